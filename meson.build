@@ -1,0 +1,40 @@
+project('sonde', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu17', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wno-format-nonliteral',
+    '-Wno-missing-field-initializers',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-Wwrite-strings',
+  ),
+  language: 'c',
+)
+
+libraries = [
+  dependency('libdeflate'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('liblzma'),
+  dependency('libzstd'),
+  dependency('threads'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+  cc.find_library('Zydis'),
+]
+cc.has_header('htslib/khash.h', required: true)
+
+subdir('src')
+sonde = executable('sonde', 'src/cli/main.c', dependencies: libsonde, install: true)
+subdir('tests/unit')

@@ -1,0 +1,85 @@
+// What sonde knows about each CPU, as one table of operations per architecture. Every table is in
+// every build, since files come from other machines. All operations are pure, and safe on any
+// bytes and any thread.
+#pragma once
+
+#include "base/reader.h"
+
+// Registers go by their DWARF numbers. Only the general ones and the return address column count.
+#define ARCH_MAX_REGISTERS 32
+
+struct registers {
+	uint64_t pc;
+	uint64_t value[ARCH_MAX_REGISTERS];
+	uint32_t known; // bit N: value[N] is valid
+};
+
+// Machine code, and the address of its first byte.
+struct code {
+	struct span bytes;
+	uint64_t address;
+};
+
+// Where a function keeps its caller's state at one instruction, in the terms of DWARF's call frame
+// information: the CFA is the stack pointer's value in the caller, just before the call.
+struct frame_layout {
+	uint8_t cfa_register; // the stack pointer or the frame pointer
+	int32_t cfa_offset; // CFA = cfa_register + cfa_offset
+	uint32_t saved; // bit N: the caller's register N is stored at CFA + saved_at[N]
+	uint32_t lost; // bit N: it was overwritten, and we did not see where it went
+	int32_t saved_at[ARCH_MAX_REGISTERS];
+	// A register in neither mask still holds the caller's value. That goes for the return
+	// address column too, where the CPU has a link register.
+};
+
+struct arch {
+	const char *name; // as uname(2) has it
+	uint16_t elf_machine;
+
+	uint8_t register_count;
+	uint8_t sp, fp, ra; // DWARF numbers; `ra` is the return address column
+	uint32_t callee_saved; // mask
+	uint64_t address_mask; // clears the bits of a return address that sign or tag it
+
+	// perf_event samples the registers in `perf_mask`, and stores them by rising bit number.
+	uint64_t perf_mask;
+	uint8_t perf_pc; // the bit number of the program counter
+	int8_t perf_to_dwarf[64]; // by bit number: the DWARF number plus 1, or 0 for none
+
+	// The frame of a function that has set up a standard frame record.
+	struct frame_layout frame_pointer_layout;
+
+	// At a signal trampoline, the interrupted registers are at these offsets from sp.
+	uint16_t signal_pc_at, signal_register_at[ARCH_MAX_REGISTERS];
+	// Whether `pc` is at either instruction of a trampoline that calls rt_sigreturn.
+	bool (*is_signal_trampoline)(struct code code, uint64_t pc);
+
+	// Whether the instruction that ends at `pc` can be a call, or a system call.
+	bool (*follows_call)(struct code code, uint64_t pc);
+	bool (*follows_syscall)(struct code code, uint64_t pc);
+
+	// Frame analysis, for code without call frame information. Each finds the layout just
+	// before the instruction at `pc` runs, or returns false rather than guess. They follow
+	// branches within `code` only, and their work is bounded.
+	//
+	// By tracing from the function's entry to `pc`.
+	bool (*layout_from_prologue)(struct code code, uint64_t entry, uint64_t pc,
+				     struct frame_layout *ret);
+	// By tracing from `pc` to a return or a tail call. It needs no symbol.
+	bool (*layout_from_epilogue)(struct code code, uint64_t pc, struct frame_layout *ret);
+	// In `plt`, which is a whole PLT section, whichever linker made it.
+	bool (*layout_in_plt)(struct code plt, uint64_t pc, struct frame_layout *ret);
+
+	// Finds the stub in `plt` that holds `pc`, and the GOT slot that it jumps through. False
+	// where there is none, as in the header that calls the lazy resolver.
+	bool (*find_plt_stub)(struct code plt, uint64_t pc, uint64_t *ret_start, uint64_t *ret_size,
+			      uint64_t *ret_got_slot);
+};
+
+extern const struct arch arch_x86_64, arch_aarch64;
+
+// The CPU that sonde runs on.
+const struct arch *arch_native(void);
+// NULL for a CPU that sonde does not support.
+const struct arch *arch_by_elf_machine(uint16_t machine);
+const struct arch *arch_by_name(const char *name);

@@ -1,0 +1,21 @@
+// Allocation that cannot fail: when memory runs out, sonde says so and exits. A capture stays
+// readable up to its last flush.
+#pragma once
+
+#include <stdarg.h>
+
+#include "base/util.h"
+
+#define ALLOCATES MUST_USE __attribute__((returns_nonnull))
+
+ALLOCATES void *xmalloc(size_t size);
+ALLOCATES void *xcalloc(size_t count, size_t size);
+ALLOCATES void *xreallocarray(void *old, size_t count, size_t size);
+ALLOCATES void *xmemdup(const void *bytes, size_t size);
+ALLOCATES char *xstrdup(const char *text);
+ALLOCATES char *xstrndup(const char *text, size_t most);
+ALLOCATES PRINTF(1) char *xasprintf(const char *format, ...);
+ALLOCATES char *xvasprintf(const char *format, va_list args);
+
+// Passes on what another library allocated, unless that is NULL.
+ALLOCATES void *must_allocate(void *memory);

@@ -1,0 +1,46 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+
+void buffer_free(struct buffer *b)
+{
+	free(b->data);
+	*b = (struct buffer){ 0 };
+}
+
+void buffer_grow(struct buffer *b, size_t extra)
+{
+	b->capacity = MAX(b->size + extra + 1, b->capacity * 2 + 64);
+	b->data = xreallocarray(b->data, b->capacity, 1);
+}
+
+void buffer_printf(struct buffer *b, const char *format, ...)
+{
+	for (size_t wanted = 64;;) {
+		char *end = buffer_reserve(b, wanted);
+		size_t room = b->capacity - b->size;
+		va_list args;
+		va_start(args, format);
+		int length = vsnprintf(end, room, format, args);
+		va_end(args);
+		wanted = MAX(length, 0);
+		if (wanted < room) {
+			b->size += wanted;
+			return;
+		}
+	}
+}
+
+void buffer_put_uleb(struct buffer *b, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		buffer_putc(b, (char)(value | 0x80));
+	buffer_putc(b, (char)value);
+}
+
+void buffer_put_sleb(struct buffer *b, int64_t value)
+{
+	for (; value < -0x40 || value >= 0x40; value >>= 7)
+		buffer_putc(b, (char)(value | 0x80));
+	buffer_putc(b, (char)(value & 0x7f));
+}

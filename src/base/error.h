@@ -1,0 +1,27 @@
+// Fallible functions return NULL, or an error that the caller then owns. Only commands print one.
+#pragma once
+
+#include <errno.h>
+
+#include "base/alloc.h"
+
+struct error {
+	int code; // errno value, for callers that can fall back
+	char *cause; // owned: what we tried, on what, and what happened
+	const char *remedy; // static: what the user can do; NULL rather than a guess
+};
+
+// In `format`, %m stands for the text of `code`.
+ALLOCATES PRINTF(3) struct error *error_create(int code, const char *remedy, const char *format,
+					       ...);
+// Accepts NULL, like every destroy function.
+void error_destroy(struct error *err);
+DEFINE_CLEANUP(error)
+
+// Returns from the calling function if `call` fails.
+#define TRY(call)                               \
+	do {                                    \
+		struct error *failed_ = (call); \
+		if (failed_)                    \
+			return failed_;         \
+	} while (0)

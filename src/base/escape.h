@@ -1,0 +1,19 @@
+// Names and paths come from the target, so they may hold any bytes. These append them in a form
+// that stays text in each kind of output. The result is always valid UTF-8.
+#pragma once
+
+#include "base/buffer.h"
+
+// For a terminal or a line-based file: control characters, direction overrides and bytes that are
+// not UTF-8 become \xNN.
+void escape_text(struct buffer *out, const char *text);
+
+// A JSON string, with its quotes. A byte that is not UTF-8 becomes the four characters \xNN.
+void escape_json(struct buffer *out, const char *text);
+
+// A CSV field, quoted if need be. A leading character that would start a spreadsheet formula gets
+// an apostrophe before it.
+void escape_csv(struct buffer *out, const char *text);
+
+// A word that a POSIX shell reads back as `text`. It is not made safe for a terminal.
+void escape_shell(struct buffer *out, const char *text);

@@ -1,0 +1,63 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+int file_open_regular(int dir_fd, const char *path, int flags)
+{
+	struct stat st;
+	if (fstatat(dir_fd, path, &st, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) < 0)
+		return -errno;
+	if (!S_ISREG(st.st_mode))
+		return -EINVAL;
+	// The path may change hands between the two calls, so look again at what was opened.
+	AUTO_CLOSE int fd =
+		openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return -errno;
+	return S_ISREG(st.st_mode) ? take_fd(&fd) : -EINVAL;
+}
+
+int file_read_fd(int fd, struct buffer *out)
+{
+	for (;;) {
+		char *end = buffer_reserve(out, KIB(4));
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, end, out->capacity - out->size));
+		if (got <= 0)
+			return got ? -errno : 0;
+		out->size += got;
+	}
+}
+
+int file_read(struct buffer *out, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *path = xvasprintf(format, args);
+	va_end(args);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : file_read_fd(fd, out);
+}
+
+long file_read_number(const char *path, long fallback)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	if (file_read(&text, "%s", path) < 0)
+		return fallback;
+	char *end;
+	long number = strtol(buffer_text(&text), &end, 10);
+	return end == text.data ? fallback : number;
+}
+
+int file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		if (wrote < 0)
+			return -errno;
+		done += wrote;
+	}
+	return 0;
+}

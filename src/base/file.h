@@ -1,0 +1,18 @@
+// Whole reads and writes. These return 0 or a descriptor, or a negative errno, and leave the
+// wording to callers, who know what the file was for.
+#pragma once
+
+#include "base/buffer.h"
+
+// Opens a regular file for reading. It never blocks on a FIFO or wakes a device that someone put
+// in the file's place: those give -EINVAL. `flags` may add O_NOFOLLOW.
+int file_open_regular(int dir_fd, const char *path, int flags);
+
+// Appends all that is left to read.
+int file_read_fd(int fd, struct buffer *out);
+// Appends a whole file, such as one under /proc, whose path is given by `format`.
+PRINTF(2) int file_read(struct buffer *out, const char *format, ...);
+// The number that a file such as a sysctl starts with, or `fallback`.
+long file_read_number(const char *path, long fallback);
+
+int file_write_all(int fd, const void *bytes, size_t size);

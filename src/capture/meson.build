@@ -1,0 +1,7 @@
+sources += files(
+  'container.c',
+  'output.c',
+  'reader.c',
+  'schema.c',
+  'writer.c',
+)

@@ -1,0 +1,19 @@
+// Where a new capture goes. It is written under a temporary name until the recording has really
+// started, so a failed start leaves an existing capture in place.
+#pragma once
+
+#include "base/error.h"
+
+struct capture_output {
+	int fd; // owned
+	const char *name; // for messages
+	const char *path; // borrowed; NULL for a pipe or a device, which cannot be read back
+	char *temporary; // until committed
+};
+
+// `path` may be "-" for standard output. A new file is private to its owner.
+MUST_USE struct error *capture_output_init(struct capture_output *output, const char *path);
+// Gives the file its name. A file that had that name becomes NAME.old.
+MUST_USE struct error *capture_output_commit(struct capture_output *output);
+// Removes the file unless it was committed. It may follow a failed init.
+void capture_output_deinit(struct capture_output *output);

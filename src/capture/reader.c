@@ -1,0 +1,261 @@
+#include "capture/reader.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "capture/container.h"
+#include "capture/schema.h"
+
+struct capture_decoder {
+	int fd; // owned
+	struct container_input input;
+	struct reader block; // what is left of it
+	uint64_t block_offset;
+	struct schema_state state;
+	VECTOR(char *) strings;
+	bool finished;
+};
+
+static void store_number(void *member, size_t size, uint64_t value)
+{
+	if (size == sizeof(uint64_t))
+		*(uint64_t *)member = value;
+	else if (size == sizeof(uint32_t))
+		*(uint32_t *)member = value;
+	else
+		*(bool *)member = value;
+}
+
+static bool decode_build_id(struct reader *r, struct build_id *ret)
+{
+	struct span bytes = reader_span(r, r->left ? reader_uleb(r) : 0);
+	*ret = (struct build_id){ .size = MIN(bytes.size, sizeof(ret->bytes)) };
+	if (bytes.size)
+		memcpy(ret->bytes, bytes.data, ret->size);
+	return ret->size == bytes.size;
+}
+
+static bool decode_fields(struct capture_decoder *decoder, struct reader *r,
+			  struct capture_record *record)
+{
+	uint64_t *previous = decoder->state.previous[record->kind];
+	for (const struct field *field = schema[record->kind]; field->type; field++, previous++) {
+		void *member = (char *)&record->meta + field->offset;
+		if (field->type == FIELD_BUILD_ID) {
+			if (!decode_build_id(r, member))
+				return false;
+			continue;
+		}
+
+		uint32_t newest = decoder->state.count[field->refers_to];
+		uint64_t value = r->left ? reader_leb128(r, field->type == FIELD_DELTA) : 0;
+		if (field->type == FIELD_DELTA)
+			value = *previous += value;
+		else if (field->type != FIELD_NUMBER)
+			value = schema_unpack_id(value, newest);
+		if (field->refers_to && (value > newest || (!value && !field->optional)))
+			return false;
+
+		if (field->type == FIELD_STRING)
+			*(const char **)member = decoder->strings.items[value];
+		else
+			store_number(member, field->size, value);
+	}
+	return !r->overrun;
+}
+
+static void count_sample(struct capture *capture, const struct capture_sample *sample)
+{
+	struct capture_totals *totals = &capture->totals;
+	totals->samples++;
+	totals->by_root[capture->stacks.items[sample->stack].root]++;
+	totals->duration_ns = MAX(totals->duration_ns, sample->time_ns);
+}
+
+// Adds a record to the tables and totals. Returns whether it is one that capture_next() hands out.
+static bool absorb(struct capture *capture, struct capture_record *record)
+{
+	switch (record->kind) {
+	case CAPTURE_META:
+		capture->meta = record->meta;
+		return false;
+	case CAPTURE_EVENT:
+		vector_push(&capture->events, record->event);
+		return false;
+	case CAPTURE_IMAGE:
+		vector_push(&capture->images, record->image);
+		return false;
+	case CAPTURE_TASK:
+		vector_push(&capture->tasks, record->task);
+		return false;
+	case CAPTURE_FRAME:
+		record->frame.place = 0;
+		vector_push(&capture->frames, record->frame);
+		return false;
+	case CAPTURE_STACK:
+		record->stack.root = capture->stacks.items[record->stack.parent].root;
+		vector_push(&capture->stacks, record->stack);
+		return false;
+	case CAPTURE_FUNCTION:
+		vector_push(&capture->functions, record->function);
+		return false;
+	case CAPTURE_PLACE:
+		record->place.outer = capture->frames.items[record->place.frame].place;
+		capture->frames.items[record->place.frame].place = capture->places.count;
+		vector_push(&capture->places, record->place);
+		return false;
+	case CAPTURE_NOTE:
+		vector_push(&capture->notes, record->note.text);
+		return false;
+	case CAPTURE_END:
+		capture->end = record->end;
+		capture->totals.duration_ns = record->end.duration_ns;
+		return false;
+	case CAPTURE_SAMPLE:
+		count_sample(capture, &record->sample);
+		return true;
+	case CAPTURE_LOSS:
+		if (record->loss.kind == CAPTURE_LOSS_THROTTLE)
+			capture->totals.throttles += record->loss.count;
+		else
+			capture->totals.lost += record->loss.count;
+		return true;
+	default:
+		return true;
+	}
+}
+
+static bool finish(struct capture *capture, struct error *damage)
+{
+	if (!damage && !capture->decoder->state.count[CAPTURE_END])
+		damage = error_create(ENODATA, "let the recording finish, or record again",
+				      "%s is cut short, or is still being written", capture->name);
+	capture->damage = damage;
+	capture->decoder->finished = true;
+	return false;
+}
+
+static bool malformed(struct capture *capture)
+{
+	return finish(capture,
+		      error_create(EBADMSG, "record again",
+				   "%s has a malformed record in the block at byte %" PRIu64,
+				   capture->name, capture->decoder->block_offset));
+}
+
+static bool fill_block(struct capture *capture)
+{
+	struct capture_decoder *decoder = capture->decoder;
+	while (!decoder->block.left) {
+		struct span block;
+		decoder->block_offset = decoder->input.offset;
+		struct error *err = container_next_block(&decoder->input, &block);
+		if (err || !block.data)
+			return finish(capture, err);
+		decoder->block = reader_at(block, 0);
+	}
+	return true;
+}
+
+// Decodes the next record other than a string, skipping kinds from later versions.
+static bool decode_record(struct capture *capture, struct capture_record *ret)
+{
+	struct capture_decoder *decoder = capture->decoder;
+	while (!decoder->finished && fill_block(capture)) {
+		uint64_t kind = reader_uleb(&decoder->block);
+		struct reader payload = reader_slice(&decoder->block, reader_uleb(&decoder->block));
+		if (payload.overrun)
+			return malformed(capture);
+		if (!kind || kind >= CAPTURE_KIND_LIMIT)
+			continue;
+		ret->kind = kind;
+		if (kind == CAPTURE_STRING)
+			vector_push(&decoder->strings,
+				    xstrndup((const char *)payload.pos ?: "", payload.left));
+		else if (!decode_fields(decoder, &payload, ret))
+			return malformed(capture);
+		decoder->state.count[kind]++;
+		if (kind != CAPTURE_STRING)
+			return true;
+	}
+	return false;
+}
+
+bool capture_next(struct capture *capture, struct capture_record *ret)
+{
+	while (decode_record(capture, ret)) {
+		if (absorb(capture, ret))
+			return true;
+	}
+	return false;
+}
+
+static struct capture *capture_create(int fd, const char *name)
+{
+	struct capture *capture = xcalloc(1, sizeof(*capture));
+	capture->name = xstrdup(name);
+	capture->decoder = xmalloc(sizeof(*capture->decoder));
+	*capture->decoder = (struct capture_decoder){ .fd = fd, .state = SCHEMA_STATE_INIT };
+	vector_resize(&capture->decoder->strings, 1);
+	vector_resize(&capture->events, 1);
+	vector_resize(&capture->images, 1);
+	vector_resize(&capture->tasks, 1);
+	vector_resize(&capture->frames, 1);
+	vector_resize(&capture->functions, 1);
+	vector_resize(&capture->places, 1);
+	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
+		vector_push(&capture->stacks, (struct capture_stack){ .root = root });
+	return capture;
+}
+
+static const char *open_remedy(int code)
+{
+	if (code == ENOENT)
+		return "name an existing capture, or make one with `sonde record -- COMMAND`";
+	return code == EACCES ? "captures are private: read it as its owner, or use chmod" : NULL;
+}
+
+struct error *capture_open(const char *path, struct capture **ret)
+{
+	bool is_stdin = string_equal(path, "-");
+	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+			    open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return error_create(errno, open_remedy(errno), "cannot open %s: %m", path);
+	AUTO(capture_cleanup)
+	struct capture *capture = capture_create(fd, is_stdin ? "standard input" : path);
+	TRY(container_input_init(&capture->decoder->input, fd, capture->name, &capture->version));
+
+	struct capture_record first;
+	if (decode_record(capture, &first) && first.kind != CAPTURE_META)
+		malformed(capture);
+	if (capture->decoder->finished)
+		return TAKE(capture->damage);
+	absorb(capture, &first);
+	*ret = TAKE(capture);
+	return NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	struct capture_decoder *decoder = capture->decoder;
+	container_input_deinit(&decoder->input);
+	close(decoder->fd);
+	vector_for_each(text, &decoder->strings)
+		free(*text);
+	vector_free(&decoder->strings);
+	free(decoder);
+	vector_free(&capture->events);
+	vector_free(&capture->images);
+	vector_free(&capture->tasks);
+	vector_free(&capture->frames);
+	vector_free(&capture->stacks);
+	vector_free(&capture->functions);
+	vector_free(&capture->places);
+	vector_free(&capture->notes);
+	error_destroy(capture->damage);
+	free(capture->name);
+	free(capture);
+}

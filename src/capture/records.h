@@ -1,0 +1,163 @@
+// What a capture holds: one struct per kind of record. docs/capture-format.md gives the encoding.
+//
+// A definition gets the next id of its kind, from 1, and comes before any record that refers to
+// it. Id 0 means "none". Strings may be NULL only where a comment says so. Times count from the
+// start of the recording.
+#pragma once
+
+#include "base/build_id.h"
+
+// These numbers are in files: add kinds at the end, and never reuse one.
+enum capture_kind {
+	CAPTURE_STRING = 1,
+	CAPTURE_META,
+	CAPTURE_EVENT,
+	CAPTURE_IMAGE,
+	CAPTURE_TASK,
+	CAPTURE_MAPPING,
+	CAPTURE_FRAME,
+	CAPTURE_STACK,
+	CAPTURE_FUNCTION,
+	CAPTURE_PLACE,
+	CAPTURE_SAMPLE,
+	CAPTURE_LOSS,
+	CAPTURE_NOTE,
+	CAPTURE_END,
+	CAPTURE_KIND_LIMIT,
+};
+
+// The first record.
+struct capture_meta {
+	const char *writer; // "sonde 0.1.0"
+	const char *engine;
+	const char *command; // quoted as for a shell
+	const char *host, *kernel, *arch;
+	uint64_t monotonic_ns, realtime_ns; // both clocks at time 0
+};
+
+// What was sampled.
+struct capture_event {
+	const char *name; // "cycles", "cpu-clock"
+	const char *unit; // of a sample's weight: "nanoseconds", "cycles"
+	uint32_t frequency_hz; // 0 where a fixed period was asked for
+	bool hardware;
+	bool user_only; // nothing was sampled while the kernel ran
+};
+
+enum capture_image_kind {
+	CAPTURE_IMAGE_FILE, // addresses are the ELF file's own, or file offsets if it was
+			    // unreadable
+	CAPTURE_IMAGE_KERNEL, // run-time addresses
+	CAPTURE_IMAGE_ANONYMOUS, // generated or unmapped code of one process; run-time addresses
+};
+
+// Something that holds code. Several images may have one path.
+struct capture_image {
+	uint32_t kind;
+	const char *path; // or a name in brackets: [kernel], [vdso], [jit], [unknown]
+	struct build_id build_id;
+};
+
+// A thread, for as long as its names stay the same.
+struct capture_task {
+	uint32_t pid, tid;
+	const char *comm, *process_comm;
+};
+
+// From `time_ns` on, process `pid` has `image` at `start`. Only mappings in some stack are stored.
+struct capture_mapping {
+	uint64_t time_ns;
+	uint32_t pid, image;
+	uint64_t start, size, file_offset;
+	uint64_t address; // the image's own address for `start`
+};
+
+// A code address, shared by all processes that map the image.
+struct capture_frame {
+	uint32_t image;
+	uint64_t address;
+	bool is_return; // a return address: it was named by the call just before it
+	uint32_t place; // filled in by the reader: the innermost place, or 0 while it has no name
+};
+
+// Every capture starts with these three stacks, which have no frame. All others descend from one.
+enum capture_root {
+	CAPTURE_ROOT_WHOLE = 1, // the outermost frame is entry code
+	CAPTURE_ROOT_TRUNCATED, // outer frames are missing
+	CAPTURE_ROOT_KERNEL_ONLY, // there was no user stack
+	CAPTURE_ROOT_LIMIT,
+};
+
+// The stack `parent`, with `frame` called from it.
+struct capture_stack {
+	uint32_t parent, frame;
+	uint32_t root; // filled in by the reader
+};
+
+struct capture_function {
+	uint32_t image;
+	const char *name; // mangled; NULL in stripped code
+	uint64_t start, size; // both 0 for an inlined function
+	const char *file; // where it is declared; NULL if unknown
+	uint32_t line;
+};
+
+// Says that `frame` lies in `function`. The first place of a frame is the real function; each
+// further one was inlined into the one before, whose `file` and `line` are then those of the call.
+struct capture_place {
+	uint32_t frame, function;
+	const char *file; // NULL if unknown
+	uint32_t line;
+	uint32_t outer; // filled in by the reader: the place that this one was inlined into, or 0
+};
+
+struct capture_sample {
+	uint64_t time_ns;
+	uint32_t task, cpu, event, stack;
+	uint64_t weight; // in the event's unit
+	bool waiting; // the thread was off the CPU
+};
+
+enum capture_loss_kind {
+	CAPTURE_LOSS_OVERFLOW, // `count` records did not fit in the kernel's buffer
+	CAPTURE_LOSS_THROTTLE, // the kernel paused sampling `count` times
+};
+
+struct capture_loss {
+	uint64_t time_ns;
+	uint32_t kind;
+	uint64_t count;
+};
+
+// Something that every report on this capture should say.
+struct capture_note {
+	const char *text;
+};
+
+// The last record. A capture without one was cut short, or is still being written.
+struct capture_end {
+	uint64_t duration_ns;
+	uint32_t exit_status;
+	uint64_t cpu_ns; // what the target used; 0 if unknown
+	uint64_t unseen_ns; // the part of that which no sample stands for
+	const char *unseen_cause; // a phrase; may be NULL
+};
+
+struct capture_record {
+	enum capture_kind kind;
+	union {
+		struct capture_meta meta;
+		struct capture_event event;
+		struct capture_image image;
+		struct capture_task task;
+		struct capture_mapping mapping;
+		struct capture_frame frame;
+		struct capture_stack stack;
+		struct capture_function function;
+		struct capture_place place;
+		struct capture_sample sample;
+		struct capture_loss loss;
+		struct capture_note note;
+		struct capture_end end;
+	};
+};

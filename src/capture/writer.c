@@ -1,0 +1,170 @@
+#include "capture/writer.h"
+
+#include <pthread.h>
+
+#include "base/file.h"
+#include "base/string_set.h"
+#include "capture/container.h"
+#include "capture/schema.h"
+
+// A block ends once it has this size. Longer strings are cut, so that no block passes the limit.
+#define FULL_BLOCK MIB(1)
+#define LONGEST_STRING MIB(1)
+_Static_assert(FULL_BLOCK + SCHEMA_MAX_FIELDS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
+	       "a record and its strings must fit in a block");
+
+struct capture_writer {
+	int fd;
+	const char *name;
+	pthread_mutex_t lock; // guards all below
+	struct schema_state state;
+	struct string_set strings;
+	struct buffer payload; // of the record being written
+	struct buffer block;
+	struct buffer output;
+	ZSTD_CCtx *zstd;
+	uint64_t size;
+	int failure; // errno value
+};
+
+struct capture_writer *capture_writer_create(int fd, const char *name)
+{
+	struct capture_writer *writer = xmalloc(sizeof(*writer));
+	*writer = (struct capture_writer){
+		.fd = fd,
+		.name = name,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.state = SCHEMA_STATE_INIT,
+		.zstd = must_allocate(ZSTD_createCCtx()),
+	};
+	container_put_header(&writer->output);
+	return writer;
+}
+
+void capture_writer_destroy(struct capture_writer *writer)
+{
+	if (!writer)
+		return;
+	string_set_free(&writer->strings);
+	buffer_free(&writer->payload);
+	buffer_free(&writer->block);
+	buffer_free(&writer->output);
+	ZSTD_freeCCtx(writer->zstd);
+	free(writer);
+}
+
+static void flush_locked(struct capture_writer *writer)
+{
+	struct buffer *output = &writer->output;
+	if (!writer->failure) {
+		if (writer->block.size)
+			container_put_block(output, writer->zstd, &writer->block);
+		writer->failure = -file_write_all(writer->fd, output->data, output->size);
+		writer->size += writer->failure ? 0 : output->size;
+	}
+	writer->block.size = output->size = 0;
+}
+
+static uint32_t put_record(struct capture_writer *writer, enum capture_kind kind,
+			   const void *payload, size_t size)
+{
+	buffer_put_uleb(&writer->block, kind);
+	buffer_put_uleb(&writer->block, size);
+	buffer_put(&writer->block, payload, size);
+	return ++writer->state.count[kind];
+}
+
+// The id of a string, which is defined here if it is new.
+static uint32_t string_id(struct capture_writer *writer, const char *text)
+{
+	uint32_t id = string_set_add(&writer->strings, text);
+	if (id > writer->state.count[CAPTURE_STRING])
+		put_record(writer, CAPTURE_STRING, text, strnlen(text, LONGEST_STRING));
+	return id;
+}
+
+static uint64_t field_value(struct capture_writer *writer, const struct field *field,
+			    const void *member)
+{
+	if (field->type == FIELD_STRING)
+		return string_id(writer, *(const char *const *)member);
+	uint64_t value = 0;
+	memcpy(&value, member, MIN(field->size, sizeof(value)));
+	return value;
+}
+
+static void put_fields(struct capture_writer *writer, const struct capture_record *record)
+{
+	const struct field *fields = schema[record->kind];
+	const char *members = (const char *)&record->meta;
+	struct buffer *out = &writer->payload;
+
+	// Ids are packed against the newest definition, so define every string first.
+	uint64_t values[SCHEMA_MAX_FIELDS];
+	size_t count = 0;
+	for (; fields[count].type != FIELD_END; count++)
+		values[count] = field_value(writer, &fields[count], members + fields[count].offset);
+
+	for (size_t i = 0; i < count; i++) {
+		if (fields[i].type == FIELD_NUMBER) {
+			buffer_put_uleb(out, values[i]);
+		} else if (fields[i].type == FIELD_DELTA) {
+			uint64_t *previous = &writer->state.previous[record->kind][i];
+			buffer_put_sleb(out, (int64_t)(values[i] - *previous));
+			*previous = values[i];
+		} else if (fields[i].type == FIELD_BUILD_ID) {
+			const struct build_id *id = (const void *)(members + fields[i].offset);
+			buffer_put_uleb(out, id->size);
+			buffer_put(out, id->bytes, id->size);
+		} else {
+			uint32_t newest = writer->state.count[fields[i].refers_to];
+			buffer_put_uleb(out, schema_pack_id(values[i], newest));
+		}
+	}
+}
+
+uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record)
+{
+	pthread_mutex_lock(&writer->lock);
+	writer->payload.size = 0;
+	put_fields(writer, record);
+	uint32_t id = put_record(writer, record->kind, writer->payload.data, writer->payload.size);
+	if (writer->block.size >= FULL_BLOCK)
+		flush_locked(writer);
+	pthread_mutex_unlock(&writer->lock);
+	return id;
+}
+
+static const char *write_remedy(int code)
+{
+	switch (code) {
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space, or write elsewhere with -o FILE";
+	case EFBIG:
+		return "raise the file size limit (`ulimit -f`), or lower the rate with -F";
+	case EPIPE:
+		return "keep the reader running, or write to a file with -o FILE";
+	default:
+		return "write elsewhere with -o FILE";
+	}
+}
+
+struct error *capture_writer_flush(struct capture_writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	flush_locked(writer);
+	int code = writer->failure;
+	pthread_mutex_unlock(&writer->lock);
+	if (code)
+		return error_create(code, write_remedy(code), "cannot write %s: %m", writer->name);
+	return NULL;
+}
+
+uint64_t capture_writer_size(struct capture_writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint64_t size = writer->size;
+	pthread_mutex_unlock(&writer->lock);
+	return size;
+}

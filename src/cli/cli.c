@@ -1,0 +1,44 @@
+#include "cli/cli.h"
+
+#include "base/escape.h"
+#include "base/file.h"
+
+static void say(const char *text, const char *remedy)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	buffer_puts(&line, "sonde: ");
+	escape_text(&line, text);
+	if (remedy)
+		buffer_printf(&line, "; %s", remedy);
+	buffer_putc(&line, '\n');
+	file_write_all(STDERR_FILENO, line.data, line.size);
+}
+
+void cli_say(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = xvasprintf(format, args);
+	va_end(args);
+	say(text, NULL);
+}
+
+void cli_warn(const struct error *err)
+{
+	say(err->cause, err->remedy);
+}
+
+int cli_finish(struct error *err)
+{
+	if (!err)
+		return EXIT_SUCCESS;
+	cli_warn(err);
+	error_destroy(err);
+	return EXIT_FAILURE;
+}
+
+bool cli_wants_colour(int fd)
+{
+	const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	return isatty(fd) && !(refused && *refused) && terminal && !string_equal(terminal, "dumb");
+}

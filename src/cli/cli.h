@@ -1,0 +1,23 @@
+// What all commands share: how they talk to the user, and how they exit.
+#pragma once
+
+#include "base/error.h"
+
+#define DEFAULT_CAPTURE "sonde.data"
+#define EXIT_USAGE 2
+
+// Each command gets the arguments from its own name on, and returns the exit status.
+int command_record(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_info(int argc, char **argv);
+int command_export(int argc, char **argv);
+
+// Prints "sonde: " and one line on stderr. The text is escaped, so it may quote the target.
+PRINTF(1) void cli_say(const char *format, ...);
+// Prints an error with its remedy, and leaves it to the caller.
+void cli_warn(const struct error *err);
+// Prints and destroys an error. Returns the exit status: 0 for NULL, else 1.
+int cli_finish(struct error *err);
+
+// Whether `fd` is a terminal on which the user wants colour.
+bool cli_wants_colour(int fd);

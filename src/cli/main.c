@@ -1,0 +1,74 @@
+// Picks the command.
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/nearest.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "help", NULL, "Show this list" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: sonde COMMAND [OPTION...]\n"
+	      "Find where a program's time goes, with whole call stacks.\n\n",
+	      out);
+	array_for_each(command, commands)
+		fprintf(out, "  %-8s %s\n", command->name, command->summary);
+	fputs("\nStart with `sonde record -- PROGRAM ARGS...`, then `sonde report`.\n"
+	      "Each command has --help.\n",
+	      out);
+}
+
+static int run(const char *name, int argc, char **argv)
+{
+	struct nearest nearest = { .word = name };
+	array_for_each(command, commands) {
+		if (string_equal(command->name, name))
+			return command->run(argc, argv);
+		nearest_offer(&nearest, command->name);
+	}
+	if (nearest.match)
+		options_fail("unknown command %s (did you mean %s?)", name, nearest.match);
+	options_fail("unknown %s %s", name[0] == '-' ? "option" : "command", name);
+}
+
+// If we were started without stderr, say, a capture could get its number and our messages with it.
+// The stand-ins close on exec, so the target starts as it would have without us.
+static void hold_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+			return;
+	}
+}
+
+int main(int argc, char **argv)
+{
+	hold_standard_descriptors();
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	const char *first = argv[1];
+	if (string_equal(first, "help") && argc > 2) {
+		char help[] = "--help";
+		return run(argv[2], 2, (char *[]){ argv[2], help, NULL });
+	}
+	if (string_equal(first, "help") || string_equal(first, "--help") ||
+	    string_equal(first, "-h")) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (string_equal(first, "--version")) {
+		puts("sonde " SONDE_VERSION);
+		return EXIT_SUCCESS;
+	}
+	return run(first, argc - 1, argv + 1);
+}

@@ -1,0 +1,186 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/buffer.h"
+#include "base/nearest.h"
+#include "base/vector.h"
+#include "cli/cli.h"
+
+static char program[32] = "sonde"; // with the command's name, once that is known
+
+void options_fail(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	char *text = xvasprintf(format, args);
+	va_end(args);
+	cli_say("%s; see `%s --help`", text, program);
+	free(text);
+	exit(EXIT_USAGE);
+}
+
+struct option_list {
+	VECTOR(const struct argp_option *) options;
+};
+
+static void list_options(const struct argp *argp, struct option_list *list)
+{
+	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++)
+		vector_push(&list->options, o);
+	for (const struct argp_child *child = argp->children; child && child->argp; child++)
+		list_options(child->argp, list);
+}
+
+static void suggest_long_option(const struct option_list *list, const char *word, const char *name)
+{
+	struct nearest nearest = { .word = name };
+	vector_for_each(option, &list->options) {
+		if ((*option)->name)
+			nearest_offer(&nearest, (*option)->name);
+	}
+	if (nearest.match && name[1])
+		options_fail("unknown option %s (did you mean --%s?)", word, nearest.match);
+	options_fail("unknown option %s", word);
+}
+
+// Returns only if nothing is wrong with `word`, taken as a run of one-letter options.
+static void refuse_letters(const struct option_list *list, const char *word, bool is_last)
+{
+	for (const char *letter = word + 1; *letter; letter++) {
+		const struct argp_option *match = NULL;
+		vector_for_each(option, &list->options) {
+			if ((*option)->key == *letter)
+				match = *option;
+		}
+		if (!match)
+			suggest_long_option(list, word, word + 1);
+		else if (match->arg && is_last && !letter[1])
+			options_fail("-%c needs a value: %s", *letter, match->arg);
+		else if (match->arg)
+			return;
+	}
+}
+
+// Returns only if nothing is wrong with `word`, taken as a long option or its abbreviation.
+static void refuse_name(const struct option_list *list, const char *word, bool is_last)
+{
+	AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
+	const struct argp_option *match = NULL, *rival = NULL;
+	vector_for_each(option, &list->options) {
+		if (!(*option)->name || !starts_with((*option)->name, name))
+			continue;
+		rival = match;
+		match = *option;
+		if (string_equal(match->name, name)) {
+			rival = NULL;
+			break;
+		}
+	}
+	if (!match)
+		suggest_long_option(list, word, name);
+	else if (rival)
+		options_fail("%s could be --%s or --%s", word, rival->name, match->name);
+	else if (!match->arg && strchr(word, '='))
+		options_fail("--%s takes no value", match->name);
+	else if (match->arg && is_last && !strchr(word, '='))
+		options_fail("--%s needs a value: %s", match->name, match->arg);
+}
+
+// argp says only that getopt failed. By then it has passed the word at fault, unless that is a
+// run of letters which it has not finished.
+__attribute__((noreturn)) static void refuse(const struct argp_state *state)
+{
+	struct option_list list = { 0 };
+	list_options(state->root_argp, &list);
+	for (int i = MAX(state->next - 1, 1); i <= state->next && i < state->argc; i++) {
+		const char *word = state->argv[i];
+		if (starts_with(word, "--") && word[2])
+			refuse_name(&list, word, i == state->argc - 1);
+		else if (word[0] == '-' && word[1] != '-')
+			refuse_letters(&list, word, i == state->argc - 1);
+	}
+	options_fail("unexpected argument %s", state->argv[MIN(state->next, state->argc - 1)]);
+}
+
+static error_t parse_common(int key, char *arg, struct argp_state *state)
+{
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->input;
+		return 0;
+	case 'h':
+		argp_help(state->root_argp, stdout, ARGP_HELP_STD_HELP, program);
+		exit(EXIT_SUCCESS);
+	case ARGP_KEY_ARG:
+		// Web pages turn "--" into a dash, which getopt then takes for an operand.
+		if (starts_with(arg, "\u2013") || starts_with(arg, "\u2014"))
+			options_fail("%s starts with a typographic dash: retype it with --", arg);
+		return ARGP_ERR_UNKNOWN;
+	case ARGP_KEY_ERROR:
+		refuse(state);
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+void options_parse(const struct argp *argp, int argc, char **argv, void *input)
+{
+	static const struct argp_option help[] = {
+		{ "help", 'h', NULL, 0, "Show this help", -1 },
+		{ 0 },
+	};
+	const struct argp_child children[] = { { argp }, { 0 } };
+	const struct argp root = { .options = help, .parser = parse_common, .children = children };
+	snprintf(program, sizeof(program), "sonde %s", argv[0]);
+	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
+}
+
+uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most)
+{
+	char *end;
+	errno = 0;
+	uint64_t value = strtoull(text, &end, 10);
+	if (!isdigit((uint8_t)*text) || *end || errno || value < least || value > most)
+		options_fail("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+			     option, least, most, text);
+	return value;
+}
+
+uint64_t options_time_ns(const char *option, const char *text)
+{
+	static const struct {
+		const char *suffix;
+		double ns;
+	} units[] = {
+		{ "", 1e9 },  { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },
+		{ "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 },
+	};
+	char *end;
+	double value = strtod(text, &end);
+	array_for_each(unit, units) {
+		double ns = value * unit->ns;
+		if (end != text && string_equal(end, unit->suffix) && ns >= 0 && ns < 1e18)
+			return llround(ns);
+	}
+	options_fail("%s takes a time such as 2.5, 300ms or 1m, not '%s'", option, text);
+}
+
+size_t options_choose(const char *option, const char *text, const void *items, size_t count,
+		      size_t item_size)
+{
+	struct buffer choices = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		const char *name = *(const char *const *)((const char *)items + i * item_size);
+		if (string_equal(name, text)) {
+			buffer_free(&choices);
+			return i;
+		}
+		if (i)
+			buffer_puts(&choices, i + 1 < count ? ", " : " or ");
+		buffer_puts(&choices, name);
+	}
+	options_fail("%s takes %s, not '%s'", option, buffer_text(&choices), text);
+}

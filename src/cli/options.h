@@ -1,0 +1,24 @@
+// Option parsing, on top of argp. Bad usage gets one line that names the mistake, and exit status
+// 2: none of these functions returns in that case.
+#pragma once
+
+#include <argp.h>
+
+#include "base/util.h"
+
+// Parses a command's arguments in order, and handles --help. `argv[0]` is the command's name.
+void options_parse(const struct argp *argp, int argc, char **argv, void *input);
+
+__attribute__((noreturn)) PRINTF(1) void options_fail(const char *format, ...);
+
+// The value of `option` as a whole number from `least` to `most`.
+uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most);
+
+// The value of `option` as a time: seconds, unless it ends in ns, us, ms, s, m or h.
+uint64_t options_time_ns(const char *option, const char *text);
+
+// The index of the item that `text` names, in an array whose items start with `const char *name`.
+#define OPTIONS_CHOOSE(option, text, array) \
+	options_choose(option, text, array, ARRAY_LEN(array), sizeof((array)[0]))
+size_t options_choose(const char *option, const char *text, const void *items, size_t count,
+		      size_t item_size);

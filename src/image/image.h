@@ -1,0 +1,85 @@
+// An ELF file that holds code, with everything that can describe it: its own tables, separate
+// debug files, MiniDebugInfo and debuginfod. Addresses are the file's own virtual addresses.
+//
+// Opening is cheap; each table is loaded when first needed. Malformed parts are treated as absent.
+//
+// Two threads may share an image: one that unwinds and one that names. Functions below say which
+// may call them. The first is never made to wait for DWARF or the network.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "arch/arch.h"
+#include "base/build_id.h"
+#include "base/error.h"
+#include "image/location.h"
+
+struct image;
+
+// Takes `fd`, even on failure. `path` is where the file was within the root directory `root_fd`
+// (borrowed for the call; may be -1). Separate debug files are looked for now, both there and in
+// our own root, while they still exist. A file that is not ELF, or is broken, gives ENOEXEC.
+MUST_USE struct error *image_open(int fd, const char *path, int root_fd, struct image **ret);
+
+// From a copy of a whole ELF file, such as the vDSO. Takes `bytes`, which came from malloc().
+MUST_USE struct error *image_from_bytes(void *bytes, size_t size, const char *name,
+					struct image **ret);
+
+// Reads up to `size` bytes at a run-time address, and returns how many it got.
+typedef size_t image_memory_reader(void *context, uint64_t address, void *out, size_t size);
+
+// From what a process has loaded, for a file that can no longer be opened: its code, dynamic
+// symbols and .eh_frame. `header_address` is where the ELF header is mapped.
+MUST_USE struct error *image_from_process(image_memory_reader *read, void *context,
+					  uint64_t header_address, const char *name,
+					  struct image **ret);
+
+void image_destroy(struct image *image);
+DEFINE_CLEANUP(image)
+
+// For any thread.
+
+const struct build_id *image_build_id(const struct image *image);
+// NULL for a CPU that sonde cannot unwind, such as 32-bit x86. Names still work there.
+const struct arch *image_arch(const struct image *image);
+// The entry point, or 0.
+uint64_t image_entry(const struct image *image);
+// The address of the first byte of an executable mapping of `size` bytes from `file_offset`.
+// False if the mapping holds no loadable segment.
+bool image_address_of(const struct image *image, uint64_t file_offset, uint64_t size,
+		      uint64_t *ret);
+// The executable segment that holds `address`. Its bytes are empty if there is none.
+struct code image_code(const struct image *image, uint64_t address);
+// The same for a PLT section (.plt, .plt.sec, .plt.got, .iplt).
+struct code image_plt(const struct image *image, uint64_t address);
+// Whether the file has been overwritten in place since it was opened, so that what was just read
+// from the image may belong to another program. Check after reading. It never causes a crash.
+bool image_overwritten(const struct image *image);
+
+// For the thread that unwinds.
+
+enum image_cfi {
+	IMAGE_EH_FRAME,
+	IMAGE_DEBUG_FRAME
+};
+// Owned by the image; NULL if there is none on this machine.
+Dwarf_CFI *image_cfi(struct image *image, enum image_cfi which);
+
+struct image_range {
+	uint64_t start, size;
+};
+
+// The range of the .eh_frame or .debug_frame entry that holds `address`. If there is none, returns
+// false, and *ret is the gap between the entries around it.
+bool image_cfi_range(struct image *image, uint64_t address, struct image_range *ret);
+// The name and range of the symbol that holds `address`, from files on this machine, or NULL.
+const char *image_symbol(struct image *image, uint64_t address, struct image_range *ret);
+
+// For the thread that names.
+
+// Always answers. Without a symbol, the function has no name, and its range is its CFI entry's;
+// without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.
+void image_locate(struct image *image, uint64_t address, struct location *ret);
+
+// Makes debuginfod downloads, current and future, give up at once. Safe in any thread.
+void image_cancel_downloads(void);
