@@ -1,0 +1,30 @@
+#include "arch/arch.h"
+
+static const struct arch *const all[] = { &arch_x86_64, &arch_aarch64 };
+
+const struct arch *arch_native(void)
+{
+#if defined(__x86_64__)
+	return &arch_x86_64;
+#elif defined(__aarch64__)
+	return &arch_aarch64;
+#else
+#error "sonde runs on x86-64 and aarch64 only"
+#endif
+}
+
+const struct arch *arch_by_elf_machine(uint16_t machine)
+{
+	for (size_t i = 0; i < ARRAY_LEN(all); i++)
+		if (all[i]->elf_machine == machine)
+			return all[i];
+	return NULL;
+}
+
+const struct arch *arch_by_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(all); i++)
+		if (string_equal(all[i]->name, name))
+			return all[i];
+	return NULL;
+}

@@ -1,0 +1,119 @@
+// x86-64 procedure linkage tables. Linkers build them from a handful of instructions, in entries
+// that never straddle a 16-byte line, so decoding from the start of a line is always in step:
+//
+//	header     push GOT+8; jmp *GOT+16           entered with the stub's index pushed
+//	lazy stub  jmp *slot; push $index; jmp header
+//	eager stub jmp *slot; nop                    8 bytes
+//	with IBT   endbr64; jmp *slot; nop           and elsewhere endbr64; push $index; jmp header
+#include "arch/x86_64/x86_64.h"
+
+#define LINE_SIZE 16
+#define SHORT_STUB_SIZE 8
+
+enum role {
+	NEUTRAL,
+	PADDING,
+	PUSH,
+	PUSH_FROM_GOT,
+	JUMP,
+	JUMP_THROUGH_GOT
+};
+
+static const struct piece {
+	const char *opcode;
+	uint8_t opcode_size, size;
+	enum role role;
+} pieces[] = {
+#define PIECE(opcode, operand_size, role)                                             \
+	{                                                                             \
+		opcode, sizeof(opcode) - 1, sizeof(opcode) - 1 + (operand_size), role \
+	}
+	PIECE("\xff\x25", 4, JUMP_THROUGH_GOT),
+	PIECE("\xf2\xff\x25", 4, JUMP_THROUGH_GOT), // with a bnd prefix
+	PIECE("\xe9", 4, JUMP),
+	PIECE("\xf2\xe9", 4, JUMP),
+	PIECE("\x68", 4, PUSH), // push $index
+	PIECE("\x41\x53", 0, PUSH), // push %r11
+	PIECE("\xff\x35", 4, PUSH_FROM_GOT),
+	PIECE("\xf3\x0f\x1e\xfa", 0, NEUTRAL), // endbr64
+	PIECE("\x41\xbb", 4, NEUTRAL), // mov $index, %r11d
+	PIECE("\x90", 0, PADDING),
+	PIECE("\x66\x90", 0, PADDING),
+#undef PIECE
+};
+
+// NULL for an instruction that no known PLT has, such as a retpoline's call.
+static const struct piece *piece_at(struct code plt, uint64_t address)
+{
+	array_for_each(piece, pieces)
+		if (code_matches(plt, address, piece->opcode, piece->opcode_size) &&
+		    code_contains(plt, address + piece->size - 1))
+			return piece;
+	return NULL;
+}
+
+static bool has_role(struct code plt, uint64_t address, enum role role)
+{
+	const struct piece *piece = piece_at(plt, address);
+	return piece && piece->role == role;
+}
+
+static uint64_t line_start(struct code plt, uint64_t pc)
+{
+	return pc - (pc - plt.address) % LINE_SIZE;
+}
+
+bool x86_64_layout_in_plt(struct code plt, uint64_t pc, struct frame_layout *ret)
+{
+	uint64_t address = line_start(plt, pc);
+	// The stub for lazy TLS descriptors looks like the header, but is called directly.
+	int pushes = address == plt.address && has_role(plt, address, PUSH_FROM_GOT);
+	while (address != pc) {
+		const struct piece *piece = piece_at(plt, address);
+		if (!piece || piece->size > pc - address)
+			return false;
+		pushes += piece->role == PUSH || piece->role == PUSH_FROM_GOT;
+		address += piece->size;
+	}
+	if (!piece_at(plt, pc) || has_role(plt, pc, PADDING))
+		return false;
+	*ret = (struct frame_layout){
+		.cfa_register = RSP,
+		.cfa_offset = 8 + 8 * pushes,
+		.saved = REGISTER_BIT(RETURN_COLUMN),
+		.saved_at[RETURN_COLUMN] = -8,
+	};
+	return true;
+}
+
+static bool is_short_stub(struct code plt, uint64_t start)
+{
+	const struct piece *jump = piece_at(plt, start);
+	return jump && jump->role == JUMP_THROUGH_GOT && has_role(plt, start + jump->size, PADDING);
+}
+
+bool x86_64_find_plt_stub(struct code plt, uint64_t pc, uint64_t *ret_start, uint64_t *ret_size,
+			  uint64_t *ret_got_slot)
+{
+	if (!code_contains(plt, pc))
+		return false;
+	uint64_t start = line_start(plt, pc), size = LINE_SIZE;
+	if (is_short_stub(plt, start)) {
+		size = SHORT_STUB_SIZE;
+		start += (pc - start) & SHORT_STUB_SIZE;
+	}
+
+	uint64_t address = start;
+	while (address - start < size && has_role(plt, address, NEUTRAL))
+		address += piece_at(plt, address)->size;
+	const struct piece *jump = piece_at(plt, address);
+	if (!jump || jump->role != JUMP_THROUGH_GOT || address - start + jump->size > size ||
+	    !code_contains(plt, start + size - 1))
+		return false;
+
+	struct reader r = code_reader(plt, address + jump->opcode_size);
+	*ret_got_slot = address + jump->size + (int32_t)reader_u32(&r);
+	*ret_start = start;
+	*ret_size = size;
+	return true;
+}
