@@ -1,14 +1,40 @@
-# A short front end to Meson. BUILD names the build directory; MESON_FLAGS configures a new one.
+# A short front end to Meson; CONTRIBUTING.md explains each target.
+# BUILD names the build directory; MESON_FLAGS configures a new one.
 BUILD ?= build
 MESON_FLAGS ?=
+# Debian's Python, which is the one that sees Debian's packages.
+PYTHON ?= /usr/bin/python3
+export SONDE = $(abspath $(BUILD))/sonde
 
-.PHONY: all clean
+.PHONY: all demo test lint format bench clean
+.NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
 
 $(BUILD)/build.ninja:
-	meson setup $(BUILD) $(MESON_FLAGS)
+	meson setup $(BUILD) $(MESON_FLAGS) || { scripts/packages check build; exit 1; }
+
+packages-%:
+	@scripts/packages install build $*
+
+demo: packages-demo all
+	@scripts/demo
+
+# Configuring again finds cmocka, if it was installed after the first time.
+test: packages-test all
+	@meson introspect --tests $(BUILD) | grep -q name || meson setup --reconfigure $(BUILD)
+	meson test -C $(BUILD) --print-errorlogs
+	$(PYTHON) -m pytest $(ARGS)
+
+lint: packages-lint all
+	@BUILD=$(BUILD) scripts/lint check $(ARGS)
+
+format: packages-lint
+	@scripts/lint format $(ARGS)
+
+bench: packages-bench all
+	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,87 @@
+"""The fixtures that every test may use. harness.py has what they hand out."""
+
+import os
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def surroundings():
+    """Keeps the caller's settings from changing what the tests see, or sending them online."""
+    os.umask(0o022)
+    for name in ("DEBUGINFOD_URLS", "NO_COLOR", "COLUMNS", "LINES"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def sanitizer_logs():
+    with open_folder() as logs:
+        # Beside ASan, gcc's UBSan writes only to stderr. So it aborts, and ASan logs the abort.
+        log = f"log_path={logs}/finding"
+        os.environ["ASAN_OPTIONS"] = f"{log}:handle_abort=1:detect_stack_use_after_return=1"
+        os.environ["UBSAN_OPTIONS"] = f"{log}:halt_on_error=1:abort_on_error=1"
+        yield logs
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_finding(sanitizer_logs):
+    """Fails the test that caused a finding, whatever exit status or output it expected."""
+    yield
+    findings = ""
+    for log in sanitizer_logs.iterdir():
+        findings += log.read_text(errors="replace")
+        log.unlink()
+    if findings:
+        pytest.fail(findings, pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """A copy of sonde that every user can run, wherever the checkout is."""
+    if not BINARY.is_file():
+        pytest.fail(f"{BINARY} is missing: run `make`, or name the binary in $SONDE")
+    with open_folder() as home:
+        shutil.copy(BINARY, home / "sonde")
+        (home / "sonde").chmod(0o755)
+        yield home / "sonde"
+
+
+@pytest.fixture
+def folder():
+    with open_folder() as path:
+        yield path
+
+
+@pytest.fixture
+def sonde(binary, folder):
+    """sonde, run by whoever runs the tests."""
+    return Sonde(binary, folder)
+
+
+@pytest.fixture
+def root_sonde(sonde):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    return sonde
+
+
+@pytest.fixture
+def user_sonde(sonde):
+    """sonde, run without privilege."""
+    if os.geteuid() != 0:
+        return sonde
+    need("setpriv")
+    if refusal := run([*AS_NOBODY, "test", "-x", sonde.binary], status=None).returncode:
+        pytest.skip(f"cannot run sonde as an ordinary user here (status {refusal})")
+    return Sonde(sonde.binary, sonde.folder, AS_NOBODY)
+
+
+@pytest.fixture(params=["root", "user"])
+def each_sonde(request):
+    """Runs the test twice: as root, and as an ordinary user."""
+    return request.getfixturevalue(f"{request.param}_sonde")
