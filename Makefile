@@ -6,7 +6,7 @@ MESON_FLAGS ?=
 PYTHON ?= /usr/bin/python3
 export SONDE = $(abspath $(BUILD))/sonde
 
-.PHONY: all demo test lint format bench clean
+.PHONY: all demo test test-sanitized lint format bench clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -25,7 +25,11 @@ demo: packages-demo all
 test: packages-test all
 	@meson introspect --tests $(BUILD) | grep -q name || meson setup --reconfigure $(BUILD)
 	meson test -C $(BUILD) --print-errorlogs
-	$(PYTHON) -m pytest $(ARGS)
+	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+test-sanitized:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-asan \
+		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=address,undefined'
 
 lint: packages-lint all
 	@BUILD=$(BUILD) scripts/lint check $(ARGS)

@@ -24,5 +24,6 @@ foreach name, test_sources : unit_tests
     dependencies: [libsonde, cmocka],
     build_by_default: false,
   )
-  test(name, program, timeout: 120)
+  # Left to itself, UBSan prints a finding and lets the test pass.
+  test(name, program, timeout: 120, env: {'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1'})
 endforeach
