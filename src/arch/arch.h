@@ -23,7 +23,7 @@ struct code {
 // Where a function keeps its caller's state at one instruction, in the terms of DWARF's call frame
 // information: the CFA is the stack pointer's value in the caller, just before the call.
 struct frame_layout {
-	uint8_t cfa_register; // the stack pointer or the frame pointer
+	uint8_t cfa_register; // usually sp or fp, but assembly may use any
 	int32_t cfa_offset; // CFA = cfa_register + cfa_offset
 	uint32_t saved; // bit N: the caller's register N is stored at CFA + saved_at[N]
 	uint32_t lost; // bit N: it was overwritten, and we did not see where it went
@@ -62,7 +62,11 @@ struct arch {
 	// before the instruction at `pc` runs, or returns false rather than guess. They follow
 	// branches within `code` only, and their work is bounded.
 	//
-	// By tracing from the function's entry to `pc`.
+	// `pc` may be a return address, even one at the very end of `code`.
+	//
+	// By tracing from `entry` to `pc`. This is the surer of the two, if calls really arrive at
+	// `entry`, which they do not at a function's `.cold` part. It answers more often if `code`
+	// ends where the function does.
 	bool (*layout_from_prologue)(struct code code, uint64_t entry, uint64_t pc,
 				     struct frame_layout *ret);
 	// By tracing from `pc` to a return or a tail call. It needs no symbol.

@@ -48,6 +48,9 @@ static inline bool is_syscall(uint32_t word)
 	return (word & 0xffe0001f) == 0xd4000001;
 }
 
+bool aarch64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
+				  struct frame_layout *ret);
+bool aarch64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret);
 bool aarch64_layout_in_plt(struct code plt, uint64_t pc, struct frame_layout *ret);
 bool aarch64_find_plt_stub(struct code plt, uint64_t pc, uint64_t *ret_start, uint64_t *ret_size,
 			   uint64_t *ret_got_slot);

@@ -32,18 +32,6 @@ static bool follows_syscall(struct code code, uint64_t pc)
 	return is_syscall(word_at(code, pc - INSTRUCTION_SIZE));
 }
 
-static bool layout_from_prologue(struct code code UNUSED, uint64_t entry UNUSED, uint64_t pc UNUSED,
-				 struct frame_layout *ret UNUSED)
-{
-	return false;
-}
-
-static bool layout_from_epilogue(struct code code UNUSED, uint64_t pc UNUSED,
-				 struct frame_layout *ret UNUSED)
-{
-	return false;
-}
-
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
 	.elf_machine = EM_AARCH64,
@@ -76,8 +64,8 @@ const struct arch arch_aarch64 = {
 	.follows_call = follows_call,
 	.follows_syscall = follows_syscall,
 
-	.layout_from_prologue = layout_from_prologue,
-	.layout_from_epilogue = layout_from_epilogue,
+	.layout_from_prologue = aarch64_layout_from_prologue,
+	.layout_from_epilogue = aarch64_layout_from_epilogue,
 	.layout_in_plt = aarch64_layout_in_plt,
 	.find_plt_stub = aarch64_find_plt_stub,
 };

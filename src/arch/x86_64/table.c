@@ -67,18 +67,6 @@ static bool follows_syscall(struct code code, uint64_t pc)
 	return code_matches(code, pc - size, syscall_instruction, size);
 }
 
-static bool layout_from_prologue(struct code code UNUSED, uint64_t entry UNUSED, uint64_t pc UNUSED,
-				 struct frame_layout *ret UNUSED)
-{
-	return false;
-}
-
-static bool layout_from_epilogue(struct code code UNUSED, uint64_t pc UNUSED,
-				 struct frame_layout *ret UNUSED)
-{
-	return false;
-}
-
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
@@ -120,8 +108,8 @@ const struct arch arch_x86_64 = {
 	.follows_call = follows_call,
 	.follows_syscall = follows_syscall,
 
-	.layout_from_prologue = layout_from_prologue,
-	.layout_from_epilogue = layout_from_epilogue,
+	.layout_from_prologue = x86_64_layout_from_prologue,
+	.layout_from_epilogue = x86_64_layout_from_epilogue,
 	.layout_in_plt = x86_64_layout_in_plt,
 	.find_plt_stub = x86_64_find_plt_stub,
 };

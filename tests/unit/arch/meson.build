@@ -1,0 +1,1 @@
+unit_tests += { 'frame_cfi': files('binary.c', 'test_frame_cfi.c') }

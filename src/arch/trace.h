@@ -1,0 +1,48 @@
+// Runs a machine along every path from some starting points, merging where paths meet, until
+// nothing changes or the budget is spent. Private to this layer; one thread at a time.
+//
+// Nothing in the code says that a call never returns, and what follows such a call may be anything.
+// So calls are crossed last, and one is taken never to return if a jump reaches the code after it
+// with a different frame.
+#pragma once
+
+#include "arch/machine.h"
+#include "base/map.h"
+#include "base/vector.h"
+
+// A point where paths meet or part. Every instruction that leaves the function has one.
+struct block {
+	uint64_t address;
+	struct machine machine; // just before it
+	// If the first instruction returns, or jumps where we cannot follow: its flow.
+	enum flow exit;
+	bool queued;
+	bool after_call, after_jump; // how it is reached
+};
+
+struct trace {
+	// Set these, and zero the rest.
+	const struct decoder *decoder;
+	struct code code;
+	uint64_t pc;
+
+	VECTOR(struct block) blocks; // in the order found
+	bool reached_pc;
+	struct machine at_pc;
+	size_t steps;
+	bool exhausted; // the budget ran out, so the machines may claim too much
+
+	// Private.
+	struct id_map block_ids, dead_ends;
+	VECTOR(uint32_t) queue, queue_after_calls;
+	VECTOR(struct block) starts;
+	VECTOR(uint64_t) gaps;
+	bool must_restart;
+};
+
+void trace_deinit(struct trace *trace);
+void trace_add_start(struct trace *trace, uint64_t address, const struct machine *machine);
+// Follows all paths as far as their next call. False once there is nothing more to follow.
+bool trace_advance(struct trace *trace);
+// The lowest address from `from` to `pc` where code begins that no path has reached.
+bool trace_find_gap(struct trace *trace, uint64_t from, uint64_t *ret);
