@@ -1,0 +1,4 @@
+int echo(int n)
+{
+	return n;
+}
