@@ -1,0 +1,64 @@
+"""Measures sonde beside its peers, and prints each figure next to its limit."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from . import suites
+from .runner import Failure, Runner, all_workloads
+from .table import Table
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build directory")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each tool (default: 5)")
+    known = {
+        "suites": [module.name for module in pkgutil.iter_modules(suites.__path__)],
+        "workloads": [workload.name for workload in all_workloads()],
+    }
+    for option, names in known.items():
+        parser.add_argument(f"--{option}", nargs="+", choices=names, metavar="NAME", default=[],
+                            help=f"only these, of: {', '.join(names)}")
+    parser.set_defaults(suites=known["suites"])
+    args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    return args
+
+
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (f"{os.cpu_count()} x {model[1] if model else platform.machine()}, "
+            f"Linux {platform.release()}, load {os.getloadavg()[0]:.1f}, "
+            f"as {'an ordinary user' if os.geteuid() else 'root'}")
+
+
+def main() -> int:
+    args = parse_arguments()
+    os.environ.pop("DEBUGINFOD_URLS", None)  # a download is no part of any figure
+    print(f"{machine()}; rounds: {args.rounds}", flush=True)
+    misses: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="sonde-bench-") as scratch:
+        runner = Runner(args.build.resolve(), Path(scratch), args.rounds, args.workloads)
+        for name in args.suites:
+            tables: list[Table] = importlib.import_module(f"{suites.__name__}.{name}").run(runner)
+            for table in tables:
+                print(f"\n{table}", flush=True)
+                if missed := table.misses():
+                    misses.append(f"Missed on {', '.join(missed)}: {table.title}")
+    print("", *misses or ["Every figure is within its limit."], sep="\n")
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Failure, FileNotFoundError) as failure:
+        sys.exit(f"bench: {failure}")

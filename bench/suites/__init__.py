@@ -1,0 +1,1 @@
+"""Each file here is a suite, found by its name. It defines `run(runner) -> list[Table]`."""
