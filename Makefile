@@ -4,9 +4,10 @@ BUILD ?= build
 MESON_FLAGS ?=
 # Debian's Python, which is the one that sees Debian's packages.
 PYTHON ?= /usr/bin/python3
+GUEST ?= arm64
 export SONDE = $(abspath $(BUILD))/sonde
 
-.PHONY: all demo test test-sanitized lint format bench clean
+.PHONY: all demo test test-sanitized test-guest lint format bench clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -30,6 +31,9 @@ test: packages-test all
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-asan \
 		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=address,undefined'
+
+test-guest: packages-guest
+	$(PYTHON) -m scripts.guest $(GUEST) 'python3 -m pytest -v $(or $(ARGS),tests/test_cases.py)'
 
 lint: packages-lint all
 	@BUILD=$(BUILD) scripts/lint check $(ARGS)
