@@ -21,3 +21,13 @@ struct location {
 	size_t depth; // at least 1
 	struct location_level levels[LOCATION_MAX_DEPTH]; // the real function, then inlined ones
 };
+
+// A function of which only the name, if that, and the range are known.
+static inline void location_init(struct location *location, const char *name, uint64_t start,
+				 uint64_t size)
+{
+	location->start = start;
+	location->size = size;
+	location->depth = 1;
+	location->levels[0] = (struct location_level){ .name = name };
+}

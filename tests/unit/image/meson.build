@@ -1,0 +1,2 @@
+# tests/test_names.py drives this one.
+executable('probe', 'probe.c', dependencies: [libsonde, cmocka])

@@ -1,0 +1,128 @@
+#include "image/debug_files.h"
+
+#include <fcntl.h>
+#include <libdeflate.h>
+
+#include "base/file.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+struct search {
+	int root_fd;
+	struct build_id build_id;
+	bool has_checksum;
+	uint32_t checksum;
+
+	struct elf_file *found;
+	char *found_path;
+};
+
+static bool matches(const struct search *search, const struct elf_file *file)
+{
+	// A stripped program can have the very name and build id that we are looking for.
+	if (!elf_file_section_of_type(file, SHT_SYMTAB) && !elf_file_section(file, ".debug_info") &&
+	    !elf_file_section(file, ".debug_str"))
+		return false;
+	if (search->build_id.size && file->build_id.size)
+		return build_id_equal(&search->build_id, &file->build_id);
+	return search->has_checksum &&
+	       libdeflate_crc32(0, file->bytes.data, file->bytes.size) == search->checksum;
+}
+
+static void try_at(struct search *search, int dir_fd, const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(dir_fd, path, 0);
+	AUTO(elf_file_cleanup) struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
+	if (file && matches(search, file))
+		search->found = TAKE(file);
+}
+
+PRINTF(2) static void try_path(struct search *search, const char *format, ...)
+{
+	if (search->found)
+		return;
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *path = xvasprintf(format, args);
+	va_end(args);
+	if (search->root_fd >= 0)
+		try_at(search, search->root_fd, path + strspn(path, "/"));
+	if (!search->found)
+		try_at(search, AT_FDCWD, path);
+	if (search->found)
+		search->found_path = TAKE(path);
+}
+
+static void try_build_id(struct search *search)
+{
+	struct build_id_text id = build_id_text(&search->build_id);
+	if (search->build_id.size)
+		try_path(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id.hex, id.hex + 2);
+}
+
+// With its last slash.
+static char *folder_of(const char *path)
+{
+	return xstrndup(path, base_name(path) - path);
+}
+
+static void try_debuglink(struct search *search, struct span link, const char *path)
+{
+	struct reader r = reader_at(link, 0);
+	const char *name = reader_string(&r);
+	reader_skip(&r, (r.left - link.size) % sizeof(uint32_t));
+	search->checksum = reader_u32(&r);
+	if (r.overrun)
+		return;
+	search->has_checksum = true;
+	AUTO_FREE char *folder = folder_of(path);
+	try_path(search, "%s%s", folder, name);
+	try_path(search, "%s.debug/%s", folder, name);
+	try_path(search, DEBUG_ROOT "%s%s", folder, name);
+	if (starts_with(folder, "/usr/")) // packaged for /lib or /bin, which now link into /usr
+		try_path(search, DEBUG_ROOT "%s%s", folder + strlen("/usr"), name);
+}
+
+struct elf_file *debug_file_find(const struct elf_file *file, const char *path, int root_fd,
+				 char **ret_path)
+{
+	struct search search = { .root_fd = root_fd, .build_id = file->build_id };
+	try_build_id(&search);
+	const struct elf_section *link = elf_file_section(file, ".gnu_debuglink");
+	if (link && path)
+		try_debuglink(&search, link->bytes, path);
+	*ret_path = search.found_path;
+	return search.found;
+}
+
+// Returns the supplement's path.
+static const char *read_altlink(const struct elf_file *file, struct build_id *ret)
+{
+	const struct elf_section *link = elf_file_section(file, ".gnu_debugaltlink");
+	struct reader r = reader_at(link ? link->bytes : (struct span){ 0 }, 0);
+	const char *path = reader_string(&r);
+	*ret = (struct build_id){ .size = r.overrun || r.left > BUILD_ID_MAX ? 0 : r.left };
+	reader_copy(&r, ret->bytes, ret->size);
+	return path;
+}
+
+struct build_id debug_file_supplement_id(const struct elf_file *file)
+{
+	struct build_id id;
+	read_altlink(file, &id);
+	return id;
+}
+
+struct elf_file *debug_file_find_supplement(const struct elf_file *file, const char *path,
+					    int root_fd)
+{
+	struct search search = { .root_fd = root_fd };
+	const char *name = read_altlink(file, &search.build_id);
+	if (!search.build_id.size)
+		return NULL;
+	AUTO_FREE char *folder = folder_of(path && name[0] != '/' ? path : "");
+	try_path(&search, "%s%s", folder, name);
+	try_build_id(&search);
+	free(search.found_path);
+	return search.found;
+}

@@ -1,0 +1,19 @@
+// A table of call frame information: .eh_frame or .debug_frame. libdw interprets its rules. The
+// bounds of its entries are read here, since libdw gives only those of a row within an entry.
+// Use it from one thread at a time. It borrows its file.
+#pragma once
+
+#include "image/elf_file.h"
+#include "image/image.h"
+
+struct frame_table;
+
+// A file that lacks the table, or is NULL, gives an empty one.
+struct frame_table *frame_table_create(const struct elf_file *file, enum image_cfi which);
+void frame_table_destroy(struct frame_table *table);
+
+// Owned by the table, and NULL if that is empty. It may be used alongside frame_table_find().
+Dwarf_CFI *frame_table_rules(struct frame_table *table);
+
+// The range of the entry that holds `address`; or false, and the gap that it is in.
+bool frame_table_find(struct frame_table *table, uint64_t address, struct image_range *ret);

@@ -1,0 +1,222 @@
+// Nearly all the cost is the kernel's, in printing the file. It lists its own symbols first, by
+// rising address, so reading stops once it has passed the address asked for. Those of modules and
+// BPF programs follow in no order, each tagged with its owner.
+#include "image/kallsyms.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/buffer.h"
+#include "base/vector.h"
+#include "image/symbol_name.h"
+
+#define CHUNK_SIZE KIB(16)
+#define SMALLEST_PAGE KIB(4)
+// No function is this large. A longer way to the next symbol crosses someone else's memory.
+#define MAX_FUNCTION_SIZE KIB(512)
+
+struct entry {
+	uint64_t address;
+	uint32_t name; // an offset in `names`
+	uint16_t owner; // 0 for the kernel itself; it differs from one module to the next
+	char type;
+};
+
+struct kallsyms {
+	char *path;
+	int fd; // -1 before the first lookup, and after the last line
+	bool finished, unordered, hidden;
+	struct buffer unparsed, names, answer;
+	VECTOR(struct entry) entries;
+	char owner_name[64];
+	uint16_t owner;
+};
+
+struct kallsyms *kallsyms_create(const char *path)
+{
+	struct kallsyms *kallsyms = xcalloc(1, sizeof(*kallsyms));
+	kallsyms->path = xstrdup(path);
+	kallsyms->fd = -1;
+	return kallsyms;
+}
+
+void kallsyms_destroy(struct kallsyms *kallsyms)
+{
+	if (!kallsyms)
+		return;
+	fd_cleanup(&kallsyms->fd);
+	buffer_free(&kallsyms->unparsed);
+	buffer_free(&kallsyms->names);
+	buffer_free(&kallsyms->answer);
+	vector_free(&kallsyms->entries);
+	free(kallsyms->path);
+	free(kallsyms);
+}
+
+static bool is_code(char type)
+{
+	return type == 't' || type == 'T' || type == 'w' || type == 'W';
+}
+
+static uint16_t owner_number(struct kallsyms *kallsyms, const char *name)
+{
+	if (strncmp(name, kallsyms->owner_name, sizeof(kallsyms->owner_name) - 1) != 0) {
+		strncpy(kallsyms->owner_name, name, sizeof(kallsyms->owner_name) - 1);
+		kallsyms->owner = kallsyms->owner % UINT16_MAX + 1;
+	}
+	return kallsyms->owner;
+}
+
+// "ADDRESS TYPE NAME", then perhaps a tab and "[OWNER]". `end` is at the line's NUL.
+static void parse_line(struct kallsyms *kallsyms, const char *line, const char *end)
+{
+	const char *space = memchr(line, ' ', end - line);
+	if (!space || end - space < 4 || space[2] != ' ')
+		return;
+	struct entry entry = { .type = space[1], .name = kallsyms->names.size };
+	// Several times quicker than strtoull(): a letter has bit 6 set, and is 9 short.
+	for (const char *digit = line; digit < space; digit++)
+		entry.address = entry.address << 4 | (((*digit & 15) + 9 * (*digit >> 6 & 1)) & 15);
+	if (!entry.address) {
+		kallsyms->hidden |= is_code(entry.type) && !kallsyms->entries.count;
+		return;
+	}
+
+	const char *name = space + 3, *tab = memchr(name, '\t', end - name);
+	if (tab)
+		entry.owner = owner_number(kallsyms, tab + 1);
+	if (is_code(entry.type)) {
+		buffer_put(&kallsyms->names, name, (tab ?: end) - name);
+		buffer_putc(&kallsyms->names, '\0');
+	}
+	kallsyms->unordered |= tab || (kallsyms->entries.count &&
+				       entry.address < vector_last(&kallsyms->entries)->address);
+	vector_push(&kallsyms->entries, entry);
+}
+
+static bool read_more(struct kallsyms *kallsyms)
+{
+	if (kallsyms->fd < 0)
+		kallsyms->fd = open(kallsyms->path, O_RDONLY | O_CLOEXEC);
+	struct buffer *text = &kallsyms->unparsed;
+	char *room = buffer_reserve(text, CHUNK_SIZE);
+	ssize_t got =
+		kallsyms->fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(kallsyms->fd, room, CHUNK_SIZE));
+	if (got <= 0)
+		return false;
+
+	char *line = text->data, *end = room + got;
+	for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+		*newline = '\0';
+		parse_line(kallsyms, line, newline);
+	}
+	text->size = end - line;
+	memmove(text->data, line, text->size);
+	return !kallsyms->hidden;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	return COMPARE(((const struct entry *)a)->address, ((const struct entry *)b)->address);
+}
+
+// Sorts only the part that needs it, which is usually the modules.
+static void sort_entries(struct kallsyms *kallsyms)
+{
+	struct entry *entries = kallsyms->entries.items;
+	size_t count = kallsyms->entries.count, sorted = 1;
+	while (sorted < count && entries[sorted - 1].address <= entries[sorted].address)
+		sorted++;
+	if (sorted >= count)
+		return;
+	uint64_t lowest = UINT64_MAX;
+	for (size_t i = sorted; i < count; i++)
+		lowest = MIN(lowest, entries[i].address);
+	while (sorted && entries[sorted - 1].address > lowest)
+		sorted--;
+	qsort(entries + sorted, count - sorted, sizeof(*entries), compare_entries);
+}
+
+static bool has_passed(const struct kallsyms *kallsyms, uint64_t address)
+{
+	// On aarch64, modules lie below the kernel.
+	return kallsyms->entries.count && !kallsyms->unordered &&
+	       kallsyms->entries.items[0].address <= address &&
+	       vector_last(&kallsyms->entries)->address > address;
+}
+
+static void read_past(struct kallsyms *kallsyms, uint64_t address)
+{
+	while (!kallsyms->finished && !has_passed(kallsyms, address)) {
+		if (read_more(kallsyms))
+			continue;
+		kallsyms->finished = true;
+		kallsyms->hidden |= !kallsyms->entries.count;
+		fd_cleanup(&kallsyms->fd);
+		kallsyms->fd = -1;
+		sort_entries(kallsyms);
+	}
+}
+
+// The linker script's marks around a run of functions, such as _etext and __sched_text_start.
+static bool is_boundary(const char *name)
+{
+	static const char *const marks[] = { "_text", "_stext", "_etext", "_sinittext",
+					     "_einittext" };
+	array_for_each(mark, marks)
+		if (string_equal(name, *mark))
+			return true;
+	return starts_with(name, "__") &&
+	       (ends_with(name, "_text_start") || ends_with(name, "_text_end"));
+}
+
+// The file has no sizes. The last function of a module is sure only of the page that it starts in.
+static uint64_t size_of(const struct entry *entry, const struct entry *next)
+{
+	uint64_t distance = next ? next->address - entry->address : UINT64_MAX;
+	if (next && next->owner == entry->owner && distance <= MAX_FUNCTION_SIZE)
+		return distance;
+	return MIN(distance, SMALLEST_PAGE - entry->address % SMALLEST_PAGE);
+}
+
+bool kallsyms_locate(struct kallsyms *kallsyms, uint64_t address, struct location *ret)
+{
+	read_past(kallsyms, address);
+	const struct entry *entries = kallsyms->entries.items;
+	size_t low = 0, high = kallsyms->entries.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (entries[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return false;
+	uint64_t start = entries[low - 1].address;
+	uint64_t size =
+		size_of(&entries[low - 1], low < kallsyms->entries.count ? &entries[low] : NULL);
+
+	struct alias best = { 0 };
+	for (size_t i = low; i-- && entries[i].address == start;) {
+		if (!is_code(entries[i].type))
+			continue;
+		struct alias alias = {
+			.name = kallsyms->names.data + entries[i].name,
+			.local = entries[i].type == 't',
+		};
+		if (!is_boundary(alias.name) && alias_is_better(&alias, &best))
+			best = alias;
+	}
+	if (!best.name || address - start >= size)
+		return false;
+	kallsyms->answer.size = 0;
+	buffer_put(&kallsyms->answer, best.name, symbol_name_length(best.name));
+	location_init(ret, buffer_text(&kallsyms->answer), start, size);
+	return true;
+}
+
+bool kallsyms_hidden(const struct kallsyms *kallsyms)
+{
+	return kallsyms->hidden;
+}

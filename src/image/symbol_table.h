@@ -1,0 +1,20 @@
+// One ELF symbol table, as it lies in its file, which it borrows. A zeroed table is empty.
+#pragma once
+
+#include "image/elf_file.h"
+
+struct symbol_table {
+	const struct elf_file *file;
+	size_t count;
+	struct span entries, strings, versions;
+};
+
+// Both accept NULL.
+struct symbol_table symbol_table_of(const struct elf_file *file, const struct elf_section *section);
+// .dynsym, which is found the loader's way if there are no section headers.
+struct symbol_table symbol_table_dynamic(const struct elf_file *file);
+
+// All zero if `index` is out of range.
+GElf_Sym symbol_table_entry(const struct symbol_table *table, size_t index);
+// Whether the symbol is an old version, which new programs cannot link to.
+bool symbol_table_is_obsolete(const struct symbol_table *table, size_t index);

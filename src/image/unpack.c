@@ -1,0 +1,102 @@
+#include "image/unpack.h"
+
+#include <endian.h>
+#include <libdeflate.h>
+#include <lzma.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include "base/buffer.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+// Sizes come from the file. Deflate cannot exceed this ratio, and real DWARF is far below it.
+#define MAX_RATIO 1032
+#define MAX_MINI_DEBUG_INFO MIB(256)
+#define HUGE_PAGE MIB(2)
+
+static bool decompress(uint32_t method, struct span in, void *out, size_t size)
+{
+	if (method == ELFCOMPRESS_ZSTD)
+		return ZSTD_decompress(out, size, in.data, in.size) == size;
+	if (method != ELFCOMPRESS_ZLIB)
+		return false;
+	// Twice as fast as zlib, which libelf would use.
+	struct libdeflate_decompressor *inflater = must_allocate(libdeflate_alloc_decompressor());
+	bool done = libdeflate_zlib_decompress(inflater, in.data, in.size, out, size, NULL) ==
+		    LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(inflater);
+	return done;
+}
+
+// Page faults would cost a large section as much as inflating it does.
+static void *allocate(size_t size)
+{
+	void *memory;
+	if (size < HUGE_PAGE)
+		return malloc(size);
+	if (posix_memalign(&memory, HUGE_PAGE, size))
+		return NULL;
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
+}
+
+struct unpacked unpack_section(const struct elf_file *file, const char *name)
+{
+	const struct elf_section *section = elf_file_section(file, name);
+	if (!section)
+		return (struct unpacked){ 0 };
+
+	struct reader r = reader_at(section->bytes, 0);
+	uint32_t method = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+	if (starts_with(section->name, ".zdebug_")) {
+		reader_skip(&r, strlen("ZLIB"));
+		size = be64toh(reader_u64(&r));
+	} else if (!(section->header.sh_flags & SHF_COMPRESSED)) {
+		return (struct unpacked){ .bytes = section->bytes };
+	} else if (elf_file_is_64(file)) {
+		Elf64_Chdr header;
+		reader_copy(&r, &header, sizeof(header));
+		method = header.ch_type;
+		size = header.ch_size;
+	} else {
+		Elf32_Chdr header;
+		reader_copy(&r, &header, sizeof(header));
+		method = header.ch_type;
+		size = header.ch_size;
+	}
+
+	struct span packed = reader_span(&r, r.left);
+	if (!size || size / MAX_RATIO >= packed.size)
+		return (struct unpacked){ 0 };
+	AUTO_FREE uint8_t *memory = allocate(size + 1);
+	if (!memory || !decompress(method, packed, memory, size))
+		return (struct unpacked){ 0 };
+	memory[size] = '\0';
+	struct span bytes = { memory, size };
+	return (struct unpacked){ bytes, TAKE(memory) };
+}
+
+struct elf_file *unpack_mini_debug_info(const struct elf_file *file)
+{
+	const struct elf_section *section = elf_file_section(file, ".gnu_debugdata");
+	lzma_stream stream = LZMA_STREAM_INIT;
+	if (!section || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO, 0) != LZMA_OK)
+		return NULL;
+	stream.next_in = section->bytes.data;
+	stream.avail_in = section->bytes.size;
+
+	AUTO_BUFFER struct buffer out = { 0 };
+	lzma_ret status = LZMA_OK;
+	while (status == LZMA_OK && out.size < MAX_MINI_DEBUG_INFO) {
+		stream.next_out = (uint8_t *)buffer_reserve(&out, KIB(64));
+		stream.avail_out = KIB(64);
+		status = lzma_code(&stream, LZMA_FINISH);
+		out.size = stream.total_out;
+	}
+	lzma_end(&stream);
+	return status == LZMA_STREAM_END ? elf_file_adopt(TAKE(out.data), out.size) : NULL;
+}
