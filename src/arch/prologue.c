@@ -21,12 +21,14 @@ static bool has_frame(const struct arch *arch, const struct machine *machine)
 }
 
 // Jump tables lie outside the code, but their targets all start with the frame of the jump. A jump
-// with no frame may be a tail call instead, so it counts only if there is no other.
+// with no frame may be a tail call instead, and the unreached code a landing pad for exceptions, so
+// it counts only in a function that makes no other call.
 static bool machine_at_jump_tables(const struct trace *trace, struct machine *ret)
 {
 	const struct arch *arch = trace->decoder->arch;
-	bool found = false, framed = false;
+	bool found = false, framed = false, calls = false;
 	vector_for_each(block, &trace->blocks) {
+		calls |= block->after_call;
 		if (block->exit != FLOW_COMPUTED_JUMP || has_frame(arch, &block->machine) < framed)
 			continue;
 		if (found && has_frame(arch, &block->machine) == framed)
@@ -36,12 +38,12 @@ static bool machine_at_jump_tables(const struct trace *trace, struct machine *re
 		found = true;
 		framed = has_frame(arch, &block->machine);
 	}
-	return found;
+	return framed || (found && !calls);
 }
 
 // Whether each return gives back the stack that the function was given. If not, the trace did not
 // start at an entry, or has been misled.
-static bool returns_are_balanced(const struct trace *trace)
+static bool returns_are_balanced(const struct trace *trace, bool assumed_jump_table)
 {
 	const struct arch *arch = trace->decoder->arch;
 	vector_for_each(block, &trace->blocks) {
@@ -49,7 +51,8 @@ static bool returns_are_balanced(const struct trace *trace)
 		if (block->exit != FLOW_RETURN || !value_is_based_on(sp, arch->sp) || !sp.offset)
 			continue;
 		// This is how the next function looks, after a call that never returns.
-		if (sp.offset > 0 || sp.offset > block->machine.highest_call)
+		bool overran = sp.offset < 0 && sp.offset <= block->machine.highest_call;
+		if (!overran || assumed_jump_table)
 			return false;
 	}
 	return true;
@@ -105,19 +108,29 @@ static bool describe(const struct decoder *decoder, const struct machine *machin
 	return true;
 }
 
+static void trace_from(struct trace *trace, uint64_t address, const struct machine *machine)
+{
+	trace_add_start(trace, address, machine);
+	while (trace_advance(trace))
+		continue;
+}
+
 bool frame_from_prologue(const struct decoder *decoder, struct code code, uint64_t entry,
 			 uint64_t pc, struct frame_layout *ret)
 {
 	AUTO(trace_deinit) struct trace trace = { .decoder = decoder, .code = code, .pc = pc };
 	struct machine machine = machine_at_entry(decoder);
-	uint64_t start = entry;
-	do {
-		trace_add_start(&trace, start, &machine);
-		while (trace_advance(&trace))
-			continue;
-	} while (!trace.reached_pc && machine_at_jump_tables(&trace, &machine) &&
-		 trace_find_gap(&trace, entry, &start));
+	trace_from(&trace, entry, &machine);
 
-	return trace.reached_pc && !trace.exhausted && returns_are_balanced(&trace) &&
+	// Take each piece of unreached code for a jump table's target, until one leads to pc. As
+	// long as the jumps have no frame, a piece may reveal a better one.
+	uint64_t target;
+	while (!trace.reached_pc &&
+	       (has_frame(decoder->arch, &machine) || machine_at_jump_tables(&trace, &machine)) &&
+	       trace_find_gap(&trace, entry, &target))
+		trace_from(&trace, target, &machine);
+
+	return trace.reached_pc && !trace.exhausted &&
+	       returns_are_balanced(&trace, trace.starts.count > 1) &&
 	       describe(decoder, &trace.at_pc, ret);
 }

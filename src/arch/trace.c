@@ -17,7 +17,7 @@ void trace_deinit(struct trace *trace)
 	vector_free(&trace->queue);
 	vector_free(&trace->queue_after_calls);
 	vector_free(&trace->starts);
-	vector_free(&trace->gaps);
+	id_map_free(&trace->gaps);
 }
 
 static bool decode(struct trace *trace, uint64_t address, struct instruction *ret)
@@ -112,7 +112,7 @@ static void finish_block(struct trace *trace, const struct instruction *last, ui
 	if (last->flow == FLOW_BRANCH)
 		follow(trace, EDGE_JUMP, next, machine);
 	else if (next <= trace->pc)
-		vector_push(&trace->gaps, next);
+		id_map_put(&trace->gaps, next);
 }
 
 static void run_block(struct trace *trace, uint32_t index)
@@ -149,7 +149,8 @@ void trace_add_start(struct trace *trace, uint64_t address, const struct machine
 static void restart(struct trace *trace)
 {
 	id_map_free(&trace->block_ids);
-	trace->blocks.count = trace->gaps.count = 0;
+	id_map_free(&trace->gaps);
+	trace->blocks.count = 0;
 	trace->queue.count = trace->queue_after_calls.count = 0;
 	trace->reached_pc = trace->must_restart = false;
 	vector_for_each(start, &trace->starts)
@@ -183,15 +184,17 @@ bool trace_advance(struct trace *trace)
 
 bool trace_find_gap(struct trace *trace, uint64_t from, uint64_t *ret)
 {
-	while (trace->gaps.count && !trace->exhausted) {
-		uint64_t *lowest = trace->gaps.items;
-		vector_for_each(gap, &trace->gaps)
-			if (*gap < *lowest)
-				lowest = gap;
-		*ret = skip_padding(trace, *lowest);
-		*lowest = trace->gaps.items[--trace->gaps.count];
-		if (*ret >= from && *ret <= trace->pc && !id_map_get(&trace->block_ids, *ret))
-			return true;
+	*ret = UINT64_MAX;
+	map_for_each(slot, &trace->gaps) {
+		uint64_t gap = map_key(&trace->gaps, slot);
+		if (gap > *ret)
+			continue;
+		uint64_t start = skip_padding(trace, gap);
+		if (start < from || start > trace->pc || !code_contains(trace->code, start) ||
+		    id_map_get(&trace->block_ids, start))
+			id_map_remove(&trace->gaps, gap);
+		else
+			*ret = MIN(*ret, start);
 	}
-	return false;
+	return *ret != UINT64_MAX && !trace->exhausted;
 }

@@ -26,6 +26,7 @@ struct trace {
 	struct code code;
 	uint64_t pc;
 
+	VECTOR(struct block) starts;
 	VECTOR(struct block) blocks; // in the order found
 	bool reached_pc;
 	struct machine at_pc;
@@ -33,10 +34,10 @@ struct trace {
 	bool exhausted; // the budget ran out, so the machines may claim too much
 
 	// Private.
-	struct id_map block_ids, dead_ends;
+	struct id_map block_ids; // by address: the index plus 1
+	struct id_map dead_ends; // the addresses to which a call does not return
 	VECTOR(uint32_t) queue, queue_after_calls;
-	VECTOR(struct block) starts;
-	VECTOR(uint64_t) gaps;
+	struct id_map gaps; // the addresses, up to pc, that follow a call, jump or return
 	bool must_restart;
 };
 

@@ -37,6 +37,7 @@ static void decode_data(uint32_t word, struct instruction *ret)
 				(int64_t)field(word, 5, 16) << 16 * field(word, 21, 1));
 	} else if (matches(word, 0x3f000000, 0x11000000) || // other add or sub, immediate
 		   matches(word, 0x3fe00000, 0x0b200000) || // the same, extended register
+		   matches(word, 0xffe0fc00, 0x9ac01000) || // irg
 		   (matches(word, 0x1f800000, 0x12000000) && field(word, 29, 2) != 3)) { // logical
 		clobber(ret, rd);
 	} else if (!matches(word, 0x1fe00000, 0x1a400000)) { // ccmp and ccmn write only flags
@@ -93,15 +94,19 @@ static void decode_memory(uint32_t word, struct instruction *ret)
 		transfer.loads = opc;
 		transfer.writes_back = !is_scaled && field(word, 10, 1);
 		transfer.is_post_indexed = !is_scaled && field(word, 10, 2) == 1;
-	} else if (matches(word, 0xbe800000, 0x0c800000)) { // vector structures, post-indexed
+	} else if (matches(word, 0xbe800000, 0x0c800000) || // vector structures, post-indexed
+		   matches(word, 0xff200400, 0xd9200400)) { // memory tags, with write-back
 		clobber(ret, base);
 	} else if (matches(word, 0x3f000000, 0x08000000)) { // exclusive, ordered, compare and swap
 		clobber(ret, data_register(word, 16));
+		if (matches(word, 0xbfa10000, 0x08200000)) // casp writes the next register too
+			clobber(ret, data_register(word | 1 << 16, 16));
 		if (field(word, 22, 1)) {
 			clobber(ret, transfer.registers[0]);
 			clobber(ret, transfer.registers[1]);
 		}
-	} else if (matches(word, 0xff200400, 0xd9200400)) { // memory tags, with write-back
+	} else if (matches(word, 0xff200c00, 0xf8200c00)) { // ldraa or ldrab, with write-back
+		clobber(ret, transfer.registers[0]);
 		clobber(ret, base);
 	} else if (!transfer.is_vector && !matches(word, 0x3fe00c00, 0x38200800)) {
 		clobber(ret, transfer.registers[0]); // anything but a store with a register offset
@@ -144,13 +149,13 @@ static void decode_control(uint32_t word, uint64_t address, struct instruction *
 // Few vector instructions write a general register.
 static void decode_vector(uint32_t word, struct instruction *ret)
 {
-	if (matches(word, 0xffa0f800, 0x04205000)) // addvl, addpl
+	if (matches(word, 0xffa0f000, 0x04205000)) // addvl, addpl and their kin
 		return clobber(ret, field(word, 0, 5));
 	bool converts = matches(word, 0x5f20fc00, 0x1e200000) || // floating point and integer
 			matches(word, 0x5f200000, 0x1e000000); // floating and fixed point
 	bool reads_general = field(word, 17, 2) == 1 || field(word, 16, 3) == 7;
 	if ((converts && !reads_general) || matches(word, 0xbfe0ec00, 0x0e002c00) || // smov, umov
-	    matches(word, 0xfffff800, 0x04bf5000) || // rdvl
+	    matches(word, 0xfffff000, 0x04bf5000) || // rdvl
 	    matches(word, 0xff20e000, 0x0420e000) || // cntb, incb and their kin
 	    matches(word, 0xff30c000, 0x25208000) || // cntp, incp and theirs
 	    matches(word, 0xff2ee000, 0x0520a000)) // lasta, clasta and theirs

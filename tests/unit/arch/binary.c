@@ -42,7 +42,7 @@ void binary_open(const char *path, struct binary *ret)
 {
 	*ret = (struct binary){ .fd = open(path, O_RDONLY | O_CLOEXEC) };
 	if (ret->fd < 0) {
-		print_message("%s is not installed\n", path);
+		print_message("%s is missing\n", path);
 		skip();
 	}
 	elf_version(EV_CURRENT);
@@ -62,25 +62,54 @@ void binary_close(struct binary *binary)
 	close(binary->fd);
 }
 
-uint64_t binary_next_instruction(const struct binary *binary, struct code code, uint64_t address,
-				 bool *ret_is_call, bool *ret_is_padding)
+uint64_t binary_symbol(const struct binary *binary, const char *name)
+{
+	struct span names = binary_section(binary, ".strtab").bytes;
+	struct reader r = reader_at(binary_section(binary, ".symtab").bytes, 0);
+	while (r.left && names.data) {
+		Elf64_Sym symbol;
+		reader_copy(&r, &symbol, sizeof(symbol));
+		struct reader text = reader_at(names, symbol.st_name);
+		if (string_equal(reader_string(&text), name))
+			return symbol.st_value;
+	}
+	fail_msg("there is no symbol %s", name);
+	return 0;
+}
+
+struct listed binary_instruction(const struct binary *binary, struct code code, uint64_t address)
 {
 	struct reader r = code_reader(code, address);
 	if (binary->arch == &arch_aarch64) {
 		uint32_t word = reader_u32(&r);
-		*ret_is_call = word >> 26 == 0x25 || word >> 10 == 0x358fc0;
-		*ret_is_padding = word == 0xd503201f;
-		return address + 4;
+		return (struct listed){
+			.next = address + 4,
+			.target =
+				(word >> 26 & 0x1f) == 5 ? address + (int32_t)(word << 6) / 16 : 0,
+			.pushed = word >> 16 == 0xa9bf ? 16 : 0,
+			.is_jump = word >> 26 == 5 || word >> 10 == 0x3587c0,
+			.is_call = word >> 26 == 0x25 || word >> 10 == 0x358fc0,
+			.is_syscall = word == 0xd4000001,
+			.is_padding = word == 0xd503201f,
+		};
 	}
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction instruction;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	*ret_is_call = *ret_is_padding = false;
 	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, r.pos, r.left, &instruction)))
-		return UINT64_MAX;
-	*ret_is_call = instruction.mnemonic == ZYDIS_MNEMONIC_CALL;
-	*ret_is_padding = instruction.mnemonic == ZYDIS_MNEMONIC_NOP;
-	return address + instruction.length;
+		return (struct listed){ .next = UINT64_MAX };
+	uint64_t next = address + instruction.length;
+	return (struct listed){
+		.next = next,
+		.target = instruction.raw.imm[0].is_relative ?
+				  next + instruction.raw.imm[0].value.s :
+				  0,
+		.pushed = instruction.mnemonic == ZYDIS_MNEMONIC_PUSH ? 8 : 0,
+		.is_jump = instruction.mnemonic == ZYDIS_MNEMONIC_JMP,
+		.is_call = instruction.mnemonic == ZYDIS_MNEMONIC_CALL,
+		.is_syscall = instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL,
+		.is_padding = instruction.mnemonic == ZYDIS_MNEMONIC_NOP,
+	};
 }
 
 bool binary_layout(const struct binary *binary, uint64_t pc, struct frame_layout *ret)
