@@ -11,7 +11,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
-	{ "help", NULL, "Show this list" },
+	{ "info", command_info, "Say what a capture measured and what it missed" },
+	{ "export", command_export, "Convert a capture for another tool, such as a flame graph" },
 };
 
 static void print_usage(FILE *out)

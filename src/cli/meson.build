@@ -1,4 +1,7 @@
 sources += files(
   'cli.c',
+  'export.c',
+  'info.c',
   'options.c',
+  'reading.c',
 )

@@ -1,0 +1,120 @@
+// sonde export
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "cli/reading.h"
+#include "view/folded.h"
+
+// The first is the default.
+static const struct format {
+	const char *name;
+	void (*write)(struct output *out, const struct profile *profile);
+	const char *summary;
+} formats[] = {
+	{ "folded", folded_write, "A line per stack, for flamegraph.pl, inferno and speedscope" },
+};
+
+struct export_options {
+	struct profile_request request;
+	const struct format *format;
+	const char *path;
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct export_options *options = state->input;
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = state->child_inputs[1] = &options->request;
+	else if (key == 'f')
+		options->format = &formats[OPTIONS_CHOOSE("--format", arg, formats)];
+	else if (key == 'o')
+		options->path = string_equal(arg, "-") ? NULL : arg;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static char *list_formats(int key, const char *text, void *input UNUSED)
+{
+	if (key != ARGP_KEY_HELP_POST_DOC)
+		return (char *)text;
+	struct buffer help = { 0 };
+	buffer_puts(&help, "Formats:\n");
+	array_for_each(format, formats)
+		buffer_printf(&help, "  %-8s %s\n", format->name, format->summary);
+	buffer_printf(&help, "\n%s", text);
+	buffer_text(&help);
+	return help.data;
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "format", 'f', "FORMAT", 0, "What to write; folded by default" },
+			{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
+			{ 0 },
+		},
+	.parser = parse,
+	.args_doc = "[FILE...]",
+	.doc = "Convert a capture for another tool.\n"
+	       "FILE is " DEFAULT_CAPTURE
+	       " by default, or - for standard input. Several are summed."
+	       "\vExamples:\n"
+	       "  sonde export --format folded | flamegraph.pl > flame.svg\n"
+	       "  sonde export --process cc1plus --from 2 -o compiler.folded build.data",
+	.children = (const struct argp_child[]){ { &reading_files_argp },
+						 { &reading_filter_argp },
+						 { 0 } },
+	.help_filter = list_formats,
+};
+
+static bool is_input(const struct export_options *options)
+{
+	struct stat out, in;
+	if (stat(options->path, &out) < 0 || !S_ISREG(out.st_mode))
+		return false;
+	vector_for_each(path, &options->request.paths) {
+		int result = string_equal(*path, "-") ? fstat(STDIN_FILENO, &in) : stat(*path, &in);
+		if (result == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+			return true;
+	}
+	return false;
+}
+
+static struct error *open_output(const struct export_options *options, int *ret)
+{
+	static const char remedy[] = "give -o another file";
+	if (is_input(options))
+		return error_create(EEXIST, remedy, "will not overwrite the capture %s",
+				    options->path);
+	*ret = open(options->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	return *ret < 0 ? error_create(errno, remedy, "cannot write %s: %m", options->path) : NULL;
+}
+
+static struct error *export(struct export_options *options)
+{
+	// Load first, so that a bad capture or filter leaves an existing output alone.
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	TRY(reading_load(&options->request, &profile));
+	struct output out = reading_stdout();
+	AUTO_CLOSE int fd = -1;
+	if (options->path) {
+		TRY(open_output(options, &fd));
+		out = (struct output){ fd, options->path };
+	}
+	options->format->write(&out, profile);
+	TRY(output_flush(&out));
+	reading_warn(profile);
+	return NULL;
+}
+
+int command_export(int argc, char **argv)
+{
+	struct export_options options = { .format = formats };
+	options_parse(&argp, argc, argv, &options);
+	int status = cli_finish(export(&options));
+	reading_request_deinit(&options.request);
+	return status;
+}

@@ -1,0 +1,201 @@
+#include "cli/reading.h"
+
+#include <signal.h>
+#include <sys/ioctl.h>
+
+#include "base/escape.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "image/demangle.h"
+#include "view/facts.h"
+#include "view/table.h"
+
+#define SUMMARY_ROWS 5
+#define NARROWEST_SCREEN 40
+
+static error_t parse_file(int key, char *arg, struct argp_state *state)
+{
+	struct profile_request *request = state->input;
+	if (key != 'i' && key != ARGP_KEY_ARG)
+		return ARGP_ERR_UNKNOWN;
+	vector_for_each(path, &request->paths) {
+		if (string_equal(arg, "-") && string_equal(*path, "-"))
+			options_fail("standard input can be read only once");
+	}
+	vector_push(&request->paths, arg);
+	return 0;
+}
+
+const struct argp reading_files_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
+			{ 0 },
+		},
+	.parser = parse_file,
+};
+
+enum {
+	OPTION_IMAGE = 0x1000,
+	OPTION_FUNCTION,
+	OPTION_FROM,
+	OPTION_TO,
+};
+
+static void add_list(struct words *words, const char *option, char *list)
+{
+	for (const char *word; (word = strsep(&list, ","));) {
+		if (!*word)
+			options_fail("%s takes numbers or names, with a comma between them",
+				     option);
+		vector_push(words, word);
+	}
+}
+
+static error_t parse_filter(int key, char *arg, struct argp_state *state)
+{
+	struct filter *filter = &((struct profile_request *)state->input)->filter;
+	switch (key) {
+	case 'p':
+		add_list(&filter->processes, "--process", arg);
+		return 0;
+	case 't':
+		add_list(&filter->threads, "--thread", arg);
+		return 0;
+	case OPTION_IMAGE:
+		vector_push(&filter->images, arg);
+		return 0;
+	case OPTION_FUNCTION:
+		vector_push(&filter->functions, arg);
+		return 0;
+	case OPTION_FROM:
+		filter->from_ns = options_time_ns("--from", arg);
+		return 0;
+	case OPTION_TO:
+		filter->to_ns = options_time_ns("--to", arg);
+		if (!filter->to_ns)
+			options_fail("--to must be later than the start");
+		return 0;
+	case ARGP_KEY_END:
+		if (filter->to_ns && filter->to_ns <= filter->from_ns)
+			options_fail("--to must be later than --from");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp reading_filter_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 1 },
+			{ "process", 'p', "PID|NAME", 0, "Only these processes (a comma list)" },
+			{ "pid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
+			{ "thread", 't', "TID|NAME", 0, "Only these threads (a comma list)" },
+			{ "tid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
+			{ "image", OPTION_IMAGE, "NAME", 0,
+			  "Only samples running in this program or library" },
+			{ "function", OPTION_FUNCTION, "NAME", 0,
+			  "Only samples with this function in their stack" },
+			{ "from", OPTION_FROM, "TIME", 0, "Only from TIME on: 2.5, 300ms, 1m" },
+			{ "to", OPTION_TO, "TIME", 0, "Only before TIME" },
+			{ 0 },
+		},
+	.parser = parse_filter,
+};
+
+void reading_request_deinit(struct profile_request *request)
+{
+	vector_free(&request->paths);
+	filter_deinit(&request->filter);
+}
+
+struct error *reading_load(struct profile_request *request, struct profile **ret)
+{
+	if (!request->paths.count)
+		vector_push(&request->paths, DEFAULT_CAPTURE);
+	request->demangle = demangle;
+	return profile_load(request, ret);
+}
+
+void reading_warn(const struct profile *profile)
+{
+	vector_for_each(damage, &profile->facts.damage)
+		cli_say("%s; using the part before that", (*damage)->cause);
+	AUTO_BUFFER struct buffer missed = { 0 };
+	if (facts_put_missed(&missed, &profile->facts))
+		cli_say("missed: %s", buffer_text(&missed));
+}
+
+struct output reading_stdout(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return (struct output){ STDOUT_FILENO, "standard output" };
+}
+
+// Asking setlocale() would load the locale's files, for this one fact.
+static bool locale_is_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+	array_for_each(variable, variables) {
+		const char *value = getenv(*variable);
+		if (value && *value)
+			return strcasestr(value, "UTF-8") || strcasestr(value, "utf8");
+	}
+	return false;
+}
+
+struct screen reading_screen(int fd, size_t *ret_height)
+{
+	struct winsize size;
+	if (ioctl(fd, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col)
+		size = (struct winsize){ .ws_row = 24, .ws_col = 80 };
+	if (ret_height)
+		*ret_height = size.ws_row;
+	return (struct screen){ MAX(size.ws_col, NARROWEST_SCREEN), cli_wants_colour(fd),
+				locale_is_utf8() };
+}
+
+static void summarize(const struct profile *profile, const char *path)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	facts_put_measured(&line, &profile->facts);
+	cli_say("%s, saved in %s", buffer_text(&line), path);
+	line.size = 0;
+	if (facts_put_missed(&line, &profile->facts))
+		cli_say("missed: %s", buffer_text(&line));
+	if (!profile->selected.samples) {
+		cli_say("the command used too little CPU time; run it for longer, or raise -F");
+		return;
+	}
+
+	AUTO(rows_free) struct rows rows = rows_sum(profile, ROW_FUNCTION);
+	rows_sort(&rows, false);
+	struct table table = { profile, &rows };
+	while (table.count < MIN(rows.count, SUMMARY_ROWS) && rows.items[table.count].self.samples)
+		table.count++;
+	struct screen screen = reading_screen(STDERR_FILENO, NULL);
+	struct output out = { STDERR_FILENO, "standard error" };
+	table_write(&out, &screen, &table);
+	error_destroy(output_flush(&out));
+
+	line.size = 0;
+	if (!string_equal(path, DEFAULT_CAPTURE)) {
+		buffer_puts(&line, path[0] == '-' ? " ./" : " ");
+		escape_shell(&line, path);
+	}
+	cli_say("see more with `sonde report%s`; add --tree for the calls", buffer_text(&line));
+}
+
+void print_record_summary(const char *path)
+{
+	AUTO(reading_request_deinit) struct profile_request request = { 0 };
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	vector_push(&request.paths, path);
+	AUTO(error_cleanup) struct error *err = reading_load(&request, &profile);
+	if (err)
+		cli_warn(err);
+	else
+		summarize(profile, path);
+}

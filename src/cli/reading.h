@@ -1,0 +1,30 @@
+// What the commands that read captures share: naming the files, filtering, and printing the result.
+#pragma once
+
+#include <argp.h>
+
+#include "profile/load.h"
+#include "view/output.h"
+#include "view/text.h"
+
+// Groups of options for a command to list as children. Each takes a zeroed profile_request as its
+// input: FILE... and -i fill in the paths, and the rest the filter.
+extern const struct argp reading_files_argp, reading_filter_argp;
+
+void reading_request_deinit(struct profile_request *request);
+
+// Loads the files of the request, or the default capture.
+MUST_USE struct error *reading_load(struct profile_request *request, struct profile **ret);
+
+// Says on stderr what the profile missed, for formats that have no room to.
+void reading_warn(const struct profile *profile);
+
+// Standard output. From here on, a write that cannot be done fails instead of raising a signal.
+struct output reading_stdout(void);
+
+// What `fd` can show: 80 by 24 unless it is a terminal. `ret_height` may be NULL.
+struct screen reading_screen(int fd, size_t *ret_height);
+
+// Reads a finished capture, and prints at most nine lines about it on stderr. It leaves out the
+// notes, which the recorder has printed already.
+void print_record_summary(const char *path);

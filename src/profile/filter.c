@@ -1,0 +1,218 @@
+#include "profile/filter.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/nearest.h"
+#include "profile/name.h"
+
+// Looks for a pattern among names, and for what it may have meant in case it matches none.
+struct search {
+	const char *pattern;
+	bool found;
+	struct nearest nearest;
+	const char *container; // the shortest name that holds the pattern
+};
+
+static struct search search_for(const char *pattern)
+{
+	return (struct search){ .pattern = pattern, .nearest.word = pattern };
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+	// Names such as [kernel] and operator* are tried as they stand first.
+	return string_equal(pattern, name) ||
+	       (strpbrk(pattern, "*?") && fnmatch(pattern, name, 0) == 0);
+}
+
+static void search_offer(struct search *search, const char *name)
+{
+	if (search->found)
+		return;
+	nearest_offer(&search->nearest, name);
+	if (strcasestr(name, search->pattern) &&
+	    (!search->container || strlen(name) < strlen(search->container)))
+		search->container = name;
+}
+
+static struct error *search_verdict(const struct search *search, const char *kind,
+				    const char *remedy)
+{
+	if (search->found)
+		return NULL;
+	const char *guess = search->nearest.match ?: search->container;
+	if (guess)
+		return error_create(ENOENT, remedy,
+				    "no sampled %s matches '%s' (did you mean '%s'?)", kind,
+				    search->pattern, guess);
+	return error_create(ENOENT, remedy, "no sampled %s matches '%s'", kind, search->pattern);
+}
+
+static bool task_matches(const char *pattern, uint32_t id, const char *name)
+{
+	char number[sizeof("4294967295")];
+	snprintf(number, sizeof(number), "%u", id);
+	return string_equal(pattern, number) || matches(pattern, name);
+}
+
+static bool any_task_matches(const struct words *patterns, uint32_t id, const char *name)
+{
+	vector_for_each(pattern, patterns) {
+		if (task_matches(*pattern, id, name))
+			return true;
+	}
+	return !patterns->count;
+}
+
+bool filter_wants_task(const struct filter *filter, const struct capture_task *task)
+{
+	return any_task_matches(&filter->processes, task->pid, task->process_comm) &&
+	       any_task_matches(&filter->threads, task->tid, task->comm);
+}
+
+static struct error *find_task(const struct profile *profile, const char *pattern, bool is_thread)
+{
+	struct search search = search_for(pattern);
+	for (size_t i = 1; i < profile->tasks.count && !search.found; i++) {
+		const struct capture_task *task = &profile->tasks.items[i];
+		const char *name = is_thread ? task->comm : task->process_comm;
+		search.found = task_matches(pattern, is_thread ? task->tid : task->pid, name);
+		search_offer(&search, name);
+	}
+	if (is_thread)
+		return search_verdict(&search, "thread", "`sonde report --by thread` lists them");
+	return search_verdict(&search, "process", "`sonde report --by process` lists them");
+}
+
+static struct error *mark_images(const struct profile *profile, const char *pattern, bool *marks)
+{
+	struct search search = search_for(pattern);
+	for (size_t i = 1; i < profile->images.count; i++) {
+		const struct profile_image *image = &profile->images.items[i];
+		if (matches(pattern, image->name) || matches(pattern, image->path) ||
+		    matches(pattern, image->label))
+			marks[i] = search.found = true;
+		search_offer(&search, image->name);
+	}
+	return search_verdict(&search, "image", "`sonde report --by image` lists them");
+}
+
+// Whether `pattern` matches `name`, or its end from just after some "::".
+static bool scope_matches(const char *pattern, const char *name)
+{
+	for (; !matches(pattern, name); name += 2) {
+		name = strstr(name, "::");
+		if (!name)
+			return false;
+	}
+	return true;
+}
+
+static bool function_matches(const char *pattern, const struct profile_function *function,
+			     const char *bare)
+{
+	if (matches(pattern, function->name) || scope_matches(pattern, bare) ||
+	    (function->mangled && string_equal(pattern, function->mangled)))
+		return true;
+	if (!function->qualifier)
+		return false;
+	AUTO_FREE char *qualified = xasprintf("%s (%s)", function->name, function->qualifier);
+	return string_equal(pattern, qualified);
+}
+
+struct error *filter_mark_functions(const struct profile *profile, const char *pattern, bool *marks)
+{
+	struct search search = search_for(pattern);
+	AUTO(string_set_free) struct string_set bare_names = { 0 };
+	AUTO_BUFFER struct buffer bare = { 0 };
+	for (size_t i = PROFILE_TRUNCATED + 1; i < profile->functions.count; i++) {
+		const struct profile_function *function = &profile->functions.items[i];
+		bare.size = 0;
+		name_collapse(&bare, function->name, "<(", NULL);
+		if (function_matches(pattern, function, buffer_text(&bare)))
+			marks[i] = search.found = true;
+		string_set_add(&bare_names, bare.data);
+	}
+	vector_for_each(name, &bare_names.strings) {
+		search_offer(&search, *name);
+		const char *colon = strrchr(*name, ':');
+		if (colon)
+			search_offer(&search, colon + 1);
+	}
+	return search_verdict(&search, "function", "`sonde report --all` lists them");
+}
+
+// Whether each stack holds a marked function. The caller frees the answer.
+static bool *stacks_holding(const struct profile *profile, const bool *marks)
+{
+	AUTO_FREE bool *places = xcalloc(profile->places.count, sizeof(*places));
+	for (size_t i = 1; i < profile->places.count; i++) {
+		const struct profile_place *place = &profile->places.items[i];
+		places[i] = marks[place->function] || places[place->outer];
+	}
+	bool *stacks = xcalloc(profile->stacks.count, sizeof(*stacks));
+	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+		stacks[i] = places[stack->place] || stacks[stack->parent];
+	}
+	return stacks;
+}
+
+// Either array may be NULL, which allows all.
+static void keep_entries(struct profile *profile, const bool *images, const bool *stacks)
+{
+	size_t kept = 0;
+	vector_for_each(entry, &profile->entries) {
+		uint32_t leaf = profile->stacks.items[entry->stack].place;
+		if ((stacks && !stacks[entry->stack]) ||
+		    (images && !images[profile_function_at(profile, leaf)->image]))
+			continue;
+		sum_add(&profile->selected, entry->sum);
+		profile->entries.items[kept++] = *entry;
+	}
+	profile->entries.count = kept;
+}
+
+static struct error *nothing_selected(const struct filter *filter, const struct profile *profile)
+{
+	if (filter->from_ns || filter->to_ns)
+		return error_create(
+			ENOENT, "widen the range, or drop a filter",
+			"no sample passes the filters in that part of the %.3f s recorded",
+			(double)profile->facts.totals.duration_ns / NS_PER_S);
+	if (filter->images.count)
+		return error_create(ENOENT, "to count what an image calls, use --function",
+				    "no sample that passes the filters was running in that image");
+	return error_create(ENOENT, "drop one of them", "no sample passes all the filters");
+}
+
+struct error *filter_apply(const struct filter *filter, struct profile *profile)
+{
+	vector_for_each(pattern, &filter->processes)
+		TRY(find_task(profile, *pattern, false));
+	vector_for_each(pattern, &filter->threads)
+		TRY(find_task(profile, *pattern, true));
+	AUTO_FREE bool *images = xcalloc(profile->images.count, sizeof(*images));
+	vector_for_each(pattern, &filter->images)
+		TRY(mark_images(profile, *pattern, images));
+	AUTO_FREE bool *functions = xcalloc(profile->functions.count, sizeof(*functions));
+	vector_for_each(pattern, &filter->functions)
+		TRY(filter_mark_functions(profile, *pattern, functions));
+
+	AUTO_FREE bool *stacks =
+		filter->functions.count ? stacks_holding(profile, functions) : NULL;
+	keep_entries(profile, filter->images.count ? images : NULL, stacks);
+	if (profile->facts.all.samples && !profile->selected.samples)
+		return nothing_selected(filter, profile);
+	return NULL;
+}
+
+void filter_deinit(struct filter *filter)
+{
+	vector_free(&filter->processes);
+	vector_free(&filter->threads);
+	vector_free(&filter->images);
+	vector_free(&filter->functions);
+}

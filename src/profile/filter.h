@@ -1,0 +1,39 @@
+// Which samples a profile keeps. A zeroed filter keeps them all.
+//
+// A sample must pass each kind of condition, by matching any one of that kind's patterns. A pattern
+// is a name, a shell glob or, for processes and threads, a number.
+#pragma once
+
+#include "profile/profile.h"
+
+struct words {
+	const char **items; // borrowed strings, in a VECTOR
+	size_t count, capacity;
+};
+
+struct filter {
+	struct words processes, threads;
+	struct words images; // that the sample was running in
+	struct words functions; // anywhere in its stack
+	uint64_t from_ns; // counted from the start of each capture
+	uint64_t to_ns; // the first time left out; 0 for no end
+};
+
+void filter_deinit(struct filter *filter);
+
+// These two are for the loader to ask of each sample, before it is summed.
+bool filter_wants_task(const struct filter *filter, const struct capture_task *task);
+
+static inline bool filter_wants_time(const struct filter *filter, uint64_t time_ns)
+{
+	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
+
+// Applies the conditions that need names, and sums what is left. It fails if a pattern matches
+// nothing, or if the filter leaves no sample.
+MUST_USE struct error *filter_apply(const struct filter *filter, struct profile *profile);
+
+// Sets `marks`, which has an item per function, for those that `pattern` names: in full, mangled,
+// or without parameters, template arguments and outer scopes. It fails if there is none.
+MUST_USE struct error *filter_mark_functions(const struct profile *profile, const char *pattern,
+					     bool *marks);

@@ -1,0 +1,18 @@
+// Reads captures into a profile, each in one pass. Memory follows distinct stacks, not samples.
+#pragma once
+
+#include "profile/filter.h"
+
+// The readable form of a name, which the caller frees, or NULL if it has no other form.
+typedef char *profile_demangler(const char *name);
+
+struct profile_request {
+	struct words paths; // at least one; "-" is standard input
+	struct filter filter;
+	bool keep_cpus; // keep the samples of different CPUs in different entries
+	profile_demangler *demangle;
+};
+
+// A capture that stops early is no error: the profile's facts tell of it. It is one if the captures
+// have different events, or if the filter leaves no sample.
+MUST_USE struct error *profile_load(const struct profile_request *request, struct profile **ret);

@@ -1,0 +1,21 @@
+// Moves the definitions of captures into a profile, deciding which of them are the same thing.
+// Private to profile/.
+#pragma once
+
+#include "profile/key.h"
+#include "profile/load.h"
+
+struct merger {
+	struct profile *profile; // borrowed
+	profile_demangler *demangle;
+	struct key_map images, functions, tasks;
+};
+
+void merger_deinit(struct merger *merger);
+
+// Adds the tables of a capture that has been read to its end. The entries from `first_entry` on
+// came from it, and have its ids: they get the profile's.
+void merger_add(struct merger *merger, const struct capture *capture, size_t first_entry);
+
+// After the last capture: gives labels and qualifiers to things that share a name.
+void merger_finish(struct merger *merger);

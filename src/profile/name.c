@@ -1,0 +1,74 @@
+#include "profile/name.h"
+
+#include <ctype.h>
+
+static bool is_word(char c)
+{
+	return isalnum((uint8_t)c) || c == '_';
+}
+
+// The length of the operator's name at `text`, whose brackets are not brackets; 0 if there is none.
+static size_t operator_length(const char *name, const char *text)
+{
+	static const char word[] = "operator";
+	if (*text != word[0] || !starts_with(text, word) || (text > name && is_word(text[-1])))
+		return 0;
+	const char *sign = text + strlen(word);
+	size_t length = starts_with(sign, "()") ? 2 : strspn(sign, "<>=-+*/%&|^!~,[]");
+	// The demangler writes `operator< <T>`.
+	length += length && starts_with(sign + length, " <");
+	return strlen(word) + length;
+}
+
+// The bracket that closes the one at `open`, or NULL.
+static const char *find_close(const char *name, const char *open)
+{
+	size_t parentheses = 0, angles = 0;
+	for (const char *at = open; *at; at += operator_length(name, at) ?: 1) {
+		// Within parentheses, < and > may be comparisons.
+		if (*at == '(')
+			parentheses++;
+		else if (*at == ')' && parentheses)
+			parentheses--;
+		else if (*at == '<' && !parentheses)
+			angles++;
+		else if (*at == '>' && !parentheses && at[-1] != '-')
+			angles--;
+		if (!parentheses && !angles)
+			return at;
+	}
+	return NULL;
+}
+
+void name_collapse(struct buffer *out, const char *name, const char *brackets, const char *filler)
+{
+	// A list follows a name. Other brackets are part of one: (anonymous namespace), Go's
+	// (*Type).Method and Rust's <Type as Trait>::method.
+	bool after_name = false;
+	for (const char *at = name; *at;) {
+		if (!after_name || !strchr("<(", *at)) {
+			size_t length = operator_length(name, at);
+			after_name = length || is_word(*at) || *at == ']';
+			buffer_put(out, at, length ?: 1);
+			at += length ?: 1;
+			continue;
+		}
+		const char *close = find_close(name, at);
+		if (!close) {
+			buffer_puts(out, at);
+			return;
+		}
+		if (!strchr(brackets, *at) && *at == '(') {
+			after_name = false;
+			buffer_putc(out, *at++); // the parameters may have template arguments
+			continue;
+		}
+		if (!strchr(brackets, *at) || (filler && close == at + 1))
+			buffer_put(out, at, close + 1 - at);
+		else if (filler)
+			buffer_printf(out, "%c%s%c", *at, filler, *close);
+		else if (*at == '(' && !strstr(close, "::") && close[1] == ' ')
+			return;
+		at = close + 1;
+	}
+}

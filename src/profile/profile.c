@@ -1,0 +1,34 @@
+#include "profile/profile.h"
+
+struct profile *profile_create(void)
+{
+	static const char truncated[] = "[truncated]";
+	struct profile *profile = xcalloc(1, sizeof(*profile));
+	vector_push(&profile->images,
+		    (struct profile_image){ .path = "", .name = "", .label = "" });
+	vector_push(&profile->functions, (struct profile_function){ .name = "" });
+	vector_push(&profile->functions,
+		    (struct profile_function){ .name = truncated, .mangled = truncated });
+	vector_push(&profile->tasks, (struct capture_task){ .comm = "", .process_comm = "" });
+	vector_resize(&profile->places, 1);
+	vector_resize(&profile->stacks, CAPTURE_ROOT_LIMIT);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vector_for_each(damage, &profile->facts.damage)
+		error_destroy(*damage);
+	vector_free(&profile->facts.damage);
+	vector_free(&profile->facts.notes);
+	vector_free(&profile->images);
+	vector_free(&profile->functions);
+	vector_free(&profile->places);
+	vector_free(&profile->stacks);
+	vector_free(&profile->tasks);
+	vector_free(&profile->entries);
+	string_set_free(&profile->strings);
+	free(profile);
+}

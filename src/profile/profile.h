@@ -1,0 +1,123 @@
+// The samples of one or more captures, summed per stack and thread: what every view starts from.
+//
+// An id is an index into a table, and item 0 of each table stands for "none". Images, functions and
+// tasks are shared by all the captures. A stack's parent and a place's outer place have smaller
+// ids, so one pass in either direction replaces a recursive walk. The profile owns all its strings.
+// Once loaded, it may be read from any thread.
+#pragma once
+
+#include "base/string_set.h"
+#include "capture/reader.h"
+
+struct sum {
+	uint64_t samples;
+	uint64_t weight; // in the event's unit
+};
+
+static inline void sum_add(struct sum *sum, struct sum more)
+{
+	sum->samples += more.samples;
+	sum->weight += more.weight;
+}
+
+// Shares go by weight: at a fixed frequency, one sample may stand for more cycles than another.
+static inline double sum_percent(struct sum part, struct sum whole)
+{
+	if (whole.weight)
+		return 100 * (double)part.weight / (double)whole.weight;
+	return whole.samples ? 100 * (double)part.samples / (double)whole.samples : 0;
+}
+
+// Orders the heavier sum first.
+static inline int sum_compare(struct sum a, struct sum b)
+{
+	return COMPARE(b.weight, a.weight) ?: COMPARE(b.samples, a.samples);
+}
+
+struct profile_image {
+	uint32_t kind; // enum capture_image_kind
+	const char *path;
+	const char *name; // the last part of the path
+	const char *label; // the name, or more where two images share it
+	struct build_id build_id;
+};
+
+// A function of the source code: its inlined copies and its real one are the same function.
+struct profile_function {
+	uint32_t image;
+	const char *name; // demangled, or IMAGE+0xSTART
+	const char *mangled; // NULL in code without a name
+	const char *qualifier; // tells it from others of that name in its image; NULL if alone
+	uint64_t start; // 0 if it was only seen inlined
+	const char *file; // where it is declared; NULL if unknown
+	uint32_t line;
+};
+
+// Function 1 is no code: it stands for the missing outer frames of a truncated stack.
+#define PROFILE_TRUNCATED 1
+
+// One level of inlining at an address.
+struct profile_place {
+	uint32_t function;
+	uint32_t outer; // the place that this one was inlined into, or 0
+	uint64_t address;
+	const char *file; // NULL if unknown
+	uint32_t line;
+};
+
+// The stacks below CAPTURE_ROOT_LIMIT are the roots, as in a capture. All others have a place.
+struct profile_stack {
+	uint32_t parent;
+	uint32_t place; // the innermost one
+};
+
+// The samples that have all of these in common.
+struct profile_entry {
+	uint32_t stack; // never a root
+	uint32_t task;
+	uint32_t cpu; // 0 unless the request has `keep_cpus`
+	struct sum sum;
+};
+
+// What the captures say of themselves, whatever was selected from them.
+struct profile_facts {
+	size_t captures;
+	uint32_t version; // the highest
+	struct capture_meta meta; // of the first
+	bool commands_differ;
+	struct capture_event event; // `frequency_hz` is 0 if the rates differ
+	struct capture_totals totals;
+	struct capture_end end; // times are summed; the rest is from the last capture that has it
+	struct sum all;
+	VECTOR(const char *) notes;
+	VECTOR(struct error *) damage; // why a capture stops early, for each one that does
+};
+
+struct profile {
+	struct profile_facts facts;
+	VECTOR(struct profile_image) images;
+	VECTOR(struct profile_function) functions;
+	VECTOR(struct profile_place) places;
+	VECTOR(struct profile_stack) stacks;
+	VECTOR(struct capture_task) tasks;
+	VECTOR(struct profile_entry) entries; // the selected samples; item 0 is one like the rest
+	struct sum selected;
+	struct string_set strings;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_CLEANUP(profile)
+
+// The innermost place of a stack: where its samples were running.
+static inline const struct profile_place *profile_leaf(const struct profile *profile,
+						       uint32_t stack)
+{
+	return &profile->places.items[profile->stacks.items[stack].place];
+}
+
+static inline const struct profile_function *profile_function_at(const struct profile *profile,
+								 uint32_t place)
+{
+	return &profile->functions.items[profile->places.items[place].function];
+}

@@ -1,0 +1,165 @@
+#include "profile/rows.h"
+
+#include "profile/key.h"
+
+// Returns the index, plus one, of the row for `key`.
+static uint32_t row_for(struct rows *rows, struct key_map *known, struct key key, uint32_t item)
+{
+	uint32_t *row = key_map_put(known, key);
+	if (!*row) {
+		vector_push(rows, (struct row){ .item = item });
+		*row = rows->count;
+	}
+	return *row;
+}
+
+static void sum_entries(const struct profile *profile, struct rows *rows)
+{
+	AUTO(key_map_free) struct key_map known = { 0 };
+	vector_for_each(entry, &profile->entries) {
+		const struct capture_task *task = &profile->tasks.items[entry->task];
+		// After an exec, a process is another program, and gets another row.
+		struct key key = { task->pid, (uintptr_t)task->process_comm,
+				   rows->kind == ROW_THREAD ? task->tid : 0 };
+		uint32_t item = entry->task;
+		if (rows->kind == ROW_CPU) {
+			key = (struct key){ entry->cpu };
+			item = entry->cpu;
+		}
+		uint32_t number = row_for(rows, &known, key, item);
+		struct row *row = &rows->items[number - 1];
+		row->item = MAX(row->item, item);
+		sum_add(&row->self, entry->sum);
+		row->total = row->self;
+	}
+}
+
+// Makes the rows, and returns the index of each place's. The caller frees that.
+static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
+{
+	AUTO(key_map_free) struct key_map known = { 0 };
+	uint32_t *row_of = xcalloc(profile->places.count, sizeof(*row_of));
+	if (rows->kind == ROW_FUNCTION || rows->kind == ROW_IMAGE) {
+		vector_resize(rows, rows->kind == ROW_IMAGE ? profile->images.count :
+							      profile->functions.count);
+		for (size_t i = 0; i < rows->count; i++)
+			rows->items[i].item = i;
+	}
+	for (size_t i = 1; i < profile->places.count; i++) {
+		const struct profile_place *place = &profile->places.items[i];
+		struct key line = { place->function, (uintptr_t)place->file, place->line };
+		struct key address = { place->function, place->address };
+		if (rows->kind == ROW_FUNCTION)
+			row_of[i] = place->function;
+		else if (rows->kind == ROW_IMAGE)
+			row_of[i] = profile_function_at(profile, i)->image;
+		else
+			row_of[i] =
+				row_for(rows, &known, rows->kind == ROW_LINE ? line : address, i) -
+				1;
+	}
+	return row_of;
+}
+
+// A depth-first walk over the stacks that have samples. A row gets the samples below a stack only
+// where it is not already further out, which is what makes recursion count once.
+struct walk {
+	const struct profile *profile;
+	struct rows *rows;
+	uint32_t *row_of; // by place
+	uint32_t *open; // by row: how often it is in the current stack
+	struct branch {
+		struct sum total;
+		uint32_t first_child, next_sibling;
+	} * branches; // by stack
+};
+
+static void visit(struct walk *walk, uint32_t stack, bool entering)
+{
+	const struct profile *profile = walk->profile;
+	for (uint32_t place = profile->stacks.items[stack].place; place;
+	     place = profile->places.items[place].outer) {
+		uint32_t row = walk->row_of[place];
+		if (!entering)
+			walk->open[row]--;
+		else if (!walk->open[row]++)
+			sum_add(&walk->rows->items[row].total, walk->branches[stack].total);
+		if (walk->rows->kind == ROW_ADDRESS)
+			break; // all the places of a frame have one address
+	}
+}
+
+static void walk_stacks(struct walk *walk)
+{
+	// The roots are the children of stack 0, so the walk ends when it is back there.
+	for (uint32_t stack = 0;;) {
+		uint32_t child = walk->branches[stack].first_child;
+		if (child) {
+			walk->branches[stack].first_child = walk->branches[child].next_sibling;
+			visit(walk, child, true);
+			stack = child;
+		} else if (stack) {
+			visit(walk, stack, false);
+			stack = walk->profile->stacks.items[stack].parent;
+		} else {
+			return;
+		}
+	}
+}
+
+static void sum_stacks(const struct profile *profile, struct rows *rows)
+{
+	AUTO_FREE uint32_t *row_of = assign_rows(profile, rows);
+	AUTO_FREE uint32_t *open = xcalloc(rows->count + 1, sizeof(*open));
+	AUTO_FREE struct branch *branches = xcalloc(profile->stacks.count, sizeof(*branches));
+	vector_for_each(entry, &profile->entries) {
+		uint32_t row = row_of[profile->stacks.items[entry->stack].place];
+		sum_add(&rows->items[row].self, entry->sum);
+		sum_add(&branches[entry->stack].total, entry->sum);
+	}
+	for (size_t i = profile->stacks.count - 1; i > 0; i--) {
+		struct branch *parent = &branches[profile->stacks.items[i].parent];
+		if (!branches[i].total.samples)
+			continue;
+		sum_add(&parent->total, branches[i].total);
+		branches[i].next_sibling = parent->first_child;
+		parent->first_child = i;
+	}
+	walk_stacks(&(struct walk){ profile, rows, row_of, open, branches });
+
+	size_t kept = 0;
+	vector_for_each(row, rows) {
+		if (row->total.samples)
+			rows->items[kept++] = *row;
+	}
+	rows->count = kept;
+}
+
+struct rows rows_sum(const struct profile *profile, enum row_kind kind)
+{
+	struct rows rows = { .kind = kind };
+	if (kind == ROW_THREAD || kind == ROW_PROCESS || kind == ROW_CPU)
+		sum_entries(profile, &rows);
+	else if (profile->entries.count)
+		sum_stacks(profile, &rows);
+	return rows;
+}
+
+static int compare_self(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return sum_compare(a->self, b->self)	       ?:
+		       sum_compare(a->total, b->total) ?:
+							 COMPARE(a->item, b->item);
+}
+
+static int compare_total(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return sum_compare(a->total, b->total) ?: compare_self(a, b);
+}
+
+void rows_sort(struct rows *rows, bool by_total)
+{
+	vector_sort(rows, by_total ? compare_total : compare_self);
+}

@@ -1,0 +1,38 @@
+// A profile as a table: the samples of each function, line or thread, say.
+#pragma once
+
+#include "profile/profile.h"
+
+// What a row stands for, and so what its `item` is.
+enum row_kind {
+	ROW_FUNCTION,
+	ROW_IMAGE,
+	ROW_LINE, // a place with that function, file and line
+	ROW_ADDRESS, // the innermost place at that address
+	ROW_THREAD, // the task with its latest name
+	ROW_PROCESS, // one of its tasks
+	ROW_CPU, // its number; the profile must have been loaded with `keep_cpus`
+};
+
+struct row {
+	uint32_t item;
+	uint32_t depth; // in a tree; a row's children follow it
+	struct sum self; // the samples that were running here
+	struct sum total; // the samples that have it in their stack, once each
+};
+
+struct rows {
+	struct row *items; // a VECTOR
+	size_t count, capacity;
+	enum row_kind kind;
+};
+
+// One row for each thing that is in a selected sample, in no particular order.
+struct rows rows_sum(const struct profile *profile, enum row_kind kind);
+// Puts the heaviest first, by self or by total.
+void rows_sort(struct rows *rows, bool by_total);
+
+static inline void rows_free(struct rows *rows)
+{
+	vector_free(rows);
+}

@@ -1,0 +1,143 @@
+#include "view/facts.h"
+
+#include "base/escape.h"
+
+// CPU time and samples come from different clocks, so a smaller gap between them means nothing.
+#define LEAST_UNSEEN_PERCENT 0.05
+
+void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
+{
+	buffer_puts(out, phrase_counted(facts->totals.samples, "sample").text);
+	if (*facts->event.name)
+		buffer_printf(out, " of %s", facts->event.name);
+	if (facts->event.frequency_hz)
+		buffer_printf(out, " at %u Hz", facts->event.frequency_hz);
+	buffer_printf(out, " in %s", phrase_duration(facts->totals.duration_ns).text);
+}
+
+static struct buffer *next_clause(struct buffer *out, size_t start)
+{
+	if (out->size > start)
+		buffer_puts(out, "; ");
+	return out;
+}
+
+bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct capture_totals *totals = &facts->totals;
+	size_t start = out->size;
+	uint64_t truncated = totals->by_root[CAPTURE_ROOT_TRUNCATED];
+	if (truncated) {
+		double stacks = (double)(truncated + totals->by_root[CAPTURE_ROOT_WHOLE]);
+		buffer_printf(out, "%s (%s)", phrase_counted(truncated, "truncated stack").text,
+			      phrase_percent(100 * (double)truncated / stacks).text);
+	}
+	if (totals->lost)
+		buffer_printf(next_clause(out, start), "%s (record with a lower -F)",
+			      phrase_counted(totals->lost, "lost record").text);
+	if (totals->throttles)
+		buffer_printf(next_clause(out, start), "throttled by the kernel %s",
+			      phrase_counted(totals->throttles, "time").text);
+
+	const struct capture_end *end = &facts->end;
+	double unseen = end->cpu_ns ? 100 * (double)end->unseen_ns / (double)end->cpu_ns : 0;
+	if (unseen >= LEAST_UNSEEN_PERCENT) {
+		buffer_printf(next_clause(out, start), "%s of CPU time unseen",
+			      phrase_percent(unseen).text);
+		if (end->unseen_cause)
+			buffer_printf(out, " (%s)", end->unseen_cause);
+	} else if (facts->event.user_only && !end->cpu_ns) {
+		buffer_puts(next_clause(out, start), "all time in the kernel");
+	}
+	return out->size > start;
+}
+
+static void put_command(struct buffer *out, const struct screen *screen,
+			const struct profile_facts *facts)
+{
+	static const char label[] = "Command   ";
+	AUTO_BUFFER struct buffer line = { 0 };
+	escape_text(&line, facts->meta.command);
+	if (facts->captures > 1)
+		buffer_printf(&line, "%s (%zu captures)",
+			      facts->commands_differ ? " and others" : "", facts->captures);
+	AUTO_BUFFER struct buffer fitted = { 0 };
+	text_fit(&fitted, screen, buffer_text(&line), screen->width - strlen(label));
+	text_paragraph(out, screen, label, STYLE_BOLD, buffer_text(&fitted));
+}
+
+void facts_put_header(struct buffer *out, const struct screen *screen,
+		      const struct profile *profile)
+{
+	const struct profile_facts *facts = &profile->facts;
+	put_command(out, screen, facts);
+
+	AUTO_BUFFER struct buffer line = { 0 };
+	facts_put_measured(&line, facts);
+	buffer_printf(&line, " (%s engine)", facts->meta.engine);
+	text_paragraph(out, screen, "Measured  ", STYLE_BOLD, buffer_text(&line));
+
+	line.size = 0;
+	if (facts_put_missed(&line, facts))
+		text_paragraph(out, screen, "Missed    ", STYLE_WARM, buffer_text(&line));
+	else if (!facts->damage.count)
+		text_paragraph(out, screen, "Missed    ", STYLE_BOLD,
+			       "no truncated stacks, no lost records");
+	vector_for_each(damage, &facts->damage) {
+		AUTO_FREE char *text = xasprintf("%s; this is the part before that, and some of it "
+						 "may lack names",
+						 (*damage)->cause);
+		text_paragraph(out, screen, "Warning   ", STYLE_HOT, text);
+	}
+	vector_for_each(note, &facts->notes)
+		text_paragraph(out, screen, "Note      ", STYLE_BOLD, *note);
+
+	if (profile->selected.samples != facts->all.samples) {
+		AUTO_FREE char *text =
+			xasprintf("%s (%s of all); the shares below are of these",
+				  phrase_counted(profile->selected.samples, "sample").text,
+				  phrase_percent(sum_percent(profile->selected, facts->all)).text);
+		text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
+	}
+}
+
+// Scripts that read only the notes must still learn that a capture stops early.
+static void put_notes(struct fields *fields, const struct profile_facts *facts)
+{
+	fields_key(fields, "notes");
+	buffer_putc(fields->out, '[');
+	for (size_t i = 0; i < facts->notes.count + facts->damage.count; i++) {
+		buffer_puts(fields->out, i ? ", " : "");
+		escape_json(fields->out,
+			    i < facts->notes.count ?
+				    facts->notes.items[i] :
+				    facts->damage.items[i - facts->notes.count]->cause);
+	}
+	buffer_putc(fields->out, ']');
+}
+
+void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
+{
+	const struct capture_totals *totals = &facts->totals;
+	fields_text(fields, "command", facts->meta.command);
+	fields_text(fields, "engine", facts->meta.engine);
+	fields_text(fields, "event", facts->event.name);
+	fields_text(fields, "unit", facts->event.unit);
+	fields_number(fields, "frequency_hz", facts->event.frequency_hz);
+	fields_flag(fields, "hardware", facts->event.hardware);
+	fields_flag(fields, "user_only", facts->event.user_only);
+	fields_number(fields, "samples", totals->samples);
+	fields_number(fields, "weight", facts->all.weight);
+	fields_number(fields, "complete_stacks", totals->by_root[CAPTURE_ROOT_WHOLE]);
+	fields_number(fields, "truncated_stacks", totals->by_root[CAPTURE_ROOT_TRUNCATED]);
+	fields_number(fields, "kernel_only", totals->by_root[CAPTURE_ROOT_KERNEL_ONLY]);
+	fields_number(fields, "lost", totals->lost);
+	fields_number(fields, "throttles", totals->throttles);
+	fields_number(fields, "duration_ns", totals->duration_ns);
+	fields_number(fields, "cpu_ns", facts->end.cpu_ns);
+	fields_number(fields, "unseen_ns", facts->end.unseen_ns);
+	fields_text(fields, "unseen_cause", facts->end.unseen_cause);
+	fields_number(fields, "captures", facts->captures);
+	fields_flag(fields, "cut_short", facts->damage.count);
+	put_notes(fields, facts);
+}

@@ -1,0 +1,17 @@
+// What a profile measured and what it missed: the part that every view has to tell.
+#pragma once
+
+#include "profile/profile.h"
+#include "view/fields.h"
+#include "view/text.h"
+
+// "2,013 samples of cpu-clock at 999 Hz in 2.01 s"
+void facts_put_measured(struct buffer *out, const struct profile_facts *facts);
+// Truncated stacks, losses and unseen time, in one sentence. Returns whether there were any.
+bool facts_put_missed(struct buffer *out, const struct profile_facts *facts);
+
+// The lines above a report.
+void facts_put_header(struct buffer *out, const struct screen *screen,
+		      const struct profile *profile);
+// The same and more, as members of a JSON object.
+void facts_put_fields(struct fields *fields, const struct profile_facts *facts);

@@ -1,0 +1,18 @@
+// Where a view writes. It appends to `text`, and calls output_drain() now and then, so that a large
+// result streams. After a failed write the rest is dropped, and output_flush() tells why.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct output {
+	int fd; // borrowed
+	const char *name; // borrowed; for messages
+	struct buffer text;
+	int failure; // errno value
+};
+
+// Writes `text` out if there is enough of it. False once there is no point in going on.
+bool output_drain(struct output *out);
+// Writes the rest, and frees the buffer. A reader that has gone, as `head` does, is no error.
+MUST_USE struct error *output_flush(struct output *out);

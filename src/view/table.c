@@ -1,0 +1,284 @@
+#include "view/table.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+
+#define MAX_COLUMNS 3
+#define GAP 2
+#define NUMBER_WIDTH 7
+#define NARROWEST_COLUMN 8
+#define INDENT_WIDTH 2
+#define HOT_PERCENT 20
+#define WARM_PERCENT 5
+
+enum cell {
+	CELL_NONE,
+	CELL_FUNCTION,
+	CELL_IMAGE,
+	CELL_PATH,
+	CELL_LINE,
+	CELL_ADDRESS,
+	CELL_THREAD,
+	CELL_PROCESS,
+	CELL_TID,
+	CELL_PID,
+	CELL_CPU,
+};
+
+static const char *const headings[] = {
+	[CELL_FUNCTION] = "Function", [CELL_IMAGE] = "Image",	  [CELL_PATH] = "Path",
+	[CELL_LINE] = "Line",	      [CELL_ADDRESS] = "Address", [CELL_THREAD] = "Thread",
+	[CELL_PROCESS] = "Process",   [CELL_TID] = "TID",	  [CELL_PID] = "PID",
+	[CELL_CPU] = "CPU",
+};
+
+static const struct layout {
+	bool has_total; // else the second number counts samples
+	enum cell cells[MAX_COLUMNS];
+} layouts[] = {
+	[ROW_FUNCTION] = { true, { CELL_FUNCTION, CELL_IMAGE } },
+	[ROW_IMAGE] = { true, { CELL_IMAGE, CELL_PATH } },
+	[ROW_LINE] = { true, { CELL_LINE, CELL_FUNCTION, CELL_IMAGE } },
+	[ROW_ADDRESS] = { true, { CELL_ADDRESS, CELL_FUNCTION, CELL_IMAGE } },
+	[ROW_THREAD] = { false, { CELL_TID, CELL_THREAD, CELL_PROCESS } },
+	[ROW_PROCESS] = { false, { CELL_PID, CELL_PROCESS } },
+	[ROW_CPU] = { false, { CELL_CPU } },
+};
+
+// How a row of a tree hangs from its parent. An only child stands straight below its parent, so
+// that a deep chain of calls does not run off the screen.
+struct twig {
+	uint32_t indent; // the forks at it and above it
+	bool is_fork; // it has siblings
+	bool is_last;
+};
+
+struct writer {
+	const struct screen *screen;
+	const struct table *table;
+	const struct layout *layout;
+	size_t columns, widths[MAX_COLUMNS];
+	struct twig *twigs; // by row; NULL unless it is a tree
+	VECTOR(bool) continues; // by indent: whether the fork there has more to come
+	struct buffer text, fitted;
+};
+
+static struct twig *find_twigs(const struct table *table)
+{
+	struct twig *twigs = xcalloc(table->count + 1, sizeof(*twigs));
+	VECTOR(size_t) path = { 0 }; // the latest row at each depth
+	for (size_t i = 0; i < table->count; i++) {
+		uint32_t depth = table->rows->items[i].depth;
+		twigs[i].is_last = true;
+		if (depth < path.count) {
+			twigs[path.items[depth]] = (struct twig){ .is_fork = true };
+			twigs[i].is_fork = true;
+		}
+		vector_resize(&path, depth + 1);
+		path.items[depth] = i;
+	}
+	for (size_t i = 0; i < table->count; i++) {
+		uint32_t depth = table->rows->items[i].depth;
+		twigs[i].indent =
+			(depth ? twigs[path.items[depth - 1]].indent : 0) + twigs[i].is_fork;
+		path.items[depth] = i;
+	}
+	vector_free(&path);
+	return twigs;
+}
+
+// Draws the lines to the left of a row, or the innermost that fit. Returns their width.
+static size_t put_twig(struct buffer *out, struct writer *w, const struct twig *twig, size_t room)
+{
+	static const char *const ascii[] = { "  ", "| ", "`-", "|-" };
+	static const char *const boxes[] = { "  ", "\u2502 ", "\u2514\u2500", "\u251c\u2500" };
+	vector_resize(&w->continues, twig->indent);
+	if (twig->is_fork)
+		*vector_last(&w->continues) = !twig->is_last;
+	size_t shown = MIN(twig->indent, room / INDENT_WIDTH);
+	text_style(out, w->screen, STYLE_FAINT);
+	for (size_t i = twig->indent - shown; i < twig->indent; i++) {
+		size_t piece = 2 * (twig->is_fork && i + 1 == twig->indent) + w->continues.items[i];
+		if (i && i == twig->indent - shown)
+			buffer_puts(out, "<<");
+		else
+			buffer_puts(out, w->screen->unicode ? boxes[piece] : ascii[piece]);
+	}
+	text_style(out, w->screen, NULL);
+	return shown * INDENT_WIDTH;
+}
+
+static const struct profile_function *function_of(const struct table *table, uint32_t item)
+{
+	if (table->rows->kind == ROW_FUNCTION)
+		return &table->profile->functions.items[item];
+	return profile_function_at(table->profile, item);
+}
+
+static const struct profile_image *image_of(const struct table *table, uint32_t item)
+{
+	if (table->rows->kind != ROW_IMAGE)
+		item = function_of(table, item)->image;
+	return &table->profile->images.items[item];
+}
+
+static void put_source_line(struct buffer *out, const struct profile_place *place)
+{
+	escape_text(out, place->file ? base_name(place->file) : "?");
+	if (place->file && place->line)
+		buffer_printf(out, ":%u", place->line);
+}
+
+static void put_value(struct buffer *out, const struct table *table, enum cell cell, uint32_t item)
+{
+	const struct profile *profile = table->profile;
+	switch (cell) {
+	case CELL_FUNCTION:
+		return escape_text(out, function_of(table, item)->name);
+	case CELL_IMAGE:
+		return escape_text(out, image_of(table, item)->label);
+	case CELL_PATH:
+		return escape_text(out, image_of(table, item)->path);
+	case CELL_LINE:
+		return put_source_line(out, &profile->places.items[item]);
+	case CELL_ADDRESS:
+		return buffer_printf(out, "0x%" PRIx64, profile->places.items[item].address);
+	case CELL_THREAD:
+		return escape_text(out, profile->tasks.items[item].comm);
+	case CELL_PROCESS:
+		return escape_text(out, profile->tasks.items[item].process_comm);
+	case CELL_TID:
+		return buffer_printf(out, "%u", profile->tasks.items[item].tid);
+	case CELL_PID:
+		return buffer_printf(out, "%u", profile->tasks.items[item].pid);
+	default:
+		return buffer_printf(out, "%u", item);
+	}
+}
+
+// The text of a cell in at most `width` columns, valid until the next call.
+static const char *cell_text(struct writer *w, size_t column, uint32_t item, size_t width)
+{
+	enum cell cell = w->layout->cells[column];
+	w->text.size = w->fitted.size = 0;
+	put_value(&w->text, w->table, cell, item);
+	if (cell != CELL_FUNCTION) {
+		text_fit(&w->fitted, w->screen, buffer_text(&w->text), width);
+		return buffer_text(&w->fitted);
+	}
+	const char *qualifier = function_of(w->table, item)->qualifier;
+	size_t room = qualifier ? MIN(text_width(qualifier) + strlen(" ()"), width / 2) : 0;
+	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
+	if (qualifier) {
+		w->text.size = 0;
+		buffer_puts(&w->text, " (");
+		escape_text(&w->text, qualifier);
+		buffer_putc(&w->text, ')');
+		text_fit(&w->fitted, w->screen, buffer_text(&w->text),
+			 width - text_width(buffer_text(&w->fitted)));
+	}
+	return buffer_text(&w->fitted);
+}
+
+// Names of functions give way last, and addresses never.
+static size_t claim_of(const struct writer *w, size_t column)
+{
+	enum cell cell = w->layout->cells[column];
+	if (cell == CELL_ADDRESS || w->widths[column] <= NARROWEST_COLUMN)
+		return 0;
+	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
+}
+
+static void choose_widths(struct writer *w)
+{
+	// With no limit, one huge name must not pad every line: it just overflows its column.
+	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
+	size_t used = 2 * NUMBER_WIDTH + 1;
+	for (size_t c = 0; c < w->columns; c++) {
+		size_t width = strlen(headings[w->layout->cells[c]]);
+		for (size_t i = 0; i < w->table->count && width < widest; i++) {
+			size_t own = text_width(
+				cell_text(w, c, w->table->rows->items[i].item, SIZE_MAX));
+			own += w->twigs && c == 0 ? w->twigs[i].indent * INDENT_WIDTH : 0;
+			width = MAX(width, own);
+		}
+		w->widths[c] = MIN(width, widest);
+		used += GAP + w->widths[c];
+	}
+	for (; used > w->screen->width; used--) {
+		size_t loser = 0;
+		for (size_t c = 1; c < w->columns; c++)
+			loser = claim_of(w, c) > claim_of(w, loser) ? c : loser;
+		if (!claim_of(w, loser))
+			break;
+		w->widths[loser]--;
+	}
+}
+
+static void put_percent(struct buffer *out, const struct writer *w, struct sum sum, bool leads)
+{
+	double percent = sum_percent(sum, w->table->profile->selected);
+	const char *style = percent >= HOT_PERCENT ? STYLE_HOT : STYLE_WARM;
+	text_style(out, w->screen, leads && percent >= WARM_PERCENT ? style : NULL);
+	buffer_printf(out, "%*s", NUMBER_WIDTH, sum.samples ? phrase_percent(percent).text : "-");
+	text_style(out, w->screen, NULL);
+}
+
+static void end_line(struct buffer *out)
+{
+	while (out->data[out->size - 1] == ' ')
+		out->size--;
+	buffer_putc(out, '\n');
+}
+
+static void put_row(struct buffer *out, struct writer *w, size_t index)
+{
+	const struct row *row = &w->table->rows->items[index];
+	put_percent(out, w, row->self, true);
+	buffer_putc(out, ' ');
+	if (w->layout->has_total)
+		put_percent(out, w, row->total, false);
+	else
+		buffer_printf(out, "%*" PRIu64, NUMBER_WIDTH, row->self.samples);
+	for (size_t c = 0; c < w->columns; c++) {
+		size_t limit = w->screen->width == SIZE_MAX ? SIZE_MAX : w->widths[c], used = 0;
+		text_pad(out, GAP);
+		if (w->twigs && c == 0)
+			used = put_twig(out, w, &w->twigs[index], limit / 2);
+		const char *text = cell_text(w, c, row->item, limit - used);
+		buffer_puts(out, text);
+		used += text_width(text);
+		text_pad(out, w->widths[c] - MIN(used, w->widths[c]));
+	}
+	end_line(out);
+}
+
+static void put_headings(struct buffer *out, const struct writer *w)
+{
+	text_style(out, w->screen, STYLE_BOLD);
+	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
+		      w->layout->has_total ? "Total" : "Samples");
+	for (size_t c = 0; c < w->columns; c++) {
+		text_pad(out, GAP);
+		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,
+			      headings[w->layout->cells[c]]);
+	}
+	text_style(out, w->screen, NULL);
+	buffer_putc(out, '\n');
+}
+
+void table_write(struct output *out, const struct screen *screen, const struct table *table)
+{
+	struct writer w = { screen, table, &layouts[table->rows->kind] };
+	while (w.columns < MAX_COLUMNS && w.layout->cells[w.columns])
+		w.columns++;
+	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
+	choose_widths(&w);
+	put_headings(&out->text, &w);
+	for (size_t i = 0; i < table->count && output_drain(out); i++)
+		put_row(&out->text, &w, i);
+	vector_free(&w.continues);
+	buffer_free(&w.text);
+	buffer_free(&w.fitted);
+}

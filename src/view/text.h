@@ -1,0 +1,48 @@
+// Laying out text for people: widths, shortening and wrapping.
+//
+// Unless it says otherwise, a function here takes text that has been through escape_text().
+#pragma once
+
+#include "base/buffer.h"
+
+struct screen {
+	size_t width; // SIZE_MAX: shorten nothing
+	bool colour;
+	bool unicode; // lines and ellipses need not be ASCII
+};
+
+#define STYLE_BOLD "1"
+#define STYLE_FAINT "2"
+#define STYLE_HOT "31"
+#define STYLE_WARM "33"
+
+// Starts a style, or ends it for NULL. It does nothing without colour.
+void text_style(struct buffer *out, const struct screen *screen, const char *style);
+
+// In terminal columns.
+size_t text_width(const char *text);
+void text_pad(struct buffer *out, size_t columns);
+
+// Appends `text` in at most `width` columns, leaving out its middle if need be.
+void text_fit(struct buffer *out, const struct screen *screen, const char *text, size_t width);
+// The same for a function's name, which first loses its template arguments, its parameters and its
+// outer scopes, in that order.
+void text_fit_name(struct buffer *out, const struct screen *screen, const char *name, size_t width);
+
+// Appends `label`, then `text` broken at spaces and indented to match. It escapes `text` itself.
+void text_paragraph(struct buffer *out, const struct screen *screen, const char *label,
+		    const char *style, const char *text);
+
+// Short pieces of text, returned by value.
+struct phrase {
+	char text[48];
+};
+
+// "12,345"
+struct phrase phrase_count(uint64_t count);
+// "1 sample", "12,345 samples"
+struct phrase phrase_counted(uint64_t count, const char *noun);
+// "340 ms", "2.01 s"
+struct phrase phrase_duration(uint64_t ns);
+// "12.3%". Only none is "0.0%", and only all is "100.0%".
+struct phrase phrase_percent(double percent);
