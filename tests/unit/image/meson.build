@@ -1,2 +1,7 @@
 # tests/test_names.py drives this one.
 executable('probe', 'probe.c', dependencies: [libsonde, cmocka])
+
+unit_tests += {
+  'demangle': files('test_demangle.c'),
+  'lookup': files('test_lookup.c'),
+}
