@@ -211,13 +211,17 @@ def test_names_and_cfi_need_no_section_headers(folder, mode, hash_style):
     assert ask(library, [code["work"][5]], mode=mode) == [before] and before["eh_frame"]
 
 
-def test_kernel_functions_have_the_names_in_kallsyms():
-    kallsyms = Path("/proc/kallsyms")
-    rows = [line.split() for line in kallsyms.read_text().splitlines()] if kallsyms.exists() else []
-    calls = {row[2]: int(row[0], 16) for row in rows if row[2] in ("vfs_read", "schedule")}
-    if not any(calls.values()):
+# Only the usual path is answered through BPF, where that is allowed.
+@pytest.mark.parametrize("path", ["/proc/kallsyms", "/proc/./kallsyms"])
+def test_kernel_functions_have_the_names_in_kallsyms(path):
+    text = Path(path).read_text() if os.path.exists(path) else ""
+    pattern = r"^(\w+) T (vfs_\w+|schedule|__(?:x64|arm64)_sys_sched_yield)$"
+    starts = {name: int(at, 16) for at, name in re.findall(pattern, text, re.M)}
+    if not any(starts.values()):
         pytest.skip("the kernel hides its addresses")
-    assert names(kallsyms, [at + 1 for at in calls.values()], mode="kernel") == list(calls)
+    *answers, nowhere = ask(path, [*(at + 1 for at in starts.values()), 4096], mode="kernel")
+    assert {chain(answer)[0]: answer["start"] for answer in answers} == starts
+    assert nowhere == {}
 
 
 @pytest.mark.parametrize(

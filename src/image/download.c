@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -55,6 +56,8 @@ struct elf_file *download_debug_file(const struct build_id *id)
 	library.set_progressfn(client, should_stop);
 	AUTO_CLOSE int fd = library.find_debuginfo(client, id->bytes, id->size, NULL);
 	library.end(client);
+	if (fd == -ETIME) // a silent server would cost every other file as long a wait
+		cancelled = true;
 	AUTO(elf_file_cleanup) struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
 	return file && build_id_equal(&file->build_id, id) ? TAKE(file) : NULL;
 }

@@ -1,6 +1,7 @@
-// Nearly all the cost is the kernel's, in printing the file. It lists its own symbols first, by
-// rising address, so reading stops once it has passed the address asked for. Those of modules and
-// BPF programs follow in no order, each tagged with its owner.
+// Nearly all the cost is the kernel's, in printing the file, so where we may, we ask it about
+// single addresses instead. Otherwise reading stops once it has passed the address asked for: the
+// kernel's own symbols come first, by rising address. Those of modules and BPF programs follow in
+// no order.
 #include "image/kallsyms.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/vector.h"
+#include "image/kernel_query.h"
 #include "image/symbol_name.h"
 
 #define CHUNK_SIZE KIB(16)
@@ -25,9 +27,11 @@ struct entry {
 struct kallsyms {
 	char *path;
 	int fd; // -1 before the first lookup, and after the last line
-	bool finished, unordered, hidden;
+	struct kernel_query *query; // NULL if the file has to be read
+	bool started, finished, unordered, hidden;
 	struct buffer unparsed, names, answer;
 	VECTOR(struct entry) entries;
+	uint64_t first_code; // an address that is known to have a name
 	char owner_name[64];
 	uint16_t owner;
 };
@@ -45,6 +49,7 @@ void kallsyms_destroy(struct kallsyms *kallsyms)
 	if (!kallsyms)
 		return;
 	fd_cleanup(&kallsyms->fd);
+	kernel_query_destroy(kallsyms->query);
 	buffer_free(&kallsyms->unparsed);
 	buffer_free(&kallsyms->names);
 	buffer_free(&kallsyms->answer);
@@ -86,6 +91,7 @@ static void parse_line(struct kallsyms *kallsyms, const char *line, const char *
 	if (tab)
 		entry.owner = owner_number(kallsyms, tab + 1);
 	if (is_code(entry.type)) {
+		kallsyms->first_code = kallsyms->first_code ?: entry.address;
 		buffer_put(&kallsyms->names, name, (tab ?: end) - name);
 		buffer_putc(&kallsyms->names, '\0');
 	}
@@ -179,7 +185,7 @@ static uint64_t size_of(const struct entry *entry, const struct entry *next)
 	return MIN(distance, SMALLEST_PAGE - entry->address % SMALLEST_PAGE);
 }
 
-bool kallsyms_locate(struct kallsyms *kallsyms, uint64_t address, struct location *ret)
+static bool find_in_file(struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret)
 {
 	read_past(kallsyms, address);
 	const struct entry *entries = kallsyms->entries.items;
@@ -208,11 +214,51 @@ bool kallsyms_locate(struct kallsyms *kallsyms, uint64_t address, struct locatio
 		if (!is_boundary(alias.name) && alias_is_better(&alias, &best))
 			best = alias;
 	}
-	if (!best.name || address - start >= size)
+	*ret = (struct kernel_symbol){ best.name, start, size };
+	return best.name && address - start < size;
+}
+
+// A kernel that is set to hide its symbols is not asked for them another way.
+static struct kernel_query *start_query(struct kallsyms *kallsyms)
+{
+	if (!string_equal(kallsyms->path, "/proc/kallsyms"))
+		return NULL;
+	while (!kallsyms->first_code)
+		if (!read_more(kallsyms))
+			return NULL;
+	struct kernel_query *query = kernel_query_create();
+	struct kernel_symbol first;
+	if (query && kernel_query_symbol(query, kallsyms->first_code, &first))
+		return query;
+	kernel_query_destroy(query);
+	return NULL;
+}
+
+static bool find(struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret)
+{
+	if (!kallsyms->started)
+		kallsyms->query = start_query(kallsyms);
+	kallsyms->started = true;
+	if (!kallsyms->query)
+		return find_in_file(kallsyms, address, ret);
+	if (!kernel_query_symbol(kallsyms->query, address, ret))
 		return false;
+	// The kernel gives one alias. A system call without arguments shares its 32-bit twin's
+	// code.
+	bool misleading = is_boundary(ret->name) || starts_with(ret->name, "__ia32_sys_");
+	return !misleading || find_in_file(kallsyms, address, ret);
+}
+
+bool kallsyms_locate(struct kallsyms *kallsyms, uint64_t address, struct location *ret)
+{
+	struct kernel_symbol symbol;
+	if (!find(kallsyms, address, &symbol))
+		return false;
+	if (starts_with(symbol.name, "__pi_")) // the alias by which early boot code calls it
+		symbol.name += strlen("__pi_");
 	kallsyms->answer.size = 0;
-	buffer_put(&kallsyms->answer, best.name, symbol_name_length(best.name));
-	location_init(ret, buffer_text(&kallsyms->answer), start, size);
+	buffer_put(&kallsyms->answer, symbol.name, symbol_name_length(symbol.name));
+	location_init(ret, buffer_text(&kallsyms->answer), symbol.start, symbol.size);
 	return true;
 }
 

@@ -11,6 +11,7 @@ sources += files(
   'frame_table.c',
   'image.c',
   'kallsyms.c',
+  'kernel_query.c',
   'perf_map.c',
   'plt.c',
   'process_copy.c',

@@ -17,7 +17,7 @@ struct Grid {
 		return weigh(keys[0]);
 	}
 };
-}
+} // namespace shapes
 
 int main(int argc, char **)
 {

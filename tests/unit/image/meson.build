@@ -3,5 +3,6 @@ executable('probe', 'probe.c', dependencies: [libsonde, cmocka])
 
 unit_tests += {
   'demangle': files('test_demangle.c'),
+  'image': files('test_image.c'),
   'lookup': files('test_lookup.c'),
 }

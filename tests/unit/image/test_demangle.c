@@ -25,7 +25,9 @@ TEST(names_read_as_their_authors_wrote_them)
 
 TEST(other_names_are_left_alone)
 {
-	static const char *const names[] = { "", "main", "_start", "_Z", "_ZN3foo", "_R", "_DYNAMIC" };
+	static const char *const names[] = {
+		"", "main", "_start", "_Z", "_ZN3foo", "_R", "_DYNAMIC"
+	};
 	array_for_each(name, names)
 		assert_null(demangle(*name));
 }

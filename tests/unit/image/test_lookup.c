@@ -25,8 +25,8 @@ TEST(an_index_finds_every_range_that_holds_an_address)
 			uint64_t expected = 0, found = 0;
 			for (size_t i = 0; i < ARRAY_LEN(starts); i++)
 				expected |= (uint64_t)(address - starts[i] < sizes[i]) << i;
-			range_index_for_each_at(range, &index, address)
-				found += UINT64_C(1) << range->value;
+			range_index_for_each_at(range, &index, address) found += UINT64_C(1)
+										 << range->value;
 			assert_int_equal(found, expected);
 		}
 		range_index_free(&index);
@@ -91,7 +91,8 @@ TEST(kernel_names_end_where_their_code_does)
 	};
 	struct kallsyms *kallsyms = kallsyms_of(fd);
 	array_for_each(c, cases)
-		assert_string_equal(kernel_name(kallsyms, 0xffffffff00000000 | c->low_half), c->name);
+		assert_string_equal(kernel_name(kallsyms, 0xffffffff00000000 | c->low_half),
+				    c->name);
 	assert_false(kallsyms_hidden(kallsyms));
 	kallsyms_destroy(kallsyms);
 }
