@@ -64,7 +64,8 @@ def test_lines_and_inlined_calls_agree_with_llvm(folder, compiler, flags):
     build(folder, "-c", *flags.split(), compiler=compiler, output="unit.o")
     program = build(folder, *flags.split(), compiler=compiler, source=folder / "unit.o")
     # LLVM 14 misreads the ranges in a .dwo file, so it gets the same code with its DWARF whole.
-    whole = build(folder, *flags.replace("-gsplit-dwarf", "").split(), compiler=compiler, output="w")
+    unsplit = flags.replace("-gsplit-dwarf", "").split()
+    whole = build(folder, *unsplit, compiler=compiler, output="whole")
     code = functions(program)
     assert_agrees_with_llvm(program, [*code["work"], *code["main"]], whole)
     chains = [chain(answer) for answer in ask(program, code["work"])]
@@ -126,6 +127,14 @@ def test_clones_and_cold_parts_have_their_function_s_name(folder):
     for name, code in clones.items():
         [answer] = ask(program, [code[-1]])
         assert (chain(answer), answer["start"]) == ([name.split(".")[0]], code.start)
+
+
+def test_a_go_function_may_be_called_cold(folder):
+    program = build(folder)
+    start = functions(program)["work"].start
+    go = [f"--add-section=.go.buildinfo={__file__}", "--redefine-sym=work=main.cold"]
+    run(["objcopy", *go, program])
+    assert names(program, [start]) == ["main.cold"]
 
 
 def test_the_familiar_alias_wins():

@@ -99,9 +99,12 @@ struct elf_file *debug_file_find(const struct elf_file *file, const char *path, 
 static const char *read_altlink(const struct elf_file *file, struct build_id *ret)
 {
 	const struct elf_section *link = elf_file_section(file, ".gnu_debugaltlink");
-	struct reader r = reader_at(link ? link->bytes : (struct span){ 0 }, 0);
+	*ret = (struct build_id){ 0 };
+	if (!link)
+		return "";
+	struct reader r = reader_at(link->bytes, 0);
 	const char *path = reader_string(&r);
-	*ret = (struct build_id){ .size = r.overrun || r.left > BUILD_ID_MAX ? 0 : r.left };
+	ret->size = r.overrun || r.left > BUILD_ID_MAX ? 0 : r.left;
 	reader_copy(&r, ret->bytes, ret->size);
 	return path;
 }

@@ -56,5 +56,5 @@ struct span elf_file_bytes_from(const struct elf_file *file, uint64_t address);
 static inline const char *elf_string(struct span table, uint64_t offset)
 {
 	struct reader r = reader_at(table, offset);
-	return reader_string(&r);
+	return r.pos ? reader_string(&r) : "";
 }

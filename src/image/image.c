@@ -40,7 +40,7 @@ static struct error *create(struct elf_file *file, const char *name, const char 
 {
 	if (!file && errno != ENOEXEC)
 		return error_create(errno, NULL, "cannot read %s: %m", name);
-	if (!elf_file_segment(file, PT_LOAD)) {
+	if (!file || !elf_file_segment(file, PT_LOAD)) {
 		elf_file_destroy(file);
 		return error_create(ENOEXEC, NULL, "%s is not a valid ELF program or library",
 				    name);

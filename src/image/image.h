@@ -4,7 +4,8 @@
 // Opening is cheap; each table is loaded when first needed. Malformed parts are treated as absent.
 //
 // Two threads may share an image: one that unwinds and one that names. Functions below say which
-// may call them. The first is never made to wait for DWARF or the network.
+// may call them. The first is never made to wait for DWARF or the network. Neither may block
+// SIGBUS, which is how a mapped file's truncation is survived.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -52,8 +53,9 @@ bool image_address_of(const struct image *image, uint64_t file_offset, uint64_t 
 struct code image_code(const struct image *image, uint64_t address);
 // The same for a PLT section (.plt, .plt.sec, .plt.got, .iplt).
 struct code image_plt(const struct image *image, uint64_t address);
-// Whether the file has been overwritten in place since it was opened, so that what was just read
-// from the image may belong to another program. Check after reading. It never causes a crash.
+// Whether the file or its debug file has been overwritten in place since it was opened, so that
+// what was just read from the image may belong to another program. Check after reading. It never
+// causes a crash. For a mapped file with no build id, it costs a system call.
 bool image_overwritten(const struct image *image);
 
 // For the thread that unwinds.
@@ -81,5 +83,5 @@ const char *image_symbol(struct image *image, uint64_t address, struct image_ran
 // without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.
 void image_locate(struct image *image, uint64_t address, struct location *ret);
 
-// Makes debuginfod downloads, current and future, give up at once. Safe in any thread.
+// Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
 void image_cancel_downloads(void);

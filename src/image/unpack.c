@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <libdeflate.h>
 #include <lzma.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
@@ -15,7 +14,6 @@
 // Sizes come from the file. Deflate cannot exceed this ratio, and real DWARF is far below it.
 #define MAX_RATIO 1032
 #define MAX_MINI_DEBUG_INFO MIB(256)
-#define HUGE_PAGE MIB(2)
 
 static bool decompress(uint32_t method, struct span in, void *out, size_t size)
 {
@@ -23,24 +21,11 @@ static bool decompress(uint32_t method, struct span in, void *out, size_t size)
 		return ZSTD_decompress(out, size, in.data, in.size) == size;
 	if (method != ELFCOMPRESS_ZLIB)
 		return false;
-	// Twice as fast as zlib, which libelf would use.
 	struct libdeflate_decompressor *inflater = must_allocate(libdeflate_alloc_decompressor());
 	bool done = libdeflate_zlib_decompress(inflater, in.data, in.size, out, size, NULL) ==
 		    LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(inflater);
 	return done;
-}
-
-// Page faults would cost a large section as much as inflating it does.
-static void *allocate(size_t size)
-{
-	void *memory;
-	if (size < HUGE_PAGE)
-		return malloc(size);
-	if (posix_memalign(&memory, HUGE_PAGE, size))
-		return NULL;
-	madvise(memory, size, MADV_HUGEPAGE);
-	return memory;
 }
 
 struct unpacked unpack_section(const struct elf_file *file, const char *name)
@@ -72,7 +57,7 @@ struct unpacked unpack_section(const struct elf_file *file, const char *name)
 	struct span packed = reader_span(&r, r.left);
 	if (!size || size / MAX_RATIO >= packed.size)
 		return (struct unpacked){ 0 };
-	AUTO_FREE uint8_t *memory = allocate(size + 1);
+	AUTO_FREE uint8_t *memory = malloc(size + 1);
 	if (!memory || !decompress(method, packed, memory, size))
 		return (struct unpacked){ 0 };
 	memory[size] = '\0';

@@ -5,8 +5,11 @@
 
 namespace shapes
 {
-struct Grid {
+class Grid
+{
 	std::map<int, int> cells;
+
+      public:
 	__attribute__((noinline)) int sum(std::vector<int> &keys)
 	{
 		auto weigh = [this](int key) __attribute__((noinline))

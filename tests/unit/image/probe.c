@@ -115,7 +115,7 @@ static size_t read_own_memory(void *context UNUSED, uint64_t address, void *out,
 
 static uint64_t load(const char *path)
 {
-	Dl_info info;
+	Dl_info info = { 0 };
 	void *library = dlopen(path, RTLD_NOW);
 	if (!library || !dladdr(dlsym(library, "work"), &info))
 		check(error_create(ENOEXEC, NULL, "cannot load %s", path));
