@@ -35,13 +35,13 @@ static void append(const char *piece, size_t size, void *context)
 
 typedef int demangler(const char *name, int options, demangle_callbackref append, void *context);
 
-static bool run(demangler *demangler, const char *name, int options, struct buffer *text)
+static bool run(demangler *decode, const char *name, int options, struct buffer *text)
 {
 	struct output out = { .text = text };
 	text->size = 0;
 	if (setjmp(out.too_long))
 		return false;
-	return demangler(name, options, append, &out) && text->size;
+	return decode(name, options, append, &out) && text->size;
 }
 
 static int demangle_d(const char *name, int options, demangle_callbackref put, void *context)
