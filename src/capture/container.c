@@ -96,6 +96,9 @@ struct error *container_input_init(struct container_input *in, int fd, const cha
 
 	struct reader r = reader_at(unused_input(in), offsetof(struct header, version));
 	*ret_version = reader_u32(&r);
+	if (!*ret_version)
+		return error_create(EBADMSG, "copy the file again, or record again",
+				    "%s has a damaged header", name);
 	if (*ret_version > CONTAINER_VERSION)
 		return error_create(
 			ENOTSUP, "upgrade sonde to open it",

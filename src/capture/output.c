@@ -34,13 +34,17 @@ static struct error *open_stream(struct capture_output *output, const char *path
 static bool is_stream(const char *path)
 {
 	struct stat st;
-	return string_equal(path, "-") || string_equal(path, "/dev/stdout") ||
-	       starts_with(path, "/dev/fd/") || (stat(path, &st) == 0 && !S_ISREG(st.st_mode));
+	return string_equal(path, "-") || starts_with(path, "/dev/std") ||
+	       starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/") ||
+	       (stat(path, &st) == 0 && !S_ISREG(st.st_mode));
 }
 
 struct error *capture_output_init(struct capture_output *output, const char *path)
 {
 	*output = (struct capture_output){ .fd = -1, .name = path };
+	if (!*path)
+		return error_create(EINVAL, "give -o the name of a file",
+				    "the output's name is empty");
 	if (is_stream(path))
 		return open_stream(output, path);
 	// Renaming needs no right to the file, but a read-only file is not meant to be replaced.

@@ -143,6 +143,13 @@ static bool malformed(struct capture *capture)
 				   capture->name, capture->decoder->block_offset));
 }
 
+static bool overlong(struct capture *capture)
+{
+	return finish(capture,
+		      error_create(EBADMSG, "name captures one by one, without joining them",
+				   "%s goes on after the end of its first capture", capture->name));
+}
+
 static bool fill_block(struct capture *capture)
 {
 	struct capture_decoder *decoder = capture->decoder;
@@ -166,6 +173,10 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 		struct reader payload = reader_slice(&decoder->block, reader_uleb(&decoder->block));
 		if (payload.overrun)
 			return malformed(capture);
+		// Read on, the ids of a second capture would be taken for those of the first.
+		if (decoder->state.count[CAPTURE_END] ||
+		    (kind == CAPTURE_META && decoder->state.count[CAPTURE_META]))
+			return overlong(capture);
 		if (!kind || kind >= CAPTURE_KIND_LIMIT)
 			continue;
 		ret->kind = kind;
@@ -224,6 +235,9 @@ struct error *capture_open(const char *path, struct capture **ret)
 		return error_create(errno, open_remedy(errno), "cannot open %s: %m", path);
 	AUTO(capture_cleanup)
 	struct capture *capture = capture_create(fd, is_stdin ? "standard input" : path);
+	if (isatty(fd))
+		return error_create(ENOTTY, "pipe a capture in, or name a file",
+				    "%s is a terminal, not a capture", capture->name);
 	TRY(container_input_init(&capture->decoder->input, fd, capture->name, &capture->version));
 
 	struct capture_record first;

@@ -86,8 +86,12 @@ static uint32_t string_id(struct capture_writer *writer, const char *text)
 static uint64_t field_value(struct capture_writer *writer, const struct field *field,
 			    const void *member)
 {
-	if (field->type == FIELD_STRING)
-		return string_id(writer, *(const char *const *)member);
+	if (field->type == FIELD_STRING) {
+		// A reader stops at a string that is missing, which would cost the rest of the
+		// capture.
+		const char *text = *(const char *const *)member;
+		return string_id(writer, text || field->optional ? text : "");
+	}
 	uint64_t value = 0;
 	memcpy(&value, member, MIN(field->size, sizeof(value)));
 	return value;

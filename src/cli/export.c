@@ -58,15 +58,10 @@ static const struct argp argp = {
 		},
 	.parser = parse,
 	.args_doc = "[FILE...]",
-	.doc = "Convert a capture for another tool.\n"
-	       "FILE is " DEFAULT_CAPTURE
-	       " by default, or - for standard input. Several are summed."
-	       "\vExamples:\n"
+	.doc = "Convert a capture for another tool.\n" READING_FILES_HELP "\vExamples:\n"
 	       "  sonde export --format folded | flamegraph.pl > flame.svg\n"
 	       "  sonde export --process cc1plus --from 2 -o compiler.folded build.data",
-	.children = (const struct argp_child[]){ { &reading_files_argp },
-						 { &reading_filter_argp },
-						 { 0 } },
+	.children = reading_files_and_filters,
 	.help_filter = list_formats,
 };
 

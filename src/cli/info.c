@@ -32,13 +32,11 @@ static const struct argp argp = {
 		},
 	.parser = parse,
 	.args_doc = "[FILE...]",
-	.doc = "Say what a capture measured, what it missed, and where it came from.\n"
-	       "FILE is " DEFAULT_CAPTURE
-	       " by default, or - for standard input. Several are summed."
+	.doc = "Say what a capture measured, what it missed, and where it came from.\n" READING_FILES_HELP
 	       "\vExamples:\n"
 	       "  sonde info\n"
 	       "  sonde info --format json old.data | jq .complete_stacks",
-	.children = (const struct argp_child[]){ { &reading_files_argp }, { 0 } },
+	.children = reading_files,
 };
 
 static struct error *info(struct info_options *options)

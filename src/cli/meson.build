@@ -4,4 +4,5 @@ sources += files(
   'info.c',
   'options.c',
   'reading.c',
+  'report.c',
 )

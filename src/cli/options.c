@@ -168,6 +168,15 @@ uint64_t options_time_ns(const char *option, const char *text)
 	options_fail("%s takes a time such as 2.5, 300ms or 1m, not '%s'", option, text);
 }
 
+double options_percent(const char *option, const char *text)
+{
+	char *end;
+	double value = strtod(text, &end);
+	if (end != text && !end[*end == '%'] && value >= 0 && value <= 100)
+		return value;
+	options_fail("%s takes a percentage from 0 to 100, not '%s'", option, text);
+}
+
 size_t options_choose(const char *option, const char *text, const void *items, size_t count,
 		      size_t item_size)
 {

@@ -26,7 +26,7 @@ static error_t parse_file(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-const struct argp reading_files_argp = {
+static const struct argp files_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
@@ -85,10 +85,10 @@ static error_t parse_filter(int key, char *arg, struct argp_state *state)
 	}
 }
 
-const struct argp reading_filter_argp = {
+static const struct argp filter_argp = {
 	.options =
 		(const struct argp_option[]){
-			{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 1 },
+			{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 3 },
 			{ "process", 'p', "PID|NAME", 0, "Only these processes (a comma list)" },
 			{ "pid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
 			{ "thread", 't', "TID|NAME", 0, "Only these threads (a comma list)" },
@@ -103,6 +103,9 @@ const struct argp reading_filter_argp = {
 		},
 	.parser = parse_filter,
 };
+
+const struct argp_child reading_files[] = { { &files_argp }, { 0 } };
+const struct argp_child reading_files_and_filters[] = { { &files_argp }, { &filter_argp }, { 0 } };
 
 void reading_request_deinit(struct profile_request *request)
 {
@@ -146,14 +149,21 @@ static bool locale_is_utf8(void)
 	return false;
 }
 
+static size_t dimension(const char *variable, size_t of_terminal, size_t usual)
+{
+	unsigned long wanted = strtoul(getenv(variable) ?: "", NULL, 10);
+	return wanted && wanted <= UINT16_MAX ? wanted : of_terminal ?: usual;
+}
+
 struct screen reading_screen(int fd, size_t *ret_height)
 {
 	struct winsize size;
-	if (ioctl(fd, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col)
-		size = (struct winsize){ .ws_row = 24, .ws_col = 80 };
+	if (ioctl(fd, TIOCGWINSZ, &size) < 0)
+		size = (struct winsize){ 0 };
 	if (ret_height)
-		*ret_height = size.ws_row;
-	return (struct screen){ MAX(size.ws_col, NARROWEST_SCREEN), cli_wants_colour(fd),
+		*ret_height = dimension("LINES", size.ws_row, 24);
+	size_t width = dimension("COLUMNS", size.ws_col, 80);
+	return (struct screen){ MAX(width, NARROWEST_SCREEN), cli_wants_colour(fd),
 				locale_is_utf8() };
 }
 

@@ -3,13 +3,17 @@
 
 #include <argp.h>
 
+#include "cli/cli.h"
 #include "profile/load.h"
 #include "view/output.h"
 #include "view/text.h"
 
-// Groups of options for a command to list as children. Each takes a zeroed profile_request as its
+// Options for a command to have as its children. Each child takes a zeroed profile_request as its
 // input: FILE... and -i fill in the paths, and the rest the filter.
-extern const struct argp reading_files_argp, reading_filter_argp;
+extern const struct argp_child reading_files[], reading_files_and_filters[];
+
+#define READING_FILES_HELP \
+	"FILE is " DEFAULT_CAPTURE " by default, or - for standard input. Several are summed."
 
 void reading_request_deinit(struct profile_request *request);
 
@@ -22,7 +26,8 @@ void reading_warn(const struct profile *profile);
 // Standard output. From here on, a write that cannot be done fails instead of raising a signal.
 struct output reading_stdout(void);
 
-// What `fd` can show: 80 by 24 unless it is a terminal. `ret_height` may be NULL.
+// What `fd` can show: $COLUMNS by $LINES, else the size of the terminal, else 80 by 24.
+// `ret_height` may be NULL.
 struct screen reading_screen(int fd, size_t *ret_height);
 
 // Reads a finished capture, and prints at most nine lines about it on stderr. It leaves out the

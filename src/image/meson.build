@@ -12,6 +12,7 @@ sources += files(
   'image.c',
   'kallsyms.c',
   'kernel_query.c',
+  'package.c',
   'perf_map.c',
   'plt.c',
   'process_copy.c',

@@ -126,10 +126,14 @@ static void sum_stacks(const struct profile *profile, struct rows *rows)
 		parent->first_child = i;
 	}
 	walk_stacks(&(struct walk){ profile, rows, row_of, open, branches });
+	rows_drop_below(rows, 0, profile->selected);
+}
 
+void rows_drop_below(struct rows *rows, double least_percent, struct sum whole)
+{
 	size_t kept = 0;
 	vector_for_each(row, rows) {
-		if (row->total.samples)
+		if (row->total.samples && sum_percent(row->total, whole) >= least_percent)
 			rows->items[kept++] = *row;
 	}
 	rows->count = kept;

@@ -29,6 +29,8 @@ struct rows {
 
 // One row for each thing that is in a selected sample, in no particular order.
 struct rows rows_sum(const struct profile *profile, enum row_kind kind);
+// Removes the rows that have no samples, or whose total is less than `least_percent` of `whole`.
+void rows_drop_below(struct rows *rows, double least_percent, struct sum whole);
 // Puts the heaviest first, by self or by total.
 void rows_sort(struct rows *rows, bool by_total);
 

@@ -101,6 +101,7 @@ struct tree tree_of_callers(const struct tree *calls, const bool *marks)
 			sum_add(&owned[nodes[i].parent], owned[i]);
 			continue;
 		}
+		sum_add(&builder.tree.nodes.items[0].total, owned[i]);
 		uint32_t caller = 0;
 		for (uint32_t up = i; up && owned[i].samples; up = nodes[up].parent) {
 			caller = child_of(&builder, caller, nodes[up].item);

@@ -1,7 +1,7 @@
 // A profile as a tree of calls, in which an inlined function is a call like any other.
 //
-// Node 0 is the root, and has no item. A node's parent has a smaller index. Nothing here recurses,
-// so a stack may have any depth.
+// Node 0 is the root, with the total of all and no item. A node's parent has a smaller index.
+// Nothing here recurses, so a stack may have any depth.
 #pragma once
 
 #include "profile/rows.h"

@@ -67,7 +67,7 @@ static void put_command(struct buffer *out, const struct screen *screen,
 }
 
 void facts_put_header(struct buffer *out, const struct screen *screen,
-		      const struct profile *profile)
+		      const struct profile *profile, size_t most_notes)
 {
 	const struct profile_facts *facts = &profile->facts;
 	put_command(out, screen, facts);
@@ -89,8 +89,15 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 						 (*damage)->cause);
 		text_paragraph(out, screen, "Warning   ", STYLE_HOT, text);
 	}
-	vector_for_each(note, &facts->notes)
-		text_paragraph(out, screen, "Note      ", STYLE_BOLD, *note);
+	for (size_t i = 0; i < MIN(facts->notes.count, most_notes); i++) {
+		const char *text = facts->notes.items[i];
+		line.size = 0;
+		if (i + 1 == most_notes && facts->notes.count > most_notes) {
+			buffer_printf(&line, "`sonde info` shows %zu more", facts->notes.count - i);
+			text = buffer_text(&line);
+		}
+		text_paragraph(out, screen, "Note      ", STYLE_BOLD, text);
+	}
 
 	if (profile->selected.samples != facts->all.samples) {
 		AUTO_FREE char *text =

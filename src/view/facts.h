@@ -12,6 +12,6 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts);
 
 // The lines above a report.
 void facts_put_header(struct buffer *out, const struct screen *screen,
-		      const struct profile *profile);
+		      const struct profile *profile, size_t most_notes);
 // The same and more, as members of a JSON object.
 void facts_put_fields(struct fields *fields, const struct profile_facts *facts);

@@ -56,7 +56,7 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 	const struct profile_facts *facts = &profile->facts;
 	const uint64_t *by_root = facts->totals.by_root;
 	struct census census = take_census(profile);
-	facts_put_header(out, screen, profile);
+	facts_put_header(out, screen, profile, SIZE_MAX);
 	put_line(out, screen, "Stacks    ", "%s whole, %s truncated, %s kernel-only; %s distinct",
 		 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
 		 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,

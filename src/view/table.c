@@ -109,17 +109,17 @@ static size_t put_twig(struct buffer *out, struct writer *w, const struct twig *
 	return shown * INDENT_WIDTH;
 }
 
-static const struct profile_function *function_of(const struct table *table, uint32_t item)
+const struct profile_function *table_function(const struct table *table, uint32_t item)
 {
 	if (table->rows->kind == ROW_FUNCTION)
 		return &table->profile->functions.items[item];
 	return profile_function_at(table->profile, item);
 }
 
-static const struct profile_image *image_of(const struct table *table, uint32_t item)
+const struct profile_image *table_image(const struct table *table, uint32_t item)
 {
 	if (table->rows->kind != ROW_IMAGE)
-		item = function_of(table, item)->image;
+		item = table_function(table, item)->image;
 	return &table->profile->images.items[item];
 }
 
@@ -135,11 +135,11 @@ static void put_value(struct buffer *out, const struct table *table, enum cell c
 	const struct profile *profile = table->profile;
 	switch (cell) {
 	case CELL_FUNCTION:
-		return escape_text(out, function_of(table, item)->name);
+		return escape_text(out, table_function(table, item)->name);
 	case CELL_IMAGE:
-		return escape_text(out, image_of(table, item)->label);
+		return escape_text(out, table_image(table, item)->label);
 	case CELL_PATH:
-		return escape_text(out, image_of(table, item)->path);
+		return escape_text(out, table_image(table, item)->path);
 	case CELL_LINE:
 		return put_source_line(out, &profile->places.items[item]);
 	case CELL_ADDRESS:
@@ -167,7 +167,7 @@ static const char *cell_text(struct writer *w, size_t column, uint32_t item, siz
 		text_fit(&w->fitted, w->screen, buffer_text(&w->text), width);
 		return buffer_text(&w->fitted);
 	}
-	const char *qualifier = function_of(w->table, item)->qualifier;
+	const char *qualifier = table_function(w->table, item)->qualifier;
 	size_t room = qualifier ? MIN(text_width(qualifier) + strlen(" ()"), width / 2) : 0;
 	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
 	if (qualifier) {

@@ -12,5 +12,9 @@ struct table {
 	bool is_tree;
 };
 
+// What the item of a row belongs to, in tables of code rather than of threads or CPUs.
+const struct profile_function *table_function(const struct table *table, uint32_t item);
+const struct profile_image *table_image(const struct table *table, uint32_t item);
+
 // A line of headings, then a line for each row.
 void table_write(struct output *out, const struct screen *screen, const struct table *table);

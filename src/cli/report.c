@@ -1,0 +1,216 @@
+// sonde report
+#include "view/report.h"
+
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "cli/reading.h"
+#include "profile/tree.h"
+
+#define TEXT_THRESHOLD_PERCENT 1
+
+static const struct format {
+	const char *name;
+	void (*write)(struct output *out, const struct report *report);
+	bool has_header; // that says what was missed
+} formats[] = {
+	{ "text", report_write_text, true },
+	{ "json", report_write_json, true },
+	{ "csv", report_write_csv, false },
+};
+
+static const char *const row_kinds[] = {
+	[ROW_FUNCTION] = "symbol", [ROW_IMAGE] = "image",   [ROW_LINE] = "line",
+	[ROW_ADDRESS] = "address", [ROW_THREAD] = "thread", [ROW_PROCESS] = "process",
+	[ROW_CPU] = "cpu",
+};
+
+static const char *const orders[] = { "self", "total" };
+
+struct report_options {
+	struct profile_request request;
+	const struct format *format;
+	enum row_kind by;
+	const char *sort; // one of `orders`; NULL if not given
+	bool tree;
+	const char *callers;
+	double threshold; // percent; negative if not given
+	size_t rows; // 0 if not given
+	bool wide;
+};
+
+enum {
+	OPTION_TREE = 0x100,
+	OPTION_CALLERS,
+	OPTION_THRESHOLD,
+	OPTION_ALL,
+};
+
+static void check(const struct report_options *options)
+{
+	const char *tree = options->callers ? "--callers" : options->tree ? "--tree" : NULL;
+	if (options->tree && options->callers)
+		options_fail("give --tree or --callers, not both");
+	if (tree && options->by != ROW_FUNCTION)
+		options_fail("%s shows functions, so drop --by, or use a filter instead", tree);
+	if (tree && options->sort)
+		options_fail("%s always goes by total, so drop --sort", tree);
+}
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct report_options *options = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->child_inputs[1] = &options->request;
+		return 0;
+	case 'b':
+		options->by = string_equal(arg, "function") ?
+				      ROW_FUNCTION :
+				      OPTIONS_CHOOSE("--by", arg, row_kinds);
+		return 0;
+	case 's':
+		options->sort = orders[OPTIONS_CHOOSE("--sort", arg, orders)];
+		return 0;
+	case 'f':
+		options->format = &formats[OPTIONS_CHOOSE("--format", arg, formats)];
+		return 0;
+	case 'n':
+		options->rows = options_number("--rows", arg, 1, UINT32_MAX);
+		return 0;
+	case 'w':
+		options->wide = true;
+		return 0;
+	case OPTION_ALL:
+		options->rows = SIZE_MAX;
+		return 0;
+	case OPTION_TREE:
+		options->tree = true;
+		return 0;
+	case OPTION_CALLERS:
+		options->callers = arg;
+		return 0;
+	case OPTION_THRESHOLD:
+		options->threshold = options_percent("--threshold", arg);
+		return 0;
+	case ARGP_KEY_END:
+		check(options);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_option option_list[] = {
+	{ NULL, 0, NULL, 0, "What to show:", 1 },
+	{ "by", 'b', "KEY", 0,
+	  "A row for each symbol (the default), image, line, address, thread, process or cpu" },
+	{ "tree", OPTION_TREE, NULL, 0, "The calls, from the outermost function down" },
+	{ "callers", OPTION_CALLERS, "FUNCTION", 0, "The calls that lead to FUNCTION, from it up" },
+	{ NULL, 0, NULL, 0, "How to show it:", 2 },
+	{ "sort", 's', "ORDER", 0, "By self (the default) or total" },
+	{ "rows", 'n', "N", 0, "N rows, rather than one screenful" },
+	{ "all", OPTION_ALL, NULL, 0, "Every row" },
+	{ "threshold", OPTION_THRESHOLD, "PERCENT", 0,
+	  "Leave out rows with a smaller total; 1 by default for a tree as text" },
+	{ "wide", 'w', NULL, 0, "Do not shorten names to fit the screen" },
+	{ "format", 'f', "FORMAT", 0, "text (the default), json or csv" },
+	{ 0 },
+};
+
+static const struct argp argp = {
+	.options = option_list,
+	.parser = parse,
+	.args_doc = "[FILE...]",
+	.doc = "Show where the time went. Self is the time in a function's own code; Total adds "
+	       "all that it calls.\n" READING_FILES_HELP "\vExamples:\n"
+	       "  sonde report                          the hottest functions\n"
+	       "  sonde report --tree --threshold 5     the main paths through the program\n"
+	       "  sonde report --callers malloc         who allocates\n"
+	       "  sonde report --by line --function mix the hot lines of mix and what it calls\n"
+	       "  sonde report -p cc1plus --from 2 a.data b.data",
+	.children = reading_files_and_filters,
+};
+
+static struct error *make_tree(const struct report_options *options, const struct profile *profile,
+			       struct rows *ret, char **ret_legend)
+{
+	AUTO(tree_free)
+	struct tree tree = tree_of_calls(profile, (struct tree_shape){ .fold_recursion = true });
+	struct sum whole = profile->selected;
+	if (options->callers) {
+		AUTO_FREE bool *marks = xcalloc(profile->functions.count, sizeof(*marks));
+		TRY(filter_mark_functions(profile, options->callers, marks));
+		struct tree callers = tree_of_callers(&tree, marks);
+		tree_free(&tree);
+		tree = callers;
+		whole = tree.nodes.items[0].total;
+		if (!whole.samples)
+			return error_create(
+				ENOENT, "drop a filter",
+				"no sample that passes the filters has '%s' in its stack",
+				options->callers);
+	}
+
+	double threshold = options->threshold;
+	if (threshold < 0)
+		threshold = options->format == formats && options->rows != SIZE_MAX ?
+				    TEXT_THRESHOLD_PERCENT :
+				    0;
+	*ret = tree_rows(&tree, threshold, whole);
+	AUTO_FREE char *cut = xasprintf(", down to %g%%%s (see --threshold)", threshold,
+					options->callers ? " of the first" : "");
+	*ret_legend = xasprintf("%s below each function%s", options->callers ? "callers" : "calls",
+				ret->count + 1 < tree.nodes.count ? cut : "");
+	return NULL;
+}
+
+static struct rows make_table(const struct report_options *options, const struct profile *profile)
+{
+	struct rows rows = rows_sum(profile, options->by);
+	rows_drop_below(&rows, options->threshold, profile->selected);
+	rows_sort(&rows, options->sort && string_equal(options->sort, "total"));
+	return rows;
+}
+
+static struct error *report(struct report_options *options)
+{
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	options->request.keep_cpus = options->by == ROW_CPU;
+	TRY(reading_load(&options->request, &profile));
+
+	bool is_tree = options->tree || options->callers;
+	AUTO(rows_free) struct rows rows = { 0 };
+	AUTO_FREE char *legend = NULL;
+	if (is_tree)
+		TRY(make_tree(options, profile, &rows, &legend));
+	else
+		rows = make_table(options, profile);
+
+	struct output out = reading_stdout();
+	size_t height;
+	struct report layout = {
+		.table = { profile, &rows, MIN(rows.count, options->rows ?: SIZE_MAX), is_tree },
+		.screen = reading_screen(out.fd, &height),
+		.legend = legend,
+	};
+	// The shell's prompt takes the last line.
+	if (!is_tree && !options->rows && options->threshold < 0)
+		layout.height = MAX(height - 1, 1);
+	// All rows, sent to a pipe or a file, are there to be searched.
+	if (options->wide || (options->rows == SIZE_MAX && !isatty(out.fd)))
+		layout.screen.width = SIZE_MAX;
+	options->format->write(&out, &layout);
+	TRY(output_flush(&out));
+	if (!options->format->has_header)
+		reading_warn(profile);
+	return NULL;
+}
+
+int command_report(int argc, char **argv)
+{
+	struct report_options options = { .format = formats, .threshold = -1 };
+	options_parse(&argp, argc, argv, &options);
+	int status = cli_finish(report(&options));
+	reading_request_deinit(&options.request);
+	return status;
+}

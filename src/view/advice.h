@@ -1,0 +1,10 @@
+// What would give names to the code that a profile has none for.
+#pragma once
+
+#include "profile/profile.h"
+#include "view/text.h"
+
+// A paragraph for each of the images in which much of the selected time has no function name or,
+// with `for_lines`, no source line. Often there are none.
+void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
+		bool for_lines);
