@@ -14,6 +14,10 @@ struct registers {
 	uint32_t known; // bit N: value[N] is valid
 };
 
+#define for_each_register(reg, mask)                                                    \
+	for (uint32_t left_ = (mask), reg; left_ && (reg = __builtin_ctz(left_), true); \
+	     left_ &= left_ - 1)
+
 // Machine code, and the address of its first byte.
 struct code {
 	struct span bytes;
@@ -48,6 +52,7 @@ struct arch {
 
 	// The frame of a function that has set up a standard frame record.
 	struct frame_layout frame_pointer_layout;
+	bool frame_record_floats; // it may lie anywhere in the frame, so it does not locate the CFA
 
 	// At a signal trampoline, the interrupted registers are at these offsets from sp.
 	uint16_t signal_pc_at, signal_register_at[ARCH_MAX_REGISTERS];

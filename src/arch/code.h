@@ -4,9 +4,6 @@
 #include "arch/arch.h"
 
 #define REGISTER_BIT(number) (UINT32_C(1) << (number))
-#define for_each_register(reg, mask)                                                    \
-	for (uint32_t left_ = (mask), reg; left_ && (reg = __builtin_ctz(left_), true); \
-	     left_ &= left_ - 1)
 
 static inline bool code_contains(struct code code, uint64_t address)
 {

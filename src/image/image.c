@@ -217,6 +217,7 @@ static const char *accept_symbol(struct image *image, struct symbol symbol, uint
 	if (address - range.start >= range.size)
 		return NULL;
 	*ret = range;
+	ret->is_fragment = symbol.is_fragment;
 	return symbol.name;
 }
 

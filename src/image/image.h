@@ -69,6 +69,7 @@ Dwarf_CFI *image_cfi(struct image *image, enum image_cfi which);
 
 struct image_range {
 	uint64_t start, size;
+	bool is_fragment; // a symbol for a function's cold part, which is jumped to and not called
 };
 
 // The range of the .eh_frame or .debug_frame entry that holds `address`. If there is none, returns

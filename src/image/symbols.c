@@ -119,6 +119,7 @@ static bool choose_alias(struct symbols *symbols, const struct range *range, uin
 	if (!best.name)
 		return false;
 	AUTO_FREE char *name = xstrdup(best.name);
+	ret->is_fragment = !symbols->is_go && strstr(name, ".cold");
 	if (!symbols->is_go)
 		name[symbol_name_length(name)] = '\0';
 	ret->name = string_set_intern(&symbols->names, name);

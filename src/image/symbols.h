@@ -9,6 +9,7 @@ struct symbol {
 	const char *name; // lasts as long as the `symbols`
 	uint64_t start, size;
 	bool unsized; // it declares no size, and is taken to reach the next symbol
+	bool is_fragment;
 };
 
 // Borrows both files. `debug` is the separate debug file, or NULL.

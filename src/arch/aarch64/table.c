@@ -48,7 +48,7 @@ const struct arch arch_aarch64 = {
 	.perf_pc = 32,
 	.perf_to_dwarf = { EACH_REGISTER(PLUS_ONE) },
 
-	// The ABI lets the record lie anywhere in the frame, so this CFA is only a lower bound.
+	.frame_record_floats = true,
 	.frame_pointer_layout = {
 		.cfa_register = FP,
 		.cfa_offset = 16,

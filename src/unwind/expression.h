@@ -1,0 +1,12 @@
+// The DWARF expressions of call frame information, as libdw decodes them. Private to this layer.
+#pragma once
+
+#include "unwind/step.h"
+
+// Evaluates over the callee's registers and the stack copy. False if the expression is malformed,
+// runs too long, or needs something that is not there.
+bool expression_evaluate(struct step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
+			 uint64_t *ret);
+
+// Whether the result is a register's value, rather than the address where that is stored.
+bool expression_is_value(const Dwarf_Op *ops, size_t count);

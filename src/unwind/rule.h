@@ -1,0 +1,65 @@
+// What an unwind table holds. Private to this layer.
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "unwind/table.h"
+
+enum rule_kind {
+	// The two quick kinds need only sp and fp, and are complete in the rule itself.
+	RULE_FROM_SP,
+	RULE_FROM_FP,
+	RULE_LAYOUT,
+	RULE_CFI_ROW,
+	RULE_SIGNAL, // the trampoline that a signal handler returns to
+	RULE_OUTERMOST,
+	RULE_PLANTED, // a function's start, as the return address at the bottom of a fresh stack
+	RULE_NONE, // no CFI: it takes a guess
+};
+
+struct rule {
+	int32_t cfa_offset;
+	int16_t ra_at, fp_at; // offsets from the CFA; fp_at is 0 while fp is unchanged
+	uint32_t index; // into the table's `rows` for RULE_CFI_ROW, else its `layouts`
+	uint8_t kind;
+	bool follows_call; // or may do so, in code that cannot be read
+};
+
+// What the code itself suggests, where CFI is absent or has led nowhere.
+struct guess {
+	bool has_layout;
+	bool is_entry;
+	uint32_t index; // into the table's `layouts`
+};
+
+DEFINE_MAP(rule_map, struct rule)
+DEFINE_MAP(guess_map, struct guess)
+
+struct unwind_table {
+	struct rule_map rules;
+	struct guess_map guesses;
+	VECTOR(struct frame_layout) layouts; // few are distinct, so rules share them
+	struct id_map layouts_by_hash; // index + 1
+	VECTOR(Dwarf_Frame *) rows;
+
+	const struct arch *arch;
+	struct image *image; // NULL for generated code
+	image_memory_reader *read;
+	void *context;
+};
+
+// A return address belongs to the call before it, so it has a rule of its own.
+static inline uint64_t rule_key(uint64_t address, bool is_return)
+{
+	return address << 1 | is_return;
+}
+
+struct rule rule_create(struct unwind_table *table, uint64_t address, bool is_return);
+
+static inline struct rule rule_at(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	const struct rule *rule = rule_map_get(&table->rules, rule_key(address, is_return));
+	return likely(rule) ? *rule : rule_create(table, address, is_return);
+}
+
+struct guess guess_at(struct unwind_table *table, uint64_t address, bool is_return);

@@ -1,0 +1,168 @@
+#include "unwind/cfi.h"
+#include "unwind/entry.h"
+#include "unwind/rule.h"
+
+// Generated code is read two pages at a time, around the address in question.
+#define PAGE 4096
+#define WINDOW (2 * PAGE)
+
+struct unwind_table *unwind_table_create(struct image *image)
+{
+	struct unwind_table table = { .arch = image_arch(image), .image = image };
+	return xmemdup(&table, sizeof(table));
+}
+
+struct unwind_table *unwind_table_create_live(const struct arch *arch, image_memory_reader *read,
+					      void *context)
+{
+	struct unwind_table table = { .arch = arch, .read = read, .context = context };
+	return xmemdup(&table, sizeof(table));
+}
+
+void unwind_table_forget(struct unwind_table *table)
+{
+	rule_map_free(&table->rules);
+	guess_map_free(&table->guesses);
+	id_map_free(&table->layouts_by_hash);
+	vector_free(&table->layouts);
+	vector_for_each(row, &table->rows)
+		free(*row);
+	vector_free(&table->rows);
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (table)
+		unwind_table_forget(table);
+	free(table);
+}
+
+static struct code code_around(const struct unwind_table *table, uint64_t address,
+			       uint8_t window[WINDOW])
+{
+	if (table->image)
+		return image_code(table->image, address);
+	uint64_t start = (address - PAGE / 2) & -PAGE;
+	size_t size = table->read(table->context, start, window, WINDOW);
+	if (!size && address - start >= PAGE) // the mapping begins at the second page
+		size = table->read(table->context, start += PAGE, window, WINDOW);
+	return (struct code){ { window, size }, start };
+}
+
+static bool layout_equal(const struct frame_layout *a, const struct frame_layout *b)
+{
+	return a->cfa_register == b->cfa_register && a->cfa_offset == b->cfa_offset &&
+	       a->saved == b->saved && a->lost == b->lost &&
+	       memcmp(a->saved_at, b->saved_at, sizeof(a->saved_at)) == 0;
+}
+
+static uint32_t share_layout(struct unwind_table *table, const struct frame_layout *layout)
+{
+	uint64_t hash = key_pair(layout->saved ^ layout->cfa_register, layout->cfa_offset);
+	array_for_each(offset, layout->saved_at)
+		hash = hash * 31 + *offset;
+	uint32_t *id = id_map_put(&table->layouts_by_hash, hash);
+	if (!*id || !layout_equal(&table->layouts.items[*id - 1], layout)) {
+		vector_push(&table->layouts, *layout);
+		*id = table->layouts.count;
+	}
+	return *id - 1;
+}
+
+static struct rule rule_from_layout(struct unwind_table *table, const struct frame_layout *layout)
+{
+	const struct arch *arch = table->arch;
+	bool from_sp = layout->cfa_register == arch->sp;
+	int32_t ra_at = layout->saved >> arch->ra & 1 ? layout->saved_at[arch->ra] : 0;
+	int32_t fp_at = layout->saved >> arch->fp & 1 ? layout->saved_at[arch->fp] : 0;
+	if (from_sp && (int64_t)layout->cfa_offset + fp_at < 0)
+		fp_at = 0; // already popped
+	struct rule rule = {
+		.cfa_offset = layout->cfa_offset,
+		.ra_at = (int16_t)ra_at,
+		.fp_at = (int16_t)fp_at,
+		.index = share_layout(table, layout),
+		.kind = from_sp ? RULE_FROM_SP : RULE_FROM_FP,
+	};
+	if (!(from_sp || layout->cfa_register == arch->fp) || !ra_at || rule.ra_at != ra_at ||
+	    rule.fp_at != fp_at || layout->lost >> arch->fp & 1)
+		rule.kind = RULE_LAYOUT;
+	return rule;
+}
+
+static struct rule rule_from_image(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	struct frame_layout layout;
+	// Linkers describe their PLT wrongly or not at all, and it never makes a call.
+	if (!is_return &&
+	    table->arch->layout_in_plt(image_plt(table->image, address), address, &layout))
+		return rule_from_layout(table, &layout);
+
+	AUTO_FREE Dwarf_Frame *row = cfi_row_at(table->image, address - is_return);
+	if (!row)
+		return (struct rule){ .kind = RULE_NONE };
+	if (cfi_row_is_outermost(row))
+		return (struct rule){ .kind = RULE_OUTERMOST };
+	if (cfi_row_to_layout(row, table->arch, &layout))
+		return rule_from_layout(table, &layout);
+	vector_push(&table->rows, TAKE(row));
+	return (struct rule){ .kind = RULE_CFI_ROW, .index = table->rows.count - 1 };
+}
+
+struct rule rule_create(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	uint8_t window[WINDOW];
+	struct code code = code_around(table, address - is_return, window);
+	bool follows_call = !is_return || table->arch->follows_call(code, address) ||
+			    (!table->image && !code.bytes.size);
+
+	struct rule rule = { .kind = RULE_NONE };
+	if (table->arch->is_signal_trampoline(code, address))
+		rule.kind = RULE_SIGNAL;
+	else if (table->image && !follows_call && entry_starts_function(table->image, address))
+		rule.kind = RULE_PLANTED;
+	else if (table->image)
+		rule = rule_from_image(table, address, is_return);
+	rule.follows_call = follows_call && rule.kind != RULE_SIGNAL;
+
+	if (table->image && image_overwritten(table->image))
+		rule = (struct rule){ .kind = RULE_NONE, .follows_call = true };
+	return *rule_map_put(&table->rules, rule_key(address, is_return)) = rule;
+}
+
+static bool analyse(struct unwind_table *table, uint64_t address, bool is_return,
+		    struct frame_layout *ret)
+{
+	const struct arch *arch = table->arch;
+	uint8_t window[WINDOW];
+	struct code code = code_around(table, address - is_return, window);
+	struct image_range function;
+	if (table->image && image_symbol(table->image, address - is_return, &function)) {
+		struct reader r = reader_at(code.bytes, function.start - code.address);
+		struct code body = { reader_span(&r, MIN(function.size, r.left)), function.start };
+		if (!function.is_fragment &&
+		    arch->layout_from_prologue(body, function.start, address, ret))
+			return true;
+		if (address - function.start >= function.size)
+			return false; // after a call that does not return comes another function
+	}
+	return arch->layout_from_epilogue(code, address, ret);
+}
+
+struct guess guess_at(struct unwind_table *table, uint64_t address, bool is_return)
+{
+	const struct guess *known = guess_map_get(&table->guesses, rule_key(address, is_return));
+	if (known)
+		return *known;
+
+	struct frame_layout layout = { 0 };
+	struct guess guess = {
+		.has_layout = analyse(table, address, is_return, &layout),
+		.is_entry = table->image && entry_code_holds(table->image, address - is_return),
+	};
+	if (guess.has_layout)
+		guess.index = share_layout(table, &layout);
+	if (table->image && image_overwritten(table->image))
+		guess = (struct guess){ 0 };
+	return *guess_map_put(&table->guesses, rule_key(address, is_return)) = guess;
+}

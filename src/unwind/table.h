@@ -1,0 +1,19 @@
+// How to leave the frame at each address of one piece of code, worked out when first needed and
+// then cached. Every process that maps a file shares its table. Use all tables from one thread.
+#pragma once
+
+#include "image/image.h"
+
+struct unwind_table;
+
+// For the code of `image`, which is borrowed. Its CPU must be one that sonde supports.
+struct unwind_table *unwind_table_create(struct image *image);
+
+// For generated code, whose bytes come from `read`. Its addresses are run-time addresses.
+struct unwind_table *unwind_table_create_live(const struct arch *arch, image_memory_reader *read,
+					      void *context);
+
+void unwind_table_destroy(struct unwind_table *table);
+
+// Drops what was cached, for code that may have been replaced since.
+void unwind_table_forget(struct unwind_table *table);

@@ -1,0 +1,242 @@
+// The walk has two gears. The quick one follows only pc, sp and fp, which is all that compiled code
+// usually needs. Any other frame takes a careful step, which first recovers the other registers by
+// going over the quick frames again.
+#include "unwind/unwind.h"
+
+#include "unwind/rule.h"
+#include "unwind/step.h"
+
+// How often the stack pointer may move the wrong way, as it can where a thread changes stacks.
+#define MAX_STACK_SWITCHES 8
+
+struct walk {
+	const struct unwind_request *request;
+	struct unwind_frame *frames;
+	size_t capacity;
+	struct unwind_result result;
+
+	struct rule rule; // of the last frame
+	struct registers registers; // of the frame numbered `exact`
+	size_t exact;
+	unsigned stack_switches;
+};
+
+// A frame that a step proposes.
+struct candidate {
+	struct unwind_frame frame;
+	struct rule rule;
+};
+
+static inline struct candidate look_up(const struct walk *walk, struct unwind_mapping *mapping,
+				       uint64_t pc, bool is_return)
+{
+	uint64_t inside = pc - is_return;
+	if (!mapping || inside - mapping->start >= mapping->end - mapping->start)
+		mapping = walk->request->find_mapping(walk->request->context, inside);
+	struct candidate found = {
+		.frame = { pc, mapping, is_return },
+		.rule = { .kind = RULE_NONE, .follows_call = mapping },
+	};
+	if (likely(mapping && mapping->table))
+		found.rule = rule_at(mapping->table, pc - mapping->bias, is_return);
+	return found;
+}
+
+static struct unwind_frame *last_frame(const struct walk *walk)
+{
+	return &walk->frames[walk->result.depth - 1];
+}
+
+static bool is_quick(struct rule rule)
+{
+	return rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP;
+}
+
+static void walk_quickly(struct walk *walk)
+{
+	const struct arch *arch = walk->request->arch;
+	const struct stack_copy stack = walk->request->stack;
+	struct unwind_frame *frame = last_frame(walk), *limit = walk->frames + walk->capacity - 1;
+	struct rule rule = walk->rule;
+	uint64_t sp, fp = 0, ra;
+	if (!register_get(&walk->registers, arch->sp, &sp))
+		return;
+	register_get(&walk->registers, arch->fp, &fp);
+
+	while (is_quick(rule) && frame < limit) {
+		uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_offset;
+		if (cfa <= sp || !stack_load(&stack, cfa + rule.ra_at, &ra) ||
+		    (rule.fp_at && !stack_load(&stack, cfa + rule.fp_at, &fp)))
+			break;
+		struct candidate next =
+			look_up(walk, frame->mapping, ra & arch->address_mask, true);
+		if (unlikely(!next.rule.follows_call))
+			break;
+		*++frame = next.frame;
+		rule = next.rule;
+		sp = cfa;
+	}
+	walk->result.depth = frame - walk->frames + 1;
+	walk->rule = rule;
+}
+
+static struct step step_from(const struct walk *walk)
+{
+	struct step step;
+	step.arch = walk->request->arch;
+	step.stack = &walk->request->stack;
+	step.callee = &walk->registers;
+	step.missing = 0;
+	return step;
+}
+
+static bool step_by_rule(struct step *step, const struct unwind_frame *frame, struct rule rule)
+{
+	switch (rule.kind) {
+	case RULE_FROM_SP:
+	case RULE_FROM_FP:
+	case RULE_LAYOUT:
+		return step_by_layout(step, &frame->mapping->table->layouts.items[rule.index]);
+	case RULE_CFI_ROW:
+		return step_by_cfi(step, frame->mapping->table->rows.items[rule.index]);
+	case RULE_SIGNAL:
+		return step_out_of_signal(step);
+	default:
+		return false;
+	}
+}
+
+static void catch_up(struct walk *walk)
+{
+	for (; walk->exact + 1 < walk->result.depth; walk->exact++) {
+		const struct unwind_frame *frame = &walk->frames[walk->exact];
+		struct rule rule = look_up(walk, frame->mapping, frame->pc, frame->is_return).rule;
+		struct step step = step_from(walk);
+		if (step_by_rule(&step, frame, rule))
+			walk->registers = step.caller;
+		else
+			walk->registers.known = 0;
+	}
+}
+
+static struct candidate propose(const struct walk *walk, const struct step *step)
+{
+	return look_up(walk, NULL, step->caller.pc, !step->interrupted);
+}
+
+static bool is_plausible(const struct walk *walk, const struct step *step)
+{
+	struct rule rule = propose(walk, step).rule;
+	return rule.follows_call || rule.kind == RULE_SIGNAL;
+}
+
+static bool stack_shrinks(const struct walk *walk, const struct step *step)
+{
+	const struct arch *arch = step->arch;
+	uint64_t before, after;
+	if (register_get(step->callee, arch->sp, &before) &&
+	    register_get(&step->caller, arch->sp, &after))
+		return after > before || (after == before && !last_frame(walk)->is_return);
+	return !register_get(step->callee, arch->fp, &before) ||
+	       !register_get(&step->caller, arch->fp, &after) || after > before || !after;
+}
+
+// Makes the step's caller the last frame.
+static bool advance(struct walk *walk, const struct step *step)
+{
+	if (!stack_shrinks(walk, step) && (step->caller.pc == last_frame(walk)->pc ||
+					   ++walk->stack_switches > MAX_STACK_SWITCHES))
+		return false;
+	struct candidate next = propose(walk, step);
+	// No call leads to these two, so they are named by their own address.
+	if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_PLANTED)
+		next.frame.is_return = false;
+	walk->exact = walk->result.depth++;
+	walk->frames[walk->exact] = next.frame;
+	walk->rule = next.rule;
+	walk->registers = step->caller;
+	return true;
+}
+
+static struct guess guess_last_frame(const struct walk *walk)
+{
+	const struct unwind_frame *frame = last_frame(walk);
+	if (!frame->mapping || !frame->mapping->table)
+		return (struct guess){ 0 };
+	return guess_at(frame->mapping->table, frame->pc - frame->mapping->bias, frame->is_return);
+}
+
+// A guess that lands on a function's start has more likely found a function pointer than the
+// bottom of the stack, unless that function is known to begin stacks.
+static bool confirms_guess(const struct walk *walk, const struct step *step)
+{
+	if (!stack_shrinks(walk, step))
+		return false;
+	if (is_plausible(walk, step))
+		return true;
+	struct unwind_frame next = propose(walk, step).frame;
+	return next.mapping && next.mapping->table &&
+	       guess_at(next.mapping->table, next.pc - next.mapping->bias, false).is_entry;
+}
+
+// Returns whether it added a frame.
+static bool walk_carefully(struct walk *walk)
+{
+	const struct unwind_frame *frame = last_frame(walk);
+	catch_up(walk);
+	struct step described = step_from(walk), guessed = step_from(walk);
+
+	bool has_caller = step_by_rule(&described, frame, walk->rule);
+	if (has_caller && is_plausible(walk, &described))
+		return advance(walk, &described);
+
+	// Hand-written code often has CFI that is wrong, so the code itself gets a say here too.
+	struct guess guess = guess_last_frame(walk);
+	if (guess.has_layout && !described.missing &&
+	    step_by_layout(&guessed, &frame->mapping->table->layouts.items[guess.index]) &&
+	    confirms_guess(walk, &guessed))
+		return advance(walk, &guessed);
+
+	// By convention, a return address of zero ends a stack.
+	bool ends_here = has_caller && !described.caller.pc && !described.interrupted;
+	if (ends_here || guess.is_entry) {
+		walk->result.whole = true;
+		return false;
+	}
+	// Not every return address comes from a call: runtimes push some by hand.
+	if (has_caller && (described.interrupted || propose(walk, &described).frame.mapping))
+		return advance(walk, &described);
+
+	walk->result.missing = described.missing ?: guessed.missing;
+	if (walk->rule.kind != RULE_NONE || !frame->mapping || walk->result.missing)
+		return false;
+	if (step_by_frame_pointer(&guessed) && confirms_guess(walk, &guessed))
+		return advance(walk, &guessed);
+	walk->result.missing = guessed.missing;
+	return false;
+}
+
+struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
+			    size_t capacity)
+{
+	struct walk walk = {
+		.request = request,
+		.frames = frames,
+		.capacity = capacity,
+		.result.depth = 1,
+		.registers = *request->registers,
+	};
+	// Without a link register, expressions read pc from the return address column.
+	if (!(walk.registers.known >> request->arch->ra & 1))
+		register_set(&walk.registers, request->arch->ra, walk.registers.pc);
+	struct candidate first = look_up(&walk, NULL, walk.registers.pc, false);
+	frames[0] = first.frame;
+	walk.rule = first.rule;
+
+	do {
+		walk_quickly(&walk);
+		walk.result.whole =
+			walk.rule.kind == RULE_OUTERMOST || walk.rule.kind == RULE_PLANTED;
+	} while (!walk.result.whole && walk.result.depth < capacity && walk_carefully(&walk));
+	return walk.result;
+}

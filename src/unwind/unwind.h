@@ -1,0 +1,41 @@
+// Turns a thread's registers and a copy of its stack into its chain of calls.
+//
+// Each frame is left by the best means it has: call frame information; analysis of its code; the
+// frame pointer. The last two count only if they lead to an address that follows a call. Where
+// nothing works the walk ends, and says so: it never skips a frame to find a way on.
+#pragma once
+
+#include "unwind/stack.h"
+#include "unwind/table.h"
+
+// Executable memory of the process.
+struct unwind_mapping {
+	uint64_t start, end;
+	uint64_t bias; // a run-time address, less the table's address for it
+	struct unwind_table *table; // NULL where nothing is known of the code
+};
+
+struct unwind_request {
+	const struct arch *arch;
+	const struct registers *registers;
+	struct stack_copy stack;
+	// The mapping that holds `address`, or NULL. It must stay put until the frames are read.
+	struct unwind_mapping *(*find_mapping)(void *context, uint64_t address);
+	void *context;
+};
+
+struct unwind_frame {
+	uint64_t pc;
+	struct unwind_mapping *mapping; // NULL only for an innermost or an interrupted frame
+	bool is_return; // pc follows the call that the frame is in
+};
+
+struct unwind_result {
+	size_t depth; // at least 1
+	bool whole; // the last frame is entry code
+	uint64_t missing; // if the walk ended for want of stack bytes: their address; else 0
+};
+
+// Fills `frames`, innermost first. Once the tables are warm, it allocates nothing.
+struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
+			    size_t capacity);
