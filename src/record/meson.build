@@ -1,0 +1,11 @@
+sources += files(
+  'address_space.c',
+  'binary.c',
+  'jit.c',
+  'namer.c',
+  'notes.c',
+  'places.c',
+  'recorder.c',
+  'stacks.c',
+  'tasks.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'launch.c',
+  'mapped_file.c',
+  'memory.c',
+  'proc.c',
+)

@@ -1,0 +1,191 @@
+#include "perfabi/records.h"
+
+#define WORD sizeof(uint64_t)
+
+// The fields that sample_id_all appends to every record but a sample. Each takes one word.
+#define TRAILER_FIELDS                                                                 \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+static size_t words_for(uint64_t bits)
+{
+	return __builtin_popcountll(bits);
+}
+
+static uint64_t optional_word(struct reader *r, uint64_t present)
+{
+	return present ? reader_u64(r) : 0;
+}
+
+static struct span read_array(struct reader *r, uint64_t count, size_t item_size)
+{
+	r->overrun |= count > r->left / item_size;
+	return reader_span(r, count * item_size);
+}
+
+static void read_task(struct reader *r, struct perf_record *record)
+{
+	record->pid = reader_u32(r);
+	record->tid = reader_u32(r);
+}
+
+// Samples and trailers have these fields in the same order, but for the address.
+static void read_identity(struct reader *r, uint64_t fields, struct perf_record *record)
+{
+	if (fields & PERF_SAMPLE_TID)
+		read_task(r, record);
+	record->time_ns = optional_word(r, fields & PERF_SAMPLE_TIME);
+	read_array(r,
+		   words_for(fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)),
+		   WORD);
+	record->cpu = (uint32_t)optional_word(r, fields & PERF_SAMPLE_CPU);
+}
+
+static void skip_counts(struct reader *r, uint64_t format)
+{
+	uint64_t count = format & PERF_FORMAT_GROUP ? reader_u64(r) : 1;
+	uint64_t times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	read_array(r, words_for(times), WORD);
+	read_array(r, count, (1 + words_for(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))) * WORD);
+}
+
+static void skip_branches(struct reader *r, uint64_t branch_type)
+{
+	uint64_t count = reader_u64(r);
+	optional_word(r, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	read_array(r, count, sizeof(struct perf_branch_entry));
+}
+
+static void read_stack(struct reader *r, struct perf_sample *sample)
+{
+	sample->stack_room = reader_u64(r);
+	struct reader room = reader_slice(r, sample->stack_room);
+	sample->stack = reader_span(&room, optional_word(r, sample->stack_room));
+	r->overrun |= room.overrun;
+}
+
+// We use none of the fields that come after the stack.
+static void read_sample(struct reader *r, const struct perf_event_attr *attr,
+			struct perf_record *record)
+{
+	struct perf_sample *sample = &record->sample;
+	uint64_t fields = attr->sample_type;
+	optional_word(r, fields & PERF_SAMPLE_IDENTIFIER);
+	sample->ip = optional_word(r, fields & PERF_SAMPLE_IP);
+	read_identity(r, fields, record);
+	sample->period = fields & PERF_SAMPLE_PERIOD ? reader_u64(r) : attr->sample_period;
+	if (fields & PERF_SAMPLE_READ)
+		skip_counts(r, attr->read_format);
+	if (fields & PERF_SAMPLE_CALLCHAIN)
+		sample->callchain = read_array(r, reader_u64(r), WORD);
+	if (fields & PERF_SAMPLE_RAW)
+		reader_skip(r, reader_u32(r));
+	if (fields & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(r, attr->branch_sample_type);
+	sample->register_abi = optional_word(r, fields & PERF_SAMPLE_REGS_USER);
+	if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE)
+		sample->registers = read_array(r, words_for(attr->sample_regs_user), WORD);
+	if (fields & PERF_SAMPLE_STACK_USER)
+		read_stack(r, sample);
+}
+
+static void read_mmap(struct reader *r, uint16_t misc, struct perf_mmap *mmap)
+{
+	mmap->start = reader_u64(r);
+	mmap->size = reader_u64(r);
+	mmap->file_offset = reader_u64(r);
+	struct reader identity = reader_slice(r, 3 * WORD);
+	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		uint8_t size = (uint8_t)reader_u32(&identity);
+		mmap->build_id.size = MIN(size, identity.left);
+		reader_copy(&identity, mmap->build_id.bytes, mmap->build_id.size);
+	} else {
+		mmap->major = reader_u32(&identity);
+		mmap->minor = reader_u32(&identity);
+		mmap->inode = reader_u64(&identity);
+		mmap->generation = reader_u64(&identity);
+	}
+	reader_skip(r, WORD); // protection and flags
+	mmap->path = reader_string(r);
+}
+
+static void read_side_record(struct reader *r, uint16_t misc, struct perf_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		read_task(r, record);
+		read_mmap(r, misc, &record->mmap);
+		break;
+	case PERF_RECORD_COMM:
+		read_task(r, record);
+		record->comm.name = reader_string(r);
+		record->comm.is_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		record->pid = reader_u32(r);
+		record->parent.pid = reader_u32(r);
+		record->tid = reader_u32(r);
+		record->parent.tid = reader_u32(r);
+		break;
+	case PERF_RECORD_LOST:
+		reader_skip(r, WORD); // the event's id
+		record->lost = reader_u64(r);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		record->lost = reader_u64(r);
+		break;
+	default:
+		break;
+	}
+}
+
+bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
+			struct perf_record *ret)
+{
+	struct reader r = reader_at(bytes, 0);
+	struct perf_event_header header;
+	reader_copy(&r, &header, sizeof(header));
+	memset(ret, 0, sizeof(*ret));
+	ret->type = header.type;
+	if (header.type == PERF_RECORD_SAMPLE) {
+		ret->sample.in_kernel =
+			(header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+		read_sample(&r, attr, ret);
+		return !r.overrun;
+	}
+	uint64_t trailer = attr->sample_id_all ? attr->sample_type & TRAILER_FIELDS : 0;
+	struct reader body = reader_slice(&r, r.left - words_for(trailer) * WORD);
+	read_identity(&r, trailer, ret);
+	read_side_record(&body, header.misc, ret);
+	return !r.overrun && !body.overrun;
+}
+
+bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,
+			   struct registers *ret)
+{
+	struct reader r = reader_at(sample->registers, 0);
+	ret->known = 0;
+	for (uint64_t left = mask; left; left &= left - 1) {
+		int bit = __builtin_ctzll(left), number = arch->perf_to_dwarf[bit] - 1;
+		uint64_t value = reader_u64(&r);
+		if (bit == arch->perf_pc) {
+			ret->pc = value;
+		} else if (number >= 0) {
+			ret->value[number] = value;
+			ret->known |= UINT32_C(1) << number;
+		}
+	}
+	return !r.overrun && mask >> arch->perf_pc & 1;
+}
+
+struct span perf_sample_kernel_frames(const struct perf_sample *sample)
+{
+	struct reader r = reader_at(sample->callchain, 0);
+	if (reader_u64(&r) != PERF_CONTEXT_KERNEL)
+		return (struct span){ 0 };
+	struct span frames = { r.pos, 0 };
+	while (r.left && reader_u64(&r) < PERF_CONTEXT_MAX)
+		frames.size += WORD;
+	return frames;
+}

@@ -1,0 +1,57 @@
+// Decodes the records that the kernel's perf events write, wherever the bytes come from. The
+// layout is that of perf_event_open(2), and depends on the event's attributes.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "arch/arch.h"
+#include "base/build_id.h"
+
+struct perf_sample {
+	uint64_t ip, period;
+	bool in_kernel;
+	struct span callchain; // 64-bit addresses and PERF_CONTEXT_* marks
+	uint64_t register_abi; // PERF_SAMPLE_REGS_ABI_*
+	struct span registers;
+	struct span stack; // the part that the kernel could copy
+	uint64_t stack_room; // how much it would have copied
+};
+
+struct perf_mmap {
+	uint64_t start, size, file_offset;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	struct build_id build_id; // in place of the four above
+	const char *path;
+};
+
+// Its spans and strings are borrowed from the bytes.
+struct perf_record {
+	uint32_t type; // PERF_RECORD_*
+	uint32_t pid, tid, cpu;
+	uint64_t time_ns;
+	union {
+		struct perf_sample sample;
+		struct perf_mmap mmap; // MMAP2
+		struct {
+			const char *name;
+			bool is_exec;
+		} comm;
+		struct {
+			uint32_t pid, tid;
+		} parent; // FORK, where the record's own pid and tid are the child's
+		uint64_t lost; // LOST and LOST_SAMPLES
+	};
+};
+
+// `bytes` is one record, with its header. Of a type that is not listed above, only the common
+// fields are decoded. False if the record is too short for what it should hold.
+bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
+			struct perf_record *ret);
+
+// The user registers of a sample whose event asked for those in `mask`. False if it has no pc.
+bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,
+			   struct registers *ret);
+
+// The kernel's part of the callchain, innermost first.
+struct span perf_sample_kernel_frames(const struct perf_sample *sample);

@@ -1,0 +1,57 @@
+#include "record/notes.h"
+
+#define MAX_FILE_NOTES 3
+
+void notes_init(struct notes *notes, struct capture_writer *writer)
+{
+	*notes = (struct notes){ .writer = writer, .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
+void notes_deinit(struct notes *notes)
+{
+	string_set_free(&notes->texts);
+}
+
+static void add(struct notes *notes, bool about_file, const char *format, va_list args)
+{
+	AUTO_FREE char *text = xvasprintf(format, args);
+	pthread_mutex_lock(&notes->lock);
+	if (!string_set_find(&notes->texts, text) &&
+	    (!about_file || ++notes->files <= MAX_FILE_NOTES)) {
+		string_set_add(&notes->texts, text);
+		CAPTURE_WRITE(notes->writer, CAPTURE_NOTE, .note = { text });
+	}
+	pthread_mutex_unlock(&notes->lock);
+}
+
+void notes_add(struct notes *notes, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	add(notes, false, format, args);
+	va_end(args);
+}
+
+void notes_add_file(struct notes *notes, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	add(notes, true, format, args);
+	va_end(args);
+}
+
+const char *notes_get(struct notes *notes, size_t index)
+{
+	pthread_mutex_lock(&notes->lock);
+	const char *text =
+		index < notes->texts.strings.count ? notes->texts.strings.items[index] : NULL;
+	pthread_mutex_unlock(&notes->lock);
+	return text;
+}
+
+void notes_finish(struct notes *notes)
+{
+	if (notes->files > MAX_FILE_NOTES)
+		notes_add(notes, "files with such trouble that are not listed: %u",
+			  notes->files - MAX_FILE_NOTES);
+}

@@ -1,0 +1,26 @@
+// What a recording has to tell its reader, such as which files could not be read. Each note goes
+// into the capture once, and is kept for the command to print. Any thread may add one.
+#pragma once
+
+#include <pthread.h>
+
+#include "base/string_set.h"
+#include "capture/writer.h"
+
+struct notes {
+	struct capture_writer *writer; // borrowed
+	pthread_mutex_t lock;
+	struct string_set texts;
+	unsigned files; // how many notes about single files were offered
+};
+
+void notes_init(struct notes *notes, struct capture_writer *writer);
+void notes_deinit(struct notes *notes);
+
+PRINTF(2) void notes_add(struct notes *notes, const char *format, ...);
+// For trouble with one file. A build can make thousands, so only the first few get a note each.
+PRINTF(2) void notes_add_file(struct notes *notes, const char *format, ...);
+// The note that came after `index` others, or NULL. It lasts as long as the notes.
+const char *notes_get(struct notes *notes, size_t index);
+// Counts the files that got no note of their own.
+void notes_finish(struct notes *notes);

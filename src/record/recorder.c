@@ -1,0 +1,171 @@
+#include "record/recorder.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+
+#define SUBMIT_NS (50 * NS_PER_MS)
+#define FLUSH_NS NS_PER_S
+
+static void write_meta(struct recorder *recorder, const char *engine, char *const command[],
+		       uint64_t realtime_ns)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	for (char *const *word = command; *word; word++) {
+		if (word != command)
+			buffer_putc(&line, ' ');
+		escape_shell(&line, *word);
+	}
+	struct utsname system = { 0 };
+	uname(&system);
+	struct capture_meta meta = {
+		.writer = "sonde " SONDE_VERSION,
+		.engine = engine,
+		.command = buffer_text(&line),
+		.host = system.nodename,
+		.kernel = system.release,
+		.arch = arch_native()->name,
+		.monotonic_ns = recorder->start_ns,
+		.realtime_ns = realtime_ns,
+	};
+	CAPTURE_WRITE(recorder->writer, CAPTURE_META, .meta = meta);
+}
+
+struct recorder *recorder_create(struct capture_writer *writer, const char *engine,
+				 char *const command[])
+{
+	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+	recorder->writer = writer;
+	recorder->start_ns = recorder->submitted_ns = recorder->flushed_ns = now_ns();
+	uint64_t realtime_ns = clock_ns(CLOCK_REALTIME);
+	write_meta(recorder, engine, command, realtime_ns);
+
+	notes_init(&recorder->notes, writer);
+	binary_set_init(&recorder->binaries, &recorder->notes);
+	tasks_init(&recorder->tasks, &recorder->binaries, realtime_ns);
+	recorder->stacks = (struct stacks){
+		.writer = writer,
+		.binaries = &recorder->binaries,
+		.namer = namer_create(&recorder->notes),
+	};
+	recorder->frames = xreallocarray(NULL, RECORDER_MAX_DEPTH, sizeof(*recorder->frames));
+	return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	namer_destroy(recorder->stacks.namer);
+	stacks_deinit(&recorder->stacks);
+	tasks_clear(&recorder->tasks);
+	binary_set_deinit(&recorder->binaries);
+	notes_deinit(&recorder->notes);
+	free(recorder->frames);
+	free(recorder);
+}
+
+static struct unwind_mapping *find_mapping(void *space, uint64_t address)
+{
+	return (struct unwind_mapping *)address_space_find(space, address);
+}
+
+// Inside exec, the saved registers are those of a program that is gone. Inside exit the memory is
+// gone, and a new thread has not touched its stack before its first return from the kernel.
+static bool lacks_user_stack(const struct process *process, const struct raw_stack *raw)
+{
+	if (!raw->registers)
+		return true;
+	if (!raw->in_kernel || raw->copy.bytes.size)
+		return false;
+	const struct mapping *mapping = address_space_find(&process->space, raw->registers->pc - 1);
+	if (!mapping || !mapping->binary || !mapping->binary->table)
+		return !mapping;
+	uint64_t address = raw->registers->pc - mapping->code.bias;
+	return arch_native()->follows_syscall(image_code(mapping->binary->image, address - 1),
+					      address);
+}
+
+static struct recorded_stack user_stack(struct recorder *recorder, struct process *process,
+					const struct raw_stack *raw)
+{
+	struct unwind_request request = {
+		.arch = arch_native(),
+		.registers = raw->registers,
+		.stack = raw->copy,
+		.find_mapping = find_mapping,
+		.context = &process->space,
+	};
+	if (raw->is_foreign)
+		notes_add(&recorder->notes, "stacks of 32-bit processes have only their innermost "
+					    "frame; build for 64 bits to see the callers");
+	struct unwind_result result =
+		unwind(&request, recorder->frames, raw->is_foreign ? 1 : RECORDER_MAX_DEPTH);
+	enum capture_root root = result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED;
+	return (struct recorded_stack){
+		.id = stacks_add_user(&recorder->stacks, root, process, recorder->frames,
+				      result.depth),
+		.root = root,
+		.missing = result.whole ? 0 : result.missing,
+	};
+}
+
+struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
+				     uint64_t time_ns, const struct raw_stack *raw)
+{
+	struct process *process = thread->process;
+	struct recorded_stack stack = { CAPTURE_ROOT_KERNEL_ONLY, CAPTURE_ROOT_KERNEL_ONLY };
+	if (process->jit)
+		jit_refresh(process->jit, time_ns);
+	if (!lacks_user_stack(process, raw))
+		stack = user_stack(recorder, process, raw);
+	stack.id = stacks_add_kernel(&recorder->stacks, stack.id, raw->kernel_frames);
+	return stack;
+}
+
+struct recorded_stack recorder_sample(struct recorder *recorder, struct thread *thread,
+				      struct capture_sample sample, const struct raw_stack *raw)
+{
+	struct recorded_stack stack = recorder_stack(recorder, thread, sample.time_ns, raw);
+	sample.task = tasks_thread_id(&recorder->tasks, thread);
+	sample.stack = stack.id;
+	CAPTURE_WRITE(recorder->writer, CAPTURE_SAMPLE, .sample = sample);
+	recorder->samples++;
+	recorder->truncated += stack.root == CAPTURE_ROOT_TRUNCATED;
+	return stack;
+}
+
+void recorder_loss(struct recorder *recorder, struct capture_loss loss)
+{
+	CAPTURE_WRITE(recorder->writer, CAPTURE_LOSS, .loss = loss);
+	if (loss.kind == CAPTURE_LOSS_OVERFLOW)
+		recorder->lost += loss.count;
+}
+
+struct error *recorder_tick(struct recorder *recorder)
+{
+	uint64_t now = now_ns();
+	if (now - recorder->submitted_ns >= SUBMIT_NS) {
+		namer_submit(recorder->stacks.namer);
+		recorder->submitted_ns = now;
+	}
+	if (now - recorder->flushed_ns < FLUSH_NS)
+		return NULL;
+	recorder->flushed_ns = now;
+	return capture_writer_flush(recorder->writer);
+}
+
+bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns)
+{
+	return namer_wait(recorder->stacks.namer, timeout_ns);
+}
+
+struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end)
+{
+	tasks_clear(&recorder->tasks);
+	namer_destroy(TAKE(recorder->stacks.namer));
+	notes_finish(&recorder->notes);
+	CAPTURE_WRITE(recorder->writer, CAPTURE_END, .end = *end);
+	return capture_writer_flush(recorder->writer);
+}

@@ -1,0 +1,58 @@
+// Turns an engine's raw events into a capture: it follows the target's tasks, unwinds each stack at
+// once, interns it, and has its frames named. Raw stack bytes go no further than here.
+//
+// An engine reports forks, execs and mappings straight to `tasks`. One thread makes all calls.
+#pragma once
+
+#include "record/stacks.h"
+
+#define RECORDER_MAX_DEPTH 65536
+
+// A thread's state at one moment. All of it is borrowed.
+struct raw_stack {
+	const struct registers *registers; // in user space; NULL if the thread has none
+	struct stack_copy copy;
+	bool is_foreign; // the thread runs in a mode that we cannot unwind, such as 32-bit x86
+	bool in_kernel;
+	struct span kernel_frames; // 64-bit addresses, innermost first
+};
+
+struct recorded_stack {
+	uint32_t id;
+	enum capture_root root;
+	uint64_t missing; // if it was cut for want of stack bytes: their address
+};
+
+struct recorder {
+	struct capture_writer *writer; // borrowed
+	uint64_t start_ns; // time 0, on the monotonic clock
+	struct notes notes;
+	struct tasks tasks;
+	uint64_t samples, truncated, lost;
+
+	// The rest is private.
+	struct binary_set binaries;
+	struct stacks stacks;
+	struct unwind_frame *frames;
+	uint64_t submitted_ns, flushed_ns;
+};
+
+// Writes the meta record. `command` is what the user ran, and ends with NULL.
+struct recorder *recorder_create(struct capture_writer *writer, const char *engine,
+				 char *const command[]);
+void recorder_destroy(struct recorder *recorder);
+DEFINE_CLEANUP(recorder)
+
+struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
+				     uint64_t time_ns, const struct raw_stack *raw);
+// `sample` lacks only its task and its stack.
+struct recorded_stack recorder_sample(struct recorder *recorder, struct thread *thread,
+				      struct capture_sample sample, const struct raw_stack *raw);
+void recorder_loss(struct recorder *recorder, struct capture_loss loss);
+
+// Call it often: it passes new frames on for naming, and flushes the capture every second.
+MUST_USE struct error *recorder_tick(struct recorder *recorder);
+// After the last event: waits for up to `timeout_ns`, and returns whether all frames are named.
+bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns);
+// Completes the capture, once all frames are named.
+MUST_USE struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end);

@@ -1,0 +1,241 @@
+#include "record/tasks.h"
+
+#include <stdio.h>
+
+void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t epoch_ns)
+{
+	*tasks = (struct tasks){
+		.binaries = binaries,
+		.epoch_ns = epoch_ns,
+		.jit_places.writer = binaries->notes->writer,
+	};
+}
+
+static void set_comm(char comm[COMM_SIZE], const char *text)
+{
+	snprintf(comm, COMM_SIZE, "%s", text);
+}
+
+static struct process *find_process(const struct tasks *tasks, pid_t pid)
+{
+	struct process **slot = process_map_get(&tasks->processes, pid);
+	return slot ? *slot : NULL;
+}
+
+static void remove_thread(struct tasks *tasks, pid_t tid)
+{
+	struct thread **slot = thread_map_get(&tasks->threads, tid);
+	if (!slot)
+		return;
+	struct process *process = (*slot)->process;
+	free(*slot);
+	thread_map_remove(&tasks->threads, tid);
+	if (--process->thread_count)
+		return;
+	process_map_remove(&tasks->processes, process->pid);
+	jit_release(process->jit);
+	address_space_clear(&process->space);
+	free(process);
+}
+
+static void remove_process(struct tasks *tasks, pid_t pid)
+{
+	remove_thread(tasks, pid);
+	if (!find_process(tasks, pid))
+		return;
+	map_for_each(slot, &tasks->threads) {
+		const struct thread *thread = map_value(&tasks->threads, slot);
+		if (thread->process->pid == pid)
+			remove_thread(tasks, thread->tid);
+	}
+}
+
+void tasks_clear(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->threads)
+		remove_thread(tasks, map_value(&tasks->threads, slot)->tid);
+	thread_map_free(&tasks->threads);
+	process_map_free(&tasks->processes);
+	places_deinit(&tasks->jit_places);
+}
+
+// The caller gives it a thread.
+static struct process *add_process(struct tasks *tasks, pid_t pid, const char *comm,
+				   uint64_t born_ns)
+{
+	struct process *process = xmalloc(sizeof(*process));
+	*process = (struct process){ .pid = pid, .born_ns = born_ns };
+	set_comm(process->comm, comm);
+	return *process_map_put(&tasks->processes, pid) = process;
+}
+
+static struct thread *add_thread(struct tasks *tasks, struct process *process, pid_t tid,
+				 const char *comm)
+{
+	struct thread *thread = xmalloc(sizeof(*thread));
+	*thread = (struct thread){ .tid = tid, .process = process };
+	set_comm(thread->comm, comm);
+	process->thread_count++;
+	remove_thread(tasks, tid); // its exit was lost
+	return *thread_map_put(&tasks->threads, tid) = thread;
+}
+
+static void add_mapping(struct tasks *tasks, struct process *process, uint64_t time_ns,
+			const struct target_mapping *mapped)
+{
+	struct mapping mapping = {
+		.code = { .start = mapped->start, .end = mapped->start + mapped->size },
+		.binary = binary_for_mapping(tasks->binaries, process->pid, mapped,
+					     tasks->epoch_ns + time_ns),
+		.file_offset = mapped->file_offset,
+		.time_ns = time_ns,
+	};
+	uint64_t address = mapped->file_offset;
+	if (mapping.binary && mapping.binary->image &&
+	    !image_address_of(mapping.binary->image, mapped->file_offset, mapped->size, &address))
+		mapping.binary = NULL;
+
+	if (mapping.binary) {
+		mapping.code.bias = mapped->start - address;
+		mapping.code.table = mapping.binary->table;
+	} else {
+		if (!process->jit)
+			process->jit = jit_create(&tasks->jit_places, process->pid, NULL,
+						  process->born_ns);
+		mapping.code.table = jit_table(process->jit);
+	}
+	address_space_insert(&process->space, &mapping);
+}
+
+struct reload {
+	struct tasks *tasks;
+	struct process *process;
+	uint64_t time_ns;
+};
+
+static void reload_mapping(void *context, const struct target_mapping *mapped)
+{
+	const struct reload *reload = context;
+	if (mapped->executable && !string_equal(mapped->path, "[vsyscall]"))
+		add_mapping(reload->tasks, reload->process, reload->time_ns, mapped);
+}
+
+static void rename_thread(struct thread *thread, const char *comm)
+{
+	if (string_equal(thread->comm, comm))
+		return;
+	set_comm(thread->comm, comm);
+	thread->id = 0;
+	if (thread->tid == thread->process->pid) {
+		set_comm(thread->process->comm, comm);
+		thread->process->renames++;
+	}
+}
+
+// If the process has ended it is left with no mappings: better no names than wrong ones.
+static void reload_process(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
+{
+	struct reload reload = { tasks, thread->process, time_ns };
+	struct proc_status status;
+	if (proc_read_status(thread->tid, &status))
+		rename_thread(thread, status.comm);
+	address_space_clear(&thread->process->space);
+	proc_each_mapping(thread->tid, reload_mapping, &reload);
+	thread->process->is_stale = false;
+}
+
+static struct thread *discover_thread(struct tasks *tasks, struct task_event event)
+{
+	struct proc_status status = { .comm = "[unknown]" };
+	struct process *process = find_process(tasks, event.pid);
+	if (!process) {
+		proc_read_status(event.pid, &status);
+		process = add_process(tasks, event.pid, status.comm, 0);
+		process->is_stale = true;
+	}
+	bool lives = proc_read_status(event.tid, &status);
+	return add_thread(tasks, process, event.tid, lives ? status.comm : process->comm);
+}
+
+struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
+{
+	struct thread **slot = thread_map_get(&tasks->threads, event.tid);
+	bool is_known = slot && (*slot)->process->pid == event.pid;
+	struct thread *thread = likely(is_known) ? *slot : discover_thread(tasks, event);
+	if (unlikely(thread->process->is_stale))
+		reload_process(tasks, thread, event.time_ns);
+	return thread;
+}
+
+uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
+{
+	const struct process *process = thread->process;
+	if (likely(thread->id && thread->process_renames == process->renames))
+		return thread->id;
+	thread->process_renames = process->renames;
+	return thread->id = CAPTURE_WRITE(
+		       tasks->jit_places.writer, CAPTURE_TASK,
+		       .task = { process->pid, thread->tid, thread->comm, process->comm });
+}
+
+static void inherit_code(struct tasks *tasks, struct process *child, const struct process *parent,
+			 uint64_t time_ns)
+{
+	if (parent->jit)
+		child->jit =
+			jit_create(&tasks->jit_places, child->pid, parent->jit, child->born_ns);
+	vector_for_each(original, &parent->space.mappings) {
+		struct mapping copy = *original;
+		copy.time_ns = time_ns;
+		copy.stored = false;
+		if (!copy.binary)
+			copy.code.table = jit_table(child->jit);
+		vector_push(&child->space.mappings, copy);
+	}
+}
+
+void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event child)
+{
+	if (child.pid != parent.pid)
+		remove_process(tasks, child.pid); // its exit was lost
+	const struct thread *creator = tasks_thread(tasks, parent);
+	struct process *process = creator->process;
+	if (child.pid != parent.pid) {
+		process = add_process(tasks, child.pid, creator->comm,
+				      tasks->epoch_ns + child.time_ns);
+		inherit_code(tasks, process, creator->process, child.time_ns);
+	}
+	add_thread(tasks, process, child.tid, creator->comm);
+	tasks->births++;
+}
+
+// Whichever thread called exec now has the process's id, and the others are gone.
+void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm)
+{
+	remove_process(tasks, event.pid);
+	struct process *process =
+		add_process(tasks, event.pid, comm, tasks->epoch_ns + event.time_ns);
+	add_thread(tasks, process, event.pid, comm);
+}
+
+void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm)
+{
+	rename_thread(tasks_thread(tasks, event), comm);
+}
+
+void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping)
+{
+	if (!string_equal(mapping->path, "[vsyscall]"))
+		add_mapping(tasks, tasks_thread(tasks, event)->process, event.time_ns, mapping);
+}
+
+void tasks_exit(struct tasks *tasks, struct task_event event)
+{
+	remove_thread(tasks, event.tid);
+}
+
+void tasks_distrust(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes)
+		map_value(&tasks->processes, slot)->is_stale = true;
+}

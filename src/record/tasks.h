@@ -1,0 +1,61 @@
+// The target's processes and threads, as of the event being handled. Events must come in time
+// order. A task that turns up unannounced is read from /proc. Use it from the recording thread.
+#pragma once
+
+#include "record/address_space.h"
+#include "record/jit.h"
+
+struct process {
+	pid_t pid;
+	char comm[COMM_SIZE];
+	uint32_t renames;
+	unsigned thread_count;
+	uint64_t born_ns;
+	struct address_space space;
+	struct jit *jit; // NULL until it maps generated code
+	bool is_stale; // events were lost, so its mappings may be wrong
+};
+
+struct thread {
+	pid_t tid;
+	char comm[COMM_SIZE];
+	struct process *process;
+	uint32_t id; // in the capture; 0 until needed
+	uint32_t process_renames; // when it got that id
+	uint64_t engine_state; // the engine's own; 0 at birth and after exec
+};
+
+DEFINE_MAP(process_map, struct process *)
+DEFINE_MAP(thread_map, struct thread *)
+
+struct tasks {
+	struct binary_set *binaries; // borrowed
+	uint64_t epoch_ns; // the real time at time 0
+	struct places jit_places;
+	struct process_map processes;
+	struct thread_map threads;
+	uint64_t births; // of threads and processes, so far
+};
+
+// Who, and when.
+struct task_event {
+	uint64_t time_ns;
+	pid_t pid, tid;
+};
+
+void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t epoch_ns);
+// Ends every task, which writes the last names of generated code. It may be called again.
+void tasks_clear(struct tasks *tasks);
+
+struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
+// Defines the thread in the capture, if it is new or was renamed.
+uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread);
+
+// `child` is a new thread of the parent's process, or the first of a new process.
+void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event child);
+void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm);
+void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm);
+void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping);
+void tasks_exit(struct tasks *tasks, struct task_event event);
+// Some of the above were lost. Each process is read from /proc again when it next runs.
+void tasks_distrust(struct tasks *tasks);

@@ -1,0 +1,79 @@
+#include "target/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+	int fd = open(path, flags | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+// Reads a number, and steps over the one character that ends it.
+static uint64_t next_number(char **text, int base)
+{
+	uint64_t value = strtoull(*text, text, base);
+	*text += **text != '\0';
+	return value;
+}
+
+// START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH
+static bool parse_mapping(char *line, struct target_mapping *ret)
+{
+	*ret = (struct target_mapping){ .start = next_number(&line, 16) };
+	ret->size = next_number(&line, 16) - ret->start;
+	if (strnlen(line, 5) < 5)
+		return false;
+	ret->executable = line[2] == 'x';
+	line += 5;
+	ret->file_offset = next_number(&line, 16);
+	uint64_t major = next_number(&line, 16), minor = next_number(&line, 16);
+	ret->device = makedev(major, minor);
+	ret->inode = next_number(&line, 10);
+	ret->path = line + strspn(line, " ");
+	return true;
+}
+
+bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct target_mapping *),
+		       void *context)
+{
+	AUTO_BUFFER struct buffer maps = { 0 };
+	if (file_read(&maps, "/proc/%d/maps", pid) < 0 || !maps.size)
+		return false;
+	buffer_text(&maps);
+	struct target_mapping mapping;
+	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)
+		if (parse_mapping(line, &mapping))
+			visit(context, &mapping);
+	return true;
+}
+
+// The last number on the line that starts with `key`, or `fallback`.
+static long last_number(const char *status, const char *key, long fallback)
+{
+	const char *line = strstr(status, key);
+	if (!line)
+		return fallback;
+	const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
+	return tab ? strtol(tab, NULL, 10) : fallback;
+}
+
+bool proc_read_status(pid_t tid, struct proc_status *ret)
+{
+	AUTO_BUFFER struct buffer status = { 0 };
+	AUTO_BUFFER struct buffer comm = { 0 }; // unlike the Name line, it is not escaped
+	if (file_read(&status, "/proc/%d/status", tid) < 0 ||
+	    file_read(&comm, "/proc/%d/comm", tid) < 0 || !comm.size)
+		return false;
+	const char *text = buffer_text(&status);
+	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)comm.size - 1, comm.data);
+	ret->pid = (pid_t)last_number(text, "\nTgid:", tid);
+	ret->inner_pid = (pid_t)last_number(text, "\nNStgid:", ret->pid);
+	ret->file_uid = (uid_t)last_number(text, "\nUid:", 0);
+	return true;
+}

@@ -1,0 +1,35 @@
+// What /proc says about a process, which may end at any moment. Safe in any thread.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/build_id.h"
+
+#define COMM_SIZE 16
+
+// A mapping, as the kernel describes it in /proc/PID/maps or in a perf record.
+struct target_mapping {
+	uint64_t start, size, file_offset;
+	const char *path; // borrowed; it may end in " (deleted)", or be a name such as [vdso]
+	bool executable;
+	// What identifies the file: its build id, or else the rest, where 0 means unknown.
+	struct build_id build_id;
+	uint64_t device, inode, generation;
+};
+
+// Opens /proc/PID/NAME. Returns a descriptor or a negative errno.
+int proc_open(pid_t pid, const char *name, int flags);
+
+// Visits the mappings by rising address. False if they cannot be read.
+bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct target_mapping *),
+		       void *context);
+
+struct proc_status {
+	char comm[COMM_SIZE];
+	pid_t pid; // of the thread's process
+	pid_t inner_pid; // the same, in the process's own PID namespace
+	uid_t file_uid; // who owns the files that it creates
+};
+
+bool proc_read_status(pid_t tid, struct proc_status *ret);
