@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include <sys/resource.h>
+
 #include "base/escape.h"
 #include "base/file.h"
 
@@ -35,6 +37,13 @@ int cli_finish(struct error *err)
 	cli_warn(err);
 	error_destroy(err);
 	return EXIT_FAILURE;
+}
+
+void cli_raise_file_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 bool cli_wants_colour(int fd)

@@ -19,5 +19,8 @@ void cli_warn(const struct error *err);
 // Prints and destroys an error. Returns the exit status: 0 for NULL, else 1.
 int cli_finish(struct error *err);
 
+// We hold a descriptor for each CPU and each mapped file. Call it after forking the target.
+void cli_raise_file_limit(void);
+
 // Whether `fd` is a terminal on which the user wants colour.
 bool cli_wants_colour(int fd);

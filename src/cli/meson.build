@@ -4,5 +4,8 @@ sources += files(
   'info.c',
   'options.c',
   'reading.c',
+  'record.c',
   'report.c',
+  'signals.c',
+  'status.c',
 )

@@ -1,0 +1,7 @@
+sources += files(
+  'event.c',
+  'probe.c',
+  'ring.c',
+  'sampler.c',
+  'streams.c',
+)

@@ -1,0 +1,54 @@
+#include "cli/signals.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+struct error *signals_init(struct signals *signals)
+{
+	static const int wanted[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCHLD };
+	sigset_t set;
+	sigemptyset(&set);
+	array_for_each(number, wanted) {
+		struct sigaction inherited;
+		if (sigaction(*number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+			sigaddset(&set, *number);
+	}
+	*signals = (struct signals){ .fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK) };
+	if (signals->fd < 0)
+		return error_create(errno, "raise the limit on open files with `ulimit -n`",
+				    "cannot watch for signals: %m");
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	// A write that cannot be done then fails, and we can say why.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return NULL;
+}
+
+void signals_deinit(struct signals *signals)
+{
+	fd_cleanup(&signals->fd);
+}
+
+void signals_read(struct signals *signals)
+{
+	struct signalfd_siginfo info;
+	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGTSTP) {
+			signals->suspend = true;
+		} else if (info.ssi_signo != SIGCHLD && !signals->quits++) {
+			signals->quit = (int)info.ssi_signo;
+			signals->quit_was_shared = info.ssi_code == SI_KERNEL;
+		}
+	}
+}
+
+void signals_suspend(struct signals *signals)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGTSTP);
+	signals->suspend = false;
+	raise(SIGTSTP);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+}

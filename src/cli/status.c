@@ -1,0 +1,69 @@
+#include "cli/status.h"
+
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "base/file.h"
+
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define ERASE_LINE "\033[2K"
+#define GO_TO_ROW "\033[%u;1H"
+#define SCROLL_ROWS_TO "\033[1;%ur"
+#define SCROLL_ALL_ROWS "\033[r"
+// Down and up again, which scrolls if the cursor is in the last row.
+#define FREE_LAST_ROW "\033D\033[A"
+
+static bool terminal_is_free(void)
+{
+	const char *term = getenv("TERM");
+	struct termios modes;
+	if (tcgetattr(STDERR_FILENO, &modes) < 0 || (term && string_equal(term, "dumb")))
+		return false;
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	return modes.c_lflag & ICANON && (foreground < 0 || foreground == getpgrp());
+}
+
+void status_show(struct status *status, const char *format, ...)
+{
+	struct winsize size = { 0 };
+	bool is_free = terminal_is_free();
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	unsigned rows = size.ws_row > 2 ? size.ws_row : 0;
+	if (!is_free || rows != status->rows)
+		status_hide(status);
+	if (!is_free)
+		return;
+
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = xvasprintf(format, args);
+	va_end(args);
+	int width = size.ws_col ? size.ws_col - 1 : 79;
+
+	AUTO_BUFFER struct buffer out = { 0 };
+	if (rows && !status->shown)
+		buffer_printf(&out, FREE_LAST_ROW SAVE_CURSOR SCROLL_ROWS_TO RESTORE_CURSOR,
+			      rows - 1);
+	if (rows)
+		buffer_printf(&out, SAVE_CURSOR GO_TO_ROW ERASE_LINE "%.*s" RESTORE_CURSOR, rows,
+			      width, text);
+	else
+		buffer_printf(&out, "\r" ERASE_LINE "%.*s\r", width, text);
+	file_write_all(STDERR_FILENO, out.data, out.size);
+	*status = (struct status){ .shown = true, .rows = rows };
+}
+
+void status_hide(struct status *status)
+{
+	if (!status->shown)
+		return;
+	AUTO_BUFFER struct buffer out = { 0 };
+	if (status->rows)
+		buffer_printf(&out, SAVE_CURSOR SCROLL_ALL_ROWS GO_TO_ROW ERASE_LINE RESTORE_CURSOR,
+			      status->rows);
+	else
+		buffer_puts(&out, "\r" ERASE_LINE);
+	file_write_all(STDERR_FILENO, out.data, out.size);
+	status->shown = false;
+}

@@ -1,0 +1,62 @@
+#include "engine/perf/event.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+
+static bool ask_for_less(struct perf_event_attr *attr, int code)
+{
+	if (code == EINVAL && attr->read_format & PERF_FORMAT_LOST) { // before Linux 6.0
+		attr->read_format &= ~PERF_FORMAT_LOST;
+	} else if (code == EINVAL && attr->build_id) { // before 5.12
+		attr->build_id = false;
+	} else if ((code == EACCES || code == EPERM) && !attr->exclude_kernel) {
+		// User stacks come from our own unwinder, which leaves nothing to the callchain.
+		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
+		attr->sample_type &= ~PERF_SAMPLE_CALLCHAIN;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+int event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	attr->size = sizeof(*attr);
+	for (;;) {
+		long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+		if (fd >= 0)
+			return (int)fd;
+		if (!ask_for_less(attr, errno))
+			return -errno;
+	}
+}
+
+struct error *event_error(int code)
+{
+	long paranoid = file_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
+	bool is_refusal = code == EACCES || code == EPERM || code == ENOSYS;
+	if (code == EACCES && paranoid > 2)
+		return error_create(code, "run as root, or `sysctl kernel.perf_event_paranoid=2`",
+				    "perf events are denied: kernel.perf_event_paranoid is %ld",
+				    paranoid);
+	if (is_refusal && prctl(PR_GET_SECCOMP) > 0)
+		return error_create(code, "start the container with `--cap-add PERFMON`",
+				    "perf events are denied by a seccomp filter");
+	if (code == ENOSYS)
+		return error_create(code, "use a kernel that was built with CONFIG_PERF_EVENTS",
+				    "this kernel has no perf events");
+	if (code == EMFILE || code == ENFILE)
+		return error_create(code, "raise the limit with `ulimit -n`",
+				    "cannot open a perf event: %m");
+	return error_create(code, is_refusal ? "run as root, or with CAP_PERFMON" : NULL,
+			    "cannot open a perf event: %m");
+}
+
+struct event_totals event_read(int fd)
+{
+	// Without PERF_FORMAT_LOST, the kernel leaves the last member alone.
+	struct event_totals totals = { 0 };
+	return read(fd, &totals, sizeof(totals)) > 0 ? totals : (struct event_totals){ 0 };
+}

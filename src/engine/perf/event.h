@@ -1,0 +1,22 @@
+// Opens perf events, and finds out why the kernel refuses one.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+
+// Returns a descriptor or a negative errno. What this kernel is too old for, or this user may not
+// see, is taken out of `attr`: lost counts, build ids, and the kernel's own code.
+int event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
+
+// Why event_open() gave -`code`.
+ALLOCATES struct error *event_error(int code);
+
+struct event_totals {
+	uint64_t count, running_ns, lost;
+};
+
+#define EVENT_READ_FORMAT (PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST)
+
+// For an event that was opened with EVENT_READ_FORMAT. The totals include its children's.
+struct event_totals event_read(int fd);

@@ -1,0 +1,34 @@
+// The buffer that the kernel writes one event's records into, as seen by its one reader.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/reader.h"
+
+struct ring {
+	struct perf_event_mmap_page *control; // NULL until mapped
+	const uint8_t *data;
+	size_t size;
+	uint64_t head, tail; // the head as of the last refresh
+	uint8_t *scratch; // owned; for a record that wraps around the end
+};
+
+// `size` is a power of two, and at least a page. Returns 0 or a negative errno.
+int ring_init(struct ring *ring, int fd, size_t size);
+// Accepts a zeroed ring.
+void ring_deinit(struct ring *ring);
+
+// Takes in what the kernel has written since the last call.
+static inline void ring_refresh(struct ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+// The oldest record, with its header; or an empty span. It lasts until it is consumed.
+struct span ring_peek(struct ring *ring);
+
+static inline void ring_consume(struct ring *ring, size_t size)
+{
+	ring->tail += size;
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
