@@ -37,4 +37,5 @@ cc.has_header('htslib/khash.h', required: true)
 
 subdir('src')
 sonde = executable('sonde', 'src/cli/main.c', dependencies: libsonde, install: true)
+subdir('bench')
 subdir('tests/unit')

@@ -1,4 +1,4 @@
-"""The unwinder alone, once its caches are warm."""
+"""The unwinder alone, once its tables are warm."""
 
 from statistics import median
 
@@ -7,7 +7,9 @@ from ..table import Limit, Table
 
 
 def run(runner: Runner) -> list[Table]:
-    lines = [output_of([runner.build / "bench/unwind"]) for _ in range(runner.rounds)]
     table = Table("Time to unwind a frame (ns, median)", limit=Limit(50), decimals=1)
-    table.add("warm", median(float(line.split()[0]) for line in lines))
+    for workload in runner.workloads("cpu"):
+        argv = [runner.build / "bench/unwind", *workload.argv]
+        lines = [output_of(argv) for _ in range(runner.rounds)]
+        table.add(workload.name, median(float(line.split()[0]) for line in lines))
     return [table]

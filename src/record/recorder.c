@@ -116,6 +116,8 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 {
 	struct process *process = thread->process;
 	struct recorded_stack stack = { CAPTURE_ROOT_KERNEL_ONLY, CAPTURE_ROOT_KERNEL_ONLY };
+	if (recorder->observe)
+		recorder->observe(recorder->observer, thread, raw);
 	if (process->jit)
 		jit_refresh(process->jit, time_ns);
 	if (!lacks_user_stack(process, raw))

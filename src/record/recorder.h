@@ -29,6 +29,9 @@ struct recorder {
 	struct notes notes;
 	struct tasks tasks;
 	uint64_t samples, truncated, lost;
+	// If set, it sees each stack before the unwinder does.
+	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
+	void *observer;
 
 	// The rest is private.
 	struct binary_set binaries;

@@ -8,6 +8,15 @@ struct stack_copy {
 	struct span bytes;
 };
 
+// The copy was written by another CPU, and each return address tells where the next one is. Fetched
+// one by one, they would be most of what unwinding costs.
+static inline void stack_prefetch(const struct stack_copy *stack, uint64_t address)
+{
+	uint64_t offset = address - stack->address;
+	if (offset < stack->bytes.size)
+		__builtin_prefetch(stack->bytes.data + offset);
+}
+
 static inline bool stack_load(const struct stack_copy *stack, uint64_t address, uint64_t *ret)
 {
 	uint64_t offset = address - stack->address;

@@ -8,6 +8,8 @@
 
 // How often the stack pointer may move the wrong way, as it can where a thread changes stacks.
 #define MAX_STACK_SWITCHES 8
+#define CACHE_LINE 64
+#define READ_AHEAD 1024
 
 struct walk {
 	const struct unwind_request *request;
@@ -63,7 +65,9 @@ static void walk_quickly(struct walk *walk)
 		return;
 	register_get(&walk->registers, arch->fp, &fp);
 
-	while (is_quick(rule) && frame < limit) {
+	for (uint64_t fetched = sp; is_quick(rule) && frame < limit;) {
+		for (fetched = MAX(fetched, sp); fetched - sp < READ_AHEAD; fetched += CACHE_LINE)
+			stack_prefetch(&stack, fetched);
 		uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_offset;
 		if (cfa <= sp || !stack_load(&stack, cfa + rule.ra_at, &ra) ||
 		    (rule.fp_at && !stack_load(&stack, cfa + rule.fp_at, &fp)))
