@@ -221,7 +221,7 @@ static struct capture *capture_create(int fd, const char *name)
 
 static const char *open_remedy(int code)
 {
-	if (code == ENOENT)
+	if (code == ENOENT || code == ENOTDIR || code == ELOOP || code == ENAMETOOLONG)
 		return "name an existing capture, or make one with `sonde record -- COMMAND`";
 	return code == EACCES ? "captures are private: read it as its owner, or use chmod" : NULL;
 }

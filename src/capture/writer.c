@@ -77,6 +77,8 @@ static uint32_t put_record(struct capture_writer *writer, enum capture_kind kind
 // The id of a string, which is defined here if it is new.
 static uint32_t string_id(struct capture_writer *writer, const char *text)
 {
+	if (!text)
+		return 0;
 	uint32_t id = string_set_add(&writer->strings, text);
 	if (id > writer->state.count[CAPTURE_STRING])
 		put_record(writer, CAPTURE_STRING, text, strnlen(text, LONGEST_STRING));

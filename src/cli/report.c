@@ -7,6 +7,10 @@
 #include "profile/tree.h"
 
 #define TEXT_THRESHOLD_PERCENT 1
+#define COARSEST_THRESHOLD_PERCENT 5
+#define BRIEF_CALLERS_ROWS 80
+
+static const struct tree_shape tree_shape = { .fold_recursion = true };
 
 static const struct format {
 	const char *name;
@@ -21,7 +25,7 @@ static const struct format {
 static const char *const row_kinds[] = {
 	[ROW_FUNCTION] = "symbol", [ROW_IMAGE] = "image",   [ROW_LINE] = "line",
 	[ROW_ADDRESS] = "address", [ROW_THREAD] = "thread", [ROW_PROCESS] = "process",
-	[ROW_CPU] = "cpu",
+	[ROW_COMM] = "comm",	   [ROW_CPU] = "cpu",
 };
 
 static const char *const orders[] = { "self", "total" };
@@ -103,7 +107,8 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "What to show:", 1 },
 	{ "by", 'b', "KEY", 0,
-	  "A row for each symbol (the default), image, line, address, thread, process or cpu" },
+	  "A row for each symbol (the default), image, line, address, thread, process, comm "
+	  "(process name) or cpu" },
 	{ "tree", OPTION_TREE, NULL, 0, "The calls, from the outermost function down" },
 	{ "callers", OPTION_CALLERS, "FUNCTION", 0, "The calls that lead to FUNCTION, from it up" },
 	{ NULL, 0, NULL, 0, "How to show it:", 2 },
@@ -111,7 +116,7 @@ static const struct argp_option option_list[] = {
 	{ "rows", 'n', "N", 0, "N rows, rather than one screenful" },
 	{ "all", OPTION_ALL, NULL, 0, "Every row" },
 	{ "threshold", OPTION_THRESHOLD, "PERCENT", 0,
-	  "Leave out rows with a smaller total; 1 by default for a tree as text" },
+	  "Leave out rows with a smaller total; a tree as text has 1 to 5 by default" },
 	{ "wide", 'w', NULL, 0, "Do not shorten names to fit the screen" },
 	{ "format", 'f', "FORMAT", 0, "text (the default), json or csv" },
 	{ 0 },
@@ -123,44 +128,63 @@ static const struct argp argp = {
 	.args_doc = "[FILE...]",
 	.doc = "Show where the time went. Self is the time in a function's own code; Total adds "
 	       "all that it calls.\n" READING_FILES_HELP "\vExamples:\n"
-	       "  sonde report                          the hottest functions\n"
-	       "  sonde report --tree --threshold 5     the main paths through the program\n"
-	       "  sonde report --callers malloc         who allocates\n"
-	       "  sonde report --by line --function mix the hot lines of mix and what it calls\n"
-	       "  sonde report -p cc1plus --from 2 a.data b.data",
+	       "  sonde report                           the hottest functions\n"
+	       "  sonde report --tree --threshold 5      the main paths through the program\n"
+	       "  sonde report --callers malloc          who allocates\n"
+	       "  sonde report --by line --function mix  the hot lines in and below mix\n"
+	       "  sonde report -p cc1plus --from 2       one program, after two seconds",
 	.children = reading_files_and_filters,
 };
 
-static struct error *make_tree(const struct report_options *options, const struct profile *profile,
+// Narrows the profile to the samples that have `pattern` in their stack, so that the callers'
+// shares add up to 100%.
+static struct error *find_callers(struct profile *profile, const char *pattern, struct tree *ret)
+{
+	AUTO_FREE bool *marks = xcalloc(profile->functions.count, sizeof(*marks));
+	TRY(filter_mark_functions(profile, pattern, marks));
+	filter_keep_functions(profile, marks);
+	if (!profile->selected.samples)
+		return error_create(ENOENT, "drop a filter",
+				    "no sample that passes the filters has '%s' in its stack",
+				    pattern);
+	AUTO(tree_free) struct tree calls = tree_of_calls(profile, tree_shape);
+	*ret = tree_of_callers(&calls, marks);
+	return NULL;
+}
+
+// A function that is called from everywhere has a separate path for almost every sample.
+static double brief_threshold(const struct tree *callers)
+{
+	static const double finer[] = { TEXT_THRESHOLD_PERCENT, 2 };
+	array_for_each(threshold, finer) {
+		AUTO(rows_free) struct rows rows = tree_rows(callers, *threshold);
+		tree_abridge(&rows);
+		if (rows.count <= BRIEF_CALLERS_ROWS)
+			return *threshold;
+	}
+	return COARSEST_THRESHOLD_PERCENT;
+}
+
+static struct error *make_tree(const struct report_options *options, struct profile *profile,
 			       struct rows *ret, char **ret_legend)
 {
-	AUTO(tree_free)
-	struct tree tree = tree_of_calls(profile, (struct tree_shape){ .fold_recursion = true });
-	struct sum whole = profile->selected;
-	if (options->callers) {
-		AUTO_FREE bool *marks = xcalloc(profile->functions.count, sizeof(*marks));
-		TRY(filter_mark_functions(profile, options->callers, marks));
-		struct tree callers = tree_of_callers(&tree, marks);
-		tree_free(&tree);
-		tree = callers;
-		whole = tree.nodes.items[0].total;
-		if (!whole.samples)
-			return error_create(
-				ENOENT, "drop a filter",
-				"no sample that passes the filters has '%s' in its stack",
-				options->callers);
-	}
+	AUTO(tree_free) struct tree tree = { 0 };
+	if (options->callers)
+		TRY(find_callers(profile, options->callers, &tree));
+	else
+		tree = tree_of_calls(profile, tree_shape);
 
+	bool is_brief = options->format == formats && options->rows != SIZE_MAX;
 	double threshold = options->threshold;
-	if (threshold < 0)
-		threshold = options->format == formats && options->rows != SIZE_MAX ?
-				    TEXT_THRESHOLD_PERCENT :
-				    0;
-	*ret = tree_rows(&tree, threshold, whole);
-	AUTO_FREE char *cut = xasprintf(", down to %g%%%s (see --threshold)", threshold,
-					options->callers ? " of the first" : "");
-	*ret_legend = xasprintf("%s below each function%s", options->callers ? "callers" : "calls",
-				ret->count + 1 < tree.nodes.count ? cut : "");
+	if (threshold < 0 && is_brief)
+		threshold = options->callers ? brief_threshold(&tree) : TEXT_THRESHOLD_PERCENT;
+	*ret = tree_rows(&tree, threshold);
+	AUTO_FREE char *cut = xasprintf(", down to %g%% (see --threshold)", threshold);
+	*ret_legend =
+		xasprintf("each function above its %s%s", options->callers ? "callers" : "callees",
+			  ret->count + 1 < tree.nodes.count ? cut : "");
+	if (options->callers && is_brief)
+		tree_abridge(ret);
 	return NULL;
 }
 

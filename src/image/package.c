@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/file.h"
+#include "base/string_set.h"
 
 #define LIST_SUFFIX ".list"
 
@@ -40,36 +41,53 @@ static bool list_holds(int folder_fd, const char *list, const char *path, struct
 	return false;
 }
 
-// Whether the package is named like the file, as libsqlite3-0 is like libsqlite3.so.0.
+// Whether the package is named like the file or one of its folders, as libsqlite3-0 is like
+// libsqlite3.so.0, or is one of the few whose well-known files are not.
 static bool is_likely(const char *list, const char *path)
 {
+	static const char *const homes[][2] = {
+		{ "coreutils", "/bin/" },
+		{ "g++", "/gcc/" },
+		{ "cpp", "/gcc/" },
+		{ "libpython", "/python" },
+	};
+	array_for_each(home, homes) {
+		if (starts_with(list, (*home)[0]) && strstr(path, (*home)[1]))
+			return true;
+	}
 	const char *file = base_name(path);
-	if (strncmp(list, file, strcspn(file, ".-")) == 0)
-		return true;
-	// /usr/lib/gcc/x86_64-linux-gnu/12/cc1plus, /usr/lib/postgresql/15/bin/postgres
-	AUTO_FREE char *folder = xasprintf("/%.*s/", (int)strcspn(list, "-:."), list);
-	return strstr(path, folder) ||
-	       (strstr(path, "/gcc/") && (starts_with(list, "g++") || starts_with(list, "cpp")));
+	const char *folder = memmem(path, file - path, list, strcspn(list, "-:."));
+	return (folder && folder > path && folder[-1] == '/') ||
+	       strncmp(list, file, strcspn(file, ".-")) == 0;
 }
 
-static char *find_owner(DIR *folder, const char *path, bool likely_ones)
+// Reading all the lists takes longer than the rest of a report, so the likely ones go first.
+static char *find_owner(DIR *folder, const char *path)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
-	rewinddir(folder);
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		const char *list = entry->d_name;
-		if (ends_with(list, LIST_SUFFIX) && is_likely(list, path) == likely_ones &&
-		    list_holds(dirfd(folder), list, path, &text))
-			return xstrndup(
-				list, MIN(strcspn(list, ":"), strlen(list) - strlen(LIST_SUFFIX)));
+	AUTO(string_set_free) struct string_set others = { 0 };
+	const char *found = NULL;
+	for (const struct dirent *entry; !found && (entry = readdir(folder));) {
+		if (!ends_with(entry->d_name, LIST_SUFFIX))
+			continue;
+		if (!is_likely(entry->d_name, path))
+			string_set_add(&others, entry->d_name);
+		else if (list_holds(dirfd(folder), entry->d_name, path, &text))
+			found = entry->d_name;
 	}
-	return NULL;
+	vector_for_each(list, &others.strings) {
+		if (!found && list_holds(dirfd(folder), *list, path, &text))
+			found = *list;
+	}
+	if (!found)
+		return NULL;
+	return xstrndup(found, MIN(strcspn(found, ":"), strlen(found) - strlen(LIST_SUFFIX)));
 }
 
 static char *debug_package_of(const char *owner)
 {
-	if (string_equal(owner, "libc6") || string_equal(owner, "libc-bin"))
-		return xasprintf(owner[4] == '6' ? "%s-dbg" : "%s-dbgsym", owner);
+	if (string_equal(owner, "libc6"))
+		return xstrdup("libc6-dbg");
 	// One package has the symbols of the interpreter, its library and its modules.
 	const char *python = starts_with(owner, "lib") ? owner + strlen("lib") : owner;
 	if (fnmatch("python3.[0-9]*", python, 0) == 0)
@@ -82,7 +100,7 @@ char *package_for_debugging(const char *lists, const char *path)
 	DIR *folder = could_be_packaged(path) ? opendir(lists) : NULL;
 	if (!folder)
 		return NULL;
-	AUTO_FREE char *owner = find_owner(folder, path, true) ?: find_owner(folder, path, false);
+	AUTO_FREE char *owner = find_owner(folder, path);
 	closedir(folder);
 	return owner ? debug_package_of(owner) : NULL;
 }

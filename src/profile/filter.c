@@ -7,6 +7,9 @@
 #include "base/nearest.h"
 #include "profile/name.h"
 
+// The kernel cuts the name of a thread to this length.
+#define LONGEST_COMM 15
+
 // Looks for a pattern among names, and for what it may have meant in case it matches none.
 struct search {
 	const char *pattern;
@@ -54,7 +57,8 @@ static bool task_matches(const char *pattern, uint32_t id, const char *name)
 {
 	char number[sizeof("4294967295")];
 	snprintf(number, sizeof(number), "%u", id);
-	return string_equal(pattern, number) || matches(pattern, name);
+	return string_equal(pattern, number) || matches(pattern, name) ||
+	       (strlen(name) == LONGEST_COMM && starts_with(pattern, name));
 }
 
 static bool any_task_matches(const struct words *patterns, uint32_t id, const char *name)
@@ -86,13 +90,22 @@ static struct error *find_task(const struct profile *profile, const char *patter
 	return search_verdict(&search, "process", "`sonde report --by process` lists them");
 }
 
+// Whether `pattern` is a library's name up to ".so", or up to a part of its version.
+static bool library_matches(const char *pattern, const char *name)
+{
+	const char *suffix = strstr(name, ".so");
+	size_t length = strlen(pattern);
+	return suffix && starts_with(name, pattern) && name + length >= suffix &&
+	       name[length] == '.';
+}
+
 static struct error *mark_images(const struct profile *profile, const char *pattern, bool *marks)
 {
 	struct search search = search_for(pattern);
 	for (size_t i = 1; i < profile->images.count; i++) {
 		const struct profile_image *image = &profile->images.items[i];
 		if (matches(pattern, image->name) || matches(pattern, image->path) ||
-		    matches(pattern, image->label))
+		    matches(pattern, image->label) || library_matches(pattern, image->name))
 			marks[i] = search.found = true;
 		search_offer(&search, image->name);
 	}
@@ -164,6 +177,7 @@ static bool *stacks_holding(const struct profile *profile, const bool *marks)
 static void keep_entries(struct profile *profile, const bool *images, const bool *stacks)
 {
 	size_t kept = 0;
+	profile->selected = (struct sum){ 0 };
 	vector_for_each(entry, &profile->entries) {
 		uint32_t leaf = profile->stacks.items[entry->stack].place;
 		if ((stacks && !stacks[entry->stack]) ||
@@ -173,6 +187,12 @@ static void keep_entries(struct profile *profile, const bool *images, const bool
 		profile->entries.items[kept++] = *entry;
 	}
 	profile->entries.count = kept;
+}
+
+void filter_keep_functions(struct profile *profile, const bool *marks)
+{
+	AUTO_FREE bool *stacks = stacks_holding(profile, marks);
+	keep_entries(profile, NULL, stacks);
 }
 
 static struct error *nothing_selected(const struct filter *filter, const struct profile *profile)

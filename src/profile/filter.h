@@ -37,3 +37,6 @@ MUST_USE struct error *filter_apply(const struct filter *filter, struct profile 
 // or without parameters, template arguments and outer scopes. It fails if there is none.
 MUST_USE struct error *filter_mark_functions(const struct profile *profile, const char *pattern,
 					     bool *marks);
+
+// Drops the selected samples that have no marked function in their stack.
+void filter_keep_functions(struct profile *profile, const bool *marks);

@@ -2,9 +2,6 @@
 
 #include <inttypes.h>
 
-// The kernel is loaded at a random multiple of this, so the rest of an address outlasts a reboot.
-#define KERNEL_ALIGNMENT MIB(2)
-
 static const char *intern(struct merger *merger, const char *text)
 {
 	return string_set_intern(&merger->profile->strings, text);
@@ -40,17 +37,13 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 	return *id;
 }
 
-// What tells a function from others of its name and file.
-static uint64_t position_of(const struct profile_image *image, const struct profile_function *f)
+// A function is a name in an image, at however many addresses: compilers split and clone functions,
+// and a JIT compiles them again. Only debug information can show that a name stands for two. It
+// spells a header's folder differently in each compilation unit, so the folder does not count.
+static struct key identity_of(struct merger *merger, const struct profile_function *f)
 {
-	if (!f->mangled)
-		return f->start;
-	if (f->file)
-		return f->line;
-	if (image->kind == CAPTURE_IMAGE_KERNEL)
-		return f->start % KERNEL_ALIGNMENT;
-	// A JIT compiles one function many times, at different addresses.
-	return image->kind == CAPTURE_IMAGE_ANONYMOUS ? 0 : f->start;
+	uint32_t file = f->file ? string_set_add(&merger->profile->strings, base_name(f->file)) : 0;
+	return (struct key){ (uintptr_t)f->name, f->image, file ? key_pair(file, f->line) : 0 };
 }
 
 static uint32_t add_function(struct merger *merger, uint32_t image_id,
@@ -69,10 +62,7 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 					xasprintf("%s+0x%" PRIx64, image->name, from->start);
 	function.name = name ? intern_and_free(merger, name) : function.mangled;
 
-	struct key key = { (uintptr_t)function.name,
-			   key_pair(image_id, string_set_add(&profile->strings, function.file)),
-			   position_of(image, &function) };
-	uint32_t *id = key_map_put(&merger->functions, key);
+	uint32_t *id = key_map_put(&merger->functions, identity_of(merger, &function));
 	if (!*id) {
 		*id = profile->functions.count;
 		vector_push(&profile->functions, function);
@@ -209,35 +199,23 @@ static void label_images(struct merger *merger)
 	}
 }
 
-static struct key appearance_of(const struct profile_function *function)
+static void qualify_functions(struct merger *merger)
 {
-	return (struct key){ function->image, (uintptr_t)function->name,
-			     (uintptr_t)function->qualifier };
-}
-
-// Qualifies the functions that still look alike. Returns whether there were any.
-static bool qualify_functions(struct merger *merger, bool whole_paths)
-{
-	AUTO(key_map_free) struct key_map alike = { 0 };
-	vector_for_each(function, &merger->profile->functions)
-		++*key_map_put(&alike, appearance_of(function));
-	if (map_count(&alike) == merger->profile->functions.count)
-		return false;
+	AUTO(key_map_free) struct key_map namesakes = { 0 };
+	vector_for_each(f, &merger->profile->functions)
+		++*key_map_put(&namesakes, (struct key){ (uintptr_t)f->name, f->image });
 	vector_for_each(f, &merger->profile->functions) {
-		if (*key_map_put(&alike, appearance_of(f)) == 1)
-			continue;
-		const char *file = f->file && !whole_paths ? base_name(f->file) : f->file;
-		f->qualifier = intern_and_free(merger, file ? xasprintf("%s:%u", file, f->line) :
-							      xasprintf("0x%" PRIx64, f->start));
+		struct key key = { (uintptr_t)f->name, f->image };
+		if (f->file && *key_map_put(&namesakes, key) > 1)
+			f->qualifier = intern_and_free(
+				merger, xasprintf("%s:%u", base_name(f->file), f->line));
 	}
-	return true;
 }
 
 void merger_finish(struct merger *merger)
 {
 	label_images(merger);
-	if (qualify_functions(merger, false))
-		qualify_functions(merger, true);
+	qualify_functions(merger);
 }
 
 void merger_deinit(struct merger *merger)

@@ -47,7 +47,7 @@ struct profile_function {
 	uint32_t image;
 	const char *name; // demangled, or IMAGE+0xSTART
 	const char *mangled; // NULL in code without a name
-	const char *qualifier; // tells it from others of that name in its image; NULL if alone
+	const char *qualifier; // FILE:LINE, if its image has others of that name; else NULL
 	uint64_t start; // 0 if it was only seen inlined
 	const char *file; // where it is declared; NULL if unknown
 	uint32_t line;

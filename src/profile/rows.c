@@ -19,7 +19,8 @@ static void sum_entries(const struct profile *profile, struct rows *rows)
 	vector_for_each(entry, &profile->entries) {
 		const struct capture_task *task = &profile->tasks.items[entry->task];
 		// After an exec, a process is another program, and gets another row.
-		struct key key = { task->pid, (uintptr_t)task->process_comm,
+		struct key key = { rows->kind == ROW_COMM ? 0 : task->pid,
+				   (uintptr_t)task->process_comm,
 				   rows->kind == ROW_THREAD ? task->tid : 0 };
 		uint32_t item = entry->task;
 		if (rows->kind == ROW_CPU) {
@@ -142,7 +143,8 @@ void rows_drop_below(struct rows *rows, double least_percent, struct sum whole)
 struct rows rows_sum(const struct profile *profile, enum row_kind kind)
 {
 	struct rows rows = { .kind = kind };
-	if (kind == ROW_THREAD || kind == ROW_PROCESS || kind == ROW_CPU)
+	vector_reserve(&rows, 1);
+	if (!row_kind_is_code(kind))
 		sum_entries(profile, &rows);
 	else if (profile->entries.count)
 		sum_stacks(profile, &rows);
@@ -152,9 +154,8 @@ struct rows rows_sum(const struct profile *profile, enum row_kind kind)
 static int compare_self(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	return sum_compare(a->self, b->self)	       ?:
-		       sum_compare(a->total, b->total) ?:
-							 COMPARE(a->item, b->item);
+	int order = sum_compare(a->self, b->self) ?: sum_compare(a->total, b->total);
+	return order ?: COMPARE(a->item, b->item);
 }
 
 static int compare_total(const void *left, const void *right)

@@ -11,14 +11,22 @@ enum row_kind {
 	ROW_ADDRESS, // the innermost place at that address
 	ROW_THREAD, // the task with its latest name
 	ROW_PROCESS, // one of its tasks
+	ROW_COMM, // a task of one of the processes with that name
 	ROW_CPU, // its number; the profile must have been loaded with `keep_cpus`
 };
+
+// Whether rows of this kind are parts of a stack, and so have a total apart from their self.
+static inline bool row_kind_is_code(enum row_kind kind)
+{
+	return kind < ROW_THREAD;
+}
 
 struct row {
 	uint32_t item;
 	uint32_t depth; // in a tree; a row's children follow it
 	struct sum self; // the samples that were running here
 	struct sum total; // the samples that have it in their stack, once each
+	bool abridged; // in a tree: its descendants are left out, being those of an earlier row
 };
 
 struct rows {

@@ -1,5 +1,8 @@
 #include "profile/tree.h"
 
+// Leaving out fewer rows than this saves less than it costs the reader.
+#define FEWEST_ABRIDGED 2
+
 struct builder {
 	struct tree tree;
 	// Most nodes have one child, so the first of each is found without hashing.
@@ -126,15 +129,14 @@ static int compare_totals(const void *left, const void *right, void *context)
 	return sum_compare(a->total, b->total) ?: COMPARE(a->item, b->item);
 }
 
-uint32_t *tree_order(const struct tree *tree, bool by_item, double least_percent, struct sum whole,
-		     size_t *ret_count)
+uint32_t *tree_order(const struct tree *tree, bool by_item, double least_percent, size_t *ret_count)
 {
 	size_t count = tree->nodes.count;
 	AUTO_FREE uint32_t *first_child = xcalloc(count, sizeof(*first_child));
 	AUTO_FREE uint32_t *next_sibling = xcalloc(count, sizeof(*next_sibling));
 	for (size_t i = 1; i < count; i++) {
 		const struct tree_node *node = &tree->nodes.items[i];
-		if (sum_percent(node->total, whole) < least_percent)
+		if (sum_percent(node->total, tree->nodes.items[0].total) < least_percent)
 			continue;
 		next_sibling[i] = first_child[node->parent];
 		first_child[node->parent] = i;
@@ -158,10 +160,10 @@ uint32_t *tree_order(const struct tree *tree, bool by_item, double least_percent
 	return order;
 }
 
-struct rows tree_rows(const struct tree *tree, double least_percent, struct sum whole)
+struct rows tree_rows(const struct tree *tree, double least_percent)
 {
 	size_t count;
-	AUTO_FREE uint32_t *order = tree_order(tree, false, least_percent, whole, &count);
+	AUTO_FREE uint32_t *order = tree_order(tree, false, least_percent, &count);
 	AUTO_FREE uint32_t *depth_below = xcalloc(tree->nodes.count, sizeof(*depth_below));
 	struct rows rows = { .kind = ROW_FUNCTION };
 	for (size_t i = 0; i < count; i++) {
@@ -171,6 +173,48 @@ struct rows tree_rows(const struct tree *tree, double least_percent, struct sum 
 		vector_push(&rows, (struct row){ node->item, depth, node->self, node->total });
 	}
 	return rows;
+}
+
+// The rows below a row, if they never fork. Equal runs of functions have equal ids, from 1.
+struct run {
+	uint32_t id; // 0 if they fork
+	uint32_t below;
+};
+
+static struct run *find_runs(const struct rows *rows)
+{
+	AUTO(id_map_free) struct id_map ids = { 0 };
+	struct run *runs = xcalloc(rows->count + 1, sizeof(*runs));
+	for (size_t i = rows->count; i--;) {
+		const struct row *row = &rows->items[i];
+		struct run rest = { 0 };
+		if (i + 1 < rows->count && row[1].depth > row->depth) {
+			rest = (struct run){ runs[i + 1].id, runs[i + 1].below + 1 };
+			size_t after = i + 1 + rest.below;
+			if (!rest.id ||
+			    (after < rows->count && rows->items[after].depth > row->depth))
+				continue;
+		}
+		uint32_t *id = id_map_put(&ids, key_pair(row->item, rest.id));
+		*id = *id ?: map_count(&ids);
+		runs[i] = (struct run){ *id, rest.below };
+	}
+	return runs;
+}
+
+void tree_abridge(struct rows *rows)
+{
+	AUTO_FREE struct run *runs = find_runs(rows);
+	AUTO_FREE bool *shown = xcalloc(rows->count + 1, sizeof(*shown));
+	size_t kept = 0;
+	for (size_t i = 0; i < rows->count; i++) {
+		struct row row = rows->items[i];
+		row.abridged = shown[runs[i].id] && runs[i].below >= FEWEST_ABRIDGED;
+		shown[runs[i].id] = true;
+		rows->items[kept++] = row;
+		i += row.abridged ? runs[i].below : 0;
+	}
+	rows->count = kept;
 }
 
 void tree_free(struct tree *tree)

@@ -31,11 +31,15 @@ struct tree tree_of_calls(const struct profile *profile, struct tree_shape shape
 struct tree tree_of_callers(const struct tree *calls, const bool *marks);
 
 // The nodes other than the root, depth first, each after its parent. Siblings go by their items, or
-// heaviest first. Leaves out nodes below `least_percent` of `whole`. The caller frees the indexes.
-uint32_t *tree_order(const struct tree *tree, bool by_item, double least_percent, struct sum whole,
+// heaviest first. Leaves out nodes below `least_percent` of the root. The caller frees the indexes.
+uint32_t *tree_order(const struct tree *tree, bool by_item, double least_percent,
 		     size_t *ret_count);
 
-// The nodes with at least `least_percent` of `whole` as rows of functions, heaviest first.
-struct rows tree_rows(const struct tree *tree, double least_percent, struct sum whole);
+// The nodes with at least `least_percent` of the root as rows of functions, heaviest first.
+struct rows tree_rows(const struct tree *tree, double least_percent);
+
+// Most paths in a tree of callers end alike, on their way out to main. This cuts each unforked run
+// of rows that ends a path where an earlier path has the same run, and marks the last row it keeps.
+void tree_abridge(struct rows *rows);
 
 void tree_free(struct tree *tree);

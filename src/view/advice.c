@@ -3,14 +3,13 @@
 #include "image/package.h"
 
 #define LEAST_PERCENT 5
-#define MOST_PARAGRAPHS 2
 
 static void put_file_remedy(struct buffer *out, const char *path)
 {
 	AUTO_FREE char *package = package_for_debugging(PACKAGE_LISTS, path);
 	if (package)
 		buffer_printf(out, "Install %s%s or set DEBUGINFOD_URLS", package,
-			      ends_with(package, "-dbgsym") ? " (from the debug archive)" : "");
+			      ends_with(package, "-dbgsym") ? " (debug archive)" : "");
 	else if (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/"))
 		buffer_puts(out, "Install its debug symbols or set DEBUGINFOD_URLS");
 	else
@@ -35,6 +34,39 @@ static bool put_remedy(struct buffer *out, const struct profile_image *image, bo
 	return true;
 }
 
+struct hint {
+	const char *image; // NULL if there is no hint
+	double percent;
+	struct buffer remedy;
+};
+
+// Takes the worst image that has a remedy out of `unknown`, which has a sum for each.
+static struct hint next_hint(const struct profile *profile, struct sum *unknown, bool for_lines)
+{
+	for (;;) {
+		size_t worst = 0;
+		for (size_t i = 1; i < profile->images.count; i++)
+			worst = sum_compare(unknown[i], unknown[worst]) < 0 ? i : worst;
+		const struct profile_image *image = &profile->images.items[worst];
+		struct hint hint = { image->label, sum_percent(unknown[worst], profile->selected) };
+		unknown[worst] = (struct sum){ 0 };
+		if (hint.percent < LEAST_PERCENT)
+			return (struct hint){ 0 };
+		if (put_remedy(&hint.remedy, image, for_lines))
+			return hint;
+	}
+}
+
+static void put_hint(struct buffer *out, const struct screen *screen, struct hint *hint,
+		     const char *companion, bool for_lines)
+{
+	AUTO_FREE char *text =
+		xasprintf("%s has no %s in %s%s%s. %s", phrase_percent(hint->percent).text,
+			  for_lines ? "lines" : "names", hint->image, companion ? " and " : "",
+			  companion ?: "", buffer_text(&hint->remedy));
+	text_paragraph(out, screen, "Hint      ", STYLE_BOLD, text);
+}
+
 void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
 		bool for_lines)
 {
@@ -48,23 +80,14 @@ void advice_put(struct buffer *out, const struct screen *screen, const struct pr
 		if (for_lines ? !leaf->file : !function->mangled)
 			sum_add(&unknown[function->image], entry->sum);
 	}
-	for (size_t written = 0; written < MOST_PARAGRAPHS;) {
-		size_t worst = 0;
-		for (size_t i = 1; i < profile->images.count; i++)
-			worst = sum_compare(unknown[i], unknown[worst]) < 0 ? i : worst;
-		double percent = sum_percent(unknown[worst], profile->selected);
-		if (percent < LEAST_PERCENT)
-			return;
-		unknown[worst] = (struct sum){ 0 };
-
-		const struct profile_image *image = &profile->images.items[worst];
-		AUTO_BUFFER struct buffer text = { 0 };
-		buffer_printf(&text, "%s is in code of %s that has no %s. ",
-			      phrase_percent(percent).text, image->label,
-			      for_lines ? "line numbers" : "names");
-		if (put_remedy(&text, image, for_lines)) {
-			text_paragraph(out, screen, "Hint      ", STYLE_BOLD, buffer_text(&text));
-			written++;
-		}
-	}
+	struct hint first = next_hint(profile, unknown, for_lines);
+	struct hint second = next_hint(profile, unknown, for_lines);
+	bool alike = string_equal(buffer_text(&first.remedy), buffer_text(&second.remedy));
+	first.percent += alike ? second.percent : 0;
+	if (first.image)
+		put_hint(out, screen, &first, alike ? second.image : NULL, for_lines);
+	if (second.image && !alike)
+		put_hint(out, screen, &second, NULL, for_lines);
+	buffer_free(&first.remedy);
+	buffer_free(&second.remedy);
 }

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 #include "view/text.h"
 
-// A paragraph for each of the images in which much of the selected time has no function name or,
-// with `for_lines`, no source line. Often there are none.
+// Hints for up to two images in which much of the selected time has no function name or, with
+// `for_lines`, no source line. Often there are none.
 void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
 		bool for_lines);

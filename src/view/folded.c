@@ -90,7 +90,7 @@ static struct line *sorted_lines(const struct profile *profile, const struct voc
 				 const struct tree *tree)
 {
 	size_t count;
-	AUTO_FREE uint32_t *order = tree_order(tree, true, 0, profile->selected, &count);
+	AUTO_FREE uint32_t *order = tree_order(tree, true, 0, &count);
 	AUTO_FREE uint32_t *rank = xcalloc(tree->nodes.count, sizeof(*rank));
 	for (size_t i = 0; i < count; i++)
 		rank[order[i]] = i;

@@ -30,7 +30,8 @@ void report_write_text(struct output *out, const struct report *report)
 	}
 
 	AUTO_BUFFER struct buffer advice = { 0 };
-	advice_put(&advice, screen, table.profile, table.rows->kind == ROW_LINE);
+	if (row_kind_is_code(table.rows->kind) && table.rows->kind != ROW_IMAGE)
+		advice_put(&advice, screen, table.profile, table.rows->kind == ROW_LINE);
 	if (report->height) {
 		size_t taken =
 			count_lines(&out->text) + 1 + count_lines(&advice) + (advice.size > 0);
@@ -79,11 +80,12 @@ static void put_code(struct fields *fields, const struct table *table, uint32_t 
 	}
 }
 
-static void put_task(struct fields *fields, const struct capture_task *task, bool is_thread)
+static void put_task(struct fields *fields, const struct capture_task *task, enum row_kind kind)
 {
-	fields_number(fields, "pid", task->pid);
+	if (kind != ROW_COMM)
+		fields_number(fields, "pid", task->pid);
 	fields_text(fields, "process", task->process_comm);
-	if (is_thread) {
+	if (kind == ROW_THREAD) {
 		fields_number(fields, "tid", task->tid);
 		fields_text(fields, "thread", task->comm);
 	}
@@ -99,8 +101,8 @@ static void put_row(struct buffer *out, enum fields_syntax syntax, const struct 
 		fields_number(&fields, "depth", row->depth);
 	if (kind == ROW_CPU)
 		fields_number(&fields, "cpu", row->item);
-	else if (kind == ROW_THREAD || kind == ROW_PROCESS)
-		put_task(&fields, &profile->tasks.items[row->item], kind == ROW_THREAD);
+	else if (!row_kind_is_code(kind))
+		put_task(&fields, &profile->tasks.items[row->item], kind);
 	else
 		put_code(&fields, table, row->item);
 	fields_number(&fields, "self", row->self.samples);

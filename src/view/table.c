@@ -33,17 +33,15 @@ static const char *const headings[] = {
 	[CELL_CPU] = "CPU",
 };
 
-static const struct layout {
-	bool has_total; // else the second number counts samples
-	enum cell cells[MAX_COLUMNS];
-} layouts[] = {
-	[ROW_FUNCTION] = { true, { CELL_FUNCTION, CELL_IMAGE } },
-	[ROW_IMAGE] = { true, { CELL_IMAGE, CELL_PATH } },
-	[ROW_LINE] = { true, { CELL_LINE, CELL_FUNCTION, CELL_IMAGE } },
-	[ROW_ADDRESS] = { true, { CELL_ADDRESS, CELL_FUNCTION, CELL_IMAGE } },
-	[ROW_THREAD] = { false, { CELL_TID, CELL_THREAD, CELL_PROCESS } },
-	[ROW_PROCESS] = { false, { CELL_PID, CELL_PROCESS } },
-	[ROW_CPU] = { false, { CELL_CPU } },
+static const enum cell layouts[][MAX_COLUMNS] = {
+	[ROW_FUNCTION] = { CELL_FUNCTION, CELL_IMAGE },
+	[ROW_IMAGE] = { CELL_IMAGE, CELL_PATH },
+	[ROW_LINE] = { CELL_LINE, CELL_FUNCTION, CELL_IMAGE },
+	[ROW_ADDRESS] = { CELL_ADDRESS, CELL_FUNCTION, CELL_IMAGE },
+	[ROW_THREAD] = { CELL_TID, CELL_THREAD, CELL_PROCESS },
+	[ROW_PROCESS] = { CELL_PID, CELL_PROCESS },
+	[ROW_COMM] = { CELL_PROCESS },
+	[ROW_CPU] = { CELL_CPU },
 };
 
 // How a row of a tree hangs from its parent. An only child stands straight below its parent, so
@@ -57,11 +55,11 @@ struct twig {
 struct writer {
 	const struct screen *screen;
 	const struct table *table;
-	const struct layout *layout;
+	const enum cell *cells;
 	size_t columns, widths[MAX_COLUMNS];
 	struct twig *twigs; // by row; NULL unless it is a tree
 	VECTOR(bool) continues; // by indent: whether the fork there has more to come
-	struct buffer text, fitted;
+	struct buffer text, remark, fitted;
 };
 
 static struct twig *find_twigs(const struct table *table)
@@ -158,33 +156,40 @@ static void put_value(struct buffer *out, const struct table *table, enum cell c
 }
 
 // The text of a cell in at most `width` columns, valid until the next call.
-static const char *cell_text(struct writer *w, size_t column, uint32_t item, size_t width)
+static const char *cell_text(struct writer *w, size_t column, const struct row *row, size_t width)
 {
-	enum cell cell = w->layout->cells[column];
-	w->text.size = w->fitted.size = 0;
-	put_value(&w->text, w->table, cell, item);
-	if (cell != CELL_FUNCTION) {
-		text_fit(&w->fitted, w->screen, buffer_text(&w->text), width);
+	w->text.size = w->remark.size = w->fitted.size = 0;
+	put_value(&w->text, w->table, w->cells[column], row->item);
+	if (w->cells[column] != CELL_FUNCTION) {
+		// A library's name ends in its version, but a longer label ends in what sets it
+		// apart.
+		const struct profile_image *image =
+			w->cells[column] == CELL_IMAGE ? table_image(w->table, row->item) : NULL;
+		if (image && image->label == image->name)
+			text_fit_start(&w->fitted, w->screen, buffer_text(&w->text), width);
+		else
+			text_fit(&w->fitted, w->screen, buffer_text(&w->text), width);
 		return buffer_text(&w->fitted);
 	}
-	const char *qualifier = table_function(w->table, item)->qualifier;
-	size_t room = qualifier ? MIN(text_width(qualifier) + strlen(" ()"), width / 2) : 0;
-	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
+	const char *qualifier = table_function(w->table, row->item)->qualifier;
 	if (qualifier) {
-		w->text.size = 0;
-		buffer_puts(&w->text, " (");
-		escape_text(&w->text, qualifier);
-		buffer_putc(&w->text, ')');
-		text_fit(&w->fitted, w->screen, buffer_text(&w->text),
-			 width - text_width(buffer_text(&w->fitted)));
+		buffer_puts(&w->remark, " (");
+		escape_text(&w->remark, qualifier);
+		buffer_putc(&w->remark, ')');
 	}
+	if (row->abridged)
+		buffer_puts(&w->remark, " (as above)");
+	size_t room = MIN(text_width(buffer_text(&w->remark)), width / 2);
+	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
+	text_fit(&w->fitted, w->screen, w->remark.data,
+		 width - text_width(buffer_text(&w->fitted)));
 	return buffer_text(&w->fitted);
 }
 
 // Names of functions give way last, and addresses never.
 static size_t claim_of(const struct writer *w, size_t column)
 {
-	enum cell cell = w->layout->cells[column];
+	enum cell cell = w->cells[column];
 	if (cell == CELL_ADDRESS || w->widths[column] <= NARROWEST_COLUMN)
 		return 0;
 	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
@@ -196,10 +201,10 @@ static void choose_widths(struct writer *w)
 	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
 	size_t used = 2 * NUMBER_WIDTH + 1;
 	for (size_t c = 0; c < w->columns; c++) {
-		size_t width = strlen(headings[w->layout->cells[c]]);
+		size_t width = strlen(headings[w->cells[c]]);
 		for (size_t i = 0; i < w->table->count && width < widest; i++) {
-			size_t own = text_width(
-				cell_text(w, c, w->table->rows->items[i].item, SIZE_MAX));
+			size_t own =
+				text_width(cell_text(w, c, &w->table->rows->items[i], SIZE_MAX));
 			own += w->twigs && c == 0 ? w->twigs[i].indent * INDENT_WIDTH : 0;
 			width = MAX(width, own);
 		}
@@ -237,7 +242,7 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 	const struct row *row = &w->table->rows->items[index];
 	put_percent(out, w, row->self, true);
 	buffer_putc(out, ' ');
-	if (w->layout->has_total)
+	if (row_kind_is_code(w->table->rows->kind))
 		put_percent(out, w, row->total, false);
 	else
 		buffer_printf(out, "%*" PRIu64, NUMBER_WIDTH, row->self.samples);
@@ -246,7 +251,7 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 		text_pad(out, GAP);
 		if (w->twigs && c == 0)
 			used = put_twig(out, w, &w->twigs[index], limit / 2);
-		const char *text = cell_text(w, c, row->item, limit - used);
+		const char *text = cell_text(w, c, row, limit - used);
 		buffer_puts(out, text);
 		used += text_width(text);
 		text_pad(out, w->widths[c] - MIN(used, w->widths[c]));
@@ -258,11 +263,11 @@ static void put_headings(struct buffer *out, const struct writer *w)
 {
 	text_style(out, w->screen, STYLE_BOLD);
 	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
-		      w->layout->has_total ? "Total" : "Samples");
+		      row_kind_is_code(w->table->rows->kind) ? "Total" : "Samples");
 	for (size_t c = 0; c < w->columns; c++) {
 		text_pad(out, GAP);
 		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,
-			      headings[w->layout->cells[c]]);
+			      headings[w->cells[c]]);
 	}
 	text_style(out, w->screen, NULL);
 	buffer_putc(out, '\n');
@@ -270,8 +275,8 @@ static void put_headings(struct buffer *out, const struct writer *w)
 
 void table_write(struct output *out, const struct screen *screen, const struct table *table)
 {
-	struct writer w = { screen, table, &layouts[table->rows->kind] };
-	while (w.columns < MAX_COLUMNS && w.layout->cells[w.columns])
+	struct writer w = { screen, table, layouts[table->rows->kind] };
+	while (w.columns < MAX_COLUMNS && w.cells[w.columns])
 		w.columns++;
 	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
 	choose_widths(&w);
@@ -280,5 +285,6 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 		put_row(&out->text, &w, i);
 	vector_free(&w.continues);
 	buffer_free(&w.text);
+	buffer_free(&w.remark);
 	buffer_free(&w.fitted);
 }

@@ -66,6 +66,15 @@ void text_fit(struct buffer *out, const struct screen *screen, const char *text,
 	buffer_puts(out, text);
 }
 
+void text_fit_start(struct buffer *out, const struct screen *screen, const char *text, size_t width)
+{
+	const char *mark = ellipsis(screen);
+	if (text_width(text) <= width || width <= text_width(mark))
+		mark = "";
+	buffer_put(out, text, prefix_size(text, width - text_width(mark)));
+	buffer_puts(out, mark);
+}
+
 void text_fit_name(struct buffer *out, const struct screen *screen, const char *name, size_t width)
 {
 	const struct {

@@ -25,6 +25,9 @@ void text_pad(struct buffer *out, size_t columns);
 
 // Appends `text` in at most `width` columns, leaving out its middle if need be.
 void text_fit(struct buffer *out, const struct screen *screen, const char *text, size_t width);
+// The same, leaving out its end.
+void text_fit_start(struct buffer *out, const struct screen *screen, const char *text,
+		    size_t width);
 // The same for a function's name, which first loses its template arguments, its parameters and its
 // outer scopes, in that order.
 void text_fit_name(struct buffer *out, const struct screen *screen, const char *name, size_t width);
