@@ -97,7 +97,7 @@ class Cursor:
     def counted(self):
         size = self.number()
         self.at += size
-        return self.data[self.at - size : self.at]
+        return self.data[self.at - size:self.at]
 
 
 def read(path):
@@ -208,7 +208,8 @@ class Builder(Writer):
             for level in (code, *code.inlined):
                 declared = dict(name=level.name, file=level.file, line=level.declared)
                 function = self.once("function", image=image, start=start, **declared)
-                self.write("place", frame=frame, function=function, file=level.file, line=level.line)
+                where = dict(file=level.file, line=level.line)
+                self.write("place", frame=frame, function=function, **where)
                 start = 0
         return self.known[code]
 

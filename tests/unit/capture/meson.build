@@ -1,0 +1,4 @@
+unit_tests += {
+  'capture_format': files('format.c'),
+  'capture_output': files('output.c'),
+}
