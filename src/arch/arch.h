@@ -36,9 +36,26 @@ struct frame_layout {
 	// address column too, where the CPU has a link register.
 };
 
+// A thread's general registers, as ptrace has them in the NT_PRSTATUS set.
+struct thread_state {
+	uint64_t words[34];
+};
+
+// Where things are in a thread_state.
+struct state_layout {
+	uint8_t count; // of words; a 32-bit thread has fewer
+	uint8_t pc, by_dwarf[ARCH_MAX_REGISTERS];
+	uint8_t syscall_number, syscall_args[6], syscall_result;
+	int8_t current_syscall; // holds the call that the thread is in, or -1; itself -1 if none
+				// does
+};
+
 struct arch {
 	const char *name; // as uname(2) has it
 	uint16_t elf_machine;
+	uint32_t syscall_abi, syscall_abi_32; // AUDIT_ARCH_*
+	uint8_t syscall_size; // of the instruction
+	struct state_layout state;
 
 	uint8_t register_count;
 	uint8_t sp, fp, ra; // DWARF numbers; `ra` is the return address column

@@ -6,6 +6,10 @@
 struct stack_copy {
 	uint64_t address; // of the first byte
 	struct span bytes;
+	// If set, it is asked for other bytes when these lack the word at `address`. It replaces
+	// the two members above, or returns false.
+	bool (*fetch)(struct stack_copy *stack, uint64_t address);
+	void *context;
 };
 
 // The copy was written by another CPU, and each return address tells where the next one is. Fetched
@@ -17,11 +21,17 @@ static inline void stack_prefetch(const struct stack_copy *stack, uint64_t addre
 		__builtin_prefetch(stack->bytes.data + offset);
 }
 
-static inline bool stack_load(const struct stack_copy *stack, uint64_t address, uint64_t *ret)
+static inline bool stack_holds(const struct stack_copy *stack, uint64_t address)
 {
 	uint64_t offset = address - stack->address;
-	if (unlikely(offset >= stack->bytes.size || stack->bytes.size - offset < sizeof(*ret)))
+	return offset < stack->bytes.size && stack->bytes.size - offset >= sizeof(uint64_t);
+}
+
+static inline bool stack_load(struct stack_copy *stack, uint64_t address, uint64_t *ret)
+{
+	if (unlikely(!stack_holds(stack, address)) &&
+	    !(stack->fetch && stack->fetch(stack, address) && stack_holds(stack, address)))
 		return false;
-	memcpy(ret, stack->bytes.data + offset, sizeof(*ret));
+	memcpy(ret, stack->bytes.data + (address - stack->address), sizeof(*ret));
 	return true;
 }

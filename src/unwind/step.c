@@ -26,10 +26,11 @@ static void keep_register(struct step *step, unsigned number)
 static void restore_register(struct step *step, unsigned number, uint64_t slot)
 {
 	uint64_t value, sp;
-	if (stack_load(step->stack, slot, &value))
-		register_set(&step->caller, number, value);
-	else if (register_get(step->callee, step->arch->sp, &sp) && sp - slot - 1 < KIB(4))
+	if (register_get(step->callee, step->arch->sp, &sp) && sp - slot - 1 < KIB(4) &&
+	    !stack_holds(step->stack, slot))
 		keep_register(step, number);
+	else if (stack_load(step->stack, slot, &value))
+		register_set(&step->caller, number, value);
 	else if (number == step->arch->ra)
 		step->missing = slot;
 }

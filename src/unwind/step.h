@@ -8,7 +8,7 @@
 
 struct step {
 	const struct arch *arch;
-	const struct stack_copy *stack;
+	struct stack_copy *stack;
 	const struct registers *callee;
 
 	struct registers caller;

@@ -16,6 +16,7 @@ struct walk {
 	struct unwind_frame *frames;
 	size_t capacity;
 	struct unwind_result result;
+	struct stack_copy stack;
 
 	struct rule rule; // of the last frame
 	struct registers registers; // of the frame numbered `exact`
@@ -57,7 +58,7 @@ static bool is_quick(struct rule rule)
 static void walk_quickly(struct walk *walk)
 {
 	const struct arch *arch = walk->request->arch;
-	const struct stack_copy stack = walk->request->stack;
+	struct stack_copy *stack = &walk->stack;
 	struct unwind_frame *frame = last_frame(walk), *limit = walk->frames + walk->capacity - 1;
 	struct rule rule = walk->rule;
 	uint64_t sp, fp = 0, ra;
@@ -67,10 +68,10 @@ static void walk_quickly(struct walk *walk)
 
 	for (uint64_t fetched = sp; is_quick(rule) && frame < limit;) {
 		for (fetched = MAX(fetched, sp); fetched - sp < READ_AHEAD; fetched += CACHE_LINE)
-			stack_prefetch(&stack, fetched);
+			stack_prefetch(stack, fetched);
 		uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_offset;
-		if (cfa <= sp || !stack_load(&stack, cfa + rule.ra_at, &ra) ||
-		    (rule.fp_at && !stack_load(&stack, cfa + rule.fp_at, &fp)))
+		if (cfa <= sp || !stack_load(stack, cfa + rule.ra_at, &ra) ||
+		    (rule.fp_at && !stack_load(stack, cfa + rule.fp_at, &fp)))
 			break;
 		struct candidate next =
 			look_up(walk, frame->mapping, ra & arch->address_mask, true);
@@ -84,11 +85,11 @@ static void walk_quickly(struct walk *walk)
 	walk->rule = rule;
 }
 
-static struct step step_from(const struct walk *walk)
+static struct step step_from(struct walk *walk)
 {
 	struct step step;
 	step.arch = walk->request->arch;
-	step.stack = &walk->request->stack;
+	step.stack = &walk->stack;
 	step.callee = &walk->registers;
 	step.missing = 0;
 	return step;
@@ -228,6 +229,7 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 		.frames = frames,
 		.capacity = capacity,
 		.result.depth = 1,
+		.stack = request->stack,
 		.registers = *request->registers,
 	};
 	// Without a link register, expressions read pc from the return address column.

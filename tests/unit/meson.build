@@ -11,6 +11,7 @@ foreach layer : [
   'image',
   'unwind',
   'capture',
+  'syscall',
   'perfabi',
   'record',
   'profile',

@@ -1,5 +1,6 @@
 // The aarch64 table: its registers, the kernel's signal frame, and what a call looks like.
 #include <elf.h>
+#include <linux/audit.h>
 
 #include "arch/aarch64/aarch64.h"
 
@@ -35,6 +36,19 @@ static bool follows_syscall(struct code code, uint64_t pc)
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
 	.elf_machine = EM_AARCH64,
+	.syscall_abi = AUDIT_ARCH_AARCH64,
+	.syscall_abi_32 = AUDIT_ARCH_ARM,
+	.syscall_size = 4,
+	.state = {
+		.count = 34,
+		.pc = 32,
+		.by_dwarf = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+			      16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31 },
+		.syscall_number = 8,
+		.syscall_args = { 0, 1, 2, 3, 4, 5 },
+		.syscall_result = 0,
+		.current_syscall = -1,
+	},
 
 	.register_count = SP + 1,
 	.sp = SP,

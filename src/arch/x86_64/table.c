@@ -1,5 +1,6 @@
 // The x86-64 table: its registers, the kernel's signal frame, and what a call looks like.
 #include <elf.h>
+#include <linux/audit.h>
 
 #include "arch/x86_64/x86_64.h"
 
@@ -70,6 +71,22 @@ static bool follows_syscall(struct code code, uint64_t pc)
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
+	.syscall_abi = AUDIT_ARCH_X86_64,
+	.syscall_abi_32 = AUDIT_ARCH_I386,
+	.syscall_size = sizeof(syscall_instruction),
+	.state = {
+		.count = 27,
+		.pc = 16,
+		.by_dwarf = {
+			[R15] = 0, [R14] = 1, [R13] = 2, [R12] = 3, [RBP] = 4, [RBX] = 5, [R11] = 6,
+			[R10] = 7, [R9] = 8, [R8] = 9, [RAX] = 10, [RCX] = 11, [RDX] = 12, [RSI] = 13,
+			[RDI] = 14, [RETURN_COLUMN] = 16, [RSP] = 19,
+		},
+		.syscall_number = 10,
+		.syscall_args = { 14, 13, 12, 7, 9, 8 },
+		.syscall_result = 10,
+		.current_syscall = 15,
+	},
 
 	.register_count = RETURN_COLUMN + 1,
 	.sp = RSP,

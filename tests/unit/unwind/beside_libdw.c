@@ -28,7 +28,8 @@ static pid_t next_thread(Dwfl *dwfl UNUSED, void *peer, void **thread)
 
 static bool read_memory(Dwfl *dwfl UNUSED, Dwarf_Addr address, Dwarf_Word *ret, void *peer)
 {
-	return stack_load(&((struct peer *)peer)->sample->stack, address, ret);
+	struct stack_copy stack = ((struct peer *)peer)->sample->stack;
+	return stack_load(&stack, address, ret);
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *peer)

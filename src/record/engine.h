@@ -1,0 +1,30 @@
+// What every source of events has in common, so that one loop can drive any of them. An engine's
+// own struct starts with a struct engine. The recording thread makes all calls.
+#pragma once
+
+#include "capture/records.h"
+#include "target/scope.h"
+
+struct engine {
+	const struct engine_ops *ops;
+	// Set once all the tasks that it attached to have ended. For a launched command, the launch
+	// says so instead.
+	bool ended;
+};
+
+struct engine_ops {
+	// Waits some tens of milliseconds at most, then passes what has arrived to the recorder.
+	// Returns whether `wake_fd` is readable, as it is after a SIGCHLD.
+	bool (*pump)(struct engine *engine, int wake_fd);
+	// Passes on the last events, lets the target go, and adds what it knows to `end`.
+	void (*stop)(struct engine *engine, struct capture_end *end);
+	// It may come without a stop, and then lets the target go too.
+	void (*destroy)(struct engine *engine);
+};
+
+static inline void engine_destroy(struct engine *engine)
+{
+	if (engine)
+		engine->ops->destroy(engine);
+}
+DEFINE_CLEANUP(engine)

@@ -1,0 +1,119 @@
+// The one place that uses ptrace. It follows threads through clone, fork and exec, and turns their
+// stops into events that mean the same on every CPU.
+//
+// A stop is invisible to the target. Job control works, and signals are delivered as they would
+// have been. A call that was interrupted only because we are there is restarted with the time that
+// it had left, a transfer that was cut short is completed, and either counts as one call.
+//
+// The thread that creates a tracer makes all calls on it, and is the only one to wait for children
+// while it lasts. If we die the tracees run on, unless `kill_on_exit` is set.
+#pragma once
+
+#include <signal.h>
+
+#include "arch/arch.h"
+#include "target/launch.h"
+
+enum tracee_pace {
+	PACE_FREE, // it stops for system calls only where a seccomp filter says so
+	PACE_SYSCALLS, // it stops at every entry and exit
+	PACE_STEP, // it gets a SIGTRAP after each instruction
+};
+
+struct tracee {
+	// These are for the caller to read.
+	pid_t pid, tid;
+	bool is_stopped;
+	// These are the caller's. A new tracee inherits its parent's pace.
+	enum tracee_pace pace;
+	bool wants_exit; // set it at an entry to see that call's exit, at any pace
+	uint64_t active_ns; // when it last ran, if the caller knows better than its last stop tells
+	void *data;
+};
+
+enum stop_kind {
+	STOP_BIRTH, // the first stop of a new thread or process, before any event of its own
+	STOP_EXEC, // the process's other threads are gone, and this one has its id
+	STOP_ENTRY,
+	STOP_EXIT,
+	STOP_SIGNAL, // it is about to be delivered
+	STOP_INTERRUPT, // the answer to tracee_interrupt(), unless another stop came first
+	STOP_DEATH, // the tracee is freed by the next call on the tracer
+	STOP_DETACHED, // the same
+};
+
+struct stop {
+	enum stop_kind kind;
+	struct tracee *tracee;
+	uint64_t time_ns; // on the monotonic clock
+	union {
+		struct {
+			struct tracee *parent; // stopped too; NULL if it was killed meanwhile
+			bool is_vfork;
+		} birth;
+		pid_t former_tid;
+		struct {
+			uint32_t abi, number;
+			uint64_t args[6];
+		} entry;
+		int64_t result;
+		struct {
+			siginfo_t info;
+			bool is_ignored; // an untraced thread would not have noticed it
+		} signal;
+		int status; // as wait(2) gives it
+	};
+};
+
+struct tracer_options {
+	struct launch *launch; // borrowed; it is told when its process ends. May be NULL.
+	enum tracee_pace pace;
+	bool follows_children; // and threads
+	bool kill_on_exit;
+};
+
+struct tracer;
+
+struct tracer *tracer_create(struct tracer_options options);
+// Lets go of all tracees first, as tracer_detach_all() does.
+void tracer_destroy(struct tracer *tracer);
+DEFINE_CLEANUP(tracer)
+
+// Takes one thread, without stopping it unless its pace needs that. The error gives the true cause
+// of a refusal, and its code is ESRCH if the thread is gone. `ret` may be NULL.
+MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t tid, struct tracee **ret);
+// Takes all threads of a process, those that start meanwhile included.
+MUST_USE struct error *tracer_attach_process(struct tracer *tracer, pid_t pid);
+
+struct tracee *tracer_find(const struct tracer *tracer, pid_t tid);
+size_t tracer_count(const struct tracer *tracer);
+// Visits each tracee, from `*cursor` = 0 on, and returns NULL after the last.
+struct tracee *tracer_each(const struct tracer *tracer, size_t *cursor);
+
+// The next event, or NULL if there is none now: a SIGCHLD tells when to ask again. The event lasts
+// until the next call, which also resumes its tracee unless that is held or was resumed already.
+const struct stop *tracer_next(struct tracer *tracer);
+
+// For a tracee that is stopped. A tracee can be killed at any moment, which makes these fail, or
+// do nothing; its STOP_DEATH follows.
+
+void tracee_resume(struct tracee *tracee);
+// Keeps it stopped until tracee_resume().
+void tracee_hold(struct tracee *tracee);
+// At STOP_SIGNAL: the signal was our own doing, and the target is not to get it.
+void tracee_drop_signal(struct tracee *tracee);
+// As the program sees them. NULL also for a 32-bit thread.
+const struct thread_state *tracee_state(struct tracee *tracee);
+bool tracee_set_state(struct tracee *tracee, const struct thread_state *state);
+// The same by DWARF number. Of a 32-bit thread it gives only pc, and sets `*ret_is_foreign`.
+bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is_foreign);
+
+// For any tracee.
+
+// Makes it stop soon. A thread that is stopped by job control answers too.
+void tracee_interrupt(struct tracee *tracee);
+// Lets it go at the first moment when that leaves no trace, which may be only once a restarted call
+// returns. STOP_DETACHED or STOP_DEATH is its next event.
+void tracee_detach(struct tracee *tracee);
+// Lets all go within a bounded time, and drops their remaining events.
+void tracer_detach_all(struct tracer *tracer);
