@@ -67,6 +67,7 @@ struct arch {
 	uint8_t perf_pc; // the bit number of the program counter
 	int8_t perf_to_dwarf[64]; // by bit number: the DWARF number plus 1, or 0 for none
 
+	struct frame_layout entry_layout; // at a function's first instruction
 	// The frame of a function that has set up a standard frame record.
 	struct frame_layout frame_pointer_layout;
 	bool frame_record_floats; // it may lie anywhere in the frame, so it does not locate the CFA

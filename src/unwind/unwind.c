@@ -184,6 +184,24 @@ static bool confirms_guess(const struct walk *walk, const struct step *step)
 	       guess_at(next.mapping->table, next.pc - next.mapping->bias, false).is_entry;
 }
 
+// An interpreter such as HotSpot's pushes return addresses that follow no call. One is believed if
+// it leads into generated code, and the chain of frame records carries on from there.
+static bool continues_chain(const struct walk *walk, const struct step *step)
+{
+	const struct unwind_mapping *mapping = propose(walk, step).frame.mapping;
+	uint64_t before, after, next;
+	return mapping && mapping->table && !mapping->table->image &&
+	       register_get(step->callee, step->arch->fp, &before) &&
+	       register_get(&step->caller, step->arch->fp, &after) && after > before &&
+	       stack_load(step->stack, after, &next);
+}
+
+// A call through a null pointer faults before anything runs, so the frame is as at any entry.
+static bool step_out_of_null_call(struct step *step, const struct unwind_frame *frame)
+{
+	return !frame->pc && !frame->is_return && step_by_layout(step, &step->arch->entry_layout);
+}
+
 // Returns whether it added a frame.
 static bool walk_carefully(struct walk *walk)
 {
@@ -191,7 +209,8 @@ static bool walk_carefully(struct walk *walk)
 	catch_up(walk);
 	struct step described = step_from(walk), guessed = step_from(walk);
 
-	bool has_caller = step_by_rule(&described, frame, walk->rule);
+	bool has_caller = step_by_rule(&described, frame, walk->rule) ||
+			  step_out_of_null_call(&described, frame);
 	if (has_caller && is_plausible(walk, &described))
 		return advance(walk, &described);
 
@@ -215,7 +234,8 @@ static bool walk_carefully(struct walk *walk)
 	walk->result.missing = described.missing ?: guessed.missing;
 	if (walk->rule.kind != RULE_NONE || !frame->mapping || walk->result.missing)
 		return false;
-	if (step_by_frame_pointer(&guessed) && confirms_guess(walk, &guessed))
+	if (step_by_frame_pointer(&guessed) &&
+	    (confirms_guess(walk, &guessed) || continues_chain(walk, &guessed)))
 		return advance(walk, &guessed);
 	walk->result.missing = guessed.missing;
 	return false;

@@ -63,6 +63,7 @@ const struct arch arch_aarch64 = {
 	.perf_to_dwarf = { EACH_REGISTER(PLUS_ONE) },
 
 	.frame_record_floats = true,
+	.entry_layout = { .cfa_register = SP },
 	.frame_pointer_layout = {
 		.cfa_register = FP,
 		.cfa_offset = 16,

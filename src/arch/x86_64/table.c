@@ -103,6 +103,12 @@ const struct arch arch_x86_64 = {
 		[16] = R8 + 1, R9 + 1, R10 + 1, R11 + 1, R12 + 1, R13 + 1, R14 + 1, R15 + 1,
 	},
 
+	.entry_layout = {
+		.cfa_register = RSP,
+		.cfa_offset = 8,
+		.saved = REGISTER_BIT(RETURN_COLUMN),
+		.saved_at = { [RETURN_COLUMN] = -8 },
+	},
 	.frame_pointer_layout = {
 		.cfa_register = RBP,
 		.cfa_offset = 16,
