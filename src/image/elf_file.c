@@ -147,6 +147,21 @@ bool elf_file_changed(const struct elf_file *file)
 	return file && file_bytes_changed(file->storage);
 }
 
+bool elf_file_sections_damaged(const struct elf_file *file)
+{
+	vector_for_each(section, &file->sections) {
+		const GElf_Shdr *header = &section->header;
+		if (header->sh_type != SHT_NULL && header->sh_type != SHT_NOBITS &&
+		    section->bytes.size != header->sh_size)
+			return true;
+	}
+	// A file may do without sections, and one with very many keeps their count elsewhere.
+	if (!file->header.e_shoff || !file->header.e_shnum || file->header.e_shstrndx == SHN_XINDEX)
+		return false;
+	const struct elf_section *names = elf_file_section_at(file, file->header.e_shstrndx);
+	return !names || names->header.sh_type != SHT_STRTAB;
+}
+
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
 {
 	if (!file)

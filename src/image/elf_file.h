@@ -38,6 +38,8 @@ static inline bool elf_file_is_64(const struct elf_file *file)
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
+bool elf_file_sections_damaged(const struct elf_file *file);
+
 // Lookups accept a NULL file, and return NULL or an empty span if there is no such thing.
 
 bool elf_file_changed(const struct elf_file *file);

@@ -24,6 +24,7 @@ struct frame_table {
 	struct span rows;
 	struct range_index index; // built in their absence
 	bool indexed;
+	bool damaged;
 
 	struct elf_view view;
 	Dwarf *dwarf;
@@ -118,6 +119,7 @@ static void build_index(struct frame_table *table)
 			struct image_range range = entry_range(table, &entry);
 			range_index_add(&table->index, range.start, range.size, 0);
 		}
+		table->damaged |= status < 0;
 		if (status > 0 || next <= offset)
 			break;
 		offset = next;
@@ -142,6 +144,7 @@ static void find_eh_frame(struct frame_table *table)
 	uint8_t version = reader_u8(&r), address_format = reader_u8(&r);
 	uint8_t count_format = reader_u8(&r), row_format = reader_u8(&r);
 	uint64_t address = read_encoded(table, header, &r, address_format);
+	table->damaged = version != 1;
 	if (r.overrun || version != 1)
 		return;
 	if (!section)
@@ -226,14 +229,15 @@ static struct image_range search_rows(struct frame_table *table, uint64_t addres
 			*next = start;
 		}
 	}
-	if (!low)
-		return (struct image_range){ 0 };
+	// The first row is read even if it starts too late, to tell a gap from damage.
 	Dwarf_CFI_Entry entry;
-	Dwarf_Off offset =
-		table->header.address + row_at(table, low - 1).entry - table->entries.address;
-	if (read_entry(table, offset, &offset, &entry) != 0)
-		return (struct image_range){ 0 };
-	return entry_range(table, &entry);
+	struct row row = row_at(table, low ? low - 1 : 0);
+	Dwarf_Off offset = table->header.address + row.entry - table->entries.address;
+	struct image_range range = { 0 };
+	if (read_entry(table, offset, &offset, &entry) == 0)
+		range = entry_range(table, &entry);
+	table->damaged |= range.start != table->header.address + row.code;
+	return low ? range : (struct image_range){ 0 };
 }
 
 static struct image_range search_index(struct frame_table *table, uint64_t address, uint64_t *next)
@@ -260,4 +264,9 @@ bool frame_table_find(struct frame_table *table, uint64_t address, struct image_
 	uint64_t start = MIN(ret->start + ret->size, address);
 	*ret = (struct image_range){ start, next - start };
 	return false;
+}
+
+bool frame_table_damaged(const struct frame_table *table)
+{
+	return table->damaged;
 }

@@ -17,3 +17,5 @@ Dwarf_CFI *frame_table_rules(struct frame_table *table);
 
 // The range of the entry that holds `address`; or false, and the gap that it is in.
 bool frame_table_find(struct frame_table *table, uint64_t address, struct image_range *ret);
+// Whether any search so far has met something malformed.
+bool frame_table_damaged(const struct frame_table *table);

@@ -310,3 +310,19 @@ void image_locate(struct image *image, uint64_t address, struct location *ret)
 	if (sources_changed(image))
 		location_init(ret, NULL, address, 1);
 }
+
+const char *image_damage(struct image *image, uint64_t address)
+{
+	struct image_range range;
+	const char *part = NULL;
+	pthread_mutex_lock(&image->lock);
+	frame_table_find(frames(image, IMAGE_EH_FRAME), address, &range);
+	if (elf_file_sections_damaged(image->file))
+		part = "section headers";
+	else if (symbols_damaged(symbols(image)))
+		part = "symbol table";
+	else if (frame_table_damaged(frames(image, IMAGE_EH_FRAME)))
+		part = ".eh_frame";
+	pthread_mutex_unlock(&image->lock);
+	return part;
+}

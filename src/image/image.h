@@ -83,6 +83,8 @@ const char *image_symbol(struct image *image, uint64_t address, struct image_ran
 // Always answers. Without a symbol, the function has no name, and its range is its CFI entry's;
 // without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.
 void image_locate(struct image *image, uint64_t address, struct location *ret);
+// The name of a part that is malformed, among those that describe `address`, or NULL.
+const char *image_damage(struct image *image, uint64_t address);
 
 // Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
 void image_cancel_downloads(void);

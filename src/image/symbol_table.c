@@ -16,7 +16,7 @@ struct symbol_table symbol_table_of(const struct elf_file *file, const struct el
 {
 	const struct elf_section *strings =
 		section ? elf_file_section_at(file, section->header.sh_link) : NULL;
-	if (!strings)
+	if (!strings || strings->header.sh_type != SHT_STRTAB)
 		return (struct symbol_table){ 0 };
 	const struct elf_section *versions =
 		section->header.sh_type == SHT_DYNSYM ?

@@ -13,6 +13,7 @@ struct symbols {
 	struct range_index sized;
 	struct range_index labels; // of size 0; here each reaches the end of its section
 	struct string_set names;
+	bool damaged;
 	bool is_go; // where main.cold is a function of its own
 };
 
@@ -46,6 +47,7 @@ static void add_table(struct symbols *symbols, uint32_t number)
 		GElf_Sym entry = symbol_table_entry(table, i);
 		unsigned type = GELF_ST_TYPE(entry.st_info);
 		uint64_t end = code_end(table->file, &entry);
+		symbols->damaged |= entry.st_name >= table->strings.size;
 		if (!end || type == STT_SECTION || type == STT_FILE || type == STT_TLS)
 			continue;
 		if (entry.st_size)
@@ -73,6 +75,8 @@ struct symbols *symbols_create(const struct elf_file *file, const struct elf_fil
 		symbols->tables[0] = full_table(symbols->mini_debug_info);
 		symbols->tables[1] = full_table(file);
 		symbols->tables[2] = symbol_table_dynamic(file);
+		symbols->damaged =
+			!symbols->tables[1].count && elf_file_section_of_type(file, SHT_SYMTAB);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(symbols->tables); i++)
 		add_table(symbols, i);
@@ -158,4 +162,9 @@ const char *symbols_find_indirect(struct symbols *symbols, uint64_t address)
 	    !choose_alias(symbols, range, address, true, &symbol))
 		return NULL;
 	return symbol.name;
+}
+
+bool symbols_damaged(const struct symbols *symbols)
+{
+	return symbols->damaged;
 }

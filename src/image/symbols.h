@@ -19,3 +19,5 @@ void symbols_destroy(struct symbols *symbols);
 bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *ret);
 // The name of the indirect function whose resolver starts at `address`, or NULL.
 const char *symbols_find_indirect(struct symbols *symbols, uint64_t address);
+// Whether a table is malformed, so that some or all of its symbols are left out.
+bool symbols_damaged(const struct symbols *symbols);

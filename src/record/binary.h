@@ -12,10 +12,10 @@ struct binary {
 	char *path;
 	struct build_id build_id;
 	struct image *image; // NULL if it could not be read, and for the kernel
+	char *trouble; // owned; what to tell the user once a stack needs it, or NULL
 
 	struct unwind_table *table; // NULL if there is no image, or its CPU is foreign
 	uint32_t id; // in the capture; 0 until a stack needs it
-	char *trouble; // owned; what to tell the user once a stack needs it, or NULL
 };
 
 struct binary_set {

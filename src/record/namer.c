@@ -26,7 +26,7 @@ struct namer {
 	struct notes *notes;
 	struct places places;
 	struct kallsyms *kallsyms;
-	struct id_map overwritten; // by the binary's id
+	struct id_map noted; // the binaries whose trouble has been told, by id
 };
 
 static bool locate_in_kernel(struct namer *namer, uint64_t address, struct location *ret)
@@ -44,14 +44,21 @@ static bool locate_in_file(struct namer *namer, const struct binary *binary, uin
 			   struct location *ret)
 {
 	image_locate(binary->image, address, ret);
-	if (!image_overwritten(binary->image))
-		return true;
-	if (!(*id_map_put(&namer->overwritten, binary->id))++)
+	const char *damage = image_damage(binary->image, address);
+	bool overwritten = image_overwritten(binary->image);
+	if (likely(!damage && !overwritten) || (*id_map_put(&namer->noted, binary->id))++)
+		return !overwritten;
+	if (overwritten)
 		notes_add_file(namer->notes,
 			       "%s was overwritten while in use, so some of its code has no names; "
 			       "replace files by renaming, not by writing into them",
 			       binary->path);
-	return false;
+	else if (!binary->trouble)
+		notes_add_file(namer->notes,
+			       "%s is malformed in its %s, so names or callers may be missing; "
+			       "rebuild or reinstall it",
+			       binary->path, damage);
+	return !overwritten;
 }
 
 // Neighbours share their compilation unit and their records compress better, so sort first.
@@ -124,7 +131,7 @@ void namer_destroy(struct namer *namer)
 	vector_free(&namer->gathered);
 	places_deinit(&namer->places);
 	kallsyms_destroy(namer->kallsyms);
-	id_map_free(&namer->overwritten);
+	id_map_free(&namer->noted);
 	free(namer);
 }
 
