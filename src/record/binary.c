@@ -19,6 +19,7 @@ struct search {
 
 	struct binary *found;
 	bool is_data; // the file is not ELF: a JIT compiler keeps its code there
+	bool was_rewritten; // since it was mapped, so the mapping too shows other code by now
 	struct error *flaw; // why the file was found but could not be used
 };
 
@@ -124,6 +125,7 @@ static bool accept_file(void *context, int file)
 					st.st_ino, st.st_size, changed_ns, search->path);
 	if (changed_ns > search->mapped_ns && changed_ns <= clock_ns(CLOCK_REALTIME)) {
 		char magic[SELFMAG];
+		search->was_rewritten = true;
 		return search->is_data = pread(fd, magic, SELFMAG, 0) == SELFMAG &&
 					 memcmp(magic, ELFMAG, SELFMAG) != 0;
 	}
@@ -179,11 +181,12 @@ static struct binary *file_binary(struct search *search)
 		return known;
 	if (mapped_file_find(search->pid, search->mapping, accept_file, search))
 		return search->found;
-	// Without a build id, the inode may hold another program by now.
-	if (known && known->image && known->trouble)
+	// An earlier copy from memory will do, unless the inode holds another program by now.
+	if (known && known->image && known->trouble && !search->was_rewritten)
 		return known;
 
-	read_from_process(search);
+	if (!search->was_rewritten)
+		read_from_process(search);
 	if (search->is_data)
 		return NULL;
 	struct binary *binary = search->found;

@@ -91,6 +91,7 @@ bool mapped_file_find(pid_t pid, const struct target_mapping *mapping,
 {
 	const struct search search = { mapping, accept, context };
 	AUTO_FREE char *path = mapped_file_path(mapping);
+	pid = proc_number(pid);
 	return offer(&search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
 		     mapping->start + mapping->size) ||
 	       offer(&search, "/proc/%d/root%s", pid, path) ||
@@ -119,9 +120,21 @@ static void look_for_header(void *context, const struct target_mapping *mapping)
 		return;
 	AUTO_FREE char *path = mapped_file_path(mapping);
 	AUTO_FREE char *wanted_path = mapped_file_path(wanted);
-	search->found = string_equal(path, wanted_path);
+	search->found = string_equal(path, wanted_path) &&
+			(!wanted->inode || (uint32_t)mapping->inode == (uint32_t)wanted->inode);
 	if (mapping->device != search->device || mapping->inode != search->inode)
 		search->start = 0;
+}
+
+// The list of mappings has no generations, so there a successor with the same number looks the
+// same.
+static bool inode_was_reused(pid_t pid, const struct target_mapping *mapping)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/root%s", proc_number(pid), mapping->path);
+	AUTO_CLOSE int fd = mapping->inode ? file_open_regular(AT_FDCWD, path, 0) : -1;
+	struct stat st;
+	return fd >= 0 && fstat(fd, &st) == 0 && st.st_dev == mapping->device &&
+	       st.st_ino == mapping->inode && !has_inode_of(fd, mapping);
 }
 
 bool mapped_file_header(pid_t pid, const struct target_mapping *mapping, uint64_t *ret)
@@ -129,5 +142,5 @@ bool mapped_file_header(pid_t pid, const struct target_mapping *mapping, uint64_
 	struct header_search search = { .wanted = mapping };
 	proc_each_mapping(pid, look_for_header, &search);
 	*ret = search.start;
-	return search.found;
+	return search.found && !inode_was_reused(pid, mapping);
 }

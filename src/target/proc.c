@@ -3,13 +3,45 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
 
+// The last number on the line that starts with `key`, or `fallback`.
+static long last_number(const char *status, const char *key, long fallback)
+{
+	const char *line = strstr(status, key);
+	if (!line)
+		return fallback;
+	const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
+	return tab ? strtol(tab, NULL, 10) : fallback;
+}
+
+static bool proc_is_ours(void)
+{
+	char self[16] = "";
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+pid_t proc_number(pid_t pid)
+{
+	static _Thread_local bool known_to_be_ours;
+	known_to_be_ours = known_to_be_ours || proc_is_ours();
+	if (likely(known_to_be_ours))
+		return pid;
+	// A descriptor's description gives the number in the namespace of the /proc that shows it.
+	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_BUFFER struct buffer info = { 0 };
+	if (fd < 0 || file_read(&info, "/proc/self/fdinfo/%d", fd) < 0)
+		return 0;
+	return (pid_t)last_number(buffer_text(&info), "\nPid:", 0);
+}
+
 int proc_open(pid_t pid, const char *name, int flags)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+	AUTO_FREE char *path = xasprintf("/proc/%d/%s", proc_number(pid), name);
 	int fd = open(path, flags | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
@@ -43,7 +75,7 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 		       void *context)
 {
 	AUTO_BUFFER struct buffer maps = { 0 };
-	if (file_read(&maps, "/proc/%d/maps", pid) < 0 || !maps.size)
+	if (file_read(&maps, "/proc/%d/maps", proc_number(pid)) < 0 || !maps.size)
 		return false;
 	buffer_text(&maps);
 	struct target_mapping mapping;
@@ -53,27 +85,17 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 	return true;
 }
 
-// The last number on the line that starts with `key`, or `fallback`.
-static long last_number(const char *status, const char *key, long fallback)
-{
-	const char *line = strstr(status, key);
-	if (!line)
-		return fallback;
-	const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
-	return tab ? strtol(tab, NULL, 10) : fallback;
-}
-
 bool proc_read_status(pid_t tid, struct proc_status *ret)
 {
 	AUTO_BUFFER struct buffer status = { 0 };
 	AUTO_BUFFER struct buffer comm = { 0 }; // unlike the Name line, it is not escaped
-	if (file_read(&status, "/proc/%d/status", tid) < 0 ||
-	    file_read(&comm, "/proc/%d/comm", tid) < 0 || !comm.size)
+	pid_t number = proc_number(tid);
+	if (file_read(&status, "/proc/%d/status", number) < 0 ||
+	    file_read(&comm, "/proc/%d/comm", number) < 0 || !comm.size)
 		return false;
 	const char *text = buffer_text(&status);
 	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)comm.size - 1, comm.data);
-	ret->pid = (pid_t)last_number(text, "\nTgid:", tid);
-	ret->inner_pid = (pid_t)last_number(text, "\nNStgid:", ret->pid);
+	ret->inner_pid = (pid_t)last_number(text, "\nNStgid:", last_number(text, "\nTgid:", tid));
 	ret->file_uid = (uid_t)last_number(text, "\nUid:", 0);
 	return true;
 }

@@ -18,6 +18,10 @@ struct target_mapping {
 	uint64_t device, inode, generation;
 };
 
+// What /proc calls the process, or a number that it does not have. That differs from `pid` where
+// /proc was mounted for an outer PID namespace, as under `unshare --pid`. The rest apply it.
+pid_t proc_number(pid_t pid);
+
 // Opens /proc/PID/NAME. Returns a descriptor or a negative errno.
 int proc_open(pid_t pid, const char *name, int flags);
 
@@ -27,8 +31,7 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 
 struct proc_status {
 	char comm[COMM_SIZE];
-	pid_t pid; // of the thread's process
-	pid_t inner_pid; // the same, in the process's own PID namespace
+	pid_t inner_pid; // of the thread's process, in its own PID namespace
 	uid_t file_uid; // who owns the files that it creates
 };
 
