@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/options.h"
@@ -176,7 +177,9 @@ static void summarize(const struct profile *profile, const char *path)
 	if (facts_put_missed(&line, &profile->facts))
 		cli_say("missed: %s", buffer_text(&line));
 	if (!profile->selected.samples) {
-		cli_say("the command used too little CPU time; run it for longer, or raise -F");
+		// With time enough for samples, the line above has said where it went.
+		if (profile->facts.end.unseen_ns < 20 * NS_PER_MS)
+			cli_say("the command used too little CPU time; run it for longer, or raise -F");
 		return;
 	}
 

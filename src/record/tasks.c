@@ -105,6 +105,7 @@ static void add_mapping(struct tasks *tasks, struct process *process, uint64_t t
 		mapping.code.table = jit_table(process->jit);
 	}
 	address_space_insert(&process->space, &mapping);
+	process->is_loading = false;
 }
 
 struct reload {
@@ -215,6 +216,7 @@ void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm)
 	remove_process(tasks, event.pid);
 	struct process *process =
 		add_process(tasks, event.pid, comm, tasks->epoch_ns + event.time_ns);
+	process->is_loading = true;
 	add_thread(tasks, process, event.pid, comm);
 }
 
@@ -231,6 +233,16 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 
 void tasks_exit(struct tasks *tasks, struct task_event event)
 {
+	// The kernel shuts us out of such a program by reporting its exit from within its exec.
+	const struct process *process = find_process(tasks, event.pid);
+	if (process && process->is_loading && !process->is_stale) {
+		tasks->hidden++;
+		notes_add_file(tasks->binaries->notes,
+			       "%s and its children were not sampled: the kernel hides a program "
+			       "that is setuid, setgid or unreadable; record as root, or run a "
+			       "plain copy",
+			       process->comm);
+	}
 	remove_thread(tasks, event.tid);
 }
 

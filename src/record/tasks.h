@@ -13,6 +13,7 @@ struct process {
 	uint64_t born_ns;
 	struct address_space space;
 	struct jit *jit; // NULL until it maps generated code
+	bool is_loading; // it is inside exec, and has no code yet
 	bool is_stale; // events were lost, so its mappings may be wrong
 };
 
@@ -35,6 +36,7 @@ struct tasks {
 	struct process_map processes;
 	struct thread_map threads;
 	uint64_t births; // of threads and processes, so far
+	uint64_t hidden; // how many programs the kernel would not let us follow
 };
 
 // Who, and when.

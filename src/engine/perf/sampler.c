@@ -218,6 +218,8 @@ bool sampler_pump(struct sampler *sampler, int wake_fd)
 
 static const char *unseen_cause(const struct sampler *sampler)
 {
+	if (sampler->recorder->tasks.hidden)
+		return "in programs that only root may sample, or in the kernel";
 	if (sampler->streams.attr.exclude_kernel)
 		return "mostly in the kernel, which only root may sample";
 	if (sampler->recorder->lost)
