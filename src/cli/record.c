@@ -36,6 +36,7 @@ struct run {
 	struct recorder *recorder;
 	struct sampler *sampler;
 	size_t notes_said;
+	bool is_interactive;
 };
 
 static const struct argp_option options[] = {
@@ -194,12 +195,22 @@ static struct error *record(struct run *run)
 	return NULL;
 }
 
-// Our failure is no reason to end the command, nor to return before it has.
+// An editor or a prompt takes Ctrl-C in its stride, and would lose the terminal if we left.
+static bool must_leave(struct run *run)
+{
+	struct signals *signals = &run->signals;
+	run->is_interactive |= signals->quit_was_typed && terminal_is_taken(STDIN_FILENO);
+	if (signals->quit_was_typed && run->is_interactive)
+		signals_forget_quit(signals);
+	return signals->quit;
+}
+
+// The end of the recording is no reason to end the command, nor to return before it has.
 static int see_command_out(struct run *run)
 {
 	sampler_destroy(TAKE(run->sampler));
 	struct pollfd poll_fd = { .fd = run->signals.fd, .events = POLLIN };
-	while (!launch_poll(&run->launch) && !run->signals.quit) {
+	while (!launch_poll(&run->launch) && !must_leave(run)) {
 		poll(&poll_fd, 1, -1);
 		signals_read(&run->signals);
 		if (run->signals.suspend)
@@ -207,7 +218,7 @@ static int see_command_out(struct run *run)
 	}
 	if (!run->launch.ended && !run->signals.quit_was_shared)
 		kill(run->launch.pid, run->signals.quit);
-	return exit_status(run) ?: EXIT_FAILURE;
+	return exit_status(run);
 }
 
 static void run_deinit(struct run *run)
@@ -233,6 +244,6 @@ int command_record(int argc, char **argv)
 	if (cli_finish(start(&run)))
 		return run.launch.ended ? run.launch.exit_status : EXIT_FAILURE;
 	if (cli_finish(record(&run)))
-		return see_command_out(&run);
-	return exit_status(&run);
+		return see_command_out(&run) ?: EXIT_FAILURE;
+	return see_command_out(&run);
 }

@@ -38,8 +38,15 @@ void signals_read(struct signals *signals)
 		} else if (info.ssi_signo != SIGCHLD && !signals->quits++) {
 			signals->quit = (int)info.ssi_signo;
 			signals->quit_was_shared = info.ssi_code == SI_KERNEL;
+			signals->quit_was_typed =
+				signals->quit_was_shared && signals->quit != SIGHUP;
 		}
 	}
+}
+
+void signals_forget_quit(struct signals *signals)
+{
+	*signals = (struct signals){ .fd = signals->fd, .suspend = signals->suspend };
 }
 
 void signals_suspend(struct signals *signals)

@@ -7,7 +7,8 @@ struct signals {
 	int fd; // owned; readable when signals_read() has something to do
 	int quit; // the first signal that asked us to end, or 0
 	unsigned quits; // how many did
-	bool quit_was_shared; // it came from the terminal, so the target got it too
+	bool quit_was_shared; // the target got it too
+	bool quit_was_typed;
 	bool suspend; // Ctrl-Z was pressed: the caller tidies up, and calls signals_suspend()
 };
 
@@ -18,5 +19,6 @@ void signals_deinit(struct signals *signals);
 
 // Never blocks.
 void signals_read(struct signals *signals);
+void signals_forget_quit(struct signals *signals);
 // Returns once we are continued.
 void signals_suspend(struct signals *signals);

@@ -8,27 +8,39 @@
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
 #define ERASE_LINE "\033[2K"
+#define ERASE_BELOW "\033[J"
 #define GO_TO_ROW "\033[%u;1H"
 #define SCROLL_ROWS_TO "\033[1;%ur"
 #define SCROLL_ALL_ROWS "\033[r"
 // Down and up again, which scrolls if the cursor is in the last row.
 #define FREE_LAST_ROW "\033D\033[A"
 
+bool terminal_is_taken(int fd)
+{
+	struct termios modes;
+	return tcgetattr(fd, &modes) == 0 && !(modes.c_lflag & ICANON);
+}
+
 static bool terminal_is_free(void)
 {
 	const char *term = getenv("TERM");
-	struct termios modes;
-	if (tcgetattr(STDERR_FILENO, &modes) < 0 || (term && string_equal(term, "dumb")))
+	if (!isatty(STDERR_FILENO) || (term && string_equal(term, "dumb")))
 		return false;
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-	return modes.c_lflag & ICANON && (foreground < 0 || foreground == getpgrp());
+	return !terminal_is_taken(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp());
+}
+
+static struct winsize terminal_size(void)
+{
+	struct winsize size = { 0 };
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	return size;
 }
 
 void status_show(struct status *status, const char *format, ...)
 {
-	struct winsize size = { 0 };
+	struct winsize size = terminal_size();
 	bool is_free = terminal_is_free();
-	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
 	unsigned rows = size.ws_row > 2 ? size.ws_row : 0;
 	if (!is_free || rows != status->rows)
 		status_hide(status);
@@ -59,7 +71,10 @@ void status_hide(struct status *status)
 	if (!status->shown)
 		return;
 	AUTO_BUFFER struct buffer out = { 0 };
-	if (status->rows)
+	// After a change of size, our old row may hold the target's output.
+	if (status->rows && status->rows != terminal_size().ws_row)
+		buffer_puts(&out, SAVE_CURSOR SCROLL_ALL_ROWS RESTORE_CURSOR ERASE_BELOW);
+	else if (status->rows)
 		buffer_printf(&out, SAVE_CURSOR SCROLL_ALL_ROWS GO_TO_ROW ERASE_LINE RESTORE_CURSOR,
 			      status->rows);
 	else

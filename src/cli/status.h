@@ -13,3 +13,6 @@ struct status {
 // Does nothing unless standard error is a suitable terminal. The text is ASCII.
 PRINTF(2) void status_show(struct status *status, const char *format, ...);
 void status_hide(struct status *status);
+
+// Whether `fd` is a terminal that some program reads key by key, as editors and prompts do.
+bool terminal_is_taken(int fd);
