@@ -1,0 +1,1 @@
+unit_tests += {'perf_records': files('records.c')}

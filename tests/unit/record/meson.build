@@ -1,0 +1,1 @@
+unit_tests += {'address_space': files('address_space.c')}
