@@ -92,11 +92,30 @@ def test_threads_keep_the_name_that_they_had_at_the_time(each_sonde, work):
     assert whole(early, "worker") > 70 and not samples(early, "minor")
 
 
-def test_records_from_different_cpus_are_taken_in_time_order(each_sonde, work):
+@pytest.fixture
+def plugins(sonde):
     for name in ("first", "second"):
         flags = ["-shared", "-fPIC", f"-DNAME={name}"]
-        each_sonde.compile("record/payload.c", *flags, output=f"{name}.so")
-    each_sonde.compile("record/payload.c", "-DMS=2", output="successor")
+        sonde.compile("record/payload.c", *flags, output=f"{name}.so")
+    sonde.compile("record/payload.c", "-DMS=2", output="successor")
+
+
+def test_lost_mappings_lead_to_no_wrong_names(each_sonde, work, plugins):
+    with live(each_sonde, work, "storms_on_demand") as recording:
+        recording.tell()
+        for _ in range(2):
+            with recording.held_up():
+                recording.tell()
+                recording.tell()
+            recording.tell()
+        capture = recording.finish()
+    stacks = capture.stacks()
+    assert capture.info()["lost"] > 0
+    for name in ("first", "second"):
+        assert whole(stacks, f"call_{name}", name) == whole(stacks, name) > 60
+
+
+def test_records_from_different_cpus_are_taken_in_time_order(each_sonde, work, plugins):
     capture = each_sonde.record(work, "storm")
     stacks = capture.stacks()
     for name in ("first", "second"):

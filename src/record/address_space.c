@@ -14,14 +14,26 @@ static size_t first_after(const struct address_space *space, uint64_t address)
 	return low;
 }
 
+// One file can be two binaries: the kernel's records give its build id, and /proc its inode.
+static bool same_code(const struct mapping *a, const struct mapping *b)
+{
+	const struct binary *x = a->binary, *y = b->binary;
+	if (a->code.bias != b->code.bias)
+		return false;
+	return x == y || (x && y && x->build_id.size && build_id_equal(&x->build_id, &y->build_id));
+}
+
 void address_space_insert(struct address_space *space, const struct mapping *mapping)
 {
 	uint64_t start = mapping->code.start, end = mapping->code.end;
 	if (start >= end)
 		return;
 	size_t count = space->mappings.count, first = first_after(space, start), last = first;
-	while (last < count && space->mappings.items[last].code.start < end)
-		last++;
+	bool contested = mapping->contested;
+	for (; last < count && space->mappings.items[last].code.start < end; last++) {
+		const struct mapping *old = &space->mappings.items[last];
+		contested |= old->contested || !same_code(old, mapping);
+	}
 
 	// Mappings [first, last) give way to at most three: what is left on each side, and the new.
 	struct mapping pieces[3];
@@ -30,7 +42,8 @@ void address_space_insert(struct address_space *space, const struct mapping *map
 		pieces[piece_count] = space->mappings.items[first];
 		pieces[piece_count++].code.end = start;
 	}
-	pieces[piece_count++] = *mapping;
+	pieces[piece_count] = *mapping;
+	pieces[piece_count++].contested = contested;
 	if (first < last && space->mappings.items[last - 1].code.end > end) {
 		struct mapping *rest = &pieces[piece_count++];
 		*rest = space->mappings.items[last - 1];
@@ -51,6 +64,18 @@ struct mapping *address_space_find(const struct address_space *space, uint64_t a
 	if (index == space->mappings.count || space->mappings.items[index].code.start > address)
 		return NULL;
 	return &space->mappings.items[index];
+}
+
+void address_space_reconcile(struct address_space *space, struct address_space *later)
+{
+	vector_for_each(mapping, &space->mappings) {
+		const struct mapping *successor = address_space_find(later, mapping->code.start);
+		mapping->contested |= !successor || !same_code(mapping, successor);
+	}
+	vector_for_each(mapping, &later->mappings) {
+		address_space_insert(space, mapping);
+		mapping->contested = address_space_find(space, mapping->code.start)->contested;
+	}
 }
 
 void address_space_clear(struct address_space *space)

@@ -11,6 +11,7 @@ struct mapping {
 	struct binary *binary; // NULL for generated code
 	uint64_t file_offset;
 	uint64_t time_ns;
+	bool contested; // other code has been at these addresses, or is about to be
 	bool stored; // the capture has it
 };
 
@@ -21,4 +22,7 @@ struct address_space {
 // Trims or removes what the new mapping overlaps. Pointers to mappings do not survive it.
 void address_space_insert(struct address_space *space, const struct mapping *mapping);
 struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+// `later` is what the process had some time after `space`. Marks as contested, in both, whatever
+// differs between them, and fills the gaps of `space` from `later`.
+void address_space_reconcile(struct address_space *space, struct address_space *later);
 void address_space_clear(struct address_space *space);

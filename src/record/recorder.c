@@ -43,7 +43,7 @@ struct recorder *recorder_create(struct capture_writer *writer, const char *engi
 
 	notes_init(&recorder->notes, writer);
 	binary_set_init(&recorder->binaries, &recorder->notes);
-	tasks_init(&recorder->tasks, &recorder->binaries, realtime_ns);
+	tasks_init(&recorder->tasks, &recorder->binaries, recorder->start_ns, realtime_ns);
 	recorder->stacks = (struct stacks){
 		.writer = writer,
 		.binaries = &recorder->binaries,
@@ -66,9 +66,9 @@ void recorder_destroy(struct recorder *recorder)
 	free(recorder);
 }
 
-static struct unwind_mapping *find_mapping(void *space, uint64_t address)
+static struct unwind_mapping *find_mapping(void *process, uint64_t address)
 {
-	return (struct unwind_mapping *)address_space_find(space, address);
+	return (struct unwind_mapping *)process_find_mapping(process, address);
 }
 
 // Inside exec, the saved registers are those of a program that is gone. Inside exit the memory is
@@ -95,7 +95,7 @@ static struct recorded_stack user_stack(struct recorder *recorder, struct proces
 		.registers = raw->registers,
 		.stack = raw->copy,
 		.find_mapping = find_mapping,
-		.context = &process->space,
+		.context = process,
 	};
 	if (raw->is_foreign)
 		notes_add(&recorder->notes, "stacks of 32-bit processes have only their innermost "
@@ -140,6 +140,8 @@ struct recorded_stack recorder_sample(struct recorder *recorder, struct thread *
 
 void recorder_loss(struct recorder *recorder, struct capture_loss loss)
 {
+	if (!loss.count)
+		return;
 	CAPTURE_WRITE(recorder->writer, CAPTURE_LOSS, .loss = loss);
 	if (loss.kind == CAPTURE_LOSS_OVERFLOW)
 		recorder->lost += loss.count;

@@ -2,10 +2,14 @@
 
 #include <stdio.h>
 
-void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t epoch_ns)
+#include "base/clock.h"
+
+void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start_ns,
+		uint64_t epoch_ns)
 {
 	*tasks = (struct tasks){
 		.binaries = binaries,
+		.start_ns = start_ns,
 		.epoch_ns = epoch_ns,
 		.jit_places.writer = binaries->notes->writer,
 	};
@@ -35,6 +39,7 @@ static void remove_thread(struct tasks *tasks, pid_t tid)
 	process_map_remove(&tasks->processes, process->pid);
 	jit_release(process->jit);
 	address_space_clear(&process->space);
+	address_space_clear(&process->snapshot);
 	free(process);
 }
 
@@ -80,8 +85,8 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, p
 	return *thread_map_put(&tasks->threads, tid) = thread;
 }
 
-static void add_mapping(struct tasks *tasks, struct process *process, uint64_t time_ns,
-			const struct target_mapping *mapped)
+static struct mapping resolve_mapping(struct tasks *tasks, struct process *process,
+				      uint64_t time_ns, const struct target_mapping *mapped)
 {
 	struct mapping mapping = {
 		.code = { .start = mapped->start, .end = mapped->start + mapped->size },
@@ -104,8 +109,8 @@ static void add_mapping(struct tasks *tasks, struct process *process, uint64_t t
 						  process->born_ns);
 		mapping.code.table = jit_table(process->jit);
 	}
-	address_space_insert(&process->space, &mapping);
 	process->is_loading = false;
+	return mapping;
 }
 
 struct reload {
@@ -117,8 +122,11 @@ struct reload {
 static void reload_mapping(void *context, const struct target_mapping *mapped)
 {
 	const struct reload *reload = context;
-	if (mapped->executable && !string_equal(mapped->path, "[vsyscall]"))
-		add_mapping(reload->tasks, reload->process, reload->time_ns, mapped);
+	if (!mapped->executable || string_equal(mapped->path, "[vsyscall]"))
+		return;
+	struct mapping mapping =
+		resolve_mapping(reload->tasks, reload->process, reload->time_ns, mapped);
+	address_space_insert(&reload->process->snapshot, &mapping);
 }
 
 static void rename_thread(struct thread *thread, const char *comm)
@@ -133,16 +141,34 @@ static void rename_thread(struct thread *thread, const char *comm)
 	}
 }
 
-// If the process has ended it is left with no mappings: better no names than wrong ones.
+// If the process has ended all its mappings are contested: better no names than wrong ones.
 static void reload_process(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
 {
-	struct reload reload = { tasks, thread->process, time_ns };
+	struct process *process = thread->process;
+	struct reload reload = { tasks, process, time_ns };
 	struct proc_status status;
 	if (proc_read_status(thread->tid, &status))
 		rename_thread(thread, status.comm);
-	address_space_clear(&thread->process->space);
+	address_space_clear(&process->snapshot);
+	process->snapshot_ns = now_ns() - tasks->start_ns;
 	proc_each_mapping(thread->tid, reload_mapping, &reload);
-	thread->process->is_stale = false;
+	address_space_reconcile(&process->space, &process->snapshot);
+	process->is_stale = false;
+}
+
+static void adopt_snapshot(struct process *process)
+{
+	address_space_reconcile(&process->space, &process->snapshot);
+	address_space_clear(&process->space);
+	process->space = process->snapshot;
+	process->snapshot = (struct address_space){ 0 };
+	process->snapshot_ns = 0;
+}
+
+struct mapping *process_find_mapping(const struct process *process, uint64_t address)
+{
+	struct mapping *mapping = address_space_find(&process->space, address);
+	return unlikely(process->snapshot_ns) && mapping && mapping->contested ? NULL : mapping;
 }
 
 static struct thread *discover_thread(struct tasks *tasks, struct task_event event)
@@ -165,6 +191,8 @@ struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
 	struct thread *thread = likely(is_known) ? *slot : discover_thread(tasks, event);
 	if (unlikely(thread->process->is_stale))
 		reload_process(tasks, thread, event.time_ns);
+	if (unlikely(thread->process->snapshot_ns) && event.time_ns >= thread->process->snapshot_ns)
+		adopt_snapshot(thread->process);
 	return thread;
 }
 
@@ -182,6 +210,7 @@ uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
 static void inherit_code(struct tasks *tasks, struct process *child, const struct process *parent,
 			 uint64_t time_ns)
 {
+	child->is_stale = parent->snapshot_ns;
 	if (parent->jit)
 		child->jit =
 			jit_create(&tasks->jit_places, child->pid, parent->jit, child->born_ns);
@@ -227,8 +256,11 @@ void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm
 
 void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping)
 {
-	if (!string_equal(mapping->path, "[vsyscall]"))
-		add_mapping(tasks, tasks_thread(tasks, event)->process, event.time_ns, mapping);
+	if (string_equal(mapping->path, "[vsyscall]"))
+		return;
+	struct process *process = tasks_thread(tasks, event)->process;
+	struct mapping resolved = resolve_mapping(tasks, process, event.time_ns, mapping);
+	address_space_insert(&process->space, &resolved);
 }
 
 void tasks_exit(struct tasks *tasks, struct task_event event)

@@ -15,6 +15,10 @@ struct process {
 	struct jit *jit; // NULL until it maps generated code
 	bool is_loading; // it is inside exec, and has no code yet
 	bool is_stale; // events were lost, so its mappings may be wrong
+	// What /proc showed after a loss, and when; or 0. Events lag behind the clock, so until
+	// they reach that time, nobody knows what is at a contested address.
+	struct address_space snapshot;
+	uint64_t snapshot_ns;
 };
 
 struct thread {
@@ -31,7 +35,7 @@ DEFINE_MAP(thread_map, struct thread *)
 
 struct tasks {
 	struct binary_set *binaries; // borrowed
-	uint64_t epoch_ns; // the real time at time 0
+	uint64_t start_ns, epoch_ns; // the monotonic and the real time at time 0
 	struct places jit_places;
 	struct process_map processes;
 	struct thread_map threads;
@@ -45,11 +49,14 @@ struct task_event {
 	pid_t pid, tid;
 };
 
-void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t epoch_ns);
+void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start_ns,
+		uint64_t epoch_ns);
 // Ends every task, which writes the last names of generated code. It may be called again.
 void tasks_clear(struct tasks *tasks);
 
 struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
+// The mapping that is known to hold `address`, or NULL.
+struct mapping *process_find_mapping(const struct process *process, uint64_t address);
 // Defines the thread in the capture, if it is new or was renamed.
 uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread);
 

@@ -121,8 +121,12 @@ static bool has_next(const struct streams *streams, struct stream *stream)
 void streams_drain(struct streams *streams, stream_handler *handle, void *context)
 {
 	uint64_t horizon_ns = now_ns();
-	vector_for_each(stream, &streams->all)
-		ring_refresh(&stream->ring);
+	vector_for_each(stream, &streams->all) {
+		struct ring *ring = &stream->ring;
+		ring_refresh(ring);
+		if (ring->size - (ring->head - ring->tail) < streams->attr.sample_stack_user)
+			stream->full_at = ring->head;
+	}
 	for (;;) {
 		struct stream *oldest = NULL;
 		vector_for_each(stream, &streams->all) {
@@ -135,6 +139,10 @@ void streams_drain(struct streams *streams, stream_handler *handle, void *contex
 		handle(context, &oldest->next);
 		ring_consume(&oldest->ring, oldest->next_size);
 		oldest->next_size = 0;
+		// The kernel tells of a loss once it is over, but other CPUs' records go on
+		// meanwhile.
+		if (unlikely(oldest->ring.tail == oldest->full_at))
+			handle(context, &(struct perf_record){ .type = PERF_RECORD_LOST });
 	}
 }
 

@@ -14,6 +14,7 @@ struct stream {
 	struct ring ring;
 	struct perf_record next; // the oldest record
 	size_t next_size; // 0 while `next` is not decoded
+	uint64_t full_at; // the ring's head when it was last found full
 };
 
 struct streams {
@@ -35,7 +36,8 @@ bool streams_wait(struct streams *streams, int wake_fd, uint64_t timeout_ns);
 
 typedef void stream_handler(void *context, const struct perf_record *record);
 
-// Passes on the records that were made before this call, with times on our monotonic clock.
+// Passes on the records that were made before this call, with times on our monotonic clock. Where a
+// ring was full, it adds a PERF_RECORD_LOST of no records.
 void streams_drain(struct streams *streams, stream_handler *handle, void *context);
 
 // Turns the event off for good, and returns its totals over all CPUs.

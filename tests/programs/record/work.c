@@ -132,15 +132,27 @@ static KEEP void storm(void)
 	}
 	while (wait(NULL) > 0)
 		continue;
+	CHECK(sched_setaffinity(0, sizeof(allowed), &allowed) == 0);
+}
+
+static KEEP void storms_on_demand(void)
+{
+	char line[16];
+	for (say("ready"); fgets(line, sizeof(line), stdin); say("ready"))
+		storm();
 }
 
 static const struct mode {
 	const char *name;
 	void (*run)(void);
 } modes[] = {
-	{ "split", split },	  { "half_in_kernel", half_in_kernel },
-	{ "threads", threads },	  { "on_demand", on_demand },
-	{ "stubborn", stubborn }, { "storm", storm },
+	{ "split", split },
+	{ "half_in_kernel", half_in_kernel },
+	{ "threads", threads },
+	{ "on_demand", on_demand },
+	{ "stubborn", stubborn },
+	{ "storm", storm },
+	{ "storms_on_demand", storms_on_demand },
 };
 
 int main(int argc, char **argv)

@@ -55,10 +55,47 @@ TEST(each_address_belongs_to_the_last_mapping_that_covered_it)
 	}
 }
 
+static void map(struct address_space *space, uint64_t start, struct binary *binary)
+{
+	struct mapping mapping = { .code = { .start = start, .end = start + 1 }, .binary = binary };
+	address_space_insert(space, &mapping);
+}
+
+TEST(only_addresses_that_held_other_code_are_contested)
+{
+	enum {
+		KEPT,
+		RELOADED,
+		SWAPPED_BACK,
+		REPLACED,
+		GONE,
+		NEW
+	};
+	struct binary a = { 0 }, b = { 0 };
+	struct address_space space = { 0 }, later = { 0 };
+	for (int address = KEPT; address <= NEW; address++) {
+		if (address != NEW)
+			map(&space, address, &a);
+		if (address != GONE)
+			map(&later, address, address == REPLACED ? &b : &a);
+	}
+	map(&space, RELOADED, &a);
+	map(&space, SWAPPED_BACK, &b);
+	map(&space, SWAPPED_BACK, &a);
+	address_space_reconcile(&space, &later);
+	for (int address = KEPT; address <= NEW; address++)
+		assert_int_equal(address_space_find(&space, address)->contested,
+				 address >= SWAPPED_BACK && address <= GONE);
+	assert_true(address_space_find(&later, SWAPPED_BACK)->contested);
+	address_space_clear(&space);
+	address_space_clear(&later);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_address_belongs_to_the_last_mapping_that_covered_it),
+		cmocka_unit_test(only_addresses_that_held_other_code_are_contested),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
