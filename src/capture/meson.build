@@ -3,5 +3,6 @@ sources += files(
   'output.c',
   'reader.c',
   'schema.c',
+  'tables.c',
   'writer.c',
 )

@@ -26,9 +26,14 @@ static void store_number(void *member, size_t size, uint64_t value)
 		*(bool *)member = value;
 }
 
+static struct span decode_bytes(struct reader *r)
+{
+	return reader_span(r, r->left ? reader_uleb(r) : 0);
+}
+
 static bool decode_build_id(struct reader *r, struct build_id *ret)
 {
-	struct span bytes = reader_span(r, r->left ? reader_uleb(r) : 0);
+	struct span bytes = decode_bytes(r);
 	*ret = (struct build_id){ .size = MIN(bytes.size, sizeof(ret->bytes)) };
 	if (bytes.size)
 		memcpy(ret->bytes, bytes.data, ret->size);
@@ -41,6 +46,10 @@ static bool decode_fields(struct capture_decoder *decoder, struct reader *r,
 	uint64_t *previous = decoder->state.previous[record->kind];
 	for (const struct field *field = schema[record->kind]; field->type; field++, previous++) {
 		void *member = (char *)&record->meta + field->offset;
+		if (field->type == FIELD_BYTES) {
+			*(struct span *)member = decode_bytes(r);
+			continue;
+		}
 		if (field->type == FIELD_BUILD_ID) {
 			if (!decode_build_id(r, member))
 				return false;
@@ -62,67 +71,6 @@ static bool decode_fields(struct capture_decoder *decoder, struct reader *r,
 			store_number(member, field->size, value);
 	}
 	return !r->overrun;
-}
-
-static void count_sample(struct capture *capture, const struct capture_sample *sample)
-{
-	struct capture_totals *totals = &capture->totals;
-	totals->samples++;
-	totals->by_root[capture->stacks.items[sample->stack].root]++;
-	totals->duration_ns = MAX(totals->duration_ns, sample->time_ns);
-}
-
-// Adds a record to the tables and totals. Returns whether it is one that capture_next() hands out.
-static bool absorb(struct capture *capture, struct capture_record *record)
-{
-	switch (record->kind) {
-	case CAPTURE_META:
-		capture->meta = record->meta;
-		return false;
-	case CAPTURE_EVENT:
-		vector_push(&capture->events, record->event);
-		return false;
-	case CAPTURE_IMAGE:
-		vector_push(&capture->images, record->image);
-		return false;
-	case CAPTURE_TASK:
-		vector_push(&capture->tasks, record->task);
-		return false;
-	case CAPTURE_FRAME:
-		record->frame.place = 0;
-		vector_push(&capture->frames, record->frame);
-		return false;
-	case CAPTURE_STACK:
-		record->stack.root = capture->stacks.items[record->stack.parent].root;
-		vector_push(&capture->stacks, record->stack);
-		return false;
-	case CAPTURE_FUNCTION:
-		vector_push(&capture->functions, record->function);
-		return false;
-	case CAPTURE_PLACE:
-		record->place.outer = capture->frames.items[record->place.frame].place;
-		capture->frames.items[record->place.frame].place = capture->places.count;
-		vector_push(&capture->places, record->place);
-		return false;
-	case CAPTURE_NOTE:
-		vector_push(&capture->notes, record->note.text);
-		return false;
-	case CAPTURE_END:
-		capture->end = record->end;
-		capture->totals.duration_ns = record->end.duration_ns;
-		return false;
-	case CAPTURE_SAMPLE:
-		count_sample(capture, &record->sample);
-		return true;
-	case CAPTURE_LOSS:
-		if (record->loss.kind == CAPTURE_LOSS_THROTTLE)
-			capture->totals.throttles += record->loss.count;
-		else
-			capture->totals.lost += record->loss.count;
-		return true;
-	default:
-		return true;
-	}
 }
 
 static bool finish(struct capture *capture, struct error *damage)
@@ -195,7 +143,7 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 bool capture_next(struct capture *capture, struct capture_record *ret)
 {
 	while (decode_record(capture, ret)) {
-		if (absorb(capture, ret))
+		if (capture_absorb(capture, ret))
 			return true;
 	}
 	return false;
@@ -208,14 +156,7 @@ static struct capture *capture_create(int fd, const char *name)
 	capture->decoder = xmalloc(sizeof(*capture->decoder));
 	*capture->decoder = (struct capture_decoder){ .fd = fd, .state = SCHEMA_STATE_INIT };
 	vector_resize(&capture->decoder->strings, 1);
-	vector_resize(&capture->events, 1);
-	vector_resize(&capture->images, 1);
-	vector_resize(&capture->tasks, 1);
-	vector_resize(&capture->frames, 1);
-	vector_resize(&capture->functions, 1);
-	vector_resize(&capture->places, 1);
-	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
-		vector_push(&capture->stacks, (struct capture_stack){ .root = root });
+	capture_tables_init(capture);
 	return capture;
 }
 
@@ -245,7 +186,7 @@ struct error *capture_open(const char *path, struct capture **ret)
 		malformed(capture);
 	if (capture->decoder->finished)
 		return TAKE(capture->damage);
-	absorb(capture, &first);
+	capture_absorb(capture, &first);
 	*ret = TAKE(capture);
 	return NULL;
 }
@@ -261,14 +202,7 @@ void capture_destroy(struct capture *capture)
 		free(*text);
 	vector_free(&decoder->strings);
 	free(decoder);
-	vector_free(&capture->events);
-	vector_free(&capture->images);
-	vector_free(&capture->tasks);
-	vector_free(&capture->frames);
-	vector_free(&capture->stacks);
-	vector_free(&capture->functions);
-	vector_free(&capture->places);
-	vector_free(&capture->notes);
+	capture_tables_deinit(capture);
 	error_destroy(capture->damage);
 	free(capture->name);
 	free(capture);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/reader.h"
 
 // These numbers are in files: add kinds at the end, and never reuse one.
 enum capture_kind {
@@ -23,6 +24,10 @@ enum capture_kind {
 	CAPTURE_LOSS,
 	CAPTURE_NOTE,
 	CAPTURE_END,
+	CAPTURE_TRACE,
+	CAPTURE_SYSCALL,
+	CAPTURE_SIGNAL,
+	CAPTURE_EXIT,
 	CAPTURE_KIND_LIMIT,
 };
 
@@ -143,6 +148,44 @@ struct capture_end {
 	const char *unseen_cause; // a phrase; may be NULL
 };
 
+// Says that the capture is a trace of system calls. It comes before the first of them.
+struct capture_trace {
+	uint64_t start_ns; // of a launched command: when it called exec. Times are shown from here.
+	bool has_stacks;
+};
+
+enum capture_syscall_state {
+	CAPTURE_SYSCALL_RETURNED,
+	CAPTURE_SYSCALL_UNFINISHED, // its thread or the trace ended first, or its exit was lost
+	CAPTURE_SYSCALL_OPEN, // only an announcement: the call gets a second record later
+};
+
+struct capture_syscall {
+	uint64_t time_ns; // of its entry
+	uint64_t duration_ns; // if it is unfinished, for how long it was seen open
+	uint32_t task;
+	uint32_t stack; // 0 if none was taken
+	uint32_t state;
+	bool continued; // it was announced
+	uint32_t abi, number; // these and the rest are as in struct syscall_call
+	uint64_t args[6];
+	int64_t result;
+	struct span copies; // borrowed, for as long as the record is the latest
+};
+
+struct capture_signal {
+	uint64_t time_ns;
+	uint32_t task, number;
+	struct span siginfo; // its first bytes; borrowed like a call's copies
+};
+
+// The end of a thread.
+struct capture_exit {
+	uint64_t time_ns;
+	uint32_t task;
+	uint32_t status; // as wait(2) gives it
+};
+
 struct capture_record {
 	enum capture_kind kind;
 	union {
@@ -159,5 +202,9 @@ struct capture_record {
 		struct capture_loss loss;
 		struct capture_note note;
 		struct capture_end end;
+		struct capture_trace trace;
+		struct capture_syscall syscall;
+		struct capture_signal signal;
+		struct capture_exit exit;
 	};
 };

@@ -4,7 +4,8 @@
 
 #include "capture/records.h"
 
-#define SCHEMA_MAX_FIELDS 12
+#define SCHEMA_MAX_FIELDS 20
+#define SCHEMA_MAX_STRINGS 12 // fields of one record that are strings or bytes
 
 enum field_type {
 	FIELD_END,
@@ -12,7 +13,8 @@ enum field_type {
 	FIELD_DELTA, // signed LEB128: the change since the last record of this kind
 	FIELD_ID, // an id of kind `refers_to`: see schema_pack_id()
 	FIELD_STRING, // the same, for a string that the struct holds as a pointer
-	FIELD_BUILD_ID, // a length, then bytes
+	FIELD_BYTES, // a length, then the bytes of a struct span
+	FIELD_BUILD_ID, // the same, for a struct build_id
 };
 
 struct field {

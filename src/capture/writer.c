@@ -10,7 +10,7 @@
 // A block ends once it has this size. Longer strings are cut, so that no block passes the limit.
 #define FULL_BLOCK MIB(1)
 #define LONGEST_STRING MIB(1)
-_Static_assert(FULL_BLOCK + SCHEMA_MAX_FIELDS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
+_Static_assert(FULL_BLOCK + SCHEMA_MAX_STRINGS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
 	       "a record and its strings must fit in a block");
 
 struct capture_writer {
@@ -25,6 +25,9 @@ struct capture_writer {
 	ZSTD_CCtx *zstd;
 	uint64_t size;
 	int failure; // errno value
+	capture_observer *observe; // NULL unless there is a mirror
+	void *context;
+	struct capture mirror;
 };
 
 struct capture_writer *capture_writer_create(int fd, const char *name)
@@ -45,6 +48,7 @@ void capture_writer_destroy(struct capture_writer *writer)
 {
 	if (!writer)
 		return;
+	capture_tables_deinit(&writer->mirror);
 	string_set_free(&writer->strings);
 	buffer_free(&writer->payload);
 	buffer_free(&writer->block);
@@ -56,7 +60,7 @@ void capture_writer_destroy(struct capture_writer *writer)
 static void flush_locked(struct capture_writer *writer)
 {
 	struct buffer *output = &writer->output;
-	if (!writer->failure) {
+	if (!writer->failure && writer->fd >= 0) {
 		if (writer->block.size)
 			container_put_block(output, writer->zstd, &writer->block);
 		writer->failure = -file_write_all(writer->fd, output->data, output->size);
@@ -65,12 +69,17 @@ static void flush_locked(struct capture_writer *writer)
 	writer->block.size = output->size = 0;
 }
 
+static void put_bytes(struct buffer *out, const void *bytes, size_t size)
+{
+	buffer_put_uleb(out, size);
+	buffer_put(out, bytes, size);
+}
+
 static uint32_t put_record(struct capture_writer *writer, enum capture_kind kind,
 			   const void *payload, size_t size)
 {
 	buffer_put_uleb(&writer->block, kind);
-	buffer_put_uleb(&writer->block, size);
-	buffer_put(&writer->block, payload, size);
+	put_bytes(&writer->block, payload, size);
 	return ++writer->state.count[kind];
 }
 
@@ -118,10 +127,12 @@ static void put_fields(struct capture_writer *writer, const struct capture_recor
 			uint64_t *previous = &writer->state.previous[record->kind][i];
 			buffer_put_sleb(out, (int64_t)(values[i] - *previous));
 			*previous = values[i];
+		} else if (fields[i].type == FIELD_BYTES) {
+			const struct span *bytes = (const void *)(members + fields[i].offset);
+			put_bytes(out, bytes->data, MIN(bytes->size, LONGEST_STRING));
 		} else if (fields[i].type == FIELD_BUILD_ID) {
 			const struct build_id *id = (const void *)(members + fields[i].offset);
-			buffer_put_uleb(out, id->size);
-			buffer_put(out, id->bytes, id->size);
+			put_bytes(out, id->bytes, id->size);
 		} else {
 			uint32_t newest = writer->state.count[fields[i].refers_to];
 			buffer_put_uleb(out, schema_pack_id(values[i], newest));
@@ -129,14 +140,44 @@ static void put_fields(struct capture_writer *writer, const struct capture_recor
 	}
 }
 
-uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record)
+static uint32_t encode(struct capture_writer *writer, const struct capture_record *record)
 {
-	pthread_mutex_lock(&writer->lock);
 	writer->payload.size = 0;
 	put_fields(writer, record);
 	uint32_t id = put_record(writer, record->kind, writer->payload.data, writer->payload.size);
 	if (writer->block.size >= FULL_BLOCK)
 		flush_locked(writer);
+	return id;
+}
+
+const struct capture *capture_writer_mirror(struct capture_writer *writer,
+					    capture_observer *observe, void *context)
+{
+	writer->observe = observe;
+	writer->context = context;
+	capture_tables_init(&writer->mirror);
+	return &writer->mirror;
+}
+
+// The mirror outlasts the caller's strings, so it gets the writer's own copies.
+static void reflect(struct capture_writer *writer, struct capture_record record)
+{
+	for (const struct field *field = schema[record.kind]; field->type; field++) {
+		if (field->type != FIELD_STRING)
+			continue;
+		const char **text = (void *)((char *)&record.meta + field->offset);
+		*text = string_set_intern(&writer->strings, *text || field->optional ? *text : "");
+	}
+	if (capture_absorb(&writer->mirror, &record))
+		writer->observe(writer->context, &writer->mirror, &record);
+}
+
+uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint32_t id = writer->fd < 0 ? ++writer->state.count[record->kind] : encode(writer, record);
+	if (writer->observe)
+		reflect(writer, *record);
 	pthread_mutex_unlock(&writer->lock);
 	return id;
 }

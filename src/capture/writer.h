@@ -4,16 +4,25 @@
 // keeps the error for capture_writer_flush(); the file stays readable up to its last whole block.
 #pragma once
 
-#include "base/error.h"
-#include "capture/records.h"
+#include "capture/tables.h"
 
 struct capture_writer;
 
-// Borrows `fd` and `name`, which is for messages, until it is destroyed.
+// Borrows `fd` and `name`, which is for messages, until it is destroyed. With an `fd` of -1 there
+// is no file: records get their ids and reach the mirror, but are not encoded.
 struct capture_writer *capture_writer_create(int fd, const char *name);
 // Drops records that were not flushed.
 void capture_writer_destroy(struct capture_writer *writer);
 DEFINE_CLEANUP(capture_writer)
+
+// Sees a record that happens at a time, as a reader of the capture would at that point.
+typedef void capture_observer(void *context, const struct capture *capture,
+			      const struct capture_record *record);
+
+// Call it before the first record. The writer then keeps the tables that a reader would, and returns
+// them; they last as long as it does. From here on only one thread may write, and not from `observe`.
+const struct capture *capture_writer_mirror(struct capture_writer *writer,
+					    capture_observer *observe, void *context);
 
 // Returns the record's id. Strings are copied.
 uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record);

@@ -141,10 +141,16 @@ void namer_add(struct namer *namer, uint32_t frame, const struct binary *binary,
 		vector_push(&namer->gathered, (struct request){ binary, address, frame });
 }
 
+void namer_name_now(struct namer *namer)
+{
+	if (namer->gathered.count)
+		name_all(namer, &namer->gathered);
+}
+
 void namer_submit(struct namer *namer)
 {
 	if (!namer->has_thread)
-		name_all(namer, &namer->gathered);
+		namer_name_now(namer);
 	if (!namer->gathered.count)
 		return;
 	pthread_mutex_lock(&namer->lock);

@@ -15,5 +15,7 @@ void namer_destroy(struct namer *namer);
 void namer_add(struct namer *namer, uint32_t frame, const struct binary *binary, uint64_t address);
 // Hands the queue to the thread. That costs a wake-up, so let frames gather in between.
 void namer_submit(struct namer *namer);
+// Names the queue on the calling thread instead. Do not mix it with submitting frames.
+void namer_name_now(struct namer *namer);
 // Submits, then waits for up to `timeout_ns`. Returns whether every frame is named.
 bool namer_wait(struct namer *namer, uint64_t timeout_ns);

@@ -107,6 +107,7 @@ static struct recorded_stack user_stack(struct recorder *recorder, struct proces
 		.id = stacks_add_user(&recorder->stacks, root, process, recorder->frames,
 				      result.depth),
 		.root = root,
+		.depth = result.depth,
 		.missing = result.whole ? 0 : result.missing,
 	};
 }
@@ -123,6 +124,9 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	if (!lacks_user_stack(process, raw))
 		stack = user_stack(recorder, process, raw);
 	stack.id = stacks_add_kernel(&recorder->stacks, stack.id, raw->kernel_frames);
+	stack.depth += raw->kernel_frames.size / sizeof(uint64_t);
+	if (recorder->names_at_once)
+		namer_name_now(recorder->stacks.namer);
 	return stack;
 }
 

@@ -20,6 +20,7 @@ struct raw_stack {
 struct recorded_stack {
 	uint32_t id;
 	enum capture_root root;
+	size_t depth; // frames, the kernel's included
 	uint64_t missing; // if it was cut for want of stack bytes: their address
 };
 
@@ -29,6 +30,7 @@ struct recorder {
 	struct notes notes;
 	struct tasks tasks;
 	uint64_t samples, truncated, lost;
+	bool names_at_once; // set before the first stack: each frame is named before its first use
 	// If set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;

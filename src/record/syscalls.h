@@ -3,6 +3,7 @@
 // selection has. Use it from the recording thread.
 #pragma once
 
+#include "record/call_filter.h"
 #include "record/recorder.h"
 #include "syscall/selection.h"
 #include "target/scope.h"
@@ -18,6 +19,19 @@ struct trace_setup {
 	bool stacks;
 	bool kernel_stacks;
 };
+
+// Of `setup`, it reads the recorder, the scope and `stacks`. It borrows those and `filter`, and has
+// the recorder name frames at once.
+struct syscalls *syscalls_create(const struct trace_setup *setup, const struct call_filter *filter);
+void syscalls_destroy(struct syscalls *syscalls);
+// Call it often: it announces the calls that have blocked.
+void syscalls_tick(struct syscalls *syscalls);
+// Whether the filter's `most_calls` have been written, so that nothing more will be.
+bool syscalls_done(const struct syscalls *syscalls);
+// After the engine's last event: writes the calls that are still open.
+void syscalls_finish(struct syscalls *syscalls);
+
+// The rest is for engines.
 
 // `call` has the entry's copies. `stack` is NULL if none was asked for.
 void syscalls_enter(struct syscalls *syscalls, struct task_event event,

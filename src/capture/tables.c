@@ -1,0 +1,93 @@
+#include "capture/tables.h"
+
+void capture_tables_init(struct capture *capture)
+{
+	vector_resize(&capture->events, 1);
+	vector_resize(&capture->images, 1);
+	vector_resize(&capture->tasks, 1);
+	vector_resize(&capture->frames, 1);
+	vector_resize(&capture->functions, 1);
+	vector_resize(&capture->places, 1);
+	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
+		vector_push(&capture->stacks, (struct capture_stack){ .root = root });
+}
+
+void capture_tables_deinit(struct capture *capture)
+{
+	vector_free(&capture->events);
+	vector_free(&capture->images);
+	vector_free(&capture->tasks);
+	vector_free(&capture->frames);
+	vector_free(&capture->stacks);
+	vector_free(&capture->functions);
+	vector_free(&capture->places);
+	vector_free(&capture->notes);
+}
+
+static void count_sample(struct capture *capture, uint32_t stack, uint64_t time_ns)
+{
+	struct capture_totals *totals = &capture->totals;
+	totals->samples++;
+	totals->by_root[capture->stacks.items[stack].root]++;
+	totals->duration_ns = MAX(totals->duration_ns, time_ns);
+}
+
+bool capture_absorb(struct capture *capture, struct capture_record *record)
+{
+	switch (record->kind) {
+	case CAPTURE_META:
+		capture->meta = record->meta;
+		return false;
+	case CAPTURE_EVENT:
+		vector_push(&capture->events, record->event);
+		return false;
+	case CAPTURE_IMAGE:
+		vector_push(&capture->images, record->image);
+		return false;
+	case CAPTURE_TASK:
+		vector_push(&capture->tasks, record->task);
+		return false;
+	case CAPTURE_FRAME:
+		record->frame.place = 0;
+		vector_push(&capture->frames, record->frame);
+		return false;
+	case CAPTURE_STACK:
+		record->stack.root = capture->stacks.items[record->stack.parent].root;
+		vector_push(&capture->stacks, record->stack);
+		return false;
+	case CAPTURE_FUNCTION:
+		vector_push(&capture->functions, record->function);
+		return false;
+	case CAPTURE_PLACE:
+		record->place.outer = capture->frames.items[record->place.frame].place;
+		capture->frames.items[record->place.frame].place = capture->places.count;
+		vector_push(&capture->places, record->place);
+		return false;
+	case CAPTURE_NOTE:
+		vector_push(&capture->notes, record->note.text);
+		return false;
+	case CAPTURE_END:
+		capture->end = record->end;
+		capture->totals.duration_ns = record->end.duration_ns;
+		return false;
+	case CAPTURE_SAMPLE:
+		count_sample(capture, record->sample.stack, record->sample.time_ns);
+		return true;
+	case CAPTURE_TRACE:
+		capture->is_trace = true;
+		capture->trace = record->trace;
+		return false;
+	case CAPTURE_SYSCALL:
+		if (record->syscall.state != CAPTURE_SYSCALL_OPEN)
+			count_sample(capture, record->syscall.stack, record->syscall.time_ns);
+		return true;
+	case CAPTURE_LOSS:
+		if (record->loss.kind == CAPTURE_LOSS_THROTTLE)
+			capture->totals.throttles += record->loss.count;
+		else
+			capture->totals.lost += record->loss.count;
+		return true;
+	default:
+		return true;
+	}
+}

@@ -1,0 +1,48 @@
+// What is remembered of a capture's records, as they are read or written: the definitions, in tables
+// where an id is an index, and some sums. Use it from one thread at a time.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "capture/records.h"
+
+// Sums over the records read so far.
+struct capture_totals {
+	uint64_t samples; // or system calls
+	uint64_t by_root[CAPTURE_ROOT_LIMIT]; // samples, by how their stack ends
+	uint64_t lost, throttles;
+	uint64_t duration_ns; // without an end record, the time of the last sample
+};
+
+struct capture {
+	char *name; // for messages
+	uint32_t version;
+	struct capture_meta meta;
+
+	// Item 0 of each is zeroed, and stands for "none".
+	VECTOR(struct capture_event) events;
+	VECTOR(struct capture_image) images;
+	VECTOR(struct capture_task) tasks;
+	VECTOR(struct capture_frame) frames;
+	VECTOR(struct capture_stack) stacks;
+	VECTOR(struct capture_function) functions;
+	VECTOR(struct capture_place) places;
+
+	VECTOR(const char *) notes;
+	bool is_trace;
+	struct capture_trace trace;
+	struct capture_totals totals;
+	struct capture_end end; // zeroed if there is none
+	// Once capture_next() has ended: NULL, or why the capture stops early. All that came
+	// before that point is sound.
+	struct error *damage;
+
+	struct capture_decoder *decoder; // NULL in a writer's mirror
+};
+
+void capture_tables_init(struct capture *capture);
+void capture_tables_deinit(struct capture *capture);
+
+// Adds a record whose ids are valid, borrowing its strings. Returns whether it is one that happens
+// at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal or an exit.
+bool capture_absorb(struct capture *capture, struct capture_record *record);

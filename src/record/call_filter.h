@@ -1,0 +1,29 @@
+// Which events of a trace are kept, beyond what -e selects. One filter serves a running trace and a
+// saved one. A zeroed filter keeps everything.
+#pragma once
+
+#include "base/vector.h"
+#include "syscall/call.h"
+
+struct call_filter {
+	VECTOR(pid_t) hidden_pids;
+	uint64_t delay_ns; // from the start of the trace
+	uint64_t most_calls; // after which the trace ends; 0 for no end. The caller counts them.
+
+	// These judge a call once it is over.
+	bool failures_only;
+	uint64_t least_duration_ns;
+	size_t least_depth;
+	VECTOR(const char *) paths; // borrowed globs, of which one must match
+};
+
+void call_filter_deinit(struct call_filter *filter);
+
+// `time_ns` counts from the start of the trace.
+bool call_filter_wants_event(const struct call_filter *filter, pid_t pid, uint64_t time_ns);
+
+// If so, the trace has only the calls that pass: no announcements, signals or exits.
+bool call_filter_judges_calls(const struct call_filter *filter);
+// `depth` is that of the call's stack.
+bool call_filter_wants_call(const struct call_filter *filter, const struct syscall_call *call,
+			    uint64_t duration_ns, size_t depth);
