@@ -43,11 +43,12 @@ struct error *samples_init(struct samples *samples, char *const command[], uint3
 	samples->recorder->observe = keep;
 	samples->recorder->observer = samples;
 
-	AUTO(sampler_cleanup) struct sampler *sampler = NULL;
-	TRY(sampler_create(samples->recorder, launch.pid, frequency_hz, &sampler));
-	TRY(launch_release(&launch));
+	struct scope scope = { .kind = SCOPE_COMMAND, .launch = &launch };
+	AUTO(engine_cleanup) struct engine *engine = NULL;
+	TRY(sampler_create(samples->recorder, &scope, frequency_hz, &engine));
+	launch_release(&launch);
 	while (!launch_poll(&launch))
-		sampler_pump(sampler, -1);
+		engine->ops->pump(engine, -1);
 	if (launch.exit_status)
 		return error_create(ECHILD, NULL, "%s exited with status %d", command[0],
 				    launch.exit_status);

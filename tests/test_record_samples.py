@@ -32,7 +32,7 @@ def test_a_known_split_is_measured(each_sonde, work):
     (event,) = records(capture, "event")
     assert event["frequency_hz"] == 999
     assert bool(event["hardware"]) == (event["name"] == "cycles")
-    assert capture.recording.stderr.count("with the cpu-clock timer") == 1 - event["hardware"]
+    assert capture.recording.stderr.count("using the cpu-clock timer") == 1 - event["hardware"]
 
 
 def test_root_sees_kernel_frames_on_top_of_the_user_stack(root_sonde, work):

@@ -46,8 +46,10 @@ struct state_layout {
 	uint8_t count; // of words; a 32-bit thread has fewer
 	uint8_t pc, by_dwarf[ARCH_MAX_REGISTERS];
 	uint8_t syscall_number, syscall_args[6], syscall_result;
-	int8_t current_syscall; // holds the call that the thread is in, or -1; itself -1 if none
-				// does
+	// The word that has the number of the call that the thread is in. If there is no such word,
+	// it is -1, and the number is in a register set of its own.
+	int8_t current_syscall;
+	uint32_t current_syscall_regset;
 };
 
 struct arch {

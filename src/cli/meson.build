@@ -6,6 +6,8 @@ sources += files(
   'reading.c',
   'record.c',
   'report.c',
+  'run.c',
+  'scope_options.c',
   'signals.c',
   'status.c',
 )

@@ -7,9 +7,10 @@
 
 struct engine {
 	const struct engine_ops *ops;
-	// Set once all the tasks that it attached to have ended. For a launched command, the launch
-	// says so instead.
-	bool ended;
+	bool ended; // all the tasks that it follows have ended
+	// The tasks cannot run without the engine. It is pumped, after its stop too, until they
+	// have all ended; destroying it kills them.
+	bool holds_target;
 };
 
 struct engine_ops {

@@ -1,34 +1,69 @@
 #include "target/launch.h"
 
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
+#define FILTER_REFUSED (-1) // in place of an errno value
+
+// Without privilege, the kernel takes a filter only from a process that gives up gaining any.
+static bool install(struct sock_fprog filter)
+{
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 ||
+	       (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+		prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
 
 static __attribute__((noreturn)) void run_when_released(int channel, char *const argv[],
 							bool spare_stdout)
 {
+	// The word to go is one byte, followed by the filter if there is one.
+	static struct sock_filter code[BPF_MAXINSNS];
 	char go;
-	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+	struct iovec parts[] = { { &go, 1 }, { code, sizeof(code) } };
+	ssize_t size = TEMP_FAILURE_RETRY(readv(channel, parts, ARRAY_LEN(parts)));
+	if (size < 1)
 		_exit(EXIT_FAILURE);
 	if (spare_stdout)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	execvp(argv[0], argv);
-	int code = errno;
-	send(channel, &code, sizeof(code), MSG_NOSIGNAL);
-	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	int failure = FILTER_REFUSED;
+	if (size == 1 || install((struct sock_fprog){ (size - 1) / sizeof(*code), code })) {
+		execvp(argv[0], argv);
+		failure = errno;
+	}
+	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
+	_exit(failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
+}
+
+// The command is our only child, but a shell that became sonde by exec may have had others. So this
+// is called before and after, and leaves the difference.
+static void measure_children(struct launch *launch)
+{
+	struct rusage usage = { 0 };
+	getrusage(RUSAGE_CHILDREN, &usage);
+	launch->user_ns = timeval_ns(usage.ru_utime) - launch->user_ns;
+	launch->system_ns = timeval_ns(usage.ru_stime) - launch->system_ns;
 }
 
 struct error *launch_init(struct launch *launch, char *const argv[], bool spare_stdout)
 {
 	*launch = (struct launch){ .program = argv[0], .channel = -1 };
 	int ends[2];
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_create(errno, "raise the limit on open files with `ulimit -n`",
 				    "cannot start %s: %m", argv[0]);
 	AUTO_CLOSE int ours = ends[0];
@@ -44,6 +79,7 @@ struct error *launch_init(struct launch *launch, char *const argv[], bool spare_
 	// Had we inherited SIG_IGN, the kernel would discard the exit status.
 	signal(SIGCHLD, SIG_DFL);
 	launch->channel = take_fd(&ours);
+	measure_children(launch);
 	return NULL;
 }
 
@@ -68,48 +104,56 @@ static struct error *exec_error(int code, const char *program)
 	return error_create(code, remedy, "cannot run %s: %m", program);
 }
 
-struct error *launch_release(struct launch *launch)
+void launch_release(struct launch *launch)
 {
-	AUTO_CLOSE int channel = take_fd(&launch->channel);
-	int code;
-	send(channel, "", 1, MSG_NOSIGNAL);
-	if (TEMP_FAILURE_RETRY(read(channel, &code, sizeof(code))) != sizeof(code))
+	char go = 0;
+	struct iovec parts[] = {
+		{ &go, 1 },
+		{ launch->filter.filter, launch->filter.len * sizeof(struct sock_filter) },
+	};
+	sendmsg(launch->channel, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 },
+		MSG_NOSIGNAL);
+	launch->released = true;
+}
+
+struct error *launch_check(struct launch *launch)
+{
+	int failure;
+	ssize_t size = recv(launch->channel, &failure, sizeof(failure), MSG_DONTWAIT);
+	if (size < 0 && errno == EAGAIN)
+		return NULL;
+	close(take_fd(&launch->channel));
+	if (size != sizeof(failure))
 		return NULL; // exec closed the other end
-	launch_wait(launch);
-	return exec_error(code, launch->program);
+	if (failure == FILTER_REFUSED)
+		return error_create(EPERM, "leave out -e", "cannot give %s a seccomp filter",
+				    launch->program);
+	return exec_error(failure, launch->program);
 }
 
-static uint64_t timeval_ns(struct timeval time)
+void launch_set_ended(struct launch *launch, int status)
 {
-	return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
-}
-
-static bool reap(struct launch *launch, int flags)
-{
-	int status;
-	struct rusage usage;
-	if (launch->ended || TEMP_FAILURE_RETRY(wait4(launch->pid, &status, flags, &usage)) <= 0)
-		return launch->ended;
 	launch->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-	launch->user_ns = timeval_ns(usage.ru_utime);
-	launch->system_ns = timeval_ns(usage.ru_stime);
-	return launch->ended = true;
+	measure_children(launch);
+	launch->ended = true;
 }
 
 bool launch_poll(struct launch *launch)
 {
-	return reap(launch, WNOHANG);
-}
-
-void launch_wait(struct launch *launch)
-{
-	reap(launch, 0);
+	// Look first: if another of our threads traces the process, its stops would come here too.
+	siginfo_t info = { 0 };
+	int status;
+	if (!launch->ended && !launch->reaped_elsewhere &&
+	    waitid(P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid &&
+	    info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED &&
+	    waitpid(launch->pid, &status, WNOHANG) > 0)
+		launch_set_ended(launch, status);
+	return launch->ended;
 }
 
 void launch_deinit(struct launch *launch)
 {
-	if (launch->channel < 0)
-		return;
-	close(take_fd(&launch->channel));
-	launch_wait(launch);
+	fd_cleanup(&launch->channel);
+	if (launch->pid > 0 && !launch->released && !launch->ended)
+		TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
 }

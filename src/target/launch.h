@@ -2,29 +2,40 @@
 // descriptors are still those that it inherited, and waits while an engine attaches to it.
 #pragma once
 
-#include <sys/resource.h>
+#include <linux/filter.h>
 
 #include "base/error.h"
 
 struct launch {
 	pid_t pid;
 	const char *program; // borrowed
-	int channel; // owned; to the waiting process, until it is released
+	int channel; // owned; to the process, until it has reached its exec
+	bool released;
+	struct sock_fprog filter; // borrowed; if set, the process installs it with seccomp
+	_Atomic bool reaped_elsewhere; // a tracer waits for the process, and tells us of its end
 
-	// Valid once `ended`.
-	bool ended;
-	int exit_status; // as a shell gives it: 128+N for signal N, 126 or 127 if it could not be
-			 // run
+	_Atomic bool ended; // the rest is valid once this is set
+	// As a shell gives it: 128+N for signal N, 126 or 127 if it could not be run.
+	int exit_status;
 	uint64_t user_ns, system_ns; // with those of the children that it waited for
 };
 
 // `spare_stdout` sends the command's standard output to standard error instead.
 MUST_USE struct error *launch_init(struct launch *launch, char *const argv[], bool spare_stdout);
-// Lets the process exec, and waits to hear whether it could. If not, it has ended.
-MUST_USE struct error *launch_release(struct launch *launch);
+// Lets the process exec.
+void launch_release(struct launch *launch);
+// Finds out whether it could. It never blocks, since a traced process needs us to get that far:
+// until the outcome is known, it returns NULL and launch_is_starting() holds.
+MUST_USE struct error *launch_check(struct launch *launch);
+
+static inline bool launch_is_starting(const struct launch *launch)
+{
+	return launch->channel >= 0;
+}
+
 // Whether the command has ended. It never blocks.
 bool launch_poll(struct launch *launch);
-// Blocks until it has.
-void launch_wait(struct launch *launch);
+// For whoever has reaped it. `status` is as wait(2) gives it.
+void launch_set_ended(struct launch *launch, int status);
 // A process that was never released exits. One that was is left alone.
 void launch_deinit(struct launch *launch);

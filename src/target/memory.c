@@ -41,6 +41,17 @@ size_t target_read(pid_t pid, uint64_t address, void *out, size_t size)
 	return gather(pid, out, size, &from, 1);
 }
 
+bool target_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
+{
+	struct iovec to = remote(address, size);
+	ssize_t done = process_vm_writev(pid, &(struct iovec){ (void *)bytes, size }, 1, &to, 1, 0);
+	if (done < 0 && (errno == ENOSYS || errno == EPERM)) {
+		AUTO_CLOSE int fd = proc_open(pid, "mem", O_WRONLY);
+		done = pwrite(fd, bytes, size, (off_t)address);
+	}
+	return done == (ssize_t)size;
+}
+
 void target_touch(pid_t pid, uint64_t from, uint64_t to)
 {
 	uint64_t page = getpagesize(), distance = from < to ? to - from : from - to;

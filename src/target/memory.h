@@ -1,4 +1,4 @@
-// Reads a live process's memory without stopping it. Safe in any thread.
+// A live process's memory, reached without stopping it. Safe in any thread.
 #pragma once
 
 #include <sys/types.h>
@@ -7,6 +7,9 @@
 
 // Returns how many bytes it got: it stops at the first page that cannot be read.
 size_t target_read(pid_t pid, uint64_t address, void *out, size_t size);
+
+// Writes where the process itself could. Returns whether all was written.
+bool target_write(pid_t pid, uint64_t address, const void *bytes, size_t size);
 
 // Reads one byte of each page, from `from` towards `to` in either direction, as far as it can. A
 // page that was never touched then maps the kernel's zero page, which costs the process no memory.

@@ -1,6 +1,12 @@
 sources += files(
+  'attach.c',
+  'call_filter.c',
   'launch.c',
   'mapped_file.c',
   'memory.c',
   'proc.c',
+  'repair.c',
+  'tracee.c',
+  'tracee_call.c',
+  'tracer.c',
 )

@@ -1,5 +1,6 @@
 #include "target/proc.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -83,6 +84,29 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 		if (parse_mapping(line, &mapping))
 			visit(context, &mapping);
 	return true;
+}
+
+char proc_state(pid_t tid)
+{
+	AUTO_BUFFER struct buffer stat = { 0 };
+	pid_t number = proc_number(tid);
+	file_read(&stat, "/proc/%d/task/%d/stat", number, number);
+	const char *name_end = strrchr(buffer_text(&stat), ')');
+	return (char)(name_end && name_end[1] ? name_end[2] : 0);
+}
+
+struct id_list proc_threads(pid_t pid)
+{
+	struct id_list tids = { 0 };
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", proc_number(pid));
+	DIR *dir = opendir(path);
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		if (entry->d_name[0] != '.')
+			vector_push(&tids, (pid_t)strtol(entry->d_name, NULL, 10));
+	}
+	if (dir)
+		closedir(dir);
+	return tids;
 }
 
 bool proc_read_status(pid_t tid, struct proc_status *ret)

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/build_id.h"
+#include "base/vector.h"
 
 #define COMM_SIZE 16
 
@@ -28,6 +29,22 @@ int proc_open(pid_t pid, const char *name, int flags);
 // Visits the mappings by rising address. False if they cannot be read.
 bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct target_mapping *),
 		       void *context);
+
+// The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
+char proc_state(pid_t tid);
+
+struct id_list {
+	pid_t *items; // a VECTOR
+	size_t count, capacity;
+};
+
+static inline void id_list_free(struct id_list *list)
+{
+	vector_free(list);
+}
+
+// The threads of a process; none if it is gone.
+struct id_list proc_threads(pid_t pid);
 
 struct proc_status {
 	char comm[COMM_SIZE];

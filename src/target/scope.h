@@ -1,8 +1,8 @@
 // Which tasks are to be measured.
 #pragma once
 
-#include "base/vector.h"
 #include "target/launch.h"
+#include "target/proc.h"
 
 enum scope_kind {
 	SCOPE_COMMAND, // from its exec on
@@ -17,8 +17,8 @@ struct scope {
 	// Borrowed; it has yet to exec. With any other kind it may be NULL, and otherwise only says
 	// how long to measure.
 	struct launch *launch;
-	VECTOR(pid_t) ids;
+	struct id_list ids;
 	const char *cgroup; // borrowed; a directory of a cgroup file system
-	VECTOR(int) cpus; // if there are any: only while a task runs on one of these
+	struct id_list cpus; // if there are any: only while a task runs on one of these
 	bool no_inherit; // leave out the threads and children that the tasks start
 };

@@ -6,7 +6,7 @@
 // it had left, a transfer that was cut short is completed, and either counts as one call.
 //
 // The thread that creates a tracer makes all calls on it, and is the only one to wait for children
-// while it lasts. If we die the tracees run on, unless `kill_on_exit` is set.
+// while it lasts. If we die or leave, the tracees run on, unless `kill_on_exit` is set.
 #pragma once
 
 #include <signal.h>
@@ -69,7 +69,7 @@ struct tracer_options {
 	struct launch *launch; // borrowed; it is told when its process ends. May be NULL.
 	enum tracee_pace pace;
 	bool follows_children; // and threads
-	bool kill_on_exit;
+	bool kill_on_exit; // for tracees that cannot do without us; it also turns seccomp stops on
 };
 
 struct tracer;

@@ -43,18 +43,17 @@ struct error *probe_cycles(void)
 	};
 	AUTO_CLOSE int fd = event_open(&attr, 0, -1);
 	if (fd == -ENOENT || fd == -ENODEV)
-		return error_create(-fd, NULL, "this machine has no hardware cycle counter");
+		return error_create(-fd, NULL, "this machine has no cycle counter");
 	if (fd == -EOPNOTSUPP)
-		return error_create(-fd, NULL, "the hardware cycle counter cannot take samples");
+		return error_create(-fd, NULL, "the cycle counter cannot take samples");
 	if (fd < 0)
-		return error_create(-fd, NULL, "the hardware cycle counter does not open (%m)");
+		return error_create(-fd, NULL, "the cycle counter does not open (%m)");
 
 	AUTO(ring_deinit) struct ring ring = { 0 };
 	int code = -ring_init(&ring, fd, getpagesize());
 	if (code)
-		return error_create(code, NULL, "the hardware cycle counter gets no buffer (%m)");
+		return error_create(code, NULL, "the cycle counter gets no buffer (%m)");
 	if (!spin_until_sample(&ring))
-		return error_create(ETIME, NULL,
-				    "the hardware cycle counter opens but never fires");
+		return error_create(ETIME, NULL, "the cycle counter opens but never fires");
 	return NULL;
 }

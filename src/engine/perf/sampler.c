@@ -17,6 +17,8 @@
 #define LONGEST_PAUSE_NS (8 * NS_PER_MS)
 
 struct sampler {
+	struct engine engine;
+	const struct launch *launch;
 	struct recorder *recorder;
 	struct streams streams;
 	uint32_t event; // in the capture
@@ -64,45 +66,6 @@ static struct perf_event_attr sampling_attr(bool hardware, uint32_t frequency_hz
 		.mmap2 = true,
 		.build_id = true,
 	};
-}
-
-struct error *sampler_create(struct recorder *recorder, pid_t pid, uint32_t frequency_hz,
-			     struct sampler **ret)
-{
-	AUTO(sampler_cleanup) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
-	sampler->recorder = recorder;
-	sampler->pause_ns = SHORTEST_PAUSE_NS;
-
-	AUTO(error_cleanup) struct error *no_cycles = probe_cycles();
-	frequency_hz = allowed_frequency(&recorder->notes, frequency_hz);
-	struct perf_event_attr wanted = sampling_attr(!no_cycles, frequency_hz);
-	TRY(streams_init(&sampler->streams, &wanted, pid));
-
-	const struct perf_event_attr *attr = &sampler->streams.attr;
-	if (no_cycles)
-		notes_add(&recorder->notes, "sampling with the cpu-clock timer: %s",
-			  no_cycles->cause);
-	if (attr->sample_stack_user < STACK_COPY)
-		notes_add(&recorder->notes,
-			  "locked memory is short, so stacks are cut at %u KiB; raise `ulimit -l`",
-			  attr->sample_stack_user >> 10);
-	struct capture_event event = {
-		.name = is_timer(attr) ? "cpu-clock" : "cycles",
-		.unit = is_timer(attr) ? "nanoseconds" : "cycles",
-		.frequency_hz = frequency_hz,
-		.hardware = !is_timer(attr),
-		.user_only = attr->exclude_kernel,
-	};
-	sampler->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT, .event = event);
-	*ret = TAKE(sampler);
-	return NULL;
-}
-
-void sampler_destroy(struct sampler *sampler)
-{
-	if (sampler)
-		streams_deinit(&sampler->streams);
-	free(sampler);
 }
 
 // The kernel's copy ends at the first page that is not resident, such as the middle of a large
@@ -208,8 +171,9 @@ static void handle_record(void *context, const struct perf_record *record)
 	sampler->pause_ns = SHORTEST_PAUSE_NS;
 }
 
-bool sampler_pump(struct sampler *sampler, int wake_fd)
+static bool pump(struct engine *engine, int wake_fd)
 {
+	struct sampler *sampler = (struct sampler *)engine;
 	bool woken = streams_wait(&sampler->streams, wake_fd, sampler->pause_ns);
 	sampler->pause_ns = MIN(2 * sampler->pause_ns, LONGEST_PAUSE_NS);
 	streams_drain(&sampler->streams, handle_record, sampler);
@@ -221,16 +185,18 @@ static const char *unseen_cause(const struct sampler *sampler)
 	if (sampler->recorder->tasks.hidden)
 		return "in programs that only root may sample, or in the kernel";
 	if (sampler->streams.attr.exclude_kernel)
-		return "mostly in the kernel, which only root may sample";
+		return "kernel time, which takes root";
 	if (sampler->recorder->lost)
 		return "mostly in lost samples";
 	if (sampler->recorder->tasks.births)
-		return "the last moments of each thread, which are shorter than a sampling period";
-	return "start, exit, and moments when the timer was held up";
+		return "each thread's last moments";
+	return "start, exit and timer delays";
 }
 
-void sampler_stop(struct sampler *sampler, const struct launch *launch, struct capture_end *end)
+static void stop(struct engine *engine, struct capture_end *end)
 {
+	struct sampler *sampler = (struct sampler *)engine;
+	const struct launch *launch = sampler->launch;
 	struct recorder *recorder = sampler->recorder;
 	const struct perf_event_attr *attr = &sampler->streams.attr;
 	struct event_totals totals = streams_stop(&sampler->streams);
@@ -242,10 +208,52 @@ void sampler_stop(struct sampler *sampler, const struct launch *launch, struct c
 						     totals.lost - recorder->lost });
 
 	// The event misses setuid programs, and the exit status misses children that were orphaned.
-	end->cpu_ns = MAX(totals.running_ns, launch->user_ns + launch->system_ns);
+	end->cpu_ns =
+		MAX(totals.running_ns, launch->ended ? launch->user_ns + launch->system_ns : 0);
 	if (is_timer(attr))
 		end->unseen_ns = end->cpu_ns - MIN(sampler->weight, end->cpu_ns);
-	else if (attr->exclude_kernel)
+	else if (attr->exclude_kernel && launch->ended)
 		end->unseen_ns = launch->system_ns;
 	end->unseen_cause = unseen_cause(sampler);
+}
+
+static void destroy(struct engine *engine)
+{
+	streams_deinit(&((struct sampler *)engine)->streams);
+	free(engine);
+}
+
+struct error *sampler_create(struct recorder *recorder, const struct scope *scope,
+			     uint32_t frequency_hz, struct engine **ret)
+{
+	static const struct engine_ops ops = { pump, stop, destroy };
+	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+	AUTO(engine_cleanup) struct engine *engine = &sampler->engine;
+	engine->ops = &ops;
+	sampler->launch = scope->launch;
+	sampler->recorder = recorder;
+	sampler->pause_ns = SHORTEST_PAUSE_NS;
+
+	AUTO(error_cleanup) struct error *no_cycles = probe_cycles();
+	frequency_hz = allowed_frequency(&recorder->notes, frequency_hz);
+	struct perf_event_attr wanted = sampling_attr(!no_cycles, frequency_hz);
+	TRY(streams_init(&sampler->streams, &wanted, scope->launch->pid));
+
+	const struct perf_event_attr *attr = &sampler->streams.attr;
+	if (no_cycles)
+		notes_add(&recorder->notes, "using the cpu-clock timer: %s", no_cycles->cause);
+	if (attr->sample_stack_user < STACK_COPY)
+		notes_add(&recorder->notes,
+			  "locked memory is short, so stacks are cut at %u KiB; raise `ulimit -l`",
+			  attr->sample_stack_user >> 10);
+	struct capture_event event = {
+		.name = is_timer(attr) ? "cpu-clock" : "cycles",
+		.unit = is_timer(attr) ? "nanoseconds" : "cycles",
+		.frequency_hz = frequency_hz,
+		.hardware = !is_timer(attr),
+		.user_only = attr->exclude_kernel,
+	};
+	sampler->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT, .event = event);
+	*ret = TAKE(engine);
+	return NULL;
 }

@@ -1,0 +1,4 @@
+sources += files(
+  'syscalls.c',
+  'watch.c',
+)

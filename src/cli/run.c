@@ -1,0 +1,256 @@
+#include "cli/run.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/scope_options.h"
+
+#define STATUS_DELAY_NS (500 * NS_PER_MS)
+#define STATUS_PERIOD_NS (250 * NS_PER_MS)
+// A signal that was sent to our whole process group has had its effect on most targets by then.
+#define SIGNAL_DELAY_NS (100 * NS_PER_MS)
+#define QUIT_PATIENCE_NS (2 * NS_PER_S)
+#define NAMES_PATIENCE_NS (2 * NS_PER_S)
+#define STRAGGLER_PATIENCE_NS NS_PER_S
+
+static void say_notes(struct run *run)
+{
+	for (const char *text; (text = notes_get(&run->recorder->notes, run->notes_said));) {
+		run->notes_said++;
+		if (!run->quiet)
+			cli_say("%s", text);
+	}
+}
+
+void run_begin_capture(struct run *run, const char *engine_name)
+{
+	recorder_destroy(run->recorder);
+	capture_writer_destroy(run->writer);
+	run->writer = capture_writer_create(run->file.fd, run->file.name);
+	AUTO(scope_words_free) char **words = scope_words(&run->scope, run->command);
+	run->recorder = recorder_create(run->writer, engine_name, words);
+}
+
+static bool command_runs(struct run *run)
+{
+	return run->command && !launch_poll(&run->launch);
+}
+
+static bool engine_is_needed(const struct run *run)
+{
+	return run->engine && run->engine->holds_target && !run->engine->ended;
+}
+
+// Waits for a moment, and does what has to be done whether or not we are measuring.
+static bool pump(struct run *run)
+{
+	struct pollfd wake = { .fd = run->signals.fd, .events = POLLIN };
+	if (!(run->engine ? run->engine->ops->pump(run->engine, wake.fd) : poll(&wake, 1, -1) > 0))
+		return false;
+	signals_read(&run->signals);
+	if (run->signals.suspend) {
+		status_hide(&run->status);
+		// A traced target gets its own Ctrl-Z only through us.
+		for (uint64_t since_ns = now_ns();
+		     run->engine && now_ns() - since_ns < SIGNAL_DELAY_NS;) {
+			if (run->engine->ops->pump(run->engine, wake.fd))
+				signals_read(&run->signals);
+		}
+		signals_suspend(&run->signals);
+	}
+	return true;
+}
+
+static struct error *start(struct run *run)
+{
+	bool to_stdout = run->output && string_equal(run->output, "-");
+	if (run->command) {
+		TRY(launch_init(&run->launch, run->command, to_stdout));
+		run->scope.launch = &run->launch;
+	}
+	TRY(signals_init(&run->signals));
+	cli_raise_file_limit();
+	TRY(capture_output_init(&run->file, run->output ?: "/dev/null"));
+	TRY(run->ops->start(run));
+	return capture_writer_flush(run->writer);
+}
+
+static struct error *start_command(struct run *run)
+{
+	launch_release(&run->launch);
+	for (;;) {
+		TRY(launch_check(&run->launch));
+		if (!launch_is_starting(&run->launch) || run->signals.quit)
+			return NULL;
+		pump(run);
+	}
+}
+
+static void show_progress(struct run *run, uint64_t elapsed_ns)
+{
+	const struct recorder *recorder = run->recorder;
+	status_show(&run->status,
+		    "sonde: %.1f s, %" PRIu64 " samples, %" PRIu64 " truncated, %" PRIu64
+		    " lost, %" PRIu64 " KiB; Ctrl-C stops",
+		    (double)elapsed_ns / NS_PER_S, recorder->samples, recorder->truncated,
+		    recorder->lost, capture_writer_size(run->writer) >> 10);
+}
+
+static bool target_has_ended(struct run *run, bool woken)
+{
+	if (!run->command)
+		return run->engine->ended;
+	if (woken)
+		launch_poll(&run->launch);
+	return run->launch.ended && !engine_is_needed(run);
+}
+
+// After we were told to quit at `quit_ns`, the command gets its chance to end as it sees fit.
+static bool patience_has_ended(struct run *run, uint64_t quit_ns)
+{
+	struct signals *signals = &run->signals;
+	uint64_t waited_ns = now_ns() - quit_ns;
+	if (!command_runs(run))
+		return !run->command || waited_ns >= SIGNAL_DELAY_NS;
+	if (!signals->quit_was_shared && waited_ns >= SIGNAL_DELAY_NS) {
+		kill(run->launch.pid, signals->quit);
+		signals->quit_was_shared = true;
+	}
+	return waited_ns >= QUIT_PATIENCE_NS;
+}
+
+static void explain_wait(struct run *run, uint64_t *since_ns)
+{
+	*since_ns = *since_ns ?: now_ns();
+	if (*since_ns == UINT64_MAX || now_ns() - *since_ns < STRAGGLER_PATIENCE_NS)
+		return;
+	*since_ns = UINT64_MAX;
+	cli_say("%s has ended, but left processes that cannot run without sonde; Ctrl-C kills them",
+		run->launch.program);
+}
+
+static struct error *follow(struct run *run)
+{
+	uint64_t status_due_ns = STATUS_DELAY_NS, quit_ns = 0, stragglers_ns = 0;
+	for (bool woken = true; !target_has_ended(run, woken) && !run->is_done;) {
+		woken = pump(run);
+		TRY(recorder_tick(run->recorder));
+		if (run->ops->tick)
+			TRY(run->ops->tick(run));
+
+		uint64_t elapsed_ns = now_ns() - run->recorder->start_ns;
+		if (run->shows_status && !run->quiet && elapsed_ns >= status_due_ns) {
+			show_progress(run, elapsed_ns);
+			status_due_ns = elapsed_ns + STATUS_PERIOD_NS;
+		}
+		if (run->launch.ended && engine_is_needed(run))
+			explain_wait(run, &stragglers_ns);
+		if (run->signals.quit)
+			run->is_done |= patience_has_ended(run, quit_ns = quit_ns ?: now_ns());
+		run->is_done |= run->duration_ns && elapsed_ns >= run->duration_ns;
+	}
+	return NULL;
+}
+
+// Only a debuginfod server can make this take long.
+static void wait_for_names(struct run *run)
+{
+	unsigned quits = run->signals.quits;
+	if (recorder_wait_for_names(run->recorder, NAMES_PATIENCE_NS))
+		return;
+	if (!run->quiet)
+		cli_say("waiting for debug information; Ctrl-C goes on without downloading it");
+	while (!recorder_wait_for_names(run->recorder, 50 * NS_PER_MS)) {
+		signals_read(&run->signals);
+		if (run->signals.quits > quits)
+			image_cancel_downloads();
+	}
+}
+
+static int exit_status(const struct run *run)
+{
+	if (run->launch.ended)
+		return run->launch.exit_status;
+	return run->command && run->signals.quit ? 128 + run->signals.quit : EXIT_SUCCESS;
+}
+
+static struct error *measure(struct run *run)
+{
+	struct error *err = capture_output_commit(&run->file);
+	say_notes(run);
+	err = err ?: follow(run);
+	status_hide(&run->status);
+	struct capture_end end = {
+		.duration_ns = now_ns() - run->recorder->start_ns,
+		.exit_status = exit_status(run),
+	};
+	run->engine->ops->stop(run->engine, &end);
+	TRY(err);
+	if (run->ops->finish)
+		TRY(run->ops->finish(run));
+	wait_for_names(run);
+	TRY(recorder_finish(run->recorder, &end));
+	say_notes(run);
+	if (command_runs(run))
+		cli_say("recording has stopped, but %s (pid %d) is still running",
+			run->launch.program, run->launch.pid);
+	if (run->ops->summarize)
+		run->ops->summarize(run);
+	return NULL;
+}
+
+// An editor or a prompt takes Ctrl-C in its stride, and would lose the terminal if we left.
+static bool must_leave(struct run *run)
+{
+	struct signals *signals = &run->signals;
+	run->is_interactive |= signals->quit_was_typed && terminal_is_taken(STDIN_FILENO);
+	if (signals->quit_was_typed && run->is_interactive && command_runs(run))
+		signals_forget_quit(signals);
+	return signals->quit;
+}
+
+// The end of the recording is no reason to end the command, nor to return before it has.
+static int see_command_out(struct run *run)
+{
+	if (!engine_is_needed(run))
+		engine_destroy(TAKE(run->engine));
+	while ((command_runs(run) || engine_is_needed(run)) && !must_leave(run))
+		pump(run);
+	if (command_runs(run) && !run->signals.quit_was_shared)
+		kill(run->launch.pid, run->signals.quit);
+	return exit_status(run);
+}
+
+static int run_through(struct run *run)
+{
+	if (cli_finish(start(run)))
+		return EXIT_FAILURE;
+	if (run->command && cli_finish(start_command(run))) {
+		run->engine->ops->stop(run->engine, &(struct capture_end){ 0 });
+		return see_command_out(run);
+	}
+	if (cli_finish(measure(run)))
+		return see_command_out(run) ?: EXIT_FAILURE;
+	return see_command_out(run);
+}
+
+int run_main(struct run *run, const struct run_ops *ops)
+{
+	run->ops = ops;
+	run->file.fd = run->signals.fd = run->launch.channel = -1;
+	int status = run_through(run);
+	engine_destroy(TAKE(run->engine));
+	if (ops->release)
+		ops->release(run);
+	recorder_destroy(run->recorder);
+	capture_writer_destroy(run->writer);
+	capture_output_deinit(&run->file);
+	signals_deinit(&run->signals);
+	launch_deinit(&run->launch);
+	id_list_free(&run->scope.ids);
+	id_list_free(&run->scope.cpus);
+	return status;
+}

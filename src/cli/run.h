@@ -1,0 +1,54 @@
+// What the commands that measure share: they launch a command or attach to tasks, drive an engine
+// until those end or the user has had enough, and complete the capture.
+#pragma once
+
+#include "capture/output.h"
+#include "cli/signals.h"
+#include "cli/status.h"
+#include "record/engine.h"
+#include "record/recorder.h"
+
+struct run {
+	// The command sets these. Either `command` or the scope names something to measure.
+	char **command;
+	struct scope scope;
+	const char *output; // where the capture goes; NULL for nowhere
+	uint64_t duration_ns; // 0 for no limit
+	bool quiet, shows_status;
+	bool is_done; // a hook sets it to end the measuring
+
+	// For the hooks.
+	struct capture_output file;
+	struct capture_writer *writer;
+	struct recorder *recorder;
+	struct engine *engine;
+
+	// The rest is private.
+	const struct run_ops *ops;
+	struct launch launch;
+	struct signals signals;
+	struct status status;
+	size_t notes_said;
+	bool is_interactive;
+};
+
+// All but `start` may be NULL.
+struct run_ops {
+	// Calls run_begin_capture(), and sets `engine`. The command has yet to exec.
+	struct error *(*start)(struct run *run);
+	// After each pump.
+	struct error *(*tick)(struct run *run);
+	// After the engine's last events, before the capture ends.
+	struct error *(*finish)(struct run *run);
+	// After it has ended.
+	void (*summarize)(struct run *run);
+	// Frees what refers to the recorder, once the engine is gone. It comes even if `start` did
+	// not.
+	void (*release)(struct run *run);
+};
+
+// Creates `writer` and `recorder`. Call it again to start afresh for another engine.
+void run_begin_capture(struct run *run, const char *engine_name);
+
+// Does it all, frees the scope, and returns the exit status.
+int run_main(struct run *run, const struct run_ops *ops);

@@ -1,0 +1,227 @@
+#include "engine/ptrace/syscalls.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "engine/ptrace/watch.h"
+#include "syscall/copy.h"
+#include "target/call_filter.h"
+#include "target/memory.h"
+
+#define PUMP_MS 20
+
+struct syscall_engine {
+	struct watch watch;
+	struct trace_setup setup;
+	struct sock_fprog filter;
+	struct buffer copies;
+	bool is_stopped; // we only keep the target going
+};
+
+// Calls that change what the recorder knows of a process, which we watch even if not selected.
+enum side_effect {
+	NO_EFFECT,
+	MAPS_CODE,
+	RENAMES,
+};
+
+static enum side_effect possible_effect(uint32_t abi, uint32_t number)
+{
+	if (abi != arch_native()->syscall_abi)
+		return NO_EFFECT;
+	if (number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect)
+		return MAPS_CODE;
+	return number == SYS_prctl ? RENAMES : NO_EFFECT;
+}
+
+static enum side_effect effect_of(const struct syscall_engine *engine,
+				  const struct syscall_call *call)
+{
+	enum side_effect effect = possible_effect(call->abi, call->number);
+	if (effect == MAPS_CODE && engine->setup.stacks && call->args[2] & PROT_EXEC)
+		return effect;
+	return effect == RENAMES && call->args[0] == PR_SET_NAME ? effect : NO_EFFECT;
+}
+
+static const struct syscall_plan *plan_of(const struct syscall_engine *engine,
+					  const struct syscall_call *call)
+{
+	return syscall_selection_plan(engine->setup.selection, call->abi, call->number);
+}
+
+static size_t read_memory(void *tracee, uint64_t address, void *out, size_t size)
+{
+	return target_read(((struct tracee *)tracee)->tid, address, out, size);
+}
+
+static size_t read_fd_path(void *tracee, int fd, char *out, size_t size)
+{
+	char link[48];
+	snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(((struct tracee *)tracee)->tid),
+		 fd);
+	ssize_t length = readlink(link, out, size);
+	return MAX(length, 0);
+}
+
+static struct span copy(struct syscall_engine *engine, struct tracee *tracee,
+			const struct syscall_call *call)
+{
+	engine->copies.size = 0;
+	syscall_copy(plan_of(engine, call), call,
+		     &(struct syscall_source){ read_memory, read_fd_path, tracee },
+		     &engine->copies);
+	return (struct span){ (const uint8_t *)engine->copies.data, engine->copies.size };
+}
+
+static void at_entry(struct syscall_engine *engine, const struct stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	struct syscall_call *call = tracee->data = tracee->data ?: xmalloc(sizeof(*call));
+	*call = (struct syscall_call){ .abi = stop->entry.abi, .number = stop->entry.number };
+	memcpy(call->args, stop->entry.args, sizeof(call->args));
+	bool is_selected = plan_of(engine, call)->selected;
+	tracee->wants_exit = is_selected || effect_of(engine, call);
+	if (!is_selected)
+		return;
+
+	struct raw_stack stack;
+	bool has_stack = engine->setup.stacks && watch_stack(&engine->watch, tracee, &stack);
+	call->copies = copy(engine, tracee, call);
+	syscalls_enter(engine->setup.syscalls, watch_event(&engine->watch, stop), call,
+		       has_stack ? &stack : NULL);
+}
+
+static void at_exit(struct syscall_engine *engine, const struct stop *stop)
+{
+	struct syscall_call *call = stop->tracee->data;
+	struct tasks *tasks = &engine->watch.recorder->tasks;
+	struct task_event event = watch_event(&engine->watch, stop);
+	struct proc_status status;
+	if (!call)
+		return;
+	call->returned = true;
+	call->result = stop->result;
+	enum side_effect effect =
+		syscall_failed(call->result) ? NO_EFFECT : effect_of(engine, call);
+	if (effect == MAPS_CODE)
+		watch_mappings(&engine->watch, event,
+			       call->number == SYS_mmap ? (uint64_t)call->result : call->args[0],
+			       call->args[1]);
+	else if (effect == RENAMES && proc_read_status(event.tid, &status))
+		tasks_rename(tasks, event, status.comm);
+	if (!plan_of(engine, call)->selected)
+		return;
+	struct span copies = copy(engine, stop->tracee, call);
+	tracee_resume(stop->tracee);
+	syscalls_exit(engine->setup.syscalls, event, call->result, copies);
+}
+
+static void report(struct syscall_engine *engine, const struct stop *stop)
+{
+	struct syscalls *syscalls = engine->setup.syscalls;
+	struct task_event event = watch_event(&engine->watch, stop);
+	if (stop->kind == STOP_ENTRY)
+		at_entry(engine, stop);
+	else if (stop->kind == STOP_EXIT)
+		at_exit(engine, stop);
+	else if (stop->kind == STOP_SIGNAL)
+		syscalls_signal(
+			syscalls, event, stop->signal.info.si_signo,
+			(struct span){ (const void *)&stop->signal.info, sizeof(siginfo_t) });
+	else if (stop->kind == STOP_DEATH)
+		syscalls_thread_exit(syscalls, event, stop->status);
+	watch_follow(&engine->watch, stop);
+	if (stop->kind == STOP_EXEC)
+		syscalls_exec(syscalls, event, stop->former_tid);
+}
+
+static void handle(struct syscall_engine *engine, const struct stop *stop)
+{
+	if (!engine->is_stopped)
+		report(engine, stop);
+	if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
+		free(stop->tracee->data);
+		engine->watch.engine.ended = !tracer_count(engine->watch.tracer);
+	}
+}
+
+// The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.
+static bool pump(struct engine *base, int wake_fd)
+{
+	struct syscall_engine *engine = (struct syscall_engine *)base;
+	uint64_t deadline_ns = now_ns() + PUMP_MS * NS_PER_MS;
+	int wait_ms = PUMP_MS;
+	for (const struct stop *stop; (stop = tracer_next(engine->watch.tracer));) {
+		handle(engine, stop);
+		if (stop->kind == STOP_DEATH || stop->time_ns > deadline_ns)
+			wait_ms = 0;
+		if (stop->time_ns > deadline_ns)
+			break;
+	}
+	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
+}
+
+static void forget_calls(struct syscall_engine *engine)
+{
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(engine->watch.tracer, &cursor));)
+		free(TAKE(tracee->data));
+}
+
+static void stop(struct engine *base, struct capture_end *end UNUSED)
+{
+	struct syscall_engine *engine = (struct syscall_engine *)base;
+	engine->is_stopped = true;
+	forget_calls(engine);
+	if (!base->holds_target)
+		tracer_detach_all(engine->watch.tracer);
+}
+
+static void destroy(struct engine *base)
+{
+	struct syscall_engine *engine = (struct syscall_engine *)base;
+	forget_calls(engine);
+	watch_deinit(&engine->watch);
+	buffer_free(&engine->copies);
+	free(engine->filter.filter);
+	free(engine);
+}
+
+static bool must_stop_for(const void *context, uint32_t abi, uint32_t number)
+{
+	const struct trace_setup *setup = context;
+	enum side_effect effect = possible_effect(abi, number);
+	return syscall_selection_plan(setup->selection, abi, number)->selected ||
+	       effect == RENAMES || (effect == MAPS_CODE && setup->stacks);
+}
+
+struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct engine **ret)
+{
+	static const struct engine_ops ops = { pump, stop, destroy };
+	const struct scope *scope = setup->scope;
+	if (scope->cpus.count)
+		return error_create(ENOTSUP, "run as root, or leave out -C",
+				    "ptrace cannot tell on which CPU a call is made");
+	if (setup->kernel_stacks)
+		notes_add(&setup->recorder->notes,
+			  "kernel frames need the BPF engine, and so root");
+
+	struct syscall_engine *engine = xcalloc(1, sizeof(*engine));
+	AUTO(engine_cleanup) struct engine *base = &engine->watch.engine;
+	base->ops = &ops;
+	engine->setup = *setup;
+	bool filters = scope->kind == SCOPE_COMMAND && !scope->no_inherit &&
+		       !syscall_selection_is_total(setup->selection) && call_filter_is_possible();
+	struct tracer_options options = { .pace = filters ? PACE_FREE : PACE_SYSCALLS,
+					  .kill_on_exit = filters };
+	TRY(watch_init(&engine->watch, setup->recorder, scope, options));
+	if (filters)
+		scope->launch->filter = engine->filter =
+			call_filter_build(must_stop_for, setup, SYSCALL_NUMBER_LIMIT);
+	*ret = TAKE(base);
+	return NULL;
+}

@@ -1,0 +1,108 @@
+// Takes hold of threads, and finds out why the kernel refuses one.
+
+#include "base/file.h"
+#include "target/proc.h"
+#include "target/traced.h"
+
+static long status_number(pid_t tid, const char *key)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	file_read(&text, "/proc/%d/status", proc_number(tid));
+	const char *line = strstr(buffer_text(&text), key);
+	return line ? strtol(line + strlen(key), NULL, 10) : -1;
+}
+
+// A request that names no process fails with ESRCH, unless a filter refuses it first.
+static bool ptrace_is_filtered(void)
+{
+	return ptrace(PTRACE_SEIZE, -1, 0, 0) < 0 && errno != ESRCH;
+}
+
+static struct error *refusal(int code, pid_t tid)
+{
+	long yama = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+	long other_tracer = status_number(tid, "\nTracerPid:");
+	char state = proc_state(tid);
+	if (code == ESRCH || state == 'Z' || state == 'X')
+		return error_create(ESRCH, "check its id with `ps`", "there is no process %d", tid);
+	if (ptrace_is_filtered())
+		return error_create(code, "start the container with `--cap-add SYS_PTRACE`",
+				    "ptrace is denied by a seccomp filter");
+	if (other_tracer > 0)
+		return error_create(EBUSY, "end that debugger or tracer first",
+				    "process %d is already traced by process %ld", tid,
+				    other_tracer);
+	if (status_number(tid, "\nTgid:") == getpid())
+		return error_create(code, "name another process", "process %d is sonde itself",
+				    tid);
+	if (status_number(tid, "\nVmSize:") < 0)
+		return error_create(code, "name a program's process", "%d is a kernel thread", tid);
+	if (geteuid() && status_number(tid, "\nUid:") != geteuid())
+		return error_create(code, "run sonde as that user, or as root",
+				    "process %d belongs to another user", tid);
+	if (yama >= 3)
+		return error_create(code, "only a reboot can lower that",
+				    "ptrace is denied: kernel.yama.ptrace_scope is %ld", yama);
+	if (yama == 2 || (yama == 1 && status_number(tid, "\nPPid:") != getpid()))
+		return error_create(code, "run as root, or `sysctl kernel.yama.ptrace_scope=0`",
+				    "ptrace is denied: kernel.yama.ptrace_scope is %ld", yama);
+	return error_create(code,
+			    "it takes CAP_SYS_PTRACE: run as root, or add that to the container",
+			    "cannot attach to process %d: %m", tid);
+}
+
+static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)
+{
+	uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+	if (tracer->options.follows_children)
+		options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+	if (tracer->options.kill_on_exit)
+		options |= PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP;
+	if (ptrace(PTRACE_SEIZE, tid, 0, options) < 0)
+		return refusal(errno, tid);
+	struct traced *t = traced_add(tracer, pid, tid);
+	if (t->tracee.pace != PACE_FREE) {
+		tracee_interrupt(&t->tracee);
+		t->interrupt_wanted = false;
+	}
+	if (ret)
+		*ret = &t->tracee;
+	return NULL;
+}
+
+struct error *tracer_attach(struct tracer *tracer, pid_t tid, struct tracee **ret)
+{
+	bool is_leader = tgkill(tid, tid, 0) == 0;
+	return seize(tracer, is_leader ? tid : (pid_t)status_number(tid, "\nTgid:"), tid, ret);
+}
+
+// Sets `*ret_found` if there was a thread that we did not have.
+static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_found)
+{
+	AUTO(id_list_free) struct id_list tids = proc_threads(pid);
+	vector_for_each(tid, &tids) {
+		if (tracer_find(tracer, *tid))
+			continue;
+		AUTO(error_cleanup) struct error *err = seize(tracer, pid, *tid, NULL);
+		// A thread that one of our tracees has just started is ours already.
+		bool is_ours = err && status_number(*tid, "\nTracerPid:") == gettid();
+		if (err && err->code != ESRCH && !is_ours)
+			return TAKE(err);
+		*ret_found |= !err;
+	}
+	return NULL;
+}
+
+struct error *tracer_attach_process(struct tracer *tracer, pid_t pid)
+{
+	size_t before = tracer_count(tracer);
+	pid_t leader = tgkill(pid, pid, 0) == 0 ? pid : (pid_t)status_number(pid, "\nTgid:");
+	for (bool found = leader > 0; found;) {
+		found = false;
+		TRY(attach_listed(tracer, leader, &found));
+		found &= tracer->options.follows_children;
+	}
+	if (tracer_count(tracer) > before || tracer_find(tracer, pid))
+		return NULL;
+	return seize(tracer, pid, pid, NULL);
+}

@@ -1,0 +1,17 @@
+// A seccomp filter that stops a tracee for some system calls only, and lets the rest run at full
+// speed. A process keeps it for life, and its chosen calls fail once it has no tracer.
+#pragma once
+
+#include <linux/filter.h>
+
+#include "base/util.h"
+
+// Whether a process of ours could install one.
+bool call_filter_is_possible(void);
+
+// Asks about each number below `limit`, and about `limit` itself for all the others.
+typedef bool call_chooser(const void *context, uint32_t abi, uint32_t number);
+
+// The filter also stops for long timed waits, since a restart needs to know when they began. The
+// caller frees its instructions.
+struct sock_fprog call_filter_build(call_chooser *is_chosen, const void *context, uint32_t limit);

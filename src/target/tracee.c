@@ -1,0 +1,119 @@
+// What can be done to one traced thread.
+#include <elf.h>
+#include <sys/uio.h>
+
+#include "base/file.h"
+#include "target/proc.h"
+#include "target/traced.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define IGNORED_BY_DEFAULT \
+	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+
+void tracee_resume(struct tracee *tracee)
+{
+	struct traced *t = traced_of(tracee);
+	if (!tracee->is_stopped)
+		return;
+	if (t->is_leaving && call_before_detach(t)) {
+		// If that fails, the thread is dying, and we will hear of it.
+		if (traced_request(t, PTRACE_DETACH, 0, t->signal) == 0)
+			traced_remove(t, (struct stop){ STOP_DETACHED });
+	} else if (t->in_group_stop) {
+		traced_request(t, PTRACE_LISTEN, 0, 0);
+	} else {
+		t->was_watched = call_before_resume(t);
+		int request = t->was_watched		? PTRACE_SYSCALL :
+			      tracee->pace == PACE_STEP ? PTRACE_SINGLESTEP :
+							  PTRACE_CONT;
+		traced_request(t, request, 0, t->signal);
+		if (t->is_leaving && t->phase < CALL_CUT)
+			tracee_interrupt(tracee);
+	}
+	tracee->is_stopped = t->is_held = false;
+}
+
+void tracee_hold(struct tracee *tracee)
+{
+	traced_of(tracee)->is_held = true;
+}
+
+void tracee_drop_signal(struct tracee *tracee)
+{
+	traced_of(tracee)->signal = 0;
+}
+
+void tracee_interrupt(struct tracee *tracee)
+{
+	struct traced *t = traced_of(tracee);
+	t->interrupt_wanted = true;
+	t->stops_under_suspicion = 2;
+	traced_request(t, PTRACE_INTERRUPT, 0, 0);
+}
+
+void tracee_detach(struct tracee *tracee)
+{
+	struct traced *t = traced_of(tracee);
+	t->is_leaving = true;
+	if (tracee->is_stopped)
+		tracee_resume(tracee);
+	else if (t->phase < CALL_CUT || t->tracer->urgency != STAYING)
+		tracee_interrupt(tracee);
+}
+
+const struct thread_state *tracee_state(struct tracee *tracee)
+{
+	struct traced *t = traced_of(tracee);
+	struct iovec bytes = { &t->state, sizeof(t->state) };
+	if (!t->state_size &&
+	    traced_request(t, PTRACE_GETREGSET, NT_PRSTATUS, (uintptr_t)&bytes) == 0)
+		t->state_size = bytes.iov_len;
+	return t->state_size == arch_native()->state.count * sizeof(uint64_t) ? &t->state : NULL;
+}
+
+bool tracee_set_state(struct tracee *tracee, const struct thread_state *state)
+{
+	struct traced *t = traced_of(tracee);
+	t->state = *state;
+	t->state_size = arch_native()->state.count * sizeof(uint64_t);
+	struct iovec bytes = { &t->state, t->state_size };
+	return traced_request(t, PTRACE_SETREGSET, NT_PRSTATUS, (uintptr_t)&bytes) == 0;
+}
+
+bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is_foreign)
+{
+	const struct arch *arch = arch_native();
+	const struct thread_state *state = tracee_state(tracee);
+	*ret_is_foreign = !state;
+	if (!state) {
+		struct __ptrace_syscall_info info = { 0 };
+		long size = traced_request(traced_of(tracee), PTRACE_GET_SYSCALL_INFO, sizeof(info),
+					   (uintptr_t)&info);
+		*ret = (struct registers){ .pc = info.instruction_pointer };
+		return size > 0;
+	}
+	ret->pc = state->words[arch->state.pc];
+	ret->known = UINT32_MAX >> (32 - arch->register_count);
+	for (size_t number = 0; number < arch->register_count; number++)
+		ret->value[number] = state->words[arch->state.by_dwarf[number]];
+	return true;
+}
+
+static uint64_t mask_after(const char *status, const char *key)
+{
+	const char *line = strstr(status, key);
+	return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+}
+
+struct signal_masks traced_signals(const struct traced *t)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	file_read(&text, "/proc/%d/status", proc_number(t->tracee.tid));
+	const char *status = buffer_text(&text);
+	return (struct signal_masks){
+		.pending = (mask_after(status, "\nSigPnd:") | mask_after(status, "\nShdPnd:")) &
+			   ~mask_after(status, "\nSigBlk:"),
+		.ignored = mask_after(status, "\nSigIgn:") |
+			   (IGNORED_BY_DEFAULT & ~mask_after(status, "\nSigCgt:")),
+	};
+}

@@ -1,0 +1,289 @@
+// Follows a thread through a system call, so that it has one entry and one exit however often it is
+// restarted on our account.
+#include <elf.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/file.h"
+#include "target/memory.h"
+#include "target/proc.h"
+#include "target/traced.h"
+
+// Past x86-64's red zone, but within what Go keeps free below its small stacks.
+#define SCRATCH_BELOW_SP 256
+
+static const struct state_layout *layout(void)
+{
+	return &arch_native()->state;
+}
+
+static uint64_t stack_pointer(const struct thread_state *state)
+{
+	return state->words[layout()->by_dwarf[arch_native()->sp]];
+}
+
+static void report_entry(struct traced *t)
+{
+	struct stop stop = { STOP_ENTRY, .entry = { t->abi, t->repair.call.number } };
+	memcpy(stop.entry.args, t->repair.call.args, sizeof(stop.entry.args));
+	t->entry_reported = true;
+	t->tracee.wants_exit = t->tracee.pace == PACE_SYSCALLS;
+	traced_report(t, stop);
+}
+
+static bool reports_exit(const struct traced *t)
+{
+	return t->entry_reported && t->tracee.wants_exit;
+}
+
+static void finish(struct traced *t)
+{
+	if (reports_exit(t))
+		traced_report(t, (struct stop){ STOP_EXIT, .result = t->repair.result });
+	t->phase = CALL_NONE;
+	t->entry_reported = t->tracee.wants_exit = false;
+}
+
+static void put_call(struct thread_state *state, const struct system_call *call)
+{
+	for (size_t i = 0; i < ARRAY_LEN(call->args); i++)
+		state->words[layout()->syscall_args[i]] = call->args[i];
+	state->words[layout()->syscall_number] = call->number;
+}
+
+// Makes the registers those of the original call's return.
+static void restore(struct traced *t, int64_t result)
+{
+	const struct thread_state *current = tracee_state(&t->tracee);
+	if (!current)
+		return;
+	struct thread_state state = *current;
+	put_call(&state, &t->repair.call);
+	state.words[layout()->syscall_number] = t->resume_number;
+	state.words[layout()->syscall_result] = result;
+	state.words[layout()->pc] = t->resume_pc;
+	if (layout()->current_syscall >= 0)
+		state.words[layout()->current_syscall] = t->repair.call.number;
+	tracee_set_state(&t->tracee, &state);
+}
+
+static void note_return_point(struct traced *t, const struct thread_state *state)
+{
+	t->resume_pc = state->words[layout()->pc];
+	t->resume_number = state->words[layout()->syscall_number];
+}
+
+static void rewind_to(struct traced *t, struct thread_state state, const struct system_call *call)
+{
+	note_return_point(t, &state);
+	put_call(&state, call);
+	state.words[layout()->pc] -= arch_native()->syscall_size;
+	tracee_set_state(&t->tracee, &state);
+}
+
+// Another thread may have taken the signal that woke this one.
+static bool was_disturbed(const struct traced *t)
+{
+	if (t->stops_under_suspicion || t->tracer->ignored_signal_ns >= t->repair.started_ns)
+		return true;
+	struct signal_masks signals = traced_signals(t);
+	return signals.pending & signals.ignored;
+}
+
+static void at_entry(struct traced *t, const struct __ptrace_syscall_info *info)
+{
+	bool is_second_stop = info->op == PTRACE_SYSCALL_INFO_SECCOMP && t->was_watched;
+	if (is_second_stop)
+		return;
+	if (t->phase == CALL_RESTARTING) {
+		t->phase = CALL_ENTERED;
+		return;
+	}
+	if (t->phase == CALL_REWOUND) {
+		t->phase = CALL_REPEATING;
+		if (!t->entry_reported && t->tracee.pace == PACE_SYSCALLS)
+			report_entry(t);
+		return;
+	}
+	t->phase = CALL_ENTERED;
+	t->abi = info->arch;
+	t->repair.call.number = (uint32_t)info->entry.nr;
+	memcpy(t->repair.call.args, info->entry.args, sizeof(t->repair.call.args));
+	t->repair.started_ns = t->tracer->now_ns;
+	t->entry_was_seen = true;
+	t->settled_pc = 0;
+	report_entry(t);
+}
+
+static void at_exit(struct traced *t, int64_t result)
+{
+	enum repair_need need = REPAIR_NONE;
+	bool is_native = t->abi == arch_native()->syscall_abi;
+	t->at_call_exit = true;
+	if (t->phase == CALL_REPEATING) {
+		need = repair_advance(&t->repair, result);
+		restore(t, t->repair.result);
+	} else if (t->phase == CALL_ENTERED) {
+		t->repair.result = result;
+		// What rt_sigreturn seems to return is a register of the interrupted code.
+		if (result_means_restart(result) &&
+		    !(is_native && t->repair.call.number == SYS_rt_sigreturn)) {
+			t->phase = CALL_RESTARTING;
+			return;
+		}
+		need = is_native ? repair_begin(&t->repair) : REPAIR_NONE;
+	}
+	if (need == REPAIR_NEEDED || (need == REPAIR_IF_DISTURBED && was_disturbed(t)))
+		t->phase = CALL_CUT;
+	else
+		finish(t);
+}
+
+void call_at_syscall_stop(struct traced *t)
+{
+	struct __ptrace_syscall_info info;
+	if (traced_request(t, PTRACE_GET_SYSCALL_INFO, sizeof(info), (uintptr_t)&info) <= 0)
+		return;
+	if (info.op == PTRACE_SYSCALL_INFO_EXIT)
+		at_exit(t, info.exit.rval);
+	else
+		at_entry(t, &info);
+}
+
+static void set_current_syscall(const struct traced *t, int number)
+{
+	struct iovec value = { &number, sizeof(number) };
+	traced_request(t, PTRACE_SETREGSET, layout()->current_syscall_regset, (uintptr_t)&value);
+}
+
+// Where the result has overwritten the first argument, the kernel still has that. It shows it in
+// /proc for as long as the thread seems to be in a call.
+static bool recover_first_argument(const struct traced *t, struct system_call *call)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	set_current_syscall(t, (int)call->number);
+	int code = file_read(&text, "/proc/%d/syscall", proc_number(t->tracee.tid));
+	set_current_syscall(t, -1);
+	char *rest;
+	if (code < 0 || strtoull(buffer_text(&text), &rest, 10) != call->number)
+		return false;
+	call->args[0] = strtoull(rest, NULL, 16);
+	return true;
+}
+
+// The call that the thread is returning from, if any.
+static bool read_returning_call(struct traced *t, const struct thread_state *state,
+				struct system_call *ret)
+{
+	const struct arch *arch = arch_native();
+	bool has_number = layout()->current_syscall >= 0;
+	ret->number =
+		state->words[has_number ? layout()->current_syscall : layout()->syscall_number];
+	for (size_t i = 0; i < ARRAY_LEN(ret->args); i++)
+		ret->args[i] = state->words[layout()->syscall_args[i]];
+	if ((int64_t)ret->number < 0)
+		return false;
+
+	uint8_t bytes[4];
+	uint64_t pc = state->words[layout()->pc], start = pc - arch->syscall_size;
+	size_t size = target_read(t->tracee.tid, start, bytes, arch->syscall_size);
+	return arch->follows_syscall((struct code){ { bytes, size }, start }, pc) &&
+	       (has_number || recover_first_argument(t, ret));
+}
+
+// For a thread that did not stop at the call's exit.
+static void look_back(struct traced *t)
+{
+	const struct thread_state *state = tracee_state(&t->tracee);
+	if (!state)
+		return;
+	if (state->words[layout()->pc] == t->settled_pc && stack_pointer(state) == t->settled_sp)
+		return;
+	if (stack_pointer(state) >= t->settled_sp) // not in that signal's handler
+		t->settled_pc = 0;
+
+	struct system_call call;
+	int64_t result = (int64_t)state->words[layout()->syscall_result];
+	if ((result != -EINTR && result <= 0) || !read_returning_call(t, state, &call))
+		return;
+	// If in doubt we take the call to be younger than it is: a timeout may be late, not early.
+	t->entry_was_seen &= memcmp(&call, &t->repair.call, sizeof(call)) == 0;
+	if (!t->entry_was_seen)
+		t->repair.started_ns = t->tracee.active_ns ?: t->tracer->now_ns;
+	t->abi = arch_native()->syscall_abi;
+	t->repair.call = call;
+	t->repair.result = result;
+	if (repair_begin(&t->repair) != REPAIR_NONE)
+		t->phase = CALL_CUT;
+}
+
+// A later stop must not take the same result for our doing: the stops of job control, or the return
+// from the handler, which some CPUs do not tell from that of the call.
+static void settle(struct traced *t)
+{
+	const struct thread_state *state = tracee_state(&t->tracee);
+	if (state && (t->in_group_stop || layout()->current_syscall < 0)) {
+		t->settled_pc = state->words[layout()->pc];
+		t->settled_sp = stack_pointer(state);
+	}
+}
+
+void call_at_interruption(struct traced *t, bool is_real)
+{
+	if (t->phase == CALL_REWOUND) {
+		restore(t, t->repair.result);
+		t->phase = CALL_CUT;
+	}
+	if (!is_real) {
+		if (t->phase == CALL_NONE && !t->was_watched)
+			look_back(t);
+		return;
+	}
+	if (t->phase == CALL_CUT || (t->phase == CALL_RESTARTING && !t->in_group_stop))
+		finish(t);
+	if (t->tracee.pace != PACE_SYSCALLS)
+		settle(t);
+}
+
+bool call_before_resume(struct traced *t)
+{
+	if (t->phase == CALL_CUT) {
+		const struct thread_state *state = tracee_state(&t->tracee);
+		struct system_call step;
+		if (state &&
+		    repair_next(&t->repair, stack_pointer(state) - SCRATCH_BELOW_SP, &step)) {
+			rewind_to(t, *state, &step);
+			t->phase = CALL_REWOUND;
+		} else {
+			finish(t);
+		}
+	}
+	if (t->phase == CALL_REWOUND || t->phase == CALL_REPEATING || reports_exit(t) ||
+	    t->tracee.pace == PACE_SYSCALLS)
+		return true;
+	t->phase = CALL_NONE;
+	t->entry_reported = false;
+	return false;
+}
+
+bool call_before_detach(struct traced *t)
+{
+	// Detaching looks like a signal, which would cut a call short that has yet to run.
+	if (t->phase == CALL_ENTERED || t->phase == CALL_REPEATING)
+		return false;
+	if (t->phase == CALL_CUT &&
+	    t->tracer->urgency < (t->repair.result < 0 ? LEAVING : LEAVING_NOW))
+		return false;
+	const struct thread_state *state = tracee_state(&t->tracee);
+	if (t->phase != CALL_CUT || t->repair.result != -EINTR || !state)
+		return true;
+	// With nobody left to restore its arguments, the call starts again with its whole timeout.
+	// Where the kernel can do that, it also gives way to a signal handler.
+	if (t->at_call_exit || layout()->current_syscall >= 0) {
+		note_return_point(t, state);
+		restore(t, -ERESTARTNOHAND);
+	} else {
+		rewind_to(t, *state, &t->repair.call);
+	}
+	return true;
+}

@@ -1,0 +1,342 @@
+// Waits for the tracees, and tells one kind of stop from another.
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "target/proc.h"
+#include "target/traced.h"
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+// A parent that is killed while it forks never tells us of the child.
+#define ORPHAN_PATIENCE_NS (200 * NS_PER_MS)
+// First for repairs to end by themselves, then for threads in an uninterruptible sleep.
+#define REPAIR_PATIENCE_NS (200 * NS_PER_MS)
+#define DETACH_PATIENCE_NS (2 * NS_PER_S)
+
+struct tracer *tracer_create(struct tracer_options options)
+{
+	if (options.launch)
+		options.launch->reaped_elsewhere = true;
+	return xmemdup(&(struct tracer){ .options = options }, sizeof(struct tracer));
+}
+
+static void free_removed(struct tracer *tracer)
+{
+	vector_for_each(t, &tracer->to_free)
+		free(*t);
+	tracer->to_free.count = 0;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	tracer_detach_all(tracer);
+	map_for_each(slot, &tracer->all)
+		free(map_value(&tracer->all, slot));
+	free_removed(tracer);
+	if (tracer->options.launch)
+		tracer->options.launch->reaped_elsewhere = false;
+	traced_map_free(&tracer->all);
+	vector_free(&tracer->waiting);
+	vector_free(&tracer->events);
+	vector_free(&tracer->to_free);
+	free(tracer);
+}
+
+struct tracee *tracer_find(const struct tracer *tracer, pid_t tid)
+{
+	struct traced **slot = traced_map_get(&tracer->all, tid);
+	return slot ? &(*slot)->tracee : NULL;
+}
+
+size_t tracer_count(const struct tracer *tracer)
+{
+	return map_count(&tracer->all);
+}
+
+struct tracee *tracer_each(const struct tracer *tracer, size_t *cursor)
+{
+	while (*cursor < kh_end(&tracer->all.table)) {
+		size_t slot = (*cursor)++;
+		if (kh_exist(&tracer->all.table, slot) &&
+		    !map_value(&tracer->all, slot)->is_unknown)
+			return &map_value(&tracer->all, slot)->tracee;
+	}
+	return NULL;
+}
+
+struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid)
+{
+	struct traced *t = xmalloc(sizeof(*t));
+	*t = (struct traced){
+		.tracee = { .pid = pid, .tid = tid, .pace = tracer->options.pace },
+		.tracer = tracer,
+		.repair = { .pid = pid, .tid = tid },
+	};
+	return *traced_map_put(&tracer->all, tid) = t;
+}
+
+void traced_report(struct traced *t, struct stop stop)
+{
+	bool is_last = stop.kind == STOP_DEATH || stop.kind == STOP_DETACHED;
+	if (t->is_unknown || (t->is_leaving && !is_last))
+		return;
+	stop.tracee = &t->tracee;
+	stop.time_ns = t->tracer->now_ns;
+	vector_push(&t->tracer->events, stop);
+}
+
+void traced_remove(struct traced *t, struct stop stop)
+{
+	struct tracer *tracer = t->tracer;
+	t->tracee.is_stopped = false;
+	traced_report(t, stop);
+	tracer->unborn -= t->unborn_since_ns != 0;
+	traced_map_remove(&tracer->all, t->tracee.tid);
+	vector_push(&tracer->to_free, t);
+}
+
+static void note_stop(struct traced *t, int status)
+{
+	t->tracee.is_stopped = true;
+	t->in_group_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
+	t->at_call_exit = false;
+	t->signal = 0;
+	t->state_size = 0;
+}
+
+static bool is_thread_of(pid_t pid, pid_t tid)
+{
+	return syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM;
+}
+
+static struct traced *add_unborn(struct tracer *tracer, pid_t tid, int status)
+{
+	struct traced *t = traced_add(tracer, tid, tid);
+	t->is_unknown = true;
+	t->unborn_since_ns = now_ns();
+	tracer->unborn++;
+	note_stop(t, status);
+	return t;
+}
+
+static void give_birth(struct traced *child, struct traced *parent, bool is_vfork)
+{
+	struct tracer *tracer = child->tracer;
+	child->unborn_since_ns = 0;
+	tracer->unborn--;
+	if (parent && is_thread_of(parent->tracee.pid, child->tracee.tid))
+		child->tracee.pid = child->repair.pid = parent->tracee.pid;
+	if (parent) {
+		child->tracee.pace = parent->tracee.pace;
+		child->is_leaving |= parent->is_leaving;
+	}
+	child->is_unknown = child->is_leaving;
+	traced_report(child, (struct stop){ STOP_BIRTH, .birth = { parent ? &parent->tracee : NULL,
+								   is_vfork } });
+	tracer->to_resume[1] = child;
+}
+
+static pid_t event_message(const struct traced *t)
+{
+	unsigned long message = 0;
+	traced_request(t, PTRACE_GETEVENTMSG, 0, (uintptr_t)&message);
+	return (pid_t)message;
+}
+
+// A new task stops before its first instruction, so this waits for no more than the scheduler.
+static void at_clone(struct traced *parent, bool is_vfork)
+{
+	struct tracer *tracer = parent->tracer;
+	pid_t tid = event_message(parent);
+	struct traced *child = traced_of(tracer_find(tracer, tid));
+	int status;
+	if (tid && !child && TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) == tid &&
+	    WIFSTOPPED(status))
+		child = add_unborn(tracer, tid, status);
+	if (child && child->unborn_since_ns)
+		give_birth(child, parent, is_vfork);
+}
+
+static bool adopt_orphan(struct tracer *tracer)
+{
+	map_for_each(slot, &tracer->all) {
+		struct traced *t = map_value(&tracer->all, slot);
+		if (t->unborn_since_ns &&
+		    tracer->now_ns - t->unborn_since_ns >= ORPHAN_PATIENCE_NS) {
+			give_birth(t, NULL, false);
+			return true;
+		}
+	}
+	return false;
+}
+
+// A thread that calls exec takes its process's id, and the thread that had that ends unannounced.
+static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
+{
+	pid_t former_tid = event_message(&(struct traced){ .tracee.tid = pid });
+	struct traced *t = traced_of(tracer_find(tracer, former_tid));
+	struct traced *leader = traced_of(tracer_find(tracer, pid));
+	if (!t)
+		return leader;
+	if (t != leader) {
+		if (leader)
+			traced_remove(leader, (struct stop){ STOP_DEATH });
+		traced_map_remove(&tracer->all, former_tid);
+		t->tracee.tid = t->repair.tid = pid;
+		*traced_map_put(&tracer->all, pid) = t;
+	}
+	note_stop(t, status);
+	traced_report(t, (struct stop){ STOP_EXEC, .former_tid = former_tid });
+	return t;
+}
+
+static bool is_fault(const siginfo_t *info)
+{
+	int number = info->si_signo;
+	return info->si_code > 0 && (number == SIGTRAP || number == SIGSEGV || number == SIGBUS ||
+				     number == SIGILL || number == SIGFPE || number == SIGSYS);
+}
+
+static void at_signal(struct traced *t, int number)
+{
+	struct stop stop = { STOP_SIGNAL, .signal.info.si_signo = number };
+	traced_request(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&stop.signal.info);
+	t->signal = number;
+	if (!is_fault(&stop.signal.info)) {
+		stop.signal.is_ignored = traced_signals(t).ignored >> (number - 1) & 1;
+		if (stop.signal.is_ignored)
+			t->tracer->ignored_signal_ns = t->tracer->now_ns;
+		call_at_interruption(t, !stop.signal.is_ignored);
+	} else if (t->phase != CALL_NONE) {
+		call_at_interruption(t, true);
+	}
+	traced_report(t, stop);
+}
+
+static void at_stop(struct traced *t, int status)
+{
+	int event = status >> 16;
+	note_stop(t, status);
+	if (event == PTRACE_EVENT_STOP)
+		call_at_interruption(t, t->in_group_stop);
+	else if (event == PTRACE_EVENT_SECCOMP || WSTOPSIG(status) == SYSCALL_STOP)
+		call_at_syscall_stop(t);
+	else if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
+		 event == PTRACE_EVENT_VFORK)
+		at_clone(t, event == PTRACE_EVENT_VFORK);
+	else if (!event)
+		at_signal(t, WSTOPSIG(status));
+
+	// Any stop uses up an interrupt.
+	const struct tracer *tracer = t->tracer;
+	if (t->interrupt_wanted &&
+	    !(tracer->events.count && vector_last(&tracer->events)->tracee == &t->tracee))
+		traced_report(t, (struct stop){ STOP_INTERRUPT });
+	t->interrupt_wanted = false;
+	t->stops_under_suspicion -= t->stops_under_suspicion > 0;
+	t->tracer->to_resume[0] = t;
+}
+
+static void collect(struct tracer *tracer)
+{
+	tracer->waiting.count = tracer->waiting_taken = 0;
+	for (struct wait_result result;
+	     (result.tid = waitpid(-1, &result.status, __WALL | WNOHANG)) > 0;) {
+		if (WIFSTOPPED(result.status) && result.status >> 16 != PTRACE_EVENT_EXEC &&
+		    !tracer_find(tracer, result.tid)) {
+			add_unborn(tracer, result.tid, result.status);
+			continue;
+		}
+		vector_push(&tracer->waiting, result);
+		if (tracer_count(tracer) <= 2)
+			return;
+	}
+}
+
+// Returns false if no task has anything to tell.
+static bool reap(struct tracer *tracer)
+{
+	if (tracer->waiting_taken == tracer->waiting.count)
+		collect(tracer);
+	tracer->now_ns = now_ns();
+	if (!tracer->waiting.count)
+		return tracer->unborn && adopt_orphan(tracer);
+
+	struct launch *launch = tracer->options.launch;
+	pid_t tid = tracer->waiting.items[tracer->waiting_taken].tid;
+	int status = tracer->waiting.items[tracer->waiting_taken++].status;
+	struct traced *t = status >> 16 == PTRACE_EVENT_EXEC ? at_exec(tracer, tid, status) :
+							       traced_of(tracer_find(tracer, tid));
+	if (t && WIFSTOPPED(status))
+		at_stop(t, status);
+	else if (t)
+		traced_remove(t, (struct stop){ STOP_DEATH, .status = status });
+	if (launch && tid == launch->pid && !WIFSTOPPED(status))
+		launch_set_ended(launch, status);
+	return true;
+}
+
+const struct stop *tracer_next(struct tracer *tracer)
+{
+	for (;;) {
+		if (tracer->events_taken < tracer->events.count) {
+			// The caller may cause more events, which would move this one.
+			tracer->current = tracer->events.items[tracer->events_taken++];
+			return &tracer->current;
+		}
+		tracer->events.count = tracer->events_taken = 0;
+		array_for_each(slot, tracer->to_resume) {
+			struct traced *t = TAKE(*slot);
+			if (t && !t->is_held)
+				tracee_resume(&t->tracee);
+		}
+		if (tracer->events.count)
+			continue;
+		free_removed(tracer);
+		if (!reap(tracer))
+			return NULL;
+	}
+}
+
+// A leader that has exited before its other threads can be neither stopped nor let go.
+static bool awaits_anyone(const struct tracer *tracer)
+{
+	map_for_each(slot, &tracer->all) {
+		const struct tracee *tracee = &map_value(&tracer->all, slot)->tracee;
+		if (tracee->tid != tracee->pid || proc_state(tracee->tid) != 'Z')
+			return true;
+	}
+	return false;
+}
+
+static void dismiss_all(struct tracer *tracer)
+{
+	map_for_each(slot, &tracer->all) {
+		struct tracee *tracee = &map_value(&tracer->all, slot)->tracee;
+		if (tracer->options.kill_on_exit)
+			kill(tracee->pid, SIGKILL);
+		else
+			tracee_detach(tracee);
+	}
+}
+
+void tracer_detach_all(struct tracer *tracer)
+{
+	uint64_t start_ns = now_ns(), waited_ns = 0;
+	tracer->urgency = LEAVING;
+	dismiss_all(tracer);
+	for (; waited_ns < DETACH_PATIENCE_NS; waited_ns = now_ns() - start_ns) {
+		while (tracer_next(tracer))
+			continue;
+		if (!awaits_anyone(tracer))
+			break;
+		if (waited_ns >= REPAIR_PATIENCE_NS) {
+			tracer->urgency = LEAVING_NOW;
+			dismiss_all(tracer);
+		}
+		nanosleep(&(struct timespec){ .tv_nsec = 200 * NS_PER_US }, NULL);
+	}
+	tracer->urgency = STAYING;
+}
