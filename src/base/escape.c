@@ -1,7 +1,7 @@
 #include "base/escape.h"
 
 // Decodes the character at `text` and returns its length, or 0 if it is not well-formed UTF-8.
-static size_t utf8_decode(const char *text, uint32_t *ret)
+static size_t utf8_decode(const char *text, const char *end, uint32_t *ret)
 {
 	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
 	const uint8_t *bytes = (const uint8_t *)text;
@@ -11,6 +11,8 @@ static size_t utf8_decode(const char *text, uint32_t *ret)
 	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
 		return 0;
 	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	if (length > (size_t)(end - text))
+		return 0;
 	uint32_t code = bytes[0] & (0x7f >> length);
 	for (size_t i = 1; i < length; i++) {
 		if ((bytes[i] & 0xc0) != 0x80)
@@ -29,11 +31,20 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069);
 }
 
+static char *write_hex(char *to, const char *prefix, uint32_t value, int digits)
+{
+	while (*prefix)
+		*to++ = *prefix++;
+	while (digits--)
+		*to++ = "0123456789abcdef"[value >> 4 * digits & 15];
+	return to;
+}
+
 void escape_text(struct buffer *out, const char *text)
 {
-	while (*text) {
+	for (const char *end = text + strlen(text); text < end;) {
 		uint32_t code;
-		size_t length = utf8_decode(text, &code);
+		size_t length = utf8_decode(text, end, &code);
 		if (length && !is_control(code)) {
 			buffer_put(out, text, length);
 			text += length;
@@ -43,23 +54,54 @@ void escape_text(struct buffer *out, const char *text)
 	}
 }
 
-void escape_json(struct buffer *out, const char *text)
+// The letter that follows a backslash for this byte, in C and JSON alike, or 0.
+static char short_escape(char byte)
+{
+	static const char letters[256] = {
+		['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't',
+	};
+	return letters[(uint8_t)byte];
+}
+
+static inline void escape_literal(struct buffer *out, const char *text, size_t size, bool json)
+{
+	char *to = buffer_reserve(out, size * strlen("\\u0000"));
+	for (const char *end = size ? text + size : text; text < end;) {
+		uint32_t code;
+		size_t length = utf8_decode(text, end, &code);
+		if (short_escape(*text)) {
+			*to++ = '\\';
+			*to++ = short_escape(*text++);
+		} else if (length && !is_control(code)) {
+			while (length--)
+				*to++ = *text++;
+		} else if (json && length) {
+			to = write_hex(to, "\\u", code, 4);
+			text += length;
+		} else if (!code && (text + 1 == end || text[1] < '0' || text[1] > '9')) {
+			to = write_hex(to, "\\", *text++, 1);
+		} else {
+			to = write_hex(to, json ? "\\\\x" : "\\x", (uint8_t)*text++, 2);
+		}
+	}
+	out->size = to - out->data;
+}
+
+void escape_bytes(struct buffer *out, const void *bytes, size_t size)
+{
+	escape_literal(out, bytes, size, false);
+}
+
+void escape_json_bytes(struct buffer *out, const void *bytes, size_t size)
 {
 	buffer_putc(out, '"');
-	while (*text) {
-		uint32_t code;
-		size_t length = utf8_decode(text, &code);
-		if (!length)
-			buffer_printf(out, "\\\\x%02x", (uint8_t)*text);
-		else if (code == '"' || code == '\\')
-			buffer_printf(out, "\\%c", *text);
-		else if (is_control(code))
-			buffer_printf(out, "\\u%04x", code);
-		else
-			buffer_put(out, text, length);
-		text += length ?: 1;
-	}
+	escape_literal(out, bytes, size, true);
 	buffer_putc(out, '"');
+}
+
+void escape_json(struct buffer *out, const char *text)
+{
+	escape_json_bytes(out, text, strlen(text));
 }
 
 void escape_csv(struct buffer *out, const char *text)

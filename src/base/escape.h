@@ -8,8 +8,13 @@
 // not UTF-8 become \xNN.
 void escape_text(struct buffer *out, const char *text);
 
+// The same for what goes between quotes, which may hold NULs: \n, \r, \t, \0, \" and \\ are as in
+// C.
+void escape_bytes(struct buffer *out, const void *bytes, size_t size);
+
 // A JSON string, with its quotes. A byte that is not UTF-8 becomes the four characters \xNN.
 void escape_json(struct buffer *out, const char *text);
+void escape_json_bytes(struct buffer *out, const void *bytes, size_t size);
 
 // A CSV field, quoted if need be. A leading character that would start a spreadsheet formula gets
 // an apostrophe before it.

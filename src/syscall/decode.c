@@ -1,0 +1,202 @@
+#include "syscall/decode.h"
+
+#include <fnmatch.h>
+
+#include "syscall/table.h"
+#include "syscall/types/types.h"
+
+#define X32_BIT 0x40000000
+
+#define for_each_arg(i, row) for (size_t i = 0; i < SYSCALL_ARGS && (row)->args[i].name; i++)
+
+const char *syscall_name(uint32_t abi, uint32_t number)
+{
+	return syscall_row_name(abi_of(abi), number);
+}
+
+void syscall_put_name(struct buffer *out, uint32_t abi, uint32_t number)
+{
+	static const char *const prefixes[] = {
+		[ABI_X86_64] = "",  [ABI_AARCH64] = "",	    [ABI_I386] = "i386:",
+		[ABI_ARM] = "arm:", [ABI_OTHER] = "other:",
+	};
+	const char *name = syscall_name(abi, number);
+	if (name) {
+		buffer_puts(out, name);
+		return;
+	}
+	bool is_x32 = abi_of(abi) == ABI_X86_64 && number / X32_BIT == 1;
+	buffer_puts(out, is_x32 ? "x32:" : prefixes[abi_of(abi)]);
+	buffer_puts(out, "syscall_");
+	append_signed(out, (int32_t)(is_x32 ? number - X32_BIT : number));
+}
+
+// A call that we do not know has six numbers of its ABI's width.
+static const struct syscall_row *row_of(const struct syscall_call *call)
+{
+#define RAW_ROW(type)                                                             \
+	{                                                                         \
+		.result = &type_long,                                             \
+		.args = { { "arg0", type }, { "arg1", type }, { "arg2", type },   \
+			  { "arg3", type }, { "arg4", type }, { "arg5", type } }, \
+	}
+	static const struct syscall_row wide = RAW_ROW(&type_hex), narrow = RAW_ROW(&type_hex32);
+	enum abi abi = abi_of(call->abi);
+	return syscall_row(abi, call->number)		 ?:
+		       abi == ABI_I386 || abi == ABI_ARM ? &narrow :
+							   &wide;
+}
+
+static struct decoder decoder_of(struct buffer *out, const struct syscall_call *call, bool json)
+{
+	return (struct decoder){ .emit = { out, json }, .call = call, .abi = abi_of(call->abi) };
+}
+
+static void put_args(struct buffer *out, const struct syscall_call *call, bool json)
+{
+	struct decoder d = decoder_of(out, call, json);
+	const struct syscall_row *row = row_of(call);
+	for_each_arg(i, row) {
+		const struct type *type = type_resolve(row->args[i].type, call);
+		if (!type)
+			continue;
+		d.emit.cut = false;
+		emit_key(&d.emit, row->args[i].name);
+		put_number(&d, type, call->args[i]);
+		if (json && d.emit.cut) {
+			emit_sibling(&d.emit, "_truncated");
+			buffer_puts(out, "true");
+		}
+	}
+}
+
+void syscall_put_args(struct buffer *out, const struct syscall_call *call)
+{
+	put_args(out, call, false);
+}
+
+void syscall_put_args_json(struct buffer *out, const struct syscall_call *call)
+{
+	buffer_putc(out, '{');
+	put_args(out, call, true);
+	buffer_putc(out, '}');
+}
+
+// Codes that are meant to stay in the kernel, but which a tracer sees.
+static const struct kernel_errno {
+	int code;
+	bool restarts; // the program never sees this result
+	const char *name, *text;
+} kernel_errnos[] = {
+	{ 512, true, "ERESTARTSYS", "Restarted unless a handler lacks SA_RESTART" },
+	{ 513, true, "ERESTARTNOINTR", "Restarted" },
+	{ 514, true, "ERESTARTNOHAND", "Restarted unless a handler runs" },
+	{ 515, false, "ENOIOCTLCMD", "No such ioctl command" },
+	{ 516, true, "ERESTART_RESTARTBLOCK", "Resumed unless a handler runs" },
+	{ 524, false, "ENOTSUPP", "Operation not supported" },
+};
+
+static struct kernel_errno describe_errno(int code)
+{
+	array_for_each(known, kernel_errnos) {
+		if (known->code == code)
+			return *known;
+	}
+	// Both CPUs number their errors alike, so the C library's names hold for any capture.
+	return (struct kernel_errno){ code, false, strerrorname_np(code), strerrordesc_np(code) };
+}
+
+const char *syscall_errno_name(int code)
+{
+	return code > 0 ? describe_errno(code).name : NULL;
+}
+
+static void put_failure(struct buffer *out, int code)
+{
+	struct kernel_errno failure = describe_errno(code);
+	buffer_puts(out, failure.restarts ? "? " : "-1 ");
+	if (!failure.name) {
+		buffer_printf(out, "(errno %d)", code);
+		return;
+	}
+	buffer_puts(out, failure.name);
+	buffer_puts(out, " (");
+	buffer_puts(out, failure.text);
+	buffer_putc(out, ')');
+}
+
+void syscall_put_result(struct buffer *out, const struct syscall_call *call)
+{
+	if (!call->returned) {
+		buffer_putc(out, '?');
+	} else if (syscall_failed(call->result)) {
+		put_failure(out, -call->result);
+	} else {
+		struct decoder d = decoder_of(out, call, false);
+		d.in_result = true;
+		put_number(&d, type_resolve(row_of(call)->result, call), call->result);
+	}
+}
+
+void syscall_put_signal(struct buffer *out, int number)
+{
+	struct decoder d = { .emit = { out } };
+	put_number(&d, &type_signal, number);
+}
+
+void syscall_put_siginfo(struct buffer *out, struct span siginfo)
+{
+	struct decoder d = { .emit = { out } };
+	put_value(&d, &type_signal_cause, siginfo);
+}
+
+void syscall_drop_unused_args(struct syscall_call *call)
+{
+	const struct syscall_row *row = row_of(call);
+	for (size_t i = 0; i < SYSCALL_ARGS; i++) {
+		if (!type_resolve(row->args[i].type, call))
+			call->args[i] = 0;
+	}
+}
+
+// Matches `directory/name`, or whichever of the two there is.
+static bool path_matches(const char *glob, struct span directory, struct span name)
+{
+	char path[2 * SYSCALL_MAX_COPY + 2], *end = path;
+	directory = part_of(directory, 0, SYSCALL_MAX_COPY);
+	name = part_of(name, 0, SYSCALL_MAX_COPY);
+	if (directory.size)
+		end = mempcpy(end, directory.data, directory.size);
+	if (directory.size && name.size && end[-1] != '/')
+		*end++ = '/';
+	if (name.size)
+		end = mempcpy(end, name.data, name.size);
+	*end = '\0';
+	return *path && fnmatch(glob, path, 0) == 0;
+}
+
+bool syscall_has_path(const struct syscall_call *call, const char *glob)
+{
+	const struct syscall_row *row = row_of(call);
+	const struct decoder d = decoder_of(NULL, call, false);
+	const struct span none = { 0 };
+	struct span directory = none; // the previous argument's path, if it is a descriptor
+	for_each_arg(i, row) {
+		const struct type *type = type_resolve(row->args[i].type, call);
+		struct span path = none;
+		bool is_fd = type && type->how == SYSCALL_FD;
+		if (is_fd)
+			path = find_copy(call, SYSCALL_COPY_FD, (uint32_t)call->args[i]);
+		else if (type == &type_path)
+			path = before_nul(find_memory(&d, call->args[i]));
+		else if (type && type->target == &type_sockaddr)
+			path = sockaddr_path(find_memory(&d, call->args[i]));
+		if (path_matches(glob, none, path))
+			return true;
+		if (type == &type_path && directory.size && path.size && path.data[0] != '/' &&
+		    path_matches(glob, directory, path))
+			return true;
+		directory = is_fd ? path : none;
+	}
+	return path_matches(glob, none, find_copy(call, SYSCALL_COPY_RESULT_FD, call->result));
+}

@@ -1,0 +1,106 @@
+// Scattered buffers: arrays of iovec, and the message headers that hold them.
+#include "syscall/layout.h"
+#include "syscall/types/define.h"
+
+const struct type type_iovec = STRUCT(sizeof(struct iovec64),
+				      { "iov_base", offsetof(struct iovec64, base), &type_address },
+				      { "iov_len", offsetof(struct iovec64, length), &type_ulong });
+
+static void put_memory(struct decoder *d, const struct type *type, uint64_t address, uint64_t size)
+{
+	struct span bytes = find_memory(d, address);
+	if (address && (bytes.data || !size))
+		put_counted(d, type, bytes, size);
+	else
+		emit_address(&d->emit, address);
+}
+
+// `filled` is how many bytes the buffers hold in all.
+static void put_buffers(struct decoder *d, uint64_t address, uint64_t count, uint64_t filled)
+{
+	struct emitter *e = &d->emit;
+	struct reader r = reader_at(find_memory(d, address), 0);
+	if (!address || (count && !r.left)) {
+		emit_address(e, address);
+		return;
+	}
+	const char *outer = emit_open(e, '[');
+	for (; count && r.left >= sizeof(struct iovec64); count--) {
+		struct iovec64 vector;
+		reader_copy(&r, &vector, sizeof(vector));
+		uint64_t size = MIN(vector.length, filled);
+		filled -= size;
+		emit_item(e);
+		emit_open(e, '{');
+		emit_key(e, "iov_base");
+		put_memory(d, &type_bytes, vector.base, size);
+		emit_key(e, "iov_len");
+		append_unsigned(e->out, vector.length);
+		emit_close(e, '}', NULL);
+	}
+	if (count)
+		emit_more_items(e);
+	emit_close(e, ']', outer);
+}
+
+static uint64_t bytes_filled(const struct decoder *d)
+{
+	return d->on_exit ? (uint64_t)d->call->result : UINT64_MAX;
+}
+
+static void put_iovecs(struct decoder *d, const struct type *type, struct span bytes)
+{
+	d->on_exit = type->when == ON_EXIT;
+	put_buffers(d, number_in(bytes), (uint32_t)d->call->args[type->count_arg], bytes_filled(d));
+}
+
+static void put_header(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+{
+	struct emitter *e = &d->emit;
+	struct msghdr64 header;
+	struct reader r = reader_at(bytes, 0);
+	reader_copy(&r, &header, sizeof(header));
+
+	const char *outer = emit_open(e, '{');
+	if (header.name && header.name_length) {
+		emit_key(e, "msg_name");
+		put_memory(d, &type_sockaddr, header.name, header.name_length);
+	}
+	emit_key(e, "msg_iov");
+	put_buffers(d, header.iov, header.iov_count, bytes_filled(d));
+	if (header.control_length) {
+		emit_key(e, "msg_control");
+		emit_address(e, header.control);
+		emit_key(e, "msg_controllen");
+		append_unsigned(e->out, header.control_length);
+	}
+	if (d->on_exit) {
+		emit_key(e, "msg_flags");
+		put_number(d, &type_msg_flags, header.flags);
+	}
+	emit_close(e, '}', outer);
+}
+
+static const struct type header = { put_header, sizeof(struct msghdr64) };
+
+static void put_message(struct decoder *d, const struct type *type, struct span bytes)
+{
+	d->on_exit = type->when == ON_EXIT;
+	struct span copy = find_memory(d, number_in(bytes));
+	if (copy.size < header.size)
+		emit_address(&d->emit, number_in(bytes));
+	else if (type->count_arg) // of sendmmsg's messages, a plan can follow only the first
+		put_counted(d, &header, part_of(copy, 0, header.size),
+			    (uint32_t)d->call->args[type->count_arg]);
+	else
+		put_value(d, &header, copy);
+}
+
+const struct type type_iovecs_in = { put_iovecs, 8, .when = ON_ENTRY, SYSCALL_IOVEC, 2 };
+const struct type type_iovecs_out = { put_iovecs, 8, .when = ON_EXIT, SYSCALL_IOVEC, 2 };
+const struct type type_msghdr_in = { put_message, 8, .when = ON_ENTRY, SYSCALL_MSGHDR };
+const struct type type_msghdr_out = { put_message, 8, .when = ON_EXIT, SYSCALL_MSGHDR };
+const struct type type_mmsghdrs_in = { put_message, 8, .when = ON_ENTRY, SYSCALL_MSGHDR, 2 };
+const struct type type_mmsghdr =
+	STRUCT(sizeof(struct msghdr64) + 8, { "msg_len", sizeof(struct msghdr64), &type_uint },
+	       { "msg_flags", offsetof(struct msghdr64, flags), &type_msg_flags });
