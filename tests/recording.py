@@ -24,11 +24,11 @@ def is_stopped(pid):
 def complaints(stderr):
     """sonde's lines, but for the one that names the timer."""
     lines = stderr.splitlines()
-    return [line for line in lines if line.startswith("sonde:") and "sampling with" not in line]
+    return [line for line in lines if line.startswith("sonde:") and "cpu-clock timer" not in line]
 
 
 def troubles(capture):
-    return [note for note in capture.info()["notes"] if "sampling with" not in note]
+    return [note for note in capture.info()["notes"] if "cpu-clock timer" not in note]
 
 
 def whole(stacks, *names):
