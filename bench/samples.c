@@ -45,7 +45,8 @@ struct error *samples_init(struct samples *samples, char *const command[], uint3
 
 	struct scope scope = { .kind = SCOPE_COMMAND, .launch = &launch };
 	AUTO(engine_cleanup) struct engine *engine = NULL;
-	TRY(sampler_create(samples->recorder, &scope, frequency_hz, &engine));
+	struct sampling_setup setup = { samples->recorder, &scope, frequency_hz };
+	TRY(sampler_create(&setup, &engine));
 	launch_release(&launch);
 	while (!launch_poll(&launch))
 		engine->ops->pump(engine, -1);

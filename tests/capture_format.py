@@ -28,7 +28,7 @@ LAYOUTS = {
     "stack": "parent:stack frame:frame",
     "function": "image:image name:string start:delta size file:string line",
     "place": "frame:delta function:function file:string line",
-    "sample": "time_ns:delta task:task cpu event:event weight:delta waiting stack:stack",
+    "sample": "time_ns:delta task:task cpu event:event weight:delta waiting stack:stack repeats",
     "loss": "time_ns:delta kind count",
     "note": "text:string",
     "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string",

@@ -121,6 +121,9 @@ struct capture_sample {
 	uint32_t task, cpu, event, stack;
 	uint64_t weight; // in the event's unit
 	bool waiting; // the thread was off the CPU
+	// It counts as this many more samples, at the times before it. `weight` is that of them
+	// all.
+	uint32_t repeats;
 };
 
 enum capture_loss_kind {

@@ -74,6 +74,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_DELTA, AT(sample, weight) },
 		{ FIELD_NUMBER, AT(sample, waiting) },
 		{ FIELD_ID, AT(sample, stack), CAPTURE_STACK },
+		{ FIELD_NUMBER, AT(sample, repeats) },
 	},
 	[CAPTURE_LOSS] = {
 		{ FIELD_DELTA, AT(loss, time_ns) },

@@ -24,11 +24,11 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->notes);
 }
 
-static void count_sample(struct capture *capture, uint32_t stack, uint64_t time_ns)
+static void count_sample(struct capture *capture, uint32_t stack, uint64_t time_ns, uint64_t count)
 {
 	struct capture_totals *totals = &capture->totals;
-	totals->samples++;
-	totals->by_root[capture->stacks.items[stack].root]++;
+	totals->samples += count;
+	totals->by_root[capture->stacks.items[stack].root] += count;
 	totals->duration_ns = MAX(totals->duration_ns, time_ns);
 }
 
@@ -71,7 +71,8 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		capture->totals.duration_ns = record->end.duration_ns;
 		return false;
 	case CAPTURE_SAMPLE:
-		count_sample(capture, record->sample.stack, record->sample.time_ns);
+		count_sample(capture, record->sample.stack, record->sample.time_ns,
+			     1 + (uint64_t)record->sample.repeats);
 		return true;
 	case CAPTURE_TRACE:
 		capture->is_trace = true;
@@ -79,7 +80,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		return false;
 	case CAPTURE_SYSCALL:
 		if (record->syscall.state != CAPTURE_SYSCALL_OPEN)
-			count_sample(capture, record->syscall.stack, record->syscall.time_ns);
+			count_sample(capture, record->syscall.stack, record->syscall.time_ns, 1);
 		return true;
 	case CAPTURE_LOSS:
 		if (record->loss.kind == CAPTURE_LOSS_THROTTLE)

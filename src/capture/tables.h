@@ -1,5 +1,5 @@
-// What is remembered of a capture's records, as they are read or written: the definitions, in tables
-// where an id is an index, and some sums. Use it from one thread at a time.
+// What is remembered of a capture's records, as they are read or written: the definitions, in
+// tables where an id is an index, and some sums. Use it from one thread at a time.
 #pragma once
 
 #include "base/error.h"

@@ -19,8 +19,9 @@ DEFINE_CLEANUP(capture_writer)
 typedef void capture_observer(void *context, const struct capture *capture,
 			      const struct capture_record *record);
 
-// Call it before the first record. The writer then keeps the tables that a reader would, and returns
-// them; they last as long as it does. From here on only one thread may write, and not from `observe`.
+// Call it before the first record. The writer then keeps the tables that a reader would, and
+// returns them; they last as long as it does. From here on only one thread may write, and not from
+// `observe`.
 const struct capture *capture_writer_mirror(struct capture_writer *writer,
 					    capture_observer *observe, void *context);
 

@@ -2,19 +2,25 @@
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "cli/run.h"
+#include "cli/scope_options.h"
 #include "engine/perf/sampler.h"
 
 #define DEFAULT_FREQUENCY_HZ 999
 
+enum {
+	DURATION = 0x100,
+};
+
 struct settings {
 	struct run run; // first, so that its hooks lead back here
-	uint32_t frequency_hz;
+	struct sampling_setup setup;
 };
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0,
 	  "Write to FILE, or - for standard output (" DEFAULT_CAPTURE ")" },
 	{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (999)" },
+	{ "duration", DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
 	{ NULL, 'g', NULL, OPTION_HIDDEN }, // perf's habit: we always take stacks
 	{ 0 },
@@ -28,7 +34,15 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		settings->run.output = arg;
 		return 0;
 	case 'F':
-		settings->frequency_hz = options_number("-F", arg, 1, 100000);
+		settings->setup.frequency_hz = options_number("-F", arg, 1, 100000);
+		return 0;
+	case DURATION:
+		settings->run.duration_ns = options_time_ns("--duration", arg);
+		if (!settings->run.duration_ns)
+			options_fail("--duration must be more than 0");
+		return 0;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &settings->run.scope;
 		return 0;
 	case 'q':
 		settings->run.quiet = true;
@@ -47,6 +61,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
+	.children = (const struct argp_child[]){ { &scope_argp, 0, "What to sample:", 1 }, { 0 } },
 	.args_doc = "[--] COMMAND [ARG...]",
 	.doc = "Run COMMAND and sample the call stacks of its threads and children.\v"
 	       "An existing FILE becomes FILE.old. The exit status is COMMAND's.\n\n"
@@ -57,9 +72,11 @@ static const struct argp argp = {
 
 static struct error *start(struct run *run)
 {
-	const struct settings *settings = (const struct settings *)run;
+	struct settings *settings = (struct settings *)run;
 	run_begin_capture(run, "perf");
-	return sampler_create(run->recorder, &run->scope, settings->frequency_hz, &run->engine);
+	settings->setup.recorder = run->recorder;
+	settings->setup.scope = &run->scope;
+	return sampler_create(&settings->setup, &run->engine);
 }
 
 static void summarize(struct run *run)
@@ -73,10 +90,14 @@ int command_record(int argc, char **argv)
 	static const struct run_ops ops = { .start = start, .summarize = summarize };
 	struct settings settings = {
 		.run = { .output = DEFAULT_CAPTURE, .shows_status = true },
-		.frequency_hz = DEFAULT_FREQUENCY_HZ,
+		.setup.frequency_hz = DEFAULT_FREQUENCY_HZ,
 	};
 	options_parse(&argp, argc, argv, &settings);
-	if (!settings.run.command)
-		options_fail("record needs a command to run, as in `sonde record -- ls -R`");
+	struct scope *scope = &settings.run.scope;
+	if (scope->kind == SCOPE_COMMAND && scope->cpus.count) // as perf has it
+		scope->kind = SCOPE_MACHINE;
+	if (!settings.run.command && scope->kind == SCOPE_COMMAND)
+		options_fail(
+			"record needs a command to run, as in `sonde record -- ls -R`, or -p PID");
 	return run_main(&settings.run, &ops);
 }

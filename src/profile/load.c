@@ -83,7 +83,7 @@ static struct error *read_samples(struct pass *pass)
 			continue;
 		if (unlikely(record.sample.event != pass->event))
 			TRY(adopt_event(pass, record.sample.event));
-		struct sum one = { 1, record.sample.weight };
+		struct sum one = { 1 + (uint64_t)record.sample.repeats, record.sample.weight };
 		sum_add(&facts->all, one);
 		if (is_wanted(pass, &record.sample))
 			sum_add(&entry_for(pass, &record.sample)->sum, one);

@@ -130,16 +130,14 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	return stack;
 }
 
-struct recorded_stack recorder_sample(struct recorder *recorder, struct thread *thread,
-				      struct capture_sample sample, const struct raw_stack *raw)
+void recorder_sample(struct recorder *recorder, struct capture_sample sample,
+		     struct recorded_stack stack)
 {
-	struct recorded_stack stack = recorder_stack(recorder, thread, sample.time_ns, raw);
-	sample.task = tasks_thread_id(&recorder->tasks, thread);
 	sample.stack = stack.id;
 	CAPTURE_WRITE(recorder->writer, CAPTURE_SAMPLE, .sample = sample);
-	recorder->samples++;
-	recorder->truncated += stack.root == CAPTURE_ROOT_TRUNCATED;
-	return stack;
+	recorder->samples += 1 + sample.repeats;
+	if (stack.root == CAPTURE_ROOT_TRUNCATED)
+		recorder->truncated += 1 + sample.repeats;
 }
 
 void recorder_loss(struct recorder *recorder, struct capture_loss loss)

@@ -50,9 +50,9 @@ DEFINE_CLEANUP(recorder)
 
 struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
 				     uint64_t time_ns, const struct raw_stack *raw);
-// `sample` lacks only its task and its stack.
-struct recorded_stack recorder_sample(struct recorder *recorder, struct thread *thread,
-				      struct capture_sample sample, const struct raw_stack *raw);
+// `sample` lacks only its stack.
+void recorder_sample(struct recorder *recorder, struct capture_sample sample,
+		     struct recorded_stack stack);
 void recorder_loss(struct recorder *recorder, struct capture_loss loss);
 
 // Call it often: it passes new frames on for naming, and flushes the capture every second.

@@ -136,7 +136,8 @@ static void drop_silent(struct syscalls *syscalls, size_t index, size_t count)
 {
 	struct slot **at = &syscalls->silent.items[index];
 	syscalls->silent.count -= count;
-	memmove((void *)at, (void *)(at + count), (syscalls->silent.count - index) * sizeof(void *));
+	memmove((void *)at, (void *)(at + count),
+		(syscalls->silent.count - index) * sizeof(void *));
 }
 
 static bool never_returns(const struct syscall_call *call)
@@ -270,8 +271,9 @@ void syscalls_signal(struct syscalls *syscalls, struct task_event event, int num
 		     struct span siginfo)
 {
 	if (make_way(syscalls, event))
-		CAPTURE_WRITE(syscalls->recorder->writer, CAPTURE_SIGNAL,
-			      .signal = { event.time_ns, task_id(syscalls, event), number, siginfo });
+		CAPTURE_WRITE(
+			syscalls->recorder->writer, CAPTURE_SIGNAL,
+			.signal = { event.time_ns, task_id(syscalls, event), number, siginfo });
 }
 
 void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status)

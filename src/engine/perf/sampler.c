@@ -101,12 +101,15 @@ static void handle_sample(struct sampler *sampler, struct task_event event,
 	struct thread *thread = tasks_thread(&sampler->recorder->tasks, event);
 	struct capture_sample stored = {
 		.time_ns = event.time_ns,
+		.task = tasks_thread_id(&sampler->recorder->tasks, thread),
 		.cpu = record->cpu,
 		.event = sampler->event,
 		.weight = sample->period,
 	};
-	uint64_t missing = recorder_sample(sampler->recorder, thread, stored, &raw).missing;
-	if (missing && missing - raw.copy.address < sample->stack_room)
+	struct recorded_stack stack =
+		recorder_stack(sampler->recorder, thread, event.time_ns, &raw);
+	recorder_sample(sampler->recorder, stored, stack);
+	if (stack.missing && stack.missing - raw.copy.address < sample->stack_room)
 		mend_stack(sampler, thread->tid, &raw.copy);
 	sampler->weight += sample->period;
 }
@@ -223,10 +226,11 @@ static void destroy(struct engine *engine)
 	free(engine);
 }
 
-struct error *sampler_create(struct recorder *recorder, const struct scope *scope,
-			     uint32_t frequency_hz, struct engine **ret)
+struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret)
 {
 	static const struct engine_ops ops = { pump, stop, destroy };
+	struct recorder *recorder = setup->recorder;
+	const struct scope *scope = setup->scope;
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 	AUTO(engine_cleanup) struct engine *engine = &sampler->engine;
 	engine->ops = &ops;
@@ -235,12 +239,12 @@ struct error *sampler_create(struct recorder *recorder, const struct scope *scop
 	sampler->pause_ns = SHORTEST_PAUSE_NS;
 
 	AUTO(error_cleanup) struct error *no_cycles = probe_cycles();
-	frequency_hz = allowed_frequency(&recorder->notes, frequency_hz);
-	struct perf_event_attr wanted = sampling_attr(!no_cycles, frequency_hz);
+	uint32_t frequency_hz = allowed_frequency(&recorder->notes, setup->frequency_hz);
+	struct perf_event_attr wanted = sampling_attr(!no_cycles && !setup->wall, frequency_hz);
 	TRY(streams_init(&sampler->streams, &wanted, scope->launch->pid));
 
 	const struct perf_event_attr *attr = &sampler->streams.attr;
-	if (no_cycles)
+	if (no_cycles && !setup->wall)
 		notes_add(&recorder->notes, "using the cpu-clock timer: %s", no_cycles->cause);
 	if (attr->sample_stack_user < STACK_COPY)
 		notes_add(&recorder->notes,

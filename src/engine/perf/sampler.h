@@ -4,8 +4,6 @@
 #pragma once
 
 #include "record/engine.h"
-#include "record/recorder.h"
+#include "record/sampling.h"
 
-// `recorder` and `scope` are borrowed.
-MUST_USE struct error *sampler_create(struct recorder *recorder, const struct scope *scope,
-				      uint32_t frequency_hz, struct engine **ret);
+MUST_USE struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret);

@@ -1,0 +1,13 @@
+// What the user asked of an engine that takes samples.
+#pragma once
+
+#include "record/recorder.h"
+#include "target/scope.h"
+
+// All of it is borrowed, and outlives the engine.
+struct sampling_setup {
+	struct recorder *recorder;
+	const struct scope *scope;
+	uint32_t frequency_hz;
+	bool wall; // sample waiting threads too, which takes a timer as the event
+};
