@@ -16,21 +16,19 @@ static void put_file_remedy(struct buffer *out, const char *path)
 		buffer_puts(out, "Build it with -g and do not strip it");
 }
 
-// Returns false if there is nothing that the user can do.
-static bool put_remedy(struct buffer *out, const struct profile_image *image, bool for_lines)
+bool advice_put_remedy(struct buffer *out, uint32_t kind, const char *path, bool for_lines)
 {
-	if (image->kind == CAPTURE_IMAGE_FILE && image->path[0] != '[')
-		put_file_remedy(out, image->path);
-	else if (!for_lines && image->kind == CAPTURE_IMAGE_KERNEL)
+	if (kind == CAPTURE_IMAGE_FILE && path[0] != '[')
+		put_file_remedy(out, path);
+	else if (!for_lines && kind == CAPTURE_IMAGE_KERNEL)
 		buffer_puts(out,
 			    "If /proc/kallsyms shows only zeroes, set kernel.kptr_restrict to 0 "
 			    "or run as root");
-	else if (!for_lines && string_equal(image->path, "[jit]"))
+	else if (!for_lines && string_equal(path, "[jit]"))
 		buffer_puts(out, "Have the runtime write a perf map (node --perf-basic-prof, java "
 				 "-XX:+DumpPerfMapAtExit, DOTNET_PerfMapEnabled=1)");
 	else
 		return false;
-	buffer_puts(out, ", then record again.");
 	return true;
 }
 
@@ -52,7 +50,7 @@ static struct hint next_hint(const struct profile *profile, struct sum *unknown,
 		unknown[worst] = (struct sum){ 0 };
 		if (hint.percent < LEAST_PERCENT)
 			return (struct hint){ 0 };
-		if (put_remedy(&hint.remedy, image, for_lines))
+		if (advice_put_remedy(&hint.remedy, image->kind, image->path, for_lines))
 			return hint;
 	}
 }
@@ -61,7 +59,7 @@ static void put_hint(struct buffer *out, const struct screen *screen, struct hin
 		     const char *companion, bool for_lines)
 {
 	AUTO_FREE char *text =
-		xasprintf("%s has no %s in %s%s%s. %s", phrase_percent(hint->percent).text,
+		xasprintf("%s has no %s in %s%s%s. %s, then record again.", phrase_percent(hint->percent).text,
 			  for_lines ? "lines" : "names", hint->image, companion ? " and " : "",
 			  companion ?: "", buffer_text(&hint->remedy));
 	text_paragraph(out, screen, "Hint      ", STYLE_BOLD, text);

@@ -8,3 +8,5 @@
 // `for_lines`, no source line. Often there are none.
 void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
 		bool for_lines);
+// What to do about one image, as a sentence without its end. False if nothing can be done.
+bool advice_put_remedy(struct buffer *out, uint32_t kind, const char *path, bool for_lines);

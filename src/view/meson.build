@@ -8,4 +8,9 @@ sources += files(
   'report.c',
   'table.c',
   'text.c',
+  'trace.c',
+  'trace_json.c',
+  'trace_stack.c',
+  'trace_summary.c',
+  'trace_text.c',
 )

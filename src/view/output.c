@@ -1,24 +1,38 @@
 #include "view/output.h"
 
+#include <limits.h>
+
 #include "base/file.h"
 
-static void write_out(struct output *out)
+// The whole lines that a pipe takes in one piece, or else the first line.
+static size_t piece_size(const char *text, size_t size)
 {
-	if (!out->failure)
-		out->failure = -file_write_all(out->fd, out->text.data, out->text.size);
+	const char *end = memrchr(text, '\n', MIN(size, PIPE_BUF)) ?: memchr(text, '\n', size);
+	return end ? (size_t)(end + 1 - text) : size;
+}
+
+bool output_push(struct output *out)
+{
+	for (size_t done = 0, size; done < out->text.size && !out->failure; done += size) {
+		size = out->text.size - done;
+		if (out->is_shared_pipe)
+			size = piece_size(out->text.data + done, size);
+		out->failure = -file_write_all(out->fd, out->text.data + done, size);
+	}
 	out->text.size = 0;
+	return !out->failure;
 }
 
 bool output_drain(struct output *out)
 {
 	if (out->text.size >= KIB(64))
-		write_out(out);
+		output_push(out);
 	return !out->failure;
 }
 
 struct error *output_flush(struct output *out)
 {
-	write_out(out);
+	output_push(out);
 	buffer_free(&out->text);
 	if (!out->failure || out->failure == EPIPE)
 		return NULL;

@@ -10,9 +10,12 @@ struct output {
 	const char *name; // borrowed; for messages
 	struct buffer text;
 	int failure; // errno value
+	bool is_shared_pipe; // others write to it too, so lines go in pieces that it cannot split
 };
 
 // Writes `text` out if there is enough of it. False once there is no point in going on.
 bool output_drain(struct output *out);
+// The same, however little there is.
+bool output_push(struct output *out);
 // Writes the rest, and frees the buffer. A reader that has gone, as `head` does, is no error.
 MUST_USE struct error *output_flush(struct output *out);

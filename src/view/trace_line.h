@@ -1,0 +1,27 @@
+// One event of a trace, as a line of text or JSON. Private to the trace view.
+#pragma once
+
+#include "view/trace.h"
+#include "view/trace_stack.h"
+
+struct trace_line {
+	struct buffer *out;
+	const struct trace_style *style;
+	struct trace_stacks *stacks;
+	const struct capture *capture;
+};
+
+// By kind of record; NULL for those that have no line.
+typedef void trace_line_writer(const struct trace_line *line, const struct capture_record *record);
+extern trace_line_writer *const trace_text_writers[CAPTURE_KIND_LIMIT];
+extern trace_line_writer *const trace_json_writers[CAPTURE_KIND_LIMIT];
+
+static inline uint64_t trace_line_time(const struct trace_line *line, uint64_t time_ns)
+{
+	if (line->style->absolute_time)
+		return line->capture->meta.monotonic_ns + time_ns;
+	return time_ns - MIN(time_ns, line->capture->trace.start_ns);
+}
+
+// `ENOENT`, or the number if it has no name.
+void trace_put_errno(struct buffer *out, int code);
