@@ -31,6 +31,23 @@ void buffer_printf(struct buffer *b, const char *format, ...)
 	}
 }
 
+void buffer_put_decimal(struct buffer *b, uint64_t value)
+{
+	char digits[sizeof("18446744073709551615")];
+	char *end = digits + sizeof(digits), *at = end;
+	do
+		*--at = (char)('0' + value % 10);
+	while (value /= 10);
+	buffer_put(b, at, end - at);
+}
+
+void buffer_put_signed(struct buffer *b, int64_t value)
+{
+	if (value < 0)
+		buffer_putc(b, '-');
+	buffer_put_decimal(b, value < 0 ? -(uint64_t)value : (uint64_t)value);
+}
+
 void buffer_put_uleb(struct buffer *b, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)

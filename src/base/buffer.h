@@ -47,5 +47,8 @@ static inline const char *buffer_text(struct buffer *b)
 }
 
 PRINTF(2) void buffer_printf(struct buffer *b, const char *format, ...);
+// As printf would, at a fraction of its cost.
+void buffer_put_decimal(struct buffer *b, uint64_t value);
+void buffer_put_signed(struct buffer *b, int64_t value);
 void buffer_put_uleb(struct buffer *b, uint64_t value);
 void buffer_put_sleb(struct buffer *b, int64_t value);

@@ -1,7 +1,4 @@
 // sonde export
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
@@ -65,29 +62,6 @@ static const struct argp argp = {
 	.help_filter = list_formats,
 };
 
-static bool is_input(const struct export_options *options)
-{
-	struct stat out, in;
-	if (stat(options->path, &out) < 0 || !S_ISREG(out.st_mode))
-		return false;
-	vector_for_each(path, &options->request.paths) {
-		int result = string_equal(*path, "-") ? fstat(STDIN_FILENO, &in) : stat(*path, &in);
-		if (result == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-			return true;
-	}
-	return false;
-}
-
-static struct error *open_output(const struct export_options *options, int *ret)
-{
-	static const char remedy[] = "give -o another file";
-	if (is_input(options))
-		return error_create(EEXIST, remedy, "will not overwrite the capture %s",
-				    options->path);
-	*ret = open(options->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-	return *ret < 0 ? error_create(errno, remedy, "cannot write %s: %m", options->path) : NULL;
-}
-
 static struct error *export(struct export_options *options)
 {
 	// Load first, so that a bad capture or filter leaves an existing output alone.
@@ -96,7 +70,8 @@ static struct error *export(struct export_options *options)
 	struct output out = reading_stdout();
 	AUTO_CLOSE int fd = -1;
 	if (options->path) {
-		TRY(open_output(options, &fd));
+		TRY(reading_open_output(options->path, options->request.paths.items,
+ options->request.paths.count, &fd));
 		out = (struct output){ fd, options->path };
 	}
 	options->format->write(&out, profile);

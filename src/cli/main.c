@@ -12,6 +12,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "Run a command and sample its call stacks" },
+	{ "trace", command_trace, "Show each system call, and the code that made it" },
 	{ "report", command_report, "Show where the time went" },
 	{ "info", command_info, "Say what a capture measured and what it missed" },
 	{ "export", command_export, "Convert a capture for another tool, such as a flame graph" },

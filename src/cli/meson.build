@@ -10,4 +10,6 @@ sources += files(
   'scope_options.c',
   'signals.c',
   'status.c',
+  'trace.c',
+  'trace_options.c',
 )

@@ -1,7 +1,9 @@
 #include "cli/reading.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
@@ -136,6 +138,27 @@ struct output reading_stdout(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	return (struct output){ STDOUT_FILENO, "standard output" };
+}
+
+static bool is_same_file(const char *path, const char *capture)
+{
+	struct stat out, in;
+	int result = string_equal(capture, "-") ? fstat(STDIN_FILENO, &in) : stat(capture, &in);
+	return result == 0 && stat(path, &out) == 0 && S_ISREG(out.st_mode) &&
+	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}
+
+struct error *reading_open_output(const char *path, const char *const *captures, size_t count,
+				  int *ret)
+{
+	static const char remedy[] = "give -o another file";
+	for (size_t i = 0; i < count; i++) {
+		if (is_same_file(path, captures[i]))
+			return error_create(EEXIST, remedy, "will not overwrite the capture %s",
+					    path);
+	}
+	*ret = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	return *ret < 0 ? error_create(errno, remedy, "cannot write %s: %m", path) : NULL;
 }
 
 // Asking setlocale() would load the locale's files, for this one fact.

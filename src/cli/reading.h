@@ -26,6 +26,10 @@ void reading_warn(const struct profile *profile);
 // Standard output. From here on, a write that cannot be done fails instead of raising a signal.
 struct output reading_stdout(void);
 
+// Opens the file for -o, unless it is one of the `count` captures. The caller owns *ret.
+MUST_USE struct error *reading_open_output(const char *path, const char *const *captures,
+					   size_t count, int *ret);
+
 // What `fd` can show: $COLUMNS by $LINES, else the size of the terminal, else 80 by 24.
 // `ret_height` may be NULL.
 struct screen reading_screen(int fd, size_t *ret_height);

@@ -1,4 +1,4 @@
-// A map from three words to an id, for identities too wide for an id_map. Private to profile/.
+// A map from three words to an id, for identities too wide for an id_map.
 #pragma once
 
 #include "base/map.h"

@@ -41,7 +41,7 @@ void fields_text(struct fields *fields, const char *key, const char *text)
 void fields_number(struct fields *fields, const char *key, uint64_t number)
 {
 	if (fields_key(fields, key))
-		buffer_printf(fields->out, "%" PRIu64, number);
+		buffer_put_decimal(fields->out, number);
 }
 
 void fields_percent(struct fields *fields, const char *key, double percent)
