@@ -149,6 +149,15 @@ bool capture_next(struct capture *capture, struct capture_record *ret)
 	return false;
 }
 
+bool capture_next_event(struct capture *capture, struct capture_record *ret)
+{
+	while (capture_next(capture, ret)) {
+		if (ret->kind != CAPTURE_MAPPING)
+			return true;
+	}
+	return false;
+}
+
 static struct capture *capture_create(int fd, const char *name)
 {
 	struct capture *capture = xcalloc(1, sizeof(*capture));

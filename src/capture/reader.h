@@ -18,3 +18,5 @@ DEFINE_CLEANUP(capture)
 
 // The next record that happens at a time (see capture_absorb()). False at the end.
 bool capture_next(struct capture *capture, struct capture_record *ret);
+// The same, passing over mappings. By the first such record, a trace has said that it is one.
+bool capture_next_event(struct capture *capture, struct capture_record *ret);

@@ -46,3 +46,9 @@ void capture_tables_deinit(struct capture *capture);
 // Adds a record whose ids are valid, borrowing its strings. Returns whether it is one that happens
 // at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal or an exit.
 bool capture_absorb(struct capture *capture, struct capture_record *record);
+
+// A record's time, counted from the start of the trace.
+static inline uint64_t capture_trace_time(const struct capture *capture, uint64_t time_ns)
+{
+	return time_ns - MIN(time_ns, capture->trace.start_ns);
+}

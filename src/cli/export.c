@@ -71,7 +71,7 @@ static struct error *export(struct export_options *options)
 	AUTO_CLOSE int fd = -1;
 	if (options->path) {
 		TRY(reading_open_output(options->path, options->request.paths.items,
- options->request.paths.count, &fd));
+					options->request.paths.count, &fd));
 		out = (struct output){ fd, options->path };
 	}
 	options->format->write(&out, profile);

@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "image/demangle.h"
+#include "syscall/decode.h"
 #include "view/facts.h"
 #include "view/table.h"
 
@@ -43,6 +44,7 @@ enum {
 	OPTION_FUNCTION,
 	OPTION_FROM,
 	OPTION_TO,
+	OPTION_WEIGHT,
 };
 
 static void add_list(struct words *words, const char *option, char *list)
@@ -57,7 +59,9 @@ static void add_list(struct words *words, const char *option, char *list)
 
 static error_t parse_filter(int key, char *arg, struct argp_state *state)
 {
-	struct filter *filter = &((struct profile_request *)state->input)->filter;
+	static const char *const weights[] = { "count", "time" };
+	struct profile_request *request = state->input;
+	struct filter *filter = &request->filter;
 	switch (key) {
 	case 'p':
 		add_list(&filter->processes, "--process", arg);
@@ -78,6 +82,9 @@ static error_t parse_filter(int key, char *arg, struct argp_state *state)
 		filter->to_ns = options_time_ns("--to", arg);
 		if (!filter->to_ns)
 			options_fail("--to must be later than the start");
+		return 0;
+	case OPTION_WEIGHT:
+		request->weigh_by_time = OPTIONS_CHOOSE("--weight", arg, weights);
 		return 0;
 	case ARGP_KEY_END:
 		if (filter->to_ns && filter->to_ns <= filter->from_ns)
@@ -102,6 +109,9 @@ static const struct argp filter_argp = {
 			  "Only samples with this function in their stack" },
 			{ "from", OPTION_FROM, "TIME", 0, "Only from TIME on: 2.5, 300ms, 1m" },
 			{ "to", OPTION_TO, "TIME", 0, "Only before TIME" },
+			{ NULL, 0, NULL, 0, "For a trace of system calls:", 4 },
+			{ "weight", OPTION_WEIGHT, "KIND", 0,
+			  "Sum their count (the default) or time" },
 			{ 0 },
 		},
 	.parser = parse_filter,
@@ -121,6 +131,7 @@ struct error *reading_load(struct profile_request *request, struct profile **ret
 	if (!request->paths.count)
 		vector_push(&request->paths, DEFAULT_CAPTURE);
 	request->demangle = demangle;
+	request->put_call_name = syscall_put_name;
 	return profile_load(request, ret);
 }
 

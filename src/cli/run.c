@@ -30,6 +30,8 @@ void run_begin_capture(struct run *run, const char *engine_name)
 	recorder_destroy(run->recorder);
 	capture_writer_destroy(run->writer);
 	run->writer = capture_writer_create(run->file.fd, run->file.name);
+	if (run->ops->observe)
+		run->mirror = capture_writer_mirror(run->writer, run->ops->observe, run);
 	AUTO(scope_words_free) char **words = scope_words(&run->scope, run->command);
 	run->recorder = recorder_create(run->writer, engine_name, words);
 }
@@ -73,7 +75,8 @@ static struct error *start(struct run *run)
 	}
 	TRY(signals_init(&run->signals));
 	cli_raise_file_limit();
-	TRY(capture_output_init(&run->file, run->output ?: "/dev/null"));
+	if (run->output)
+		TRY(capture_output_init(&run->file, run->output));
 	TRY(run->ops->start(run));
 	return capture_writer_flush(run->writer);
 }

@@ -20,6 +20,7 @@ struct run {
 	// For the hooks.
 	struct capture_output file;
 	struct capture_writer *writer;
+	const struct capture *mirror; // the writer's; NULL without an `observe` hook
 	struct recorder *recorder;
 	struct engine *engine;
 
@@ -36,6 +37,8 @@ struct run {
 struct run_ops {
 	// Calls run_begin_capture(), and sets `engine`. The command has yet to exec.
 	struct error *(*start)(struct run *run);
+	// Sees the records as they are written. Its context is the run.
+	capture_observer *observe;
 	// After each pump.
 	struct error *(*tick)(struct run *run);
 	// After the engine's last events, before the capture ends.

@@ -32,8 +32,9 @@ static void select_calls(struct trace *trace)
 {
 	const struct trace_options *options = &trace->options;
 	AUTO_BUFFER struct buffer notes = { 0 };
-	struct error *err = syscall_selection_create(options->events.items, options->events.count,
-						     options->string_size, &notes, &trace->selection);
+	struct error *err =
+		syscall_selection_create(options->events.items, options->events.count,
+					 options->string_size, &notes, &trace->selection);
 	if (err) {
 		cli_finish(err);
 		exit(EXIT_USAGE);
@@ -121,8 +122,8 @@ static struct error *start(struct run *run)
 	TRY(start_engine(trace, "ptrace", ptrace_syscalls_create));
 	// Someone without the privilege expects no BPF.
 	if (err->code != EPERM && err->code != EACCES)
-		notes_add(&run->recorder->notes, "tracing with ptrace, which is slower than BPF: %s",
-			  err->cause);
+		notes_add(&run->recorder->notes,
+			  "tracing with ptrace, which is slower than BPF: %s", err->cause);
 	return NULL;
 }
 
@@ -197,7 +198,7 @@ static bool wants_event(const struct call_filter *filter, const struct capture *
 			uint32_t task, uint64_t time_ns)
 {
 	return call_filter_wants_event(filter, (pid_t)capture->tasks.items[task].pid,
-				       time_ns - MIN(time_ns, capture->trace.start_ns));
+				       capture_trace_time(capture, time_ns));
 }
 
 // Whether a trace with these options would have had the record.
@@ -244,9 +245,7 @@ static struct error *trace_saved(struct trace *trace)
 	AUTO(capture_cleanup) struct capture *capture = NULL;
 	TRY(capture_open(trace->options.input, &capture));
 	struct capture_record record;
-	bool more = capture_next(capture, &record);
-	while (more && record.kind == CAPTURE_MAPPING)
-		more = capture_next(capture, &record);
+	bool more = capture_next_event(capture, &record);
 	TRY(check_saved(trace, capture));
 	reading_stdout();
 	TRY(open_output(trace));

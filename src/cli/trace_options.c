@@ -200,9 +200,11 @@ static void check_source(const struct parser *parser)
 	if (!options->input && !is_live)
 		options_fail("trace needs a command, -p PID or -i FILE, as in `sonde trace -- ls`");
 	if (options->input && (is_live || scope->cpus.count || scope->no_inherit))
-		options_fail("-i prints a saved trace, so it takes no command and nothing to attach to");
+		options_fail(
+			"-i prints a saved trace, so it takes no command and nothing to attach to");
 	if (options->input && parser->live_option)
-		options_fail("%s applies while tracing, so drop it or drop -i", parser->live_option);
+		options_fail("%s applies while tracing, so drop it or drop -i",
+			     parser->live_option);
 }
 
 static const char *option_that_needs_bpf(const struct trace_options *options)
@@ -223,7 +225,8 @@ static void finish(const struct parser *parser)
 	check_source(parser);
 	options->needs_bpf = option_that_needs_bpf(options);
 	if (options->needs_bpf && options->engine == TRACE_ENGINE_PTRACE)
-		options_fail("%s needs BPF, so drop it or drop --engine ptrace", options->needs_bpf);
+		options_fail("%s needs BPF, so drop it or drop --engine ptrace",
+			     options->needs_bpf);
 	if (options->output && options->save && string_equal(options->output, options->save))
 		options_fail("-o and --save cannot both write to %s", options->save);
 

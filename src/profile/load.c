@@ -1,5 +1,6 @@
 #include "profile/load.h"
 
+#include "profile/calls.h"
 #include "profile/merge.h"
 
 // The state of one pass over one capture. Ids are the capture's own.
@@ -13,6 +14,7 @@ struct pass {
 	// Both hold an entry's index plus one.
 	VECTOR(uint32_t) first_entry;
 	struct key_map other_entries;
+	struct calls calls;
 };
 
 static void pass_deinit(struct pass *pass)
@@ -21,16 +23,17 @@ static void pass_deinit(struct pass *pass)
 	vector_free(&pass->wanted);
 	vector_free(&pass->first_entry);
 	key_map_free(&pass->other_entries);
+	calls_deinit(&pass->calls);
 }
 
-static bool is_wanted(struct pass *pass, const struct capture_sample *sample)
+static bool is_wanted(struct pass *pass, uint32_t task_id, uint64_t time_ns)
 {
 	const struct filter *filter = &pass->request->filter;
-	while (unlikely(pass->wanted.count <= sample->task)) {
+	while (unlikely(pass->wanted.count <= task_id)) {
 		const struct capture_task *task = &pass->capture->tasks.items[pass->wanted.count];
 		vector_push(&pass->wanted, pass->wanted.count && filter_wants_task(filter, task));
 	}
-	return pass->wanted.items[sample->task] && filter_wants_time(filter, sample->time_ns);
+	return pass->wanted.items[task_id] && filter_wants_time(filter, time_ns);
 }
 
 static struct profile_entry *entry_for(struct pass *pass, const struct capture_sample *sample)
@@ -55,15 +58,16 @@ static struct profile_entry *entry_for(struct pass *pass, const struct capture_s
 	return &profile->entries.items[*slot - 1];
 }
 
-static struct error *adopt_event(struct pass *pass, uint32_t id)
+static struct error *adopt_event(struct pass *pass, struct capture_event event)
 {
 	struct profile *profile = pass->profile;
-	struct capture_event *kept = &profile->facts.event, event = pass->capture->events.items[id];
+	struct capture_event *kept = &profile->facts.event;
 	event.name = string_set_intern(&profile->strings, event.name);
 	event.unit = string_set_intern(&profile->strings, event.unit);
-	pass->event = id;
-	if (!profile->facts.all.samples)
+	if (!profile->facts.all.samples) {
 		*kept = event;
+		profile->facts.is_trace = pass->capture->is_trace;
+	}
 	if (kept->name != event.name || kept->unit != event.unit)
 		return error_create(EINVAL, "read them one at a time",
 				    "cannot add the %s samples of %s to %s samples", event.name,
@@ -74,22 +78,55 @@ static struct error *adopt_event(struct pass *pass, uint32_t id)
 	return NULL;
 }
 
+static struct error *add_sample(struct pass *pass, const struct capture_sample *sample)
+{
+	if (unlikely(sample->event != pass->event))
+		TRY(adopt_event(pass, pass->capture->events.items[sample->event]));
+	pass->event = sample->event;
+	struct sum one = { 1 + (uint64_t)sample->repeats, sample->weight };
+	sum_add(&pass->profile->facts.all, one);
+	if (is_wanted(pass, sample->task, sample->time_ns))
+		sum_add(&entry_for(pass, sample)->sum, one);
+	return NULL;
+}
+
+// Times count as `sonde trace` shows them.
+static void add_call(struct pass *pass, const struct capture_syscall *call)
+{
+	if (call->state == CAPTURE_SYSCALL_OPEN)
+		return;
+	struct sum one = { 1, pass->request->weigh_by_time ? call->duration_ns : 1 };
+	sum_add(&pass->profile->facts.all, one);
+	if (is_wanted(pass, call->task, capture_trace_time(pass->capture, call->time_ns)))
+		sum_add(&calls_entry(&pass->calls, pass->profile, call)->sum, one);
+}
+
+static struct error *adopt_trace(struct pass *pass)
+{
+	const char *unit = pass->request->weigh_by_time ? "nanoseconds" : "calls";
+	return adopt_event(pass, (struct capture_event){ "syscalls", unit });
+}
+
+// A capture is a trace or it is not: what comes before its first sample or call decides.
 static struct error *read_samples(struct pass *pass)
 {
-	struct profile_facts *facts = &pass->profile->facts;
+	struct capture *capture = pass->capture;
 	struct capture_record record;
-	while (capture_next(pass->capture, &record)) {
-		if (record.kind != CAPTURE_SAMPLE)
-			continue;
-		if (unlikely(record.sample.event != pass->event))
-			TRY(adopt_event(pass, record.sample.event));
-		struct sum one = { 1 + (uint64_t)record.sample.repeats, record.sample.weight };
-		sum_add(&facts->all, one);
-		if (is_wanted(pass, &record.sample))
-			sum_add(&entry_for(pass, &record.sample)->sum, one);
+	bool more = capture_next_event(capture, &record), is_trace = capture->is_trace;
+	if (is_trace)
+		TRY(adopt_trace(pass));
+	else if (pass->request->weigh_by_time)
+		return error_create(EINVAL, "drop --weight", "%s is not a trace of system calls",
+				    capture->name);
+	for (; more; more = capture_next(capture, &record)) {
+		if (record.kind == CAPTURE_SAMPLE && !is_trace)
+			TRY(add_sample(pass, &record.sample));
+		else if (record.kind == CAPTURE_SYSCALL && is_trace)
+			add_call(pass, &record.syscall);
 	}
-	if (!facts->all.samples && pass->capture->events.count > 1)
-		return adopt_event(pass, pass->capture->events.count - 1);
+	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
+	if (!pass->profile->facts.all.samples && capture->events.count > 1)
+		return adopt_event(pass, *vector_last(&capture->events));
 	return NULL;
 }
 

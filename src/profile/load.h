@@ -1,16 +1,21 @@
 // Reads captures into a profile, each in one pass. Memory follows distinct stacks, not samples.
 #pragma once
 
+#include "base/buffer.h"
 #include "profile/filter.h"
 
 // The readable form of a name, which the caller frees, or NULL if it has no other form.
 typedef char *profile_demangler(const char *name);
 
+typedef void profile_call_namer(struct buffer *out, uint32_t abi, uint32_t number);
+
 struct profile_request {
 	struct words paths; // at least one; "-" is standard input
 	struct filter filter;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
+	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1
 	profile_demangler *demangle;
+	profile_call_namer *put_call_name;
 };
 
 // A capture that stops early is no error: the profile's facts tell of it. It is one if the captures

@@ -85,6 +85,7 @@ struct profile_facts {
 	uint32_t version; // the highest
 	struct capture_meta meta; // of the first
 	bool commands_differ;
+	bool is_trace; // each sample is a system call
 	struct capture_event event; // `frequency_hz` is 0 if the rates differ
 	struct capture_totals totals;
 	struct capture_end end; // times are summed; the rest is from the last capture that has it
@@ -120,4 +121,10 @@ static inline const struct profile_function *profile_function_at(const struct pr
 								 uint32_t place)
 {
 	return &profile->functions.items[profile->places.items[place].function];
+}
+
+// Whether the samples are system calls, each weighing its duration.
+static inline bool profile_times_calls(const struct profile_facts *facts)
+{
+	return facts->is_trace && string_equal(facts->event.unit, "nanoseconds");
 }

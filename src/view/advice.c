@@ -58,10 +58,10 @@ static struct hint next_hint(const struct profile *profile, struct sum *unknown,
 static void put_hint(struct buffer *out, const struct screen *screen, struct hint *hint,
 		     const char *companion, bool for_lines)
 {
-	AUTO_FREE char *text =
-		xasprintf("%s has no %s in %s%s%s. %s, then record again.", phrase_percent(hint->percent).text,
-			  for_lines ? "lines" : "names", hint->image, companion ? " and " : "",
-			  companion ?: "", buffer_text(&hint->remedy));
+	AUTO_FREE char *text = xasprintf(
+		"%s has no %s in %s%s%s. %s, then record again.",
+		phrase_percent(hint->percent).text, for_lines ? "lines" : "names", hint->image,
+		companion ? " and " : "", companion ?: "", buffer_text(&hint->remedy));
 	text_paragraph(out, screen, "Hint      ", STYLE_BOLD, text);
 }
 

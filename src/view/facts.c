@@ -5,10 +5,17 @@
 // CPU time and samples come from different clocks, so a smaller gap between them means nothing.
 #define LEAST_UNSEEN_PERCENT 0.05
 
+static struct phrase count_samples(const struct profile_facts *facts, uint64_t count)
+{
+	return phrase_counted(count, facts->is_trace ? "system call" : "sample");
+}
+
 void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
 {
-	buffer_puts(out, phrase_counted(facts->totals.samples, "sample").text);
-	if (*facts->event.name)
+	buffer_puts(out, count_samples(facts, facts->totals.samples).text);
+	if (profile_times_calls(facts))
+		buffer_printf(out, " that took %s,", phrase_duration(facts->all.weight).text);
+	if (*facts->event.name && !facts->is_trace)
 		buffer_printf(out, " of %s", facts->event.name);
 	if (facts->event.frequency_hz)
 		buffer_printf(out, " at %u Hz", facts->event.frequency_hz);
@@ -33,8 +40,10 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 			      phrase_percent(100 * (double)truncated / stacks).text);
 	}
 	if (totals->lost)
-		buffer_printf(next_clause(out, start), "%s (record with a lower -F)",
-			      phrase_counted(totals->lost, "lost record").text);
+		buffer_printf(next_clause(out, start), "%s (%s)",
+			      phrase_counted(totals->lost, "lost record").text,
+			      facts->is_trace ? "select fewer calls with -e" :
+						"record with a lower -F");
 	if (totals->throttles)
 		buffer_printf(next_clause(out, start), "throttled by the kernel %s",
 			      phrase_counted(totals->throttles, "time").text);
@@ -102,7 +111,7 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 	if (profile->selected.samples != facts->all.samples) {
 		AUTO_FREE char *text =
 			xasprintf("%s (%s of all); the shares below are of these",
-				  phrase_counted(profile->selected.samples, "sample").text,
+				  count_samples(facts, profile->selected.samples).text,
 				  phrase_percent(sum_percent(profile->selected, facts->all)).text);
 		text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
 	}

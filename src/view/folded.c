@@ -77,7 +77,7 @@ static void vocabulary_deinit(struct vocabulary *v)
 struct line {
 	uint64_t rank; // of the comm, then of the node
 	uint32_t comm, node;
-	uint64_t samples;
+	uint64_t count;
 };
 
 static int compare_lines(const void *left, const void *right)
@@ -99,8 +99,8 @@ static struct line *sorted_lines(const struct profile *profile, const struct voc
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
 		uint32_t comm = v->of_task[entry->task], node = tree->node_of_stack[entry->stack];
-		lines[i] =
-			(struct line){ key_pair(comm, rank[node]), comm, node, entry->sum.samples };
+		uint64_t count = profile->facts.is_trace ? entry->sum.weight : entry->sum.samples;
+		lines[i] = (struct line){ key_pair(comm, rank[node]), comm, node, count };
 	}
 	qsort(lines, profile->entries.count, sizeof(*lines), compare_lines);
 	return lines;
@@ -123,7 +123,7 @@ static void put_line(struct buffer *out, const struct vocabulary *v, const struc
 		*--at = ';';
 	}
 	out->size += size;
-	buffer_printf(out, " %" PRIu64 "\n", line->samples);
+	buffer_printf(out, " %" PRIu64 "\n", line->count);
 }
 
 void folded_write(struct output *out, const struct profile *profile)
@@ -135,7 +135,7 @@ void folded_write(struct output *out, const struct profile *profile)
 	AUTO_FREE struct line *lines = sorted_lines(profile, &v, &tree);
 	for (size_t i = 0; i < profile->entries.count && output_drain(out); i++) {
 		if (i + 1 < profile->entries.count && lines[i + 1].rank == lines[i].rank)
-			lines[i + 1].samples += lines[i].samples;
+			lines[i + 1].count += lines[i].count;
 		else
 			put_line(&out->text, &v, &tree, &lines[i]);
 	}

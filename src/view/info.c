@@ -62,7 +62,7 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 		 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
 		 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
 		 phrase_count(census.stacks).text);
-	put_line(out, screen, "Sampled   ", "%s, %s, %s",
+	put_line(out, screen, facts->is_trace ? "Traced    " : "Sampled   ", "%s, %s, %s",
 		 phrase_counted(census.processes, "process").text,
 		 phrase_counted(census.threads, "thread").text,
 		 phrase_counted(census.functions, "function").text);

@@ -24,8 +24,11 @@ void report_write_text(struct output *out, const struct report *report)
 		text_paragraph(&out->text, screen, "Showing   ", STYLE_BOLD, report->legend);
 	buffer_putc(&out->text, '\n');
 	if (!table.profile->selected.samples) {
-		text_paragraph(&out->text, screen, "", NULL,
-			       "There are no samples. Record for longer, or with a higher -F.");
+		text_paragraph(
+			&out->text, screen, "", NULL,
+			table.profile->facts.is_trace ?
+				"The trace has no system calls." :
+				"There are no samples. Record for longer, or with a higher -F.");
 		return;
 	}
 

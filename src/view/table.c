@@ -262,8 +262,9 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 static void put_headings(struct buffer *out, const struct writer *w)
 {
 	text_style(out, w->screen, STYLE_BOLD);
+	const char *counted = w->table->profile->facts.is_trace ? "Calls" : "Samples";
 	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
-		      row_kind_is_code(w->table->rows->kind) ? "Total" : "Samples");
+		      row_kind_is_code(w->table->rows->kind) ? "Total" : counted);
 	for (size_t c = 0; c < w->columns; c++) {
 		text_pad(out, GAP);
 		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,

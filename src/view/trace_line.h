@@ -20,7 +20,7 @@ static inline uint64_t trace_line_time(const struct trace_line *line, uint64_t t
 {
 	if (line->style->absolute_time)
 		return line->capture->meta.monotonic_ns + time_ns;
-	return time_ns - MIN(time_ns, line->capture->trace.start_ns);
+	return capture_trace_time(line->capture, time_ns);
 }
 
 // `ENOENT`, or the number if it has no name.

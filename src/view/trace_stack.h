@@ -1,5 +1,5 @@
-// The stack under a call. The same frames come again and again, so each is laid out once and its text
-// is kept, within a bound. Private to the trace view.
+// The stack under a call. The same frames come again and again, so each is laid out once and its
+// text is kept, within a bound. Private to the trace view.
 #pragma once
 
 #include "view/trace.h"

@@ -32,8 +32,9 @@ static struct trace_tally *tally_for(struct trace_summary *summary, const struct
 	uint32_t *id =
 		key_map_put(&summary->tally_ids, (struct key){ *thread, call->abi, call->number });
 	if (!*id) {
-		vector_push(&summary->tallies, (struct trace_tally){ *thread - 1, call->abi, call->number,
-								     .least_ns = UINT64_MAX });
+		vector_push(&summary->tallies,
+			    (struct trace_tally){ *thread - 1, call->abi, call->number,
+						  .least_ns = UINT64_MAX });
 		*id = summary->tallies.count;
 	}
 	return &summary->tallies.items[*id - 1];
@@ -97,10 +98,11 @@ static void put_thread_text(struct buffer *out, const struct screen *screen,
 	text_style(out, screen, NULL);
 	buffer_printf(out, ", %" PRIu64 " events, %.1f%%\n\n", calls,
 		      100 * (double)calls / (double)all_calls);
-	buffer_puts(out,
-		    "   syscall              calls  errors     total       min       avg       max   stddev\n"
-		    "                                         (msec)    (msec)    (msec)    (msec)      (%)\n"
-		    "   ----------------- --------  ------ --------- --------- --------- ---------   ------\n");
+	buffer_puts(
+		out,
+		"   syscall              calls  errors     total       min       avg       max   stddev\n"
+		"                                         (msec)    (msec)    (msec)    (msec)      (%)\n"
+		"   ----------------- --------  ------ --------- --------- --------- ---------   ------\n");
 }
 
 static void put_tally_text(struct buffer *out, const struct trace_tally *tally, bool with_errnos)
