@@ -15,6 +15,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 INIT = Path(__file__).with_name("init")
 # Enough to reach the disk, the shared folders and the output port.
 BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "9pnet_virtio", "9p", "ext4"]
+# Only the host runs these, and they are large.
+HOST_TOOLS = {"clang"}
 # What the packages' scripts would have made.
 COPIES = {
     "etc/passwd": "usr/share/base-passwd/passwd.master",
@@ -64,6 +66,7 @@ class System:
     def prepare(self) -> None:
         """Makes the system, unless the cache has one from the same packages and start-up script."""
         packages = run(CHECKOUT / "scripts/packages", "list", "build", "in-guest").split()
+        packages = [package for package in packages if package not in HOST_TOOLS]
         packages += ["?essential", f"linux-image-{self.arch}"]
         recipe = "\n".join([*packages, *BOOT_MODULES, INIT.read_text()])
         self.home.mkdir(parents=True, exist_ok=True)
