@@ -14,6 +14,7 @@ import struct
 HEADER = struct.pack("<II8s", 0x184D2A55, 12, b"SONDECAP")
 WHOLE, TRUNCATED, KERNEL_ONLY = 1, 2, 3
 FILE, KERNEL, ANONYMOUS = 0, 1, 2
+RETURNED, UNFINISHED, OPEN = 0, 1, 2
 
 # A field is NAME (a number), NAME:delta, NAME:bytes, or NAME:KIND (a reference).
 LAYOUTS = {
@@ -32,6 +33,11 @@ LAYOUTS = {
     "loss": "time_ns:delta kind count",
     "note": "text:string",
     "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string",
+    "trace": "start_ns has_stacks",
+    "syscall": "time_ns:delta duration_ns task:task stack:stack state continued abi:delta number "
+    "arg0 arg1 arg2 arg3 arg4 arg5 result:delta copies:bytes",
+    "signal": "time_ns:delta task:task number siginfo:bytes",
+    "exit": "time_ns:delta task:task status",
 }
 KINDS = dict(enumerate(LAYOUTS, 1))
 NUMBERS = {kind: number for number, kind in KINDS.items()}
@@ -213,11 +219,15 @@ class Builder(Writer):
                 start = 0
         return self.known[code]
 
-    def sample(self, frames, count=1, weight=10**6, root=WHOLE, cpu=0, pid=10, tid=None, **names):
-        """`frames` is "outer;inner", or a list of names and Code. `names`: comm, process."""
+    def stack(self, frames, root=WHOLE):
         stack = root
         for code in frames.split(";") if isinstance(frames, str) else frames:
             stack = self.once("stack", parent=stack, frame=self.frame(code))
+        return stack
+
+    def sample(self, frames, count=1, weight=10**6, root=WHOLE, cpu=0, pid=10, tid=None, **names):
+        """`frames` is "outer;inner", or a list of names and Code. `names`: comm, process."""
+        stack = self.stack(frames, root)
         process = names.get("process", "app")
         comm = names.get("comm", process)
         task = self.once("task", pid=pid, tid=tid or pid, comm=comm, process_comm=process)

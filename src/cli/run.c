@@ -25,6 +25,13 @@ static void say_notes(struct run *run)
 	}
 }
 
+static struct error *about_output(const struct run *run, struct error *err)
+{
+	if (err && run->output_remedy)
+		err->remedy = run->output_remedy;
+	return err;
+}
+
 void run_begin_capture(struct run *run, const char *engine_name)
 {
 	recorder_destroy(run->recorder);
@@ -76,9 +83,9 @@ static struct error *start(struct run *run)
 	TRY(signals_init(&run->signals));
 	cli_raise_file_limit();
 	if (run->output)
-		TRY(capture_output_init(&run->file, run->output));
+		TRY(about_output(run, capture_output_init(&run->file, run->output)));
 	TRY(run->ops->start(run));
-	return capture_writer_flush(run->writer);
+	return about_output(run, capture_writer_flush(run->writer));
 }
 
 static struct error *start_command(struct run *run)
@@ -140,7 +147,7 @@ static struct error *follow(struct run *run)
 	uint64_t status_due_ns = STATUS_DELAY_NS, quit_ns = 0, stragglers_ns = 0;
 	for (bool woken = true; !target_has_ended(run, woken) && !run->is_done;) {
 		woken = pump(run);
-		TRY(recorder_tick(run->recorder));
+		TRY(about_output(run, recorder_tick(run->recorder)));
 		if (run->ops->tick)
 			TRY(run->ops->tick(run));
 
@@ -182,7 +189,7 @@ static int exit_status(const struct run *run)
 
 static struct error *measure(struct run *run)
 {
-	struct error *err = capture_output_commit(&run->file);
+	struct error *err = about_output(run, capture_output_commit(&run->file));
 	say_notes(run);
 	err = err ?: follow(run);
 	status_hide(&run->status);
@@ -195,7 +202,7 @@ static struct error *measure(struct run *run)
 	if (run->ops->finish)
 		TRY(run->ops->finish(run));
 	wait_for_names(run);
-	TRY(recorder_finish(run->recorder, &end));
+	TRY(about_output(run, recorder_finish(run->recorder, &end)));
 	say_notes(run);
 	if (command_runs(run))
 		cli_say("recording has stopped, but %s (pid %d) is still running",

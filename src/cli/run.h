@@ -13,6 +13,7 @@ struct run {
 	char **command;
 	struct scope scope;
 	const char *output; // where the capture goes; NULL for nowhere
+	const char *output_remedy; // for failures to write it, if its option is not -o
 	uint64_t duration_ns; // 0 for no limit
 	bool quiet, shows_status;
 	bool is_done; // a hook sets it to end the measuring

@@ -102,6 +102,7 @@ static struct error *start_engine(struct trace *trace, const char *name,
 		.selection = trace->selection,
 		.stacks = options->stacks && uses_stacks,
 		.kernel_stacks = options->kernel_stacks && uses_stacks,
+		.stops_threads = create == ptrace_syscalls_create,
 	};
 	trace->setup.syscalls = syscalls_create(&trace->setup, &options->filter);
 	return create(&trace->setup, &run->engine);
@@ -183,6 +184,7 @@ static int trace_live(struct trace *trace)
 		return EXIT_FAILURE;
 	trace->run.command = trace->options.command;
 	trace->run.output = trace->options.save;
+	trace->run.output_remedy = "give --save a file that can be written, on a disk with room";
 	return run_main(&trace->run, &ops) ?: trace->output_failed;
 }
 
@@ -243,7 +245,10 @@ static struct error *trace_saved(struct trace *trace)
 {
 	const struct call_filter *filter = &trace->options.filter;
 	AUTO(capture_cleanup) struct capture *capture = NULL;
-	TRY(capture_open(trace->options.input, &capture));
+	struct error *err = capture_open(trace->options.input, &capture);
+	if (err && err->remedy && strstr(err->remedy, "sonde record"))
+		err->remedy = "name a file made by `sonde trace --save FILE -- COMMAND`";
+	TRY(err);
 	struct capture_record record;
 	bool more = capture_next_event(capture, &record);
 	TRY(check_saved(trace, capture));

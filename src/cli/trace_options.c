@@ -304,7 +304,7 @@ static const struct argp argp = {
 	       "  sonde trace -s --stacks --save t.data -- make   then: sonde report t.data",
 	.children =
 		(const struct argp_child[]){
-			{ &scope_argp, 0, "What to trace, other than COMMAND:", 5 },
+			{ &scope_argp, 0, "What to trace, other than COMMAND:", 1 },
 			{ &perf_argp },
 			{ 0 },
 		},

@@ -9,6 +9,7 @@
 struct slot {
 	bool is_open, announced;
 	uint64_t time_ns;
+	uint64_t running_ns; // from when its duration counts
 	uint64_t noticed_ns; // by our own clock, when a tick first found it open; else 0
 	uint32_t task;
 	struct recorded_stack stack;
@@ -21,7 +22,7 @@ DEFINE_MAP(slot_map, struct slot *)
 struct syscalls {
 	struct recorder *recorder;
 	const struct call_filter *filter;
-	bool has_stacks;
+	bool has_stacks, stops_threads;
 	bool judges; // the filter does
 	bool started; // false while a launched command has yet to exec
 	uint64_t start_ns;
@@ -45,6 +46,7 @@ struct syscalls *syscalls_create(const struct trace_setup *setup, const struct c
 		.recorder = setup->recorder,
 		.filter = filter,
 		.has_stacks = setup->stacks,
+		.stops_threads = setup->stops_threads,
 		.judges = call_filter_judges_calls(filter),
 	};
 	setup->recorder->names_at_once = true;
@@ -174,7 +176,7 @@ static void close_call(struct syscalls *syscalls, struct slot *slot, uint64_t en
 		drop_silent(syscalls, older, 1);
 		announce(syscalls, syscalls->judges ? 0 : older);
 	}
-	uint64_t duration_ns = end_ns - MIN(end_ns, slot->time_ns);
+	uint64_t duration_ns = end_ns - MIN(end_ns, slot->running_ns);
 	if (syscalls->started &&
 	    call_filter_wants_call(syscalls->filter, &slot->call, duration_ns, slot->stack.depth))
 		write_call(syscalls, slot,
@@ -206,6 +208,7 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 	*slot = (struct slot){
 		.is_open = true,
 		.time_ns = event.time_ns,
+		.running_ns = event.time_ns,
 		.call = *call,
 		.copies = { slot->copies.data, 0, slot->copies.capacity },
 	};
@@ -223,6 +226,8 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 	slot->task = tasks_thread_id(&recorder->tasks, thread);
 	if (stack)
 		slot->stack = recorder_stack(recorder, thread, event.time_ns, stack);
+	if (syscalls->stops_threads)
+		slot->running_ns = now_ns() - recorder->start_ns;
 }
 
 void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t result,

@@ -73,7 +73,13 @@ void advice_put(struct buffer *out, const struct screen *screen, const struct pr
 		return;
 	AUTO_FREE struct sum *unknown = xcalloc(profile->images.count, sizeof(*unknown));
 	vector_for_each(entry, &profile->entries) {
-		const struct profile_place *leaf = profile_leaf(profile, entry->stack);
+		// The top frame of a system call's stack is only its name.
+		uint32_t stack = entry->stack;
+		if (profile->facts.is_trace)
+			stack = profile->stacks.items[stack].parent;
+		if (stack < CAPTURE_ROOT_LIMIT)
+			continue;
+		const struct profile_place *leaf = profile_leaf(profile, stack);
 		const struct profile_function *function = &profile->functions.items[leaf->function];
 		if (for_lines ? !leaf->file : !function->mangled)
 			sum_add(&unknown[function->image], entry->sum);

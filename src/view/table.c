@@ -7,6 +7,7 @@
 #define MAX_COLUMNS 3
 #define GAP 2
 #define NUMBER_WIDTH 7
+#define CALLS_WIDTH 10
 #define NARROWEST_COLUMN 8
 #define INDENT_WIDTH 2
 #define HOT_PERCENT 20
@@ -195,11 +196,17 @@ static size_t claim_of(const struct writer *w, size_t column)
 	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
 }
 
+// Samples are an estimate, but system calls are counted, so code gets a column for their number.
+static bool shows_calls(const struct writer *w)
+{
+	return w->table->profile->facts.is_trace && row_kind_is_code(w->table->rows->kind);
+}
+
 static void choose_widths(struct writer *w)
 {
 	// With no limit, one huge name must not pad every line: it just overflows its column.
 	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
-	size_t used = 2 * NUMBER_WIDTH + 1;
+	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_calls(w) ? CALLS_WIDTH : 0);
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t width = strlen(headings[w->cells[c]]);
 		for (size_t i = 0; i < w->table->count && width < widest; i++) {
@@ -246,6 +253,8 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 		put_percent(out, w, row->total, false);
 	else
 		buffer_printf(out, "%*" PRIu64, NUMBER_WIDTH, row->self.samples);
+	if (shows_calls(w))
+		buffer_printf(out, " %*s", CALLS_WIDTH - 1, phrase_count(row->total.samples).text);
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t limit = w->screen->width == SIZE_MAX ? SIZE_MAX : w->widths[c], used = 0;
 		text_pad(out, GAP);
@@ -265,6 +274,8 @@ static void put_headings(struct buffer *out, const struct writer *w)
 	const char *counted = w->table->profile->facts.is_trace ? "Calls" : "Samples";
 	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
 		      row_kind_is_code(w->table->rows->kind) ? "Total" : counted);
+	if (shows_calls(w))
+		buffer_printf(out, "%*s", CALLS_WIDTH, counted);
 	for (size_t c = 0; c < w->columns; c++) {
 		text_pad(out, GAP);
 		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,
