@@ -78,7 +78,7 @@ static inline void escape_literal(struct buffer *out, const char *text, size_t s
 		} else if (json && length) {
 			to = write_hex(to, "\\u", code, 4);
 			text += length;
-		} else if (!code && (text + 1 == end || text[1] < '0' || text[1] > '9')) {
+		} else if (!*text && (text + 1 == end || text[1] < '0' || text[1] > '9')) {
 			to = write_hex(to, "\\", *text++, 1);
 		} else {
 			to = write_hex(to, json ? "\\\\x" : "\\x", (uint8_t)*text++, 2);

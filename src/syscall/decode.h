@@ -5,14 +5,16 @@
 #include "base/buffer.h"
 #include "syscall/call.h"
 
-// NULL for a call that we do not know.
+// NULL for a call that we do not know. A 32-bit call's name has its prefix, as below.
 const char *syscall_name(uint32_t abi, uint32_t number);
 // The name for any call: `openat`, `syscall_999`, or for a 32-bit call `i386:open`.
 void syscall_put_name(struct buffer *out, uint32_t abi, uint32_t number);
 
 // `dfd: CWD, filename: "/etc/passwd", flags: RDONLY|CLOEXEC`
 void syscall_put_args(struct buffer *out, const struct syscall_call *call);
-// The same as a JSON object.
+// The same as a JSON object. Beside a member NAME there may be NAME_path, the path of a descriptor;
+// NAME_out, what the call left in memory that it also read; and NAME_truncated, if it was cut
+// short.
 void syscall_put_args_json(struct buffer *out, const struct syscall_call *call);
 // `3</etc/passwd>`, `0x7f12a4000000`, `-1 ENOENT (No such file or directory)`, or `?`.
 void syscall_put_result(struct buffer *out, const struct syscall_call *call);
@@ -24,7 +26,8 @@ void syscall_put_signal(struct buffer *out, int number);
 // `{code: USER, pid: 12, uid: 0}`, from the first bytes of the signal's siginfo_t.
 void syscall_put_siginfo(struct buffer *out, struct span siginfo);
 
-// Zeroes the arguments that the call does not have, which are whatever the registers last held.
+// Zeroes the arguments that the call lacks or ignores, which are whatever the registers last held.
 void syscall_drop_unused_args(struct syscall_call *call);
-// Whether the shell glob matches a path among the arguments, or that of a descriptor.
+// Whether the shell glob matches a path among the arguments, or that of a descriptor, the result
+// included. A relative path is also tried after that of its directory's descriptor.
 bool syscall_has_path(const struct syscall_call *call, const char *glob);

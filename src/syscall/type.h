@@ -63,6 +63,7 @@ struct type {
 	type_printer *put;
 	uint16_t size;
 	bool elastic; // the call gives its length; `size` is the most, or 0 for the string size
+	bool in_bits; // that length counts bits
 
 	const struct name *names; // of flags or an enumeration
 	const struct field *fields; // of a struct

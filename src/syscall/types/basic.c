@@ -112,8 +112,9 @@ void put_counted(struct decoder *d, const struct type *item, struct span bytes, 
 {
 	item = type_on(item, d->abi);
 	if (item->elastic) {
-		put_value(d, item, part_of(bytes, 0, count));
-		if (bytes.size < count && !item->size)
+		uint64_t size = item->in_bits ? (count + 7) / 8 : count;
+		put_value(d, item, part_of(bytes, 0, size));
+		if (bytes.size < size)
 			emit_cut(&d->emit);
 		return;
 	}
@@ -156,7 +157,5 @@ void put_bit_numbers(struct decoder *d, struct span bits, size_t count)
 			bit = last;
 		}
 	}
-	if (end < count)
-		emit_more_items(&d->emit);
 	emit_close(&d->emit, ']', outer);
 }

@@ -64,8 +64,12 @@ static void put_update(struct decoder *d, const struct type *type, uint64_t addr
 		e->out->size = before;
 }
 
-static bool has_changed(const struct decoder *d, uint64_t address)
+// Text has no room for what stayed the same. But poll and select answer in their arrays, and an
+// answer may well equal the question or the last answer.
+static bool is_news(const struct decoder *d, const struct type *type, uint64_t address)
 {
+	if (type->how == SYSCALL_BY_ARG)
+		return d->call->result > 0;
 	struct span old = find_copy(d->call, SYSCALL_COPY_ON_ENTRY, address);
 	struct span new = find_copy(d->call, SYSCALL_COPY_ON_EXIT, address);
 	return old.data && new.data &&memcmp(old.data, new.data, MIN(old.size, new.size)) != 0;
@@ -77,7 +81,7 @@ void put_pointer(struct decoder *d, const struct type *type, struct span bytes)
 	d->on_exit = type->when == ON_EXIT;
 	if (!put_target(d, type, address))
 		emit_address(&d->emit, address);
-	else if (type->when == (ON_ENTRY | ON_EXIT) && (d->emit.json || has_changed(d, address)))
+	else if (type->when == (ON_ENTRY | ON_EXIT) && (d->emit.json || is_news(d, type, address)))
 		put_update(d, type, address);
 }
 

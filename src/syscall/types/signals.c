@@ -7,31 +7,30 @@
 #define FIRST_REALTIME 32
 #define LAST_SIGNAL 64
 
-// The name without `SIG`. False if there is none.
-static bool append_short_name(struct buffer *out, int number)
-{
-	if (number < 1 || number > LAST_SIGNAL)
-		return false;
-	if (number < FIRST_REALTIME) {
-		buffer_puts(out, number == SIGIO ? "IO" : sigabbrev_np(number));
-	} else {
-		buffer_puts(out, "RT_");
-		append_unsigned(out, number - FIRST_REALTIME);
-	}
-	return true;
-}
-
 static bool is_signal(int number)
 {
 	return number >= 1 && number <= LAST_SIGNAL;
 }
 
+// The name without `SIG`.
+static void append_short_name(struct buffer *out, int signal)
+{
+	if (signal < FIRST_REALTIME) {
+		buffer_puts(out, signal == SIGIO ? "IO" : sigabbrev_np(signal));
+	} else {
+		buffer_puts(out, "RT_");
+		append_unsigned(out, signal - FIRST_REALTIME);
+	}
+}
+
 void append_signal(struct buffer *out, int number)
 {
-	if (is_signal(number))
+	if (is_signal(number)) {
 		buffer_puts(out, "SIG");
-	if (!append_short_name(out, number))
+		append_short_name(out, number);
+	} else {
 		append_signed(out, number);
+	}
 }
 
 static void put_signal(struct decoder *d, const struct type *type UNUSED, struct span bytes)

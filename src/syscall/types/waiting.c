@@ -45,26 +45,25 @@ const struct type type_eventfd_flags = FLAGS(BITS(EFD_, SEMAPHORE, NONBLOCK, CLO
 static const struct type poll_events = FLAGS_OF_SIZE(
 	2, BITS(POLL, IN, PRI, OUT, ERR, HUP, NVAL, RDNORM, RDBAND, WRNORM, WRBAND, RDHUP));
 
-// On entry, revents is whatever was there. On exit, only the descriptors that are ready matter.
-static void put_pollfd(struct decoder *d, const struct type *type, struct span bytes)
+// On entry, revents is whatever the last call left there.
+static void put_pollfd(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	const char *outer = emit_open(&d->emit, '{');
 	emit_key(&d->emit, "fd");
 	put_value(d, &type_int, bytes);
 	emit_key(&d->emit, d->on_exit ? "revents" : "events");
-	put_value(d, &poll_events, part_of(bytes, d->on_exit ? 6 : 4, type->size));
+	put_value(d, &poll_events, part_of(bytes, d->on_exit ? 6 : 4, 2));
 	emit_close(&d->emit, '}', outer);
 }
 
 const struct type type_pollfd = { put_pollfd, 8 };
 
-// A plan counts bytes where select counts bits, so more is copied than is shown.
 static void put_fd_set(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	put_bit_numbers(d, bytes, (uint32_t)d->call->args[0]);
 }
 
-const struct type type_fd_set = { put_fd_set, FD_SETSIZE / 8, .elastic = true };
+const struct type type_fd_set = { put_fd_set, FD_SETSIZE / 8, .elastic = true, .in_bits = true };
 
 static const struct type epoll_events =
 	FLAGS(BITS(EPOLL, IN, PRI, OUT, ERR, HUP, RDNORM, RDBAND, WRNORM, WRBAND, RDHUP, EXCLUSIVE,

@@ -27,6 +27,7 @@ TEST(each_kind_of_output_has_its_escapes)
 		{ escape_text, "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80" }, // beyond Unicode
 		{ escape_text, "x\xe2\x82", "x\\xe2\\x82" }, // cut short, as a thread's name can be
 		{ escape_json, "\"\\\né\xff", "\"\\\"\\\\\\né\\\\xff\"" },
+		{ escape_json, "\xc0\x80", "\"\\\\xc0\\\\x80\"" }, // an overlong NUL
 		{ escape_csv, "", "" },
 		{ escape_csv, "f(a, \"b\")", "\"f(a, \"\"b\"\")\"" },
 		{ escape_csv, "=1+1", "'=1+1" },
