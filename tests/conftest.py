@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
+from tracing import Tracer, refusal  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -76,8 +77,8 @@ def user_sonde(sonde):
     if os.geteuid() != 0:
         return sonde
     need("setpriv")
-    if refusal := run([*AS_NOBODY, "test", "-x", sonde.binary], status=None).returncode:
-        pytest.skip(f"cannot run sonde as an ordinary user here (status {refusal})")
+    if status := run([*AS_NOBODY, "test", "-x", sonde.binary], status=None).returncode:
+        pytest.skip(f"cannot run sonde as an ordinary user here (status {status})")
     return Sonde(sonde.binary, sonde.folder, AS_NOBODY)
 
 
@@ -85,3 +86,12 @@ def user_sonde(sonde):
 def each_sonde(request):
     """Runs the test twice: as root, and as an ordinary user."""
     return request.getfixturevalue(f"{request.param}_sonde")
+
+
+@pytest.fixture(params=["bpf", "ptrace"])
+def tracer(request):
+    """Runs the test twice: with BPF as root, and with ptrace as an ordinary user."""
+    sonde = request.getfixturevalue("root_sonde" if request.param == "bpf" else "user_sonde")
+    if reason := refusal(*sonde.argv("trace", "--engine", request.param)):
+        pytest.skip(reason)
+    return Tracer(sonde, request.param)

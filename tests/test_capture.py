@@ -110,7 +110,7 @@ def test_no_view_crashes_on_records_that_make_no_sense(sonde):
     chance = random.Random(1)
     for _ in range(6):
         made = Builder().sample("main")
-        for kind in chance.choices(list(LAYOUTS)[3:-1], k=300):
+        for kind in chance.choices([kind for kind in LAYOUTS if kind != "end"][3:], k=300):
             values = {}
             for name, how in capture_format.FIELDS[kind]:
                 if how == "string":

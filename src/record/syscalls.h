@@ -18,11 +18,12 @@ struct trace_setup {
 	const struct syscall_selection *selection;
 	bool stacks;
 	bool kernel_stacks;
-	bool stops_threads; // a thread waits while its entry is handled, which is no part of the call
+	bool stops_threads; // a thread waits while its entry is handled, which is no part of the
+			    // call
 };
 
-// Of `setup`, it reads the recorder, the scope and the flags. It borrows those and `filter`, and has
-// the recorder name frames at once.
+// Of `setup`, it reads the recorder, the scope and the flags. It borrows those and `filter`, and
+// has the recorder name frames at once.
 struct syscalls *syscalls_create(const struct trace_setup *setup, const struct call_filter *filter);
 void syscalls_destroy(struct syscalls *syscalls);
 // Call it often: it announces the calls that have blocked.

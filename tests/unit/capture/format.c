@@ -60,6 +60,9 @@ static bool random_record(uint64_t *seed, const uint32_t *counts, struct capture
 		if (field->type == FIELD_STRING) {
 			const char *text = texts[value % ARRAY_LEN(texts)];
 			*(const char **)member = field->optional && value % 3 == 0 ? NULL : text;
+		} else if (field->type == FIELD_BYTES) {
+			static const uint8_t bytes[200] = { 0, 0xff, 0x80 };
+			*(struct span *)member = (struct span){ bytes, value % sizeof(bytes) };
 		} else if (field->type == FIELD_BUILD_ID) {
 			struct build_id *id = member;
 			id->size = value % (sizeof(id->bytes) + 1);
@@ -81,23 +84,30 @@ static struct made make_capture(uint64_t seed, size_t blocks, size_t records_per
 	AUTO_CLOSE int fd = new_file();
 	AUTO(capture_writer_cleanup) struct capture_writer *writer = capture_writer_create(fd, "");
 	struct schema_state ids = SCHEMA_STATE_INIT;
-	size_t last = blocks * records_per_block - 1;
+	size_t last = blocks * records_per_block - 1, samples = 0;
 	while (made.records.count <= last) {
 		size_t i = made.records.count;
 		struct capture_record record;
 		memset(&record, 0, sizeof(record));
-		record.kind = CAPTURE_EVENT + random_below(&seed, CAPTURE_END - CAPTURE_EVENT);
+		record.kind =
+			CAPTURE_EVENT + random_below(&seed, CAPTURE_KIND_LIMIT - CAPTURE_EVENT);
 		if (i == 0 || i == last)
 			record.kind = i ? CAPTURE_END : CAPTURE_META;
+		else if (record.kind == CAPTURE_END ||
+			 (record.kind == CAPTURE_TRACE && ids.count[CAPTURE_TRACE]))
+			continue;
 		if (!random_record(&seed, ids.count, &record))
 			continue;
 		assert_int_equal(capture_write(writer, &record), ++ids.count[record.kind]);
 		vector_push(&made.records, record);
+		if (record.kind == CAPTURE_SAMPLE)
+			samples += 1 + (uint64_t)record.sample.repeats;
+		samples += record.kind == CAPTURE_SYSCALL &&
+			   record.syscall.state != CAPTURE_SYSCALL_OPEN;
 		if (made.records.count % records_per_block == 0) {
 			assert_ok(capture_writer_flush(writer));
 			made.boundaries[i / records_per_block] =
-				(struct boundary){ capture_writer_size(writer),
-						   ids.count[CAPTURE_SAMPLE] };
+				(struct boundary){ capture_writer_size(writer), samples };
 		}
 	}
 	assert_int_equal(file_read(&made.file, "/proc/self/fd/%d", fd), 0);
@@ -105,12 +115,20 @@ static struct made make_capture(uint64_t seed, size_t blocks, size_t records_per
 	return made;
 }
 
+static void assert_same_bytes(const struct span *a, const struct span *b)
+{
+	assert_int_equal(a->size, b->size);
+	assert_memory_equal(a->data, b->data, a->size);
+}
+
 static void assert_same_fields(const struct capture_record *written, const void *got)
 {
 	for (const struct field *field = schema[written->kind]; field->type; field++) {
 		const void *a = (const char *)&written->meta + field->offset;
 		const void *b = (const char *)got + field->offset;
-		if (field->type != FIELD_STRING)
+		if (field->type == FIELD_BYTES)
+			assert_same_bytes(a, b);
+		else if (field->type != FIELD_STRING)
 			assert_memory_equal(a, b, field->size);
 		else
 			assert_string_equal(*(const char *const *)a ?: "(none)",
@@ -138,6 +156,8 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 		return &capture->functions.items[id];
 	case CAPTURE_PLACE:
 		return &capture->places.items[id];
+	case CAPTURE_TRACE:
+		return &capture->trace;
 	case CAPTURE_NOTE:
 		return (const void *)&capture->notes.items[id - 1];
 	default:
@@ -147,7 +167,8 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 
 static bool is_timed(enum capture_kind kind)
 {
-	return kind == CAPTURE_SAMPLE || kind == CAPTURE_MAPPING || kind == CAPTURE_LOSS;
+	return kind == CAPTURE_SAMPLE || kind == CAPTURE_MAPPING || kind == CAPTURE_LOSS ||
+	       kind == CAPTURE_SYSCALL || kind == CAPTURE_SIGNAL || kind == CAPTURE_EXIT;
 }
 
 // Reads to the end, checking that what comes out is a start of what went in.

@@ -1,1 +1,2 @@
 unit_tests += {'address_space': files('address_space.c')}
+unit_tests += {'record_syscalls': files('syscalls.c')}
