@@ -13,11 +13,12 @@ static size_t piece_size(const char *text, size_t size)
 
 bool output_push(struct output *out)
 {
+	const char *text = buffer_text(&out->text);
 	for (size_t done = 0, size; done < out->text.size && !out->failure; done += size) {
 		size = out->text.size - done;
 		if (out->is_shared_pipe)
-			size = piece_size(out->text.data + done, size);
-		out->failure = -file_write_all(out->fd, out->text.data + done, size);
+			size = piece_size(text + done, size);
+		out->failure = -file_write_all(out->fd, text + done, size);
 	}
 	out->text.size = 0;
 	return !out->failure;
