@@ -30,6 +30,10 @@ def trace(request, sonde):
     return run
 
 
+def each_kind(sonde):
+    return sonde.compile(EACH_KIND, "-O0")  # optimizing it takes a minute in an emulated guest
+
+
 def finished_calls(lines):
     """`name(args) = result` of each line that has all three."""
     found = (re.search(r" (\w+\(.*\)) +(= .*)", line) for line in lines)
@@ -42,7 +46,7 @@ def json_calls(lines):
 
 def test_each_kind_of_call_is_printed_as_its_comment_says(sonde, trace):
     expected = re.findall(r"// -> (.*)", (PROGRAMS / EACH_KIND).read_text())
-    calls = finished_calls(trace(sonde.compile(EACH_KIND)))
+    calls = finished_calls(trace(each_kind(sonde)))
     assert len(expected) > 60
     for line in expected:
         pattern = re.escape(line.replace("@", str(sonde.folder))).replace(r"\*", ".*")
@@ -53,7 +57,7 @@ def test_each_kind_of_call_is_printed_as_its_comment_says(sonde, trace):
 
 
 def test_json_has_values_that_a_script_can_use(sonde, trace):
-    lines = trace("--format", "json", "--string-size", "4", sonde.compile(EACH_KIND))
+    lines = trace("--format", "json", "--string-size", "4", each_kind(sonde))
     calls = json_calls(lines)
 
     def args(name):
@@ -82,7 +86,7 @@ def test_json_has_values_that_a_script_can_use(sonde, trace):
 
 
 def test_path_keeps_the_calls_on_a_file(sonde, trace):
-    lines = trace("-e", "%file,write", "--path", "*/d/f", sonde.compile(EACH_KIND))
+    lines = trace("-e", "%file,write", "--path", "*/d/f", each_kind(sonde))
     names = [call.partition("(")[0] for call in finished_calls(lines)]
     assert names == "openat write newfstatat statx faccessat renameat2 utimensat".split()
 

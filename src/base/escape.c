@@ -67,6 +67,10 @@ static inline void escape_literal(struct buffer *out, const char *text, size_t s
 {
 	char *to = buffer_reserve(out, size * strlen("\\u0000"));
 	for (const char *end = size ? text + size : text; text < end;) {
+		if (likely(*text >= ' ' && *text <= '~' && !short_escape(*text))) {
+			*to++ = *text++;
+			continue;
+		}
 		uint32_t code;
 		size_t length = utf8_decode(text, end, &code);
 		if (short_escape(*text)) {

@@ -74,6 +74,17 @@ const struct syscall_family *syscall_family(const char *name)
 
 const struct syscall_row *syscall_counterpart(const char *i386_name)
 {
+	static const char *const renamed[][2] = {
+		{ "_llseek", "lseek" },
+		{ "_newselect", "select" },
+		{ "socketcall", "socket" }, // which also stands in for the other socket calls
+		{ "ugetrlimit", "getrlimit" },
+	};
+	array_for_each(pair, renamed) {
+		if (string_equal(i386_name, (*pair)[0]))
+			return syscall_row_by_name((*pair)[1]);
+	}
+
 	// What i386 added to a name when an offset, an id or a time outgrew its type.
 	static const char *const suffixes[] = { "", "_time64", "_64", "64", "32", "2" };
 	array_for_each(suffix, suffixes) {

@@ -98,6 +98,10 @@ const struct type type_ioctl_arg =
 		COMMAND(TCSETSF, &terminal_in), COMMAND(TIOCGWINSZ, THE(WRITES(&window))),
 		COMMAND(TIOCSWINSZ, THE(READS(&window))), COMMAND(TIOCGPGRP, &int_out),
 		COMMAND(TIOCSPGRP, &int_in), COMMAND(TIOCGPTN, &int_out),
+		COMMAND(TIOCSPTLCK, &int_in), COMMAND(TIOCGPTPEER, &type_open_flags),
 		COMMAND(FIONREAD, &int_out), COMMAND(FIONBIO, &int_in), COMMAND(FICLONE, &type_fd),
 		COMMAND(FIOCLEX, IGNORED), COMMAND(FIONCLEX, IGNORED), COMMAND(TIOCNOTTY, IGNORED),
 		COMMAND(TIOCEXCL, IGNORED), OTHERWISE(&type_hex));
+
+const struct type type_ioctl_result =
+	DEPENDS(COMMAND(TIOCGPTPEER, &type_fd), OTHERWISE(&type_long));

@@ -38,18 +38,36 @@ const struct type type_clone_parent_tid = ADDRESS_IF_ANY(CLONE_PARENT_SETTID | C
 const struct type type_clone_child_tid = ADDRESS_IF_ANY(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID);
 const struct type type_clone_tls = ADDRESS_IF_ANY(CLONE_SETTLS);
 
+// The C library fills in addresses that its flags do not ask for.
+static void put_clone_args(struct decoder *d, const struct type *type, struct span bytes)
+{
+	struct clone_args args = { 0 };
+	struct reader r = reader_at(bytes, 0);
+	reader_copy(&r, &args, bytes.size);
+	if (!(args.flags & CLONE_PIDFD))
+		args.pidfd = 0;
+	if (!(args.flags & CLONE_PARENT_SETTID))
+		args.parent_tid = 0;
+	if (!(args.flags & (CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)))
+		args.child_tid = 0;
+	put_struct(d, type, (struct span){ (const uint8_t *)&args, bytes.size });
+}
+
 #define CLONE(member, ...)                                                \
 	{                                                                 \
 #member, offsetof(struct clone_args, member), __VA_ARGS__ \
 	}
 const struct type type_clone_args = {
-	LAID_OUT(sizeof(struct clone_args), CLONE(flags, &type_clone3_flags),
-		 CLONE(pidfd, &type_address, IF_SET), CLONE(child_tid, &type_address, IF_SET),
-		 CLONE(parent_tid, &type_address, IF_SET), CLONE(exit_signal, &type_signal),
-		 CLONE(stack, &type_address, IF_SET), CLONE(stack_size, &type_ulong, IF_SET),
-		 CLONE(tls, &type_address, IF_SET), CLONE(set_tid, &type_address, IF_SET),
-		 CLONE(set_tid_size, &type_ulong, IF_SET), CLONE(cgroup, &type_int, IF_SET)),
+	put_clone_args,
+	sizeof(struct clone_args),
 	.elastic = true,
+	.fields =
+		FIELDS(CLONE(flags, &type_clone3_flags), CLONE(pidfd, &type_address, IF_SET),
+		       CLONE(child_tid, &type_address, IF_SET),
+		       CLONE(parent_tid, &type_address, IF_SET), CLONE(exit_signal, &type_signal),
+		       CLONE(stack, &type_address, IF_SET), CLONE(stack_size, &type_ulong, IF_SET),
+		       CLONE(tls, &type_address, IF_SET), CLONE(set_tid, &type_address, IF_SET),
+		       CLONE(set_tid_size, &type_ulong, IF_SET), CLONE(cgroup, &type_int, IF_SET)),
 };
 
 static void put_wait_status(struct decoder *d, const struct type *type UNUSED, struct span bytes)

@@ -25,7 +25,7 @@ extern const struct type type_open_flags, type_fd_flags, type_mode, type_open_mo
 
 // control.c
 extern const struct type type_fcntl_cmd, type_fcntl_arg, type_fcntl_result, type_ioctl_cmd,
-	type_ioctl_arg;
+	type_ioctl_arg, type_ioctl_result;
 
 // memory.c
 extern const struct type type_prot, type_map_flags, type_map_fd, type_map_offset, type_mremap_flags,

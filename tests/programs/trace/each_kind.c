@@ -197,7 +197,7 @@ static void processes(void)
 	// -> clone(clone_flags: SIGCHLD, newsp: NULL) = *
 	CALL(wait4, -1, bytes, __WALL, NULL);
 	// -> wait4(upid: -1, stat_addr: {exited: 7}, options: ALL, ru: NULL) = *
-	if (!CALL(clone3, &(struct clone_args){ .flags = CLONE_FS, .exit_signal = SIGCHLD }, 64L))
+	if (!CALL(clone3, &(struct clone_args){ .flags = CLONE_FS, .pidfd = JUNK, .exit_signal = SIGCHLD }, 64L))
 		raise(SIGKILL);
 	// -> clone3(uargs: {flags: FS, exit_signal: SIGCHLD}, size: 64) = *
 	CALL(waitid, P_ALL, 0, bytes, WEXITED, NULL);

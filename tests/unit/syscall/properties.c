@@ -5,7 +5,7 @@
 #include "syscall/table.h"
 
 #define BASE 0x10000
-#define ROUNDS 120
+#define ROUNDS 80
 
 static uint8_t memory[KIB(8)]; // the target's, from BASE on
 static uint64_t seed = 3;

@@ -58,6 +58,7 @@ TEST(a_name_selects_its_own_32_bit_number)
 	assert_string_equal(selected(I386, "i386:write", NULL), "i386:write ");
 	assert_string_equal(selected(X86_64, "i386:write", NULL), "");
 	assert_string_equal(selected(AUDIT_ARCH_ARM, "write,%file", NULL), "");
+	assert_true(starts_with(selected(I386, "%net", NULL), "i386:socketcall "));
 	assert_non_null(strstr(selected(I386, "%file", NULL), " i386:stat64 "));
 }
 
