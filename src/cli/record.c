@@ -4,22 +4,43 @@
 #include "cli/run.h"
 #include "cli/scope_options.h"
 #include "engine/perf/sampler.h"
+#include "engine/ptrace/timer.h"
 
 #define DEFAULT_FREQUENCY_HZ 999
 
 enum {
 	DURATION = 0x100,
+	ENGINE,
+	WALL,
+};
+
+static const struct sampling_engine {
+	const char *name;
+	struct error *(*create)(const struct sampling_setup *setup, struct engine **ret);
+} engines[] = {
+	{ "auto" },
+	{ "perf", sampler_create },
+	{ "ptrace", ptrace_timer_create },
+};
+
+enum {
+	ENGINE_AUTO,
+	ENGINE_PERF,
+	ENGINE_PTRACE,
 };
 
 struct settings {
 	struct run run; // first, so that its hooks lead back here
 	struct sampling_setup setup;
+	size_t engine;
 };
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0,
 	  "Write to FILE, or - for standard output (" DEFAULT_CAPTURE ")" },
 	{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (999)" },
+	{ "wall", WALL, NULL, 0, "Sample where threads wait, as well as where they run" },
+	{ "engine", ENGINE, "NAME", 0, "perf or ptrace; by default, the first that works" },
 	{ "duration", DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
 	{ NULL, 'g', NULL, OPTION_HIDDEN }, // perf's habit: we always take stacks
@@ -35,6 +56,12 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'F':
 		settings->setup.frequency_hz = options_number("-F", arg, 1, 100000);
+		return 0;
+	case WALL:
+		settings->setup.wall = true;
+		return 0;
+	case ENGINE:
+		settings->engine = OPTIONS_CHOOSE("--engine", arg, engines);
 		return 0;
 	case DURATION:
 		settings->run.duration_ns = options_time_ns("--duration", arg);
@@ -70,13 +97,34 @@ static const struct argp argp = {
 	       "  sonde report",
 };
 
+static struct error *start_engine(struct settings *settings, size_t index)
+{
+	struct run *run = &settings->run;
+	run_begin_capture(run, engines[index].name);
+	settings->setup.recorder = run->recorder;
+	settings->setup.scope = &run->scope;
+	// Nobody expects a profile of the machine to touch each of its processes.
+	settings->setup.never_stops = run->scope.kind == SCOPE_MACHINE;
+	return engines[index].create(&settings->setup, &run->engine);
+}
+
 static struct error *start(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
-	run_begin_capture(run, "perf");
-	settings->setup.recorder = run->recorder;
-	settings->setup.scope = &run->scope;
-	return sampler_create(&settings->setup, &run->engine);
+	struct error *err = start_engine(settings, settings->engine ?: ENGINE_PERF);
+	bool is_denied = err && (err->code == EACCES || err->code == EPERM || err->code == ENOSYS);
+	if (!is_denied || settings->engine || run->scope.kind >= SCOPE_CGROUP)
+		return err;
+
+	AUTO(error_cleanup) struct error *denial = err;
+	AUTO(error_cleanup) struct error *second = start_engine(settings, ENGINE_PTRACE);
+	if (second && string_equal(second->cause, denial->cause))
+		return TAKE(second);
+	if (second)
+		return error_create(second->code, second->remedy, "cannot sample: %s, and %s",
+				    denial->cause, second->cause);
+	notes_add(&run->recorder->notes, "using the ptrace timer: %s", denial->cause);
+	return NULL;
 }
 
 static void summarize(struct run *run)

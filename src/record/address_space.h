@@ -11,6 +11,7 @@ struct mapping {
 	struct binary *binary; // NULL for generated code
 	uint64_t file_offset;
 	uint64_t time_ns;
+	uint64_t identity; // the same for any part of one mapping, as /proc describes it
 	bool contested; // other code has been at these addresses, or is about to be
 	bool stored; // the capture has it
 };

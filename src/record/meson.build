@@ -3,6 +3,7 @@ sources += files(
   'binary.c',
   'call_filter.c',
   'jit.c',
+  'live_stack.c',
   'namer.c',
   'notes.c',
   'places.c',
@@ -10,4 +11,5 @@ sources += files(
   'stacks.c',
   'syscalls.c',
   'tasks.c',
+  'waits.c',
 )

@@ -109,6 +109,7 @@ static struct recorded_stack user_stack(struct recorder *recorder, struct proces
 		.root = root,
 		.depth = result.depth,
 		.missing = result.whole ? 0 : result.missing,
+		.extent = result.extent,
 	};
 }
 

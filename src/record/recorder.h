@@ -22,6 +22,7 @@ struct recorded_stack {
 	enum capture_root root;
 	size_t depth; // frames, the kernel's included
 	uint64_t missing; // if it was cut for want of stack bytes: their address
+	uint64_t extent; // as the unwinder gives it
 };
 
 struct recorder {

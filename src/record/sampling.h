@@ -9,5 +9,6 @@ struct sampling_setup {
 	struct recorder *recorder;
 	const struct scope *scope;
 	uint32_t frequency_hz;
+	bool never_stops; // leave a stack cut, rather than stop its thread for a moment
 	bool wall; // sample waiting threads too, which takes a timer as the event
 };

@@ -85,6 +85,13 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, p
 	return *thread_map_put(&tasks->threads, tid) = thread;
 }
 
+static uint64_t identity_of(const struct target_mapping *mapped)
+{
+	uint64_t base = mapped->inode ? mapped->start - mapped->file_offset : 0;
+	return (kh_str_hash_func(mapped->path) + base) * 0x9e3779b97f4a7c15 ^ mapped->inode ^
+	       mapped->device << 40;
+}
+
 static struct mapping resolve_mapping(struct tasks *tasks, struct process *process,
 				      uint64_t time_ns, const struct target_mapping *mapped)
 {
@@ -94,6 +101,7 @@ static struct mapping resolve_mapping(struct tasks *tasks, struct process *proce
 					     tasks->epoch_ns + time_ns),
 		.file_offset = mapped->file_offset,
 		.time_ns = time_ns,
+		.identity = identity_of(mapped),
 	};
 	uint64_t address = mapped->file_offset;
 	if (mapping.binary && mapping.binary->image &&
@@ -261,6 +269,34 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 	struct process *process = tasks_thread(tasks, event)->process;
 	struct mapping resolved = resolve_mapping(tasks, process, event.time_ns, mapping);
 	address_space_insert(&process->space, &resolved);
+}
+
+struct comparison {
+	struct tasks *tasks;
+	struct task_event event;
+	const struct address_space *known;
+	bool differs;
+};
+
+static void map_if_new(void *context, const struct target_mapping *mapped)
+{
+	struct comparison *comparison = context;
+	if (!mapped->executable || string_equal(mapped->path, "[vsyscall]"))
+		return;
+	const struct mapping *known = address_space_find(comparison->known, mapped->start);
+	if (known && known->identity == identity_of(mapped) &&
+	    known->code.end >= mapped->start + mapped->size)
+		return;
+	tasks_map(comparison->tasks, comparison->event, mapped);
+	comparison->differs = true;
+}
+
+bool tasks_read_mappings(struct tasks *tasks, struct task_event event)
+{
+	struct comparison comparison = { tasks, event,
+					 &tasks_thread(tasks, event)->process->space };
+	proc_each_mapping(event.tid, map_if_new, &comparison);
+	return comparison.differs;
 }
 
 void tasks_exit(struct tasks *tasks, struct task_event event)

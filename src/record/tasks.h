@@ -65,6 +65,9 @@ void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event
 void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm);
 void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm);
 void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping);
+// For an engine that is not told of mappings: takes the new ones from /proc. Returns whether there
+// were any.
+bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
 void tasks_exit(struct tasks *tasks, struct task_event event);
 // Some of the above were lost. Each process is read from /proc again when it next runs.
 void tasks_distrust(struct tasks *tasks);

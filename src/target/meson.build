@@ -4,6 +4,7 @@ sources += files(
   'launch.c',
   'mapped_file.c',
   'memory.c',
+  'meter.c',
   'proc.c',
   'repair.c',
   'tracee.c',

@@ -21,6 +21,7 @@ struct walk {
 	struct rule rule; // of the last frame
 	struct registers registers; // of the frame numbered `exact`
 	size_t exact;
+	uint64_t sp; // of the last frame that had one
 	unsigned stack_switches;
 };
 
@@ -83,6 +84,7 @@ static void walk_quickly(struct walk *walk)
 	}
 	walk->result.depth = frame - walk->frames + 1;
 	walk->rule = rule;
+	walk->sp = sp;
 }
 
 static struct step step_from(struct walk *walk)
@@ -264,5 +266,7 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 		walk.result.whole =
 			walk.rule.kind == RULE_OUTERMOST || walk.rule.kind == RULE_PLANTED;
 	} while (!walk.result.whole && walk.result.depth < capacity && walk_carefully(&walk));
+	uint64_t innermost_sp = request->registers->value[request->arch->sp];
+	walk.result.extent = walk.stack_switches ? UINT64_MAX : walk.sp - innermost_sp;
 	return walk.result;
 }

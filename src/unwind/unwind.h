@@ -34,6 +34,7 @@ struct unwind_result {
 	size_t depth; // at least 1
 	bool whole; // the last frame is entry code
 	uint64_t missing; // if the walk ended for want of stack bytes: their address; else 0
+	uint64_t extent; // how many bytes of stack the frames take; UINT64_MAX if they span several
 };
 
 // Fills `frames`, innermost first. Once the tables are warm, it allocates nothing.

@@ -1,4 +1,5 @@
 sources += files(
+  'closeups.c',
   'event.c',
   'probe.c',
   'ring.c',

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "engine/perf/closeups.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/streams.h"
 #include "target/memory.h"
@@ -21,6 +22,7 @@ struct sampler {
 	const struct launch *launch;
 	struct recorder *recorder;
 	struct streams streams;
+	struct closeups *closeups;
 	uint32_t event; // in the capture
 	uint64_t pause_ns;
 	uint64_t weight; // of all samples
@@ -108,7 +110,11 @@ static void handle_sample(struct sampler *sampler, struct task_event event,
 	};
 	struct recorded_stack stack =
 		recorder_stack(sampler->recorder, thread, event.time_ns, &raw);
-	recorder_sample(sampler->recorder, stored, stack);
+	// A fault on the stack's own page leaves no copy at all, and is over before we could look.
+	bool is_too_deep = stack.missing && (sample->stack.size || !raw.in_kernel);
+	if (!is_too_deep ||
+	    !closeups_replace(sampler->closeups, thread, stored, stack, sample->stack.size))
+		recorder_sample(sampler->recorder, stored, stack);
 	if (stack.missing && stack.missing - raw.copy.address < sample->stack_room)
 		mend_stack(sampler, thread->tid, &raw.copy);
 	sampler->weight += sample->period;
@@ -174,12 +180,19 @@ static void handle_record(void *context, const struct perf_record *record)
 	sampler->pause_ns = SHORTEST_PAUSE_NS;
 }
 
+static void drain(void *sampler)
+{
+	streams_drain(&((struct sampler *)sampler)->streams, handle_record, sampler);
+}
+
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	bool woken = streams_wait(&sampler->streams, wake_fd, sampler->pause_ns);
 	sampler->pause_ns = MIN(2 * sampler->pause_ns, LONGEST_PAUSE_NS);
-	streams_drain(&sampler->streams, handle_record, sampler);
+	drain(sampler);
+	uint64_t needed_ns = closeups_pump(sampler->closeups);
+	sampler->pause_ns = MIN(sampler->pause_ns, needed_ns);
 	return woken;
 }
 
@@ -203,7 +216,8 @@ static void stop(struct engine *engine, struct capture_end *end)
 	struct recorder *recorder = sampler->recorder;
 	const struct perf_event_attr *attr = &sampler->streams.attr;
 	struct event_totals totals = streams_stop(&sampler->streams);
-	streams_drain(&sampler->streams, handle_record, sampler);
+	drain(sampler);
+	closeups_destroy(TAKE(sampler->closeups));
 	// The kernel reports a loss along with the next record, so it never reports the last one.
 	if (totals.lost > recorder->lost)
 		recorder_loss(recorder,
@@ -222,6 +236,7 @@ static void stop(struct engine *engine, struct capture_end *end)
 
 static void destroy(struct engine *engine)
 {
+	closeups_destroy(((struct sampler *)engine)->closeups);
 	streams_deinit(&((struct sampler *)engine)->streams);
 	free(engine);
 }
@@ -251,13 +266,16 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 			  "locked memory is short, so stacks are cut at %u KiB; raise `ulimit -l`",
 			  attr->sample_stack_user >> 10);
 	struct capture_event event = {
-		.name = is_timer(attr) ? "cpu-clock" : "cycles",
+		.name = setup->wall    ? "wall-clock" :
+			is_timer(attr) ? "cpu-clock" :
+					 "cycles",
 		.unit = is_timer(attr) ? "nanoseconds" : "cycles",
 		.frequency_hz = frequency_hz,
 		.hardware = !is_timer(attr),
 		.user_only = attr->exclude_kernel,
 	};
 	sampler->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT, .event = event);
+	sampler->closeups = closeups_create(setup, sampler->event, drain, sampler);
 	*ret = TAKE(engine);
 	return NULL;
 }

@@ -1,4 +1,6 @@
 sources += files(
+  'code_check.c',
   'syscalls.c',
+  'timer.c',
   'watch.c',
 )

@@ -89,7 +89,8 @@ static void at_entry(struct syscall_engine *engine, const struct stop *stop)
 		return;
 
 	struct raw_stack stack;
-	bool has_stack = engine->setup.stacks && watch_stack(&engine->watch, tracee, &stack);
+	bool has_stack =
+		engine->setup.stacks && live_stack_of(&engine->watch.stack, tracee, &stack);
 	call->copies = copy(engine, tracee, call);
 	syscalls_enter(engine->setup.syscalls, watch_event(&engine->watch, stop), call,
 		       has_stack ? &stack : NULL);
@@ -108,9 +109,7 @@ static void at_exit(struct syscall_engine *engine, const struct stop *stop)
 	enum side_effect effect =
 		syscall_failed(call->result) ? NO_EFFECT : effect_of(engine, call);
 	if (effect == MAPS_CODE)
-		watch_mappings(&engine->watch, event,
-			       call->number == SYS_mmap ? (uint64_t)call->result : call->args[0],
-			       call->args[1]);
+		tasks_read_mappings(tasks, event);
 	else if (effect == RENAMES && proc_read_status(event.tid, &status))
 		tasks_rename(tasks, event, status.comm);
 	if (!plan_of(engine, call)->selected)

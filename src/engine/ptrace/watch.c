@@ -3,12 +3,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "target/memory.h"
-
-// Most stacks fit in the first read. Each further one is twice as long.
-#define FIRST_READ KIB(8)
-#define LONGEST_READ KIB(256)
-
 static struct error *attach(struct tracer *tracer, const struct scope *scope)
 {
 	switch (scope->kind) {
@@ -45,27 +39,7 @@ struct error *watch_init(struct watch *watch, struct recorder *recorder, const s
 void watch_deinit(struct watch *watch)
 {
 	tracer_destroy(TAKE(watch->tracer));
-	buffer_free(&watch->stack_bytes);
-}
-
-struct mapping_search {
-	struct tasks *tasks;
-	struct task_event event;
-	uint64_t start, end;
-};
-
-static void offer_mapping(void *context, const struct target_mapping *mapping)
-{
-	const struct mapping_search *search = context;
-	if (mapping->executable && mapping->start < search->end &&
-	    mapping->start + mapping->size > search->start)
-		tasks_map(search->tasks, search->event, mapping);
-}
-
-void watch_mappings(struct watch *watch, struct task_event event, uint64_t start, uint64_t size)
-{
-	struct mapping_search search = { &watch->recorder->tasks, event, start, start + size };
-	proc_each_mapping(event.tid, offer_mapping, &search);
+	live_stack_deinit(&watch->stack);
 }
 
 // The kernel honours these only if the tracer could have had the same rights.
@@ -99,7 +73,7 @@ static void follow_exec(struct watch *watch, struct task_event event, pid_t form
 	if (former_tid != event.pid)
 		tasks_exit(tasks, (struct task_event){ event.time_ns, event.pid, former_tid });
 	tasks_exec(tasks, event, status.comm);
-	watch_mappings(watch, event, 0, UINT64_MAX);
+	tasks_read_mappings(tasks, event);
 	note_lost_privilege(watch, event.pid, status.comm);
 }
 
@@ -117,29 +91,4 @@ void watch_follow(struct watch *watch, const struct stop *stop)
 		tasks_exit(tasks, event);
 		watch->engine.ended = !tracer_count(watch->tracer);
 	}
-}
-
-static bool fetch_stack(struct stack_copy *stack, uint64_t address)
-{
-	struct watch *watch = stack->context;
-	// A frame's saved registers lie just below its return address, and may be asked for next.
-	uint64_t start = MAX(address - MIN(address, 256), address & -KIB(4));
-	size_t size = watch->next_read_size;
-	char *bytes = buffer_reserve(&watch->stack_bytes, size);
-	stack->address = start;
-	stack->bytes = (struct span){ (uint8_t *)bytes,
-				      target_read(watch->stack_tid, start, bytes, size) };
-	watch->next_read_size = MIN(2 * size, LONGEST_READ);
-	return stack->bytes.size;
-}
-
-bool watch_stack(struct watch *watch, struct tracee *tracee, struct raw_stack *ret)
-{
-	*ret = (struct raw_stack){
-		.registers = &watch->registers,
-		.copy = { .fetch = fetch_stack, .context = watch },
-	};
-	watch->stack_tid = tracee->tid;
-	watch->next_read_size = FIRST_READ;
-	return tracee_registers(tracee, &watch->registers, &ret->is_foreign);
 }

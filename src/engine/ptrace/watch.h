@@ -3,18 +3,14 @@
 #pragma once
 
 #include "record/engine.h"
-#include "record/recorder.h"
-#include "target/tracer.h"
+#include "record/live_stack.h"
 
 struct watch {
 	struct engine engine;
 	struct recorder *recorder; // borrowed, like the scope
 	const struct scope *scope;
 	struct tracer *tracer;
-	struct registers registers;
-	struct buffer stack_bytes;
-	pid_t stack_tid;
-	size_t next_read_size;
+	struct live_stack stack;
 };
 
 // `options` gets its launch and `follows_children` from the scope. It must be deinitialised even
@@ -31,10 +27,3 @@ static inline struct task_event watch_event(const struct watch *watch, const str
 
 // Tells the recorder of a birth, an exec or a death. Other stops are ignored.
 void watch_follow(struct watch *watch, const struct stop *stop);
-
-// Tells it of the code that is now mapped in this range.
-void watch_mappings(struct watch *watch, struct task_event event, uint64_t start, uint64_t size);
-
-// The stack of a stopped thread, read as the unwinder asks for it, at any depth. It lasts until the
-// next call. False if the thread is dying.
-bool watch_stack(struct watch *watch, struct tracee *tracee, struct raw_stack *ret);

@@ -1,0 +1,27 @@
+// What the perf engine cannot get from the kernel's samples, it gets by a close look at the live
+// thread: stacks that do not fit the kernel's copy, and where threads wait. It uses ptrace only for
+// the moment of each look.
+//
+// The outer frames of a cut sample are gone for good, so the sample is not completed. It is
+// replaced: the thread is stopped at the next moment when it runs with a stack that would also have
+// been cut. The kernel's samples thus decide how much time is spent that deep, and the stops decide
+// where. Use it from the recording thread.
+#pragma once
+
+#include "record/sampling.h"
+
+struct closeups;
+
+// `catch_up` passes on the engine's pending records. It may call closeups_replace(). Waits are
+// samples of `event`.
+struct closeups *closeups_create(const struct sampling_setup *setup, uint32_t event,
+				 void (*catch_up)(void *context), void *context);
+// Writes the samples that were not replaced, and lets all threads go.
+void closeups_destroy(struct closeups *closeups);
+
+// Takes a sample whose stack was cut after `copied` bytes. False if it cannot be replaced.
+bool closeups_replace(struct closeups *closeups, const struct thread *thread,
+		      struct capture_sample sample, struct recorded_stack stack, size_t copied);
+
+// Call it after each batch of records and each SIGCHLD. Returns how soon it is needed again.
+uint64_t closeups_pump(struct closeups *closeups);

@@ -1,0 +1,39 @@
+#include "engine/ptrace/code_check.h"
+
+#include "base/clock.h"
+
+// Reading holds up the target's own changes to its memory, so beyond this it gets a tenth of the
+// time.
+#define CHEAP_NS (200 * NS_PER_US)
+
+void code_check_deinit(struct code_check *check)
+{
+	checked_map_free(&check->processes);
+}
+
+void code_check_forget(struct code_check *check, pid_t pid)
+{
+	checked_map_remove(&check->processes, pid);
+}
+
+bool code_check_force(struct code_check *check, struct meter *meter, uint64_t time_ns)
+{
+	struct checked_process *process = checked_map_put(&check->processes, meter->pid);
+	uint64_t faults;
+	if (!meter_process_faults(meter, &faults) || faults == process->faults)
+		return false;
+	process->faults = faults;
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (tasks_read_mappings(check->tasks,
+				(struct task_event){ time_ns, meter->pid, meter->tid }))
+		return true;
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	process->not_before_ns = cost_ns > CHEAP_NS ? time_ns + 10 * cost_ns : 0;
+	return false;
+}
+
+void code_check_refresh(struct code_check *check, struct meter *meter, uint64_t time_ns)
+{
+	if (time_ns >= checked_map_put(&check->processes, meter->pid)->not_before_ns)
+		code_check_force(check, meter, time_ns);
+}

@@ -1,0 +1,359 @@
+#include "engine/ptrace/timer.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "engine/ptrace/code_check.h"
+#include "engine/ptrace/watch.h"
+#include "record/waits.h"
+#include "target/memory.h"
+
+// A thread on another CPU stops within this time, and waking us would take longer than that.
+#define SPIN_NS (150 * NS_PER_US)
+#define LONGEST_PAUSE_NS (20 * NS_PER_MS)
+// Older CPU time was probably spent elsewhere, and counts as unseen.
+#define MOST_PERIODS_IN_SAMPLE 32
+#define SHORTEST_SLEEP_NS (100 * NS_PER_US)
+
+struct timed_thread {
+	struct meter meter;
+	struct activity activity; // at the last look
+	uint64_t sampled_ns; // the part of its CPU time that is accounted for
+	uint64_t
+		awake_ns; // the clock less its time running and queued, which grows while it sleeps
+	bool was_running;
+	uint64_t interrupted_ns; // while we await its stop
+	int cpu;
+};
+
+struct timer {
+	struct watch watch;
+	struct code_check code;
+	struct waits *waits; // with --wall
+	uint32_t event;
+	uint64_t period_ns, due_ns, round;
+	bool is_sampling; // a command counts from its exec
+	struct id_list due;
+	uint64_t cpu_ns, samples, stops;
+};
+
+static struct timed_thread *thread_of(struct tracee *tracee)
+{
+	if (tracee->data)
+		return tracee->data;
+	struct timed_thread *thread = tracee->data = xcalloc(1, sizeof(*thread));
+	meter_init(&thread->meter, tracee->pid, tracee->tid);
+	return thread;
+}
+
+static void forget_thread(struct tracee *tracee)
+{
+	if (tracee->data)
+		meter_deinit(&((struct timed_thread *)tracee->data)->meter);
+	free(TAKE(tracee->data));
+}
+
+static void count_from_now(struct tracee *tracee)
+{
+	struct timed_thread *thread = thread_of(tracee);
+	meter_activity(&thread->meter, &thread->activity);
+	thread->sampled_ns = thread->activity.running_ns;
+	thread->was_running = true;
+}
+
+static bool update(struct timer *timer, struct timed_thread *thread)
+{
+	uint64_t before_ns = thread->activity.running_ns;
+	bool lives = meter_activity(&thread->meter, &thread->activity);
+	timer->cpu_ns += thread->activity.running_ns - before_ns;
+	return lives;
+}
+
+static uint64_t periods_owed(const struct timer *timer, const struct timed_thread *thread)
+{
+	int64_t owed_ns = (int64_t)(thread->activity.running_ns - thread->sampled_ns);
+	return MAX(owed_ns + (int64_t)timer->period_ns / 2, 0) / timer->period_ns;
+}
+
+static bool is_at_system_call(pid_t tid, uint64_t pc)
+{
+	const struct arch *arch = arch_native();
+	uint8_t bytes[8];
+	uint64_t start = pc - arch->syscall_size;
+	struct code code = { { bytes, target_read(tid, start, bytes, 2UL * arch->syscall_size) },
+			     start };
+	return arch->follows_syscall(code, pc) ||
+	       arch->follows_syscall(code, pc + arch->syscall_size);
+}
+
+// A thread that has just been woken counts as running, but has used no time where it now stands.
+static bool was_only_waking(struct timed_thread *thread, uint64_t runs_before, uint64_t pc)
+{
+	const struct activity *activity = &thread->activity;
+	uint64_t awake_ns = now_ns() - activity->running_ns - activity->queued_ns;
+	bool has_slept = awake_ns - thread->awake_ns > SHORTEST_SLEEP_NS;
+	return activity->runs != runs_before && has_slept &&
+	       is_at_system_call(thread->meter.tid, pc);
+}
+
+static void take_sample(struct timer *timer, const struct stop *stop)
+{
+	struct recorder *recorder = timer->watch.recorder;
+	struct timed_thread *thread = thread_of(stop->tracee);
+	struct task_event event = watch_event(&timer->watch, stop);
+	uint64_t runs_before = thread->activity.runs;
+	struct raw_stack raw;
+	if (!live_stack_of(&timer->watch.stack, stop->tracee, &raw) || !update(timer, thread))
+		return;
+	uint64_t periods = periods_owed(timer, thread);
+	if (!periods || was_only_waking(thread, runs_before, raw.registers->pc))
+		return;
+
+	if (stop->time_ns - thread->interrupted_ns > SPIN_NS)
+		code_check_refresh(&timer->code, &thread->meter, event.time_ns);
+	struct thread *task = tasks_thread(&recorder->tasks, event);
+	struct recorded_stack stack = recorder_stack(recorder, task, event.time_ns, &raw);
+	if (stack.root != CAPTURE_ROOT_WHOLE &&
+	    code_check_force(&timer->code, &thread->meter, event.time_ns) &&
+	    live_stack_of(&timer->watch.stack, stop->tracee, &raw))
+		stack = recorder_stack(recorder, task, event.time_ns, &raw);
+	tracee_resume(stop->tracee);
+
+	thread->sampled_ns += periods * timer->period_ns;
+	periods = MIN(periods, MOST_PERIODS_IN_SAMPLE);
+	struct capture_sample sample = {
+		.time_ns = event.time_ns,
+		.task = tasks_thread_id(&recorder->tasks, task),
+		.cpu = thread->cpu,
+		.event = timer->event,
+		.weight = periods * timer->period_ns,
+		.repeats = periods - 1,
+	};
+	recorder_sample(recorder, sample, stack);
+	timer->samples += periods;
+	timer->stops++;
+}
+
+static void end_interruption(struct timer *timer, struct tracee *tracee)
+{
+	struct timed_thread *thread = tracee->data;
+	uint64_t awake_ns = now_ns() - thread->activity.running_ns - thread->activity.queued_ns;
+	uint64_t stopped_ns = MIN(awake_ns - thread->awake_ns, now_ns() - thread->interrupted_ns);
+	if (timer->waits)
+		waits_excuse(timer->waits, tracee->tid, stopped_ns);
+	thread->awake_ns = awake_ns;
+	thread->interrupted_ns = 0;
+}
+
+static void handle(struct timer *timer, const struct stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	struct timed_thread *thread = thread_of(tracee);
+	watch_follow(&timer->watch, stop);
+	if (stop->kind == STOP_INTERRUPT && timer->waits)
+		waits_at_stop(timer->waits, tracee);
+	if (stop->kind == STOP_INTERRUPT && thread->interrupted_ns)
+		take_sample(timer, stop);
+	if (thread->interrupted_ns)
+		end_interruption(timer, tracee);
+
+	if (stop->kind == STOP_EXEC) {
+		meter_deinit(&thread->meter);
+		meter_init(&thread->meter, tracee->pid, tracee->tid);
+		code_check_forget(&timer->code, tracee->pid);
+		if (!timer->is_sampling)
+			count_from_now(tracee);
+		timer->is_sampling = true;
+	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
+		if (tracee->tid == tracee->pid)
+			code_check_forget(&timer->code, tracee->pid);
+		forget_thread(tracee);
+	}
+}
+
+// Returns whether a tracee has ended.
+static bool handle_all(struct timer *timer)
+{
+	bool has_ended = false;
+	for (const struct stop *stop; (stop = tracer_next(timer->watch.tracer));) {
+		has_ended |= stop->kind == STOP_DEATH;
+		handle(timer, stop);
+		if (stop->time_ns > timer->due_ns + LONGEST_PAUSE_NS)
+			return true;
+	}
+	return has_ended;
+}
+
+static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time_ns)
+{
+	struct timed_thread *thread = thread_of(tracee);
+	struct activity before = thread->activity;
+	struct thread_status status;
+	if (thread->interrupted_ns || !update(timer, thread))
+		return false;
+	bool has_run = thread->activity.runs != before.runs ||
+		       thread->activity.running_ns != before.running_ns;
+	if ((!has_run && !thread->was_running) || !meter_status(&thread->meter, &status))
+		return false;
+	tracee->active_ns = now_ns();
+	thread->cpu = status.cpu;
+	thread->was_running = status.state == 'R';
+	tasks_rename(&timer->watch.recorder->tasks,
+		     (struct task_event){ time_ns, tracee->pid, tracee->tid }, status.comm);
+	return thread->was_running && (has_run || periods_owed(timer, thread));
+}
+
+// One at a time, so that no thread stands still while we attend to another.
+static void sample_thread(struct timer *timer, pid_t tid)
+{
+	uint64_t time_ns = now_ns() - timer->watch.recorder->start_ns;
+	struct tracee *tracee = tracer_find(timer->watch.tracer, tid);
+	if (!tracee || !is_running(timer, tracee, time_ns))
+		return;
+	struct timed_thread *thread = tracee->data;
+	code_check_refresh(&timer->code, &thread->meter, time_ns);
+	uint64_t start_ns = thread->interrupted_ns = now_ns();
+	tracee_interrupt(tracee);
+	for (bool spins = thread->cpu != sched_getcpu(); spins;) {
+		handle_all(timer);
+		tracee = tracer_find(timer->watch.tracer, tid);
+		spins = tracee && thread_of(tracee)->interrupted_ns &&
+			now_ns() - start_ns < SPIN_NS;
+	}
+}
+
+static void tick(struct timer *timer)
+{
+	struct tracer *tracer = timer->watch.tracer;
+	uint64_t start_ns = now_ns();
+	size_t cursor = 0;
+	timer->round++;
+	timer->due.count = 0;
+	if (timer->waits)
+		waits_look(timer->waits);
+	for (struct tracee *tracee; (tracee = tracer_each(tracer, &cursor));) {
+		struct timed_thread *thread = thread_of(tracee);
+		uint64_t idle_ns =
+			thread->activity.runs ? start_ns - MIN(tracee->active_ns, start_ns) : 0;
+		if (thread->was_running ||
+		    meter_is_due(&thread->meter, idle_ns, timer->round, tracer_count(tracer)))
+			vector_push(&timer->due, tracee->tid);
+	}
+	vector_for_each(tid, &timer->due)
+		sample_thread(timer, *tid);
+	// We take at most half of a CPU, and never make up for lost rounds.
+	uint64_t end_ns = now_ns();
+	timer->due_ns = MAX(timer->due_ns + timer->period_ns, end_ns + (end_ns - start_ns));
+}
+
+static bool pump(struct engine *engine, int wake_fd)
+{
+	struct timer *timer = (struct timer *)engine;
+	size_t before = tracer_count(timer->watch.tracer);
+	handle_all(timer);
+	if (!timer->is_sampling)
+		timer->due_ns = now_ns() + timer->period_ns;
+	else if (now_ns() >= timer->due_ns)
+		tick(timer);
+	uint64_t time_ns = now_ns(), pause_ns = timer->due_ns - MIN(time_ns, timer->due_ns);
+	if (tracer_count(timer->watch.tracer) < before)
+		pause_ns = 0;
+	struct timespec timeout = timespec_of(MIN(pause_ns, LONGEST_PAUSE_NS));
+	return ppoll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, &timeout, NULL) > 0;
+}
+
+static void forget_threads(struct timer *timer)
+{
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));) {
+		if (tracee->data)
+			update(timer, tracee->data);
+		forget_thread(tracee);
+	}
+	waits_destroy(TAKE(timer->waits));
+}
+
+static void stop(struct engine *engine, struct capture_end *end)
+{
+	struct timer *timer = (struct timer *)engine;
+	const struct scope *scope = timer->watch.scope;
+	forget_threads(timer);
+	tracer_detach_all(timer->watch.tracer);
+
+	end->cpu_ns = timer->cpu_ns;
+	if (scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit)
+		end->cpu_ns = MAX(end->cpu_ns, scope->launch->user_ns + scope->launch->system_ns);
+	end->unseen_ns = end->cpu_ns - MIN(timer->samples * timer->period_ns, end->cpu_ns);
+	end->unseen_cause = "too brief for the timer to catch";
+	if (timer->samples > 100 && timer->stops < timer->samples * 2 / 3)
+		notes_add(
+			&timer->watch.recorder->notes,
+			"threads could be caught running only %.0f times a CPU second, so a stack "
+			"often counts as several samples",
+			(double)timer->stops * NS_PER_S /
+				(double)(timer->samples * timer->period_ns));
+}
+
+static void destroy(struct engine *engine)
+{
+	struct timer *timer = (struct timer *)engine;
+	forget_threads(timer);
+	watch_deinit(&timer->watch);
+	code_check_deinit(&timer->code);
+	id_list_free(&timer->due);
+	free(timer);
+}
+
+static bool request_stop(void *context, const struct thread *thread)
+{
+	struct tracee *tracee = tracer_find(((struct timer *)context)->watch.tracer, thread->tid);
+	if (tracee)
+		tracee_interrupt(tracee);
+	return tracee;
+}
+
+static void refresh_code(void *context, const struct thread *thread)
+{
+	struct timer *timer = context;
+	struct tracee *tracee = tracer_find(timer->watch.tracer, thread->tid);
+	if (tracee)
+		code_check_refresh(&timer->code, &thread_of(tracee)->meter,
+				   now_ns() - timer->watch.recorder->start_ns);
+}
+
+struct error *ptrace_timer_create(const struct sampling_setup *setup, struct engine **ret)
+{
+	static const struct engine_ops ops = { pump, stop, destroy };
+	struct recorder *recorder = setup->recorder;
+	if (setup->scope->cpus.count)
+		return error_create(ENOTSUP, "leave out -C, and use `sonde report --by cpu`",
+				    "ptrace cannot keep to some CPUs");
+	struct timer *timer = xcalloc(1, sizeof(*timer));
+	AUTO(engine_cleanup) struct engine *engine = &timer->watch.engine;
+	engine->ops = &ops;
+	timer->code.tasks = &recorder->tasks;
+	timer->period_ns = NS_PER_S / setup->frequency_hz;
+	timer->due_ns = now_ns();
+	timer->is_sampling = setup->scope->kind != SCOPE_COMMAND;
+	TRY(watch_init(&timer->watch, recorder, setup->scope, (struct tracer_options){ 0 }));
+
+	size_t cursor = 0;
+	for (struct tracee *tracee;
+	     timer->is_sampling && (tracee = tracer_each(timer->watch.tracer, &cursor));) {
+		tasks_thread(&recorder->tasks, (struct task_event){ 0, tracee->pid, tracee->tid });
+		count_from_now(tracee);
+	}
+	timer->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT,
+				     .event = { setup->wall ? "wall-clock" : "cpu-clock",
+						"nanoseconds", setup->frequency_hz });
+	if (setup->wall)
+		timer->waits =
+			waits_create((struct waits_setup){ recorder, timer->event, timer->period_ns,
+							   request_stop, refresh_code, timer });
+	// With slack, our timer would join the target's own, and find it always at the same point.
+	prctl(PR_SET_TIMERSLACK, 1);
+	*ret = TAKE(engine);
+	return NULL;
+}

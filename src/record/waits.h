@@ -1,0 +1,34 @@
+// Samples where threads wait, beside an engine that samples where they run. How long a thread has
+// waited comes from the scheduler's totals, and where from its memory, which stands still
+// meanwhile. Time in the queue for a CPU is neither running nor waiting, and gets a note if there
+// is much.
+//
+// The kernel shows only the pc and sp of a waiting thread. Where a stack needs more, the engine is
+// asked to stop the thread, once for each wait. Use it from the recording thread.
+#pragma once
+
+#include "record/live_stack.h"
+
+struct waits;
+
+struct waits_setup {
+	struct recorder *recorder; // borrowed; all the threads in its tasks are sampled
+	uint32_t event; // in the capture
+	uint64_t period_ns;
+	// Asks for a call of waits_at_stop(). Returns false if that cannot be.
+	bool (*request_stop)(void *context, const struct thread *thread);
+	// If set: brings the mappings of the thread's process up to date.
+	void (*refresh)(void *context, const struct thread *thread);
+	void *context;
+};
+
+struct waits *waits_create(struct waits_setup setup);
+// Writes the last samples.
+void waits_destroy(struct waits *waits);
+
+// Call it about once a period.
+void waits_look(struct waits *waits);
+// Ignores a stop that it did not ask for.
+void waits_at_stop(struct waits *waits, struct tracee *tracee);
+// We kept the thread stopped for this long, which is no wait of its own.
+void waits_excuse(struct waits *waits, pid_t tid, uint64_t stopped_ns);

@@ -1,0 +1,127 @@
+#include "target/meter.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+
+#define MOST_KEPT_OPEN 400
+
+// Fields of /proc/PID/stat, counted from the state.
+enum {
+	STAT_MINOR_FAULTS = 7,
+	STAT_MAJOR_FAULTS = 9,
+	STAT_USER_TICKS = 11,
+	STAT_SYSTEM_TICKS = 12,
+	STAT_CPU = 36,
+	STAT_FIELDS,
+};
+
+static _Atomic int kept_open;
+
+void meter_init(struct meter *meter, pid_t pid, pid_t tid)
+{
+	*meter = (struct meter){ .pid = pid, .tid = tid };
+	array_for_each(fd, meter->fds)
+		*fd = -1;
+}
+
+void meter_deinit(struct meter *meter)
+{
+	array_for_each(fd, meter->fds) {
+		kept_open -= *fd >= 0;
+		fd_cleanup(fd);
+		*fd = -1;
+	}
+}
+
+static bool read_text(struct meter *meter, enum meter_file which, char *text, size_t size)
+{
+	static const char *const names[] = { "task/%d/schedstat", "task/%d/stat", "stat",
+					     "task/%d/syscall" };
+	int *fd = &meter->fds[which];
+	AUTO_CLOSE int passing = -1;
+	if (*fd < 0) {
+		char name[32];
+		snprintf(name, sizeof(name), names[which], proc_number(meter->tid));
+		passing = proc_open(meter->pid, name, O_RDONLY);
+		if (passing >= 0 && kept_open < MOST_KEPT_OPEN) {
+			*fd = take_fd(&passing);
+			kept_open++;
+		}
+	}
+	ssize_t got = pread(MAX(*fd, passing), text, size - 1, 0);
+	text[MAX(got, 0)] = '\0';
+	return got > 0;
+}
+
+static bool read_stat(struct meter *meter, enum meter_file which, struct thread_status *ret,
+		      uint64_t fields[STAT_FIELDS])
+{
+	char text[1024];
+	if (!read_text(meter, which, text, sizeof(text)))
+		return false;
+	char *name = strchr(text, '('), *rest = strrchr(text, ')');
+	if (!name || !rest || !rest[1] || !rest[2])
+		return false;
+	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)(rest - name - 1), name + 1);
+	ret->state = rest[2];
+	rest += 3;
+	for (size_t i = 1; i < STAT_FIELDS; i++)
+		fields[i] = strtoull(rest, &rest, 10);
+	ret->cpu = (int)fields[STAT_CPU];
+	ret->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
+	return true;
+}
+
+bool meter_status(struct meter *meter, struct thread_status *ret)
+{
+	uint64_t fields[STAT_FIELDS];
+	return read_stat(meter, METER_STATUS, ret, fields);
+}
+
+bool meter_process_faults(struct meter *meter, uint64_t *ret)
+{
+	struct thread_status status = { 0 };
+	uint64_t fields[STAT_FIELDS];
+	bool lives = read_stat(meter, METER_PROCESS_STATUS, &status, fields);
+	*ret = status.faults;
+	return lives;
+}
+
+bool meter_activity(struct meter *meter, struct activity *ret)
+{
+	char text[80], *rest = text;
+	if (read_text(meter, METER_SCHEDULE, text, sizeof(text))) {
+		ret->running_ns = strtoull(rest, &rest, 10);
+		ret->queued_ns = strtoull(rest, &rest, 10);
+		ret->runs = strtoull(rest, &rest, 10);
+		if (likely(ret->runs))
+			return true;
+	}
+	// Without the scheduler's statistics there are only coarse times, and the thread may have
+	// run whenever we look.
+	struct thread_status status;
+	uint64_t fields[STAT_FIELDS];
+	if (!read_stat(meter, METER_STATUS, &status, fields))
+		return false;
+	uint64_t ticks = fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS];
+	*ret = (struct activity){ .running_ns = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)),
+				  .runs = now_ns() / (NS_PER_MS / 2) };
+	return true;
+}
+
+// The file has "running", or a call's number and arguments and then sp and pc.
+bool meter_wait_point(struct meter *meter, struct registers *ret)
+{
+	char text[256];
+	char *pc = read_text(meter, METER_SYSCALL, text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+	char *sp = pc ? memrchr(text, ' ', pc - text) : NULL;
+	if (!sp)
+		return false;
+	uint8_t number = arch_native()->sp;
+	ret->pc = strtoull(pc, NULL, 16);
+	ret->value[number] = strtoull(sp, NULL, 16);
+	ret->known = UINT32_C(1) << number;
+	return ret->pc;
+}
