@@ -5,5 +5,6 @@ sources += files(
   'escape.c',
   'file.c',
   'nearest.c',
+  'punctual.c',
   'string_set.c',
 )

@@ -102,6 +102,8 @@ void tracee_resume(struct tracee *tracee);
 void tracee_hold(struct tracee *tracee);
 // At STOP_SIGNAL: the signal was our own doing, and the target is not to get it.
 void tracee_drop_signal(struct tracee *tracee);
+// Whether the stop got it out of a call in which it was waiting, or was about to.
+bool tracee_was_blocked(struct tracee *tracee);
 // As the program sees them. NULL also for a 32-bit thread.
 const struct thread_state *tracee_state(struct tracee *tracee);
 bool tracee_set_state(struct tracee *tracee, const struct thread_state *state);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "base/punctual.h"
 #include "record/waits.h"
 #include "target/meter.h"
 
@@ -85,6 +86,7 @@ struct closeups *closeups_create(const struct sampling_setup *setup, uint32_t ev
 		.context = context,
 		.period_ns = NS_PER_S / MAX(setup->frequency_hz, 1),
 	};
+	become_punctual();
 	if (setup->wall)
 		closeups->waits = waits_create(
 			(struct waits_setup){ setup->recorder, event, closeups->period_ns,

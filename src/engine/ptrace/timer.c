@@ -2,9 +2,9 @@
 
 #include <poll.h>
 #include <sched.h>
-#include <sys/prctl.h>
 
 #include "base/clock.h"
+#include "base/punctual.h"
 #include "engine/ptrace/code_check.h"
 #include "engine/ptrace/watch.h"
 #include "record/waits.h"
@@ -15,14 +15,15 @@
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
 // Older CPU time was probably spent elsewhere, and counts as unseen.
 #define MOST_PERIODS_IN_SAMPLE 32
-#define SHORTEST_SLEEP_NS (100 * NS_PER_US)
+#define SHORTEST_SLEEP_NS 100000
 
 struct timed_thread {
 	struct meter meter;
 	struct activity activity; // at the last look
 	uint64_t sampled_ns; // the part of its CPU time that is accounted for
-	uint64_t
-		awake_ns; // the clock less its time running and queued, which grows while it sleeps
+	uint64_t asleep_ns; // time_asleep() after our last stop
+	bool has_slept; // since its last sample
+			    // sleeps
 	bool was_running;
 	uint64_t interrupted_ns; // while we await its stop
 	int cpu;
@@ -88,14 +89,20 @@ static bool is_at_system_call(pid_t tid, uint64_t pc)
 	       arch->follows_syscall(code, pc + arch->syscall_size);
 }
 
-// A thread that has just been woken counts as running, but has used no time where it now stands.
-static bool was_only_waking(struct timed_thread *thread, uint64_t runs_before, uint64_t pc)
+static uint64_t time_asleep(const struct timed_thread *thread)
 {
-	const struct activity *activity = &thread->activity;
-	uint64_t awake_ns = now_ns() - activity->running_ns - activity->queued_ns;
-	bool has_slept = awake_ns - thread->awake_ns > SHORTEST_SLEEP_NS;
-	return activity->runs != runs_before && has_slept &&
-	       is_at_system_call(thread->meter.tid, pc);
+	return now_ns() - thread->activity.running_ns - thread->activity.queued_ns;
+}
+
+// A thread that was off the CPU when we interrupted it was either preempted, which is as good a
+// moment as any, or in a wait, where it has used no time.
+static bool was_in_wait(struct tracee *tracee, uint64_t runs_before, uint64_t pc)
+{
+	struct timed_thread *thread = tracee->data;
+	thread->has_slept |= (int64_t)(time_asleep(thread) - thread->asleep_ns) > SHORTEST_SLEEP_NS;
+	return thread->activity.runs != runs_before &&
+	       (tracee_was_blocked(tracee) ||
+		(thread->has_slept && is_at_system_call(tracee->tid, pc)));
 }
 
 static void take_sample(struct timer *timer, const struct stop *stop)
@@ -108,7 +115,7 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	if (!live_stack_of(&timer->watch.stack, stop->tracee, &raw) || !update(timer, thread))
 		return;
 	uint64_t periods = periods_owed(timer, thread);
-	if (!periods || was_only_waking(thread, runs_before, raw.registers->pc))
+	if (!periods || was_in_wait(stop->tracee, runs_before, raw.registers->pc))
 		return;
 
 	if (stop->time_ns - thread->interrupted_ns > SPIN_NS)
@@ -121,6 +128,7 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 		stack = recorder_stack(recorder, task, event.time_ns, &raw);
 	tracee_resume(stop->tracee);
 
+	thread->has_slept = false;
 	thread->sampled_ns += periods * timer->period_ns;
 	periods = MIN(periods, MOST_PERIODS_IN_SAMPLE);
 	struct capture_sample sample = {
@@ -139,11 +147,11 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 static void end_interruption(struct timer *timer, struct tracee *tracee)
 {
 	struct timed_thread *thread = tracee->data;
-	uint64_t awake_ns = now_ns() - thread->activity.running_ns - thread->activity.queued_ns;
-	uint64_t stopped_ns = MIN(awake_ns - thread->awake_ns, now_ns() - thread->interrupted_ns);
+	uint64_t asleep_ns = time_asleep(thread);
+	uint64_t stopped_ns = MIN(asleep_ns - thread->asleep_ns, now_ns() - thread->interrupted_ns);
 	if (timer->waits)
 		waits_excuse(timer->waits, tracee->tid, stopped_ns);
-	thread->awake_ns = awake_ns;
+	thread->asleep_ns = asleep_ns;
 	thread->interrupted_ns = 0;
 }
 
@@ -352,8 +360,7 @@ struct error *ptrace_timer_create(const struct sampling_setup *setup, struct eng
 		timer->waits =
 			waits_create((struct waits_setup){ recorder, timer->event, timer->period_ns,
 							   request_stop, refresh_code, timer });
-	// With slack, our timer would join the target's own, and find it always at the same point.
-	prctl(PR_SET_TIMERSLACK, 1);
+	become_punctual();
 	*ret = TAKE(engine);
 	return NULL;
 }
