@@ -143,7 +143,8 @@ class Sonde:
             pytest.skip(denial)
 
     def record(self, *command, flags=(), output="test.data", **options):
-        self.need_perf_events()
+        if "ptrace" not in flags:
+            self.need_perf_events()
         recording = self.run("record", "-o", output, *flags, "--", *command, **options)
         return Capture(self, self.folder / output, recording)
 

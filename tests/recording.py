@@ -74,3 +74,11 @@ def live(sonde, *command, flags=()):
 def under(sonde, *prefix):
     """The same sonde, started through another command."""
     return type(sonde)(sonde.binary, sonde.folder, (*sonde.prefix, *prefix))
+
+
+def denying(sonde, calls):
+    """The same sonde, where a seccomp filter refuses these system calls."""
+    locked = under(sonde, sonde.compile("deny.c"), calls)
+    if "perf_event_open" in calls:
+        locked.need_perf_events = lambda: None
+    return locked

@@ -6,7 +6,7 @@
 
 #include "record/stacks.h"
 
-#define RECORDER_MAX_DEPTH 65536
+#define RECORDER_MAX_DEPTH 131072
 
 // A thread's state at one moment. All of it is borrowed.
 struct raw_stack {

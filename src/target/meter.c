@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 
@@ -17,7 +18,14 @@ enum {
 	STAT_FIELDS,
 };
 
-static _Atomic int kept_open;
+static _Atomic unsigned kept_open;
+
+static bool may_keep_open(void)
+{
+	struct rlimit limit;
+	return kept_open < MOST_KEPT_OPEN && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+	       kept_open < limit.rlim_cur / 4;
+}
 
 void meter_init(struct meter *meter, pid_t pid, pid_t tid)
 {
@@ -45,7 +53,7 @@ static bool read_text(struct meter *meter, enum meter_file which, char *text, si
 		char name[32];
 		snprintf(name, sizeof(name), names[which], proc_number(meter->tid));
 		passing = proc_open(meter->pid, name, O_RDONLY);
-		if (passing >= 0 && kept_open < MOST_KEPT_OPEN) {
+		if (passing >= 0 && may_keep_open()) {
 			*fd = take_fd(&passing);
 			kept_open++;
 		}

@@ -23,7 +23,6 @@ struct timed_thread {
 	uint64_t sampled_ns; // the part of its CPU time that is accounted for
 	uint64_t asleep_ns; // time_asleep() after our last stop
 	bool has_slept; // since its last sample
-			    // sleeps
 	bool was_running;
 	uint64_t interrupted_ns; // while we await its stop
 	int cpu;
