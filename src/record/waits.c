@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "target/meter.h"
 
+#define LONGEST_NEGLECT_NS (500 * NS_PER_MS)
 #define LONGEST_RUN_OF_SAMPLES_NS (50 * NS_PER_MS)
 // Time that a running thread cannot account for may be short waits between our looks, or a tick
 // that is not booked yet. Much of it can only be time that the hypervisor took.
@@ -108,7 +109,8 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 		.event = setup->event,
 		.waiting = true,
 	};
-	if (stack.root == CAPTURE_ROOT_TRUNCATED && setup->request_stop(setup->context, thread))
+	if (stack.root == CAPTURE_ROOT_TRUNCATED && setup->request_stop &&
+	    setup->request_stop(setup->context, thread))
 		waiter->stop = STOP_ASKED;
 }
 
@@ -175,6 +177,15 @@ static void forget_departed(struct waits *waits)
 	}
 }
 
+// A look can be put off without loss, and a slow round would hold up the samples of running
+// threads.
+static bool has_time(const struct waits *waits, const struct waiter *waiter)
+{
+	uint64_t time_ns = now_ns();
+	return time_ns - waits->looked_ns < waits->setup.period_ns / 4 ||
+	       time_ns - waiter->looked_ns > LONGEST_NEGLECT_NS;
+}
+
 void waits_look(struct waits *waits)
 {
 	const struct thread_map *threads = &waits->setup.recorder->tasks.threads;
@@ -192,7 +203,7 @@ void waits_look(struct waits *waits)
 			waiter->looked_ns = waiter->active_ns = now_ns();
 		} else if (meter_is_due(&waiter->meter, time_ns - waiter->active_ns, waits->round,
 					map_count(threads)) &&
-			   !look_at(waits, waiter, thread)) {
+			   has_time(waits, waiter) && !look_at(waits, waiter, thread)) {
 			forget(waits, thread->tid);
 		}
 	}
@@ -228,6 +239,14 @@ void waits_destroy(struct waits *waits)
 {
 	if (!waits)
 		return;
+	waits->setup.request_stop = NULL;
+	map_for_each(slot, &waits->waiters) {
+		struct waiter *waiter = &map_value(&waits->waiters, slot);
+		struct thread **thread =
+			thread_map_get(&waits->setup.recorder->tasks.threads, waiter->meter.tid);
+		if (thread && waiter->stack.id)
+			look_at(waits, waiter, *thread);
+	}
 	map_for_each(slot, &waits->waiters)
 		forget(waits, (pid_t)map_key(&waits->waiters, slot));
 	if (waits->queued_ns > waits->seen_ns / 20 && waits->queued_ns > 20 * NS_PER_MS)

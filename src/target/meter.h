@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "target/proc.h"
 
 enum meter_file {
@@ -45,10 +46,10 @@ bool meter_process_faults(struct meter *meter, uint64_t *ret);
 // The pc and sp at which it waits. False if it does not.
 bool meter_wait_point(struct meter *meter, struct registers *ret);
 
-// Threads that have been idle for long take turns to be looked at, so that a round costs about the
-// same however many there are.
+// Among many threads, the longer one has been idle the less often it is looked at, so that a round
+// costs about the same however many there are.
 static inline bool meter_is_due(const struct meter *meter, uint64_t idle_ns, uint64_t round,
 				size_t thread_count)
 {
-	return idle_ns < 50 * 1000 * 1000 || (round + meter->tid) % (1 + thread_count / 32) == 0;
+	return (round + meter->tid) % (1 + MIN(thread_count / 32, idle_ns / NS_PER_MS)) == 0;
 }

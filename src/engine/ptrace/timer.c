@@ -274,12 +274,12 @@ static bool pump(struct engine *engine, int wake_fd)
 static void forget_threads(struct timer *timer)
 {
 	size_t cursor = 0;
+	waits_destroy(TAKE(timer->waits));
 	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));) {
 		if (tracee->data)
 			update(timer, tracee->data);
 		forget_thread(tracee);
 	}
-	waits_destroy(TAKE(timer->waits));
 }
 
 static void stop(struct engine *engine, struct capture_end *end)
