@@ -262,9 +262,10 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	if (no_cycles && !setup->wall)
 		notes_add(&recorder->notes, "using the cpu-clock timer: %s", no_cycles->cause);
 	if (attr->sample_stack_user < STACK_COPY)
-		notes_add(&recorder->notes,
-			  "locked memory is short, so stacks are cut at %u KiB; raise `ulimit -l`",
-			  attr->sample_stack_user >> 10);
+		notes_add(
+			&recorder->notes,
+			"locked memory is short, so stacks over %u KiB take a stop of their thread; raise `ulimit -l`",
+			attr->sample_stack_user >> 10);
 	struct capture_event event = {
 		.name = setup->wall    ? "wall-clock" :
 			is_timer(attr) ? "cpu-clock" :
