@@ -1,5 +1,6 @@
 """`sonde trace` on real programs, with each engine."""
 
+import fcntl
 import os
 import pty
 import re
@@ -207,6 +208,17 @@ def test_lines_stay_whole_in_a_pipe_that_the_target_shares(tracer):
     script = "i=0; while [ $i -lt 1500 ]; do echo mine >&2; i=$((i + 1)); done"
     lines = tracer.run("--format", "json", "-e", "write", "sh", "-c", script).stderr.splitlines()
     assert len(calls(parse("\n".join(line for line in lines if line != "mine")))) == 1500
+
+
+def test_an_output_that_does_not_block_loses_nothing(tracer):
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    os.set_blocking(reader, True)
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    with tracer.start("-e", "write", *DD, "count=500", stderr=writer) as process:
+        os.close(writer)
+        with open(reader, "rb", buffering=0) as pipe:
+            text = b"".join(iter(lambda: pipe.read(16), b""))
+        assert process.wait() == 0 and text.count(b" write(") == 500
 
 
 def test_only_a_terminal_gets_colour_and_a_narrow_layout(tracer):

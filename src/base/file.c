@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 int file_open_regular(int dir_fd, const char *path, int flags)
@@ -55,9 +56,13 @@ int file_write_all(int fd, const void *bytes, size_t size)
 	for (size_t done = 0; done < size;) {
 		ssize_t wrote =
 			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
-		if (wrote < 0)
+		// A target that shares our output may have made it non-blocking.
+		if (wrote < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (wrote < 0)
 			return -errno;
-		done += wrote;
+		else
+			done += wrote;
 	}
 	return 0;
 }

@@ -7,18 +7,21 @@
 // The whole lines that a pipe takes in one piece, or else the first line.
 static size_t piece_size(const char *text, size_t size)
 {
-	const char *end = memrchr(text, '\n', MIN(size, PIPE_BUF)) ?: memchr(text, '\n', size);
-	return end ? (size_t)(end + 1 - text) : size;
+	size_t piece = MIN(size, PIPE_BUF);
+	while (piece && text[piece - 1] != '\n')
+		piece--;
+	while (piece < size && (!piece || text[piece - 1] != '\n'))
+		piece++;
+	return piece;
 }
 
 bool output_push(struct output *out)
 {
-	const char *text = buffer_text(&out->text);
 	for (size_t done = 0, size; done < out->text.size && !out->failure; done += size) {
 		size = out->text.size - done;
 		if (out->is_shared_pipe)
-			size = piece_size(text + done, size);
-		out->failure = -file_write_all(out->fd, text + done, size);
+			size = piece_size(out->text.data + done, size);
+		out->failure = -file_write_all(out->fd, out->text.data + done, size);
 	}
 	out->text.size = 0;
 	return !out->failure;
