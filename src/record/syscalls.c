@@ -80,7 +80,8 @@ bool syscalls_done(const struct syscalls *syscalls)
 
 static bool wants_event(const struct syscalls *syscalls, struct task_event event)
 {
-	uint64_t elapsed_ns = event.time_ns - MIN(event.time_ns, syscalls->start_ns);
+	uint64_t start_ns = syscalls->started ? syscalls->start_ns : event.time_ns;
+	uint64_t elapsed_ns = event.time_ns - MIN(event.time_ns, start_ns);
 	return !syscalls_done(syscalls) &&
 	       call_filter_wants_event(syscalls->filter, event.pid, elapsed_ns);
 }

@@ -154,6 +154,20 @@ TEST(a_command_starts_with_the_exec_that_worked)
 	assert_seen(&rig, "0=0 ");
 }
 
+TEST(a_delay_counts_from_the_exec)
+{
+	struct rig rig;
+	rig_init(&rig, SCOPE_COMMAND, (struct call_filter){ .delay_ns = 10 });
+	rig.time_ns = 100; // the engine took a while to start
+	enter(&rig, 0, GETPID);
+	syscalls_exec(rig.syscalls, next_event(&rig, 0), PID);
+	leave(&rig, 0, 0);
+	rig.time_ns += 10;
+	enter(&rig, 0, GETPID);
+	leave(&rig, 0, 1);
+	assert_seen(&rig, "0=1 ");
+}
+
 TEST(each_entry_ends_once_and_is_first_shown_in_order)
 {
 	struct rig rig;
@@ -197,6 +211,7 @@ int main(void)
 		cmocka_unit_test(no_result_is_paired_across_a_loss),
 		cmocka_unit_test(an_exec_returns_in_the_leader),
 		cmocka_unit_test(a_command_starts_with_the_exec_that_worked),
+		cmocka_unit_test(a_delay_counts_from_the_exec),
 		cmocka_unit_test(each_entry_ends_once_and_is_first_shown_in_order),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
