@@ -74,7 +74,8 @@ def test_wall_time_is_split_between_working_sleeping_and_blocking(record):
 
 
 def test_a_thousand_threads_need_few_descriptors(record, user_sonde):
-    capture = record("depths", "crowd", "--wall", sonde=under(user_sonde, "prlimit", "--nofile=256"))
+    limited = under(user_sonde, "prlimit", "--nofile=256")
+    capture = record("depths", "crowd", "--wall", sonde=limited)
     stacks = capture.stacks()
     assert whole(stacks, "bottom_spin") > 150 and whole(stacks, "idle_thread") > 50_000
     assert capture.info()["lost"] == 0
