@@ -28,6 +28,15 @@ enum capture_kind {
 	CAPTURE_SYSCALL,
 	CAPTURE_SIGNAL,
 	CAPTURE_EXIT,
+	CAPTURE_EXACT,
+	CAPTURE_RUN,
+	CAPTURE_BRANCHES,
+	CAPTURE_COST,
+	CAPTURE_CONTEXT,
+	CAPTURE_ARC,
+	CAPTURE_TOTAL,
+	CAPTURE_JUMP,
+	CAPTURE_RESET,
 	CAPTURE_KIND_LIMIT,
 };
 
@@ -189,6 +198,99 @@ struct capture_exit {
 	uint32_t status; // as wait(2) gives it
 };
 
+enum capture_exact_kind {
+	CAPTURE_EXACT_CALLS, // it has costs, contexts, arcs, totals and jumps
+	CAPTURE_EXACT_BRANCHES, // it has runs and branches
+};
+
+// Says that the capture follows the program's own instructions. It comes before all that they give.
+struct capture_exact {
+	uint32_t kind;
+	uint64_t sample_period; // if not 0: one excerpt was kept for each this many branches
+	uint64_t last; // if not 0: only each thread's last branches were kept, this many
+};
+
+enum capture_branch_kind {
+	CAPTURE_BRANCH_NONE, // the thread goes straight on, or is no longer followed
+	CAPTURE_BRANCH_CONDITIONAL,
+	CAPTURE_BRANCH_JUMP,
+	CAPTURE_BRANCH_CALL,
+	CAPTURE_BRANCH_RETURN,
+	CAPTURE_BRANCH_SIGNAL, // into a handler
+	CAPTURE_BRANCH_SIGNAL_RETURN,
+	CAPTURE_BRANCH_ABORT, // of a restartable sequence
+	CAPTURE_BRANCH_KINDS,
+};
+
+// Instructions that ran one after another, and the taken branch that ended them. That leads to the
+// start of the thread's next run. A run may be empty, and several records may describe the same
+// one.
+struct capture_run {
+	// Frames. For a signal or an abort, `from` is the instruction that had yet to run; else it
+	// is the last one that did, or `first` in an empty run.
+	uint32_t first, from;
+	uint64_t address; // of `first`, at run time
+	uint32_t size, instructions; // the size is in bytes
+	uint32_t kind; // enum capture_branch_kind
+	bool is_indirect;
+};
+
+// The next runs of one thread. Only the order within a thread means anything.
+struct capture_branches {
+	uint64_t time_ns; // by which they had run
+	uint32_t task;
+	// The first run does not follow from the thread's previous one: this is its start, an
+	// excerpt, or the first after an exec or a time when it was not followed. The run before
+	// then has no branch.
+	bool is_fresh;
+	// How many runs with a branch this has; and of the thread's branches since its previous
+	// record, how many were left out.
+	uint64_t count, skipped;
+	struct span runs; // see run_ids.h; borrowed, for as long as the record is the latest
+};
+
+// The next five are counts, written when a thread ends or on request. Equal ones add up. A function
+// is given by the frame of its first address, and is never an inlined one.
+
+// How often the instruction at `frame` ran.
+struct capture_cost {
+	uint32_t task, frame;
+	uint64_t count;
+};
+
+// A calling context: a stack of functions, in which direct recursion is one frame.
+struct capture_context {
+	uint32_t task, stack;
+	uint64_t calls;
+	uint64_t instructions; // that ran with just this stack
+};
+
+struct capture_arc {
+	uint32_t task;
+	uint32_t site; // the frame of the call, the tail call or the instruction that a signal held
+		       // up
+	uint32_t callee;
+	uint64_t calls;
+	uint64_t inclusive; // instructions while a call on this arc was open, each counted once
+};
+
+struct capture_total {
+	uint32_t task, function;
+	uint64_t inclusive; // instructions while it was on the stack, each counted once
+};
+
+// How often a jump that is not a tail call was taken.
+struct capture_jump {
+	uint32_t task, from, to;
+	bool is_conditional;
+	uint64_t count;
+};
+
+// The counts and branches before this were zeroed by the user, and are not to be shown.
+struct capture_reset {
+	uint64_t time_ns;
+};
+
 struct capture_record {
 	enum capture_kind kind;
 	union {
@@ -209,5 +311,14 @@ struct capture_record {
 		struct capture_syscall syscall;
 		struct capture_signal signal;
 		struct capture_exit exit;
+		struct capture_exact exact;
+		struct capture_run run;
+		struct capture_branches branches;
+		struct capture_cost cost;
+		struct capture_context context;
+		struct capture_arc arc;
+		struct capture_total total;
+		struct capture_jump jump;
+		struct capture_reset reset;
 	};
 };

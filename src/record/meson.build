@@ -12,4 +12,5 @@ sources += files(
   'syscalls.c',
   'tasks.c',
   'waits.c',
+  'watch.c',
 )

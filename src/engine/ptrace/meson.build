@@ -2,5 +2,4 @@ sources += files(
   'code_check.c',
   'syscalls.c',
   'timer.c',
-  'watch.c',
 )

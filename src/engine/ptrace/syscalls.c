@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "engine/ptrace/watch.h"
+#include "record/watch.h"
 #include "syscall/copy.h"
 #include "target/call_filter.h"
 #include "target/memory.h"

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/punctual.h"
 #include "engine/ptrace/code_check.h"
-#include "engine/ptrace/watch.h"
 #include "record/waits.h"
+#include "record/watch.h"
 #include "target/memory.h"
 
 // A thread on another CPU stops within this time, and waking us would take longer than that.

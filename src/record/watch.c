@@ -1,4 +1,4 @@
-#include "engine/ptrace/watch.h"
+#include "record/watch.h"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>
