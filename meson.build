@@ -23,6 +23,7 @@ add_project_arguments(
 )
 
 libraries = [
+  dependency('libbpf'),
   dependency('libdeflate'),
   dependency('libdw'),
   dependency('libelf'),

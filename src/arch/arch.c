@@ -28,3 +28,12 @@ const struct arch *arch_by_name(const char *name)
 			return all[i];
 	return NULL;
 }
+
+void arch_registers_of(const struct arch *arch, const struct thread_state *state,
+		       struct registers *ret)
+{
+	ret->pc = state->words[arch->state.pc];
+	ret->known = UINT32_MAX >> (32 - arch->register_count);
+	for (size_t number = 0; number < arch->register_count; number++)
+		ret->value[number] = state->words[arch->state.by_dwarf[number]];
+}

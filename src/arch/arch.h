@@ -112,3 +112,6 @@ const struct arch *arch_native(void);
 // NULL for a CPU that sonde does not support.
 const struct arch *arch_by_elf_machine(uint16_t machine);
 const struct arch *arch_by_name(const char *name);
+
+void arch_registers_of(const struct arch *arch, const struct thread_state *state,
+		       struct registers *ret);

@@ -72,8 +72,7 @@ static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct t
 
 struct error *tracer_attach(struct tracer *tracer, pid_t tid, struct tracee **ret)
 {
-	bool is_leader = tgkill(tid, tid, 0) == 0;
-	return seize(tracer, is_leader ? tid : (pid_t)status_number(tid, "\nTgid:"), tid, ret);
+	return seize(tracer, proc_process_of(tid), tid, ret);
 }
 
 // Sets `*ret_found` if there was a thread that we did not have.
@@ -96,7 +95,7 @@ static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_f
 struct error *tracer_attach_process(struct tracer *tracer, pid_t pid)
 {
 	size_t before = tracer_count(tracer);
-	pid_t leader = tgkill(pid, pid, 0) == 0 ? pid : (pid_t)status_number(pid, "\nTgid:");
+	pid_t leader = proc_process_of(pid);
 	for (bool found = leader > 0; found;) {
 		found = false;
 		TRY(attach_listed(tracer, leader, &found));

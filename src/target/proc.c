@@ -95,6 +95,15 @@ char proc_state(pid_t tid)
 	return (char)(name_end && name_end[1] ? name_end[2] : 0);
 }
 
+pid_t proc_process_of(pid_t tid)
+{
+	if (syscall(SYS_tgkill, tid, tid, 0) == 0 || errno == EPERM)
+		return tid;
+	AUTO_BUFFER struct buffer status = { 0 };
+	file_read(&status, "/proc/%d/status", proc_number(tid));
+	return (pid_t)last_number(buffer_text(&status), "\nTgid:", 0);
+}
+
 struct id_list proc_threads(pid_t pid)
 {
 	struct id_list tids = { 0 };

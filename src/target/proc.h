@@ -33,6 +33,9 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 // The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
 char proc_state(pid_t tid);
 
+// The process that a thread belongs to; 0 if it is gone.
+pid_t proc_process_of(pid_t tid);
+
 struct id_list {
 	pid_t *items; // a VECTOR
 	size_t count, capacity;

@@ -101,10 +101,7 @@ bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is
 		*ret = (struct registers){ .pc = info.instruction_pointer };
 		return size > 0;
 	}
-	ret->pc = state->words[arch->state.pc];
-	ret->known = UINT32_MAX >> (32 - arch->register_count);
-	for (size_t number = 0; number < arch->register_count; number++)
-		ret->value[number] = state->words[arch->state.by_dwarf[number]];
+	arch_registers_of(arch, state, ret);
 	return true;
 }
 

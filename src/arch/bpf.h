@@ -1,0 +1,97 @@
+// What a BPF program has to know about the CPU that its kernel runs on: where a thread's user
+// registers are, and how they pass a system call. Only BPF programs include it.
+//
+// struct pt_regs starts with the words of a struct thread_state, in the same order.
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#if defined(__TARGET_ARCH_x86_64)
+
+#define ARCH_STATE_WORDS 21 // the rest are not in pt_regs
+#define ARCH_RED_ZONE 128
+
+struct pt_regs {
+	unsigned long r14, bp, bx, r10, r9, r8, cx, dx, si, di, orig_ax, ip, sp;
+};
+
+struct thread_info {
+	__u32 status;
+};
+
+#define arch_pc(regs) ((regs)->ip)
+#define arch_goroutine(regs) ((regs)->r14)
+#define arch_returning_call(regs) ((regs)->orig_ax)
+
+// 64-bit code can make 32-bit calls too.
+static inline bool arch_call_is_32(const struct thread_info *thread)
+{
+	const __u32 ts_compat = 2;
+	return thread->status & ts_compat;
+}
+
+static inline bool arch_code_is_32(const __u64 *state_words)
+{
+	const int cs = 17, user32_cs = 0x23;
+	return (__u16)state_words[cs] == user32_cs;
+}
+
+// They are intact when the call returns.
+static inline void arch_call_args(const struct pt_regs *regs, bool is_32, __u64 *args)
+{
+	const __u64 wide[] = { regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 };
+	const __u32 narrow[] = { regs->bx, regs->cx, regs->dx, regs->si, regs->di, regs->bp };
+#pragma unroll
+	for (int i = 0; i < 6; i++)
+		args[i] = is_32 ? narrow[i] : wide[i];
+}
+
+#elif defined(__TARGET_ARCH_aarch64)
+
+#define ARCH_STATE_WORDS 34
+#define ARCH_RED_ZONE 0
+
+struct pt_regs {
+	__u64 regs[31], sp, pc, orig_x0;
+	__s32 syscallno;
+};
+
+struct thread_info {
+	unsigned long flags;
+};
+
+#define arch_pc(r) ((r)->pc)
+#define arch_goroutine(r) ((r)->regs[28])
+#define arch_returning_call(r) ((r)->syscallno)
+
+static inline bool arch_call_is_32(const struct thread_info *thread)
+{
+	const int tif_32bit = 22;
+	return thread->flags >> tif_32bit & 1;
+}
+
+static inline bool arch_code_is_32(const __u64 *state_words)
+{
+	const int pstate = 33, mode_32 = 0x10;
+	return state_words[pstate] & mode_32;
+}
+
+// The result takes the place of the first, but the kernel keeps that.
+static inline void arch_call_args(const struct pt_regs *r, bool is_32, __u64 *args)
+{
+	const __u64 all[] = {
+		r->orig_x0, r->regs[1], r->regs[2], r->regs[3], r->regs[4], r->regs[5],
+	};
+#pragma unroll
+	for (int i = 0; i < 6; i++)
+		args[i] = is_32 ? (__u32)all[i] : all[i];
+}
+
+#else
+#error "sonde does not support this CPU"
+#endif
+
+#pragma clang attribute pop

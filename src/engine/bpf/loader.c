@@ -1,0 +1,199 @@
+#include "engine/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "arch/arch.h"
+#include "engine/bpf/kernel_types.h"
+#include "syscall/decode.h"
+
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+#define USE_PTRACE "use --engine ptrace"
+
+// From the build.
+extern const unsigned char bpf_programs[];
+extern const unsigned long bpf_programs_size;
+
+// libbpf's first warning says more than its error code. It has one handler for the whole process.
+static char first_warning[200];
+
+static int keep_warning(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level == LIBBPF_WARN && !first_warning[0]) {
+		vsnprintf(first_warning, sizeof(first_warning), format, args);
+		first_warning[strcspn(first_warning, "\n")] = '\0';
+	}
+	return 0;
+}
+
+struct error *programs_check_privilege(void)
+{
+	libbpf_set_print(keep_warning);
+	const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					     { .code = BPF_JMP | BPF_EXIT } };
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
+					  return_0, ARRAY_LEN(return_0), NULL);
+	if ((fd == -EPERM || fd == -EACCES) && geteuid() != 0)
+		return error_create(EPERM, "run as root, or with CAP_BPF and CAP_PERFMON",
+				    "only a privileged user may trace with BPF");
+	if (fd == -EPERM || fd == -EACCES)
+		return error_create(EPERM,
+				    "run it on the host, or give the container CAP_BPF and "
+				    "CAP_PERFMON",
+				    "the kernel denies BPF to root here, as in a container");
+	if (fd == -ENOSYS || fd == -EINVAL)
+		return error_create(ENOSYS, USE_PTRACE, "this kernel cannot trace with BPF");
+	if (fd < 0)
+		return error_create(-fd, USE_PTRACE, "cannot load a BPF program: %m");
+	if (access(KERNEL_TYPES, R_OK) < 0)
+		return error_create(ENOENT,
+				    "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF",
+				    "BPF needs the kernel's types, but cannot read " KERNEL_TYPES);
+	return NULL;
+}
+
+// By now it is not a matter of privilege, though the verifier says EACCES.
+static struct error *refusal(const char *action, int code)
+{
+	if (code == ENOMEM || code == EMFILE)
+		return error_create(code, "free some memory or descriptors, or " USE_PTRACE,
+				    "cannot %s the BPF programs: %m", action);
+	return error_create(ENOTSUP, "use Linux 6.1 or later, without lockdown, or " USE_PTRACE,
+			    "cannot %s the BPF programs: %s", action,
+			    first_warning[0] ? first_warning : strerror(code));
+}
+
+static struct bpf_map *map_named(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_by_name(programs->object, name);
+}
+
+static void *map_memory(const struct programs *programs, const char *name, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map_named(programs, name)), 0);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static enum effect effect_of(uint32_t abi, uint32_t number)
+{
+	static const struct {
+		const char *name;
+		enum effect effect;
+	} effects[] = {
+		{ "mmap", EFFECT_MAPS },
+		{ "mprotect", EFFECT_PROTECTS },
+		{ "pkey_mprotect", EFFECT_PROTECTS },
+		{ "rename", EFFECT_MOVES },
+		{ "renameat", EFFECT_MOVES },
+		{ "renameat2", EFFECT_MOVES },
+		{ "mount", EFFECT_MOVES },
+		{ "move_mount", EFFECT_MOVES },
+		{ "umount2", EFFECT_MOVES },
+		{ "pivot_root", EFFECT_MOVES },
+	};
+	const char *name = abi == arch_native()->syscall_abi ? syscall_name(abi, number) : NULL;
+	array_for_each(row, effects) {
+		if (name && string_equal(name, row->name))
+			return row->effect;
+	}
+	return EFFECT_NONE;
+}
+
+static struct error *store_plans(const struct programs *programs,
+				 const struct syscall_selection *selection)
+{
+	const uint32_t abis[] = { arch_native()->syscall_abi, arch_native()->syscall_abi_32 };
+	size_t count = ARRAY_LEN(abis) * PLANS_PER_ABI;
+	struct call_plan *plans = map_memory(programs, "plans", count * sizeof(*plans));
+	if (!plans)
+		return refusal("set up", errno);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t abi = abis[i / PLANS_PER_ABI], number = i % PLANS_PER_ABI;
+		plans[i] = (struct call_plan){ *syscall_selection_plan(selection, abi, number),
+					       effect_of(abi, number) };
+	}
+	munmap(plans, count * sizeof(*plans));
+	return NULL;
+}
+
+static struct error *load(struct programs *programs, const struct settings *settings,
+			  size_t seed_count)
+{
+	// The file is filled in below, since only the object can say which types it wants. Without
+	// /proc, libbpf has to search all the kernel's.
+	AUTO_CLOSE int types_fd = memfd_create("types", MFD_CLOEXEC);
+	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", types_fd);
+	bool has_file = access(types_path, R_OK) == 0;
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sonde",
+		    .btf_custom_path = has_file ? types_path : NULL);
+	programs->object = bpf_object__open_mem(bpf_programs, bpf_programs_size, &options);
+	if (!programs->object ||
+	    (has_file && !kernel_types_write(bpf_object__btf(programs->object), types_fd)) ||
+	    bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), settings,
+				       sizeof(*settings)) ||
+	    bpf_map__set_max_entries(map_named(programs, "ring"), settings->ring_size) ||
+	    bpf_map__set_max_entries(map_named(programs, "seeds"), MAX(seed_count, 1)) ||
+	    bpf_object__load(programs->object))
+		return refusal("load", errno);
+	programs->ring_fd = bpf_map__fd(map_named(programs, "ring"));
+	programs->control = map_memory(programs, ".data.control", sizeof(*programs->control));
+	return programs->control ? NULL : refusal("set up", errno);
+}
+
+struct error *programs_init(struct programs *programs, const struct settings *settings,
+			    const struct syscall_selection *selection,
+			    const struct seed_list *seeds)
+{
+	first_warning[0] = '\0';
+	TRY(load(programs, settings, seeds->count));
+	TRY(store_plans(programs, selection));
+	int seeds_fd = bpf_map__fd(map_named(programs, "seeds"));
+	vector_for_each(seed, seeds) {
+		if (bpf_map_update_elem(seeds_fd, &seed->key, &seed->role, BPF_ANY))
+			return refusal("set up", errno);
+	}
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, programs->object) {
+		struct bpf_link *link = bpf_program__attach(program);
+		if (!link)
+			return refusal("attach", errno);
+		vector_push(&programs->links, link);
+	}
+	return NULL;
+}
+
+void programs_greet(const struct settings *settings)
+{
+	syscall(SYS_getpid, settings->cookie);
+}
+
+void programs_detach(struct programs *programs)
+{
+	vector_for_each(link, &programs->links)
+		bpf_link__destroy(*link);
+	vector_free(&programs->links);
+}
+
+uint64_t programs_skipped(const struct programs *programs)
+{
+	uint64_t skipped = 0;
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, programs->object) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}
+
+void programs_deinit(struct programs *programs)
+{
+	programs_detach(programs);
+	if (programs->control)
+		munmap((void *)programs->control, sizeof(*programs->control));
+	bpf_object__close(programs->object);
+}

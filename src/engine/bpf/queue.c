@@ -1,0 +1,70 @@
+// Each record is aligned, and follows its 64-bit size. A size of 0 says that the next one did not
+// fit before the end, and is at the start.
+#include "engine/bpf/queue.h"
+
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+
+#define HUGE_PAGE MIB(2)
+
+void queue_init(struct queue *queue, size_t size)
+{
+	queue->size = size;
+	queue->data = must_allocate(aligned_alloc(MIN(size, HUGE_PAGE), size));
+	// With small pages, the faults would cost more than the copying.
+	madvise(queue->data, size, MADV_HUGEPAGE);
+}
+
+void queue_deinit(struct queue *queue)
+{
+	free(queue->data);
+}
+
+static uint64_t *slot_at(const struct queue *queue, uint64_t position)
+{
+	return (uint64_t *)(queue->data + (position & (queue->size - 1)));
+}
+
+static size_t room_before_end(const struct queue *queue, uint64_t position)
+{
+	return queue->size - (position & (queue->size - 1));
+}
+
+static size_t slot_size(size_t record_size)
+{
+	return sizeof(uint64_t) + ((record_size + 7) & ~(size_t)7);
+}
+
+bool queue_push(struct queue *queue, struct span record)
+{
+	size_t size = slot_size(record.size), room = room_before_end(queue, queue->pushed);
+	uint64_t start = queue->pushed + (size > room ? room : 0);
+	if (start + size - queue->popped_as_seen > queue->size) {
+		queue->popped_as_seen = queue->popped;
+		if (start + size - queue->popped_as_seen > queue->size)
+			return false;
+	}
+	*slot_at(queue, queue->pushed) = 0;
+	uint64_t *slot = slot_at(queue, start);
+	*slot = record.size;
+	memcpy(slot + 1, record.data, record.size);
+	queue->pushed = start + size;
+	return true;
+}
+
+void queue_publish(struct queue *queue)
+{
+	queue->published = queue->pushed;
+}
+
+struct span queue_read(const struct queue *queue, uint64_t *position, uint64_t end)
+{
+	if (*position == end)
+		return (struct span){ 0 };
+	if (!*slot_at(queue, *position))
+		*position += room_before_end(queue, *position);
+	const uint64_t *slot = slot_at(queue, *position);
+	*position += slot_size(*slot);
+	return (struct span){ (const uint8_t *)(slot + 1), *slot };
+}
