@@ -1,0 +1,5 @@
+// sonde branches -i FILE: prints a saved trace of branches.
+#pragma once
+
+// Takes the arguments from the command's name on, and returns the exit status.
+int branches_print_main(int argc, char **argv);
