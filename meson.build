@@ -35,6 +35,7 @@ libraries = [
   cc.find_library('Zydis'),
 ]
 cc.has_header('htslib/khash.h', required: true)
+cc.has_header('perfmon/pfmlib.h', required: true)
 
 subdir('src')
 sonde = executable('sonde', 'src/cli/main.c', dependencies: libsonde, install: true)

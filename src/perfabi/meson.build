@@ -1,1 +1,7 @@
-sources += files('records.c')
+sources += files(
+  'event_spec.c',
+  'generic.c',
+  'pfm.c',
+  'pmu.c',
+  'records.c',
+)

@@ -161,6 +161,14 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 	return !r.overrun && !body.overrun;
 }
 
+uint64_t perf_record_identifier(struct span bytes)
+{
+	struct reader header = reader_at(bytes, 0);
+	bool is_sample = reader_u32(&header) == PERF_RECORD_SAMPLE;
+	struct reader r = reader_at(bytes, is_sample ? WORD : MAX(bytes.size, 2 * WORD) - WORD);
+	return reader_u64(&r);
+}
+
 bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,
 			   struct registers *ret)
 {

@@ -49,6 +49,10 @@ struct perf_record {
 bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 			struct perf_record *ret);
 
+// Which event wrote a record, and so which attributes decode it. All the events that it may be from
+// must have PERF_SAMPLE_IDENTIFIER and sample_id_all. 0 if the record is too short.
+uint64_t perf_record_identifier(struct span bytes);
+
 // The user registers of a sample whose event asked for those in `mask`. False if it has no pc.
 bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,
 			   struct registers *ret);
