@@ -21,7 +21,7 @@ LAYOUTS = {
     "string": "",
     "meta": "writer:string engine:string command:string host:string kernel:string arch:string "
     "monotonic_ns realtime_ns",
-    "event": "name:string unit:string frequency_hz hardware user_only",
+    "event": "name:string unit:string frequency_hz hardware user_only period",
     "image": "kind path:string build_id:bytes",
     "task": "pid:delta tid:delta comm:string process_comm:string",
     "mapping": "time_ns:delta pid:delta start image:image size file_offset address",
@@ -32,12 +32,13 @@ LAYOUTS = {
     "sample": "time_ns:delta task:task cpu event:event weight:delta waiting stack:stack repeats",
     "loss": "time_ns:delta kind count",
     "note": "text:string",
-    "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string",
+    "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string idle_ns own_ns",
     "trace": "start_ns has_stacks",
     "syscall": "time_ns:delta duration_ns task:task stack:stack state continued abi:delta number "
     "arg0 arg1 arg2 arg3 arg4 arg5 result:delta copies:bytes",
     "signal": "time_ns:delta task:task number siginfo:bytes",
     "exit": "time_ns:delta task:task status",
+    "tally": "event:event count unseen_ns unseen_cause:string",
 }
 KINDS = dict(enumerate(LAYOUTS, 1))
 NUMBERS = {kind: number for number, kind in KINDS.items()}

@@ -37,6 +37,7 @@ enum capture_kind {
 	CAPTURE_TOTAL,
 	CAPTURE_JUMP,
 	CAPTURE_RESET,
+	CAPTURE_TALLY,
 	CAPTURE_KIND_LIMIT,
 };
 
@@ -56,6 +57,7 @@ struct capture_event {
 	uint32_t frequency_hz; // 0 where a fixed period was asked for
 	bool hardware;
 	bool user_only; // nothing was sampled while the kernel ran
+	uint64_t period; // 0 where a frequency was asked for
 };
 
 enum capture_image_kind {
@@ -158,6 +160,15 @@ struct capture_end {
 	uint64_t cpu_ns; // what the target used; 0 if unknown
 	uint64_t unseen_ns; // the part of that which no sample stands for
 	const char *unseen_cause; // a phrase; may be NULL
+	uint64_t idle_ns, own_ns; // of the CPUs and of sonde, where the scope covers them
+};
+
+// The totals of one event, just before the end record, which repeats some for the first event.
+struct capture_tally {
+	uint32_t event;
+	uint64_t count; // sampled or not
+	uint64_t unseen_ns;
+	const char *unseen_cause; // may be NULL
 };
 
 // Says that the capture is a trace of system calls. It comes before the first of them.
@@ -320,5 +331,6 @@ struct capture_record {
 		struct capture_total total;
 		struct capture_jump jump;
 		struct capture_reset reset;
+		struct capture_tally tally;
 	};
 };

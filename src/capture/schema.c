@@ -22,6 +22,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(event, frequency_hz) },
 		{ FIELD_NUMBER, AT(event, hardware) },
 		{ FIELD_NUMBER, AT(event, user_only) },
+		{ FIELD_NUMBER, AT(event, period) },
 	},
 	[CAPTURE_IMAGE] = {
 		{ FIELD_NUMBER, AT(image, kind) },
@@ -90,6 +91,8 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(end, cpu_ns) },
 		{ FIELD_NUMBER, AT(end, unseen_ns) },
 		{ FIELD_STRING, AT(end, unseen_cause), CAPTURE_STRING, .optional = true },
+		{ FIELD_NUMBER, AT(end, idle_ns) },
+		{ FIELD_NUMBER, AT(end, own_ns) },
 	},
 	[CAPTURE_TRACE] = {
 		{ FIELD_NUMBER, AT(trace, start_ns) },
@@ -178,5 +181,11 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 	},
 	[CAPTURE_RESET] = {
 		{ FIELD_NUMBER, AT(reset, time_ns) },
+	},
+	[CAPTURE_TALLY] = {
+		{ FIELD_ID, AT(tally, event), CAPTURE_EVENT },
+		{ FIELD_NUMBER, AT(tally, count) },
+		{ FIELD_NUMBER, AT(tally, unseen_ns) },
+		{ FIELD_STRING, AT(tally, unseen_cause), CAPTURE_STRING, .optional = true },
 	},
 };

@@ -22,6 +22,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->functions);
 	vector_free(&capture->places);
 	vector_free(&capture->notes);
+	vector_free(&capture->tallies);
 }
 
 static void count_sample(struct capture *capture, uint32_t stack, uint64_t time_ns, uint64_t count)
@@ -65,6 +66,9 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		return false;
 	case CAPTURE_NOTE:
 		vector_push(&capture->notes, record->note.text);
+		return false;
+	case CAPTURE_TALLY:
+		vector_push(&capture->tallies, record->tally);
 		return false;
 	case CAPTURE_END:
 		capture->end = record->end;

@@ -29,6 +29,7 @@ struct capture {
 	VECTOR(struct capture_place) places;
 
 	VECTOR(const char *) notes;
+	VECTOR(struct capture_tally) tallies;
 	bool is_trace;
 	struct capture_trace trace;
 	struct capture_totals totals;

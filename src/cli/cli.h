@@ -9,6 +9,8 @@
 // Each command gets the arguments from its own name on, and returns the exit status.
 int command_record(int argc, char **argv);
 int command_trace(int argc, char **argv);
+int command_stat(int argc, char **argv);
+int command_events(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_export(int argc, char **argv);

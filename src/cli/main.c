@@ -13,9 +13,11 @@ static const struct command {
 } commands[] = {
 	{ "record", command_record, "Run a command and sample its call stacks" },
 	{ "trace", command_trace, "Show each system call, and the code that made it" },
+	{ "stat", command_stat, "Run a command and count its events" },
 	{ "report", command_report, "Show where the time went" },
 	{ "info", command_info, "Say what a capture measured and what it missed" },
 	{ "export", command_export, "Convert a capture for another tool, such as a flame graph" },
+	{ "events", command_events, "List the events, and try which work here" },
 };
 
 static void print_usage(FILE *out)

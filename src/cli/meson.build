@@ -1,5 +1,7 @@
 sources += files(
   'cli.c',
+  'event_options.c',
+  'events.c',
   'export.c',
   'info.c',
   'options.c',
@@ -9,6 +11,8 @@ sources += files(
   'run.c',
   'scope_options.c',
   'signals.c',
+  'stat.c',
+  'stat_layout.c',
   'status.c',
   'trace.c',
   'trace_options.c',

@@ -1,4 +1,5 @@
 // sonde record: samples a command's stacks into a capture.
+#include "cli/event_options.h"
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "cli/run.h"
@@ -70,6 +71,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &settings->run.scope;
+		state->child_inputs[1] = &settings->setup;
 		return 0;
 	case 'q':
 		settings->run.quiet = true;
@@ -88,7 +90,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
-	.children = (const struct argp_child[]){ { &scope_argp, 0, "What to sample:", 1 }, { 0 } },
+	.children = (const struct argp_child[]){ { &scope_argp, 0, "What to sample:", 1 },
+						 { &sampling_event_argp },
+						 { 0 } },
 	.args_doc = "[--] COMMAND [ARG...]",
 	.doc = "Run COMMAND and sample the call stacks of its threads and children.\v"
 	       "An existing FILE becomes FILE.old. The exit status is COMMAND's.\n\n"
@@ -113,7 +117,8 @@ static struct error *start(struct run *run)
 	struct settings *settings = (struct settings *)run;
 	struct error *err = start_engine(settings, settings->engine ?: ENGINE_PERF);
 	bool is_denied = err && (err->code == EACCES || err->code == EPERM || err->code == ENOSYS);
-	if (!is_denied || settings->engine || run->scope.kind >= SCOPE_CGROUP)
+	if (!is_denied || settings->engine || run->scope.kind >= SCOPE_CGROUP ||
+	    !event_options_allow_timer(&settings->setup))
 		return err;
 
 	AUTO(error_cleanup) struct error *denial = err;
@@ -138,7 +143,6 @@ int command_record(int argc, char **argv)
 	static const struct run_ops ops = { .start = start, .summarize = summarize };
 	struct settings settings = {
 		.run = { .output = DEFAULT_CAPTURE, .shows_status = true },
-		.setup.frequency_hz = DEFAULT_FREQUENCY_HZ,
 	};
 	options_parse(&argp, argc, argv, &settings);
 	struct scope *scope = &settings.run.scope;
@@ -147,5 +151,12 @@ int command_record(int argc, char **argv)
 	if (!settings.run.command && scope->kind == SCOPE_COMMAND)
 		options_fail(
 			"record needs a command to run, as in `sonde record -- ls -R`, or -p PID");
-	return run_main(&settings.run, &ops);
+	if (settings.engine == ENGINE_PTRACE && !event_options_allow_timer(&settings.setup))
+		options_fail("the ptrace engine has only a timer: drop -e and -c");
+	if (settings.setup.period && settings.setup.frequency_hz)
+		options_fail("-c and -F cannot be combined");
+	settings.setup.frequency_hz = settings.setup.frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+	int status = run_main(&settings.run, &ops);
+	event_specs_free(&settings.setup.events);
+	return status;
 }

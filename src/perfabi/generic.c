@@ -24,7 +24,8 @@ static const struct generic_event events[] = {
 	  "cycles", "Cycles spent waiting for data or execution units" },
 
 	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK), "nanoseconds", "CPU time, by the CPU's timer" },
-	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK), "nanoseconds", "CPU time, by the task's clock" },
+	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK), "nanoseconds",
+	  "CPU time, by the task's clock" },
 	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS), "faults", "Page faults of either kind" },
 	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN), "faults",
 	  "Page faults served from memory" },
@@ -48,12 +49,9 @@ static const struct cache {
 	uint8_t id;
 	bool is_read_only;
 } caches[] = {
-	{ "L1-dcache", PERF_COUNT_HW_CACHE_L1D },
-	{ "L1-icache", PERF_COUNT_HW_CACHE_L1I, true },
-	{ "LLC", PERF_COUNT_HW_CACHE_LL },
-	{ "dTLB", PERF_COUNT_HW_CACHE_DTLB },
-	{ "iTLB", PERF_COUNT_HW_CACHE_ITLB, true },
-	{ "branch", PERF_COUNT_HW_CACHE_BPU, true },
+	{ "L1-dcache", PERF_COUNT_HW_CACHE_L1D },   { "L1-icache", PERF_COUNT_HW_CACHE_L1I, true },
+	{ "LLC", PERF_COUNT_HW_CACHE_LL },	    { "dTLB", PERF_COUNT_HW_CACHE_DTLB },
+	{ "iTLB", PERF_COUNT_HW_CACHE_ITLB, true }, { "branch", PERF_COUNT_HW_CACHE_BPU, true },
 	{ "node", PERF_COUNT_HW_CACHE_NODE },
 };
 

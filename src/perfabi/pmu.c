@@ -141,7 +141,8 @@ struct error *pmu_set_field(const struct pmu *pmu, const char *field, uint64_t v
 	config = config_named(code, strsep(&ranges, ":"));
 	if (!config || !ranges)
 		return error_create(EINVAL, "see its folder in " PMU_FOLDER,
-				    "the %s PMU has no event or field named '%s'", pmu->name, field);
+				    "the %s PMU has no event or field named '%s'", pmu->name,
+				    field);
 	for (unsigned long bit, last; next_range(&ranges, &bit, &last);) {
 		for (; bit <= last && bit < 64; bit++, left >>= 1)
 			*config = (*config & ~(UINT64_C(1) << bit)) | (left & 1) << bit;

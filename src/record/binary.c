@@ -9,6 +9,9 @@
 #include "target/mapped_file.h"
 #include "target/memory.h"
 
+// Enough for the tools of a build to stay open from one run to the next.
+#define SWEEP_SLACK 256
+
 // One attempt to get at the file behind a mapping.
 struct search {
 	struct binary_set *set;
@@ -43,19 +46,60 @@ void binary_set_init(struct binary_set *set, struct notes *notes)
 	set->unknown = binary_create(set, CAPTURE_IMAGE_ANONYMOUS, "[unknown]", NULL);
 }
 
+static void binary_destroy(struct binary *binary)
+{
+	unwind_table_destroy(binary->table);
+	image_destroy(binary->image);
+	free(binary->trouble);
+	free(binary->path);
+	free(binary);
+}
+
 void binary_set_deinit(struct binary_set *set)
 {
-	vector_for_each(item, &set->all) {
-		struct binary *binary = *item;
-		unwind_table_destroy(binary->table);
-		image_destroy(binary->image);
-		free(binary->trouble);
-		free(binary->path);
-		free(binary);
-	}
+	vector_for_each(item, &set->all)
+		binary_destroy(*item);
 	vector_free(&set->all);
 	vector_free(&set->by_key);
 	string_set_free(&set->keys);
+}
+
+// Keys can outgrow binaries: a file of generated code has a key and no binary.
+bool binary_set_has_grown(const struct binary_set *set)
+{
+	return set->all.count + set->by_key.count >
+	       set->survivors + set->survivors / 4 + SWEEP_SLACK;
+}
+
+static bool is_needed(const struct binary_set *set, const struct binary *binary)
+{
+	return binary->id || binary->is_mapped || binary == set->kernel || binary == set->unknown;
+}
+
+void binary_set_sweep(struct binary_set *set)
+{
+	AUTO(string_set_free) struct string_set old_keys = set->keys;
+	set->keys = (struct string_set){ 0 };
+	for (uint32_t id = 1; id < set->by_key.count; id++) {
+		struct binary *binary = TAKE(set->by_key.items[id]);
+		if (binary && is_needed(set, binary))
+			set->by_key
+				.items[string_set_add(&set->keys, string_set_text(&old_keys, id))] =
+				binary;
+	}
+	set->by_key.count = MIN(set->by_key.count, set->keys.strings.count + 1);
+
+	size_t kept = 0;
+	vector_for_each(item, &set->all) {
+		if (!is_needed(set, *item)) {
+			binary_destroy(*item);
+			continue;
+		}
+		(*item)->is_mapped = false;
+		set->all.items[kept++] = *item;
+	}
+	set->all.count = kept;
+	set->survivors = kept + set->by_key.count;
 }
 
 // Where the binary with this key is kept. The pointer lasts until the next call.

@@ -16,6 +16,7 @@ struct binary {
 
 	struct unwind_table *table; // NULL if there is no image, or its CPU is foreign
 	uint32_t id; // in the capture; 0 until a stack needs it
+	bool is_mapped; // a mark for the next sweep
 };
 
 struct binary_set {
@@ -24,10 +25,16 @@ struct binary_set {
 	struct string_set keys;
 	VECTOR(struct binary *) by_key; // by the key's id
 	struct binary *kernel, *unknown;
+	size_t survivors; // of the last sweep
 };
 
 void binary_set_init(struct binary_set *set, struct notes *notes);
 void binary_set_deinit(struct binary_set *set);
+
+// Whether a sweep would be worth its time.
+bool binary_set_has_grown(const struct binary_set *set);
+// Destroys the binaries that no stack has needed and that are not marked, and clears the marks.
+void binary_set_sweep(struct binary_set *set);
 
 // The binary that process `pid` mapped at `realtime_ns`, or NULL if that is generated code.
 struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,

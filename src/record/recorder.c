@@ -153,6 +153,7 @@ void recorder_loss(struct recorder *recorder, struct capture_loss loss)
 struct error *recorder_tick(struct recorder *recorder)
 {
 	uint64_t now = now_ns();
+	tasks_release_binaries(&recorder->tasks);
 	if (now - recorder->submitted_ns >= SUBMIT_NS) {
 		namer_submit(recorder->stacks.namer);
 		recorder->submitted_ns = now;

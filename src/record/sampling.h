@@ -1,6 +1,7 @@
 // What the user asked of an engine that takes samples.
 #pragma once
 
+#include "perfabi/event_spec.h"
 #include "record/recorder.h"
 #include "target/scope.h"
 
@@ -11,4 +12,6 @@ struct sampling_setup {
 	uint32_t frequency_hz;
 	bool never_stops; // leave a stack cut, rather than stop its thread for a moment
 	bool wall; // sample waiting threads too, which takes a timer as the event
+	struct event_specs events; // none for the default
+	uint64_t period; // if set, in place of the frequency
 };

@@ -192,11 +192,16 @@ static struct thread *discover_thread(struct tasks *tasks, struct task_event eve
 	return add_thread(tasks, process, event.tid, lives ? status.comm : process->comm);
 }
 
-struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
+struct thread *tasks_announce(struct tasks *tasks, struct task_event event)
 {
 	struct thread **slot = thread_map_get(&tasks->threads, event.tid);
 	bool is_known = slot && (*slot)->process->pid == event.pid;
-	struct thread *thread = likely(is_known) ? *slot : discover_thread(tasks, event);
+	return likely(is_known) ? *slot : discover_thread(tasks, event);
+}
+
+struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
+{
+	struct thread *thread = tasks_announce(tasks, event);
 	if (unlikely(thread->process->is_stale))
 		reload_process(tasks, thread, event.time_ns);
 	if (unlikely(thread->process->snapshot_ns) && event.time_ns >= thread->process->snapshot_ns)
@@ -312,6 +317,25 @@ void tasks_exit(struct tasks *tasks, struct task_event event)
 			       process->comm);
 	}
 	remove_thread(tasks, event.tid);
+}
+
+static void mark_binaries(const struct address_space *space)
+{
+	vector_for_each(mapping, &space->mappings) {
+		if (mapping->binary)
+			mapping->binary->is_mapped = true;
+	}
+}
+
+void tasks_release_binaries(struct tasks *tasks)
+{
+	if (!binary_set_has_grown(tasks->binaries))
+		return;
+	map_for_each(slot, &tasks->processes) {
+		mark_binaries(&map_value(&tasks->processes, slot)->space);
+		mark_binaries(&map_value(&tasks->processes, slot)->snapshot);
+	}
+	binary_set_sweep(tasks->binaries);
 }
 
 void tasks_distrust(struct tasks *tasks)

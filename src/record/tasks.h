@@ -54,6 +54,8 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 // Ends every task, which writes the last names of generated code. It may be called again.
 void tasks_clear(struct tasks *tasks);
 
+// Adds a thread that was there before us. Its mappings are read only once it is asked for.
+struct thread *tasks_announce(struct tasks *tasks, struct task_event event);
 struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
 // The mapping that is known to hold `address`, or NULL.
 struct mapping *process_find_mapping(const struct process *process, uint64_t address);
@@ -69,5 +71,7 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 // were any.
 bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
 void tasks_exit(struct tasks *tasks, struct task_event event);
+// Call it now and then, between events: it lets go of binaries that no process has any more.
+void tasks_release_binaries(struct tasks *tasks);
 // Some of the above were lost. Each process is read from /proc again when it next runs.
 void tasks_distrust(struct tasks *tasks);

@@ -128,6 +128,7 @@ bool proc_read_status(pid_t tid, struct proc_status *ret)
 		return false;
 	const char *text = buffer_text(&status);
 	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)comm.size - 1, comm.data);
+	ret->pid = number == tid ? (pid_t)last_number(text, "\nTgid:", tid) : tid;
 	ret->inner_pid = (pid_t)last_number(text, "\nNStgid:", last_number(text, "\nTgid:", tid));
 	ret->file_uid = (uid_t)last_number(text, "\nUid:", 0);
 	return true;

@@ -51,7 +51,8 @@ struct id_list proc_threads(pid_t pid);
 
 struct proc_status {
 	char comm[COMM_SIZE];
-	pid_t inner_pid; // of the thread's process, in its own PID namespace
+	pid_t pid; // of the thread's process
+	pid_t inner_pid; // the same, in its own PID namespace
 	uid_t file_uid; // who owns the files that it creates
 };
 

@@ -5,13 +5,18 @@
 
 #include "base/file.h"
 
-static bool ask_for_less(struct perf_event_attr *attr, int code)
+static bool ask_for_less(struct perf_event_attr *attr, int cpu, int code)
 {
+	bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 	if (code == EINVAL && attr->read_format & PERF_FORMAT_LOST) { // before Linux 6.0
 		attr->read_format &= ~PERF_FORMAT_LOST;
 	} else if (code == EINVAL && attr->build_id) { // before 5.12
 		attr->build_id = false;
-	} else if ((code == EACCES || code == EPERM) && !attr->exclude_kernel) {
+	} else if (code == ENOENT && is_generic && attr->config >> PERF_PMU_TYPE_SHIFT &&
+		   cpu >= 0) {
+		attr->config &= PERF_HW_EVENT_MASK; // before 6.6, Arm goes by the CPU alone
+	} else if ((code == EACCES || code == EPERM) && !attr->exclude_kernel &&
+		   !attr->exclude_user) {
 		// User stacks come from our own unwinder, which leaves nothing to the callchain.
 		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
 		attr->sample_type &= ~PERF_SAMPLE_CALLCHAIN;
@@ -23,14 +28,26 @@ static bool ask_for_less(struct perf_event_attr *attr, int code)
 
 int event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
 {
+	return event_open_flags(attr, pid, cpu, 0);
+}
+
+int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
+{
 	attr->size = sizeof(*attr);
 	for (;;) {
-		long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+		long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1,
+				  flags | PERF_FLAG_FD_CLOEXEC);
 		if (fd >= 0)
 			return (int)fd;
-		if (!ask_for_less(attr, errno))
+		if (!ask_for_less(attr, cpu, errno))
 			return -errno;
 	}
+}
+
+int event_cpu_count(void)
+{
+	static int count;
+	return count = count ?: (int)sysconf(_SC_NPROCESSORS_CONF);
 }
 
 struct error *event_error(int code)

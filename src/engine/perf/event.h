@@ -9,14 +9,30 @@
 // see, is taken out of `attr`: lost counts, build ids, and the kernel's own code.
 int event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 
+// The same with PERF_FLAG_* flags.
+int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags);
+
+// An event that counts nothing, and that anyone may open who may open any.
+static inline struct perf_event_attr event_dummy(void)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .exclude_kernel = true,
+					 .exclude_hv = true };
+}
+
+// CPUs have the numbers below this, though some may be offline.
+int event_cpu_count(void);
+
 // Why event_open() gave -`code`.
 ALLOCATES struct error *event_error(int code);
 
 struct event_totals {
-	uint64_t count, running_ns, lost;
+	uint64_t count, enabled_ns, running_ns, lost;
 };
 
-#define EVENT_READ_FORMAT (PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST)
+#define EVENT_READ_FORMAT \
+	(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST)
 
 // For an event that was opened with EVENT_READ_FORMAT. The totals include its children's.
 struct event_totals event_read(int fd);

@@ -1,8 +1,16 @@
 sources += files(
   'closeups.c',
+  'counter.c',
+  'cpu_time.c',
   'event.c',
+  'ledger.c',
+  'overlap.c',
+  'plan.c',
   'probe.c',
+  'refusal.c',
   'ring.c',
+  'roster.c',
   'sampler.c',
+  'sources.c',
   'streams.c',
 )

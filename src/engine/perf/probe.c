@@ -2,11 +2,20 @@
 
 #include "base/clock.h"
 #include "engine/perf/event.h"
+#include "engine/perf/refusal.h"
 #include "engine/perf/ring.h"
 
 // Even a CPU of 100 MHz overflows this period ten times before our patience ends.
-#define PERIOD_CYCLES 100000
-#define PATIENCE_NS (10 * NS_PER_MS)
+#define PERIOD 100000
+// Events that wait for a counter take turns at every tick.
+#define PATIENCE_NS (20 * NS_PER_MS)
+
+struct trial {
+	struct perf_event_attr attr;
+	int open_error, map_error; // errno values
+	bool has_sample;
+	struct event_totals totals;
+};
 
 static bool holds_sample(struct ring *ring)
 {
@@ -19,41 +28,155 @@ static bool holds_sample(struct ring *ring)
 	return false;
 }
 
-static bool spin_until_sample(struct ring *ring)
+static void spin(void)
 {
+	for (volatile int round = 0; round < 20000; round++)
+		continue;
+}
+
+// It runs until the event has been on a counter; or, if it has a period, until a sample arrives.
+static void run_here(struct trial *trial, pid_t pid, int cpu)
+{
+	struct perf_event_attr *attr = &trial->attr;
+	attr->read_format = EVENT_READ_FORMAT;
+	AUTO_CLOSE int fd = event_open(attr, pid, cpu);
+	AUTO(ring_deinit) struct ring ring = { 0 };
+	trial->open_error = fd < 0 ? -fd : 0;
+	if (fd >= 0 && attr->sample_type)
+		trial->map_error = -ring_init(&ring, fd, getpagesize());
+	if (trial->open_error || trial->map_error)
+		return;
 	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
 	do {
-		for (int round = 0; round < 10000; round++) {
-			if (holds_sample(ring))
-				return true;
-		}
-	} while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline);
-	return false;
+		spin();
+		trial->totals = event_read(fd);
+		trial->has_sample = ring.control && holds_sample(&ring);
+	} while (!(ring.control ? trial->has_sample : trial->totals.running_ns) &&
+		 clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline);
+}
+
+static int first_cpu(const cpu_set_t *cpus)
+{
+	int cpu = 0;
+	while (!CPU_ISSET(cpu, cpus))
+		cpu++;
+	return cpu;
+}
+
+// Moves to a CPU that has the event. Where we may run on none, no task of ours will miss it.
+static void run(struct trial *trial, const struct event_code *code)
+{
+	cpu_set_t allowed, usable;
+	if (code->is_uncore)
+		return run_here(trial, -1, CPU_COUNT(&code->cpus) ? first_cpu(&code->cpus) : 0);
+	if (!CPU_COUNT(&code->cpus) || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return run_here(trial, 0, -1);
+	CPU_AND(&usable, &allowed, &code->cpus);
+	if (!CPU_COUNT(&usable)) {
+		trial->has_sample = true;
+		trial->totals.running_ns = 1;
+		return;
+	}
+	int cpu = first_cpu(&usable);
+	CPU_ZERO(&usable);
+	CPU_SET(cpu, &usable);
+	sched_setaffinity(0, sizeof(usable), &usable);
+	run_here(trial, 0, cpu);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
+struct error *probe_access(void)
+{
+	struct perf_event_attr attr = event_dummy();
+	AUTO_CLOSE int fd = event_open(&attr, 0, -1);
+	return fd < 0 ? event_error(-fd) : NULL;
+}
+
+static struct trial sample_cycles(void)
+{
+	struct trial trial = { .attr = {
+				       .type = PERF_TYPE_HARDWARE,
+				       .config = PERF_COUNT_HW_CPU_CYCLES,
+				       .sample_period = PERIOD,
+				       .sample_type = PERF_SAMPLE_IP,
+				       .exclude_kernel = true,
+				       .exclude_hv = true,
+			       } };
+	// On a hybrid CPU, only an event that is bound to our core is sure to be on its PMU.
+	struct event_code here = { 0 };
+	CPU_SET(MAX(sched_getcpu(), 0), &here.cpus);
+	run(&trial, &here);
+	return trial;
 }
 
 struct error *probe_cycles(void)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_HARDWARE,
-		.config = PERF_COUNT_HW_CPU_CYCLES,
-		.sample_period = PERIOD_CYCLES,
-		.sample_type = PERF_SAMPLE_IP,
-		.exclude_kernel = true,
-		.exclude_hv = true,
-	};
-	AUTO_CLOSE int fd = event_open(&attr, 0, -1);
-	if (fd == -ENOENT || fd == -ENODEV)
-		return error_create(-fd, NULL, "this machine has no cycle counter");
-	if (fd == -EOPNOTSUPP)
-		return error_create(-fd, NULL, "the cycle counter cannot take samples");
-	if (fd < 0)
-		return error_create(-fd, NULL, "the cycle counter does not open (%m)");
-
-	AUTO(ring_deinit) struct ring ring = { 0 };
-	int code = -ring_init(&ring, fd, getpagesize());
+	struct trial trial = sample_cycles();
+	int code = trial.open_error;
+	if (code == ENOENT || code == ENODEV)
+		return error_create(code, NULL, "this machine has no cycle counter");
+	if (code == EOPNOTSUPP)
+		return error_create(code, NULL, "the cycle counter cannot take samples");
 	if (code)
-		return error_create(code, NULL, "the cycle counter gets no buffer (%m)");
-	if (!spin_until_sample(&ring))
+		return error_create(code, NULL, "the cycle counter does not open (%m)");
+	if (trial.map_error)
+		return error_create(trial.map_error, NULL, "the cycle counter gets no buffer (%m)");
+	if (!trial.totals.running_ns)
+		return error_create(
+			EBUSY, NULL,
+			"the cycle counter opens but never runs: all counters are taken");
+	if (!trial.has_sample)
 		return error_create(ETIME, NULL, "the cycle counter opens but never fires");
+	return NULL;
+}
+
+// All of a core's counters share one interrupt, and cycles are sure to raise it.
+static bool interrupt_is_dead(void)
+{
+	static bool tried, is_dead;
+	if (!tried) {
+		struct trial trial = sample_cycles();
+		is_dead = trial.totals.running_ns && !trial.has_sample;
+	}
+	tried = true;
+	return is_dead;
+}
+
+static struct error *try_code(const struct event_spec *spec, const struct event_code *code,
+			      bool sampling, uint64_t *count)
+{
+	struct trial trial = { event_spec_attr(spec, code) };
+	run(&trial, code);
+	bool lost_kernel = trial.attr.exclude_kernel && !spec->exclude_kernel;
+	// An event that cannot leave the kernel out gives EINVAL when it is asked to.
+	if (lost_kernel && (trial.open_error ? trial.open_error == EINVAL : spec->needs_kernel))
+		return refusal_of_event(EACCES, spec, false);
+	if (trial.open_error)
+		return refusal_of_event(trial.open_error, spec, false);
+	if (!trial.totals.running_ns)
+		return error_create(EBUSY, "end the other profilers",
+				    "opens but never runs: all counters are taken");
+	*count += trial.totals.count;
+	if (!sampling)
+		return NULL;
+
+	trial.attr.sample_period = PERIOD;
+	trial.attr.precise_ip = spec->precision;
+	run(&trial, code);
+	if (trial.open_error)
+		return refusal_of_event(trial.open_error, spec, true);
+	if (code->type != PERF_TYPE_SOFTWARE && interrupt_is_dead())
+		return error_create(ETIME, "use `sonde stat`",
+				    "counts, but the counters' interrupt never arrives");
+	return NULL;
+}
+
+struct error *probe_event(const struct event_spec *spec, bool sampling, uint64_t *ret_count)
+{
+	uint64_t count = 0;
+	vector_for_each(code, &spec->codes)
+		TRY(try_code(spec, code, sampling, &count));
+	if (ret_count)
+		*ret_count = count;
 	return NULL;
 }

@@ -1,7 +1,16 @@
 // Hardware counters can open and never fire, so one counts as present only once it has delivered.
+// Each trial runs on the calling thread, for 20 ms of its CPU time at most.
 #pragma once
 
-#include "base/error.h"
+#include "perfabi/event_spec.h"
 
-// Samples the cycles of the calling thread for a moment. NULL if a sample arrived.
+// NULL unless perf events are denied outright.
+MUST_USE struct error *probe_access(void);
+// NULL if a sample of cycles arrived.
 MUST_USE struct error *probe_cycles(void);
+
+// NULL unless the trial shows that the event cannot be counted, or cannot be sampled. The cause is
+// a phrase that follows its name. A trial cannot make every event happen: `ret_count`, which may be
+// NULL, gets how often this one did.
+MUST_USE struct error *probe_event(const struct event_spec *spec, bool sampling,
+				   uint64_t *ret_count);

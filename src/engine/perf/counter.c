@@ -1,0 +1,171 @@
+#include "engine/perf/counter.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "engine/perf/probe.h"
+#include "engine/perf/sources.h"
+
+#define FIRST_PAUSE_MS 1
+#define PAUSE_MS 10
+
+struct counter {
+	struct engine engine;
+	struct sources sources;
+	struct counts *counts;
+	struct rusage usage_before;
+	uint64_t start_ns;
+	bool has_pumped;
+};
+
+void counts_deinit(struct counts *counts)
+{
+	vector_for_each(count, &counts->all)
+		error_destroy(count->refusal);
+	vector_free(&counts->all);
+}
+
+static bool pump(struct engine *engine, int wake_fd)
+{
+	struct counter *counter = (struct counter *)engine;
+	struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
+	bool woken = poll(&wake, 1, counter->has_pumped ? PAUSE_MS : FIRST_PAUSE_MS) > 0;
+	if (!counter->has_pumped)
+		sources_start_again(&counter->sources);
+	counter->has_pumped = true;
+	engine->ended |= sources_have_ended(&counter->sources);
+	return woken;
+}
+
+// The kernel keeps a few counts for every process, whatever it thinks of perf events.
+static void read_usage(const struct counter *counter, const struct rusage *now, struct count *count)
+{
+	const struct rusage *before = &counter->usage_before;
+	const struct event_spec *spec = count->spec;
+	uint64_t minor = now->ru_minflt - before->ru_minflt;
+	uint64_t major = now->ru_majflt - before->ru_majflt;
+	uint64_t cpu_ns = counter->counts->user_ns + counter->counts->system_ns;
+	const struct {
+		uint64_t config, value;
+	} figures[] = {
+		{ PERF_COUNT_SW_CPU_CLOCK, cpu_ns },
+		{ PERF_COUNT_SW_TASK_CLOCK, cpu_ns },
+		{ PERF_COUNT_SW_PAGE_FAULTS, minor + major },
+		{ PERF_COUNT_SW_PAGE_FAULTS_MIN, minor },
+		{ PERF_COUNT_SW_PAGE_FAULTS_MAJ, major },
+		{ PERF_COUNT_SW_CONTEXT_SWITCHES,
+		  now->ru_nvcsw + now->ru_nivcsw - before->ru_nvcsw - before->ru_nivcsw },
+	};
+	if (spec->exclude_user || spec->exclude_kernel || counter->sources.scope->no_inherit)
+		return;
+	array_for_each(figure, figures) {
+		if (!event_spec_is(spec, PERF_TYPE_SOFTWARE, figure->config))
+			continue;
+		error_destroy(count->refusal);
+		*count = (struct count){ spec,		NULL, figure->value,
+					 figure->value, 1,    .from_usage = true };
+	}
+}
+
+static void read_event(const struct sources *sources, uint32_t event, struct count *count)
+{
+	struct event_totals totals = sources_read(sources, event);
+	count->raw = count->value = totals.count;
+	count->share = 1;
+	// The timers count all time, whatever they are told to exclude.
+	count->user_only = sources_exclude_kernel(sources, event) && !count->spec->exclude_kernel &&
+			   !event_spec_is_timer(count->spec);
+	if (totals.running_ns >= totals.enabled_ns || event_spec_is_software(count->spec))
+		return;
+	count->share = (double)totals.running_ns / (double)totals.enabled_ns;
+	if (totals.running_ns)
+		count->value = (uint64_t)((double)totals.count / count->share);
+	else
+		count->refusal = error_create(EBUSY, "count fewer events, or for longer",
+					      "never got a counter");
+}
+
+static void stop(struct engine *engine, struct capture_end *end UNUSED)
+{
+	struct counter *counter = (struct counter *)engine;
+	const struct scope *scope = counter->sources.scope;
+	struct counts *counts = counter->counts;
+	sources_stop(&counter->sources);
+	counts->elapsed_ns = now_ns() - counter->start_ns;
+	counts->missed_threads = counter->sources.latecomers;
+	struct rusage usage;
+	counts->has_usage = scope->kind == SCOPE_COMMAND && scope->launch->ended &&
+			    getrusage(RUSAGE_CHILDREN, &usage) == 0;
+	if (counts->has_usage) {
+		counts->user_ns = scope->launch->user_ns;
+		counts->system_ns = scope->launch->system_ns;
+		counts->peak_rss_bytes = KIB(usage.ru_maxrss);
+	}
+	for (uint32_t event = 0; event < counts->all.count; event++) {
+		struct count *count = &counts->all.items[event];
+		if (!count->refusal)
+			read_event(&counter->sources, event, count);
+		else if (counts->has_usage)
+			read_usage(counter, &usage, count);
+	}
+}
+
+static void destroy(struct engine *engine)
+{
+	sources_deinit(&((struct counter *)engine)->sources);
+	free(engine);
+}
+
+static struct error *refusal_for(const struct event_spec *spec, const struct scope *scope,
+				 const struct error *denial)
+{
+	if (denial)
+		return error_create(denial->code, denial->remedy, "cannot be counted, as %s",
+				    denial->cause);
+	if (spec->codes.items[0].is_uncore && scope->kind != SCOPE_MACHINE)
+		return error_create(EINVAL, "use it with -a",
+				    "counts for the machine, not for tasks");
+	return probe_event(spec, false, NULL);
+}
+
+static void add_channels(struct sources *sources, const struct counts *counts)
+{
+	sources->per_cpu = sources->scope->cpus.count;
+	vector_for_each(count, &counts->all)
+		sources->per_cpu |= !count->refusal && CPU_COUNT(&count->spec->codes.items[0].cpus);
+	if (sources->per_cpu && scope_follows_tasks(sources->scope))
+		sources_add(sources, TRACKER, NULL);
+	for (uint32_t event = 0; event < counts->all.count; event++) {
+		if (!counts->all.items[event].refusal)
+			sources_add(sources, event, counts->all.items[event].spec);
+	}
+	// Even with nothing to count, a scope that is out of reach has to be refused.
+	if (!sources->channels.count)
+		sources_add(sources, TRACKER, NULL);
+}
+
+struct error *counter_create(const struct scope *scope, const struct event_specs *events,
+			     struct counts *counts, struct engine **ret)
+{
+	static const struct engine_ops ops = { pump, stop, destroy };
+	AUTO(error_cleanup) struct error *denial = probe_access();
+	if (denial && scope->kind != SCOPE_COMMAND)
+		return TAKE(denial);
+	struct counter *counter = xcalloc(1, sizeof(*counter));
+	AUTO(engine_cleanup) struct engine *engine = &counter->engine;
+	engine->ops = &ops;
+	counter->sources.scope = scope;
+	counter->counts = counts;
+	vector_for_each(spec, events)
+		vector_push(&counts->all, (struct count){ spec, refusal_for(spec, scope, denial) });
+	if (!denial) {
+		add_channels(&counter->sources, counts);
+		TRY(sources_open(&counter->sources, false));
+	}
+	getrusage(RUSAGE_CHILDREN, &counter->usage_before);
+	counter->start_ns = now_ns();
+	sources_start(&counter->sources);
+	*ret = TAKE(engine);
+	return NULL;
+}

@@ -1,0 +1,30 @@
+// The engine that only counts: it takes totals of events over a scope, and no samples. An event
+// that cannot be counted does not stop the others. Use it from one thread.
+#pragma once
+
+#include "perfabi/event_spec.h"
+#include "record/engine.h"
+
+struct count {
+	const struct event_spec *spec; // borrowed
+	struct error *refusal; // owned; why there is no value. Its cause follows the event's name.
+	uint64_t raw, value; // as counted, and scaled up for the time without a counter
+	double share; // of the time that it had a counter, from 0 to 1
+	bool user_only; // the kernel's part was asked for, but is missing
+	bool from_usage; // it is from getrusage(2), not from a perf event
+};
+
+// Valid once the engine has stopped. A zeroed one is empty.
+struct counts {
+	VECTOR(struct count) all; // one for each event, in order
+	uint64_t elapsed_ns;
+	bool has_usage; // of a command that has ended; then the next three are set
+	uint64_t user_ns, system_ns, peak_rss_bytes;
+	size_t missed_threads; // at most: they started during the attach
+};
+
+void counts_deinit(struct counts *counts);
+
+// It borrows all three. Where perf events are denied outright, only a command can be measured.
+MUST_USE struct error *counter_create(const struct scope *scope, const struct event_specs *events,
+				      struct counts *counts, struct engine **ret);

@@ -1,0 +1,132 @@
+#include "engine/perf/plan.h"
+
+#include "arch/arch.h"
+#include "base/file.h"
+#include "engine/perf/probe.h"
+#include "engine/perf/refusal.h"
+
+// The kernel stretches a shorter one, and would leave each sample standing for too little.
+#define SHORTEST_TIMER_NS 10000
+
+static uint32_t allowed_frequency(struct notes *notes, uint32_t wanted_hz)
+{
+	long most = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", wanted_hz);
+	if (most >= wanted_hz)
+		return wanted_hz;
+	notes_add(notes,
+		  "sampling at %ld Hz, not %u: kernel.perf_event_max_sample_rate is the limit",
+		  most, wanted_hz);
+	return most;
+}
+
+static struct error *own_spec(struct plan *plan, const struct pmus *pmus, const char *text,
+			      const struct event_spec **ret)
+{
+	struct event_spec *spec = &plan->own.items[plan->own.count];
+	TRY(event_spec_parse(pmus, text, spec));
+	plan->own.count++;
+	*ret = spec;
+	return NULL;
+}
+
+// Sets `*ret` to the timer, for the same modes as `cycles`.
+static struct error *stand_in(struct plan *plan, const struct event_spec *cycles,
+			      const struct event_spec **ret)
+{
+	const char *name = cycles->exclude_kernel ? "cpu-clock:u" :
+			   cycles->exclude_user	  ? "cpu-clock:k" :
+			   cycles->needs_kernel	  ? "cpu-clock:uk" :
+						    "cpu-clock";
+	return own_spec(plan, &(struct pmus){ 0 }, name, ret);
+}
+
+static struct error *add_event(struct plan *plan, const struct sampling_setup *setup,
+			       const struct event_spec *spec)
+{
+	struct notes *notes = &setup->recorder->notes;
+	struct planned_event event = {
+		.spec = spec,
+		.period = spec->frequency_hz ? 0 :
+			  spec->period	     ?:
+					       setup->period,
+		.frequency_hz = spec->frequency_hz ?: setup->frequency_hz,
+	};
+	AUTO(error_cleanup)
+	struct error *no_cycles = event_spec_is_cycles(spec) ? probe_cycles() : NULL;
+	if (no_cycles) {
+		TRY(stand_in(plan, spec, &event.spec));
+		event.period = 0; // a number of cycles says nothing of time
+		notes_add(notes, "using the cpu-clock timer: %s", no_cycles->cause);
+	}
+	vector_for_each(known, &plan->events) {
+		if (string_equal(known->spec->name, event.spec->name))
+			return NULL;
+	}
+	// The plain timer always works, and is not worth the time of a trial.
+	bool is_sure = event_spec_is_timer(event.spec) && !event.spec->needs_kernel;
+	struct error *err = is_sure ? NULL : probe_event(event.spec, true, NULL);
+	if (err)
+		return refusal_named(spec, err);
+	if (event.period && event.period < SHORTEST_TIMER_NS && event_spec_is_timer(event.spec))
+		return error_create(ERANGE, "raise it",
+				    "the period of %s is in nanoseconds, and at least %d",
+				    spec->name, SHORTEST_TIMER_NS);
+	event.frequency_hz = event.period ? 0 : allowed_frequency(notes, event.frequency_hz);
+	vector_push(&plan->events, event);
+	return NULL;
+}
+
+struct error *plan_init(struct plan *plan, const struct sampling_setup *setup)
+{
+	*plan = (struct plan){ 0 };
+	TRY(probe_access());
+	vector_reserve(&plan->own, setup->events.count + 2); // so that they never move
+	vector_for_each(spec, &setup->events)
+		TRY(add_event(plan, setup, spec));
+	if (setup->events.count)
+		return NULL;
+	AUTO(pmus_free) struct pmus pmus = pmus_read(PMU_FOLDER);
+	const struct event_spec *usual = NULL;
+	TRY(own_spec(plan, &pmus, setup->wall ? "cpu-clock" : "cycles", &usual));
+	return add_event(plan, setup, usual);
+}
+
+void plan_deinit(struct plan *plan)
+{
+	vector_free(&plan->events);
+	event_specs_free(&plan->own);
+}
+
+static void ask_for_tracking(struct perf_event_attr *attr)
+{
+	attr->task = attr->comm = attr->comm_exec = true;
+	attr->mmap = attr->mmap2 = attr->build_id = true;
+}
+
+static void ask_for_samples(struct perf_event_attr *attr, const struct planned_event *event)
+{
+	attr->freq = !event->period;
+	attr->sample_period = event->period ?: event->frequency_hz;
+	attr->precise_ip = event->spec->precision;
+	attr->sample_type =
+		PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	// Asked for its period too, a software event with a fixed one would sample every time.
+	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
+	attr->sample_type |= attr->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN;
+	attr->sample_regs_user = arch_native()->perf_mask;
+	attr->sample_stack_user = STACK_COPY;
+	attr->exclude_callchain_user = attr->exclude_hv = true;
+	// Few hardware counters can do this, and theirs stop while a CPU sleeps anyway.
+	attr->exclude_idle = event_spec_is_timer(event->spec);
+}
+
+void plan_add_channels(const struct plan *plan, struct sources *sources)
+{
+	ask_for_tracking(&sources_add(sources, TRACKER, NULL)->attr);
+	for (uint32_t index = 0; index < plan->events.count; index++) {
+		const struct planned_event *event = &plan->events.items[index];
+		struct channel *channels = sources_add(sources, index, event->spec);
+		for (size_t i = 0; i < event->spec->codes.count; i++)
+			ask_for_samples(&channels[i].attr, event);
+	}
+}

@@ -1,0 +1,21 @@
+// Why the kernel refuses an event or a scope, where it allows perf events as such. None of these
+// errors has the code EACCES, EPERM or ENOSYS, which stand for an outright denial.
+#pragma once
+
+#include "perfabi/event_spec.h"
+#include "target/scope.h"
+
+// In each, `code` is the errno value of a failed open.
+
+// A phrase that follows the event's name, such as "is not on this CPU".
+ALLOCATES struct error *refusal_of_event(int code, const struct event_spec *spec, bool sampling);
+// A phrase too: the event is nothing without the kernel's part, which this user may not see.
+ALLOCATES struct error *refusal_of_kernel(void);
+
+// `target` is the process or thread, if the scope has such. `spec` may be NULL.
+ALLOCATES struct error *refusal_of_scope(int code, const struct scope *scope, pid_t target,
+					 const struct event_spec *spec);
+ALLOCATES struct error *refusal_of_descriptors(size_t threads, size_t needed);
+
+// Makes a sentence of a phrase, which it takes.
+ALLOCATES struct error *refusal_named(const struct event_spec *spec, struct error *phrase);

@@ -1,0 +1,325 @@
+#include "engine/perf/sources.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "engine/perf/refusal.h"
+
+// Each round finds only those threads whose creators were new in the round before.
+#define MOST_ROUNDS 16
+#define RETRY_PATIENCE_NS (500 * NS_PER_MS)
+#define END_CHECK_NS (20 * NS_PER_MS)
+
+bool scope_has_cpu(const struct scope *scope, int cpu)
+{
+	vector_for_each(listed, &scope->cpus) {
+		if (*listed == cpu)
+			return true;
+	}
+	return !scope->cpus.count;
+}
+
+struct channel *sources_add(struct sources *sources, uint32_t event, const struct event_spec *spec)
+{
+	static const struct event_code anywhere = { 0 };
+	const struct scope *scope = sources->scope;
+	size_t first = sources->channels.count;
+	for (size_t i = 0; i < (spec ? spec->codes.count : 1); i++) {
+		const struct event_code *code = spec ? &spec->codes.items[i] : &anywhere;
+		struct perf_event_attr attr = spec ? event_spec_attr(spec, code) : event_dummy();
+		attr.read_format = EVENT_READ_FORMAT;
+		attr.disabled = true;
+		attr.enable_on_exec = scope->kind == SCOPE_COMMAND;
+		attr.inherit = scope_follows_tasks(scope) && !scope->no_inherit;
+		vector_push(&sources->channels, (struct channel){ event, spec, code, attr });
+	}
+	return &sources->channels.items[first];
+}
+
+void sources_drop(struct source *source)
+{
+	fd_cleanup(&source->fd);
+	source->fd = -1;
+}
+
+static void close_from(struct sources *sources, size_t first)
+{
+	while (sources->all.count > first)
+		sources_drop(&sources->all.items[--sources->all.count]);
+}
+
+void sources_deinit(struct sources *sources)
+{
+	close_from(sources, 0);
+	vector_free(&sources->all);
+	vector_free(&sources->channels);
+	id_list_free(&sources->targets);
+}
+
+// Whatever CPUs are asked for, a task can map its code on any.
+static bool belongs_on(const struct sources *sources, const struct channel *channel, int cpu)
+{
+	return cpu < 0 || channel->event == TRACKER ||
+	       (scope_has_cpu(sources->scope, cpu) && event_code_runs_on(channel->code, cpu));
+}
+
+// `target` is a thread, a cgroup's descriptor, or -1 for the machine. The tracker comes first, so
+// that a child which inherits only some of a thread's sources is never sampled but untracked.
+static struct error *open_on(struct sources *sources, int target, size_t targets)
+{
+	const struct scope *scope = sources->scope;
+	bool is_task = scope_follows_tasks(scope), per_cpu = sources->per_cpu || !is_task;
+	unsigned long flags = scope->kind == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0;
+	int cpus = per_cpu ? event_cpu_count() : 0;
+	for (uint32_t index = 0; index < sources->channels.count; index++) {
+		struct channel *channel = &sources->channels.items[index];
+		for (int cpu = per_cpu ? 0 : -1; cpu < cpus; cpu++) {
+			if (!belongs_on(sources, channel, cpu))
+				continue;
+			int fd = event_open_flags(&channel->attr, target, cpu, flags);
+			if (fd == -ENODEV && per_cpu) // offline
+				continue;
+			if (fd == -EMFILE || fd == -ENFILE)
+				return refusal_of_descriptors(
+					targets, targets * sources->channels.count * MAX(cpus, 1));
+			if (fd < 0)
+				return refusal_of_scope(-fd, scope, target, channel->spec);
+			vector_push(&sources->all,
+				    (struct source){ fd, index, is_task ? target : 0, cpu });
+		}
+	}
+	return NULL;
+}
+
+// Adds the targets' threads that are not in `seen` to it, and returns them.
+static struct id_list new_threads(const struct sources *sources, struct id_map *seen)
+{
+	struct id_list found = { 0 };
+	vector_for_each(pid, &sources->targets) {
+		AUTO(id_list_free) struct id_list tids = proc_threads(*pid);
+		vector_for_each(tid, &tids) {
+			if (!(*id_map_put(seen, *tid))++)
+				vector_push(&found, *tid);
+		}
+	}
+	return found;
+}
+
+static struct error *open_on_threads(struct sources *sources, const struct id_list *tids)
+{
+	vector_for_each(tid, tids) {
+		AUTO(error_cleanup) struct error *err = open_on(sources, *tid, tids->count);
+		// It may have passed its first sources on before it ended, so they stay.
+		if (err && (err->code != ESRCH || sources->scope->kind == SCOPE_THREADS))
+			return TAKE(err);
+	}
+	return NULL;
+}
+
+static struct error *attach(struct sources *sources, bool may_overlap)
+{
+	AUTO(id_map_free) struct id_map seen = { 0 };
+	sources->latecomers = 0;
+	for (int round = 0; round < MOST_ROUNDS; round++) {
+		AUTO(id_list_free) struct id_list tids = new_threads(sources, &seen);
+		sources->latecomers += round ? tids.count : 0;
+		if (!tids.count || (round && !may_overlap))
+			break;
+		TRY(open_on_threads(sources, &tids));
+		if (sources->scope->no_inherit)
+			break;
+		// A thread inherits at the start of clone(), but shows in /proc only at its end.
+		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS / 4 }, NULL);
+	}
+	return NULL;
+}
+
+// Closing a source takes it away from all the threads that inherited it.
+static struct error *attach_to_processes(struct sources *sources, bool may_overlap)
+{
+	for (uint64_t deadline_ns = now_ns() + RETRY_PATIENCE_NS;; close_from(sources, 0)) {
+		TRY(attach(sources, may_overlap));
+		if (may_overlap || !sources->latecomers || now_ns() > deadline_ns)
+			return NULL;
+	}
+}
+
+// The first thread stays as a zombie for as long as any other lives.
+static bool has_ended(const struct scope *scope, pid_t id)
+{
+	char state = proc_state(id);
+	if (state && state != 'Z' && state != 'X')
+		return false;
+	AUTO(id_list_free) struct id_list tids = proc_threads(id);
+	return scope->kind == SCOPE_THREADS || tids.count <= 1;
+}
+
+static struct error *find_targets(struct sources *sources)
+{
+	const struct scope *scope = sources->scope;
+	vector_for_each(id, &scope->ids) {
+		struct proc_status status;
+		if (!proc_read_status(*id, &status) || has_ended(scope, *id))
+			return refusal_of_scope(ESRCH, scope, *id, NULL);
+		if (status.pid == getpid())
+			return error_create(EINVAL, "name another process",
+					    "process %d is sonde itself", *id);
+		vector_push(&sources->targets, scope->kind == SCOPE_THREADS ? *id : status.pid);
+	}
+	return NULL;
+}
+
+static struct error *open_on_cgroup(struct sources *sources)
+{
+	const char *path = sources->scope->cgroup;
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_create(EINVAL, NULL, "cannot open %s: %s", path, strerror(errno));
+	return open_on(sources, fd, 1);
+}
+
+static struct error *open_on_scope(struct sources *sources, bool may_overlap)
+{
+	switch (sources->scope->kind) {
+	case SCOPE_COMMAND:
+		return open_on(sources, sources->scope->launch->pid, 1);
+	case SCOPE_PROCESSES:
+		return attach_to_processes(sources, may_overlap);
+	case SCOPE_THREADS:
+		return open_on_threads(sources, &sources->targets);
+	case SCOPE_CGROUP:
+		return open_on_cgroup(sources);
+	default:
+		return open_on(sources, -1, 1);
+	}
+}
+
+static bool has_sources(const struct sources *sources, uint32_t event)
+{
+	vector_for_each(source, &sources->all) {
+		if (sources->channels.items[source->channel].event == event)
+			return true;
+	}
+	return false;
+}
+
+struct error *sources_open(struct sources *sources, bool may_overlap)
+{
+	vector_for_each(channel, &sources->channels) {
+		if (channel->code->is_uncore && sources->scope->kind != SCOPE_MACHINE)
+			return error_create(EINVAL, "use it with -a",
+					    "%s counts for the machine, not for tasks",
+					    channel->spec->name);
+	}
+	TRY(find_targets(sources));
+	TRY(open_on_scope(sources, may_overlap));
+	if (!sources->all.count && sources->targets.count)
+		return refusal_of_scope(ESRCH, sources->scope, sources->targets.items[0], NULL);
+	vector_for_each(channel, &sources->channels) {
+		if (channel->spec && !has_sources(sources, channel->event))
+			return error_create(ENODEV, "choose others with -C",
+					    "none of those CPUs is online and has %s",
+					    channel->spec->name);
+	}
+	return NULL;
+}
+
+static void control(struct sources *sources, bool of_tracker, unsigned long request)
+{
+	if (request == PERF_EVENT_IOC_ENABLE && sources->scope->kind == SCOPE_COMMAND)
+		return;
+	vector_for_each(source, &sources->all) {
+		if ((sources->channels.items[source->channel].event == TRACKER) == of_tracker)
+			ioctl(source->fd, request, 0);
+	}
+}
+
+void sources_enable_tracker(struct sources *sources)
+{
+	control(sources, true, PERF_EVENT_IOC_ENABLE);
+}
+
+// The tracker's time lies within that of the others, so that none seems to have missed any.
+void sources_start(struct sources *sources)
+{
+	sources_start_again(sources);
+	vector_for_each(source, &sources->all) {
+		if (sources->channels.items[source->channel].event == TRACKER)
+			source->base = event_read(source->fd);
+	}
+}
+
+void sources_start_again(struct sources *sources)
+{
+	control(sources, false, PERF_EVENT_IOC_ENABLE);
+	control(sources, true, PERF_EVENT_IOC_ENABLE);
+}
+
+void sources_stop(struct sources *sources)
+{
+	control(sources, true, PERF_EVENT_IOC_DISABLE);
+	control(sources, false, PERF_EVENT_IOC_DISABLE);
+}
+
+static bool is_on_cpu(const struct sources *sources, uint32_t event, int cpu)
+{
+	vector_for_each(channel, &sources->channels) {
+		if (channel->event == event && belongs_on(sources, channel, cpu))
+			return scope_has_cpu(sources->scope, cpu);
+	}
+	return false;
+}
+
+// An event for a task on one CPU counts as enabled while the task runs on any. So there, only the
+// tracker can tell for how long the event should have run.
+struct event_totals sources_read(const struct sources *sources, uint32_t event)
+{
+	bool asks_tracker = sources->per_cpu && scope_follows_tasks(sources->scope);
+	struct event_totals sum = { 0 };
+	vector_for_each(source, &sources->all) {
+		uint32_t own = sources->channels.items[source->channel].event;
+		bool is_yardstick = asks_tracker && own == TRACKER;
+		if (source->fd < 0 || (own != event && !is_yardstick))
+			continue;
+		struct event_totals totals = event_read(source->fd);
+		sum.lost += own == event ? totals.lost : 0;
+		if (!is_on_cpu(sources, event, source->cpu))
+			continue;
+		if (is_yardstick)
+			sum.enabled_ns += totals.running_ns - source->base.running_ns;
+		if (own != event)
+			continue;
+		sum.count += totals.count;
+		sum.running_ns += totals.running_ns - source->base.running_ns;
+		sum.enabled_ns += asks_tracker ? 0 : totals.enabled_ns - source->base.enabled_ns;
+	}
+	// Events start and end one after another, which for short tasks adds up to a little.
+	if (asks_tracker && sum.running_ns >= sum.enabled_ns - sum.enabled_ns / 100)
+		sum.enabled_ns = sum.running_ns;
+	return sum;
+}
+
+bool sources_exclude_kernel(const struct sources *sources, uint32_t event)
+{
+	vector_for_each(channel, &sources->channels) {
+		if (channel->event == event)
+			return channel->attr.exclude_kernel;
+	}
+	return false;
+}
+
+bool sources_have_ended(struct sources *sources)
+{
+	const struct scope *scope = sources->scope;
+	uint64_t now = now_ns();
+	if (now - sources->checked_ns < END_CHECK_NS)
+		return false;
+	sources->checked_ns = now;
+	while (sources->targets.count && has_ended(scope, *vector_last(&sources->targets)))
+		sources->targets.count--;
+	if (scope->kind == SCOPE_CGROUP)
+		return access(scope->cgroup, F_OK) < 0;
+	return scope->ids.count && !sources->targets.count;
+}
