@@ -20,6 +20,10 @@
 static error_t parse_file(int key, char *arg, struct argp_state *state)
 {
 	struct profile_request *request = state->input;
+	if (key == 'e') {
+		request->event = arg;
+		return 0;
+	}
 	if (key != 'i' && key != ARGP_KEY_ARG)
 		return ARGP_ERR_UNKNOWN;
 	vector_for_each(path, &request->paths) {
@@ -34,6 +38,7 @@ static const struct argp files_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
+			{ "event", 'e', "NAME", 0, "Read this event, not the capture's first" },
 			{ 0 },
 		},
 	.parser = parse_file,
@@ -45,6 +50,9 @@ enum {
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_WEIGHT,
+	OPTION_STATE,
+	OPTION_ON_CPU,
+	OPTION_OFF_CPU,
 };
 
 static void add_list(struct words *words, const char *option, char *list)
@@ -57,9 +65,17 @@ static void add_list(struct words *words, const char *option, char *list)
 	}
 }
 
+static void set_state(struct filter *filter, enum filter_state state)
+{
+	if (filter->state && filter->state != state)
+		options_fail("choose running or waiting, or neither to see both");
+	filter->state = state;
+}
+
 static error_t parse_filter(int key, char *arg, struct argp_state *state)
 {
 	static const char *const weights[] = { "count", "time" };
+	static const char *const states[] = { "running", "waiting" };
 	struct profile_request *request = state->input;
 	struct filter *filter = &request->filter;
 	switch (key) {
@@ -82,6 +98,13 @@ static error_t parse_filter(int key, char *arg, struct argp_state *state)
 		filter->to_ns = options_time_ns("--to", arg);
 		if (!filter->to_ns)
 			options_fail("--to must be later than the start");
+		return 0;
+	case OPTION_STATE:
+		set_state(filter, FILTER_RUNNING + OPTIONS_CHOOSE("--state", arg, states));
+		return 0;
+	case OPTION_ON_CPU:
+	case OPTION_OFF_CPU:
+		set_state(filter, key == OPTION_ON_CPU ? FILTER_RUNNING : FILTER_WAITING);
 		return 0;
 	case OPTION_WEIGHT:
 		request->weigh_by_time = OPTIONS_CHOOSE("--weight", arg, weights);
@@ -109,6 +132,10 @@ static const struct argp filter_argp = {
 			  "Only samples with this function in their stack" },
 			{ "from", OPTION_FROM, "TIME", 0, "Only from TIME on: 2.5, 300ms, 1m" },
 			{ "to", OPTION_TO, "TIME", 0, "Only before TIME" },
+			{ "state", OPTION_STATE, "STATE", 0,
+			  "After --wall: only running, or waiting" },
+			{ "on-cpu", OPTION_ON_CPU, NULL, 0, "The same as --state running" },
+			{ "off-cpu", OPTION_OFF_CPU, NULL, 0, "The same as --state waiting" },
 			{ NULL, 0, NULL, 0, "For a trace of system calls:", 4 },
 			{ "weight", OPTION_WEIGHT, "KIND", 0,
 			  "Sum their count (the default) or time" },
@@ -135,6 +162,13 @@ struct error *reading_load(struct profile_request *request, struct profile **ret
 	return profile_load(request, ret);
 }
 
+static void say_other_events(const struct profile *profile)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	if (facts_put_other_events(&line, &profile->facts))
+		cli_say("that is %s; %s", profile->facts.event.name, buffer_text(&line));
+}
+
 void reading_warn(const struct profile *profile)
 {
 	vector_for_each(damage, &profile->facts.damage)
@@ -142,6 +176,7 @@ void reading_warn(const struct profile *profile)
 	AUTO_BUFFER struct buffer missed = { 0 };
 	if (facts_put_missed(&missed, &profile->facts))
 		cli_say("missed: %s", buffer_text(&missed));
+	say_other_events(profile);
 }
 
 struct output reading_stdout(void)
@@ -207,13 +242,18 @@ static void summarize(const struct profile *profile, const char *path)
 	AUTO_BUFFER struct buffer line = { 0 };
 	facts_put_measured(&line, &profile->facts);
 	cli_say("%s, saved in %s", buffer_text(&line), path);
+	say_other_events(profile);
 	line.size = 0;
 	if (facts_put_missed(&line, &profile->facts))
 		cli_say("missed: %s", buffer_text(&line));
 	if (!profile->selected.samples) {
 		// With time enough for samples, the line above has said where it went.
-		if (profile->facts.end.unseen_ns < 20 * NS_PER_MS)
-			cli_say("the command used too little CPU time; run it for longer, or raise -F");
+		if (facts_follow_time(&profile->facts) &&
+		    profile->facts.end.unseen_ns < 20 * NS_PER_MS)
+			cli_say("%s",
+				profile->facts.meta.command[0] == '-' ?
+					"the target used too little CPU time; record for longer, or with --wall" :
+					"the command used too little CPU time; run it for longer, or raise -F");
 		return;
 	}
 

@@ -34,6 +34,6 @@ MUST_USE struct error *reading_open_output(const char *path, const char *const *
 // `ret_height` may be NULL.
 struct screen reading_screen(int fd, size_t *ret_height);
 
-// Reads a finished capture, and prints at most nine lines about it on stderr. It leaves out the
+// Reads a finished capture, and prints at most ten lines about it on stderr. It leaves out the
 // notes, which the recorder has printed already.
 void print_record_summary(const char *path);

@@ -197,6 +197,11 @@ void filter_keep_functions(struct profile *profile, const bool *marks)
 
 static struct error *nothing_selected(const struct filter *filter, const struct profile *profile)
 {
+	struct sum all = profile->facts.all;
+	if (filter->state == FILTER_WAITING && !all.waiting_samples)
+		return error_create(ENOENT, "record with --wall", "there are no waiting samples");
+	if (filter->state == FILTER_RUNNING && !sum_running(all).samples)
+		return error_create(ENOENT, "drop that filter", "there are only waiting samples");
 	if (filter->from_ns || filter->to_ns)
 		return error_create(
 			ENOENT, "widen the range, or drop a filter",

@@ -11,22 +11,34 @@ struct words {
 	size_t count, capacity;
 };
 
+enum filter_state {
+	FILTER_ANY_STATE,
+	FILTER_RUNNING,
+	FILTER_WAITING,
+};
+
 struct filter {
 	struct words processes, threads;
 	struct words images; // that the sample was running in
 	struct words functions; // anywhere in its stack
 	uint64_t from_ns; // counted from the start of each capture
 	uint64_t to_ns; // the first time left out; 0 for no end
+	enum filter_state state;
 };
 
 void filter_deinit(struct filter *filter);
 
-// These two are for the loader to ask of each sample, before it is summed.
+// These three are for the loader to ask of each sample, before it is summed.
 bool filter_wants_task(const struct filter *filter, const struct capture_task *task);
 
 static inline bool filter_wants_time(const struct filter *filter, uint64_t time_ns)
 {
 	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
+
+static inline bool filter_wants_state(const struct filter *filter, bool waiting)
+{
+	return filter->state != (waiting ? FILTER_RUNNING : FILTER_WAITING);
 }
 
 // Applies the conditions that need names, and sums what is left. It fails if a pattern matches

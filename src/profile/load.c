@@ -3,12 +3,21 @@
 #include "profile/calls.h"
 #include "profile/merge.h"
 
+// What becomes of the samples of one of a capture's events.
+struct event_use {
+	size_t index; // among the profile's events
+	bool is_chosen;
+};
+
 // The state of one pass over one capture. Ids are the capture's own.
 struct pass {
 	const struct profile_request *request;
 	struct profile *profile;
 	struct capture *capture;
-	uint32_t event; // of the samples so far
+	const char *chosen; // the name of the event to read; NULL until it is known
+	VECTOR(struct event_use) events;
+	uint32_t defined, event; // its last definition, and that of its last sample
+	uint64_t skipped[CAPTURE_ROOT_LIMIT]; // samples of other events
 	VECTOR(bool) wanted; // by task
 	// Most stacks belong to one thread, so the first entry of each is found without hashing.
 	// Both hold an entry's index plus one.
@@ -20,6 +29,7 @@ struct pass {
 static void pass_deinit(struct pass *pass)
 {
 	capture_destroy(pass->capture);
+	vector_free(&pass->events);
 	vector_free(&pass->wanted);
 	vector_free(&pass->first_entry);
 	key_map_free(&pass->other_entries);
@@ -74,18 +84,96 @@ static struct error *adopt_event(struct pass *pass, struct capture_event event)
 				    pass->capture->name, kept->name);
 	if (kept->frequency_hz != event.frequency_hz)
 		kept->frequency_hz = 0;
+	if (kept->period != event.period)
+		kept->period = 0;
 	kept->user_only |= event.user_only;
+	return NULL;
+}
+
+// "cycles" will do for "cycles:u", unless there is a plain one.
+static const char *find_event(const struct capture *capture, const char *wanted)
+{
+	const char *found = NULL;
+	for (size_t i = 1; i < capture->events.count; i++) {
+		const char *name = capture->events.items[i].name;
+		if (string_equal(name, wanted))
+			return name;
+		if (!found && starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]))
+			found = name;
+	}
+	return found;
+}
+
+// Later captures follow the first, in whatever order they have their events.
+static struct error *choose_event(struct pass *pass)
+{
+	const struct capture *capture = pass->capture;
+	const char *wanted = pass->request->event, *earlier = pass->profile->facts.event.name;
+	if (pass->chosen)
+		return NULL;
+	if (wanted)
+		pass->chosen = find_event(capture, wanted);
+	else if (capture->events.count > 1)
+		pass->chosen = (*earlier ? find_event(capture, earlier) : NULL) ?:
+				       capture->events.items[1].name;
+	if (pass->chosen || !wanted)
+		return NULL;
+	AUTO_BUFFER struct buffer names = { 0 };
+	for (size_t i = 1; i < capture->events.count; i++)
+		buffer_printf(&names, "%s%s", i > 1 ? ", " : "", capture->events.items[i].name);
+	return error_create(ENOENT, NULL, "%s has no event named %s%s%s", capture->name, wanted,
+			    names.size ? ", only " : "", buffer_text(&names));
+}
+
+static size_t list_event(struct profile *profile, const char *name)
+{
+	name = string_set_intern(&profile->strings, name);
+	vector_for_each(event, &profile->facts.events) {
+		if (event->name == name)
+			return event - profile->facts.events.items;
+	}
+	vector_push(&profile->facts.events, (struct profile_event){ name });
+	return profile->facts.events.count - 1;
+}
+
+// Takes in the events that the capture has defined since the last call.
+static struct error *meet_events(struct pass *pass)
+{
+	const struct capture *capture = pass->capture;
+	TRY(choose_event(pass));
+	while (pass->events.count < capture->events.count) {
+		const struct capture_event *event = &capture->events.items[pass->events.count];
+		struct event_use use = { 0 };
+		if (pass->events.count)
+			use = (struct event_use){ list_event(pass->profile, event->name),
+						  string_equal(event->name, pass->chosen) };
+		vector_push(&pass->events, use);
+		if (use.is_chosen)
+			pass->defined = pass->events.count - 1;
+	}
 	return NULL;
 }
 
 static struct error *add_sample(struct pass *pass, const struct capture_sample *sample)
 {
+	struct profile_facts *facts = &pass->profile->facts;
+	if (unlikely(sample->event >= pass->events.count))
+		TRY(meet_events(pass));
+	struct event_use use = pass->events.items[sample->event];
+	uint64_t count = 1 + (uint64_t)sample->repeats;
+	facts->events.items[use.index].samples += count;
+	if (!use.is_chosen) {
+		pass->skipped[pass->capture->stacks.items[sample->stack].root] += count;
+		return NULL;
+	}
 	if (unlikely(sample->event != pass->event))
 		TRY(adopt_event(pass, pass->capture->events.items[sample->event]));
 	pass->event = sample->event;
-	struct sum one = { 1 + (uint64_t)sample->repeats, sample->weight };
-	sum_add(&pass->profile->facts.all, one);
-	if (is_wanted(pass, sample->task, sample->time_ns))
+	struct sum one = { count, sample->weight, sample->waiting ? count : 0,
+			   sample->waiting ? sample->weight : 0 };
+	sum_add(&facts->all, one);
+	if (is_wanted(pass, sample->task, sample->time_ns) &&
+	    filter_wants_state(&pass->request->filter, sample->waiting))
 		sum_add(&entry_for(pass, sample)->sum, one);
 	return NULL;
 }
@@ -97,7 +185,8 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 		return;
 	struct sum one = { 1, pass->request->weigh_by_time ? call->duration_ns : 1 };
 	sum_add(&pass->profile->facts.all, one);
-	if (is_wanted(pass, call->task, capture_trace_time(pass->capture, call->time_ns)))
+	if (is_wanted(pass, call->task, capture_trace_time(pass->capture, call->time_ns)) &&
+	    filter_wants_state(&pass->request->filter, false))
 		sum_add(&calls_entry(&pass->calls, pass->profile, call)->sum, one);
 }
 
@@ -125,8 +214,9 @@ static struct error *read_samples(struct pass *pass)
 			add_call(pass, &record.syscall);
 	}
 	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
-	if (!pass->profile->facts.all.samples && capture->events.count > 1)
-		return adopt_event(pass, *vector_last(&capture->events));
+	TRY(meet_events(pass));
+	if (!pass->profile->facts.all.samples && pass->defined)
+		return adopt_event(pass, capture->events.items[pass->defined]);
 	return NULL;
 }
 
@@ -151,6 +241,22 @@ static void add_note(struct profile *profile, const char *text)
 	vector_push(&profile->facts.notes, text);
 }
 
+// Makes the capture's sums those of the chosen event.
+static void narrow_facts(struct pass *pass)
+{
+	struct capture *capture = pass->capture;
+	for (size_t root = 0; root < CAPTURE_ROOT_LIMIT; root++) {
+		capture->totals.samples -= pass->skipped[root];
+		capture->totals.by_root[root] -= pass->skipped[root];
+	}
+	vector_for_each(tally, &capture->tallies) {
+		if (!pass->events.items[tally->event].is_chosen)
+			continue;
+		capture->end.unseen_ns = tally->unseen_ns;
+		capture->end.unseen_cause = tally->unseen_cause;
+	}
+}
+
 static void add_facts(struct profile *profile, struct capture *capture)
 {
 	struct profile_facts *facts = &profile->facts;
@@ -165,6 +271,8 @@ static void add_facts(struct profile *profile, struct capture *capture)
 	facts->end.duration_ns += capture->end.duration_ns;
 	facts->end.cpu_ns += capture->end.cpu_ns;
 	facts->end.unseen_ns += capture->end.unseen_ns;
+	facts->end.idle_ns += capture->end.idle_ns;
+	facts->end.own_ns += capture->end.own_ns;
 	facts->end.exit_status = capture->end.exit_status ?: facts->end.exit_status;
 	if (capture->end.unseen_cause)
 		facts->end.unseen_cause =
@@ -183,6 +291,7 @@ static struct error *load_one(const struct profile_request *request, struct merg
 	TRY(capture_open(path, &pass.capture));
 	TRY(read_samples(&pass));
 	merger_add(merger, pass.capture, first_entry);
+	narrow_facts(&pass);
 	add_facts(pass.profile, pass.capture);
 	return NULL;
 }

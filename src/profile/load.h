@@ -11,6 +11,7 @@ typedef void profile_call_namer(struct buffer *out, uint32_t abi, uint32_t numbe
 
 struct profile_request {
 	struct words paths; // at least one; "-" is standard input
+	const char *event; // which one to read; NULL for the first
 	struct filter filter;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
 	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1

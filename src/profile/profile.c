@@ -23,6 +23,7 @@ void profile_destroy(struct profile *profile)
 		error_destroy(*damage);
 	vector_free(&profile->facts.damage);
 	vector_free(&profile->facts.notes);
+	vector_free(&profile->facts.events);
 	vector_free(&profile->images);
 	vector_free(&profile->functions);
 	vector_free(&profile->places);

@@ -12,12 +12,25 @@
 struct sum {
 	uint64_t samples;
 	uint64_t weight; // in the event's unit
+	uint64_t waiting_samples, waiting_weight; // the part of those that was off the CPU
 };
 
 static inline void sum_add(struct sum *sum, struct sum more)
 {
 	sum->samples += more.samples;
 	sum->weight += more.weight;
+	sum->waiting_samples += more.waiting_samples;
+	sum->waiting_weight += more.waiting_weight;
+}
+
+static inline struct sum sum_waiting(struct sum sum)
+{
+	return (struct sum){ sum.waiting_samples, sum.waiting_weight };
+}
+
+static inline struct sum sum_running(struct sum sum)
+{
+	return (struct sum){ sum.samples - sum.waiting_samples, sum.weight - sum.waiting_weight };
 }
 
 // Shares go by weight: at a fixed frequency, one sample may stand for more cycles than another.
@@ -79,7 +92,12 @@ struct profile_entry {
 	struct sum sum;
 };
 
-// What the captures say of themselves, whatever was selected from them.
+struct profile_event {
+	const char *name;
+	uint64_t samples;
+};
+
+// What the captures say of themselves and of the chosen event, whatever was selected from them.
 struct profile_facts {
 	size_t captures;
 	uint32_t version; // the highest
@@ -87,6 +105,7 @@ struct profile_facts {
 	bool commands_differ;
 	bool is_trace; // each sample is a system call
 	struct capture_event event; // `frequency_hz` is 0 if the rates differ
+	VECTOR(struct profile_event) events; // all of them, the chosen one included
 	struct capture_totals totals;
 	struct capture_end end; // times are summed; the rest is from the last capture that has it
 	struct sum all;

@@ -19,6 +19,8 @@ void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
 		buffer_printf(out, " of %s", facts->event.name);
 	if (facts->event.frequency_hz)
 		buffer_printf(out, " at %u Hz", facts->event.frequency_hz);
+	if (facts->event.period)
+		buffer_printf(out, ", one for each %s,", phrase_count(facts->event.period).text);
 	buffer_printf(out, " in %s", phrase_duration(facts->totals.duration_ns).text);
 }
 
@@ -42,8 +44,9 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 	if (totals->lost)
 		buffer_printf(next_clause(out, start), "%s (%s)",
 			      phrase_counted(totals->lost, "lost record").text,
-			      facts->is_trace ? "select fewer calls with -e" :
-						"record with a lower -F");
+			      facts->is_trace	  ? "select fewer calls with -e" :
+			      facts->event.period ? "record with a higher -c" :
+						    "record with a lower -F");
 	if (totals->throttles)
 		buffer_printf(next_clause(out, start), "throttled by the kernel %s",
 			      phrase_counted(totals->throttles, "time").text);
@@ -59,6 +62,57 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 		buffer_puts(next_clause(out, start), "all time in the kernel");
 	}
 	return out->size > start;
+}
+
+bool facts_put_other_events(struct buffer *out, const struct profile_facts *facts)
+{
+	size_t start = out->size;
+	vector_for_each(event, &facts->events) {
+		if (event->name != facts->event.name)
+			buffer_printf(out, "%s %s (%s)", out->size > start ? "," : "-e chooses",
+				      event->name, count_samples(facts, event->samples).text);
+	}
+	return out->size > start;
+}
+
+bool facts_follow_time(const struct profile_facts *facts)
+{
+	const char *unit = facts->event.unit;
+	return !facts->event.period &&
+	       (string_equal(unit, "nanoseconds") || string_equal(unit, "cycles"));
+}
+
+static void put_state(struct buffer *out, const char *state, struct sum part, struct sum all)
+{
+	buffer_printf(out, "%s %s (%s)", phrase_percent(sum_percent(part, all)).text, state,
+		      phrase_duration(part.weight).text);
+}
+
+// What the samples are a part of.
+static void put_context(struct buffer *out, const struct screen *screen,
+			const struct profile_facts *facts)
+{
+	const struct capture_end *end = &facts->end;
+	AUTO_BUFFER struct buffer line = { 0 };
+	if (facts_put_other_events(&line, facts))
+		text_paragraph(out, screen, "Events    ", STYLE_BOLD, buffer_text(&line));
+	if (facts->all.waiting_samples) {
+		line.size = 0;
+		put_state(&line, "running", sum_running(facts->all), facts->all);
+		buffer_puts(&line, ", ");
+		put_state(&line, "waiting", sum_waiting(facts->all), facts->all);
+		text_paragraph(out, screen, "Threads   ", STYLE_BOLD, buffer_text(&line));
+	}
+	if (end->idle_ns || end->own_ns) {
+		struct sum all = { 1, end->cpu_ns + end->idle_ns + end->own_ns };
+		line.size = 0;
+		put_state(&line, "busy", (struct sum){ 1, end->cpu_ns }, all);
+		buffer_puts(&line, "; set apart: ");
+		put_state(&line, "idle", (struct sum){ 1, end->idle_ns }, all);
+		buffer_puts(&line, ", ");
+		put_state(&line, "sonde", (struct sum){ 1, end->own_ns }, all);
+		text_paragraph(out, screen, "CPUs      ", STYLE_BOLD, buffer_text(&line));
+	}
 }
 
 static void put_command(struct buffer *out, const struct screen *screen,
@@ -85,6 +139,7 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 	facts_put_measured(&line, facts);
 	buffer_printf(&line, " (%s engine)", facts->meta.engine);
 	text_paragraph(out, screen, "Measured  ", STYLE_BOLD, buffer_text(&line));
+	put_context(out, screen, facts);
 
 	line.size = 0;
 	if (facts_put_missed(&line, facts))
@@ -132,6 +187,20 @@ static void put_notes(struct fields *fields, const struct profile_facts *facts)
 	buffer_putc(fields->out, ']');
 }
 
+static void put_events(struct fields *fields, const struct profile_facts *facts)
+{
+	fields_key(fields, "events");
+	buffer_putc(fields->out, '[');
+	vector_for_each(event, &facts->events) {
+		struct fields own = { fields->out, FIELDS_JSON };
+		buffer_puts(fields->out, event == facts->events.items ? "{" : ", {");
+		fields_text(&own, "event", event->name);
+		fields_number(&own, "samples", event->samples);
+		buffer_putc(fields->out, '}');
+	}
+	buffer_putc(fields->out, ']');
+}
+
 void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 {
 	const struct capture_totals *totals = &facts->totals;
@@ -140,10 +209,15 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 	fields_text(fields, "event", facts->event.name);
 	fields_text(fields, "unit", facts->event.unit);
 	fields_number(fields, "frequency_hz", facts->event.frequency_hz);
+	fields_number(fields, "period", facts->event.period);
 	fields_flag(fields, "hardware", facts->event.hardware);
 	fields_flag(fields, "user_only", facts->event.user_only);
 	fields_number(fields, "samples", totals->samples);
 	fields_number(fields, "weight", facts->all.weight);
+	if (facts->all.waiting_samples) {
+		fields_number(fields, "waiting", facts->all.waiting_samples);
+		fields_number(fields, "waiting_weight", facts->all.waiting_weight);
+	}
 	fields_number(fields, "complete_stacks", totals->by_root[CAPTURE_ROOT_WHOLE]);
 	fields_number(fields, "truncated_stacks", totals->by_root[CAPTURE_ROOT_TRUNCATED]);
 	fields_number(fields, "kernel_only", totals->by_root[CAPTURE_ROOT_KERNEL_ONLY]);
@@ -153,6 +227,9 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 	fields_number(fields, "cpu_ns", facts->end.cpu_ns);
 	fields_number(fields, "unseen_ns", facts->end.unseen_ns);
 	fields_text(fields, "unseen_cause", facts->end.unseen_cause);
+	fields_number(fields, "idle_ns", facts->end.idle_ns);
+	fields_number(fields, "own_ns", facts->end.own_ns);
+	put_events(fields, facts);
 	fields_number(fields, "captures", facts->captures);
 	fields_flag(fields, "cut_short", facts->damage.count);
 	put_notes(fields, facts);

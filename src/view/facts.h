@@ -10,6 +10,11 @@ void facts_put_measured(struct buffer *out, const struct profile_facts *facts);
 // Truncated stacks, losses and unseen time, in one sentence. Returns whether there were any.
 bool facts_put_missed(struct buffer *out, const struct profile_facts *facts);
 
+// Names the events that were not chosen. Returns whether there were any.
+bool facts_put_other_events(struct buffer *out, const struct profile_facts *facts);
+// Whether the samples came at a frequency in CPU time, so that a higher one would give more.
+bool facts_follow_time(const struct profile_facts *facts);
+
 // The lines above a report.
 void facts_put_header(struct buffer *out, const struct screen *screen,
 		      const struct profile *profile, size_t most_notes);

@@ -28,7 +28,9 @@ void report_write_text(struct output *out, const struct report *report)
 			&out->text, screen, "", NULL,
 			table.profile->facts.is_trace ?
 				"The trace has no system calls." :
-				"There are no samples. Record for longer, or with a higher -F.");
+			facts_follow_time(&table.profile->facts) ?
+				"There are no samples. Record for longer, or with a higher -F." :
+				"There are no samples. Record for longer, or with a lower -c.");
 		return;
 	}
 
@@ -114,6 +116,12 @@ static void put_row(struct buffer *out, enum fields_syntax syntax, const struct 
 	fields_percent(&fields, "total_percent", sum_percent(row->total, profile->selected));
 	fields_number(&fields, "self_weight", row->self.weight);
 	fields_number(&fields, "total_weight", row->total.weight);
+	if (!profile->facts.all.waiting_samples)
+		return;
+	fields_number(&fields, "waiting", row->total.waiting_samples);
+	fields_number(&fields, "self_waiting", row->self.waiting_samples);
+	fields_percent(&fields, "waiting_percent",
+		       sum_percent(sum_waiting(row->total), profile->selected));
 }
 
 void report_write_json(struct output *out, const struct report *report)

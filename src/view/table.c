@@ -202,11 +202,19 @@ static bool shows_calls(const struct writer *w)
 	return w->table->profile->facts.is_trace && row_kind_is_code(w->table->rows->kind);
 }
 
+// With samples of only one state, the column would say nothing.
+static bool shows_waiting(const struct writer *w)
+{
+	struct sum selected = w->table->profile->selected;
+	return selected.waiting_samples && selected.waiting_samples < selected.samples;
+}
+
 static void choose_widths(struct writer *w)
 {
 	// With no limit, one huge name must not pad every line: it just overflows its column.
 	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
 	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_calls(w) ? CALLS_WIDTH : 0);
+	used += shows_waiting(w) ? NUMBER_WIDTH + 1 : 0;
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t width = strlen(headings[w->cells[c]]);
 		for (size_t i = 0; i < w->table->count && width < widest; i++) {
@@ -253,6 +261,10 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 		put_percent(out, w, row->total, false);
 	else
 		buffer_printf(out, "%*" PRIu64, NUMBER_WIDTH, row->self.samples);
+	if (shows_waiting(w)) {
+		buffer_putc(out, ' ');
+		put_percent(out, w, sum_waiting(row->total), false);
+	}
 	if (shows_calls(w))
 		buffer_printf(out, " %*s", CALLS_WIDTH - 1, phrase_count(row->total.samples).text);
 	for (size_t c = 0; c < w->columns; c++) {
@@ -274,6 +286,8 @@ static void put_headings(struct buffer *out, const struct writer *w)
 	const char *counted = w->table->profile->facts.is_trace ? "Calls" : "Samples";
 	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
 		      row_kind_is_code(w->table->rows->kind) ? "Total" : counted);
+	if (shows_waiting(w))
+		buffer_printf(out, " %*s", NUMBER_WIDTH, "Waiting");
 	if (shows_calls(w))
 		buffer_printf(out, "%*s", CALLS_WIDTH, counted);
 	for (size_t c = 0; c < w->columns; c++) {
