@@ -222,7 +222,7 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	if (sampler->streams.stack_copy < STACK_COPY)
 		notes_add(&recorder->notes,
 			  "locked memory is short, so stacks over %u KiB take a stop of "
-"their thread; raise `ulimit -l`",
+			  "their thread; raise `ulimit -l`",
 			  sampler->streams.stack_copy >> 10);
 
 	sources_enable_tracker(&sampler->sources);
