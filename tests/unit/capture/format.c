@@ -156,6 +156,8 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 		return &capture->functions.items[id];
 	case CAPTURE_PLACE:
 		return &capture->places.items[id];
+	case CAPTURE_TALLY:
+		return &capture->tallies.items[id - 1];
 	case CAPTURE_TRACE:
 		return &capture->trace;
 	case CAPTURE_NOTE:
