@@ -38,9 +38,9 @@ LAYOUTS = {
     "arg0 arg1 arg2 arg3 arg4 arg5 result:delta copies:bytes",
     "signal": "time_ns:delta task:task number siginfo:bytes",
     "exit": "time_ns:delta task:task status",
-    "tally": "event:event count unseen_ns unseen_cause:string",
 }
-KINDS = dict(enumerate(LAYOUTS, 1))
+KINDS = dict(enumerate(LAYOUTS, 1)) | {28: "tally"}
+LAYOUTS["tally"] = "event:event count unseen_ns unseen_cause:string"
 NUMBERS = {kind: number for number, kind in KINDS.items()}
 FIELDS = {kind: [f.partition(":")[::2] for f in text.split()] for kind, text in LAYOUTS.items()}
 
