@@ -53,6 +53,27 @@ static bool engine_is_needed(const struct run *run)
 	return run->engine && run->engine->holds_target && !run->engine->ended;
 }
 
+static void suspend(struct run *run)
+{
+	struct engine *engine = run->engine;
+	if (engine && engine->paces_target && run->scope.kind != SCOPE_COMMAND) {
+		cli_say("Ctrl-Z would stop the traced processes too; Ctrl-C lets them go");
+		run->signals.suspend = false;
+		if (command_runs(run))
+			kill(run->launch.pid, SIGCONT);
+		return;
+	}
+	status_hide(&run->status);
+	// A traced target gets its own Ctrl-Z only through us.
+	for (uint64_t since_ns = now_ns(); engine && now_ns() - since_ns < SIGNAL_DELAY_NS;) {
+		if (engine->ops->pump(engine, run->signals.fd))
+			signals_read(&run->signals);
+	}
+	if (engine && engine->ops->rest)
+		engine->ops->rest(engine);
+	signals_suspend(&run->signals);
+}
+
 // Waits for a moment, and does what has to be done whether or not we are measuring.
 static bool pump(struct run *run)
 {
@@ -60,16 +81,8 @@ static bool pump(struct run *run)
 	if (!(run->engine ? run->engine->ops->pump(run->engine, wake.fd) : poll(&wake, 1, -1) > 0))
 		return false;
 	signals_read(&run->signals);
-	if (run->signals.suspend) {
-		status_hide(&run->status);
-		// A traced target gets its own Ctrl-Z only through us.
-		for (uint64_t since_ns = now_ns();
-		     run->engine && now_ns() - since_ns < SIGNAL_DELAY_NS;) {
-			if (run->engine->ops->pump(run->engine, wake.fd))
-				signals_read(&run->signals);
-		}
-		signals_suspend(&run->signals);
-	}
+	if (run->signals.suspend)
+		suspend(run);
 	return true;
 }
 
@@ -205,8 +218,12 @@ static struct error *measure(struct run *run)
 	TRY(about_output(run, recorder_finish(run->recorder, &end)));
 	say_notes(run);
 	if (command_runs(run))
-		cli_say("recording has stopped, but %s (pid %d) is still running",
-			run->launch.program, run->launch.pid);
+		cli_say("recording has stopped, but %s (pid %d) is still running%s",
+			run->launch.program, run->launch.pid,
+			engine_is_needed(run) ? ", and cannot without sonde; Ctrl-C kills it" : "");
+	// It has had the signal, and may only be slow to end. Leaving would kill it.
+	if (command_runs(run) && engine_is_needed(run) && run->signals.quit_was_shared)
+		signals_forget_quit(&run->signals);
 	if (run->ops->summarize)
 		run->ops->summarize(run);
 	return NULL;

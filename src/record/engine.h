@@ -11,6 +11,7 @@ struct engine {
 	// The tasks cannot run without the engine. It is pumped, after its stop too, until they
 	// have all ended; destroying it kills them.
 	bool holds_target;
+	bool paces_target; // the tasks stall at their next stop for as long as it is not pumped
 };
 
 struct engine_ops {
@@ -21,6 +22,8 @@ struct engine_ops {
 	void (*stop)(struct engine *engine, struct capture_end *end);
 	// It may come without a stop, and then lets the target go too.
 	void (*destroy)(struct engine *engine);
+	// If set: lets go of any thread that it has stopped for a moment, before a long pause.
+	void (*rest)(struct engine *engine);
 };
 
 static inline void engine_destroy(struct engine *engine)

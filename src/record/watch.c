@@ -30,6 +30,7 @@ struct error *watch_init(struct watch *watch, struct recorder *recorder, const s
 	options.launch = scope->launch;
 	options.follows_children = !scope->no_inherit;
 	watch->engine.holds_target = options.kill_on_exit;
+	watch->engine.paces_target = true;
 	watch->recorder = recorder;
 	watch->scope = scope;
 	watch->tracer = tracer_create(options);

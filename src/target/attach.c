@@ -1,8 +1,13 @@
 // Takes hold of threads, and finds out why the kernel refuses one.
+#include <sched.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "target/proc.h"
 #include "target/traced.h"
+
+// A clone that was under way when we took its thread is not reported, and may take this long.
+#define SLOWEST_CLONE_NS (100 * NS_PER_MS)
 
 static long status_number(pid_t tid, const char *key)
 {
@@ -23,7 +28,9 @@ static struct error *refusal(int code, pid_t tid)
 	long yama = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
 	long other_tracer = status_number(tid, "\nTracerPid:");
 	char state = proc_state(tid);
-	if (code == ESRCH || state == 'Z' || state == 'X')
+	// A thread that has exited gives EPERM until it is gone. /proc may also hide a live one.
+	bool is_gone = !state && sched_getscheduler(tid) < 0 && errno == ESRCH;
+	if (code == ESRCH || is_gone || state == 'Z' || state == 'X')
 		return error_create(ESRCH, "check its id with `ps`", "there is no process %d", tid);
 	if (ptrace_is_filtered())
 		return error_create(code, "start the container with `--cap-add SYS_PTRACE`",
@@ -61,10 +68,8 @@ static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct t
 	if (ptrace(PTRACE_SEIZE, tid, 0, options) < 0)
 		return refusal(errno, tid);
 	struct traced *t = traced_add(tracer, pid, tid);
-	if (t->tracee.pace != PACE_FREE) {
-		tracee_interrupt(&t->tracee);
-		t->interrupt_wanted = false;
-	}
+	if (t->tracee.pace != PACE_FREE)
+		traced_nudge(t);
 	if (ret)
 		*ret = &t->tracee;
 	return NULL;
@@ -92,6 +97,14 @@ static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_f
 	return NULL;
 }
 
+void attach_latecomers(struct tracer *tracer)
+{
+	bool found = false;
+	vector_for_each(pid, &tracer->to_list_again)
+		error_destroy(attach_listed(tracer, *pid, &found));
+	tracer->to_list_again.count = 0;
+}
+
 struct error *tracer_attach_process(struct tracer *tracer, pid_t pid)
 {
 	size_t before = tracer_count(tracer);
@@ -100,6 +113,10 @@ struct error *tracer_attach_process(struct tracer *tracer, pid_t pid)
 		found = false;
 		TRY(attach_listed(tracer, leader, &found));
 		found &= tracer->options.follows_children;
+	}
+	if (leader > 0 && tracer->options.follows_children) {
+		vector_push(&tracer->to_list_again, leader);
+		tracer_wake_by(tracer, now_ns() + SLOWEST_CLONE_NS);
 	}
 	if (tracer_count(tracer) > before || tracer_find(tracer, pid))
 		return NULL;

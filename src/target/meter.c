@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #define MOST_KEPT_OPEN 400
 
@@ -117,6 +118,15 @@ bool meter_activity(struct meter *meter, struct activity *ret)
 	*ret = (struct activity){ .running_ns = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)),
 				  .runs = now_ns() / (NS_PER_MS / 2) };
 	return true;
+}
+
+uint64_t meter_sleeps(const struct meter *meter)
+{
+	static const char key[] = "\nvoluntary_ctxt_switches:";
+	AUTO_BUFFER struct buffer text = { 0 };
+	file_read(&text, "/proc/%d/status", proc_number(meter->tid));
+	const char *line = strstr(buffer_text(&text), key);
+	return line ? strtoull(line + strlen(key), NULL, 10) : 0;
 }
 
 // The file has "running", or a call's number and arguments and then sp and pc.

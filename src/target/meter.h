@@ -43,6 +43,9 @@ bool meter_status(struct meter *meter, struct thread_status *ret);
 // The page faults of all its process's threads.
 bool meter_process_faults(struct meter *meter, uint64_t *ret);
 
+// How often it has given up the CPU, for a wait or a stop; 0 if it is gone. This one is slow.
+uint64_t meter_sleeps(const struct meter *meter);
+
 // The pc and sp at which it waits. False if it does not.
 bool meter_wait_point(struct meter *meter, struct registers *ret);
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/major.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -163,7 +162,6 @@ static enum repair_need need_after_eintr(const struct remedy *remedy)
 enum repair_need repair_begin(struct repair *repair)
 {
 	repair->remedy = NULL;
-	repair->is_polling = repair->is_ready = false;
 	if (repair->result != -EINTR && repair->result <= 0)
 		return REPAIR_NONE;
 	array_for_each(remedy, remedies) {
@@ -187,31 +185,27 @@ static uint64_t time_left(const struct repair *repair, struct timespec timeout)
 	return whole_ns - MIN(now_ns() - repair->started_ns, whole_ns);
 }
 
-// Repeating the call would start the socket's timeout afresh, so we wait out the rest with a poll.
-static void wait_for_socket(struct repair *repair, uint64_t scratch, struct system_call *ret)
+// The repeated call starts the socket's timeout afresh, so it has to be ended from outside. Another
+// call in its place could keep the time, but if we died its result would pass for the original's.
+static bool socket_has_time_left(struct repair *repair)
 {
-	bool sends = repair->remedy->timeout == OF_SENDING;
+	int option = repair->remedy->timeout == OF_SENDING ? SO_SNDTIMEO : SO_RCVTIMEO;
 	struct timeval timeout;
-	if (repair->is_ready ||
-	    !socket_option(repair, sends ? SO_SNDTIMEO : SO_RCVTIMEO, &timeout, sizeof(timeout)) ||
+	if (!socket_option(repair, option, &timeout, sizeof(timeout)) ||
 	    (!timeout.tv_sec && !timeout.tv_usec))
-		return;
-	struct {
-		struct timespec left;
-		struct pollfd poll;
-	} args = {
-		timespec_of(time_left(repair,
-				      (struct timespec){ timeout.tv_sec, timeout.tv_usec * 1000 })),
-		{ (int)repair->call.args[0], sends ? POLLOUT : POLLIN },
-	};
-	repair->is_polling = target_write(repair->tid, scratch, &args, sizeof(args));
-	if (repair->is_polling)
-		*ret = (struct system_call){ SYS_ppoll,
-					     { scratch + sizeof(args.left), 1, scratch } };
+		return true;
+	uint64_t left_ns =
+		time_left(repair, (struct timespec){ timeout.tv_sec, timeout.tv_usec * 1000 });
+	if (left_ns)
+		repair->deadline_ns = now_ns() + left_ns;
+	else
+		repair->result = -EAGAIN;
+	return left_ns;
 }
 
 bool repair_next(struct repair *repair, uint64_t scratch, struct system_call *ret)
 {
+	repair->deadline_ns = 0;
 	if (repair->result > 0)
 		return rest_of_transfer(repair, ret);
 
@@ -235,8 +229,7 @@ bool repair_next(struct repair *repair, uint64_t scratch, struct system_call *re
 		break;
 	case OF_RECEIVING:
 	case OF_SENDING:
-		wait_for_socket(repair, scratch, ret);
-		break;
+		return socket_has_time_left(repair);
 	default:
 		break;
 	}
@@ -245,18 +238,12 @@ bool repair_next(struct repair *repair, uint64_t scratch, struct system_call *re
 
 enum repair_need repair_advance(struct repair *repair, int64_t result)
 {
-	bool was_polling = repair->is_polling;
-	repair->is_polling = repair->is_ready = false;
 	if (result_means_restart(result))
 		return REPAIR_NEEDED;
 	if (result == -EINTR)
 		return need_after_eintr(repair->remedy);
-	if (was_polling && result) {
-		repair->is_ready = true;
-		return REPAIR_NEEDED;
-	}
 	if (repair->result < 0) {
-		repair->result = was_polling ? -EAGAIN : result;
+		repair->result = result;
 		return repair_begin(repair);
 	}
 	// As in the kernel, an error after some progress is left for the next call to find.

@@ -18,11 +18,11 @@ struct repair {
 	struct system_call call; // the original
 	uint64_t started_ns;
 	int64_t result; // what the original returns if the repair ends here
+	uint64_t deadline_ns; // if not 0: the current step has to be interrupted then
 
 	// The rest is private.
 	const struct remedy *remedy;
 	uint64_t expected; // how much the current step should transfer
-	bool is_polling, is_ready; // for a socket with a timeout
 };
 
 enum repair_need {

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "target/proc.h"
 #include "target/repair.h"
 #include "target/tracer.h"
 
@@ -60,6 +61,9 @@ struct tracer {
 	uint64_t now_ns; // when the current stop was seen
 	uint64_t ignored_signal_ns; // when the last one was
 
+	uint64_t chores_due_ns; // 0 if there are none
+	struct id_list to_list_again; // processes
+
 	// Once we are leaving, waits are handed back to the kernel; later, transfers are left
 	// short.
 	enum {
@@ -97,6 +101,14 @@ struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid);
 void traced_report(struct traced *t, struct stop stop);
 // Reports its last event, and forgets it.
 void traced_remove(struct traced *t, struct stop stop);
+// Has the chores done at that time, unless it is 0.
+void tracer_wake_by(struct tracer *tracer, uint64_t time_ns);
+
+// attach.c: takes the threads that were being started while their process was attached to.
+void attach_latecomers(struct tracer *tracer);
+
+// tracee.c: makes it stop, without an event for the caller.
+void traced_nudge(struct traced *t);
 
 // tracee_call.c: the thread's way through a system call.
 void call_at_syscall_stop(struct traced *t);

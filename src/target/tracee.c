@@ -43,12 +43,16 @@ void tracee_drop_signal(struct tracee *tracee)
 	traced_of(tracee)->signal = 0;
 }
 
-void tracee_interrupt(struct tracee *tracee)
+void traced_nudge(struct traced *t)
 {
-	struct traced *t = traced_of(tracee);
-	t->interrupt_wanted = true;
 	t->stops_under_suspicion = 2;
 	traced_request(t, PTRACE_INTERRUPT, 0, 0);
+}
+
+void tracee_interrupt(struct tracee *tracee)
+{
+	traced_of(tracee)->interrupt_wanted = true;
+	traced_nudge(traced_of(tracee));
 }
 
 void tracee_detach(struct tracee *tracee)

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "target/memory.h"
-#include "target/proc.h"
+#include "target/meter.h"
 #include "target/traced.h"
 
 // Past x86-64's red zone, but within what Go keeps free below its small stacks.
@@ -191,6 +191,19 @@ static bool read_returning_call(struct traced *t, const struct thread_state *sta
 	       (has_number || recover_first_argument(t, ret));
 }
 
+// The wait in which the caller saw it is this one only if it has run once since: to get here.
+static uint64_t latest_start(const struct traced *t)
+{
+	const struct tracee *tracee = &t->tracee;
+	struct meter meter;
+	struct activity activity;
+	meter_init(&meter, tracee->pid, tracee->tid);
+	bool is_same_wait = tracee->seen_waiting.time_ns && meter_activity(&meter, &activity) &&
+			    activity.runs == tracee->seen_waiting.runs + 1;
+	meter_deinit(&meter);
+	return is_same_wait ? tracee->seen_waiting.time_ns : t->tracer->now_ns;
+}
+
 // For a thread that did not stop at the call's exit.
 static void look_back(struct traced *t)
 {
@@ -209,7 +222,7 @@ static void look_back(struct traced *t)
 	// If in doubt we take the call to be younger than it is: a timeout may be late, not early.
 	t->entry_was_seen &= memcmp(&call, &t->repair.call, sizeof(call)) == 0;
 	if (!t->entry_was_seen)
-		t->repair.started_ns = t->tracee.active_ns ?: t->tracer->now_ns;
+		t->repair.started_ns = latest_start(t);
 	t->abi = arch_native()->syscall_abi;
 	t->repair.call = call;
 	t->repair.result = result;
@@ -254,7 +267,13 @@ bool call_before_resume(struct traced *t)
 		    repair_next(&t->repair, stack_pointer(state) - SCRATCH_BELOW_SP, &step)) {
 			rewind_to(t, *state, &step);
 			t->phase = CALL_REWOUND;
+			tracer_wake_by(t->tracer, t->repair.deadline_ns);
 		} else {
+			// Its time may have run out, which changes the result.
+			if (state) {
+				note_return_point(t, state);
+				restore(t, t->repair.result);
+			}
 			finish(t);
 		}
 	}

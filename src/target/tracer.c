@@ -41,6 +41,7 @@ void tracer_destroy(struct tracer *tracer)
 	vector_free(&tracer->waiting);
 	vector_free(&tracer->events);
 	vector_free(&tracer->to_free);
+	id_list_free(&tracer->to_list_again);
 	free(tracer);
 }
 
@@ -241,9 +242,9 @@ static void at_stop(struct traced *t, int status)
 
 static void collect(struct tracer *tracer)
 {
+	struct wait_result result;
 	tracer->waiting.count = tracer->waiting_taken = 0;
-	for (struct wait_result result;
-	     (result.tid = waitpid(-1, &result.status, __WALL | WNOHANG)) > 0;) {
+	while ((result.tid = waitpid(-1, &result.status, __WALL | WNOHANG)) > 0) {
 		if (WIFSTOPPED(result.status) && result.status >> 16 != PTRACE_EVENT_EXEC &&
 		    !tracer_find(tracer, result.tid)) {
 			add_unborn(tracer, result.tid, result.status);
@@ -253,6 +254,35 @@ static void collect(struct tracer *tracer)
 		if (tracer_count(tracer) <= 2)
 			return;
 	}
+	// A leader vanishes without a word if a thread that we do not trace calls exec.
+	if (result.tid < 0 && errno == ECHILD && !tracer->waiting.count) {
+		tracer->now_ns = now_ns();
+		map_for_each(slot, &tracer->all)
+			traced_remove(map_value(&tracer->all, slot),
+				      (struct stop){ STOP_DETACHED });
+	}
+}
+
+void tracer_wake_by(struct tracer *tracer, uint64_t time_ns)
+{
+	if (time_ns)
+		tracer->chores_due_ns = MIN(tracer->chores_due_ns ?: UINT64_MAX, time_ns);
+}
+
+// What no stop reminds us of.
+static void do_chores(struct tracer *tracer)
+{
+	tracer->chores_due_ns = 0;
+	attach_latecomers(tracer);
+	map_for_each(slot, &tracer->all) {
+		struct traced *t = map_value(&tracer->all, slot);
+		if (t->phase < CALL_REWOUND || !t->repair.deadline_ns)
+			continue;
+		if (t->repair.deadline_ns <= tracer->now_ns)
+			traced_nudge(t);
+		else
+			tracer_wake_by(tracer, t->repair.deadline_ns);
+	}
 }
 
 // Returns false if no task has anything to tell.
@@ -261,8 +291,10 @@ static bool reap(struct tracer *tracer)
 	if (tracer->waiting_taken == tracer->waiting.count)
 		collect(tracer);
 	tracer->now_ns = now_ns();
+	if (tracer->chores_due_ns && tracer->now_ns >= tracer->chores_due_ns)
+		do_chores(tracer);
 	if (!tracer->waiting.count)
-		return tracer->unborn && adopt_orphan(tracer);
+		return tracer->events.count || (tracer->unborn && adopt_orphan(tracer));
 
 	struct launch *launch = tracer->options.launch;
 	pid_t tid = tracer->waiting.items[tracer->waiting_taken].tid;
@@ -326,6 +358,7 @@ void tracer_detach_all(struct tracer *tracer)
 {
 	uint64_t start_ns = now_ns(), waited_ns = 0;
 	tracer->urgency = LEAVING;
+	tracer->to_list_again.count = 0;
 	dismiss_all(tracer);
 	for (; waited_ns < DETACH_PATIENCE_NS; waited_ns = now_ns() - start_ns) {
 		while (tracer_next(tracer))

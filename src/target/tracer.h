@@ -27,7 +27,11 @@ struct tracee {
 	// These are the caller's. A new tracee inherits its parent's pace.
 	enum tracee_pace pace;
 	bool wants_exit; // set it at an entry to see that call's exit, at any pace
-	uint64_t active_ns; // when it last ran, if the caller knows better than its last stop tells
+	// If the caller has seen it in a wait: when, and the count of runs that its meter had. A
+	// timeout that has to be restarted is then counted from there.
+	struct {
+		uint64_t time_ns, runs;
+	} seen_waiting;
 	void *data;
 };
 
@@ -90,8 +94,9 @@ size_t tracer_count(const struct tracer *tracer);
 // Visits each tracee, from `*cursor` = 0 on, and returns NULL after the last.
 struct tracee *tracer_each(const struct tracer *tracer, size_t *cursor);
 
-// The next event, or NULL if there is none now: a SIGCHLD tells when to ask again. The event lasts
-// until the next call, which also resumes its tracee unless that is held or was resumed already.
+// The next event, or NULL if there is none now. Ask again after a SIGCHLD, and every few tens of
+// milliseconds in any case. The event lasts until the next call, which also resumes its tracee
+// unless that is held or was resumed already.
 const struct stop *tracer_next(struct tracer *tracer);
 
 // For a tracee that is stopped. A tracee can be killed at any moment, which makes these fail, or

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/punctual.h"
+#include "base/spin.h"
 #include "record/waits.h"
 #include "target/meter.h"
 
-#define SPIN_NS (150 * NS_PER_US)
 // A replacement comes this soon after its sample, or not at all.
 #define PATIENCE_NS (250 * NS_PER_MS)
 #define TRIES_PER_SAMPLE 32
@@ -38,6 +38,7 @@ struct closeups {
 	struct id_map refused; // by process
 	struct debtor_map debtors;
 	struct id_list due;
+	struct spin spin;
 	struct live_stack live;
 	struct waits *waits;
 };
@@ -186,11 +187,11 @@ static void visit(struct closeups *closeups, pid_t tid)
 		return forget(closeups, tid);
 	debtor->is_awaited = status.state == 'R' && interrupt(closeups, debtor->meter.pid, tid);
 	debtor->tries -= debtor->is_awaited;
-	// A thread on another CPU stops sooner than we could be woken.
-	for (bool spins = status.cpu != sched_getcpu(); spins && now_ns() - start_ns < SPIN_NS;) {
+	if (!debtor->is_awaited || status.cpu == sched_getcpu() || !spin_begin(&closeups->spin))
+		return;
+	do
 		handle_stops(closeups);
-		spins = debtor_map_get(&closeups->debtors, tid)->is_awaited;
-	}
+	while (spin_again(&closeups->spin, !debtor_map_get(&closeups->debtors, tid)->is_awaited));
 }
 
 uint64_t closeups_pump(struct closeups *closeups)
@@ -207,6 +208,15 @@ uint64_t closeups_pump(struct closeups *closeups)
 	if (map_count(&closeups->debtors))
 		return 613 * NS_PER_US;
 	return closeups->waits ? closeups->period_ns : UINT64_MAX;
+}
+
+void closeups_rest(struct closeups *closeups)
+{
+	if (!closeups || !closeups->tracer)
+		return;
+	tracer_detach_all(closeups->tracer);
+	map_for_each(slot, &closeups->debtors)
+		map_value(&closeups->debtors, slot).is_awaited = false;
 }
 
 void closeups_destroy(struct closeups *closeups)

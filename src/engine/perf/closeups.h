@@ -25,3 +25,5 @@ bool closeups_replace(struct closeups *closeups, const struct thread *thread,
 
 // Call it after each batch of records and each SIGCHLD. Returns how soon it is needed again.
 uint64_t closeups_pump(struct closeups *closeups);
+// Lets all threads go, until the next pump. It accepts NULL.
+void closeups_rest(struct closeups *closeups);

@@ -204,9 +204,14 @@ static void destroy(struct engine *engine)
 	free(sampler);
 }
 
+static void rest(struct engine *engine)
+{
+	closeups_rest(((struct sampler *)engine)->closeups);
+}
+
 struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret)
 {
-	static const struct engine_ops ops = { pump, stop, destroy };
+	static const struct engine_ops ops = { pump, stop, destroy, rest };
 	struct recorder *recorder = setup->recorder;
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 	AUTO(engine_cleanup) struct engine *engine = &sampler->engine;

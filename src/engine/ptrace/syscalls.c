@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "base/clock.h"
+#include "base/spin.h"
 #include "record/watch.h"
 #include "syscall/copy.h"
 #include "target/call_filter.h"
@@ -19,6 +19,7 @@ struct syscall_engine {
 	struct trace_setup setup;
 	struct sock_fprog filter;
 	struct buffer copies;
+	struct spin spin;
 	bool is_stopped; // we only keep the target going
 };
 
@@ -148,13 +149,25 @@ static void handle(struct syscall_engine *engine, const struct stop *stop)
 	}
 }
 
+// A thread that we have just resumed is often about to stop again.
+static const struct stop *next_stop(struct syscall_engine *engine, bool expects_one)
+{
+	const struct stop *stop = tracer_next(engine->watch.tracer);
+	if (stop || !expects_one || !spin_begin(&engine->spin))
+		return stop;
+	do
+		stop = tracer_next(engine->watch.tracer);
+	while (spin_again(&engine->spin, stop));
+	return stop;
+}
+
 // The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.
 static bool pump(struct engine *base, int wake_fd)
 {
 	struct syscall_engine *engine = (struct syscall_engine *)base;
 	uint64_t deadline_ns = now_ns() + PUMP_MS * NS_PER_MS;
 	int wait_ms = PUMP_MS;
-	for (const struct stop *stop; (stop = tracer_next(engine->watch.tracer));) {
+	for (const struct stop *stop = NULL; (stop = next_stop(engine, stop));) {
 		handle(engine, stop);
 		if (stop->kind == STOP_DEATH || stop->time_ns > deadline_ns)
 			wait_ms = 0;

@@ -5,26 +5,29 @@
 
 #include "base/clock.h"
 #include "base/punctual.h"
+#include "base/spin.h"
 #include "engine/ptrace/code_check.h"
 #include "record/waits.h"
 #include "record/watch.h"
 #include "target/memory.h"
 
-// A thread on another CPU stops within this time, and waking us would take longer than that.
-#define SPIN_NS (150 * NS_PER_US)
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
 // Older CPU time was probably spent elsewhere, and counts as unseen.
 #define MOST_PERIODS_IN_SAMPLE 32
 #define SHORTEST_SLEEP_NS 100000
+#define FEW_THREADS 16
 
 struct timed_thread {
 	struct meter meter;
 	struct activity activity; // at the last look
 	uint64_t sampled_ns; // the part of its CPU time that is accounted for
 	uint64_t asleep_ns; // time_asleep() after our last stop
+	uint64_t sleeps; // its count of them then, our stops included
 	bool has_slept; // since its last sample
 	bool was_running;
 	uint64_t interrupted_ns; // while we await its stop
+	uint64_t asleep_before_ns; // time_asleep() at that moment, which can only be too much
+	uint64_t active_ns; // when it was last seen to have run
 	int cpu;
 };
 
@@ -35,7 +38,9 @@ struct timer {
 	uint32_t event;
 	uint64_t period_ns, due_ns, round;
 	bool is_sampling; // a command counts from its exec
-	struct id_list due;
+	bool is_behind; // stops are left for which no SIGCHLD will come
+	struct id_list running, idle; // those to look at in this round
+	struct spin spin;
 	uint64_t cpu_ns, samples, stops;
 };
 
@@ -104,6 +109,36 @@ static bool was_in_wait(struct tracee *tracee, uint64_t runs_before, uint64_t pc
 		(thread->has_slept && is_at_system_call(tracee->tid, pc)));
 }
 
+// How long our stop has lasted. We know when we saw it, but it may have begun much earlier. If the
+// thread has not slept of its own accord, all its time asleep since our last stop is this one.
+static uint64_t time_stopped(const struct stop *stop, uint64_t asleep_ns)
+{
+	struct timed_thread *thread = stop->tracee->data;
+	uint64_t time_ns = now_ns(), expected_sleeps = ++thread->sleeps;
+	int64_t least_ns = MAX((int64_t)(asleep_ns - thread->asleep_before_ns),
+			       (int64_t)(time_ns - stop->time_ns));
+	int64_t most_ns = (int64_t)(asleep_ns - thread->asleep_ns);
+	if (most_ns - least_ns < SHORTEST_SLEEP_NS)
+		return MAX(least_ns, most_ns);
+	thread->sleeps = meter_sleeps(&thread->meter);
+	return thread->sleeps == expected_sleeps ?
+		       MIN((uint64_t)most_ns, time_ns - thread->interrupted_ns) :
+		       (uint64_t)least_ns;
+}
+
+// Call it before the thread is resumed, since that may cost us the CPU.
+static void end_interruption(struct timer *timer, const struct stop *stop)
+{
+	struct timed_thread *thread = stop->tracee->data;
+	if (stop->kind != STOP_INTERRUPT)
+		update(timer, thread);
+	uint64_t asleep_ns = time_asleep(thread);
+	if (timer->waits)
+		waits_excuse(timer->waits, stop->tracee->tid, time_stopped(stop, asleep_ns));
+	thread->asleep_ns = asleep_ns;
+	thread->interrupted_ns = 0;
+}
+
 static void take_sample(struct timer *timer, const struct stop *stop)
 {
 	struct recorder *recorder = timer->watch.recorder;
@@ -125,6 +160,7 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	    code_check_force(&timer->code, &thread->meter, event.time_ns) &&
 	    live_stack_of(&timer->watch.stack, stop->tracee, &raw))
 		stack = recorder_stack(recorder, task, event.time_ns, &raw);
+	end_interruption(timer, stop);
 	tracee_resume(stop->tracee);
 
 	thread->has_slept = false;
@@ -143,17 +179,6 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	timer->stops++;
 }
 
-static void end_interruption(struct timer *timer, struct tracee *tracee)
-{
-	struct timed_thread *thread = tracee->data;
-	uint64_t asleep_ns = time_asleep(thread);
-	uint64_t stopped_ns = MIN(asleep_ns - thread->asleep_ns, now_ns() - thread->interrupted_ns);
-	if (timer->waits)
-		waits_excuse(timer->waits, tracee->tid, stopped_ns);
-	thread->asleep_ns = asleep_ns;
-	thread->interrupted_ns = 0;
-}
-
 static void handle(struct timer *timer, const struct stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
@@ -164,7 +189,7 @@ static void handle(struct timer *timer, const struct stop *stop)
 	if (stop->kind == STOP_INTERRUPT && thread->interrupted_ns)
 		take_sample(timer, stop);
 	if (thread->interrupted_ns)
-		end_interruption(timer, tracee);
+		end_interruption(timer, stop);
 
 	if (stop->kind == STOP_EXEC) {
 		meter_deinit(&thread->meter);
@@ -180,17 +205,16 @@ static void handle(struct timer *timer, const struct stop *stop)
 	}
 }
 
-// Returns whether a tracee has ended.
-static bool handle_all(struct timer *timer)
+// A flood of stops must not keep us from the clock or from signals.
+static void handle_all(struct timer *timer)
 {
-	bool has_ended = false;
-	for (const struct stop *stop; (stop = tracer_next(timer->watch.tracer));) {
-		has_ended |= stop->kind == STOP_DEATH;
+	uint64_t deadline_ns = now_ns() + LONGEST_PAUSE_NS;
+	timer->is_behind = false;
+	for (const struct stop *stop;
+	     !timer->is_behind && (stop = tracer_next(timer->watch.tracer));) {
 		handle(timer, stop);
-		if (stop->time_ns > timer->due_ns + LONGEST_PAUSE_NS)
-			return true;
+		timer->is_behind = stop->time_ns > deadline_ns;
 	}
-	return has_ended;
 }
 
 static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time_ns)
@@ -204,9 +228,11 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 		       thread->activity.running_ns != before.running_ns;
 	if ((!has_run && !thread->was_running) || !meter_status(&thread->meter, &status))
 		return false;
-	tracee->active_ns = now_ns();
+	thread->active_ns = now_ns();
 	thread->cpu = status.cpu;
 	thread->was_running = status.state == 'R';
+	tracee->seen_waiting.time_ns = status.state == 'S' ? thread->active_ns : 0;
+	tracee->seen_waiting.runs = thread->activity.runs;
 	tasks_rename(&timer->watch.recorder->tasks,
 		     (struct task_event){ time_ns, tracee->pid, tracee->tid }, status.comm);
 	return thread->was_running && (has_run || periods_owed(timer, thread));
@@ -221,38 +247,55 @@ static void sample_thread(struct timer *timer, pid_t tid)
 		return;
 	struct timed_thread *thread = tracee->data;
 	code_check_refresh(&timer->code, &thread->meter, time_ns);
-	uint64_t start_ns = thread->interrupted_ns = now_ns();
+	thread->interrupted_ns = now_ns();
+	thread->asleep_before_ns = time_asleep(thread);
 	tracee_interrupt(tracee);
-	for (bool spins = thread->cpu != sched_getcpu(); spins;) {
+	if (thread->cpu == sched_getcpu() || !spin_begin(&timer->spin))
+		return;
+	do {
 		handle_all(timer);
 		tracee = tracer_find(timer->watch.tracer, tid);
-		spins = tracee && thread_of(tracee)->interrupted_ns &&
-			now_ns() - start_ns < SPIN_NS;
-	}
+	} while (spin_again(&timer->spin, !tracee || !thread_of(tracee)->interrupted_ns));
+}
+
+// A crowd of threads that may have woken must not hold up the samples of those that run. Whoever
+// is passed over keeps its CPU time for a later round, which starts elsewhere.
+static void sample_idle_threads(struct timer *timer)
+{
+	uint64_t deadline_ns = now_ns() + timer->period_ns / 3;
+	size_t count = timer->idle.count, first = hash_u64(timer->round);
+	for (size_t i = 0; i < count && (i < FEW_THREADS || now_ns() < deadline_ns); i++)
+		sample_thread(timer, timer->idle.items[(first + i) % count]);
 }
 
 static void tick(struct timer *timer)
 {
 	struct tracer *tracer = timer->watch.tracer;
-	uint64_t start_ns = now_ns();
+	uint64_t start_ns = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	size_t cursor = 0;
 	timer->round++;
-	timer->due.count = 0;
+	timer->running.count = timer->idle.count = 0;
 	if (timer->waits)
 		waits_look(timer->waits);
 	for (struct tracee *tracee; (tracee = tracer_each(tracer, &cursor));) {
 		struct timed_thread *thread = thread_of(tracee);
 		uint64_t idle_ns =
-			thread->activity.runs ? start_ns - MIN(tracee->active_ns, start_ns) : 0;
-		if (thread->was_running ||
-		    meter_is_due(&thread->meter, idle_ns, timer->round, tracer_count(tracer)))
-			vector_push(&timer->due, tracee->tid);
+			thread->activity.runs ? start_ns - MIN(thread->active_ns, start_ns) : 0;
+		if (thread->was_running)
+			vector_push(&timer->running, tracee->tid);
+		else if (meter_is_due(&thread->meter, idle_ns, timer->round, tracer_count(tracer)))
+			vector_push(&timer->idle, tracee->tid);
 	}
-	vector_for_each(tid, &timer->due)
+	vector_for_each(tid, &timer->running)
 		sample_thread(timer, *tid);
-	// We take at most half of a CPU, and never make up for lost rounds.
-	uint64_t end_ns = now_ns();
-	timer->due_ns = MAX(timer->due_ns + timer->period_ns, end_ns + (end_ns - start_ns));
+	sample_idle_threads(timer);
+	// We take at most half of a CPU, and never make up for lost rounds. Being preempted by a
+	// thread that we have resumed is no cost: resting for that too would hide what it does
+	// next.
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	timer->due_ns = MAX(timer->due_ns + timer->period_ns, start_ns + 2 * cost_ns);
+	if (timer->due_ns < start_ns + timer->period_ns / 4)
+		timer->due_ns = start_ns + timer->period_ns;
 }
 
 static bool pump(struct engine *engine, int wake_fd)
@@ -265,7 +308,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	else if (now_ns() >= timer->due_ns)
 		tick(timer);
 	uint64_t time_ns = now_ns(), pause_ns = timer->due_ns - MIN(time_ns, timer->due_ns);
-	if (tracer_count(timer->watch.tracer) < before)
+	if (timer->is_behind || tracer_count(timer->watch.tracer) < before)
 		pause_ns = 0;
 	struct timespec timeout = timespec_of(MIN(pause_ns, LONGEST_PAUSE_NS));
 	return ppoll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, &timeout, NULL) > 0;
@@ -309,7 +352,8 @@ static void destroy(struct engine *engine)
 	forget_threads(timer);
 	watch_deinit(&timer->watch);
 	code_check_deinit(&timer->code);
-	id_list_free(&timer->due);
+	id_list_free(&timer->running);
+	id_list_free(&timer->idle);
 	free(timer);
 }
 
