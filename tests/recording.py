@@ -82,3 +82,10 @@ def denying(sonde, calls):
     if "perf_event_open" in calls:
         locked.need_perf_events = lambda: None
     return locked
+
+
+def favoured(sonde):
+    """The same sonde, which along with its target gets the CPU before other tests, if root asks."""
+    # Where the scheduler groups tasks by session, a nice value counts only within that.
+    script = '{ echo -9 >/proc/self/autogroup; renice -n -9 $$; } >/dev/null 2>&1; exec "$@"'
+    return type(sonde)(sonde.binary, sonde.folder, ("sh", "-c", script, "sh", *sonde.prefix))

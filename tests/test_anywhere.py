@@ -2,15 +2,21 @@
 
 import pytest
 
-from harness import samples
-from recording import denying, under, whole
+from harness import Capture, samples, start
+from recording import denying, favoured, under, wait_until, whole
 
 
 @pytest.fixture(params=["perf", "ptrace"])
-def record(request, user_sonde):
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def record(engine, user_sonde):
+    # Shares are exact only while sonde gets the CPU when it asks.
     def run(source, mode, *flags, sonde=user_sonde):
         program = sonde.compile(f"record/{source}.c")
-        return sonde.record(program, mode, flags=["--engine", request.param, *flags])
+        return favoured(sonde).record(program, *mode.split(), flags=["--engine", engine, *flags])
 
     return run
 
@@ -78,4 +84,55 @@ def test_a_thousand_threads_need_few_descriptors(record, user_sonde):
     capture = record("depths", "crowd", "--wall", sonde=limited)
     stacks = capture.stacks()
     assert whole(stacks, "bottom_spin") > 150 and whole(stacks, "idle_thread") > 50_000
+    assert capture.info()["lost"] == 0
+
+
+@pytest.mark.parametrize("shape", ["recursion", "huge_frame", "altstack"])
+@pytest.mark.parametrize("place", ["threads", "children", "rarely"])
+def test_stacks_beyond_the_kernels_copy_are_whole_anywhere(record, shape, place):
+    stacks = record("deep_variants", f"{shape} {place}").stacks()
+    # A child that exits at the bottom leaves no time to replace its last samples.
+    least = 0.7 if place == "children" else 0.85
+    assert whole(stacks, place if place != "threads" else "start_thread", "enter", shape,
+                 "spin") > least * samples(stacks, "spin") > 40
+    assert whole(stacks, "spin") == whole(stacks, "enter", shape, "spin")
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_split_of_3_to_1_is_measured_within_3_points(record, threads):
+    stacks = record("shares", f"split {threads} {160 // threads} 1").stacks()
+    assert whole(stacks, "major") / samples(stacks, "split") == pytest.approx(0.75, abs=0.03)
+
+
+def assert_phases(stacks, printed):
+    counts = [whole(stacks, "phases", name) for name in ("work", "doze", "block")]
+    truth = [int(word) for word in printed.split()]
+    assert [count / sum(counts) for count in counts] == pytest.approx(
+        [time / sum(truth) for time in truth], abs=0.03)
+
+
+@pytest.mark.parametrize("threads, unit_ms, rounds", [(1, 1, 250), (4, 1, 100), (4, 20, 5)])
+def test_wall_time_is_right_for_short_phases_and_threads(record, threads, unit_ms, rounds):
+    capture = record("shares", f"phases {threads} {unit_ms} {rounds}", "--wall")
+    assert_phases(capture.stacks(), capture.recording.stdout)
+
+
+def test_wall_time_is_right_for_an_attached_process(sonde, engine):
+    if engine == "perf":
+        sonde.need_perf_events()
+    capture = Capture(sonde, sonde.folder / "sonde.data")
+    with start([sonde.compile("record/shares.c"), "phases", 2, 10, 10], stdin=-1) as target:
+        words = ["record", "--wall", "--engine", engine, "-p", target.pid]
+        with favoured(sonde).start(*words) as attached:
+            wait_until(lambda: attached.poll() is not None or capture.path.exists())
+            printed = target.communicate("", 60)[0]
+            assert attached.wait(60) == 0, attached.stderr.read()
+    assert_phases(capture.stacks(), printed)
+
+
+def test_the_timer_follows_10000_processes_with_few_descriptors(user_sonde):
+    limited = favoured(under(user_sonde, "prlimit", "--nofile=64"))
+    capture = limited.record(limited.compile("record/depths.c"), "brood",
+                             flags=["--engine", "ptrace"])
+    assert whole(capture.stacks(), "main", "brood", "bottom_spin") > 150
     assert capture.info()["lost"] == 0

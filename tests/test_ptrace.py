@@ -1,13 +1,16 @@
 """A program behaves the same under every use of ptrace."""
 
 import os
+import random
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import Capture, run, start
-from recording import wait_until
+from recording import is_stopped, wait_until
+from terminal import shell_on_terminal
 from tracing import Tracer, calls, parse
 
 TRACE = ["trace", "--engine", "ptrace", "-o", "trace.out"]
@@ -19,6 +22,14 @@ USES = {
     "timer": RECORD,
     "wall": [*RECORD, "--wall"],
 }
+CLOSE_LOOKS = ["record", "-q", "--engine", "perf", "--wall"]
+
+
+def words_for(sonde, use):
+    if use != "close looks":
+        return USES[use]
+    sonde.need_perf_events()
+    return CLOSE_LOOKS
 
 
 @pytest.mark.parametrize("use", USES)
@@ -90,3 +101,92 @@ def test_a_refusal_has_its_cause(root_sonde, user_sonde):
             said = root_sonde.run(*RECORD, "-p", target.pid, status=1).stderr
             assert f"already traced by process {first.pid}" in said
     assert "there is no process" in root_sonde.run(*RECORD, "-p", 2**22 + 1, status=1).stderr
+
+
+def test_a_timeout_is_not_counted_from_an_earlier_wait(sonde):
+    program = sonde.compile("ptrace/steady.c")
+    assert sonde.run(*RECORD, "-F", "5", program, "late_signal").stdout == "on time\n"
+
+
+@pytest.mark.parametrize("use", ["every call", "timer"])
+def test_a_receive_with_a_timeout_gets_its_bytes_after_sonde_is_killed(sonde, use):
+    with sonde.start(*USES[use], sonde.compile("ptrace/steady.c"), "receive", stdin=-1) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.kill()
+        process.wait()
+        assert process.communicate("\n", 60)[0] == "hello\n"
+
+
+@pytest.mark.parametrize("use", ["every call", "timer", "wall", "close looks"])
+def test_killing_sonde_at_any_moment_leaves_no_task_stopped(sonde, use):
+    program, words = sonde.compile("ptrace/steady.c"), words_for(sonde, use)
+    moments = random.Random(4)
+    for _ in range(12):
+        with sonde.start(*words, program, "churn", stdin=-1) as process:
+            assert process.stdout.readline() == "ready\n"
+            time.sleep(moments.uniform(0, 0.03))
+            process.kill()
+            process.wait()
+            assert process.communicate("", 60)[0] == "done\n"
+
+
+@pytest.mark.parametrize("use", ["every call", "timer"])
+def test_attaching_takes_every_thread_however_fast_they_come_and_go(sonde, use):
+    with start([sonde.compile("ptrace/steady.c"), "churn"], stdin=-1) as target:
+        assert target.stdout.readline() == "ready\n"
+        for _ in range(12):
+            sonde.run(*USES[use], "-p", target.pid, "true")
+        assert target.communicate("", 60)[0] == "done\n"
+
+
+def test_a_thread_that_is_replaced_by_an_untraced_one_ends_the_recording(sonde):
+    with start([sonde.compile("ptrace/steady.c"), "replace"], stdin=-1) as target:
+        assert target.stdout.readline() == "ready\n"
+        with sonde.start(*RECORD, "-t", target.pid) as attached:
+            wait_until(lambda: tracer_of(target.pid))
+            print(file=target.stdin, flush=True)
+            assert attached.wait(60) == 0
+
+
+@pytest.mark.parametrize("use", ["every call", "filtered", "timer", "wall", "close looks"])
+def test_ctrl_z_and_ctrl_c_work_as_usual(sonde, use):
+    sonde.compile("ptrace/steady.c")
+    words = " ".join(words_for(sonde, use))
+    with shell_on_terminal(sonde) as terminal:
+        terminal.type(f"$S {words} sh -c 'echo $$ >pid; exec ./steady churn'\n")
+        terminal.expect(rb"ready")
+        task = Path(f"/proc/{int((sonde.folder / 'pid').read_text())}")
+        for _ in range(2):
+            terminal.type("\x1a")
+            terminal.expect(rb"Stopped")
+            wait_until(lambda: "stop" in (task / "status").read_text())
+            terminal.type("fg\nanyone?\n")
+            terminal.expect(rb"ready")
+        terminal.type("\x03")
+        terminal.expect(rb"> ")
+        terminal.type("echo status $?\n")
+        terminal.expect(rb"status 130")
+        assert not task.exists()
+
+
+@pytest.mark.parametrize("use", ["every call", "timer"])
+def test_ctrl_z_does_not_freeze_an_attached_process(sonde, use):
+    with start(["cat"], stdin=-1) as target, shell_on_terminal(sonde) as terminal:
+        terminal.type(f"$S {' '.join(USES[use])} -p {target.pid}; echo status $?\n")
+        wait_until(lambda: tracer_of(target.pid))
+        terminal.type("\x1a")
+        terminal.expect(rb"Ctrl-C lets them go")
+        print("during", file=target.stdin, flush=True)
+        assert target.stdout.readline() == "during\n" and not is_stopped(tracer_of(target.pid))
+        terminal.type("\x03")
+        wait_until(lambda: not tracer_of(target.pid))
+
+
+def test_a_command_with_our_filter_may_take_its_time_to_end(sonde):
+    work = sonde.compile("record/work.c")
+    with sonde.start(*USES["filtered"], work, "stubborn", stdin=-1) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.terminate()
+        assert "cannot without sonde" in process.stderr.readline()
+        assert process.communicate("\n", 60)[0] == "caught\nready\ndone\n"
+        assert process.returncode == 0

@@ -1,19 +1,15 @@
 """`sonde record` as a command: its exit status, its output, signals, and the terminal."""
 
-import contextlib
-import fcntl
 import os
-import re
 import select
 import signal
-import struct
 import subprocess
-import termios
 
 import pytest
 
-from harness import TIMEOUT_S, Capture, need, run, samples
+from harness import TIMEOUT_S, Capture, run, samples
 from recording import complaints, is_stopped, live, under, wait_until
+from terminal import shell_on_terminal
 
 
 @pytest.fixture(autouse=True)
@@ -188,38 +184,6 @@ def test_killing_sonde_leaves_the_target_running_and_a_capture_that_opens(sonde,
     assert recording.stdout == "done\n"
     assert samples(capture.stacks(), "main", "major") > 100
     assert "cut short" in sonde.run("info", capture.path).stdout
-
-
-class Terminal:
-    def __init__(self, fd):
-        self.fd, self.seen = fd, b""
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
-
-    def expect(self, pattern):
-        """Returns the output up to the end of the match."""
-        while not (match := re.search(pattern, self.seen)):
-            assert select.select([self.fd], [], [], TIMEOUT_S)[0], self.seen
-            self.seen += os.read(self.fd, 4096)
-        before, self.seen = self.seen[: match.end()], self.seen[match.end():]
-        return before
-
-
-@contextlib.contextmanager
-def shell_on_terminal(sonde):
-    """An interactive shell with job control, in which $S is sonde."""
-    need("dash", "setsid")
-    ours, theirs = os.openpty()
-    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-    env = os.environ | {"S": str(sonde.binary), "TERM": "xterm", "PS1": "> ", "ENV": ""}
-    streams = dict(stdin=theirs, stdout=theirs, stderr=theirs)
-    with subprocess.Popen(["setsid", "-c", "dash", "-i"], cwd=sonde.folder, env=env, **streams):
-        os.close(theirs)
-        try:
-            yield Terminal(ours)
-        finally:
-            os.close(ours)  # hangs up on the shell and its job
 
 
 STATUS = rb"sonde: [\d.]+ s, [1-9]\d* samples, \d+ truncated, \d+ lost"

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../../cases/burn.h"
@@ -140,6 +141,21 @@ static KEEP void crowd(void)
 	bottom_spin();
 }
 
+// Only the last child works, so it shows whether anything has run out by then.
+static KEEP void brood(void)
+{
+	for (int left = 10000, status; left--;) {
+		pid_t child = fork();
+		if (!child && !left)
+			bottom_spin();
+		if (!child)
+			_exit(0);
+		CHECK(child > 0);
+		while (left % 100 == 0 && wait(&status) > 0)
+			CHECK(status == 0);
+	}
+}
+
 #define MODE(name)                               \
 	if (argc > 1 && !strcmp(argv[1], #name)) \
 	name()
@@ -152,4 +168,5 @@ int main(int argc, char **argv)
 	MODE(phases);
 	MODE(bursts);
 	MODE(crowd);
+	MODE(brood);
 }
