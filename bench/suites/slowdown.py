@@ -1,0 +1,57 @@
+"""What sampling costs a steady single-threaded target, and what a ptrace stop costs."""
+
+import os
+from functools import partial
+from statistics import median
+
+from ..runner import HERE, Argv, Runner, Workload, output_of
+from ..table import Limit, Table
+
+DD_CALLS = 20_000
+
+
+def sampling(runner: Runner, cpus: list[str]) -> list[Table]:
+    steady, capture = runner.scratch / "steady", runner.scratch / "steady.data"
+    output_of(["gcc", "-O2", f"-I{HERE.parent}/src", "-o", steady, HERE / "steady.c"])
+    record: Argv = ["record", "-q", "-F", "999", "-o", capture]
+    timer: Argv = [runner.sonde, *record, "--engine", "ptrace", "--"]
+    tools: dict[str, Argv] = {
+        "bare": [],
+        "timer": timer,
+        "timer on one": ["taskset", "-c", cpus[0], *timer],
+        "sonde": [runner.sonde, *record, "--engine", "perf", "--"],
+        "perf": ["perf", *record, "--no-bpf-event", "--no-buildid", "--"],
+    }
+    rounds = [{name: 1 + float(output_of([*tool, steady])) for name, tool in tools.items()}
+              for _ in range(runner.rounds)]
+    percent = {name: median(100 * (times[name] / times["bare"] - 1) for times in rounds)
+               for name in tools}
+
+    title = "Slowdown of a steady target at 999 Hz"
+    ptrace = Table(f"{title}, ptrace timer (%, median)", limit=Limit(10), decimals=1)
+    ptrace.add("any CPU", percent["timer"])
+    ptrace.add("one CPU", percent["timer on one"])
+    perf = Table(f"{title}, perf engine (%, median)", "perf", Limit(percent["perf"] + 1),
+                 decimals=1)
+    perf.add("any CPU", percent["sonde"], percent["perf"])
+    return [ptrace, perf]
+
+
+def stops(runner: Runner, cpus: list[str]) -> Table:
+    table = Table("Time that ptrace adds to dd (us a call, medians)", decimals=1)
+    dd = Workload("placed", "syscalls", ["dd", "if=/dev/zero", "of=/dev/null", "bs=64",
+                                         f"count={DD_CALLS // 2}", "status=none"])
+    trace: Argv = [runner.sonde, "trace", "--engine", "ptrace", "-o", "/dev/null", "--"]
+    places = {"any CPU": trace, "one CPU": ["taskset", "-c", cpus[0], *trace]}
+    if len(cpus) > 1:
+        places["two CPUs"] = [*places["one CPU"], "taskset", "-c", cpus[1]]
+    bare, runs = runner.interleave(dd, *(partial(runner.run, tool=t) for t in places.values()))
+    bare_s = median(usage.wall_s for usage in bare)
+    for name, placed in zip(places, runs):
+        table.add(name, 1e6 * (median(run.target.wall_s for run in placed) - bare_s) / DD_CALLS)
+    return table
+
+
+def run(runner: Runner) -> list[Table]:
+    cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+    return [*sampling(runner, cpus), stops(runner, cpus)]
