@@ -5,8 +5,7 @@
 
 struct generic_event {
 	const char *name, *alias; // the alias may be NULL
-	uint32_t type;
-	uint64_t config;
+	uint32_t type, config;
 	const char *unit, *description;
 	bool in_kernel; // it happens only while the kernel runs
 };

@@ -1,6 +1,8 @@
 // Threads and processes in numbers, in the way that its argument names. Each mode says "ready",
 // waits for a line, and works until it is done.
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
@@ -130,13 +132,18 @@ static KEEP void growing(void)
 	printf("%d\n", thread_count);
 }
 
+static int leave(void *unused __attribute__((unused)))
+{
+	return 0;
+}
+
+// Processes that share their memory are the quickest to make.
 static KEEP void forks(void)
 {
+	static _Alignas(16) char stack[16 << 10];
 	wait_for_word();
 	for (int i = 0; i < 10000; i++) {
-		pid_t child = vfork();
-		if (!child)
-			_exit(0);
+		pid_t child = clone(leave, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL);
 		CHECK(waitpid(child, NULL, 0) == child);
 	}
 	BURN_MS(30);
