@@ -119,14 +119,20 @@ static void put_caveats(struct buffer *out, const struct screen *screen,
 		if (!caveat)
 			continue;
 		AUTO_BUFFER struct buffer line = { 0 };
-		buffer_puts(&line, counts->all.items[i].spec->name);
+		const struct count *count = &counts->all.items[i];
+		buffer_puts(&line, count->spec->name);
 		for (size_t j = i + 1; j < counts->all.count; j++) {
 			if (!caveats[j] || !string_equal(caveats[j], caveat))
 				continue;
 			buffer_printf(&line, ", %s", counts->all.items[j].spec->name);
 			free(TAKE(caveats[j]));
 		}
-		buffer_printf(&line, ": %s", caveat);
+		bool is_list = line.size > strlen(count->spec->name);
+		buffer_printf(&line, "%s%s",
+			      !count->refusal ? ": " :
+			      is_list	      ? ": each " :
+						" ",
+			      caveat);
 		text_paragraph(out, screen, "Note      ", STYLE_BOLD, buffer_text(&line));
 	}
 }
@@ -148,7 +154,7 @@ void stat_put_text(struct buffer *out, const struct screen *screen, char *const 
 	line.size = 0;
 	buffer_printf(&line, "%s elapsed", phrase_duration(counts->elapsed_ns).text);
 	if (counts->has_usage)
-		buffer_printf(&line, ", %s user, %s system; %.1f MiB at most in one process",
+		buffer_printf(&line, ", %s user, %s system; peak RSS %.1f MiB",
 			      phrase_duration(counts->user_ns).text,
 			      phrase_duration(counts->system_ns).text,
 			      (double)counts->peak_rss_bytes / MIB(1));

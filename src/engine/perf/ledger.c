@@ -34,13 +34,18 @@ void ledger_deinit(struct ledger *ledger)
 	id_map_free(&ledger->throttled);
 }
 
+static bool is_covered(const struct ledger *ledger, const struct perf_record *record)
+{
+	return record->pid && (pid_t)record->pid != ledger->own_pid;
+}
+
 // The idle task has the id 0, and so has every task that we have no id for. The timer leaves the
 // idle task out by itself; for other events, all that tells them apart is a user mode.
 bool ledger_add_sample(struct ledger *ledger, uint32_t event, const struct perf_record *record)
 {
 	struct account *account = &ledger->accounts.items[event];
 	uint64_t weight = record->sample.period;
-	if (likely(record->pid && (pid_t)record->pid != ledger->own_pid)) {
+	if (likely(is_covered(ledger, record))) {
 		account->weight += weight;
 		return true;
 	}
@@ -52,7 +57,7 @@ bool ledger_add_sample(struct ledger *ledger, uint32_t event, const struct perf_
 }
 
 // A throttled event goes on at the next tick, but says so only once its task runs again.
-void ledger_add_throttle(struct ledger *ledger, uint32_t event, const struct perf_record *record)
+bool ledger_add_throttle(struct ledger *ledger, uint32_t event, const struct perf_record *record)
 {
 	uint32_t *since_us = id_map_put(&ledger->throttled, key_pair(event, record->cpu));
 	uint32_t now_us = record->time_ns / NS_PER_US;
@@ -61,7 +66,9 @@ void ledger_add_throttle(struct ledger *ledger, uint32_t event, const struct per
 	if (*since_us)
 		ledger->accounts.items[event].throttled_ns +=
 			MIN((uint32_t)(now_us - *since_us) * NS_PER_US, timespec_ns(tick));
-	*since_us = record->type == PERF_RECORD_THROTTLE ? now_us : 0;
+	// An idle CPU has no ticks, so the kernel soon throttles it, at no cost to any task.
+	*since_us = record->type == PERF_RECORD_THROTTLE && is_covered(ledger, record) ? now_us : 0;
+	return *since_us;
 }
 
 // A reason for unseen time, and how much it explains.
@@ -133,7 +140,7 @@ static struct blind_spot find_unseen(const struct ledger *ledger, const struct a
 	uint64_t unseen_ns = cpu_ns - MIN(account->weight, cpu_ns);
 	return (struct blind_spot){
 		unseen_ns > time.error_ns ? unseen_ns : 0,
-		worst.ns > unseen_ns / 2 ? worst.cause : likely_cause(ledger, account),
+		sum_ns > unseen_ns / 2 ? worst.cause : likely_cause(ledger, account),
 	};
 }
 

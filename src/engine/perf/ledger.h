@@ -32,7 +32,8 @@ void ledger_deinit(struct ledger *ledger);
 // Enters a sample. False if it stays out of the capture: it is sonde's own, the idle task's, or
 // that of a task beyond our PID namespace.
 bool ledger_add_sample(struct ledger *ledger, uint32_t event, const struct perf_record *record);
-// For PERF_RECORD_THROTTLE and PERF_RECORD_UNTHROTTLE.
-void ledger_add_throttle(struct ledger *ledger, uint32_t event, const struct perf_record *record);
+// For PERF_RECORD_THROTTLE and PERF_RECORD_UNTHROTTLE. Returns whether a pause begins that costs
+// samples.
+bool ledger_add_throttle(struct ledger *ledger, uint32_t event, const struct perf_record *record);
 // After the last record.
 void ledger_close(struct ledger *ledger, struct cpu_time time, struct capture_end *end);

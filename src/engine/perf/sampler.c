@@ -152,10 +152,11 @@ static void handle_record(void *context, const struct channel *channel,
 		sampler->pause_ns = SHORTEST_PAUSE_NS;
 		return;
 	case PERF_RECORD_THROTTLE:
-		recorder_loss(recorder, (struct capture_loss){ time_ns, CAPTURE_LOSS_THROTTLE, 1 });
-		__attribute__((fallthrough));
 	case PERF_RECORD_UNTHROTTLE:
-		return ledger_add_throttle(&sampler->ledger, channel->event, record);
+		if (ledger_add_throttle(&sampler->ledger, channel->event, record))
+			recorder_loss(recorder,
+				      (struct capture_loss){ time_ns, CAPTURE_LOSS_THROTTLE, 1 });
+		return;
 	default:
 		return handle_tracking(sampler, event, record);
 	}
