@@ -54,7 +54,7 @@ def test_an_unsupported_event_has_a_reason_and_stops_no_other(sonde):
     events = count(sonde, "software/config=999/,faults", "true")
     absent = events["software/config=999/"]
     assert (absent["supported"], absent["count"]) == (False, None)
-    assert absent["reason"] == "is not supported by this kernel"
+    assert absent["reason"] == "is unsupported by this kernel"
     assert events["faults"]["count"] > 0
 
 

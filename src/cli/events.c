@@ -53,7 +53,7 @@ static const struct argp argp = {
 	.parser = parse_option,
 	.args_doc = "[PATTERN]",
 	.doc = "List the events for -e, and try whether each works here.\n"
-	       "PATTERN is part of a name, a glob, or a kind: hardware, software, cache, pmu, cpu."
+	       "PATTERN is part of a name, a glob, or a kind: hardware, software, cache, pmu, vendor."
 	       "\vExamples:\n"
 	       "  sonde events --working\n"
 	       "  sonde events branch",

@@ -76,11 +76,11 @@ static void visit_event(const pfm_pmu_info_t *pmu, int index, event_visitor *vis
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		AUTO_FREE char *full = xasprintf("%s:%s", name, mask.name);
-		visit(context, full, "cpu", mask.desc);
+		visit(context, full, "vendor", mask.desc);
 		has_masks = true;
 	}
 	if (!has_masks)
-		visit(context, name, "cpu", event.desc);
+		visit(context, name, "vendor", event.desc);
 }
 
 void pfm_each(event_visitor *visit, void *context)

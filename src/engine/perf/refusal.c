@@ -41,14 +41,14 @@ struct error *refusal_of_event(int code, const struct event_spec *spec, bool sam
 	if (code == EBUSY)
 		return error_create(code, "end the other profiler", "has its counter taken");
 	if (code == ENOENT || code == ENODEV)
-		return error_create(ENOENT, remedy, "is not supported by this %s",
+		return error_create(ENOENT, remedy, "is unsupported by this %s",
 				    first->type == PERF_TYPE_SOFTWARE ? "kernel" : "CPU");
 	if (code != EINVAL && code != EOPNOTSUPP)
 		return error_create(code, NULL, "does not open: %m");
 	if (sampling)
 		return error_create(code, spec->precision ? "drop the :p" : "use `sonde stat`",
 				    "cannot take such samples, only count");
-	return error_create(code, remedy, "is not supported in that form");
+	return error_create(code, remedy, "is unsupported in that form");
 }
 
 struct error *refusal_named(const struct event_spec *spec, struct error *phrase)
