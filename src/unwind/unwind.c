@@ -143,7 +143,8 @@ static bool stack_shrinks(const struct walk *walk, const struct step *step)
 	uint64_t before, after;
 	if (register_get(step->callee, arch->sp, &before) &&
 	    register_get(&step->caller, arch->sp, &after))
-		return after > before || (after == before && !last_frame(walk)->is_return);
+		return after > before || (after == before && !last_frame(walk)->is_return &&
+					  step->caller.pc != last_frame(walk)->pc);
 	return !register_get(step->callee, arch->fp, &before) ||
 	       !register_get(&step->caller, arch->fp, &after) || after > before || !after;
 }
@@ -213,7 +214,8 @@ static bool walk_carefully(struct walk *walk)
 
 	bool has_caller = step_by_rule(&described, frame, walk->rule) ||
 			  step_out_of_null_call(&described, frame);
-	if (has_caller && is_plausible(walk, &described))
+	// A signal can interrupt anywhere, even at an address with no code.
+	if (has_caller && (described.interrupted || is_plausible(walk, &described)))
 		return advance(walk, &described);
 
 	// Hand-written code often has CFI that is wrong, so the code itself gets a say here too.
@@ -224,13 +226,13 @@ static bool walk_carefully(struct walk *walk)
 		return advance(walk, &guessed);
 
 	// By convention, a return address of zero ends a stack.
-	bool ends_here = has_caller && !described.caller.pc && !described.interrupted;
+	bool ends_here = has_caller && !described.caller.pc;
 	if (ends_here || guess.is_entry) {
 		walk->result.whole = true;
 		return false;
 	}
 	// Not every return address comes from a call: runtimes push some by hand.
-	if (has_caller && (described.interrupted || propose(walk, &described).frame.mapping))
+	if (has_caller && propose(walk, &described).frame.mapping)
 		return advance(walk, &described);
 
 	walk->result.missing = described.missing ?: guessed.missing;
