@@ -47,9 +47,8 @@ struct state_layout {
 	uint8_t pc, by_dwarf[ARCH_MAX_REGISTERS];
 	uint8_t syscall_number, syscall_args[6], syscall_result;
 	// The word that has the number of the call that the thread is in. If there is no such word,
-	// it is -1, and the number is in a register set of its own.
+	// it is -1.
 	int8_t current_syscall;
-	uint32_t current_syscall_regset;
 };
 
 struct arch {

@@ -41,6 +41,7 @@ struct traced {
 	bool was_watched; // it was resumed so as to stop at system calls
 	bool entry_reported;
 	bool entry_was_seen; // so `repair` has its true start
+	bool first_argument_differs; // between the call and the last step of its repair
 	uint32_t abi;
 	struct repair repair; // has the current call, whether or not that needs one
 	uint64_t resume_pc, resume_number; // to restore after each step of a repair

@@ -65,15 +65,6 @@ void tracee_detach(struct tracee *tracee)
 		tracee_interrupt(tracee);
 }
 
-bool tracee_was_blocked(struct tracee *tracee)
-{
-	enum call_phase phase = traced_of(tracee)->phase;
-	const struct thread_state *state = tracee_state(tracee);
-	return phase == CALL_CUT || phase == CALL_RESTARTING ||
-	       (state &&
-		result_means_restart((int64_t)state->words[arch_native()->state.syscall_result]));
-}
-
 const struct thread_state *tracee_state(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);

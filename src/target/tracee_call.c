@@ -1,10 +1,7 @@
 // Follows a thread through a system call, so that it has one entry and one exit however often it is
 // restarted on our account.
-#include <elf.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-#include "base/file.h"
 #include "target/memory.h"
 #include "target/meter.h"
 #include "target/traced.h"
@@ -111,6 +108,7 @@ static void at_entry(struct traced *t, const struct __ptrace_syscall_info *info)
 	memcpy(t->repair.call.args, info->entry.args, sizeof(t->repair.call.args));
 	t->repair.started_ns = t->tracer->now_ns;
 	t->entry_was_seen = true;
+	t->first_argument_differs = false;
 	t->settled_pc = 0;
 	report_entry(t);
 }
@@ -150,44 +148,42 @@ void call_at_syscall_stop(struct traced *t)
 		at_entry(t, &info);
 }
 
-static void set_current_syscall(const struct traced *t, int number)
-{
-	struct iovec value = { &number, sizeof(number) };
-	traced_request(t, PTRACE_SETREGSET, layout()->current_syscall_regset, (uintptr_t)&value);
-}
-
-// Where the result has overwritten the first argument, the kernel still has that. It shows it in
-// /proc for as long as the thread seems to be in a call.
+// Where the result has overwritten the first argument, the kernel still has that. It gives it out
+// at a seccomp stop, which it knows by nothing but the stop's siginfo. /proc would show it only
+// once the call's number was set again, and on some kernels setting that overwrites it.
 static bool recover_first_argument(const struct traced *t, struct system_call *call)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	set_current_syscall(t, (int)call->number);
-	int code = file_read(&text, "/proc/%d/syscall", proc_number(t->tracee.tid));
-	set_current_syscall(t, -1);
-	char *rest;
-	if (code < 0 || strtoull(buffer_text(&text), &rest, 10) != call->number)
+	siginfo_t real, seccomp_stop = { .si_signo = SIGTRAP,
+					 .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
+	struct __ptrace_syscall_info info = { 0 };
+	if (traced_request(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&real) < 0)
 		return false;
-	call->args[0] = strtoull(rest, NULL, 16);
-	return true;
+	traced_request(t, PTRACE_SETSIGINFO, 0, (uintptr_t)&seccomp_stop);
+	traced_request(t, PTRACE_GET_SYSCALL_INFO, sizeof(info), (uintptr_t)&info);
+	traced_request(t, PTRACE_SETSIGINFO, 0, (uintptr_t)&real);
+	call->args[0] = info.seccomp.args[0];
+	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+static bool is_after_syscall(const struct traced *t, uint64_t pc)
+{
+	const struct arch *arch = arch_native();
+	uint8_t bytes[4];
+	uint64_t start = pc - arch->syscall_size;
+	size_t size = target_read(t->tracee.tid, start, bytes, arch->syscall_size);
+	return arch->follows_syscall((struct code){ { bytes, size }, start }, pc);
 }
 
 // The call that the thread is returning from, if any.
 static bool read_returning_call(struct traced *t, const struct thread_state *state,
 				struct system_call *ret)
 {
-	const struct arch *arch = arch_native();
 	bool has_number = layout()->current_syscall >= 0;
 	ret->number =
 		state->words[has_number ? layout()->current_syscall : layout()->syscall_number];
 	for (size_t i = 0; i < ARRAY_LEN(ret->args); i++)
 		ret->args[i] = state->words[layout()->syscall_args[i]];
-	if ((int64_t)ret->number < 0)
-		return false;
-
-	uint8_t bytes[4];
-	uint64_t pc = state->words[layout()->pc], start = pc - arch->syscall_size;
-	size_t size = target_read(t->tracee.tid, start, bytes, arch->syscall_size);
-	return arch->follows_syscall((struct code){ { bytes, size }, start }, pc) &&
+	return (int64_t)ret->number >= 0 && is_after_syscall(t, state->words[layout()->pc]) &&
 	       (has_number || recover_first_argument(t, ret));
 }
 
@@ -258,6 +254,19 @@ void call_at_interruption(struct traced *t, bool is_real)
 		settle(t);
 }
 
+bool tracee_was_blocked(struct tracee *tracee)
+{
+	struct traced *t = traced_of(tracee);
+	const struct thread_state *state = tracee_state(tracee);
+	if (t->phase == CALL_CUT || t->phase == CALL_RESTARTING)
+		return true;
+	// Some CPUs stop a thread only once it has been moved back to start its call again.
+	if (state && layout()->current_syscall < 0)
+		return is_after_syscall(t,
+					state->words[layout()->pc] + arch_native()->syscall_size);
+	return state && result_means_restart((int64_t)state->words[layout()->syscall_result]);
+}
+
 bool call_before_resume(struct traced *t)
 {
 	if (t->phase == CALL_CUT) {
@@ -268,6 +277,7 @@ bool call_before_resume(struct traced *t)
 			rewind_to(t, *state, &step);
 			t->phase = CALL_REWOUND;
 			tracer_wake_by(t->tracer, t->repair.deadline_ns);
+			t->first_argument_differs = step.args[0] != t->repair.call.args[0];
 		} else {
 			// Its time may have run out, which changes the result.
 			if (state) {
@@ -297,8 +307,9 @@ bool call_before_detach(struct traced *t)
 	if (t->phase != CALL_CUT || t->repair.result != -EINTR || !state)
 		return true;
 	// With nobody left to restore its arguments, the call starts again with its whole timeout.
-	// Where the kernel can do that, it also gives way to a signal handler.
-	if (t->at_call_exit || layout()->current_syscall >= 0) {
+	// Where the kernel can do that, it also gives way to a signal handler. Where the result
+	// overwrites the first argument, it would restart with that of the repair's last step.
+	if ((t->at_call_exit && !t->first_argument_differs) || layout()->current_syscall >= 0) {
 		note_return_point(t, state);
 		restore(t, -ERESTARTNOHAND);
 	} else {

@@ -48,7 +48,6 @@ const struct arch arch_aarch64 = {
 		.syscall_args = { 0, 1, 2, 3, 4, 5 },
 		.syscall_result = 0,
 		.current_syscall = -1,
-		.current_syscall_regset = NT_ARM_SYSTEM_CALL,
 	},
 
 	.register_count = SP + 1,
