@@ -14,6 +14,7 @@ int command_events(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 
 // Prints "sonde: " and one line on stderr. The text is escaped, so it may quote the target.
 PRINTF(1) void cli_say(const char *format, ...);

@@ -18,6 +18,7 @@ static const struct command {
 	{ "info", command_info, "Say what a capture measured and what it missed" },
 	{ "export", command_export, "Convert a capture for another tool, such as a flame graph" },
 	{ "events", command_events, "List the events, and try which work here" },
+	{ "doctor", command_doctor, "Say what works on this machine, and how to fix the rest" },
 };
 
 static void print_usage(FILE *out)

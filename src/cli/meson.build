@@ -1,5 +1,7 @@
 sources += files(
   'cli.c',
+  'doctor.c',
+  'doctor_checks.c',
   'event_options.c',
   'events.c',
   'export.c',

@@ -1,4 +1,5 @@
 // deny NAME[,NAME...] COMMAND...: runs it with some system calls refused, as a container does.
+// With "kill:" before the names, a call ends the process instead.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -11,12 +12,14 @@
 
 #define REFUSE(call)                                                                          \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strstr(argv[1], #call) ? SYS_##call : ~0U, 0, 1), \
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
+		BPF_STMT(BPF_RET | BPF_K, answer)
 
 int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 2;
+	unsigned int answer =
+		strstr(argv[1], "kill:") ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM;
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		REFUSE(perf_event_open),

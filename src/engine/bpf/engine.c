@@ -146,7 +146,6 @@ static struct error *greet(struct bpf_engine *bpf, const struct settings *settin
 	if (r.overrun || answer.kind != EVENT_GREETING || answer.ids.pid != getpid())
 		return error_create(ENODATA, "use --engine ptrace",
 				    "the BPF programs were attached, but saw no system call");
-	bpf->feed.start_ns = bpf->feed.setup.recorder->start_ns;
 	if (answer.time_ns + NS_PER_MS < before_ns || answer.time_ns > after_ns + NS_PER_MS)
 		bpf->feed.start_ns += answer.time_ns - before_ns;
 	return NULL;
@@ -159,6 +158,7 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 	AUTO(bpf_engine_cleanup) struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
 	bpf->engine.ops = &ops;
 	bpf->feed.setup = *setup;
+	bpf->feed.start_ns = setup->recorder->start_ns;
 	bpf->has_ids = scope->kind == SCOPE_PROCESSES || scope->kind == SCOPE_THREADS;
 
 	struct settings settings = settings_for(setup);
@@ -172,4 +172,18 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 		targets_read(&bpf->seeds, &setup->recorder->tasks);
 	*ret = &TAKE(bpf)->engine;
 	return NULL;
+}
+
+struct error *bpf_engine_try(void)
+{
+	TRY(programs_check_privilege());
+	AUTO_BUFFER struct buffer notes = { 0 };
+	AUTO(syscall_selection_cleanup) struct syscall_selection *selection = NULL;
+	TRY(syscall_selection_create(NULL, 0, 0, &notes, &selection));
+	AUTO(bpf_engine_cleanup) struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
+	struct settings settings = settings_for(&(struct trace_setup){ 0 });
+	TRY(programs_init(&bpf->programs, &settings, selection, &bpf->seeds));
+	TRY(drainer_create(&bpf->programs, settings.ring_size, settings.ring_size, NULL,
+			   &bpf->drainer));
+	return greet(bpf, &settings);
 }

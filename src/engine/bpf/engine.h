@@ -8,3 +8,6 @@
 // Fails quickly where BPF cannot be used, and leaves the target as it was. It succeeds only once an
 // event has come through.
 MUST_USE struct error *bpf_engine_create(const struct trace_setup *setup, struct engine **ret);
+
+// Goes as far as that first event, with no target, and takes the programs out again.
+MUST_USE struct error *bpf_engine_try(void);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "arch/arch.h"
@@ -28,6 +29,22 @@ static int keep_warning(enum libbpf_print_level level, const char *format, va_li
 	return 0;
 }
 
+// A command that does not exist fails with EINVAL, unless a filter refuses it first. Some
+// kernels refuse it to an ordinary user too.
+static bool is_filtered(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0 && syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != EINVAL;
+}
+
+// Lockdown takes this helper away. Its own file is seldom mounted in a container.
+static bool is_locked_down(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_kernel,
+				       NULL) == 0 &&
+	       libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_user,
+				       NULL) == 1;
+}
+
 struct error *programs_check_privilege(void)
 {
 	libbpf_set_print(keep_warning);
@@ -35,6 +52,10 @@ struct error *programs_check_privilege(void)
 					     { .code = BPF_JMP | BPF_EXIT } };
 	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
 					  return_0, ARRAY_LEN(return_0), NULL);
+	if (fd < 0 && geteuid() == 0 && is_filtered())
+		return error_create(EPERM,
+				    "start the container with `--cap-add BPF --cap-add PERFMON`",
+				    "BPF is denied by a seccomp filter");
 	if ((fd == -EPERM || fd == -EACCES) && geteuid() != 0)
 		return error_create(EPERM, "run as root, or with CAP_BPF and CAP_PERFMON",
 				    "only a privileged user may trace with BPF");
@@ -60,7 +81,10 @@ static struct error *refusal(const char *action, int code)
 	if (code == ENOMEM || code == EMFILE)
 		return error_create(code, "free some memory or descriptors, or " USE_PTRACE,
 				    "cannot %s the BPF programs: %m", action);
-	return error_create(ENOTSUP, "use Linux 6.1 or later, without lockdown, or " USE_PTRACE,
+	if (is_locked_down())
+		return error_create(ENOTSUP, "boot with `lockdown=integrity`, or " USE_PTRACE,
+				    "BPF may not read kernel memory: the kernel is locked down");
+	return error_create(ENOTSUP, "use Linux 6.1 or later, or " USE_PTRACE,
 			    "cannot %s the BPF programs: %s", action,
 			    first_warning[0] ? first_warning : strerror(code));
 }

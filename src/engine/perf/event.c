@@ -50,17 +50,28 @@ int event_cpu_count(void)
 	return count = count ?: (int)sysconf(_SC_NPROCESSORS_CONF);
 }
 
+// Flags that do not exist fail with EINVAL, unless a filter refuses the call first.
+static bool is_filtered(void)
+{
+	return prctl(PR_GET_SECCOMP) > 0 &&
+	       syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
+}
+
 struct error *event_error(int code)
 {
 	long paranoid = file_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
 	bool is_refusal = code == EACCES || code == EPERM || code == ENOSYS;
+	// Debian's level 3 makes no exception for CAP_PERFMON.
+	if (is_refusal && is_filtered())
+		return error_create(code,
+				    paranoid > 2 ?
+					    "start the container with `--cap-add SYS_ADMIN`" :
+					    "start the container with `--cap-add PERFMON`",
+				    "perf events are denied by a seccomp filter");
 	if (code == EACCES && paranoid > 2)
 		return error_create(code, "run as root, or `sysctl kernel.perf_event_paranoid=2`",
 				    "perf events are denied: kernel.perf_event_paranoid is %ld",
 				    paranoid);
-	if (is_refusal && prctl(PR_GET_SECCOMP) > 0)
-		return error_create(code, "start the container with `--cap-add PERFMON`",
-				    "perf events are denied by a seccomp filter");
 	if (code == ENOSYS)
 		return error_create(code, "use a kernel that was built with CONFIG_PERF_EVENTS",
 				    "this kernel has no perf events");

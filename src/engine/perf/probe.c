@@ -4,6 +4,7 @@
 #include "engine/perf/event.h"
 #include "engine/perf/refusal.h"
 #include "engine/perf/ring.h"
+#include "perfabi/records.h"
 
 // Even a CPU of 100 MHz overflows this period ten times before our patience ends.
 #define PERIOD 100000
@@ -14,15 +15,21 @@ struct trial {
 	struct perf_event_attr attr;
 	int open_error, map_error; // errno values
 	bool has_sample;
+	// If set, it draws something from a sample, which counts only if that is not 0.
+	uint64_t (*draw)(const struct trial *trial, struct span record);
+	uint64_t drawn;
 	struct event_totals totals;
 };
 
-static bool holds_sample(struct ring *ring)
+static bool holds_sample(struct trial *trial, struct ring *ring)
 {
 	ring_refresh(ring);
 	for (struct span record; (record = ring_peek(ring)).size; ring_consume(ring, record.size)) {
 		struct reader r = reader_at(record, 0);
-		if (reader_u32(&r) == PERF_RECORD_SAMPLE)
+		if (reader_u32(&r) != PERF_RECORD_SAMPLE)
+			continue;
+		trial->drawn = trial->draw ? trial->draw(trial, record) : 1;
+		if (trial->drawn)
 			return true;
 	}
 	return false;
@@ -48,9 +55,10 @@ static void run_here(struct trial *trial, pid_t pid, int cpu)
 		return;
 	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
 	do {
-		spin();
+		if (!attr->exclude_user) // the other two calls keep us in the kernel
+			spin();
 		trial->totals = event_read(fd);
-		trial->has_sample = ring.control && holds_sample(&ring);
+		trial->has_sample = ring.control && holds_sample(trial, &ring);
 	} while (!(ring.control ? trial->has_sample : trial->totals.running_ns) &&
 		 clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline);
 }
@@ -92,20 +100,30 @@ struct error *probe_access(void)
 	return fd < 0 ? event_error(-fd) : NULL;
 }
 
-static struct trial sample_cycles(void)
+static struct perf_event_attr cycles_attr(void)
 {
-	struct trial trial = { .attr = {
-				       .type = PERF_TYPE_HARDWARE,
-				       .config = PERF_COUNT_HW_CPU_CYCLES,
-				       .sample_period = PERIOD,
-				       .sample_type = PERF_SAMPLE_IP,
-				       .exclude_kernel = true,
-				       .exclude_hv = true,
-			       } };
-	// On a hybrid CPU, only an event that is bound to our core is sure to be on its PMU.
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.sample_period = PERIOD,
+		.sample_type = PERF_SAMPLE_IP,
+		.exclude_kernel = true,
+		.exclude_hv = true,
+	};
+}
+
+// On a hybrid CPU, only an event that is bound to our core is sure to be on its PMU.
+static void run_on_this_core(struct trial *trial)
+{
 	struct event_code here = { 0 };
 	CPU_SET(MAX(sched_getcpu(), 0), &here.cpus);
-	run(&trial, &here);
+	run(trial, &here);
+}
+
+static struct trial sample_cycles(void)
+{
+	struct trial trial = { cycles_attr() };
+	run_on_this_core(&trial);
 	return trial;
 }
 
@@ -128,6 +146,75 @@ struct error *probe_cycles(void)
 	if (!trial.has_sample)
 		return error_create(ETIME, NULL, "the cycle counter opens but never fires");
 	return NULL;
+}
+
+static uint64_t count_branches(const struct trial *trial __attribute__((unused)),
+			       struct span record)
+{
+	struct reader r = reader_at(record, sizeof(struct perf_event_header));
+	return reader_u64(&r);
+}
+
+struct error *probe_branches(uint64_t *ret_depth)
+{
+	static const char remedy[] = "use bare metal, with Intel's LBR or AMD Zen 4 or later";
+	struct trial trial = { cycles_attr(), .draw = count_branches };
+	trial.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+	trial.attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY;
+	run_on_this_core(&trial);
+	int code = trial.open_error ?: trial.map_error;
+	if (code == EOPNOTSUPP || code == EINVAL)
+		return error_create(code, remedy, "this CPU offers no branch records");
+	if (code)
+		return error_create(code, NULL, "branch records do not open: %m");
+	if (!trial.has_sample)
+		return error_create(ETIME, remedy, "branch records open but stay empty");
+	*ret_depth = trial.drawn;
+	return NULL;
+}
+
+static uint64_t innermost_kernel_frame(const struct trial *trial, struct span bytes)
+{
+	struct perf_record record;
+	if (!perf_record_decode(&trial->attr, bytes, &record))
+		return 0;
+	struct reader r = reader_at(perf_sample_kernel_frames(&record.sample), 0);
+	return reader_u64(&r);
+}
+
+struct error *probe_timer(uint64_t *ret_kernel_address)
+{
+	struct trial trial = { cycles_attr() };
+	trial.attr.type = PERF_TYPE_SOFTWARE;
+	trial.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	if (ret_kernel_address) {
+		trial.attr.exclude_kernel = false;
+		trial.attr.exclude_user = trial.attr.exclude_callchain_user = true;
+		trial.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+		trial.draw = innermost_kernel_frame;
+	}
+	run_here(&trial, 0, -1);
+	if (ret_kernel_address && (trial.attr.exclude_kernel || trial.open_error == EACCES))
+		return refusal_of_kernel();
+	if (trial.open_error)
+		return event_error(trial.open_error);
+	if (trial.map_error)
+		return error_create(ENOBUFS, "end your other profilers, or raise `ulimit -l`",
+				    "no locked memory is left for a sample buffer");
+	if (!trial.has_sample)
+		return error_create(ETIME, "use --engine ptrace",
+				    "the timer gives no such samples");
+	if (ret_kernel_address)
+		*ret_kernel_address = trial.drawn;
+	return NULL;
+}
+
+struct error *probe_whole_cpu(void)
+{
+	struct perf_event_attr attr = event_dummy();
+	attr.disabled = true;
+	AUTO_CLOSE int fd = event_open(&attr, -1, MAX(sched_getcpu(), 0));
+	return fd < 0 ? refusal_of_scope(-fd, &(struct scope){ SCOPE_MACHINE }, 0, NULL) : NULL;
 }
 
 // All of a core's counters share one interrupt, and cycles are sure to raise it.

@@ -8,6 +8,13 @@
 MUST_USE struct error *probe_access(void);
 // NULL if a sample of cycles arrived.
 MUST_USE struct error *probe_cycles(void);
+// NULL if a sample held branch records. Gives their number.
+MUST_USE struct error *probe_branches(uint64_t *ret_depth);
+// NULL if the timer gave a sample. Unless `ret_kernel_address` is NULL, that has to be of the
+// kernel, with its frames.
+MUST_USE struct error *probe_timer(uint64_t *ret_kernel_address);
+// NULL if we may measure all tasks of a CPU. It measures none.
+MUST_USE struct error *probe_whole_cpu(void);
 
 // NULL unless the trial shows that the event cannot be counted, or cannot be sampled. The cause is
 // a phrase that follows its name. A trial cannot make every event happen: `ret_count`, which may be

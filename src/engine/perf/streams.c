@@ -94,6 +94,15 @@ static struct error *add_largest_rings(struct streams *streams)
 	}
 }
 
+struct error *streams_try(size_t *ret_size)
+{
+	struct sources none = { .scope = &(struct scope){ 0 } };
+	AUTO(streams_deinit) struct streams streams = { .sources = &none };
+	TRY(add_largest_rings(&streams));
+	*ret_size = (size_t)streams.stack_copy * LEAST_SAMPLES_IN_RING;
+	return NULL;
+}
+
 static const struct channel *channel_of(const struct streams *streams, const struct source *source)
 {
 	return &streams->sources->channels.items[source->channel];

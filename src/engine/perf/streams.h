@@ -35,6 +35,8 @@ struct streams {
 // if it fails.
 MUST_USE struct error *streams_init(struct streams *streams, struct sources *sources);
 void streams_deinit(struct streams *streams);
+// Takes the buffers and gives them back, to learn the size of each CPU's.
+MUST_USE struct error *streams_try(size_t *ret_size);
 
 // Sleeps until a buffer is filling up, `wake_fd` is readable, or the time is over. Returns whether
 // `wake_fd` is readable.
