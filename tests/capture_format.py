@@ -15,6 +15,8 @@ HEADER = struct.pack("<II8s", 0x184D2A55, 12, b"SONDECAP")
 WHOLE, TRUNCATED, KERNEL_ONLY = 1, 2, 3
 FILE, KERNEL, ANONYMOUS = 0, 1, 2
 RETURNED, UNFINISHED, OPEN = 0, 1, 2
+CALLS, BRANCHES = 0, 1
+BRANCH_KINDS = [None, *"conditional jump call return signal signal_return abort".split()]
 
 # A field is NAME (a number), NAME:delta, NAME:bytes, or NAME:KIND (a reference).
 LAYOUTS = {
@@ -38,6 +40,19 @@ LAYOUTS = {
     "arg0 arg1 arg2 arg3 arg4 arg5 result:delta copies:bytes",
     "signal": "time_ns:delta task:task number siginfo:bytes",
     "exit": "time_ns:delta task:task status",
+    "exact": "kind sample_period last",
+    "run": "first:frame from:frame address:delta size instructions kind is_indirect",
+    "branches": "time_ns:delta task:task is_fresh count skipped runs:bytes",
+    "cost": "task:task frame:delta count:delta",
+    "context": "task:task stack:stack calls instructions",
+    "arc": "task:task site:delta callee:frame calls inclusive",
+    "total": "task:task function:frame inclusive",
+    "jump": "task:task from:delta to:delta is_conditional count",
+    "reset": "time_ns",
+}
+# The deltas that are ids of frames.
+FRAME_DELTAS = {
+    ("place", "frame"), ("cost", "frame"), ("arc", "site"), ("jump", "from"), ("jump", "to")
 }
 KINDS = dict(enumerate(LAYOUTS, 1)) | {28: "tally"}
 LAYOUTS["tally"] = "event:event count unseen_ns unseen_cause:string"
@@ -136,6 +151,11 @@ def read_fields(kind, payload, tables, previous):
     return record
 
 
+def pack_runs(ids):
+    words = [word for id in ids for word in ([id] if id < 2**15 else divmod(2**31 | id, 2**16))]
+    return struct.pack(f"<{len(words)}H", *words)
+
+
 class Writer:
     def __init__(self, version=1):
         self.data = HEADER + struct.pack("<I", version)
@@ -191,12 +211,14 @@ Code.__doc__ = "A frame: `offset` bytes into a function, with more Code `inlined
 class Builder(Writer):
     """Writes a capture from stacks of names, a sample each millisecond."""
 
-    def __init__(self, event="cpu-clock", unit="nanoseconds", command="./app --fast", version=1):
+    def __init__(self, event="cpu-clock", unit="nanoseconds", command="./app --fast", version=1,
+                 engine="perf"):
         super().__init__(version)
         self.known, self.starts, self.time_ns = {}, {}, 0
-        about = dict(writer="tests", engine="perf", host="box", kernel="6.1.0", arch="x86_64")
+        about = dict(writer="tests", engine=engine, host="box", kernel="6.1.0", arch="x86_64")
         self.write("meta", command=command, realtime_ns=1700000000 * 10**9, **about)
-        self.write("event", name=event, unit=unit, frequency_hz=1000)
+        if event is not None:
+            self.write("event", name=event, unit=unit, frequency_hz=1000)
 
     def once(self, record_kind, **values):
         key = (record_kind, *values.items())
@@ -226,12 +248,14 @@ class Builder(Writer):
             stack = self.once("stack", parent=stack, frame=self.frame(code))
         return stack
 
+    def task(self, pid=10, tid=None, process="app", comm=None):
+        names = dict(comm=process if comm is None else comm, process_comm=process)
+        return self.once("task", pid=pid, tid=tid or pid, **names)
+
     def sample(self, frames, count=1, weight=10**6, root=WHOLE, cpu=0, pid=10, tid=None, **names):
         """`frames` is "outer;inner", or a list of names and Code. `names`: comm, process."""
         stack = self.stack(frames, root)
-        process = names.get("process", "app")
-        comm = names.get("comm", process)
-        task = self.once("task", pid=pid, tid=tid or pid, comm=comm, process_comm=process)
+        task = self.task(pid, tid, **names)
         for _ in range(count):
             when = dict(time_ns=self.time_ns, weight=weight)
             self.write("sample", task=task, cpu=cpu, event=1, stack=stack, **when)
@@ -243,3 +267,43 @@ class Builder(Writer):
         self.flush()
         path.write_bytes(self.data)
         return path
+
+
+class ExactBuilder(Builder):
+    """Writes a capture of CALLS or BRANCHES. `who` is what task() takes."""
+
+    LOADED_AT = 0x550000
+
+    def __init__(self, kind, **exact):
+        super().__init__(event=None, engine="exact")
+        self.write("exact", kind=kind, **exact)
+        self.time_ns = 5 * 10**6
+        self.run_kinds = [None]
+
+    def count(self, kind, who=(), **values):
+        """A cost, context, arc, total or jump, given with names and Code rather than ids."""
+        for name in values.keys() & {"frame", "site", "callee", "function", "from", "to"}:
+            values[name] = self.frame(values[name])
+        if "stack" in values:
+            values["stack"] = self.stack(values["stack"], values.pop("root", WHOLE))
+        self.write(kind, task=self.task(**dict(who)), **values)
+        return self
+
+    def run(self, first, last, kind, instructions=1):
+        """`first` and `last` are Code with a `start`. The last instruction takes two bytes."""
+        address = first.start + first.offset
+        self.run_kinds.append(kind)
+        return self.write(
+            "run",
+            **{"first": self.frame(first), "from": self.frame(last)},
+            address=self.LOADED_AT + address,
+            size=last.start + last.offset + 2 - address,
+            instructions=instructions,
+            kind=BRANCH_KINDS.index(kind),
+        )
+
+    def branches(self, runs, fresh=False, skipped=0, **who):
+        count = sum(self.run_kinds[run] is not None for run in runs)
+        values = dict(is_fresh=fresh, count=count, skipped=skipped, runs=pack_runs(runs))
+        self.write("branches", task=self.task(**who), **values)
+        return self

@@ -10,14 +10,15 @@ import re
 
 import capture_format
 import pytest
-from capture_format import HEADER, LAYOUTS, TRUNCATED, Builder, Code
+from capture_format import BRANCHES, CALLS, HEADER, LAYOUTS, TRUNCATED, Builder, Code, ExactBuilder
 from harness import ROOT, Capture, run
 
 COMMANDS = ["report", "info", "export"]
-VIEWS = [
-    "info", "export", "report", "report --tree", "report --by line", "report --by thread",
-    "report --by address", "report --by image", "report --by process", "report --callers *",
+FLAT_VIEWS = [
+    "info", "export", "report", "report --by line", "report --by thread", "report --by address",
+    "report --by image", "report --by process",
 ]
+VIEWS = [*FLAT_VIEWS, "report --tree", "report --callers *", "export --format callgrind"]
 
 
 def refusal(result):
@@ -108,20 +109,29 @@ def test_a_capture_may_come_through_a_pipe(sonde, good):
 
 def test_no_view_crashes_on_records_that_make_no_sense(sonde):
     chance = random.Random(1)
-    for _ in range(6):
-        made = Builder().sample("main")
-        for kind in chance.choices([kind for kind in LAYOUTS if kind != "end"][3:], k=300):
+    kinds = [kind for kind in LAYOUTS if kind not in ("end", "exact")][3:]
+    for exact in [None] * 4 + [CALLS, BRANCHES] * 2:
+        made = Builder(event=None) if exact is None else ExactBuilder(exact)
+        made.write("event", name="cpu-clock", unit="nanoseconds")
+        made.sample("main").write("run", **{"first": 1, "from": 1})
+        for kind in chance.choices(kinds, [1 if k == "reset" else 9 for k in kinds], k=400):
             values = {}
             for name, how in capture_format.FIELDS[kind]:
                 if how == "string":
                     values[name] = chance.choice(["", "/", "[", "f", "/usr/", "a<(", "_Z"])
-                elif how in LAYOUTS or (kind, name) == ("place", "frame"):
-                    values[name] = chance.randint(1, made.newest[how if how in LAYOUTS else name])
+                elif how in LAYOUTS or (kind, name) in capture_format.FRAME_DELTAS:
+                    values[name] = chance.randint(1, made.newest[how.replace("delta", "frame")])
+                elif (kind, name) == ("run", "kind"):
+                    values[name] = chance.randrange(len(capture_format.BRANCH_KINDS))
+                elif name == "runs":
+                    runs = chance.choices(range(1, made.newest["run"] + 1), k=40)
+                    values[name] = capture_format.pack_runs(runs)
                 elif how != "bytes":
                     values[name] = chance.choice([0, 1, 2, 2**32 - 1, 2**63, 2**64 - 1])
             made.write(kind, **values)
         made.save(sonde.folder / "sonde.data", cpu_ns=1, unseen_ns=2**64 - 1)
-        for view in VIEWS:
+        views = {None: VIEWS, CALLS: [*VIEWS, "report --by branch"], BRANCHES: FLAT_VIEWS}[exact]
+        for view in views:
             result = sonde.run(*view.split())
             assert result.stdout and "malformed" not in result.stdout + result.stderr
 
@@ -148,7 +158,7 @@ def test_an_output_that_takes_nothing(sonde, good, command):
     ("report -x", "unknown option -x"),
     ("report -n", "-n needs a value"),
     ("report \u2013tree", "typographic dash"),
-    ("report --by file", "--by takes symbol, image, line, address, thread, process, comm or cpu"),
+    ("report --by file", "--by takes symbol, image, line, address, thread, process, comm, cpu or"),
     ("report --format xml", "--format takes text, json or csv, not 'xml'"),
     ("report --rows -1", "--rows takes a whole number"),
     ("report --threshold nan", "--threshold takes a percentage"),

@@ -1,4 +1,5 @@
 sources += files(
+  'branches.c',
   'container.c',
   'output.c',
   'reader.c',

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "capture/container.h"
 #include "capture/schema.h"
 
@@ -14,6 +15,10 @@ struct capture_decoder {
 	struct schema_state state;
 	VECTOR(char *) strings;
 	bool finished;
+	off_t start; // where the capture starts in its file
+	bool is_replay;
+	uint32_t
+		known[CAPTURE_KIND_LIMIT]; // in a replay: how many of each kind the first pass read
 };
 
 static void store_number(void *member, size_t size, uint64_t value)
@@ -64,6 +69,8 @@ static bool decode_fields(struct capture_decoder *decoder, struct reader *r,
 			value = schema_unpack_id(value, newest);
 		if (field->refers_to && (value > newest || (!value && !field->optional)))
 			return false;
+		if (field->limit && value >= field->limit)
+			return false;
 
 		if (field->type == FIELD_STRING)
 			*(const char **)member = decoder->strings.items[value];
@@ -78,6 +85,7 @@ static bool finish(struct capture *capture, struct error *damage)
 	if (!damage && !capture->decoder->state.count[CAPTURE_END])
 		damage = error_create(ENODATA, "let the recording finish, or record again",
 				      "%s is cut short, or is still being written", capture->name);
+	error_destroy(capture->damage); // that of the first pass, in a replay
 	capture->damage = damage;
 	capture->decoder->finished = true;
 	return false;
@@ -89,6 +97,11 @@ static bool malformed(struct capture *capture)
 		      error_create(EBADMSG, "record again",
 				   "%s has a malformed record in the block at byte %" PRIu64,
 				   capture->name, capture->decoder->block_offset));
+}
+
+void capture_reject(struct capture *capture)
+{
+	malformed(capture);
 }
 
 static bool overlong(struct capture *capture)
@@ -127,8 +140,12 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 			return overlong(capture);
 		if (!kind || kind >= CAPTURE_KIND_LIMIT)
 			continue;
+		if (decoder->is_replay && decoder->state.count[kind] == decoder->known[kind]) {
+			decoder->finished = true;
+			return false;
+		}
 		ret->kind = kind;
-		if (kind == CAPTURE_STRING)
+		if (kind == CAPTURE_STRING && !decoder->is_replay)
 			vector_push(&decoder->strings,
 				    xstrndup((const char *)payload.pos ?: "", payload.left));
 		else if (!decode_fields(decoder, &payload, ret))
@@ -143,7 +160,7 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 bool capture_next(struct capture *capture, struct capture_record *ret)
 {
 	while (decode_record(capture, ret)) {
-		if (capture_absorb(capture, ret))
+		if (capture->decoder->is_replay || capture_absorb(capture, ret))
 			return true;
 	}
 	return false;
@@ -176,7 +193,31 @@ static const char *open_remedy(int code)
 	return code == EACCES ? "captures are private: read it as its owner, or use chmod" : NULL;
 }
 
-struct error *capture_open(const char *path, struct capture **ret)
+// Leaves the decoder at the start of a file that it can seek in.
+static struct error *spool(struct capture *capture)
+{
+	static const char remedy[] = "set TMPDIR to a folder with room, or save the capture first";
+	struct capture_decoder *decoder = capture->decoder;
+	const char *folder = getenv("TMPDIR");
+	AUTO_FREE char *path = xasprintf("%s/sonde-XXXXXX", folder && *folder ? folder : "/tmp");
+	AUTO_CLOSE int copy = mkostemp(path, O_CLOEXEC);
+	if (copy < 0 || unlink(path) < 0)
+		return error_create(errno, remedy, "cannot make a temporary copy of %s: %m",
+				    capture->name);
+	char chunk[KIB(64)];
+	for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(decoder->fd, chunk, sizeof(chunk))));) {
+		int code = got < 0 ? errno : -file_write_all(copy, chunk, got);
+		if (code)
+			return error_create(code, remedy, "cannot make a temporary copy of %s: %m",
+					    capture->name);
+	}
+	close(decoder->fd);
+	decoder->fd = take_fd(&copy);
+	decoder->start = lseek(decoder->fd, 0, SEEK_SET);
+	return NULL;
+}
+
+static struct error *open_capture(const char *path, bool to_replay, struct capture **ret)
 {
 	bool is_stdin = string_equal(path, "-");
 	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
@@ -188,7 +229,11 @@ struct error *capture_open(const char *path, struct capture **ret)
 	if (isatty(fd))
 		return error_create(ENOTTY, "pipe a capture in, or name a file",
 				    "%s is a terminal, not a capture", capture->name);
-	TRY(container_input_init(&capture->decoder->input, fd, capture->name, &capture->version));
+	capture->decoder->start = lseek(fd, 0, SEEK_CUR);
+	if (to_replay && capture->decoder->start < 0)
+		TRY(spool(capture));
+	TRY(container_input_init(&capture->decoder->input, capture->decoder->fd, capture->name,
+				 &capture->version));
 
 	struct capture_record first;
 	if (decode_record(capture, &first) && first.kind != CAPTURE_META)
@@ -198,6 +243,30 @@ struct error *capture_open(const char *path, struct capture **ret)
 	capture_absorb(capture, &first);
 	*ret = TAKE(capture);
 	return NULL;
+}
+
+struct error *capture_open(const char *path, struct capture **ret)
+{
+	return open_capture(path, false, ret);
+}
+
+struct error *capture_open_to_replay(const char *path, struct capture **ret)
+{
+	return open_capture(path, true, ret);
+}
+
+struct error *capture_replay(struct capture *capture)
+{
+	struct capture_decoder *decoder = capture->decoder;
+	if (lseek(decoder->fd, decoder->start, SEEK_SET) < 0)
+		return error_create(errno, NULL, "cannot read %s again: %m", capture->name);
+	memcpy(decoder->known, decoder->state.count, sizeof(decoder->known));
+	decoder->state = SCHEMA_STATE_INIT;
+	decoder->block = (struct reader){ 0 };
+	decoder->finished = false;
+	decoder->is_replay = true;
+	container_input_deinit(&decoder->input);
+	return container_input_init(&decoder->input, decoder->fd, capture->name, &capture->version);
 }
 
 void capture_destroy(struct capture *capture)

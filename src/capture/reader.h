@@ -5,13 +5,17 @@
 // the samples that need them, so look at a frame's places only once capture_next() has ended.
 //
 // The reader checks every id, so callers may index the tables with any id that it hands out. A
-// stack's parent and a place's outer place always have smaller ids.
+// stack's parent and a place's outer place always have smaller ids. The ids within a branches
+// record are left to capture/branches.h.
 #pragma once
 
 #include "capture/tables.h"
 
 // Opens `path`, or standard input for "-", and reads as far as the meta record.
 MUST_USE struct error *capture_open(const char *path, struct capture **ret);
+// The same, for a capture that is to be read twice. One that comes through a pipe is first copied
+// to a nameless file in $TMPDIR.
+MUST_USE struct error *capture_open_to_replay(const char *path, struct capture **ret);
 // Frees the tables and all their strings.
 void capture_destroy(struct capture *capture);
 DEFINE_CLEANUP(capture)
@@ -20,3 +24,10 @@ DEFINE_CLEANUP(capture)
 bool capture_next(struct capture *capture, struct capture_record *ret);
 // The same, passing over mappings. By the first such record, a trace has said that it is one.
 bool capture_next_event(struct capture *capture, struct capture_record *ret);
+
+// Ends the capture here, because of a fault within the latest record.
+void capture_reject(struct capture *capture);
+
+// Once capture_next() has ended, starts it again with the tables already full. It then gives
+// records of every kind, and ends where it did before, even if the file has grown.
+MUST_USE struct error *capture_replay(struct capture *capture);

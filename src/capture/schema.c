@@ -128,7 +128,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(exit, status) },
 	},
 	[CAPTURE_EXACT] = {
-		{ FIELD_NUMBER, AT(exact, kind) },
+		{ FIELD_NUMBER, AT(exact, kind), .limit = CAPTURE_EXACT_BRANCHES + 1 },
 		{ FIELD_NUMBER, AT(exact, sample_period) },
 		{ FIELD_NUMBER, AT(exact, last) },
 	},
@@ -138,7 +138,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_DELTA, AT(run, address) },
 		{ FIELD_NUMBER, AT(run, size) },
 		{ FIELD_NUMBER, AT(run, instructions) },
-		{ FIELD_NUMBER, AT(run, kind) },
+		{ FIELD_NUMBER, AT(run, kind), .limit = CAPTURE_BRANCH_KINDS },
 		{ FIELD_NUMBER, AT(run, is_indirect) },
 	},
 	[CAPTURE_BRANCHES] = {

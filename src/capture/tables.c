@@ -8,6 +8,7 @@ void capture_tables_init(struct capture *capture)
 	vector_resize(&capture->frames, 1);
 	vector_resize(&capture->functions, 1);
 	vector_resize(&capture->places, 1);
+	vector_resize(&capture->runs, 1);
 	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
 		vector_push(&capture->stacks, (struct capture_stack){ .root = root });
 }
@@ -21,6 +22,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->stacks);
 	vector_free(&capture->functions);
 	vector_free(&capture->places);
+	vector_free(&capture->runs);
 	vector_free(&capture->notes);
 	vector_free(&capture->tallies);
 }
@@ -82,6 +84,17 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		capture->is_trace = true;
 		capture->trace = record->trace;
 		return false;
+	case CAPTURE_EXACT:
+		capture->is_exact = true;
+		capture->exact = record->exact;
+		return false;
+	case CAPTURE_RUN:
+		vector_push(&capture->runs, record->run);
+		return false;
+	case CAPTURE_BRANCHES:
+		capture->totals.duration_ns =
+			MAX(capture->totals.duration_ns, record->branches.time_ns);
+		return true;
 	case CAPTURE_SYSCALL:
 		if (record->syscall.state != CAPTURE_SYSCALL_OPEN)
 			count_sample(capture, record->syscall.stack, record->syscall.time_ns, 1);

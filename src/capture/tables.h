@@ -27,11 +27,14 @@ struct capture {
 	VECTOR(struct capture_stack) stacks;
 	VECTOR(struct capture_function) functions;
 	VECTOR(struct capture_place) places;
+	VECTOR(struct capture_run) runs;
 
 	VECTOR(const char *) notes;
 	VECTOR(struct capture_tally) tallies;
 	bool is_trace;
 	struct capture_trace trace;
+	bool is_exact;
+	struct capture_exact exact;
 	struct capture_totals totals;
 	struct capture_end end; // zeroed if there is none
 	// Once capture_next() has ended: NULL, or why the capture stops early. All that came
@@ -45,7 +48,8 @@ void capture_tables_init(struct capture *capture);
 void capture_tables_deinit(struct capture *capture);
 
 // Adds a record whose ids are valid, borrowing its strings. Returns whether it is one that happens
-// at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal or an exit.
+// at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal, an exit,
+// branches, a count or a reset.
 bool capture_absorb(struct capture *capture, struct capture_record *record);
 
 // A record's time, counted from the start of the trace.

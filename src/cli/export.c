@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "view/callgrind.h"
 #include "view/folded.h"
 
 // The first is the default.
@@ -9,8 +10,11 @@ static const struct format {
 	const char *name;
 	void (*write)(struct output *out, const struct profile *profile);
 	const char *summary;
+	bool is_graph; // it has costs and calls by address, rather than stacks
 } formats[] = {
 	{ "folded", folded_write, "A line per stack, for flamegraph.pl, inferno and speedscope" },
+	{ "callgrind", callgrind_write,
+	  "Costs, calls and jumps by line and address, for KCachegrind", true },
 };
 
 struct export_options {
@@ -40,7 +44,7 @@ static char *list_formats(int key, const char *text, void *input UNUSED)
 	struct buffer help = { 0 };
 	buffer_puts(&help, "Formats:\n");
 	array_for_each(format, formats)
-		buffer_printf(&help, "  %-8s %s\n", format->name, format->summary);
+		buffer_printf(&help, "  %-10s %s\n", format->name, format->summary);
 	buffer_printf(&help, "\n%s", text);
 	buffer_text(&help);
 	return help.data;
@@ -66,7 +70,13 @@ static struct error *export(struct export_options *options)
 {
 	// Load first, so that a bad capture or filter leaves an existing output alone.
 	AUTO(profile_cleanup) struct profile *profile = NULL;
+	options->request.per_instruction = options->format->is_graph;
 	TRY(reading_load(&options->request, &profile));
+	if (options->format->is_graph && profile->facts.exact.kind == EXACT_BRANCHES)
+		return error_create(
+			EINVAL, "record with `sonde calls`",
+			"a trace of branches lacks the costs of calls that --format %s needs",
+			options->format->name);
 	struct output out = reading_stdout();
 	AUTO_CLOSE int fd = -1;
 	if (options->path) {

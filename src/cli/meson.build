@@ -1,4 +1,5 @@
 sources += files(
+  'branches_print.c',
   'cli.c',
   'doctor.c',
   'doctor_checks.c',

@@ -55,7 +55,7 @@ enum {
 	OPTION_OFF_CPU,
 };
 
-static void add_list(struct words *words, const char *option, char *list)
+void reading_add_list(struct words *words, const char *option, char *list)
 {
 	for (const char *word; (word = strsep(&list, ","));) {
 		if (!*word)
@@ -80,10 +80,10 @@ static error_t parse_filter(int key, char *arg, struct argp_state *state)
 	struct filter *filter = &request->filter;
 	switch (key) {
 	case 'p':
-		add_list(&filter->processes, "--process", arg);
+		reading_add_list(&filter->processes, "--process", arg);
 		return 0;
 	case 't':
-		add_list(&filter->threads, "--thread", arg);
+		reading_add_list(&filter->threads, "--thread", arg);
 		return 0;
 	case OPTION_IMAGE:
 		vector_push(&filter->images, arg);
@@ -272,7 +272,12 @@ static void summarize(const struct profile *profile, const char *path)
 		buffer_puts(&line, path[0] == '-' ? " ./" : " ");
 		escape_shell(&line, path);
 	}
-	cli_say("see more with `sonde report%s`; add --tree for the calls", buffer_text(&line));
+	if (profile->facts.exact.kind == EXACT_BRANCHES)
+		cli_say("see the hot branches with `sonde report%s`, or all with `sonde branches -i%s`",
+			buffer_text(&line), line.size ? line.data : " " DEFAULT_CAPTURE);
+	else
+		cli_say("see more with `sonde report%s`; add --tree for the calls",
+			buffer_text(&line));
 }
 
 void print_record_summary(const char *path)

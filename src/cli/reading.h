@@ -15,6 +15,9 @@ extern const struct argp_child reading_files[], reading_files_and_filters[];
 #define READING_FILES_HELP \
 	"FILE is " DEFAULT_CAPTURE " by default, or - for standard input. Several are summed."
 
+// Adds the words of a comma list, which it splits in place.
+void reading_add_list(struct words *words, const char *option, char *list);
+
 void reading_request_deinit(struct profile_request *request);
 
 // Loads the files of the request, or the default capture.

@@ -25,7 +25,7 @@ static const struct format {
 static const char *const row_kinds[] = {
 	[ROW_FUNCTION] = "symbol", [ROW_IMAGE] = "image",   [ROW_LINE] = "line",
 	[ROW_ADDRESS] = "address", [ROW_THREAD] = "thread", [ROW_PROCESS] = "process",
-	[ROW_COMM] = "comm",	   [ROW_CPU] = "cpu",
+	[ROW_COMM] = "comm",	   [ROW_CPU] = "cpu",	    [ROW_BRANCH] = "branch",
 };
 
 static const char *const orders[] = { "self", "total" };
@@ -34,6 +34,7 @@ struct report_options {
 	struct profile_request request;
 	const struct format *format;
 	enum row_kind by;
+	bool has_by; // if not, it depends on the capture
 	const char *sort; // one of `orders`; NULL if not given
 	bool tree;
 	const char *callers;
@@ -68,6 +69,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = state->child_inputs[1] = &options->request;
 		return 0;
 	case 'b':
+		options->has_by = true;
 		options->by = string_equal(arg, "function") ?
 				      ROW_FUNCTION :
 				      OPTIONS_CHOOSE("--by", arg, row_kinds);
@@ -108,7 +110,7 @@ static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "What to show:", 1 },
 	{ "by", 'b', "KEY", 0,
 	  "A row for each symbol (the default), image, line, address, thread, process, comm "
-	  "(process name) or cpu" },
+	  "(process name), cpu or branch (the default for a trace of them)" },
 	{ "tree", OPTION_TREE, NULL, 0, "The calls, from the outermost function down" },
 	{ "callers", OPTION_CALLERS, "FUNCTION", 0, "The calls that lead to FUNCTION, from it up" },
 	{ NULL, 0, NULL, 0, "How to show it:", 2 },
@@ -143,6 +145,10 @@ static struct error *find_callers(struct profile *profile, const char *pattern, 
 	AUTO_FREE bool *marks = xcalloc(profile->functions.count, sizeof(*marks));
 	TRY(filter_mark_functions(profile, pattern, marks));
 	filter_keep_functions(profile, marks);
+	if (!profile->selected.samples && profile->facts.exact.kind)
+		return error_create(ENOENT,
+				    "drop a filter, or use --by line --function if it is inlined",
+				    "no call to '%s' passes the filters", pattern);
 	if (!profile->selected.samples)
 		return error_create(ENOENT, "drop a filter",
 				    "no sample that passes the filters has '%s' in its stack",
@@ -165,6 +171,11 @@ static double brief_threshold(const struct tree *callers)
 	return COARSEST_THRESHOLD_PERCENT;
 }
 
+static bool is_brief(const struct report_options *options)
+{
+	return options->format == formats && options->rows != SIZE_MAX;
+}
+
 static struct error *make_tree(const struct report_options *options, struct profile *profile,
 			       struct rows *ret, char **ret_legend)
 {
@@ -174,33 +185,72 @@ static struct error *make_tree(const struct report_options *options, struct prof
 	else
 		tree = tree_of_calls(profile, tree_shape);
 
-	bool is_brief = options->format == formats && options->rows != SIZE_MAX;
 	double threshold = options->threshold;
-	if (threshold < 0 && is_brief)
+	if (threshold < 0 && is_brief(options))
 		threshold = options->callers ? brief_threshold(&tree) : TEXT_THRESHOLD_PERCENT;
 	*ret = tree_rows(&tree, threshold);
 	AUTO_FREE char *cut = xasprintf(", down to %g%% (see --threshold)", threshold);
 	*ret_legend =
 		xasprintf("each function above its %s%s", options->callers ? "callers" : "callees",
 			  ret->count + 1 < tree.nodes.count ? cut : "");
-	if (options->callers && is_brief)
+	if (options->callers && is_brief(options))
 		tree_abridge(ret);
 	return NULL;
 }
 
-static struct rows make_table(const struct report_options *options, const struct profile *profile)
+// Each call to a library has a row for the stub as well as one for the function. Returns a legend
+// for the caller to free, or NULL if there are none.
+static char *drop_stubs(struct rows *rows, const struct profile *profile)
+{
+	struct sum dropped = { 0 };
+	size_t kept = 0, all = rows->count;
+	vector_for_each(row, rows) {
+		if (profile_is_stub(profile, row->item))
+			sum_add(&dropped, row->self);
+		else
+			rows->items[kept++] = *row;
+	}
+	if (kept == all || !kept)
+		return NULL;
+	rows->count = kept;
+	return xasprintf("instructions, without the %s in %s (see --all)",
+			 phrase_percent(sum_percent(dropped, profile->selected)).text,
+			 phrase_counted(all - kept, "PLT stub").text);
+}
+
+static struct rows make_table(const struct report_options *options, const struct profile *profile,
+			      char **ret_legend)
 {
 	struct rows rows = rows_sum(profile, options->by);
-	rows_drop_below(&rows, options->threshold, profile->selected);
+	if (rows_have_calls(profile, rows.kind) && is_brief(options))
+		*ret_legend = drop_stubs(&rows, profile);
+	rows_drop_below(&rows, options->threshold, rows_whole(profile, rows.kind));
 	rows_sort(&rows, options->sort && string_equal(options->sort, "total"));
 	return rows;
+}
+
+// Settles what depends on the kind of capture.
+static struct error *suit_capture(struct report_options *options, enum exact_kind kind)
+{
+	if (kind == EXACT_BRANCHES && (options->tree || options->callers))
+		return error_create(EINVAL, "record with `sonde calls`",
+				    "a trace of branches has no stacks to make a tree of");
+	if (kind == EXACT_BRANCHES && !options->has_by)
+		options->by = ROW_BRANCH;
+	if (kind == EXACT_NONE && options->by == ROW_BRANCH)
+		return error_create(EINVAL, "record with `sonde branches`",
+				    "this capture has no branches");
+	return NULL;
 }
 
 static struct error *report(struct report_options *options)
 {
 	AUTO(profile_cleanup) struct profile *profile = NULL;
 	options->request.keep_cpus = options->by == ROW_CPU;
+	options->request.per_instruction =
+		options->by == ROW_LINE || options->by == ROW_ADDRESS || options->by == ROW_BRANCH;
 	TRY(reading_load(&options->request, &profile));
+	TRY(suit_capture(options, profile->facts.exact.kind));
 
 	bool is_tree = options->tree || options->callers;
 	AUTO(rows_free) struct rows rows = { 0 };
@@ -208,7 +258,7 @@ static struct error *report(struct report_options *options)
 	if (is_tree)
 		TRY(make_tree(options, profile, &rows, &legend));
 	else
-		rows = make_table(options, profile);
+		rows = make_table(options, profile, &legend);
 
 	struct output out = reading_stdout();
 	size_t height;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/nearest.h"
+#include "profile/exact_rows.h"
 #include "profile/name.h"
 
 // The kernel cuts the name of a thread to this length.
@@ -40,17 +41,17 @@ static void search_offer(struct search *search, const char *name)
 		search->container = name;
 }
 
-static struct error *search_verdict(const struct search *search, const char *kind,
-				    const char *remedy)
+static struct error *search_verdict(const struct search *search, const struct profile *profile,
+				    const char *kind, const char *remedy)
 {
+	const char *seen = profile->facts.exact.kind ? "recorded" : "sampled";
 	if (search->found)
 		return NULL;
 	const char *guess = search->nearest.match ?: search->container;
 	if (guess)
-		return error_create(ENOENT, remedy,
-				    "no sampled %s matches '%s' (did you mean '%s'?)", kind,
-				    search->pattern, guess);
-	return error_create(ENOENT, remedy, "no sampled %s matches '%s'", kind, search->pattern);
+		return error_create(ENOENT, remedy, "no %s %s matches '%s' (did you mean '%s'?)",
+				    seen, kind, search->pattern, guess);
+	return error_create(ENOENT, remedy, "no %s %s matches '%s'", seen, kind, search->pattern);
 }
 
 static bool task_matches(const char *pattern, uint32_t id, const char *name)
@@ -86,8 +87,10 @@ static struct error *find_task(const struct profile *profile, const char *patter
 		search_offer(&search, name);
 	}
 	if (is_thread)
-		return search_verdict(&search, "thread", "`sonde report --by thread` lists them");
-	return search_verdict(&search, "process", "`sonde report --by process` lists them");
+		return search_verdict(&search, profile, "thread",
+				      "`sonde report --by thread` lists them");
+	return search_verdict(&search, profile, "process",
+			      "`sonde report --by process` lists them");
 }
 
 // Whether `pattern` is a library's name up to ".so", or up to a part of its version.
@@ -109,7 +112,7 @@ static struct error *mark_images(const struct profile *profile, const char *patt
 			marks[i] = search.found = true;
 		search_offer(&search, image->name);
 	}
-	return search_verdict(&search, "image", "`sonde report --by image` lists them");
+	return search_verdict(&search, profile, "image", "`sonde report --by image` lists them");
 }
 
 // Whether `pattern` matches `name`, or its end from just after some "::".
@@ -154,17 +157,23 @@ struct error *filter_mark_functions(const struct profile *profile, const char *p
 		if (colon)
 			search_offer(&search, colon + 1);
 	}
-	return search_verdict(&search, "function", "`sonde report --all` lists them");
+	return search_verdict(&search, profile, "function", "`sonde report --all` lists them");
 }
 
-// Whether each stack holds a marked function. The caller frees the answer.
-static bool *stacks_holding(const struct profile *profile, const bool *marks)
+// Whether each place is in a marked function. The caller frees the answer.
+static bool *places_within(const struct profile *profile, const bool *marks)
 {
-	AUTO_FREE bool *places = xcalloc(profile->places.count, sizeof(*places));
+	bool *places = xcalloc(profile->places.count, sizeof(*places));
 	for (size_t i = 1; i < profile->places.count; i++) {
 		const struct profile_place *place = &profile->places.items[i];
 		places[i] = marks[place->function] || places[place->outer];
 	}
+	return places;
+}
+
+// Whether each stack holds a marked place. The caller frees the answer.
+static bool *stacks_holding(const struct profile *profile, const bool *places)
+{
 	bool *stacks = xcalloc(profile->stacks.count, sizeof(*stacks));
 	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++) {
 		const struct profile_stack *stack = &profile->stacks.items[i];
@@ -191,13 +200,20 @@ static void keep_entries(struct profile *profile, const bool *images, const bool
 
 void filter_keep_functions(struct profile *profile, const bool *marks)
 {
-	AUTO_FREE bool *stacks = stacks_holding(profile, marks);
+	AUTO_FREE bool *places = places_within(profile, marks);
+	AUTO_FREE bool *stacks = stacks_holding(profile, places);
 	keep_entries(profile, NULL, stacks);
 }
 
 static struct error *nothing_selected(const struct filter *filter, const struct profile *profile)
 {
 	struct sum all = profile->facts.all;
+	if (profile->exact.has_contexts && profile->exact.costs.count)
+		return error_create(
+			ENOENT, "add --by line",
+			"that function ran only inlined, so it has no calls of its own");
+	if (profile->facts.exact.kind)
+		return error_create(ENOENT, "drop one of them", "nothing passes all the filters");
 	if (filter->state == FILTER_WAITING && !all.waiting_samples)
 		return error_create(ENOENT, "record with --wall", "there are no waiting samples");
 	if (filter->state == FILTER_RUNNING && !sum_running(all).samples)
@@ -213,7 +229,8 @@ static struct error *nothing_selected(const struct filter *filter, const struct 
 	return error_create(ENOENT, "drop one of them", "no sample passes all the filters");
 }
 
-struct error *filter_apply(const struct filter *filter, struct profile *profile)
+struct error *filter_mark(const struct filter *filter, const struct profile *profile,
+			  struct filter_marks *ret)
 {
 	vector_for_each(pattern, &filter->processes)
 		TRY(find_task(profile, *pattern, false));
@@ -226,9 +243,28 @@ struct error *filter_apply(const struct filter *filter, struct profile *profile)
 	vector_for_each(pattern, &filter->functions)
 		TRY(filter_mark_functions(profile, *pattern, functions));
 
-	AUTO_FREE bool *stacks =
-		filter->functions.count ? stacks_holding(profile, functions) : NULL;
-	keep_entries(profile, filter->images.count ? images : NULL, stacks);
+	ret->images = filter->images.count ? TAKE(images) : NULL;
+	ret->places = filter->functions.count ? places_within(profile, functions) : NULL;
+	return NULL;
+}
+
+void filter_marks_free(struct filter_marks *marks)
+{
+	free(marks->images);
+	free(marks->places);
+}
+
+struct error *filter_apply(const struct filter *filter, struct profile *profile)
+{
+	AUTO(filter_marks_free) struct filter_marks marks = { 0 };
+	TRY(filter_mark(filter, profile, &marks));
+	AUTO_FREE bool *stacks = marks.places ? stacks_holding(profile, marks.places) : NULL;
+	keep_entries(profile, marks.images, stacks);
+	if (profile->facts.exact.kind)
+		exact_keep(profile, marks.images, marks.places);
+	// A branch may leave or reach code in which no run starts.
+	if (profile->facts.exact.kind == EXACT_BRANCHES && profile->exact.selected_branches)
+		return NULL;
 	if (profile->facts.all.samples && !profile->selected.samples)
 		return nothing_selected(filter, profile);
 	return NULL;

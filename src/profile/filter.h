@@ -41,6 +41,17 @@ static inline bool filter_wants_state(const struct filter *filter, bool waiting)
 	return filter->state != (waiting ? FILTER_RUNNING : FILTER_WAITING);
 }
 
+// What the conditions that need names allow. Either is NULL if there is no such condition.
+struct filter_marks {
+	bool *images;
+	bool *places; // in one of the functions, or in code that was inlined into one
+};
+
+// Fails if a pattern of any kind matches nothing. Free `ret` even then.
+MUST_USE struct error *filter_mark(const struct filter *filter, const struct profile *profile,
+				   struct filter_marks *ret);
+void filter_marks_free(struct filter_marks *marks);
+
 // Applies the conditions that need names, and sums what is left. It fails if a pattern matches
 // nothing, or if the filter leaves no sample.
 MUST_USE struct error *filter_apply(const struct filter *filter, struct profile *profile);

@@ -1,6 +1,7 @@
 #include "profile/load.h"
 
 #include "profile/calls.h"
+#include "profile/exact_load.h"
 #include "profile/merge.h"
 
 // What becomes of the samples of one of a capture's events.
@@ -196,22 +197,21 @@ static struct error *adopt_trace(struct pass *pass)
 	return adopt_event(pass, (struct capture_event){ "syscalls", unit });
 }
 
-// A capture is a trace or it is not: what comes before its first sample or call decides.
-static struct error *read_samples(struct pass *pass)
+// Reads on from `record`, which is NULL if the capture has ended.
+static struct error *read_samples(struct pass *pass, struct capture_record *record)
 {
 	struct capture *capture = pass->capture;
-	struct capture_record record;
-	bool more = capture_next_event(capture, &record), is_trace = capture->is_trace;
+	bool is_trace = capture->is_trace;
 	if (is_trace)
 		TRY(adopt_trace(pass));
 	else if (pass->request->weigh_by_time)
 		return error_create(EINVAL, "drop --weight", "%s is not a trace of system calls",
 				    capture->name);
-	for (; more; more = capture_next(capture, &record)) {
-		if (record.kind == CAPTURE_SAMPLE && !is_trace)
-			TRY(add_sample(pass, &record.sample));
-		else if (record.kind == CAPTURE_SYSCALL && is_trace)
-			add_call(pass, &record.syscall);
+	for (bool more = record; more; more = capture_next(capture, record)) {
+		if (record->kind == CAPTURE_SAMPLE && !is_trace)
+			TRY(add_sample(pass, &record->sample));
+		else if (record->kind == CAPTURE_SYSCALL && is_trace)
+			add_call(pass, &record->syscall);
 	}
 	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
 	TRY(meet_events(pass));
@@ -284,14 +284,22 @@ static void add_facts(struct profile *profile, struct capture *capture)
 }
 
 static struct error *load_one(const struct profile_request *request, struct merger *merger,
-			      const char *path)
+			      struct exact_sums *sums, const char *path)
 {
 	AUTO(pass_deinit) struct pass pass = { .request = request, .profile = merger->profile };
 	size_t first_entry = pass.profile->entries.count;
 	TRY(capture_open(path, &pass.capture));
-	TRY(read_samples(&pass));
-	merger_add(merger, pass.capture, first_entry);
-	narrow_facts(&pass);
+	// What comes before its first sample, call or count decides what kind of capture it is.
+	struct capture_record record;
+	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
+	TRY(exact_admit(request, pass.profile, pass.capture));
+	if (pass.capture->is_exact) {
+		exact_load(request, merger, sums, pass.capture, first);
+	} else {
+		TRY(read_samples(&pass, first));
+		merger_add(merger, pass.capture, first_entry);
+		narrow_facts(&pass);
+	}
 	add_facts(pass.profile, pass.capture);
 	return NULL;
 }
@@ -300,11 +308,17 @@ struct error *profile_load(const struct profile_request *request, struct profile
 {
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
 	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
+	AUTO(exact_sums_free) struct exact_sums sums = { 0 };
 	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
 	vector_for_each(path, &request->paths)
-		TRY(load_one(request, &merger, *path));
+		TRY(load_one(request, &merger, &sums, *path));
 	merger_finish(&merger);
+	if (profile->facts.exact.kind)
+		exact_sums_finish(&sums, profile);
 	TRY(filter_apply(&request->filter, profile));
+	// Until now, so that a filter could name an inlined function.
+	if (profile->facts.exact.kind == EXACT_BRANCHES && !request->per_instruction)
+		exact_drop_inlined(profile);
 	*ret = TAKE(profile);
 	return NULL;
 }

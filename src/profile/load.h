@@ -15,6 +15,9 @@ struct profile_request {
 	struct filter filter;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
 	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1
+	// For exact counts: entries are single addresses, with what is inlined there, rather than
+	// real functions.
+	bool per_instruction;
 	profile_demangler *demangle;
 	profile_call_namer *put_call_name;
 };

@@ -151,7 +151,8 @@ static uint32_t add_unknown_stack(struct merger *merger, uint32_t root)
 void merger_add(struct merger *merger, const struct capture *capture, size_t first_entry)
 {
 	struct profile *profile = merger->profile;
-	AUTO_FREE uint32_t *places = add_code(merger, capture);
+	free(merger->places);
+	const uint32_t *places = merger->places = add_code(merger, capture);
 	uint32_t shift = profile->stacks.count - CAPTURE_ROOT_LIMIT;
 	vector_reserve(&profile->stacks, capture->stacks.count + shift);
 	for (size_t i = CAPTURE_ROOT_LIMIT; i < capture->stacks.count; i++) {
@@ -223,4 +224,5 @@ void merger_deinit(struct merger *merger)
 	key_map_free(&merger->images);
 	key_map_free(&merger->functions);
 	key_map_free(&merger->tasks);
+	free(merger->places);
 }

@@ -9,6 +9,7 @@ struct merger {
 	struct profile *profile; // borrowed
 	profile_demangler *demangle;
 	struct key_map images, functions, tasks;
+	uint32_t *places; // owned: the innermost one of each frame of the latest capture
 };
 
 void merger_deinit(struct merger *merger);

@@ -1,10 +1,17 @@
 sources += files(
+  'branch_trace.c',
   'calls.c',
+  'exact_load.c',
+  'exact_rows.c',
+  'exact_sums.c',
   'filter.c',
+  'graph.c',
   'load.c',
   'merge.c',
   'name.c',
   'profile.c',
   'rows.c',
+  'run_pairs.c',
   'tree.c',
+  'walk.c',
 )

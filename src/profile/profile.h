@@ -8,6 +8,7 @@
 
 #include "base/string_set.h"
 #include "capture/reader.h"
+#include "profile/exact.h"
 
 struct sum {
 	uint64_t samples;
@@ -90,6 +91,7 @@ struct profile_entry {
 	uint32_t task;
 	uint32_t cpu; // 0 unless the request has `keep_cpus`
 	struct sum sum;
+	uint64_t calls; // that made this stack, where they were counted
 };
 
 struct profile_event {
@@ -104,6 +106,7 @@ struct profile_facts {
 	struct capture_meta meta; // of the first
 	bool commands_differ;
 	bool is_trace; // each sample is a system call
+	struct exact_facts exact;
 	struct capture_event event; // `frequency_hz` is 0 if the rates differ
 	VECTOR(struct profile_event) events; // all of them, the chosen one included
 	struct capture_totals totals;
@@ -122,6 +125,7 @@ struct profile {
 	VECTOR(struct capture_task) tasks;
 	VECTOR(struct profile_entry) entries; // the selected samples; item 0 is one like the rest
 	struct sum selected;
+	struct exact_counts exact;
 	struct string_set strings;
 };
 
@@ -140,6 +144,30 @@ static inline const struct profile_function *profile_function_at(const struct pr
 								 uint32_t place)
 {
 	return &profile->functions.items[profile->places.items[place].function];
+}
+
+// The place in the real function, for one that may be inlined.
+static inline uint32_t profile_outermost(const struct profile *profile, uint32_t place)
+{
+	while (profile->places.items[place].outer)
+		place = profile->places.items[place].outer;
+	return place;
+}
+
+static inline uint32_t profile_real_function(const struct profile *profile, uint32_t place)
+{
+	return profile->places.items[profile_outermost(profile, place)].function;
+}
+
+static inline bool profile_is_stub(const struct profile *profile, uint32_t function)
+{
+	return ends_with(profile->functions.items[function].name, "@plt");
+}
+
+// For formats that have room for only one number.
+static inline uint64_t profile_amount(const struct profile *profile, struct sum sum)
+{
+	return profile->facts.is_trace ? sum.weight : sum.samples;
 }
 
 // Whether the samples are system calls, each weighing its duration.

@@ -1,6 +1,8 @@
 #include "profile/rows.h"
 
+#include "profile/exact_rows.h"
 #include "profile/key.h"
+#include "profile/walk.h"
 
 // Returns the index, plus one, of the row for `key`.
 static uint32_t row_for(struct rows *rows, struct key_map *known, struct key key, uint32_t item)
@@ -62,21 +64,18 @@ static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
 	return row_of;
 }
 
-// A depth-first walk over the stacks that have samples. A row gets the samples below a stack only
-// where it is not already further out, which is what makes recursion count once.
+// A row gets the samples below a stack only where it is not already further out, which is what
+// makes recursion count once.
 struct walk {
 	const struct profile *profile;
 	struct rows *rows;
 	uint32_t *row_of; // by place
 	uint32_t *open; // by row: how often it is in the current stack
-	struct branch {
-		struct sum total;
-		uint32_t first_child, next_sibling;
-	} * branches; // by stack
 };
 
-static void visit(struct walk *walk, uint32_t stack, bool entering)
+static void visit(void *context, uint32_t stack, const struct sum *total, bool entering)
 {
+	struct walk *walk = context;
 	const struct profile *profile = walk->profile;
 	for (uint32_t place = profile->stacks.items[stack].place; place;
 	     place = profile->places.items[place].outer) {
@@ -84,27 +83,9 @@ static void visit(struct walk *walk, uint32_t stack, bool entering)
 		if (!entering)
 			walk->open[row]--;
 		else if (!walk->open[row]++)
-			sum_add(&walk->rows->items[row].total, walk->branches[stack].total);
+			sum_add(&walk->rows->items[row].total, *total);
 		if (walk->rows->kind == ROW_ADDRESS)
 			break; // all the places of a frame have one address
-	}
-}
-
-static void walk_stacks(struct walk *walk)
-{
-	// The roots are the children of stack 0, so the walk ends when it is back there.
-	for (uint32_t stack = 0;;) {
-		uint32_t child = walk->branches[stack].first_child;
-		if (child) {
-			walk->branches[stack].first_child = walk->branches[child].next_sibling;
-			visit(walk, child, true);
-			stack = child;
-		} else if (stack) {
-			visit(walk, stack, false);
-			stack = walk->profile->stacks.items[stack].parent;
-		} else {
-			return;
-		}
 	}
 }
 
@@ -112,21 +93,14 @@ static void sum_stacks(const struct profile *profile, struct rows *rows)
 {
 	AUTO_FREE uint32_t *row_of = assign_rows(profile, rows);
 	AUTO_FREE uint32_t *open = xcalloc(rows->count + 1, sizeof(*open));
-	AUTO_FREE struct branch *branches = xcalloc(profile->stacks.count, sizeof(*branches));
 	vector_for_each(entry, &profile->entries) {
-		uint32_t row = row_of[profile->stacks.items[entry->stack].place];
-		sum_add(&rows->items[row].self, entry->sum);
-		sum_add(&branches[entry->stack].total, entry->sum);
+		struct row *row = &rows->items[row_of[profile->stacks.items[entry->stack].place]];
+		sum_add(&row->self, entry->sum);
+		row->calls += entry->calls;
 	}
-	for (size_t i = profile->stacks.count - 1; i > 0; i--) {
-		struct branch *parent = &branches[profile->stacks.items[i].parent];
-		if (!branches[i].total.samples)
-			continue;
-		sum_add(&parent->total, branches[i].total);
-		branches[i].next_sibling = parent->first_child;
-		parent->first_child = i;
-	}
-	walk_stacks(&(struct walk){ profile, rows, row_of, open, branches });
+	walk_stacks(profile, visit, &(struct walk){ profile, rows, row_of, open });
+	if (profile->facts.exact.kind)
+		exact_correct_rows(profile, rows);
 	rows_drop_below(rows, 0, profile->selected);
 }
 
@@ -144,7 +118,9 @@ struct rows rows_sum(const struct profile *profile, enum row_kind kind)
 {
 	struct rows rows = { .kind = kind };
 	vector_reserve(&rows, 1);
-	if (!row_kind_is_code(kind))
+	if (kind == ROW_BRANCH)
+		exact_add_branch_rows(profile, &rows);
+	else if (!row_kind_is_code(kind))
 		sum_entries(profile, &rows);
 	else if (profile->entries.count)
 		sum_stacks(profile, &rows);

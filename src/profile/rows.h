@@ -13,6 +13,7 @@ enum row_kind {
 	ROW_PROCESS, // one of its tasks
 	ROW_COMM, // a task of one of the processes with that name
 	ROW_CPU, // its number; the profile must have been loaded with `keep_cpus`
+	ROW_BRANCH, // an index into the exact branches; its sums count how often it was taken
 };
 
 // Whether rows of this kind are parts of a stack, and so have a total apart from their self.
@@ -27,6 +28,7 @@ struct row {
 	struct sum self; // the samples that were running here
 	struct sum total; // the samples that have it in their stack, once each
 	bool abridged; // in a tree: its descendants are left out, being those of an earlier row
+	uint64_t calls; // if rows_have_calls()
 };
 
 struct rows {
@@ -34,6 +36,18 @@ struct rows {
 	size_t count, capacity;
 	enum row_kind kind;
 };
+
+// What the shares of such rows are of.
+static inline struct sum rows_whole(const struct profile *profile, enum row_kind kind)
+{
+	uint64_t branches = profile->exact.selected_branches;
+	return kind == ROW_BRANCH ? (struct sum){ branches, branches } : profile->selected;
+}
+
+static inline bool rows_have_calls(const struct profile *profile, enum row_kind kind)
+{
+	return kind == ROW_FUNCTION && profile->exact.has_contexts;
+}
 
 // One row for each thing that is in a selected sample, in no particular order.
 struct rows rows_sum(const struct profile *profile, enum row_kind kind);

@@ -82,8 +82,10 @@ struct tree tree_of_calls(const struct profile *profile, struct tree_shape shape
 	vector_free(&inlined);
 
 	struct tree_node *nodes = builder.tree.nodes.items;
-	vector_for_each(entry, &profile->entries)
+	vector_for_each(entry, &profile->entries) {
 		sum_add(&nodes[node_of[entry->stack]].self, entry->sum);
+		nodes[node_of[entry->stack]].calls += entry->calls;
+	}
 	for (size_t i = builder.tree.nodes.count - 1; i > 0; i--) {
 		sum_add(&nodes[i].total, nodes[i].self);
 		sum_add(&nodes[nodes[i].parent].total, nodes[i].total);
@@ -110,6 +112,7 @@ struct tree tree_of_callers(const struct tree *calls, const bool *marks)
 			caller = child_of(&builder, caller, nodes[up].item);
 			sum_add(&builder.tree.nodes.items[caller].self, nodes[i].self);
 			sum_add(&builder.tree.nodes.items[caller].total, owned[i]);
+			builder.tree.nodes.items[caller].calls += nodes[i].calls;
 		}
 	}
 	return builder_finish(&builder);
@@ -170,7 +173,8 @@ struct rows tree_rows(const struct tree *tree, double least_percent)
 		const struct tree_node *node = &tree->nodes.items[order[i]];
 		uint32_t depth = depth_below[node->parent];
 		depth_below[order[i]] = depth + 1;
-		vector_push(&rows, (struct row){ node->item, depth, node->self, node->total });
+		vector_push(&rows, (struct row){ node->item, depth, node->self, node->total,
+						 .calls = node->calls });
 	}
 	return rows;
 }

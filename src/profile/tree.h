@@ -10,6 +10,7 @@ struct tree_node {
 	uint32_t parent;
 	uint32_t item; // a function, unless the tree was built with `items`
 	struct sum self, total;
+	uint64_t calls; // where they were counted
 };
 
 struct tree {
@@ -27,7 +28,8 @@ struct tree_shape {
 struct tree tree_of_calls(const struct profile *profile, struct tree_shape shape);
 
 // From the marked functions up through their callers. Each sample counts once, for the innermost
-// marked function in its stack; `self` is the part in which that function itself was running.
+// marked function in its stack; `self` is the part in which that function itself was running, and
+// `calls` are those to that function.
 struct tree tree_of_callers(const struct tree *calls, const bool *marks);
 
 // The nodes other than the root, depth first, each after its parent. Siblings go by their items, or

@@ -7,11 +7,31 @@
 
 static struct phrase count_samples(const struct profile_facts *facts, uint64_t count)
 {
+	if (facts->exact.kind)
+		return phrase_counted(count, "instruction");
 	return phrase_counted(count, facts->is_trace ? "system call" : "sample");
+}
+
+static void put_counted(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct exact_facts *exact = &facts->exact;
+	if (exact->kind == EXACT_CALLS) {
+		buffer_printf(out, "%s and %s", count_samples(facts, facts->all.samples).text,
+			      phrase_counted(exact->calls, "call").text);
+	} else {
+		buffer_puts(out, phrase_counted(exact->branches, "branch").text);
+		if (facts->all.samples)
+			buffer_printf(out, " and %s",
+				      count_samples(facts, facts->all.samples).text);
+	}
+	buffer_printf(out, "%s in %s", exact->was_reset ? " since they were zeroed," : "",
+		      phrase_duration(facts->totals.duration_ns).text);
 }
 
 void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
 {
+	if (facts->exact.kind)
+		return put_counted(out, facts);
 	buffer_puts(out, count_samples(facts, facts->totals.samples).text);
 	if (profile_times_calls(facts))
 		buffer_printf(out, " that took %s,", phrase_duration(facts->all.weight).text);
@@ -31,6 +51,27 @@ static struct buffer *next_clause(struct buffer *out, size_t start)
 	return out;
 }
 
+static void put_uncounted(struct buffer *out, const struct profile_facts *facts, size_t start)
+{
+	const struct exact_facts *exact = &facts->exact;
+	if (exact->without_context)
+		buffer_printf(next_clause(out, start), "the outer callers of %s (%s)",
+			      count_samples(facts, exact->without_context).text,
+			      phrase_percent(sum_percent((struct sum){ 1, exact->without_context },
+							 facts->all))
+				      .text);
+	if (!exact->gaps)
+		return;
+	buffer_puts(next_clause(out, start), phrase_counted(exact->gaps, "gap").text);
+	if (exact->skipped)
+		buffer_printf(out, ", with %s left out",
+			      phrase_counted(exact->skipped, "branch").text);
+	if (exact->sample_period)
+		buffer_printf(out, " (--sample %s)", phrase_count(exact->sample_period).text);
+	if (exact->last)
+		buffer_printf(out, " (--last %s)", phrase_count(exact->last).text);
+}
+
 bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 {
 	const struct capture_totals *totals = &facts->totals;
@@ -41,6 +82,7 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 		buffer_printf(out, "%s (%s)", phrase_counted(truncated, "truncated stack").text,
 			      phrase_percent(100 * (double)truncated / stacks).text);
 	}
+	put_uncounted(out, facts, start);
 	if (totals->lost)
 		buffer_printf(next_clause(out, start), "%s (%s)",
 			      phrase_counted(totals->lost, "lost record").text,
@@ -58,7 +100,7 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 			      phrase_percent(unseen).text);
 		if (end->unseen_cause)
 			buffer_printf(out, " (%s)", end->unseen_cause);
-	} else if (facts->event.user_only && !end->cpu_ns) {
+	} else if (facts->event.user_only && !end->cpu_ns && !facts->exact.kind) {
 		buffer_puts(next_clause(out, start), "all time in the kernel");
 	}
 	return out->size > start;
@@ -129,6 +171,19 @@ static void put_command(struct buffer *out, const struct screen *screen,
 	text_paragraph(out, screen, label, STYLE_BOLD, buffer_text(&fitted));
 }
 
+static void put_selected_branches(struct buffer *out, const struct screen *screen,
+				  const struct profile *profile)
+{
+	uint64_t branches = profile->exact.selected_branches;
+	if (branches == profile->facts.exact.branches &&
+	    profile->selected.samples == profile->facts.all.samples)
+		return;
+	AUTO_FREE char *text = xasprintf(
+		"%s and %s; the shares below are of these", phrase_counted(branches, "branch").text,
+		count_samples(&profile->facts, profile->selected.samples).text);
+	text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
+}
+
 void facts_put_header(struct buffer *out, const struct screen *screen,
 		      const struct profile *profile, size_t most_notes)
 {
@@ -146,7 +201,8 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 		text_paragraph(out, screen, "Missed    ", STYLE_WARM, buffer_text(&line));
 	else if (!facts->damage.count)
 		text_paragraph(out, screen, "Missed    ", STYLE_BOLD,
-			       "no truncated stacks, no lost records");
+			       facts->exact.kind ? "nothing in user space" :
+						   "no truncated stacks, no lost records");
 	vector_for_each(damage, &facts->damage) {
 		AUTO_FREE char *text = xasprintf("%s; this is the part before that, and some of it "
 						 "may lack names",
@@ -163,7 +219,9 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 		text_paragraph(out, screen, "Note      ", STYLE_BOLD, text);
 	}
 
-	if (profile->selected.samples != facts->all.samples) {
+	if (facts->exact.kind == EXACT_BRANCHES) {
+		put_selected_branches(out, screen, profile);
+	} else if (profile->selected.samples != facts->all.samples) {
 		AUTO_FREE char *text =
 			xasprintf("%s (%s of all); the shares below are of these",
 				  count_samples(facts, profile->selected.samples).text,
@@ -218,6 +276,12 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 		fields_number(fields, "waiting", facts->all.waiting_samples);
 		fields_number(fields, "waiting_weight", facts->all.waiting_weight);
 	}
+	fields_number(fields, "instructions", facts->exact.kind ? facts->all.samples : 0);
+	fields_number(fields, "calls", facts->exact.calls);
+	fields_number(fields, "without_context", facts->exact.without_context);
+	fields_number(fields, "branches", facts->exact.branches);
+	fields_number(fields, "skipped_branches", facts->exact.skipped);
+	fields_number(fields, "gaps", facts->exact.gaps);
 	fields_number(fields, "complete_stacks", totals->by_root[CAPTURE_ROOT_WHOLE]);
 	fields_number(fields, "truncated_stacks", totals->by_root[CAPTURE_ROOT_TRUNCATED]);
 	fields_number(fields, "kernel_only", totals->by_root[CAPTURE_ROOT_KERNEL_ONLY]);

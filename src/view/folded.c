@@ -99,7 +99,7 @@ static struct line *sorted_lines(const struct profile *profile, const struct voc
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
 		uint32_t comm = v->of_task[entry->task], node = tree->node_of_stack[entry->stack];
-		uint64_t amount = profile->facts.is_trace ? entry->sum.weight : entry->sum.samples;
+		uint64_t amount = profile_amount(profile, entry->sum);
 		lines[i] = (struct line){ key_pair(comm, rank[node]), comm, node, amount };
 	}
 	qsort(lines, profile->entries.count, sizeof(*lines), compare_lines);

@@ -57,13 +57,18 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 	const uint64_t *by_root = facts->totals.by_root;
 	struct census census = take_census(profile);
 	facts_put_header(out, screen, profile, SIZE_MAX);
-	put_line(out, screen, "Stacks    ", "%s whole, %s truncated, %s kernel-only; %s distinct",
-		 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
-		 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
-		 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
-		 phrase_count(census.stacks).text);
-	put_line(out, screen, facts->is_trace ? "Traced    " : "Sampled   ", "%s, %s, %s",
-		 phrase_counted(census.processes, "process").text,
+	if (facts->exact.kind == EXACT_CALLS)
+		put_line(out, screen, "Stacks    ", "%s distinct",
+			 phrase_count(census.stacks).text);
+	else if (!facts->exact.kind)
+		put_line(out, screen, "Stacks    ",
+			 "%s whole, %s truncated, %s kernel-only; %s distinct",
+			 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
+			 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
+			 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
+			 phrase_count(census.stacks).text);
+	put_line(out, screen, facts->is_trace || facts->exact.kind ? "Traced    " : "Sampled   ",
+		 "%s, %s, %s", phrase_counted(census.processes, "process").text,
 		 phrase_counted(census.threads, "thread").text,
 		 phrase_counted(census.functions, "function").text);
 	if (facts->end.cpu_ns)
@@ -103,15 +108,11 @@ static void put_images(struct buffer *out, const struct profile *profile)
 
 void info_put_json(struct buffer *out, const struct profile *profile)
 {
-	// Sampling has none of these, but scripts may rely on the keys.
-	static const char *const exact_counts[] = { "branches", "gaps", "instructions" };
 	const struct profile_facts *facts = &profile->facts;
 	struct census census = take_census(profile);
 	struct fields fields = { out, FIELDS_JSON_LINES };
 	buffer_putc(out, '{');
 	facts_put_fields(&fields, facts);
-	array_for_each(key, exact_counts)
-		fields_number(&fields, *key, 0);
 	fields_number(&fields, "processes", census.processes);
 	fields_number(&fields, "threads", census.threads);
 	fields_number(&fields, "distinct_stacks", census.stacks);

@@ -1,7 +1,10 @@
 sources += files(
   'advice.c',
+  'branch_lines.c',
+  'callgrind.c',
   'facts.c',
   'fields.c',
+  'figures.c',
   'folded.c',
   'info.c',
   'output.c',

@@ -1,6 +1,8 @@
 #include "view/report.h"
 
+#include "capture/branches.h"
 #include "view/advice.h"
+#include "view/branch_lines.h"
 #include "view/facts.h"
 
 // However much else there is to say, a report is no use without some rows.
@@ -15,6 +17,20 @@ static size_t count_lines(const struct buffer *text)
 	return lines;
 }
 
+static const char *why_empty(const struct table *table)
+{
+	const struct profile_facts *facts = &table->profile->facts;
+	if (table->rows->kind == ROW_BRANCH)
+		return "There are no branches.";
+	if (facts->exact.kind)
+		return "No instructions were counted.";
+	if (facts->is_trace)
+		return "The trace has no system calls.";
+	if (facts_follow_time(facts))
+		return "There are no samples. Record for longer, or with a higher -F.";
+	return "There are no samples. Record for longer, or with a lower -c.";
+}
+
 void report_write_text(struct output *out, const struct report *report)
 {
 	const struct screen *screen = &report->screen;
@@ -23,14 +39,8 @@ void report_write_text(struct output *out, const struct report *report)
 	if (report->legend)
 		text_paragraph(&out->text, screen, "Showing   ", STYLE_BOLD, report->legend);
 	buffer_putc(&out->text, '\n');
-	if (!table.profile->selected.samples) {
-		text_paragraph(
-			&out->text, screen, "", NULL,
-			table.profile->facts.is_trace ?
-				"The trace has no system calls." :
-			facts_follow_time(&table.profile->facts) ?
-				"There are no samples. Record for longer, or with a higher -F." :
-				"There are no samples. Record for longer, or with a lower -c.");
+	if (!rows_whole(table.profile, table.rows->kind).samples) {
+		text_paragraph(&out->text, screen, "", NULL, why_empty(&table));
 		return;
 	}
 
@@ -96,6 +106,26 @@ static void put_task(struct fields *fields, const struct capture_task *task, enu
 	}
 }
 
+static void put_branch(struct fields *fields, const struct profile *profile, uint32_t item)
+{
+	// The header of a CSV is made from an item 0, which there may not be.
+	struct exact_branch branch = { 0 };
+	if (item < profile->exact.branches.count)
+		branch = profile->exact.branches.items[item];
+	const struct profile_function *function =
+		&profile->functions.items[profile_real_function(profile, branch.from)];
+	fields_text(fields, "symbol", function->name);
+	fields_text(fields, "image", profile->images.items[function->image].name);
+	fields_text(fields, "kind", branch_kind_names[branch.kind]);
+	branch_end_put_fields(fields, "from", profile, branch.from);
+	branch_end_put_fields(fields, "to", profile, branch.to);
+	fields_number(fields, "count", branch.count);
+	uint64_t executions = branch.executions ?: branch.count;
+	fields_number(fields, "executions", executions);
+	fields_percent(fields, "taken_percent",
+		       sum_percent((struct sum){ branch.count }, (struct sum){ executions }));
+}
+
 static void put_row(struct buffer *out, enum fields_syntax syntax, const struct table *table,
 		    const struct row *row)
 {
@@ -106,14 +136,19 @@ static void put_row(struct buffer *out, enum fields_syntax syntax, const struct 
 		fields_number(&fields, "depth", row->depth);
 	if (kind == ROW_CPU)
 		fields_number(&fields, "cpu", row->item);
+	else if (kind == ROW_BRANCH)
+		put_branch(&fields, profile, row->item);
 	else if (!row_kind_is_code(kind))
 		put_task(&fields, &profile->tasks.items[row->item], kind);
 	else
 		put_code(&fields, table, row->item);
 	fields_number(&fields, "self", row->self.samples);
 	fields_number(&fields, "total", row->total.samples);
-	fields_percent(&fields, "self_percent", sum_percent(row->self, profile->selected));
-	fields_percent(&fields, "total_percent", sum_percent(row->total, profile->selected));
+	if (rows_have_calls(profile, kind))
+		fields_number(&fields, "calls", row->calls);
+	struct sum whole = rows_whole(profile, kind);
+	fields_percent(&fields, "self_percent", sum_percent(row->self, whole));
+	fields_percent(&fields, "total_percent", sum_percent(row->total, whole));
 	fields_number(&fields, "self_weight", row->self.weight);
 	fields_number(&fields, "total_weight", row->total.weight);
 	if (!profile->facts.all.waiting_samples)

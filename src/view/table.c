@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "capture/branches.h"
+#include "view/figures.h"
 
 #define MAX_COLUMNS 3
 #define GAP 2
@@ -10,8 +12,6 @@
 #define CALLS_WIDTH 10
 #define NARROWEST_COLUMN 8
 #define INDENT_WIDTH 2
-#define HOT_PERCENT 20
-#define WARM_PERCENT 5
 
 enum cell {
 	CELL_NONE,
@@ -25,13 +25,25 @@ enum cell {
 	CELL_TID,
 	CELL_PID,
 	CELL_CPU,
+	CELL_KIND,
+	CELL_FROM,
+	CELL_TO,
 };
 
 static const char *const headings[] = {
-	[CELL_FUNCTION] = "Function", [CELL_IMAGE] = "Image",	  [CELL_PATH] = "Path",
-	[CELL_LINE] = "Line",	      [CELL_ADDRESS] = "Address", [CELL_THREAD] = "Thread",
-	[CELL_PROCESS] = "Process",   [CELL_TID] = "TID",	  [CELL_PID] = "PID",
+	[CELL_FUNCTION] = "Function",
+	[CELL_IMAGE] = "Image",
+	[CELL_PATH] = "Path",
+	[CELL_LINE] = "Line",
+	[CELL_ADDRESS] = "Address",
+	[CELL_THREAD] = "Thread",
+	[CELL_PROCESS] = "Process",
+	[CELL_TID] = "TID",
+	[CELL_PID] = "PID",
 	[CELL_CPU] = "CPU",
+	[CELL_KIND] = "Kind",
+	[CELL_FROM] = "From",
+	[CELL_TO] = "To",
 };
 
 static const enum cell layouts[][MAX_COLUMNS] = {
@@ -43,6 +55,7 @@ static const enum cell layouts[][MAX_COLUMNS] = {
 	[ROW_PROCESS] = { CELL_PID, CELL_PROCESS },
 	[ROW_COMM] = { CELL_PROCESS },
 	[ROW_CPU] = { CELL_CPU },
+	[ROW_BRANCH] = { CELL_KIND, CELL_FROM, CELL_TO },
 };
 
 // How a row of a tree hangs from its parent. An only child stands straight below its parent, so
@@ -58,6 +71,7 @@ struct writer {
 	const struct table *table;
 	const enum cell *cells;
 	size_t columns, widths[MAX_COLUMNS];
+	struct figures figures; // for exact counts; else zeroed
 	struct twig *twigs; // by row; NULL unless it is a tree
 	VECTOR(bool) continues; // by indent: whether the fork there has more to come
 	struct buffer text, remark, fitted;
@@ -151,15 +165,52 @@ static void put_value(struct buffer *out, const struct table *table, enum cell c
 		return buffer_printf(out, "%u", profile->tasks.items[item].tid);
 	case CELL_PID:
 		return buffer_printf(out, "%u", profile->tasks.items[item].pid);
+	case CELL_KIND:
+		return buffer_puts(out,
+				   branch_kind_names[profile->exact.branches.items[item].kind]);
 	default:
 		return buffer_printf(out, "%u", item);
 	}
+}
+
+// Fits `text`, which is a function's name, and `remark` after it.
+static const char *fit_function(struct writer *w, size_t width)
+{
+	size_t room = MIN(text_width(buffer_text(&w->remark)), width / 2);
+	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
+	text_fit(&w->fitted, w->screen, w->remark.data,
+		 width - text_width(buffer_text(&w->fitted)));
+	return buffer_text(&w->fitted);
+}
+
+// The function of a branch's target is named only if it is another.
+static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, size_t width)
+{
+	const struct profile *profile = w->table->profile;
+	const struct exact_branch *branch = &profile->exact.branches.items[item];
+	uint32_t id = cell == CELL_FROM ? branch->from : branch->to;
+	uint32_t function = profile_real_function(profile, id);
+	bool is_named =
+		cell == CELL_FROM || function != profile_real_function(profile, branch->from);
+	const struct profile_place *place = &profile->places.items[id];
+	struct buffer *where = is_named ? &w->remark : &w->text;
+	if (is_named)
+		escape_text(&w->text, profile->functions.items[function].name);
+	if (!place->file || w->screen->width == SIZE_MAX)
+		buffer_printf(where, "%s0x%" PRIx64, w->text.size ? " " : "", place->address);
+	if (place->file) {
+		buffer_puts(where, w->text.size ? " " : "");
+		put_source_line(where, place);
+	}
+	return fit_function(w, width);
 }
 
 // The text of a cell in at most `width` columns, valid until the next call.
 static const char *cell_text(struct writer *w, size_t column, const struct row *row, size_t width)
 {
 	w->text.size = w->remark.size = w->fitted.size = 0;
+	if (w->cells[column] == CELL_FROM || w->cells[column] == CELL_TO)
+		return branch_text(w, w->cells[column], row->item, width);
 	put_value(&w->text, w->table, w->cells[column], row->item);
 	if (w->cells[column] != CELL_FUNCTION) {
 		// A library's name ends in its version, but a longer label ends in what sets it
@@ -180,18 +231,14 @@ static const char *cell_text(struct writer *w, size_t column, const struct row *
 	}
 	if (row->abridged)
 		buffer_puts(&w->remark, " (as above)");
-	size_t room = MIN(text_width(buffer_text(&w->remark)), width / 2);
-	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
-	text_fit(&w->fitted, w->screen, w->remark.data,
-		 width - text_width(buffer_text(&w->fitted)));
-	return buffer_text(&w->fitted);
+	return fit_function(w, width);
 }
 
 // Names of functions give way last, and addresses never.
 static size_t claim_of(const struct writer *w, size_t column)
 {
 	enum cell cell = w->cells[column];
-	if (cell == CELL_ADDRESS || w->widths[column] <= NARROWEST_COLUMN)
+	if (cell == CELL_ADDRESS || cell == CELL_KIND || w->widths[column] <= NARROWEST_COLUMN)
 		return 0;
 	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
 }
@@ -215,6 +262,7 @@ static void choose_widths(struct writer *w)
 	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
 	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_calls(w) ? CALLS_WIDTH : 0);
 	used += shows_waiting(w) ? NUMBER_WIDTH + 1 : 0;
+	used = w->figures.width ?: used;
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t width = strlen(headings[w->cells[c]]);
 		for (size_t i = 0; i < w->table->count && width < widest; i++) {
@@ -239,8 +287,7 @@ static void choose_widths(struct writer *w)
 static void put_percent(struct buffer *out, const struct writer *w, struct sum sum, bool leads)
 {
 	double percent = sum_percent(sum, w->table->profile->selected);
-	const char *style = percent >= HOT_PERCENT ? STYLE_HOT : STYLE_WARM;
-	text_style(out, w->screen, leads && percent >= WARM_PERCENT ? style : NULL);
+	text_style(out, w->screen, leads ? text_heat(percent) : NULL);
 	buffer_printf(out, "%*s", NUMBER_WIDTH, sum.samples ? phrase_percent(percent).text : "-");
 	text_style(out, w->screen, NULL);
 }
@@ -252,9 +299,8 @@ static void end_line(struct buffer *out)
 	buffer_putc(out, '\n');
 }
 
-static void put_row(struct buffer *out, struct writer *w, size_t index)
+static void put_shares(struct buffer *out, const struct writer *w, const struct row *row)
 {
-	const struct row *row = &w->table->rows->items[index];
 	put_percent(out, w, row->self, true);
 	buffer_putc(out, ' ');
 	if (row_kind_is_code(w->table->rows->kind))
@@ -267,6 +313,15 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 	}
 	if (shows_calls(w))
 		buffer_printf(out, " %*s", CALLS_WIDTH - 1, phrase_count(row->total.samples).text);
+}
+
+static void put_row(struct buffer *out, struct writer *w, size_t index)
+{
+	const struct row *row = &w->table->rows->items[index];
+	if (w->figures.width)
+		figures_put(out, &w->figures, row);
+	else
+		put_shares(out, w, row);
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t limit = w->screen->width == SIZE_MAX ? SIZE_MAX : w->widths[c], used = 0;
 		text_pad(out, GAP);
@@ -280,9 +335,8 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 	end_line(out);
 }
 
-static void put_headings(struct buffer *out, const struct writer *w)
+static void put_share_headings(struct buffer *out, const struct writer *w)
 {
-	text_style(out, w->screen, STYLE_BOLD);
 	const char *counted = w->table->profile->facts.is_trace ? "Calls" : "Samples";
 	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
 		      row_kind_is_code(w->table->rows->kind) ? "Total" : counted);
@@ -290,6 +344,15 @@ static void put_headings(struct buffer *out, const struct writer *w)
 		buffer_printf(out, " %*s", NUMBER_WIDTH, "Waiting");
 	if (shows_calls(w))
 		buffer_printf(out, "%*s", CALLS_WIDTH, counted);
+}
+
+static void put_headings(struct buffer *out, const struct writer *w)
+{
+	text_style(out, w->screen, STYLE_BOLD);
+	if (w->figures.width)
+		figures_put(out, &w->figures, NULL);
+	else
+		put_share_headings(out, w);
 	for (size_t c = 0; c < w->columns; c++) {
 		text_pad(out, GAP);
 		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,
@@ -305,6 +368,8 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 	while (w.columns < MAX_COLUMNS && w.cells[w.columns])
 		w.columns++;
 	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
+	if (table->profile->facts.exact.kind)
+		w.figures = figures_choose(screen, table);
 	choose_widths(&w);
 	put_headings(&out->text, &w);
 	for (size_t i = 0; i < table->count && output_drain(out); i++)

@@ -7,6 +7,16 @@
 #include "base/escape.h"
 #include "profile/name.h"
 
+#define HOT_PERCENT 20
+#define WARM_PERCENT 5
+
+const char *text_heat(double percent)
+{
+	if (percent < WARM_PERCENT)
+		return NULL;
+	return percent < HOT_PERCENT ? STYLE_WARM : STYLE_HOT;
+}
+
 void text_style(struct buffer *out, const struct screen *screen, const char *style)
 {
 	if (screen->colour)
@@ -137,7 +147,7 @@ struct phrase phrase_counted(uint64_t count, const char *noun)
 {
 	struct phrase phrase = phrase_count(count);
 	size_t length = strlen(phrase.text);
-	const char *plural = ends_with(noun, "s") ? "es" : "s";
+	const char *plural = ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s";
 	snprintf(phrase.text + length, sizeof(phrase.text) - length, " %s%s", noun,
 		 count == 1 ? "" : plural);
 	return phrase;

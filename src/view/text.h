@@ -19,6 +19,9 @@ struct screen {
 // Starts a style, or ends it for NULL. It does nothing without colour.
 void text_style(struct buffer *out, const struct screen *screen, const char *style);
 
+// The style for a share: NULL unless it is large.
+const char *text_heat(double percent);
+
 // In terminal columns.
 size_t text_width(const char *text);
 void text_pad(struct buffer *out, size_t columns);

@@ -71,6 +71,7 @@ static bool random_record(uint64_t *seed, const uint32_t *counts, struct capture
 			return false;
 		} else {
 			value = field->refers_to ? 1 + value % counts[field->refers_to] : value;
+			value = field->limit ? value % field->limit : value;
 			value &= field->size == sizeof(bool) ? 1 : UINT64_MAX;
 			memcpy(member, &value, field->size);
 		}
@@ -94,7 +95,8 @@ static struct made make_capture(uint64_t seed, size_t blocks, size_t records_per
 		if (i == 0 || i == last)
 			record.kind = i ? CAPTURE_END : CAPTURE_META;
 		else if (record.kind == CAPTURE_END ||
-			 (record.kind == CAPTURE_TRACE && ids.count[CAPTURE_TRACE]))
+			 ((record.kind == CAPTURE_TRACE || record.kind == CAPTURE_EXACT) &&
+			  ids.count[record.kind]))
 			continue;
 		if (!random_record(&seed, ids.count, &record))
 			continue;
@@ -158,6 +160,10 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 		return &capture->places.items[id];
 	case CAPTURE_TALLY:
 		return &capture->tallies.items[id - 1];
+	case CAPTURE_RUN:
+		return &capture->runs.items[id];
+	case CAPTURE_EXACT:
+		return &capture->exact;
 	case CAPTURE_TRACE:
 		return &capture->trace;
 	case CAPTURE_NOTE:
@@ -170,7 +176,8 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 static bool is_timed(enum capture_kind kind)
 {
 	return kind == CAPTURE_SAMPLE || kind == CAPTURE_MAPPING || kind == CAPTURE_LOSS ||
-	       kind == CAPTURE_SYSCALL || kind == CAPTURE_SIGNAL || kind == CAPTURE_EXIT;
+	       kind == CAPTURE_SYSCALL || kind == CAPTURE_SIGNAL || kind == CAPTURE_EXIT ||
+	       (kind >= CAPTURE_BRANCHES && kind <= CAPTURE_RESET);
 }
 
 // Reads to the end, checking that what comes out is a start of what went in.
@@ -275,6 +282,10 @@ static void assert_ids_are_sound(struct capture *capture)
 	}
 	for (size_t i = 1; i < capture->frames.count; i++)
 		assert_in_range(capture->frames.items[i].image, 1, capture->images.count - 1);
+	for (size_t i = 1; i < capture->runs.count; i++) {
+		assert_in_range(capture->runs.items[i].from, 1, capture->frames.count - 1);
+		assert_in_range(capture->runs.items[i].kind, 0, CAPTURE_BRANCH_KINDS - 1);
+	}
 	for (size_t i = 1; i < capture->images.count; i++)
 		assert_non_null(capture->images.items[i].path);
 }

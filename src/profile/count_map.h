@@ -1,0 +1,17 @@
+// Two counts for each key. Private to profile/.
+#pragma once
+
+#include "profile/key.h"
+
+struct counts {
+	uint64_t times, instructions;
+};
+
+DEFINE_KEYED_MAP(count_map, struct key, struct counts, key_hash, key_equal)
+
+static inline void count_map_add(struct count_map *map, struct key key, struct counts more)
+{
+	struct counts *counts = count_map_put(map, key);
+	counts->times += more.times;
+	counts->instructions += more.instructions;
+}
