@@ -155,8 +155,8 @@ def test_arrays_on_absent_pages_come_out_as_under_ptrace(bpf, quirks):
 
 
 def test_descriptors_have_the_names_that_the_kernel_gives_them(bpf, quirks):
-    done = bpf.run("-e", "fsync", "-o", "trace.out", quirks, "names")
-    lines = [line for line in (bpf.sonde.folder / "trace.out").open() if "fsync(" in line]
+    done = bpf.run("-e", "lseek", "-o", "trace.out", quirks, "names")
+    lines = [line for line in (bpf.sonde.folder / "trace.out").open() if "lseek(" in line]
     names = [line.partition("<")[2].rpartition(">")[0] for line in lines]
     assert names == done.stdout.splitlines() and len(names) > 25
 

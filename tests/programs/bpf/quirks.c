@@ -92,7 +92,7 @@ static int show(int fd)
 	char link[32], name[PATH_MAX] = "";
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	if (fd >= 0 && readlink(link, name, sizeof(name) - 1) > 0) {
-		fsync(fd);
+		lseek(fd, 0, SEEK_CUR);
 		puts(name);
 	}
 	return fd;

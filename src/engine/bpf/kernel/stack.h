@@ -12,6 +12,7 @@
 #define MAIN_STACK_GAP MIB(128) // the kernel maps nothing else this close to the main stack
 #define TOP_SLACK 64 // a thread's first function may look above where its stack pointer began
 #define SMALLEST_GO_STACK 2048
+#define OWN_FRAMES 2 // on the kernel's stack: the program, and what runs it
 
 INLINE bool range_holds(const struct stack_range *range, __u64 address)
 {
@@ -162,7 +163,7 @@ VERIFIED_ONCE int copy_user_state(struct work *w, struct thread *thread)
 
 INLINE void copy_kernel_frames(struct work *w, void *context)
 {
-	long size = bpf_get_stack(context, next_copy(w), KIB(1), 0);
+	long size = bpf_get_stack(context, next_copy(w), KIB(1), OWN_FRAMES);
 	if (size > 0)
 		add_piece(w, PIECE_KERNEL_FRAMES, 0, size);
 }
