@@ -79,6 +79,8 @@ def under(sonde, *prefix):
 def denying(sonde, calls):
     """The same sonde, where a seccomp filter refuses these system calls."""
     locked = under(sonde, sonde.compile("deny.c"), calls)
+    if "ptrace" in calls:  # which LeakSanitizer needs
+        locked = under(locked, "env", "LSAN_OPTIONS=detect_leaks=0")
     if "perf_event_open" in calls:
         locked.need_perf_events = lambda: None
     return locked

@@ -13,8 +13,8 @@ from recording import wait_until, whole
 
 BLOB = b"x" * 300_000  # more than a socket's buffer holds
 ATTACHES = {
-    "perf": ["record", "--wall", "--engine", "perf", "--duration", "15ms"],
-    "ptrace": ["record", "--wall", "--engine", "ptrace", "--duration", "15ms"],
+    "perf": ["record", "--wall", "--engine", "perf"],
+    "ptrace": ["record", "--wall", "--engine", "ptrace"],
     "trace": ["trace", "--engine", "ptrace", "--stacks", "--save", "sonde.data", "-o", "/dev/null"],
 }
 
@@ -48,14 +48,14 @@ def test_redis_survives_a_hundred_attaches_under_load(sonde, use):
         sonde.need_perf_events()
     path, done, seen = sonde.folder / "redis.sock", Event(), 0
     argv = [program, "--port", 0, "--unixsocket", path, "--save", "", "--logfile", "log"]
-    limit = ["sleep", "0.01"] if use == "trace" else []
     with start(argv, cwd=sonde.folder) as server, ThreadPoolExecutor() as pool:
         wait_until(lambda: is_listening(path))
         clients = [pool.submit(load_redis, path, name, done) for name in (b"a", b"b")]
         try:
             for number in range(100):
-                sonde.run(*ATTACHES[use], "-p", server.pid, *limit)
-                if number % 20 == 0:
+                is_checked = number % 25 == 0
+                sonde.run(*ATTACHES[use], "-p", server.pid, "sleep", 0.2 if is_checked else 0.01)
+                if is_checked:
                     seen += whole(Capture(sonde, sonde.folder / "sonde.data").stacks(), "aeMain")
         finally:
             done.set()

@@ -236,9 +236,9 @@ static void forget_departed(struct waits *waits)
 // threads.
 static bool has_time(const struct waits *waits, const struct waiter *waiter)
 {
-	uint64_t time_ns = now_ns();
-	return time_ns - waits->looked_ns < waits->setup.period_ns / 4 ||
-	       time_ns - waiter->looked_ns > LONGEST_NEGLECT_NS;
+	uint64_t time_ns = now_ns(), period_ns = waits->setup.period_ns;
+	bool is_neglected = time_ns - waiter->looked_ns > LONGEST_NEGLECT_NS;
+	return time_ns - waits->looked_ns < (is_neglected ? 4 * period_ns : period_ns / 4);
 }
 
 void waits_look(struct waits *waits)
