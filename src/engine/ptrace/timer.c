@@ -16,6 +16,8 @@
 #define MOST_PERIODS_IN_SAMPLE 32
 #define SHORTEST_SLEEP_NS 100000
 #define FEW_THREADS 16
+// A thread that has earned a sample is looked at in every round for this long.
+#define BUSY_NS (250 * NS_PER_MS)
 
 struct timed_thread {
 	struct meter meter;
@@ -27,6 +29,7 @@ struct timed_thread {
 	bool was_running;
 	uint64_t interrupted_ns; // while we await its stop
 	uint64_t asleep_before_ns; // time_asleep() at that moment, which can only be too much
+	uint64_t busy_ns; // when it last had a sample due
 	uint64_t active_ns; // when it was last seen to have run
 	int cpu;
 };
@@ -68,18 +71,20 @@ static void count_from_now(struct tracee *tracee)
 	thread->was_running = true;
 }
 
+static uint64_t periods_owed(const struct timer *timer, const struct timed_thread *thread)
+{
+	int64_t owed_ns = (int64_t)(thread->activity.running_ns - thread->sampled_ns);
+	return MAX(owed_ns + (int64_t)timer->period_ns / 2, 0) / timer->period_ns;
+}
+
 static bool update(struct timer *timer, struct timed_thread *thread)
 {
 	uint64_t before_ns = thread->activity.running_ns;
 	bool lives = meter_activity(&thread->meter, &thread->activity);
 	timer->cpu_ns += thread->activity.running_ns - before_ns;
+	if (thread->activity.running_ns != before_ns && periods_owed(timer, thread))
+		thread->busy_ns = now_ns();
 	return lives;
-}
-
-static uint64_t periods_owed(const struct timer *timer, const struct timed_thread *thread)
-{
-	int64_t owed_ns = (int64_t)(thread->activity.running_ns - thread->sampled_ns);
-	return MAX(owed_ns + (int64_t)timer->period_ns / 2, 0) / timer->period_ns;
 }
 
 static bool is_at_system_call(pid_t tid, uint64_t pc)
@@ -191,6 +196,9 @@ static void handle(struct timer *timer, const struct stop *stop)
 	if (thread->interrupted_ns)
 		end_interruption(timer, stop);
 
+	// Amid a crowd of its new threads, it would otherwise wait long for a look.
+	if (stop->kind == STOP_BIRTH && stop->birth.parent)
+		thread_of(stop->birth.parent)->busy_ns = stop->time_ns;
 	if (stop->kind == STOP_EXEC) {
 		meter_deinit(&thread->meter);
 		meter_init(&thread->meter, tracee->pid, tracee->tid);
@@ -281,7 +289,7 @@ static void tick(struct timer *timer)
 		struct timed_thread *thread = thread_of(tracee);
 		uint64_t idle_ns =
 			thread->activity.runs ? start_ns - MIN(thread->active_ns, start_ns) : 0;
-		if (thread->was_running)
+		if (thread->was_running || start_ns < thread->busy_ns + BUSY_NS)
 			vector_push(&timer->running, tracee->tid);
 		else if (meter_is_due(&thread->meter, idle_ns, timer->round, tracer_count(tracer)))
 			vector_push(&timer->idle, tracee->tid);
