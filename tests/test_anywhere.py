@@ -83,8 +83,8 @@ def test_a_thousand_threads_need_few_descriptors(record, user_sonde):
     limited = under(user_sonde, "prlimit", "--nofile=256")
     capture = record("depths", "crowd", "--wall", sonde=limited)
     stacks = capture.stacks()
-    assert whole(stacks, "bottom_spin") > 150, capture.recording.stderr
-    assert whole(stacks, "idle_thread") > 50_000, capture.recording.stderr
+    assert whole(stacks, "bottom_spin") > 900, capture.recording.stderr
+    assert whole(stacks, "idle_thread") > 600_000, capture.recording.stderr
     assert capture.info()["lost"] == 0
 
 

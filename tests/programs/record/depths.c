@@ -138,7 +138,8 @@ static KEEP void crowd(void)
 		pthread_t thread;
 		CHECK(pthread_create(&thread, NULL, idle_thread, NULL) == 0);
 	}
-	bottom_spin();
+	for (int round = 0; round < 6; round++)
+		bottom_spin();
 }
 
 // Only the last child works, so it shows whether anything has run out by then.
