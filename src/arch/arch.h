@@ -36,6 +36,24 @@ struct frame_layout {
 	// address column too, where the CPU has a link register.
 };
 
+enum control_kind {
+	CONTROL_PLAIN,
+	CONTROL_CONDITIONAL,
+	CONTROL_JUMP,
+	CONTROL_CALL,
+	CONTROL_RETURN,
+	CONTROL_SYSCALL,
+};
+
+// What an instruction does to the flow of control.
+struct control {
+	uint8_t length, kind;
+	bool is_indirect; // as every return is
+	bool saves_flags; // on the stack, where the one for single-stepping would show
+	uint64_t target; // of a direct branch
+	const char *refusal; // what it is, if it cannot be translated; else NULL
+};
+
 // A thread's general registers, as ptrace has them in the NT_PRSTATUS set.
 struct thread_state {
 	uint64_t words[34];
@@ -81,6 +99,10 @@ struct arch {
 	// Whether the instruction that ends at `pc` can be a call, or a system call.
 	bool (*follows_call)(struct code code, uint64_t pc);
 	bool (*follows_syscall)(struct code code, uint64_t pc);
+
+	// False if the bytes at `pc` are no instruction that we know.
+	bool (*decode_control)(struct code code, uint64_t pc, struct control *ret);
+	const struct translator *translator; // NULL if there is none for this CPU
 
 	// Frame analysis, for code without call frame information. Each finds the layout just
 	// before the instruction at `pc` runs, or returns false rather than guess. They follow

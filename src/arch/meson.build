@@ -1,5 +1,6 @@
 sources += files(
   'aarch64/decode.c',
+  'aarch64/control.c',
   'aarch64/plt.c',
   'aarch64/table.c',
   'arch.c',
@@ -8,6 +9,9 @@ sources += files(
   'prologue.c',
   'trace.c',
   'x86_64/decode.c',
+  'x86_64/control.c',
   'x86_64/plt.c',
   'x86_64/table.c',
+  'x86_64/translator.c',
+  'x86_64/unit.c',
 )

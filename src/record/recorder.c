@@ -87,7 +87,7 @@ static bool lacks_user_stack(const struct process *process, const struct raw_sta
 					      address);
 }
 
-static struct recorded_stack user_stack(struct recorder *recorder, struct process *process,
+struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
 					const struct raw_stack *raw)
 {
 	struct unwind_request request = {
@@ -100,8 +100,13 @@ static struct recorded_stack user_stack(struct recorder *recorder, struct proces
 	if (raw->is_foreign)
 		notes_add(&recorder->notes, "stacks of 32-bit processes have only their innermost "
 					    "frame; build for 64 bits to see the callers");
-	struct unwind_result result =
-		unwind(&request, recorder->frames, raw->is_foreign ? 1 : RECORDER_MAX_DEPTH);
+	return unwind(&request, recorder->frames, raw->is_foreign ? 1 : RECORDER_MAX_DEPTH);
+}
+
+static struct recorded_stack user_stack(struct recorder *recorder, struct process *process,
+					const struct raw_stack *raw)
+{
+	struct unwind_result result = recorder_unwind(recorder, process, raw);
 	enum capture_root root = result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED;
 	return (struct recorded_stack){
 		.id = stacks_add_user(&recorder->stacks, root, process, recorder->frames,

@@ -36,7 +36,7 @@ struct recorder {
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;
 
-	// The rest is private.
+	// The rest is private to this layer.
 	struct binary_set binaries;
 	struct stacks stacks;
 	struct unwind_frame *frames;
@@ -49,6 +49,9 @@ struct recorder *recorder_create(struct capture_writer *writer, const char *engi
 void recorder_destroy(struct recorder *recorder);
 DEFINE_CLEANUP(recorder)
 
+// Leaves the user frames in `frames`, and stores nothing.
+struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
+				     const struct raw_stack *raw);
 struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
 				     uint64_t time_ns, const struct raw_stack *raw);
 // `sample` lacks only its stack.

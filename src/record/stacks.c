@@ -32,8 +32,13 @@ static uint32_t push(struct stacks *stacks, uint32_t parent, struct binary *bina
 	return *id;
 }
 
-// An address does not identify generated code, so its frame's id is the key.
-static uint32_t push_generated(struct stacks *stacks, uint32_t parent, uint32_t frame)
+uint32_t stacks_frame(struct stacks *stacks, struct binary *binary, uint64_t address)
+{
+	binary_id(stacks->binaries, binary);
+	return frame_id(stacks, binary, address, false);
+}
+
+uint32_t stacks_add_frame(struct stacks *stacks, uint32_t parent, uint32_t frame)
 {
 	uint32_t *id = stack_map_put(&stacks->nodes, (struct stack_key){ parent, 0, frame });
 	if (!*id)
@@ -41,9 +46,11 @@ static uint32_t push_generated(struct stacks *stacks, uint32_t parent, uint32_t 
 	return *id;
 }
 
-static void store_mapping(struct stacks *stacks, const struct process *process,
+void stacks_store_mapping(struct stacks *stacks, const struct process *process,
 			  struct mapping *mapping)
 {
+	if (mapping->stored)
+		return;
 	struct capture_mapping record = {
 		.time_ns = mapping->time_ns,
 		.pid = process->pid,
@@ -65,7 +72,7 @@ uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process 
 		const struct unwind_frame *frame = &frames[depth];
 		struct mapping *mapping = (struct mapping *)frame->mapping;
 		if (unlikely(mapping && !mapping->stored))
-			store_mapping(stacks, process, mapping);
+			stacks_store_mapping(stacks, process, mapping);
 
 		if (unlikely(!mapping))
 			parent = push(stacks, parent, stacks->binaries->unknown, frame->pc, false);
@@ -73,7 +80,7 @@ uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process 
 			parent = push(stacks, parent, mapping->binary,
 				      frame->pc - mapping->code.bias, frame->is_return);
 		else
-			parent = push_generated(
+			parent = stacks_add_frame(
 				stacks, parent,
 				jit_frame_id(process->jit, frame->pc, frame->is_return));
 	}

@@ -38,3 +38,9 @@ uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process 
 			 const struct unwind_frame *frames, size_t depth);
 // `frames` holds 64-bit addresses.
 uint32_t stacks_add_kernel(struct stacks *stacks, uint32_t parent, struct span frames);
+// By a frame's id, which is all that identifies generated code.
+uint32_t stacks_add_frame(struct stacks *stacks, uint32_t parent, uint32_t frame);
+
+// These define what they are given in the capture, unless it is there.
+uint32_t stacks_frame(struct stacks *stacks, struct binary *binary, uint64_t address);
+void stacks_store_mapping(struct stacks *stacks, const struct process *process, struct mapping *mapping);

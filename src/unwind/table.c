@@ -130,6 +130,16 @@ struct rule rule_create(struct unwind_table *table, uint64_t address, bool is_re
 	return *rule_map_put(&table->rules, rule_key(address, is_return)) = rule;
 }
 
+bool unwind_table_is_callable(struct unwind_table *table, uint64_t address)
+{
+	struct rule rule = rule_at(table, address, false);
+	if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP && rule.kind != RULE_LAYOUT)
+		return rule.kind != RULE_CFI_ROW;
+	const struct frame_layout *layout = &table->layouts.items[rule.index];
+	return layout->cfa_register == table->arch->sp &&
+	       layout->cfa_offset == table->arch->entry_layout.cfa_offset;
+}
+
 static bool analyse(struct unwind_table *table, uint64_t address, bool is_return,
 		    struct frame_layout *ret)
 {

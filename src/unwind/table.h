@@ -15,5 +15,8 @@ struct unwind_table *unwind_table_create_live(const struct arch *arch, image_mem
 
 void unwind_table_destroy(struct unwind_table *table);
 
+// Whether the frame at `address` is as a call leaves it, unlike that at a function's cold part.
+bool unwind_table_is_callable(struct unwind_table *table, uint64_t address);
+
 // Drops what was cached, for code that may have been replaced since.
 void unwind_table_forget(struct unwind_table *table);

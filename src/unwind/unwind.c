@@ -79,6 +79,7 @@ static void walk_quickly(struct walk *walk)
 		if (unlikely(!next.rule.follows_call))
 			break;
 		*++frame = next.frame;
+		frame->sp = cfa;
 		rule = next.rule;
 		sp = cfa;
 	}
@@ -160,6 +161,7 @@ static bool advance(struct walk *walk, const struct step *step)
 	if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_PLANTED)
 		next.frame.is_return = false;
 	walk->exact = walk->result.depth++;
+	next.frame.sp = step->caller.value[step->arch->sp];
 	walk->frames[walk->exact] = next.frame;
 	walk->rule = next.rule;
 	walk->registers = step->caller;
@@ -261,6 +263,7 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 		register_set(&walk.registers, request->arch->ra, walk.registers.pc);
 	struct candidate first = look_up(&walk, NULL, walk.registers.pc, false);
 	frames[0] = first.frame;
+	frames[0].sp = walk.registers.value[request->arch->sp];
 	walk.rule = first.rule;
 
 	do {

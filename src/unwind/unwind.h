@@ -28,6 +28,7 @@ struct unwind_frame {
 	uint64_t pc;
 	struct unwind_mapping *mapping; // NULL only for an innermost or an interrupted frame
 	bool is_return; // pc follows the call that the frame is in
+	uint32_t sp; // its low half
 };
 
 struct unwind_result {

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <linux/audit.h>
 
+#include "arch/x86_64/control.h"
 #include "arch/x86_64/x86_64.h"
 
 #define CALLEE_SAVED                                                                     \
@@ -130,6 +131,9 @@ const struct arch arch_x86_64 = {
 
 	.follows_call = follows_call,
 	.follows_syscall = follows_syscall,
+
+	.decode_control = x86_64_decode_control,
+	.translator = &x86_64_translator,
 
 	.layout_from_prologue = x86_64_layout_from_prologue,
 	.layout_from_epilogue = x86_64_layout_from_epilogue,

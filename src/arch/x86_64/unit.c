@@ -1,0 +1,386 @@
+// Translates one unit. A branch writes its run id at the cursor, and the unit that it leads to moves
+// the cursor on. So a conditional branch can write its id beforehand, and then jump straight there.
+#include "arch/x86_64/assembler.h"
+
+// Between two looks at the cursor a thread only moves forwards within a block of this size, so it
+// cannot write more than LOG_SLACK.
+#define UNCHECKED_BLOCK KIB(64)
+_Static_assert(UNCHECKED_BLOCK / 2 * 8 < LOG_SLACK, "two bytes of code can log two words");
+
+#define JUMP ((const uint8_t[]){ 0xe9 })
+
+struct unit {
+	struct assembler *a;
+	const struct piece *piece;
+	struct emitted *emitted;
+	const uint8_t *bytes; // of the current instruction
+	uint64_t pc;
+	unsigned done;
+};
+
+static void give_r11_to_program(struct assembler *a)
+{
+	if (a->now.cursor == CURSOR_IN_SLOT)
+		return;
+	store_slot(a, SLOT_CURSOR, ENCODED_R11);
+	load_slot(a, ENCODED_R11, ENCODED_R11);
+	a->now.cursor = CURSOR_IN_SLOT;
+}
+
+static void take_r11_back(struct assembler *a)
+{
+	if (a->now.cursor == CURSOR_IN_R11)
+		return;
+	store_slot(a, ENCODED_R11, ENCODED_R11);
+	load_slot(a, ENCODED_R11, SLOT_CURSOR);
+	a->now.cursor = CURSOR_IN_R11;
+}
+
+// The current instruction has taken effect, and was no taken branch.
+static void pass(struct unit *u, const struct decoded *in)
+{
+	u->a->now.pc = u->pc + in->control.length;
+	u->a->now.recovery.done = u->done + 1;
+}
+
+static struct unit_exit *add_exit(struct unit *u, unsigned done, const struct control *control)
+{
+	struct unit_exit *exit = &u->emitted->exits[u->emitted->exit_count++];
+	*exit = (struct unit_exit){ done, control->kind, control->is_indirect, control->target };
+	return exit;
+}
+
+static uint32_t run_id(const struct unit *u, const struct unit_exit *exit)
+{
+	return u->piece->first_run + (exit - u->emitted->exits);
+}
+
+// From here on the exit counts as taken, even though the log has yet to say so.
+static struct unit_exit *take_exit(struct unit *u, unsigned done, const struct control *control)
+{
+	struct point *now = &u->a->now;
+	now->pc = control->target;
+	now->pc_in_rax = control->is_indirect;
+	now->recovery.done = done;
+	now->recovery.exit = (int)u->emitted->exit_count;
+	return add_exit(u, done, control);
+}
+
+static void write_id(struct assembler *a, uint32_t id)
+{
+	OP(a, 0x65, 0x41, 0xc7, 0x03); // mov dword gs:[r11], id
+	put_u32(a, id);
+}
+
+static void commit(struct assembler *a)
+{
+	OP(a, 0x4d, 0x8d, 0x5b, 0x04); // lea r11, [r11+4]
+}
+
+static void put_lock_address(struct assembler *a, uint32_t more)
+{
+	put_distance(a, (uint32_t)(a->cache->lock - a->cache->code), more);
+}
+
+// The kernel cannot restart a sequence that runs from the cache. With one thread at a time in any of
+// them, it has no need to.
+static void take_lock(struct assembler *a)
+{
+	spill(a, ENCODED_RCX);
+	uint32_t retry = a->at;
+	OP(a, 0xb9, 1, 0, 0, 0); // mov ecx, 1
+	OP(a, 0x87, 0x0d); // xchg [lock], ecx
+	put_lock_address(a, 0);
+	a->now.lock_in_rcx = true;
+	OP(a, 0xe3, 4); // jrcxz over the next two
+	OP(a, 0xf3, 0x90); // pause
+	OP(a, 0xeb, retry - (a->at + 2));
+	a->now.lock_in_rcx = false;
+	a->now.recovery.holds_lock = true;
+	unspill(a, ENCODED_RCX);
+}
+
+static bool leaves_sequence(const struct piece *piece, const struct control *control)
+{
+	return piece->sequence_after &&
+	       (control->is_indirect || control->target <= piece->native - piece->sequence_before ||
+		flow->target >= piece->native + piece->sequence_after);
+}
+
+static void log_exit(struct unit *u, const struct unit_exit *exit, const struct control *control)
+{
+	struct assembler *a = u->a;
+	if (leaves_sequence(u->piece, control)) {
+		OP(a, 0xc7, 0x05); // mov dword [lock], 0
+		put_lock_address(a, 4);
+		put_u32(a, 0);
+		a->now.recovery.holds_lock = false;
+	}
+	take_r11_back(a);
+	write_id(a, run_id(u, exit));
+	if (a->cache->logs_sp && (control->kind == CONTROL_CALL || control->is_indirect)) {
+		OP(a, 0x65, 0x41, 0x89, 0x63, 0x04); // mov gs:[r11+4], esp
+		commit(a);
+	}
+	a->now.recovery.done = 0;
+	a->now.recovery.exit = -1;
+	a->now.is_uncommitted = true;
+}
+
+static bool needs_check(const struct unit *u, uint64_t target)
+{
+	uint64_t start = u->piece->native;
+	return target <= start || target / UNCHECKED_BLOCK != start / UNCHECKED_BLOCK;
+}
+
+// No comparison leaves the flags alone, but the log is full once the cursor's upper half is zero.
+static uint32_t jump_if_full(struct assembler *a)
+{
+	OP(a, 0x48, 0x0f, 0xc9); // bswap rcx
+	if (a->now.cursor == CURSOR_IN_RCX)
+		a->now.cursor = CURSOR_IN_RCX_REVERSED;
+	OP(a, 0x67, 0xe3, 0); // jecxz
+	return a->at;
+}
+
+static void leave_directly(struct unit *u, unsigned done, const struct control *control)
+{
+	struct assembler *a = u->a;
+	struct unit_exit *exit = take_exit(u, done, control);
+	log_exit(u, exit, control);
+	if (!needs_check(u, control->target)) {
+		exit->link = linked_jump(a, JUMP, 1);
+		return;
+	}
+	OP(a, 0x49, 0x87, 0xcb); // xchg r11, rcx
+	a->now.cursor = CURSOR_IN_RCX;
+	uint32_t full = jump_if_full(a);
+	OP(a, 0x48, 0x0f, 0xc9);
+	a->now.cursor = CURSOR_IN_RCX;
+	OP(a, 0x49, 0x87, 0xcb);
+	a->now.cursor = CURSOR_IN_R11;
+	exit->link = linked_jump(a, JUMP, 1);
+	land_here(a, full);
+	a->now.cursor = CURSOR_IN_RCX_REVERSED;
+	trap(a);
+}
+
+// The target is in rax.
+static void leave_indirectly(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	struct unit_exit *exit = take_exit(u, u->done + 1, &in->control);
+	if (in->pops) {
+		a->now.sp_behind = in->pops;
+		OP(a, 0x48, 0x8d, 0xa4, 0x24); // lea rsp, [rsp+pops]
+		put_u32(a, in->pops);
+		a->now.sp_behind = 0;
+	}
+	log_exit(u, exit, &in->control);
+	spill(a, ENCODED_RCX);
+	OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
+	uint32_t full = jump_if_full(a);
+	load_constant(a, ENCODED_RCX, a->cache->table / sizeof(uint64_t));
+	OP(a, 0x66, 0x89, 0xc1); // mov cx, ax
+	OP(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // jmp [rcx*8]
+	land_here(a, full);
+	trap(a);
+}
+
+static void translate_conditional(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	bool counts = (in->opcode & 0xfc) == 0xe0; // loop and jrcxz, which have no opposite
+	uint8_t condition = in->opcode & 0xf;
+	if (!counts && a->now.cursor == CURSOR_IN_R11 && !needs_check(u, in->control.target) &&
+	    !leaves_sequence(u->piece, &in->control)) {
+		struct unit_exit *exit = add_exit(u, u->done + 1, &in->control);
+		write_id(a, run_id(u, exit));
+		exit->link = linked_jump(a, (const uint8_t[]){ 0x0f, 0x80 | condition }, 2);
+		return;
+	}
+	if (counts) {
+		begin(a);
+		if (in->is_narrow)
+			PUT(a, 0x67);
+		PUT(a, in->opcode, 2);
+		pass(u, in);
+		OP(a, 0xeb, 0);
+	} else {
+		OP(a, 0x70 | (condition ^ 1), 0);
+	}
+	uint32_t not_taken = a->at;
+	struct point before = a->now;
+	leave_directly(u, u->done + 1, &in->control);
+	land_here(a, not_taken);
+	a->now = before;
+}
+
+// Turns `jmp r/m` or `call r/m` into `mov rax, r/m`.
+static void load_target(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	if (in->is_relative)
+		load_constant(a, ENCODED_RAX, in->constant);
+	begin(a);
+	if (in->segment)
+		PUT(a, in->segment);
+	if (in->is_narrow)
+		PUT(a, 0x67);
+	if (in->is_relative) {
+		PUT(a, 0x48, 0x8b, 0x00);
+	} else {
+		PUT(a, 0x48 | in->index_bits, 0x8b, u->bytes[in->modrm_at] & 0xc7);
+		put(a, u->bytes + in->modrm_at + 1, in->control.length - in->modrm_at - 1);
+	}
+}
+
+static void translate_branch(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	uint64_t next = u->pc + in->control.length;
+	uint32_t literal_use = 0;
+	if (in->control.is_indirect)
+		spill(a, ENCODED_RAX);
+	if (in->control.kind == CONTROL_RETURN)
+		OP(a, 0x58); // pop rax
+	else if (in->control.is_indirect)
+		load_target(u, in);
+
+	if (in->control.kind == CONTROL_CALL && next <= INT32_MAX) {
+		OP(a, 0x68); // push imm32
+		put_u32(a, next);
+	} else if (in->control.kind == CONTROL_CALL) {
+		OP(a, 0xff, 0x35, 0, 0, 0, 0); // push [rip+literal]
+		literal_use = a->at;
+	}
+	if (in->control.is_indirect)
+		leave_indirectly(u, in);
+	else
+		leave_directly(u, u->done + 1, &in->control);
+	if (literal_use) {
+		uint32_t distance = a->at - literal_use;
+		memcpy(assembler_byte(a, literal_use - 4), &distance, sizeof(distance));
+		put_u64(a, next);
+	}
+}
+
+// The cache is out of reach of the program's data, so the operand's address goes in a register.
+static void translate_relative(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	uint8_t modrm = u->bytes[in->modrm_at];
+	if (in->is_address) {
+		bool is_high = u->bytes[in->extension_at] & 4;
+		return load_constant(a, is_high << 3 | (modrm >> 3 & 7), in->constant);
+	}
+	spill(a, in->scratch);
+	load_constant(a, in->scratch, in->constant);
+	uint8_t *copy = assembler_byte(a, a->at);
+	begin(a);
+	put(a, u->bytes, in->control.length);
+	copy[in->modrm_at] = 0x80 | (modrm & 0x38) | in->scratch;
+	memset(copy + in->modrm_at + 1, 0, 4);
+	// REX has the bit as it is, and the longer prefixes have it inverted.
+	if (in->extension_bit == 1)
+		copy[in->extension_at] &= ~1;
+	else
+		copy[in->extension_at] |= in->extension_bit;
+	pass(u, in);
+	unspill(a, in->scratch);
+}
+
+static void translate_syscall(struct unit *u, const struct decoded *in)
+{
+	give_r11_to_program(u->a);
+	OP(u->a, 0x0f, 0x05);
+	pass(u, in);
+	u->a->now.recovery.is_in_syscall = true;
+	OP(u->a, 0x0f, 0x0b); // ud2: the thread is taken out of the cache for the call
+}
+
+static void verify_bytes(struct assembler *a, uint64_t address, const uint8_t *bytes, size_t size)
+{
+	uint64_t expected = 0;
+	memcpy(&expected, bytes, size);
+	begin(a);
+	if (size == 8 || size == 2)
+		PUT(a, size == 8 ? 0x48 : 0x66);
+	PUT(a, size == 1 ? 0xa0 : 0xa1); // mov rax, [address]
+	put_u64(a, address);
+	if (size < 4)
+		OP(a, 0x0f, size == 1 ? 0xb6 : 0xb7, 0xc0); // movzx eax, ax
+	load_constant(a, ENCODED_RCX, -expected);
+	OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
+	OP(a, 0xe3, 0); // jrcxz
+	uint32_t same = a->at;
+	a->now.recovery.is_stale = true;
+	trap(a);
+	a->now.recovery.is_stale = false;
+	land_here(a, same);
+}
+
+// Checks the source up to the next instruction that could change it.
+static size_t verify(struct unit *u, const struct decoded *instructions, size_t count)
+{
+	size_t covered = 0, size = 0;
+	do
+		size += instructions[covered].control.length;
+	while (!instructions[covered++].writes_memory && covered < count);
+
+	spill(u->a, ENCODED_RAX);
+	spill(u->a, ENCODED_RCX);
+	for (size_t at = 0, width = 8; at < size; at += width) {
+		while (width > size)
+			width /= 2;
+		at = MIN(at, size - width);
+		verify_bytes(u->a, u->pc + at, u->bytes + at, width);
+	}
+	unspill(u->a, ENCODED_RCX);
+	unspill(u->a, ENCODED_RAX);
+	return covered;
+}
+
+// Returns whether the next instruction can be reached.
+static bool translate(struct unit *u, const struct decoded *in)
+{
+	if (in->uses_cursor)
+		give_r11_to_program(u->a);
+	if (in->control.kind == CONTROL_CONDITIONAL) {
+		translate_conditional(u, in);
+	} else if (in->control.kind == CONTROL_SYSCALL) {
+		translate_syscall(u, in);
+		return false;
+	} else if (in->control.kind != CONTROL_PLAIN) {
+		translate_branch(u, in);
+		return false;
+	} else if (in->is_relative) {
+		translate_relative(u, in);
+	} else {
+		begin(u->a);
+		put(u->a, u->bytes, in->control.length);
+	}
+	pass(u, in);
+	return true;
+}
+
+void assemble_unit(struct assembler *a, const struct piece *piece, const struct decoded *instructions,
+		   size_t count, struct emitted *ret)
+{
+	struct unit u = { a, piece, ret, piece->source, piece->native };
+	a->now.recovery.holds_lock = piece->sequence_before;
+	commit(a);
+	a->now.is_uncommitted = false;
+	if (piece->sequence_after && !piece->sequence_before)
+		take_lock(a);
+	for (size_t verified = 0; u.done < count; u.done++) {
+		const struct decoded *in = &instructions[u.done];
+		if (piece->is_volatile && verified == u.done)
+			verified += verify(&u, in, count - u.done);
+		if (!translate(&u, in))
+			return;
+		u.pc += in->control.length;
+		u.bytes += in->control.length;
+	}
+	leave_directly(&u, u.done, &(struct control){ .kind = CONTROL_PLAIN, .target = u.pc });
+}

@@ -1,0 +1,293 @@
+#include "record/branch_log.h"
+
+#include "base/clock.h"
+#include "capture/run_ids.h"
+
+#define RECORD_RUNS 32768
+
+struct branch_log {
+	struct run_sink sink;
+	struct recorder *recorder;
+	struct branch_log_options options;
+	size_t record_runs;
+	uint64_t growth; // the most that one record has added to the capture
+	uint16_t words[2 * RECORD_RUNS];
+};
+
+enum { UNSEEN, ORDINARY, TOGGLES };
+
+// What we know of one address space's runs, by their ids.
+struct run_notes {
+	VECTOR(uint32_t) codes; // the id in the capture, doubled, plus 1 for a branch; or 0
+	VECTOR(uint8_t) roles;
+};
+
+struct branch_stream {
+	struct run_stream stream;
+	bool is_fresh;
+	uint64_t skipped;
+	// With excerpts or `last`: the latest runs, and how many branches they have seen go by.
+	VECTOR(uint32_t) history;
+	size_t history_limit;
+	uint64_t unwritten, until_excerpt;
+	// With toggles.
+	bool is_inside, has_left;
+	uint32_t sp, entry_sp;
+};
+
+static struct branch_log *log_of(const struct branch_stream *b)
+{
+	return (struct branch_log *)b->stream.sink;
+}
+
+static struct run_notes *notes_of(struct runs *runs)
+{
+	struct run_notes *notes = runs->sink_data = runs->sink_data ?: xcalloc(1, sizeof(*notes));
+	vector_resize(&notes->codes, runs->all.count);
+	vector_resize(&notes->roles, runs->all.count);
+	return notes;
+}
+
+static bool is_branch(const struct branch_stream *b, uint32_t id)
+{
+	return b->stream.runs->all.items[id].kind != CAPTURE_BRANCH_NONE;
+}
+
+static uint32_t define(const struct branch_stream *b, uint32_t id)
+{
+	const struct runs *runs = b->stream.runs;
+	const struct code_run *run = &runs->all.items[id];
+	struct process *process = b->stream.thread->process;
+	struct capture_run record = {
+		.first = run_frame(runs, run, process, run->start),
+		.from = run_frame(runs, run, process, run_from(runs, run)),
+		.address = run->start,
+		.size = run_address(runs, run, run->count) - run->start,
+		.instructions = run->count,
+		.kind = run->kind,
+		.is_indirect = run->is_indirect,
+	};
+	return CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN, .run = record) << 1 |
+	       is_branch(b, id);
+}
+
+// The size is known only once all is compressed and named, so under a limit we wait for both.
+static void mind_size(struct branch_log *log)
+{
+	struct capture_writer *writer = log->recorder->writer;
+	uint64_t before = capture_writer_size(writer);
+	recorder_wait_for_names(log->recorder, 10 * NS_PER_S);
+	error_destroy(capture_writer_flush(writer)); // the next tick reports it
+	uint64_t size = capture_writer_size(writer);
+	log->growth = MAX(log->growth, size - before);
+	log->sink.is_full = size + 2 * log->growth + KIB(1) > log->options.max_size;
+	if (log->sink.is_full)
+		notes_add(&log->recorder->notes, "the trace ends early: it reached --max-size");
+}
+
+static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t count)
+{
+	struct branch_log *log = log_of(b);
+	struct recorder *recorder = log->recorder;
+	uint32_t *codes = notes_of(b->stream.runs)->codes.items;
+	for (const uint32_t *end = ids + count; ids < end && !log->sink.is_full;) {
+		uint16_t *out = log->words;
+		uint64_t branches = 0;
+		for (const uint32_t *stop = MIN(end, ids + log->record_runs); ids < stop; ids++) {
+			uint32_t code = codes[*ids];
+			if (unlikely(!code))
+				code = codes[*ids] = define(b, *ids);
+			out = run_id_put(out, code >> 1);
+			branches += code & 1;
+		}
+		struct capture_branches record = {
+			.time_ns = now_ns() - recorder->start_ns,
+			.task = tasks_thread_id(&recorder->tasks, b->stream.thread),
+			.is_fresh = b->is_fresh,
+			.count = branches,
+			.skipped = b->skipped,
+			.runs = { (const uint8_t *)log->words, (out - log->words) * sizeof(*out) },
+		};
+		CAPTURE_WRITE(recorder->writer, CAPTURE_BRANCHES, .branches = record);
+		b->is_fresh = false;
+		b->skipped = 0;
+		if (log->options.max_size)
+			mind_size(log);
+	}
+}
+
+// An empty run where run `id` starts, which is all that the branch before it needs.
+static uint32_t stand_in_for(struct branch_stream *b, uint32_t id)
+{
+	struct runs *runs = b->stream.runs;
+	return runs_add_empty(runs, b->stream.thread->process, runs->all.items[id].start,
+			      CAPTURE_BRANCH_NONE);
+}
+
+// Drops all but the runs of the last `wanted` branches, and returns how many branches are left.
+static uint64_t trim_history(struct branch_stream *b, uint64_t wanted)
+{
+	size_t first = b->history.count;
+	uint64_t kept = 0;
+	while (first && kept < wanted)
+		kept += is_branch(b, b->history.items[--first]);
+	b->history.count -= first;
+	if (first)
+		memmove(b->history.items, b->history.items + first, b->history.count * sizeof(uint32_t));
+	b->history_limit = MAX(2 * b->history.count, 4096);
+	return kept;
+}
+
+static void write_history(struct branch_stream *b, uint64_t wanted)
+{
+	uint64_t kept = trim_history(b, wanted);
+	b->skipped += b->unwritten - MIN(kept, b->unwritten);
+	b->unwritten = 0;
+	b->is_fresh = true;
+	write_runs(b, b->history.items, b->history.count);
+}
+
+static void remember(struct branch_stream *b, const uint32_t *ids, size_t count)
+{
+	const struct branch_log_options *options = &log_of(b)->options;
+	for (size_t i = 0; i < count; i++) {
+		if (unlikely(!b->until_excerpt)) {
+			vector_push(&b->history, stand_in_for(b, ids[i]));
+			write_history(b, BRANCH_EXCERPT);
+			b->history.count--;
+			b->until_excerpt = options->sample_period;
+		}
+		if (unlikely(b->history.count >= b->history_limit))
+			trim_history(b, options->last ?: BRANCH_EXCERPT);
+		vector_push(&b->history, ids[i]);
+		bool counts = is_branch(b, ids[i]);
+		b->unwritten += counts;
+		b->until_excerpt -= counts;
+	}
+}
+
+static void keep(struct branch_stream *b, const uint32_t *ids, size_t count)
+{
+	const struct branch_log_options *options = &log_of(b)->options;
+	(options->last || options->sample_period ? remember : write_runs)(b, ids, count);
+}
+
+static bool starts_toggle(struct branch_stream *b, uint32_t id, uint8_t *role)
+{
+	if (*role == UNSEEN) {
+		const struct runs *runs = b->stream.runs;
+		const struct code_run *run = &runs->all.items[id];
+		struct run_origin origin = runs->origins.items[run->origin];
+		struct run_function function = run_function_at(origin, run->start);
+		bool toggles = function.kind == FUNCTION_REAL && function.start == run->start &&
+			       run_function_matches(origin, run->start, &log_of(b)->options.toggles);
+		*role = toggles ? TOGGLES : ORDINARY;
+	}
+	return *role == TOGGLES;
+}
+
+// Keeps the runs from the start of a chosen function until its frame is gone.
+static size_t take_toggled(struct branch_stream *b, const uint32_t *words, size_t count)
+{
+	uint32_t kept[1024];
+	uint8_t *roles = notes_of(b->stream.runs)->roles.items;
+	size_t done = 0, kept_count = 0;
+	while (done < count && kept_count < ARRAY_LEN(kept)) {
+		uint32_t id = words[done];
+		if (b->has_left) {
+			kept[kept_count++] = stand_in_for(b, id);
+			keep(b, kept, kept_count);
+			b->has_left = b->is_inside = false;
+			b->is_fresh = true;
+			return done;
+		}
+		if (!b->is_inside && starts_toggle(b, id, &roles[id])) {
+			b->is_inside = true;
+			b->entry_sp = b->sp + arch_native()->entry_layout.cfa_offset;
+		}
+		const struct code_run *run = &b->stream.runs->all.items[id];
+		if (b->is_inside)
+			kept[kept_count++] = id;
+		else
+			b->skipped += is_branch(b, id);
+		done++;
+		if (!run_has_sp(run))
+			continue;
+		b->sp = words[done++];
+		// A signal stack may lie above ours, but not just above.
+		b->has_left = b->is_inside && b->sp - b->entry_sp < KIB(8) &&
+			      (run->kind == CAPTURE_BRANCH_RETURN || b->sp != b->entry_sp);
+		// A tail call leaves sp as the last call found it.
+		if (run->kind == CAPTURE_BRANCH_RETURN && !b->is_inside)
+			b->sp -= arch_native()->entry_layout.cfa_offset;
+	}
+	keep(b, kept, kept_count);
+	return done;
+}
+
+static size_t take(struct run_stream *stream, const uint32_t *words, size_t count)
+{
+	struct branch_stream *b = (struct branch_stream *)stream;
+	if (stream->sink->wants_sp)
+		return take_toggled(b, words, count);
+	keep(b, words, count);
+	return count;
+}
+
+static struct run_stream *open_stream(struct run_stream stream, const struct raw_stack *stack UNUSED)
+{
+	struct branch_stream *b = xmalloc(sizeof(*b));
+	*b = (struct branch_stream){ .stream = stream, .is_fresh = true };
+	b->until_excerpt = log_of(b)->options.sample_period ?: UINT64_MAX;
+	return &b->stream;
+}
+
+static void flush(struct run_stream *stream, bool drops)
+{
+	struct branch_stream *b = (struct branch_stream *)stream;
+	uint64_t last = log_of(b)->options.last;
+	if (last && !drops)
+		write_history(b, last);
+	if (last || drops)
+		b->history.count = b->unwritten = 0;
+	b->is_fresh |= drops;
+}
+
+static void close_stream(struct run_stream *stream)
+{
+	struct branch_stream *b = (struct branch_stream *)stream;
+	flush(stream, false);
+	b->skipped += b->unwritten;
+	if (b->skipped && stream->runs->all.count) {
+		b->is_fresh = true;
+		write_runs(b, &(uint32_t){ stand_in_for(b, 0) }, 1);
+	}
+	vector_free(&b->history);
+	free(b);
+}
+
+static void release(struct runs *runs)
+{
+	struct run_notes *notes = notes_of(runs);
+	vector_free(&notes->codes);
+	vector_free(&notes->roles);
+	free(TAKE(runs->sink_data));
+}
+
+static void destroy(struct run_sink *sink)
+{
+	free(sink);
+}
+
+struct run_sink *branch_log_create(struct recorder *recorder, struct branch_log_options options)
+{
+	static const struct run_sink_ops ops = { open_stream, take, flush, close_stream, release, destroy };
+	struct branch_log *log = xcalloc(1, sizeof(*log));
+	log->sink = (struct run_sink){ &ops, .wants_sp = options.toggles.count };
+	log->recorder = recorder;
+	log->options = options;
+	log->record_runs = options.max_size ? MIN(options.max_size / 512 + 1, RECORD_RUNS) : RECORD_RUNS;
+	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
+		      .exact = { CAPTURE_EXACT_BRANCHES, options.sample_period, options.last });
+	return &log->sink;
+}

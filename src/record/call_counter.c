@@ -1,0 +1,427 @@
+#include "record/call_counter.h"
+
+#include "record/call_stack.h"
+
+// Over all live threads. Later ones are truncated, which leaves every other count exact.
+#define MOST_CONTEXTS (1 << 20)
+
+// What has to be done at the end of a run, once the next one shows where it led.
+enum ending {
+	ENDS_PLAINLY,
+	ENDS_OUTSIDE, // by a direct jump out of its function
+	// These are followed by sp in the log.
+	ENDS_IN_CALL,
+	ENDS_IN_RETURN,
+	ENDS_IN_JUMP,
+	ENDS_IN_SIGNAL,
+	ENDS_IN_RESUME, // from a signal, or a restartable sequence
+};
+
+struct run_facts {
+	// Those of the thread that owns the table.
+	uint64_t count;
+	uint32_t arc; // that it last took
+	bool is_touched;
+
+	uint8_t ending;
+	uint16_t instructions;
+	uint32_t function; // 0 where it is unknown
+	uint32_t callee; // what a call to it counts for; 0 until it is classified
+	uint32_t site;
+	uint8_t function_kind;
+	bool starts_function, toggles, is_tail_call;
+};
+
+// Threads take turns with one table for their address space, so that an idle one takes no room.
+struct run_table {
+	VECTOR(struct run_facts) facts;
+	VECTOR(uint32_t) touched;
+	struct call_stream *owner;
+};
+
+DEFINE_MAP(count_map, uint64_t)
+
+struct call_stream {
+	struct run_stream stream;
+	struct call_stack stack;
+	struct count_map runs; // counts that have left the table
+	struct count_map indirect_jumps; // by both runs
+	uint32_t last, sp; // the last run, if it has an ending to attend to
+	bool has_last;
+};
+
+struct call_counter {
+	struct run_sink sink;
+	struct recorder *recorder;
+	struct function_names toggles;
+	size_t spare_contexts;
+};
+
+static struct call_counter *counter_of(const struct call_stream *c)
+{
+	return (struct call_counter *)c->stream.sink;
+}
+
+static enum ending ending_of(const struct code_run *run, struct run_function function)
+{
+	switch (run->kind) {
+	case CAPTURE_BRANCH_NONE:
+		return ENDS_PLAINLY;
+	case CAPTURE_BRANCH_CALL:
+		return ENDS_IN_CALL;
+	case CAPTURE_BRANCH_RETURN:
+		return ENDS_IN_RETURN;
+	case CAPTURE_BRANCH_SIGNAL:
+		return ENDS_IN_SIGNAL;
+	case CAPTURE_BRANCH_SIGNAL_RETURN:
+	case CAPTURE_BRANCH_ABORT:
+		return ENDS_IN_RESUME;
+	default:
+		if (run->is_indirect)
+			return ENDS_IN_JUMP;
+		bool is_near = function.size ? run->target - function.start < function.size :
+					       run->target - run->start + KIB(4) < KIB(8);
+		return is_near ? ENDS_PLAINLY : ENDS_OUTSIDE;
+	}
+}
+
+static void classify(const struct call_stream *c, uint32_t id, struct run_facts *facts)
+{
+	const struct runs *runs = c->stream.runs;
+	const struct code_run *run = &runs->all.items[id];
+	struct process *process = c->stream.thread->process;
+	struct run_origin origin = runs->origins.items[run->origin];
+	struct run_function function = run_function_at(origin, run->start);
+	bool is_known = function.kind == FUNCTION_REAL || function.kind == FUNCTION_STUB;
+	facts->ending = ending_of(run, function);
+	facts->instructions = run->count;
+	facts->callee = run_frame(runs, run, process, is_known ? function.start : run->start);
+	facts->function = is_known ? facts->callee : 0;
+	facts->site = facts->ending ? run_frame(runs, run, process, run_from(runs, run)) : 0;
+	facts->function_kind = function.kind;
+	facts->starts_function = is_known && function.start == run->start;
+	facts->toggles = facts->starts_function &&
+			 run_function_matches(origin, run->start, &counter_of(c)->toggles);
+}
+
+static void touch(const struct call_stream *c, struct run_table *table, uint32_t id)
+{
+	struct run_facts *facts = &table->facts.items[id];
+	if (!facts->callee)
+		classify(c, id, facts);
+	if (!facts->is_touched)
+		vector_push(&table->touched, id);
+	facts->is_touched = true;
+}
+
+static void give_up_table(struct run_table *table)
+{
+	vector_for_each(id, &table->touched) {
+		struct run_facts *facts = &table->facts.items[*id];
+		if (facts->count)
+			*count_map_put(&table->owner->runs, *id) += facts->count;
+		facts->count = facts->arc = 0;
+		facts->is_touched = false;
+	}
+	table->touched.count = 0;
+	table->owner = NULL;
+}
+
+static struct run_table *table_of(struct runs *runs)
+{
+	struct run_table *table = runs->sink_data = runs->sink_data ?: xcalloc(1, sizeof(*table));
+	vector_resize(&table->facts, runs->all.count);
+	return table;
+}
+
+static inline struct open_call call_to(struct call_stream *c, struct run_facts *from,
+				       const struct run_facts *to, uint32_t cfa)
+{
+	struct call_tally *tally = &c->stack.tally;
+	if (tally->arcs.items[from->arc].callee != to->callee)
+		from->arc = tally_arc(tally, from->site, to->callee);
+	return (struct open_call){ cfa, to->callee, from->arc, .toggles = to->toggles,
+				   .is_stub = to->function_kind == FUNCTION_STUB };
+}
+
+static bool is_in_plt(const struct run_facts *facts)
+{
+	return facts->function_kind == FUNCTION_STUB || facts->function_kind == FUNCTION_BINDER;
+}
+
+// The thread is in a function whose call we did not see.
+static void adopt(struct call_stream *c, const struct run_facts *to)
+{
+	bool is_entry = to->starts_function;
+	call_stack_restart(&c->stack, is_entry ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
+	uint32_t cfa = c->sp + (is_entry ? arch_native()->entry_layout.cfa_offset : KIB(16));
+	call_stack_push(&c->stack, (struct open_call){ cfa, to->callee, tally_arc(&c->stack.tally, 0, to->callee),
+						       .toggles = to->toggles });
+}
+
+static void tail_call(struct call_stream *c, struct run_facts *from, const struct run_facts *to)
+{
+	struct call_stack *stack = &c->stack;
+	struct open_call top = *call_stack_top(stack);
+	if (stack->calls.count == 1)
+		return adopt(c, to);
+	from->is_tail_call = true;
+	if (!top.is_stub)
+		return call_stack_tail_call(stack, call_to(c, from, to, top.cfa));
+
+	// The resolver is a stub as well: it ends by jumping to the function that it has found.
+	uint32_t site = stack->tally.arcs.items[top.arc].site;
+	call_stack_pop(stack);
+	call_stack_tail_call(stack, (struct open_call){
+		top.cfa, to->callee, tally_arc(&stack->tally, site, to->callee), .toggles = to->toggles,
+		.is_stub = from->function_kind == FUNCTION_BINDER || to->function_kind == FUNCTION_STUB });
+}
+
+static bool enters_another(const struct call_stream *c, const struct run_facts *from,
+			   const struct run_facts *to)
+{
+	if (is_in_plt(from))
+		return !is_in_plt(to) || (to->starts_function && from->ending == ENDS_IN_JUMP);
+	return to->starts_function && to->function != call_stack_top(&c->stack)->function;
+}
+
+static void arrive(struct call_stream *c, const struct run_facts *to)
+{
+	if (!call_stack_arrive(&c->stack, c->sp, to->function) || c->stack.calls.count == 1)
+		adopt(c, to);
+}
+
+static void after_return(struct call_stream *c, struct run_facts *from, const struct run_facts *to)
+{
+	bool was_handler = call_stack_top(&c->stack)->is_handler;
+	if (unlikely(!call_stack_return(&c->stack, c->sp)))
+		to->starts_function ? adopt(c, to) : arrive(c, to);
+	else if (unlikely(c->stack.calls.count == 1))
+		adopt(c, to);
+	else if (unlikely(to->starts_function) && !was_handler && enters_another(c, from, to))
+		tail_call(c, from, to); // as a retpoline makes it
+}
+
+static void after_jump(struct call_stream *c, struct run_facts *from, const struct run_facts *to,
+		       uint32_t to_id)
+{
+	const struct open_call *top = call_stack_top(&c->stack);
+	uint32_t cfa = c->sp + arch_native()->entry_layout.cfa_offset;
+	if (enters_another(c, from, to))
+		return top->cfa - cfa < 64 ? tail_call(c, from, to) : adopt(c, to);
+	if (to->function != top->function || (int32_t)(top->cfa - cfa) < 0)
+		arrive(c, to);
+	if (call_stack_collects(&c->stack))
+		++*count_map_put(&c->indirect_jumps, key_pair(c->last, to_id));
+}
+
+static inline void attend(struct call_stream *c, struct run_facts *from, const struct run_facts *to,
+			  uint32_t to_id)
+{
+	uint32_t cfa = c->sp + arch_native()->entry_layout.cfa_offset;
+	if (from->ending == ENDS_IN_CALL) {
+		call_stack_push(&c->stack, call_to(c, from, to, cfa));
+	} else if (from->ending == ENDS_IN_RETURN) {
+		after_return(c, from, to);
+	} else if (from->ending == ENDS_IN_JUMP) {
+		after_jump(c, from, to, to_id);
+	} else if (from->ending == ENDS_OUTSIDE) {
+		if (enters_another(c, from, to))
+			tail_call(c, from, to);
+	} else if (from->ending == ENDS_IN_SIGNAL || enters_another(c, from, to)) {
+		// Some handlers make the interrupted code call a function, as Go's do.
+		struct open_call call = call_to(c, from, to, cfa);
+		call.is_handler = from->ending == ENDS_IN_SIGNAL;
+		call_stack_push(&c->stack, call);
+	} else {
+		arrive(c, to);
+	}
+}
+
+static size_t take(struct run_stream *stream, const uint32_t *words, size_t count)
+{
+	struct call_stream *c = (struct call_stream *)stream;
+	struct run_table *table = table_of(stream->runs);
+	if (table->owner != c)
+		give_up_table(table);
+	table->owner = c;
+
+	struct run_facts *all = table->facts.items;
+	if (c->has_last)
+		touch(c, table, c->last);
+	const uint32_t *word = words, *end = words + count;
+	uint64_t now = c->stack.tally.now, collects = call_stack_collects(&c->stack);
+	bool has_last = c->has_last || c->stack.calls.count == 1;
+	while (word < end) {
+		uint32_t id = *word++;
+		struct run_facts *facts = &all[id];
+		if (unlikely(!facts->is_touched))
+			touch(c, table, id);
+		if (has_last) {
+			c->stack.tally.now = now;
+			if (likely(c->stack.calls.count > 1))
+				attend(c, &all[c->last], facts, id);
+			else
+				adopt(c, facts);
+			collects = call_stack_collects(&c->stack);
+		}
+		facts->count += collects;
+		now += facts->instructions * collects;
+		has_last = facts->ending;
+		if (has_last) {
+			c->last = id;
+			if (facts->ending >= ENDS_IN_CALL)
+				c->sp = *word++;
+		}
+	}
+	c->stack.tally.now = now;
+	c->has_last = has_last;
+	return word - words;
+}
+
+// Opens a call for each frame that the thread already has.
+static void adopt_frames(struct call_stream *c, const struct raw_stack *raw)
+{
+	struct call_counter *counter = counter_of(c);
+	struct runs *runs = c->stream.runs;
+	struct process *process = c->stream.thread->process;
+	struct unwind_result result = recorder_unwind(counter->recorder, process, raw);
+	const struct unwind_frame *frames = counter->recorder->frames;
+	call_stack_restart(&c->stack, result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
+	for (size_t index = result.depth; index--;) {
+		uint64_t address = frames[index].pc - frames[index].is_return;
+		uint32_t id = runs_add_empty(runs, process, address, CAPTURE_BRANCH_NONE);
+		struct run_facts facts;
+		classify(c, id, &facts);
+		struct run_origin origin = runs->origins.items[runs->all.items[id].origin];
+		call_stack_push(&c->stack, (struct open_call){
+			.cfa = index + 1 < result.depth ? frames[index + 1].sp : frames[index].sp + 63,
+			.function = facts.callee,
+			.arc = tally_arc(&c->stack.tally, 0, facts.callee),
+			.toggles = run_function_matches(origin, address, &counter->toggles),
+		});
+	}
+}
+
+static struct run_stream *open_stream(struct run_stream stream, const struct raw_stack *stack)
+{
+	struct call_stream *c = xcalloc(1, sizeof(*c));
+	c->stream = stream;
+	call_stack_init(&c->stack, &counter_of(c)->spare_contexts, counter_of(c)->toggles.count);
+	if (stack)
+		adopt_frames(c, stack);
+	return &c->stream;
+}
+
+static void write_jump(const struct call_stream *c, uint32_t task, const struct code_run *from,
+		       const struct code_run *near_target, uint64_t target, uint64_t count)
+{
+	const struct runs *runs = c->stream.runs;
+	struct process *process = c->stream.thread->process;
+	struct capture_jump jump = {
+		.task = task,
+		.from = run_frame(runs, from, process, run_from(runs, from)),
+		.to = run_frame(runs, near_target, process, target),
+		.is_conditional = from->kind == CAPTURE_BRANCH_CONDITIONAL,
+		.count = count,
+	};
+	CAPTURE_WRITE(runs->recorder->writer, CAPTURE_JUMP, .jump = jump);
+}
+
+struct counted_run {
+	const struct code_run *run;
+	uint64_t count;
+};
+
+static int compare_counted(const void *left, const void *right)
+{
+	const struct code_run *a = ((const struct counted_run *)left)->run;
+	const struct code_run *b = ((const struct counted_run *)right)->run;
+	return COMPARE(a->origin, b->origin) ?: COMPARE(a->start, b->start);
+}
+
+// In the order of their addresses, frames and counts differ little from one to the next.
+static void write_costs(const struct call_stream *c, const struct run_table *table, uint32_t task)
+{
+	const struct runs *runs = c->stream.runs;
+	VECTOR(struct counted_run) counted = { 0 };
+	VECTOR(struct capture_cost) costs = { 0 };
+	struct id_map cost_of_frame = { 0 };
+	map_for_each(slot, &c->runs)
+		vector_push(&counted, (struct counted_run){ &runs->all.items[map_key(&c->runs, slot)],
+							    map_value(&c->runs, slot) });
+	vector_sort(&counted, compare_counted);
+	vector_for_each(item, &counted) {
+		const struct code_run *run = item->run;
+		uint64_t address = run->start;
+		for (size_t i = 0; i < run->count; address += runs->lengths.items[run->lengths + i++]) {
+			uint32_t frame = run_frame(runs, run, c->stream.thread->process, address);
+			uint32_t *index = id_map_put(&cost_of_frame, frame);
+			if (!*index) {
+				vector_push(&costs, (struct capture_cost){ task, frame });
+				*index = costs.count;
+			}
+			costs.items[*index - 1].count += item->count;
+		}
+		if (run->kind != CAPTURE_BRANCH_NONE && !run_has_sp(run) &&
+		    !table->facts.items[run - runs->all.items].is_tail_call)
+			write_jump(c, task, run, run, run->target, item->count);
+	}
+	vector_for_each(cost, &costs)
+		CAPTURE_WRITE(runs->recorder->writer, CAPTURE_COST, .cost = *cost);
+	vector_free(&counted);
+	vector_free(&costs);
+	id_map_free(&cost_of_frame);
+}
+
+static void flush(struct run_stream *stream, bool drops)
+{
+	struct call_stream *c = (struct call_stream *)stream;
+	struct recorder *recorder = counter_of(c)->recorder;
+	struct run_table *table = table_of(stream->runs);
+	const struct code_run *all = stream->runs->all.items;
+	uint32_t task = drops ? 0 : tasks_thread_id(&recorder->tasks, stream->thread);
+	if (table->owner == c)
+		give_up_table(table);
+	if (task)
+		write_costs(c, table, task);
+	map_for_each(slot, &c->indirect_jumps) {
+		uint64_t key = map_key(&c->indirect_jumps, slot);
+		const struct code_run *to = &all[(uint32_t)key];
+		if (task)
+			write_jump(c, task, &all[key >> 32], to, to->start, map_value(&c->indirect_jumps, slot));
+	}
+	count_map_free(&c->runs);
+	count_map_free(&c->indirect_jumps);
+	call_stack_bill(&c->stack);
+	tally_flush(&c->stack.tally, recorder, task);
+}
+
+static void close_stream(struct run_stream *stream)
+{
+	flush(stream, false);
+	call_stack_deinit(&((struct call_stream *)stream)->stack);
+	free(stream);
+}
+
+static void release(struct runs *runs)
+{
+	struct run_table *table = table_of(runs);
+	vector_free(&table->facts);
+	vector_free(&table->touched);
+	free(TAKE(runs->sink_data));
+}
+
+static void destroy(struct run_sink *sink)
+{
+	free(sink);
+}
+
+struct run_sink *call_counter_create(struct recorder *recorder, struct function_names toggles)
+{
+	static const struct run_sink_ops ops = { open_stream, take, flush, close_stream, release, destroy };
+	struct call_counter *counter = xmalloc(sizeof(*counter));
+	*counter = (struct call_counter){ { &ops, .wants_sp = true }, recorder, toggles, MOST_CONTEXTS };
+	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT, .exact = { CAPTURE_EXACT_CALLS });
+	return &counter->sink;
+}

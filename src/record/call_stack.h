@@ -1,0 +1,88 @@
+// The calls that a thread has open. Returns are matched by the stack pointer, so that exceptions,
+// longjmp and coroutines end the right ones. Addresses on the stack are known by their low 32 bits.
+// Private to the counting of calls.
+#pragma once
+
+#include "record/call_tally.h"
+
+struct open_call {
+	uint32_t cfa; // sp once it has returned; a tail call has that of the call which it continues
+	uint32_t function, arc, context;
+	bool is_stub; // it only leads to the real callee
+	bool is_handler, toggles;
+};
+
+typedef VECTOR(struct open_call) open_calls;
+
+DEFINE_MAP(parked_map, open_calls)
+
+struct call_stack {
+	struct call_tally tally;
+	open_calls calls; // the first is no call, and has the root context
+	struct parked_map parked; // the stacks of suspended coroutines, by their innermost cfa
+	uint64_t billed; // the time up to which contexts have had their instructions
+	unsigned toggles; // how many open calls have that set
+	bool needs_toggle;
+};
+
+void call_stack_init(struct call_stack *stack, size_t *spare_contexts, bool needs_toggle);
+void call_stack_deinit(struct call_stack *stack);
+
+static inline struct open_call *call_stack_top(const struct call_stack *stack)
+{
+	return vector_last(&stack->calls);
+}
+
+static inline bool call_stack_collects(const struct call_stack *stack)
+{
+	return !stack->needs_toggle || stack->toggles;
+}
+
+static inline void call_stack_bill(struct call_stack *stack)
+{
+	struct call_tally *tally = &stack->tally;
+	tally->contexts.items[call_stack_top(stack)->context].instructions += tally->now - stack->billed;
+	stack->billed = tally->now;
+}
+
+// `call` lacks only its context. It is counted if its arc has a site.
+static inline void call_stack_push(struct call_stack *stack, struct open_call call)
+{
+	struct call_tally *tally = &stack->tally;
+	struct arc *arc = &tally->arcs.items[call.arc];
+	call_stack_bill(stack);
+	call.context = tally_context(tally, call_stack_top(stack)->context, arc);
+	tally_open(tally, arc);
+	stack->toggles += call.toggles;
+	bool counts = arc->site && call_stack_collects(stack);
+	arc->calls += counts;
+	tally->contexts.items[call.context].calls += counts;
+	vector_push(&stack->calls, call);
+}
+
+static inline void call_stack_pop(struct call_stack *stack)
+{
+	const struct open_call *call = call_stack_top(stack);
+	call_stack_bill(stack);
+	tally_close(&stack->tally, &stack->tally.arcs.items[call->arc]);
+	stack->toggles -= call->toggles;
+	stack->calls.count--;
+}
+
+// The usual return. False if no open call ends at `sp`.
+static inline bool call_stack_return(struct call_stack *stack, uint32_t sp)
+{
+	size_t depth = stack->calls.count;
+	while (stack->calls.count > 1 && call_stack_top(stack)->cfa == sp)
+		call_stack_pop(stack);
+	return stack->calls.count < depth;
+}
+
+// `call` has the cfa of the innermost call.
+void call_stack_tail_call(struct call_stack *stack, struct open_call call);
+
+// The thread has arrived by other means at `sp`, in `function`, which is 0 if unknown. Drops the
+// calls that were abandoned, or changes stacks. False if it is on a stack that we have not seen.
+bool call_stack_arrive(struct call_stack *stack, uint32_t sp, uint32_t function);
+// Parks the open calls, and starts with none.
+void call_stack_restart(struct call_stack *stack, enum capture_root root);

@@ -1,0 +1,43 @@
+// What turns threads' logs of runs into a capture. A sink's own structs start with these.
+#pragma once
+
+#include "record/runs.h"
+
+struct run_sink {
+	const struct run_sink_ops *ops;
+	bool wants_sp;
+	bool is_full; // it takes no more
+};
+
+// One thread, for as long as it is followed without a break.
+struct run_stream {
+	struct run_sink *sink;
+	struct runs *runs; // both outlive the stream
+	struct thread *thread;
+};
+
+struct run_sink_ops {
+	// `stack` is the thread's as it starts, or NULL.
+	struct run_stream *(*open)(struct run_stream stream, const struct raw_stack *stack);
+	// Takes about `count` words, and says how many. It may read one more to complete a run.
+	size_t (*take)(struct run_stream *stream, const uint32_t *words, size_t count);
+	// Writes what the stream has gathered, or drops it, and goes on from zero.
+	void (*flush)(struct run_stream *stream, bool drops);
+	// Flushes and frees it. Its last run has no branch.
+	void (*close)(struct run_stream *stream);
+	// Frees `sink_data`, after all streams on these runs have closed.
+	void (*release)(struct runs *runs);
+	void (*destroy)(struct run_sink *sink);
+};
+
+static inline void run_sink_destroy(struct run_sink *sink)
+{
+	if (sink)
+		sink->ops->destroy(sink);
+}
+
+static inline void run_stream_take_all(struct run_stream *stream, const uint32_t *words, size_t count)
+{
+	for (size_t done = 0; done < count;)
+		done += stream->sink->ops->take(stream, words + done, count - done);
+}

@@ -1,0 +1,59 @@
+// The runs of one address space: stretches of instructions, each ended by a taken branch. An engine
+// that follows a thread exactly reports it as a log of 32-bit words. Each is a run's id, and is
+// followed by the low half of the new stack pointer if the sink wants that and run_has_sp() holds.
+// Use it from the recording thread.
+#pragma once
+
+#include "record/recorder.h"
+
+struct run_origin {
+	struct binary *binary; // NULL for generated code
+	uint64_t bias;
+};
+
+struct code_run {
+	uint64_t start, target; // the target of a direct branch
+	uint32_t lengths; // where those of its instructions are in the pool
+	uint32_t origin;
+	uint16_t count; // of instructions
+	uint8_t kind; // enum capture_branch_kind
+	bool is_indirect;
+};
+
+struct runs {
+	struct recorder *recorder; // borrowed
+	VECTOR(struct code_run) all;
+	VECTOR(uint8_t) lengths;
+	VECTOR(struct run_origin) origins;
+	struct id_map empty; // by address and kind
+	void *sink_data; // the sink's own; see run_sink_ops
+};
+
+void runs_deinit(struct runs *runs);
+
+// Notes which file is at the run's start now, since that may be gone when the run is reported.
+uint32_t runs_add(struct runs *runs, struct process *process, struct code_run run);
+// A run with no instructions.
+uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t address,
+			enum capture_branch_kind kind);
+// Call it when code has been replaced.
+void runs_forget_addresses(struct runs *runs);
+
+enum capture_branch_kind branch_kind_of(enum control_kind kind);
+
+static inline bool run_has_sp(const struct code_run *run)
+{
+	return run->kind == CAPTURE_BRANCH_CALL || run->is_indirect;
+}
+
+// The address of its instruction number `index`, which may be one past the last.
+uint64_t run_address(const struct runs *runs, const struct code_run *run, size_t index);
+
+static inline uint64_t run_from(const struct runs *runs, const struct code_run *run)
+{
+	return run_address(runs, run, run->count ? run->count - 1 : 0);
+}
+
+// The capture's frame for an address in the same file as `run`.
+uint32_t run_frame(const struct runs *runs, const struct code_run *run, struct process *process,
+		   uint64_t address);
