@@ -11,6 +11,7 @@ foreach layer : [
   'perfabi',
   'record',
   'engine/bpf',
+  'engine/exact',
   'engine/perf',
   'engine/ptrace',
   'profile',

@@ -36,17 +36,17 @@ struct frame_layout {
 	// address column too, where the CPU has a link register.
 };
 
-enum control_kind {
-	CONTROL_PLAIN,
-	CONTROL_CONDITIONAL,
-	CONTROL_JUMP,
-	CONTROL_CALL,
-	CONTROL_RETURN,
-	CONTROL_SYSCALL,
+enum transfer_kind {
+	TRANSFER_PLAIN,
+	TRANSFER_CONDITIONAL,
+	TRANSFER_JUMP,
+	TRANSFER_CALL,
+	TRANSFER_RETURN,
+	TRANSFER_SYSCALL,
 };
 
 // What an instruction does to the flow of control.
-struct control {
+struct transfer {
 	uint8_t length, kind;
 	bool is_indirect; // as every return is
 	bool saves_flags; // on the stack, where the one for single-stepping would show
@@ -101,7 +101,7 @@ struct arch {
 	bool (*follows_syscall)(struct code code, uint64_t pc);
 
 	// False if the bytes at `pc` are no instruction that we know.
-	bool (*decode_control)(struct code code, uint64_t pc, struct control *ret);
+	bool (*decode_transfer)(struct code code, uint64_t pc, struct transfer *ret);
 	const struct translator *translator; // NULL if there is none for this CPU
 
 	// Frame analysis, for code without call frame information. Each finds the layout just

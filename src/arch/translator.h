@@ -1,13 +1,14 @@
-// Rewrites a program's code into a cache, where it runs as before but logs each branch that it takes.
-// This is the part that knows the CPU; like the rest of the table, it is pure.
+// Rewrites a program's code into a cache, where it runs as before but logs each branch that it
+// takes. This is the part that knows the CPU; like the rest of the table, it is pure.
 //
-// A unit is the translation of the instructions from one address up to the next unconditional branch.
-// Each way out of it has a run id, which the code appends to its thread's log. That one id tells where
-// the unit began, how many instructions ran and which branch was taken, and the next one tells where
-// that led. The program's stack, flags and red zone are never touched.
+// A unit is the translation of the instructions from one address up to the next unconditional
+// branch. Each way out of it has a run id, which the code appends to its thread's log. That one id
+// tells where the unit began, how many instructions ran and which branch was taken, and the next
+// one tells where that led. The program's stack, flags and red zone are never touched.
 //
-// The code calls for help with a harmless system call, since a fault would disturb the program's own
-// signal mask and handlers. It can be stopped at any instruction, and turned back into native state.
+// The code calls for help with a harmless system call, since a fault would disturb the program's
+// own signal mask and handlers. It can be stopped at any instruction, and turned back into native
+// state.
 #pragma once
 
 #include "arch/arch.h"
@@ -15,12 +16,13 @@
 #define UNIT_MAX_INSTRUCTIONS 128
 #define PIECE_MAX_SIZE KIB(48)
 
-// A thread's log ends at its `base`, give or take: the code looks only now and then, so it may write
-// up to LOG_SLACK bytes more. After those come the thread's slots.
+// A thread's log ends at its `base`, give or take: the code looks only now and then, so it may
+// write up to LOG_SLACK bytes more. After those come the thread's slots.
 #define LOG_SLACK KIB(320)
 #define LOG_SLOTS_SIZE KIB(4)
 
-// An indirect branch goes through this table, by the low bits of its target, to a chain of landings.
+// An indirect branch goes through this table, by the low bits of its target, to a chain of
+// landings.
 #define LANDING_TABLE_ENTRIES 65536
 #define LANDING_TABLE_SIZE (LANDING_TABLE_ENTRIES * sizeof(uint64_t))
 
@@ -34,7 +36,7 @@ struct cache_layout {
 
 // An instruction, as the translator needs it.
 struct decoded {
-	struct control control;
+	struct transfer transfer;
 	uint64_t constant; // an address that it computes or holds, or 0
 	bool writes_memory; // other than by a push; known only if asked for
 	// The CPU's own.
@@ -69,7 +71,7 @@ struct piece {
 
 struct unit_exit {
 	uint16_t done; // instructions, with the branch
-	uint8_t kind; // enum control_kind; CONTROL_PLAIN where the unit just ends
+	uint8_t kind; // enum transfer_kind; TRANSFER_PLAIN where the unit just ends
 	bool is_indirect;
 	uint64_t target; // of a direct one
 	uint32_t link; // the offset to give to `link`; 0 if it is indirect
@@ -104,8 +106,8 @@ struct translator {
 	void (*disable_landing)(uint8_t *code, uint32_t offset);
 
 	// Makes a native state go on in the unit at `offset`. `slots` is our view of the thread's.
-	void (*enter)(const struct cache_layout *cache, uint32_t offset, uint64_t base, int64_t cursor,
-		      uint8_t *slots, struct thread_state *state);
+	void (*enter)(const struct cache_layout *cache, uint32_t offset, uint64_t base,
+		      int64_t cursor, uint8_t *slots, struct thread_state *state);
 	// The reverse, for a state whose pc is in `piece`. False if that is at no instruction.
 	bool (*recover)(const struct cache_layout *cache, const struct piece *piece,
 			const struct decoded *instructions, size_t count, const uint8_t *slots,

@@ -1,6 +1,7 @@
 #include "capture/writer.h"
 
 #include <pthread.h>
+#include <sys/sendfile.h>
 
 #include "base/file.h"
 #include "base/string_set.h"
@@ -206,6 +207,29 @@ struct error *capture_writer_flush(struct capture_writer *writer)
 	if (code)
 		return error_create(code, write_remedy(code), "cannot write %s: %m", writer->name);
 	return NULL;
+}
+
+struct error *capture_writer_copy(struct capture_writer *writer,
+				  const struct capture_output *output, uint64_t duration_ns)
+{
+	pthread_mutex_lock(&writer->lock);
+	flush_locked(writer);
+	int code = writer->failure;
+	for (off_t offset = 0; !code && offset < (off_t)writer->size;) {
+		if (sendfile(output->fd, writer->fd, &offset, writer->size - offset) <= 0)
+			code = errno ?: EIO;
+	}
+	// An end record has no differences and no new strings, so it leaves nothing but its count.
+	writer->payload.size = 0;
+	put_fields(writer, &(struct capture_record){ CAPTURE_END, .end.duration_ns = duration_ns });
+	put_record(writer, CAPTURE_END, writer->payload.data, writer->payload.size);
+	writer->state.count[CAPTURE_END]--;
+	container_put_block(&writer->output, writer->zstd, &writer->block);
+	code = code ?: -file_write_all(output->fd, writer->output.data, writer->output.size);
+	writer->block.size = writer->output.size = 0;
+	pthread_mutex_unlock(&writer->lock);
+	return code ? error_create(code, write_remedy(code), "cannot write %s: %m", output->name) :
+		      NULL;
 }
 
 uint64_t capture_writer_size(struct capture_writer *writer)

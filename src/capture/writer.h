@@ -4,6 +4,7 @@
 // keeps the error for capture_writer_flush(); the file stays readable up to its last whole block.
 #pragma once
 
+#include "capture/output.h"
 #include "capture/tables.h"
 
 struct capture_writer;
@@ -34,6 +35,12 @@ uint32_t capture_write(struct capture_writer *writer, const struct capture_recor
 
 // Writes out what has gathered. After a failure, every call returns that failure.
 MUST_USE struct error *capture_writer_flush(struct capture_writer *writer);
+
+// Writes all that is in the writer's file, which must be a regular one, to `output`, as a capture
+// that ends there. The writer goes on.
+MUST_USE struct error *capture_writer_copy(struct capture_writer *writer,
+					   const struct capture_output *output,
+					   uint64_t duration_ns);
 
 // Bytes in the file so far.
 uint64_t capture_writer_size(struct capture_writer *writer);

@@ -1,10 +1,13 @@
 sources += files(
   'branches_print.c',
   'cli.c',
+  'control.c',
+  'control_server.c',
   'doctor.c',
   'doctor_checks.c',
   'event_options.c',
   'events.c',
+  'exact.c',
   'export.c',
   'info.c',
   'options.c',

@@ -177,6 +177,24 @@ double options_percent(const char *option, const char *text)
 	options_fail("%s takes a percentage from 0 to 100, not '%s'", option, text);
 }
 
+uint64_t options_size(const char *option, const char *text, uint64_t least)
+{
+	static const char units[] = "KMGT";
+	char *end;
+	double size = strtod(text, &end);
+	const char *unit = *end ? strchr(units, *end & ~0x20) : NULL;
+	if (unit && *unit) {
+		size *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
+		end += 1 + (end[1] == 'i');
+	}
+	end += *end == 'B' || *end == 'b';
+	if (end == text || *end || !(size >= 0 && size < 1e18))
+		options_fail("%s takes a size such as 500K, 100M or 2G, not %s", option, text);
+	if (size < (double)least)
+		options_fail("%s must be at least %" PRIu64 "K", option, least >> 10);
+	return (uint64_t)size;
+}
+
 size_t options_choose(const char *option, const char *text, const void *items, size_t count,
 		      size_t item_size)
 {

@@ -20,6 +20,10 @@ uint64_t options_time_ns(const char *option, const char *text);
 // The value of `option` as a number from 0 to 100, which may end in %.
 double options_percent(const char *option, const char *text);
 
+// The value of `option` as a number of bytes, which may end in K, M, G or T, and is at least
+// `least`.
+uint64_t options_size(const char *option, const char *text, uint64_t least);
+
 // The index of the item that `text` names, in an array whose items start with `const char *name`.
 #define OPTIONS_CHOOSE(option, text, array) \
 	options_choose(option, text, array, ARRAY_LEN(array), sizeof((array)[0]))

@@ -53,6 +53,12 @@ static void parse_ids(struct id_list *list, const char *option, const char *text
 		add_once(list, (int)options_number(option, word, 1, INT32_MAX));
 }
 
+void scope_add_processes(struct scope *scope, const char *list)
+{
+	set_kind(scope, SCOPE_PROCESSES);
+	parse_ids(&scope->ids, "-p", list);
+}
+
 static void parse_cpus(struct id_list *list, const char *text)
 {
 	uint64_t highest = sysconf(_SC_NPROCESSORS_CONF) - 1;

@@ -14,7 +14,11 @@ struct branch_log {
 	uint16_t words[2 * RECORD_RUNS];
 };
 
-enum { UNSEEN, ORDINARY, TOGGLES };
+enum {
+	UNSEEN,
+	ORDINARY,
+	TOGGLES
+};
 
 // What we know of one address space's runs, by their ids.
 struct run_notes {
@@ -133,7 +137,8 @@ static uint64_t trim_history(struct branch_stream *b, uint64_t wanted)
 		kept += is_branch(b, b->history.items[--first]);
 	b->history.count -= first;
 	if (first)
-		memmove(b->history.items, b->history.items + first, b->history.count * sizeof(uint32_t));
+		memmove(b->history.items, b->history.items + first,
+			b->history.count * sizeof(uint32_t));
 	b->history_limit = MAX(2 * b->history.count, 4096);
 	return kept;
 }
@@ -179,8 +184,9 @@ static bool starts_toggle(struct branch_stream *b, uint32_t id, uint8_t *role)
 		const struct code_run *run = &runs->all.items[id];
 		struct run_origin origin = runs->origins.items[run->origin];
 		struct run_function function = run_function_at(origin, run->start);
-		bool toggles = function.kind == FUNCTION_REAL && function.start == run->start &&
-			       run_function_matches(origin, run->start, &log_of(b)->options.toggles);
+		bool toggles =
+			function.kind == FUNCTION_REAL && function.start == run->start &&
+			run_function_matches(origin, run->start, &log_of(b)->options.toggles);
 		*role = toggles ? TOGGLES : ORDINARY;
 	}
 	return *role == TOGGLES;
@@ -234,7 +240,8 @@ static size_t take(struct run_stream *stream, const uint32_t *words, size_t coun
 	return count;
 }
 
-static struct run_stream *open_stream(struct run_stream stream, const struct raw_stack *stack UNUSED)
+static struct run_stream *open_stream(struct run_stream stream,
+				      const struct raw_stack *stack UNUSED)
 {
 	struct branch_stream *b = xmalloc(sizeof(*b));
 	*b = (struct branch_stream){ .stream = stream, .is_fresh = true };
@@ -281,12 +288,14 @@ static void destroy(struct run_sink *sink)
 
 struct run_sink *branch_log_create(struct recorder *recorder, struct branch_log_options options)
 {
-	static const struct run_sink_ops ops = { open_stream, take, flush, close_stream, release, destroy };
+	static const struct run_sink_ops ops = { open_stream,  take,	flush,
+						 close_stream, release, destroy };
 	struct branch_log *log = xcalloc(1, sizeof(*log));
 	log->sink = (struct run_sink){ &ops, .wants_sp = options.toggles.count };
 	log->recorder = recorder;
 	log->options = options;
-	log->record_runs = options.max_size ? MIN(options.max_size / 512 + 1, RECORD_RUNS) : RECORD_RUNS;
+	log->record_runs =
+		options.max_size ? MIN(options.max_size / 512 + 1, RECORD_RUNS) : RECORD_RUNS;
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, options.sample_period, options.last });
 	return &log->sink;

@@ -154,8 +154,9 @@ static void adopt(struct call_stream *c, const struct run_facts *to)
 {
 	bool is_entry = to->starts_function;
 	call_stack_restart(&c->stack, is_entry ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
-	uint32_t cfa = c->sp + (is_entry ? arch_native()->entry_layout.cfa_offset : KIB(16));
-	call_stack_push(&c->stack, (struct open_call){ cfa, to->callee, tally_arc(&c->stack.tally, 0, to->callee),
+	uint32_t cfa = c->sp + (is_entry ? arch_native()->entry_layout.cfa_offset : 16384);
+	call_stack_push(&c->stack, (struct open_call){ cfa, to->callee,
+						       tally_arc(&c->stack.tally, 0, to->callee),
 						       .toggles = to->toggles });
 }
 
@@ -172,9 +173,12 @@ static void tail_call(struct call_stream *c, struct run_facts *from, const struc
 	// The resolver is a stub as well: it ends by jumping to the function that it has found.
 	uint32_t site = stack->tally.arcs.items[top.arc].site;
 	call_stack_pop(stack);
-	call_stack_tail_call(stack, (struct open_call){
-		top.cfa, to->callee, tally_arc(&stack->tally, site, to->callee), .toggles = to->toggles,
-		.is_stub = from->function_kind == FUNCTION_BINDER || to->function_kind == FUNCTION_STUB });
+	call_stack_tail_call(
+		stack,
+		(struct open_call){ top.cfa, to->callee, tally_arc(&stack->tally, site, to->callee),
+				    .toggles = to->toggles,
+				    .is_stub = from->function_kind == FUNCTION_BINDER ||
+					       to->function_kind == FUNCTION_STUB });
 }
 
 static bool enters_another(const struct call_stream *c, const struct run_facts *from,
@@ -294,12 +298,15 @@ static void adopt_frames(struct call_stream *c, const struct raw_stack *raw)
 		struct run_facts facts;
 		classify(c, id, &facts);
 		struct run_origin origin = runs->origins.items[runs->all.items[id].origin];
-		call_stack_push(&c->stack, (struct open_call){
-			.cfa = index + 1 < result.depth ? frames[index + 1].sp : frames[index].sp + 63,
-			.function = facts.callee,
-			.arc = tally_arc(&c->stack.tally, 0, facts.callee),
-			.toggles = run_function_matches(origin, address, &counter->toggles),
-		});
+		call_stack_push(
+			&c->stack,
+			(struct open_call){
+				.cfa = index + 1 < result.depth ? frames[index + 1].sp :
+								  frames[index].sp + 63,
+				.function = facts.callee,
+				.arc = tally_arc(&c->stack.tally, 0, facts.callee),
+				.toggles = run_function_matches(origin, address, &counter->toggles),
+			});
 	}
 }
 
@@ -348,13 +355,15 @@ static void write_costs(const struct call_stream *c, const struct run_table *tab
 	VECTOR(struct capture_cost) costs = { 0 };
 	struct id_map cost_of_frame = { 0 };
 	map_for_each(slot, &c->runs)
-		vector_push(&counted, (struct counted_run){ &runs->all.items[map_key(&c->runs, slot)],
-							    map_value(&c->runs, slot) });
+		vector_push(&counted,
+			    (struct counted_run){ &runs->all.items[map_key(&c->runs, slot)],
+						  map_value(&c->runs, slot) });
 	vector_sort(&counted, compare_counted);
 	vector_for_each(item, &counted) {
 		const struct code_run *run = item->run;
 		uint64_t address = run->start;
-		for (size_t i = 0; i < run->count; address += runs->lengths.items[run->lengths + i++]) {
+		for (size_t i = 0; i < run->count;
+		     address += runs->lengths.items[run->lengths + i++]) {
 			uint32_t frame = run_frame(runs, run, c->stream.thread->process, address);
 			uint32_t *index = id_map_put(&cost_of_frame, frame);
 			if (!*index) {
@@ -389,7 +398,8 @@ static void flush(struct run_stream *stream, bool drops)
 		uint64_t key = map_key(&c->indirect_jumps, slot);
 		const struct code_run *to = &all[(uint32_t)key];
 		if (task)
-			write_jump(c, task, &all[key >> 32], to, to->start, map_value(&c->indirect_jumps, slot));
+			write_jump(c, task, &all[key >> 32], to, to->start,
+				   map_value(&c->indirect_jumps, slot));
 	}
 	count_map_free(&c->runs);
 	count_map_free(&c->indirect_jumps);
@@ -419,9 +429,12 @@ static void destroy(struct run_sink *sink)
 
 struct run_sink *call_counter_create(struct recorder *recorder, struct function_names toggles)
 {
-	static const struct run_sink_ops ops = { open_stream, take, flush, close_stream, release, destroy };
+	static const struct run_sink_ops ops = { open_stream,  take,	flush,
+						 close_stream, release, destroy };
 	struct call_counter *counter = xmalloc(sizeof(*counter));
-	*counter = (struct call_counter){ { &ops, .wants_sp = true }, recorder, toggles, MOST_CONTEXTS };
+	*counter = (struct call_counter){
+		{ &ops, .wants_sp = true }, recorder, toggles, MOST_CONTEXTS
+	};
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT, .exact = { CAPTURE_EXACT_CALLS });
 	return &counter->sink;
 }

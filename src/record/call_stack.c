@@ -37,7 +37,8 @@ static void pop_to(struct call_stack *stack, size_t depth)
 void call_stack_tail_call(struct call_stack *stack, struct open_call call)
 {
 	// Functions can go on jumping to each other for ever, so each is in such a chain only once.
-	for (size_t index = stack->calls.count; --index && stack->calls.items[index].cfa == call.cfa;) {
+	for (size_t index = stack->calls.count;
+	     --index && stack->calls.items[index].cfa == call.cfa;) {
 		if (stack->calls.items[index].function == call.function) {
 			bool counts = call_stack_collects(stack);
 			pop_to(stack, index + 1);
@@ -98,7 +99,8 @@ static size_t depth_at(const open_calls *calls, uint32_t sp, uint32_t function)
 	for (size_t index = calls->count; --index;) {
 		const struct open_call *call = &calls->items[index];
 		bool is_top = index + 1 == calls->count;
-		bool has_left_callee = is_top || call[1].is_handler || sp - call[1].cfa < SAME_STACK;
+		bool has_left_callee =
+			is_top || call[1].is_handler || sp - call[1].cfa < SAME_STACK;
 		bool fits = function ? call->function == function : call->cfa - sp < SAME_STACK;
 		if (fits && has_left_callee && is_above(call->cfa, sp))
 			return index + 1;

@@ -6,7 +6,8 @@
 #include "record/call_tally.h"
 
 struct open_call {
-	uint32_t cfa; // sp once it has returned; a tail call has that of the call which it continues
+	uint32_t
+		cfa; // sp once it has returned; a tail call has that of the call which it continues
 	uint32_t function, arc, context;
 	bool is_stub; // it only leads to the real callee
 	bool is_handler, toggles;
@@ -41,7 +42,8 @@ static inline bool call_stack_collects(const struct call_stack *stack)
 static inline void call_stack_bill(struct call_stack *stack)
 {
 	struct call_tally *tally = &stack->tally;
-	tally->contexts.items[call_stack_top(stack)->context].instructions += tally->now - stack->billed;
+	tally->contexts.items[call_stack_top(stack)->context].instructions +=
+		tally->now - stack->billed;
 	stack->billed = tally->now;
 }
 

@@ -75,20 +75,22 @@ void tally_flush(struct call_tally *tally, struct recorder *recorder, uint32_t t
 	vector_for_each(arc, &tally->arcs) {
 		uint64_t inclusive = take_inclusive(&arc->inclusive, tally->now);
 		if (task && arc->site && (arc->calls || inclusive))
-			CAPTURE_WRITE(writer, CAPTURE_ARC,
-				      .arc = { task, arc->site, arc->callee, arc->calls, inclusive });
+			CAPTURE_WRITE(
+				writer, CAPTURE_ARC,
+				.arc = { task, arc->site, arc->callee, arc->calls, inclusive });
 		arc->calls = 0;
 	}
 	vector_for_each(total, &tally->totals) {
 		uint64_t inclusive = take_inclusive(&total->inclusive, tally->now);
 		if (task && inclusive)
-			CAPTURE_WRITE(writer, CAPTURE_TOTAL, .total = { task, total->function, inclusive });
+			CAPTURE_WRITE(writer, CAPTURE_TOTAL,
+				      .total = { task, total->function, inclusive });
 	}
 	vector_for_each(context, &tally->contexts) {
 		if (task && context->depth && !context->stack)
-			context->stack = stacks_add_frame(&recorder->stacks,
-							  tally->contexts.items[context->parent].stack,
-							  context->function);
+			context->stack = stacks_add_frame(
+				&recorder->stacks, tally->contexts.items[context->parent].stack,
+				context->function);
 		if (task && context->depth && (context->calls || context->instructions))
 			CAPTURE_WRITE(writer, CAPTURE_CONTEXT,
 				      .context = { task, context->stack, context->calls,

@@ -88,7 +88,7 @@ static bool lacks_user_stack(const struct process *process, const struct raw_sta
 }
 
 struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
-					const struct raw_stack *raw)
+				     const struct raw_stack *raw)
 {
 	struct unwind_request request = {
 		.arch = arch_native(),

@@ -16,7 +16,8 @@ struct run_function run_function_at(struct run_origin origin, uint64_t address)
 	enum function_kind kind = FUNCTION_REAL;
 	struct code plt = image_plt(image, address);
 	if (plt.bytes.size) {
-		bool is_stub = arch_native()->find_plt_stub(plt, address, &range.start, &range.size, &got_slot);
+		bool is_stub = arch_native()->find_plt_stub(plt, address, &range.start, &range.size,
+							    &got_slot);
 		kind = is_stub ? FUNCTION_STUB : FUNCTION_BINDER;
 		if (!is_stub)
 			range = (struct image_range){ plt.address, plt.bytes.size };
@@ -42,7 +43,8 @@ bool run_function_matches(struct run_origin origin, uint64_t address,
 	const char *forms[] = { name, full, plain };
 	vector_for_each(pattern, patterns) {
 		array_for_each(form, forms) {
-			if (*form && (string_equal(*pattern, *form) || !fnmatch(*pattern, *form, 0)))
+			if (*form &&
+			    (string_equal(*pattern, *form) || !fnmatch(*pattern, *form, 0)))
 				return true;
 		}
 	}

@@ -36,7 +36,8 @@ static inline void run_sink_destroy(struct run_sink *sink)
 		sink->ops->destroy(sink);
 }
 
-static inline void run_stream_take_all(struct run_stream *stream, const uint32_t *words, size_t count)
+static inline void run_stream_take_all(struct run_stream *stream, const uint32_t *words,
+				       size_t count)
 {
 	for (size_t done = 0; done < count;)
 		done += stream->sink->ops->take(stream, words + done, count - done);

@@ -52,14 +52,14 @@ void runs_forget_addresses(struct runs *runs)
 	id_map_free(&runs->empty);
 }
 
-enum capture_branch_kind branch_kind_of(enum control_kind kind)
+enum capture_branch_kind branch_kind_of(enum transfer_kind kind)
 {
 	static const uint8_t kinds[] = {
-		[CONTROL_CONDITIONAL] = CAPTURE_BRANCH_CONDITIONAL,
-		[CONTROL_JUMP] = CAPTURE_BRANCH_JUMP,
-		[CONTROL_CALL] = CAPTURE_BRANCH_CALL,
-		[CONTROL_RETURN] = CAPTURE_BRANCH_RETURN,
-		[CONTROL_SYSCALL] = CAPTURE_BRANCH_NONE,
+		[TRANSFER_CONDITIONAL] = CAPTURE_BRANCH_CONDITIONAL,
+		[TRANSFER_JUMP] = CAPTURE_BRANCH_JUMP,
+		[TRANSFER_CALL] = CAPTURE_BRANCH_CALL,
+		[TRANSFER_RETURN] = CAPTURE_BRANCH_RETURN,
+		[TRANSFER_SYSCALL] = CAPTURE_BRANCH_NONE,
 	};
 	return kinds[kind];
 }

@@ -39,7 +39,7 @@ uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t add
 // Call it when code has been replaced.
 void runs_forget_addresses(struct runs *runs);
 
-enum capture_branch_kind branch_kind_of(enum control_kind kind);
+enum capture_branch_kind branch_kind_of(enum transfer_kind kind);
 
 static inline bool run_has_sp(const struct code_run *run)
 {

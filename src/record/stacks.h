@@ -43,4 +43,5 @@ uint32_t stacks_add_frame(struct stacks *stacks, uint32_t parent, uint32_t frame
 
 // These define what they are given in the capture, unless it is there.
 uint32_t stacks_frame(struct stacks *stacks, struct binary *binary, uint64_t address);
-void stacks_store_mapping(struct stacks *stacks, const struct process *process, struct mapping *mapping);
+void stacks_store_mapping(struct stacks *stacks, const struct process *process,
+			  struct mapping *mapping);

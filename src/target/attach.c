@@ -58,14 +58,19 @@ static struct error *refusal(int code, pid_t tid)
 			    "cannot attach to process %d: %m", tid);
 }
 
-static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)
+uintptr_t tracer_ptrace_options(const struct tracer *tracer)
 {
 	uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
 	if (tracer->options.follows_children)
 		options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
 	if (tracer->options.kill_on_exit)
 		options |= PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP;
-	if (ptrace(PTRACE_SEIZE, tid, 0, options) < 0)
+	return options;
+}
+
+static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)
+{
+	if (ptrace(PTRACE_SEIZE, tid, 0, tracer_ptrace_options(tracer)) < 0)
 		return refusal(errno, tid);
 	struct traced *t = traced_add(tracer, pid, tid);
 	if (t->tracee.pace != PACE_FREE)

@@ -7,6 +7,7 @@ sources += files(
   'meter.c',
   'proc.c',
   'repair.c',
+  'steer.c',
   'tracee.c',
   'tracee_call.c',
   'tracer.c',

@@ -62,7 +62,9 @@ static bool parse_mapping(char *line, struct target_mapping *ret)
 	ret->size = next_number(&line, 16) - ret->start;
 	if (strnlen(line, 5) < 5)
 		return false;
+	ret->writable = line[1] == 'w';
 	ret->executable = line[2] == 'x';
+	ret->shared = line[3] == 's';
 	line += 5;
 	ret->file_offset = next_number(&line, 16);
 	uint64_t major = next_number(&line, 16), minor = next_number(&line, 16);
@@ -130,6 +132,7 @@ bool proc_read_status(pid_t tid, struct proc_status *ret)
 	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)comm.size - 1, comm.data);
 	ret->pid = number == tid ? (pid_t)last_number(text, "\nTgid:", tid) : tid;
 	ret->inner_pid = (pid_t)last_number(text, "\nNStgid:", last_number(text, "\nTgid:", tid));
+	ret->tracer = (pid_t)last_number(text, "\nTracerPid:", 0);
 	ret->file_uid = (uid_t)last_number(text, "\nUid:", 0);
 	return true;
 }

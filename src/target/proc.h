@@ -14,6 +14,7 @@ struct target_mapping {
 	uint64_t start, size, file_offset;
 	const char *path; // borrowed; it may end in " (deleted)", or be a name such as [vdso]
 	bool executable;
+	bool writable, shared; // known only from /proc
 	// What identifies the file: its build id, or else the rest, where 0 means unknown.
 	struct build_id build_id;
 	uint64_t device, inode, generation;
@@ -53,6 +54,7 @@ struct proc_status {
 	char comm[COMM_SIZE];
 	pid_t pid; // of the thread's process
 	pid_t inner_pid; // the same, in its own PID namespace
+	pid_t tracer; // or 0
 	uid_t file_uid; // who owns the files that it creates
 };
 

@@ -9,6 +9,10 @@
 #include "target/repair.h"
 #include "target/tracer.h"
 
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+// Past x86-64's red zone, but within what Go keeps free below its small stacks.
+#define SCRATCH_BELOW_SP 256
+
 // Where a thread is in its current system call, as far as we know.
 enum call_phase {
 	CALL_NONE,
@@ -27,6 +31,7 @@ struct traced {
 
 	// The current stop.
 	bool is_held, in_group_stop, at_call_exit;
+	bool at_event; // inside clone or exec
 	int signal; // to deliver
 	struct thread_state state;
 	size_t state_size; // 0 until it is read
@@ -96,6 +101,9 @@ static inline long traced_request(const struct traced *t, int request, uintptr_t
 {
 	return ptrace(request, t->tracee.tid, address, data);
 }
+
+// attach.c
+uintptr_t tracer_ptrace_options(const struct tracer *tracer);
 
 // tracer.c
 struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid);

@@ -6,9 +6,6 @@
 #include "target/meter.h"
 #include "target/traced.h"
 
-// Past x86-64's red zone, but within what Go keeps free below its small stacks.
-#define SCRATCH_BELOW_SP 256
-
 static const struct state_layout *layout(void)
 {
 	return &arch_native()->state;
@@ -269,6 +266,12 @@ bool tracee_was_blocked(struct tracee *tracee)
 
 bool call_before_resume(struct traced *t)
 {
+	// The caller has begun to watch in the middle of a call, and wants to see it return.
+	if (t->at_event && t->phase == CALL_NONE && t->tracee.pace == PACE_SYSCALLS) {
+		t->phase = CALL_ENTERED;
+		t->repair.call.number = UINT64_MAX;
+		t->entry_reported = t->tracee.wants_exit = true;
+	}
 	if (t->phase == CALL_CUT) {
 		const struct thread_state *state = tracee_state(&t->tracee);
 		struct system_call step;

@@ -6,7 +6,6 @@
 #include "target/proc.h"
 #include "target/traced.h"
 
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 // A parent that is killed while it forks never tells us of the child.
 #define ORPHAN_PATIENCE_NS (200 * NS_PER_MS)
 // First for repairs to end by themselves, then for threads in an uninterruptible sleep.
@@ -103,6 +102,7 @@ static void note_stop(struct traced *t, int status)
 	t->tracee.is_stopped = true;
 	t->in_group_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
 	t->at_call_exit = false;
+	t->at_event = status >> 16 >= PTRACE_EVENT_FORK && status >> 16 <= PTRACE_EVENT_EXEC;
 	t->signal = 0;
 	t->state_size = 0;
 }
@@ -227,6 +227,8 @@ static void at_stop(struct traced *t, int status)
 	else if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
 		 event == PTRACE_EVENT_VFORK)
 		at_clone(t, event == PTRACE_EVENT_VFORK);
+	else if (event == PTRACE_EVENT_EXIT)
+		traced_report(t, (struct stop){ STOP_DYING });
 	else if (!event)
 		at_signal(t, WSTOPSIG(status));
 

@@ -42,6 +42,7 @@ enum stop_kind {
 	STOP_EXIT,
 	STOP_SIGNAL, // it is about to be delivered
 	STOP_INTERRUPT, // the answer to tracee_interrupt(), unless another stop came first
+	STOP_DYING, // only for a bound tracee (see steer.h); its registers can still be read
 	STOP_DEATH, // the tracee is freed by the next call on the tracer
 	STOP_DETACHED, // the same
 };

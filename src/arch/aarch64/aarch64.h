@@ -48,7 +48,7 @@ static inline bool is_syscall(uint32_t word)
 	return (word & 0xffe0001f) == 0xd4000001;
 }
 
-bool aarch64_decode_control(struct code code, uint64_t pc, struct control *ret);
+bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret);
 bool aarch64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				  struct frame_layout *ret);
 bool aarch64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret);

@@ -45,14 +45,14 @@ static void decode_data(uint32_t word, struct instruction *ret)
 	}
 }
 
-struct transfer {
+struct memory_transfer {
 	uint8_t registers[2];
 	unsigned count, size;
 	int64_t offset;
 	bool loads, is_vector, writes_back, is_post_indexed;
 };
 
-static void add_transfer(const struct transfer *transfer, uint8_t base, struct instruction *ret)
+static void add_transfer(const struct memory_transfer *transfer, uint8_t base, struct instruction *ret)
 {
 	for (unsigned n = 0; n < transfer->count && !transfer->is_vector; n++) {
 		// A load that overwrites its own base goes last.
@@ -71,7 +71,7 @@ static void add_transfer(const struct transfer *transfer, uint8_t base, struct i
 static void decode_memory(uint32_t word, struct instruction *ret)
 {
 	uint8_t base = field(word, 5, 5);
-	struct transfer transfer = {
+	struct memory_transfer transfer = {
 		.registers = { data_register(word, 0), data_register(word, 10) },
 		.is_vector = field(word, 26, 1),
 	};

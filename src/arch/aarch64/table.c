@@ -79,7 +79,7 @@ const struct arch arch_aarch64 = {
 	.follows_call = follows_call,
 	.follows_syscall = follows_syscall,
 
-	.decode_control = aarch64_decode_control,
+	.decode_transfer = aarch64_decode_transfer,
 
 	.layout_from_prologue = aarch64_layout_from_prologue,
 	.layout_from_epilogue = aarch64_layout_from_epilogue,

@@ -1,11 +1,13 @@
-// Writes the translator's code, and keeps track of where the program's state is at each instruction.
-// To recover a thread, its piece is written again as far as its pc. Private to this folder.
+// Writes the translator's code, and keeps track of where the program's state is at each
+// instruction. To recover a thread, its piece is written again as far as its pc. Private to this
+// folder.
 //
-// The log's cursor lives in r11, the register that compilers use least, as a negative offset from the
-// gs base. The program's own r11 waits in a slot, and is swapped in when an instruction names it.
+// The log's cursor lives in r11, the register that compilers use least, as a negative offset from
+// the gs base. The program's own r11 waits in a slot, and is swapped in when an instruction names
+// it.
 #pragma once
 
-#include "arch/x86_64/control.h"
+#include "arch/x86_64/transfer.h"
 
 // The common piece starts with one trap, and this routine follows it.
 #define TRAP_ROUTINE 17
@@ -81,7 +83,8 @@ static inline void begin(struct assembler *a)
 	}
 }
 
-#define PUT(a, ...) put(a, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+#define PUT(a, ...) \
+	put(a, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 #define OP(a, ...) (begin(a), PUT(a, __VA_ARGS__))
 
 // Ends an instruction with the distance to `offset`; `more` bytes will follow.
@@ -153,5 +156,5 @@ static inline uint32_t linked_jump(struct assembler *a, const uint8_t *opcode, s
 }
 
 // unit.c
-void assemble_unit(struct assembler *a, const struct piece *piece, const struct decoded *instructions,
-		   size_t count, struct emitted *ret);
+void assemble_unit(struct assembler *a, const struct piece *piece,
+		   const struct decoded *instructions, size_t count, struct emitted *ret);

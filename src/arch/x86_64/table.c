@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <linux/audit.h>
 
-#include "arch/x86_64/control.h"
+#include "arch/x86_64/transfer.h"
 #include "arch/x86_64/x86_64.h"
 
 #define CALLEE_SAVED                                                                     \
@@ -132,7 +132,7 @@ const struct arch arch_x86_64 = {
 	.follows_call = follows_call,
 	.follows_syscall = follows_syscall,
 
-	.decode_control = x86_64_decode_control,
+	.decode_transfer = x86_64_decode_transfer,
 	.translator = &x86_64_translator,
 
 	.layout_from_prologue = x86_64_layout_from_prologue,

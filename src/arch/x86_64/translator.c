@@ -16,7 +16,9 @@
 
 static uint64_t *register_in(struct thread_state *state, unsigned encoded)
 {
-	static const uint8_t numbers[] = { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, [ENCODED_R11] = R11 };
+	static const uint8_t numbers[] = { RAX, RCX, RDX,
+					   RBX, RSP, RBP,
+					   RSI, RDI, [ENCODED_R11] = R11 };
 	return &state->words[arch_x86_64.state.by_dwarf[numbers[encoded]]];
 }
 
@@ -54,9 +56,9 @@ static void assemble_landing(struct assembler *a, const struct piece *piece, str
 	unspill(a, ENCODED_RCX);
 	unspill(a, ENCODED_RAX);
 	if (!piece->falls_through)
-		ret->exits[ret->exit_count++] = (struct unit_exit){
-			.target = piece->native, .link = linked_jump(a, (const uint8_t[]){ 0xe9 }, 1)
-		};
+		ret->exits[ret->exit_count++] =
+			(struct unit_exit){ .target = piece->native,
+					    .link = linked_jump(a, (const uint8_t[]){ 0xe9 }, 1) };
 }
 
 static void assemble(struct assembler *a, const struct piece *piece,
@@ -77,7 +79,8 @@ static void assemble(struct assembler *a, const struct piece *piece,
 }
 
 static void emit(const struct cache_layout *cache, const struct piece *piece,
-		 const struct decoded *instructions, size_t count, uint8_t *out, struct emitted *ret)
+		 const struct decoded *instructions, size_t count, uint8_t *out,
+		 struct emitted *ret)
 {
 	struct assembler a = { .cache = cache, .query = UINT32_MAX };
 	a.out = out;
@@ -127,7 +130,8 @@ static void leave_trap(const struct cache_layout *cache, const struct point *poi
 	state->words[arch_x86_64.state.pc] = cache->code + (uint32_t)slot_value(slots, SLOT_ORIGIN);
 }
 
-static int64_t take_cursor(const struct point *point, const uint8_t *slots, struct thread_state *state)
+static int64_t take_cursor(const struct point *point, const uint8_t *slots,
+			   struct thread_state *state)
 {
 	uint64_t *rcx = register_in(state, ENCODED_RCX), *r11 = register_in(state, ENCODED_R11);
 	if (point->cursor == CURSOR_IN_SLOT)
@@ -176,7 +180,8 @@ static bool recover(const struct cache_layout *cache, const struct piece *piece,
 static const char *conflict(const struct thread_state *state, uint64_t syscall_number)
 {
 	uint64_t request = state->words[arch_x86_64.state.syscall_args[0]];
-	if (state->words[STATE_GS_BASE] || (syscall_number == SYSCALL_ARCH_PRCTL && request == ARCH_SET_GS))
+	if (state->words[STATE_GS_BASE] ||
+	    (syscall_number == SYSCALL_ARCH_PRCTL && request == ARCH_SET_GS))
 		return "a use of the gs segment";
 	if (syscall_number == SYSCALL_ARCH_PRCTL && request == ARCH_SHSTK_ENABLE)
 		return "a shadow stack";

@@ -1,5 +1,6 @@
-// Translates one unit. A branch writes its run id at the cursor, and the unit that it leads to moves
-// the cursor on. So a conditional branch can write its id beforehand, and then jump straight there.
+// Translates one unit. A branch writes its run id at the cursor, and the unit that it leads to
+// moves the cursor on. So a conditional branch can write its id beforehand, and then jump straight
+// there.
 #include "arch/x86_64/assembler.h"
 
 // Between two looks at the cursor a thread only moves forwards within a block of this size, so it
@@ -39,14 +40,14 @@ static void take_r11_back(struct assembler *a)
 // The current instruction has taken effect, and was no taken branch.
 static void pass(struct unit *u, const struct decoded *in)
 {
-	u->a->now.pc = u->pc + in->control.length;
+	u->a->now.pc = u->pc + in->transfer.length;
 	u->a->now.recovery.done = u->done + 1;
 }
 
-static struct unit_exit *add_exit(struct unit *u, unsigned done, const struct control *control)
+static struct unit_exit *add_exit(struct unit *u, unsigned done, const struct transfer *transfer)
 {
 	struct unit_exit *exit = &u->emitted->exits[u->emitted->exit_count++];
-	*exit = (struct unit_exit){ done, control->kind, control->is_indirect, control->target };
+	*exit = (struct unit_exit){ done, transfer->kind, transfer->is_indirect, transfer->target };
 	return exit;
 }
 
@@ -56,14 +57,14 @@ static uint32_t run_id(const struct unit *u, const struct unit_exit *exit)
 }
 
 // From here on the exit counts as taken, even though the log has yet to say so.
-static struct unit_exit *take_exit(struct unit *u, unsigned done, const struct control *control)
+static struct unit_exit *take_exit(struct unit *u, unsigned done, const struct transfer *transfer)
 {
 	struct point *now = &u->a->now;
-	now->pc = control->target;
-	now->pc_in_rax = control->is_indirect;
+	now->pc = transfer->target;
+	now->pc_in_rax = transfer->is_indirect;
 	now->recovery.done = done;
 	now->recovery.exit = (int)u->emitted->exit_count;
-	return add_exit(u, done, control);
+	return add_exit(u, done, transfer);
 }
 
 static void write_id(struct assembler *a, uint32_t id)
@@ -82,8 +83,8 @@ static void put_lock_address(struct assembler *a, uint32_t more)
 	put_distance(a, (uint32_t)(a->cache->lock - a->cache->code), more);
 }
 
-// The kernel cannot restart a sequence that runs from the cache. With one thread at a time in any of
-// them, it has no need to.
+// The kernel cannot restart a sequence that runs from the cache. With one thread at a time in any
+// of them, it has no need to.
 static void take_lock(struct assembler *a)
 {
 	spill(a, ENCODED_RCX);
@@ -100,17 +101,18 @@ static void take_lock(struct assembler *a)
 	unspill(a, ENCODED_RCX);
 }
 
-static bool leaves_sequence(const struct piece *piece, const struct control *control)
+static bool leaves_sequence(const struct piece *piece, const struct transfer *transfer)
 {
 	return piece->sequence_after &&
-	       (control->is_indirect || control->target <= piece->native - piece->sequence_before ||
-		flow->target >= piece->native + piece->sequence_after);
+	       (transfer->is_indirect ||
+		transfer->target <= piece->native - piece->sequence_before ||
+		transfer->target >= piece->native + piece->sequence_after);
 }
 
-static void log_exit(struct unit *u, const struct unit_exit *exit, const struct control *control)
+static void log_exit(struct unit *u, const struct unit_exit *exit, const struct transfer *transfer)
 {
 	struct assembler *a = u->a;
-	if (leaves_sequence(u->piece, control)) {
+	if (leaves_sequence(u->piece, transfer)) {
 		OP(a, 0xc7, 0x05); // mov dword [lock], 0
 		put_lock_address(a, 4);
 		put_u32(a, 0);
@@ -118,7 +120,7 @@ static void log_exit(struct unit *u, const struct unit_exit *exit, const struct 
 	}
 	take_r11_back(a);
 	write_id(a, run_id(u, exit));
-	if (a->cache->logs_sp && (control->kind == CONTROL_CALL || control->is_indirect)) {
+	if (a->cache->logs_sp && (transfer->kind == TRANSFER_CALL || transfer->is_indirect)) {
 		OP(a, 0x65, 0x41, 0x89, 0x63, 0x04); // mov gs:[r11+4], esp
 		commit(a);
 	}
@@ -143,12 +145,12 @@ static uint32_t jump_if_full(struct assembler *a)
 	return a->at;
 }
 
-static void leave_directly(struct unit *u, unsigned done, const struct control *control)
+static void leave_directly(struct unit *u, unsigned done, const struct transfer *transfer)
 {
 	struct assembler *a = u->a;
-	struct unit_exit *exit = take_exit(u, done, control);
-	log_exit(u, exit, control);
-	if (!needs_check(u, control->target)) {
+	struct unit_exit *exit = take_exit(u, done, transfer);
+	log_exit(u, exit, transfer);
+	if (!needs_check(u, transfer->target)) {
 		exit->link = linked_jump(a, JUMP, 1);
 		return;
 	}
@@ -169,14 +171,14 @@ static void leave_directly(struct unit *u, unsigned done, const struct control *
 static void leave_indirectly(struct unit *u, const struct decoded *in)
 {
 	struct assembler *a = u->a;
-	struct unit_exit *exit = take_exit(u, u->done + 1, &in->control);
+	struct unit_exit *exit = take_exit(u, u->done + 1, &in->transfer);
 	if (in->pops) {
 		a->now.sp_behind = in->pops;
 		OP(a, 0x48, 0x8d, 0xa4, 0x24); // lea rsp, [rsp+pops]
 		put_u32(a, in->pops);
 		a->now.sp_behind = 0;
 	}
-	log_exit(u, exit, &in->control);
+	log_exit(u, exit, &in->transfer);
 	spill(a, ENCODED_RCX);
 	OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
 	uint32_t full = jump_if_full(a);
@@ -192,9 +194,9 @@ static void translate_conditional(struct unit *u, const struct decoded *in)
 	struct assembler *a = u->a;
 	bool counts = (in->opcode & 0xfc) == 0xe0; // loop and jrcxz, which have no opposite
 	uint8_t condition = in->opcode & 0xf;
-	if (!counts && a->now.cursor == CURSOR_IN_R11 && !needs_check(u, in->control.target) &&
-	    !leaves_sequence(u->piece, &in->control)) {
-		struct unit_exit *exit = add_exit(u, u->done + 1, &in->control);
+	if (!counts && a->now.cursor == CURSOR_IN_R11 && !needs_check(u, in->transfer.target) &&
+	    !leaves_sequence(u->piece, &in->transfer)) {
+		struct unit_exit *exit = add_exit(u, u->done + 1, &in->transfer);
 		write_id(a, run_id(u, exit));
 		exit->link = linked_jump(a, (const uint8_t[]){ 0x0f, 0x80 | condition }, 2);
 		return;
@@ -211,7 +213,7 @@ static void translate_conditional(struct unit *u, const struct decoded *in)
 	}
 	uint32_t not_taken = a->at;
 	struct point before = a->now;
-	leave_directly(u, u->done + 1, &in->control);
+	leave_directly(u, u->done + 1, &in->transfer);
 	land_here(a, not_taken);
 	a->now = before;
 }
@@ -231,33 +233,33 @@ static void load_target(struct unit *u, const struct decoded *in)
 		PUT(a, 0x48, 0x8b, 0x00);
 	} else {
 		PUT(a, 0x48 | in->index_bits, 0x8b, u->bytes[in->modrm_at] & 0xc7);
-		put(a, u->bytes + in->modrm_at + 1, in->control.length - in->modrm_at - 1);
+		put(a, u->bytes + in->modrm_at + 1, in->transfer.length - in->modrm_at - 1);
 	}
 }
 
 static void translate_branch(struct unit *u, const struct decoded *in)
 {
 	struct assembler *a = u->a;
-	uint64_t next = u->pc + in->control.length;
+	uint64_t next = u->pc + in->transfer.length;
 	uint32_t literal_use = 0;
-	if (in->control.is_indirect)
+	if (in->transfer.is_indirect)
 		spill(a, ENCODED_RAX);
-	if (in->control.kind == CONTROL_RETURN)
+	if (in->transfer.kind == TRANSFER_RETURN)
 		OP(a, 0x58); // pop rax
-	else if (in->control.is_indirect)
+	else if (in->transfer.is_indirect)
 		load_target(u, in);
 
-	if (in->control.kind == CONTROL_CALL && next <= INT32_MAX) {
+	if (in->transfer.kind == TRANSFER_CALL && next <= INT32_MAX) {
 		OP(a, 0x68); // push imm32
 		put_u32(a, next);
-	} else if (in->control.kind == CONTROL_CALL) {
+	} else if (in->transfer.kind == TRANSFER_CALL) {
 		OP(a, 0xff, 0x35, 0, 0, 0, 0); // push [rip+literal]
 		literal_use = a->at;
 	}
-	if (in->control.is_indirect)
+	if (in->transfer.is_indirect)
 		leave_indirectly(u, in);
 	else
-		leave_directly(u, u->done + 1, &in->control);
+		leave_directly(u, u->done + 1, &in->transfer);
 	if (literal_use) {
 		uint32_t distance = a->at - literal_use;
 		memcpy(assembler_byte(a, literal_use - 4), &distance, sizeof(distance));
@@ -278,7 +280,7 @@ static void translate_relative(struct unit *u, const struct decoded *in)
 	load_constant(a, in->scratch, in->constant);
 	uint8_t *copy = assembler_byte(a, a->at);
 	begin(a);
-	put(a, u->bytes, in->control.length);
+	put(a, u->bytes, in->transfer.length);
 	copy[in->modrm_at] = 0x80 | (modrm & 0x38) | in->scratch;
 	memset(copy + in->modrm_at + 1, 0, 4);
 	// REX has the bit as it is, and the longer prefixes have it inverted.
@@ -325,7 +327,7 @@ static size_t verify(struct unit *u, const struct decoded *instructions, size_t 
 {
 	size_t covered = 0, size = 0;
 	do
-		size += instructions[covered].control.length;
+		size += instructions[covered].transfer.length;
 	while (!instructions[covered++].writes_memory && covered < count);
 
 	spill(u->a, ENCODED_RAX);
@@ -346,26 +348,26 @@ static bool translate(struct unit *u, const struct decoded *in)
 {
 	if (in->uses_cursor)
 		give_r11_to_program(u->a);
-	if (in->control.kind == CONTROL_CONDITIONAL) {
+	if (in->transfer.kind == TRANSFER_CONDITIONAL) {
 		translate_conditional(u, in);
-	} else if (in->control.kind == CONTROL_SYSCALL) {
+	} else if (in->transfer.kind == TRANSFER_SYSCALL) {
 		translate_syscall(u, in);
 		return false;
-	} else if (in->control.kind != CONTROL_PLAIN) {
+	} else if (in->transfer.kind != TRANSFER_PLAIN) {
 		translate_branch(u, in);
 		return false;
 	} else if (in->is_relative) {
 		translate_relative(u, in);
 	} else {
 		begin(u->a);
-		put(u->a, u->bytes, in->control.length);
+		put(u->a, u->bytes, in->transfer.length);
 	}
 	pass(u, in);
 	return true;
 }
 
-void assemble_unit(struct assembler *a, const struct piece *piece, const struct decoded *instructions,
-		   size_t count, struct emitted *ret)
+void assemble_unit(struct assembler *a, const struct piece *piece,
+		   const struct decoded *instructions, size_t count, struct emitted *ret)
 {
 	struct unit u = { a, piece, ret, piece->source, piece->native };
 	a->now.recovery.holds_lock = piece->sequence_before;
@@ -379,8 +381,8 @@ void assemble_unit(struct assembler *a, const struct piece *piece, const struct 
 			verified += verify(&u, in, count - u.done);
 		if (!translate(&u, in))
 			return;
-		u.pc += in->control.length;
-		u.bytes += in->control.length;
+		u.pc += in->transfer.length;
+		u.bytes += in->transfer.length;
 	}
-	leave_directly(&u, u.done, &(struct control){ .kind = CONTROL_PLAIN, .target = u.pc });
+	leave_directly(&u, u.done, &(struct transfer){ .kind = TRANSFER_PLAIN, .target = u.pc });
 }

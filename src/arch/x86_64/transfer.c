@@ -1,4 +1,4 @@
-#include "arch/x86_64/control.h"
+#include "arch/x86_64/transfer.h"
 
 #include <Zydis/Zydis.h>
 
@@ -41,29 +41,29 @@ static const char *refusal(const ZydisDecodedInstruction *in)
 	return NULL;
 }
 
-static enum control_kind kind_of(const ZydisDecodedInstruction *in)
+static enum transfer_kind kind_of(const ZydisDecodedInstruction *in)
 {
 	switch (in->mnemonic) {
 	case ZYDIS_MNEMONIC_JMP:
-		return CONTROL_JUMP;
+		return TRANSFER_JUMP;
 	case ZYDIS_MNEMONIC_CALL:
-		return CONTROL_CALL;
+		return TRANSFER_CALL;
 	case ZYDIS_MNEMONIC_RET:
-		return CONTROL_RETURN;
+		return TRANSFER_RETURN;
 	case ZYDIS_MNEMONIC_SYSCALL:
-		return CONTROL_SYSCALL;
+		return TRANSFER_SYSCALL;
 	default:
 		// Nothing shows whether a branch to the next instruction was taken.
 		return in->meta.category == ZYDIS_CATEGORY_COND_BR && in->raw.imm[0].is_relative &&
 				       in->raw.imm[0].value.s ?
-			       CONTROL_CONDITIONAL :
-			       CONTROL_PLAIN;
+			       TRANSFER_CONDITIONAL :
+			       TRANSFER_PLAIN;
 	}
 }
 
-static struct control control_of(const ZydisDecodedInstruction *in, uint64_t pc)
+static struct transfer transfer_of(const ZydisDecodedInstruction *in, uint64_t pc)
 {
-	struct control control = {
+	struct transfer transfer = {
 		.length = in->length,
 		.kind = kind_of(in),
 		.refusal = refusal(in),
@@ -71,10 +71,11 @@ static struct control control_of(const ZydisDecodedInstruction *in, uint64_t pc)
 			       in->mnemonic == ZYDIS_MNEMONIC_PUSHF,
 	};
 	if (in->raw.imm[0].is_relative)
-		flow.target = pc + in->length + in->raw.imm[0].value.s;
+		transfer.target = pc + in->length + in->raw.imm[0].value.s;
 	else
-		flow.is_indirect = control.kind != CONTROL_PLAIN && control.kind != CONTROL_SYSCALL;
-	return control;
+		transfer.is_indirect =
+			transfer.kind != TRANSFER_PLAIN && transfer.kind != TRANSFER_SYSCALL;
+	return transfer;
 }
 
 struct decoding {
@@ -87,16 +88,17 @@ static bool decode(struct code code, uint64_t pc, struct decoding *ret)
 {
 	struct reader r = code_reader(code, pc);
 	ZydisDecoderInit(&ret->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return !r.overrun && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-				     &ret->decoder, &ret->context, r.pos, r.left, &ret->instruction));
+	return !r.overrun &&
+	       ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&ret->decoder, &ret->context, r.pos,
+							  r.left, &ret->instruction));
 }
 
-bool x86_64_decode_control(struct code code, uint64_t pc, struct control *ret)
+bool x86_64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret)
 {
 	struct decoding decoding;
 	if (!decode(code, pc, &decoding))
 		return false;
-	*ret = control_of(&decoding.instruction, pc);
+	*ret = transfer_of(&decoding.instruction, pc);
 	return true;
 }
 
@@ -109,8 +111,9 @@ static bool may_name_r11(const ZydisDecodedInstruction *in)
 		return true;
 	return (raw->rex.R && raw->modrm.reg == LOW_BITS_OF_R11) ||
 	       (raw->rex.X && raw->sib.index == LOW_BITS_OF_R11) ||
-	       (raw->rex.B && (raw->modrm.rm == LOW_BITS_OF_R11 || raw->sib.base == LOW_BITS_OF_R11 ||
-			       (in->opcode & 7) == LOW_BITS_OF_R11));
+	       (raw->rex.B &&
+		(raw->modrm.rm == LOW_BITS_OF_R11 || raw->sib.base == LOW_BITS_OF_R11 ||
+		 (in->opcode & 7) == LOW_BITS_OF_R11));
 }
 
 static uint32_t register_bit(ZydisRegister reg)
@@ -138,7 +141,8 @@ static bool read_operands(const struct decoding *decoding, struct decoded *ret)
 		used |= register_bit(operand->mem.base) | register_bit(operand->mem.index);
 		bool is_push = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
 			       operand->mem.base == ZYDIS_REGISTER_RSP;
-		ret->writes_memory |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && !is_push;
+		ret->writes_memory |=
+			operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE && !is_push;
 	}
 	ret->uses_cursor = used & REGISTER_BIT(ENCODED_R11);
 	// No instruction with a relative operand uses all of rbp, rsi and rdi.
@@ -171,8 +175,10 @@ bool x86_64_decode(struct code code, uint64_t pc, bool wants_writes, struct deco
 	const ZydisDecodedInstruction *in = &decoding.instruction;
 	const ZydisDecodedInstructionRaw *raw = &in->raw;
 	*ret = (struct decoded){
-		.control = control_of(in, pc),
-		.constant = raw->imm[0].size >= 32 && !raw->imm[0].is_relative ? raw->imm[0].value.u : 0,
+		.transfer = transfer_of(in, pc),
+		.constant = raw->imm[0].size >= 32 && !raw->imm[0].is_relative ?
+				    raw->imm[0].value.u :
+				    0,
 		.modrm_at = raw->modrm.offset,
 		.opcode = in->opcode,
 		.segment = in->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS ? PREFIX_FS : 0,
@@ -180,9 +186,9 @@ bool x86_64_decode(struct code code, uint64_t pc, bool wants_writes, struct deco
 		.is_relative = in->attributes & ZYDIS_ATTRIB_HAS_MODRM && raw->modrm.mod == 0 &&
 			       raw->modrm.rm == 5 && raw->disp.size,
 	};
-	if (ret->control.kind == CONTROL_RETURN)
+	if (ret->transfer.kind == TRANSFER_RETURN)
 		ret->pops = raw->imm[0].value.u;
-	if (ret->control.is_indirect)
+	if (ret->transfer.is_indirect)
 		ret->index_bits = raw->rex.X << 1 | raw->rex.B;
 	if (ret->is_relative) {
 		ret->constant = pc + in->length + raw->disp.value;
@@ -190,5 +196,6 @@ bool x86_64_decode(struct code code, uint64_t pc, bool wants_writes, struct deco
 				  !ret->is_narrow;
 		find_extension(in, ret);
 	}
-	return !(wants_writes || ret->is_relative || may_name_r11(in)) || read_operands(&decoding, ret);
+	return !(wants_writes || ret->is_relative || may_name_r11(in)) ||
+	       read_operands(&decoding, ret);
 }

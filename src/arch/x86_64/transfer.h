@@ -1,4 +1,5 @@
-// Decoding for the engines that follow a program instruction by instruction. Private to this folder.
+// Decoding for the engines that follow a program instruction by instruction. Private to this
+// folder.
 #pragma once
 
 #include "arch/translator.h"
@@ -17,6 +18,6 @@ enum {
 };
 
 bool x86_64_decode(struct code code, uint64_t pc, bool wants_writes, struct decoded *ret);
-bool x86_64_decode_control(struct code code, uint64_t pc, struct control *ret);
+bool x86_64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret);
 
 extern const struct translator x86_64_translator;

@@ -1,0 +1,61 @@
+// The translated code of one address space, which all its threads share. It changes while they run:
+// a piece is complete before any jump leads to it, and is never overwritten. A unit whose source
+// has changed is only cut off from the rest.
+#pragma once
+
+#include "engine/exact/region.h"
+#include "engine/exact/source.h"
+
+struct cached_piece {
+	struct piece piece;
+	uint32_t lengths; // of a unit's instructions, in the runs' pool
+};
+
+// What the cache has for one native address. Offsets are 0 for none.
+struct destination {
+	uint32_t unit, landing, placeholder;
+	uint32_t links; // the newest of the jumps that want it
+	bool is_queued, wants_landing;
+};
+
+struct link {
+	uint32_t offset, older;
+};
+
+DEFINE_MAP(destination_map, struct destination)
+typedef VECTOR(uint64_t) address_list;
+DEFINE_MAP(page_map, address_list)
+
+struct cache {
+	struct region region;
+	struct source source;
+	uint32_t used;
+	VECTOR(struct cached_piece) pieces; // by offset
+	struct destination_map destinations;
+	VECTOR(struct link) links;
+	struct page_map pages; // the units with source in each
+	uint32_t *chains; // the first landing for each entry of the table
+	struct id_map partial_runs; // by unit and length
+	VECTOR(uint8_t *) copies; // of sources, in blocks
+	size_t copy_room;
+	address_list queue, touched; // of the current batch
+};
+
+MUST_USE struct error *cache_create(struct task *task, bool logs_sp, struct cache **ret);
+void cache_destroy(struct cache *cache, struct tracee *tracee);
+
+// Gives the offset of the unit for `address`. If that is new, it translates what follows it too.
+enum entry cache_find_unit(struct cache *cache, const struct task *task, uint64_t address,
+			   bool wants_landing, uint32_t *ret, const char **ret_refusal);
+
+// The piece that holds a run-time address, or NULL.
+const struct cached_piece *cache_piece_at(const struct cache *cache, uint64_t address);
+// Makes a state native, and returns the piece that it was in; NULL if that is none of ours.
+const struct cached_piece *cache_recover(const struct cache *cache, const uint8_t *slots,
+					 struct thread_state *state, struct recovery *ret);
+// The run of a unit's first `done` instructions, with no branch.
+uint32_t cache_partial_run(struct cache *cache, const struct task *task,
+			   const struct cached_piece *unit, unsigned done);
+
+void cache_drop_unit(struct cache *cache, const struct cached_piece *unit);
+void cache_drop_range(struct cache *cache, uint64_t start, uint64_t end);

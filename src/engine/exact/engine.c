@@ -1,0 +1,187 @@
+// The loop over stops, and the switches that act on all threads at once.
+#include "engine/exact/engine.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "engine/exact/follower.h"
+
+#define PUMP_NS (20 * NS_PER_MS)
+// Stops come in bursts, and going to sleep between two would double their cost.
+#define SPIN_NS (100 * NS_PER_US)
+// For a thread that is outside, such as the parent of a vfork, to answer an interrupt.
+#define ANSWER_PATIENCE_NS (100 * NS_PER_MS)
+
+#define for_each_task(task, follower)                                                     \
+	for (size_t cursor_ = 0, more_ = 1; more_;)                                       \
+		for (struct task *task = next_task(follower, &cursor_); (more_ = !!task); \
+		     task = next_task(follower, &cursor_))
+
+static struct task *next_task(struct follower *follower, size_t *cursor)
+{
+	struct tracee *tracee = tracer_each(follower->watch.tracer, cursor);
+	return tracee ? task_of(tracee) : NULL;
+}
+
+static bool handle_one(struct follower *follower)
+{
+	const struct stop *stop = tracer_next(follower->watch.tracer);
+	if (stop)
+		follower_handle(follower, stop);
+	return stop;
+}
+
+static bool has_halted(struct follower *follower, bool is_patient)
+{
+	for_each_task(task, follower) {
+		if (task->is_inside || task->is_in_trap ||
+		    (is_patient && !task->is_held && !task->is_dying))
+			return false;
+	}
+	return true;
+}
+
+// Afterwards no thread is inside the executor, and nearly all are held.
+static void halt(struct follower *follower)
+{
+	follower->is_halting = true;
+	for (uint64_t start_ns = now_ns(), asked_ns = 0;
+	     !has_halted(follower, now_ns() - start_ns < ANSWER_PATIENCE_NS);) {
+		// Any other stop uses an interrupt up.
+		if (now_ns() - asked_ns > 2 * NS_PER_MS) {
+			for_each_task(task, follower) {
+				if (!task->is_held &&
+				    !(task->is_inside && follower->executor->stops_often &&
+				      proc_state(task->tracee->tid) == 'R'))
+					tracee_interrupt(task->tracee);
+			}
+			asked_ns = now_ns();
+		}
+		if (!handle_one(follower))
+			nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
+	}
+	while (handle_one(follower))
+		continue;
+	follower->is_halting = false;
+}
+
+static void resume(struct follower *follower)
+{
+	for_each_task(task, follower) {
+		if (!task->is_held) {
+			if (!task->is_dying)
+				tracee_interrupt(task->tracee);
+			continue;
+		}
+		task->is_held = false;
+		follower_dispatch(follower, task);
+		if (!task->is_held)
+			tracee_resume(task->tracee);
+	}
+}
+
+// Those that can tidy up go last.
+static void release_all(struct follower *follower)
+{
+	for_each_task(task, follower) {
+		if (!task->is_held)
+			follower_release(follower, task, NULL);
+	}
+	for_each_task(task, follower)
+		follower_release(follower, task, task->tracee);
+	follower->needs_restart = false;
+}
+
+void exact_switch(struct engine *engine, bool on)
+{
+	struct follower *follower = (struct follower *)engine;
+	if (follower->is_on == on)
+		return;
+	halt(follower);
+	release_all(follower);
+	follower->is_on = on;
+	resume(follower);
+}
+
+void exact_flush(struct engine *engine, bool drops)
+{
+	struct follower *follower = (struct follower *)engine;
+	struct executor *executor = follower->executor;
+	halt(follower);
+	for_each_task(task, follower) {
+		if (task->stream && executor->ops->flush)
+			executor->ops->flush(executor, task);
+		if (task->stream)
+			executor->sink->ops->flush(task->stream, drops);
+	}
+	resume(follower);
+}
+
+struct exact_status exact_status(const struct engine *engine)
+{
+	const struct follower *follower = (const struct follower *)engine;
+	return (struct exact_status){ follower->is_on, follower->has_refused };
+}
+
+// The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.
+static bool pump(struct engine *engine, int wake_fd)
+{
+	struct follower *follower = (struct follower *)engine;
+	struct executor *executor = follower->executor;
+	uint64_t start_ns = now_ns(), busy_ns = start_ns, time_ns = start_ns;
+	size_t tracees = tracer_count(follower->watch.tracer);
+	for (; time_ns - start_ns < PUMP_NS && time_ns - busy_ns < SPIN_NS; time_ns = now_ns()) {
+		if (handle_one(follower) || (executor->ops->work && executor->ops->work(executor)))
+			busy_ns = now_ns();
+		if (follower->needs_restart) {
+			halt(follower);
+			release_all(follower);
+			resume(follower);
+		}
+	}
+	bool is_idle = time_ns - start_ns < PUMP_NS &&
+		       tracer_count(follower->watch.tracer) >= tracees && !engine->ended;
+	// A stop may have come since our last look, but then so has its signal.
+	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1,
+		    is_idle ? PUMP_NS / NS_PER_MS : 0) > 0;
+}
+
+static void stop(struct engine *engine, struct capture_end *end UNUSED)
+{
+	struct follower *follower = (struct follower *)engine;
+	exact_switch(engine, false);
+	for_each_task(task, follower) {
+		follower_release(follower, task, NULL);
+		free(TAKE(task->tracee->data));
+	}
+	tracer_detach_all(follower->watch.tracer);
+}
+
+static void destroy(struct engine *engine)
+{
+	struct follower *follower = (struct follower *)engine;
+	stop(engine, NULL);
+	watch_deinit(&follower->watch);
+	follower->executor->ops->destroy(follower->executor);
+	space_map_free(&follower->spaces);
+	free(follower);
+}
+
+struct error *exact_create(const struct exact_setup *setup, struct engine **ret)
+{
+	static const struct engine_ops ops = { pump, stop, destroy };
+	struct follower *follower = xcalloc(1, sizeof(*follower));
+	AUTO(engine_cleanup) struct engine *engine = &follower->watch.engine;
+	engine->ops = &ops;
+	follower->executor =
+		setup->steps ? stepper_create(setup->sink) : translating_create(setup->sink);
+	follower->awaits_exec = setup->scope->kind == SCOPE_COMMAND;
+	TRY(watch_init(&follower->watch, setup->recorder, setup->scope,
+		       (struct tracer_options){ 0 }));
+	if (follower->awaits_exec)
+		follower->is_on = !setup->starts_off;
+	else
+		exact_switch(engine, !setup->starts_off);
+	*ret = TAKE(engine);
+	return NULL;
+}

@@ -1,0 +1,32 @@
+// Follows every instruction of a program in user space, by translating its code or by stepping, and
+// gives the runs to a sink. A thread is taken out of either for each system call and each signal,
+// so the kernel and the program's handlers only ever see its native state.
+//
+// While it is off, the target runs natively. While it is on, the target dies if we do.
+#pragma once
+
+#include "record/engine.h"
+#include "record/run_sink.h"
+
+// All of it is borrowed, and outlives the engine.
+struct exact_setup {
+	struct recorder *recorder;
+	const struct scope *scope;
+	struct run_sink *sink;
+	bool steps; // the only way on a CPU that has no translator
+	bool starts_off;
+};
+
+MUST_USE struct error *exact_create(const struct exact_setup *setup, struct engine **ret);
+
+// These two have taken effect when they return.
+void exact_switch(struct engine *engine, bool on);
+// Has the sink write all that it has gathered, or drop it.
+void exact_flush(struct engine *engine, bool drops);
+
+struct exact_status {
+	bool is_on;
+	bool has_refused; // some process did what we cannot follow, and went on natively
+};
+
+struct exact_status exact_status(const struct engine *engine);

@@ -1,0 +1,363 @@
+#include "engine/exact/follower.h"
+
+#include <linux/sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+
+#include "arch/translator.h"
+#include "base/clock.h"
+#include "target/memory.h"
+
+struct task *task_of(struct tracee *tracee)
+{
+	if (!tracee->data)
+		tracee->data = xmemdup(&(struct task){ .tracee = tracee }, sizeof(struct task));
+	return tracee->data;
+}
+
+static struct task_event event_of(const struct follower *follower, const struct task *task)
+{
+	return (struct task_event){ now_ns() - follower->watch.recorder->start_ns,
+				    task->tracee->pid, task->tracee->tid };
+}
+
+static void log_empty(struct follower *follower, struct task *task, uint64_t address,
+		      enum capture_branch_kind kind, uint64_t sp)
+{
+	uint32_t id = runs_add_empty(&task->space->runs, task_process(task), address, kind);
+	follower->executor->ops->log(follower->executor, task, id, sp);
+}
+
+static void join_space(struct follower *follower, struct task *task, struct space *space)
+{
+	struct space **slot = space_map_put(&follower->spaces, task->tracee->pid);
+	if (!*slot)
+		*slot = space ?:
+				xmemdup(&(struct space){ .runs.recorder =
+								 follower->watch.recorder },
+					sizeof(*space));
+	task->space = *slot;
+	task->space->users++;
+}
+
+static void end_stream(struct follower *follower, struct task *task)
+{
+	struct executor *executor = follower->executor;
+	if (!task->stream)
+		return;
+	log_empty(follower, task, task->pc, CAPTURE_BRANCH_NONE, 0);
+	if (executor->ops->flush)
+		executor->ops->flush(executor, task);
+	executor->ops->release_task(executor, task);
+	executor->sink->ops->close(TAKE(task->stream));
+	task->awaits_handler = false;
+}
+
+void follower_release(struct follower *follower, struct task *task, struct tracee *tidier)
+{
+	end_stream(follower, task);
+	struct space *space = TAKE(task->space);
+	if (!space || --space->users)
+		return;
+	map_for_each(slot, &follower->spaces) {
+		if (map_value(&follower->spaces, slot) == space)
+			space_map_remove(&follower->spaces, map_key(&follower->spaces, slot));
+	}
+	follower->executor->ops->release_space(space, tidier);
+	follower->executor->sink->ops->release(&space->runs);
+	runs_deinit(&space->runs);
+	free(space);
+}
+
+static void refuse(struct follower *follower, struct task *task, const char *why)
+{
+	struct recorder *recorder = follower->watch.recorder;
+	struct task_event event = event_of(follower, task);
+	if (task->space->is_refused)
+		return;
+	task->space->is_refused = follower->has_refused = true;
+	notes_add_file(&recorder->notes,
+		       "%s (pid %d) ran on unobserved: %s; try --engine step or `sonde record`",
+		       tasks_thread(&recorder->tasks, event)->process->comm, event.pid, why);
+	recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_OVERFLOW, 1 });
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
+		const struct task *other = task_of(tracee);
+		if (other->space == task->space && other->is_inside &&
+		    !follower->executor->stops_often)
+			tracee_interrupt(tracee);
+	}
+}
+
+static void begin_stream(struct follower *follower, struct task *task)
+{
+	struct tasks *tasks = &follower->watch.recorder->tasks;
+	struct run_sink *sink = follower->executor->sink;
+	struct task_event event = event_of(follower, task);
+	struct raw_stack raw;
+	if (!task->space->data)
+		tasks_read_mappings(tasks, event);
+	tracee_bind(task->tracee, true);
+	bool has_stack = live_stack_of(&follower->watch.stack, task->tracee, &raw);
+	task->stream = sink->ops->open(
+		(struct run_stream){ sink, &task->space->runs, tasks_thread(tasks, event) },
+		has_stack ? &raw : NULL);
+}
+
+static void hold(struct task *task)
+{
+	tracee_hold(task->tracee);
+	task->is_held = true;
+}
+
+static void enter(struct follower *follower, struct task *task)
+{
+	AUTO_BUFFER struct buffer why = { 0 };
+	struct thread_state state = *tracee_state(task->tracee);
+	if (!task->stream)
+		begin_stream(follower, task);
+	task->pc = state_pc(&state);
+	switch (follower->executor->ops->enter(follower->executor, task, &state, &why)) {
+	case ENTRY_MADE:
+		task->is_inside = true;
+		if (!follower->executor->stops_often)
+			tracee_set_state(task->tracee, &state);
+		break;
+	case ENTRY_WOULD_FAULT:
+		break;
+	case ENTRY_NEEDS_RESTART:
+		follower->needs_restart = true;
+		hold(task);
+		break;
+	case ENTRY_REFUSED:
+		refuse(follower, task, buffer_text(&why));
+		break;
+	}
+}
+
+static bool is_wanted(const struct follower *follower, const struct task *task)
+{
+	return follower->is_on && !follower->awaits_exec &&
+	       !(task->space && task->space->is_refused);
+}
+
+void follower_dispatch(struct follower *follower, struct task *task)
+{
+	struct tracee *tracee = task->tracee;
+	if (task->is_dying)
+		return;
+	if (follower->is_halting)
+		return hold(task);
+	if (is_wanted(follower, task)) {
+		struct registers registers;
+		bool is_foreign = false;
+		if (!task->space)
+			join_space(follower, task, NULL);
+		tracee->pace = PACE_SYSCALLS;
+		if (tracee_is_at_rest(tracee))
+			enter(follower, task);
+		else if (tracee_registers(tracee, &registers, &is_foreign) && is_foreign)
+			refuse(follower, task, "it is a 32-bit program");
+	}
+	if (!is_wanted(follower, task) && tracee->pace != PACE_FREE) {
+		end_stream(follower, task);
+		tracee_bind(tracee, false);
+		tracee->pace = PACE_FREE;
+	}
+}
+
+static void leave(struct follower *follower, struct task *task, bool at_call)
+{
+	const struct thread_state *current = tracee_state(task->tracee);
+	if (!current)
+		return;
+	if (task->is_inside) {
+		task->native = *current;
+		task->is_inside = false;
+		task->is_in_trap = follower->executor->ops->leave(follower->executor, task,
+								  &task->native, at_call);
+		if (!task->is_in_trap && !follower->executor->stops_often)
+			tracee_set_state(task->tracee, &task->native);
+	}
+	if (task->is_in_trap)
+		current = &task->native;
+	task->pc = state_pc(current);
+	task->sp = state_sp(current);
+}
+
+// It is done both before and after the call, since other threads run on meanwhile.
+static void follow_remapping(struct follower *follower, struct task *task, int64_t result)
+{
+	const uint64_t *args = task->call_args;
+	uint64_t start = args[0], size = args[1];
+	bool may_add_code = args[2] & PROT_EXEC;
+	switch (task->call_number) {
+	case SYS_mmap:
+		start = result > 0 ? (uint64_t)result : start;
+		size = result > 0 || args[3] & MAP_FIXED ? size : 0;
+		break;
+	case SYS_mprotect:
+	case SYS_pkey_mprotect:
+		break;
+	case SYS_madvise:
+		size = args[2] == MADV_DONTNEED ? size : 0;
+		__attribute__((fallthrough));
+	case SYS_munmap:
+		may_add_code = false;
+		break;
+	case SYS_mremap:
+		may_add_code = false;
+		if (args[3] & MREMAP_FIXED)
+			follower->executor->ops->remap(task->space, args[4], args[2], false);
+		break;
+	case SYS_shmat:
+		may_add_code = args[2] & SHM_EXEC;
+		size = 0;
+		break;
+	default:
+		return;
+	}
+	if (!follower->executor->ops->remap(task->space, size ? start : 0, size, may_add_code))
+		refuse(follower, task, "it changes the memory in which the code cache lies");
+}
+
+static void at_entry(struct follower *follower, struct task *task, const struct stop *stop)
+{
+	leave(follower, task, true);
+	if (task->is_in_trap)
+		return;
+	task->is_in_call = true;
+	task->call_number = stop->entry.number;
+	memcpy(task->call_args, stop->entry.args, sizeof(task->call_args));
+	const struct thread_state *state = tracee_state(task->tracee);
+	if (!task->space || !state)
+		return;
+	const char *conflict =
+		follower->executor->stops_often ?
+			NULL :
+			arch_native()->translator->conflict(state, task->call_number);
+	AUTO_FREE char *why = conflict ? xasprintf("the translator cannot run %s", conflict) : NULL;
+	if (why)
+		refuse(follower, task, why);
+	follow_remapping(follower, task, 0);
+}
+
+static void at_exit(struct follower *follower, struct task *task, int64_t result)
+{
+	struct proc_status status;
+	if (task->is_in_trap)
+		tracee_set_state(task->tracee, &task->native);
+	const struct thread_state *state = tracee_state(task->tracee);
+	bool was_in_call = task->is_in_call;
+	task->is_in_trap = task->is_in_call = false;
+	if (!was_in_call || !state)
+		return;
+	if (task->space)
+		follow_remapping(follower, task, result);
+	if (task->stream && task->call_number == SYS_rt_sigreturn)
+		log_empty(follower, task, task->pc - arch_native()->syscall_size,
+			  CAPTURE_BRANCH_SIGNAL_RETURN, state_sp(state));
+	task->pc = state_pc(state);
+	if (task->call_number == SYS_prctl && task->call_args[0] == PR_SET_NAME &&
+	    proc_read_status(task->tracee->tid, &status))
+		tasks_rename(&follower->watch.recorder->tasks, event_of(follower, task),
+			     status.comm);
+}
+
+// An interrupt that is sent now stops the thread again before the handler's first instruction.
+static void at_signal(struct follower *follower, struct task *task, const struct stop *stop)
+{
+	struct executor *executor = follower->executor;
+	siginfo_t info = stop->signal.info;
+	if (task->is_inside && executor->ops->absorbs &&
+	    executor->ops->absorbs(executor, task, &info)) {
+		tracee_drop_signal(task->tracee);
+		if (follower->is_halting || !is_wanted(follower, task)) {
+			leave(follower, task, false);
+			follower_dispatch(follower, task);
+		}
+		return;
+	}
+	const struct thread_state *state = tracee_state(task->tracee);
+	bool must_go_on_inside =
+		stop->signal.is_ignored && !follower->is_halting && is_wanted(follower, task);
+	if (!state || (task->is_inside && must_go_on_inside) || task->tracee->pace == PACE_FREE)
+		return;
+	bool is_at_fault =
+		task->is_inside && info.si_code > 0 && (uintptr_t)info.si_addr == state_pc(state);
+	leave(follower, task, false);
+	if (is_at_fault) {
+		memcpy(&info.si_addr, &task->pc, sizeof(info.si_addr));
+		tracee_set_siginfo(task->tracee, &info);
+	}
+	task->awaits_handler = task->stream;
+	tracee_interrupt(task->tracee);
+}
+
+static void at_interrupt(struct follower *follower, struct task *task)
+{
+	const struct thread_state *state = tracee_state(task->tracee);
+	if (task->awaits_handler && state && state_sp(state) != task->sp)
+		log_empty(follower, task, task->pc, CAPTURE_BRANCH_SIGNAL, state_sp(state));
+	task->awaits_handler = false;
+	leave(follower, task, false);
+}
+
+static bool shares_memory(const struct task *parent, bool is_vfork)
+{
+	uint64_t flags = parent->call_number == SYS_clone ? parent->call_args[0] :
+			 is_vfork			  ? CLONE_VM :
+							    0;
+	if (parent->call_number == SYS_clone3)
+		target_read(parent->tracee->tid, parent->call_args[0], &flags, sizeof(flags));
+	return flags & CLONE_VM;
+}
+
+static void at_birth(struct follower *follower, struct task *task, const struct stop *stop)
+{
+	struct task *parent = stop->birth.parent ? task_of(stop->birth.parent) : NULL;
+	if (parent && parent->space && shares_memory(parent, stop->birth.is_vfork))
+		join_space(follower, task, parent->space);
+}
+
+void follower_handle(struct follower *follower, const struct stop *stop)
+{
+	struct task *task = task_of(stop->tracee);
+	switch (stop->kind) {
+	case STOP_ENTRY:
+		return at_entry(follower, task, stop);
+	case STOP_SIGNAL:
+		return at_signal(follower, task, stop);
+	case STOP_EXIT:
+		at_exit(follower, task, stop->result);
+		break;
+	case STOP_INTERRUPT:
+		at_interrupt(follower, task);
+		break;
+	case STOP_BIRTH:
+		watch_follow(&follower->watch, stop);
+		at_birth(follower, task, stop);
+		break;
+	case STOP_EXEC:
+		follower_release(follower, task, NULL);
+		space_map_remove(&follower->spaces, stop->tracee->pid);
+		watch_follow(&follower->watch, stop);
+		follower->awaits_exec = task->is_in_call = false;
+		break;
+	case STOP_DYING:
+		leave(follower, task, false);
+		task->is_in_trap = false;
+		task->is_dying = true;
+		return end_stream(follower, task);
+	case STOP_DEATH:
+	case STOP_DETACHED:
+		follower_release(follower, task, NULL);
+		if (stop->tracee->tid == stop->tracee->pid)
+			space_map_remove(&follower->spaces, stop->tracee->pid);
+		watch_follow(&follower->watch, stop);
+		return free(TAKE(stop->tracee->data));
+	}
+	follower_dispatch(follower, task);
+}

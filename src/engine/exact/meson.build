@@ -1,0 +1,9 @@
+sources += files(
+  'cache.c',
+  'engine.c',
+  'follower.c',
+  'region.c',
+  'source.c',
+  'stepper.c',
+  'translating.c',
+)

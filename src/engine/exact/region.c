@@ -1,0 +1,114 @@
+#include "engine/exact/region.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "target/memory.h"
+#include "target/proc.h"
+
+#define SMALL_LOG KIB(128)
+#define LARGE_LOG MIB(4)
+#define MOST_LARGE_LOGS 64
+// Only what is touched takes memory. This has room for over 2,000 threads.
+#define REGION_SIZE MIB(2048)
+#define SMALLEST_REGION (CODE_CACHE_SIZE + MIB(32))
+
+static struct error *cannot(const char *what, int64_t result)
+{
+	return error_create((int)-result, NULL, "cannot %s for the code cache (%m)", what);
+}
+
+static struct error *map_file(struct region *region, struct injection *injection, int64_t their_fd)
+{
+	AUTO_FREE char *name = xasprintf("fd/%d", (int)their_fd);
+	AUTO_CLOSE int fd = proc_open(injection->tracee->tid, name, O_RDWR);
+	if (fd < 0 || ftruncate(fd, REGION_SIZE) < 0)
+		return cannot("share memory", fd < 0 ? fd : -errno);
+	for (size_t size = REGION_SIZE;; size = MAX(size / 2, SMALLEST_REGION)) {
+		int flags = MAP_SHARED | MAP_NORESERVE, rights = PROT_READ | PROT_WRITE;
+		void *view = mmap(NULL, size, rights, flags, fd, 0);
+		int64_t address = view == MAP_FAILED ? -errno :
+						       INJECT(injection, SYS_mmap, 0, size, rights,
+							      flags, their_fd);
+		if (address >= 0) {
+			*region = (struct region){ view, address, size };
+			return NULL;
+		}
+		if (view != MAP_FAILED)
+			munmap(view, size);
+		if (size == SMALLEST_REGION)
+			return cannot("map memory", address);
+	}
+}
+
+static struct error *arrange(struct region *region, struct injection *injection)
+{
+	uint64_t table = -region->address % LANDING_TABLE_SIZE;
+	uint64_t lock = table + LANDING_TABLE_SIZE, code = lock + getpagesize();
+	region->layout = (struct cache_layout){ region->address + code, region->address + table,
+						region->address + lock };
+	region->table = (uint64_t *)(region->view + table);
+	region->lock = (uint32_t *)(region->view + lock);
+	region->code = region->view + code;
+	region->unused = code + CODE_CACHE_SIZE;
+	madvise(region->view, region->size, MADV_DONTDUMP);
+	INJECT(injection, SYS_madvise, region->address, region->size, MADV_DONTDUMP);
+	INJECT(injection, SYS_madvise, region->address, region->size, MADV_DONTFORK);
+	int64_t result = INJECT(injection, SYS_mprotect, region->layout.code, CODE_CACHE_SIZE,
+				PROT_READ | PROT_EXEC);
+	return result < 0 ? cannot("make memory executable", result) : NULL;
+}
+
+struct error *region_init(struct region *region, struct tracee *tracee)
+{
+	static const char name[] = "sonde";
+	struct injection injection;
+	*region = (struct region){ 0 };
+	if (!injection_begin(&injection, tracee))
+		return cannot("read its memory", -EACCES);
+	target_write(tracee->tid, injection.scratch, name, sizeof(name));
+	int64_t fd = INJECT(&injection, SYS_memfd_create, injection.scratch, MFD_CLOEXEC);
+	struct error *err = fd < 0 ? cannot("create memory", fd) : map_file(region, &injection, fd);
+	if (fd >= 0)
+		INJECT(&injection, SYS_close, fd);
+	err = err ?: arrange(region, &injection);
+	injection_end(&injection);
+	return err;
+}
+
+void region_deinit(struct region *region, struct tracee *tracee)
+{
+	struct injection injection;
+	if (region->view && tracee && injection_begin(&injection, tracee)) {
+		INJECT(&injection, SYS_munmap, region->address, region->size);
+		injection_end(&injection);
+	}
+	if (region->view)
+		munmap(region->view, region->size);
+	array_for_each(spare, region->spare)
+		vector_free(spare);
+}
+
+bool region_take_log(struct region *region, bool is_large, struct log *ret)
+{
+	if (region->spare[is_large].count) {
+		*ret = *vector_last(&region->spare[is_large]);
+		region->spare[is_large].count--;
+		return true;
+	}
+	size_t size = is_large ? LARGE_LOG : SMALL_LOG;
+	uint64_t base = region->unused + size, end = base + LOG_SLACK + LOG_SLOTS_SIZE;
+	if (end > region->size || (is_large && region->large_count == MOST_LARGE_LOGS))
+		return false;
+	region->unused = end;
+	region->large_count += is_large;
+	*ret = (struct log){ (uint32_t *)(region->view + base), region->address + base,
+			     -(int64_t)size, is_large };
+	return true;
+}
+
+void region_return_log(struct region *region, struct log log)
+{
+	vector_push(&region->spare[log.is_large], log);
+}

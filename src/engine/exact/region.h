@@ -1,0 +1,45 @@
+// The memory that we share with one address space of the target: the table of landings, the code
+// cache and the threads' logs. It is the only thing of ours in there, and children do not inherit
+// it.
+#pragma once
+
+#include "arch/translator.h"
+#include "base/vector.h"
+#include "target/steer.h"
+
+#define CODE_CACHE_SIZE MIB(512)
+
+struct log {
+	uint32_t *end; // our view of its base
+	uint64_t base; // the target's
+	int64_t start; // the cursor of an empty one
+	bool is_large;
+};
+
+struct region {
+	uint8_t *view;
+	uint64_t address, size;
+	struct cache_layout layout;
+	uint8_t *code; // our views
+	uint64_t *table;
+	uint32_t *lock;
+
+	uint64_t unused; // the offset from which no log has been made
+	size_t large_count;
+	VECTOR(struct log) spare[2]; // small, and large
+};
+
+// `tracee` is at rest. It must be deinitialised even if it fails.
+MUST_USE struct error *region_init(struct region *region, struct tracee *tracee);
+// Unmaps it from the target too, if given a thread that can do that.
+void region_deinit(struct region *region, struct tracee *tracee);
+
+// A thread starts with a small log, and gets large ones once it has filled that. False if there is
+// no room for another of the size.
+bool region_take_log(struct region *region, bool is_large, struct log *ret);
+void region_return_log(struct region *region, struct log log);
+
+static inline uint8_t *log_slots(const struct log *log)
+{
+	return (uint8_t *)log->end + LOG_SLACK;
+}

@@ -1,0 +1,177 @@
+// Runs a thread one instruction at a time, and decodes each as it comes. It is slow, and has little
+// that could go wrong.
+#include "base/clock.h"
+#include "engine/exact/executor.h"
+#include "target/memory.h"
+
+#define LONGEST_INSTRUCTION 15
+#define LONGEST_RUN 128
+#define TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
+
+struct stepped {
+	uint64_t start, pc;
+	uint8_t lengths[LONGEST_RUN];
+	size_t count; // of instructions from `start` to `pc`
+	struct transfer next; // the one at `pc`
+	bool blocks_trap;
+};
+
+struct stepped_space {
+	struct id_map known; // runs, by a hash of all that describes one
+	bool has_new_code;
+};
+
+static void log_run(struct executor *executor, struct task *task, uint32_t id, uint64_t sp)
+{
+	bool has_sp = executor->sink->wants_sp && run_has_sp(&task->space->runs.all.items[id]);
+	run_stream_take_all(task->stream, (uint32_t[]){ id, sp }, 1 + has_sp);
+}
+
+static void end_run(struct executor *executor, struct task *task, struct transfer branch,
+		    uint64_t sp)
+{
+	struct stepped *s = task->data;
+	struct runs *runs = &task->space->runs;
+	uint64_t key = s->start;
+	for (size_t i = 0; i < s->count; i++)
+		key = (key ^ key >> 29 ^ s->lengths[i]) * 0x9e3779b97f4a7c15;
+	key ^= branch.target << 8 | branch.kind;
+
+	uint32_t *id = id_map_put(&((struct stepped_space *)task->space->data)->known, key);
+	if (!*id) {
+		struct code_run run = { s->start,
+					branch.target,
+					runs->lengths.count,
+					.count = s->count,
+					.kind = branch_kind_of(branch.kind),
+					.is_indirect = branch.is_indirect };
+		for (size_t i = 0; i < s->count; i++)
+			vector_push(&runs->lengths, s->lengths[i]);
+		*id = 1 + runs_add(runs, task_process(task), run);
+	}
+	s->count = 0;
+	log_run(executor, task, *id - 1, sp);
+}
+
+static void look_ahead(struct task *task)
+{
+	struct stepped *s = task->data;
+	uint8_t bytes[LONGEST_INSTRUCTION];
+	size_t size = target_read(task->tracee->tid, s->pc, bytes, sizeof(bytes));
+	if (!s->count)
+		s->start = s->pc;
+	if (!arch_native()->decode_transfer((struct code){ { bytes, size }, s->pc }, s->pc,
+					    &s->next))
+		s->next = (struct transfer){ .kind = TRANSFER_PLAIN };
+	task->tracee->pace = s->next.kind == TRANSFER_SYSCALL ? PACE_SYSCALLS : PACE_STEP;
+}
+
+// The instruction at `pc` has run.
+static void advance(struct executor *executor, struct task *task, const struct thread_state *state)
+{
+	struct stepped *s = task->data;
+	uint64_t pc = state_pc(state), sp = state_sp(state);
+	// One that we could not decode has shown its length by now.
+	s->lengths[s->count++] = s->next.length ?: pc - s->pc;
+	bool is_branch = s->next.kind != TRANSFER_PLAIN && s->next.kind != TRANSFER_SYSCALL &&
+			 (s->next.kind != TRANSFER_CONDITIONAL || pc == s->next.target);
+	if (is_branch || s->count == LONGEST_RUN)
+		end_run(executor, task, is_branch ? s->next : (struct transfer){ 0 }, sp);
+	uint8_t flags[2];
+	if (s->next.saves_flags && target_read(task->tracee->tid, sp, flags, 2) == 2)
+		target_write(task->tracee->tid, sp + 1, &(uint8_t){ flags[1] & ~1 }, 1);
+	s->pc = pc;
+}
+
+static enum entry enter(struct executor *executor UNUSED, struct task *task,
+			struct thread_state *state, struct buffer *why UNUSED)
+{
+	struct stepped *s = task->data = task->data ?: xcalloc(1, sizeof(*s));
+	struct stepped_space *space = task->space->data;
+	if (!space || space->has_new_code)
+		task_read_mappings(task, now_ns());
+	space = task->space->data = space ?: xcalloc(1, sizeof(*space));
+	space->has_new_code = false;
+
+	// If a step's signal were blocked, the kernel would reset its handler.
+	uint64_t mask = tracee_signal_mask(task->tracee);
+	s->blocks_trap = mask & TRAP_BIT;
+	if (s->blocks_trap)
+		tracee_set_signal_mask(task->tracee, mask & ~TRAP_BIT);
+	s->pc = state_pc(state);
+	look_ahead(task);
+	return ENTRY_MADE;
+}
+
+static bool absorbs(struct executor *executor, struct task *task, const siginfo_t *info)
+{
+	const struct stepped *s = task->data;
+	const struct thread_state *state = tracee_state(task->tracee);
+	if (info->si_signo != SIGTRAP || info->si_code != TRAP_TRACE)
+		return false;
+	// A string instruction stops after each of its rounds.
+	if (state && (state_pc(state) != s->pc || s->next.kind != TRANSFER_PLAIN)) {
+		advance(executor, task, state);
+		look_ahead(task);
+	}
+	return true;
+}
+
+static bool leave(struct executor *executor, struct task *task, struct thread_state *state,
+		  bool at_call UNUSED)
+{
+	struct stepped *s = task->data;
+	if (state_pc(state) != s->pc)
+		advance(executor, task, state);
+	if (s->count)
+		end_run(executor, task, (struct transfer){ 0 }, 0);
+	if (s->blocks_trap)
+		tracee_set_signal_mask(task->tracee, tracee_signal_mask(task->tracee) | TRAP_BIT);
+	task->tracee->pace = PACE_SYSCALLS;
+	return false;
+}
+
+static bool remap(struct space *space, uint64_t start UNUSED, uint64_t size UNUSED,
+		  bool may_add_code)
+{
+	struct stepped_space *stepped = space->data;
+	if (stepped && may_add_code) {
+		stepped->has_new_code = true;
+		id_map_free(&stepped->known);
+		runs_forget_addresses(&space->runs);
+	}
+	return true;
+}
+
+static void release_task(struct executor *executor UNUSED, struct task *task)
+{
+	free(TAKE(task->data));
+}
+
+static void release_space(struct space *space, struct tracee *tracee UNUSED)
+{
+	if (space->data)
+		id_map_free(&((struct stepped_space *)space->data)->known);
+	free(TAKE(space->data));
+}
+
+static void destroy(struct executor *executor)
+{
+	free(executor);
+}
+
+struct executor *stepper_create(struct run_sink *sink)
+{
+	static const struct executor_ops ops = {
+		.enter = enter,
+		.leave = leave,
+		.absorbs = absorbs,
+		.log = log_run,
+		.remap = remap,
+		.release_task = release_task,
+		.release_space = release_space,
+		.destroy = destroy,
+	};
+	return xmemdup(&(struct executor){ &ops, sink, .stops_often = true },
+		       sizeof(struct executor));
+}

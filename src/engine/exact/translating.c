@@ -1,0 +1,228 @@
+// Runs threads in the code cache. A thread that has filled its log goes on with another at once,
+// and the full one is given to the sink in slices, between which we can attend to stops.
+#include <inttypes.h>
+
+#include "engine/exact/cache.h"
+
+#define SLICE_WORDS 16384
+// More would take memory, and not make the sink any faster.
+#define LONGEST_BACKLOG 3
+
+struct thread_log {
+	struct log log; // `end` is NULL while it has none
+	int64_t cursor;
+	bool wants_landing; // an indirect branch has just missed
+};
+
+struct full_log {
+	struct run_stream *stream;
+	struct region *region;
+	struct log log;
+	const uint32_t *next, *end;
+};
+
+struct translating {
+	struct executor executor;
+	VECTOR(struct full_log) backlog;
+};
+
+static bool work(struct executor *executor)
+{
+	struct translating *translating = (struct translating *)executor;
+	if (!translating->backlog.count)
+		return false;
+	struct full_log *full = translating->backlog.items;
+	full->next += executor->sink->ops->take(full->stream, full->next,
+						MIN(full->end - full->next, SLICE_WORDS));
+	if (full->next >= full->end) {
+		region_return_log(full->region, full->log);
+		memmove(full, full + 1, --translating->backlog.count * sizeof(*full));
+	}
+	return true;
+}
+
+static void hand_over(struct translating *translating, struct task *task)
+{
+	struct thread_log *t = task->data;
+	struct region *region = &((struct cache *)task->space->data)->region;
+	while (translating->backlog.count >= LONGEST_BACKLOG)
+		work(&translating->executor);
+	vector_push(&translating->backlog,
+		    (struct full_log){ task->stream, region, t->log, t->log.end + t->log.start / 4,
+				       t->log.end + t->cursor / 4 });
+	t->log.end = NULL;
+}
+
+// False if every log is taken.
+static bool make_room(struct translating *translating, struct task *task)
+{
+	struct thread_log *t = task->data;
+	struct region *region = &((struct cache *)task->space->data)->region;
+	bool is_busy = t->log.end;
+	if (t->log.end && t->cursor < 0)
+		return true;
+	if (is_busy)
+		hand_over(translating, task);
+	while (!(is_busy && region_take_log(region, true, &t->log)) &&
+	       !region_take_log(region, false, &t->log)) {
+		if (!work(&translating->executor))
+			return false;
+	}
+	t->cursor = t->log.start;
+	return true;
+}
+
+static void flush(struct executor *executor, struct task *task)
+{
+	struct thread_log *t = task->data;
+	while (work(executor))
+		continue;
+	if (t && t->log.end) {
+		run_stream_take_all(task->stream, t->log.end + t->log.start / 4,
+				    (t->cursor - t->log.start) / 4);
+		t->cursor = t->log.start;
+	}
+}
+
+static void log_run(struct executor *executor, struct task *task, uint32_t id, uint64_t sp)
+{
+	struct thread_log *t = task->data;
+	uint32_t words[] = { id, sp };
+	size_t count =
+		1 + (executor->sink->wants_sp && run_has_sp(&task->space->runs.all.items[id]));
+	if (!t || !t->log.end || t->cursor > (int64_t)LOG_SLACK - 8) {
+		flush(executor, task);
+		return run_stream_take_all(task->stream, words, count);
+	}
+	memcpy(t->log.end + t->cursor / 4, words, count * sizeof(*words));
+	t->cursor += 4 * (int64_t)count;
+}
+
+// A thread that is taken out of a restartable sequence goes on at its abort handler.
+static void abort_sequence(struct executor *executor, struct task *task, struct thread_state *state,
+			   const struct sequence *sequence)
+{
+	uint32_t id = runs_add_empty(&task->space->runs, task_process(task), state_pc(state),
+				     CAPTURE_BRANCH_ABORT);
+	log_run(executor, task, id, state_sp(state));
+	state->words[arch_native()->state.pc] = sequence->abort;
+}
+
+static enum entry enter(struct executor *executor, struct task *task, struct thread_state *state,
+			struct buffer *why)
+{
+	const struct translator *translator = arch_native()->translator;
+	struct thread_log *t = task->data = task->data ?: xcalloc(1, sizeof(*t));
+	const char *refusal = translator->conflict(state, UINT64_MAX);
+	if (!task->space->data && !refusal) {
+		AUTO(error_cleanup)
+		struct error *err = cache_create(task, executor->sink->wants_sp,
+						 (struct cache **)&task->space->data);
+		if (err) {
+			buffer_puts(why, err->cause);
+			return err->code == ESRCH ? ENTRY_WOULD_FAULT : ENTRY_REFUSED;
+		}
+	}
+	struct cache *cache = task->space->data;
+	uint32_t unit;
+	if (!refusal && !make_room((struct translating *)executor, task))
+		refusal = "more threads than there is room for";
+	enum entry entry = refusal ? ENTRY_REFUSED :
+				     cache_find_unit(cache, task, state_pc(state), t->wants_landing,
+						     &unit, &refusal);
+	t->wants_landing = false;
+	if (entry == ENTRY_REFUSED)
+		buffer_printf(why, "the translator cannot run %s, at %#" PRIx64, refusal,
+			      state_pc(state));
+	if (entry == ENTRY_MADE)
+		translator->enter(&cache->region.layout, unit, t->log.base, t->cursor,
+				  log_slots(&t->log), state);
+	return entry;
+}
+
+static bool leave(struct executor *executor, struct task *task, struct thread_state *state,
+		  bool at_call)
+{
+	struct thread_log *t = task->data;
+	struct cache *cache = task->space->data;
+	struct recovery recovery;
+	const struct cached_piece *piece =
+		cache_recover(cache, log_slots(&t->log), state, &recovery);
+	bool is_trap = piece && recovery.is_trap;
+	if (piece && recovery.is_redirected)
+		piece = cache_recover(cache, log_slots(&t->log), state, &recovery);
+	// The slots and the cursor are in the target's hands.
+	if (!piece || recovery.cursor < t->cursor || recovery.cursor > (int64_t)LOG_SLACK) {
+		notes_add(&task->space->runs.recorder->notes,
+			  "process %d has overwritten the translator's state", task->tracee->pid);
+		kill(task->tracee->pid, SIGKILL);
+		return false;
+	}
+
+	t->cursor = recovery.cursor;
+	t->wants_landing = is_trap && piece->piece.kind == PIECE_COMMON;
+	if (recovery.exit >= 0)
+		log_run(executor, task, piece->piece.first_run + recovery.exit, state_sp(state));
+	else if (recovery.done)
+		log_run(executor, task, cache_partial_run(cache, task, piece, recovery.done), 0);
+	if (recovery.is_stale)
+		cache_drop_unit(cache, piece);
+
+	const struct sequence *sequence = source_sequence_at(&cache->source, state_pc(state));
+	bool is_midway = sequence && state_pc(state) != sequence->start;
+	if (recovery.holds_lock || is_midway)
+		__atomic_store_n(cache->region.lock, 0, __ATOMIC_RELEASE);
+	if (is_midway || (sequence && !at_call))
+		abort_sequence(executor, task, state, sequence);
+	return is_trap && at_call;
+}
+
+static bool remap(struct space *space, uint64_t start, uint64_t size, bool may_add_code)
+{
+	struct cache *cache = space->data;
+	uint64_t end = start + MIN(size, UINT64_MAX - start);
+	if (!cache)
+		return true;
+	if (source_forget(&cache->source, start, end, may_add_code)) {
+		cache_drop_range(cache, start, end);
+		runs_forget_addresses(&space->runs);
+	}
+	return end <= cache->region.address || start >= cache->region.address + cache->region.size;
+}
+
+static void release_task(struct executor *executor UNUSED, struct task *task)
+{
+	struct thread_log *t = task->data;
+	if (t && t->log.end)
+		region_return_log(&((struct cache *)task->space->data)->region, t->log);
+	free(TAKE(task->data));
+}
+
+static void release_space(struct space *space, struct tracee *tracee)
+{
+	cache_destroy(TAKE(space->data), tracee);
+}
+
+static void destroy(struct executor *executor)
+{
+	vector_free(&((struct translating *)executor)->backlog);
+	free(executor);
+}
+
+struct executor *translating_create(struct run_sink *sink)
+{
+	static const struct executor_ops ops = {
+		.enter = enter,
+		.leave = leave,
+		.log = log_run,
+		.flush = flush,
+		.remap = remap,
+		.work = work,
+		.release_task = release_task,
+		.release_space = release_space,
+		.destroy = destroy,
+	};
+	struct translating *translating = xcalloc(1, sizeof(*translating));
+	translating->executor = (struct executor){ &ops, sink };
+	return &translating->executor;
+}

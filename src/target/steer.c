@@ -1,0 +1,147 @@
+#include "target/steer.h"
+
+#include <sys/wait.h>
+
+#include "target/memory.h"
+#include "target/proc.h"
+#include "target/traced.h"
+
+static bool is_in_kernel_work(const struct traced *t)
+{
+	return t->phase == CALL_ENTERED || t->phase == CALL_REPEATING || t->at_event || t->signal;
+}
+
+bool tracee_is_at_rest(struct tracee *tracee)
+{
+	const struct traced *t = traced_of(tracee);
+	const struct state_layout *layout = &arch_native()->state;
+	const struct thread_state *state = tracee_state(tracee);
+	if (!state || t->phase != CALL_NONE || is_in_kernel_work(t))
+		return false;
+	// Other CPUs have moved pc back by the time of a stop.
+	return layout->current_syscall < 0 || (int64_t)state->words[layout->current_syscall] < 0 ||
+	       !result_means_restart((int64_t)state->words[layout->syscall_result]);
+}
+
+void tracee_bind(struct tracee *tracee, bool is_bound)
+{
+	const struct traced *t = traced_of(tracee);
+	uintptr_t more = is_bound ? PTRACE_O_EXITKILL | PTRACE_O_TRACEEXIT : 0;
+	traced_request(t, PTRACE_SETOPTIONS, 0, tracer_ptrace_options(t->tracer) | more);
+}
+
+void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info)
+{
+	traced_request(traced_of(tracee), PTRACE_SETSIGINFO, 0, (uintptr_t)info);
+}
+
+uint64_t tracee_signal_mask(struct tracee *tracee)
+{
+	uint64_t mask = 0;
+	traced_request(traced_of(tracee), PTRACE_GETSIGMASK, sizeof(mask), (uintptr_t)&mask);
+	return mask;
+}
+
+void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask)
+{
+	traced_request(traced_of(tracee), PTRACE_SETSIGMASK, sizeof(mask), (uintptr_t)&mask);
+}
+
+static void find_instruction(void *context, const struct target_mapping *mapping)
+{
+	struct injection *injection = context;
+	const struct arch *arch = arch_native();
+	uint8_t bytes[KIB(8)];
+	// Another thread could unmap any other code, so the vDSO is the best place.
+	if (!mapping->executable || mapping->writable ||
+	    (injection->instruction && !string_equal(mapping->path, "[vdso]")))
+		return;
+	size_t size = target_read(injection->tracee->tid, mapping->start, bytes,
+				  MIN(sizeof(bytes), mapping->size));
+	struct code code = { { bytes, size }, mapping->start };
+	for (uint64_t end = mapping->start + size; end > mapping->start; end--) {
+		if (arch->follows_syscall(code, end)) {
+			injection->instruction = end - arch->syscall_size;
+			return;
+		}
+	}
+}
+
+bool injection_begin(struct injection *injection, struct tracee *tracee)
+{
+	const struct arch *arch = arch_native();
+	const struct thread_state *state = tracee->is_stopped ? tracee_state(tracee) : NULL;
+	*injection = (struct injection){ .tracee = tracee };
+	if (!state || is_in_kernel_work(traced_of(tracee)))
+		return false;
+	proc_each_mapping(tracee->tid, find_instruction, injection);
+	if (!injection->instruction)
+		return false;
+	injection->saved = *state;
+	injection->scratch = state->words[arch->state.by_dwarf[arch->sp]] - SCRATCH_BELOW_SP;
+	injection->saved_mask = tracee_signal_mask(tracee);
+	tracee_set_signal_mask(tracee, UINT64_MAX);
+	return true;
+}
+
+// Returns the status of the next stop, or 0 if the thread is ending, which is left for the tracer.
+static int run_to_stop(struct injection *injection, int request)
+{
+	struct traced *t = traced_of(injection->tracee);
+	siginfo_t info = { 0 };
+	int status = 0;
+	if (!injection->is_broken && traced_request(t, request, 0, 0) == 0 &&
+	    TEMP_FAILURE_RETRY(waitid(P_PID, t->tracee.tid, &info, WEXITED | WNOWAIT | __WALL)) ==
+		    0 &&
+	    info.si_code == CLD_TRAPPED && info.si_status >> 8 != PTRACE_EVENT_EXIT)
+		waitpid(t->tracee.tid, &status, __WALL);
+	t->state_size = 0;
+	injection->is_broken = !status || !WIFSTOPPED(status);
+	if (injection->is_broken) {
+		t->tracee.is_stopped = false;
+		return 0;
+	}
+	if (status >> 16 == PTRACE_EVENT_STOP)
+		t->in_group_stop = WSTOPSIG(status) != SIGTRAP;
+	else if (!(status >> 16) && WSTOPSIG(status) == SIGSTOP) // the one that cannot be blocked
+		injection->held_signal = SIGSTOP;
+	return status;
+}
+
+int64_t injection_call(struct injection *injection, uint64_t number, const uint64_t args[6])
+{
+	const struct state_layout *layout = &arch_native()->state;
+	struct thread_state state = injection->saved;
+	for (size_t i = 0; i < ARRAY_LEN(layout->syscall_args); i++)
+		state.words[layout->syscall_args[i]] = args[i];
+	state.words[layout->syscall_number] = number;
+	state.words[layout->pc] = injection->instruction;
+	if (layout->current_syscall >= 0)
+		state.words[layout->current_syscall] = UINT64_MAX;
+	if (injection->is_broken || !tracee_set_state(injection->tracee, &state))
+		return -ESRCH;
+	for (int stops = 0; stops < 2;) {
+		int status = run_to_stop(injection, PTRACE_SYSCALL);
+		if (!status)
+			return -ESRCH;
+		if (WSTOPSIG(status) == SIGSYS || WSTOPSIG(status) == SIGSEGV)
+			return -EPERM;
+		stops += WSTOPSIG(status) == SYSCALL_STOP;
+	}
+	const struct thread_state *after = tracee_state(injection->tracee);
+	return after ? (int64_t)after->words[layout->syscall_result] : -ESRCH;
+}
+
+// It ends at the stop from which the kernel restarts calls and keeps a stopped process stopped.
+void injection_end(struct injection *injection)
+{
+	struct traced *t = traced_of(injection->tracee);
+	traced_request(t, PTRACE_INTERRUPT, 0, 0);
+	if (!run_to_stop(injection, PTRACE_CONT))
+		return;
+	t->at_call_exit = false;
+	tracee_set_state(&t->tracee, &injection->saved);
+	tracee_set_signal_mask(&t->tracee, injection->saved_mask);
+	if (injection->held_signal)
+		tgkill(t->tracee.pid, t->tracee.tid, injection->held_signal);
+}

@@ -1,0 +1,38 @@
+// For an engine that takes charge of where a stopped tracee runs.
+#pragma once
+
+#include "target/tracer.h"
+
+// Whether its next instruction will be the one at its pc: it is in no system call, will not restart
+// one, and has no signal to be given.
+bool tracee_is_at_rest(struct tracee *tracee);
+
+// A bound tracee, and each that it starts, is killed if we die, and has a STOP_DYING before it
+// does.
+void tracee_bind(struct tracee *tracee, bool is_bound);
+
+// At STOP_SIGNAL.
+void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info);
+
+// Bit N-1 stands for signal N.
+uint64_t tracee_signal_mask(struct tracee *tracee);
+void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask);
+
+// System calls that a tracee makes for us, after which it is as it was.
+struct injection {
+	struct tracee *tracee;
+	uint64_t instruction; // the address of one that makes a system call
+	uint64_t scratch; // of 64 free bytes in the target
+	struct thread_state saved;
+	uint64_t saved_mask;
+	int held_signal;
+	bool is_broken; // it has died meanwhile
+};
+
+// False if it cannot at this stop. It can when it is at rest, or was interrupted in a wait.
+bool injection_begin(struct injection *injection, struct tracee *tracee);
+// Returns the result, which is a negative errno for a failure.
+int64_t injection_call(struct injection *injection, uint64_t number, const uint64_t args[6]);
+#define INJECT(injection, number, ...) \
+	injection_call(injection, number, (uint64_t[6]){ __VA_ARGS__ })
+void injection_end(struct injection *injection);
