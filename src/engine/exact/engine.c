@@ -6,9 +6,7 @@
 #include "base/clock.h"
 #include "engine/exact/follower.h"
 
-#define PUMP_NS (20 * NS_PER_MS)
-// Stops come in bursts, and going to sleep between two would double their cost.
-#define SPIN_NS (100 * NS_PER_US)
+#define PUMP_MS 20
 // For a thread that is outside, such as the parent of a vfork, to answer an interrupt.
 #define ANSWER_PATIENCE_NS (100 * NS_PER_MS)
 
@@ -123,27 +121,47 @@ struct exact_status exact_status(const struct engine *engine)
 	return (struct exact_status){ follower->is_on, follower->has_refused };
 }
 
+// Stops come in bursts, and going to sleep between two would double their cost.
+static bool handle_another(struct follower *follower)
+{
+	bool has_arrived = false;
+	if (spin_begin(&follower->spin)) {
+		do
+			has_arrived = handle_one(follower);
+		while (spin_again(&follower->spin, has_arrived));
+	}
+	return has_arrived;
+}
+
+// Returns false once there is nothing to do.
+static bool do_something(struct follower *follower, bool *expects_stop)
+{
+	struct executor *executor = follower->executor;
+	if (follower->needs_restart) {
+		halt(follower);
+		release_all(follower);
+		resume(follower);
+	}
+	if (handle_one(follower))
+		return *expects_stop = true;
+	if (executor->ops->work && executor->ops->work(executor)) {
+		*expects_stop = false;
+		return true;
+	}
+	return *expects_stop && handle_another(follower);
+}
+
 // The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct follower *follower = (struct follower *)engine;
-	struct executor *executor = follower->executor;
-	uint64_t start_ns = now_ns(), busy_ns = start_ns, time_ns = start_ns;
 	size_t tracees = tracer_count(follower->watch.tracer);
-	for (; time_ns - start_ns < PUMP_NS && time_ns - busy_ns < SPIN_NS; time_ns = now_ns()) {
-		if (handle_one(follower) || (executor->ops->work && executor->ops->work(executor)))
-			busy_ns = now_ns();
-		if (follower->needs_restart) {
-			halt(follower);
-			release_all(follower);
-			resume(follower);
-		}
-	}
-	bool is_idle = time_ns - start_ns < PUMP_NS &&
-		       tracer_count(follower->watch.tracer) >= tracees && !engine->ended;
-	// A stop may have come since our last look, but then so has its signal.
-	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1,
-		    is_idle ? PUMP_NS / NS_PER_MS : 0) > 0;
+	uint64_t deadline_ns = now_ns() + PUMP_MS * NS_PER_MS;
+	bool is_busy = true;
+	for (bool expects_stop = false; is_busy && now_ns() < deadline_ns;)
+		is_busy = do_something(follower, &expects_stop);
+	is_busy |= tracer_count(follower->watch.tracer) < tracees;
+	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, is_busy ? 0 : PUMP_MS) > 0;
 }
 
 static void stop(struct engine *engine, struct capture_end *end UNUSED)

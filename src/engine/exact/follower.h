@@ -1,6 +1,7 @@
 // Takes each thread into and out of the executor, as its stops require. Private to this engine.
 #pragma once
 
+#include "base/spin.h"
 #include "engine/exact/executor.h"
 #include "record/watch.h"
 
@@ -10,6 +11,7 @@ struct follower {
 	struct watch watch;
 	struct executor *executor;
 	struct space_map spaces; // by process
+	struct spin spin;
 	bool is_on;
 	bool awaits_exec; // a launched command is not yet itself
 	bool is_halting; // threads are held once they are outside
