@@ -140,6 +140,7 @@ struct capture_sample {
 enum capture_loss_kind {
 	CAPTURE_LOSS_OVERFLOW, // `count` records did not fit in the kernel's buffer
 	CAPTURE_LOSS_THROTTLE, // the kernel paused sampling `count` times
+	CAPTURE_LOSS_GAP, // `count` processes ran on without being followed
 };
 
 struct capture_loss {

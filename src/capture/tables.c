@@ -102,6 +102,8 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 	case CAPTURE_LOSS:
 		if (record->loss.kind == CAPTURE_LOSS_THROTTLE)
 			capture->totals.throttles += record->loss.count;
+		else if (record->loss.kind == CAPTURE_LOSS_GAP)
+			capture->totals.gaps += record->loss.count;
 		else
 			capture->totals.lost += record->loss.count;
 		return true;

@@ -10,7 +10,7 @@
 struct capture_totals {
 	uint64_t samples; // or system calls
 	uint64_t by_root[CAPTURE_ROOT_LIMIT]; // samples, by how their stack ends
-	uint64_t lost, throttles;
+	uint64_t lost, throttles, gaps;
 	uint64_t duration_ns; // without an end record, the time of the last sample
 };
 

@@ -251,7 +251,7 @@ static void add_facts(struct profile *profile, const struct capture *capture,
 	facts->sample_period = facts->sample_period ?: capture->exact.sample_period;
 	facts->last = facts->last ?: capture->exact.last;
 	facts->skipped += tally->skipped;
-	facts->gaps += tally->gaps;
+	facts->gaps += tally->gaps + capture->totals.gaps;
 	facts->was_reset |= tally->was_reset;
 }
 

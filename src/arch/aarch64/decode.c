@@ -52,7 +52,8 @@ struct memory_transfer {
 	bool loads, is_vector, writes_back, is_post_indexed;
 };
 
-static void add_transfer(const struct memory_transfer *transfer, uint8_t base, struct instruction *ret)
+static void add_transfer(const struct memory_transfer *transfer, uint8_t base,
+			 struct instruction *ret)
 {
 	for (unsigned n = 0; n < transfer->count && !transfer->is_vector; n++) {
 		// A load that overwrites its own base goes last.

@@ -133,10 +133,21 @@ static bool handle_another(struct follower *follower)
 	return has_arrived;
 }
 
+static void end_graces(struct follower *follower)
+{
+	follower->grace_ends_ns = 0;
+	for_each_task(task, follower) {
+		if (task->deferred && !follower->executor->stops_often)
+			tracee_interrupt(task->tracee);
+	}
+}
+
 // Returns false once there is nothing to do.
 static bool do_something(struct follower *follower, bool *expects_stop)
 {
 	struct executor *executor = follower->executor;
+	if (follower->grace_ends_ns && now_ns() >= follower->grace_ends_ns)
+		end_graces(follower);
 	if (follower->needs_restart) {
 		halt(follower);
 		release_all(follower);
@@ -161,7 +172,8 @@ static bool pump(struct engine *engine, int wake_fd)
 	for (bool expects_stop = false; is_busy && now_ns() < deadline_ns;)
 		is_busy = do_something(follower, &expects_stop);
 	is_busy |= tracer_count(follower->watch.tracer) < tracees;
-	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, is_busy ? 0 : PUMP_MS) > 0;
+	int wait_ms = is_busy ? 0 : follower->grace_ends_ns ? 1 : PUMP_MS;
+	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
 }
 
 static void stop(struct engine *engine, struct capture_end *end UNUSED)

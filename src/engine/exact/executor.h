@@ -24,6 +24,9 @@ struct task {
 	struct thread_state native;
 	uint64_t pc, sp; // when it was last outside
 	bool awaits_handler; // it was given a signal there
+	uint64_t resumed_pc, resumed_sp; // where it last returned to from a handler
+	unsigned starvation; // how many signals in a row have found it still there
+	uint64_t starver, deferred; // the last one's bit, and the same while we are blocking it
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];
 };

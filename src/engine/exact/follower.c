@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "target/memory.h"
 
+#define GRACE_NS (500 * NS_PER_US)
+
 struct task *task_of(struct tracee *tracee)
 {
 	if (!tracee->data)
@@ -81,7 +83,7 @@ static void refuse(struct follower *follower, struct task *task, const char *why
 	notes_add_file(&recorder->notes,
 		       "%s (pid %d) ran on unobserved: %s; try --engine step or `sonde record`",
 		       tasks_thread(&recorder->tasks, event)->process->comm, event.pid, why);
-	recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_OVERFLOW, 1 });
+	recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_GAP, 1 });
 	size_t cursor = 0;
 	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
 		const struct task *other = task_of(tracee);
@@ -112,6 +114,40 @@ static void hold(struct task *task)
 	task->is_held = true;
 }
 
+// A handler takes far longer under ptrace, so a fast timer could leave no time for anything else.
+// Natively too, a signal that comes while the last is pending merges with it.
+static void note_starvation(struct task *task, const siginfo_t *info)
+{
+	bool is_timer = info->si_code == SI_TIMER ||
+			(info->si_code == SI_KERNEL && info->si_signo > SIGSEGV);
+	bool is_flood = info->si_code <= 0 && info->si_signo < SIGRTMIN;
+	bool is_stuck = task->pc == task->resumed_pc && task->sp == task->resumed_sp;
+	task->starvation = is_stuck ? task->starvation + 1 : 0;
+	task->starver =
+		(is_timer && task->starvation >= 2) || (is_flood && task->starvation >= 64) ?
+			UINT64_C(1) << (info->si_signo - 1) :
+			0;
+}
+
+static void give_grace(struct follower *follower, struct task *task)
+{
+	if (!task->starver || task->pc != task->resumed_pc)
+		return;
+	uint64_t mask = tracee_signal_mask(task->tracee);
+	task->deferred = task->starver & ~mask;
+	task->starver = 0;
+	tracee_set_signal_mask(task->tracee, mask | task->deferred);
+	follower->grace_ends_ns = follower->grace_ends_ns ?: now_ns() + GRACE_NS;
+}
+
+static void end_grace(struct task *task)
+{
+	if (task->deferred)
+		tracee_set_signal_mask(task->tracee,
+				       tracee_signal_mask(task->tracee) & ~task->deferred);
+	task->deferred = 0;
+}
+
 static void enter(struct follower *follower, struct task *task)
 {
 	AUTO_BUFFER struct buffer why = { 0 };
@@ -122,6 +158,7 @@ static void enter(struct follower *follower, struct task *task)
 	switch (follower->executor->ops->enter(follower->executor, task, &state, &why)) {
 	case ENTRY_MADE:
 		task->is_inside = true;
+		give_grace(follower, task);
 		if (!follower->executor->stops_often)
 			tracee_set_state(task->tracee, &state);
 		break;
@@ -173,6 +210,7 @@ static void leave(struct follower *follower, struct task *task, bool at_call)
 	const struct thread_state *current = tracee_state(task->tracee);
 	if (!current)
 		return;
+	end_grace(task);
 	if (task->is_inside) {
 		task->native = *current;
 		task->is_inside = false;
@@ -260,6 +298,10 @@ static void at_exit(struct follower *follower, struct task *task, int64_t result
 		log_empty(follower, task, task->pc - arch_native()->syscall_size,
 			  CAPTURE_BRANCH_SIGNAL_RETURN, state_sp(state));
 	task->pc = state_pc(state);
+	if (task->call_number == SYS_rt_sigreturn) {
+		task->resumed_pc = task->pc;
+		task->resumed_sp = state_sp(state);
+	}
 	if (task->call_number == SYS_prctl && task->call_args[0] == PR_SET_NAME &&
 	    proc_read_status(task->tracee->tid, &status))
 		tasks_rename(&follower->watch.recorder->tasks, event_of(follower, task),
@@ -274,6 +316,8 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 	if (task->is_inside && executor->ops->absorbs &&
 	    executor->ops->absorbs(executor, task, &info)) {
 		tracee_drop_signal(task->tracee);
+		if (!follower->grace_ends_ns)
+			end_grace(task);
 		if (follower->is_halting || !is_wanted(follower, task)) {
 			leave(follower, task, false);
 			follower_dispatch(follower, task);
@@ -292,6 +336,7 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 		memcpy(&info.si_addr, &task->pc, sizeof(info.si_addr));
 		tracee_set_siginfo(task->tracee, &info);
 	}
+	note_starvation(task, &info);
 	task->awaits_handler = task->stream;
 	tracee_interrupt(task->tracee);
 }

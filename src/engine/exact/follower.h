@@ -11,6 +11,7 @@ struct follower {
 	struct watch watch;
 	struct executor *executor;
 	struct space_map spaces; // by process
+	uint64_t grace_ends_ns; // while some thread has a signal deferred
 	struct spin spin;
 	bool is_on;
 	bool awaits_exec; // a launched command is not yet itself

@@ -124,8 +124,10 @@ static KEEP void switches(void)
 
 static KEEP void run_generated(uint8_t *writable, uint8_t *executable, int flips)
 {
-	// It stores its argument in the instruction that follows, which returns that plus a constant.
-	uint8_t patches_itself[] = { 0x40, 0x88, 0x7e, 0x05, 0xb8, 0, 0, 0, 0, 0x05, 0, 0, 0, 0, 0xc3 };
+	// It stores its argument in the instruction that follows, which returns that plus a
+	// constant.
+	uint8_t patches_itself[] = { 0x40, 0x88, 0x7e, 0x05, 0xb8, 0, 0,   0,
+				     0,	   0x05, 0,    0,    0,	   0, 0xc3 };
 	uint8_t spare[8];
 	for (int i = 1; i < 5; i++) {
 		patches_itself[10] = 16 * i;
@@ -133,7 +135,8 @@ static KEEP void run_generated(uint8_t *writable, uint8_t *executable, int flips
 		memcpy(writable, patches_itself, sizeof(patches_itself));
 		CHECK(!flips || mprotect(writable, 4096, PROT_READ | PROT_EXEC) == 0);
 		for (int j = 1; j < 3; j++)
-			CHECK(((int (*)(int, void *))executable)(j, flips ? spare : writable) == 16 * i + (flips ? 0 : j));
+			CHECK(((int (*)(int, void *))executable)(j, flips ? spare : writable) ==
+			      16 * i + (flips ? 0 : j));
 	}
 }
 
@@ -173,7 +176,7 @@ static KEEP void uses_gs(void)
 	sum += value;
 }
 
-#define MODE(name)                                \
+#define MODE(name)                               \
 	if (argc > 1 && !strcmp(argv[1], #name)) \
 	name()
 

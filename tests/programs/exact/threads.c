@@ -55,17 +55,18 @@ static struct {
 static KEEP int add_on_this_cpu(struct rseq *area)
 {
 	uint32_t cpu = *(volatile uint32_t *)&area->cpu_id_start;
-	__asm__ goto(".pushsection .data; .balign 32; 3: .long 0, 0; .quad 1f, 2f - 1f, 4f; .popsection\n"
-		     "lea 3b(%%rip), %%rax; mov %%rax, %[descriptor]\n"
-		     "1: cmp %[cpu], %[current]; jne %l[aborted]\n"
-		     "mov %[count], %%rax; mov $20, %%ecx; 5: dec %%ecx; jnz 5b\n"
-		     "inc %%rax; mov %%rax, %[count]; 2:\n"
-		     ".pushsection .text.unlikely; .long 0x53053053; 4: jmp %l[aborted]; .popsection"
-		     :
-		     : [descriptor] "m"(area->rseq_cs), [cpu] "r"(cpu), [current] "m"(area->cpu_id),
-		       [count] "m"(per_cpu[cpu % 1024].count)
-		     : "rax", "rcx", "memory", "cc"
-		     : aborted);
+	__asm__ goto(
+		".pushsection .data; .balign 32; 3: .long 0, 0; .quad 1f, 2f - 1f, 4f; .popsection\n"
+		"lea 3b(%%rip), %%rax; mov %%rax, %[descriptor]\n"
+		"1: cmp %[cpu], %[current]; jne %l[aborted]\n"
+		"mov %[count], %%rax; mov $20, %%ecx; 5: dec %%ecx; jnz 5b\n"
+		"inc %%rax; mov %%rax, %[count]; 2:\n"
+		".pushsection .text.unlikely; .long 0x53053053; 4: jmp %l[aborted]; .popsection"
+		:
+		: [descriptor] "m"(area->rseq_cs), [cpu] "r"(cpu), [current] "m"(area->cpu_id),
+		  [count] "m"(per_cpu[cpu % 1024].count)
+		: "rax", "rcx", "memory", "cc"
+		: aborted);
 	return 1;
 aborted:
 	return 0;
@@ -90,10 +91,12 @@ int main(int argc, char **argv)
 	wanted = strtol(argv[2], NULL, 10);
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO },
+		  NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 40 }, { 0, 40 } }, NULL);
 	for (int i = 0; i < THREADS; i++)
-		CHECK(pthread_create(&threads[i], NULL, is_storm ? weather : count, &expected) == 0);
+		CHECK(pthread_create(&threads[i], NULL, is_storm ? weather : count, &expected) ==
+		      0);
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
 	long total = 0;
