@@ -51,11 +51,12 @@ VERIFIED_ONCE int copy_string(struct work *w, __u64 address, __u64 from, __u32 l
 	// The helper ends what it cuts with a NUL of its own, so it gets room for one.
 	long size = bpf_probe_read_user_str(next_copy(w), bounded(limit, SYSCALL_MAX_COPY) + 1,
 					    pointer_to(from));
-	if (size > 0)
-		keep_copy(w, w->copy_kind, address, MIN(size, limit));
+	// Linux 6.1 writes the NUL of an empty string, but does not count it.
+	if (size >= 0)
+		keep_copy(w, w->copy_kind, address, MIN(size ?: 1, limit));
 	else
 		w->missed = true;
-	return size > 0;
+	return size >= 0;
 }
 
 // Appends a pointer to the items, and returns whether the array goes on.
