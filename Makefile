@@ -4,10 +4,9 @@ BUILD ?= build
 MESON_FLAGS ?=
 # Debian's Python, which is the one that sees Debian's packages.
 PYTHON ?= /usr/bin/python3
-GUEST ?= arm64
 export SONDE = $(abspath $(BUILD))/sonde
 
-.PHONY: all demo test test-sanitized test-guest lint format bench clean
+.PHONY: all demo test test-sanitized test-guests lint format bench clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -32,8 +31,8 @@ test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-asan \
 		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=address,undefined'
 
-test-guest: packages-guest
-	$(PYTHON) -m scripts.guest $(GUEST) 'python3 -m pytest -v $(or $(ARGS),tests/test_cases.py)'
+test-guests: packages-guest all
+	$(PYTHON) -m pytest tests/guests $(ARGS)
 
 lint: packages-lint all
 	@BUILD=$(BUILD) scripts/lint check $(ARGS)

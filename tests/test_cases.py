@@ -36,11 +36,14 @@ def commonest(stacks):
     return "\n".join(str(dataclasses.replace(stack, frames=stack.frames[-20:])) for stack in ranked)
 
 
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("who, engine", [("root", "perf"), ("user", "perf"), ("user", "ptrace")])
-def test_the_hot_stack_is_whole_and_right(request, who, engine, name):
-    case, stacks = profile(request.getfixturevalue(f"{who}_sonde"), name, engine)
+def judge(case, stacks):
     right = samples([stack for stack in stacks if not stack.truncated], *case["stack"])
     assert right >= LEAST_SAMPLES, commonest(stacks)
     assert right >= case["share"] * samples(stacks, case["stack"][-1]), commonest(stacks)
     assert right >= case.get("cover", 0) * samples(stacks), commonest(stacks)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("who, engine", [("root", "perf"), ("user", "perf"), ("user", "ptrace")])
+def test_the_hot_stack_is_whole_and_right(request, who, engine, name):
+    judge(*profile(request.getfixturevalue(f"{who}_sonde"), name, engine))

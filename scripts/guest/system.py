@@ -1,6 +1,8 @@
 """A Debian system for one architecture, unpacked from apt's mirror into the user's cache.
 
 Nothing is installed on the host: apt keeps its state in the cache, and no package's scripts run.
+A small system has only the kernel, BusyBox and sonde's libraries. A full one can also compile
+programs and run the tests. Run as a module, this unpacks the small ones ahead of their use.
 """
 
 import fcntl
@@ -8,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,18 +18,36 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 INIT = Path(__file__).with_name("init")
 # Enough to reach the disk, the shared folders and the output port.
 BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "9pnet_virtio", "9p", "ext4"]
+# The parts of the kernel's package that hold those, and all that they need: 2% of it.
+KERNEL_FILES = ["./boot/vmlinuz-*", "*/modules.*", "*/virtio*", "*/9p/*", "*/netfs/*",
+                "*/fscache/*", "*/ext4/*", "*/jbd2/*", "*/mbcache.ko", "*/crc16.ko", "*/crc32c*"]
 # Only the host runs these, and they are large.
 HOST_TOOLS = {"clang"}
 # What the packages' scripts would have made.
 COPIES = {
     "etc/passwd": "usr/share/base-passwd/passwd.master",
     "etc/group": "usr/share/base-passwd/group.master",
-    "usr/bin/awk": "usr/bin/mawk",
 }
+LINKS = {"bin/sh": "busybox", "usr/bin/awk": "../../bin/busybox"}
+MOUNT_POINTS = ["dev", "proc", "root", "run", "sys", "tmp"]
 
 
 def run(*argv: str | Path) -> str:
-    return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE).stdout
+    env = os.environ | {"PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}
+    return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, env=env).stdout
+
+
+def listed(purpose: str) -> list[str]:
+    return run(CHECKOUT / "scripts/packages", "list", purpose).split()
+
+
+def extract(archive: Path, root: Path) -> None:
+    if archive.name.startswith("linux-image-"):
+        run("sh", "-c", 'from=$1; shift; dpkg-deb --fsys-tarfile "$from" | tar -x "$@"', "sh",
+            archive, "-C", root, "--wildcards", *KERNEL_FILES)
+    else:
+        run("dpkg-deb", "--extract", archive, root)
+    archive.unlink()
 
 
 def keep_links_inside(root: Path) -> None:
@@ -38,14 +59,19 @@ def keep_links_inside(root: Path) -> None:
             link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
 
 
-@dataclass
+@dataclass(frozen=True)
 class System:
     arch: str  # as Debian names it
+    small: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.arch}-small" if self.small else self.arch
 
     @property
     def home(self) -> Path:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cache / "sonde/guest" / self.arch
+        return cache / "sonde/guest" / self.name
 
     @property
     def root(self) -> Path:
@@ -63,12 +89,16 @@ class System:
     def kernel(self) -> Path:
         return next(self.root.glob("boot/vmlinuz-*"))
 
+    def packages(self) -> list[str]:
+        if self.small:
+            return [name for name in listed("build") if name.startswith("lib")] + listed("in-guest")
+        names = listed("build") + listed("in-guest") + listed("in-full-guest") + ["?essential"]
+        return [name for name in names if name not in HOST_TOOLS]
+
     def prepare(self) -> None:
         """Makes the system, unless the cache has one from the same packages and start-up script."""
-        packages = run(CHECKOUT / "scripts/packages", "list", "build", "in-guest").split()
-        packages = [package for package in packages if package not in HOST_TOOLS]
-        packages += ["?essential", f"linux-image-{self.arch}"]
-        recipe = "\n".join([*packages, *BOOT_MODULES, INIT.read_text()])
+        packages = self.packages()
+        recipe = "\n".join([*packages, *BOOT_MODULES, *KERNEL_FILES, INIT.read_text()])
         self.home.mkdir(parents=True, exist_ok=True)
         with open(self.home / "recipe", "a+") as made:
             fcntl.flock(made, fcntl.LOCK_EX)
@@ -81,7 +111,7 @@ class System:
             self.make_initramfs()
             self.disk.unlink(missing_ok=True)
             run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal,^metadata_csum",
-                "-d", self.root, self.disk, "6G")
+                "-d", self.root, self.disk, "1G" if self.small else "6G")
             made.write(recipe)
 
     def download(self, packages: list[str]) -> list[Path]:
@@ -105,19 +135,28 @@ class System:
         # One unreachable source fails the update, though the others may have all that we need.
         subprocess.run([*apt_get, "update"], check=False)
         run(*apt_get, "install", "--download-only", "--no-install-recommends", *packages)
+        # Asked for by its own name, the kernel comes without the tools that would install it.
+        depends = run("apt-cache", "-c", apt / "conf", "depends", f"linux-image-{self.arch}")
+        kernel = depends.partition("Depends:")[2].split()[0]
+        run("env", "--chdir", apt / "archives", *apt_get, "download", kernel)
         return sorted(apt.glob("archives/*.deb"))
 
     def unpack(self, archives: list[Path]) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
+        for folder in MOUNT_POINTS:
+            (self.root / folder).mkdir(parents=True)
         for archive in archives:
-            run("dpkg-deb", "--extract", archive, self.root)
-            archive.unlink()
+            extract(archive, self.root)
         keep_links_inside(self.root)
         for copy, original in COPIES.items():
             shutil.copy(self.root / original, self.root / copy)
+        for link, target in LINKS.items():
+            if not (self.root / link).exists():
+                (self.root / link).parent.mkdir(exist_ok=True)
+                (self.root / link).symlink_to(target)
         # Bytecode suits any CPU, and compiling it under emulation would slow every run.
-        run(sys.executable, "-m", "compileall", "-qq", "-s", self.root, "-p", "/",
-            *self.root.glob("usr/lib/python3*"))
+        for library in self.root.glob("usr/lib/python3*"):
+            run(sys.executable, "-m", "compileall", "-qq", "-s", self.root, "-p", "/", library)
 
     def make_initramfs(self) -> None:
         release = self.kernel.name.removeprefix("vmlinuz-")
@@ -135,3 +174,8 @@ class System:
         with open(self.initramfs, "wb") as archive:
             subprocess.run(["cpio", "--quiet", "--create", "--format=newc"], check=True, cwd=tree,
                            input="\n".join(os.listdir(tree)).encode(), stdout=archive)
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(System.prepare, [System(arch, small=True) for arch in sys.argv[1:]]))

@@ -18,7 +18,9 @@
 #include "../../cases/burn.h"
 
 #define WAIT_MS 40
+#ifndef SIZE
 #define SIZE (3 << 20)
+#endif
 
 static pthread_t main_thread;
 static _Atomic int real_signal;

@@ -1,0 +1,118 @@
+"""The code that only aarch64 runs: its unwinder, and its part of the ptrace core."""
+
+import json
+import os
+import shlex
+import shutil
+
+import pytest
+
+from harness import run, samples
+from recording import whole
+from test_cases import CASES, judge
+from test_ptrace import USES
+from test_record_samples import SHAPES
+from tracing import calls, parse
+
+# The rest differ from these in nothing that depends on the CPU.
+ON_PERF = "asm-no-cfi debug-frame-only jit-perf-map libc-callback signal-altstack vdso-clock".split()
+ON_PTRACE = "exec-from-thread quiet-wait signal-altstack".split()
+LONGEST_SLICE_MS = 16
+SIZE = 3 << 18  # still several times a socket's buffer
+WAITS = f"ptrace/waits.c -DSIZE={SIZE}"
+
+
+def rules(name):
+    return json.loads((CASES / name / "case.json").read_text())
+
+
+def build_case(step, name, engine):
+    shutil.copy(CASES / "burn.h", step.folder)
+    folder = shutil.copytree(CASES / name, step.folder / name)
+    run(["sh", "-c", rules(name)["build"]], cwd=folder, env=os.environ | step.tools)
+    (folder / "command").write_text(shlex.join(rules(name)["run"]))
+
+
+RUN_CASE = """
+    cd $name
+    eval sonde record -o ../sonde.data --engine $engine $(cat command)
+    rm -f litter
+"""
+
+
+@pytest.mark.parametrize("engine, name", [*(("perf", name) for name in ON_PERF),
+                                          *(("ptrace", name) for name in ON_PTRACE)])
+@pytest.mark.guest(RUN_CASE, prepare=build_case)
+def test_the_hot_stack_is_whole_and_right(guest, engine, name):
+    assert guest.stdout == rules(name)["stdout"]
+    judge(rules(name), guest.capture().stacks())
+
+
+@pytest.mark.parametrize("engine, name", [("perf", "deep-recursion"), ("perf", "huge-frame")])
+@pytest.mark.guest(RUN_CASE, on="fast-arm64", prepare=build_case)
+def test_a_stack_beyond_the_kernels_copy_is_replaced(guest, engine, name):
+    stacks = guest.capture().stacks()
+    # On one CPU, sonde has no turn between the target's last time slice and its end.
+    assert samples(stacks) - whole(stacks) <= LONGEST_SLICE_MS
+    judge(rules(name), [stack for stack in stacks if not stack.truncated])
+
+
+@pytest.mark.guest(f"sonde record ./shapes {' '.join(SHAPES)}", programs=["record/shapes.c"])
+def test_awkward_stacks_are_whole_and_right(guest):
+    stacks = [stack for stack in guest.capture().stacks() if stack.holds("spin")]
+    for name, callers in SHAPES.items():
+        assert whole(stacks, *callers) > 50, name
+    for stack in stacks:
+        assert stack.truncated or any(stack.holds(*callers) for callers in SHAPES.values())
+
+
+@pytest.mark.parametrize("name, use", [("waits", "filtered waits"), ("waits", "timer"),
+                                       ("waits", "wall"), ("family", "every call"),
+                                       ("family", "timer")])
+@pytest.mark.guest("""
+    ./$name >alone || echo $? >>alone
+    eval as_nobody sonde $(cat words) ./$name || echo $?
+""", on="fast-arm64", programs=[WAITS, "ptrace/family.c"],
+    prepare=lambda step, name, use: (step.folder / "words").write_text(shlex.join(USES[use])))
+def test_the_target_of_ptrace_notices_nothing(guest, name, use):
+    assert guest.stdout == guest.read("alone")
+    assert guest.stdout.count("\n") > 2 and "early" not in guest.stdout
+
+
+# Each attach ends in the middle of a wait, which then starts again and is given time to end.
+@pytest.mark.guest("""
+    ./waits >alone
+    ./waits &
+    for round in 1 2 3 4 5 6; do
+        sonde record -q --engine ptrace --duration 10ms -p $!
+        sleep 0.04
+    done
+    wait $!
+""", on="fast-arm64", programs=[WAITS])
+def test_a_detach_during_a_repair_leaves_no_trace(guest):
+    assert guest.stdout == guest.read("alone")
+
+
+@pytest.mark.guest("sonde record --engine ptrace ./depths bursts", programs=["record/depths.c"])
+def test_short_bursts_are_not_billed_to_the_wait_between_them(guest):
+    stacks = guest.capture().stacks()
+    assert samples(stacks, "left_spin") > 0.8 * samples(stacks) > 200
+
+
+@pytest.mark.guest("sonde trace --engine ptrace --format json -o trace ./waits",
+                   on="fast-arm64", programs=[WAITS])
+def test_a_repaired_call_is_one_call(guest):
+    events = parse(guest.read("trace"))
+    for name, result in {"writev": SIZE, "epoll_pwait2": 0, "sendfile": SIZE}.items():
+        assert [call["result"] for call in calls(events, name)] == [result]
+    assert not calls(events, "restart_syscall")
+    assert sum(event["type"] == "signal" for event in events) > 20
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+@pytest.mark.guest("sonde record --wall --engine $engine ./depths phases",
+                   programs=["record/depths.c"])
+def test_wall_time_is_split_between_working_sleeping_and_blocking(guest, engine):
+    stacks = guest.capture().stacks()
+    counts = [whole(stacks, "main", "phases", name) for name in ("work", "doze", "block")]
+    assert [count / sum(counts) for count in counts] == pytest.approx([1/6, 2/6, 3/6], abs=0.03)

@@ -1,0 +1,71 @@
+"""Whole machines, which only a guest can give a test to itself; and BPF on Linux 6.1."""
+
+import pytest
+
+from harness import samples
+from recording import whole
+from test_counters import WORK
+from tracing import calls, parse
+
+NS_PER_S = 10**9
+
+
+# A kworker writes the copy out. Two emulated CPUs run by turns, and their counters get throttled.
+@pytest.mark.guest("""
+    mkfifo input
+    ./work on_demand <input >/dev/null &
+    exec 3>input
+    sleep 0.1
+    test $(nproc) = 1 || event='-e cpu-clock'
+    sonde record -a $event \
+        sh -c 'echo >&3; sleep 1; dd if=/dev/vda of=/tmp/copy bs=1M count=32; sync'
+    rm input /tmp/copy
+""", on="amd64 arm64 two-cpus", programs=WORK)
+def test_a_machine_is_split_into_programs_kernel_threads_and_idle_time(guest):
+    capture = guest.capture()
+    stacks, info = capture.stacks(), capture.info()
+    earlier = [stack for stack in stacks if stack.comm == "work"]
+    assert whole(earlier, "main", "on_demand", "major") == pytest.approx(300, rel=0.1)
+    kernel = [stack for stack in stacks if stack.comm.startswith("kworker")]
+    assert whole(kernel, "kthread_[k]", "worker_thread_[k]") > 0.9 * samples(kernel) > 5
+    assert not [stack for stack in stacks if stack.comm.startswith("swapper")]
+    cpus = 2 if guest.machine == "two-cpus" else 1
+    assert info["idle_ns"] > (cpus - 0.5) * NS_PER_S
+    assert info["cpu_ns"] + info["idle_ns"] + info["own_ns"] == pytest.approx(
+        cpus * info["duration_ns"], rel=0.1)
+
+
+@pytest.mark.guest("as_nobody sonde record -a true || test $? = 1")
+def test_an_ordinary_user_is_told_why_not(guest):
+    (line,) = guest.notes()
+    assert "kernel.perf_event_paranoid is 3" in line
+
+
+@pytest.mark.guest("""
+    for engine in bpf ptrace; do
+        sonde trace --engine $engine --stacks --format json -o $engine ./work half_in_kernel
+    done
+""", on="arm64 amd64", programs=WORK)
+def test_bpf_sees_the_calls_and_stacks_that_ptrace_sees(guest):
+    def story(engine):
+        events = calls(parse(guest.read(engine)))
+        assert not any(call["truncated"] for call in events[1:])
+        return [(call["name"], call["args"].get("filename"), call["errno"],
+                 [frame["symbol"] for frame in call["stack"]])
+                for call in events[1:] if call["name"] not in ("read", "clock_gettime")]
+
+    assert story("bpf") == story("ptrace")
+    (stack,) = (stack for _, path, _, stack in story("bpf") if path == "/dev/zero")
+    assert {"read_zeroes", "main"} <= set(stack)
+
+
+@pytest.mark.guest("""
+    mkfifo input
+    sh -c 'read line <input; cat /etc/group' >/dev/null &
+    sonde trace -a -e openat --format json -o trace sh -c 'echo >input; sleep 1; ! cat /absent'
+    rm input
+""", on="arm64 amd64")
+def test_bpf_traces_the_whole_machine(guest):
+    opened = {call["args"]["filename"]: call for call in calls(parse(guest.read("trace")))}
+    assert opened["/etc/group"]["result"] >= 0 and opened["/absent"]["errno"] == "ENOENT"
+    assert "sonde" not in {call["comm"] for call in opened.values()}
