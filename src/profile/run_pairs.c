@@ -1,8 +1,8 @@
 #include "profile/run_pairs.h"
 
 // This is the only work for each branch, so it is one probe of a table without chains. Pairs that
-// share a slot take turns in it.
-#define RECENT_BITS 17
+// share a slot take turns in it. A larger table loses more in the CPU's cache than it gains.
+#define RECENT_BITS 15
 #define RECENT_SLOTS ((size_t)1 << RECENT_BITS)
 
 struct recent_pair {
