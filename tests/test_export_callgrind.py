@@ -39,7 +39,7 @@ def test_exact_counts(sonde):
         "ob=(1) /opt/demo/app", "fl=(1) /src/app.c", "fn=(1) main",
         "0x1000 10 1",
         "0x1004 11 1",
-        "cob=(1)", "cfi=(1)", "cfn=(2) fib", "calls=1 0x1100 4", "0x1004 11 9",
+        "cob=(1)", "cfn=(2) fib", "calls=1 0x1100 4", "0x1004 11 9",
         "0x1009 13 2",
         "cob=(1)", "cfi=(2) ???", "cfn=(3) puts@plt", "calls=2 0x800 0", "0x1009 13 2",
         "cob=(2) /lib/libc.so.6", "cfi=(2)", "cfn=(4) puts", "calls=2 0x7000 0", "0x1009 13 3",
@@ -50,7 +50,7 @@ def test_exact_counts(sonde):
         "ob=(1)", "fl=(1)", "fn=(2)",
         "fi=(3) /src/util.h", "0x1100 2 5",
         "fe=(1)", "0x1108 5 4",
-        "cob=(1)", "cfi=(1)", "cfn=(2)", "calls=4 0x1100 4", "0x1108 5 0",
+        "cob=(1)", "cfn=(2)", "calls=4 0x1100 4", "0x1108 5 0",
     ]
     assert end == "totals: 1000\n"
     own = {

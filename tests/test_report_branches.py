@@ -32,6 +32,12 @@ def test_hot_branches_and_taken_ratios(sonde):
     assert dict(branches=11, gaps=0, instructions=31).items() <= capture.info().items()
 
 
+def test_a_long_name_takes_the_place_of_its_file(sonde):
+    made, code = ExactBuilder(BRANCHES), LOOP._replace(name="a_function_with_a_longish_name")
+    saved(sonde, made.branches([made.run(code, code, "conditional")] * 2))
+    assert sonde.run("report").stdout.split()[-2:] == [f"{code.name}:12", "app.c:12"]
+
+
 def test_instructions_by_run_and_filters(sonde):
     capture = saved(sonde, branches())
     assert sonde.run("report", "--by", "symbol").stdout.splitlines()[4:] == [

@@ -105,7 +105,10 @@ static void put_arc(struct writer *w, size_t index)
 	uint32_t id = function_at(profile, arc->callee);
 	const struct profile_function *callee = &profile->functions.items[id];
 	put_object(w, "cob", id);
-	put_name(w, "cfi", &w->files, w->homes[id]);
+	// callgrind_annotate shortens paths below its own folder, but not here, and so would list
+	// the callee twice.
+	if (string_set_find(&w->files.set, w->homes[id]) != w->files.current)
+		put_name(w, "cfi", &w->files, w->homes[id]);
 	put_function(w, "cfn", id);
 	// With no calls, the cost would be taken for the caller's own.
 	buffer_printf(w->out, "calls=%" PRIu64 " ", MAX(arc->calls, 1));

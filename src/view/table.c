@@ -202,6 +202,13 @@ static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, 
 		buffer_puts(where, w->text.size ? " " : "");
 		put_source_line(where, place);
 	}
+	// A function implies its own file.
+	const char *home = profile->functions.items[function].file;
+	if (is_named && place->line && (home ? place->file == home : !place->outer) &&
+	    text_width(buffer_text(&w->text)) + text_width(buffer_text(&w->remark)) > width) {
+		w->remark.size = 0;
+		buffer_printf(&w->remark, ":%u", place->line);
+	}
 	return fit_function(w, width);
 }
 
