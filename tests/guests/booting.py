@@ -28,7 +28,6 @@ MACHINES = {
     "deaf-pmu": replace(ARM64, tree_edit="/pmu interrupts 1 6 260"),  # it is wired to 7
     "mute-pmu": replace(ARM64, tree_edit="--delete /pmu interrupts"),
     "no-pmu": replace(ARM64, qemu_options=("-cpu", "cortex-a72,pmu=off")),
-    "two-cpus": replace(ARM64, cpus=2),
     "lockdown": replace(ARM64, kernel_options="lockdown=confidentiality"),
 }
 STEPS_PER_BOOT = 16

@@ -15,8 +15,9 @@ from test_record_samples import SHAPES
 from tracing import calls, parse
 
 # The rest differ from these in nothing that depends on the CPU.
-ON_PERF = "asm-no-cfi debug-frame-only jit-perf-map libc-callback signal-altstack vdso-clock".split()
-ON_PTRACE = "exec-from-thread quiet-wait signal-altstack".split()
+ON_PERF = ["asm-no-cfi", "debug-frame-only", "jit-perf-map", "libc-callback", "signal-altstack",
+           "vdso-clock"]
+ON_PTRACE = ["exec-from-thread", "quiet-wait", "signal-altstack"]
 LONGEST_SLICE_MS = 16
 SIZE = 3 << 18  # still several times a socket's buffer
 WAITS = f"ptrace/waits.c -DSIZE={SIZE}"
@@ -66,14 +67,17 @@ def test_awkward_stacks_are_whole_and_right(guest):
         assert stack.truncated or any(stack.holds(*callers) for callers in SHAPES.values())
 
 
+def write_words(step, name, use):
+    (step.folder / "words").write_text(shlex.join(USES[use]))
+
+
 @pytest.mark.parametrize("name, use", [("waits", "filtered waits"), ("waits", "timer"),
                                        ("waits", "wall"), ("family", "every call"),
                                        ("family", "timer")])
 @pytest.mark.guest("""
     ./$name >alone || echo $? >>alone
     eval as_nobody sonde $(cat words) ./$name || echo $?
-""", on="fast-arm64", programs=[WAITS, "ptrace/family.c"],
-    prepare=lambda step, name, use: (step.folder / "words").write_text(shlex.join(USES[use])))
+""", on="fast-arm64", programs=[WAITS, "ptrace/family.c"], prepare=write_words)
 def test_the_target_of_ptrace_notices_nothing(guest, name, use):
     assert guest.stdout == guest.read("alone")
     assert guest.stdout.count("\n") > 2 and "early" not in guest.stdout

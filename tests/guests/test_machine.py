@@ -10,17 +10,16 @@ from tracing import calls, parse
 NS_PER_S = 10**9
 
 
-# A kworker writes the copy out. Two emulated CPUs run by turns, and their counters get throttled.
+# A kworker writes the copy out. There is one CPU, since the emulator would run two by turns, and
+# keep sonde waiting until its buffers overflow.
 @pytest.mark.guest("""
     mkfifo input
     ./work on_demand <input >/dev/null &
     exec 3>input
     sleep 0.1
-    test $(nproc) = 1 || event='-e cpu-clock'
-    sonde record -a $event \
-        sh -c 'echo >&3; sleep 1; dd if=/dev/vda of=/tmp/copy bs=1M count=32; sync'
+    sonde record -a sh -c 'echo >&3; sleep 1; dd if=/dev/vda of=/tmp/copy bs=1M count=32; sync'
     rm input /tmp/copy
-""", on="amd64 arm64 two-cpus", programs=WORK)
+""", on="amd64 arm64", programs=WORK)
 def test_a_machine_is_split_into_programs_kernel_threads_and_idle_time(guest):
     capture = guest.capture()
     stacks, info = capture.stacks(), capture.info()
@@ -29,10 +28,9 @@ def test_a_machine_is_split_into_programs_kernel_threads_and_idle_time(guest):
     kernel = [stack for stack in stacks if stack.comm.startswith("kworker")]
     assert whole(kernel, "kthread_[k]", "worker_thread_[k]") > 0.9 * samples(kernel) > 5
     assert not [stack for stack in stacks if stack.comm.startswith("swapper")]
-    cpus = 2 if guest.machine == "two-cpus" else 1
-    assert info["idle_ns"] > (cpus - 0.5) * NS_PER_S
+    assert info["idle_ns"] > 0.5 * NS_PER_S
     assert info["cpu_ns"] + info["idle_ns"] + info["own_ns"] == pytest.approx(
-        cpus * info["duration_ns"], rel=0.1)
+        info["duration_ns"], rel=0.1)
 
 
 @pytest.mark.guest("as_nobody sonde record -a true || test $? = 1")
