@@ -16,14 +16,14 @@ WHOLE, TRUNCATED, KERNEL_ONLY = 1, 2, 3
 FILE, KERNEL, ANONYMOUS = 0, 1, 2
 RETURNED, UNFINISHED, OPEN = 0, 1, 2
 CALLS, BRANCHES = 0, 1
-BRANCH_KINDS = [None, *"conditional jump call return signal signal_return abort".split()]
+BRANCH_KINDS = [None, *"conditional jump call return signal signal_return abort branch".split()]
 
 # A field is NAME (a number), NAME:delta, NAME:bytes, or NAME:KIND (a reference).
 LAYOUTS = {
     "string": "",
     "meta": "writer:string engine:string command:string host:string kernel:string arch:string "
     "monotonic_ns realtime_ns",
-    "event": "name:string unit:string frequency_hz hardware user_only period",
+    "event": "name:string unit:string frequency_hz hardware user_only period branch_filter",
     "image": "kind path:string build_id:bytes",
     "task": "pid:delta tid:delta comm:string process_comm:string",
     "mapping": "time_ns:delta pid:delta start image:image size file_offset address",
@@ -41,7 +41,8 @@ LAYOUTS = {
     "signal": "time_ns:delta task:task number siginfo:bytes",
     "exit": "time_ns:delta task:task status",
     "exact": "kind sample_period last",
-    "run": "first:frame from:frame address:delta size instructions kind is_indirect",
+    "run": "first:frame from:frame address:delta size instructions kind is_indirect "
+    "is_mispredicted",
     "branches": "time_ns:delta task:task is_fresh count skipped runs:bytes",
     "cost": "task:task frame:delta count:delta",
     "context": "task:task stack:stack calls instructions",

@@ -114,7 +114,9 @@ def test_no_view_crashes_on_records_that_make_no_sense(sonde):
         made = Builder(event=None) if exact is None else ExactBuilder(exact)
         made.write("event", name="cpu-clock", unit="nanoseconds")
         made.sample("main").write("run", **{"first": 1, "from": 1})
-        for kind in chance.choices(kinds, [1 if k == "reset" else 9 for k in kinds], k=400):
+        mixed = chance.choices(kinds, [1 if k == "reset" else 9 for k in kinds], k=400)
+        # After a last reset, there must be something left to show.
+        for kind in mixed + 8 * ["cost", "context", "branches"]:
             values = {}
             for name, how in capture_format.FIELDS[kind]:
                 if how == "string":

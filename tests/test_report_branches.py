@@ -98,7 +98,7 @@ def test_a_bad_run_id_ends_the_capture(sonde, runs, around):
 
 def test_a_kind_that_does_not_exist_ends_the_capture(sonde):
     made = branches()
-    made.write("run", **{"first": 1, "from": 1}, kind=8)
+    made.write("run", **{"first": 1, "from": 1}, kind=9)
     assert "has a malformed record" in saved(sonde, made).info()["notes"][0]
 
 

@@ -14,6 +14,7 @@ const char *const branch_kind_names[CAPTURE_BRANCH_KINDS] = {
 	[CAPTURE_BRANCH_SIGNAL] = "signal",
 	[CAPTURE_BRANCH_SIGNAL_RETURN] = "signal_return",
 	[CAPTURE_BRANCH_ABORT] = "abort",
+	[CAPTURE_BRANCH_OTHER] = "branch",
 };
 
 // Reads STRIDE ids, if the next words are each one from 1 to `highest`.

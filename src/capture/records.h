@@ -58,6 +58,8 @@ struct capture_event {
 	bool hardware;
 	bool user_only; // nothing was sampled while the kernel ran
 	uint64_t period; // 0 where a frequency was asked for
+	// If its samples have branch stacks: which branches, as PERF_SAMPLE_BRANCH_* bits. Else 0.
+	uint64_t branch_filter;
 };
 
 enum capture_image_kind {
@@ -231,6 +233,7 @@ enum capture_branch_kind {
 	CAPTURE_BRANCH_SIGNAL, // into a handler
 	CAPTURE_BRANCH_SIGNAL_RETURN,
 	CAPTURE_BRANCH_ABORT, // of a restartable sequence
+	CAPTURE_BRANCH_OTHER, // hardware recorded it, and gave no kind or none of these
 	CAPTURE_BRANCH_KINDS,
 };
 
@@ -242,9 +245,9 @@ struct capture_run {
 	// is the last one that did, or `first` in an empty run.
 	uint32_t first, from;
 	uint64_t address; // of `first`, at run time
-	uint32_t size, instructions; // the size is in bytes
+	uint32_t size, instructions; // the size is in bytes; hardware counts no instructions
 	uint32_t kind; // enum capture_branch_kind
-	bool is_indirect;
+	bool is_indirect, is_mispredicted;
 };
 
 // The next runs of one thread. Only the order within a thread means anything.

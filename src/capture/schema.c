@@ -23,6 +23,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(event, hardware) },
 		{ FIELD_NUMBER, AT(event, user_only) },
 		{ FIELD_NUMBER, AT(event, period) },
+		{ FIELD_NUMBER, AT(event, branch_filter) },
 	},
 	[CAPTURE_IMAGE] = {
 		{ FIELD_NUMBER, AT(image, kind) },
@@ -140,6 +141,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(run, instructions) },
 		{ FIELD_NUMBER, AT(run, kind), .limit = CAPTURE_BRANCH_KINDS },
 		{ FIELD_NUMBER, AT(run, is_indirect) },
+		{ FIELD_NUMBER, AT(run, is_mispredicted) },
 	},
 	[CAPTURE_BRANCHES] = {
 		{ FIELD_DELTA, AT(branches, time_ns) },

@@ -43,6 +43,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		return false;
 	case CAPTURE_EVENT:
 		vector_push(&capture->events, record->event);
+		capture->has_branch_stacks |= record->event.branch_filter != 0;
 		return false;
 	case CAPTURE_IMAGE:
 		vector_push(&capture->images, record->image);
@@ -92,6 +93,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		vector_push(&capture->runs, record->run);
 		return false;
 	case CAPTURE_BRANCHES:
+		capture->totals.branches += record->branches.count;
 		capture->totals.duration_ns =
 			MAX(capture->totals.duration_ns, record->branches.time_ns);
 		return true;

@@ -11,6 +11,7 @@ struct capture_totals {
 	uint64_t samples; // or system calls
 	uint64_t by_root[CAPTURE_ROOT_LIMIT]; // samples, by how their stack ends
 	uint64_t lost, throttles, gaps;
+	uint64_t branches; // as their records count them
 	uint64_t duration_ns; // without an end record, the time of the last sample
 };
 
@@ -35,6 +36,7 @@ struct capture {
 	struct capture_trace trace;
 	bool is_exact;
 	struct capture_exact exact;
+	bool has_branch_stacks; // beside its samples
 	struct capture_totals totals;
 	struct capture_end end; // zeroed if there is none
 	// Once capture_next() has ended: NULL, or why the capture stops early. All that came

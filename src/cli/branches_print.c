@@ -126,7 +126,7 @@ static const struct argp_option option_list[] = {
 	{ "index", OPTION_INDEX, "FIRST-LAST", 0, "Only these of each thread's branches, from 0" },
 	{ "kind", OPTION_KIND, "KIND", 0,
 	  "Only these kinds (a comma list): call, return, jump, conditional, signal, "
-	  "signal_return, abort" },
+	  "signal_return, abort, branch (any other)" },
 	{ 0 },
 };
 

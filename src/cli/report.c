@@ -249,6 +249,7 @@ static struct error *report(struct report_options *options)
 	options->request.keep_cpus = options->by == ROW_CPU;
 	options->request.per_instruction =
 		options->by == ROW_LINE || options->by == ROW_ADDRESS || options->by == ROW_BRANCH;
+	options->request.prefers_branches = options->by == ROW_BRANCH;
 	TRY(reading_load(&options->request, &profile));
 	TRY(suit_capture(options, profile->facts.exact.kind));
 

@@ -7,6 +7,9 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+// PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8: a word for each branch follows the branches.
+#define BRANCH_COUNTERS (1U << 19)
+
 static size_t words_for(uint64_t bits)
 {
 	return __builtin_popcountll(bits);
@@ -49,11 +52,14 @@ static void skip_counts(struct reader *r, uint64_t format)
 	read_array(r, count, (1 + words_for(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))) * WORD);
 }
 
-static void skip_branches(struct reader *r, uint64_t branch_type)
+static void read_branches(struct reader *r, uint64_t branch_type, struct perf_sample *sample)
 {
 	uint64_t count = reader_u64(r);
-	optional_word(r, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-	read_array(r, count, sizeof(struct perf_branch_entry));
+	sample->branch_index =
+		branch_type & PERF_SAMPLE_BRANCH_HW_INDEX ? reader_u64(r) : UINT64_MAX;
+	sample->branches = read_array(r, count, sizeof(struct perf_branch_entry));
+	if (branch_type & BRANCH_COUNTERS)
+		read_array(r, count, WORD);
 }
 
 static void read_stack(struct reader *r, struct perf_sample *sample)
@@ -81,7 +87,7 @@ static void read_sample(struct reader *r, const struct perf_event_attr *attr,
 	if (fields & PERF_SAMPLE_RAW)
 		reader_skip(r, reader_u32(r));
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
-		skip_branches(r, attr->branch_sample_type);
+		read_branches(r, attr->branch_sample_type, sample);
 	sample->register_abi = optional_word(r, fields & PERF_SAMPLE_REGS_USER);
 	if (sample->register_abi != PERF_SAMPLE_REGS_ABI_NONE)
 		sample->registers = read_array(r, words_for(attr->sample_regs_user), WORD);
@@ -89,11 +95,9 @@ static void read_sample(struct reader *r, const struct perf_event_attr *attr,
 		read_stack(r, sample);
 }
 
-static void read_mmap(struct reader *r, uint16_t misc, struct perf_mmap *mmap)
+// What MMAP2 has and MMAP lacks.
+static void read_file_identity(struct reader *r, uint16_t misc, struct perf_mmap *mmap)
 {
-	mmap->start = reader_u64(r);
-	mmap->size = reader_u64(r);
-	mmap->file_offset = reader_u64(r);
 	struct reader identity = reader_slice(r, 3 * WORD);
 	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		uint8_t size = (uint8_t)reader_u32(&identity);
@@ -106,15 +110,26 @@ static void read_mmap(struct reader *r, uint16_t misc, struct perf_mmap *mmap)
 		mmap->generation = reader_u64(&identity);
 	}
 	reader_skip(r, WORD); // protection and flags
+}
+
+static void read_mmap(struct reader *r, uint32_t type, uint16_t misc, struct perf_mmap *mmap)
+{
+	mmap->start = reader_u64(r);
+	mmap->size = reader_u64(r);
+	mmap->file_offset = reader_u64(r);
+	if (type == PERF_RECORD_MMAP2)
+		read_file_identity(r, misc, mmap);
 	mmap->path = reader_string(r);
+	mmap->is_data = misc & PERF_RECORD_MISC_MMAP_DATA;
 }
 
 static void read_side_record(struct reader *r, uint16_t misc, struct perf_record *record)
 {
 	switch (record->type) {
+	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		read_task(r, record);
-		read_mmap(r, misc, &record->mmap);
+		read_mmap(r, record->type, misc, &record->mmap);
 		break;
 	case PERF_RECORD_COMM:
 		read_task(r, record);
@@ -187,13 +202,21 @@ bool perf_sample_registers(const struct perf_sample *sample, const struct arch *
 	return !r.overrun && mask >> arch->perf_pc & 1;
 }
 
-struct span perf_sample_kernel_frames(const struct perf_sample *sample)
+struct span perf_sample_frames(const struct perf_sample *sample, uint64_t context)
 {
 	struct reader r = reader_at(sample->callchain, 0);
-	if (reader_u64(&r) != PERF_CONTEXT_KERNEL)
-		return (struct span){ 0 };
+	while (r.left && reader_u64(&r) != context)
+		continue;
 	struct span frames = { r.pos, 0 };
 	while (r.left && reader_u64(&r) < PERF_CONTEXT_MAX)
 		frames.size += WORD;
 	return frames;
+}
+
+struct perf_branch_entry perf_sample_branch(const struct perf_sample *sample, size_t index)
+{
+	struct perf_branch_entry entry;
+	struct reader r = reader_at(sample->branches, index * sizeof(entry));
+	reader_copy(&r, &entry, sizeof(entry));
+	return entry;
 }

@@ -11,6 +11,8 @@ struct perf_sample {
 	uint64_t ip, period;
 	bool in_kernel;
 	struct span callchain; // 64-bit addresses and PERF_CONTEXT_* marks
+	struct span branches; // see perf_sample_branch()
+	uint64_t branch_index; // the hardware's slot for the newest one; UINT64_MAX if unknown
 	uint64_t register_abi; // PERF_SAMPLE_REGS_ABI_*
 	struct span registers;
 	struct span stack; // the part that the kernel could copy
@@ -23,6 +25,7 @@ struct perf_mmap {
 	uint64_t inode, generation;
 	struct build_id build_id; // in place of the four above
 	const char *path;
+	bool is_data; // it cannot be executed
 };
 
 // Its spans and strings are borrowed from the bytes.
@@ -32,7 +35,7 @@ struct perf_record {
 	uint64_t time_ns;
 	union {
 		struct perf_sample sample;
-		struct perf_mmap mmap; // MMAP2
+		struct perf_mmap mmap; // MMAP and MMAP2
 		struct {
 			const char *name;
 			bool is_exec;
@@ -57,5 +60,13 @@ uint64_t perf_record_identifier(struct span bytes);
 bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,
 			   struct registers *ret);
 
-// The kernel's part of the callchain, innermost first.
-struct span perf_sample_kernel_frames(const struct perf_sample *sample);
+// The part of the callchain that has this PERF_CONTEXT_* mark, innermost first.
+struct span perf_sample_frames(const struct perf_sample *sample, uint64_t context);
+
+static inline size_t perf_sample_branch_count(const struct perf_sample *sample)
+{
+	return sample->branches.size / sizeof(struct perf_branch_entry);
+}
+
+// Number 0 is the newest. A slot that the CPU has not used yet goes from 0 to 0.
+struct perf_branch_entry perf_sample_branch(const struct perf_sample *sample, size_t index);

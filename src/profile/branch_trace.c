@@ -36,7 +36,8 @@ static struct error *read_definitions(struct branch_cursor *c)
 {
 	struct capture_record record;
 	bool more = capture_next_event(c->capture, &record);
-	if (!c->capture->is_exact || c->capture->exact.kind != CAPTURE_EXACT_BRANCHES)
+	if (c->capture->is_exact ? c->capture->exact.kind != CAPTURE_EXACT_BRANCHES :
+				   !c->capture->has_branch_stacks)
 		return error_create(EINVAL,
 				    "read it with `sonde report`, or make one with `sonde branches "
 				    "-- COMMAND`",
@@ -134,7 +135,7 @@ static bool next_batch(struct branch_trace *trace)
 		thread->skipped += c->batch.skipped;
 		thread->is_after_break |= c->batch.is_break;
 		facts->exact.skipped += c->batch.skipped;
-		facts->exact.gaps += c->batch.is_gap;
+		facts->exact.gaps += c->batch.is_gap && c->capture->is_exact;
 		return true;
 	}
 	if (c->capture->damage)

@@ -25,6 +25,7 @@ struct exact_facts {
 	uint64_t without_context; // instructions whose callers are unknown
 	uint64_t branches, skipped, gaps;
 	bool was_reset;
+	bool from_stacks; // the branches are those that came with samples
 };
 
 struct exact_cost {

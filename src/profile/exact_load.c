@@ -202,10 +202,11 @@ static void add_branches(struct transfer *t, struct exact_sums *sums, const uint
 	}
 }
 
-static enum exact_kind kind_of(const struct capture *capture)
+enum exact_kind exact_kind_of(const struct profile_request *request, const struct capture *capture)
 {
 	if (!capture->is_exact)
-		return EXACT_NONE;
+		return capture->has_branch_stacks && request->prefers_branches ? EXACT_BRANCHES :
+										 EXACT_NONE;
 	return capture->exact.kind == CAPTURE_EXACT_CALLS ? EXACT_CALLS : EXACT_BRANCHES;
 }
 
@@ -217,7 +218,7 @@ struct error *exact_admit(const struct profile_request *request, const struct pr
 		[EXACT_CALLS] = "exact counts",
 		[EXACT_BRANCHES] = "branches",
 	};
-	enum exact_kind kind = kind_of(capture), earlier = profile->facts.exact.kind;
+	enum exact_kind kind = exact_kind_of(request, capture), earlier = profile->facts.exact.kind;
 	if (profile->facts.captures && kind != earlier)
 		return error_create(EINVAL, "read them one at a time",
 				    "cannot add the %s of %s to %s", contents[kind], capture->name,
@@ -247,11 +248,11 @@ static void add_facts(struct profile *profile, const struct capture *capture,
 	struct exact_facts *facts = &profile->facts.exact;
 	const char *unit = string_set_intern(&profile->strings, "instructions");
 	profile->facts.event = (struct capture_event){ unit, unit, .user_only = true };
-	facts->kind = kind_of(capture);
+	facts->from_stacks |= !capture->is_exact;
 	facts->sample_period = facts->sample_period ?: capture->exact.sample_period;
 	facts->last = facts->last ?: capture->exact.last;
 	facts->skipped += tally->skipped;
-	facts->gaps += tally->gaps + capture->totals.gaps;
+	facts->gaps += capture->is_exact ? tally->gaps + capture->totals.gaps : 0;
 	facts->was_reset |= tally->was_reset;
 }
 
@@ -260,7 +261,7 @@ void exact_load(const struct profile_request *request, struct merger *merger,
 {
 	struct profile *profile = merger->profile;
 	AUTO(tally_free) struct tally tally = { 0 };
-	enum exact_kind kind = kind_of(capture);
+	enum exact_kind kind = profile->facts.exact.kind = exact_kind_of(request, capture);
 	count_all(&tally, capture, record, kind);
 	add_facts(profile, capture, &tally);
 

@@ -293,12 +293,13 @@ static struct error *load_one(const struct profile_request *request, struct merg
 	struct capture_record record;
 	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
 	TRY(exact_admit(request, pass.profile, pass.capture));
-	if (pass.capture->is_exact) {
+	if (exact_kind_of(request, pass.capture)) {
 		exact_load(request, merger, sums, pass.capture, first);
 	} else {
 		TRY(read_samples(&pass, first));
 		merger_add(merger, pass.capture, first_entry);
 		narrow_facts(&pass);
+		pass.profile->facts.exact.branches += pass.capture->totals.branches;
 	}
 	add_facts(pass.profile, pass.capture);
 	return NULL;

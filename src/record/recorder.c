@@ -49,6 +49,7 @@ struct recorder *recorder_create(struct capture_writer *writer, const char *engi
 		.binaries = &recorder->binaries,
 		.namer = namer_create(&recorder->notes),
 	};
+	recorder->branch_stacks = (struct branch_stacks){ &recorder->stacks, &recorder->tasks };
 	recorder->frames = xreallocarray(NULL, RECORDER_MAX_DEPTH, sizeof(*recorder->frames));
 	return recorder;
 }
@@ -58,6 +59,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (!recorder)
 		return;
 	namer_destroy(recorder->stacks.namer);
+	branch_stacks_deinit(&recorder->branch_stacks);
 	stacks_deinit(&recorder->stacks);
 	tasks_clear(&recorder->tasks);
 	binary_set_deinit(&recorder->binaries);

@@ -4,7 +4,7 @@
 // An engine reports forks, execs and mappings straight to `tasks`. One thread makes all calls.
 #pragma once
 
-#include "record/stacks.h"
+#include "record/branch_stacks.h"
 
 #define RECORDER_MAX_DEPTH 131072
 
@@ -30,6 +30,7 @@ struct recorder {
 	uint64_t start_ns; // time 0, on the monotonic clock
 	struct notes notes;
 	struct tasks tasks;
+	struct branch_stacks branch_stacks;
 	uint64_t samples, truncated, lost;
 	bool names_at_once; // set before the first stack: each frame is named before its first use
 	// If set, it sees each stack before the unwinder does.

@@ -20,6 +20,9 @@ static void put_counted(struct buffer *out, const struct profile_facts *facts)
 			      phrase_counted(exact->calls, "call").text);
 	} else {
 		buffer_puts(out, phrase_counted(exact->branches, "branch").text);
+		if (exact->from_stacks)
+			buffer_printf(out, " from %s",
+				      phrase_counted(facts->totals.samples, "sample").text);
 		if (facts->all.samples)
 			buffer_printf(out, " and %s",
 				      count_samples(facts, facts->all.samples).text);
@@ -60,6 +63,8 @@ static void put_uncounted(struct buffer *out, const struct profile_facts *facts,
 			      phrase_percent(sum_percent((struct sum){ 1, exact->without_context },
 							 facts->all))
 				      .text);
+	if (exact->from_stacks)
+		buffer_puts(next_clause(out, start), "the branches between samples");
 	if (!exact->gaps)
 		return;
 	buffer_puts(next_clause(out, start), phrase_counted(exact->gaps, "gap").text);
@@ -76,7 +81,7 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 {
 	const struct capture_totals *totals = &facts->totals;
 	size_t start = out->size;
-	uint64_t truncated = totals->by_root[CAPTURE_ROOT_TRUNCATED];
+	uint64_t truncated = facts->exact.from_stacks ? 0 : totals->by_root[CAPTURE_ROOT_TRUNCATED];
 	if (truncated) {
 		double stacks = (double)(truncated + totals->by_root[CAPTURE_ROOT_WHOLE]);
 		buffer_printf(out, "%s (%s)", phrase_counted(truncated, "truncated stack").text,
@@ -138,6 +143,13 @@ static void put_context(struct buffer *out, const struct screen *screen,
 	AUTO_BUFFER struct buffer line = { 0 };
 	if (facts_put_other_events(&line, facts))
 		text_paragraph(out, screen, "Events    ", STYLE_BOLD, buffer_text(&line));
+	if (facts->exact.branches && !facts->exact.kind) {
+		line.size = 0;
+		buffer_printf(&line,
+			      "%s came with the samples; `sonde report --by branch` shows them",
+			      phrase_count(facts->exact.branches).text);
+		text_paragraph(out, screen, "Branches  ", STYLE_BOLD, buffer_text(&line));
+	}
 	if (facts->all.waiting_samples) {
 		line.size = 0;
 		put_state(&line, "running", sum_running(facts->all), facts->all);
@@ -178,10 +190,13 @@ static void put_selected_branches(struct buffer *out, const struct screen *scree
 	if (branches == profile->facts.exact.branches &&
 	    profile->selected.samples == profile->facts.all.samples)
 		return;
-	AUTO_FREE char *text = xasprintf(
-		"%s and %s; the shares below are of these", phrase_counted(branches, "branch").text,
-		count_samples(&profile->facts, profile->selected.samples).text);
-	text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
+	AUTO_BUFFER struct buffer line = { 0 };
+	buffer_puts(&line, phrase_counted(branches, "branch").text);
+	if (profile->facts.all.samples)
+		buffer_printf(&line, " and %s",
+			      count_samples(&profile->facts, profile->selected.samples).text);
+	buffer_puts(&line, "; the shares below are of these");
+	text_paragraph(out, screen, "Selected  ", STYLE_BOLD, buffer_text(&line));
 }
 
 void facts_put_header(struct buffer *out, const struct screen *screen,

@@ -178,7 +178,7 @@ static uint64_t innermost_kernel_frame(const struct trial *trial, struct span by
 	struct perf_record record;
 	if (!perf_record_decode(&trial->attr, bytes, &record))
 		return 0;
-	struct reader r = reader_at(perf_sample_kernel_frames(&record.sample), 0);
+	struct reader r = reader_at(perf_sample_frames(&record.sample, PERF_CONTEXT_KERNEL), 0);
 	return reader_u64(&r);
 }
 

@@ -1,13 +1,12 @@
 #include "engine/perf/sampler.h"
 
-#include <sys/sysmacros.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/perf/closeups.h"
 #include "engine/perf/ledger.h"
 #include "engine/perf/roster.h"
 #include "engine/perf/streams.h"
+#include "record/perf_feed.h"
 #include "target/memory.h"
 
 // Only a filling buffer wakes us, so we look often: a file has to be opened before the target
@@ -46,30 +45,13 @@ static void handle_sample(struct sampler *sampler, const struct channel *channel
 		return;
 	struct thread *thread = roster_thread(&sampler->roster, event);
 	const struct perf_sample *sample = &record->sample;
-	const struct arch *arch = arch_native();
 	struct registers registers;
-	struct raw_stack raw = {
-		.is_foreign = sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
-		.in_kernel = sample->in_kernel,
-		.kernel_frames = perf_sample_kernel_frames(sample),
-	};
-	if (!roster_is_departed(&sampler->roster, thread) &&
-	    perf_sample_registers(sample, arch, arch->perf_mask, &registers)) {
-		raw.registers = &registers;
-		raw.copy = (struct stack_copy){ registers.value[arch->sp], sample->stack };
-	}
-	// A counter's interrupt can arrive just after the thread has entered the kernel.
-	bool may_see_kernel = !channel->attr.exclude_kernel;
-	if (raw.in_kernel && may_see_kernel && !raw.kernel_frames.size)
-		raw.kernel_frames = (struct span){ (const void *)&sample->ip, sizeof(sample->ip) };
-
-	struct capture_sample stored = {
-		.time_ns = event.time_ns,
-		.task = tasks_thread_id(&sampler->recorder->tasks, thread),
-		.cpu = record->cpu,
-		.event = sampler->ledger.accounts.items[channel->event].id,
-		.weight = sample->period,
-	};
+	const struct arch *arch =
+		roster_is_departed(&sampler->roster, thread) ? NULL : arch_native();
+	struct raw_stack raw = perf_feed_stack(sample, &channel->attr, arch, &registers);
+	struct capture_sample stored =
+		perf_feed_sample(sampler->recorder, thread,
+				 sampler->ledger.accounts.items[channel->event].id, record);
 	struct recorded_stack stack =
 		recorder_stack(sampler->recorder, thread, event.time_ns, &raw);
 	// A fault on the stack's own page leaves no copy at all, and is over before we could look.
@@ -80,55 +62,9 @@ static void handle_sample(struct sampler *sampler, const struct channel *channel
 	if (!is_too_deep || !follows_time ||
 	    !closeups_replace(sampler->closeups, thread, stored, stack, sample->stack.size))
 		recorder_sample(sampler->recorder, stored, stack);
+	perf_feed_branches(sampler->recorder, thread, &channel->attr, record);
 	if (stack.missing && stack.missing - raw.copy.address < sample->stack_room)
 		mend_stack(sampler, thread->tid, &raw.copy);
-}
-
-static struct target_mapping mapping_of(const struct perf_mmap *mmap)
-{
-	return (struct target_mapping){
-		.start = mmap->start,
-		.size = mmap->size,
-		.file_offset = mmap->file_offset,
-		.path = mmap->path,
-		.executable = true,
-		.build_id = mmap->build_id,
-		.device = makedev(mmap->major, mmap->minor),
-		.inode = mmap->inode,
-		.generation = mmap->generation,
-	};
-}
-
-// Tasks beyond our PID namespace have the id 0.
-static void handle_tracking(struct sampler *sampler, struct task_event event,
-			    const struct perf_record *record)
-{
-	struct tasks *tasks = &sampler->recorder->tasks;
-	if (event.pid <= 0 || event.tid <= 0)
-		return;
-	switch (record->type) {
-	case PERF_RECORD_MMAP2: {
-		struct target_mapping mapping = mapping_of(&record->mmap);
-		tasks_map(tasks, event, &mapping);
-		break;
-	}
-	case PERF_RECORD_COMM:
-		(record->comm.is_exec ? tasks_exec : tasks_rename)(tasks, event, record->comm.name);
-		break;
-	case PERF_RECORD_FORK:
-		if (record->parent.pid && scope_covers_children(sampler->sources.scope))
-			tasks_fork(tasks,
-				   (struct task_event){ event.time_ns, (pid_t)record->parent.pid,
-							(pid_t)record->parent.tid },
-				   event);
-		break;
-	case PERF_RECORD_EXIT:
-		roster_exit(&sampler->roster, event);
-		break;
-	default:
-		return;
-	}
-	sampler->pause_ns = SHORTEST_PAUSE_NS;
 }
 
 static void handle_record(void *context, const struct channel *channel,
@@ -136,30 +72,22 @@ static void handle_record(void *context, const struct channel *channel,
 {
 	struct sampler *sampler = context;
 	struct recorder *recorder = sampler->recorder;
-	uint64_t time_ns = record->time_ns - MIN(record->time_ns, recorder->start_ns);
-	struct task_event event = { time_ns, (pid_t)record->pid, (pid_t)record->tid };
-
-	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
+	struct task_event event = perf_feed_event(recorder, record);
+	uint32_t type = record->type;
+	if (type == PERF_RECORD_SAMPLE)
 		return handle_sample(sampler, channel, event, record);
-	case PERF_RECORD_LOST:
-		if (channel->event == TRACKER)
-			tasks_distrust(&recorder->tasks);
-		__attribute__((fallthrough));
-	case PERF_RECORD_LOST_SAMPLES:
-		recorder_loss(recorder, (struct capture_loss){ time_ns, CAPTURE_LOSS_OVERFLOW,
-							       record->lost });
-		sampler->pause_ns = SHORTEST_PAUSE_NS;
-		return;
-	case PERF_RECORD_THROTTLE:
-	case PERF_RECORD_UNTHROTTLE:
+	if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
 		if (ledger_add_throttle(&sampler->ledger, channel->event, record))
-			recorder_loss(recorder,
-				      (struct capture_loss){ time_ns, CAPTURE_LOSS_THROTTLE, 1 });
+			perf_feed_change(recorder, record);
 		return;
-	default:
-		return handle_tracking(sampler, event, record);
 	}
+	if (type == PERF_RECORD_LOST && channel->event == TRACKER)
+		tasks_distrust(&recorder->tasks);
+	if (type == PERF_RECORD_EXIT && event.pid > 0 && event.tid > 0)
+		roster_exit(&sampler->roster, event);
+	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->sources.scope))
+		perf_feed_change(recorder, record);
+	sampler->pause_ns = SHORTEST_PAUSE_NS;
 }
 
 static void drain(void *sampler)

@@ -107,8 +107,8 @@ TEST(a_sample_decodes_with_every_combination_of_fields)
 		assert_int_equal(record.time_ns, has & PERF_SAMPLE_TIME ? 5000 : 0);
 		assert_int_equal(record.cpu, has & PERF_SAMPLE_CPU ? 3 : 0);
 		assert_int_equal(sample->period, has & PERF_SAMPLE_PERIOD ? 777 : 555);
-		assert_words(perf_sample_kernel_frames(sample), has & PERF_SAMPLE_CALLCHAIN, 70,
-			     71);
+		assert_words(perf_sample_frames(sample, PERF_CONTEXT_KERNEL),
+			     has & PERF_SAMPLE_CALLCHAIN, 70, 71);
 		assert_words(sample->registers, has & PERF_SAMPLE_REGS_USER, 0x7ff0, 0x402000);
 		assert_words(sample->stack, has & PERF_SAMPLE_STACK_USER, 60, 61);
 	}

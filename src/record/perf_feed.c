@@ -1,0 +1,138 @@
+#include "record/perf_feed.h"
+
+#include <sys/sysmacros.h>
+
+struct task_event perf_feed_event(const struct recorder *recorder, const struct perf_record *record)
+{
+	return (struct task_event){ record->time_ns - MIN(record->time_ns, recorder->start_ns),
+				    (pid_t)record->pid, (pid_t)record->tid };
+}
+
+static void feed_mapping(struct tasks *tasks, struct task_event event, const struct perf_mmap *mmap)
+{
+	struct target_mapping mapping = {
+		.start = mmap->start,
+		.size = mmap->size,
+		.file_offset = mmap->file_offset,
+		.path = mmap->path,
+		.executable = true,
+		.build_id = mmap->build_id,
+		.device = makedev(mmap->major, mmap->minor),
+		.inode = mmap->inode,
+		.generation = mmap->generation,
+	};
+	if (!mmap->is_data && mmap->start + mmap->size > mmap->start)
+		tasks_map(tasks, event, &mapping);
+}
+
+static void feed_task(struct tasks *tasks, struct task_event event,
+		      const struct perf_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return feed_mapping(tasks, event, &record->mmap);
+	case PERF_RECORD_COMM:
+		return (record->comm.is_exec ? tasks_exec : tasks_rename)(tasks, event,
+									  record->comm.name);
+	case PERF_RECORD_FORK:
+		if (record->parent.pid)
+			tasks_fork(tasks,
+				   (struct task_event){ event.time_ns, (pid_t)record->parent.pid,
+							(pid_t)record->parent.tid },
+				   event);
+		return;
+	case PERF_RECORD_EXIT:
+		return tasks_exit(tasks, event);
+	default:
+		return;
+	}
+}
+
+void perf_feed_change(struct recorder *recorder, const struct perf_record *record)
+{
+	struct task_event event = perf_feed_event(recorder, record);
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+		recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_OVERFLOW,
+							       record->lost });
+	else if (record->type == PERF_RECORD_THROTTLE)
+		recorder_loss(recorder,
+			      (struct capture_loss){ event.time_ns, CAPTURE_LOSS_THROTTLE, 1 });
+	else if (event.pid > 0 && event.tid > 0) // tasks beyond the PID namespace have the id 0
+		feed_task(&recorder->tasks, event, record);
+}
+
+struct raw_stack perf_feed_stack(const struct perf_sample *sample,
+				 const struct perf_event_attr *attr, const struct arch *arch,
+				 struct registers *registers)
+{
+	struct raw_stack raw = {
+		.is_foreign = sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
+		.in_kernel = sample->in_kernel,
+		.kernel_frames = perf_sample_frames(sample, PERF_CONTEXT_KERNEL),
+	};
+	if (arch && perf_sample_registers(sample, arch, attr->sample_regs_user, registers)) {
+		raw.registers = registers;
+		raw.copy = (struct stack_copy){ registers->value[arch->sp], sample->stack };
+	}
+	// A counter's interrupt can arrive just after the thread has entered the kernel.
+	if (raw.in_kernel && !attr->exclude_kernel && !raw.kernel_frames.size)
+		raw.kernel_frames = (struct span){ (const void *)&sample->ip, sizeof(sample->ip) };
+	return raw;
+}
+
+struct capture_sample perf_feed_sample(struct recorder *recorder, struct thread *thread,
+				       uint32_t event, const struct perf_record *record)
+{
+	return (struct capture_sample){
+		.time_ns = perf_feed_event(recorder, record).time_ns,
+		.task = tasks_thread_id(&recorder->tasks, thread),
+		.cpu = record->cpu,
+		.event = event,
+		.weight = record->sample.period,
+	};
+}
+
+static struct taken_branch taken_branch_of(struct perf_branch_entry entry)
+{
+	// The type has four bits.
+	static const struct taken_branch types[16] = {
+		[PERF_BR_COND] = { .kind = CAPTURE_BRANCH_CONDITIONAL },
+		[PERF_BR_UNCOND] = { .kind = CAPTURE_BRANCH_JUMP },
+		[PERF_BR_IND] = { .kind = CAPTURE_BRANCH_JUMP, .is_indirect = true },
+		[PERF_BR_CALL] = { .kind = CAPTURE_BRANCH_CALL },
+		[PERF_BR_IND_CALL] = { .kind = CAPTURE_BRANCH_CALL, .is_indirect = true },
+		[PERF_BR_RET] = { .kind = CAPTURE_BRANCH_RETURN, .is_indirect = true },
+		[PERF_BR_COND_CALL] = { .kind = CAPTURE_BRANCH_CALL },
+		[PERF_BR_COND_RET] = { .kind = CAPTURE_BRANCH_RETURN, .is_indirect = true },
+	};
+	return (struct taken_branch){ entry.from, entry.to,
+				      types[entry.type].kind ?: CAPTURE_BRANCH_OTHER,
+				      types[entry.type].is_indirect, entry.mispred };
+}
+
+struct branch_excerpt perf_feed_excerpt(struct recorder *recorder,
+					const struct perf_event_attr *attr,
+					const struct perf_record *record)
+{
+	struct branch_stacks *store = &recorder->branch_stacks;
+	store->scratch.count = 0;
+	for (size_t i = perf_sample_branch_count(&record->sample); i--;) {
+		struct perf_branch_entry entry = perf_sample_branch(&record->sample, i);
+		if (entry.from || entry.to)
+			vector_push(&store->scratch, taken_branch_of(entry));
+	}
+	return (struct branch_excerpt){
+		.time_ns = perf_feed_event(recorder, record).time_ns,
+		.branches = store->scratch.items,
+		.count = store->scratch.count,
+		.is_filtered = !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY),
+	};
+}
+
+void perf_feed_branches(struct recorder *recorder, struct thread *thread,
+			const struct perf_event_attr *attr, const struct perf_record *record)
+{
+	struct branch_excerpt excerpt = perf_feed_excerpt(recorder, attr, record);
+	branch_stacks_write(&recorder->branch_stacks, thread, &excerpt);
+}
