@@ -70,7 +70,8 @@ def quirks(sonde):
     return sonde.compile("exact/quirks.c", "-static")
 
 
-@pytest.mark.parametrize("mode", ["counts", "signals", "jumps", "switches", "generates", "forks"])
+@pytest.mark.parametrize("mode", ["counts", "signals", "jumps", "switches", "generates", "aligns",
+                                  "forks"])
 def test_a_quirk_takes_the_branches_that_stepping_finds(sonde, quirks, mode):
     exact, step = both_engines(sonde, quirks, mode, env={"PATH": "/usr/bin"})
     assert exact == step and exact[0] == run([quirks, mode]).stdout

@@ -14,7 +14,7 @@
 #include "arch/arch.h"
 
 #define UNIT_MAX_INSTRUCTIONS 128
-#define PIECE_MAX_SIZE KIB(48)
+#define PIECE_MAX_SIZE KIB(64)
 
 // A thread's log ends at its `base`, give or take: the code looks only now and then, so it may
 // write up to LOG_SLACK bytes more. After those come the thread's slots.
@@ -65,6 +65,7 @@ struct piece {
 	uint8_t kind;
 	bool falls_through; // a landing whose unit comes straight after it
 	bool is_volatile; // the unit checks that its source is unchanged before it runs any of it
+	bool is_aligned; // it does so in aligned reads, of which it needs more
 	// If the unit is in a restartable sequence: how far that reaches around `native`; else 0.
 	uint16_t sequence_before, sequence_after;
 };

@@ -261,6 +261,8 @@ static void translate_branch(struct unit *u, const struct decoded *in)
 	else
 		leave_directly(u, u->done + 1, &in->transfer);
 	if (literal_use) {
+		while (a->at % sizeof(next)) // the program may have turned alignment checks on
+			PUT(a, 0xcc);
 		uint32_t distance = a->at - literal_use;
 		memcpy(assembler_byte(a, literal_use - 4), &distance, sizeof(distance));
 		put_u64(a, next);
@@ -333,7 +335,8 @@ static size_t verify(struct unit *u, const struct decoded *instructions, size_t 
 	spill(u->a, ENCODED_RAX);
 	spill(u->a, ENCODED_RCX);
 	for (size_t at = 0, width = 8; at < size; at += width) {
-		while (width > size)
+		bool aligns = u->piece->is_aligned;
+		for (width = 8; aligns ? width > size - at || (u->pc + at) % width : width > size;)
 			width /= 2;
 		at = MIN(at, size - width);
 		verify_bytes(u->a, u->pc + at, u->bytes + at, width);

@@ -164,6 +164,7 @@ static void add_unit(struct batch *batch, uint64_t address, struct destination *
 			.first_run = runs->all.count,
 			.kind = PIECE_UNIT,
 			.is_volatile = outline->is_volatile,
+			.is_aligned = to->wants_alignment,
 			.sequence_before = outline->sequence ? address - outline->sequence->start : 0,
 			.sequence_after = outline->sequence ? outline->sequence->end - address : 0,
 		},
@@ -335,6 +336,15 @@ void cache_drop_unit(struct cache *cache, const struct cached_piece *unit)
 	if (destination_map_get(&cache->destinations, unit->piece.native)->unit ==
 	    unit->piece.offset)
 		drop(cache, unit->piece.native);
+}
+
+bool cache_align_unit(struct cache *cache, const struct cached_piece *unit)
+{
+	if (!unit->piece.is_volatile || unit->piece.is_aligned)
+		return false;
+	destination_map_get(&cache->destinations, unit->piece.native)->wants_alignment = true;
+	cache_drop_unit(cache, unit);
+	return true;
 }
 
 void cache_drop_range(struct cache *cache, uint64_t start, uint64_t end)

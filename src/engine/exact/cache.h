@@ -15,7 +15,7 @@ struct cached_piece {
 struct destination {
 	uint32_t unit, landing, placeholder;
 	uint32_t links; // the newest of the jumps that want it
-	bool is_queued, wants_landing;
+	bool is_queued, wants_landing, wants_alignment;
 };
 
 struct link {
@@ -58,4 +58,6 @@ uint32_t cache_partial_run(struct cache *cache, const struct task *task,
 			   const struct cached_piece *unit, unsigned done);
 
 void cache_drop_unit(struct cache *cache, const struct cached_piece *unit);
+// Replaces a unit whose own reads may be misaligned. False if this one has none.
+bool cache_align_unit(struct cache *cache, const struct cached_piece *unit);
 void cache_drop_range(struct cache *cache, uint64_t start, uint64_t end);

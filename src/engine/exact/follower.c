@@ -318,7 +318,7 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 		tracee_drop_signal(task->tracee);
 		if (!follower->grace_ends_ns)
 			end_grace(task);
-		if (follower->is_halting || !is_wanted(follower, task)) {
+		if (!executor->stops_often || follower->is_halting || !is_wanted(follower, task)) {
 			leave(follower, task, false);
 			follower_dispatch(follower, task);
 		}

@@ -177,6 +177,18 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	return is_trap && at_call;
 }
 
+// The JVM turns alignment checks on for a moment, in generated code. A fault that is the program's
+// own comes again.
+static bool absorbs(struct executor *executor UNUSED, struct task *task, const siginfo_t *info)
+{
+	struct cache *cache = task->space->data;
+	const struct thread_state *state = tracee_state(task->tracee);
+	if (info->si_signo != SIGBUS || info->si_code != BUS_ADRALN || !state)
+		return false;
+	const struct cached_piece *piece = cache_piece_at(cache, state_pc(state));
+	return piece && cache_align_unit(cache, piece);
+}
+
 static bool remap(struct space *space, uint64_t start, uint64_t size, bool may_add_code)
 {
 	struct cache *cache = space->data;
@@ -214,6 +226,7 @@ struct executor *translating_create(struct run_sink *sink)
 	static const struct executor_ops ops = {
 		.enter = enter,
 		.leave = leave,
+		.absorbs = absorbs,
 		.log = log_run,
 		.flush = flush,
 		.remap = remap,

@@ -151,6 +151,18 @@ static KEEP void generates(void)
 		      mmap(page, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0), 0);
 }
 
+// Generated code that calls and returns with alignment checks on, as the JVM's does at its start.
+static KEEP void aligns(void)
+{
+	// pushf; pushf; or dword [rsp], AC; popf; call 1f; popf; ret; 1: ret
+	uint8_t code[] = { 0x9c, 0x9c, 0x81, 0x0c, 0x24, 0, 0,	  4,	0,
+			   0x9d, 0xe8, 2,    0,	   0,	 0, 0x9d, 0xc3, 0xc3 };
+	uint8_t *page = mmap((void *)0x100000000, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (int i = 0; i < 8; i++)
+		((void (*)(void))memcpy(page + 33 * i, code, sizeof(code)))();
+}
+
 static KEEP void forks(void)
 {
 	for (int i = 0; i < 2; i++) {
@@ -187,6 +199,7 @@ int main(int argc, char **argv)
 	MODE(jumps);
 	MODE(switches);
 	MODE(generates);
+	MODE(aligns);
 	MODE(forks);
 	MODE(crash);
 	MODE(uses_gs);
