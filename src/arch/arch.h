@@ -54,6 +54,14 @@ struct transfer {
 	const char *refusal; // what it is, if it cannot be translated; else NULL
 };
 
+// A load that reserves memory, or a store that happens only if the reservation has held.
+struct exclusive {
+	bool is_store;
+	uint8_t size, count; // it moves `count` registers of `size` bytes
+	// Words of a thread_state, or -1 for the zero register. A store clears `failed` if it happens.
+	int8_t address, data[2], failed;
+};
+
 // A thread's general registers, as ptrace has them in the NT_PRSTATUS set.
 struct thread_state {
 	uint64_t words[34];
@@ -102,6 +110,8 @@ struct arch {
 
 	// False if the bytes at `pc` are no instruction that we know.
 	bool (*decode_transfer)(struct code code, uint64_t pc, struct transfer *ret);
+	// False for any other instruction. NULL if the CPU has none such.
+	bool (*decode_exclusive)(struct code code, uint64_t pc, struct exclusive *ret);
 	const struct translator *translator; // NULL if there is none for this CPU
 
 	// Frame analysis, for code without call frame information. Each finds the layout just

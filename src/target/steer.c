@@ -1,10 +1,14 @@
 #include "target/steer.h"
 
+#include <sched.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "target/memory.h"
 #include "target/proc.h"
 #include "target/traced.h"
+
+#define STEP_PATIENCE_NS (100 * NS_PER_MS)
 
 static bool is_in_kernel_work(const struct traced *t)
 {
@@ -45,6 +49,23 @@ uint64_t tracee_signal_mask(struct tracee *tracee)
 void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask)
 {
 	traced_request(traced_of(tracee), PTRACE_SETSIGMASK, sizeof(mask), (uintptr_t)&mask);
+}
+
+// Each stops by ittracee after one instruction, and stays so until we attend to it.
+bool tracee_steps_alone(struct tracee *tracee)
+{
+	uint64_t deadline_ns = now_ns() + STEP_PATIENCE_NS;
+	size_t cursor = 0;
+	for (struct tracee *other; (other = tracer_each(traced_of(tracee)->tracer, &cursor));) {
+		if (other->is_stopped || other->pace != PACE_STEP)
+			continue;
+		for (char state; (state = proc_state(other->tid)) == 'R' || state == 'D';) {
+			if (now_ns() > deadline_ns)
+				return false;
+			sched_yield();
+		}
+	}
+	return true;
 }
 
 static void find_instruction(void *context, const struct target_mapping *mapping)

@@ -18,6 +18,9 @@ void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info);
 uint64_t tracee_signal_mask(struct tracee *tracee);
 void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask);
 
+// Waits until no other tracee is in the middle of a step. False if that took too long.
+bool tracee_steps_alone(struct tracee *tracee);
+
 // System calls that a tracee makes for us, after which it is as it was.
 struct injection {
 	struct tracee *tracee;

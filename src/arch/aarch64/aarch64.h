@@ -49,6 +49,7 @@ static inline bool is_syscall(uint32_t word)
 }
 
 bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret);
+bool aarch64_decode_exclusive(struct code code, uint64_t pc, struct exclusive *ret);
 bool aarch64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				  struct frame_layout *ret);
 bool aarch64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret);

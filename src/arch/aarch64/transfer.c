@@ -40,3 +40,28 @@ bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret
 	}
 	return !r.overrun;
 }
+
+static int8_t register_or_zero(uint32_t word, unsigned at)
+{
+	return (int8_t)((word >> at & 31) == 31 ? -1 : (int)(word >> at & 31));
+}
+
+// ldxr, stxr, ldxp and stxp, in each size and ordering.
+bool aarch64_decode_exclusive(struct code code, uint64_t pc, struct exclusive *ret)
+{
+	struct reader r = code_reader(code, pc);
+	uint32_t word = reader_u32(&r);
+	bool is_pair = word >> 21 & 1;
+	// What would be a pair of bytes or halfwords is casp.
+	if ((word & 0x3f800000) != 0x08000000 || (is_pair && !(word >> 31)))
+		return false;
+	*ret = (struct exclusive){
+		.is_store = !(word >> 22 & 1),
+		.size = 1 << (word >> 30),
+		.count = 1 + is_pair,
+		.address = (int8_t)(word >> 5 & 31),
+		.data = { register_or_zero(word, 0), register_or_zero(word, 10) },
+		.failed = register_or_zero(word, 16),
+	};
+	return true;
+}

@@ -3,6 +3,7 @@ sources += files(
   'engine.c',
   'follower.c',
   'region.c',
+  'reservation.c',
   'source.c',
   'stepper.c',
   'translating.c',

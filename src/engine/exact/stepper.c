@@ -2,6 +2,7 @@
 // that could go wrong.
 #include "base/clock.h"
 #include "engine/exact/executor.h"
+#include "engine/exact/reservation.h"
 #include "target/memory.h"
 
 #define LONGEST_INSTRUCTION 15
@@ -13,6 +14,7 @@ struct stepped {
 	uint8_t lengths[LONGEST_RUN];
 	size_t count; // of instructions from `start` to `pc`
 	struct transfer next; // the one at `pc`
+	struct reservation reservation;
 	bool blocks_trap;
 };
 
@@ -53,24 +55,26 @@ static void end_run(struct executor *executor, struct task *task, struct transfe
 	log_run(executor, task, *id - 1, sp);
 }
 
-static void look_ahead(struct task *task)
+static void look_ahead(struct task *task, const struct thread_state *state)
 {
 	struct stepped *s = task->data;
 	uint8_t bytes[LONGEST_INSTRUCTION];
 	size_t size = target_read(task->tracee->tid, s->pc, bytes, sizeof(bytes));
+	struct code code = { { bytes, size }, s->pc };
+	reservation_before(&s->reservation, code, state);
 	if (!s->count)
 		s->start = s->pc;
-	if (!arch_native()->decode_transfer((struct code){ { bytes, size }, s->pc }, s->pc,
-					    &s->next))
+	if (!arch_native()->decode_transfer(code, s->pc, &s->next))
 		s->next = (struct transfer){ .kind = TRANSFER_PLAIN };
 	task->tracee->pace = s->next.kind == TRANSFER_SYSCALL ? PACE_SYSCALLS : PACE_STEP;
 }
 
 // The instruction at `pc` has run.
-static void advance(struct executor *executor, struct task *task, const struct thread_state *state)
+static void advance(struct executor *executor, struct task *task, struct thread_state *state)
 {
 	struct stepped *s = task->data;
 	uint64_t pc = state_pc(state), sp = state_sp(state);
+	reservation_after(&s->reservation, task->tracee, state);
 	// One that we could not decode has shown its length by now.
 	s->lengths[s->count++] = s->next.length ?: pc - s->pc;
 	bool is_branch = s->next.kind != TRANSFER_PLAIN && s->next.kind != TRANSFER_SYSCALL &&
@@ -99,7 +103,7 @@ static enum entry enter(struct executor *executor UNUSED, struct task *task,
 	if (s->blocks_trap)
 		tracee_set_signal_mask(task->tracee, mask & ~TRAP_BIT);
 	s->pc = state_pc(state);
-	look_ahead(task);
+	look_ahead(task, state);
 	return ENTRY_MADE;
 }
 
@@ -111,8 +115,9 @@ static bool absorbs(struct executor *executor, struct task *task, const siginfo_
 		return false;
 	// A string instruction stops after each of its rounds.
 	if (state && (state_pc(state) != s->pc || s->next.kind != TRANSFER_PLAIN)) {
-		advance(executor, task, state);
-		look_ahead(task);
+		struct thread_state after = *state;
+		advance(executor, task, &after);
+		look_ahead(task, &after);
 	}
 	return true;
 }
