@@ -2,6 +2,9 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "image/demangle.h"
+#include "view/bolt.h"
+#include "view/brstack.h"
 #include "view/callgrind.h"
 #include "view/folded.h"
 
@@ -11,10 +14,17 @@ static const struct format {
 	void (*write)(struct output *out, const struct profile *profile);
 	const char *summary;
 	bool is_graph; // it has costs and calls by address, rather than stacks
+	// In place of `write`, for a format that is made from the branches themselves.
+	struct error *(*write_branches)(struct output *out, struct branch_walk *walk,
+					struct buffer *remark);
 } formats[] = {
 	{ "folded", folded_write, "A line per stack, for flamegraph.pl, inferno and speedscope" },
 	{ "callgrind", callgrind_write,
 	  "Costs, calls and jumps by line and address, for KCachegrind", true },
+	{ "brstack", NULL, "Stacks of branches, for llvm-profgen and clang",
+	  .write_branches = brstack_write },
+	{ "bolt", NULL, "Counts of one file's branches, for perf2bolt --pa",
+	  .write_branches = bolt_write },
 };
 
 struct export_options {
@@ -66,8 +76,44 @@ static const struct argp argp = {
 	.help_filter = list_formats,
 };
 
+// The caller owns *ret_fd, if it is set.
+static struct error *open_output(const struct export_options *options, struct output *ret,
+				 int *ret_fd)
+{
+	*ret = reading_stdout();
+	if (!options->path)
+		return NULL;
+	TRY(reading_open_output(options->path, options->request.paths.items,
+				options->request.paths.count, ret_fd));
+	*ret = (struct output){ *ret_fd, options->path };
+	return NULL;
+}
+
+static struct error *export_branches(struct export_options *options)
+{
+	struct profile_request *request = &options->request;
+	if (!request->paths.count)
+		vector_push(&request->paths, DEFAULT_CAPTURE);
+	request->demangle = demangle;
+	AUTO(branch_walk_close) struct branch_walk walk;
+	TRY(branch_walk_open(&walk, request));
+	struct output out;
+	AUTO_CLOSE int fd = -1;
+	TRY(open_output(options, &out, &fd));
+	AUTO_BUFFER struct buffer remark = { 0 };
+	TRY(options->format->write_branches(&out, &walk, &remark));
+	TRY(output_flush(&out));
+	if (remark.size)
+		cli_say("%s", buffer_text(&remark));
+	vector_for_each(trace, &walk.traces)
+		reading_warn(trace->profile);
+	return NULL;
+}
+
 static struct error *export(struct export_options *options)
 {
+	if (options->format->write_branches)
+		return export_branches(options);
 	// Load first, so that a bad capture or filter leaves an existing output alone.
 	AUTO(profile_cleanup) struct profile *profile = NULL;
 	options->request.per_instruction = options->format->is_graph;
@@ -77,13 +123,9 @@ static struct error *export(struct export_options *options)
 			EINVAL, "record with `sonde calls`",
 			"a trace of branches lacks the costs of calls that --format %s needs",
 			options->format->name);
-	struct output out = reading_stdout();
+	struct output out;
 	AUTO_CLOSE int fd = -1;
-	if (options->path) {
-		TRY(reading_open_output(options->path, options->request.paths.items,
-					options->request.paths.count, &fd));
-		out = (struct output){ fd, options->path };
-	}
+	TRY(open_output(options, &out, &fd));
 	options->format->write(&out, profile);
 	TRY(output_flush(&out));
 	reading_warn(profile);

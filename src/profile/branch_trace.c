@@ -32,18 +32,20 @@ struct branch_cursor {
 	struct branch_batch batch; // what is left of it
 };
 
-static struct error *read_definitions(struct branch_cursor *c)
+static struct error *read_definitions(struct branch_trace *trace)
 {
-	struct capture_record record;
-	bool more = capture_next_event(c->capture, &record);
+	struct branch_cursor *c = trace->cursor;
+	for (struct capture_record record; capture_next(c->capture, &record);) {
+		c->resets += record.kind == CAPTURE_RESET;
+		if (record.kind == CAPTURE_MAPPING)
+			vector_push(&trace->mappings, record.mapping);
+	}
 	if (c->capture->is_exact ? c->capture->exact.kind != CAPTURE_EXACT_BRANCHES :
 				   !c->capture->has_branch_stacks)
 		return error_create(EINVAL,
 				    "read it with `sonde report`, or make one with `sonde branches "
 				    "-- COMMAND`",
 				    "%s is not a trace of branches", c->capture->name);
-	for (; more; more = capture_next(c->capture, &record))
-		c->resets += record.kind == CAPTURE_RESET;
 	return NULL;
 }
 
@@ -93,7 +95,8 @@ struct error *branch_trace_open(struct branch_trace *trace, const struct profile
 	*trace = (struct branch_trace){ profile_create(), .cursor = c };
 	c->selection = selection;
 	TRY(capture_open_to_replay(request->paths.items[0], &c->capture));
-	TRY(read_definitions(c));
+	TRY(read_definitions(trace));
+	trace->capture = c->capture;
 	trace->runs = c->capture->runs.count;
 
 	AUTO(merger_deinit) struct merger merger = { trace->profile, request->demangle };
@@ -115,6 +118,7 @@ void branch_trace_close(struct branch_trace *trace)
 	free(c->marks);
 	vector_free(&c->threads);
 	free(c);
+	vector_free(&trace->mappings);
 	profile_destroy(trace->profile);
 }
 

@@ -41,6 +41,8 @@ struct branch_trace {
 	// It has names and facts, but no counts. Of the exact facts, only `skipped` and `gaps` are
 	// kept, for as far as the trace has been read.
 	struct profile *profile;
+	const struct capture *capture; // for its definitions
+	VECTOR(struct capture_mapping) mappings; // with the ids of the capture
 	size_t runs;
 	struct branch_cursor *cursor;
 };

@@ -1,5 +1,6 @@
 sources += files(
   'branch_trace.c',
+  'branch_walk.c',
   'calls.c',
   'exact_load.c',
   'exact_rows.c',

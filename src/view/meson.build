@@ -1,6 +1,8 @@
 sources += files(
   'advice.c',
+  'bolt.c',
   'branch_lines.c',
+  'brstack.c',
   'callgrind.c',
   'facts.c',
   'fields.c',

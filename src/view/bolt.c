@@ -1,0 +1,129 @@
+#include "view/bolt.h"
+
+#include <inttypes.h>
+
+DEFINE_MAP(pair_counts, uint64_t)
+
+// A branch is 'B'. A range is 'F', or 'f' if it was entered from elsewhere: BOLT then also counts
+// the way from a call to the block that it returns to.
+struct line {
+	char kind;
+	uint64_t first, second, count, mispredicted;
+};
+
+struct lines {
+	struct line *items; // a VECTOR
+	size_t count, capacity;
+};
+
+// Counts each edge along with the one that it follows, or 0.
+static void count_pairs(struct branch_walk *walk, struct pair_counts *pairs)
+{
+	VECTOR(uint32_t) latest = { 0 };
+	for (struct walk_step step; branch_walk_next(walk, &step);) {
+		if (step.thread >= latest.count)
+			vector_resize(&latest, step.thread + 1);
+		uint32_t *before = &latest.items[step.thread];
+		++*pair_counts_put(pairs, key_pair(step.follows ? *before : 0, step.edge));
+		*before = step.edge;
+	}
+	vector_free(&latest);
+}
+
+static bool is_library(const char *path)
+{
+	return ends_with(path, ".so") || strstr(base_name(path), ".so.");
+}
+
+static struct error *choose_image(const struct branch_walk *walk, const struct pair_counts *pairs,
+				  struct buffer *remark, uint32_t *ret)
+{
+	AUTO_FREE uint64_t *taken = xcalloc(walk->images.count, sizeof(*taken));
+	map_for_each(slot, pairs)
+		taken[walk->edges.items[(uint32_t)map_key(pairs, slot)].from.image] +=
+			map_value(pairs, slot);
+	uint32_t best = 0, candidates = 0;
+	for (uint32_t i = 1; i < walk->images.count; i++) {
+		const struct walk_image *image = &walk->images.items[i];
+		const char *path = image->file.path;
+		if (!taken[i] || !image->is_selected || image->file.kind != CAPTURE_IMAGE_FILE ||
+		    path[0] == '[' || (!walk->has_image_filter && is_library(path)))
+			continue;
+		candidates++;
+		best = taken[i] > taken[best] ? i : best;
+	}
+	if (!best)
+		return error_create(ENOENT, "name a file with --image, or record more branches",
+				    "no branch was taken in %s",
+				    walk->has_image_filter ? "such a file" : "a program");
+	if (candidates > 1 && walk->has_image_filter)
+		return error_create(EINVAL, "name one, as `sonde report --by image` shows it",
+				    "BOLT takes one file at a time, and --image matches %u",
+				    candidates);
+	if (candidates > 1)
+		buffer_printf(remark,
+			      "that is %s, the busiest of %u programs; --image chooses another",
+			      walk->images.items[best].file.path, candidates);
+	*ret = best;
+	return NULL;
+}
+
+// BOLT finds no function at 0, which is how it wants another image's end of a branch.
+static uint64_t address_in(uint32_t image, struct walk_address end)
+{
+	return end.image == image ? end.address : 0;
+}
+
+static struct lines lines_of(const struct branch_walk *walk, const struct pair_counts *pairs,
+			     uint32_t image)
+{
+	struct lines lines = { 0 };
+	map_for_each(slot, pairs) {
+		const struct walk_edge *before = &walk->edges.items[map_key(pairs, slot) >> 32];
+		const struct walk_edge *edge = &walk->edges.items[(uint32_t)map_key(pairs, slot)];
+		uint64_t count = map_value(pairs, slot);
+		if (edge->from.image == image || edge->to.image == image)
+			vector_push(&lines, (struct line){ 'B', address_in(image, edge->from),
+							   address_in(image, edge->to), count, edge->is_mispredicted ? count : 0 });
+		// Hardware has stacks that go backwards, where an interrupt left no entry.
+		if (before->to.image == image && edge->from.image == image &&
+		    before->to.address <= edge->from.address)
+			vector_push(&lines,
+				    (struct line){ before->is_local ? 'F' : 'f', before->to.address,
+						   edge->from.address, count });
+	}
+	return lines;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct line *a = left, *b = right;
+	return COMPARE(a->kind, b->kind) ?: COMPARE(a->first, b->first) ?:
+						    COMPARE(a->second, b->second);
+}
+
+struct error *bolt_write(struct output *out, struct branch_walk *walk, struct buffer *remark)
+{
+	AUTO(pair_counts_free) struct pair_counts pairs = { 0 };
+	count_pairs(walk, &pairs);
+	uint32_t image = 0;
+	TRY(choose_image(walk, &pairs, remark, &image));
+	struct lines lines = lines_of(walk, &pairs, image);
+	vector_sort(&lines, compare_lines);
+	uint64_t count = 0, mispredicted = 0;
+	vector_for_each(line, &lines) {
+		count += line->count;
+		mispredicted += line->mispredicted;
+		if (line != vector_last(&lines) && !compare_lines(line, line + 1))
+			continue;
+		buffer_printf(&out->text, "%c %" PRIx64 " %" PRIx64 " %" PRIu64, line->kind,
+			      line->first, line->second, count);
+		if (line->kind == 'B')
+			buffer_printf(&out->text, " %" PRIu64, mispredicted);
+		buffer_putc(&out->text, '\n');
+		count = mispredicted = 0;
+		output_drain(out);
+	}
+	vector_free(&lines);
+	return NULL;
+}
