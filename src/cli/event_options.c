@@ -1,6 +1,7 @@
 #include "cli/event_options.h"
 
 #include "cli/options.h"
+#include "perfabi/branch_filter.h"
 
 void event_options_add(struct event_specs *events, const char *list)
 {
@@ -19,7 +20,14 @@ bool event_options_allow_timer(const struct sampling_setup *setup)
 		    spec->frequency_hz)
 			return false;
 	}
-	return !setup->period;
+	return !setup->period && !setup->branch_filter;
+}
+
+static void add_branch_filter(struct sampling_setup *setup, const char *list)
+{
+	struct error *err = branch_filter_parse(list, &setup->branch_filter);
+	if (err)
+		options_fail("%s; %s", err->cause, err->remedy);
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -32,9 +40,13 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'c':
 		setup->period = options_number("-c", arg, 1, INT64_MAX);
 		return 0;
+	case 'b':
+	case 'j':
+		add_branch_filter(setup, key == 'j' ? arg : "any");
+		return 0;
 	case ARGP_KEY_END:
-		if (setup->wall && (setup->events.count || setup->period))
-			options_fail("--wall samples by the timer alone: drop -e and -c");
+		if (setup->wall && (setup->events.count || setup->period || setup->branch_filter))
+			options_fail("--wall samples by the timer alone: drop %s", setup->branch_filter ? "-b and -j" : "-e and -c");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -47,6 +59,9 @@ const struct argp sampling_event_argp = {
 			{ "event", 'e', "EVENT,...", 0,
 			  "Sample these, as `sonde events` lists them (cycles, or else the timer)" },
 			{ "count", 'c', "N", 0, "Sample every Nth event, in place of -F" },
+			{ "branch-any", 'b', NULL, 0, "Add the CPU's record of its last branches" },
+			{ "branch-filter", 'j', "FILTER", 0,
+			  "The same, for some of them: any_call,u or cond,k" },
 			{ 0 },
 		},
 	.parser = parse_option,

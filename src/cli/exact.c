@@ -7,6 +7,7 @@
 #include "cli/reading.h"
 #include "cli/scope_options.h"
 #include "engine/exact/engine.h"
+#include "engine/perf/lbr.h"
 #include "record/branch_log.h"
 #include "record/call_counter.h"
 
@@ -23,11 +24,17 @@ enum {
 
 static const struct {
 	const char *name;
-} engines[] = { { "exact" }, { "step" } }, answers[] = { { "no" }, { "yes" } };
+} engines[] = { { "exact" }, { "step" }, { "lbr" } }, answers[] = { { "no" }, { "yes" } };
+
+enum {
+	ENGINE_EXACT,
+	ENGINE_STEP,
+	ENGINE_LBR,
+};
 
 struct settings {
 	struct run run; // first, so that its hooks lead back here
-	bool counts_calls, engine_was_named;
+	bool counts_calls, engine_was_named, wants_lbr;
 	struct exact_setup setup;
 	struct branch_log_options log;
 	struct control_server control;
@@ -42,7 +49,7 @@ static const struct argp_option shared_options[] = {
 	{ "instr-atstart", INSTR_ATSTART, "no", 0, "Run natively until `sonde control PID on`" },
 	{ "toggle-collect", TOGGLE_COLLECT, "FUNCTION", 0,
 	  "Keep only what runs inside FUNCTION, which may hold * and ?" },
-	{ "engine", ENGINE, "NAME", 0, "exact, which translates the code, or step, which is slow" },
+	{ "engine", ENGINE, "NAME", 0, "exact, which translates the code; step, which is slow; or for branches lbr, the CPU's own records, which have gaps" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
 	// We always do what these ask for.
 	{ "dump-instr", CALLGRIND_HABIT, "yes", OPTION_HIDDEN },
@@ -79,10 +86,13 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 	case TOGGLE_COLLECT:
 		vector_push(&settings->log.toggles, arg);
 		return 0;
-	case ENGINE:
-		settings->setup.steps = OPTIONS_CHOOSE("--engine", arg, engines);
+	case ENGINE: {
+		size_t engine = OPTIONS_CHOOSE("--engine", arg, engines);
+		settings->setup.steps = engine == ENGINE_STEP;
+		settings->wants_lbr = engine == ENGINE_LBR;
 		settings->engine_was_named = true;
 		return 0;
+	}
 	case 'q':
 		settings->run.quiet = true;
 		return 0;
@@ -143,9 +153,39 @@ static const struct argp branches_argp = {
 	       "  sonde branches -i sonde.data",
 };
 
+// What was asked for that hardware cannot do, or NULL.
+static const char *beyond_hardware(const struct settings *settings)
+{
+	return settings->counts_calls ? "sonde calls" :
+	       settings->log.last ? "--last" :
+	       settings->log.max_size ? "--max-size" :
+	       settings->log.toggles.count ? "--toggle-collect" :
+	       settings->setup.starts_off ? "--instr-atstart" : NULL;
+}
+
+static struct error *start_lbr(struct settings *settings)
+{
+	struct run *run = &settings->run;
+	run_begin_capture(run, engines[ENGINE_LBR].name);
+	struct error *err = lbr_create(
+		(struct lbr_setup){ run->recorder, &run->scope, settings->log.sample_period },
+		&run->engine);
+	if (err && err->code == ENOTSUP)
+		err->remedy = "`sonde branches -- COMMAND` needs no hardware";
+	return err;
+}
+
 static struct error *start(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
+	if (settings->wants_lbr)
+		return start_lbr(settings);
+	if (settings->log.sample_period && !settings->engine_was_named && !beyond_hardware(settings)) {
+		// Without hardware the translator keeps the same excerpts, only more slowly.
+		AUTO(error_cleanup) struct error *err = start_lbr(settings);
+		if (!err)
+			return NULL;
+	}
 	struct exact_setup *setup = &settings->setup;
 	if (!arch_native()->translator && settings->engine_was_named && !setup->steps)
 		return error_create(ENOTSUP, "use --engine step", "there is no translator for %s",
@@ -169,6 +209,8 @@ static struct error *start(struct run *run)
 static struct error *tick(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
+	if (!settings->setup.sink)
+		return NULL;
 	control_server_serve(&settings->control);
 	run->is_done |= settings->setup.sink->is_full;
 	return NULL;
@@ -177,7 +219,7 @@ static struct error *tick(struct run *run)
 static struct error *finish(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
-	settings->has_refused = exact_status(run->engine).has_refused;
+	settings->has_refused = settings->setup.sink && exact_status(run->engine).has_refused;
 	control_server_deinit(&settings->control);
 	return NULL;
 }
@@ -211,6 +253,8 @@ static int follow(const struct argp *argp, int argc, char **argv)
 			     settings.counts_calls ? "calls" : "branches");
 	if (settings.log.sample_period && settings.log.last)
 		options_fail("--sample and --last cannot be combined");
+	if (settings.wants_lbr && beyond_hardware(&settings))
+		options_fail("%s takes the exact engine: drop --engine lbr", beyond_hardware(&settings));
 	int status = run_main(&settings.run, &ops);
 	vector_free(&settings.log.toggles);
 	return status ?: settings.has_refused;

@@ -1,4 +1,5 @@
 sources += files(
+  'branch_filter.c',
   'event_spec.c',
   'generic.c',
   'pfm.c',

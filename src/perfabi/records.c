@@ -44,12 +44,17 @@ static void read_identity(struct reader *r, uint64_t fields, struct perf_record 
 	record->cpu = (uint32_t)optional_word(r, fields & PERF_SAMPLE_CPU);
 }
 
-static void skip_counts(struct reader *r, uint64_t format)
+// The times follow a lone event's value, but come before the values of a group.
+static uint64_t read_first_count(struct reader *r, uint64_t format)
 {
 	uint64_t count = format & PERF_FORMAT_GROUP ? reader_u64(r) : 1;
 	uint64_t times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	struct reader first = *r;
 	read_array(r, words_for(times), WORD);
+	if (format & PERF_FORMAT_GROUP)
+		first = *r;
 	read_array(r, count, (1 + words_for(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))) * WORD);
+	return optional_word(&first, count);
 }
 
 static void read_branches(struct reader *r, uint64_t branch_type, struct perf_sample *sample)
@@ -81,7 +86,7 @@ static void read_sample(struct reader *r, const struct perf_event_attr *attr,
 	read_identity(r, fields, record);
 	sample->period = fields & PERF_SAMPLE_PERIOD ? reader_u64(r) : attr->sample_period;
 	if (fields & PERF_SAMPLE_READ)
-		skip_counts(r, attr->read_format);
+		sample->count = read_first_count(r, attr->read_format);
 	if (fields & PERF_SAMPLE_CALLCHAIN)
 		sample->callchain = read_array(r, reader_u64(r), WORD);
 	if (fields & PERF_SAMPLE_RAW)

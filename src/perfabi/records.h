@@ -9,6 +9,7 @@
 
 struct perf_sample {
 	uint64_t ip, period;
+	uint64_t count; // with PERF_SAMPLE_READ: that of the event, or of its group's leader
 	bool in_kernel;
 	struct span callchain; // 64-bit addresses and PERF_CONTEXT_* marks
 	struct span branches; // see perf_sample_branch()

@@ -112,15 +112,18 @@ static uint32_t edge_id(struct branch_walk *walk, const struct branch_trace *tra
 			const struct traced_branch *branch)
 {
 	const struct capture *capture = trace->capture;
+	const struct profile *profile = trace->profile;
+	uint32_t source = profile_real_function(profile, branch->from.place);
 	struct walk_edge edge = {
 		.from = address_of(walk, capture, capture->runs.items[branch->from.run].from),
 		.to = address_of(walk, capture, capture->runs.items[branch->to.run].first),
 		.is_conditional = branch->kind == CAPTURE_BRANCH_CONDITIONAL,
 		.is_mispredicted = capture->runs.items[branch->from.run].is_mispredicted,
+		.leaves_stub = profile_is_stub(profile, source),
+		.leaves_nameless = !profile->functions.items[source].mangled,
 		.is_local = branch->kind != CAPTURE_BRANCH_CALL &&
 			    branch->kind != CAPTURE_BRANCH_RETURN &&
-			    profile_real_function(trace->profile, branch->from.place) ==
-				    profile_real_function(trace->profile, branch->to.place),
+			    source == profile_real_function(profile, branch->to.place),
 	};
 	struct key key = { edge.from.address, edge.to.address,
 			   key_pair(edge.from.image, edge.to.image << 1 | edge.is_mispredicted) };

@@ -23,6 +23,7 @@ struct walk_address {
 struct walk_edge {
 	struct walk_address from, to;
 	bool is_conditional, is_mispredicted; // only hardware knows the second
+	bool leaves_stub, leaves_nameless; // its source is in a PLT stub, or has no symbol
 	bool is_local; // it stays within one call of one function
 };
 

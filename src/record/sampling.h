@@ -14,4 +14,5 @@ struct sampling_setup {
 	bool wall; // sample waiting threads too, which takes a timer as the event
 	struct event_specs events; // none for the default
 	uint64_t period; // if set, in place of the frequency
+	uint64_t branch_filter; // if set, samples hold branch stacks: PERF_SAMPLE_BRANCH_* bits
 };

@@ -74,6 +74,13 @@ static uint64_t address_in(uint32_t image, struct walk_address end)
 	return end.image == image ? end.address : 0;
 }
 
+// BOLT does not disassemble the PLT, and takes a range there for a sign of the wrong binary. The
+// code that its stubs share for lazy binding has no name.
+static bool is_in_plt(const struct walk_edge *before, const struct walk_edge *edge)
+{
+	return edge->leaves_stub || (before->leaves_stub && edge->leaves_nameless);
+}
+
 static struct lines lines_of(const struct branch_walk *walk, const struct pair_counts *pairs,
 			     uint32_t image)
 {
@@ -85,9 +92,8 @@ static struct lines lines_of(const struct branch_walk *walk, const struct pair_c
 		if (edge->from.image == image || edge->to.image == image)
 			vector_push(&lines, (struct line){ 'B', address_in(image, edge->from),
 							   address_in(image, edge->to), count, edge->is_mispredicted ? count : 0 });
-		// Hardware has stacks that go backwards, where an interrupt left no entry.
 		if (before->to.image == image && edge->from.image == image &&
-		    before->to.address <= edge->from.address)
+		    !is_in_plt(before, edge))
 			vector_push(&lines,
 				    (struct line){ before->is_local ? 'F' : 'f', before->to.address,
 						   edge->from.address, count });

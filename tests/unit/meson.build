@@ -14,6 +14,7 @@ foreach layer : [
   'syscall',
   'perfabi',
   'record',
+  'engine',
   'profile',
   'view',
 ]

@@ -22,6 +22,7 @@ void ledger_init(struct ledger *ledger, const struct sampling_setup *setup, cons
 			.hardware = !event_spec_is_software(spec),
 			.user_only = sources_exclude_kernel(sources, ledger->accounts.count),
 			.period = planned->period,
+			.branch_filter = planned->branch_filter,
 		};
 		uint32_t id = CAPTURE_WRITE(setup->recorder->writer, CAPTURE_EVENT, .event = event);
 		vector_push(&ledger->accounts, (struct account){ spec, id, event.user_only });

@@ -3,6 +3,8 @@ sources += files(
   'counter.c',
   'cpu_time.c',
   'event.c',
+  'lbr.c',
+  'lbr_joiner.c',
   'ledger.c',
   'overlap.c',
   'plan.c',

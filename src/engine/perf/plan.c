@@ -50,6 +50,7 @@ static struct error *add_event(struct plan *plan, const struct sampling_setup *s
 			  spec->period	     ?:
 					       setup->period,
 		.frequency_hz = spec->frequency_hz ?: setup->frequency_hz,
+		.branch_filter = event_spec_is_software(spec) ? 0 : setup->branch_filter,
 	};
 	AUTO(error_cleanup)
 	struct error *no_cycles = event_spec_is_cycles(spec) ? probe_cycles() : NULL;
@@ -67,6 +68,8 @@ static struct error *add_event(struct plan *plan, const struct sampling_setup *s
 	struct error *err = is_sure ? NULL : probe_event(event.spec, true, NULL);
 	if (err)
 		return refusal_named(spec, err);
+	if (event.branch_filter)
+		TRY(probe_branch_filter(event.spec, event.branch_filter));
 	if (event.period && event.period < SHORTEST_TIMER_NS && event_spec_is_timer(event.spec))
 		return error_create(ERANGE, "raise it",
 				    "the period of %s is in nanoseconds, and at least %d",
@@ -76,10 +79,26 @@ static struct error *add_event(struct plan *plan, const struct sampling_setup *s
 	return NULL;
 }
 
+// The kernel has branch stacks only for the CPU's own events.
+static struct error *check_branch_records(const struct sampling_setup *setup)
+{
+	bool has_hardware = !setup->events.count;
+	vector_for_each(spec, &setup->events)
+		has_hardware |= !event_spec_is_software(spec);
+	if (!has_hardware)
+		return error_create(EINVAL, "drop -e, or add cycles",
+				    "branch records come only with hardware events");
+	uint64_t depth;
+	struct error *err = probe_branch_hardware(&depth);
+	if (err)
+		err->remedy = "`sonde branches --sample 10007 -- COMMAND` needs no hardware";
+	return err;
+}
+
 struct error *plan_init(struct plan *plan, const struct sampling_setup *setup)
 {
 	*plan = (struct plan){ 0 };
-	TRY(probe_access());
+	TRY(setup->branch_filter ? check_branch_records(setup) : probe_access());
 	vector_reserve(&plan->own, setup->events.count + 2); // so that they never move
 	vector_for_each(spec, &setup->events)
 		TRY(add_event(plan, setup, spec));
@@ -97,8 +116,9 @@ void plan_deinit(struct plan *plan)
 	event_specs_free(&plan->own);
 }
 
-static void ask_for_tracking(struct perf_event_attr *attr)
+void plan_add_tracker(struct sources *sources)
 {
+	struct perf_event_attr *attr = &sources_add(sources, TRACKER, NULL)->attr;
 	attr->task = attr->comm = attr->comm_exec = true;
 	attr->mmap = attr->mmap2 = attr->build_id = true;
 }
@@ -113,6 +133,8 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct planned_e
 	// Asked for its period too, a software event with a fixed one would sample every time.
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
 	attr->sample_type |= attr->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN;
+	attr->sample_type |= event->branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0;
+	attr->branch_sample_type = event->branch_filter;
 	attr->sample_regs_user = arch_native()->perf_mask;
 	attr->sample_stack_user = STACK_COPY;
 	attr->exclude_callchain_user = attr->exclude_hv = true;
@@ -122,7 +144,7 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct planned_e
 
 void plan_add_channels(const struct plan *plan, struct sources *sources)
 {
-	ask_for_tracking(&sources_add(sources, TRACKER, NULL)->attr);
+	plan_add_tracker(sources);
 	for (uint32_t index = 0; index < plan->events.count; index++) {
 		const struct planned_event *event = &plan->events.items[index];
 		struct channel *channels = sources_add(sources, index, event->spec);

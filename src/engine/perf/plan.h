@@ -12,6 +12,7 @@ struct planned_event {
 	const struct event_spec *spec; // borrowed, from the setup or the plan
 	uint64_t period; // or else:
 	uint32_t frequency_hz;
+	uint64_t branch_filter;
 };
 
 struct plan {
@@ -23,5 +24,7 @@ struct plan {
 MUST_USE struct error *plan_init(struct plan *plan, const struct sampling_setup *setup);
 void plan_deinit(struct plan *plan);
 
+// Adds the channel that reports tasks and mappings.
+void plan_add_tracker(struct sources *sources);
 // Adds the tracker, then each event under its index, all asking for what the recorder needs.
 void plan_add_channels(const struct plan *plan, struct sources *sources);

@@ -173,6 +173,45 @@ struct error *probe_branches(uint64_t *ret_depth)
 	return NULL;
 }
 
+struct error *probe_branch_hardware(uint64_t *ret_depth)
+{
+	AUTO(error_cleanup)
+	struct error *err = probe_access() ?: probe_cycles() ?: probe_branches(ret_depth);
+	return err ? error_create(ENOTSUP, err->remedy, "no branch records: %s", err->cause) : NULL;
+}
+
+struct error *probe_branch_event(struct perf_event_attr attr, const struct event_code *code)
+{
+	struct trial trial = { attr, .draw = count_branches };
+	trial.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+	trial.attr.disabled = trial.attr.enable_on_exec = trial.attr.inherit = false;
+	run(&trial, code);
+	int failure = trial.open_error ?: trial.map_error;
+	if (failure || !trial.has_sample)
+		return error_create(ENOTSUP, NULL, "no branch records every %llu taken branches: %s",
+				    attr.sample_period, failure ? strerror(failure) : "none came");
+	return NULL;
+}
+
+struct error *probe_branch_filter(const struct event_spec *spec, uint64_t filter)
+{
+	vector_for_each(code, &spec->codes) {
+		struct trial trial = { event_spec_attr(spec, code), .draw = count_branches };
+		trial.attr.sample_period = PERIOD;
+		trial.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+		trial.attr.branch_sample_type = filter;
+		run(&trial, code);
+		if (trial.open_error == EACCES || trial.open_error == EPERM)
+			return error_create(ENOTSUP, "run as root, or drop k from -j",
+					    "the kernel's branches take privilege");
+		if (trial.open_error)
+			return error_create(ENOTSUP, "use -b with cycles",
+					    "this CPU cannot record those branches with %s: %s",
+					    spec->name, strerror(trial.open_error));
+	}
+	return NULL;
+}
+
 static uint64_t innermost_kernel_frame(const struct trial *trial, struct span bytes)
 {
 	struct perf_record record;

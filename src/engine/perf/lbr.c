@@ -1,0 +1,235 @@
+#include "engine/perf/lbr.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "engine/perf/lbr_joiner.h"
+#include "engine/perf/plan.h"
+#include "engine/perf/probe.h"
+#include "engine/perf/roster.h"
+#include "engine/perf/streams.h"
+#include "perfabi/branch_filter.h"
+#include "record/perf_feed.h"
+
+#define PAUSE_NS NS_PER_MS
+// Nehalem and Haswell refuse a shorter one.
+#define SAFE_PERIOD 32
+
+// Throttling stops the first, so the total takes an event of its own.
+enum {
+	SNAPSHOTS,
+	TOTAL,
+};
+
+struct lbr {
+	struct engine engine;
+	struct lbr_setup setup;
+	struct event_spec taken;
+	struct sources sources;
+	struct streams streams;
+	struct roster roster;
+	struct lbr_joiner joiner;
+	bool has_pumped;
+};
+
+static void take_snapshot(struct lbr *lbr, const struct channel *channel, struct task_event event,
+			  const struct perf_record *record)
+{
+	struct recorder *recorder = lbr->setup.recorder;
+	struct thread *thread = roster_thread(&lbr->roster, event);
+	if (roster_is_departed(&lbr->roster, thread))
+		return;
+	struct branch_excerpt excerpt = perf_feed_excerpt(recorder, &channel->attr, record);
+	if (!lbr->setup.sample_period) {
+		struct lbr_snapshot snapshot = {
+			.tid = record->tid,
+			.cpu = record->cpu,
+			.counted = record->sample.count,
+			.index = record->sample.branch_index,
+			.branches = excerpt.branches,
+			.count = excerpt.count,
+		};
+		excerpt = lbr_joiner_add(&lbr->joiner, &snapshot);
+		excerpt.time_ns = event.time_ns;
+	}
+	branch_stacks_write(&recorder->branch_stacks, thread, &excerpt);
+}
+
+static void end_thread(struct lbr *lbr, struct task_event event)
+{
+	struct branch_excerpt tail = { event.time_ns,
+				       .skipped = lbr_joiner_end(&lbr->joiner, event.tid) };
+	if (tail.skipped)
+		branch_stacks_write(&lbr->setup.recorder->branch_stacks,
+				    roster_thread(&lbr->roster, event), &tail);
+	roster_exit(&lbr->roster, event);
+}
+
+static void handle_record(void *context, const struct channel *channel,
+			  const struct perf_record *record)
+{
+	struct lbr *lbr = context;
+	struct recorder *recorder = lbr->setup.recorder;
+	struct task_event event = perf_feed_event(recorder, record);
+	bool has_task = event.pid > 0 && event.tid > 0;
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		if (has_task)
+			take_snapshot(lbr, channel, event, record);
+		return;
+	case PERF_RECORD_EXIT:
+		if (has_task)
+			end_thread(lbr, event);
+		return;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		lbr_joiner_interrupt(&lbr->joiner, record->tid);
+		break;
+	case PERF_RECORD_COMM:
+		// After an exec, the ring still has addresses of the old program.
+		if (record->comm.is_exec)
+			lbr_joiner_lose(&lbr->joiner);
+		break;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		if (channel->event == TRACKER)
+			tasks_distrust(&recorder->tasks);
+		lbr_joiner_lose(&lbr->joiner);
+		break;
+	default:
+		break;
+	}
+	perf_feed_change(recorder, record);
+}
+
+static bool pump(struct engine *engine, int wake_fd)
+{
+	struct lbr *lbr = (struct lbr *)engine;
+	bool woken = streams_wait(&lbr->streams, wake_fd, PAUSE_NS);
+	if (!lbr->has_pumped)
+		sources_start_again(&lbr->sources);
+	lbr->has_pumped = true;
+	engine->ended |= sources_have_ended(&lbr->sources);
+	streams_drain(&lbr->streams, handle_record, lbr);
+	roster_sweep(&lbr->roster, now_ns() - lbr->setup.recorder->start_ns);
+	return woken;
+}
+
+static void stop(struct engine *engine, struct capture_end *end UNUSED)
+{
+	struct lbr *lbr = (struct lbr *)engine;
+	struct recorder *recorder = lbr->setup.recorder;
+	sources_stop(&lbr->sources);
+	streams_drain(&lbr->streams, handle_record, lbr);
+	uint64_t kept = recorder->branch_stacks.branches;
+	struct event_totals total = sources_read(&lbr->sources, TOTAL);
+	if (total.count >= MAX(kept, 1) && total.running_ns >= total.enabled_ns)
+		notes_add(&recorder->notes,
+			  "branch records are never complete: these keep %" PRIu64 " of %" PRIu64
+			  " taken branches (%.3g%%)",
+			  kept, total.count, 100 * (double)kept / (double)total.count);
+	else
+		notes_add(&recorder->notes,
+			  "branch records are never complete: these keep %" PRIu64
+			  " taken branches, of a total that could not be counted",
+			  kept);
+}
+
+static void destroy(struct engine *engine)
+{
+	struct lbr *lbr = (struct lbr *)engine;
+	sources_deinit(&lbr->sources);
+	streams_deinit(&lbr->streams);
+	roster_deinit(&lbr->roster);
+	lbr_joiner_deinit(&lbr->joiner);
+	event_spec_deinit(&lbr->taken);
+	free(lbr);
+}
+
+// A sample's own depth can be less than the ring's, since the kernel drops some entries.
+static struct error *learn_cpu(struct lbr *lbr)
+{
+	uint64_t seen = 0;
+	TRY(probe_branch_hardware(&seen));
+	AUTO(pmus_free) struct pmus pmus = pmus_read(PMU_FOLDER);
+	AUTO_BUFFER struct buffer cpuinfo = { 0 };
+	if (file_read(&cpuinfo, "/proc/cpuinfo") < 0)
+		cpuinfo.size = 0;
+	TRY(branch_event_find(&pmus, buffer_text(&cpuinfo), &lbr->taken));
+	bool is_hybrid = pmus.cores > 1;
+	uint64_t depth = file_read_number(is_hybrid ? PMU_FOLDER "/cpu_core/caps/branches" :
+						      PMU_FOLDER "/cpu/caps/branches",
+					  0);
+	lbr->joiner.depth = MIN(MAX(depth, seen), LBR_MOST_DEPTH);
+	if (is_hybrid)
+		notes_add(&lbr->setup.recorder->notes,
+			  "branches on efficiency cores are neither kept nor counted");
+	return NULL;
+}
+
+// Before Linux 6.12, an event whose samples hold its count cannot be inherited.
+static bool can_inherit_counts(void)
+{
+	struct perf_event_attr attr = event_dummy();
+	attr.disabled = attr.inherit = true;
+	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	AUTO_CLOSE int fd = event_open(&attr, 0, -1);
+	return fd >= 0;
+}
+
+static struct error *ask_for_snapshots(struct lbr *lbr, struct channel *channel)
+{
+	struct perf_event_attr *attr = &channel->attr;
+	bool joins = !lbr->setup.sample_period;
+	attr->sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_BRANCH_STACK;
+	attr->sample_period = lbr->setup.sample_period ?: lbr_period(lbr->joiner.depth);
+	attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER |
+				   PERF_SAMPLE_BRANCH_TYPE_SAVE |
+				   (joins ? PERF_SAMPLE_BRANCH_HW_INDEX : 0);
+	struct error *err = probe_branch_event(*attr, channel->code);
+	if (err && joins && attr->sample_period < SAFE_PERIOD) {
+		error_destroy(err);
+		attr->sample_period = SAFE_PERIOD;
+		err = probe_branch_event(*attr, channel->code);
+	}
+	if (err || !joins)
+		return err;
+	attr->sample_type |= PERF_SAMPLE_READ;
+	// No record tells when an event waits for a counter, so this one must never do that.
+	attr->pinned = attr->context_switch = true;
+	if (attr->inherit && !can_inherit_counts()) {
+		attr->inherit = false;
+		notes_add(&lbr->setup.recorder->notes,
+			  "new threads and children are counted but not followed: that takes Linux "
+			  "6.12, or --sample");
+	}
+	return NULL;
+}
+
+struct error *lbr_create(struct lbr_setup setup, struct engine **ret)
+{
+	static const struct engine_ops ops = { pump, stop, destroy };
+	struct recorder *recorder = setup.recorder;
+	struct lbr *lbr = xcalloc(1, sizeof(*lbr));
+	AUTO(engine_cleanup) struct engine *engine = &lbr->engine;
+	engine->ops = &ops;
+	lbr->setup = setup;
+	lbr->sources.scope = lbr->roster.scope = setup.scope;
+	lbr->roster.tasks = &recorder->tasks;
+
+	TRY(learn_cpu(lbr));
+	plan_add_tracker(&lbr->sources);
+	TRY(ask_for_snapshots(lbr, sources_add(&lbr->sources, SNAPSHOTS, &lbr->taken)));
+	sources_add(&lbr->sources, TOTAL, &lbr->taken);
+	TRY(streams_init(&lbr->streams, &lbr->sources));
+
+	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
+		      .exact = { CAPTURE_EXACT_BRANCHES, setup.sample_period });
+	sources_enable_tracker(&lbr->sources);
+	roster_add_existing(&lbr->roster, now_ns() - recorder->start_ns);
+	sources_start(&lbr->sources);
+	*ret = TAKE(engine);
+	return NULL;
+}
