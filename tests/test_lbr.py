@@ -1,7 +1,9 @@
 """Hardware branch records: the joiner on a simulated ring, and the commands on this machine."""
 
 import json
+import os
 import platform
+import re
 
 import pytest
 
@@ -93,6 +95,22 @@ def test_without_hardware_the_refusal_names_a_command_that_works(each_sonde, wor
     advice = refusal.stderr.split("`")[1].split()
     assert each_sonde.run(*advice[1:-1], "echo", "ran").stdout == "ran\n"
     assert Capture(each_sonde, each_sonde.folder / "sonde.data").info()["engine"] == "exact"
+
+
+@pytest.mark.parametrize("words", [("--engine", "lbr"), ("--sample", "10007")])
+def test_the_engine_runs_on_a_mock(each_sonde, words):
+    each_sonde.need_perf_events()
+    mock = each_sonde.compile("optimise/mock_lbr.c", "-shared", "-fPIC")
+    asan = f"{os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0"
+    program = each_sonde.compile("optimise/split.c")
+    done = each_sonde.run("branches", *words, "--", program, 20_000_000,
+                          env=os.environ | {"LD_PRELOAD": str(mock), "ASAN_OPTIONS": asan})
+    assert done.stdout == run([program, 20_000_000]).stdout
+    info = Capture(each_sonde, each_sonde.folder / "sonde.data").info()
+    assert info["engine"] == "lbr" and info["gaps"] > 10
+    for text in done.stderr, each_sonde.run("report").stdout:
+        kept = re.search(r"never complete: these keep (\d+) of \d+", " ".join(text.split()))
+        assert int(kept[1]) == info["branches"]
 
 
 def test_on_hardware(sonde):

@@ -46,7 +46,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_END:
 		if (setup->wall && (setup->events.count || setup->period || setup->branch_filter))
-			options_fail("--wall samples by the timer alone: drop %s", setup->branch_filter ? "-b and -j" : "-e and -c");
+			options_fail("--wall samples by the timer alone: drop %s",
+				     setup->branch_filter ? "-b and -j" : "-e and -c");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

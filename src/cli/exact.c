@@ -49,7 +49,8 @@ static const struct argp_option shared_options[] = {
 	{ "instr-atstart", INSTR_ATSTART, "no", 0, "Run natively until `sonde control PID on`" },
 	{ "toggle-collect", TOGGLE_COLLECT, "FUNCTION", 0,
 	  "Keep only what runs inside FUNCTION, which may hold * and ?" },
-	{ "engine", ENGINE, "NAME", 0, "exact, which translates the code; step, which is slow; or for branches lbr, the CPU's own records, which have gaps" },
+	{ "engine", ENGINE, "NAME", 0,
+	  "exact, which translates the code; step, which is slow; or for branches lbr, the CPU's own records, which have gaps" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
 	// We always do what these ask for.
 	{ "dump-instr", CALLGRIND_HABIT, "yes", OPTION_HIDDEN },
@@ -156,11 +157,12 @@ static const struct argp branches_argp = {
 // What was asked for that hardware cannot do, or NULL.
 static const char *beyond_hardware(const struct settings *settings)
 {
-	return settings->counts_calls ? "sonde calls" :
-	       settings->log.last ? "--last" :
-	       settings->log.max_size ? "--max-size" :
+	return settings->counts_calls	   ? "sonde calls" :
+	       settings->log.last	   ? "--last" :
+	       settings->log.max_size	   ? "--max-size" :
 	       settings->log.toggles.count ? "--toggle-collect" :
-	       settings->setup.starts_off ? "--instr-atstart" : NULL;
+	       settings->setup.starts_off  ? "--instr-atstart" :
+					     NULL;
 }
 
 static struct error *start_lbr(struct settings *settings)
@@ -180,7 +182,8 @@ static struct error *start(struct run *run)
 	struct settings *settings = (struct settings *)run;
 	if (settings->wants_lbr)
 		return start_lbr(settings);
-	if (settings->log.sample_period && !settings->engine_was_named && !beyond_hardware(settings)) {
+	if (settings->log.sample_period && !settings->engine_was_named &&
+	    !beyond_hardware(settings)) {
 		// Without hardware the translator keeps the same excerpts, only more slowly.
 		AUTO(error_cleanup) struct error *err = start_lbr(settings);
 		if (!err)
@@ -254,7 +257,8 @@ static int follow(const struct argp *argp, int argc, char **argv)
 	if (settings.log.sample_period && settings.log.last)
 		options_fail("--sample and --last cannot be combined");
 	if (settings.wants_lbr && beyond_hardware(&settings))
-		options_fail("%s takes the exact engine: drop --engine lbr", beyond_hardware(&settings));
+		options_fail("%s takes the exact engine: drop --engine lbr",
+			     beyond_hardware(&settings));
 	int status = run_main(&settings.run, &ops);
 	vector_free(&settings.log.toggles);
 	return status ?: settings.has_refused;

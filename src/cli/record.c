@@ -152,7 +152,8 @@ int command_record(int argc, char **argv)
 		options_fail(
 			"record needs a command to run, as in `sonde record -- ls -R`, or -p PID");
 	if (settings.engine == ENGINE_PTRACE && !event_options_allow_timer(&settings.setup))
-		options_fail("the ptrace engine has only a timer: drop %s", settings.setup.branch_filter ? "-b and -j" : "-e and -c");
+		options_fail("the ptrace engine has only a timer: drop %s",
+			     settings.setup.branch_filter ? "-b and -j" : "-e and -c");
 	if (settings.setup.period && settings.setup.frequency_hz)
 		options_fail("-c and -F cannot be combined");
 	settings.setup.frequency_hz = settings.setup.frequency_hz ?: DEFAULT_FREQUENCY_HZ;

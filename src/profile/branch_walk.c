@@ -1,7 +1,7 @@
 #include "profile/branch_walk.h"
 
 // The other kinds are the kernel's doing, and start or end in the middle of a basic block.
-#define TAKEN_BY_INSTRUCTIONS                                             \
+#define TAKEN_BY_INSTRUCTIONS                                                \
 	~(1U << CAPTURE_BRANCH_SIGNAL | 1U << CAPTURE_BRANCH_SIGNAL_RETURN | \
 	  1U << CAPTURE_BRANCH_ABORT)
 

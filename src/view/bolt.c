@@ -68,6 +68,18 @@ static struct error *choose_image(const struct branch_walk *walk, const struct p
 	return NULL;
 }
 
+// A file that could not be read leaves offsets in place of addresses, and BOLT would not complain.
+static void doubt_nameless(const struct branch_walk *walk, uint32_t image, struct buffer *remark)
+{
+	vector_for_each(edge, &walk->edges) {
+		if (edge->from.image == image && !edge->leaves_nameless)
+			return;
+	}
+	buffer_printf(remark,
+		      "%s%s was stripped or missing, and if missing, these are only file offsets",
+		      remark->size ? "; " : "", walk->images.items[image].file.path);
+}
+
 // BOLT finds no function at 0, which is how it wants another image's end of a branch.
 static uint64_t address_in(uint32_t image, struct walk_address end)
 {
@@ -91,7 +103,8 @@ static struct lines lines_of(const struct branch_walk *walk, const struct pair_c
 		uint64_t count = map_value(pairs, slot);
 		if (edge->from.image == image || edge->to.image == image)
 			vector_push(&lines, (struct line){ 'B', address_in(image, edge->from),
-							   address_in(image, edge->to), count, edge->is_mispredicted ? count : 0 });
+							   address_in(image, edge->to), count,
+							   edge->is_mispredicted ? count : 0 });
 		if (before->to.image == image && edge->from.image == image &&
 		    !is_in_plt(before, edge))
 			vector_push(&lines,
@@ -104,8 +117,9 @@ static struct lines lines_of(const struct branch_walk *walk, const struct pair_c
 static int compare_lines(const void *left, const void *right)
 {
 	const struct line *a = left, *b = right;
-	return COMPARE(a->kind, b->kind) ?: COMPARE(a->first, b->first) ?:
-						    COMPARE(a->second, b->second);
+	return COMPARE(a->kind, b->kind)	   ?:
+		       COMPARE(a->first, b->first) ?:
+						     COMPARE(a->second, b->second);
 }
 
 struct error *bolt_write(struct output *out, struct branch_walk *walk, struct buffer *remark)
@@ -114,6 +128,7 @@ struct error *bolt_write(struct output *out, struct branch_walk *walk, struct bu
 	count_pairs(walk, &pairs);
 	uint32_t image = 0;
 	TRY(choose_image(walk, &pairs, remark, &image));
+	doubt_nameless(walk, image, remark);
 	struct lines lines = lines_of(walk, &pairs, image);
 	vector_sort(&lines, compare_lines);
 	uint64_t count = 0, mispredicted = 0;

@@ -188,7 +188,8 @@ struct error *probe_branch_event(struct perf_event_attr attr, const struct event
 	run(&trial, code);
 	int failure = trial.open_error ?: trial.map_error;
 	if (failure || !trial.has_sample)
-		return error_create(ENOTSUP, NULL, "no branch records every %llu taken branches: %s",
+		return error_create(ENOTSUP, NULL,
+				    "no branch records every %llu taken branches: %s",
 				    attr.sample_period, failure ? strerror(failure) : "none came");
 	return NULL;
 }

@@ -18,12 +18,12 @@
 
 #define CPUS 3
 
-#define CHECK(condition)                                                      \
-	do {                                                                  \
-		if (!(condition)) {                                           \
+#define CHECK(condition)                                                       \
+	do {                                                                   \
+		if (!(condition)) {                                            \
 			fprintf(stderr, "%d: not %s\n", __LINE__, #condition); \
-			_exit(1);                                             \
-		}                                                             \
+			_exit(1);                                              \
+		}                                                              \
 	} while (0)
 
 struct machine {

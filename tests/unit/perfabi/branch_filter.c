@@ -14,9 +14,9 @@ TEST(a_filter_without_a_kind_means_any)
 {
 	assert_int_equal(bits_of("any"), PERF_SAMPLE_BRANCH_ANY);
 	assert_int_equal(bits_of("k"), PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL);
-	assert_int_equal(bits_of("any_call,any_ret,u"),
-			 PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
-				 PERF_SAMPLE_BRANCH_USER);
+	assert_int_equal(bits_of("any_call,any_ret,u"), PERF_SAMPLE_BRANCH_ANY_CALL |
+								PERF_SAMPLE_BRANCH_ANY_RETURN |
+								PERF_SAMPLE_BRANCH_USER);
 }
 
 TEST(each_vendor_has_its_event_for_user_space)

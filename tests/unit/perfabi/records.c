@@ -124,6 +124,17 @@ TEST(a_sample_cut_at_any_byte_is_refused)
 	}
 }
 
+TEST(the_count_is_the_first_value_with_or_without_a_group)
+{
+	struct perf_event_attr attr = common_attr;
+	attr.sample_type = PERF_SAMPLE_READ;
+	struct wire group = { { HEADER(PERF_RECORD_SAMPLE, 0), 2, 90, 91, 92, 93, 94 }, 7 };
+	assert_int_equal(decode(&attr, &group).sample.count, 91);
+	attr.read_format &= ~PERF_FORMAT_GROUP;
+	struct wire lone = { { HEADER(PERF_RECORD_SAMPLE, 0), 91, 90, 92 }, 4 };
+	assert_int_equal(decode(&attr, &lone).sample.count, 91);
+}
+
 TEST(a_count_that_overflows_is_refused)
 {
 	static const uint64_t counted[] = { PERF_SAMPLE_READ, PERF_SAMPLE_CALLCHAIN,
@@ -221,6 +232,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sample_decodes_with_every_combination_of_fields),
 		cmocka_unit_test(a_sample_cut_at_any_byte_is_refused),
+		cmocka_unit_test(the_count_is_the_first_value_with_or_without_a_group),
 		cmocka_unit_test(a_count_that_overflows_is_refused),
 		cmocka_unit_test(registers_get_their_dwarf_numbers_unless_the_thread_has_none),
 		cmocka_unit_test(a_mapping_has_an_inode_or_a_build_id),
