@@ -19,7 +19,7 @@
 // A thread's log ends at its `base`, give or take: the code looks only now and then, so it may
 // write up to LOG_SLACK bytes more. After those come the thread's slots.
 #define LOG_SLACK KIB(320)
-#define LOG_SLOTS_SIZE KIB(4)
+#define LOG_SLOTS_SIZE KIB(68)
 
 // An indirect branch goes through this table, by the low bits of its target, to a chain of
 // landings.
@@ -28,7 +28,7 @@
 
 // Run-time addresses, all within 2 GiB of each other.
 struct cache_layout {
-	uint64_t code; // offsets count from here, where the common piece is
+	uint64_t code; // offsets count from here; the cache does not cross a multiple of 4 GiB
 	uint64_t table; // aligned to its size
 	uint64_t lock; // a writable word, held by the thread that is in a restartable sequence
 	bool logs_sp; // a call, a return or an indirect jump logs the low half of the new sp too
@@ -80,6 +80,7 @@ struct unit_exit {
 
 struct emitted {
 	size_t size, exit_count; // a landing that jumps has one exit
+	uint32_t return_link; // if the unit ends in a call: leads to what follows that; else 0
 	struct unit_exit exits[UNIT_MAX_INSTRUCTIONS + 1];
 };
 

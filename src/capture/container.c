@@ -19,6 +19,8 @@ static const struct header current = {
 };
 
 #define COMPRESSION_LEVEL 3
+// A block that fills up between two flushes comes from a flood, such as a trace of branches.
+#define HASTY_LEVEL (-1)
 
 void container_put_header(struct buffer *out)
 {
@@ -27,7 +29,9 @@ void container_put_header(struct buffer *out)
 
 void container_put_block(struct buffer *out, ZSTD_CCtx *zstd, const struct buffer *block)
 {
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
+			       block->size < CONTAINER_FULL_BLOCK ? COMPRESSION_LEVEL :
+								    HASTY_LEVEL);
 	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
 	size_t room = ZSTD_compressBound(block->size);
 	char *end = buffer_reserve(out, room);

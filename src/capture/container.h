@@ -9,6 +9,8 @@
 #include "base/reader.h"
 
 #define CONTAINER_VERSION 1
+// A block ends once it has this size.
+#define CONTAINER_FULL_BLOCK MIB(1)
 // No block is larger once decompressed, which bounds what a hostile file can make us allocate.
 #define CONTAINER_MAX_BLOCK MIB(16)
 

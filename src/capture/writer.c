@@ -8,10 +8,9 @@
 #include "capture/container.h"
 #include "capture/schema.h"
 
-// A block ends once it has this size. Longer strings are cut, so that no block passes the limit.
-#define FULL_BLOCK MIB(1)
+// Longer strings are cut, so that no block passes the limit.
 #define LONGEST_STRING MIB(1)
-_Static_assert(FULL_BLOCK + SCHEMA_MAX_STRINGS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
+_Static_assert(CONTAINER_FULL_BLOCK + SCHEMA_MAX_STRINGS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
 	       "a record and its strings must fit in a block");
 
 struct capture_writer {
@@ -146,7 +145,7 @@ static uint32_t encode(struct capture_writer *writer, const struct capture_recor
 	writer->payload.size = 0;
 	put_fields(writer, record);
 	uint32_t id = put_record(writer, record->kind, writer->payload.data, writer->payload.size);
-	if (writer->block.size >= FULL_BLOCK)
+	if (writer->block.size >= CONTAINER_FULL_BLOCK)
 		flush_locked(writer);
 	return id;
 }

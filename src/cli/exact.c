@@ -11,6 +11,9 @@
 #include "record/branch_log.h"
 #include "record/call_counter.h"
 
+// Reading a long trace back for a summary would take as long as recording it did.
+#define MOST_BRANCHES_SUMMED 10000000
+
 enum {
 	ENGINE = 0x100,
 	DURATION,
@@ -229,8 +232,16 @@ static struct error *finish(struct run *run)
 
 static void summarize(struct run *run)
 {
-	if (run->file.path && !run->quiet)
+	const struct settings *settings = (const struct settings *)run;
+	if (!run->file.path || run->quiet)
+		return;
+	uint64_t branches = settings->counts_calls ? 0 : branch_log_count(settings->setup.sink);
+	if (branches < MOST_BRANCHES_SUMMED)
 		print_record_summary(run->file.path);
+	else
+		cli_say("%s in %.1f MB, saved in %s; see the hot ones with `sonde report`",
+			phrase_counted(branches, "branch").text,
+			(double)capture_writer_size(run->writer) / 1e6, run->file.path);
 }
 
 static void release(struct run *run)

@@ -10,6 +10,7 @@ struct branch_log {
 	struct recorder *recorder;
 	struct branch_log_options options;
 	size_t record_runs;
+	uint64_t kept; // branches
 	uint64_t growth; // the most that one record has added to the capture
 	uint16_t words[2 * RECORD_RUNS];
 };
@@ -20,9 +21,16 @@ enum {
 	TOGGLES
 };
 
+// A run's id in the capture, ready to be copied there.
+struct run_code {
+	uint16_t words[2];
+	uint16_t length; // 0 until the run is defined
+	uint16_t is_branch;
+};
+
 // What we know of one address space's runs, by their ids.
 struct run_notes {
-	VECTOR(uint32_t) codes; // the id in the capture, doubled, plus 1 for a branch; or 0
+	VECTOR(struct run_code) codes;
 	VECTOR(uint8_t) roles;
 };
 
@@ -57,7 +65,7 @@ static bool is_branch(const struct branch_stream *b, uint32_t id)
 	return b->stream.runs->all.items[id].kind != CAPTURE_BRANCH_NONE;
 }
 
-static uint32_t define(const struct branch_stream *b, uint32_t id)
+static struct run_code define(const struct branch_stream *b, uint32_t id)
 {
 	const struct runs *runs = b->stream.runs;
 	const struct code_run *run = &runs->all.items[id];
@@ -71,8 +79,11 @@ static uint32_t define(const struct branch_stream *b, uint32_t id)
 		.kind = run->kind,
 		.is_indirect = run->is_indirect,
 	};
-	return CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN, .run = record) << 1 |
-	       is_branch(b, id);
+	struct run_code code = { .is_branch = is_branch(b, id) };
+	code.length = run_id_put(code.words, CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN,
+							   .run = record)) -
+		      code.words;
+	return code;
 }
 
 // The size is known only once all is compressed and named, so under a limit we wait for both.
@@ -93,16 +104,18 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 {
 	struct branch_log *log = log_of(b);
 	struct recorder *recorder = log->recorder;
-	uint32_t *codes = notes_of(b->stream.runs)->codes.items;
+	struct run_code *codes = notes_of(b->stream.runs)->codes.items;
 	for (const uint32_t *end = ids + count; ids < end && !log->sink.is_full;) {
 		uint16_t *out = log->words;
 		uint64_t branches = 0;
 		for (const uint32_t *stop = MIN(end, ids + log->record_runs); ids < stop; ids++) {
-			uint32_t code = codes[*ids];
-			if (unlikely(!code))
-				code = codes[*ids] = define(b, *ids);
-			out = run_id_put(out, code >> 1);
-			branches += code & 1;
+			struct run_code *code = &codes[*ids];
+			if (unlikely(!code->length))
+				*code = define(b, *ids);
+			size_t length = code->length;
+			branches += code->is_branch;
+			memcpy(out, code->words, sizeof(code->words));
+			out += length;
 		}
 		struct capture_branches record = {
 			.time_ns = now_ns() - recorder->start_ns,
@@ -113,6 +126,7 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 			.runs = { (const uint8_t *)log->words, (out - log->words) * sizeof(*out) },
 		};
 		CAPTURE_WRITE(recorder->writer, CAPTURE_BRANCHES, .branches = record);
+		log->kept += branches;
 		b->is_fresh = false;
 		b->skipped = 0;
 		if (log->options.max_size)
@@ -299,4 +313,9 @@ struct run_sink *branch_log_create(struct recorder *recorder, struct branch_log_
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, options.sample_period, options.last });
 	return &log->sink;
+}
+
+uint64_t branch_log_count(const struct run_sink *sink)
+{
+	return ((const struct branch_log *)sink)->kept;
 }

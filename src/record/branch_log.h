@@ -15,3 +15,5 @@ struct branch_log_options {
 
 // Borrows `recorder`, and what `options` points to.
 struct run_sink *branch_log_create(struct recorder *recorder, struct branch_log_options options);
+// How many branches it has written.
+uint64_t branch_log_count(const struct run_sink *sink);

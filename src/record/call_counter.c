@@ -1,36 +1,9 @@
 #include "record/call_counter.h"
 
-#include "record/call_stack.h"
+#include "record/call_loop.h"
 
 // Over all live threads. Later ones are truncated, which leaves every other count exact.
 #define MOST_CONTEXTS (1 << 20)
-
-// What has to be done at the end of a run, once the next one shows where it led.
-enum ending {
-	ENDS_PLAINLY,
-	ENDS_OUTSIDE, // by a direct jump out of its function
-	// These are followed by sp in the log.
-	ENDS_IN_CALL,
-	ENDS_IN_RETURN,
-	ENDS_IN_JUMP,
-	ENDS_IN_SIGNAL,
-	ENDS_IN_RESUME, // from a signal, or a restartable sequence
-};
-
-struct run_facts {
-	// Those of the thread that owns the table.
-	uint64_t count;
-	uint32_t arc; // that it last took
-	bool is_touched;
-
-	uint8_t ending;
-	uint16_t instructions;
-	uint32_t function; // 0 where it is unknown
-	uint32_t callee; // what a call to it counts for; 0 until it is classified
-	uint32_t site;
-	uint8_t function_kind;
-	bool starts_function, toggles, is_tail_call;
-};
 
 // Threads take turns with one table for their address space, so that an idle one takes no room.
 struct run_table {
@@ -100,8 +73,10 @@ static void classify(const struct call_stream *c, uint32_t id, struct run_facts 
 	facts->site = facts->ending ? run_frame(runs, run, process, run_from(runs, run)) : 0;
 	facts->function_kind = function.kind;
 	facts->starts_function = is_known && function.start == run->start;
-	facts->toggles = facts->starts_function &&
-			 run_function_matches(origin, run->start, &counter_of(c)->toggles);
+	facts->flags = function.kind == FUNCTION_STUB ? CALL_TO_STUB : 0;
+	if (facts->starts_function &&
+	    run_function_matches(origin, run->start, &counter_of(c)->toggles))
+		facts->flags |= CALL_TOGGLES;
 }
 
 static void touch(const struct call_stream *c, struct run_table *table, uint32_t id)
@@ -109,9 +84,9 @@ static void touch(const struct call_stream *c, struct run_table *table, uint32_t
 	struct run_facts *facts = &table->facts.items[id];
 	if (!facts->callee)
 		classify(c, id, facts);
-	if (!facts->is_touched)
+	if (!facts->gear)
 		vector_push(&table->touched, id);
-	facts->is_touched = true;
+	facts->gear = facts->ending + 1;
 }
 
 static void give_up_table(struct run_table *table)
@@ -121,7 +96,7 @@ static void give_up_table(struct run_table *table)
 		if (facts->count)
 			*count_map_put(&table->owner->runs, *id) += facts->count;
 		facts->count = facts->arc = 0;
-		facts->is_touched = false;
+		facts->gear = 0;
 	}
 	table->touched.count = 0;
 	table->owner = NULL;
@@ -134,14 +109,13 @@ static struct run_table *table_of(struct runs *runs)
 	return table;
 }
 
-static inline struct open_call call_to(struct call_stream *c, struct run_facts *from,
-				       const struct run_facts *to, uint32_t cfa)
+static inline uint32_t arc_to(struct call_stream *c, struct run_facts *from,
+			      const struct run_facts *to)
 {
 	struct call_tally *tally = &c->stack.tally;
-	if (tally->arcs.items[from->arc].callee != to->callee)
+	if (unlikely(tally->arcs.items[from->arc].callee != to->callee))
 		from->arc = tally_arc(tally, from->site, to->callee);
-	return (struct open_call){ cfa, to->callee, from->arc, .toggles = to->toggles,
-				   .is_stub = to->function_kind == FUNCTION_STUB };
+	return from->arc;
 }
 
 static bool is_in_plt(const struct run_facts *facts)
@@ -154,31 +128,34 @@ static void adopt(struct call_stream *c, const struct run_facts *to)
 {
 	bool is_entry = to->starts_function;
 	call_stack_restart(&c->stack, is_entry ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
-	uint32_t cfa = c->sp + (is_entry ? arch_native()->entry_layout.cfa_offset : 16384);
-	call_stack_push(&c->stack, (struct open_call){ cfa, to->callee,
-						       tally_arc(&c->stack.tally, 0, to->callee),
-						       .toggles = to->toggles });
+	uint32_t cfa = c->sp + (is_entry ? c->stack.pushed : 16384);
+	call_stack_push(&c->stack, tally_arc(&c->stack.tally, 0, to->callee), cfa, to->flags);
 }
 
 static void tail_call(struct call_stream *c, struct run_facts *from, const struct run_facts *to)
 {
 	struct call_stack *stack = &c->stack;
-	struct open_call top = *call_stack_top(stack);
+	struct call_tally *tally = &stack->tally;
+	const struct open_call *top = call_stack_top(stack);
+	uint32_t cfa = top->cfa, stub = top->arc;
 	if (stack->calls.count == 1)
 		return adopt(c, to);
 	from->is_tail_call = true;
-	if (!top.is_stub)
-		return call_stack_tail_call(stack, call_to(c, from, to, top.cfa));
+	if (!(top->flags & CALL_TO_STUB))
+		return call_stack_tail_call(stack, arc_to(c, from, to), cfa, to->flags);
 
-	// The resolver is a stub as well: it ends by jumping to the function that it has found.
-	uint32_t site = stack->tally.arcs.items[top.arc].site;
+	uint32_t arc = tally->arcs.items[stub].onward;
+	if (unlikely(tally->arcs.items[arc].callee != to->callee)) {
+		arc = tally_arc(tally, tally->arcs.items[stub].site, to->callee);
+		tally->arcs.items[stub].onward = arc;
+	}
 	call_stack_pop(stack);
-	call_stack_tail_call(
-		stack,
-		(struct open_call){ top.cfa, to->callee, tally_arc(&stack->tally, site, to->callee),
-				    .toggles = to->toggles,
-				    .is_stub = from->function_kind == FUNCTION_BINDER ||
-					       to->function_kind == FUNCTION_STUB });
+	// The resolver is a stub as well: it ends by jumping to the function that it has found.
+	uint32_t flags = to->flags | (from->function_kind == FUNCTION_BINDER ? CALL_TO_STUB : 0);
+	if (call_stack_top(stack)->cfa == cfa)
+		call_stack_tail_call(stack, arc, cfa, flags);
+	else
+		call_stack_push(stack, arc, cfa, flags);
 }
 
 static bool enters_another(const struct call_stream *c, const struct run_facts *from,
@@ -197,7 +174,7 @@ static void arrive(struct call_stream *c, const struct run_facts *to)
 
 static void after_return(struct call_stream *c, struct run_facts *from, const struct run_facts *to)
 {
-	bool was_handler = call_stack_top(&c->stack)->is_handler;
+	bool was_handler = call_stack_top(&c->stack)->flags & CALL_TO_HANDLER;
 	if (unlikely(!call_stack_return(&c->stack, c->sp)))
 		to->starts_function ? adopt(c, to) : arrive(c, to);
 	else if (unlikely(c->stack.calls.count == 1))
@@ -210,7 +187,7 @@ static void after_jump(struct call_stream *c, struct run_facts *from, const stru
 		       uint32_t to_id)
 {
 	const struct open_call *top = call_stack_top(&c->stack);
-	uint32_t cfa = c->sp + arch_native()->entry_layout.cfa_offset;
+	uint32_t cfa = c->sp + c->stack.pushed;
 	if (enters_another(c, from, to))
 		return top->cfa - cfa < 64 ? tail_call(c, from, to) : adopt(c, to);
 	if (to->function != top->function || (int32_t)(top->cfa - cfa) < 0)
@@ -222,9 +199,9 @@ static void after_jump(struct call_stream *c, struct run_facts *from, const stru
 static inline void attend(struct call_stream *c, struct run_facts *from, const struct run_facts *to,
 			  uint32_t to_id)
 {
-	uint32_t cfa = c->sp + arch_native()->entry_layout.cfa_offset;
+	uint32_t cfa = c->sp + c->stack.pushed;
 	if (from->ending == ENDS_IN_CALL) {
-		call_stack_push(&c->stack, call_to(c, from, to, cfa));
+		call_stack_push(&c->stack, arc_to(c, from, to), cfa, to->flags);
 	} else if (from->ending == ENDS_IN_RETURN) {
 		after_return(c, from, to);
 	} else if (from->ending == ENDS_IN_JUMP) {
@@ -234,12 +211,32 @@ static inline void attend(struct call_stream *c, struct run_facts *from, const s
 			tail_call(c, from, to);
 	} else if (from->ending == ENDS_IN_SIGNAL || enters_another(c, from, to)) {
 		// Some handlers make the interrupted code call a function, as Go's do.
-		struct open_call call = call_to(c, from, to, cfa);
-		call.is_handler = from->ending == ENDS_IN_SIGNAL;
-		call_stack_push(&c->stack, call);
+		call_stack_push(&c->stack, arc_to(c, from, to), cfa,
+				to->flags | (from->ending == ENDS_IN_SIGNAL ? CALL_TO_HANDLER : 0));
 	} else {
 		arrive(c, to);
 	}
+}
+
+// Takes one run, and returns the next word.
+static const uint32_t *take_carefully(struct call_stream *c, struct run_table *table,
+				      const uint32_t *word)
+{
+	uint32_t id = *word++;
+	struct run_facts *facts = &table->facts.items[id];
+	if (unlikely(!facts->gear))
+		touch(c, table, id);
+	if (c->stack.calls.count == 1)
+		adopt(c, facts);
+	if (call_stack_collects(&c->stack)) {
+		facts->count++;
+		c->stack.tally.now += facts->instructions;
+	}
+	c->last = id;
+	c->has_last = facts->ending;
+	if (facts->ending >= ENDS_IN_CALL)
+		c->sp = *word++;
+	return word;
 }
 
 static size_t take(struct run_stream *stream, const uint32_t *words, size_t count)
@@ -249,37 +246,19 @@ static size_t take(struct run_stream *stream, const uint32_t *words, size_t coun
 	if (table->owner != c)
 		give_up_table(table);
 	table->owner = c;
-
-	struct run_facts *all = table->facts.items;
 	if (c->has_last)
 		touch(c, table, c->last);
+
 	const uint32_t *word = words, *end = words + count;
-	uint64_t now = c->stack.tally.now, collects = call_stack_collects(&c->stack);
-	bool has_last = c->has_last || c->stack.calls.count == 1;
 	while (word < end) {
-		uint32_t id = *word++;
-		struct run_facts *facts = &all[id];
-		if (unlikely(!facts->is_touched))
-			touch(c, table, id);
-		if (has_last) {
-			c->stack.tally.now = now;
-			if (likely(c->stack.calls.count > 1))
-				attend(c, &all[c->last], facts, id);
-			else
-				adopt(c, facts);
-			collects = call_stack_collects(&c->stack);
+		if (c->has_last && c->stack.calls.count > 1) {
+			touch(c, table, *word);
+			attend(c, &table->facts.items[c->last], &table->facts.items[*word], *word);
 		}
-		facts->count += collects;
-		now += facts->instructions * collects;
-		has_last = facts->ending;
-		if (has_last) {
-			c->last = id;
-			if (facts->ending >= ENDS_IN_CALL)
-				c->sp = *word++;
-		}
+		if (!c->stack.needs_toggle && c->stack.calls.count > 1)
+			word = count_usual_runs(&c->stack, table->facts.items, word, end);
+		word = take_carefully(c, table, word);
 	}
-	c->stack.tally.now = now;
-	c->has_last = has_last;
 	return word - words;
 }
 
@@ -299,14 +278,10 @@ static void adopt_frames(struct call_stream *c, const struct raw_stack *raw)
 		classify(c, id, &facts);
 		struct run_origin origin = runs->origins.items[runs->all.items[id].origin];
 		call_stack_push(
-			&c->stack,
-			(struct open_call){
-				.cfa = index + 1 < result.depth ? frames[index + 1].sp :
-								  frames[index].sp + 63,
-				.function = facts.callee,
-				.arc = tally_arc(&c->stack.tally, 0, facts.callee),
-				.toggles = run_function_matches(origin, address, &counter->toggles),
-			});
+			&c->stack, tally_arc(&c->stack.tally, 0, facts.callee),
+			index + 1 < result.depth ? frames[index + 1].sp : frames[index].sp + 63,
+			run_function_matches(origin, address, &counter->toggles) ? CALL_TOGGLES :
+										   0);
 	}
 }
 

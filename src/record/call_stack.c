@@ -9,7 +9,8 @@
 
 void call_stack_init(struct call_stack *stack, size_t *spare_contexts, bool needs_toggle)
 {
-	*stack = (struct call_stack){ .needs_toggle = needs_toggle };
+	*stack = (struct call_stack){ .needs_toggle = needs_toggle,
+				      .pushed = arch_native()->entry_layout.cfa_offset };
 	tally_init(&stack->tally, spare_contexts);
 	vector_push(&stack->calls, (struct open_call){ .context = CAPTURE_ROOT_TRUNCATED });
 }
@@ -34,20 +35,20 @@ static void pop_to(struct call_stack *stack, size_t depth)
 		call_stack_pop(stack);
 }
 
-void call_stack_tail_call(struct call_stack *stack, struct open_call call)
+void call_stack_tail_call(struct call_stack *stack, uint32_t arc, uint32_t cfa, uint32_t flags)
 {
+	uint32_t function = stack->tally.arcs.items[arc].callee;
 	// Functions can go on jumping to each other for ever, so each is in such a chain only once.
-	for (size_t index = stack->calls.count;
-	     --index && stack->calls.items[index].cfa == call.cfa;) {
-		if (stack->calls.items[index].function == call.function) {
+	for (size_t index = stack->calls.count; --index && stack->calls.items[index].cfa == cfa;) {
+		if (stack->calls.items[index].function == function) {
 			bool counts = call_stack_collects(stack);
 			pop_to(stack, index + 1);
-			stack->tally.arcs.items[call.arc].calls += counts;
+			stack->tally.arcs.items[arc].calls += counts;
 			stack->tally.contexts.items[call_stack_top(stack)->context].calls += counts;
 			return;
 		}
 	}
-	call_stack_push(stack, call);
+	call_stack_push(stack, arc, cfa, flags);
 }
 
 // Takes `calls`, and parks the current ones.
@@ -64,8 +65,8 @@ static void switch_to(struct call_stack *stack, open_calls calls)
 
 	stack->calls = calls;
 	for (size_t index = 1; index < calls.count; index++) {
-		tally_open(tally, &tally->arcs.items[calls.items[index].arc]);
-		stack->toggles += calls.items[index].toggles;
+		tally_open(tally, &tally->arcs.items[calls.items[index].arc], tally->now);
+		stack->toggles += calls.items[index].flags & CALL_TOGGLES;
 	}
 }
 
@@ -100,7 +101,7 @@ static size_t depth_at(const open_calls *calls, uint32_t sp, uint32_t function)
 		const struct open_call *call = &calls->items[index];
 		bool is_top = index + 1 == calls->count;
 		bool has_left_callee =
-			is_top || call[1].is_handler || sp - call[1].cfa < SAME_STACK;
+			is_top || call[1].flags & CALL_TO_HANDLER || sp - call[1].cfa < SAME_STACK;
 		bool fits = function ? call->function == function : call->cfa - sp < SAME_STACK;
 		if (fits && has_left_callee && is_above(call->cfa, sp))
 			return index + 1;

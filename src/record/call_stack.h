@@ -9,8 +9,13 @@ struct open_call {
 	uint32_t
 		cfa; // sp once it has returned; a tail call has that of the call which it continues
 	uint32_t function, arc, context;
-	bool is_stub; // it only leads to the real callee
-	bool is_handler, toggles;
+	uint32_t flags;
+};
+
+enum {
+	CALL_TOGGLES = 1,
+	CALL_TO_STUB = 2, // which only leads to the real callee
+	CALL_TO_HANDLER = 4,
 };
 
 typedef VECTOR(struct open_call) open_calls;
@@ -24,6 +29,7 @@ struct call_stack {
 	uint64_t billed; // the time up to which contexts have had their instructions
 	unsigned toggles; // how many open calls have that set
 	bool needs_toggle;
+	uint32_t pushed; // how far a call moves sp
 };
 
 void call_stack_init(struct call_stack *stack, size_t *spare_contexts, bool needs_toggle);
@@ -47,27 +53,30 @@ static inline void call_stack_bill(struct call_stack *stack)
 	stack->billed = tally->now;
 }
 
-// `call` lacks only its context. It is counted if its arc has a site.
-static inline void call_stack_push(struct call_stack *stack, struct open_call call)
+// The call is counted if its arc has a site.
+static inline void call_stack_push(struct call_stack *stack, uint32_t arc_index, uint32_t cfa,
+				   uint32_t flags)
 {
 	struct call_tally *tally = &stack->tally;
-	struct arc *arc = &tally->arcs.items[call.arc];
+	struct arc *arc = &tally->arcs.items[arc_index];
 	call_stack_bill(stack);
-	call.context = tally_context(tally, call_stack_top(stack)->context, arc);
-	tally_open(tally, arc);
-	stack->toggles += call.toggles;
+	uint32_t context = tally_context(tally, call_stack_top(stack)->context, arc->callee);
+	tally_open(tally, arc, tally->now);
+	stack->toggles += flags & CALL_TOGGLES;
 	bool counts = arc->site && call_stack_collects(stack);
 	arc->calls += counts;
-	tally->contexts.items[call.context].calls += counts;
-	vector_push(&stack->calls, call);
+	tally->contexts.items[context].calls += counts;
+	vector_reserve(&stack->calls, stack->calls.count + 1);
+	stack->calls.items[stack->calls.count++] =
+		(struct open_call){ cfa, arc->callee, arc_index, context, flags };
 }
 
 static inline void call_stack_pop(struct call_stack *stack)
 {
 	const struct open_call *call = call_stack_top(stack);
 	call_stack_bill(stack);
-	tally_close(&stack->tally, &stack->tally.arcs.items[call->arc]);
-	stack->toggles -= call->toggles;
+	tally_close(&stack->tally, &stack->tally.arcs.items[call->arc], stack->tally.now);
+	stack->toggles -= call->flags & CALL_TOGGLES;
 	stack->calls.count--;
 }
 
@@ -80,8 +89,7 @@ static inline bool call_stack_return(struct call_stack *stack, uint32_t sp)
 	return stack->calls.count < depth;
 }
 
-// `call` has the cfa of the innermost call.
-void call_stack_tail_call(struct call_stack *stack, struct open_call call);
+void call_stack_tail_call(struct call_stack *stack, uint32_t arc, uint32_t cfa, uint32_t flags);
 
 // The thread has arrived by other means at `sp`, in `function`, which is 0 if unknown. Drops the
 // calls that were abandoned, or changes stacks. False if it is on a stack that we have not seen.

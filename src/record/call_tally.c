@@ -2,11 +2,20 @@
 
 // Deeper contexts start afresh as truncated ones, or a long recursion would give quadratic output.
 #define DEEPEST_CONTEXT 1024
+#define MOST_RECENT 32768
+
+static void resize_recent(struct call_tally *tally, size_t size)
+{
+	free(tally->recent);
+	tally->recent = xcalloc(size, sizeof(*tally->recent));
+	tally->recent_mask = size - 1;
+}
 
 void tally_init(struct call_tally *tally, size_t *spare_contexts)
 {
 	*tally = (struct call_tally){ 0 };
 	tally->spare_contexts = spare_contexts;
+	resize_recent(tally, 64);
 	vector_resize(&tally->arcs, 1);
 	vector_resize(&tally->totals, 1);
 	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
@@ -17,6 +26,7 @@ void tally_deinit(struct call_tally *tally)
 {
 	vector_for_each(context, &tally->contexts)
 		*tally->spare_contexts += context->depth > 1;
+	free(tally->recent);
 	vector_free(&tally->arcs);
 	vector_free(&tally->totals);
 	vector_free(&tally->contexts);
@@ -39,7 +49,7 @@ uint32_t tally_arc(struct call_tally *tally, uint32_t site, uint32_t callee)
 	return *id = tally->arcs.count - 1;
 }
 
-uint32_t tally_find_context(struct call_tally *tally, uint32_t parent, uint32_t function)
+static uint32_t find_context(struct call_tally *tally, uint32_t parent, uint32_t function)
 {
 	const struct context *outer = &tally->contexts.items[parent];
 	if (outer->function == function)
@@ -61,17 +71,41 @@ uint32_t tally_find_context(struct call_tally *tally, uint32_t parent, uint32_t 
 	return *id;
 }
 
+uint32_t tally_find_context(struct call_tally *tally, uint32_t parent, uint32_t function)
+{
+	if (tally->recent_mask < MIN(2 * tally->contexts.count, MOST_RECENT - 1))
+		resize_recent(tally, 2 * (tally->recent_mask + 1));
+	uint32_t context = find_context(tally, parent, function);
+	*tally_recent(tally, parent, function) =
+		(struct recent_context){ parent, function, context };
+	return context;
+}
+
 static uint64_t take_inclusive(struct inclusive *inclusive, uint64_t now)
 {
-	uint64_t sum = inclusive->sum + (inclusive->depth ? now - inclusive->opened_at : 0);
-	inclusive->sum = 0;
-	inclusive->opened_at = now;
+	uint64_t open_since = inclusive->depth ? now : 0, sum = inclusive->sum + open_since;
+	inclusive->sum = -open_since;
 	return sum;
+}
+
+static void credit_stubs(struct call_tally *tally)
+{
+	for (size_t index = 0; index < tally->contexts.count; index++) {
+		struct context callee = tally->contexts.items[index];
+		if (!callee.stub_calls)
+			continue;
+		uint32_t stub = find_context(tally, callee.parent, callee.stub);
+		tally->contexts.items[stub].calls += callee.stub_calls;
+		tally->contexts.items[stub].instructions +=
+			callee.stub_calls * callee.stub_instructions;
+		tally->contexts.items[index].stub_calls = 0;
+	}
 }
 
 void tally_flush(struct call_tally *tally, struct recorder *recorder, uint32_t task)
 {
 	struct capture_writer *writer = recorder->writer;
+	credit_stubs(tally);
 	vector_for_each(arc, &tally->arcs) {
 		uint64_t inclusive = take_inclusive(&arc->inclusive, tally->now);
 		if (task && arc->site && (arc->calls || inclusive))

@@ -6,14 +6,15 @@
 
 // Time while any of several nested activations is open, so that recursion counts once.
 struct inclusive {
-	uint64_t sum, opened_at;
+	uint64_t sum; // less the time at which it was opened, while it is open
 	uint32_t depth;
 };
 
 struct arc {
 	uint32_t site, callee; // no site: the callee was found running
 	uint32_t total; // the callee's
-	uint32_t last_parent, last_context; // most calls are made in the same context as the last
+	uint32_t onward; // if the callee is a stub: the arc from the same site to where that last
+			 // led
 	uint64_t calls;
 	struct inclusive inclusive;
 };
@@ -27,6 +28,14 @@ struct context {
 	uint32_t parent, function, depth;
 	uint32_t stack; // in the capture, once it is there
 	uint64_t calls, instructions;
+	// Of those calls, so many came through this stub, whose own context has yet to hear of it.
+	uint32_t stub, stub_instructions;
+	uint64_t stub_calls;
+};
+
+// Most calls are made in one of the contexts in which they were made lately.
+struct recent_context {
+	uint32_t parent, function, context;
 };
 
 struct call_tally {
@@ -35,6 +44,8 @@ struct call_tally {
 	VECTOR(struct function_total) totals;
 	VECTOR(struct context) contexts; // the first few are the roots of enum capture_root
 	struct id_map arc_ids, total_ids, context_ids;
+	struct recent_context *recent; // by a hash; it grows with the contexts
+	size_t recent_mask;
 	size_t *spare_contexts; // shared by all threads
 };
 
@@ -45,27 +56,36 @@ void tally_deinit(struct call_tally *tally);
 uint32_t tally_arc(struct call_tally *tally, uint32_t site, uint32_t callee);
 uint32_t tally_find_context(struct call_tally *tally, uint32_t parent, uint32_t function);
 
-static inline uint32_t tally_context(struct call_tally *tally, uint32_t parent, struct arc *arc)
+static inline struct recent_context *tally_recent(const struct call_tally *tally, uint32_t parent,
+						  uint32_t function)
 {
-	if (arc->last_parent != parent) {
-		arc->last_parent = parent;
-		arc->last_context = tally_find_context(tally, parent, arc->callee);
-	}
-	return arc->last_context;
+	return &tally->recent[(parent * 5 + (function * 0x9e3779b1 >> 12)) & tally->recent_mask];
 }
 
-static inline void tally_open(struct call_tally *tally, struct arc *arc)
+static inline uint32_t tally_context(struct call_tally *tally, uint32_t parent, uint32_t function)
 {
-	struct inclusive *both[] = { &arc->inclusive, &tally->totals.items[arc->total].inclusive };
-	array_for_each(one, both)
-		(*one)->opened_at = (*one)->depth++ ? (*one)->opened_at : tally->now;
+	const struct recent_context *recent = tally_recent(tally, parent, function);
+	if (likely(recent->parent == parent && recent->function == function))
+		return recent->context;
+	return tally_find_context(tally, parent, function);
 }
 
-static inline void tally_close(struct call_tally *tally, struct arc *arc)
+static inline void tally_open(struct call_tally *tally, struct arc *arc, uint64_t now)
 {
-	struct inclusive *both[] = { &arc->inclusive, &tally->totals.items[arc->total].inclusive };
-	array_for_each(one, both)
-		(*one)->sum += --(*one)->depth ? 0 : tally->now - (*one)->opened_at;
+	struct inclusive *total = &tally->totals.items[arc->total].inclusive;
+	if (!total->depth++)
+		total->sum -= now;
+	if (!arc->inclusive.depth++)
+		arc->inclusive.sum -= now;
+}
+
+static inline void tally_close(struct call_tally *tally, struct arc *arc, uint64_t now)
+{
+	struct inclusive *total = &tally->totals.items[arc->total].inclusive;
+	if (!--total->depth)
+		total->sum += now;
+	if (!--arc->inclusive.depth)
+		arc->inclusive.sum += now;
 }
 
 // Writes the counts so far for `task`, unless that is 0, and starts again from zero.

@@ -5,6 +5,7 @@ sources += files(
   'branch_stacks.c',
   'call_counter.c',
   'call_filter.c',
+  'call_loop.c',
   'call_stack.c',
   'call_tally.c',
   'jit.c',

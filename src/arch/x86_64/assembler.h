@@ -9,8 +9,14 @@
 
 #include "arch/x86_64/transfer.h"
 
-// The common piece starts with one trap, and this routine follows it.
-#define TRAP_ROUTINE 17
+// Offsets in the common piece, which starts with the trap that ends every chain of landings.
+#define LOOKUP_ROUTINE 17
+#define TRAP_ROUTINE 37
+// Each call leaves the address of its own landing in this table among the thread's slots, by the
+// low 13 bits of the return address. Its return finds that there, unless another call has taken the
+// place.
+#define RETURN_TABLE KIB(4)
+#define RETURN_TABLE_SIZE KIB(64)
 #define COMMIT_SIZE 4 // of the instruction with which a unit starts
 
 // Words after the log. The first sixteen are for the registers, by their encoded numbers.
@@ -153,6 +159,39 @@ static inline uint32_t linked_jump(struct assembler *a, const uint8_t *opcode, s
 	put(a, opcode, size);
 	put_u32(a, 0);
 	return a->at - 4;
+}
+
+// An indirect branch has logged itself, and left its target in rax.
+static inline void expect_indirect_branch(struct assembler *a)
+{
+	a->now = (struct point){
+		.pc_in_rax = true,
+		.spilled = 1 << ENCODED_RAX | 1 << ENCODED_RCX,
+		.is_uncommitted = true,
+		.recovery.exit = -1,
+	};
+}
+
+static inline void look_up_landing(struct assembler *a)
+{
+	load_constant(a, ENCODED_RCX, a->cache->table / sizeof(uint64_t));
+	OP(a, 0x66, 0x89, 0xc1); // mov cx, ax
+	OP(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // jmp [rcx*8]
+}
+
+// Goes on if the branch wants `native`, and else to the offset `otherwise`.
+static inline void land(struct assembler *a, uint64_t native, uint32_t otherwise)
+{
+	expect_indirect_branch(a);
+	load_constant(a, ENCODED_RCX, -native);
+	OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
+	OP(a, 0xe3, 5); // jrcxz over the next
+	OP(a, 0xe9);
+	put_distance(a, otherwise, 0);
+	a->now.pc = native;
+	a->now.pc_in_rax = false;
+	unspill(a, ENCODED_RCX);
+	unspill(a, ENCODED_RAX);
 }
 
 // unit.c

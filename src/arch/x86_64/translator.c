@@ -22,17 +22,11 @@ static uint64_t *register_in(struct thread_state *state, unsigned encoded)
 	return &state->words[arch_x86_64.state.by_dwarf[numbers[encoded]]];
 }
 
-// An indirect branch has logged itself, and left its target in rax.
-static void expect_indirect_branch(struct assembler *a)
-{
-	a->now.pc_in_rax = true;
-	a->now.spilled = 1 << ENCODED_RAX | 1 << ENCODED_RCX;
-}
-
 static void assemble_common(struct assembler *a)
 {
 	expect_indirect_branch(a);
 	trap(a);
+	look_up_landing(a);
 	a->now.recovery.is_redirected = true;
 	store_slot(a, SLOT_TRAP_RAX, ENCODED_RAX);
 	store_slot(a, SLOT_TRAP_RCX, ENCODED_RCX);
@@ -46,15 +40,7 @@ static void assemble_common(struct assembler *a)
 
 static void assemble_landing(struct assembler *a, const struct piece *piece, struct emitted *ret)
 {
-	expect_indirect_branch(a);
-	load_constant(a, ENCODED_RCX, -piece->native);
-	OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
-	OP(a, 0xe3, 5); // jrcxz over the next
-	OP(a, 0xe9);
-	put_distance(a, piece->chain, 0);
-	a->now.pc_in_rax = false;
-	unspill(a, ENCODED_RCX);
-	unspill(a, ENCODED_RAX);
+	land(a, piece->native, piece->chain);
 	if (!piece->falls_through)
 		ret->exits[ret->exit_count++] =
 			(struct unit_exit){ .target = piece->native,
@@ -66,7 +52,7 @@ static void assemble(struct assembler *a, const struct piece *piece,
 {
 	a->start = a->at = piece->offset;
 	a->now = (struct point){ .pc = piece->native, .is_uncommitted = true, .recovery.exit = -1 };
-	ret->exit_count = 0;
+	ret->exit_count = ret->return_link = 0;
 	if (piece->kind == PIECE_COMMON)
 		assemble_common(a);
 	else if (piece->kind == PIECE_UNIT)
@@ -112,6 +98,9 @@ static void enter(const struct cache_layout *cache, uint32_t offset, uint64_t ba
 		  uint8_t *slots, struct thread_state *state)
 {
 	uint64_t *r11 = register_in(state, ENCODED_R11);
+	uint64_t *returns = (uint64_t *)(slots + RETURN_TABLE);
+	for (size_t i = returns[0] ? 0 : RETURN_TABLE_SIZE / sizeof(*returns); i--;)
+		returns[i] = cache->code + LOOKUP_ROUTINE;
 	memcpy(slots + ENCODED_R11 * sizeof(*r11), r11, sizeof(*r11));
 	*r11 = cursor;
 	state->words[STATE_GS_BASE] = base;

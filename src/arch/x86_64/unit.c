@@ -182,9 +182,14 @@ static void leave_indirectly(struct unit *u, const struct decoded *in)
 	spill(a, ENCODED_RCX);
 	OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
 	uint32_t full = jump_if_full(a);
-	load_constant(a, ENCODED_RCX, a->cache->table / sizeof(uint64_t));
-	OP(a, 0x66, 0x89, 0xc1); // mov cx, ax
-	OP(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // jmp [rcx*8]
+	if (in->transfer.kind == TRANSFER_RETURN) {
+		OP(a, 0x8d, 0x0c, 0xc5, 0, 0, 0, 0); // lea ecx, [rax*8]
+		OP(a, 0x0f, 0xb7, 0xc9); // movzx ecx, cx
+		OP(a, 0x65, 0xff, 0xa1); // jmp gs:[rcx+table]
+		put_u32(a, LOG_SLACK + RETURN_TABLE);
+	} else {
+		look_up_landing(a);
+	}
 	land_here(a, full);
 	trap(a);
 }
@@ -237,11 +242,24 @@ static void load_target(struct unit *u, const struct decoded *in)
 	}
 }
 
+// Fills in the four bytes that end at `end`.
+static void patch(struct assembler *a, uint32_t end, uint32_t value)
+{
+	memcpy(assembler_byte(a, end - sizeof(value)), &value, sizeof(value));
+}
+
 static void translate_branch(struct unit *u, const struct decoded *in)
 {
 	struct assembler *a = u->a;
+	bool is_call = in->transfer.kind == TRANSFER_CALL;
 	uint64_t next = u->pc + in->transfer.length;
-	uint32_t literal_use = 0;
+	uint32_t literal_use = 0, landing_use = 0;
+	if (is_call) {
+		OP(a, 0x65, 0xc7, 0x04, 0x25); // mov dword gs:[entry], landing
+		put_u32(a, LOG_SLACK + RETURN_TABLE + next * sizeof(uint64_t) % RETURN_TABLE_SIZE);
+		put_u32(a, 0);
+		landing_use = a->at;
+	}
 	if (in->transfer.is_indirect)
 		spill(a, ENCODED_RAX);
 	if (in->transfer.kind == TRANSFER_RETURN)
@@ -249,10 +267,10 @@ static void translate_branch(struct unit *u, const struct decoded *in)
 	else if (in->transfer.is_indirect)
 		load_target(u, in);
 
-	if (in->transfer.kind == TRANSFER_CALL && next <= INT32_MAX) {
+	if (is_call && next <= INT32_MAX) {
 		OP(a, 0x68); // push imm32
 		put_u32(a, next);
-	} else if (in->transfer.kind == TRANSFER_CALL) {
+	} else if (is_call) {
 		OP(a, 0xff, 0x35, 0, 0, 0, 0); // push [rip+literal]
 		literal_use = a->at;
 	}
@@ -263,9 +281,13 @@ static void translate_branch(struct unit *u, const struct decoded *in)
 	if (literal_use) {
 		while (a->at % sizeof(next)) // the program may have turned alignment checks on
 			PUT(a, 0xcc);
-		uint32_t distance = a->at - literal_use;
-		memcpy(assembler_byte(a, literal_use - 4), &distance, sizeof(distance));
+		patch(a, literal_use, a->at - literal_use);
 		put_u64(a, next);
+	}
+	if (is_call) {
+		patch(a, landing_use, a->cache->code + a->at);
+		land(a, next, LOOKUP_ROUTINE);
+		u->emitted->return_link = linked_jump(a, JUMP, 1);
 	}
 }
 

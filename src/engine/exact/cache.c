@@ -142,8 +142,11 @@ static void follow_exits(struct batch *batch, const struct cached_piece *unit)
 					    .is_indirect = exit->is_indirect });
 		if (exit->link)
 			vector_push(&batch->links, (struct new_link){ exit->target, exit->link });
-		if (exit->kind == TRANSFER_CALL)
-			want(cache, next, true);
+		if (exit->kind == TRANSFER_CALL) {
+			vector_push(&batch->links,
+				    (struct new_link){ next, batch->emitted.return_link });
+			want(cache, next, false);
+		}
 		if (exit->link && exit->kind == TRANSFER_CALL)
 			vector_push(&batch->callees, exit->target);
 		else if (exit->link)

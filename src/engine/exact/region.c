@@ -11,8 +11,8 @@
 #define LARGE_LOG MIB(4)
 #define MOST_LARGE_LOGS 64
 // Only what is touched takes memory. This has room for over 2,000 threads.
-#define REGION_SIZE MIB(2048)
-#define SMALLEST_REGION (CODE_CACHE_SIZE + MIB(32))
+#define REGION_SIZE MIB(2560)
+#define SMALLEST_REGION (2 * CODE_CACHE_SIZE + MIB(32))
 
 static struct error *cannot(const char *what, int64_t result)
 {
@@ -45,6 +45,8 @@ static struct error *map_file(struct region *region, struct injection *injection
 static struct error *arrange(struct region *region, struct injection *injection)
 {
 	uint64_t table = -region->address % LANDING_TABLE_SIZE;
+	uint64_t to_boundary = -(region->address + table) % MIB(4096);
+	table += to_boundary < CODE_CACHE_SIZE + MIB(1) ? to_boundary : 0;
 	uint64_t lock = table + LANDING_TABLE_SIZE, code = lock + getpagesize();
 	region->layout = (struct cache_layout){ region->address + code, region->address + table,
 						region->address + lock };
