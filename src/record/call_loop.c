@@ -111,6 +111,7 @@ const uint32_t *count_usual_runs(struct call_stack *stack, struct run_facts *all
 			continue;
 		}
 		size_t taken = 0;
+		__builtin_prefetch(word + 512, 0, 0);
 		if (facts->gear == GEAR(ENDS_IN_RETURN))
 			taken = leave(tally, &at, bottom, facts, &all[word[2]], word[1]);
 		else if (facts->gear == GEAR(ENDS_IN_CALL) && at.top < last)

@@ -145,6 +145,13 @@ static uint32_t jump_if_full(struct assembler *a)
 	return a->at;
 }
 
+// The log's lines were last read on another CPU, and each store would wait for its own.
+static void claim_log_ahead(struct assembler *a)
+{
+	OP(a, 0x65, 0x41, 0x0f, 0x0d, 0x8b); // prefetchw gs:[r11+distance]
+	put_u32(a, KIB(2));
+}
+
 static void leave_directly(struct unit *u, unsigned done, const struct transfer *transfer)
 {
 	struct assembler *a = u->a;
@@ -154,6 +161,8 @@ static void leave_directly(struct unit *u, unsigned done, const struct transfer 
 		exit->link = linked_jump(a, JUMP, 1);
 		return;
 	}
+	if (transfer->kind != TRANSFER_CALL)
+		claim_log_ahead(a);
 	OP(a, 0x49, 0x87, 0xcb); // xchg r11, rcx
 	a->now.cursor = CURSOR_IN_RCX;
 	uint32_t full = jump_if_full(a);
@@ -179,6 +188,7 @@ static void leave_indirectly(struct unit *u, const struct decoded *in)
 		a->now.sp_behind = 0;
 	}
 	log_exit(u, exit, &in->transfer);
+	claim_log_ahead(a);
 	spill(a, ENCODED_RCX);
 	OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
 	uint32_t full = jump_if_full(a);
