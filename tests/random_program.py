@@ -76,8 +76,8 @@ def program(seed, rounds=1, timer_us=0, syscalls=True):
         mov $131, %eax; lea signal_stack(%rip), %rdi; mov $0, %esi; syscall
         mov $38, %eax; mov $0, %edi; lea timer(%rip), %rsi; syscall
         {clear}; xor %r15d, %r15d
-        again: call f0; call f1; call f2; {fold}
-        decq rounds(%rip); jnz again
+        .Lagain: call f0; call f1; call f2; {fold}
+        decq rounds(%rip); jnz .Lagain
         mov %r15, data(%rip)
         mov $1, %eax; mov $1, %edi; lea data(%rip), %rsi; mov $64, %edx; syscall
         mov $60, %eax; mov $0, %edi; syscall
