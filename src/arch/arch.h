@@ -58,7 +58,8 @@ struct transfer {
 struct exclusive {
 	bool is_store;
 	uint8_t size, count; // it moves `count` registers of `size` bytes
-	// Words of a thread_state, or -1 for the zero register. A store clears `failed` if it happens.
+	// Words of a thread_state, or -1 for the zero register. A store clears `failed` if it
+	// happens.
 	int8_t address, data[2], failed;
 };
 
