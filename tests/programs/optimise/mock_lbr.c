@@ -5,7 +5,8 @@
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+
+long syscall(long number, ...);
 
 static void disguise(struct perf_event_attr *attr)
 {
@@ -24,17 +25,17 @@ static void disguise(struct perf_event_attr *attr)
 
 long syscall(long number, ...)
 {
-	long args[6];
+	void *args[6];
 	va_list list;
 	va_start(list, number);
 	for (int i = 0; i < 6; i++)
-		args[i] = va_arg(list, long);
+		args[i] = va_arg(list, void *);
 	va_end(list);
 	struct perf_event_attr attr;
 	if (number == SYS_perf_event_open && args[0]) {
 		attr = *(struct perf_event_attr *)args[0];
 		disguise(&attr);
-		args[0] = (long)&attr;
+		args[0] = &attr;
 	}
 	long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
 	return real(number, args[0], args[1], args[2], args[3], args[4], args[5]);
