@@ -19,7 +19,7 @@ void control_server_init(struct control_server *server, struct run *run)
 		run, socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)
 	};
 	if (bind(server->fd, (struct sockaddr *)&address.socket, address.size) == 0 &&
-	    listen(server->fd, 16) == 0)
+	    listen(server->fd, SOMAXCONN) == 0)
 		return;
 	notes_add(&run->recorder->notes, "`sonde control` cannot reach this run: %m");
 	control_server_deinit(server);
