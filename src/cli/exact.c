@@ -41,7 +41,7 @@ struct settings {
 	struct exact_setup setup;
 	struct branch_log_options log;
 	struct control_server control;
-	bool has_refused;
+	bool has_refused, toggle_has_run;
 };
 
 static const struct argp_option shared_options[] = {
@@ -222,12 +222,15 @@ static struct error *tick(struct run *run)
 	return NULL;
 }
 
-static struct error *finish(struct run *run)
+static void stopped(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
 	settings->has_refused = settings->setup.sink && exact_status(run->engine).has_refused;
 	control_server_deinit(&settings->control);
-	return NULL;
+	if (settings->log.toggles.count && !settings->toggle_has_run)
+		notes_add(&run->recorder->notes,
+			  "nothing ran inside a function that --toggle-collect names; "
+			  "it may be misspelled, inlined or stripped");
 }
 
 static void summarize(struct run *run)
@@ -255,12 +258,13 @@ static int follow(const struct argp *argp, int argc, char **argv)
 {
 	static const struct run_ops ops = { .start = start,
 					    .tick = tick,
-					    .finish = finish,
+					    .stopped = stopped,
 					    .summarize = summarize,
 					    .release = release };
 	struct settings settings = { .run.output = DEFAULT_CAPTURE,
 				     .counts_calls = argp == &calls_argp,
 				     .control.fd = -1 };
+	settings.log.toggles.has_matched = &settings.toggle_has_run;
 	options_parse(argp, argc, argv, &settings);
 	if (!settings.run.command && settings.run.scope.kind == SCOPE_COMMAND)
 		options_fail("%s needs a command to run, or -p PID",
@@ -272,6 +276,8 @@ static int follow(const struct argp *argp, int argc, char **argv)
 			     beyond_hardware(&settings));
 	int status = run_main(&settings.run, &ops);
 	vector_free(&settings.log.toggles);
+	if (settings.has_refused && settings.run.quiet)
+		cli_say("some of the target ran unobserved; `sonde info` on the capture says why");
 	return status ?: settings.has_refused;
 }
 

@@ -211,6 +211,8 @@ static struct error *measure(struct run *run)
 		.exit_status = exit_status(run),
 	};
 	run->engine->ops->stop(run->engine, &end);
+	if (run->ops->stopped)
+		run->ops->stopped(run);
 	TRY(err);
 	if (run->ops->finish)
 		TRY(run->ops->finish(run));

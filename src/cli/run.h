@@ -42,6 +42,8 @@ struct run_ops {
 	capture_observer *observe;
 	// After each pump.
 	struct error *(*tick)(struct run *run);
+	// Once the engine has stopped, even if for an error.
+	void (*stopped)(struct run *run);
 	// After the engine's last events, before the capture ends.
 	struct error *(*finish)(struct run *run);
 	// After it has ended.

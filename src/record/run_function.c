@@ -45,7 +45,7 @@ bool run_function_matches(struct run_origin origin, uint64_t address,
 		array_for_each(form, forms) {
 			if (*form &&
 			    (string_equal(*pattern, *form) || !fnmatch(*pattern, *form, 0)))
-				return true;
+				return *patterns->has_matched = true;
 		}
 	}
 	return false;

@@ -21,6 +21,7 @@ struct run_function run_function_at(struct run_origin origin, uint64_t address);
 struct function_names {
 	const char **items; // borrowed globs, in a VECTOR
 	size_t count, capacity;
+	bool *has_matched; // borrowed; set once one has
 };
 
 // Whether a pattern matches the symbol at `address`: mangled, demangled, or without its parameters.

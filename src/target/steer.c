@@ -51,6 +51,19 @@ void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask)
 	traced_request(traced_of(tracee), PTRACE_SETSIGMASK, sizeof(mask), (uintptr_t)&mask);
 }
 
+bool tracee_has_step_pending(struct tracee *tracee)
+{
+	siginfo_t info;
+	for (struct __ptrace_peeksiginfo_args next = { .nr = 1 };
+	     traced_request(traced_of(tracee), PTRACE_PEEKSIGINFO, (uintptr_t)&next,
+			    (uintptr_t)&info) == 1;
+	     next.off++) {
+		if (signal_is_step(&info))
+			return true;
+	}
+	return false;
+}
+
 // Each stops by ittracee after one instruction, and stays so until we attend to it.
 bool tracee_steps_alone(struct tracee *tracee)
 {

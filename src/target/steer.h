@@ -18,6 +18,13 @@ void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info);
 uint64_t tracee_signal_mask(struct tracee *tracee);
 void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask);
 
+static inline bool signal_is_step(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
+}
+
+// An interrupt or a group stop can come between a step and its signal.
+bool tracee_has_step_pending(struct tracee *tracee);
 // Waits until no other tracee is in the middle of a step. False if that took too long.
 bool tracee_steps_alone(struct tracee *tracee);
 

@@ -27,6 +27,8 @@ struct task {
 	uint64_t resumed_pc, resumed_sp; // where it last returned to from a handler
 	unsigned starvation; // how many signals in a row have found it still there
 	uint64_t starver, deferred; // the last one's bit, and the same while we are blocking it
+	pid_t lender; // the thread of another process whose memory it has, as after vfork; or 0
+	bool owes_trap; // it was taken out between a step and that step's signal
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];
 };

@@ -44,6 +44,16 @@ static void join_space(struct follower *follower, struct task *task, struct spac
 	task->space->users++;
 }
 
+// A cache that the child of a vfork made for itself would stay behind in its parent.
+static void find_space(struct follower *follower, struct task *task)
+{
+	struct tracee *lender =
+		task->lender ? tracer_find(follower->watch.tracer, task->lender) : NULL;
+	if (lender && !task_of(lender)->space)
+		join_space(follower, task_of(lender), NULL);
+	join_space(follower, task, lender ? task_of(lender)->space : NULL);
+}
+
 static void end_stream(struct follower *follower, struct task *task)
 {
 	struct executor *executor = follower->executor;
@@ -73,16 +83,16 @@ void follower_release(struct follower *follower, struct task *task, struct trace
 	free(space);
 }
 
-static void refuse(struct follower *follower, struct task *task, const char *why)
+static void refuse(struct follower *follower, struct task *task, const char *why, bool can_step)
 {
 	struct recorder *recorder = follower->watch.recorder;
 	struct task_event event = event_of(follower, task);
 	if (task->space->is_refused)
 		return;
 	task->space->is_refused = follower->has_refused = true;
-	notes_add_file(&recorder->notes,
-		       "%s (pid %d) ran on unobserved: %s; try --engine step or `sonde record`",
-		       tasks_thread(&recorder->tasks, event)->process->comm, event.pid, why);
+	notes_add_file(&recorder->notes, "%s (pid %d) ran on unobserved: %s; try %s`sonde record`",
+		       tasks_thread(&recorder->tasks, event)->process->comm, event.pid, why,
+		       can_step ? "--engine step or " : "");
 	recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_GAP, 1 });
 	size_t cursor = 0;
 	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
@@ -169,7 +179,7 @@ static void enter(struct follower *follower, struct task *task)
 		hold(task);
 		break;
 	case ENTRY_REFUSED:
-		refuse(follower, task, buffer_text(&why));
+		refuse(follower, task, buffer_text(&why), true);
 		break;
 	}
 }
@@ -191,12 +201,12 @@ void follower_dispatch(struct follower *follower, struct task *task)
 		struct registers registers;
 		bool is_foreign = false;
 		if (!task->space)
-			join_space(follower, task, NULL);
+			find_space(follower, task);
 		tracee->pace = PACE_SYSCALLS;
 		if (tracee_is_at_rest(tracee))
 			enter(follower, task);
 		else if (tracee_registers(tracee, &registers, &is_foreign) && is_foreign)
-			refuse(follower, task, "it is a 32-bit program");
+			refuse(follower, task, "it is a 32-bit program", false);
 	}
 	if (!is_wanted(follower, task) && tracee->pace != PACE_FREE) {
 		end_stream(follower, task);
@@ -258,7 +268,7 @@ static void follow_remapping(struct follower *follower, struct task *task, int64
 		return;
 	}
 	if (!follower->executor->ops->remap(task->space, size ? start : 0, size, may_add_code))
-		refuse(follower, task, "it changes the memory in which the code cache lies");
+		refuse(follower, task, "it changes the memory in which the code cache lies", true);
 }
 
 static void at_entry(struct follower *follower, struct task *task, const struct stop *stop)
@@ -278,7 +288,7 @@ static void at_entry(struct follower *follower, struct task *task, const struct 
 			arch_native()->translator->conflict(state, task->call_number);
 	AUTO_FREE char *why = conflict ? xasprintf("the translator cannot run %s", conflict) : NULL;
 	if (why)
-		refuse(follower, task, why);
+		refuse(follower, task, why, true);
 	follow_remapping(follower, task, 0);
 }
 
@@ -313,6 +323,10 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 {
 	struct executor *executor = follower->executor;
 	siginfo_t info = stop->signal.info;
+	if (task->owes_trap && signal_is_step(&info)) {
+		task->owes_trap = false;
+		return tracee_drop_signal(task->tracee);
+	}
 	if (task->is_inside && executor->ops->absorbs &&
 	    executor->ops->absorbs(executor, task, &info)) {
 		tracee_drop_signal(task->tracee);
@@ -347,15 +361,17 @@ static void at_interrupt(struct follower *follower, struct task *task)
 	if (task->awaits_handler && state && state_sp(state) != task->sp)
 		log_empty(follower, task, task->pc, CAPTURE_BRANCH_SIGNAL, state_sp(state));
 	task->awaits_handler = false;
+	if (task->is_inside && follower->executor->stops_often)
+		task->owes_trap = tracee_has_step_pending(task->tracee);
 	leave(follower, task, false);
 }
 
 static bool shares_memory(const struct task *parent, bool is_vfork)
 {
-	uint64_t flags = parent->call_number == SYS_clone ? parent->call_args[0] :
-			 is_vfork			  ? CLONE_VM :
-							    0;
-	if (parent->call_number == SYS_clone3)
+	uint64_t flags = is_vfork ? CLONE_VM : 0;
+	if (parent->is_in_call && parent->call_number == SYS_clone)
+		flags = parent->call_args[0];
+	if (parent->is_in_call && parent->call_number == SYS_clone3)
 		target_read(parent->tracee->tid, parent->call_args[0], &flags, sizeof(flags));
 	return flags & CLONE_VM;
 }
@@ -363,7 +379,11 @@ static bool shares_memory(const struct task *parent, bool is_vfork)
 static void at_birth(struct follower *follower, struct task *task, const struct stop *stop)
 {
 	struct task *parent = stop->birth.parent ? task_of(stop->birth.parent) : NULL;
-	if (parent && parent->space && shares_memory(parent, stop->birth.is_vfork))
+	if (!parent || !shares_memory(parent, stop->birth.is_vfork))
+		return;
+	if (task->tracee->pid != parent->tracee->pid)
+		task->lender = parent->tracee->tid;
+	if (parent->space)
 		join_space(follower, task, parent->space);
 }
 
@@ -390,6 +410,7 @@ void follower_handle(struct follower *follower, const struct stop *stop)
 		space_map_remove(&follower->spaces, stop->tracee->pid);
 		watch_follow(&follower->watch, stop);
 		follower->awaits_exec = task->is_in_call = false;
+		task->lender = 0;
 		break;
 	case STOP_DYING:
 		leave(follower, task, false);

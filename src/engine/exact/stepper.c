@@ -111,7 +111,7 @@ static bool absorbs(struct executor *executor, struct task *task, const siginfo_
 {
 	const struct stepped *s = task->data;
 	const struct thread_state *state = tracee_state(task->tracee);
-	if (info->si_signo != SIGTRAP || info->si_code != TRAP_TRACE)
+	if (!signal_is_step(info))
 		return false;
 	// A string instruction stops after each of its rounds.
 	if (state && (state_pc(state) != s->pc || s->next.kind != TRANSFER_PLAIN)) {
