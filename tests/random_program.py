@@ -3,6 +3,8 @@ has to rewrite. Each prints a hash of its registers, flags and red zone, and nee
 
 import random
 
+from harness import run
+
 REGISTERS = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10", "r11", "r11",
              "r12", "r13", "r14"]
 CONDITIONS = "o no b ae e ne be a s ns p np l ge le g".split()
@@ -98,3 +100,9 @@ def program(seed, rounds=1, timer_us=0, syscalls=True):
         stack: .skip 66000
         spare: .skip 65536
     """
+
+
+def assemble(folder, text, *flags):
+    (folder / "random.s").write_text(text)
+    run(["gcc", "-static", "-nostdlib", *flags, "-o", "random", "random.s"], cwd=folder)
+    return folder / "random"

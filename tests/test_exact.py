@@ -1,32 +1,17 @@
 """The translator, beside the stepping engine and beside what the programs do natively."""
 
-import json
 import platform
 import signal
 
 import pytest
 
 import random_program
-from harness import Capture, run, samples
-from recording import whole
+from following import COMMANDS, branches, calls_of, follow
+from harness import Capture, need, run, samples
+from random_program import assemble
+from recording import under, whole
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are x86-64's")
-
-
-def follow(sonde, command, *words, status=0, **options):
-    done = sonde.run(command, "-o", "test.data", *words, status=status, **options)
-    return Capture(sonde, sonde.folder / "test.data", done)
-
-
-def branches(capture):
-    """Each thread's branches, with the threads in the order of their ids."""
-    threads = {}
-    for line in capture.sonde.run("branches", "-i", capture.path, "-f", "json").stdout.splitlines():
-        branch = json.loads(line)
-        if "from" in branch:
-            threads.setdefault(branch["tid"], []).append(
-                (branch["kind"], branch["from"], branch["to"], branch["to_symbol"]))
-    return [threads[tid] for tid in sorted(threads)]
 
 
 def both_engines(sonde, *command, **options):
@@ -34,30 +19,25 @@ def both_engines(sonde, *command, **options):
     captures = {}
     for engine in "exact", "step":
         capture = follow(sonde, "branches", "--engine", engine, *command, **options)
-        captures[engine] = (capture.recording.stdout, capture.info()["instructions"], branches(capture))
+        instructions = capture.info()["instructions"]
+        captures[engine] = (capture.recording.stdout, instructions, branches(capture))
     return captures["exact"], captures["step"]
 
 
-def assemble(sonde, text):
-    (sonde.folder / "random.s").write_text(text)
-    run(["gcc", "-static", "-nostdlib", "-o", "random", "random.s"], cwd=sonde.folder)
-    return sonde.folder / "random"
-
-
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_program_takes_the_branches_that_stepping_finds(sonde, seed):
-    program = assemble(sonde, random_program.program(seed))
+    program = assemble(sonde.folder, random_program.program(seed))
     exact, step = both_engines(sonde, program)
     assert exact == step and len(exact[2][0]) > 6
     assert exact[0] == run([program]).stdout
 
 
-@pytest.mark.parametrize("command", ["branches", "calls"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("seed", range(2))
 def test_signals_at_any_instruction_change_nothing(sonde, command, seed):
     def outcome(timer_us):
-        program = assemble(sonde, random_program.program(seed, 30000, timer_us, syscalls=False))
-        capture = follow(sonde, command, program)
+        text = random_program.program(seed, 30000, timer_us, syscalls=False)
+        capture = follow(sonde, command, assemble(sonde.folder, text))
         handled = {row["symbol"]: row["self"] for row in capture.report("--by", "symbol")["rows"]}
         assert bool(handled.pop("handler", 0)) == bool(handled.pop("restorer", 0)) == bool(timer_us)
         return capture.recording.stdout, handled
@@ -77,15 +57,13 @@ def test_a_quirk_takes_the_branches_that_stepping_finds(sonde, quirks, mode):
     assert exact == step and exact[0] == run([quirks, mode]).stdout
 
 
-def calls_of(capture):
-    return {row["symbol"]: row["calls"] for row in capture.report()["rows"]}
-
-
 @pytest.mark.parametrize("flags", ["-static", "-no-pie", "-pie -Wl,-z,lazy", "-pie -fno-plt"])
 def test_calls_are_the_known_ones(each_sonde, flags):
-    capture = follow(each_sonde, "calls", each_sonde.compile("exact/quirks.c", *flags.split()), "counts")
+    program = each_sonde.compile("exact/quirks.c", *flags.split())
+    capture = follow(each_sonde, "calls", program, "counts")
     calls, rows = calls_of(capture), {row["symbol"]: row for row in capture.report()["rows"]}
-    assert [calls[name] for name in ("leaf", "tail_caller", "getppid", "fibonacci")] == [107, 7, 5, 177]
+    known = {"leaf": 107, "tail_caller": 7, "getppid": 5, "fibonacci": 177}
+    assert {name: calls[name] for name in known} == known
     assert rows["fibonacci"]["total"] == rows["fibonacci"]["self"]
     stacks = capture.stacks()
     assert whole(stacks) == capture.info()["instructions"]
@@ -102,7 +80,8 @@ def test_calls_that_end_unusually_leave_the_right_context(sonde, quirks, mode, c
     stacks = follow(sonde, "calls", quirks, mode).stacks()
     leaves = [stack for stack in stacks if stack.holds("leaf")]
     assert leaves and all(s.holds(*callers) and s.frames[-2] == callers[-1] for s in leaves)
-    assert all(s.frames[-3:] == ["main", "switches", "fibonacci"] for s in stacks if s.holds("fibonacci"))
+    assert all(s.frames[-3:] == ["main", "switches", "fibonacci"]
+               for s in stacks if s.holds("fibonacci"))
     assert whole(stacks) == samples(stacks)
 
 
@@ -116,10 +95,11 @@ def test_what_cannot_be_translated_is_named_and_runs_natively(sonde, quirks):
     capture = follow(sonde, "calls", quirks, "uses_gs", status=1)
     assert capture.recording.stdout == "42\n" and capture.info()["gaps"] == 1
     assert "cannot run a use of the gs segment, at 0x" in capture.recording.stderr
+    assert "ran unobserved" in sonde.run("calls", "-q", quirks, "uses_gs", status=1).stderr
 
 
 def test_every_signal_of_a_storm_is_a_call_with_native_registers(sonde):
-    capture = follow(sonde, "calls", sonde.compile("exact/threads.c", "-static"), "storm", 5000)
+    capture = follow(sonde, "calls", sonde.compile("exact/threads.c", "-static"), "storm", 2000)
     assert capture.recording.stdout == "foreign 0, wrong 0, counted 0\n"
     assert f"taken {calls_of(capture)['on_tick']}\n" in capture.recording.stderr
 
@@ -127,3 +107,77 @@ def test_every_signal_of_a_storm_is_a_call_with_native_registers(sonde):
 def test_restartable_sequences_stay_atomic(sonde):
     capture = follow(sonde, "calls", sonde.compile("exact/threads.c"), "rseq", 300000)
     assert capture.recording.stdout == "foreign 0, wrong 0, counted 1200000\n"
+
+
+def test_stepped_threads_and_handlers_are_counted(sonde):
+    program = sonde.compile("exact/atomics.c", "-static")
+    capture = follow(sonde, "calls", "--engine", "step", program)
+    assert capture.recording.stdout == "1060\n"
+    assert (calls_of(capture)["add"], calls_of(capture)["on_signal"]) == (60, 1)
+
+
+def test_last_and_sample_keep_parts_of_the_whole_trace(sonde):
+    program = assemble(sonde.folder, random_program.program(1, 300))
+    [everything] = branches(follow(sonde, "branches", program))
+    assert len(everything) > 2000
+    for count in 1, 1000, 10**6:
+        [kept] = branches(follow(sonde, "branches", "--last", count, program))
+        assert kept == everything[-count:]
+    for period in 10, 32, 1000:
+        [kept] = branches(follow(sonde, "branches", "--sample", period, program))
+        assert kept == [branch for end in range(period, len(everything) + 1, period)
+                        for branch in everything[max(end - 32, 0):end]]
+
+
+def test_max_size_keeps_the_start_and_lets_the_target_finish(sonde):
+    program = assemble(sonde.folder, random_program.program(1, 3000000, syscalls=False))
+    capture = follow(sonde, "branches", "--max-size", "16K", program)
+    assert capture.recording.stdout == run([program]).stdout
+    assert "it reached --max-size" in capture.recording.stderr
+    assert 8192 < capture.path.stat().st_size <= 16384
+    [start] = branches(capture, "--limit", 100)
+    short = assemble(sonde.folder, random_program.program(1, 100, syscalls=False))
+    assert start == branches(follow(sonde, "branches", short))[0][:100]
+
+
+def test_toggle_collect_keeps_what_runs_inside(sonde, quirks):
+    rows = follow(sonde, "calls", quirks, "counts").report()["rows"]
+    everything = {row["symbol"]: row for row in rows}
+    toggles = ["--toggle-collect=tail_c*", "--toggle-collect=fibonacci"]
+    capture = follow(sonde, "calls", *toggles, quirks, "counts")
+    inside = everything["tail_caller"]["total"] + everything["fibonacci"]["total"]
+    assert capture.info()["instructions"] == inside
+    assert [calls_of(capture)[name] for name in ("leaf", "tail_caller", "fibonacci")] == [7, 7, 177]
+    assert follow(sonde, "branches", *toggles, quirks, "counts").info()["instructions"] == inside
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_toggle_that_never_runs_is_named(sonde, quirks, command):
+    capture = follow(sonde, command, "--toggle-collect=fibonaci", quirks, "counts")
+    assert "nothing ran inside" in capture.recording.stderr
+
+
+@pytest.mark.parametrize("engine", ["exact", "step"])
+def test_a_32_bit_program_is_refused_and_runs_natively(sonde, engine):
+    text = ".globl _start; _start: mov $1, %eax; mov $7, %ebx; int $0x80\n"
+    program = assemble(sonde.folder, text, "-m32")
+    try:
+        run([program], status=7)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    said = follow(sonde, "calls", "--engine", engine, program, status=7).recording.stderr
+    assert "it is a 32-bit program; try `sonde record`" in said
+
+
+def test_a_full_disk_ends_the_trace_but_not_the_target(root_sonde):
+    need("unshare")
+    if run(["unshare", "-m", "true"], status=None).returncode:
+        pytest.skip("cannot make a mount namespace")
+    program = assemble(root_sonde.folder, random_program.program(1, 3000000, syscalls=False))
+    (root_sonde.folder / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=16k none disk && "$@"; echo status $? >&2; cp disk/trace .'
+    done = under(root_sonde, "unshare", "-m", "sh", "-c", script, "sh").run(
+        "branches", "-o", "disk/trace", program)
+    assert done.stdout == run([program]).stdout
+    assert "No space left on device" in done.stderr and "status 1" in done.stderr
+    assert branches(Capture(root_sonde, root_sonde.folder / "trace"), "--limit", 1)

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from following import calls_of
 from harness import run, samples
 from recording import whole
 from test_cases import CASES, judge
@@ -120,3 +121,21 @@ def test_wall_time_is_split_between_working_sleeping_and_blocking(guest, engine)
     stacks = guest.capture().stacks()
     counts = [whole(stacks, "main", "phases", name) for name in ("work", "doze", "block")]
     assert [count / sum(counts) for count in counts] == pytest.approx([1/6, 2/6, 3/6], abs=0.03)
+
+
+# Only in a guest can `sonde control` go without a target, since that means every run.
+@pytest.mark.guest("""
+    sonde calls ./atomics
+    sonde calls -o idle.data --instr-atstart=no sleep 15 &
+    while [ "$(sonde control)" = "No active runs." ]; do sleep 0.01; done
+    sonde control >listing
+    sonde control -k >/dev/null
+    wait
+    sonde control
+""", on="fast-arm64", programs=["exact/atomics.c -static -mno-outline-atomics"])
+def test_stepping_gets_through_exclusive_loops(guest):
+    assert guest.stdout == "1060\nNo active runs.\n"
+    counts = calls_of(guest.capture())
+    assert (counts["add"], counts["on_signal"]) == (60, 1)
+    assert "there is no translator for aarch64" in guest.stderr
+    assert guest.read("listing").endswith(": sleep 15\n  off\n")

@@ -18,7 +18,7 @@ static KEEP void on_signal(int number)
 
 static KEEP void *work(void *unused)
 {
-	for (int i = 0; i < 100; i++)
+	for (int i = 0; i < 20; i++)
 		add();
 	return unused;
 }
