@@ -53,7 +53,7 @@ def test_a_pipeline_has_its_output_and_status(user_sonde, command):
 def test_avx_512_survives_signals(sonde):
     if "avx512f" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX-512")
-    unchanged(sonde, "branches", sonde.compile("exact/vectors.c", "-static", "-mavx512f"))
+    unchanged(sonde, "branches", sonde.compile("exact/vectors.c", "-static"))
 
 
 def test_go_is_counted_exactly(sonde):
@@ -67,6 +67,11 @@ def test_node_runs_its_compiled_code(sonde):
     need("node")
     script = "s = 0; for (i = 0; i < 2e5; i++) s = (s * 31 + i) % 999"
     unchanged(sonde, "branches", "node", "-p", script)
+
+
+def test_java_gets_through_its_probing_of_the_cpu(sonde):
+    need("java")
+    unchanged(sonde, "calls", "java", "-Xmx32m", "-XX:-UsePerfData", "--version")
 
 
 def test_redis_can_be_followed_for_one_request(sonde):

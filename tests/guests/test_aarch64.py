@@ -125,17 +125,16 @@ def test_wall_time_is_split_between_working_sleeping_and_blocking(guest, engine)
 
 # Only in a guest can `sonde control` go without a target, since that means every run.
 @pytest.mark.guest("""
-    sonde calls ./atomics
+    sonde calls ./exclusive || echo $?
     sonde calls -o idle.data --instr-atstart=no sleep 15 &
     while [ "$(sonde control)" = "No active runs." ]; do sleep 0.01; done
     sonde control >listing
     sonde control -k >/dev/null
     wait
     sonde control
-""", on="fast-arm64", programs=["exact/atomics.c -static -mno-outline-atomics"])
+""", on="fast-arm64", programs=["exact/exclusive.S -static -nostdlib"])
 def test_stepping_gets_through_exclusive_loops(guest):
-    assert guest.stdout == "1060\nNo active runs.\n"
-    counts = calls_of(guest.capture())
-    assert (counts["add"], counts["on_signal"]) == (60, 1)
+    assert guest.stdout == "240\nNo active runs.\n"
+    assert calls_of(guest.capture())["add"] == 40
     assert "there is no translator for aarch64" in guest.stderr
     assert guest.read("listing").endswith(": sleep 15\n  off\n")

@@ -1,4 +1,4 @@
-// Threads add to one counter. On aarch64, build it with -mno-outline-atomics for exclusive loops.
+// Threads add to one counter. So does a signal handler.
 #include <pthread.h>
 #include <signal.h>
 

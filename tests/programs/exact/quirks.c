@@ -49,7 +49,7 @@ static KEEP void on_signal(int number, siginfo_t *info, void *context)
 	if (number == SIGUSR1 || number == SIGTRAP)
 		return;
 	CHECK(registers[REG_R11] == 11 && registers[REG_RCX] == 1 && registers[REG_RDI] == 7);
-	CHECK(number != SIGILL || info->si_addr == (void *)registers[REG_RIP]);
+	CHECK(number != SIGILL || (greg_t)info->si_addr == registers[REG_RIP]);
 	CHECK(number != SIGSEGV || registers[REG_RIP] == (greg_t)fault_site);
 	registers[REG_RIP] = number == SIGSEGV ? (greg_t)after_fault : registers[REG_RIP] + 2;
 }

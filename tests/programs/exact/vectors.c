@@ -9,11 +9,10 @@ static volatile __m512i steps = { 1, 2, 3, 4, 5, 6, 7, 8 };
 
 static KEEP void on_tick(int number)
 {
-	volatile __m512i clobber = _mm512_set1_epi32(number);
-	(void)clobber;
+	__asm__ volatile("vpbroadcastd %0, %%zmm0" : : "r"(number) : "xmm0");
 }
 
-int main(void)
+__attribute__((target("avx512f"))) int main(void)
 {
 	__m512i sum = _mm512_setzero_si512();
 	signal(SIGALRM, on_tick);
