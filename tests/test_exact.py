@@ -124,7 +124,8 @@ def test_last_and_sample_keep_parts_of_the_whole_trace(sonde):
         [kept] = branches(follow(sonde, "branches", "--last", count, program))
         assert kept == everything[-count:]
     for period in 10, 32, 1000:
-        [kept] = branches(follow(sonde, "branches", "--sample", period, program))
+        words = ("--engine", "exact", "--sample", period, program)
+        [kept] = branches(follow(sonde, "branches", *words))
         assert kept == [branch for end in range(period, len(everything) + 1, period)
                         for branch in everything[max(end - 32, 0):end]]
 
