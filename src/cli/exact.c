@@ -238,7 +238,8 @@ static void summarize(struct run *run)
 	const struct settings *settings = (const struct settings *)run;
 	if (!run->file.path || run->quiet)
 		return;
-	uint64_t branches = settings->counts_calls ? 0 : branch_log_count(settings->setup.sink);
+	const struct run_sink *log = settings->counts_calls ? NULL : settings->setup.sink;
+	uint64_t branches = log ? branch_log_count(log) : run->recorder->branch_stacks.branches;
 	if (branches < MOST_BRANCHES_SUMMED)
 		print_record_summary(run->file.path);
 	else
