@@ -12,6 +12,7 @@ foreach layer : [
   'record',
   'engine/bpf',
   'engine/exact',
+  'engine/import',
   'engine/perf',
   'engine/ptrace',
   'profile',

@@ -39,7 +39,7 @@ def good(folder):
     (HEADER + b"\1\0\0\0", "is cut short, or is still being written"),
     (HEADER + b"\1\0\0\0" + bytes(64), "is damaged at byte 20"),
     (HEADER + b"\2\0\0\0", "has format version 2, and this sonde reads up to version 1; upgrade"),
-    (b"PERFILE2" + bytes(96), "is a perf recording"),
+    (b"PERFILE2" + bytes(96), "is damaged at byte 8"),
     (b"\x7fELF" + bytes(60), "is not a sonde capture"),
     (b"x", "is not a sonde capture"),
 ], ids=["empty", "half-header", "header", "zeros", "newer", "perf", "elf", "text"])

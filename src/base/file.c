@@ -66,3 +66,17 @@ int file_write_all(int fd, const void *bytes, size_t size)
 	}
 	return 0;
 }
+
+int file_spool(int fd, const void *start, size_t size)
+{
+	const char *folder = getenv("TMPDIR");
+	AUTO_FREE char *path = xasprintf("%s/sonde-XXXXXX", folder && *folder ? folder : "/tmp");
+	AUTO_CLOSE int copy = mkostemp(path, O_CLOEXEC);
+	if (copy < 0 || unlink(path) < 0)
+		return -errno;
+	char chunk[KIB(64)];
+	int result = file_write_all(copy, start, size);
+	for (ssize_t got; !result && (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk))));)
+		result = got < 0 ? -errno : file_write_all(copy, chunk, got);
+	return result ?: take_fd(&copy);
+}

@@ -16,3 +16,6 @@ PRINTF(2) int file_read(struct buffer *out, const char *format, ...);
 long file_read_number(const char *path, long fallback);
 
 int file_write_all(int fd, const void *bytes, size_t size);
+
+// Makes a nameless file in $TMPDIR, of `size` bytes from `start` and then all that is left of `fd`.
+int file_spool(int fd, const void *start, size_t size);

@@ -77,9 +77,13 @@ static struct error *check_signature(const struct container_input *in)
 	struct span start = unused_input(in);
 	if (!start.size)
 		return error_create(ENODATA, record_again, "%s is empty", in->name);
-	if (start.size >= 8 && memcmp(start.data, "PERFILE2", 8) == 0)
-		return error_create(EINVAL, record_again,
-				    "%s is a perf recording, not a sonde capture", in->name);
+	static const char perf_marks[][8] = { "PERFILE2", "2ELIFREP", "PERFFILE" };
+	array_for_each(mark, perf_marks) {
+		if (start.size >= sizeof(*mark) && memcmp(start.data, *mark, sizeof(*mark)) == 0)
+			return error_create(EMEDIUMTYPE, "convert it with `sonde import`",
+					    "%s is a perf recording, not a sonde capture",
+					    in->name);
+	}
 	if (memcmp(start.data, &current, MIN(start.size, offsetof(struct header, version))) != 0)
 		return error_create(EINVAL, record_again, "%s is not a sonde capture", in->name);
 	if (start.size < sizeof(current))

@@ -27,7 +27,8 @@ struct container_input {
 	struct buffer block;
 };
 
-// Reads and checks the header. Call container_input_deinit() even if it fails.
+// Reads and checks the header. Call container_input_deinit() even if it fails. A perf recording
+// gives EMEDIUMTYPE.
 MUST_USE struct error *container_input_init(struct container_input *in, int fd, const char *name,
 					    uint32_t *ret_version);
 void container_input_deinit(struct container_input *in);

@@ -193,28 +193,47 @@ static const char *open_remedy(int code)
 	return code == EACCES ? "captures are private: read it as its owner, or use chmod" : NULL;
 }
 
-// Leaves the decoder at the start of a file that it can seek in.
+// Takes `fd`, a file that holds the capture from its first byte.
+static void switch_file(struct capture_decoder *decoder, int fd)
+{
+	close(decoder->fd);
+	decoder->fd = fd;
+	decoder->start = lseek(fd, 0, SEEK_SET);
+}
+
 static struct error *spool(struct capture *capture)
 {
-	static const char remedy[] = "set TMPDIR to a folder with room, or save the capture first";
-	struct capture_decoder *decoder = capture->decoder;
-	const char *folder = getenv("TMPDIR");
-	AUTO_FREE char *path = xasprintf("%s/sonde-XXXXXX", folder && *folder ? folder : "/tmp");
-	AUTO_CLOSE int copy = mkostemp(path, O_CLOEXEC);
-	if (copy < 0 || unlink(path) < 0)
-		return error_create(errno, remedy, "cannot make a temporary copy of %s: %m",
-				    capture->name);
-	char chunk[KIB(64)];
-	for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(decoder->fd, chunk, sizeof(chunk))));) {
-		int code = got < 0 ? errno : -file_write_all(copy, chunk, got);
-		if (code)
-			return error_create(code, remedy, "cannot make a temporary copy of %s: %m",
-					    capture->name);
-	}
-	close(decoder->fd);
-	decoder->fd = take_fd(&copy);
-	decoder->start = lseek(decoder->fd, 0, SEEK_SET);
+	int copy = file_spool(capture->decoder->fd, NULL, 0);
+	if (copy < 0)
+		return error_create(-copy,
+				    "set TMPDIR to a folder with room, or save the capture first",
+				    "cannot make a temporary copy of %s: %m", capture->name);
+	switch_file(capture->decoder, copy);
 	return NULL;
+}
+
+static capture_converter *converter;
+
+void capture_convert_with(capture_converter *convert)
+{
+	converter = convert;
+}
+
+static struct error *read_header(struct capture *capture)
+{
+	struct capture_decoder *decoder = capture->decoder;
+	struct container_input *input = &decoder->input;
+	struct error *err =
+		container_input_init(input, decoder->fd, capture->name, &capture->version);
+	if (!err || err->code != EMEDIUMTYPE || !converter)
+		return err;
+	error_destroy(err);
+	int converted;
+	struct span start = { (uint8_t *)input->pending.data, input->pending.size };
+	TRY(converter(decoder->fd, start, capture->name, &converted));
+	switch_file(decoder, converted);
+	container_input_deinit(input);
+	return container_input_init(input, decoder->fd, capture->name, &capture->version);
 }
 
 static struct error *open_capture(const char *path, bool to_replay, struct capture **ret)
@@ -232,8 +251,7 @@ static struct error *open_capture(const char *path, bool to_replay, struct captu
 	capture->decoder->start = lseek(fd, 0, SEEK_CUR);
 	if (to_replay && capture->decoder->start < 0)
 		TRY(spool(capture));
-	TRY(container_input_init(&capture->decoder->input, capture->decoder->fd, capture->name,
-				 &capture->version));
+	TRY(read_header(capture));
 
 	struct capture_record first;
 	if (decode_record(capture, &first) && first.kind != CAPTURE_META)

@@ -11,6 +11,12 @@
 
 #include "capture/tables.h"
 
+// Makes a capture of the perf recording in `fd`, of which `start` has been read. The caller owns
+// *ret_fd, a regular file.
+typedef struct error *capture_converter(int fd, struct span start, const char *name, int *ret_fd);
+// From now on, in the whole process, a perf recording opens as if it were a capture.
+void capture_convert_with(capture_converter *convert);
+
 // Opens `path`, or standard input for "-", and reads as far as the meta record.
 MUST_USE struct error *capture_open(const char *path, struct capture **ret);
 // The same, for a capture that is to be read twice. One that comes through a pipe is first copied

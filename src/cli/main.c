@@ -3,8 +3,10 @@
 #include <stdio.h>
 
 #include "base/nearest.h"
+#include "capture/reader.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "cli/reading.h"
 
 static const struct command {
 	const char *name;
@@ -17,6 +19,7 @@ static const struct command {
 	{ "calls", command_calls, "Count every instruction and call, exactly" },
 	{ "branches", command_branches, "Record every taken branch, in order" },
 	{ "control", command_control, "Switch a running calls or branches on or off" },
+	{ "import", command_import, "Turn a perf.data into a capture" },
 	{ "report", command_report, "Show where the time went" },
 	{ "info", command_info, "Say what a capture measured and what it missed" },
 	{ "export", command_export, "Convert a capture for another tool, such as a flame graph" },
@@ -62,6 +65,7 @@ static void hold_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	hold_standard_descriptors();
+	capture_convert_with(reading_convert);
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

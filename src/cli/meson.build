@@ -9,6 +9,7 @@ sources += files(
   'events.c',
   'exact.c',
   'export.c',
+  'import.c',
   'info.c',
   'options.c',
   'reading.c',

@@ -9,6 +9,7 @@
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "engine/import/importer.h"
 #include "image/demangle.h"
 #include "syscall/decode.h"
 #include "view/facts.h"
@@ -153,6 +154,19 @@ void reading_request_deinit(struct profile_request *request)
 	filter_deinit(&request->filter);
 }
 
+// Not every format has room for notes, and this one must not be missed.
+static void say_damage(const char *note, bool is_damage)
+{
+	if (is_damage)
+		cli_say("%s", note);
+}
+
+struct error *reading_convert(int fd, struct span start, const char *name, int *ret_fd)
+{
+	cli_raise_file_limit();
+	return import_to_temporary(fd, start, name, say_damage, ret_fd);
+}
+
 struct error *reading_load(struct profile_request *request, struct profile **ret)
 {
 	if (!request->paths.count)
@@ -186,7 +200,7 @@ struct output reading_stdout(void)
 	return (struct output){ STDOUT_FILENO, "standard output" };
 }
 
-static bool is_same_file(const char *path, const char *capture)
+bool reading_is_same_file(const char *path, const char *capture)
 {
 	struct stat out, in;
 	int result = string_equal(capture, "-") ? fstat(STDIN_FILENO, &in) : stat(capture, &in);
@@ -199,7 +213,7 @@ struct error *reading_open_output(const char *path, const char *const *captures,
 {
 	static const char remedy[] = "give -o another file";
 	for (size_t i = 0; i < count; i++) {
-		if (is_same_file(path, captures[i]))
+		if (reading_is_same_file(path, captures[i]))
 			return error_create(EEXIST, remedy, "will not overwrite the capture %s",
 					    path);
 	}

@@ -12,13 +12,17 @@
 // input: FILE... and -i fill in the paths, and the rest the filter.
 extern const struct argp_child reading_files[], reading_files_and_filters[];
 
-#define READING_FILES_HELP \
-	"FILE is " DEFAULT_CAPTURE " by default, or - for standard input. Several are summed."
+#define READING_FILES_HELP         \
+	"FILE is " DEFAULT_CAPTURE \
+	" by default, or - for standard input. Several are summed. A perf.data will do too."
 
 // Adds the words of a comma list, which it splits in place.
 void reading_add_list(struct words *words, const char *option, char *list);
 
 void reading_request_deinit(struct profile_request *request);
+
+// The capture_converter with which every command can read a perf.data.
+MUST_USE struct error *reading_convert(int fd, struct span start, const char *name, int *ret_fd);
 
 // Loads the files of the request, or the default capture.
 MUST_USE struct error *reading_load(struct profile_request *request, struct profile **ret);
@@ -28,6 +32,9 @@ void reading_warn(const struct profile *profile);
 
 // Standard output. From here on, a write that cannot be done fails instead of raising a signal.
 struct output reading_stdout(void);
+
+// Whether writing to `path` would overwrite `capture`, which may be "-".
+bool reading_is_same_file(const char *path, const char *capture);
 
 // Opens the file for -o, unless it is one of the `count` captures. The caller owns *ret.
 MUST_USE struct error *reading_open_output(const char *path, const char *const *captures,

@@ -110,7 +110,7 @@ static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "What to show:", 1 },
 	{ "by", 'b', "KEY", 0,
 	  "A row for each symbol (the default), image, line, address, thread, process, comm "
-	  "(process name), cpu or branch (the default for a trace of them)" },
+	  "(process name), cpu or branch (for branch stacks; the default for a trace)" },
 	{ "tree", OPTION_TREE, NULL, 0, "The calls, from the outermost function down" },
 	{ "callers", OPTION_CALLERS, "FUNCTION", 0, "The calls that lead to FUNCTION, from it up" },
 	{ NULL, 0, NULL, 0, "How to show it:", 2 },

@@ -104,6 +104,16 @@ bool generic_event_find(const char *name, struct generic_event *ret)
 	return false;
 }
 
+const struct generic_event *generic_event_by_code(uint32_t type, uint64_t config)
+{
+	array_for_each(event, events) {
+		// On a hybrid CPU, the high half says which kind of core.
+		if (event->type == type && event->config == (uint32_t)config)
+			return event;
+	}
+	return NULL;
+}
+
 void generic_event_each(event_visitor *visit, void *context)
 {
 	array_for_each(event, events)

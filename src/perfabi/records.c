@@ -169,8 +169,10 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 	memset(ret, 0, sizeof(*ret));
 	ret->type = header.type;
 	if (header.type == PERF_RECORD_SAMPLE) {
-		ret->sample.in_kernel =
-			(header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+		unsigned mode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+		ret->sample.in_kernel = mode != PERF_RECORD_MISC_USER;
+		ret->sample.in_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+				       mode == PERF_RECORD_MISC_GUEST_USER;
 		read_sample(&r, attr, ret);
 		return !r.overrun;
 	}
@@ -187,6 +189,24 @@ uint64_t perf_record_identifier(struct span bytes)
 	bool is_sample = reader_u32(&header) == PERF_RECORD_SAMPLE;
 	struct reader r = reader_at(bytes, is_sample ? WORD : MAX(bytes.size, 2 * WORD) - WORD);
 	return reader_u64(&r);
+}
+
+uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span bytes)
+{
+	const uint64_t before =
+		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+	const uint64_t after = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+	uint64_t fields = attr->sample_type;
+	struct reader header = reader_at(bytes, 0);
+	bool is_sample = reader_u32(&header) == PERF_RECORD_SAMPLE;
+	if (!is_sample && !attr->sample_id_all)
+		return 0;
+	if (fields & PERF_SAMPLE_IDENTIFIER)
+		return perf_record_identifier(bytes);
+	struct reader r =
+		reader_at(bytes, is_sample ? (1 + words_for(fields & before)) * WORD :
+					     bytes.size - (1 + words_for(fields & after)) * WORD);
+	return optional_word(&r, fields & PERF_SAMPLE_ID);
 }
 
 bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,

@@ -10,7 +10,7 @@
 struct perf_sample {
 	uint64_t ip, period;
 	uint64_t count; // with PERF_SAMPLE_READ: that of the event, or of its group's leader
-	bool in_kernel;
+	bool in_kernel, in_guest;
 	struct span callchain; // 64-bit addresses and PERF_CONTEXT_* marks
 	struct span branches; // see perf_sample_branch()
 	uint64_t branch_index; // the hardware's slot for the newest one; UINT64_MAX if unknown
@@ -56,6 +56,9 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 // Which event wrote a record, and so which attributes decode it. All the events that it may be from
 // must have PERF_SAMPLE_IDENTIFIER and sample_id_all. 0 if the record is too short.
 uint64_t perf_record_identifier(struct span bytes);
+
+// The same for events that need only agree with `attr` on where they have the id. 0 if it has none.
+uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span bytes);
 
 // The user registers of a sample whose event asked for those in `mask`. False if it has no pc.
 bool perf_sample_registers(const struct perf_sample *sample, const struct arch *arch, uint64_t mask,

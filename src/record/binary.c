@@ -33,7 +33,7 @@ static struct binary *binary_create(struct binary_set *set, enum capture_image_k
 	*binary = (struct binary){ .kind = kind, .path = xstrdup(path), .image = image };
 	if (image)
 		binary->build_id = *image_build_id(image);
-	if (image && image_arch(image) == arch_native())
+	if (image && image_arch(image) && image_arch(image) == binary_set_arch(set))
 		binary->table = unwind_table_create(image);
 	vector_push(&set->all, binary);
 	return binary;
@@ -267,12 +267,30 @@ static bool is_anonymous(const char *path)
 	       starts_with(path, "/SYSV") || starts_with(path, "/anon_hugepage");
 }
 
+static struct binary *past_binary(const struct search *search)
+{
+	const struct past_recording *past = search->set->past;
+	struct binary **slot = slot_for_mapping(search);
+	// Without a build id, an inode that had the wrong contents once may have the right ones
+	// later.
+	if (*slot && ((*slot)->image || search->mapping->build_id.size))
+		return *slot;
+	struct image *image = past->find_image(past->context, search->mapping, search->mapped_ns);
+	if (!image && *slot)
+		return *slot;
+	*slot = binary_create(search->set, CAPTURE_IMAGE_FILE, search->path, image);
+	if (!image)
+		(*slot)->build_id = search->mapping->build_id;
+	return *slot;
+}
+
 struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 				  const struct target_mapping *mapping, uint64_t realtime_ns)
 {
-	if (string_equal(mapping->path, "[vdso]"))
+	bool is_vdso = string_equal(mapping->path, "[vdso]");
+	if (is_vdso && !set->past)
 		return vdso_binary(set, pid, mapping);
-	if (is_anonymous(mapping->path))
+	if (!is_vdso && is_anonymous(mapping->path))
 		return NULL;
 	AUTO_FREE char *path = mapped_file_path(mapping);
 	struct search search = {
@@ -282,6 +300,8 @@ struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 		.path = path,
 		.mapped_ns = realtime_ns,
 	};
+	if (set->past)
+		return past_binary(&search);
 	struct binary *binary = file_binary(&search);
 	error_destroy(search.flaw);
 	return *slot_for_mapping(&search) = binary;

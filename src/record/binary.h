@@ -19,8 +19,19 @@ struct binary {
 	bool is_mapped; // a mark for the next sweep
 };
 
+// A recording that is over, and may be from another machine. Its process ids mean nothing here.
+struct past_recording {
+	const struct arch *arch; // NULL for a CPU that sonde does not know
+	// The file that was mapped at that time, for the set to own; or NULL.
+	struct image *(*find_image)(void *context, const struct target_mapping *mapping,
+				    uint64_t realtime_ns);
+	void *context;
+	uint64_t kernel_start, kernel_size; // the addresses that the running kernel can name
+};
+
 struct binary_set {
 	struct notes *notes; // borrowed
+	const struct past_recording *past; // borrowed; NULL while the target runs
 	VECTOR(struct binary *) all;
 	struct string_set keys;
 	VECTOR(struct binary *) by_key; // by the key's id
@@ -30,6 +41,11 @@ struct binary_set {
 
 void binary_set_init(struct binary_set *set, struct notes *notes);
 void binary_set_deinit(struct binary_set *set);
+
+static inline const struct arch *binary_set_arch(const struct binary_set *set)
+{
+	return set->past ? set->past->arch : arch_native();
+}
 
 // Whether a sweep would be worth its time.
 bool binary_set_has_grown(const struct binary_set *set);

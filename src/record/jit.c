@@ -68,6 +68,12 @@ struct jit *jit_create(struct places *places, pid_t pid, struct jit *parent, uin
 	return jit;
 }
 
+struct jit *jit_create_nameless(struct places *places)
+{
+	return xmemdup(&(struct jit){ .places = places, .users = 1, .tmp_fd = -1 },
+		       sizeof(struct jit));
+}
+
 // Anyone can write to /tmp, and process ids come round again.
 static struct perf_map *open_map(const struct jit *jit)
 {
@@ -89,7 +95,7 @@ static struct perf_map *map_of(const struct jit *jit)
 
 static void read_map(struct jit *jit, bool final)
 {
-	for (struct jit *owner = jit; owner; owner = owner->parent) {
+	for (struct jit *owner = jit; owner && owner->pid; owner = owner->parent) {
 		owner->map = owner->map ?: open_map(owner);
 		if (owner->map)
 			return perf_map_refresh(owner->map, final && owner == jit);
@@ -137,7 +143,7 @@ void jit_refresh(struct jit *jit, uint64_t time_ns)
 		read_map(jit, false);
 		jit->refreshed_ns = time_ns;
 	}
-	if (time_ns - jit->forgotten_ns >= RULE_LIFETIME_NS) {
+	if (jit->table && time_ns - jit->forgotten_ns >= RULE_LIFETIME_NS) {
 		unwind_table_forget(jit->table);
 		jit->forgotten_ns = time_ns;
 	}

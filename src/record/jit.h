@@ -10,6 +10,8 @@ struct jit;
 // Call it while the process lives. One that was forked from `parent`, which may be NULL, uses that
 // map until it has its own. A map last changed before `born_ns`, in real time, is a leftover.
 struct jit *jit_create(struct places *places, pid_t pid, struct jit *parent, uint64_t born_ns);
+// For a process that is long gone. It has no table, and its code gets no names.
+struct jit *jit_create_nameless(struct places *places);
 // Call it when the process has ended: some runtimes write their map only then.
 void jit_release(struct jit *jit);
 

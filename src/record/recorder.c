@@ -8,8 +8,30 @@
 #define SUBMIT_NS (50 * NS_PER_MS)
 #define FLUSH_NS NS_PER_S
 
-static void write_meta(struct recorder *recorder, const char *engine, char *const command[],
-		       uint64_t realtime_ns)
+static struct recorder *create(struct capture_writer *writer, struct capture_meta meta)
+{
+	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+	recorder->writer = writer;
+	recorder->start_ns = meta.monotonic_ns;
+	recorder->submitted_ns = recorder->flushed_ns = now_ns();
+	meta.writer = "sonde " SONDE_VERSION;
+	CAPTURE_WRITE(writer, CAPTURE_META, .meta = meta);
+
+	notes_init(&recorder->notes, writer);
+	binary_set_init(&recorder->binaries, &recorder->notes);
+	tasks_init(&recorder->tasks, &recorder->binaries, recorder->start_ns, meta.realtime_ns);
+	recorder->stacks = (struct stacks){
+		.writer = writer,
+		.binaries = &recorder->binaries,
+		.namer = namer_create(&recorder->notes),
+	};
+	recorder->branch_stacks = (struct branch_stacks){ &recorder->stacks, &recorder->tasks };
+	recorder->frames = xreallocarray(NULL, RECORDER_MAX_DEPTH, sizeof(*recorder->frames));
+	return recorder;
+}
+
+struct recorder *recorder_create(struct capture_writer *writer, const char *engine,
+				 char *const command[])
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	for (char *const *word = command; *word; word++) {
@@ -20,37 +42,22 @@ static void write_meta(struct recorder *recorder, const char *engine, char *cons
 	struct utsname system = { 0 };
 	uname(&system);
 	struct capture_meta meta = {
-		.writer = "sonde " SONDE_VERSION,
 		.engine = engine,
 		.command = buffer_text(&line),
 		.host = system.nodename,
 		.kernel = system.release,
 		.arch = arch_native()->name,
-		.monotonic_ns = recorder->start_ns,
-		.realtime_ns = realtime_ns,
+		.monotonic_ns = now_ns(),
+		.realtime_ns = clock_ns(CLOCK_REALTIME),
 	};
-	CAPTURE_WRITE(recorder->writer, CAPTURE_META, .meta = meta);
+	return create(writer, meta);
 }
 
-struct recorder *recorder_create(struct capture_writer *writer, const char *engine,
-				 char *const command[])
+struct recorder *recorder_create_past(struct capture_writer *writer, struct capture_meta meta,
+				      const struct past_recording *past)
 {
-	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-	recorder->writer = writer;
-	recorder->start_ns = recorder->submitted_ns = recorder->flushed_ns = now_ns();
-	uint64_t realtime_ns = clock_ns(CLOCK_REALTIME);
-	write_meta(recorder, engine, command, realtime_ns);
-
-	notes_init(&recorder->notes, writer);
-	binary_set_init(&recorder->binaries, &recorder->notes);
-	tasks_init(&recorder->tasks, &recorder->binaries, recorder->start_ns, realtime_ns);
-	recorder->stacks = (struct stacks){
-		.writer = writer,
-		.binaries = &recorder->binaries,
-		.namer = namer_create(&recorder->notes),
-	};
-	recorder->branch_stacks = (struct branch_stacks){ &recorder->stacks, &recorder->tasks };
-	recorder->frames = xreallocarray(NULL, RECORDER_MAX_DEPTH, sizeof(*recorder->frames));
+	struct recorder *recorder = create(writer, meta);
+	recorder->binaries.past = past;
 	return recorder;
 }
 
@@ -78,27 +85,30 @@ static struct unwind_mapping *find_mapping(void *process, uint64_t address)
 static bool lacks_user_stack(const struct process *process, const struct raw_stack *raw)
 {
 	if (!raw->registers)
-		return true;
+		return !raw->user_frames.size;
 	if (!raw->in_kernel || raw->copy.bytes.size)
 		return false;
 	const struct mapping *mapping = address_space_find(&process->space, raw->registers->pc - 1);
 	if (!mapping || !mapping->binary || !mapping->binary->table)
 		return !mapping;
 	uint64_t address = raw->registers->pc - mapping->code.bias;
-	return arch_native()->follows_syscall(image_code(mapping->binary->image, address - 1),
-					      address);
+	const struct image *image = mapping->binary->image;
+	return image_arch(image)->follows_syscall(image_code(image, address - 1), address);
 }
 
 struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
 				     const struct raw_stack *raw)
 {
 	struct unwind_request request = {
-		.arch = arch_native(),
+		.arch = binary_set_arch(&recorder->binaries),
 		.registers = raw->registers,
 		.stack = raw->copy,
 		.find_mapping = find_mapping,
 		.context = process,
 	};
+	if (!raw->registers)
+		return unwind_check_chain(&request, raw->user_frames, recorder->frames,
+					  RECORDER_MAX_DEPTH);
 	if (raw->is_foreign)
 		notes_add(&recorder->notes, "stacks of 32-bit processes have only their innermost "
 					    "frame; build for 64 bits to see the callers");
@@ -109,6 +119,7 @@ static struct recorded_stack user_stack(struct recorder *recorder, struct proces
 					const struct raw_stack *raw)
 {
 	struct unwind_result result = recorder_unwind(recorder, process, raw);
+	recorder->gapped += result.has_gaps;
 	enum capture_root root = result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED;
 	return (struct recorded_stack){
 		.id = stacks_add_user(&recorder->stacks, root, process, recorder->frames,
@@ -124,7 +135,9 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 				     uint64_t time_ns, const struct raw_stack *raw)
 {
 	struct process *process = thread->process;
-	struct recorded_stack stack = { CAPTURE_ROOT_KERNEL_ONLY, CAPTURE_ROOT_KERNEL_ONLY };
+	enum capture_root root =
+		raw->is_partial ? CAPTURE_ROOT_TRUNCATED : CAPTURE_ROOT_KERNEL_ONLY;
+	struct recorded_stack stack = { root, root };
 	if (recorder->observe)
 		recorder->observe(recorder->observer, thread, raw);
 	if (process->jit)

@@ -15,6 +15,9 @@ struct raw_stack {
 	bool is_foreign; // the thread runs in a mode that we cannot unwind, such as 32-bit x86
 	bool in_kernel;
 	struct span kernel_frames; // 64-bit addresses, innermost first
+	struct span
+		user_frames; // the same, found by frame pointers; used if there are no registers
+	bool is_partial; // if it has no user part, that does not mean that the thread had none
 };
 
 struct recorded_stack {
@@ -32,6 +35,7 @@ struct recorder {
 	struct tasks tasks;
 	struct branch_stacks branch_stacks;
 	uint64_t samples, truncated, lost;
+	uint64_t gapped; // stacks of `user_frames` that may skip a caller
 	bool names_at_once; // set before the first stack: each frame is named before its first use
 	// If set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
@@ -47,6 +51,9 @@ struct recorder {
 // Writes the meta record. `command` is what the user ran, and ends with NULL.
 struct recorder *recorder_create(struct capture_writer *writer, const char *engine,
 				 char *const command[]);
+// For events that something else has recorded. It borrows `past`, and fills in the meta's writer.
+struct recorder *recorder_create_past(struct capture_writer *writer, struct capture_meta meta,
+				      const struct past_recording *past);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_CLEANUP(recorder)
 

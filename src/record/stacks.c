@@ -14,7 +14,10 @@ static uint32_t frame_id(struct stacks *stacks, const struct binary *binary, uin
 	if (!*id) {
 		*id = CAPTURE_WRITE(stacks->writer, CAPTURE_FRAME,
 				    .frame = { binary->id, address, is_return });
-		namer_add(stacks->namer, *id, binary, address - is_return);
+		const struct past_recording *past = stacks->binaries->past;
+		if (!past || binary->kind != CAPTURE_IMAGE_KERNEL ||
+		    address - past->kernel_start < past->kernel_size)
+			namer_add(stacks->namer, *id, binary, address - is_return);
 	}
 	return *id;
 }

@@ -92,6 +92,14 @@ static uint64_t identity_of(const struct target_mapping *mapped)
 	       mapped->device << 40;
 }
 
+static struct jit *create_jit(struct tasks *tasks, const struct process *process,
+			      struct jit *parent)
+{
+	if (tasks->binaries->past)
+		return jit_create_nameless(&tasks->jit_places);
+	return jit_create(&tasks->jit_places, process->pid, parent, process->born_ns);
+}
+
 static struct mapping resolve_mapping(struct tasks *tasks, struct process *process,
 				      uint64_t time_ns, const struct target_mapping *mapped)
 {
@@ -113,8 +121,7 @@ static struct mapping resolve_mapping(struct tasks *tasks, struct process *proce
 		mapping.code.table = mapping.binary->table;
 	} else {
 		if (!process->jit)
-			process->jit = jit_create(&tasks->jit_places, process->pid, NULL,
-						  process->born_ns);
+			process->jit = create_jit(tasks, process, NULL);
 		mapping.code.table = jit_table(process->jit);
 	}
 	process->is_loading = false;
@@ -183,6 +190,12 @@ static struct thread *discover_thread(struct tasks *tasks, struct task_event eve
 {
 	struct proc_status status = { .comm = "[unknown]" };
 	struct process *process = find_process(tasks, event.pid);
+	if (tasks->binaries->past) {
+		process = process ?:
+				    add_process(tasks, event.pid, event.pid ? status.comm : "swapper",
+						0);
+		return add_thread(tasks, process, event.tid, process->comm);
+	}
 	if (!process) {
 		proc_read_status(event.pid, &status);
 		process = add_process(tasks, event.pid, status.comm, 0);
@@ -225,8 +238,7 @@ static void inherit_code(struct tasks *tasks, struct process *child, const struc
 {
 	child->is_stale = parent->snapshot_ns;
 	if (parent->jit)
-		child->jit =
-			jit_create(&tasks->jit_places, child->pid, parent->jit, child->born_ns);
+		child->jit = create_jit(tasks, child, parent->jit);
 	vector_for_each(original, &parent->space.mappings) {
 		struct mapping copy = *original;
 		copy.time_ns = time_ns;

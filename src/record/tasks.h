@@ -1,5 +1,6 @@
 // The target's processes and threads, as of the event being handled. Events must come in time
-// order. A task that turns up unannounced is read from /proc. Use it from the recording thread.
+// order. A task that turns up unannounced is read from /proc, unless the recording is a past one.
+// Use it from the recording thread.
 #pragma once
 
 #include "record/address_space.h"

@@ -275,3 +275,37 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 	walk.result.extent = walk.stack_switches ? UINT64_MAX : walk.sp - innermost_sp;
 	return walk.result;
 }
+
+// Whether the frame pointer still belongs to an outer frame, and so leads past this one's caller.
+static bool hides_caller(const struct arch *arch, struct rule rule)
+{
+	return rule.kind == RULE_SIGNAL ||
+	       (rule.kind == RULE_FROM_SP && !(rule.fp_at && arch->frame_record_floats));
+}
+
+struct unwind_result unwind_check_chain(const struct unwind_request *request, struct span chain,
+					struct unwind_frame *frames, size_t capacity)
+{
+	struct walk walk = { .request = request, .frames = frames, .rule.kind = RULE_NONE };
+	struct unwind_result *result = &walk.result;
+	bool is_at_entry = false;
+	for (struct reader r = reader_at(chain, 0);
+	     r.left >= sizeof(uint64_t) && result->depth < capacity && !is_at_entry;) {
+		struct candidate next = look_up(&walk, NULL, reader_u64(&r), result->depth > 0);
+		if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_PLANTED)
+			next.frame.is_return = false;
+		frames[result->depth++] = next.frame;
+		is_at_entry = next.rule.kind == RULE_OUTERMOST || next.rule.kind == RULE_PLANTED;
+		// Some runtimes push the address of their entry code by hand.
+		if (next.frame.is_return && !next.rule.follows_call && !is_at_entry &&
+		    !guess_last_frame(&walk).is_entry) {
+			result->depth--;
+			break;
+		}
+		result->has_gaps |= hides_caller(request->arch, walk.rule);
+		walk.rule = next.rule;
+	}
+	is_at_entry = is_at_entry || (result->depth && guess_last_frame(&walk).is_entry);
+	result->whole = is_at_entry && !result->has_gaps;
+	return *result;
+}

@@ -36,8 +36,15 @@ struct unwind_result {
 	bool whole; // the last frame is entry code
 	uint64_t missing; // if the walk ended for want of stack bytes: their address; else 0
 	uint64_t extent; // how many bytes of stack the frames take; UINT64_MAX if they span several
+	bool has_gaps; // only from unwind_check_chain(): a frame may be missing between two others
 };
 
 // Fills `frames`, innermost first. Once the tables are warm, it allocates nothing.
 struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
 			    size_t capacity);
+
+// The same from a chain of 64-bit addresses, innermost first, that the kernel found by following
+// frame pointers. It ends before the first that no call leads to. One with gaps is never whole.
+// The request needs no registers and no stack, and its CPU may be NULL if no mapping has a table.
+struct unwind_result unwind_check_chain(const struct unwind_request *request, struct span chain,
+					struct unwind_frame *frames, size_t capacity);

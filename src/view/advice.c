@@ -69,7 +69,8 @@ void advice_put(struct buffer *out, const struct screen *screen, const struct pr
 		bool for_lines)
 {
 	// Names come late in a capture, so one that stops early lacks them for that reason alone.
-	if (profile->facts.damage.count)
+	// An import lacks them for want of the recorded files, and has a note of its own.
+	if (profile->facts.damage.count || string_equal(profile->facts.meta.engine, "import"))
 		return;
 	AUTO_FREE struct sum *unknown = xcalloc(profile->images.count, sizeof(*unknown));
 	vector_for_each(entry, &profile->entries) {

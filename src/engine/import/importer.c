@@ -1,0 +1,353 @@
+#include "engine/import/importer.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "engine/import/local_files.h"
+#include "engine/import/record_stream.h"
+#include "engine/import/time_order.h"
+#include "perfabi/generic.h"
+#include "record/perf_feed.h"
+
+#define LISTED_FILES 3
+#define RECORDS_PER_TICK 1024
+
+struct importer {
+	struct perf_data data;
+	struct survey survey;
+	struct past_recording past;
+	struct recorder *recorder;
+	VECTOR(uint64_t) frames;
+	uint64_t lost_in_rings, lost_in_all;
+	struct string_set by_inode; // the files that had no build id, but were found
+};
+
+static void importer_deinit(struct importer *importer)
+{
+	recorder_destroy(importer->recorder);
+	perf_data_deinit(&importer->data);
+	vector_free(&importer->frames);
+	string_set_free(&importer->by_inode);
+}
+
+static struct image *find_image(void *context, const struct target_mapping *mapping,
+				uint64_t mapped_ns)
+{
+	struct importer *importer = context;
+	struct image *image = local_image(&importer->data, mapping, mapped_ns);
+	if (image && !mapping->build_id.size)
+		string_set_add(&importer->by_inode, mapping->path);
+	return image;
+}
+
+// Few recordings tell the real time, so this is the latest at which it can have started.
+static uint64_t start_in_real_time(const struct perf_data *data, const struct survey *survey)
+{
+	if (data->clock_realtime_ns)
+		return data->clock_realtime_ns + (survey->first_ns - data->clock_ns);
+	uint64_t by_file =
+		data->changed_ns - MIN(data->changed_ns, survey->last_ns - survey->first_ns);
+	if (!local_is_same_machine(data))
+		return by_file;
+	// A copy is newer than the recording. But perf's clock counts from this boot or an earlier
+	// one, and drifts from ours by less than a part in a thousand.
+	uint64_t booted_ns = clock_ns(CLOCK_REALTIME) - now_ns();
+	return MIN(by_file, booted_ns + survey->first_ns + survey->first_ns / 1000 + NS_PER_S);
+}
+
+// In call-stack mode, the hardware keeps the open calls and not the last branches.
+static bool has_branch_stacks(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
+static void define_event(struct recorder *recorder, struct perf_data_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	const struct generic_event *generic = generic_event_by_code(attr->type, attr->config);
+	AUTO_FREE char *code = xasprintf("event-%u-%#" PRIx64, attr->type, (uint64_t)attr->config);
+	struct capture_event record = {
+		.name = event->name ?: (generic ? generic->name : code),
+		.unit = generic ? generic->unit : "events",
+		.frequency_hz = attr->freq ? attr->sample_freq : 0,
+		.period = attr->freq ? 0 : attr->sample_period,
+		.hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT,
+		.user_only = attr->exclude_kernel,
+	};
+	if (has_branch_stacks(attr))
+		record.branch_filter = attr->branch_sample_type ?: PERF_SAMPLE_BRANCH_ANY;
+	else if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		notes_add(&recorder->notes, "the stacks of --call-graph lbr are not read; record "
+					    "with --call-graph dwarf");
+	if (!(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)))
+		notes_add(&recorder->notes, "perf recorded no callers, so stacks have one frame; "
+					    "add --call-graph dwarf");
+	event->capture_id = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT, .event = record);
+}
+
+static void begin_capture(struct importer *importer, struct capture_writer *writer)
+{
+	const struct perf_data *data = &importer->data;
+	const struct survey *survey = &importer->survey;
+	importer->past = (struct past_recording){
+		.arch = arch_by_name(data->arch),
+		.find_image = find_image,
+		.context = importer,
+		.kernel_start = survey->kernel.start,
+		.kernel_size = local_kernel_is(&survey->kernel) ? survey->kernel.size : 0,
+	};
+	struct capture_meta meta = {
+		.engine = "import",
+		.command = *data->command ? data->command : data->name,
+		.host = *data->host ? data->host : "unknown",
+		.kernel = *data->kernel ? data->kernel : "unknown",
+		.arch = *data->arch ? data->arch : "unknown",
+		.monotonic_ns = survey->first_ns,
+		.realtime_ns = start_in_real_time(data, survey),
+	};
+	struct recorder *recorder = recorder_create_past(writer, meta, &importer->past);
+	importer->recorder = recorder;
+	recorder->binaries.kernel->build_id = survey->kernel.build_id;
+	if (data->damage) // always the first note
+		notes_add(&recorder->notes, "%s; this is the part that could be read",
+			  data->damage->cause);
+	if (survey->has_hardware_trace)
+		notes_add(&recorder->notes,
+			  "its hardware trace is not read; turn that into samples "
+			  "with `perf inject --itrace`");
+	// Reports show the first event, so it had better not be one that only tracks tasks.
+	vector_for_each(event, &data->events) {
+		if (event->samples || (!survey->samples && event == data->events.items))
+			define_event(recorder, event);
+	}
+}
+
+// With a precise event the callchain starts at the interrupt, a little after the sample's address.
+static struct span starting_at(struct importer *importer, uint64_t ip, struct span frames)
+{
+	vector_resize(&importer->frames, MAX(frames.size / sizeof(ip), 1));
+	if (frames.size)
+		memcpy(importer->frames.items, frames.data, frames.size);
+	importer->frames.items[0] = ip;
+	return (struct span){ (uint8_t *)importer->frames.items,
+			      importer->frames.count * sizeof(ip) };
+}
+
+// Whether the kernel would have given a user stack, had there been one.
+static bool looked_for_user_stack(const struct perf_event_attr *attr, const struct raw_stack *raw)
+{
+	size_t limit = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+	return attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_user &&
+	       raw->kernel_frames.size / sizeof(uint64_t) < limit;
+}
+
+static struct recorded_stack record_stack(struct importer *importer, struct thread *thread,
+					  uint64_t time_ns, const struct perf_event_attr *attr,
+					  const struct perf_sample *sample)
+{
+	struct stacks *stacks = &importer->recorder->stacks;
+	if (sample->in_guest) { // its addresses mean nothing in the host
+		uint32_t frame = stacks_frame(stacks, stacks->binaries->unknown, sample->ip);
+		return (struct recorded_stack){ stacks_add_frame(stacks, CAPTURE_ROOT_TRUNCATED,
+								 frame),
+						CAPTURE_ROOT_TRUNCATED };
+	}
+	bool has_copy = attr->sample_type & PERF_SAMPLE_STACK_USER && importer->past.arch;
+	struct registers registers = { 0 };
+	struct raw_stack raw =
+		perf_feed_stack(sample, attr, has_copy ? importer->past.arch : NULL, &registers);
+	raw.user_frames = perf_sample_frames(sample, PERF_CONTEXT_USER);
+	struct span *innermost = sample->in_kernel ? &raw.kernel_frames : &raw.user_frames;
+	if (attr->sample_type & PERF_SAMPLE_IP)
+		*innermost = starting_at(importer, sample->ip, *innermost);
+	raw.is_partial = has_copy ? !raw.registers && sample->register_abi :
+				    !looked_for_user_stack(attr, &raw);
+	return recorder_stack(importer->recorder, thread, time_ns, &raw);
+}
+
+static void take_sample(struct importer *importer, const struct perf_data_event *event,
+			const struct perf_record *record)
+{
+	struct recorder *recorder = importer->recorder;
+	const struct perf_event_attr *attr = &event->attr;
+	struct thread *thread = tasks_thread(&recorder->tasks, perf_feed_event(recorder, record));
+	struct capture_sample sample =
+		perf_feed_sample(recorder, thread, event->capture_id, record);
+	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
+		sample.weight = 1;
+	recorder_sample(recorder, sample,
+			record_stack(importer, thread, sample.time_ns, attr, &record->sample));
+	if (has_branch_stacks(attr) && !record->sample.in_guest)
+		perf_feed_branches(recorder, thread, attr, record);
+}
+
+static void take_record(struct importer *importer, const struct perf_data_event *event,
+			struct perf_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		if (event->capture_id) // unless the file has changed since the survey
+			take_sample(importer, event, record);
+		return;
+	case PERF_RECORD_EXIT: // a thread is still sampled during its last steps in the kernel
+		return;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		if (!record->mmap.build_id.size)
+			record->mmap.build_id =
+				perf_data_build_id(&importer->data, record->mmap.path);
+		break;
+	case PERF_RECORD_LOST:
+		importer->lost_in_rings += record->lost;
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		if (has_time(record))
+			break;
+		importer->lost_in_all +=
+			record->lost; // perf's closing sum, which repeats the above
+		return;
+	default:
+		break;
+	}
+	perf_feed_change(importer->recorder, record);
+}
+
+static void deliver(void *context, struct span bytes)
+{
+	struct importer *importer = context;
+	struct perf_data_event *event;
+	struct perf_record record;
+	AUTO(error_cleanup)
+	struct error *err = perf_data_decode(&importer->data, bytes, 0, &event, &record);
+	if (!err)
+		take_record(importer, event, &record);
+}
+
+static struct error *take_all(struct importer *importer)
+{
+	AUTO(record_stream_deinit) struct record_stream stream = { &importer->data };
+	AUTO(time_order_deinit) struct time_order order = { deliver, importer };
+	for (uint64_t i = 0; i < importer->survey.records; i++) {
+		struct span bytes;
+		if (i % RECORDS_PER_TICK == 0)
+			TRY(recorder_tick(importer->recorder));
+		TRY(record_stream_next(&stream, &bytes));
+		uint32_t type = record_header(bytes).type;
+		if (type == PERF_DATA_FINISHED_ROUND)
+			time_order_end_round(&order);
+		if (type >= PERF_DATA_ATTR)
+			continue;
+		struct perf_data_event *event;
+		struct perf_record record;
+		TRY(perf_data_decode(&importer->data, bytes, stream.offset, &event, &record));
+		if (has_time(&record)) {
+			time_order_add(&order, record.time_ns, bytes);
+		} else {
+			record.time_ns = 0;
+			take_record(importer, event, &record);
+		}
+	}
+	time_order_finish(&order);
+	return NULL;
+}
+
+// "a, b, c and 4 more"
+static const char *list_files(struct buffer *out, const struct string_set *paths)
+{
+	size_t count = paths->strings.count;
+	for (size_t i = 0; i < MIN(count, LISTED_FILES); i++)
+		buffer_printf(out, "%s%s", i ? ", " : "", base_name(paths->strings.items[i]));
+	if (count > LISTED_FILES)
+		buffer_printf(out, " and %zu more", count - LISTED_FILES);
+	return buffer_text(out);
+}
+
+static void note_files(struct importer *importer)
+{
+	struct recorder *recorder = importer->recorder;
+	AUTO(string_set_free) struct string_set missing = { 0 }, by_inode = { 0 };
+	vector_for_each(item, &recorder->binaries.all) {
+		const struct binary *binary = *item;
+		bool is_named = binary->kind == CAPTURE_IMAGE_KERNEL ? importer->past.kernel_size :
+								       binary->image != NULL;
+		if (!binary->id || binary->kind == CAPTURE_IMAGE_ANONYMOUS)
+			continue;
+		if (!is_named)
+			string_set_add(&missing, binary->path);
+		else if (string_set_find(&importer->by_inode, binary->path))
+			string_set_add(&by_inode, binary->path);
+	}
+	AUTO_BUFFER struct buffer unnamed = { 0 }, trusted = { 0 };
+	if (missing.strings.count)
+		notes_add(
+			&recorder->notes,
+			"no names for %s: no build id proves that this machine has the same code; "
+			"import where it ran, or record with --buildid-mmap",
+			list_files(&unnamed, &missing));
+	if (by_inode.strings.count)
+		notes_add(&recorder->notes,
+			  "perf recorded no build id for %s, so inode and time of change stood in",
+			  list_files(&trusted, &by_inode));
+}
+
+static struct error *import_file(int fd, const char *name, struct capture_writer *writer,
+				 import_listener *tell)
+{
+	AUTO(importer_deinit) struct importer importer = { 0 };
+	TRY(perf_data_init(&importer.data, fd, name));
+	TRY(survey_take(&importer.data, &importer.survey));
+	begin_capture(&importer, writer);
+	TRY(take_all(&importer));
+
+	struct recorder *recorder = importer.recorder;
+	struct capture_end end = { importer.survey.last_ns - importer.survey.first_ns };
+	uint64_t unplaced =
+		importer.lost_in_all - MIN(importer.lost_in_all, importer.lost_in_rings);
+	recorder_loss(recorder,
+		      (struct capture_loss){ end.duration_ns, CAPTURE_LOSS_OVERFLOW, unplaced });
+	if (recorder->gapped)
+		notes_add(&recorder->notes,
+			  "callers may be skipped in %" PRIu64 " of the stacks, where code has no "
+			  "frame pointer; record with --call-graph dwarf",
+			  recorder->gapped);
+	note_files(&importer);
+	TRY(recorder_finish(recorder, &end));
+	for (size_t i = 0; notes_get(&recorder->notes, i); i++)
+		tell(notes_get(&recorder->notes, i), i == 0 && importer.data.damage);
+	return NULL;
+}
+
+struct error *import_perf_data(int fd, struct span start, const char *name,
+			       struct capture_writer *writer, import_listener *tell)
+{
+	struct stat st = { 0 };
+	fstat(fd, &st);
+	if (S_ISDIR(st.st_mode))
+		return error_create(EISDIR, "name a file; perf writes one unless it has --threads",
+				    "cannot read %s: %m", name);
+	if (S_ISREG(st.st_mode) && lseek(fd, 0, SEEK_CUR) == (off_t)start.size)
+		return import_file(fd, name, writer, tell);
+	AUTO_CLOSE int copy = file_spool(fd, start.data, start.size);
+	if (copy < 0)
+		return error_create(-copy, "set TMPDIR to a folder with room, or save it first",
+				    "cannot make a temporary copy of %s: %m", name);
+	return import_file(copy, name, writer, tell);
+}
+
+struct error *import_to_temporary(int fd, struct span start, const char *name,
+				  import_listener *tell, int *ret_fd)
+{
+	AUTO_CLOSE int memory = memfd_create("capture", MFD_CLOEXEC);
+	if (memory < 0)
+		return error_create(errno, "convert it with `sonde import`",
+				    "cannot hold %s in memory: %m", name);
+	AUTO(capture_writer_cleanup)
+	struct capture_writer *writer = capture_writer_create(memory, "a temporary capture");
+	TRY(import_perf_data(fd, start, name, writer, tell));
+	*ret_fd = take_fd(&memory);
+	return NULL;
+}

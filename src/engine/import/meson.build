@@ -1,0 +1,8 @@
+sources += files(
+  'importer.c',
+  'local_files.c',
+  'perf_data.c',
+  'record_stream.c',
+  'survey.c',
+  'time_order.c',
+)

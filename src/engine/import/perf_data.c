@@ -1,0 +1,330 @@
+#include "engine/import/perf_data.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+
+#define PIPE_HEADER_SIZE 16
+#define BUILD_ID_HAS_SIZE 0x8000 // in a build id record's `misc`
+#define UPDATE_NAME 2
+
+struct section {
+	uint64_t offset, size;
+};
+
+struct file_header {
+	char magic[8];
+	uint64_t size, attr_size;
+	struct section attrs, records, unused;
+	uint64_t features[4];
+};
+_Static_assert(sizeof(struct file_header) == 104, "the header is part of the file format");
+
+enum feature {
+	FEATURE_BUILD_IDS = 2,
+	FEATURE_HOST = 3,
+	FEATURE_KERNEL = 4,
+	FEATURE_ARCH = 6,
+	FEATURE_COMMAND = 11,
+	FEATURE_EVENTS = 12,
+	FEATURE_DIRECTORY = 24,
+	FEATURE_CLOCK = 29,
+};
+
+struct error *perf_data_damaged(const struct perf_data *data, uint64_t offset, const char *how)
+{
+	return error_create(EBADMSG, "copy the file again, or record again",
+			    "%s is damaged at byte %" PRIu64 " (%s)", data->name, offset, how);
+}
+
+static struct error *unsupported(const struct perf_data *data, uint64_t offset, const char *what,
+				 const char *remedy)
+{
+	return error_create(ENOTSUP, remedy, "%s is not supported: byte %" PRIu64 " shows %s",
+			    data->name, offset, what);
+}
+
+bool perf_data_read(const struct perf_data *data, uint64_t offset, uint64_t size,
+		    struct buffer *out)
+{
+	if (offset > data->size || size > data->size - offset)
+		return false;
+	ssize_t got = pread(data->fd, buffer_reserve(out, size), size, (off_t)offset);
+	out->size += MAX(got, 0);
+	return got == (ssize_t)size;
+}
+
+// perf pads its strings, and puts the padded size first.
+static const char *read_string(struct perf_data *data, struct reader *r)
+{
+	struct reader padded = reader_slice(r, reader_u32(r));
+	return string_set_intern(&data->strings, reader_string(&padded));
+}
+
+// It grows with the kernel, and what an older one lacks is 0.
+static struct perf_event_attr read_attr(struct reader *r, uint64_t size)
+{
+	struct perf_event_attr attr = { 0 };
+	struct reader stored = reader_slice(r, size);
+	r->overrun |= size < PERF_ATTR_SIZE_VER0;
+	reader_copy(&stored, &attr, MIN(size, sizeof(attr)));
+	return attr;
+}
+
+static void add_event(struct perf_data *data, struct perf_event_attr attr, struct reader ids)
+{
+	vector_push(&data->events, (struct perf_data_event){ attr });
+	while (ids.left >= sizeof(uint64_t) && !ids.overrun)
+		*id_map_put(&data->event_by_id, reader_u64(&ids)) = data->events.count;
+}
+
+static void read_build_id(struct perf_data *data, struct reader *r)
+{
+	struct perf_event_header header;
+	reader_copy(r, &header, sizeof(header));
+	struct reader body = reader_slice(r, header.size - sizeof(header));
+	struct build_id id = { 20 };
+	reader_skip(&body, sizeof(uint32_t)); // which virtual machine
+	reader_copy(&body, id.bytes, id.size);
+	uint8_t size = (uint8_t)reader_u32(&body);
+	if (header.misc & BUILD_ID_HAS_SIZE)
+		id.size = MIN(size, id.size);
+	const char *path = reader_string(&body);
+	r->overrun |= body.overrun;
+	if (r->overrun || (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) > PERF_RECORD_MISC_USER)
+		return;
+	uint32_t index = string_set_add(&data->paths, path);
+	if (index >= data->build_ids.count) {
+		vector_resize(&data->build_ids, index + 1);
+		data->build_ids.items[index] = id;
+	} else if (!build_id_equal(&data->build_ids.items[index], &id)) {
+		data->build_ids.items[index].size = 0;
+	}
+}
+
+struct build_id perf_data_build_id(const struct perf_data *data, const char *path)
+{
+	uint32_t index = string_set_find(&data->paths, path);
+	return index ? data->build_ids.items[index] : (struct build_id){ 0 };
+}
+
+static void read_command(struct perf_data *data, struct reader *r)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	for (uint32_t left = reader_u32(r); left && !r->overrun; left--) {
+		buffer_puts(&line, line.size ? " " : "");
+		escape_shell(&line, read_string(data, r));
+	}
+	data->command = string_set_intern(&data->strings, buffer_text(&line));
+}
+
+static void read_event_names(struct perf_data *data, struct reader *r)
+{
+	uint32_t count = reader_u32(r), attr_size = reader_u32(r);
+	for (size_t i = 0; i < count && i < data->events.count && !r->overrun; i++) {
+		reader_skip(r, attr_size);
+		uint64_t ids = reader_u32(r);
+		const char *name = read_string(data, r);
+		reader_skip(r, ids * sizeof(uint64_t));
+		data->events.items[i].name = *name ? name : NULL;
+	}
+}
+
+static void read_feature(struct perf_data *data, uint64_t feature, struct reader *r)
+{
+	switch (feature) {
+	case FEATURE_BUILD_IDS:
+		while (r->left && !r->overrun)
+			read_build_id(data, r);
+		break;
+	case FEATURE_HOST:
+		data->host = read_string(data, r);
+		break;
+	case FEATURE_KERNEL:
+		data->kernel = read_string(data, r);
+		break;
+	case FEATURE_ARCH:
+		data->arch = read_string(data, r);
+		break;
+	case FEATURE_COMMAND:
+		read_command(data, r);
+		break;
+	case FEATURE_EVENTS:
+		read_event_names(data, r);
+		break;
+	case FEATURE_CLOCK:
+		reader_skip(r, 2 * sizeof(uint32_t)); // a version, and which clock
+		data->clock_realtime_ns = reader_u64(r);
+		data->clock_ns = reader_u64(r);
+		break;
+	default:
+		break;
+	}
+}
+
+// A table after the records has a section for each bit that is set.
+static struct error *read_features(struct perf_data *data, uint64_t features)
+{
+	for (uint64_t at = data->records_end; features; features &= features - 1) {
+		AUTO_BUFFER struct buffer bytes = { 0 };
+		struct section section;
+		if (!perf_data_read(data, at, sizeof(section), &bytes))
+			return perf_data_damaged(data, at, "the table of sections is cut short");
+		memcpy(&section, bytes.data, sizeof(section));
+		bytes.size = 0;
+		if (!perf_data_read(data, section.offset, section.size, &bytes))
+			return perf_data_damaged(data, at, "a section lies outside the file");
+		struct reader r = reader_of(bytes.data, bytes.size);
+		read_feature(data, __builtin_ctzll(features), &r);
+		if (r.overrun && section.size)
+			return perf_data_damaged(data, section.offset, "a section is malformed");
+		at += sizeof(section);
+	}
+	return NULL;
+}
+
+static struct error *read_events(struct perf_data *data, const struct file_header *header)
+{
+	AUTO_BUFFER struct buffer table = { 0 };
+	if (!perf_data_read(data, header->attrs.offset, header->attrs.size, &table))
+		return perf_data_damaged(data, offsetof(struct file_header, attrs),
+					 "the events lie outside the file");
+	for (struct reader r = reader_of(table.data, table.size); r.left;) {
+		uint64_t offset = header->attrs.offset + table.size - r.left;
+		struct section section;
+		struct perf_event_attr attr = read_attr(&r, header->attr_size - sizeof(section));
+		reader_copy(&r, &section, sizeof(section));
+		AUTO_BUFFER struct buffer ids = { 0 };
+		if (r.overrun || !perf_data_read(data, section.offset, section.size, &ids))
+			return perf_data_damaged(data, offset, "an event is malformed");
+		add_event(data, attr, reader_of(ids.data, ids.size));
+	}
+	return NULL;
+}
+
+static struct error *read_sections(struct perf_data *data, const struct file_header *header)
+{
+	const size_t features_at = offsetof(struct file_header, features);
+	if (header->features[0] >> FEATURE_DIRECTORY & 1)
+		return unsupported(data, features_at + FEATURE_DIRECTORY / 8,
+				   "that its samples are in other files",
+				   "record without --threads");
+	TRY(read_events(data, header));
+	struct section records = header->records;
+	if (records.offset < header->size || records.offset > data->size)
+		return perf_data_damaged(data, offsetof(struct file_header, records),
+					 "the records lie outside the file");
+	data->records_start = records.offset;
+	if (!records.size) {
+		data->damage = perf_data_damaged(data, offsetof(struct file_header, records.size),
+						 "perf did not finish it");
+	} else if (records.size > data->size - records.offset) {
+		data->damage = perf_data_damaged(data, data->size, "it is cut short");
+	} else {
+		data->records_end = records.offset + records.size;
+		data->damage = read_features(data, header->features[0]);
+	}
+	return NULL;
+}
+
+static struct error *check_magic(const struct perf_data *data, const struct file_header *header)
+{
+	if (!data->size)
+		return error_create(ENODATA, "make one with `perf record`", "%s is empty",
+				    data->name);
+	if (!memcmp(header->magic, "2ELIFREP", sizeof(header->magic)))
+		return unsupported(data, 0, "that a big-endian machine wrote it",
+				   "read it with perf");
+	if (!memcmp(header->magic, "PERFFILE", sizeof(header->magic)))
+		return unsupported(data, 0, "the first version of perf's format",
+				   "record with a newer perf");
+	if (memcmp(header->magic, "PERFILE2", sizeof(header->magic)) != 0)
+		return error_create(EINVAL, "name a file that `perf record` wrote",
+				    "%s is not a perf recording: byte 0 has no PERFILE2 mark",
+				    data->name);
+	return NULL;
+}
+
+struct error *perf_data_init(struct perf_data *data, int fd, const char *name)
+{
+	*data = (struct perf_data){ .fd = fd, .name = name };
+	data->host = data->kernel = data->arch = data->command = "";
+	struct stat st;
+	struct file_header header = { 0 };
+	if (fstat(fd, &st) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
+		return error_create(errno, NULL, "cannot read %s: %m", name);
+	data->size = data->records_end = st.st_size;
+	data->changed_ns = timespec_ns(st.st_mtim);
+	TRY(check_magic(data, &header));
+	if (data->size < MAX(header.size, PIPE_HEADER_SIZE) && header.size <= sizeof(header))
+		return perf_data_damaged(data, data->size, "it ends inside its header");
+	if (header.size == sizeof(header))
+		return read_sections(data, &header);
+	if (header.size != PIPE_HEADER_SIZE)
+		return perf_data_damaged(data, offsetof(struct file_header, size),
+					 "the header has an unknown size");
+	data->is_pipe = true;
+	data->records_start = PIPE_HEADER_SIZE;
+	return NULL;
+}
+
+void perf_data_deinit(struct perf_data *data)
+{
+	error_destroy(data->damage);
+	vector_free(&data->events);
+	id_map_free(&data->event_by_id);
+	string_set_free(&data->strings);
+	string_set_free(&data->paths);
+	vector_free(&data->build_ids);
+}
+
+static struct perf_data_event *event_with_id(const struct perf_data *data, uint64_t id)
+{
+	const uint32_t *number = id_map_get(&data->event_by_id, id);
+	return number ? &data->events.items[*number - 1] : NULL;
+}
+
+struct error *perf_data_absorb(struct perf_data *data, struct span record, uint64_t offset)
+{
+	struct reader whole = reader_at(record, 0), r = reader_at(record, sizeof(uint64_t));
+	uint32_t type = reader_u32(&whole);
+	if (type == PERF_DATA_ATTR) {
+		struct reader size = reader_at(record, sizeof(uint64_t) + sizeof(uint32_t));
+		struct perf_event_attr attr = read_attr(&r, reader_u32(&size));
+		if (!r.overrun)
+			add_event(data, attr, r);
+	} else if (type == PERF_DATA_FEATURE) {
+		uint64_t feature = reader_u64(&r);
+		if (r.left)
+			read_feature(data, feature, &r);
+	} else if (type == PERF_DATA_BUILD_ID) {
+		r = reader_at(record, 0);
+		read_build_id(data, &r);
+	} else if (type == PERF_DATA_EVENT_UPDATE && reader_u64(&r) == UPDATE_NAME) {
+		struct perf_data_event *event = event_with_id(data, reader_u64(&r));
+		if (event)
+			event->name = string_set_intern(&data->strings, reader_string(&r));
+	}
+	return r.overrun ? perf_data_damaged(data, offset, "a record of the header is malformed") :
+			   NULL;
+}
+
+struct error *perf_data_decode(const struct perf_data *data, struct span bytes, uint64_t offset,
+			       struct perf_data_event **ret_event, struct perf_record *ret)
+{
+	// perf sees to it that all events keep the id in one place. Records that it made up itself
+	// have the id 0, and the layout of the first.
+	struct perf_data_event *event = data->events.items;
+	if (!event)
+		return perf_data_damaged(data, offset, "a record comes before any event");
+	uint64_t id = data->events.count > 1 ? perf_record_event_id(&event->attr, bytes) : 0;
+	struct perf_data_event *named = event_with_id(data, id);
+	*ret_event = named ?: event;
+	if (!perf_record_decode(&(*ret_event)->attr, bytes, ret))
+		return perf_data_damaged(data, offset, "a record is too short for its fields");
+	if (id && !named && ret->type == PERF_RECORD_SAMPLE)
+		return perf_data_damaged(data, offset, "a sample is of no known event");
+	return NULL;
+}

@@ -1,0 +1,38 @@
+// The records of a perf.data in file order, with compression undone. Use it from one thread.
+#pragma once
+
+#include <zstd.h>
+
+#include "engine/import/perf_data.h"
+
+// Bytes that have been fetched, of which the first `used` are dealt with.
+struct window {
+	struct buffer bytes;
+	size_t used;
+};
+
+// Start it zeroed but for the first member.
+struct record_stream {
+	const struct perf_data *data; // borrowed
+	uint64_t offset; // of the latest record, or of the compressed one that completed it
+	bool has_hardware_trace; // some was skipped
+
+	uint64_t consumed; // bytes of the file's records
+	struct window file, inflated;
+	// All compressed records make one zstd stream, which they cut anywhere.
+	ZSTD_DCtx *zstd;
+	ZSTD_inBuffer compressed;
+	bool may_inflate;
+};
+
+// The next record, with its header; empty at the end. It lasts until the next call.
+MUST_USE struct error *record_stream_next(struct record_stream *stream, struct span *ret);
+void record_stream_deinit(struct record_stream *stream);
+
+static inline struct perf_event_header record_header(struct span record)
+{
+	struct perf_event_header header;
+	struct reader r = reader_at(record, 0);
+	reader_copy(&r, &header, sizeof(header));
+	return header;
+}

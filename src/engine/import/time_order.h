@@ -1,0 +1,30 @@
+// Puts records in time order. perf empties one CPU's ring after another, and marks the end of each
+// such round. Nothing after a mark is older than the newest record before the mark before it, so
+// only two rounds need to be held. Use it from one thread.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/reader.h"
+#include "base/vector.h"
+
+struct held_record {
+	uint64_t time_ns;
+	size_t offset, size; // in `bytes`, where they stay in order of arrival
+};
+
+// Start it zeroed but for the first two members.
+struct time_order {
+	void (*deliver)(void *context, struct span record);
+	void *context;
+
+	struct buffer bytes, spare;
+	VECTOR(struct held_record) held;
+	uint64_t newest_ns, safe_ns;
+};
+
+// Copies the record.
+void time_order_add(struct time_order *order, uint64_t time_ns, struct span record);
+void time_order_end_round(struct time_order *order);
+// Delivers all that is still held.
+void time_order_finish(struct time_order *order);
+void time_order_deinit(struct time_order *order);
