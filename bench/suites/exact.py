@@ -25,8 +25,8 @@ def run(runner: Runner) -> list[Table]:
     capture = runner.scratch / "exact.data"
     gains = []
     for workload in runner.workloads("cpu"):
-        tools: list[Argv] = [[runner.sonde, command, "-o", path, "--"]
-                             for command, path in (("calls", "/dev/null"), ("branches", capture))]
+        tools: list[Argv] = [[runner.sonde, "calls", "-o", runner.scratch / "calls.data", "--"],
+                             [runner.sonde, "branches", "-o", capture, "--"]]
         bare, times = runner.interleave(workload, *(partial(wall_s, runner, t) for t in tools))
         peer_s = wall_s(runner, CALLGRIND, workload)  # once: it takes minutes
         gains.append(peer_s / median(times[0]))

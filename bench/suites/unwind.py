@@ -2,14 +2,14 @@
 
 from statistics import median
 
-from ..runner import Runner, output_of
+from ..runner import Argv, Runner, output_of
 from ..table import Limit, Table
 
 
 def run(runner: Runner) -> list[Table]:
     table = Table("Time to unwind a frame (ns, median)", limit=Limit(50), decimals=1)
     for workload in runner.workloads("cpu"):
-        argv = [runner.build / "bench/unwind", *workload.argv]
+        argv: Argv = [runner.build / "bench/unwind", *workload.argv]
         lines = [output_of(argv) for _ in range(runner.rounds)]
         table.add(workload.name, median(float(line.split()[0]) for line in lines))
     return [table]

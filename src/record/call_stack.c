@@ -109,6 +109,25 @@ static size_t depth_at(const open_calls *calls, uint32_t sp, uint32_t function)
 	return 0;
 }
 
+// Changes to the parked stack in which `function` has `sp`, and returns the depth there; or 0.
+static size_t resume_holder(struct call_stack *stack, uint32_t sp, uint32_t function)
+{
+	size_t searched = 0;
+	map_for_each(slot, &stack->parked) {
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a slot in use has a value
+		open_calls calls = map_value(&stack->parked, slot);
+		size_t depth = depth_at(&calls, sp, function);
+		// Coroutines run the same functions, so sp has to be near as well.
+		if (depth && calls.items[depth - 1].cfa - sp < KIB(16)) {
+			resume(stack, map_key(&stack->parked, slot));
+			return depth;
+		}
+		if (++searched == MOST_SEARCHED)
+			break;
+	}
+	return 0;
+}
+
 bool call_stack_arrive(struct call_stack *stack, uint32_t sp, uint32_t function)
 {
 	// A switch of coroutines looks like the return from the call that suspended the other one.
@@ -118,19 +137,9 @@ bool call_stack_arrive(struct call_stack *stack, uint32_t sp, uint32_t function)
 		call_stack_return(stack, sp);
 		return true;
 	}
-	size_t depth = depth_at(&stack->calls, sp, function), searched = 0;
-	map_for_each(slot, &stack->parked) {
-		if (depth || !function || searched++ == MOST_SEARCHED)
-			break;
-		const open_calls *calls = &map_value(&stack->parked, slot);
-		size_t found = depth_at(calls, sp, function);
-		// Coroutines run the same functions, so sp has to be near as well.
-		if (found && calls->items[found - 1].cfa - sp < KIB(16)) {
-			depth = found;
-			resume(stack, map_key(&stack->parked, slot));
-			break;
-		}
-	}
+	size_t depth = depth_at(&stack->calls, sp, function);
+	if (!depth && function)
+		depth = resume_holder(stack, sp, function);
 	if (depth)
 		pop_to(stack, depth);
 	return depth;
