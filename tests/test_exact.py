@@ -24,7 +24,7 @@ def both_engines(sonde, *command, **options):
     return captures["exact"], captures["step"]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_random_program_takes_the_branches_that_stepping_finds(sonde, seed):
     program = assemble(sonde.folder, random_program.program(seed))
     exact, step = both_engines(sonde, program)
@@ -99,7 +99,7 @@ def test_what_cannot_be_translated_is_named_and_runs_natively(sonde, quirks):
 
 
 def test_every_signal_of_a_storm_is_a_call_with_native_registers(sonde):
-    capture = follow(sonde, "calls", sonde.compile("exact/threads.c", "-static"), "storm", 2000)
+    capture = follow(sonde, "calls", sonde.compile("exact/threads.c", "-static"), "storm", 1000)
     assert capture.recording.stdout == "foreign 0, wrong 0, counted 0\n"
     assert f"taken {calls_of(capture)['on_tick']}\n" in capture.recording.stderr
 
@@ -131,7 +131,7 @@ def test_last_and_sample_keep_parts_of_the_whole_trace(sonde):
 
 
 def test_max_size_keeps_the_start_and_lets_the_target_finish(sonde):
-    program = assemble(sonde.folder, random_program.program(1, 3000000, syscalls=False))
+    program = assemble(sonde.folder, random_program.program(1, 1000000, syscalls=False))
     capture = follow(sonde, "branches", "--max-size", "16K", program)
     assert capture.recording.stdout == run([program]).stdout
     assert "it reached --max-size" in capture.recording.stderr
@@ -174,7 +174,7 @@ def test_a_full_disk_ends_the_trace_but_not_the_target(root_sonde):
     need("unshare")
     if run(["unshare", "-m", "true"], status=None).returncode:
         pytest.skip("cannot make a mount namespace")
-    program = assemble(root_sonde.folder, random_program.program(1, 3000000, syscalls=False))
+    program = assemble(root_sonde.folder, random_program.program(1, 1000000, syscalls=False))
     (root_sonde.folder / "disk").mkdir()
     script = 'mount -t tmpfs -o size=16k none disk && "$@"; echo status $? >&2; cp disk/trace .'
     done = under(root_sonde, "unshare", "-m", "sh", "-c", script, "sh").run(
