@@ -94,9 +94,12 @@ static bool wait_for_records(struct drainer *drainer, bool were_any)
 {
 	int wait_ms = were_any ? BUSY_WAIT_MS : SILENT_WAIT_MS;
 	uint64_t wake_at = were_any ? BATCH : 0;
-	if (shared_ring_used(&drainer->ring) >= BATCH) { // the queue is full, or we are behind
+	size_t used = shared_ring_used(&drainer->ring);
+	// The queue is full, or we are behind. Large stacks can fill the ring within the shortest
+	// wait.
+	if (used >= BATCH) {
 		wait_ms = PRESSED_WAIT_MS;
-		wake_at = NEVER_WAKE;
+		wake_at = used + BATCH;
 	}
 	if (drainer->pause.tracer)
 		wait_ms = PRESSED_WAIT_MS;
@@ -121,6 +124,9 @@ static void *drain(void *context)
 			if (drainer->pause.launch)
 				relieve(drainer);
 			moved = drainer_move(drainer);
+			drainer->control->is_keeping_up =
+				drainer->pause.launch &&
+				queue_used(&drainer->queue) < drainer->queue.size - 2 * BATCH;
 			if (moved)
 				eventfd_write(drainer->news_fd, 1);
 			were_any |= moved;

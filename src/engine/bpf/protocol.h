@@ -38,6 +38,8 @@ struct control {
 	__u64 wake_at; // the drainer is to be woken, once, when the ring holds this many bytes
 	__u32 lost_calls; // with signals and exits. These three wrap.
 	__u32 lost_changes; // to tasks and mappings
+	__u32 is_keeping_up; // a launched command had better wait for room in the ring than lose a
+			     // call
 	__u32 living; // threads with ROLE_TRACED that the programs have met
 	__u32 met_reader; // a task was in scope, but had ROLE_READER
 };

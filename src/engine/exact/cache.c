@@ -17,6 +17,7 @@ static uint32_t emit(struct cache *cache, struct cached_piece piece, const struc
 		     struct emitted *ret)
 {
 	piece.piece.offset = cache->used;
+	region_prepare_code(&cache->region, cache->used + PIECE_MAX_SIZE);
 	translator()->emit(&cache->region.layout, &piece.piece,
 			   outline ? outline->instructions : NULL, outline ? outline->count : 0,
 			   cache->region.code + cache->used, ret);

@@ -7,6 +7,12 @@
 #include "target/memory.h"
 #include "target/proc.h"
 
+#define HUGE_PAGE MIB(2)
+#define SHARING (MAP_SHARED | MAP_NORESERVE | MAP_FIXED)
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
 #define SMALL_LOG KIB(128)
 #define LARGE_LOG MIB(4)
 #define MOST_LARGE_LOGS 64
@@ -19,6 +25,33 @@ static struct error *cannot(const char *what, int64_t result)
 	return error_create((int)-result, NULL, "cannot %s for the code cache (%m)", what);
 }
 
+// Each is given room to spare, and keeps the part of that which starts at a huge page.
+static void *map_here(int fd, size_t size)
+{
+	uint8_t *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room == MAP_FAILED)
+		return NULL;
+	size_t before = -(uintptr_t)room % HUGE_PAGE;
+	void *view = mmap(room + before, size, PROT_READ | PROT_WRITE, SHARING, fd, 0);
+	munmap(room, view == MAP_FAILED ? size + HUGE_PAGE : before);
+	munmap(room + before + size, HUGE_PAGE - before);
+	return view == MAP_FAILED ? NULL : view;
+}
+
+static int64_t map_there(struct injection *injection, int64_t fd, size_t size)
+{
+	int64_t room = INJECT(injection, SYS_mmap, 0, size + HUGE_PAGE, PROT_NONE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	if (room < 0)
+		return room;
+	size_t before = -(uint64_t)room % HUGE_PAGE;
+	int64_t address = INJECT(injection, SYS_mmap, room + before, size, PROT_READ | PROT_WRITE,
+				 SHARING, fd);
+	INJECT(injection, SYS_munmap, room, address < 0 ? size + HUGE_PAGE : before);
+	INJECT(injection, SYS_munmap, room + before + size, HUGE_PAGE - before);
+	return address;
+}
+
 static struct error *map_file(struct region *region, struct injection *injection, int64_t their_fd)
 {
 	AUTO_FREE char *name = xasprintf("fd/%d", (int)their_fd);
@@ -26,16 +59,13 @@ static struct error *map_file(struct region *region, struct injection *injection
 	if (fd < 0 || ftruncate(fd, REGION_SIZE) < 0)
 		return cannot("share memory", fd < 0 ? fd : -errno);
 	for (size_t size = REGION_SIZE;; size = MAX(size / 2, SMALLEST_REGION)) {
-		int flags = MAP_SHARED | MAP_NORESERVE, rights = PROT_READ | PROT_WRITE;
-		void *view = mmap(NULL, size, rights, flags, fd, 0);
-		int64_t address = view == MAP_FAILED ? -errno :
-						       INJECT(injection, SYS_mmap, 0, size, rights,
-							      flags, their_fd);
+		void *view = map_here(fd, size);
+		int64_t address = view ? map_there(injection, their_fd, size) : -ENOMEM;
 		if (address >= 0) {
 			*region = (struct region){ view, address, size };
 			return NULL;
 		}
-		if (view != MAP_FAILED)
+		if (view)
 			munmap(view, size);
 		if (size == SMALLEST_REGION)
 			return cannot("map memory", address);
@@ -44,9 +74,8 @@ static struct error *map_file(struct region *region, struct injection *injection
 
 static struct error *arrange(struct region *region, struct injection *injection)
 {
-	uint64_t table = -region->address % LANDING_TABLE_SIZE;
-	uint64_t to_boundary = -(region->address + table) % MIB(4096);
-	table += to_boundary < CODE_CACHE_SIZE + MIB(1) ? to_boundary : 0;
+	uint64_t to_boundary = -region->address % MIB(4096);
+	uint64_t table = to_boundary < CODE_CACHE_SIZE + MIB(1) ? to_boundary : 0;
 	uint64_t lock = table + LANDING_TABLE_SIZE, code = lock + getpagesize();
 	region->layout = (struct cache_layout){ region->address + code, region->address + table,
 						region->address + lock };
@@ -90,6 +119,16 @@ void region_deinit(struct region *region, struct tracee *tracee)
 		munmap(region->view, region->size);
 	array_for_each(spare, region->spare)
 		vector_free(spare);
+}
+
+void region_prepare_code(struct region *region, size_t size)
+{
+	size_t start = region->code - region->view;
+	region->huge_end = region->huge_end ?: start - start % HUGE_PAGE + HUGE_PAGE;
+	for (; region->huge_end < start + size; region->huge_end += HUGE_PAGE) {
+		region->view[region->huge_end] = 0; // the kernel wants a page to start from
+		madvise(region->view + region->huge_end, HUGE_PAGE, MADV_COLLAPSE);
+	}
 }
 
 bool region_take_log(struct region *region, bool is_large, struct log *ret)

@@ -25,6 +25,7 @@ struct region {
 	uint32_t *lock;
 
 	uint64_t unused; // the offset from which no log has been made
+	uint64_t huge_end; // the offset up to which we have asked for huge pages
 	size_t large_count;
 	VECTOR(struct log) spare[2]; // small, and large
 };
@@ -33,6 +34,10 @@ struct region {
 MUST_USE struct error *region_init(struct region *region, struct tracee *tracee);
 // Unmaps it from the target too, if given a thread that can do that.
 void region_deinit(struct region *region, struct tracee *tracee);
+
+// Call it before the cache grows to `size`. Beyond its first megabyte or so, it gets huge pages
+// where the kernel has them: a large program's hot code is spread over thousands of small ones.
+void region_prepare_code(struct region *region, size_t size);
 
 // A thread starts with a small log, and gets large ones once it has filled that. False if there is
 // no room for another of the size.

@@ -108,6 +108,19 @@ INLINE void keep_copy(struct work *w, __u32 kind, __u64 address, __u32 size)
 		w->size += sizeof(*copy) + size;
 }
 
+#define LONGEST_WAIT (1 << 23) // rounds, which take some tens of milliseconds
+
+INLINE bool is_crowded(__u64 filled)
+{
+	return filled > settings.ring_size - settings.ring_size / 8;
+}
+
+static long ends_wait(__u32 round __attribute__((unused)), void *context __attribute__((unused)))
+{
+	return !*(volatile __u32 *)&control.is_keeping_up ||
+	       !is_crowded(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA));
+}
+
 // Entries leave the last part of the ring to the rest: an exit completes a call that was kept, and
 // the loss of a mapping would spoil later stacks. A mapping wakes the drainer at once, since its
 // file may soon be gone.
@@ -115,7 +128,14 @@ INLINE bool send(struct event *event, __u64 size)
 {
 	bool is_entry = event->kind == EVENT_ENTRY || event->kind == EVENT_MORE;
 	__u64 filled = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), flags = BPF_RB_NO_WAKEUP;
-	if (is_entry && filled > settings.ring_size - settings.ring_size / 8)
+	// A hypervisor can take the drainer's CPU away for longer than the ring lasts.
+	if (is_entry && is_crowded(filled) && control.is_keeping_up) {
+		bpf_loop(LONGEST_WAIT, ends_wait, NULL, 0);
+		filled = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+		if (is_crowded(filled))
+			control.is_keeping_up = false;
+	}
+	if (is_entry && is_crowded(filled))
 		return false;
 	if ((event->kind == EVENT_MAPPING ? settings.ring_size : filled) >= control.wake_at) {
 		control.wake_at = NEVER_WAKE;
