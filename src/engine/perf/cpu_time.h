@@ -11,6 +11,8 @@ struct cpu_time {
 
 // What the kernel had counted before we began.
 struct cpu_time_base {
+	bool has_usage;
+	uint64_t usage_ns; // of a cgroup
 	uint64_t idle_ns;
 	unsigned cpus;
 };
