@@ -1,5 +1,5 @@
-// Times the unwinder on a command's real samples. A first pass fills its tables. The passes that
-// count then go through all the samples in turn, so their stacks are not left in the CPU's caches.
+// Times the unwinder on a command's real samples, after a first pass has filled its tables: once
+// with each stack in the CPU's caches, and once with all the samples in turn, so that none is.
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -8,13 +8,19 @@
 
 #define PASSES 20
 
-static size_t unwind_all(const struct samples *samples)
+// In ns for a frame.
+static double time_passes(const struct samples *samples, int passes, int repeats)
 {
 	static struct unwind_frame frames[RECORDER_MAX_DEPTH];
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	size_t count = 0;
-	vector_for_each(sample, &samples->all)
-		count += samples_unwind(sample, frames, ARRAY_LEN(frames)).depth;
-	return count;
+	for (int pass = 0; pass < passes; pass++) {
+		vector_for_each(sample, &samples->all) {
+			for (int repeat = 0; repeat < repeats; repeat++)
+				count += samples_unwind(sample, frames, ARRAY_LEN(frames)).depth;
+		}
+	}
+	return (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / (double)count;
 }
 
 int main(int argc, char **argv)
@@ -26,12 +32,10 @@ int main(int argc, char **argv)
 	AUTO(samples_deinit) struct samples samples;
 	if (cli_finish(samples_init(&samples, argv + 1, 999)))
 		return EXIT_FAILURE;
-	size_t frames = unwind_all(&samples);
-	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	for (int pass = 0; pass < PASSES; pass++)
-		unwind_all(&samples);
-	double pass_ns = (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / PASSES;
-	printf("%.1f ns/frame over %zu frames of %zu samples\n", pass_ns / (double)frames, frames,
-	       samples.all.count);
+	time_passes(&samples, 1, 1);
+	double warm_ns = time_passes(&samples, 1, PASSES),
+	       cold_ns = time_passes(&samples, PASSES, 1);
+	printf("%.1f %.1f ns a frame, warm and with cold stacks, over %zu samples\n", warm_ns,
+	       cold_ns, samples.all.count);
 	return EXIT_SUCCESS;
 }

@@ -11,5 +11,6 @@ def run(runner: Runner) -> list[Table]:
     for workload in runner.workloads("cpu"):
         argv: Argv = [runner.build / "bench/unwind", *workload.argv]
         lines = [output_of(argv) for _ in range(runner.rounds)]
-        table.add(workload.name, median(float(line.split()[0]) for line in lines))
+        for column, name in enumerate([workload.name, f"{workload.name} cold"]):
+            table.add(name, median(float(line.split()[column]) for line in lines))
     return [table]
