@@ -27,6 +27,7 @@ struct traced {
 	struct tracee tracee; // first, so that the caller's pointers lead back here
 	struct tracer *tracer;
 	uint64_t unborn_since_ns; // while its first stop has come, but not its parent's news of it
+	pid_t parent_pid; // of a process that we saw start; else 0
 	bool is_unknown; // the caller has never heard of it
 
 	// The current stop.

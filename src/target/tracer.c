@@ -11,6 +11,7 @@
 // First for repairs to end by themselves, then for threads in an uninterruptible sleep.
 #define REPAIR_PATIENCE_NS (200 * NS_PER_MS)
 #define DETACH_PATIENCE_NS (2 * NS_PER_S)
+#define MOST_WATCHED_THREADS 64
 
 struct tracer *tracer_create(struct tracer_options options)
 {
@@ -130,6 +131,7 @@ static void give_birth(struct traced *child, struct traced *parent, bool is_vfor
 	if (parent && is_thread_of(parent->tracee.pid, child->tracee.tid))
 		child->tracee.pid = child->repair.pid = parent->tracee.pid;
 	if (parent) {
+		child->parent_pid = child->tracee.pid == child->tracee.tid ? parent->tracee.pid : 0;
 		child->tracee.pace = parent->tracee.pace;
 		child->is_leaving |= parent->is_leaving;
 	}
@@ -242,6 +244,24 @@ static void at_stop(struct traced *t, int status)
 	t->tracer->to_resume[0] = t;
 }
 
+// Reaping a process sends its parent a SIGCHLD, which wakes one of its threads. Another, on its way
+// out of a stop, may take the signal, and the first would then get EINTR without our seeing it.
+static void watch_sigchld(struct tracer *tracer, const struct traced *child)
+{
+	struct traced *threads[MOST_WATCHED_THREADS];
+	size_t count = 0;
+	if (!child || !child->parent_pid)
+		return;
+	map_for_each(slot, &tracer->all) {
+		struct traced *t = map_value(&tracer->all, slot);
+		if (t->tracee.pid == child->parent_pid && t->tracee.pace == PACE_FREE &&
+		    count < ARRAY_LEN(threads))
+			threads[count++] = t;
+	}
+	for (size_t i = 0; count > 1 && i < count; i++)
+		traced_nudge(threads[i]);
+}
+
 static void collect(struct tracer *tracer)
 {
 	struct wait_result result;
@@ -252,6 +272,8 @@ static void collect(struct tracer *tracer)
 			add_unborn(tracer, result.tid, result.status);
 			continue;
 		}
+		if (!WIFSTOPPED(result.status))
+			watch_sigchld(tracer, traced_of(tracer_find(tracer, result.tid)));
 		vector_push(&tracer->waiting, result);
 		if (tracer_count(tracer) <= 2)
 			return;
