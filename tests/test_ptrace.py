@@ -190,3 +190,7 @@ def test_a_command_with_our_filter_may_take_its_time_to_end(sonde):
         assert "cannot without sonde" in process.stderr.readline()
         assert process.communicate("\n", 60)[0] == "caught\nready\ndone\n"
         assert process.returncode == 0
+
+
+def test_a_childs_exit_interrupts_no_wait_while_another_thread_is_sampled(sonde):
+    assert sonde.run(*RECORD, sonde.compile("ptrace/reaper.c")).stdout == "interrupted 0\n"
