@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness import ROOT, need, run, samples
+from recording import favoured
 
 CASES = ROOT / "tests/cases"
 LEAST_SAMPLES = 300
@@ -46,4 +47,5 @@ def judge(case, stacks):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("who, engine", [("root", "perf"), ("user", "perf"), ("user", "ptrace")])
 def test_the_hot_stack_is_whole_and_right(request, who, engine, name):
-    judge(*profile(request.getfixturevalue(f"{who}_sonde"), name, engine))
+    # A deep sample is replaced only if sonde gets a CPU before the target ends.
+    judge(*profile(favoured(request.getfixturevalue(f"{who}_sonde")), name, engine))
