@@ -81,6 +81,11 @@ def test_json_has_values_that_a_script_can_use(sonde, trace):
     assert stat["st_dev"] == f"{os.major(real.st_dev)}:{os.minor(real.st_dev)}"
     assert args("connect")[0]["uservaddr"] == {"family": "INET", "addr": "127.0.0.1", "port": 8080}
     assert (args("pselect6")[0]["outp"], args("pselect6")[0]["outp_out"]) == ([7, 8], [8])
+    entry = {"d_name": "f", "d_ino": real.st_ino, "d_type": "REG"}
+    assert entry in args("getdents64")[0]["dirent"]
+    credentials, rights = args("recvmsg")[-1]["msg"]["msg_control"]
+    assert credentials["cmsg_data"]["pid"] == calls[0]["pid"]
+    assert rights == {"cmsg_level": "SOCKET", "cmsg_type": "RIGHTS", "cmsg_data": [13, 14, 15]}
     assert args("execve")[-1]["argv"] == ["true", "two words"]
     assert "hush" not in "".join(lines)
 

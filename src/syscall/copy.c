@@ -98,12 +98,13 @@ static void copy_count(struct copier *c, uint64_t address)
 		add_copy(c, SYSCALL_COPY_COUNT, address, &total, sizeof(total));
 }
 
-static void copy_iovecs(struct copier *c, uint64_t address, uint64_t count, size_t limit)
+// The buffers hold `left` bytes in all.
+static void copy_iovecs(struct copier *c, uint64_t address, uint64_t count, uint64_t left,
+			size_t limit)
 {
 	struct iovec64 vectors[SYSCALL_MAX_ITEMS];
 	size_t size =
 		copy_into(c, address, vectors, MIN(count, SYSCALL_MAX_ITEMS) * sizeof(*vectors));
-	uint64_t left = c->call->returned ? (uint64_t)c->call->result : UINT64_MAX;
 	for (size_t i = 0; i < size / sizeof(*vectors); i++) {
 		uint64_t filled = MIN(vectors[i].length, left);
 		copy_memory(c, vectors[i].base, filled, limit);
@@ -111,13 +112,29 @@ static void copy_iovecs(struct copier *c, uint64_t address, uint64_t count, size
 	}
 }
 
-static void copy_message(struct copier *c, uint64_t address, size_t limit)
+static void copy_contents(struct copier *c, const struct msghdr64 *header, uint64_t left,
+			  size_t limit)
+{
+	copy_memory(c, header->name, header->name_length, SOCKADDR_MAX_SIZE);
+	copy_memory(c, header->control, header->control_length, SYSCALL_MAX_COPY);
+	copy_iovecs(c, header->iov, header->iov_count, left, limit);
+}
+
+static void copy_message(struct copier *c, uint64_t address, uint64_t left, size_t limit)
 {
 	struct msghdr64 header = { 0 };
-	if (copy_into(c, address, &header, sizeof(header)) < sizeof(header))
-		return;
-	copy_memory(c, header.name, header.name_length, SOCKADDR_MAX_SIZE);
-	copy_iovecs(c, header.iov, header.iov_count, limit);
+	if (copy_into(c, address, &header, sizeof(header)) == sizeof(header))
+		copy_contents(c, &header, left, limit);
+}
+
+static void copy_messages(struct copier *c, uint64_t address, uint64_t count, size_t limit)
+{
+	struct mmsghdr64 messages[SYSCALL_MAX_ITEMS];
+	size_t size =
+		copy_into(c, address, messages, MIN(count, SYSCALL_MAX_ITEMS) * sizeof(*messages));
+	for (size_t i = 0; i < size / sizeof(*messages); i++)
+		copy_contents(c, &messages[i].header,
+			      c->call->returned ? messages[i].length : UINT64_MAX, limit);
 }
 
 static void copy_fd_path(struct copier *c, enum syscall_copy_kind kind, int fd)
@@ -131,6 +148,7 @@ static void copy_fd_path(struct copier *c, enum syscall_copy_kind kind, int fd)
 static void follow(struct copier *c, const struct syscall_rule *rule)
 {
 	uint64_t arg = c->call->args[rule->arg], count_arg = c->call->args[rule->count_arg];
+	uint64_t left = rule->on_exit ? (uint64_t)c->call->result : UINT64_MAX;
 	uint32_t count = count_arg;
 	switch ((enum syscall_how)rule->how) {
 	case SYSCALL_STRING:
@@ -149,6 +167,9 @@ static void follow(struct copier *c, const struct syscall_rule *rule)
 		if (arg && copy_into(c, count_arg, &count, sizeof(count)) == sizeof(count))
 			copy_memory(c, arg, (uint64_t)count * rule->item_size, rule->limit);
 		break;
+	case SYSCALL_BITS:
+		copy_memory(c, arg, (count + 7ULL) / 8, rule->limit);
+		break;
 	case SYSCALL_STRINGS:
 		copy_strings(c, arg, rule->limit);
 		break;
@@ -156,10 +177,16 @@ static void follow(struct copier *c, const struct syscall_rule *rule)
 		copy_count(c, arg);
 		break;
 	case SYSCALL_IOVEC:
-		copy_iovecs(c, arg, count, rule->limit);
+		copy_iovecs(c, arg, count, left, rule->limit);
+		break;
+	case SYSCALL_ONE_IOVEC:
+		copy_iovecs(c, arg, 1, left, rule->limit);
 		break;
 	case SYSCALL_MSGHDR:
-		copy_message(c, arg, rule->limit);
+		copy_message(c, arg, left, rule->limit);
+		break;
+	case SYSCALL_MMSGHDR:
+		copy_messages(c, arg, rule->on_exit ? left : count, rule->limit);
 		break;
 	case SYSCALL_FD:
 		copy_fd_path(c, SYSCALL_COPY_FD, arg);

@@ -15,3 +15,8 @@ struct msghdr64 {
 	uint64_t iov, iov_count, control, control_length;
 	uint32_t flags;
 };
+
+struct mmsghdr64 {
+	struct msghdr64 header;
+	uint32_t length; // of what was received
+};

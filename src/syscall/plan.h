@@ -8,7 +8,7 @@
 #define SYSCALL_MAX_RULES 16
 #define SYSCALL_NUMBER_LIMIT 1024 // no call has a plan from here on
 #define SYSCALL_MAX_COPY 4096 // bytes in one copy; a path fits
-#define SYSCALL_MAX_ITEMS 32 // of an argv or an iovec whose contents are copied
+#define SYSCALL_MAX_ITEMS 32 // of an array whose contents are copied
 // All copies of one entry or one exit, with their headers. A copy that would pass it is left out.
 #define SYSCALL_MAX_COPIES 16384
 
@@ -21,6 +21,7 @@ enum syscall_how {
 	SYSCALL_BY_RESULT, // as many as the call returned
 	SYSCALL_BY_POINTER, // argument `count_arg` points to their 32-bit count, which is copied
 			    // too
+	SYSCALL_BITS, // as many bits as argument `count_arg` says, but at most `limit` bytes
 	// The array up to and with its null pointer, or SYSCALL_MAX_ITEMS + 1 pointers if it is
 	// longer; then the first SYSCALL_MAX_ITEMS strings, each as for SYSCALL_STRING.
 	SYSCALL_STRINGS,
@@ -28,7 +29,12 @@ enum syscall_how {
 	// Up to SYSCALL_MAX_ITEMS of the `count_arg` entries, then up to `limit` bytes of each
 	// buffer. On exit, only as far as the result says that they were filled.
 	SYSCALL_IOVEC,
-	SYSCALL_MSGHDR, // the header, up to 128 bytes of its address, and its iovec as above
+	SYSCALL_ONE_IOVEC, // the same for a lone pair of a pointer and a size
+	// The header, up to 128 bytes of its address, its control messages, and its iovec as above.
+	SYSCALL_MSGHDR,
+	// Up to SYSCALL_MAX_ITEMS headers, then what each points to. There are `count_arg` of them
+	// on entry, and on exit as many as the call returned.
+	SYSCALL_MMSGHDR,
 	SYSCALL_FD, // the argument is a descriptor: its path
 	SYSCALL_RESULT_FD, // the result is one
 };

@@ -16,6 +16,7 @@
 #define IN_N(name, type, n) { #name, THE(COUNTED(&type_##type, ON_ENTRY, ARG, n)) }
 #define INOUT_N(name, type, n) { #name, THE(COUNTED(&type_##type, ON_ENTRY | ON_EXIT, ARG, n)) }
 #define OUT_N(name, type, n) { #name, THE(COUNTED(&type_##type, ON_EXIT, RESULT, n)) }
+#define OUT_ALL(name, type, n) { #name, THE(COUNTED(&type_##type, ON_EXIT, ARG, n)) }
 #define OUT_AT(name, type, n) { #name, THE(COUNTED(&type_##type, ON_EXIT, POINTER, n)) }
 // clang-format on
 

@@ -2,6 +2,7 @@
 
 // A command line is what its reader came for, so it is cut later than a buffer is.
 #define LEAST_ARGV_STRING 256
+#define LEAST_RECORDS 512 // bytes; a directory entry with the longest name fits
 
 const struct type *type_resolve(const struct type *type, const struct syscall_call *call)
 {
@@ -20,11 +21,16 @@ static void size_rule(struct syscall_rule *rule, const struct type *target, size
 	rule->item_size = 1;
 	if (rule->how == SYSCALL_STRINGS) {
 		limit = MAX(string_size, LEAST_ARGV_STRING);
+	} else if (target && target->record.size) {
+		limit = MAX(string_size, LEAST_RECORDS);
 	} else if (target && target->elastic) {
 		limit = target->size ?: string_size;
+		if (target->in_bits)
+			rule->how = SYSCALL_BITS;
 	} else if (target) {
 		rule->item_size = target->size;
-		limit = target->size * (rule->how == SYSCALL_FIXED ? 1 : SYSCALL_MAX_ITEMS);
+		bool alone = rule->how == SYSCALL_FIXED || rule->how == SYSCALL_ONE_IOVEC;
+		limit = target->size * (alone ? 1 : SYSCALL_MAX_ITEMS);
 	}
 	rule->limit = MIN(limit, SYSCALL_MAX_COPY);
 }

@@ -64,6 +64,10 @@ struct type {
 	uint16_t size;
 	bool elastic; // the call gives its length; `size` is the most, or 0 for the string size
 	bool in_bits; // that length counts bits
+	// Records follow each other in that length, at multiples of 8. Each holds its own size.
+	struct {
+		uint8_t offset, size; // of that member; 0 if the type is no record
+	} record;
 
 	const struct name *names; // of flags or an enumeration
 	const struct field *fields; // of a struct

@@ -25,6 +25,7 @@ static void put_address(struct decoder *d, const struct type *type UNUSED, struc
 	emit_address(&d->emit, number_in(bytes));
 }
 
+const struct type type_byte = { put_unsigned, 1 };
 const struct type type_short = { put_signed, 2 }, type_ushort = { put_unsigned, 2 };
 const struct type type_int = { put_signed, 4 }, type_uint = { put_unsigned, 4 };
 const struct type type_long = { put_signed, 8 }, type_ulong = { put_unsigned, 8 };
@@ -77,6 +78,16 @@ void put_enum(struct decoder *d, const struct type *type, struct span bytes)
 		put_signed(d, type, bytes);
 }
 
+void put_explained(struct decoder *d, const struct type *type, struct span bytes)
+{
+	append_unsigned(d->emit.out, number_in(bytes));
+	if (!number_in(bytes) && !(type->target->names && name_of(type->target->names, 0)))
+		return;
+	buffer_puts(d->emit.out, " (");
+	put_value(d, type->target, bytes);
+	buffer_putc(d->emit.out, ')');
+}
+
 static void put_fd(struct decoder *d, const struct type *type, struct span bytes)
 {
 	struct emitter *e = &d->emit;
@@ -108,9 +119,33 @@ void put_struct(struct decoder *d, const struct type *type, struct span bytes)
 	emit_close(&d->emit, '}', outer);
 }
 
+// `bytes` are the first of the `size` that the records fill.
+static void put_records(struct decoder *d, const struct type *item, struct span bytes,
+			uint64_t size)
+{
+	const char *outer = emit_open(&d->emit, '[');
+	size_t at = 0;
+	for (;;) {
+		struct span rest = part_of(bytes, at, size - at);
+		uint64_t length = number_in(part_of(rest, item->record.offset, item->record.size));
+		if (length < item->record.offset + item->record.size || length > rest.size)
+			break;
+		emit_item(&d->emit);
+		put_value(d, item, part_of(rest, 0, length));
+		at = MIN(at + (length + 7) / 8 * 8, size);
+	}
+	if (at < size)
+		emit_more_items(&d->emit);
+	emit_close(&d->emit, ']', outer);
+}
+
 void put_counted(struct decoder *d, const struct type *item, struct span bytes, uint64_t count)
 {
 	item = type_on(item, d->abi);
+	if (item->record.size) {
+		put_records(d, item, bytes, count);
+		return;
+	}
 	if (item->elastic) {
 		uint64_t size = item->in_bits ? (count + 7) / 8 : count;
 		put_value(d, item, part_of(bytes, 0, size));
@@ -158,4 +193,20 @@ void put_bit_numbers(struct decoder *d, struct span bits, size_t count)
 		}
 	}
 	emit_close(&d->emit, ']', outer);
+}
+
+void put_set(struct decoder *d, const struct type *member, uint64_t set, unsigned count)
+{
+	struct emitter *e = &d->emit;
+	uint64_t all = UINT64_MAX >> (64 - count);
+	if (!e->json && set <= all && (unsigned)__builtin_popcountll(set) > count * 2 / 3) {
+		buffer_putc(e->out, '~');
+		set ^= all;
+	}
+	const char *outer = emit_open(e, '[');
+	for (; set; set &= set - 1) {
+		emit_item(e);
+		put_number(d, member, __builtin_ctzll(set));
+	}
+	emit_close(e, ']', outer);
 }

@@ -23,10 +23,27 @@ static const struct type descriptor_flags = FLAGS(BITS(FD_, CLOEXEC));
 static const struct type seals =
 	FLAGS(BITS(F_SEAL_, SEAL, SHRINK, GROW, WRITE, FUTURE_WRITE), BIT("EXEC", 0x20));
 static const struct type lock_kind = ENUM_OF_SIZE(2, VALUES(F_, RDLCK, WRLCK, UNLCK));
-static const struct type lock =
-	STRUCT(24, { "l_type", 0, &lock_kind },
-	       { "l_whence", 2, THE(ENUM_OF_SIZE(2, VALUES(SEEK_, SET, CUR, END))) },
-	       { "l_start", 8, &type_long }, { "l_len", 16, &type_long });
+
+// The holder is filled in only when a query finds the lock taken.
+static void put_lock(struct decoder *d, const struct type *type, struct span bytes)
+{
+	bool has_holder = d->on_exit && number_in(part_of(bytes, 0, 2)) != F_UNLCK;
+	put_struct(d, type, has_holder ? bytes : part_of(bytes, 0, offsetof(struct flock, l_pid)));
+}
+
+static const struct type lock = {
+	put_lock,
+	28,
+	.elastic = true,
+	.fields = FIELDS({ "l_type", 0, &lock_kind },
+			 { "l_whence", 2, THE(ENUM_OF_SIZE(2, VALUES(SEEK_, SET, CUR, END))) },
+			 { "l_start", 8, &type_long }, { "l_len", 16, &type_long },
+			 { "l_pid", 24, &type_int }),
+};
+static const struct type owner = STRUCT(
+	8, { "type", 0, THE(ENUM(VALUES(F_OWNER_, TID, PID, PGRP))) }, { "pid", 4, &type_int });
+static const struct type notices =
+	FLAGS(BITS(DN_, ACCESS, MODIFY, CREATE, DELETE, RENAME, ATTRIB, MULTISHOT));
 static const struct type lock_in = READS(&lock), lock_query = UPDATES(&lock);
 
 const struct type type_fcntl_arg = DEPENDS(
@@ -39,26 +56,15 @@ const struct type type_fcntl_arg = DEPENDS(
 	COMMAND(F_SETLEASE, &lock_kind), COMMAND(F_ADD_SEALS, &seals),
 	COMMAND(F_GETLK, &lock_query), COMMAND(F_SETLK, &lock_in), COMMAND(F_SETLKW, &lock_in),
 	COMMAND(F_OFD_GETLK, &lock_query), COMMAND(F_OFD_SETLK, &lock_in),
-	COMMAND(F_OFD_SETLKW, &lock_in), OTHERWISE(&type_hex));
-
-// A result is a number first, so that scripts can read it: `32770 (RDWR|LARGEFILE)`.
-static void put_explained(struct decoder *d, const struct type *type, struct span bytes)
-{
-	append_unsigned(d->emit.out, number_in(bytes));
-	if (!number_in(bytes) && type->target != &type_open_flags)
-		return;
-	buffer_puts(d->emit.out, " (");
-	put_value(d, type->target, bytes);
-	buffer_putc(d->emit.out, ')');
-}
-
-#define EXPLAINED(flags) THE({ put_explained, 8, .target = (flags) })
+	COMMAND(F_OFD_SETLKW, &lock_in), COMMAND(F_SETOWN_EX, THE(READS(&owner))),
+	COMMAND(F_GETOWN_EX, THE(WRITES(&owner))), COMMAND(F_NOTIFY, &notices),
+	OTHERWISE(&type_hex));
 
 const struct type type_fcntl_result =
 	DEPENDS(COMMAND(F_DUPFD, &type_fd), COMMAND(F_DUPFD_CLOEXEC, &type_fd),
-		COMMAND(F_GETFD, EXPLAINED(&descriptor_flags)),
-		COMMAND(F_GETFL, EXPLAINED(&type_open_flags)),
-		COMMAND(F_GET_SEALS, EXPLAINED(&seals)), OTHERWISE(&type_long));
+		COMMAND(F_GETFD, THE(EXPLAINED(&descriptor_flags))),
+		COMMAND(F_GETFL, THE(EXPLAINED(&type_open_flags))),
+		COMMAND(F_GET_SEALS, THE(EXPLAINED(&seals))), OTHERWISE(&type_long));
 
 // These have no common prefix to drop, and no name of theirs may reach VALUES() as a macro. They
 // are flags only so that an unknown one is in hexadecimal, which shows its parts.
@@ -82,9 +88,22 @@ const struct type type_ioctl_cmd = FLAGS(
 	REQUEST(PERF_EVENT_IOC_SET_BPF));
 
 #define MODE(name) BIT(#name, name)
+// clang-format off
+#define CHOICE(mask, name) { #name, name, mask }
+// clang-format on
 static const struct type terminal = STRUCT(
-	16, { "c_iflag", 0, &type_hex32 }, { "c_oflag", 4, &type_hex32 },
-	{ "c_cflag", 8, &type_hex32 },
+	16,
+	{ "c_iflag", 0,
+	  THE(FLAGS(MODE(IGNBRK), MODE(BRKINT), MODE(IGNPAR), MODE(PARMRK), MODE(INPCK),
+		    MODE(ISTRIP), MODE(INLCR), MODE(IGNCR), MODE(ICRNL), MODE(IXON), MODE(IXANY),
+		    MODE(IXOFF), MODE(IMAXBEL), MODE(IUTF8))) },
+	{ "c_oflag", 4,
+	  THE(FLAGS(MODE(OPOST), MODE(ONLCR), MODE(OCRNL), MODE(ONOCR), MODE(ONLRET))) },
+	{ "c_cflag", 8,
+	  THE(FLAGS(CHOICE(CBAUD, B9600), CHOICE(CBAUD, B19200), CHOICE(CBAUD, B38400),
+		    CHOICE(CBAUD, B57600), CHOICE(CBAUD, B115200), CHOICE(CSIZE, CS7),
+		    CHOICE(CSIZE, CS8), MODE(CSTOPB), MODE(CREAD), MODE(PARENB), MODE(PARODD),
+		    MODE(HUPCL), MODE(CLOCAL), MODE(CRTSCTS))) },
 	{ "c_lflag", 12,
 	  THE(FLAGS(MODE(ISIG), MODE(ICANON), MODE(ECHO), MODE(ECHOE), MODE(ECHOK), MODE(ECHONL),
 		    MODE(NOFLSH), MODE(TOSTOP), MODE(ECHOCTL), MODE(ECHOKE), MODE(IEXTEN))) });
@@ -92,9 +111,11 @@ static const struct type terminal_in = READS(&terminal), terminal_out = WRITES(&
 static const struct type window =
 	STRUCT(4, { "ws_row", 0, &type_ushort }, { "ws_col", 2, &type_ushort });
 
+// A plan has few rules, so the commands that set a terminal share them.
 const struct type type_ioctl_arg =
 	DEPENDS(COMMAND(TCGETS, &terminal_out), COMMAND(TCGETS2, &terminal_out),
-		COMMAND(TCSETS, &terminal_in), COMMAND(TCSETSW, &terminal_in),
+		IF_BITS(1, ~(TCSETS ^ TCSETSW), TCSETS, &terminal_in),
+		IF_BITS(1, ~_IOC_NRMASK, TCSETS2 & ~_IOC_NRMASK, &terminal_in),
 		COMMAND(TCSETSF, &terminal_in), COMMAND(TIOCGWINSZ, THE(WRITES(&window))),
 		COMMAND(TIOCSWINSZ, THE(READS(&window))), COMMAND(TIOCGPGRP, &int_out),
 		COMMAND(TIOCSPGRP, &int_in), COMMAND(TIOCGPTN, &int_out),

@@ -4,7 +4,8 @@
 
 #include "syscall/types/types.h"
 
-type_printer put_flags, put_enum, put_struct, put_array, put_pointer, put_bytes, put_chars;
+type_printer put_flags, put_enum, put_struct, put_array, put_pointer, put_bytes, put_chars,
+	put_explained, put_mode;
 
 // clang-format off
 #define THE(...) (&(const struct type)__VA_ARGS__)
@@ -19,6 +20,10 @@ type_printer put_flags, put_enum, put_struct, put_array, put_pointer, put_bytes,
 #define FIELDS(...) (const struct field[]){ __VA_ARGS__, { 0 } }
 #define LAID_OUT(bytes, ...) .put = put_struct, .size = bytes, .fields = FIELDS(__VA_ARGS__)
 #define STRUCT(bytes, ...) { LAID_OUT(bytes, __VA_ARGS__) }
+// Shows those fields that were copied: a capture may be older than the last of them.
+#define GROWING_STRUCT(bytes, ...) { LAID_OUT(bytes, __VA_ARGS__), .elastic = true }
+// A result is a number first, so that scripts can read it: `32770 (RDWR|LARGEFILE)`.
+#define EXPLAINED(type) { put_explained, 8, .target = type }
 #define ARRAY(item, bytes) { .put = put_array, .size = bytes, .target = item }
 
 #define POINTER(to, time, ...) { .put = put_pointer, .size = 8, .target = to, .when = time, __VA_ARGS__ }
@@ -67,5 +72,8 @@ bool append_flags(struct buffer *out, const struct name *names, uint64_t flags);
 const char *name_of(const struct name *names, uint64_t value);
 // Prints the numbers of the bits that are set, with runs as `0-3` in text.
 void put_bit_numbers(struct decoder *d, struct span bits, size_t count);
+// Prints the number of each bit as a `member`. In text, a set that has nearly all of the `count`
+// there are is written by what it lacks: `~[KILL, STOP]`.
+void put_set(struct decoder *d, const struct type *member, uint64_t set, unsigned count);
 // Prints the `count` items of which `bytes` has the first, or the `count` bytes of an elastic type.
 void put_counted(struct decoder *d, const struct type *item, struct span bytes, uint64_t count);

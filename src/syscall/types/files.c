@@ -1,11 +1,12 @@
 // Opening files, and asking about them.
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/falloc.h>
+#include <linux/fanotify.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
@@ -35,13 +36,16 @@ const struct type type_fd_flags = {
 	.on_aarch64 = THE(FLAGS(AARCH64_BITS)),
 };
 
-static void put_mode(struct decoder *d, const struct type *type, struct span bytes)
+// The bits that have no name are permissions.
+void put_mode(struct decoder *d, const struct type *type, struct span bytes)
 {
-	uint64_t mode = number_in(bytes);
+	uint64_t mode = number_in(bytes), named = 0;
+	for (const struct name *name = type->names; name->text; name++)
+		named |= name->mask;
 	emit_quote(&d->emit);
-	if (append_flags(d->emit.out, type->names, mode & S_IFMT))
+	if (append_flags(d->emit.out, type->names, mode & named))
 		buffer_putc(d->emit.out, '|');
-	append_octal(d->emit.out, mode & ~S_IFMT);
+	append_octal(d->emit.out, mode & ~named);
 	emit_quote(&d->emit);
 }
 
@@ -107,13 +111,50 @@ const struct type type_inotify_mask =
 	FLAGS(BITS(IN_, ACCESS, MODIFY, ATTRIB, CLOSE_WRITE, CLOSE_NOWRITE, OPEN, MOVED_FROM,
 		   MOVED_TO, CREATE, DELETE, DELETE_SELF, MOVE_SELF, ONLYDIR, DONT_FOLLOW,
 		   EXCL_UNLINK, MASK_CREATE, MASK_ADD, ONESHOT));
-const struct type type_mount_flags =
-	FLAGS(CHOICES(MS_MGC_MSK, MS_, MGC_VAL),
-	      BITS(MS_, RDONLY, NOSUID, NODEV, NOEXEC, SYNCHRONOUS, REMOUNT, MANDLOCK, DIRSYNC,
-		   NOSYMFOLLOW, NOATIME, NODIRATIME, BIND, MOVE, REC, SILENT, UNBINDABLE, PRIVATE,
-		   SLAVE, SHARED, RELATIME, STRICTATIME, LAZYTIME));
-const struct type type_umount_flags =
-	FLAGS(BITS(MNT_, FORCE, DETACH, EXPIRE), BITS(UMOUNT_, NOFOLLOW));
+const struct type type_fanotify_flags = FLAGS(
+	CHOICES(FAN_CLASS_CONTENT | FAN_CLASS_PRE_CONTENT, FAN_, CLASS_NOTIF, CLASS_CONTENT,
+		CLASS_PRE_CONTENT),
+	BITS(FAN_, CLOEXEC, NONBLOCK, UNLIMITED_QUEUE, UNLIMITED_MARKS, ENABLE_AUDIT, REPORT_PIDFD,
+	     REPORT_TID, REPORT_FID, REPORT_DIR_FID, REPORT_NAME, REPORT_TARGET_FID));
+const struct type type_fanotify_mark_flags = FLAGS(
+	BITS(FAN_MARK_, ADD, REMOVE, FLUSH, DONT_FOLLOW, ONLYDIR), BIT("MNTNS", 0x110),
+	BITS(FAN_MARK_, MOUNT, FILESYSTEM, IGNORED_MASK, IGNORED_SURV_MODIFY, EVICTABLE, IGNORE));
+const struct type type_fanotify_mask = FLAGS_OF_SIZE(
+	8, BITS(FAN_, ACCESS, MODIFY, ATTRIB, CLOSE_WRITE, CLOSE_NOWRITE, OPEN, MOVED_FROM,
+		MOVED_TO, CREATE, DELETE, DELETE_SELF, MOVE_SELF, OPEN_EXEC, FS_ERROR, OPEN_PERM,
+		ACCESS_PERM, OPEN_EXEC_PERM, EVENT_ON_CHILD, RENAME, ONDIR));
+
+const struct type type_file_handle =
+	STRUCT(8, { "handle_bytes", 0, &type_uint }, { "handle_type", 4, &type_int });
+const struct type type_xattr_args =
+	STRUCT(16, { "value", 0, &type_address }, { "size", 8, &type_uint },
+	       { "flags", 12, &type_xattr_flags });
+const struct type type_cachestat_range =
+	STRUCT(16, { "off", 0, &type_ulong }, { "len", 8, &type_ulong });
+const struct type type_cachestat =
+	STRUCT(40, { "nr_cache", 0, &type_ulong }, { "nr_dirty", 8, &type_ulong },
+	       { "nr_writeback", 16, &type_ulong }, { "nr_evicted", 24, &type_ulong },
+	       { "nr_recently_evicted", 32, &type_ulong });
+
+// Text has room only for the first field, the name.
+static void put_entry(struct decoder *d, const struct type *type, struct span bytes)
+{
+	if (d->emit.json)
+		put_struct(d, type, bytes);
+	else
+		put_value(d, &type_chars, part_of(bytes, type->fields->offset, SIZE_MAX));
+}
+
+#define ENTRY(name_offset, ...)                                                                   \
+	{                                                                                         \
+		put_entry, .elastic = true, .record = { 16, 2 },                                  \
+			   .fields = FIELDS({ "d_name", name_offset, &type_chars }, __VA_ARGS__), \
+	}
+const struct type type_dirent = ENTRY(18, { "d_ino", 0, &type_ulong });
+const struct type type_dirent64 =
+	ENTRY(19, { "d_ino", 0, &type_ulong },
+	      { "d_type", 18,
+		THE(ENUM_OF_SIZE(1, VALUES(DT_, UNKNOWN, FIFO, CHR, DIR, BLK, REG, LNK, SOCK))) });
 
 #define STAT(size, mode, nlink, nlink_type, uid, rdev)                                    \
 	LAID_OUT(size, { "st_mode", mode, &type_mode }, { "st_size", 48, &type_long },    \
@@ -122,6 +163,8 @@ const struct type type_umount_flags =
 		 { "st_nlink", nlink, nlink_type, IN_JSON },                              \
 		 { "st_uid", uid, &type_uint, IN_JSON },                                  \
 		 { "st_gid", (uid) + 4, &type_uint, IN_JSON },                            \
+		 { "st_blocks", 64, &type_long, IN_JSON },                                \
+		 { "st_atim", 72, &type_timespec, IN_JSON },                              \
 		 { "st_mtim", 88, &type_timespec, IN_JSON })
 
 // Nothing past st_mtim is shown, so nothing past it is copied.
@@ -139,21 +182,29 @@ const struct type type_statx_mask =
 	{                                                            \
 #member, offsetof(struct statx, member), __VA_ARGS__ \
 	}
-const struct type type_statx = STRUCT(
-	offsetof(struct statx, stx_rdev_major), STATX(stx_mask, &type_statx_mask),
-	STATX(stx_mode, &type_mode), STATX(stx_size, &type_ulong),
-	STATX(stx_ino, &type_ulong, IN_JSON), STATX(stx_nlink, &type_uint, IN_JSON),
-	STATX(stx_uid, &type_uint, IN_JSON), STATX(stx_gid, &type_uint, IN_JSON),
-	STATX(stx_mtime, THE(STRUCT(16, { "tv_sec", 0, &type_long }, { "tv_nsec", 8, &type_uint })),
-	      IN_JSON));
+static const struct type statx_time =
+	STRUCT(16, { "tv_sec", 0, &type_long }, { "tv_nsec", 8, &type_uint });
+const struct type type_statx =
+	STRUCT(offsetof(struct statx, stx_rdev_major), STATX(stx_mask, &type_statx_mask),
+	       STATX(stx_mode, &type_mode), STATX(stx_size, &type_ulong),
+	       STATX(stx_ino, &type_ulong, IN_JSON), STATX(stx_nlink, &type_uint, IN_JSON),
+	       STATX(stx_uid, &type_uint, IN_JSON), STATX(stx_gid, &type_uint, IN_JSON),
+	       STATX(stx_blocks, &type_ulong, IN_JSON), STATX(stx_atime, &statx_time, IN_JSON),
+	       STATX(stx_btime, &statx_time, IN_JSON), STATX(stx_ctime, &statx_time, IN_JSON),
+	       STATX(stx_mtime, &statx_time, IN_JSON));
 
-static const struct type filesystem =
-	FLAGS(VALUE("ext4", EXT4_SUPER_MAGIC), VALUE("xfs", XFS_SUPER_MAGIC),
-	      VALUE("btrfs", BTRFS_SUPER_MAGIC), VALUE("tmpfs", TMPFS_MAGIC),
-	      VALUE("overlay", OVERLAYFS_SUPER_MAGIC), VALUE("nfs", NFS_SUPER_MAGIC),
-	      VALUE("fuse", FUSE_SUPER_MAGIC), VALUE("proc", PROC_SUPER_MAGIC),
-	      VALUE("sysfs", SYSFS_MAGIC), VALUE("cgroup2", CGROUP2_SUPER_MAGIC),
-	      VALUE("squashfs", SQUASHFS_MAGIC));
+static const struct type filesystem = FLAGS(
+	VALUE("ext4", EXT4_SUPER_MAGIC), VALUE("xfs", XFS_SUPER_MAGIC),
+	VALUE("btrfs", BTRFS_SUPER_MAGIC), VALUE("tmpfs", TMPFS_MAGIC),
+	VALUE("overlay", OVERLAYFS_SUPER_MAGIC), VALUE("nfs", NFS_SUPER_MAGIC),
+	VALUE("fuse", FUSE_SUPER_MAGIC), VALUE("proc", PROC_SUPER_MAGIC),
+	VALUE("sysfs", SYSFS_MAGIC), VALUE("cgroup2", CGROUP2_SUPER_MAGIC),
+	VALUE("squashfs", SQUASHFS_MAGIC), VALUE("cgroup", CGROUP_SUPER_MAGIC),
+	VALUE("devpts", DEVPTS_SUPER_MAGIC), VALUE("ramfs", RAMFS_MAGIC),
+	VALUE("pipefs", PIPEFS_MAGIC), VALUE("sockfs", SOCKFS_MAGIC), VALUE("nsfs", NSFS_MAGIC),
+	VALUE("selinuxfs", SELINUX_MAGIC), VALUE("debugfs", DEBUGFS_MAGIC),
+	VALUE("tracefs", TRACEFS_MAGIC), VALUE("bpf", BPF_FS_MAGIC),
+	VALUE("hugetlbfs", HUGETLBFS_MAGIC), VALUE("vfat", MSDOS_SUPER_MAGIC));
 
 const struct type type_statfs =
 	STRUCT(56, { "f_type", 0, &filesystem }, { "f_bsize", 8, &type_long },

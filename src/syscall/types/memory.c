@@ -1,4 +1,5 @@
 // Mappings.
+#include <fcntl.h>
 #include <linux/membarrier.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
@@ -41,6 +42,26 @@ const struct type type_memfd_flags = FLAGS(BITS(MFD_, CLOEXEC, ALLOW_SEALING, HU
 const struct type type_mempolicy =
 	FLAGS(CHOICES(0xff, MPOL_, DEFAULT, PREFERRED, BIND, INTERLEAVE, LOCAL, PREFERRED_MANY),
 	      BITS(MPOL_F_, NUMA_BALANCING, RELATIVE_NODES, STATIC_NODES));
+const struct type type_mbind_flags = FLAGS(BITS(MPOL_MF_, STRICT, MOVE, MOVE_ALL));
+const struct type type_get_mempolicy_flags = FLAGS(BITS(MPOL_F_, NODE, ADDR, MEMS_ALLOWED));
+
+// The kernel looks at one bit fewer than it is told.
+static void put_nodes(struct decoder *d, const struct type *type, struct span bytes)
+{
+	put_bit_numbers(d, bytes, (uint32_t)d->call->args[type->count_arg] - 1);
+}
+
+// Named for the argument that counts their bits.
+#define NODES(count)                                                                 \
+	{                                                                            \
+		put_nodes, 256, .elastic = true, .in_bits = true, .count_arg = count \
+	}
+const struct type type_nodes_by_1 = NODES(1), type_nodes_by_2 = NODES(2),
+		  type_nodes_by_4 = NODES(4);
+
+const struct type type_userfaultfd_flags =
+	FLAGS(BITS(O_, NONBLOCK, CLOEXEC), BIT("USER_MODE_ONLY", 1));
+const struct type type_pkey_rights = FLAGS(BITS(PKEY_, DISABLE_ACCESS, DISABLE_WRITE));
 const struct type type_membarrier_cmd =
 	ENUM(VALUES(MEMBARRIER_CMD_, QUERY, GLOBAL, GLOBAL_EXPEDITED, REGISTER_GLOBAL_EXPEDITED,
 		    PRIVATE_EXPEDITED, REGISTER_PRIVATE_EXPEDITED, PRIVATE_EXPEDITED_SYNC_CORE,

@@ -1,6 +1,8 @@
 // Making processes, waiting for them, and their limits and settings.
+#include <linux/ioprio.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -96,10 +98,12 @@ static void put_wait_status(struct decoder *d, const struct type *type UNUSED, s
 	emit_close(e, '}', outer);
 }
 
-const struct type type_rusage =
-	STRUCT(80, { "ru_utime", 0, &type_timeval }, { "ru_stime", 16, &type_timeval },
-	       { "ru_maxrss", 32, &type_long }, { "ru_minflt", 64, &type_long, IN_JSON },
-	       { "ru_majflt", 72, &type_long, IN_JSON });
+const struct type type_rusage = GROWING_STRUCT(
+	144, { "ru_utime", 0, &type_timeval }, { "ru_stime", 16, &type_timeval },
+	{ "ru_maxrss", 32, &type_long }, { "ru_minflt", 64, &type_long, IN_JSON },
+	{ "ru_majflt", 72, &type_long, IN_JSON }, { "ru_inblock", 88, &type_long, IN_JSON },
+	{ "ru_oublock", 96, &type_long, IN_JSON }, { "ru_nvcsw", 128, &type_long, IN_JSON },
+	{ "ru_nivcsw", 136, &type_long, IN_JSON });
 const struct type type_rusage_who = ENUM(VALUES(RUSAGE_, SELF, CHILDREN, THREAD));
 
 #define IF_REAPED(type) POINTER(type, ON_EXIT, .how = SYSCALL_FIXED, .needs_result = true)
@@ -130,6 +134,23 @@ const struct type type_sched_policy =
 	FLAGS(CHOICES(0xff, SCHED_, NORMAL, FIFO, RR, BATCH, IDLE, DEADLINE), { "EXT", 7, 0xff },
 	      BITS(SCHED_, RESET_ON_FORK));
 const struct type type_sched_param = STRUCT(4, { "sched_priority", 0, &type_int });
+const struct type type_sched_policy_result = EXPLAINED(&type_sched_policy);
+const struct type type_sched_attr = STRUCT(
+	48, { "sched_policy", 4, &type_sched_policy },
+	{ "sched_flags", 8,
+	  THE(FLAGS(BITS(SCHED_FLAG_, RESET_ON_FORK, RECLAIM, DL_OVERRUN, KEEP_POLICY, KEEP_PARAMS,
+			 UTIL_CLAMP_MIN, UTIL_CLAMP_MAX))) },
+	{ "sched_nice", 16, &type_int }, { "sched_priority", 20, &type_uint },
+	{ "sched_runtime", 24, &type_ulong, IF_SET }, { "sched_deadline", 32, &type_ulong, IF_SET },
+	{ "sched_period", 40, &type_ulong, IF_SET });
+const struct type type_ioprio_kind = ENUM(VALUES(IOPRIO_WHO_, PROCESS, PGRP, USER));
+// The bits that are left are the level within the class.
+const struct type type_ioprio =
+	FLAGS({ "RT", 1 << 13, 7 << 13 }, { "BE", 2 << 13, 7 << 13 }, { "IDLE", 3 << 13, 7 << 13 });
+const struct type type_personality =
+	FLAGS(VALUE("QUERY", UINT32_MAX), CHOICES(PER_MASK, PER_, LINUX, LINUX32),
+	      BITS(, UNAME26, ADDR_NO_RANDOMIZE, MMAP_PAGE_ZERO, ADDR_COMPAT_LAYOUT,
+		   READ_IMPLIES_EXEC, ADDR_LIMIT_32BIT, ADDR_LIMIT_3GB));
 
 static void put_cpus(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
@@ -165,11 +186,12 @@ const struct type type_prctl_option =
 
 static const struct type thread_name = { put_chars, 16, .elastic = true };
 
-const struct type type_prctl_arg2 =
-	DEPENDS(TAKING_NONE, TAKING_A_NUMBER(&type_long), OPTION(SET_NAME, &type_string),
-		OPTION(GET_NAME, THE(WRITES(&thread_name))), OPTION(SET_PDEATHSIG, &type_signal),
-		OPTION(GET_PDEATHSIG, THE(WRITES(&type_signal))),
-		OPTION(GET_CHILD_SUBREAPER, THE(WRITES(&type_int))), OTHERWISE(&type_hex));
+const struct type type_prctl_arg2 = DEPENDS(
+	TAKING_NONE, OPTION(CAPBSET_READ, &type_capability), OPTION(CAPBSET_DROP, &type_capability),
+	TAKING_A_NUMBER(&type_long), OPTION(SET_NAME, &type_string),
+	OPTION(GET_NAME, THE(WRITES(&thread_name))), OPTION(SET_PDEATHSIG, &type_signal),
+	OPTION(GET_PDEATHSIG, THE(WRITES(&type_signal))),
+	OPTION(GET_CHILD_SUBREAPER, THE(WRITES(&type_int))), OTHERWISE(&type_hex));
 const struct type type_prctl_arg3 = DEPENDS(
 	TAKING_NONE, TAKING_A_NUMBER(IGNORED), OPTION(SET_NAME, IGNORED), OPTION(GET_NAME, IGNORED),
 	OPTION(SET_PDEATHSIG, IGNORED), OPTION(GET_PDEATHSIG, IGNORED),
@@ -184,6 +206,11 @@ const struct type type_arch_prctl_option =
 	      VALUE("REQ_XCOMP_PERM", 0x1023));
 const struct type type_seccomp_op =
 	ENUM(VALUES(SECCOMP_, SET_MODE_STRICT, SET_MODE_FILTER, GET_ACTION_AVAIL, GET_NOTIF_SIZES));
+const struct type type_seccomp_flags =
+	DEPENDS(IF_EQUAL(0, SECCOMP_SET_MODE_FILTER,
+			 THE(FLAGS(BITS(SECCOMP_FILTER_FLAG_, TSYNC, LOG, SPEC_ALLOW, NEW_LISTENER,
+					TSYNC_ESRCH, WAIT_KILLABLE_RECV)))),
+		OTHERWISE(&type_hex32));
 const struct type type_random_flags = FLAGS(BITS(GRND_, NONBLOCK, RANDOM, INSECURE));
 
 const struct type type_utsname = STRUCT(

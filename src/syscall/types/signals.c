@@ -43,26 +43,22 @@ static void put_signal(struct decoder *d, const struct type *type UNUSED, struct
 		emit_quote(&d->emit);
 }
 
-// In text, a set that is nearly full is written by what it lacks: `~[KILL, STOP]`.
-static void put_set(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_member(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
-	struct emitter *e = &d->emit;
-	uint64_t set = number_in(bytes);
-	if (!e->json && __builtin_popcountll(set) > LAST_SIGNAL * 2 / 3) {
-		buffer_putc(e->out, '~');
-		set = ~set;
-	}
-	const char *outer = emit_open(e, '[');
-	for (; set; set &= set - 1) {
-		emit_item(e);
-		emit_quote(e);
-		append_short_name(e->out, __builtin_ctzll(set) + 1);
-		emit_quote(e);
-	}
-	emit_close(e, ']', outer);
+	emit_quote(&d->emit);
+	append_short_name(d->emit.out, number_in(bytes) + 1);
+	emit_quote(&d->emit);
 }
 
-const struct type type_signal = { put_signal, 4 }, type_sigset = { put_set, 8 };
+static void put_signals(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+{
+	put_set(d, THE({ put_member, 4 }), number_in(bytes), LAST_SIGNAL);
+}
+
+const struct type type_signal = { put_signal, 4 }, type_sigset = { put_signals, 8 };
+const struct type type_signal_result = EXPLAINED(&type_signal);
+const struct type type_pidfd_signal_flags =
+	FLAGS(BIT("THREAD", 1), BIT("THREAD_GROUP", 2), BIT("PROCESS_GROUP", 4));
 const struct type type_sigmask_how = ENUM(VALUES(SIG_, BLOCK, UNBLOCK, SETMASK));
 
 static const struct type handler = FLAGS_OF_SIZE(8, VALUE("DFL", 0), VALUE("IGN", 1));

@@ -1,8 +1,7 @@
-// Sockets: their kinds, addresses and options.
+// Sockets: their kinds and addresses.
 #include <arpa/inet.h>
+#include <linux/if_packet.h>
 #include <linux/netlink.h>
-#include <netinet/tcp.h>
-#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include "syscall/layout.h"
@@ -63,6 +62,22 @@ static void put_unix_name(struct decoder *d, const struct type *type UNUSED, str
 }
 
 static const struct type port = { put_port, 2 };
+const struct type type_ipv4 = { put_ip, 4 }, type_ipv6 = { put_ip, 16 };
+
+// Its length comes first.
+static void put_link_address(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+{
+	struct span address = part_of(bytes, 1, bytes.data[0]);
+	emit_quote(&d->emit);
+	for (size_t i = 0; i < address.size; i++)
+		buffer_printf(d->emit.out, "%s%02x", i ? ":" : "", address.data[i]);
+	if (!address.size)
+		buffer_putc(d->emit.out, '0');
+	emit_quote(&d->emit);
+}
+
+static const struct type packet_kind =
+	ENUM_OF_SIZE(1, VALUES(PACKET_, HOST, BROADCAST, MULTICAST, OTHERHOST, OUTGOING, LOOPBACK));
 
 // The last is for any other family.
 static const struct address_layout {
@@ -70,12 +85,17 @@ static const struct address_layout {
 	const struct field *fields;
 } address_layouts[] = {
 	{ AF_UNIX, FIELDS({ "path", 2, THE({ put_unix_name, 108, .elastic = true }) }) },
-	{ AF_INET, FIELDS({ "addr", 4, THE({ put_ip, 4 }) }, { "port", 2, &port }) },
-	{ AF_INET6, FIELDS({ "addr", 8, THE({ put_ip, 16 }) }, { "port", 2, &port },
+	{ AF_INET, FIELDS({ "addr", 4, &type_ipv4 }, { "port", 2, &port }) },
+	{ AF_INET6, FIELDS({ "addr", 8, &type_ipv6 }, { "port", 2, &port },
 			   { "scope_id", 24, &type_uint, IF_SET }) },
 	{ AF_NETLINK, FIELDS({ "pid", 4, &type_uint }, { "groups", 8, &type_hex32 }) },
-	{ AF_PACKET, FIELDS({ "protocol", 2, &port }, { "ifindex", 4, &type_int }) },
+	{ AF_PACKET,
+	  FIELDS({ "protocol", 2, &port }, { "ifindex", 4, &type_int },
+		 { "pkttype", 10, &packet_kind, IF_SET },
+		 { "addr", 11, THE({ put_link_address, 9, .elastic = true }), IF_SET }) },
 	{ AF_VSOCK, FIELDS({ "cid", 8, &type_uint }, { "port", 4, &type_uint }) },
+	{ AF_ALG, FIELDS({ "type", 2, THE({ put_chars, 14 }) },
+			 { "name", 24, THE({ put_chars, 64, .elastic = true }) }) },
 	{ AF_UNSPEC,
 	  FIELDS({ "data", 2, THE({ put_bytes, SOCKADDR_MAX_SIZE, .elastic = true }), IF_SET }) },
 };
@@ -93,65 +113,3 @@ static void put_sockaddr(struct decoder *d, const struct type *type, struct span
 
 const struct type type_sockaddr = { put_sockaddr, SOCKADDR_MAX_SIZE, .elastic = true,
 				    .fields = FIELDS({ "family", 0, &type_family }) };
-
-const struct type type_socket_level =
-	ENUM(VALUES(SOL_, SOCKET, IP, TCP, UDP, IPV6, ICMPV6, RAW, PACKET, NETLINK, ALG, TLS, XDP));
-
-static const struct type socket_option = ENUM(VALUES(
-	SO_, DEBUG, REUSEADDR, TYPE, ERROR, DONTROUTE, BROADCAST, SNDBUF, RCVBUF, SNDBUFFORCE,
-	RCVBUFFORCE, KEEPALIVE, OOBINLINE, PRIORITY, LINGER, REUSEPORT, PASSCRED, PEERCRED,
-	RCVLOWAT, SNDLOWAT, RCVTIMEO, SNDTIMEO, BINDTODEVICE, ATTACH_FILTER, DETACH_FILTER,
-	TIMESTAMP, TIMESTAMPNS, TIMESTAMPING, ACCEPTCONN, PEERSEC, PASSSEC, MARK, PROTOCOL, DOMAIN,
-	BUSY_POLL, INCOMING_CPU, ATTACH_BPF, COOKIE, PEERGROUPS, ZEROCOPY));
-static const struct type ip_option =
-	ENUM(VALUES(IP_, TOS, TTL, HDRINCL, OPTIONS, PKTINFO, MTU_DISCOVER, RECVERR, RECVTTL,
-		    RECVTOS, MTU, FREEBIND, TRANSPARENT, BIND_ADDRESS_NO_PORT, MULTICAST_IF,
-		    MULTICAST_TTL, MULTICAST_LOOP, ADD_MEMBERSHIP, DROP_MEMBERSHIP));
-static const struct type ipv6_option = ENUM(VALUES(
-	IPV6_, UNICAST_HOPS, MULTICAST_IF, MULTICAST_HOPS, MULTICAST_LOOP, JOIN_GROUP, LEAVE_GROUP,
-	MTU_DISCOVER, MTU, RECVERR, V6ONLY, RECVPKTINFO, PKTINFO, RECVHOPLIMIT, TCLASS));
-static const struct type tcp_option =
-	ENUM(VALUES(TCP_, NODELAY, MAXSEG, CORK, KEEPIDLE, KEEPINTVL, KEEPCNT, SYNCNT, LINGER2,
-		    DEFER_ACCEPT, WINDOW_CLAMP, INFO, QUICKACK, CONGESTION, USER_TIMEOUT, FASTOPEN,
-		    NOTSENT_LOWAT, FASTOPEN_CONNECT, ULP));
-static const struct type udp_option = ENUM(VALUES(UDP_, CORK, ENCAP, SEGMENT, GRO));
-static const struct type netlink_option =
-	ENUM(VALUES(NETLINK_, ADD_MEMBERSHIP, DROP_MEMBERSHIP, PKTINFO, NO_ENOBUFS,
-		    LIST_MEMBERSHIPS, CAP_ACK, EXT_ACK, GET_STRICT_CHK));
-
-#define LEVEL(name, type) IF_EQUAL(1, SOL_##name, type)
-const struct type type_socket_option =
-	DEPENDS(LEVEL(SOCKET, &socket_option), LEVEL(IP, &ip_option), LEVEL(IPV6, &ipv6_option),
-		LEVEL(TCP, &tcp_option), LEVEL(UDP, &udp_option), LEVEL(NETLINK, &netlink_option),
-		OTHERWISE(&type_int));
-
-// Any other option's value is an int if it has that size, and otherwise bytes.
-static const struct option_value {
-	int level, option;
-	const struct type *type;
-} option_values[] = {
-	{ SOL_SOCKET, SO_TYPE, &type_socket_type },
-	{ SOL_SOCKET, SO_RCVTIMEO, &type_timeval },
-	{ SOL_SOCKET, SO_SNDTIMEO, &type_timeval },
-	{ SOL_SOCKET, SO_LINGER,
-	  THE(STRUCT(8, { "l_onoff", 0, &type_int }, { "l_linger", 4, &type_int })) },
-	{ SOL_SOCKET, SO_PEERCRED,
-	  THE(STRUCT(12, { "pid", 0, &type_int }, { "uid", 4, &type_uint },
-		     { "gid", 8, &type_uint })) },
-	{ SOL_SOCKET, SO_BINDTODEVICE, &type_chars },
-	{ SOL_TCP, TCP_CONGESTION, &type_chars },
-};
-
-static void put_option_value(struct decoder *d, const struct type *type UNUSED, struct span bytes)
-{
-	const struct type *value = bytes.size == sizeof(int) ? &type_int : &type_bytes;
-	array_for_each(known, option_values) {
-		if (known->level == (int)d->call->args[1] &&
-		    known->option == (int)d->call->args[2] &&
-		    (known->type->elastic || known->type->size == bytes.size))
-			value = known->type;
-	}
-	put_value(d, value, bytes);
-}
-
-const struct type type_option_value = { put_option_value, 64, .elastic = true };

@@ -1,8 +1,10 @@
-// Tracing, BPF and System V IPC: their commands are named, and their structs are not opened.
+// Tracing, BPF and System V IPC: commands and flags are named, but few structs are opened.
 #include <linux/bpf.h>
 #include <linux/io_uring.h>
 #include <linux/ptrace.h>
-#include <sys/ipc.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 
 #include "syscall/types/define.h"
 
@@ -33,4 +35,14 @@ const struct type type_bpf_common_size =
 const struct type type_io_uring_flags =
 	FLAGS(BITS(IORING_ENTER_, GETEVENTS, SQ_WAKEUP, SQ_WAIT, EXT_ARG, REGISTERED_RING));
 
+#define GET_FLAGS BITS(IPC_, CREAT, EXCL)
+const struct type type_ipc_flags = { NAMED(put_mode, 4, GET_FLAGS) };
+const struct type type_shmget_flags = { NAMED(put_mode, 4, GET_FLAGS,
+					      BITS(SHM_, HUGETLB, NORESERVE)) };
+const struct type type_shmat_flags = FLAGS(BITS(SHM_, RDONLY, RND, REMAP, EXEC));
+const struct type type_ipc_message_flags =
+	FLAGS(BITS(IPC_, NOWAIT), BITS(MSG_, NOERROR, EXCEPT, COPY));
+const struct type type_sembuf =
+	STRUCT(6, { "sem_num", 0, &type_ushort }, { "sem_op", 2, &type_short },
+	       { "sem_flg", 4, THE(FLAGS_OF_SIZE(2, BITS(IPC_, NOWAIT), BITS(SEM_, UNDO))) });
 const struct type type_ipc_cmd = ENUM(VALUES(IPC_, RMID, SET, STAT, INFO));

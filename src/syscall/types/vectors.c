@@ -54,53 +54,74 @@ static void put_iovecs(struct decoder *d, const struct type *type, struct span b
 	put_buffers(d, number_in(bytes), (uint32_t)d->call->args[type->count_arg], bytes_filled(d));
 }
 
+// `bytes` are a msghdr, or a mmsghdr with its own count of the bytes received.
 static void put_header(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	struct emitter *e = &d->emit;
-	struct msghdr64 header;
+	struct mmsghdr64 message = { .length = bytes_filled(d) };
+	const struct msghdr64 *header = &message.header;
 	struct reader r = reader_at(bytes, 0);
-	reader_copy(&r, &header, sizeof(header));
+	reader_copy(&r, &message, d->on_exit ? bytes.size : sizeof(*header));
 
 	const char *outer = emit_open(e, '{');
-	if (header.name && header.name_length) {
+	if (header->name && header->name_length) {
 		emit_key(e, "msg_name");
-		put_memory(d, &type_sockaddr, header.name, header.name_length);
+		put_memory(d, &type_sockaddr, header->name, header->name_length);
 	}
 	emit_key(e, "msg_iov");
-	put_buffers(d, header.iov, header.iov_count, bytes_filled(d));
-	if (header.control_length) {
+	put_buffers(d, header->iov, header->iov_count, message.length);
+	if (header->control_length) {
 		emit_key(e, "msg_control");
-		emit_address(e, header.control);
+		put_memory(d, &type_control_message, header->control, header->control_length);
 		emit_key(e, "msg_controllen");
-		append_unsigned(e->out, header.control_length);
+		append_unsigned(e->out, header->control_length);
 	}
-	if (d->on_exit) {
-		emit_key(e, "msg_flags");
-		put_number(d, &type_msg_flags, header.flags);
-	}
+	if (d->on_exit)
+		put_fields(
+			d,
+			FIELDS({ "msg_len", offsetof(struct mmsghdr64, length), &type_uint },
+			       { "msg_flags", offsetof(struct msghdr64, flags), &type_msg_flags }),
+			bytes);
 	emit_close(e, '}', outer);
 }
 
 static const struct type header = { put_header, sizeof(struct msghdr64) };
+static const struct type listed_header = { put_header, sizeof(struct mmsghdr64) };
 
 static void put_message(struct decoder *d, const struct type *type, struct span bytes)
 {
 	d->on_exit = type->when == ON_EXIT;
 	struct span copy = find_memory(d, number_in(bytes));
+	uint32_t count = d->on_exit ? (uint64_t)d->call->result : d->call->args[type->count_arg];
 	if (copy.size < header.size)
 		emit_address(&d->emit, number_in(bytes));
-	else if (type->count_arg) // of sendmmsg's messages, a plan can follow only the first
-		put_counted(d, &header, part_of(copy, 0, header.size),
-			    (uint32_t)d->call->args[type->count_arg]);
-	else
+	else if (type->how == SYSCALL_MSGHDR)
 		put_value(d, &header, copy);
+	else // older captures have only the msghdr of sendmmsg's first message
+		put_counted(d, copy.size < listed_header.size ? &header : &listed_header, copy,
+			    count);
+}
+
+// pselect6 has no register left for its mask's size, so it takes a pointer to both.
+static void put_mask_and_size(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+{
+	d->on_exit = false;
+	struct span pair = find_memory(d, number_in(bytes));
+	if (pair.size < sizeof(struct iovec64)) {
+		emit_address(&d->emit, number_in(bytes));
+		return;
+	}
+	put_value(d,
+		  THE(STRUCT(16, { "sigmask", 0, THE(READS(&type_sigset)) },
+			     { "sigsetsize", 8, &type_ulong })),
+		  pair);
 }
 
 const struct type type_iovecs_in = { put_iovecs, 8, .when = ON_ENTRY, SYSCALL_IOVEC, 2 };
 const struct type type_iovecs_out = { put_iovecs, 8, .when = ON_EXIT, SYSCALL_IOVEC, 2 };
 const struct type type_msghdr_in = { put_message, 8, .when = ON_ENTRY, SYSCALL_MSGHDR };
 const struct type type_msghdr_out = { put_message, 8, .when = ON_EXIT, SYSCALL_MSGHDR };
-const struct type type_mmsghdrs_in = { put_message, 8, .when = ON_ENTRY, SYSCALL_MSGHDR, 2 };
-const struct type type_mmsghdr =
-	STRUCT(sizeof(struct msghdr64) + 8, { "msg_len", sizeof(struct msghdr64), &type_uint },
-	       { "msg_flags", offsetof(struct msghdr64, flags), &type_msg_flags });
+const struct type type_mmsghdrs_in = { put_message, 8, .when = ON_ENTRY, SYSCALL_MMSGHDR, 2 };
+const struct type type_mmsghdrs_out = { put_message, 8, .when = ON_EXIT, SYSCALL_MMSGHDR };
+const struct type type_mask_and_size = { put_mask_and_size, 8, .when = ON_ENTRY, SYSCALL_ONE_IOVEC,
+					 .target = &type_sigset };

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
+#include <sys/timex.h>
 
 #include "syscall/types/define.h"
 
@@ -34,6 +35,23 @@ const struct type type_utimbuf =
 const struct type type_tms =
 	STRUCT(32, { "tms_utime", 0, &type_long }, { "tms_stime", 8, &type_long },
 	       { "tms_cutime", 16, &type_long }, { "tms_cstime", 24, &type_long });
+
+const struct type type_timezone =
+	STRUCT(8, { "tz_minuteswest", 0, &type_int }, { "tz_dsttime", 4, &type_int });
+
+static const struct type adjustments =
+	FLAGS(VALUES(ADJ_, OFFSET_SINGLESHOT, OFFSET_SS_READ),
+	      BITS(ADJ_, OFFSET, FREQUENCY, MAXERROR, ESTERROR, STATUS, TIMECONST, TAI, SETOFFSET,
+		   MICRO, NANO, TICK));
+static const struct type clock_status =
+	FLAGS(BITS(STA_, PLL, PPSFREQ, PPSTIME, FLL, INS, DEL, UNSYNC, FREQHOLD, PPSSIGNAL,
+		   PPSJITTER, PPSWANDER, PPSERROR, CLOCKERR, NANO, MODE, CLK));
+const struct type type_timex = STRUCT(
+	56, { "modes", 0, &adjustments }, { "offset", 8, &type_long }, { "freq", 16, &type_long },
+	{ "maxerror", 24, &type_long }, { "esterror", 32, &type_long },
+	{ "status", 40, &clock_status }, { "constant", 48, &type_long });
+const struct type type_clock_state =
+	EXPLAINED(THE(ENUM(VALUES(TIME_, OK, INS, DEL, OOP, WAIT, ERROR))));
 
 const struct type type_clock = ENUM(
 	VALUES(CLOCK_, REALTIME, MONOTONIC, PROCESS_CPUTIME_ID, THREAD_CPUTIME_ID, MONOTONIC_RAW,
@@ -93,6 +111,28 @@ const struct type type_futex2_flags =
 const struct type type_futex_waiter =
 	STRUCT(24, { "val", 0, &type_ulong }, { "uaddr", 8, &type_address },
 	       { "flags", 16, &type_futex2_flags });
+const struct type type_futex_waiter_pair = ARRAY(&type_futex_waiter, 48);
+
+// FUTEX_WAKE_OP changes the second futex, and wakes its waiters if the old value passes a test.
+static void put_wake_op(struct decoder *d, const struct type *type, struct span bytes)
+{
+	uint32_t op = number_in(bytes);
+	// The arguments have 12 bits and a sign.
+	int32_t parts[] = { op >> 28, (int32_t)(op << 8) >> 20, op >> 24 & 15,
+			    (int32_t)(op << 20) >> 20 };
+	put_struct(d, type, (struct span){ (const uint8_t *)parts, sizeof(parts) });
+}
+
+static const struct type wake_op = {
+	put_wake_op,
+	4,
+	.fields = FIELDS({ "op", 0,
+			   THE(FLAGS(CHOICES(7, FUTEX_OP_, SET, ADD, OR, ANDN, XOR),
+				     BITS(FUTEX_OP_, OPARG_SHIFT))) },
+			 { "oparg", 4, &type_int },
+			 { "cmp", 8, THE(ENUM(VALUES(FUTEX_OP_CMP_, EQ, NE, LT, LE, GT, GE))) },
+			 { "cmparg", 12, &type_int }),
+};
 
 static const struct type timeout = READS(&type_timespec);
 
@@ -111,5 +151,5 @@ const struct type type_futex_uaddr2 =
 		OP(WAKE_OP, &type_address), OTHERWISE(IGNORED));
 const struct type type_futex_val3 =
 	DEPENDS(OP(WAIT_BITSET, &type_futex_bitset), OP(WAKE_BITSET, &type_futex_bitset),
-		OP(CMP_REQUEUE, &type_uint), OP(CMP_REQUEUE_PI, &type_uint),
-		OP(WAKE_OP, &type_hex32), OTHERWISE(IGNORED));
+		OP(CMP_REQUEUE, &type_uint), OP(CMP_REQUEUE_PI, &type_uint), OP(WAKE_OP, &wake_op),
+		OTHERWISE(IGNORED));

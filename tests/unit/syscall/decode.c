@@ -209,6 +209,50 @@ TEST(a_long_argv_says_that_it_goes_on)
 	}
 }
 
+// A control message is its length, its level and type, and its data.
+static const char *control_of(uint64_t control, uint64_t size)
+{
+	uint64_t header = WORDS(0, 0, 0, 0, control, size, 0);
+	return strstr(shown(syscall_put_args, CALL(X86_64, "sendmsg", 0, 0, header)),
+		      "msg_control");
+}
+
+TEST(records_end_where_their_lengths_stop_making_sense)
+{
+	assert_string_equal(
+		control_of(WORDS(18, 77 | 5ull << 32, 'h' | 'i' << 8, 0, 0), 40),
+		"msg_control: [{cmsg_level: 77, cmsg_type: 5, cmsg_data: \"hi\"}, ...], "
+		"msg_controllen: 40}, flags: 0");
+	assert_string_equal(control_of(WORDS(UINT64_MAX, 1 | 1ull << 32, 3), 24),
+			    "msg_control: [...], msg_controllen: 24}, flags: 0");
+	assert_string_equal(control_of(UNREADABLE, 24),
+			    "msg_control: 0x1000, msg_controllen: 24}, flags: 0");
+}
+
+// Leaves the call only the start of its first copy.
+static struct syscall_call with_only(struct syscall_call call, uint32_t size)
+{
+	memcpy(copies.data + offsetof(struct syscall_copy, size), &size, sizeof(size));
+	call.copies.size = sizeof(struct syscall_copy) + size;
+	return call;
+}
+
+TEST(older_captures_show_what_they_copied)
+{
+	uint64_t messages = WORDS(0, 0, 0x20, 1, 0x30, 24, 0, 5, 0, 0, 0, 0, 0, 0, 0, 0);
+	assert_args(with_only(CALL(X86_64, "sendmmsg", 2, 0, messages, 2), 56),
+		    "fd: 0, mmsg: [{msg_iov: 0x20, msg_control: 0x30, msg_controllen: 24}, ...], "
+		    "vlen: 2, flags: 0");
+	assert_args(
+		with_only(CALL(X86_64, "recvmmsg", 1, 0, messages, 2), 64),
+		"fd: 0, mmsg: [{msg_iov: 0x20, msg_control: 0x30, msg_controllen: 24, msg_len: 5, "
+		"msg_flags: 0}], vlen: 2, flags: 0, timeout: NULL");
+	assert_args(
+		with_only(CALL(X86_64, "getrusage", 0, 0, WORDS(1, 2, 3, 4, 5, 0, 0, 0, 0, 0)), 80),
+		"who: SELF, ru: {ru_utime: {tv_sec: 1, tv_usec: 2}, "
+		"ru_stime: {tv_sec: 3, tv_usec: 4}, ru_maxrss: 5}");
+}
+
 TEST(bytes_from_the_target_are_escaped)
 {
 	uint64_t address = STRING("\0\0"
@@ -273,6 +317,8 @@ int main(void)
 		cmocka_unit_test(results_say_what_the_program_saw),
 		cmocka_unit_test(buffers_are_cut_and_paths_are_not),
 		cmocka_unit_test(a_long_argv_says_that_it_goes_on),
+		cmocka_unit_test(records_end_where_their_lengths_stop_making_sense),
+		cmocka_unit_test(older_captures_show_what_they_copied),
 		cmocka_unit_test(bytes_from_the_target_are_escaped),
 		cmocka_unit_test(a_path_is_found_wherever_the_call_names_one),
 		cmocka_unit_test(unused_arguments_are_dropped),

@@ -159,14 +159,30 @@ VERIFIED_ONCE int copy_iovecs(struct work *w, __u64 address, __u64 count, __u64 
 	return 0;
 }
 
-VERIFIED_ONCE int copy_message(struct work *w, __u64 address, __u64 left, __u32 limit)
+// What the header at `address` points to.
+VERIFIED_ONCE int copy_contents(struct work *w, const struct syscall_rule *rule, __u64 address)
 {
 	struct msghdr64 header;
-	if (!copy_memory(w, address, sizeof(header), sizeof(header)) ||
-	    !read_user(&header, sizeof(header), address))
+	if (!w || !rule || !read_user(&header, sizeof(header), address))
 		return 0;
+	__u32 left = rule->on_exit ? w->result : ~0U;
+	if (rule->on_exit && rule->how == SYSCALL_MMSGHDR)
+		read_user(&left, sizeof(left), address + offsetof(struct mmsghdr64, length));
 	copy_memory(w, header.name, header.name_length, SOCKADDR_MAX_SIZE);
-	return copy_iovecs(w, header.iov, header.iov_count, left, limit);
+	copy_memory(w, header.control, header.control_length, SYSCALL_MAX_COPY);
+	return copy_iovecs(w, header.iov, header.iov_count, left, rule->limit);
+}
+
+// Inline, because Linux 6.1 lets calls nest only 8 deep.
+INLINE int copy_messages(struct work *w, const struct syscall_rule *rule, __u64 address,
+			 __u32 count)
+{
+	const __u64 size = sizeof(struct mmsghdr64);
+	if (!copy_memory(w, address, count * size, SYSCALL_MAX_ITEMS * size))
+		return 0;
+	for (__u32 i = 0; i < SYSCALL_MAX_ITEMS && i < count; i++)
+		copy_contents(w, rule, address + i * size);
+	return 0;
 }
 
 VERIFIED_ONCE int copy_fd_path(struct work *w, __u32 kind, int fd)
@@ -204,14 +220,21 @@ VERIFIED_ONCE int follow_rule(struct work *w, const struct syscall_rule *rule)
 		return copy_memory(w, arg, (__u64)count * rule->item_size, rule->limit);
 	case SYSCALL_BY_RESULT:
 		return copy_memory(w, arg, (__u64)w->result * rule->item_size, rule->limit);
+	case SYSCALL_BITS:
+		return copy_memory(w, arg, (count + 7ULL) / 8, rule->limit);
 	case SYSCALL_STRINGS:
 		return copy_strings(w, arg, arg, rule->limit);
 	case SYSCALL_COUNT:
 		return copy_count(w, arg);
 	case SYSCALL_IOVEC:
 		return copy_iovecs(w, arg, count, left, rule->limit);
+	case SYSCALL_ONE_IOVEC:
+		return copy_iovecs(w, arg, 1, left, rule->limit);
 	case SYSCALL_MSGHDR:
-		return copy_message(w, arg, left, rule->limit);
+		return copy_memory(w, arg, sizeof(struct msghdr64), SYSCALL_MAX_COPY) &&
+		       copy_contents(w, rule, arg);
+	case SYSCALL_MMSGHDR:
+		return copy_messages(w, rule, arg, rule->on_exit ? left : count);
 	case SYSCALL_FD:
 		return copy_fd_path(w, SYSCALL_COPY_FD, arg);
 	case SYSCALL_RESULT_FD:
