@@ -159,6 +159,20 @@ void syscall_drop_unused_args(struct syscall_call *call)
 	}
 }
 
+// A user names a file as the command does, while its descriptor has the whole path, or the other
+// way round. So `name` and `*/name` both stand for that name in any directory.
+static bool glob_matches(const char *glob, const char *path)
+{
+	if (starts_with(glob, "*/") && fnmatch(glob + 2, path, 0) == 0)
+		return true;
+	while (fnmatch(glob, path, 0) != 0) {
+		path = strchr(path, '/');
+		if (!path || *glob == '/' || *glob == '*' || !*++path)
+			return false;
+	}
+	return true;
+}
+
 // Matches `directory/name`, or whichever of the two there is.
 static bool path_matches(const char *glob, struct span directory, struct span name)
 {
@@ -172,7 +186,7 @@ static bool path_matches(const char *glob, struct span directory, struct span na
 	if (name.size)
 		end = mempcpy(end, name.data, name.size);
 	*end = '\0';
-	return *path && fnmatch(glob, path, 0) == 0;
+	return *path && glob_matches(glob, path);
 }
 
 bool syscall_has_path(const struct syscall_call *call, const char *glob)

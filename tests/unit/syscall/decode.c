@@ -281,6 +281,19 @@ TEST(a_path_is_found_wherever_the_call_names_one)
 	assert_false(has_path(CALL(X86_64, "mmap", 0x1000, 0, 1, 3, 0x22, 3), "*"));
 }
 
+TEST(a_relative_glob_matches_in_any_directory)
+{
+	struct syscall_call call = CALL(X86_64, "chdir", 0, STRING("/srv/app/conf/"));
+	assert_true(has_path(call, "app/conf/"));
+	assert_true(has_path(call, "c*"));
+	assert_false(has_path(call, "pp/conf/"));
+	assert_false(has_path(call, "/app/conf/"));
+	assert_false(has_path(call, "app"));
+	assert_true(has_path(CALL(X86_64, "close", 0, 3), "etc"));
+	assert_true(has_path(CALL(X86_64, "chdir", -ENOENT, STRING("absent")), "*/absent"));
+	assert_false(has_path(CALL(X86_64, "chdir", -ENOENT, STRING("absent")), "*/sent"));
+}
+
 TEST(unused_arguments_are_dropped)
 {
 	struct syscall_call call = CALL(X86_64, "open", 3, 1, O_WRONLY, 2, 3, 4, 5);
@@ -321,6 +334,7 @@ int main(void)
 		cmocka_unit_test(older_captures_show_what_they_copied),
 		cmocka_unit_test(bytes_from_the_target_are_escaped),
 		cmocka_unit_test(a_path_is_found_wherever_the_call_names_one),
+		cmocka_unit_test(a_relative_glob_matches_in_any_directory),
 		cmocka_unit_test(unused_arguments_are_dropped),
 		cmocka_unit_test(a_signal_shows_its_cause),
 	};
