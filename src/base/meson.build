@@ -5,6 +5,7 @@ sources += files(
   'escape.c',
   'file.c',
   'nearest.c',
+  'parallel.c',
   'punctual.c',
   'string_set.c',
 )

@@ -273,6 +273,15 @@ static void seek_debug_info(struct image *image)
 		debug_info_create(source, image->supplement ?: image->downloaded_supplement);
 }
 
+void image_prepare_names(struct image *image)
+{
+	const struct elf_file *source = image->debug ?: image->file;
+	if (!image->sought_debug_info && has_dwarf(source) &&
+	    (image->supplement || !debug_file_supplement_id(source).size))
+		seek_debug_info(image);
+	image_symbol(image, 0, &(struct image_range){ 0 });
+}
+
 static const char *name_function(struct image *image, uint64_t address, struct image_range *ret)
 {
 	if (!image->sought_debug_info)

@@ -61,6 +61,22 @@ struct recorder *recorder_create_past(struct capture_writer *writer, struct capt
 	return recorder;
 }
 
+static void prepare_if_libc(void *binaries, const struct target_mapping *mapping)
+{
+	const char *name = base_name(mapping->path);
+	if (!mapping->executable || !(starts_with(name, "libc.so") || starts_with(name, "ld-")))
+		return;
+	const struct binary *binary =
+		binary_for_mapping(binaries, getpid(), mapping, clock_ns(CLOCK_REALTIME));
+	if (binary && binary->image)
+		image_prepare_names(binary->image);
+}
+
+void recorder_expect_libc(struct recorder *recorder)
+{
+	proc_each_mapping(getpid(), prepare_if_libc, &recorder->binaries);
+}
+
 void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)

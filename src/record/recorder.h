@@ -57,6 +57,9 @@ struct recorder *recorder_create_past(struct capture_writer *writer, struct capt
 void recorder_destroy(struct recorder *recorder);
 DEFINE_CLEANUP(recorder)
 
+// Reads ahead what names the code of the C library and the loader that sonde itself runs on.
+void recorder_expect_libc(struct recorder *recorder);
+
 // Leaves the user frames in `frames`, and stores nothing.
 struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
 				     const struct raw_stack *raw);

@@ -41,6 +41,7 @@ bool drainer_move(struct drainer *drainer)
 {
 	struct shared_ring *ring = &drainer->ring;
 	uint64_t start = *ring->consumed, moved = start, produced = *ring->produced;
+	queue_rewind(&drainer->queue);
 	for (uint64_t next = start; moved - start < BATCH; moved = next) {
 		struct span record = shared_ring_read(ring, &next, produced);
 		if (!record.size || !queue_push(&drainer->queue, record))

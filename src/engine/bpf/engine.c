@@ -7,6 +7,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "engine/bpf/drainer.h"
 #include "engine/bpf/feed.h"
 #include "engine/bpf/targets.h"
@@ -66,7 +67,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 {
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
 	struct notes *notes = &bpf->feed.setup.recorder->notes;
-	programs_detach(&bpf->programs);
+	batch_detach(&bpf->programs.batch);
 	drainer_stop(bpf->drainer);
 	while (feed_some(bpf) || drainer_move(bpf->drainer))
 		continue;
@@ -76,7 +77,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	if (control.met_reader)
 		notes_add(notes, "the processes that show this trace were left out of it; "
 				 "write it to a file with -o to see them too");
-	uint64_t skipped = programs_skipped(&bpf->programs);
+	uint64_t skipped = batch_skipped(&bpf->programs.batch);
 	if (skipped)
 		notes_add(notes,
 			  "the kernel withheld %" PRIu64 " events, of any process, while another "
@@ -88,7 +89,7 @@ static void bpf_engine_destroy(struct bpf_engine *bpf)
 {
 	if (!bpf)
 		return;
-	programs_detach(&bpf->programs);
+	batch_detach(&bpf->programs.batch);
 	drainer_destroy(bpf->drainer);
 	programs_deinit(&bpf->programs);
 	feed_deinit(&bpf->feed);
@@ -104,11 +105,11 @@ static void destroy(struct engine *engine)
 
 static const struct engine_ops ops = { pump, stop, destroy };
 
-// The ring has to last while the drainer wakes up, and more CPUs fill it faster. The queue has to
-// last while libc's DWARF is loaded.
+// The ring has to last while the drainer wakes up, and more CPUs fill it faster. A launched command
+// waits for room, so it can do with less. The queue has to last while a file's DWARF is loaded.
 static size_t ring_size(const struct trace_setup *setup)
 {
-	size_t size = setup->stacks ? MIB(16) : MIB(4);
+	size_t size = !setup->stacks ? MIB(4) : setup->scope->kind == SCOPE_COMMAND ? MIB(8) : MIB(16);
 	for (int cpus = get_nprocs(); cpus > 8 && size < MIB(64); cpus /= 4)
 		size *= 2;
 	return size;
@@ -151,6 +152,31 @@ static struct error *greet(struct bpf_engine *bpf, const struct settings *settin
 	return NULL;
 }
 
+struct start {
+	struct bpf_engine *bpf;
+	const struct settings *settings;
+	struct error *err;
+};
+
+static void start_part(void *context, size_t part)
+{
+	struct start *start = context;
+	struct bpf_engine *bpf = start->bpf;
+	if (part == 0)
+		start->err = programs_init(&bpf->programs, start->settings,
+					   bpf->feed.setup.selection, &bpf->seeds);
+	else
+		recorder_expect_libc(bpf->feed.setup.recorder);
+}
+
+// Nearly every stack needs libc's DWARF. To read it later would take a CPU from the target.
+static struct error *load(struct bpf_engine *bpf, const struct settings *settings)
+{
+	struct start start = { bpf, settings };
+	parallel_for(settings->stacks ? 2 : 1, start_part, &start);
+	return start.err;
+}
+
 struct error *bpf_engine_create(const struct trace_setup *setup, struct engine **ret)
 {
 	TRY(programs_check_privilege());
@@ -163,7 +189,7 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 
 	struct settings settings = settings_for(setup);
 	TRY(targets_choose(scope, &settings, &bpf->seeds));
-	TRY(programs_init(&bpf->programs, &settings, setup->selection, &bpf->seeds));
+	TRY(load(bpf, &settings));
 	TRY(drainer_create(&bpf->programs, settings.ring_size, queue_size(setup),
 			   scope->kind == SCOPE_COMMAND ? scope->launch : NULL, &bpf->drainer));
 	TRY(greet(bpf, &settings));

@@ -1,10 +1,14 @@
 #include "engine/bpf/kernel_types.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/map.h"
-#include "base/string_set.h"
+
+#define TRACEPOINT_PREFIX "btf_trace_"
 
 struct excerpt {
 	const struct btf *kernel;
@@ -53,41 +57,74 @@ static uint32_t copy_type(struct excerpt *excerpt, uint32_t kernel_id)
 	return id;
 }
 
-// NULL for any other type.
-static const char *struct_name(const struct btf *btf, uint32_t id)
+// NULL for a type of another kind.
+static const char *name_of(const struct btf *btf, uint32_t id, unsigned kind)
 {
 	const struct btf_type *type = btf__type_by_id(btf, id);
-	return btf_is_struct(type) && type->name_off ? btf__name_by_offset(btf, type->name_off) :
-						       NULL;
+	return btf_kind(type) == kind && type->name_off ? btf__name_by_offset(btf, type->name_off) :
+							  NULL;
 }
 
-static void copy_namesakes(struct excerpt *excerpt, const struct btf *wanted)
+static void search(struct kernel_types *types, struct excerpt *excerpt, const struct btf *wanted)
 {
-	struct string_set names = { 0 };
+	AUTO(string_set_free) struct string_set names = { 0 };
+	const char *name;
 	for (uint32_t id = 1; id < btf__type_cnt(wanted); id++) {
-		if (struct_name(wanted, id))
-			string_set_add(&names, struct_name(wanted, id));
+		if ((name = name_of(wanted, id, BTF_KIND_STRUCT)))
+			string_set_add(&names, name);
 	}
-	for (uint32_t id = 1, count = btf__type_cnt(excerpt->kernel); id < count; id++) {
-		const char *name = struct_name(excerpt->kernel, id);
-		if (name && string_set_find(&names, name))
+	for (uint32_t id = 1, count = btf__type_cnt(types->all); id < count; id++) {
+		if ((name = name_of(types->all, id, BTF_KIND_STRUCT)) &&
+		    string_set_find(&names, name))
 			copy_type(excerpt, id);
+		if ((name = name_of(types->all, id, BTF_KIND_TYPEDEF)) &&
+		    starts_with(name, TRACEPOINT_PREFIX))
+			vector_push(&types->tracepoints, id);
 	}
-	string_set_free(&names);
 	id_map_free(&excerpt->copied);
 }
 
-bool kernel_types_write(const struct btf *wanted, int fd)
+// Since Linux 6.16 the file can be mapped, which spares one of two copies of several megabytes.
+static struct btf *read_all(void)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
-	struct excerpt excerpt = { kernel, must_allocate(btf__new_empty()), .failed = !kernel };
-	if (kernel)
-		copy_namesakes(&excerpt, wanted);
+	AUTO_CLOSE int fd = open(KERNEL_TYPES_PATH, O_RDONLY | O_CLOEXEC);
+	struct stat st;
+	void *bytes = fstat(fd, &st) ? MAP_FAILED :
+				       mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+	struct btf *all = btf__new(bytes, st.st_size);
+	munmap(bytes, st.st_size);
+	return all;
+}
+
+bool kernel_types_read(struct kernel_types *types, const struct btf *wanted, int fd)
+{
+	types->all = read_all();
+	if (!types->all)
+		return false;
+	struct excerpt excerpt = { types->all, must_allocate(btf__new_empty()) };
+	search(types, &excerpt, wanted);
 	uint32_t size;
 	const void *bytes = excerpt.failed ? NULL : btf__raw_data(excerpt.out, &size);
 	int code = bytes ? -file_write_all(fd, bytes, size) : errno ?: EINVAL;
 	btf__free(excerpt.out);
-	btf__free(kernel);
 	errno = code;
 	return !code;
+}
+
+void kernel_types_deinit(struct kernel_types *types)
+{
+	btf__free(types->all);
+	vector_free(&types->tracepoints);
+}
+
+uint32_t kernel_types_tracepoint(const struct kernel_types *types, const char *name)
+{
+	vector_for_each(id, &types->tracepoints) {
+		const char *full = name_of(types->all, *id, BTF_KIND_TYPEDEF);
+		if (string_equal(full + strlen(TRACEPOINT_PREFIX), name))
+			return *id;
+	}
+	return 0;
 }

@@ -1,16 +1,12 @@
 #include "engine/bpf/loader.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "arch/arch.h"
-#include "engine/bpf/kernel_types.h"
 #include "syscall/decode.h"
 
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define USE_PTRACE "use --engine ptrace"
 
 // From the build.
@@ -68,22 +64,27 @@ struct error *programs_check_privilege(void)
 		return error_create(ENOSYS, USE_PTRACE, "this kernel cannot trace with BPF");
 	if (fd < 0)
 		return error_create(-fd, USE_PTRACE, "cannot load a BPF program: %m");
-	if (access(KERNEL_TYPES, R_OK) < 0)
+	if (access(KERNEL_TYPES_PATH, R_OK) < 0)
 		return error_create(ENOENT,
 				    "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF",
-				    "BPF needs the kernel's types, but cannot read " KERNEL_TYPES);
+				    "BPF needs the kernel's types, but cannot read " KERNEL_TYPES_PATH);
 	return NULL;
 }
 
 // By now it is not a matter of privilege, though the verifier says EACCES.
-static struct error *refusal(const char *action, int code)
+static struct error *refusal(const char *action, const char *culprit)
 {
+	int code = errno;
 	if (code == ENOMEM || code == EMFILE)
 		return error_create(code, "free some memory or descriptors, or " USE_PTRACE,
 				    "cannot %s the BPF programs: %m", action);
 	if (is_locked_down())
 		return error_create(ENOTSUP, "boot with `lockdown=integrity`, or " USE_PTRACE,
 				    "BPF may not read kernel memory: the kernel is locked down");
+	if (culprit)
+		return error_create(ENOTSUP, "use Linux 6.1 or later, or " USE_PTRACE,
+				    "cannot %s the BPF program for %s: %s", action, culprit,
+				    strerror(code));
 	return error_create(ENOTSUP, "use Linux 6.1 or later, or " USE_PTRACE,
 			    "cannot %s the BPF programs: %s", action,
 			    first_warning[0] ? first_warning : strerror(code));
@@ -133,7 +134,7 @@ static struct error *store_plans(const struct programs *programs,
 	size_t count = ARRAY_LEN(abis) * PLANS_PER_ABI;
 	struct call_plan *plans = map_memory(programs, "plans", count * sizeof(*plans));
 	if (!plans)
-		return refusal("set up", errno);
+		return refusal("set up", NULL);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t abi = abis[i / PLANS_PER_ABI], number = i % PLANS_PER_ABI;
 		plans[i] = (struct call_plan){ *syscall_selection_plan(selection, abi, number),
@@ -153,18 +154,20 @@ static struct error *load(struct programs *programs, const struct settings *sett
 	bool has_file = access(types_path, R_OK) == 0;
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sonde",
 		    .btf_custom_path = has_file ? types_path : NULL);
-	programs->object = bpf_object__open_mem(bpf_programs, bpf_programs_size, &options);
+	programs->object = batch_open((struct span){ bpf_programs, bpf_programs_size }, &options);
+	AUTO(kernel_types_deinit) struct kernel_types types = { 0 };
+	const char *culprit = NULL;
 	if (!programs->object ||
-	    (has_file && !kernel_types_write(bpf_object__btf(programs->object), types_fd)) ||
+	    !kernel_types_read(&types, bpf_object__btf(programs->object), types_fd) ||
 	    bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), settings,
 				       sizeof(*settings)) ||
 	    bpf_map__set_max_entries(map_named(programs, "ring"), settings->ring_size) ||
 	    bpf_map__set_max_entries(map_named(programs, "seeds"), MAX(seed_count, 1)) ||
-	    bpf_object__load(programs->object))
-		return refusal("load", errno);
+	    !batch_load(&programs->batch, programs->object, &types, &culprit))
+		return refusal("load", culprit);
 	programs->ring_fd = bpf_map__fd(map_named(programs, "ring"));
 	programs->control = map_memory(programs, ".data.control", sizeof(*programs->control));
-	return programs->control ? NULL : refusal("set up", errno);
+	return programs->control ? NULL : refusal("set up", NULL);
 }
 
 struct error *programs_init(struct programs *programs, const struct settings *settings,
@@ -177,16 +180,10 @@ struct error *programs_init(struct programs *programs, const struct settings *se
 	int seeds_fd = bpf_map__fd(map_named(programs, "seeds"));
 	vector_for_each(seed, seeds) {
 		if (bpf_map_update_elem(seeds_fd, &seed->key, &seed->role, BPF_ANY))
-			return refusal("set up", errno);
+			return refusal("set up", NULL);
 	}
-	struct bpf_program *program;
-	bpf_object__for_each_program(program, programs->object) {
-		struct bpf_link *link = bpf_program__attach(program);
-		if (!link)
-			return refusal("attach", errno);
-		vector_push(&programs->links, link);
-	}
-	return NULL;
+	const char *culprit = NULL;
+	return batch_attach(&programs->batch, &culprit) ? NULL : refusal("attach", culprit);
 }
 
 void programs_greet(const struct settings *settings)
@@ -194,29 +191,9 @@ void programs_greet(const struct settings *settings)
 	syscall(SYS_getpid, settings->cookie);
 }
 
-void programs_detach(struct programs *programs)
-{
-	vector_for_each(link, &programs->links)
-		bpf_link__destroy(*link);
-	vector_free(&programs->links);
-}
-
-uint64_t programs_skipped(const struct programs *programs)
-{
-	uint64_t skipped = 0;
-	struct bpf_program *program;
-	bpf_object__for_each_program(program, programs->object) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			skipped += info.recursion_misses;
-	}
-	return skipped;
-}
-
 void programs_deinit(struct programs *programs)
 {
-	programs_detach(programs);
+	batch_deinit(&programs->batch);
 	if (programs->control)
 		munmap((void *)programs->control, sizeof(*programs->control));
 	bpf_object__close(programs->object);

@@ -2,7 +2,7 @@
 // they go when sonde does, however it ends.
 #pragma once
 
-#include "base/vector.h"
+#include "engine/bpf/batch.h"
 #include "engine/bpf/protocol.h"
 #include "syscall/selection.h"
 
@@ -18,7 +18,7 @@ struct seed_list {
 // Zeroed, it holds nothing.
 struct programs {
 	struct bpf_object *object;
-	VECTOR(struct bpf_link *) links;
+	struct batch batch;
 	volatile struct control *control;
 	int ring_fd; // the object's
 };
@@ -31,7 +31,4 @@ MUST_USE struct error *programs_init(struct programs *programs, const struct set
 				     const struct seed_list *seeds);
 // Makes the call that tells them who we are. They answer with an EVENT_GREETING.
 void programs_greet(const struct settings *settings);
-void programs_detach(struct programs *programs);
-// How often the kernel skipped a program because it was running already, for any task.
-uint64_t programs_skipped(const struct programs *programs);
 void programs_deinit(struct programs *programs);

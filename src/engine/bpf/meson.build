@@ -32,6 +32,7 @@ sources += custom_target(
 )
 
 sources += files(
+  'batch.c',
   'drainer.c',
   'engine.c',
   'feed.c',

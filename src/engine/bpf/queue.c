@@ -21,19 +21,30 @@ void queue_deinit(struct queue *queue)
 	free(queue->data);
 }
 
+static size_t offset_of(const struct queue *queue, uint64_t position)
+{
+	return (position - queue->origin) & (queue->size - 1);
+}
+
 static uint64_t *slot_at(const struct queue *queue, uint64_t position)
 {
-	return (uint64_t *)(queue->data + (position & (queue->size - 1)));
+	return (uint64_t *)(queue->data + offset_of(queue, position));
 }
 
 static size_t room_before_end(const struct queue *queue, uint64_t position)
 {
-	return queue->size - (position & (queue->size - 1));
+	return queue->size - offset_of(queue, position);
 }
 
 static size_t slot_size(size_t record_size)
 {
 	return sizeof(uint64_t) + ((record_size + 7) & ~(size_t)7);
+}
+
+void queue_rewind(struct queue *queue)
+{
+	if (queue->popped == queue->pushed)
+		queue->origin = queue->pushed;
 }
 
 bool queue_push(struct queue *queue, struct span record)

@@ -8,6 +8,7 @@ struct queue {
 	uint8_t *data;
 	size_t size; // a power of two
 	_Atomic uint64_t published, popped; // positions count bytes, and never wrap
+	uint64_t origin; // a position that is at the start of `data`; changed only while empty
 	uint64_t pushed, popped_as_seen; // the writer's own
 };
 
@@ -15,6 +16,8 @@ struct queue {
 void queue_init(struct queue *queue, size_t size);
 void queue_deinit(struct queue *queue);
 
+// For the writer. If the queue is empty, the next records use the memory that the first ones did.
+void queue_rewind(struct queue *queue);
 // False if there is no room. The reader sees the record after the next queue_publish().
 bool queue_push(struct queue *queue, struct span record);
 void queue_publish(struct queue *queue);

@@ -1,0 +1,8 @@
+// Spreads independent jobs over the CPUs that we may use.
+#pragma once
+
+#include "base/util.h"
+
+// Calls job(context, index) for each index below `count`, starting them in that order, and returns
+// when all are done. The caller's thread takes its share, and all of them if no other can be had.
+void parallel_for(size_t count, void (*job)(void *context, size_t index), void *context);
