@@ -1,6 +1,9 @@
 #include "base/alloc.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE MIB(2)
 
 void *must_allocate(void *memory)
 {
@@ -9,6 +12,17 @@ void *must_allocate(void *memory)
 	fputs("sonde: out of memory\n  raise the limit (`ulimit -v`, or the container's)\n",
 	      stderr);
 	_exit(1);
+}
+
+void *alloc_in_huge_pages(size_t size)
+{
+	void *memory;
+	if (size < HUGE_PAGE)
+		return malloc(size);
+	if (posix_memalign(&memory, HUGE_PAGE, size))
+		return NULL;
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
 void *xmalloc(size_t size)

@@ -57,7 +57,7 @@ struct unpacked unpack_section(const struct elf_file *file, const char *name)
 	struct span packed = reader_span(&r, r.left);
 	if (!size || size / MAX_RATIO >= packed.size)
 		return (struct unpacked){ 0 };
-	AUTO_FREE uint8_t *memory = malloc(size + 1);
+	AUTO_FREE uint8_t *memory = alloc_in_huge_pages(size + 1);
 	if (!memory || !decompress(method, packed, memory, size))
 		return (struct unpacked){ 0 };
 	memory[size] = '\0';

@@ -105,19 +105,25 @@ static void destroy(struct engine *engine)
 
 static const struct engine_ops ops = { pump, stop, destroy };
 
-// The ring has to last while the drainer wakes up, and more CPUs fill it faster. A launched command
-// waits for room, so it can do with less. The queue has to last while a file's DWARF is loaded.
+// A launched command waits for room, so it can do with half as much.
+static size_t scaled(const struct trace_setup *setup, size_t without_stacks)
+{
+	return without_stacks * (!setup->stacks ? 1 : setup->scope->kind == SCOPE_COMMAND ? 2 : 4);
+}
+
+// It has to last while the drainer wakes up, and more CPUs fill it faster.
 static size_t ring_size(const struct trace_setup *setup)
 {
-	size_t size = !setup->stacks ? MIB(4) : setup->scope->kind == SCOPE_COMMAND ? MIB(8) : MIB(16);
+	size_t size = scaled(setup, MIB(4));
 	for (int cpus = get_nprocs(); cpus > 8 && size < MIB(64); cpus /= 4)
 		size *= 2;
 	return size;
 }
 
+// It has to last while a file's DWARF is loaded.
 static size_t queue_size(const struct trace_setup *setup)
 {
-	return setup->stacks ? MIB(64) : MIB(16);
+	return scaled(setup, MIB(16));
 }
 
 static struct settings settings_for(const struct trace_setup *setup)

@@ -2,18 +2,12 @@
 // fit before the end, and is at the start.
 #include "engine/bpf/queue.h"
 
-#include <sys/mman.h>
-
 #include "base/alloc.h"
-
-#define HUGE_PAGE MIB(2)
 
 void queue_init(struct queue *queue, size_t size)
 {
 	queue->size = size;
-	queue->data = must_allocate(aligned_alloc(MIN(size, HUGE_PAGE), size));
-	// With small pages, the faults would cost more than the copying.
-	madvise(queue->data, size, MADV_HUGEPAGE);
+	queue->data = must_allocate(alloc_in_huge_pages(size));
 }
 
 void queue_deinit(struct queue *queue)
