@@ -187,7 +187,7 @@ def test_a_command_with_our_filter_may_take_its_time_to_end(sonde):
     with sonde.start(*USES["filtered"], work, "stubborn", stdin=-1) as process:
         assert process.stdout.readline() == "ready\n"
         process.terminate()
-        assert "cannot without sonde" in process.stderr.readline()
+        assert "needs sonde to stay" in process.stderr.readline()
         assert process.communicate("\n", 60)[0] == "caught\nready\ndone\n"
         assert process.returncode == 0
 

@@ -161,8 +161,9 @@ def test_descriptors_have_the_names_that_the_kernel_gives_them(bpf, quirks):
     assert names == done.stdout.splitlines() and len(names) > 25
 
 
-def test_an_exec_from_a_thread_is_one_call_and_one_process(bpf, quirks):
-    events = bpf.events("--stacks", quirks, "exec_from_thread", "/bin/true")
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
+def test_an_exec_from_a_thread_is_one_call_and_one_process(bpf, quirks, engine):
+    events = Tracer(bpf.sonde, engine).events("--stacks", quirks, "exec_from_thread", "/bin/true")
     pid, call = events[0]["pid"], calls(events, "execve")[-1]
     assert call["result"] == 0 and call["tid"] != pid and "exec_now" in symbols(call)
     assert [(e["tid"], e["comm"]) for e in events if e["type"] == "exit"] == [(pid, "true")]

@@ -220,9 +220,9 @@ static struct error *measure(struct run *run)
 	TRY(about_output(run, recorder_finish(run->recorder, &end)));
 	say_notes(run);
 	if (command_runs(run))
-		cli_say("sonde has finished, but %s (pid %d) is still running%s",
+		cli_say("no more is collected, but %s (pid %d) is still running%s",
 			run->launch.program, run->launch.pid,
-			engine_is_needed(run) ? ". It needs sonde to stay; Ctrl-C kills it" : "");
+			engine_is_needed(run) ? ", and needs sonde to stay; Ctrl-C kills it" : "");
 	// It has had the signal, and may only be slow to end. Leaving would kill it.
 	if (command_runs(run) && engine_is_needed(run) && run->signals.quit_was_shared)
 		signals_forget_quit(&run->signals);

@@ -185,7 +185,7 @@ static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
 		return leader;
 	if (t != leader) {
 		if (leader)
-			traced_remove(leader, (struct stop){ STOP_DEATH });
+			traced_remove(leader, (struct stop){ STOP_DEATH, .is_replaced = true });
 		traced_map_remove(&tracer->all, former_tid);
 		t->tracee.tid = t->repair.tid = pid;
 		*traced_map_put(&tracer->all, pid) = t;

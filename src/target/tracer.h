@@ -66,7 +66,10 @@ struct stop {
 			siginfo_t info;
 			bool is_ignored; // an untraced thread would not have noticed it
 		} signal;
-		int status; // as wait(2) gives it
+		struct {
+			int status; // as wait(2) gives it
+			bool is_replaced; // a leader whose id went to the thread that called exec
+		};
 	};
 };
 

@@ -5,9 +5,10 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-// A wake-up costs the target microseconds, so it takes this much to cause one. Less waits for the
-// next look, unless it ends a silence.
-#define BATCH KIB(256)
+#define BATCH KIB(256) // that is moved at once
+// A wake-up costs the target some ten microseconds, so it takes this much to cause one. Less waits
+// for the next look, unless it ends a silence.
+#define WAKE_BYTES MIB(1)
 #define BUSY_WAIT_MS 4
 #define SILENT_WAIT_MS 250
 #define PRESSED_WAIT_MS 1
@@ -94,7 +95,7 @@ static void raise_priority(void)
 static bool wait_for_records(struct drainer *drainer, bool were_any)
 {
 	int wait_ms = were_any ? BUSY_WAIT_MS : SILENT_WAIT_MS;
-	uint64_t wake_at = were_any ? BATCH : 0;
+	uint64_t wake_at = were_any ? WAKE_BYTES : 0;
 	size_t used = shared_ring_used(&drainer->ring);
 	// The queue is full, or we are behind. Large stacks can fill the ring within the shortest
 	// wait.

@@ -89,8 +89,8 @@ static struct btf *read_all(void)
 {
 	AUTO_CLOSE int fd = open(KERNEL_TYPES_PATH, O_RDONLY | O_CLOEXEC);
 	struct stat st;
-	void *bytes = fstat(fd, &st) ? MAP_FAILED :
-				       mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	void *bytes =
+		fstat(fd, &st) ? MAP_FAILED : mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
 		return btf__load_vmlinux_btf();
 	struct btf *all = btf__new(bytes, st.st_size);

@@ -65,9 +65,9 @@ struct error *programs_check_privilege(void)
 	if (fd < 0)
 		return error_create(-fd, USE_PTRACE, "cannot load a BPF program: %m");
 	if (access(KERNEL_TYPES_PATH, R_OK) < 0)
-		return error_create(ENOENT,
-				    "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF",
-				    "BPF needs the kernel's types, but cannot read " KERNEL_TYPES_PATH);
+		return error_create(
+			ENOENT, "mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF",
+			"BPF needs the kernel's types, but cannot read " KERNEL_TYPES_PATH);
 	return NULL;
 }
 

@@ -132,7 +132,7 @@ static void report(struct syscall_engine *engine, const struct stop *stop)
 		syscalls_signal(
 			syscalls, event, stop->signal.info.si_signo,
 			(struct span){ (const void *)&stop->signal.info, sizeof(siginfo_t) });
-	else if (stop->kind == STOP_DEATH)
+	else if (stop->kind == STOP_DEATH && !stop->is_replaced)
 		syscalls_thread_exit(syscalls, event, stop->status);
 	watch_follow(&engine->watch, stop);
 	if (stop->kind == STOP_EXEC)

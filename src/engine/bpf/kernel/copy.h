@@ -185,12 +185,12 @@ INLINE int copy_messages(struct work *w, const struct syscall_rule *rule, __u64 
 	return 0;
 }
 
-VERIFIED_ONCE int copy_fd_path(struct work *w, __u32 kind, int fd)
+VERIFIED_ONCE int copy_fd_path(struct work *w, struct thread *thread, __u32 kind, int fd)
 {
 	struct file *file = file_of(fd);
-	if (!w || !file)
+	if (!w || !thread || !file)
 		return 0;
-	keep_copy(w, kind, (__u32)fd, recall_name(w, path_of(file), next_copy(w)));
+	keep_copy(w, kind, (__u32)fd, recall_name(w, thread, path_of(file), next_copy(w)));
 	return 0;
 }
 
@@ -199,7 +199,8 @@ INLINE __u64 argument(const struct work *w, __u32 index)
 	return w->args[bounded(index, SYSCALL_ARGS - 1)];
 }
 
-VERIFIED_ONCE int follow_rule(struct work *w, const struct syscall_rule *rule)
+VERIFIED_ONCE int follow_rule(struct work *w, struct thread *thread,
+			      const struct syscall_rule *rule)
 {
 	if (!w || !rule || (argument(w, rule->if_arg) & rule->if_mask) != rule->if_value)
 		return 0;
@@ -236,9 +237,9 @@ VERIFIED_ONCE int follow_rule(struct work *w, const struct syscall_rule *rule)
 	case SYSCALL_MMSGHDR:
 		return copy_messages(w, rule, arg, rule->on_exit ? left : count);
 	case SYSCALL_FD:
-		return copy_fd_path(w, SYSCALL_COPY_FD, arg);
+		return copy_fd_path(w, thread, SYSCALL_COPY_FD, arg);
 	case SYSCALL_RESULT_FD:
-		return copy_fd_path(w, SYSCALL_COPY_RESULT_FD, w->result);
+		return copy_fd_path(w, thread, SYSCALL_COPY_RESULT_FD, w->result);
 	}
 	return 0;
 }
@@ -312,7 +313,7 @@ VERIFIED_ONCE int follow_missed_rule(struct work *w, struct thread *thread,
 	if (thread->exec.succeeded)
 		recover_after_exec(w, thread, rule);
 	else
-		follow_rule(w, rule);
+		follow_rule(w, thread, rule);
 	return 0;
 }
 
@@ -325,7 +326,7 @@ INLINE void follow_on_entry(struct work *w, struct thread *thread, const struct 
 	w->missed = false;
 	for_each_rule(i, plan) {
 		if (!plan->rules[i].on_exit)
-			follow_rule(w, &plan->rules[i]);
+			follow_rule(w, thread, &plan->rules[i]);
 		if (w->missed)
 			note_missed_rule(w, thread, i, plan->rules[i].how);
 	}
@@ -337,7 +338,7 @@ INLINE void follow_on_exit(struct work *w, struct thread *thread, const struct s
 	w->copy_kind = SYSCALL_COPY_ON_EXIT;
 	for_each_rule(i, plan) {
 		if (plan->rules[i].on_exit && !call_failed(w->result))
-			follow_rule(w, &plan->rules[i]);
+			follow_rule(w, thread, &plan->rules[i]);
 		else if (thread->missed_rules)
 			follow_missed_rule(w, thread, &plan->rules[i], i);
 	}

@@ -17,20 +17,6 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-#define KNOWN_NAME_BITS 3
-
-// Tells a file from one that has since been given the same memory, or another name.
-struct file_mark {
-	__u64 vfsmount, dentry, parent, name_hash, inode;
-	__u32 moves, is_hashed;
-};
-
-struct known_name {
-	struct file_mark mark;
-	__u64 time_ns, length;
-	__u64 text[16];
-};
-
 // A record in the making, and all else that is too large for BPF's stack.
 struct work {
 	__u32 size; // of the record so far
@@ -50,7 +36,6 @@ struct work {
 	__u64 dentry, mount; // where the walk has got to
 	__u64 dentry_copy[32], mount_copy[64], name_words[3];
 	char path[PATH_SIZE + NAME_SIZE];
-	struct known_name known_names[1 << KNOWN_NAME_BITS];
 
 	union {
 		struct event event;

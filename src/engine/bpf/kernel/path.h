@@ -177,7 +177,8 @@ INLINE bool is_same_file(const struct file_mark *a, const struct file_mark *b)
 }
 
 // Puts the name at `out`, which has room for any, and returns its length.
-INLINE __u32 recall_name(struct work *w, const struct path *address, void *out)
+INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct path *address,
+			 void *out)
 {
 	struct path path;
 	bpf_probe_read_kernel(&path, sizeof(path), address);
@@ -199,7 +200,7 @@ INLINE __u32 recall_name(struct work *w, const struct path *address, void *out)
 		mark.inode = BPF_CORE_READ(inode, i_ino);
 	}
 	struct known_name *known =
-		&w->known_names[mark.dentry * 0x9e3779b97f4a7c15 >> (64 - KNOWN_NAME_BITS)];
+		&thread->known_names[mark.dentry * 0x9e3779b97f4a7c15 >> (64 - KNOWN_NAME_BITS)];
 	if (is_same_file(&known->mark, &mark) && w->event.time_ns - known->time_ns < NAME_LIFE_NS) {
 		__builtin_memcpy(__builtin_assume_aligned(out, 8), known->text,
 				 sizeof(known->text));

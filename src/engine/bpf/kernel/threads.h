@@ -23,6 +23,20 @@ struct signal_event {
 	__s32 info[EVENT_SIGINFO_SIZE / 4];
 };
 
+#define KNOWN_NAME_BITS 3
+
+// Tells a file from one that has since been given the same memory, or another name.
+struct file_mark {
+	__u64 vfsmount, dentry, parent, name_hash, inode;
+	__u32 moves, is_hashed;
+};
+
+struct known_name {
+	struct file_mark mark;
+	__u64 time_ns, length;
+	__u64 text[16];
+};
+
 struct thread {
 	struct task_ids ids;
 	__u8 role, phase;
@@ -52,6 +66,7 @@ struct thread {
 	bool has_new_program; // whose mappings are yet to be reported
 
 	struct signal_event held_signal; // if its time is not 0
+	struct known_name known_names[1 << KNOWN_NAME_BITS]; // of the files that it has used
 };
 
 struct {
