@@ -114,6 +114,12 @@ def test_a_saved_trace_follows_the_format_and_sums_by_stack(tracer, folder):
     assert capture.info().items() >= {"engine": tracer.engine, "lost": 0}.items()
 
 
+def test_the_return_from_a_handler_has_the_stack_that_the_signal_interrupted(tracer):
+    script = "trap : USR1; kill -USR1 $$"
+    (call,) = calls(tracer.events("--stacks", "-e", "rt_sigreturn", "sh", "-c", script))
+    assert not call["truncated"] and "kill" in call["stack"][1]["symbol"]
+
+
 def test_bytes_of_the_target_cannot_drive_the_terminal_or_break_json(tracer, folder):
     name = '\x1b]0;x\x07\n"\\\u202e\udcff'
     program = folder / name

@@ -224,6 +224,7 @@ def test_a_cgroup_is_traced_with_those_below_it_and_nothing_else(bpf, cgroup):
     assert "inside" in paths and "before" not in paths
     assert {e["comm"] for e in seen} == {"sh", "cat"}
     assert not any(e["truncated"] for e in calls(seen) if e["comm"] == "cat")
+    assert [e["comm"] for e in calls(seen, "execve")] == ["sh"]
 
 
 def test_sonde_and_the_readers_of_its_output_are_left_out(bpf, cgroup):

@@ -1,5 +1,7 @@
 #include "record/syscalls.h"
 
+#include <sys/syscall.h>
+
 #include "base/clock.h"
 #include "syscall/decode.h"
 
@@ -197,6 +199,20 @@ static void close_all(struct syscalls *syscalls, uint64_t end_ns)
 	slot_map_free(&syscalls->slots);
 }
 
+// A call is entered with pc past its instruction. For the return from a signal handler, that is
+// past the end of the trampoline too, by which the unwinder knows the kernel's frame.
+static struct recorded_stack stack_of_call(struct recorder *recorder, struct thread *thread,
+					   const struct slot *slot, struct raw_stack stack)
+{
+	struct registers registers;
+	if (stack.registers && !stack.is_foreign && slot->call.number == SYS_rt_sigreturn) {
+		registers = *stack.registers;
+		registers.pc -= arch_native()->syscall_size;
+		stack.registers = &registers;
+	}
+	return recorder_stack(recorder, thread, slot->time_ns, &stack);
+}
+
 void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 		    const struct syscall_call *call, const struct raw_stack *stack)
 {
@@ -226,7 +242,7 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 	struct thread *thread = tasks_thread(&recorder->tasks, event);
 	slot->task = tasks_thread_id(&recorder->tasks, thread);
 	if (stack)
-		slot->stack = recorder_stack(recorder, thread, event.time_ns, stack);
+		slot->stack = stack_of_call(recorder, thread, slot, *stack);
 	if (syscalls->stops_threads)
 		slot->running_ns = now_ns() - recorder->start_ns;
 }

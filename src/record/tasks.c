@@ -236,10 +236,11 @@ uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
 static void inherit_code(struct tasks *tasks, struct process *child, const struct process *parent,
 			 uint64_t time_ns)
 {
-	child->is_stale = parent->snapshot_ns;
 	if (parent->jit)
 		child->jit = create_jit(tasks, child, parent->jit);
 	vector_for_each(original, &parent->space.mappings) {
+		// /proc is a last resort: by now the child may well be another program.
+		child->is_stale |= parent->snapshot_ns && original->contested;
 		struct mapping copy = *original;
 		copy.time_ns = time_ns;
 		copy.stored = false;
