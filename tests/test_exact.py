@@ -57,6 +57,34 @@ def test_a_quirk_takes_the_branches_that_stepping_finds(sonde, quirks, mode):
     assert exact == step and exact[0] == run([quirks, mode]).stdout
 
 
+@pytest.mark.parametrize("flags", ["-static", "-pie", "-shared -fPIC"])
+def test_relative_operands_reach_their_data_wherever_it_is(sonde, flags):
+    program = sonde.compile("exact/operands.c", *flags.split())
+    if "-shared" in flags:
+        run(["gcc", "-o", "user", program], cwd=sonde.folder)
+        program = "./user"
+    assert follow(sonde, "branches", program).recording.stdout == "1184 1033\n"
+
+
+def test_the_quick_way_of_counting_agrees_with_the_careful_one(sonde):
+    """With a toggle, every run takes the careful way. sqlite has recursion, stubs, tail calls."""
+    need("sqlite3")
+    sonde.prefix = ("setarch", "-R")
+    query = "with recursive n(i) as (select 1 union select i + 1 from n where i < 300) " \
+            "select sum((i + (i * (i - (i / 2)))) % 7) from n"
+
+    def counts(*options):
+        capture = follow(sonde, "calls", *options, "sqlite3", ":memory:", query)
+        rows = capture.report("--all", "--image", "libsqlite3")["rows"]
+        arcs = sonde.run("export", "-f", "callgrind", "--image", "libsqlite3", capture.path).stdout
+        return ({row["symbol"]: (row["self"], row["total"], row["calls"]) for row in rows},
+                sorted(line for line in arcs.splitlines() if line.startswith(("calls=", "0x"))),
+                sorted((s.frames, s.count) for s in capture.stacks("--function", "sqlite3_step")))
+
+    quick = counts()
+    assert quick == counts("--toggle-collect", "*") and len(quick[0]) > 300
+
+
 @pytest.mark.parametrize("flags", ["-static", "-no-pie", "-pie -Wl,-z,lazy", "-pie -fno-plt"])
 def test_calls_are_the_known_ones(each_sonde, flags):
     program = each_sonde.compile("exact/quirks.c", *flags.split())

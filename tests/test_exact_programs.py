@@ -50,10 +50,11 @@ def test_a_pipeline_has_its_output_and_status(user_sonde, command):
     unchanged(user_sonde, command, "sh", "-c", "yes | head -n 3; exit 3")
 
 
-def test_avx_512_survives_signals(sonde):
+@pytest.mark.parametrize("command", COMMANDS)
+def test_avx_512_survives_signals(sonde, command):
     if "avx512f" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX-512")
-    unchanged(sonde, "branches", sonde.compile("exact/vectors.c", "-static"))
+    unchanged(sonde, command, sonde.compile("exact/vectors.c", "-static"))
 
 
 def test_go_is_counted_exactly(sonde):
@@ -61,6 +62,7 @@ def test_go_is_counted_exactly(sonde):
     run(["go", "build", "-o", "goroutines", PROGRAMS / "exact/goroutines.go"], cwd=sonde.folder,
         env=os.environ | {"GOCACHE": str(sonde.folder / "cache")})
     assert calls_of(unchanged(sonde, "calls", "./goroutines"))["main.grow"] == 4 * (2**15 - 1)
+    assert unchanged(sonde, "branches", "./goroutines").info()["gaps"] == 0
 
 
 def test_node_runs_its_compiled_code(sonde):

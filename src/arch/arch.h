@@ -5,6 +5,8 @@
 
 #include "base/reader.h"
 
+#define LONGEST_INSTRUCTION 15 // in bytes, on any CPU
+
 // Registers go by their DWARF numbers. Only the general ones and the return address column count.
 #define ARCH_MAX_REGISTERS 32
 

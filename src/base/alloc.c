@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#define CACHE_LINE 64
 #define HUGE_PAGE MIB(2)
 
 void *must_allocate(void *memory)
@@ -17,27 +18,38 @@ void *must_allocate(void *memory)
 void *alloc_in_huge_pages(size_t size)
 {
 	void *memory;
-	if (size < HUGE_PAGE)
-		return malloc(size);
-	if (posix_memalign(&memory, HUGE_PAGE, size))
+	if (posix_memalign(&memory, size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, size))
 		return NULL;
-	madvise(memory, size, MADV_HUGEPAGE);
+	if (size >= HUGE_PAGE)
+		madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
+}
+
+// A large block is most often a table that is read at random, where each miss of the TLB would take
+// a walk of two page tables in a VM.
+static void *settle(void *memory, size_t size)
+{
+	memory = must_allocate(memory);
+	if (unlikely(size >= 2 * HUGE_PAGE)) {
+		size_t into_page = (uintptr_t)memory % getpagesize();
+		madvise((char *)memory - into_page, into_page + size, MADV_HUGEPAGE);
+	}
 	return memory;
 }
 
 void *xmalloc(size_t size)
 {
-	return must_allocate(malloc(size ?: 1));
+	return settle(malloc(size ?: 1), size);
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return must_allocate(calloc(count ?: 1, size ?: 1));
+	return settle(calloc(count ?: 1, size ?: 1), count * size);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return must_allocate(reallocarray(old, count ?: 1, size ?: 1));
+	return settle(reallocarray(old, count ?: 1, size ?: 1), count * size);
 }
 
 void *xmemdup(const void *bytes, size_t size)

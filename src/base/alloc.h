@@ -18,7 +18,8 @@ ALLOCATES PRINTF(1) char *xasprintf(const char *format, ...);
 ALLOCATES char *xvasprintf(const char *format, va_list args);
 
 // For megabytes that are about to be filled, where small pages' faults would cost more than the
-// filling. It is freed with free(), and unlike the rest it is NULL if there is no memory.
+// filling. It is aligned to a cache line and freed with free(), and unlike the rest it is NULL if
+// there is no memory.
 MUST_USE void *alloc_in_huge_pages(size_t size);
 
 // Passes on what another library allocated, unless that is NULL.

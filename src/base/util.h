@@ -10,6 +10,7 @@
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define UNUSED __attribute__((unused))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

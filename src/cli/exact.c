@@ -13,6 +13,8 @@
 
 // Reading a long trace back for a summary would take as long as recording it did.
 #define MOST_BRANCHES_SUMMED 10000000
+// Counts of this size take a second or more.
+#define MOST_COUNTS_SUMMED MIB(4)
 
 enum {
 	ENGINE = 0x100,
@@ -240,12 +242,16 @@ static void summarize(struct run *run)
 		return;
 	const struct run_sink *log = settings->counts_calls ? NULL : settings->setup.sink;
 	uint64_t branches = log ? branch_log_count(log) : run->recorder->branch_stacks.branches;
-	if (branches < MOST_BRANCHES_SUMMED)
-		print_record_summary(run->file.path);
-	else
+	uint64_t size = capture_writer_size(run->writer);
+	if (branches >= MOST_BRANCHES_SUMMED)
 		cli_say("%s in %.1f MB, saved in %s; see the hot ones with `sonde report`",
-			phrase_counted(branches, "branch").text,
-			(double)capture_writer_size(run->writer) / 1e6, run->file.path);
+			phrase_counted(branches, "branch").text, (double)size / 1e6,
+			run->file.path);
+	else if (settings->counts_calls && size >= MOST_COUNTS_SUMMED)
+		cli_say("%.1f MB of counts, saved in %s; see them with `sonde report`",
+			(double)size / 1e6, run->file.path);
+	else
+		print_record_summary(run->file.path);
 }
 
 static void release(struct run *run)

@@ -12,13 +12,10 @@ struct run_table {
 	struct call_stream *owner;
 };
 
-DEFINE_MAP(count_map, uint64_t)
-
 struct call_stream {
 	struct run_stream stream;
 	struct call_stack stack;
 	struct count_map runs; // counts that have left the table
-	struct count_map indirect_jumps; // by both runs
 	uint32_t last, sp; // the last run, if it has an ending to attend to
 	bool has_last;
 };
@@ -118,11 +115,6 @@ static inline uint32_t arc_to(struct call_stream *c, struct run_facts *from,
 	return from->arc;
 }
 
-static bool is_in_plt(const struct run_facts *facts)
-{
-	return facts->function_kind == FUNCTION_STUB || facts->function_kind == FUNCTION_BINDER;
-}
-
 // The thread is in a function whose call we did not see.
 static void adopt(struct call_stream *c, const struct run_facts *to)
 {
@@ -144,11 +136,7 @@ static void tail_call(struct call_stream *c, struct run_facts *from, const struc
 	if (!(top->flags & CALL_TO_STUB))
 		return call_stack_tail_call(stack, arc_to(c, from, to), cfa, to->flags);
 
-	uint32_t arc = tally->arcs.items[stub].onward;
-	if (unlikely(tally->arcs.items[arc].callee != to->callee)) {
-		arc = tally_arc(tally, tally->arcs.items[stub].site, to->callee);
-		tally->arcs.items[stub].onward = arc;
-	}
+	uint32_t arc = tally_arc(tally, tally->arcs.items[stub].site, to->callee);
 	call_stack_pop(stack);
 	// The resolver is a stub as well: it ends by jumping to the function that it has found.
 	uint32_t flags = to->flags | (from->function_kind == FUNCTION_BINDER ? CALL_TO_STUB : 0);
@@ -189,11 +177,11 @@ static void after_jump(struct call_stream *c, struct run_facts *from, const stru
 	const struct open_call *top = call_stack_top(&c->stack);
 	uint32_t cfa = c->sp + c->stack.pushed;
 	if (enters_another(c, from, to))
-		return top->cfa - cfa < 64 ? tail_call(c, from, to) : adopt(c, to);
-	if (to->function != top->function || (int32_t)(top->cfa - cfa) < 0)
+		return is_tail_call_at(top, cfa) ? tail_call(c, from, to) : adopt(c, to);
+	if (!stays_in_call(top, to->function, cfa))
 		arrive(c, to);
 	if (call_stack_collects(&c->stack))
-		++*count_map_put(&c->indirect_jumps, key_pair(c->last, to_id));
+		tally_jump(&c->stack.tally, c->last, to_id);
 }
 
 static inline void attend(struct call_stream *c, struct run_facts *from, const struct run_facts *to,
@@ -364,20 +352,20 @@ static void flush(struct run_stream *stream, bool drops)
 	struct recorder *recorder = counter_of(c)->recorder;
 	struct run_table *table = table_of(stream->runs);
 	const struct code_run *all = stream->runs->all.items;
+	struct count_map *jumps = &c->stack.tally.jumps;
 	uint32_t task = drops ? 0 : tasks_thread_id(&recorder->tasks, stream->thread);
 	if (table->owner == c)
 		give_up_table(table);
 	if (task)
 		write_costs(c, table, task);
-	map_for_each(slot, &c->indirect_jumps) {
-		uint64_t key = map_key(&c->indirect_jumps, slot);
+	map_for_each(slot, jumps) {
+		uint64_t key = map_key(jumps, slot);
 		const struct code_run *to = &all[(uint32_t)key];
 		if (task)
-			write_jump(c, task, &all[key >> 32], to, to->start,
-				   map_value(&c->indirect_jumps, slot));
+			write_jump(c, task, &all[key >> 32], to, to->start, map_value(jumps, slot));
 	}
 	count_map_free(&c->runs);
-	count_map_free(&c->indirect_jumps);
+	count_map_free(jumps);
 	call_stack_bill(&c->stack);
 	tally_flush(&c->stack.tally, recorder, task);
 }

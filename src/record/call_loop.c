@@ -1,3 +1,12 @@
+// Its branches follow the target's, and are mispredicted as often. After each it waits for whatever
+// is not in the nearest cache, so a usual call and its return touch only one line besides the runs.
+
+// gcc would gather the fields of an open call in a vector register, which is slower than storing
+// each.
+#ifndef __clang__
+#pragma GCC optimize("no-tree-slp-vectorize")
+#endif
+
 #include "record/call_loop.h"
 
 #define GEAR(ending) ((ending) + 1)
@@ -5,90 +14,142 @@
 // The words of a call through a stub: the call, sp, the stub, sp and the callee.
 #define LOOKAHEAD 5
 
-// What changes with every run, apart from the tables so that it can stay in registers.
-struct cursor {
+// Apart from the tables, so that it can stay in registers.
+struct loop {
+	struct call_tally *tally;
+	struct run_facts *all;
 	uint64_t now;
 	struct open_call *top;
+	const struct open_call *bottom, *last;
+	uint32_t pushed;
 };
 
+static ALWAYS_INLINE void count_run(struct loop *loop, struct run_facts *run)
+{
+	run->count++;
+	loop->now += run->instructions;
+}
+
 // A context has the time taken off as it becomes the innermost, and added as it stops being that.
-static inline void switch_context(struct call_tally *tally, uint32_t from, uint32_t to,
-				  uint64_t now)
+static void switch_context(struct call_tally *tally, uint32_t from, uint32_t to, uint64_t now)
 {
 	tally->contexts.items[from].instructions += now;
 	tally->contexts.items[to].instructions -= now;
 }
 
-// Half of all calls can go through a stub, so that gets no frame: the callee's context keeps its
-// count.
-static inline bool pass_stub(struct call_tally *tally, const struct open_call *top, struct arc *arc,
-			     struct context *context, struct run_facts *stub)
+static ALWAYS_INLINE void push(struct loop *loop, struct route *route, uint32_t cfa)
 {
-	if (context->parent != top->context ||
-	    (context->stub != arc->callee && context->stub_calls))
-		return false;
-	context->stub = arc->callee;
-	context->stub_instructions = stub->instructions;
-	context->stub_calls++;
-	stub->count++;
-	arc->calls++;
-	arc->inclusive.sum += stub->instructions;
-	tally->totals.items[arc->total].inclusive.sum += stub->instructions;
-	return true;
-}
-
-// These return how many words they took, or 0.
-static inline size_t call(struct call_tally *tally, struct cursor *at, struct run_facts *all,
-			  struct run_facts *from, const uint32_t *word, uint32_t pushed)
-{
-	struct run_facts *to = &all[word[2]], *stub = NULL;
-	uint32_t index = from->arc;
-	struct arc *first = &tally->arcs.items[index], *arc = first;
-	if (arc->callee != to->callee || !index)
-		return 0;
-	if (to->flags) {
-		if (to->gear != GEAR(ENDS_IN_JUMP))
-			return 0;
-		stub = to;
-		to = &all[word[4]];
-		index = arc->onward;
-		arc = &tally->arcs.items[index];
-		if (arc->callee != to->callee || to->flags || !to->starts_function)
-			return 0;
+	struct call_tally *tally = loop->tally;
+	struct nesting *nesting = &tally->nestings.items[route->total];
+	*++loop->top = (struct open_call){ cfa, route->key.callee, route->arc, route->context,
+					   .route = route - tally->routes };
+	route->calls++;
+	if (likely(!nesting->depth)) {
+		*nesting = (struct nesting){ 1, route->arc };
+		route->time -= loop->now;
+	} else {
+		switch_context(tally, route->key.parent, route->context, loop->now);
+		tally_open(tally, route->arc, loop->now);
 	}
-	const struct recent_context *recent = tally_recent(tally, at->top->context, arc->callee);
-	if (recent->parent != at->top->context || recent->function != arc->callee)
-		return 0;
-	struct context *context = &tally->contexts.items[recent->context];
-	if (stub && !pass_stub(tally, at->top, first, context, stub))
-		return 0;
-
-	from->count++;
-	at->now += from->instructions;
-	tally->contexts.items[at->top->context].instructions += at->now;
-	at->now += stub ? stub->instructions : 0;
-	context->instructions -= at->now;
-	context->calls++;
-	arc->calls++;
-	tally_open(tally, arc, at->now);
-	*++at->top = (struct open_call){ word[1] + pushed, arc->callee, index, recent->context };
-	return stub ? 4 : 2;
 }
 
-static inline size_t leave(struct call_tally *tally, struct cursor *at,
-			   const struct open_call *bottom, struct run_facts *from,
-			   const struct run_facts *to, uint32_t sp)
+static ALWAYS_INLINE void pop(struct loop *loop)
 {
-	if (at->top->cfa != sp || to->starts_function || !to->callee || bottom[1].cfa == sp)
-		return 0;
-	from->count++;
-	at->now += from->instructions;
-	uint32_t context = at->top->context;
+	struct call_tally *tally = loop->tally;
+	const struct open_call *call = loop->top--;
+	struct route *route = &tally->routes[call->route];
+	if (likely(route->arc == call->arc && route->context == call->context &&
+		   route->key.parent == loop->top->context &&
+		   tally->nestings.items[route->total].depth == 1)) {
+		tally->nestings.items[route->total].depth = 0;
+		route->time += loop->now;
+	} else {
+		switch_context(tally, call->context, loop->top->context, loop->now);
+		tally_close(tally, call->arc, loop->now);
+	}
+}
+
+static ALWAYS_INLINE bool is_in_tail_chain(const struct loop *loop, uint32_t function)
+{
+	for (const struct open_call *call = loop->top;
+	     call > loop->bottom && call->cfa == loop->top->cfa; call--) {
+		if (call->function == function)
+			return true;
+	}
+	return false;
+}
+
+static ALWAYS_INLINE bool is_frame_gone(const struct loop *loop, uint32_t sp)
+{
+	return is_tail_call_at(loop->top, sp + loop->pushed);
+}
+
+// These return the next word to count; or NULL, having changed nothing. `next` is the word of the
+// run after `from`.
+static ALWAYS_INLINE const uint32_t *call(struct loop *loop, struct run_facts *from,
+					  const uint32_t *next, uint32_t cfa, bool is_tail)
+{
+	struct run_facts *to = &loop->all[*next], *stub = NULL;
+	struct route_key key = { loop->top->context, from->site };
+	// Half of all calls can go through a stub, so that gets no frame.
+	if (to->flags) {
+		if (to->gear != GEAR(ENDS_IN_JUMP) || (is_tail && !is_frame_gone(loop, next[1])))
+			return NULL;
+		stub = to;
+		key.stub = stub->callee;
+		key.stub_instructions = stub->instructions;
+		next += 2;
+		to = &loop->all[*next];
+		if (!to->starts_function || is_in_plt(to))
+			return NULL;
+	}
+	key.callee = to->callee;
+	if (!key.callee || loop->top == loop->last ||
+	    (is_tail && is_in_tail_chain(loop, key.callee)))
+		return NULL;
+	count_run(loop, from);
+	if (stub)
+		count_run(loop, stub);
+	push(loop, tally_route(loop->tally, key), cfa);
+	return next;
+}
+
+static ALWAYS_INLINE const uint32_t *leave(struct loop *loop, struct run_facts *from,
+					   const uint32_t *next, uint32_t sp)
+{
+	const struct run_facts *to = &loop->all[*next];
+	if (loop->top->cfa != sp || to->starts_function || !to->callee || loop->bottom[1].cfa == sp)
+		return NULL;
+	count_run(loop, from);
 	do
-		tally_close(tally, &tally->arcs.items[at->top->arc], at->now);
-	while ((--at->top)->cfa == sp);
-	switch_context(tally, context, at->top->context, at->now);
-	return 2;
+		pop(loop);
+	while (loop->top->cfa == sp);
+	return next;
+}
+
+// `word` is that of `from`.
+static ALWAYS_INLINE const uint32_t *jump(struct loop *loop, struct run_facts *from,
+					  const uint32_t *word)
+{
+	bool is_indirect = from->gear == GEAR(ENDS_IN_JUMP);
+	const uint32_t *next = word + 1 + is_indirect;
+	const struct run_facts *to = &loop->all[*next];
+	const struct open_call *top = loop->top;
+	if (!to->callee || is_in_plt(from) || top->flags & CALL_TO_STUB)
+		return NULL;
+	if (to->starts_function && to->function != top->function) {
+		if (is_indirect && !is_frame_gone(loop, word[1]))
+			return NULL;
+		from->is_tail_call = true;
+		return call(loop, from, next, top->cfa, true);
+	}
+	if (is_indirect) {
+		if (!stays_in_call(top, to->function, word[1] + loop->pushed))
+			return NULL;
+		tally_jump(loop->tally, *word, *next);
+	}
+	count_run(loop, from);
+	return next;
 }
 
 const uint32_t *count_usual_runs(struct call_stack *stack, struct run_facts *all,
@@ -97,31 +158,37 @@ const uint32_t *count_usual_runs(struct call_stack *stack, struct run_facts *all
 	if (end - word <= LOOKAHEAD)
 		return word;
 	struct call_tally *tally = &stack->tally;
-	struct cursor at = { tally->now, call_stack_top(stack) };
-	const struct open_call *bottom = stack->calls.items,
-			       *last = bottom + stack->calls.capacity - 1;
-	uint32_t pushed = stack->pushed;
-	tally->contexts.items[at.top->context].instructions -= stack->billed;
+	struct loop loop = {
+		.tally = tally,
+		.all = all,
+		.now = tally->now,
+		.top = call_stack_top(stack),
+		.bottom = stack->calls.items,
+		.last = stack->calls.items + stack->calls.capacity - 1,
+		.pushed = stack->pushed,
+	};
+	tally->contexts.items[loop.top->context].instructions -= stack->billed;
 	for (end -= LOOKAHEAD; word < end;) {
-		struct run_facts *facts = &all[*word];
-		if (likely(facts->gear == GEAR(ENDS_PLAINLY))) {
-			facts->count++;
-			at.now += facts->instructions;
+		struct run_facts *from = &all[*word];
+		if (likely(from->gear == GEAR(ENDS_PLAINLY))) {
+			count_run(&loop, from);
 			word++;
 			continue;
 		}
-		size_t taken = 0;
+		const uint32_t *next = NULL;
 		__builtin_prefetch(word + 512, 0, 0);
-		if (facts->gear == GEAR(ENDS_IN_RETURN))
-			taken = leave(tally, &at, bottom, facts, &all[word[2]], word[1]);
-		else if (facts->gear == GEAR(ENDS_IN_CALL) && at.top < last)
-			taken = call(tally, &at, all, facts, word, pushed);
-		if (!taken)
+		if (from->gear == GEAR(ENDS_IN_RETURN))
+			next = leave(&loop, from, word + 2, word[1]);
+		else if (from->gear == GEAR(ENDS_IN_CALL))
+			next = call(&loop, from, word + 2, word[1] + loop.pushed, false);
+		else if (from->gear == GEAR(ENDS_IN_JUMP) || from->gear == GEAR(ENDS_OUTSIDE))
+			next = jump(&loop, from, word);
+		if (!next)
 			break;
-		word += taken;
+		word = next;
 	}
-	tally->contexts.items[at.top->context].instructions += at.now;
-	stack->billed = tally->now = at.now;
-	stack->calls.count = at.top - bottom + 1;
+	tally->contexts.items[loop.top->context].instructions += loop.now;
+	stack->billed = tally->now = loop.now;
+	stack->calls.count = loop.top - loop.bottom + 1;
 	return word;
 }

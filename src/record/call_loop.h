@@ -1,9 +1,10 @@
-// The loop that counts nearly all runs: those that end plainly, in a call that was made before, or
-// in the return from it. It does for them what call_stack.h would. Private to the counting of
-// calls.
+// The loop that counts nearly all runs: those that end plainly, or in a call, a return or a jump
+// that leaves the stack in order. It does for them what call_stack.h would. Private to the counting
+// of calls.
 #pragma once
 
 #include "record/call_stack.h"
+#include "record/run_function.h"
 
 // What has to be done at the end of a run, once the next one shows where it led.
 enum ending {
@@ -32,6 +33,22 @@ struct run_facts {
 	uint8_t flags; // of a call to it
 	bool starts_function, is_tail_call;
 };
+
+static inline bool is_in_plt(const struct run_facts *facts)
+{
+	return facts->function_kind == FUNCTION_STUB || facts->function_kind == FUNCTION_BINDER;
+}
+
+// These judge an indirect jump, by where a call that left the same sp would end.
+static inline bool is_tail_call_at(const struct open_call *top, uint32_t cfa)
+{
+	return top->cfa - cfa < 64;
+}
+
+static inline bool stays_in_call(const struct open_call *top, uint32_t function, uint32_t cfa)
+{
+	return function == top->function && (int32_t)(top->cfa - cfa) >= 0;
+}
 
 // Returns the first run that it has left for the caller, which lies before `end`. All instructions
 // count.

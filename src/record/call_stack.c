@@ -65,7 +65,7 @@ static void switch_to(struct call_stack *stack, open_calls calls)
 
 	stack->calls = calls;
 	for (size_t index = 1; index < calls.count; index++) {
-		tally_open(tally, &tally->arcs.items[calls.items[index].arc], tally->now);
+		tally_open(tally, calls.items[index].arc, tally->now);
 		stack->toggles += calls.items[index].flags & CALL_TOGGLES;
 	}
 }

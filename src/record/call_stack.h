@@ -6,10 +6,11 @@
 #include "record/call_tally.h"
 
 struct open_call {
-	uint32_t
-		cfa; // sp once it has returned; a tail call has that of the call which it continues
+	// sp once it has returned. A tail call has that of the call which it continues.
+	uint32_t cfa;
 	uint32_t function, arc, context;
 	uint32_t flags;
+	uint32_t route; // the slot in which that may still be
 };
 
 enum {
@@ -54,28 +55,27 @@ static inline void call_stack_bill(struct call_stack *stack)
 }
 
 // The call is counted if its arc has a site.
-static inline void call_stack_push(struct call_stack *stack, uint32_t arc_index, uint32_t cfa,
+static inline void call_stack_push(struct call_stack *stack, uint32_t arc, uint32_t cfa,
 				   uint32_t flags)
 {
 	struct call_tally *tally = &stack->tally;
-	struct arc *arc = &tally->arcs.items[arc_index];
 	call_stack_bill(stack);
-	uint32_t context = tally_context(tally, call_stack_top(stack)->context, arc->callee);
+	struct route_key key = { call_stack_top(stack)->context, tally->arcs.items[arc].site,
+				 tally->arcs.items[arc].callee };
+	struct route *route = tally_route(tally, key);
 	tally_open(tally, arc, tally->now);
 	stack->toggles += flags & CALL_TOGGLES;
-	bool counts = arc->site && call_stack_collects(stack);
-	arc->calls += counts;
-	tally->contexts.items[context].calls += counts;
+	route->calls += key.site && call_stack_collects(stack);
 	vector_reserve(&stack->calls, stack->calls.count + 1);
 	stack->calls.items[stack->calls.count++] =
-		(struct open_call){ cfa, arc->callee, arc_index, context, flags };
+		(struct open_call){ cfa, key.callee, arc, route->context, flags };
 }
 
 static inline void call_stack_pop(struct call_stack *stack)
 {
 	const struct open_call *call = call_stack_top(stack);
 	call_stack_bill(stack);
-	tally_close(&stack->tally, &stack->tally.arcs.items[call->arc], stack->tally.now);
+	tally_close(&stack->tally, call->arc, stack->tally.now);
 	stack->toggles -= call->flags & CALL_TOGGLES;
 	stack->calls.count--;
 }

@@ -2,22 +2,24 @@
 
 // Deeper contexts start afresh as truncated ones, or a long recursion would give quadratic output.
 #define DEEPEST_CONTEXT 1024
-#define MOST_RECENT 32768
+#define MOST_ROUTES 65536
 
-static void resize_recent(struct call_tally *tally, size_t size)
+static void resize_routes(struct call_tally *tally, size_t count)
 {
-	free(tally->recent);
-	tally->recent = xcalloc(size, sizeof(*tally->recent));
-	tally->recent_mask = size - 1;
+	size_t size = count * sizeof(struct route);
+	free(tally->routes);
+	tally->routes = memset(must_allocate(alloc_in_huge_pages(size)), 0, size);
+	tally->route_mask = count - 1;
 }
 
 void tally_init(struct call_tally *tally, size_t *spare_contexts)
 {
 	*tally = (struct call_tally){ 0 };
 	tally->spare_contexts = spare_contexts;
-	resize_recent(tally, 64);
+	resize_routes(tally, 32);
 	vector_resize(&tally->arcs, 1);
 	vector_resize(&tally->totals, 1);
+	vector_resize(&tally->nestings, 1);
 	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
 		vector_push(&tally->contexts, (struct context){ .stack = root });
 }
@@ -26,9 +28,11 @@ void tally_deinit(struct call_tally *tally)
 {
 	vector_for_each(context, &tally->contexts)
 		*tally->spare_contexts += context->depth > 1;
-	free(tally->recent);
+	free(tally->routes);
+	count_map_free(&tally->jumps);
 	vector_free(&tally->arcs);
 	vector_free(&tally->totals);
+	vector_free(&tally->nestings);
 	vector_free(&tally->contexts);
 	id_map_free(&tally->arc_ids);
 	id_map_free(&tally->total_ids);
@@ -44,6 +48,7 @@ uint32_t tally_arc(struct call_tally *tally, uint32_t site, uint32_t callee)
 	if (!*total) {
 		*total = tally->totals.count;
 		vector_push(&tally->totals, (struct function_total){ callee });
+		vector_push(&tally->nestings, (struct nesting){ 0 });
 	}
 	vector_push(&tally->arcs, (struct arc){ site, callee, *total });
 	return *id = tally->arcs.count - 1;
@@ -71,43 +76,71 @@ static uint32_t find_context(struct call_tally *tally, uint32_t parent, uint32_t
 	return *id;
 }
 
-uint32_t tally_find_context(struct call_tally *tally, uint32_t parent, uint32_t function)
+static void credit(struct call_tally *tally, const struct route *route)
 {
-	if (tally->recent_mask < MIN(2 * tally->contexts.count, MOST_RECENT - 1))
-		resize_recent(tally, 2 * (tally->recent_mask + 1));
-	uint32_t context = find_context(tally, parent, function);
-	*tally_recent(tally, parent, function) =
-		(struct recent_context){ parent, function, context };
-	return context;
+	struct arc *arc = &tally->arcs.items[route->arc];
+	struct context *context = &tally->contexts.items[route->context];
+	arc->calls += route->calls;
+	arc->inclusive += route->time;
+	tally->totals.items[arc->total].inclusive += route->time;
+	context->calls += route->calls;
+	context->instructions += route->time;
+	tally->contexts.items[route->key.parent].instructions -= route->time;
 }
 
-static uint64_t take_inclusive(struct inclusive *inclusive, uint64_t now)
+static void settle_route(struct call_tally *tally, struct route *route)
 {
-	uint64_t open_since = inclusive->depth ? now : 0, sum = inclusive->sum + open_since;
-	inclusive->sum = -open_since;
-	return sum;
+	struct route_key key = route->key;
+	if (route->calls || route->time)
+		credit(tally, route);
+	if (route->calls && key.stub)
+		credit(tally, &(struct route){
+				      .key = key,
+				      .arc = tally_arc(tally, key.site, key.stub),
+				      .context = find_context(tally, key.parent, key.stub),
+				      .calls = route->calls,
+				      .time = route->calls * key.stub_instructions,
+			      });
+	route->calls = route->time = 0;
 }
 
-static void credit_stubs(struct call_tally *tally)
+static void settle_routes(struct call_tally *tally)
 {
-	for (size_t index = 0; index < tally->contexts.count; index++) {
-		struct context callee = tally->contexts.items[index];
-		if (!callee.stub_calls)
-			continue;
-		uint32_t stub = find_context(tally, callee.parent, callee.stub);
-		tally->contexts.items[stub].calls += callee.stub_calls;
-		tally->contexts.items[stub].instructions +=
-			callee.stub_calls * callee.stub_instructions;
-		tally->contexts.items[index].stub_calls = 0;
+	for (size_t slot = 0; slot <= tally->route_mask; slot++)
+		settle_route(tally, &tally->routes[slot]);
+}
+
+struct route *tally_add_route(struct call_tally *tally, struct route_key key)
+{
+	if (tally->route_mask < MIN(2 * tally->contexts.count, MOST_ROUTES - 1)) {
+		settle_routes(tally);
+		resize_routes(tally, 2 * (tally->route_mask + 1));
 	}
+	struct route *route = tally_route_slot(tally, key);
+	settle_route(tally, route);
+	route->key = key;
+	route->arc = tally_arc(tally, key.site, key.callee);
+	route->context = find_context(tally, key.parent, key.callee);
+	route->total = tally->arcs.items[route->arc].total;
+	return route;
+}
+
+static uint64_t take_inclusive(uint64_t *inclusive, bool is_open, uint64_t now)
+{
+	uint64_t open_since = is_open ? now : 0, sum = *inclusive + open_since;
+	*inclusive = -open_since;
+	return sum;
 }
 
 void tally_flush(struct call_tally *tally, struct recorder *recorder, uint32_t task)
 {
 	struct capture_writer *writer = recorder->writer;
-	credit_stubs(tally);
+	settle_routes(tally);
 	vector_for_each(arc, &tally->arcs) {
-		uint64_t inclusive = take_inclusive(&arc->inclusive, tally->now);
+		struct nesting nesting = tally->nestings.items[arc->total];
+		bool is_outermost = nesting.depth && nesting.outermost == arc - tally->arcs.items;
+		uint64_t inclusive =
+			take_inclusive(&arc->inclusive, is_outermost || arc->depth, tally->now);
 		if (task && arc->site && (arc->calls || inclusive))
 			CAPTURE_WRITE(
 				writer, CAPTURE_ARC,
@@ -115,7 +148,8 @@ void tally_flush(struct call_tally *tally, struct recorder *recorder, uint32_t t
 		arc->calls = 0;
 	}
 	vector_for_each(total, &tally->totals) {
-		uint64_t inclusive = take_inclusive(&total->inclusive, tally->now);
+		bool is_open = tally->nestings.items[total - tally->totals.items].depth;
+		uint64_t inclusive = take_inclusive(&total->inclusive, is_open, tally->now);
 		if (task && inclusive)
 			CAPTURE_WRITE(writer, CAPTURE_TOTAL,
 				      .total = { task, total->function, inclusive });

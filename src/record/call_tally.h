@@ -1,91 +1,117 @@
 // One thread's counts by arc, by function and by calling context. Time is the thread's count of
 // instructions, and a function is the frame of its first address. Private to the counting of calls.
+//
+// A sum of times has the time taken off as an activation opens, and added as it closes. An
+// inclusive one takes only the outermost of nested activations, so that recursion counts once.
 #pragma once
 
 #include "record/recorder.h"
 
-// Time while any of several nested activations is open, so that recursion counts once.
-struct inclusive {
-	uint64_t sum; // less the time at which it was opened, while it is open
-	uint32_t depth;
-};
-
 struct arc {
 	uint32_t site, callee; // no site: the callee was found running
 	uint32_t total; // the callee's
-	uint32_t onward; // if the callee is a stub: the arc from the same site to where that last
-			 // led
-	uint64_t calls;
-	struct inclusive inclusive;
+	uint32_t depth; // its open activations, unless it is the `outermost` of the callee
+	uint64_t calls, inclusive;
 };
 
 struct function_total {
 	uint32_t function;
-	struct inclusive inclusive;
+	uint64_t inclusive;
+};
+
+// A function's open activations.
+struct nesting {
+	uint32_t depth;
+	uint32_t outermost; // an arc
 };
 
 struct context {
 	uint32_t parent, function, depth;
 	uint32_t stack; // in the capture, once it is there
 	uint64_t calls, instructions;
-	// Of those calls, so many came through this stub, whose own context has yet to hear of it.
-	uint32_t stub, stub_instructions;
-	uint64_t stub_calls;
 };
 
-// Most calls are made in one of the contexts in which they were made lately.
-struct recent_context {
-	uint32_t parent, function, context;
+struct route_key {
+	uint32_t parent; // a context
+	uint32_t site, callee;
+	uint32_t stub, stub_instructions; // the function that the call passes through, or 0
 };
+
+// Where to count a call, and the counts of which those places have yet to hear.
+struct route {
+	struct route_key key;
+	uint32_t arc, context, total;
+	uint64_t calls;
+	uint64_t time; // in activations that were the callee's outermost
+} __attribute__((aligned(64)));
+
+DEFINE_MAP(count_map, uint64_t)
 
 struct call_tally {
 	uint64_t now;
 	VECTOR(struct arc) arcs;
 	VECTOR(struct function_total) totals;
+	VECTOR(struct nesting) nestings; // beside the totals
 	VECTOR(struct context) contexts; // the first few are the roots of enum capture_root
 	struct id_map arc_ids, total_ids, context_ids;
-	struct recent_context *recent; // by a hash; it grows with the contexts
-	size_t recent_mask;
+	struct count_map jumps; // indirect ones, by both runs
+	struct route *routes; // of recent calls, by a hash; it grows with the contexts
+	size_t route_mask;
 	size_t *spare_contexts; // shared by all threads
 };
 
 void tally_init(struct call_tally *tally, size_t *spare_contexts);
 void tally_deinit(struct call_tally *tally);
 
-// These return an index, which is never 0.
+// Returns an index, which is never 0.
 uint32_t tally_arc(struct call_tally *tally, uint32_t site, uint32_t callee);
-uint32_t tally_find_context(struct call_tally *tally, uint32_t parent, uint32_t function);
 
-static inline struct recent_context *tally_recent(const struct call_tally *tally, uint32_t parent,
-						  uint32_t function)
+struct route *tally_add_route(struct call_tally *tally, struct route_key key);
+
+static inline struct route *tally_route_slot(const struct call_tally *tally, struct route_key key)
 {
-	return &tally->recent[(parent * 5 + (function * 0x9e3779b1 >> 12)) & tally->recent_mask];
+	uint32_t hash = key.parent * 5 + ((key.site + 31 * key.callee) * 0x9e3779b1 >> 12);
+	return &tally->routes[hash & tally->route_mask];
 }
 
-static inline uint32_t tally_context(struct call_tally *tally, uint32_t parent, uint32_t function)
+// The next call may give its place to another.
+static inline struct route *tally_route(struct call_tally *tally, struct route_key key)
 {
-	const struct recent_context *recent = tally_recent(tally, parent, function);
-	if (likely(recent->parent == parent && recent->function == function))
-		return recent->context;
-	return tally_find_context(tally, parent, function);
+	struct route *route = tally_route_slot(tally, key);
+	bool is_recent = route->key.parent == key.parent && route->key.site == key.site &&
+			 route->key.callee == key.callee && route->key.stub == key.stub &&
+			 route->key.stub_instructions == key.stub_instructions;
+	return likely(is_recent) ? route : tally_add_route(tally, key);
 }
 
-static inline void tally_open(struct call_tally *tally, struct arc *arc, uint64_t now)
+static inline void tally_jump(struct call_tally *tally, uint32_t from_run, uint32_t to_run)
 {
-	struct inclusive *total = &tally->totals.items[arc->total].inclusive;
-	if (!total->depth++)
-		total->sum -= now;
-	if (!arc->inclusive.depth++)
-		arc->inclusive.sum -= now;
+	++*count_map_put(&tally->jumps, key_pair(from_run, to_run));
 }
 
-static inline void tally_close(struct call_tally *tally, struct arc *arc, uint64_t now)
+static inline void tally_open(struct call_tally *tally, uint32_t arc_index, uint64_t now)
 {
-	struct inclusive *total = &tally->totals.items[arc->total].inclusive;
-	if (!--total->depth)
-		total->sum += now;
-	if (!--arc->inclusive.depth)
-		arc->inclusive.sum += now;
+	struct arc *arc = &tally->arcs.items[arc_index];
+	struct nesting *nesting = &tally->nestings.items[arc->total];
+	if (!nesting->depth++) {
+		nesting->outermost = arc_index;
+		tally->totals.items[arc->total].inclusive -= now;
+		arc->inclusive -= now;
+	} else if (arc_index != nesting->outermost && !arc->depth++) {
+		arc->inclusive -= now;
+	}
+}
+
+static inline void tally_close(struct call_tally *tally, uint32_t arc_index, uint64_t now)
+{
+	struct arc *arc = &tally->arcs.items[arc_index];
+	struct nesting *nesting = &tally->nestings.items[arc->total];
+	if (!--nesting->depth) {
+		tally->totals.items[arc->total].inclusive += now;
+		arc->inclusive += now;
+	} else if (arc_index != nesting->outermost && !--arc->depth) {
+		arc->inclusive += now;
+	}
 }
 
 // Writes the counts so far for `task`, unless that is 0, and starts again from zero.

@@ -233,19 +233,36 @@ static void translate_conditional(struct unit *u, const struct decoded *in)
 	a->now = before;
 }
 
+// Whether an instruction that starts here can have `address` as a relative operand. Libraries are
+// mapped just below the cache.
+static bool is_near(const struct assembler *a, uint64_t address)
+{
+	return address - (a->cache->code + a->at) + MIB(2047) < 2 * MIB(2047);
+}
+
+// Ends an instruction's operand with the distance to `address`; `more` bytes will follow.
+static void put_near(struct assembler *a, uint64_t address, uint32_t more)
+{
+	put_distance(a, (uint32_t)(address - a->cache->code), more);
+}
+
 // Turns `jmp r/m` or `call r/m` into `mov rax, r/m`.
 static void load_target(struct unit *u, const struct decoded *in)
 {
 	struct assembler *a = u->a;
-	if (in->is_relative)
+	bool is_far = in->is_relative && (in->is_narrow || !is_near(a, in->constant));
+	if (is_far)
 		load_constant(a, ENCODED_RAX, in->constant);
 	begin(a);
 	if (in->segment)
 		PUT(a, in->segment);
 	if (in->is_narrow)
 		PUT(a, 0x67);
-	if (in->is_relative) {
+	if (is_far) {
 		PUT(a, 0x48, 0x8b, 0x00);
+	} else if (in->is_relative) {
+		PUT(a, 0x48, 0x8b, 0x05);
+		put_near(a, in->constant, 0);
 	} else {
 		PUT(a, 0x48 | in->index_bits, 0x8b, u->bytes[in->modrm_at] & 0xc7);
 		put(a, u->bytes + in->modrm_at + 1, in->transfer.length - in->modrm_at - 1);
@@ -301,29 +318,47 @@ static void translate_branch(struct unit *u, const struct decoded *in)
 	}
 }
 
-// The cache is out of reach of the program's data, so the operand's address goes in a register.
+// Copies the instruction up to its operand, which gets the given mode and no extended register.
+static void put_new_operand(struct unit *u, const struct decoded *in, uint8_t mode)
+{
+	uint8_t *copy = assembler_byte(u->a, u->a->at), bits = in->extension_bit * 3;
+	begin(u->a);
+	put(u->a, u->bytes, in->modrm_at);
+	PUT(u->a, (u->bytes[in->modrm_at] & 0x38) | mode);
+	// REX has the bits as they are, and the longer prefixes have them inverted.
+	if (in->extension_bit == 1)
+		copy[in->extension_at] &= ~bits;
+	else
+		copy[in->extension_at] |= bits;
+}
+
+// An operand that is neither near the cache nor at a low address has its address put in a register.
 static void translate_relative(struct unit *u, const struct decoded *in)
 {
 	struct assembler *a = u->a;
-	uint8_t modrm = u->bytes[in->modrm_at];
-	if (in->is_address) {
+	size_t rest_at = in->modrm_at + 1 + sizeof(uint32_t), rest = in->transfer.length - rest_at;
+	bool is_far = false;
+	if (!in->is_narrow && is_near(a, in->constant)) {
+		put_new_operand(u, in, 0x05);
+		put_near(a, in->constant, rest);
+	} else if (in->constant <= INT32_MAX && in->transfer.length < LONGEST_INSTRUCTION) {
+		put_new_operand(u, in, 0x04);
+		PUT(a, 0x25); // no base and no index
+		put_u32(a, in->constant);
+	} else if (in->is_address) {
 		bool is_high = u->bytes[in->extension_at] & 4;
-		return load_constant(a, is_high << 3 | (modrm >> 3 & 7), in->constant);
+		load_constant(a, is_high << 3 | (u->bytes[in->modrm_at] >> 3 & 7), in->constant);
+	} else {
+		is_far = true;
+		spill(a, in->scratch);
+		load_constant(a, in->scratch, in->constant);
+		put_new_operand(u, in, 0x80 | in->scratch);
+		put_u32(a, 0);
 	}
-	spill(a, in->scratch);
-	load_constant(a, in->scratch, in->constant);
-	uint8_t *copy = assembler_byte(a, a->at);
-	begin(a);
-	put(a, u->bytes, in->transfer.length);
-	copy[in->modrm_at] = 0x80 | (modrm & 0x38) | in->scratch;
-	memset(copy + in->modrm_at + 1, 0, 4);
-	// REX has the bit as it is, and the longer prefixes have it inverted.
-	if (in->extension_bit == 1)
-		copy[in->extension_at] &= ~1;
-	else
-		copy[in->extension_at] |= in->extension_bit;
+	put(a, u->bytes + rest_at, rest);
 	pass(u, in);
-	unspill(a, in->scratch);
+	if (is_far)
+		unspill(a, in->scratch);
 }
 
 static void translate_syscall(struct unit *u, const struct decoded *in)

@@ -7,7 +7,6 @@
 
 // Up to here a unit repeats the code of others, since running into one costs a word in the log.
 #define WORTH_REPEATING 24
-#define LONGEST_INSTRUCTION 15
 #define LONGEST_SEQUENCE KIB(4)
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 

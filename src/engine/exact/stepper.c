@@ -5,7 +5,6 @@
 #include "engine/exact/reservation.h"
 #include "target/memory.h"
 
-#define LONGEST_INSTRUCTION 15
 #define LONGEST_RUN 128
 #define TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
 
