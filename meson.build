@@ -29,11 +29,13 @@ libraries = [
   dependency('libelf'),
   dependency('liblzma'),
   dependency('libzstd'),
+  dependency('sqlite3'),
   dependency('threads'),
   cc.find_library('iberty'),
   cc.find_library('m'),
   cc.find_library('Zydis'),
 ]
+cc.has_header('capstone/capstone.h', required: true)
 cc.has_header('htslib/khash.h', required: true)
 cc.has_header('perfmon/pfmlib.h', required: true)
 

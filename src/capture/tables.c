@@ -23,6 +23,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->functions);
 	vector_free(&capture->places);
 	vector_free(&capture->runs);
+	vector_free(&capture->mappings);
 	vector_free(&capture->notes);
 	vector_free(&capture->tallies);
 }
@@ -51,6 +52,10 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 	case CAPTURE_TASK:
 		vector_push(&capture->tasks, record->task);
 		return false;
+	case CAPTURE_MAPPING:
+		if (capture->keeps_mappings)
+			vector_push(&capture->mappings, record->mapping);
+		return true;
 	case CAPTURE_FRAME:
 		record->frame.place = 0;
 		vector_push(&capture->frames, record->frame);

@@ -30,6 +30,8 @@ struct capture {
 	VECTOR(struct capture_place) places;
 	VECTOR(struct capture_run) runs;
 
+	bool keeps_mappings; // for the caller to set
+	VECTOR(struct capture_mapping) mappings;
 	VECTOR(const char *) notes;
 	VECTOR(struct capture_tally) tallies;
 	bool is_trace;

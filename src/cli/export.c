@@ -3,33 +3,11 @@
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "image/demangle.h"
-#include "view/bolt.h"
-#include "view/brstack.h"
-#include "view/callgrind.h"
-#include "view/folded.h"
-
-// The first is the default.
-static const struct format {
-	const char *name;
-	void (*write)(struct output *out, const struct profile *profile);
-	const char *summary;
-	bool is_graph; // it has costs and calls by address, rather than stacks
-	// In place of `write`, for a format that is made from the branches themselves.
-	struct error *(*write_branches)(struct output *out, struct branch_walk *walk,
-					struct buffer *remark);
-} formats[] = {
-	{ "folded", folded_write, "A line per stack, for flamegraph.pl, inferno and speedscope" },
-	{ "callgrind", callgrind_write,
-	  "Costs, calls and jumps by line and address, for KCachegrind", true },
-	{ "brstack", NULL, "Stacks of branches, for llvm-profgen and clang",
-	  .write_branches = brstack_write },
-	{ "bolt", NULL, "Counts of one file's branches, for perf2bolt --pa",
-	  .write_branches = bolt_write },
-};
+#include "view/export/format.h"
 
 struct export_options {
 	struct profile_request request;
-	const struct format *format;
+	const struct export_format *format;
 	const char *path;
 };
 
@@ -39,7 +17,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = state->child_inputs[1] = &options->request;
 	else if (key == 'f')
-		options->format = &formats[OPTIONS_CHOOSE("--format", arg, formats)];
+		options->format = &export_formats[options_choose("--format", arg, export_formats,
+								 export_format_count,
+								 sizeof(*export_formats))];
 	else if (key == 'o')
 		options->path = string_equal(arg, "-") ? NULL : arg;
 	else
@@ -53,8 +33,9 @@ static char *list_formats(int key, const char *text, void *input UNUSED)
 		return (char *)text;
 	struct buffer help = { 0 };
 	buffer_puts(&help, "Formats:\n");
-	array_for_each(format, formats)
-		buffer_printf(&help, "  %-10s %s\n", format->name, format->summary);
+	for (size_t i = 0; i < export_format_count; i++)
+		buffer_printf(&help, "  %-12s %s\n", export_formats[i].name,
+			      export_formats[i].summary);
 	buffer_printf(&help, "\n%s", text);
 	buffer_text(&help);
 	return help.data;
@@ -63,80 +44,93 @@ static char *list_formats(int key, const char *text, void *input UNUSED)
 static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
-			{ "format", 'f', "FORMAT", 0, "What to write; folded by default" },
+			{ "format", 'f', "FORMAT", 0,
+			  "What to write; by default what the name of FILE calls for, or else folded" },
 			{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
 			{ 0 },
 		},
 	.parser = parse,
 	.args_doc = "[FILE...]",
 	.doc = "Convert a capture for another tool.\n" READING_FILES_HELP "\vExamples:\n"
-	       "  sonde export --format folded | flamegraph.pl > flame.svg\n"
+	       "  sonde export -o flame.svg\n"
+	       "  sonde export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
 	       "  sonde export --process cc1plus --from 2 -o compiler.folded build.data",
 	.children = reading_files_and_filters,
 	.help_filter = list_formats,
 };
 
-// The caller owns *ret_fd, if it is set.
-static struct error *open_output(const struct export_options *options, struct output *ret,
-				 int *ret_fd)
+// A file is opened only once there is something to write, so that a bad capture or filter leaves an
+// existing one alone.
+static struct error *prepare_output(const struct export_options *options, struct output *ret)
 {
 	*ret = reading_stdout();
-	if (!options->path)
-		return NULL;
-	TRY(reading_open_output(options->path, options->request.paths.items,
-				options->request.paths.count, ret_fd));
-	*ret = (struct output){ *ret_fd, options->path };
+	if (options->path)
+		TRY(reading_file_output(options->path, &options->request.paths, ret));
+	if (options->format->flags & FORMAT_BINARY && output_is_terminal(ret))
+		return error_create(ENOTTY, "name a file with -o, or redirect the output",
+				    "--format %s is binary, and %s is a terminal",
+				    options->format->name, ret->name);
 	return NULL;
 }
 
-static struct error *export_branches(struct export_options *options)
+static struct error *finish(struct output *out, struct buffer *remark)
 {
-	struct profile_request *request = &options->request;
-	if (!request->paths.count)
-		vector_push(&request->paths, DEFAULT_CAPTURE);
-	request->demangle = demangle;
+	TRY(output_flush(out));
+	if (remark->size)
+		cli_say("%s", buffer_text(remark));
+	return NULL;
+}
+
+static struct error *export_branches(struct export_options *options, struct output *out)
+{
+	options->request.demangle = demangle;
 	AUTO(branch_walk_close) struct branch_walk walk;
-	TRY(branch_walk_open(&walk, request));
-	struct output out;
-	AUTO_CLOSE int fd = -1;
-	TRY(open_output(options, &out, &fd));
+	TRY(branch_walk_open(&walk, &options->request));
 	AUTO_BUFFER struct buffer remark = { 0 };
-	TRY(options->format->write_branches(&out, &walk, &remark));
-	TRY(output_flush(&out));
-	if (remark.size)
-		cli_say("%s", buffer_text(&remark));
+	TRY(options->format->write_branches(out, &walk, &remark));
+	TRY(finish(out, &remark));
 	vector_for_each(trace, &walk.traces)
 		reading_warn(trace->profile);
 	return NULL;
 }
 
-static struct error *export(struct export_options *options)
+static struct error *export_profile(struct export_options *options, struct output *out)
 {
-	if (options->format->write_branches)
-		return export_branches(options);
-	// Load first, so that a bad capture or filter leaves an existing output alone.
+	unsigned flags = options->format->flags;
+	options->request.per_instruction = flags & FORMAT_PER_INSTRUCTION;
+	options->request.keep_mappings = flags & FORMAT_MAPPINGS;
+	options->request.keep_timeline = flags & FORMAT_TIMELINE;
 	AUTO(profile_cleanup) struct profile *profile = NULL;
-	options->request.per_instruction = options->format->is_graph;
 	TRY(reading_load(&options->request, &profile));
-	if (options->format->is_graph && profile->facts.exact.kind == EXACT_BRANCHES)
-		return error_create(
-			EINVAL, "record with `sonde calls`",
-			"a trace of branches lacks the costs of calls that --format %s needs",
-			options->format->name);
-	struct output out;
-	AUTO_CLOSE int fd = -1;
-	TRY(open_output(options, &out, &fd));
-	options->format->write(&out, profile);
-	TRY(output_flush(&out));
+	AUTO_BUFFER struct buffer remark = { 0 };
+	TRY(options->format->write(out, profile, &remark));
+	TRY(finish(out, &remark));
 	reading_warn(profile);
 	return NULL;
 }
 
+static struct error *export(struct export_options *options)
+{
+	if (!options->request.paths.count)
+		vector_push(&options->request.paths, DEFAULT_CAPTURE);
+	AUTO(output_abandon) struct output out;
+	TRY(prepare_output(options, &out));
+	return (options->format->write ? export_profile : export_branches)(options, &out);
+}
+
 int command_export(int argc, char **argv)
 {
-	struct export_options options = { .format = formats };
+	struct export_options options = { 0 };
 	options_parse(&argp, argc, argv, &options);
+	const struct export_format *named =
+		options.path ? export_format_of_path(options.path) : NULL;
+	bool is_guess =
+		options.path && !options.format && !named && ends_with(options.path, ".json");
+	options.format = options.format ?: named ?: export_formats;
 	int status = cli_finish(export(&options));
+	if (is_guess && !status)
+		cli_say("%s has folded stacks; for JSON, add --format speedscope or --format firefox",
+			options.path);
 	reading_request_deinit(&options.request);
 	return status;
 }

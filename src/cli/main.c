@@ -21,8 +21,12 @@ static const struct command {
 	{ "control", command_control, "Switch a running calls or branches on or off" },
 	{ "import", command_import, "Turn a perf.data into a capture" },
 	{ "report", command_report, "Show where the time went" },
+	{ "annotate", command_annotate, "Show the hot lines and instructions of a function" },
+	{ "diff", command_diff, "Show what changed between two captures" },
 	{ "info", command_info, "Say what a capture measured and what it missed" },
 	{ "export", command_export, "Convert a capture for another tool, such as a flame graph" },
+	{ "sql", command_sql, "Query a capture with SQL" },
+	{ "archive", command_archive, "Pack a capture with its binaries and sources" },
 	{ "events", command_events, "List the events, and try which work here" },
 	{ "doctor", command_doctor, "Say what works on this machine, and how to fix the rest" },
 };

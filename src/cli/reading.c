@@ -208,17 +208,31 @@ bool reading_is_same_file(const char *path, const char *capture)
 	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
 
+static struct error *spare_captures(const char *path, const char *const *captures, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (reading_is_same_file(path, captures[i]))
+			return error_create(EEXIST, "give -o another file",
+					    "will not overwrite the capture %s", path);
+	}
+	return NULL;
+}
+
 struct error *reading_open_output(const char *path, const char *const *captures, size_t count,
 				  int *ret)
 {
-	static const char remedy[] = "give -o another file";
-	for (size_t i = 0; i < count; i++) {
-		if (reading_is_same_file(path, captures[i]))
-			return error_create(EEXIST, remedy, "will not overwrite the capture %s",
-					    path);
-	}
+	TRY(spare_captures(path, captures, count));
 	*ret = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-	return *ret < 0 ? error_create(errno, remedy, "cannot write %s: %m", path) : NULL;
+	return *ret < 0 ? error_create(errno, "give -o another file", "cannot write %s: %m", path) :
+			  NULL;
+}
+
+struct error *reading_file_output(const char *path, const struct words *captures,
+				  struct output *ret)
+{
+	TRY(spare_captures(path, captures->items, captures->count));
+	*ret = output_to_file(path);
+	return NULL;
 }
 
 // Asking setlocale() would load the locale's files, for this one fact.

@@ -186,6 +186,9 @@ static bool *stacks_holding(const struct profile *profile, const bool *places)
 static void keep_entries(struct profile *profile, const bool *images, const bool *stacks)
 {
 	size_t kept = 0;
+	bool renumbers = profile->timeline.moments.count && (images || stacks);
+	AUTO_FREE uint32_t *renumbered =
+		renumbers ? xcalloc(profile->entries.count, sizeof(*renumbered)) : NULL;
 	profile->selected = (struct sum){ 0 };
 	vector_for_each(entry, &profile->entries) {
 		uint32_t leaf = profile->stacks.items[entry->stack].place;
@@ -194,8 +197,12 @@ static void keep_entries(struct profile *profile, const bool *images, const bool
 			continue;
 		sum_add(&profile->selected, entry->sum);
 		profile->entries.items[kept++] = *entry;
+		if (renumbered)
+			renumbered[entry - profile->entries.items] = kept;
 	}
 	profile->entries.count = kept;
+	if (renumbered)
+		timeline_keep(&profile->timeline, renumbered);
 }
 
 void filter_keep_functions(struct profile *profile, const bool *marks)

@@ -155,6 +155,19 @@ static struct error *meet_events(struct pass *pass)
 	return NULL;
 }
 
+// The profile's duration is so far that of the earlier captures.
+static struct moment moment_of(const struct profile *profile, const struct profile_entry *entry,
+			       uint64_t time_ns, struct sum sum)
+{
+	return (struct moment){
+		.time_ns = profile->facts.totals.duration_ns + time_ns,
+		.weight = sum.weight,
+		.entry = entry - profile->entries.items,
+		.samples = MIN(sum.samples, UINT32_MAX),
+		.is_waiting = sum.waiting_samples != 0,
+	};
+}
+
 static struct error *add_sample(struct pass *pass, const struct capture_sample *sample)
 {
 	struct profile_facts *facts = &pass->profile->facts;
@@ -173,9 +186,16 @@ static struct error *add_sample(struct pass *pass, const struct capture_sample *
 	struct sum one = { count, sample->weight, sample->waiting ? count : 0,
 			   sample->waiting ? sample->weight : 0 };
 	sum_add(&facts->all, one);
-	if (is_wanted(pass, sample->task, sample->time_ns) &&
-	    filter_wants_state(&pass->request->filter, sample->waiting))
-		sum_add(&entry_for(pass, sample)->sum, one);
+	if (!is_wanted(pass, sample->task, sample->time_ns) ||
+	    !filter_wants_state(&pass->request->filter, sample->waiting))
+		return NULL;
+	struct profile_entry *entry = entry_for(pass, sample);
+	sum_add(&entry->sum, one);
+	if (pass->request->keep_timeline) {
+		struct moment moment = moment_of(pass->profile, entry, sample->time_ns, one);
+		moment.cpu = sample->cpu;
+		vector_push(&pass->profile->timeline.moments, moment);
+	}
 	return NULL;
 }
 
@@ -186,9 +206,15 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 		return;
 	struct sum one = { 1, pass->request->weigh_by_time ? call->duration_ns : 1 };
 	sum_add(&pass->profile->facts.all, one);
-	if (is_wanted(pass, call->task, capture_trace_time(pass->capture, call->time_ns)) &&
-	    filter_wants_state(&pass->request->filter, false))
-		sum_add(&calls_entry(&pass->calls, pass->profile, call)->sum, one);
+	uint64_t time_ns = capture_trace_time(pass->capture, call->time_ns);
+	if (!is_wanted(pass, call->task, time_ns) ||
+	    !filter_wants_state(&pass->request->filter, false))
+		return;
+	struct profile_entry *entry = calls_entry(&pass->calls, pass->profile, call);
+	sum_add(&entry->sum, one);
+	if (pass->request->keep_timeline)
+		timeline_add_call(&pass->profile->timeline,
+				  moment_of(pass->profile, entry, time_ns, one), call);
 }
 
 static struct error *adopt_trace(struct pass *pass)
@@ -289,6 +315,7 @@ static struct error *load_one(const struct profile_request *request, struct merg
 	AUTO(pass_deinit) struct pass pass = { .request = request, .profile = merger->profile };
 	size_t first_entry = pass.profile->entries.count;
 	TRY(capture_open(path, &pass.capture));
+	pass.capture->keeps_mappings = request->keep_mappings;
 	// What comes before its first sample, call or count decides what kind of capture it is.
 	struct capture_record record;
 	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
@@ -317,6 +344,7 @@ struct error *profile_load(const struct profile_request *request, struct profile
 	if (profile->facts.exact.kind)
 		exact_sums_finish(&sums, profile);
 	TRY(filter_apply(&request->filter, profile));
+	timeline_sort(&profile->timeline);
 	// Until now, so that a filter could name an inlined function.
 	if (profile->facts.exact.kind == EXACT_BRANCHES && !request->per_instruction)
 		exact_drop_inlined(profile);

@@ -14,6 +14,8 @@ struct profile_request {
 	const char *event; // which one to read; NULL for the first
 	struct filter filter;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
+	bool keep_mappings;
+	bool keep_timeline; // then memory follows the samples after all
 	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1
 	// For exact counts: entries are single addresses, with what is inlined there, rather than
 	// real functions.

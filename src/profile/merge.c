@@ -92,7 +92,8 @@ static uint32_t add_place(struct profile *profile, struct profile_place place)
 	return profile->places.count - 1;
 }
 
-// Adds functions and places. Returns the innermost place of each frame; the caller frees that.
+// Adds images, mappings, functions and places. Returns the innermost place of each frame; the
+// caller frees that.
 static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 {
 	struct profile *profile = merger->profile;
@@ -100,6 +101,14 @@ static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 	AUTO_FREE uint32_t *images = xcalloc(capture->images.count, sizeof(*images));
 	for (size_t i = 1; i < capture->images.count; i++)
 		images[i] = add_image(merger, &capture->images.items[i], &seen);
+
+	vector_for_each(mapping, &capture->mappings) {
+		struct capture_mapping kept = *mapping;
+		kept.time_ns = profile->facts.totals.duration_ns +
+			       capture_trace_time(capture, kept.time_ns);
+		kept.image = images[kept.image];
+		vector_push(&profile->mappings, kept);
+	}
 
 	AUTO_FREE uint32_t *functions = xcalloc(capture->functions.count, sizeof(*functions));
 	for (size_t i = 1; i < capture->functions.count; i++) {
@@ -110,13 +119,15 @@ static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 	uint32_t shift = profile->places.count - 1;
 	for (size_t i = 1; i < capture->places.count; i++) {
 		const struct capture_place *place = &capture->places.items[i];
-		add_place(profile, (struct profile_place){
-					   .function = functions[place->function],
-					   .outer = place->outer ? place->outer + shift : 0,
-					   .address = capture->frames.items[place->frame].address,
-					   .file = intern(merger, place->file),
-					   .line = place->line,
-				   });
+		add_place(profile,
+			  (struct profile_place){
+				  .function = functions[place->function],
+				  .outer = place->outer ? place->outer + shift : 0,
+				  .address = capture->frames.items[place->frame].address,
+				  .file = intern(merger, place->file),
+				  .line = place->line,
+				  .is_return = capture->frames.items[place->frame].is_return,
+			  });
 	}
 
 	uint32_t *places = xcalloc(capture->frames.count, sizeof(*places));
@@ -128,8 +139,10 @@ static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 		// The capture was cut before this frame's name was written.
 		struct capture_function nameless = { .start = frame->address };
 		uint32_t function = add_function(merger, images[frame->image], &nameless);
-		places[i] = add_place(profile, (struct profile_place){ .function = function,
-								       .address = frame->address });
+		places[i] =
+			add_place(profile, (struct profile_place){ .function = function,
+								   .address = frame->address,
+								   .is_return = frame->is_return });
 	}
 	return places;
 }

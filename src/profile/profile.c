@@ -30,6 +30,8 @@ void profile_destroy(struct profile *profile)
 	vector_free(&profile->stacks);
 	vector_free(&profile->tasks);
 	vector_free(&profile->entries);
+	vector_free(&profile->mappings);
+	timeline_free(&profile->timeline);
 	exact_counts_free(&profile->exact);
 	string_set_free(&profile->strings);
 	free(profile);

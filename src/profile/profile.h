@@ -9,6 +9,7 @@
 #include "base/string_set.h"
 #include "capture/reader.h"
 #include "profile/exact.h"
+#include "profile/timeline.h"
 
 struct sum {
 	uint64_t samples;
@@ -77,6 +78,7 @@ struct profile_place {
 	uint64_t address;
 	const char *file; // NULL if unknown
 	uint32_t line;
+	bool is_return; // the address follows the call that the place is about
 };
 
 // The stacks below CAPTURE_ROOT_LIMIT are the roots, as in a capture. All others have a place.
@@ -126,6 +128,9 @@ struct profile {
 	VECTOR(struct profile_entry) entries; // the selected samples; item 0 is one like the rest
 	struct sum selected;
 	struct exact_counts exact;
+	struct timeline timeline;
+	// With `keep_mappings`: in the order of their recording, with times as in the timeline.
+	VECTOR(struct capture_mapping) mappings;
 	struct string_set strings;
 };
 

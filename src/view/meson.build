@@ -1,13 +1,9 @@
 sources += files(
   'advice.c',
-  'bolt.c',
   'branch_lines.c',
-  'brstack.c',
-  'callgrind.c',
   'facts.c',
   'fields.c',
   'figures.c',
-  'folded.c',
   'info.c',
   'output.c',
   'report.c',

@@ -1,6 +1,8 @@
 #include "view/output.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 
@@ -15,8 +17,24 @@ static size_t piece_size(const char *text, size_t size)
 	return piece;
 }
 
+bool output_is_terminal(const struct output *out)
+{
+	if (!out->is_file)
+		return isatty(out->fd);
+	struct stat st;
+	if (stat(out->name, &st) < 0 || !S_ISCHR(st.st_mode))
+		return false;
+	AUTO_CLOSE int fd = open(out->name, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	return isatty(fd);
+}
+
 bool output_push(struct output *out)
 {
+	if (out->is_file && out->fd < 0 && !out->failure) {
+		out->fd =
+			open(out->name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+		out->failure = out->fd < 0 ? errno : 0;
+	}
 	for (size_t done = 0, size; done < out->text.size && !out->failure; done += size) {
 		size = out->text.size - done;
 		if (out->is_shared_pipe)
@@ -34,13 +52,22 @@ bool output_drain(struct output *out)
 	return !out->failure;
 }
 
+void output_abandon(struct output *out)
+{
+	buffer_free(&out->text);
+	if (out->is_file && out->fd >= 0) {
+		close(out->fd);
+		out->fd = -1;
+	}
+}
+
 struct error *output_flush(struct output *out)
 {
 	output_push(out);
-	buffer_free(&out->text);
+	output_abandon(out);
 	if (!out->failure || out->failure == EPIPE)
 		return NULL;
-	const char *remedy = "send the output elsewhere";
+	const char *remedy = out->is_file ? "give -o another file" : "send the output elsewhere";
 	if (out->failure == ENOSPC || out->failure == EDQUOT)
 		remedy = "free some space, or send the output elsewhere";
 	else if (out->failure == EFBIG)

@@ -1,4 +1,4 @@
-#include "view/bolt.h"
+#include "view/export/bolt.h"
 
 #include <inttypes.h>
 

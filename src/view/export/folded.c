@@ -1,4 +1,4 @@
-#include "view/folded.h"
+#include "view/export/folded.h"
 
 #include <inttypes.h>
 
@@ -126,7 +126,8 @@ static void put_line(struct buffer *out, const struct vocabulary *v, const struc
 	buffer_printf(out, " %" PRIu64 "\n", line->count);
 }
 
-void folded_write(struct output *out, const struct profile *profile)
+struct error *folded_write(struct output *out, const struct profile *profile,
+			   struct buffer *remark UNUSED)
 {
 	AUTO(vocabulary_deinit) struct vocabulary v = { 0 };
 	vocabulary_init(&v, profile);
@@ -139,4 +140,5 @@ void folded_write(struct output *out, const struct profile *profile)
 		else
 			put_line(&out->text, &v, &tree, &lines[i]);
 	}
+	return NULL;
 }

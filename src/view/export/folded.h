@@ -2,7 +2,6 @@
 // A trace has calls or their nanoseconds in place of samples.
 #pragma once
 
-#include "profile/profile.h"
-#include "view/output.h"
+#include "view/export/format.h"
 
-void folded_write(struct output *out, const struct profile *profile);
+MUST_USE profile_writer folded_write;

@@ -1,4 +1,4 @@
-#include "view/brstack.h"
+#include "view/export/brstack.h"
 
 #include <inttypes.h>
 

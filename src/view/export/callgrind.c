@@ -1,4 +1,4 @@
-#include "view/callgrind.h"
+#include "view/export/callgrind.h"
 
 #include <inttypes.h>
 
@@ -234,8 +234,13 @@ static void put_header(struct writer *w, uint64_t total)
 		      event_name(facts), total);
 }
 
-void callgrind_write(struct output *out, const struct profile *profile)
+struct error *callgrind_write(struct output *out, const struct profile *profile,
+			      struct buffer *remark UNUSED)
 {
+	if (profile->facts.exact.kind == EXACT_BRANCHES)
+		return error_create(
+			EINVAL, "record with `sonde calls`",
+			"a trace of branches lacks the costs of calls that --format callgrind needs");
 	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
 	AUTO_FREE const char **homes = find_homes(profile);
 	struct writer w = { &out->text, profile, &profile->exact, .homes = homes };
@@ -258,4 +263,5 @@ void callgrind_write(struct output *out, const struct profile *profile)
 	string_set_free(&w.files.set);
 	string_set_free(&w.functions.set);
 	buffer_free(&w.scratch);
+	return NULL;
 }

@@ -1,0 +1,7 @@
+#include "view/export/firefox.h"
+
+struct error *firefox_write(struct output *out UNUSED, const struct profile *profile UNUSED,
+			    struct buffer *remark UNUSED)
+{
+	return error_create(ENOSYS, NULL, "TODO");
+}

@@ -1,0 +1,36 @@
+// The formats of `sonde export`. Each has a file of its own, and a row in the table.
+#pragma once
+
+#include "profile/branch_walk.h"
+#include "view/output.h"
+
+// What a format asks of its profile, and of its output.
+enum {
+	FORMAT_PER_INSTRUCTION = 1 << 0, // see struct profile_request
+	FORMAT_MAPPINGS = 1 << 1,
+	FORMAT_TIMELINE = 1 << 2,
+	FORMAT_BINARY = 1 << 3, // it is not for a terminal
+};
+
+// Both kinds of writer append to `remark` what the user should know, and write nothing if the
+// input does not suit them.
+typedef struct error *profile_writer(struct output *out, const struct profile *profile,
+				     struct buffer *remark);
+typedef struct error *branch_writer(struct output *out, struct branch_walk *walk,
+				    struct buffer *remark);
+
+struct export_format {
+	const char *name;
+	const char *summary;
+	const char *file_names[4]; // globs for the names that can mean only this format
+	unsigned flags;
+	profile_writer *write;
+	branch_writer *write_branches; // instead, for one that is made from the branches themselves
+};
+
+// The first is the default.
+extern const struct export_format export_formats[];
+extern const size_t export_format_count;
+
+// The format that the name of a file calls for, or NULL.
+const struct export_format *export_format_of_path(const char *path);

@@ -1,0 +1,7 @@
+#include "view/export/gmon.h"
+
+struct error *gmon_write(struct output *out UNUSED, const struct profile *profile UNUSED,
+			 struct buffer *remark UNUSED)
+{
+	return error_create(ENOSYS, NULL, "TODO");
+}

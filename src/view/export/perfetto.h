@@ -1,0 +1,6 @@
+// TODO
+#pragma once
+
+#include "view/export/format.h"
+
+MUST_USE profile_writer perfetto_write;
