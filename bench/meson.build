@@ -4,3 +4,4 @@ kept_samples = declare_dependency(
   dependencies: libsonde,
 )
 executable('unwind', 'unwind.c', dependencies: kept_samples)
+executable('synthesize', 'synthesize.c', dependencies: libsonde)

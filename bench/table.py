@@ -35,7 +35,7 @@ class Table:
 
     def __str__(self) -> str:
         def line(name: str, ours: str, theirs: str, ratio: str, limit: str) -> str:
-            return f"  {name:<10}{ours:>10}{theirs:>12}{ratio:>9}   {limit}".rstrip()
+            return f"  {name:<12}{ours:>8}{theirs:>12}{ratio:>9}   {limit}".rstrip()
 
         def number(value: float | None) -> str:
             return "" if value is None else f"{value:,.{self.decimals}f}"

@@ -78,8 +78,9 @@ DEFINE_READER(u64, uint64_t)
 static inline uint64_t reader_leb128(struct reader *r, bool is_signed)
 {
 	uint64_t value = 0;
-	for (unsigned shift = 0; shift < 64; shift += 7) {
-		uint8_t byte = reader_u8(r);
+	for (unsigned shift = 0; shift < 64 && r->left && !r->overrun; shift += 7) {
+		uint8_t byte = *r->pos++;
+		r->left--;
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte & 0x80)
 			continue;

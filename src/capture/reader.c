@@ -21,65 +21,6 @@ struct capture_decoder {
 		known[CAPTURE_KIND_LIMIT]; // in a replay: how many of each kind the first pass read
 };
 
-static void store_number(void *member, size_t size, uint64_t value)
-{
-	if (size == sizeof(uint64_t))
-		*(uint64_t *)member = value;
-	else if (size == sizeof(uint32_t))
-		*(uint32_t *)member = value;
-	else
-		*(bool *)member = value;
-}
-
-static struct span decode_bytes(struct reader *r)
-{
-	return reader_span(r, r->left ? reader_uleb(r) : 0);
-}
-
-static bool decode_build_id(struct reader *r, struct build_id *ret)
-{
-	struct span bytes = decode_bytes(r);
-	*ret = (struct build_id){ .size = MIN(bytes.size, sizeof(ret->bytes)) };
-	if (bytes.size)
-		memcpy(ret->bytes, bytes.data, ret->size);
-	return ret->size == bytes.size;
-}
-
-static bool decode_fields(struct capture_decoder *decoder, struct reader *r,
-			  struct capture_record *record)
-{
-	uint64_t *previous = decoder->state.previous[record->kind];
-	for (const struct field *field = schema[record->kind]; field->type; field++, previous++) {
-		void *member = (char *)&record->meta + field->offset;
-		if (field->type == FIELD_BYTES) {
-			*(struct span *)member = decode_bytes(r);
-			continue;
-		}
-		if (field->type == FIELD_BUILD_ID) {
-			if (!decode_build_id(r, member))
-				return false;
-			continue;
-		}
-
-		uint32_t newest = decoder->state.count[field->refers_to];
-		uint64_t value = r->left ? reader_leb128(r, field->type == FIELD_DELTA) : 0;
-		if (field->type == FIELD_DELTA)
-			value = *previous += value;
-		else if (field->type != FIELD_NUMBER)
-			value = schema_unpack_id(value, newest);
-		if (field->refers_to && (value > newest || (!value && !field->optional)))
-			return false;
-		if (field->limit && value >= field->limit)
-			return false;
-
-		if (field->type == FIELD_STRING)
-			*(const char **)member = decoder->strings.items[value];
-		else
-			store_number(member, field->size, value);
-	}
-	return !r->overrun;
-}
-
 static bool finish(struct capture *capture, struct error *damage)
 {
 	if (!damage && !capture->decoder->state.count[CAPTURE_END])
@@ -148,7 +89,7 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 		if (kind == CAPTURE_STRING && !decoder->is_replay)
 			vector_push(&decoder->strings,
 				    xstrndup((const char *)payload.pos ?: "", payload.left));
-		else if (!decode_fields(decoder, &payload, ret))
+		else if (!schema_decode(&decoder->state, decoder->strings.items, payload, ret))
 			return malformed(capture);
 		decoder->state.count[kind]++;
 		if (kind != CAPTURE_STRING)

@@ -109,7 +109,6 @@ enum capture_root {
 // The stack `parent`, with `frame` called from it.
 struct capture_stack {
 	uint32_t parent, frame;
-	uint32_t root; // filled in by the reader
 };
 
 struct capture_function {

@@ -191,3 +191,81 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_STRING, AT(tally, unseen_cause), CAPTURE_STRING, .optional = true },
 	},
 };
+
+static void store_number(void *member, size_t size, uint64_t value)
+{
+	if (size == sizeof(uint64_t))
+		*(uint64_t *)member = value;
+	else if (size == sizeof(uint32_t))
+		*(uint32_t *)member = value;
+	else
+		*(bool *)member = value;
+}
+
+static ALWAYS_INLINE struct span decode_bytes(struct reader *r)
+{
+	return reader_span(r, r->left ? reader_uleb(r) : 0);
+}
+
+static ALWAYS_INLINE bool decode_build_id(struct reader *r, struct build_id *ret)
+{
+	struct span bytes = decode_bytes(r);
+	*ret = (struct build_id){ .size = MIN(bytes.size, sizeof(ret->bytes)) };
+	if (bytes.size)
+		memcpy(ret->bytes, bytes.data, ret->size);
+	return ret->size == bytes.size;
+}
+
+static ALWAYS_INLINE bool decode_field(const struct field *field, uint64_t *previous,
+				       const uint32_t *counts, char *const *strings,
+				       struct reader *r, void *member)
+{
+	if (field->type == FIELD_BYTES) {
+		*(struct span *)member = decode_bytes(r);
+		return true;
+	}
+	if (field->type == FIELD_BUILD_ID)
+		return decode_build_id(r, member);
+
+	uint32_t newest = counts[field->refers_to];
+	uint64_t value = r->left ? reader_leb128(r, field->type == FIELD_DELTA) : 0;
+	if (field->type == FIELD_DELTA)
+		value = *previous += value;
+	else if (field->type != FIELD_NUMBER)
+		value = schema_unpack_id(value, newest);
+	if (field->refers_to && (value > newest || (!value && !field->optional)))
+		return false;
+	if (field->limit && value >= field->limit)
+		return false;
+
+	if (field->type == FIELD_STRING)
+		*(const char **)member = strings[value];
+	else
+		store_number(member, field->size, value);
+	return true;
+}
+
+static ALWAYS_INLINE bool decode_fields(enum capture_kind kind, struct schema_state *state,
+					char *const *strings, struct reader r,
+					struct capture_record *ret)
+{
+#pragma GCC unroll 20
+	for (size_t i = 0; i < SCHEMA_MAX_FIELDS; i++) {
+		const struct field *field = &schema[kind][i];
+		if (field->type == FIELD_END)
+			break;
+		if (!decode_field(field, &state->previous[kind][i], state->count, strings, &r,
+				  (char *)&ret->meta + field->offset))
+			return false;
+	}
+	return !r.overrun;
+}
+
+// For samples the compiler goes through the table, which makes them three times as fast.
+bool schema_decode(struct schema_state *state, char *const *strings, struct reader payload,
+		   struct capture_record *ret)
+{
+	if (ret->kind == CAPTURE_SAMPLE)
+		return decode_fields(CAPTURE_SAMPLE, state, strings, payload, ret);
+	return decode_fields(ret->kind, state, strings, payload, ret);
+}

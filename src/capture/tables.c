@@ -10,7 +10,8 @@ void capture_tables_init(struct capture *capture)
 	vector_resize(&capture->places, 1);
 	vector_resize(&capture->runs, 1);
 	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
-		vector_push(&capture->stacks, (struct capture_stack){ .root = root });
+		vector_push(&capture->roots, root);
+	vector_resize(&capture->stacks, CAPTURE_ROOT_LIMIT);
 }
 
 void capture_tables_deinit(struct capture *capture)
@@ -20,6 +21,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->tasks);
 	vector_free(&capture->frames);
 	vector_free(&capture->stacks);
+	vector_free(&capture->roots);
 	vector_free(&capture->functions);
 	vector_free(&capture->places);
 	vector_free(&capture->runs);
@@ -32,7 +34,7 @@ static void count_sample(struct capture *capture, uint32_t stack, uint64_t time_
 {
 	struct capture_totals *totals = &capture->totals;
 	totals->samples += count;
-	totals->by_root[capture->stacks.items[stack].root] += count;
+	totals->by_root[capture->roots.items[stack]] += count;
 	totals->duration_ns = MAX(totals->duration_ns, time_ns);
 }
 
@@ -61,7 +63,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		vector_push(&capture->frames, record->frame);
 		return false;
 	case CAPTURE_STACK:
-		record->stack.root = capture->stacks.items[record->stack.parent].root;
+		vector_push(&capture->roots, capture->roots.items[record->stack.parent]);
 		vector_push(&capture->stacks, record->stack);
 		return false;
 	case CAPTURE_FUNCTION:

@@ -26,6 +26,7 @@ struct capture {
 	VECTOR(struct capture_task) tasks;
 	VECTOR(struct capture_frame) frames;
 	VECTOR(struct capture_stack) stacks;
+	VECTOR(uint8_t) roots; // of each stack; apart, since every sample looks here
 	VECTOR(struct capture_function) functions;
 	VECTOR(struct capture_place) places;
 	VECTOR(struct capture_run) runs;

@@ -113,7 +113,7 @@ static void complete_contexts(struct transfer *t)
 			      (struct counts){ .instructions = left[task] });
 	map_for_each(slot, &tally->contexts) {
 		uint32_t stack = map_key(&tally->contexts, slot).b;
-		if (t->capture->stacks.items[stack].root == CAPTURE_ROOT_TRUNCATED)
+		if (t->capture->roots.items[stack] == CAPTURE_ROOT_TRUNCATED)
 			t->profile->facts.exact.without_context +=
 				map_value(&tally->contexts, slot).instructions;
 	}

@@ -3,6 +3,7 @@
 #include "profile/calls.h"
 #include "profile/exact_load.h"
 #include "profile/merge.h"
+#include "profile/samples.h"
 
 // What becomes of the samples of one of a capture's events.
 struct event_use {
@@ -20,10 +21,7 @@ struct pass {
 	uint32_t defined, event; // its last definition, and that of its last sample
 	uint64_t skipped[CAPTURE_ROOT_LIMIT]; // samples of other events
 	VECTOR(bool) wanted; // by task
-	// Most stacks belong to one thread, so the first entry of each is found without hashing.
-	// Both hold an entry's index plus one.
-	VECTOR(uint32_t) first_entry;
-	struct key_map other_entries;
+	struct samples samples;
 	struct calls calls;
 };
 
@@ -32,8 +30,7 @@ static void pass_deinit(struct pass *pass)
 	capture_destroy(pass->capture);
 	vector_free(&pass->events);
 	vector_free(&pass->wanted);
-	vector_free(&pass->first_entry);
-	key_map_free(&pass->other_entries);
+	samples_deinit(&pass->samples);
 	calls_deinit(&pass->calls);
 }
 
@@ -45,28 +42,6 @@ static bool is_wanted(struct pass *pass, uint32_t task_id, uint64_t time_ns)
 		vector_push(&pass->wanted, pass->wanted.count && filter_wants_task(filter, task));
 	}
 	return pass->wanted.items[task_id] && filter_wants_time(filter, time_ns);
-}
-
-static struct profile_entry *entry_for(struct pass *pass, const struct capture_sample *sample)
-{
-	struct profile *profile = pass->profile;
-	uint32_t cpu = pass->request->keep_cpus ? sample->cpu : 0;
-	if (pass->first_entry.count <= sample->stack)
-		vector_resize(&pass->first_entry, pass->capture->stacks.count);
-	uint32_t *slot = &pass->first_entry.items[sample->stack];
-	if (*slot) {
-		struct profile_entry *first = &profile->entries.items[*slot - 1];
-		if (first->task == sample->task && first->cpu == cpu)
-			return first;
-		slot = key_map_put(&pass->other_entries,
-				   (struct key){ sample->stack, sample->task, cpu });
-	}
-	if (!*slot) {
-		vector_push(&profile->entries,
-			    (struct profile_entry){ sample->stack, sample->task, cpu });
-		*slot = profile->entries.count;
-	}
-	return &profile->entries.items[*slot - 1];
 }
 
 static struct error *adopt_event(struct pass *pass, struct capture_event event)
@@ -155,47 +130,25 @@ static struct error *meet_events(struct pass *pass)
 	return NULL;
 }
 
-// The profile's duration is so far that of the earlier captures.
-static struct moment moment_of(const struct profile *profile, const struct profile_entry *entry,
-			       uint64_t time_ns, struct sum sum)
-{
-	return (struct moment){
-		.time_ns = profile->facts.totals.duration_ns + time_ns,
-		.weight = sum.weight,
-		.entry = entry - profile->entries.items,
-		.samples = MIN(sum.samples, UINT32_MAX),
-		.is_waiting = sum.waiting_samples != 0,
-	};
-}
-
 static struct error *add_sample(struct pass *pass, const struct capture_sample *sample)
 {
 	struct profile_facts *facts = &pass->profile->facts;
 	if (unlikely(sample->event >= pass->events.count))
 		TRY(meet_events(pass));
 	struct event_use use = pass->events.items[sample->event];
-	uint64_t count = 1 + (uint64_t)sample->repeats;
-	facts->events.items[use.index].samples += count;
+	struct sum one = sum_of_sample(sample);
+	facts->events.items[use.index].samples += one.samples;
 	if (!use.is_chosen) {
-		pass->skipped[pass->capture->stacks.items[sample->stack].root] += count;
+		pass->skipped[pass->capture->roots.items[sample->stack]] += one.samples;
 		return NULL;
 	}
 	if (unlikely(sample->event != pass->event))
 		TRY(adopt_event(pass, pass->capture->events.items[sample->event]));
 	pass->event = sample->event;
-	struct sum one = { count, sample->weight, sample->waiting ? count : 0,
-			   sample->waiting ? sample->weight : 0 };
 	sum_add(&facts->all, one);
-	if (!is_wanted(pass, sample->task, sample->time_ns) ||
-	    !filter_wants_state(&pass->request->filter, sample->waiting))
-		return NULL;
-	struct profile_entry *entry = entry_for(pass, sample);
-	sum_add(&entry->sum, one);
-	if (pass->request->keep_timeline) {
-		struct moment moment = moment_of(pass->profile, entry, sample->time_ns, one);
-		moment.cpu = sample->cpu;
-		vector_push(&pass->profile->timeline.moments, moment);
-	}
+	if (is_wanted(pass, sample->task, sample->time_ns) &&
+	    filter_wants_state(&pass->request->filter, sample->waiting))
+		samples_add(&pass->samples, sample);
 	return NULL;
 }
 
@@ -233,12 +186,14 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 	else if (pass->request->weigh_by_time)
 		return error_create(EINVAL, "drop --weight", "%s is not a trace of system calls",
 				    capture->name);
+	pass->samples = (struct samples){ pass->request, pass->profile, capture };
 	for (bool more = record; more; more = capture_next(capture, record)) {
 		if (record->kind == CAPTURE_SAMPLE && !is_trace)
 			TRY(add_sample(pass, &record->sample));
 		else if (record->kind == CAPTURE_SYSCALL && is_trace)
 			add_call(pass, &record->syscall);
 	}
+	samples_flush(&pass->samples);
 	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
 	TRY(meet_events(pass));
 	if (!pass->profile->facts.all.samples && pass->defined)

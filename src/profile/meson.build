@@ -13,6 +13,7 @@ sources += files(
   'profile.c',
   'rows.c',
   'run_pairs.c',
+  'samples.c',
   'timeline.c',
   'tree.c',
   'walk.c',
