@@ -1,4 +1,5 @@
-// TODO
+// A profile as a SQLite database, with every table of schema.sql filled. SQLite cannot write to a
+// pipe, so the database is built in a nameless file in $TMPDIR and then copied out.
 #pragma once
 
 #include "view/export/format.h"

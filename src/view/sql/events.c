@@ -1,0 +1,137 @@
+// The tables that come from the timeline: samples and system calls.
+#include "profile/key.h"
+#include "syscall/decode.h"
+#include "view/sql/fill.h"
+#include "view/trace_line.h"
+
+// Moments reach their entries in no order, so this is kept small enough for the CPU's cache.
+struct owner {
+	uint32_t task, stack;
+};
+
+// By entry. The caller frees them.
+static struct owner *list_owners(struct filling *filling)
+{
+	const struct profile *profile = filling->profile;
+	const uint32_t *ids = fill_stack_ids(filling);
+	struct owner *owners = xcalloc(profile->entries.count + 1, sizeof(*owners));
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		owners[i] = (struct owner){ entry->task, ids[entry->stack] };
+	}
+	return owners;
+}
+
+static void insert_moment(struct inserter *rows, const struct moment *moment,
+			  const struct owner *owners)
+{
+	insert_number(rows, moment->time_ns);
+	insert_number(rows, owners[moment->entry].task);
+	insert_number(rows, owners[moment->entry].stack);
+}
+
+void fill_samples(struct inserter *rows, struct filling *filling)
+{
+	if (filling->profile->facts.is_trace)
+		return;
+	AUTO_FREE struct owner *owners = list_owners(filling);
+	vector_for_each(moment, &filling->profile->timeline.moments) {
+		insert_moment(rows, moment, owners);
+		insert_number(rows, moment->cpu);
+		insert_number(rows, moment->samples);
+		insert_number(rows, moment->weight);
+		insert_number(rows, moment->is_waiting ? moment->samples : 0);
+	}
+}
+
+// 0 unless it failed.
+static int errno_of(const struct syscall_call *call)
+{
+	return call->returned && syscall_failed(call->result) ? (int)-call->result : 0;
+}
+
+static void insert_name(struct inserter *rows, struct buffer *scratch, uint32_t abi,
+			uint32_t number)
+{
+	scratch->size = 0;
+	syscall_put_name(scratch, abi, number);
+	insert_utf8(rows, scratch->data, scratch->size);
+}
+
+static void insert_errno(struct inserter *rows, struct buffer *scratch, int code)
+{
+	scratch->size = 0;
+	if (code)
+		trace_put_errno(scratch, code);
+	insert_text(rows, code ? buffer_text(scratch) : NULL);
+}
+
+void fill_syscalls(struct inserter *rows, struct filling *filling)
+{
+	if (!filling->profile->facts.is_trace)
+		return;
+	const struct timeline *timeline = &filling->profile->timeline;
+	AUTO_FREE struct owner *owners = list_owners(filling);
+	AUTO_BUFFER struct buffer text = { 0 };
+	vector_for_each(moment, &timeline->moments) {
+		struct capture_syscall record = timeline_call(timeline, moment);
+		struct syscall_call call = trace_call_of(&record);
+		insert_moment(rows, moment, owners);
+		insert_name(rows, &text, call.abi, call.number);
+		text.size = 0;
+		syscall_put_args_json(&text, &call);
+		insert_utf8(rows, text.data, text.size);
+		insert_if(rows, call.returned, errno_of(&call) ? -1 : call.result);
+		insert_errno(rows, &text, errno_of(&call));
+		insert_number(rows, record.duration_ns);
+	}
+}
+
+struct tally {
+	uint32_t task, abi, number;
+	int code;
+	bool returned;
+	uint64_t calls, total_ns, least_ns, most_ns;
+};
+
+DEFINE_KEYED_MAP(tally_map, struct key, struct tally, key_hash, key_equal)
+
+static void count_call(struct tally_map *tallies, uint32_t task,
+		       const struct capture_syscall *record)
+{
+	struct syscall_call call = trace_call_of(record);
+	int code = errno_of(&call);
+	struct key key = { task, key_pair(call.abi, call.number), key_pair(call.returned, code) };
+	struct tally *tally = tally_map_put(tallies, key);
+	if (!tally->calls)
+		*tally = (struct tally){ task, call.abi,      call.number,
+					 code, call.returned, .least_ns = UINT64_MAX };
+	tally->calls++;
+	tally->total_ns += record->duration_ns;
+	tally->least_ns = MIN(tally->least_ns, record->duration_ns);
+	tally->most_ns = MAX(tally->most_ns, record->duration_ns);
+}
+
+void fill_syscall_sums(struct inserter *rows, struct filling *filling)
+{
+	const struct profile *profile = filling->profile;
+	if (!profile->facts.is_trace)
+		return;
+	AUTO(tally_map_free) struct tally_map tallies = { 0 };
+	vector_for_each(moment, &profile->timeline.moments) {
+		struct capture_syscall record = timeline_call(&profile->timeline, moment);
+		count_call(&tallies, profile->entries.items[moment->entry].task, &record);
+	}
+	AUTO_BUFFER struct buffer text = { 0 };
+	map_for_each(slot, &tallies) {
+		const struct tally *tally = &map_value(&tallies, slot);
+		insert_number(rows, tally->task);
+		insert_name(rows, &text, tally->abi, tally->number);
+		insert_errno(rows, &text, tally->code);
+		insert_number(rows, tally->returned);
+		insert_number(rows, tally->calls);
+		insert_number(rows, tally->total_ns);
+		insert_number(rows, tally->least_ns);
+		insert_number(rows, tally->most_ns);
+	}
+}

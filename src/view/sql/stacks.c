@@ -1,0 +1,147 @@
+// The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a call
+// is a range of ids, which SQL finds without recursion.
+#include <sys/mman.h>
+
+#include "profile/walk.h"
+#include "view/export/folded.h"
+#include "view/sql/fill.h"
+
+struct numbering {
+	uint32_t *ids;
+	uint32_t latest;
+};
+
+static void number_stack(void *context, uint32_t stack, const struct sum *total UNUSED,
+			 bool entering)
+{
+	struct numbering *numbering = context;
+	if (entering && stack >= CAPTURE_ROOT_LIMIT)
+		numbering->ids[stack] = ++numbering->latest;
+}
+
+const uint32_t *fill_stack_ids(struct filling *filling)
+{
+	if (!filling->stack_ids) {
+		filling->stack_ids = xcalloc(filling->profile->stacks.count, sizeof(uint32_t));
+		walk_stacks(filling->profile, number_stack,
+			    &(struct numbering){ filling->stack_ids });
+	}
+	return filling->stack_ids;
+}
+
+struct node {
+	uint32_t parent, last, place, depth;
+	bool is_truncated;
+};
+
+void fill_stacks(struct inserter *rows, struct filling *filling)
+{
+	const struct profile *profile = filling->profile;
+	const uint32_t *ids = fill_stack_ids(filling);
+	AUTO_FREE struct node *nodes = xcalloc(profile->stacks.count, sizeof(*nodes));
+	uint32_t count = 0;
+	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++) {
+		if (!ids[i])
+			continue;
+		struct profile_stack stack = profile->stacks.items[i];
+		const struct node *parent = &nodes[ids[stack.parent]];
+		nodes[ids[i]] = (struct node){
+			ids[stack.parent], ids[i], stack.place, parent->depth + 1,
+			parent->is_truncated || stack.parent == CAPTURE_ROOT_TRUNCATED
+		};
+		count++;
+	}
+	for (uint32_t id = count; id > 0; id--) {
+		struct node *parent = &nodes[nodes[id].parent];
+		parent->last = MAX(parent->last, nodes[id].last);
+	}
+	for (uint32_t id = 1; id <= count; id++) {
+		insert_number(rows, id);
+		insert_nonzero(rows, nodes[id].parent);
+		insert_number(rows, nodes[id].last);
+		insert_number(rows, nodes[id].place);
+		insert_number(rows, nodes[id].depth);
+		insert_number(rows, nodes[id].is_truncated);
+	}
+}
+
+struct keyed_entry {
+	uint64_t key; // the stack's id, then the task's
+	const struct profile_entry *entry;
+};
+
+static int compare_keys(const void *left, const void *right)
+{
+	return COMPARE(((const struct keyed_entry *)left)->key,
+		       ((const struct keyed_entry *)right)->key);
+}
+
+void fill_sums(struct inserter *rows, struct filling *filling)
+{
+	const struct profile *profile = filling->profile;
+	const uint32_t *ids = fill_stack_ids(filling);
+	VECTOR(struct keyed_entry) sorted = { 0 };
+	vector_for_each(entry, &profile->entries) {
+		uint64_t key = key_pair(ids[entry->stack], entry->task);
+		if (entry->sum.samples)
+			vector_push(&sorted, (struct keyed_entry){ key, entry });
+	}
+	vector_sort(&sorted, compare_keys);
+
+	// Entries share a key where a thread went back to an earlier name.
+	for (size_t i = 0; i < sorted.count;) {
+		uint64_t key = sorted.items[i].key, calls = 0;
+		struct sum sum = { 0 };
+		for (; i < sorted.count && sorted.items[i].key == key; i++) {
+			sum_add(&sum, sorted.items[i].entry->sum);
+			calls += sorted.items[i].entry->calls;
+		}
+		insert_number(rows, key >> 32);
+		insert_number(rows, (uint32_t)key);
+		insert_number(rows, sum.samples);
+		insert_number(rows, sum.weight);
+		insert_number(rows, sum.waiting_samples);
+		insert_if(rows, profile->exact.has_contexts, calls);
+	}
+	vector_free(&sorted);
+}
+
+static void insert_folded_lines(struct inserter *rows, const char *text, size_t size)
+{
+	for (const char *line = text, *end; line < text + size; line = end + 1) {
+		end = rawmemchr(line, '\n');
+		const char *space = memrchr(line, ' ', end - line);
+		insert_utf8(rows, line, space - line);
+		insert_number(rows, strtoull(space, NULL, 10));
+	}
+}
+
+// The export writes them to a file in memory, so that the two cannot drift apart.
+static struct error *insert_folded(struct inserter *rows, const struct profile *profile)
+{
+	AUTO_CLOSE int fd = memfd_create("folded", MFD_CLOEXEC);
+	if (fd < 0)
+		return error_create(errno, NULL, "cannot make a file in memory: %m");
+	AUTO(output_abandon) struct output out = { fd, "the folded stacks" };
+	AUTO_BUFFER struct buffer remark = { 0 };
+	TRY(folded_write(&out, profile, &remark));
+	TRY(output_flush(&out));
+	size_t size = lseek(fd, 0, SEEK_CUR);
+	if (!size)
+		return NULL;
+	char *text = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+	if (text == MAP_FAILED)
+		return error_create(errno, NULL, "cannot map the folded stacks: %m");
+	insert_folded_lines(rows, text, size);
+	munmap(text, size);
+	return NULL;
+}
+
+void fill_folded(struct inserter *rows, struct filling *filling)
+{
+	struct error *err = insert_folded(rows, filling->profile);
+	if (rows->error)
+		error_destroy(err);
+	else
+		rows->error = err;
+}
