@@ -103,11 +103,24 @@ static struct error *read_query(const char *query, struct buffer *ret)
 	}
 	const char *text = buffer_text(ret);
 	if (strlen(text) < ret->size)
-		return error_create(EINVAL, "to read a capture from there, put the query after the -",
+		return error_create(EINVAL,
+				    "to read a capture from there, put the query after the -",
 				    "standard input is not SQL text");
 	if (!text[strspn(text, " \t\r\n")])
-		return error_create(EINVAL, "leave it out to list the tables", "the query is empty");
+		return error_create(EINVAL, "leave it out to list the tables",
+				    "the query is empty");
 	return NULL;
+}
+
+// No format has room for these. A database may have lost the table.
+static void warn_from_notes(sqlite3 *db)
+{
+	static const char sql[] =
+		"SELECT kind, text FROM main.notes WHERE kind IN ('damage', 'missed', 'omitted')";
+	AUTO_STATEMENT sqlite3_stmt *notes = NULL;
+	sqlite3_prepare_v2(db, sql, -1, &notes, NULL);
+	while (notes && sqlite3_step(notes) == SQLITE_ROW)
+		cli_say("%s: %s", column_text(notes, 0), column_text(notes, 1));
 }
 
 // Without a query, it lists the tables.
@@ -123,6 +136,8 @@ static struct error *answer(const struct sql_options *options, sqlite3 *db, cons
 	else
 		err = result_write(&out, &screen, options->format, db, query ?: catalog_query);
 	TRY(output_flush(&out));
+	if (query && !err)
+		warn_from_notes(db);
 	return TAKE(err);
 }
 
@@ -139,11 +154,8 @@ static struct error *ask_captures(struct sql_options *options, const char *query
 	options->request.keep_timeline = tables_need_timeline(needed);
 	AUTO(profile_cleanup) struct profile *profile = NULL;
 	TRY(reading_load(&options->request, &profile));
-	TRY(tables_fill(db, profile, needed));
-	TRY(answer(options, db, query));
-	if (query)
-		reading_warn(profile);
-	return NULL;
+	TRY(tables_fill(db, profile, needed | tables_named("notes")));
+	return answer(options, db, query);
 }
 
 static bool selects(const struct profile_request *request)
@@ -152,16 +164,6 @@ static bool selects(const struct profile_request *request)
 	return request->event || request->weigh_by_time || filter->processes.count ||
 	       filter->threads.count || filter->images.count || filter->functions.count ||
 	       filter->from_ns || filter->to_ns || filter->state;
-}
-
-// What reading_warn() says of a capture. The user may have dropped the table.
-static void warn_from_notes(sqlite3 *db)
-{
-	AUTO_STATEMENT sqlite3_stmt *notes = NULL;
-	sqlite3_prepare_v2(db, "SELECT kind, text FROM main.notes WHERE kind IN ('damage', 'missed')",
-			   -1, &notes, NULL);
-	while (notes && sqlite3_step(notes) == SQLITE_ROW)
-		cli_say("%s: %s", column_text(notes, 0), column_text(notes, 1));
 }
 
 static struct error *ask_database(const struct sql_options *options, const char *path,
@@ -175,10 +177,7 @@ static struct error *ask_database(const struct sql_options *options, const char 
 				    "filters do not apply to the database %s", path);
 	AUTO_DATABASE sqlite3 *db = NULL;
 	TRY(database_open(path, &db));
-	TRY(answer(options, db, query));
-	if (query)
-		warn_from_notes(db);
-	return NULL;
+	return answer(options, db, query);
 }
 
 static struct error *ask(struct sql_options *options)

@@ -48,7 +48,8 @@ static void add_names(sqlite3 *db, const char *sql, const char *argument, struct
 struct string_set catalog_tables(sqlite3 *db)
 {
 	struct string_set tables = { 0 };
-	add_names(db, "SELECT name FROM pragma_table_list WHERE name NOT GLOB 'sqlite_*' ORDER BY 1",
+	add_names(db,
+		  "SELECT name FROM pragma_table_list WHERE name NOT GLOB 'sqlite_*' ORDER BY 1",
 		  NULL, &tables);
 	return tables;
 }

@@ -4,7 +4,9 @@
 #include "view/sql/fill.h"
 #include "view/trace_line.h"
 
-// Moments reach their entries in no order, so this is kept small enough for the CPU's cache.
+#define LOOKAHEAD 16
+
+// Moments reach their entries in no order, so this much is kept apart, and fetched ahead.
 struct owner {
 	uint32_t task, stack;
 };
@@ -35,7 +37,10 @@ void fill_samples(struct inserter *rows, struct filling *filling)
 	if (filling->profile->facts.is_trace)
 		return;
 	AUTO_FREE struct owner *owners = list_owners(filling);
-	vector_for_each(moment, &filling->profile->timeline.moments) {
+	const struct timeline *timeline = &filling->profile->timeline;
+	vector_for_each(moment, &timeline->moments) {
+		if (vector_last(&timeline->moments) - moment >= LOOKAHEAD)
+			__builtin_prefetch(&owners[moment[LOOKAHEAD].entry]);
 		insert_moment(rows, moment, owners);
 		insert_number(rows, moment->cpu);
 		insert_number(rows, moment->samples);

@@ -103,7 +103,8 @@ static const char *remedy_for(int code, const char *statement)
 		return "sonde only reads a database, so use CREATE TEMP TABLE or CREATE TEMP VIEW";
 	if (code == SQLITE_CORRUPT)
 		return "export it again";
-	return *statement == '.' ? "sonde has no dot commands; `sonde sql` alone lists the tables" : NULL;
+	return *statement == '.' ? "sonde has no dot commands; `sonde sql` alone lists the tables" :
+				   NULL;
 }
 
 struct error *script_error(const struct script *script)

@@ -1,5 +1,5 @@
-// The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a call
-// is a range of ids, which SQL finds without recursion.
+// The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a
+// call is a range of ids, which SQL finds without recursion.
 #include <sys/mman.h>
 
 #include "profile/walk.h"
@@ -45,10 +45,10 @@ void fill_stacks(struct inserter *rows, struct filling *filling)
 			continue;
 		struct profile_stack stack = profile->stacks.items[i];
 		const struct node *parent = &nodes[ids[stack.parent]];
-		nodes[ids[i]] = (struct node){
-			ids[stack.parent], ids[i], stack.place, parent->depth + 1,
-			parent->is_truncated || stack.parent == CAPTURE_ROOT_TRUNCATED
-		};
+		nodes[ids[i]] =
+			(struct node){ ids[stack.parent], ids[i], stack.place, parent->depth + 1,
+				       parent->is_truncated ||
+					       stack.parent == CAPTURE_ROOT_TRUNCATED };
 		count++;
 	}
 	for (uint32_t id = count; id > 0; id--) {

@@ -8,7 +8,12 @@
 // A statement that runs for longer on empty tables may be waiting for rows, and never end.
 #define MOST_INSTRUCTIONS 1000000
 
-enum { EXPLAIN_OPCODE = 1, EXPLAIN_P1, EXPLAIN_P2, EXPLAIN_P3 };
+enum {
+	EXPLAIN_OPCODE = 1,
+	EXPLAIN_P1,
+	EXPLAIN_P2,
+	EXPLAIN_P3
+};
 
 struct survey {
 	sqlite3 *db;

@@ -56,6 +56,7 @@ static void fill_notes(struct inserter *rows, struct filling *filling)
 	vector_for_each(damage, &facts->damage)
 		add_note(rows, "damage", (*damage)->cause);
 	text.size = 0;
+	buffer_printf(&text, "the events other than %s; ", facts->event.name);
 	if (facts_put_other_events(&text, facts))
 		add_note(rows, "omitted", buffer_text(&text));
 	if (facts->exact.branches && !facts->exact.kind)

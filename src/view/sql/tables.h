@@ -1,5 +1,5 @@
-// Fills the tables of schema.sql from a profile. Each is filled by itself, so that a query pays only
-// for those that it reads.
+// Fills the tables of schema.sql from a profile. Each is filled by itself, so that a query pays
+// only for those that it reads.
 #pragma once
 
 #include "profile/profile.h"
