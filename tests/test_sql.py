@@ -104,8 +104,8 @@ def test_every_sum_agrees_with_the_samples_and_the_report(sonde, seed):
     made, truth = random_samples(seed)
     capture = Capture(sonde, made.save(sonde.folder / "made.data"))
     query = export(sonde, capture.path)
-    assert query("SELECT time_ns, frames FROM samples JOIN backtraces USING (stack_id) ORDER BY 1") \
-        == [(time_ns, ";".join(names)) for time_ns, names in truth]
+    stacks = query("SELECT time_ns, frames FROM samples JOIN backtraces USING (stack_id)")
+    assert sorted(stacks) == [(time_ns, ";".join(names)) for time_ns, names in truth]
 
     pairs = collections.Counter(pair for _, names in truth for pair in {*zip(names, names[1:])})
     assert {row[:2]: row[2] for row in query("SELECT * FROM callers")} == pairs
@@ -163,8 +163,8 @@ def test_a_table_is_filled_however_it_is_reached(sonde, capture, query, expected
 
 
 def test_a_table_that_is_not_read_is_not_filled(sonde, capture):
-    changes = ask(sonde, "SELECT count(*), total_changes() - (SELECT count(*) FROM notes) FROM tasks")
-    assert changes == [(2, 2)]
+    sql = "SELECT count(*), total_changes() - (SELECT count(*) FROM notes) FROM tasks"
+    assert ask(sonde, sql) == [(2, 2)]
 
 
 def test_samples_keep_their_time_cpu_state_and_address(sonde):

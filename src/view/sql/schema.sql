@@ -240,10 +240,12 @@ FROM threads GROUP BY pid, process ORDER BY sum(weight) DESC, pid;
 CREATE VIEW timeline ( -- Each sample with its thread and the function that was running
   time_ns, pid, tid, thread, cpu, symbol, image, count, weight, waiting, stack_id
 ) AS
-SELECT time_ns, pid, tid, thread, cpu, symbol, i.name, s.count, s.weight, s.waiting, stack_id
-FROM samples s LEFT JOIN tasks t ON t.id = task_id LEFT JOIN stacks k ON k.id = stack_id
-  LEFT JOIN places p ON p.id = place_id LEFT JOIN code c ON c.id = code_id
-  LEFT JOIN images i ON i.id = image_id;
+SELECT time_ns, pid, tid, thread, cpu,
+  -- Unlike a join, these cost nothing in a query that does not use them.
+  (SELECT symbol FROM stacks JOIN locations USING (place_id) WHERE id = stack_id),
+  (SELECT image FROM stacks JOIN locations USING (place_id) WHERE id = stack_id),
+  s.count, s.weight, s.waiting, stack_id
+FROM samples s LEFT JOIN tasks t ON t.id = task_id;
 
 CREATE VIEW trace ( -- Each system call with its thread
   time_ns, pid, tid, thread, name, args, result, errno, duration_ns, stack_id

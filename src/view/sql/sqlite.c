@@ -5,11 +5,12 @@
 #include "view/sql/tables.h"
 
 #define COPY_SIZE KIB(256)
+#define READERS_CACHE_SIZE MIB(128)
 
 // Large pages fill faster, but even an empty table takes one.
 static size_t page_size_for(const struct profile *profile)
 {
-	return profile->timeline.moments.count < 100000 ? KIB(4) : KIB(64);
+	return profile->timeline.moments.count < 100000 ? KIB(4) : KIB(16);
 }
 
 static struct error *build(const struct profile *profile, int *ret_fd)
@@ -24,7 +25,13 @@ static struct error *build(const struct profile *profile, int *ret_fd)
 	AUTO_DATABASE sqlite3 *db = NULL;
 	struct error *err = database_create(path, page_size_for(profile), &db);
 	unlink(path);
-	return err ?: tables_fill(db, profile, ALL_TABLES);
+	TRY(err);
+	TRY(tables_fill(db, profile, ALL_TABLES));
+	// A join from the samples reaches all over the other tables, which the usual 2 MB cannot
+	// hold. Every reader takes this size from the file's header.
+	AUTO_FREE char *sql = xasprintf("PRAGMA default_cache_size = %zu",
+					READERS_CACHE_SIZE / page_size_for(profile));
+	return database_execute(db, sql);
 }
 
 // SQLite would apply what is left of the old database's last transaction to the new one.
