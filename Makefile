@@ -21,8 +21,13 @@ packages-%:
 demo: packages-demo all
 	@scripts/demo
 
+# The viewers that some tests read exports with. Without npm, those tests skip.
+tests/node_modules: tests/package-lock.json
+	@cd tests && timeout 60 npm ci --silent --ignore-scripts --no-audit --no-fund || \
+		{ rm -rf node_modules; echo "npm did not install tests/package.json; going on." >&2; }
+
 # Configuring again finds cmocka, if it was installed after the first time.
-test: packages-test all
+test: packages-test tests/node_modules all
 	@meson introspect --tests $(BUILD) | grep -q name || meson setup --reconfigure $(BUILD)
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)

@@ -10,6 +10,7 @@
 #include "view/export/gmon.h"
 #include "view/export/perf_script.h"
 #include "view/export/perfetto.h"
+#include "view/export/perfetto_calls.h"
 #include "view/export/pprof.h"
 #include "view/export/speedscope.h"
 #include "view/export/sysprof.h"
@@ -30,7 +31,7 @@ const struct export_format export_formats[] = {
 	  { "*.firefox.json", "*.gecko.json" }, FORMAT_TIMELINE, firefox_write },
 	{ "perfetto", "A timeline of samples, system calls or exact calls",
 	  { "*.pftrace", "*.perfetto-trace", "*.perfetto" }, FORMAT_TIMELINE | FORMAT_BINARY,
-	  perfetto_write },
+	  perfetto_write, .write_in_order = perfetto_write_calls },
 	{ "callgrind", "Costs and calls by line and address, for KCachegrind",
 	  { "callgrind.out*", "*.callgrind" }, FORMAT_PER_INSTRUCTION, callgrind_write },
 	{ "gmon", "One program's histogram and calls, for gprof",

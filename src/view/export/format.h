@@ -12,12 +12,15 @@ enum {
 	FORMAT_BINARY = 1 << 3, // it is not for a terminal
 };
 
-// Both kinds of writer append to `remark` what the user should know, and write nothing if the
+// All kinds of writer append to `remark` what the user should know, and write nothing if the
 // input does not suit them.
 typedef struct error *profile_writer(struct output *out, const struct profile *profile,
 				     struct buffer *remark);
 typedef struct error *branch_writer(struct output *out, struct branch_walk *walk,
 				    struct buffer *remark);
+// It reads the captures of `request` again, after `profile` was loaded from them.
+typedef struct error *replay_writer(struct output *out, const struct profile *profile,
+				    const struct profile_request *request, struct buffer *remark);
 
 struct export_format {
 	const char *name;
@@ -26,6 +29,7 @@ struct export_format {
 	unsigned flags;
 	profile_writer *write;
 	branch_writer *write_branches; // instead, for one that is made from the branches themselves
+	replay_writer *write_in_order; // if it has one: instead of `write`, for a trace of branches
 };
 
 // The first is the default.

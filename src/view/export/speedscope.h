@@ -1,4 +1,5 @@
-// TODO
+// speedscope's JSON: a sampled profile for each thread, with its stacks in order and weighted as in
+// a report.
 #pragma once
 
 #include "view/export/format.h"
