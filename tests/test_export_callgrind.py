@@ -6,7 +6,9 @@ import re
 
 from capture_format import TRUNCATED, Builder, Code
 from exact_captures import calls
+from exporting import assert_three_to_one, hostile_capture, sample_three_to_one
 from harness import need, run
+from sampled_captures import ESCAPED_NAMES, running_and_waiting
 
 
 def exported(sonde, *options):
@@ -20,7 +22,7 @@ def annotated(sonde, *options):
     usual = ["--auto=no", "--threshold=100", "--show-percs=no"]
     result = run(["callgrind_annotate", *usual, *options, "callgrind.out"], cwd=sonde.folder)
     assert result.stderr == ""
-    rows = re.findall(r"(?m)^ *([\d,]+) +(\S+:.*?)(?: \[[^]]*\])?$", result.stdout)
+    rows = re.findall(r"(?m)^ *([\d,]+) +(\S.*?:.*?)(?: \[[/?].*\])?$", result.stdout)
     return {name: int(cost.replace(",", "")) for cost, name in rows if cost != "0"}
 
 
@@ -99,3 +101,28 @@ def test_odd_names_stay_apart(sonde):
         "???:(2) x": 1, "???:fn=a\\x0afl=b": 2, "???:A::operator+(int)": 3,
         "a.c:init (a.c:4)": 4, "a.c:init (a.c:5)": 5,
     }
+
+
+def test_three_to_one(sonde):
+    _, capture = sample_three_to_one(sonde)
+    exported(sonde, capture.path)
+    totals = annotated(sonde, "--inclusive=yes")
+    totals = {name.rpartition("/")[2]: cost for name, cost in totals.items()}
+    assert_three_to_one(totals["three_to_one.c:heavy"], totals["three_to_one.c:light"], capture)
+
+
+def test_hostile_names_stay_text(sonde):
+    text = exported(sonde, hostile_capture(sonde.folder / "sonde.data"))
+    assert text.replace("\n", "").isprintable()
+    own = annotated(sonde)
+    assert own == {f"{name}.c:{name}": count for count, name in enumerate(ESCAPED_NAMES, 1)}
+
+
+def test_waiting_and_damage_are_owned_up_to(sonde):
+    path = running_and_waiting(sonde.folder / "sonde.data")
+    assert "--state selects" in sonde.run("export", "--format", "callgrind").stderr
+    made = Builder().sample("main", 3)
+    made.flush()
+    path.write_bytes(made.data)
+    assert "\ndesc: Warning: sonde.data " in exported(sonde)
+    assert annotated(sonde) == {"???:main": 3}

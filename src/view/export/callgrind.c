@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "profile/graph.h"
 #include "view/facts.h"
+#include "view/foreign.h"
 
 static const char unknown[] = "???";
 
@@ -40,11 +41,8 @@ static uint32_t put_name(struct writer *w, const char *key, struct names *names,
 
 static void put_function(struct writer *w, const char *key, uint32_t id)
 {
-	const struct profile_function *function = &w->profile->functions.items[id];
 	w->scratch.size = 0;
-	buffer_puts(&w->scratch, function->name);
-	if (function->qualifier)
-		buffer_printf(&w->scratch, " (%s)", function->qualifier);
+	foreign_put_name(&w->scratch, &w->profile->functions.items[id]);
 	put_name(w, key, &w->functions, buffer_text(&w->scratch));
 }
 
@@ -227,6 +225,8 @@ static void put_header(struct writer *w, uint64_t total)
 	put_heading(w, "desc: Measured", buffer_text(&w->scratch));
 	if (facts_put_missed(&w->scratch, facts))
 		put_heading(w, "desc: Missed", buffer_text(&w->scratch));
+	vector_for_each(damage, &facts->damage)
+		put_heading(w, "desc: Warning", (*damage)->cause);
 	if (!facts->exact.kind)
 		put_heading(w, "desc: Calls",
 			    "not counted; each number is of the stacks that have that call");
@@ -235,7 +235,7 @@ static void put_header(struct writer *w, uint64_t total)
 }
 
 struct error *callgrind_write(struct output *out, const struct profile *profile,
-			      struct buffer *remark UNUSED)
+			      struct buffer *remark)
 {
 	if (profile->facts.exact.kind == EXACT_BRANCHES)
 		return error_create(
@@ -263,5 +263,6 @@ struct error *callgrind_write(struct output *out, const struct profile *profile,
 	string_set_free(&w.files.set);
 	string_set_free(&w.functions.set);
 	buffer_free(&w.scratch);
+	foreign_remark_on_waiting(remark, profile);
 	return NULL;
 }

@@ -1,7 +1,142 @@
 #include "view/export/perf_script.h"
 
-struct error *perf_script_write(struct output *out UNUSED, const struct profile *profile UNUSED,
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "view/foreign.h"
+#include "view/replay.h"
+
+// A frame that is no code.
+#define MARK(name) "\t               0 " name " ([unknown])\n"
+
+// Readers take a line that starts with '#' for a comment, and one with a space for a frame. They
+// drop a frame whose name starts with '('.
+static void put_word(struct buffer *out, const char *word, const char *bad_starts)
+{
+	if (*word && strchr(bad_starts, *word))
+		buffer_printf(out, "\\x%02x", *word++);
+	escape_text(out, word);
+}
+
+static void put_symbol(struct buffer *out, const struct profile_function *function)
+{
+	static const char anonymous[] = "(anonymous namespace)";
+	const char *name = function->name;
+	if (starts_with(name, anonymous)) {
+		buffer_puts(out, "{anonymous}");
+		escape_text(out, name + strlen(anonymous));
+	} else {
+		put_word(out, name, "( ");
+	}
+}
+
+// Readers also drop a frame with a space in its path, and know the kernel by perf's name for it.
+static void put_path(struct buffer *out, const struct profile_image *image)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+	escape_text(&path,
+		    string_equal(image->path, "[kernel]") ? "[kernel.kallsyms]" : image->path);
+	for (const char *at = buffer_text(&path); *at; at++) {
+		if (*at == ' ')
+			buffer_puts(out, "\\x20");
+		else
+			buffer_putc(out, *at);
+	}
+}
+
+static void put_place(void *context, struct buffer *out, uint32_t id)
+{
+	const struct profile *profile = context;
+	if (!id)
+		return buffer_puts(out, MARK("[truncated]"));
+	const struct profile_place *place = &profile->places.items[id];
+	const struct profile_function *real =
+		profile_function_at(profile, profile_outermost(profile, id));
+	const struct profile_image *image = &profile->images.items[real->image];
+	// perf steps back into the call only in the frames that it unwinds itself.
+	uint64_t address =
+		image->kind == CAPTURE_IMAGE_KERNEL ? place->address : foreign_address(place);
+	buffer_printf(out, "\t%16" PRIx64 " ", address);
+	put_symbol(out, profile_function_at(profile, id));
+	// Readers cut off one offset, which must not be that in the name of nameless code.
+	if (!real->mangled || (real->start && real->start <= address))
+		buffer_printf(out, "+0x%" PRIx64, address - MIN(real->start, address));
+	buffer_puts(out, " (");
+	if (place->outer)
+		buffer_puts(out, "inlined");
+	else
+		put_path(out, image);
+	buffer_puts(out, ")\n");
+}
+
+// As "%*lu" or "%0*lu" would.
+static void put_padded(struct buffer *out, uint64_t value, size_t width, char filler)
+{
+	char text[sizeof("18446744073709551615")];
+	char *end = text + sizeof(text), *at = end;
+	memset(text, filler, sizeof(text));
+	do
+		*--at = (char)('0' + value % 10);
+	while (value /= 10);
+	at = MIN(at, end - width);
+	buffer_put(out, at, end - at);
+}
+
+// What starts the samples of each task, by its id. The set owns the strings.
+static const char **name_tasks(const struct profile *profile, struct string_set *set)
+{
+	const char **names = xcalloc(profile->tasks.count, sizeof(*names));
+	AUTO_BUFFER struct buffer text = { 0 };
+	for (size_t i = 0; i < profile->tasks.count; i++) {
+		const struct capture_task *task = &profile->tasks.items[i];
+		text.size = 0;
+		put_word(&text, *task->comm ? task->comm : "[unnamed]", "# ");
+		buffer_printf(&text, " %5u ", task->tid);
+		names[i] = string_set_intern(set, buffer_text(&text));
+	}
+	return names;
+}
+
+static void put_header(struct buffer *out, const struct profile *profile)
+{
+	AUTO(string_set_free) struct string_set comments = foreign_comments(profile);
+	buffer_puts(out, "# ========\n");
+	vector_for_each(line, &comments.strings)
+		buffer_printf(out, "# %s\n", *line);
+	buffer_puts(out, "# ========\n#\n");
+}
+
+static void put_time_and_weight(struct buffer *out, const struct replay_sample *sample)
+{
+	put_padded(out, sample->time_ns / NS_PER_S, 5, ' ');
+	buffer_putc(out, '.');
+	put_padded(out, sample->time_ns % NS_PER_S / NS_PER_US, 6, '0');
+	buffer_puts(out, ": ");
+	put_padded(out, sample->weight, 10, ' ');
+}
+
+struct error *perf_script_write(struct output *out, const struct profile *profile,
 				struct buffer *remark UNUSED)
 {
-	return error_create(ENOSYS, NULL, "TODO");
+	TRY(replay_check(profile, "perf-script"));
+	AUTO(string_set_free) struct string_set strings = { 0 };
+	AUTO_FREE const char **tasks = name_tasks(profile, &strings);
+	AUTO_BUFFER struct buffer event = { 0 };
+	buffer_putc(&event, ' ');
+	escape_text(&event, profile->facts.event.name);
+	buffer_puts(&event, ": \n");
+
+	put_header(&out->text, profile);
+	AUTO(replay_free) struct replay replay = replay_start(profile, put_place, (void *)profile);
+	for (struct replay_sample sample; output_drain(out) && replay_next(&replay, &sample);) {
+		buffer_puts(&out->text, tasks[sample.entry->task]);
+		put_time_and_weight(&out->text, &sample);
+		buffer_put(&out->text, event.data, event.size);
+		if (sample.moment->is_waiting)
+			buffer_puts(&out->text, MARK("[waiting]"));
+		replay_put_stack(&replay, &out->text, &sample);
+		buffer_putc(&out->text, '\n');
+	}
+	return NULL;
 }

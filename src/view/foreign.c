@@ -1,0 +1,58 @@
+#include "view/foreign.h"
+
+#include "base/escape.h"
+#include "view/facts.h"
+
+void foreign_put_name(struct buffer *out, const struct profile_function *function)
+{
+	escape_text(out, function->name);
+	if (!function->qualifier)
+		return;
+	buffer_puts(out, " (");
+	escape_text(out, function->qualifier);
+	buffer_putc(out, ')');
+}
+
+// A capture does not say which files were programs, but a library's name does.
+static bool is_library(const struct profile_image *image)
+{
+	return ends_with(image->name, ".so") || strstr(image->name, ".so.");
+}
+
+struct row foreign_main_image(const struct profile *profile, bool by_total)
+{
+	AUTO(rows_free) struct rows rows = rows_sum(profile, ROW_IMAGE);
+	rows_sort(&rows, by_total);
+	struct row library = { 0 };
+	vector_for_each(row, &rows) {
+		const struct profile_image *image = &profile->images.items[row->item];
+		if (!row->item || image->kind != CAPTURE_IMAGE_FILE || image->path[0] == '[' ||
+		    !(by_total ? row->total : row->self).samples)
+			continue;
+		if (!is_library(image))
+			return *row;
+		if (!library.item)
+			library = *row;
+	}
+	return library;
+}
+
+struct string_set foreign_comments(const struct profile *profile)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	facts_put_header(&text, &(struct screen){ .width = SIZE_MAX }, profile, SIZE_MAX);
+	buffer_text(&text);
+	struct string_set lines = { 0 };
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && *line;)
+		string_set_add(&lines, line);
+	return lines;
+}
+
+void foreign_remark_on_waiting(struct buffer *remark, const struct profile *profile)
+{
+	if (profile->selected.waiting_samples && sum_running(profile->selected).samples)
+		buffer_printf(remark,
+			      "%srunning and waiting samples look alike in this format; "
+			      "--state selects one kind",
+			      remark->size ? "; " : "");
+}
