@@ -162,6 +162,19 @@ def test_a_table_is_filled_however_it_is_reached(sonde, capture, query, expected
     assert ask(sonde, query) == [(expected,)]
 
 
+@pytest.mark.parametrize("copies", [1, 2, 400, 800])
+def test_samples_of_any_number_and_size_survive(sonde, copies):
+    """The export writes this table's pages itself: trees of one to three levels, in both sizes."""
+    made = Builder()
+    weights = [2**bits - less for bits in range(63) for less in (0, 1)] + [2**63, 2**64 - 200]
+    for weight in weights:
+        made.sample("main", weight=weight)
+    query = export(sonde, *[made.save(sonde.folder / "made.data")] * copies)
+    rows = query("SELECT rowid, time_ns, weight FROM samples")
+    assert [(rowid, time_ns, weight % 2**64) for rowid, time_ns, weight in rows] == [
+        (i + 1, i * 10**6, weight) for i, weight in enumerate(weights * copies)]
+
+
 def test_a_table_that_is_not_read_is_not_filled(sonde, capture):
     sql = "SELECT count(*), total_changes() - (SELECT count(*) FROM notes) FROM tasks"
     assert ask(sonde, sql) == [(2, 2)]

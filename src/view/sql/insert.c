@@ -1,6 +1,7 @@
 #include "view/sql/insert.h"
 
 #include "base/escape.h"
+#include "view/sql/pages.h"
 
 #define BATCH_ROWS 64
 
@@ -56,8 +57,12 @@ static struct error *run_batch(struct inserter *rows)
 
 void insert_batch(struct inserter *rows)
 {
-	if (rows->count && !rows->error)
+	if (rows->pages) {
+		for (size_t i = 0; i < rows->count; i += rows->columns)
+			pages_add_row(rows->pages, rows->cells + i, rows->columns);
+	} else if (rows->count && !rows->error) {
 		rows->error = run_batch(rows);
+	}
 	rows->count = rows->texts.size = 0;
 }
 

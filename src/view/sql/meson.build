@@ -11,6 +11,7 @@ sources += files(
   'edges.c',
   'events.c',
   'insert.c',
+  'pages.c',
   'result.c',
   'script.c',
   'sqlite.c',
