@@ -1,13 +1,14 @@
-"""`sonde export --format perf-script`, beside the real `perf script`."""
+"""`sonde export --format perf-script`, beside the real `perf script` and in a real importer."""
 
 import collections
 import re
 
 from capture_format import Builder, Code
 from exact_captures import calls
-from exporting import assert_three_to_one, hostile_capture
+from exporting import assert_three_to_one, hostile_capture, sample_three_to_one
 from harness import Capture, need, run
 from sampled_captures import ESCAPED_NAMES, random_samples, running_and_waiting, three_calls
+from test_export_firefox import ask_viewer, totals
 
 Sample = collections.namedtuple("Sample", "comm tid time period event frames")
 Frame = collections.namedtuple("Frame", "address name offset path")
@@ -44,8 +45,16 @@ def test_three_to_one_reads_as_it_does_from_perf(sonde, monkeypatch):
         return re.findall(r"(?m)^(?:three_to_one .*|\t.* (?:spin|heavy|light)\+.*)$", whole)
 
     assert own_lines(text) == own_lines(real)
-    totals = collections.Counter(frame.name for sample in parse(text) for frame in sample.frames)
-    assert_three_to_one(totals["heavy"], totals["light"], Capture(sonde, path))
+    found = collections.Counter(frame.name for sample in parse(text) for frame in sample.frames)
+    assert_three_to_one(found["heavy"], found["light"], Capture(sonde, path))
+
+
+def test_the_firefox_profiler_imports_it(sonde):
+    _, capture = sample_three_to_one(sonde)
+    # That is the file that ask_viewer() opens. The viewer goes by what is in it.
+    exported(sonde, "-o", "out.firefox.json", capture.path)
+    [found] = map(totals, ask_viewer(sonde, "thread functions"))
+    assert_three_to_one(found["heavy"], found["light"], capture)
 
 
 def test_every_stack_arrives(sonde):
