@@ -54,6 +54,25 @@ void escape_text(struct buffer *out, const char *text)
 	}
 }
 
+void escape_xml(struct buffer *out, const char *text)
+{
+	static const char *const entities[256] = {
+		['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;",
+	};
+	for (const char *end = text + strlen(text); text < end;) {
+		uint32_t code;
+		size_t length = utf8_decode(text, end, &code);
+		if (entities[(uint8_t)*text]) {
+			buffer_puts(out, entities[(uint8_t)*text++]);
+		} else if (length && !is_control(code) && code != 0xfffe && code != 0xffff) {
+			buffer_put(out, text, length);
+			text += length;
+		} else {
+			buffer_printf(out, "\\x%02x", (uint8_t)*text++);
+		}
+	}
+}
+
 // The letter that follows a backslash for this byte, in C and JSON alike, or 0.
 static char short_escape(char byte)
 {

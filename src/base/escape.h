@@ -12,6 +12,10 @@ void escape_text(struct buffer *out, const char *text);
 // C.
 void escape_bytes(struct buffer *out, const void *bytes, size_t size);
 
+// For the text or a quoted attribute of XML or HTML: as escape_text(), with entities for markup.
+// U+FFFE and U+FFFF, which XML forbids, become \xNN too.
+void escape_xml(struct buffer *out, const char *text);
+
 // A JSON string, with its quotes. A byte that is not UTF-8 becomes the four characters \xNN.
 void escape_json(struct buffer *out, const char *text);
 void escape_json_bytes(struct buffer *out, const void *bytes, size_t size);

@@ -1,0 +1,6 @@
+sources += files(
+  'data.c',
+  'graph.c',
+  'listing.c',
+  'words.c',
+)

@@ -1,7 +1,191 @@
 #include "view/flame/svg.h"
 
-struct error *svg_write(struct output *out UNUSED, const struct profile *profile UNUSED,
-			struct buffer *remark UNUSED)
+#include "view/amount.h"
+#include "view/facts.h"
+#include "view/flame/flame.h"
+
+#define MOST_NOTES 4
+
+// Besides functions, the tree has these items.
+#define ITEM_WAITING UINT32_MAX
+#define ITEM_PROCESS (1U << 31) // plus one of its tasks
+
+enum tone {
+	TONE_PROGRAM,
+	TONE_LIBRARY,
+	TONE_GENERATED,
+	TONE_KERNEL,
+	TONE_WAITING,
+	TONE_TRUNCATED,
+	TONE_OTHER,
+};
+
+static const struct flame_tone tones[] = {
+	[TONE_PROGRAM] = { "program", "program" },
+	[TONE_LIBRARY] = { "library", "library" },
+	[TONE_GENERATED] = { "generated", "generated code" },
+	[TONE_KERNEL] = { "kernel", "kernel" },
+	[TONE_WAITING] = { "waiting", "waiting" },
+	[TONE_TRUNCATED] = { "truncated", "callers unknown" },
+	[TONE_OTHER] = { "other", "not code" },
+};
+
+struct subject {
+	const struct profile *profile;
+	const struct tree *tree;
+};
+
+static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t item)
 {
-	return error_create(ENOSYS, NULL, "TODO");
+	vector_push(&tree->nodes, (struct tree_node){ .parent = parent, .item = item });
+	return tree->nodes.count - 1;
+}
+
+// Copies the paths of a tree of calls to below their processes, as they are needed.
+struct grafter {
+	const struct tree *calls;
+	struct tree tree;
+	struct id_map processes; // by name
+	struct id_map copies; // by the node of a process, and a node of `calls`
+	VECTOR(uint32_t) path;
+};
+
+static uint32_t graft(struct grafter *g, uint32_t process, uint32_t node)
+{
+	const struct tree_node *nodes = g->calls->nodes.items;
+	const uint32_t *known = NULL;
+	for (; node && !(known = id_map_get(&g->copies, key_pair(process, node)));
+	     node = nodes[node].parent)
+		vector_push(&g->path, node);
+	uint32_t copy = known ? *known : process;
+	while (g->path.count) {
+		node = g->path.items[--g->path.count];
+		copy = add_node(&g->tree, copy, nodes[node].item);
+		*id_map_put(&g->copies, key_pair(process, node)) = copy;
+	}
+	return copy;
+}
+
+static struct tree tree_by_process(const struct profile *profile)
+{
+	AUTO(tree_free) struct tree calls = tree_of_calls(profile, (struct tree_shape){ 0 });
+	struct grafter g = { &calls };
+	add_node(&g.tree, 0, 0);
+	vector_for_each(entry, &profile->entries) {
+		const char *name = profile->tasks.items[entry->task].process_comm;
+		uint32_t *process = id_map_put(&g.processes, (uintptr_t)name);
+		*process = *process ?: add_node(&g.tree, 0, ITEM_PROCESS + entry->task);
+		uint32_t node = graft(&g, *process, calls.node_of_stack[entry->stack]);
+		sum_add(&g.tree.nodes.items[node].self, entry->sum);
+		g.tree.nodes.items[node].calls += entry->calls;
+	}
+	struct tree_node *nodes = g.tree.nodes.items;
+	for (size_t i = g.tree.nodes.count - 1; i > 0; i--) {
+		sum_add(&nodes[i].total, nodes[i].self);
+		sum_add(&nodes[nodes[i].parent].total, nodes[i].total);
+	}
+	id_map_free(&g.processes);
+	id_map_free(&g.copies);
+	vector_free(&g.path);
+	return g.tree;
+}
+
+static bool has_several_programs(const struct profile *profile)
+{
+	const struct capture_task *tasks = profile->tasks.items;
+	vector_for_each(entry, &profile->entries) {
+		if (tasks[entry->task].process_comm !=
+		    tasks[profile->entries.items->task].process_comm)
+			return true;
+	}
+	return false;
+}
+
+// Time off the CPU gets a frame of its own, below the function that waited.
+static void add_waits(struct tree *tree)
+{
+	for (size_t i = tree->nodes.count - 1; i > 0; i--) {
+		struct sum self = tree->nodes.items[i].self;
+		if (!self.waiting_samples)
+			continue;
+		add_node(tree, i, ITEM_WAITING);
+		vector_last(&tree->nodes)->total = sum_waiting(self);
+	}
+}
+
+static enum tone tone_of(const struct profile_image *image)
+{
+	if (image->kind == CAPTURE_IMAGE_KERNEL)
+		return TONE_KERNEL;
+	if (string_equal(image->name, "[unknown]"))
+		return TONE_OTHER;
+	if (ends_with(image->name, ".so") || strstr(image->name, ".so.") ||
+	    string_equal(image->name, "[vdso]"))
+		return TONE_LIBRARY;
+	return image->kind == CAPTURE_IMAGE_ANONYMOUS ? TONE_GENERATED : TONE_PROGRAM;
+}
+
+static void name_item(const struct profile *profile, uint32_t item, struct flame_label *label)
+{
+	label->tone = item == ITEM_WAITING ? TONE_WAITING : TONE_OTHER;
+	if (!item || item == ITEM_WAITING) {
+		buffer_puts(&label->name, item ? "[waiting]" : "all");
+	} else if (item >= ITEM_PROCESS) {
+		buffer_puts(&label->name, profile->tasks.items[item - ITEM_PROCESS].process_comm);
+	} else {
+		const struct profile_function *function = &profile->functions.items[item];
+		const struct profile_image *image = &profile->images.items[function->image];
+		buffer_puts(&label->name, function->name);
+		if (function->qualifier)
+			buffer_printf(&label->name, " (%s)", function->qualifier);
+		label->image = image->label;
+		label->tone = item == PROFILE_TRUNCATED ? TONE_TRUNCATED : tone_of(image);
+	}
+}
+
+static void describe(const void *context, uint32_t index, struct flame_label *label)
+{
+	const struct subject *subject = context;
+	const struct profile_facts *facts = &subject->profile->facts;
+	const struct tree_node *node = &subject->tree->nodes.items[index];
+	struct sum whole = subject->tree->nodes.items[0].total;
+	struct buffer *out = &label->details;
+	name_item(subject->profile, node->item, label);
+
+	buffer_printf(out, "%s, ", phrase_percent(sum_percent(node->total, whole)).text);
+	amount_put(out, facts, node->total.weight);
+	if (facts->is_trace ? profile_times_calls(facts) : !facts->exact.kind)
+		buffer_printf(
+			out, ", %s",
+			phrase_counted(node->total.samples, facts->is_trace ? "call" : "sample")
+				.text);
+	if (node->calls)
+		buffer_printf(out, ", %s", phrase_counted(node->calls, "call").text);
+	if (node->self.samples)
+		buffer_printf(out, "; self %s",
+			      phrase_percent(sum_percent(node->self, whole)).text);
+	if (node->total.waiting_samples)
+		buffer_printf(out, "; waiting %s",
+			      phrase_percent(sum_percent(sum_waiting(node->total), whole)).text);
+}
+
+struct error *svg_write(struct output *out, const struct profile *profile, struct buffer *remark)
+{
+	AUTO(tree_free)
+	struct tree tree = has_several_programs(profile) ?
+				   tree_by_process(profile) :
+				   tree_of_calls(profile, (struct tree_shape){ 0 });
+	add_waits(&tree);
+	AUTO_BUFFER struct buffer header = { 0 };
+	facts_put_header(&header, &flame_screen, profile, MOST_NOTES);
+	if (profile->facts.exact.kind == EXACT_BRANCHES)
+		buffer_puts(remark, "a trace of branches has no stacks, so the graph is flat; "
+				    "`sonde calls` records them");
+	flame_write(out, &(struct flame){ .tree = &tree,
+					  .title = profile->facts.meta.command,
+					  .header = buffer_text(&header),
+					  .tones = tones,
+					  .describe = describe,
+					  .context = &(struct subject){ profile, &tree } });
+	return NULL;
 }

@@ -1,4 +1,4 @@
-// TODO
+// A profile as a flame graph, coloured by the kind of code.
 #pragma once
 
 #include "view/export/format.h"

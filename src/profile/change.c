@@ -1,0 +1,119 @@
+#include "profile/change.h"
+
+#include <math.h>
+
+// Fewer samples than this prove nothing, so such figures need not raise the bar for the others.
+#define FEWEST_SAMPLES 8
+// A smaller part of the profile says too little about the machine's speed.
+#define SMALLEST_YARDSTICK 0.1
+// Drift is not quite even: a busy neighbour slows code that misses the cache more than other code.
+// This much of the allowance is for one figure against the rest.
+#define UNEVEN_PART 0.2
+// A few short calls take twice as long in one trace as in the next.
+#define SMALLEST_TIMED_CHANGE 0.01
+
+static double samples_of(const struct change *change)
+{
+	return (double)change->samples[BEFORE] + (double)change->samples[AFTER];
+}
+
+bool change_is_testable(const struct change *change)
+{
+	return samples_of(change) >= FEWEST_SAMPLES;
+}
+
+static double sample_weight(const struct change *change, const struct change *whole, enum side side)
+{
+	const struct change *known = change->weight[side] ? change : whole;
+	// A capture without samples is taken to have had the other's rate.
+	side = known->weight[side] ? side : !side;
+	return (double)known->weight[side] / (double)known->samples[side];
+}
+
+static double deviance(double seen, double expected)
+{
+	return seen > 0 ? 2 * seen * log(seen / expected) : 0;
+}
+
+// Whether the figure on side `high` is more than `factor` times the other, beyond sampling noise.
+//
+// Counts of samples are at worst Poisson. If the factor were exact, their sum would split between
+// the sides binomially, at odds that follow from the sampling rates. This is the likelihood-ratio
+// test of that split, with a continuity correction, and Bonferroni's for the number of tests.
+// `certainty` is less than 1 if the factor is itself an estimate.
+static bool exceeds(const struct change *change, const struct change_scale *scale, enum side high,
+		    double factor, double certainty)
+{
+	if ((double)change->weight[high] <= factor * (double)change->weight[!high])
+		return false;
+	if (!scale->is_sampled)
+		return true;
+	double odds = factor * sample_weight(change, &scale->whole, !high) /
+		      sample_weight(change, &scale->whole, high);
+	double all = samples_of(change), expected = all * odds / (1 + odds);
+	double seen = (double)change->samples[high] - 0.5;
+	if (!change_is_testable(change) || seen <= expected)
+		return false;
+	double g = deviance(seen, expected) + deviance(all - seen, all - expected);
+	double chance = erfc(sqrt(certainty * g / 2));
+	return chance * (double)scale->tests < CHANGE_FALSE_ALARM_PERCENT / 100.0;
+}
+
+// All of the profile but this figure. False if that is too little to go by.
+static bool find_rest(const struct change *change, const struct change *whole, struct change *ret)
+{
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		if ((double)change->weight[side] >=
+		    (1 - SMALLEST_YARDSTICK) * (double)whole->weight[side])
+			return false;
+		ret->samples[side] = whole->samples[side] - change->samples[side];
+		ret->weight[side] = whole->weight[side] - change->weight[side];
+	}
+	return true;
+}
+
+static double ratio(const struct change *change, enum side high)
+{
+	return (double)change->weight[high] / (double)change->weight[!high];
+}
+
+static bool exceeds_drift(const struct change *change, const struct change_scale *scale,
+			  enum side high)
+{
+	struct change rest;
+	if (!find_rest(change, &scale->whole, &rest))
+		return exceeds(change, scale, high, 1 + scale->drift, 1);
+	double uneven = 1 + UNEVEN_PART * scale->drift;
+	double certainty = samples_of(&rest) / samples_of(&scale->whole);
+	// If the rest went further the other way, it is likelier that the rest changed and the
+	// machine drifted.
+	double contrary = fmin(fmax(ratio(&rest, !high), uneven), 1 + scale->drift);
+	return exceeds(change, scale, high, uneven * ratio(&rest, high), certainty) &&
+	       exceeds(change, scale, high, contrary, 1);
+}
+
+enum verdict change_judge(const struct change *change, const struct change_scale *scale)
+{
+	double delta = change_delta(change);
+	enum side high = delta > 0 ? AFTER : BEFORE;
+	if (change->weight[BEFORE] == change->weight[AFTER])
+		return VERDICT_SAME;
+	if (!exceeds(change, scale, high, 1, 1))
+		return VERDICT_NOISE;
+	bool is_slight = !scale->is_sampled &&
+			 fabs(delta) < SMALLEST_TIMED_CHANGE * (double)scale->whole.weight[BEFORE];
+	if (scale->drift > 0 && (is_slight || !exceeds_drift(change, scale, high)))
+		return VERDICT_DRIFT;
+	return high == AFTER ? VERDICT_UP : VERDICT_DOWN;
+}
+
+double change_beyond_drift(const struct change *change, const struct change_scale *scale)
+{
+	struct change rest;
+	if (!find_rest(change, &scale->whole, &rest))
+		return change_delta(change);
+	double most = 1 + scale->drift, speed = ratio(&rest, AFTER);
+	speed = change_delta(change) > 0 ? fmin(fmax(speed, 1), most) :
+					   fmax(fmin(speed, 1), 1 / most);
+	return (double)change->weight[AFTER] - speed * (double)change->weight[BEFORE];
+}

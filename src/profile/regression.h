@@ -1,0 +1,16 @@
+// How much worse the second profile of a diff is, as one number for a script to act on.
+//
+// Only real changes count, each without the drift that the rest of the profile shows. Cost that has
+// merely moved, as it does when a function is renamed or inlined, is no regression.
+#pragma once
+
+#include "profile/diff.h"
+
+struct regression {
+	double percent; // of the first profile's whole; 0 if there is none
+	uint32_t function; // of the match, that is most to blame; 0 if the growth is spread evenly
+	struct change change; // of that function's total, or else of the whole
+};
+
+// Fails if a profile is too incomplete for the answer to mean anything.
+MUST_USE struct error *regression_find(const struct diff *diff, struct regression *ret);

@@ -1,0 +1,22 @@
+// The ways to write out the difference between two profiles.
+#pragma once
+
+#include "profile/diff.h"
+#include "view/output.h"
+#include "view/text.h"
+
+struct comparison {
+	const struct diff *diff;
+	const struct diff_rows *rows;
+	const uint32_t *order; // the rows to list
+	size_t count;
+	size_t limit; // list no more than this; 0 for the format's own choice
+	bool by_total; // which figure a table shows
+	struct screen screen;
+};
+
+void comparison_write_text(struct output *out, const struct comparison *comparison);
+void comparison_write_json(struct output *out, const struct comparison *comparison);
+void comparison_write_csv(struct output *out, const struct comparison *comparison);
+// A differential flame graph. The rows must be of stacks.
+void comparison_write_svg(struct output *out, const struct comparison *comparison);

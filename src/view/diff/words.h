@@ -1,0 +1,25 @@
+// How a comparison is put into words, in every format. The first profile is A, and the second B.
+//
+// Only the header is escaped.
+#pragma once
+
+#include "profile/regression.h"
+#include "view/text.h"
+
+// "+340 ms"
+struct phrase phrase_delta(const struct diff *diff, const struct change *change);
+// "+12.5%", "new" or "gone"
+struct phrase phrase_growth(const struct change *change);
+// "slower", "fewer", "noise"
+const char *words_verdict(const struct diff *diff, enum verdict verdict);
+
+void words_put_function(struct buffer *out, const struct diff *diff, uint32_t function);
+// "120 ms -> 240 ms (+100.0%)"
+void words_put_change(struct buffer *out, const struct diff *diff, const struct change *change);
+void words_put_regression(struct buffer *out, const struct diff *diff,
+			  const struct regression *regression);
+
+// Adds a sentence for each thing that could make the comparison mislead.
+void words_find_caveats(const struct diff *diff, struct string_set *caveats);
+// What was measured and missed on each side, the caveats, and how the whole changed.
+void words_put_header(struct buffer *out, const struct screen *screen, const struct diff *diff);
