@@ -35,28 +35,33 @@ static double deviance(double seen, double expected)
 	return seen > 0 ? 2 * seen * log(seen / expected) : 0;
 }
 
-// Whether the figure on side `high` is more than `factor` times the other, beyond sampling noise.
+// The chance of the figure on side `high` looking this large if it were `factor` times the other.
 //
-// Counts of samples are at worst Poisson. If the factor were exact, their sum would split between
-// the sides binomially, at odds that follow from the sampling rates. This is the likelihood-ratio
-// test of that split, with a continuity correction, and Bonferroni's for the number of tests.
-// `certainty` is less than 1 if the factor is itself an estimate.
-static bool exceeds(const struct change *change, const struct change_scale *scale, enum side high,
-		    double factor, double certainty)
+// Counts of samples are at worst Poisson, so their sum would then split between the sides
+// binomially, at odds that follow from the sampling rates. This is the likelihood-ratio test of
+// that split, with a continuity correction. `certainty` is less than 1 if the factor is an
+// estimate.
+static double chance_of(const struct change *change, const struct change_scale *scale,
+			enum side high, double factor, double certainty)
 {
 	if ((double)change->weight[high] <= factor * (double)change->weight[!high])
-		return false;
+		return 1;
 	if (!scale->is_sampled)
-		return true;
+		return 0;
 	double odds = factor * sample_weight(change, &scale->whole, !high) /
 		      sample_weight(change, &scale->whole, high);
 	double all = samples_of(change), expected = all * odds / (1 + odds);
 	double seen = (double)change->samples[high] - 0.5;
 	if (!change_is_testable(change) || seen <= expected)
-		return false;
+		return 1;
 	double g = deviance(seen, expected) + deviance(all - seen, all - expected);
-	double chance = erfc(sqrt(certainty * g / 2));
-	return chance * (double)scale->tests < CHANGE_FALSE_ALARM_PERCENT / 100.0;
+	return erfc(sqrt(certainty * g / 2)) / 2;
+}
+
+// Bonferroni's correction: the tests share the risk equally, and each can err both ways.
+static double risk_per_test(const struct change_scale *scale)
+{
+	return CHANGE_FALSE_ALARM_PERCENT / 100.0 / (2 * (double)scale->tests);
 }
 
 // All of the profile but this figure. False if that is too little to go by.
@@ -80,16 +85,19 @@ static double ratio(const struct change *change, enum side high)
 static bool exceeds_drift(const struct change *change, const struct change_scale *scale,
 			  enum side high)
 {
+	// A large figure has only a small rest to be measured by. There are few such figures, so
+	// they can take more of the risk.
+	double share = samples_of(change) / samples_of(&scale->whole);
+	double risk = fmax(risk_per_test(scale), share * CHANGE_FALSE_ALARM_PERCENT / 100);
 	struct change rest;
 	if (!find_rest(change, &scale->whole, &rest))
-		return exceeds(change, scale, high, 1 + scale->drift, 1);
+		return chance_of(change, scale, high, 1 + scale->drift, 1) < risk;
 	double uneven = 1 + UNEVEN_PART * scale->drift;
-	double certainty = samples_of(&rest) / samples_of(&scale->whole);
 	// If the rest went further the other way, it is likelier that the rest changed and the
 	// machine drifted.
 	double contrary = fmin(fmax(ratio(&rest, !high), uneven), 1 + scale->drift);
-	return exceeds(change, scale, high, uneven * ratio(&rest, high), certainty) &&
-	       exceeds(change, scale, high, contrary, 1);
+	return chance_of(change, scale, high, uneven * ratio(&rest, high), 1 - share) < risk &&
+	       chance_of(change, scale, high, contrary, 1) < risk;
 }
 
 enum verdict change_judge(const struct change *change, const struct change_scale *scale)
@@ -98,7 +106,7 @@ enum verdict change_judge(const struct change *change, const struct change_scale
 	enum side high = delta > 0 ? AFTER : BEFORE;
 	if (change->weight[BEFORE] == change->weight[AFTER])
 		return VERDICT_SAME;
-	if (!exceeds(change, scale, high, 1, 1))
+	if (chance_of(change, scale, high, 1, 1) >= risk_per_test(scale))
 		return VERDICT_NOISE;
 	bool is_slight = !scale->is_sampled &&
 			 fabs(delta) < SMALLEST_TIMED_CHANGE * (double)scale->whole.weight[BEFORE];

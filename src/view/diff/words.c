@@ -85,9 +85,6 @@ static void find_lopsided(const struct diff *diff, enum side side, struct string
 		add_caveat(caveats, xasprintf("only %s has samples of the kernel; record both as "
 					      "the same user",
 					      letters[side]));
-	if (own->selected.waiting_samples && !other->selected.waiting_samples)
-		add_caveat(caveats, xasprintf("only %s has waiting time; --on-cpu leaves it out",
-					      letters[side]));
 }
 
 static void find_nameless(const struct diff *diff, enum side side, struct string_set *caveats)

@@ -13,6 +13,7 @@
 #define BAR_HEIGHT 48
 #define BASELINE 12
 #define PADDING 3
+#define GAP 0.75 // after a frame that is wide enough to spare it
 #define COLUMN_WIDTH 7.25 // of the usual monospace fonts, at flame.css's size
 
 #define SHORTEST_LABEL 3
@@ -95,8 +96,8 @@ static void put_frame(struct painter *p, const struct flame_box *box)
 		buffer_printf(out, " data-before='%" PRIu64 "'", p->label.before);
 	buffer_putc(out, '>');
 	put_tooltip(p);
-	buffer_printf(out, "<rect x='%.2f' y='%u' width='%.2f' height='%d'/>", x, y, width,
-		      ROW_HEIGHT - 1);
+	buffer_printf(out, "<rect x='%.2f' y='%u' width='%.2f' height='%d'/>", x, y,
+		      width - MIN(GAP, width / 4), ROW_HEIGHT - 1);
 	double columns = (width - 2 * PADDING) / COLUMN_WIDTH;
 	if (columns >= SHORTEST_LABEL) {
 		buffer_printf(out, "<text x='%.2f' y='%u'>", x + PADDING, y + BASELINE);

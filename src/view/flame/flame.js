@@ -2,7 +2,7 @@
 // program, so they go into the page only as text.
 "use strict";
 
-const MARGIN = 10, PADDING = 3, BASELINE = 12, COLUMN_WIDTH = 7.25; // as in flame.c
+const MARGIN = 10, PADDING = 3, GAP = 0.75, BASELINE = 12, COLUMN_WIDTH = 7.25; // as in flame.c
 const SHORTEST_LABEL = 3, NARROWEST_PAGE = 970;
 const HINT = "Click a frame to zoom, / to search, Esc to reset.";
 
@@ -49,7 +49,7 @@ function fit(name, columns) {
 
 function place(frame, x, width) {
   frame.rect.setAttribute("x", x);
-  frame.rect.setAttribute("width", width);
+  frame.rect.setAttribute("width", width - Math.min(GAP, width / 4));
   const columns = Math.floor((width - 2 * PADDING) / COLUMN_WIDTH);
   if (!frame.label && columns >= SHORTEST_LABEL) {
     frame.label = frame.group.appendChild(document.createElementNS(page.namespaceURI, "text"));
@@ -114,6 +114,7 @@ function search() {
 function reset() {
   zoomed = root;
   searchBox.value = "";
+  searchBox.blur();
   search();
   draw();
 }
