@@ -129,6 +129,13 @@ def test_code_matches_across_a_rebuild(diff):
     assert {row["self_verdict"] for row in rows(done)} == {"same"}
 
 
+def test_a_static_function_matches_its_inlined_copy(diff):
+    real = {("main", Code("_ZN2dbL4scanEi", file="a.cc", declared=3)): 100}
+    inlined = {(Code("main", inlined=(Code("scan", file="a.cc", declared=5),)),): 100}
+    for pair in ((real, inlined), (inlined, real)):
+        assert verdicts(diff(*pair, "-f", "json")) == {"db::scan(int)": "same"}
+
+
 def test_nameless_code_matches_only_within_one_build(diff):
     def stripped(image, name=None):
         outer, inner = Code(None, image, 0x1000), Code(name, image, 0x2000)
@@ -139,7 +146,7 @@ def test_nameless_code_matches_only_within_one_build(diff):
     done = diff(stripped("/old#01"), stripped("/new#02"), "-f", "json")
     assert [(r["symbol"], r["total_a"], r["total_b"]) for r in rows(done)] == [
         ("new+?", 400 * MS, 400 * MS)]
-    assert "without names cannot be matched" in json.loads(done.stdout)["notes"][0]
+    assert "without names cannot be matched" in " ".join(json.loads(done.stdout)["notes"])
 
 
 def test_images_stacks_and_filters(diff):
@@ -215,6 +222,7 @@ def test_the_last_two_recordings_are_the_default_and_truncation_shows(sonde, fol
     Builder().sample("lex", root=TRUNCATED).save(folder / "sonde.data")
     text = sonde.run("diff", "--by", "stack").stdout
     assert "lex < [truncated]" in text and "missed: 1 truncated stack" in text
+    assert "so few samples" in text
     assert "two captures" in sonde.run("diff", "sonde.data", status=2).stderr
     assert "will not overwrite" in sonde.run("diff", "-o", "sonde.data.old", status=1).stderr
 

@@ -6,9 +6,9 @@
 #define FEWEST_SAMPLES 8
 // A smaller part of the profile says too little about the machine's speed.
 #define SMALLEST_YARDSTICK 0.1
-// Drift is not quite even: a busy neighbour slows code that misses the cache more than other code.
+// Drift is not even: a busy neighbour slows one phase of a run, or the code that misses the cache.
 // This much of the allowance is for one figure against the rest.
-#define UNEVEN_PART 0.2
+#define UNEVEN_PART 0.7
 // A few short calls take twice as long in one trace as in the next.
 #define SMALLEST_TIMED_CHANGE 0.01
 
@@ -88,15 +88,16 @@ static bool exceeds_drift(const struct change *change, const struct change_scale
 	// A large figure has only a small rest to be measured by. There are few such figures, so
 	// they can take more of the risk.
 	double share = samples_of(change) / samples_of(&scale->whole);
-	double risk = fmax(risk_per_test(scale), share * CHANGE_FALSE_ALARM_PERCENT / 100);
+	double risk = fmax(risk_per_test(scale), share * CHANGE_FALSE_ALARM_PERCENT / 200);
 	struct change rest;
 	if (!find_rest(change, &scale->whole, &rest))
 		return chance_of(change, scale, high, 1 + scale->drift, 1) < risk;
-	double uneven = 1 + UNEVEN_PART * scale->drift;
 	// If the rest went further the other way, it is likelier that the rest changed and the
 	// machine drifted.
-	double contrary = fmin(fmax(ratio(&rest, !high), uneven), 1 + scale->drift);
-	return chance_of(change, scale, high, uneven * ratio(&rest, high), 1 - share) < risk &&
+	double speed = ratio(&rest, high), contrary = fmin(fmax(1 / speed, 1), 1 + scale->drift);
+	double least = (1 + UNEVEN_PART * scale->drift) * fmax(speed, 1);
+	return (double)change->weight[high] > least * (double)change->weight[!high] &&
+	       chance_of(change, scale, high, speed, 1 - share) < risk &&
 	       chance_of(change, scale, high, contrary, 1) < risk;
 }
 

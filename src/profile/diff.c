@@ -177,6 +177,7 @@ static void add_tree(const struct diff *diff, enum side side, struct diff_rows *
 struct diff_rows diff_sum(const struct diff *diff, enum diff_kind kind)
 {
 	struct diff_rows rows = { .kind = kind };
+	vector_reserve(&rows, 1);
 	AUTO(id_map_free) struct id_map children = { 0 };
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		if (kind == DIFF_STACK)

@@ -1,66 +1,13 @@
 #include "profile/match.h"
 
-#include <ctype.h>
-
 #include "profile/key.h"
+#include "profile/match_names.h"
 
 struct matcher {
 	struct match match;
 	const struct profile *const *profiles;
 	uint32_t *names[SIDES]; // by function: its lasting name in `match.strings`, or 0
 };
-
-static const struct profile_image *image_of(const struct profile *profile, uint32_t function)
-{
-	return &profile->images.items[profile->functions.items[function].image];
-}
-
-// A JIT's names may hold folders, line numbers, addresses and marks for the tier of compilation, as
-// in "JS:*hot /app/hot.js:3:14" and "Hot$$Lambda$1/0x00007f10.run".
-static void put_generated_name(struct buffer *out, const char *name)
-{
-	for (const char *at = name; *at;) {
-		bool starts_word = at == name || strchr(" :", at[-1]);
-		if (starts_word && *at == '/')
-			at = memrchr(at, '/', strcspn(at, " ")) + 1;
-		else if (starts_word && at > name && at[-1] == ':' && strchr("*~^+", *at))
-			at++;
-		else if (*at == ':' && isdigit((uint8_t)at[1]))
-			at += 1 + strspn(at + 1, "0123456789");
-		else if (starts_with(at, "/0x"))
-			at += 3 + strspn(at + 3, "0123456789abcdef");
-		else
-			buffer_putc(out, *at++);
-	}
-}
-
-// What is left of a name without the parts that change from one build to the next.
-static void put_lasting_name(struct buffer *out, const struct profile *profile, uint32_t function,
-			     match_stem_finder *stem_length)
-{
-	const char *name = profile->functions.items[function].name;
-	const char *clone = strstr(name, " [clone ");
-	if (image_of(profile, function)->kind == CAPTURE_IMAGE_ANONYMOUS)
-		put_generated_name(out, name);
-	else if (profile_is_stub(profile, function))
-		buffer_puts(out, name);
-	else
-		buffer_put(out, name, clone ? (size_t)(clone - name) : stem_length(name));
-}
-
-static void find_names(struct matcher *m, enum side side, match_stem_finder *stem_length)
-{
-	const struct profile *profile = m->profiles[side];
-	AUTO_BUFFER struct buffer name = { 0 };
-	m->names[side] = xcalloc(profile->functions.count, sizeof(uint32_t));
-	for (size_t i = 1; i < profile->functions.count; i++) {
-		if (!profile->functions.items[i].mangled)
-			continue;
-		name.size = 0;
-		put_lasting_name(&name, profile, i, stem_length);
-		m->names[side][i] = string_set_add(&m->match.strings, buffer_text(&name));
-	}
-}
 
 // "libz.so.1.2.13" and "libz-1.3.so" are both "libz.so".
 static uint32_t image_stem(struct match *match, const char *name)
@@ -109,8 +56,9 @@ static void group_images(struct matcher *m, enum side side, struct id_map *known
 static uint32_t lone_image(const struct matcher *m, enum side side, uint32_t function)
 {
 	const struct profile *profile = m->profiles[side];
-	uint32_t id = m->match.image_of[side][profile->functions.items[function].image];
-	bool is_file = image_of(profile, function)->kind == CAPTURE_IMAGE_FILE;
+	uint32_t image = profile->functions.items[function].image;
+	uint32_t id = m->match.image_of[side][image];
+	bool is_file = profile->images.items[image].kind == CAPTURE_IMAGE_FILE;
 	return is_file && !m->match.images.items[id].names[!side] ? id : 0;
 }
 
@@ -274,8 +222,7 @@ struct match match_profiles(const struct profile *const profiles[SIDES],
 			    match_stem_finder *stem_length)
 {
 	struct matcher m = { .profiles = profiles };
-	for (enum side side = BEFORE; side < SIDES; side++)
-		find_names(&m, side, stem_length);
+	match_find_names(profiles, stem_length, &m.match.strings, m.names);
 	match_images(&m);
 	match_functions(&m);
 	for (enum side side = BEFORE; side < SIDES; side++)

@@ -11,6 +11,7 @@ sources += files(
   'graph.c',
   'load.c',
   'match.c',
+  'match_names.c',
   'merge.c',
   'name.c',
   'profile.c',

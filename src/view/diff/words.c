@@ -6,6 +6,8 @@
 
 // Less nameless code than this is not worth a line.
 #define LEAST_NAMELESS_PERCENT 1
+// With fewer, a quarter of the profile can double and go unnoticed.
+#define FEW_SAMPLES 500
 
 static const char *const letters[SIDES] = { "A", "B" };
 
@@ -72,7 +74,7 @@ static void add_caveat(struct string_set *caveats, char *text)
 	free(text);
 }
 
-static void find_lopsided(const struct diff *diff, enum side side, struct string_set *caveats)
+static void find_weaknesses(const struct diff *diff, enum side side, struct string_set *caveats)
 {
 	const struct profile *own = diff->request.profiles[side];
 	const struct profile *other = diff->request.profiles[!side];
@@ -81,6 +83,10 @@ static void find_lopsided(const struct diff *diff, enum side side, struct string
 					      (*damage)->cause, letters[side]));
 	if (!own->selected.samples)
 		add_caveat(caveats, xasprintf("%s is empty", letters[side]));
+	else if (diff->scale.is_sampled && own->selected.samples < FEW_SAMPLES)
+		string_set_add(caveats,
+			       "with so few samples even a large change may pass for noise; "
+			       "record for longer, or at a higher rate");
 	if (other->facts.event.user_only && !own->facts.event.user_only)
 		add_caveat(caveats, xasprintf("only %s has samples of the kernel; record both as "
 					      "the same user",
@@ -111,7 +117,7 @@ static void find_nameless(const struct diff *diff, enum side side, struct string
 void words_find_caveats(const struct diff *diff, struct string_set *caveats)
 {
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		find_lopsided(diff, side, caveats);
+		find_weaknesses(diff, side, caveats);
 		find_nameless(diff, side, caveats);
 	}
 	vector_for_each(image, &diff->match.images) {
