@@ -56,6 +56,19 @@ struct transfer {
 	const char *refusal; // what it is, if it cannot be translated; else NULL
 };
 
+// An instruction as an assembler would take it.
+struct disassembly {
+	uint8_t length; // never 0
+	uint64_t slot; // the fixed address from which a branch loads its target, or 0
+	char text[200];
+};
+
+// Only x86 has two.
+enum syntax {
+	SYNTAX_INTEL,
+	SYNTAX_ATT,
+};
+
 // A load that reserves memory, or a store that happens only if the reservation has held.
 struct exclusive {
 	bool is_store;
@@ -113,6 +126,10 @@ struct arch {
 
 	// False if the bytes at `pc` are no instruction that we know.
 	bool (*decode_transfer)(struct code code, uint64_t pc, struct transfer *ret);
+	// Bytes that are no instruction come out as data. So does everything if the library for
+	// this CPU is missing, and then it returns that library's name rather than NULL.
+	const char *(*disassemble)(struct code code, uint64_t pc, enum syntax syntax,
+				   struct disassembly *ret);
 	// False for any other instruction. NULL if the CPU has none such.
 	bool (*decode_exclusive)(struct code code, uint64_t pc, struct exclusive *ret);
 	const struct translator *translator; // NULL if there is none for this CPU

@@ -1,5 +1,6 @@
 sources += files(
   'aarch64/decode.c',
+  'aarch64/disassemble.c',
   'aarch64/plt.c',
   'aarch64/table.c',
   'aarch64/transfer.c',
@@ -9,6 +10,7 @@ sources += files(
   'prologue.c',
   'trace.c',
   'x86_64/decode.c',
+  'x86_64/disassemble.c',
   'x86_64/plt.c',
   'x86_64/table.c',
   'x86_64/transfer.c',

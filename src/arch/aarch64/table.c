@@ -80,6 +80,7 @@ const struct arch arch_aarch64 = {
 	.follows_syscall = follows_syscall,
 
 	.decode_transfer = aarch64_decode_transfer,
+	.disassemble = aarch64_disassemble,
 	.decode_exclusive = aarch64_decode_exclusive,
 
 	.layout_from_prologue = aarch64_layout_from_prologue,

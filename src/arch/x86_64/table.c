@@ -133,6 +133,7 @@ const struct arch arch_x86_64 = {
 	.follows_syscall = follows_syscall,
 
 	.decode_transfer = x86_64_decode_transfer,
+	.disassemble = x86_64_disassemble,
 	.translator = &x86_64_translator,
 
 	.layout_from_prologue = x86_64_layout_from_prologue,
