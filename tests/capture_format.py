@@ -12,6 +12,7 @@ import ctypes
 import struct
 
 HEADER = struct.pack("<II8s", 0x184D2A55, 12, b"SONDECAP")
+MEMBER, PIECE = 0x184D2A56, 0x184D2A57
 WHOLE, TRUNCATED, KERNEL_ONLY = 1, 2, 3
 FILE, KERNEL, ANONYMOUS = 0, 1, 2
 RETURNED, UNFINISHED, OPEN = 0, 1, 2
@@ -121,6 +122,29 @@ class Cursor:
         size = self.number()
         self.at += size
         return self.data[self.at - size:self.at]
+
+
+def member_frames(name, data=b"", size=None, modified_ns=0):
+    """The frames that put a file in an archive. `size` is what it claims to have."""
+    member = struct.pack("<QQ", modified_ns, len(data) if size is None else size)
+    member += name.encode() + b"\0\0"
+    piece = compress(data)
+    return (struct.pack("<II", MEMBER, len(member)) + member
+            + struct.pack("<II", PIECE, len(piece)) + piece)
+
+
+def members(path):
+    """The files in an archive, by name: their bytes, or as a str why they were left out."""
+    data, at, found = path.read_bytes(), 20, {}
+    while (frame := struct.unpack_from("<II", data, at))[0] in (MEMBER, PIECE):
+        payload = data[at + 8:at + 8 + frame[1]]
+        at += 8 + frame[1]
+        if frame[0] == MEMBER:
+            name, excuse, _ = payload[16:].decode(errors="surrogateescape").split("\0")
+            found[name] = excuse or b""
+        else:
+            found[name] += next(blocks(payload))
+    return found
 
 
 def read(path):

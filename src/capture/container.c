@@ -9,7 +9,8 @@ struct header {
 	char signature[8];
 	uint32_t version;
 };
-_Static_assert(sizeof(struct header) == 20, "the header is part of the file format");
+_Static_assert(sizeof(struct header) == CONTAINER_HEADER_SIZE,
+	       "the header is part of the file format");
 
 static const struct header current = {
 	.skippable_magic = ZSTD_MAGIC_SKIPPABLE_START + 5,

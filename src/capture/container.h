@@ -9,6 +9,7 @@
 #include "base/reader.h"
 
 #define CONTAINER_VERSION 1
+#define CONTAINER_HEADER_SIZE 20
 // A block ends once it has this size.
 #define CONTAINER_FULL_BLOCK MIB(1)
 // No block is larger once decompressed, which bounds what a hostile file can make us allocate.

@@ -1,4 +1,5 @@
 sources += files(
+  'archive.c',
   'branches.c',
   'container.c',
   'output.c',

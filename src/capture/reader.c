@@ -204,6 +204,17 @@ static struct error *open_capture(const char *path, bool to_replay, struct captu
 	return NULL;
 }
 
+bool capture_is_at(const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
+	if (fd < 0)
+		return false;
+	AUTO(container_input_deinit) struct container_input input;
+	uint32_t version;
+	AUTO(error_cleanup) struct error *err = container_input_init(&input, fd, path, &version);
+	return !err || err->code == EMEDIUMTYPE || err->code == ENOTSUP;
+}
+
 struct error *capture_open(const char *path, struct capture **ret)
 {
 	return open_capture(path, false, ret);
@@ -212,6 +223,11 @@ struct error *capture_open(const char *path, struct capture **ret)
 struct error *capture_open_to_replay(const char *path, struct capture **ret)
 {
 	return open_capture(path, true, ret);
+}
+
+int capture_descriptor(const struct capture *capture)
+{
+	return capture->decoder->fd;
 }
 
 struct error *capture_replay(struct capture *capture)

@@ -17,6 +17,9 @@ typedef struct error *capture_converter(int fd, struct span start, const char *n
 // From now on, in the whole process, a perf recording opens as if it were a capture.
 void capture_convert_with(capture_converter *convert);
 
+// Whether `path` is a regular file that starts like a capture or a perf recording.
+bool capture_is_at(const char *path);
+
 // Opens `path`, or standard input for "-", and reads as far as the meta record.
 MUST_USE struct error *capture_open(const char *path, struct capture **ret);
 // The same, for a capture that is to be read twice. One that comes through a pipe is first copied
@@ -25,6 +28,9 @@ MUST_USE struct error *capture_open_to_replay(const char *path, struct capture *
 // Frees the tables and all their strings.
 void capture_destroy(struct capture *capture);
 DEFINE_CLEANUP(capture)
+
+// The file that is being read, which for a perf recording is the converted one. It is borrowed.
+int capture_descriptor(const struct capture *capture);
 
 // The next record that happens at a time (see capture_absorb()). False at the end.
 bool capture_next(struct capture *capture, struct capture_record *ret);

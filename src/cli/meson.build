@@ -15,6 +15,7 @@ sources += files(
   'import.c',
   'info.c',
   'options.c',
+  'originals_options.c',
   'reading.c',
   'record.c',
   'report.c',

@@ -35,7 +35,7 @@ static error_t parse_file(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp files_argp = {
+const struct argp reading_files_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
@@ -119,7 +119,7 @@ static error_t parse_filter(int key, char *arg, struct argp_state *state)
 	}
 }
 
-static const struct argp filter_argp = {
+const struct argp reading_filter_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 3 },
@@ -145,8 +145,10 @@ static const struct argp filter_argp = {
 	.parser = parse_filter,
 };
 
-const struct argp_child reading_files[] = { { &files_argp }, { 0 } };
-const struct argp_child reading_files_and_filters[] = { { &files_argp }, { &filter_argp }, { 0 } };
+const struct argp_child reading_files[] = { { &reading_files_argp }, { 0 } };
+const struct argp_child reading_files_and_filters[] = { { &reading_files_argp },
+							{ &reading_filter_argp },
+							{ 0 } };
 
 void reading_request_deinit(struct profile_request *request)
 {

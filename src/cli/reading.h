@@ -11,6 +11,8 @@
 // Options for a command to have as its children. Each child takes a zeroed profile_request as its
 // input: FILE... and -i fill in the paths, and the rest the filter.
 extern const struct argp_child reading_files[], reading_files_and_filters[];
+// The same one by one, for a command that has further children.
+extern const struct argp reading_files_argp, reading_filter_argp;
 
 #define READING_FILES_HELP         \
 	"FILE is " DEFAULT_CAPTURE \

@@ -1,6 +1,7 @@
 #include "image/image.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 
 #include "base/buffer.h"
 #include "image/debug_files.h"
@@ -35,8 +36,7 @@ static bool has_dwarf(const struct elf_file *file)
 }
 
 // Takes `file`. If that is NULL, errno says why.
-static struct error *create(struct elf_file *file, const char *name, const char *path, int root_fd,
-			    struct image **ret)
+static struct error *create_alone(struct elf_file *file, const char *name, struct image **ret)
 {
 	if (!file && errno != ENOEXEC)
 		return error_create(errno, NULL, "cannot read %s: %m", name);
@@ -49,13 +49,21 @@ static struct error *create(struct elf_file *file, const char *name, const char 
 	pthread_mutex_init(&image->lock, NULL);
 	image->file = file;
 	image->arch = elf_file_is_64(file) ? arch_by_elf_machine(file->header.e_machine) : NULL;
+	*ret = image;
+	return NULL;
+}
 
+// The same, with the debug files that can be found for it.
+static struct error *create(struct elf_file *file, const char *name, const char *path, int root_fd,
+			    struct image **ret)
+{
+	TRY(create_alone(file, name, ret));
+	struct image *image = *ret;
 	AUTO_FREE char *debug_path = NULL;
 	if (!has_dwarf(file))
 		image->debug = debug_file_find(file, path, root_fd, &debug_path);
 	image->supplement =
 		debug_file_find_supplement(image->debug ?: file, debug_path ?: path, root_fd);
-	*ret = image;
 	return NULL;
 }
 
@@ -78,6 +86,38 @@ struct error *image_from_process(image_memory_reader *read, void *context, uint6
 		return error_create(ENOEXEC, NULL, "cannot read %s from the process's memory",
 				    name);
 	return create(file, name, NULL, -1, ret);
+}
+
+struct image *image_of_vdso(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	if (!header)
+		return NULL;
+	// The kernel maps the whole file, which ends with its section headers.
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	struct image *image = NULL;
+	error_destroy(image_from_bytes(xmemdup(header, size), size, "[vdso]", &image));
+	return image;
+}
+
+static struct elf_file *adopt(struct span bytes)
+{
+	errno = ENOEXEC;
+	return bytes.data ? elf_file_adopt((void *)bytes.data, bytes.size) : NULL;
+}
+
+struct error *image_from_parts(const struct span parts[IMAGE_PARTS], const char *name,
+			       struct image **ret)
+{
+	AUTO(elf_file_cleanup) struct elf_file *debug = adopt(parts[IMAGE_DEBUG]);
+	AUTO(elf_file_cleanup) struct elf_file *supplement = adopt(parts[IMAGE_SUPPLEMENT]);
+	TRY(create_alone(adopt(parts[IMAGE_CODE]), name, ret));
+	struct image *image = *ret;
+	image->debug = TAKE(debug);
+	image->supplement = TAKE(supplement);
+	image->sought_debug_info = true;
+	image->debug_info = debug_info_create(image->debug ?: image->file, image->supplement);
+	return NULL;
 }
 
 void image_destroy(struct image *image)
@@ -230,27 +270,33 @@ const char *image_symbol(struct image *image, uint64_t address, struct image_ran
 	return found ? accept_symbol(image, symbol, address, ret) : NULL;
 }
 
-static const char *name_stub(struct image *image, struct code plt, uint64_t address,
-			     struct image_range *ret)
+const char *image_import(struct image *image, uint64_t address)
 {
-	struct image_range stub;
-	uint64_t got_slot;
 	struct plt_target target;
-	if (!image->arch ||
-	    !image->arch->find_plt_stub(plt, address, &stub.start, &stub.size, &got_slot))
-		return NULL;
-	*ret = stub;
-	if (!plt_find_target(image->file, got_slot, &target))
+	if (!plt_find_target(image->file, address, &target))
 		return NULL;
 	if (!target.name) {
 		pthread_mutex_lock(&image->lock);
 		target.name = symbols_find_indirect(symbols(image), target.resolver);
 		pthread_mutex_unlock(&image->lock);
 	}
-	if (!target.name)
+	return target.name;
+}
+
+static const char *name_stub(struct image *image, struct code plt, uint64_t address,
+			     struct image_range *ret)
+{
+	struct image_range stub;
+	uint64_t got_slot;
+	if (!image->arch ||
+	    !image->arch->find_plt_stub(plt, address, &stub.start, &stub.size, &got_slot))
+		return NULL;
+	*ret = stub;
+	const char *name = image_import(image, got_slot);
+	if (!name)
 		return NULL;
 	image->stub_name.size = 0;
-	buffer_puts(&image->stub_name, target.name);
+	buffer_puts(&image->stub_name, name);
 	buffer_puts(&image->stub_name, "@plt");
 	return buffer_text(&image->stub_name);
 }
@@ -280,6 +326,18 @@ void image_prepare_names(struct image *image)
 	    (image->supplement || !debug_file_supplement_id(source).size))
 		seek_debug_info(image);
 	image_symbol(image, 0, &(struct image_range){ 0 });
+}
+
+struct span image_part(struct image *image, enum image_part part)
+{
+	if (!image->sought_debug_info)
+		seek_debug_info(image);
+	const struct elf_file *files[] = {
+		[IMAGE_CODE] = image->file,
+		[IMAGE_DEBUG] = image->downloaded ?: image->debug,
+		[IMAGE_SUPPLEMENT] = image->supplement ?: image->downloaded_supplement,
+	};
+	return files[part] ? files[part]->bytes : (struct span){ 0 };
 }
 
 static const char *name_function(struct image *image, uint64_t address, struct image_range *ret)

@@ -35,6 +35,22 @@ MUST_USE struct error *image_from_process(image_memory_reader *read, void *conte
 					  uint64_t header_address, const char *name,
 					  struct image **ret);
 
+// The vDSO of the running kernel, or NULL.
+struct image *image_of_vdso(void);
+
+// The files that an image may consist of.
+enum image_part {
+	IMAGE_CODE,
+	IMAGE_DEBUG,
+	IMAGE_SUPPLEMENT, // made by dwz
+	IMAGE_PARTS,
+};
+
+// From copies of those files, with no search for others. Takes the bytes, which came from malloc().
+// All but the first may be empty.
+MUST_USE struct error *image_from_parts(const struct span parts[IMAGE_PARTS], const char *name,
+					struct image **ret);
+
 void image_destroy(struct image *image);
 DEFINE_CLEANUP(image)
 
@@ -85,6 +101,10 @@ void image_prepare_names(struct image *image);
 // Always answers. Without a symbol, the function has no name, and its range is its CFI entry's;
 // without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.
 void image_locate(struct image *image, uint64_t address, struct location *ret);
+// The function whose address the loader puts in the GOT slot at `address`, or NULL.
+const char *image_import(struct image *image, uint64_t address);
+// The whole of a file that names come from; empty if the image has no such part.
+struct span image_part(struct image *image, enum image_part part);
 // The name of a part that is malformed, among those that describe `address`, or NULL.
 const char *image_damage(struct image *image, uint64_t address);
 

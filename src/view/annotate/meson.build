@@ -1,0 +1,15 @@
+sources += files(
+  'binaries.c',
+  'code.c',
+  'folder.c',
+  'folding.c',
+  'gutter.c',
+  'heading.c',
+  'layout.c',
+  'listing.c',
+  'locator.c',
+  'originals.c',
+  'pack.c',
+  'source_text.c',
+  'sources.c',
+)

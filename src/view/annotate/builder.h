@@ -1,0 +1,53 @@
+// A listing while it is being made. Private to this folder.
+#pragma once
+
+#include "view/annotate/listing.h"
+
+// Where a row is. Unlike a pointer, it stays true while others are added.
+struct row_id {
+	uint32_t part, row;
+};
+
+// What has been looked up for a place.
+struct place_rows {
+	bool has_line, has_instruction;
+	struct row_id line, instruction;
+};
+
+struct builder {
+	struct listing *listing;
+	const struct listing_request *request;
+	struct locator *locator;
+	struct profile *profile;
+	size_t function_count; // that the request's subjects cover
+	VECTOR(struct place_rows) by_place;
+	// The values of these are indexes plus one.
+	struct key_map pieces, files; // parts, by image and start, and by function and file
+	struct key_map instructions, lines; // rows, by part and position
+	struct key_map piece_at; // a part, by the image and address of any of its instructions
+	struct key_map calls; // by row and callee
+	struct key_map open; // how often each sum is on the stack that is being visited
+};
+
+static inline bool builder_is_subject(const struct builder *b, uint32_t function)
+{
+	const bool *subjects = b->request->subjects;
+	return !subjects || (function < b->function_count && subjects[function]);
+}
+
+// The outermost level of a place that is in a subject, or 0.
+static inline uint32_t builder_subject_level(const struct builder *b, uint32_t place)
+{
+	uint32_t found = 0;
+	for (; place; place = b->profile->places.items[place].outer) {
+		if (builder_is_subject(b, b->profile->places.items[place].function))
+			found = place;
+	}
+	return found;
+}
+
+// The instruction that a place is about. The first in a piece of a function brings in the others.
+struct row_id builder_instruction(struct builder *b, uint32_t place);
+// False if no listed instruction holds `address`.
+bool builder_find_instruction(const struct builder *b, uint32_t image, uint64_t address,
+			      struct row_id *ret);

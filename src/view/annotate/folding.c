@@ -1,0 +1,98 @@
+#include "view/annotate/folding.h"
+
+#define HOT_PERCENT 0.5
+#define CONTEXT_ROWS 3
+#define LONGEST_TAIL 8
+
+// In a long function with an even cost, no row reaches the usual share.
+static void raise_bar(double *bar, struct sum sum, struct sum whole)
+{
+	*bar = MAX(*bar, MIN(sum_percent(sum, whole) / 2, HOT_PERCENT));
+}
+
+struct folding folding_for(const struct listing *listing, const struct listing_parts *parts,
+			   bool keeps_all)
+{
+	struct folding folding = { listing, parts == &listing->code, keeps_all };
+	vector_for_each(part, parts) {
+		vector_for_each(row, &part->rows) {
+			raise_bar(&folding.hot_self, row->self, listing->self);
+			raise_bar(&folding.hot_total, row->total, listing->total);
+		}
+	}
+	return folding;
+}
+
+static bool reaches(double bar, struct sum sum, struct sum whole)
+{
+	return sum.samples && sum_percent(sum, whole) >= bar;
+}
+
+static bool is_hot(const struct folding *folding, const struct listing_row *row)
+{
+	return row && (reaches(folding->hot_self, row->self, folding->listing->self) ||
+		       reaches(folding->hot_total, row->total, folding->listing->total));
+}
+
+bool folding_keeps(const struct folding *folding, const struct listing_part *part)
+{
+	if (folding->keeps_all)
+		return part->rows.count && (part->total.samples || folding->is_code);
+	vector_for_each(row, &part->rows) {
+		if (is_hot(folding, row))
+			return true;
+	}
+	return false;
+}
+
+// A function's last instruction need not be on its last line, so look a little further for a brace
+// that lines up with its declaration.
+static uint64_t closing_line(const struct listing_part *part, uint64_t last)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	source_text_put_line(&text, &part->source->text, part->start);
+	size_t indent = strspn(buffer_text(&text), " ");
+	for (uint64_t line = last; last > part->start && line < last + LONGEST_TAIL; line++) {
+		text.size = 0;
+		source_text_put_line(&text, &part->source->text, line);
+		size_t depth = strspn(buffer_text(&text), " ");
+		if (text.data[depth] && depth <= indent)
+			return text.data[depth] == '}' ? line : last;
+	}
+	return last;
+}
+
+static void add_text_rows(struct shown_rows *rows, const struct listing_part *part)
+{
+	uint64_t next = part->start, end = part->source->text.starts.count + 1;
+	vector_for_each(row, &part->rows) {
+		for (; next && next < MIN(row->position, end); next++)
+			vector_push(rows, (struct shown_row){ NULL, next });
+		if (row->position || row->total.samples)
+			vector_push(rows, (struct shown_row){ row, row->position });
+		next = row->position ? row->position + 1 : next;
+	}
+	for (uint64_t last = next ? closing_line(part, next - 1) : 0; next && next <= last; next++)
+		vector_push(rows, (struct shown_row){ NULL, next });
+}
+
+struct shown_rows folding_rows(const struct folding *folding, const struct listing_part *part)
+{
+	struct shown_rows rows = { 0 };
+	if (listing_has_text(part->source)) {
+		add_text_rows(&rows, part);
+	} else {
+		vector_for_each(row, &part->rows) {
+			if (row->total.samples || folding->is_code)
+				vector_push(&rows, (struct shown_row){ row, row->position });
+		}
+	}
+	for (size_t i = 0; i < rows.count; i++) {
+		if (!folding->keeps_all && !is_hot(folding, rows.items[i].row))
+			continue;
+		size_t end = MIN(i + CONTEXT_ROWS + 1, rows.count);
+		for (size_t near = i - MIN(i, CONTEXT_ROWS); near < end; near++)
+			rows.items[near].is_kept = true;
+	}
+	return rows;
+}

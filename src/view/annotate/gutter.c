@@ -1,0 +1,75 @@
+#include "view/annotate/gutter.h"
+
+#define SHARE_WIDTH ((int)sizeof(" 100.0%") - 1)
+
+static const char *count_title(const struct profile_facts *facts)
+{
+	if (facts->exact.kind)
+		return "Executed";
+	return facts->is_trace ? "Calls" : "Samples";
+}
+
+struct gutter gutter_for(const struct screen *screen, const struct listing *listing,
+			 const struct listing_parts *parts)
+{
+	const char *title = count_title(&listing->profile->facts);
+	struct gutter gutter = { screen, listing->profile->selected, title,
+				 MAX(strlen(title),
+				     strlen(phrase_count(listing->self.samples).text)) };
+	vector_for_each(part, parts) {
+		vector_for_each(row, &part->rows) {
+			gutter.has_total |= row->total.samples != row->self.samples ||
+					    (row->calls.count && row->calls.items[0].total.samples);
+			if (row->executions)
+				gutter.taken_width = MAX(gutter.taken_width,
+							 2 + strlen(phrase_count(row->taken).text));
+		}
+	}
+	return gutter;
+}
+
+void gutter_put_titles(struct buffer *out, const struct gutter *gutter)
+{
+	buffer_printf(out, "%*s%*s", (int)gutter->count_width, gutter->count_title, SHARE_WIDTH,
+		      "Self");
+	if (gutter->has_total)
+		buffer_printf(out, "%*s", SHARE_WIDTH, "Total");
+	if (gutter->taken_width)
+		buffer_printf(out, "%*s", (int)gutter->taken_width + SHARE_WIDTH, "Taken");
+}
+
+static void put_share(struct buffer *out, const struct gutter *gutter, struct sum sum)
+{
+	double percent = sum_percent(sum, gutter->whole);
+	const char *heat = text_heat(percent);
+	if (heat)
+		text_style(out, gutter->screen, heat);
+	buffer_printf(out, "%*s", SHARE_WIDTH, sum.samples ? phrase_percent(percent).text : "");
+	if (heat)
+		text_style(out, gutter->screen, NULL);
+}
+
+void gutter_put(struct buffer *out, const struct gutter *gutter, const struct listing_row *row)
+{
+	static const struct listing_row blank;
+	row = row ?: &blank;
+	buffer_printf(out, "%*s", (int)gutter->count_width,
+		      row->self.samples ? phrase_count(row->self.samples).text : "");
+	put_share(out, gutter, row->self);
+	if (gutter->has_total)
+		put_share(out, gutter, row->total);
+	if (row->executions)
+		buffer_printf(
+			out, "%*s%*s", (int)gutter->taken_width, phrase_count(row->taken).text,
+			SHARE_WIDTH,
+			phrase_percent(100 * (double)row->taken / (double)row->executions).text);
+	else if (gutter->taken_width)
+		text_pad(out, gutter->taken_width + SHARE_WIDTH);
+}
+
+void gutter_end_line(struct buffer *out)
+{
+	while (out->size && out->data[out->size - 1] == ' ')
+		out->size--;
+	buffer_putc(out, '\n');
+}

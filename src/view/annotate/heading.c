@@ -1,0 +1,83 @@
+#include "view/annotate/heading.h"
+
+#include "view/advice.h"
+
+#define MOST_NAMES 3
+
+static void put_names(struct buffer *out, const struct listing *listing)
+{
+	const struct profile *profile = listing->profile;
+	AUTO(id_map_free) struct id_map named = { 0 };
+	vector_for_each(part, &listing->lines) {
+		if (!part->is_subject || (*id_map_put(&named, part->function))++ ||
+		    map_count(&named) > MOST_NAMES)
+			continue;
+		const struct profile_function *function = &profile->functions.items[part->function];
+		buffer_printf(out, "%s%s", out->size ? ", " : "", function->name);
+		if (function->qualifier)
+			buffer_printf(out, " (%s)", function->qualifier);
+		buffer_printf(out, " in %s", profile->images.items[function->image].label);
+	}
+	if (map_count(&named) > MOST_NAMES)
+		buffer_printf(out, " and %s more",
+			      phrase_count(map_count(&named) - MOST_NAMES).text);
+}
+
+void heading_put_subjects(struct buffer *out, const struct screen *screen,
+			  const struct listing *listing)
+{
+	struct sum whole = listing->profile->selected;
+	AUTO_BUFFER struct buffer line = { 0 };
+	put_names(&line, listing);
+	buffer_printf(&line, ": %s", phrase_percent(sum_percent(listing->self, whole)).text);
+	if (listing->total.samples != listing->self.samples)
+		buffer_printf(&line, ", or %s with calls",
+			      phrase_percent(sum_percent(listing->total, whole)).text);
+	text_paragraph(out, screen, "Function  ", STYLE_BOLD, buffer_text(&line));
+}
+
+static void add(struct string_set *warnings, const struct error *trouble, const char *consequence)
+{
+	AUTO_FREE char *text = xasprintf("%s%s%s%s", trouble->cause, consequence,
+					 trouble->remedy ? "; " : "", trouble->remedy ?: "");
+	string_set_add(warnings, text);
+}
+
+void heading_add_binary(struct string_set *warnings, const struct listing *listing,
+			const struct listing_part *part)
+{
+	const struct original_binary *binary = part->binary;
+	if (binary->trouble)
+		add(warnings, binary->trouble, ", so there is no disassembly");
+	else if (!image_arch(binary->image))
+		string_set_add(warnings, "only x86-64 and aarch64 code can be disassembled");
+	else
+		return;
+	if (listing->profile->facts.exact.kind == EXACT_BRANCHES)
+		string_set_add(warnings,
+			       "without the code, all the instructions from one taken branch "
+			       "to the next count at the first of them");
+}
+
+void heading_add_source(struct string_set *warnings, const struct original_source *source)
+{
+	if (source && source->trouble)
+		add(warnings, source->trouble, "");
+}
+
+void heading_add_lineless(struct string_set *warnings, const struct listing *listing,
+			  const struct listing_part *part)
+{
+	const struct profile *profile = listing->profile;
+	const struct profile_image *image =
+		&profile->images.items[profile->functions.items[part->function].image];
+	if (image->kind != CAPTURE_IMAGE_FILE)
+		return;
+	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_BUFFER struct buffer remedy = { 0 };
+	buffer_printf(&text, "%s has no line information for this code, so there is no source",
+		      image->label);
+	if (advice_put_remedy(&remedy, image->kind, image->path, true))
+		buffer_printf(&text, ". %s", buffer_text(&remedy));
+	string_set_add(warnings, buffer_text(&text));
+}

@@ -1,0 +1,17 @@
+// What is said above a listing. Private to this folder.
+#pragma once
+
+#include "view/annotate/listing.h"
+#include "view/text.h"
+
+// Names the functions, with their shares.
+void heading_put_subjects(struct buffer *out, const struct screen *screen,
+			  const struct listing *listing);
+
+// Gathers sentences, each once, on why a part's binary or a source file cannot be shown.
+void heading_add_binary(struct string_set *warnings, const struct listing *listing,
+			const struct listing_part *part);
+void heading_add_source(struct string_set *warnings, const struct original_source *source);
+// The same for a part whose code has no lines.
+void heading_add_lineless(struct string_set *warnings, const struct listing *listing,
+			  const struct listing_part *part);

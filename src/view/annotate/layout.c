@@ -1,0 +1,310 @@
+#include "view/annotate/layout.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/escape.h"
+#include "view/annotate/folding.h"
+#include "view/annotate/gutter.h"
+#include "view/annotate/heading.h"
+#include "view/facts.h"
+
+#define SHORTEST_FOLD 3
+#define MOST_CALLEES 5
+#define MOST_NOTES 2
+#define MOST_WARNINGS 6
+#define INSTRUCTION_WIDTH 34
+
+struct layout {
+	struct output *out;
+	const struct screen *screen;
+	const struct listing *listing;
+	struct layout_options options;
+	const struct listing_parts *parts;
+	struct gutter gutter;
+	int position_width;
+	struct folding folding;
+	const struct profile_place *place; // of the instruction above, if it was shown
+};
+
+static int position_width(const struct layout *l)
+{
+	uint64_t highest = 0;
+	vector_for_each(part, l->parts) {
+		if (part->rows.count)
+			highest = MAX(highest, vector_last(&part->rows)->position);
+	}
+	int digits = snprintf(NULL, 0, l->options.assembly ? "%" PRIx64 : "%" PRIu64, highest);
+	return MAX(digits, (int)strlen(l->options.assembly ? "Address" : "Line"));
+}
+
+static void put_name(const struct layout *l, const char *name)
+{
+	AUTO_BUFFER struct buffer safe = { 0 };
+	escape_text(&safe, name);
+	text_fit_name(&l->out->text, l->screen, buffer_text(&safe), l->screen->width * 3 / 4);
+}
+
+static const char *name_of(const struct layout *l, uint32_t function)
+{
+	return l->listing->profile->functions.items[function].name;
+}
+
+// Starts a line that is neither source nor an instruction, in the column of those.
+static struct buffer *start_remark(const struct layout *l, const struct listing_row *counts)
+{
+	struct buffer *out = &l->out->text;
+	gutter_put(out, &l->gutter, counts);
+	text_pad(out, l->position_width + 4);
+	text_style(out, l->screen, STYLE_FAINT);
+	return out;
+}
+
+static void end_remark(const struct layout *l)
+{
+	text_style(&l->out->text, l->screen, NULL);
+	gutter_end_line(&l->out->text);
+}
+
+static void put_calls(const struct layout *l, const struct listing_row *row, size_t indent)
+{
+	vector_for_each(call, &row->calls) {
+		size_t done = call - row->calls.items;
+		bool stops = !l->options.all && done == MOST_CALLEES;
+		struct buffer *out = start_remark(
+			l, stops ? NULL : &(struct listing_row){ .total = call->total });
+		text_pad(out, indent);
+		buffer_puts(out, l->screen->unicode ? "\u2192 " : "-> ");
+		if (stops)
+			buffer_printf(out, "(%zu more)", row->calls.count - done);
+		else
+			put_name(l, name_of(l, call->callee));
+		if (call->calls && !stops)
+			buffer_printf(out, " (%s)", phrase_counted(call->calls, "call").text);
+		end_remark(l);
+		if (stops)
+			return;
+	}
+}
+
+static void put_line(const struct layout *l, const struct listing_part *part,
+		     const struct shown_row *shown)
+{
+	struct buffer *out = &l->out->text;
+	gutter_put(out, &l->gutter, shown->row);
+	if (shown->position)
+		buffer_printf(out, "  %*" PRIu64 "  ", l->position_width, shown->position);
+	else
+		buffer_printf(out, "  %*s  ", l->position_width, "?");
+	size_t start = out->size;
+	if (part->source)
+		source_text_put_line(out, &part->source->text, shown->position);
+	size_t indent = strspn(buffer_text(out) + start, " ");
+	gutter_end_line(out);
+	if (shown->row)
+		put_calls(l, shown->row, indent + 2);
+}
+
+static void put_origin(const struct layout *l, const struct profile_place *place)
+{
+	escape_text(&l->out->text, base_name(place->file));
+	buffer_printf(&l->out->text, ":%u", place->line);
+	if (place->outer) {
+		buffer_puts(&l->out->text, " in ");
+		put_name(l, name_of(l, place->function));
+	}
+}
+
+static void put_source_above(const struct layout *l, const struct listing_row *row)
+{
+	struct buffer *out = &l->out->text;
+	AUTO_BUFFER struct buffer text = { 0 };
+	source_text_put_line(&text, &row->source->text, l->place->line);
+	gutter_put(out, &l->gutter, NULL);
+	text_pad(out, 2);
+	text_style(out, l->screen, STYLE_FAINT);
+	put_origin(l, l->place);
+	text_style(out, l->screen, NULL);
+	buffer_printf(out, "  %s", text.size ? text.data + strspn(buffer_text(&text), " ") : "");
+	gutter_end_line(out);
+}
+
+// Whether a line for the row's callee would say only what the row has said.
+static bool repeats_target(const struct layout *l, const struct listing_row *row)
+{
+	const struct listing_call *call = row->calls.items;
+	return row->calls.count == 1 && row->target_name && !call->calls &&
+	       string_equal(row->target_name, name_of(l, call->callee));
+}
+
+static void put_instruction(struct layout *l, const struct listing_part *part,
+			    const struct listing_row *row)
+{
+	struct buffer *out = &l->out->text;
+	const struct profile_place *above = l->place;
+	const struct profile_place *place = l->place =
+		&l->listing->profile->places.items[row->place];
+	bool has_moved =
+		place->file && (!above || above->file != place->file || above->line != place->line);
+	if (has_moved && l->options.source)
+		put_source_above(l, row);
+	gutter_put(out, &l->gutter, row);
+	buffer_printf(out, "  %*" PRIx64 "  ", l->position_width, row->position);
+	size_t start = out->size;
+	if (row->text)
+		buffer_puts(out, row->text);
+	else if (part->start && row->position >= part->start)
+		buffer_printf(out, "<+0x%" PRIx64 ">", row->position - part->start);
+	if (row->target_name) {
+		buffer_puts(out, " <");
+		put_name(l, row->target_name);
+		buffer_putc(out, '>');
+	}
+	if (has_moved && !l->options.source) {
+		text_pad(out, 2 + INSTRUCTION_WIDTH - MIN(out->size - start, INSTRUCTION_WIDTH));
+		text_style(out, l->screen, STYLE_FAINT);
+		put_origin(l, place);
+		text_style(out, l->screen, NULL);
+	}
+	gutter_end_line(out);
+	if (!repeats_target(l, row))
+		put_calls(l, row, 2);
+}
+
+static void put_fold(struct layout *l, struct sum self, size_t count, const char *noun)
+{
+	struct buffer *out = start_remark(l, &(struct listing_row){ .self = self });
+	buffer_printf(out, "(%s folded)", phrase_counted(count, noun).text);
+	end_remark(l);
+	l->place = NULL;
+}
+
+static void put_title(const struct layout *l, const struct listing_part *part)
+{
+	struct buffer *out = &l->out->text;
+	buffer_putc(out, '\n');
+	text_style(out, l->screen, STYLE_BOLD);
+	if (l->options.assembly && !part->is_subject)
+		buffer_puts(out, "Inlined into ");
+	put_name(l, name_of(l, part->function));
+	if (part->is_cold)
+		buffer_puts(out, ".cold");
+	if (l->options.assembly && part->start)
+		buffer_printf(out, " at 0x%" PRIx64, part->start);
+	else if (!l->options.assembly && !part->is_subject)
+		buffer_puts(out, " (inlined)");
+	text_style(out, l->screen, NULL);
+	if (part->source) {
+		buffer_puts(out, "  ");
+		escape_text(out, part->source->found ?: part->source->path);
+	}
+	buffer_putc(out, '\n');
+}
+
+static void put_part(struct layout *l, const struct listing_part *part)
+{
+	put_title(l, part);
+	l->place = NULL;
+	struct shown_rows rows = folding_rows(&l->folding, part);
+	for (size_t i = 0; i < rows.count && output_drain(l->out);) {
+		struct sum folded = { 0 };
+		size_t count = 0;
+		for (; i + count < rows.count && !rows.items[i + count].is_kept; count++) {
+			if (rows.items[i + count].row)
+				sum_add(&folded, rows.items[i + count].row->self);
+		}
+		if (count >= SHORTEST_FOLD) {
+			put_fold(l, folded, count, l->options.assembly ? "instruction" : "line");
+			i += count;
+		} else if (l->options.assembly) {
+			put_instruction(l, part, rows.items[i++].row);
+		} else {
+			put_line(l, part, &rows.items[i++]);
+		}
+	}
+	vector_free(&rows);
+}
+
+static void put_parts(struct layout *l)
+{
+	struct buffer *out = &l->out->text;
+	buffer_putc(out, '\n');
+	text_style(out, l->screen, STYLE_BOLD);
+	gutter_put_titles(out, &l->gutter);
+	buffer_printf(out, "  %*s  %s", l->position_width, l->options.assembly ? "Address" : "Line",
+		      l->options.assembly ? "Instruction" : "Source");
+	text_style(out, l->screen, NULL);
+	struct sum folded = { 0 };
+	size_t count = 0;
+	vector_for_each(part, l->parts) {
+		if (folding_keeps(&l->folding, part)) {
+			put_part(l, part);
+		} else if (part->total.samples) {
+			sum_add(&folded, part->self);
+			count++;
+		}
+	}
+	if (count) {
+		buffer_putc(out, '\n');
+		put_fold(l, folded, count, "colder function");
+	}
+}
+
+static void put_warnings(const struct layout *l, bool wanted_source)
+{
+	const struct listing *listing = l->listing;
+	AUTO(string_set_free) struct string_set warnings = { 0 };
+	vector_for_each(part, l->parts) {
+		if (folding_keeps(&l->folding, part))
+			heading_add_binary(&warnings, listing, part);
+	}
+	if (listing->missing_library && l->options.assembly) {
+		AUTO_FREE char *text = xasprintf("install %s to decode these instructions",
+						 listing->missing_library);
+		string_set_add(&warnings, text);
+	}
+	vector_for_each(part, &listing->lines) {
+		if (!wanted_source ||
+		    !(part == listing->lines.items || folding_keeps(&l->folding, part)))
+			continue;
+		heading_add_source(&warnings, part->source);
+		if (!part->source && part->total.samples)
+			heading_add_lineless(&warnings, listing, part);
+	}
+	size_t count = warnings.strings.count, most = l->options.all ? count : MOST_WARNINGS;
+	for (size_t i = 0; i < MIN(count, most); i++)
+		text_paragraph(&l->out->text, l->screen, "Warning   ", STYLE_HOT,
+			       warnings.strings.items[i]);
+	if (count > most)
+		buffer_printf(&l->out->text, "          (%zu more; see --all)\n", count - most);
+}
+
+// Settles what was left open, or cannot be had.
+static struct layout_options settle(const struct listing *listing, struct layout_options options)
+{
+	bool has_lines = false, has_text = false;
+	vector_for_each(part, &listing->lines) {
+		has_lines |= part->source != NULL;
+		has_text |= part->total.samples && listing_has_text(part->source);
+	}
+	if (!options.source && !options.assembly) {
+		options.source = has_text || !listing->lines.items[0].binary->image;
+		options.assembly = !options.source;
+	}
+	options.assembly |= !has_lines;
+	return options;
+}
+
+void layout_write(struct output *out, const struct screen *screen, const struct listing *listing,
+		  struct layout_options options)
+{
+	struct layout l = { out, screen, listing, settle(listing, options) };
+	l.parts = l.options.assembly ? &listing->code : &listing->lines;
+	l.gutter = gutter_for(screen, listing, l.parts);
+	l.folding = folding_for(listing, l.parts, options.all);
+	l.position_width = position_width(&l);
+	facts_put_header(&out->text, screen, listing->profile, MOST_NOTES);
+	heading_put_subjects(&out->text, screen, listing);
+	put_warnings(&l, options.source || !options.assembly);
+	put_parts(&l);
+}

@@ -1,0 +1,78 @@
+// Some functions of a profile, line by line and instruction by instruction, with their counts. It
+// knows nothing of layout. It borrows from the profile and its originals, and owns the rest.
+//
+// A function includes its inlined copies, its clones and its cold parts. Code that was inlined into
+// it counts as Self on its own lines, and in the Total of the lines that called it.
+#pragma once
+
+#include "view/annotate/locator.h"
+
+struct listing_call {
+	uint32_t callee; // a function
+	struct sum total; // zero where the capture has only branches
+	uint64_t calls; // 0 unless they were counted
+};
+
+// A source line or an instruction.
+struct listing_row {
+	uint64_t position; // the line's number, which is 0 if unknown, or the address
+	struct sum self, total;
+	uint64_t taken, executions; // of its conditional branches, where the capture has them
+	VECTOR(struct listing_call) calls; // the heaviest first
+
+	// The rest is for instructions.
+	uint32_t place; // the innermost
+	const struct original_source *source; // of that place; NULL if unknown
+	const char *text; // NULL without the binary
+	const char *target_name; // where it jumps or calls to; NULL if unknown
+	uint64_t target; // of a direct branch, else 0
+	uint8_t length; // 0 without the binary
+	bool is_conditional;
+};
+
+// The lines of one function in one file, or the instructions of one piece of a real function.
+struct listing_part {
+	uint32_t function;
+	bool is_subject; // else it is inlined into one, or has one inlined into it
+	bool is_cold; // a piece that the compiler moved out of the way
+	struct sum self, total;
+	// In order. Lines without code have none; without the binary, nor does code without counts.
+	VECTOR(struct listing_row) rows;
+	uint64_t start; // the line of the function's declaration, or the piece's address
+	const struct original_source *source; // for lines; NULL if their file is unknown
+	const struct original_binary *binary;
+};
+
+struct listing_parts {
+	struct listing_part *items; // a VECTOR: the subjects first, then the heaviest first
+	size_t count, capacity;
+};
+
+struct listing {
+	const struct profile *profile;
+	struct listing_parts lines, code;
+	struct sum self, total; // the first includes inlined code
+	const char *missing_library; // for want of which the instructions are raw
+	struct string_set strings;
+};
+
+struct listing_request {
+	const bool *subjects; // by function; NULL for all
+	bool by_file; // a part has all the lines of a file, whatever their functions
+	enum syntax syntax;
+	// For samples with branch stacks: the same captures, loaded for their branches. Else NULL.
+	const struct profile *branch_stacks;
+};
+
+// The profile must have been loaded `per_instruction`, and have had locator_spread_runs().
+void listing_init(struct listing *listing, struct locator *locator,
+		  const struct listing_request *request);
+void listing_deinit(struct listing *listing);
+
+// The function with the most samples of its own, or that made the most system calls. 0 if none.
+uint32_t listing_hottest(const struct profile *profile);
+
+static inline bool listing_has_text(const struct original_source *source)
+{
+	return source && source->found;
+}

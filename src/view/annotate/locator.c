@@ -1,0 +1,125 @@
+#include "view/annotate/locator.h"
+
+#include "image/demangle.h"
+#include "profile/count_map.h"
+
+void locator_deinit(struct locator *locator)
+{
+	key_map_free(&locator->places);
+	key_map_free(&locator->functions);
+}
+
+// Functions are told apart as they were when the profile was loaded.
+static uint32_t *slot_of(struct locator *locator, const struct profile_function *f)
+{
+	struct string_set *strings = &locator->originals->profile->strings;
+	uint64_t declared =
+		f->file ? key_pair(string_set_add(strings, base_name(f->file)), f->line) : 0;
+	return key_map_put(&locator->functions,
+			   (struct key){ (uintptr_t)f->name, f->image, declared });
+}
+
+static uint32_t inlined_function(struct locator *locator, uint32_t image,
+				 const struct location_level *level)
+{
+	struct profile *profile = locator->originals->profile;
+	if (!map_count(&locator->functions)) {
+		for (size_t i = 0; i < profile->functions.count; i++)
+			*slot_of(locator, &profile->functions.items[i]) = i;
+	}
+	AUTO_FREE char *readable = demangle(level->name);
+	struct profile_function function = {
+		.image = image,
+		.name = string_set_intern(&profile->strings, readable ?: level->name),
+		.mangled = string_set_intern(&profile->strings, level->name),
+		.file = string_set_intern(&profile->strings, level->declared_file),
+		.line = level->declared_line,
+	};
+	uint32_t *id = slot_of(locator, &function);
+	if (!*id) {
+		*id = profile->functions.count;
+		vector_push(&profile->functions, function);
+	}
+	return *id;
+}
+
+uint32_t locator_place(struct locator *locator, uint32_t function, uint64_t address)
+{
+	uint32_t *id = key_map_put(&locator->places, (struct key){ function, address });
+	if (*id)
+		return *id;
+	struct profile *profile = locator->originals->profile;
+	uint32_t image = profile->functions.items[function].image;
+	struct location location;
+	image_locate(originals_binary(locator->originals, image)->image, address, &location);
+	for (size_t i = 0; i < location.depth; i++) {
+		const struct location_level *level = &location.levels[i];
+		struct profile_place place = {
+			.function = i ? inlined_function(locator, image, level) : function,
+			.outer = *id,
+			.address = address,
+			.file = string_set_intern(&profile->strings, level->file),
+			.line = level->line,
+		};
+		*id = profile->places.count;
+		vector_push(&profile->places, place);
+	}
+	return *id;
+}
+
+// The binary of a place, if it is there and sonde knows its CPU.
+static struct image *decodable(struct locator *locator, uint32_t place)
+{
+	uint32_t id = profile_function_at(locator->originals->profile, place)->image;
+	struct image *image = originals_binary(locator->originals, id)->image;
+	return image && image_arch(image) ? image : NULL;
+}
+
+// Adds to the counts, which are by place.
+static void spread_run(struct locator *locator, const struct exact_run *run,
+		       struct count_map *counts)
+{
+	const struct profile *profile = locator->originals->profile;
+	struct image *image = decodable(locator, run->first);
+	if (!image)
+		return;
+	uint64_t start = profile->places.items[run->first].address;
+	struct code code = image_code(image, start);
+	struct location first;
+	image_locate(image, start, &first);
+	struct transfer transfer;
+	for (uint64_t at = start;
+	     at - start < run->size && image_arch(image)->decode_transfer(code, at, &transfer);
+	     at += transfer.length) {
+		// Code can run off the end of one function and into the next.
+		bool has_left =
+			at - first.start >= first.size && decodable(locator, run->from) == image;
+		uint32_t function =
+			profile_real_function(profile, has_left ? run->from : run->first);
+		count_map_add(counts, (struct key){ locator_place(locator, function, at) },
+			      (struct counts){ .instructions = run->count });
+	}
+}
+
+void locator_spread_runs(struct locator *locator)
+{
+	struct profile *profile = locator->originals->profile;
+	if (profile->facts.exact.kind != EXACT_BRANCHES)
+		return;
+	AUTO(count_map_free) struct count_map counts = { 0 };
+	vector_for_each(run, &profile->exact.runs)
+		spread_run(locator, run, &counts);
+	size_t kept = 0;
+	vector_for_each(entry, &profile->entries) {
+		if (!decodable(locator, profile->stacks.items[entry->stack].place))
+			profile->entries.items[kept++] = *entry;
+	}
+	profile->entries.count = kept;
+	map_for_each(slot, &counts) {
+		uint64_t count = map_value(&counts, slot).instructions;
+		vector_push(&profile->entries, (struct profile_entry){ profile->stacks.count,
+								       .sum = { count, count } });
+		vector_push(&profile->stacks,
+			    (struct profile_stack){ CAPTURE_ROOT_WHOLE, map_key(&counts, slot).a });
+	}
+}

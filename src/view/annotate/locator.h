@@ -1,0 +1,22 @@
+// A capture has places only for the addresses that it saw. This gives a profile places for others,
+// from their binaries, along with the inlined functions that they need. Use it from one thread.
+#pragma once
+
+#include "view/annotate/originals.h"
+
+// Start it zeroed but for the first member, which it borrows.
+struct locator {
+	struct originals *originals;
+	struct key_map places; // by real function and address
+	struct key_map functions; // by name, image and declaration
+};
+
+void locator_deinit(struct locator *locator);
+
+// The innermost place at `address`, which is in the real function `function`. Its binary must have
+// been found. The profile's tables may move.
+uint32_t locator_place(struct locator *locator, uint32_t function, uint64_t address);
+
+// A capture of branches counts a run's instructions at its start. This gives each instruction its
+// own count, where the binary is there to tell them apart.
+void locator_spread_runs(struct locator *locator);

@@ -1,0 +1,82 @@
+// The binaries and source files behind a profile, from archives or from this machine. A file is
+// handed out only if it is the one that was recorded, as far as can be told; otherwise there is the
+// reason why not. Each is opened when first asked for. Use it from one thread.
+#pragma once
+
+#include "capture/archive.h"
+#include "image/image.h"
+#include "profile/filter.h"
+#include "profile/key.h"
+#include "view/annotate/source_text.h"
+
+struct original_binary {
+	struct image *image; // NULL if there is `trouble`
+	struct error *trouble;
+	uint64_t modified_ns;
+};
+
+struct original_source {
+	uint32_t image;
+	const char *path; // as recorded
+	char *found; // where it was read; NULL if it has no text
+	struct source_text text;
+	struct error *trouble; // with `allows_newer`, it may have text all the same
+	uint64_t modified_ns;
+};
+
+// Where to look. A zeroed one looks at the recorded paths.
+struct search {
+	VECTOR(struct archive) archives;
+	bool only_archives; // all the captures are archives, so recorded paths mean nothing here
+	struct words search_dirs, base_dirs;
+	bool allows_newer; // sources
+};
+
+// Start it zeroed but for the first two members, which it borrows.
+struct originals {
+	struct profile *profile;
+	struct search *search;
+	VECTOR(struct original_binary *) binaries; // by image; NULL until asked for
+	VECTOR(struct original_source *) sources;
+	struct key_map source_ids; // an index plus one, by image and path
+	struct id_map last_lines; // by path: the highest that the capture has
+};
+
+void originals_deinit(struct originals *originals);
+
+// The answers last as long as `originals`. `path` is one of the profile's strings.
+const struct original_binary *originals_binary(struct originals *originals, uint32_t image);
+const struct original_source *originals_source(struct originals *originals, uint32_t image,
+					       const char *path);
+
+// The rest is for this folder.
+
+// The names of an archive's members, which the caller frees.
+char *originals_part_name(const struct profile_image *image, enum image_part part);
+char *originals_source_name(const struct profile_image *image, const char *path);
+
+// Unpacks a member, for the caller to free. Fails with ENOENT if there is none of that name.
+MUST_USE struct error *originals_unpack(struct originals *originals, const char *name,
+					const char *path, struct span *ret,
+					uint64_t *ret_modified_ns);
+
+// An open file that may be the one sought.
+struct candidate {
+	const char *path;
+	int fd;
+	uint64_t size, modified_ns;
+	bool is_guess; // it has only the end of the recorded path
+};
+
+// Returns NULL to accept it.
+typedef struct error *candidate_judge(struct originals *originals,
+				      const struct candidate *candidate, void *context);
+
+// Tries the places where the file that was at `path` may be now, until one is accepted. If none is,
+// returns the most telling of their faults, or else `missing`, which it takes.
+MUST_USE struct error *originals_search(struct originals *originals, const char *path,
+					struct error *missing, candidate_judge *judge,
+					void *context);
+
+// Whether a file was written after the recording ended.
+bool originals_is_later(const struct originals *originals, uint64_t modified_ns);

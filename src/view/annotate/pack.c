@@ -1,0 +1,90 @@
+#include "view/annotate/pack.h"
+
+#include "view/annotate/listing.h"
+
+static void add_binary(struct pack *pack, struct originals *originals, uint32_t id)
+{
+	const struct profile_image *image = &originals->profile->images.items[id];
+	const struct original_binary *binary = originals_binary(originals, id);
+	for (size_t part = 0; part < IMAGE_PARTS; part++) {
+		struct span bytes =
+			binary->image ? image_part(binary->image, part) : (struct span){ 0 };
+		if (bytes.size || part == IMAGE_CODE)
+			vector_push(pack,
+				    (struct pack_file){
+					    part == IMAGE_CODE ? PACK_BINARY : PACK_DEBUG,
+					    originals_part_name(image, part), image->path, bytes,
+					    binary->modified_ns, binary->image, binary->trouble });
+	}
+}
+
+// A listing of everything with lines asks for each file that a smaller one could.
+static void open_sources(struct locator *locator)
+{
+	const struct profile *profile = locator->originals->profile;
+	locator_spread_runs(locator);
+	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
+	// These may be of an event other than the one that was loaded.
+	vector_for_each(place, &profile->places) {
+		subjects[place->function] |= place->file != NULL;
+		if (place->file)
+			originals_source(locator->originals,
+					 profile->functions.items[place->function].image,
+					 place->file);
+	}
+	struct listing listing;
+	listing_init(&listing, locator, &(struct listing_request){ subjects });
+	listing_deinit(&listing);
+}
+
+static void add_source(struct pack *pack, const struct profile *profile,
+		       const struct original_source *source)
+{
+	struct span text = { (uint8_t *)source->text.utf8.data, source->text.utf8.size };
+	vector_push(pack,
+		    (struct pack_file){ PACK_SOURCE,
+					originals_source_name(&profile->images.items[source->image],
+							      source->path),
+					source->found ?: source->path, text, source->modified_ns,
+					source->found, source->trouble });
+}
+
+struct pack pack_gather(struct locator *locator, bool with_sources)
+{
+	struct originals *originals = locator->originals;
+	struct pack pack = { 0 };
+	for (size_t i = 1; i < originals->profile->images.count; i++) {
+		if (originals->profile->images.items[i].kind == CAPTURE_IMAGE_FILE)
+			add_binary(&pack, originals, i);
+	}
+	if (with_sources)
+		open_sources(locator);
+	vector_for_each(source, &originals->sources)
+		add_source(&pack, originals->profile, *source);
+	return pack;
+}
+
+void pack_free(struct pack *pack)
+{
+	vector_for_each(file, pack)
+		free(file->name);
+	vector_free(pack);
+}
+
+struct error *pack_write(const struct pack *pack, const struct originals *originals,
+			 const struct capture *capture, const struct capture_output *out)
+{
+	TRY(archive_start(out));
+	vector_for_each(file, pack) {
+		struct archive_member member = { file->name,
+						 file->is_packed ? NULL : file->trouble->cause,
+						 file->modified_ns, file->bytes.size };
+		TRY(archive_add(out, &member, file->bytes.data));
+	}
+	vector_for_each(binary, &originals->binaries) {
+		if (*binary && (*binary)->image && image_overwritten((*binary)->image))
+			return error_create(ESTALE, "try again once the build has finished",
+					    "a binary was overwritten while it was being packed");
+	}
+	return archive_end(out, capture);
+}

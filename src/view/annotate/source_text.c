@@ -1,0 +1,94 @@
+#include "view/annotate/source_text.h"
+
+#include <iconv.h>
+
+#include "base/escape.h"
+#include "view/text.h"
+
+#define TAB_WIDTH 8
+
+// The first that has its mark and can decode the whole file is taken.
+static const struct encoding {
+	const char *mark, *name;
+} encodings[] = {
+	{ "\xef\xbb\xbf", "UTF-8" }, { "\xff\xfe", "UTF-16LE" },
+	{ "\xfe\xff", "UTF-16BE" },  { "", "UTF-8" },
+	{ "", "WINDOWS-1252" },	     { "", "ISO-8859-1" },
+};
+
+static bool decode(struct buffer *out, struct span bytes, const struct encoding *encoding)
+{
+	size_t skipped = strlen(encoding->mark);
+	if (bytes.size <= skipped || memcmp(bytes.data, encoding->mark, skipped) != 0)
+		return false;
+	iconv_t converter = iconv_open("UTF-8", encoding->name);
+	if ((intptr_t)converter == -1)
+		return false;
+	size_t left = bytes.size - skipped, room = 3 * left;
+	char *from = (char *)bytes.data + skipped, *to = buffer_reserve(out, room);
+	bool decoded = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+	iconv_close(converter);
+	out->size = decoded ? to - out->data : 0;
+	return decoded;
+}
+
+void source_text_init(struct source_text *text, struct span bytes)
+{
+	*text = (struct source_text){ 0 };
+	array_for_each(encoding, encodings) {
+		if (decode(&text->utf8, bytes, encoding))
+			break;
+	}
+	if (!text->utf8.size)
+		buffer_put(&text->utf8, bytes.data, bytes.size);
+	const char *all = buffer_text(&text->utf8);
+	for (size_t i = 0; i < text->utf8.size; i++) {
+		if (!i || all[i - 1] == '\n' || (all[i - 1] == '\r' && all[i] != '\n'))
+			vector_push(&text->starts, i);
+	}
+}
+
+void source_text_deinit(struct source_text *text)
+{
+	buffer_free(&text->utf8);
+	vector_free(&text->starts);
+}
+
+void source_text_put_line(struct buffer *out, const struct source_text *text, uint64_t number)
+{
+	if (number - 1 >= text->starts.count)
+		return;
+	const char *at = text->utf8.data + text->starts.items[number - 1];
+	const char *end = text->utf8.data + text->utf8.size;
+	for (size_t column = 0;; at++) {
+		AUTO_FREE char *run = xstrndup(at, strcspn(at, "\t\f\r\n"));
+		size_t before = out->size;
+		escape_text(out, run);
+		column += text_width(buffer_text(out) + before);
+		at += strlen(run);
+		if (at == end || *at == '\r' || *at == '\n')
+			return;
+		before = out->size;
+		if (*at == '\t')
+			text_pad(out, TAB_WIDTH - column % TAB_WIDTH);
+		else if (!*at)
+			buffer_puts(out, "\\x00");
+		column += out->size - before;
+	}
+}
+
+void source_put_confined_path(struct buffer *out, const char *path)
+{
+	size_t root = out->size;
+	for (size_t length; *path; path += length + (path[length] == '/')) {
+		length = strcspn(path, "/");
+		if (length == 2 && starts_with(path, "..")) {
+			while (out->size > root && out->data[--out->size] != '/')
+				continue;
+		} else if (length > (*path == '.')) {
+			if (out->size > root)
+				buffer_putc(out, '/');
+			buffer_put(out, path, length);
+		}
+	}
+}

@@ -1,0 +1,25 @@
+// The text of a source file, in lines as a compiler counts them. A zeroed one has no lines.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/reader.h"
+#include "base/vector.h"
+
+#define SOURCE_MOST_BYTES MIB(32)
+
+struct source_text {
+	struct buffer utf8;
+	VECTOR(uint32_t) starts; // of each line
+};
+
+// Copies `bytes`, which may be UTF-8, Latin-1, or UTF-16 with a byte order mark.
+void source_text_init(struct source_text *text, struct span bytes);
+void source_text_deinit(struct source_text *text);
+
+// Appends a line, counted from 1, with its tabs expanded and as safe as escape_text() makes it.
+// There is nothing to append for a line that the text lacks.
+void source_text_put_line(struct buffer *out, const struct source_text *text, uint64_t number);
+
+// Appends `path` without its "." parts and doubled slashes, and with each ".." taking the part
+// before it away, if there is one. The result has no leading slash, so it stays inside any folder.
+void source_put_confined_path(struct buffer *out, const char *path);
