@@ -1,9 +1,26 @@
 """`sonde export`, on captures whose every figure is known."""
 
 import collections
+import csv
+import io
+import os
 import random
+import subprocess
 
+import pytest
+
+import exact_captures
 from capture_format import KERNEL_ONLY, TRUNCATED, Builder, Code
+from exporting import HOSTILE_NAMES, hostile_capture
+from harness import TIMEOUT_S
+
+FILE_NAMES = {
+    "folded": "a.folded", "svg": "callgrind.out.SVG", "pprof": "a.pb.gz",
+    "speedscope": "a.speedscope.json", "firefox": "a.firefox.json", "perfetto": "a.pftrace",
+    "callgrind": "callgrind.out.42", "gmon": "gmon.out", "sysprof": "a.syscap",
+    "perf-script": "a.perf-script", "sqlite": "a.db",
+}
+BINARY = ["pprof", "perfetto", "gmon", "sysprof", "sqlite"]
 
 
 def test_folded_lines(sonde):
@@ -57,3 +74,85 @@ def test_output_file(sonde):
     assert "will not overwrite the capture" in sonde.run("export", "-o", capture, status=1).stderr
     assert capture.read_bytes() == contents
     assert "give -o another file" in sonde.run("export", "-o", "absent/out", status=1).stderr
+
+
+def two_threads():
+    return Builder().sample("main;work", 3).sample("main;rest", 2, tid=11)
+
+
+def exported(sonde, *words):
+    sonde.run("export", "-o", "out", *words)
+    return (sonde.folder / "out").read_bytes()
+
+
+@pytest.mark.parametrize("name", FILE_NAMES)
+def test_the_name_of_the_file_gives_the_format(sonde, name):
+    two_threads().save(sonde.folder / "sonde.data")
+    named = sonde.folder / FILE_NAMES[name]
+    named.write_bytes(b"older and longer" * 100000)
+    sonde.run("export", "-o", named)
+    assert named.read_bytes() == exported(sonde, "--format", name)
+    sonde.run("export", "--format", "folded", "-o", named)
+    assert named.read_text() == "app;main;rest 2\napp;main;work 3\n"
+
+
+def test_a_name_that_could_mean_two_formats_gets_a_hint(sonde):
+    two_threads().save(sonde.folder / "sonde.data")
+    assert "--format speedscope or --format firefox" in sonde.run("export", "-o", "a.json").stderr
+
+
+@pytest.mark.parametrize("name", FILE_NAMES)
+def test_filters_apply_and_captures_add_up(sonde, name):
+    two_threads().save(sonde.folder / "sonde.data")
+    whole = exported(sonde, "-f", name)
+    one_thread = exported(sonde, "-f", name, "--thread", 10)
+    assert whole != one_thread != exported(sonde, "-f", name, "--function", "rest") != whole
+    assert whole != exported(sonde, "-f", name, "sonde.data", "sonde.data")
+
+
+@pytest.mark.parametrize("name", FILE_NAMES)
+def test_every_kind_of_capture_is_exported_or_refused_with_a_remedy(sonde, name):
+    cut = two_threads()
+    cut.flush()
+    (sonde.folder / "cut.data").write_bytes(cut.data)
+    kinds = [Builder().save(sonde.folder / "empty.data"), sonde.folder / "cut.data",
+             Builder(event=None).save(sonde.folder / "bare.data"),
+             Builder().sample([], root=TRUNCATED).save(sonde.folder / "frameless.data"),
+             exact_captures.calls().save(sonde.folder / "calls.data"),
+             exact_captures.branches().save(sonde.folder / "branches.data")]
+    output = sonde.folder / "out"
+    for capture in kinds:
+        output.write_text("earlier")
+        done = subprocess.run(sonde.argv("export", "-f", name, "-o", output, capture),
+                              capture_output=True, text=True, timeout=TIMEOUT_S)
+        assert (done.returncode, output.read_bytes() == b"earlier") in [(0, False), (1, True)]
+        assert not done.returncode or "; " in done.stderr
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_binary_output_never_reaches_a_terminal(sonde, name):
+    two_threads().save(sonde.folder / "sonde.data")
+    ours, theirs = os.openpty()
+    os.set_blocking(ours, False)
+    for words in [], ["-o", "/dev/stdout"]:
+        done = subprocess.run(sonde.argv("export", "-f", name, *words), cwd=sonde.folder, text=True,
+                              stdout=theirs, stderr=subprocess.PIPE, timeout=TIMEOUT_S)
+        assert done.returncode == 1 and "name a file with -o" in done.stderr
+    with pytest.raises(BlockingIOError):
+        os.read(ours, 1)
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.parametrize("name", FILE_NAMES)
+def test_a_full_disk_is_reported(sonde, name):
+    two_threads().save(sonde.folder / "sonde.data")
+    assert "free some space" in sonde.run("export", "-f", name, "-o", "/dev/full", status=1).stderr
+
+
+def test_hostile_names_stay_text_in_csv(sonde):
+    table = sonde.run("report", "-f", "csv", hostile_capture(sonde.folder / "sonde.data")).stdout
+    names = {int(row["self"]): row["symbol"] for row in csv.DictReader(io.StringIO(table))}
+    shown = [name.replace("\n", r"\x0a").replace("\x1b", r"\x1b").replace("\udcff", r"\xff")
+             .replace("=", "'=") for name in HOSTILE_NAMES]
+    assert names == dict(enumerate(["main", *shown]))
