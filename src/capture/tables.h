@@ -31,8 +31,7 @@ struct capture {
 	VECTOR(struct capture_place) places;
 	VECTOR(struct capture_run) runs;
 
-	bool keeps_mappings; // for the caller to set
-	VECTOR(struct capture_mapping) mappings;
+	VECTOR(struct capture_mapping) mappings; // only with `keeps_mappings`
 	VECTOR(const char *) notes;
 	VECTOR(struct capture_tally) tallies;
 	bool is_trace;
@@ -40,6 +39,7 @@ struct capture {
 	bool is_exact;
 	struct capture_exact exact;
 	bool has_branch_stacks; // beside its samples
+	bool keeps_mappings; // for the caller to set
 	struct capture_totals totals;
 	struct capture_end end; // zeroed if there is none
 	// Once capture_next() has ended: NULL, or why the capture stops early. All that came
