@@ -162,9 +162,8 @@ def test_a_table_is_filled_however_it_is_reached(sonde, capture, query, expected
     assert ask(sonde, query) == [(expected,)]
 
 
-@pytest.mark.parametrize("copies", [1, 2, 400, 800])
+@pytest.mark.parametrize("copies", [1, 2, 400])
 def test_samples_of_any_number_and_size_survive(sonde, copies):
-    """The export writes this table's pages itself: trees of one to three levels, in both sizes."""
     made = Builder()
     weights = [2**bits - less for bits in range(63) for less in (0, 1)] + [2**63, 2**64 - 200]
     for weight in weights:

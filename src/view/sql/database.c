@@ -11,8 +11,8 @@ struct error *database_error(sqlite3 *db)
 {
 	int code = sqlite3_errcode(db);
 	if (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
-		return error_create(EIO, SQL_ROOM_REMEDY, "cannot build the database: %s",
-				    sqlite3_errmsg(db));
+		return error_create(EIO, "set TMPDIR to a folder with room, or check `ulimit -f`",
+				    "cannot build the database: %s", sqlite3_errmsg(db));
 	return error_create(EIO, NULL, "SQLite failed: %s", sqlite3_errmsg(db));
 }
 

@@ -8,7 +8,6 @@
 
 #define SQL_APPLICATION_ID 0x736f6e64 // "sond"
 #define SQL_SCHEMA_VERSION 1
-#define SQL_ROOM_REMEDY "set TMPDIR to a folder with room, or check `ulimit -f`"
 
 // Makes the tables and views, in memory or in the empty file at `path`. Nothing is journalled, so
 // the file is of no use after an error. Like the next, it sets *ret even if it fails.

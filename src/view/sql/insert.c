@@ -1,7 +1,6 @@
 #include "view/sql/insert.h"
 
 #include "base/escape.h"
-#include "view/sql/pages.h"
 
 #define BATCH_ROWS 64
 
@@ -57,12 +56,8 @@ static struct error *run_batch(struct inserter *rows)
 
 void insert_batch(struct inserter *rows)
 {
-	if (rows->pages) {
-		for (size_t i = 0; i < rows->count; i += rows->columns)
-			pages_add_row(rows->pages, rows->cells + i, rows->columns);
-	} else if (rows->count && !rows->error) {
+	if (rows->count && !rows->error)
 		rows->error = run_batch(rows);
-	}
 	rows->count = rows->texts.size = 0;
 }
 

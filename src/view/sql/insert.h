@@ -19,7 +19,6 @@ struct inserter {
 	struct cell *cells, *bound; // of this batch, and of the one before
 	size_t count, capacity;
 	struct buffer texts;
-	struct pages *pages; // borrowed; if set, the rows go there instead of to SQLite
 	struct error *error; // the first; later rows are dropped
 };
 

@@ -11,7 +11,6 @@ sources += files(
   'edges.c',
   'events.c',
   'insert.c',
-  'pages.c',
   'result.c',
   'script.c',
   'sqlite.c',

@@ -104,7 +104,6 @@ CREATE TABLE folded ( -- The lines of `sonde export --format folded`
   count INTEGER
 );
 
--- pages.c writes this one, so it may have only integers, no NULL and no index.
 CREATE TABLE samples ( -- Each sample, in the order of time
   time_ns INTEGER, -- since the start of the capture
   task_id INTEGER REFERENCES tasks,

@@ -26,12 +26,12 @@ static struct error *build(const struct profile *profile, int *ret_fd)
 	struct error *err = database_create(path, page_size_for(profile), &db);
 	unlink(path);
 	TRY(err);
+	TRY(tables_fill(db, profile, ALL_TABLES));
 	// A join from the samples reaches all over the other tables, which the usual 2 MB cannot
 	// hold. Every reader takes this size from the file's header.
 	AUTO_FREE char *sql = xasprintf("PRAGMA default_cache_size = %zu",
 					READERS_CACHE_SIZE / page_size_for(profile));
-	TRY(database_execute(db, sql));
-	return tables_fill_file(db, *ret_fd, profile);
+	return database_execute(db, sql);
 }
 
 // SQLite would apply what is left of the old database's last transaction to the new one.
@@ -51,15 +51,14 @@ struct error *sqlite_write(struct output *out, const struct profile *profile,
 	TRY(build(profile, &fd));
 	if (out->is_file && database_is_at(out->name) && output_push(out))
 		remove_journals(out->name);
-	for (off_t done = 0; output_drain(out);) {
+	while (output_drain(out)) {
 		char *room = buffer_reserve(&out->text, COPY_SIZE);
-		ssize_t got = TEMP_FAILURE_RETRY(pread(fd, room, COPY_SIZE, done));
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, COPY_SIZE));
 		if (got < 0)
 			return error_create(errno, NULL, "cannot read the database back: %m");
 		if (!got)
 			break;
 		out->text.size += got;
-		done += got;
 	}
 	return NULL;
 }

@@ -4,7 +4,6 @@
 #include "profile/rows.h"
 #include "view/facts.h"
 #include "view/sql/fill.h"
-#include "view/sql/pages.h"
 
 static void put_facts_json(struct buffer *out, const struct profile *profile)
 {
@@ -259,35 +258,16 @@ static void filling_deinit(struct filling *filling)
 	free(filling->stack_ids);
 }
 
-static struct error *fill_wanted(sqlite3 *db, struct filling *filling, table_set wanted)
+struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted)
 {
+	AUTO(filling_deinit) struct filling filling = { profile };
 	TRY(database_execute(db, "BEGIN"));
 	array_for_each(table, tables) {
 		if (!(wanted & tables_named(table->name)))
 			continue;
 		struct inserter rows = insert_begin(db, table->name);
-		table->fill(&rows, filling);
+		table->fill(&rows, &filling);
 		TRY(insert_end(&rows));
 	}
 	return database_execute(db, "COMMIT");
-}
-
-struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted)
-{
-	AUTO(filling_deinit) struct filling filling = { profile };
-	return fill_wanted(db, &filling, wanted);
-}
-
-struct error *tables_fill_file(sqlite3 *db, int fd, const struct profile *profile)
-{
-	AUTO(filling_deinit) struct filling filling = { profile };
-	TRY(fill_wanted(db, &filling, ~tables_named("samples")));
-	struct pages pages;
-	TRY(pages_begin(&pages, db, fd, "samples"));
-	struct inserter rows = insert_begin(db, "samples");
-	rows.pages = &pages;
-	fill_samples(&rows, &filling);
-	AUTO(error_cleanup) struct error *err = insert_end(&rows);
-	TRY(pages_end(&pages));
-	return TAKE(err);
 }

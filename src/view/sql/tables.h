@@ -16,5 +16,3 @@ bool tables_need_timeline(table_set wanted);
 
 // They must be empty.
 MUST_USE struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted);
-// Fills them all, faster, where `fd` is the file of `db`. Afterwards `db` can only be closed.
-MUST_USE struct error *tables_fill_file(sqlite3 *db, int fd, const struct profile *profile);
