@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "view/facts.h"
+#include "view/origin.h"
 
 void foreign_put_name(struct buffer *out, const struct profile_function *function)
 {
@@ -11,12 +12,6 @@ void foreign_put_name(struct buffer *out, const struct profile_function *functio
 	buffer_puts(out, " (");
 	escape_text(out, function->qualifier);
 	buffer_putc(out, ')');
-}
-
-// A capture does not say which files were programs, but a library's name does.
-static bool is_library(const struct profile_image *image)
-{
-	return ends_with(image->name, ".so") || strstr(image->name, ".so.");
 }
 
 struct row foreign_main_image(const struct profile *profile, bool by_total)
@@ -29,7 +24,7 @@ struct row foreign_main_image(const struct profile *profile, bool by_total)
 		if (!row->item || image->kind != CAPTURE_IMAGE_FILE || image->path[0] == '[' ||
 		    !(by_total ? row->total : row->self).samples)
 			continue;
-		if (!is_library(image))
+		if (origin_of(image) == ORIGIN_PROGRAM)
 			return *row;
 		if (!library.item)
 			library = *row;

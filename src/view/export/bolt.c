@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "view/origin.h"
+
 DEFINE_MAP(pair_counts, uint64_t)
 
 // A branch is 'B'. A range is 'F', or 'f' if it was entered from elsewhere: BOLT then also counts
@@ -30,11 +32,6 @@ static void count_pairs(struct branch_walk *walk, struct pair_counts *pairs)
 	vector_free(&latest);
 }
 
-static bool is_library(const char *path)
-{
-	return ends_with(path, ".so") || strstr(base_name(path), ".so.");
-}
-
 static struct error *choose_image(const struct branch_walk *walk, const struct pair_counts *pairs,
 				  struct buffer *remark, uint32_t *ret)
 {
@@ -47,7 +44,7 @@ static struct error *choose_image(const struct branch_walk *walk, const struct p
 		const struct walk_image *image = &walk->images.items[i];
 		const char *path = image->file.path;
 		if (!taken[i] || !image->is_selected || image->file.kind != CAPTURE_IMAGE_FILE ||
-		    path[0] == '[' || (!walk->has_image_filter && is_library(path)))
+		    path[0] == '[' || (!walk->has_image_filter && names_library(path)))
 			continue;
 		candidates++;
 		best = taken[i] > taken[best] ? i : best;

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "view/export/firefox_json.h"
 #include "view/fields.h"
+#include "view/origin.h"
 
 #define RESOURCE_LIBRARY "1"
 
@@ -26,17 +27,14 @@ void firefox_put_categories(struct output *out)
 static enum firefox_category category_of(const struct profile *profile,
 					 const struct profile_function *function)
 {
-	const struct profile_image *image = &profile->images.items[function->image];
-	if (!function->image)
-		return function == &lanes_waiting ? FIREFOX_WAITING : FIREFOX_OTHER;
-	if (image->kind == CAPTURE_IMAGE_KERNEL)
-		return FIREFOX_KERNEL;
-	if (image->kind == CAPTURE_IMAGE_ANONYMOUS)
-		return string_equal(image->path, "[unknown]") ? FIREFOX_OTHER : FIREFOX_GENERATED;
-	// A capture does not say which file was the executable.
-	bool is_library = ends_with(image->name, ".so") || strstr(image->name, ".so.") ||
-			  string_equal(image->name, "[vdso]");
-	return is_library ? FIREFOX_LIBRARY : FIREFOX_PROGRAM;
+	static const enum firefox_category by_origin[] = {
+		[ORIGIN_PROGRAM] = FIREFOX_PROGRAM,	[ORIGIN_LIBRARY] = FIREFOX_LIBRARY,
+		[ORIGIN_GENERATED] = FIREFOX_GENERATED, [ORIGIN_KERNEL] = FIREFOX_KERNEL,
+		[ORIGIN_NONE] = FIREFOX_OTHER,
+	};
+	if (function == &lanes_waiting)
+		return FIREFOX_WAITING;
+	return by_origin[origin_of(&profile->images.items[function->image])];
 }
 
 // For columns that have nothing to tell. `names` has a space after each.

@@ -3,6 +3,7 @@
 #include "view/amount.h"
 #include "view/facts.h"
 #include "view/flame/flame.h"
+#include "view/origin.h"
 
 #define MOST_NOTES 4
 
@@ -10,24 +11,20 @@
 #define ITEM_WAITING UINT32_MAX
 #define ITEM_PROCESS (1U << 31) // plus one of its tasks
 
-enum tone {
-	TONE_PROGRAM,
-	TONE_LIBRARY,
-	TONE_GENERATED,
-	TONE_KERNEL,
-	TONE_WAITING,
+// The tones before these are the origins.
+enum {
+	TONE_WAITING = ORIGIN_NONE + 1,
 	TONE_TRUNCATED,
-	TONE_OTHER,
 };
 
 static const struct flame_tone tones[] = {
-	[TONE_PROGRAM] = { "program", "program" },
-	[TONE_LIBRARY] = { "library", "library" },
-	[TONE_GENERATED] = { "generated", "generated code" },
-	[TONE_KERNEL] = { "kernel", "kernel" },
+	[ORIGIN_PROGRAM] = { "program", "program" },
+	[ORIGIN_LIBRARY] = { "library", "library" },
+	[ORIGIN_GENERATED] = { "generated", "generated code" },
+	[ORIGIN_KERNEL] = { "kernel", "kernel" },
 	[TONE_WAITING] = { "waiting", "waiting" },
 	[TONE_TRUNCATED] = { "truncated", "callers unknown" },
-	[TONE_OTHER] = { "other", "not code" },
+	[ORIGIN_NONE] = { "other", "not code" },
 };
 
 struct subject {
@@ -113,21 +110,9 @@ static void add_waits(struct tree *tree)
 	}
 }
 
-static enum tone tone_of(const struct profile_image *image)
-{
-	if (image->kind == CAPTURE_IMAGE_KERNEL)
-		return TONE_KERNEL;
-	if (string_equal(image->name, "[unknown]"))
-		return TONE_OTHER;
-	if (ends_with(image->name, ".so") || strstr(image->name, ".so.") ||
-	    string_equal(image->name, "[vdso]"))
-		return TONE_LIBRARY;
-	return image->kind == CAPTURE_IMAGE_ANONYMOUS ? TONE_GENERATED : TONE_PROGRAM;
-}
-
 static void name_item(const struct profile *profile, uint32_t item, struct flame_label *label)
 {
-	label->tone = item == ITEM_WAITING ? TONE_WAITING : TONE_OTHER;
+	label->tone = item == ITEM_WAITING ? TONE_WAITING : ORIGIN_NONE;
 	if (!item || item == ITEM_WAITING) {
 		buffer_puts(&label->name, item ? "[waiting]" : "all");
 	} else if (item >= ITEM_PROCESS) {
@@ -139,7 +124,7 @@ static void name_item(const struct profile *profile, uint32_t item, struct flame
 		if (function->qualifier)
 			buffer_printf(&label->name, " (%s)", function->qualifier);
 		label->image = image->label;
-		label->tone = item == PROFILE_TRUNCATED ? TONE_TRUNCATED : tone_of(image);
+		label->tone = item == PROFILE_TRUNCATED ? TONE_TRUNCATED : origin_of(image);
 	}
 }
 

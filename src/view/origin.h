@@ -1,0 +1,29 @@
+// What kind of code an image holds, which is what pictures colour it by.
+#pragma once
+
+#include "profile/profile.h"
+
+enum origin {
+	ORIGIN_PROGRAM,
+	ORIGIN_LIBRARY,
+	ORIGIN_GENERATED,
+	ORIGIN_KERNEL,
+	ORIGIN_NONE,
+};
+
+// A capture does not say which files were programs, but a library's name does.
+static inline bool names_library(const char *path)
+{
+	return ends_with(path, ".so") || strstr(base_name(path), ".so.");
+}
+
+static inline enum origin origin_of(const struct profile_image *image)
+{
+	if (image->kind == CAPTURE_IMAGE_KERNEL)
+		return ORIGIN_KERNEL;
+	if (!*image->name || string_equal(image->name, "[unknown]"))
+		return ORIGIN_NONE;
+	if (names_library(image->name) || string_equal(image->name, "[vdso]"))
+		return ORIGIN_LIBRARY;
+	return image->kind == CAPTURE_IMAGE_ANONYMOUS ? ORIGIN_GENERATED : ORIGIN_PROGRAM;
+}
