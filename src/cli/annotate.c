@@ -123,14 +123,15 @@ static struct error *check_profile(const struct profile *profile)
 }
 
 // NULL unless the samples came with branch stacks, and the filters can apply to those.
-static struct profile *load_branch_stacks(struct profile_request request,
+static struct profile *load_branch_stacks(const struct annotate_options *options,
 					  const struct profile *samples)
 {
 	struct profile *profile = NULL;
 	if (samples->facts.exact.kind || !samples->facts.exact.branches)
 		return NULL;
+	struct profile_request request = options->request;
 	request.prefers_branches = true;
-	originals_rewind(&request);
+	originals_rewind(&options->originals);
 	AUTO(error_cleanup) struct error *err = reading_load(&request, &profile);
 	if (err)
 		cli_say("branch counts are left out: %s", err->cause);
@@ -180,7 +181,7 @@ static struct error *annotate(struct annotate_options *options)
 	TRY(choose(options, profile, subjects));
 
 	AUTO(profile_cleanup)
-	struct profile *branch_stacks = load_branch_stacks(options->request, profile);
+	struct profile *branch_stacks = load_branch_stacks(options, profile);
 	struct listing_request request = {
 		.subjects = options->folder && !options->function ? NULL : subjects,
 		.by_file = options->folder,

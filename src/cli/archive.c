@@ -122,7 +122,7 @@ static struct error *save(const struct archive_options *options, const struct pa
 	    (reading_is_same_file(old, input) && access(options->path, F_OK) == 0))
 		return error_create(EEXIST, "give -o another file",
 				    "will not overwrite the capture %s", input);
-	originals_rewind(&options->request);
+	originals_rewind(&options->originals);
 	AUTO(capture_cleanup) struct capture *capture = NULL;
 	TRY(capture_open(input, &capture));
 	reading_stdout();

@@ -83,6 +83,7 @@ void originals_options_deinit(struct originals_options *options)
 static struct error *pin(struct originals_options *options, const char **path, int *ret)
 {
 	bool is_stdin = string_equal(*path, "-");
+	options->reads_stdin |= is_stdin;
 	AUTO_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
 				       open(*path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0 || isatty(fd) || lseek(fd, 0, SEEK_CUR) == 0) {
@@ -120,15 +121,13 @@ struct error *originals_load(struct originals_options *options, struct profile_r
 		search->only_archives &= archive.members.count != 0;
 		vector_push(&search->archives, archive);
 	}
-	originals_rewind(request);
+	originals_rewind(options);
 	request->per_instruction = true;
 	return reading_load(request, ret);
 }
 
-void originals_rewind(const struct profile_request *request)
+void originals_rewind(const struct originals_options *options)
 {
-	vector_for_each(path, &request->paths) {
-		if (string_equal(*path, "-"))
-			lseek(STDIN_FILENO, 0, SEEK_SET);
-	}
+	if (options->reads_stdin)
+		lseek(STDIN_FILENO, 0, SEEK_SET);
 }

@@ -8,6 +8,7 @@
 struct originals_options {
 	struct search search;
 	struct string_set paths;
+	bool reads_stdin;
 };
 
 extern const struct argp originals_argp;
@@ -21,4 +22,4 @@ const char *originals_options_path(struct originals_options *options, const char
 // file, so that after originals_rewind() the request can be read again.
 MUST_USE struct error *originals_load(struct originals_options *options,
 				      struct profile_request *request, struct profile **ret);
-void originals_rewind(const struct profile_request *request);
+void originals_rewind(const struct originals_options *options);

@@ -1,7 +1,6 @@
 #include "image/image.h"
 
 #include <pthread.h>
-#include <sys/auxv.h>
 
 #include "base/buffer.h"
 #include "image/debug_files.h"
@@ -57,13 +56,16 @@ static struct error *create_alone(struct elf_file *file, const char *name, struc
 static struct error *create(struct elf_file *file, const char *name, const char *path, int root_fd,
 			    struct image **ret)
 {
-	TRY(create_alone(file, name, ret));
-	struct image *image = *ret;
+	struct image *image = NULL;
+	struct error *err = create_alone(file, name, &image);
+	if (!image)
+		return err;
 	AUTO_FREE char *debug_path = NULL;
 	if (!has_dwarf(file))
 		image->debug = debug_file_find(file, path, root_fd, &debug_path);
 	image->supplement =
 		debug_file_find_supplement(image->debug ?: file, debug_path ?: path, root_fd);
+	*ret = image;
 	return NULL;
 }
 
@@ -88,18 +90,6 @@ struct error *image_from_process(image_memory_reader *read, void *context, uint6
 	return create(file, name, NULL, -1, ret);
 }
 
-struct image *image_of_vdso(void)
-{
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (!header)
-		return NULL;
-	// The kernel maps the whole file, which ends with its section headers.
-	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	struct image *image = NULL;
-	error_destroy(image_from_bytes(xmemdup(header, size), size, "[vdso]", &image));
-	return image;
-}
-
 static struct elf_file *adopt(struct span bytes)
 {
 	errno = ENOEXEC;
@@ -111,12 +101,15 @@ struct error *image_from_parts(const struct span parts[IMAGE_PARTS], const char 
 {
 	AUTO(elf_file_cleanup) struct elf_file *debug = adopt(parts[IMAGE_DEBUG]);
 	AUTO(elf_file_cleanup) struct elf_file *supplement = adopt(parts[IMAGE_SUPPLEMENT]);
-	TRY(create_alone(adopt(parts[IMAGE_CODE]), name, ret));
-	struct image *image = *ret;
+	struct image *image = NULL;
+	struct error *err = create_alone(adopt(parts[IMAGE_CODE]), name, &image);
+	if (!image)
+		return err;
 	image->debug = TAKE(debug);
 	image->supplement = TAKE(supplement);
 	image->sought_debug_info = true;
 	image->debug_info = debug_info_create(image->debug ?: image->file, image->supplement);
+	*ret = image;
 	return NULL;
 }
 

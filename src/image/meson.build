@@ -21,4 +21,5 @@ sources += files(
   'symbol_table.c',
   'symbols.c',
   'unpack.c',
+  'vdso.c',
 )

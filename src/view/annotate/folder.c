@@ -8,6 +8,8 @@
 #include "view/annotate/heading.h"
 #include "view/facts.h"
 
+#define MOST_MISSING 5
+
 // How a later run knows a file that it may replace.
 static const char last_line[] = "Written by sonde annotate.\n";
 static const char remedy[] = "give --output-dir another folder";
@@ -95,15 +97,27 @@ static void put_file(struct buffer *out, const struct gutter *gutter, const stru
 	buffer_puts(out, last_line);
 }
 
+// The sources of system libraries are seldom there, and would bury the other warnings.
+static bool is_worth_naming(const struct listing_part *part, size_t *named)
+{
+	const struct error *trouble = part->source->trouble;
+	return !trouble || trouble->code != ENOENT ||
+	       (part->self.samples && ++*named <= MOST_MISSING);
+}
+
 struct error *folder_write(int folder_fd, const char *name, const struct listing *listing,
 			   struct string_set *warnings, size_t *ret_count)
 {
 	struct gutter gutter = gutter_for(&plain, listing, &listing->lines);
 	AUTO(string_set_free) struct string_set written = { 0 };
+	size_t named = 0, unnamed = 0;
 	vector_for_each(part, &listing->lines) {
 		if (!part->total.samples || !part->source)
 			continue;
-		heading_add_source(warnings, part->source);
+		if (is_worth_naming(part, &named))
+			heading_add_source(warnings, part->source);
+		else
+			unnamed++;
 		if (!listing_has_text(part->source))
 			continue;
 		heading_add_binary(warnings, listing, part);
@@ -115,6 +129,12 @@ struct error *folder_write(int folder_fd, const char *name, const struct listing
 			buffer_putc(&path, '~');
 		put_file(&text, &gutter, listing, part);
 		TRY(save(folder_fd, name, string_set_intern(&written, path.data), &text));
+	}
+	if (unnamed) {
+		AUTO_FREE char *text =
+			xasprintf("%s cannot be found; `sonde archive --list` names each",
+				  phrase_counted(unnamed, "colder source file").text);
+		string_set_add(warnings, text);
 	}
 	*ret_count = written.strings.count;
 	return NULL;

@@ -216,7 +216,7 @@ static void put_part(struct layout *l, const struct listing_part *part)
 		if (count >= SHORTEST_FOLD) {
 			put_fold(l, folded, count, l->options.assembly ? "instruction" : "line");
 			i += count;
-		} else if (l->options.assembly) {
+		} else if (l->options.assembly && rows.items[i].row) {
 			put_instruction(l, part, rows.items[i++].row);
 		} else {
 			put_line(l, part, &rows.items[i++]);

@@ -29,7 +29,7 @@ __attribute__((noipa)) static void work(long steps)
 
 int main(int argc, char **argv)
 {
-	work(argc > 1 ? atol(argv[1]) : 1000);
+	work(argc > 1 ? strtol(argv[1], NULL, 10) : 1000);
 	puts("done"); // imports
 	return fflush(stdout); // writes
 }
