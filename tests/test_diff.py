@@ -94,7 +94,25 @@ SPLIT = {f"main;parse;part{number}": 12 for number in range(50)}
 def test_only_a_real_regression_fails(diff, before, after, cause):
     done = diff(before, after, "--fail-above", 10)
     assert done.returncode == bool(cause) and "Verdict" in done.stdout
-    assert cause in done.stderr if cause else not done.stderr
+    assert cause in done.stderr if cause else "above the limit" not in done.stderr
+
+
+def test_a_pass_for_want_of_proof_says_so(diff):
+    slower = {"main;heavy": 3600, "main;light": 1000}
+    done = diff(USUAL, slower, "--fail-above", 5)
+    assert done.returncode == 0 and "lower --drift than 50" in done.stderr
+    assert "could explain a regression of 15.0%: heavy in app went 3.00 s -> 3.60 s" in done.stderr
+    assert diff(USUAL, slower, "--fail-above", 5, "--drift", 5).returncode == 1
+    done = diff({"main": 100}, {"main": 120}, "--fail-above", 5)
+    assert done.returncode == 0 and "chance could explain that the whole went 100 ms" in done.stderr
+    for after, limit in (slower, 16), (USUAL, 0), ({"main;heavy": 3000, "main;renamed": 1000}, 0):
+        assert not diff(USUAL, after, "--fail-above", limit).stderr
+
+
+def test_precision_does_not_make_another_event(diff):
+    assert diff(USUAL, USUAL, event="cpu-clock:ppp").returncode == 0
+    for event in "cpu-clock:k", "cpu:p", "wall-clock":
+        assert "the same -e and --wall" in diff(USUAL, USUAL, event=event).stderr
 
 
 def test_drift_and_unequal_work_can_be_allowed_for(diff):

@@ -129,6 +129,17 @@ def test_every_kind_of_capture_is_exported_or_refused_with_a_remedy(sonde, name)
         assert not done.returncode or "; " in done.stderr
 
 
+@pytest.mark.parametrize("name", ["folded", "callgrind", "gmon", "sysprof", "perfetto"])
+def test_a_format_that_counts_samples_says_when_they_weigh_unequally(sonde, name):
+    def remark(weight):
+        made = Builder("page-faults", "faults").sample("main;often", 30, weight=100)
+        made.sample("main;seldom", 10, weight=weight).save(sonde.folder / "sonde.data")
+        return sonde.run("export", "-f", name, "-o", "out").stderr
+
+    assert "often has 75.0% of them but 25.0% in a report" in remark(900)
+    assert "unequally" not in remark(110)
+
+
 @pytest.mark.parametrize("name", BINARY)
 def test_binary_output_never_reaches_a_terminal(sonde, name):
     two_threads().save(sonde.folder / "sonde.data")

@@ -208,12 +208,33 @@ static struct error *show(const struct diff_options *options, const struct diff 
 	return NULL;
 }
 
+// A check that passes only for want of proof must not look like one that found no growth.
+static void say_doubts(const struct diff *diff, double most_percent)
+{
+	const struct change *whole = &diff->scale.whole;
+	struct regression steady = regression_without_drift(diff);
+	AUTO_BUFFER struct buffer what = { 0 };
+	if (steady.percent > most_percent) {
+		words_put_regression(&what, diff, &steady);
+		cli_say("passed, but only because a slower machine could explain a regression of "
+			"%.1f%%: %s; on a quiet machine, give a lower --drift than %g",
+			steady.percent, buffer_text(&what), 100 * diff->scale.drift);
+	} else if (100 * change_delta(whole) > most_percent * (double)whole->weight[BEFORE]) {
+		words_put_change(&what, diff, whole);
+		cli_say("passed, but only because chance could explain that the whole went %s; "
+			"record for longer, or at a higher rate",
+			buffer_text(&what));
+	}
+}
+
 static struct error *check_regression(const struct diff *diff, double most_percent)
 {
 	struct regression regression;
 	TRY(regression_find(diff, &regression));
-	if (regression.percent <= most_percent)
+	if (regression.percent <= most_percent) {
+		say_doubts(diff, most_percent);
 		return NULL;
+	}
 	AUTO_BUFFER struct buffer cause = { 0 };
 	words_put_regression(&cause, diff, &regression);
 	return error_create(ERANGE,

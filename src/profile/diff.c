@@ -11,6 +11,21 @@ static const char *contents(const struct profile_facts *facts)
 	return facts->is_trace ? "system calls" : "samples";
 }
 
+// perf adds ":ppp" or ":P" by itself, which changes where a sample falls but not what is counted.
+static size_t length_without_precision(const char *event)
+{
+	const char *colon = strrchr(event, ':');
+	return colon && !colon[1 + strspn(colon + 1, "pP")] ? (size_t)(colon - event) :
+							      strlen(event);
+}
+
+static bool is_same_event(const struct capture_event *a, const struct capture_event *b)
+{
+	size_t length = length_without_precision(a->name);
+	return length == length_without_precision(b->name) &&
+	       strncmp(a->name, b->name, length) == 0 && string_equal(a->unit, b->unit);
+}
+
 static struct error *check_alike(const struct diff_request *request)
 {
 	const struct profile_facts *a = &request->profiles[BEFORE]->facts;
@@ -20,11 +35,10 @@ static struct error *check_alike(const struct diff_request *request)
 		return error_create(EINVAL, "record both with the same sonde command",
 				    "cannot compare the %s of %s with the %s of %s", contents(a),
 				    names[BEFORE], contents(b), names[AFTER]);
-	if (!string_equal(a->event.name, b->event.name) ||
-	    !string_equal(a->event.unit, b->event.unit))
+	if (!is_same_event(&a->event, &b->event))
 		return error_create(EINVAL,
-				    "record both with the same -e, or choose with -e an event that "
-				    "both have",
+				    "record both with the same -e and --wall, or choose with -e an "
+				    "event that both have",
 				    "cannot compare the %s samples of %s with the %s samples of %s",
 				    a->event.name, names[BEFORE], b->event.name, names[AFTER]);
 	for (enum side side = BEFORE; side < SIDES; side++) {

@@ -79,20 +79,33 @@ static const struct diff_row *find_cause(const struct diff *diff, const struct d
 	return cause;
 }
 
-struct error *regression_find(const struct diff *diff, struct regression *ret)
+static struct regression measure(const struct diff *diff)
 {
-	for (enum side side = BEFORE; side < SIDES; side++)
-		TRY(check_complete(diff, side));
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, DIFF_FUNCTION);
 	const struct change *whole = &diff->scale.whole;
 	double net, growth = summed_growth(diff, &rows, &net);
 	growth = fmax(growth, largest_growth(diff, &rows) + fmin(net, 0));
 	growth = fmax(growth, whole->verdict == VERDICT_UP ? change_delta(whole) : 0);
 	const struct diff_row *cause = find_cause(diff, &rows);
-	*ret = (struct regression){
+	return (struct regression){
 		.percent = 100 * growth / (double)whole->weight[BEFORE],
 		.function = cause ? cause->item : 0,
 		.change = cause ? cause->total : *whole,
 	};
+}
+
+struct error *regression_find(const struct diff *diff, struct regression *ret)
+{
+	for (enum side side = BEFORE; side < SIDES; side++)
+		TRY(check_complete(diff, side));
+	*ret = measure(diff);
 	return NULL;
+}
+
+struct regression regression_without_drift(const struct diff *diff)
+{
+	struct diff steady = *diff;
+	steady.scale.drift = 0;
+	steady.scale.whole.verdict = change_judge(&steady.scale.whole, &steady.scale);
+	return measure(&steady);
 }

@@ -14,3 +14,6 @@ struct regression {
 
 // Fails if a profile is too incomplete for the answer to mean anything.
 MUST_USE struct error *regression_find(const struct diff *diff, struct regression *ret);
+
+// What it would be if the machine had been equally fast in both runs.
+struct regression regression_without_drift(const struct diff *diff);

@@ -1,5 +1,8 @@
 #include "view/replay.h"
 
+#include "view/amount.h"
+#include "view/foreign.h"
+
 // Pieces are copied in whole blocks, which is much faster than a memcpy() of each one's own size.
 #define BLOCK_SIZE 32
 #define LONGEST_PATH 64
@@ -27,12 +30,6 @@ struct error *replay_check(const struct profile *profile, const char *format)
 			    "exact counts lack the timed samples that --format %s needs", format);
 }
 
-// The root of the truncated stacks has a place too: number 0.
-static bool has_place(uint32_t stack)
-{
-	return stack >= CAPTURE_ROOT_LIMIT || stack == CAPTURE_ROOT_TRUNCATED;
-}
-
 static void make_pieces(struct replay *replay, replay_place_writer *put_place, void *context)
 {
 	const struct profile *profile = replay->profile;
@@ -43,7 +40,7 @@ static void make_pieces(struct replay *replay, replay_place_writer *put_place, v
 		uint32_t place = profile->stacks.items[i].place;
 		struct replay_piece *piece = &replay->pieces[place];
 		used[profile->stacks.items[i].parent] |= used[i];
-		if (!used[i] || !has_place(i) || piece->size)
+		if (!used[i] || !foreign_has_place(i) || piece->size)
 			continue;
 		piece->at = replay->text.size;
 		do
@@ -57,7 +54,7 @@ static void make_pieces(struct replay *replay, replay_place_writer *put_place, v
 static struct replay_path make_path(struct replay *replay, uint32_t stack)
 {
 	struct replay_path path = { replay->steps.count, .rest = stack };
-	for (; has_place(path.rest) && path.count < LONGEST_PATH; path.count++) {
+	for (; foreign_has_place(path.rest) && path.count < LONGEST_PATH; path.count++) {
 		struct profile_stack step = replay->profile->stacks.items[path.rest];
 		vector_push(&replay->steps, replay->pieces[step.place]);
 		path.rest = step.parent;
@@ -120,7 +117,7 @@ bool replay_next(struct replay *replay, struct replay_sample *ret)
 	if (moment->samples > 1) {
 		uint64_t each = moment->weight / moment->samples;
 		ret->weight = later ? each : each + moment->weight % moment->samples;
-		if (string_equal(profile->facts.event.unit, "nanoseconds"))
+		if (amount_is_time(&profile->facts))
 			ret->time_ns -= MIN(later * each, moment->time_ns);
 	}
 	if (!later) {
@@ -147,6 +144,6 @@ void replay_put_stack(const struct replay *replay, struct buffer *out,
 	struct replay_path path = replay->paths[sample->moment->entry];
 	for (size_t i = 0; i < path.count; i++)
 		put_piece(replay, out, replay->steps.items[path.at + i]);
-	for (uint32_t stack = path.rest; has_place(stack); stack = stacks[stack].parent)
+	for (uint32_t stack = path.rest; foreign_has_place(stack); stack = stacks[stack].parent)
 		put_piece(replay, out, replay->pieces[stacks[stack].place]);
 }

@@ -263,6 +263,7 @@ struct error *callgrind_write(struct output *out, const struct profile *profile,
 	string_set_free(&w.files.set);
 	string_set_free(&w.functions.set);
 	buffer_free(&w.scratch);
+	foreign_remark_on_weights(remark, profile);
 	foreign_remark_on_waiting(remark, profile);
 	return NULL;
 }

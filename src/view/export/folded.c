@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "profile/tree.h"
+#include "view/foreign.h"
 
 // The words that lines are made of, numbered in alphabetical order from 0. Things that read the
 // same get one number, so that no two lines are alike.
@@ -126,8 +127,7 @@ static void put_line(struct buffer *out, const struct vocabulary *v, const struc
 	buffer_printf(out, " %" PRIu64 "\n", line->count);
 }
 
-struct error *folded_write(struct output *out, const struct profile *profile,
-			   struct buffer *remark UNUSED)
+struct error *folded_write(struct output *out, const struct profile *profile, struct buffer *remark)
 {
 	AUTO(vocabulary_deinit) struct vocabulary v = { 0 };
 	vocabulary_init(&v, profile);
@@ -140,5 +140,6 @@ struct error *folded_write(struct output *out, const struct profile *profile,
 		else
 			put_line(&out->text, &v, &tree, &lines[i]);
 	}
+	foreign_remark_on_weights(remark, profile);
 	return NULL;
 }

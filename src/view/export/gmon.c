@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "image/elf_file.h"
 #include "profile/graph.h"
+#include "view/amount.h"
 #include "view/foreign.h"
 #include "view/text.h"
 
@@ -88,8 +89,7 @@ static uint64_t fill_bins(struct writer *w, const struct profile *covered)
 // gprof sums a bin in an int, so larger counts go in thousands, or millions and so on.
 static struct unit choose_unit(const struct profile_facts *facts, uint64_t largest)
 {
-	if (largest < INT32_MAX && facts->event.frequency_hz &&
-	    string_equal(facts->event.unit, "nanoseconds"))
+	if (largest < INT32_MAX && facts->event.frequency_hz && amount_is_time(facts))
 		return (struct unit){ "seconds", 's', facts->event.frequency_hz, 1 };
 	static const char *const prefixes[] = { "", "k", "M", "G", "T" };
 	struct unit unit = { .letter = facts->exact.kind ? 'i' : '1', .rate = 1, .divisor = 1 };
@@ -259,6 +259,7 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 	put_histograms(&w);
 	put_arcs(&w, &covered);
 	put_remark(remark, &w, covered.selected, file);
+	foreign_remark_on_weights(remark, &covered);
 	vector_free(&covered.entries);
 	vector_free(&w.bins);
 	return NULL;

@@ -5,7 +5,7 @@
 // an instruction for a nanosecond.
 #pragma once
 
-#include "profile/profile.h"
+#include "view/amount.h"
 
 // Stacks form a tree, in which a parent has a smaller index. Stack 0 is the empty one. Inlined
 // functions are frames, as are "[truncated]" at the outer end and "[waiting]" at the inner.
@@ -60,7 +60,7 @@ void lanes_unfold(const struct lanes *lanes, uint32_t stack, uint32_t *frames);
 
 static inline bool lanes_weigh_time(const struct lanes *lanes)
 {
-	return string_equal(lanes->profile->facts.event.unit, "nanoseconds");
+	return amount_is_time(&lanes->profile->facts);
 }
 
 // Of a step that is not an exact count.

@@ -4,6 +4,7 @@
 #include "view/export/lanes.h"
 #include "view/export/perfetto_writer.h"
 #include "view/facts.h"
+#include "view/foreign.h"
 #include "view/trace.h"
 
 struct exporter {
@@ -164,14 +165,17 @@ static steps_writer *choose_writer(struct lanes *lanes, struct buffer *remark)
 		return put_slices;
 	}
 	// Only these samples tell how long their stack lasted.
-	if (!lanes_weigh_time(lanes) && !(facts_follow_time(facts) && facts->event.frequency_hz))
-		return put_instants;
-	if (slices_fit(lanes))
+	bool lasts =
+		lanes_weigh_time(lanes) || (facts_follow_time(facts) && facts->event.frequency_hz);
+	if (lasts && slices_fit(lanes))
 		return put_slices;
-	buffer_printf(remark,
-		      "the samples are instants with stacks, since they would make over %s; "
-		      "for slices, select less with --from, --to or --thread",
-		      phrase_counted(PERFETTO_MANY_SLICES, "slice").text);
+	if (lasts)
+		buffer_printf(
+			remark,
+			"the samples are instants with stacks, since they would make over %s; "
+			"for slices, select less with --from, --to or --thread",
+			phrase_counted(PERFETTO_MANY_SLICES, "slice").text);
+	foreign_remark_on_weights(remark, lanes->profile);
 	return put_instants;
 }
 

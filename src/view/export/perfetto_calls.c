@@ -25,8 +25,8 @@ struct thread {
 	VECTOR(struct open_call) calls;
 };
 
-// The reading of one capture.
-struct replay {
+// One capture, whose branches are being read.
+struct reading {
 	struct perfetto_writer *writer;
 	const struct filter *filter;
 	struct capture *capture;
@@ -38,7 +38,7 @@ struct replay {
 	VECTOR(struct thread) threads;
 };
 
-static void replay_free(struct replay *r)
+static void reading_free(struct reading *r)
 {
 	vector_for_each(thread, &r->threads)
 		vector_free(&thread->calls);
@@ -50,7 +50,7 @@ static void replay_free(struct replay *r)
 	capture_destroy(r->capture);
 }
 
-static struct perfetto_track *track_of(struct replay *r, struct thread *t)
+static struct perfetto_track *track_of(struct reading *r, struct thread *t)
 {
 	if (!t->is_described)
 		t->track.id = perfetto_thread(r->writer, t->task);
@@ -58,7 +58,7 @@ static struct perfetto_track *track_of(struct replay *r, struct thread *t)
 	return &t->track;
 }
 
-static void push(struct replay *r, struct thread *t, struct open_call call)
+static void push(struct reading *r, struct thread *t, struct open_call call)
 {
 	vector_push(&t->calls, call);
 	if (!call.is_shown)
@@ -68,7 +68,7 @@ static void push(struct replay *r, struct thread *t, struct open_call call)
 	perfetto_begin(r->writer, track_of(r, t), t->instructions, *name);
 }
 
-static void enter(struct replay *r, struct thread *t, uint32_t place, uint64_t return_address)
+static void enter(struct reading *r, struct thread *t, uint32_t place, uint64_t return_address)
 {
 	struct open_call call = { profile_real_function(r->names, place), return_address };
 	call.is_selected = !r->marks.places ||
@@ -80,7 +80,7 @@ static void enter(struct replay *r, struct thread *t, uint32_t place, uint64_t r
 	push(r, t, call);
 }
 
-static void leave(struct replay *r, struct thread *t, size_t calls_kept)
+static void leave(struct reading *r, struct thread *t, size_t calls_kept)
 {
 	while (t->calls.count > calls_kept) {
 		if (t->calls.items[--t->calls.count].is_shown)
@@ -89,7 +89,7 @@ static void leave(struct replay *r, struct thread *t, size_t calls_kept)
 }
 
 // Leaves the calls that the innermost call of `function` has made, if there is one.
-static bool unwind_to(struct replay *r, struct thread *t, uint32_t function)
+static bool unwind_to(struct reading *r, struct thread *t, uint32_t function)
 {
 	for (size_t depth = t->calls.count; depth; depth--) {
 		if (t->calls.items[depth - 1].function == function) {
@@ -101,7 +101,7 @@ static bool unwind_to(struct replay *r, struct thread *t, uint32_t function)
 }
 
 // Leaves the innermost call that has this return address, if there is one.
-static bool return_to(struct replay *r, struct thread *t, uint64_t address)
+static bool return_to(struct reading *r, struct thread *t, uint64_t address)
 {
 	for (size_t depth = t->calls.count; depth--;) {
 		if (t->calls.items[depth].return_address == address) {
@@ -112,7 +112,7 @@ static bool return_to(struct replay *r, struct thread *t, uint64_t address)
 	return false;
 }
 
-static bool is_function_start(const struct replay *r, uint32_t place)
+static bool is_function_start(const struct reading *r, uint32_t place)
 {
 	return r->names->places.items[place].address ==
 	       r->names->functions.items[profile_real_function(r->names, place)].start;
@@ -120,13 +120,13 @@ static bool is_function_start(const struct replay *r, uint32_t place)
 
 // A program starts at the top of a function, and a thread where clone() returns. Anywhere else, it
 // has callers that we did not see.
-static bool is_entry(const struct replay *r, uint32_t place)
+static bool is_entry(const struct reading *r, uint32_t place)
 {
 	const char *name = r->names->functions.items[profile_real_function(r->names, place)].name;
 	return is_function_start(r, place) || strstr(name, "clone");
 }
 
-static void restart(struct replay *r, struct thread *t, uint32_t place, bool is_whole)
+static void restart(struct reading *r, struct thread *t, uint32_t place, bool is_whole)
 {
 	leave(r, t, !is_whole && t->calls.count && t->calls.items[0].function == PROFILE_TRUNCATED);
 	bool is_shown = t->is_wanted && !r->marks.places && !r->marks.images;
@@ -137,7 +137,7 @@ static void restart(struct replay *r, struct thread *t, uint32_t place, bool is_
 
 // The thread came to `place` other than by a call. If that is in another function, then it either
 // unwound to a caller, as longjmp() and exceptions do, or made a tail call.
-static void arrive(struct replay *r, struct thread *t, uint32_t place, bool may_unwind)
+static void arrive(struct reading *r, struct thread *t, uint32_t place, bool may_unwind)
 {
 	uint32_t function = profile_real_function(r->names, place);
 	if (!t->calls.count)
@@ -153,7 +153,7 @@ static void arrive(struct replay *r, struct thread *t, uint32_t place, bool may_
 }
 
 // A handler returns to the code that ends the signal, which is still part of it.
-static void take_return(struct replay *r, struct thread *t, uint32_t place, uint64_t address)
+static void take_return(struct reading *r, struct thread *t, uint32_t place, uint64_t address)
 {
 	if (vector_last(&t->calls)->return_address == FROM_SIGNAL)
 		return arrive(r, t, place, false);
@@ -167,7 +167,7 @@ static void take_return(struct replay *r, struct thread *t, uint32_t place, uint
 		restart(r, t, place, false);
 }
 
-static void take_branch(struct replay *r, struct thread *t, const struct capture_run *before,
+static void take_branch(struct reading *r, struct thread *t, const struct capture_run *before,
 			const struct capture_run *run)
 {
 	uint32_t place = r->place_of_frame[run->first];
@@ -186,7 +186,7 @@ static void take_branch(struct replay *r, struct thread *t, const struct capture
 	}
 }
 
-static struct thread *thread_of(struct replay *r, const struct branch_batch *batch)
+static struct thread *thread_of(struct reading *r, const struct branch_batch *batch)
 {
 	while (r->threads.count <= batch->thread)
 		vector_push(&r->threads, (struct thread){ .instructions = r->start });
@@ -203,7 +203,7 @@ static struct thread *thread_of(struct replay *r, const struct branch_batch *bat
 	return t;
 }
 
-static void mark_gap(struct replay *r, struct thread *t, uint64_t skipped)
+static void mark_gap(struct reading *r, struct thread *t, uint64_t skipped)
 {
 	leave(r, t, 0);
 	if (!t->is_wanted)
@@ -215,7 +215,7 @@ static void mark_gap(struct replay *r, struct thread *t, uint64_t skipped)
 	perfetto_instant(r->writer, track, t->instructions, name);
 }
 
-static void put_batch(struct replay *r, const struct branch_batch *batch)
+static void put_batch(struct reading *r, const struct branch_batch *batch)
 {
 	const struct capture_run *runs = r->capture->runs.items;
 	struct thread *t = thread_of(r, batch);
@@ -235,7 +235,7 @@ static void put_batch(struct replay *r, const struct branch_batch *batch)
 }
 
 // Names may follow the branches that need them, so they take a pass of their own.
-static struct error *read_names(struct replay *r, const char *path, profile_demangler *demangle)
+static struct error *read_names(struct reading *r, const char *path, profile_demangler *demangle)
 {
 	TRY(capture_open_to_replay(path, &r->capture));
 	for (struct capture_record record; capture_next(r->capture, &record);)
@@ -250,7 +250,7 @@ static struct error *read_names(struct replay *r, const char *path, profile_dema
 	return capture_replay(r->capture);
 }
 
-static void put_calls(struct replay *r)
+static void put_calls(struct reading *r)
 {
 	AUTO(branch_decoder_deinit) struct branch_decoder decoder = { 0 };
 	struct capture_record record;
@@ -265,38 +265,38 @@ static void put_calls(struct replay *r)
 		leave(r, thread, 0);
 }
 
-struct replays {
-	struct replay *items; // in a VECTOR
+struct readings {
+	struct reading *items; // in a VECTOR
 	size_t count, capacity;
 };
 
-static void replays_free(struct replays *replays)
+static void readings_free(struct readings *readings)
 {
-	vector_for_each(replay, replays)
-		replay_free(replay);
-	vector_free(replays);
+	vector_for_each(reading, readings)
+		reading_free(reading);
+	vector_free(readings);
 }
 
 struct error *perfetto_write_calls(struct output *out, const struct profile *profile,
 				   const struct profile_request *request, struct buffer *remark)
 {
 	AUTO(perfetto_writer_free) struct perfetto_writer writer = { 0 };
-	AUTO(replays_free) struct replays replays = { 0 };
+	AUTO(readings_free) struct readings readings = { 0 };
 	vector_for_each(path, &request->paths) {
 		struct stat st;
 		if (string_equal(*path, "-") || (stat(*path, &st) == 0 && !S_ISREG(st.st_mode)))
 			return error_create(ESPIPE, "save it in a file, and name that",
 					    "--format perfetto reads a trace of branches twice, "
 					    "so it cannot take one from a pipe");
-		vector_push(&replays, (struct replay){ &writer, &request->filter });
-		TRY(read_names(vector_last(&replays), *path, request->demangle));
+		vector_push(&readings, (struct reading){ &writer, &request->filter });
+		TRY(read_names(vector_last(&readings), *path, request->demangle));
 	}
 	perfetto_start(&writer, out);
 	uint64_t end = 0;
-	vector_for_each(replay, &replays) {
-		replay->start = replay->end = end;
-		put_calls(replay);
-		end = replay->end;
+	vector_for_each(reading, &readings) {
+		reading->start = reading->end = end;
+		put_calls(reading);
+		end = reading->end;
 	}
 	buffer_puts(remark, "branches have no times: Perfetto shows an instruction as 1 ns, "
 			    "and each thread has a clock of its own");

@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "view/export/protobuf.h"
 #include "view/facts.h"
+#include "view/foreign.h"
 
 // Field numbers, from protos/perfetto/trace/ in Perfetto's source.
 // clang-format off
@@ -94,13 +95,13 @@ void perfetto_finish(struct perfetto_writer *w, const struct profile *profile,
 		     struct buffer *remark)
 {
 	if (w->was_too_deep)
-		buffer_printf(remark, "%sframes deeper than %d count as their callers",
-			      remark->size ? "; " : "", PERFETTO_DEEPEST);
+		foreign_remark(remark, "frames deeper than %d count as their callers",
+			       PERFETTO_DEEPEST);
 	if (w->slices > PERFETTO_MANY_SLICES)
-		buffer_printf(
-			remark,
-			"%s%s may be too many for a browser: select less with --thread, --function or --image",
-			remark->size ? "; " : "", phrase_counted(w->slices, "slice").text);
+		foreign_remark(remark,
+			       "%s may be too many for a browser: select less with --thread, "
+			       "--function or --image",
+			       phrase_counted(w->slices, "slice").text);
 	put_number(&w->message, TRACK_UUID, FACTS_TRACK);
 	put_text(&w->message, TRACK_NAME, "sonde");
 	send_message(w, PACKET_TRACK);

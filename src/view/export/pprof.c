@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "view/amount.h"
 #include "view/export/protobuf.h"
 #include "view/foreign.h"
 
@@ -93,7 +94,7 @@ static bool has_weights(const struct profile_facts *facts)
 
 static const char *weight_name(const struct profile_facts *facts)
 {
-	if (!string_equal(facts->event.unit, "nanoseconds"))
+	if (!amount_is_time(facts))
 		return facts->event.name;
 	return facts->is_trace ? "time" : facts->all.waiting_samples ? "wall" : "cpu";
 }
@@ -108,7 +109,7 @@ static void put_types(struct writer *w)
 		put_type(w, PROFILE_SAMPLE_TYPE, counted, "count");
 	if (!has_weights(facts))
 		return;
-	bool is_time = string_equal(facts->event.unit, "nanoseconds");
+	bool is_time = amount_is_time(facts);
 	const char *unit = is_time ? "nanoseconds" : "count";
 	put_type(w, PROFILE_SAMPLE_TYPE, weight_name(facts), unit);
 	put_type(w, PROFILE_PERIOD_TYPE, weight_name(facts), unit);
@@ -255,8 +256,7 @@ static const struct buffer *labels_of(struct writer *w, uint32_t id)
 static void list_locations(struct writer *w, struct buffer *list, uint32_t stack)
 {
 	const struct profile_stack *stacks = w->profile->stacks.items;
-	for (; stack >= CAPTURE_ROOT_LIMIT || stack == CAPTURE_ROOT_TRUNCATED;
-	     stack = stacks[stack].parent) {
+	for (; foreign_has_place(stack); stack = stacks[stack].parent) {
 		uint32_t place = stacks[stack].place;
 		if (!w->locations[place])
 			put_location(w, place);

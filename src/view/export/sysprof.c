@@ -266,5 +266,6 @@ struct error *sysprof_write(struct output *out, const struct profile *profile,
 		buffer_printf(remark,
 			      "Sysprof has no room for the outer frames of %s; see [truncated]",
 			      phrase_counted(w.too_deep, "sample").text);
+	foreign_remark_on_weights(remark, profile);
 	return NULL;
 }
