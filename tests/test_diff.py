@@ -109,6 +109,29 @@ def test_a_pass_for_want_of_proof_says_so(diff):
         assert not diff(USUAL, after, "--fail-above", limit).stderr
 
 
+def test_stacks_that_are_no_longer_truncated_are_no_regression(sonde, folder):
+    def record(name, cut, own=0):
+        made = Builder().sample("main;rest", 1000).sample("main;parse", 100 + own)
+        made.sample("main;parse;lex", 1000 - cut).sample("lex", cut, root=TRUNCATED)
+        return made.save(folder / name)
+
+    before = record("a.data", 900)
+    done = sonde.run("diff", before, record("b.data", 0), "--fail-above", 5, "--wide")
+    assert "more of A's stacks are truncated" in done.stdout and not done.stderr
+    done = sonde.run("diff", before, record("b.data", 0, 300), "--fail-above", 5, status=1)
+    assert "regression of 14.3%" in done.stderr and ": parse in" in done.stderr
+
+
+def test_notes_that_only_one_recording_has_are_shown(sonde, folder):
+    for name, notes in ("a.data", ["a timer"]), ("b.data", ["a timer", *"vwxyz"]):
+        made = Builder().sample("main", 500)
+        for note in notes:
+            made.write("note", text=note)
+        made.save(folder / name)
+    assert json.loads(sonde.run("diff", "a.data", "b.data", "-fjson").stdout)["notes"] == [
+        "in B, v", "in B, w", "in B, x", "B has more notes; see `sonde info`"]
+
+
 def test_precision_does_not_make_another_event(diff):
     assert diff(USUAL, USUAL, event="cpu-clock:ppp").returncode == 0
     for event in "cpu-clock:k", "cpu:p", "wall-clock":

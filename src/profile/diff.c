@@ -91,6 +91,22 @@ static void set_side(const struct diff *diff, struct change *change, enum side s
 			(uint64_t)fmin(round((double)sum.weight * diff->factor), 0x1p63);
 }
 
+static double truncated_share(const struct profile *profile)
+{
+	if (profile->facts.exact.kind == EXACT_BRANCHES)
+		return 0;
+	AUTO_FREE bool *is_cut = xcalloc(profile->stacks.count, sizeof(*is_cut));
+	is_cut[CAPTURE_ROOT_TRUNCATED] = true;
+	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++)
+		is_cut[i] = is_cut[profile->stacks.items[i].parent];
+	struct sum cut = { 0 };
+	vector_for_each(entry, &profile->entries) {
+		if (is_cut[entry->stack])
+			sum_add(&cut, entry->sum);
+	}
+	return sum_percent(cut, profile->selected) / 100;
+}
+
 struct error *diff_init(struct diff *ret, const struct diff_request *request)
 {
 	TRY(check_alike(request));
@@ -103,6 +119,7 @@ struct error *diff_init(struct diff *ret, const struct diff_request *request)
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		ret->scale.is_sampled |= is_sampled(&request->profiles[side]->facts);
 		set_side(ret, &ret->scale.whole, side, request->profiles[side]->selected);
+		ret->truncated[side] = truncated_share(request->profiles[side]);
 	}
 	ret->scale.whole.verdict = change_judge(&ret->scale.whole, &ret->scale);
 	return NULL;
@@ -111,6 +128,11 @@ struct error *diff_init(struct diff *ret, const struct diff_request *request)
 void diff_deinit(struct diff *diff)
 {
 	match_free(&diff->match);
+}
+
+double diff_excess_truncation(const struct diff *diff, enum side side)
+{
+	return fmax(diff->truncated[side] - diff->truncated[!side], 0);
 }
 
 // For each of `count` items, the first that has the same match. The caller frees them.

@@ -28,12 +28,17 @@ struct diff {
 	struct match match;
 	struct change_scale scale;
 	double factor; // that the second profile's weights were multiplied by
+	double truncated[SIDES]; // the share of the weight whose stacks lack their outer frames
 };
 
 // Fails if the profiles did not measure the same thing. `ret` may be freed even then, if it was
 // zeroed.
 MUST_USE struct error *diff_init(struct diff *ret, const struct diff_request *request);
 void diff_deinit(struct diff *diff);
+
+// By how much the share of truncated stacks is larger on this side than on the other, from 0 to 1.
+// That much of this side may be missing from the total of any caller.
+double diff_excess_truncation(const struct diff *diff, enum side side);
 
 enum diff_kind {
 	DIFF_FUNCTION,

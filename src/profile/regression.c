@@ -44,7 +44,12 @@ static double total_growth(const struct diff *diff, const struct diff_row *row)
 		change_percent(&row->total, &diff->scale.whole, BEFORE) >= OUTERMOST_PERCENT;
 	if (row->total.verdict != VERDICT_UP || (is_outermost && row->self.verdict != VERDICT_UP))
 		return 0;
-	return change_beyond_drift(&row->total, &diff->scale);
+	// A total also grows if fewer stacks are cut short of the function. Its self does not.
+	double growth = change_beyond_drift(&row->total, &diff->scale);
+	double hidden =
+		diff_excess_truncation(diff, BEFORE) * (double)diff->scale.whole.weight[BEFORE];
+	double own = row->self.verdict == VERDICT_UP ? fmin(change_delta(&row->self), growth) : 0;
+	return fmax(growth - hidden, own);
 }
 
 // This finds a function that does more through callees that it shares with others. A new function

@@ -6,8 +6,11 @@
 
 // Less nameless code than this is not worth a line.
 #define LEAST_NAMELESS_PERCENT 1
+// A smaller difference in the share of truncated stacks is not worth one either.
+#define LEAST_TRUNCATION 0.05
 // With fewer, a quarter of the profile can double and go unnoticed.
 #define FEW_SAMPLES 500
+#define MOST_NOTES 3 // of each side's recorder
 
 static const char *const letters[SIDES] = { "A", "B" };
 
@@ -87,10 +90,33 @@ static void find_weaknesses(const struct diff *diff, enum side side, struct stri
 		string_set_add(caveats,
 			       "with so few samples even a large change may pass for noise; "
 			       "record for longer, or at a higher rate");
+	if (diff_excess_truncation(diff, side) >= LEAST_TRUNCATION)
+		add_caveat(
+			caveats,
+			xasprintf(
+				"more of %s's stacks are truncated, so its Totals are too low; go by Self",
+				letters[side]));
 	if (other->facts.event.user_only && !own->facts.event.user_only)
 		add_caveat(caveats, xasprintf("only %s has samples of the kernel; record both as "
 					      "the same user",
 					      letters[side]));
+}
+
+// A note that both have, such as which timer was used, favours neither.
+static void find_notes(const struct diff *diff, enum side side, struct string_set *caveats)
+{
+	AUTO(string_set_free) struct string_set others = { 0 };
+	vector_for_each(note, &diff->request.profiles[!side]->facts.notes)
+		string_set_add(&others, *note);
+	size_t shared = others.strings.count;
+	vector_for_each(note, &diff->request.profiles[side]->facts.notes) {
+		uint32_t id = string_set_add(&others, *note);
+		if (id > shared + MOST_NOTES)
+			return add_caveat(caveats, xasprintf("%s has more notes; see `sonde info`",
+							     letters[side]));
+		if (id > shared)
+			add_caveat(caveats, xasprintf("in %s, %s", letters[side], *note));
+	}
 }
 
 static void find_nameless(const struct diff *diff, enum side side, struct string_set *caveats)
@@ -119,6 +145,7 @@ void words_find_caveats(const struct diff *diff, struct string_set *caveats)
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		find_weaknesses(diff, side, caveats);
 		find_nameless(diff, side, caveats);
+		find_notes(diff, side, caveats);
 	}
 	vector_for_each(image, &diff->match.images) {
 		const char *const *names = image->names;
