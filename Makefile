@@ -21,13 +21,14 @@ packages-%:
 demo: packages-demo all
 	@scripts/demo
 
-# The viewers that some tests read exports with. Without npm, those tests skip.
-tests/node_modules: tests/package-lock.json
-	@cd tests && timeout 60 npm ci --silent --ignore-scripts --no-audit --no-fund || \
-		{ rm -rf node_modules; echo "npm did not install tests/package.json; going on." >&2; }
+# The linters for JavaScript, and the viewers that some tests read exports with. Without npm those
+# tests skip, and the linting fails.
+node_modules: package-lock.json
+	@timeout 120 npm ci --silent --ignore-scripts --no-audit --no-fund || \
+		{ rm -rf node_modules; echo "npm did not install package.json; going on." >&2; }
 
 # Configuring again finds cmocka, if it was installed after the first time.
-test: packages-test tests/node_modules all
+test: packages-test node_modules all
 	@meson introspect --tests $(BUILD) | grep -q name || meson setup --reconfigure $(BUILD)
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
@@ -39,10 +40,10 @@ test-sanitized:
 test-guests: packages-guest all
 	$(PYTHON) -m pytest tests/guests $(ARGS)
 
-lint: packages-lint all
+lint: packages-lint node_modules all
 	@BUILD=$(BUILD) scripts/lint check $(ARGS)
 
-format: packages-lint
+format: packages-lint node_modules
 	@scripts/lint format $(ARGS)
 
 bench: packages-bench all

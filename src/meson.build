@@ -16,13 +16,13 @@ foreach layer : [
   'engine/perf',
   'engine/ptrace',
   'profile',
-  'session',
   'view',
   'view/annotate',
   'view/diff',
   'view/export',
   'view/flame',
   'view/sql',
+  'view/web',
   'cli',
 ]
   subdir(layer)

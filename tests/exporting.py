@@ -23,7 +23,7 @@ def count_three_to_one(sonde, command="calls"):
 
 
 def assert_three_to_one(heavy, light, capture):
-    """A consumer's two amounts, in any unit, are in the capture's own ratio, which is the known one."""
+    """A consumer's two amounts, in any unit, have the capture's own ratio and the known one."""
     rows = {row["symbol"]: row["total_weight"] for row in capture.report()["rows"]}
     share = heavy / (heavy + light)
     assert share == pytest.approx(rows["heavy"] / (rows["heavy"] + rows["light"]), abs=0.01)

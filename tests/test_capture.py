@@ -179,7 +179,8 @@ def test_a_mistyped_command_line(sonde, words, message):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_has_every_option(sonde, command):
-    manual = (ROOT / "docs/report.md").read_text()
+    pages = ["report", "export", "view"] if command == "export" else ["report"]
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in pages)
     options = set(re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", sonde.run(command, "--help").stdout))
     assert "--format" in options
     assert [option for option in options - {"--help"} if option not in manual] == []

@@ -18,7 +18,7 @@ FILE_NAMES = {
     "folded": "a.folded", "svg": "callgrind.out.SVG", "pprof": "a.pb.gz",
     "speedscope": "a.speedscope.json", "firefox": "a.firefox.json", "perfetto": "a.pftrace",
     "callgrind": "callgrind.out.42", "gmon": "gmon.out", "sysprof": "a.syscap",
-    "perf-script": "a.perf-script", "sqlite": "a.db",
+    "perf-script": "a.perf-script", "sqlite": "a.db", "html": "a.html",
 }
 BINARY = ["pprof", "perfetto", "gmon", "sysprof", "sqlite"]
 

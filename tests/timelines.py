@@ -13,8 +13,8 @@ MS = 10**6
 
 
 def npm_file(name):
-    """A file of a package in tests/package.json."""
-    path = ROOT / "tests/node_modules" / name
+    """A file of a package in package.json."""
+    path = ROOT / "node_modules" / name
     if not path.exists():
         pytest.skip(f"{path} is missing; `make test` installs it, if there is npm")
     return path

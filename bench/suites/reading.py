@@ -8,7 +8,7 @@ from ..runner import Argv, Runner, Usage
 from ..table import Limit, Table
 
 FORMATS = ["folded", "svg", "pprof", "speedscope", "firefox", "perfetto", "callgrind", "gmon",
-           "sysprof", "perf-script", "sqlite"]
+           "sysprof", "perf-script", "sqlite", "html"]
 
 
 def synthesize(runner: Runner, samples: int) -> Path:

@@ -17,6 +17,7 @@ int command_control(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_info(int argc, char **argv);
+int command_view(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_archive(int argc, char **argv);

@@ -1,12 +1,13 @@
 // sonde export
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/page.h"
 #include "image/demangle.h"
 #include "view/export/format.h"
 
 struct export_options {
 	struct profile_request request;
+	struct page_options page;
 	const struct export_format *format;
 	const char *path;
 };
@@ -14,17 +15,22 @@ struct export_options {
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
 	struct export_options *options = state->input;
-	if (key == ARGP_KEY_INIT)
+	switch (key) {
+	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-	else if (key == 'f')
+		state->child_inputs[2] = &options->page;
+		return 0;
+	case 'f':
 		options->format = &export_formats[options_choose("--format", arg, export_formats,
 								 export_format_count,
 								 sizeof(*export_formats))];
-	else if (key == 'o')
+		return 0;
+	case 'o':
 		options->path = string_equal(arg, "-") ? NULL : arg;
-	else
+		return 0;
+	default:
 		return ARGP_ERR_UNKNOWN;
-	return 0;
+	}
 }
 
 static char *list_formats(int key, const char *text, void *input UNUSED)
@@ -55,7 +61,7 @@ static const struct argp argp = {
 	       "  sonde export -o flame.svg\n"
 	       "  sonde export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
 	       "  sonde export --process cc1plus --from 2 -o compiler.folded build.data",
-	.children = reading_files_and_filters,
+	.children = page_children,
 	.help_filter = list_formats,
 };
 
@@ -118,6 +124,8 @@ static struct error *export(struct export_options *options)
 		vector_push(&options->request.paths, DEFAULT_CAPTURE);
 	AUTO(output_abandon) struct output out;
 	TRY(prepare_output(options, &out));
+	if (options->format->flags & FORMAT_PAGE)
+		return page_make(&out, &options->page, &options->request, NULL);
 	return (options->format->write ? export_profile : export_branches)(options, &out);
 }
 
@@ -134,6 +142,7 @@ int command_export(int argc, char **argv)
 	if (is_guess && !status)
 		cli_say("%s has folded stacks; for JSON, add --format speedscope or --format firefox",
 			options.path);
+	originals_options_deinit(&options.page.originals);
 	reading_request_deinit(&options.request);
 	return status;
 }

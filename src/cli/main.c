@@ -21,6 +21,7 @@ static const struct command {
 	{ "control", command_control, "Switch a running calls or branches on or off" },
 	{ "import", command_import, "Turn a perf.data into a capture" },
 	{ "report", command_report, "Show where the time went" },
+	{ "view", command_view, "Explore a capture in a browser" },
 	{ "annotate", command_annotate, "Show the hot lines and instructions of a function" },
 	{ "diff", command_diff, "Show what changed between two captures" },
 	{ "info", command_info, "Say what a capture measured and what it missed" },

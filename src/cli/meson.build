@@ -16,6 +16,7 @@ sources += files(
   'info.c',
   'options.c',
   'originals_options.c',
+  'page.c',
   'reading.c',
   'record.c',
   'report.c',
@@ -28,4 +29,5 @@ sources += files(
   'status.c',
   'trace.c',
   'trace_options.c',
+  'view.c',
 )

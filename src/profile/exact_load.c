@@ -274,7 +274,8 @@ void exact_load(const struct profile_request *request, struct merger *merger,
 	else
 		cost_runs(&t);
 	size_t first_entry = profile->entries.count;
-	profile->exact.has_contexts = kind == EXACT_CALLS && !request->per_instruction;
+	profile->exact.has_contexts =
+		kind == EXACT_CALLS && (!request->per_instruction || request->keep_contexts);
 	add_entries(&t, profile->exact.has_contexts ? &tally.contexts : &tally.costs);
 	merger_add(merger, capture, first_entry);
 

@@ -20,6 +20,7 @@ struct profile_request {
 	// For exact counts: entries are single addresses, with what is inlined there, rather than
 	// real functions.
 	bool per_instruction;
+	bool keep_contexts; // those of `sonde calls` stay its entries all the same
 	bool prefers_branches; // of samples with branch stacks, read the branches instead
 	profile_demangler *demangle;
 	profile_call_namer *put_call_name;

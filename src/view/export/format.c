@@ -23,6 +23,8 @@ const struct export_format export_formats[] = {
 	  { "*.folded", "*.collapsed" }, 0, folded_write },
 	{ "svg", "An interactive flame graph, for a browser",
 	  { "*.svg" }, 0, svg_write },
+	{ "html", "The page of `sonde view`",
+	  { "*.html", "*.htm" }, FORMAT_PAGE },
 	{ "pprof", "For go tool pprof",
 	  { "*.pprof", "*.pb.gz", "*.pprof.gz" }, FORMAT_MAPPINGS | FORMAT_BINARY, pprof_write },
 	{ "speedscope", "Each thread in time, for speedscope",

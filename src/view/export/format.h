@@ -10,6 +10,8 @@ enum {
 	FORMAT_MAPPINGS = 1 << 1,
 	FORMAT_TIMELINE = 1 << 2,
 	FORMAT_BINARY = 1 << 3, // it is not for a terminal
+	FORMAT_PAGE =
+		1 << 4, // the viewer, which needs more than a profile, and so has no writer here
 };
 
 // All kinds of writer append to `remark` what the user should know, and write nothing if the

@@ -2,21 +2,21 @@
 const vm = require("vm");
 
 function inner(n) {
-  let x = 1;
-  for (let i = 0; i < n; i++) x = (x * 31 + i) | 0;
-  return x;
+	let x = 1;
+	for (let i = 0; i < n; i++) x = (x * 31 + i) | 0;
+	return x;
 }
 
 function middle() {
-  let sum = 0;
-  for (let i = 0; i < 50; i++) sum += inner(20000);
-  return sum;
+	let sum = 0;
+	for (let i = 0; i < 50; i++) sum += inner(20000);
+	return sum;
 }
 
 function outer() {
-  const script = new vm.Script("middle()");
-  const start = process.cpuUsage();
-  while (process.cpuUsage(start).user < 500000) script.runInThisContext();
+	const script = new vm.Script("middle()");
+	const start = process.cpuUsage();
+	while (process.cpuUsage(start).user < 500000) script.runInThisContext();
 }
 
 globalThis.middle = middle;

@@ -1,0 +1,143 @@
+// The source and assembly of the hottest functions, for as long as there is room. The page works
+// out their costs itself, since those follow its selection.
+#include <inttypes.h>
+
+#include "profile/rows.h"
+#include "view/annotate/listing.h"
+#include "view/web/payload.h"
+
+#define MOST_FUNCTIONS 400
+// Before compression, which leaves about a fifth.
+#define ROOM MIB(4)
+// Lines around those that have code. Further apart, the lines between are another function's.
+#define MARGIN 2
+#define LONGEST_GAP 200
+
+struct lister {
+	struct payload *payload;
+	const struct listing *listing;
+	struct buffer *out;
+	struct string_set notes; // on the current function
+};
+
+// A caller is worth reading too, though less so than what was running.
+static uint64_t heat_of(const struct row *row)
+{
+	return row->self.weight + row->total.weight / 8;
+}
+
+static int compare_heat(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return COMPARE(heat_of(b), heat_of(a)) ?: COMPARE(a->item, b->item);
+}
+
+static void note(struct lister *l, const struct error *trouble)
+{
+	if (trouble)
+		string_set_add(&l->notes, trouble->cause);
+}
+
+static void put_lines(struct buffer *out, const struct listing_part *part)
+{
+	const struct source_text *text = &part->source->text;
+	AUTO_BUFFER struct buffer line = { 0 };
+	uint64_t next = 0;
+	vector_for_each(row, &part->rows) {
+		if (!row->position)
+			continue;
+		uint64_t from = next ?: MIN(part->start ?: row->position, row->position);
+		from = row->position - MIN(from, row->position) > LONGEST_GAP ? row->position :
+										from;
+		from = MAX(from - MIN(from - 1, MARGIN), next);
+		next = MIN(row->position + MARGIN, text->starts.count) + 1;
+		for (uint64_t number = from; number < next; number++) {
+			line.size = 0;
+			source_text_put_line(&line, text, number);
+			buffer_printf(next_item(out), "[%" PRIu64 ",", number);
+			payload_put_text(out, buffer_text(&line));
+			buffer_putc(out, ']');
+		}
+	}
+}
+
+static void put_sources(struct lister *l, uint32_t function)
+{
+	if (l->payload->page->leaves_out_source) {
+		string_set_add(&l->notes, "--no-source left its text out");
+		return;
+	}
+	vector_for_each(part, &l->listing->lines) {
+		if (part->function != function || !part->source)
+			continue;
+		note(l, part->source->trouble);
+		if (!listing_has_text(part->source))
+			continue;
+		buffer_printf(next_item(l->out), "{\"file\":%u,\"lines\":[",
+			      payload_file(l->payload, part->source->path));
+		put_lines(l->out, part);
+		buffer_puts(l->out, "]}");
+	}
+}
+
+static void put_instruction(struct lister *l, const struct listing_row *row)
+{
+	const struct profile_place *places = l->listing->profile->places.items;
+	AUTO_FREE char *aimed =
+		row->target_name ? xasprintf("%s <%s>", row->text, row->target_name) : NULL;
+	buffer_printf(next_item(l->out), "[\"%" PRIx64 "\",", row->position);
+	payload_put_text(l->out, aimed ?: row->text);
+	for (uint32_t id = row->place; places[id].file; id = places[id].outer)
+		buffer_printf(l->out, ",[%u,%u]", payload_file(l->payload, places[id].file),
+			      places[id].line);
+	buffer_putc(l->out, ']');
+}
+
+static void put_instructions(struct lister *l, uint32_t function)
+{
+	vector_for_each(part, &l->listing->code) {
+		if (part->function != function)
+			continue;
+		note(l, part->binary->trouble);
+		vector_for_each(row, &part->rows) {
+			if (row->text)
+				put_instruction(l, row);
+		}
+	}
+}
+
+static void put_listing(struct lister *l, uint32_t function)
+{
+	buffer_printf(next_item(l->out), "\"%u\":{\"sources\":[",
+		      l->payload->functions.number[function]);
+	put_sources(l, function);
+	buffer_puts(l->out, "],\"instructions\":[");
+	put_instructions(l, function);
+	buffer_puts(l->out, "],\"notes\":[");
+	vector_for_each(text, &l->notes.strings)
+		payload_put_text(next_item(l->out), *text);
+	buffer_puts(l->out, "]}");
+	string_set_free(&l->notes);
+}
+
+void payload_put_listings(struct buffer *out, struct payload *payload)
+{
+	AUTO(rows_free) struct rows rows = rows_sum(payload->profile, ROW_FUNCTION);
+	vector_sort(&rows, compare_heat);
+	rows.count = MIN(rows.count, MOST_FUNCTIONS);
+	AUTO_FREE bool *subjects = xcalloc(payload->profile->functions.count, sizeof(*subjects));
+	vector_for_each(row, &rows)
+		subjects[row->item] =
+			row->item > PROFILE_TRUNCATED && payload->functions.number[row->item];
+	AUTO(listing_deinit) struct listing listing;
+	listing_init(&listing, payload->page->locator, &(struct listing_request){ subjects });
+
+	struct lister lister = { payload, &listing, out };
+	size_t start = out->size;
+	buffer_putc(out, '{');
+	vector_for_each(row, &rows) {
+		if (subjects[row->item] && out->size - start < ROOM)
+			put_listing(&lister, row->item);
+	}
+	buffer_putc(out, '}');
+}

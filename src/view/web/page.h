@@ -1,0 +1,17 @@
+// The viewer: one HTML page that needs no other file and no network. It holds the scripts of page/,
+// and a profile with the code of its hot functions.
+#pragma once
+
+#include "profile/diff.h"
+#include "view/annotate/locator.h"
+#include "view/output.h"
+
+struct page {
+	// Its profile must have been loaded with `keep_timeline` and `keep_contexts`, and gains
+	// places.
+	struct locator *locator;
+	const struct diff *diff; // in which that profile is the later one; or NULL
+	bool leaves_out_source;
+};
+
+void page_write(struct output *out, const struct page *page);

@@ -1,0 +1,137 @@
+// What the views share. Their whole state is in the URL, so Back works and a link shows the same.
+import { remembered } from "sonde/dom.js";
+import { Sums } from "sonde/sums.js";
+import { buildTree, nodesWithin } from "sonde/tree.js";
+
+// Each is empty by default.
+const KEYS = /** @type {const} */ ([
+	"view",
+	"zoom",
+	"func",
+	"search",
+	"from",
+	"to",
+	"threads",
+	"state",
+	"sort",
+	"filter",
+	"theme",
+]);
+
+/**
+ * @typedef {Record<typeof KEYS[number], string>} State
+ * @typedef {import("sonde/capture.js").Func} Func
+ * @typedef {{element: HTMLElement, update: () => void}} View
+ */
+
+function stateOfUrl() {
+	const values = new URLSearchParams(location.hash.slice(1));
+	return /** @type {State} */ (Object.fromEntries(KEYS.map(key => [key, values.get(key) ?? ""])));
+}
+
+/**
+ * Text matches as it stands, since names are full of brackets, and also as a regular expression.
+ * @param {string} pattern
+ * @returns {(text: string) => boolean}
+ */
+export function matcher(pattern) {
+	const plain = pattern.toLowerCase();
+	try {
+		const expression = new RegExp(pattern, "i");
+		return text => expression.test(text) || text.toLowerCase().includes(plain);
+	} catch {
+		return text => text.toLowerCase().includes(plain);
+	}
+}
+
+/** @type {(sums: Sums, marks: boolean[] | null) => number} */
+function hottest({ weight: { self, total } }, marks) {
+	const heat = self.map((weight, func) =>
+		marks && !marks[func] ? 0 : weight + total[func] / 1e9,
+	);
+	return heat.reduce((best, value, func) => (value > heat[best] ? func : best), 0);
+}
+
+export class App {
+	/**
+	 * @param {import("sonde/capture.js").Capture} capture
+	 * @param {() => void} render
+	 */
+	constructor(capture, render) {
+		const tree = buildTree(capture);
+		this.capture = capture;
+		this.tree = tree;
+		this.render = render;
+		this.isDark = false;
+		this.state = stateOfUrl();
+		this.hasTimes = capture.kind === "samples" || capture.kind === "syscalls";
+		this.sumsFor = remembered(
+			(/** @type {string[]} */ ...[from, to, threads, state]) =>
+				new Sums(capture, tree, {
+					from: Number(from) || 0,
+					to: Number(to) || Infinity,
+					state,
+					threads: new Set(threads ? threads.split(".").map(Number) : []),
+				}),
+		);
+		this.marksFor = remembered((/** @type {string} */ search) => {
+			const matches = matcher(search);
+			return search ? capture.functions.map((f, id) => id > 0 && matches(f.name)) : null;
+		});
+		this.hottestOf = remembered(hottest);
+		this.nodesFor = remembered((/** @type {number} */ func) =>
+			func ? nodesWithin(tree, func) : null,
+		);
+		addEventListener("hashchange", () => {
+			this.state = stateOfUrl();
+			render();
+		});
+	}
+
+	/**
+	 * @param {Partial<State>} change
+	 * @param {boolean} isStep whether Back should undo it by itself
+	 */
+	go(change, isStep = true) {
+		const before = this.url();
+		Object.assign(this.state, change);
+		if (this.url() !== before)
+			history[isStep ? "pushState" : "replaceState"](null, "", this.url());
+		this.render();
+	}
+
+	url() {
+		return `#${new URLSearchParams(Object.entries(this.state).filter(([, value]) => value))}`;
+	}
+
+	/** @type {(func: number, isStep?: boolean) => void} */
+	select(func, isStep) {
+		this.go({ func: func ? `${func}` : "" }, isStep);
+	}
+
+	get sums() {
+		const { from, to, threads, state } = this.state;
+		return this.hasTimes ? this.sumsFor(from, to, threads, state) : this.sumsFor();
+	}
+
+	// By function, whether the search finds it; null without a search.
+	get marks() {
+		return this.marksFor(this.state.search);
+	}
+
+	// The function that the user has chosen, or 0.
+	get chosen() {
+		const func = Number(this.state.func);
+		return this.capture.functions[func] ? func : 0;
+	}
+
+	// The one to show where some function has to be shown.
+	get subject() {
+		return this.chosen || this.hottestOf(this.sums, this.marks);
+	}
+
+	// By node, whether it is in or below the chosen function; null without one.
+	get chosenNodes() {
+		return this.nodesFor(this.chosen);
+	}
+}

@@ -1,0 +1,157 @@
+// What changed since an earlier capture, A: a flame graph of both, above a table of functions.
+import { matcher } from "sonde/app.js";
+import { h, remembered, show } from "sonde/dom.js";
+import { Flame } from "sonde/flame.js";
+import { amount, nameCell, numberCell } from "sonde/format.js";
+import { List } from "sonde/list.js";
+
+// Verdicts. Those before these are noise or drift.
+const UP = 3;
+const DOWN = 4;
+
+/**
+ * @typedef {import("sonde/app.js").App} App
+ * @typedef {import("sonde/capture.js").Difference} Difference
+ * @typedef {import("sonde/capture.js").Change} Change
+ * @typedef {import("sonde/frames.js").Frame & {own: Change, total: Change}} ChangedFrame
+ */
+
+/** @type {(change: Change, unit: string) => string} */
+const delta = ([before, after], unit) =>
+	before === after
+		? ""
+		: `${after > before ? "+" : "−"}${amount(Math.abs(after - before), unit)}`;
+
+/**
+ * A frame is as wide as both its sides together, so what has gone is as plain as what is new.
+ * @param {Difference} difference
+ */
+function plantTree({ nodes, functions }) {
+	/** @type {(ChangedFrame & {below: ChangedFrame[]})[]} */
+	const frames = [];
+	for (const [func, parent, own, total] of nodes) {
+		/** @type {ChangedFrame[]} */
+		const below = [];
+		const frame = {
+			parent: frames[parent] ?? null,
+			func,
+			own,
+			total,
+			below,
+			children: () => below,
+			weight: total[0] + total[1],
+			self: 0,
+			samples: 0,
+			calls: 0,
+		};
+		frames[parent]?.below.push(frame);
+		frames.push(frame);
+	}
+	for (const { below } of frames)
+		below.sort((a, b) => (functions[a.func].name < functions[b.func].name ? -1 : 1));
+	return frames[0];
+}
+
+/** @type {(app: App, difference: Difference, found: () => boolean[] | null) => Flame} */
+function createGraph(app, difference, found) {
+	const { functions, verdicts, twins, rows } = difference;
+	const { unit } = app.capture;
+	const root = plantTree(difference);
+	const overall = new Map(rows.map(row => [row[0], row[3][2]]));
+	const changed = (/** @type {import("sonde/frames.js").Frame} */ f) =>
+		/** @type {ChangedFrame} */ (f);
+	/** @type {(title: string, change: Change) => HTMLElement} */
+	const line = (title, change) =>
+		h(
+			"div",
+			{},
+			`${title} ${amount(change[0], unit)} → ${amount(change[1], unit)}, ${verdicts[change[2]]}`,
+		);
+	return new Flame(app, {
+		root: () => root,
+		label: ({ func }) => functions[func].short || "all",
+		funcOf: ({ func }) => twins[func],
+		describe: frame => [
+			h("b", {}, functions[frame.func].name || "all"),
+			line("Total", changed(frame).total),
+			line("Self", changed(frame).own),
+		],
+		colour(frame) {
+			const { own, total } = changed(frame);
+			const trend = total[1] > total[0] ? UP : DOWN;
+			const verdict = [total[2], own[2]].find(value => value >= UP);
+			// A function's change may be spread too thinly for any one stack to prove it.
+			const strength = verdict ? 1 : overall.get(frame.func) === trend ? 0.45 : 0;
+			const hue = found()?.[frame.func] ? 315 : (verdict ?? trend) === UP ? 4 : 214;
+			const saturation = hue === 315 ? 1 : strength;
+			return app.isDark
+				? `hsl(${hue} ${55 * saturation}% ${27 + 11 * saturation}%)`
+				: `hsl(${hue} ${90 * saturation}% ${87 - 13 * saturation}%)`;
+		},
+	});
+}
+
+/** @type {(app: App) => import("sonde/app.js").View} */
+export function createDifference(app) {
+	const difference = /** @type {Difference} */ (app.capture.difference);
+	const { unit } = app.capture;
+	const { twins, verdicts } = difference;
+	const functions = difference.functions.map((func, id) => ({
+		...func,
+		origin: app.capture.functions[twins[id]].origin,
+	}));
+	const find = remembered((/** @type {string} */ search) => {
+		const matches = matcher(search);
+		return search ? functions.map(func => matches(func.name)) : null;
+	});
+	const flame = createGraph(app, difference, () => find(app.state.search));
+	let { rows } = difference;
+
+	/** @param {Change} change */
+	const cells = change => [
+		numberCell(amount(change[0], unit)),
+		numberCell(amount(change[1], unit)),
+		h("span", { class: `number ${tone(change)}` }, delta(change, unit)),
+		h("span", { class: tone(change) }, change[2] ? verdicts[change[2]] : ""),
+	];
+	const tone = (/** @type {Change} */ [, , verdict]) =>
+		verdict === UP ? "worse" : verdict === DOWN ? "better" : "faint";
+	const list = new List({
+		label: "Changes",
+		columns: "repeat(2, 100px 100px 100px 70px) minmax(0, 5fr) minmax(0, 2fr)",
+		onPick: index => app.select(twins[rows[index][0]], !app.chosen),
+		onOpen: index => twins[rows[index][0]] && app.go({ view: "code", zoom: "" }),
+		cells(index) {
+			const [func, , own, total] = rows[index];
+			return [
+				...cells(own),
+				...cells(total),
+				nameCell(functions[func]),
+				h("span", { class: "faint" }, functions[func].image),
+			];
+		},
+	});
+	show(list.head, [
+		...["Self", "Total"].flatMap(part =>
+			[`${part} in A`, "in B", "Change", ""].map(numberCell),
+		),
+		h("span", {}, "Function"),
+		h("span", {}, "Image"),
+	]);
+	const fill = remembered(
+		(/** @type {boolean[] | null} */ found, /** @type {number} */ chosen) => {
+			rows = difference.rows.filter(([func]) => !found || found[func]);
+			list.fill(
+				rows.length,
+				chosen ? rows.findIndex(([func]) => twins[func] === chosen) : list.current,
+			);
+		},
+	);
+	return {
+		element: h("div", { class: "pane" }, flame.element, list.element),
+		update() {
+			flame.update();
+			fill(find(app.state.search), app.chosen);
+		},
+	};
+}

@@ -1,0 +1,46 @@
+// All that a page knows of its capture, as page/capture.js reads it. Private to this folder.
+//
+// It has only what the selected samples use, so that a filter also keeps the rest from whoever gets
+// the page. Its ids are therefore its own.
+#pragma once
+
+#include "view/origin.h"
+#include "view/web/page.h"
+
+// The items of one of the profile's tables that the page has, numbered in their order.
+struct subset {
+	uint32_t *number; // by the profile's id; 0 for item 0, and for those left out
+	VECTOR(uint32_t) ids; // the reverse
+};
+
+struct payload {
+	const struct page *page;
+	const struct profile *profile;
+	struct subset stacks, places, functions;
+	uint32_t *thread_of_task;
+	VECTOR(uint32_t) threads; // for each, the task with its latest name
+	struct string_set files;
+};
+
+void payload_put(struct buffer *out, const struct page *page);
+
+// The number of a source file, however its path is spelled. 0 for NULL.
+uint32_t payload_file(struct payload *payload, const char *path);
+
+// These append JSON.
+void payload_put_text(struct buffer *out, const char *text);
+void payload_put_function(struct buffer *out, const char *name, const char *image_label,
+			  enum origin origin);
+void payload_put_listings(struct buffer *out, struct payload *payload);
+void payload_put_difference(struct buffer *out, const struct payload *payload);
+
+// Goes before each item of a JSON array or object.
+static inline struct buffer *next_item(struct buffer *out)
+{
+	if (!strchr("[{", out->data[out->size - 1]))
+		buffer_putc(out, ',');
+	return out;
+}
+
+// columns.c
+void payload_put_columns(struct buffer *out, struct payload *payload);
