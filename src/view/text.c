@@ -23,21 +23,51 @@ void text_style(struct buffer *out, const struct screen *screen, const char *sty
 		buffer_printf(out, "\033[%sm", style ?: "0");
 }
 
-// The columns of the UTF-8 character that `byte` starts, or 0 within one. From U+3000 on, most
-// characters are wide. That is close enough for alignment, and needs no locale.
-static size_t columns_of(char byte)
+// The common blocks whose characters do not take one column, in order. That is close enough for
+// alignment, and needs no locale.
+static const struct block {
+	uint32_t first, last, columns;
+} blocks[] = {
+	{ 0x300, 0x36f, 0 }, // combining accents
+	{ 0x1100, 0x115f, 2 }, // the initials of Hangul
+	{ 0x1160, 0x11ff, 0 }, // what joins those
+	{ 0x1ab0, 0x1aff, 0 }, // more accents
+	{ 0x1dc0, 0x1dff, 0 }, // and more
+	{ 0x200b, 0x200d, 0 }, // joiners
+	{ 0x20d0, 0x20ff, 0 }, // marks for symbols
+	{ 0x2e80, 0x3098, 2 }, // CJK
+	{ 0x3099, 0x309a, 0 }, // the voicing marks of kana
+	{ 0x309b, 0xd7a3, 2 }, // CJK
+	{ 0xf900, 0xfaff, 2 }, // CJK
+	{ 0xfe00, 0xfe0f, 0 }, // variation selectors
+	{ 0xfe20, 0xfe2f, 0 }, // half marks
+	{ 0xfe30, 0xfe6f, 2 }, // CJK punctuation
+	{ 0xff00, 0xff60, 2 }, // full-width forms
+	{ 0x1f300, 0x3ffff, 2 }, // emoji, and more CJK
+};
+
+// The columns of the UTF-8 character that starts at `text`, or 0 within one.
+static size_t columns_of(const char *text)
 {
-	uint8_t code = byte;
-	if ((code & 0xc0) == 0x80)
-		return 0;
-	return code >= 0xe3 ? 2 : 1;
+	uint8_t lead = *text;
+	if (lead < 0xc0)
+		return lead < 0x80;
+	size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+	uint32_t code = lead & (0x7f >> length);
+	for (size_t i = 1; i < length && text[i]; i++)
+		code = code << 6 | (text[i] & 0x3f);
+	array_for_each(block, blocks) {
+		if (code <= block->last)
+			return code >= block->first ? block->columns : 1;
+	}
+	return 1;
 }
 
 size_t text_width(const char *text)
 {
 	size_t width = 0;
 	while (*text)
-		width += columns_of(*text++);
+		width += columns_of(text++);
 	return width;
 }
 
@@ -51,8 +81,8 @@ void text_pad(struct buffer *out, size_t columns)
 static size_t prefix_size(const char *text, size_t width)
 {
 	size_t size = 0;
-	for (; text[size] && columns_of(text[size]) <= width; size++)
-		width -= columns_of(text[size]);
+	for (; text[size] && columns_of(text + size) <= width; size++)
+		width -= columns_of(text + size);
 	return size;
 }
 
@@ -71,8 +101,8 @@ void text_fit(struct buffer *out, const struct screen *screen, const char *text,
 	size_t head = (width - gap) / 2, tail = width - gap - head;
 	buffer_put(out, text, prefix_size(text, head));
 	buffer_puts(out, ellipsis(screen));
-	while (*text && (left > tail || !columns_of(*text)))
-		left -= columns_of(*text++);
+	while (*text && (left > tail || !columns_of(text)))
+		left -= columns_of(text++);
 	buffer_puts(out, text);
 }
 

@@ -26,10 +26,20 @@ TEST(a_name_loses_its_least_useful_part_first)
 	}
 }
 
+TEST(a_combining_mark_takes_no_column_and_stays_with_its_letter)
+{
+	assert_int_equal(text_width("e\u0301\u304b\u3099\ufe0f"), 3);
+	assert_int_equal(text_width("\uff76\ufb01\U0001d465"), 3);
+	AUTO_BUFFER struct buffer out = { 0 };
+	text_fit(&out, &ascii, "a\u0301b\u0301c\u0301d\u0301e\u0301", 4);
+	assert_string_equal(buffer_text(&out), "a\u0301..e\u0301");
+}
+
 static void random_text(struct buffer *out, uint64_t *seed)
 {
-	static const char *const pieces[] = { "a", "word", " ",	     "::",     "<",	    ">",
-					      "(", ")",	   "\u00e9", "\u6f22", "\U0001f600" };
+	static const char *const pieces[] = { "a",	"word",	  " ",		"::",
+					      "<",	">",	  "(",		")",
+					      "\u00e9", "\u6f22", "\U0001f600", "e\u0301" };
 	for (size_t left = random_below(seed, 60); left; left--)
 		buffer_puts(out, pieces[random_below(seed, ARRAY_LEN(pieces))]);
 }
@@ -103,6 +113,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_loses_its_least_useful_part_first),
+		cmocka_unit_test(a_combining_mark_takes_no_column_and_stays_with_its_letter),
 		cmocka_unit_test(shortened_text_fits_and_splits_no_character),
 		cmocka_unit_test(a_paragraph_fits_and_loses_nothing),
 		cmocka_unit_test(phrases_read_well_at_their_edges),
