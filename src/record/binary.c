@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "target/mapped_file.h"
@@ -244,21 +243,25 @@ static struct binary *file_binary(struct search *search)
 	return binary;
 }
 
+static struct image *copy_vdso(pid_t pid, const struct target_mapping *mapping)
+{
+	void *bytes = xmalloc(mapping->size);
+	size_t size = target_read(pid, mapping->start, bytes, mapping->size);
+	struct image *image = NULL;
+	error_destroy(image_from_bytes(bytes, size, mapping->path, &image));
+	return image;
+}
+
 // All 64-bit processes have the same vDSO as we do. A 32-bit one has another, below 4 GiB.
 static struct binary *vdso_binary(struct binary_set *set, pid_t pid,
 				  const struct target_mapping *mapping)
 {
 	bool is_ours = mapping->start > UINT32_MAX;
 	struct binary **slot = slot_for(set, "vdso %d", is_ours);
-	if (*slot)
-		return *slot;
-	void *bytes = xmalloc(mapping->size);
-	size_t size = target_read(is_ours ? getpid() : pid,
-				  is_ours ? getauxval(AT_SYSINFO_EHDR) : mapping->start, bytes,
-				  mapping->size);
-	struct image *image = NULL;
-	error_destroy(image_from_bytes(bytes, size, mapping->path, &image));
-	return *slot = binary_create(set, CAPTURE_IMAGE_FILE, mapping->path, image);
+	if (!*slot)
+		*slot = binary_create(set, CAPTURE_IMAGE_FILE, mapping->path,
+				      is_ours ? image_of_vdso() : copy_vdso(pid, mapping));
+	return *slot;
 }
 
 static bool is_anonymous(const char *path)

@@ -1,15 +1,12 @@
 #include "engine/import/local_files.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/memory.h"
 
 bool local_is_same_machine(const struct perf_data *data)
 {
@@ -64,13 +61,9 @@ static struct image *open_cached(const struct target_mapping *mapping)
 // A 32-bit process has another one, below 4 GiB.
 static struct image *own_vdso(const struct target_mapping *mapping)
 {
-	if (mapping->start <= UINT32_MAX || mapping->size > MIB(1))
+	if (mapping->start <= UINT32_MAX)
 		return NULL;
-	void *bytes = xmalloc(mapping->size);
-	size_t size = target_read(getpid(), getauxval(AT_SYSINFO_EHDR), bytes, mapping->size);
-	struct image *image = NULL;
-	error_destroy(image_from_bytes(bytes, size, mapping->path, &image));
-	return if_matching(image, &mapping->build_id);
+	return if_matching(image_of_vdso(), &mapping->build_id);
 }
 
 // A reinstalled file can have an old time and a reused inode, so its birth counts too. Its ctime
