@@ -40,7 +40,7 @@ class Listing:
         count, *_, position = cells.values()
         taken = tuple(cells.get("Taken", "").split())
         count = int(count.replace(",", "") or 0)
-        return Row(count, cells["Self"], cells.get("Total"), taken, position, line[start + 2:])
+        return Row(count, cells.get("Self"), cells.get("Total"), taken, position, line[start + 2:])
 
     def __getitem__(self, text):
         """The first row that has this text."""

@@ -42,6 +42,15 @@ def test_samples_fall_on_the_lines_that_the_report_gives(sonde):
     assert "Inlined into heavy" in copies.output and "Inlined into light" in copies.output
 
 
+def test_a_gap_between_inlined_instructions_is_marked(sonde, folder):
+    (folder / "gap.c").write_text(
+        "volatile int v;\nstatic inline void twice(void) { v = 1; }\n"
+        'int main(void) { twice(); __asm__ volatile("nop" ::: "memory"); twice(); }\n')
+    capture = follow(sonde, "calls", sonde.compile(folder / "gap.c", "-g"))
+    assert Listing(sonde, "twice", "-a", capture.path)["(other code)"]
+    assert "other code" not in Listing(sonde, "main", "-a", capture.path).output
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_exact_captures_give_executions_branches_and_calls(sonde, command):
     capture = follow(sonde, command, build_loop(sonde))
@@ -58,6 +67,21 @@ def test_exact_captures_give_executions_branches_and_calls(sonde, command):
     assert re.search(r"mix.h:4 in mix +x = x \* x \+ 7", code.output)
     assert Listing(sonde, "mix", capture.path)["// mixes"].count == lines["// mixes"].count
     assert Listing(sonde, "main", "-a", capture.path)["<puts@plt>"].count == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_taken_counts_outlive_the_binary_and_the_source(sonde, folder, command):
+    program = build_loop(sonde)
+    capture = follow(sonde, command, program)
+
+    def taken(listing):
+        return {row.position: row.taken[0] for row in listing.rows if row.taken[:1] > ("0",)}
+
+    before = taken(Listing(sonde, "work", "--all", capture.path))
+    program.unlink()
+    shutil.rmtree(folder / "src")
+    after = Listing(sonde, "work", "--all", capture.path)
+    assert taken(after) == before != {} and "never taken" in after.header
 
 
 def test_a_recursion_counts_once_and_a_call_through_the_plt_names_its_callee(sonde):
@@ -158,7 +182,9 @@ def test_a_trace_counts_the_system_calls_below_each_line(sonde):
     program = build_loop(sonde)
     trace = ["trace", "--engine", "ptrace", "--save", "sonde.data"]
     sonde.run(*trace, "--stacks", "-e", "write", "--", program)
-    assert Listing(sonde, "main")["// writes"].total == "100.0%"
+    main = Listing(sonde, "main")
+    assert (main["// writes"].count, main["// writes"].total) == (1, "100.0%")
+    assert "100.0% of the system calls" in main.header
     assert Listing(sonde, "-a")["-> write"].total == "100.0%"
     sonde.run(*trace, "--", program)
     assert "--stacks" in sonde.run("annotate", status=1).stderr
@@ -214,6 +240,7 @@ def test_a_source_that_is_newer_than_its_binary_is_shown_only_on_request(sonde, 
     (os.unlink, "a.c is missing"),
     (lambda path: os.utime(path, (AFTER, AFTER)), "a.c is newer than the recording"),
     (lambda path: write_source(path, b"return 2;\n"), "it has no line 5"),
+    (lambda path: write_source(path, b"\n" + TEXT.encode()), "has hot on line 2, not on line 1"),
     (lambda path: (os.unlink(path), os.mkfifo(path)), "a.c is not a regular file"),
     (lambda path: os.truncate(path, 2**33), "a.c is larger than"),
 ])
@@ -230,13 +257,30 @@ def test_lines_keep_their_counts_without_their_text(sonde, folder, spoil, said):
 @pytest.mark.parametrize("data", [
     TEXT.encode(), TEXT.replace("\n", "\r\n").encode("utf-8-sig"), TEXT.encode("latin-1"),
     TEXT.replace("\n", "\r").encode(), TEXT.encode("utf-16"), ("\ufeff" + TEXT).encode("utf-16-be"),
-    TEXT.rstrip().encode(),
-], ids="utf-8 windows latin-1 cr utf-16 utf-16-be unended".split())
+    TEXT.rstrip().encode(), b"\xef\xbb\xbf" + TEXT.encode("latin-1"),
+], ids="utf-8 windows latin-1 cr utf-16 utf-16-be unended marked-latin-1".split())
 def test_sources_line_up_however_they_were_saved(sonde, folder, data):
     capture_of_lines(folder, write_source(folder / "a.c", data), {3: 1, 5: 3})
     listing = Listing(sonde)
     assert [row.text for row in listing.rows] == TEXT.expandtabs().splitlines()
     assert listing["return 2"].count == 3
+
+
+@pytest.mark.parametrize("name, text", [
+    ("get_x", "GETTER(x)\nint get_x(void);\nint y(void) { return get_x(); }\n"),
+    ("<P as Clone>::clone", "#[derive(Clone)]\nfn clone(p: &P) {}\n"),
+    ("main::{lambda()#1}::operator()() const", "auto f = [] {};\nbool Less::operator()(int) {}\n"),
+])
+def test_a_function_that_its_line_does_not_name_is_no_sign_of_an_edit(sonde, folder, name, text):
+    source = str(write_source(folder / "a.c", text.encode()))
+    Builder().sample([Code(name, file=source, declared=1, line=1)]).save(folder / "sonde.data")
+    assert Listing(sonde)[text.splitlines()[0]].count == 1
+
+
+def test_a_long_name_is_shortened_in_the_heading(sonde, folder):
+    name = "Tree<" + "std::pair<int, long>, " * 20 + "int>::find(int)"
+    Builder().sample([Code(name)]).save(folder / "sonde.data")
+    assert re.search(r"Function Tree<\S{1,2}>::find\(int\) in app", Listing(sonde).header)
 
 
 def test_neither_sources_nor_names_drive_the_terminal(sonde, folder):

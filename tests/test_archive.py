@@ -99,6 +99,13 @@ def test_archives_go_through_pipes_and_a_cut_capture_stays_cut(sonde, folder):
     assert b"return 2" in shown and b"cut short" in shown
 
 
+def test_an_archive_of_an_archive_gives_each_excuse_once(sonde, folder):
+    capture_of_lines(folder, "a.c", {3: 2})
+    sonde.run("archive")
+    sonde.run("archive", "sonde.archive", "-o", "again.archive")
+    assert "Warning when the archive was made, a.c is" in Listing(sonde, "again.archive").header
+
+
 def test_the_capture_is_never_overwritten(sonde, folder):
     capture = capture_of_lines(folder, "a.c", {3: 2}, "x.old")
     data = capture.read_bytes()

@@ -116,10 +116,13 @@ static struct error *check_profile(const struct profile *profile)
 		return error_create(ENODATA, "record for longer, or raise -F",
 				    "the capture has no samples to annotate");
 	}
-	if (profile->facts.is_trace && !listing_hottest(profile))
+	if (listing_hottest(profile))
+		return NULL;
+	if (profile->facts.is_trace)
 		return error_create(ENODATA, "trace again with --stacks",
 				    "the trace has no stacks, so no code to annotate");
-	return NULL;
+	return error_create(ENODATA, "`sonde report` says what was missed",
+			    "the samples have no addresses, so no code to annotate");
 }
 
 // NULL unless the samples came with branch stacks, and the filters can apply to those.

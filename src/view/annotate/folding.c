@@ -45,6 +45,12 @@ bool folding_keeps(const struct folding *folding, const struct listing_part *par
 	return false;
 }
 
+// Without the binary, a row of a capture of branches may have branches or calls and nothing else.
+static bool has_counts(const struct listing_row *row)
+{
+	return row->total.samples || row->executions || row->calls.count;
+}
+
 // A function's last instruction need not be on its last line, so look a little further for a brace
 // that lines up with its declaration.
 static uint64_t closing_line(const struct listing_part *part, uint64_t last)
@@ -68,7 +74,7 @@ static void add_text_rows(struct shown_rows *rows, const struct listing_part *pa
 	vector_for_each(row, &part->rows) {
 		for (; next && next < MIN(row->position, end); next++)
 			vector_push(rows, (struct shown_row){ NULL, next });
-		if (row->position || row->total.samples)
+		if (row->position || has_counts(row))
 			vector_push(rows, (struct shown_row){ row, row->position });
 		next = row->position ? row->position + 1 : next;
 	}
@@ -83,7 +89,7 @@ struct shown_rows folding_rows(const struct folding *folding, const struct listi
 		add_text_rows(&rows, part);
 	} else {
 		vector_for_each(row, &part->rows) {
-			if (row->total.samples || folding->is_code)
+			if (has_counts(row) || folding->is_code)
 				vector_push(&rows, (struct shown_row){ row, row->position });
 		}
 	}

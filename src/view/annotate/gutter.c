@@ -13,9 +13,14 @@ struct gutter gutter_for(const struct screen *screen, const struct listing *list
 			 const struct listing_parts *parts)
 {
 	const char *title = count_title(&listing->profile->facts);
-	struct gutter gutter = { screen, listing->profile->selected, title,
-				 MAX(strlen(title),
-				     strlen(phrase_count(listing->self.samples).text)) };
+	bool is_trace = listing->profile->facts.is_trace;
+	uint64_t most = is_trace ? listing->total.samples : listing->self.samples;
+	struct gutter gutter = { screen,
+				 listing->profile->selected,
+				 title,
+				 MAX(strlen(title), strlen(phrase_count(most).text)),
+				 .has_total = is_trace,
+				 .has_self = !is_trace };
 	vector_for_each(part, parts) {
 		vector_for_each(row, &part->rows) {
 			gutter.has_total |= row->total.samples != row->self.samples ||
@@ -30,8 +35,9 @@ struct gutter gutter_for(const struct screen *screen, const struct listing *list
 
 void gutter_put_titles(struct buffer *out, const struct gutter *gutter)
 {
-	buffer_printf(out, "%*s%*s", (int)gutter->count_width, gutter->count_title, SHARE_WIDTH,
-		      "Self");
+	buffer_printf(out, "%*s", (int)gutter->count_width, gutter->count_title);
+	if (gutter->has_self)
+		buffer_printf(out, "%*s", SHARE_WIDTH, "Self");
 	if (gutter->has_total)
 		buffer_printf(out, "%*s", SHARE_WIDTH, "Total");
 	if (gutter->taken_width)
@@ -53,9 +59,10 @@ void gutter_put(struct buffer *out, const struct gutter *gutter, const struct li
 {
 	static const struct listing_row blank;
 	row = row ?: &blank;
-	buffer_printf(out, "%*s", (int)gutter->count_width,
-		      row->self.samples ? phrase_count(row->self.samples).text : "");
-	put_share(out, gutter, row->self);
+	uint64_t count = gutter->has_self ? row->self.samples : row->total.samples;
+	buffer_printf(out, "%*s", (int)gutter->count_width, count ? phrase_count(count).text : "");
+	if (gutter->has_self)
+		put_share(out, gutter, row->self);
 	if (gutter->has_total)
 		put_share(out, gutter, row->total);
 	if (row->executions)

@@ -1,10 +1,19 @@
 #include "view/annotate/heading.h"
 
+#include "base/escape.h"
 #include "view/advice.h"
 
 #define MOST_NAMES 3
 
-static void put_names(struct buffer *out, const struct listing *listing)
+void heading_put_name(struct buffer *out, const struct screen *screen, const char *name)
+{
+	AUTO_BUFFER struct buffer safe = { 0 };
+	escape_text(&safe, name);
+	text_fit_name(out, screen, buffer_text(&safe), screen->width * 3 / 4);
+}
+
+static void put_names(struct buffer *out, const struct screen *screen,
+		      const struct listing *listing)
 {
 	const struct profile *profile = listing->profile;
 	AUTO(id_map_free) struct id_map named = { 0 };
@@ -13,7 +22,8 @@ static void put_names(struct buffer *out, const struct listing *listing)
 		    map_count(&named) > MOST_NAMES)
 			continue;
 		const struct profile_function *function = &profile->functions.items[part->function];
-		buffer_printf(out, "%s%s", out->size ? ", " : "", function->name);
+		buffer_puts(out, out->size ? ", " : "");
+		heading_put_name(out, screen, function->name);
 		if (function->qualifier)
 			buffer_printf(out, " (%s)", function->qualifier);
 		buffer_printf(out, " in %s", profile->images.items[function->image].label);
@@ -28,11 +38,15 @@ void heading_put_subjects(struct buffer *out, const struct screen *screen,
 {
 	struct sum whole = listing->profile->selected;
 	AUTO_BUFFER struct buffer line = { 0 };
-	put_names(&line, listing);
-	buffer_printf(&line, ": %s", phrase_percent(sum_percent(listing->self, whole)).text);
-	if (listing->total.samples != listing->self.samples)
-		buffer_printf(&line, ", or %s with calls",
-			      phrase_percent(sum_percent(listing->total, whole)).text);
+	put_names(&line, screen, listing);
+	struct phrase self = phrase_percent(sum_percent(listing->self, whole));
+	struct phrase total = phrase_percent(sum_percent(listing->total, whole));
+	if (listing->profile->facts.is_trace)
+		buffer_printf(&line, ": %s of the system calls", total.text);
+	else if (listing->total.samples != listing->self.samples)
+		buffer_printf(&line, ": %s, or %s with calls", self.text, total.text);
+	else
+		buffer_printf(&line, ": %s", self.text);
 	text_paragraph(out, screen, "Function  ", STYLE_BOLD, buffer_text(&line));
 }
 
@@ -53,6 +67,10 @@ void heading_add_binary(struct string_set *warnings, const struct listing *listi
 		string_set_add(warnings, "only x86-64 and aarch64 code can be disassembled");
 	else
 		return;
+	if (listing->profile->facts.exact.kind)
+		string_set_add(warnings,
+			       "without the code, Taken leaves out the branches that were "
+			       "never taken, so a line's share may be too high");
 	if (listing->profile->facts.exact.kind == EXACT_BRANCHES)
 		string_set_add(warnings,
 			       "without the code, all the instructions from one taken branch "

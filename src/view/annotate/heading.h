@@ -4,6 +4,8 @@
 #include "view/annotate/listing.h"
 #include "view/text.h"
 
+// A function's name, made safe, and shortened to leave room on its line.
+void heading_put_name(struct buffer *out, const struct screen *screen, const char *name);
 // Names the functions, with their shares.
 void heading_put_subjects(struct buffer *out, const struct screen *screen,
 			  const struct listing *listing);

@@ -40,9 +40,7 @@ static int position_width(const struct layout *l)
 
 static void put_name(const struct layout *l, const char *name)
 {
-	AUTO_BUFFER struct buffer safe = { 0 };
-	escape_text(&safe, name);
-	text_fit_name(&l->out->text, l->screen, buffer_text(&safe), l->screen->width * 3 / 4);
+	heading_put_name(&l->out->text, l->screen, name);
 }
 
 static const char *name_of(const struct layout *l, uint32_t function)
@@ -137,9 +135,20 @@ static bool repeats_target(const struct layout *l, const struct listing_row *row
 	       string_equal(row->target_name, name_of(l, call->callee));
 }
 
+// The code of an inlined function is strewn among that of its caller.
+static void put_gap(struct layout *l, const struct listing_row *row)
+{
+	if (!l->place || !row[-1].length || row[-1].position + row[-1].length >= row->position)
+		return;
+	buffer_puts(start_remark(l, NULL), "(other code)");
+	end_remark(l);
+	l->place = NULL;
+}
+
 static void put_instruction(struct layout *l, const struct listing_part *part,
 			    const struct listing_row *row)
 {
+	put_gap(l, row);
 	struct buffer *out = &l->out->text;
 	const struct profile_place *above = l->place;
 	const struct profile_place *place = l->place =

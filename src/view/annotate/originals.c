@@ -48,6 +48,7 @@ struct error *originals_unpack(struct originals *originals, const char *name, co
 			       struct span *ret, uint64_t *ret_modified_ns)
 {
 	static const char remedy[] = "name a folder that has it with --search-dirs";
+	static const char then[] = "when the archive was made, ";
 	const char *excuse = NULL;
 	vector_for_each(archive, &originals->search->archives) {
 		const struct archive_member *member = archive_find(archive, name);
@@ -57,8 +58,10 @@ struct error *originals_unpack(struct originals *originals, const char *name, co
 		}
 		excuse = member ? member->excuse : excuse;
 	}
+	// An archive that was made from another repeats its excuses.
 	if (excuse)
-		return error_create(ENOENT, remedy, "when the archive was made, %s", excuse);
+		return error_create(ENOENT, remedy, "%s%s", starts_with(excuse, then) ? "" : then,
+				    excuse);
 	return error_create(ENOENT, remedy, "%s is %s", path,
 			    originals->search->only_archives ? "not in the archive" : "missing");
 }

@@ -11,9 +11,13 @@
 static const struct encoding {
 	const char *mark, *name;
 } encodings[] = {
-	{ "\xef\xbb\xbf", "UTF-8" }, { "\xff\xfe", "UTF-16LE" },
-	{ "\xfe\xff", "UTF-16BE" },  { "", "UTF-8" },
-	{ "", "WINDOWS-1252" },	     { "", "ISO-8859-1" },
+	{ "\xef\xbb\xbf", "UTF-8" },
+	{ "\xff\xfe", "UTF-16LE" },
+	{ "\xfe\xff", "UTF-16BE" },
+	{ "\xef\xbb\xbf", "ISO-8859-1" },
+	{ "", "UTF-8" },
+	{ "", "WINDOWS-1252" },
+	{ "", "ISO-8859-1" },
 };
 
 static bool decode(struct buffer *out, struct span bytes, const struct encoding *encoding)

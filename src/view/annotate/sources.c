@@ -1,4 +1,6 @@
 // Finds the source file that some code was compiled from.
+#include <ctype.h>
+
 #include "base/file.h"
 #include "profile/name.h"
 #include "view/annotate/originals.h"
@@ -14,25 +16,89 @@ static uint32_t last_line(struct originals *originals, const char *path)
 	return *id_map_put(&originals->last_lines, (uintptr_t)path);
 }
 
+// A function's name as its definition has it: without scopes, parameters or template arguments.
+static const char *bare_name(struct buffer *room, const struct profile_function *function)
+{
+	name_collapse(room, function->name, "<(", NULL);
+	const char *word = buffer_text(room) + room->size;
+	while (word > room->data && !strchr(":. ", word[-1]))
+		word--;
+	return word;
+}
+
+static bool line_has(const struct source_text *text, uint32_t number, const char *word)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	source_text_put_line(&line, text, number);
+	return *word && strstr(buffer_text(&line), word);
+}
+
 // Whether one of the file's functions is named on the line that is said to declare it.
 static bool declares_a_function(const struct profile *profile, const char *path,
 				const struct source_text *text)
 {
-	AUTO_BUFFER struct buffer name = { 0 };
-	AUTO_BUFFER struct buffer line = { 0 };
 	vector_for_each(function, &profile->functions) {
-		if (function->file != path)
-			continue;
-		name.size = line.size = 0;
-		name_collapse(&name, function->name, "<(", NULL);
-		const char *word = buffer_text(&name) + name.size;
-		while (word > name.data && !strchr(":. ", word[-1]))
-			word--;
-		source_text_put_line(&line, text, function->line);
-		if (*word && strstr(buffer_text(&line), word))
+		AUTO_BUFFER struct buffer room = { 0 };
+		if (function->file == path &&
+		    line_has(text, function->line, bare_name(&room, function)))
 			return true;
 	}
 	return false;
+}
+
+// Whether a line looks like the start of a definition: "int name(" at the margin, and no prototype.
+static bool defines(const char *line, const char *name)
+{
+	const char *at = strstr(line, name);
+	if (!at || !(isalpha((uint8_t)*line) || *line == '_') ||
+	    (at > line && !strchr(" *&:", at[-1])))
+		return false;
+	const char *after = at + strlen(name);
+	after += *after == ' ';
+	return after == strchr(line, '(') && (strchr(line, '{') || !strchr(line, ';'));
+}
+
+// The line that defines a function, if that is not where it was compiled. Else 0. Merely being
+// absent from its line proves nothing, since a macro may have made it.
+static uint32_t moved_to(const struct source_text *text, const struct profile_function *function)
+{
+	AUTO_BUFFER struct buffer room = { 0 };
+	AUTO_BUFFER struct buffer line = { 0 };
+	const char *name = bare_name(&room, function);
+	if (!*name || !function->line || line_has(text, function->line, name))
+		return 0;
+	// A lambda's operator(), or a method that Rust derives, often has a namesake in the file.
+	if (strstr(function->name, "operator") || line_has(text, function->line, "#["))
+		return 0;
+	for (uint32_t number = 1; number <= text->starts.count; number++) {
+		line.size = 0;
+		source_text_put_line(&line, text, number);
+		if (defines(buffer_text(&line), name))
+			return number;
+	}
+	return 0;
+}
+
+static const char *doubt_remedy(const struct originals *originals)
+{
+	return originals->search->allows_newer ?
+		       NULL :
+		       "rebuild and record again, or add --allow-newer if it is unchanged";
+}
+
+// Times miss an edit that came before the recording, if the binary was then copied or rebuilt.
+static struct error *check_definitions(const struct originals *originals, const char *path,
+				       const struct candidate *candidate,
+				       const struct source_text *text)
+{
+	vector_for_each(function, &originals->profile->functions) {
+		uint32_t line = function->file == path ? moved_to(text, function) : 0;
+		if (line)
+			return error_create(ESTALE, doubt_remedy(originals),
+					    "%s has changed: it has %s on line %u, not on line %u",
+					    candidate->path, function->name, line, function->line);
+	}
+	return NULL;
 }
 
 static struct error *check_age(struct originals *originals, uint32_t image,
@@ -46,12 +112,9 @@ static struct error *check_age(struct originals *originals, uint32_t image,
 		older = "the recording";
 	if (!older)
 		return NULL;
-	return error_create(
-		ESTALE,
-		originals->search->allows_newer ?
-			NULL :
-			"rebuild and record again, or add --allow-newer if it is unchanged",
-		"%s is newer than %s, so its lines may have moved", candidate->path, older);
+	return error_create(ESTALE, doubt_remedy(originals),
+			    "%s is newer than %s, so its lines may have moved", candidate->path,
+			    older);
 }
 
 static struct error *accept(struct originals *originals, struct original_source *source,
@@ -67,10 +130,11 @@ static struct error *accept(struct originals *originals, struct original_source 
 		return error_create(ESTALE, "rebuild and record again",
 				    "%s is not the file that was compiled: it has no line %u",
 				    candidate->path, last);
-	struct error *age = check_age(originals, source->image, candidate);
-	if (age && !originals->search->allows_newer)
-		return age;
-	source->trouble = age;
+	struct error *doubt = check_definitions(originals, source->path, candidate, &text) ?:
+				      check_age(originals, source->image, candidate);
+	if (doubt && !originals->search->allows_newer)
+		return doubt;
+	source->trouble = doubt;
 	source->found = xstrdup(candidate->path);
 	source->modified_ns = candidate->modified_ns;
 	source->text = text;
