@@ -99,6 +99,7 @@ def test_the_name_of_the_file_gives_the_format(sonde, name):
 def test_a_name_that_could_mean_two_formats_gets_a_hint(sonde):
     two_threads().save(sonde.folder / "sonde.data")
     assert "--format speedscope or --format firefox" in sonde.run("export", "-o", "a.json").stderr
+    assert "report --format csv" in sonde.run("export", "-o", "a.csv").stderr
 
 
 @pytest.mark.parametrize("name", FILE_NAMES)

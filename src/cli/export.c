@@ -129,19 +129,37 @@ static struct error *export(struct export_options *options)
 	return (options->format->write ? export_profile : export_branches)(options, &out);
 }
 
+// For a name that settles no format, but is surely not meant for the default one.
+static const char *hint_for(const char *path)
+{
+	static const struct {
+		const char *extension, *hint;
+	} hints[] = {
+		{ ".json", "--format speedscope or --format firefox" },
+		{ ".csv", "`sonde report --format csv`" },
+		{ ".pb", "--format pprof or --format perfetto" },
+		{ ".prof", "--format pprof" },
+		{ ".gz", "--format pprof" },
+	};
+	array_for_each(known, hints) {
+		if (ends_with(path, known->extension))
+			return known->hint;
+	}
+	return NULL;
+}
+
 int command_export(int argc, char **argv)
 {
 	struct export_options options = { 0 };
 	options_parse(&argp, argc, argv, &options);
 	const struct export_format *named =
 		options.path ? export_format_of_path(options.path) : NULL;
-	bool is_guess =
-		options.path && !options.format && !named && ends_with(options.path, ".json");
+	const char *hint =
+		options.path && !options.format && !named ? hint_for(options.path) : NULL;
 	options.format = options.format ?: named ?: export_formats;
 	int status = cli_finish(export(&options));
-	if (is_guess && !status)
-		cli_say("%s has folded stacks; for JSON, add --format speedscope or --format firefox",
-			options.path);
+	if (hint && !status)
+		cli_say("%s has folded stacks; you may have wanted %s", options.path, hint);
 	originals_options_deinit(&options.page.originals);
 	reading_request_deinit(&options.request);
 	return status;
