@@ -21,6 +21,7 @@ sources += files(
   'record.c',
   'report.c',
   'run.c',
+  'sampling_options.c',
   'scope_options.c',
   'signals.c',
   'sql.c',
