@@ -159,6 +159,16 @@ const struct capture *capture_writer_mirror(struct capture_writer *writer,
 	return &writer->mirror;
 }
 
+void capture_writer_hold(struct capture_writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+}
+
+void capture_writer_release(struct capture_writer *writer)
+{
+	pthread_mutex_unlock(&writer->lock);
+}
+
 // The mirror outlasts the caller's strings, so it gets the writer's own copies.
 static void reflect(struct capture_writer *writer, struct capture_record record)
 {
@@ -208,25 +218,35 @@ struct error *capture_writer_flush(struct capture_writer *writer)
 	return NULL;
 }
 
-struct error *capture_writer_copy(struct capture_writer *writer,
-				  const struct capture_output *output, uint64_t duration_ns)
+struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t duration_ns)
 {
 	pthread_mutex_lock(&writer->lock);
 	flush_locked(writer);
-	int code = writer->failure;
-	for (off_t offset = 0; !code && offset < (off_t)writer->size;) {
-		if (sendfile(output->fd, writer->fd, &offset, writer->size - offset) <= 0)
+	struct capture_cut cut = { writer->fd, writer->size, .failure = writer->failure };
+	if (!writer->state.count[CAPTURE_END]) {
+		// An end record has no differences and no new strings, so it leaves nothing but its
+		// count.
+		struct capture_record end = { CAPTURE_END, .end.duration_ns = duration_ns };
+		writer->payload.size = 0;
+		put_fields(writer, &end);
+		put_record(writer, CAPTURE_END, writer->payload.data, writer->payload.size);
+		writer->state.count[CAPTURE_END]--;
+		container_put_block(&cut.ending, writer->zstd, &writer->block);
+		writer->block.size = 0;
+	}
+	pthread_mutex_unlock(&writer->lock);
+	return cut;
+}
+
+struct error *capture_cut_copy(struct capture_cut cut, const struct capture_output *output)
+{
+	int code = cut.failure;
+	for (off_t offset = 0; !code && offset < (off_t)cut.size;) {
+		if (sendfile(output->fd, cut.fd, &offset, cut.size - offset) <= 0)
 			code = errno ?: EIO;
 	}
-	// An end record has no differences and no new strings, so it leaves nothing but its count.
-	writer->payload.size = 0;
-	put_fields(writer, &(struct capture_record){ CAPTURE_END, .end.duration_ns = duration_ns });
-	put_record(writer, CAPTURE_END, writer->payload.data, writer->payload.size);
-	writer->state.count[CAPTURE_END]--;
-	container_put_block(&writer->output, writer->zstd, &writer->block);
-	code = code ?: -file_write_all(output->fd, writer->output.data, writer->output.size);
-	writer->block.size = writer->output.size = 0;
-	pthread_mutex_unlock(&writer->lock);
+	code = code ?: -file_write_all(output->fd, cut.ending.data, cut.ending.size);
+	buffer_free(&cut.ending);
 	return code ? error_create(code, write_remedy(code), "cannot write %s: %m", output->name) :
 		      NULL;
 }

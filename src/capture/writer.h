@@ -4,6 +4,7 @@
 // keeps the error for capture_writer_flush(); the file stays readable up to its last whole block.
 #pragma once
 
+#include "base/buffer.h"
 #include "capture/output.h"
 #include "capture/tables.h"
 
@@ -21,10 +22,14 @@ typedef void capture_observer(void *context, const struct capture *capture,
 			      const struct capture_record *record);
 
 // Call it before the first record. The writer then keeps the tables that a reader would, and
-// returns them; they last as long as it does. From here on only one thread may write, and not from
-// `observe`.
+// returns them; they last as long as it does. `observe` must not write.
 const struct capture *capture_writer_mirror(struct capture_writer *writer,
 					    capture_observer *observe, void *context);
+
+// Where more than one thread writes, look at the mirror only between these two. All writing waits
+// meanwhile.
+void capture_writer_hold(struct capture_writer *writer);
+void capture_writer_release(struct capture_writer *writer);
 
 // Returns the record's id. Strings are copied.
 uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record);
@@ -36,11 +41,19 @@ uint32_t capture_write(struct capture_writer *writer, const struct capture_recor
 // Writes out what has gathered. After a failure, every call returns that failure.
 MUST_USE struct error *capture_writer_flush(struct capture_writer *writer);
 
-// Writes all that is in the writer's file, which must be a regular one, to `output`, as a capture
-// that ends there. The writer goes on.
-MUST_USE struct error *capture_writer_copy(struct capture_writer *writer,
-					   const struct capture_output *output,
-					   uint64_t duration_ns);
+// A capture up to some moment. It is cheap to take, and any thread may then copy it while the
+// writer goes on.
+struct capture_cut {
+	int fd; // the writer's, which must be a regular file
+	uint64_t size;
+	struct buffer ending; // empty if the capture had ended
+	int failure; // errno value
+};
+
+struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t duration_ns);
+// Frees the cut.
+MUST_USE struct error *capture_cut_copy(struct capture_cut cut,
+					const struct capture_output *output);
 
 // Bytes in the file so far.
 uint64_t capture_writer_size(struct capture_writer *writer);

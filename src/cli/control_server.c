@@ -63,7 +63,8 @@ static struct error *dump(struct control_server *server, struct buffer *reply)
 	TRY(capture_output_init(&output, path));
 	exact_flush(run->engine, false);
 	recorder_wait_for_names(run->recorder, 30 * NS_PER_S);
-	TRY(capture_writer_copy(run->writer, &output, now_ns() - run->recorder->start_ns));
+	uint64_t duration_ns = now_ns() - run->recorder->start_ns;
+	TRY(capture_cut_copy(capture_writer_cut(run->writer, duration_ns), &output));
 	TRY(capture_output_commit(&output));
 	write_reset(run);
 	server->dumps++;
