@@ -36,6 +36,7 @@ libraries = [
   cc.find_library('Zydis'),
 ]
 cc.has_header('capstone/capstone.h', required: true)
+cc.has_header('curses.h', required: true)
 cc.has_header('htslib/khash.h', required: true)
 cc.has_header('perfmon/pfmlib.h', required: true)
 

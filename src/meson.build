@@ -22,6 +22,7 @@ foreach layer : [
   'view/export',
   'view/flame',
   'view/sql',
+  'view/top',
   'view/web',
   'cli',
 ]

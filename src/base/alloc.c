@@ -12,7 +12,7 @@ void *must_allocate(void *memory)
 		return memory;
 	fputs("sonde: out of memory\n  raise the limit (`ulimit -v`, or the container's)\n",
 	      stderr);
-	_exit(1);
+	quick_exit(1);
 }
 
 void *alloc_in_huge_pages(size_t size)

@@ -9,6 +9,7 @@
 // Each command gets the arguments from its own name on, and returns the exit status.
 int command_record(int argc, char **argv);
 int command_trace(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_stat(int argc, char **argv);
 int command_events(int argc, char **argv);
 int command_calls(int argc, char **argv);

@@ -14,6 +14,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "Run a command and sample its call stacks" },
+	{ "top", command_top, "Watch the hot functions live, or browse a capture" },
 	{ "trace", command_trace, "Show each system call, and the code that made it" },
 	{ "stat", command_stat, "Run a command and count its events" },
 	{ "calls", command_calls, "Count every instruction and call, exactly" },

@@ -71,7 +71,11 @@ static void suspend(struct run *run)
 	}
 	if (engine && engine->ops->rest)
 		engine->ops->rest(engine);
+	if (run->ops->suspending)
+		run->ops->suspending(run);
 	signals_suspend(&run->signals);
+	if (run->ops->resumed)
+		run->ops->resumed(run);
 }
 
 // Waits for a moment, and does what has to be done whether or not we are measuring.
@@ -210,7 +214,8 @@ static struct error *measure(struct run *run)
 		.duration_ns = now_ns() - run->recorder->start_ns,
 		.exit_status = exit_status(run),
 	};
-	run->engine->ops->stop(run->engine, &end);
+	if (run->engine)
+		run->engine->ops->stop(run->engine, &end);
 	if (run->ops->stopped)
 		run->ops->stopped(run);
 	TRY(err);
@@ -261,9 +266,11 @@ static int run_through(struct run *run)
 		run->engine->ops->stop(run->engine, &(struct capture_end){ 0 });
 		return see_command_out(run);
 	}
-	if (cli_finish(measure(run)))
-		return see_command_out(run) ?: EXIT_FAILURE;
-	return see_command_out(run);
+	if (!cli_finish(measure(run)))
+		return see_command_out(run);
+	if (run->ops->failed)
+		run->ops->failed(run);
+	return see_command_out(run) ?: EXIT_FAILURE;
 }
 
 int run_main(struct run *run, const struct run_ops *ops)

@@ -40,12 +40,16 @@ struct run_ops {
 	struct error *(*start)(struct run *run);
 	// Sees the records as they are written. Its context is the run.
 	capture_observer *observe;
-	// After each pump.
+	// After each pump. It may replace the engine, and leaves none if that fails.
 	struct error *(*tick)(struct run *run);
+	// Around the stop that Ctrl-Z brings.
+	void (*suspending)(struct run *run), (*resumed)(struct run *run);
 	// Once the engine has stopped, even if for an error.
 	void (*stopped)(struct run *run);
 	// After the engine's last events, before the capture ends.
 	struct error *(*finish)(struct run *run);
+	// In place of the next, after an error has been printed. The command may run on for long.
+	void (*failed)(struct run *run);
 	// After it has ended.
 	void (*summarize)(struct run *run);
 	// Frees what refers to the recorder, once the engine is gone. It comes even if `start` did

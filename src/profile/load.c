@@ -27,7 +27,6 @@ struct pass {
 
 static void pass_deinit(struct pass *pass)
 {
-	capture_destroy(pass->capture);
 	vector_free(&pass->events);
 	vector_free(&pass->wanted);
 	samples_deinit(&pass->samples);
@@ -176,6 +175,15 @@ static struct error *adopt_trace(struct pass *pass)
 	return adopt_event(pass, (struct capture_event){ "syscalls", unit });
 }
 
+// After the last sample. Without any, the event has yet to be adopted.
+static struct error *settle_event(struct pass *pass)
+{
+	TRY(meet_events(pass));
+	if (!pass->profile->facts.all.samples && pass->defined)
+		return adopt_event(pass, pass->capture->events.items[pass->defined]);
+	return NULL;
+}
+
 // Reads on from `record`, which is NULL if the capture has ended.
 static struct error *read_samples(struct pass *pass, struct capture_record *record)
 {
@@ -195,10 +203,7 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 	}
 	samples_flush(&pass->samples);
 	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
-	TRY(meet_events(pass));
-	if (!pass->profile->facts.all.samples && pass->defined)
-		return adopt_event(pass, capture->events.items[pass->defined]);
-	return NULL;
+	return settle_event(pass);
 }
 
 static void add_meta(struct profile *profile, struct capture_meta meta)
@@ -269,7 +274,9 @@ static struct error *load_one(const struct profile_request *request, struct merg
 {
 	AUTO(pass_deinit) struct pass pass = { .request = request, .profile = merger->profile };
 	size_t first_entry = pass.profile->entries.count;
-	TRY(capture_open(path, &pass.capture));
+	AUTO(capture_cleanup) struct capture *capture = NULL;
+	TRY(capture_open(path, &capture));
+	pass.capture = capture;
 	pass.capture->keeps_mappings = request->keep_mappings;
 	// What comes before its first sample, call or count decides what kind of capture it is.
 	struct capture_record record;
@@ -303,6 +310,29 @@ struct error *profile_load(const struct profile_request *request, struct profile
 	// Until now, so that a filter could name an inlined function.
 	if (profile->facts.exact.kind == EXACT_BRANCHES && !request->per_instruction)
 		exact_drop_inlined(profile);
+	*ret = TAKE(profile);
+	return NULL;
+}
+
+struct error *profile_of_samples(const struct profile_request *request, struct capture tables,
+				 const struct capture_sample *samples, size_t count,
+				 struct profile **ret)
+{
+	AUTO(profile_cleanup) struct profile *profile = profile_create();
+	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
+	AUTO(pass_deinit) struct pass pass = { request, profile, &tables };
+	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
+	pass.samples = (struct samples){ request, profile, &tables };
+	vector_resize(&pass.events, 1); // "none"
+	for (size_t i = 0; i < count; i++)
+		TRY(add_sample(&pass, &samples[i]));
+	samples_flush(&pass.samples);
+	TRY(settle_event(&pass));
+	merger_add(&merger, &tables, 0);
+	narrow_facts(&pass);
+	add_facts(profile, &tables);
+	merger_finish(&merger);
+	TRY(filter_apply(&request->filter, profile));
 	*ret = TAKE(profile);
 	return NULL;
 }

@@ -29,3 +29,10 @@ struct profile_request {
 // A capture that stops early is no error: the profile's facts tell of it. It is one if the captures
 // have different events, or if the filter leaves no sample.
 MUST_USE struct error *profile_load(const struct profile_request *request, struct profile **ret);
+
+// The same for a capture that is in memory, whose totals are those of `samples`. It borrows both,
+// and ignores the request's paths.
+MUST_USE struct error *profile_of_samples(const struct profile_request *request,
+					  struct capture tables,
+					  const struct capture_sample *samples, size_t count,
+					  struct profile **ret);

@@ -1,6 +1,7 @@
 sources += files(
   'attach.c',
   'call_filter.c',
+  'family.c',
   'launch.c',
   'mapped_file.c',
   'memory.c',

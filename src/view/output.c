@@ -47,7 +47,7 @@ bool output_push(struct output *out)
 
 bool output_drain(struct output *out)
 {
-	if (out->text.size >= KIB(64))
+	if (out->text.size >= KIB(64) && !out->is_kept)
 		output_push(out);
 	return !out->failure;
 }

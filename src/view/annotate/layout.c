@@ -85,11 +85,19 @@ static void put_calls(const struct layout *l, const struct listing_row *row, siz
 	}
 }
 
+static void put_counts(const struct layout *l, const struct listing_row *row)
+{
+	if (l->options.marks && row && row->total.samples)
+		vector_push(l->options.marks,
+			    (struct layout_mark){ l->out->text.size, row->total });
+	gutter_put(&l->out->text, &l->gutter, row);
+}
+
 static void put_line(const struct layout *l, const struct listing_part *part,
 		     const struct shown_row *shown)
 {
 	struct buffer *out = &l->out->text;
-	gutter_put(out, &l->gutter, shown->row);
+	put_counts(l, shown->row);
 	if (shown->position)
 		buffer_printf(out, "  %*" PRIu64 "  ", l->position_width, shown->position);
 	else
@@ -157,7 +165,7 @@ static void put_instruction(struct layout *l, const struct listing_part *part,
 		place->file && (!above || above->file != place->file || above->line != place->line);
 	if (has_moved && l->options.source)
 		put_source_above(l, row);
-	gutter_put(out, &l->gutter, row);
+	put_counts(l, row);
 	buffer_printf(out, "  %*" PRIx64 "  ", l->position_width, row->position);
 	size_t start = out->size;
 	if (row->text)
@@ -312,7 +320,8 @@ void layout_write(struct output *out, const struct screen *screen, const struct 
 	l.gutter = gutter_for(screen, listing, l.parts);
 	l.folding = folding_for(listing, l.parts, options.all);
 	l.position_width = position_width(&l);
-	facts_put_header(&out->text, screen, listing->profile, MOST_NOTES);
+	if (!options.omits_facts)
+		facts_put_header(&out->text, screen, listing->profile, MOST_NOTES);
 	heading_put_subjects(&out->text, screen, listing);
 	put_warnings(&l, options.source || !options.assembly);
 	put_parts(&l);

@@ -1,0 +1,19 @@
+// The interactive view of a profile: it turns keys into state, and state into a screenful of text.
+// It knows no terminal. Use it from one thread.
+#pragma once
+
+#include "view/text.h"
+#include "view/top/source.h"
+
+struct browser;
+
+// It borrows `source`, and takes `first`, which is NULL for a recording.
+struct browser *browser_create(struct top_source *source, struct profile *first);
+void browser_destroy(struct browser *browser);
+
+// Takes a key as terminal_key() gives it. Returns false if the user wants to leave.
+bool browser_press(struct browser *browser, int key);
+// Moves on to the latest samples, unless it is paused.
+void browser_advance(struct browser *browser);
+// Appends at most `height` lines.
+void browser_draw(struct browser *browser, struct buffer *out, struct screen screen, size_t height);

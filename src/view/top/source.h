@@ -1,0 +1,30 @@
+// Where a browser's profiles come from: some files, or a recording that is going on. Its own struct
+// starts with a struct top_source. The browser's thread makes all calls.
+#pragma once
+
+#include "profile/load.h"
+#include "view/annotate/originals.h"
+
+struct top_source {
+	const struct top_source_ops *ops;
+	const struct profile_request *request; // what the user asked for; all three are borrowed
+	struct search *search;
+	const char *save_path; // to offer
+};
+
+// Only a recording has more than `load`.
+struct top_source_ops {
+	struct error *(*load)(struct top_source *source, const struct profile_request *request,
+			      struct profile **ret);
+	// Takes in what was recorded since the last call. Returns whether more can come.
+	bool (*advance)(struct top_source *source);
+	// Appends why no more can come, and returns true; or returns false.
+	bool (*put_ending)(struct top_source *source, struct buffer *out);
+	// Appends the last `most` bytes of what the command has printed.
+	void (*put_output)(struct top_source *source, struct buffer *out, size_t most);
+	void (*reset)(struct top_source *source);
+	// Starts afresh, with other events or at another rate. One of the two is NULL.
+	struct error *(*retune)(struct top_source *source, const char *events, const char *rate);
+	// Appends to `said` how to read the file.
+	struct error *(*save)(struct top_source *source, const char *path, struct buffer *said);
+};
