@@ -33,6 +33,22 @@ def test_a_machine_is_split_into_programs_kernel_threads_and_idle_time(guest):
         info["duration_ns"], rel=0.1)
 
 
+@pytest.mark.guest("""
+    mkdir -p /dev/pts
+    grep -q devpts /proc/mounts || mount -t devpts none /dev/pts
+    mkfifo input
+    ./work on_demand <input >/dev/null &
+    exec 3>input
+    (for round in 1 2 3; do sleep 0.5; echo; done >&3) &
+    TERM=linux TMPDIR=/tmp timeout 20 ./quit_at major sonde top
+    exec 3>&-
+    wait
+    rm input
+""", programs=[*WORK, "quit_at.c"])
+def test_top_without_a_target_shows_the_machine(guest):
+    assert "major" in guest.stdout and "samples of" in guest.stdout
+
+
 @pytest.mark.guest("as_nobody sonde record -a true || test $? = 1")
 def test_an_ordinary_user_is_told_why_not(guest):
     (line,) = guest.notes()
