@@ -24,7 +24,8 @@ __attribute__((noipa, aligned(64))) static void light(long steps)
 
 int main(int argc, char **argv)
 {
-	long rounds = argc > 1 ? atol(argv[1]) : 400, steps = argc > 2 ? atol(argv[2]) : 100000;
+	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 400;
+	long steps = argc > 2 ? strtol(argv[2], NULL, 10) : 100000;
 	for (long round = 0; round < rounds; round++) {
 		heavy(steps + round * 997 % steps / 4);
 		light(steps + round * 997 % steps / 4);
