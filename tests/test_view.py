@@ -256,6 +256,21 @@ def test_a_trace_has_a_table_of_calls_with_their_stacks(view, sonde):
     assert page.rows("System calls") == []
 
 
+def test_back_restores_the_order_of_calls_and_keys_leave_their_filter(view, sonde):
+    sonde.run("trace", "--save", "sonde.data", "true")
+    page = view(state="view=syscalls")
+    by_time = page.rows("System calls")
+    page.click("[role=columnheader]", "Time")
+    assert page.state()["order"] == "-time" and page.rows("System calls") != by_time
+    page.back()
+    assert page.rows("System calls") == by_time
+    for key in "Enter", "Escape":
+        page = view(state="view=syscalls")
+        page.click(".bar input")
+        page.browser.press(key, "2")
+        assert page.state() == {"view": "inverted"}
+
+
 def test_two_captures_open_on_their_difference(view, sonde):
     for name, slow, fast in ("a", 300, 600), ("b", 900, 100):
         made = Builder().sample("main;slow", slow).sample("main;fast", fast)

@@ -15,6 +15,7 @@ const KEYS = /** @type {const} */ ([
 	"state",
 	"sort",
 	"filter",
+	"order",
 	"theme",
 ]);
 

@@ -115,10 +115,10 @@ export function createHeader(app, tabs, current) {
 	const origins = new Set(capture.functions.map(func => func.origin));
 
 	addEventListener("keydown", event => {
-		const isTyping = event.target instanceof HTMLInputElement;
+		const field = event.target;
 		if (help.open || event.ctrlKey || event.metaKey || event.altKey) return;
-		if (isTyping) {
-			if (event.key === "Enter" || (event.key === "Escape" && !search.value)) search.blur();
+		if (field instanceof HTMLInputElement) {
+			if (event.key === "Enter" || (event.key === "Escape" && !field.value)) field.blur();
 			return;
 		}
 		const tab = tabs[Number(event.key) - 1];

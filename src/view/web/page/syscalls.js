@@ -52,7 +52,6 @@ export function createSyscalls(app) {
 	const lines = syscalls.lines.split("\n");
 	/** @type {number[]} */
 	let rows = [];
-	let order = "time";
 	const list = new List({
 		label: "System calls",
 		columns: "92px 76px 130px minmax(0, 5fr) minmax(0, 2fr)",
@@ -82,14 +81,16 @@ export function createSyscalls(app) {
 	});
 	const summary = h("span", { class: "faint" });
 
-	/** @param {string} newOrder */
-	function arrange(newOrder) {
-		const key = (order = newOrder).endsWith("time") ? moments.time : syscalls.duration;
+	const sort = (/** @type {string} */ order) => app.go({ order });
+
+	/** @param {string} order */
+	function arrange(order) {
+		const key = order.endsWith("time") ? moments.time : syscalls.duration;
 		const sign = order === "time" || order === "-duration" ? 1 : -1;
 		rows.sort((a, b) => sign * (key[a] - key[b]));
 		show(list.head, [
-			sortButton({ title: "Time", key: "time", isText: true }, order, arrange),
-			sortButton({ title: "Duration", key: "duration" }, order, arrange),
+			sortButton({ title: "Time", key: "time", isText: true }, order, sort),
+			sortButton({ title: "Duration", key: "duration" }, order, sort),
 			...["Thread", "Call", "Result"].map(title => h("span", {}, title)),
 		]);
 		list.fill(rows.length, rows.length ? 0 : -1);
@@ -108,7 +109,7 @@ export function createSyscalls(app) {
 		summary.textContent =
 			`${count(rows.length)} of ${count(moments.entry.length)} calls` +
 			(chosenNodes ? `, with ${app.capture.functions[app.chosen].short} in their stack` : "");
-		arrange(order);
+		arrange(state.order || "time");
 	});
 	return {
 		element: h(
@@ -117,6 +118,6 @@ export function createSyscalls(app) {
 			h("div", { class: "bar" }, input, summary),
 			h("div", { class: "syscalls" }, list.element, stack.element),
 		),
-		update: () => fill(app.sums, app.chosen, app.state.filter),
+		update: () => fill(app.sums, app.chosen, app.state.filter, app.state.order),
 	};
 }
