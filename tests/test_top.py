@@ -174,6 +174,13 @@ def test_a_user_who_may_not_watch_the_machine_is_told_what_else_to_do(user_sonde
         terminal.see("kernel.perf_event_paranoid.*; or name a target: `sonde top -- COMMAND`")
 
 
+@pytest.mark.parametrize("options", [["-b"], ["-gF", 99], ["-bgF99"], ["--fr", 99]])
+def test_options_do_not_turn_a_command_into_a_file(live, options):
+    live.top(*options, "--", "./nonesuch")
+    live.status()
+    assert not re.search("unknown option|put -- before it", live.text("-J"))
+
+
 def test_redirected_streams_stay_the_commands_own(live):
     (live.sonde.folder / "in").write_text("given\n")
     live.top("--", "cat", after="<in >out")
@@ -193,6 +200,49 @@ def test_every_ending_restores_the_terminal_and_prints_the_output(live, ending, 
         os.kill(live.pid, ending)
     assert live.status() == status
     live.see("^printed$")
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_quitting_ends_a_stopped_command(live, engine):
+    live.top("--engine", engine, "--", "sh", "-c",
+             "trap 'exit 5' TERM; echo pid $$; kill -STOP $$; sleep 600")
+    stat = Path(f"/proc/{re.search(r'Output +pid ([0-9]+)', live.see('^Output +pid'))[1]}/stat")
+    wait_until(lambda: re.search(r"\) [Tt]", stat.read_text()))
+    assert live.quit() == 5
+
+
+def test_the_wait_for_a_slow_command_is_explained(live):
+    live.top("--", "sh", "-c", "trap '' TERM; echo printed; exec sleep 600")
+    live.see("^Output +printed")
+    live.press("q")
+    waiting = r"waiting for the command \(pid (\d+)\)"
+    os.kill(int(re.search(waiting, live.see(waiting))[1]), signal.SIGKILL)
+    live.status()
+    live.see("^printed$")
+
+
+def test_a_pause_does_not_let_an_ended_recording_be_reset(live):
+    with start([live.sonde.compile("three_to_one.c"), FOR_EVER]) as target:
+        live.top("-gp", target.pid)
+        live.see("LIVE", "  heavy ")
+        live.press("p")
+        live.see("PAUSED")
+        target.kill()
+        live.see("PAUSED  ENDED")
+    live.press("r")
+    live.see("The recording has ended", "  heavy ")
+    assert live.quit() == 0
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_a_new_rate_takes_hold_among_short_processes(live, engine):
+    live.top("--engine", engine, "--", "sh", "-c",
+             "for i in 1 2 3; do while :; do /bin/true; done & done; wait")
+    live.see("LIVE")
+    for rate in range(500, 503):
+        live.press("f", rate, "Enter")
+        live.see(f"at {rate} Hz")
+    assert live.quit() == 0
 
 
 def test_a_crash_restores_the_terminal_and_keeps_the_output(live):

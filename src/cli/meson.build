@@ -32,6 +32,7 @@ sources += files(
   'top_live.c',
   'top_output.c',
   'top_screen.c',
+  'top_session.c',
   'trace.c',
   'trace_options.c',
   'view.c',

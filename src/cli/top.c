@@ -78,19 +78,37 @@ static const struct argp files_argp = {
 	       "standard input. Several are summed.",
 };
 
-// Whether `word` is one of these options, and has its value in the next word.
-static bool takes_next(const struct argp *argp, const char *word)
+// By the start of its name, or else by its letter. An alias leads to the option that it stands for.
+static const struct argp_option *find_option(const struct argp *argp, const char *name, char letter)
 {
-	bool has_value = false;
+	const struct argp_option *real = NULL, *found = NULL;
 	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++) {
-		has_value = o->flags & OPTION_ALIAS ? has_value : o->arg != NULL;
-		if (has_value && (word[1] == '-' ? o->name && starts_with(o->name, word + 2) :
-						   o->key == word[1] && !word[2]))
-			return true;
+		real = o->flags & OPTION_ALIAS ? real : o;
+		if (name ? o->name && starts_with(o->name, name) : o->key == letter)
+			return real;
 	}
-	for (const struct argp_child *child = argp->children; child && child->argp; child++) {
-		if (takes_next(child->argp, word))
-			return true;
+	for (const struct argp_child *child = argp->children; !found && child && child->argp;
+	     child++)
+		found = find_option(child->argp, name, letter);
+	return found;
+}
+
+// -b has a value only for files. That value then passes for a file, which has the same effect.
+static bool has_value(const char *name, char letter)
+{
+	const struct argp_option *option =
+		find_option(&live_argp, name, letter) ?: find_option(&files_argp, name, letter);
+	return option && option->arg;
+}
+
+// Whether the word after these options is the value of the last, as in -gF 99.
+static bool takes_next(const char *word)
+{
+	if (word[1] == '-')
+		return has_value(word + 2, 0);
+	for (const char *letter = word + 1; *letter; letter++) {
+		if (has_value(NULL, *letter))
+			return !letter[1];
 	}
 	return false;
 }
@@ -103,7 +121,7 @@ static bool names_files(int argc, char **argv)
 		if (word[0] != '-' || !word[1] || starts_with(word, "-i") ||
 		    starts_with(word, "--input"))
 			return true;
-		i += takes_next(&live_argp, word) || takes_next(&files_argp, word);
+		i += takes_next(word);
 	}
 	return false;
 }

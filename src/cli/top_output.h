@@ -23,5 +23,11 @@ MUST_USE struct error *top_output_divert(struct top_output *output);
 // not be printed or if something still writes to it. A second call does nothing.
 void top_output_restore(struct top_output *output);
 
+// Where a standard descriptor led before it was diverted.
+static inline int top_output_original(const struct top_output *output, int fd)
+{
+	return output->path && output->originals[fd] >= 0 ? output->originals[fd] : fd;
+}
+
 // Appends the last `most` bytes, from the start of a line if there is one. Any thread may call it.
 void top_output_put_end(const struct top_output *output, struct buffer *out, size_t most);

@@ -1,4 +1,5 @@
 sources += files(
+  'actions.c',
   'browser.c',
   'frame.c',
   'keys.c',

@@ -10,6 +10,7 @@ struct prompt {
 	struct buffer answer;
 	bool is_offer; // typing replaces the answer
 	void (*accept)(struct browser *browser, const char *answer);
+	bool is_eager; // the answer is accepted as it is typed
 };
 
 struct browser {

@@ -1,0 +1,21 @@
+// What the user can have a browser do, and with which keys. Private to this folder.
+#pragma once
+
+#include "view/top/state.h"
+
+enum need {
+	ANY_SOURCE,
+	RECORDING,
+	RUNNING
+};
+
+struct binding {
+	int keys[4];
+	const char *name;
+	void (*act)(struct browser *browser);
+	enum need need;
+	const char *help;
+};
+
+// In the order of the help. The last has no name.
+extern const struct binding bindings[];
