@@ -141,7 +141,9 @@ def test_the_list_marks_what_works(each_sonde):
 
 def test_the_list_takes_a_pattern(sonde):
     assert set(listed(sonde, "m??or-faults")) == {"minor-faults", "major-faults"}
-    assert {event["kind"] for event in listed(sonde, "software").values()} == {"software"}
+    # A word matches names too, and some CPUs have events for software prefetches.
+    assert {event["kind"] for name, event in listed(sonde, "software").items()
+            if "software" not in name.lower()} == {"software"}
     assert "no event matches" in sonde.run("events", "no such", status=1).stderr
     locked = denying(sonde, "perf_event_open").run("events", "task-clock")
     assert locked.stdout.splitlines()[1].split()[0] == "no" and "seccomp" in locked.stderr

@@ -42,7 +42,11 @@ def threads_of(pid):
 
 def wait_for_engine(process):
     """The drainer starts last."""
-    wait_until(lambda: "drainer\n" in [(t / "comm").read_text() for t in threads_of(process.pid)])
+    def has_started():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a loader thread ended
+            return "drainer\n" in [(t / "comm").read_text() for t in threads_of(process.pid)]
+
+    wait_until(has_started)
 
 
 @contextlib.contextmanager

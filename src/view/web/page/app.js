@@ -84,7 +84,7 @@ export class App {
 			func ? nodesWithin(tree, func) : null,
 		);
 		addEventListener("hashchange", () => {
-			this.state = stateOfUrl();
+			this.state = { ...stateOfUrl(), theme: this.state.theme };
 			render();
 		});
 	}
