@@ -119,7 +119,12 @@ struct error *container_input_init(struct container_input *in, int fd, const cha
 
 void container_input_deinit(struct container_input *in)
 {
-	ZSTD_freeDCtx(in->zstd);
+	if (in->is_ahead)
+		pthread_join(in->thread, NULL);
+	in->is_ahead = false;
+	error_destroy(TAKE(in->next_failure));
+	buffer_free(&in->spare);
+	ZSTD_freeDCtx(TAKE(in->zstd));
 	buffer_free(&in->pending);
 	buffer_free(&in->block);
 }
@@ -153,7 +158,7 @@ static struct error *read_frame(struct container_input *in, struct span *ret)
 	return NULL;
 }
 
-struct error *container_next_block(struct container_input *in, struct span *ret)
+static struct error *read_block(struct container_input *in, struct span *ret)
 {
 	struct span frame = { 0 };
 	TRY(read_frame(in, &frame));
@@ -171,5 +176,34 @@ struct error *container_next_block(struct container_input *in, struct span *ret)
 		return damaged(in, ZSTD_getErrorName(size));
 	use_input(in, frame.size);
 	*ret = (struct span){ (uint8_t *)block, size };
+	return NULL;
+}
+
+static void *read_next(void *context)
+{
+	struct container_input *in = context;
+	in->next_offset = in->offset;
+	in->next_failure = read_block(in, &in->next);
+	return NULL;
+}
+
+// A full block is followed by more, which another CPU can unpack meanwhile. Not from a pipe, since
+// we could not leave while that thread waits.
+struct error *container_next_block(struct container_input *in, struct span *ret)
+{
+	if (in->is_ahead)
+		pthread_join(in->thread, NULL);
+	else
+		read_next(in);
+	in->is_ahead = false;
+	in->block_offset = in->next_offset;
+	TRY(TAKE(in->next_failure));
+	*ret = in->next;
+	if (ret->size >= CONTAINER_FULL_BLOCK && lseek(in->fd, 0, SEEK_CUR) >= 0) {
+		struct buffer filled = in->block;
+		in->block = in->spare;
+		in->spare = filled;
+		in->is_ahead = !pthread_create(&in->thread, NULL, read_next, in);
+	}
 	return NULL;
 }

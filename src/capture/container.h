@@ -2,6 +2,7 @@
 // nothing of what the blocks hold. Private to capture/.
 #pragma once
 
+#include <pthread.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
@@ -25,7 +26,16 @@ struct container_input {
 	struct buffer pending; // read from the file; the first `used` bytes are dealt with
 	size_t used;
 	uint64_t offset; // in the file, of the first byte that is not dealt with
-	struct buffer block;
+	uint64_t block_offset; // of the block that was last handed out
+	struct buffer block, spare; // the next one, and that one
+
+	// While `is_ahead`, a thread is reading the next block, and all above but `spare` and
+	// `block_offset` is its own.
+	bool is_ahead;
+	pthread_t thread;
+	struct span next;
+	uint64_t next_offset;
+	struct error *next_failure;
 };
 
 // Reads and checks the header. Call container_input_deinit() even if it fails. A perf recording

@@ -11,7 +11,6 @@ struct capture_decoder {
 	int fd; // owned
 	struct container_input input;
 	struct reader block; // what is left of it
-	uint64_t block_offset;
 	struct schema_state state;
 	VECTOR(char *) strings;
 	bool finished;
@@ -28,6 +27,7 @@ static bool finish(struct capture *capture, struct error *damage)
 				      "%s is cut short, or is still being written", capture->name);
 	error_destroy(capture->damage); // that of the first pass, in a replay
 	capture->damage = damage;
+	capture_tables_settle(capture);
 	capture->decoder->finished = true;
 	return false;
 }
@@ -37,7 +37,7 @@ static bool malformed(struct capture *capture)
 	return finish(capture,
 		      error_create(EBADMSG, "record again",
 				   "%s has a malformed record in the block at byte %" PRIu64,
-				   capture->name, capture->decoder->block_offset));
+				   capture->name, capture->decoder->input.block_offset));
 }
 
 void capture_reject(struct capture *capture)
@@ -57,7 +57,6 @@ static bool fill_block(struct capture *capture)
 	struct capture_decoder *decoder = capture->decoder;
 	while (!decoder->block.left) {
 		struct span block;
-		decoder->block_offset = decoder->input.offset;
 		struct error *err = container_next_block(&decoder->input, &block);
 		if (err || !block.data)
 			return finish(capture, err);
@@ -89,7 +88,8 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 		if (kind == CAPTURE_STRING && !decoder->is_replay)
 			vector_push(&decoder->strings,
 				    xstrndup((const char *)payload.pos ?: "", payload.left));
-		else if (!schema_decode(&decoder->state, decoder->strings.items, payload, ret))
+		else if (!schema_decode(&decoder->state, decoder->strings.items,
+					(struct span){ payload.pos, payload.left }, ret))
 			return malformed(capture);
 		decoder->state.count[kind]++;
 		if (kind != CAPTURE_STRING)
@@ -233,6 +233,7 @@ int capture_descriptor(const struct capture *capture)
 struct error *capture_replay(struct capture *capture)
 {
 	struct capture_decoder *decoder = capture->decoder;
+	container_input_deinit(&decoder->input);
 	if (lseek(decoder->fd, decoder->start, SEEK_SET) < 0)
 		return error_create(errno, NULL, "cannot read %s again: %m", capture->name);
 	memcpy(decoder->known, decoder->state.count, sizeof(decoder->known));
@@ -240,7 +241,6 @@ struct error *capture_replay(struct capture *capture)
 	decoder->block = (struct reader){ 0 };
 	decoder->finished = false;
 	decoder->is_replay = true;
-	container_input_deinit(&decoder->input);
 	return container_input_init(&decoder->input, decoder->fd, capture->name, &capture->version);
 }
 

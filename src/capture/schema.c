@@ -262,10 +262,10 @@ static ALWAYS_INLINE bool decode_fields(enum capture_kind kind, struct schema_st
 }
 
 // For samples the compiler goes through the table, which makes them three times as fast.
-bool schema_decode(struct schema_state *state, char *const *strings, struct reader payload,
+bool schema_decode(struct schema_state *state, char *const *strings, struct span payload,
 		   struct capture_record *ret)
 {
 	if (ret->kind == CAPTURE_SAMPLE)
-		return decode_fields(CAPTURE_SAMPLE, state, strings, payload, ret);
-	return decode_fields(ret->kind, state, strings, payload, ret);
+		return decode_fields(CAPTURE_SAMPLE, state, strings, reader_at(payload, 0), ret);
+	return decode_fields(ret->kind, state, strings, reader_at(payload, 0), ret);
 }

@@ -36,7 +36,7 @@ struct schema_state {
 #define SCHEMA_STATE_INIT ((struct schema_state){ .count[CAPTURE_STACK] = CAPTURE_ROOT_LIMIT - 1 })
 
 // Fills in a record whose kind is set. `strings` is by id. False if it is malformed.
-bool schema_decode(struct schema_state *state, char *const *strings, struct reader payload,
+bool schema_decode(struct schema_state *state, char *const *strings, struct span payload,
 		   struct capture_record *ret);
 
 // Most references are to the definition just before, so that one has a code of its own.

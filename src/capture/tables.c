@@ -30,11 +30,28 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->tallies);
 }
 
+static void count_root(struct capture *capture, struct late_sample *sample)
+{
+	capture->totals.by_root[capture->roots.items[sample->stack]] += sample->count;
+	sample->count = 0;
+}
+
+void capture_tables_settle(struct capture *capture)
+{
+	array_for_each(sample, capture->late)
+		count_root(capture, sample);
+}
+
 static void count_sample(struct capture *capture, uint32_t stack, uint64_t time_ns, uint64_t count)
 {
 	struct capture_totals *totals = &capture->totals;
 	totals->samples += count;
-	totals->by_root[capture->roots.items[stack]] += count;
+	struct late_sample *slot = &capture->late[capture->next_late++ % ARRAY_LEN(capture->late)];
+	__builtin_prefetch(&capture->roots.items[stack]);
+	count_root(capture, slot);
+	*slot = (struct late_sample){ stack, count };
+	if (!capture->decoder)
+		count_root(capture, slot);
 	totals->duration_ns = MAX(totals->duration_ns, time_ns);
 }
 

@@ -41,6 +41,12 @@ struct capture {
 	bool has_branch_stacks; // beside its samples
 	bool keeps_mappings; // for the caller to set
 	struct capture_totals totals;
+	// A reader counts these in `by_root` a few samples late, once their roots are in the cache.
+	struct late_sample {
+		uint32_t stack;
+		uint64_t count;
+	} late[4];
+	size_t next_late;
 	struct capture_end end; // zeroed if there is none
 	// Once capture_next() has ended: NULL, or why the capture stops early. All that came
 	// before that point is sound.
@@ -51,6 +57,8 @@ struct capture {
 
 void capture_tables_init(struct capture *capture);
 void capture_tables_deinit(struct capture *capture);
+// Brings the totals up to date, after the last record.
+void capture_tables_settle(struct capture *capture);
 
 // Adds a record whose ids are valid, borrowing its strings. Returns whether it is one that happens
 // at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal, an exit,

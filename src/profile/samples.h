@@ -5,14 +5,21 @@
 #include "profile/key.h"
 #include "profile/load.h"
 
-// Finding an entry misses the cache twice, so that is done for many samples side by side.
-#define SAMPLE_BATCH 64
+// Each sample misses the cache, so the fetches for this many go on side by side.
+#define SAMPLE_BATCH 32
+
+// What a stack's first thread ran, until that is moved to its entry. It is a quarter of the size.
+struct stack_tally {
+	uint32_t task, samples;
+	uint64_t weight;
+};
 
 // It is ready once its first three members are set.
 struct samples {
 	const struct profile_request *request;
 	struct profile *profile;
 	const struct capture *capture;
+	VECTOR(struct stack_tally) tallies; // by stack
 	// Most stacks belong to one thread, so the first entry of each is found without hashing.
 	// Both hold an entry's index plus one.
 	VECTOR(uint32_t) first_entry;
@@ -30,15 +37,9 @@ static inline struct sum sum_of_sample(const struct capture_sample *sample)
 			     sample->waiting ? sample->weight : 0 };
 }
 
+void samples_add(struct samples *samples, const struct capture_sample *sample);
 // Call it after the last sample.
 void samples_flush(struct samples *samples);
-
-static inline void samples_add(struct samples *samples, const struct capture_sample *sample)
-{
-	samples->batch[samples->count++] = *sample;
-	if (samples->count == SAMPLE_BATCH)
-		samples_flush(samples);
-}
 
 // While a capture is loaded, the profile's duration is that of the earlier ones.
 static inline struct moment moment_of(const struct profile *profile,
