@@ -33,9 +33,12 @@ test: packages-test node_modules all
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 
+# Enough for a report's lines, and it compiles in half the time.
+SANITIZED_FLAGS = -Doptimization=1 -Ddebug=false -Dc_args=-g1
+
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-asan \
-		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=address,undefined'
+		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=address,undefined $(SANITIZED_FLAGS)'
 
 test-guests: packages-guest all
 	$(PYTHON) -m pytest tests/guests $(ARGS)
