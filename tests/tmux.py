@@ -30,9 +30,10 @@ class Terminal:
         return self.tmux("capture-pane", "-p", *flags)
 
     def until(self, condition):
-        """Waits for a screen of which `condition` holds, and returns it."""
+        """Waits for a screen of which `condition` holds, and returns it. tmux may have had
+        only part of a screen, so it must look the same twice."""
         deadline = time.monotonic() + TIMEOUT_S
-        while not condition(text := self.text()):
+        while not (condition(text := self.text()) and self.text() == text):
             assert time.monotonic() < deadline, text
             time.sleep(0.05)
         return text

@@ -159,6 +159,8 @@ static void set_up(struct terminal *terminal)
 	curses.set_escdelay(ESCAPE_DELAY_MS);
 	curses.typeahead(-1);
 	curses.def_prog_mode();
+	// Until it has been left once, ncurses writes a screen in pieces, one for each move.
+	curses.endwin();
 	terminal->wishes.colour = terminal->wishes.colour && curses.has_colors() &&
 				  curses.start_color() == OK && curses.use_default_colors() == OK;
 	if (terminal->wishes.colour) {
