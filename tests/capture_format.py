@@ -26,7 +26,7 @@ LAYOUTS = {
     "monotonic_ns realtime_ns",
     "event": "name:string unit:string frequency_hz hardware user_only period branch_filter",
     "image": "kind path:string build_id:bytes",
-    "task": "pid:delta tid:delta comm:string process_comm:string",
+    "task": "pid:delta tid:delta comm:string process_comm:string program:string",
     "mapping": "time_ns:delta pid:delta start image:image size file_offset address",
     "frame": "image:image is_return address:delta",
     "stack": "parent:stack frame:frame",
@@ -51,13 +51,14 @@ LAYOUTS = {
     "total": "task:task function:frame inclusive",
     "jump": "task:task from:delta to:delta is_conditional count",
     "reset": "time_ns",
+    "tally": "event:event count unseen_ns unseen_cause:string",
+    "setting": "name:string value:string",
 }
 # The deltas that are ids of frames.
 FRAME_DELTAS = {
     ("place", "frame"), ("cost", "frame"), ("arc", "site"), ("jump", "from"), ("jump", "to")
 }
-KINDS = dict(enumerate(LAYOUTS, 1)) | {28: "tally"}
-LAYOUTS["tally"] = "event:event count unseen_ns unseen_cause:string"
+KINDS = dict(enumerate(LAYOUTS, 1))
 NUMBERS = {kind: number for number, kind in KINDS.items()}
 FIELDS = {kind: [f.partition(":")[::2] for f in text.split()] for kind, text in LAYOUTS.items()}
 
@@ -273,12 +274,12 @@ class Builder(Writer):
             stack = self.once("stack", parent=stack, frame=self.frame(code))
         return stack
 
-    def task(self, pid=10, tid=None, process="app", comm=None):
+    def task(self, pid=10, tid=None, process="app", comm=None, program=None):
         names = dict(comm=process if comm is None else comm, process_comm=process)
-        return self.once("task", pid=pid, tid=tid or pid, **names)
+        return self.once("task", pid=pid, tid=tid or pid, program=program, **names)
 
     def sample(self, frames, count=1, weight=10**6, root=WHOLE, cpu=0, pid=10, tid=None, **names):
-        """`frames` is "outer;inner", or a list of names and Code. `names`: comm, process."""
+        """`frames` is "outer;inner", or a list of names and Code. `names` go to task()."""
         stack = self.stack(frames, root)
         task = self.task(pid, tid, **names)
         for _ in range(count):

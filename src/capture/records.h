@@ -38,6 +38,7 @@ enum capture_kind {
 	CAPTURE_JUMP,
 	CAPTURE_RESET,
 	CAPTURE_TALLY,
+	CAPTURE_SETTING,
 	CAPTURE_KIND_LIMIT,
 };
 
@@ -80,6 +81,7 @@ struct capture_image {
 struct capture_task {
 	uint32_t pid, tid;
 	const char *comm, *process_comm;
+	const char *program; // the path of what the process runs; NULL if unknown
 };
 
 // From `time_ns` on, process `pid` has `image` at `start`. Only mappings in some stack are stored.
@@ -153,6 +155,11 @@ struct capture_loss {
 // Something that every report on this capture should say.
 struct capture_note {
 	const char *text;
+};
+
+// Something that the recording command wants its own readers to know. It comes before any sample.
+struct capture_setting {
+	const char *name, *value;
 };
 
 // The last record. A capture without one was cut short, or is still being written.
@@ -335,5 +342,6 @@ struct capture_record {
 		struct capture_jump jump;
 		struct capture_reset reset;
 		struct capture_tally tally;
+		struct capture_setting setting;
 	};
 };

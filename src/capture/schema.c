@@ -35,6 +35,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_DELTA, AT(task, tid) },
 		{ FIELD_STRING, AT(task, comm), CAPTURE_STRING },
 		{ FIELD_STRING, AT(task, process_comm), CAPTURE_STRING },
+		{ FIELD_STRING, AT(task, program), CAPTURE_STRING, .optional = true },
 	},
 	[CAPTURE_MAPPING] = {
 		{ FIELD_DELTA, AT(mapping, time_ns) },
@@ -189,6 +190,10 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(tally, count) },
 		{ FIELD_NUMBER, AT(tally, unseen_ns) },
 		{ FIELD_STRING, AT(tally, unseen_cause), CAPTURE_STRING, .optional = true },
+	},
+	[CAPTURE_SETTING] = {
+		{ FIELD_STRING, AT(setting, name), CAPTURE_STRING },
+		{ FIELD_STRING, AT(setting, value), CAPTURE_STRING },
 	},
 };
 

@@ -28,6 +28,16 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->mappings);
 	vector_free(&capture->notes);
 	vector_free(&capture->tallies);
+	vector_free(&capture->settings);
+}
+
+const char *capture_setting(const struct capture *capture, const char *name)
+{
+	vector_for_each(setting, &capture->settings) {
+		if (string_equal(setting->name, name))
+			return setting->value;
+	}
+	return NULL;
 }
 
 static void count_root(struct capture *capture, struct late_sample *sample)
@@ -96,6 +106,9 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		return false;
 	case CAPTURE_TALLY:
 		vector_push(&capture->tallies, record->tally);
+		return false;
+	case CAPTURE_SETTING:
+		vector_push(&capture->settings, record->setting);
 		return false;
 	case CAPTURE_END:
 		capture->end = record->end;

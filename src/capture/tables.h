@@ -34,6 +34,7 @@ struct capture {
 	VECTOR(struct capture_mapping) mappings; // only with `keeps_mappings`
 	VECTOR(const char *) notes;
 	VECTOR(struct capture_tally) tallies;
+	VECTOR(struct capture_setting) settings;
 	bool is_trace;
 	struct capture_trace trace;
 	bool is_exact;
@@ -64,6 +65,9 @@ void capture_tables_settle(struct capture *capture);
 // at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal, an exit,
 // branches, a count or a reset.
 bool capture_absorb(struct capture *capture, struct capture_record *record);
+
+// The value of a setting, or NULL.
+const char *capture_setting(const struct capture *capture, const char *name);
 
 // A record's time, counted from the start of the trace.
 static inline uint64_t capture_trace_time(const struct capture *capture, uint64_t time_ns)

@@ -76,8 +76,11 @@ static uint32_t add_task(struct merger *merger, struct capture_task task)
 {
 	task.comm = intern(merger, task.comm);
 	task.process_comm = intern(merger, task.process_comm);
+	struct string_set *strings = &merger->profile->strings;
+	uint32_t program = string_set_add(strings, task.program);
+	task.program = string_set_text(strings, program);
 	struct key key = { key_pair(task.pid, task.tid), (uintptr_t)task.comm,
-			   (uintptr_t)task.process_comm };
+			   key_pair(string_set_add(strings, task.process_comm), program) };
 	uint32_t *id = key_map_put(&merger->tasks, key);
 	if (!*id) {
 		*id = merger->profile->tasks.count;

@@ -20,6 +20,14 @@ static void set_comm(char comm[COMM_SIZE], const char *text)
 	snprintf(comm, COMM_SIZE, "%s", text);
 }
 
+// Takes `path`.
+static void set_program(struct process *process, char *path)
+{
+	free(process->program);
+	process->program = path;
+	process->renames++;
+}
+
 static struct process *find_process(const struct tasks *tasks, pid_t pid)
 {
 	struct process **slot = process_map_get(&tasks->processes, pid);
@@ -40,6 +48,7 @@ static void remove_thread(struct tasks *tasks, pid_t tid)
 	jit_release(process->jit);
 	address_space_clear(&process->space);
 	address_space_clear(&process->snapshot);
+	free(process->program);
 	free(process);
 }
 
@@ -164,6 +173,9 @@ static void reload_process(struct tasks *tasks, struct thread *thread, uint64_t 
 	struct proc_status status;
 	if (proc_read_status(thread->tid, &status))
 		rename_thread(thread, status.comm);
+	char *program = proc_program(thread->tid);
+	if (program)
+		set_program(process, program);
 	address_space_clear(&process->snapshot);
 	process->snapshot_ns = now_ns() - tasks->start_ns;
 	proc_each_mapping(thread->tid, reload_mapping, &reload);
@@ -230,12 +242,14 @@ uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
 	thread->process_renames = process->renames;
 	return thread->id = CAPTURE_WRITE(
 		       tasks->jit_places.writer, CAPTURE_TASK,
-		       .task = { process->pid, thread->tid, thread->comm, process->comm });
+		       .task = { process->pid, thread->tid, thread->comm, process->comm,
+				 process->program });
 }
 
 static void inherit_code(struct tasks *tasks, struct process *child, const struct process *parent,
 			 uint64_t time_ns)
 {
+	child->program = parent->program ? xstrdup(parent->program) : NULL;
 	if (parent->jit)
 		child->jit = create_jit(tasks, child, parent->jit);
 	vector_for_each(original, &parent->space.mappings) {
@@ -287,6 +301,9 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 	struct process *process = tasks_thread(tasks, event)->process;
 	struct mapping resolved = resolve_mapping(tasks, process, event.time_ns, mapping);
 	address_space_insert(&process->space, &resolved);
+	// The kernel maps a program before its loader, and /proc lists it first.
+	if (!process->program && resolved.binary && resolved.binary->path[0] == '/')
+		set_program(process, xstrdup(resolved.binary->path));
 }
 
 struct comparison {

@@ -9,6 +9,7 @@
 struct process {
 	pid_t pid;
 	char comm[COMM_SIZE];
+	char *program; // owned; NULL for a kernel thread, and inside exec
 	uint32_t renames;
 	unsigned thread_count;
 	uint64_t born_ns;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -38,6 +39,16 @@ pid_t proc_number(pid_t pid)
 	if (fd < 0 || file_read(&info, "/proc/self/fdinfo/%d", fd) < 0)
 		return 0;
 	return (pid_t)last_number(buffer_text(&info), "\nPid:", 0);
+}
+
+char *proc_program(pid_t tid)
+{
+	static const char deleted[] = " (deleted)";
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", proc_number(tid));
+	char path[PATH_MAX] = "";
+	if (readlink(link, path, sizeof(path) - 1) <= 0)
+		return NULL;
+	return xstrndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
 }
 
 int proc_open(pid_t pid, const char *name, int flags)

@@ -31,6 +31,9 @@ int proc_open(pid_t pid, const char *name, int flags);
 bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct target_mapping *),
 		       void *context);
 
+// The path of the program that it runs, which the caller frees; NULL if there is none to be seen.
+char *proc_program(pid_t tid);
+
 // The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
 char proc_state(pid_t tid);
 
