@@ -42,5 +42,11 @@ cc.has_header('perfmon/pfmlib.h', required: true)
 
 subdir('src')
 sonde = executable('sonde', 'src/cli/main.c', dependencies: libsonde, install: true)
+# OProfile's commands are links to the one binary.
+foreach tool : oprofile_tools
+  custom_target(tool, output: tool, command: ['ln', '-sf', 'sonde', '@OUTPUT@'], depends: sonde,
+    build_by_default: true)
+  install_symlink(tool, pointing_to: 'sonde', install_dir: get_option('bindir'))
+endforeach
 subdir('bench')
 subdir('tests/unit')

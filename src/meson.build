@@ -15,6 +15,7 @@ foreach layer : [
   'engine/import',
   'engine/perf',
   'engine/ptrace',
+  'session',
   'profile',
   'view',
   'view/annotate',
@@ -25,6 +26,11 @@ foreach layer : [
   'view/top',
   'view/web',
   'cli',
+  'compat',
+  'compat/report',
+  'compat/annotate',
+  'compat/events',
+  'compat/control',
 ]
   subdir(layer)
 endforeach

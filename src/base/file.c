@@ -80,3 +80,14 @@ int file_spool(int fd, const void *start, size_t size)
 		result = got < 0 ? -errno : file_write_all(copy, chunk, got);
 	return result ?: take_fd(&copy);
 }
+
+bool file_lock(int fd)
+{
+	return fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0;
+}
+
+bool file_is_locked(int fd)
+{
+	struct flock lock = { .l_type = F_RDLCK };
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

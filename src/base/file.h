@@ -19,3 +19,9 @@ int file_write_all(int fd, const void *bytes, size_t size);
 
 // Makes a nameless file in $TMPDIR, of `size` bytes from `start` and then all that is left of `fd`.
 int file_spool(int fd, const void *start, size_t size);
+
+// Takes the lock of a file that is open for writing, unless somebody has it. It lasts until the
+// last copy of `fd` is closed.
+bool file_lock(int fd);
+// Whether somebody has taken that lock, through another descriptor.
+bool file_is_locked(int fd);

@@ -5,10 +5,17 @@
 #include "base/escape.h"
 #include "base/file.h"
 
+static const char *line_start = "sonde: ";
+
+void cli_set_prefix(const char *prefix)
+{
+	line_start = prefix;
+}
+
 static void say(const char *text, const char *remedy)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	buffer_puts(&line, "sonde: ");
+	buffer_puts(&line, line_start);
 	escape_text(&line, text);
 	if (remedy)
 		buffer_printf(&line, "; %s", remedy);

@@ -26,6 +26,8 @@ int command_sql(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
+// What messages start with from now on, in place of "sonde: ". It is borrowed for good.
+void cli_set_prefix(const char *prefix);
 // Prints "sonde: " and one line on stderr. The text is escaped, so it may quote the target.
 PRINTF(1) void cli_say(const char *format, ...);
 // Prints an error with its remedy, and leaves it to the caller.

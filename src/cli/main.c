@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "compat/tool.h"
 
 static const struct command {
 	const char *name;
@@ -47,6 +48,9 @@ static void print_usage(FILE *out)
 
 static int run(const char *name, int argc, char **argv)
 {
+	const struct tool *tool = tool_find(name);
+	if (tool)
+		return tool_run(tool, argc, argv);
 	struct nearest nearest = { .word = name };
 	array_for_each(command, commands) {
 		if (string_equal(command->name, name))
@@ -72,6 +76,9 @@ int main(int argc, char **argv)
 {
 	hold_standard_descriptors();
 	capture_convert_with(reading_convert);
+	const struct tool *tool = argc ? tool_find(base_name(argv[0])) : NULL;
+	if (tool)
+		return tool_run(tool, argc, argv);
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

@@ -9,7 +9,28 @@
 #include "base/vector.h"
 #include "cli/cli.h"
 
+static error_t parse_help(int key, char *arg UNUSED, struct argp_state *state)
+{
+	if (key == 'h')
+		options_show_help(state, ARGP_HELP_STD_HELP);
+	return ARGP_ERR_UNKNOWN;
+}
+
+static const struct argp help_argp = {
+	.options = (const struct argp_option[]){ { "help", 'h', NULL, 0, "Show this help", -1 },
+						 { 0 } },
+	.parser = parse_help,
+};
+
 static char program[32] = "sonde"; // with the command's name, once that is known
+static const struct options_dialect native = { program, EXIT_USAGE, &help_argp };
+static const struct options_dialect *spoken = &native;
+
+void options_show_help(const struct argp_state *state, unsigned flags)
+{
+	argp_help(state->root_argp, stdout, flags, (char *)spoken->program);
+	exit(EXIT_SUCCESS);
+}
 
 void options_fail(const char *format, ...)
 {
@@ -17,9 +38,9 @@ void options_fail(const char *format, ...)
 	va_start(args, format);
 	char *text = xvasprintf(format, args);
 	va_end(args);
-	cli_say("%s; see `%s --help`", text, program);
+	cli_say("%s; see `%s --help`", text, spoken->program);
 	free(text);
-	exit(EXIT_USAGE);
+	exit(spoken->usage_status);
 }
 
 struct option_list {
@@ -111,9 +132,6 @@ static error_t parse_common(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->input;
 		return 0;
-	case 'h':
-		argp_help(state->root_argp, stdout, ARGP_HELP_STD_HELP, program);
-		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ARG:
 		// Web pages turn "--" into a dash, which getopt then takes for an operand.
 		if (starts_with(arg, "\u2013") || starts_with(arg, "\u2014"))
@@ -126,16 +144,19 @@ static error_t parse_common(int key, char *arg, struct argp_state *state)
 	}
 }
 
+void options_parse_in(const struct options_dialect *dialect, const struct argp *argp, int argc,
+		      char **argv, void *input)
+{
+	const struct argp_child children[] = { { argp }, { dialect->common }, { 0 } };
+	const struct argp root = { .parser = parse_common, .children = children };
+	spoken = dialect;
+	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
+}
+
 void options_parse(const struct argp *argp, int argc, char **argv, void *input)
 {
-	static const struct argp_option help[] = {
-		{ "help", 'h', NULL, 0, "Show this help", -1 },
-		{ 0 },
-	};
-	const struct argp_child children[] = { { argp }, { 0 } };
-	const struct argp root = { .options = help, .parser = parse_common, .children = children };
 	snprintf(program, sizeof(program), "sonde %s", argv[0]);
-	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
+	options_parse_in(&native, argp, argc, argv, input);
 }
 
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most)

@@ -9,6 +9,21 @@
 // Parses a command's arguments in order, and handles --help. `argv[0]` is the command's name.
 void options_parse(const struct argp *argp, int argc, char **argv, void *input);
 
+// How a family of commands differs in its manners.
+struct options_dialect {
+	const char *program; // as the user typed it, such as "sonde report"
+	int usage_status;
+	// The options that all its commands have. Its parser gets no input, and calls
+	// options_show_help().
+	const struct argp *common;
+};
+
+// As options_parse(), in another dialect, which stays in force. It borrows `dialect` for good.
+void options_parse_in(const struct options_dialect *dialect, const struct argp *argp, int argc,
+		      char **argv, void *input);
+// `flags` are those of argp_help().
+__attribute__((noreturn)) void options_show_help(const struct argp_state *state, unsigned flags);
+
 __attribute__((noreturn)) PRINTF(1) void options_fail(const char *format, ...);
 
 // The value of `option` as a whole number from `least` to `most`.

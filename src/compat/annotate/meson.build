@@ -1,0 +1,1 @@
+sources += files('opannotate.c', 'opgprof.c', 'oparchive.c')

@@ -1,0 +1,1 @@
+sources += files('opcontrol.c', 'oprof_start.c')

@@ -1,0 +1,1 @@
+sources += files('operf.c', 'ocount.c', 'ophelp.c')

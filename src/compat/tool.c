@@ -1,0 +1,110 @@
+#include "compat/tool.h"
+
+#include <stdio.h>
+
+#include "base/escape.h"
+#include "base/file.h"
+
+#define USAGE 0x7000
+
+static const struct tool *running;
+
+static int command_obsolete(int argc UNUSED, char **argv UNUSED)
+{
+	tool_say("%s: warning: nothing to do, since sonde's samples open anywhere as they are",
+		 running->name);
+	return EXIT_SUCCESS;
+}
+
+const struct tool tools[] = {
+	{ "opcontrol", command_opcontrol, "Start, stop and save a profile of the machine" },
+	{ "oprof_start", command_oprof_start, "The same, from a control panel", true },
+	{ "operf", command_operf, "Profile a command, a process or the machine", true, true },
+	{ "ocount", command_ocount, "Count events", true, true },
+	{ "opreport", command_opreport, "Show samples by image, symbol, address or caller" },
+	{ "opannotate", command_opannotate, "Show samples beside source or assembly" },
+	{ "opgprof", command_opgprof, "Write a gmon.out for gprof" },
+	{ "oparchive", command_oparchive, "Copy sessions with their binaries" },
+	{ "ophelp", command_ophelp, "List the events" },
+	{ "opimport", command_obsolete },
+	{ "opjitconv", command_obsolete },
+	{ 0 },
+};
+
+const struct tool *tool_find(const char *name)
+{
+	for (const struct tool *tool = tools; tool->name; tool++) {
+		if (string_equal(tool->name, name))
+			return tool;
+	}
+	return NULL;
+}
+
+int tool_run(const struct tool *tool, int argc, char **argv)
+{
+	static char prefix[32];
+	snprintf(prefix, sizeof(prefix), "%s error: ", tool->name);
+	cli_set_prefix(prefix);
+	running = tool;
+	return tool->run(argc, argv);
+}
+
+void tool_say(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = xvasprintf(format, args);
+	va_end(args);
+	AUTO_BUFFER struct buffer line = { 0 };
+	escape_text(&line, text);
+	buffer_putc(&line, '\n');
+	file_write_all(STDERR_FILENO, line.data, line.size);
+}
+
+void tool_ignore(const char *option)
+{
+	tool_say("%s: warning: %s is obsolete, and is ignored", running->name, option);
+}
+
+char *tool_expand_home(const char *path)
+{
+	const char *home = getenv("HOME");
+	if (home && *home && path[0] == '~' && (!path[1] || path[1] == '/'))
+		return xasprintf("%s%s", home, path + 1);
+	return xstrdup(path);
+}
+
+static error_t parse_common(int key, char *arg UNUSED, struct argp_state *state)
+{
+	switch (key) {
+	case 'h':
+	case '?':
+		options_show_help(state, ARGP_HELP_STD_HELP);
+	case 'u':
+	case USAGE:
+		options_show_help(state, ARGP_HELP_USAGE);
+	case 'v':
+		printf("%s: oprofile 1.4.0 compiled on sonde " SONDE_VERSION "\n", running->name);
+		exit(EXIT_SUCCESS);
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+void tool_parse(const struct argp *argp, int argc, char **argv, void *input)
+{
+	static struct argp_option options[] = {
+		{ "help", '?', NULL, 0, "Show this help", -1 },
+		{ "usage", USAGE, NULL, 0, "Show only the options' names" },
+		{ "version", 'v', NULL, 0, "Show the version" },
+		{ 0 },
+	};
+	static const struct argp common = { options, parse_common };
+	static struct options_dialect dialect = { .usage_status = EXIT_FAILURE, .common = &common };
+	if (running->has_short_help) {
+		options[0].key = 'h';
+		options[1].key = 'u';
+	}
+	dialect.program = running->name;
+	options_parse_in(&dialect, argp, argc, argv, input);
+}

@@ -1,0 +1,1 @@
+sources += files('session.c', 'store.c')
