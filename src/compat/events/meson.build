@@ -1,1 +1,1 @@
-sources += files('operf.c', 'ocount.c', 'ophelp.c')
+sources += files('cpu.c', 'event.c', 'label.c', 'ocount.c', 'operf.c', 'ophelp.c', 'sampling.c', 'table.c')
