@@ -18,7 +18,8 @@ enum op_separation {
 
 // A zeroed setup is OProfile's default. Its strings are borrowed.
 struct op_setup {
-	// As NAME:COUNT:MASK:KERNEL:USER, or TIMER. In a slice, one for each of its events, in order.
+	// As NAME:COUNT:MASK:KERNEL:USER, or TIMER. In a slice, one for each of its events, in
+	// order.
 	const char *events[OP_MOST_EVENTS];
 	size_t event_count;
 	unsigned separate; // enum op_separation

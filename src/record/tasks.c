@@ -240,10 +240,9 @@ uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
 	if (likely(thread->id && thread->process_renames == process->renames))
 		return thread->id;
 	thread->process_renames = process->renames;
-	return thread->id = CAPTURE_WRITE(
-		       tasks->jit_places.writer, CAPTURE_TASK,
-		       .task = { process->pid, thread->tid, thread->comm, process->comm,
-				 process->program });
+	return thread->id = CAPTURE_WRITE(tasks->jit_places.writer, CAPTURE_TASK,
+					  .task = { process->pid, thread->tid, thread->comm,
+						    process->comm, process->program });
 }
 
 static void inherit_code(struct tasks *tasks, struct process *child, const struct process *parent,

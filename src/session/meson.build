@@ -1,1 +1,1 @@
-sources += files('session.c', 'store.c')
+sources += files('session.c', 'settings.c', 'store.c')

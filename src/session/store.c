@@ -10,6 +10,7 @@
 #include "base/file.h"
 
 #define LARGEST_LOG MIB(1)
+#define LOG_RESERVE KIB(8)
 #define ELSEWHERE "choose another with --session-dir"
 
 static struct error *cannot(const char *action, const char *path)
@@ -19,29 +20,44 @@ static struct error *cannot(const char *action, const char *path)
 			    "cannot %s %s: %m", action, path);
 }
 
-static struct error *check_trust(const char *path)
+// The permissions for something new in `samples`.
+static mode_t mode_for(const struct store *store, bool is_folder)
+{
+	struct stat st = { 0 };
+	fstat(store->samples_fd, &st);
+	return is_folder ? 0700 | (st.st_mode & (S_ISGID | 055)) : 0600 | (st.st_mode & 044);
+}
+
+// Opens the folder that `path` ends in, which only we may be able to change.
+static struct error *open_own(int parent_fd, const char *path, int *ret)
 {
 	struct stat st;
-	if (lstat(path, &st) < 0)
+	AUTO_CLOSE int fd =
+		openat(parent_fd, base_name(path), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 && (errno == ENOTDIR || errno == ELOOP))
+		return error_create(ENOTDIR, "remove it, or " ELSEWHERE,
+				    "%s is a link or a file, not a directory", path);
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return cannot("use", path);
-	if (!S_ISDIR(st.st_mode))
-		return error_create(ENOTDIR, "remove it, or " ELSEWHERE, "%s is %s", path,
-				    S_ISLNK(st.st_mode) ? "a link" : "not a directory");
 	if (st.st_uid != geteuid())
 		return error_create(EPERM, "run this as that user, or " ELSEWHERE,
 				    "%s belongs to user %u", path, st.st_uid);
-	bool is_shared = st.st_mode & S_IWOTH || (st.st_mode & S_IWGRP && st.st_gid != getegid());
-	if (is_shared)
+	if (st.st_mode & S_IWOTH || (st.st_mode & S_IWGRP && st.st_gid != getegid()))
 		return error_create(EPERM, "`chmod go-w` it, or " ELSEWHERE,
 				    "other users can write to %s", path);
+	*ret = take_fd(&fd);
 	return NULL;
 }
 
-static struct error *make_private(const char *path)
+static struct error *make_own(int parent_fd, const char *path, mode_t mode, int *ret)
 {
-	if (mkdir(path, 0700) < 0 && errno != EEXIST)
+	bool is_new = mkdirat(parent_fd, base_name(path), 0700) == 0;
+	if (!is_new && errno != EEXIST)
 		return cannot("create", path);
-	return check_trust(path);
+	TRY(open_own(parent_fd, path, ret));
+	if (is_new)
+		fchmod(*ret, mode);
+	return NULL;
 }
 
 // A link is followed only if we or root made it.
@@ -54,29 +70,35 @@ static struct error *make_root(const char *dir, char **ret)
 		struct stat st;
 		*end = '\0';
 		if (lstat(path, &st) < 0) {
-			if (mkdir(path, 0700) < 0 && errno != EEXIST)
+			if (mkdir(path, 0755) < 0 && errno != EEXIST)
 				return cannot("create", path);
 		} else if (S_ISLNK(st.st_mode) && st.st_uid && st.st_uid != geteuid()) {
-			return error_create(ELOOP, ELSEWHERE, "%s is a link that user %u made", path,
-					    st.st_uid);
+			return error_create(ELOOP, ELSEWHERE, "%s is a link that user %u made",
+					    path, st.st_uid);
 		}
 		*end = kept;
 	}
 	*ret = realpath(dir, NULL);
-	return *ret ? check_trust(*ret) : cannot("use", dir);
+	return *ret ? NULL : cannot("use", dir);
 }
 
-static struct error *take_lock(struct store *store)
+static struct error *take_lock(struct store *store, int dir_fd)
 {
 	AUTO_FREE char *path = xasprintf("%s/" SESSION_LOCK, store->dir);
-	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (fd < 0)
+	AUTO_CLOSE int fd =
+		openat(dir_fd, SESSION_LOCK, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return cannot("create", path);
+	if (!S_ISREG(st.st_mode) || st.st_uid != geteuid() || st.st_nlink != 1)
+		return error_create(EPERM, "remove it, or " ELSEWHERE, "%s is not a file of ours",
+				    path);
 	if (!file_lock(fd))
 		return error_create(EBUSY, "stop it first, or " ELSEWHERE,
 				    "process %d is already recording into %s",
 				    session_recorder(store->dir), store->dir);
-	// Overwriting needs no new block, and so works on a full disk.
+	store->was_abandoned = st.st_size;
+	// The number is only for messages, so a full disk need not keep us from making room.
 	char pid[16];
 	int size = snprintf(pid, sizeof(pid), "%d\n", getpid());
 	if (file_write_all(fd, pid, size) == 0 && ftruncate(fd, size) < 0)
@@ -89,17 +111,20 @@ struct error *store_init(struct store *store, const char *dir)
 {
 	*store = (struct store)STORE_INIT;
 	TRY(make_root(dir, &store->dir));
+	AUTO_CLOSE int dir_fd = open(store->dir, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (dir_fd < 0)
+		return cannot("use", dir);
 	AUTO_FREE char *samples = xasprintf("%s/" SESSION_SAMPLES, store->dir);
-	TRY(make_private(samples));
-	return take_lock(store);
+	TRY(make_own(dir_fd, samples, 0700, &store->samples_fd));
+	return take_lock(store, dir_fd);
 }
 
 void store_deinit(struct store *store)
 {
 	// Removing the file would let two processes lock two files of one name.
-	if (store->lock_fd >= 0 && ftruncate(store->lock_fd, 0) == 0)
-		close(take_fd(&store->lock_fd));
+	UNUSED int result = store->lock_fd < 0 ? 0 : ftruncate(store->lock_fd, 0);
 	fd_cleanup(&store->lock_fd);
+	fd_cleanup(&store->samples_fd);
 	free(store->dir);
 	*store = (struct store)STORE_INIT;
 }
@@ -112,10 +137,37 @@ char *store_path(const struct store *store, const char *name)
 struct error *store_next_slice(const struct store *store, char **ret)
 {
 	AUTO_FREE char *current = store_path(store, SESSION_CURRENT);
-	TRY(make_private(current));
+	AUTO_CLOSE int fd = -1;
+	TRY(make_own(store->samples_fd, current, mode_for(store, true), &fd));
 	AUTO_FREE char *name = slice_name(clock_ns(CLOCK_REALTIME));
 	*ret = xasprintf("%s/%s", current, name);
 	return NULL;
+}
+
+static char *within_samples(const char *slice_path)
+{
+	return xasprintf(SESSION_CURRENT "/%s", base_name(slice_path));
+}
+
+struct error *store_create_slice(const struct store *store, char **ret_path, int *ret_fd)
+{
+	AUTO_FREE char *path = NULL;
+	TRY(store_next_slice(store, &path));
+	AUTO_FREE char *name = within_samples(path);
+	int fd = openat(store->samples_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return cannot("create", path);
+	fchmod(fd, mode_for(store, false));
+	file_lock(fd);
+	*ret_path = TAKE(path);
+	*ret_fd = fd;
+	return NULL;
+}
+
+void store_drop_slice(const struct store *store, const char *path)
+{
+	AUTO_FREE char *name = within_samples(path);
+	unlinkat(store->samples_fd, name, 0);
 }
 
 struct error *store_save(const struct store *store, const char *name)
@@ -130,26 +182,27 @@ struct error *store_save(const struct store *store, const char *name)
 	error_destroy(session_slices(store->dir, SESSION_CURRENT, &slices));
 	if (!slices.count)
 		return error_create(ENOENT, NULL, "%s doesn't exist: nothing to save", from);
-	return rename(from, to) < 0 ? cannot("create", to) : NULL;
+	if (renameat(store->samples_fd, SESSION_CURRENT, store->samples_fd, name) < 0)
+		return cannot("create", to);
+	return NULL;
 }
 
 struct error *store_remove(const struct store *store, const char *name)
 {
 	TRY(session_check_name(name));
 	AUTO_FREE char *path = store_path(store, name);
-	AUTO(error_cleanup) struct error *distrust = check_trust(path);
+	int fd = -1;
+	AUTO(error_cleanup) struct error *distrust = open_own(store->samples_fd, path, &fd);
 	if (distrust)
 		return distrust->code == ENOENT ? NULL : TAKE(distrust);
-	DIR *folder = opendir(path);
-	if (!folder)
-		return cannot("read", path);
+	DIR *folder = must_allocate(fdopendir(fd));
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		if (ends_with(entry->d_name, SESSION_SLICE_SUFFIX) ||
 		    starts_with(entry->d_name, ".sonde-"))
 			unlinkat(dirfd(folder), entry->d_name, 0);
 	}
 	closedir(folder);
-	if (rmdir(path) == 0)
+	if (unlinkat(store->samples_fd, name, AT_REMOVEDIR) == 0)
 		return NULL;
 	return error_create(errno, errno == ENOTEMPTY ? "move away what is not sonde's" : NULL,
 			    "cannot remove %s: %m", path);
@@ -163,18 +216,19 @@ size_t store_trim(const struct store *store, uint64_t size)
 	vector_for_each(slice, &slices)
 		taken += slice->size;
 	size_t gone = 0;
-	while (taken > size && gone + 1 < slices.count && unlink(slices.items[gone].path) == 0)
-		taken -= slices.items[gone++].size;
+	for (; taken > size && gone + 1 < slices.count; gone++) {
+		store_drop_slice(store, slices.items[gone].path);
+		taken -= slices.items[gone].size;
+	}
 	return gone;
 }
 
 void store_log(const struct store *store, const char *log, const char *format, ...)
 {
-	AUTO_FREE char *path = store_path(store, log);
-	AUTO_FREE char *old = xasprintf("%s.old", path);
-	struct stat st;
-	if (lstat(path, &st) == 0 && (uint64_t)st.st_size >= LARGEST_LOG)
-		rename(path, old);
+	AUTO_FREE char *old = xasprintf("%s.old", log);
+	struct stat st = { 0 };
+	if (fstatat(store->samples_fd, log, &st, 0) == 0 && (uint64_t)st.st_size >= LARGEST_LOG)
+		renameat(store->samples_fd, log, store->samples_fd, old);
 	va_list args;
 	va_start(args, format);
 	AUTO_FREE char *text = xvasprintf(format, args);
@@ -182,7 +236,9 @@ void store_log(const struct store *store, const char *log, const char *format, .
 	AUTO_BUFFER struct buffer line = { 0 };
 	escape_text(&line, text);
 	buffer_putc(&line, '\n');
-	AUTO_CLOSE int fd = open(
-		path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	AUTO_CLOSE int fd = openat(store->samples_fd, log,
+				   O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+				   mode_for(store, false));
 	file_write_all(fd, line.data, line.size);
+	fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_END), LOG_RESERVE);
 }

@@ -1,18 +1,23 @@
 // Changes a session directory (see session.h). One process at a time holds its lock, which the
 // kernel gives back however that process ends.
 //
-// A directory that another user could change is refused, so nothing in it can be a planted link.
-// All that the store makes is private to its owner.
+// The directory itself may be shared, as /tmp is. But `samples` in it must be ours alone, and the
+// store keeps hold of that, so nobody can lead it astray with a link. All that it makes is private,
+// unless the owner has let others read `samples`: they may then read what is made in it too.
 #pragma once
 
 #include "session/session.h"
 
 struct store {
 	char *dir; // owned; absolute, and without links
-	int lock_fd;
+	int lock_fd, samples_fd;
+	bool was_abandoned; // the lock's last holder died with it
 };
 
-#define STORE_INIT { .lock_fd = -1 }
+#define STORE_INIT                              \
+	{                                       \
+		.lock_fd = -1, .samples_fd = -1 \
+	}
 
 // Makes the directory if need be, and locks it. EBUSY if another process has.
 MUST_USE struct error *store_init(struct store *store, const char *dir);
@@ -25,6 +30,12 @@ char *store_path(const struct store *store, const char *name);
 // The path for a slice of the current session that starts now, which the caller frees.
 MUST_USE struct error *store_next_slice(const struct store *store, char **ret);
 
+// Creates that slice too, and gives its descriptor. Until that is closed, readers can tell that the
+// slice is still growing.
+MUST_USE struct error *store_create_slice(const struct store *store, char **ret_path, int *ret_fd);
+// Deletes a slice of the current session.
+void store_drop_slice(const struct store *store, const char *path);
+
 // Moves the current session to `name`. ENOENT if it has no slice, and EEXIST if the name is taken.
 MUST_USE struct error *store_save(const struct store *store, const char *name);
 // Deletes a session, if there is one.
@@ -33,6 +44,6 @@ MUST_USE struct error *store_remove(const struct store *store, const char *name)
 // `size` bytes. Returns how many went.
 size_t store_trim(const struct store *store, uint64_t size);
 
-// Appends a line to DIR/samples/LOG. A log that has grown to 1 MiB becomes LOG.old. Failures are
-// ignored, since there is nowhere to tell of them.
+// Appends a line to DIR/samples/LOG, and reserves room for more, in case the disk fills. A log that
+// has grown to 1 MiB becomes LOG.old. Failures are ignored: there is nowhere to tell of them.
 PRINTF(3) void store_log(const struct store *store, const char *log, const char *format, ...);

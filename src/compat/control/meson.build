@@ -1,1 +1,1 @@
-sources += files('opcontrol.c', 'oprof_start.c')
+sources += files('opcontrol.c', 'oprof_start.c', 'settings.c')

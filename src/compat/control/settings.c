@@ -1,0 +1,87 @@
+#include "compat/control/settings.h"
+
+#include <pwd.h>
+#include <sys/stat.h>
+
+static char *path_of(const char *name)
+{
+	const char *home = getenv("HOME");
+	if (!home || !*home) {
+		const struct passwd *user = getpwuid(geteuid());
+		home = user ? user->pw_dir : "";
+	}
+	return xasprintf("%s/.oprofile%s", home, name);
+}
+
+static char *file_of(enum op_settings_age age)
+{
+	return path_of(age == OP_WAITING ? "/daemonrc_new" : "/daemonrc");
+}
+
+bool op_settings_are_waiting(void)
+{
+	AUTO_FREE char *path = file_of(OP_WAITING);
+	return access(path, F_OK) == 0;
+}
+
+struct error *op_settings_load(enum op_settings_age age, struct settings_file *settings)
+{
+	AUTO_FREE char *path = file_of(op_settings_are_waiting() ? age : OP_IN_FORCE);
+	return settings_load(settings, path);
+}
+
+struct error *op_settings_save(enum op_settings_age age, const struct settings_file *settings)
+{
+	AUTO_FREE char *folder = path_of("");
+	AUTO_FREE char *path = file_of(age);
+	AUTO_FREE char *waiting = file_of(OP_WAITING);
+	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
+		return error_create(errno, "set HOME to a folder of yours", "cannot create %s: %m",
+				    folder);
+	TRY(settings_save(settings, path));
+	if (age == OP_IN_FORCE)
+		unlink(waiting);
+	return NULL;
+}
+
+static const char *get(const void *settings, const char *name)
+{
+	return settings_get(settings, name);
+}
+
+static void set(void *settings, const char *name, const char *value)
+{
+	settings_set(settings, name, value);
+}
+
+struct op_setup op_settings_setup(const struct settings_file *settings)
+{
+	return op_setup_read(get, settings);
+}
+
+// By way of a copy, since the setup may borrow the very values that it replaces.
+void op_settings_set_setup(struct settings_file *settings, const struct op_setup *setup)
+{
+	AUTO(settings_free) struct settings_file copy = { 0 };
+	op_setup_write(setup, set, &copy);
+	vector_for_each(old, settings) {
+		if (starts_with(old->name, "CHOSEN_EVENTS_"))
+			free(TAKE(old->value));
+	}
+	vector_for_each(setting, &copy)
+		settings_set(settings, setting->name, setting->value);
+}
+
+const char *op_settings_dir(const struct settings_file *settings)
+{
+	const char *dir = settings_get(settings, OP_SESSION_DIR);
+	return dir && *dir ? dir : OP_SYSTEM_DIR;
+}
+
+char *op_stored_session_dir(void)
+{
+	AUTO(settings_free) struct settings_file settings = { 0 };
+	error_destroy(op_settings_load(OP_IN_FORCE, &settings));
+	const char *dir = settings_get(&settings, OP_SESSION_DIR);
+	return dir && *dir ? xstrdup(dir) : NULL;
+}
