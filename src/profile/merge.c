@@ -190,6 +190,7 @@ void merger_add(struct merger *merger, const struct capture *capture, size_t fir
 		else
 			entry->stack += shift;
 	}
+	vector_push(&profile->stack_limits, profile->stacks.count);
 }
 
 static void label_images(struct merger *merger)

@@ -28,6 +28,7 @@ void profile_destroy(struct profile *profile)
 	vector_free(&profile->functions);
 	vector_free(&profile->places);
 	vector_free(&profile->stacks);
+	vector_free(&profile->stack_limits);
 	vector_free(&profile->tasks);
 	vector_free(&profile->entries);
 	vector_free(&profile->mappings);

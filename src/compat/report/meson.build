@@ -1,1 +1,8 @@
-sources += files('opreport.c')
+sources += files(
+  'opreport.c',
+  'selection.c',
+  'selection_options.c',
+  'sift.c',
+  'specification.c',
+  'survey.c',
+)

@@ -1,0 +1,45 @@
+// The options and operands that OProfile's report tools share.
+#pragma once
+
+#include <argp.h>
+
+#include "compat/report/specification.h"
+
+enum merge_axis {
+	MERGE_CPU = 1 << 0,
+	MERGE_TID = 1 << 1,
+	MERGE_TGID = 1 << 2,
+	MERGE_LIB = 1 << 3,
+	MERGE_UNIT_MASK = 1 << 4,
+};
+
+enum demangling {
+	DEMANGLE_NORMAL,
+	DEMANGLE_NONE,
+	DEMANGLE_SMART,
+};
+
+// It starts zeroed.
+struct selection_options {
+	// From selection_argp.
+	struct words words; // the operands
+	struct specifications specifications; // those, parsed
+	bool allows_difference; // for the tool to set; else two specifications are bad usage
+	char *session_dir; // NULL if it was not given
+	struct term binary_dirs; // -p and -R
+
+	// From selection_symbols_argp. A tool without it may set these by options of its own.
+	struct term included, excluded; // symbols
+	double threshold; // a percentage, for the tool to apply
+	bool excludes_dependent;
+	unsigned merge; // enum merge_axis, for the tool to apply
+	enum demangling demangling;
+
+	bool keeps_all_symbols; // for a tool that applies -i and -e by selection_wants()
+};
+
+// Children for a tool's parser, each with a selection_options as its input. The first takes the
+// operands, --session-dir, -p, -R and -V, and the second -i, -e, -t, -x, -m and -D.
+extern const struct argp selection_argp, selection_symbols_argp;
+
+void selection_options_deinit(struct selection_options *options);
