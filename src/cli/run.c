@@ -206,7 +206,8 @@ static int exit_status(const struct run *run)
 
 static struct error *measure(struct run *run)
 {
-	struct error *err = about_output(run, capture_output_commit(&run->file));
+	struct error *err = run->ops->started ? run->ops->started(run) : NULL;
+	err = err ?: about_output(run, capture_output_commit(&run->file));
 	say_notes(run);
 	err = err ?: follow(run);
 	status_hide(&run->status);

@@ -38,6 +38,9 @@ struct run {
 struct run_ops {
 	// Calls run_begin_capture(), and sets `engine`. The command has yet to exec.
 	struct error *(*start)(struct run *run);
+	// Once the command has reached its exec, just before the capture gets its name. It may
+	// change `file.path`, within one file system.
+	struct error *(*started)(struct run *run);
 	// Sees the records as they are written. Its context is the run.
 	capture_observer *observe;
 	// After each pump. It may replace the engine, and leaves none if that fails.

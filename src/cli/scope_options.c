@@ -46,7 +46,7 @@ static void add_once(struct id_list *list, int id)
 }
 
 // Spaces count as commas, since that is how pidof(1) prints.
-static void parse_ids(struct id_list *list, const char *option, const char *text)
+void scope_parse_ids(struct id_list *list, const char *option, const char *text)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	for (char *rest = copy, *word; (word = strsep(&rest, ", \n"));)
@@ -56,10 +56,10 @@ static void parse_ids(struct id_list *list, const char *option, const char *text
 void scope_add_processes(struct scope *scope, const char *list)
 {
 	set_kind(scope, SCOPE_PROCESSES);
-	parse_ids(&scope->ids, "-p", list);
+	scope_parse_ids(&scope->ids, "-p", list);
 }
 
-static void parse_cpus(struct id_list *list, const char *text)
+void scope_parse_cpus(struct id_list *list, const char *text)
 {
 	uint64_t highest = sysconf(_SC_NPROCESSORS_CONF) - 1;
 	AUTO_FREE char *copy = xstrdup(text);
@@ -98,7 +98,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'p':
 	case 't':
 		set_kind(scope, key == 'p' ? SCOPE_PROCESSES : SCOPE_THREADS);
-		parse_ids(&scope->ids, option_of_kind[scope->kind], arg);
+		scope_parse_ids(&scope->ids, option_of_kind[scope->kind], arg);
 		return 0;
 	case 'G':
 		set_kind(scope, SCOPE_CGROUP);
@@ -108,7 +108,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		set_kind(scope, SCOPE_MACHINE);
 		return 0;
 	case 'C':
-		parse_cpus(&scope->cpus, arg);
+		scope_parse_cpus(&scope->cpus, arg);
 		return 0;
 	case NO_INHERIT:
 		scope->no_inherit = true;

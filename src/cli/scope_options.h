@@ -12,6 +12,9 @@ extern const struct argp scope_argp;
 
 // What -p does, for a command that takes no other scope.
 void scope_add_processes(struct scope *scope, const char *list);
+// For a command that has its own options: these append the values of -p and of -C.
+void scope_parse_ids(struct id_list *list, const char *option, const char *text);
+void scope_parse_cpus(struct id_list *list, const char *text);
 
 // The scope and the command, which may be NULL, as the words of a command line. They end with NULL.
 char **scope_words(const struct scope *scope, char *const command[]);

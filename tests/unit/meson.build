@@ -17,6 +17,7 @@ foreach layer : [
   'engine',
   'profile',
   'view',
+  'compat',
 ]
   subdir(layer)
 endforeach

@@ -103,6 +103,16 @@ struct error *op_spec_parse(const char *text, enum op_syntax syntax, struct op_s
 	return NULL;
 }
 
+struct error *op_specs_parse(const struct op_setup *setup, enum op_syntax syntax,
+			     struct op_spec ret[OP_MOST_EVENTS], size_t *ret_count)
+{
+	*ret_count = MAX(setup->event_count, 1);
+	for (size_t i = 0; i < *ret_count; i++)
+		TRY(op_spec_parse(setup->event_count ? setup->events[i] : "default", syntax,
+				  &ret[i]));
+	return NULL;
+}
+
 char *op_spec_format(const struct op_spec *spec)
 {
 	if (spec->event->kind == OP_EVENT_TIMER && !spec->count && spec->kernel && spec->user)
@@ -148,6 +158,21 @@ struct error *op_event_refusal(const struct op_event *event, struct error *refus
 			    "%s %s", event->name, cause->cause);
 }
 
+struct error *op_native_probe(const struct op_event *event, const struct event_spec *native,
+			      bool sampling)
+{
+	AUTO(error_cleanup) struct error *denial = probe_access();
+	if (denial)
+		return error_create(denial->code, denial->remedy, "%s is out of reach, as %s",
+				    event->name, denial->cause);
+	uint64_t count = 0;
+	struct error *refusal = probe_event(native, sampling, &count);
+	// Some virtual machines have counters that open, run and stay at 0.
+	if (!refusal && !count && event_spec_is_cycles(native))
+		refusal = error_create(ETIME, NULL, "opens but never counts");
+	return refusal ? op_event_refusal(event, refusal) : NULL;
+}
+
 struct error *op_event_probe(const struct op_event *event, bool sampling)
 {
 	if (event->kind == OP_EVENT_TIMER) // even without perf events, there is the ptrace timer
@@ -155,6 +180,5 @@ struct error *op_event_probe(const struct op_event *event, bool sampling)
 	struct op_spec spec = { event, .mask = event->default_mask, .kernel = true, .user = true };
 	AUTO(event_specs_free) struct event_specs natives = { 0 };
 	TRY(op_spec_add_native(&spec, &(struct op_cpu){ 0 }, &natives));
-	struct error *refusal = probe_event(natives.items, sampling, NULL);
-	return refusal ? op_event_refusal(event, refusal) : NULL;
+	return op_native_probe(event, natives.items, sampling);
 }

@@ -58,11 +58,18 @@ enum op_syntax {
 
 // The word `default` stands for OP_DEFAULT_EVENT.
 MUST_USE struct error *op_spec_parse(const char *text, enum op_syntax syntax, struct op_spec *ret);
+// Those of a setup, or else the default. Call it before any trial, so that a mistake in the last
+// event is told before what this machine lacks for the first.
+MUST_USE struct error *op_specs_parse(const struct op_setup *setup, enum op_syntax syntax,
+				      struct op_spec ret[OP_MOST_EVENTS], size_t *ret_count);
 // With all five fields, or just TIMER. The caller frees it.
 char *op_spec_format(const struct op_spec *spec);
 
 // Appends what sonde counts for it on this CPU, without a period. EEXIST if that is there already.
 MUST_USE struct error *op_spec_add_native(const struct op_spec *spec, const struct op_cpu *cpu,
 					  struct event_specs *natives);
+// As op_event_probe(), for what that has appended.
+MUST_USE struct error *op_native_probe(const struct op_event *event,
+				       const struct event_spec *native, bool sampling);
 // Turns a refusal from engine/perf/probe.h, which it destroys, into one that names the event.
 struct error *op_event_refusal(const struct op_event *event, struct error *refusal);

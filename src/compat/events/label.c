@@ -8,6 +8,11 @@
 
 #define SET(array, ...) snprintf(array, sizeof(array), __VA_ARGS__)
 
+static bool is_clock(const struct capture_event *event)
+{
+	return !event->hardware && string_equal(event->unit, "nanoseconds");
+}
+
 static void name_by_table(struct op_label *label, const struct op_event *event)
 {
 	SET(label->name, "%s", event->name);
@@ -33,7 +38,7 @@ static void name_by_capture(struct op_label *label, const struct capture_event *
 	struct generic_event generic = { 0 };
 	generic_event_find(stem, &generic);
 	label->user = !ends_with(event->name, ":k");
-	if (!event->hardware && string_equal(event->unit, "nanoseconds")) {
+	if (is_clock(event)) {
 		name_by_table(label, op_event_find(OP_TIMER));
 	} else if (generic.name && string_equal(generic.name, op_events[0].native)) {
 		name_by_table(label, &op_events[0]);
@@ -53,7 +58,8 @@ struct op_label op_label_of(const char *spec, const struct capture_event *event)
 	};
 	struct op_spec parsed;
 	AUTO(error_cleanup) struct error *err = op_spec_parse(spec ?: "", OP_WITH_COUNT, &parsed);
-	if (err)
+	// The recorder has its own trial of cycles, and may have turned to the timer after ours.
+	if (err || (is_clock(event) && parsed.event->kind == OP_EVENT_CYCLES))
 		name_by_capture(&label, event);
 	else
 		name_by_spec(&label, &parsed, event);

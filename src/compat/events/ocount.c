@@ -1,7 +1,298 @@
-// TODO
-#include "compat/tool.h"
+// ocount: counts events, in total or for each interval.
+#include <inttypes.h>
+#include <stdio.h>
 
-int command_ocount(int argc UNUSED, char **argv UNUSED)
+#include "base/clock.h"
+#include "cli/reading.h"
+#include "cli/scope_options.h"
+#include "compat/events/count_layout.h"
+#include "compat/events/counting.h"
+#include "compat/events/measuring.h"
+
+#define INTERVAL_STEP_MS 100
+
+struct ocount {
+	struct run run; // first, so that its hooks lead back here
+	struct op_setup asked;
+	bool by_thread, by_cpu, is_brief, is_verbose;
+	const char *path;
+	uint64_t interval_ns, intervals_left; // each is 0 if it was not given
+
+	struct op_counting events;
+	struct counts counts;
+	struct output out;
+	char *file, *subject; // owned
+	struct count_parts printed; // the totals when the last table was
+	uint64_t printed_ns, due_ns;
+	bool has_succeeded;
+};
+
+static const struct argp_option options[] = {
+	{ "events", 'e', "EVENT,...", 0, "Count these, each NAME[:MASK[:KERNEL[:USER]]]" },
+	{ "process-list", 'p', "PID,...", 0, "Count for these processes, and their new children" },
+	{ "thread-list", 'r', "TID,...", 0, "Count for just these threads" },
+	{ "system-wide", 's', NULL, 0, "Count for the whole machine" },
+	{ "cpu-list", 'C', "LIST", 0, "Count for these CPUs, such as 0,2-3" },
+	{ "separate-thread", 't', NULL, 0, "With -p or -r, give each thread its rows" },
+	{ "separate-cpu", 'c', NULL, 0, "With -s or -C, give each CPU its rows" },
+	{ "time-interval", 'i', "MS[:N]", 0,
+	  "Print and zero the counts every MS milliseconds, in steps of 100; end after N times" },
+	{ "brief-format", 'b', NULL, 0, "Print [ID,]EVENT,COUNT,PERCENT" },
+	{ "output-file", 'f', "FILE", 0, "Write to FILE, not standard output" },
+	{ "verbose", 'V', NULL, 0, "Say which of the kernel's events are counted" },
+	{ 0 },
+};
+
+static void parse_interval(struct ocount *ocount, char *text)
 {
-	return EXIT_FAILURE;
+	uint64_t ms = options_number("--time-interval", strsep(&text, ":"), 1, UINT32_MAX);
+	uint64_t steps = MAX((ms + INTERVAL_STEP_MS / 2) / INTERVAL_STEP_MS, 1);
+	ocount->interval_ns = steps * INTERVAL_STEP_MS * NS_PER_MS;
+	ocount->intervals_left = text ? options_number("--time-interval", text, 1, UINT32_MAX) : 0;
+}
+
+static void check_separation(const struct ocount *ocount)
+{
+	if (ocount->by_thread && !ocount->run.scope.ids.count)
+		options_fail("--separate-thread needs --process-list or --thread-list");
+	if (ocount->by_cpu && ocount->run.scope.kind != SCOPE_MACHINE)
+		options_fail("--separate-cpu needs --system-wide or --cpu-list");
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct ocount *ocount = state->input;
+	struct scope *scope = &ocount->run.scope;
+	switch (key) {
+	case 'e':
+		op_add_events(&ocount->asked, arg);
+		return 0;
+	case 'p':
+	case 'r':
+		op_choose_scope(&ocount->run, key == 'p' ? SCOPE_PROCESSES : SCOPE_THREADS);
+		scope_parse_ids(&scope->ids, key == 'p' ? "--process-list" : "--thread-list", arg);
+		scope->no_inherit = key == 'r';
+		return 0;
+	case 's':
+	case 'C':
+		op_choose_scope(&ocount->run, SCOPE_MACHINE);
+		if (arg)
+			scope_parse_cpus(&scope->cpus, arg);
+		return 0;
+	case 't':
+		ocount->by_thread = true;
+		return 0;
+	case 'c':
+		ocount->by_cpu = true;
+		return 0;
+	case 'i':
+		parse_interval(ocount, arg);
+		return 0;
+	case 'b':
+		ocount->is_brief = true;
+		return 0;
+	case 'f':
+		ocount->path = arg;
+		return 0;
+	case 'V':
+		ocount->is_verbose = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		op_choose_command(&ocount->run, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "COMMAND [ARG...]\n-p PID,... | -r TID,... | -C LIST | -s",
+	.doc = "Count the events of COMMAND, of some tasks or of some CPUs.\v"
+	       "Without a cycle counter, the default is a clock. `ophelp` lists the events.\n\n"
+	       "Example:\n"
+	       "  ocount -e CPU_CLK_UNHALTED,INST_RETIRED xz -k big.tar",
+};
+
+// The file that exec will find, or else just the name.
+static char *find_program(const char *name)
+{
+	AUTO_FREE char *folders = xstrdup(strchr(name, '/') ? "" : getenv("PATH") ?: "/usr/bin");
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+		AUTO_FREE char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", name);
+		if (access(path, X_OK) == 0)
+			return realpath(path, NULL) ?: TAKE(path);
+	}
+	return xstrdup(name);
+}
+
+static char *subject_of(const struct run *run)
+{
+	const struct scope *scope = &run->scope;
+	if (run->command)
+		return find_program(run->command[0]);
+	if (!scope->ids.count && !scope->cpus.count)
+		return xstrdup("the whole system");
+	AUTO(scope_words_free) char **words = scope_words(scope, NULL);
+	if (scope->cpus.count)
+		return xasprintf("CPU list %s", words[2]);
+	return xasprintf("%s list %s", scope->kind == SCOPE_THREADS ? "thread" : "process",
+			 words[1]);
+}
+
+// Where perf events are denied, the kernel's own events of a command are still known at its end.
+static struct error *first_refusal(struct ocount *ocount, bool may_come_later)
+{
+	for (size_t i = 0; i < ocount->counts.all.count; i++) {
+		struct count *count = &ocount->counts.all.items[i];
+		if (count->refusal && !(may_come_later && event_spec_is_software(count->spec)))
+			return op_event_refusal(ocount->events.specs[i].event,
+						TAKE(count->refusal));
+	}
+	return NULL;
+}
+
+static struct error *open_output(struct ocount *ocount)
+{
+	ocount->out = reading_stdout();
+	if (!ocount->path)
+		return NULL;
+	ocount->out.name = ocount->file = tool_expand_home(ocount->path);
+	struct error *err = reading_open_output(ocount->file, NULL, 0, &ocount->out.fd);
+	if (err)
+		err->remedy = "give --output-file another file";
+	return err;
+}
+
+static struct error *start(struct run *run)
+{
+	struct ocount *ocount = (struct ocount *)run;
+	struct op_counting *events = &ocount->events;
+	TRY(op_counting_init(events, &ocount->asked, run->scope.kind == SCOPE_MACHINE));
+	for (size_t i = 0; ocount->is_verbose && i < events->natives.count; i++)
+		tool_say("Event %zu: %s, counted as %s", i, events->specs[i].event->name,
+			 events->natives.items[i].name);
+	run_begin_capture(run, "perf");
+	TRY(counter_create(&run->scope, &events->natives, &ocount->counts, &run->engine));
+	ocount->printed_ns = now_ns();
+	ocount->due_ns = ocount->printed_ns + ocount->interval_ns;
+	TRY(first_refusal(ocount, run->command && !ocount->interval_ns));
+	ocount->subject = subject_of(run);
+	return open_output(ocount);
+}
+
+static struct error *started(struct run *run)
+{
+	op_begin_remarks("ocount");
+	if (!run->command)
+		cli_say("Press Ctl-c or 'kill -SIGINT %d' to stop counting", getpid());
+	return NULL;
+}
+
+// Makes the earlier totals in `parts` what has been counted since.
+static void turn_into_changes(struct count_parts *parts, const struct count_parts *now)
+{
+	for (size_t i = 0; i < now->count; i++) {
+		if (i == parts->count)
+			vector_push(parts,
+				    (struct count_part){ now->items[i].id, now->items[i].event });
+		struct event_totals *totals = &parts->items[i].totals,
+				    *later = &now->items[i].totals;
+		totals->count = later->count - totals->count;
+		totals->running_ns = later->running_ns - totals->running_ns;
+		totals->enabled_ns = later->enabled_ns - MIN(totals->enabled_ns, later->enabled_ns);
+	}
+}
+
+static struct error *print(struct ocount *ocount)
+{
+	uint64_t time_ns = now_ns();
+	struct count_table table = {
+		.specs = ocount->events.specs,
+		.parts = ocount->printed,
+		.split = ocount->by_cpu	   ? COUNT_BY_CPU :
+			 ocount->by_thread ? COUNT_BY_THREAD :
+					     COUNT_TOGETHER,
+		.subject = ocount->subject,
+		.elapsed_ns = time_ns - ocount->printed_ns,
+		.realtime_ns = ocount->interval_ns ? clock_ns(CLOCK_REALTIME) : 0,
+	};
+	ocount->printed = counter_read_parts(ocount->run.engine, table.split);
+	ocount->printed_ns = time_ns;
+	turn_into_changes(&table.parts, &ocount->printed);
+	(ocount->is_brief ? count_table_put_brief : count_table_put)(&ocount->out.text, &table);
+	vector_free(&table.parts);
+	return output_flush(&ocount->out);
+}
+
+static struct error *tick(struct run *run)
+{
+	struct ocount *ocount = (struct ocount *)run;
+	if (!ocount->interval_ns || now_ns() < ocount->due_ns)
+		return NULL;
+	TRY(print(ocount));
+	while (ocount->due_ns <= ocount->printed_ns)
+		ocount->due_ns += ocount->interval_ns;
+	// A failure that is no error means that the reader has gone.
+	if (ocount->out.failure || (ocount->intervals_left && !--ocount->intervals_left))
+		run->is_done = ocount->has_succeeded = true;
+	return NULL;
+}
+
+static void say_caveats(const struct ocount *ocount)
+{
+	const struct counts *counts = &ocount->counts;
+	for (size_t i = 0; i < counts->all.count; i++) {
+		const char *name = ocount->events.specs[i].event->name;
+		if (counts->all.items[i].user_only)
+			cli_say("%s is counted in user mode only; the kernel's part takes root",
+				name);
+		if (counts->all.items[i].from_usage)
+			cli_say("%s is from getrusage(), without children that nobody waited for",
+				name);
+	}
+	if (counts->missed_threads)
+		cli_say("missed up to %s that started during the attach",
+			phrase_counted(counts->missed_threads, "thread").text);
+}
+
+static struct error *finish(struct run *run)
+{
+	struct ocount *ocount = (struct ocount *)run;
+	say_caveats(ocount);
+	if (ocount->has_succeeded)
+		return NULL;
+	// One that never got a counter has a row all the same, which says 0.00% of the time.
+	vector_for_each(count, &ocount->counts.all) {
+		if (count->refusal && count->refusal->code == EBUSY)
+			error_destroy(TAKE(count->refusal));
+	}
+	TRY(first_refusal(ocount, false));
+	TRY(print(ocount));
+	ocount->has_succeeded = true;
+	return NULL;
+}
+
+int command_ocount(int argc, char **argv)
+{
+	static const struct run_ops ops = {
+		.start = start,
+		.started = started,
+		.tick = tick,
+		.finish = finish,
+	};
+	struct ocount ocount = { 0 };
+	tool_parse(&argp, argc, argv, &ocount);
+	check_separation(&ocount);
+	op_prepare_run(&ocount.run);
+	run_main(&ocount.run, &ops);
+	if (ocount.out.fd > STDERR_FILENO)
+		close(ocount.out.fd);
+	vector_free(&ocount.printed);
+	counts_deinit(&ocount.counts);
+	event_specs_free(&ocount.events.natives);
+	free(ocount.file);
+	free(ocount.subject);
+	return ocount.has_succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

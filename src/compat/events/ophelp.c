@@ -1,7 +1,264 @@
-// TODO
+// ophelp: lists the events, and says which work here.
+#include "base/escape.h"
+#include "cli/reading.h"
+#include "compat/events/sampling.h"
 #include "compat/tool.h"
+#include "engine/perf/probe.h"
 
-int command_ophelp(int argc UNUSED, char **argv UNUSED)
+#define WIDTH 99
+#define ALL_COUNTERS 0xff
+#define CALLGRAPH 0x100
+
+struct request {
+	int action; // its option's key, or 0
+	struct op_setup operands;
+};
+
+static const struct argp_option options[] = {
+	{ "xml", 'X', NULL, 0, "List the events as XML" },
+	{ "get-cpu-type", 'r', NULL, 0, "Name the CPU" },
+	{ "get-default-event", 'd', NULL, 0, "Give the default event" },
+	{ "check-events", 'e', NULL, 0, "Check that the EVENTs can be sampled here" },
+	{ "unit-mask", 'u', NULL, 0, "Give EVENT's default unit mask" },
+	{ "cpu-type", 'c', "TYPE", OPTION_HIDDEN },
+	{ "extra-mask", 'E', NULL, OPTION_HIDDEN },
+	{ "ignore-count", 'i', NULL, OPTION_HIDDEN },
+	{ "callgraph", CALLGRAPH, "N", OPTION_HIDDEN },
+	{ 0 },
+};
+
+static void ignore(int key)
 {
-	return EXIT_FAILURE;
+	array_for_each(option, options) {
+		AUTO_FREE char *name = option->key == key ? xasprintf("--%s", option->name) : NULL;
+		if (name)
+			tool_ignore(name);
+	}
+}
+
+static void check_operands(const struct request *request)
+{
+	size_t count = request->operands.event_count;
+	bool needs_one = request->action == 'e' || request->action == 'u';
+	size_t most = request->action == 'e' ? OP_MOST_EVENTS : needs_one || !request->action;
+	if (needs_one && !count)
+		options_fail("-%c needs an event", request->action);
+	if (count > most)
+		options_fail("unexpected argument %s", request->operands.events[most]);
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct request *request = state->input;
+	switch (key) {
+	case 'X':
+	case 'r':
+	case 'd':
+	case 'e':
+	case 'u':
+		if (request->action && request->action != key)
+			options_fail("-%c and -%c cannot be combined", request->action, key);
+		request->action = key;
+		return 0;
+	case 'c':
+	case 'E':
+	case 'i':
+	case CALLGRAPH:
+		ignore(key);
+		return 0;
+	case ARGP_KEY_ARG:
+		if (request->operands.event_count == OP_MOST_EVENTS)
+			options_fail("there may be at most %d events", OP_MOST_EVENTS);
+		request->operands.events[request->operands.event_count++] = arg;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "[EVENT...]",
+	.doc = "List the events that operf, ocount and opcontrol take, or give one's code.",
+};
+
+// What the list of events is made from.
+struct survey {
+	char *title, *notes; // owned
+	struct error *no_cycles; // owned
+};
+
+static void survey_deinit(struct survey *survey)
+{
+	free(survey->title);
+	free(survey->notes);
+	error_destroy(survey->no_cycles);
+}
+
+static struct survey take_survey(const struct op_cpu *cpu)
+{
+	static const char usage[] =
+		"Ask for an event as NAME:COUNT[:MASK[:KERNEL[:USER]]], in any case of letters. Each "
+		"name stands for one of the kernel's generic events, so it works on any CPU that "
+		"has that.";
+	struct survey survey = { .no_cycles = probe_cycles() };
+	survey.title = xasprintf("oprofile: available events for CPU type \"%s\"", cpu->name);
+	survey.notes =
+		!survey.no_cycles ?
+			xstrdup(usage) :
+			xasprintf("Using timer interrupt. It stands in for cycles, as %s. %s",
+				  survey.no_cycles->cause, usage);
+	return survey;
+}
+
+// NULL if the event works as its description says. The caller frees it.
+static char *caveat_of(const struct survey *survey, const struct op_event *event)
+{
+	if (event->kind == OP_EVENT_CYCLES && survey->no_cycles)
+		return xasprintf("A timer at up to %d Hz stands in for it here", OP_TIMER_HZ);
+	AUTO(error_cleanup) struct error *err = op_event_probe(event, true);
+	return err ? xasprintf("Cannot be sampled here: it%s", err->cause + strlen(event->name)) :
+		     NULL;
+}
+
+// An event without a choice may still have a mask, which is mandatory.
+static const struct op_mask *masks_of(const struct op_event *event, struct op_mask only[2])
+{
+	only[0] = (struct op_mask){ event->default_mask, NULL, "No unit mask" };
+	only[1] = (struct op_mask){ 0 };
+	return event->masks ?: event->default_mask ? only : NULL;
+}
+
+static void put_text_event(struct buffer *out, const struct op_event *event, const char *caveat)
+{
+	buffer_printf(out, "%s: (counter: all)\n\t%s (min count: %u)\n", event->name,
+		      event->description, event->min_count);
+	struct op_mask only[2];
+	const struct op_mask *mask = masks_of(event, only);
+	if (mask)
+		buffer_printf(out, "\tUnit masks (default 0x%x)\n\t----------\n",
+			      event->default_mask);
+	for (; mask && mask->description; mask++) {
+		buffer_printf(out, "\t0x%02x: ", mask->value);
+		if (mask->name)
+			buffer_printf(out, "(name=%s) ", mask->name);
+		buffer_printf(out, "%s\n", mask->description);
+	}
+	if (caveat)
+		buffer_printf(out, "\t%s\n", caveat);
+}
+
+static void put_text(struct buffer *out, const struct survey *survey)
+{
+	escape_text(out, survey->title);
+	buffer_puts(out, "\n\n");
+	text_paragraph(out, &(struct screen){ WIDTH }, "", NULL, survey->notes);
+	buffer_putc(out, '\n');
+	for (const struct op_event *event = op_events; event->name; event++) {
+		AUTO_FREE char *caveat = caveat_of(survey, event);
+		put_text_event(out, event, caveat);
+	}
+}
+
+static void put_attribute(struct buffer *out, const char *name, const char *value)
+{
+	buffer_printf(out, " %s=\"", name);
+	escape_xml(out, value);
+	buffer_putc(out, '"');
+}
+
+static void put_xml_masks(struct buffer *out, const struct op_event *event)
+{
+	struct op_mask only[2];
+	const struct op_mask *mask = masks_of(event, only);
+	if (!mask)
+		return;
+	buffer_printf(out, "\t\t<unit_masks default=\"%u\" category=\"%s\">\n", event->default_mask,
+		      event->masks ? "exclusive" : "mandatory");
+	for (; mask->description; mask++) {
+		buffer_printf(out, "\t\t\t<unit_mask mask=\"%u\"", mask->value);
+		if (mask->name)
+			put_attribute(out, "name", mask->name);
+		put_attribute(out, "desc", mask->description);
+		buffer_puts(out, "/>\n");
+	}
+	buffer_puts(out, "\t\t</unit_masks>\n");
+}
+
+static void put_xml(struct buffer *out, const struct survey *survey)
+{
+	buffer_puts(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+			 "<help_events schemaversion=\"2.0\">\n\t<header");
+	put_attribute(out, "title", survey->title);
+	put_attribute(out, "doc", survey->notes);
+	buffer_puts(out, "/>\n");
+	for (const struct op_event *event = op_events; event->name; event++) {
+		AUTO_FREE char *caveat = caveat_of(survey, event);
+		AUTO_FREE char *description =
+			xasprintf("%s%s%s", event->description, caveat ? ". " : "", caveat ?: "");
+		buffer_printf(out,
+			      "\t<event event_name=\"%s\" counter_mask=\"%d\" min_count=\"%u\"",
+			      event->name, ALL_COUNTERS, event->min_count);
+		put_attribute(out, "desc", description);
+		buffer_puts(out, ">\n");
+		put_xml_masks(out, event);
+		buffer_puts(out, "\t</event>\n");
+	}
+	buffer_puts(out, "</help_events>\n");
+}
+
+// The kernel hands out the counters, so an event's number is just its place in the list.
+static struct error *put_counters(struct buffer *out, const struct op_setup *asked)
+{
+	AUTO(op_sampling_deinit) struct op_sampling sampling = { 0 };
+	struct sampling_setup native = { 0 };
+	struct error *err = op_sampling_init(&sampling, asked, &native);
+	event_specs_free(&native.events);
+	TRY(err);
+	vector_for_each(line, &sampling.lines)
+		tool_say("%s", *line);
+	for (size_t i = 0; i < asked->event_count; i++)
+		buffer_printf(out, "%zu ", i);
+	buffer_putc(out, '\n');
+	return NULL;
+}
+
+static struct error *put_number(struct buffer *out, const struct request *request,
+				const struct op_cpu *cpu)
+{
+	const char *spec = request->operands.events[0];
+	AUTO_FREE char *name = xstrndup(spec, strcspn(spec, ":"));
+	const struct op_event *event = op_event_find(name);
+	if (!event)
+		return error_create(ENOENT, NULL, "No such event \"%s\"", name);
+	uint32_t code = cpu->is_amd && event->amd_code ? event->amd_code : event->code;
+	buffer_printf(out, "%u\n", request->action == 'u' ? event->default_mask : code);
+	return NULL;
+}
+
+static struct error *answer(struct buffer *out, const struct request *request)
+{
+	struct op_cpu cpu = op_cpu_here();
+	if (request->action == 'e')
+		return put_counters(out, &request->operands);
+	if (request->operands.event_count)
+		return put_number(out, request, &cpu);
+	if (request->action == 'r' || request->action == 'd') {
+		escape_text(out, request->action == 'r' ? cpu.name : OP_DEFAULT_EVENT);
+		buffer_putc(out, '\n');
+		return NULL;
+	}
+	AUTO(survey_deinit) struct survey survey = take_survey(&cpu);
+	(request->action == 'X' ? put_xml : put_text)(out, &survey);
+	return NULL;
+}
+
+int command_ophelp(int argc, char **argv)
+{
+	struct request request = { 0 };
+	tool_parse(&argp, argc, argv, &request);
+	check_operands(&request);
+	AUTO(output_abandon) struct output out = reading_stdout();
+	return cli_finish(answer(&out.text, &request) ?: output_flush(&out));
 }

@@ -51,9 +51,7 @@ static struct error *add_counter(struct op_sampling *sampling, const struct op_s
 	const struct op_event *event = spec->event;
 	TRY(add(sampling, spec, native));
 	vector_last(&native->events)->period = spec->count;
-	struct error *refusal = probe_event(vector_last(&native->events), true, NULL);
-	if (refusal)
-		return op_event_refusal(event, refusal);
+	TRY(op_native_probe(event, vector_last(&native->events), true));
 	uint32_t least = event->min_count * CALLGRAPH_FACTOR;
 	if (sampling->stored.callgraph && event->kind != OP_EVENT_SOFTWARE && spec->count < least)
 		SAY(sampling,
@@ -82,12 +80,9 @@ struct error *op_sampling_init(struct op_sampling *sampling, const struct op_set
 	if (!asked->event_count)
 		SAY(sampling, "Using default event: " OP_DEFAULT_EVENT);
 
-	// A mistake in any of them matters more than what this machine lacks.
 	struct op_spec specs[OP_MOST_EVENTS];
-	size_t count = MAX(asked->event_count, 1);
-	for (size_t i = 0; i < count; i++)
-		TRY(op_spec_parse(asked->event_count ? asked->events[i] : OP_DEFAULT_EVENT,
-				  OP_WITH_COUNT, &specs[i]));
+	size_t count;
+	TRY(op_specs_parse(asked, OP_WITH_COUNT, specs, &count));
 	for (size_t i = 0; i < count; i++)
 		TRY(add_event(sampling, &specs[i], native));
 	return NULL;

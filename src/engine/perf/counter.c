@@ -111,6 +111,53 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	}
 }
 
+static int id_of(const struct source *source, enum count_split split)
+{
+	return split == COUNT_BY_CPU ? source->cpu : split == COUNT_BY_THREAD ? source->tid : 0;
+}
+
+static int compare_ids(const void *a, const void *b, void *split)
+{
+	return COMPARE(id_of(a, *(enum count_split *)split), id_of(b, *(enum count_split *)split));
+}
+
+static void read_part(const struct counter *counter, const struct sources *part, int id,
+		      struct count_parts *parts)
+{
+	for (uint32_t event = 0; event < counter->counts->all.count; event++) {
+		const struct count *count = &counter->counts->all.items[event];
+		struct event_totals totals = sources_read(part, event);
+		if (count->from_usage)
+			totals.count = count->raw;
+		if (event_spec_is_software(count->spec))
+			totals.enabled_ns = totals.running_ns;
+		vector_push(parts, (struct count_part){ id, event, totals });
+	}
+}
+
+struct count_parts counter_read_parts(const struct engine *engine, enum count_split split)
+{
+	const struct counter *counter = (const struct counter *)engine;
+	size_t count = counter->sources.all.count;
+	AUTO_FREE struct source *sorted = xcalloc(count + 1, sizeof(*sorted));
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = counter->sources.all.items[i];
+	qsort_r(sorted, count, sizeof(*sorted), compare_ids, &split);
+
+	struct count_parts parts = { 0 };
+	struct sources part = counter->sources; // it borrows everything
+	size_t end = 0;
+	do { // without perf events there is no source, but still a part
+		size_t first = end;
+		while (end < count && !compare_ids(&sorted[first], &sorted[end], &split))
+			end++;
+		part.all.items = &sorted[first];
+		part.all.count = end - first;
+		read_part(counter, &part, id_of(&sorted[first], split), &parts);
+	} while (end < count);
+	return parts;
+}
+
 static void destroy(struct engine *engine)
 {
 	sources_deinit(&((struct counter *)engine)->sources);

@@ -2,6 +2,7 @@
 // that cannot be counted does not stop the others. Use it from one thread.
 #pragma once
 
+#include "engine/perf/event.h"
 #include "perfabi/event_spec.h"
 #include "record/engine.h"
 
@@ -28,3 +29,24 @@ void counts_deinit(struct counts *counts);
 // It borrows all three. Where perf events are denied outright, only a command can be measured.
 MUST_USE struct error *counter_create(const struct scope *scope, const struct event_specs *events,
 				      struct counts *counts, struct engine **ret);
+
+enum count_split {
+	COUNT_TOGETHER,
+	COUNT_BY_CPU, // for a scope that does not follow tasks
+	COUNT_BY_THREAD, // those of the attach, each with all that it has started since
+};
+
+struct count_part {
+	int id; // of the CPU or the thread
+	uint32_t event;
+	struct event_totals totals;
+};
+
+struct count_parts {
+	struct count_part *items; // a VECTOR, by id and then by event
+	size_t count, capacity;
+};
+
+// The totals so far, before or after the stop. Each call gives the same parts. The caller frees
+// them.
+struct count_parts counter_read_parts(const struct engine *engine, enum count_split split);

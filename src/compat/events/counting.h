@@ -1,0 +1,15 @@
+// From the events that ocount was asked for to those that sonde counts. A clock stands in for
+// cycles where they cannot be counted, and is then called TIMER. Use it from one thread.
+#pragma once
+
+#include "compat/events/event.h"
+
+// Start it zeroed, and free the natives.
+struct op_counting {
+	struct op_spec specs[OP_MOST_EVENTS]; // one for each native event
+	struct event_specs natives;
+};
+
+// With no event in `asked`, it chooses the default. It says on stderr what the clock counts.
+MUST_USE struct error *op_counting_init(struct op_counting *counting, const struct op_setup *asked,
+					bool covers_cpus);

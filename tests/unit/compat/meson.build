@@ -1,0 +1,1 @@
+unit_tests += {'op_events': files('events.c')}
