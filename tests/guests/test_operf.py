@@ -8,13 +8,13 @@ from recording import whole
 
 
 @pytest.mark.guest("""
-    mkfifo said
     sonde operf -s -e CPU_CLK_UNHALTED:1000000 >said &
-    read line <said
-    sonde ocount -b -f command ./work split
+    until test -s said; do sleep 0.01; done
+    ./work split
     kill -INT $!
     wait $!
     cp oprofile_data/samples/current/*.data sonde.data
+    sonde ocount -b -f command ./work split
     sonde ocount -b -s -c -i 100:1 -f machine
     sonde ocount -C 0 -i 100:1 -f one
 """, on="arm64 deaf-pmu no-pmu", programs=["record/work.c"])
@@ -26,6 +26,7 @@ def test_cycles_are_called_cycles_and_a_timer_a_timer(guest):
     assert bool(tables["event"][1]["hardware"]) == has_cycles
     assert ("Using timer interrupt at 999 Hz" in guest.stderr) != has_cycles
     stacks = guest.capture().stacks()
+    assert samples(stacks, "split") == pytest.approx(400, rel=0.1)
     assert whole(stacks, "main", "split", "major") / samples(stacks, "split") == pytest.approx(
         0.75, abs=0.03)
 
