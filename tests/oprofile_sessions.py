@@ -36,7 +36,8 @@ class Slice(Builder):
             self.write("setting", name=name, value=str(value))
         for event in events:
             name, unit = NATIVE[event.split(":")[0]]
-            self.write("event", name=name, unit=unit, hardware=event != "TIMER")
+            rate = dict(frequency_hz=1000) if event == "TIMER" else dict(period=6000, hardware=True)
+            self.write("event", name=name, unit=unit, **rate)
 
     def ran(self, frames, count=1, *, event=0, cpu=0, pid=10, tid=None, program=DEMO, **stack):
         """`frames` is "outer;inner", in `program`, or a list of names and Code."""
@@ -54,3 +55,16 @@ class Slice(Builder):
         folder = sonde.folder / directory / "samples" / session
         folder.mkdir(parents=True, exist_ok=True)
         return self.save(folder / f"{len(list(folder.iterdir())):04}.data")
+
+
+def demo_slice(mix=600, fill=300, scan=100, **setup):
+    """main() calls scan(), which calls mix(), and fill() in a library."""
+    outer = [Code("main", DEMO, 0x1200), Code("scan", DEMO, 0x1180, file="/src/demo.c", declared=9)]
+    in_mix = Code("mix", DEMO, 0x1139, file="/src/demo.c", declared=4, line=6)
+    made = Slice(**setup)
+    for inner, count in [([in_mix._replace(offset=0x22)], mix // 4),
+                         ([in_mix._replace(offset=0x10)], mix - mix // 4),
+                         ([Code("fill", LIBU, 0x10F9)], fill), ([], scan)]:
+        if count:
+            made.ran(outer + inner, count)
+    return made

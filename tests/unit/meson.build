@@ -17,6 +17,7 @@ foreach layer : [
   'engine',
   'profile',
   'view',
+  'report_compat',
   'compat',
 ]
   subdir(layer)

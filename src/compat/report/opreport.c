@@ -1,7 +1,235 @@
-// TODO
+#include "cli/reading.h"
+#include "compat/report/report.h"
 #include "compat/tool.h"
 
-int command_opreport(int argc UNUSED, char **argv UNUSED)
+struct options {
+	struct selection_options selection;
+	struct report_options report;
+	char *output_path; // NULL for standard output
+};
+
+static const struct argp_option option_list[] = {
+	{ NULL, 0, NULL, 0, "Layouts (the default has a row for each image):", 1 },
+	{ "symbols", 'l', NULL, 0, "A row for each symbol" },
+	{ "details", 'd', NULL, 0, "And for each address" },
+	{ "callgraph", 'c', NULL, 0, "Each symbol with its callers and callees" },
+	{ "xml", 'X', NULL, 0, "XML, to OProfile's schema" },
+	{ NULL, 0, NULL, 0, "Columns and order:", 2 },
+	{ "debug-info", 'g', NULL, 0, "Add the file and line" },
+	{ "show-address", 'w', NULL, 0, "Add the address" },
+	{ "accumulated", 'a', NULL, 0, "Add running totals" },
+	{ "global-percent", '%', NULL, 0, "Give nested rows as shares of the total" },
+	{ "long-filenames", 'f', NULL, 0, "Show full paths" },
+	{ "no-header", 'n', NULL, 0, "Show only the rows" },
+	{ "sort", 's', "LIST", 0, "By sample, symbol, image, app-name, vma or debug" },
+	{ "reverse-sort", 'r', NULL, 0, "The other way round" },
+	{ "output-file", 'o', "FILE", 0, "Write to FILE" },
+	{ 0 },
+};
+
+static void add_sort_keys(struct report_options *report, const char *list)
 {
-	return EXIT_FAILURE;
+	static const char *const keys[SORT_KEYS] = {
+		[SORT_SAMPLE] = "sample", [SORT_IMAGE] = "image", [SORT_APP_NAME] = "app-name",
+		[SORT_SYMBOL] = "symbol", [SORT_DEBUG] = "debug", [SORT_VMA] = "vma",
+	};
+	AUTO(term_free) struct term names = { 0 };
+	term_add_list(&names, list);
+	vector_for_each(name, &names)
+		vector_push(&report->sort, OPTIONS_CHOOSE("--sort", name->text, keys));
+}
+
+static bool *switch_for(struct report_options *report, int key)
+{
+	const struct {
+		int key;
+		bool *value;
+	} switches[] = {
+		{ 'l', &report->symbols },	  { 'd', &report->details },
+		{ 'c', &report->callgraph },	  { 'X', &report->xml },
+		{ 'g', &report->debug_info },	  { 'w', &report->shows_address },
+		{ 'a', &report->accumulated },	  { '%', &report->global_percent },
+		{ 'f', &report->long_filenames }, { 'n', &report->no_header },
+		{ 'r', &report->reverse_sort },
+	};
+	array_for_each(each, switches) {
+		if (each->key == key)
+			return each->value;
+	}
+	return NULL;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct options *options = state->input;
+	bool *value = switch_for(&options->report, key);
+	if (value) {
+		*value = true;
+	} else if (key == 's') {
+		add_sort_keys(&options->report, arg);
+	} else if (key == 'o') {
+		free(options->output_path);
+		options->output_path = tool_expand_home(arg);
+	} else if (key == ARGP_KEY_INIT) {
+		state->child_inputs[0] = state->child_inputs[1] = &options->selection;
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp argp = {
+	.options = option_list,
+	.parser = parse_option,
+	.args_doc = "[SPECIFICATION]",
+	.doc = "Shows the samples of a session, as OProfile did.\v"
+	       "SPECIFICATION is any of: BINARY, image:LIST, image-exclude:LIST, lib-image:LIST, "
+	       "lib-image-exclude:LIST, session:LIST, session-exclude:LIST, archive:DIR, event:NAME, "
+	       "count:N, unit-mask:N, cpu:LIST, tgid:LIST and tid:LIST. With -l, COMMON { A } { B } "
+	       "shows the change from A to B.",
+	.children = (const struct argp_child[]){ { &selection_symbols_argp },
+						 { &selection_argp },
+						 { 0 } },
+};
+
+static void check_options(const struct options *options)
+{
+	const struct report_options *report = &options->report;
+	const struct selection_options *selection = &options->selection;
+	bool compares = selection->specifications.count > 1, images = !report->symbols;
+	const struct {
+		bool applies;
+		const char *complaint;
+	} mistakes[] = {
+		{ report->callgraph && report->details,
+		  "--callgraph is incompatible with --details" },
+		{ report->xml && report->accumulated, "--xml is incompatible with --accumulated" },
+		{ report->xml && report->global_percent,
+		  "--xml is incompatible with --global-percent" },
+		{ compares && (report->callgraph || report->details || report->xml),
+		  "differential profiles are incompatible with --callgraph, --details and --xml" },
+		{ images && compares, "differential profiles are meaningless without --symbols" },
+		{ images && report->debug_info, "--debug-info is meaningless without --symbols" },
+		{ images && report->shows_address,
+		  "--show-address is meaningless without --symbols" },
+		{ images && report->accumulated, "--accumulated is meaningless without --symbols" },
+		{ images && selection->included.count,
+		  "--include-symbols is meaningless without --symbols" },
+		{ images && selection->excluded.count,
+		  "--exclude-symbols is meaningless without --symbols" },
+		{ report->global_percent && !(images || report->details || report->callgraph),
+		  "--global-percent is meaningless with --symbols and without --details or --callgraph" },
+	};
+	array_for_each(mistake, mistakes) {
+		if (mistake->applies)
+			options_fail("%s", mistake->complaint);
+	}
+}
+
+static void settle_options(struct options *options)
+{
+	struct report_options *report = &options->report;
+	report->symbols |= report->details || report->callgraph || report->xml;
+	report->shows_address |= report->details;
+	// A symbol that is left out may still call, or be called by, one that is not.
+	options->selection.keeps_all_symbols = report->callgraph;
+	check_options(options);
+	if (report->xml && report->sort.count) {
+		tool_say("warning: --sort is ignored with --xml");
+		report->sort.count = 0;
+	}
+}
+
+static void options_deinit(struct options *options)
+{
+	selection_options_deinit(&options->selection);
+	vector_free(&options->report.sort);
+	free(options->output_path);
+}
+
+struct selections {
+	struct selection items[2];
+	size_t count;
+};
+
+static void selections_deinit(struct selections *selections)
+{
+	array_for_each(selection, selections->items)
+		selection_deinit(selection);
+}
+
+static bool separates_threads(const struct selection *selection)
+{
+	vector_for_each(slice, &selection->slices) {
+		if (slice->setup.separate & OP_SEPARATE_THREAD)
+			return !(selection->options->merge & MERGE_TID);
+	}
+	return false;
+}
+
+static struct error *choose_output(const char *path, const struct selections *selections,
+				   struct output *ret)
+{
+	*ret = reading_stdout();
+	if (!path)
+		return NULL;
+	struct words slices = { 0 };
+	array_for_each(selection, selections->items) {
+		vector_for_each(slice, &selection->slices)
+			vector_push(&slices, slice->path);
+	}
+	struct error *err = reading_file_output(path, &slices, ret);
+	vector_free(&slices);
+	return err;
+}
+
+static struct error *put_report(const struct report *report)
+{
+	const struct census *census = report->census;
+	if (report->options->xml)
+		return report_put_xml(report);
+	TRY(columns_check_one_axis(&census->columns));
+	if (!report->options->no_header)
+		columns_put_header(&report->out->text, &census->columns, &census->selection->cpu);
+	if (report->options->symbols)
+		report_put_symbols(report);
+	else
+		report_put_images(report);
+	return NULL;
+}
+
+static struct error *run(const struct options *options)
+{
+	const struct report_options *asked = &options->report;
+	AUTO(selections_deinit)
+	struct selections selections = { .count = options->selection.specifications.count };
+	for (size_t i = 0; i < selections.count; i++)
+		TRY(selection_load(&selections.items[i], &options->selection, i));
+
+	struct census_request request = {
+		.addresses = asked->details,
+		.arcs = asked->callgraph,
+		.by_thread = asked->xml && separates_threads(selections.items),
+		.by_full_path = asked->long_filenames,
+	};
+	AUTO(census_deinit) struct census census = { 0 };
+	TRY(census_take(&census, request, selections.items, selections.count));
+
+	AUTO(output_abandon) struct output out = { 0 };
+	TRY(choose_output(options->output_path, &selections, &out));
+	TRY(put_report(&(struct report){ asked, &census, &out }));
+	return output_flush(&out);
+}
+
+int command_opreport(int argc, char **argv)
+{
+	AUTO_BUFFER struct buffer command_line = { 0 };
+	for (int i = 0; i < argc; i++)
+		buffer_printf(&command_line, "%s ", i ? argv[i] : "opreport");
+	AUTO(options_deinit)
+	struct options options = { .selection.allows_difference = true,
+				   .report.command_line = buffer_text(&command_line) };
+	tool_parse(&argp, argc, argv, &options);
+	settle_options(&options);
+	return selection_finish(run(&options));
 }

@@ -1,6 +1,7 @@
 #include "compat/report/selection.h"
 
 #include "cli/reading.h"
+#include "compat/report/smart_names.h"
 #include "compat/tool.h"
 #include "image/demangle.h"
 #include "view/facts.h"
@@ -34,7 +35,7 @@ static struct error *load_event(const struct selection *selection, struct select
 	static profile_demangler *const demanglers[] = {
 		[DEMANGLE_NORMAL] = demangle,
 		[DEMANGLE_NONE] = leave_mangled,
-		[DEMANGLE_SMART] = demangle,
+		[DEMANGLE_SMART] = smart_demangle,
 	};
 	AUTO(reading_request_deinit)
 	struct profile_request request = {
@@ -70,6 +71,10 @@ static void warn_of_missed(struct string_set *said, const struct selected_event 
 	if (facts_put_missed(&missed, facts))
 		warn_once(said, "missed while recording %s: %s", event->label.name,
 			  buffer_text(&missed));
+	if (facts->captures > 1 && !facts->event.frequency_hz && !facts->event.period)
+		warn_once(said,
+			  "the slices sampled %s at different rates, and each sample counts as one",
+			  event->label.name);
 	if (facts->all.waiting_samples)
 		warn_once(said, "left out %s of threads that were waiting",
 			  phrase_counted(facts->all.waiting_samples, "sample").text);

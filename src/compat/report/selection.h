@@ -25,6 +25,9 @@ struct filing {
 	const struct op_setup *setup; // of its slice
 };
 
+// The app of any image in the entry's stack.
+const char *filing_app(const struct filing *filing, const struct profile_image *image);
+
 struct selected_event {
 	struct op_label label;
 	const char *recorded_name; // the captures'

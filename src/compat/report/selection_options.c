@@ -88,7 +88,7 @@ const struct argp selection_argp = {
 	.parser = parse_places,
 };
 
-static unsigned merge_axes(const char *list)
+static unsigned merge_axes(const struct term *names)
 {
 	static const struct {
 		const char *name;
@@ -101,10 +101,8 @@ static unsigned merge_axes(const char *list)
 		{ "unitmask", MERGE_UNIT_MASK },
 		{ "all", UINT_MAX },
 	};
-	AUTO(term_free) struct term names = { 0 };
-	term_add_list(&names, list);
 	unsigned axes = 0;
-	vector_for_each(name, &names)
+	vector_for_each(name, names)
 		axes |= choices[OPTIONS_CHOOSE("--merge", name->text, choices)].axes;
 	return axes;
 }
@@ -127,7 +125,8 @@ static error_t parse_symbols(int key, char *arg, struct argp_state *state)
 		options->excludes_dependent = true;
 		return 0;
 	case 'm':
-		options->merge |= merge_axes(arg);
+		term_add_list(&options->merge_names, arg);
+		options->merge = merge_axes(&options->merge_names);
 		return 0;
 	case 'D':
 		options->demangling = OPTIONS_CHOOSE("--demangle", arg, demanglings);
@@ -162,4 +161,5 @@ void selection_options_deinit(struct selection_options *options)
 	term_free(&options->binary_dirs);
 	term_free(&options->included);
 	term_free(&options->excluded);
+	term_free(&options->merge_names);
 }

@@ -33,6 +33,7 @@ struct selection_options {
 	double threshold; // a percentage, for the tool to apply
 	bool excludes_dependent;
 	unsigned merge; // enum merge_axis, for the tool to apply
+	struct term merge_names; // as typed
 	enum demangling demangling;
 
 	bool keeps_all_symbols; // for a tool that applies -i and -e by selection_wants()

@@ -107,6 +107,11 @@ static bool is_filed_under_program(const struct op_setup *setup, const struct pr
 	return image->path[0] == '[' || setup->separate & (OP_SEPARATE_LIB | OP_SEPARATE_KERNEL);
 }
 
+const char *filing_app(const struct filing *filing, const struct profile_image *image)
+{
+	return is_filed_under_program(filing->setup, image) ? filing->program : image->path;
+}
+
 static bool matches_either(const struct term *term, const char *one, const char *other)
 {
 	return term_matches(term, one) || term_matches(term, other);
@@ -147,7 +152,7 @@ static bool is_specified(struct sieve *sieve, const struct profile_entry *entry,
 	const struct profile_image *image = &profile->images.items[id];
 	ret->setup = sieve->setup;
 	ret->program = program_of(sieve, task, image);
-	ret->app = is_filed_under_program(sieve->setup, image) ? ret->program : image->path;
+	ret->app = filing_app(ret, image);
 	uint32_t *verdict =
 		key_map_put(&sieve->binaries, (struct key){ (uintptr_t)ret->program, id });
 	if (*verdict == UNJUDGED)

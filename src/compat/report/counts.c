@@ -1,0 +1,82 @@
+#include "compat/report/counts.h"
+
+// Where the column's cell is, or would go.
+static size_t position(const struct counts *counts, uint32_t column)
+{
+	size_t low = 0, high = counts->others.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (counts->others.items[middle].column < column)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool holds(const struct counts *counts, size_t at, uint32_t column)
+{
+	return at < counts->others.count && counts->others.items[at].column == column;
+}
+
+void counts_add(struct counts *counts, uint32_t column, uint64_t samples)
+{
+	if (!column) {
+		counts->first += samples;
+		return;
+	}
+	size_t at = position(counts, column);
+	if (!holds(counts, at, column)) {
+		vector_push(&counts->others, (struct cell){ 0 });
+		struct cell *cell = &counts->others.items[at];
+		memmove(cell + 1, cell, (counts->others.count - 1 - at) * sizeof(*cell));
+		*cell = (struct cell){ column };
+	}
+	counts->others.items[at].samples += samples;
+}
+
+void counts_add_all(struct counts *counts, const struct counts *more)
+{
+	counts->first += more->first;
+	vector_for_each(cell, &more->others)
+		counts_add(counts, cell->column, cell->samples);
+}
+
+uint64_t counts_get(const struct counts *counts, uint32_t column)
+{
+	if (!column)
+		return counts->first;
+	size_t at = position(counts, column);
+	return holds(counts, at, column) ? counts->others.items[at].samples : 0;
+}
+
+uint64_t counts_sum(const struct counts *counts)
+{
+	uint64_t sum = counts->first;
+	vector_for_each(cell, &counts->others)
+		sum += cell->samples;
+	return sum;
+}
+
+double counts_share(const struct counts *part, const struct counts *whole, uint32_t column)
+{
+	uint64_t all = counts_get(whole, column);
+	return all ? 100 * (double)counts_get(part, column) / (double)all : 0;
+}
+
+bool counts_reach(const struct counts *part, const struct counts *whole, double percent)
+{
+	vector_for_each(cell, &part->others) {
+		if (counts_share(part, whole, cell->column) >= percent)
+			return true;
+	}
+	return counts_share(part, whole, 0) >= percent;
+}
+
+int counts_compare(const struct counts *a, const struct counts *b)
+{
+	if (a->first != b->first)
+		return COMPARE(b->first, a->first);
+	uint64_t of_a = counts_sum(a), of_b = counts_sum(b);
+	return COMPARE(of_b, of_a);
+}

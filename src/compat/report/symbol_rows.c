@@ -1,0 +1,148 @@
+// Which symbols a report shows, and in what order.
+#include "compat/report/report.h"
+
+static int compare_paths(const struct report *report, const char *a, const char *b)
+{
+	if (a == b)
+		return 0;
+	if (!a || !b)
+		return a ? 1 : -1;
+	return strcmp(report_path(report, a), report_path(report, b)) ?: strcmp(a, b);
+}
+
+static int compare_by(const struct report *report, enum sort_key key, const struct symbol_row *a,
+		      const struct symbol_row *b)
+{
+	const struct census *census = report->census;
+	const struct module *in_a = module_of(census, a->symbol),
+			    *in_b = module_of(census, b->symbol);
+	const struct routine *of_a = routine_of(census, a->symbol);
+	const struct routine *of_b = routine_of(census, b->symbol);
+	switch (key) {
+	case SORT_SAMPLE:
+		return counts_compare(a->counts, b->counts);
+	case SORT_IMAGE:
+		return compare_paths(report, in_a->image, in_b->image);
+	case SORT_APP_NAME:
+		return compare_paths(report, in_a->app, in_b->app);
+	case SORT_SYMBOL:
+		return strcmp(of_a->name, of_b->name);
+	case SORT_DEBUG:
+		return compare_paths(report, of_a->file, of_b->file) ?:
+			       COMPARE(of_a->line, of_b->line);
+	default:
+		return COMPARE(of_a->start, of_b->start);
+	}
+}
+
+static int compare_plainly(const void *first, const void *second, void *report)
+{
+	const struct symbol_row *a = first, *b = second;
+	int order = 0;
+	for (enum sort_key key = 0; key < SORT_KEYS && !order; key++)
+		order = compare_by(report, key, a, b);
+	return order ?: COMPARE(a->is_self, b->is_self);
+}
+
+static int compare_backwards(const void *a, const void *b, void *report)
+{
+	return compare_plainly(b, a, report);
+}
+
+static int compare_as_asked(const void *a, const void *b, void *context)
+{
+	const struct report *report = context;
+	int order = 0;
+	vector_for_each(key, &report->options->sort)
+		order = order ?: compare_by(report, *key, a, b);
+	order = order ?: compare_plainly(a, b, context);
+	return report->options->reverse_sort ? -order : order;
+}
+
+static void sort(struct symbol_rows *rows, const struct report *report,
+		 int (*compare)(const void *, const void *, void *))
+{
+	if (rows->count)
+		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare, (void *)report);
+}
+
+// -x has dropped the samples of such symbols, but they may still be callers.
+static bool is_excluded(const struct census *census, const struct symbol *symbol)
+{
+	const struct module *module = module_of(census, symbol);
+	return census->selection->options->excludes_dependent && module->app != module->image &&
+	       !counts_sum(&symbol->self) && !counts_sum(&symbol->before);
+}
+
+struct symbol_rows rows_of_symbols(const struct report *report)
+{
+	const struct census *census = report->census;
+	double least = report_threshold(report);
+	struct symbol_rows rows = { 0 };
+	vector_for_each(symbol, &census->symbols) {
+		if (!routine_of(census, symbol)->is_wanted || is_excluded(census, symbol))
+			continue;
+		bool has_gone = census->is_difference && !counts_sum(&symbol->self);
+		if (counts_reach(&symbol->self, &census->total, least) ||
+		    counts_reach(&symbol->before, &census->total_before, least))
+			vector_push(&rows, (struct symbol_row){ symbol, has_gone ? &symbol->before :
+										   &symbol->self });
+	}
+	sort(&rows, report, compare_as_asked);
+	return rows;
+}
+
+static void add_neighbour(struct symbol_rows *rows, const struct census *census, uint32_t id,
+			  const struct arc *arc)
+{
+	const struct symbol *symbol = &census->symbols.items[id];
+	if (!is_excluded(census, symbol))
+		vector_push(rows, (struct symbol_row){ symbol, &arc->counts });
+}
+
+static void sum_and_thin(struct symbol_rows *rows, const struct report *report)
+{
+	vector_for_each(row, rows)
+		counts_add_all(&rows->sum, row->counts);
+	const struct counts *whole =
+		report->options->global_percent ? &report->census->total : &rows->sum;
+	size_t kept = 0;
+	vector_for_each(row, rows) {
+		if (row->is_self || counts_reach(row->counts, whole, report_threshold(report)))
+			rows->items[kept++] = *row;
+	}
+	rows->count = kept;
+}
+
+struct symbol_rows rows_of_callers(const struct report *report, const struct symbol *symbol)
+{
+	const struct census *census = report->census;
+	struct symbol_rows rows = { 0 };
+	vector_for_each(id, &symbol->callers) {
+		const struct arc *arc = &census->arcs.items[*id];
+		add_neighbour(&rows, census, arc->caller, arc);
+	}
+	sum_and_thin(&rows, report);
+	sort(&rows, report, compare_backwards);
+	return rows;
+}
+
+struct symbol_rows rows_of_callees(const struct report *report, const struct symbol *symbol)
+{
+	const struct census *census = report->census;
+	struct symbol_rows rows = { 0 };
+	vector_for_each(id, &symbol->callees) {
+		const struct arc *arc = &census->arcs.items[*id];
+		add_neighbour(&rows, census, arc->callee, arc);
+	}
+	vector_push(&rows, (struct symbol_row){ symbol, &symbol->self, .is_self = true });
+	sum_and_thin(&rows, report);
+	sort(&rows, report, compare_plainly);
+	return rows;
+}
+
+void symbol_rows_free(struct symbol_rows *rows)
+{
+	vector_free(rows);
+	counts_free(&rows->sum);
+}

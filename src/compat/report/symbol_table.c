@@ -1,0 +1,274 @@
+// opreport's layouts with a row for each symbol: plain, with addresses, with calls, and compared.
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "compat/report/percent.h"
+#include "compat/report/report.h"
+#include "view/text.h"
+
+#define RULE "-------------------------------------------------------------------------------\n"
+
+struct table {
+	const struct report *report;
+	struct buffer *out;
+	struct buffer cell;
+	bool shows_image, shows_app;
+	int address_digits;
+	size_t padding; // that the last cell is owed, if another follows
+};
+
+// Rows whose shares are of the same whole.
+struct group {
+	const char *indent;
+	const struct counts *whole;
+	struct counts so_far;
+};
+
+struct line {
+	uint64_t address;
+	const struct counts *counts;
+	const char *file;
+	uint32_t number;
+	const struct symbol *symbol; // NULL for an address
+	bool is_self;
+};
+
+enum field {
+	VMA,
+	SAMPLES,
+	SAMPLES_SO_FAR,
+	SHARE,
+	SHARE_SO_FAR,
+	CHANGE,
+	LINE,
+	IMAGE,
+	APP,
+	SYMBOL,
+	FIELDS,
+};
+
+static const struct {
+	const char *title;
+	size_t width;
+} fields[FIELDS] = {
+	[VMA] = { "vma", 9 },
+	[SAMPLES] = { "samples", 9 },
+	[SAMPLES_SO_FAR] = { "cum. samples", 14 },
+	[SHARE] = { "%", 9 },
+	[SHARE_SO_FAR] = { "cum. %", 11 },
+	[CHANGE] = { "diff %", 10 },
+	[LINE] = { "linenr info", 28 },
+	[IMAGE] = { "image name", 25 },
+	[APP] = { "app name", 25 },
+	[SYMBOL] = { "symbol name" },
+};
+
+static bool shows(const struct table *table, enum field field)
+{
+	const struct report_options *options = table->report->options;
+	switch (field) {
+	case VMA:
+		return options->shows_address;
+	case SAMPLES_SO_FAR:
+	case SHARE_SO_FAR:
+		return options->accumulated;
+	case CHANGE:
+		return table->report->census->is_difference;
+	case LINE:
+		return options->debug_info;
+	case IMAGE:
+		return table->shows_image;
+	case APP:
+		return table->shows_app;
+	default:
+		return true;
+	}
+}
+
+static bool has_gone(const struct line *line)
+{
+	return line->symbol && line->counts == &line->symbol->before;
+}
+
+static void put_change(struct buffer *out, const struct census *census, const struct symbol *symbol,
+		       uint32_t column)
+{
+	double before = counts_share(&symbol->before, &census->total_before, column);
+	double after = counts_share(&symbol->self, &census->total, column);
+	if (before == 0 && after > 0)
+		buffer_puts(out, "+++");
+	else if (before > 0 && after == 0)
+		buffer_puts(out, "---");
+	else
+		buffer_puts(
+			out,
+			op_percent_change(before > 0 ? 100 * (after - before) / before : 0).text);
+}
+
+static void put_figure(struct buffer *out, const struct census *census, const struct group *group,
+		       const struct line *line, enum field field, uint32_t column)
+{
+	bool is_running = field == SAMPLES_SO_FAR || field == SHARE_SO_FAR;
+	const struct counts *counts = is_running ? &group->so_far : line->counts;
+	if (field == SAMPLES || field == SAMPLES_SO_FAR)
+		buffer_put_decimal(out, counts_get(counts, column));
+	else if (field == CHANGE)
+		put_change(out, census, line->symbol, column);
+	else if (field == SHARE && has_gone(line))
+		buffer_puts(out, "---");
+	else
+		buffer_puts(out, op_percent(counts_share(counts, group->whole, column)).text);
+}
+
+static void put_name(struct buffer *out, const struct report *report, const struct line *line,
+		     enum field field)
+{
+	const struct census *census = report->census;
+	if (field == LINE && !line->file) {
+		buffer_puts(out, "(no location information)");
+	} else if (field == LINE) {
+		escape_text(out, report_path(report, line->file));
+		buffer_printf(out, ":%u", line->number);
+	} else if (field == SYMBOL) {
+		escape_text(out, routine_of(census, line->symbol)->name);
+		buffer_puts(out, line->is_self ? " [self]" : "");
+	} else {
+		const struct module *module = module_of(census, line->symbol);
+		escape_text(out, report_path(report, field == APP ? module->app : module->image));
+	}
+}
+
+// Without a line, it puts the title.
+static void put_field(struct table *table, const struct group *group, const struct line *line,
+		      enum field field, uint32_t column)
+{
+	struct buffer *cell = &table->cell;
+	if (!shows(table, field))
+		return;
+	cell->size = 0;
+	if (!line)
+		buffer_puts(cell, fields[field].title);
+	else if (field == VMA)
+		buffer_printf(cell, "%0*" PRIx64, table->address_digits, line->address);
+	else if (field < LINE)
+		put_figure(cell, table->report->census, group, line, field, column);
+	else
+		put_name(cell, table->report, line, field);
+	text_pad(table->out, table->padding);
+	buffer_put(table->out, cell->data, cell->size);
+	size_t width = field == SYMBOL ? 0 : text_width(buffer_text(cell));
+	table->padding = width < fields[field].width ? fields[field].width - width : 1;
+}
+
+static void put_line(struct table *table, struct group *group, const struct line *line)
+{
+	if (line && table->report->options->accumulated && !has_gone(line))
+		counts_add_all(&group->so_far, line->counts);
+	buffer_puts(table->out, group->indent);
+	table->padding = 0;
+	put_field(table, group, line, VMA, 0);
+	for (size_t column = 0; column < MAX(table->report->census->columns.count, 1); column++) {
+		for (enum field field = SAMPLES; field < LINE; field++)
+			put_field(table, group, line, field, column);
+	}
+	for (enum field field = LINE; field <= (line && !line->symbol ? LINE : SYMBOL); field++)
+		put_field(table, group, line, field, 0);
+	buffer_putc(table->out, '\n');
+}
+
+static void put_row(struct table *table, struct group *group, const struct symbol_row *row)
+{
+	const struct routine *routine = routine_of(table->report->census, row->symbol);
+	put_line(table, group,
+		 &(struct line){ routine->start, row->counts, routine->file, routine->line,
+				 row->symbol, row->is_self });
+}
+
+static struct group nested_group(const struct report *report, const struct counts *whole)
+{
+	return (struct group){ "  ",
+			       report->options->global_percent ? &report->census->total : whole };
+}
+
+static void group_deinit(struct group *group)
+{
+	counts_free(&group->so_far);
+}
+
+static void put_addresses(struct table *table, const struct symbol *symbol)
+{
+	AUTO(group_deinit) struct group group = nested_group(table->report, &symbol->self);
+	vector_for_each(address, &symbol->addresses)
+		put_line(table, &group,
+			 &(struct line){ address->value, &address->counts, address->file,
+					 address->line });
+}
+
+static void put_neighbours(struct table *table, struct symbol_rows rows)
+{
+	AUTO(group_deinit) struct group group = nested_group(table->report, &rows.sum);
+	vector_for_each(row, &rows)
+		put_row(table, &group, row);
+	symbol_rows_free(&rows);
+}
+
+static void put_block(struct table *table, struct group *group, const struct symbol_row *row)
+{
+	put_neighbours(table, rows_of_callers(table->report, row->symbol));
+	put_row(table, group, row);
+	put_neighbours(table, rows_of_callees(table->report, row->symbol));
+	buffer_puts(table->out, RULE);
+}
+
+static void fit_rows(struct table *table, const struct module *first,
+		     const struct symbol_rows *rows)
+{
+	const struct census *census = table->report->census;
+	vector_for_each(row, rows) {
+		const struct symbol *symbol = row->symbol;
+		table->shows_image |= module_of(census, symbol)->image != first->image;
+		table->shows_app |= module_of(census, symbol)->app != first->app;
+		uint64_t last =
+			symbol->addresses.count ? vector_last(&symbol->addresses)->value : 0;
+		if ((routine_of(census, symbol)->start | last) > UINT32_MAX)
+			table->address_digits = 16;
+	}
+}
+
+// Chooses the fields that depend on all the rows.
+static void fit(struct table *table, const struct symbol_rows *rows)
+{
+	const struct report *report = table->report;
+	if (!rows->count)
+		return;
+	const struct module *first = module_of(report->census, rows->items[0].symbol);
+	fit_rows(table, first, rows);
+	for (size_t i = 0; report->options->callgraph && i < rows->count; i++) {
+		const struct symbol *symbol = rows->items[i].symbol;
+		AUTO(symbol_rows_free) struct symbol_rows callers = rows_of_callers(report, symbol);
+		AUTO(symbol_rows_free) struct symbol_rows callees = rows_of_callees(report, symbol);
+		fit_rows(table, first, &callers);
+		fit_rows(table, first, &callees);
+	}
+}
+
+void report_put_symbols(const struct report *report)
+{
+	const struct report_options *options = report->options;
+	AUTO(symbol_rows_free) struct symbol_rows rows = rows_of_symbols(report);
+	AUTO(group_deinit) struct group group = { "", &report->census->total };
+	struct table table = { report, &report->out->text, .address_digits = 8 };
+	fit(&table, &rows);
+	if (!options->no_header)
+		put_line(&table, &group, NULL);
+	if (options->callgraph)
+		buffer_puts(table.out, RULE);
+	for (size_t i = 0; i < rows.count && output_drain(report->out); i++) {
+		if (options->callgraph)
+			put_block(&table, &group, &rows.items[i]);
+		else
+			put_row(&table, &group, &rows.items[i]);
+		put_addresses(&table, rows.items[i].symbol);
+	}
+	buffer_free(&table.cell);
+}

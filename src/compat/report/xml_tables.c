@@ -1,0 +1,140 @@
+// The tables that end opreport's XML: the routines, their sampled addresses and their code.
+#include <inttypes.h>
+
+#include "compat/report/xml.h"
+#include "compat/tool.h"
+
+struct code_finder {
+	const struct selection *selection;
+	struct search search; // a shallow copy
+	struct originals *originals; // by event
+	struct string_set missed; // paths
+};
+
+static void finder_deinit(struct code_finder *finder)
+{
+	for (size_t i = 0; i < finder->selection->events.count; i++)
+		originals_deinit(&finder->originals[i]);
+	free(finder->originals);
+	string_set_free(&finder->missed);
+}
+
+static struct image *binary_of(struct code_finder *finder, const struct selected_event *event,
+			       uint32_t image)
+{
+	struct originals *originals = &finder->originals[event - finder->selection->events.items];
+	originals->profile = event->profile;
+	originals->search = &finder->search;
+	const struct original_binary *binary = originals_binary(originals, image);
+	const char *path = event->profile->images.items[image].path;
+	if (binary->image || binary->trouble->code == ENOTSUP ||
+	    string_set_find(&finder->missed, path))
+		return binary->image;
+	string_set_add(&finder->missed, path);
+	if (binary->trouble->code == ENOENT)
+		tool_say("warning: %s could not be found.", path);
+	else
+		tool_say("warning: %s", binary->trouble->cause);
+	return NULL;
+}
+
+// Empty if it cannot be had. It lasts as long as the finder.
+static struct span code_of(struct code_finder *finder, const struct xml_entry *entry)
+{
+	const struct routine *routine = entry->routine;
+	const struct profile_function *function =
+		&routine->event->profile->functions.items[routine->function];
+	if (!entry->addresses.count || !function->mangled)
+		return (struct span){ 0 };
+	struct image *image = binary_of(finder, routine->event, function->image);
+	if (!image)
+		return (struct span){ 0 };
+	struct location found;
+	image_locate(image, routine->start, &found);
+	struct code segment = image_code(image, routine->start);
+	if (found.start != routine->start || !segment.bytes.size)
+		return (struct span){ 0 };
+	uint64_t offset = found.start - segment.address;
+	return (struct span){ segment.bytes.data + offset,
+			      MIN(found.size, segment.bytes.size - offset) };
+}
+
+// XML's hexadecimal takes whole bytes.
+static void put_address(struct buffer *out, const char *attribute, uint64_t address)
+{
+	buffer_printf(out, " %s=\"%0*" PRIx64 "\"", attribute, address > UINT32_MAX ? 16 : 8,
+		      address);
+}
+
+static void put_routine(const struct xml *xml, size_t id, struct span code)
+{
+	const struct routine *routine = xml->entries.items[id].routine;
+	buffer_printf(xml->out, "<symboldata id=\"%zu\"", id);
+	xml_put_text(xml->out, "name", routine->name);
+	if (xml->report->options->debug_info && routine->file) {
+		xml_put_text(xml->out, "file", routine->file);
+		xml_put_number(xml->out, "line", routine->line);
+	}
+	put_address(xml->out, "startingaddr", routine->start);
+	if (code.size)
+		xml_put_number(xml->out, "codelength", code.size);
+	buffer_puts(xml->out, "/>\n");
+}
+
+static void put_details(const struct xml *xml, size_t id)
+{
+	const struct xml_entry *entry = &xml->entries.items[id];
+	buffer_printf(xml->out, "<symboldetails id=\"%zu\">\n", id);
+	for (size_t i = 0; i < entry->addresses.count; i++) {
+		const struct address *address = entry->addresses.items[i];
+		buffer_printf(xml->out, "<detaildata id=\"%zu\"", i);
+		put_address(xml->out, "vmaoffset", address->value);
+		if (xml->report->options->debug_info && address->file) {
+			if (address->file != entry->routine->file)
+				xml_put_text(xml->out, "file", address->file);
+			xml_put_number(xml->out, "line", address->line);
+		}
+		buffer_puts(xml->out, ">\n");
+		xml_put_counts(xml, &address->counts);
+		buffer_puts(xml->out, "</detaildata>\n");
+	}
+	buffer_puts(xml->out, "</symboldetails>\n");
+}
+
+static void put_code(const struct xml *xml, const struct span *code)
+{
+	bool is_open = false;
+	for (size_t id = 0; id < xml->entries.count && output_drain(xml->report->out); id++) {
+		if (!code[id].size)
+			continue;
+		buffer_printf(xml->out, "%s<bytes id=\"%zu\">", is_open ? "" : "<bytestable>\n",
+			      id);
+		for (size_t i = 0; i < code[id].size; i++)
+			buffer_printf(xml->out, "%02X", code[id].data[i]);
+		buffer_puts(xml->out, "</bytes>\n");
+		is_open = true;
+	}
+	buffer_puts(xml->out, is_open ? "</bytestable>\n" : "");
+}
+
+void xml_put_tables(const struct xml *xml)
+{
+	const struct selection *selection = xml->report->census->selection;
+	AUTO(finder_deinit)
+	struct code_finder finder = { selection, selection->search,
+				      xcalloc(selection->events.count, sizeof(struct originals)) };
+	AUTO_FREE struct span *code = xcalloc(xml->entries.count, sizeof(*code));
+	buffer_puts(xml->out, "<symboltable>\n");
+	for (size_t id = 0; id < xml->entries.count && output_drain(xml->report->out); id++) {
+		code[id] = code_of(&finder, &xml->entries.items[id]);
+		put_routine(xml, id, code[id]);
+	}
+	buffer_puts(xml->out, "</symboltable>\n");
+	if (!xml->report->options->details)
+		return;
+	buffer_puts(xml->out, "<detailtable>\n");
+	for (size_t id = 0; id < xml->entries.count && output_drain(xml->report->out); id++)
+		put_details(xml, id);
+	buffer_puts(xml->out, "</detailtable>\n");
+	put_code(xml, code);
+}
