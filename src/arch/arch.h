@@ -63,10 +63,13 @@ struct disassembly {
 	char text[200];
 };
 
-// Only x86 has two.
+// Only x86 has several.
 enum syntax {
 	SYNTAX_INTEL,
 	SYNTAX_ATT,
+	// The same with objdump's spacing, and its names for conditions.
+	SYNTAX_OBJDUMP_INTEL,
+	SYNTAX_OBJDUMP_ATT,
 };
 
 // A load that reserves memory, or a store that happens only if the reservation has held.

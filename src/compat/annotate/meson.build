@@ -1,1 +1,13 @@
-sources += files('opannotate.c', 'opgprof.c', 'oparchive.c')
+sources += files(
+  'assembly.c',
+  'binaries.c',
+  'listing.c',
+  'objdump.c',
+  'opannotate.c',
+  'oparchive.c',
+  'opgprof.c',
+  'sheet.c',
+  'source.c',
+  'tree.c',
+  'warnings.c',
+)

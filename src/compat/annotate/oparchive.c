@@ -1,7 +1,250 @@
-// TODO
-#include "compat/tool.h"
+// oparchive
+#include <fcntl.h>
+#include <sys/stat.h>
 
-int command_oparchive(int argc UNUSED, char **argv UNUSED)
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/file.h"
+#include "cli/reading.h"
+#include "compat/annotate/binaries.h"
+#include "compat/annotate/tree.h"
+#include "compat/tool.h"
+#include "image/debug_files.h"
+#include "session/session.h"
+
+struct archive_options {
+	struct selection_options selection;
+	char *dir;
+	bool only_lists;
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	return EXIT_FAILURE;
+	struct archive_options *options = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->selection;
+		return 0;
+	case 'o':
+		free(options->dir);
+		options->dir = tool_expand_home(arg);
+		return 0;
+	case 'l':
+		options->only_lists = true;
+		return 0;
+	case 'x':
+		options->selection.excludes_dependent = true;
+		return 0;
+	case ARGP_KEY_END:
+		if (!options->only_lists && !(options->dir && *options->dir))
+			options_fail("the archive needs a folder: name it with --output-directory");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "output-directory", 'o', "DIR", 0, "Copy the files to below DIR" },
+			{ "list-files", 'l', NULL, 0, "Only list the files that would be copied" },
+			{ "exclude-dependent", 'x', NULL, 0, "Leave out the libraries" },
+			{ 0 },
+		},
+	.parser = parse,
+	.args_doc = "[SPECIFICATION...]",
+	.doc = "Copy sessions with their binaries and debug files, to be read later or elsewhere."
+	       "\vExample:\n"
+	       "  oparchive -o saved session:first && opannotate -a archive:saved session:first",
+	.children = (const struct argp_child[]){ { &selection_argp }, { 0 } },
+};
+
+struct archiver {
+	const struct archive_options *options;
+	struct tree tree;
+	struct output list;
+	struct string_set listed;
+};
+
+// Copies a file, which is now at `from`, to `path`. If another build is there, it goes to `alias`.
+static struct error *add(struct archiver *a, const char *from, const char *path, const char *alias,
+			 struct tree_file file)
+{
+	if (!a->options->only_lists) {
+		AUTO(error_cleanup) struct error *err = tree_add(&a->tree, path, &file);
+		return err && err->code == EEXIST && alias ? tree_add(&a->tree, alias, &file) :
+							     TAKE(err);
+	}
+	if (!string_set_find(&a->listed, from)) {
+		escape_text(&a->list.text, string_set_intern(&a->listed, from));
+		buffer_putc(&a->list.text, '\n');
+	}
+	return NULL;
+}
+
+// Where a file is sought by its build id; NULL if it has none. The caller frees it.
+static char *alias_of(struct build_id id, const char *suffix)
+{
+	return id.size ? originals_build_id_path(&id, suffix) : NULL;
+}
+
+// Where the debug file is now, which the caller frees. NULL if it came from debuginfod.
+static char *locate_debug_file(const struct original_binary *binary, const char *recorded)
+{
+	AUTO(elf_file_cleanup) struct elf_file *file = originals_open_file(binary);
+	AUTO_CLOSE int root_fd = binary->root ? open(binary->root, O_PATH | O_CLOEXEC) : -1;
+	char *path = NULL;
+	if (file)
+		elf_file_destroy(debug_file_find(file, binary->root ? recorded : binary->found,
+						 root_fd, &path));
+	return path;
+}
+
+static struct error *add_debug_file(struct archiver *a, const struct original_binary *binary,
+				    const struct profile_image *image)
+{
+	struct tree_file file = { image_part(binary->image, IMAGE_DEBUG), binary->modified_ns };
+	AUTO_FREE char *alias = alias_of(image->build_id, ".debug");
+	AUTO_FREE char *from = file.bytes.size ? locate_debug_file(binary, image->path) : NULL;
+	if (!file.bytes.size || !(from || alias))
+		return NULL;
+	if (!from || binary->root || string_equal(binary->found, image->path))
+		return add(a, from ?: alias, from ?: alias, alias, file);
+	// The binary was moved, and its copy goes back to where it ran.
+	AUTO_FREE char *beside = xasprintf("%.*s%s", (int)(base_name(image->path) - image->path),
+					   image->path, base_name(from));
+	return add(a, from, alias ?: beside, NULL, file);
+}
+
+// What dwz found that several debug files share.
+static struct error *add_supplement(struct archiver *a, const struct original_binary *binary)
+{
+	struct span bytes = image_part(binary->image, IMAGE_SUPPLEMENT);
+	if (!bytes.size)
+		return NULL;
+	AUTO(elf_file_cleanup)
+	struct elf_file *file =
+		elf_file_adopt(memcpy(xmalloc(bytes.size), bytes.data, bytes.size), bytes.size);
+	AUTO_FREE char *path = file ? alias_of(file->build_id, ".debug") : NULL;
+	return path ? add(a, path, path, NULL, (struct tree_file){ bytes, binary->modified_ns }) :
+		      NULL;
+}
+
+static struct error *add_binary(struct archiver *a, const struct original_binary *binary,
+				const struct profile_image *image)
+{
+	AUTO_FREE char *alias = alias_of(image->build_id, "");
+	struct tree_file file = { image_part(binary->image, IMAGE_CODE), binary->modified_ns,
+				  true };
+	TRY(add(a, binary->found, image->path, alias, file));
+	TRY(add_debug_file(a, binary, image));
+	TRY(add_supplement(a, binary));
+	if (!image_overwritten(binary->image))
+		return NULL;
+	return error_create(ESTALE, "make a new archive once the build has finished",
+			    "%s was overwritten while it was being copied", binary->found);
+}
+
+// The images that the samples ran in and, with `with_callers`, the others in their stacks. The
+// caller frees the array.
+static bool *mark_images(const struct profile *profile, bool with_callers)
+{
+	AUTO_FREE bool *stacks = xcalloc(profile->stacks.count, sizeof(*stacks));
+	bool *images = xcalloc(profile->images.count, sizeof(*images));
+	vector_for_each(entry, &profile->entries)
+		stacks[entry->stack] = true;
+	for (size_t id = profile->stacks.count; id-- > CAPTURE_ROOT_LIMIT;) {
+		const struct profile_stack *stack = &profile->stacks.items[id];
+		stacks[stack->parent] |= stacks[id] && with_callers;
+		images[profile_function_at(profile, stack->place)->image] |= stacks[id];
+	}
+	return images;
+}
+
+static struct error *add_binaries(struct archiver *a, struct op_binaries *binaries,
+				  struct originals *originals)
+{
+	const struct profile *profile = originals->profile;
+	AUTO_FREE bool *wanted = mark_images(profile, !a->options->selection.excludes_dependent);
+	for (size_t id = 1; id < profile->images.count; id++) {
+		if (!wanted[id] || !op_is_file(&profile->images.items[id]))
+			continue;
+		op_binaries_warn(binaries, originals, id);
+		const struct original_binary *binary = originals_binary(originals, id);
+		if (binary->found)
+			TRY(add_binary(a, binary, &profile->images.items[id]));
+	}
+	return NULL;
+}
+
+static struct error *add_slice(struct archiver *a, const struct selected_slice *slice)
+{
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, slice->path, 0);
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	int result = fd < 0 ? fd : a->options->only_lists ? 0 : file_read_fd(fd, &bytes);
+	struct stat st;
+	if (result < 0 || fstat(fd, &st) < 0)
+		return error_create(result < 0 ? -result : errno, NULL, "cannot read %s: %m",
+				    slice->path);
+	AUTO_FREE char *path = xasprintf(OP_SYSTEM_DIR "/" SESSION_SAMPLES "/%s/%s", slice->session,
+					 base_name(slice->path));
+	return add(a, slice->path, path, NULL,
+		   (struct tree_file){ { (uint8_t *)bytes.data, bytes.size },
+				       timespec_ns(st.st_mtim) });
+}
+
+// The slices of one session are next to each other.
+static void warn_of_older_slices(const char *archive, const struct selection *selection)
+{
+	AUTO_FREE char *dir = xasprintf("%s" OP_SYSTEM_DIR, archive);
+	for (size_t first = 0, end = 0; first < selection->slices.count; first = end) {
+		const char *session = selection->slices.items[first].session;
+		while (end < selection->slices.count &&
+		       selection->slices.items[end].session == session)
+			end++;
+		AUTO(slices_free) struct slices all = { 0 };
+		error_destroy(session_slices(dir, session, &all));
+		if (all.count > end - first)
+			tool_say("warning: %s had other samples in session %s, and now has both",
+				 archive, session);
+	}
+}
+
+static struct error *add_all(struct archiver *a, struct selection *selection)
+{
+	if (!a->options->only_lists)
+		TRY(tree_init(&a->tree, a->options->dir));
+	// First, since a running daemon may soon drop the oldest.
+	vector_for_each(slice, &selection->slices)
+		TRY(add_slice(a, slice));
+	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
+	op_binaries_init(&binaries, selection);
+	vector_for_each(originals, &binaries.events)
+		TRY(add_binaries(a, &binaries, originals));
+	if (!a->options->only_lists)
+		warn_of_older_slices(a->options->dir, selection);
+	return output_flush(&a->list);
+}
+
+static struct error *archive(const struct archive_options *options)
+{
+	AUTO(selection_deinit) struct selection selection = { 0 };
+	TRY(selection_load(&selection, &options->selection, 0));
+	struct archiver archiver = { options, { -1 }, reading_stdout() };
+	struct error *err = add_all(&archiver, &selection);
+	tree_deinit(&archiver.tree);
+	output_abandon(&archiver.list);
+	string_set_free(&archiver.listed);
+	return err;
+}
+
+int command_oparchive(int argc, char **argv)
+{
+	struct archive_options options = { 0 };
+	tool_parse(&argp, argc, argv, &options);
+	int status = selection_finish(archive(&options));
+	selection_options_deinit(&options.selection);
+	free(options.dir);
+	return status;
 }

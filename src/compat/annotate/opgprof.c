@@ -1,7 +1,174 @@
-// TODO
+// opgprof
+#include "cli/reading.h"
+#include "compat/annotate/binaries.h"
 #include "compat/tool.h"
+#include "view/export/gmon.h"
 
-int command_opgprof(int argc UNUSED, char **argv UNUSED)
+#define DEFAULT_OUTPUT "gmon.out"
+#define ONLY_ONE \
+	"specify exactly one binary to process and give an event: or count: specification if necessary"
+
+struct gprof_options {
+	struct selection_options selection;
+	char *path; // NULL for the default
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	return EXIT_FAILURE;
+	struct gprof_options *options = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->selection;
+		return 0;
+	case 'o':
+		free(options->path);
+		options->path = tool_expand_home(arg);
+		return 0;
+	case 't':
+		options->selection.threshold = options_percent("--threshold", arg);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "output-filename", 'o', "FILE", 0,
+			  "Write FILE instead of " DEFAULT_OUTPUT },
+			{ "threshold", 't', "PERCENT", 0,
+			  "Leave out symbols with a smaller share" },
+			{ 0 },
+		},
+	.parser = parse,
+	.args_doc = "[SPECIFICATION...]",
+	.doc = "Write the samples of one binary and one event as a file for gprof, whose \"calls\" "
+	       "are then samples."
+	       "\vExample:\n"
+	       "  opgprof session:first ./demo && gprof -p ./demo",
+	.children = (const struct argp_child[]){ { &selection_argp }, { 0 } },
+};
+
+static uint32_t function_of(const struct profile *profile, const struct profile_entry *entry)
+{
+	return profile_real_function(profile, profile->stacks.items[entry->stack].place);
+}
+
+// One image among several, or none.
+struct choice {
+	uint32_t image;
+	bool is_ambiguous;
+};
+
+static void offer(struct choice *choice, uint32_t image)
+{
+	choice->is_ambiguous |= choice->image && choice->image != image;
+	choice->image = image;
+}
+
+// A program comes with its libraries, which gprof has no room for. A library may come alone.
+static struct error *choose_image(const struct selected_event *event, uint32_t *ret)
+{
+	const struct profile *profile = event->profile;
+	struct choice program = { 0 }, any = { 0 };
+	bool has_programs = false;
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		uint32_t id =
+			profile->functions.items[function_of(profile, &profile->entries.items[i])]
+				.image;
+		const char *running = event->filings.items[i].program;
+		has_programs |= !string_equal(running, event->filings.items[0].program);
+		if (!op_is_file(&profile->images.items[id]))
+			continue;
+		offer(&any, id);
+		if (string_equal(profile->images.items[id].path, running))
+			offer(&program, id);
+	}
+	if (!any.image)
+		return error_create(ENOENT, "`opreport -l` shows where they are",
+				    "none of the samples is in a program or a library");
+	if (any.is_ambiguous && (has_programs || !program.image))
+		return error_create(EINVAL, NULL, ONLY_ONE);
+	if (program.is_ambiguous)
+		return error_create(EINVAL, "save a session for each build, or choose with tgid:",
+				    "the samples are of several builds of %s",
+				    profile->images.items[program.image].path);
+	*ret = program.image ?: any.image;
+	return NULL;
+}
+
+// The shares are of the image, as gprof's are.
+static void apply_threshold(struct profile *profile, uint32_t image, double threshold)
+{
+	AUTO_FREE uint64_t *samples = xcalloc(profile->functions.count, sizeof(*samples));
+	uint64_t whole = 0;
+	vector_for_each(entry, &profile->entries) {
+		uint32_t function = function_of(profile, entry);
+		samples[function] += entry->sum.samples;
+		whole += profile->functions.items[function].image == image ? entry->sum.samples : 0;
+	}
+	size_t kept = 0;
+	vector_for_each(entry, &profile->entries) {
+		if (100 * (double)samples[function_of(profile, entry)] >= threshold * (double)whole)
+			profile->entries.items[kept++] = *entry;
+	}
+	profile->entries.count = kept;
+}
+
+static struct error *open_output(const char *path, const struct selection *selection,
+				 const struct original_binary *binary, struct output *ret)
+{
+	if (binary->found && reading_is_same_file(path, binary->found))
+		return error_create(EEXIST, "give -o another file",
+				    "will not overwrite the binary %s", path);
+	struct words slices = { 0 };
+	vector_for_each(slice, &selection->slices)
+		vector_push(&slices, slice->path);
+	struct error *err = reading_file_output(path, &slices, ret);
+	vector_free(&slices);
+	return err;
+}
+
+static struct error *convert(const struct gprof_options *options)
+{
+	AUTO(selection_deinit) struct selection selection = { 0 };
+	TRY(selection_load(&selection, &options->selection, 0));
+	if (selection.events.count > 1)
+		return error_create(EINVAL, NULL, ONLY_ONE);
+	struct gmon_layout layout = { 0 };
+	TRY(choose_image(selection.events.items, &layout.image));
+
+	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
+	op_binaries_init(&binaries, &selection);
+	const struct original_binary *binary =
+		originals_binary(binaries.events.items, layout.image);
+	// gprof would give the samples to whatever is at their addresses now.
+	if (binary->trouble && binary->trouble->code == ESTALE)
+		return error_create(ESTALE, "record again, or name the old one's folder with -p",
+				    "%s", binary->trouble->cause);
+	op_binaries_warn(&binaries, binaries.events.items, layout.image);
+	AUTO(elf_file_cleanup) struct elf_file *file = originals_open_file(binary);
+	layout.is_32_bit = file && !elf_file_is_64(file);
+
+	struct profile *profile = selection.events.items[0].profile;
+	if (binary->found &&
+	    !reading_is_same_file(binary->found, profile->images.items[layout.image].path))
+		tool_say("warning: give gprof %s, which is the build that ran", binary->found);
+	apply_threshold(profile, layout.image, options->selection.threshold);
+	struct output out;
+	TRY(open_output(options->path ?: DEFAULT_OUTPUT, &selection, binary, &out));
+	AUTO_BUFFER struct buffer on_weights = { 0 }; // OProfile's tools all count samples
+	gmon_put(&out, profile, layout, &on_weights);
+	return output_flush(&out);
+}
+
+int command_opgprof(int argc, char **argv)
+{
+	struct gprof_options options = { 0 };
+	tool_parse(&argp, argc, argv, &options);
+	int status = selection_finish(convert(&options));
+	selection_options_deinit(&options.selection);
+	free(options.path);
+	return status;
 }

@@ -1,6 +1,7 @@
 // Finds the binary that an image was recorded from.
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "view/annotate/originals.h"
 
 static const char remedy[] = "record again, or name a folder with the old one in --search-dirs";
@@ -83,9 +84,15 @@ static struct error *accept(const struct originals *originals, const struct want
 static struct error *judge(struct originals *originals, const struct candidate *candidate,
 			   void *context)
 {
+	const struct wanted *wanted = context;
+	AUTO_CLOSE int root_fd = candidate->root ? open(candidate->root, O_PATH | O_CLOEXEC) : -1;
 	struct image *image;
-	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0), candidate->path, -1, &image));
-	return accept(originals, context, image, candidate->path, candidate->modified_ns);
+	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0),
+		       root_fd < 0 ? candidate->path : wanted->recorded->path, root_fd, &image));
+	TRY(accept(originals, wanted, image, candidate->path, candidate->modified_ns));
+	wanted->binary->found = xstrdup(candidate->path);
+	wanted->binary->root = candidate->root;
+	return NULL;
 }
 
 static struct error *unpack(struct originals *originals, const struct wanted *wanted)
@@ -133,10 +140,18 @@ static struct error *find(struct originals *originals, struct wanted *wanted)
 	struct error *err = unpack(originals, wanted);
 	if (!err)
 		return NULL;
+	AUTO_FREE char *alias =
+		recorded->build_id.size ? originals_build_id_path(&recorded->build_id, "") : NULL;
 	if (!string_equal(recorded->path, "[vdso]") || originals->search->only_archives)
-		return originals_search(originals, recorded->path, err, judge, wanted);
+		return originals_search(originals, recorded->path, alias, err, judge, wanted);
 	error_destroy(err);
 	return find_vdso(wanted);
+}
+
+struct elf_file *originals_open_file(const struct original_binary *binary)
+{
+	AUTO_CLOSE int fd = binary->found ? file_open_regular(AT_FDCWD, binary->found, 0) : -1;
+	return fd < 0 ? NULL : elf_file_open(fd);
 }
 
 const struct original_binary *originals_binary(struct originals *originals, uint32_t image)

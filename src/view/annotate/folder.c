@@ -16,7 +16,7 @@ static const char remedy[] = "give --output-dir another folder";
 static const struct screen plain = { .width = 100 };
 
 // Opens the folder that is to hold `path`, making what is missing. Returns -1 with errno set.
-static int open_parent(int from_fd, const char *path, int flags)
+static int open_parent(int from_fd, const char *path, mode_t mode, int flags)
 {
 	AUTO_FREE char *folders = xstrndup(path, base_name(path) - path);
 	int fd = openat(from_fd, path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
@@ -24,7 +24,7 @@ static int open_parent(int from_fd, const char *path, int flags)
 		if (!*name)
 			continue;
 		AUTO_CLOSE int outer = fd;
-		if (mkdirat(outer, name, 0777) < 0 && errno != EEXIST)
+		if (mkdirat(outer, name, mode) < 0 && errno != EEXIST)
 			return -1;
 		fd = openat(outer, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
 	}
@@ -34,7 +34,7 @@ static int open_parent(int from_fd, const char *path, int flags)
 struct error *folder_open(const char *path, int *ret)
 {
 	AUTO_FREE char *inside = xasprintf("%s/", path);
-	AUTO_CLOSE int fd = open_parent(AT_FDCWD, inside, 0);
+	AUTO_CLOSE int fd = open_parent(AT_FDCWD, inside, 0777, 0);
 	struct stat st, root;
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return error_create(errno, remedy, "cannot make the folder %s: %m", path);
@@ -44,21 +44,32 @@ struct error *folder_open(const char *path, int *ret)
 	return NULL;
 }
 
-static bool is_our_copy(int parent_fd, const char *name)
+int folder_open_parent(int folder_fd, const char *path, mode_t mode)
 {
-	AUTO_CLOSE int fd = file_open_regular(parent_fd, name, O_NOFOLLOW);
+	return open_parent(folder_fd, path, mode, O_NOFOLLOW);
+}
+
+static bool is_our_copy(int fd)
+{
 	char end[sizeof(last_line) - 1];
-	return fd >= 0 && lseek(fd, -(off_t)sizeof(end), SEEK_END) >= 0 &&
+	return lseek(fd, -(off_t)sizeof(end), SEEK_END) >= 0 &&
 	       read(fd, end, sizeof(end)) == sizeof(end) &&
 	       memcmp(end, last_line, sizeof(end)) == 0;
 }
 
-static struct error *save(int folder_fd, const char *folder, const char *path,
-			  const struct buffer *text)
+static void remove_copy(int parent_fd, const char *name, folder_copy_test *is_copy)
 {
-	AUTO_CLOSE int parent = open_parent(folder_fd, path, O_NOFOLLOW);
-	if (parent >= 0 && is_our_copy(parent, base_name(path)))
-		unlinkat(parent, base_name(path), 0);
+	AUTO_CLOSE int fd = file_open_regular(parent_fd, name, O_NOFOLLOW);
+	if (fd >= 0 && is_copy(fd))
+		unlinkat(parent_fd, name, 0);
+}
+
+static struct error *save(int folder_fd, const char *folder, const char *path,
+			  const struct buffer *text, folder_copy_test *is_copy)
+{
+	AUTO_CLOSE int parent = folder_open_parent(folder_fd, path, 0777);
+	if (parent >= 0)
+		remove_copy(parent, base_name(path), is_copy);
 	AUTO_CLOSE int fd = parent < 0 ? -1 :
 					 openat(parent, base_name(path),
 						O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -70,6 +81,18 @@ static struct error *save(int folder_fd, const char *folder, const char *path,
 				    "will not overwrite %s/%s, which sonde did not write", folder,
 				    path);
 	return code ? error_create(code, remedy, "cannot write %s/%s: %m", folder, path) : NULL;
+}
+
+struct error *folder_save(int folder_fd, const char *name, const char *path,
+			  const struct buffer *text, folder_copy_test *is_copy,
+			  struct string_set *written)
+{
+	AUTO_BUFFER struct buffer inside = { 0 };
+	source_put_confined_path(&inside, path);
+	// A relative path and an absolute one may come to the same.
+	while (string_set_find(written, buffer_text(&inside)))
+		buffer_putc(&inside, '~');
+	return save(folder_fd, name, string_set_intern(written, inside.data), text, is_copy);
 }
 
 // The legend comes last, so that each line keeps its number.
@@ -121,14 +144,9 @@ struct error *folder_write(int folder_fd, const char *name, const struct listing
 		if (!listing_has_text(part->source))
 			continue;
 		heading_add_binary(warnings, listing, part);
-		AUTO_BUFFER struct buffer path = { 0 };
 		AUTO_BUFFER struct buffer text = { 0 };
-		source_put_confined_path(&path, part->source->path);
-		// A relative path and an absolute one may come to the same.
-		while (string_set_find(&written, buffer_text(&path)))
-			buffer_putc(&path, '~');
 		put_file(&text, &gutter, listing, part);
-		TRY(save(folder_fd, name, string_set_intern(&written, path.data), &text));
+		TRY(folder_save(folder_fd, name, part->source->path, &text, is_our_copy, &written));
 	}
 	if (unnamed) {
 		AUTO_FREE char *text =

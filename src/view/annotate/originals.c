@@ -13,6 +13,7 @@ void originals_deinit(struct originals *originals)
 			continue;
 		image_destroy((*binary)->image);
 		error_destroy((*binary)->trouble);
+		free((*binary)->found);
 		free(*binary);
 	}
 	vector_for_each(source, &originals->sources) {
@@ -44,6 +45,12 @@ char *originals_source_name(const struct profile_image *image, const char *path)
 	return member_name("source", image, path);
 }
 
+char *originals_build_id_path(const struct build_id *id, const char *suffix)
+{
+	struct build_id_text text = build_id_text(id);
+	return xasprintf("/usr/lib/debug/.build-id/%.2s/%s%s", text.hex, text.hex + 2, suffix);
+}
+
 struct error *originals_unpack(struct originals *originals, const char *name, const char *path,
 			       struct span *ret, uint64_t *ret_modified_ns)
 {
@@ -69,8 +76,8 @@ struct error *originals_unpack(struct originals *originals, const char *name, co
 bool originals_is_later(const struct originals *originals, uint64_t modified_ns)
 {
 	const struct profile_facts *facts = &originals->profile->facts;
-	return facts->meta.realtime_ns &&
-	       modified_ns > facts->meta.realtime_ns + facts->totals.duration_ns;
+	uint64_t end_ns = facts->meta.realtime_ns + facts->totals.duration_ns;
+	return facts->meta.realtime_ns && modified_ns > MAX(end_ns, originals->search->end_ns);
 }
 
 struct attempt {
@@ -78,6 +85,7 @@ struct attempt {
 	candidate_judge *judge;
 	void *context;
 	struct error *fault; // NULL once a file is accepted
+	const char *root;
 };
 
 static struct error *judge_file(const struct attempt *attempt, const char *path, bool is_guess)
@@ -88,8 +96,9 @@ static struct error *judge_file(const struct attempt *attempt, const char *path,
 		return error_create(EINVAL, NULL, "%s is not a regular file", path);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return error_create(fd < 0 ? -fd : errno, NULL, "cannot read %s: %m", path);
-	struct candidate candidate = { path, fd, st.st_size,
-				       st.st_mtime < 0 ? 0 : timespec_ns(st.st_mtim), is_guess };
+	struct candidate candidate = { path,	   fd,
+				       st.st_size, st.st_mtime < 0 ? 0 : timespec_ns(st.st_mtim),
+				       is_guess,   attempt->root };
 	return attempt->judge(attempt->originals, &candidate, attempt->context);
 }
 
@@ -118,11 +127,18 @@ static const char *below(const char *path, const char *base)
 	return strncmp(path, base, length) == 0 && path[length] == '/' ? path + length : NULL;
 }
 
-struct error *originals_search(struct originals *originals, const char *path, struct error *missing,
-			       candidate_judge *judge, void *context)
+struct error *originals_search(struct originals *originals, const char *path, const char *alias,
+			       struct error *missing, candidate_judge *judge, void *context)
 {
 	const struct search *search = originals->search;
 	struct attempt attempt = { originals, judge, context, missing };
+	vector_for_each(root, &search->roots) {
+		attempt.root = *root;
+		try_path(&attempt, *root, path, false);
+		if (alias)
+			try_path(&attempt, *root, alias, false);
+	}
+	attempt.root = NULL;
 	vector_for_each(folder, &search->search_dirs) {
 		vector_for_each(base, &search->base_dirs) {
 			const char *rest = below(path, *base);

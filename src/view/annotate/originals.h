@@ -4,6 +4,7 @@
 #pragma once
 
 #include "capture/archive.h"
+#include "image/elf_file.h"
 #include "image/image.h"
 #include "profile/filter.h"
 #include "profile/key.h"
@@ -13,6 +14,8 @@ struct original_binary {
 	struct image *image; // NULL if there is `trouble`
 	struct error *trouble;
 	uint64_t modified_ns;
+	char *found; // where it was read; NULL unless that is a file of its own
+	const char *root; // the one of the search's roots that it is below, or NULL
 };
 
 struct original_source {
@@ -29,7 +32,9 @@ struct search {
 	VECTOR(struct archive) archives;
 	bool only_archives; // all the captures are archives, so recorded paths mean nothing here
 	struct words search_dirs, base_dirs;
+	struct words roots; // folders that stand for /, and are tried first
 	bool allows_newer; // sources
+	uint64_t end_ns; // of a recording that had pauses, by the real-time clock; else 0
 };
 
 // Start it zeroed but for the first two members, which it borrows.
@@ -49,6 +54,12 @@ const struct original_binary *originals_binary(struct originals *originals, uint
 const struct original_source *originals_source(struct originals *originals, uint32_t image,
 					       const char *path);
 
+// The headers and sections of a binary that was `found`, for the caller to destroy; else NULL.
+struct elf_file *originals_open_file(const struct original_binary *binary);
+
+// Where a root keeps a file that is known by its build id. The caller frees it.
+char *originals_build_id_path(const struct build_id *id, const char *suffix);
+
 // The rest is for this folder.
 
 // The names of an archive's members, which the caller frees.
@@ -66,6 +77,7 @@ struct candidate {
 	int fd;
 	uint64_t size, modified_ns;
 	bool is_guess; // it has only the end of the recorded path
+	const char *root; // the one of the search's roots that it is below, or NULL
 };
 
 // Returns NULL to accept it.
@@ -73,10 +85,11 @@ typedef struct error *candidate_judge(struct originals *originals,
 				      const struct candidate *candidate, void *context);
 
 // Tries the places where the file that was at `path` may be now, until one is accepted. If none is,
-// returns the most telling of their faults, or else `missing`, which it takes.
+// returns the most telling of their faults, or else `missing`, which it takes. `alias` is NULL, or
+// another path that it may have below a root.
 MUST_USE struct error *originals_search(struct originals *originals, const char *path,
-					struct error *missing, candidate_judge *judge,
-					void *context);
+					const char *alias, struct error *missing,
+					candidate_judge *judge, void *context);
 
 // Whether a file was written after the recording ended.
 bool originals_is_later(const struct originals *originals, uint64_t modified_ns);

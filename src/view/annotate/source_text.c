@@ -36,26 +36,51 @@ static bool decode(struct buffer *out, struct span bytes, const struct encoding 
 	return decoded;
 }
 
+static void find_lines(struct buffer *text, struct line_starts *starts)
+{
+	const char *all = buffer_text(text);
+	for (size_t i = 0; i < text->size; i++) {
+		if (!i || all[i - 1] == '\n' || (all[i - 1] == '\r' && all[i] != '\n'))
+			vector_push(starts, i);
+	}
+}
+
 void source_text_init(struct source_text *text, struct span bytes)
 {
 	*text = (struct source_text){ 0 };
+	bool is_wide = false;
 	array_for_each(encoding, encodings) {
-		if (decode(&text->utf8, bytes, encoding))
-			break;
+		if (!decode(&text->utf8, bytes, encoding))
+			continue;
+		is_wide = starts_with(encoding->name, "UTF-16");
+		break;
 	}
 	if (!text->utf8.size)
 		buffer_put(&text->utf8, bytes.data, bytes.size);
-	const char *all = buffer_text(&text->utf8);
-	for (size_t i = 0; i < text->utf8.size; i++) {
-		if (!i || all[i - 1] == '\n' || (all[i - 1] == '\r' && all[i] != '\n'))
-			vector_push(&text->starts, i);
-	}
+	if (is_wide)
+		buffer_put(&text->original, text->utf8.data, text->utf8.size);
+	else
+		buffer_put(&text->original, bytes.data, bytes.size);
+	find_lines(&text->utf8, &text->starts);
+	find_lines(&text->original, &text->original_starts);
 }
 
 void source_text_deinit(struct source_text *text)
 {
 	buffer_free(&text->utf8);
+	buffer_free(&text->original);
 	vector_free(&text->starts);
+	vector_free(&text->original_starts);
+}
+
+struct span source_text_original_line(const struct source_text *text, uint64_t number)
+{
+	const struct line_starts *starts = &text->original_starts;
+	if (number - 1 >= starts->count)
+		return (struct span){ 0 };
+	size_t start = starts->items[number - 1];
+	size_t end = number < starts->count ? starts->items[number] : text->original.size;
+	return (struct span){ (uint8_t *)text->original.data + start, end - start };
 }
 
 void source_text_put_line(struct buffer *out, const struct source_text *text, uint64_t number)

@@ -187,7 +187,7 @@ const struct original_source *originals_source(struct originals *originals, uint
 	vector_push(&originals->sources, source);
 	*id = originals->sources.count;
 	struct error *err = unpack(originals, source);
-	if (err && (err = originals_search(originals, path, err, judge, source)))
+	if (err && (err = originals_search(originals, path, NULL, err, judge, source)))
 		source->trouble = err;
 	return source;
 }

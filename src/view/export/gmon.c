@@ -87,9 +87,11 @@ static uint64_t fill_bins(struct writer *w, const struct profile *covered)
 }
 
 // gprof sums a bin in an int, so larger counts go in thousands, or millions and so on.
-static struct unit choose_unit(const struct profile_facts *facts, uint64_t largest)
+static struct unit choose_unit(const struct profile_facts *facts, uint64_t largest,
+			       bool prefers_seconds)
 {
-	if (largest < INT32_MAX && facts->event.frequency_hz && amount_is_time(facts))
+	if (prefers_seconds && largest < INT32_MAX && facts->event.frequency_hz &&
+	    amount_is_time(facts))
 		return (struct unit){ "seconds", 's', facts->event.frequency_hz, 1 };
 	static const char *const prefixes[] = { "", "k", "M", "G", "T" };
 	struct unit unit = { .letter = facts->exact.kind ? 'i' : '1', .rate = 1, .divisor = 1 };
@@ -212,6 +214,24 @@ static struct profile narrow(const struct writer *w)
 	return covered;
 }
 
+struct sum gmon_put(struct output *out, const struct profile *profile, struct gmon_layout layout,
+		    struct buffer *remark)
+{
+	struct writer w = { out, profile, layout.image,
+			    layout.is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t) };
+	struct profile covered = narrow(&w);
+	w.unit = choose_unit(&profile->facts, fill_bins(&w, &covered), layout.prefers_seconds);
+
+	static const char header[20] = "gmon\1";
+	buffer_put(&out->text, header, sizeof(header));
+	put_histograms(&w);
+	put_arcs(&w, &covered);
+	foreign_remark_on_weights(remark, &covered);
+	vector_free(&covered.entries);
+	vector_free(&w.bins);
+	return covered.selected;
+}
+
 // NULL unless the file is still the one that ran.
 static struct elf_file *open_unchanged(const struct profile_image *image)
 {
@@ -220,11 +240,10 @@ static struct elf_file *open_unchanged(const struct profile_image *image)
 	return file && build_id_equal(&file->build_id, &image->build_id) ? TAKE(file) : NULL;
 }
 
-static void put_remark(struct buffer *remark, const struct writer *w, struct sum covered,
-		       bool has_file)
+static void put_remark(struct buffer *remark, const struct profile *profile, uint32_t image,
+		       struct sum covered, bool has_file)
 {
-	const struct profile *profile = w->profile;
-	buffer_printf(remark, "this is for `gprof %s`", profile->images.items[w->image].path);
+	buffer_printf(remark, "this is for `gprof %s`", profile->images.items[image].path);
 	if (covered.samples < profile->selected.samples)
 		buffer_printf(remark, ", and leaves out the %s that ran elsewhere (see --image)",
 			      phrase_percent(100 - sum_percent(covered, profile->selected)).text);
@@ -242,25 +261,19 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 		return error_create(
 			EINVAL, "use --format pprof or callgrind",
 			"--format gmon is for a program's own code, not its system calls");
-	struct writer w = { out, profile, foreign_main_image(profile, false).item };
-	if (!w.image)
+	uint32_t image = foreign_main_image(profile, false).item;
+	if (!image)
 		return error_create(ENOENT, "use --format pprof, which has room for any code",
 				    "--format gmon needs samples in a program or a library, and "
 				    "there are none");
 	// Only the file tells that a program was a 32-bit one.
 	AUTO(elf_file_cleanup)
-	struct elf_file *file = open_unchanged(&profile->images.items[w.image]);
-	w.address_size = !file || elf_file_is_64(file) ? sizeof(uint64_t) : sizeof(uint32_t);
-	struct profile covered = narrow(&w);
-	w.unit = choose_unit(&profile->facts, fill_bins(&w, &covered));
-
-	static const char header[20] = "gmon\1";
-	buffer_put(&out->text, header, sizeof(header));
-	put_histograms(&w);
-	put_arcs(&w, &covered);
-	put_remark(remark, &w, covered.selected, file);
-	foreign_remark_on_weights(remark, &covered);
-	vector_free(&covered.entries);
-	vector_free(&w.bins);
+	struct elf_file *file = open_unchanged(&profile->images.items[image]);
+	struct gmon_layout layout = { image, file && !elf_file_is_64(file),
+				      .prefers_seconds = true };
+	AUTO_BUFFER struct buffer on_weights = { 0 };
+	put_remark(remark, profile, image, gmon_put(out, profile, layout, &on_weights), file);
+	if (on_weights.size)
+		foreign_remark(remark, "%s", buffer_text(&on_weights));
 	return NULL;
 }

@@ -6,3 +6,14 @@
 
 // For samples or exact counts. The latter must have been loaded `per_instruction`.
 MUST_USE profile_writer gmon_write;
+
+struct gmon_layout {
+	uint32_t image;
+	bool is_32_bit;
+	bool prefers_seconds; // to samples, where they are a clock's
+};
+
+// The same for an image of the caller's choice. Returns the samples that ran in it, and remarks if
+// their weights differ.
+struct sum gmon_put(struct output *out, const struct profile *profile, struct gmon_layout layout,
+		    struct buffer *remark);

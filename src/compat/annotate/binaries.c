@@ -1,0 +1,51 @@
+#include "compat/annotate/binaries.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "compat/tool.h"
+
+void op_binaries_init(struct op_binaries *binaries, struct selection *selection)
+{
+	struct search *search = &selection->search;
+	cli_raise_file_limit();
+	vector_for_each(folder, &search->search_dirs)
+		vector_push(&search->roots, *folder);
+	vector_for_each(slice, &selection->slices) {
+		struct stat st;
+		if (stat(slice->path, &st) == 0)
+			search->end_ns = MAX(search->end_ns, timespec_ns(st.st_mtim));
+	}
+	vector_for_each(event, &selection->events)
+		vector_push(&binaries->events, (struct originals){ event->profile, search });
+}
+
+void op_binaries_deinit(struct op_binaries *binaries)
+{
+	vector_for_each(originals, &binaries->events) {
+		originals_deinit(originals);
+		vector_free(&originals->search->roots);
+	}
+	vector_free(&binaries->events);
+	string_set_free(&binaries->said);
+}
+
+void op_binaries_say(struct op_binaries *binaries, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = xvasprintf(format, args);
+	va_end(args);
+	if (!string_set_find(&binaries->said, text))
+		tool_say("%s", string_set_intern(&binaries->said, text));
+}
+
+void op_binaries_warn(struct op_binaries *binaries, struct originals *originals, uint32_t image)
+{
+	const struct error *trouble = originals_binary(originals, image)->trouble;
+	if (trouble && trouble->code == ENOENT)
+		op_binaries_say(binaries, "warning: %s could not be found.",
+				originals->profile->images.items[image].path);
+	else if (trouble)
+		op_binaries_say(binaries, "warning: %s", trouble->cause);
+}
