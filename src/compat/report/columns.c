@@ -92,8 +92,11 @@ struct error *columns_find(struct columns *columns, const struct selection *sele
 		add_selection(columns, &selections[side], side);
 	vector_sort(columns, compare_columns);
 	unsigned sides = 0; // -i may have left one with nothing
-	vector_for_each(column, columns)
+	vector_for_each(column, columns) {
 		sides |= column->sides;
+		for (size_t axis = 0; axis < AXIS_LIMIT; axis++)
+			columns->vary[axis] |= column->at[axis] != columns->items[0].at[axis];
+	}
 	for (size_t i = 0; i < columns->count; i++) {
 		*key_map_put(&columns->numbers, key_of(columns->items[i])) = i + 1;
 		if (columns->items[i].sides == sides)
@@ -121,19 +124,10 @@ uint32_t column_of(const struct columns *columns, const struct selected_event *e
 	return *key_map_get(&columns->numbers, key_of(column_for(columns, event, entry))) - 1;
 }
 
-bool columns_vary(const struct columns *columns, enum axis axis)
-{
-	vector_for_each(column, columns) {
-		if (column->at[axis] != columns->items[0].at[axis])
-			return true;
-	}
-	return false;
-}
-
 // The first axis from `axis` on along which the columns vary, or AXIS_LIMIT.
 static enum axis varying_axis(const struct columns *columns, enum axis axis)
 {
-	while (axis < AXIS_LIMIT && !columns_vary(columns, axis))
+	while (axis < AXIS_LIMIT && !columns->vary[axis])
 		axis++;
 	return axis;
 }

@@ -24,6 +24,7 @@ struct columns {
 	unsigned merge; // enum merge_axis
 	struct column *items; // a VECTOR
 	size_t count, capacity;
+	bool vary[AXIS_LIMIT];
 	VECTOR(struct op_label) events;
 	struct id_map event_indexes; // by the address of a selected event
 	struct key_map numbers; // an index plus one
@@ -36,7 +37,6 @@ void columns_deinit(struct columns *columns);
 
 uint32_t column_of(const struct columns *columns, const struct selected_event *event, size_t entry);
 
-bool columns_vary(const struct columns *columns, enum axis axis);
 // Text has room for only one axis along which the columns vary.
 MUST_USE struct error *columns_check_one_axis(const struct columns *columns);
 

@@ -89,11 +89,12 @@ static void drop_defaults(struct template *template)
 		size_t length = strcspn(known->name, "*");
 		if (strncmp(known->name, template->name, length + !known->name[length]) != 0)
 			continue;
-		size_t last = template->count - 1;
-		while (known->arguments[last] &&
-		       is_default(template, known->arguments[last], template->arguments[last]))
-			last--;
-		template->count = last + 1;
+		for (; template->count > 1; template->count--) {
+			const char *pattern = known->arguments[template->count - 1];
+			if (!pattern || !is_default(template, pattern,
+						    template->arguments[template->count - 1]))
+				break;
+		}
 	}
 }
 
@@ -157,7 +158,7 @@ static void close_list(struct shortener *s)
 {
 	struct list list = s->lists.items[--s->lists.count];
 	buffer_putc(s->out, list.closer);
-	if (list.closer == '>' && list.count <= MOST_ARGUMENTS)
+	if (list.closer == '>' && list.count && list.count <= MOST_ARGUMENTS)
 		rewrite(s->out, &list);
 	s->after_std = SIZE_MAX;
 }

@@ -86,13 +86,12 @@ static void put_setup(struct buffer *out, const struct columns *columns)
 
 static void put_classes(struct buffer *out, const struct columns *columns)
 {
-	bool has_cpus = columns_vary(columns, AXIS_CPU);
 	buffer_puts(out, "<classes>\n");
-	for (size_t i = 0; i < columns->count; i++) {
-		const uint32_t *at = columns->items[i].at;
+	vector_for_each(column, columns) {
+		const uint32_t *at = column->at;
 		uint32_t mask = columns->events.items[at[AXIS_EVENT]].mask;
-		buffer_printf(out, "<class name=\"c%zu\"", i);
-		if (has_cpus && at[AXIS_CPU] != COLUMN_ALL)
+		buffer_printf(out, "<class name=\"c%td\"", column - columns->items);
+		if (columns->vary[AXIS_CPU] && at[AXIS_CPU] != COLUMN_ALL)
 			xml_put_number(out, "cpu", at[AXIS_CPU]);
 		if (columns->events.count > 1)
 			xml_put_number(out, "event", at[AXIS_EVENT]);
