@@ -25,6 +25,7 @@ foreach layer : [
   'view/sql',
   'view/top',
   'view/web',
+  'daemon',
   'cli',
   'compat',
   'compat/report',

@@ -18,3 +18,8 @@ void error_destroy(struct error *err)
 	free(err->cause);
 	free(err);
 }
+
+char *error_text(const struct error *err)
+{
+	return xasprintf("%s%s%s", err->cause, err->remedy ? "; " : "", err->remedy ?: "");
+}

@@ -18,6 +18,9 @@ ALLOCATES PRINTF(3) struct error *error_create(int code, const char *remedy, con
 void error_destroy(struct error *err);
 DEFINE_CLEANUP(error)
 
+// The cause and the remedy as one line, which the caller frees.
+char *error_text(const struct error *err);
+
 // Returns from the calling function if `call` fails.
 #define TRY(call)                               \
 	do {                                    \

@@ -4,6 +4,7 @@ sources += files(
   'error.c',
   'escape.c',
   'file.c',
+  'moment.c',
   'nearest.c',
   'parallel.c',
   'punctual.c',

@@ -22,7 +22,11 @@ struct capture_decoder {
 
 static bool finish(struct capture *capture, struct error *damage)
 {
-	if (!damage && !capture->decoder->state.count[CAPTURE_END])
+	bool has_end = capture->decoder->state.count[CAPTURE_END];
+	if (!has_end && capture->was_growing && (!damage || damage->code == ENODATA) &&
+	    capture->decoder->state.count[CAPTURE_META])
+		error_destroy(TAKE(damage));
+	else if (!damage && !has_end)
 		damage = error_create(ENODATA, "let the recording finish, or record again",
 				      "%s is cut short, or is still being written", capture->name);
 	error_destroy(capture->damage); // that of the first pass, in a replay
@@ -189,6 +193,7 @@ static struct error *open_capture(const char *path, bool to_replay, struct captu
 	if (isatty(fd))
 		return error_create(ENOTTY, "pipe a capture in, or name a file",
 				    "%s is a terminal, not a capture", capture->name);
+	capture->was_growing = file_is_locked(fd);
 	capture->decoder->start = lseek(fd, 0, SEEK_CUR);
 	if (to_replay && capture->decoder->start < 0)
 		TRY(spool(capture));

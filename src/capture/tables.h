@@ -40,6 +40,7 @@ struct capture {
 	bool is_exact;
 	struct capture_exact exact;
 	bool has_branch_stacks; // beside its samples
+	bool was_growing; // when it was opened, a daemon held its lock; so it need not have an end
 	bool keeps_mappings; // for the caller to set
 	struct capture_totals totals;
 	// A reader counts these in `by_root` a few samples late, once their roots are in the cache.

@@ -15,6 +15,7 @@ int command_events(int argc, char **argv);
 int command_calls(int argc, char **argv);
 int command_branches(int argc, char **argv);
 int command_control(int argc, char **argv);
+int command_daemon(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_info(int argc, char **argv);

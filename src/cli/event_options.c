@@ -1,28 +1,14 @@
 #include "cli/event_options.h"
 
-#include <stdio.h>
-
 #include "cli/options.h"
 #include "perfabi/branch_filter.h"
-
-// Frees the error first, or LeakSanitizer would report it at the exit.
-static void fail_on(struct error *err)
-{
-	if (!err)
-		return;
-	char text[1024];
-	snprintf(text, sizeof(text), "%s%s%s", err->cause, err->remedy ? "; " : "",
-		 err->remedy ?: "");
-	error_destroy(err);
-	options_fail("%s", text);
-}
 
 void event_options_add(struct event_specs *events, const char *list)
 {
 	struct pmus pmus = pmus_read(PMU_FOLDER);
 	struct error *err = event_specs_add(events, &pmus, list);
 	pmus_free(&pmus);
-	fail_on(err);
+	options_fail_on(err);
 }
 
 bool event_options_allow_timer(const struct sampling_setup *setup)
@@ -48,7 +34,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'b':
 	case 'j':
-		fail_on(branch_filter_parse(key == 'j' ? arg : "any", &setup->branch_filter));
+		options_fail_on(branch_filter_parse(key == 'j' ? arg : "any", &setup->branch_filter));
 		return 0;
 	case ARGP_KEY_END:
 		if (setup->wall && (setup->events.count || setup->period || setup->branch_filter))

@@ -21,6 +21,7 @@ static const struct command {
 	{ "calls", command_calls, "Count every instruction and call, exactly" },
 	{ "branches", command_branches, "Record every taken branch, in order" },
 	{ "control", command_control, "Switch a running calls or branches on or off" },
+	{ "daemon", command_daemon, "Profile the machine or a cgroup in the background" },
 	{ "import", command_import, "Turn a perf.data into a capture" },
 	{ "report", command_report, "Show where the time went" },
 	{ "view", command_view, "Explore a capture in a browser" },

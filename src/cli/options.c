@@ -43,6 +43,18 @@ void options_fail(const char *format, ...)
 	exit(spoken->usage_status);
 }
 
+// Frees the error first, or LeakSanitizer would report it at the exit.
+void options_fail_on(struct error *err)
+{
+	if (!err)
+		return;
+	char text[1024];
+	snprintf(text, sizeof(text), "%s%s%s", err->cause, err->remedy ? "; " : "",
+		 err->remedy ?: "");
+	error_destroy(err);
+	options_fail("%s", text);
+}
+
 struct option_list {
 	VECTOR(const struct argp_option *) options;
 };
@@ -177,7 +189,7 @@ uint64_t options_time_ns(const char *option, const char *text)
 		double ns;
 	} units[] = {
 		{ "", 1e9 },  { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },
-		{ "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 },
+		{ "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 },
 	};
 	char *end;
 	double value = strtod(text, &end);

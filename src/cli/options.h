@@ -4,7 +4,7 @@
 
 #include <argp.h>
 
-#include "base/util.h"
+#include "base/error.h"
 
 // Parses a command's arguments in order, and handles --help. `argv[0]` is the command's name.
 void options_parse(const struct argp *argp, int argc, char **argv, void *input);
@@ -25,11 +25,13 @@ void options_parse_in(const struct options_dialect *dialect, const struct argp *
 __attribute__((noreturn)) void options_show_help(const struct argp_state *state, unsigned flags);
 
 __attribute__((noreturn)) PRINTF(1) void options_fail(const char *format, ...);
+// Takes an error for bad usage. It returns only for NULL.
+void options_fail_on(struct error *err);
 
 // The value of `option` as a whole number from `least` to `most`.
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
-// The value of `option` as a time: seconds, unless it ends in ns, us, ms, s, m or h.
+// The value of `option` as a time: seconds, unless it ends in ns, us, ms, s, m, h or d.
 uint64_t options_time_ns(const char *option, const char *text);
 
 // The value of `option` as a number from 0 to 100, which may end in %.

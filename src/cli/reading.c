@@ -9,6 +9,7 @@
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "cli/session_options.h"
 #include "engine/import/importer.h"
 #include "image/demangle.h"
 #include "syscall/decode.h"
@@ -21,6 +22,10 @@
 static error_t parse_file(int key, char *arg, struct argp_state *state)
 {
 	struct profile_request *request = state->input;
+	if (key == ARGP_KEY_INIT) {
+		state->child_inputs[0] = request;
+		return 0;
+	}
 	if (key == 'e') {
 		request->event = arg;
 		return 0;
@@ -43,6 +48,7 @@ const struct argp reading_files_argp = {
 			{ 0 },
 		},
 	.parser = parse_file,
+	.children = (const struct argp_child[]){ { &session_argp }, { 0 } },
 };
 
 enum {
@@ -175,7 +181,12 @@ struct error *reading_load(struct profile_request *request, struct profile **ret
 		vector_push(&request->paths, DEFAULT_CAPTURE);
 	request->demangle = demangle;
 	request->put_call_name = syscall_put_name;
-	return profile_load(request, ret);
+	struct profile_request expanded = *request;
+	AUTO(slices_free) struct slices slices = { 0 };
+	TRY(session_options_expand(request, &slices, &expanded));
+	struct error *err = profile_load(&expanded, ret);
+	vector_free(&expanded.paths);
+	return err;
 }
 
 static void say_other_events(const struct profile *profile)

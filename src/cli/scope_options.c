@@ -78,8 +78,7 @@ static bool is_cgroup(const char *path)
 	       (fs.f_type == CGROUP2_SUPER_MAGIC || fs.f_type == CGROUP_SUPER_MAGIC);
 }
 
-// /proc/PID/cgroup and perf name a group from the root of its file system.
-static const char *find_cgroup(const char *name)
+const char *scope_find_cgroup(const char *name)
 {
 	static char *full;
 	if (is_cgroup(name))
@@ -102,7 +101,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'G':
 		set_kind(scope, SCOPE_CGROUP);
-		scope->cgroup = find_cgroup(arg);
+		scope->cgroup = scope_find_cgroup(arg);
 		return 0;
 	case 'a':
 		set_kind(scope, SCOPE_MACHINE);

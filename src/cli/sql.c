@@ -163,7 +163,7 @@ static bool selects(const struct profile_request *request)
 	const struct filter *filter = &request->filter;
 	return request->event || request->weigh_by_time || filter->processes.count ||
 	       filter->threads.count || filter->images.count || filter->functions.count ||
-	       filter->from_ns || filter->to_ns || filter->state;
+	       filter_has_times(filter) || filter->state;
 }
 
 static struct error *ask_database(const struct sql_options *options, const char *path,

@@ -141,7 +141,8 @@ static struct error *load(struct top_source *source, const struct profile_reques
 			  struct profile **ret)
 {
 	originals_rewind(&((struct files *)source)->originals);
-	return profile_load(request, ret);
+	struct profile_request copy = *request;
+	return reading_load(&copy, ret);
 }
 
 static struct error *load_first(struct files *files, struct profile **ret)

@@ -60,7 +60,7 @@ struct error *branch_walk_open(struct branch_walk *walk, const struct profile_re
 		.has_image_filter = filter->images.count,
 		.selection = { TAKEN_BY_INSTRUCTIONS, .indexes.last = UINT64_MAX },
 	};
-	if (filter->from_ns || filter->to_ns || filter->state)
+	if (filter_has_times(filter) || filter->state)
 		return error_create(EINVAL, "drop --from, --to and --state",
 				    "branches have no times");
 	vector_resize(&walk->images, 1);

@@ -227,7 +227,7 @@ struct error *exact_admit(const struct profile_request *request, const struct pr
 		bool is_asked;
 		const char *what, *remedy;
 	} lacks[] = {
-		{ request->filter.from_ns || request->filter.to_ns, "times",
+		{ filter_has_times(&request->filter), "times",
 		  "drop --from and --to" },
 		{ request->weigh_by_time, "times", "drop --weight" },
 		{ request->keep_cpus, "CPUs", "try --by thread" },

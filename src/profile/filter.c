@@ -225,7 +225,7 @@ static struct error *nothing_selected(const struct filter *filter, const struct 
 		return error_create(ENOENT, "record with --wall", "there are no waiting samples");
 	if (filter->state == FILTER_RUNNING && !sum_running(all).samples)
 		return error_create(ENOENT, "drop that filter", "there are only waiting samples");
-	if (filter->from_ns || filter->to_ns)
+	if (filter_has_times(filter))
 		return error_create(
 			ENOENT, "widen the range, or drop a filter",
 			"no sample passes the filters in that part of the %.3f s recorded",

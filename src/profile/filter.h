@@ -23,6 +23,7 @@ struct filter {
 	struct words functions; // anywhere in its stack
 	uint64_t from_ns; // counted from the start of each capture
 	uint64_t to_ns; // the first time left out; 0 for no end
+	uint64_t since_ns, until_ns; // the same two, by the real-time clock
 	enum filter_state state;
 };
 
@@ -31,9 +32,18 @@ void filter_deinit(struct filter *filter);
 // These three are for the loader to ask of each sample, before it is summed.
 bool filter_wants_task(const struct filter *filter, const struct capture_task *task);
 
-static inline bool filter_wants_time(const struct filter *filter, uint64_t time_ns)
+static inline bool filter_has_times(const struct filter *filter)
 {
-	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+	return filter->from_ns || filter->to_ns || filter->since_ns || filter->until_ns;
+}
+
+// `epoch_ns` is the real time at the capture's time 0.
+static inline bool filter_wants_time(const struct filter *filter, uint64_t epoch_ns,
+				     uint64_t time_ns)
+{
+	return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns) &&
+	       epoch_ns + time_ns >= filter->since_ns &&
+	       (!filter->until_ns || epoch_ns + time_ns < filter->until_ns);
 }
 
 static inline bool filter_wants_state(const struct filter *filter, bool waiting)

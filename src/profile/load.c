@@ -40,7 +40,8 @@ static bool is_wanted(struct pass *pass, uint32_t task_id, uint64_t time_ns)
 		const struct capture_task *task = &pass->capture->tasks.items[pass->wanted.count];
 		vector_push(&pass->wanted, pass->wanted.count && filter_wants_task(filter, task));
 	}
-	return pass->wanted.items[task_id] && filter_wants_time(filter, time_ns);
+	uint64_t epoch_ns = pass->capture->meta.realtime_ns + pass->capture->trace.start_ns;
+	return pass->wanted.items[task_id] && filter_wants_time(filter, epoch_ns, time_ns);
 }
 
 static struct error *adopt_event(struct pass *pass, struct capture_event event)
@@ -265,8 +266,23 @@ static void add_facts(struct profile *profile, struct capture *capture)
 			string_set_intern(&profile->strings, capture->end.unseen_cause);
 	vector_for_each(note, &capture->notes)
 		add_note(profile, *note);
+	if (capture->was_growing)
+		add_note(profile, "recording goes on, so its last second is missing");
 	if (capture->damage)
 		vector_push(&facts->damage, TAKE(capture->damage));
+}
+
+// The rest of a session may well have the event, so this is only worth a note.
+static bool has_other_events(struct pass *pass)
+{
+	const struct capture *capture = pass->capture;
+	const char *wanted = pass->request->event ?: pass->profile->facts.event.name;
+	if (!*wanted || capture->events.count < 2 || find_event(capture, wanted))
+		return false;
+	AUTO_FREE char *note = xasprintf("slices of %s are left out; -e chooses them",
+					 capture->events.items[1].name);
+	add_note(pass->profile, note);
+	return true;
 }
 
 static struct error *load_one(const struct profile_request *request, struct merger *merger,
@@ -275,12 +291,18 @@ static struct error *load_one(const struct profile_request *request, struct merg
 	AUTO(pass_deinit) struct pass pass = { .request = request, .profile = merger->profile };
 	size_t first_entry = pass.profile->entries.count;
 	AUTO(capture_cleanup) struct capture *capture = NULL;
-	TRY(capture_open(path, &capture));
+	AUTO(error_cleanup) struct error *err = capture_open(path, &capture);
+	if (err && request->are_slices && err->code == ENODATA)
+		vector_push(&pass.profile->facts.damage, TAKE(err));
+	if (!capture)
+		return request->are_slices && err && err->code == ENOENT ? NULL : TAKE(err);
 	pass.capture = capture;
 	pass.capture->keeps_mappings = request->keep_mappings;
 	// What comes before its first sample, call or count decides what kind of capture it is.
 	struct capture_record record;
 	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
+	if (request->are_slices && has_other_events(&pass))
+		return NULL;
 	TRY(exact_admit(request, pass.profile, pass.capture));
 	if (exact_kind_of(request, pass.capture)) {
 		exact_load(request, merger, sums, pass.capture, first);
@@ -302,6 +324,11 @@ struct error *profile_load(const struct profile_request *request, struct profile
 	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
 	vector_for_each(path, &request->paths)
 		TRY(load_one(request, &merger, &sums, *path));
+	if (!profile->facts.captures && profile->facts.damage.count)
+		return TAKE(profile->facts.damage.items[0]);
+	if (!profile->facts.captures)
+		return error_create(ENOENT, NULL, "the session has no slice%s%s",
+				    request->event ? " of " : " left", request->event ?: "");
 	merger_finish(&merger);
 	if (profile->facts.exact.kind)
 		exact_sums_finish(&sums, profile);

@@ -13,6 +13,8 @@ struct profile_request {
 	struct words paths; // at least one; "-" is standard input
 	const char *event; // which one to read; NULL for the first
 	struct filter filter;
+	// The paths are slices of a session, so some may have gone by now, or have other events.
+	bool are_slices;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
 	bool keep_mappings;
 	bool keep_timeline; // then memory follows the samples after all

@@ -1,5 +1,7 @@
 #include "record/recorder.h"
 
+#include <inttypes.h>
+#include <sched.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -12,6 +14,7 @@ static struct recorder *create(struct capture_writer *writer, struct capture_met
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 	recorder->writer = writer;
+	recorder->flush_period_ns = FLUSH_NS;
 	recorder->start_ns = meta.monotonic_ns;
 	recorder->submitted_ns = recorder->flushed_ns = now_ns();
 	meta.writer = "sonde " SONDE_VERSION;
@@ -87,8 +90,21 @@ void recorder_destroy(struct recorder *recorder)
 	tasks_clear(&recorder->tasks);
 	binary_set_deinit(&recorder->binaries);
 	notes_deinit(&recorder->notes);
+	vector_free(&recorder->cpus);
+	buffer_free(&recorder->rates);
 	free(recorder->frames);
 	free(recorder);
+}
+
+uint32_t recorder_event(struct recorder *recorder, struct capture_event event)
+{
+	struct buffer *rates = &recorder->rates;
+	buffer_printf(rates, "%s%s", rates->size ? ", " : "", event.name);
+	if (event.period)
+		buffer_printf(rates, " once in %" PRIu64, event.period);
+	else
+		buffer_printf(rates, " at %u Hz", event.frequency_hz);
+	return CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT, .event = event);
 }
 
 static struct unwind_mapping *find_mapping(void *process, uint64_t address)
@@ -156,6 +172,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	struct recorded_stack stack = { root, root };
 	if (recorder->observe)
 		recorder->observe(recorder->observer, thread, raw);
+	recorder->in_kernel += raw->in_kernel;
 	if (process->jit)
 		jit_refresh(process->jit, time_ns);
 	if (!lacks_user_stack(process, raw))
@@ -172,9 +189,16 @@ void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 {
 	sample.stack = stack.id;
 	CAPTURE_WRITE(recorder->writer, CAPTURE_SAMPLE, .sample = sample);
-	recorder->samples += 1 + sample.repeats;
-	if (stack.root == CAPTURE_ROOT_TRUNCATED)
-		recorder->truncated += 1 + sample.repeats;
+	uint64_t count = 1 + (uint64_t)sample.repeats;
+	uint64_t truncated = stack.root == CAPTURE_ROOT_TRUNCATED ? count : 0;
+	recorder->samples += count;
+	recorder->truncated += truncated;
+	if (sample.cpu >= CPU_SETSIZE)
+		return;
+	if (unlikely(sample.cpu >= recorder->cpus.count))
+		vector_resize(&recorder->cpus, sample.cpu + 1);
+	recorder->cpus.items[sample.cpu].samples += count;
+	recorder->cpus.items[sample.cpu].truncated += truncated;
 }
 
 void recorder_loss(struct recorder *recorder, struct capture_loss loss)
@@ -194,7 +218,7 @@ struct error *recorder_tick(struct recorder *recorder)
 		namer_submit(recorder->stacks.namer);
 		recorder->submitted_ns = now;
 	}
-	if (now - recorder->flushed_ns < FLUSH_NS)
+	if (now - recorder->flushed_ns < recorder->flush_period_ns)
 		return NULL;
 	recorder->flushed_ns = now;
 	return capture_writer_flush(recorder->writer);

@@ -28,6 +28,10 @@ struct recorded_stack {
 	uint64_t extent; // as the unwinder gives it
 };
 
+struct cpu_tally {
+	uint64_t samples, truncated;
+};
+
 struct recorder {
 	struct capture_writer *writer; // borrowed
 	uint64_t start_ns; // time 0, on the monotonic clock
@@ -35,7 +39,11 @@ struct recorder {
 	struct tasks tasks;
 	struct branch_stacks branch_stacks;
 	uint64_t samples, truncated, lost;
+	uint64_t in_kernel; // stacks that were taken there
+	VECTOR(struct cpu_tally) cpus;
+	struct buffer rates; // such as "cycles at 999 Hz", for each event
 	uint64_t gapped; // stacks of `user_frames` that may skip a caller
+	uint64_t flush_period_ns; // a second, unless the caller shortens it
 	bool names_at_once; // set before the first stack: each frame is named before its first use
 	// If set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
@@ -60,6 +68,9 @@ DEFINE_CLEANUP(recorder)
 // Reads ahead what names the code of the C library and the loader that sonde itself runs on.
 void recorder_expect_libc(struct recorder *recorder);
 
+// Defines an event, and returns its id.
+uint32_t recorder_event(struct recorder *recorder, struct capture_event event);
+
 // Leaves the user frames in `frames`, and stores nothing.
 struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
 				     const struct raw_stack *raw);
@@ -70,7 +81,7 @@ void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 		     struct recorded_stack stack);
 void recorder_loss(struct recorder *recorder, struct capture_loss loss);
 
-// Call it often: it passes new frames on for naming, and flushes the capture every second.
+// Call it often: it passes new frames on for naming, and flushes the capture when it is due.
 MUST_USE struct error *recorder_tick(struct recorder *recorder);
 // After the last event: waits for up to `timeout_ns`, and returns whether all frames are named.
 bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns);

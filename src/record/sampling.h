@@ -11,6 +11,7 @@ struct sampling_setup {
 	const struct scope *scope;
 	uint32_t frequency_hz;
 	bool never_stops; // leave a stack cut, rather than stop its thread for a moment
+	bool is_background; // it runs for days, so it wakes seldom and takes small buffers
 	bool wall; // sample waiting threads too, which takes a timer as the event
 	struct event_specs events; // none for the default
 	uint64_t period; // if set, in place of the frequency

@@ -66,6 +66,11 @@ struct error *session_slices(const char *dir, const char *name, struct slices *s
 {
 	TRY(session_check_name(name));
 	AUTO_FREE char *folder = xasprintf("%s/" SESSION_SAMPLES "/%s", dir, name);
+	return session_slices_in(folder, slices);
+}
+
+struct error *session_slices_in(const char *folder, struct slices *slices)
+{
 	AUTO(session_names_free) struct session_names files = { 0 };
 	TRY(list_folder(folder, &files));
 	vector_for_each(file, &files) {

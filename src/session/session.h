@@ -30,6 +30,8 @@ struct slices {
 
 // Appends a session's slices, oldest first. ENOENT if there is no such session; it may be empty.
 MUST_USE struct error *session_slices(const char *dir, const char *name, struct slices *slices);
+// The same, given the session's own folder.
+MUST_USE struct error *session_slices_in(const char *folder, struct slices *slices);
 void slices_free(struct slices *slices);
 
 // The file name for a slice that starts at this time. The caller frees it.

@@ -170,10 +170,15 @@ void store_drop_slice(const struct store *store, const char *path)
 	unlinkat(store->samples_fd, name, 0);
 }
 
+struct error *store_nothing_to_save(const char *dir)
+{
+	return error_create(ENOENT, NULL,
+			    "%s/" SESSION_SAMPLES "/" SESSION_CURRENT " doesn't exist: nothing to save", dir);
+}
+
 struct error *store_save(const struct store *store, const char *name)
 {
 	TRY(session_check_name(name));
-	AUTO_FREE char *from = store_path(store, SESSION_CURRENT);
 	AUTO_FREE char *to = store_path(store, name);
 	AUTO(slices_free) struct slices slices = { 0 };
 	struct stat st;
@@ -181,7 +186,7 @@ struct error *store_save(const struct store *store, const char *name)
 		return error_create(EEXIST, "choose another name", "session %s already exists", to);
 	error_destroy(session_slices(store->dir, SESSION_CURRENT, &slices));
 	if (!slices.count)
-		return error_create(ENOENT, NULL, "%s doesn't exist: nothing to save", from);
+		return store_nothing_to_save(store->dir);
 	if (renameat(store->samples_fd, SESSION_CURRENT, store->samples_fd, name) < 0)
 		return cannot("create", to);
 	return NULL;

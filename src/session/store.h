@@ -38,6 +38,8 @@ void store_drop_slice(const struct store *store, const char *path);
 
 // Moves the current session to `name`. ENOENT if it has no slice, and EEXIST if the name is taken.
 MUST_USE struct error *store_save(const struct store *store, const char *name);
+// The first of those errors.
+struct error *store_nothing_to_save(const char *dir);
 // Deletes a session, if there is one.
 MUST_USE struct error *store_remove(const struct store *store, const char *name);
 // Deletes the oldest slices of the current session, but never the newest, until it takes at most

@@ -51,6 +51,13 @@ char *proc_program(pid_t tid)
 	return xstrndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
 }
 
+uint64_t proc_own_memory(void)
+{
+	AUTO_BUFFER struct buffer status = { 0 };
+	file_read(&status, "/proc/self/status");
+	return KIB(last_number(buffer_text(&status), "\nRssAnon:", 0));
+}
+
 int proc_open(pid_t pid, const char *name, int flags)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/%s", proc_number(pid), name);

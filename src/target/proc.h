@@ -34,6 +34,9 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 // The path of the program that it runs, which the caller frees; NULL if there is none to be seen.
 char *proc_program(pid_t tid);
 
+// The bytes that we have in memory, apart from mapped files.
+uint64_t proc_own_memory(void);
+
 // The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
 char proc_state(pid_t tid);
 

@@ -50,5 +50,7 @@ struct phrase phrase_count(uint64_t count);
 struct phrase phrase_counted(uint64_t count, const char *noun);
 // "340 ms", "2.01 s"
 struct phrase phrase_duration(uint64_t ns);
+// "512 B", "1.5 MiB"
+struct phrase phrase_size(uint64_t bytes);
 // "12.3%". Only none is "0.0%", and only all is "100.0%".
 struct phrase phrase_percent(double percent);

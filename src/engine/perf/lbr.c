@@ -223,7 +223,7 @@ struct error *lbr_create(struct lbr_setup setup, struct engine **ret)
 	plan_add_tracker(&lbr->sources);
 	TRY(ask_for_snapshots(lbr, sources_add(&lbr->sources, SNAPSHOTS, &lbr->taken)));
 	sources_add(&lbr->sources, TOTAL, &lbr->taken);
-	TRY(streams_init(&lbr->streams, &lbr->sources));
+	TRY(streams_init(&lbr->streams, &lbr->sources, false));
 
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, setup.sample_period });

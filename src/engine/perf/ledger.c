@@ -24,7 +24,7 @@ void ledger_init(struct ledger *ledger, const struct sampling_setup *setup, cons
 			.period = planned->period,
 			.branch_filter = planned->branch_filter,
 		};
-		uint32_t id = CAPTURE_WRITE(setup->recorder->writer, CAPTURE_EVENT, .event = event);
+		uint32_t id = recorder_event(setup->recorder, event);
 		vector_push(&ledger->accounts, (struct account){ spec, id, event.user_only });
 	}
 }

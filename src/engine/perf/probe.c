@@ -127,9 +127,12 @@ static struct trial sample_cycles(void)
 	return trial;
 }
 
+// One verdict holds for the whole process, so that the slices of a recording agree in their event.
 struct error *probe_cycles(void)
 {
-	struct trial trial = sample_cycles();
+	static struct trial trial;
+	if (!trial.attr.sample_period)
+		trial = sample_cycles();
 	int code = trial.open_error;
 	if (code == ENOENT || code == ENODEV)
 		return error_create(code, NULL, "this machine has no cycle counter");

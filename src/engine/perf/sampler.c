@@ -11,8 +11,14 @@
 
 // Only a filling buffer wakes us, so we look often: a file has to be opened before the target
 // deletes it. The pause doubles for as long as no task or mapping is new.
-#define SHORTEST_PAUSE_NS NS_PER_MS
-#define LONGEST_PAUSE_NS (8 * NS_PER_MS)
+struct pace {
+	uint64_t shortest_ns, longest_ns;
+};
+
+static const struct pace usual_pace = { NS_PER_MS, 8 * NS_PER_MS };
+static const struct pace background_pace = { 25 * NS_PER_MS, 200 * NS_PER_MS };
+// At this rate, a small ring lasts through the longest pause.
+#define SMALL_RING_MOST_HZ 100
 
 struct sampler {
 	struct engine engine;
@@ -24,6 +30,7 @@ struct sampler {
 	struct ledger ledger;
 	struct cpu_time_base cpu_base;
 	struct closeups *closeups;
+	struct pace pace;
 	uint64_t pause_ns;
 	bool has_pumped;
 };
@@ -35,7 +42,7 @@ static void mend_stack(struct sampler *sampler, pid_t tid, const struct stack_co
 	uint64_t hole = copy->address + copy->bytes.size;
 	target_touch(tid, hole, hole + STACK_COPY);
 	target_touch(tid, hole, hole - STACK_COPY);
-	sampler->pause_ns = SHORTEST_PAUSE_NS;
+	sampler->pause_ns = sampler->pace.shortest_ns;
 }
 
 static void handle_sample(struct sampler *sampler, const struct channel *channel,
@@ -87,7 +94,7 @@ static void handle_record(void *context, const struct channel *channel,
 		roster_exit(&sampler->roster, event);
 	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->sources.scope))
 		perf_feed_change(recorder, record);
-	sampler->pause_ns = SHORTEST_PAUSE_NS;
+	sampler->pause_ns = sampler->pace.shortest_ns;
 }
 
 static void drain(void *sampler)
@@ -99,7 +106,7 @@ static bool pump(struct engine *engine, int wake_fd)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	bool woken = streams_wait(&sampler->streams, wake_fd, sampler->pause_ns);
-	sampler->pause_ns = MIN(2 * sampler->pause_ns, LONGEST_PAUSE_NS);
+	sampler->pause_ns = MIN(2 * sampler->pause_ns, sampler->pace.longest_ns);
 	if (!sampler->has_pumped)
 		sources_start_again(&sampler->sources);
 	sampler->has_pumped = true;
@@ -148,11 +155,15 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	sampler->recorder = recorder;
 	sampler->sources.scope = sampler->roster.scope = setup->scope;
 	sampler->roster.tasks = &recorder->tasks;
-	sampler->pause_ns = SHORTEST_PAUSE_NS;
+	sampler->pace = setup->is_background ? background_pace : usual_pace;
+	sampler->pause_ns = sampler->pace.shortest_ns;
 
 	TRY(plan_init(&sampler->plan, setup));
 	plan_add_channels(&sampler->plan, &sampler->sources);
-	TRY(streams_init(&sampler->streams, &sampler->sources));
+	bool is_slow = setup->is_background;
+	vector_for_each(event, &sampler->plan.events)
+		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MOST_HZ;
+	TRY(streams_init(&sampler->streams, &sampler->sources, is_slow));
 	if (sampler->streams.stack_copy < STACK_COPY)
 		notes_add(&recorder->notes,
 			  "locked memory is short, so stacks over %u KiB take a stop of "

@@ -9,6 +9,7 @@
 // A sample takes the whole room for its stack copy, so 8 MiB lasts for 128 samples.
 #define LARGEST_RING MIB(8)
 #define ALL_RINGS MIB(64)
+#define SLOW_FRACTION 4
 #define SMALLEST_RING KIB(64)
 #define LEAST_SAMPLES_IN_RING 8
 // Starting and ending a process takes under 1 KiB of the tracker's ring.
@@ -80,10 +81,10 @@ static struct error *add_rings(struct streams *streams, size_t size)
 	return NULL;
 }
 
-static struct error *add_largest_rings(struct streams *streams)
+static struct error *add_largest_rings(struct streams *streams, bool is_slow)
 {
-	size_t size = LARGEST_RING;
-	while (size > MIB(1) && size * event_cpu_count() > ALL_RINGS)
+	size_t thrift = is_slow ? SLOW_FRACTION : 1, size = LARGEST_RING / thrift;
+	while (size > MIB(1) && size * event_cpu_count() > ALL_RINGS / thrift)
 		size /= 2;
 	for (;; size /= 2) {
 		struct error *err = add_rings(streams, size);
@@ -98,7 +99,7 @@ struct error *streams_try(size_t *ret_size)
 {
 	struct sources none = { .scope = &(struct scope){ 0 } };
 	AUTO(streams_deinit) struct streams streams = { .sources = &none };
-	TRY(add_largest_rings(&streams));
+	TRY(add_largest_rings(&streams, false));
 	*ret_size = (size_t)streams.stack_copy * LEAST_SAMPLES_IN_RING;
 	return NULL;
 }
@@ -127,10 +128,10 @@ static struct error *connect_source(struct streams *streams, struct source *sour
 	return NULL;
 }
 
-struct error *streams_init(struct streams *streams, struct sources *sources)
+struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow)
 {
 	*streams = (struct streams){ .sources = sources, .clock_offset_ns = monotonic_offset_ns() };
-	TRY(add_largest_rings(streams));
+	TRY(add_largest_rings(streams, is_slow));
 	uint32_t largest_copy = 0;
 	vector_for_each(channel, &sources->channels) {
 		struct perf_event_attr *attr = &channel->attr;

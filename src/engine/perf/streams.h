@@ -32,8 +32,8 @@ struct streams {
 
 // Takes the largest buffers that the limit on locked memory allows, and opens the sources. Where
 // the buffers are small, it cuts the channels' stack copies to suit. It must be deinitialised even
-// if it fails.
-MUST_USE struct error *streams_init(struct streams *streams, struct sources *sources);
+// if it fails. Where samples come slowly, smaller buffers will do.
+MUST_USE struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow);
 void streams_deinit(struct streams *streams);
 // Takes the buffers and gives them back, to learn the size of each CPU's.
 MUST_USE struct error *streams_try(size_t *ret_size);

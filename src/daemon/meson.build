@@ -1,0 +1,1 @@
+sources += files('control.c', 'daemon.c', 'recording.c', 'spawn.c')
