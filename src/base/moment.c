@@ -21,8 +21,11 @@ static bool parse_age(const char *text, uint64_t now_ns, uint64_t *ret)
 	static const struct {
 		const char *plural;
 		unsigned seconds;
-	} units[] = { { "seconds", 1 },  { "minutes", 60 },   { "hours", 3600 },
-		      { "days", 86400 }, { "weeks", 604800 } };
+	} units[] = { { "seconds", 1 },
+		      { "minutes", 60 },
+		      { "hours", 3600 },
+		      { "days", 86400 },
+		      { "weeks", 604800 } };
 	long double count;
 	text = parse_seconds(text + (*text == '-'), &count);
 	if (!text)

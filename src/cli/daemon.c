@@ -161,7 +161,8 @@ static struct error *ask(struct daemon_options *options)
 	if (err)
 		cli_say("%s", err->cause);
 	else if (trouble && string_equal(action->name, "resume"))
-		return error_create(EIO, "it keeps trying", "the daemon cannot record: %s", trouble);
+		return error_create(EIO, "it keeps trying", "the daemon cannot record: %s",
+				    trouble);
 	else if (action->done)
 		cli_say("%s%s", action->done, options->name ?: "");
 	return NULL;
@@ -235,7 +236,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->dir = xstrdup(arg);
 		return 0;
 	case 'a':
-		settings_set(&options->given, "cgroup", settings_get(&options->given, "cgroup") ?: "");
+		settings_set(&options->given, "cgroup",
+			     settings_get(&options->given, "cgroup") ?: "");
 		return 0;
 	case 'e':
 		more = xasprintf("%s%s%s", events ?: "", events ? "," : "", arg);
@@ -281,11 +283,13 @@ static const struct argp argp = {
 			{ "session-dir", SESSION_DIR, "DIR", 0,
 			  "Where the sessions are (/var/lib/sonde, for root)" },
 			{ "format", FORMAT, "NAME", 0, "For status and list: text or json" },
-			{ NULL, 0, NULL, 0, "Settings for start, which are stored for the next:", 1 },
+			{ NULL, 0, NULL, 0,
+			  "Settings for start, which are stored for the next:", 1 },
 			{ "cgroup", 'G', "DIR", 0, "Cover a cgroup, and those below it" },
 			{ "all-cpus", 'a', NULL, 0, "Cover the whole machine (the default)" },
 			{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (47)" },
-			{ "event", 'e', "EVENT,...", 0, "Sample these (cycles, or else the timer)" },
+			{ "event", 'e', "EVENT,...", 0,
+			  "Sample these (cycles, or else the timer)" },
 			{ "slice", SLICE, "TIME", 0, "Start a new file this often (10m)" },
 			{ "max-size", MAX_SIZE, "SIZE", 0,
 			  "Drop the current session's oldest slices beyond this (1G)" },

@@ -133,10 +133,10 @@ struct error *daemon_show_list(struct output *out, bool as_json, const char *dir
 		buffer_printf(&out->text, row, "From", "To", "Slices", "Size", "Session");
 	vector_for_each(name, &names) {
 		struct extent extent = extent_of(dir, *name);
-		buffer_printf(&out->text, row,
-			      extent.start_ns ? moment_text(extent.start_ns).text : "-",
-			      extent.end_ns ? moment_text(extent.end_ns).text : "-",
-			      phrase_count(extent.slices).text, phrase_size(extent.size).text, *name);
+		buffer_printf(
+			&out->text, row, extent.start_ns ? moment_text(extent.start_ns).text : "-",
+			extent.end_ns ? moment_text(extent.end_ns).text : "-",
+			phrase_count(extent.slices).text, phrase_size(extent.size).text, *name);
 	}
 	return NULL;
 }

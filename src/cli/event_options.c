@@ -34,7 +34,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'b':
 	case 'j':
-		options_fail_on(branch_filter_parse(key == 'j' ? arg : "any", &setup->branch_filter));
+		options_fail_on(
+			branch_filter_parse(key == 'j' ? arg : "any", &setup->branch_filter));
 		return 0;
 	case ARGP_KEY_END:
 		if (setup->wall && (setup->events.count || setup->period || setup->branch_filter))

@@ -67,6 +67,21 @@ static void list_options(const struct argp *argp, struct option_list *list)
 		list_options(child->argp, list);
 }
 
+bool options_awaits_value(const struct argp *argp, const char *word)
+{
+	struct option_list list = { 0 };
+	list_options(argp, &list);
+	bool is_long = starts_with(word, "--"), awaits = false;
+	vector_for_each(item, &list.options) {
+		const struct argp_option *option = *item;
+		if (word[0] == '-' && option->arg && !(option->flags & OPTION_ARG_OPTIONAL))
+			awaits |= is_long ? option->name && starts_with(option->name, word + 2) :
+					    word[1] && word[strlen(word) - 1] == option->key;
+	}
+	vector_free(&list.options);
+	return awaits;
+}
+
 static void suggest_long_option(const struct option_list *list, const char *word, const char *name)
 {
 	struct nearest nearest = { .word = name };
@@ -156,19 +171,17 @@ static error_t parse_common(int key, char *arg, struct argp_state *state)
 	}
 }
 
-void options_parse_in(const struct options_dialect *dialect, const struct argp *argp, int argc,
-		      char **argv, void *input)
+void options_speak(const struct options_dialect *dialect)
 {
-	const struct argp_child children[] = { { argp }, { dialect->common }, { 0 } };
-	const struct argp root = { .parser = parse_common, .children = children };
 	spoken = dialect;
-	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
 }
 
 void options_parse(const struct argp *argp, int argc, char **argv, void *input)
 {
+	const struct argp_child children[] = { { argp }, { spoken->common }, { 0 } };
+	const struct argp root = { .parser = parse_common, .children = children };
 	snprintf(program, sizeof(program), "sonde %s", argv[0]);
-	options_parse_in(&native, argp, argc, argv, input);
+	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
 }
 
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most)

@@ -18,9 +18,10 @@ struct options_dialect {
 	const struct argp *common;
 };
 
-// As options_parse(), in another dialect, which stays in force. It borrows `dialect` for good.
-void options_parse_in(const struct options_dialect *dialect, const struct argp *argp, int argc,
-		      char **argv, void *input);
+// Puts a dialect in force, and borrows it for good.
+void options_speak(const struct options_dialect *dialect);
+// Whether `word` is an option whose value is the next word.
+bool options_awaits_value(const struct argp *argp, const char *word);
 // `flags` are those of argp_help().
 __attribute__((noreturn)) void options_show_help(const struct argp_state *state, unsigned flags);
 

@@ -55,7 +55,9 @@ static void find_sessions(struct profile_request *request)
 		add_session(request, SESSION_CURRENT);
 	AUTO_FREE char *usual = session_usual_dir();
 	bool is_missing = access(usual, F_OK) < 0 && !variable("SONDE_SESSION_DIR");
-	const char *dir = chosen.dir ?: is_missing && access(SYSTEM_DIR, F_OK) == 0 ? SYSTEM_DIR : usual;
+	const char *dir = chosen.dir					      ?:
+				  is_missing && access(SYSTEM_DIR, F_OK) == 0 ? SYSTEM_DIR :
+										usual;
 	vector_for_each(index, &chosen.named) {
 		const char **path = &request->paths.items[*index];
 		AUTO_FREE char *folder = xasprintf("%s/" SESSION_SAMPLES "/%s", dir, *path);
@@ -68,8 +70,9 @@ static uint64_t moment_of_option(const char *option, const char *text)
 {
 	uint64_t moment_ns;
 	if (!moment_parse(text, clock_ns(CLOCK_REALTIME), &moment_ns))
-		options_fail("%s takes a time such as 10m (ago), 14:30 or '2030-01-31 14:30', not '%s'",
-			     option, text);
+		options_fail(
+			"%s takes a time such as 10m (ago), 14:30 or '2030-01-31 14:30', not '%s'",
+			option, text);
 	return moment_ns;
 }
 
@@ -134,7 +137,8 @@ static struct error *add_slices(const char *folder, const struct filter *filter,
 		return TAKE(err);
 	if (slices->count == first)
 		return error_create(ENOENT, "`sonde daemon list` shows the sessions",
-				    err ? "there is no session %s" : "the session %s is empty", folder);
+				    err ? "there is no session %s" : "the session %s is empty",
+				    folder);
 	for (size_t i = first; i < slices->count; i++) {
 		const struct slice *slice = &slices->items[i];
 		if (slice->end_ns + SLACK_NS >= filter->since_ns &&

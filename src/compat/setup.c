@@ -2,11 +2,7 @@
 
 #include <stdio.h>
 
-#define EVENT_COUNT "NR_CHOSEN"
-#define EVENT "CHOSEN_EVENTS_%zu"
-
-// In the order of their bits.
-static const char *const separations[] = { "SEPARATE_LIB", "SEPARATE_KERNEL", "SEPARATE_THREAD",
+const char *const op_separation_keys[] = { "SEPARATE_LIB", "SEPARATE_KERNEL", "SEPARATE_THREAD",
 					   "SEPARATE_CPU" };
 
 static unsigned long number(const char *text)
@@ -22,15 +18,15 @@ static const char *unless_empty(const char *text)
 struct op_setup op_setup_read(op_setting_getter *get, const void *context)
 {
 	struct op_setup setup = {
-		.callgraph = number(get(context, "CALLGRAPH")),
-		.vmlinux = unless_empty(get(context, "VMLINUX")),
-		.images = unless_empty(get(context, "IMAGE_FILTER")),
+		.callgraph = number(get(context, OP_KEY_CALLGRAPH)),
+		.vmlinux = unless_empty(get(context, OP_KEY_VMLINUX)),
+		.images = unless_empty(get(context, OP_KEY_IMAGES)),
 	};
-	for (size_t bit = 0; bit < ARRAY_LEN(separations); bit++)
-		setup.separate |= !!number(get(context, separations[bit])) << bit;
-	size_t count = number(get(context, EVENT_COUNT));
+	for (size_t bit = 0; bit < ARRAY_LEN(op_separation_keys); bit++)
+		setup.separate |= !!number(get(context, op_separation_keys[bit])) << bit;
+	size_t count = number(get(context, OP_KEY_EVENT_COUNT));
 	for (size_t i = 0; i < MIN(count, OP_MOST_EVENTS); i++) {
-		AUTO_FREE char *name = xasprintf(EVENT, i);
+		AUTO_FREE char *name = xasprintf(OP_KEY_EVENT "%zu", i);
 		const char *event = unless_empty(get(context, name));
 		if (event)
 			setup.events[setup.event_count++] = event;
@@ -47,15 +43,15 @@ static void set_number(op_setting_setter *set, void *context, const char *name, 
 void op_setup_write(const struct op_setup *setup, op_setting_setter *set, void *context)
 {
 	for (size_t i = 0; i < setup->event_count; i++) {
-		AUTO_FREE char *name = xasprintf(EVENT, i);
+		AUTO_FREE char *name = xasprintf(OP_KEY_EVENT "%zu", i);
 		set(context, name, setup->events[i]);
 	}
-	set_number(set, context, EVENT_COUNT, setup->event_count);
-	for (size_t bit = 0; bit < ARRAY_LEN(separations); bit++)
-		set_number(set, context, separations[bit], setup->separate >> bit & 1);
-	set(context, "VMLINUX", setup->vmlinux ?: "");
-	set(context, "IMAGE_FILTER", setup->images ?: "");
-	set_number(set, context, "CALLGRAPH", setup->callgraph);
+	set_number(set, context, OP_KEY_EVENT_COUNT, setup->event_count);
+	for (size_t bit = 0; bit < ARRAY_LEN(op_separation_keys); bit++)
+		set_number(set, context, op_separation_keys[bit], setup->separate >> bit & 1);
+	set(context, OP_KEY_VMLINUX, setup->vmlinux ?: "");
+	set(context, OP_KEY_IMAGES, setup->images ?: "");
+	set_number(set, context, OP_KEY_CALLGRAPH, setup->callgraph);
 }
 
 static const char *get_from_capture(const void *capture, const char *name)
@@ -65,7 +61,7 @@ static const char *get_from_capture(const void *capture, const char *name)
 
 struct op_setup op_setup_of(const struct capture *capture)
 {
-	if (!capture_setting(capture, EVENT_COUNT))
+	if (!capture_setting(capture, OP_KEY_EVENT_COUNT))
 		return (struct op_setup){ .separate = OP_SEPARATE_LIB | OP_SEPARATE_KERNEL };
 	return op_setup_read(get_from_capture, capture);
 }

@@ -9,6 +9,14 @@
 #define OP_SYSTEM_DIR "/var/lib/oprofile"
 #define OP_LOCAL_DIR "oprofile_data"
 
+#define OP_KEY_EVENT_COUNT "NR_CHOSEN"
+#define OP_KEY_EVENT "CHOSEN_EVENTS_" // and a number, from 0
+#define OP_KEY_CALLGRAPH "CALLGRAPH"
+#define OP_KEY_VMLINUX "VMLINUX"
+#define OP_KEY_IMAGES "IMAGE_FILTER"
+// In the order of their bits.
+extern const char *const op_separation_keys[4];
+
 enum op_separation {
 	OP_SEPARATE_LIB = 1 << 0, // a library's samples are filed under its program
 	OP_SEPARATE_KERNEL = 1 << 1,

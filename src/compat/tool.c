@@ -8,6 +8,7 @@
 #define USAGE 0x7000
 
 static const struct tool *running;
+static struct options_dialect dialect = { .usage_status = EXIT_FAILURE };
 
 static int command_obsolete(int argc UNUSED, char **argv UNUSED)
 {
@@ -46,6 +47,8 @@ int tool_run(const struct tool *tool, int argc, char **argv)
 	snprintf(prefix, sizeof(prefix), "%s error: ", tool->name);
 	cli_set_prefix(prefix);
 	running = tool;
+	dialect.program = tool->name;
+	options_speak(&dialect);
 	return tool->run(argc, argv);
 }
 
@@ -74,6 +77,37 @@ char *tool_expand_home(const char *path)
 	return xstrdup(path);
 }
 
+// What a web page or a word processor has made of `word`, or NULL.
+static const char *mangling(const char *word)
+{
+	static const char *const dashes[] = { "\u2010", "\u2011", "\u2012",
+					      "\u2013", "\u2014", "\u2212" };
+	static const char *const quotes[] = { "\u2018", "\u2019", "\u201c", "\u201d", "\u201e" };
+	size_t name_length = word[0] == '-' ? strcspn(word, "=") : 0;
+	array_for_each(dash, dashes) {
+		if (starts_with(word, *dash) || memmem(word, name_length, *dash, strlen(*dash)))
+			return "a typographic dash, such as an en dash; retype it with - or --";
+	}
+	array_for_each(quote, quotes) {
+		if (strstr(word, *quote))
+			return "curly quotes, which the shell does not remove; retype them as \" or '";
+	}
+	return strstr(word, "\u00a0") ? "a no-break space; retype it as a plain one" : NULL;
+}
+
+void tool_refuse_pasted(const struct argp *argp, int argc, char **argv)
+{
+	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
+		const char *word = argv[i], *fault = mangling(word);
+		const char *value = word[0] == '-' ? strchrnul(word, '=') : word;
+		if (fault && access(value + (*value == '='), F_OK) < 0)
+			options_fail("%s, perhaps pasted from a web page, has %s", word, fault);
+		if (running->takes_command && word[0] != '-' &&
+		    !options_awaits_value(argp, argv[i - 1]))
+			return;
+	}
+}
+
 static error_t parse_common(int key, char *arg UNUSED, struct argp_state *state)
 {
 	switch (key) {
@@ -100,11 +134,11 @@ void tool_parse(const struct argp *argp, int argc, char **argv, void *input)
 		{ 0 },
 	};
 	static const struct argp common = { options, parse_common };
-	static struct options_dialect dialect = { .usage_status = EXIT_FAILURE, .common = &common };
+	dialect.common = &common;
 	if (running->has_short_help) {
 		options[0].key = 'h';
 		options[1].key = 'u';
 	}
-	dialect.program = running->name;
-	options_parse_in(&dialect, argp, argc, argv, input);
+	tool_refuse_pasted(argp, argc, argv);
+	options_parse(argp, argc, argv, input);
 }

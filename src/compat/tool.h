@@ -22,8 +22,13 @@ int tool_run(const struct tool *tool, int argc, char **argv);
 // As options_parse(). It adds help, --usage and -v, and refuses words that a web page has mangled.
 void tool_parse(const struct argp *argp, int argc, char **argv, void *input);
 
+// That last check alone. Only a file that exists may have such a name.
+void tool_refuse_pasted(const struct argp *argp, int argc, char **argv);
+
 // Prints one line on stderr, escaped, with nothing before it.
 PRINTF(1) void tool_say(const char *format, ...);
+// The same, and exits with status 1.
+#define tool_fail(...) (tool_say(__VA_ARGS__), exit(EXIT_FAILURE))
 // Warns that an option is accepted and does nothing.
 void tool_ignore(const char *option);
 

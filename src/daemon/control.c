@@ -52,7 +52,8 @@ int control_accept(int listener, struct control_request *ret)
 	AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct ucred peer;
 	char text[sizeof(*ret)] = "";
-	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	if (fd < 0 ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
 	    (peer.uid && peer.uid != geteuid()) || !await_input(fd, REQUEST_PATIENCE_MS) ||
 	    recv(fd, text, sizeof(text) - 1, 0) <= 0)
 		return -1;
@@ -83,8 +84,9 @@ struct error *control_await(int fd, struct settings_file *reply)
 				    "the daemon ended without an answer");
 	TRY(settings_parse(reply, text, "the daemon's reply"));
 	const char *failure = settings_get(reply, ERROR_TEXT);
-	return failure ? error_create((int)settings_number(reply, ERROR_CODE), NULL, "%s", failure) :
-			 NULL;
+	return failure ?
+		       error_create((int)settings_number(reply, ERROR_CODE), NULL, "%s", failure) :
+		       NULL;
 }
 
 static struct error *connect_to(const char *dir, int *ret)

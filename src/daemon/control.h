@@ -6,7 +6,8 @@
 #include "session/settings.h"
 #include "session/store.h"
 
-// What every reply says. Counts run from the daemon's start.
+// What every reply says, beside the settings that go into each slice. Counts run from the daemon's
+// start.
 #define CONTROL_PID "PID"
 #define CONTROL_STATE "STATE" // one of the next three
 #define CONTROL_RECORDING "recording"

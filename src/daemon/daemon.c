@@ -57,8 +57,8 @@ static void stall(struct daemon *daemon, struct error *err)
 	if (!daemon->trouble)
 		daemon->stalled_ns = clock_ns(CLOCK_REALTIME);
 	if (!daemon->trouble || daemon->trouble->code != err->code)
-		say(daemon, "paused until %s: %s", is_full(err) ? "there is room" : "this is mended",
-		    err->cause);
+		say(daemon, "paused until %s: %s",
+		    is_full(err) ? "there is room" : "this is mended", err->cause);
 	error_destroy(daemon->trouble);
 	daemon->trouble = err;
 }
@@ -117,7 +117,8 @@ static bool pump(struct daemon *daemon, int wake_fd)
 {
 	struct recording *recording = daemon->recording;
 	if (!recording)
-		return poll(&(struct pollfd){ wake_fd, POLLIN }, 1, CHECK_PERIOD_NS / NS_PER_MS) > 0;
+		return poll(&(struct pollfd){ wake_fd, POLLIN }, 1, CHECK_PERIOD_NS / NS_PER_MS) >
+		       0;
 	bool woken = recording->engine->ops->pump(recording->engine, wake_fd);
 	struct error *err = recorder_tick(recording->recorder);
 	if (err) {
@@ -141,7 +142,8 @@ static struct error *complete(struct daemon *daemon, struct recording *ended)
 	uint64_t cap = daemon->setup->max_size;
 	size_t dropped = store_trim(&daemon->store, cap - cap / SLICES_IN_CAP);
 	if (dropped)
-		say(daemon, "dropped the oldest %zu of the slices, to stay within %" PRIu64 " bytes",
+		say(daemon,
+		    "dropped the oldest %zu of the slices, to stay within %" PRIu64 " bytes",
 		    dropped, cap);
 	return err;
 }
@@ -239,7 +241,8 @@ static struct error *carry_out(struct daemon *daemon, const struct control_reque
 	}
 	daemon->is_quitting = string_equal(word, "stop");
 	if (!daemon->is_quitting && !string_equal(word, "dump"))
-		return error_create(EINVAL, "restart it", "the daemon is too old to know that request");
+		return error_create(EINVAL, "restart it",
+				    "the daemon is too old to know that request");
 	struct error *err = turn(daemon, NULL, NULL);
 	if (daemon->is_quitting) // it stops all the same
 		error_destroy(TAKE(err));
@@ -293,6 +296,10 @@ static struct error *start(struct daemon *daemon)
 	TRY(store_init(&daemon->store, setup->dir));
 	UNUSED int result = chdir("/"); // so as to keep no file system busy
 	TRY(listen_for_all(daemon));
+	for (size_t i = 0; setup->recording.settings && i < setup->recording.settings->count; i++) {
+		const struct setting *setting = &setup->recording.settings->items[i];
+		settings_set(&daemon->status, setting->name, setting->value);
+	}
 	settings_set_number(&daemon->status, CONTROL_PID, getpid());
 	settings_set_number(&daemon->status, CONTROL_STARTED_NS, clock_ns(CLOCK_REALTIME));
 	settings_set_number(&daemon->status, CONTROL_MAX_SIZE, setup->max_size);

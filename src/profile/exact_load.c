@@ -227,8 +227,7 @@ struct error *exact_admit(const struct profile_request *request, const struct pr
 		bool is_asked;
 		const char *what, *remedy;
 	} lacks[] = {
-		{ filter_has_times(&request->filter), "times",
-		  "drop --from and --to" },
+		{ filter_has_times(&request->filter), "times", "drop --from and --to" },
 		{ request->weigh_by_time, "times", "drop --weight" },
 		{ request->keep_cpus, "CPUs", "try --by thread" },
 		{ request->event, "other events", "drop --event" },

@@ -124,8 +124,8 @@ struct profile {
 	VECTOR(struct profile_function) functions;
 	VECTOR(struct profile_place) places;
 	VECTOR(struct profile_stack) stacks;
-	// By capture: one past its last stack. Captures share no stacks or places, and their entries
-	// are in this order too.
+	// By capture: one past its last stack. Captures share no stacks or places, and their
+	// entries are in this order too.
 	VECTOR(uint32_t) stack_limits;
 	VECTOR(struct capture_task) tasks;
 	VECTOR(struct profile_entry) entries; // the selected samples; item 0 is one like the rest

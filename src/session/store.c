@@ -172,8 +172,9 @@ void store_drop_slice(const struct store *store, const char *path)
 
 struct error *store_nothing_to_save(const char *dir)
 {
-	return error_create(ENOENT, NULL,
-			    "%s/" SESSION_SAMPLES "/" SESSION_CURRENT " doesn't exist: nothing to save", dir);
+	return error_create(
+		ENOENT, NULL,
+		"%s/" SESSION_SAMPLES "/" SESSION_CURRENT " doesn't exist: nothing to save", dir);
 }
 
 struct error *store_save(const struct store *store, const char *name)

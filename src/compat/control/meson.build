@@ -1,1 +1,9 @@
-sources += files('opcontrol.c', 'oprof_start.c', 'settings.c')
+sources += files(
+  'opcontrol.c',
+  'opcontrol_options.c',
+  'oprof_start.c',
+  'panel.c',
+  'profiler.c',
+  'settings.c',
+  'status.c',
+)
