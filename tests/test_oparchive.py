@@ -91,6 +91,19 @@ def test_two_builds_can_share_an_archive(demo):  # noqa: F811
     assert write.read_bytes() == other and "not available" not in listing
 
 
+def test_xml_takes_the_code_from_an_archive_of_two_builds(demo):  # noqa: F811
+    def code(*words):
+        xml = tool(demo, "opreport", "-Xd", "session:first", "-i", "heavy", *words).stdout
+        return xml[xml.index("<bytestable>"):]
+
+    before, other = code(), copy_of(demo, "demo")
+    other.parent.mkdir(parents=True)
+    shutil.copy(demo.compile("three_to_one.c", "-O1"), other)
+    tool(demo, *SMALL)
+    (demo.folder / "demo").unlink()
+    assert code("archive:saved") == before
+
+
 def test_a_slice_may_grow_but_is_never_replaced(sonde):
     path = Slice().ran("main").into(sonde, "first")
     whole, copy = path.read_bytes(), sonde.folder / "saved" / SAMPLES / "first" / path.name

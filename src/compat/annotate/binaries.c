@@ -9,8 +9,6 @@ void op_binaries_init(struct op_binaries *binaries, struct selection *selection)
 {
 	struct search *search = &selection->search;
 	cli_raise_file_limit();
-	vector_for_each(folder, &search->search_dirs)
-		vector_push(&search->roots, *folder);
 	vector_for_each(slice, &selection->slices) {
 		struct stat st;
 		if (stat(slice->path, &st) == 0)
@@ -22,10 +20,8 @@ void op_binaries_init(struct op_binaries *binaries, struct selection *selection)
 
 void op_binaries_deinit(struct op_binaries *binaries)
 {
-	vector_for_each(originals, &binaries->events) {
+	vector_for_each(originals, &binaries->events)
 		originals_deinit(originals);
-		vector_free(&originals->search->roots);
-	}
 	vector_free(&binaries->events);
 	string_set_free(&binaries->said);
 }

@@ -9,7 +9,6 @@ struct op_binaries {
 	struct string_set said;
 };
 
-// Call it before adding folders for sources to the selection's search.
 void op_binaries_init(struct op_binaries *binaries, struct selection *selection);
 void op_binaries_deinit(struct op_binaries *binaries);
 

@@ -95,6 +95,8 @@ static void choose_binary_dirs(struct selection *selection)
 		vector_push(&selection->search.search_dirs, archive->text);
 	vector_for_each(dir, &selection->options->binary_dirs)
 		vector_push(&selection->search.search_dirs, dir->text);
+	vector_for_each(folder, &selection->search.search_dirs)
+		vector_push(&selection->search.roots, *folder);
 }
 
 struct error *selection_load(struct selection *selection, const struct selection_options *options,
@@ -132,6 +134,7 @@ void selection_deinit(struct selection *selection)
 	vector_free(&selection->slices);
 	vector_free(&selection->search.search_dirs);
 	vector_free(&selection->search.base_dirs);
+	vector_free(&selection->search.roots);
 	string_set_free(&selection->strings);
 	free(selection->dir);
 }
