@@ -65,6 +65,12 @@ def test_without_perf_events_the_default_is_a_timer_and_is_stored_as_one(sonde, 
     assert whole(capture.stacks(), "main", "heavy") > 0
 
 
+@pytest.mark.parametrize("events", ["CYCLES:100000,TIMER", "TIMER,CYCLES:100000"])
+def test_cycles_beside_the_timer_that_stands_in_for_them_are_explained(sonde, events):
+    done = operf(denying(sonde, "perf_event_open"), "-e", events, "true", status=1)
+    assert "must be distinct. Cycles cannot be counted here, so they are TIMER too" in done.stderr
+
+
 def test_no_timer_stands_in_for_a_cache_event(sonde):
     locked = denying(sonde, "perf_event_open")
     done = operf(locked, "-e", "L2_RQSTS:1000:0xf1", "touch", "ran", status=1)

@@ -30,7 +30,14 @@ static struct error *add_timer(struct op_sampling *sampling, const struct op_spe
 {
 	struct op_spec timer = { op_event_find(OP_TIMER), .kernel = asked->kernel,
 				 .user = asked->user };
-	TRY(add(sampling, &timer, native));
+	AUTO(error_cleanup) struct error *err = add(sampling, &timer, native);
+	if (err && err->code == EEXIST && (no_cycles || sampling->timer_stands_in))
+		return error_create(EEXIST, "ask for only one of them",
+				    "%s Cycles cannot be counted here, so they are TIMER too",
+				    err->cause);
+	if (err)
+		return TAKE(err);
+	sampling->timer_stands_in |= no_cycles != NULL;
 	uint32_t hz = op_timer_hz(asked, &sampling->cpu);
 	// The ptrace timer can take over only from an event without a rate of its own.
 	if (sampling->timer_hz)

@@ -15,6 +15,7 @@ struct op_sampling {
 	struct op_setup stored;
 	struct op_cpu cpu;
 	uint32_t timer_hz; // of the first timer; 0 if there is none
+	bool timer_stands_in; // for cycles
 	// For the user, in order and without newlines: the default event, the timer and its rate,
 	// and warnings. They are owned.
 	VECTOR(char *) lines;
