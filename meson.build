@@ -48,5 +48,8 @@ foreach tool : oprofile_tools
     build_by_default: true)
   install_symlink(tool, pointing_to: 'sonde', install_dir: get_option('bindir'))
 endforeach
+configure_file(input: 'data/sonde.service.in', output: 'sonde.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system')
 subdir('bench')
 subdir('tests/unit')

@@ -7,7 +7,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from daemons import Daemon, kill  # noqa: E402
 from harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
+from scoping import cgroup  # noqa: E402
 from tracing import Tracer, refusal  # noqa: E402
 
 
@@ -95,3 +97,16 @@ def tracer(request):
     if reason := refusal(*sonde.argv("trace", "--engine", request.param)):
         pytest.skip(reason)
     return Tracer(sonde, request.param)
+
+
+@pytest.fixture
+def daemon(root_sonde):
+    """What steers a daemon that covers only a new cgroup. None is running yet."""
+    root_sonde.need_perf_events()
+    with cgroup() as group:
+        made = Daemon(root_sonde, group)
+        try:
+            yield made
+        finally:
+            for lock in root_sonde.folder.glob("*/lock"):
+                kill(lock.parent)

@@ -22,6 +22,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "tests/programs"
+# Outside test files, which are under other licences. Checks that need one are left out without it.
+SHARED = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared"))
 BINARY = Path(os.environ.get("SONDE", ROOT / "build/sonde")).resolve()
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")

@@ -2,15 +2,14 @@
 
 import os
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import need, run
+from harness import SHARED, need, run
 from recording import denying, under
 
-SCHEMA = Path(os.environ.get("SONDE_SHARED", "/work/shared"), "compat/ophelp.xsd")
+SCHEMA = SHARED / "compat/ophelp.xsd"
 
 
 def entries(listing):

@@ -9,16 +9,12 @@ import pytest
 from capture_format import Code
 from exporting import HOSTILE_NAMES
 from harness import run
-from oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool
-
-# OProfile's own, which is under another licence than sonde.
-SCHEMA = os.path.join(os.environ.get("SONDE_SHARED", "/work/shared"), "compat/opreport.xsd")
+from oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool, validate
 
 
 def profile(sonde, *args):
     text = tool(sonde, "opreport", "-X", *args).stdout
-    if os.path.exists(SCHEMA) and shutil.which("xmllint"):
-        run(["xmllint", "--noout", "--schema", SCHEMA, "-"], input=text)
+    validate(text, "opreport.xsd")
     return ElementTree.fromstring(text)
 
 

@@ -44,9 +44,12 @@ class Terminal:
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)
 
-    def top(self, *args, before="", after=""):
-        """Starts `sonde top`, and notes its process id and the terminal's modes."""
-        words = shlex.join(map(str, self.sonde.argv("top", *args)))
+    def top(self, *args, **options):
+        self.launch("top", *args, **options)
+
+    def launch(self, *args, before="", after=""):
+        """Starts sonde, and notes its process id and the terminal's modes."""
+        words = shlex.join(map(str, self.sonde.argv(*args)))
         (self.sonde.folder / "launch").write_text(
             f"ulimit -c 0; echo $$ >pid; {before} exec {words} {after}")
         (self.sonde.folder / "pid").unlink(missing_ok=True)

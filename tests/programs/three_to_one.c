@@ -2,6 +2,10 @@
 // They take turns, so that a machine whose speed drifts slows both alike.
 #include <stdlib.h>
 
+#ifndef ROUNDS
+#define ROUNDS 400
+#endif
+
 static volatile unsigned long sink;
 
 static inline __attribute__((always_inline)) void spin(long steps)
@@ -24,7 +28,7 @@ __attribute__((noipa, aligned(64))) static void light(long steps)
 
 int main(int argc, char **argv)
 {
-	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 400;
+	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : ROUNDS;
 	long steps = argc > 2 ? strtol(argv[2], NULL, 10) : 100000;
 	for (long round = 0; round < rounds; round++) {
 		heavy(steps + round * 997 % steps / 4);

@@ -15,6 +15,7 @@ foreach layer : [
   'perfabi',
   'record',
   'engine',
+  'session',
   'profile',
   'view',
   'report_compat',

@@ -4,6 +4,9 @@
 
 #include "base/clock.h"
 
+// In samples. Each CPU and each thread may hold back part of one.
+#define LEAST_SHORTFALL 20
+
 void ledger_init(struct ledger *ledger, const struct sampling_setup *setup, const struct plan *plan,
 		 const struct sources *sources)
 {
@@ -48,12 +51,15 @@ bool ledger_add_sample(struct ledger *ledger, uint32_t event, const struct perf_
 	uint64_t weight = record->sample.period;
 	if (likely(is_covered(ledger, record))) {
 		account->weight += weight;
+		account->samples++;
 		return true;
 	}
 	if (record->pid)
 		account->own_weight += weight;
 	else if (record->sample.register_abi || event_spec_is_timer(account->spec))
 		account->outside_weight += weight;
+	else
+		account->idle_weight += weight;
 	return false;
 }
 
@@ -161,6 +167,19 @@ static void explain_silence(struct notes *notes, const struct account *account,
 			  name, totals.count);
 }
 
+// A counter can go on counting after its interrupts have ceased.
+static void explain_shortfall(struct notes *notes, const struct account *account, uint64_t count)
+{
+	uint64_t sampled = account->weight + account->own_weight + account->outside_weight +
+			   account->idle_weight;
+	uint64_t period = account->weight / account->samples;
+	if (sampled < count / 2 && (count - sampled) / LEAST_SHORTFALL > period)
+		notes_add(notes,
+			  "the samples of %s stand for only %" PRIu64 "%% of its count: threads were "
+			  "too short, records were lost, or the counter stopped firing",
+			  account->spec->name, share_of(100, sampled, count));
+}
+
 static uint64_t own_time_ns(const struct ledger *ledger)
 {
 	const struct account *first = &ledger->accounts.items[0];
@@ -200,6 +219,8 @@ void ledger_close(struct ledger *ledger, struct cpu_time time, struct capture_en
 			continue;
 		if (!account->weight)
 			explain_silence(&recorder->notes, account, totals);
+		else
+			explain_shortfall(&recorder->notes, account, totals.count);
 		if (account->user_only && !spec->exclude_kernel &&
 		    ledger->sources->scope->kind != SCOPE_COMMAND)
 			notes_add(&recorder->notes,

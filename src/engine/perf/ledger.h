@@ -10,7 +10,8 @@ struct account {
 	const struct event_spec *spec; // borrowed
 	uint32_t id; // in the capture
 	bool user_only;
-	uint64_t weight; // of the samples in the capture
+	uint64_t samples, weight; // of those in the capture
+	uint64_t idle_weight;
 	uint64_t own_weight, outside_weight; // of sonde's, and of those beyond our PID namespace
 	uint64_t throttled_ns;
 };

@@ -1,0 +1,25 @@
+// Files of settings.
+#include "session/settings.h"
+
+#include "../unit.h"
+
+TEST(any_value_on_one_line_reads_back)
+{
+	static const char letters[] = "a =#\"'\t\r\\\xe9";
+	for (uint64_t seed = 1, round = 0; round < 5000; round++) {
+		char value[6] = "";
+		for (size_t i = random_below(&seed, sizeof(value)); i--;)
+			value[i] = letters[random_below(&seed, strlen(letters))];
+		AUTO(settings_free) struct settings_file written = { 0 };
+		AUTO(settings_free) struct settings_file read = { 0 };
+		AUTO_BUFFER struct buffer text = { 0 };
+		settings_set(&written, "gone", value);
+		settings_set(&written, "name", value);
+		settings_set(&written, "gone", NULL);
+		settings_put(&text, &written);
+		buffer_text(&text);
+		assert_ok(settings_parse(&read, text.data, "test"));
+		assert_string_equal(settings_get(&read, "name"), value);
+		assert_null(settings_get(&read, "gone"));
+	}
+}
