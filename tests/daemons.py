@@ -108,7 +108,7 @@ def splits_of_script(read, annotated):
     return {
         "symbols": split(read("out.7"), r"^(\d+) .* {}$"),
         "details": split(read("out.8"), r"^[0-9a-f]{{8,}} (\d+) .* {}$"),
-        "callees": split(read("out.9"), r"^  (\d+) .* {}$"),
+        "callees": split(read("out.9"), r"^  (\d+) .* {} \[self\]$"),
         "xml": split(named, r"<symbol {}[^>]*>\s*<count[^>]*>\s*(\d+)"),
         "source": split(annotated, r"/\* {} total: +(\d+)"),
         "gprof": split(read("out.12"), r"^ *([\d.]+) .* {}$"),

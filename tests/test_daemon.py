@@ -1,6 +1,7 @@
 """sonde daemon, and reading its sessions. Every daemon covers only a cgroup of its test's."""
 
 import os
+import shutil
 import signal
 import socket
 import time
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import capture_format
 from capture_format import Builder
-from daemons import kill
-from harness import AS_NOBODY, NOBODY, ROOT, Sonde, need, run, samples, start
+from daemons import is_locked, kill
+from harness import AS_NOBODY, NOBODY, ROOT, Capture, Sonde, need, run, samples, start
 from recording import under, wait_until, whole
 
 FOR_EVER = 10**9
@@ -46,6 +48,7 @@ def test_samples_add_up_until_they_are_saved_or_reset(daemon):
     daemon("stop")
     daemon("save", "two")
     assert daemon.programs("two") == {"third", "fourth"} and daemon.status()["state"] == "stopped"
+    assert "name of a log" in daemon("save", "operf.log", status=1).stderr
     assert "nothing to save" in daemon("save", "three", status=1).stderr
     assert "no daemon is running" in daemon("pause", status=1).stderr
 
@@ -98,12 +101,40 @@ def test_the_cap_drops_the_oldest_slices_and_never_a_saved_one(daemon):
     saved = daemon.sessions()["kept"]
     for day in range(1, 10):
         (daemon.dir / f"samples/current/2001010{day}T000000.000000Z.data").write_bytes(bytes(10000))
+    (daemon.dir / "samples/current/mine.data").write_bytes(bytes(100000))
     daemon("resume")
     daemon("dump")
+    (daemon.dir / "samples/current/mine.data").unlink()
     left = sorted(path.name[:8] for path in (daemon.dir / "samples/current").iterdir())
     assert left[:5] == [f"2001010{day}" for day in range(5, 10)]
     assert daemon.status()["bytes"] <= 64 << 10 and daemon.sessions()["kept"] == saved
     assert "dropped the oldest 4" in daemon.log()
+    daemon("stop")
+    newest = Capture(daemon.sonde, max((daemon.dir / "samples/current").iterdir()))
+    assert any("oldest samples were dropped" in note for note in newest.info()["notes"])
+
+
+def test_no_time_falls_between_slices(daemon):
+    daemon.start()
+    for _ in range(10):
+        daemon("dump")
+    daemon("stop")
+    slices = [capture_format.read(path) for path in sorted(daemon.session().path.iterdir())]
+    ends = [each["meta"][1]["monotonic_ns"] + each["end"][1]["duration_ns"] for each in slices]
+    assert len(slices) == 11
+    assert all(later["meta"][1]["monotonic_ns"] < end for end, later in zip(ends, slices[1:]))
+
+
+def test_it_notices_when_its_files_are_removed(daemon):
+    daemon.start()
+    shutil.rmtree(daemon.session().path)
+    wait_until(lambda: daemon.status()["slices"])
+    daemon.work(rounds=100)
+    daemon("dump")
+    assert daemon.programs() == {"demo"}
+    daemon("pause")
+    shutil.rmtree(daemon.dir / "samples")
+    wait_until(lambda: not is_locked(daemon.dir))
 
 
 def test_a_full_disk_pauses_it_until_there_is_room(daemon):
@@ -123,6 +154,7 @@ def test_a_full_disk_pauses_it_until_there_is_room(daemon):
             wait_until(lambda: daemon.status()["state"] == "stalled")
         assert "No space left" in daemon.status()["trouble"]
         assert "paused until there is room" in daemon.log()
+        assert daemon.status()["lost"] and "cannot record" in daemon("dump", status=1).stderr
 
         (daemon.dir / "filler").unlink()
         wait_until(lambda: daemon.status()["state"] == "recording")

@@ -99,6 +99,17 @@ def test_changes_under_a_live_daemon_wait_for_its_end(daemon, op, end):
     assert "CHOSEN_EVENTS_1" not in stored(daemon)
 
 
+def test_another_session_directory_waits_too(daemon, op):
+    op("--start")
+    assert "new settings" in op("--start", "--session-dir=other").stdout
+    assert not (daemon.sonde.folder / "other").exists()
+    op("--shutdown")
+    op("--save=first")
+    assert list(daemon.sessions()) == ["first"]
+    op("--start")
+    assert is_locked(daemon.sonde.folder / "other") and not is_locked(daemon.dir)
+
+
 def test_obsolete_settings_are_kept_with_a_warning(daemon, op):
     said = op("--buffer-size=65536", "--kernel-range=c0,ff", "--xen=/boot/xen").stderr
     assert said.count("is obsolete") == 3 and "Buffer size: 65536" in op("--status").stdout
@@ -151,6 +162,8 @@ def test_the_words_of_a_command_are_its_own(sonde):
 
 
 def test_the_panel_steers_the_daemon_and_leaves_it_running(daemon, op):
+    op("--vmlinux=/bin/sh")
+    vmlinux = stored(daemon)["VMLINUX"]
     with open_terminal(daemon.sonde) as terminal:
         terminal.launch("oprof_start", before=f"export HOME={shlex.quote(daemon.env['HOME'])};")
         terminal.see("not running", r"\[x\] CPU_CLK_UNHALTED +100000", str(daemon.group))
@@ -158,7 +171,7 @@ def test_the_panel_steers_the_daemon_and_leaves_it_running(daemon, op):
         terminal.see("Invalid count")
         terminal.press("Enter", "2000", "Enter", "Down", "Home", "Enter", "6", "Enter", "s")
         terminal.see(r"\[x\] TIMER +2000 Hz", "Profiler running: .* at 2000 Hz")
-        assert stored(daemon)["CALLGRAPH"] == "6"
+        assert stored(daemon)["CALLGRAPH"] == "6" and stored(daemon)["VMLINUX"] == vmlinux
 
         daemon.work("dropped", 100)
         terminal.press("r", "y", "Enter")

@@ -16,7 +16,8 @@ static const char *parse_seconds(const char *text, long double *ret)
 	return length && end == text + length && *ret < LATEST_S ? end : NULL;
 }
 
-static bool parse_age(const char *text, uint64_t now_ns, uint64_t *ret)
+// Adds a number and its unit, such as "10m" or "2 hours ", to `*seconds`. NULL if there is none.
+static const char *parse_span(const char *text, long double *seconds)
 {
 	static const struct {
 		const char *plural;
@@ -27,21 +28,29 @@ static bool parse_age(const char *text, uint64_t now_ns, uint64_t *ret)
 		      { "days", 86400 },
 		      { "weeks", 604800 } };
 	long double count;
-	text = parse_seconds(text + (*text == '-'), &count);
+	text = parse_seconds(text, &count);
 	if (!text)
-		return false;
+		return NULL;
 	text += *text == ' ';
-	size_t length = strcspn(text, " ");
-	if (!length || (text[length] && !string_equal(text + length, " ago")))
-		return false;
+	size_t length = strcspn(text, " 0123456789");
 	array_for_each(unit, units) {
-		if (strncmp(text, unit->plural, length) != 0)
-			continue;
-		long double age_ns = count * unit->seconds * NS_PER_S;
-		*ret = age_ns < now_ns ? now_ns - (uint64_t)age_ns : 1;
-		return true;
+		if (length && strncmp(text, unit->plural, length) == 0) {
+			*seconds += count * unit->seconds;
+			return text + length + (text[length] == ' ');
+		}
 	}
-	return false;
+	return NULL;
+}
+
+static bool parse_age(const char *text, uint64_t now_ns, uint64_t *ret)
+{
+	long double seconds = 0;
+	text += *text == '-';
+	do
+		text = parse_span(text, &seconds);
+	while (text && *text && !string_equal(text, "ago"));
+	*ret = seconds * NS_PER_S < now_ns ? now_ns - (uint64_t)(seconds * NS_PER_S) : 1;
+	return text;
 }
 
 // Fills in the fields that `text` has. The rest of `day` says what today is.

@@ -83,8 +83,7 @@ static void apply_setting(struct daemon_options *options, struct scope *scope, c
 		options_fail("%s must be at least a second", option);
 }
 
-static void store_settings(const struct daemon_setup *setup, const struct store *store,
-			   const struct settings_file *status UNUSED)
+static void store_settings(const struct daemon_setup *setup, const struct store *store)
 {
 	AUTO_FREE char *path = store_path(store, SETTINGS);
 	AUTO(error_cleanup)
@@ -98,6 +97,17 @@ static void echo(const char *line)
 	cli_say("%s", line);
 }
 
+static void say_how_to_read(const struct daemon_options *options, const char *name)
+{
+	AUTO_BUFFER struct buffer where = { 0 };
+	AUTO_FREE char *usual = session_usual_dir();
+	if (!string_equal(options->dir, usual)) {
+		buffer_puts(&where, " --session-dir ");
+		escape_shell(&where, options->dir);
+	}
+	cli_say("read it with `sonde report --session %s%s`", name, buffer_text(&where));
+}
+
 static struct error *start_in_background(const struct daemon_options *options)
 {
 	AUTO(settings_free) struct settings_file status = { 0 };
@@ -109,13 +119,7 @@ static struct error *start_in_background(const struct daemon_options *options)
 	cli_say("process %s records %s, %s, into %s", settings_get(&status, CONTROL_PID),
 		settings_get(&status, CONTROL_SCOPE) ?: "the machine",
 		settings_get(&status, CONTROL_RATES), options->dir);
-	AUTO_BUFFER struct buffer where = { 0 };
-	AUTO_FREE char *usual = session_usual_dir();
-	if (!string_equal(options->dir, usual)) {
-		buffer_puts(&where, " --session-dir ");
-		escape_shell(&where, options->dir);
-	}
-	cli_say("read it at any time with `sonde report --session current%s`", buffer_text(&where));
+	say_how_to_read(options, SESSION_CURRENT);
 	return NULL;
 }
 
@@ -160,11 +164,13 @@ static struct error *ask(struct daemon_options *options)
 	const char *trouble = settings_get(&status, CONTROL_TROUBLE);
 	if (err)
 		cli_say("%s", err->cause);
-	else if (trouble && string_equal(action->name, "resume"))
+	else if (trouble && (string_equal(action->name, "resume") || !action->done))
 		return error_create(EIO, "it keeps trying", "the daemon cannot record: %s",
 				    trouble);
 	else if (action->done)
-		cli_say("%s%s", action->done, options->name ?: "");
+		cli_say("%s", action->done);
+	if (options->name)
+		say_how_to_read(options, options->name);
 	return NULL;
 }
 
@@ -194,7 +200,7 @@ static const struct action actions[] = {
 	{ "resume", ask, "recording" },
 	{ "dump", ask },
 	{ "reset", ask, "the current session is empty" },
-	{ "save", ask, "saved; read it with sonde report --session " },
+	{ "save", ask, "saved" },
 	{ "status", show_status },
 	{ "list", show_list },
 };

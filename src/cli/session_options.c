@@ -1,6 +1,5 @@
 #include "cli/session_options.h"
 
-#include <libgen.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -119,13 +118,12 @@ const struct argp session_argp = {
 
 static bool is_session(const char *path)
 {
-	struct stat st;
-	if (string_set_find(&chosen.folders, path))
-		return true;
-	if (stat(path, &st) < 0 || !S_ISDIR(st.st_mode))
-		return false;
-	AUTO_FREE char *whole = realpath(path, NULL);
-	return whole && ends_with(dirname(whole), "/" SESSION_SAMPLES);
+	struct stat parent, samples;
+	AUTO_FREE char *up = xasprintf("%s/..", path);
+	AUTO_FREE char *around = xasprintf("%s/../../" SESSION_SAMPLES, path);
+	return string_set_find(&chosen.folders, path) ||
+	       (stat(up, &parent) == 0 && stat(around, &samples) == 0 &&
+		parent.st_dev == samples.st_dev && parent.st_ino == samples.st_ino);
 }
 
 static struct error *add_slices(const char *folder, const struct filter *filter,

@@ -19,12 +19,14 @@
 #define CONTROL_SCOPE "SCOPE" // a cgroup's directory; absent for the machine
 #define CONTROL_RATES "RATES" // "cpu-clock at 49 Hz"
 #define CONTROL_MAX_SIZE "MAX_SIZE"
+#define CONTROL_RING_SIZE "RING_SIZE" // for the samples of each CPU, in bytes
 #define CONTROL_SAMPLES "SAMPLES"
 #define CONTROL_IN_KERNEL "IN_KERNEL"
 #define CONTROL_TRUNCATED "TRUNCATED"
 #define CONTROL_LOST "LOST"
 #define CONTROL_CPU_SAMPLES "CPU_%zu_SAMPLES"
 #define CONTROL_CPU_TRUNCATED "CPU_%zu_TRUNCATED"
+#define CONTROL_CPU_LOST "CPU_%zu_LOST"
 #define CONTROL_NOTE "NOTE_" // and a number
 
 // Sends `request`, with `name` unless that is NULL, and returns once it has been carried out. ESRCH

@@ -21,9 +21,8 @@ struct daemon_setup {
 
 	// Each may be NULL.
 	void (*echo)(const char *line); // sees what goes into the log
-	// Once it runs, and as it ends. `status` is as in a reply.
-	void (*started)(const struct daemon_setup *setup, const struct store *store,
-			const struct settings_file *status);
+	void (*started)(const struct daemon_setup *setup, const struct store *store);
+	// `status` is as in a reply.
 	void (*stopped)(const struct store *store, const struct settings_file *status);
 };
 

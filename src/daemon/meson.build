@@ -1,1 +1,1 @@
-sources += files('control.c', 'daemon.c', 'recording.c', 'spawn.c')
+sources += files('control.c', 'daemon.c', 'recording.c', 'slicer.c', 'spawn.c')

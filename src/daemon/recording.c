@@ -81,12 +81,28 @@ uint64_t recording_size(const struct recording *recording)
 
 bool recording_is_orphaned(const struct recording *recording)
 {
-	return cgroup_id_of(recording->sampling.scope) != recording->cgroup_id;
+	struct stat st;
+	return cgroup_id_of(recording->sampling.scope) != recording->cgroup_id ||
+	       (fstat(recording->fd, &st) == 0 && !st.st_nlink);
 }
 
 static void add(struct settings_file *status, const char *name, uint64_t count)
 {
 	settings_set_number(status, name, settings_number(status, name) + count);
+}
+
+static void add_for_cpu(struct settings_file *status, const char *format, size_t cpu,
+			uint64_t count)
+{
+	AUTO_FREE char *name = xasprintf(format, cpu);
+	add(status, name, count);
+}
+
+void recording_write_off(struct recording *recording)
+{
+	struct recorder *recorder = recording->recorder;
+	recorder->lost += recorder->samples - recorder->flushed_samples;
+	recorder->samples = recorder->flushed_samples;
 }
 
 void recording_add_counts(const struct recording *recording, struct settings_file *status)
@@ -98,10 +114,10 @@ void recording_add_counts(const struct recording *recording, struct settings_fil
 	add(status, CONTROL_TRUNCATED, recorder->truncated);
 	add(status, CONTROL_LOST, recorder->lost);
 	for (size_t cpu = 0; cpu < recorder->cpus.count; cpu++) {
-		AUTO_FREE char *samples = xasprintf(CONTROL_CPU_SAMPLES, cpu);
-		AUTO_FREE char *truncated = xasprintf(CONTROL_CPU_TRUNCATED, cpu);
-		add(status, samples, recorder->cpus.items[cpu].samples);
-		add(status, truncated, recorder->cpus.items[cpu].truncated);
+		const struct cpu_tally *tally = &recorder->cpus.items[cpu];
+		add_for_cpu(status, CONTROL_CPU_SAMPLES, cpu, tally->samples);
+		add_for_cpu(status, CONTROL_CPU_TRUNCATED, cpu, tally->truncated);
+		add_for_cpu(status, CONTROL_CPU_LOST, cpu, tally->lost);
 	}
 }
 

@@ -39,9 +39,11 @@ void recording_discard(struct recording *recording);
 
 uint64_t recording_age_ns(const struct recording *recording);
 uint64_t recording_size(const struct recording *recording);
-// Whether its cgroup has been removed, and perhaps made anew, as when a service restarts.
+// Whether its file has been removed; or its cgroup, as when a service restarts.
 bool recording_is_orphaned(const struct recording *recording);
 
+// After a failed write: counts the samples that did not reach the file as lost.
+void recording_write_off(struct recording *recording);
 // These add to a reply of the daemon's; see control.h.
 void recording_add_counts(const struct recording *recording, struct settings_file *status);
 void recording_add_notes(const struct recording *recording, struct settings_file *status);

@@ -7,6 +7,7 @@
 
 struct engine {
 	const struct engine_ops *ops;
+	size_t ring_size; // of each CPU, if it has rings
 	bool ended; // all the tasks that it follows have ended
 	// The tasks cannot run without the engine. It is pumped, after its stop too, until they
 	// have all ended; destroying it kills them.

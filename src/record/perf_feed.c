@@ -52,6 +52,8 @@ static void feed_task(struct tasks *tasks, struct task_event event,
 void perf_feed_change(struct recorder *recorder, const struct perf_record *record)
 {
 	struct task_event event = perf_feed_event(recorder, record);
+	if (record->type == PERF_RECORD_LOST)
+		recorder_cpu(recorder, record->cpu)->lost += record->lost;
 	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
 		recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_OVERFLOW,
 							       record->lost });

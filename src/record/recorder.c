@@ -184,6 +184,14 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	return stack;
 }
 
+struct cpu_tally *recorder_cpu(struct recorder *recorder, uint32_t cpu)
+{
+	cpu = MIN(cpu, CPU_SETSIZE); // an imported file may say anything
+	if (unlikely(cpu >= recorder->cpus.count))
+		vector_resize(&recorder->cpus, cpu + 1);
+	return &recorder->cpus.items[cpu];
+}
+
 void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 		     struct recorded_stack stack)
 {
@@ -193,12 +201,9 @@ void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 	uint64_t truncated = stack.root == CAPTURE_ROOT_TRUNCATED ? count : 0;
 	recorder->samples += count;
 	recorder->truncated += truncated;
-	if (sample.cpu >= CPU_SETSIZE)
-		return;
-	if (unlikely(sample.cpu >= recorder->cpus.count))
-		vector_resize(&recorder->cpus, sample.cpu + 1);
-	recorder->cpus.items[sample.cpu].samples += count;
-	recorder->cpus.items[sample.cpu].truncated += truncated;
+	struct cpu_tally *cpu = recorder_cpu(recorder, sample.cpu);
+	cpu->samples += count;
+	cpu->truncated += truncated;
 }
 
 void recorder_loss(struct recorder *recorder, struct capture_loss loss)
@@ -221,7 +226,9 @@ struct error *recorder_tick(struct recorder *recorder)
 	if (now - recorder->flushed_ns < recorder->flush_period_ns)
 		return NULL;
 	recorder->flushed_ns = now;
-	return capture_writer_flush(recorder->writer);
+	TRY(capture_writer_flush(recorder->writer));
+	recorder->flushed_samples = recorder->samples;
+	return NULL;
 }
 
 bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns)

@@ -29,7 +29,7 @@ struct recorded_stack {
 };
 
 struct cpu_tally {
-	uint64_t samples, truncated;
+	uint64_t samples, truncated, lost;
 };
 
 struct recorder {
@@ -39,6 +39,7 @@ struct recorder {
 	struct tasks tasks;
 	struct branch_stacks branch_stacks;
 	uint64_t samples, truncated, lost;
+	uint64_t flushed_samples; // as of the last tick that wrote them out
 	uint64_t in_kernel; // stacks that were taken there
 	VECTOR(struct cpu_tally) cpus;
 	struct buffer rates; // such as "cycles at 999 Hz", for each event
@@ -79,6 +80,8 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 // `sample` lacks only its stack.
 void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 		     struct recorded_stack stack);
+// The counts of one CPU. The pointer lasts until the next call.
+struct cpu_tally *recorder_cpu(struct recorder *recorder, uint32_t cpu);
 void recorder_loss(struct recorder *recorder, struct capture_loss loss);
 
 // Call it often: it passes new frames on for naming, and flushes the capture when it is due.

@@ -57,6 +57,12 @@ void settings_set_number(struct settings_file *settings, const char *name, uint6
 	settings_set(settings, name, text);
 }
 
+void settings_merge(struct settings_file *settings, const struct settings_file *more)
+{
+	vector_for_each(setting, more)
+		settings_set(settings, setting->name, setting->value);
+}
+
 static char *trim(char *text)
 {
 	while (isspace((uint8_t)*text))

@@ -25,6 +25,8 @@ uint64_t settings_number(const struct settings_file *settings, const char *name)
 // A `value` of NULL removes the setting.
 void settings_set(struct settings_file *settings, const char *name, const char *value);
 void settings_set_number(struct settings_file *settings, const char *name, uint64_t value);
+// Sets all that `more` has.
+void settings_merge(struct settings_file *settings, const struct settings_file *more);
 
 // Adds the lines of `text`, which it cuts up. `origin` is for messages.
 MUST_USE struct error *settings_parse(struct settings_file *settings, char *text,

@@ -183,6 +183,9 @@ struct error *store_save(const struct store *store, const char *name)
 	AUTO_FREE char *to = store_path(store, name);
 	AUTO(slices_free) struct slices slices = { 0 };
 	struct stat st;
+	if (ends_with(name, ".log") || ends_with(name, ".log.old") || ends_with(name, ".conf"))
+		return error_create(EINVAL, "choose another name",
+				    "%s could be the name of a log or of the settings", name);
 	if (lstat(to, &st) == 0 || string_equal(name, SESSION_CURRENT))
 		return error_create(EEXIST, "choose another name", "session %s already exists", to);
 	error_destroy(session_slices(store->dir, SESSION_CURRENT, &slices));
@@ -214,19 +217,36 @@ struct error *store_remove(const struct store *store, const char *name)
 			    "cannot remove %s: %m", path);
 }
 
+static bool is_growing(const struct slice *slice)
+{
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, slice->path, 0);
+	return file_is_locked(fd);
+}
+
 size_t store_trim(const struct store *store, uint64_t size)
 {
 	AUTO(slices_free) struct slices slices = { 0 };
 	error_destroy(session_slices(store->dir, SESSION_CURRENT, &slices));
 	uint64_t taken = 0;
-	vector_for_each(slice, &slices)
-		taken += slice->size;
-	size_t gone = 0;
-	for (; taken > size && gone + 1 < slices.count; gone++) {
-		store_drop_slice(store, slices.items[gone].path);
-		taken -= slices.items[gone].size;
+	size_t left = 0, gone = 0;
+	vector_for_each(slice, &slices) {
+		taken += slice->start_ns ? slice->size : 0;
+		left += slice->start_ns != 0;
+	}
+	vector_for_each(slice, &slices) {
+		if (taken <= size || left - gone < 2 || !slice->start_ns || is_growing(slice))
+			continue;
+		store_drop_slice(store, slice->path);
+		taken -= slice->size;
+		gone++;
 	}
 	return gone;
+}
+
+bool store_is_gone(const struct store *store)
+{
+	struct stat st;
+	return fstat(store->samples_fd, &st) == 0 && !st.st_nlink;
 }
 
 void store_log(const struct store *store, const char *log, const char *format, ...)

@@ -42,9 +42,13 @@ MUST_USE struct error *store_save(const struct store *store, const char *name);
 struct error *store_nothing_to_save(const char *dir);
 // Deletes a session, if there is one.
 MUST_USE struct error *store_remove(const struct store *store, const char *name);
-// Deletes the oldest slices of the current session, but never the newest, until it takes at most
-// `size` bytes. Returns how many went.
+// Deletes the oldest slices of the current session until they take at most `size` bytes, and
+// returns how many went. It spares the last, one that is growing, and captures that the user put
+// there.
 size_t store_trim(const struct store *store, uint64_t size);
+
+// Whether somebody has removed the whole directory.
+bool store_is_gone(const struct store *store);
 
 // Appends a line to DIR/samples/LOG, and reserves room for more, in case the disk fills. A log that
 // has grown to 1 MiB becomes LOG.old. Failures are ignored: there is nowhere to tell of them.

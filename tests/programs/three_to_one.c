@@ -2,10 +2,6 @@
 // They take turns, so that a machine whose speed drifts slows both alike.
 #include <stdlib.h>
 
-#ifndef ROUNDS
-#define ROUNDS 400
-#endif
-
 static volatile unsigned long sink;
 
 static inline __attribute__((always_inline)) void spin(long steps)
@@ -25,6 +21,10 @@ __attribute__((noipa, aligned(64))) static void light(long steps)
 {
 	spin(steps);
 }
+
+#ifndef ROUNDS
+#define ROUNDS 400
+#endif
 
 int main(int argc, char **argv)
 {

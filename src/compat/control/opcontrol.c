@@ -25,23 +25,11 @@ static struct error *ask(struct opcontrol *call, const char *request)
 	return profiler_ask(op_settings_dir(&call->settings), request, &call->status);
 }
 
-// Settings that have waited for the daemon's end come into force, however it ended.
-static struct error *load(struct opcontrol *call)
-{
-	TRY(op_settings_load(OP_IN_FORCE, &call->settings));
-	if (!op_settings_are_waiting() || session_recorder(op_settings_dir(&call->settings)))
-		return NULL;
-	settings_free(&call->settings);
-	TRY(op_settings_load(OP_WAITING, &call->settings));
-	return op_settings_save(OP_IN_FORCE, &call->settings);
-}
-
 // The latest settings, with this call's changes.
 static struct error *revise(const struct opcontrol *call, struct settings_file *revised)
 {
 	TRY(op_settings_load(OP_WAITING, revised));
-	vector_for_each(change, &call->options.changes)
-		settings_set(revised, change->name, change->value);
+	settings_merge(revised, &call->options.changes);
 	struct op_setup setup = op_settings_setup(revised);
 	op_settings_set_setup(revised, &setup);
 	return NULL;
@@ -121,18 +109,30 @@ static struct error *empty_current(struct opcontrol *call)
 	return NULL;
 }
 
-static struct error *act(struct opcontrol *call)
+// A change of directory waits for the daemon's end, like any other. Only with an action that takes
+// no settings does it name the daemon to talk to.
+static struct error *find_daemon(struct opcontrol *call)
 {
 	enum opcontrol_action action = call->options.action;
 	const char *dir = settings_get(&call->options.changes, OP_SESSION_DIR);
-	TRY(load(call));
-	if (dir && action != OPCONTROL_SETUP)
-		settings_set(&call->settings, OP_SESSION_DIR, dir);
+	bool starts = action == OPCONTROL_START || action == OPCONTROL_START_DAEMON;
+	TRY(op_settings_load(OP_IN_FORCE, &call->settings));
+	// Whoever cannot see into the stored directory may still choose another.
 	AUTO(error_cleanup) struct error *unreached = ask(call, "status");
-	// Whoever cannot see into that directory may still choose another.
-	if (unreached && action != OPCONTROL_SETUP && action != OPCONTROL_INIT)
+	if (action == OPCONTROL_SETUP || action == OPCONTROL_INIT || (starts && call->status.count))
+		return NULL;
+	if (!call->status.count && action == OPCONTROL_STATUS)
+		TRY(op_settings_load(OP_WAITING, &call->settings));
+	if (!dir)
 		return TAKE(unreached);
+	settings_set(&call->settings, OP_SESSION_DIR, dir);
+	return ask(call, "status");
+}
 
+static struct error *act(struct opcontrol *call)
+{
+	enum opcontrol_action action = call->options.action;
+	TRY(find_daemon(call));
 	switch (action) {
 	case OPCONTROL_SETUP:
 		return set_up(call);

@@ -132,6 +132,21 @@ static void set_path(struct settings_file *changes, const char *name, const char
 	settings_set(changes, name, path);
 }
 
+static void set_vmlinux(struct settings_file *changes, const char *text)
+{
+	set_path(changes, OP_KEY_VMLINUX, "--vmlinux", text);
+	if (access(settings_get(changes, OP_KEY_VMLINUX), F_OK) < 0)
+		tool_fail("The specified vmlinux file \"%s\" doesn't exist.", text);
+}
+
+static void check_verbosity(char *list)
+{
+	static const char *const kinds[] = { "all",    "sfile", "arcs", "samples",
+					     "module", "misc",	"ext" };
+	for (const char *word; (word = strsep(&list, ","));)
+		OPTIONS_CHOOSE("--verbose", word, kinds);
+}
+
 static void set_images(struct settings_file *changes, char *list)
 {
 	AUTO_BUFFER struct buffer paths = { 0 };
@@ -169,10 +184,8 @@ static bool parse_setting(struct parse *parse, int key, char *arg)
 		set_images(changes, arg);
 	else if (key == NO_VMLINUX || (key == VMLINUX && string_equal(arg, "none")))
 		settings_set(changes, OP_KEY_VMLINUX, "none");
-	else if (key == VMLINUX && access(arg, F_OK) < 0)
-		tool_fail("The specified vmlinux file \"%s\" doesn't exist.", arg);
 	else if (key == VMLINUX)
-		set_path(changes, OP_KEY_VMLINUX, "--vmlinux", arg);
+		set_vmlinux(changes, arg);
 	else if (key == CGROUP && string_equal(arg, "none"))
 		settings_set(changes, OP_CGROUP, "");
 	else if (key == CGROUP)
@@ -220,6 +233,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		parse->says_setup = true;
 		return 0;
 	case 'V':
+		check_verbosity(arg);
 		options->is_verbose = true;
 		return 0;
 	case SESSION_DIR:

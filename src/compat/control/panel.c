@@ -74,6 +74,9 @@ void panel_init(struct panel *panel, const struct settings_file *settings)
 	rows[DEPTH].value = xasprintf("%u", setup.callgraph);
 	rows[CGROUP].value = xstrdup(cgroup && *cgroup ? cgroup : "none");
 	rows[KERNEL].is_on = !setup.vmlinux || !string_equal(setup.vmlinux, "none");
+	panel->vmlinux =
+		xasprintf("--vmlinux=%s",
+			  rows[KERNEL].is_on && setup.vmlinux ? setup.vmlinux : "/proc/kallsyms");
 	for (size_t i = FIRST_SEPARATION; i < FIRST_EVENT; i++)
 		rows[i].is_on = setup.separate >> (i - FIRST_SEPARATION) & 1;
 	// The timer always works, so it comes first.
@@ -91,6 +94,7 @@ void panel_deinit(struct panel *panel)
 		free(row->refusal);
 	}
 	vector_free(&panel->rows);
+	free(panel->vmlinux);
 	buffer_free(&panel->typed);
 	buffer_free(&panel->message);
 	settings_free(&panel->status);
@@ -114,8 +118,7 @@ void panel_put_options(const struct panel *panel, struct string_set *words)
 		if (i < KERNEL)
 			add_word(words, "%s=%s", rows[i].option, rows[i].value);
 		else if (i == KERNEL)
-			add_word(words, "%s",
-				 rows[i].is_on ? "--vmlinux=/proc/kallsyms" : rows[i].option);
+			add_word(words, "%s", rows[i].is_on ? panel->vmlinux : rows[i].option);
 		else if (rows[i].is_on && i < FIRST_EVENT)
 			buffer_printf(&separate, ",%s", rows[i].option);
 		else if (rows[i].is_on)

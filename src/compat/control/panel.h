@@ -17,6 +17,7 @@ struct panel_row {
 
 struct panel {
 	VECTOR(struct panel_row) rows;
+	char *vmlinux; // owned: the option that turns kernel functions on
 	size_t cursor, top;
 	bool is_changed; // since the settings were loaded or stored
 	const char *prompt; // if set, keys go to `typed`

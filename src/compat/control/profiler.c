@@ -35,8 +35,7 @@ static void log_event(const struct store *store, const char *what)
 	store_log(store, OP_DAEMON_LOG, "oprofiled %s %s", what, date);
 }
 
-static void log_start(const struct daemon_setup *setup UNUSED, const struct store *store,
-		      const struct settings_file *status UNUSED)
+static void log_start(const struct daemon_setup *setup UNUSED, const struct store *store)
 {
 	prctl(PR_SET_NAME, "oprofiled");
 	log_event(store, "started");

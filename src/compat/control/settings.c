@@ -68,8 +68,7 @@ void op_settings_set_setup(struct settings_file *settings, const struct op_setup
 		if (starts_with(old->name, OP_KEY_EVENT))
 			free(TAKE(old->value));
 	}
-	vector_for_each(setting, &copy)
-		settings_set(settings, setting->name, setting->value);
+	settings_merge(settings, &copy);
 }
 
 const char *op_settings_dir(const struct settings_file *settings)

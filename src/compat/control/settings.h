@@ -1,5 +1,5 @@
 // What opcontrol and oprof_start remember, in $HOME/.oprofile/daemonrc. The daemon reads it when it
-// starts, so changes made while one runs wait in daemonrc_new, and take its place afterwards.
+// starts, so changes made while one runs wait in daemonrc_new, until the next start.
 #pragma once
 
 #include "compat/setup.h"

@@ -49,23 +49,32 @@ static bool put_counter(struct buffer *out, size_t index, const char *text)
 	AUTO(error_cleanup) struct error *err = op_spec_parse(text, OP_WITH_COUNT, &spec);
 	if (err)
 		return false;
-	buffer_printf(out,
-		      "%zu/enabled: 1\n%zu/event: %s\n%zu/count: %" PRIu64 "\n%zu/unit_mask: %u\n"
-		      "%zu/kernel: %d\n%zu/user: %d\n",
-		      index, index, spec.event->name, index, spec.count, index, spec.mask, index,
-		      spec.kernel, index, spec.user);
+	buffer_printf(out, "%zu/enabled: 1\n%zu/event: %s\n", index, index, spec.event->name);
+	if (spec.event->kind != OP_EVENT_TIMER)
+		buffer_printf(out, "%zu/count: %" PRIu64 "\n%zu/unit_mask: %u\n", index, spec.count,
+			      index, spec.mask);
+	buffer_printf(out, "%zu/kernel: %d\n%zu/user: %d\n", index, spec.kernel, index, spec.user);
 	return spec.event->kind != OP_EVENT_TIMER && spec.event->kind != OP_EVENT_SOFTWARE;
 }
 
 static void put_device(struct buffer *out, const struct settings_file *status)
 {
+	static const char *const per_cpu[][2] = {
+		{ "sample_received", CONTROL_CPU_SAMPLES },
+		{ "sample_lost_overflow", CONTROL_CPU_LOST },
+		{ "backtrace_aborted", CONTROL_CPU_TRUNCATED },
+	};
 	struct op_setup setup = op_settings_setup(status);
+	uint64_t ring_size = settings_number(status, CONTROL_RING_SIZE);
+	size_t cpus = sysconf(_SC_NPROCESSORS_CONF);
 	buffer_putc(out, '\n');
 	put_text(out, "Sampling", settings_get(status, CONTROL_RATES));
 	if (settings_get(status, CONTROL_TROUBLE))
 		put_text(out, "Waiting, since it", settings_get(status, CONTROL_TROUBLE));
 	buffer_printf(out, "enable: %d\nbacktrace_depth: %u\npointer_size: %zu\n",
 		      profiler_is(status, CONTROL_RECORDING), setup.callgraph, sizeof(void *));
+	buffer_printf(out, "buffer_size: %" PRIu64 " bytes\ncpu_buffer_size: %" PRIu64 " bytes\n",
+		      ring_size * cpus, ring_size);
 	bool has_counter = false;
 	for (size_t i = 0; i < setup.event_count; i++)
 		has_counter |= put_counter(out, i, setup.events[i]);
@@ -73,14 +82,12 @@ static void put_device(struct buffer *out, const struct settings_file *status)
 	put_text(out, "cpu_type", has_counter ? cpu.name : "timer");
 	buffer_printf(out, "stats/event_lost_overflow: %" PRIu64 "\n",
 		      settings_number(status, CONTROL_LOST));
-	for (size_t i = 0; i < (size_t)sysconf(_SC_NPROCESSORS_CONF); i++) {
-		AUTO_FREE char *samples = xasprintf(CONTROL_CPU_SAMPLES, i);
-		AUTO_FREE char *truncated = xasprintf(CONTROL_CPU_TRUNCATED, i);
-		buffer_printf(out,
-			      "stats/cpu%zu/sample_received: %" PRIu64 "\n"
-			      "stats/cpu%zu/backtrace_aborted: %" PRIu64 "\n",
-			      i, settings_number(status, samples), i,
-			      settings_number(status, truncated));
+	for (size_t i = 0; i < cpus; i++) {
+		array_for_each(count, per_cpu) {
+			AUTO_FREE char *name = xasprintf((*count)[1], i);
+			buffer_printf(out, "stats/cpu%zu/%s: %" PRIu64 "\n", i, (*count)[0],
+				      settings_number(status, name));
+		}
 	}
 }
 

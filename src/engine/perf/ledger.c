@@ -175,7 +175,8 @@ static void explain_shortfall(struct notes *notes, const struct account *account
 	uint64_t period = account->weight / account->samples;
 	if (sampled < count / 2 && (count - sampled) / LEAST_SHORTFALL > period)
 		notes_add(notes,
-			  "the samples of %s stand for only %" PRIu64 "%% of its count: threads were "
+			  "the samples of %s stand for only %" PRIu64
+			  "%% of its count: threads were "
 			  "too short, records were lost, or the counter stopped firing",
 			  account->spec->name, share_of(100, sampled, count));
 }

@@ -164,6 +164,8 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	vector_for_each(event, &sampler->plan.events)
 		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MOST_HZ;
 	TRY(streams_init(&sampler->streams, &sampler->sources, is_slow));
+	vector_for_each(stream, &sampler->streams.all)
+		engine->ring_size = MAX(engine->ring_size, stream->ring.size);
 	if (sampler->streams.stack_copy < STACK_COPY)
 		notes_add(&recorder->notes,
 			  "locked memory is short, so stacks over %u KiB take a stop of "

@@ -25,6 +25,7 @@ TEST(each_form_gives_its_moment)
 		{ "30m", NOON - HOUR / 2 },
 		{ "30min", NOON - HOUR / 2 },
 		{ "-1.5h", NOON - 3 * HOUR / 2 },
+		{ "1h30m", NOON - 3 * HOUR / 2 },
 		{ "2 days ago", NOON - 48 * HOUR },
 		{ "today", NOON - 13 * HOUR },
 		{ "yesterday", NOON - 37 * HOUR },
@@ -45,8 +46,10 @@ TEST(each_form_gives_its_moment)
 
 TEST(anything_else_is_refused)
 {
-	static const char *const texts[] = { "", "10", "m", "10x", "1e3s", "10m later", "25:00", "14:00:99",
-					     "2030-02-30", "2030-03-31 ", "9999-01-01", "@", "@-1", "@nan" };
+	static const char *const texts[] = { "",	   "10",	  "m",		"10x",
+					     "1e3s",	   "10m later",	  "25:00",	"14:00:99",
+					     "2030-02-30", "2030-03-31 ", "9999-01-01", "@",
+					     "@-1",	   "@nan" };
 	array_for_each(text, texts)
 		assert_false(moment_parse(*text, NOON, &(uint64_t){ 0 }));
 }
@@ -60,4 +63,14 @@ TEST(what_is_shown_reads_back)
 		// One hour of each autumn happens twice.
 		assert_string_equal(moment_text(read_ns).text, moment_text(moment_ns).text);
 	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_form_gives_its_moment),
+		cmocka_unit_test(anything_else_is_refused),
+		cmocka_unit_test(what_is_shown_reads_back),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

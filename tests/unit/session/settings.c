@@ -23,3 +23,11 @@ TEST(any_value_on_one_line_reads_back)
 		assert_null(settings_get(&read, "gone"));
 	}
 }
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(any_value_on_one_line_reads_back),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
