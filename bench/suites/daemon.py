@@ -70,7 +70,7 @@ def run(runner: Runner) -> list[Table]:
             cpu.add(workload.name, 100 * (steady + first_s / SLICE_S))
             memory.add(workload.name, daemon.megabytes("VmHWM"))
 
-    churn = Table("The daemon's memory after 100,000 short processes (MB)", "after 10,000",
+    churn = Table("The daemon's memory after 100,000 short processes (MB)", "10,000",
                   Limit(1.1, on_ratio=True), decimals=1)
     with running(runner) as daemon:
         sizes = []

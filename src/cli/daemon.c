@@ -16,7 +16,7 @@
 #define LOG "sonde.log"
 #define SETTINGS "sonde.conf"
 // A prime, so as not to keep step with anything that is periodic.
-#define USUAL_FREQUENCY_HZ 47
+#define USUAL_FREQUENCY_HZ 19
 #define LEAST_MAX_SIZE KIB(64)
 
 enum {
@@ -293,7 +293,7 @@ static const struct argp argp = {
 			  "Settings for start, which are stored for the next:", 1 },
 			{ "cgroup", 'G', "DIR", 0, "Cover a cgroup, and those below it" },
 			{ "all-cpus", 'a', NULL, 0, "Cover the whole machine (the default)" },
-			{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (47)" },
+			{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (19)" },
 			{ "event", 'e', "EVENT,...", 0,
 			  "Sample these (cycles, or else the timer)" },
 			{ "slice", SLICE, "TIME", 0, "Start a new file this often (10m)" },

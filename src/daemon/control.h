@@ -17,7 +17,7 @@
 #define CONTROL_STARTED_NS "STARTED_NS" // by the real-time clock
 #define CONTROL_RECORDED_NS "RECORDED_NS"
 #define CONTROL_SCOPE "SCOPE" // a cgroup's directory; absent for the machine
-#define CONTROL_RATES "RATES" // "cpu-clock at 49 Hz"
+#define CONTROL_RATES "RATES" // "cpu-clock at 19 Hz"
 #define CONTROL_MAX_SIZE "MAX_SIZE"
 #define CONTROL_RING_SIZE "RING_SIZE" // for the samples of each CPU, in bytes
 #define CONTROL_SAMPLES "SAMPLES"

@@ -216,12 +216,8 @@ static char *describe_trouble(const struct search *search, bool has_image)
 			 search->path, cost);
 }
 
-static struct binary *file_binary(struct search *search)
+static struct binary *file_binary(struct search *search, struct binary *known)
 {
-	struct binary *known = *slot_for_mapping(search);
-	if (known && known->image && search->mapping->build_id.size &&
-	    !image_overwritten(known->image))
-		return known;
 	if (mapped_file_find(search->pid, search->mapping, accept_file, search))
 		return search->found;
 	// An earlier copy from memory will do, unless the inode holds another program by now.
@@ -305,7 +301,10 @@ struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 	};
 	if (set->past)
 		return past_binary(&search);
-	struct binary *binary = file_binary(&search);
+	struct binary *known = *slot_for_mapping(&search);
+	if (known && known->image && mapping->build_id.size && !image_overwritten(known->image))
+		return known;
+	struct binary *binary = file_binary(&search, known);
 	error_destroy(search.flaw);
 	return *slot_for_mapping(&search) = binary;
 }

@@ -1,7 +1,5 @@
 #include "record/tasks.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 
 void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start_ns,
@@ -13,11 +11,6 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 		.epoch_ns = epoch_ns,
 		.jit_places.writer = binaries->notes->writer,
 	};
-}
-
-static void set_comm(char comm[COMM_SIZE], const char *text)
-{
-	snprintf(comm, COMM_SIZE, "%s", text);
 }
 
 // Takes `path`.
@@ -79,7 +72,7 @@ static struct process *add_process(struct tasks *tasks, pid_t pid, const char *c
 {
 	struct process *process = xmalloc(sizeof(*process));
 	*process = (struct process){ .pid = pid, .born_ns = born_ns };
-	set_comm(process->comm, comm);
+	comm_copy(process->comm, comm);
 	return *process_map_put(&tasks->processes, pid) = process;
 }
 
@@ -88,7 +81,7 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, p
 {
 	struct thread *thread = xmalloc(sizeof(*thread));
 	*thread = (struct thread){ .tid = tid, .process = process };
-	set_comm(thread->comm, comm);
+	comm_copy(thread->comm, comm);
 	process->thread_count++;
 	remove_thread(tasks, tid); // its exit was lost
 	return *thread_map_put(&tasks->threads, tid) = thread;
@@ -157,10 +150,10 @@ static void rename_thread(struct thread *thread, const char *comm)
 {
 	if (string_equal(thread->comm, comm))
 		return;
-	set_comm(thread->comm, comm);
+	comm_copy(thread->comm, comm);
 	thread->id = 0;
 	if (thread->tid == thread->process->pid) {
-		set_comm(thread->process->comm, comm);
+		comm_copy(thread->process->comm, comm);
 		thread->process->renames++;
 	}
 }

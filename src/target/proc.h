@@ -9,6 +9,11 @@
 
 #define COMM_SIZE 16
 
+static inline void comm_copy(char comm[COMM_SIZE], const char *text)
+{
+	*(char *)mempcpy(comm, text, strnlen(text, COMM_SIZE - 1)) = '\0';
+}
+
 // A mapping, as the kernel describes it in /proc/PID/maps or in a perf record.
 struct target_mapping {
 	uint64_t start, size, file_offset;

@@ -33,7 +33,8 @@ MACHINES = {
 STEPS_PER_BOOT = 16
 TIMEOUT_S = 600
 
-# Each step starts from Debian's own settings, in a folder on the guest's disk.
+# Each step starts from Debian's own settings, in a folder on the guest's disk. The guest's clock
+# leaps ahead whenever it waits for the host's disk, so its limit only guards against a hang.
 DRIVER = """
 cp sonde /usr/bin
 sysctl kernel.perf_event_paranoid kernel.perf_event_max_sample_rate kernel.kptr_restrict \\
@@ -41,7 +42,7 @@ sysctl kernel.perf_event_paranoid kernel.perf_event_max_sample_rate kernel.kptr_
 for step in */; do
     cp -a "$step" /tmp/step
     chown -R 0:0 /tmp/step
-    (cd /tmp/step && timeout -s KILL 20 sh -e script >stdout 2>stderr; echo $? >status)
+    (cd /tmp/step && timeout -s KILL 300 sh -e script >stdout 2>stderr; echo $? >status)
     cp -ru /tmp/step/. "$step"
     rm -r /tmp/step
     sysctl -qp

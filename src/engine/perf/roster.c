@@ -2,7 +2,6 @@
 
 #include <fts.h>
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -82,8 +81,8 @@ static void depart(struct roster *roster, pid_t pid, pid_t tid, const char *comm
 	put_ghost_away(roster);
 	struct departed *departed = slot_of(roster, tid);
 	*departed = (struct departed){ tid, pid };
-	snprintf(departed->comm, COMM_SIZE, "%s", comm);
-	snprintf(departed->process_comm, COMM_SIZE, "%s", process_comm);
+	comm_copy(departed->comm, comm);
+	comm_copy(departed->process_comm, process_comm);
 }
 
 void roster_exit(struct roster *roster, struct task_event event)

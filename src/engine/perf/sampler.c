@@ -13,10 +13,11 @@
 // deletes it. The pause doubles for as long as no task or mapping is new.
 struct pace {
 	uint64_t shortest_ns, longest_ns;
+	bool heeds_only_new_files; // some machines never stop starting the same programs
 };
 
 static const struct pace usual_pace = { NS_PER_MS, 8 * NS_PER_MS };
-static const struct pace background_pace = { 25 * NS_PER_MS, 200 * NS_PER_MS };
+static const struct pace background_pace = { 25 * NS_PER_MS, 250 * NS_PER_MS, true };
 // At this rate, a small ring lasts through the longest pause.
 #define SMALL_RING_MOST_HZ 100
 
@@ -80,6 +81,7 @@ static void handle_record(void *context, const struct channel *channel,
 	struct sampler *sampler = context;
 	struct recorder *recorder = sampler->recorder;
 	struct task_event event = perf_feed_event(recorder, record);
+	size_t binaries = recorder->binaries.all.count;
 	uint32_t type = record->type;
 	if (type == PERF_RECORD_SAMPLE)
 		return handle_sample(sampler, channel, event, record);
@@ -94,7 +96,8 @@ static void handle_record(void *context, const struct channel *channel,
 		roster_exit(&sampler->roster, event);
 	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->sources.scope))
 		perf_feed_change(recorder, record);
-	sampler->pause_ns = sampler->pace.shortest_ns;
+	if (!sampler->pace.heeds_only_new_files || recorder->binaries.all.count > binaries)
+		sampler->pause_ns = sampler->pace.shortest_ns;
 }
 
 static void drain(void *sampler)
