@@ -51,5 +51,6 @@ endforeach
 configure_file(input: 'data/sonde.service.in', output: 'sonde.service',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install_dir: 'lib/systemd/system')
+subdir('scripts/manual')
 subdir('bench')
 subdir('tests/unit')

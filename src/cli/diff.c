@@ -160,9 +160,9 @@ static const struct argp argp = {
 	.doc = "Show what changed from capture A to capture B, even across a rebuild. A change is "
 	       "real if neither sampling noise nor a drift in the machine's speed explains it.\n"
 	       "By default A is " DEFAULT_CAPTURE ".old and B is " DEFAULT_CAPTURE ".\vExamples:\n"
-	       "  sonde diff                                  the last two recordings\n"
-	       "  sonde diff old.data new.data -o diff.svg    as a flame graph\n"
-	       "  sonde diff main.data pr.data --fail-above 5   in CI",
+	       "  sonde diff                                   # the last two recordings\n"
+	       "  sonde diff old.data new.data -o diff.svg     # as a flame graph\n"
+	       "  sonde diff main.data pr.data --fail-above 5  # in CI",
 	.children = reading_files_and_filters,
 };
 

@@ -55,7 +55,7 @@ const struct argp sampling_event_argp = {
 			{ "count", 'c', "N", 0, "Sample every Nth event, in place of -F" },
 			{ "branch-any", 'b', NULL, 0, "Add the CPU's record of its last branches" },
 			{ "branch-filter", 'j', "FILTER", 0,
-			  "The same, for some of them: any_call,u or cond,k" },
+			  "As -b, for some of them: any_call,u or cond,k" },
 			{ 0 },
 		},
 	.parser = parse_option,

@@ -46,7 +46,7 @@ static const struct argp argp = {
 	.doc = "Turn a recording of perf's into a capture, which keeps its names on any machine.\n"
 	       "FILE is perf.data by default, or - for standard input.\vExamples:\n"
 	       "  perf record --call-graph dwarf -- ./app && sonde import\n"
-	       "  sonde report perf.data      the reading commands take one as it is",
+	       "  sonde report perf.data  # the reading commands take one as it is",
 };
 
 static struct error *open_input(const char *path, const char *name, int *ret)

@@ -43,12 +43,12 @@ static void print_usage(FILE *out)
 	array_for_each(command, commands)
 		fprintf(out, "  %-8s %s\n", command->name, command->summary);
 	fputs("\nOProfile's commands, which are also links to sonde:\n", out);
-	for (const struct tool *tool = tools; tool->name; tool++) {
-		if (tool->summary)
-			fprintf(out, "  %-11s %s\n", tool->name, tool->summary);
-	}
-	fputs("\nStart with `sonde record -- PROGRAM ARGS...`, then `sonde report`.\n"
-	      "Each command has --help.\n",
+	for (const struct tool *tool = tools; tool->name; tool++)
+		fprintf(out, "  %-11s %s\n", tool->name, tool->summary);
+	fputs("\nEach command has --help. `sonde --version` gives the version.\n\n"
+	      "Example:\n"
+	      "  sonde record -- xz -k big.tar\n"
+	      "  sonde report\n",
 	      out);
 }
 

@@ -28,6 +28,8 @@ static const struct options_dialect *spoken = &native;
 
 void options_show_help(const struct argp_state *state, unsigned flags)
 {
+	// Drops two lines which say that short options take values too.
+	setenv("ARGP_HELP_FMT", "no-dup-args-note", false);
 	argp_help(state->root_argp, stdout, flags, (char *)spoken->program);
 	exit(EXIT_SUCCESS);
 }

@@ -1,5 +1,8 @@
 // Option parsing, on top of argp. Bad usage gets one line that names the mistake, and exit status
 // 2: none of these functions returns in that case.
+//
+// scripts/manual makes the man pages and completions from what --help prints, and from the choices
+// that options_choose() lists when it refuses a value.
 #pragma once
 
 #include <argp.h>

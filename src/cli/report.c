@@ -130,11 +130,11 @@ static const struct argp argp = {
 	.args_doc = "[FILE...]",
 	.doc = "Show where the time went. Self is the time in a function's own code; Total adds "
 	       "all that it calls.\n" READING_FILES_HELP "\vExamples:\n"
-	       "  sonde report                           the hottest functions\n"
-	       "  sonde report --tree --threshold 5      the main paths through the program\n"
-	       "  sonde report --callers malloc          who allocates\n"
-	       "  sonde report --by line --function mix  the hot lines in and below mix\n"
-	       "  sonde report -p cc1plus --from 2       one program, after two seconds",
+	       "  sonde report                           # the hottest functions\n"
+	       "  sonde report --tree --threshold 5      # the main paths\n"
+	       "  sonde report --callers malloc          # who allocates\n"
+	       "  sonde report --by line --function mix  # the hot lines in and below mix\n"
+	       "  sonde report -p cc1plus --from 2       # one program, after two seconds",
 	.children = reading_files_and_filters,
 };
 

@@ -53,7 +53,7 @@ static const struct argp live_argp = {
 	       "status is COMMAND's.\n\n"
 	       "Examples:\n"
 	       "  sonde top -- make -j8\n"
-	       "  sonde top -p $(pidof postgres)\n"
+	       "  sonde top -p $(pgrep -d, postgres)\n"
 	       "  sonde top sonde.data",
 };
 
@@ -75,7 +75,8 @@ static const struct argp files_argp = {
 						 { 0 } },
 	.args_doc = "FILE...",
 	.doc = "Browse the functions, calls and code of captures or archives. FILE may be - for "
-	       "standard input. Several are summed.",
+	       "standard input. Several are summed.\vExample:\n"
+	       "  sonde top --process cc1plus build.data",
 };
 
 // By the start of its name, or else by its letter. An alias leads to the option that it stands for.

@@ -42,7 +42,7 @@ static const struct argp_option option_list[] = {
 
 	{ NULL, 0, NULL, 0, "Stacks:", 3 },
 	{ "stacks", OPTION_STACKS, NULL, 0, "Show the stack that made each call" },
-	{ "call-graph", OPTION_CALL_GRAPH, "dwarf|fp", 0, "The same, as perf spells it" },
+	{ "call-graph", OPTION_CALL_GRAPH, "dwarf|fp", 0, "--stacks, as perf spells it" },
 	{ "max-stack", OPTION_MAX_STACK, "N", 0, "Show only the innermost N frames" },
 	{ "min-stack", OPTION_MIN_STACK, "N", 0, "Only calls with N frames or more" },
 	{ "kernel-syscall-graph", OPTION_KERNEL_STACKS, NULL, 0, "Add the kernel's frames" },
@@ -298,10 +298,10 @@ static const struct argp argp = {
 	.doc = "Show each system call of a program, its threads and its children, on standard "
 	       "error.\vThe exit status is COMMAND's.\n\n"
 	       "Examples:\n"
-	       "  sonde trace -e openat --stacks -- git status    which code opens what\n"
-	       "  sonde trace -e %file --failure -- make          what it cannot find\n"
-	       "  sonde trace --duration 10 -p 1234               where a server waits\n"
-	       "  sonde trace -s --stacks --save t.data -- make   then: sonde report t.data",
+	       "  sonde trace -e openat --stacks -- git status    # which code opens what\n"
+	       "  sonde trace -e %file --failure -- make          # what it cannot find\n"
+	       "  sonde trace --duration 10 -p 1234               # where a server waits\n"
+	       "  sonde trace -s --stacks --save t.data -- make   # then: sonde report t.data",
 	.children =
 		(const struct argp_child[]){
 			{ &scope_argp, 0, "What to trace, other than COMMAND:", 1 },

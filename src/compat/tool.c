@@ -10,8 +10,17 @@
 static const struct tool *running;
 static struct options_dialect dialect = { .usage_status = EXIT_FAILURE };
 
-static int command_obsolete(int argc UNUSED, char **argv UNUSED)
+// Old scripts may pass it anything, so it looks only for a request for help.
+static int command_obsolete(int argc, char **argv)
 {
+	static const struct argp argp = {
+		.doc = "Do nothing, so that old scripts keep working. sonde's samples open on any "
+		       "machine as they are, and already hold the names of JIT code.\v"
+		       "Example:\n"
+		       "  opreport --session-dir copied/oprofile_data  # nothing to convert first",
+	};
+	if (argc == 2 && string_equal(argv[1], "--help"))
+		tool_parse(&argp, argc, argv, NULL);
 	tool_say("%s: warning: nothing to do, since sonde's samples open anywhere as they are",
 		 running->name);
 	return EXIT_SUCCESS;
@@ -19,7 +28,8 @@ static int command_obsolete(int argc UNUSED, char **argv UNUSED)
 
 const struct tool tools[] = {
 	{ "opcontrol", command_opcontrol, "Start, stop and save a profile of the machine" },
-	{ "oprof_start", command_oprof_start, "The same, from a control panel", true },
+	{ "oprof_start", command_oprof_start, "Start, stop and save a profile from a control panel",
+	  true },
 	{ "operf", command_operf, "Profile a command, a process or the machine", true, true },
 	{ "ocount", command_ocount, "Count events", true, true },
 	{ "opreport", command_opreport, "Show samples by image, symbol, address or caller" },
@@ -27,8 +37,8 @@ const struct tool tools[] = {
 	{ "opgprof", command_opgprof, "Write a gmon.out for gprof" },
 	{ "oparchive", command_oparchive, "Copy sessions with their binaries" },
 	{ "ophelp", command_ophelp, "List the events" },
-	{ "opimport", command_obsolete },
-	{ "opjitconv", command_obsolete },
+	{ "opimport", command_obsolete, "Obsolete: samples need no converting" },
+	{ "opjitconv", command_obsolete, "Obsolete: JIT code needs no converting" },
 	{ 0 },
 };
 

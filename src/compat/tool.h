@@ -8,7 +8,7 @@
 struct tool {
 	const char *name;
 	int (*run)(int argc, char **argv);
-	const char *summary; // NULL for one that is obsolete
+	const char *summary;
 	bool has_short_help; // -h is help, and -u usage; otherwise help is -?
 	bool takes_command; // its first operand ends its options
 };

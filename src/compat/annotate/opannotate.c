@@ -99,7 +99,7 @@ static const struct argp argp = {
 	       "\vExamples:\n"
 	       "  opannotate --source ./demo\n"
 	       "  opannotate -a -i mix --objdump-params=-Mintel ./demo\n"
-	       "  opannotate -s --search-dirs src --output-dir=~/annotated session:first ./demo",
+	       "  opannotate -s --search-dirs src --output-dir annotated session:first ./demo",
 	.children = children,
 };
 

@@ -56,7 +56,8 @@ static const struct argp argp = {
 	.args_doc = "[SPECIFICATION...]",
 	.doc = "Copy sessions with their binaries and debug files, to be read later or elsewhere."
 	       "\vExample:\n"
-	       "  oparchive -o saved session:first && opannotate -a archive:saved session:first",
+	       "  oparchive -o saved session:first\n"
+	       "  opannotate -a archive:saved session:first",
 	.children = (const struct argp_child[]){ { &selection_argp }, { 0 } },
 };
 

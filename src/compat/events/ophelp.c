@@ -80,7 +80,10 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
 	.args_doc = "[EVENT...]",
-	.doc = "List the events that operf, ocount and opcontrol take, or give one's code.",
+	.doc = "List the events that operf, ocount and opcontrol take, or give one's code.\v"
+	       "Examples:\n"
+	       "  ophelp\n"
+	       "  ophelp --get-default-event",
 };
 
 // What the list of events is made from.

@@ -11,7 +11,7 @@ struct options {
 static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "Layouts (the default has a row for each image):", 1 },
 	{ "symbols", 'l', NULL, 0, "A row for each symbol" },
-	{ "details", 'd', NULL, 0, "And for each address" },
+	{ "details", 'd', NULL, 0, "A row for each symbol, and each address in it" },
 	{ "callgraph", 'c', NULL, 0, "Each symbol with its callers and callees" },
 	{ "xml", 'X', NULL, 0, "XML, to OProfile's schema" },
 	{ NULL, 0, NULL, 0, "Columns and order:", 2 },
@@ -82,11 +82,14 @@ static const struct argp argp = {
 	.options = option_list,
 	.parser = parse_option,
 	.args_doc = "[SPECIFICATION]",
-	.doc = "Shows the samples of a session, as OProfile did.\v"
+	.doc = "Show the samples of a session, as OProfile did.\v"
 	       "SPECIFICATION is any of: BINARY, image:LIST, image-exclude:LIST, lib-image:LIST, "
 	       "lib-image-exclude:LIST, session:LIST, session-exclude:LIST, archive:DIR, event:NAME, "
 	       "count:N, unit-mask:N, cpu:LIST, tgid:LIST and tid:LIST. With -l, COMMON { A } { B } "
-	       "shows the change from A to B.",
+	       "shows the change from A to B.\n\n"
+	       "Examples:\n"
+	       "  opreport --symbols --threshold 1 ./demo\n"
+	       "  opreport -l ./demo { session:previous } { session:current }",
 	.children = (const struct argp_child[]){ { &selection_symbols_argp },
 						 { &selection_argp },
 						 { 0 } },

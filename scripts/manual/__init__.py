@@ -1,0 +1,1 @@
+"""Makes the man pages and shell completions."""
