@@ -1,5 +1,7 @@
 # Each layer adds its files to `sources`. The program and the unit tests link the same library.
 sources = []
+# Files that become arrays of these names.
+embedded = {}
 foreach layer : [
   'base',
   'arch',
@@ -34,6 +36,15 @@ foreach layer : [
   'compat/control',
 ]
   subdir(layer)
+endforeach
+
+foreach name, file : embedded
+  sources += custom_target(
+    input: file,
+    output: name + '.c',
+    command: [find_program('../scripts/embed'), name, '@INPUT@'],
+    capture: true,
+  )
 endforeach
 
 libsonde = declare_dependency(

@@ -16,6 +16,15 @@ ALLOCATES char *xstrdup(const char *text);
 ALLOCATES char *xstrndup(const char *text, size_t most);
 ALLOCATES PRINTF(1) char *xasprintf(const char *format, ...);
 ALLOCATES char *xvasprintf(const char *format, va_list args);
+// Within a function whose last named parameter is `format`: the text that it and the rest make.
+#define FORMATTED(format)                                \
+	({                                               \
+		va_list args_;                           \
+		va_start(args_, format);                 \
+		char *text_ = xvasprintf(format, args_); \
+		va_end(args_);                           \
+		text_;                                   \
+	})
 
 // For megabytes that are about to be filled, where small pages' faults would cost more than the
 // filling. It is aligned to a cache line and freed with free(), and unlike the rest it is NULL if

@@ -33,10 +33,7 @@ int file_read_fd(int fd, struct buffer *out)
 
 int file_read(struct buffer *out, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *path = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *path = FORMATTED(format);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? -errno : file_read_fd(fd, out);
 }

@@ -25,10 +25,7 @@ static void say(const char *text, const char *remedy)
 
 void cli_say(const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	say(text, NULL);
 }
 

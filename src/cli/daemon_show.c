@@ -61,10 +61,7 @@ static void status_json(struct buffer *out, const char *dir, const char *log,
 
 static PRINTF(3) void put_line(struct output *out, const char *label, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	struct screen screen = reading_screen(out->fd, NULL);
 	screen.width = SIZE_MAX;
 	text_paragraph(&out->text, &screen, label, STYLE_BOLD, text);

@@ -105,8 +105,7 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 	case CALLGRIND_HABIT:
 		return 0;
 	case ARGP_KEY_ARG:
-		settings->run.command = &state->argv[state->next - 1];
-		state->next = state->argc;
+		settings->run.command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -36,10 +36,7 @@ void options_show_help(const struct argp_state *state, unsigned flags)
 
 void options_fail(const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	char *text = xvasprintf(format, args);
-	va_end(args);
+	char *text = FORMATTED(format);
 	cli_say("%s; see `%s --help`", text, spoken->program);
 	free(text);
 	exit(spoken->usage_status);

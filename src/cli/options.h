@@ -35,6 +35,15 @@ void options_fail_on(struct error *err);
 // The value of `option` as a whole number from `least` to `most`.
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
+// At the first operand: the words from there on, which end with NULL, and which argp then passes
+// over.
+static inline char **options_take_command(struct argp_state *state)
+{
+	char **command = &state->argv[state->next - 1];
+	state->next = state->argc;
+	return command;
+}
+
 // The value of `option` as a time: seconds, unless it ends in ns, us, ms, s, m, h or d.
 uint64_t options_time_ns(const char *option, const char *text);
 

@@ -54,8 +54,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = &settings->run.scope;
 		return 0;
 	case ARGP_KEY_ARG:
-		settings->run.command = &state->argv[state->next - 1];
-		state->next = state->argc;
+		settings->run.command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

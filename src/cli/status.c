@@ -47,10 +47,7 @@ void status_show(struct status *status, const char *format, ...)
 	if (!is_free)
 		return;
 
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	int width = size.ws_col ? size.ws_col - 1 : 79;
 
 	AUTO_BUFFER struct buffer out = { 0 };

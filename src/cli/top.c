@@ -26,8 +26,7 @@ static error_t parse_live(int key, char *arg, struct argp_state *state)
 	case 'g':
 		return 0;
 	case ARGP_KEY_ARG:
-		target->command = &state->argv[state->next - 1];
-		state->next = state->argc;
+		target->command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

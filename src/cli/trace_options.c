@@ -276,8 +276,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_ARG:
 		if (string_equal(arg, "record") && !state->quoted)
 			options_fail("for perf's `trace record`, use `sonde trace --save FILE`");
-		options->command = &state->argv[state->next - 1];
-		state->next = state->argc;
+		options->command = options_take_command(state);
 		return 0;
 	case ARGP_KEY_END:
 		finish(parser);

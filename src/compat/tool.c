@@ -64,10 +64,7 @@ int tool_run(const struct tool *tool, int argc, char **argv)
 
 void tool_say(const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	AUTO_BUFFER struct buffer line = { 0 };
 	escape_text(&line, text);
 	buffer_putc(&line, '\n');

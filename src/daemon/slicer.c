@@ -19,10 +19,7 @@
 
 void slicer_log(const struct slicer *slicer, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *line = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *line = FORMATTED(format);
 	store_log(&slicer->store, slicer->setup->log, "%s %s",
 		  moment_text(clock_ns(CLOCK_REALTIME)).text, line);
 	if (slicer->setup->echo)
@@ -168,7 +165,8 @@ static bool slice_is_over(const struct slicer *slicer)
 	uint64_t age_ns = recording_age_ns(recording);
 	return age_ns >= slicer->setup->slice_ns ||
 	       recording_size(recording) >= slicer->setup->max_size / SLICES_IN_CAP ||
-	       (age_ns >= SHORTEST_SLICE_FOR_MEMORY_NS && proc_own_memory() > MOST_MEMORY) ||
+	       (age_ns >= SHORTEST_SLICE_FOR_MEMORY_NS &&
+		KIB(proc_status_number(getpid(), "\nRssAnon:", 0)) > MOST_MEMORY) ||
 	       recording_is_orphaned(recording);
 }
 

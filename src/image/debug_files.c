@@ -41,10 +41,7 @@ PRINTF(2) static void try_path(struct search *search, const char *format, ...)
 {
 	if (search->found)
 		return;
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *path = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *path = FORMATTED(format);
 	if (search->root_fd >= 0)
 		try_at(search, search->root_fd, path + strspn(path, "/"));
 	if (!search->found)

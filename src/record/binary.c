@@ -104,10 +104,7 @@ void binary_set_sweep(struct binary_set *set)
 // Where the binary with this key is kept. The pointer lasts until the next call.
 static PRINTF(2) struct binary **slot_for(struct binary_set *set, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *key = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *key = FORMATTED(format);
 	uint32_t id = string_set_add(&set->keys, key);
 	if (id >= set->by_key.count)
 		vector_resize(&set->by_key, id + 1);

@@ -255,10 +255,7 @@ void store_log(const struct store *store, const char *log, const char *format, .
 	struct stat st = { 0 };
 	if (fstatat(store->samples_fd, log, &st, 0) == 0 && (uint64_t)st.st_size >= LARGEST_LOG)
 		renameat(store->samples_fd, log, store->samples_fd, old);
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	AUTO_BUFFER struct buffer line = { 0 };
 	escape_text(&line, text);
 	buffer_putc(&line, '\n');

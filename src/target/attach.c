@@ -9,14 +9,6 @@
 // A clone that was under way when we took its thread is not reported, and may take this long.
 #define SLOWEST_CLONE_NS (100 * NS_PER_MS)
 
-static long status_number(pid_t tid, const char *key)
-{
-	AUTO_BUFFER struct buffer text = { 0 };
-	file_read(&text, "/proc/%d/status", proc_number(tid));
-	const char *line = strstr(buffer_text(&text), key);
-	return line ? strtol(line + strlen(key), NULL, 10) : -1;
-}
-
 // A request that names no process fails with ESRCH, unless a filter refuses it first.
 static bool ptrace_is_filtered(void)
 {
@@ -26,7 +18,7 @@ static bool ptrace_is_filtered(void)
 static struct error *refusal(int code, pid_t tid)
 {
 	long yama = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
-	long other_tracer = status_number(tid, "\nTracerPid:");
+	long other_tracer = proc_status_number(tid, "\nTracerPid:", -1);
 	char state = proc_state(tid);
 	// A thread that has exited gives EPERM until it is gone. /proc may also hide a live one.
 	bool is_gone = !state && sched_getscheduler(tid) < 0 && errno == ESRCH;
@@ -39,18 +31,18 @@ static struct error *refusal(int code, pid_t tid)
 		return error_create(EBUSY, "end that debugger or tracer first",
 				    "process %d is already traced by process %ld", tid,
 				    other_tracer);
-	if (status_number(tid, "\nTgid:") == getpid())
+	if (proc_status_number(tid, "\nTgid:", -1) == getpid())
 		return error_create(code, "name another process", "process %d is sonde itself",
 				    tid);
-	if (status_number(tid, "\nVmSize:") < 0)
+	if (proc_status_number(tid, "\nVmSize:", -1) < 0)
 		return error_create(code, "name a program's process", "%d is a kernel thread", tid);
-	if (geteuid() && status_number(tid, "\nUid:") != geteuid())
+	if (geteuid() && proc_status_number(tid, "\nUid:", -1) != geteuid())
 		return error_create(code, "run sonde as that user, or as root",
 				    "process %d belongs to another user", tid);
 	if (yama >= 3)
 		return error_create(code, "only a reboot can lower that",
 				    "ptrace is denied: kernel.yama.ptrace_scope is %ld", yama);
-	if (yama == 2 || (yama == 1 && status_number(tid, "\nPPid:") != getpid()))
+	if (yama == 2 || (yama == 1 && proc_status_number(tid, "\nPPid:", -1) != getpid()))
 		return error_create(code, "run as root, or `sysctl kernel.yama.ptrace_scope=0`",
 				    "ptrace is denied: kernel.yama.ptrace_scope is %ld", yama);
 	return error_create(code,
@@ -94,7 +86,7 @@ static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_f
 			continue;
 		AUTO(error_cleanup) struct error *err = seize(tracer, pid, *tid, NULL);
 		// A thread that one of our tracees has just started is ours already.
-		bool is_ours = err && status_number(*tid, "\nTracerPid:") == gettid();
+		bool is_ours = err && proc_status_number(*tid, "\nTracerPid:", -1) == gettid();
 		if (err && err->code != ESRCH && !is_ours)
 			return TAKE(err);
 		*ret_found |= !err;

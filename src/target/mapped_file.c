@@ -54,10 +54,7 @@ static bool has_inode_of(int fd, const struct target_mapping *mapping)
 
 static PRINTF(2) bool offer(const struct search *search, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *path = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *path = FORMATTED(format);
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
 	return fd >= 0 && (!search->mapping->inode || has_inode_of(fd, search->mapping)) &&
 	       search->accept(search->context, take_fd(&fd));

@@ -122,11 +122,7 @@ bool meter_activity(struct meter *meter, struct activity *ret)
 
 uint64_t meter_sleeps(const struct meter *meter)
 {
-	static const char key[] = "\nvoluntary_ctxt_switches:";
-	AUTO_BUFFER struct buffer text = { 0 };
-	file_read(&text, "/proc/%d/status", proc_number(meter->tid));
-	const char *line = strstr(buffer_text(&text), key);
-	return line ? strtoull(line + strlen(key), NULL, 10) : 0;
+	return proc_status_number(meter->tid, "\nvoluntary_ctxt_switches:", 0);
 }
 
 // The file has "running", or a call's number and arguments and then sp and pc.

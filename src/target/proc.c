@@ -51,11 +51,12 @@ char *proc_program(pid_t tid)
 	return xstrndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
 }
 
-uint64_t proc_own_memory(void)
+long proc_status_number(pid_t tid, const char *key, long fallback)
 {
 	AUTO_BUFFER struct buffer status = { 0 };
-	file_read(&status, "/proc/self/status");
-	return KIB(last_number(buffer_text(&status), "\nRssAnon:", 0));
+	file_read(&status, "/proc/%d/status", proc_number(tid));
+	const char *line = strstr(buffer_text(&status), key);
+	return line ? strtol(line + strlen(key), NULL, 10) : fallback;
 }
 
 int proc_open(pid_t pid, const char *name, int flags)
@@ -119,9 +120,7 @@ pid_t proc_process_of(pid_t tid)
 {
 	if (syscall(SYS_tgkill, tid, tid, 0) == 0 || errno == EPERM)
 		return tid;
-	AUTO_BUFFER struct buffer status = { 0 };
-	file_read(&status, "/proc/%d/status", proc_number(tid));
-	return (pid_t)last_number(buffer_text(&status), "\nTgid:", 0);
+	return (pid_t)proc_status_number(tid, "\nTgid:", 0);
 }
 
 struct id_list proc_threads(pid_t pid)

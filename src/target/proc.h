@@ -39,9 +39,6 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 // The path of the program that it runs, which the caller frees; NULL if there is none to be seen.
 char *proc_program(pid_t tid);
 
-// The bytes that we have in memory, apart from mapped files.
-uint64_t proc_own_memory(void);
-
 // The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
 char proc_state(pid_t tid);
 
@@ -60,6 +57,10 @@ static inline void id_list_free(struct id_list *list)
 
 // The threads of a process; none if it is gone.
 struct id_list proc_threads(pid_t pid);
+
+// The first number on the line of /proc/TID/status that starts with `key`, such as "\nTgid:"; or
+// `fallback`.
+long proc_status_number(pid_t tid, const char *key, long fallback);
 
 struct proc_status {
 	char comm[COMM_SIZE];

@@ -51,10 +51,7 @@ struct string_set foreign_comments(const struct profile *profile)
 
 void foreign_remark(struct buffer *remark, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	AUTO_FREE char *clause = xvasprintf(format, arguments);
-	va_end(arguments);
+	AUTO_FREE char *clause = FORMATTED(format);
 	buffer_printf(remark, "%s%s", remark->size ? "; " : "", clause);
 }
 

@@ -44,10 +44,7 @@ PRINTF(4)
 static void put_line(struct buffer *out, const struct screen *screen, const char *label,
 		     const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	text_paragraph(out, screen, label, STYLE_BOLD, text);
 }
 

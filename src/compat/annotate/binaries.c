@@ -28,10 +28,7 @@ void op_binaries_deinit(struct op_binaries *binaries)
 
 void op_binaries_say(struct op_binaries *binaries, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	if (!string_set_find(&binaries->said, text))
 		tool_say("%s", string_set_intern(&binaries->said, text));
 }

@@ -102,10 +102,7 @@ void panel_deinit(struct panel *panel)
 
 static PRINTF(2) void add_word(struct string_set *words, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *word = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *word = FORMATTED(format);
 	string_set_add(words, word);
 }
 

@@ -26,8 +26,7 @@ void op_choose_scope(struct run *run, enum scope_kind kind)
 void op_choose_command(struct run *run, struct argp_state *state)
 {
 	op_choose_scope(run, SCOPE_COMMAND);
-	run->command = &state->argv[state->next - 1];
-	state->next = state->argc;
+	run->command = options_take_command(state);
 }
 
 void op_prepare_run(const struct run *run)

@@ -112,10 +112,7 @@ static const struct argp argp = {
 
 static PRINTF(2) void note(const struct operf *operf, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	store_log(&operf->store, LOG, "%s", text);
 	if (operf->is_verbose)
 		tool_say("%s", text);

@@ -54,10 +54,7 @@ static struct error *load_event(const struct selection *selection, struct select
 // Events share slices, and so have much of their trouble in common.
 PRINTF(2) static void warn_once(struct string_set *said, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	if (!string_set_find(said, text))
 		tool_say("warning: %s", string_set_intern(said, text));
 }
@@ -137,14 +134,6 @@ void selection_deinit(struct selection *selection)
 	vector_free(&selection->search.roots);
 	string_set_free(&selection->strings);
 	free(selection->dir);
-}
-
-void selection_put_header(struct buffer *out, const struct selection *selection, const char *prefix)
-{
-	AUTO_FREE struct op_label *labels = xcalloc(selection->events.count, sizeof(*labels));
-	for (size_t i = 0; i < selection->events.count; i++)
-		labels[i] = selection->events.items[i].label;
-	op_put_header(out, prefix, &selection->cpu, labels, selection->events.count);
 }
 
 const char *selection_symbol_name(const struct profile *profile, uint32_t function)

@@ -58,10 +58,6 @@ void selection_deinit(struct selection *selection);
 // As cli_finish(), for a tool that loads a selection: two of its errors have a layout of their own.
 int selection_finish(struct error *err);
 
-// Appends the line about the CPU and those about the events, each after `prefix`.
-void selection_put_header(struct buffer *out, const struct selection *selection,
-			  const char *prefix);
-
 // What OProfile calls a real function. All of an image's nameless code has the image's path.
 const char *selection_symbol_name(const struct profile *profile, uint32_t function);
 // Whether -i and -e leave a real function.

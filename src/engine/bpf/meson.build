@@ -24,12 +24,7 @@ bpf_object = custom_target(
     ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   ],
 )
-sources += custom_target(
-  input: bpf_object,
-  output: 'programs.c',
-  command: [find_program('../../../scripts/embed'), 'bpf_programs', '@INPUT@'],
-  capture: true,
-)
+embedded += {'bpf_programs': bpf_object}
 
 sources += files(
   'batch.c',

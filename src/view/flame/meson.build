@@ -1,11 +1,4 @@
-foreach name, file : {'flame_script': 'flame.js', 'flame_style': 'flame.css'}
-  sources += custom_target(
-    input: file,
-    output: name + '.c',
-    command: [find_program('../../../scripts/embed'), name, '@INPUT@'],
-    capture: true,
-  )
-endforeach
+embedded += {'flame_script': files('flame.js'), 'flame_style': files('flame.css')}
 
 sources += files(
   'flame.c',

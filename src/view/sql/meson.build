@@ -1,9 +1,4 @@
-sources += custom_target(
-  input: 'schema.sql',
-  output: 'schema.c',
-  command: [find_program('../../../scripts/embed'), 'sql_schema', '@INPUT@'],
-  capture: true,
-)
+embedded += {'sql_schema': files('schema.sql')}
 
 sources += files(
   'catalog.c',

@@ -36,10 +36,7 @@ void browser_destroy(struct browser *browser)
 
 void browser_say(struct browser *browser, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
 	browser->message.size = 0;
 	browser->message_is_error = false;
 	buffer_puts(&browser->message, text);

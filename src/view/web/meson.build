@@ -12,14 +12,7 @@ joined = custom_target(
   command: ['sh', '-c', 'for file; do basename "$file"; cat "$file"; head -c 1 /dev/zero; done', 'sh', '@INPUT@'],
   capture: true,
 )
-foreach name, file : {'page_modules': joined, 'page_style': 'page/page.css'}
-  sources += custom_target(
-    input: file,
-    output: name + '.c',
-    command: [find_program('../../../scripts/embed'), name, '@INPUT@'],
-    capture: true,
-  )
-endforeach
+embedded += {'page_modules': joined, 'page_style': files('page/page.css')}
 
 sources += files(
   'columns.c',
