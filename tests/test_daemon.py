@@ -217,7 +217,8 @@ def test_slices_of_another_event_are_set_aside_and_named(daemon):
         daemon.start("-e", event)
         daemon.work(program, 100)
         daemon("stop")
-    assert daemon.programs() == {"timed"} and daemon.programs("current", "-etask-clock") == {"tasked"}
+    assert daemon.programs() == {"timed"}
+    assert daemon.programs("current", "-etask-clock") == {"tasked"}
     assert any("slices of task-clock" in note for note in daemon.session().info()["notes"])
 
 

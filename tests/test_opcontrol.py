@@ -48,7 +48,8 @@ def test_the_usual_script_runs_as_written(daemon, op):
     validate(read("out.10"), "opreport.xsd")
     assert read("out.3").splitlines()[-4:] == [
         "Using 2.6+ OProfile kernel interface.",
-        f"Using log file {daemon.dir}/samples/oprofiled.log", "Daemon started.", "Profiler running."]
+        f"Using log file {daemon.dir}/samples/oprofiled.log",
+        "Daemon started.", "Profiler running."]
     assert read("out.5") == "Stopping profiling.\nKilling daemon.\n"
     assert ("999 Hz" in read("out.3")) == ("timer interrupt" in read("out.7"))
     assert "CPU_CLK_UNHALTED" in read("out.13") and not is_locked(daemon.dir)
@@ -118,7 +119,8 @@ def test_obsolete_settings_are_kept_with_a_warning(daemon, op):
 def test_a_daemonrc_from_an_editor_is_understood(sonde):
     (sonde.folder / ".oprofile").mkdir()
     path, env = sonde.folder / ".oprofile/daemonrc", os.environ | {"HOME": str(sonde.folder)}
-    path.write_bytes(f'\ufeff# mine\r\n\r\nSESSION_DIR="{sonde.folder}/a b"\r\n CALLGRAPH = 9'.encode())
+    text = f'\ufeff# mine\r\n\r\nSESSION_DIR="{sonde.folder}/a b"\r\n CALLGRAPH = 9'
+    path.write_bytes(text.encode())
     status = sonde.run("opcontrol", "--status", env=env).stdout
     assert f"Session-dir: {sonde.folder}/a b\n" in status and "depth: 9\n" in status
     path.write_text("CALLGRAPH 9\n")

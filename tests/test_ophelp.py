@@ -1,6 +1,5 @@
 """`ophelp`."""
 
-import os
 import re
 from xml.etree import ElementTree
 

@@ -1,14 +1,11 @@
 """opreport's XML, and a real program in every layout."""
 
-import os
 import re
-import shutil
 from xml.etree import ElementTree
 
 import pytest
 from capture_format import Code
 from exporting import HOSTILE_NAMES
-from harness import run
 from oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool, validate
 
 

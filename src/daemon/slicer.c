@@ -46,11 +46,12 @@ static void stall(struct slicer *slicer, struct error *err)
 static struct error *begin_slice(struct slicer *slicer)
 {
 	const struct daemon_setup *setup = slicer->setup;
-	TRY(recording_create(&setup->recording, &slicer->store, &slicer->recording));
-	struct recorder *recorder = slicer->recording->recorder;
+	struct recording *recording;
+	TRY(recording_create(&setup->recording, &slicer->store, &recording));
+	slicer->recording = recording;
+	struct recorder *recorder = recording->recorder;
 	settings_set(&slicer->status, CONTROL_RATES, buffer_text(&recorder->rates));
-	settings_set_number(&slicer->status, CONTROL_RING_SIZE,
-			    slicer->recording->engine->ring_size);
+	settings_set_number(&slicer->status, CONTROL_RING_SIZE, recording->engine->ring_size);
 	if (slicer->trouble) {
 		notes_add(&recorder->notes, "nothing was recorded from %s to %s: %s",
 			  moment_text(slicer->stalled_ns).text,

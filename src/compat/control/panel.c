@@ -48,7 +48,7 @@ static void add_event(struct panel *panel, const struct op_event *event,
 	size_t length = strlen(event->name);
 	for (size_t i = 0; i < MAX(setup->event_count, 1); i++) {
 		const char *spec = setup->event_count ? setup->events[i] : OP_DEFAULT_EVENT;
-		if (row.is_on || strncasecmp(spec, event->name, length) ||
+		if (row.is_on || strncasecmp(spec, event->name, length) != 0 ||
 		    !strchr(":", spec[length]))
 			continue;
 		row.is_on = true;
