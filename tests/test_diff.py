@@ -149,6 +149,15 @@ def test_drift_and_unequal_work_can_be_allowed_for(diff):
         assert set(verdicts(done).values()) == {"same"} and done.returncode == 0
 
 
+def test_a_caller_that_may_have_grown_comes_before_noise(diff):
+    noise = {f"main;rare{n}": 1 + n % 2 for n in range(20)}
+    done = diff({"main;heavy;spin": 750, "main;light;spin": 250},
+                {"main;heavy;spin": 1000, "main;light;spin": 250} | noise)
+    assert [(words[0], words[-2]) for words in map(str.split, done.stdout.splitlines())
+            if words[-1:] == ["app"] and words[0] in ("drift", "drift*")] == [
+        ("drift", "spin"), ("drift*", "heavy")]
+
+
 def test_code_matches_across_a_rebuild(diff):
     def build(app, lib, suffix, rust, script, line):
         codes = [Code("scan" + suffix, app), Code("_Z3mixi" + suffix, app),

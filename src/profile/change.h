@@ -44,6 +44,12 @@ static inline bool change_is_real(const struct change *change)
 	return change->verdict >= VERDICT_UP;
 }
 
+// How much it has to tell: 2 for a real change, 1 for drift, and 0 for what chance explains.
+static inline int change_standing(const struct change *change)
+{
+	return change_is_real(change) + (change->verdict >= VERDICT_DRIFT);
+}
+
 static inline double change_delta(const struct change *change)
 {
 	return (double)change->weight[AFTER] - (double)change->weight[BEFORE];

@@ -4,6 +4,8 @@
 
 #include "profile/tree.h"
 
+#define NEARLY_ALL_PERCENT 95
+
 static const char *contents(const struct profile_facts *facts)
 {
 	if (facts->exact.kind)
@@ -232,25 +234,32 @@ struct diff_rows diff_sum(const struct diff *diff, enum diff_kind kind)
 	vector_for_each(row, &rows) {
 		row->self.verdict = change_judge(&row->self, &scale);
 		row->total.verdict = change_judge(&row->total, &scale);
+		row->holds_all =
+			change_percent(&row->total, &scale.whole, BEFORE) >= NEARLY_ALL_PERCENT &&
+			change_percent(&row->total, &scale.whole, AFTER) >= NEARLY_ALL_PERCENT;
 	}
 	return rows;
 }
 
 struct ranked {
-	int tier; // 2 if the chosen figure has really changed, 1 if only the other has
+	int tier; // by the standing of its figures, the chosen one before the other
 	double size;
 	uint64_t weight;
 	uint32_t row;
 };
 
-static struct ranked rank(const struct change *chosen, const struct change *other, uint32_t row)
+static struct ranked rank(const struct diff_rows *rows, uint32_t row, bool by_total)
 {
-	if (change_is_real(chosen) || !change_is_real(other))
-		return (struct ranked){ 2 * change_is_real(chosen), fabs(change_delta(chosen)),
+	const struct diff_row *item = &rows->items[row];
+	const struct change *chosen = by_total ? &item->total : &item->self;
+	const struct change *other = by_total ? &item->self : &item->total;
+	if (!diff_other_tells(item, by_total))
+		return (struct ranked){ 2 * change_standing(chosen), fabs(change_delta(chosen)),
 					chosen->weight[AFTER], row };
 	// A function's callers have its delta too, but as a smaller part of what they are.
 	double both = (double)other->weight[BEFORE] + (double)other->weight[AFTER];
-	return (struct ranked){ 1, pow(change_delta(other), 2) / both, chosen->weight[AFTER], row };
+	return (struct ranked){ 2 * change_standing(other) - 1, pow(change_delta(other), 2) / both,
+				chosen->weight[AFTER], row };
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -267,9 +276,7 @@ uint32_t *diff_order(const struct diff_rows *rows, bool by_total, size_t *ret_co
 	vector_for_each(row, rows) {
 		const struct change *listed = rows->kind == DIFF_STACK ? &row->self : &row->total;
 		if (listed->samples[BEFORE] || listed->samples[AFTER])
-			vector_push(&ranks,
-				    rank(by_total ? &row->total : &row->self,
-					 by_total ? &row->self : &row->total, row - rows->items));
+			vector_push(&ranks, rank(rows, row - rows->items, by_total));
 	}
 	vector_sort(&ranks, compare_ranks);
 	uint32_t *order = xcalloc(ranks.count + 1, sizeof(*order));

@@ -251,10 +251,10 @@ bool store_is_gone(const struct store *store)
 
 void store_log(const struct store *store, const char *log, const char *format, ...)
 {
-	AUTO_FREE char *old = xasprintf("%s.old", log);
+	AUTO_FREE char *aside = xasprintf("%s.old", log);
 	struct stat st = { 0 };
 	if (fstatat(store->samples_fd, log, &st, 0) == 0 && (uint64_t)st.st_size >= LARGEST_LOG)
-		renameat(store->samples_fd, log, store->samples_fd, old);
+		renameat(store->samples_fd, log, store->samples_fd, aside);
 	AUTO_FREE char *text = FORMATTED(format);
 	AUTO_BUFFER struct buffer line = { 0 };
 	escape_text(&line, text);

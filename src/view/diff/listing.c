@@ -44,11 +44,10 @@ static const struct change *other(const struct listing *l, const struct diff_row
 	return l->c->by_total ? &row->self : &row->total;
 }
 
-// What the row is about: the chosen figure, unless only the other has really changed.
+// What the row is about: the chosen figure, unless the other has more to tell.
 static const struct change *telling(const struct listing *l, const struct diff_row *row)
 {
-	bool is_other = !change_is_real(shown(l, row)) && change_is_real(other(l, row));
-	return is_other ? other(l, row) : shown(l, row);
+	return diff_other_tells(row, l->c->by_total) ? other(l, row) : shown(l, row);
 }
 
 static const char *heading(const struct listing *l, enum column column)
@@ -212,8 +211,9 @@ static void put_key(struct buffer *out, const struct listing *l)
 		text_paragraph(out, &l->c->screen, "noise     ", STYLE_BOLD,
 			       "chance could explain it; more samples show smaller changes");
 	if (has[VERDICT_DRIFT])
-		text_paragraph(out, &l->c->screen, "drift     ", STYLE_BOLD,
-			       "not chance, but a faster or slower machine could; see --drift");
+		text_paragraph(
+			out, &l->c->screen, "drift     ", STYLE_BOLD,
+			"not chance, but a faster or slower machine could; see --drift, or count exactly with `sonde calls`");
 }
 
 void comparison_write_text(struct output *out, const struct comparison *comparison)
