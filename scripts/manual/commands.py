@@ -1,12 +1,13 @@
 """What the binary says of its commands: their --help, and the choices that their parsers take."""
 
+import os
 import re
 import subprocess
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 # argp then wraps nothing, and puts each option's text on a line of its own.
-ENVIRONMENT = {"ARGP_HELP_FMT": "rmargin=9999,opt-doc-col=3,no-dup-args-note"}
+LAYOUT = {"ARGP_HELP_FMT": "rmargin=9999,opt-doc-col=3,no-dup-args-note"}
 OPTION = re.compile(r"^  (?:-(\S), |    )--([\w-]+)(?:(\[)?=(\S+?)(?(3)\]))?\n   (.*)", re.M)
 LISTED = re.compile(r"^  (\S+) +(.*)", re.M)
 PATH_KINDS = {"FILE": "file", "PAGE": "file", "OUT": "file", "DIR": "folder", "DIRS": "folder"}
@@ -105,8 +106,8 @@ class Program:
 
 
 def ask(binary: Path, *words: str, check: bool = True) -> str:
-    done = subprocess.run([binary, *words], env=ENVIRONMENT, check=check, text=True, timeout=60,
-                          stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run([binary, *words], env=os.environ | LAYOUT, check=check, text=True,
+                          timeout=60, stdin=subprocess.DEVNULL, capture_output=True)
     return done.stdout if check else done.stderr
 
 

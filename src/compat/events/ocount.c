@@ -112,7 +112,7 @@ static const struct argp argp = {
 	.doc = "Count the events of COMMAND, of some tasks or of some CPUs.\v"
 	       "Without a cycle counter, the default is a clock. `ophelp` lists the events.\n\n"
 	       "Example:\n"
-	       "  ocount -e CPU_CLK_UNHALTED,INST_RETIRED xz -k big.tar",
+	       "  ocount -e CPU_CLK_UNHALTED,PAGE_FAULTS xz -k big.tar",
 };
 
 // The file that exec will find, or else just the name.
