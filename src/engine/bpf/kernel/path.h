@@ -110,7 +110,11 @@ INLINE long name_pseudo_file(struct work *w)
 		else
 			words[0] = (__u64)(magic == PIPEFS_MAGIC ? "pipe" : "socket");
 		words[1] = BPF_CORE_READ(inode, i_ino);
-		return bpf_snprintf(w->path, PATH_SIZE, "%s:[%lu]", words, 2 * sizeof(*words));
+		long size = bpf_snprintf(w->path, PATH_SIZE, "%s:[%lu]", words, 2 * sizeof(*words));
+		// Or the compiler makes one call of the two. A verifier that joins paths then finds
+		// no constant format, and starts again with the whole program.
+		barrier_var(size);
+		return size;
 	}
 	bool is_anonymous = magic == ANON_INODE_FS_MAGIC || magic == PID_FS_MAGIC;
 	words[0] = (__u64)(is_anonymous ? "anon_inode:" : "/");
