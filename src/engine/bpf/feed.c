@@ -37,6 +37,33 @@ static void read_registers(struct span bytes, struct registers *ret)
 	arch_registers_of(arch, &state, ret);
 }
 
+static uint8_t *mirror_of(struct feed *feed, uint32_t cpu)
+{
+	if (cpu >= feed->mirrors.count)
+		vector_resize(&feed->mirrors, cpu + 1);
+	uint8_t **mirror = &feed->mirrors.items[cpu];
+	return *mirror = *mirror ?: xcalloc(1, MIRROR_SIZE);
+}
+
+// Returns the whole stack, which lasts until the next from the same CPU.
+static struct span apply_changes(struct feed *feed, struct span piece)
+{
+	struct reader r = reader_at(piece, 0);
+	struct stack_changes changes;
+	reader_copy(&r, &changes, sizeof(changes));
+	if (r.overrun || changes.size > MIRROR_SIZE)
+		return (struct span){ 0 };
+	uint8_t *mirror = mirror_of(feed, changes.cpu);
+	size_t start = MIRROR_SIZE - changes.size;
+	for (size_t first = start / MIRROR_BLOCK; first < MIRROR_BLOCKS; first += BLOCKS_PER_MASK) {
+		for (uint64_t mask = reader_u64(&r); mask; mask &= mask - 1) {
+			size_t block = (first + __builtin_ctzll(mask)) % MIRROR_BLOCKS;
+			reader_copy(&r, mirror + block * MIRROR_BLOCK, MIRROR_BLOCK);
+		}
+	}
+	return (struct span){ mirror + start, changes.size };
+}
+
 static void read_pieces(struct feed *feed, struct reader *r, struct registers *registers,
 			struct raw_stack *stack)
 {
@@ -45,7 +72,9 @@ static void read_pieces(struct feed *feed, struct reader *r, struct registers *r
 		struct syscall_copy piece;
 		reader_copy(r, &piece, sizeof(piece));
 		struct span bytes = reader_span(r, piece.size);
-		if (piece.kind == PIECE_STACK) {
+		if (piece.kind == PIECE_STACK_CHANGES)
+			bytes = apply_changes(feed, bytes);
+		if (piece.kind == PIECE_STACK || piece.kind == PIECE_STACK_CHANGES) {
 			vector_push(&feed->segments, (struct segment){ piece.address, bytes });
 		} else if (piece.kind == PIECE_KERNEL_FRAMES) {
 			stack->kernel_frames = bytes;
@@ -217,5 +246,8 @@ void feed_deinit(struct feed *feed)
 	map_for_each(slot, &feed->partials)
 		buffer_free(&map_value(&feed->partials, slot));
 	partial_map_free(&feed->partials);
+	vector_for_each(mirror, &feed->mirrors)
+		free(*mirror);
+	vector_free(&feed->mirrors);
 	vector_free(&feed->segments);
 }

@@ -19,6 +19,7 @@ struct feed {
 	uint32_t lost_calls; // as far as reported
 	uint16_t lost_changes;
 	struct partial_map partials; // by tid: an entry whose stack is yet to come in full
+	VECTOR(uint8_t *) mirrors; // by CPU: MIRROR_SIZE bytes, or NULL. See kernel/mirror.h.
 	VECTOR(struct segment) segments; // of the stack at hand
 };
 

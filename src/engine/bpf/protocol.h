@@ -101,6 +101,19 @@ enum piece_kind {
 	PIECE_REGISTERS, // the start of a struct thread_state
 	PIECE_KERNEL_FRAMES,
 	PIECE_STACK,
+	PIECE_STACK_CHANGES, // struct stack_changes
+};
+
+#define MIRROR_SIZE 16384
+#define MIRROR_BLOCK 64
+#define MIRROR_BLOCKS (MIRROR_SIZE / MIRROR_BLOCK)
+#define BLOCKS_PER_MASK 64
+
+// The stack is the last `size` bytes of that CPU's mirror, once the blocks that hold them have been
+// brought up to date. For each BLOCKS_PER_MASK of them, from the lowest, a 64-bit mask follows, and
+// then the blocks whose bits are set.
+struct stack_changes {
+	__u32 cpu, size;
 };
 
 struct exit_event {

@@ -86,8 +86,9 @@ VERIFIED_ONCE int begin_entry(struct work *w, struct thread *thread,
 	return 0;
 }
 
+// `mirror` may be NULL.
 INLINE void enter_call(__u64 *context, struct work *w, struct task_struct *task,
-		       struct thread *thread, __u32 number)
+		       struct thread *thread, __u32 number, struct mirror *mirror)
 {
 	thread->phase = PHASE_INSIDE;
 	thread->number = number;
@@ -105,10 +106,13 @@ INLINE void enter_call(__u64 *context, struct work *w, struct task_struct *task,
 	if (settings.kernel_stacks)
 		copy_kernel_frames(w, context);
 	if (settings.stacks)
-		copy_user_state(w, thread);
-	thread->is_reported = send_record(w);
-	if (!thread->is_reported)
-		lose_call();
+		copy_user_state(w, task, thread, pointer_to(context[0]), mirror);
+	thread->is_reported = send_entry(w);
+	if (thread->is_reported)
+		return;
+	lose_call();
+	if (mirror)
+		mirror->agreed = 0;
 }
 
 VERIFIED_ONCE int report_exit(struct work *w, struct thread *thread, __s64 result)
@@ -129,7 +133,8 @@ VERIFIED_ONCE int report_exit(struct work *w, struct thread *thread, __s64 resul
 	struct exit_event *exit = begin_record(w, event_of(EVENT_EXIT, thread->ids), sizeof(*exit));
 	exit->result = w->result = result;
 	follow_on_exit(w, thread, &plan->copies);
-	if (!send_record(w))
+	// It is enough that entries ask how full the ring is.
+	if (!send_record(w, 0))
 		lose_call();
 	return 0;
 }

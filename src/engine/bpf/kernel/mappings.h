@@ -57,7 +57,8 @@ VERIFIED_ONCE int send_mapping(struct work *w, struct thread *thread, const stru
 	}
 	((char *)(mapping + 1))[bounded(length, PATH_SIZE)] = '\0';
 	w->size += length + 1;
-	if (!send_record(w))
+	// The drainer is woken at once, since the file may soon be gone.
+	if (!send_record(w, settings.ring_size))
 		lose_change();
 	return 0;
 }

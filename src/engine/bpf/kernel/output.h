@@ -93,36 +93,11 @@ INLINE void keep_copy(struct work *w, __u32 kind, __u64 address, __u32 size)
 		w->size += sizeof(*copy) + size;
 }
 
-#define LONGEST_WAIT (1 << 23) // rounds, which take some tens of milliseconds
-
-INLINE bool is_crowded(__u64 filled)
+// Wakes the drainer if it has asked to hear of a ring that holds `filled` bytes.
+INLINE bool send_at(struct event *event, __u64 size, __u64 filled)
 {
-	return filled > settings.ring_size - settings.ring_size / 8;
-}
-
-static long ends_wait(__u32 round __attribute__((unused)), void *context __attribute__((unused)))
-{
-	return !*(volatile __u32 *)&control.is_keeping_up ||
-	       !is_crowded(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA));
-}
-
-// Entries leave the last part of the ring to the rest: an exit completes a call that was kept, and
-// the loss of a mapping would spoil later stacks. A mapping wakes the drainer at once, since its
-// file may soon be gone.
-INLINE bool send(struct event *event, __u64 size)
-{
-	bool is_entry = event->kind == EVENT_ENTRY || event->kind == EVENT_MORE;
-	__u64 filled = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), flags = BPF_RB_NO_WAKEUP;
-	// A hypervisor can take the drainer's CPU away for longer than the ring lasts.
-	if (is_entry && is_crowded(filled) && control.is_keeping_up) {
-		bpf_loop(LONGEST_WAIT, ends_wait, NULL, 0);
-		filled = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-		if (is_crowded(filled))
-			control.is_keeping_up = false;
-	}
-	if (is_entry && is_crowded(filled))
-		return false;
-	if ((event->kind == EVENT_MAPPING ? settings.ring_size : filled) >= control.wake_at) {
+	__u64 flags = BPF_RB_NO_WAKEUP;
+	if (filled >= control.wake_at) {
 		control.wake_at = NEVER_WAKE;
 		flags = BPF_RB_FORCE_WAKEUP;
 	}
@@ -131,11 +106,48 @@ INLINE bool send(struct event *event, __u64 size)
 	return bpf_ringbuf_output(&ring, event, size, flags) == 0;
 }
 
-VERIFIED_ONCE int send_record(struct work *w)
+INLINE __u64 ring_filled(void)
 {
-	if (!w || w->dropped)
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+INLINE bool send(struct event *event, __u64 size)
+{
+	return send_at(event, size, ring_filled());
+}
+
+INLINE bool send_record(struct work *w, __u64 filled)
+{
+	return send_at(&w->event, bounded(w->size, RECORD_LIMIT), filled);
+}
+
+#define LONGEST_WAIT (1 << 23) // rounds, which take some tens of milliseconds
+
+INLINE bool is_crowded(__u64 filled)
+{
+	return filled > settings.ring_size - settings.ring_size / 8;
+}
+
+static long ends_wait(__u32 round UNUSED, void *context UNUSED)
+{
+	return !control.is_keeping_up || !is_crowded(ring_filled());
+}
+
+// Entries leave the last part of the ring to the rest: an exit completes a call that was kept, and
+// the loss of a mapping would spoil later stacks.
+INLINE bool send_entry(struct work *w)
+{
+	if (w->dropped)
 		return false;
-	w->dropped = !send(&w->event, bounded(w->size, RECORD_LIMIT));
+	__u64 filled = ring_filled();
+	// A hypervisor can take the drainer's CPU away for longer than the ring lasts.
+	if (is_crowded(filled) && control.is_keeping_up) {
+		bpf_loop(LONGEST_WAIT, ends_wait, NULL, 0);
+		filled = ring_filled();
+		if (is_crowded(filled))
+			control.is_keeping_up = false;
+	}
+	w->dropped = is_crowded(filled) || !send_record(w, filled);
 	return !w->dropped;
 }
 

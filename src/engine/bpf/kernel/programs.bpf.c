@@ -36,7 +36,7 @@ int on_entry(__u64 *context)
 		return 0;
 	}
 	settle_cut(thread);
-	enter_call(context, w, task, thread, context[1]);
+	enter_call(context, w, task, thread, context[1], mirror_of_cpu());
 	return 0;
 }
 
@@ -55,7 +55,7 @@ int on_return(__u64 *context)
 		send_first_mappings(w, thread);
 	// A call that a seccomp filter rejects has an exit, but no entry.
 	if (thread->phase == PHASE_OUTSIDE || (thread->phase == PHASE_NEWBORN && result))
-		enter_call(context, w, task, thread, arch_returning_call(regs));
+		enter_call(context, w, task, thread, arch_returning_call(regs), NULL);
 	if (thread->phase >= PHASE_INSIDE)
 		leave_call(w, thread, result);
 	if (thread->phase != PHASE_CUT)

@@ -2,10 +2,10 @@
 // for a stack's top may err: the unwinder then lacks bytes, and says that the stack is truncated.
 #pragma once
 
+#include "engine/bpf/kernel/mirror.h"
 #include "engine/bpf/kernel/threads.h"
 
 #define STEP 4096 // no page is smaller
-#define SMALL_STACK KIB(16)
 #define MAX_STACK_SPAN MIB(8)
 #define MAX_STACK_BYTES MIB(2)
 #define UNKNOWN_STACK_SPAN KIB(64) // for one that the program made itself, such as a coroutine's
@@ -34,7 +34,7 @@ VERIFIED_ONCE int copy_stack_page(struct work *w, __u64 address, __u64 end)
 	__u64 size = MIN(end - address, STEP - address % STEP);
 	if (w->size + sizeof(struct syscall_copy) + size > RECORD_LIMIT) {
 		w->event.flags |= EVENT_CONTINUES;
-		if (!send_record(w))
+		if (!send_entry(w))
 			return false;
 		begin_record(
 			w, (struct event){ w->event.time_ns, w->event.ids, .kind = EVENT_MORE }, 0);
@@ -70,19 +70,6 @@ VERIFIED_ONCE int copy_stack_range(struct work *w, __u64 start, __u64 end)
 {
 	struct stack_walk walk = { w, start, end };
 	return w ? bpf_loop(MAX_STACK_SPAN / STEP, stack_step, &walk, 0) : 0;
-}
-
-// Most stacks are small and resident, and take one read.
-INLINE bool copy_small_stack(struct work *w, __u64 start, __u64 size)
-{
-	if (size > SMALL_STACK ||
-	    w->size > RECORD_LIMIT - SMALL_STACK - sizeof(struct syscall_copy))
-		return false;
-	__u64 offset = bounded(w->size, RECORD_LIMIT - SMALL_STACK) + sizeof(struct syscall_copy);
-	if (!read_user(w->bytes + offset, bounded(size, SMALL_STACK), start))
-		return false;
-	add_piece(w, PIECE_STACK, start, size);
-	return true;
 }
 
 // Go keeps its goroutine in a register, and that starts with the bounds of its stack.
@@ -133,18 +120,16 @@ VERIFIED_ONCE int other_stack_in_use(struct thread *thread, __u64 sp)
 	return top - sp;
 }
 
-VERIFIED_ONCE int copy_user_state(struct work *w, struct thread *thread)
+// `mirror` may be NULL.
+INLINE void copy_user_state(struct work *w, struct task_struct *task, struct thread *thread,
+			    const struct pt_regs *regs, struct mirror *mirror)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = user_registers(task);
-	if (!w || !thread)
-		return 0;
 	__u64 sp = regs->sp, *words = next_copy(w);
 	bpf_probe_read_kernel(words, ARCH_STATE_WORDS * sizeof(*words), regs);
 	add_piece(w, PIECE_REGISTERS, 0, ARCH_STATE_WORDS * sizeof(*words));
 	if (arch_code_is_32(words)) {
 		w->event.flags |= EVENT_CODE_IS_32;
-		return 0;
+		return;
 	}
 	w->stack_budget = MAX_STACK_BYTES;
 	__u64 below = 0;
@@ -156,9 +141,8 @@ VERIFIED_ONCE int copy_user_state(struct work *w, struct thread *thread)
 	__u64 size = task->mm->start_stack + TOP_SLACK - sp;
 	if (size >= MAIN_STACK_GAP)
 		size = (__u32)other_stack_in_use(thread, sp);
-	if (!copy_small_stack(w, sp - below, below + size))
+	if (!mirror || !copy_stack_changes(w, mirror, sp - below, below + size))
 		copy_stack_range(w, sp - below, sp + size);
-	return 0;
 }
 
 INLINE void copy_kernel_frames(struct work *w, void *context)
