@@ -9,6 +9,9 @@
 // A wake-up costs the target some ten microseconds, so it takes this much to cause one. Less waits
 // for the next look, unless it ends a silence.
 #define WAKE_BYTES MIB(1)
+// A launched command may get this far ahead of the recording thread. The rest of the queue is for
+// what its threads make before they stop.
+#define MOST_BACKLOG MIB(3)
 #define BUSY_WAIT_MS 4
 #define SILENT_WAIT_MS 250
 #define PRESSED_WAIT_MS 1
@@ -42,7 +45,6 @@ bool drainer_move(struct drainer *drainer)
 {
 	struct shared_ring *ring = &drainer->ring;
 	uint64_t start = *ring->consumed, moved = start, produced = *ring->produced;
-	queue_rewind(&drainer->queue);
 	for (uint64_t next = start; moved - start < BATCH; moved = next) {
 		struct span record = shared_ring_read(ring, &next, produced);
 		if (!record.size || !queue_push(&drainer->queue, record))
@@ -74,10 +76,10 @@ static void pause_makers(struct drainer *drainer)
 static void relieve(struct drainer *drainer)
 {
 	size_t in_ring = shared_ring_used(&drainer->ring), ring_eighth = drainer->ring.size / 8;
-	size_t in_queue = queue_used(&drainer->queue), queue_eighth = drainer->queue.size / 8;
-	if (in_ring < ring_eighth && in_queue < 5 * queue_eighth)
+	size_t in_queue = queue_used(&drainer->queue);
+	if (in_ring < ring_eighth && in_queue < 2 * MOST_BACKLOG / 3)
 		pause_end(&drainer->pause);
-	else if (drainer->pause.is_on || in_ring > 3 * ring_eighth || in_queue > 7 * queue_eighth)
+	else if (drainer->pause.is_on || in_ring > 3 * ring_eighth || in_queue > MOST_BACKLOG)
 		pause_makers(drainer);
 	pause_tend(&drainer->pause);
 }

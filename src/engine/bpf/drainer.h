@@ -1,6 +1,6 @@
 // A thread that moves records from the kernel's ring into a larger queue. It does nothing that can
 // stall, whereas the recording thread may wait for DWARF, or without end for its reader. When a
-// launched command is about to overrun the queue, it pauses the threads that make events.
+// launched command gets too far ahead of that thread, it pauses the threads that make events.
 //
 // The recording thread makes all calls, and reads the queue.
 #pragma once

@@ -120,7 +120,7 @@ static size_t ring_size(const struct trace_setup *setup)
 	return size;
 }
 
-// It has to last while a file's DWARF is loaded.
+// Unless the target can be paused, it has to last while a file's DWARF is loaded.
 static size_t queue_size(const struct trace_setup *setup)
 {
 	return scaled(setup, MIB(16));

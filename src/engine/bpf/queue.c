@@ -1,5 +1,5 @@
 // Each record is aligned, and follows its 64-bit size. A size of 0 says that the next one did not
-// fit before the end, and is at the start.
+// fit in this chunk, and starts the next.
 #include "engine/bpf/queue.h"
 
 #include "base/alloc.h"
@@ -8,26 +8,28 @@ void queue_init(struct queue *queue, size_t size)
 {
 	queue->size = size;
 	queue->data = must_allocate(alloc_in_huge_pages(size));
+	queue->chunks = xcalloc(size / QUEUE_CHUNK, sizeof(*queue->chunks));
 }
 
 void queue_deinit(struct queue *queue)
 {
 	free(queue->data);
+	free((void *)queue->chunks);
 }
 
-static size_t offset_of(const struct queue *queue, uint64_t position)
+static uint8_t **chunk_at(const struct queue *queue, uint64_t position)
 {
-	return (position - queue->origin) & (queue->size - 1);
+	return &queue->chunks[(position & (queue->size - 1)) / QUEUE_CHUNK];
 }
 
 static uint64_t *slot_at(const struct queue *queue, uint64_t position)
 {
-	return (uint64_t *)(queue->data + offset_of(queue, position));
+	return (uint64_t *)(*chunk_at(queue, position) + position % QUEUE_CHUNK);
 }
 
-static size_t room_before_end(const struct queue *queue, uint64_t position)
+static size_t room_in_chunk(uint64_t position)
 {
-	return queue->size - offset_of(queue, position);
+	return QUEUE_CHUNK - position % QUEUE_CHUNK;
 }
 
 static size_t slot_size(size_t record_size)
@@ -35,22 +37,29 @@ static size_t slot_size(size_t record_size)
 	return sizeof(uint64_t) + ((record_size + 7) & ~(size_t)7);
 }
 
-void queue_rewind(struct queue *queue)
+// Gives memory to the chunk that starts at `position`: what has been read, rather than new.
+static bool open_chunk(struct queue *queue, uint64_t position)
 {
-	if (queue->popped == queue->pushed)
-		queue->origin = queue->pushed;
+	size_t taken = position - queue->reused;
+	if (queue->reused + QUEUE_CHUNK <= queue->popped) {
+		*chunk_at(queue, position) = *chunk_at(queue, queue->reused);
+		queue->reused += QUEUE_CHUNK;
+	} else if (taken < queue->size) {
+		*chunk_at(queue, position) = queue->data + taken;
+	} else {
+		return false;
+	}
+	return true;
 }
 
 bool queue_push(struct queue *queue, struct span record)
 {
-	size_t size = slot_size(record.size), room = room_before_end(queue, queue->pushed);
+	size_t size = slot_size(record.size), room = room_in_chunk(queue->pushed);
 	uint64_t start = queue->pushed + (size > room ? room : 0);
-	if (start + size - queue->popped_as_seen > queue->size) {
-		queue->popped_as_seen = queue->popped;
-		if (start + size - queue->popped_as_seen > queue->size)
-			return false;
-	}
-	*slot_at(queue, queue->pushed) = 0;
+	if (start % QUEUE_CHUNK == 0 && !open_chunk(queue, start))
+		return false;
+	if (start != queue->pushed)
+		*slot_at(queue, queue->pushed) = 0;
 	uint64_t *slot = slot_at(queue, start);
 	*slot = record.size;
 	memcpy(slot + 1, record.data, record.size);
@@ -68,7 +77,7 @@ struct span queue_read(const struct queue *queue, uint64_t *position, uint64_t e
 	if (*position == end)
 		return (struct span){ 0 };
 	if (!*slot_at(queue, *position))
-		*position += room_before_end(queue, *position);
+		*position += room_in_chunk(*position);
 	const uint64_t *slot = slot_at(queue, *position);
 	*position += slot_size(*slot);
 	return (struct span){ (const uint8_t *)(slot + 1), *slot };

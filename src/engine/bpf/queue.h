@@ -1,24 +1,27 @@
 // A bounded queue of records, from one thread to one other. Neither ever waits for the other.
+//
+// Its memory is in chunks, and one that has been read is used again before a new one is touched. So
+// it takes as much as has ever waited in it, however much passes through.
 #pragma once
 
 #include "base/reader.h"
 
+#define QUEUE_CHUNK KIB(128) // a record must be smaller
+
 // Zeroed, it holds nothing.
 struct queue {
 	uint8_t *data;
-	size_t size; // a power of two
+	size_t size; // a power of two, and at least two chunks
 	_Atomic uint64_t published, popped; // positions count bytes, and never wrap
-	uint64_t origin; // a position that is at the start of `data`; changed only while empty
-	uint64_t pushed, popped_as_seen; // the writer's own
+	uint8_t **chunks; // into `data`, by position
+	// The writer's own. The chunks before `reused` have passed their memory on.
+	uint64_t pushed, reused;
 };
 
-// Memory is only taken as records pass through it.
 void queue_init(struct queue *queue, size_t size);
 void queue_deinit(struct queue *queue);
 
-// For the writer. If the queue is empty, the next records use the memory that the first ones did.
-void queue_rewind(struct queue *queue);
-// False if there is no room. The reader sees the record after the next queue_publish().
+// For the writer. False if there is no room. The reader sees the record after queue_publish().
 bool queue_push(struct queue *queue, struct span record);
 void queue_publish(struct queue *queue);
 
