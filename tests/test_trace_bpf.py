@@ -111,6 +111,36 @@ def test_what_an_attached_trace_drops_is_counted_where_it_happened(bpf):
     assert not [e for e in calls(events) if e["truncated"]]
 
 
+def check_routes(events):
+    """Returns the routes of routes.c, each of which has to be what its stack shows."""
+    made = calls(events, "access", "faccessat")
+    taken = [e for e in made if not e["args"]["filename"].startswith("/")]
+    for call in taken:
+        turns = "".join(name for name in reversed(symbols(call)) if name in ("l", "r"))
+        assert (turns, call["truncated"]) == (call["args"]["filename"], False)
+    return [call["args"]["filename"] for call in taken]
+
+
+def test_stacks_that_share_a_part_are_each_their_own(bpf):
+    assert len(check_routes(bpf.events("--stacks", bpf.sonde.compile("bpf/routes.c")))) == 300
+
+
+def test_a_stack_does_not_build_on_one_that_was_dropped(bpf):
+    with start([bpf.sonde.compile("bpf/routes.c"), "overflow"], stdin=PIPE) as target:
+        with bpf.start(*JSON, "--stacks", "-e", "access,faccessat", "-p", target.pid) as process:
+            wait_for_engine(process)
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            print(file=target.stdin, flush=True)
+            assert target.stdout.readline() == "flooded\n"
+            process.send_signal(signal.SIGCONT)
+            assert any('"lost"' in line for line in process.stderr)
+            print(file=target.stdin, flush=True)
+            events = parse("".join(line for line in process.stderr if line.startswith("{")))
+    routes = check_routes(events)
+    assert (routes[0], len(routes)) == ("rrll", 301)
+
+
 def test_stacks_are_whole_however_they_lie(bpf):
     found = marks(bpf.events("--stacks", bpf.sonde.compile("bpf/stacks.c")))
     callers = {

@@ -1,2 +1,3 @@
+unit_tests += {'bpf_queue': files('queue.c')}
 # tests/test_lbr.py drives this one.
 executable('lbr_ring', 'lbr_ring.c', dependencies: [libsonde, cmocka])
