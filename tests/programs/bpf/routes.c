@@ -14,7 +14,7 @@ static char route[LONGEST + 1];
 
 static void step(int depth);
 
-// Their frames differ in size, and hold nothing from earlier calls.
+// Their frames differ in size.
 #define TURN(name, size)                           \
 	KEPT static void name(int depth)           \
 	{                                          \
@@ -33,9 +33,17 @@ KEPT static void step(int depth)
 		(void)access(route, F_OK);
 }
 
+// What earlier calls left between the frames would make a route differ from itself.
+KEPT static void wipe_stack(void)
+{
+	char below[8192];
+	explicit_bzero(below, sizeof(below));
+}
+
 static void take(const char *text)
 {
 	snprintf(route, sizeof(route), "%s", text);
+	wipe_stack();
 	step(0);
 }
 
