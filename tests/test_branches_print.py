@@ -154,3 +154,9 @@ def test_the_manual_has_every_option(sonde):
     options = set(re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", printed(sonde, "--help").stdout))
     assert "--index" in options
     assert [option for option in options - {"--help"} if option not in manual] == []
+
+
+@pytest.mark.parametrize("output", [["-otrace"], ["-qo", "trace"], ["-o", "-"]], ids="".join)
+def test_an_option_of_the_command_does_not_name_a_trace(sonde, output):
+    said = sonde.run("branches", *output, "./absent", "-i", "x", status=127, text=False).stderr
+    assert b"./absent" in said

@@ -159,6 +159,9 @@ def test_a_file_reads_the_same_by_every_route(perf):
     capture = sonde.run("import", "-", "-o", "-", input=data, text=False).stdout
     assert sonde.run("export", "-", input=capture, text=False).stdout == direct
     assert "will not overwrite" in sonde.run("import", "-o", "perf.data", status=1).stderr
+    (sonde.folder / "perf.data.old").write_bytes(data)
+    said = sonde.run("import", "perf.data.old", "-o", "perf.data", status=1).stderr
+    assert "will not overwrite" in said and (sonde.folder / "perf.data.old").read_bytes() == data
 
 
 def test_what_a_killed_perf_leaves_is_read_with_a_warning(perf):

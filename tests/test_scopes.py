@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, TIMEOUT_S, Capture, Sonde, open_folder, samples
+from harness import AS_NOBODY, TIMEOUT_S, Capture, Sonde, need, open_folder, run, samples
 from recording import live, under, wait_until, whole
 from scoping import cgroup, finish, measuring, target, two_cpus
 
@@ -215,3 +215,17 @@ def test_a_target_that_is_not_there_is_an_error(sonde, option, kind):
     sonde.need_perf_events()
     beyond = 2**22 + 1
     assert f"there is no {kind} {beyond}" in sonde.run("record", option, beyond, status=1).stderr
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_a_process_is_found_where_proc_has_the_numbers_of_an_outer_namespace(root_sonde, engine):
+    root_sonde.need_perf_events()
+    need("unshare")
+    if run(["unshare", "--pid", "--fork", "true"], status=None).returncode:
+        pytest.skip("cannot make a PID namespace here")
+    program = root_sonde.compile("three_to_one.c")
+    # LeakSanitizer looks for its own threads in /proc.
+    script = f'{program} 1000000 & LSAN_OPTIONS=detect_leaks=0 "$@" -p $! -- {program} 200'
+    under(root_sonde, "unshare", "--pid", "--fork", "sh", "-c", script, "sh").run(
+        "record", "--engine", engine)
+    assert samples(Capture(root_sonde, root_sonde.folder / "sonde.data").stacks(), "main", "heavy")

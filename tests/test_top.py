@@ -282,6 +282,13 @@ def test_losing_the_terminal_ends_sonde(terminal, known):
     wait_until(lambda: run(["grep", "-qs", ") [^Z]", stat], status=None).returncode)
 
 
+def test_a_session_is_browsed_like_a_file(terminal, known):
+    (known.parent / "samples/one").mkdir(parents=True)
+    known.rename(known.parent / "samples/one/a.data")
+    terminal.top("--session", "one", "--session-dir", ".")
+    terminal.see("70.0%  lex")
+
+
 def test_callers_and_callees_count_each_sample_once(terminal, known):
     terminal.top(known)
     assert_matches_report(terminal.see("1/6"), Capture(terminal.sonde, known))

@@ -98,6 +98,7 @@ struct state_layout {
 
 struct arch {
 	const char *name; // as uname(2) has it
+	const char *elf_format; // as objdump names it
 	uint16_t elf_machine;
 	uint32_t syscall_abi, syscall_abi_32; // AUDIT_ARCH_*
 	uint8_t syscall_size; // of the instruction

@@ -88,3 +88,11 @@ bool file_is_locked(int fd)
 	struct flock lock = { .l_type = F_RDLCK };
 	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
+
+char *path_expand_home(const char *path)
+{
+	const char *home = getenv("HOME");
+	if (home && *home && path[0] == '~' && (!path[1] || path[1] == '/'))
+		return xasprintf("%s%s", home, path + 1);
+	return xstrdup(path);
+}

@@ -25,3 +25,6 @@ int file_spool(int fd, const void *start, size_t size);
 bool file_lock(int fd);
 // Whether somebody has taken that lock, through another descriptor.
 bool file_is_locked(int fd);
+
+// A path whose leading ~/ no shell has seen to, as in --output-dir=~/x. The caller frees it.
+char *path_expand_home(const char *path);

@@ -58,4 +58,15 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t wanted, si
 #define vector_for_each(item, v) \
 	for (__auto_type item = (v)->items; item && item < (v)->items + (v)->count; item++)
 
+// Drops the items of which `condition` does not hold, and keeps the order of the rest.
+#define vector_keep_if(item, v, condition)                   \
+	do {                                                 \
+		size_t kept_ = 0;                            \
+		vector_for_each(item, v) {                   \
+			if (condition)                       \
+				(v)->items[kept_++] = *item; \
+		}                                            \
+		(v)->count = kept_;                          \
+	} while (0)
+
 #define vector_free(v) (free((v)->items), (v)->items = NULL, (v)->count = (v)->capacity = 0)

@@ -116,10 +116,7 @@ static struct error *save(const struct archive_options *options, const struct pa
 			  const struct originals *originals)
 {
 	const char *input = options->request.paths.items[0];
-	// A file that is replaced is kept under this name.
-	AUTO_FREE char *old = xasprintf("%s.old", options->path);
-	if (reading_is_same_file(options->path, input) ||
-	    (reading_is_same_file(old, input) && access(options->path, F_OK) == 0))
+	if (reading_would_replace(options->path, input))
 		return error_create(EEXIST, "give -o another file",
 				    "will not overwrite the capture %s", input);
 	originals_rewind(&options->originals);

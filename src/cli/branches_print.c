@@ -130,7 +130,7 @@ static const struct argp_option option_list[] = {
 	{ 0 },
 };
 
-static const struct argp argp = {
+const struct argp branches_print_argp = {
 	.options = option_list,
 	.parser = parse,
 	.args_doc = "-i FILE",
@@ -170,7 +170,7 @@ int branches_print_main(int argc, char **argv)
 		.selection.indexes.last = UINT64_MAX,
 		.style.most = UINT64_MAX,
 	};
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&branches_print_argp, argc, argv, &options);
 	int status = cli_finish(print(&options));
 	reading_request_deinit(&options.request);
 	vector_free(&options.selection.addresses);

@@ -49,7 +49,7 @@ static void describe(const struct run *run, struct buffer *reply)
 
 static void write_reset(const struct run *run)
 {
-	CAPTURE_WRITE(run->writer, CAPTURE_RESET, .reset = { now_ns() - run->recorder->start_ns });
+	CAPTURE_WRITE(run->writer, CAPTURE_RESET, .reset = { recorder_now_ns(run->recorder) });
 }
 
 // The numbered file is the capture so far, with an end of its own.
@@ -63,7 +63,7 @@ static struct error *dump(struct control_server *server, struct buffer *reply)
 	TRY(capture_output_init(&output, path));
 	exact_flush(run->engine, false);
 	recorder_wait_for_names(run->recorder, 30 * NS_PER_S);
-	uint64_t duration_ns = now_ns() - run->recorder->start_ns;
+	uint64_t duration_ns = recorder_now_ns(run->recorder);
 	TRY(capture_cut_copy(capture_writer_cut(run->writer, duration_ns), &output));
 	TRY(capture_output_commit(&output));
 	write_reset(run);

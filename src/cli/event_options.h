@@ -5,7 +5,7 @@
 
 #include "record/sampling.h"
 
-// -e and -c, for `sonde record` to have as a child. Its input is a struct sampling_setup.
+// -e, -c, -b and -j, for sampling_argp to have as a child. Its input is a struct sampling_setup.
 extern const struct argp sampling_event_argp;
 
 // Adds the events of an -e option. A bad one is bad usage, so then it does not return.

@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "cli/scope_options.h"
+#include "cli/summary.h"
 #include "engine/exact/engine.h"
 #include "engine/perf/lbr.h"
 #include "record/branch_log.h"
@@ -292,17 +293,16 @@ int command_calls(int argc, char **argv)
 	return follow(&calls_argp, argc, argv);
 }
 
-// Only options come before a command, and of ours only these take their value from the next word.
+// Only options come before a command.
 static bool names_input(int argc, char **argv)
 {
+	const struct argp_child both[] = { { &branches_argp }, { &branches_print_argp }, { 0 } };
 	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
 		if (starts_with(argv[i], "-i") || starts_with(argv[i], "--inp"))
 			return true;
-		bool may_be_value = argv[i - 1][0] == '-' && !strchr(argv[i - 1], '=') &&
-				    !string_equal(argv[i - 1], "-q") &&
-				    !string_equal(argv[i - 1], "--quiet");
-		if (argv[i][0] != '-' && !may_be_value)
+		if (argv[i][0] != '-')
 			return false;
+		i += options_awaits_value(&(struct argp){ .children = both }, argv[i]);
 	}
 	return false;
 }

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "cli/summary.h"
 #include "engine/import/importer.h"
 
 struct import_options {
@@ -73,7 +74,7 @@ static struct error *import(const struct import_options *options)
 	const char *name = string_equal(options->input, "-") ? "standard input" : options->input;
 	AUTO_CLOSE int fd = -1;
 	TRY(open_input(options->input, name, &fd));
-	if (reading_is_same_file(options->output, options->input))
+	if (reading_would_replace(options->output, options->input))
 		return error_create(EEXIST, "give -o another file",
 				    "will not overwrite the recording %s", name);
 	AUTO(capture_output_deinit) struct capture_output output;

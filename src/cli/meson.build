@@ -31,6 +31,7 @@ sources += files(
   'stat.c',
   'stat_layout.c',
   'status.c',
+  'summary.c',
   'top.c',
   'top_live.c',
   'top_output.c',

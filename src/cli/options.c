@@ -66,19 +66,35 @@ static void list_options(const struct argp *argp, struct option_list *list)
 		list_options(child->argp, list);
 }
 
+// By the start of its name, or else by its letter. An alias leads to the option that it stands for.
+static const struct argp_option *find_option(const struct argp *argp, const char *name, char letter)
+{
+	const struct argp_option *real = NULL, *found = NULL;
+	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++) {
+		real = o->flags & OPTION_ALIAS ? real : o;
+		if (name ? o->name && starts_with(o->name, name) : o->key == letter)
+			return real;
+	}
+	for (const struct argp_child *child = argp->children; !found && child && child->argp;
+	     child++)
+		found = find_option(child->argp, name, letter);
+	return found;
+}
+
+static bool needs_value(const struct argp_option *option)
+{
+	return option && option->arg && !(option->flags & OPTION_ARG_OPTIONAL);
+}
+
 bool options_awaits_value(const struct argp *argp, const char *word)
 {
-	struct option_list list = { 0 };
-	list_options(argp, &list);
-	bool is_long = starts_with(word, "--"), awaits = false;
-	vector_for_each(item, &list.options) {
-		const struct argp_option *option = *item;
-		if (word[0] == '-' && option->arg && !(option->flags & OPTION_ARG_OPTIONAL))
-			awaits |= is_long ? option->name && starts_with(option->name, word + 2) :
-					    word[1] && word[strlen(word) - 1] == option->key;
+	if (starts_with(word, "--"))
+		return word[2] && needs_value(find_option(argp, word + 2, 0));
+	for (const char *letter = word + 1; word[0] == '-' && *letter; letter++) {
+		if (needs_value(find_option(argp, NULL, *letter)))
+			return !letter[1];
 	}
-	vector_free(&list.options);
-	return awaits;
+	return false;
 }
 
 static void suggest_long_option(const struct option_list *list, const char *word, const char *name)

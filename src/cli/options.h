@@ -23,7 +23,7 @@ struct options_dialect {
 
 // Puts a dialect in force, and borrows it for good.
 void options_speak(const struct options_dialect *dialect);
-// Whether `word` is an option whose value is the next word.
+// Whether `word` is an option whose value is the next word, as in -gF 99.
 bool options_awaits_value(const struct argp *argp, const char *word);
 // `flags` are those of argp_help().
 __attribute__((noreturn)) void options_show_help(const struct argp_state *state, unsigned flags);

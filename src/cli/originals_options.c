@@ -10,10 +10,7 @@
 
 const char *originals_options_path(struct originals_options *options, const char *path)
 {
-	const char *home = getenv("HOME");
-	if (!home || path[0] != '~' || (path[1] && path[1] != '/'))
-		return path;
-	AUTO_FREE char *expanded = xasprintf("%s%s", home, path + 1);
+	AUTO_FREE char *expanded = path_expand_home(path);
 	return string_set_intern(&options->paths, expanded);
 }
 

@@ -1,4 +1,4 @@
-// What `annotate` and `archive` share: where to look for binaries and sources.
+// The options that say where to look for binaries and sources.
 #pragma once
 
 #include "cli/reading.h"

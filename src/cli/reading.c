@@ -5,8 +5,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/session_options.h"
@@ -14,9 +12,7 @@
 #include "image/demangle.h"
 #include "syscall/decode.h"
 #include "view/facts.h"
-#include "view/table.h"
 
-#define SUMMARY_ROWS 5
 #define NARROWEST_SCREEN 40
 
 static error_t parse_file(int key, char *arg, struct argp_state *state)
@@ -189,7 +185,7 @@ struct error *reading_load(struct profile_request *request, struct profile **ret
 	return err;
 }
 
-static void say_other_events(const struct profile *profile)
+void reading_say_other_events(const struct profile *profile)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	if (facts_put_other_events(&line, &profile->facts))
@@ -203,7 +199,7 @@ void reading_warn(const struct profile *profile)
 	AUTO_BUFFER struct buffer missed = { 0 };
 	if (facts_put_missed(&missed, &profile->facts))
 		cli_say("missed: %s", buffer_text(&missed));
-	say_other_events(profile);
+	reading_say_other_events(profile);
 }
 
 struct output reading_stdout(void)
@@ -219,6 +215,13 @@ bool reading_is_same_file(const char *path, const char *capture)
 	int result = string_equal(capture, "-") ? fstat(STDIN_FILENO, &in) : stat(capture, &in);
 	return result == 0 && stat(path, &out) == 0 && S_ISREG(out.st_mode) &&
 	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}
+
+bool reading_would_replace(const char *path, const char *capture)
+{
+	AUTO_FREE char *old = xasprintf("%s.old", path);
+	return reading_is_same_file(path, capture) ||
+	       (reading_is_same_file(old, capture) && access(path, F_OK) == 0);
 }
 
 static struct error *spare_captures(const char *path, const char *const *captures, size_t count)
@@ -276,59 +279,4 @@ struct screen reading_screen(int fd, size_t *ret_height)
 	size_t width = dimension("COLUMNS", size.ws_col, 80);
 	return (struct screen){ MAX(width, NARROWEST_SCREEN), cli_wants_colour(fd),
 				locale_is_utf8() };
-}
-
-static void summarize(const struct profile *profile, const char *path)
-{
-	AUTO_BUFFER struct buffer line = { 0 };
-	facts_put_measured(&line, &profile->facts);
-	cli_say("%s, saved in %s", buffer_text(&line), path);
-	say_other_events(profile);
-	line.size = 0;
-	if (facts_put_missed(&line, &profile->facts))
-		cli_say("missed: %s", buffer_text(&line));
-	if (!profile->selected.samples) {
-		// With time enough for samples, the line above has said where it went.
-		if (facts_follow_time(&profile->facts) &&
-		    profile->facts.end.unseen_ns < 20 * NS_PER_MS)
-			cli_say("%s",
-				profile->facts.meta.command[0] == '-' ?
-					"the target used too little CPU time; record for longer, or with --wall" :
-					"the command used too little CPU time; run it for longer, or raise -F");
-		return;
-	}
-
-	AUTO(rows_free) struct rows rows = rows_sum(profile, ROW_FUNCTION);
-	rows_sort(&rows, false);
-	struct table table = { profile, &rows };
-	while (table.count < MIN(rows.count, SUMMARY_ROWS) && rows.items[table.count].self.samples)
-		table.count++;
-	struct screen screen = reading_screen(STDERR_FILENO, NULL);
-	struct output out = { STDERR_FILENO, "standard error" };
-	table_write(&out, &screen, &table);
-	error_destroy(output_flush(&out));
-
-	line.size = 0;
-	if (!string_equal(path, DEFAULT_CAPTURE)) {
-		buffer_puts(&line, path[0] == '-' ? " ./" : " ");
-		escape_shell(&line, path);
-	}
-	if (profile->facts.exact.kind == EXACT_BRANCHES)
-		cli_say("see the hot branches with `sonde report%s`, or all with `sonde branches -i%s`",
-			buffer_text(&line), line.size ? line.data : " " DEFAULT_CAPTURE);
-	else
-		cli_say("see more with `sonde report%s`; add --tree for the calls",
-			buffer_text(&line));
-}
-
-void print_record_summary(const char *path)
-{
-	AUTO(reading_request_deinit) struct profile_request request = { 0 };
-	AUTO(profile_cleanup) struct profile *profile = NULL;
-	vector_push(&request.paths, path);
-	AUTO(error_cleanup) struct error *err = reading_load(&request, &profile);
-	if (err)
-		cli_warn(err);
-	else
-		summarize(profile, path);
 }

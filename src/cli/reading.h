@@ -31,12 +31,17 @@ MUST_USE struct error *reading_load(struct profile_request *request, struct prof
 
 // Says on stderr what the profile missed, for formats that have no room to.
 void reading_warn(const struct profile *profile);
+// Only the last part of that: which other events there are.
+void reading_say_other_events(const struct profile *profile);
 
 // Standard output. From here on, a write that cannot be done fails instead of raising a signal.
 struct output reading_stdout(void);
 
 // Whether writing to `path` would overwrite `capture`, which may be "-".
 bool reading_is_same_file(const char *path, const char *capture);
+
+// The same for a new capture at `path`, which moves any file that is there to PATH.old.
+bool reading_would_replace(const char *path, const char *capture);
 
 // Opens the file for -o, unless it is one of the `count` captures. The caller owns *ret.
 MUST_USE struct error *reading_open_output(const char *path, const char *const *captures,
@@ -49,7 +54,3 @@ MUST_USE struct error *reading_file_output(const char *path, const struct words 
 // What `fd` can show: $COLUMNS by $LINES, else the size of the terminal, else 80 by 24.
 // `ret_height` may be NULL.
 struct screen reading_screen(int fd, size_t *ret_height);
-
-// Reads a finished capture, and prints at most ten lines about it on stderr. It leaves out the
-// notes, which the recorder has printed already.
-void print_record_summary(const char *path);

@@ -3,6 +3,7 @@
 #include "cli/reading.h"
 #include "cli/sampling_options.h"
 #include "cli/scope_options.h"
+#include "cli/summary.h"
 
 #define DURATION 0x100
 

@@ -168,7 +168,7 @@ static struct error *follow(struct run *run)
 		if (run->ops->tick)
 			TRY(run->ops->tick(run));
 
-		uint64_t elapsed_ns = now_ns() - run->recorder->start_ns;
+		uint64_t elapsed_ns = recorder_now_ns(run->recorder);
 		if (run->shows_status && !run->quiet && elapsed_ns >= status_due_ns) {
 			show_progress(run, elapsed_ns);
 			status_due_ns = elapsed_ns + STATUS_PERIOD_NS;
@@ -212,7 +212,7 @@ static struct error *measure(struct run *run)
 	err = err ?: follow(run);
 	status_hide(&run->status);
 	struct capture_end end = {
-		.duration_ns = now_ns() - run->recorder->start_ns,
+		.duration_ns = recorder_now_ns(run->recorder),
 		.exit_status = exit_status(run),
 	};
 	if (run->engine)

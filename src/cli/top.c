@@ -2,6 +2,7 @@
 #include "cli/options.h"
 #include "cli/originals_options.h"
 #include "cli/scope_options.h"
+#include "cli/session_options.h"
 #include "cli/top_live.h"
 #include "cli/top_screen.h"
 
@@ -78,50 +79,18 @@ static const struct argp files_argp = {
 	       "  sonde top --process cc1plus build.data",
 };
 
-// By the start of its name, or else by its letter. An alias leads to the option that it stands for.
-static const struct argp_option *find_option(const struct argp *argp, const char *name, char letter)
-{
-	const struct argp_option *real = NULL, *found = NULL;
-	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++) {
-		real = o->flags & OPTION_ALIAS ? real : o;
-		if (name ? o->name && starts_with(o->name, name) : o->key == letter)
-			return real;
-	}
-	for (const struct argp_child *child = argp->children; !found && child && child->argp;
-	     child++)
-		found = find_option(child->argp, name, letter);
-	return found;
-}
-
-// -b has a value only for files. That value then passes for a file, which has the same effect.
-static bool has_value(const char *name, char letter)
-{
-	const struct argp_option *option =
-		find_option(&live_argp, name, letter) ?: find_option(&files_argp, name, letter);
-	return option && option->arg;
-}
-
-// Whether the word after these options is the value of the last, as in -gF 99.
-static bool takes_next(const char *word)
-{
-	if (word[1] == '-')
-		return has_value(word + 2, 0);
-	for (const char *letter = word + 1; *letter; letter++) {
-		if (has_value(NULL, *letter))
-			return !letter[1];
-	}
-	return false;
-}
-
 // -p, -t and -e mean one thing for a recording and another for files, so this comes before parsing.
 static bool names_files(int argc, char **argv)
 {
+	// -b has a value only for files. That value then passes for a file, which has the same
+	// effect.
+	const struct argp_child both[] = { { &live_argp }, { &files_argp }, { 0 } };
 	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
 		const char *word = argv[i];
 		if (word[0] != '-' || !word[1] || starts_with(word, "-i") ||
-		    starts_with(word, "--input"))
+		    starts_with(word, "--input") || starts_with(word, "--session"))
 			return true;
-		i += takes_next(word);
+		i += options_awaits_value(&(struct argp){ .children = both }, word);
 	}
 	return false;
 }
@@ -149,7 +118,8 @@ static struct error *load_first(struct files *files, struct profile **ret)
 {
 	struct error *err = originals_load(&files->originals, &files->request, ret);
 	const char *first = files->request.paths.items[0];
-	if (err && !string_equal(first, "-") && !capture_is_at(first) && !strstr(first, ".data"))
+	if (err && !string_equal(first, "-") && !capture_is_at(first) && !strstr(first, ".data") &&
+	    !strstr(first, "/" SESSION_SAMPLES "/"))
 		err->remedy = "to run a command, put -- before it";
 	TRY(err);
 	if (!(*ret)->facts.exact.kind)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/file.h"
 #include "cli/event_options.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/refusal.h"
@@ -20,7 +21,7 @@ static struct session *session_of(struct top_source *source)
 
 static uint64_t elapsed_ns(const struct session *session)
 {
-	return now_ns() - session->run.recorder->start_ns;
+	return recorder_now_ns(session->run.recorder);
 }
 
 // A capture goes to a nameless file, so that all of it is there to be saved.
@@ -45,9 +46,7 @@ static bool drop_ended(struct id_list *pids)
 {
 	size_t kept = 1, before = pids->count;
 	for (size_t i = 1; i < before; i++) {
-		AUTO(id_list_free) struct id_list threads = proc_threads(pids->items[i]);
-		char state = proc_state(pids->items[i]);
-		if (threads.count > 1 || (state && state != 'Z' && state != 'X'))
+		if (!proc_has_ended(pids->items[i]))
 			pids->items[kept++] = pids->items[i];
 	}
 	pids->count = kept;
@@ -194,8 +193,7 @@ static struct error *write_capture(struct session *session, const char *path)
 static struct error *save(struct top_source *source, const char *path, struct buffer *said)
 {
 	struct session *session = session_of(source);
-	const char *home = starts_with(path, "~/") ? getenv("HOME") : NULL;
-	AUTO_FREE char *full = xasprintf("%s%s", home ?: "", path + (home != NULL));
+	AUTO_FREE char *full = path_expand_home(path);
 	struct error *err = write_capture(session, full);
 	if (err) {
 		err->remedy = "save it elsewhere";

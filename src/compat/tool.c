@@ -76,14 +76,6 @@ void tool_ignore(const char *option)
 	tool_say("%s: warning: %s is obsolete, and is ignored", running->name, option);
 }
 
-char *tool_expand_home(const char *path)
-{
-	const char *home = getenv("HOME");
-	if (home && *home && path[0] == '~' && (!path[1] || path[1] == '/'))
-		return xasprintf("%s%s", home, path + 1);
-	return xstrdup(path);
-}
-
 // What a web page or a word processor has made of `word`, or NULL.
 static const char *mangling(const char *word)
 {

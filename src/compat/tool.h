@@ -32,9 +32,6 @@ PRINTF(1) void tool_say(const char *format, ...);
 // Warns that an option is accepted and does nothing.
 void tool_ignore(const char *option);
 
-// A path whose leading ~/ the shell left alone, as in --output-dir=~/x. The caller frees it.
-char *tool_expand_home(const char *path);
-
 int command_opcontrol(int argc, char **argv);
 int command_oprof_start(int argc, char **argv);
 int command_operf(int argc, char **argv);

@@ -71,7 +71,7 @@ void recording_discard(struct recording *recording)
 
 uint64_t recording_age_ns(const struct recording *recording)
 {
-	return now_ns() - recording->recorder->start_ns;
+	return recorder_now_ns(recording->recorder);
 }
 
 uint64_t recording_size(const struct recording *recording)

@@ -130,6 +130,7 @@ static struct error *complete(struct slicer *slicer, struct recording *ended)
 			pump(slicer, -1);
 	}
 	struct error *err = recording_finish(ended);
+	image_allow_downloads();
 	if (err)
 		slicer_log(slicer, "a slice is cut short: %s", err->cause);
 	retire(slicer, ended);

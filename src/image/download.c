@@ -40,6 +40,11 @@ void image_cancel_downloads(void)
 	cancelled = true;
 }
 
+void image_allow_downloads(void)
+{
+	cancelled = false;
+}
+
 struct elf_file *download_debug_file(const struct build_id *id)
 {
 	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);

@@ -129,8 +129,7 @@ static void add_functions(struct unit *unit, Dwarf_Die *parent, bool everywhere,
 			  unsigned nesting)
 {
 	Dwarf_Die die;
-	die_for_each_child(die, parent)
-	{
+	die_for_each_child(die, parent) {
 		int tag = dwarf_tag(&die);
 		if (tag == DW_TAG_subprogram && nested == everywhere) {
 			size_t before = unit->function_ranges.ranges.count;
@@ -191,8 +190,7 @@ static void add_calls(struct function *function, Dwarf_Die *parent, uint32_t cal
 	if (nesting == MAX_NESTING)
 		return;
 	Dwarf_Die die;
-	die_for_each_child(die, parent)
-	{
+	die_for_each_child(die, parent) {
 		int tag = dwarf_tag(&die);
 		if (tag == DW_TAG_inlined_subroutine) {
 			uint32_t index = function->calls.count;
@@ -215,10 +213,9 @@ static void find_calls(struct function *function, uint64_t address, struct dwarf
 		range_index_sort(&function->call_ranges);
 	}
 	const struct call *call = NULL;
-	range_index_for_each_at(range, &function->call_ranges,
-				address) if (!call || function->calls.items[range->value].depth >=
-							      call->depth) call =
-		&function->calls.items[range->value];
+	range_index_for_each_at(range, &function->call_ranges, address)
+		if (!call || function->calls.items[range->value].depth >= call->depth)
+			call = &function->calls.items[range->value];
 
 	ret->dies[0] = function->die;
 	ret->depth = 1 + (call ? call->depth : 0);
@@ -233,9 +230,9 @@ static void find_calls(struct function *function, uint64_t address, struct dwarf
 static const struct range *first_at(const struct range_index *index, uint64_t address)
 {
 	const struct range *first = NULL;
-	range_index_for_each_at(range, index,
-				address) if (!first || (range->start == first->start &&
-							range->value < first->value)) first = range;
+	range_index_for_each_at(range, index, address)
+		if (!first || (range->start == first->start && range->value < first->value))
+			first = range;
 	return first;
 }
 

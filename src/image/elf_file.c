@@ -45,7 +45,7 @@ static void read_sections(struct elf_file *file, Elf *elf)
 	}
 }
 
-static struct span build_id_among(struct span notes, uint64_t alignment)
+struct span elf_build_id_among(struct span notes, uint64_t alignment)
 {
 	uint64_t mask = alignment == 8 ? 7 : 3;
 	struct reader r = reader_of(notes.data, notes.size);
@@ -69,10 +69,10 @@ static struct span find_build_id(const struct elf_file *file)
 	struct span id = { 0 };
 	vector_for_each(section, &file->sections)
 		if (!id.size && section->header.sh_type == SHT_NOTE)
-			id = build_id_among(section->bytes, section->header.sh_addralign);
+			id = elf_build_id_among(section->bytes, section->header.sh_addralign);
 	vector_for_each(segment, &file->segments)
 		if (!id.size && segment->p_type == PT_NOTE)
-			id = build_id_among(
+			id = elf_build_id_among(
 				slice(file->bytes, segment->p_offset, segment->p_filesz),
 				segment->p_align);
 	return id;

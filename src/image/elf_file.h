@@ -60,3 +60,6 @@ static inline const char *elf_string(struct span table, uint64_t offset)
 	struct reader r = reader_at(table, offset);
 	return r.pos ? reader_string(&r) : "";
 }
+
+// The build id among ELF notes, which has at most BUILD_ID_MAX bytes; empty if there is none.
+struct span elf_build_id_among(struct span notes, uint64_t alignment);

@@ -110,3 +110,5 @@ const char *image_damage(struct image *image, uint64_t address);
 
 // Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
 void image_cancel_downloads(void);
+// Undoes that, and gives a server that was silent another chance.
+void image_allow_downloads(void);

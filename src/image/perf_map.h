@@ -10,8 +10,9 @@ struct perf_map;
 struct perf_map *perf_map_create(int fd);
 void perf_map_destroy(struct perf_map *map);
 
-// Reads the lines added since the last call, or starts afresh if the file has shrunk. A last line
-// with no newline may still be growing, so it waits unless `final`. Malformed lines are skipped.
+// Reads the lines added since the last call, or starts afresh if the file was rewritten. A last
+// line with no newline may still be growing, so it waits unless `final`. Malformed lines are
+// skipped.
 void perf_map_refresh(struct perf_map *map, bool final);
 
 // Returns 0 if no line covers `address`. Otherwise it returns a number that is different for each

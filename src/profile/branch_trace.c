@@ -1,7 +1,6 @@
 #include "profile/branch_trace.h"
 
 #include "capture/branches.h"
-#include "profile/merge.h"
 
 // The conditions that one end of a branch meets. It passes if the two ends meet them all.
 enum {
@@ -99,10 +98,7 @@ struct error *branch_trace_open(struct branch_trace *trace, const struct profile
 	trace->capture = c->capture;
 	trace->runs = c->capture->runs.count;
 
-	AUTO(merger_deinit) struct merger merger = { trace->profile, request->demangle };
-	merger_add(&merger, c->capture, 0);
-	merger_finish(&merger);
-	c->places = TAKE(merger.places);
+	c->places = profile_add_names(trace->profile, c->capture, request->demangle);
 	trace->profile->facts.exact = (struct exact_facts){ EXACT_BRANCHES };
 	TRY(apply_filter(trace, &request->filter));
 	return capture_replay(c->capture);

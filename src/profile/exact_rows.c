@@ -5,16 +5,6 @@ static struct sum counted(uint64_t count)
 	return (struct sum){ count, count };
 }
 
-#define KEEP_IF(item, vector, condition)                         \
-	do {                                                     \
-		size_t kept = 0;                                 \
-		vector_for_each(item, vector) {                  \
-			if (condition)                           \
-				(vector)->items[kept++] = *item; \
-		}                                                \
-		(vector)->count = kept;                          \
-	} while (0)
-
 void exact_keep(struct profile *profile, const bool *images, const bool *places)
 {
 	struct exact_counts *exact = &profile->exact;
@@ -22,10 +12,10 @@ void exact_keep(struct profile *profile, const bool *images, const bool *places)
 	for (size_t i = 1; i < profile->places.count; i++)
 		kept_at[i] = (!places || places[i]) &&
 			     (!images || images[profile_function_at(profile, i)->image]);
-	KEEP_IF(cost, &exact->costs, kept_at[cost->place]);
-	KEEP_IF(arc, &exact->arcs, kept_at[arc->site]);
-	KEEP_IF(run, &exact->runs, kept_at[run->first]);
-	KEEP_IF(branch, &exact->branches, kept_at[branch->from] || kept_at[branch->to]);
+	vector_keep_if(cost, &exact->costs, kept_at[cost->place]);
+	vector_keep_if(arc, &exact->arcs, kept_at[arc->site]);
+	vector_keep_if(run, &exact->runs, kept_at[run->first]);
+	vector_keep_if(branch, &exact->branches, kept_at[branch->from] || kept_at[branch->to]);
 	vector_for_each(branch, &exact->branches)
 		exact->selected_branches += branch->count;
 	exact->by_image = images;

@@ -29,7 +29,7 @@ struct filter {
 
 void filter_deinit(struct filter *filter);
 
-// These three are for the loader to ask of each sample, before it is summed.
+// These are for the loader to ask of each sample, before it is summed.
 bool filter_wants_task(const struct filter *filter, const struct capture_task *task);
 
 static inline bool filter_has_times(const struct filter *filter)

@@ -32,8 +32,13 @@ struct profile_request {
 // have different events, or if the filter leaves no sample.
 MUST_USE struct error *profile_load(const struct profile_request *request, struct profile **ret);
 
-// The same for a capture that is in memory, whose totals are those of `samples`. It borrows both,
-// and ignores the request's paths.
+// Gives an empty profile the names of a capture that has been read to its end. Returns the
+// innermost place of each of its frames, which the caller frees.
+uint32_t *profile_add_names(struct profile *profile, const struct capture *capture,
+			    profile_demangler *demangle);
+
+// As profile_load(), for a capture that is in memory, whose totals are those of `samples`. It
+// borrows both, and ignores the request's paths.
 MUST_USE struct error *profile_of_samples(const struct profile_request *request,
 					  struct capture tables,
 					  const struct capture_sample *samples, size_t count,

@@ -40,9 +40,9 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 // A function is a name in an image, at however many addresses: compilers split and clone functions,
 // and a JIT compiles them again. Only debug information can show that a name stands for two. It
 // spells a header's folder differently in each compilation unit, so the folder does not count.
-static struct key identity_of(struct merger *merger, const struct profile_function *f)
+struct key profile_function_key(struct profile *profile, const struct profile_function *f)
 {
-	uint32_t file = f->file ? string_set_add(&merger->profile->strings, base_name(f->file)) : 0;
+	uint32_t file = f->file ? string_set_add(&profile->strings, base_name(f->file)) : 0;
 	return (struct key){ (uintptr_t)f->name, f->image, file ? key_pair(file, f->line) : 0 };
 }
 
@@ -62,7 +62,7 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 					xasprintf("%s+0x%" PRIx64, image->name, from->start);
 	function.name = name ? intern_and_free(merger, name) : function.mangled;
 
-	uint32_t *id = key_map_put(&merger->functions, identity_of(merger, &function));
+	uint32_t *id = key_map_put(&merger->functions, profile_function_key(profile, &function));
 	if (!*id) {
 		*id = profile->functions.count;
 		vector_push(&profile->functions, function);
@@ -234,6 +234,15 @@ void merger_finish(struct merger *merger)
 {
 	label_images(merger);
 	qualify_functions(merger);
+}
+
+uint32_t *profile_add_names(struct profile *profile, const struct capture *capture,
+			    profile_demangler *demangle)
+{
+	AUTO(merger_deinit) struct merger merger = { profile, demangle };
+	merger_add(&merger, capture, 0);
+	merger_finish(&merger);
+	return TAKE(merger.places);
 }
 
 void merger_deinit(struct merger *merger)

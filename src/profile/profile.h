@@ -9,6 +9,7 @@
 #include "base/string_set.h"
 #include "capture/reader.h"
 #include "profile/exact.h"
+#include "profile/key.h"
 #include "profile/timeline.h"
 
 struct sum {
@@ -140,6 +141,9 @@ struct profile {
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile)
+
+// What tells a function from all others. Its name is one of the profile's strings.
+struct key profile_function_key(struct profile *profile, const struct profile_function *f);
 
 // The innermost place of a stack: where its samples were running.
 static inline const struct profile_place *profile_leaf(const struct profile *profile,

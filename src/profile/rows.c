@@ -106,12 +106,8 @@ static void sum_stacks(const struct profile *profile, struct rows *rows)
 
 void rows_drop_below(struct rows *rows, double least_percent, struct sum whole)
 {
-	size_t kept = 0;
-	vector_for_each(row, rows) {
-		if (row->total.samples && sum_percent(row->total, whole) >= least_percent)
-			rows->items[kept++] = *row;
-	}
-	rows->count = kept;
+	vector_keep_if(row, rows,
+		       row->total.samples && sum_percent(row->total, whole) >= least_percent);
 }
 
 struct rows rows_sum(const struct profile *profile, enum row_kind kind)

@@ -118,7 +118,7 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 			out += length;
 		}
 		struct capture_branches record = {
-			.time_ns = now_ns() - recorder->start_ns,
+			.time_ns = recorder_now_ns(recorder),
 			.task = tasks_thread_id(&recorder->tasks, b->stream.thread),
 			.is_fresh = b->is_fresh,
 			.count = branches,

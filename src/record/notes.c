@@ -10,6 +10,7 @@ void notes_init(struct notes *notes, struct capture_writer *writer)
 void notes_deinit(struct notes *notes)
 {
 	string_set_free(&notes->texts);
+	string_set_free(&notes->files);
 }
 
 static void add(struct notes *notes, bool about_file, const char *format, va_list args)
@@ -17,7 +18,7 @@ static void add(struct notes *notes, bool about_file, const char *format, va_lis
 	AUTO_FREE char *text = xvasprintf(format, args);
 	pthread_mutex_lock(&notes->lock);
 	if (!string_set_find(&notes->texts, text) &&
-	    (!about_file || ++notes->files <= MAX_FILE_NOTES)) {
+	    (!about_file || string_set_add(&notes->files, text) <= MAX_FILE_NOTES)) {
 		string_set_add(&notes->texts, text);
 		CAPTURE_WRITE(notes->writer, CAPTURE_NOTE, .note = { text });
 	}
@@ -51,7 +52,8 @@ const char *notes_get(struct notes *notes, size_t index)
 
 void notes_finish(struct notes *notes)
 {
-	if (notes->files > MAX_FILE_NOTES)
-		notes_add(notes, "files with such trouble that are not listed: %u",
-			  notes->files - MAX_FILE_NOTES);
+	size_t files = notes->files.strings.count;
+	if (files > MAX_FILE_NOTES)
+		notes_add(notes, "files with such trouble that are not listed: %zu",
+			  files - MAX_FILE_NOTES);
 }

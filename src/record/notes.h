@@ -11,7 +11,7 @@ struct notes {
 	struct capture_writer *writer; // borrowed
 	pthread_mutex_t lock;
 	struct string_set texts;
-	unsigned files; // how many notes about single files were offered
+	struct string_set files; // every note about a single file that was offered
 };
 
 void notes_init(struct notes *notes, struct capture_writer *writer);

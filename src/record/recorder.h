@@ -4,6 +4,7 @@
 // An engine reports forks, execs and mappings straight to `tasks`. One thread makes all calls.
 #pragma once
 
+#include "base/clock.h"
 #include "record/branch_stacks.h"
 
 #define RECORDER_MAX_DEPTH 131072
@@ -49,10 +50,10 @@ struct recorder {
 	// If set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;
-
-	// The rest is private to this layer.
 	struct binary_set binaries;
 	struct stacks stacks;
+
+	// The rest is private to this layer.
 	struct unwind_frame *frames;
 	uint64_t submitted_ns, flushed_ns;
 };
@@ -65,6 +66,11 @@ struct recorder *recorder_create_past(struct capture_writer *writer, struct capt
 				      const struct past_recording *past);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_CLEANUP(recorder)
+
+static inline uint64_t recorder_now_ns(const struct recorder *recorder)
+{
+	return now_ns() - recorder->start_ns;
+}
 
 // Reads ahead what names the code of the C library and the loader that sonde itself runs on.
 void recorder_expect_libc(struct recorder *recorder);

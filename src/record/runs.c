@@ -80,6 +80,6 @@ uint32_t run_frame(const struct runs *runs, const struct code_run *run, struct p
 	if (origin->binary || !process->jit)
 		return stacks_frame(stacks, origin->binary ?: stacks->binaries->unknown,
 				    address - origin->bias);
-	jit_refresh(process->jit, now_ns() - runs->recorder->start_ns);
+	jit_refresh(process->jit, recorder_now_ns(runs->recorder));
 	return jit_frame_id(process->jit, address, false);
 }

@@ -244,7 +244,7 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 	if (stack)
 		slot->stack = stack_of_call(recorder, thread, slot, *stack);
 	if (syscalls->stops_threads)
-		slot->running_ns = now_ns() - recorder->start_ns;
+		slot->running_ns = recorder_now_ns(recorder);
 }
 
 void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t result,
@@ -333,7 +333,7 @@ void syscalls_tick(struct syscalls *syscalls)
 
 void syscalls_finish(struct syscalls *syscalls)
 {
-	close_all(syscalls, now_ns() - syscalls->recorder->start_ns);
+	close_all(syscalls, recorder_now_ns(syscalls->recorder));
 	if (!syscalls->started)
 		start(syscalls, 0);
 }

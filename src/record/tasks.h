@@ -29,7 +29,6 @@ struct thread {
 	struct process *process;
 	uint32_t id; // in the capture; 0 until needed
 	uint32_t process_renames; // when it got that id
-	uint64_t engine_state; // the engine's own; 0 at birth and after exec
 };
 
 DEFINE_MAP(process_map, struct process *)

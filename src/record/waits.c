@@ -281,7 +281,7 @@ void waits_at_stop(struct waits *waits, struct tracee *tracee)
 	if (raw.registers->value[arch_native()->sp] != waiter->sp ||
 	    waiter->pc - raw.registers->pc > arch_native()->syscall_size)
 		return;
-	waiter->stack = recorder_stack(recorder, *thread, now_ns() - recorder->start_ns, &raw);
+	waiter->stack = recorder_stack(recorder, *thread, recorder_now_ns(recorder), &raw);
 	waiter->stop = SETTLING;
 }
 

@@ -28,7 +28,7 @@ void syscall_put_name(struct buffer *out, uint32_t abi, uint32_t number)
 	bool is_x32 = abi_of(abi) == ABI_X86_64 && number / X32_BIT == 1;
 	buffer_puts(out, is_x32 ? "x32:" : prefixes[abi_of(abi)]);
 	buffer_puts(out, "syscall_");
-	append_signed(out, (int32_t)(is_x32 ? number - X32_BIT : number));
+	buffer_put_signed(out, (int32_t)(is_x32 ? number - X32_BIT : number));
 }
 
 // A call that we do not know has six numbers of its ABI's width.

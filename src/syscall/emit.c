@@ -13,18 +13,6 @@ static inline void append_digits(struct buffer *out, uint64_t value, unsigned ba
 	buffer_put(out, first, end - first);
 }
 
-void append_unsigned(struct buffer *out, uint64_t value)
-{
-	append_digits(out, value, 10);
-}
-
-void append_signed(struct buffer *out, int64_t value)
-{
-	if (value < 0)
-		buffer_putc(out, '-');
-	append_unsigned(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
-}
-
 void append_hex(struct buffer *out, uint64_t value)
 {
 	if (value)

@@ -35,8 +35,6 @@ void emit_quote(struct emitter *e);
 void emit_hex(struct emitter *e, uint64_t value);
 void emit_address(struct emitter *e, uint64_t address);
 
-// Numbers without the cost of printf. Decimal ones are the same in text and JSON.
-void append_unsigned(struct buffer *out, uint64_t value);
-void append_signed(struct buffer *out, int64_t value);
+// Numbers without the cost of printf.
 void append_hex(struct buffer *out, uint64_t value);
 void append_octal(struct buffer *out, uint64_t value);

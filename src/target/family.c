@@ -15,8 +15,7 @@ static void add_children(struct id_list *family, pid_t tid)
 	buffer_text(&text);
 	char *rest = text.data;
 	for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;) {
-		AUTO(id_list_free) struct id_list threads = proc_threads(child);
-		if (threads.count > 1 || proc_state(child) != 'Z')
+		if (!proc_has_ended(child))
 			vector_push(family, child);
 	}
 }

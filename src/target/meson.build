@@ -1,6 +1,6 @@
 sources += files(
   'attach.c',
-  'call_filter.c',
+  'seccomp_filter.c',
   'family.c',
   'launch.c',
   'mapped_file.c',

@@ -126,15 +126,37 @@ pid_t proc_process_of(pid_t tid)
 struct id_list proc_threads(pid_t pid)
 {
 	struct id_list tids = { 0 };
-	AUTO_FREE char *path = xasprintf("/proc/%d/task", proc_number(pid));
+	pid_t number = proc_number(pid);
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", number);
 	DIR *dir = opendir(path);
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		if (entry->d_name[0] != '.')
-			vector_push(&tids, (pid_t)strtol(entry->d_name, NULL, 10));
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (tid && number != pid) { // /proc has the numbers of an outer namespace
+			AUTO_BUFFER struct buffer status = { 0 };
+			file_read(&status, "%s/%d/status", path, tid);
+			tid = (pid_t)last_number(buffer_text(&status), "\nNSpid:", 0);
+		}
+		if (tid)
+			vector_push(&tids, tid);
 	}
 	if (dir)
 		closedir(dir);
 	return tids;
+}
+
+bool proc_thread_has_ended(pid_t tid)
+{
+	char state = proc_state(tid);
+	return !state || state == 'Z' || state == 'X';
+}
+
+// The first thread stays as a zombie for as long as any other lives.
+bool proc_has_ended(pid_t pid)
+{
+	if (!proc_thread_has_ended(pid))
+		return false;
+	AUTO(id_list_free) struct id_list threads = proc_threads(pid);
+	return threads.count <= 1;
 }
 
 bool proc_read_status(pid_t tid, struct proc_status *ret)

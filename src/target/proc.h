@@ -42,6 +42,10 @@ char *proc_program(pid_t tid);
 // The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
 char proc_state(pid_t tid);
 
+bool proc_thread_has_ended(pid_t tid);
+// Whether all its threads have.
+bool proc_has_ended(pid_t pid);
+
 // The process that a thread belongs to; 0 if it is gone.
 pid_t proc_process_of(pid_t tid);
 

@@ -64,7 +64,7 @@ bool tracee_has_step_pending(struct tracee *tracee)
 	return false;
 }
 
-// Each stops by ittracee after one instruction, and stays so until we attend to it.
+// Each stops by itself after one instruction, and stays so until we attend to it.
 bool tracee_steps_alone(struct tracee *tracee)
 {
 	uint64_t deadline_ns = now_ns() + STEP_PATIENCE_NS;

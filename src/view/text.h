@@ -35,6 +35,13 @@ void text_fit_start(struct buffer *out, const struct screen *screen, const char 
 // outer scopes, in that order.
 void text_fit_name(struct buffer *out, const struct screen *screen, const char *name, size_t width);
 
+// Takes back the last character, as Backspace does.
+static inline void text_drop_last(struct buffer *text)
+{
+	while (text->size && (text->data[--text->size] & 0xc0) == 0x80)
+		continue;
+}
+
 // Appends `label`, then `text` broken at spaces and indented to match. It escapes `text` itself.
 void text_paragraph(struct buffer *out, const struct screen *screen, const char *label,
 		    const char *style, const char *text);

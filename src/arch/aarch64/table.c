@@ -35,6 +35,7 @@ static bool follows_syscall(struct code code, uint64_t pc)
 
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
+	.elf_format = "elf64-littleaarch64",
 	.elf_machine = EM_AARCH64,
 	.syscall_abi = AUDIT_ARCH_AARCH64,
 	.syscall_abi_32 = AUDIT_ARCH_ARM,

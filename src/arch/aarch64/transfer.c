@@ -23,8 +23,7 @@ bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret
 	struct reader r = code_reader(code, pc);
 	uint32_t word = reader_u32(&r);
 	*ret = (struct transfer){ .length = 4,
-				  .kind = (word & 0xffe0001f) == 0xd4000001 ? TRANSFER_SYSCALL :
-									      TRANSFER_PLAIN };
+				  .kind = is_syscall(word) ? TRANSFER_SYSCALL : TRANSFER_PLAIN };
 	array_for_each(form, forms) {
 		if ((word & form->mask) != form->bits)
 			continue;
@@ -32,8 +31,7 @@ bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret
 		ret->is_indirect = !form->offset_width;
 		if (ret->is_indirect)
 			break;
-		int64_t words = (int32_t)(word << (32 - form->offset_at - form->offset_width)) >>
-				(32 - form->offset_width);
+		int64_t words = signed_field(word, form->offset_at, form->offset_width);
 		ret->target = pc + 4 * words;
 		if (ret->kind == TRANSFER_CONDITIONAL && words == 1)
 			ret->kind = TRANSFER_PLAIN;
@@ -43,7 +41,7 @@ bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret
 
 static int8_t register_or_zero(uint32_t word, unsigned at)
 {
-	return (int8_t)((word >> at & 31) == 31 ? -1 : (int)(word >> at & 31));
+	return (int8_t)(field(word, at, 5) == 31 ? -1 : (int)field(word, at, 5));
 }
 
 // ldxr, stxr, ldxp and stxp, in each size and ordering.
@@ -59,7 +57,7 @@ bool aarch64_decode_exclusive(struct code code, uint64_t pc, struct exclusive *r
 		.is_store = !(word >> 22 & 1),
 		.size = 1 << (word >> 30),
 		.count = 1 + is_pair,
-		.address = (int8_t)(word >> 5 & 31),
+		.address = (int8_t)field(word, 5, 5),
 		.data = { register_or_zero(word, 0), register_or_zero(word, 10) },
 		.failed = register_or_zero(word, 16),
 	};

@@ -71,6 +71,7 @@ static bool follows_syscall(struct code code, uint64_t pc)
 
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
+	.elf_format = "elf64-x86-64",
 	.elf_machine = EM_X86_64,
 	.syscall_abi = AUDIT_ARCH_X86_64,
 	.syscall_abi_32 = AUDIT_ARCH_I386,

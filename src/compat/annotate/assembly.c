@@ -36,17 +36,9 @@ static void put_blank_line(struct writer *w)
 	buffer_putc(w->out, '\n');
 }
 
-static const char *format_of(const struct elf_file *file)
+static const char *format_of(const struct image *image)
 {
-	static const struct {
-		uint16_t machine;
-		const char *name;
-	} formats[] = { { EM_X86_64, "elf64-x86-64" }, { EM_AARCH64, "elf64-littleaarch64" } };
-	array_for_each(format, formats) {
-		if (file && elf_file_is_64(file) && file->header.e_machine == format->machine)
-			return format->name;
-	}
-	return "unknown";
+	return image && image_arch(image) ? image_arch(image)->elf_format : "unknown";
 }
 
 static void start_image(struct writer *w)
@@ -57,7 +49,7 @@ static void start_image(struct writer *w)
 	put_blank_line(w);
 	put_blank_gutter(w);
 	escape_text(w->out, sheet_image(w->symbol)->path);
-	buffer_printf(w->out, ":     file format %s\n", format_of(w->file));
+	buffer_printf(w->out, ":     file format %s\n", format_of(sheet_binary(w->symbol)->image));
 	put_blank_line(w);
 }
 

@@ -1,8 +1,8 @@
 // opannotate's listings. Each line of text has the counts before it, and comments frame the whole.
 #pragma once
 
-#include "compat/annotate/binaries.h"
 #include "compat/annotate/sheet.h"
+#include "compat/report/binaries.h"
 #include "view/output.h"
 
 struct op_listing {

@@ -1,6 +1,5 @@
 sources += files(
   'assembly.c',
-  'binaries.c',
   'listing.c',
   'objdump.c',
   'opannotate.c',

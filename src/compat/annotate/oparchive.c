@@ -6,8 +6,8 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "cli/reading.h"
-#include "compat/annotate/binaries.h"
 #include "compat/annotate/tree.h"
+#include "compat/report/binaries.h"
 #include "compat/tool.h"
 #include "image/debug_files.h"
 #include "session/session.h"
@@ -27,7 +27,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'o':
 		free(options->dir);
-		options->dir = tool_expand_home(arg);
+		options->dir = path_expand_home(arg);
 		return 0;
 	case 'l':
 		options->only_lists = true;

@@ -1,6 +1,7 @@
 // opgprof
+#include "base/file.h"
 #include "cli/reading.h"
-#include "compat/annotate/binaries.h"
+#include "compat/report/binaries.h"
 #include "compat/tool.h"
 #include "view/export/gmon.h"
 
@@ -22,7 +23,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'o':
 		free(options->path);
-		options->path = tool_expand_home(arg);
+		options->path = path_expand_home(arg);
 		return 0;
 	case 't':
 		options->selection.threshold = options_percent("--threshold", arg);
@@ -108,12 +109,9 @@ static void apply_threshold(struct profile *profile, uint32_t image, double thre
 		samples[function] += entry->sum.samples;
 		whole += profile->functions.items[function].image == image ? entry->sum.samples : 0;
 	}
-	size_t kept = 0;
-	vector_for_each(entry, &profile->entries) {
-		if (100 * (double)samples[function_of(profile, entry)] >= threshold * (double)whole)
-			profile->entries.items[kept++] = *entry;
-	}
-	profile->entries.count = kept;
+	vector_keep_if(entry, &profile->entries,
+		       100 * (double)samples[function_of(profile, entry)] >=
+			       threshold * (double)whole);
 }
 
 static struct error *open_output(const char *path, const struct selection *selection,

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
 #include "cli/scope_options.h"
 #include "compat/events/event.h"
 #include "compat/tool.h"
@@ -118,7 +119,7 @@ static char *absolute(const char *option, const char *text)
 {
 	if (!*text)
 		options_fail("%s needs a value", option);
-	AUTO_FREE char *path = tool_expand_home(text);
+	AUTO_FREE char *path = path_expand_home(text);
 	AUTO_FREE char *here = get_current_dir_name();
 	return realpath(path, NULL)	     ?:
 		       *path == '/' || !here ? TAKE(path) :

@@ -101,7 +101,7 @@ static void type(struct panel *panel, int key)
 	else if (key == TERMINAL_ESCAPE)
 		panel->prompt = NULL;
 	else if (key == TERMINAL_BACKSPACE)
-		panel->typed.size -= panel->typed.size > 0;
+		text_drop_last(&panel->typed);
 	else if (key >= ' ' && key <= UINT8_MAX)
 		buffer_putc(&panel->typed, (char)key);
 }

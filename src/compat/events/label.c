@@ -26,8 +26,6 @@ static void name_by_spec(struct op_label *label, const struct op_spec *spec,
 	name_by_table(label, spec->event);
 	label->count = spec->count;
 	label->mask = spec->mask;
-	label->kernel &= spec->kernel;
-	label->user = spec->user;
 	if (spec->event->masks) // what it meant depends on the CPU that recorded
 		SET(label->mask_description, "counted as %s", event->name);
 }
@@ -37,7 +35,6 @@ static void name_by_capture(struct op_label *label, const struct capture_event *
 	AUTO_FREE char *stem = xstrndup(event->name, strcspn(event->name, ":/"));
 	struct generic_event generic = { 0 };
 	generic_event_find(stem, &generic);
-	label->user = !ends_with(event->name, ":k");
 	if (is_clock(event)) {
 		name_by_table(label, op_event_find(OP_TIMER));
 	} else if (generic.name && string_equal(generic.name, op_events[0].native)) {
@@ -54,7 +51,6 @@ struct op_label op_label_of(const char *spec, const struct capture_event *event)
 		.mask_description = "No unit mask",
 		.count = event->period,
 		.frequency_hz = event->frequency_hz,
-		.kernel = !event->user_only,
 	};
 	struct op_spec parsed;
 	AUTO(error_cleanup) struct error *err = op_spec_parse(spec ?: "", OP_WITH_COUNT, &parsed);
@@ -84,17 +80,15 @@ static void put_event(struct buffer *out, const struct op_label *label)
 		buffer_printf(out, ") at %u Hz\n", label->frequency_hz);
 }
 
-void op_put_header(struct buffer *out, const char *prefix, const struct op_cpu *cpu,
-		   const struct op_label *labels, size_t count)
+void op_put_header(struct buffer *out, const struct op_cpu *cpu, const struct op_label *labels,
+		   size_t count)
 {
 	bool is_timer_mode = count;
 	for (size_t i = 0; i < count; i++)
 		is_timer_mode &= labels[i].is_timer;
-	buffer_printf(out, "%sCPU: ", prefix);
+	buffer_puts(out, "CPU: ");
 	escape_text(out, is_timer_mode ? "CPU with timer interrupt" : cpu->name);
 	buffer_printf(out, ", speed %g MHz (estimated)\n", cpu->mhz);
-	for (size_t i = 0; i < count; i++) {
-		buffer_puts(out, prefix);
+	for (size_t i = 0; i < count; i++)
 		put_event(out, &labels[i]);
-	}
 }

@@ -11,12 +11,12 @@ struct op_label {
 	char mask_description[64];
 	uint64_t count; // 0 for the timer, and where a frequency was asked for
 	uint32_t mask, frequency_hz;
-	bool is_timer, kernel, user;
+	bool is_timer;
 };
 
 // `spec` is what the slice's op_setup has for the event, or NULL in a capture of sonde's own.
 struct op_label op_label_of(const char *spec, const struct capture_event *event);
 
-// Puts the CPU line and a line for each event, escaped. Each starts with `prefix`.
-void op_put_header(struct buffer *out, const char *prefix, const struct op_cpu *cpu,
-		   const struct op_label *labels, size_t count);
+// Puts the CPU line and a line for each event, escaped.
+void op_put_header(struct buffer *out, const struct op_cpu *cpu, const struct op_label *labels,
+		   size_t count);

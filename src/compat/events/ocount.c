@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/reading.h"
 #include "cli/scope_options.h"
 #include "compat/events/count_layout.h"
@@ -158,7 +159,7 @@ static struct error *open_output(struct ocount *ocount)
 	ocount->out = reading_stdout();
 	if (!ocount->path)
 		return NULL;
-	ocount->out.name = ocount->file = tool_expand_home(ocount->path);
+	ocount->out.name = ocount->file = path_expand_home(ocount->path);
 	struct error *err = reading_open_output(ocount->file, NULL, 0, &ocount->out.fd);
 	if (err)
 		err->remedy = "give --output-file another file";

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/reading.h"
 #include "cli/sampling_options.h"
 #include "cli/scope_options.h"
@@ -234,7 +235,7 @@ static void summarize(struct run *run)
 
 static struct error *find_vmlinux(struct operf *operf)
 {
-	AUTO_FREE char *path = tool_expand_home(operf->asked.vmlinux);
+	AUTO_FREE char *path = path_expand_home(operf->asked.vmlinux);
 	operf->asked.vmlinux = operf->vmlinux = realpath(path, NULL);
 	if (!operf->vmlinux)
 		return error_create(errno, "drop --vmlinux: the kernel is named from kallsyms",
@@ -247,7 +248,7 @@ static struct error *prepare(struct operf *operf)
 	if (operf->asked.vmlinux)
 		TRY(find_vmlinux(operf));
 	TRY(op_sampling_init(&operf->events, &operf->asked, &operf->sampling.setup));
-	AUTO_FREE char *dir = tool_expand_home(operf->dir);
+	AUTO_FREE char *dir = path_expand_home(operf->dir);
 	TRY(store_init(&operf->store, dir));
 	// The file waits beside the sessions, under a temporary name, until `started` finds it one.
 	AUTO_FREE char *name = slice_name(clock_ns(CLOCK_REALTIME));

@@ -171,9 +171,9 @@ void columns_put_header(struct buffer *out, const struct columns *columns, const
 			vector_push(&shown, columns->events.items[column->at[AXIS_EVENT]]);
 	}
 	if (shown.count)
-		op_put_header(out, "", cpu, shown.items, shown.count);
+		op_put_header(out, cpu, shown.items, shown.count);
 	else
-		op_put_header(out, "", cpu, columns->events.items, columns->events.count);
+		op_put_header(out, cpu, columns->events.items, columns->events.count);
 	vector_free(&shown);
 
 	enum axis axis = varying_axis(columns, AXIS_TID);

@@ -1,4 +1,5 @@
 sources += files(
+  'binaries.c',
   'census.c',
   'columns.c',
   'counts.c',

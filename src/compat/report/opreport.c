@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/reading.h"
 #include "compat/report/report.h"
 #include "compat/tool.h"
@@ -69,7 +70,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		add_sort_keys(&options->report, arg);
 	} else if (key == 'o') {
 		free(options->output_path);
-		options->output_path = tool_expand_home(arg);
+		options->output_path = path_expand_home(arg);
 	} else if (key == ARGP_KEY_INIT) {
 		state->child_inputs[0] = state->child_inputs[1] = &options->selection;
 	} else {

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/file.h"
 #include "compat/tool.h"
 
 #define OPTION_SESSION_DIR 0x2000
@@ -10,7 +11,7 @@ static void expand_home(struct term *term)
 {
 	vector_for_each(value, term) {
 		AUTO_FREE char *typed = value->text;
-		value->text = tool_expand_home(typed);
+		value->text = path_expand_home(typed);
 	}
 }
 
@@ -53,7 +54,7 @@ static error_t parse_places(int key, char *arg, struct argp_state *state)
 		if (!*arg)
 			options_fail("--session-dir needs a directory");
 		free(options->session_dir);
-		options->session_dir = tool_expand_home(arg);
+		options->session_dir = path_expand_home(arg);
 		return 0;
 	case 'p':
 		term_add_list(&options->binary_dirs, arg);

@@ -106,12 +106,8 @@ static void sum_and_thin(struct symbol_rows *rows, const struct report *report)
 		counts_add_all(&rows->sum, row->counts);
 	const struct counts *whole =
 		report->options->global_percent ? &report->census->total : &rows->sum;
-	size_t kept = 0;
-	vector_for_each(row, rows) {
-		if (row->is_self || counts_reach(row->counts, whole, report_threshold(report)))
-			rows->items[kept++] = *row;
-	}
-	rows->count = kept;
+	vector_keep_if(row, rows,
+		       row->is_self || counts_reach(row->counts, whole, report_threshold(report)));
 }
 
 struct symbol_rows rows_of_callers(const struct report *report, const struct symbol *symbol)

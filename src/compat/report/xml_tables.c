@@ -1,52 +1,30 @@
 // The tables that end opreport's XML: the routines, their sampled addresses and their code.
 #include <inttypes.h>
 
+#include "compat/report/binaries.h"
 #include "compat/report/xml.h"
-#include "compat/tool.h"
 
-struct code_finder {
-	const struct selection *selection;
-	struct search search; // a shallow copy
-	struct originals *originals; // by event
-	struct string_set missed; // paths
-};
-
-static void finder_deinit(struct code_finder *finder)
-{
-	for (size_t i = 0; i < finder->selection->events.count; i++)
-		originals_deinit(&finder->originals[i]);
-	free(finder->originals);
-	string_set_free(&finder->missed);
-}
-
-static struct image *binary_of(struct code_finder *finder, const struct selected_event *event,
+static struct image *binary_of(struct op_binaries *binaries, const struct selected_event *event,
 			       uint32_t image)
 {
-	struct originals *originals = &finder->originals[event - finder->selection->events.items];
-	originals->profile = event->profile;
-	originals->search = &finder->search;
+	struct originals *originals = binaries->events.items;
+	while (originals->profile != event->profile)
+		originals++;
 	const struct original_binary *binary = originals_binary(originals, image);
-	const char *path = event->profile->images.items[image].path;
-	if (binary->image || binary->trouble->code == ENOTSUP ||
-	    string_set_find(&finder->missed, path))
-		return binary->image;
-	string_set_add(&finder->missed, path);
-	if (binary->trouble->code == ENOENT)
-		tool_say("warning: %s could not be found.", path);
-	else
-		tool_say("warning: %s", binary->trouble->cause);
-	return NULL;
+	if (!binary->image && binary->trouble->code != ENOTSUP)
+		op_binaries_warn(binaries, originals, image);
+	return binary->image;
 }
 
-// Empty if it cannot be had. It lasts as long as the finder.
-static struct span code_of(struct code_finder *finder, const struct xml_entry *entry)
+// Empty if it cannot be had. It lasts as long as the binaries.
+static struct span code_of(struct op_binaries *binaries, const struct xml_entry *entry)
 {
 	const struct routine *routine = entry->routine;
 	const struct profile_function *function =
 		&routine->event->profile->functions.items[routine->function];
 	if (!entry->addresses.count || !function->mangled)
 		return (struct span){ 0 };
-	struct image *image = binary_of(finder, routine->event, function->image);
+	struct image *image = binary_of(binaries, routine->event, function->image);
 	if (!image)
 		return (struct span){ 0 };
 	struct location found;
@@ -120,13 +98,12 @@ static void put_code(const struct xml *xml, const struct span *code)
 void xml_put_tables(const struct xml *xml)
 {
 	const struct selection *selection = xml->report->census->selection;
-	AUTO(finder_deinit)
-	struct code_finder finder = { selection, selection->search,
-				      xcalloc(selection->events.count, sizeof(struct originals)) };
+	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
+	op_binaries_init(&binaries, selection);
 	AUTO_FREE struct span *code = xcalloc(xml->entries.count, sizeof(*code));
 	buffer_puts(xml->out, "<symboltable>\n");
 	for (size_t id = 0; id < xml->entries.count && output_drain(xml->report->out); id++) {
-		code[id] = code_of(&finder, &xml->entries.items[id]);
+		code[id] = code_of(&binaries, &xml->entries.items[id]);
 		put_routine(xml, id, code[id]);
 	}
 	buffer_puts(xml->out, "</symboltable>\n");

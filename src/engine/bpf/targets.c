@@ -28,26 +28,11 @@ static void add_seed(struct seed_list *seeds, uint32_t key, enum role role)
 	vector_push(seeds, (struct seed){ key, role });
 }
 
-static bool has_ended(pid_t tid)
-{
-	char state = proc_state(tid);
-	return !state || state == 'Z' || state == 'X';
-}
-
-// Its leader may end before the other threads.
-static bool process_has_ended(pid_t pid)
-{
-	if (!has_ended(pid))
-		return false;
-	AUTO(id_list_free) struct id_list threads = proc_threads(pid);
-	return threads.count <= 1;
-}
-
 static struct error *choose_id(pid_t id, bool is_thread, struct seed_list *seeds)
 {
 	const char *noun = is_thread ? "thread" : "process";
 	pid_t pid = proc_process_of(id);
-	if (!pid || (is_thread ? has_ended(id) : process_has_ended(pid)))
+	if (!pid || (is_thread ? proc_thread_has_ended(id) : proc_has_ended(pid)))
 		return error_create(ESRCH, "check the id with `ps`", "there is no %s %d", noun, id);
 	if (pid == getpid())
 		return error_create(EINVAL, "check the id with `ps`", "%s %d is sonde itself", noun,
@@ -102,7 +87,7 @@ void targets_read(const struct seed_list *seeds, struct tasks *tasks)
 		pid_t pid = (pid_t)(seed->key & ~SEED_PROCESS);
 		AUTO(id_list_free) struct id_list threads = proc_threads(pid);
 		vector_for_each(tid, &threads) {
-			if (!has_ended(*tid))
+			if (!proc_thread_has_ended(*tid))
 				tasks_thread(tasks, (struct task_event){ .pid = pid, .tid = *tid });
 		}
 	}
@@ -113,7 +98,7 @@ bool targets_have_ended(const struct seed_list *seeds)
 	vector_for_each(seed, seeds) {
 		pid_t id = (pid_t)(seed->key & ~SEED_PROCESS);
 		if (seed->role == ROLE_TRACED &&
-		    !(seed->key & SEED_PROCESS ? process_has_ended(id) : has_ended(id)))
+		    !(seed->key & SEED_PROCESS ? proc_has_ended(id) : proc_thread_has_ended(id)))
 			return false;
 	}
 	return true;

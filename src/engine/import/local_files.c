@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "image/elf_file.h"
 
 bool local_is_same_machine(const struct perf_data *data)
 {
@@ -100,17 +101,13 @@ static bool kernel_has_build_id(const struct build_id *recorded)
 {
 	AUTO_BUFFER struct buffer notes = { 0 };
 	file_read(&notes, "/sys/kernel/notes");
-	for (struct reader r = reader_of(notes.data, notes.size); r.left && !r.overrun;) {
-		Elf64_Nhdr note;
-		reader_copy(&r, &note, sizeof(note));
-		struct reader owner = reader_slice(&r, (note.n_namesz + 3) & ~3U);
-		struct reader value = reader_slice(&r, (note.n_descsz + 3) & ~3U);
-		struct build_id id = { MIN(note.n_descsz, BUILD_ID_MAX) };
-		reader_copy(&value, id.bytes, id.size);
-		if (note.n_type == NT_GNU_BUILD_ID && string_equal(reader_string(&owner), "GNU"))
-			return is_recorded_as(&id, recorded);
-	}
-	return false;
+	struct span found =
+		elf_build_id_among((struct span){ (uint8_t *)notes.data, notes.size }, 4);
+	if (!found.size)
+		return false;
+	struct build_id id = { found.size };
+	memcpy(id.bytes, found.data, found.size);
+	return is_recorded_as(&id, recorded);
 }
 
 // 0 if it is absent or hidden.

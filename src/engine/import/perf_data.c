@@ -265,7 +265,6 @@ struct error *perf_data_init(struct perf_data *data, int fd, const char *name)
 	if (header.size != PIPE_HEADER_SIZE)
 		return perf_data_damaged(data, offsetof(struct file_header, size),
 					 "the header has an unknown size");
-	data->is_pipe = true;
 	data->records_start = PIPE_HEADER_SIZE;
 	return NULL;
 }

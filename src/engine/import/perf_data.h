@@ -34,7 +34,6 @@ struct perf_data {
 	const char *name;
 	uint64_t size, changed_ns; // of the file
 	uint64_t records_start, records_end;
-	bool is_pipe;
 	struct error *damage; // the first fault that left something to read, or NULL
 
 	VECTOR(struct perf_data_event) events;

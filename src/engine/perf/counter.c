@@ -16,7 +16,6 @@ struct counter {
 	struct counts *counts;
 	struct rusage usage_before;
 	uint64_t start_ns;
-	bool has_pumped;
 };
 
 void counts_deinit(struct counts *counts)
@@ -30,11 +29,8 @@ static bool pump(struct engine *engine, int wake_fd)
 {
 	struct counter *counter = (struct counter *)engine;
 	struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
-	bool woken = poll(&wake, 1, counter->has_pumped ? PAUSE_MS : FIRST_PAUSE_MS) > 0;
-	if (!counter->has_pumped)
-		sources_start_again(&counter->sources);
-	counter->has_pumped = true;
-	engine->ended |= sources_have_ended(&counter->sources);
+	bool woken = poll(&wake, 1, counter->sources.has_pumped ? PAUSE_MS : FIRST_PAUSE_MS) > 0;
+	engine->ended |= sources_pump(&counter->sources);
 	return woken;
 }
 

@@ -30,7 +30,6 @@ struct lbr {
 	struct streams streams;
 	struct roster roster;
 	struct lbr_joiner joiner;
-	bool has_pumped;
 };
 
 static void take_snapshot(struct lbr *lbr, const struct channel *channel, struct task_event event,
@@ -108,12 +107,9 @@ static bool pump(struct engine *engine, int wake_fd)
 {
 	struct lbr *lbr = (struct lbr *)engine;
 	bool woken = streams_wait(&lbr->streams, wake_fd, PAUSE_NS);
-	if (!lbr->has_pumped)
-		sources_start_again(&lbr->sources);
-	lbr->has_pumped = true;
-	engine->ended |= sources_have_ended(&lbr->sources);
+	engine->ended |= sources_pump(&lbr->sources);
 	streams_drain(&lbr->streams, handle_record, lbr);
-	roster_sweep(&lbr->roster, now_ns() - lbr->setup.recorder->start_ns);
+	roster_sweep(&lbr->roster, recorder_now_ns(lbr->setup.recorder));
 	return woken;
 }
 
@@ -228,7 +224,7 @@ struct error *lbr_create(struct lbr_setup setup, struct engine **ret)
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, setup.sample_period });
 	sources_enable_tracker(&lbr->sources);
-	roster_add_existing(&lbr->roster, now_ns() - recorder->start_ns);
+	roster_add_existing(&lbr->roster, recorder_now_ns(recorder));
 	sources_start(&lbr->sources);
 	*ret = TAKE(engine);
 	return NULL;

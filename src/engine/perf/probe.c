@@ -120,19 +120,20 @@ static void run_on_this_core(struct trial *trial)
 	run(trial, &here);
 }
 
+// One verdict holds for the whole process, so that the slices of a recording agree in their event.
 static struct trial sample_cycles(void)
 {
-	struct trial trial = { cycles_attr() };
-	run_on_this_core(&trial);
+	static struct trial trial;
+	if (!trial.attr.sample_period) {
+		trial.attr = cycles_attr();
+		run_on_this_core(&trial);
+	}
 	return trial;
 }
 
-// One verdict holds for the whole process, so that the slices of a recording agree in their event.
 struct error *probe_cycles(void)
 {
-	static struct trial trial;
-	if (!trial.attr.sample_period)
-		trial = sample_cycles();
+	struct trial trial = sample_cycles();
 	int code = trial.open_error;
 	if (code == ENOENT || code == ENODEV)
 		return error_create(code, NULL, "this machine has no cycle counter");
@@ -263,13 +264,8 @@ struct error *probe_whole_cpu(void)
 // All of a core's counters share one interrupt, and cycles are sure to raise it.
 static bool interrupt_is_dead(void)
 {
-	static bool tried, is_dead;
-	if (!tried) {
-		struct trial trial = sample_cycles();
-		is_dead = trial.totals.running_ns && !trial.has_sample;
-	}
-	tried = true;
-	return is_dead;
+	struct trial trial = sample_cycles();
+	return trial.totals.running_ns && !trial.has_sample;
 }
 
 static struct error *try_code(const struct event_spec *spec, const struct event_code *code,

@@ -7,7 +7,7 @@
 
 // In each, `code` is the errno value of a failed open.
 
-// A phrase that follows the event's name, such as "is not on this CPU".
+// A phrase that follows the event's name, such as "is unsupported by this CPU".
 ALLOCATES struct error *refusal_of_event(int code, const struct event_spec *spec, bool sampling);
 // A phrase too: the event is nothing without the kernel's part, which this user may not see.
 ALLOCATES struct error *refusal_of_kernel(void);

@@ -33,7 +33,6 @@ struct sampler {
 	struct closeups *closeups;
 	struct pace pace;
 	uint64_t pause_ns;
-	bool has_pumped;
 };
 
 // The kernel's copy ends at the first page that is not resident, such as the middle of a large
@@ -110,12 +109,9 @@ static bool pump(struct engine *engine, int wake_fd)
 	struct sampler *sampler = (struct sampler *)engine;
 	bool woken = streams_wait(&sampler->streams, wake_fd, sampler->pause_ns);
 	sampler->pause_ns = MIN(2 * sampler->pause_ns, sampler->pace.longest_ns);
-	if (!sampler->has_pumped)
-		sources_start_again(&sampler->sources);
-	sampler->has_pumped = true;
-	engine->ended |= sources_have_ended(&sampler->sources);
+	engine->ended |= sources_pump(&sampler->sources);
 	drain(sampler);
-	roster_sweep(&sampler->roster, now_ns() - sampler->recorder->start_ns);
+	roster_sweep(&sampler->roster, recorder_now_ns(sampler->recorder));
 	uint64_t needed_ns = closeups_pump(sampler->closeups);
 	sampler->pause_ns = MIN(sampler->pause_ns, needed_ns);
 	return woken;
@@ -176,7 +172,7 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 			  sampler->streams.stack_copy >> 10);
 
 	sources_enable_tracker(&sampler->sources);
-	roster_add_existing(&sampler->roster, now_ns() - recorder->start_ns);
+	roster_add_existing(&sampler->roster, recorder_now_ns(recorder));
 	sources_start(&sampler->sources);
 	sampler->cpu_base = cpu_time_begin(setup->scope);
 	ledger_init(&sampler->ledger, setup, &sampler->plan, &sampler->sources);

@@ -146,14 +146,9 @@ static struct error *attach_to_processes(struct sources *sources, bool may_overl
 	}
 }
 
-// The first thread stays as a zombie for as long as any other lives.
 static bool has_ended(const struct scope *scope, pid_t id)
 {
-	char state = proc_state(id);
-	if (state && state != 'Z' && state != 'X')
-		return false;
-	AUTO(id_list_free) struct id_list tids = proc_threads(id);
-	return scope->kind == SCOPE_THREADS || tids.count <= 1;
+	return scope->kind == SCOPE_THREADS ? proc_thread_has_ended(id) : proc_has_ended(id);
 }
 
 static struct error *find_targets(struct sources *sources)
@@ -241,20 +236,20 @@ void sources_enable_tracker(struct sources *sources)
 	control(sources, true, PERF_EVENT_IOC_ENABLE);
 }
 
+static void enable_all(struct sources *sources)
+{
+	control(sources, false, PERF_EVENT_IOC_ENABLE);
+	control(sources, true, PERF_EVENT_IOC_ENABLE);
+}
+
 // The tracker's time lies within that of the others, so that none seems to have missed any.
 void sources_start(struct sources *sources)
 {
-	sources_start_again(sources);
+	enable_all(sources);
 	vector_for_each(source, &sources->all) {
 		if (sources->channels.items[source->channel].event == TRACKER)
 			source->base = event_read(source->fd);
 	}
-}
-
-void sources_start_again(struct sources *sources)
-{
-	control(sources, false, PERF_EVENT_IOC_ENABLE);
-	control(sources, true, PERF_EVENT_IOC_ENABLE);
 }
 
 void sources_stop(struct sources *sources)
@@ -310,8 +305,12 @@ bool sources_exclude_kernel(const struct sources *sources, uint32_t event)
 	return false;
 }
 
-bool sources_have_ended(struct sources *sources)
+bool sources_pump(struct sources *sources)
 {
+	// A thread that was being born at the start can have missed it.
+	if (!sources->has_pumped)
+		enable_all(sources);
+	sources->has_pumped = true;
 	const struct scope *scope = sources->scope;
 	uint64_t now = now_ns();
 	if (now - sources->checked_ns < END_CHECK_NS)

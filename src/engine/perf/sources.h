@@ -37,6 +37,7 @@ struct sources {
 	size_t latecomers;
 	struct id_list targets; // the scope's processes or threads that are not known to have ended
 	uint64_t checked_ns;
+	bool has_pumped;
 };
 
 // Adds a channel for each of the spec's PMUs, and returns the first. The caller may then add to
@@ -53,16 +54,15 @@ void sources_drop(struct source *source);
 void sources_enable_tracker(struct sources *sources);
 // Starts the rest, and with that the time that the totals cover.
 void sources_start(struct sources *sources);
-// A thread that was being born at the start can have missed it, so call this a moment later.
-void sources_start_again(struct sources *sources);
 void sources_stop(struct sources *sources);
 
 // The sums for one event. `enabled_ns` is for how long it would have run with a counter to itself.
 struct event_totals sources_read(const struct sources *sources, uint32_t event);
 // Whether the event leaves the kernel out, by choice or for want of permission.
 bool sources_exclude_kernel(const struct sources *sources, uint32_t event);
-// Whether the processes or threads have ended, or the cgroup is gone. It is cheap to call often.
-bool sources_have_ended(struct sources *sources);
+// Call it a moment after the start, and then often. Returns whether the processes or threads have
+// ended, or the cgroup is gone.
+bool sources_pump(struct sources *sources);
 
 static inline bool scope_follows_tasks(const struct scope *scope)
 {

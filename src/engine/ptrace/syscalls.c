@@ -9,8 +9,8 @@
 #include "base/spin.h"
 #include "record/watch.h"
 #include "syscall/copy.h"
-#include "target/call_filter.h"
 #include "target/memory.h"
+#include "target/seccomp_filter.h"
 
 #define PUMP_MS 20
 
@@ -227,13 +227,14 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 	base->ops = &ops;
 	engine->setup = *setup;
 	bool filters = scope->kind == SCOPE_COMMAND && !scope->no_inherit &&
-		       !syscall_selection_is_total(setup->selection) && call_filter_is_possible();
+		       !syscall_selection_is_total(setup->selection) &&
+		       seccomp_filter_is_possible();
 	struct tracer_options options = { .pace = filters ? PACE_FREE : PACE_SYSCALLS,
 					  .kill_on_exit = filters };
 	TRY(watch_init(&engine->watch, setup->recorder, scope, options));
 	if (filters)
 		scope->launch->filter = engine->filter =
-			call_filter_build(must_stop_for, setup, SYSCALL_NUMBER_LIMIT);
+			seccomp_filter_build(must_stop_for, setup, SYSCALL_NUMBER_LIMIT);
 	*ret = TAKE(base);
 	return NULL;
 }

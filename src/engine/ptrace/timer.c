@@ -249,7 +249,7 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 // One at a time, so that no thread stands still while we attend to another.
 static void sample_thread(struct timer *timer, pid_t tid)
 {
-	uint64_t time_ns = now_ns() - timer->watch.recorder->start_ns;
+	uint64_t time_ns = recorder_now_ns(timer->watch.recorder);
 	struct tracee *tracee = tracer_find(timer->watch.tracer, tid);
 	if (!tracee || !is_running(timer, tracee, time_ns))
 		return;
@@ -379,7 +379,7 @@ static void refresh_code(void *context, const struct thread *thread)
 	struct tracee *tracee = tracer_find(timer->watch.tracer, thread->tid);
 	if (tracee)
 		code_check_refresh(&timer->code, &thread_of(tracee)->meter,
-				   now_ns() - timer->watch.recorder->start_ns);
+				   recorder_now_ns(timer->watch.recorder));
 }
 
 struct error *ptrace_timer_create(const struct sampling_setup *setup, struct engine **ret)

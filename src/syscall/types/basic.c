@@ -7,12 +7,12 @@
 static void put_signed(struct decoder *d, const struct type *type, struct span bytes)
 {
 	unsigned spare = 64 - 8 * type->size;
-	append_signed(d->emit.out, (int64_t)(number_in(bytes) << spare) >> spare);
+	buffer_put_signed(d->emit.out, (int64_t)(number_in(bytes) << spare) >> spare);
 }
 
 static void put_unsigned(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
-	append_unsigned(d->emit.out, number_in(bytes));
+	buffer_put_decimal(d->emit.out, number_in(bytes));
 }
 
 static void put_hex(struct decoder *d, const struct type *type UNUSED, struct span bytes)
@@ -80,7 +80,7 @@ void put_enum(struct decoder *d, const struct type *type, struct span bytes)
 
 void put_explained(struct decoder *d, const struct type *type, struct span bytes)
 {
-	append_unsigned(d->emit.out, number_in(bytes));
+	buffer_put_decimal(d->emit.out, number_in(bytes));
 	if (!number_in(bytes) && !(type->target->names && name_of(type->target->names, 0)))
 		return;
 	buffer_puts(d->emit.out, " (");
@@ -96,7 +96,7 @@ static void put_fd(struct decoder *d, const struct type *type, struct span bytes
 		emit_word(e, "CWD");
 		return;
 	}
-	append_signed(e->out, fd);
+	buffer_put_signed(e->out, fd);
 	struct span path =
 		find_copy(d->call, d->in_result ? SYSCALL_COPY_RESULT_FD : SYSCALL_COPY_FD, fd);
 	if (path.data && !e->json) {
@@ -182,13 +182,13 @@ void put_bit_numbers(struct decoder *d, struct span bits, size_t count)
 		if (!has_bit(bits, bit))
 			continue;
 		emit_item(&d->emit);
-		append_unsigned(d->emit.out, bit);
+		buffer_put_decimal(d->emit.out, bit);
 		size_t last = bit;
 		while (!d->emit.json && last + 1 < end && has_bit(bits, last + 1))
 			last++;
 		if (last > bit + 1) {
 			buffer_putc(d->emit.out, '-');
-			append_unsigned(d->emit.out, last);
+			buffer_put_decimal(d->emit.out, last);
 			bit = last;
 		}
 	}

@@ -68,9 +68,9 @@ const struct type type_open_how =
 static void put_device(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_quote(&d->emit);
-	append_unsigned(d->emit.out, major(number_in(bytes)));
+	buffer_put_decimal(d->emit.out, major(number_in(bytes)));
 	buffer_putc(d->emit.out, ':');
-	append_unsigned(d->emit.out, minor(number_in(bytes)));
+	buffer_put_decimal(d->emit.out, minor(number_in(bytes)));
 	emit_quote(&d->emit);
 }
 

@@ -142,7 +142,7 @@ static void put_environment(struct decoder *d, const struct type *type UNUSED, s
 	}
 	const char *outer = emit_open(&d->emit, '{');
 	emit_key(&d->emit, "count");
-	append_unsigned(d->emit.out, count);
+	buffer_put_decimal(d->emit.out, count);
 	if (count >= SYSCALL_MAX_COPY)
 		emit_cut(&d->emit);
 	emit_close(&d->emit, '}', outer);

@@ -79,7 +79,7 @@ static void put_wait_status(struct decoder *d, const struct type *type UNUSED, s
 	const char *outer = emit_open(e, '{');
 	if (WIFEXITED(status)) {
 		emit_key(e, "exited");
-		append_unsigned(e->out, WEXITSTATUS(status));
+		buffer_put_decimal(e->out, WEXITSTATUS(status));
 	} else if (WIFCONTINUED(status)) {
 		emit_key(e, "continued");
 		buffer_puts(e->out, "true");
@@ -120,7 +120,7 @@ static void put_limit(struct decoder *d, const struct type *type UNUSED, struct 
 	if (number_in(bytes) == RLIM64_INFINITY)
 		emit_word(&d->emit, "INFINITY");
 	else
-		append_unsigned(d->emit.out, number_in(bytes));
+		buffer_put_decimal(d->emit.out, number_in(bytes));
 }
 
 static const struct type limit = { put_limit, 8 };

@@ -19,7 +19,7 @@ static void append_short_name(struct buffer *out, int signal)
 		buffer_puts(out, signal == SIGIO ? "IO" : sigabbrev_np(signal));
 	} else {
 		buffer_puts(out, "RT_");
-		append_unsigned(out, signal - FIRST_REALTIME);
+		buffer_put_decimal(out, signal - FIRST_REALTIME);
 	}
 }
 
@@ -29,7 +29,7 @@ void append_signal(struct buffer *out, int number)
 		buffer_puts(out, "SIG");
 		append_short_name(out, number);
 	} else {
-		append_signed(out, number);
+		buffer_put_signed(out, number);
 	}
 }
 

@@ -31,7 +31,7 @@ const struct type type_msg_flags =
 
 static void put_port(struct decoder *d, const struct type *type UNUSED, struct span bytes)
 {
-	append_unsigned(d->emit.out, ntohs(number_in(bytes)));
+	buffer_put_decimal(d->emit.out, ntohs(number_in(bytes)));
 }
 
 static void put_ip(struct decoder *d, const struct type *type, struct span bytes)

@@ -35,7 +35,7 @@ static void put_buffers(struct decoder *d, uint64_t address, uint64_t count, uin
 		emit_key(e, "iov_base");
 		put_memory(d, &type_bytes, vector.base, size);
 		emit_key(e, "iov_len");
-		append_unsigned(e->out, vector.length);
+		buffer_put_decimal(e->out, vector.length);
 		emit_close(e, '}', NULL);
 	}
 	if (count)
@@ -74,7 +74,7 @@ static void put_header(struct decoder *d, const struct type *type UNUSED, struct
 		emit_key(e, "msg_control");
 		put_memory(d, &type_control_message, header->control, header->control_length);
 		emit_key(e, "msg_controllen");
-		append_unsigned(e->out, header->control_length);
+		buffer_put_decimal(e->out, header->control_length);
 	}
 	if (d->on_exit)
 		put_fields(

@@ -9,14 +9,10 @@ void locator_deinit(struct locator *locator)
 	key_map_free(&locator->functions);
 }
 
-// Functions are told apart as they were when the profile was loaded.
 static uint32_t *slot_of(struct locator *locator, const struct profile_function *f)
 {
-	struct string_set *strings = &locator->originals->profile->strings;
-	uint64_t declared =
-		f->file ? key_pair(string_set_add(strings, base_name(f->file)), f->line) : 0;
 	return key_map_put(&locator->functions,
-			   (struct key){ (uintptr_t)f->name, f->image, declared });
+			   profile_function_key(locator->originals->profile, f));
 }
 
 static uint32_t inlined_function(struct locator *locator, uint32_t image,
@@ -109,12 +105,8 @@ void locator_spread_runs(struct locator *locator)
 	AUTO(count_map_free) struct count_map counts = { 0 };
 	vector_for_each(run, &profile->exact.runs)
 		spread_run(locator, run, &counts);
-	size_t kept = 0;
-	vector_for_each(entry, &profile->entries) {
-		if (!decodable(locator, profile->stacks.items[entry->stack].place))
-			profile->entries.items[kept++] = *entry;
-	}
-	profile->entries.count = kept;
+	vector_keep_if(entry, &profile->entries,
+		       !decodable(locator, profile->stacks.items[entry->stack].place));
 	map_for_each(slot, &counts) {
 		uint64_t count = map_value(&counts, slot).instructions;
 		vector_push(&profile->entries, (struct profile_entry){ profile->stacks.count,

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "capture/branches.h"
-#include "profile/merge.h"
+#include "profile/load.h"
 #include "view/export/perfetto_writer.h"
 
 // In place of a return address, for the handler of a signal.
@@ -240,10 +240,8 @@ static struct error *read_names(struct reading *r, const char *path, profile_dem
 	TRY(capture_open_to_replay(path, &r->capture));
 	for (struct capture_record record; capture_next(r->capture, &record);)
 		r->resets += record.kind == CAPTURE_RESET;
-	AUTO(merger_deinit) struct merger merger = { r->names = profile_create(), demangle };
-	merger_add(&merger, r->capture, 0);
-	merger_finish(&merger);
-	r->place_of_frame = TAKE(merger.places);
+	r->names = profile_create();
+	r->place_of_frame = profile_add_names(r->names, r->capture, demangle);
 	r->name_of_function = xcalloc(r->names->functions.count, sizeof(*r->name_of_function));
 	struct filter by_name = { .images = r->filter->images, .functions = r->filter->functions };
 	TRY(filter_mark(&by_name, r->names, &r->marks));

@@ -1,7 +1,5 @@
 // The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a
 // call is a range of ids, which SQL finds without recursion.
-#include <sys/mman.h>
-
 #include "profile/walk.h"
 #include "view/export/folded.h"
 #include "view/sql/fill.h"
@@ -116,32 +114,12 @@ static void insert_folded_lines(struct inserter *rows, const char *text, size_t 
 	}
 }
 
-// The export writes them to a file in memory, so that the two cannot drift apart.
-static struct error *insert_folded(struct inserter *rows, const struct profile *profile)
-{
-	AUTO_CLOSE int fd = memfd_create("folded", MFD_CLOEXEC);
-	if (fd < 0)
-		return error_create(errno, NULL, "cannot make a file in memory: %m");
-	AUTO(output_abandon) struct output out = { fd, "the folded stacks" };
-	AUTO_BUFFER struct buffer remark = { 0 };
-	TRY(folded_write(&out, profile, &remark));
-	TRY(output_flush(&out));
-	size_t size = lseek(fd, 0, SEEK_CUR);
-	if (!size)
-		return NULL;
-	char *text = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
-	if (text == MAP_FAILED)
-		return error_create(errno, NULL, "cannot map the folded stacks: %m");
-	insert_folded_lines(rows, text, size);
-	munmap(text, size);
-	return NULL;
-}
-
+// They are the export's own lines, so that the two cannot drift apart.
 void fill_folded(struct inserter *rows, struct filling *filling)
 {
-	struct error *err = insert_folded(rows, filling->profile);
-	if (rows->error)
-		error_destroy(err);
-	else
-		rows->error = err;
+	AUTO(output_abandon) struct output out = { .is_kept = true };
+	AUTO_BUFFER struct buffer remark = { 0 };
+	error_destroy(folded_write(&out, filling->profile, &remark)); // only a write could fail
+	const char *text = buffer_text(&out.text);
+	insert_folded_lines(rows, text, out.text.size);
 }

@@ -74,9 +74,8 @@ static void edit(struct prompt *prompt, int key)
 		answer->size = 0;
 	if (is_text && answer->size < LONGEST_ANSWER)
 		buffer_putc(answer, (char)key);
-	while (key == TERMINAL_BACKSPACE && answer->size &&
-	       (answer->data[--answer->size] & 0xc0) == 0x80)
-		continue;
+	if (key == TERMINAL_BACKSPACE)
+		text_drop_last(answer);
 	prompt->is_offer = false;
 }
 

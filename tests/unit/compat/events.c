@@ -138,7 +138,7 @@ static void assert_label(const char *spec, struct capture_event event, const cha
 	struct op_cpu cpu = op_cpu_parse("model\t: 1\nmodel name\t: Chip\ncpu MHz\t\t: 2400.000");
 	struct op_label label = op_label_of(spec, &event);
 	AUTO_BUFFER struct buffer out = { 0 };
-	op_put_header(&out, "", &cpu, &label, 1);
+	op_put_header(&out, &cpu, &label, 1);
 	assert_string_equal(label.title, title);
 	assert_string_equal(buffer_text(&out), header);
 }

@@ -25,8 +25,8 @@ TEST(an_index_finds_every_range_that_holds_an_address)
 			uint64_t expected = 0, found = 0;
 			for (size_t i = 0; i < ARRAY_LEN(starts); i++)
 				expected |= (uint64_t)(address - starts[i] < sizes[i]) << i;
-			range_index_for_each_at(range, &index, address) found += UINT64_C(1)
-										 << range->value;
+			range_index_for_each_at(range, &index, address)
+				found += UINT64_C(1) << range->value;
 			assert_int_equal(found, expected);
 		}
 		range_index_free(&index);

@@ -1,4 +1,4 @@
-#include "target/call_filter.h"
+#include "target/seccomp_filter.h"
 
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
@@ -24,7 +24,7 @@ typedef VECTOR(struct sock_filter) program;
 			vector_push(code, *one_);                  \
 	} while (0)
 
-bool call_filter_is_possible(void)
+bool seccomp_filter_is_possible(void)
 {
 	uint32_t action = SECCOMP_RET_TRACE;
 	return syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0;
@@ -56,7 +56,7 @@ static void emit_numbers(program *code, call_chooser *is_chosen, const void *con
 	EMIT(code, RETURN(is_chosen(context, abi, limit)));
 }
 
-struct sock_fprog call_filter_build(call_chooser *is_chosen, const void *context, uint32_t limit)
+struct sock_fprog seccomp_filter_build(call_chooser *is_chosen, const void *context, uint32_t limit)
 {
 	const struct arch *arch = arch_native();
 	program code = { 0 };

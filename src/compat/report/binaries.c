@@ -1,13 +1,14 @@
-#include "compat/annotate/binaries.h"
+#include "compat/report/binaries.h"
 
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "compat/tool.h"
 
-void op_binaries_init(struct op_binaries *binaries, struct selection *selection)
+void op_binaries_init(struct op_binaries *binaries, const struct selection *selection)
 {
-	struct search *search = &selection->search;
+	struct search *search = &binaries->search;
+	*search = selection->search;
 	cli_raise_file_limit();
 	vector_for_each(slice, &selection->slices) {
 		struct stat st;

@@ -5,11 +5,12 @@
 
 // Start it zeroed. It borrows from the selection.
 struct op_binaries {
+	struct search search; // a shallow copy of the selection's
 	VECTOR(struct originals) events; // one for each of the selection's
 	struct string_set said;
 };
 
-void op_binaries_init(struct op_binaries *binaries, struct selection *selection);
+void op_binaries_init(struct op_binaries *binaries, const struct selection *selection);
 void op_binaries_deinit(struct op_binaries *binaries);
 
 // Prints a line on stderr, unless it was printed before.
