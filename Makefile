@@ -2,11 +2,13 @@
 # BUILD names the build directory; MESON_FLAGS configures a new one.
 BUILD ?= build
 MESON_FLAGS ?=
+PREFIX ?= /usr/local
 # Debian's Python, which is the one that sees Debian's packages.
 PYTHON ?= /usr/bin/python3
 export SONDE = $(abspath $(BUILD))/sonde
 
 .PHONY: all demo test test-sanitized test-guests lint format bench clean
+.PHONY: install uninstall deb tarball test-install
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -51,6 +53,23 @@ format: packages-lint node_modules
 
 bench: packages-bench all
 	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
+
+install: all
+	@scripts/install install $(BUILD) '$(PREFIX)' '$(DESTDIR)'
+
+uninstall: all
+	@scripts/install uninstall $(BUILD) '$(PREFIX)' '$(DESTDIR)'
+
+deb: packages-deb
+	@scripts/deb $(BUILD)
+
+tarball: packages-tarball all
+	@$(PYTHON) scripts/tarball.py $(BUILD)
+
+# ARGS goes to the `make test` that runs in a fresh root, and ONLY to the pytest that starts it.
+test-install: export TEST_ARGS = $(ARGS)
+test-install: packages-test packages-test-install deb tarball
+	$(PYTHON) -m pytest tests/install $(ONLY)
 
 clean:
 	rm -rf $(BUILD)

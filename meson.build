@@ -52,5 +52,13 @@ configure_file(input: 'data/sonde.service.in', output: 'sonde.service',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install_dir: 'lib/systemd/system')
 subdir('scripts/manual')
+docdir = get_option('datadir') / 'doc/sonde'
+install_data('LICENSE', 'README.md', 'CONTRIBUTING.md', install_dir: docdir)
+install_subdir('docs', install_dir: docdir)
+# Only the tarball has this, and not every system has a static C library.
+if cc.links('int main(void) { return 0; }', args: '-static', name: 'a static program')
+  executable('launcher', 'src/cli/launcher.c', include_directories: 'src',
+    link_args: '-static', override_options: ['b_sanitize=none'])
+endif
 subdir('bench')
 subdir('tests/unit')

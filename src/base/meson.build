@@ -1,6 +1,7 @@
 sources += files(
   'alloc.c',
   'buffer.c',
+  'carried.c',
   'error.c',
   'escape.c',
   'file.c',

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/carried.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/bpf/engine.h"
@@ -181,6 +182,11 @@ static struct error *try_attach(struct exam *exam)
 static struct error *try_debug_info(struct exam *exam)
 {
 	struct finding *finding = exam->current;
+	if (carried_launcher()) {
+		finding->verdict = VERDICT_UNTRIED;
+		PUT(finding->detail, "this sonde runs on a libc of its own, not the system's");
+		return NULL;
+	}
 	const char *servers = getenv("DEBUGINFOD_URLS");
 	bool can_download = servers && *servers;
 	unsetenv("DEBUGINFOD_URLS");

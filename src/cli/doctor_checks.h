@@ -23,7 +23,7 @@ enum verdict {
 	VERDICT_WORKS,
 	VERDICT_LIMITED,
 	VERDICT_FAILS,
-	VERDICT_UNTRIED, // it rests on a facility that fails
+	VERDICT_UNTRIED, // it rests on a facility that fails, or cannot be judged from here
 };
 
 // It holds no allocation, so that a trial's process can fill it in.

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "base/carried.h"
 #include "base/clock.h"
 #include "base/escape.h"
 #include "cli/options.h"
@@ -94,7 +95,8 @@ static int spawn_apart(const char *program, const char *path, pid_t *ret)
 	posix_spawnattr_setsigdefault(&attributes, &all);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
 	int code = posix_spawnp(ret, program, &actions, &attributes,
-				(char *[]){ (char *)program, (char *)path, NULL }, environ);
+				(char *[]){ (char *)program, (char *)path, NULL },
+				carried_caller_environment());
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return code;

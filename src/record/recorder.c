@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/utsname.h>
 
+#include "base/carried.h"
 #include "base/clock.h"
 #include "base/escape.h"
 
@@ -77,7 +78,8 @@ static void prepare_if_libc(void *binaries, const struct target_mapping *mapping
 
 void recorder_expect_libc(struct recorder *recorder)
 {
-	proc_each_mapping(getpid(), prepare_if_libc, &recorder->binaries);
+	if (!carried_launcher())
+		proc_each_mapping(getpid(), prepare_if_libc, &recorder->binaries);
 }
 
 void recorder_destroy(struct recorder *recorder)

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "base/carried.h"
 #include "base/clock.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -37,7 +38,7 @@ static __attribute__((noreturn)) void run_when_released(int channel, char *const
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	int failure = FILTER_REFUSED;
 	if (size == 1 || install((struct sock_fprog){ (size - 1) / sizeof(*code), code })) {
-		execvp(argv[0], argv);
+		execvpe(argv[0], argv, carried_caller_environment());
 		failure = errno;
 	}
 	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);

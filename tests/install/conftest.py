@@ -1,0 +1,22 @@
+"""What `make deb` and `make tarball` made, which `make test-install` runs first."""
+
+import pytest
+
+from harness import BINARY
+
+
+def made(pattern):
+    found = sorted(BINARY.parent.glob(pattern), key=lambda path: path.stat().st_mtime)
+    if not found:
+        pytest.fail(f"{BINARY.parent / pattern} is missing: run `make test-install`")
+    return found[-1]
+
+
+@pytest.fixture(scope="session")
+def deb():
+    return made("deb/sonde_*.deb")
+
+
+@pytest.fixture(scope="session")
+def tarball():
+    return made("sonde-*.tar.xz")

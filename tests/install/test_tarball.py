@@ -1,0 +1,125 @@
+"""The tarball, where there are none of sonde's libraries, and where there is not even a libc."""
+
+import json
+import re
+
+import pytest
+
+import test_annotate
+import test_daemon
+import test_opcontrol
+import test_top
+from harness import ROOT, Sonde, need, run, samples
+from names_probe import build_id
+from roots import busybox_root, debian_root
+from test_names_files import debuginfod
+from trial import assert_profiles_sqlite, stacks_of
+
+HOME = "/opt/any where"
+
+
+def unpack(tarball, root):
+    home = root.path / HOME[1:]
+    home.mkdir(parents=True)
+    run(["tar", "--extract", "--strip-components=1", "--file", tarball, "-C", home])
+    root.sh(f"ln -s '{HOME}'/bin/* /usr/bin")
+
+
+def test_it_profiles_a_program_in_a_bare_debian(tarball):
+    with debian_root() as root:
+        root.install("--no-install-recommends", "sqlite3")
+        assert not re.search(r"lib(dw|bpf|Zydis)\.so", root.sh("ldconfig -p"))
+        unpack(tarball, root)
+        assert_profiles_sqlite(root)
+        assert HOME not in root.sh("sonde info --format json; sonde export --format folded")
+
+
+@pytest.fixture(scope="module")
+def bare(tarball):
+    with busybox_root() as root:
+        unpack(tarball, root)
+        yield root
+
+
+@pytest.fixture
+def sonde(bare, folder):
+    """The usual fixture, but each run is in the root that has only BusyBox."""
+    made = Sonde(f"{HOME}/bin/sonde", folder, bare.visiting(folder))
+    made.need_perf_events = Sonde(None, folder).need_perf_events
+    compile = made.compile
+    made.compile = lambda *args, **options: compile(*args, "-static", **options)
+    return made
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_it_profiles_a_static_program_with_no_c_library_around(sonde, engine):
+    capture = sonde.record(sonde.compile("three_to_one.c"), 1600, flags=["--engine", engine])
+    stacks = capture.stacks()
+    assert samples(stacks, "main", "heavy") / samples(stacks) == pytest.approx(0.75, abs=0.1)
+    assert capture.report()["rows"][0]["symbol"] == "heavy"
+
+
+def test_it_profiles_and_traces_busybox_in_a_pid_namespace(bare):
+    stacks = stacks_of(bare, "awk 'BEGIN { for (i = 0; i < 3e6; i++) sum += i }'")
+    assert {stack.comm for stack in stacks} == {"awk"} and samples(stacks) > 20
+    assert "/dev/zero" in bare.sh("sonde trace -e openat,open head -c0 /dev/zero 2>&1")
+    assert bare.sh("opreport --version").startswith("opreport: oprofile ")
+
+
+def test_it_counts_calls(sonde):
+    sonde.run("calls", "--", sonde.compile("three_to_one.c"), 7, 10)
+    rows = json.loads(sonde.run("report", "--format", "json").stdout)["rows"]
+    assert [row["calls"] for row in rows if row["symbol"] == "heavy"] == [7]
+
+
+def test_the_target_gets_the_callers_environment(bare):
+    given = "env -i LD_LIBRARY_PATH=/a GLIBC_TUNABLES=a=1:b=2 TERMINFO_DIRS= PATH=/bin"
+    for command in ("record --", "trace -o /dev/null --", "stat --", "operf"):
+        assert bare.sh(f"{given} sonde {command} env") == bare.sh(f"{given} env"), command
+
+
+def test_it_reports_without_proc(bare):
+    bare.sh("sonde record -- true; umount /proc; sonde info")
+
+
+def test_a_launcher_that_was_copied_away_says_what_to_do(bare):
+    said = bare.sh(f"cp '{HOME}/bin/sonde' /tmp; ! /tmp/sonde 2>&1")
+    assert "keep bin/ and lib/ together" in said
+
+
+def test_doctor_does_not_take_the_carried_libc_for_the_systems(sonde):
+    assert "a libc of its own" in sonde.run("doctor").stdout
+
+
+def test_libpfm_is_carried(sonde):
+    sonde.need_perf_events()
+    sonde.run("stat", "-e", "perf::PERF_COUNT_SW_PAGE_FAULTS", "true")
+
+
+def test_debuginfod_is_carried(sonde, folder):
+    need("objcopy")
+    program = sonde.compile("three_to_one.c", "-g")
+    run(["objcopy", "--only-keep-debug", program, folder / "served"])
+    run(["objcopy", "--strip-all", program])
+    with debuginfod(folder, {build_id(program): folder / "served"}) as environment:
+        assert samples(sonde.record(program, env=environment).stacks(), "main", "heavy") > 0
+
+
+def test_everything_carried_has_its_notice(bare):
+    licences = bare.path / HOME[1:] / "share/doc/sonde/licences"
+    packages = re.findall(r"^(\S+) +apt-get source \S+=", (licences / "README").read_text(), re.M)
+    assert {"libc6", "libdw1", "libbpf1", "libiberty-dev", "libpfm4"} < set(packages)
+    for package in packages:
+        terms = (licences / f"{package}.copyright").read_text(errors="replace")
+        for name in re.findall(r"/usr/share/(common-licenses/[\w.-]*\w)", terms):
+            assert (licences / name).is_file(), package
+    assert (licences.parent / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+
+
+# These tests of the usual suite each lean on one more thing that the tarball must bring or do.
+op, terminal = test_opcontrol.op, test_top.terminal
+test_capstone = test_annotate.test_instructions_are_those_that_objdump_finds
+test_converters = test_annotate.test_sources_line_up_however_they_were_saved
+test_ncurses_terminfo_and_locale = test_top.test_names_stay_text_in_any_locale
+test_the_daemon = test_daemon.test_samples_add_up_until_they_are_saved_or_reset
+test_oprof_start = test_opcontrol.test_the_panel_steers_the_daemon_and_leaves_it_running
