@@ -3,16 +3,22 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/shortage.h"
+
 #define CACHE_LINE 64
 #define HUGE_PAGE MIB(2)
 
+void alloc_give_up(void)
+{
+	fprintf(stderr, "sonde: out of memory; %s\n", shortage_remedy(ENOMEM));
+	quick_exit(1);
+}
+
 void *must_allocate(void *memory)
 {
-	if (memory)
-		return memory;
-	fputs("sonde: out of memory\n  raise the limit (`ulimit -v`, or the container's)\n",
-	      stderr);
-	quick_exit(1);
+	if (!memory)
+		alloc_give_up();
+	return memory;
 }
 
 void *alloc_in_huge_pages(size_t size)

@@ -33,3 +33,5 @@ MUST_USE void *alloc_in_huge_pages(size_t size);
 
 // Passes on what another library allocated, unless that is NULL.
 ALLOCATES void *must_allocate(void *memory);
+// Says that memory has run out, and exits.
+__attribute__((noreturn)) void alloc_give_up(void);

@@ -1,8 +1,12 @@
 #include "base/error.h"
 
+#include "base/shortage.h"
+
 struct error *error_create(int code, const char *remedy, const char *format, ...)
 {
 	struct error *err = xmalloc(sizeof(*err));
+	if (strstr(format, "%m") && !(remedy && strstr(remedy, "ulimit")))
+		remedy = shortage_remedy(code) ?: remedy;
 	va_list args;
 	va_start(args, format);
 	errno = code;
@@ -17,6 +21,13 @@ void error_destroy(struct error *err)
 		return;
 	free(err->cause);
 	free(err);
+}
+
+struct error *error_advise(struct error *err, const char *remedy)
+{
+	if (err && !err->remedy)
+		err->remedy = remedy;
+	return err;
 }
 
 char *error_text(const struct error *err)

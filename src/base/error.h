@@ -11,12 +11,16 @@ struct error {
 	const char *remedy; // static: what the user can do; NULL rather than a guess
 };
 
-// In `format`, %m stands for the text of `code`.
+// In `format`, %m stands for the text of `code`. If that tells of a limit of ours, the remedy is
+// to raise it, whatever the caller had in mind for other failures.
 ALLOCATES PRINTF(3) struct error *error_create(int code, const char *remedy, const char *format,
 					       ...);
 // Accepts NULL, like every destroy function.
 void error_destroy(struct error *err);
 DEFINE_CLEANUP(error)
+
+// Gives `err` this remedy unless it has one, and returns it. Accepts NULL.
+struct error *error_advise(struct error *err, const char *remedy);
 
 // The cause and the remedy as one line, which the caller frees.
 char *error_text(const struct error *err);

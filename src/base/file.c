@@ -5,6 +5,9 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "base/draft.h"
+#include "base/shortage.h"
+
 int file_open_regular(int dir_fd, const char *path, int flags)
 {
 	struct stat st;
@@ -16,7 +19,7 @@ int file_open_regular(int dir_fd, const char *path, int flags)
 	AUTO_CLOSE int fd =
 		openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
 	if (fd < 0 || fstat(fd, &st) < 0)
-		return -errno;
+		return -shortage_meet(errno);
 	return S_ISREG(st.st_mode) ? take_fd(&fd) : -EINVAL;
 }
 
@@ -35,7 +38,7 @@ int file_read(struct buffer *out, const char *format, ...)
 {
 	AUTO_FREE char *path = FORMATTED(format);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -errno : file_read_fd(fd, out);
+	return fd < 0 ? -shortage_meet(errno) : file_read_fd(fd, out);
 }
 
 long file_read_number(const char *path, long fallback)
@@ -66,11 +69,10 @@ int file_write_all(int fd, const void *bytes, size_t size)
 
 int file_spool(int fd, const void *start, size_t size)
 {
-	const char *folder = getenv("TMPDIR");
-	AUTO_FREE char *path = xasprintf("%s/sonde-XXXXXX", folder && *folder ? folder : "/tmp");
-	AUTO_CLOSE int copy = mkostemp(path, O_CLOEXEC);
-	if (copy < 0 || unlink(path) < 0)
-		return -errno;
+	AUTO_CLOSE int copy = -1;
+	AUTO(error_cleanup) struct error *err = draft_scratch(draft_folder("/tmp"), &copy, NULL);
+	if (err)
+		return -err->code;
 	char chunk[KIB(64)];
 	int result = file_write_all(copy, start, size);
 	for (ssize_t got; !result && (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk))));)

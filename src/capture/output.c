@@ -1,17 +1,22 @@
 #include "capture/output.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
+
+#include "base/path.h"
+
+static struct error *advise(struct error *err)
+{
+	if (err && err->code == ENOENT)
+		return error_advise(err, "create the directory, or write elsewhere with -o FILE");
+	if (err && err->code == EISDIR)
+		return error_advise(err, "give -o the name of a file");
+	return error_advise(err, "write elsewhere with -o FILE");
+}
 
 static struct error *cannot_create(int code, const char *path)
 {
-	const char *remedy = "write elsewhere with -o FILE";
-	if (code == ENOENT)
-		remedy = "create the directory, or write elsewhere with -o FILE";
-	else if (code == EISDIR)
-		remedy = "give -o the name of a file";
-	return error_create(code, remedy, "cannot write %s: %m", path);
+	return advise(error_create(code, NULL, "cannot write %s: %m", path));
 }
 
 static struct error *open_stream(struct capture_output *output, const char *path)
@@ -19,11 +24,11 @@ static struct error *open_stream(struct capture_output *output, const char *path
 	if (string_equal(path, "-")) {
 		output->name = "standard output";
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		if (output->fd < 0)
+			return cannot_create(errno, output->name);
 	} else {
-		output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		TRY(advise(path_open_to_write(path, 0, &output->fd)));
 	}
-	if (output->fd < 0)
-		return cannot_create(errno, output->name);
 	if (isatty(output->fd))
 		return error_create(ENOTTY, "pipe it to `sonde report -`, or use -o FILE",
 				    "a capture is binary, and %s is a terminal", output->name);
@@ -50,35 +55,20 @@ struct error *capture_output_init(struct capture_output *output, const char *pat
 	// Renaming needs no right to the file, but a read-only file is not meant to be replaced.
 	if (access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_create(errno, path);
-
-	AUTO_FREE char *temporary =
-		xasprintf("%.*s.sonde-XXXXXX", (int)(base_name(path) - path), path);
-	output->fd = mkostemp(temporary, O_CLOEXEC);
-	if (output->fd < 0)
-		return cannot_create(errno, path);
+	TRY(advise(draft_init(&output->draft, path, &output->fd)));
 	output->path = path;
-	output->temporary = TAKE(temporary);
 	return NULL;
 }
 
 struct error *capture_output_commit(struct capture_output *output)
 {
-	if (!output->temporary)
+	if (!*output->draft.name)
 		return NULL;
-	AUTO_FREE char *old = xasprintf("%s.old", output->path);
-	if (rename(output->path, old) < 0 && errno != ENOENT)
-		return error_create(errno, "move it away, or write elsewhere with -o FILE",
-				    "cannot keep the existing %s as %s: %m", output->path, old);
-	if (rename(output->temporary, output->path) < 0)
-		return cannot_create(errno, output->path);
-	free(TAKE(output->temporary));
-	return NULL;
+	return advise(draft_commit(&output->draft, output->fd, output->path, ".old"));
 }
 
 void capture_output_deinit(struct capture_output *output)
 {
-	if (output->temporary)
-		unlink(output->temporary);
-	free(output->temporary);
+	draft_deinit(&output->draft);
 	fd_cleanup(&output->fd);
 }

@@ -1,14 +1,14 @@
-// Where a new capture goes. It is written under a temporary name until the recording has really
-// started, so a failed start leaves an existing capture in place.
+// Where a new capture goes. It is a draft until the recording has really started, so a failed start
+// leaves an existing capture in place.
 #pragma once
 
-#include "base/error.h"
+#include "base/draft.h"
 
 struct capture_output {
 	int fd; // owned
 	const char *name; // for messages
 	const char *path; // borrowed; NULL for a pipe or a device, which cannot be read back
-	char *temporary; // until committed
+	struct draft draft; // until committed
 };
 
 // `path` may be "-" for standard output. A new file is private to its owner.

@@ -18,7 +18,8 @@ void control_server_init(struct control_server *server, struct run *run)
 	*server = (struct control_server){
 		run, socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)
 	};
-	if (bind(server->fd, (struct sockaddr *)&address.socket, address.size) == 0 &&
+	if (server->fd >= 0 &&
+	    bind(server->fd, (struct sockaddr *)&address.socket, address.size) == 0 &&
 	    listen(server->fd, SOMAXCONN) == 0)
 		return;
 	notes_add(&run->recorder->notes, "`sonde control` cannot reach this run: %m");

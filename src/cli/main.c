@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/nearest.h"
+#include "base/shortage.h"
 #include "capture/reader.h"
 #include "cli/cli.h"
 #include "cli/options.h"
@@ -81,6 +82,7 @@ static void hold_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	hold_standard_descriptors();
+	shortage_reserve_stack();
 	capture_convert_with(reading_convert);
 	const struct tool *tool = argc ? tool_find(base_name(argv[0])) : NULL;
 	if (tool)

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/session_options.h"
@@ -238,9 +239,8 @@ struct error *reading_open_output(const char *path, const char *const *captures,
 				  int *ret)
 {
 	TRY(spare_captures(path, captures, count));
-	*ret = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-	return *ret < 0 ? error_create(errno, "give -o another file", "cannot write %s: %m", path) :
-			  NULL;
+	return error_advise(path_open_to_write(path, O_CREAT | O_TRUNC, ret),
+			    "give -o another file");
 }
 
 struct error *reading_file_output(const char *path, const struct words *captures,

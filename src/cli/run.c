@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "cli/cli.h"
 #include "cli/scope_options.h"
 
@@ -27,7 +28,7 @@ static void say_notes(struct run *run)
 
 static struct error *about_output(const struct run *run, struct error *err)
 {
-	if (err && run->output_remedy)
+	if (err && run->output_remedy && err->code != EMFILE)
 		err->remedy = run->output_remedy;
 	return err;
 }
@@ -101,7 +102,9 @@ static struct error *start(struct run *run)
 	cli_raise_file_limit();
 	if (run->output)
 		TRY(about_output(run, capture_output_init(&run->file, run->output)));
+	TRY(shortage_check_descriptors());
 	TRY(run->ops->start(run));
+	TRY(shortage_check_descriptors());
 	return about_output(run, capture_writer_flush(run->writer));
 }
 
@@ -259,10 +262,22 @@ static int see_command_out(struct run *run)
 	return exit_status(run);
 }
 
+static int fail_to_start(struct run *run, struct error *err)
+{
+	if (err->code != ESRCH || run->scope.kind != SCOPE_COMMAND)
+		return cli_finish(err);
+	error_destroy(err);
+	engine_destroy(TAKE(run->engine));
+	launch_deinit(&run->launch);
+	cli_say("%s was killed before it could start", run->launch.program);
+	return exit_status(run);
+}
+
 static int run_through(struct run *run)
 {
-	if (cli_finish(start(run)))
-		return EXIT_FAILURE;
+	struct error *err = start(run);
+	if (err)
+		return fail_to_start(run, err);
 	if (run->command && cli_finish(start_command(run))) {
 		run->engine->ops->stop(run->engine, &(struct capture_end){ 0 });
 		return see_command_out(run);

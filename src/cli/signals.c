@@ -15,8 +15,7 @@ struct error *signals_init(struct signals *signals)
 	}
 	*signals = (struct signals){ .fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK) };
 	if (signals->fd < 0)
-		return error_create(errno, "raise the limit on open files with `ulimit -n`",
-				    "cannot watch for signals: %m");
+		return error_create(errno, NULL, "cannot watch for signals: %m");
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	// A write that cannot be done then fails, and we can say why.
 	signal(SIGPIPE, SIG_IGN);

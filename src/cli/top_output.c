@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/draft.h"
 #include "base/file.h"
 #include "cli/cli.h"
 #include "view/top/rescue.h"
@@ -15,23 +16,19 @@
 // /tmp is often memory.
 const char *top_output_folder(void)
 {
-	const char *chosen = getenv("TMPDIR");
-	if (chosen && *chosen)
-		return chosen;
-	return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+	return draft_folder(access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp");
 }
 
 struct error *top_output_divert(struct top_output *output)
 {
-	AUTO_FREE char *path = xasprintf("%s/sonde-output-XXXXXX", top_output_folder());
-	AUTO_CLOSE int writing = mkostemp(path, O_APPEND | O_CLOEXEC);
+	AUTO_FREE char *path = NULL;
+	AUTO_CLOSE int writing = -1;
+	TRY(draft_scratch(top_output_folder(), &writing, &path));
+	fcntl(writing, F_SETFL, O_APPEND);
 	AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	if (writing < 0)
-		return error_create(errno, "set TMPDIR to a folder with room",
-				    "cannot make a file in %s: %m", top_output_folder());
 	// The lock lasts for as long as any process has inherited this descriptor.
 	flock(writing, LOCK_SH);
-	output->fd = open(path, O_RDONLY | O_CLOEXEC);
+	output->fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	output->last_words = xasprintf("sonde: died; what was printed is in %s\n", path);
 	output->path = TAKE(path);
 	rescue_set_last_words(output->last_words);

@@ -28,12 +28,8 @@ static uint64_t elapsed_ns(const struct session *session)
 struct error *session_begin(struct session *session, const struct scope *scope)
 {
 	struct capture_output *file = &session->run.file;
-	AUTO_FREE char *path = xasprintf("%s/sonde-XXXXXX", top_output_folder());
-	int fd = mkostemp(path, O_CLOEXEC);
-	if (fd < 0)
-		return error_create(errno, session->run.output_remedy,
-				    "cannot make a file in %s: %m", top_output_folder());
-	unlink(path);
+	int fd;
+	TRY(draft_scratch(top_output_folder(), &fd, NULL));
 	AUTO_CLOSE int earlier = file->fd; // its writer is still there
 	*file = (struct capture_output){ fd, "the recording" };
 	live_deinit(&session->live);

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 
 #define COPY_MAX_AGE_S (24 * 60 * 60)
 #define COPY_MAX_SIZE MIB(8)
@@ -112,8 +113,10 @@ static bool map(struct file_bytes *bytes, int fd)
 	// A page of zeroes follows the file. It stops a scan whose terminator has been overwritten.
 	size_t reserved = bytes->size + page_size;
 	uint8_t *start = mmap(NULL, reserved, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (start == MAP_FAILED)
+	if (start == MAP_FAILED) {
+		shortage_meet(errno);
 		return false;
+	}
 	if (mmap(start, bytes->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) {
 		munmap(start, reserved);
 		return false;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "target/mapped_file.h"
 #include "target/memory.h"
 
@@ -208,6 +209,9 @@ static char *describe_trouble(const struct search *search, bool has_image)
 	if (search->flaw)
 		return xasprintf("%s, so %s; %s", search->flaw->cause, cost,
 				 search->flaw->remedy ?: "rebuild or reinstall it");
+	if (shortage_met())
+		return xasprintf("%s could not be read, so %s; %s", search->path, cost,
+				 shortage_remedy(shortage_met()));
 	return xasprintf("%s was deleted, replaced or unreadable, so %s; "
 			 "keep it in place and readable while recording",
 			 search->path, cost);

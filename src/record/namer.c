@@ -1,6 +1,7 @@
 #include "record/namer.h"
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "image/kallsyms.h"
 #include "record/places.h"
 
@@ -33,7 +34,7 @@ static bool locate_in_kernel(struct namer *namer, uint64_t address, struct locat
 {
 	if (kallsyms_locate(namer->kallsyms, address, ret))
 		return true;
-	if (kallsyms_hidden(namer->kallsyms))
+	if (kallsyms_hidden(namer->kallsyms) && !shortage_met())
 		notes_add(namer->notes,
 			  "kernel code has no names: /proc/kallsyms hides its "
 			  "addresses; record as root, with kernel.kptr_restrict below 2");

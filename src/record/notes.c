@@ -1,10 +1,13 @@
 #include "record/notes.h"
 
+#include "base/shortage.h"
+
 #define MAX_FILE_NOTES 3
 
 void notes_init(struct notes *notes, struct capture_writer *writer)
 {
 	*notes = (struct notes){ .writer = writer, .lock = PTHREAD_MUTEX_INITIALIZER };
+	shortage_forget();
 }
 
 void notes_deinit(struct notes *notes)
@@ -52,6 +55,11 @@ const char *notes_get(struct notes *notes, size_t index)
 
 void notes_finish(struct notes *notes)
 {
+	int lack = shortage_met();
+	if (lack)
+		notes_add(notes,
+			  "%s ran out, so names, callers or samples may be missing; %s",
+			  lack == EMFILE ? "descriptors" : "memory", shortage_remedy(lack));
 	size_t files = notes->files.strings.count;
 	if (files > MAX_FILE_NOTES)
 		notes_add(notes, "files with such trouble that are not listed: %zu",

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "base/draft.h"
 #include "base/file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -141,12 +141,11 @@ struct error *settings_save(const struct settings_file *settings, const char *pa
 	}
 	AUTO_BUFFER struct buffer text = { 0 };
 	settings_put(&text, settings);
-	AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
-	AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
-	int code = fd < 0 ? errno : -file_write_all(fd, text.data, text.size);
-	if (!code && rename(temporary, path) < 0)
-		code = errno;
-	if (code && fd >= 0)
-		unlink(temporary);
-	return code ? error_create(code, NULL, "cannot write %s: %m", path) : NULL;
+	AUTO(draft_deinit) struct draft draft;
+	AUTO_CLOSE int fd = -1;
+	TRY(draft_init(&draft, path, &fd));
+	int code = -file_write_all(fd, text.data, text.size);
+	if (code)
+		return error_create(code, NULL, "cannot write %s: %m", path);
+	return draft_commit(&draft, fd, path, NULL);
 }

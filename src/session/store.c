@@ -8,16 +8,21 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #define LARGEST_LOG MIB(1)
 #define LOG_RESERVE KIB(8)
 #define ELSEWHERE "choose another with --session-dir"
 
+static const char *remedy_for(int code)
+{
+	bool is_denied = code == EACCES || code == EPERM || code == EROFS;
+	return is_denied ? "run this as root, or " ELSEWHERE : NULL;
+}
+
 static struct error *cannot(const char *action, const char *path)
 {
-	bool is_denied = errno == EACCES || errno == EPERM || errno == EROFS;
-	return error_create(errno, is_denied ? "run this as root, or " ELSEWHERE : NULL,
-			    "cannot %s %s: %m", action, path);
+	return error_create(errno, remedy_for(errno), "cannot %s %s: %m", action, path);
 }
 
 // The permissions for something new in `samples`.
@@ -60,28 +65,6 @@ static struct error *make_own(int parent_fd, const char *path, mode_t mode, int 
 	return NULL;
 }
 
-// A link is followed only if we or root made it.
-static struct error *make_root(const char *dir, char **ret)
-{
-	AUTO_FREE char *path = xstrdup(dir);
-	for (char *end = path; *end;) {
-		end = strchrnul(end + 1, '/');
-		char kept = *end;
-		struct stat st;
-		*end = '\0';
-		if (lstat(path, &st) < 0) {
-			if (mkdir(path, 0755) < 0 && errno != EEXIST)
-				return cannot("create", path);
-		} else if (S_ISLNK(st.st_mode) && st.st_uid && st.st_uid != geteuid()) {
-			return error_create(ELOOP, ELSEWHERE, "%s is a link that user %u made",
-					    path, st.st_uid);
-		}
-		*end = kept;
-	}
-	*ret = realpath(dir, NULL);
-	return *ret ? NULL : cannot("use", dir);
-}
-
 static struct error *take_lock(struct store *store, int dir_fd)
 {
 	AUTO_FREE char *path = xasprintf("%s/" SESSION_LOCK, store->dir);
@@ -110,9 +93,12 @@ static struct error *take_lock(struct store *store, int dir_fd)
 struct error *store_init(struct store *store, const char *dir)
 {
 	*store = (struct store)STORE_INIT;
-	TRY(make_root(dir, &store->dir));
-	AUTO_CLOSE int dir_fd = open(store->dir, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (dir_fd < 0)
+	AUTO_CLOSE int dir_fd = -1;
+	struct error *err = path_make_folder(dir, 0755, &dir_fd);
+	if (err)
+		return error_advise(err, remedy_for(err->code));
+	store->dir = realpath(dir, NULL);
+	if (!store->dir)
 		return cannot("use", dir);
 	AUTO_FREE char *samples = xasprintf("%s/" SESSION_SAMPLES, store->dir);
 	TRY(make_own(dir_fd, samples, 0700, &store->samples_fd));

@@ -65,8 +65,7 @@ struct error *launch_init(struct launch *launch, char *const argv[], bool spare_
 	*launch = (struct launch){ .program = argv[0], .channel = -1 };
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_create(errno, "raise the limit on open files with `ulimit -n`",
-				    "cannot start %s: %m", argv[0]);
+		return error_create(errno, NULL, "cannot start %s: %m", argv[0]);
 	AUTO_CLOSE int ours = ends[0];
 	AUTO_CLOSE int theirs = ends[1];
 	launch->pid = fork();
@@ -154,7 +153,10 @@ bool launch_poll(struct launch *launch)
 
 void launch_deinit(struct launch *launch)
 {
-	fd_cleanup(&launch->channel);
-	if (launch->pid > 0 && !launch->released && !launch->ended)
-		TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
+	int status;
+	if (launch->channel >= 0)
+		close(take_fd(&launch->channel));
+	if (launch->pid > 0 && !launch->released && !launch->ended &&
+	    TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0)) > 0)
+		launch_set_ended(launch, status);
 }

@@ -37,5 +37,6 @@ static inline bool launch_is_starting(const struct launch *launch)
 bool launch_poll(struct launch *launch);
 // For whoever has reaped it. `status` is as wait(2) gives it.
 void launch_set_ended(struct launch *launch, int status);
-// A process that was never released exits. One that was is left alone.
+// A process that was never released exits, and `ended` is set. One that was is left alone.
+// It may be called again.
 void launch_deinit(struct launch *launch);

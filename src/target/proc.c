@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 
 // The last number on the line that starts with `key`, or `fallback`.
 static long last_number(const char *status, const char *key, long fallback)
@@ -63,7 +64,7 @@ int proc_open(pid_t pid, const char *name, int flags)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/%s", proc_number(pid), name);
 	int fd = open(path, flags | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? -shortage_meet(errno) : fd;
 }
 
 // Reads a number, and steps over the one character that ends it.
@@ -129,6 +130,8 @@ struct id_list proc_threads(pid_t pid)
 	pid_t number = proc_number(pid);
 	AUTO_FREE char *path = xasprintf("/proc/%d/task", number);
 	DIR *dir = opendir(path);
+	if (!dir)
+		shortage_meet(errno);
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
 		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (tid && number != pid) { // /proc has the numbers of an outer namespace

@@ -118,16 +118,37 @@ bool injection_begin(struct injection *injection, struct tracee *tracee)
 	return true;
 }
 
+static bool leads_others(const struct tracee *tracee)
+{
+	const struct tracer *tracer = ((const struct traced *)tracee)->tracer;
+	size_t cursor = 0;
+	for (const struct tracee *other; (other = tracer_each(tracer, &cursor));) {
+		if (other != tracee && other->pid == tracee->tid)
+			return true;
+	}
+	return false;
+}
+
+// A leader's death is told only after that of its other threads, and those wait for us.
+static siginfo_t peek_at_next_event(const struct tracee *tracee)
+{
+	int flags = WEXITED | WNOWAIT | __WALL | (leads_others(tracee) ? WNOHANG : 0);
+	siginfo_t info = { 0 };
+	while (TEMP_FAILURE_RETRY(waitid(P_PID, tracee->tid, &info, flags)) == 0 && !info.si_pid &&
+	       proc_state(tracee->tid) != 'Z')
+		nanosleep(&(struct timespec){ .tv_nsec = 20 * NS_PER_US }, NULL);
+	return info;
+}
+
 // Returns the status of the next stop, or 0 if the thread is ending, which is left for the tracer.
 static int run_to_stop(struct injection *injection, int request)
 {
 	struct traced *t = traced_of(injection->tracee);
 	siginfo_t info = { 0 };
 	int status = 0;
-	if (!injection->is_broken && traced_request(t, request, 0, 0) == 0 &&
-	    TEMP_FAILURE_RETRY(waitid(P_PID, t->tracee.tid, &info, WEXITED | WNOWAIT | __WALL)) ==
-		    0 &&
-	    info.si_code == CLD_TRAPPED && info.si_status >> 8 != PTRACE_EVENT_EXIT)
+	if (!injection->is_broken && traced_request(t, request, 0, 0) == 0)
+		info = peek_at_next_event(&t->tracee);
+	if (info.si_code == CLD_TRAPPED && info.si_status >> 8 != PTRACE_EVENT_EXIT)
 		waitpid(t->tracee.tid, &status, __WALL);
 	t->state_size = 0;
 	injection->is_broken = !status || !WIFSTOPPED(status);

@@ -13,6 +13,7 @@ struct output {
 	bool is_shared_pipe; // others write to it too, so lines go in pieces that it cannot split
 	bool is_file;
 	bool is_kept; // all of it stays in `text`, for the caller to take
+	struct error *refusal; // owned: why the file could not be opened
 };
 
 // One that creates or empties the file only when there is first something to write, or at the

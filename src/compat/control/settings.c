@@ -1,5 +1,6 @@
 #include "compat/control/settings.h"
 
+#include "base/path.h"
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -35,12 +36,11 @@ struct error *op_settings_save(enum op_settings_age age, const struct settings_f
 	AUTO_FREE char *folder = path_of("");
 	AUTO_FREE char *path = file_of(age);
 	AUTO_FREE char *waiting = file_of(OP_WAITING);
-	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
-		return error_create(errno, "set HOME to a folder of yours", "cannot create %s: %m",
-				    folder);
+	AUTO_CLOSE int dir_fd = -1;
+	TRY(error_advise(path_make_folder(folder, 0700, &dir_fd), "set HOME to a folder of yours"));
 	TRY(settings_save(settings, path));
 	if (age == OP_IN_FORCE)
-		unlink(waiting);
+		unlinkat(dir_fd, base_name(waiting), 0);
 	return NULL;
 }
 

@@ -92,7 +92,7 @@ static struct btf *read_all(void)
 	void *bytes =
 		fstat(fd, &st) ? MAP_FAILED : mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
-		return btf__load_vmlinux_btf();
+		return btf__parse_raw(KERNEL_TYPES_PATH);
 	struct btf *all = btf__new(bytes, st.st_size);
 	munmap(bytes, st.st_size);
 	return all;

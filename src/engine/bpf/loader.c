@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "arch/arch.h"
+#include "base/shortage.h"
 #include "syscall/decode.h"
 
 #define USE_PTRACE "use --engine ptrace"
@@ -75,9 +76,8 @@ struct error *programs_check_privilege(void)
 static struct error *refusal(const char *action, const char *culprit)
 {
 	int code = errno;
-	if (code == ENOMEM || code == EMFILE)
-		return error_create(code, "free some memory or descriptors, or " USE_PTRACE,
-				    "cannot %s the BPF programs: %m", action);
+	if (shortage_remedy(code))
+		return error_create(code, NULL, "cannot %s the BPF programs: %m", action);
 	if (is_locked_down())
 		return error_create(ENOTSUP, "boot with `lockdown=integrity`, or " USE_PTRACE,
 				    "BPF may not read kernel memory: the kernel is locked down");

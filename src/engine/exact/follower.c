@@ -413,9 +413,9 @@ void follower_handle(struct follower *follower, const struct stop *stop)
 		task->lender = 0;
 		break;
 	case STOP_DYING:
+		task->is_dying = true;
 		leave(follower, task, false);
 		task->is_in_trap = false;
-		task->is_dying = true;
 		return end_stream(follower, task);
 	case STOP_DEATH:
 	case STOP_DETACHED:

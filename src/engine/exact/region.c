@@ -56,11 +56,11 @@ static struct error *map_file(struct region *region, struct injection *injection
 {
 	AUTO_FREE char *name = xasprintf("fd/%d", (int)their_fd);
 	AUTO_CLOSE int fd = proc_open(injection->tracee->tid, name, O_RDWR);
-	if (fd < 0 || ftruncate(fd, REGION_SIZE) < 0)
-		return cannot("share memory", fd < 0 ? fd : -errno);
+	if (fd < 0)
+		return cannot("share memory", fd);
 	for (size_t size = REGION_SIZE;; size = MAX(size / 2, SMALLEST_REGION)) {
-		void *view = map_here(fd, size);
-		int64_t address = view ? map_there(injection, their_fd, size) : -ENOMEM;
+		void *view = ftruncate(fd, (off_t)size) < 0 ? NULL : map_here(fd, size);
+		int64_t address = view ? map_there(injection, their_fd, size) : -errno;
 		if (address >= 0) {
 			*region = (struct region){ view, address, size };
 			return NULL;

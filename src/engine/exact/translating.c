@@ -119,7 +119,8 @@ static enum entry enter(struct executor *executor, struct task *task, struct thr
 		struct error *err = cache_create(task, executor->sink->wants_sp,
 						 (struct cache **)&task->space->data);
 		if (err) {
-			buffer_puts(why, err->cause);
+			AUTO_FREE char *text = error_text(err);
+			buffer_puts(why, text);
 			return err->code == ESRCH ? ENTRY_WOULD_FAULT : ENTRY_REFUSED;
 		}
 	}
@@ -151,6 +152,9 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	bool is_trap = piece && recovery.is_trap;
 	if (piece && recovery.is_redirected)
 		piece = cache_recover(cache, log_slots(&t->log), state, &recovery);
+	// It was killed on its way in, and never took the registers that we gave it.
+	if (!piece && task->is_dying)
+		return false;
 	// The slots and the cursor are in the target's hands.
 	if (!piece || recovery.cursor < t->cursor || recovery.cursor > (int64_t)LOG_SLACK) {
 		notes_add(&task->space->runs.recorder->notes,

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 
 // A sample takes the whole room for its stack copy, so 8 MiB lasts for 128 samples.
 #define LARGEST_RING MIB(8)
@@ -59,7 +60,10 @@ static struct error *add_ring(struct streams *streams, struct stream stream, siz
 	vector_push(&streams->all, stream);
 	vector_push(&streams->polls, (struct pollfd){ .fd = stream.fd, .events = POLLIN });
 	int code = -ring_init(&vector_last(&streams->all)->ring, stream.fd, size);
-	if (code == EPERM || code == ENOMEM)
+	if (code == ENOMEM)
+		return error_create(ENOBUFS, shortage_remedy(code),
+				    "no memory is left for the sample buffers");
+	if (code == EPERM)
 		return error_create(ENOBUFS, "end your other profilers, or raise `ulimit -l`",
 				    "no locked memory is left for the sample buffers");
 	return code ? error_create(code, NULL, "cannot map a sample buffer: %m") : NULL;

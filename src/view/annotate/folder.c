@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "view/annotate/gutter.h"
 #include "view/annotate/heading.h"
 #include "view/facts.h"
@@ -15,28 +16,12 @@ static const char last_line[] = "Written by sonde annotate.\n";
 static const char remedy[] = "give --output-dir another folder";
 static const struct screen plain = { .width = 100 };
 
-// Opens the folder that is to hold `path`, making what is missing. Returns -1 with errno set.
-static int open_parent(int from_fd, const char *path, mode_t mode, int flags)
-{
-	AUTO_FREE char *folders = xstrndup(path, base_name(path) - path);
-	int fd = openat(from_fd, path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
-	for (char *rest = folders, *name; fd >= 0 && (name = strsep(&rest, "/"));) {
-		if (!*name)
-			continue;
-		AUTO_CLOSE int outer = fd;
-		if (mkdirat(outer, name, mode) < 0 && errno != EEXIST)
-			return -1;
-		fd = openat(outer, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
-	}
-	return fd;
-}
-
 struct error *folder_open(const char *path, int *ret)
 {
-	AUTO_FREE char *inside = xasprintf("%s/", path);
-	AUTO_CLOSE int fd = open_parent(AT_FDCWD, inside, 0777, 0);
+	AUTO_CLOSE int fd = -1;
+	TRY(error_advise(path_make_folder(path, 0777, &fd), remedy));
 	struct stat st, root;
-	if (fd < 0 || fstat(fd, &st) < 0)
+	if (fstat(fd, &st) < 0)
 		return error_create(errno, remedy, "cannot make the folder %s: %m", path);
 	if (stat("/", &root) == 0 && root.st_dev == st.st_dev && root.st_ino == st.st_ino)
 		return error_create(EINVAL, remedy, "copies in / would overwrite the sources");
@@ -46,7 +31,17 @@ struct error *folder_open(const char *path, int *ret)
 
 int folder_open_parent(int folder_fd, const char *path, mode_t mode)
 {
-	return open_parent(folder_fd, path, mode, O_NOFOLLOW);
+	AUTO_FREE char *folders = xstrndup(path, base_name(path) - path);
+	int fd = openat(folder_fd, ".", O_PATH | O_CLOEXEC);
+	for (char *rest = folders, *name; fd >= 0 && (name = strsep(&rest, "/"));) {
+		if (!*name)
+			continue;
+		AUTO_CLOSE int outer = fd;
+		if (mkdirat(outer, name, mode) < 0 && errno != EEXIST)
+			return -1;
+		fd = openat(outer, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	}
+	return fd;
 }
 
 static bool is_our_copy(int fd)

@@ -37,7 +37,7 @@ static int connect_to(const char *path, int flags, sqlite3 **ret)
 
 struct error *database_create(const char *path, size_t page_size, sqlite3 **ret)
 {
-	if (connect_to(path, SQLITE_OPEN_READWRITE, ret))
+	if (connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, ret))
 		return database_error(*ret);
 	AUTO_FREE char *sql = xasprintf(
 		"PRAGMA page_size = %zu; PRAGMA journal_mode = %s; PRAGMA synchronous = OFF;"

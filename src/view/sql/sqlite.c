@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "base/draft.h"
+#include "base/path.h"
 #include "view/sql/tables.h"
 
 #define COPY_SIZE KIB(256)
@@ -15,13 +17,11 @@ static size_t page_size_for(const struct profile *profile)
 
 static struct error *build(const struct profile *profile, int *ret_fd)
 {
-	const char *folder = getenv("TMPDIR");
-	folder = folder && *folder ? folder : "/tmp";
-	AUTO_FREE char *path = xasprintf("%s/sonde-XXXXXX", folder);
-	*ret_fd = mkostemp(path, O_CLOEXEC);
-	if (*ret_fd < 0)
-		return error_create(errno, "set TMPDIR to a folder with room",
-				    "cannot build the database in %s: %m", folder);
+	// SQLite opens the file again by its path, in which it will take no link.
+	const char *folder = draft_folder("/tmp");
+	AUTO_FREE char *real_folder = realpath(folder, NULL), *made = NULL;
+	TRY(draft_scratch(folder, ret_fd, &made));
+	AUTO_FREE char *path = xasprintf("%s/%s", real_folder ?: folder, base_name(made));
 	AUTO_DATABASE sqlite3 *db = NULL;
 	struct error *err = database_create(path, page_size_for(profile), &db);
 	unlink(path);
@@ -38,9 +38,11 @@ static struct error *build(const struct profile *profile, int *ret_fd)
 static void remove_journals(const char *path)
 {
 	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+	AUTO_CLOSE int dir_fd = -1;
+	error_destroy(path_open_parent(path, &dir_fd));
 	array_for_each(suffix, suffixes) {
-		AUTO_FREE char *journal = xasprintf("%s%s", path, *suffix);
-		unlink(journal);
+		AUTO_FREE char *journal = xasprintf("%s%s", base_name(path), *suffix);
+		unlinkat(dir_fd, journal, 0);
 	}
 }
 

@@ -1,0 +1,21 @@
+// The way to every file that sonde writes. A path is walked a name at a time, so that nothing which
+// another user has planted along it can send the writing elsewhere, whatever fs.protected_symlinks
+// says and whenever it is planted.
+//
+// A symbolic link is followed if it belongs to us, to root, or to the user who ran sudo. Root
+// follows no other. An ordinary user does, except in a folder that everyone can write to. In such a
+// folder we also refuse another user's FIFO, and as root a file with a second hard link.
+//
+// The caller owns the descriptors. An error names the path; it has a remedy only for a refusal.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// Like open() with O_WRONLY and `flags`.
+MUST_USE struct error *path_open_to_write(const char *path, int flags, int *ret);
+// Gives an O_PATH descriptor of the folder that holds base_name(path).
+MUST_USE struct error *path_open_parent(const char *path, int *ret);
+// The same for `path` itself. Folders that are missing are made with `mode`.
+MUST_USE struct error *path_make_folder(const char *path, mode_t mode, int *ret);

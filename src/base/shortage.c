@@ -1,0 +1,96 @@
+#include "base/shortage.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#define SPARE_DESCRIPTORS 6
+#define DEEPEST_STACK KIB(512)
+
+static _Atomic int last_met;
+static struct sigaction earlier_abort;
+
+const char *shortage_remedy(int code)
+{
+	return code == EMFILE ? "raise the limit on open files with `ulimit -n`" :
+	       code == ENOMEM ? "raise the limit on memory (`ulimit -v`, or the container's)" :
+	       code == EFBIG  ? "raise the file size limit (`ulimit -f`)" :
+				NULL;
+}
+
+int shortage_meet(int code)
+{
+	if (code == EMFILE || code == ENOMEM)
+		last_met = code;
+	return code;
+}
+
+int shortage_met(void)
+{
+	return last_met;
+}
+
+void shortage_forget(void)
+{
+	last_met = 0;
+}
+
+struct error *shortage_check_descriptors(void)
+{
+	int spare[SPARE_DESCRIPTORS];
+	size_t count = 0;
+	while (count < ARRAY_LEN(spare) && (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+	bool is_short = count < ARRAY_LEN(spare) && errno == EMFILE;
+	while (count)
+		close(spare[--count]);
+	return is_short ? error_create(EMFILE, NULL, "cannot read the target's files: %m") : NULL;
+}
+
+static void at_abort(int number)
+{
+	if (errno == ENOMEM)
+		alloc_give_up();
+	sigaction(number, &earlier_abort, NULL);
+	raise(number);
+}
+
+static bool is_limited(int resource)
+{
+	struct rlimit limit;
+	return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+static void catch_aborts(void)
+{
+	if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+		sigaction(SIGABRT, &(struct sigaction){ .sa_handler = at_abort }, &earlier_abort);
+}
+
+void shortage_catch_aborts(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, catch_aborts);
+}
+
+static __attribute__((noinline)) void grow_stack(void)
+{
+	volatile char room[DEEPEST_STACK];
+	for (size_t left = sizeof(room); left; left -= KIB(4))
+		room[left - 1] = 0;
+}
+
+void shortage_reserve_stack(void)
+{
+	struct rlimit stack;
+	if (!is_limited(RLIMIT_AS) || getrlimit(RLIMIT_STACK, &stack) < 0 ||
+	    stack.rlim_cur < 2 * DEEPEST_STACK)
+		return;
+	void *room = mmap(NULL, 2 * DEEPEST_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room == MAP_FAILED)
+		alloc_give_up();
+	munmap(room, 2 * DEEPEST_STACK);
+	grow_stack();
+}
