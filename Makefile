@@ -7,8 +7,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 export SONDE = $(abspath $(BUILD))/sonde
 
-.PHONY: all demo test test-sanitized test-guests lint format bench clean
 .PHONY: install uninstall deb tarball test-install
+.PHONY: all demo test test-sanitized test-threads test-guests lint format bench clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -41,6 +41,14 @@ SANITIZED_FLAGS = -Doptimization=1 -Ddebug=false -Dc_args=-g1
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-asan \
 		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=address,undefined $(SANITIZED_FLAGS)'
+
+# Only the binary is built, and only tests in which sonde runs several threads are run.
+test-threads: packages-test
+	@$(MAKE) --no-print-directory $(BUILD)-tsan/build.ninja BUILD=$(BUILD)-tsan \
+		MESON_FLAGS='$(MESON_FLAGS) -Db_sanitize=thread -Dwarning_level=0 $(SANITIZED_FLAGS)'
+	ninja -C $(BUILD)-tsan sonde
+	SONDE=$(abspath $(BUILD))-tsan/sonde $(PYTHON) -m pytest --numprocesses 2 \
+		$$(grep -v '^#' tests/threaded.txt) $(ARGS)
 
 test-guests: packages-guest all
 	$(PYTHON) -m pytest tests/guests $(ARGS)

@@ -28,6 +28,7 @@ def sanitizer_logs():
         log = f"log_path={logs}/finding"
         os.environ["ASAN_OPTIONS"] = f"{log}:handle_abort=1:detect_stack_use_after_return=1"
         os.environ["UBSAN_OPTIONS"] = f"{log}:halt_on_error=1:abort_on_error=1"
+        os.environ["TSAN_OPTIONS"] = f"{log}:second_deadlock_stack=1"
         yield logs
 
 

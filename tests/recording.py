@@ -10,11 +10,11 @@ from pathlib import Path
 from harness import TIMEOUT_S, Capture, samples
 
 
-def wait_until(condition):
+def wait_until(condition, period_s=0.01):
     deadline = time.monotonic() + TIMEOUT_S
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(period_s)
 
 
 def is_stopped(pid):

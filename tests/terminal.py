@@ -13,8 +13,8 @@ from harness import TIMEOUT_S, need
 
 
 class Terminal:
-    def __init__(self, fd):
-        self.fd, self.seen = fd, b""
+    def __init__(self, fd, shell):
+        self.fd, self.shell, self.seen = fd, shell, b""
 
     def type(self, keys):
         os.write(self.fd, keys.encode())
@@ -36,9 +36,10 @@ def shell_on_terminal(sonde):
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     env = os.environ | {"S": str(sonde.binary), "TERM": "xterm", "PS1": "> ", "ENV": ""}
     streams = dict(stdin=theirs, stdout=theirs, stderr=theirs)
-    with subprocess.Popen(["setsid", "-c", "dash", "-i"], cwd=sonde.folder, env=env, **streams):
+    argv = ["setsid", "-c", "dash", "-i"]
+    with subprocess.Popen(argv, cwd=sonde.folder, env=env, **streams) as shell:
         os.close(theirs)
         try:
-            yield Terminal(ours)
+            yield Terminal(ours, shell.pid)
         finally:
             os.close(ours)  # hangs up on the shell and its job

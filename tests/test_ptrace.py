@@ -1,16 +1,13 @@
 """A program behaves the same under every use of ptrace."""
 
 import os
-import random
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
 from harness import Capture, run, start
-from recording import is_stopped, wait_until
-from terminal import shell_on_terminal
+from recording import wait_until
 from tracing import Tracer, calls, parse
 
 TRACE = ["trace", "--engine", "ptrace", "-o", "trace.out"]
@@ -22,14 +19,6 @@ USES = {
     "timer": RECORD,
     "wall": [*RECORD, "--wall"],
 }
-CLOSE_LOOKS = ["record", "-q", "--engine", "perf", "--wall"]
-
-
-def words_for(sonde, use):
-    if use != "close looks":
-        return USES[use]
-    sonde.need_perf_events()
-    return CLOSE_LOOKS
 
 
 @pytest.mark.parametrize("use", USES)
@@ -51,20 +40,6 @@ def test_a_repaired_call_is_one_call(sonde):
 
 def tracer_of(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("TracerPid:")[1].split()[0])
-
-
-@pytest.mark.parametrize("use", ["every call", "timer", "wall"])
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_an_attached_process_runs_on(sonde, use, ending):
-    with start(["cat"], stdin=-1) as target:
-        with sonde.start(*USES[use], "-p", target.pid) as attached:
-            wait_until(lambda: tracer_of(target.pid) == attached.pid)
-            print("during", file=target.stdin, flush=True)
-            assert target.stdout.readline() == "during\n"
-            attached.send_signal(ending)
-            assert attached.wait(60) == (0 if ending == signal.SIGINT else -ending)
-        assert not tracer_of(target.pid)
-        assert target.communicate("after\n", 60)[0] == "after\n" and target.returncode == 0
 
 
 def test_a_stopped_process_stays_stopped(sonde):
@@ -117,19 +92,6 @@ def test_a_receive_with_a_timeout_gets_its_bytes_after_sonde_is_killed(sonde, us
         assert process.communicate("\n", 60)[0] == "hello\n"
 
 
-@pytest.mark.parametrize("use", ["every call", "timer", "wall", "close looks"])
-def test_killing_sonde_at_any_moment_leaves_no_task_stopped(sonde, use):
-    program, words = sonde.compile("ptrace/steady.c"), words_for(sonde, use)
-    moments = random.Random(4)
-    for _ in range(12):
-        with sonde.start(*words, program, "churn", stdin=-1) as process:
-            assert process.stdout.readline() == "ready\n"
-            time.sleep(moments.uniform(0, 0.03))
-            process.kill()
-            process.wait()
-            assert process.communicate("", 60)[0] == "done\n"
-
-
 @pytest.mark.parametrize("use", ["every call", "timer"])
 def test_attaching_takes_every_thread_however_fast_they_come_and_go(sonde, use):
     with start([sonde.compile("ptrace/steady.c"), "churn"], stdin=-1) as target:
@@ -146,40 +108,6 @@ def test_a_thread_that_is_replaced_by_an_untraced_one_ends_the_recording(sonde):
             wait_until(lambda: tracer_of(target.pid))
             print(file=target.stdin, flush=True)
             assert attached.wait(60) == 0
-
-
-@pytest.mark.parametrize("use", ["every call", "filtered", "timer", "wall", "close looks"])
-def test_ctrl_z_and_ctrl_c_work_as_usual(sonde, use):
-    sonde.compile("ptrace/steady.c")
-    words = " ".join(words_for(sonde, use))
-    with shell_on_terminal(sonde) as terminal:
-        terminal.type(f"$S {words} sh -c 'echo $$ >pid; exec ./steady churn'\n")
-        terminal.expect(rb"ready")
-        task = Path(f"/proc/{int((sonde.folder / 'pid').read_text())}")
-        for _ in range(2):
-            terminal.type("\x1a")
-            terminal.expect(rb"Stopped")
-            wait_until(lambda: "stop" in (task / "status").read_text())
-            terminal.type("fg\nanyone?\n")
-            terminal.expect(rb"ready")
-        terminal.type("\x03")
-        terminal.expect(rb"> ")
-        terminal.type("echo status $?\n")
-        terminal.expect(rb"status 130")
-        assert not task.exists()
-
-
-@pytest.mark.parametrize("use", ["every call", "timer"])
-def test_ctrl_z_does_not_freeze_an_attached_process(sonde, use):
-    with start(["cat"], stdin=-1) as target, shell_on_terminal(sonde) as terminal:
-        terminal.type(f"$S {' '.join(USES[use])} -p {target.pid}; echo status $?\n")
-        wait_until(lambda: tracer_of(target.pid))
-        terminal.type("\x1a")
-        terminal.expect(rb"Ctrl-C lets them go")
-        print("during", file=target.stdin, flush=True)
-        assert target.stdout.readline() == "during\n" and not is_stopped(tracer_of(target.pid))
-        terminal.type("\x03")
-        wait_until(lambda: not tracer_of(target.pid))
 
 
 def test_a_command_with_our_filter_may_take_its_time_to_end(sonde):

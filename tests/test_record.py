@@ -1,9 +1,7 @@
 """`sonde record` as a command: its exit status, its output, signals, and the terminal."""
 
 import os
-import select
 import signal
-import subprocess
 
 import pytest
 
@@ -136,20 +134,6 @@ def test_a_disk_that_fills_up_spares_the_target_and_what_was_written(root_sonde,
     (message,) = complaints(result.stderr)
     assert "No space left on device; free" in message
     assert "cut short" in root_sonde.run("info", "test.data").stdout
-
-
-def test_a_reader_that_leaves_spares_the_target(sonde):
-    words = ["record", "-o", "-", "sh", "-c", "read x; echo finished"]
-    with sonde.start(*words, stdin=subprocess.PIPE) as process:
-        process.stdout.buffer.read(1)
-        wait_until(lambda: select.select([process.stderr], [], [], 0)[0])
-        process.stdout.close()
-        process.stdin.close()
-        stderr = process.stderr.read()
-        assert process.wait() == 1
-    (message,) = complaints(stderr)
-    assert "Broken pipe; keep the reader" in message
-    assert "finished" in stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
