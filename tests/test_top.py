@@ -125,7 +125,7 @@ def test_sampling_goes_on_behind_a_pause_and_a_stopped_terminal(live):
 
         live.press("C-s", "i")
         (spool,) = [fd for fd in Path(f"/proc/{live.pid}/fd").iterdir()
-                    if re.search(r"/sonde-\w{6} \(deleted\)", os.readlink(fd))]
+                    if re.search(r"/(#\d+|sonde-\w+) \(deleted\)", os.readlink(fd))]
         size = spool.stat().st_size
         wait_until(lambda: spool.stat().st_size > size)
         live.press("C-q")
