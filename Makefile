@@ -8,7 +8,7 @@ PYTHON ?= /usr/bin/python3
 export SONDE = $(abspath $(BUILD))/sonde
 
 .PHONY: install uninstall deb tarball test-install
-.PHONY: all demo test test-sanitized test-threads test-guests lint format bench clean
+.PHONY: all demo test test-sanitized test-threads test-guests fuzz lint format bench clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -52,6 +52,12 @@ test-threads: packages-test
 
 test-guests: packages-guest all
 	$(PYTHON) -m pytest tests/guests $(ARGS)
+
+fuzz: packages-fuzz
+	@test -f $(BUILD)-fuzz/build.ninja || \
+		CC=clang meson setup $(BUILD)-fuzz -Dfuzz=true $(SANITIZED_FLAGS)
+	ninja -C $(BUILD)-fuzz tests/fuzz/fuzz
+	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(BUILD)-fuzz/tests/fuzz/fuzz $(ARGS)
 
 lint: packages-lint node_modules all
 	@BUILD=$(BUILD) scripts/lint check $(ARGS)

@@ -61,4 +61,5 @@ if cc.links('int main(void) { return 0; }', args: '-static', name: 'a static pro
     link_args: '-static', override_options: ['b_sanitize=none'])
 endif
 subdir('bench')
+subdir('tests/fuzz')
 subdir('tests/unit')

@@ -2,6 +2,7 @@
 sources = []
 # Files that become arrays of these names.
 embedded = {}
+layer_sources = {}
 foreach layer : [
   'base',
   'arch',
@@ -35,7 +36,11 @@ foreach layer : [
   'compat/events',
   'compat/control',
 ]
+  earlier = sources
+  sources = []
   subdir(layer)
+  layer_sources += {layer: sources}
+  sources = earlier + sources
 endforeach
 
 foreach name, file : embedded

@@ -1,5 +1,6 @@
 sources += files(
   'alloc.c',
+  'allowance.c',
   'buffer.c',
   'carried.c',
   'draft.c',

@@ -19,6 +19,7 @@ static const struct header current = {
 	.version = CONTAINER_VERSION,
 };
 
+#define PADDING_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 8)
 #define COMPRESSION_LEVEL 3
 // A block that fills up between two flushes comes from a flood, such as a trace of branches.
 #define HASTY_LEVEL (-1)
@@ -40,6 +41,17 @@ void container_put_block(struct buffer *out, ZSTD_CCtx *zstd, const struct buffe
 	// With this much room, it can fail only for want of memory.
 	end = must_allocate(ZSTD_isError(size) ? NULL : end);
 	out->size = end + size - out->data;
+}
+
+void container_put_padding(struct buffer *out, uint64_t size)
+{
+	for (uint32_t piece; size; size -= piece) {
+		piece = MIN(size, CONTAINER_FULL_BLOCK);
+		const uint32_t head[] = { PADDING_MAGIC, piece };
+		buffer_put(out, head, sizeof(head));
+		memset(buffer_reserve(out, piece), 0, piece);
+		out->size += piece;
+	}
 }
 
 static struct span unused_input(const struct container_input *in)

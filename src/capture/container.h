@@ -18,6 +18,8 @@
 
 void container_put_header(struct buffer *out);
 void container_put_block(struct buffer *out, ZSTD_CCtx *zstd, const struct buffer *block);
+// Appends at least `size` bytes that a reader passes over.
+void container_put_padding(struct buffer *out, uint64_t size);
 
 struct container_input {
 	int fd; // borrowed

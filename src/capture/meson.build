@@ -2,6 +2,7 @@ sources += files(
   'archive.c',
   'branches.c',
   'container.c',
+  'footprint.c',
   'output.c',
   'reader.c',
   'schema.c',

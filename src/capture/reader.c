@@ -3,9 +3,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/allowance.h"
 #include "base/file.h"
 #include "capture/container.h"
+#include "capture/footprint.h"
 #include "capture/schema.h"
+
+// Four times what sonde writes. Views walk the chain from each of its places.
+#define LONGEST_CHAIN 256
 
 struct capture_decoder {
 	int fd; // owned
@@ -13,6 +18,8 @@ struct capture_decoder {
 	struct reader block; // what is left of it
 	struct schema_state state;
 	VECTOR(char *) strings;
+	struct footprint footprint;
+	uint64_t allowance; // for the bytes before this block
 	bool finished;
 	off_t start; // where the capture starts in its file
 	bool is_replay;
@@ -56,6 +63,48 @@ static bool overlong(struct capture *capture)
 				   "%s goes on after the end of its first capture", capture->name));
 }
 
+static bool is_within_limits(struct capture *capture)
+{
+	const struct capture_decoder *decoder = capture->decoder;
+	if (unlikely(decoder->footprint.bytes > decoder->allowance))
+		return finish(capture, allowance_refusal(capture->name, decoder->allowance));
+	if (unlikely(decoder->footprint.longest_chain > LONGEST_CHAIN))
+		return finish(capture,
+			      error_create(EFBIG, "record again",
+					   "%s has more than %d functions inlined at one address",
+					   capture->name, LONGEST_CHAIN - 1));
+	return true;
+}
+
+void capture_keep(struct capture *capture, uint64_t bytes)
+{
+	capture->decoder->footprint.bytes += bytes;
+	is_within_limits(capture);
+}
+
+uint64_t capture_allowance(const struct capture *capture)
+{
+	return capture->decoder ? capture->decoder->allowance : UINT64_MAX;
+}
+
+struct error *capture_take_refusal(struct capture *capture)
+{
+	return capture->damage && capture->damage->code == EFBIG ? TAKE(capture->damage) : NULL;
+}
+
+// Counts a record of the first pass. Most are samples, which must not wait for a call.
+static bool admit(struct capture *capture, const struct capture_record *record, size_t size)
+{
+	struct footprint *footprint = &capture->decoder->footprint;
+	if (record->kind == CAPTURE_SAMPLE && !capture->keeps_timeline)
+		return true;
+	if (record->kind == CAPTURE_STRING)
+		footprint_add_string(footprint, size);
+	else
+		footprint_add(footprint, record, capture->keeps_timeline);
+	return is_within_limits(capture);
+}
+
 static bool fill_block(struct capture *capture)
 {
 	struct capture_decoder *decoder = capture->decoder;
@@ -65,6 +114,7 @@ static bool fill_block(struct capture *capture)
 		if (err || !block.data)
 			return finish(capture, err);
 		decoder->block = reader_at(block, 0);
+		decoder->allowance = allowance_of(decoder->input.block_offset);
 	}
 	return true;
 }
@@ -95,6 +145,8 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 		else if (!schema_decode(&decoder->state, decoder->strings.items,
 					(struct span){ payload.pos, payload.left }, ret))
 			return malformed(capture);
+		if (!decoder->is_replay && !admit(capture, ret, payload.left))
+			return false;
 		decoder->state.count[kind]++;
 		if (kind != CAPTURE_STRING)
 			return true;
@@ -259,6 +311,7 @@ void capture_destroy(struct capture *capture)
 	vector_for_each(text, &decoder->strings)
 		free(*text);
 	vector_free(&decoder->strings);
+	footprint_deinit(&decoder->footprint);
 	free(decoder);
 	capture_tables_deinit(capture);
 	error_destroy(capture->damage);

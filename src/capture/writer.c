@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <sys/sendfile.h>
 
+#include "base/allowance.h"
 #include "base/file.h"
 #include "base/string_set.h"
 #include "capture/container.h"
+#include "capture/footprint.h"
 #include "capture/schema.h"
 
 // Longer strings are cut, so that no block passes the limit.
@@ -24,6 +26,7 @@ struct capture_writer {
 	struct buffer output;
 	ZSTD_CCtx *zstd;
 	uint64_t size;
+	struct footprint footprint;
 	int failure; // errno value
 	capture_observer *observe; // NULL unless there is a mirror
 	void *context;
@@ -49,6 +52,7 @@ void capture_writer_destroy(struct capture_writer *writer)
 	if (!writer)
 		return;
 	capture_tables_deinit(&writer->mirror);
+	footprint_deinit(&writer->footprint);
 	string_set_free(&writer->strings);
 	buffer_free(&writer->payload);
 	buffer_free(&writer->block);
@@ -57,10 +61,19 @@ void capture_writer_destroy(struct capture_writer *writer)
 	free(writer);
 }
 
+// Where records compress as well as a bomb's, the file must grow to be allowed their memory.
+static void pad(struct capture_writer *writer)
+{
+	uint64_t size = writer->size + writer->output.size;
+	uint64_t least = allowance_least_size(writer->footprint.bytes);
+	container_put_padding(&writer->output, least - MIN(least, size));
+}
+
 static void flush_locked(struct capture_writer *writer)
 {
 	struct buffer *output = &writer->output;
 	if (!writer->failure && writer->fd >= 0) {
+		pad(writer);
 		if (writer->block.size)
 			container_put_block(output, writer->zstd, &writer->block);
 		writer->failure = -file_write_all(writer->fd, output->data, output->size);
@@ -89,8 +102,11 @@ static uint32_t string_id(struct capture_writer *writer, const char *text)
 	if (!text)
 		return 0;
 	uint32_t id = string_set_add(&writer->strings, text);
-	if (id > writer->state.count[CAPTURE_STRING])
-		put_record(writer, CAPTURE_STRING, text, strnlen(text, LONGEST_STRING));
+	if (id > writer->state.count[CAPTURE_STRING]) {
+		size_t size = strnlen(text, LONGEST_STRING);
+		put_record(writer, CAPTURE_STRING, text, size);
+		footprint_add_string(&writer->footprint, size);
+	}
 	return id;
 }
 
@@ -144,6 +160,7 @@ static uint32_t encode(struct capture_writer *writer, const struct capture_recor
 {
 	writer->payload.size = 0;
 	put_fields(writer, record);
+	footprint_add(&writer->footprint, record, true);
 	uint32_t id = put_record(writer, record->kind, writer->payload.data, writer->payload.size);
 	if (writer->block.size >= CONTAINER_FULL_BLOCK)
 		flush_locked(writer);
@@ -257,4 +274,12 @@ uint64_t capture_writer_size(struct capture_writer *writer)
 	uint64_t size = writer->size;
 	pthread_mutex_unlock(&writer->lock);
 	return size;
+}
+
+uint64_t capture_writer_footprint(struct capture_writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint64_t bytes = writer->footprint.bytes;
+	pthread_mutex_unlock(&writer->lock);
+	return bytes;
 }

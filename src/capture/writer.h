@@ -57,3 +57,5 @@ MUST_USE struct error *capture_cut_copy(struct capture_cut cut,
 
 // Bytes in the file so far.
 uint64_t capture_writer_size(struct capture_writer *writer);
+// About how much memory it would take to read all that has been written, with a timeline.
+uint64_t capture_writer_footprint(struct capture_writer *writer);

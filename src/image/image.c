@@ -10,6 +10,7 @@
 #include "image/plt.h"
 #include "image/process_copy.h"
 #include "image/symbols.h"
+#include "image/unpack.h"
 
 struct image {
 	// Fixed once open. The last two files may be NULL.
@@ -383,6 +384,9 @@ const char *image_damage(struct image *image, uint64_t address)
 		part = "symbol table";
 	else if (frame_table_damaged(frames(image, IMAGE_EH_FRAME)))
 		part = ".eh_frame";
+	else if (unpack_is_refused(image->file) ||
+		 (image->debug && unpack_is_refused(image->debug)))
+		part = "compressed sections, which are too large for its size";
 	pthread_mutex_unlock(&image->lock);
 	return part;
 }

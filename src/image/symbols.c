@@ -76,7 +76,9 @@ struct symbols *symbols_create(const struct elf_file *file, const struct elf_fil
 		symbols->tables[1] = full_table(file);
 		symbols->tables[2] = symbol_table_dynamic(file);
 		symbols->damaged =
-			!symbols->tables[1].count && elf_file_section_of_type(file, SHT_SYMTAB);
+			!symbols->tables[1].count &&
+			(elf_file_section_of_type(file, SHT_SYMTAB) ||
+			 (!symbols->mini_debug_info && elf_file_section(file, ".gnu_debugdata")));
 	}
 	for (size_t i = 0; i < ARRAY_LEN(symbols->tables); i++)
 		add_table(symbols, i);

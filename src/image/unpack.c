@@ -5,6 +5,7 @@
 #include <lzma.h>
 #include <zstd.h>
 
+#include "base/allowance.h"
 #include "base/buffer.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -28,40 +29,60 @@ static bool decompress(uint32_t method, struct span in, void *out, size_t size)
 	return done;
 }
 
+struct packed {
+	uint32_t method; // 0 if it is stored plain
+	uint64_t size; // as it claims to be once unpacked
+	struct span bytes;
+};
+
+static struct packed read_packed(const struct elf_file *file, const struct elf_section *section)
+{
+	struct reader r = reader_at(section->bytes, 0);
+	struct packed packed = { 0 };
+	if (starts_with(section->name, ".zdebug_")) {
+		reader_skip(&r, strlen("ZLIB"));
+		packed = (struct packed){ ELFCOMPRESS_ZLIB, be64toh(reader_u64(&r)) };
+	} else if (section->header.sh_flags & SHF_COMPRESSED && elf_file_is_64(file)) {
+		Elf64_Chdr header;
+		reader_copy(&r, &header, sizeof(header));
+		packed = (struct packed){ header.ch_type ?: UINT32_MAX, header.ch_size };
+	} else if (section->header.sh_flags & SHF_COMPRESSED) {
+		Elf32_Chdr header;
+		reader_copy(&r, &header, sizeof(header));
+		packed = (struct packed){ header.ch_type ?: UINT32_MAX, header.ch_size };
+	}
+	packed.bytes = reader_span(&r, r.left);
+	return packed;
+}
+
+// The sections share one allowance, since they may all be the same bytes of the file.
+bool unpack_is_refused(const struct elf_file *file)
+{
+	uint64_t left = allowance_of(file->bytes.size);
+	vector_for_each(section, &file->sections) {
+		uint64_t size = read_packed(file, section).size;
+		if (size > left)
+			return true;
+		left -= size;
+	}
+	return false;
+}
+
 struct unpacked unpack_section(const struct elf_file *file, const char *name)
 {
 	const struct elf_section *section = elf_file_section(file, name);
 	if (!section)
 		return (struct unpacked){ 0 };
-
-	struct reader r = reader_at(section->bytes, 0);
-	uint32_t method = ELFCOMPRESS_ZLIB;
-	uint64_t size;
-	if (starts_with(section->name, ".zdebug_")) {
-		reader_skip(&r, strlen("ZLIB"));
-		size = be64toh(reader_u64(&r));
-	} else if (!(section->header.sh_flags & SHF_COMPRESSED)) {
-		return (struct unpacked){ .bytes = section->bytes };
-	} else if (elf_file_is_64(file)) {
-		Elf64_Chdr header;
-		reader_copy(&r, &header, sizeof(header));
-		method = header.ch_type;
-		size = header.ch_size;
-	} else {
-		Elf32_Chdr header;
-		reader_copy(&r, &header, sizeof(header));
-		method = header.ch_type;
-		size = header.ch_size;
-	}
-
-	struct span packed = reader_span(&r, r.left);
-	if (!size || size / MAX_RATIO >= packed.size)
+	struct packed packed = read_packed(file, section);
+	if (!packed.method)
+		return (struct unpacked){ .bytes = packed.bytes };
+	if (!packed.size || packed.size / MAX_RATIO >= packed.bytes.size || unpack_is_refused(file))
 		return (struct unpacked){ 0 };
-	AUTO_FREE uint8_t *memory = alloc_in_huge_pages(size + 1);
-	if (!memory || !decompress(method, packed, memory, size))
+	AUTO_FREE uint8_t *memory = alloc_in_huge_pages(packed.size + 1);
+	if (!memory || !decompress(packed.method, packed.bytes, memory, packed.size))
 		return (struct unpacked){ 0 };
-	memory[size] = '\0';
-	struct span bytes = { memory, size };
+	memory[packed.size] = '\0';
+	struct span bytes = { memory, packed.size };
 	return (struct unpacked){ bytes, TAKE(memory) };
 }
 
@@ -76,7 +97,8 @@ struct elf_file *unpack_mini_debug_info(const struct elf_file *file)
 
 	AUTO_BUFFER struct buffer out = { 0 };
 	lzma_ret status = LZMA_OK;
-	while (status == LZMA_OK && out.size < MAX_MINI_DEBUG_INFO) {
+	size_t most = MIN(MAX_MINI_DEBUG_INFO, MAX_RATIO * section->bytes.size);
+	while (status == LZMA_OK && out.size < most) {
 		stream.next_out = (uint8_t *)buffer_reserve(&out, KIB(64));
 		stream.avail_out = KIB(64);
 		status = lzma_code(&stream, LZMA_FINISH);

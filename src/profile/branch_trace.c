@@ -39,6 +39,7 @@ static struct error *read_definitions(struct branch_trace *trace)
 		if (record.kind == CAPTURE_MAPPING)
 			vector_push(&trace->mappings, record.mapping);
 	}
+	TRY(capture_take_refusal(c->capture));
 	if (c->capture->is_exact ? c->capture->exact.kind != CAPTURE_EXACT_BRANCHES :
 				   !c->capture->has_branch_stacks)
 		return error_create(EINVAL,

@@ -2,6 +2,9 @@
 
 #include "profile/run_pairs.h"
 
+// Each thread has pairs of its own, though the file may have the same runs for all of them.
+#define PAIR_SIZE (sizeof(struct key) + sizeof(struct counts))
+
 // What one capture has counted since its last reset, in its own ids. Every key starts with a task.
 struct tally {
 	struct count_map costs; // by frame
@@ -67,7 +70,10 @@ static void count_all(struct tally *tally, struct capture *capture, struct captu
 		if (kind == EXACT_CALLS) {
 			count_record(tally, record);
 		} else if (branch_decoder_feed(&decoder, capture, record, &batch)) {
+			size_t known = map_count(&tally->pairs.counts);
 			run_pairs_add(&tally->pairs, &batch);
+			capture_keep(capture,
+				     PAIR_SIZE * (map_count(&tally->pairs.counts) - known));
 			tally->skipped += batch.skipped;
 			tally->gaps += batch.is_gap;
 		}
@@ -255,13 +261,15 @@ static void add_facts(struct profile *profile, const struct capture *capture,
 	facts->was_reset |= tally->was_reset;
 }
 
-void exact_load(const struct profile_request *request, struct merger *merger,
-		struct exact_sums *sums, struct capture *capture, struct capture_record *record)
+struct error *exact_load(const struct profile_request *request, struct merger *merger,
+			 struct exact_sums *sums, struct capture *capture,
+			 struct capture_record *record)
 {
 	struct profile *profile = merger->profile;
 	AUTO(tally_free) struct tally tally = { 0 };
 	enum exact_kind kind = profile->facts.exact.kind = exact_kind_of(request, capture);
 	count_all(&tally, capture, record, kind);
+	TRY(capture_take_refusal(capture));
 	add_facts(profile, capture, &tally);
 
 	AUTO_FREE bool *wanted = xcalloc(capture->tasks.count, sizeof(*wanted));
@@ -284,4 +292,5 @@ void exact_load(const struct profile_request *request, struct merger *merger,
 		add_calls(&t, sums, merger->places);
 	else
 		add_branches(&t, sums, merger->places);
+	return NULL;
 }

@@ -10,8 +10,9 @@ MUST_USE struct error *exact_admit(const struct profile_request *request,
 				   const struct profile *profile, const struct capture *capture);
 
 // Reads an exact capture on from `record`, which is NULL if it has ended, and merges it.
-void exact_load(const struct profile_request *request, struct merger *merger,
-		struct exact_sums *sums, struct capture *capture, struct capture_record *record);
+MUST_USE struct error *exact_load(const struct profile_request *request, struct merger *merger,
+				  struct exact_sums *sums, struct capture *capture,
+				  struct capture_record *record);
 
 // What is to be read from the capture, if not its samples or calls.
 enum exact_kind exact_kind_of(const struct profile_request *request, const struct capture *capture);

@@ -202,6 +202,7 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 		else if (record->kind == CAPTURE_SYSCALL && is_trace)
 			add_call(pass, &record->syscall);
 	}
+	TRY(capture_take_refusal(capture));
 	samples_flush(&pass->samples);
 	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
 	return settle_event(pass);
@@ -298,14 +299,16 @@ static struct error *load_one(const struct profile_request *request, struct merg
 		return request->are_slices && err && err->code == ENOENT ? NULL : TAKE(err);
 	pass.capture = capture;
 	pass.capture->keeps_mappings = request->keep_mappings;
+	pass.capture->keeps_timeline = request->keep_timeline;
 	// What comes before its first sample, call or count decides what kind of capture it is.
 	struct capture_record record;
 	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
+	TRY(capture_take_refusal(pass.capture));
 	if (request->are_slices && has_other_events(&pass))
 		return NULL;
 	TRY(exact_admit(request, pass.profile, pass.capture));
 	if (exact_kind_of(request, pass.capture)) {
-		exact_load(request, merger, sums, pass.capture, first);
+		TRY(exact_load(request, merger, sums, pass.capture, first));
 	} else {
 		TRY(read_samples(&pass, first));
 		merger_add(merger, pass.capture, first_entry);

@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 static const char *intern(struct merger *merger, const char *text)
 {
@@ -46,6 +47,20 @@ struct key profile_function_key(struct profile *profile, const struct profile_fu
 	return (struct key){ (uintptr_t)f->name, f->image, file ? key_pair(file, f->line) : 0 };
 }
 
+// Back references let a name grow a thousandfold.
+static char *demangle(struct merger *merger, const char *mangled)
+{
+	char *name = merger->room_for_names ? merger->demangle(mangled) : NULL;
+	if (!name)
+		return NULL;
+	merger->room_for_names -= MIN(merger->room_for_names, strlen(name));
+	if (!merger->room_for_names)
+		vector_push(&merger->profile->facts.notes,
+			    "some names stay mangled, being too long for the size of the file; if "
+			    "you trust it, set SONDE_TRUST_INPUT=1");
+	return name;
+}
+
 static uint32_t add_function(struct merger *merger, uint32_t image_id,
 			     const struct capture_function *from)
 {
@@ -58,8 +73,9 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 		.file = intern(merger, from->file),
 		.line = from->line,
 	};
-	char *name = function.mangled ? merger->demangle(function.mangled) :
-					xasprintf("%s+0x%" PRIx64, image->name, from->start);
+	char *name = function.mangled ?
+			     demangle(merger, function.mangled) :
+			     xasprintf("%.*s+0x%" PRIx64, NAME_MAX, image->name, from->start);
 	function.name = name ? intern_and_free(merger, name) : function.mangled;
 
 	uint32_t *id = key_map_put(&merger->functions, profile_function_key(profile, &function));
@@ -167,6 +183,7 @@ static uint32_t add_unknown_stack(struct merger *merger, uint32_t root)
 void merger_add(struct merger *merger, const struct capture *capture, size_t first_entry)
 {
 	struct profile *profile = merger->profile;
+	merger->room_for_names = capture_allowance(capture);
 	free(merger->places);
 	const uint32_t *places = merger->places = add_code(merger, capture);
 	uint32_t shift = profile->stacks.count - CAPTURE_ROOT_LIMIT;

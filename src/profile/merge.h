@@ -10,6 +10,7 @@ struct merger {
 	profile_demangler *demangle;
 	struct key_map images, functions, tasks;
 	uint32_t *places; // owned: the innermost one of each frame of the latest capture
+	uint64_t room_for_names; // in bytes, for those of the latest capture
 };
 
 void merger_deinit(struct merger *merger);

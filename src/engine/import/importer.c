@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/allowance.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/import/local_files.h"
@@ -22,6 +23,8 @@ struct importer {
 	struct recorder *recorder;
 	VECTOR(uint64_t) frames;
 	uint64_t lost_in_rings, lost_in_all;
+	uint64_t inherited; // bytes of the mappings that forks have copied
+	struct error *refusal; // once the capture has outgrown the file's allowance
 	struct string_set by_inode; // the files that had no build id, but were found
 };
 
@@ -29,6 +32,7 @@ static void importer_deinit(struct importer *importer)
 {
 	recorder_destroy(importer->recorder);
 	perf_data_deinit(&importer->data);
+	error_destroy(importer->refusal);
 	vector_free(&importer->frames);
 	string_set_free(&importer->by_inode);
 }
@@ -216,6 +220,29 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 	perf_feed_change(importer->recorder, record);
 }
 
+// A few bytes can stand for a copy of every mapping, or for a new stack of thousands of frames.
+static void check_allowance(struct importer *importer, const struct perf_record *record)
+{
+	struct recorder *recorder = importer->recorder;
+	struct task_event child = perf_feed_event(recorder, record);
+	if (record->type == PERF_RECORD_FORK && child.pid > 0 && child.pid == child.tid)
+		importer->inherited +=
+			sizeof(struct mapping) *
+			tasks_thread(&recorder->tasks, child)->process->space.mappings.count;
+	const struct perf_data *data = &importer->data;
+	if (importer->inherited + capture_writer_footprint(recorder->writer) > data->allowance)
+		importer->refusal = allowance_refusal(data->name, data->allowance);
+}
+
+static void take_if_allowed(struct importer *importer, const struct perf_data_event *event,
+			    struct perf_record *record)
+{
+	if (importer->refusal)
+		return;
+	take_record(importer, event, record);
+	check_allowance(importer, record);
+}
+
 static void deliver(void *context, struct span bytes)
 {
 	struct importer *importer = context;
@@ -224,14 +251,15 @@ static void deliver(void *context, struct span bytes)
 	AUTO(error_cleanup)
 	struct error *err = perf_data_decode(&importer->data, bytes, 0, &event, &record);
 	if (!err)
-		take_record(importer, event, &record);
+		take_if_allowed(importer, event, &record);
 }
 
 static struct error *take_all(struct importer *importer)
 {
 	AUTO(record_stream_deinit) struct record_stream stream = { &importer->data };
-	AUTO(time_order_deinit) struct time_order order = { deliver, importer };
-	for (uint64_t i = 0; i < importer->survey.records; i++) {
+	AUTO(time_order_deinit)
+	struct time_order order = { deliver, importer, importer->data.allowance };
+	for (uint64_t i = 0; i < importer->survey.records && !importer->refusal; i++) {
 		struct span bytes;
 		if (i % RECORDS_PER_TICK == 0)
 			TRY(recorder_tick(importer->recorder));
@@ -248,11 +276,11 @@ static struct error *take_all(struct importer *importer)
 			time_order_add(&order, record.time_ns, bytes);
 		} else {
 			record.time_ns = 0;
-			take_record(importer, event, &record);
+			take_if_allowed(importer, event, &record);
 		}
 	}
 	time_order_finish(&order);
-	return NULL;
+	return TAKE(importer->refusal);
 }
 
 // "a, b, c and 4 more"

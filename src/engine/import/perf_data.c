@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/allowance.h"
 #include "base/clock.h"
 #include "base/escape.h"
 
@@ -191,14 +192,17 @@ static struct error *read_events(struct perf_data *data, const struct file_heade
 	if (!perf_data_read(data, header->attrs.offset, header->attrs.size, &table))
 		return perf_data_damaged(data, offsetof(struct file_header, attrs),
 					 "the events lie outside the file");
+	uint64_t unread = data->size; // or every event could have the whole file for its ids
 	for (struct reader r = reader_of(table.data, table.size); r.left;) {
 		uint64_t offset = header->attrs.offset + table.size - r.left;
 		struct section section;
 		struct perf_event_attr attr = read_attr(&r, header->attr_size - sizeof(section));
 		reader_copy(&r, &section, sizeof(section));
 		AUTO_BUFFER struct buffer ids = { 0 };
-		if (r.overrun || !perf_data_read(data, section.offset, section.size, &ids))
+		if (r.overrun || section.size > unread ||
+		    !perf_data_read(data, section.offset, section.size, &ids))
 			return perf_data_damaged(data, offset, "an event is malformed");
+		unread -= section.size;
 		add_event(data, attr, reader_of(ids.data, ids.size));
 	}
 	return NULL;
@@ -256,6 +260,7 @@ struct error *perf_data_init(struct perf_data *data, int fd, const char *name)
 	if (fstat(fd, &st) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
 		return error_create(errno, NULL, "cannot read %s: %m", name);
 	data->size = data->records_end = st.st_size;
+	data->allowance = allowance_of(data->size);
 	data->changed_ns = timespec_ns(st.st_mtim);
 	TRY(check_magic(data, &header));
 	if (data->size < MAX(header.size, PIPE_HEADER_SIZE) && header.size <= sizeof(header))

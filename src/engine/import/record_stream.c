@@ -1,5 +1,9 @@
 #include "engine/import/record_stream.h"
 
+#include "base/allowance.h"
+
+#define RECORD_FOOTPRINT 128
+#define SAMPLE_SHRINKING 32
 #define CHUNK KIB(256) // more than the largest record
 #define HEADER_SIZE sizeof(struct perf_event_header)
 
@@ -82,12 +86,24 @@ static struct error *inflate(struct record_stream *stream)
 	return NULL;
 }
 
+// Any other record may be kept whole. Most of a sample is a copy of a stack, which is not kept and
+// compresses well, so that counts only for the time that it takes.
+static struct error *admit(struct record_stream *stream, struct span record)
+{
+	const struct perf_data *data = stream->data;
+	bool is_sample = record_header(record).type == PERF_RECORD_SAMPLE;
+	stream->footprint += RECORD_FOOTPRINT + record.size / (is_sample ? SAMPLE_SHRINKING : 1);
+	return stream->footprint > data->allowance ?
+		       allowance_refusal(data->name, data->allowance) :
+		       NULL;
+}
+
 struct error *record_stream_next(struct record_stream *stream, struct span *ret)
 {
 	for (;;) {
 		TRY(take_record(stream, &stream->inflated, ret));
 		if (ret->size)
-			return NULL;
+			return admit(stream, *ret);
 		if (stream->may_inflate) {
 			TRY(inflate(stream));
 			continue;

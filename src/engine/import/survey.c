@@ -55,6 +55,8 @@ struct error *survey_take(struct perf_data *data, struct survey *ret)
 {
 	*ret = (struct survey){ 0 };
 	AUTO(error_cleanup) struct error *damage = count_all(data, ret);
+	if (damage && damage->code == EFBIG)
+		return TAKE(damage);
 	// A file that is cut short ends inside a record too, which is not news.
 	bool is_explained = data->damage && data->records_end == data->size;
 	if (damage && !is_explained) {

@@ -37,8 +37,9 @@ void time_order_add(struct time_order *order, uint64_t time_ns, struct span reco
 	vector_push(&order->held, (struct held_record){ time_ns, order->bytes.size, record.size });
 	buffer_put(&order->bytes, record.data, record.size);
 	order->newest_ns = MAX(order->newest_ns, time_ns);
-	if (order->bytes.size > MOST_HELD)
-		release(order, 0, MOST_HELD / 2);
+	size_t most = MIN(MOST_HELD, order->allowance / 2);
+	if (order->bytes.size > most)
+		release(order, 0, most / 2);
 }
 
 void time_order_end_round(struct time_order *order)

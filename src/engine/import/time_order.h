@@ -12,10 +12,11 @@ struct held_record {
 	size_t offset, size; // in `bytes`, where they stay in order of arrival
 };
 
-// Start it zeroed but for the first two members.
+// Start it zeroed but for the first three members.
 struct time_order {
 	void (*deliver)(void *context, struct span record);
 	void *context;
+	uint64_t allowance; // of the file; see base/allowance.h
 
 	struct buffer bytes, spare;
 	VECTOR(struct held_record) held;

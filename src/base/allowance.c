@@ -1,0 +1,25 @@
+#include "base/allowance.h"
+
+#include <inttypes.h>
+
+#define FOR_ANY_INPUT MIB(128)
+#define FOR_EACH_BYTE 256
+
+uint64_t allowance_of(uint64_t size)
+{
+	if (string_equal(getenv("SONDE_TRUST_INPUT") ?: "", "1"))
+		return UINT64_MAX;
+	return FOR_ANY_INPUT + FOR_EACH_BYTE * size;
+}
+
+uint64_t allowance_least_size(uint64_t memory)
+{
+	return (memory - MIN(memory, FOR_ANY_INPUT) + FOR_EACH_BYTE - 1) / FOR_EACH_BYTE;
+}
+
+struct error *allowance_refusal(const char *name, uint64_t allowance)
+{
+	return error_create(EFBIG, "if you trust the file, set SONDE_TRUST_INPUT=1",
+			    "%s unpacks to more than the %" PRIu64 " MiB that its size allows",
+			    name, allowance / MIB(1));
+}

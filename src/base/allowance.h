@@ -1,0 +1,12 @@
+// How much memory a file may make sonde use. Compression lets a few bytes stand for gigabytes, so
+// whoever keeps what it unpacks counts that against this. Safe in any thread.
+#pragma once
+
+#include "base/error.h"
+
+// For `size` bytes of input. There is no limit if the user has set SONDE_TRUST_INPUT=1.
+uint64_t allowance_of(uint64_t size);
+// The least input that is allowed this much memory, whatever its reader has set.
+uint64_t allowance_least_size(uint64_t memory);
+// Refuses the file `name`, with EFBIG.
+ALLOCATES struct error *allowance_refusal(const char *name, uint64_t allowance);

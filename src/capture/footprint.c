@@ -1,0 +1,85 @@
+#include "capture/footprint.h"
+
+#include "capture/schema.h"
+
+#define SMALL 64 // an item of a table or two
+#define LARGE 256 // with hash maps and names of its own
+#define LISTED KIB(16) // each is compared with all the others, so there must be few
+
+// Lowering one of these is safe. Raising it could refuse a capture that is stored somewhere.
+static const uint32_t bytes_of_kind[CAPTURE_KIND_LIMIT] = {
+	[CAPTURE_STRING] = SMALL,  [CAPTURE_STACK] = SMALL,    [CAPTURE_PLACE] = SMALL,
+	[CAPTURE_RUN] = SMALL,	   [CAPTURE_COST] = SMALL,     [CAPTURE_CONTEXT] = SMALL,
+	[CAPTURE_ARC] = SMALL,	   [CAPTURE_TOTAL] = SMALL,    [CAPTURE_JUMP] = SMALL,
+	[CAPTURE_MAPPING] = SMALL, [CAPTURE_IMAGE] = LARGE,    [CAPTURE_TASK] = LARGE,
+	[CAPTURE_FRAME] = LARGE,   [CAPTURE_FUNCTION] = LARGE, [CAPTURE_EVENT] = LISTED,
+	[CAPTURE_NOTE] = LISTED,   [CAPTURE_TALLY] = LISTED,   [CAPTURE_SETTING] = LISTED,
+};
+
+void footprint_add_string(struct footprint *footprint, size_t size)
+{
+	footprint->bytes += bytes_of_kind[CAPTURE_STRING] + size;
+}
+
+// Each use of a string may copy it.
+static uint64_t size_of_strings(const struct capture_record *record)
+{
+	uint64_t size = 0;
+	for (const struct field *field = schema[record->kind]; field->type; field++) {
+		const char *const *text =
+			(const void *)((const char *)&record->meta + field->offset);
+		if (field->type == FIELD_STRING && *text)
+			size += strlen(*text);
+	}
+	return size;
+}
+
+// In a tree, a stack has one more node for each function that is inlined at its frame.
+static void use_frame(struct footprint *footprint, uint32_t id, struct frame_uses more)
+{
+	if (id - 1 >= footprint->frames.count)
+		return;
+	struct frame_uses *uses = &footprint->frames.items[id - 1];
+	uint64_t nodes =
+		more.stacks ? uses->places - !!uses->places : (uses->places ? uses->stacks : 0);
+	uses->stacks += more.stacks;
+	uses->places += more.places;
+	footprint->bytes += SMALL * nodes;
+	footprint->longest_chain = MAX(footprint->longest_chain, uses->places);
+}
+
+// A call under a new ABI gets sums of its own, and as a delta that costs the file nothing.
+static void add_call(struct footprint *footprint, const struct capture_syscall *call,
+		     bool with_timeline)
+{
+	if (with_timeline)
+		footprint->bytes += LARGE + call->copies.size;
+	if (call->abi != footprint->abi)
+		footprint->bytes += 2 * LARGE;
+	footprint->abi = call->abi;
+}
+
+void footprint_add(struct footprint *footprint, const struct capture_record *record,
+		   bool with_timeline)
+{
+	footprint->bytes += bytes_of_kind[record->kind];
+	switch (record->kind) {
+	case CAPTURE_SAMPLE: // some formats spell out each repeat
+		footprint->bytes += with_timeline ? SMALL + (uint64_t)record->sample.repeats : 0;
+		return;
+	case CAPTURE_SYSCALL:
+		return add_call(footprint, &record->syscall, with_timeline);
+	case CAPTURE_STACK:
+		return use_frame(footprint, record->stack.frame,
+				 (struct frame_uses){ .stacks = 1 });
+	case CAPTURE_PLACE:
+		use_frame(footprint, record->place.frame, (struct frame_uses){ .places = 1 });
+		break;
+	case CAPTURE_FRAME:
+		vector_push(&footprint->frames, (struct frame_uses){ 0 });
+		break;
+	default:
+		break;
+	}
+	footprint->bytes += size_of_strings(record);
+}

@@ -1,0 +1,27 @@
+// The fuzz targets, which share one libFuzzer program. $FUZZ_TARGET picks one. Each takes any
+// bytes, and aborts if the code under test breaks a promise. seeds.py makes what they start from.
+#pragma once
+
+#include <assert.h>
+
+#include "base/error.h"
+#include "base/reader.h"
+
+typedef void fuzz_target(struct reader input);
+
+// captures.c
+fuzz_target fuzz_container, fuzz_records, fuzz_perf_data;
+// frames.c
+fuzz_target fuzz_cfi, fuzz_expression, fuzz_x86_64, fuzz_aarch64;
+// syscalls.c
+fuzz_target fuzz_syscall, fuzz_selection;
+// texts.c
+fuzz_target fuzz_perf_map, fuzz_event, fuzz_op_event, fuzz_specification, fuzz_names, fuzz_settings,
+	fuzz_moment;
+
+// The rest of the input, up to its first zero byte. The caller frees it.
+char *fuzz_text(struct reader input);
+// A file in memory with these bytes. The caller closes it.
+int fuzz_file(const void *bytes, size_t size);
+// Whether `err` is NULL. Otherwise it checks that it has a cause, and destroys it.
+bool fuzz_accepts(struct error *err);
