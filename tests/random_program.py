@@ -84,7 +84,8 @@ def program(seed, rounds=1, timer_us=0, syscalls=True):
         mov $1, %eax; mov $1, %edi; lea data(%rip), %rsi; mov $64, %edx; syscall
         mov $60, %eax; mov $0, %edi; syscall
         popper: ret $8
-        handler: mov 168(%rdx), %rax; cmp $_start, %rax; jb 1f; cmp $last, %rax; ja 1f; ret
+        handler: lea _start(%rip), %rax; cmp %rax, 168(%rdx); jb 1f
+        lea last(%rip), %rax; cmp %rax, 168(%rdx); ja 1f; ret
         1: ud2
         restorer: mov $15, %eax; syscall
         {functions}

@@ -13,6 +13,9 @@ from recording import under, whole
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are x86-64's")
 
+# Every other program lies where its addresses do not fit into an instruction.
+PLACES = ["-Wl,-Ttext-segment=0x400000", "-Wl,-Ttext-segment=0x7654320000"]
+
 
 def both_engines(sonde, *command, **options):
     sonde.prefix = ("setarch", "-R")
@@ -20,13 +23,14 @@ def both_engines(sonde, *command, **options):
     for engine in "exact", "step":
         capture = follow(sonde, "branches", "--engine", engine, *command, **options)
         instructions = capture.info()["instructions"]
-        captures[engine] = (capture.recording.stdout, instructions, branches(capture))
+        threads = sorted(branches(capture))  # their ids may have wrapped around
+        captures[engine] = (capture.recording.stdout, instructions, threads)
     return captures["exact"], captures["step"]
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_random_program_takes_the_branches_that_stepping_finds(sonde, seed):
-    program = assemble(sonde.folder, random_program.program(seed))
+    program = assemble(sonde.folder, random_program.program(seed), PLACES[seed % 2])
     exact, step = both_engines(sonde, program)
     assert exact == step and len(exact[2][0]) > 6
     assert exact[0] == run([program]).stdout
@@ -37,12 +41,36 @@ def test_a_random_program_takes_the_branches_that_stepping_finds(sonde, seed):
 def test_signals_at_any_instruction_change_nothing(sonde, command, seed):
     def outcome(timer_us):
         text = random_program.program(seed, 30000, timer_us, syscalls=False)
-        capture = follow(sonde, command, assemble(sonde.folder, text))
+        capture = follow(sonde, command, assemble(sonde.folder, text, PLACES[seed % 2]))
         handled = {row["symbol"]: row["self"] for row in capture.report("--by", "symbol")["rows"]}
         assert bool(handled.pop("handler", 0)) == bool(handled.pop("restorer", 0)) == bool(timer_us)
         return capture.recording.stdout, handled
 
     assert outcome(150) == outcome(0)
+
+
+def ending_in_exit(body):
+    return f".globl _start; _start: {body}; done: mov $60, %eax; mov $0, %edi; syscall\n"
+
+
+@pytest.mark.parametrize("way_back", ["jmp again", "jnz again", "call popper", "jmp *%rbx",
+                                      "push %rbx; ret"])
+def test_no_kind_of_loop_overruns_its_log(sonde, way_back):
+    text = ending_in_exit("lea again(%rip), %rbx; mov $2000000, %ebp; call popper\n"
+                          f"popper: pop %rax; again: dec %ebp; jz done; {way_back}")
+    capture = follow(sonde, "branches", assemble(sonde.folder, text))
+    assert capture.info()["branches"] == 2000001
+
+
+def test_returns_only_read_the_stack_and_are_told_apart(sonde):
+    """The two return addresses share an entry of the translator's table."""
+    text = ending_in_exit("""mov $2, %ebp; jmp 1f
+        .balign 65536; 1: call far; back: dec %ebp; jnz 1b
+        lea constant(%rip), %rsp; ret
+        .balign 65536; far: call near; after: ret; near: ret
+        .section .rodata; constant: .quad done; .text""")
+    exact, step = both_engines(sonde, assemble(sonde.folder, text))
+    assert exact == step and [branch[0] for branch in exact[2][0]].count("return") == 5
 
 
 @pytest.fixture

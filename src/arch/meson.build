@@ -11,6 +11,7 @@ sources += files(
   'trace.c',
   'x86_64/decode.c',
   'x86_64/disassemble.c',
+  'x86_64/exit.c',
   'x86_64/plt.c',
   'x86_64/table.c',
   'x86_64/transfer.c',

@@ -18,8 +18,9 @@
 
 // A thread's log ends at its `base`, give or take: the code looks only now and then, so it may
 // write up to LOG_SLACK bytes more. After those come the thread's slots.
+#define LOG_ALIGNMENT KIB(64) // of `base`
 #define LOG_SLACK KIB(320)
-#define LOG_SLOTS_SIZE KIB(68)
+#define LOG_SLOTS_SIZE KIB(128)
 
 // An indirect branch goes through this table, by the low bits of its target, to a chain of
 // landings.
@@ -28,7 +29,7 @@
 
 // Run-time addresses, all within 2 GiB of each other.
 struct cache_layout {
-	uint64_t code; // offsets count from here; the cache does not cross a multiple of 4 GiB
+	uint64_t code; // offsets count from here
 	uint64_t table; // aligned to its size
 	uint64_t lock; // a writable word, held by the thread that is in a restartable sequence
 	bool logs_sp; // a call, a return or an indirect jump logs the low half of the new sp too
@@ -50,8 +51,11 @@ struct decoded {
 enum piece_kind {
 	PIECE_COMMON, // at offset 0; the end of every chain of landings
 	PIECE_UNIT,
-	PIECE_LANDING, // goes on to the unit for `native` if an indirect branch wants that
-	PIECE_PLACEHOLDER, // stands in for that unit, and asks for it
+	PIECE_PLACEHOLDER, // stands in for the unit for `native`, and asks for it
+	// The rest are doors, by which branches reach that unit. Each ends in a link to it.
+	PIECE_LANDING, // for indirect branches; it passes those to other targets along its chain
+	PIECE_CALLEE, // for direct calls
+	PIECE_CHECK, // for direct jumps that have to look whether the log is full
 };
 
 // All that a piece of the cache is made from, so that it can be made again to find its state.
@@ -63,7 +67,6 @@ struct piece {
 	uint32_t chain; // the offset to which a landing passes other targets
 	uint16_t source_size;
 	uint8_t kind;
-	bool falls_through; // a landing whose unit comes straight after it
 	bool is_volatile; // the unit checks that its source is unchanged before it runs any of it
 	bool is_aligned; // it does so in aligned reads, of which it needs more
 	// If the unit is in a restartable sequence: how far that reaches around `native`; else 0.
@@ -74,12 +77,15 @@ struct unit_exit {
 	uint16_t done; // instructions, with the branch
 	uint8_t kind; // enum transfer_kind; TRANSFER_PLAIN where the unit just ends
 	bool is_indirect;
+	uint8_t door; // enum piece_kind: what `link` has to lead to
 	uint64_t target; // of a direct one
 	uint32_t link; // the offset to give to `link`; 0 if it is indirect
 };
 
 struct emitted {
-	size_t size, exit_count; // a landing that jumps has one exit
+	size_t size, exit_count;
+	uint32_t entry; // the offset at which the piece is entered
+	uint32_t final_link; // the link that ends the piece, or 0
 	uint32_t return_link; // if the unit ends in a call: leads to what follows that; else 0
 	struct unit_exit exits[UNIT_MAX_INSTRUCTIONS + 1];
 };
@@ -103,9 +109,9 @@ struct translator {
 	void (*emit)(const struct cache_layout *cache, const struct piece *piece,
 		     const struct decoded *instructions, size_t count, uint8_t *out,
 		     struct emitted *ret);
-	// These two change code that other threads may be running. `code` is our view of the cache.
+	// Changes code that other threads may be running. `code` is our view of the cache. A link
+	// that ends its piece costs no jump if it leads to the next.
 	void (*link)(uint8_t *code, uint32_t link, uint32_t to);
-	void (*disable_landing)(uint8_t *code, uint32_t offset);
 
 	// Makes a native state go on in the unit at `offset`. `slots` is our view of the thread's.
 	void (*enter)(const struct cache_layout *cache, uint32_t offset, uint64_t base,

@@ -21,16 +21,20 @@ enum {
 	TOGGLES
 };
 
-// A run's id in the capture, ready to be copied there.
-struct run_code {
-	uint16_t words[2];
-	uint16_t length; // 0 until the run is defined
-	uint16_t is_branch;
+// A run's code is 0 until it is defined. Then its low half is its id in the capture, ready to be
+// copied there. The high half is its measure: three counts of a byte each, so that one addition
+// sums them all for a group of runs.
+#define MEASURE_SHIFT 32
+#define GROUP_RUNS 64
+enum {
+	WORDS_SHIFT = 0,
+	BRANCHES_SHIFT = 8,
+	RUNS_SHIFT = 16
 };
 
 // What we know of one address space's runs, by their ids.
 struct run_notes {
-	VECTOR(struct run_code) codes;
+	VECTOR(uint64_t) codes;
 	VECTOR(uint8_t) roles;
 };
 
@@ -65,7 +69,7 @@ static bool is_branch(const struct branch_stream *b, uint32_t id)
 	return b->stream.runs->all.items[id].kind != CAPTURE_BRANCH_NONE;
 }
 
-static struct run_code define(const struct branch_stream *b, uint32_t id)
+static uint64_t define(const struct branch_stream *b, uint32_t id)
 {
 	const struct runs *runs = b->stream.runs;
 	const struct code_run *run = &runs->all.items[id];
@@ -79,11 +83,11 @@ static struct run_code define(const struct branch_stream *b, uint32_t id)
 		.kind = run->kind,
 		.is_indirect = run->is_indirect,
 	};
-	struct run_code code = { .is_branch = is_branch(b, id) };
-	code.length = run_id_put(code.words, CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN,
-							   .run = record)) -
-		      code.words;
-	return code;
+	uint32_t stored = CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN, .run = record);
+	uint16_t words[2] = { 0 };
+	uint64_t measure = (run_id_put(words, stored) - words) << WORDS_SHIFT |
+			   is_branch(b, id) << BRANCHES_SHIFT | 1 << RUNS_SHIFT;
+	return measure << MEASURE_SHIFT | (uint32_t)words[1] << 16 | words[0];
 }
 
 // The size is known only once all is compressed and named, so under a limit we wait for both.
@@ -100,22 +104,46 @@ static void mind_size(struct branch_log *log)
 		notes_add(&log->recorder->notes, "the trace ends early: it reached --max-size");
 }
 
+// Returns the sum of their measures. It leaves out those that are not defined.
+static ALWAYS_INLINE uint32_t put_defined(uint16_t *out, const uint64_t *codes, const uint32_t *ids,
+					  size_t count)
+{
+	uint32_t sum = 0;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++) {
+		uint64_t code = codes[ids[i]];
+		uint32_t words = code;
+		memcpy(out + (uint8_t)(sum >> WORDS_SHIFT), &words, sizeof(words));
+		sum += code >> MEASURE_SHIFT;
+	}
+	return sum;
+}
+
+static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t *codes,
+			  const uint32_t *ids, size_t count)
+{
+	uint32_t sum = likely(count == GROUP_RUNS) ? put_defined(out, codes, ids, GROUP_RUNS) : 0;
+	if (likely(sum >> RUNS_SHIFT == count))
+		return sum;
+	for (size_t i = 0; i < count; i++)
+		codes[ids[i]] = codes[ids[i]] ?: define(b, ids[i]);
+	return put_defined(out, codes, ids, count);
+}
+
 static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t count)
 {
 	struct branch_log *log = log_of(b);
 	struct recorder *recorder = log->recorder;
-	struct run_code *codes = notes_of(b->stream.runs)->codes.items;
+	uint64_t *codes = notes_of(b->stream.runs)->codes.items;
 	for (const uint32_t *end = ids + count; ids < end && !log->sink.is_full;) {
 		uint16_t *out = log->words;
 		uint64_t branches = 0;
-		for (const uint32_t *stop = MIN(end, ids + log->record_runs); ids < stop; ids++) {
-			struct run_code *code = &codes[*ids];
-			if (unlikely(!code->length))
-				*code = define(b, *ids);
-			size_t length = code->length;
-			branches += code->is_branch;
-			memcpy(out, code->words, sizeof(code->words));
-			out += length;
+		for (const uint32_t *stop = MIN(end, ids + log->record_runs); ids < stop;) {
+			size_t group = MIN(stop - ids, GROUP_RUNS);
+			uint32_t sum = put_group(b, out, codes, ids, group);
+			out += (uint8_t)(sum >> WORDS_SHIFT);
+			branches += (uint8_t)(sum >> BRANCHES_SHIFT);
+			ids += group;
 		}
 		struct capture_branches record = {
 			.time_ns = recorder_now_ns(recorder),

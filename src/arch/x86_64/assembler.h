@@ -10,23 +10,33 @@
 #include "arch/x86_64/transfer.h"
 
 // Offsets in the common piece, which starts with the trap that ends every chain of landings.
-#define LOOKUP_ROUTINE 17
-#define TRAP_ROUTINE 37
-// Each call leaves the address of its own landing in this table among the thread's slots, by the
-// low 13 bits of the return address. Its return finds that there, unless another call has taken the
-// place.
-#define RETURN_TABLE KIB(4)
+#define RETURN_ROUTINE 17
+#define LOOKUP_ROUTINE 20
+#define TRAP_ROUTINE 40
+// The CPU predicts a return only if a call has led to it, but the program's stack has to hold
+// native addresses. So for the moment of each real call and return, sp points into this table at
+// the start of the thread's slots, by the low 13 bits of the native return address. The return thus
+// finds the code after its call, unless another call has taken the place.
 #define RETURN_TABLE_SIZE KIB(64)
+_Static_assert((LOG_ALIGNMENT | LOG_SLACK) % RETURN_TABLE_SIZE == 0,
+	       "a return finds its entry by replacing the low 16 bits of the table's address");
+
+#define CACHE_LINE 64
+#define OPCODE_JUMP 0xe9
+#define JUMP_SIZE 5
 #define COMMIT_SIZE 4 // of the instruction with which a unit starts
 
-// Words after the log. The first sixteen are for the registers, by their encoded numbers.
+// Words after that table. The first sixteen are for the registers, by their encoded numbers.
 enum slot {
 	SLOT_CURSOR = 16,
+	SLOT_RETURN_TABLE, // its address
 	SLOT_ORIGIN, // the offset of the trap that was taken
 	SLOT_TRAP_RAX,
 	SLOT_TRAP_RCX,
 	SLOT_TRAP_R11,
 };
+
+#define SLOT_OFFSET(slot) (RETURN_TABLE_SIZE + (slot) * sizeof(uint64_t))
 
 enum cursor_place {
 	CURSOR_IN_R11,
@@ -41,6 +51,7 @@ struct point {
 	bool pc_in_rax;
 	uint16_t spilled; // these registers are in their slots
 	uint16_t sp_behind; // bytes that a return has yet to pop
+	bool sp_in_rcx;
 	uint8_t cursor;
 	bool is_uncommitted; // the log's last word is written, but the cursor has yet to pass it
 	bool lock_in_rcx; // it holds the lock if rcx is 0
@@ -105,10 +116,16 @@ static inline void land_here(struct assembler *a, uint32_t end)
 	*assembler_byte(a, end - 1) = a->at - end;
 }
 
+// Aims the short jump that ends here back at `offset`.
+static inline void aim_back(struct assembler *a, uint32_t offset)
+{
+	*assembler_byte(a, a->at - 1) = offset - a->at;
+}
+
 static inline void access_slot(struct assembler *a, uint8_t opcode, unsigned reg, unsigned slot)
 {
 	OP(a, 0x65, 0x48 | reg >> 3 << 2, opcode, (reg & 7) << 3 | 4, 0x25);
-	put_u32(a, LOG_SLACK + slot * sizeof(uint64_t));
+	put_u32(a, LOG_SLACK + SLOT_OFFSET(slot));
 }
 
 static inline void store_slot(struct assembler *a, unsigned slot, unsigned reg)
@@ -119,6 +136,19 @@ static inline void store_slot(struct assembler *a, unsigned slot, unsigned reg)
 static inline void load_slot(struct assembler *a, unsigned reg, unsigned slot)
 {
 	access_slot(a, 0x8b, reg, slot);
+}
+
+// Whether an instruction that starts here can have `address` as a relative operand. Libraries are
+// mapped just below the cache.
+static inline bool is_near(const struct assembler *a, uint64_t address)
+{
+	return address - (a->cache->code + a->at) + MIB(2047) < 2 * MIB(2047);
+}
+
+// Ends an instruction's operand with the distance to `address`; `more` bytes will follow.
+static inline void put_near(struct assembler *a, uint64_t address, uint32_t more)
+{
+	put_distance(a, (uint32_t)(address - a->cache->code), more);
 }
 
 static inline void load_constant(struct assembler *a, unsigned reg, uint64_t value)
@@ -139,26 +169,60 @@ static inline void unspill(struct assembler *a, unsigned reg)
 	a->now.spilled &= ~(1U << reg);
 }
 
+static inline void jump(struct assembler *a, uint32_t offset)
+{
+	OP(a, OPCODE_JUMP);
+	put_distance(a, offset, 0);
+}
+
 // Calls for help, in the current state. It does not come back.
 static inline void trap(struct assembler *a)
 {
 	uint32_t origin = a->at;
 	OP(a, 0x65, 0xc7, 0x04, 0x25); // mov dword gs:[origin], imm32
-	put_u32(a, LOG_SLACK + SLOT_ORIGIN * sizeof(uint64_t));
+	put_u32(a, LOG_SLACK + SLOT_OFFSET(SLOT_ORIGIN));
 	put_u32(a, origin);
-	OP(a, 0xe9);
-	put_distance(a, TRAP_ROUTINE, 0);
+	jump(a, TRAP_ROUTINE);
 }
 
-// A jump whose distance can be replaced by one store while it runs. Returns the distance's offset.
-static inline uint32_t linked_jump(struct assembler *a, const uint8_t *opcode, size_t size)
+// A branch that can be replaced by one store while it runs. Returns its distance's offset.
+static inline uint32_t linked_branch(struct assembler *a, const uint8_t *opcode, size_t size)
 {
-	while ((a->at + size) % 64 > 60)
+	while ((a->at + size - 1) % CACHE_LINE > CACHE_LINE - JUMP_SIZE)
 		OP(a, 0x90);
 	begin(a);
 	put(a, opcode, size);
 	put_u32(a, 0);
 	return a->at - 4;
+}
+
+static inline uint32_t linked_jump(struct assembler *a)
+{
+	return linked_branch(a, (const uint8_t[]){ OPCODE_JUMP }, 1);
+}
+
+// The log's lines were last read on another CPU, and each store would wait for its own.
+static inline void claim_log_ahead(struct assembler *a)
+{
+	OP(a, 0x65, 0x41, 0x0f, 0x0d, 0x8b); // prefetchw gs:[r11+distance]
+	put_u32(a, KIB(2));
+}
+
+// No comparison leaves the flags alone, but the log is full once the cursor's upper half is zero.
+// This spoils rcx. The caller aims the short jump with which it ends.
+static inline void jump_if_full(struct assembler *a)
+{
+	OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
+	OP(a, 0x48, 0x0f, 0xc9); // bswap rcx
+	OP(a, 0x67, 0xe3, 0); // jecxz
+}
+
+// The first thing after a real call or return.
+static inline void restore_sp(struct assembler *a)
+{
+	a->now.sp_in_rcx = true;
+	OP(a, 0x48, 0x89, 0xcc); // mov rsp, rcx
+	a->now.sp_in_rcx = false;
 }
 
 // An indirect branch has logged itself, and left its target in rax.
@@ -179,21 +243,20 @@ static inline void look_up_landing(struct assembler *a)
 	OP(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // jmp [rcx*8]
 }
 
-// Goes on if the branch wants `native`, and else to the offset `otherwise`.
-static inline void land(struct assembler *a, uint64_t native, uint32_t otherwise)
+// Goes on if the branch wants `native`, and else back to the offset `miss`, which has to be near.
+static inline void land(struct assembler *a, uint64_t native, uint32_t miss)
 {
-	expect_indirect_branch(a);
-	load_constant(a, ENCODED_RCX, -native);
-	OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
-	OP(a, 0xe3, 5); // jrcxz over the next
-	OP(a, 0xe9);
-	put_distance(a, otherwise, 0);
+	if (native <= INT32_MAX) {
+		OP(a, 0x48, 0x8d, 0x88); // lea rcx, [rax+1-native]
+		put_u32(a, 1 - native);
+	} else {
+		load_constant(a, ENCODED_RCX, 1 - native);
+		OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
+	}
+	OP(a, 0xe2, 0); // loop: unlike jrcxz, it is not taken if all is well
+	aim_back(a, miss);
 	a->now.pc = native;
 	a->now.pc_in_rax = false;
 	unspill(a, ENCODED_RCX);
 	unspill(a, ENCODED_RAX);
 }
-
-// unit.c
-void assemble_unit(struct assembler *a, const struct piece *piece,
-		   const struct decoded *instructions, size_t count, struct emitted *ret);

@@ -1,5 +1,5 @@
 // The pieces between units, and the ways into and out of the cache.
-#include "arch/x86_64/assembler.h"
+#include "arch/x86_64/unit.h"
 #include "arch/x86_64/x86_64.h"
 
 #define SYSCALL_GETPID 39
@@ -11,8 +11,6 @@
 // Words of a thread_state.
 #define STATE_FLAGS 18
 #define STATE_GS_BASE 22
-
-#define LANDING_CONSTANT_TOP 9 // the offset of its last byte
 
 static uint64_t *register_in(struct thread_state *state, unsigned encoded)
 {
@@ -26,6 +24,7 @@ static void assemble_common(struct assembler *a)
 {
 	expect_indirect_branch(a);
 	trap(a);
+	restore_sp(a);
 	look_up_landing(a);
 	a->now.recovery.is_redirected = true;
 	store_slot(a, SLOT_TRAP_RAX, ENCODED_RAX);
@@ -38,29 +37,76 @@ static void assemble_common(struct assembler *a)
 	OP(a, 0x0f, 0x0b);
 }
 
-static void assemble_landing(struct assembler *a, const struct piece *piece, struct emitted *ret)
+// Each door starts with its rare way out, so that it can end where its unit begins. These return
+// the entry.
+static uint32_t assemble_landing(struct assembler *a, const struct piece *piece)
 {
-	land(a, piece->native, piece->chain);
-	if (!piece->falls_through)
-		ret->exits[ret->exit_count++] =
-			(struct unit_exit){ .target = piece->native,
-					    .link = linked_jump(a, (const uint8_t[]){ 0xe9 }, 1) };
+	expect_indirect_branch(a);
+	jump(a, piece->chain);
+	uint32_t entry = a->at;
+	land(a, piece->native, a->start);
+	return entry;
+}
+
+static uint32_t assemble_callee(struct assembler *a)
+{
+	a->now.spilled = 1 << ENCODED_RCX;
+	trap(a);
+	uint32_t entry = a->at;
+	restore_sp(a);
+	claim_log_ahead(a);
+	jump_if_full(a);
+	aim_back(a, a->start);
+	unspill(a, ENCODED_RCX);
+	return entry;
+}
+
+// As jump_if_full(), but a hot loop's rcx does not have to pass through memory.
+static uint32_t assemble_check(struct assembler *a)
+{
+	a->now.cursor = CURSOR_IN_RCX_REVERSED;
+	trap(a);
+	uint32_t entry = a->at;
+	a->now.cursor = CURSOR_IN_R11;
+	claim_log_ahead(a);
+	OP(a, 0x49, 0x87, 0xcb); // xchg r11, rcx
+	a->now.cursor = CURSOR_IN_RCX;
+	OP(a, 0x48, 0x0f, 0xc9); // bswap rcx
+	a->now.cursor = CURSOR_IN_RCX_REVERSED;
+	OP(a, 0x67, 0xe3, 0); // jecxz
+	aim_back(a, a->start);
+	OP(a, 0x48, 0x0f, 0xc9);
+	a->now.cursor = CURSOR_IN_RCX;
+	OP(a, 0x49, 0x87, 0xcb);
+	a->now.cursor = CURSOR_IN_R11;
+	return entry;
+}
+
+static void assemble_door(struct assembler *a, const struct piece *piece, struct emitted *ret)
+{
+	if (piece->kind == PIECE_LANDING)
+		ret->entry = assemble_landing(a, piece);
+	else if (piece->kind == PIECE_CALLEE)
+		ret->entry = assemble_callee(a);
+	else
+		ret->entry = assemble_check(a);
+	ret->final_link = linked_jump(a);
 }
 
 static void assemble(struct assembler *a, const struct piece *piece,
 		     const struct decoded *instructions, size_t count, struct emitted *ret)
 {
-	a->start = a->at = piece->offset;
+	a->start = a->at = ret->entry = piece->offset;
 	a->now = (struct point){ .pc = piece->native, .is_uncommitted = true, .recovery.exit = -1 };
-	ret->exit_count = ret->return_link = 0;
+	ret->exit_count = ret->return_link = ret->final_link = 0;
 	if (piece->kind == PIECE_COMMON)
 		assemble_common(a);
 	else if (piece->kind == PIECE_UNIT)
 		assemble_unit(a, piece, instructions, count, ret);
-	else if (piece->kind == PIECE_LANDING)
-		assemble_landing(a, piece, ret);
-	else
+	else if (piece->kind == PIECE_PLACEHOLDER)
 		trap(a);
+	else
+		assemble_door(a, piece, ret);
 	ret->size = a->at - a->start;
 }
 
@@ -73,35 +119,46 @@ static void emit(const struct cache_layout *cache, const struct piece *piece,
 	assemble(&a, piece, instructions, count, ret);
 }
 
+// A jump to the next instruction becomes a nop of the same size, until it is aimed elsewhere.
 static void link_to(uint8_t *code, uint32_t link, uint32_t to)
 {
+	static const uint8_t nop[JUMP_SIZE] = { 0x0f, 0x1f, 0x44, 0, 0 };
 	// Within a cache line, an unaligned store is atomic too.
-	typedef uint32_t distance __attribute__((aligned(1), may_alias));
+	typedef uint64_t window __attribute__((aligned(1), may_alias));
+	uint32_t opcode = link - 1, distance = to - (link + 4);
+	uint32_t start = MIN(opcode, (opcode | (CACHE_LINE - 1)) + 1 - (uint32_t)sizeof(window));
+	window word = *(window *)(code + start);
+	uint8_t *bytes = (uint8_t *)&word + (opcode - start);
+	if (bytes[0] == nop[0])
+		bytes[0] = OPCODE_JUMP;
+	memcpy(bytes + 1, &distance, sizeof(distance));
+	if (bytes[0] == OPCODE_JUMP && !distance)
+		memcpy(bytes, nop, sizeof(nop));
 	__atomic_thread_fence(__ATOMIC_RELEASE);
-	*(volatile distance *)(code + link) = to - (link + 4);
-}
-
-// It then waits for an address that no program can have.
-static void disable_landing(uint8_t *code, uint32_t offset)
-{
-	code[offset + LANDING_CONSTANT_TOP] = 0x55;
+	*(volatile window *)(code + start) = word;
 }
 
 static uint64_t slot_value(const uint8_t *slots, unsigned slot)
 {
 	uint64_t value;
-	memcpy(&value, slots + slot * sizeof(value), sizeof(value));
+	memcpy(&value, slots + SLOT_OFFSET(slot), sizeof(value));
 	return value;
+}
+
+static void set_slot(uint8_t *slots, unsigned slot, uint64_t value)
+{
+	memcpy(slots + SLOT_OFFSET(slot), &value, sizeof(value));
 }
 
 static void enter(const struct cache_layout *cache, uint32_t offset, uint64_t base, int64_t cursor,
 		  uint8_t *slots, struct thread_state *state)
 {
 	uint64_t *r11 = register_in(state, ENCODED_R11);
-	uint64_t *returns = (uint64_t *)(slots + RETURN_TABLE);
+	uint64_t *returns = (uint64_t *)slots;
 	for (size_t i = returns[0] ? 0 : RETURN_TABLE_SIZE / sizeof(*returns); i--;)
-		returns[i] = cache->code + LOOKUP_ROUTINE;
-	memcpy(slots + ENCODED_R11 * sizeof(*r11), r11, sizeof(*r11));
+		returns[i] = cache->code + RETURN_ROUTINE;
+	set_slot(slots, SLOT_RETURN_TABLE, base + LOG_SLACK);
+	set_slot(slots, ENCODED_R11, *r11);
 	*r11 = cursor;
 	state->words[STATE_GS_BASE] = base;
 	state->words[arch_x86_64.state.pc] = cache->code + offset + COMMIT_SIZE;
@@ -155,6 +212,8 @@ static bool recover(const struct cache_layout *cache, const struct piece *piece,
 	ret->holds_lock |= point->lock_in_rcx && !*register_in(state, ENCODED_RCX);
 	ret->cursor = take_cursor(point, slots, state) + (point->is_uncommitted ? 4 : 0);
 	*pc = point->pc_in_rax ? *register_in(state, ENCODED_RAX) : point->pc;
+	if (point->sp_in_rcx)
+		*register_in(state, ENCODED_RSP) = *register_in(state, ENCODED_RCX);
 	for_each_register(reg, point->spilled)
 		*register_in(state, reg) = slot_value(slots, reg);
 	*register_in(state, ENCODED_RSP) += point->sp_behind;
@@ -181,7 +240,6 @@ const struct translator x86_64_translator = {
 	.decode = x86_64_decode,
 	.emit = emit,
 	.link = link_to,
-	.disable_landing = disable_landing,
 	.enter = enter,
 	.recover = recover,
 	.conflict = conflict,

@@ -1,20 +1,12 @@
 #include "engine/exact/cache.h"
 
-#define PAGE KIB(4)
-#define COPY_BLOCK KIB(256)
-// A miss costs two stops, which is as much as translating some dozens of units.
-#define MOST_UNITS_AHEAD 512
-#define CALLEES_WHILE_UNDER 24
-// Enough for a batch, and for the placeholders that dropping units may call for.
-#define RESERVE MIB(96)
-
 static const struct translator *translator(void)
 {
 	return arch_native()->translator;
 }
 
-static uint32_t emit(struct cache *cache, struct cached_piece piece, const struct outline *outline,
-		     struct emitted *ret)
+uint32_t cache_emit(struct cache *cache, struct cached_piece piece, const struct outline *outline,
+		    struct emitted *ret)
 {
 	piece.piece.offset = cache->used;
 	region_prepare_code(&cache->region, cache->used + PIECE_MAX_SIZE);
@@ -23,7 +15,7 @@ static uint32_t emit(struct cache *cache, struct cached_piece piece, const struc
 			   cache->region.code + cache->used, ret);
 	cache->used += ret->size;
 	vector_push(&cache->pieces, piece);
-	return piece.piece.offset;
+	return ret->entry;
 }
 
 struct error *cache_create(struct task *task, bool logs_sp, struct cache **ret)
@@ -38,7 +30,7 @@ struct error *cache_create(struct task *task, bool logs_sp, struct cache **ret)
 	cache->region.layout.logs_sp = logs_sp;
 	cache->chains = xcalloc(LANDING_TABLE_ENTRIES, sizeof(*cache->chains));
 	vector_resize(&cache->links, 1);
-	emit(cache, (struct cached_piece){ .piece.kind = PIECE_COMMON }, NULL, &emitted);
+	cache_emit(cache, (struct cached_piece){ .piece.kind = PIECE_COMMON }, NULL, &emitted);
 	for (size_t i = 0; i < LANDING_TABLE_ENTRIES; i++)
 		cache->region.table[i] = cache->region.layout.code;
 	*ret = cache;
@@ -67,219 +59,58 @@ void cache_destroy(struct cache *cache, struct tracee *tracee)
 	free(cache);
 }
 
-static const uint8_t *keep_copy(struct cache *cache, struct span bytes)
-{
-	if (cache->copy_room < bytes.size) {
-		vector_push(&cache->copies, xmalloc(COPY_BLOCK));
-		cache->copy_room = COPY_BLOCK;
-	}
-	cache->copy_room -= bytes.size;
-	return memcpy(*vector_last(&cache->copies) + cache->copy_room, bytes.data, bytes.size);
-}
-
 static uint32_t unit_or_placeholder(struct cache *cache, uint64_t address, struct destination *to)
 {
 	struct emitted emitted;
 	if (!to->unit && !to->placeholder)
-		to->placeholder =
-			emit(cache, (struct cached_piece){ { address, .kind = PIECE_PLACEHOLDER } },
-			     NULL, &emitted);
+		to->placeholder = cache_emit(
+			cache, (struct cached_piece){ { address, .kind = PIECE_PLACEHOLDER } },
+			NULL, &emitted);
 	return to->unit ?: to->placeholder;
 }
 
-static void relink(struct cache *cache, uint64_t address, struct destination *to)
+static void add_link(struct cache *cache, struct destination *to, uint32_t offset,
+		     enum piece_kind door)
 {
-	for (uint32_t index = to->links; index; index = cache->links.items[index].older)
-		translator()->link(cache->region.code, cache->links.items[index].offset,
-				   unit_or_placeholder(cache, address, to));
+	vector_push(&cache->links, (struct link){ offset, to->links, door });
+	to->links = cache->links.count - 1;
 }
 
-// A jump of the current batch, which is aimed once that is complete.
-struct new_link {
-	uint64_t target;
-	uint32_t offset;
-};
-
-struct batch {
-	struct cache *cache;
-	const struct task *task;
-	VECTOR(struct new_link) links;
-	address_list callees;
-	struct outline outline;
+uint32_t cache_add_door(struct cache *cache, struct destination *to, struct piece piece,
+			uint32_t onward)
+{
 	struct emitted emitted;
-};
+	cache_emit(cache, (struct cached_piece){ piece }, NULL, &emitted);
+	add_link(cache, to, emitted.final_link, PIECE_UNIT);
+	translator()->link(cache->region.code, emitted.final_link, onward ?: cache->used);
+	return emitted.entry;
+}
 
-static void want(struct cache *cache, uint64_t address, bool wants_landing)
+// A placeholder needs no check, since it stops the thread anyway.
+static void aim(struct cache *cache, uint64_t address, struct destination *to, struct link link)
+{
+	uint32_t offset = unit_or_placeholder(cache, address, to);
+	if (link.door == PIECE_CALLEE || (link.door == PIECE_CHECK && to->unit)) {
+		uint32_t *door = link.door == PIECE_CALLEE ? &to->callee : &to->check;
+		if (!*door)
+			*door = cache_add_door(
+				cache, to, (struct piece){ address, .kind = link.door }, offset);
+		offset = *door;
+	}
+	translator()->link(cache->region.code, link.offset, offset);
+}
+
+void cache_link(struct cache *cache, uint32_t link, enum piece_kind door, uint64_t address)
 {
 	struct destination *to = destination_map_put(&cache->destinations, address);
-	to->wants_landing |= wants_landing;
-	if (!to->is_queued && (!to->unit || (to->wants_landing && !to->landing))) {
-		to->is_queued = true;
-		vector_push(&cache->queue, address);
-	}
+	add_link(cache, to, link, door);
+	aim(cache, address, to, *vector_last(&cache->links));
 }
 
-static void add_landing(struct batch *batch, uint64_t address, struct destination *to)
+void cache_relink(struct cache *cache, uint64_t address, struct destination *to)
 {
-	struct cache *cache = batch->cache;
-	uint32_t *chain = &cache->chains[address % LANDING_TABLE_ENTRIES];
-	struct piece piece = { address, .chain = *chain, .kind = PIECE_LANDING,
-			       .falls_through = !to->unit };
-	*chain = to->landing = emit(cache, (struct cached_piece){ piece }, NULL, &batch->emitted);
-	if (batch->emitted.exit_count)
-		vector_push(&batch->links,
-			    (struct new_link){ address, batch->emitted.exits[0].link });
-}
-
-static void follow_exits(struct batch *batch, const struct cached_piece *unit)
-{
-	struct cache *cache = batch->cache;
-	uint64_t next = unit->piece.native + unit->piece.source_size;
-	for (size_t i = 0; i < batch->emitted.exit_count; i++) {
-		const struct unit_exit *exit = &batch->emitted.exits[i];
-		runs_add(&batch->task->space->runs, task_process(batch->task),
-			 (struct code_run){ unit->piece.native, exit->target, unit->lengths,
-					    .count = exit->done, .kind = branch_kind_of(exit->kind),
-					    .is_indirect = exit->is_indirect });
-		if (exit->link)
-			vector_push(&batch->links, (struct new_link){ exit->target, exit->link });
-		if (exit->kind == TRANSFER_CALL) {
-			vector_push(&batch->links,
-				    (struct new_link){ next, batch->emitted.return_link });
-			want(cache, next, false);
-		}
-		if (exit->link && exit->kind == TRANSFER_CALL)
-			vector_push(&batch->callees, exit->target);
-		else if (exit->link)
-			want(cache, exit->target, false);
-	}
-}
-
-static void add_unit(struct batch *batch, uint64_t address, struct destination *to)
-{
-	struct cache *cache = batch->cache;
-	struct runs *runs = &batch->task->space->runs;
-	const struct outline *outline = &batch->outline;
-	struct cached_piece unit = {
-		.piece = {
-			.native = address,
-			.source = keep_copy(cache, outline->bytes),
-			.source_size = outline->bytes.size,
-			.first_run = runs->all.count,
-			.kind = PIECE_UNIT,
-			.is_volatile = outline->is_volatile,
-			.is_aligned = to->wants_alignment,
-			.sequence_before = outline->sequence ? address - outline->sequence->start : 0,
-			.sequence_after = outline->sequence ? outline->sequence->end - address : 0,
-		},
-		.lengths = runs->lengths.count,
-	};
-	for (size_t i = 0; i < outline->count; i++)
-		vector_push(&runs->lengths, outline->instructions[i].transfer.length);
-	to->unit = emit(cache, unit, outline, &batch->emitted);
-	for (uint64_t page = address / PAGE; page * PAGE < address + outline->bytes.size; page++) {
-		address_list *units = page_map_put(&cache->pages, page);
-		vector_push(units, address);
-	}
-	follow_exits(batch, &unit);
-}
-
-static bool has_unit(void *cache, uint64_t address)
-{
-	const struct destination *to =
-		destination_map_get(&((struct cache *)cache)->destinations, address);
-	return to && (to->unit || to->is_queued);
-}
-
-static void translate(struct batch *batch, uint64_t address)
-{
-	struct cache *cache = batch->cache;
-	struct destination *to = destination_map_get(&cache->destinations, address);
-	bool needs_unit = !to->unit;
-	to->is_queued = false;
-	if (needs_unit) {
-		source_read_unit(&cache->source, batch->task->tracee->tid, address, has_unit, cache,
-				 &batch->outline);
-		if (!batch->outline.count)
-			return;
-	}
-	vector_push(&cache->touched, address);
-	if (to->wants_landing && !to->landing)
-		add_landing(batch, address, to);
-	if (needs_unit)
-		add_unit(batch, address, to);
-}
-
-// First the new code's own jumps, and only then those that lead into it.
-static void publish(struct batch *batch)
-{
-	struct cache *cache = batch->cache;
-	vector_for_each(link, &batch->links) {
-		struct destination *to = destination_map_put(&cache->destinations, link->target);
-		translator()->link(cache->region.code, link->offset,
-				   unit_or_placeholder(cache, link->target, to));
-		vector_push(&cache->links, (struct link){ link->offset, to->links });
-		to->links = cache->links.count - 1;
-	}
-	vector_for_each(address, &cache->touched) {
-		struct destination *to = destination_map_get(&cache->destinations, *address);
-		size_t entry = *address % LANDING_TABLE_ENTRIES;
-		if (to->placeholder)
-			relink(cache, *address, to);
-		__atomic_store_n(&cache->region.table[entry],
-				 cache->region.layout.code + cache->chains[entry],
-				 __ATOMIC_RELEASE);
-	}
-}
-
-// Returns why the first address has no unit, if there is a reason.
-static const char *translate_ahead(struct cache *cache, const struct task *task)
-{
-	struct batch batch;
-	batch.cache = cache;
-	batch.task = task;
-	batch.links = (typeof(batch.links)){ 0 };
-	batch.callees = (address_list){ 0 };
-	batch.outline.refusal = NULL;
-	source_refresh(&cache->source, task);
-	translate(&batch, cache->queue.items[0]);
-	const char *refusal = batch.outline.refusal;
-
-	size_t done = 1, callees_done = 0;
-	for (; done < MOST_UNITS_AHEAD; done++) {
-		while (done == cache->queue.count && done < CALLEES_WHILE_UNDER &&
-		       callees_done < batch.callees.count)
-			want(cache, batch.callees.items[callees_done++], false);
-		if (done == cache->queue.count)
-			break;
-		translate(&batch, cache->queue.items[done]);
-	}
-	for (; done < cache->queue.count; done++)
-		destination_map_get(&cache->destinations, cache->queue.items[done])->is_queued =
-			false;
-	publish(&batch);
-	cache->queue.count = cache->touched.count = 0;
-	vector_free(&batch.links);
-	vector_free(&batch.callees);
-	return refusal;
-}
-
-enum entry cache_find_unit(struct cache *cache, const struct task *task, uint64_t address,
-			   bool wants_landing, uint32_t *ret, const char **ret_refusal)
-{
-	if (cache->used > CODE_CACHE_SIZE - RESERVE)
-		return ENTRY_NEEDS_RESTART;
-	*ret_refusal = NULL;
-	for (int attempt = 0; attempt < 2 && !*ret_refusal; attempt++) {
-		want(cache, address, wants_landing);
-		if (cache->queue.count)
-			*ret_refusal = translate_ahead(cache, task);
-		if ((*ret = destination_map_get(&cache->destinations, address)->unit))
-			return ENTRY_MADE;
-		// A stack grows without a system call, and may be executable.
-		cache->source.ranges_are_current = false;
-	}
-	return *ret_refusal ? ENTRY_REFUSED : ENTRY_WOULD_FAULT;
+	for (uint32_t index = to->links; index; index = cache->links.items[index].older)
+		aim(cache, address, to, cache->links.items[index]);
 }
 
 const struct cached_piece *cache_piece_at(const struct cache *cache, uint64_t address)
@@ -329,10 +160,8 @@ uint32_t cache_partial_run(struct cache *cache, const struct task *task,
 static void drop(struct cache *cache, uint64_t address)
 {
 	struct destination *to = destination_map_get(&cache->destinations, address);
-	if (to->landing)
-		translator()->disable_landing(cache->region.code, to->landing);
-	to->unit = to->landing = 0;
-	relink(cache, address, to);
+	to->unit = 0;
+	cache_relink(cache, address, to);
 }
 
 void cache_drop_unit(struct cache *cache, const struct cached_piece *unit)
@@ -355,7 +184,7 @@ void cache_drop_range(struct cache *cache, uint64_t start, uint64_t end)
 {
 	map_for_each(slot, &cache->pages) {
 		uint64_t page = map_key(&cache->pages, slot);
-		if (page < start / PAGE || page * PAGE >= end)
+		if (page < start / SOURCE_PAGE || page * SOURCE_PAGE >= end)
 			continue;
 		address_list *units = &map_value(&cache->pages, slot);
 		vector_for_each(address, units)

@@ -13,17 +13,20 @@ struct cached_piece {
 
 // What the cache has for one native address. Offsets are 0 for none.
 struct destination {
-	uint32_t unit, landing, placeholder;
+	uint32_t unit, placeholder;
+	uint32_t landing, callee, check; // the entries of its doors
 	uint32_t links; // the newest of the jumps that want it
-	bool is_queued, wants_landing, wants_alignment;
+	bool is_queued, wants_landing, wants_callee, wants_check, wants_alignment;
 };
 
 struct link {
 	uint32_t offset, older;
+	uint8_t door; // enum piece_kind: what it leads to
 };
 
 DEFINE_MAP(destination_map, struct destination)
 typedef VECTOR(uint64_t) address_list;
+#define SOURCE_PAGE KIB(4)
 DEFINE_MAP(page_map, address_list)
 
 struct cache {
@@ -47,6 +50,16 @@ void cache_destroy(struct cache *cache, struct tracee *tracee);
 // Gives the offset of the unit for `address`. If that is new, it translates what follows it too.
 enum entry cache_find_unit(struct cache *cache, const struct task *task, uint64_t address,
 			   bool wants_landing, uint32_t *ret, const char **ret_refusal);
+
+// These are for a batch. The first two return the new piece's entry. Only a unit has an outline.
+uint32_t cache_emit(struct cache *cache, struct cached_piece piece, const struct outline *outline,
+		    struct emitted *ret);
+// The door leads to the offset `onward`, or for 0 to the piece that comes next.
+uint32_t cache_add_door(struct cache *cache, struct destination *to, struct piece piece,
+			uint32_t onward);
+// Aims a new link at what there is for `address`, and remembers it for when that changes.
+void cache_link(struct cache *cache, uint32_t link, enum piece_kind door, uint64_t address);
+void cache_relink(struct cache *cache, uint64_t address, struct destination *to);
 
 // The piece that holds a run-time address, or NULL.
 const struct cached_piece *cache_piece_at(const struct cache *cache, uint64_t address);

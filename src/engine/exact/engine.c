@@ -153,13 +153,10 @@ static bool do_something(struct follower *follower, bool *expects_stop)
 		release_all(follower);
 		resume(follower);
 	}
-	if (handle_one(follower))
-		return *expects_stop = true;
-	if (executor->ops->work && executor->ops->work(executor)) {
-		*expects_stop = false;
-		return true;
-	}
-	return *expects_stop && handle_another(follower);
+	// Work that can wait is better done beside a running thread than in a burst of its stops.
+	*expects_stop = handle_one(follower) ||
+			(*expects_stop && !executor->is_behind && handle_another(follower));
+	return *expects_stop || (executor->ops->work && executor->ops->work(executor));
 }
 
 // The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.

@@ -44,6 +44,7 @@ struct executor {
 	const struct executor_ops *ops;
 	struct run_sink *sink;
 	bool stops_often; // an inside thread need not be interrupted
+	bool is_behind; // so much work is pending that threads will soon have to wait for it
 };
 
 // Where it may change `state`, the caller sets the thread's registers. Those that may be NULL say

@@ -1,4 +1,5 @@
 sources += files(
+  'batch.c',
   'cache.c',
   'engine.c',
   'follower.c',

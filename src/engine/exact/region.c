@@ -13,12 +13,13 @@
 #define MADV_COLLAPSE 25
 #endif
 
+#define LOG_TAIL (LOG_SLACK + LOG_SLOTS_SIZE)
 #define SMALL_LOG KIB(128)
-#define LARGE_LOG MIB(4)
+#define LARGE_LOG (2 * HUGE_PAGE - LOG_TAIL)
 #define MOST_LARGE_LOGS 64
 // Only what is touched takes memory. This has room for over 2,000 threads.
 #define REGION_SIZE MIB(2560)
-#define SMALLEST_REGION (2 * CODE_CACHE_SIZE + MIB(32))
+#define SMALLEST_REGION (CODE_CACHE_SIZE + MIB(128))
 
 static struct error *cannot(const char *what, int64_t result)
 {
@@ -74,15 +75,15 @@ static struct error *map_file(struct region *region, struct injection *injection
 
 static struct error *arrange(struct region *region, struct injection *injection)
 {
-	uint64_t to_boundary = -region->address % MIB(4096);
-	uint64_t table = to_boundary < CODE_CACHE_SIZE + MIB(1) ? to_boundary : 0;
-	uint64_t lock = table + LANDING_TABLE_SIZE, code = lock + getpagesize();
-	region->layout = (struct cache_layout){ region->address + code, region->address + table,
-						region->address + lock };
-	region->table = (uint64_t *)(region->view + table);
-	region->lock = (uint32_t *)(region->view + lock);
-	region->code = region->view + code;
-	region->unused = code + CODE_CACHE_SIZE;
+	// The table and the lock have the first huge page to themselves.
+	region->layout = (struct cache_layout){ .code = region->address + HUGE_PAGE,
+						.table = region->address,
+						.lock = region->address + LANDING_TABLE_SIZE };
+	region->table = (uint64_t *)region->view;
+	region->lock = (uint32_t *)(region->view + LANDING_TABLE_SIZE);
+	region->code = region->view + HUGE_PAGE;
+	region->unused = HUGE_PAGE + CODE_CACHE_SIZE;
+	region->huge_end = HUGE_PAGE;
 	madvise(region->view, region->size, MADV_DONTDUMP);
 	INJECT(injection, SYS_madvise, region->address, region->size, MADV_DONTDUMP);
 	INJECT(injection, SYS_madvise, region->address, region->size, MADV_DONTFORK);
@@ -121,14 +122,26 @@ void region_deinit(struct region *region, struct tracee *tracee)
 		vector_free(spare);
 }
 
+static void make_huge(uint8_t *start, size_t size)
+{
+	for (uint8_t *page = start; page < start + size; page += HUGE_PAGE) {
+		(void)*(volatile uint8_t *)page; // the kernel wants a page to start from
+		madvise(page, HUGE_PAGE, MADV_COLLAPSE);
+	}
+}
+
 void region_prepare_code(struct region *region, size_t size)
 {
-	size_t start = region->code - region->view;
-	region->huge_end = region->huge_end ?: start - start % HUGE_PAGE + HUGE_PAGE;
-	for (; region->huge_end < start + size; region->huge_end += HUGE_PAGE) {
-		region->view[region->huge_end] = 0; // the kernel wants a page to start from
-		madvise(region->view + region->huge_end, HUGE_PAGE, MADV_COLLAPSE);
-	}
+	for (; region->huge_end < size; region->huge_end += HUGE_PAGE)
+		make_huge(region->code + region->huge_end, HUGE_PAGE);
+}
+
+// A program that wants a second large log runs long enough to repay huge pages for the rest.
+static void prepare_large_log(struct region *region, uint64_t offset)
+{
+	make_huge(region->view + offset, LARGE_LOG + LOG_TAIL);
+	if (++region->large_count == 2)
+		make_huge(region->view, 2 * HUGE_PAGE);
 }
 
 bool region_take_log(struct region *region, bool is_large, struct log *ret)
@@ -139,11 +152,13 @@ bool region_take_log(struct region *region, bool is_large, struct log *ret)
 		return true;
 	}
 	size_t size = is_large ? LARGE_LOG : SMALL_LOG;
-	uint64_t base = region->unused + size, end = base + LOG_SLACK + LOG_SLOTS_SIZE;
+	uint64_t start = region->unused + -region->unused % (is_large ? HUGE_PAGE : LOG_ALIGNMENT);
+	uint64_t base = start + size, end = base + LOG_TAIL;
 	if (end > region->size || (is_large && region->large_count == MOST_LARGE_LOGS))
 		return false;
 	region->unused = end;
-	region->large_count += is_large;
+	if (is_large)
+		prepare_large_log(region, start);
 	*ret = (struct log){ (uint32_t *)(region->view + base), region->address + base,
 			     -(int64_t)size, is_large };
 	return true;

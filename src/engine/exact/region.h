@@ -25,7 +25,7 @@ struct region {
 	uint32_t *lock;
 
 	uint64_t unused; // the offset from which no log has been made
-	uint64_t huge_end; // the offset up to which we have asked for huge pages
+	uint64_t huge_end; // the offset in the cache up to which we have asked for huge pages
 	size_t large_count;
 	VECTOR(struct log) spare[2]; // small, and large
 };
@@ -35,7 +35,7 @@ MUST_USE struct error *region_init(struct region *region, struct tracee *tracee)
 // Unmaps it from the target too, if given a thread that can do that.
 void region_deinit(struct region *region, struct tracee *tracee);
 
-// Call it before the cache grows to `size`. Beyond its first megabyte or so, it gets huge pages
+// Call it before the cache grows to `size`. Beyond its first 2 MiB, it gets huge pages
 // where the kernel has them: a large program's hot code is spread over thousands of small ones.
 void region_prepare_code(struct region *region, size_t size);
 

@@ -6,7 +6,7 @@
 
 #define SLICE_WORDS 16384
 // More would take memory, and not make the sink any faster.
-#define LONGEST_BACKLOG 3
+#define LONGEST_BACKLOG 4
 
 struct thread_log {
 	struct log log; // `end` is NULL while it has none
@@ -38,6 +38,7 @@ static bool work(struct executor *executor)
 		region_return_log(full->region, full->log);
 		memmove(full, full + 1, --translating->backlog.count * sizeof(*full));
 	}
+	executor->is_behind = translating->backlog.count > LONGEST_BACKLOG / 2;
 	return true;
 }
 

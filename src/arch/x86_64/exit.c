@@ -1,0 +1,272 @@
+// The ways out of a unit. A branch writes its run id at the cursor, and the unit that it leads to
+// moves the cursor on. So a conditional branch can write its id beforehand, and then jump straight
+// there.
+#include "arch/x86_64/unit.h"
+
+// Between two looks at the cursor a thread only moves forwards within a block of this size, so it
+// cannot write more than LOG_SLACK.
+#define UNCHECKED_BLOCK KIB(64)
+_Static_assert(UNCHECKED_BLOCK / 2 * 8 < LOG_SLACK, "two bytes of code can log two words");
+
+#define OPCODE_CALL 0xe8
+
+static void take_r11_back(struct assembler *a)
+{
+	if (a->now.cursor == CURSOR_IN_R11)
+		return;
+	store_slot(a, ENCODED_R11, ENCODED_R11);
+	load_slot(a, ENCODED_R11, SLOT_CURSOR);
+	a->now.cursor = CURSOR_IN_R11;
+}
+
+static enum piece_kind door_for(const struct unit *u, const struct transfer *transfer)
+{
+	uint64_t start = u->piece->native, target = transfer->target;
+	if (transfer->kind == TRANSFER_CALL)
+		return PIECE_CALLEE;
+	bool is_onward = target > start && target / UNCHECKED_BLOCK == start / UNCHECKED_BLOCK;
+	return is_onward ? PIECE_UNIT : PIECE_CHECK;
+}
+
+static struct unit_exit *add_exit(struct unit *u, unsigned done, const struct transfer *transfer)
+{
+	struct unit_exit *exit = &u->emitted->exits[u->emitted->exit_count++];
+	*exit = (struct unit_exit){ done, transfer->kind, transfer->is_indirect,
+				    door_for(u, transfer), transfer->target };
+	return exit;
+}
+
+static uint32_t run_id(const struct unit *u, const struct unit_exit *exit)
+{
+	return u->piece->first_run + (exit - u->emitted->exits);
+}
+
+// From here on the exit counts as taken, even though the log has yet to say so.
+static struct unit_exit *take_exit(struct unit *u, unsigned done, const struct transfer *transfer)
+{
+	struct point *now = &u->a->now;
+	now->pc = transfer->target;
+	now->pc_in_rax = transfer->is_indirect;
+	now->recovery.done = done;
+	now->recovery.exit = (int)u->emitted->exit_count;
+	return add_exit(u, done, transfer);
+}
+
+static void write_id(struct assembler *a, uint32_t id)
+{
+	OP(a, 0x65, 0x41, 0xc7, 0x03); // mov dword gs:[r11], id
+	put_u32(a, id);
+}
+
+static bool leaves_sequence(const struct piece *piece, const struct transfer *transfer)
+{
+	return piece->sequence_after &&
+	       (transfer->is_indirect ||
+		transfer->target <= piece->native - piece->sequence_before ||
+		transfer->target >= piece->native + piece->sequence_after);
+}
+
+static void log_exit(struct unit *u, const struct unit_exit *exit, const struct transfer *transfer)
+{
+	struct assembler *a = u->a;
+	if (leaves_sequence(u->piece, transfer)) {
+		OP(a, 0xc7, 0x05); // mov dword [lock], 0
+		put_lock_address(a, 4);
+		put_u32(a, 0);
+		a->now.recovery.holds_lock = false;
+	}
+	take_r11_back(a);
+	write_id(a, run_id(u, exit));
+	if (a->cache->logs_sp && (transfer->kind == TRANSFER_CALL || transfer->is_indirect)) {
+		OP(a, 0x65, 0x41, 0x89, 0x63, 0x04); // mov gs:[r11+4], esp
+		commit(a);
+	}
+	a->now.recovery.done = 0;
+	a->now.recovery.exit = -1;
+	a->now.is_uncommitted = true;
+}
+
+// Returns the link.
+static uint32_t jump_directly(struct unit *u, unsigned done, const struct transfer *transfer)
+{
+	struct unit_exit *exit = take_exit(u, done, transfer);
+	log_exit(u, exit, transfer);
+	return exit->link = linked_jump(u->a);
+}
+
+void unit_exit_plainly(struct unit *u)
+{
+	struct transfer onward = { .kind = TRANSFER_PLAIN, .target = u->pc };
+	u->emitted->final_link = jump_directly(u, u->done, &onward);
+}
+
+void unit_exit_if(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	bool counts = (in->opcode & 0xfc) == 0xe0; // loop and jrcxz, which have no opposite
+	uint8_t condition = in->opcode & 0xf;
+	if (!counts && a->now.cursor == CURSOR_IN_R11 &&
+	    !leaves_sequence(u->piece, &in->transfer)) {
+		struct unit_exit *exit = add_exit(u, u->done + 1, &in->transfer);
+		write_id(a, run_id(u, exit));
+		exit->link = linked_branch(a, (const uint8_t[]){ 0x0f, 0x80 | condition }, 2);
+		return;
+	}
+	if (counts) {
+		begin(a);
+		if (in->is_narrow)
+			PUT(a, 0x67);
+		PUT(a, in->opcode, 2);
+		pass(u, in);
+		OP(a, 0xeb, 0);
+	} else {
+		OP(a, 0x70 | (condition ^ 1), 0);
+	}
+	uint32_t not_taken = a->at;
+	struct point before = a->now;
+	jump_directly(u, u->done + 1, &in->transfer);
+	land_here(a, not_taken);
+	a->now = before;
+}
+
+// Turns `jmp r/m` or `call r/m` into `mov rax, r/m`.
+static void load_target(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	bool is_far = in->is_relative && (in->is_narrow || !is_near(a, in->constant));
+	if (is_far)
+		load_constant(a, ENCODED_RAX, in->constant);
+	begin(a);
+	if (in->segment)
+		PUT(a, in->segment);
+	if (in->is_narrow)
+		PUT(a, 0x67);
+	if (is_far) {
+		PUT(a, 0x48, 0x8b, 0x00);
+	} else if (in->is_relative) {
+		PUT(a, 0x48, 0x8b, 0x05);
+		put_near(a, in->constant, 0);
+	} else {
+		PUT(a, 0x48 | in->index_bits, 0x8b, u->bytes[in->modrm_at] & 0xc7);
+		put(a, u->bytes + in->modrm_at + 1, in->transfer.length - in->modrm_at - 1);
+	}
+}
+
+// The caller goes on with a real call or return. rcx is spilled.
+static void point_sp_at_return_table(struct assembler *a)
+{
+	OP(a, 0x48, 0x89, 0xe1); // mov rcx, rsp
+	a->now.sp_in_rcx = true;
+	load_slot(a, ENCODED_RSP, SLOT_RETURN_TABLE);
+}
+
+// The branch is logged, its target is in rax, and rcx is spilled.
+static void go_indirectly(struct assembler *a, enum transfer_kind kind)
+{
+	if (kind != TRANSFER_RETURN)
+		claim_log_ahead(a);
+	jump_if_full(a);
+	uint32_t full = a->at;
+	if (kind == TRANSFER_RETURN) {
+		point_sp_at_return_table(a);
+		OP(a, 0x66, 0x8d, 0x24, 0xc5, 0, 0, 0, 0); // lea sp, [rax*8]
+		OP(a, 0xc3); // ret
+		a->now.sp_in_rcx = false;
+	} else {
+		look_up_landing(a);
+	}
+	land_here(a, full);
+	trap(a);
+}
+
+static void jump_indirectly(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	spill(a, ENCODED_RAX);
+	if (in->transfer.kind == TRANSFER_RETURN)
+		OP(a, 0x58); // pop rax
+	else
+		load_target(u, in);
+	struct unit_exit *exit = take_exit(u, u->done + 1, &in->transfer);
+	if (in->pops) {
+		a->now.sp_behind = in->pops;
+		OP(a, 0x48, 0x8d, 0xa4, 0x24); // lea rsp, [rsp+pops]
+		put_u32(a, in->pops);
+		a->now.sp_behind = 0;
+	}
+	log_exit(u, exit, &in->transfer);
+	spill(a, ENCODED_RCX);
+	go_indirectly(a, in->transfer.kind);
+}
+
+// rcx is spilled.
+static void push_constant(struct assembler *a, uint64_t value)
+{
+	if (value <= INT32_MAX) {
+		OP(a, 0x68); // push imm32
+		put_u32(a, value);
+	} else {
+		load_constant(a, ENCODED_RCX, value);
+		OP(a, 0x51); // push rcx
+	}
+}
+
+// What follows a real call. Returns its link to the unit for `native`.
+static uint32_t await_return(struct assembler *a, uint64_t native)
+{
+	expect_indirect_branch(a);
+	restore_sp(a);
+	// All the code within reach of a short jump may be live, so the way out for other returns
+	// is the tail of a nop: nop [rcx+rbp*8+distance].
+	OP(a, 0x0f, 0x1f, 0x84);
+	uint32_t miss = a->at;
+	jump(a, LOOKUP_ROUTINE);
+	land(a, native, miss);
+	return linked_jump(a);
+}
+
+// The real call goes only as far as the lookup, which has to come after the code for the return.
+static void call_indirectly(struct unit *u, uint64_t next)
+{
+	struct assembler *a = u->a;
+	struct point calling = a->now;
+	OP(a, OPCODE_CALL, 0, 0, 0, 0);
+	uint32_t end = a->at;
+	u->emitted->return_link = await_return(a, next);
+	uint32_t distance = a->at - end;
+	memcpy(assembler_byte(a, end - sizeof(distance)), &distance, sizeof(distance));
+	a->now = calling;
+	restore_sp(a);
+	go_indirectly(a, TRANSFER_CALL);
+}
+
+static void call(struct unit *u, const struct decoded *in)
+{
+	struct assembler *a = u->a;
+	uint64_t next = u->pc + in->transfer.length;
+	if (in->transfer.is_indirect) {
+		spill(a, ENCODED_RAX);
+		load_target(u, in);
+	}
+	spill(a, ENCODED_RCX);
+	push_constant(a, next);
+	struct unit_exit *exit = take_exit(u, u->done + 1, &in->transfer);
+	log_exit(u, exit, &in->transfer);
+	point_sp_at_return_table(a);
+	OP(a, 0x48, 0x8d, 0xa4, 0x24); // lea rsp, [rsp+the end of the entry]
+	put_u32(a, next * sizeof(uint64_t) % RETURN_TABLE_SIZE + sizeof(uint64_t));
+	if (in->transfer.is_indirect)
+		return call_indirectly(u, next);
+	exit->link = linked_branch(a, (const uint8_t[]){ OPCODE_CALL }, 1);
+	u->emitted->final_link = u->emitted->return_link = await_return(a, next);
+}
+
+void unit_exit_by(struct unit *u, const struct decoded *in)
+{
+	if (in->transfer.kind == TRANSFER_CALL)
+		call(u, in);
+	else if (in->transfer.is_indirect)
+		jump_indirectly(u, in);
+	else
+		u->emitted->final_link = jump_directly(u, u->done + 1, &in->transfer);
+}
