@@ -48,7 +48,7 @@ struct key profile_function_key(struct profile *profile, const struct profile_fu
 }
 
 // Back references let a name grow a thousandfold.
-static char *demangle(struct merger *merger, const char *mangled)
+static char *demangle_if_room(struct merger *merger, const char *mangled)
 {
 	char *name = merger->room_for_names ? merger->demangle(mangled) : NULL;
 	if (!name)
@@ -74,7 +74,7 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 		.line = from->line,
 	};
 	char *name = function.mangled ?
-			     demangle(merger, function.mangled) :
+			     demangle_if_room(merger, function.mangled) :
 			     xasprintf("%.*s+0x%" PRIx64, NAME_MAX, image->name, from->start);
 	function.name = name ? intern_and_free(merger, name) : function.mangled;
 

@@ -199,8 +199,8 @@ static struct error *annotate(const struct annotate_options *options)
 		return error_create(ENOENT, "`opreport -l` lists the symbols",
 				    "there is nothing to annotate");
 	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
-	op_binaries_init(&binaries, &selection);
 	add_source_dirs(&selection.search, &options->originals.search);
+	op_binaries_init(&binaries, &selection);
 
 	struct op_listing listing = options->listing;
 	AUTO(sheet_deinit) struct sheet sheet;
