@@ -100,6 +100,9 @@ static struct made make_capture(uint64_t seed, size_t blocks, size_t records_per
 			continue;
 		if (!random_record(&seed, ids.count, &record))
 			continue;
+		// Billions of repeats would each be paid for with megabytes of padding.
+		if (record.kind == CAPTURE_SAMPLE)
+			record.sample.repeats %= 1 << 16;
 		assert_int_equal(capture_write(writer, &record), ++ids.count[record.kind]);
 		vector_push(&made.records, record);
 		if (record.kind == CAPTURE_SAMPLE)
