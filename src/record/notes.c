@@ -57,8 +57,7 @@ void notes_finish(struct notes *notes)
 {
 	int lack = shortage_met();
 	if (lack)
-		notes_add(notes,
-			  "%s ran out, so names, callers or samples may be missing; %s",
+		notes_add(notes, "%s ran out, so names, callers or samples may be missing; %s",
 			  lack == EMFILE ? "descriptors" : "memory", shortage_remedy(lack));
 	size_t files = notes->files.strings.count;
 	if (files > MAX_FILE_NOTES)

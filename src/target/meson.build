@@ -12,4 +12,5 @@ sources += files(
   'tracee.c',
   'tracee_call.c',
   'tracer.c',
+  'warmer.c',
 )

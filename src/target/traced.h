@@ -8,6 +8,7 @@
 #include "target/proc.h"
 #include "target/repair.h"
 #include "target/tracer.h"
+#include "target/warmer.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 // Past x86-64's red zone, but within what Go keeps free below its small stacks.
@@ -64,6 +65,7 @@ struct wait_result {
 struct tracer {
 	struct tracer_options options;
 	struct traced_map all;
+	struct warmer warmer;
 	size_t unborn;
 	uint64_t now_ns; // when the current stop was seen
 	uint64_t ignored_signal_ns; // when the last one was

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "target/proc.h"
 #include "target/traced.h"
@@ -26,7 +27,10 @@ void tracee_resume(struct tracee *tracee)
 		int request = t->was_watched		? PTRACE_SYSCALL :
 			      tracee->pace == PACE_STEP ? PTRACE_SINGLESTEP :
 							  PTRACE_CONT;
+		uint64_t start_ns = now_ns();
 		traced_request(t, request, 0, t->signal);
+		if (t->tracer->options.expects_floods)
+			warmer_note_resume(&t->tracer->warmer, tracee->pid, tracee->tid, start_ns);
 		if (t->is_leaving && t->phase < CALL_CUT)
 			tracee_interrupt(tracee);
 	}

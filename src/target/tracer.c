@@ -32,6 +32,7 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	tracer_detach_all(tracer);
+	warmer_deinit(&tracer->warmer);
 	map_for_each(slot, &tracer->all)
 		free(map_value(&tracer->all, slot));
 	free_removed(tracer);

@@ -78,6 +78,7 @@ struct tracer_options {
 	enum tracee_pace pace;
 	bool follows_children; // and threads
 	bool kill_on_exit; // for tracees that cannot do without us; it also turns seccomp stops on
+	bool expects_floods; // of stops, one on the heels of another; see warmer.h
 };
 
 struct tracer;

@@ -204,7 +204,7 @@ struct error *exact_create(const struct exact_setup *setup, struct engine **ret)
 		setup->steps ? stepper_create(setup->sink) : translating_create(setup->sink);
 	follower->awaits_exec = setup->scope->kind == SCOPE_COMMAND;
 	TRY(watch_init(&follower->watch, setup->recorder, setup->scope,
-		       (struct tracer_options){ 0 }));
+		       (struct tracer_options){ .expects_floods = true }));
 	if (follower->awaits_exec)
 		follower->is_on = !setup->starts_off;
 	else

@@ -7,7 +7,8 @@
 
 static void write_samples(int fd, size_t count, uint32_t repeats)
 {
-	AUTO(capture_writer_cleanup) struct capture_writer *writer = capture_writer_create(fd, "it");
+	AUTO(capture_writer_cleanup)
+	struct capture_writer *writer = capture_writer_create(fd, "it");
 	CAPTURE_WRITE(writer, CAPTURE_META, .meta = { 0 });
 	struct capture_sample sample = {
 		.task = CAPTURE_WRITE(writer, CAPTURE_TASK, .task = { 1, 1 }),
