@@ -45,11 +45,11 @@ pid_t proc_number(pid_t pid)
 char *proc_program(pid_t tid)
 {
 	static const char deleted[] = " (deleted)";
-	AUTO_FREE char *link = xasprintf("/proc/%d/exe", proc_number(tid));
-	char path[PATH_MAX] = "";
-	if (readlink(link, path, sizeof(path) - 1) <= 0)
+	AUTO_FREE char *path = xasprintf("/proc/%d/exe", proc_number(tid));
+	char name[PATH_MAX] = "";
+	if (readlink(path, name, sizeof(name) - 1) <= 0)
 		return NULL;
-	return xstrndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
+	return xstrndup(name, strlen(name) - (ends_with(name, deleted) ? strlen(deleted) : 0));
 }
 
 long proc_status_number(pid_t tid, const char *key, long fallback)

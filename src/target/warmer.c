@@ -76,7 +76,7 @@ static bool shares_our_group(pid_t pid)
 	AUTO_BUFFER struct buffer theirs = { 0 };
 	file_read(&ours, "/proc/self/cgroup");
 	file_read(&theirs, "/proc/%d/cgroup", proc_number(pid));
-	return getsid(pid) == getsid(0) && !strcmp(buffer_text(&ours), buffer_text(&theirs));
+	return getsid(pid) == getsid(0) && string_equal(buffer_text(&ours), buffer_text(&theirs));
 }
 
 // Where the thread runs; or -1.

@@ -1,6 +1,7 @@
-// Keeps the CPUs of a tracer and its tracee awake through a flood of stops. A VM's CPU halts as soon
-// as it has nothing to run, and some hosts take 400 µs to wake it, which is twenty times the rest of
-// a stop. Where resuming turns out to be slow, a thread of the lowest priority spins on each.
+// Keeps the CPUs of a tracer and its tracee awake through a flood of stops. A VM's CPU halts as
+// soon as it has nothing to run, and some hosts take 400 µs to wake it, which is twenty times the
+// rest of a stop. Where resuming turns out to be slow, a thread of the lowest priority spins on
+// each.
 //
 // The tracer's thread makes all calls. A zeroed one is ready, and must not be moved.
 #pragma once

@@ -199,8 +199,8 @@ struct phrase phrase_size(uint64_t bytes)
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
 	size_t unit = 0;
 	double size = (double)bytes;
-	for (; size >= 1024 && unit + 1 < ARRAY_LEN(units); size /= 1024)
-		unit++;
+	for (; size >= 1024 && unit + 1 < ARRAY_LEN(units); unit++)
+		size /= 1024;
 	struct phrase phrase;
 	snprintf(phrase.text, sizeof(phrase.text), "%.*f %s", unit > 0, size, units[unit]);
 	return phrase;

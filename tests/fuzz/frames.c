@@ -62,7 +62,7 @@ void fuzz_expression(struct reader input)
 {
 	struct stack_copy stack = { STACK_AT, { input.pos, input.left } };
 	VECTOR(Dwarf_Op) ops = { 0 };
-	while (input.left && !input.overrun) {
+	while (input.pos && input.left && !input.overrun) {
 		Dwarf_Op op = { reader_u8(&input), .offset = 3 * ops.count };
 		op.number = reader_sleb(&input);
 		op.number2 = reader_sleb(&input);

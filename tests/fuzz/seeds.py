@@ -207,7 +207,8 @@ TARGETS = {
     "selection": lambda: ["open,read*", "!%file,%net", "i386:open,all", "opne"],
     "perf_map": lambda: ["1000 20 first\n1010 8 second\r\n0x2000 10 a b\n ff8 1010 all"],
     "event": lambda: ["cycles:upp,task-clock", "cpu/event=0x3c,umask=1,period=9/k", "r1a8:u",
-                      "cpu/loads,freq=99/", "L1-dcache-load-misses", "any_call,u", "faults/period=2/"],
+                      "cpu/loads,freq=99/", "L1-dcache-load-misses", "any_call,u",
+                      "faults/period=2/"],
     "op_event": lambda: ["default", "TIMER:100", "CPU_CLK_UNHALTED:100000:0:1:1",
                          "L2_RQSTS:9000:0xf1:0:1", "INST_RETIRED:0"],
     "specification": lambda: ["image:a\\,b,*.so*\ncpu:1,all\ntgid:7\n/bin/ls",
@@ -216,7 +217,8 @@ TARGETS = {
         "std::vector<std::basic_string<char, std::char_traits<char>, std::allocator<char> >, "
         "std::allocator<int> >::operator<< <int>(std::map<int, int, std::less<int>, "
         "std::allocator<std::pair<int const, int> > > const&) const",
-        "(anonymous namespace)::f[abi:cxx11](std::__cxx11::list<a, std::allocator<a> >)::{lambda()#1}",
+        "(anonymous namespace)::f[abi:cxx11](std::__cxx11::list<a, std::allocator<a> >)"
+        "::{lambda()#1}",
         "<T as U>::\u00e9\u202e\033['"],
     "settings": lambda: ["\ufeff# note\r\nA = 1\n\nB=' x '\nA=\"2\"\n"],
     "moment": lambda: ["now", "yesterday", "2 hours ago", "-1.5d", "14:30:05.25", "@1700000000",

@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 			work();
 		while (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 2) == 0);
 	} while (read(STDIN_FILENO, line, sizeof(line)) > 0);
-	for (int left = argc > 1 ? atoi(argv[1]) : 0; left > 0; left -= AT_ONCE)
+	for (long left = argc > 1 ? strtol(argv[1], NULL, 10) : 0; left > 0; left -= AT_ONCE)
 		run_children(AT_ONCE);
 	return write(STDOUT_FILENO, "done\n", 5) != 5;
 }

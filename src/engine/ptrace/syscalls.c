@@ -230,7 +230,8 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 		       !syscall_selection_is_total(setup->selection) &&
 		       seccomp_filter_is_possible();
 	struct tracer_options options = { .pace = filters ? PACE_FREE : PACE_SYSCALLS,
-					  .kill_on_exit = filters, .expects_floods = true };
+					  .kill_on_exit = filters,
+					  .expects_floods = true };
 	TRY(watch_init(&engine->watch, setup->recorder, scope, options));
 	if (filters)
 		scope->launch->filter = engine->filter =
