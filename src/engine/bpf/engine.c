@@ -41,10 +41,11 @@ static bool feed_some(struct bpf_engine *bpf)
 // The next record would tell of a loss, but there may be none for a long time.
 static void report_last_losses(struct bpf_engine *bpf)
 {
-	struct control control = *bpf->programs.control;
+	const volatile struct control *control = bpf->programs.control;
+	uint32_t lost_calls = control->lost_calls, lost_changes = control->lost_changes;
 	if (!shared_ring_used(&bpf->drainer->ring) && !queue_used(&bpf->drainer->queue))
-		feed_losses(&bpf->feed, now_ns() - bpf->feed.setup.recorder->start_ns,
-			    control.lost_calls, control.lost_changes);
+		feed_losses(&bpf->feed, now_ns() - bpf->feed.setup.recorder->start_ns, lost_calls,
+			    lost_changes);
 }
 
 static bool pump(struct engine *engine, int wake_fd)
