@@ -146,13 +146,27 @@ def test_a_dump_follows_no_link_that_is_planted_during_the_run(root_sonde, victi
         assert_refused(root_sonde.run("control", pid, "dump", status=None), "out")
 
 
-def test_a_planted_fifo_or_hard_link_is_refused(root_sonde, victim):
+def test_a_planted_fifo_file_or_hard_link_is_refused(root_sonde, victim):
     os.mkfifo(root_sonde.folder / "fifo")
     os.chown(root_sonde.folder / "fifo", NOBODY, NOBODY)
     for command in (CAPTURES[0], FILES[0]):
         assert_refused(write(root_sonde, command, "fifo", status=None), "fifo", "FIFO")
+    (root_sonde.folder / "plain").touch()
+    os.chown(root_sonde.folder / "plain", NOBODY, NOBODY)
+    assert_refused(write(root_sonde, FILES[0], "plain", status=None), "plain", "file")
     os.link(victim / "file", root_sonde.folder / "hard")
     assert "hard is a hard link" in write(root_sonde, FILES[0], "hard", status=1).stderr
+
+
+@pytest.mark.parametrize("command", [CAPTURES[2], FILES[0], FILES[6]])
+def test_a_descriptor_of_the_shell_is_appended_to(sonde, inputs, command):
+    shutil.copytree(inputs, sonde.folder, dirs_exist_ok=True)
+    log = sonde.folder / "log"
+    log.write_text("earlier\n")
+    run(["sh", "-c", f'"$0" {command.replace(OUT, "/dev/fd/7")} 7>>log', sonde.binary],
+        cwd=sonde.folder)
+    earlier, _, added = log.read_bytes().partition(b"\n")
+    assert earlier == b"earlier" and added
 
 
 FOLD = "export --format folded -o OUT calls.data"

@@ -211,14 +211,27 @@ def test_perf_samples_with_more_stack_than_there_is_memory_open(confined):
     assert json.loads(said)["samples"] == 139 * 96
 
 
-def test_perf_records_that_copy_every_mapping_are_refused(confined):
+def forking(mappings, children, kinds):
     made = pd.Recording()
-    for number in range(3000):
+    for number in range(mappings):
         made.map(1, "/none", 0x1000 * (number + 1))
-    for pid in range(2, 5000):
-        made.change(7, struct.pack("<IIIIQ", pid, 1, pid, 1, 2), 2)
+    for pid in range(10_000, 10_000 + children):
+        for kind in kinds:
+            made.change(kind, struct.pack("<IIIIQ", pid, 1, pid, 1, 2), 2)
     made.sample(3, 0x1000)
-    assert_refused(confined, compressed(made, 1), "report")
+    return compressed(made, 1)
+
+
+FORK, EXIT = 7, 4
+
+
+def test_perf_records_that_copy_every_mapping_are_refused(confined):
+    assert_refused(confined, forking(3000, 5000, [FORK]), "report")
+
+
+def test_a_recording_of_many_short_children_opens(confined):
+    said = confined(forking(1000, 8000, [FORK, EXIT]), "info", "--format", "json").stdout
+    assert json.loads(said)["samples"] == 1
 
 
 def test_perf_samples_that_each_make_a_deep_stack_are_refused(confined):

@@ -53,11 +53,21 @@ static struct error *refuse(const struct walk *walk, const char *name, const cha
 			    name, kind, owner);
 }
 
+// Some file systems give every file the owner of their top folder.
+static bool owns_folder(int dir_fd, uid_t owner)
+{
+	struct stat st;
+	return fstatat(dir_fd, "", &st, AT_EMPTY_PATH) == 0 && st.st_uid == owner;
+}
+
 static struct error *check_file(const struct walk *walk, int dir_fd, const char *name,
 				const struct stat *st)
 {
 	if (S_ISFIFO(st->st_mode) && !is_trusted(st->st_uid) && is_shared(dir_fd))
 		return refuse(walk, name, "FIFO", st->st_uid);
+	if (S_ISREG(st->st_mode) && !is_trusted(st->st_uid) && is_shared(dir_fd) &&
+	    !owns_folder(dir_fd, st->st_uid))
+		return refuse(walk, name, "file", st->st_uid);
 	if (S_ISREG(st->st_mode) && st->st_nlink > 1 && !geteuid() && is_shared(dir_fd))
 		return error_create(EACCES, "remove it, or write elsewhere",
 				    "cannot %s %s: %s is a hard link that anyone may have made",
@@ -75,6 +85,17 @@ static bool is_magic(int link_fd)
 	return fstatfs(link_fd, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC;
 }
 
+// Opening one of our own descriptors again would lose its place in the file, and its O_APPEND.
+static int open_magic(int dir_fd, const char *name, int flags)
+{
+	struct stat here, ours;
+	bool is_ours = fstat(dir_fd, &here) == 0 && stat("/proc/self/fd", &ours) == 0 &&
+		       here.st_dev == ours.st_dev && here.st_ino == ours.st_ino;
+	if (is_ours && flags & O_WRONLY)
+		return fcntl((int)strtol(name, NULL, 10), F_DUPFD_CLOEXEC, 0);
+	return openat(dir_fd, name, flags | O_CLOEXEC, 0666);
+}
+
 // Holding the link makes sure that its text and its owner are of the same one.
 static struct error *follow(struct walk *walk, int dir_fd, const char *name, int flags, int *ret)
 {
@@ -86,7 +107,7 @@ static struct error *follow(struct walk *walk, int dir_fd, const char *name, int
 	if (!S_ISLNK(st.st_mode))
 		return fail(walk, ENOTDIR);
 	if (is_magic(link)) {
-		*ret = openat(dir_fd, name, flags | O_CLOEXEC, 0666);
+		*ret = open_magic(dir_fd, name, flags);
 		return *ret < 0 ? fail(walk, errno) : NULL;
 	}
 	if (is_planted_link(dir_fd, &st))
@@ -106,6 +127,8 @@ static struct error *step(struct walk *walk, int dir_fd, const char *name, int f
 	struct stat st = { 0 };
 	if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0)
 		TRY(check_file(walk, dir_fd, name, &st));
+	else if (flags & O_CREAT && is_shared(dir_fd))
+		flags |= O_EXCL; // so it is ours, even where NFS gives it another owner
 	else if (walk->folder_mode && mkdirat(dir_fd, name, walk->folder_mode) < 0 &&
 		 errno != EEXIST)
 		return fail(walk, errno);
@@ -116,7 +139,8 @@ static struct error *step(struct walk *walk, int dir_fd, const char *name, int f
 		return follow(walk, dir_fd, name, flags, ret);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return fail(walk, errno);
-	TRY(check_file(walk, dir_fd, name, &st));
+	if (!(flags & O_EXCL))
+		TRY(check_file(walk, dir_fd, name, &st));
 	if (flags & O_TRUNC && S_ISREG(st.st_mode) && st.st_size && ftruncate(fd, 0) < 0)
 		return fail(walk, errno);
 	*ret = take_fd(&fd);

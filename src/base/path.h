@@ -4,7 +4,7 @@
 //
 // A symbolic link is followed if it belongs to us, to root, or to the user who ran sudo. Root
 // follows no other. An ordinary user does, except in a folder that everyone can write to. In such a
-// folder we also refuse another user's FIFO, and as root a file with a second hard link.
+// folder we also refuse another user's FIFO or file, and as root one with a second hard link.
 //
 // The caller owns the descriptors. An error names the path; it has a remedy only for a refusal.
 #pragma once
@@ -13,7 +13,8 @@
 
 #include "base/error.h"
 
-// Like open() with O_WRONLY and `flags`.
+// Like open() with O_WRONLY and `flags`; but for /dev/stdout and its like, a copy of the
+// descriptor.
 MUST_USE struct error *path_open_to_write(const char *path, int flags, int *ret);
 // Gives an O_PATH descriptor of the folder that holds base_name(path).
 MUST_USE struct error *path_open_parent(const char *path, int *ret);

@@ -27,7 +27,7 @@ static struct process *find_process(const struct tasks *tasks, pid_t pid)
 	return slot ? *slot : NULL;
 }
 
-static void remove_thread(struct tasks *tasks, pid_t tid)
+void tasks_forget(struct tasks *tasks, pid_t tid)
 {
 	struct thread **slot = thread_map_get(&tasks->threads, tid);
 	if (!slot)
@@ -38,6 +38,7 @@ static void remove_thread(struct tasks *tasks, pid_t tid)
 	if (--process->thread_count)
 		return;
 	process_map_remove(&tasks->processes, process->pid);
+	tasks->inherited -= process->inherited;
 	jit_release(process->jit);
 	address_space_clear(&process->space);
 	address_space_clear(&process->snapshot);
@@ -47,20 +48,20 @@ static void remove_thread(struct tasks *tasks, pid_t tid)
 
 static void remove_process(struct tasks *tasks, pid_t pid)
 {
-	remove_thread(tasks, pid);
+	tasks_forget(tasks, pid);
 	if (!find_process(tasks, pid))
 		return;
 	map_for_each(slot, &tasks->threads) {
 		const struct thread *thread = map_value(&tasks->threads, slot);
 		if (thread->process->pid == pid)
-			remove_thread(tasks, thread->tid);
+			tasks_forget(tasks, thread->tid);
 	}
 }
 
 void tasks_clear(struct tasks *tasks)
 {
 	map_for_each(slot, &tasks->threads)
-		remove_thread(tasks, map_value(&tasks->threads, slot)->tid);
+		tasks_forget(tasks, map_value(&tasks->threads, slot)->tid);
 	thread_map_free(&tasks->threads);
 	process_map_free(&tasks->processes);
 	places_deinit(&tasks->jit_places);
@@ -83,7 +84,7 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, p
 	*thread = (struct thread){ .tid = tid, .process = process };
 	comm_copy(thread->comm, comm);
 	process->thread_count++;
-	remove_thread(tasks, tid); // its exit was lost
+	tasks_forget(tasks, tid); // its exit was lost
 	return *thread_map_put(&tasks->threads, tid) = thread;
 }
 
@@ -242,6 +243,9 @@ static void inherit_code(struct tasks *tasks, struct process *child, const struc
 			 uint64_t time_ns)
 {
 	child->program = parent->program ? xstrdup(parent->program) : NULL;
+	child->inherited = parent->space.mappings.count;
+	tasks->inherited += child->inherited;
+	tasks->ever_inherited += child->inherited;
 	if (parent->jit)
 		child->jit = create_jit(tasks, child, parent->jit);
 	vector_for_each(original, &parent->space.mappings) {
@@ -338,7 +342,7 @@ void tasks_exit(struct tasks *tasks, struct task_event event)
 			       "plain copy",
 			       process->comm);
 	}
-	remove_thread(tasks, event.tid);
+	tasks_forget(tasks, event.tid);
 }
 
 static void mark_binaries(const struct address_space *space)

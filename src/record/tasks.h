@@ -13,6 +13,7 @@ struct process {
 	uint32_t renames;
 	unsigned thread_count;
 	uint64_t born_ns;
+	size_t inherited; // how many mappings it got from its parent
 	struct address_space space;
 	struct jit *jit; // NULL until it maps generated code
 	bool is_loading; // it is inside exec, and has no code yet
@@ -41,6 +42,7 @@ struct tasks {
 	struct process_map processes;
 	struct thread_map threads;
 	uint64_t births; // of threads and processes, so far
+	uint64_t inherited, ever_inherited; // summed over the living processes, and over all
 	uint64_t hidden; // how many programs the kernel would not let us follow
 };
 
@@ -72,6 +74,8 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 // were any.
 bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
 void tasks_exit(struct tasks *tasks, struct task_event event);
+// Ends a thread, and draws no conclusion from the moment.
+void tasks_forget(struct tasks *tasks, pid_t tid);
 // Call it now and then, between events: it lets go of binaries that no process has any more.
 void tasks_release_binaries(struct tasks *tasks);
 // Some of the above were lost. Each process is read from /proc again when it next runs.

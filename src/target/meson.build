@@ -1,5 +1,6 @@
 sources += files(
   'attach.c',
+  'cgroup.c',
   'seccomp_filter.c',
   'family.c',
   'launch.c',

@@ -15,6 +15,13 @@ static bool is_in_kernel_work(const struct traced *t)
 	return t->phase == CALL_ENTERED || t->phase == CALL_REPEATING || t->at_event || t->signal;
 }
 
+bool tracee_was_killed(struct tracee *tracee)
+{
+	unsigned long message;
+	return !tracee->is_stopped ||
+	       traced_request(traced_of(tracee), PTRACE_GETEVENTMSG, 0, (uintptr_t)&message) < 0;
+}
+
 bool tracee_is_at_rest(struct tracee *tracee)
 {
 	const struct traced *t = traced_of(tracee);

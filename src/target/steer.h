@@ -6,6 +6,8 @@
 // Whether its next instruction will be the one at its pc: it is in no system call, will not restart
 // one, and has no signal to be given.
 bool tracee_is_at_rest(struct tracee *tracee);
+// Whether it has been killed since its stop, which explains any failure.
+bool tracee_was_killed(struct tracee *tracee);
 
 // A bound tracee, and each that it starts, is killed if we die, and has a STOP_DYING before it
 // does.

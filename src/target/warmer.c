@@ -3,11 +3,13 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "base/file.h"
+#include "target/cgroup.h"
 #include "target/meter.h"
 
 // Waking a CPU that is not halted takes a few microseconds.
-#define SLOW_NS (40 * NS_PER_US)
+#define SLOW_NS (80 * NS_PER_US)
+// Of the last eight. A single one may just have been preempted.
+#define ENOUGH_SLOW 3
 // Each resuming earns the time that a stop takes with both CPUs halted. Savings bridge the
 // pauses in a flood of stops: once both CPUs have halted, it takes many stops to get going again.
 #define EARNED_NS (2 * NS_PER_MS)
@@ -33,10 +35,10 @@ static void *spin(void *context)
 {
 	struct spinner *spinner = context;
 	pthread_setname_np(pthread_self(), "sonde-warmer");
-	if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }) < 0)
-		return NULL;
+	// It lives on in any case: moving a thread that has ended would move the caller.
+	bool is_idle = sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }) == 0;
 	while (!spinner->is_closing) {
-		if (sem_wait(&spinner->is_wanted) == 0)
+		if (sem_wait(&spinner->is_wanted) == 0 && is_idle)
 			spin_while_earned(spinner);
 	}
 	return NULL;
@@ -69,14 +71,11 @@ static void spinner_deinit(struct spinner *spinner)
 	sem_destroy(&spinner->is_wanted);
 }
 
-// A priority counts only within a cgroup or session. From another, we would take the tracee's time.
-static bool shares_our_group(pid_t pid)
+// A priority counts only within a cgroup or session, and not against a quota. In those cases we
+// would take the tracee's time.
+static bool takes_nothing_from(pid_t pid)
 {
-	AUTO_BUFFER struct buffer ours = { 0 };
-	AUTO_BUFFER struct buffer theirs = { 0 };
-	file_read(&ours, "/proc/self/cgroup");
-	file_read(&theirs, "/proc/%d/cgroup", proc_number(pid));
-	return getsid(pid) == getsid(0) && string_equal(buffer_text(&ours), buffer_text(&theirs));
+	return getsid(pid) == getsid(0) && cgroup_is_ours(pid) && !cgroup_has_cpu_quota();
 }
 
 // Where the thread runs; or -1.
@@ -92,7 +91,7 @@ static bool warm(struct warmer *warmer, pid_t pid, pid_t tid)
 {
 	int theirs = cpu_of(pid, tid), ours = sched_getcpu();
 	// On our own CPU, the resuming was slow because the tracee ran meanwhile.
-	if (theirs < 0 || theirs == ours || (pid != warmer->neighbour && !shares_our_group(pid)))
+	if (theirs < 0 || theirs == ours || (pid != warmer->neighbour && !takes_nothing_from(pid)))
 		return false;
 	warmer->neighbour = pid;
 	return spinner_start(&warmer->theirs, theirs) && spinner_start(&warmer->ours, ours);
@@ -103,7 +102,10 @@ void warmer_note_resume(struct warmer *warmer, pid_t pid, pid_t tid, uint64_t st
 	uint64_t time_ns = now_ns();
 	warmer->theirs.resumes++;
 	warmer->ours.resumes++;
-	if (time_ns - start_ns >= SLOW_NS && time_ns >= warmer->next_look_ns)
+	bool is_slow = time_ns - start_ns >= SLOW_NS;
+	warmer->were_slow = warmer->were_slow << 1 | is_slow;
+	if (is_slow && __builtin_popcount(warmer->were_slow) >= ENOUGH_SLOW &&
+	    time_ns >= warmer->next_look_ns)
 		warmer->next_look_ns =
 			time_ns + (warm(warmer, pid, tid) ? LOOK_AGAIN_NS : LOOK_MUCH_LATER_NS);
 }

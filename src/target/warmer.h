@@ -22,7 +22,8 @@ struct spinner {
 struct warmer {
 	struct spinner theirs, ours;
 	uint64_t next_look_ns;
-	pid_t neighbour; // the latest process that was found to share our group
+	uint8_t were_slow; // a bit for each of the latest resumings
+	pid_t neighbour; // the latest process that was found to lose nothing by it
 };
 
 // Tells it that a thread has just been resumed, by a call that began at `start_ns`.

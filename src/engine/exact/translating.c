@@ -122,7 +122,9 @@ static enum entry enter(struct executor *executor, struct task *task, struct thr
 		if (err) {
 			AUTO_FREE char *text = error_text(err);
 			buffer_puts(why, text);
-			return err->code == ESRCH ? ENTRY_WOULD_FAULT : ENTRY_REFUSED;
+			return err->code == ESRCH || tracee_was_killed(task->tracee) ?
+				       ENTRY_WOULD_FAULT :
+				       ENTRY_REFUSED;
 		}
 	}
 	struct cache *cache = task->space->data;

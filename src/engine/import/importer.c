@@ -15,6 +15,9 @@
 
 #define LISTED_FILES 3
 #define RECORDS_PER_TICK 1024
+#define LINGERING_THREADS 512
+// A copy that has been freed again has only cost time, and counts for this much less.
+#define FREED_DISCOUNT 64
 
 struct importer {
 	struct perf_data data;
@@ -23,7 +26,8 @@ struct importer {
 	struct recorder *recorder;
 	VECTOR(uint64_t) frames;
 	uint64_t lost_in_rings, lost_in_all;
-	uint64_t inherited; // bytes of the mappings that forks have copied
+	pid_t lingering[LINGERING_THREADS]; // the latest that have exited; 0 once the id is in use
+	size_t exits;
 	struct error *refusal; // once the capture has outgrown the file's allowance
 	struct string_set by_inode; // the files that had no build id, but were found
 };
@@ -189,6 +193,21 @@ static void take_sample(struct importer *importer, const struct perf_data_event 
 		perf_feed_branches(recorder, thread, attr, record);
 }
 
+// A thread is still sampled during its last steps in the kernel.
+static void take_exit(struct importer *importer, pid_t tid)
+{
+	pid_t *oldest = &importer->lingering[importer->exits++ % LINGERING_THREADS];
+	if (*oldest > 0)
+		tasks_forget(&importer->recorder->tasks, *oldest);
+	*oldest = tid;
+}
+
+static void revive(struct importer *importer, pid_t tid)
+{
+	array_for_each(lingering, importer->lingering)
+		*lingering = *lingering == tid ? 0 : *lingering;
+}
+
 static void take_record(struct importer *importer, const struct perf_data_event *event,
 			struct perf_record *record)
 {
@@ -197,8 +216,12 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 		if (event->capture_id) // unless the file has changed since the survey
 			take_sample(importer, event, record);
 		return;
-	case PERF_RECORD_EXIT: // a thread is still sampled during its last steps in the kernel
-		return;
+	case PERF_RECORD_EXIT:
+		return take_exit(importer, (pid_t)record->tid);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_COMM: // a thread that calls exec takes its leader's id
+		revive(importer, (pid_t)record->tid);
+		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		if (!record->mmap.build_id.size)
@@ -221,16 +244,14 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 }
 
 // A few bytes can stand for a copy of every mapping, or for a new stack of thousands of frames.
-static void check_allowance(struct importer *importer, const struct perf_record *record)
+static void check_allowance(struct importer *importer)
 {
-	struct recorder *recorder = importer->recorder;
-	struct task_event child = perf_feed_event(recorder, record);
-	if (record->type == PERF_RECORD_FORK && child.pid > 0 && child.pid == child.tid)
-		importer->inherited +=
-			sizeof(struct mapping) *
-			tasks_thread(&recorder->tasks, child)->process->space.mappings.count;
+	const struct recorder *recorder = importer->recorder;
 	const struct perf_data *data = &importer->data;
-	if (importer->inherited + capture_writer_footprint(recorder->writer) > data->allowance)
+	uint64_t copies =
+		recorder->tasks.inherited + recorder->tasks.ever_inherited / FREED_DISCOUNT;
+	if (copies * sizeof(struct mapping) + capture_writer_footprint(recorder->writer) >
+	    data->allowance)
 		importer->refusal = allowance_refusal(data->name, data->allowance);
 }
 
@@ -240,7 +261,7 @@ static void take_if_allowed(struct importer *importer, const struct perf_data_ev
 	if (importer->refusal)
 		return;
 	take_record(importer, event, record);
-	check_allowance(importer, record);
+	check_allowance(importer);
 }
 
 static void deliver(void *context, struct span bytes)

@@ -1,0 +1,42 @@
+#include "target/cgroup.h"
+
+#include "base/file.h"
+#include "target/proc.h"
+
+bool cgroup_is_ours(pid_t pid)
+{
+	AUTO_BUFFER struct buffer ours = { 0 };
+	AUTO_BUFFER struct buffer theirs = { 0 };
+	file_read(&ours, "/proc/self/cgroup");
+	file_read(&theirs, "/proc/%d/cgroup", proc_number(pid));
+	return string_equal(buffer_text(&ours), buffer_text(&theirs));
+}
+
+// A container may have its own group mounted as the top, so folders that are missing are passed.
+// Without a quota, the file says "max" or -1.
+static bool has_quota_along(const char *mount, const char *group, const char *file)
+{
+	for (const char *end = group + strlen(group); end; end = memrchr(group, '/', end - group)) {
+		AUTO_FREE char *path = xasprintf("/sys/fs/cgroup/%s%.*s/%s", mount,
+						 (int)(end - group), group, file);
+		if (file_read_number(path, 0) > 0)
+			return true;
+	}
+	return false;
+}
+
+// Each line is ID:CONTROLLERS:GROUP. Version 2 lists no controllers.
+bool cgroup_has_cpu_quota(void)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	file_read(&text, "/proc/self/cgroup");
+	buffer_text(&text);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		strsep(&line, ":");
+		const char *controllers = strsep(&line, ":");
+		if (line && has_quota_along(controllers, line,
+					    *controllers ? "cpu.cfs_quota_us" : "cpu.max"))
+			return true;
+	}
+	return false;
+}
