@@ -13,6 +13,7 @@ foreach layer : [
   'capture',
   'syscall',
   'perfabi',
+  'target',
   'record',
   'engine',
   'session',

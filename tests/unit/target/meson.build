@@ -1,0 +1,1 @@
+unit_tests += {'warmer': files('warmer.c')}
