@@ -292,7 +292,7 @@ struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 		return vdso_binary(set, pid, mapping);
 	if (!is_vdso && is_anonymous(mapping->path))
 		return NULL;
-	AUTO_FREE char *path = mapped_file_path(mapping);
+	AUTO_FREE char *path = proc_plain_path(mapping->path);
 	struct search search = {
 		.set = set,
 		.pid = pid,

@@ -11,23 +11,11 @@
 
 #include "base/file.h"
 
-#define DELETED " (deleted)"
-
 struct search {
 	const struct target_mapping *mapping;
 	bool (*accept)(void *context, int fd);
 	void *context;
 };
-
-static char *without_deleted(const char *path)
-{
-	return xstrndup(path, strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0));
-}
-
-char *mapped_file_path(const struct target_mapping *mapping)
-{
-	return without_deleted(mapping->path);
-}
 
 // On these file systems, stat() and the list of mappings give different devices for one file.
 static bool has_virtual_device(int fd)
@@ -65,7 +53,7 @@ static bool links_to(int dir_fd, const char *name, const char *path)
 	char text[PATH_MAX] = "";
 	if (readlinkat(dir_fd, name, text, sizeof(text) - 1) < 0)
 		return false;
-	AUTO_FREE char *target = without_deleted(text);
+	AUTO_FREE char *target = proc_plain_path(text);
 	return string_equal(target, path);
 }
 
@@ -87,7 +75,7 @@ bool mapped_file_find(pid_t pid, const struct target_mapping *mapping,
 		      bool (*accept)(void *context, int fd), void *context)
 {
 	const struct search search = { mapping, accept, context };
-	AUTO_FREE char *path = mapped_file_path(mapping);
+	AUTO_FREE char *path = proc_plain_path(mapping->path);
 	pid = proc_number(pid);
 	return offer(&search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
 		     mapping->start + mapping->size) ||
@@ -115,8 +103,8 @@ static void look_for_header(void *context, const struct target_mapping *mapping)
 	}
 	if (wanted->start - mapping->start >= mapping->size)
 		return;
-	AUTO_FREE char *path = mapped_file_path(mapping);
-	AUTO_FREE char *wanted_path = mapped_file_path(wanted);
+	AUTO_FREE char *path = proc_plain_path(mapping->path);
+	AUTO_FREE char *wanted_path = proc_plain_path(wanted->path);
 	search->found = string_equal(path, wanted_path) &&
 			(!wanted->inode || (uint32_t)mapping->inode == (uint32_t)wanted->inode);
 	if (mapping->device != search->device || mapping->inode != search->inode)

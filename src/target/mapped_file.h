@@ -6,9 +6,6 @@
 
 #include "target/proc.h"
 
-// The mapping's path without the kernel's " (deleted)". The caller frees it.
-char *mapped_file_path(const struct target_mapping *mapping);
-
 // Offers `accept` each regular file that may be the one, until it returns true. The descriptor is
 // `accept`'s to close. Where the mapping has an inode number, only a file that has it is offered;
 // a build id is for `accept` to check.

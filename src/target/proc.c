@@ -42,14 +42,19 @@ pid_t proc_number(pid_t pid)
 	return (pid_t)last_number(buffer_text(&info), "\nPid:", 0);
 }
 
-char *proc_program(pid_t tid)
+char *proc_plain_path(const char *path)
 {
 	static const char deleted[] = " (deleted)";
+	return xstrndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
+}
+
+char *proc_program(pid_t tid)
+{
 	AUTO_FREE char *path = xasprintf("/proc/%d/exe", proc_number(tid));
 	char name[PATH_MAX] = "";
 	if (readlink(path, name, sizeof(name) - 1) <= 0)
 		return NULL;
-	return xstrndup(name, strlen(name) - (ends_with(name, deleted) ? strlen(deleted) : 0));
+	return proc_plain_path(name);
 }
 
 long proc_status_number(pid_t tid, const char *key, long fallback)

@@ -25,6 +25,9 @@ struct target_mapping {
 	uint64_t device, inode, generation;
 };
 
+// A copy of `path` without the kernel's " (deleted)". The caller frees it.
+char *proc_plain_path(const char *path);
+
 // What /proc calls the process, or a number that it does not have. That differs from `pid` where
 // /proc was mounted for an outer PID namespace, as under `unshare --pid`. The rest apply it.
 pid_t proc_number(pid_t pid);
