@@ -164,3 +164,12 @@ void escape_shell(struct buffer *out, const char *text)
 	}
 	buffer_putc(out, '\'');
 }
+
+void escape_shell_words(struct buffer *out, char *const words[])
+{
+	for (char *const *word = words; *word; word++) {
+		if (word != words)
+			buffer_putc(out, ' ');
+		escape_shell(out, *word);
+	}
+}

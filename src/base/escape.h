@@ -26,3 +26,5 @@ void escape_csv(struct buffer *out, const char *text);
 
 // A word that a POSIX shell reads back as `text`. It is not made safe for a terminal.
 void escape_shell(struct buffer *out, const char *text);
+// The same for each of `words`, which end with NULL, with spaces between them.
+void escape_shell_words(struct buffer *out, char *const words[]);

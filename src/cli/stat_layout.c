@@ -137,20 +137,12 @@ static void put_caveats(struct buffer *out, const struct screen *screen,
 	}
 }
 
-static const char *join(struct buffer *line, char *const words[])
-{
-	for (char *const *word = words; *word; word++) {
-		buffer_puts(line, word == words ? "" : " ");
-		escape_shell(line, *word);
-	}
-	return buffer_text(line);
-}
-
 void stat_put_text(struct buffer *out, const struct screen *screen, char *const words[],
 		   const struct counts *counts)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	text_paragraph(out, screen, "Command   ", STYLE_BOLD, join(&line, words));
+	escape_shell_words(&line, words);
+	text_paragraph(out, screen, "Command   ", STYLE_BOLD, buffer_text(&line));
 	line.size = 0;
 	buffer_printf(&line, "%s elapsed", phrase_duration(counts->elapsed_ns).text);
 	if (counts->has_usage)
@@ -198,7 +190,8 @@ void stat_put_json(struct buffer *out, char *const words[], const struct counts 
 	AUTO_BUFFER struct buffer line = { 0 };
 	struct fields fields = { out, FIELDS_JSON_LINES };
 	buffer_putc(out, '{');
-	fields_text(&fields, "command", join(&line, words));
+	escape_shell_words(&line, words);
+	fields_text(&fields, "command", buffer_text(&line));
 	fields_number(&fields, "duration_ns", counts->elapsed_ns);
 	fields_number(&fields, "user_ns", counts->user_ns);
 	fields_number(&fields, "system_ns", counts->system_ns);

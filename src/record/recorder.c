@@ -38,11 +38,7 @@ struct recorder *recorder_create(struct capture_writer *writer, const char *engi
 				 char *const command[])
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	for (char *const *word = command; *word; word++) {
-		if (word != command)
-			buffer_putc(&line, ' ');
-		escape_shell(&line, *word);
-	}
+	escape_shell_words(&line, command);
 	struct utsname system = { 0 };
 	uname(&system);
 	struct capture_meta meta = {
