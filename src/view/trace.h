@@ -34,3 +34,5 @@ bool trace_view_next_hint(struct trace_view *view, const struct capture *capture
 			  struct buffer *out);
 
 struct syscall_call trace_call_of(const struct capture_syscall *record);
+// `ENOENT`, or the number if it has no name.
+void trace_put_errno(struct buffer *out, int code);

@@ -22,6 +22,3 @@ static inline uint64_t trace_line_time(const struct trace_line *line, uint64_t t
 		return line->capture->meta.monotonic_ns + time_ns;
 	return capture_trace_time(line->capture, time_ns);
 }
-
-// `ENOENT`, or the number if it has no name.
-void trace_put_errno(struct buffer *out, int code);

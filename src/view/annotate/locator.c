@@ -1,7 +1,10 @@
 #include "view/annotate/locator.h"
 
 #include "image/demangle.h"
-#include "profile/count_map.h"
+#include "profile/key.h"
+
+// Instructions, by place.
+DEFINE_KEYED_MAP(place_counts, struct key, uint64_t, key_hash, key_equal)
 
 void locator_deinit(struct locator *locator)
 {
@@ -71,9 +74,8 @@ static struct image *decodable(struct locator *locator, uint32_t place)
 	return image && image_arch(image) ? image : NULL;
 }
 
-// Adds to the counts, which are by place.
 static void spread_run(struct locator *locator, const struct exact_run *run,
-		       struct count_map *counts)
+		       struct place_counts *counts)
 {
 	const struct profile *profile = locator->originals->profile;
 	struct image *image = decodable(locator, run->first);
@@ -92,8 +94,8 @@ static void spread_run(struct locator *locator, const struct exact_run *run,
 			at - first.start >= first.size && decodable(locator, run->from) == image;
 		uint32_t function =
 			profile_real_function(profile, has_left ? run->from : run->first);
-		count_map_add(counts, (struct key){ locator_place(locator, function, at) },
-			      (struct counts){ .instructions = run->count });
+		struct key place = { locator_place(locator, function, at) };
+		*place_counts_put(counts, place) += run->count;
 	}
 }
 
@@ -102,13 +104,13 @@ void locator_spread_runs(struct locator *locator)
 	struct profile *profile = locator->originals->profile;
 	if (profile->facts.exact.kind != EXACT_BRANCHES)
 		return;
-	AUTO(count_map_free) struct count_map counts = { 0 };
+	AUTO(place_counts_free) struct place_counts counts = { 0 };
 	vector_for_each(run, &profile->exact.runs)
 		spread_run(locator, run, &counts);
 	vector_keep_if(entry, &profile->entries,
 		       !decodable(locator, profile->stacks.items[entry->stack].place));
 	map_for_each(slot, &counts) {
-		uint64_t count = map_value(&counts, slot).instructions;
+		uint64_t count = map_value(&counts, slot);
 		vector_push(&profile->entries, (struct profile_entry){ profile->stacks.count,
 								       .sum = { count, count } });
 		vector_push(&profile->stacks,
