@@ -81,12 +81,9 @@ static void say_troubles(const struct pack *pack)
 			if (!trouble || (trouble->code == ENOENT) != is_absent ||
 			    (file->kind == PACK_SOURCE && sources++ >= MOST_SOURCE_WARNINGS))
 				continue;
-			cli_say("%s: %s%s%s",
-				file->is_packed ? "packed with a warning" : "left out",
-				trouble->cause, trouble->remedy && !is_absent ? "; " : "",
-				is_absent	? "" :
-				trouble->remedy ?:
-						  "");
+			AUTO_FREE char *text = error_text(trouble);
+			cli_say("%s: %s", file->is_packed ? "packed with a warning" : "left out",
+				is_absent ? trouble->cause : text);
 		}
 	}
 	if (sources > MOST_SOURCE_WARNINGS)

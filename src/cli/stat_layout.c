@@ -98,7 +98,7 @@ static char *caveat_of(const struct count *count)
 {
 	const struct error *err = count->refusal;
 	if (err)
-		return xasprintf("%s%s%s", err->cause, err->remedy ? "; " : "", err->remedy ?: "");
+		return error_text(err);
 	if (count->user_only)
 		return xstrdup("in user mode only; the kernel's part takes root");
 	if (count->from_usage)

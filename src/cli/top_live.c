@@ -17,10 +17,11 @@ static struct error *start(struct run *run)
 	AUTO(error_cleanup) struct error *err = session_begin(session, &run->scope);
 	if (!err || !err->remedy || !session->target->is_implied)
 		return TAKE(err);
+	AUTO_FREE char *text = error_text(err);
 	return error_create(err->code,
 			    "or name a target: `sonde top -- COMMAND`, `sonde top -p PID` or "
 			    "`sonde top FILE`",
-			    "%s; %s", err->cause, err->remedy);
+			    "%s", text);
 }
 
 static void observe(void *run, UNUSED const struct capture *capture,

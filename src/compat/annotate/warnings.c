@@ -10,12 +10,13 @@
 static void warn_of_source(struct op_binaries *binaries, const struct original_source *source)
 {
 	const struct error *trouble = source->trouble;
-	if (trouble && trouble->code == ENOENT)
+	if (trouble && trouble->code == ENOENT) {
 		op_binaries_say(binaries, "opannotate (warning): unable to open for reading: %s",
 				source->path);
-	else if (trouble)
-		op_binaries_say(binaries, "opannotate (warning): %s%s%s", trouble->cause,
-				trouble->remedy ? "; " : "", trouble->remedy ?: "");
+	} else if (trouble) {
+		AUTO_FREE char *text = error_text(trouble);
+		op_binaries_say(binaries, "opannotate (warning): %s", text);
+	}
 }
 
 static void warn_of_gap(struct op_binaries *binaries, const struct sheet *sheet,

@@ -65,9 +65,9 @@ static struct tracee *interrupt(struct closeups *closeups, pid_t pid, pid_t tid)
 		tracee_interrupt(tracee);
 	} else if (err->code != ESRCH) {
 		*id_map_put(&closeups->refused, pid) = true;
+		AUTO_FREE char *text = error_text(err);
 		notes_add_file(&closeups->setup->recorder->notes,
-			       "some stacks are cut for want of ptrace: %s; %s", err->cause,
-			       err->remedy);
+			       "some stacks are cut for want of ptrace: %s", text);
 	}
 	return tracee;
 }

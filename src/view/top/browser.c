@@ -46,7 +46,8 @@ bool browser_complain(struct browser *browser, struct error *err)
 {
 	if (!err)
 		return false;
-	browser_say(browser, "%s%s%s", err->cause, err->remedy ? "; " : "", err->remedy ?: "");
+	AUTO_FREE char *text = error_text(err);
+	browser_say(browser, "%s", text);
 	error_destroy(err);
 	return browser->message_is_error = true;
 }
