@@ -60,7 +60,6 @@ static uint32_t parse_kinds(char *list)
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	static const char *const formats[] = { "text", "json" };
 	struct print_options *options = state->input;
 	struct filter *filter = &options->request.filter;
 	switch (key) {
@@ -73,7 +72,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		options->output = string_equal(arg, "-") ? NULL : arg;
 		return 0;
 	case 'f':
-		options->style.json = OPTIONS_CHOOSE("--format", arg, formats);
+		options->style.json = options_is_json(arg);
 		return 0;
 	case 'n':
 		options->style.most = options_number("--limit", arg, 1, UINT64_MAX);
@@ -113,7 +112,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp_option option_list[] = {
 	{ "input", 'i', "FILE", 0, "The trace, or - for standard input", 1 },
 	{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
-	{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+	OPTIONS_TEXT_OR_JSON('f'),
 	{ "limit", 'n', "N", 0, "Stop after N branches" },
 	{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 2 },
 	{ "process", 'p', "PID|NAME", 0, "Only these processes (a comma list)" },

@@ -230,7 +230,6 @@ static void give(struct daemon_options *options, const char *name, const char *v
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	static const char *const formats[] = { "text", "json" };
 	struct daemon_options *options = state->input;
 	const char *events = settings_get(&options->given, "event");
 	AUTO_FREE char *more = NULL;
@@ -264,7 +263,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->forgets = true;
 		return 0;
 	case FORMAT:
-		options->as_json = OPTIONS_CHOOSE("--format", arg, formats);
+		options->as_json = options_is_json(arg);
 		return 0;
 	case ARGP_KEY_ARG:
 		if (!options->action) {

@@ -167,19 +167,18 @@ static void put_json(struct buffer *out, const struct findings *findings,
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	static const char *const formats[] = { "text", "json" };
 	if (key == ARGP_KEY_ARG)
 		options_fail("doctor takes no arguments, but got %s", arg);
 	if (key != 'f')
 		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = OPTIONS_CHOOSE("--format", arg, formats);
+	*(bool *)state->input = options_is_json(arg);
 	return 0;
 }
 
 static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
-			{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+			OPTIONS_TEXT_OR_JSON('f'),
 			{ 0 },
 		},
 	.parser = parse,

@@ -28,10 +28,9 @@ struct verdict {
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	static const char *const formats[] = { "text", "json" };
 	struct listing *listing = state->input;
 	if (key == 'f')
-		listing->json = OPTIONS_CHOOSE("--format", arg, formats);
+		listing->json = options_is_json(arg);
 	else if (key == 'w')
 		listing->only_working = true;
 	else if (key == ARGP_KEY_ARG && listing->pattern)
@@ -46,7 +45,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
-			{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+			OPTIONS_TEXT_OR_JSON('f'),
 			{ "working", 'w', NULL, 0, "Only the events that work here" },
 			{ 0 },
 		},

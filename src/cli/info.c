@@ -5,8 +5,6 @@
 #include "cli/options.h"
 #include "cli/reading.h"
 
-static const char *const formats[] = { "text", "json" };
-
 struct info_options {
 	struct profile_request request;
 	bool json;
@@ -18,7 +16,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &options->request;
 	else if (key == 'f')
-		options->json = OPTIONS_CHOOSE("--format", arg, formats);
+		options->json = options_is_json(arg);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -27,7 +25,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
-			{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+			OPTIONS_TEXT_OR_JSON('f'),
 			{ 0 },
 		},
 	.parser = parse,

@@ -256,6 +256,12 @@ uint64_t options_size(const char *option, const char *text, uint64_t least)
 	return (uint64_t)size;
 }
 
+bool options_is_json(const char *text)
+{
+	static const char *const formats[] = { "text", "json" };
+	return OPTIONS_CHOOSE("--format", text, formats);
+}
+
 size_t options_choose(const char *option, const char *text, const void *items, size_t count,
 		      size_t item_size)
 {

@@ -54,6 +54,13 @@ double options_percent(const char *option, const char *text);
 // `least`.
 uint64_t options_size(const char *option, const char *text, uint64_t least);
 
+// The row for a --format that is text or json, and whether its value is the latter.
+#define OPTIONS_TEXT_OR_JSON(key)                                        \
+	{                                                                \
+		"format", key, "FORMAT", 0, "text (the default) or json" \
+	}
+bool options_is_json(const char *text);
+
 // The index of the item that `text` names, in an array whose items start with `const char *name`.
 #define OPTIONS_CHOOSE(option, text, array) \
 	options_choose(option, text, array, ARRAY_LEN(array), sizeof((array)[0]))

@@ -26,14 +26,13 @@ struct settings {
 static const struct argp_option options[] = {
 	{ "event", 'e', "EVENT,...", 0, "Count these, as `sonde events` lists them" },
 	{ "output", 'o', "FILE", 0, "Write to FILE, or - for standard output, not standard error" },
-	{ "format", 'f', "FORMAT", 0, "text (the default) or json" },
+	OPTIONS_TEXT_OR_JSON('f'),
 	{ "duration", DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	static const char *const formats[] = { "text", "json" };
 	struct settings *settings = state->input;
 	switch (key) {
 	case 'e':
@@ -43,7 +42,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		settings->path = arg;
 		return 0;
 	case 'f':
-		settings->json = OPTIONS_CHOOSE("--format", arg, formats);
+		settings->json = options_is_json(arg);
 		return 0;
 	case DURATION:
 		settings->run.duration_ns = options_time_ns("--duration", arg);

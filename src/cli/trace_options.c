@@ -49,7 +49,7 @@ static const struct argp_option option_list[] = {
 
 	{ NULL, 0, NULL, 0, "Output:", 4 },
 	{ "output", 'o', "FILE", 0, "Write to FILE, or - for standard output" },
-	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json" },
+	OPTIONS_TEXT_OR_JSON(OPTION_FORMAT),
 	{ "string-size", OPTION_STRING_SIZE, "N", 0, "Show N bytes of each buffer (32)" },
 	{ "time", 'T', NULL, 0, "Show the monotonic clock, not the time since the start" },
 	{ "summary", 's', NULL, 0, "Only a summary for each thread" },
@@ -171,12 +171,11 @@ struct parser {
 
 static bool parse_output(struct parser *parser, int key, const char *arg)
 {
-	static const char *const formats[] = { "text", "json" };
 	struct trace_options *options = parser->options;
 	if (key == 'o')
 		options->output = arg;
 	else if (key == OPTION_FORMAT)
-		options->style.json = OPTIONS_CHOOSE("--format", arg, formats);
+		options->style.json = options_is_json(arg);
 	else if (key == 'T')
 		options->style.absolute_time = true;
 	else if (key == 's')
