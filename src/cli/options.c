@@ -229,6 +229,14 @@ uint64_t options_time_ns(const char *option, const char *text)
 	options_fail("%s takes a time such as 2.5, 300ms or 1m, not '%s'", option, text);
 }
 
+uint64_t options_positive_time_ns(const char *option, const char *text)
+{
+	uint64_t time_ns = options_time_ns(option, text);
+	if (!time_ns)
+		options_fail("%s must be more than 0", option);
+	return time_ns;
+}
+
 double options_percent(const char *option, const char *text)
 {
 	char *end;

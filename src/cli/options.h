@@ -46,6 +46,8 @@ static inline char **options_take_command(struct argp_state *state)
 
 // The value of `option` as a time: seconds, unless it ends in ns, us, ms, s, m, h or d.
 uint64_t options_time_ns(const char *option, const char *text);
+// The same, but it refuses 0.
+uint64_t options_positive_time_ns(const char *option, const char *text);
 
 // The value of `option` as a number from 0 to 100, which may end in %.
 double options_percent(const char *option, const char *text);

@@ -29,9 +29,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		settings->run.output = arg;
 		return 0;
 	case DURATION:
-		settings->run.duration_ns = options_time_ns("--duration", arg);
-		if (!settings->run.duration_ns)
-			options_fail("--duration must be more than 0");
+		settings->run.duration_ns = options_positive_time_ns("--duration", arg);
 		return 0;
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &settings->run.scope;
