@@ -103,6 +103,10 @@ struct arch {
 	uint32_t syscall_abi, syscall_abi_32; // AUDIT_ARCH_*
 	uint8_t syscall_size; // of the instruction
 	struct state_layout state;
+	// The number of the bit for single-stepping, in what a transfer that `saves_flags` leaves
+	// at sp.
+	uint8_t step_flag_bit;
+	uint64_t vsyscall_page; // where the kernel emulates calls, or 0
 
 	uint8_t register_count;
 	uint8_t sp, fp, ra; // DWARF numbers; `ra` is the return address column

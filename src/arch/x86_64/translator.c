@@ -6,7 +6,7 @@
 #define SYSCALL_ARCH_PRCTL 158
 #define ARCH_SET_GS 0x1001
 #define ARCH_SHSTK_ENABLE 0x5001
-#define TRAP_FLAG 0x100
+#define TRAP_FLAG (1 << TRAP_FLAG_BIT)
 
 // Words of a thread_state.
 #define STATE_FLAGS 18

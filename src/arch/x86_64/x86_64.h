@@ -3,6 +3,8 @@
 
 #include "arch/code.h"
 
+#define TRAP_FLAG_BIT 8 // of rflags
+
 // DWARF register numbers, from the System V psABI.
 enum {
 	RAX,

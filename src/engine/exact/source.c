@@ -8,7 +8,6 @@
 // Up to here a unit repeats the code of others, since running into one costs a word in the log.
 #define WORTH_REPEATING 24
 #define LONGEST_SEQUENCE KIB(4)
-#define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
 void source_deinit(struct source *source)
 {
@@ -99,6 +98,12 @@ static bool ends_unit(const struct source *source, uint64_t start, uint64_t pc)
 	       source_sequence_at(source, start) != source_sequence_at(source, pc);
 }
 
+static bool is_vsyscall(uint64_t address)
+{
+	uint64_t page = arch_native()->vsyscall_page;
+	return page && address >= page;
+}
+
 void source_read_unit(struct source *source, pid_t tid, uint64_t address,
 		      bool (*is_boundary)(void *context, uint64_t address), void *context,
 		      struct outline *ret)
@@ -118,10 +123,9 @@ void source_read_unit(struct source *source, pid_t tid, uint64_t address,
 			size_t left = code.address + code.bytes.size - pc;
 			ret->refusal = left >= LONGEST_INSTRUCTION ?
 					       "an instruction that sonde does not know" :
-				       address >= VSYSCALL_PAGE ?
-					       "a call through the vsyscall page" :
-				       !left ? "code that cannot be read" :
-					       NULL;
+				       is_vsyscall(address) ? "a call through the vsyscall page" :
+				       !left		    ? "code that cannot be read" :
+							      NULL;
 			break;
 		}
 		if ((ret->refusal = in->transfer.refusal))

@@ -68,6 +68,16 @@ static void look_ahead(struct task *task, const struct thread_state *state)
 	task->tracee->pace = s->next.kind == TRANSFER_SYSCALL ? PACE_SYSCALLS : PACE_STEP;
 }
 
+// The program has saved its flags at `sp`, and must not find ours among them.
+static void hide_step_flag(pid_t tid, uint64_t sp)
+{
+	unsigned bit = arch_native()->step_flag_bit;
+	uint64_t address = sp + bit / 8;
+	uint8_t byte;
+	if (target_read(tid, address, &byte, 1) == 1)
+		target_write(tid, address, &(uint8_t){ byte & ~(1U << bit % 8) }, 1);
+}
+
 // The instruction at `pc` has run.
 static void advance(struct executor *executor, struct task *task, struct thread_state *state)
 {
@@ -80,9 +90,8 @@ static void advance(struct executor *executor, struct task *task, struct thread_
 			 (s->next.kind != TRANSFER_CONDITIONAL || pc == s->next.target);
 	if (is_branch || s->count == LONGEST_RUN)
 		end_run(executor, task, is_branch ? s->next : (struct transfer){ 0 }, sp);
-	uint8_t flags[2];
-	if (s->next.saves_flags && target_read(task->tracee->tid, sp, flags, 2) == 2)
-		target_write(task->tracee->tid, sp + 1, &(uint8_t){ flags[1] & ~1 }, 1);
+	if (s->next.saves_flags)
+		hide_step_flag(task->tracee->tid, sp);
 	s->pc = pc;
 }
 
