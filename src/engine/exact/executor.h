@@ -70,7 +70,7 @@ struct executor_ops {
 	bool (*work)(struct executor *executor);
 
 	void (*release_task)(struct executor *executor, struct task *task);
-	// `tracee` is one of its threads, through which to tidy up, or NULL. May be NULL.
+	// `tracee` is one of its threads, through which to tidy up, or NULL.
 	void (*release_space)(struct space *space, struct tracee *tracee);
 	void (*destroy)(struct executor *executor);
 };
