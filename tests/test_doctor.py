@@ -39,7 +39,7 @@ def test_the_engines_are_those_that_the_commands_choose(each_sonde, denied):
 ])
 def test_a_seccomp_filter_is_blamed_for_what_it_denies_and_no_more(request, who, call, check):
     checks = examine(denying(request.getfixturevalue(f"{who}_sonde"), call))["checks"]
-    assert [key for key in checks if "seccomp" in checks[key]["detail"]] == [check]
+    assert [key for key in checks if "seccomp filter" in checks[key]["detail"]] == [check]
     assert checks[check]["status"] == "no" and "--cap-add" in checks[check]["remedy"]
 
 
