@@ -6,8 +6,8 @@
 #include "target/cgroup.h"
 #include "target/meter.h"
 
-// Waking a CPU that is not halted takes a few microseconds.
-#define SLOW_NS (80 * NS_PER_US)
+// Below this, spinning measured no gain.
+#define SLOW_NS (150 * NS_PER_US)
 // Of the last eight. A single one may just have been preempted.
 #define ENOUGH_SLOW 3
 // Each resuming earns the time that a stop takes with both CPUs halted. Savings bridge the
@@ -16,6 +16,8 @@
 #define MOST_SAVED_NS (20 * NS_PER_MS)
 // A longer turn of the loop means that another thread had the CPU.
 #define TURN_NS (10 * NS_PER_US)
+// A host is slow only at times, and warm CPUs do not show when that has passed.
+#define SPELL_NS (250 * NS_PER_MS)
 #define LOOK_AGAIN_NS NS_PER_MS
 #define LOOK_MUCH_LATER_NS (50 * NS_PER_MS)
 
@@ -94,15 +96,18 @@ static bool warm(struct warmer *warmer, pid_t pid, pid_t tid)
 	if (theirs < 0 || theirs == ours || (pid != warmer->neighbour && !takes_nothing_from(pid)))
 		return false;
 	warmer->neighbour = pid;
+	warmer->spell_ends_ns = now_ns() + SPELL_NS;
 	return spinner_start(&warmer->theirs, theirs) && spinner_start(&warmer->ours, ours);
 }
 
 void warmer_note_resume(struct warmer *warmer, pid_t pid, pid_t tid, uint64_t start_ns)
 {
 	uint64_t time_ns = now_ns();
-	warmer->theirs.resumes++;
-	warmer->ours.resumes++;
 	bool is_slow = time_ns - start_ns >= SLOW_NS;
+	if (is_slow || time_ns < warmer->spell_ends_ns) {
+		warmer->theirs.resumes++;
+		warmer->ours.resumes++;
+	}
 	warmer->were_slow = warmer->were_slow << 1 | is_slow;
 	if (is_slow && __builtin_popcount(warmer->were_slow) >= ENOUGH_SLOW &&
 	    time_ns >= warmer->next_look_ns)

@@ -21,7 +21,7 @@ struct spinner {
 
 struct warmer {
 	struct spinner theirs, ours;
-	uint64_t next_look_ns;
+	uint64_t next_look_ns, spell_ends_ns;
 	uint8_t were_slow; // a bit for each of the latest resumings
 	pid_t neighbour; // the latest process that was found to lose nothing by it
 };
