@@ -88,9 +88,10 @@ static char *unquote(char *value)
 
 struct error *settings_parse(struct settings_file *settings, char *text, const char *origin)
 {
-	text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 	for (size_t number = 1; text; number++) {
 		char *value = trim(strsep(&text, "\n"));
+		while (starts_with(value, BYTE_ORDER_MARK)) // files may have been joined
+			value = trim(value + strlen(BYTE_ORDER_MARK));
 		if (!*value || *value == '#')
 			continue;
 		char *name = trim(strsep(&value, "="));

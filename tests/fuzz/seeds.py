@@ -220,7 +220,7 @@ TARGETS = {
         "(anonymous namespace)::f[abi:cxx11](std::__cxx11::list<a, std::allocator<a> >)"
         "::{lambda()#1}",
         "<T as U>::\u00e9\u202e\033['"],
-    "settings": lambda: ["\ufeff# note\r\nA = 1\n\nB=' x '\nA=\"2\"\n"],
+    "settings": lambda: ["\ufeff# note\r\nA = 1\n\nB=' x '\nA=\"2\"\n", "#\n\ufeff#A=1\n\ufeffB=2"],
     "moment": lambda: ["now", "yesterday", "2 hours ago", "-1.5d", "14:30:05.25", "@1700000000",
                        "2030-01-31 14:30Z", "2030-01-31T14:30:05"],
 }
