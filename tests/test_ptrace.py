@@ -121,4 +121,6 @@ def test_a_command_with_our_filter_may_take_its_time_to_end(sonde):
 
 
 def test_a_childs_exit_interrupts_no_wait_while_another_thread_is_sampled(sonde):
-    assert sonde.run(*RECORD, sonde.compile("ptrace/reaper.c")).stdout == "interrupted 0\n"
+    program = sonde.compile("ptrace/reaper.c")
+    for _ in range(3):
+        assert sonde.run(*RECORD, "-F", 10000, program).stdout == "interrupted 0\n"

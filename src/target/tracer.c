@@ -263,18 +263,32 @@ static void watch_sigchld(struct tracer *tracer, const struct traced *child)
 		traced_nudge(threads[i]);
 }
 
+// As waitpid(). The threads are watched before the reaping, since one that it wakes may preempt us.
+static pid_t take_news(struct tracer *tracer, int *ret_status)
+{
+	if (tracer->options.pace != PACE_FREE || tracer_count(tracer) <= 2)
+		return waitpid(-1, ret_status, __WALL | WNOHANG);
+	siginfo_t info = { 0 };
+	if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) < 0)
+		return -1;
+	if (!info.si_pid)
+		return 0;
+	if (info.si_code != CLD_TRAPPED)
+		watch_sigchld(tracer, traced_of(tracer_find(tracer, info.si_pid)));
+	pid_t tid = waitpid(info.si_pid, ret_status, __WALL | WNOHANG);
+	return MAX(tid, 0);
+}
+
 static void collect(struct tracer *tracer)
 {
 	struct wait_result result;
 	tracer->waiting.count = tracer->waiting_taken = 0;
-	while ((result.tid = waitpid(-1, &result.status, __WALL | WNOHANG)) > 0) {
+	while ((result.tid = take_news(tracer, &result.status)) > 0) {
 		if (WIFSTOPPED(result.status) && result.status >> 16 != PTRACE_EVENT_EXEC &&
 		    !tracer_find(tracer, result.tid)) {
 			add_unborn(tracer, result.tid, result.status);
 			continue;
 		}
-		if (!WIFSTOPPED(result.status))
-			watch_sigchld(tracer, traced_of(tracer_find(tracer, result.tid)));
 		vector_push(&tracer->waiting, result);
 		if (tracer_count(tracer) <= 2)
 			return;
