@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -11,6 +12,13 @@ from daemons import Daemon, kill  # noqa: E402
 from harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
 from scoping import cgroup  # noqa: E402
 from tracing import Tracer, refusal  # noqa: E402
+
+
+def pytest_configure():
+    """`nohup` and `&` leave a terminal's signals ignored, and every child would inherit that."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # an exec resets a handler
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,6 +8,7 @@ import select
 import struct
 import subprocess
 import termios
+import time
 
 from harness import TIMEOUT_S, need
 
@@ -21,8 +22,10 @@ class Terminal:
 
     def expect(self, pattern):
         """Returns the output up to the end of the match."""
+        deadline = time.monotonic() + TIMEOUT_S  # for all of it: a status line never falls silent
         while not (match := re.search(pattern, self.seen)):
-            assert select.select([self.fd], [], [], TIMEOUT_S)[0], self.seen
+            left = deadline - time.monotonic()
+            assert left > 0 and select.select([self.fd], [], [], left)[0], self.seen
             self.seen += os.read(self.fd, 4096)
         before, self.seen = self.seen[: match.end()], self.seen[match.end():]
         return before
