@@ -21,6 +21,7 @@ struct image {
 	pthread_mutex_t lock;
 	struct symbols *symbols;
 	struct frame_table *frames[IMAGE_DEBUG_FRAME + 1];
+	bool checked_sections, has_bad_sections, packs_too_much;
 
 	// The naming thread's own.
 	bool sought_debug_info;
@@ -372,20 +373,29 @@ void image_locate(struct image *image, uint64_t address, struct location *ret)
 		location_init(ret, NULL, address, 1);
 }
 
+static void check_sections(struct image *image)
+{
+	image->checked_sections = true;
+	image->has_bad_sections = elf_file_sections_damaged(image->file);
+	image->packs_too_much =
+		unpack_is_refused(image->file) || (image->debug && unpack_is_refused(image->debug));
+}
+
 const char *image_damage(struct image *image, uint64_t address)
 {
 	struct image_range range;
 	const char *part = NULL;
 	pthread_mutex_lock(&image->lock);
 	frame_table_find(frames(image, IMAGE_EH_FRAME), address, &range);
-	if (elf_file_sections_damaged(image->file))
+	if (!image->checked_sections)
+		check_sections(image);
+	if (image->has_bad_sections)
 		part = "section headers";
 	else if (symbols_damaged(symbols(image)))
 		part = "symbol table";
 	else if (frame_table_damaged(frames(image, IMAGE_EH_FRAME)))
 		part = ".eh_frame";
-	else if (unpack_is_refused(image->file) ||
-		 (image->debug && unpack_is_refused(image->debug)))
+	else if (image->packs_too_much)
 		part = "compressed sections, which are too large for its size";
 	pthread_mutex_unlock(&image->lock);
 	return part;
