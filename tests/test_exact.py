@@ -17,6 +17,11 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the prog
 PLACES = ["-Wl,-Ttext-segment=0x400000", "-Wl,-Ttext-segment=0x7654320000"]
 
 
+@pytest.fixture(params=["amd", "intel"])
+def each_tuning(request, monkeypatch):
+    monkeypatch.setenv("SONDE_TUNE", request.param)
+
+
 def both_engines(sonde, *command, **options):
     sonde.prefix = ("setarch", "-R")
     captures = {}
@@ -28,6 +33,7 @@ def both_engines(sonde, *command, **options):
     return captures["exact"], captures["step"]
 
 
+@pytest.mark.usefixtures("each_tuning")
 @pytest.mark.parametrize("seed", range(6))
 def test_a_random_program_takes_the_branches_that_stepping_finds(sonde, seed):
     program = assemble(sonde.folder, random_program.program(seed), PLACES[seed % 2])
@@ -36,6 +42,7 @@ def test_a_random_program_takes_the_branches_that_stepping_finds(sonde, seed):
     assert exact[0] == run([program]).stdout
 
 
+@pytest.mark.usefixtures("each_tuning")
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("seed", range(2))
 def test_signals_at_any_instruction_change_nothing(sonde, command, seed):
@@ -53,6 +60,7 @@ def ending_in_exit(body):
     return f".globl _start; _start: {body}; done: mov $60, %eax; mov $0, %edi; syscall\n"
 
 
+@pytest.mark.usefixtures("each_tuning")
 @pytest.mark.parametrize("way_back", ["jmp again", "jnz again", "call popper", "jmp *%rbx",
                                       "push %rbx; ret"])
 def test_no_kind_of_loop_overruns_its_log(sonde, way_back):
@@ -62,6 +70,7 @@ def test_no_kind_of_loop_overruns_its_log(sonde, way_back):
     assert capture.info()["branches"] == 2000001
 
 
+@pytest.mark.usefixtures("each_tuning")
 def test_returns_only_read_the_stack_and_are_told_apart(sonde):
     """The two return addresses share an entry of the translator's table."""
     text = ending_in_exit("""mov $2, %ebp; jmp 1f

@@ -33,6 +33,7 @@ struct cache_layout {
 	uint64_t table; // aligned to its size
 	uint64_t lock; // a writable word, held by the thread that is in a restartable sequence
 	bool logs_sp; // a call, a return or an indirect jump logs the low half of the new sp too
+	uint8_t tuning; // from the translator's choose_tuning()
 };
 
 // An instruction, as the translator needs it.
@@ -103,6 +104,8 @@ struct recovery {
 };
 
 struct translator {
+	// Picks the sequences that are quickest on the CPUs of a maker: this one's, for NULL.
+	uint8_t (*choose_tuning)(const char *maker);
 	// False if the bytes are no instruction that we know.
 	bool (*decode)(struct code code, uint64_t pc, bool wants_writes, struct decoded *ret);
 	// `out` has PIECE_MAX_SIZE bytes. A unit has `count` instructions.

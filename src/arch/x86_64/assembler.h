@@ -38,6 +38,13 @@ enum slot {
 
 #define SLOT_OFFSET(slot) (RETURN_TABLE_SIZE + (slot) * sizeof(uint64_t))
 
+// Intel's CPUs take several steps for each of `loop`, `xchg` and `bswap`. AMD's take one, and lose
+// more by a taken branch or a register that passes through memory.
+enum tuning {
+	TUNED_FOR_AMD, // and for any CPU without BMI2
+	TUNED_FOR_INTEL,
+};
+
 enum cursor_place {
 	CURSOR_IN_R11,
 	CURSOR_IN_SLOT, // and r11 is the program's
@@ -68,6 +75,11 @@ struct assembler {
 	struct point answer;
 	bool has_answer;
 };
+
+static inline bool is_for_intel(const struct assembler *a)
+{
+	return a->cache->tuning == TUNED_FOR_INTEL;
+}
 
 static inline uint8_t *assembler_byte(const struct assembler *a, uint32_t offset)
 {
@@ -212,8 +224,12 @@ static inline void claim_log_ahead(struct assembler *a)
 // This spoils rcx. The caller aims the short jump with which it ends.
 static inline void jump_if_full(struct assembler *a)
 {
-	OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
-	OP(a, 0x48, 0x0f, 0xc9); // bswap rcx
+	if (is_for_intel(a)) {
+		OP(a, 0xc4, 0xc3, 0xfb, 0xf0, 0xcb, 32); // rorx rcx, r11, 32
+	} else {
+		OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11
+		OP(a, 0x48, 0x0f, 0xc9); // bswap rcx
+	}
 	OP(a, 0x67, 0xe3, 0); // jecxz
 }
 
@@ -243,18 +259,25 @@ static inline void look_up_landing(struct assembler *a)
 	OP(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // jmp [rcx*8]
 }
 
-// Goes on if the branch wants `native`, and else back to the offset `miss`, which has to be near.
+// Goes on if the branch wants `native`, and else to the offset `miss`. For AMD that has to lie a
+// short way back.
 static inline void land(struct assembler *a, uint64_t native, uint32_t miss)
 {
+	uint64_t if_wanted = !is_for_intel(a); // what rcx then holds
 	if (native <= INT32_MAX) {
-		OP(a, 0x48, 0x8d, 0x88); // lea rcx, [rax+1-native]
-		put_u32(a, 1 - native);
+		OP(a, 0x48, 0x8d, 0x88); // lea rcx, [rax+imm32]
+		put_u32(a, if_wanted - native);
 	} else {
-		load_constant(a, ENCODED_RCX, 1 - native);
+		load_constant(a, ENCODED_RCX, if_wanted - native);
 		OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
 	}
-	OP(a, 0xe2, 0); // loop: unlike jrcxz, it is not taken if all is well
-	aim_back(a, miss);
+	if (is_for_intel(a)) {
+		OP(a, 0xe3, JUMP_SIZE); // jrcxz over the next
+		jump(a, miss);
+	} else {
+		OP(a, 0xe2, 0); // loop: unlike jrcxz, it is not taken if all is well
+		aim_back(a, miss);
+	}
 	a->now.pc = native;
 	a->now.pc_in_rax = false;
 	unspill(a, ENCODED_RCX);

@@ -52,8 +52,11 @@ static struct unit_exit *take_exit(struct unit *u, unsigned done, const struct t
 	return add_exit(u, done, transfer);
 }
 
-static void write_id(struct assembler *a, uint32_t id)
+static void write_id(struct unit *u, uint32_t id)
 {
+	struct assembler *a = u->a;
+	if (u->untaken_id && u->untaken_id >> 8 == id >> 8)
+		return OP(a, 0x65, 0x41, 0xc6, 0x03, id); // mov byte gs:[r11], id
 	OP(a, 0x65, 0x41, 0xc7, 0x03); // mov dword gs:[r11], id
 	put_u32(a, id);
 }
@@ -76,7 +79,7 @@ static void log_exit(struct unit *u, const struct unit_exit *exit, const struct 
 		a->now.recovery.holds_lock = false;
 	}
 	take_r11_back(a);
-	write_id(a, run_id(u, exit));
+	write_id(u, run_id(u, exit));
 	if (a->cache->logs_sp && (transfer->kind == TRANSFER_CALL || transfer->is_indirect)) {
 		OP(a, 0x65, 0x41, 0x89, 0x63, 0x04); // mov gs:[r11+4], esp
 		commit(a);
@@ -108,7 +111,8 @@ void unit_exit_if(struct unit *u, const struct decoded *in)
 	if (!counts && a->now.cursor == CURSOR_IN_R11 &&
 	    !leaves_sequence(u->piece, &in->transfer)) {
 		struct unit_exit *exit = add_exit(u, u->done + 1, &in->transfer);
-		write_id(a, run_id(u, exit));
+		write_id(u, run_id(u, exit));
+		u->untaken_id = run_id(u, exit);
 		exit->link = linked_branch(a, (const uint8_t[]){ 0x0f, 0x80 | condition }, 2);
 		return;
 	}
@@ -216,11 +220,14 @@ static uint32_t await_return(struct assembler *a, uint64_t native)
 {
 	expect_indirect_branch(a);
 	restore_sp(a);
-	// All the code within reach of a short jump may be live, so the way out for other returns
-	// is the tail of a nop: nop [rcx+rbp*8+distance].
-	OP(a, 0x0f, 0x1f, 0x84);
-	uint32_t miss = a->at;
-	jump(a, LOOKUP_ROUTINE);
+	uint32_t miss = LOOKUP_ROUTINE;
+	if (!is_for_intel(a)) {
+		// All the code within reach of a short jump may be live, so the way out for other
+		// returns is the tail of a nop: nop [rcx+rbp*8+distance].
+		OP(a, 0x0f, 0x1f, 0x84);
+		miss = a->at;
+		jump(a, LOOKUP_ROUTINE);
+	}
 	land(a, native, miss);
 	return linked_jump(a);
 }

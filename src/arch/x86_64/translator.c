@@ -42,18 +42,24 @@ static void assemble_common(struct assembler *a)
 static uint32_t assemble_landing(struct assembler *a, const struct piece *piece)
 {
 	expect_indirect_branch(a);
-	jump(a, piece->chain);
+	if (!is_for_intel(a))
+		jump(a, piece->chain);
 	uint32_t entry = a->at;
-	land(a, piece->native, a->start);
+	land(a, piece->native, is_for_intel(a) ? piece->chain : a->start);
 	return entry;
 }
 
-static uint32_t assemble_callee(struct assembler *a)
+static uint32_t assemble_check(struct assembler *a, bool follows_call)
 {
 	a->now.spilled = 1 << ENCODED_RCX;
 	trap(a);
 	uint32_t entry = a->at;
-	restore_sp(a);
+	if (follows_call) {
+		restore_sp(a);
+	} else {
+		a->now.spilled = 0;
+		spill(a, ENCODED_RCX);
+	}
 	claim_log_ahead(a);
 	jump_if_full(a);
 	aim_back(a, a->start);
@@ -61,8 +67,8 @@ static uint32_t assemble_callee(struct assembler *a)
 	return entry;
 }
 
-// As jump_if_full(), but a hot loop's rcx does not have to pass through memory.
-static uint32_t assemble_check(struct assembler *a)
+// The same for a jump, but a hot loop's rcx does not have to pass through memory.
+static uint32_t assemble_check_in_registers(struct assembler *a)
 {
 	a->now.cursor = CURSOR_IN_RCX_REVERSED;
 	trap(a);
@@ -86,10 +92,10 @@ static void assemble_door(struct assembler *a, const struct piece *piece, struct
 {
 	if (piece->kind == PIECE_LANDING)
 		ret->entry = assemble_landing(a, piece);
-	else if (piece->kind == PIECE_CALLEE)
-		ret->entry = assemble_callee(a);
+	else if (piece->kind == PIECE_CALLEE || is_for_intel(a))
+		ret->entry = assemble_check(a, piece->kind == PIECE_CALLEE);
 	else
-		ret->entry = assemble_check(a);
+		ret->entry = assemble_check_in_registers(a);
 	ret->final_link = linked_jump(a);
 }
 
@@ -236,7 +242,18 @@ static const char *conflict(const struct thread_state *state, uint64_t syscall_n
 	return state->words[STATE_FLAGS] & TRAP_FLAG ? "single-stepping of itself" : NULL;
 }
 
+static uint8_t choose_tuning(const char *maker UNUSED)
+{
+#ifdef __x86_64__
+	bool is_intel = maker ? string_equal(maker, "intel") : __builtin_cpu_is("intel");
+	if (is_intel && __builtin_cpu_supports("bmi2"))
+		return TUNED_FOR_INTEL;
+#endif
+	return TUNED_FOR_AMD;
+}
+
 const struct translator x86_64_translator = {
+	.choose_tuning = choose_tuning,
 	.decode = x86_64_decode,
 	.emit = emit,
 	.link = link_to,

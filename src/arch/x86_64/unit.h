@@ -11,6 +11,7 @@ struct unit {
 	const uint8_t *bytes; // of the current instruction
 	uint64_t pc;
 	unsigned done;
+	uint32_t untaken_id; // what a branch that was not taken has left at the cursor, or 0
 };
 
 // The current instruction has taken effect, and was no taken branch.

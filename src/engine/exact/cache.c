@@ -28,6 +28,7 @@ struct error *cache_create(struct task *task, bool logs_sp, struct cache **ret)
 	}
 	struct emitted emitted;
 	cache->region.layout.logs_sp = logs_sp;
+	cache->region.layout.tuning = translator()->choose_tuning(getenv("SONDE_TUNE"));
 	cache->chains = xcalloc(LANDING_TABLE_ENTRIES, sizeof(*cache->chains));
 	vector_resize(&cache->links, 1);
 	cache_emit(cache, (struct cached_piece){ .piece.kind = PIECE_COMMON }, NULL, &emitted);
