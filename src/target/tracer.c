@@ -103,7 +103,7 @@ static void note_stop(struct traced *t, int status)
 {
 	t->tracee.is_stopped = true;
 	t->in_group_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-	t->at_call_exit = false;
+	t->is_held = t->at_call_exit = false;
 	t->at_event = status >> 16 >= PTRACE_EVENT_FORK && status >> 16 <= PTRACE_EVENT_EXEC;
 	t->signal = 0;
 	t->state_size = 0;

@@ -108,7 +108,7 @@ const struct stop *tracer_next(struct tracer *tracer);
 // do nothing; its STOP_DEATH follows.
 
 void tracee_resume(struct tracee *tracee);
-// Keeps it stopped until tracee_resume().
+// Keeps it stopped until tracee_resume(), or until it is killed.
 void tracee_hold(struct tracee *tracee);
 // At STOP_SIGNAL: the signal was our own doing, and the target is not to get it.
 void tracee_drop_signal(struct tracee *tracee);

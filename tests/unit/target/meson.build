@@ -1,1 +1,1 @@
-unit_tests += {'warmer': files('warmer.c')}
+unit_tests += {'tracer': files('tracer.c'), 'warmer': files('warmer.c')}
