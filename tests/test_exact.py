@@ -169,6 +169,16 @@ def test_every_signal_of_a_storm_is_a_call_with_native_registers(sonde):
     assert f"taken {calls_of(capture)['on_tick']}\n" in capture.recording.stderr
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_threads_and_children_come_and_go_while_logs_fill(sonde, command):
+    capture = follow(sonde, command, sonde.compile("exact/threads.c", "-static"), "relay", 1000)
+    if command == "calls":
+        assert calls_of(capture)["mix"] == 300 * (8 * 1000 + 1)
+    else:
+        threads = branches(capture, "--kind", "call", "--function", "run_leg")
+        assert [[call[3] for call in calls].count("churn") for calls in threads] == [1000] * 8
+
+
 def test_restartable_sequences_stay_atomic(sonde):
     capture = follow(sonde, "calls", sonde.compile("exact/threads.c"), "rseq", 300000)
     assert capture.recording.stdout == "foreign 0, wrong 0, counted 1200000\n"

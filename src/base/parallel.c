@@ -20,7 +20,7 @@ static void *work(void *context)
 	return NULL;
 }
 
-static size_t usable_cpus(void)
+size_t usable_cpus(void)
 {
 	cpu_set_t cpus;
 	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : SIZE_MAX;

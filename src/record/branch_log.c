@@ -125,8 +125,10 @@ static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t
 	uint32_t sum = likely(count == GROUP_RUNS) ? put_defined(out, codes, ids, GROUP_RUNS) : 0;
 	if (likely(sum >> RUNS_SHIFT == count))
 		return sum;
+	run_sink_lock(b->stream.sink);
 	for (size_t i = 0; i < count; i++)
 		codes[ids[i]] = codes[ids[i]] ?: define(b, ids[i]);
+	run_sink_unlock(b->stream.sink);
 	return put_defined(out, codes, ids, count);
 }
 
@@ -138,6 +140,8 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 	for (const uint32_t *end = ids + count; ids < end && !log->sink.is_full;) {
 		uint16_t *out = log->words;
 		uint64_t branches = 0;
+		uint32_t task = tasks_thread_id(&recorder->tasks, b->stream.thread);
+		run_sink_unlock(&log->sink);
 		for (const uint32_t *stop = MIN(end, ids + log->record_runs); ids < stop;) {
 			size_t group = MIN(stop - ids, GROUP_RUNS);
 			uint32_t sum = put_group(b, out, codes, ids, group);
@@ -147,13 +151,14 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 		}
 		struct capture_branches record = {
 			.time_ns = recorder_now_ns(recorder),
-			.task = tasks_thread_id(&recorder->tasks, b->stream.thread),
+			.task = task,
 			.is_fresh = b->is_fresh,
 			.count = branches,
 			.skipped = b->skipped,
 			.runs = { (const uint8_t *)log->words, (out - log->words) * sizeof(*out) },
 		};
 		CAPTURE_WRITE(recorder->writer, CAPTURE_BRANCHES, .branches = record);
+		run_sink_lock(&log->sink);
 		log->kept += branches;
 		b->is_fresh = false;
 		b->skipped = 0;
@@ -333,7 +338,8 @@ struct run_sink *branch_log_create(struct recorder *recorder, struct branch_log_
 	static const struct run_sink_ops ops = { open_stream,  take,	flush,
 						 close_stream, release, destroy };
 	struct branch_log *log = xcalloc(1, sizeof(*log));
-	log->sink = (struct run_sink){ &ops, .wants_sp = options.toggles.count };
+	log->sink = (struct run_sink){ &ops, .wants_sp = options.toggles.count,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
 	log->recorder = recorder;
 	log->options = options;
 	log->record_runs =

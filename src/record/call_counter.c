@@ -79,8 +79,11 @@ static void classify(const struct call_stream *c, uint32_t id, struct run_facts 
 static void touch(const struct call_stream *c, struct run_table *table, uint32_t id)
 {
 	struct run_facts *facts = &table->facts.items[id];
-	if (!facts->callee)
+	if (!facts->callee) {
+		run_sink_lock(c->stream.sink);
 		classify(c, id, facts);
+		run_sink_unlock(c->stream.sink);
+	}
 	if (!facts->gear)
 		vector_push(&table->touched, id);
 	facts->gear = facts->ending + 1;
@@ -231,6 +234,7 @@ static size_t take(struct run_stream *stream, const uint32_t *words, size_t coun
 {
 	struct call_stream *c = (struct call_stream *)stream;
 	struct run_table *table = table_of(stream->runs);
+	run_sink_unlock(stream->sink);
 	if (table->owner != c)
 		give_up_table(table);
 	table->owner = c;
@@ -247,6 +251,7 @@ static size_t take(struct run_stream *stream, const uint32_t *words, size_t coun
 			word = count_usual_runs(&c->stack, table->facts.items, word, end);
 		word = take_carefully(c, table, word);
 	}
+	run_sink_lock(stream->sink);
 	return word - words;
 }
 
@@ -395,9 +400,11 @@ struct run_sink *call_counter_create(struct recorder *recorder, struct function_
 	static const struct run_sink_ops ops = { open_stream,  take,	flush,
 						 close_stream, release, destroy };
 	struct call_counter *counter = xmalloc(sizeof(*counter));
-	*counter = (struct call_counter){
-		{ &ops, .wants_sp = true }, recorder, toggles, MOST_CONTEXTS
-	};
+	*counter = (struct call_counter){ { &ops, .wants_sp = true,
+					    .lock = PTHREAD_MUTEX_INITIALIZER },
+					  recorder,
+					  toggles,
+					  MOST_CONTEXTS };
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT, .exact = { CAPTURE_EXACT_CALLS });
 	return &counter->sink;
 }

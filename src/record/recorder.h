@@ -1,7 +1,8 @@
 // Turns an engine's raw events into a capture: it follows the target's tasks, unwinds each stack at
 // once, interns it, and has its frames named. Raw stack bytes go no further than here.
 //
-// An engine reports forks, execs and mappings straight to `tasks`. One thread makes all calls.
+// An engine reports forks, execs and mappings straight to `tasks`. One thread at a time makes
+// calls.
 #pragma once
 
 #include "base/clock.h"

@@ -1,12 +1,18 @@
 // What turns threads' logs of runs into a capture. A sink's own structs start with these.
 #pragma once
 
+#include <pthread.h>
+
 #include "record/runs.h"
 
 struct run_sink {
 	const struct run_sink_ops *ops;
 	bool wants_sp;
 	bool is_full; // it takes no more
+	// Guards the recorder and all runs, and is held for each operation but `destroy`. `take`
+	// lets go of it while it needs only what is the sink's own, so that another thread can use
+	// those meanwhile, though not the sink.
+	pthread_mutex_t lock;
 };
 
 // One thread, for as long as it is followed without a break.
@@ -29,6 +35,16 @@ struct run_sink_ops {
 	void (*release)(struct runs *runs);
 	void (*destroy)(struct run_sink *sink);
 };
+
+static inline void run_sink_lock(struct run_sink *sink)
+{
+	pthread_mutex_lock(&sink->lock);
+}
+
+static inline void run_sink_unlock(struct run_sink *sink)
+{
+	pthread_mutex_unlock(&sink->lock);
+}
 
 static inline void run_sink_destroy(struct run_sink *sink)
 {

@@ -1,7 +1,7 @@
 // The runs of one address space: stretches of instructions, each ended by a taken branch. An engine
 // that follows a thread exactly reports it as a log of 32-bit words. Each is a run's id, and is
 // followed by the low half of the new stack pointer if the sink wants that and run_has_sp() holds.
-// Use it from the recording thread.
+// Use it under the sink's lock.
 #pragma once
 
 #include "record/recorder.h"

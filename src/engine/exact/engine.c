@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "engine/exact/follower.h"
 
 #define PUMP_MS 20
@@ -23,7 +24,9 @@ static struct task *next_task(struct follower *follower, size_t *cursor)
 
 static bool handle_one(struct follower *follower)
 {
+	run_sink_unlock(follower->executor->sink);
 	const struct stop *stop = tracer_next(follower->watch.tracer);
+	run_sink_lock(follower->executor->sink);
 	if (stop)
 		follower_handle(follower, stop);
 	return stop;
@@ -121,16 +124,28 @@ struct exact_status exact_status(const struct engine *engine)
 	return (struct exact_status){ follower->is_on, follower->has_refused };
 }
 
+// The target needs one, and the executor's thread another.
+static bool has_cpu_to_spare(const struct follower *follower)
+{
+	struct executor *executor = follower->executor;
+	return follower->cpus > 2 || !executor->ops->is_busy || !executor->ops->is_busy(executor);
+}
+
 // Stops come in bursts, and going to sleep between two would double their cost.
 static bool handle_another(struct follower *follower)
 {
-	bool has_arrived = false;
-	if (spin_begin(&follower->spin)) {
-		do
-			has_arrived = handle_one(follower);
-		while (spin_again(&follower->spin, has_arrived));
-	}
-	return has_arrived;
+	struct executor *executor = follower->executor;
+	const struct stop *stop = NULL;
+	if (!has_cpu_to_spare(follower) || !spin_begin(&follower->spin))
+		return false;
+	run_sink_unlock(executor->sink);
+	do
+		stop = tracer_next(follower->watch.tracer);
+	while (spin_again(&follower->spin, stop));
+	run_sink_lock(executor->sink);
+	if (stop)
+		follower_handle(follower, stop);
+	return stop;
 }
 
 static void end_graces(struct follower *follower)
@@ -143,9 +158,8 @@ static void end_graces(struct follower *follower)
 }
 
 // Returns false once there is nothing to do.
-static bool do_something(struct follower *follower, bool *expects_stop)
+static bool do_something(struct follower *follower, bool expects_stop)
 {
-	struct executor *executor = follower->executor;
 	if (follower->grace_ends_ns && now_ns() >= follower->grace_ends_ns)
 		end_graces(follower);
 	if (follower->needs_restart) {
@@ -153,10 +167,7 @@ static bool do_something(struct follower *follower, bool *expects_stop)
 		release_all(follower);
 		resume(follower);
 	}
-	// Work that can wait is better done beside a running thread than in a burst of its stops.
-	*expects_stop = handle_one(follower) ||
-			(*expects_stop && !executor->is_behind && handle_another(follower));
-	return *expects_stop || (executor->ops->work && executor->ops->work(executor));
+	return handle_one(follower) || (expects_stop && handle_another(follower));
 }
 
 // The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.
@@ -165,12 +176,15 @@ static bool pump(struct engine *engine, int wake_fd)
 	struct follower *follower = (struct follower *)engine;
 	size_t tracees = tracer_count(follower->watch.tracer);
 	uint64_t deadline_ns = now_ns() + PUMP_MS * NS_PER_MS;
-	bool is_busy = true;
-	for (bool expects_stop = false; is_busy && now_ns() < deadline_ns;)
-		is_busy = do_something(follower, &expects_stop);
+	bool is_busy = do_something(follower, false);
+	while (is_busy && now_ns() < deadline_ns)
+		is_busy = do_something(follower, true);
 	is_busy |= tracer_count(follower->watch.tracer) < tracees;
 	int wait_ms = is_busy ? 0 : follower->grace_ends_ns ? 1 : PUMP_MS;
-	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
+	run_sink_unlock(follower->executor->sink);
+	bool is_woken = poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
+	run_sink_lock(follower->executor->sink);
+	return is_woken;
 }
 
 static void stop(struct engine *engine, struct capture_end *end UNUSED)
@@ -189,7 +203,9 @@ static void destroy(struct engine *engine)
 	struct follower *follower = (struct follower *)engine;
 	stop(engine, NULL);
 	watch_deinit(&follower->watch);
+	struct run_sink *sink = follower->executor->sink;
 	follower->executor->ops->destroy(follower->executor);
+	run_sink_unlock(sink);
 	space_map_free(&follower->spaces);
 	free(follower);
 }
@@ -200,6 +216,8 @@ struct error *exact_create(const struct exact_setup *setup, struct engine **ret)
 	struct follower *follower = xcalloc(1, sizeof(*follower));
 	AUTO(engine_cleanup) struct engine *engine = &follower->watch.engine;
 	engine->ops = &ops;
+	follower->cpus = usable_cpus();
+	run_sink_lock(setup->sink);
 	follower->executor =
 		setup->steps ? stepper_create(setup->sink) : translating_create(setup->sink);
 	follower->awaits_exec = setup->scope->kind == SCOPE_COMMAND;

@@ -44,7 +44,6 @@ struct executor {
 	const struct executor_ops *ops;
 	struct run_sink *sink;
 	bool stops_often; // an inside thread need not be interrupted
-	bool is_behind; // so much work is pending that threads will soon have to wait for it
 };
 
 // Where it may change `state`, the caller sets the thread's registers. Those that may be NULL say
@@ -61,13 +60,14 @@ struct executor_ops {
 	bool (*absorbs)(struct executor *executor, struct task *task, const siginfo_t *info);
 	// For an outside thread: logs a run, and `sp` if that belongs with it.
 	void (*log)(struct executor *executor, struct task *task, uint32_t id, uint64_t sp);
-	// For an outside thread: gives the sink all that it has logged. May be NULL.
+	// For an outside thread: gives the sink all that it has logged, after which the sink
+	// is not in use. May be NULL.
 	void (*flush)(struct executor *executor, struct task *task);
 	// The memory in this range is being unmapped, replaced or given other rights.
 	// `may_add_code` tells whether it may become executable. False if that cannot be allowed.
 	bool (*remap)(struct space *space, uint64_t start, uint64_t size, bool may_add_code);
-	// Does a little of what is pending, and returns false if there was nothing. May be NULL.
-	bool (*work)(struct executor *executor);
+	// Whether a thread of its own is at work. May be NULL.
+	bool (*is_busy)(struct executor *executor);
 
 	void (*release_task)(struct executor *executor, struct task *task);
 	// `tracee` is one of its threads, through which to tidy up, or NULL.

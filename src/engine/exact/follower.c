@@ -111,6 +111,8 @@ static void begin_stream(struct follower *follower, struct task *task)
 	struct raw_stack raw;
 	if (!task->space->data)
 		tasks_read_mappings(tasks, event);
+	if (follower->executor->ops->flush)
+		follower->executor->ops->flush(follower->executor, task);
 	tracee_bind(task->tracee, true);
 	bool has_stack = live_stack_of(&follower->watch.stack, task->tracee, &raw);
 	task->stream = sink->ops->open(

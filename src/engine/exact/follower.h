@@ -13,6 +13,7 @@ struct follower {
 	struct space_map spaces; // by process
 	uint64_t grace_ends_ns; // while some thread has a signal deferred
 	struct spin spin;
+	size_t cpus;
 	bool is_on;
 	bool awaits_exec; // a launched command is not yet itself
 	bool is_halting; // threads are held once they are outside

@@ -1,4 +1,5 @@
 sources += files(
+  'backlog.c',
   'batch.c',
   'cache.c',
   'engine.c',

@@ -1,12 +1,8 @@
-// Runs threads in the code cache. A thread that has filled its log goes on with another at once,
-// and the full one is given to the sink in slices, between which we can attend to stops.
+// Runs threads in the code cache. A thread that has filled its log goes on with another at once.
 #include <inttypes.h>
 
+#include "engine/exact/backlog.h"
 #include "engine/exact/cache.h"
-
-#define SLICE_WORDS 16384
-// More would take memory, and not make the sink any faster.
-#define LONGEST_BACKLOG 4
 
 struct thread_log {
 	struct log log; // `end` is NULL while it has none
@@ -14,59 +10,30 @@ struct thread_log {
 	bool wants_landing; // an indirect branch has just missed
 };
 
-struct full_log {
-	struct run_stream *stream;
-	struct region *region;
-	struct log log;
-	const uint32_t *next, *end;
-};
-
 struct translating {
 	struct executor executor;
-	VECTOR(struct full_log) backlog;
+	struct backlog backlog;
 };
 
-static bool work(struct executor *executor)
+static struct backlog *backlog_of(struct executor *executor)
 {
-	struct translating *translating = (struct translating *)executor;
-	if (!translating->backlog.count)
-		return false;
-	struct full_log *full = translating->backlog.items;
-	full->next += executor->sink->ops->take(full->stream, full->next,
-						MIN(full->end - full->next, SLICE_WORDS));
-	if (full->next >= full->end) {
-		region_return_log(full->region, full->log);
-		memmove(full, full + 1, --translating->backlog.count * sizeof(*full));
-	}
-	executor->is_behind = translating->backlog.count > LONGEST_BACKLOG / 2;
-	return true;
-}
-
-static void hand_over(struct translating *translating, struct task *task)
-{
-	struct thread_log *t = task->data;
-	struct region *region = &((struct cache *)task->space->data)->region;
-	while (translating->backlog.count >= LONGEST_BACKLOG)
-		work(&translating->executor);
-	vector_push(&translating->backlog,
-		    (struct full_log){ task->stream, region, t->log, t->log.end + t->log.start / 4,
-				       t->log.end + t->cursor / 4 });
-	t->log.end = NULL;
+	return &((struct translating *)executor)->backlog;
 }
 
 // False if every log is taken.
-static bool make_room(struct translating *translating, struct task *task)
+static bool make_room(struct backlog *backlog, struct task *task)
 {
 	struct thread_log *t = task->data;
 	struct region *region = &((struct cache *)task->space->data)->region;
-	bool is_busy = t->log.end;
+	bool has_filled = t->log.end;
 	if (t->log.end && t->cursor < 0)
 		return true;
-	if (is_busy)
-		hand_over(translating, task);
-	while (!(is_busy && region_take_log(region, true, &t->log)) &&
+	if (has_filled)
+		backlog_add(backlog, (struct full_log){ task->stream, region, t->log, t->cursor });
+	t->log.end = NULL;
+	while (!(has_filled && region_take_log(region, true, &t->log)) &&
 	       !region_take_log(region, false, &t->log)) {
-		if (!work(&translating->executor))
+		if (!backlog_await_one(backlog))
 			return false;
 	}
 	t->cursor = t->log.start;
@@ -76,7 +43,7 @@ static bool make_room(struct translating *translating, struct task *task)
 static void flush(struct executor *executor, struct task *task)
 {
 	struct thread_log *t = task->data;
-	while (work(executor))
+	while (backlog_await_one(backlog_of(executor)))
 		continue;
 	if (t && t->log.end) {
 		run_stream_take_all(task->stream, t->log.end + t->log.start / 4,
@@ -129,7 +96,7 @@ static enum entry enter(struct executor *executor, struct task *task, struct thr
 	}
 	struct cache *cache = task->space->data;
 	uint32_t unit;
-	if (!refusal && !make_room((struct translating *)executor, task))
+	if (!refusal && !make_room(backlog_of(executor), task))
 		refusal = "more threads than there is room for";
 	enum entry entry = refusal ? ENTRY_REFUSED :
 				     cache_find_unit(cache, task, state_pc(state), t->wants_landing,
@@ -209,6 +176,11 @@ static bool remap(struct space *space, uint64_t start, uint64_t size, bool may_a
 	return end <= cache->region.address || start >= cache->region.address + cache->region.size;
 }
 
+static bool is_busy(struct executor *executor)
+{
+	return backlog_of(executor)->logs.count;
+}
+
 static void release_task(struct executor *executor UNUSED, struct task *task)
 {
 	struct thread_log *t = task->data;
@@ -224,7 +196,7 @@ static void release_space(struct space *space, struct tracee *tracee)
 
 static void destroy(struct executor *executor)
 {
-	vector_free(&((struct translating *)executor)->backlog);
+	backlog_deinit(backlog_of(executor));
 	free(executor);
 }
 
@@ -237,12 +209,13 @@ struct executor *translating_create(struct run_sink *sink)
 		.log = log_run,
 		.flush = flush,
 		.remap = remap,
-		.work = work,
+		.is_busy = is_busy,
 		.release_task = release_task,
 		.release_space = release_space,
 		.destroy = destroy,
 	};
 	struct translating *translating = xcalloc(1, sizeof(*translating));
 	translating->executor = (struct executor){ &ops, sink };
+	backlog_init(&translating->backlog, sink);
 	return &translating->executor;
 }

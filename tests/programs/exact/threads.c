@@ -1,11 +1,13 @@
-// Four threads under a storm of signals, or in restartable sequences.
+// Four threads under a storm of signals or in restartable sequences, or a relay of them.
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/rseq.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "../../cases/burn.h"
 
@@ -81,6 +83,29 @@ static KEEP void *count(void *unused)
 	return unused;
 }
 
+static KEEP void *run_leg(void *expected)
+{
+	for (long done = 0; done < wanted; done++)
+		CHECK(churn() == *(uint64_t *)expected);
+	return NULL;
+}
+
+// Each thread starts, and each child ends, while others are at work.
+static void relay(uint64_t expected)
+{
+	pthread_t threads[THREADS];
+	for (int i = 0; i < THREADS; i++) {
+		CHECK(pthread_create(&threads[i], NULL, run_leg, &expected) == 0);
+		pid_t child = fork();
+		if (!child)
+			_exit(run_leg(&expected) != NULL);
+		int status;
+		CHECK(waitpid(child, &status, 0) == child && !status);
+	}
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
 	CHECK(argc == 3);
@@ -89,6 +114,10 @@ int main(int argc, char **argv)
 	pthread_t threads[THREADS];
 	sigset_t all;
 	wanted = strtol(argv[2], NULL, 10);
+	if (!strcmp(argv[1], "relay")) {
+		relay(expected);
+		return 0;
+	}
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO },

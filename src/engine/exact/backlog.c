@@ -1,0 +1,66 @@
+#include "engine/exact/backlog.h"
+
+// More would take memory, and not make the sink any faster.
+#define LONGEST_BACKLOG 4
+
+static void deliver_first(struct backlog *backlog)
+{
+	struct full_log full = backlog->logs.items[0];
+	run_stream_take_all(full.stream, full.log.end + full.log.start / 4,
+			    (full.cursor - full.log.start) / 4);
+	region_return_log(full.region, full.log);
+	memmove(backlog->logs.items, backlog->logs.items + 1, --backlog->logs.count * sizeof(full));
+	pthread_cond_broadcast(&backlog->changed);
+}
+
+static void *deliver_all(void *context)
+{
+	struct backlog *backlog = context;
+	run_sink_lock(backlog->sink);
+	while (!backlog->is_closing) {
+		if (backlog->logs.count)
+			deliver_first(backlog);
+		else
+			pthread_cond_wait(&backlog->changed, &backlog->sink->lock);
+	}
+	run_sink_unlock(backlog->sink);
+	return NULL;
+}
+
+void backlog_init(struct backlog *backlog, struct run_sink *sink)
+{
+	*backlog = (struct backlog){ sink, .changed = PTHREAD_COND_INITIALIZER };
+}
+
+void backlog_deinit(struct backlog *backlog)
+{
+	if (backlog->has_thread) {
+		backlog->is_closing = true;
+		pthread_cond_broadcast(&backlog->changed);
+		run_sink_unlock(backlog->sink);
+		pthread_join(backlog->thread, NULL);
+		run_sink_lock(backlog->sink);
+	}
+	vector_free(&backlog->logs);
+}
+
+void backlog_add(struct backlog *backlog, struct full_log full)
+{
+	while (backlog->logs.count >= LONGEST_BACKLOG)
+		backlog_await_one(backlog);
+	vector_push(&backlog->logs, full);
+	backlog->has_thread = backlog->has_thread ||
+			      pthread_create(&backlog->thread, NULL, deliver_all, backlog) == 0;
+	if (backlog->has_thread)
+		pthread_cond_broadcast(&backlog->changed);
+	else
+		deliver_first(backlog);
+}
+
+bool backlog_await_one(struct backlog *backlog)
+{
+	size_t count = backlog->logs.count;
+	while (count && backlog->logs.count == count)
+		pthread_cond_wait(&backlog->changed, &backlog->sink->lock);
+	return count;
+}
