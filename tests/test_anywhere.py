@@ -73,10 +73,16 @@ def test_short_bursts_are_not_billed_to_the_wait_between_them(record):
     assert samples(stacks, "left_spin") > 0.9 * samples(stacks) > 200
 
 
+def assert_phases(stacks, printed, *callers):
+    counts = [whole(stacks, *callers, "phases", name) for name in ("work", "doze", "block")]
+    truth = [int(word) for word in printed.split()]
+    assert [count / sum(counts) for count in counts] == pytest.approx(
+        [time / sum(truth) for time in truth], abs=0.03)
+
+
 def test_wall_time_is_split_between_working_sleeping_and_blocking(record):
-    stacks = record("depths", "phases", "--wall").stacks()
-    counts = [whole(stacks, "main", "phases", name) for name in ("work", "doze", "block")]
-    assert [count / sum(counts) for count in counts] == pytest.approx([1/6, 2/6, 3/6], abs=0.03)
+    capture = record("depths", "phases", "--wall")
+    assert_phases(capture.stacks(), capture.recording.stdout, "main")
 
 
 def test_a_thousand_threads_need_few_descriptors(record, user_sonde):
@@ -105,14 +111,8 @@ def test_a_split_of_3_to_1_is_measured_within_3_points(record, threads):
     assert whole(stacks, "major") / samples(stacks, "split") == pytest.approx(0.75, abs=0.03)
 
 
-def assert_phases(stacks, printed):
-    counts = [whole(stacks, "phases", name) for name in ("work", "doze", "block")]
-    truth = [int(word) for word in printed.split()]
-    assert [count / sum(counts) for count in counts] == pytest.approx(
-        [time / sum(truth) for time in truth], abs=0.03)
-
-
-@pytest.mark.parametrize("threads, unit_ms, rounds", [(1, 1, 250), (4, 1, 100), (4, 20, 5)])
+# Each lasts 2.4 s, so that one stall of the machine moves no share far.
+@pytest.mark.parametrize("threads, unit_ms, rounds", [(1, 1, 400), (4, 1, 400), (4, 20, 20)])
 def test_wall_time_is_right_for_short_phases_and_threads(record, threads, unit_ms, rounds):
     capture = record("shares", f"phases {threads} {unit_ms} {rounds}", "--wall")
     assert_phases(capture.stacks(), capture.recording.stdout)
@@ -122,7 +122,7 @@ def test_wall_time_is_right_for_an_attached_process(sonde, engine):
     if engine == "perf":
         sonde.need_perf_events()
     capture = Capture(sonde, sonde.folder / "sonde.data")
-    with start([sonde.compile("record/shares.c"), "phases", 2, 10, 10], stdin=-1) as target:
+    with start([sonde.compile("record/shares.c"), "phases", 2, 10, 40], stdin=-1) as target:
         words = ["record", "--wall", "--engine", engine, "-p", target.pid]
         with favoured(sonde).start(*words) as attached:
             wait_until(lambda: attached.poll() is not None or capture.path.exists())
