@@ -82,17 +82,15 @@ static void flush_locked(struct capture_writer *writer)
 	writer->block.size = output->size = 0;
 }
 
-static void put_bytes(struct buffer *out, const void *bytes, size_t size)
+// Its bytes are those of the payload, which is left empty, and then those of `tail`.
+static uint32_t put_record(struct capture_writer *writer, enum capture_kind kind, struct span tail)
 {
-	buffer_put_uleb(out, size);
-	buffer_put(out, bytes, size);
-}
-
-static uint32_t put_record(struct capture_writer *writer, enum capture_kind kind,
-			   const void *payload, size_t size)
-{
-	buffer_put_uleb(&writer->block, kind);
-	put_bytes(&writer->block, payload, size);
+	struct buffer *block = &writer->block, *payload = &writer->payload;
+	buffer_put_uleb(block, kind);
+	buffer_put_uleb(block, payload->size + tail.size);
+	buffer_put(block, payload->data, payload->size);
+	buffer_put(block, tail.data, tail.size);
+	payload->size = 0;
 	return ++writer->state.count[kind];
 }
 
@@ -104,7 +102,7 @@ static uint32_t string_id(struct capture_writer *writer, const char *text)
 	uint32_t id = string_set_add(&writer->strings, text);
 	if (id > writer->state.count[CAPTURE_STRING]) {
 		size_t size = strnlen(text, LONGEST_STRING);
-		put_record(writer, CAPTURE_STRING, text, size);
+		put_record(writer, CAPTURE_STRING, (struct span){ (const uint8_t *)text, size });
 		footprint_add_string(&writer->footprint, size);
 	}
 	return id;
@@ -124,7 +122,9 @@ static uint64_t field_value(struct capture_writer *writer, const struct field *f
 	return value;
 }
 
-static void put_fields(struct capture_writer *writer, const struct capture_record *record)
+// Fills the payload, but for the bytes of a last field, which it returns: a trace of branches is
+// gigabytes of those, and is copied once less.
+static struct span put_fields(struct capture_writer *writer, const struct capture_record *record)
 {
 	const struct field *fields = schema[record->kind];
 	const char *members = (const char *)&record->meta;
@@ -145,23 +145,27 @@ static void put_fields(struct capture_writer *writer, const struct capture_recor
 			*previous = values[i];
 		} else if (fields[i].type == FIELD_BYTES) {
 			const struct span *bytes = (const void *)(members + fields[i].offset);
-			put_bytes(out, bytes->data, MIN(bytes->size, LONGEST_STRING));
+			struct span kept = { bytes->data, MIN(bytes->size, LONGEST_STRING) };
+			buffer_put_uleb(out, kept.size);
+			if (i == count - 1)
+				return kept;
+			buffer_put(out, kept.data, kept.size);
 		} else if (fields[i].type == FIELD_BUILD_ID) {
 			const struct build_id *id = (const void *)(members + fields[i].offset);
-			put_bytes(out, id->bytes, id->size);
+			buffer_put_uleb(out, id->size);
+			buffer_put(out, id->bytes, id->size);
 		} else {
 			uint32_t newest = writer->state.count[fields[i].refers_to];
 			buffer_put_uleb(out, schema_pack_id(values[i], newest));
 		}
 	}
+	return (struct span){ 0 };
 }
 
 static uint32_t encode(struct capture_writer *writer, const struct capture_record *record)
 {
-	writer->payload.size = 0;
-	put_fields(writer, record);
+	uint32_t id = put_record(writer, record->kind, put_fields(writer, record));
 	footprint_add(&writer->footprint, record, true);
-	uint32_t id = put_record(writer, record->kind, writer->payload.data, writer->payload.size);
 	if (writer->block.size >= CONTAINER_FULL_BLOCK)
 		flush_locked(writer);
 	return id;
@@ -244,9 +248,7 @@ struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t du
 		// An end record has no differences and no new strings, so it leaves nothing but its
 		// count.
 		struct capture_record end = { CAPTURE_END, .end.duration_ns = duration_ns };
-		writer->payload.size = 0;
-		put_fields(writer, &end);
-		put_record(writer, CAPTURE_END, writer->payload.data, writer->payload.size);
+		put_record(writer, CAPTURE_END, put_fields(writer, &end));
 		writer->state.count[CAPTURE_END]--;
 		container_put_block(&cut.ending, writer->zstd, &writer->block);
 		writer->block.size = 0;
