@@ -132,7 +132,7 @@ static void tail_call(struct call_stream *c, struct run_facts *from, const struc
 	struct call_stack *stack = &c->stack;
 	struct call_tally *tally = &stack->tally;
 	const struct open_call *top = call_stack_top(stack);
-	uint32_t cfa = top->cfa, stub = top->arc;
+	uint32_t cfa = top->cfa, stub = top->place.arc;
 	if (stack->calls.count == 1)
 		return adopt(c, to);
 	from->is_tail_call = true;

@@ -22,6 +22,7 @@ struct loop {
 	struct open_call *top;
 	const struct open_call *bottom, *last;
 	uint32_t pushed;
+	uint32_t last_slot, slot_before; // of the latest two routes
 };
 
 static ALWAYS_INLINE void count_run(struct loop *loop, struct run_facts *run)
@@ -37,19 +38,30 @@ static void switch_context(struct call_tally *tally, uint32_t from, uint32_t to,
 	tally->contexts.items[to].instructions -= now;
 }
 
-static ALWAYS_INLINE void push(struct loop *loop, struct route *route, uint32_t cfa)
+// A large program's routes outgrow the nearer caches, but its calls mostly come in the same order.
+static ALWAYS_INLINE void fetch_ahead(struct loop *loop, uint32_t slot)
+{
+	struct route *routes = loop->tally->routes;
+	__builtin_prefetch(&routes[routes[slot].sequel]);
+	routes[loop->slot_before].sequel = slot;
+	loop->slot_before = loop->last_slot;
+	loop->last_slot = slot;
+}
+
+static ALWAYS_INLINE void push(struct loop *loop, uint32_t slot, uint32_t cfa)
 {
 	struct call_tally *tally = loop->tally;
+	struct route *route = &tally->routes[slot];
+	fetch_ahead(loop, slot);
 	struct nesting *nesting = &tally->nestings.items[route->total];
-	*++loop->top = (struct open_call){ cfa, route->key.callee, route->arc, route->context,
-					   .route = route - tally->routes };
+	*++loop->top = (struct open_call){ cfa, route_callee(route), route->place, .route = slot };
 	route->calls++;
 	if (likely(!nesting->depth)) {
-		*nesting = (struct nesting){ 1, route->arc };
+		*nesting = (struct nesting){ 1, route->place.arc };
 		route->time -= loop->now;
 	} else {
-		switch_context(tally, route->key.parent, route->context, loop->now);
-		tally_open(tally, route->arc, loop->now);
+		switch_context(tally, route_parent(route), route->place.context, loop->now);
+		tally_open(tally, route->place.arc, loop->now);
 	}
 }
 
@@ -58,14 +70,14 @@ static ALWAYS_INLINE void pop(struct loop *loop)
 	struct call_tally *tally = loop->tally;
 	const struct open_call *call = loop->top--;
 	struct route *route = &tally->routes[call->route];
-	if (likely(route->arc == call->arc && route->context == call->context &&
-		   route->key.parent == loop->top->context &&
+	if (likely(memcmp(&route->place, &call->place, sizeof(call->place)) == 0 &&
+		   route_parent(route) == loop->top->place.context &&
 		   tally->nestings.items[route->total].depth == 1)) {
 		tally->nestings.items[route->total].depth = 0;
 		route->time += loop->now;
 	} else {
-		switch_context(tally, call->context, loop->top->context, loop->now);
-		tally_close(tally, call->arc, loop->now);
+		switch_context(tally, call->place.context, loop->top->place.context, loop->now);
+		tally_close(tally, call->place.arc, loop->now);
 	}
 }
 
@@ -84,33 +96,41 @@ static ALWAYS_INLINE bool is_frame_gone(const struct loop *loop, uint32_t sp)
 	return is_tail_call_at(loop->top, sp + loop->pushed);
 }
 
+// `run` may be NULL.
+static struct stub stub_of(const struct run_facts *run)
+{
+	return run ? (struct stub){ run->callee, run->instructions } : (struct stub){ 0 };
+}
+
 // These return the next word to count; or NULL, having changed nothing. `next` is the word of the
 // run after `from`.
 static ALWAYS_INLINE const uint32_t *call(struct loop *loop, struct run_facts *from,
 					  const uint32_t *next, uint32_t cfa, bool is_tail)
 {
 	struct run_facts *to = &loop->all[*next], *stub = NULL;
-	struct route_key key = { loop->top->context, from->site };
+	uint64_t way = loop->top->place.context;
 	// Half of all calls can go through a stub, so that gets no frame.
 	if (to->flags) {
 		if (to->gear != GEAR(ENDS_IN_JUMP) || (is_tail && !is_frame_gone(loop, next[1])))
 			return NULL;
 		stub = to;
-		key.stub = stub->callee;
-		key.stub_instructions = stub->instructions;
+		way |= key_pair(*next + 1, 0);
 		next += 2;
 		to = &loop->all[*next];
 		if (!to->starts_function || is_in_plt(to))
 			return NULL;
 	}
-	key.callee = to->callee;
-	if (!key.callee || loop->top == loop->last ||
-	    (is_tail && is_in_tail_chain(loop, key.callee)))
+	uint32_t callee = to->callee;
+	if (!callee || loop->top == loop->last || (is_tail && is_in_tail_chain(loop, callee)))
 		return NULL;
 	count_run(loop, from);
 	if (stub)
 		count_run(loop, stub);
-	push(loop, tally_route(loop->tally, key), cfa);
+	struct route_key key = { key_pair(from->site, callee), way };
+	uint32_t slot = tally_route_slot(loop->tally, key);
+	if (unlikely(!route_has_key(&loop->tally->routes[slot], key)))
+		slot = tally_add_route(loop->tally, key, stub_of(stub));
+	push(loop, slot, cfa);
 	return next;
 }
 
@@ -167,7 +187,7 @@ const uint32_t *count_usual_runs(struct call_stack *stack, struct run_facts *all
 		.last = stack->calls.items + stack->calls.capacity - 1,
 		.pushed = stack->pushed,
 	};
-	tally->contexts.items[loop.top->context].instructions -= stack->billed;
+	tally->contexts.items[loop.top->place.context].instructions -= stack->billed;
 	for (end -= LOOKAHEAD; word < end;) {
 		struct run_facts *from = &all[*word];
 		if (likely(from->gear == GEAR(ENDS_PLAINLY))) {
@@ -187,7 +207,7 @@ const uint32_t *count_usual_runs(struct call_stack *stack, struct run_facts *all
 			break;
 		word = next;
 	}
-	tally->contexts.items[loop.top->context].instructions += loop.now;
+	tally->contexts.items[loop.top->place.context].instructions += loop.now;
 	stack->billed = tally->now = loop.now;
 	stack->calls.count = loop.top - loop.bottom + 1;
 	return word;

@@ -12,7 +12,7 @@ void call_stack_init(struct call_stack *stack, size_t *spare_contexts, bool need
 	*stack = (struct call_stack){ .needs_toggle = needs_toggle,
 				      .pushed = arch_native()->entry_layout.cfa_offset };
 	tally_init(&stack->tally, spare_contexts);
-	vector_push(&stack->calls, (struct open_call){ .context = CAPTURE_ROOT_TRUNCATED });
+	vector_push(&stack->calls, (struct open_call){ .place.context = CAPTURE_ROOT_TRUNCATED });
 }
 
 static void drop_parked(struct call_stack *stack)
@@ -44,7 +44,8 @@ void call_stack_tail_call(struct call_stack *stack, uint32_t arc, uint32_t cfa, 
 			bool counts = call_stack_collects(stack);
 			pop_to(stack, index + 1);
 			stack->tally.arcs.items[arc].calls += counts;
-			stack->tally.contexts.items[call_stack_top(stack)->context].calls += counts;
+			stack->tally.contexts.items[call_stack_top(stack)->place.context].calls +=
+				counts;
 			return;
 		}
 	}
@@ -65,7 +66,7 @@ static void switch_to(struct call_stack *stack, open_calls calls)
 
 	stack->calls = calls;
 	for (size_t index = 1; index < calls.count; index++) {
-		tally_open(tally, calls.items[index].arc, tally->now);
+		tally_open(tally, calls.items[index].place.arc, tally->now);
 		stack->toggles += calls.items[index].flags & CALL_TOGGLES;
 	}
 }
@@ -84,7 +85,7 @@ void call_stack_restart(struct call_stack *stack, enum capture_root root)
 		vector_resize(&none, 1);
 		switch_to(stack, none);
 	}
-	stack->calls.items[0].context = root;
+	stack->calls.items[0].place.context = root;
 }
 
 // Whether a frame that ends at `cfa` can be the one that has `sp`.

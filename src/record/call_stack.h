@@ -8,7 +8,8 @@
 struct open_call {
 	// sp once it has returned. A tail call has that of the call which it continues.
 	uint32_t cfa;
-	uint32_t function, arc, context;
+	uint32_t function;
+	struct call_place place;
 	uint32_t flags;
 	uint32_t route; // the slot in which that may still be
 };
@@ -49,7 +50,7 @@ static inline bool call_stack_collects(const struct call_stack *stack)
 static inline void call_stack_bill(struct call_stack *stack)
 {
 	struct call_tally *tally = &stack->tally;
-	tally->contexts.items[call_stack_top(stack)->context].instructions +=
+	tally->contexts.items[call_stack_top(stack)->place.context].instructions +=
 		tally->now - stack->billed;
 	stack->billed = tally->now;
 }
@@ -60,22 +61,26 @@ static inline void call_stack_push(struct call_stack *stack, uint32_t arc, uint3
 {
 	struct call_tally *tally = &stack->tally;
 	call_stack_bill(stack);
-	struct route_key key = { call_stack_top(stack)->context, tally->arcs.items[arc].site,
-				 tally->arcs.items[arc].callee };
-	struct route *route = tally_route(tally, key);
+	const struct arc *taken = &tally->arcs.items[arc];
+	uint32_t site = taken->site, callee = taken->callee;
+	struct route_key key = { key_pair(site, callee), call_stack_top(stack)->place.context };
+	uint32_t slot = tally_route_slot(tally, key);
+	if (!route_has_key(&tally->routes[slot], key))
+		slot = tally_add_route(tally, key, (struct stub){ 0 });
+	struct route *route = &tally->routes[slot];
 	tally_open(tally, arc, tally->now);
 	stack->toggles += flags & CALL_TOGGLES;
-	route->calls += key.site && call_stack_collects(stack);
+	route->calls += site && call_stack_collects(stack);
 	vector_reserve(&stack->calls, stack->calls.count + 1);
 	stack->calls.items[stack->calls.count++] =
-		(struct open_call){ cfa, key.callee, arc, route->context, flags };
+		(struct open_call){ cfa, callee, route->place, flags };
 }
 
 static inline void call_stack_pop(struct call_stack *stack)
 {
 	const struct open_call *call = call_stack_top(stack);
 	call_stack_bill(stack);
-	tally_close(&stack->tally, call->arc, stack->tally.now);
+	tally_close(&stack->tally, call->place.arc, stack->tally.now);
 	stack->toggles -= call->flags & CALL_TOGGLES;
 	stack->calls.count--;
 }

@@ -78,29 +78,28 @@ static uint32_t find_context(struct call_tally *tally, uint32_t parent, uint32_t
 
 static void credit(struct call_tally *tally, const struct route *route)
 {
-	struct arc *arc = &tally->arcs.items[route->arc];
-	struct context *context = &tally->contexts.items[route->context];
+	struct arc *arc = &tally->arcs.items[route->place.arc];
+	struct context *context = &tally->contexts.items[route->place.context];
 	arc->calls += route->calls;
 	arc->inclusive += route->time;
 	tally->totals.items[arc->total].inclusive += route->time;
 	context->calls += route->calls;
 	context->instructions += route->time;
-	tally->contexts.items[route->key.parent].instructions -= route->time;
+	tally->contexts.items[route_parent(route)].instructions -= route->time;
 }
 
 static void settle_route(struct call_tally *tally, struct route *route)
 {
-	struct route_key key = route->key;
+	struct stub stub = route->stub;
 	if (route->calls || route->time)
 		credit(tally, route);
-	if (route->calls && key.stub)
-		credit(tally, &(struct route){
-				      .key = key,
-				      .arc = tally_arc(tally, key.site, key.stub),
-				      .context = find_context(tally, key.parent, key.stub),
-				      .calls = route->calls,
-				      .time = route->calls * key.stub_instructions,
-			      });
+	if (route->calls && stub.function) {
+		struct route through = *route;
+		through.place.arc = tally_arc(tally, route_site(route), stub.function);
+		through.place.context = find_context(tally, route_parent(route), stub.function);
+		through.time = route->calls * stub.instructions;
+		credit(tally, &through);
+	}
 	route->calls = route->time = 0;
 }
 
@@ -110,19 +109,21 @@ static void settle_routes(struct call_tally *tally)
 		settle_route(tally, &tally->routes[slot]);
 }
 
-struct route *tally_add_route(struct call_tally *tally, struct route_key key)
+uint32_t tally_add_route(struct call_tally *tally, struct route_key key, struct stub stub)
 {
 	if (tally->route_mask < MIN(2 * tally->contexts.count, MOST_ROUTES - 1)) {
 		settle_routes(tally);
 		resize_routes(tally, 2 * (tally->route_mask + 1));
 	}
-	struct route *route = tally_route_slot(tally, key);
+	uint32_t slot = tally_route_slot(tally, key);
+	struct route *route = &tally->routes[slot];
 	settle_route(tally, route);
 	route->key = key;
-	route->arc = tally_arc(tally, key.site, key.callee);
-	route->context = find_context(tally, key.parent, key.callee);
-	route->total = tally->arcs.items[route->arc].total;
-	return route;
+	route->stub = stub;
+	route->place.arc = tally_arc(tally, route_site(route), route_callee(route));
+	route->place.context = find_context(tally, route_parent(route), route_callee(route));
+	route->total = tally->arcs.items[route->place.arc].total;
+	return slot;
 }
 
 static uint64_t take_inclusive(uint64_t *inclusive, bool is_open, uint64_t now)

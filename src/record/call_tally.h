@@ -31,19 +31,45 @@ struct context {
 	uint64_t calls, instructions;
 };
 
+struct call_place {
+	uint32_t arc, context;
+};
+
+// Each is a key_pair(), so that two comparisons find a route.
 struct route_key {
-	uint32_t parent; // a context
-	uint32_t site, callee;
-	uint32_t stub, stub_instructions; // the function that the call passes through, or 0
+	uint64_t arc; // the site and the callee
+	uint64_t way; // a number for the stub that the call passes through, or 0; and the parent
+};
+
+struct stub {
+	uint32_t function, instructions;
 };
 
 // Where to count a call, and the counts of which those places have yet to hear.
 struct route {
 	struct route_key key;
-	uint32_t arc, context, total;
+	struct call_place place;
+	uint32_t total;
+	struct stub stub;
+	uint32_t sequel; // a guess at the slot of the next call but one
 	uint64_t calls;
 	uint64_t time; // in activations that were the callee's outermost
 } __attribute__((aligned(64)));
+
+static inline uint32_t route_site(const struct route *route)
+{
+	return route->key.arc >> 32;
+}
+
+static inline uint32_t route_callee(const struct route *route)
+{
+	return (uint32_t)route->key.arc;
+}
+
+static inline uint32_t route_parent(const struct route *route)
+{
+	return (uint32_t)route->key.way;
+}
 
 DEFINE_MAP(count_map, uint64_t)
 
@@ -66,22 +92,17 @@ void tally_deinit(struct call_tally *tally);
 // Returns an index, which is never 0.
 uint32_t tally_arc(struct call_tally *tally, uint32_t site, uint32_t callee);
 
-struct route *tally_add_route(struct call_tally *tally, struct route_key key);
+// Evicts another, and returns the slot.
+uint32_t tally_add_route(struct call_tally *tally, struct route_key key, struct stub stub);
 
-static inline struct route *tally_route_slot(const struct call_tally *tally, struct route_key key)
+static inline uint32_t tally_route_slot(const struct call_tally *tally, struct route_key key)
 {
-	uint32_t hash = key.parent * 5 + ((key.site + 31 * key.callee) * 0x9e3779b1 >> 12);
-	return &tally->routes[hash & tally->route_mask];
+	return ((uint32_t)key.way * 5 + (key.arc * 0x9e3779b97f4a7c15 >> 44)) & tally->route_mask;
 }
 
-// The next call may give its place to another.
-static inline struct route *tally_route(struct call_tally *tally, struct route_key key)
+static inline bool route_has_key(const struct route *route, struct route_key key)
 {
-	struct route *route = tally_route_slot(tally, key);
-	bool is_recent = route->key.parent == key.parent && route->key.site == key.site &&
-			 route->key.callee == key.callee && route->key.stub == key.stub &&
-			 route->key.stub_instructions == key.stub_instructions;
-	return likely(is_recent) ? route : tally_add_route(tally, key);
+	return route->key.arc == key.arc && route->key.way == key.way;
 }
 
 static inline void tally_jump(struct call_tally *tally, uint32_t from_run, uint32_t to_run)
