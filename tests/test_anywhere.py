@@ -73,16 +73,10 @@ def test_short_bursts_are_not_billed_to_the_wait_between_them(record):
     assert samples(stacks, "left_spin") > 0.9 * samples(stacks) > 200
 
 
-def assert_phases(stacks, printed, *callers):
-    counts = [whole(stacks, *callers, "phases", name) for name in ("work", "doze", "block")]
-    truth = [int(word) for word in printed.split()]
-    assert [count / sum(counts) for count in counts] == pytest.approx(
-        [time / sum(truth) for time in truth], abs=0.03)
-
-
 def test_wall_time_is_split_between_working_sleeping_and_blocking(record):
-    capture = record("depths", "phases", "--wall")
-    assert_phases(capture.stacks(), capture.recording.stdout, "main")
+    stacks = record("depths", "phases", "--wall").stacks()
+    counts = [whole(stacks, "main", "phases", name) for name in ("work", "doze", "block")]
+    assert [count / sum(counts) for count in counts] == pytest.approx([1/6, 2/6, 3/6], abs=0.03)
 
 
 def test_a_thousand_threads_need_few_descriptors(record, user_sonde):
@@ -109,6 +103,13 @@ def test_stacks_beyond_the_kernels_copy_are_whole_anywhere(record, shape, place)
 def test_a_split_of_3_to_1_is_measured_within_3_points(record, threads):
     stacks = record("shares", f"split {threads} {160 // threads} 1").stacks()
     assert whole(stacks, "major") / samples(stacks, "split") == pytest.approx(0.75, abs=0.03)
+
+
+def assert_phases(stacks, printed):
+    counts = [whole(stacks, "phases", name) for name in ("work", "doze", "block")]
+    truth = [int(word) for word in printed.split()]
+    assert [count / sum(counts) for count in counts] == pytest.approx(
+        [time / sum(truth) for time in truth], abs=0.03)
 
 
 # Each lasts 2.4 s, so that one stall of the machine moves no share far.

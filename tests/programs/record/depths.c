@@ -1,5 +1,4 @@
 // Runs deep down a stack, or waits, in the way that its argument names.
-#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 #include <unistd.h>
 
 #include "../../cases/burn.h"
-#include "clock.h"
 
 static KEEP void left_spin(void)
 {
@@ -110,21 +108,12 @@ static KEEP void phases(void)
 			CHECK(write(replies[1], &byte, 1) == 1);
 		_exit(0);
 	}
-	// A wait lasts longer than was asked if the machine stalls, so the times are measured.
-	int64_t working_ns = 0, dozing_ns = 0, blocked_ns = 0;
 	for (int round = 0; round < 8; round++) {
-		int64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
 		work();
-		working_ns += read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-		int64_t start_ns = read_clock(CLOCK_MONOTONIC);
 		doze();
-		dozing_ns += read_clock(CLOCK_MONOTONIC) - start_ns;
 		CHECK(write(requests[1], &byte, 1) == 1);
-		start_ns = read_clock(CLOCK_MONOTONIC);
 		block(replies[0], 16);
-		blocked_ns += read_clock(CLOCK_MONOTONIC) - start_ns;
 	}
-	printf("%" PRId64 " %" PRId64 " %" PRId64 "\n", working_ns, dozing_ns, blocked_ns);
 }
 
 static KEEP void bursts(void)

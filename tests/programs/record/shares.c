@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "../../cases/burn.h"
-#include "clock.h"
 
 #define MOST_THREADS 64
 
@@ -59,6 +58,13 @@ static KEEP void block(int timer)
 	uint64_t expiries;
 	struct itimerspec delay = { .it_value.tv_nsec = 3000000 * unit_ms };
 	CHECK(timerfd_settime(timer, 0, &delay, NULL) == 0 && read(timer, &expiries, 8) == 8);
+}
+
+static int64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
 // A clock that stands still while the thread is queued.
