@@ -127,10 +127,7 @@ static ALWAYS_INLINE const uint32_t *call(struct loop *loop, struct run_facts *f
 	if (stub)
 		count_run(loop, stub);
 	struct route_key key = { key_pair(from->site, callee), way };
-	uint32_t slot = tally_route_slot(loop->tally, key);
-	if (unlikely(!route_has_key(&loop->tally->routes[slot], key)))
-		slot = tally_add_route(loop->tally, key, stub_of(stub));
-	push(loop, slot, cfa);
+	push(loop, tally_route(loop->tally, key, stub_of(stub)), cfa);
 	return next;
 }
 

@@ -64,9 +64,7 @@ static inline void call_stack_push(struct call_stack *stack, uint32_t arc, uint3
 	const struct arc *taken = &tally->arcs.items[arc];
 	uint32_t site = taken->site, callee = taken->callee;
 	struct route_key key = { key_pair(site, callee), call_stack_top(stack)->place.context };
-	uint32_t slot = tally_route_slot(tally, key);
-	if (!route_has_key(&tally->routes[slot], key))
-		slot = tally_add_route(tally, key, (struct stub){ 0 });
+	uint32_t slot = tally_route(tally, key, (struct stub){ 0 });
 	struct route *route = &tally->routes[slot];
 	tally_open(tally, arc, tally->now);
 	stack->toggles += flags & CALL_TOGGLES;

@@ -100,9 +100,13 @@ static inline uint32_t tally_route_slot(const struct call_tally *tally, struct r
 	return ((uint32_t)key.way * 5 + (key.arc * 0x9e3779b97f4a7c15 >> 44)) & tally->route_mask;
 }
 
-static inline bool route_has_key(const struct route *route, struct route_key key)
+// Returns a slot, which the next call may give to another.
+static inline uint32_t tally_route(struct call_tally *tally, struct route_key key, struct stub stub)
 {
-	return route->key.arc == key.arc && route->key.way == key.way;
+	uint32_t slot = tally_route_slot(tally, key);
+	const struct route *route = &tally->routes[slot];
+	bool is_recent = route->key.arc == key.arc && route->key.way == key.way;
+	return likely(is_recent) ? slot : tally_add_route(tally, key, stub);
 }
 
 static inline void tally_jump(struct call_tally *tally, uint32_t from_run, uint32_t to_run)

@@ -25,7 +25,7 @@ struct run_stream {
 struct run_sink_ops {
 	// `stack` is the thread's as it starts, or NULL.
 	struct run_stream *(*open)(struct run_stream stream, const struct raw_stack *stack);
-	// Takes about `count` words, and says how many. It may read one more to complete a run.
+	// Takes up to `count` words, which hold whole runs, and says how many.
 	size_t (*take)(struct run_stream *stream, const uint32_t *words, size_t count);
 	// Writes what the stream has gathered, or drops it, and goes on from zero.
 	void (*flush)(struct run_stream *stream, bool drops);

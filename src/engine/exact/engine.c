@@ -22,10 +22,14 @@ static struct task *next_task(struct follower *follower, size_t *cursor)
 	return tracee ? task_of(tracee) : NULL;
 }
 
-static bool handle_one(struct follower *follower)
+// With a `spin` that has begun, it waits for one until that ends.
+static bool handle_one(struct follower *follower, struct spin *spin)
 {
+	const struct stop *stop;
 	run_sink_unlock(follower->executor->sink);
-	const struct stop *stop = tracer_next(follower->watch.tracer);
+	do
+		stop = tracer_next(follower->watch.tracer);
+	while (spin && spin_again(spin, stop));
 	run_sink_lock(follower->executor->sink);
 	if (stop)
 		follower_handle(follower, stop);
@@ -58,10 +62,10 @@ static void halt(struct follower *follower)
 			}
 			asked_ns = now_ns();
 		}
-		if (!handle_one(follower))
+		if (!handle_one(follower, NULL))
 			nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
 	}
-	while (handle_one(follower))
+	while (handle_one(follower, NULL))
 		continue;
 	follower->is_halting = false;
 }
@@ -110,10 +114,10 @@ void exact_flush(struct engine *engine, bool drops)
 	struct executor *executor = follower->executor;
 	halt(follower);
 	for_each_task(task, follower) {
-		if (task->stream && executor->ops->flush)
-			executor->ops->flush(executor, task);
-		if (task->stream)
-			executor->sink->ops->flush(task->stream, drops);
+		if (!task->stream)
+			continue;
+		executor_flush(executor, task);
+		executor->sink->ops->flush(task->stream, drops);
 	}
 	resume(follower);
 }
@@ -134,18 +138,8 @@ static bool has_cpu_to_spare(const struct follower *follower)
 // Stops come in bursts, and going to sleep between two would double their cost.
 static bool handle_another(struct follower *follower)
 {
-	struct executor *executor = follower->executor;
-	const struct stop *stop = NULL;
-	if (!has_cpu_to_spare(follower) || !spin_begin(&follower->spin))
-		return false;
-	run_sink_unlock(executor->sink);
-	do
-		stop = tracer_next(follower->watch.tracer);
-	while (spin_again(&follower->spin, stop));
-	run_sink_lock(executor->sink);
-	if (stop)
-		follower_handle(follower, stop);
-	return stop;
+	return has_cpu_to_spare(follower) && spin_begin(&follower->spin) &&
+	       handle_one(follower, &follower->spin);
 }
 
 static void end_graces(struct follower *follower)
@@ -167,7 +161,7 @@ static bool do_something(struct follower *follower, bool expects_stop)
 		release_all(follower);
 		resume(follower);
 	}
-	return handle_one(follower) || (expects_stop && handle_another(follower));
+	return handle_one(follower, NULL) || (expects_stop && handle_another(follower));
 }
 
 // The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.

@@ -78,6 +78,12 @@ struct executor_ops {
 struct executor *stepper_create(struct run_sink *sink);
 struct executor *translating_create(struct run_sink *sink);
 
+static inline void executor_flush(struct executor *executor, struct task *task)
+{
+	if (executor->ops->flush)
+		executor->ops->flush(executor, task);
+}
+
 static inline struct process *task_process(const struct task *task)
 {
 	return task->stream->thread->process;

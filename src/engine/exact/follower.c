@@ -60,8 +60,7 @@ static void end_stream(struct follower *follower, struct task *task)
 	if (!task->stream)
 		return;
 	log_empty(follower, task, task->pc, CAPTURE_BRANCH_NONE, 0);
-	if (executor->ops->flush)
-		executor->ops->flush(executor, task);
+	executor_flush(executor, task);
 	executor->ops->release_task(executor, task);
 	executor->sink->ops->close(TAKE(task->stream));
 	task->awaits_handler = false;
@@ -111,8 +110,7 @@ static void begin_stream(struct follower *follower, struct task *task)
 	struct raw_stack raw;
 	if (!task->space->data)
 		tasks_read_mappings(tasks, event);
-	if (follower->executor->ops->flush)
-		follower->executor->ops->flush(follower->executor, task);
+	executor_flush(follower->executor, task); // the sink must be idle to open a stream
 	tracee_bind(task->tracee, true);
 	bool has_stack = live_stack_of(&follower->watch.stack, task->tracee, &raw);
 	task->stream = sink->ops->open(
