@@ -55,9 +55,11 @@ def test_an_ordinary_user_is_told_why_not(guest):
     assert "kernel.perf_event_paranoid is 3" in line
 
 
+# On arm64 the loader makes one munmap fewer where a library happens to be aligned, hence -R.
 @pytest.mark.guest("""
     for engine in bpf ptrace; do
-        sonde trace --engine $engine --stacks --format json -o $engine ./work half_in_kernel
+        linux64 -R sonde trace --engine $engine --stacks --format json -o $engine \\
+            ./work half_in_kernel
     done
 """, on="arm64 amd64", programs=WORK)
 def test_bpf_sees_the_calls_and_stacks_that_ptrace_sees(guest):
