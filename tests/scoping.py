@@ -12,6 +12,8 @@ from harness import TIMEOUT_S, need, run, start
 from recording import under, wait_until
 
 PAGES = 6400  # that `crowd faults` touches
+# Work for `crowd` where CPU time is checked: a fifth of it is more than one freeze by the host.
+LONG_MS = 600
 
 
 @contextlib.contextmanager

@@ -36,16 +36,16 @@ def test_a_known_split_is_measured(each_sonde, work):
 
 
 def test_root_sees_kernel_frames_on_top_of_the_user_stack(root_sonde, work):
-    capture = root_sonde.record(work, "half_in_kernel")
+    capture = root_sonde.record(work, "half_in_kernel", 4)
     inside = [stack for stack in capture.stacks() if stack.frames[-1].endswith("_[k]")]
-    assert whole(inside, "main", "read_zeroes", "vfs_read_[k]") > 60
+    assert whole(inside, "main", "read_zeroes", "vfs_read_[k]") > 240
     assert unseen_share(capture) < 0.2
 
 
 def test_an_ordinary_user_is_told_the_share_of_kernel_time(user_sonde, work):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
         pytest.skip("anyone may sample the kernel here")
-    capture = user_sonde.record(work, "half_in_kernel")
+    capture = user_sonde.record(work, "half_in_kernel", 4)
     assert not any(frame.endswith("_[k]") for s in capture.stacks() for frame in s.frames)
     assert unseen_share(capture) == pytest.approx(0.5, abs=0.15)
     assert re.search(r"% of CPU time unseen \(kernel time", capture.recording.stderr)

@@ -9,7 +9,7 @@ import pytest
 
 from harness import AS_NOBODY, TIMEOUT_S, Capture, Sonde, need, open_folder, run, samples
 from recording import live, under, wait_until, whole
-from scoping import cgroup, finish, measuring, target, two_cpus
+from scoping import LONG_MS, cgroup, finish, measuring, target, two_cpus
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +37,14 @@ def names_in(capture):
 
 def test_a_process_is_sampled_until_it_ends(each_sonde, crowd):
     each_sonde.need_perf_events()
-    with target(each_sonde, crowd, "pair") as process:
+    with target(each_sonde, crowd, "pair", LONG_MS) as process:
         with each_sonde.start("record", "-o", "test.data", "-p", process.pid) as sonde:
             wait_until(capture_of(each_sonde).path.exists)
             finish(process)
             assert sonde.wait(TIMEOUT_S) == 0
     capture = capture_of(each_sonde)
-    assert whole(capture.stacks(), "start_thread", "burn") == pytest.approx(200, rel=0.2)
-    assert capture.info()["cpu_ns"] == pytest.approx(200e6, rel=0.2)
+    assert whole(capture.stacks(), "start_thread", "burn") == pytest.approx(2 * LONG_MS, rel=0.2)
+    assert capture.info()["cpu_ns"] == pytest.approx(2e6 * LONG_MS, rel=0.2)
 
 
 def test_only_the_named_thread_is_sampled(each_sonde, crowd):
@@ -60,17 +60,18 @@ def test_only_the_named_thread_is_sampled(each_sonde, crowd):
 
 @pytest.mark.parametrize("flags, processes", [((), 2), (("--no-inherit",), 1)])
 def test_new_children_are_followed_unless_told_not_to(sonde, crowd, flags, processes):
-    with target(sonde, crowd, "family") as process, recording(sonde, "-p", process.pid, *flags):
-        finish(process)
+    with target(sonde, crowd, "family", LONG_MS) as process:
+        with recording(sonde, "-p", process.pid, *flags):
+            finish(process)
     info = capture_of(sonde).info()
     assert info["processes"] == processes
-    assert info["cpu_ns"] == pytest.approx(processes * 100e6, rel=0.2)
+    assert info["cpu_ns"] == pytest.approx(processes * 1e6 * LONG_MS, rel=0.2)
 
 
 def test_only_the_named_cpus_count(sonde, crowd):
     here, there = two_cpus()
-    for cpu, expected in (here, 200), (there, 0):
-        with target(sonde, "taskset", "-c", here, crowd, "pair") as process:
+    for cpu, expected in (here, 2 * LONG_MS), (there, 0):
+        with target(sonde, "taskset", "-c", here, crowd, "pair", LONG_MS) as process:
             with recording(sonde, "-p", process.pid, "-C", cpu):
                 finish(process)
         info = capture_of(sonde).info()
@@ -156,16 +157,17 @@ def test_a_cgroup_covers_its_members_and_no_others(root_sonde, crowd):
     sonde = root_sonde
     with cgroup() as group:
         (group / "inner").mkdir()
-        with target(sonde, crowd, "family") as member, target(sonde, crowd, "pair") as other:
+        with (target(sonde, crowd, "family", LONG_MS) as member,
+              target(sonde, crowd, "pair", LONG_MS) as other):
             (group / "inner/cgroup.procs").write_text(str(member.pid))
             with recording(sonde, "--cgroup", group):
                 finish(other)
                 finish(member)
     capture = capture_of(sonde)
     assert names_in(capture) - {"[exiting]"} == {"crowd", "child"}
-    assert whole(capture.stacks(), "main", "family") == pytest.approx(200, rel=0.2)
+    assert whole(capture.stacks(), "main", "family") == pytest.approx(2 * LONG_MS, rel=0.2)
     assert samples(capture.stacks(), "burn") == 0
-    assert capture.info()["cpu_ns"] == pytest.approx(200e6, rel=0.2)
+    assert capture.info()["cpu_ns"] == pytest.approx(2e6 * LONG_MS, rel=0.2)
 
 
 def test_a_cgroups_sleepers_are_known_and_its_removal_ends_the_recording(root_sonde, crowd):
@@ -184,7 +186,7 @@ def test_a_cgroups_sleepers_are_known_and_its_removal_ends_the_recording(root_so
 
 
 def test_sonde_and_tasks_it_cannot_name_are_set_apart(root_sonde, crowd):
-    with cgroup() as group, target(root_sonde, crowd, "pair") as outsider:
+    with cgroup() as group, target(root_sonde, crowd, "pair", LONG_MS) as outsider:
         (group / "cgroup.procs").write_text(str(outsider.pid))
         enter = f'echo 0 > {group}/cgroup.procs && exec "$@"'
         inside = under(root_sonde, "unshare", "-pf", "--mount-proc", "sh", "-c", enter, "sh")
@@ -193,7 +195,7 @@ def test_sonde_and_tasks_it_cannot_name_are_set_apart(root_sonde, crowd):
             finish(outsider)
     capture = capture_of(root_sonde)
     info = capture.info()
-    assert info["unseen_ns"] == pytest.approx(200e6, rel=0.2)
+    assert info["unseen_ns"] == pytest.approx(2e6 * LONG_MS, rel=0.2)
     assert "outside this PID namespace" in info["unseen_cause"]
     assert samples(capture.stacks(), "pump") == 0 < info["own_ns"]
 

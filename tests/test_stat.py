@@ -6,7 +6,7 @@ import pytest
 
 from harness import Sonde, open_folder
 from recording import denying
-from scoping import PAGES, cgroup, finish, hybrid, measuring, target, two_cpus, with_pmus
+from scoping import LONG_MS, PAGES, cgroup, finish, hybrid, measuring, target, two_cpus, with_pmus
 
 JSON = ("stat", "--format", "json", "-o", "counts.json")
 
@@ -33,8 +33,8 @@ def test_counts_are_those_of_the_command_and_its_children(each_sonde, crowd):
     for event in events.values():
         assert PAGES < event["count"] < PAGES + 1000
         assert (event["source"], event["scaled"]) == ("perf", False)
-    clock = count(each_sonde, "task-clock", crowd, "family")["task-clock"]
-    assert clock["count"] == pytest.approx(200e6, rel=0.2) and clock["unit"] == "nanoseconds"
+    clock = count(each_sonde, "task-clock", crowd, "family", LONG_MS)["task-clock"]
+    assert clock["count"] == pytest.approx(2e6 * LONG_MS, rel=0.2) and clock["unit"] == "nanoseconds"
 
 
 def test_the_command_keeps_its_output_and_status(sonde):

@@ -1,4 +1,4 @@
-// Uses CPU time in the way that its argument names.
+// Uses CPU time in the way that its argument names, as many times as a second one says.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -158,7 +158,9 @@ static const struct mode {
 int main(int argc, char **argv)
 {
 	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
-		if (argc > 1 && strcmp(argv[1], modes[i].name) == 0)
+		if (argc < 2 || strcmp(argv[1], modes[i].name) != 0)
+			continue;
+		for (long rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 1; rounds > 0; rounds--)
 			modes[i].run();
 	}
 	return 0;

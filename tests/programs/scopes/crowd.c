@@ -1,5 +1,5 @@
 // Threads and processes in numbers, in the way that its argument names. Each mode says "ready",
-// waits for a line, and works until it is done.
+// waits for a line, and works until it is done. A second argument sets `work_ms`.
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -19,6 +19,7 @@ static pthread_barrier_t gate;
 static pthread_t threads[1000];
 static int thread_count;
 static atomic_bool is_told;
+static long work_ms = 100;
 
 static void wait_for_word(void)
 {
@@ -57,7 +58,7 @@ static KEEP void *burn(void *name)
 {
 	prctl(PR_SET_NAME, name);
 	pthread_barrier_wait(&gate);
-	BURN_MS(100);
+	BURN_MS(work_ms);
 	return NULL;
 }
 
@@ -154,10 +155,10 @@ static KEEP void family(void)
 	wait_for_word();
 	if (fork() == 0) {
 		prctl(PR_SET_NAME, "child");
-		BURN_MS(100);
+		BURN_MS(work_ms);
 		_exit(0);
 	}
-	BURN_MS(100);
+	BURN_MS(work_ms);
 	wait(NULL);
 }
 
@@ -171,6 +172,8 @@ static const struct mode {
 
 int main(int argc, char **argv)
 {
+	if (argc > 2)
+		work_ms = strtol(argv[2], NULL, 10);
 	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++) {
 		if (argc > 1 && strcmp(argv[1], modes[i].name) == 0)
 			modes[i].run();
