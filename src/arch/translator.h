@@ -6,9 +6,8 @@
 // tells where the unit began, how many instructions ran and which branch was taken, and the next
 // one tells where that led. The program's stack, flags and red zone are never touched.
 //
-// The code calls for help with a harmless system call, since a fault would disturb the program's
-// own signal mask and handlers. It can be stopped at any instruction, and turned back into native
-// state.
+// The code calls for help with a harmless system call, and then, if that did not stop it, with a
+// breakpoint. It can be stopped at any instruction, and turned back into native state.
 #pragma once
 
 #include "arch/arch.h"
@@ -26,6 +25,10 @@
 // landings.
 #define LANDING_TABLE_ENTRIES 65536
 #define LANDING_TABLE_SIZE (LANDING_TABLE_ENTRIES * sizeof(uint64_t))
+
+// A watch list has a byte for the low bits of each system call's number. Where that is set, the
+// code calls for help and does not make the call. It is aligned to its size.
+#define WATCH_LIST_SIZE KIB(64)
 
 // Run-time addresses, all within 2 GiB of each other.
 struct cache_layout {
@@ -99,8 +102,16 @@ struct recovery {
 	bool is_redirected; // it was in the common piece: recover again, from its new pc
 	bool is_trap; // it asked for help
 	bool is_stale; // because the unit's source has changed
+	bool is_on_watch_list; // because its next instruction makes such a call
 	bool is_in_syscall; // it has entered the program's own, which is the last of `done`
 	bool holds_lock;
+};
+
+// What a thread runs with in the cache, by run-time addresses.
+struct thread_layout {
+	uint64_t base; // of its log
+	int64_t cursor;
+	uint64_t watch_list;
 };
 
 struct translator {
@@ -117,8 +128,8 @@ struct translator {
 	void (*link)(uint8_t *code, uint32_t link, uint32_t to);
 
 	// Makes a native state go on in the unit at `offset`. `slots` is our view of the thread's.
-	void (*enter)(const struct cache_layout *cache, uint32_t offset, uint64_t base,
-		      int64_t cursor, uint8_t *slots, struct thread_state *state);
+	void (*enter)(const struct cache_layout *cache, uint32_t offset,
+		      struct thread_layout thread, uint8_t *slots, struct thread_state *state);
 	// The reverse, for a state whose pc is in `piece`. False if that is at no instruction.
 	bool (*recover)(const struct cache_layout *cache, const struct piece *piece,
 			const struct decoded *instructions, size_t count, const uint8_t *slots,

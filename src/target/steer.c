@@ -58,17 +58,15 @@ void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask)
 	traced_request(traced_of(tracee), PTRACE_SETSIGMASK, sizeof(mask), (uintptr_t)&mask);
 }
 
+bool tracee_takes_signal(struct tracee *tracee, int number)
+{
+	return !(tracee_signal_mask(tracee) & SIGNAL_BIT(number)) &&
+	       !(traced_signals(traced_of(tracee)).ignored & SIGNAL_BIT(number));
+}
+
 bool tracee_has_step_pending(struct tracee *tracee)
 {
-	siginfo_t info;
-	for (struct __ptrace_peeksiginfo_args next = { .nr = 1 };
-	     traced_request(traced_of(tracee), PTRACE_PEEKSIGINFO, (uintptr_t)&next,
-			    (uintptr_t)&info) == 1;
-	     next.off++) {
-		if (signal_is_step(&info))
-			return true;
-	}
-	return false;
+	return traced_has_pending(traced_of(tracee), signal_is_step);
 }
 
 // Each stops by itself after one instruction, and stays so until we attend to it.

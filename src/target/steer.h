@@ -19,10 +19,18 @@ void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info);
 // Bit N-1 stands for signal N.
 uint64_t tracee_signal_mask(struct tracee *tracee);
 void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask);
+// Whether it neither blocks nor ignores this one.
+bool tracee_takes_signal(struct tracee *tracee, int number);
 
 static inline bool signal_is_step(const siginfo_t *info)
 {
 	return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
+}
+
+static inline bool signal_is_breakpoint(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP &&
+	       (info->si_code == SI_KERNEL || info->si_code == TRAP_BRKPT);
 }
 
 // An interrupt or a group stop can come between a step and its signal.

@@ -89,8 +89,7 @@ struct tracer {
 	VECTOR(struct stop) events;
 	size_t events_taken;
 	struct stop current;
-	struct traced *to_resume[2];
-	VECTOR(struct traced *) to_free;
+	VECTOR(struct traced *) to_resume, to_free;
 };
 
 static inline struct traced *traced_of(struct tracee *tracee)
@@ -140,3 +139,5 @@ struct signal_masks {
 };
 
 struct signal_masks traced_signals(const struct traced *t);
+// Looks through the signals that are queued for this thread alone.
+bool traced_has_pending(const struct traced *t, bool (*matches)(const siginfo_t *info));

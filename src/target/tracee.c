@@ -7,7 +7,6 @@
 #include "target/proc.h"
 #include "target/traced.h"
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
@@ -23,7 +22,14 @@ void tracee_resume(struct tracee *tracee)
 	} else if (t->in_group_stop) {
 		traced_request(t, PTRACE_LISTEN, 0, 0);
 	} else {
+		size_t events = t->tracer->events.count;
 		t->was_watched = call_before_resume(t);
+		// A repair has come to its end, and the caller is to find the thread still stopped.
+		if (t->tracer->events.count > events) {
+			t->is_held = false;
+			vector_push(&t->tracer->to_resume, t);
+			return;
+		}
 		int request = t->was_watched		? PTRACE_SYSCALL :
 			      tracee->pace == PACE_STEP ? PTRACE_SINGLESTEP :
 							  PTRACE_CONT;
@@ -121,4 +127,16 @@ struct signal_masks traced_signals(const struct traced *t)
 		.ignored = mask_after(status, "\nSigIgn:") |
 			   (IGNORED_BY_DEFAULT & ~mask_after(status, "\nSigCgt:")),
 	};
+}
+
+bool traced_has_pending(const struct traced *t, bool (*matches)(const siginfo_t *info))
+{
+	siginfo_t info;
+	for (struct __ptrace_peeksiginfo_args next = { .nr = 1 };
+	     traced_request(t, PTRACE_PEEKSIGINFO, (uintptr_t)&next, (uintptr_t)&info) == 1;
+	     next.off++) {
+		if (matches(&info))
+			return true;
+	}
+	return false;
 }

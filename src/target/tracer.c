@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "target/proc.h"
+#include "target/steer.h"
 #include "target/traced.h"
 
 // A parent that is killed while it forks never tells us of the child.
@@ -41,6 +42,7 @@ void tracer_destroy(struct tracer *tracer)
 	traced_map_free(&tracer->all);
 	vector_free(&tracer->waiting);
 	vector_free(&tracer->events);
+	vector_free(&tracer->to_resume);
 	vector_free(&tracer->to_free);
 	id_list_free(&tracer->to_list_again);
 	free(tracer);
@@ -139,7 +141,7 @@ static void give_birth(struct traced *child, struct traced *parent, bool is_vfor
 	child->is_unknown = child->is_leaving;
 	traced_report(child, (struct stop){ STOP_BIRTH, .birth = { parent ? &parent->tracee : NULL,
 								   is_vfork } });
-	tracer->to_resume[1] = child;
+	vector_push(&tracer->to_resume, child);
 }
 
 static pid_t event_message(const struct traced *t)
@@ -219,10 +221,20 @@ static void at_signal(struct traced *t, int number)
 	traced_report(t, stop);
 }
 
+// The signal's stop, which comes next, then answers the interrupt.
+static bool yields_to_breakpoint(const struct traced *t, int event)
+{
+	return event == PTRACE_EVENT_STOP && !t->in_group_stop &&
+	       t->tracee.pace == PACE_BREAKPOINTS && traced_has_pending(t, signal_is_breakpoint);
+}
+
 static void at_stop(struct traced *t, int status)
 {
 	int event = status >> 16;
 	note_stop(t, status);
+	vector_push(&t->tracer->to_resume, t);
+	if (yields_to_breakpoint(t, event))
+		return;
 	if (event == PTRACE_EVENT_STOP)
 		call_at_interruption(t, t->in_group_stop);
 	else if (event == PTRACE_EVENT_SECCOMP || WSTOPSIG(status) == SYSCALL_STOP)
@@ -237,12 +249,11 @@ static void at_stop(struct traced *t, int status)
 
 	// Any stop uses up an interrupt.
 	const struct tracer *tracer = t->tracer;
-	if (t->interrupt_wanted &&
+	if ((t->interrupt_wanted || t->tracee.pace == PACE_BREAKPOINTS) &&
 	    !(tracer->events.count && vector_last(&tracer->events)->tracee == &t->tracee))
 		traced_report(t, (struct stop){ STOP_INTERRUPT });
 	t->interrupt_wanted = false;
 	t->stops_under_suspicion -= t->stops_under_suspicion > 0;
-	t->tracer->to_resume[0] = t;
 }
 
 // Reaping a process sends its parent a SIGCHLD, which wakes one of its threads. Another, on its way
@@ -358,9 +369,9 @@ const struct stop *tracer_next(struct tracer *tracer)
 			return &tracer->current;
 		}
 		tracer->events.count = tracer->events_taken = 0;
-		array_for_each(slot, tracer->to_resume) {
-			struct traced *t = TAKE(*slot);
-			if (t && !t->is_held)
+		while (tracer->to_resume.count && !tracer->events.count) {
+			struct traced *t = tracer->to_resume.items[--tracer->to_resume.count];
+			if (!t->is_held)
 				tracee_resume(&t->tracee);
 		}
 		if (tracer->events.count)

@@ -14,9 +14,14 @@
 #include "arch/arch.h"
 #include "target/launch.h"
 
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
 enum tracee_pace {
 	PACE_FREE, // it stops for system calls only where a seccomp filter says so
 	PACE_SYSCALLS, // it stops at every entry and exit
+	// As PACE_FREE, but every stop is an event. In a process with one thread, none comes
+	// between a breakpoint and its signal.
+	PACE_BREAKPOINTS,
 	PACE_STEP, // it gets a SIGTRAP after each instruction
 };
 

@@ -30,6 +30,7 @@ _Static_assert((LOG_ALIGNMENT | LOG_SLACK) % RETURN_TABLE_SIZE == 0,
 enum slot {
 	SLOT_CURSOR = 16,
 	SLOT_RETURN_TABLE, // its address
+	SLOT_WATCH_LIST, // the same
 	SLOT_ORIGIN, // the offset of the trap that was taken
 	SLOT_TRAP_RAX,
 	SLOT_TRAP_RCX,

@@ -34,7 +34,8 @@ static void assemble_common(struct assembler *a)
 	OP(a, 0xb8, SYSCALL_GETPID, 0, 0, 0);
 	OP(a, 0x0f, 0x05);
 	a->now.recovery.is_trap = true;
-	OP(a, 0x0f, 0x0b);
+	OP(a, 0xcc); // int3
+	OP(a, 0x0f, 0x0b); // ud2
 }
 
 // Each door starts with its rare way out, so that it can end where its unit begins. These return
@@ -156,17 +157,18 @@ static void set_slot(uint8_t *slots, unsigned slot, uint64_t value)
 	memcpy(slots + SLOT_OFFSET(slot), &value, sizeof(value));
 }
 
-static void enter(const struct cache_layout *cache, uint32_t offset, uint64_t base, int64_t cursor,
+static void enter(const struct cache_layout *cache, uint32_t offset, struct thread_layout thread,
 		  uint8_t *slots, struct thread_state *state)
 {
 	uint64_t *r11 = register_in(state, ENCODED_R11);
 	uint64_t *returns = (uint64_t *)slots;
 	for (size_t i = returns[0] ? 0 : RETURN_TABLE_SIZE / sizeof(*returns); i--;)
 		returns[i] = cache->code + RETURN_ROUTINE;
-	set_slot(slots, SLOT_RETURN_TABLE, base + LOG_SLACK);
+	set_slot(slots, SLOT_RETURN_TABLE, thread.base + LOG_SLACK);
+	set_slot(slots, SLOT_WATCH_LIST, thread.watch_list);
 	set_slot(slots, ENCODED_R11, *r11);
-	*r11 = cursor;
-	state->words[STATE_GS_BASE] = base;
+	*r11 = thread.cursor;
+	state->words[STATE_GS_BASE] = thread.base;
 	state->words[arch_x86_64.state.pc] = cache->code + offset + COMMIT_SIZE;
 	state->words[arch_x86_64.state.current_syscall] = UINT64_MAX;
 }

@@ -71,13 +71,32 @@ static void translate_relative(struct unit *u, const struct decoded *in)
 		unspill(a, in->scratch);
 }
 
+// `reason` is a flag of the current point.
+static void trap_unless_rcx_is_zero(struct assembler *a, bool *reason)
+{
+	OP(a, 0xe3, 0); // jrcxz
+	uint32_t is_zero = a->at;
+	*reason = true;
+	trap(a);
+	*reason = false;
+	land_here(a, is_zero);
+}
+
 static void translate_syscall(struct unit *u, const struct decoded *in)
 {
-	give_r11_to_program(u->a);
-	OP(u->a, 0x0f, 0x05);
+	struct assembler *a = u->a;
+	give_r11_to_program(a);
+	spill(a, ENCODED_RCX);
+	load_slot(a, ENCODED_RCX, SLOT_WATCH_LIST);
+	OP(a, 0x66, 0x89, 0xc1); // mov cx, ax
+	OP(a, 0x0f, 0xb6, 0x09); // movzx ecx, byte [rcx]
+	trap_unless_rcx_is_zero(a, &a->now.recovery.is_on_watch_list);
+	OP(a, 0x0f, 0x05);
 	pass(u, in);
-	u->a->now.recovery.is_in_syscall = true;
-	OP(u->a, 0x0f, 0x0b); // ud2: the thread is taken out of the cache for the call
+	a->now.recovery.is_in_syscall = true;
+	load_constant(a, ENCODED_RCX, a->now.pc);
+	a->now.recovery.is_in_syscall = false;
+	a->now.spilled &= ~(1U << ENCODED_RCX);
 }
 
 static void verify_bytes(struct assembler *a, uint64_t address, const uint8_t *bytes, size_t size)
@@ -93,12 +112,7 @@ static void verify_bytes(struct assembler *a, uint64_t address, const uint8_t *b
 		OP(a, 0x0f, size == 1 ? 0xb6 : 0xb7, 0xc0); // movzx eax, ax
 	load_constant(a, ENCODED_RCX, -expected);
 	OP(a, 0x48, 0x8d, 0x0c, 0x01); // lea rcx, [rcx+rax]
-	OP(a, 0xe3, 0); // jrcxz
-	uint32_t same = a->at;
-	a->now.recovery.is_stale = true;
-	trap(a);
-	a->now.recovery.is_stale = false;
-	land_here(a, same);
+	trap_unless_rcx_is_zero(a, &a->now.recovery.is_stale);
 }
 
 // Checks the source up to the next instruction that could change it.
@@ -132,7 +146,6 @@ static bool translate(struct unit *u, const struct decoded *in)
 		unit_exit_if(u, in);
 	} else if (in->transfer.kind == TRANSFER_SYSCALL) {
 		translate_syscall(u, in);
-		return false;
 	} else if (in->transfer.kind != TRANSFER_PLAIN) {
 		unit_exit_by(u, in);
 		return false;

@@ -2,9 +2,9 @@
 #include "engine/exact/cache.h"
 
 #define COPY_BLOCK KIB(256)
-// A miss costs two stops, which is as much as translating some dozens of units.
-#define MOST_UNITS_AHEAD 512
-#define CALLEES_WHILE_UNDER 24
+// A miss costs a stop, which is as much as translating a dozen units.
+#define MOST_UNITS_AHEAD 128
+#define CALLEES_WHILE_UNDER 12
 // Enough for a batch, and for the placeholders that dropping units may call for.
 #define RESERVE MIB(96)
 

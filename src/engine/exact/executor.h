@@ -29,6 +29,8 @@ struct task {
 	uint64_t starver, deferred; // the last one's bit, and the same while we are blocking it
 	pid_t lender; // the thread of another process whose memory it has, as after vfork; or 0
 	bool owes_trap; // it was taken out between a step and that step's signal
+	unsigned calm; // see calm.h
+	bool takes_breakpoints; // known once it is calm
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];
 };

@@ -8,6 +8,7 @@
 
 #include "arch/translator.h"
 #include "base/clock.h"
+#include "engine/exact/calm.h"
 #include "target/memory.h"
 
 #define GRACE_NS (500 * NS_PER_US)
@@ -64,6 +65,7 @@ static void end_stream(struct follower *follower, struct task *task)
 	executor->ops->release_task(executor, task);
 	executor->sink->ops->close(TAKE(task->stream));
 	task->awaits_handler = false;
+	calm_end(task);
 }
 
 void follower_release(struct follower *follower, struct task *task, struct tracee *tidier)
@@ -135,7 +137,7 @@ static void note_starvation(struct task *task, const siginfo_t *info)
 	task->starvation = is_stuck ? task->starvation + 1 : 0;
 	task->starver =
 		(is_timer && task->starvation >= 2) || (is_flood && task->starvation >= 64) ?
-			UINT64_C(1) << (info->si_signo - 1) :
+			SIGNAL_BIT(info->si_signo) :
 			0;
 }
 
@@ -282,6 +284,10 @@ static void at_entry(struct follower *follower, struct task *task, const struct 
 	const struct thread_state *state = tracee_state(task->tracee);
 	if (!task->space || !state)
 		return;
+	if (call_is_plain(task->call_number))
+		calm_grow(task);
+	else
+		calm_end(task);
 	const char *conflict =
 		follower->executor->stops_often ?
 			NULL :
@@ -339,8 +345,9 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 		return;
 	}
 	const struct thread_state *state = tracee_state(task->tracee);
-	bool must_go_on_inside =
-		stop->signal.is_ignored && !follower->is_halting && is_wanted(follower, task);
+	bool must_go_on_inside = stop->signal.is_ignored &&
+				 task->tracee->pace != PACE_BREAKPOINTS && !follower->is_halting &&
+				 is_wanted(follower, task);
 	if (!state || (task->is_inside && must_go_on_inside) || task->tracee->pace == PACE_FREE)
 		return;
 	bool is_at_fault =
@@ -350,6 +357,7 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 		memcpy(&info.si_addr, &task->pc, sizeof(info.si_addr));
 		tracee_set_siginfo(task->tracee, &info);
 	}
+	calm_end(task);
 	note_starvation(task, &info);
 	task->awaits_handler = task->stream;
 	tracee_interrupt(task->tracee);

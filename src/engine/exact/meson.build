@@ -2,6 +2,7 @@ sources += files(
   'backlog.c',
   'batch.c',
   'cache.c',
+  'calm.c',
   'engine.c',
   'follower.c',
   'region.c',

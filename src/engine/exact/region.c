@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "engine/exact/calm.h"
 #include "target/memory.h"
 #include "target/proc.h"
 
@@ -75,12 +76,15 @@ static struct error *map_file(struct region *region, struct injection *injection
 
 static struct error *arrange(struct region *region, struct injection *injection)
 {
-	// The table and the lock have the first huge page to themselves.
+	// The table, the lock and the watch lists have the first huge page to themselves.
 	region->layout = (struct cache_layout){ .code = region->address + HUGE_PAGE,
 						.table = region->address,
 						.lock = region->address + LANDING_TABLE_SIZE };
 	region->table = (uint64_t *)region->view;
 	region->lock = (uint32_t *)(region->view + LANDING_TABLE_SIZE);
+	for (size_t i = 0; i < ARRAY_LEN(region->watch_lists); i++)
+		region->watch_lists[i] = region->layout.lock + (i + 1) * WATCH_LIST_SIZE;
+	calm_fill_watch_list(region->view + (region->watch_lists[true] - region->address));
 	region->code = region->view + HUGE_PAGE;
 	region->unused = HUGE_PAGE + CODE_CACHE_SIZE;
 	region->huge_end = HUGE_PAGE;

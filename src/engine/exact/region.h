@@ -23,6 +23,7 @@ struct region {
 	uint8_t *code; // our views
 	uint64_t *table;
 	uint32_t *lock;
+	uint64_t watch_lists[2]; // for a thread that stops at every call anyway, and for a calm one
 
 	uint64_t unused; // the offset from which no log has been made
 	uint64_t huge_end; // the offset in the cache up to which we have asked for huge pages

@@ -3,6 +3,7 @@
 
 #include "engine/exact/backlog.h"
 #include "engine/exact/cache.h"
+#include "engine/exact/calm.h"
 
 struct thread_log {
 	struct log log; // `end` is NULL while it has none
@@ -105,9 +106,13 @@ static enum entry enter(struct executor *executor, struct task *task, struct thr
 	if (entry == ENTRY_REFUSED)
 		buffer_printf(why, "the translator cannot run %s, at %#" PRIx64, refusal,
 			      state_pc(state));
-	if (entry == ENTRY_MADE)
-		translator->enter(&cache->region.layout, unit, t->log.base, t->cursor,
-				  log_slots(&t->log), state);
+	if (entry != ENTRY_MADE)
+		return entry;
+	bool is_calm = task_is_calm(task);
+	struct thread_layout thread = { t->log.base, t->cursor,
+					cache->region.watch_lists[is_calm] };
+	translator->enter(&cache->region.layout, unit, thread, log_slots(&t->log), state);
+	task->tracee->pace = is_calm ? PACE_BREAKPOINTS : PACE_SYSCALLS;
 	return entry;
 }
 
@@ -117,6 +122,7 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	struct thread_log *t = task->data;
 	struct cache *cache = task->space->data;
 	struct recovery recovery;
+	task->tracee->pace = PACE_SYSCALLS;
 	const struct cached_piece *piece =
 		cache_recover(cache, log_slots(&t->log), state, &recovery);
 	bool is_trap = piece && recovery.is_trap;
@@ -141,12 +147,16 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 		log_run(executor, task, cache_partial_run(cache, task, piece, recovery.done), 0);
 	if (recovery.is_stale)
 		cache_drop_unit(cache, piece);
+	if (recovery.is_on_watch_list)
+		calm_end(task);
+	else if (is_trap)
+		calm_grow(task);
 
 	const struct sequence *sequence = source_sequence_at(&cache->source, state_pc(state));
 	bool is_midway = sequence && state_pc(state) != sequence->start;
 	if (recovery.holds_lock || is_midway)
 		__atomic_store_n(cache->region.lock, 0, __ATOMIC_RELEASE);
-	if (is_midway || (sequence && !at_call))
+	if (is_midway || (sequence && !at_call && !is_trap))
 		abort_sequence(executor, task, state, sequence);
 	return is_trap && at_call;
 }
@@ -157,10 +167,11 @@ static bool absorbs(struct executor *executor UNUSED, struct task *task, const s
 {
 	struct cache *cache = task->space->data;
 	const struct thread_state *state = tracee_state(task->tracee);
-	if (info->si_signo != SIGBUS || info->si_code != BUS_ADRALN || !state)
-		return false;
-	const struct cached_piece *piece = cache_piece_at(cache, state_pc(state));
-	return piece && cache_align_unit(cache, piece);
+	const struct cached_piece *piece = state ? cache_piece_at(cache, state_pc(state)) : NULL;
+	if (piece && signal_is_breakpoint(info))
+		return piece->piece.kind == PIECE_COMMON;
+	return piece && info->si_signo == SIGBUS && info->si_code == BUS_ADRALN &&
+	       cache_align_unit(cache, piece);
 }
 
 static bool remap(struct space *space, uint64_t start, uint64_t size, bool may_add_code)

@@ -1,0 +1,130 @@
+// Does only what lets the translator run it without stopping for system calls: plain calls, and
+// changes to its own code, each of which is a trap.
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "../../cases/burn.h"
+
+extern char __executable_start[], etext[]; // NOLINT(bugprone-reserved-identifier)
+
+static uint8_t *page;
+static uid_t uid;
+static volatile int signals;
+
+static KEEP void call_plainly(void)
+{
+	long result = SYS_getuid, after, rcx;
+	__asm__ volatile("syscall; 1: lea 1b(%%rip), %1"
+			 : "+a"(result), "=d"(after), "=c"(rcx)::"r11");
+	CHECK(rcx == after && result == uid);
+}
+
+static KEEP void trap(int lap)
+{
+	page[0] = 0xb8; // mov eax, lap
+	memcpy(page + 1, &lap, sizeof(lap));
+	page[5] = 0xc3; // ret
+	CHECK(((int (*)(void))page)() == lap);
+}
+
+static void on_signal(int number __attribute__((unused)), siginfo_t *info __attribute__((unused)),
+		      void *context)
+{
+	uintptr_t pc = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	CHECK((pc >= (uintptr_t)__executable_start && pc < (uintptr_t)etext) ||
+	      pc - (uintptr_t)page < 6);
+	signals++;
+}
+
+static void handle(int number)
+{
+	sigaction(number, &(struct sigaction){ .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO },
+		  NULL);
+}
+
+// Prints how often it was stopped.
+static void count_stops(void (*work)(int))
+{
+	struct rusage before, after;
+	getrusage(RUSAGE_SELF, &before);
+	for (int lap = 0; lap < 1000; lap++)
+		work(lap);
+	getrusage(RUSAGE_SELF, &after);
+	printf("%ld\n", after.ru_nvcsw - before.ru_nvcsw);
+}
+
+static void make_plain_call(int lap __attribute__((unused)))
+{
+	call_plainly();
+}
+
+static void make_other_call(int lap __attribute__((unused)))
+{
+	close(-1);
+}
+
+// It is calm before it changes what SIGTRAP does, and would be again afterwards.
+static void keep_sigtrap(const char *how)
+{
+	sigset_t only, mask;
+	struct sigaction action;
+	sigemptyset(&only);
+	sigaddset(&only, SIGTRAP);
+	handle(SIGTRAP);
+	for (int lap = 0; lap < 100; lap++) {
+		trap(lap);
+		if (lap == 50 && !strcmp(how, "blocks"))
+			sigprocmask(SIG_BLOCK, &only, NULL);
+		if (lap == 50 && !strcmp(how, "ignores"))
+			signal(SIGTRAP, SIG_IGN);
+		if (lap == 50 && !strcmp(how, "handles"))
+			__asm__ volatile("int3");
+	}
+	sigprocmask(SIG_BLOCK, NULL, &mask);
+	sigaction(SIGTRAP, NULL, &action);
+	printf("blocked %d, ignored %d, handled %d, taken %d\n", sigismember(&mask, SIGTRAP),
+	       action.sa_handler == SIG_IGN, action.sa_sigaction == on_signal, signals);
+}
+
+// Until it gets a line, it counts its laps in the file "laps". Then it prints them, and how many
+// of its reads were short.
+static void go_on(void)
+{
+	static char zeroes[256 << 10];
+	int zero = open("/dev/zero", O_RDONLY), file = open("laps", O_WRONLY | O_CREAT, 0644);
+	int lap = 0, short_reads = 0;
+	handle(SIGUSR1);
+	printf("%d\nready\n", getpid());
+	fflush(stdout);
+	for (; lap % 100 || poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) <= 0; lap++) {
+		trap(lap);
+		call_plainly();
+		short_reads += pread(zero, zeroes, sizeof(zeroes), 0) != sizeof(zeroes);
+		CHECK(pwrite(file, &lap, sizeof(lap), 0) == sizeof(lap));
+	}
+	printf("%d %d\n", lap, short_reads);
+}
+
+int main(int argc, char **argv)
+{
+	page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
+	uid = getuid();
+	if (argc < 2) {
+		go_on();
+	} else if (!strcmp(argv[1], "stops")) {
+		count_stops(make_plain_call);
+		count_stops(trap);
+		count_stops(make_other_call);
+	} else {
+		keep_sigtrap(argv[1]);
+	}
+}
