@@ -11,6 +11,7 @@ struct branch_log {
 	struct branch_log_options options;
 	size_t record_runs;
 	uint64_t kept; // branches
+	bool has_long_ids;
 	uint64_t growth; // the most that one record has added to the capture
 	uint16_t words[2 * RECORD_RUNS];
 };
@@ -84,6 +85,7 @@ static uint64_t define(const struct branch_stream *b, uint32_t id)
 		.is_indirect = run->is_indirect,
 	};
 	uint32_t stored = CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN, .run = record);
+	log_of(b)->has_long_ids = stored >= RUN_ID_LONG;
 	uint16_t words[2] = { 0 };
 	uint64_t measure = (run_id_put(words, stored) - words) << WORDS_SHIFT |
 			   is_branch(b, id) << BRANCHES_SHIFT | 1 << RUNS_SHIFT;
@@ -119,10 +121,26 @@ static ALWAYS_INLINE uint32_t put_defined(uint16_t *out, const uint64_t *codes, 
 	return sum;
 }
 
+// The same for a whole group, while every id takes one word: no store then waits for the sum.
+static ALWAYS_INLINE uint32_t put_short(uint16_t *out, const uint64_t *codes, const uint32_t *ids)
+{
+	uint64_t sum = 0;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < GROUP_RUNS; i++) {
+		uint64_t code = codes[ids[i]];
+		out[i] = code;
+		sum += code;
+	}
+	return sum >> MEASURE_SHIFT;
+}
+
 static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t *codes,
 			  const uint32_t *ids, size_t count)
 {
-	uint32_t sum = likely(count == GROUP_RUNS) ? put_defined(out, codes, ids, GROUP_RUNS) : 0;
+	uint32_t sum = 0;
+	if (likely(count == GROUP_RUNS))
+		sum = log_of(b)->has_long_ids ? put_defined(out, codes, ids, GROUP_RUNS) :
+						put_short(out, codes, ids);
 	if (likely(sum >> RUNS_SHIFT == count))
 		return sum;
 	run_sink_lock(b->stream.sink);
