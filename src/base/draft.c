@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/path.h"
@@ -39,6 +40,16 @@ struct error *draft_init(struct draft *draft, const char *path, int *ret_fd)
 	return create(draft, path, ".sonde-", access(OWN_FILES, X_OK) < 0, ret_fd);
 }
 
+// As renameat(). ext4 writes a file out before that replaces another, and a capture can be large.
+static int move_aside(int dir_fd, const char *name, const char *old)
+{
+	struct stat st;
+	if (fstatat(dir_fd, old, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
+	    renameat2(dir_fd, name, dir_fd, old, RENAME_EXCHANGE) == 0)
+		return unlinkat(dir_fd, name, 0);
+	return renameat(dir_fd, name, dir_fd, old);
+}
+
 struct error *draft_commit(struct draft *draft, int fd, const char *path, const char *old_suffix)
 {
 	AUTO_CLOSE int dir_fd = -1;
@@ -50,7 +61,7 @@ struct error *draft_commit(struct draft *draft, int fd, const char *path, const 
 	draft->has_name = true;
 
 	AUTO_FREE char *old = old_suffix ? xasprintf("%s%s", path, old_suffix) : NULL;
-	if (old && renameat(dir_fd, base_name(path), dir_fd, base_name(old)) < 0 && errno != ENOENT)
+	if (old && move_aside(dir_fd, base_name(path), base_name(old)) < 0 && errno != ENOENT)
 		return error_create(errno, "move it away, or write elsewhere",
 				    "cannot keep the existing %s as %s: %m", path, old);
 	if (renameat(draft->dir_fd, draft->name, dir_fd, base_name(path)) < 0)
