@@ -66,7 +66,8 @@ static char *find_owner(DIR *folder, const char *path)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	AUTO(string_set_free) struct string_set others = { 0 };
-	const char *found = NULL;
+	AUTO_FREE char *namesake = xasprintf("%s" LIST_SUFFIX, base_name(path));
+	const char *found = list_holds(dirfd(folder), namesake, path, &text) ? namesake : NULL;
 	for (const struct dirent *entry; !found && (entry = readdir(folder));) {
 		if (!ends_with(entry->d_name, LIST_SUFFIX))
 			continue;

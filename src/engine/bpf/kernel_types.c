@@ -1,129 +1,124 @@
 #include "engine/bpf/kernel_types.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/map.h"
+#include "base/string_set.h"
 
 #define TRACEPOINT_PREFIX "btf_trace_"
 
 struct excerpt {
-	const struct btf *kernel;
-	struct btf *out;
+	const struct btf_file *kernel;
+	struct buffer types, strings;
 	struct id_map copied; // from the kernel's ids to ours
-	bool failed;
 };
 
-static struct btf_type *copy_of(const struct excerpt *excerpt, uint32_t id)
+static uint32_t copy_string(struct excerpt *excerpt, uint32_t kernel_offset)
 {
-	return (struct btf_type *)btf__type_by_id(excerpt->out, id);
+	const char *text = btf_file_string(excerpt->kernel, kernel_offset);
+	uint32_t offset = excerpt->strings.size;
+	buffer_put(&excerpt->strings, text, strlen(text) + 1);
+	return *text ? offset : 0;
 }
 
 // Copies a type with all that it contains. What a pointer points to makes no difference to a
-// member's place, so it becomes void.
+// member's place, so it becomes void; nor do the names of an enum's values.
 static uint32_t copy_type(struct excerpt *excerpt, uint32_t kernel_id)
 {
 	const uint32_t *known = id_map_get(&excerpt->copied, kernel_id);
-	if (known || !kernel_id)
+	if (known || !kernel_id || kernel_id >= btf_file_id_limit(excerpt->kernel))
 		return known ? *known : 0;
-	const struct btf_type *type = btf__type_by_id(excerpt->kernel, kernel_id);
-	int id = type ? btf__add_type(excerpt->out, excerpt->kernel, type) : -1;
-	if (id < 0) {
-		excerpt->failed = true;
-		return 0;
-	}
+	uint32_t id = map_count(&excerpt->copied) + 1;
 	*id_map_put(&excerpt->copied, kernel_id) = id;
+	size_t start = excerpt->types.size, size = btf_file_type_size(excerpt->kernel, kernel_id);
+	AUTO_FREE struct btf_type *type = xmemdup(btf_file_type(excerpt->kernel, kernel_id), size);
+	if (btf_is_any_enum(type)) {
+		type->info -= btf_vlen(type);
+		size = sizeof(*type);
+	}
+	buffer_put(&excerpt->types, type, size); // keeps its place among the ids
 
-	// Each further copy may move this one.
+	type->name_off = copy_string(excerpt, type->name_off);
 	if (btf_is_composite(type)) {
+		struct btf_member *members = btf_members(type);
 		for (size_t i = 0; i < btf_vlen(type); i++) {
-			uint32_t member = copy_type(excerpt, btf_members(type)[i].type);
-			btf_members(copy_of(excerpt, id))[i].type = member;
+			members[i].name_off = copy_string(excerpt, members[i].name_off);
+			members[i].type = copy_type(excerpt, members[i].type);
 		}
 	} else if (btf_is_array(type)) {
-		struct btf_array array = *btf_array(type);
-		array.type = copy_type(excerpt, array.type);
-		array.index_type = copy_type(excerpt, array.index_type);
-		*btf_array(copy_of(excerpt, id)) = array;
+		btf_array(type)->type = copy_type(excerpt, btf_array(type)->type);
+		btf_array(type)->index_type = copy_type(excerpt, btf_array(type)->index_type);
 	} else if (btf_is_ptr(type)) {
-		copy_of(excerpt, id)->type = 0;
+		type->type = 0;
 	} else if (btf_is_mod(type) || btf_is_typedef(type)) {
-		uint32_t meant = copy_type(excerpt, type->type);
-		copy_of(excerpt, id)->type = meant;
+		type->type = copy_type(excerpt, type->type);
 	}
+	memcpy(excerpt->types.data + start, type, size);
 	return id;
 }
 
-// NULL for a type of another kind.
-static const char *name_of(const struct btf *btf, uint32_t id, unsigned kind)
+static const char *name_of(const struct kernel_types *types, uint32_t id)
 {
-	const struct btf_type *type = btf__type_by_id(btf, id);
-	return btf_kind(type) == kind && type->name_off ? btf__name_by_offset(btf, type->name_off) :
-							  NULL;
+	return btf_file_string(&types->all, btf_file_type(&types->all, id)->name_off);
 }
 
 static void search(struct kernel_types *types, struct excerpt *excerpt, const struct btf *wanted)
 {
 	AUTO(string_set_free) struct string_set names = { 0 };
-	const char *name;
 	for (uint32_t id = 1; id < btf__type_cnt(wanted); id++) {
-		if ((name = name_of(wanted, id, BTF_KIND_STRUCT)))
-			string_set_add(&names, name);
+		const struct btf_type *type = btf__type_by_id(wanted, id);
+		if (btf_is_struct(type) && type->name_off)
+			string_set_add(&names, btf__name_by_offset(wanted, type->name_off));
 	}
-	for (uint32_t id = 1, count = btf__type_cnt(types->all); id < count; id++) {
-		if ((name = name_of(types->all, id, BTF_KIND_STRUCT)) &&
-		    string_set_find(&names, name))
+	for (uint32_t id = 1; id < btf_file_id_limit(&types->all); id++) {
+		const struct btf_type *type = btf_file_type(&types->all, id);
+		if (btf_is_struct(type) && string_set_find(&names, name_of(types, id)))
 			copy_type(excerpt, id);
-		if ((name = name_of(types->all, id, BTF_KIND_TYPEDEF)) &&
-		    starts_with(name, TRACEPOINT_PREFIX))
+		if (btf_is_typedef(type) && starts_with(name_of(types, id), TRACEPOINT_PREFIX))
 			vector_push(&types->tracepoints, id);
 	}
-	id_map_free(&excerpt->copied);
 }
 
-// Since Linux 6.16 the file can be mapped, which spares one of two copies of several megabytes.
-static struct btf *read_all(void)
+static int write_excerpt(const struct excerpt *excerpt, int fd)
 {
-	AUTO_CLOSE int fd = open(KERNEL_TYPES_PATH, O_RDONLY | O_CLOEXEC);
-	struct stat st;
-	void *bytes =
-		fstat(fd, &st) ? MAP_FAILED : mmap(NULL, st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (bytes == MAP_FAILED)
-		return btf__parse_raw(KERNEL_TYPES_PATH);
-	struct btf *all = btf__new(bytes, st.st_size);
-	munmap(bytes, st.st_size);
-	return all;
+	struct btf_header header = {
+		.magic = BTF_MAGIC,
+		.version = BTF_VERSION,
+		.hdr_len = sizeof(header),
+		.type_len = excerpt->types.size,
+		.str_off = excerpt->types.size,
+		.str_len = excerpt->strings.size,
+	};
+	return file_write_all(fd, &header, sizeof(header)) ?:
+		       file_write_all(fd, excerpt->types.data, excerpt->types.size) ?:
+		       file_write_all(fd, excerpt->strings.data, excerpt->strings.size);
 }
 
 bool kernel_types_read(struct kernel_types *types, const struct btf *wanted, int fd)
 {
-	types->all = read_all();
-	if (!types->all)
+	if (!btf_file_init(&types->all, KERNEL_TYPES_PATH))
 		return false;
-	struct excerpt excerpt = { types->all, must_allocate(btf__new_empty()) };
+	struct excerpt excerpt = { &types->all };
+	buffer_putc(&excerpt.strings, '\0');
 	search(types, &excerpt, wanted);
-	uint32_t size;
-	const void *bytes = excerpt.failed ? NULL : btf__raw_data(excerpt.out, &size);
-	int code = bytes ? -file_write_all(fd, bytes, size) : errno ?: EINVAL;
-	btf__free(excerpt.out);
+	int code = -write_excerpt(&excerpt, fd);
+	buffer_free(&excerpt.types);
+	buffer_free(&excerpt.strings);
+	id_map_free(&excerpt.copied);
 	errno = code;
 	return !code;
 }
 
 void kernel_types_deinit(struct kernel_types *types)
 {
-	btf__free(types->all);
+	btf_file_deinit(&types->all);
 	vector_free(&types->tracepoints);
 }
 
 uint32_t kernel_types_tracepoint(const struct kernel_types *types, const char *name)
 {
 	vector_for_each(id, &types->tracepoints) {
-		const char *full = name_of(types->all, *id, BTF_KIND_TYPEDEF);
-		if (string_equal(full + strlen(TRACEPOINT_PREFIX), name))
+		if (string_equal(name_of(types, *id) + strlen(TRACEPOINT_PREFIX), name))
 			return *id;
 	}
 	return 0;

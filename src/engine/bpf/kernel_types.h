@@ -2,15 +2,13 @@
 // search them all once for each struct and tracepoint, which would be a third of sonde's start.
 #pragma once
 
-#include <bpf/btf.h>
-
-#include "base/string_set.h"
+#include "engine/bpf/btf_file.h"
 
 #define KERNEL_TYPES_PATH "/sys/kernel/btf/vmlinux"
 
 // Zeroed, it holds nothing.
 struct kernel_types {
-	struct btf *all;
+	struct btf_file all;
 	VECTOR(uint32_t) tracepoints; // the ids of their types
 };
 

@@ -28,6 +28,7 @@ embedded += {'bpf_programs': bpf_object}
 
 sources += files(
   'batch.c',
+  'btf_file.c',
   'drainer.c',
   'engine.c',
   'feed.c',
