@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
-#include "base/parallel.h"
 #include "engine/bpf/drainer.h"
 #include "engine/bpf/feed.h"
 #include "engine/bpf/targets.h"
@@ -15,6 +15,7 @@
 #define WAIT_MS 20
 #define TURN_NS (10 * NS_PER_MS) // for passing records on, before the main loop gets its turn
 #define RECORDS_AT_ONCE 64
+#define HEAD_START 10 // in nice values, which is nine parts of a CPU in ten
 
 struct bpf_engine {
 	struct engine engine;
@@ -22,8 +23,17 @@ struct bpf_engine {
 	struct programs programs;
 	struct drainer *drainer;
 	struct feed feed;
+	pthread_t libc_reader;
+	bool reads_libc; // the recorder is then that thread's
 	bool has_ids; // the scope ends with some tasks that were there before us
 };
+
+static void await_libc(struct bpf_engine *bpf)
+{
+	if (bpf->reads_libc)
+		pthread_join(bpf->libc_reader, NULL);
+	bpf->reads_libc = false;
+}
 
 // Returns false once the queue is empty.
 static bool feed_some(struct bpf_engine *bpf)
@@ -51,6 +61,7 @@ static void report_last_losses(struct bpf_engine *bpf)
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
+	await_libc(bpf);
 	struct pollfd fds[] = { { wake_fd, POLLIN }, { bpf->drainer->news_fd, POLLIN } };
 	poll(fds, ARRAY_LEN(fds), queue_used(&bpf->drainer->queue) ? 0 : WAIT_MS);
 	if (fds[1].revents)
@@ -69,6 +80,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
 	struct notes *notes = &bpf->feed.setup.recorder->notes;
 	batch_detach(&bpf->programs.batch);
+	await_libc(bpf);
 	drainer_stop(bpf->drainer);
 	while (feed_some(bpf) || drainer_move(bpf->drainer))
 		continue;
@@ -91,6 +103,7 @@ static void bpf_engine_destroy(struct bpf_engine *bpf)
 	if (!bpf)
 		return;
 	batch_detach(&bpf->programs.batch);
+	await_libc(bpf);
 	drainer_destroy(bpf->drainer);
 	programs_deinit(&bpf->programs);
 	feed_deinit(&bpf->feed);
@@ -159,29 +172,27 @@ static struct error *greet(struct bpf_engine *bpf, const struct settings *settin
 	return NULL;
 }
 
-struct start {
-	struct bpf_engine *bpf;
-	const struct settings *settings;
-	struct error *err;
-};
-
-static void start_part(void *context, size_t part)
+static void *read_libc(void *recorder)
 {
-	struct start *start = context;
-	struct bpf_engine *bpf = start->bpf;
-	if (part == 0)
-		start->err = programs_init(&bpf->programs, start->settings,
-					   bpf->feed.setup.selection, &bpf->seeds);
-	else
-		recorder_expect_libc(bpf->feed.setup.recorder);
+	recorder_expect_libc(recorder);
+	return NULL;
 }
 
-// Nearly every stack needs libc's DWARF. To read it later would take a CPU from the target.
+// Nearly every stack needs libc's DWARF. It is read meanwhile, but only the programs hold a command
+// up, so they go first if we may ask for that.
 static struct error *load(struct bpf_engine *bpf, const struct settings *settings)
 {
-	struct start start = { bpf, settings };
-	parallel_for(settings->stacks ? 2 : 1, start_part, &start);
-	return start.err;
+	bpf->reads_libc = settings->stacks &&
+			  pthread_create(&bpf->libc_reader, NULL, read_libc, bpf->feed.setup.recorder) == 0;
+	int usual = getpriority(PRIO_PROCESS, gettid());
+	if (bpf->reads_libc && settings->is_launched)
+		setpriority(PRIO_PROCESS, gettid(), usual - HEAD_START);
+	struct error *err =
+		programs_init(&bpf->programs, settings, bpf->feed.setup.selection, &bpf->seeds);
+	setpriority(PRIO_PROCESS, gettid(), usual);
+	if (!settings->is_launched)
+		await_libc(bpf);
+	return err;
 }
 
 struct error *bpf_engine_create(const struct trace_setup *setup, struct engine **ret)

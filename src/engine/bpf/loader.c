@@ -144,6 +144,16 @@ static struct error *store_plans(const struct programs *programs,
 	return NULL;
 }
 
+// See IN_TWO_FORMS.
+static void choose_forms(struct bpf_object *object, bool is_launched)
+{
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, object) {
+		if (starts_with(bpf_program__name(program), is_launched ? "any_" : "launched_"))
+			bpf_program__set_autoload(program, false);
+	}
+}
+
 static struct error *load(struct programs *programs, const struct settings *settings,
 			  size_t seed_count)
 {
@@ -155,10 +165,12 @@ static struct error *load(struct programs *programs, const struct settings *sett
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sonde",
 		    .btf_custom_path = has_file ? types_path : NULL);
 	programs->object = batch_open((struct span){ bpf_programs, bpf_programs_size }, &options);
+	if (!programs->object)
+		return refusal("load", NULL);
+	choose_forms(programs->object, settings->is_launched);
 	AUTO(kernel_types_deinit) struct kernel_types types = { 0 };
 	const char *culprit = NULL;
-	if (!programs->object ||
-	    !kernel_types_read(&types, bpf_object__btf(programs->object), types_fd) ||
+	if (!kernel_types_read(&types, bpf_object__btf(programs->object), types_fd) ||
 	    bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), settings,
 				       sizeof(*settings)) ||
 	    bpf_map__set_max_entries(map_named(programs, "ring"), settings->ring_size) ||

@@ -7,6 +7,9 @@
 // Plans are indexed by number, with one for all higher numbers, and then again for 32-bit calls.
 #define PLANS_PER_ABI (SYSCALL_NUMBER_LIMIT + 1)
 
+// A record in the ring ends before this.
+#define RECORD_LIMIT (SYSCALL_MAX_COPIES + 4096)
+
 // Fixed before the programs are loaded, so that the verifier drops what is not used.
 struct settings {
 	__u64 cookie; // a call with this as its first argument is the engine's greeting
@@ -15,6 +18,7 @@ struct settings {
 	__u32 ring_size;
 	__u32 page_size;
 	__u8 follows_all; // in the cgroup; otherwise only the seeds and their offspring
+	__u8 is_launched; // the one seed is a command that waits for its exec
 	__u8 has_cpus, no_inherit, stacks, kernel_stacks;
 };
 

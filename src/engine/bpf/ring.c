@@ -4,6 +4,14 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+#include "engine/bpf/protocol.h"
+
+// The kernel offers the data twice in a row, but each page takes time to map.
+static size_t mapped_size(const struct shared_ring *ring)
+{
+	return getpagesize() + ring->size + BPF_RINGBUF_HDR_SZ + RECORD_LIMIT;
+}
+
 struct error *shared_ring_init(struct shared_ring *ring, int fd, size_t size)
 {
 	size_t page = getpagesize();
@@ -11,7 +19,7 @@ struct error *shared_ring_init(struct shared_ring *ring, int fd, size_t size)
 	void *ours = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (ours != MAP_FAILED) {
 		ring->consumed = ours;
-		void *theirs = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, fd, (off_t)page);
+		void *theirs = mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, fd, (off_t)page);
 		if (theirs != MAP_FAILED) {
 			ring->produced = theirs;
 			ring->data = (const uint8_t *)theirs + page;
@@ -27,7 +35,7 @@ void shared_ring_deinit(struct shared_ring *ring)
 	if (ring->consumed)
 		munmap((void *)ring->consumed, getpagesize());
 	if (ring->produced)
-		munmap((void *)ring->produced, getpagesize() + 2 * ring->size);
+		munmap((void *)ring->produced, mapped_size(ring));
 }
 
 // The programs never discard a record.

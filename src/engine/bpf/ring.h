@@ -10,7 +10,7 @@ struct shared_ring {
 	size_t size;
 	_Atomic uint64_t *consumed; // positions count bytes, and never wrap
 	const _Atomic uint64_t *produced;
-	const uint8_t *data; // mapped twice in a row, so that no record is split
+	const uint8_t *data; // its start is mapped again after its end, so that no record is split
 };
 
 MUST_USE struct error *shared_ring_init(struct shared_ring *ring, int fd, size_t size);

@@ -61,6 +61,7 @@ struct error *targets_choose(const struct scope *scope, struct settings *setting
 	}
 	switch (scope->kind) {
 	case SCOPE_COMMAND:
+		settings->is_launched = true;
 		add_seed(seeds, SEED_PROCESS | scope->launch->pid, ROLE_TRACED);
 		break;
 	case SCOPE_PROCESSES:

@@ -6,8 +6,7 @@
 
 #define PATH_SIZE 4096
 #define NAME_SIZE 256
-// A record ends before RECORD_LIMIT. The slack spares the verifier from proving that.
-#define RECORD_LIMIT (SYSCALL_MAX_COPIES + KIB(4))
+// It spares the verifier from proving that a record ends before RECORD_LIMIT.
 #define RECORD_SLACK (SYSCALL_MAX_COPY + 64)
 
 const volatile struct settings settings SEC(".rodata.settings") = { 0 };

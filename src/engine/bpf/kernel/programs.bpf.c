@@ -64,18 +64,30 @@ int on_return(__u64 *context)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64 *context)
+// All threads of a launched command are known from their first call or their birth. The other
+// programs have a form for that, since the verifier takes its time even over code that cannot run.
+#define IN_TWO_FORMS(tracepoint, name) \
+	INLINE int name(__u64 *context, bool is_launched); \
+	SEC("tp_btf/" #tracepoint) int any_##name(__u64 *context) { return name(context, false); } \
+	SEC("tp_btf/" #tracepoint) int launched_##name(__u64 *context) { return name(context, true); } \
+	INLINE int name(__u64 *context, bool is_launched)
+
+INLINE struct thread *thread_of(struct task_struct *task, bool is_launched)
+{
+	return is_launched ? find_thread(task) : meet_thread(task);
+}
+
+IN_TWO_FORMS(sched_process_fork, on_fork)
 {
 	struct task_struct *task = ARGUMENT(0), *new_task = ARGUMENT(1);
-	struct thread *parent = meet_thread(task);
+	struct thread *parent = thread_of(task, is_launched);
 	if (!parent)
 		return 0;
 	struct {
 		struct event event;
 		struct task_ids child;
 	} record = { event_of(EVENT_FORK, parent->ids) };
-	enum role role = role_of_child(new_task, task, parent->role, &record.child);
+	enum role role = !is_launched && settings.follows_all ? role_of_stranger(new_task, &record.child) : role_of_child(new_task, task, parent->role, &record.child);
 	struct thread *child = add_thread(new_task, record.child, role);
 	if (!child)
 		return 0;
@@ -86,12 +98,11 @@ int on_fork(__u64 *context)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
-int on_exec(__u64 *context)
+IN_TWO_FORMS(sched_process_exec, on_exec)
 {
 	struct task_struct *task = ARGUMENT(0);
 	const struct linux_binprm *program = ARGUMENT(2);
-	struct thread *thread = meet_thread(task);
+	struct thread *thread = thread_of(task, is_launched);
 	if (!thread)
 		return 0;
 	thread->exec.succeeded = thread->has_new_program = true;
@@ -113,22 +124,20 @@ int on_exec(__u64 *context)
 	return 0;
 }
 
-SEC("tp_btf/task_rename")
-int on_rename(__u64 *context)
+IN_TWO_FORMS(task_rename, on_rename)
 {
 	struct task_struct *task = ARGUMENT(0);
-	struct thread *thread = meet_thread(task);
+	struct thread *thread = thread_of(task, is_launched);
 	if (thread && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		send_name(thread, ARGUMENT(1));
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
-int on_death(__u64 *context)
+IN_TWO_FORMS(sched_process_exit, on_death)
 {
 	struct task_struct *task = ARGUMENT(0);
 	const struct signal_struct *group = task->signal;
-	struct thread *thread = meet_thread(task);
+	struct thread *thread = thread_of(task, is_launched);
 	if (!thread)
 		return 0;
 	settle_cut(thread);
@@ -155,8 +164,7 @@ int on_death(__u64 *context)
 	return 0;
 }
 
-SEC("tp_btf/signal_generate")
-int on_signal_sent(__u64 *context)
+IN_TWO_FORMS(signal_generate, on_signal_sent)
 {
 	struct task_struct *task = ARGUMENT(2);
 	int number = context[0], outcome = context[4];
@@ -166,7 +174,7 @@ int on_signal_sent(__u64 *context)
 	bool is_fatal = outcome == TRACE_SIGNAL_DELIVERED && was_fatal(task, number);
 	if ((!is_ignored && !is_fatal) || task->flags & PF_EXITING)
 		return 0;
-	struct thread *thread = meet_thread(task);
+	struct thread *thread = thread_of(task, is_launched);
 	if (!thread || !is_shown(task, thread))
 		return 0;
 	bool is_own_doing = task->pid == bpf_get_current_task_btf()->pid &&
@@ -178,13 +186,12 @@ int on_signal_sent(__u64 *context)
 	return 0;
 }
 
-SEC("tp_btf/signal_deliver")
-int on_signal(__u64 *context)
+IN_TWO_FORMS(signal_deliver, on_signal)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	int number = context[0];
 	__u64 info = number_in(&context[1]);
-	struct thread *thread = meet_thread(task);
+	struct thread *thread = thread_of(task, is_launched);
 	if (!thread || number == SIGKILL)
 		return 0;
 	note_signal_stack(task, thread);

@@ -185,11 +185,10 @@ INLINE enum role role_of_stranger(struct task_struct *task, struct task_ids *ret
 	return is_young && settings.no_inherit ? ROLE_SIBLING : ROLE_TRACED;
 }
 
+// Unless all tasks are followed.
 INLINE enum role role_of_child(struct task_struct *child, const struct task_struct *parent,
 			       enum role parents_role, struct task_ids *ret)
 {
-	if (settings.follows_all)
-		return role_of_stranger(child, ret);
 	*ret = ids_of(child);
 	if (parents_role == ROLE_TRACED && !settings.no_inherit)
 		return ROLE_TRACED;
