@@ -180,6 +180,35 @@ INLINE bool is_same_file(const struct file_mark *a, const struct file_mark *b)
 		 (a->is_hashed ^ b->is_hashed));
 }
 
+INLINE struct known_name *known_name_for(struct thread *thread, __u64 dentry)
+{
+	return &thread->known_names[dentry * 0x9e3779b97f4a7c15 >> (64 - KNOWN_NAME_BITS)];
+}
+
+INLINE bool is_fresh(const struct work *w, const struct known_name *known)
+{
+	return w->event.time_ns - known->time_ns < NAME_LIFE_NS;
+}
+
+// A folder's dentry waits for RCU before it is used again, which takes longer than a name lives.
+INLINE bool is_in_folder(const struct file_mark *file, const struct known_name *folder)
+{
+	return !((file->parent ^ folder->mark.dentry) | (file->vfsmount ^ folder->mark.vfsmount) |
+		 (file->moves ^ folder->mark.moves)) &&
+	       file->is_hashed && folder->mark.is_hashed && folder->length > 1 &&
+	       file->dentry != file->parent && file->dentry != sonde.root_dentry;
+}
+
+// Adds the current dentry's name to its folder's, and returns the length of both.
+INLINE __u32 extend_name(struct work *w, char *name, __u32 length)
+{
+	char *end = name + bounded(length, KNOWN_NAME_SIZE);
+	__u32 more = bounded(DENTRY(w)->d_name.len, NAME_SIZE - 1);
+	*end = '/';
+	bpf_probe_read_kernel(end + 1, more, DENTRY(w)->d_name.name);
+	return length + 1 + more;
+}
+
 // Puts the name at `out`, which has room for any, and returns its length.
 INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct path *address,
 			 void *out)
@@ -203,18 +232,25 @@ INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct pat
 		struct inode *inode = copy->d_inode;
 		mark.inode = BPF_CORE_READ(inode, i_ino);
 	}
-	struct known_name *known =
-		&thread->known_names[mark.dentry * 0x9e3779b97f4a7c15 >> (64 - KNOWN_NAME_BITS)];
-	if (is_same_file(&known->mark, &mark) && w->event.time_ns - known->time_ns < NAME_LIFE_NS) {
-		__builtin_memcpy(__builtin_assume_aligned(out, 8), known->text,
-				 sizeof(known->text));
-		return known->length;
+	struct known_name *known = known_name_for(thread, mark.dentry);
+	bool is_known = is_same_file(&known->mark, &mark);
+	// A program that walks a tree has just named the folder of each file that it opens.
+	const struct known_name *basis = is_known ? known : known_name_for(thread, mark.parent);
+	__u64 time_ns = w->event.time_ns;
+	__u32 length;
+	if (is_fresh(w, basis) && (is_known || is_in_folder(&mark, basis))) {
+		__builtin_memcpy(__builtin_assume_aligned(out, 8), basis->text, sizeof(basis->text));
+		if (is_known)
+			return known->length;
+		length = extend_name(w, out, basis->length);
+		time_ns = basis->time_ns;
+	} else {
+		length = name_file(w, (__u64)address);
+		put_name(w, out, length);
 	}
-	__u32 length = name_file(w, (__u64)address);
-	put_name(w, out, length);
 	if (is_distinct && length <= sizeof(known->text)) {
 		known->mark = mark;
-		known->time_ns = w->event.time_ns;
+		known->time_ns = time_ns;
 		known->length = length;
 		__builtin_memcpy(known->text, __builtin_assume_aligned(out, 8),
 				 sizeof(known->text));

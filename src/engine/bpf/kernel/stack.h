@@ -125,7 +125,9 @@ INLINE void copy_user_state(struct work *w, struct task_struct *task, struct thr
 			    const struct pt_regs *regs, struct mirror *mirror)
 {
 	__u64 sp = regs->sp, *words = next_copy(w);
-	bpf_probe_read_kernel(words, ARCH_STATE_WORDS * sizeof(*words), regs);
+#pragma unroll
+	for (int i = 0; i < ARCH_STATE_WORDS; i++)
+		words[i] = ((const __u64 *)regs)[i];
 	add_piece(w, PIECE_REGISTERS, 0, ARCH_STATE_WORDS * sizeof(*words));
 	if (arch_code_is_32(words)) {
 		w->event.flags |= EVENT_CODE_IS_32;
