@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "engine/bpf/drainer.h"
 #include "engine/bpf/feed.h"
 #include "engine/bpf/targets.h"
@@ -15,7 +15,6 @@
 #define WAIT_MS 20
 #define TURN_NS (10 * NS_PER_MS) // for passing records on, before the main loop gets its turn
 #define RECORDS_AT_ONCE 64
-#define HEAD_START 10 // in nice values, which is nine parts of a CPU in ten
 
 struct bpf_engine {
 	struct engine engine;
@@ -23,17 +22,9 @@ struct bpf_engine {
 	struct programs programs;
 	struct drainer *drainer;
 	struct feed feed;
-	pthread_t libc_reader;
-	bool reads_libc; // the recorder is then that thread's
+	struct errand libc; // it has the recorder's binaries
 	bool has_ids; // the scope ends with some tasks that were there before us
 };
-
-static void await_libc(struct bpf_engine *bpf)
-{
-	if (bpf->reads_libc)
-		pthread_join(bpf->libc_reader, NULL);
-	bpf->reads_libc = false;
-}
 
 // Returns false once the queue is empty.
 static bool feed_some(struct bpf_engine *bpf)
@@ -61,7 +52,7 @@ static void report_last_losses(struct bpf_engine *bpf)
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
-	await_libc(bpf);
+	errand_await(&bpf->libc);
 	struct pollfd fds[] = { { wake_fd, POLLIN }, { bpf->drainer->news_fd, POLLIN } };
 	poll(fds, ARRAY_LEN(fds), queue_used(&bpf->drainer->queue) ? 0 : WAIT_MS);
 	if (fds[1].revents)
@@ -80,7 +71,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
 	struct notes *notes = &bpf->feed.setup.recorder->notes;
 	batch_detach(&bpf->programs.batch);
-	await_libc(bpf);
+	errand_await(&bpf->libc);
 	drainer_stop(bpf->drainer);
 	while (feed_some(bpf) || drainer_move(bpf->drainer))
 		continue;
@@ -103,7 +94,7 @@ static void bpf_engine_destroy(struct bpf_engine *bpf)
 	if (!bpf)
 		return;
 	batch_detach(&bpf->programs.batch);
-	await_libc(bpf);
+	errand_await(&bpf->libc);
 	drainer_destroy(bpf->drainer);
 	programs_deinit(&bpf->programs);
 	feed_deinit(&bpf->feed);
@@ -172,26 +163,21 @@ static struct error *greet(struct bpf_engine *bpf, const struct settings *settin
 	return NULL;
 }
 
-static void *read_libc(void *recorder)
+static void read_libc(void *recorder)
 {
 	recorder_expect_libc(recorder);
-	return NULL;
 }
 
-// Nearly every stack needs libc's DWARF. It is read meanwhile, but only the programs hold a command
-// up, so they go first if we may ask for that.
+// Nearly every stack needs libc's DWARF, which is read meanwhile. A launched command can start
+// before that is done, since it will wait if we fall behind.
 static struct error *load(struct bpf_engine *bpf, const struct settings *settings)
 {
-	bpf->reads_libc = settings->stacks &&
-			  pthread_create(&bpf->libc_reader, NULL, read_libc, bpf->feed.setup.recorder) == 0;
-	int usual = getpriority(PRIO_PROCESS, gettid());
-	if (bpf->reads_libc && settings->is_launched)
-		setpriority(PRIO_PROCESS, gettid(), usual - HEAD_START);
+	if (settings->stacks)
+		errand_start(&bpf->libc, read_libc, bpf->feed.setup.recorder);
 	struct error *err =
 		programs_init(&bpf->programs, settings, bpf->feed.setup.selection, &bpf->seeds);
-	setpriority(PRIO_PROCESS, gettid(), usual);
 	if (!settings->is_launched)
-		await_libc(bpf);
+		errand_await(&bpf->libc);
 	return err;
 }
 
