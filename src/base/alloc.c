@@ -23,6 +23,10 @@ void *must_allocate(void *memory)
 
 void *alloc_in_huge_pages(size_t size)
 {
+	// To clear a huge page takes less than the faults for a quarter of its size in small ones.
+	size_t rest = size % HUGE_PAGE;
+	if (rest >= HUGE_PAGE / 4 && __builtin_add_overflow(size, HUGE_PAGE - rest, &size))
+		return NULL;
 	void *memory;
 	if (posix_memalign(&memory, size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, size))
 		return NULL;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/parallel.h"
+#include "engine/bpf/protocol.h"
 
 #define SECTION "tp_btf"
 
@@ -11,6 +12,17 @@ static struct {
 	struct batch *batch;
 	const struct kernel_types *types;
 } loading;
+
+// Where the kernel has no such function, the call is never reached.
+static void link_casts(struct batch_program *program, uint32_t function)
+{
+	for (struct bpf_insn *in = program->code; function && in < program->code + program->length; in++) {
+		if (in->code == (BPF_JMP | BPF_CALL) && !in->src_reg && in->imm == HELPER_FOR_CAST) {
+			in->src_reg = BPF_PSEUDO_KFUNC_CALL;
+			in->imm = (int32_t)function;
+		}
+	}
+}
 
 // libbpf calls this with a program that it has linked, and is about to load.
 static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *options,
@@ -30,6 +42,7 @@ static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *
 	taken.options.sz = sizeof(taken.options);
 	taken.options.expected_attach_type = BPF_TRACE_RAW_TP;
 	taken.options.attach_btf_id = kernel_types_tracepoint(loading.types, taken.name);
+	link_casts(&taken, loading.types->cast);
 	vector_push(&loading.batch->programs, taken);
 	options->func_info = options->line_info = NULL;
 	options->func_info_cnt = options->line_info_cnt = 0;

@@ -20,6 +20,9 @@ struct btf_file {
 bool btf_file_init(struct btf_file *file, const char *path);
 void btf_file_deinit(struct btf_file *file);
 
+// The offset of a string, which the kernel has only once; UINT32_MAX if it is absent.
+uint32_t btf_file_find_string(const struct btf_file *file, const char *text);
+
 // Ids are below this, and 0 is void.
 static inline uint32_t btf_file_id_limit(const struct btf_file *file)
 {

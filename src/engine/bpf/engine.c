@@ -22,7 +22,6 @@ struct bpf_engine {
 	struct programs programs;
 	struct drainer *drainer;
 	struct feed feed;
-	struct errand libc; // it has the recorder's binaries
 	bool has_ids; // the scope ends with some tasks that were there before us
 };
 
@@ -52,7 +51,6 @@ static void report_last_losses(struct bpf_engine *bpf)
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
-	errand_await(&bpf->libc);
 	struct pollfd fds[] = { { wake_fd, POLLIN }, { bpf->drainer->news_fd, POLLIN } };
 	poll(fds, ARRAY_LEN(fds), queue_used(&bpf->drainer->queue) ? 0 : WAIT_MS);
 	if (fds[1].revents)
@@ -71,7 +69,6 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
 	struct notes *notes = &bpf->feed.setup.recorder->notes;
 	batch_detach(&bpf->programs.batch);
-	errand_await(&bpf->libc);
 	drainer_stop(bpf->drainer);
 	while (feed_some(bpf) || drainer_move(bpf->drainer))
 		continue;
@@ -94,7 +91,6 @@ static void bpf_engine_destroy(struct bpf_engine *bpf)
 	if (!bpf)
 		return;
 	batch_detach(&bpf->programs.batch);
-	errand_await(&bpf->libc);
 	drainer_destroy(bpf->drainer);
 	programs_deinit(&bpf->programs);
 	feed_deinit(&bpf->feed);
@@ -163,22 +159,29 @@ static struct error *greet(struct bpf_engine *bpf, const struct settings *settin
 	return NULL;
 }
 
-static void read_libc(void *recorder)
+struct start {
+	struct bpf_engine *bpf;
+	const struct settings *settings;
+	struct error *err;
+};
+
+static void start_part(void *context, size_t part)
 {
-	recorder_expect_libc(recorder);
+	struct start *start = context;
+	struct bpf_engine *bpf = start->bpf;
+	if (part == 0)
+		start->err = programs_init(&bpf->programs, start->settings,
+					   bpf->feed.setup.selection, &bpf->seeds);
+	else
+		recorder_expect_libc(bpf->feed.setup.recorder);
 }
 
-// Nearly every stack needs libc's DWARF, which is read meanwhile. A launched command can start
-// before that is done, since it will wait if we fall behind.
+// Nearly every stack needs libc's DWARF. To read it later would take a CPU from the target.
 static struct error *load(struct bpf_engine *bpf, const struct settings *settings)
 {
-	if (settings->stacks)
-		errand_start(&bpf->libc, read_libc, bpf->feed.setup.recorder);
-	struct error *err =
-		programs_init(&bpf->programs, settings, bpf->feed.setup.selection, &bpf->seeds);
-	if (!settings->is_launched)
-		errand_await(&bpf->libc);
-	return err;
+	struct start start = { bpf, settings };
+	parallel_for(settings->stacks ? 2 : 1, start_part, &start);
+	return start.err;
 }
 
 struct error *bpf_engine_create(const struct trace_setup *setup, struct engine **ret)

@@ -70,10 +70,16 @@ static void search(struct kernel_types *types, struct excerpt *excerpt, const st
 		if (btf_is_struct(type) && type->name_off)
 			string_set_add(&names, btf__name_by_offset(wanted, type->name_off));
 	}
+	uint32_t cast_name = btf_file_find_string(&types->all, "bpf_rdonly_cast");
+	uint32_t registers_name = btf_file_find_string(&types->all, "pt_regs");
 	for (uint32_t id = 1; id < btf_file_id_limit(&types->all); id++) {
 		const struct btf_type *type = btf_file_type(&types->all, id);
 		if (btf_is_struct(type) && string_set_find(&names, name_of(types, id)))
 			copy_type(excerpt, id);
+		if (btf_is_func(type) && type->name_off == cast_name)
+			types->cast = id;
+		if (btf_is_struct(type) && type->name_off == registers_name)
+			types->registers = id;
 		if (btf_is_typedef(type) && starts_with(name_of(types, id), TRACEPOINT_PREFIX))
 			vector_push(&types->tracepoints, id);
 	}

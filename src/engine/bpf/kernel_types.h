@@ -10,6 +10,7 @@
 struct kernel_types {
 	struct btf_file all;
 	VECTOR(uint32_t) tracepoints; // the ids of their types
+	uint32_t cast, registers; // of bpf_rdonly_cast(), or 0; and of struct pt_regs
 };
 
 // Also writes to `fd`, as BTF for libbpf to search, the structs that have a namesake in `wanted`.

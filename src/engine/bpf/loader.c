@@ -170,9 +170,11 @@ static struct error *load(struct programs *programs, const struct settings *sett
 	choose_forms(programs->object, settings->is_launched);
 	AUTO(kernel_types_deinit) struct kernel_types types = { 0 };
 	const char *culprit = NULL;
-	if (!kernel_types_read(&types, bpf_object__btf(programs->object), types_fd) ||
-	    bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), settings,
-				       sizeof(*settings)) ||
+	if (!kernel_types_read(&types, bpf_object__btf(programs->object), types_fd))
+		return refusal("load", NULL);
+	struct settings all = *settings;
+	all.words_type = types.cast ? types.registers : 0;
+	if (bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), &all, sizeof(all)) ||
 	    bpf_map__set_max_entries(map_named(programs, "ring"), settings->ring_size) ||
 	    bpf_map__set_max_entries(map_named(programs, "seeds"), MAX(seed_count, 1)) ||
 	    !batch_load(&programs->batch, programs->object, &types, &culprit))

@@ -10,6 +10,10 @@
 // A record in the ring ends before this.
 #define RECORD_LIMIT (SYSCALL_MAX_COPIES + 4096)
 
+// The programs call this helper, which does not exist, for the kernel's bpf_rdonly_cast(). libbpf
+// would read all the kernel's types to find that.
+#define HELPER_FOR_CAST 0xca57
+
 // Fixed before the programs are loaded, so that the verifier drops what is not used.
 struct settings {
 	__u64 cookie; // a call with this as its first argument is the engine's greeting
@@ -17,6 +21,7 @@ struct settings {
 	__u64 cpus[CPU_LIMIT / 64];
 	__u32 ring_size;
 	__u32 page_size;
+	__u32 words_type; // the id of a kernel struct that starts with words; 0 if we cannot cast
 	__u8 follows_all; // in the cgroup; otherwise only the seeds and their offspring
 	__u8 is_launched; // the one seed is a command that waits for its exec
 	__u8 has_cpus, no_inherit, stacks, kernel_stacks;

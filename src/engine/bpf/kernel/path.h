@@ -12,12 +12,30 @@
 
 #define DELETED " (deleted)"
 
+#define MOST_WORDS 7
+
+// As bpf_probe_read_kernel(), for a few whole words. Since Linux 6.2 that needs no call.
+INLINE void read_words(void *out, __u32 count, const void *address)
+{
+	const __u64 *(*cast)(const void *address, __u32 type) = pointer_to(HELPER_FOR_CAST);
+	if (!settings.words_type) {
+		bpf_probe_read_kernel(out, count * sizeof(__u64), address);
+		return;
+	}
+	const __u64 *words = cast(address, settings.words_type);
+#pragma unroll
+	for (__u32 i = 0; i < MOST_WORDS; i++) {
+		if (i < count)
+			__builtin_memcpy(__builtin_assume_aligned(out, 8) + 8 * i, &words[i], 8);
+	}
+}
+
 INLINE struct file *file_of(int fd)
 {
 	const struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
 	struct file *file = NULL;
 	if ((__u32)fd < table->max_fds)
-		bpf_probe_read_kernel(&file, sizeof(file), table->fd + (__u32)fd);
+		read_words(&file, 1, table->fd + (__u32)fd);
 	return file;
 }
 
@@ -43,13 +61,26 @@ INLINE char *path_text(struct work *w)
 #define DENTRY(w) ((struct dentry *)(w)->dentry_copy)
 #define MOUNT(w) ((struct mount *)(w)->mount_copy)
 
-INLINE void enter_dentry(struct work *w, struct dentry *dentry)
+INLINE __u32 dentry_size(const struct dentry *dentry)
 {
 	__u32 size = MAX(END_OF(dentry, d_name.name), END_OF(dentry, d_name.len));
 	size = MAX(size, MAX(END_OF(dentry, d_parent), END_OF(dentry, d_hash.pprev)));
-	size = MAX(size, END_OF(dentry, d_inode));
+	return MAX(size, END_OF(dentry, d_inode));
+}
+
+INLINE void enter_dentry(struct work *w, struct dentry *dentry)
+{
 	w->dentry = (__u64)dentry;
-	bpf_probe_read_kernel(w->dentry_copy, size, dentry);
+	bpf_probe_read_kernel(w->dentry_copy, dentry_size(dentry), dentry);
+}
+
+// It takes more code.
+INLINE void enter_dentry_quickly(struct work *w, struct dentry *dentry)
+{
+	if (dentry_size(dentry) > MOST_WORDS * sizeof(__u64))
+		return enter_dentry(w, dentry);
+	w->dentry = (__u64)dentry;
+	read_words(w->dentry_copy, MOST_WORDS, dentry);
 }
 
 INLINE void enter_mount(struct work *w, struct mount *mount)
@@ -214,8 +245,8 @@ INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct pat
 			 void *out)
 {
 	struct path path;
-	bpf_probe_read_kernel(&path, sizeof(path), address);
-	enter_dentry(w, path.dentry);
+	read_words(&path, sizeof(path) / sizeof(__u64), address);
+	enter_dentry_quickly(w, path.dentry);
 	const struct dentry *copy = DENTRY(w);
 	struct file_mark mark = {
 		.vfsmount = (__u64)path.mnt,
