@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -33,6 +34,18 @@ void *alloc_in_huge_pages(size_t size)
 	if (size >= HUGE_PAGE)
 		madvise(memory, size, MADV_HUGEPAGE);
 	return memory;
+}
+
+void alloc_heap_in_huge_pages(size_t size)
+{
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_TOP_PAD, (int)size);
+	mallopt(M_MMAP_THRESHOLD, HUGE_PAGE);
+	char *start = sbrk(0);
+	void *volatile growth = malloc(HUGE_PAGE / 2);
+	free(growth);
+	start -= (uintptr_t)start % getpagesize();
+	madvise(start, (char *)sbrk(0) - start, MADV_HUGEPAGE);
 }
 
 // A large block is most often a table that is read at random, where each miss of the TLB would take

@@ -180,6 +180,8 @@ static void start_part(void *context, size_t part)
 static struct error *load(struct bpf_engine *bpf, const struct settings *settings)
 {
 	struct start start = { bpf, settings };
+	if (settings->stacks)
+		alloc_heap_in_huge_pages(MIB(8));
 	parallel_for(settings->stacks ? 2 : 1, start_part, &start);
 	return start.err;
 }

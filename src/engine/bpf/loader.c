@@ -97,7 +97,7 @@ static struct bpf_map *map_named(const struct programs *programs, const char *na
 
 static void *map_memory(const struct programs *programs, const char *name, size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
 			    bpf_map__fd(map_named(programs, name)), 0);
 	return memory == MAP_FAILED ? NULL : memory;
 }
