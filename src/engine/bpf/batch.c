@@ -16,8 +16,10 @@ static struct {
 // Where the kernel has no such function, the call is never reached.
 static void link_casts(struct batch_program *program, uint32_t function)
 {
-	for (struct bpf_insn *in = program->code; function && in < program->code + program->length; in++) {
-		if (in->code == (BPF_JMP | BPF_CALL) && !in->src_reg && in->imm == HELPER_FOR_CAST) {
+	for (struct bpf_insn *in = program->code; function && in < program->code + program->length;
+	     in++) {
+		if (in->code == (BPF_JMP | BPF_CALL) && !in->src_reg &&
+		    in->imm == HELPER_FOR_CAST) {
 			in->src_reg = BPF_PSEUDO_KFUNC_CALL;
 			in->imm = (int32_t)function;
 		}

@@ -87,6 +87,7 @@ uint32_t btf_file_find_string(const struct btf_file *file, const char *text)
 	AUTO_BUFFER struct buffer whole = { 0 };
 	buffer_putc(&whole, '\0');
 	buffer_put(&whole, text, strlen(text) + 1);
-	const uint8_t *found = memmem(file->strings.data, file->strings.size, whole.data, whole.size);
+	const uint8_t *found =
+		memmem(file->strings.data, file->strings.size, whole.data, whole.size);
 	return found ? found + 1 - file->strings.data : UINT32_MAX;
 }

@@ -15,6 +15,7 @@
 #define WAIT_MS 20
 #define TURN_NS (10 * NS_PER_MS) // for passing records on, before the main loop gets its turn
 #define RECORDS_AT_ONCE 64
+#define LIBC_HEAP MIB(8) // about what libdw and libbpf take at the start
 
 struct bpf_engine {
 	struct engine engine;
@@ -181,7 +182,7 @@ static struct error *load(struct bpf_engine *bpf, const struct settings *setting
 {
 	struct start start = { bpf, settings };
 	if (settings->stacks)
-		alloc_heap_in_huge_pages(MIB(8));
+		alloc_heap_in_huge_pages(LIBC_HEAP);
 	parallel_for(settings->stacks ? 2 : 1, start_part, &start);
 	return start.err;
 }

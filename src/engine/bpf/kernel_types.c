@@ -95,7 +95,7 @@ static int write_excerpt(const struct excerpt *excerpt, int fd)
 		.str_off = excerpt->types.size,
 		.str_len = excerpt->strings.size,
 	};
-	return file_write_all(fd, &header, sizeof(header)) ?:
+	return file_write_all(fd, &header, sizeof(header))			    ?:
 		       file_write_all(fd, excerpt->types.data, excerpt->types.size) ?:
 		       file_write_all(fd, excerpt->strings.data, excerpt->strings.size);
 }

@@ -174,7 +174,8 @@ static struct error *load(struct programs *programs, const struct settings *sett
 		return refusal("load", NULL);
 	struct settings all = *settings;
 	all.words_type = types.cast ? types.registers : 0;
-	if (bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), &all, sizeof(all)) ||
+	if (bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), &all,
+				       sizeof(all)) ||
 	    bpf_map__set_max_entries(map_named(programs, "ring"), settings->ring_size) ||
 	    bpf_map__set_max_entries(map_named(programs, "seeds"), MAX(seed_count, 1)) ||
 	    !batch_load(&programs->batch, programs->object, &types, &culprit))

@@ -19,7 +19,8 @@ struct error *shared_ring_init(struct shared_ring *ring, int fd, size_t size)
 	void *ours = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (ours != MAP_FAILED) {
 		ring->consumed = ours;
-		void *theirs = mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, fd, (off_t)page);
+		void *theirs =
+			mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, fd, (off_t)page);
 		if (theirs != MAP_FAILED) {
 			ring->produced = theirs;
 			ring->data = (const uint8_t *)theirs + page;

@@ -270,7 +270,8 @@ INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct pat
 	__u64 time_ns = w->event.time_ns;
 	__u32 length;
 	if (is_fresh(w, basis) && (is_known || is_in_folder(&mark, basis))) {
-		__builtin_memcpy(__builtin_assume_aligned(out, 8), basis->text, sizeof(basis->text));
+		__builtin_memcpy(__builtin_assume_aligned(out, 8), basis->text,
+				 sizeof(basis->text));
 		if (is_known)
 			return known->length;
 		length = extend_name(w, out, basis->length);

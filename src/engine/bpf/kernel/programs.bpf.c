@@ -66,10 +66,16 @@ int on_return(__u64 *context)
 
 // All threads of a launched command are known from their first call or their birth. The other
 // programs have a form for that, since the verifier takes its time even over code that cannot run.
-#define IN_TWO_FORMS(tracepoint, name) \
-	INLINE int name(__u64 *context, bool is_launched); \
-	SEC("tp_btf/" #tracepoint) int any_##name(__u64 *context) { return name(context, false); } \
-	SEC("tp_btf/" #tracepoint) int launched_##name(__u64 *context) { return name(context, true); } \
+#define IN_TWO_FORMS(tracepoint, name)                                 \
+	INLINE int name(__u64 *context, bool is_launched);             \
+	SEC("tp_btf/" #tracepoint) int any_##name(__u64 *context)      \
+	{                                                              \
+		return name(context, false);                           \
+	}                                                              \
+	SEC("tp_btf/" #tracepoint) int launched_##name(__u64 *context) \
+	{                                                              \
+		return name(context, true);                            \
+	}                                                              \
 	INLINE int name(__u64 *context, bool is_launched)
 
 INLINE struct thread *thread_of(struct task_struct *task, bool is_launched)
@@ -87,7 +93,9 @@ IN_TWO_FORMS(sched_process_fork, on_fork)
 		struct event event;
 		struct task_ids child;
 	} record = { event_of(EVENT_FORK, parent->ids) };
-	enum role role = !is_launched && settings.follows_all ? role_of_stranger(new_task, &record.child) : role_of_child(new_task, task, parent->role, &record.child);
+	enum role role = !is_launched && settings.follows_all ?
+				 role_of_stranger(new_task, &record.child) :
+				 role_of_child(new_task, task, parent->role, &record.child);
 	struct thread *child = add_thread(new_task, record.child, role);
 	if (!child)
 		return 0;
