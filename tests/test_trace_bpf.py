@@ -11,7 +11,7 @@ from subprocess import PIPE
 import pytest
 
 from harness import TIMEOUT_S, need, run, start
-from tracing import Tracer, calls, parse, refusal
+from tracing import Tracer, calls, names_in_lseeks, parse, refusal
 
 JSON = ("--format", "json")
 ROUNDS = 600  # of flood.c: their stacks come to twice what the ring and the queue hold
@@ -190,9 +190,8 @@ def test_arrays_on_absent_pages_come_out_as_under_ptrace(bpf, quirks):
 
 def test_descriptors_have_the_names_that_the_kernel_gives_them(bpf, quirks):
     done = bpf.run("-e", "lseek", "-o", "trace.out", quirks, "names")
-    lines = [line for line in (bpf.sonde.folder / "trace.out").open() if "lseek(" in line]
-    names = [line.partition("<")[2].rpartition(">")[0] for line in lines]
-    assert names == done.stdout.splitlines() and len(names) > 25
+    names = names_in_lseeks((bpf.sonde.folder / "trace.out").read_text())
+    assert names == done.stdout.splitlines() and len(names) > 1500
 
 
 @pytest.mark.parametrize("engine", ["bpf", "ptrace"])

@@ -70,3 +70,9 @@ class TraceBuilder(Builder):
         stack = self.stack(frames, root) if frames else 0
         self.event("syscall", ms, duration_ns=round(took * 10**6), stack=stack, abi=X86_64,
                    number=NUMBERS[name], result=result % 2**64, **fields)
+
+
+def names_in_lseeks(text):
+    """The names that a printed trace gives the descriptors of `quirks names`."""
+    lines = [line for line in text.splitlines() if "lseek(" in line]
+    return [line.partition("<")[2].rpartition(">")[0] for line in lines]

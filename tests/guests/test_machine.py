@@ -5,7 +5,7 @@ import pytest
 from harness import samples
 from recording import whole
 from test_counters import WORK
-from tracing import calls, parse
+from tracing import calls, names_in_lseeks, parse
 
 NS_PER_S = 10**9
 
@@ -73,6 +73,17 @@ def test_bpf_sees_the_calls_and_stacks_that_ptrace_sees(guest):
     assert story("bpf") == story("ptrace")
     (stack,) = (stack for _, path, _, stack in story("bpf") if path == "/dev/zero")
     assert {"read_zeroes", "main"} <= set(stack)
+
+
+# Linux 6.1 cannot cast, so the programs read dentries in another way than on a newer host.
+@pytest.mark.guest("""
+    out=$PWD
+    cd "$(mktemp -d)"
+    sonde trace --engine bpf -e lseek -o "$out/trace" "$out/quirks" names >"$out/names"
+""", on="amd64", programs=["bpf/quirks.c"])
+def test_bpf_names_descriptors_as_the_kernel_does(guest):
+    names = names_in_lseeks(guest.read("trace"))
+    assert names == guest.read("names").splitlines() and len(names) > 1500
 
 
 @pytest.mark.guest("""

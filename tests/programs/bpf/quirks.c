@@ -98,6 +98,38 @@ static int show(int fd)
 	return fd;
 }
 
+static int show_in(int folder, const char *name, int flags)
+{
+	return show(openat(show(folder), name, flags, 0600));
+}
+
+// Each file is named just after its folder: across mounts, at every length, and as either changes.
+static void names_in_folders(void)
+{
+	int root = open("/", O_RDONLY), dev = show_in(root, "dev", O_RDONLY);
+	close(show_in(dev, "null", O_RDONLY));
+	close(show_in(dev, "..", O_RDONLY));
+	close(show_in(root, "usr", O_RDONLY));
+	char name[NAME_MAX + 1] = "", old[16] = "tree", new[16];
+	mkdir(old, 0700);
+	int tree = open(old, O_RDONLY);
+	for (int length = 1; length <= NAME_MAX; length++) {
+		name[length - 1] = (char)('a' + length % 26);
+		mkdirat(tree, name, 0700);
+		int folder = show_in(tree, name, O_RDONLY), file = show_in(folder, "f", O_CREAT);
+		if (length % 3 == 0) {
+			snprintf(new, sizeof(new), "tree%d", length);
+			rename(old, new);
+			memcpy(old, new, sizeof(old));
+			close(show_in(folder, "g", O_CREAT));
+		}
+		unlinkat(folder, "f", 0);
+		show(folder);
+		close(show(file));
+		close(folder);
+	}
+}
+
 // A descriptor that is closed at once leaves its memory to the next.
 static void names(void)
 {
@@ -116,6 +148,7 @@ static void names(void)
 		show(open(paths[i], O_RDONLY));
 	show(open(".", O_TMPFILE | O_RDWR, 0600));
 
+	names_in_folders();
 	mkdir("folder", 0700);
 	int fd = show(show(creat("folder/file", 0600)));
 	rename("folder/file", "folder/life");
