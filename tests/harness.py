@@ -52,7 +52,8 @@ def start(argv, **options):
     if options.get("text", True):
         defaults.update(text=True, errors="surrogateescape")
     argv = [str(word) for word in argv]
-    with subprocess.Popen(argv, start_new_session=True, **(defaults | options)) as process:
+    defaults["start_new_session"] = "process_group" not in options
+    with subprocess.Popen(argv, **(defaults | options)) as process:
         try:
             yield process
         finally:

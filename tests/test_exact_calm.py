@@ -11,10 +11,12 @@ import time
 import pytest
 
 from following import COMMANDS, calls_to, follow
-from harness import TIMEOUT_S, Capture, run
-from recording import wait_until
+from harness import TIMEOUT_S, Capture, need, run
+from recording import denying, under, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
+
+PC_IN_STATUS = 112 + 16 * 8  # of a core dump's struct elf_prstatus
 
 
 @pytest.fixture
@@ -31,6 +33,21 @@ def test_a_plain_call_costs_no_stop_and_a_trap_one(user_sonde, calm):
 @pytest.mark.parametrize("how", ["blocks", "ignores", "handles"])
 def test_sigtrap_stays_the_programs_own(sonde, calm, how):
     assert follow(sonde, "branches", calm, how).recording.stdout == run([calm, how]).stdout
+
+
+def test_a_filter_of_its_own_sees_native_addresses_and_kills_at_one(sonde, calm):
+    dumping = under(sonde, "prlimit", "--core=unlimited")
+    follow(dumping, "calls", calm, "filters", status=128 + signal.SIGSYS)
+    cores = list(sonde.folder.glob("core*"))
+    if not cores:
+        pytest.skip("this machine keeps its core dumps elsewhere")
+    first_note = cores[0].read_bytes().partition(b"CORE\0\0\0\0")[2]
+    assert int.from_bytes(first_note[PC_IN_STATUS:][:8], "little") < 2**32
+
+
+def test_a_filter_that_sonde_has_too_keeps_no_thread_from_being_calm(sonde, calm):
+    printed = follow(denying(sonde, "bpf"), "calls", calm, "stops").recording.stdout
+    assert int(printed.split()[0]) < 50
 
 
 class Lapping:
@@ -54,8 +71,8 @@ class Lapping:
 
 
 @contextlib.contextmanager
-def lapping(sonde, command, calm):
-    with sonde.start(command, "-o", "test.data", calm, stdin=subprocess.PIPE) as process:
+def lapping(sonde, command, *words):
+    with sonde.start(command, "-o", "test.data", *words, stdin=subprocess.PIPE) as process:
         yield Lapping(sonde, process)
 
 
@@ -93,4 +110,17 @@ def test_job_control_holds_it_wherever_it_is(sonde, calm):
             wait_until(stands_still, 0)
             os.kill(target.pid, signal.SIGCONT)
             target.await_progress()
+        target.finish()
+
+
+def test_a_request_lets_the_server_answer_for_which_a_plain_call_waits(root_sonde):
+    need("unshare")
+    program = root_sonde.compile("exact/slow_files.c", "-static")
+    (root_sonde.folder / "slow").mkdir()
+    if run(["unshare", "-m", program, "slow"], cwd=root_sonde.folder, status=None).returncode:
+        pytest.skip("cannot mount a FUSE file system here")
+    with lapping(under(root_sonde, "unshare", "-m"), "calls", program, "slow") as target:
+        for request in "zero", "off", "on", "dump":
+            time.sleep(0.07)
+            root_sonde.run("control", target.pid, request)
         target.finish()

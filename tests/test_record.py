@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from subprocess import PIPE
 
 import pytest
 
@@ -198,6 +200,16 @@ def test_a_prompt_that_survives_ctrl_c_keeps_the_terminal(sonde, work):
         terminal.expect(rb"ready")
         terminal.type("quit\n")
         terminal.expect(rb"status 0")
+
+
+def test_a_suspension_that_is_called_off_at_once_does_not_happen(sonde, work):
+    # The kernel would not suspend a group in a session of its own.
+    with sonde.start("record", work, "on_demand", stdin=PIPE, process_group=0) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.send_signal(signal.SIGTSTP)
+        time.sleep(0.02)
+        process.send_signal(signal.SIGCONT)
+        assert "saved in" in process.communicate("\n", TIMEOUT_S)[1]
 
 
 def test_ctrl_z_suspends_both_and_fg_resumes_them(sonde, work):

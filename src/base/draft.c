@@ -40,14 +40,21 @@ struct error *draft_init(struct draft *draft, const char *path, int *ret_fd)
 	return create(draft, path, ".sonde-", access(OWN_FILES, X_OK) < 0, ret_fd);
 }
 
-// As renameat(). ext4 writes a file out before that replaces another, and a capture can be large.
-static int move_aside(int dir_fd, const char *name, const char *old)
+// As renameat(), but in steps: ext4 writes a file out before that replaces another, and a capture
+// can be large.
+static int move_aside(const struct draft *draft, int dir_fd, const char *name, const char *old)
 {
+	AUTO_FREE char *older = xasprintf("%s.old", draft->name);
 	struct stat st;
-	if (fstatat(dir_fd, old, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
-	    renameat2(dir_fd, name, dir_fd, old, RENAME_EXCHANGE) == 0)
-		return unlinkat(dir_fd, name, 0);
-	return renameat(dir_fd, name, dir_fd, old);
+	bool has_older = fstatat(dir_fd, old, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+			 S_ISREG(st.st_mode) && renameat(dir_fd, old, dir_fd, older) == 0;
+	int result = renameat(dir_fd, name, dir_fd, old), code = errno;
+	if (has_older && result == 0)
+		unlinkat(dir_fd, older, 0);
+	else if (has_older)
+		renameat(dir_fd, older, dir_fd, old);
+	errno = code;
+	return result;
 }
 
 struct error *draft_commit(struct draft *draft, int fd, const char *path, const char *old_suffix)
@@ -61,7 +68,8 @@ struct error *draft_commit(struct draft *draft, int fd, const char *path, const 
 	draft->has_name = true;
 
 	AUTO_FREE char *old = old_suffix ? xasprintf("%s%s", path, old_suffix) : NULL;
-	if (old && move_aside(dir_fd, base_name(path), base_name(old)) < 0 && errno != ENOENT)
+	if (old && move_aside(draft, dir_fd, base_name(path), base_name(old)) < 0 &&
+	    errno != ENOENT)
 		return error_create(errno, "move it away, or write elsewhere",
 				    "cannot keep the existing %s as %s: %m", path, old);
 	if (renameat(draft->dir_fd, draft->name, dir_fd, base_name(path)) < 0)

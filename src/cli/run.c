@@ -70,6 +70,8 @@ static void suspend(struct run *run)
 		if (engine->ops->pump(engine, run->signals.fd))
 			signals_read(&run->signals);
 	}
+	if (!run->signals.suspend) // a SIGCONT has come meanwhile
+		return;
 	if (engine && engine->ops->rest)
 		engine->ops->rest(engine);
 	if (run->ops->suspending)

@@ -5,7 +5,7 @@
 
 struct error *signals_init(struct signals *signals)
 {
-	static const int wanted[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCHLD };
+	static const int wanted[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGCHLD };
 	sigset_t set;
 	sigemptyset(&set);
 	array_for_each(number, wanted) {
@@ -32,8 +32,8 @@ void signals_read(struct signals *signals)
 {
 	struct signalfd_siginfo info;
 	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGTSTP) {
-			signals->suspend = true;
+		if (info.ssi_signo == SIGTSTP || info.ssi_signo == SIGCONT) {
+			signals->suspend = info.ssi_signo == SIGTSTP;
 		} else if (info.ssi_signo != SIGCHLD && !signals->quits++) {
 			signals->quit = (int)info.ssi_signo;
 			signals->quit_was_shared = info.ssi_code == SI_KERNEL;

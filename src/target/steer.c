@@ -22,12 +22,21 @@ bool tracee_was_killed(struct tracee *tracee)
 	       traced_request(traced_of(tracee), PTRACE_GETEVENTMSG, 0, (uintptr_t)&message) < 0;
 }
 
+static bool is_from_seccomp(const siginfo_t *info)
+{
+	return info->si_signo == SIGSYS && info->si_code > 0;
+}
+
 bool tracee_is_at_rest(struct tracee *tracee)
 {
 	const struct traced *t = traced_of(tracee);
 	const struct state_layout *layout = &arch_native()->state;
 	const struct thread_state *state = tracee_state(tracee);
 	if (!state || t->phase != CALL_NONE || is_in_kernel_work(t))
+		return false;
+	// Seccomp leaves the number as the result. If it kills, there is no stop for its signal.
+	if (t->at_call_exit && t->repair.result == (int64_t)t->repair.call.number &&
+	    traced_has_pending(t, is_from_seccomp))
 		return false;
 	// Other CPUs have moved pc back by the time of a stop.
 	return layout->current_syscall < 0 || (int64_t)state->words[layout->current_syscall] < 0 ||

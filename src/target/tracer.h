@@ -112,6 +112,7 @@ const struct stop *tracer_next(struct tracer *tracer);
 // For a tracee that is stopped. A tracee can be killed at any moment, which makes these fail, or
 // do nothing; its STOP_DEATH follows.
 
+// It stays stopped until the next tracer_next() if this ends a repair, which is an event.
 void tracee_resume(struct tracee *tracee);
 // Keeps it stopped until tracee_resume(), or until it is killed.
 void tracee_hold(struct tracee *tracee);

@@ -6,7 +6,7 @@
 #include "arch/translator.h"
 #include "engine/exact/executor.h"
 
-// A plain call changes nothing that we follow, and does not wait for a peer or a time.
+// A plain call changes nothing that we follow, and waits for nothing but a file system.
 bool call_is_plain(uint64_t number);
 // Sets the bytes of a watch list for all other calls.
 void calm_fill_watch_list(uint8_t list[WATCH_LIST_SIZE]);

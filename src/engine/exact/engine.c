@@ -46,30 +46,6 @@ static bool has_halted(struct follower *follower, bool is_patient)
 	return true;
 }
 
-// Afterwards no thread is inside the executor, and nearly all are held.
-static void halt(struct follower *follower)
-{
-	follower->is_halting = true;
-	for (uint64_t start_ns = now_ns(), asked_ns = 0;
-	     !has_halted(follower, now_ns() - start_ns < ANSWER_PATIENCE_NS);) {
-		// Any other stop uses an interrupt up.
-		if (now_ns() - asked_ns > 2 * NS_PER_MS) {
-			for_each_task(task, follower) {
-				if (!task->is_held &&
-				    !(task->is_inside && follower->executor->stops_often &&
-				      proc_state(task->tracee->tid) == 'R'))
-					tracee_interrupt(task->tracee);
-			}
-			asked_ns = now_ns();
-		}
-		if (!handle_one(follower, NULL))
-			nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
-	}
-	while (handle_one(follower, NULL))
-		continue;
-	follower->is_halting = false;
-}
-
 static void resume(struct follower *follower)
 {
 	for_each_task(task, follower) {
@@ -83,6 +59,73 @@ static void resume(struct follower *follower)
 		if (!task->is_held)
 			tracee_resume(task->tracee);
 	}
+}
+
+static void handle_one_or_doze(struct follower *follower)
+{
+	if (!handle_one(follower, NULL))
+		nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
+}
+
+// Marks the threads that are inside, and in a wait that no interrupt ends.
+static bool find_stuck(struct follower *follower)
+{
+	bool found = false;
+	for_each_task(task, follower) {
+		task->is_stuck = task->is_inside && proc_state(task->tracee->tid) == 'D';
+		found |= task->is_stuck;
+	}
+	return found;
+}
+
+// False if some thread is stuck.
+static bool try_to_halt(struct follower *follower)
+{
+	for (uint64_t start_ns = now_ns(), asked_ns = 0;; handle_one_or_doze(follower)) {
+		bool is_patient = now_ns() - start_ns < ANSWER_PATIENCE_NS;
+		if (has_halted(follower, is_patient))
+			return true;
+		if (now_ns() - asked_ns <= 2 * NS_PER_MS)
+			continue;
+		if (!is_patient && find_stuck(follower))
+			return false;
+		// Any other stop uses an interrupt up.
+		for_each_task(task, follower) {
+			if (!task->is_held &&
+			    !(task->is_inside && follower->executor->stops_often &&
+			      proc_state(task->tracee->tid) == 'R'))
+				tracee_interrupt(task->tracee);
+		}
+		asked_ns = now_ns();
+	}
+}
+
+static bool has_stuck(struct follower *follower)
+{
+	for_each_task(task, follower) {
+		if (task->is_stuck && task->is_inside)
+			return true;
+	}
+	return false;
+}
+
+// Afterwards no thread is inside the executor, and nearly all are held. One that is stuck may be
+// waiting for another, such as a FUSE server, so the rest go on until it is out.
+static void halt(struct follower *follower)
+{
+	follower->is_halting = true;
+	while (!try_to_halt(follower)) {
+		follower->is_halting = false;
+		resume(follower);
+		while (has_stuck(follower))
+			handle_one_or_doze(follower);
+		follower->is_halting = true;
+	}
+	while (handle_one(follower, NULL))
+		continue;
+	for_each_task(task, follower)
+		task->is_stuck = false;
+	follower->is_halting = false;
 }
 
 // Those that can tidy up go last.

@@ -1,6 +1,6 @@
 // Follows every instruction of a program in user space, by translating its code or by stepping, and
-// gives the runs to a sink. A thread is taken out of either for each system call and each signal,
-// so the kernel and the program's handlers only ever see its native state.
+// gives the runs to a sink. A thread is taken out of either for each signal and for each system
+// call but the plain ones of calm.h, so the program only ever sees its native state.
 //
 // While it is off, the target runs natively. While it is on, the target dies if we do.
 #pragma once

@@ -30,7 +30,8 @@ struct task {
 	pid_t lender; // the thread of another process whose memory it has, as after vfork; or 0
 	bool owes_trap; // it was taken out between a step and that step's signal
 	unsigned calm; // see calm.h
-	bool takes_breakpoints; // known once it is calm
+	bool may_be_calm; // known once `calm` is enough
+	bool is_stuck; // it is to be held, though the others are not
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];
 };

@@ -133,8 +133,8 @@ static void note_starvation(struct task *task, const siginfo_t *info)
 	bool is_timer = info->si_code == SI_TIMER ||
 			(info->si_code == SI_KERNEL && info->si_signo > SIGSEGV);
 	bool is_flood = info->si_code <= 0 && info->si_signo < SIGRTMIN;
-	bool is_stuck = task->pc == task->resumed_pc && task->sp == task->resumed_sp;
-	task->starvation = is_stuck ? task->starvation + 1 : 0;
+	bool stands_still = task->pc == task->resumed_pc && task->sp == task->resumed_sp;
+	task->starvation = stands_still ? task->starvation + 1 : 0;
 	task->starver =
 		(is_timer && task->starvation >= 2) || (is_flood && task->starvation >= 64) ?
 			SIGNAL_BIT(info->si_signo) :
@@ -192,12 +192,17 @@ static bool is_wanted(const struct follower *follower, const struct task *task)
 	       !(task->space && task->space->is_refused);
 }
 
+static bool must_halt(const struct follower *follower, const struct task *task)
+{
+	return follower->is_halting || task->is_stuck;
+}
+
 void follower_dispatch(struct follower *follower, struct task *task)
 {
 	struct tracee *tracee = task->tracee;
 	if (task->is_dying)
 		return;
-	if (follower->is_halting)
+	if (must_halt(follower, task))
 		return hold(task);
 	if (is_wanted(follower, task)) {
 		struct registers registers;
@@ -338,7 +343,8 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 		tracee_drop_signal(task->tracee);
 		if (!follower->grace_ends_ns)
 			end_grace(task);
-		if (!executor->stops_often || follower->is_halting || !is_wanted(follower, task)) {
+		if (!executor->stops_often || must_halt(follower, task) ||
+		    !is_wanted(follower, task)) {
 			leave(follower, task, false);
 			follower_dispatch(follower, task);
 		}
@@ -346,8 +352,8 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 	}
 	const struct thread_state *state = tracee_state(task->tracee);
 	bool must_go_on_inside = stop->signal.is_ignored &&
-				 task->tracee->pace != PACE_BREAKPOINTS && !follower->is_halting &&
-				 is_wanted(follower, task);
+				 task->tracee->pace != PACE_BREAKPOINTS &&
+				 !must_halt(follower, task) && is_wanted(follower, task);
 	if (!state || (task->is_inside && must_go_on_inside) || task->tracee->pace == PACE_FREE)
 		return;
 	bool is_at_fault =

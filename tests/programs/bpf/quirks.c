@@ -103,7 +103,7 @@ static int show_in(int folder, const char *name, int flags)
 	return show(openat(show(folder), name, flags, 0600));
 }
 
-// Each file is named just after its folder: across mounts, at every length, and as either changes.
+// Names across mounts, of every length, and as a file or its folder changes.
 static void names_in_folders(void)
 {
 	int root = open("/", O_RDONLY), dev = show_in(root, "dev", O_RDONLY);

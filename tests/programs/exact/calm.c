@@ -1,11 +1,15 @@
 // Does only what lets the translator run it without stopping for system calls: plain calls, and
 // changes to its own code, each of which is a trap.
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -94,6 +98,29 @@ static void keep_sigtrap(const char *how)
 	       action.sa_handler == SIG_IGN, action.sa_sigaction == on_signal, signals);
 }
 
+// It may ask for its user only from its own code, which lies low, and is killed when it asks for
+// its parent.
+static KEEP void obey_filter(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getuid, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 offsetof(struct seccomp_data, instruction_pointer) + 4),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
+	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+	for (int lap = 0; lap < 100; lap++)
+		call_plainly();
+	getppid();
+}
+
 // Until it gets a line, it counts its laps in the file "laps". Then it prints them, and how many
 // of its reads were short.
 static void go_on(void)
@@ -124,6 +151,8 @@ int main(int argc, char **argv)
 		count_stops(make_plain_call);
 		count_stops(trap);
 		count_stops(make_other_call);
+	} else if (!strcmp(argv[1], "filters")) {
+		obey_filter();
 	} else {
 		keep_sigtrap(argv[1]);
 	}

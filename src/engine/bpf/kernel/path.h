@@ -54,33 +54,23 @@ INLINE char *path_text(struct work *w)
 	return w->path + bounded(w->path_start, PATH_SIZE);
 }
 
-// Each read of the kernel's memory is a call, which costs more than the bytes. So these fetch a
+// A read of the kernel's memory may be a call, which costs more than the bytes. So these fetch a
 // struct from its start to the last member that we need, and members are then read from the copy.
 #define END_OF(pointer, member) \
 	(bpf_core_field_offset((pointer)->member) + sizeof((pointer)->member))
 #define DENTRY(w) ((struct dentry *)(w)->dentry_copy)
 #define MOUNT(w) ((struct mount *)(w)->mount_copy)
 
-INLINE __u32 dentry_size(const struct dentry *dentry)
+INLINE void enter_dentry(struct work *w, struct dentry *dentry)
 {
 	__u32 size = MAX(END_OF(dentry, d_name.name), END_OF(dentry, d_name.len));
 	size = MAX(size, MAX(END_OF(dentry, d_parent), END_OF(dentry, d_hash.pprev)));
-	return MAX(size, END_OF(dentry, d_inode));
-}
-
-INLINE void enter_dentry(struct work *w, struct dentry *dentry)
-{
+	size = MAX(size, END_OF(dentry, d_inode));
 	w->dentry = (__u64)dentry;
-	bpf_probe_read_kernel(w->dentry_copy, dentry_size(dentry), dentry);
-}
-
-// It takes more code.
-INLINE void enter_dentry_quickly(struct work *w, struct dentry *dentry)
-{
-	if (dentry_size(dentry) > MOST_WORDS * sizeof(__u64))
-		return enter_dentry(w, dentry);
-	w->dentry = (__u64)dentry;
-	read_words(w->dentry_copy, MOST_WORDS, dentry);
+	if (size <= MOST_WORDS * sizeof(__u64))
+		read_words(w->dentry_copy, MOST_WORDS, dentry);
+	else
+		bpf_probe_read_kernel(w->dentry_copy, size, dentry);
 }
 
 INLINE void enter_mount(struct work *w, struct mount *mount)
@@ -101,6 +91,22 @@ INLINE bool leave_mount(struct work *w)
 	return true;
 }
 
+#define SHORT_NAME 24
+
+// A short name is copied as whole words, with the bytes before it in its dentry. The rest of the
+// path then overwrites those.
+INLINE void prepend_name(struct work *w, const unsigned char *name, __u32 length)
+{
+	__u32 end = w->path_start;
+	w->path_start -= length + 1;
+	if (settings.words_type && length <= SHORT_NAME && end >= SHORT_NAME)
+		read_words(w->path + bounded(end - SHORT_NAME, PATH_SIZE), SHORT_NAME / 8,
+			   name + length - SHORT_NAME);
+	else
+		bpf_probe_read_kernel(path_text(w) + 1, bounded(length, NAME_SIZE - 1), name);
+	*path_text(w) = '/';
+}
+
 // Takes one step towards the root, and returns 1 if that was the last. A path that is too long
 // ends with `path_start` at 0.
 static long climb(__u32 step, struct work **context)
@@ -119,11 +125,8 @@ static long climb(__u32 step, struct work **context)
 		w->path_start = 0;
 		return 1;
 	}
-	w->path_start -= length + 1;
 	w->dentry = (__u64)DENTRY(w)->d_parent;
-	char *text = path_text(w);
-	text[0] = '/';
-	bpf_probe_read_kernel(text + 1, bounded(length, NAME_SIZE - 1), DENTRY(w)->d_name.name);
+	prepend_name(w, DENTRY(w)->d_name.name, length);
 	return 0;
 }
 
@@ -158,7 +161,8 @@ INLINE long name_pseudo_file(struct work *w)
 VERIFIED_ONCE int name_file(struct work *w, __u64 path_address)
 {
 	struct path path;
-	if (!w || bpf_probe_read_kernel(&path, sizeof(path), pointer_to(path_address)))
+	read_words(&path, sizeof(path) / sizeof(__u64), pointer_to(path_address));
+	if (!w || !path.dentry)
 		return 0;
 	struct dentry *dentry = path.dentry;
 	w->path_start = 0;
@@ -211,42 +215,13 @@ INLINE bool is_same_file(const struct file_mark *a, const struct file_mark *b)
 		 (a->is_hashed ^ b->is_hashed));
 }
 
-INLINE struct known_name *known_name_for(struct thread *thread, __u64 dentry)
-{
-	return &thread->known_names[dentry * 0x9e3779b97f4a7c15 >> (64 - KNOWN_NAME_BITS)];
-}
-
-INLINE bool is_fresh(const struct work *w, const struct known_name *known)
-{
-	return w->event.time_ns - known->time_ns < NAME_LIFE_NS;
-}
-
-// A folder's dentry waits for RCU before it is used again, which takes longer than a name lives.
-INLINE bool is_in_folder(const struct file_mark *file, const struct known_name *folder)
-{
-	return !((file->parent ^ folder->mark.dentry) | (file->vfsmount ^ folder->mark.vfsmount) |
-		 (file->moves ^ folder->mark.moves)) &&
-	       file->is_hashed && folder->mark.is_hashed && folder->length > 1 &&
-	       file->dentry != file->parent && file->dentry != sonde.root_dentry;
-}
-
-// Adds the current dentry's name to its folder's, and returns the length of both.
-INLINE __u32 extend_name(struct work *w, char *name, __u32 length)
-{
-	char *end = name + bounded(length, KNOWN_NAME_SIZE);
-	__u32 more = bounded(DENTRY(w)->d_name.len, NAME_SIZE - 1);
-	*end = '/';
-	bpf_probe_read_kernel(end + 1, more, DENTRY(w)->d_name.name);
-	return length + 1 + more;
-}
-
 // Puts the name at `out`, which has room for any, and returns its length.
 INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct path *address,
 			 void *out)
 {
 	struct path path;
 	read_words(&path, sizeof(path) / sizeof(__u64), address);
-	enter_dentry_quickly(w, path.dentry);
+	enter_dentry(w, path.dentry);
 	const struct dentry *copy = DENTRY(w);
 	struct file_mark mark = {
 		.vfsmount = (__u64)path.mnt,
@@ -263,26 +238,18 @@ INLINE __u32 recall_name(struct work *w, struct thread *thread, const struct pat
 		struct inode *inode = copy->d_inode;
 		mark.inode = BPF_CORE_READ(inode, i_ino);
 	}
-	struct known_name *known = known_name_for(thread, mark.dentry);
-	bool is_known = is_same_file(&known->mark, &mark);
-	// A program that walks a tree has just named the folder of each file that it opens.
-	const struct known_name *basis = is_known ? known : known_name_for(thread, mark.parent);
-	__u64 time_ns = w->event.time_ns;
-	__u32 length;
-	if (is_fresh(w, basis) && (is_known || is_in_folder(&mark, basis))) {
-		__builtin_memcpy(__builtin_assume_aligned(out, 8), basis->text,
-				 sizeof(basis->text));
-		if (is_known)
-			return known->length;
-		length = extend_name(w, out, basis->length);
-		time_ns = basis->time_ns;
-	} else {
-		length = name_file(w, (__u64)address);
-		put_name(w, out, length);
+	struct known_name *known =
+		&thread->known_names[mark.dentry * 0x9e3779b97f4a7c15 >> (64 - KNOWN_NAME_BITS)];
+	if (is_same_file(&known->mark, &mark) && w->event.time_ns - known->time_ns < NAME_LIFE_NS) {
+		__builtin_memcpy(__builtin_assume_aligned(out, 8), known->text,
+				 sizeof(known->text));
+		return known->length;
 	}
+	__u32 length = name_file(w, (__u64)address);
+	put_name(w, out, length);
 	if (is_distinct && length <= sizeof(known->text)) {
 		known->mark = mark;
-		known->time_ns = time_ns;
+		known->time_ns = w->event.time_ns;
 		known->length = length;
 		__builtin_memcpy(known->text, __builtin_assume_aligned(out, 8),
 				 sizeof(known->text));

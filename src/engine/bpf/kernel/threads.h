@@ -24,7 +24,6 @@ struct signal_event {
 };
 
 #define KNOWN_NAME_BITS 3
-#define KNOWN_NAME_SIZE 128
 
 // Tells a file from one that has since been given the same memory, or another name.
 struct file_mark {
@@ -35,7 +34,7 @@ struct file_mark {
 struct known_name {
 	struct file_mark mark;
 	__u64 time_ns, length;
-	__u64 text[KNOWN_NAME_SIZE / 8];
+	__u64 text[16];
 };
 
 struct thread {
