@@ -71,11 +71,8 @@ INLINE bool may_be_cut(struct task_struct *task, const struct thread *thread,
 	       (result > 0 && !thread->missed_rules && !copies_on_exit(plan));
 }
 
-VERIFIED_ONCE int begin_entry(struct work *w, struct thread *thread,
-			      const struct syscall_plan *plan)
+INLINE void begin_entry(struct work *w, struct thread *thread, const struct syscall_plan *plan)
 {
-	if (!w || !thread || !plan)
-		return 0;
 	struct entry_event *entry =
 		begin_record(w, event_of(EVENT_ENTRY, thread->ids), sizeof(*entry));
 	w->event.flags = thread->is_32 * EVENT_CALL_IS_32;
@@ -83,7 +80,6 @@ VERIFIED_ONCE int begin_entry(struct work *w, struct thread *thread,
 	entry->number = thread->number;
 	follow_on_entry(w, thread, plan);
 	entry->copies_size = w->size - sizeof(struct event) - sizeof(*entry);
-	return 0;
 }
 
 // `mirror` may be NULL.
@@ -115,12 +111,12 @@ INLINE void enter_call(__u64 *context, struct work *w, struct task_struct *task,
 		mirror->agreed = 0;
 }
 
-VERIFIED_ONCE int report_exit(struct work *w, struct thread *thread, __s64 result)
+INLINE void report_exit(struct work *w, struct thread *thread, __s64 result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct call_plan *plan = thread ? plan_of(thread) : NULL;
-	if (!w || !plan)
-		return 0;
+	const struct call_plan *plan = plan_of(thread);
+	if (!plan)
+		return;
 	if (thread->phase == PHASE_RESUMED && thread->cut.result > 0)
 		result = thread->cut.result + MAX(result, 0);
 	if (may_be_cut(task, thread, &plan->copies, result)) {
@@ -128,7 +124,7 @@ VERIFIED_ONCE int report_exit(struct work *w, struct thread *thread, __s64 resul
 		thread->cut = (typeof(thread->cut)){ bpf_ktime_get_ns(), arch_pc(regs), regs->sp,
 						     result };
 		thread->phase = PHASE_CUT;
-		return 0;
+		return;
 	}
 	struct exit_event *exit = begin_record(w, event_of(EVENT_EXIT, thread->ids), sizeof(*exit));
 	exit->result = w->result = result;
@@ -136,7 +132,6 @@ VERIFIED_ONCE int report_exit(struct work *w, struct thread *thread, __s64 resul
 	// It is enough that entries ask how full the ring is.
 	if (!send_record(w, 0))
 		lose_call();
-	return 0;
 }
 
 INLINE void leave_call(struct work *w, struct thread *thread, __s64 result)
