@@ -34,7 +34,8 @@ def test_counts_are_those_of_the_command_and_its_children(each_sonde, crowd):
         assert PAGES < event["count"] < PAGES + 1000
         assert (event["source"], event["scaled"]) == ("perf", False)
     clock = count(each_sonde, "task-clock", crowd, "family", LONG_MS)["task-clock"]
-    assert clock["count"] == pytest.approx(2e6 * LONG_MS, rel=0.2) and clock["unit"] == "nanoseconds"
+    assert clock["count"] == pytest.approx(2e6 * LONG_MS, rel=0.2)
+    assert clock["unit"] == "nanoseconds"
 
 
 def test_the_command_keeps_its_output_and_status(sonde):

@@ -42,17 +42,17 @@ struct error *draft_init(struct draft *draft, const char *path, int *ret_fd)
 
 // As renameat(), but in steps: ext4 writes a file out before that replaces another, and a capture
 // can be large.
-static int move_aside(const struct draft *draft, int dir_fd, const char *name, const char *old)
+static int move_aside(const struct draft *draft, int dir_fd, const char *name, const char *place)
 {
-	AUTO_FREE char *older = xasprintf("%s.old", draft->name);
+	AUTO_FREE char *spare = xasprintf("%s.old", draft->name);
 	struct stat st;
-	bool has_older = fstatat(dir_fd, old, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-			 S_ISREG(st.st_mode) && renameat(dir_fd, old, dir_fd, older) == 0;
-	int result = renameat(dir_fd, name, dir_fd, old), code = errno;
-	if (has_older && result == 0)
-		unlinkat(dir_fd, older, 0);
-	else if (has_older)
-		renameat(dir_fd, older, dir_fd, old);
+	bool is_taken = fstatat(dir_fd, place, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+			S_ISREG(st.st_mode) && renameat(dir_fd, place, dir_fd, spare) == 0;
+	int result = renameat(dir_fd, name, dir_fd, place), code = errno;
+	if (is_taken && result == 0)
+		unlinkat(dir_fd, spare, 0);
+	else if (is_taken)
+		renameat(dir_fd, spare, dir_fd, place);
 	errno = code;
 	return result;
 }
