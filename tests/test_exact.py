@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the prog
 PLACES = ["-Wl,-Ttext-segment=0x400000", "-Wl,-Ttext-segment=0x7654320000"]
 
 
-@pytest.fixture(params=["amd", "intel"])
+@pytest.fixture(params=["amd", "intel", "none"])
 def each_tuning(request, monkeypatch):
     monkeypatch.setenv("SONDE_TUNE", request.param)
 

@@ -42,7 +42,8 @@ enum slot {
 // Intel's CPUs take several steps for each of `loop`, `xchg` and `bswap`. AMD's take one, and lose
 // more by a taken branch or a register that passes through memory.
 enum tuning {
-	TUNED_FOR_AMD, // and for any CPU without BMI2
+	UNTUNED, // for a CPU without BMI2; otherwise as for AMD
+	TUNED_FOR_AMD,
 	TUNED_FOR_INTEL,
 };
 
@@ -225,7 +226,7 @@ static inline void claim_log_ahead(struct assembler *a)
 // This spoils rcx. The caller aims the short jump with which it ends.
 static inline void jump_if_full(struct assembler *a)
 {
-	if (is_for_intel(a)) {
+	if (a->cache->tuning != UNTUNED) {
 		OP(a, 0xc4, 0xc3, 0xfb, 0xf0, 0xcb, 32); // rorx rcx, r11, 32
 	} else {
 		OP(a, 0x4c, 0x89, 0xd9); // mov rcx, r11

@@ -248,10 +248,10 @@ static uint8_t choose_tuning(const char *maker UNUSED)
 {
 #ifdef __x86_64__
 	bool is_intel = maker ? string_equal(maker, "intel") : __builtin_cpu_is("intel");
-	if (is_intel && __builtin_cpu_supports("bmi2"))
-		return TUNED_FOR_INTEL;
+	if (__builtin_cpu_supports("bmi2") && !(maker && string_equal(maker, "none")))
+		return is_intel ? TUNED_FOR_INTEL : TUNED_FOR_AMD;
 #endif
-	return TUNED_FOR_AMD;
+	return UNTUNED;
 }
 
 const struct translator x86_64_translator = {
