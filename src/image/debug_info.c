@@ -10,7 +10,7 @@
 
 struct debug_info {
 	struct dwarf_file file, supplement;
-	struct dwarf_scopes *scopes;
+	struct dwarf_scopes *scopes; // NULL until the first lookup
 	struct string_set strings;
 	struct buffer path;
 };
@@ -24,7 +24,6 @@ struct debug_info *debug_info_create(const struct elf_file *file, const struct e
 	}
 	if (supplement && dwarf_file_init(&info->supplement, supplement))
 		dwarf_setalt(info->file.dwarf, info->supplement.dwarf);
-	info->scopes = dwarf_scopes_create(info->file.dwarf);
 	return info;
 }
 
@@ -111,6 +110,7 @@ static void describe_line(struct debug_info *info, Dwarf_Die *unit, uint64_t add
 static void describe(struct debug_info *info, uint64_t address, struct location *location)
 {
 	struct dwarf_chain chain;
+	info->scopes = info->scopes ?: dwarf_scopes_create(info->file.dwarf);
 	if (!dwarf_scopes_find(info->scopes, address, &chain))
 		return;
 	struct location_level *level = location->levels;

@@ -64,7 +64,7 @@ struct recorder *recorder_create_past(struct capture_writer *writer, struct capt
 static void prepare_if_libc(void *binaries, const struct target_mapping *mapping)
 {
 	const char *name = base_name(mapping->path);
-	if (!mapping->executable || !(starts_with(name, "libc.so") || starts_with(name, "ld-")))
+	if (!mapping->executable || !starts_with(name, "libc.so"))
 		return;
 	const struct binary *binary =
 		binary_for_mapping(binaries, getpid(), mapping, clock_ns(CLOCK_REALTIME));
