@@ -96,7 +96,7 @@ const char *image_symbol(struct image *image, uint64_t address, struct image_ran
 
 // For the thread that names.
 
-// Loads now what image_locate() would, if it is all on this machine.
+// Unpacks now what image_locate() would, if it is all on this machine.
 void image_prepare_names(struct image *image);
 // Always answers. Without a symbol, the function has no name, and its range is its CFI entry's;
 // without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.

@@ -73,8 +73,8 @@ static inline uint64_t recorder_now_ns(const struct recorder *recorder)
 	return now_ns() - recorder->start_ns;
 }
 
-// Reads ahead what names the code of the C library and the loader that sonde itself runs on,
-// unless it carries its own.
+// Reads ahead what names the code of the C library that sonde itself runs on, unless it carries
+// its own.
 void recorder_expect_libc(struct recorder *recorder);
 
 // Defines an event, and returns its id.
