@@ -73,6 +73,12 @@ def run(argv, *, status=0, timeout=TIMEOUT_S, input=None, **options):
 
 
 @functools.cache
+def perf_record(*args):
+    """The command line of perf. Some kernels refuse an ordinary user who asks for their frames."""
+    frames = [] if os.geteuid() == 0 else ["--user-callchains"]
+    return ["perf", "record", "--no-bpf-event", *frames, *args]
+
+
 def perf_denial(prefix):
     """Why a command that starts with `prefix` cannot use perf events, or "" if it can."""
     with open_folder() as folder:

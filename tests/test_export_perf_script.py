@@ -6,7 +6,7 @@ import re
 from capture_format import Builder, Code
 from exact_captures import calls
 from exporting import assert_three_to_one, hostile_capture, sample_three_to_one
-from harness import Capture, need, run
+from harness import Capture, need, perf_record, run
 from sampled_captures import ESCAPED_NAMES, random_samples, running_and_waiting, three_calls
 from test_export_firefox import ask_viewer, totals
 
@@ -36,8 +36,8 @@ def test_three_to_one_reads_as_it_does_from_perf(sonde, monkeypatch):
     sonde.need_perf_events()
     monkeypatch.setenv("HOME", str(sonde.folder))
     program, path = sonde.compile("three_to_one.c", "-g"), sonde.folder / "perf.data"
-    options = ["--no-bpf-event", "-e", "cpu-clock:u", "-F", 4000, "--call-graph", "dwarf,1024"]
-    run(["perf", "record", *options, "-o", path, program])
+    options = ["-e", "cpu-clock:u", "-F", 4000, "--call-graph", "dwarf,1024"]
+    run(perf_record(*options, "-o", path, program))
     text, real = exported(sonde, path), run(["perf", "script", "-i", path]).stdout
 
     def own_lines(whole):

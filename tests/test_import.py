@@ -11,7 +11,7 @@ from pathlib import Path
 import capture_format
 import perf_data
 import pytest
-from harness import PROGRAMS, ROOT, Capture, need, perf_denial, run, samples
+from harness import PROGRAMS, ROOT, Capture, need, perf_denial, perf_record, run, samples
 from perf_data import IN_KERNEL, IN_USER, Recording, record, words
 
 # Recordings from CPUs with branch records. They are other projects', so they are kept elsewhere.
@@ -33,7 +33,7 @@ class Perf:
     def record(self, *options, args=()):
         events = () if "-e" in options else ("-e", "cpu-clock")
         is_pipe = "--pipe" in options
-        argv = ["perf", "record", "--no-bpf-event", "-o", "-" if is_pipe else self.path, *events]
+        argv = perf_record("-o", "-" if is_pipe else self.path, *events)
         argv += [option for option in options if option != "--pipe"]
         result = run([*argv, "--", self.program, *args], text=False)
         if is_pipe:
