@@ -8,6 +8,7 @@ sources += files(
   'exact_rows.c',
   'exact_sums.c',
   'filter.c',
+  'gate.c',
   'graph.c',
   'live.c',
   'load.c',

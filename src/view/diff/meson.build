@@ -1,5 +1,6 @@
 sources += files(
   'data.c',
+  'gate_words.c',
   'graph.c',
   'listing.c',
   'words.c',
