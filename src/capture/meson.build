@@ -1,4 +1,5 @@
 sources += files(
+  'account.c',
   'archive.c',
   'branches.c',
   'container.c',

@@ -6,6 +6,7 @@ sources += files(
   'figures.c',
   'foreign.c',
   'info.c',
+  'missed.c',
   'output.c',
   'replay.c',
   'report.c',
