@@ -5,6 +5,7 @@ sources += files(
   'cli.c',
   'control.c',
   'control_server.c',
+  'coverage.c',
   'daemon.c',
   'daemon_show.c',
   'diff.c',

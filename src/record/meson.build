@@ -1,5 +1,6 @@
 sources += files(
   'address_space.c',
+  'backlog.c',
   'binary.c',
   'branch_log.c',
   'branch_stacks.c',

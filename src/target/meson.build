@@ -1,6 +1,8 @@
 sources += files(
   'attach.c',
   'cgroup.c',
+  'readers.c',
+  'scope.c',
   'seccomp_filter.c',
   'family.c',
   'launch.c',
