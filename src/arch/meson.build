@@ -8,6 +8,7 @@ sources += files(
   'epilogue.c',
   'machine.c',
   'prologue.c',
+  'syscall_entry.c',
   'trace.c',
   'x86_64/decode.c',
   'x86_64/disassemble.c',

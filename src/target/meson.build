@@ -1,6 +1,7 @@
 sources += files(
   'attach.c',
   'cgroup.c',
+  'conflict.c',
   'readers.c',
   'scope.c',
   'seccomp_filter.c',
@@ -14,6 +15,8 @@ sources += files(
   'steer.c',
   'tracee.c',
   'tracee_call.c',
+  'tracee_syscall_info.c',
+  'tracee_yield.c',
   'tracer.c',
   'warmer.c',
 )
