@@ -18,6 +18,7 @@ struct call_stream {
 	struct count_map runs; // counts that have left the table
 	uint32_t last, sp; // the last run, if it has an ending to attend to
 	bool has_last;
+	bool has_unwritten_counts;
 };
 
 struct call_counter {
@@ -238,6 +239,7 @@ static size_t take(struct run_stream *stream, const uint32_t *words, size_t coun
 	if (table->owner != c)
 		give_up_table(table);
 	table->owner = c;
+	c->has_unwritten_counts |= count != 0;
 	if (c->has_last)
 		touch(c, table, c->last);
 
@@ -373,6 +375,25 @@ static void flush(struct run_stream *stream, bool drops)
 	count_map_free(jumps);
 	call_stack_bill(&c->stack);
 	tally_flush(&c->stack.tally, recorder, task);
+	c->has_unwritten_counts = false;
+}
+
+// Whether the last run's jump is a tail call, and so not to be written as a jump, shows only in the
+// next run.
+static bool ends_in_undecided_jump(const struct call_stream *c)
+{
+	if (!c->has_last)
+		return false;
+	const struct run_facts *last = &table_of(c->stream.runs)->facts.items[c->last];
+	return last->ending == ENDS_OUTSIDE && !last->is_tail_call;
+}
+
+// Readers add up a thread's counts, so these can be written in any number of parts.
+static void checkpoint(struct run_stream *stream)
+{
+	const struct call_stream *c = (struct call_stream *)stream;
+	if (c->has_unwritten_counts && !ends_in_undecided_jump(c))
+		flush(stream, false);
 }
 
 static void close_stream(struct run_stream *stream)
@@ -397,8 +418,8 @@ static void destroy(struct run_sink *sink)
 
 struct run_sink *call_counter_create(struct recorder *recorder, struct function_names toggles)
 {
-	static const struct run_sink_ops ops = { open_stream,  take,	flush,
-						 close_stream, release, destroy };
+	static const struct run_sink_ops ops = { open_stream, take,    flush,	  close_stream,
+						 release,     destroy, checkpoint };
 	struct call_counter *counter = xmalloc(sizeof(*counter));
 	*counter = (struct call_counter){ { &ops, .wants_sp = true,
 					    .lock = PTHREAD_MUTEX_INITIALIZER },

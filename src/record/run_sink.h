@@ -34,6 +34,9 @@ struct run_sink_ops {
 	// Frees `sink_data`, after all streams on these runs have closed.
 	void (*release)(struct runs *runs);
 	void (*destroy)(struct run_sink *sink);
+	// Writes what would be lost if we were killed now, without changing what the finished
+	// capture adds up to. May be NULL.
+	void (*checkpoint)(struct run_stream *stream);
 };
 
 static inline void run_sink_lock(struct run_sink *sink)

@@ -11,6 +11,9 @@
 // For a thread that is outside, such as the parent of a vfork, to answer an interrupt.
 #define ANSWER_PATIENCE_NS (100 * NS_PER_MS)
 
+#define CHECKPOINT_PERIOD_NS (500 * NS_PER_MS)
+#define RUN_TIME_PER_CHECKPOINT_TIME 30
+
 #define for_each_task(task, follower)                                                     \
 	for (size_t cursor_ = 0, more_ = 1; more_;)                                       \
 		for (struct task *task = next_task(follower, &cursor_); (more_ = !!task); \
@@ -165,6 +168,30 @@ void exact_flush(struct engine *engine, bool drops)
 	resume(follower);
 }
 
+// Puts what has been gathered where it survives a kill. No thread is interrupted for this: one that
+// is inside soon fills its log. The period grows with the run, so that the capture grows only with
+// the logarithm of its length, and with the time that the last checkpoint took.
+static void checkpoint(struct follower *follower)
+{
+	struct executor *executor = follower->executor;
+	struct recorder *recorder = follower->watch.recorder;
+	if (recorder_now_ns(recorder) < follower->checkpoint_due_ns)
+		return;
+	if (executor->ops->drain)
+		executor->ops->drain(executor);
+	uint64_t start_ns = recorder_now_ns(recorder);
+	for_each_task(task, follower) {
+		if (task->stream && !task->is_inside && !task->is_in_trap)
+			executor_flush(executor, task);
+		if (task->stream && executor->sink->ops->checkpoint)
+			executor->sink->ops->checkpoint(task->stream);
+	}
+	uint64_t end_ns = recorder_now_ns(recorder);
+	uint64_t period_ns = MAX(CHECKPOINT_PERIOD_NS, end_ns / 8);
+	follower->checkpoint_due_ns =
+		end_ns + MAX(period_ns, RUN_TIME_PER_CHECKPOINT_TIME * (end_ns - start_ns));
+}
+
 struct exact_status exact_status(const struct engine *engine)
 {
 	const struct follower *follower = (const struct follower *)engine;
@@ -217,6 +244,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	while (is_busy && now_ns() < deadline_ns)
 		is_busy = do_something(follower, true);
 	is_busy |= tracer_count(follower->watch.tracer) < tracees;
+	checkpoint(follower);
 	int wait_ms = is_busy ? 0 : follower->grace_ends_ns ? 1 : PUMP_MS;
 	run_sink_unlock(follower->executor->sink);
 	bool is_woken = poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
@@ -254,6 +282,8 @@ struct error *exact_create(const struct exact_setup *setup, struct engine **ret)
 	AUTO(engine_cleanup) struct engine *engine = &follower->watch.engine;
 	engine->ops = &ops;
 	follower->cpus = usable_cpus();
+	follower->checkpoint_due_ns = CHECKPOINT_PERIOD_NS;
+	setup->recorder->flush_period_ns = CHECKPOINT_PERIOD_NS / 2;
 	run_sink_lock(setup->sink);
 	follower->executor =
 		setup->steps ? stepper_create(setup->sink) : translating_create(setup->sink);

@@ -63,6 +63,8 @@ struct executor_ops {
 	bool (*absorbs)(struct executor *executor, struct task *task, const siginfo_t *info);
 	// For an outside thread: logs a run, and `sp` if that belongs with it.
 	void (*log)(struct executor *executor, struct task *task, uint32_t id, uint64_t sp);
+	// Waits until the sink has taken all full logs, and so is not in use. May be NULL.
+	void (*drain)(struct executor *executor);
 	// For an outside thread: gives the sink all that it has logged, after which the sink
 	// is not in use. May be NULL.
 	void (*flush)(struct executor *executor, struct task *task);

@@ -12,6 +12,7 @@ struct follower {
 	struct executor *executor;
 	struct space_map spaces; // by process
 	uint64_t grace_ends_ns; // while some thread has a signal deferred
+	uint64_t checkpoint_due_ns; // in the recorder's time
 	struct spin spin;
 	size_t cpus;
 	bool is_on;

@@ -41,11 +41,16 @@ static bool make_room(struct backlog *backlog, struct task *task)
 	return true;
 }
 
+static void drain(struct executor *executor)
+{
+	while (backlog_await_one(backlog_of(executor)))
+		continue;
+}
+
 static void flush(struct executor *executor, struct task *task)
 {
 	struct thread_log *t = task->data;
-	while (backlog_await_one(backlog_of(executor)))
-		continue;
+	drain(executor);
 	if (t && t->log.end) {
 		run_stream_take_all(task->stream, t->log.end + t->log.start / 4,
 				    (t->cursor - t->log.start) / 4);
@@ -218,6 +223,7 @@ struct executor *translating_create(struct run_sink *sink)
 		.leave = leave,
 		.absorbs = absorbs,
 		.log = log_run,
+		.drain = drain,
 		.flush = flush,
 		.remap = remap,
 		.is_busy = is_busy,
