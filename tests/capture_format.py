@@ -35,7 +35,8 @@ LAYOUTS = {
     "sample": "time_ns:delta task:task cpu event:event weight:delta waiting stack:stack repeats",
     "loss": "time_ns:delta kind count",
     "note": "text:string",
-    "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string idle_ns own_ns",
+    "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string idle_ns own_ns ending "
+    "stopped_ns replaced replaced_in_kernel cut_by_limit thread_ns queued_ns stackless_ns",
     "trace": "start_ns has_stacks",
     "syscall": "time_ns:delta duration_ns task:task stack:stack state continued abi:delta number "
     "arg0 arg1 arg2 arg3 arg4 arg5 result:delta copies:bytes",
@@ -53,6 +54,7 @@ LAYOUTS = {
     "reset": "time_ns",
     "tally": "event:event count unseen_ns unseen_cause:string",
     "setting": "name:string value:string",
+    "unseen": "event:event cause ns",
 }
 # The deltas that are ids of frames.
 FRAME_DELTAS = {

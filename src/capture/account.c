@@ -1,0 +1,91 @@
+#include "capture/account.h"
+
+const struct cause_words cause_words[CAUSE_LIMIT] = {
+	[CAUSE_UNEXPLAINED] = { "unexplained", "unexplained" },
+	[CAUSE_KERNEL_DENIED] = { "kernel_denied", "in the kernel, which this user may not sample",
+				  "record as root, or with --engine ptrace" },
+	[CAUSE_KERNEL_EXCLUDED] = { "kernel_excluded", "in the kernel, left out by :u" },
+	[CAUSE_USER_EXCLUDED] = { "user_excluded", "in user space, left out by :k" },
+	[CAUSE_LOST] = { "lost", "in lost records",
+			 "record with a lower -F, or raise `ulimit -l`" },
+	[CAUSE_THROTTLED] = { "throttled", "while the kernel throttled sampling",
+			      "sample less often" },
+	[CAUSE_MULTIPLEXED] = { "multiplexed", "while the event waited for a counter",
+				"record fewer events at once" },
+	[CAUSE_OTHER_CORES] = { "other_cores", "on cores that lack this event",
+				"keep the program off them with taskset" },
+	[CAUSE_OTHER_NAMESPACE] = { "other_namespace", "in tasks outside this PID namespace",
+				    "record from the host" },
+	[CAUSE_PRIVILEGED] = { "privileged", "in programs that only root may sample",
+			       "record as root" },
+	[CAUSE_START_AND_EXIT] = { "start_and_exit",
+				   "in the kernel, starting, switching and ending tasks" },
+	[CAUSE_THREAD_ENDS] = { "thread_ends", "in threads that ended before their next sample",
+				"record with a higher -F" },
+	[CAUSE_STOLEN] = { "stolen", "while the hypervisor had taken the CPU away" },
+	[CAUSE_INTERRUPTS] = { "interrupts", "in interrupts on idle CPUs" },
+	[CAUSE_UNTRACED] = { "untraced",
+			     "in io_uring workers or other threads that ptrace cannot follow",
+			     "record as root with --engine perf" },
+	[CAUSE_LATE] = { "late", "while sonde was kept waiting by busy CPUs or many threads",
+			 "free a CPU, or record with --engine perf" },
+	[CAUSE_BURSTS] = { "bursts", "in bursts that were over before the timer could stop them",
+			   "record with a higher -F, or with --engine perf" },
+	[CAUSE_STOP_LIMIT] = { "stop_limit", "while sonde held back its stops to spare the program",
+			       "record with --engine perf" },
+};
+
+void unseen_add(struct unseen *unseen, const struct capture_unseen *record)
+{
+	unseen->ns[record->cause < CAUSE_LIMIT ? record->cause : CAUSE_UNEXPLAINED] += record->ns;
+}
+
+uint64_t unseen_total_ns(const struct unseen *unseen)
+{
+	uint64_t total_ns = 0;
+	array_for_each(ns, unseen->ns)
+		total_ns += *ns;
+	return total_ns;
+}
+
+enum capture_cause unseen_main_cause(const struct unseen *unseen)
+{
+	enum capture_cause largest = CAUSE_UNEXPLAINED;
+	for (enum capture_cause cause = 0; cause < CAUSE_LIMIT; cause++)
+		largest = unseen->ns[cause] > unseen->ns[largest] ? cause : largest;
+	return largest;
+}
+
+// Without an ending, a status is the command's unless the command line starts with a scope's
+// option.
+static uint32_t ending_of(const struct capture *capture)
+{
+	const struct capture_end *end = &capture->end;
+	if (end->ending || !end->exit_status)
+		return end->ending < CAPTURE_ENDING_LIMIT ? end->ending : CAPTURE_ENDING_UNKNOWN;
+	return capture->meta.command[0] == '-' ? CAPTURE_ENDING_NO_COMMAND : CAPTURE_ENDING_EXITED;
+}
+
+void capture_end_add(struct capture_end *sum, const struct capture *capture)
+{
+	const struct capture_end *end = &capture->end;
+	struct capture_end own = { .exit_status = end->exit_status, .ending = ending_of(capture) };
+	if (capture_command_failed(&own) ||
+	    (!capture_command_failed(sum) &&
+	     (capture_command_unfinished(&own) || !capture_command_unfinished(sum)))) {
+		sum->ending = own.ending;
+		sum->exit_status = own.exit_status ?: sum->exit_status;
+	}
+	sum->duration_ns += end->duration_ns;
+	sum->cpu_ns += end->cpu_ns;
+	sum->unseen_ns += end->unseen_ns;
+	sum->idle_ns += end->idle_ns;
+	sum->own_ns += end->own_ns;
+	sum->stopped_ns += end->stopped_ns;
+	sum->replaced += end->replaced;
+	sum->replaced_in_kernel += end->replaced_in_kernel;
+	sum->cut_by_limit += end->cut_by_limit;
+	sum->thread_ns += end->thread_ns;
+	sum->queued_ns += end->queued_ns;
+	sum->stackless_ns += end->stackless_ns;
+}

@@ -39,6 +39,7 @@ enum capture_kind {
 	CAPTURE_RESET,
 	CAPTURE_TALLY,
 	CAPTURE_SETTING,
+	CAPTURE_UNSEEN,
 	CAPTURE_KIND_LIMIT,
 };
 
@@ -162,6 +163,17 @@ struct capture_setting {
 	const char *name, *value;
 };
 
+// What ended a recording. These numbers are in files.
+enum capture_ending {
+	CAPTURE_ENDING_UNKNOWN,
+	CAPTURE_ENDING_EXITED, // the command, with `exit_status`
+	CAPTURE_ENDING_KILLED, // the command, by the signal `exit_status` - 128
+	CAPTURE_ENDING_INTERRUPTED, // Ctrl-C or another signal to sonde, while the command ran
+	CAPTURE_ENDING_OUTLIVED, // --duration or a request, and the command ran on
+	CAPTURE_ENDING_NO_COMMAND, // the target was not a command of ours, as with -p
+	CAPTURE_ENDING_LIMIT,
+};
+
 // The last record. A capture without one was cut short, or is still being written.
 struct capture_end {
 	uint64_t duration_ns;
@@ -170,6 +182,15 @@ struct capture_end {
 	uint64_t unseen_ns; // the part of that which no sample stands for
 	const char *unseen_cause; // a phrase; may be NULL
 	uint64_t idle_ns, own_ns; // of the CPUs and of sonde, where the scope covers them
+	uint32_t ending; // enum capture_ending, or one that a later version knows
+	uint64_t stopped_ns; // for how long we held threads to read their stacks
+	// Samples that got the stack of a later stop, and those of them that so lost kernel frames.
+	uint64_t replaced, replaced_in_kernel;
+	uint64_t cut_by_limit; // samples that stay truncated because of the limit on stops
+	// With --wall: the sum of the threads' lifetimes, and two parts of it that have no sample.
+	uint64_t thread_ns;
+	uint64_t queued_ns; // ready to run, but without a CPU
+	uint64_t stackless_ns; // in waits whose stack was not read
 };
 
 // The totals of one event, just before the end record, which repeats some for the first event.
@@ -178,6 +199,36 @@ struct capture_tally {
 	uint64_t count; // sampled or not
 	uint64_t unseen_ns;
 	const char *unseen_cause; // may be NULL
+};
+
+// Why CPU time has no sample. These numbers are in files; capture/account.c has their words.
+enum capture_cause {
+	CAUSE_UNEXPLAINED,
+	CAUSE_KERNEL_DENIED,
+	CAUSE_KERNEL_EXCLUDED,
+	CAUSE_USER_EXCLUDED,
+	CAUSE_LOST,
+	CAUSE_THROTTLED,
+	CAUSE_MULTIPLEXED,
+	CAUSE_OTHER_CORES,
+	CAUSE_OTHER_NAMESPACE,
+	CAUSE_PRIVILEGED,
+	CAUSE_START_AND_EXIT,
+	CAUSE_THREAD_ENDS,
+	CAUSE_STOLEN,
+	CAUSE_INTERRUPTS,
+	CAUSE_UNTRACED,
+	CAUSE_LATE,
+	CAUSE_BURSTS,
+	CAUSE_STOP_LIMIT,
+	CAUSE_LIMIT,
+};
+
+// The part of an event's unseen time that has one cause.
+struct capture_unseen {
+	uint32_t event;
+	uint32_t cause; // enum capture_cause, or one that a later version knows
+	uint64_t ns;
 };
 
 // Says that the capture is a trace of system calls. It comes before the first of them.
@@ -343,5 +394,6 @@ struct capture_record {
 		struct capture_reset reset;
 		struct capture_tally tally;
 		struct capture_setting setting;
+		struct capture_unseen unseen;
 	};
 };

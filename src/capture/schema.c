@@ -95,6 +95,14 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_STRING, AT(end, unseen_cause), CAPTURE_STRING, .optional = true },
 		{ FIELD_NUMBER, AT(end, idle_ns) },
 		{ FIELD_NUMBER, AT(end, own_ns) },
+		{ FIELD_NUMBER, AT(end, ending) },
+		{ FIELD_NUMBER, AT(end, stopped_ns) },
+		{ FIELD_NUMBER, AT(end, replaced) },
+		{ FIELD_NUMBER, AT(end, replaced_in_kernel) },
+		{ FIELD_NUMBER, AT(end, cut_by_limit) },
+		{ FIELD_NUMBER, AT(end, thread_ns) },
+		{ FIELD_NUMBER, AT(end, queued_ns) },
+		{ FIELD_NUMBER, AT(end, stackless_ns) },
 	},
 	[CAPTURE_TRACE] = {
 		{ FIELD_NUMBER, AT(trace, start_ns) },
@@ -194,6 +202,11 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 	[CAPTURE_SETTING] = {
 		{ FIELD_STRING, AT(setting, name), CAPTURE_STRING },
 		{ FIELD_STRING, AT(setting, value), CAPTURE_STRING },
+	},
+	[CAPTURE_UNSEEN] = {
+		{ FIELD_ID, AT(unseen, event), CAPTURE_EVENT },
+		{ FIELD_NUMBER, AT(unseen, cause) },
+		{ FIELD_NUMBER, AT(unseen, ns) },
 	},
 };
 

@@ -28,6 +28,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->mappings);
 	vector_free(&capture->notes);
 	vector_free(&capture->tallies);
+	vector_free(&capture->unseen);
 	vector_free(&capture->settings);
 }
 
@@ -106,6 +107,9 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		return false;
 	case CAPTURE_TALLY:
 		vector_push(&capture->tallies, record->tally);
+		return false;
+	case CAPTURE_UNSEEN:
+		vector_push(&capture->unseen, record->unseen);
 		return false;
 	case CAPTURE_SETTING:
 		vector_push(&capture->settings, record->setting);

@@ -34,6 +34,7 @@ struct capture {
 	VECTOR(struct capture_mapping) mappings; // only with `keeps_mappings`
 	VECTOR(const char *) notes;
 	VECTOR(struct capture_tally) tallies;
+	VECTOR(struct capture_unseen) unseen;
 	VECTOR(struct capture_setting) settings;
 	bool is_trace;
 	struct capture_trace trace;

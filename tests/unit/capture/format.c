@@ -163,6 +163,8 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 		return &capture->places.items[id];
 	case CAPTURE_TALLY:
 		return &capture->tallies.items[id - 1];
+	case CAPTURE_UNSEEN:
+		return &capture->unseen.items[id - 1];
 	case CAPTURE_SETTING:
 		return &capture->settings.items[id - 1];
 	case CAPTURE_RUN:
