@@ -43,8 +43,8 @@ static bool has(const struct findings *findings, unsigned int needs)
 
 static const char *record_engine(const struct findings *findings, const struct scope_column *scope)
 {
-	if (has(findings, scope->needs_for_perf))
-		return has(findings, HAS(LOCKED_MEMORY)) ? "perf" : NULL;
+	if (has(findings, scope->needs_for_perf | HAS(LOCKED_MEMORY)))
+		return "perf";
 	return has(findings, scope->needs_for_ptrace) ? "ptrace" : NULL;
 }
 

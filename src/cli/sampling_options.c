@@ -2,6 +2,7 @@
 
 #include "cli/event_options.h"
 #include "cli/options.h"
+#include "engine/perf/event.h"
 #include "engine/perf/sampler.h"
 #include "engine/ptrace/timer.h"
 
@@ -85,8 +86,7 @@ struct error *sampling_start(struct sampling *sampling, struct run *run, const s
 	// Nobody expects a profile of the machine to touch each of its processes.
 	setup->never_stops = scope->kind == SCOPE_MACHINE;
 	struct error *err = start_engine(setup, run, sampling->engine ?: SAMPLING_PERF);
-	bool is_denied = err && (err->code == EACCES || err->code == EPERM || err->code == ENOSYS);
-	if (!is_denied || sampling->engine || scope->kind >= SCOPE_CGROUP ||
+	if (!err || !event_error_is_general(err) || sampling->engine || scope->kind >= SCOPE_CGROUP ||
 	    !event_options_allow_timer(setup))
 		return err;
 

@@ -44,9 +44,10 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 	uint64_t cpu_ns = counter->counts->user_ns + counter->counts->system_ns;
 	const struct {
 		uint64_t config, value;
+		bool is_time;
 	} figures[] = {
-		{ PERF_COUNT_SW_CPU_CLOCK, cpu_ns },
-		{ PERF_COUNT_SW_TASK_CLOCK, cpu_ns },
+		{ PERF_COUNT_SW_CPU_CLOCK, cpu_ns, true },
+		{ PERF_COUNT_SW_TASK_CLOCK, cpu_ns, true },
 		{ PERF_COUNT_SW_PAGE_FAULTS, minor + major },
 		{ PERF_COUNT_SW_PAGE_FAULTS_MIN, minor },
 		{ PERF_COUNT_SW_PAGE_FAULTS_MAJ, major },
@@ -56,7 +57,9 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 	if (spec->exclude_user || spec->exclude_kernel || counter->sources.scope->no_inherit)
 		return;
 	array_for_each(figure, figures) {
-		if (!event_spec_is(spec, PERF_TYPE_SOFTWARE, figure->config))
+		// No program starts without a page fault. gVisor reports none, and keeps only times.
+		if (!event_spec_is(spec, PERF_TYPE_SOFTWARE, figure->config) ||
+		    !(minor || figure->is_time))
 			continue;
 		error_destroy(count->refusal);
 		*count = (struct count){ spec,		NULL, figure->value,

@@ -57,6 +57,13 @@ static bool is_filtered(void)
 	       syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
 }
 
+static struct error *no_perf_events(void)
+{
+	return error_create(ENOSYS,
+			    "use a kernel with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor",
+			    "this kernel has no perf events");
+}
+
 struct error *event_error(int code)
 {
 	long paranoid = file_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
@@ -73,13 +80,38 @@ struct error *event_error(int code)
 				    "perf events are denied: kernel.perf_event_paranoid is %ld",
 				    paranoid);
 	if (code == ENOSYS)
-		return error_create(code, "use a kernel that was built with CONFIG_PERF_EVENTS",
-				    "this kernel has no perf events");
+		return no_perf_events();
 	if (code == EMFILE || code == ENFILE)
 		return error_create(code, "raise the limit with `ulimit -n`",
 				    "cannot open a perf event: %m");
 	return error_create(code, is_refusal ? "run as root, or with CAP_PERFMON" : NULL,
 			    "cannot open a perf event: %m");
+}
+
+struct error *event_access_error(int code)
+{
+	switch (code) {
+	case ENODEV: // gVisor's answer
+	case ENOENT:
+	case EOPNOTSUPP:
+		return no_perf_events();
+	case EACCES:
+	case EPERM:
+	case EMFILE:
+	case ENFILE:
+		return event_error(code);
+	default:
+		break;
+	}
+	struct error *err = event_error(code);
+	err->code = ENOSYS;
+	return err;
+}
+
+bool event_error_is_general(const struct error *err)
+{
+	return err->code == EACCES || err->code == EPERM || err->code == ENOSYS ||
+	       err->code == ENOBUFS || err->code == EMFILE;
 }
 
 struct event_totals event_read(int fd)

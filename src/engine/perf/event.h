@@ -26,6 +26,11 @@ int event_cpu_count(void);
 
 // Why event_open() gave -`code`.
 ALLOCATES struct error *event_error(int code);
+// The same for an event that every kernel has, whose failure is thus that of perf events as such.
+ALLOCATES struct error *event_access_error(int code);
+// Whether `err` is about perf events as such, and not about one event or target: they are denied or
+// missing, or locked memory or descriptors are too few for them. Another engine may then work.
+bool event_error_is_general(const struct error *err);
 
 struct event_totals {
 	uint64_t count, enabled_ns, running_ns, lost;

@@ -63,9 +63,11 @@ static struct error *add_event(struct plan *plan, const struct sampling_setup *s
 		if (string_equal(known->spec->name, event.spec->name))
 			return NULL;
 	}
-	// The plain timer always works, and is not worth the time of a trial.
-	bool is_sure = event_spec_is_timer(event.spec) && !event.spec->needs_kernel;
-	struct error *err = is_sure ? NULL : probe_event(event.spec, true, NULL);
+	// The plain timer is the last resort, so its failure is that of perf events as such.
+	bool is_plain_timer = event_spec_is_timer(event.spec) && !event.spec->needs_kernel;
+	if (is_plain_timer)
+		TRY(probe_timer(NULL));
+	struct error *err = is_plain_timer ? NULL : probe_event(event.spec, true, NULL);
 	if (err)
 		return refusal_named(spec, err);
 	if (event.branch_filter)

@@ -10,6 +10,8 @@
 #define PERIOD 100000
 // Events that wait for a counter take turns at every tick.
 #define PATIENCE_NS (20 * NS_PER_MS)
+// A host that freezes our virtual CPU uses up the patience, but not these.
+#define LEAST_ROUNDS 32
 
 struct trial {
 	struct perf_event_attr attr;
@@ -54,13 +56,14 @@ static void run_here(struct trial *trial, pid_t pid, int cpu)
 	if (trial->open_error || trial->map_error)
 		return;
 	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
+	unsigned rounds = 0;
 	do {
 		if (!attr->exclude_user) // the other two calls keep us in the kernel
 			spin();
 		trial->totals = event_read(fd);
 		trial->has_sample = ring.control && holds_sample(trial, &ring);
 	} while (!(ring.control ? trial->has_sample : trial->totals.running_ns) &&
-		 clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline);
+		 (++rounds < LEAST_ROUNDS || clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline));
 }
 
 static int first_cpu(const cpu_set_t *cpus)
@@ -97,7 +100,7 @@ struct error *probe_access(void)
 {
 	struct perf_event_attr attr = event_dummy();
 	AUTO_CLOSE int fd = event_open(&attr, 0, -1);
-	return fd < 0 ? event_error(-fd) : NULL;
+	return fd < 0 ? event_access_error(-fd) : NULL;
 }
 
 static struct perf_event_attr cycles_attr(void)
@@ -241,13 +244,13 @@ struct error *probe_timer(uint64_t *ret_kernel_address)
 	if (ret_kernel_address && (trial.attr.exclude_kernel || trial.open_error == EACCES))
 		return refusal_of_kernel();
 	if (trial.open_error)
-		return event_error(trial.open_error);
+		return event_access_error(trial.open_error);
 	if (trial.map_error)
-		return error_create(ENOBUFS, "end your other profilers, or raise `ulimit -l`",
-				    "no locked memory is left for a sample buffer");
+		return ring_error(trial.map_error);
 	if (!trial.has_sample)
-		return error_create(ETIME, "use --engine ptrace",
-				    "the timer gives no such samples");
+		return error_create(ENOSYS, "use --engine ptrace",
+				    "perf events open, but the timer gives no %ssamples",
+				    ret_kernel_address ? "kernel " : "");
 	if (ret_kernel_address)
 		*ret_kernel_address = trial.drawn;
 	return NULL;

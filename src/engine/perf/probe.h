@@ -4,7 +4,7 @@
 
 #include "perfabi/event_spec.h"
 
-// NULL unless perf events are denied outright.
+// NULL unless perf events as such are denied or missing.
 MUST_USE struct error *probe_access(void);
 // NULL if a sample of cycles arrived.
 MUST_USE struct error *probe_cycles(void);

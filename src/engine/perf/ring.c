@@ -1,9 +1,8 @@
 #include "engine/perf/ring.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
-#include "base/alloc.h"
+#include "base/shortage.h"
 
 int ring_init(struct ring *ring, int fd, size_t size)
 {
@@ -15,6 +14,18 @@ int ring_init(struct ring *ring, int fd, size_t size)
 			       .data = base + getpagesize(),
 			       .size = size };
 	return 0;
+}
+
+struct error *ring_error(int code)
+{
+	if (code == ENOMEM)
+		return error_create(ENOBUFS, shortage_remedy(code),
+				    "no memory is left for the sample buffers");
+	if (code == EPERM)
+		return error_create(ENOBUFS, "end your other profilers, or raise `ulimit -l`",
+				    "no locked memory is left for the sample buffers");
+	return error_create(ENOSYS, "use --engine ptrace", "cannot map a sample buffer: %s",
+			    strerror(code));
 }
 
 void ring_deinit(struct ring *ring)

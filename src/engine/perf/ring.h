@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "base/error.h"
 #include "base/reader.h"
 
 struct ring {
@@ -15,6 +16,8 @@ struct ring {
 
 // `size` is a power of two, and at least a page. Returns 0 or a negative errno.
 int ring_init(struct ring *ring, int fd, size_t size);
+// Why ring_init() gave -`code`. The error's code is ENOBUFS if a smaller ring might do.
+ALLOCATES struct error *ring_error(int code);
 // Accepts a zeroed ring.
 void ring_deinit(struct ring *ring);
 

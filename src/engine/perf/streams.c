@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/shortage.h"
 
 // A sample takes the whole room for its stack copy, so 8 MiB lasts for 128 samples.
 #define LARGEST_RING MIB(8)
@@ -56,17 +55,11 @@ static struct error *add_ring(struct streams *streams, struct stream stream, siz
 	set_clock(&attr);
 	stream.fd = event_open(&attr, 0, stream.cpu);
 	if (stream.fd < 0)
-		return stream.fd == -ENODEV ? NULL : event_error(-stream.fd);
+		return stream.fd == -ENODEV ? NULL : event_access_error(-stream.fd);
 	vector_push(&streams->all, stream);
 	vector_push(&streams->polls, (struct pollfd){ .fd = stream.fd, .events = POLLIN });
 	int code = -ring_init(&vector_last(&streams->all)->ring, stream.fd, size);
-	if (code == ENOMEM)
-		return error_create(ENOBUFS, shortage_remedy(code),
-				    "no memory is left for the sample buffers");
-	if (code == EPERM)
-		return error_create(ENOBUFS, "end your other profilers, or raise `ulimit -l`",
-				    "no locked memory is left for the sample buffers");
-	return code ? error_create(code, NULL, "cannot map a sample buffer: %m") : NULL;
+	return code ? ring_error(code) : NULL;
 }
 
 static struct error *add_rings(struct streams *streams, size_t size)
@@ -126,7 +119,7 @@ static struct error *connect_source(struct streams *streams, struct source *sour
 			*id_map_put(&streams->source_of_id, id) =
 				source - streams->sources->all.items + 1;
 		else if (errno != ENODEV) // its thread has ended
-			return error_create(EIO, NULL, "cannot give an event its buffer: %s",
+			return error_create(ENOSYS, NULL, "cannot give an event its buffer: %s",
 					    strerror(errno));
 	}
 	return NULL;
