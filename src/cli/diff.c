@@ -6,7 +6,11 @@
 #include "cli/reading.h"
 #include "image/symbol_name.h"
 #include "view/diff/comparison.h"
+#include "view/diff/gate_words.h"
 #include "view/diff/words.h"
+
+// With --fail-above, 1 means a regression and nothing else.
+#define EXIT_CANNOT_TELL 3
 
 static const struct format {
 	const char *name;
@@ -135,11 +139,11 @@ static const struct argp_option option_list[] = {
 	{ NULL, 0, NULL, 0, "What to compare:", 1 },
 	{ "by", 'b', "KEY", 0, "A row for each function (the default), image or stack" },
 	{ "fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
-	  "Exit with 1 if real changes add more than PERCENT of A's whole cost: a function "
-	  "that was 20% of A and doubles adds 20" },
+	  "Exit with 1 if real changes add more than PERCENT of A's whole cost, and with 3 if the "
+	  "captures cannot tell. A function that was 20% of A and doubles adds 20" },
 	{ "drift", OPTION_DRIFT, "PERCENT", 0,
 	  "How much slower the machine may have been in one run than in the other; 50 for time "
-	  "and cycles, else 0" },
+	  "and cycles, else 0. Only if it is given does growth within it pass --fail-above" },
 	{ "normalize", OPTION_NORMALIZE, "WHAT", 0,
 	  "For unequal amounts of work: scale B to A's duration, or to A's total" },
 	{ NULL, 0, NULL, 0, "How to show it:", 2 },
@@ -191,12 +195,12 @@ static void say_caveats(const struct diff *diff)
 }
 
 static struct error *show(const struct diff_options *options, const struct diff *diff,
-			  struct output *out)
+			  const struct gate *gate, struct output *out)
 {
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, options->by);
 	struct comparison comparison = { diff, &rows, .limit = options->rows,
 					 .by_total = options->by_total,
-					 .screen = reading_screen(out->fd, NULL) };
+					 .screen = reading_screen(out->fd, NULL), .gate = gate };
 	AUTO_FREE uint32_t *order = diff_order(&rows, options->by_total, &comparison.count);
 	comparison.order = order;
 	if (options->wide || (options->rows == SIZE_MAX && !output_is_terminal(out)))
@@ -208,45 +212,32 @@ static struct error *show(const struct diff_options *options, const struct diff 
 	return NULL;
 }
 
-// A check that passes only for want of proof must not look like one that found no growth.
-static void say_doubts(const struct diff *diff, double most_percent)
+// Returns the exit status.
+static int say_result(const struct diff *diff, const struct gate *gate)
 {
-	const struct change *whole = &diff->scale.whole;
-	struct regression steady = regression_without_drift(diff);
-	AUTO_BUFFER struct buffer what = { 0 };
-	if (steady.percent > most_percent) {
-		words_put_regression(&what, diff, &steady);
-		cli_say("passed, but only because a slower machine could explain a regression of "
-			"%.1f%%: %s; on a quiet machine, give a lower --drift than %g",
-			steady.percent, buffer_text(&what), 100 * diff->scale.drift);
-	} else if (100 * change_delta(whole) > most_percent * (double)whole->weight[BEFORE]) {
-		words_put_change(&what, diff, whole);
-		cli_say("passed, but only because chance could explain that the whole went %s; "
-			"record for longer, or at a higher rate",
-			buffer_text(&what));
-	}
+	static const int statuses[] = {
+		[GATE_PASS] = EXIT_SUCCESS,
+		[GATE_REGRESSION] = EXIT_FAILURE,
+		[GATE_CANNOT_TELL] = EXIT_CANNOT_TELL,
+	};
+	AUTO(gate_reasons_free) struct gate_reasons reasons = gate_reasons_of(diff, gate);
+	vector_for_each(reason, &reasons)
+		cli_warn(reason->error);
+	return statuses[gate->result];
 }
 
-static struct error *check_regression(const struct diff *diff, double most_percent)
+static struct error *check(const struct diff_options *options, const struct diff *diff,
+			   struct output *out, int *ret_status)
 {
-	struct regression regression;
-	TRY(regression_find(diff, &regression));
-	if (regression.percent <= most_percent) {
-		say_doubts(diff, most_percent);
-		return NULL;
-	}
-	AUTO_BUFFER struct buffer cause = { 0 };
-	words_put_regression(&cause, diff, &regression);
-	return error_create(ERANGE,
-			    regression.function ?
-				    NULL :
-				    "if the machine or the amount of work differs, see --normalize",
-			    "a regression of %.*f%% is above the limit of %g%%: %s",
-			    regression.percent < 1 ? 4 : 1, regression.percent, most_percent,
-			    buffer_text(&cause));
+	const struct filter *filter = &options->request.filter;
+	struct gate_request request = { options->fail_above, filter->to_ns || filter->until_ns };
+	AUTO(gate_free) struct gate gate = gate_check(diff, request);
+	TRY(show(options, diff, &gate, out));
+	*ret_status = say_result(diff, &gate);
+	return NULL;
 }
 
-static struct error *compare(struct diff_options *options)
+static struct error *compare(struct diff_options *options, int *ret_status)
 {
 	AUTO(output_abandon) struct output out = reading_stdout();
 	if (options->path)
@@ -260,8 +251,13 @@ static struct error *compare(struct diff_options *options)
 	}
 	AUTO(diff_deinit) struct diff diff = { 0 };
 	TRY(diff_init(&diff, &options->diff));
-	TRY(show(options, &diff, &out));
-	return options->fail_above < 0 ? NULL : check_regression(&diff, options->fail_above);
+	return options->fail_above < 0 ? show(options, &diff, NULL, &out) :
+					 check(options, &diff, &out, ret_status);
+}
+
+static void exit_cannot_tell(void)
+{
+	_exit(EXIT_CANNOT_TELL);
 }
 
 int command_diff(int argc, char **argv)
@@ -271,7 +267,12 @@ int command_diff(int argc, char **argv)
 		.fail_above = -1,
 	};
 	options_parse(&argp, argc, argv, &options);
-	int status = cli_finish(compare(&options));
+	bool is_gate = options.fail_above >= 0;
+	if (is_gate)
+		at_quick_exit(exit_cannot_tell); // when memory runs out
+	int status = EXIT_SUCCESS;
+	if (cli_finish(compare(&options, &status)))
+		status = is_gate ? EXIT_CANNOT_TELL : EXIT_FAILURE;
 	reading_request_deinit(&options.request);
 	return status;
 }

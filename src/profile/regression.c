@@ -2,19 +2,6 @@
 
 #include <math.h>
 
-static struct error *check_complete(const struct diff *diff, enum side side)
-{
-	const struct profile *profile = diff->request.profiles[side];
-	const char *name = diff->request.names[side];
-	if (profile->facts.damage.count)
-		return error_create(EBADMSG, "record it again",
-				    "cannot check for a regression: %s stops early", name);
-	if (!profile->selected.weight)
-		return error_create(ENODATA, "record for longer",
-				    "cannot check for a regression: %s is empty", name);
-	return NULL;
-}
-
 // A function with this much of the first profile below it is no more than the whole by another
 // name.
 #define OUTERMOST_PERCENT 90
@@ -84,7 +71,7 @@ static const struct diff_row *find_cause(const struct diff *diff, const struct d
 	return cause;
 }
 
-static struct regression measure(const struct diff *diff)
+struct regression regression_find(const struct diff *diff)
 {
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, DIFF_FUNCTION);
 	const struct change *whole = &diff->scale.whole;
@@ -99,18 +86,10 @@ static struct regression measure(const struct diff *diff)
 	};
 }
 
-struct error *regression_find(const struct diff *diff, struct regression *ret)
-{
-	for (enum side side = BEFORE; side < SIDES; side++)
-		TRY(check_complete(diff, side));
-	*ret = measure(diff);
-	return NULL;
-}
-
 struct regression regression_without_drift(const struct diff *diff)
 {
 	struct diff steady = *diff;
 	steady.scale.drift = 0;
 	steady.scale.whole.verdict = change_judge(&steady.scale.whole, &steady.scale);
-	return measure(&steady);
+	return regression_find(&steady);
 }

@@ -12,8 +12,8 @@ struct regression {
 	struct change change; // of that function's total, or else of the whole
 };
 
-// Fails if a profile is too incomplete for the answer to mean anything.
-MUST_USE struct error *regression_find(const struct diff *diff, struct regression *ret);
+// The first profile must not be empty.
+struct regression regression_find(const struct diff *diff);
 
 // What it would be if the machine had been equally fast in both runs.
 struct regression regression_without_drift(const struct diff *diff);

@@ -1,7 +1,7 @@
 // The ways to write out the difference between two profiles.
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/gate.h"
 #include "view/output.h"
 #include "view/text.h"
 
@@ -13,6 +13,7 @@ struct comparison {
 	size_t limit; // list no more than this; 0 for the format's own choice
 	bool by_total; // which figure a table shows
 	struct screen screen;
+	const struct gate *gate; // NULL without --fail-above
 };
 
 void comparison_write_text(struct output *out, const struct comparison *comparison);

@@ -1,6 +1,7 @@
 // A comparison as JSON or CSV, for scripts.
 #include "base/escape.h"
 #include "view/diff/comparison.h"
+#include "view/diff/gate_words.h"
 #include "view/diff/words.h"
 #include "view/facts.h"
 
@@ -97,6 +98,42 @@ static void put_caveats(struct fields *fields, const struct diff *diff)
 	buffer_putc(fields->out, ']');
 }
 
+static void put_reason(struct buffer *out, const struct gate_reason *reason)
+{
+	static const char *const captures[SIDES + 1] = { "a", "b" };
+	struct fields fields = { out, FIELDS_JSON };
+	buffer_putc(out, '{');
+	fields_text(&fields, "kind", reason->kind);
+	fields_text(&fields, "capture", captures[reason->side]);
+	fields_text(&fields, "cause", reason->error->cause);
+	fields_text(&fields, "remedy", reason->error->remedy);
+	buffer_putc(out, '}');
+}
+
+static void put_gate(struct fields *fields, const struct diff *diff, const struct gate *gate)
+{
+	static const char *const results[] = {
+		[GATE_PASS] = "pass",
+		[GATE_REGRESSION] = "regression",
+		[GATE_CANNOT_TELL] = "cannot_tell",
+	};
+	struct fields own = { fields->out, FIELDS_JSON };
+	fields_key(fields, "gate");
+	buffer_putc(fields->out, '{');
+	fields_text(&own, "result", results[gate->result]);
+	fields_percent(&own, "limit_percent", gate->limit_percent);
+	if (gate->result != GATE_CANNOT_TELL)
+		fields_percent(&own, "regression_percent", gate->regression.percent);
+	fields_key(&own, "reasons");
+	buffer_putc(fields->out, '[');
+	AUTO(gate_reasons_free) struct gate_reasons reasons = gate_reasons_of(diff, gate);
+	vector_for_each(reason, &reasons) {
+		buffer_puts(fields->out, reason == reasons.items ? "" : ", ");
+		put_reason(fields->out, reason);
+	}
+	buffer_puts(fields->out, "]}");
+}
+
 static size_t listed(const struct comparison *c)
 {
 	return MIN(c->count, c->limit ?: SIZE_MAX);
@@ -114,6 +151,8 @@ void comparison_write_json(struct output *out, const struct comparison *comparis
 	fields_percent(&fields, "drift_percent", 100 * diff->scale.drift);
 	put_change(&fields, &total_keys, &diff->scale.whole, &diff->scale.whole);
 	put_caveats(&fields, diff);
+	if (comparison->gate)
+		put_gate(&fields, diff, comparison->gate);
 	fields_key(&fields, "rows");
 	buffer_putc(&out->text, '[');
 	for (size_t i = 0; i < listed(comparison) && output_drain(out); i++) {

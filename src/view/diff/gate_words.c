@@ -1,0 +1,144 @@
+#include "view/diff/gate_words.h"
+
+#include "view/diff/words.h"
+#include "view/facts.h"
+
+static const struct {
+	const char *name, *remedy;
+} kinds[] = {
+	[DOUBT_CUT_SHORT] = { "cut_short", "record it again" },
+	[DOUBT_COMMAND_FAILED] = { "command_failed",
+				   "mend it and record again; if that status is normal, record "
+				   "`sh -c 'COMMAND || true'`" },
+	[DOUBT_EMPTY] = { "empty", "record for longer" },
+	[DOUBT_FIXED_TIME] = { "fixed_time",
+			       "record the same work to its end; or give --normalize duration for "
+			       "a server under the same load, or --normalize total to compare shares" },
+	[DOUBT_GAPS] = { "gaps", "`sonde info` tells why; compare samples from `sonde record`" },
+	[DOUBT_THROTTLED] = { "throttled", "record at a lower rate" },
+	[DOUBT_MOSTLY_MISSED] = { "missed", "mend that, and record again" },
+	[DOUBT_KERNEL_SAMPLES] = { "kernel_samples", "record both as the same user" },
+	[DOUBT_ZEROED] = { "zeroed", "count the same part of both runs" },
+	[DOUBT_ENGINES] = { "engines", "record both as the same user, with the same --engine" },
+	[DOUBT_ARCHITECTURES] = { "architectures", "record both on the same kind of machine" },
+	[DOUBT_MISSED] = { "missed", "mend that, and record again" },
+	[DOUBT_DRIFT] = { "drift", "say with --drift how much this machine's speed varies, or "
+				   "compare exact counts from `sonde calls`" },
+	[DOUBT_FEW_SAMPLES] = { "few_samples",
+				"record for longer or at a higher rate, say with --drift how much "
+				"this machine's speed varies, or compare exact counts from `sonde "
+				"calls`" },
+};
+
+static void put_missed(struct buffer *out, const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer missed = { 0 };
+	if (facts_put_missed(&missed, facts))
+		buffer_printf(out, ": %s", buffer_text(&missed));
+}
+
+static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struct doubt doubt)
+{
+	const struct profile_facts *facts = &diff->request.profiles[doubt.side]->facts;
+	buffer_printf(out, "%s ", diff->request.names[doubt.side]);
+	switch (doubt.kind) {
+	case DOUBT_CUT_SHORT:
+		return buffer_puts(out, "stops early");
+	case DOUBT_COMMAND_FAILED:
+		return buffer_printf(out, "is of a command that failed, with exit status %u",
+				     facts->end.exit_status);
+	case DOUBT_EMPTY:
+		return buffer_puts(out, "is empty");
+	case DOUBT_FIXED_TIME:
+		return buffer_puts(out, "covers a span of time, in which slower code would do less "
+					"work and cost no more");
+	case DOUBT_GAPS:
+		return buffer_puts(out, "has gaps, in which nothing was counted");
+	case DOUBT_THROTTLED:
+		return buffer_puts(out, "lacks the time for which the kernel throttled sampling");
+	case DOUBT_KERNEL_SAMPLES:
+		return buffer_puts(out, "has samples of the kernel, and the other capture has not");
+	case DOUBT_ZEROED:
+		return buffer_puts(out, "had its counts zeroed, and the other capture had not");
+	case DOUBT_MOSTLY_MISSED:
+		buffer_printf(out, "missed %s of the run", phrase_percent(doubt.percent).text);
+		return put_missed(out, facts);
+	default:
+		buffer_printf(out, "missed enough to %s a regression of %.1f%%",
+			      doubt.side == AFTER ? "hide" : "give the appearance of",
+			      doubt.percent);
+		return put_missed(out, facts);
+	}
+}
+
+static void put_doubt_of_both(struct buffer *out, const struct diff *diff, const struct gate *gate,
+			      struct doubt doubt)
+{
+	const struct capture_meta *a = &diff->request.profiles[BEFORE]->facts.meta;
+	const struct capture_meta *b = &diff->request.profiles[AFTER]->facts.meta;
+	const char *const *names = diff->request.names;
+	switch (doubt.kind) {
+	case DOUBT_ENGINES:
+		return buffer_printf(out, "%s is from the %s engine, and %s from the %s engine",
+				     names[BEFORE], a->engine, names[AFTER], b->engine);
+	case DOUBT_ARCHITECTURES:
+		return buffer_printf(out, "%s ran on %s, and %s on %s", names[BEFORE], a->arch,
+				     names[AFTER], b->arch);
+	case DOUBT_DRIFT:
+		buffer_printf(out,
+			      "slower code or a slower machine could explain a regression of %.1f%%: ",
+			      doubt.percent);
+		return words_put_regression(out, diff, &gate->regression);
+	default:
+		buffer_printf(out, "the samples neither prove nor exclude one of up to %.1f%%",
+			      doubt.percent);
+		if (diff->request.normal == DIFF_NORMAL_TOTAL)
+			return buffer_puts(out, " in a function's share");
+		buffer_puts(out, ": chance could explain that the whole went ");
+		return words_put_change(out, diff, &diff->scale.whole);
+	}
+}
+
+static struct gate_reason reason_of_doubt(const struct diff *diff, const struct gate *gate,
+					  struct doubt doubt)
+{
+	AUTO_BUFFER struct buffer cause = { 0 };
+	if (doubt.side == SIDES)
+		put_doubt_of_both(&cause, diff, gate, doubt);
+	else
+		put_doubt_of_side(&cause, diff, doubt);
+	return (struct gate_reason){ kinds[doubt.kind].name, doubt.side,
+				     error_create(ENODATA, kinds[doubt.kind].remedy,
+						  "cannot check for a regression: %s",
+						  buffer_text(&cause)) };
+}
+
+static struct gate_reason reason_of_regression(const struct diff *diff, const struct gate *gate)
+{
+	const struct regression *regression = &gate->regression;
+	const char *remedy = "if the machine or the amount of work differs, see --normalize";
+	AUTO_BUFFER struct buffer cause = { 0 };
+	words_put_regression(&cause, diff, regression);
+	struct error *err = error_create(ERANGE, regression->function ? NULL : remedy,
+					 "a regression of %.*f%% is above the limit of %g%%: %s",
+					 regression->percent < 1 ? 4 : 1, regression->percent,
+					 gate->limit_percent, buffer_text(&cause));
+	return (struct gate_reason){ "regression", SIDES, err };
+}
+
+struct gate_reasons gate_reasons_of(const struct diff *diff, const struct gate *gate)
+{
+	struct gate_reasons reasons = { 0 };
+	if (gate->result == GATE_REGRESSION)
+		vector_push(&reasons, reason_of_regression(diff, gate));
+	vector_for_each(doubt, &gate->doubts)
+		vector_push(&reasons, reason_of_doubt(diff, gate, *doubt));
+	return reasons;
+}
+
+void gate_reasons_free(struct gate_reasons *reasons)
+{
+	vector_for_each(reason, reasons)
+		error_destroy(reason->error);
+	vector_free(reasons);
+}
