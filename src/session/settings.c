@@ -7,9 +7,6 @@
 #include "base/draft.h"
 #include "base/file.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define REMEDY "correct that file, or remove it"
-
 void settings_free(struct settings_file *settings)
 {
 	vector_for_each(setting, settings) {
@@ -63,57 +60,144 @@ void settings_merge(struct settings_file *settings, const struct settings_file *
 		settings_set(settings, setting->name, setting->value);
 }
 
-static char *trim(char *text)
+// Web pages and word processors put a no-break space where the eye sees a space. A byte order mark
+// can start any line, if files have been joined.
+static const char *const blanks[] = { " ", "\t", "\xc2\xa0", "\xef\xbb\xbf" };
+
+static size_t blank_length(const char *text)
 {
-	while (isspace((uint8_t)*text))
-		text++;
-	for (char *end = text + strlen(text); end > text && isspace((uint8_t)end[-1]);)
-		*--end = '\0';
-	return text;
+	array_for_each(blank, blanks) {
+		if (starts_with(text, *blank))
+			return strlen(*blank);
+	}
+	return 0;
 }
 
-static bool is_quoted(const char *value)
+static size_t blanks_length(const char *text)
 {
-	size_t length = strlen(value);
-	return length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
+	size_t length = 0;
+	while (blank_length(text + length))
+		length += blank_length(text + length);
+	return length;
 }
 
-static char *unquote(char *value)
+// The length of `text` without the blanks and the comment at its end. As in a shell, a comment
+// starts at a # that follows a blank.
+static size_t bare_length(const char *text)
 {
-	if (!is_quoted(value))
-		return value;
-	value[strlen(value) - 1] = '\0';
-	return value + 1;
+	for (size_t length = 0;;) {
+		size_t skipped = blanks_length(text + length);
+		char next = text[length + skipped];
+		if (!next || (skipped && next == '#'))
+			return length;
+		length += skipped + 1;
+	}
+}
+
+static char *bare(char *text)
+{
+	text[bare_length(text)] = '\0';
+	return text + blanks_length(text);
+}
+
+// Takes the quotes off a value, in place. False unless one of them ends the line.
+static bool unquote(char *value)
+{
+	char quote = *value, *out = value;
+	for (const char *in = value + 1; *in; *out++ = *in++) {
+		if (quote == '"' && *in == '\\' && (in[1] == '"' || in[1] == '\\')) {
+			in++;
+		} else if (*in == quote) {
+			*out = '\0';
+			return in[1] == '#' || !bare_length(in + 1);
+		}
+	}
+	return false;
+}
+
+static bool starts_with_curly_quote(const char *text)
+{
+	return starts_with(text, "\u2018") || starts_with(text, "\u201c") ||
+	       starts_with(text, "\u201e");
+}
+
+static bool is_name(const char *text)
+{
+	const char *end = text;
+	while (isalnum((uint8_t)*end) || (*end && strchr("_-.[]", *end)))
+		end++;
+	return end > text && !*end;
+}
+
+// Returns what is wrong with the line, or NULL.
+static const char *parse_line(struct settings_file *settings, char *line)
+{
+	line += blanks_length(line);
+	if (!*line || *line == '#')
+		return NULL;
+	if (starts_with(line, "export "))
+		line += strlen("export ");
+	char *name = bare(strsep(&line, "="));
+	if (!line || !is_name(name))
+		return "is not NAME=VALUE";
+	char *value = line + blanks_length(line);
+	if (starts_with_curly_quote(value))
+		return "has curly quotes in place of straight ones";
+	if (*value != '"' && *value != '\'')
+		value = bare(line);
+	else if (!unquote(value))
+		return "has a quote that does not end with its value";
+	settings_set(settings, name, value);
+	return NULL;
+}
+
+// A line ends in LF, CR LF or CR.
+static char *take_line(char **text)
+{
+	size_t length = strcspn(*text, "\r\n");
+	bool ends_in_both = starts_with(*text + length, "\r\n");
+	char *line = strsep(text, "\r\n");
+	if (ends_in_both)
+		++*text;
+	return line;
 }
 
 struct error *settings_parse(struct settings_file *settings, char *text, const char *origin)
 {
 	for (size_t number = 1; text; number++) {
-		char *value = trim(strsep(&text, "\n"));
-		while (starts_with(value, BYTE_ORDER_MARK)) // files may have been joined
-			value = trim(value + strlen(BYTE_ORDER_MARK));
-		if (!*value || *value == '#')
-			continue;
-		char *name = trim(strsep(&value, "="));
-		if (!value || !*name)
-			return error_create(EINVAL, REMEDY, "line %zu of %s is not NAME=VALUE",
-					    number, origin);
-		settings_set(settings, name, unquote(trim(value)));
+		const char *fault = parse_line(settings, take_line(&text));
+		if (fault)
+			return error_create(EINVAL, SETTINGS_REMEDY, "line %zu of %s %s", number,
+					    origin, fault);
 	}
 	return NULL;
+}
+
+static void put_value(struct buffer *out, const char *value)
+{
+	bool is_plain = !blank_length(value) && bare_length(value) == strlen(value) &&
+			*value != '"' && *value != '\'' && !starts_with_curly_quote(value);
+	if (is_plain)
+		return buffer_puts(out, value);
+	buffer_putc(out, '"');
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			buffer_putc(out, '\\');
+		buffer_putc(out, *value);
+	}
+	buffer_putc(out, '"');
 }
 
 void settings_put(struct buffer *out, const struct settings_file *settings)
 {
 	vector_for_each(setting, settings) {
-		const char *value = setting->value;
-		if (!value)
+		if (!setting->value)
 			continue;
-		bool is_padded = *value && (isspace((uint8_t)*value) ||
-					    isspace((uint8_t)value[strlen(value) - 1]));
-		const char *quote = is_padded || is_quoted(value) ? "\"" : "";
-		buffer_printf(out, "%s=%s%.*s%s\n", setting->name, quote, (int)strcspn(value, "\n"),
-			      value, quote);
+		AUTO_FREE char *line = xstrdup(setting->value);
+		line[strcspn(line, "\r\n")] = '\0';
+		buffer_printf(out, "%s=", setting->name);
+		put_value(out, line);
+		buffer_putc(out, '\n');
 	}
 }
 
@@ -125,7 +209,7 @@ struct error *settings_load(struct settings_file *settings, const char *path)
 	if (code == ENOENT)
 		return NULL;
 	if (code)
-		return error_create(code, code == EACCES ? "run this as its owner" : REMEDY,
+		return error_create(code, code == EACCES ? "run this as its owner" : SETTINGS_REMEDY,
 				    "cannot read %s: %m", path);
 	if (strlen(buffer_text(&text)) < text.size)
 		return error_create(EINVAL, "save it as UTF-8, or remove it",
@@ -136,7 +220,7 @@ struct error *settings_load(struct settings_file *settings, const char *path)
 struct error *settings_save(const struct settings_file *settings, const char *path)
 {
 	vector_for_each(setting, settings) {
-		if (setting->value && strchr(setting->value, '\n'))
+		if (setting->value && strpbrk(setting->value, "\r\n"))
 			return error_create(EINVAL, "choose one without",
 					    "cannot store a %s with a line break", setting->name);
 	}

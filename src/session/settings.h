@@ -1,10 +1,13 @@
 // A file of NAME=VALUE lines, in which settings are kept between runs. People may edit it: blank
-// lines, # comments, spaces around either part, quotes, CRLF and a byte order mark do no harm.
+// lines, spaces around either part, any line ending and a byte order mark do no harm. Comments,
+// quotes and `export` are as in a shell, but nothing is expanded.
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
+
+#define SETTINGS_REMEDY "correct that file, or remove it"
 
 struct setting {
 	char *name, *value; // owned

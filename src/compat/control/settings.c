@@ -1,8 +1,18 @@
 #include "compat/control/settings.h"
 
-#include "base/path.h"
 #include <pwd.h>
 #include <sys/stat.h>
+
+#include "base/nearest.h"
+#include "base/path.h"
+#include "cli/cli.h"
+
+#define MOST_TYPOS 2
+
+static const char *const text_keys[] = { OP_SESSION_DIR, OP_CGROUP, OP_KEY_VMLINUX, OP_KEY_IMAGES };
+// The separation keys hold numbers too.
+static const char *const number_keys[] = { OP_KEY_EVENT_COUNT, OP_KEY_CALLGRAPH, OP_BUFFER_SIZE,
+					   OP_BUFFER_WATERSHED, OP_CPU_BUFFER_SIZE };
 
 static char *path_of(const char *name)
 {
@@ -25,10 +35,67 @@ bool op_settings_are_waiting(void)
 	return access(path, F_OK) == 0;
 }
 
+static bool is_number_key(const char *name)
+{
+	array_for_each(key, number_keys) {
+		if (string_equal(name, *key))
+			return true;
+	}
+	return starts_with(name, "SEPARATE_");
+}
+
+// OProfile wrote more keys than we read, so only one that is close to ours is taken for a mistake.
+static const char *key_like(const char *name)
+{
+	struct nearest nearest = { .word = name };
+	array_for_each(key, text_keys)
+		nearest_offer(&nearest, *key);
+	array_for_each(key, number_keys)
+		nearest_offer(&nearest, *key);
+	array_for_each(key, op_separation_keys)
+		nearest_offer(&nearest, *key);
+	return nearest.distance <= MOST_TYPOS ? nearest.match : NULL;
+}
+
+static struct error *check_setting(const struct setting *setting, const char *path)
+{
+	const char *name = setting->name, *value = setting->value, *meant = key_like(name);
+	if (meant && !string_equal(meant, name))
+		return error_create(EINVAL, SETTINGS_REMEDY, "%s has %s, which may mean %s", path,
+				    name, meant);
+	if (is_number_key(name) && value[strspn(value, "0123456789")])
+		return error_create(EINVAL, SETTINGS_REMEDY,
+				    "%s in %s must be a whole number, not '%s'", name, path, value);
+	if (string_equal(name, OP_SESSION_DIR) && *value && *value != '/')
+		return error_create(EINVAL, SETTINGS_REMEDY,
+				    "%s in %s must be a path from /, not '%s'", name, path, value);
+	return NULL;
+}
+
+static struct error *check_events(const struct settings_file *settings, const char *path)
+{
+	size_t found = op_settings_setup(settings).event_count;
+	if (found < settings_number(settings, OP_KEY_EVENT_COUNT))
+		return error_create(EINVAL, SETTINGS_REMEDY,
+				    "%s has fewer " OP_KEY_EVENT "N than its " OP_KEY_EVENT_COUNT
+				    " says",
+				    path);
+	if (settings_get(settings, OP_KEY_EVENT "0") && !settings_get(settings, OP_KEY_EVENT_COUNT))
+		return error_create(EINVAL, SETTINGS_REMEDY,
+				    "%s has events, but no " OP_KEY_EVENT_COUNT " to count them", path);
+	return NULL;
+}
+
 struct error *op_settings_load(enum op_settings_age age, struct settings_file *settings)
 {
 	AUTO_FREE char *path = file_of(op_settings_are_waiting() ? age : OP_IN_FORCE);
-	return settings_load(settings, path);
+	AUTO(settings_free) struct settings_file stored = { 0 };
+	TRY(settings_load(&stored, path));
+	vector_for_each(setting, &stored)
+		TRY(check_setting(setting, path));
+	TRY(check_events(&stored, path));
+	settings_merge(settings, &stored);
+	return NULL;
 }
 
 struct error *op_settings_save(enum op_settings_age age, const struct settings_file *settings)
@@ -80,7 +147,9 @@ const char *op_settings_dir(const struct settings_file *settings)
 char *op_stored_session_dir(void)
 {
 	AUTO(settings_free) struct settings_file settings = { 0 };
-	error_destroy(op_settings_load(OP_IN_FORCE, &settings));
+	AUTO(error_cleanup) struct error *err = op_settings_load(OP_IN_FORCE, &settings);
+	if (err)
+		cli_warn(err);
 	const char *dir = settings_get(&settings, OP_SESSION_DIR);
 	return dir && *dir ? xstrdup(dir) : NULL;
 }

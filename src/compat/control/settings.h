@@ -30,5 +30,6 @@ void op_settings_set_setup(struct settings_file *settings, const struct op_setup
 op_setting_setter op_settings_setter; // its context is a settings_file
 const char *op_settings_dir(const struct settings_file *settings);
 
-// The session directory that opcontrol was given, which the caller frees; or NULL.
+// The session directory that opcontrol was given, which the caller frees; or NULL. It warns if the
+// file cannot be read.
 char *op_stored_session_dir(void);

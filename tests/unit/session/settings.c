@@ -5,7 +5,7 @@
 
 TEST(any_value_on_one_line_reads_back)
 {
-	static const char letters[] = "a =#\"'\t\r\\\xe9";
+	static const char letters[] = "a =#\"'\t\\\xc2\xa0";
 	for (uint64_t seed = 1, round = 0; round < 5000; round++) {
 		char value[6] = "";
 		for (size_t i = random_below(&seed, sizeof(value)); i--;)
