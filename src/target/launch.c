@@ -134,6 +134,7 @@ struct error *launch_check(struct launch *launch)
 void launch_set_ended(struct launch *launch, int status)
 {
 	launch->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	launch->was_killed = WIFSIGNALED(status);
 	measure_children(launch);
 	launch->ended = true;
 }

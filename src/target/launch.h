@@ -17,6 +17,7 @@ struct launch {
 	_Atomic bool ended; // the rest is valid once this is set
 	// As a shell gives it: 128+N for signal N, 126 or 127 if it could not be run.
 	int exit_status;
+	bool was_killed; // by a signal
 	uint64_t user_ns, system_ns; // with those of the children that it waited for
 };
 
