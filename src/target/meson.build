@@ -2,6 +2,7 @@ sources += files(
   'attach.c',
   'cgroup.c',
   'conflict.c',
+  'orphans.c',
   'readers.c',
   'scope.c',
   'seccomp_filter.c',
