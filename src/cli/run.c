@@ -35,6 +35,7 @@ static struct error *about_output(const struct run *run, struct error *err)
 
 void run_begin_capture(struct run *run, const char *engine_name)
 {
+	omissions_free(&run->coverage.omissions);
 	recorder_destroy(run->recorder);
 	capture_writer_destroy(run->writer);
 	run->writer = capture_writer_create(run->file.fd, run->file.name);
@@ -105,7 +106,9 @@ static struct error *start(struct run *run)
 	if (run->output)
 		TRY(about_output(run, capture_output_init(&run->file, run->output)));
 	TRY(shortage_check_descriptors());
+	run->scope.omissions = &run->coverage.omissions;
 	TRY(run->ops->start(run));
+	coverage_begin(&run->coverage, &run->scope, !run->only_counts, &run->recorder->notes);
 	TRY(shortage_check_descriptors());
 	return about_output(run, capture_writer_flush(run->writer));
 }
@@ -209,6 +212,26 @@ static int exit_status(const struct run *run)
 	return run->command && run->signals.quit ? 128 + run->signals.quit : EXIT_SUCCESS;
 }
 
+static void stop_engine(struct run *run, struct capture_end *end)
+{
+	bool follows_tasks = run->scope.kind < SCOPE_THREADS;
+	if (follows_tasks)
+		coverage_add_tasks(&run->coverage, &run->recorder->tasks);
+	run->engine->ops->stop(run->engine, end);
+	if (follows_tasks)
+		coverage_add_tasks(&run->coverage, &run->recorder->tasks);
+}
+
+static void note_running_processes(struct run *run)
+{
+	bool has_ended = run->scope.kind == SCOPE_COMMAND ? !command_runs(run) :
+							    scope_has_ended(&run->scope);
+	say_notes(run);
+	// The terminal gets a line of its own about the command.
+	if (coverage_end(&run->coverage, &run->scope, has_ended, &run->recorder->notes))
+		run->notes_said++;
+}
+
 static struct error *measure(struct run *run)
 {
 	struct error *err = run->ops->started ? run->ops->started(run) : NULL;
@@ -221,13 +244,14 @@ static struct error *measure(struct run *run)
 		.exit_status = exit_status(run),
 	};
 	if (run->engine)
-		run->engine->ops->stop(run->engine, &end);
+		stop_engine(run, &end);
 	if (run->ops->stopped)
 		run->ops->stopped(run);
 	TRY(err);
 	if (run->ops->finish)
 		TRY(run->ops->finish(run));
 	wait_for_names(run);
+	note_running_processes(run);
 	TRY(about_output(run, recorder_finish(run->recorder, &end)));
 	say_notes(run);
 	if (command_runs(run))
@@ -304,6 +328,7 @@ int run_main(struct run *run, const struct run_ops *ops)
 	capture_output_deinit(&run->file);
 	signals_deinit(&run->signals);
 	launch_deinit(&run->launch);
+	coverage_deinit(&run->coverage);
 	id_list_free(&run->scope.ids);
 	id_list_free(&run->scope.cpus);
 	return status;

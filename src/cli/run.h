@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/output.h"
+#include "cli/coverage.h"
 #include "cli/signals.h"
 #include "cli/status.h"
 #include "record/engine.h"
@@ -16,6 +17,7 @@ struct run {
 	const char *output_remedy; // for failures to write it, if its option is not -o
 	uint64_t duration_ns; // 0 for no limit
 	bool quiet, shows_status;
+	bool only_counts; // its engine tells the recorder nothing of tasks
 	bool is_done; // a hook sets it to end the measuring
 
 	// For the hooks.
@@ -30,6 +32,7 @@ struct run {
 	struct launch launch;
 	struct signals signals;
 	struct status status;
+	struct coverage coverage;
 	size_t notes_said;
 	bool is_interactive;
 };

@@ -9,12 +9,12 @@
 #define CGROUP_ROOT "/sys/fs/cgroup/"
 
 static const struct argp_option options[] = {
-	{ "pid", 'p', "PID,...", 0, "Attach to these processes" },
+	{ "pid", 'p', "PID,...", 0, "Attach to these processes and their descendants" },
 	{ "tid", 't', "TID,...", 0, "Attach to these threads" },
 	{ "cgroup", 'G', "DIR", 0, "Cover a cgroup, such as a container's, and those below it" },
 	{ "all-cpus", 'a', NULL, 0, "Cover the whole machine" },
 	{ "cpu", 'C', "LIST", 0, "Only on these CPUs, such as 0,2-3" },
-	{ "no-inherit", NO_INHERIT, NULL, 0, "Leave out new threads and children" },
+	{ "no-inherit", NO_INHERIT, NULL, 0, "Leave out children, and threads that start later" },
 	{ 0 },
 };
 
@@ -38,11 +38,8 @@ static void set_kind(struct scope *scope, enum scope_kind kind)
 
 static void add_once(struct id_list *list, int id)
 {
-	vector_for_each(known, list) {
-		if (*known == id)
-			return;
-	}
-	vector_push(list, id);
+	if (!id_list_holds(list, id))
+		vector_push(list, id);
 }
 
 // Spaces count as commas, since that is how pidof(1) prints.
@@ -94,6 +91,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct scope *scope = state->input;
 	switch (key) {
+	case ARGP_KEY_INIT:
+		scope->with_descendants = true;
+		return 0;
 	case 'p':
 	case 't':
 		set_kind(scope, key == 'p' ? SCOPE_PROCESSES : SCOPE_THREADS);

@@ -10,7 +10,7 @@
 // SCOPE_COMMAND unless an option names another.
 extern const struct argp scope_argp;
 
-// What -p does, for a command that takes no other scope.
+// The -p of a command that takes no other scope. It does not cover existing descendants.
 void scope_add_processes(struct scope *scope, const char *list);
 // For a command that has its own options: these append the values of -p and of -C.
 void scope_parse_ids(struct id_list *list, const char *option, const char *text);

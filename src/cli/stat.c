@@ -100,7 +100,8 @@ static struct error *finish(struct run *run)
 int command_stat(int argc, char **argv)
 {
 	static const struct run_ops ops = { .start = start, .finish = finish };
-	struct settings settings = { .out = { STDERR_FILENO, "standard error" } };
+	struct settings settings = { .run.only_counts = true,
+				     .out = { STDERR_FILENO, "standard error" } };
 	options_parse(&argp, argc, argv, &settings);
 	if (!settings.events.count)
 		event_options_add(&settings.events, DEFAULT_EVENTS);

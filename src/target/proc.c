@@ -42,6 +42,73 @@ pid_t proc_number(pid_t pid)
 	return (pid_t)last_number(buffer_text(&info), "\nPid:", 0);
 }
 
+// A process's ids, from the namespace of /proc inwards.
+static struct id_list ids_in_namespaces(pid_t number)
+{
+	static const char key[] = "\nNSpid:";
+	struct id_list ids = { 0 };
+	AUTO_BUFFER struct buffer status = { 0 };
+	file_read(&status, "/proc/%d/status", number);
+	char *rest = strstr(buffer_text(&status), key);
+	for (rest = rest ? rest + strlen(key) : NULL; rest && *rest == '\t';)
+		vector_push(&ids, (pid_t)strtol(rest, &rest, 10));
+	return ids;
+}
+
+pid_t proc_pid_of_number(pid_t number)
+{
+	pid_t own = proc_number(getpid());
+	if (likely(own == getpid()))
+		return number;
+	AUTO(id_list_free) struct id_list ours = ids_in_namespaces(own);
+	AUTO(id_list_free) struct id_list ids = ids_in_namespaces(number);
+	pid_t pid = ours.count && ids.count >= ours.count ? ids.items[ours.count - 1] : 0;
+	// A namespace beside ours has ids at the same depth.
+	return pid && proc_number(pid) == number ? pid : 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+void id_list_sort_unique(struct id_list *list)
+{
+	vector_sort(list, compare_ids);
+	vector_keep_if(id, list, id == list->items || *id != id[-1]);
+}
+
+struct id_list proc_all_numbers(void)
+{
+	struct id_list numbers = { 0 };
+	DIR *dir = opendir("/proc");
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (number > 0)
+			vector_push(&numbers, number);
+	}
+	if (dir)
+		closedir(dir);
+	return numbers;
+}
+
+// Fields count from 1, as in proc(5). The name, which may hold anything, is the second.
+static uint64_t stat_field(const char *stat, int field)
+{
+	const char *at = strrchr(stat, ')');
+	for (int skipped = 2; at && skipped < field; skipped++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+struct proc_origin proc_origin_of_number(pid_t number)
+{
+	AUTO_BUFFER struct buffer stat = { 0 };
+	file_read(&stat, "/proc/%d/task/%d/stat", number, number);
+	const char *text = buffer_text(&stat);
+	return (struct proc_origin){ (pid_t)stat_field(text, 4), stat_field(text, 22) };
+}
+
 char *proc_plain_path(const char *path)
 {
 	static const char deleted[] = " (deleted)";

@@ -32,6 +32,9 @@ char *proc_plain_path(const char *path);
 // /proc was mounted for an outer PID namespace, as under `unshare --pid`. The rest apply it.
 pid_t proc_number(pid_t pid);
 
+// The reverse; 0 for a process that is gone, or outside our PID namespace.
+pid_t proc_pid_of_number(pid_t number);
+
 // Opens /proc/PID/NAME. Returns a descriptor or a negative errno.
 int proc_open(pid_t pid, const char *name, int flags);
 
@@ -61,6 +64,29 @@ static inline void id_list_free(struct id_list *list)
 {
 	vector_free(list);
 }
+
+// It looks at each in turn.
+static inline bool id_list_holds(const struct id_list *list, pid_t id)
+{
+	vector_for_each(item, list) {
+		if (*item == id)
+			return true;
+	}
+	return false;
+}
+
+void id_list_sort_unique(struct id_list *list);
+
+// Every process in /proc, by the number that it has there.
+struct id_list proc_all_numbers(void);
+
+struct proc_origin {
+	pid_t parent; // by its number in /proc
+	uint64_t start_ticks; // since boot. It tells apart two processes that had the same id.
+};
+
+// Of the process with this number in /proc. Zeroed if it is gone.
+struct proc_origin proc_origin_of_number(pid_t number);
 
 // The threads of a process; none if it is gone.
 struct id_list proc_threads(pid_t pid);

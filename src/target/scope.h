@@ -1,4 +1,4 @@
-// Which tasks are to be measured.
+// Which tasks are to be measured. Use a scope from one thread at a time.
 #pragma once
 
 #include "target/launch.h"
@@ -12,6 +12,19 @@ enum scope_kind {
 	SCOPE_MACHINE, // all that our PID namespace can see
 };
 
+// A descendant that an attach went on without.
+struct omission {
+	pid_t pid;
+	struct error *refusal; // owned; NULL if it was left out for reading sonde's output
+};
+
+struct omissions {
+	struct omission *items; // a VECTOR
+	size_t count, capacity;
+};
+
+void omissions_free(struct omissions *omissions);
+
 struct scope {
 	enum scope_kind kind;
 	// Borrowed; it has yet to exec. With any other kind it may be NULL, and otherwise only says
@@ -21,4 +34,27 @@ struct scope {
 	const char *cgroup; // borrowed; a directory of a cgroup file system
 	struct id_list cpus; // if there are any: only while a task runs on one of these
 	bool no_inherit; // leave out the threads and children that the tasks start
+	bool with_descendants; // those that the processes already have, unless `no_inherit`
+	struct omissions *omissions; // borrowed, or NULL; attaching adds to it
 };
+
+// The rest is for SCOPE_PROCESSES. Descendants come and go, so an engine attaches to those that it
+// finds, and then looks again. sonde and its own children are never among them.
+
+// The processes that are named, and then the descendants that the scope covers at this moment,
+// parents first. The caller frees the list.
+struct id_list scope_find_processes(const struct scope *scope);
+
+// Whether all the processes that are named have ended.
+bool scope_has_ended(const struct scope *scope);
+
+// Takes the error, which may be NULL, of attaching to thread `tid`. Returns it if the attach cannot
+// go on. A descendant that refuses becomes an omission instead, and one that has ended is no loss.
+MUST_USE struct error *scope_excuse(const struct scope *scope, pid_t tid, struct error *err);
+
+// For an engine that stops its targets or prints what they do, and that follows new children from
+// the moment it has their parent. Calls `attach` once for each process, until no more turn up. It
+// leaves out descendants that read sonde's output, and those that sonde traces already.
+MUST_USE struct error *scope_attach_processes(const struct scope *scope,
+					      struct error *(*attach)(void *context, pid_t pid),
+					      void *context);
