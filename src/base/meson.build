@@ -3,6 +3,7 @@ sources += files(
   'allowance.c',
   'buffer.c',
   'carried.c',
+  'cpus.c',
   'draft.c',
   'error.c',
   'escape.c',
