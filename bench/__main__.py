@@ -19,6 +19,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build directory")
     parser.add_argument("--rounds", type=int, default=5, help="runs of each tool (default: 5)")
+    parser.add_argument("--baseline", type=lambda path: Path(path).resolve(), metavar="SONDE",
+                        help="another sonde, with which the defaults suite compares this one")
     known = {
         "suites": [module.name for module in pkgutil.iter_modules(suites.__path__)],
         "workloads": [workload.name for workload in all_workloads()],
@@ -46,7 +48,8 @@ def main() -> int:
     print(f"{machine()}; rounds: {args.rounds}", flush=True)
     misses: list[str] = []
     with tempfile.TemporaryDirectory(prefix="sonde-bench-") as scratch:
-        runner = Runner(args.build.resolve(), Path(scratch), args.rounds, args.workloads)
+        runner = Runner(args.build.resolve(), Path(scratch), args.rounds, args.workloads,
+                        args.baseline)
         for name in args.suites:
             tables: list[Table] = importlib.import_module(f"{suites.__name__}.{name}").run(runner)
             for table in tables:

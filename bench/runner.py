@@ -54,9 +54,10 @@ def output_of(argv: Argv) -> str:
 
 
 class Runner:
-    def __init__(self, build: Path, scratch: Path, rounds: int, chosen: list[str]) -> None:
+    def __init__(self, build: Path, scratch: Path, rounds: int, chosen: list[str],
+                 baseline: Path | None = None) -> None:
         self.build, self.scratch, self.rounds, self.chosen = build, scratch, rounds, chosen
-        self.sonde = build / "sonde"
+        self.sonde, self.baseline = build / "sonde", baseline
         self.launcher = scratch / "launch"
         self.outputs: dict[str, bytes] = {}
         # Static, so that it starts fast and adds next to nothing to a profile.
