@@ -15,6 +15,7 @@ sources += files(
   'parallel.c',
   'path.c',
   'punctual.c',
+  'queue.c',
   'result_file.c',
   'shortage.c',
   'string_set.c',

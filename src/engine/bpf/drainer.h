@@ -7,9 +7,9 @@
 
 #include <pthread.h>
 
+#include "base/queue.h"
 #include "engine/bpf/loader.h"
 #include "engine/bpf/pause.h"
-#include "engine/bpf/queue.h"
 #include "engine/bpf/ring.h"
 
 struct drainer {

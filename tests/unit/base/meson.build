@@ -3,5 +3,6 @@ unit_tests += {
   'containers': files('containers.c'),
   'file': files('file.c'),
   'moment': files('moment.c'),
+  'queue': files('queue.c'),
   'text': files('text.c'),
 }

@@ -1,3 +1,2 @@
-unit_tests += {'bpf_queue': files('queue.c')}
 # tests/test_lbr.py drives this one.
 executable('lbr_ring', 'lbr_ring.c', dependencies: [libsonde, cmocka])

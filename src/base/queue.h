@@ -23,6 +23,8 @@ void queue_deinit(struct queue *queue);
 
 // For the writer. False if there is no room. The reader sees the record after queue_publish().
 bool queue_push(struct queue *queue, struct span record);
+// The same for a record that the caller then writes in place, 8-byte aligned. NULL if it is full.
+void *queue_add(struct queue *queue, size_t record_size);
 void queue_publish(struct queue *queue);
 
 // The record at `*position`, which starts as `popped`; or an empty span if there is none before

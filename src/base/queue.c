@@ -1,6 +1,6 @@
 // Each record is aligned, and follows its 64-bit size. A size of 0 says that the next one did not
 // fit in this chunk, and starts the next.
-#include "engine/bpf/queue.h"
+#include "base/queue.h"
 
 #include "base/alloc.h"
 
@@ -52,19 +52,26 @@ static bool open_chunk(struct queue *queue, uint64_t position)
 	return true;
 }
 
-bool queue_push(struct queue *queue, struct span record)
+void *queue_add(struct queue *queue, size_t record_size)
 {
-	size_t size = slot_size(record.size), room = room_in_chunk(queue->pushed);
+	size_t size = slot_size(record_size), room = room_in_chunk(queue->pushed);
 	uint64_t start = queue->pushed + (size > room ? room : 0);
 	if (start % QUEUE_CHUNK == 0 && !open_chunk(queue, start))
-		return false;
+		return NULL;
 	if (start != queue->pushed)
 		*slot_at(queue, queue->pushed) = 0;
 	uint64_t *slot = slot_at(queue, start);
-	*slot = record.size;
-	memcpy(slot + 1, record.data, record.size);
+	*slot = record_size;
 	queue->pushed = start + size;
-	return true;
+	return slot + 1;
+}
+
+bool queue_push(struct queue *queue, struct span record)
+{
+	void *room = queue_add(queue, record.size);
+	if (room)
+		memcpy(room, record.data, record.size);
+	return room;
 }
 
 void queue_publish(struct queue *queue)

@@ -1,4 +1,4 @@
-#include "engine/bpf/queue.h"
+#include "base/queue.h"
 
 #include "unit.h"
 
