@@ -243,6 +243,10 @@ static void narrow_facts(struct pass *pass)
 		capture->end.unseen_ns = tally->unseen_ns;
 		capture->end.unseen_cause = tally->unseen_cause;
 	}
+	vector_for_each(unseen, &capture->unseen) {
+		if (pass->events.items[unseen->event].is_chosen)
+			unseen_add(&pass->profile->facts.unseen, unseen);
+	}
 }
 
 static void add_facts(struct profile *profile, struct capture *capture)
@@ -256,12 +260,7 @@ static void add_facts(struct profile *profile, struct capture *capture)
 	facts->totals.lost += capture->totals.lost;
 	facts->totals.throttles += capture->totals.throttles;
 	facts->totals.duration_ns += capture->totals.duration_ns;
-	facts->end.duration_ns += capture->end.duration_ns;
-	facts->end.cpu_ns += capture->end.cpu_ns;
-	facts->end.unseen_ns += capture->end.unseen_ns;
-	facts->end.idle_ns += capture->end.idle_ns;
-	facts->end.own_ns += capture->end.own_ns;
-	facts->end.exit_status = capture->end.exit_status ?: facts->end.exit_status;
+	capture_end_add(&facts->end, capture);
 	if (capture->end.unseen_cause)
 		facts->end.unseen_cause =
 			string_set_intern(&profile->strings, capture->end.unseen_cause);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/string_set.h"
+#include "capture/account.h"
 #include "capture/reader.h"
 #include "profile/exact.h"
 #include "profile/key.h"
@@ -114,7 +115,8 @@ struct profile_facts {
 	struct capture_event event; // `frequency_hz` is 0 if the rates differ
 	VECTOR(struct profile_event) events; // all of them, the chosen one included
 	struct capture_totals totals;
-	struct capture_end end; // times are summed; the rest is from the last capture that has it
+	struct capture_end end; // summed by capture_end_add()
+	struct unseen unseen; // `end.unseen_ns` by cause, as far as the captures split it
 	struct sum all;
 	VECTOR(const char *) notes;
 	VECTOR(struct error *) damage; // why a capture stops early, for each one that does
