@@ -17,10 +17,19 @@ void omissions_free(struct omissions *omissions)
 	vector_free(omissions);
 }
 
+bool scope_omits(const struct scope *scope, pid_t pid)
+{
+	for (size_t i = 0; scope->omissions && i < scope->omissions->count; i++) {
+		if (scope->omissions->items[i].pid == pid)
+			return true;
+	}
+	return false;
+}
+
 // Takes `refusal`.
 static void omit(const struct scope *scope, pid_t pid, struct error *refusal)
 {
-	if (scope->omissions)
+	if (scope->omissions && !scope_omits(scope, pid))
 		vector_push(scope->omissions, (struct omission){ pid, refusal });
 	else
 		error_destroy(refusal);

@@ -45,6 +45,9 @@ struct scope {
 // parents first. The caller frees the list.
 struct id_list scope_find_processes(const struct scope *scope);
 
+// Whether an attach has gone on without the process.
+bool scope_omits(const struct scope *scope, pid_t pid);
+
 // Whether all the processes that are named have ended.
 bool scope_has_ended(const struct scope *scope);
 
