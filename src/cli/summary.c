@@ -1,9 +1,9 @@
 #include "cli/summary.h"
 
-#include "base/clock.h"
 #include "base/escape.h"
 #include "cli/reading.h"
 #include "view/facts.h"
+#include "view/missed.h"
 #include "view/table.h"
 
 #define SUMMARY_ROWS 5
@@ -18,9 +18,9 @@ static void summarize(const struct profile *profile, const char *path)
 	if (facts_put_missed(&line, &profile->facts))
 		cli_say("missed: %s", buffer_text(&line));
 	if (!profile->selected.samples) {
-		// With time enough for samples, the line above has said where it went.
 		if (facts_follow_time(&profile->facts) &&
-		    profile->facts.end.unseen_ns < 20 * NS_PER_MS)
+		    !missed_explains_silence(&profile->facts) &&
+		    !capture_command_failed(&profile->facts.end))
 			cli_say("%s",
 				profile->facts.meta.command[0] == '-' ?
 					"the target used too little CPU time; record for longer, or with --wall" :

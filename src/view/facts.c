@@ -1,9 +1,7 @@
 #include "view/facts.h"
 
 #include "base/escape.h"
-
-// CPU time and samples come from different clocks, so a smaller gap between them means nothing.
-#define LEAST_UNSEEN_PERCENT 0.05
+#include "view/missed.h"
 
 static struct phrase count_samples(const struct profile_facts *facts, uint64_t count)
 {
@@ -27,11 +25,15 @@ static void put_counted(struct buffer *out, const struct profile_facts *facts)
 			buffer_printf(out, " and %s",
 				      count_samples(facts, facts->all.samples).text);
 	}
-	buffer_printf(out, "%s in %s", exact->was_reset ? " since they were zeroed," : "",
-		      phrase_duration(facts->totals.duration_ns).text);
+	if (exact->was_reset)
+		buffer_puts(out, " since they were zeroed");
+	// Counts have no times, so a capture that was cut short may not know its duration.
+	if (facts->totals.duration_ns)
+		buffer_printf(out, "%s in %s", exact->was_reset ? "," : "",
+			      phrase_duration(facts->totals.duration_ns).text);
 }
 
-void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
+static void put_amount(struct buffer *out, const struct profile_facts *facts)
 {
 	if (facts->exact.kind)
 		return put_counted(out, facts);
@@ -47,11 +49,45 @@ void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
 	buffer_printf(out, " in %s", phrase_duration(facts->totals.duration_ns).text);
 }
 
-static struct buffer *next_clause(struct buffer *out, size_t start)
+bool facts_put_ending(struct buffer *out, const struct profile_facts *facts)
 {
-	if (out->size > start)
-		buffer_puts(out, "; ");
-	return out;
+	const struct capture_end *end = &facts->end;
+	if (!capture_command_failed(end) && !capture_command_unfinished(end))
+		return false;
+	buffer_puts(out, facts->captures > 1 ? "a command " : "the command ");
+	int signal = (int)(end->exit_status % 128);
+	if (end->ending == CAPTURE_ENDING_EXITED)
+		buffer_printf(out, "failed with exit status %u", end->exit_status);
+	else if (end->ending == CAPTURE_ENDING_KILLED && sigabbrev_np(signal))
+		buffer_printf(out, "was killed by SIG%s", sigabbrev_np(signal));
+	else if (end->ending == CAPTURE_ENDING_KILLED)
+		buffer_printf(out, "was killed by signal %d", signal);
+	else if (end->ending == CAPTURE_ENDING_INTERRUPTED)
+		buffer_puts(out, "was interrupted");
+	else
+		buffer_puts(out, "was still running");
+	return true;
+}
+
+void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer ending = { 0 };
+	put_amount(out, facts);
+	if (facts_put_ending(&ending, facts))
+		buffer_printf(out, ", when %s", buffer_text(&ending));
+}
+
+bool facts_put_stops(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct capture_end *end = &facts->end;
+	struct sum stopped = { 1, end->stopped_ns }, all = { 1, end->thread_ns ?: end->cpu_ns };
+	if (!stopped.weight)
+		return false;
+	all.weight += end->thread_ns ? 0 : stopped.weight;
+	buffer_printf(out, "sonde held threads for %s (%s of their time) to read their stacks",
+		      phrase_duration(stopped.weight).text,
+		      phrase_percent(sum_percent(stopped, all)).text);
+	return true;
 }
 
 static void put_uncounted(struct buffer *out, const struct profile_facts *facts, size_t start)
@@ -86,6 +122,9 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 		double stacks = (double)(truncated + totals->by_root[CAPTURE_ROOT_WHOLE]);
 		buffer_printf(out, "%s (%s)", phrase_counted(truncated, "truncated stack").text,
 			      phrase_percent(100 * (double)truncated / stacks).text);
+		if (facts->end.cut_by_limit)
+			buffer_printf(out, ", %s of them to keep stops brief",
+				      phrase_count(facts->end.cut_by_limit).text);
 	}
 	put_uncounted(out, facts, start);
 	if (totals->lost)
@@ -97,17 +136,7 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 	if (totals->throttles)
 		buffer_printf(next_clause(out, start), "throttled by the kernel %s",
 			      phrase_counted(totals->throttles, "time").text);
-
-	const struct capture_end *end = &facts->end;
-	double unseen = end->cpu_ns ? 100 * (double)end->unseen_ns / (double)end->cpu_ns : 0;
-	if (unseen >= LEAST_UNSEEN_PERCENT) {
-		buffer_printf(next_clause(out, start), "%s of CPU time unseen",
-			      phrase_percent(unseen).text);
-		if (end->unseen_cause)
-			buffer_printf(out, " (%s)", end->unseen_cause);
-	} else if (facts->event.user_only && !end->cpu_ns && !facts->exact.kind) {
-		buffer_puts(next_clause(out, start), "all time in the kernel");
-	}
+	missed_put_time(out, facts, start);
 	return out->size > start;
 }
 
@@ -167,6 +196,9 @@ static void put_context(struct buffer *out, const struct screen *screen,
 		put_state(&line, "sonde", (struct sum){ 1, end->own_ns }, all);
 		text_paragraph(out, screen, "CPUs      ", STYLE_BOLD, buffer_text(&line));
 	}
+	line.size = 0;
+	if (facts_put_stops(&line, facts))
+		text_paragraph(out, screen, "Stops     ", STYLE_BOLD, buffer_text(&line));
 }
 
 static void put_command(struct buffer *out, const struct screen *screen,
@@ -181,6 +213,18 @@ static void put_command(struct buffer *out, const struct screen *screen,
 	AUTO_BUFFER struct buffer fitted = { 0 };
 	text_fit(&fitted, screen, buffer_text(&line), screen->width - strlen(label));
 	text_paragraph(out, screen, label, STYLE_BOLD, buffer_text(&fitted));
+}
+
+static void put_ending(struct buffer *out, const struct screen *screen,
+		       const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	if (!facts_put_ending(&line, facts))
+		return;
+	bool has_failed = capture_command_failed(&facts->end);
+	buffer_printf(&line, ", so this %s only part of its work", has_failed ? "may be" : "is");
+	text_paragraph(out, screen, "Ended     ", has_failed ? STYLE_HOT : STYLE_BOLD,
+		       buffer_text(&line));
 }
 
 static void put_selected_branches(struct buffer *out, const struct screen *screen,
@@ -206,9 +250,10 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 	put_command(out, screen, facts);
 
 	AUTO_BUFFER struct buffer line = { 0 };
-	facts_put_measured(&line, facts);
+	put_amount(&line, facts);
 	buffer_printf(&line, " (%s engine)", facts->meta.engine);
 	text_paragraph(out, screen, "Measured  ", STYLE_BOLD, buffer_text(&line));
+	put_ending(out, screen, facts);
 	put_context(out, screen, facts);
 
 	line.size = 0;
@@ -276,8 +321,18 @@ static void put_events(struct fields *fields, const struct profile_facts *facts)
 
 void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 {
+	static const char *const endings[CAPTURE_ENDING_LIMIT] = {
+		[CAPTURE_ENDING_EXITED] = "exited",
+		[CAPTURE_ENDING_KILLED] = "killed",
+		[CAPTURE_ENDING_INTERRUPTED] = "interrupted",
+		[CAPTURE_ENDING_OUTLIVED] = "outlived",
+		[CAPTURE_ENDING_NO_COMMAND] = "no_command",
+	};
 	const struct capture_totals *totals = &facts->totals;
 	fields_text(fields, "command", facts->meta.command);
+	fields_text(fields, "ending", endings[facts->end.ending]);
+	fields_number(fields, "exit_status", facts->end.exit_status);
+	fields_flag(fields, "failed", capture_command_failed(&facts->end));
 	fields_text(fields, "engine", facts->meta.engine);
 	fields_text(fields, "event", facts->event.name);
 	fields_text(fields, "unit", facts->event.unit);
@@ -304,8 +359,7 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 	fields_number(fields, "throttles", totals->throttles);
 	fields_number(fields, "duration_ns", totals->duration_ns);
 	fields_number(fields, "cpu_ns", facts->end.cpu_ns);
-	fields_number(fields, "unseen_ns", facts->end.unseen_ns);
-	fields_text(fields, "unseen_cause", facts->end.unseen_cause);
+	missed_put_fields(fields, facts);
 	fields_number(fields, "idle_ns", facts->end.idle_ns);
 	fields_number(fields, "own_ns", facts->end.own_ns);
 	put_events(fields, facts);

@@ -5,8 +5,13 @@
 #include "view/fields.h"
 #include "view/text.h"
 
-// "2,013 samples of cpu-clock at 999 Hz in 2.01 s"
+// "2,013 samples of cpu-clock at 999 Hz in 2.01 s", and then any ending that facts_put_ending()
+// has.
 void facts_put_measured(struct buffer *out, const struct profile_facts *facts);
+// "the command was killed by SIGSEGV". False, with nothing put, if it succeeded or there was none.
+bool facts_put_ending(struct buffer *out, const struct profile_facts *facts);
+// For how long sonde held the target's threads. False, with nothing put, if it never did.
+bool facts_put_stops(struct buffer *out, const struct profile_facts *facts);
 // Truncated stacks, losses and unseen time, in one sentence. Returns whether there were any.
 bool facts_put_missed(struct buffer *out, const struct profile_facts *facts);
 

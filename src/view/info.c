@@ -114,7 +114,6 @@ void info_put_json(struct buffer *out, const struct profile *profile)
 	fields_number(&fields, "threads", census.threads);
 	fields_number(&fields, "distinct_stacks", census.stacks);
 	fields_number(&fields, "functions", census.functions);
-	fields_number(&fields, "exit_status", facts->end.exit_status);
 	fields_text(&fields, "started", start_time(&facts->meta).text);
 	fields_text(&fields, "host", facts->meta.host);
 	fields_text(&fields, "kernel", facts->meta.kernel);

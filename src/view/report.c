@@ -4,6 +4,7 @@
 #include "view/advice.h"
 #include "view/branch_lines.h"
 #include "view/facts.h"
+#include "view/missed.h"
 
 // However much else there is to say, a report is no use without some rows.
 #define FEWEST_ROWS 5
@@ -26,6 +27,8 @@ static const char *why_empty(const struct table *table)
 		return "No instructions were counted.";
 	if (facts->is_trace)
 		return "The trace has no system calls.";
+	if (missed_explains_silence(facts))
+		return "There are no samples. The line Missed says why, and what to do.";
 	if (facts_follow_time(facts))
 		return "There are no samples. Record for longer, or with a higher -F.";
 	return "There are no samples. Record for longer, or with a lower -c.";

@@ -132,7 +132,7 @@ static void put_facts(struct buffer *out, const struct profile_facts *facts)
 	static const char *const kinds[] = {
 		[EXACT_NONE] = "samples", [EXACT_CALLS] = "calls", [EXACT_BRANCHES] = "branches"
 	};
-	AUTO_BUFFER struct buffer measured = { 0 }, missed = { 0 }, others = { 0 };
+	AUTO_BUFFER struct buffer measured = { 0 }, missed = { 0 }, others = { 0 }, stops = { 0 };
 	facts_put_measured(&measured, facts);
 	buffer_printf(&measured, " (%s engine).", facts->meta.engine);
 	facts_put_missed(&missed, facts);
@@ -148,6 +148,8 @@ static void put_facts(struct buffer *out, const struct profile_facts *facts)
 		payload_put_text(next_item(out), buffer_text(&others));
 	vector_for_each(note, &facts->notes)
 		payload_put_text(next_item(out), *note);
+	if (facts_put_stops(&stops, facts))
+		payload_put_text(next_item(out), buffer_text(&stops));
 	buffer_putc(out, ']');
 }
 
