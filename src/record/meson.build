@@ -19,6 +19,7 @@ sources += files(
   'run_function.c',
   'runs.c',
   'stacks.c',
+  'stops.c',
   'syscalls.c',
   'tasks.c',
   'waits.c',

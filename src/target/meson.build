@@ -19,5 +19,6 @@ sources += files(
   'tracee_syscall_info.c',
   'tracee_yield.c',
   'tracer.c',
+  'usage.c',
   'warmer.c',
 )
