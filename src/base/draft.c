@@ -11,33 +11,91 @@
 
 #define OWN_FILES "/proc/self/fd"
 
-static struct error *cannot_write(const char *path)
+static struct error *cannot_write(int code, const char *path)
 {
-	return error_create(errno, NULL, "cannot write %s: %m", path);
+	return error_create(code, NULL, "cannot write %s: %m", path);
 }
 
-static struct error *create(struct draft *draft, const char *path, const char *prefix,
-			    bool needs_name, int *ret_fd)
+static int create_at(struct draft *draft, int dir_fd, const char *prefix, bool needs_name)
 {
-	*draft = (struct draft){ 0 };
-	TRY(path_open_parent(path, &draft->dir_fd));
+	*draft = (struct draft){ fcntl(dir_fd, F_DUPFD_CLOEXEC, 0) };
+	if (draft->dir_fd < 0)
+		return -errno;
 	uint64_t number;
 	if (getrandom(&number, sizeof(number), GRND_NONBLOCK) < 0)
 		number = now_ns();
 	snprintf(draft->name, sizeof(draft->name), "%s%016" PRIx64, prefix, number);
-	*ret_fd =
-		needs_name ? -1 : openat(draft->dir_fd, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
-	if (*ret_fd >= 0)
-		return NULL;
-	*ret_fd = openat(draft->dir_fd, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	draft->has_name = *ret_fd >= 0;
-	return draft->has_name ? NULL : cannot_write(path);
+	int fd = needs_name ? -1 : openat(dir_fd, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		return fd;
+	fd = openat(dir_fd, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int result = fd < 0 ? -errno : fd;
+	draft->has_name = fd >= 0;
+	if (fd < 0)
+		draft_deinit(draft);
+	return result;
+}
+
+int draft_init_at(struct draft *draft, int dir_fd)
+{
+	// A nameless file can be linked only through /proc.
+	return create_at(draft, dir_fd, ".sonde-", access(OWN_FILES, X_OK) < 0);
+}
+
+static struct error *create(struct draft *draft, const char *path, bool needs_name, int *ret_fd)
+{
+	*draft = (struct draft){ 0 };
+	AUTO_CLOSE int dir_fd = -1;
+	TRY(path_open_parent(path, &dir_fd));
+	int fd = needs_name ? create_at(draft, dir_fd, "sonde-", true) :
+			      draft_init_at(draft, dir_fd);
+	if (fd < 0)
+		return cannot_write(-fd, path);
+	*ret_fd = fd;
+	return NULL;
 }
 
 struct error *draft_init(struct draft *draft, const char *path, int *ret_fd)
 {
-	// A nameless file can be linked only through /proc.
-	return create(draft, path, ".sonde-", access(OWN_FILES, X_OK) < 0, ret_fd);
+	return create(draft, path, false, ret_fd);
+}
+
+static int link_nameless(int fd, int dir_fd, const char *name)
+{
+	AUTO_FREE char *own = xasprintf(OWN_FILES "/%d", fd);
+	return linkat(AT_FDCWD, own, dir_fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+}
+
+static int take_spare_name(struct draft *draft, int fd)
+{
+	int result = draft->has_name ? 0 : link_nameless(fd, draft->dir_fd, draft->name);
+	draft->has_name = !result;
+	return result;
+}
+
+// NFS has no RENAME_NOREPLACE, and some file systems have no links either.
+static int rename_to_free_name(const struct draft *draft, int dir_fd, const char *name)
+{
+	int result = renameat2(draft->dir_fd, draft->name, dir_fd, name, RENAME_NOREPLACE);
+	if (result == 0 || (errno != EINVAL && errno != ENOSYS))
+		return result;
+	if (linkat(draft->dir_fd, draft->name, dir_fd, name, 0) == 0)
+		return unlinkat(draft->dir_fd, draft->name, 0);
+	return errno == EEXIST ? -1 : renameat(draft->dir_fd, draft->name, dir_fd, name);
+}
+
+int draft_rename(struct draft *draft, int fd, int dir_fd, const char *name, bool replace)
+{
+	if (!replace && !draft->has_name)
+		return link_nameless(fd, dir_fd, name);
+	int result = take_spare_name(draft, fd);
+	if (result < 0)
+		return result;
+	if ((replace ? renameat(draft->dir_fd, draft->name, dir_fd, name) :
+		       rename_to_free_name(draft, dir_fd, name)) < 0)
+		return -errno;
+	draft->has_name = false;
+	return 0;
 }
 
 // As renameat(), but in steps: ext4 writes a file out before that replaces another, and a capture
@@ -61,20 +119,19 @@ struct error *draft_commit(struct draft *draft, int fd, const char *path, const 
 {
 	AUTO_CLOSE int dir_fd = -1;
 	TRY(path_open_parent(path, &dir_fd));
-	AUTO_FREE char *own = xasprintf(OWN_FILES "/%d", fd);
-	if (!draft->has_name &&
-	    linkat(AT_FDCWD, own, draft->dir_fd, draft->name, AT_SYMLINK_FOLLOW) < 0)
-		return cannot_write(path);
-	draft->has_name = true;
+	// Linking is the step that a full disk may refuse, so it comes before any file is moved.
+	int result = take_spare_name(draft, fd);
+	if (result < 0)
+		return cannot_write(-result, path);
 
 	AUTO_FREE char *old = old_suffix ? xasprintf("%s%s", path, old_suffix) : NULL;
 	if (old && move_aside(draft, dir_fd, base_name(path), base_name(old)) < 0 &&
 	    errno != ENOENT)
 		return error_create(errno, "move it away, or write elsewhere",
 				    "cannot keep the existing %s as %s: %m", path, old);
-	if (renameat(draft->dir_fd, draft->name, dir_fd, base_name(path)) < 0)
-		return cannot_write(path);
-	draft->has_name = false;
+	result = draft_rename(draft, fd, dir_fd, base_name(path), !old);
+	if (result < 0)
+		return cannot_write(-result, path);
 	draft_deinit(draft);
 	return NULL;
 }
@@ -98,7 +155,7 @@ struct error *draft_scratch(const char *folder, int *ret_fd, char **ret_path)
 {
 	AUTO_FREE char *inside = xasprintf("%s/", folder);
 	AUTO(draft_deinit) struct draft draft;
-	struct error *err = create(&draft, inside, "sonde-", ret_path, ret_fd);
+	struct error *err = create(&draft, inside, ret_path, ret_fd);
 	if (err)
 		return error_advise(err, "set TMPDIR to a folder with room");
 	if (ret_path) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/draft.h"
@@ -67,6 +68,16 @@ int file_write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
+int file_copy_start(int fd, int from_fd, uint64_t size)
+{
+	for (off_t offset = 0; (uint64_t)offset < size;) {
+		ssize_t sent = TEMP_FAILURE_RETRY(sendfile(fd, from_fd, &offset, size - offset));
+		if (sent <= 0)
+			return sent ? -errno : -EIO;
+	}
+	return 0;
+}
+
 int file_spool(int fd, const void *start, size_t size)
 {
 	AUTO_CLOSE int copy = -1;
@@ -87,7 +98,7 @@ bool file_lock(int fd)
 
 bool file_is_locked(int fd)
 {
-	struct flock lock = { .l_type = F_RDLCK };
+	struct flock lock = { .l_type = F_RDLCK, .l_len = 1 }; // a name_lock is further on
 	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 

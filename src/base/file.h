@@ -17,6 +17,9 @@ long file_read_number(const char *path, long fallback);
 
 int file_write_all(int fd, const void *bytes, size_t size);
 
+// Appends the first `size` bytes of the regular file `from_fd`, whose position stays as it is.
+int file_copy_start(int fd, int from_fd, uint64_t size);
+
 // Makes a nameless file in $TMPDIR, of `size` bytes from `start` and then all that is left of `fd`.
 int file_spool(int fd, const void *start, size_t size);
 

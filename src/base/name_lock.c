@@ -1,0 +1,129 @@
+#include "base/name_lock.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/string_set.h"
+
+// No other program has a reason to lock a byte this far out.
+#define LOCKED_BYTE (INT64_C(1) << 62)
+// Anyone who can read a folder can lock it, so a lock there only makes us wait.
+#define FOLDER_PATIENCE_NS (3 * NS_PER_S)
+
+struct name_lock {
+	int dir_fd, file_fd; // owned
+	char *name, *path;
+	struct stat holder; // of the name; zeroed if there was none
+};
+
+static bool set_lock(int fd, short type, off_t offset)
+{
+	struct flock byte = { .l_type = type, .l_start = offset, .l_len = 1 };
+	return fcntl(fd, F_OFD_SETLK, &byte) == 0;
+}
+
+static bool would_conflict(int fd, short type, off_t offset)
+{
+	struct flock byte = { .l_type = type, .l_start = offset, .l_len = 1 };
+	return fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+}
+
+static struct error *busy(const struct name_lock *lock, const char *how)
+{
+	return error_create(EBUSY, "give each run a file of its own, or wait for the other to end",
+			    "%s %s", how, lock->path);
+}
+
+// A folder takes only shared locks, so each contender takes one and then looks for another's.
+// Returns whether it had to wait for one.
+static bool lock_in_folder(const struct name_lock *lock)
+{
+	off_t offset = LOCKED_BYTE + kh_str_hash_func(lock->name);
+	uint64_t end_ns = now_ns() + FOLDER_PATIENCE_NS;
+	bool has_waited = false;
+	while (set_lock(lock->dir_fd, F_RDLCK, offset) &&
+	       would_conflict(lock->dir_fd, F_WRLCK, offset) && now_ns() < end_ns) {
+		set_lock(lock->dir_fd, F_UNLCK, offset);
+		// The pause varies, so that two do not keep meeting.
+		struct timespec pause = timespec_of(NS_PER_MS + hash_u64(now_ns()) % NS_PER_MS);
+		nanosleep(&pause, NULL);
+		has_waited = true;
+	}
+	return has_waited;
+}
+
+static struct stat holder_of(const struct name_lock *lock)
+{
+	struct stat st;
+	return fstatat(lock->dir_fd, lock->name, &st, AT_SYMLINK_NOFOLLOW) ? (struct stat){ 0 } :
+									     st;
+}
+
+static bool is_held_by(const struct name_lock *lock, const struct stat *st)
+{
+	return lock->holder.st_dev == st->st_dev && lock->holder.st_ino == st->st_ino;
+}
+
+// A file system without locks, or a reader's lock, is no reason to refuse.
+static bool lock_file(struct name_lock *lock)
+{
+	if (!S_ISREG(lock->holder.st_mode))
+		return true;
+	AUTO_CLOSE int fd = openat(lock->dir_fd, lock->name,
+				   O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return true;
+	lock->file_fd = take_fd(&fd);
+	return is_held_by(lock, &st) && (set_lock(lock->file_fd, F_WRLCK, LOCKED_BYTE) ||
+					 !would_conflict(lock->file_fd, F_RDLCK, LOCKED_BYTE));
+}
+
+struct error *name_lock_create(int dir_fd, const char *name, const char *path,
+			       struct name_lock **ret)
+{
+	AUTO(name_lock_cleanup) struct name_lock *lock = xmalloc(sizeof(*lock));
+	*lock = (struct name_lock){ openat(dir_fd, ".", O_RDONLY | O_CLOEXEC), -1, xstrdup(name),
+				    xstrdup(path) };
+	// A folder that we cannot read cannot be locked either.
+	if (lock->dir_fd < 0 && (lock->dir_fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		return error_create(errno, NULL, "cannot write %s: %m", path);
+	struct stat before = holder_of(lock);
+	bool has_waited = lock_in_folder(lock);
+	lock->holder = holder_of(lock);
+	if (!lock_file(lock) || (has_waited && !is_held_by(lock, &before)))
+		return busy(lock, "another sonde is writing");
+	*ret = TAKE(lock);
+	return NULL;
+}
+
+void name_lock_destroy(struct name_lock *lock)
+{
+	if (!lock)
+		return;
+	fd_cleanup(&lock->file_fd);
+	fd_cleanup(&lock->dir_fd);
+	free(lock->name);
+	free(lock->path);
+	free(lock);
+}
+
+int name_lock_file(const struct name_lock *lock)
+{
+	return lock->file_fd;
+}
+
+bool name_lock_is_taken(const struct name_lock *lock)
+{
+	return lock->holder.st_mode;
+}
+
+struct error *name_lock_pass_on(const struct name_lock *lock, int fd)
+{
+	struct stat now = holder_of(lock);
+	if (now.st_mode && !is_held_by(lock, &now))
+		return busy(lock, "another program has meanwhile written");
+	set_lock(fd, F_WRLCK, LOCKED_BYTE);
+	return NULL;
+}

@@ -12,6 +12,7 @@
 struct walk {
 	const char *action, *path; // for messages
 	mode_t folder_mode; // for those that are missing; 0 to make none
+	char **ret_name; // if not NULL, a regular file at the end is named there, and not opened
 	unsigned links;
 };
 
@@ -147,6 +148,21 @@ static struct error *step(struct walk *walk, int dir_fd, const char *name, int f
 	return NULL;
 }
 
+static struct error *last_step(struct walk *walk, int dir_fd, const char *name, int flags, int *ret)
+{
+	struct stat st = { 0 };
+	if (!walk->ret_name || flags == FOLDER ||
+	    (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) ? errno != ENOENT :
+							       !S_ISREG(st.st_mode)))
+		return step(walk, dir_fd, name, flags, ret);
+	TRY(check_file(walk, dir_fd, name, &st));
+	*ret = openat(dir_fd, ".", FOLDER | O_CLOEXEC);
+	if (*ret < 0)
+		return fail(walk, errno);
+	*walk->ret_name = xstrdup(name);
+	return NULL;
+}
+
 static struct error *walk_from(struct walk *walk, int from_fd, const char *path, int flags,
 			       int *ret)
 {
@@ -161,8 +177,9 @@ static struct error *walk_from(struct walk *walk, int from_fd, const char *path,
 		if (!*name && rest)
 			continue;
 		AUTO_CLOSE int outer = take_fd(&fd);
-		TRY(step(walk, outer < 0 ? from_fd : outer, *name ? name : ".",
-			 rest ? FOLDER : flags, &fd));
+		int dir_fd = outer < 0 ? from_fd : outer;
+		TRY(rest ? step(walk, dir_fd, name, FOLDER, &fd) :
+			   last_step(walk, dir_fd, *name ? name : ".", flags, &fd));
 	}
 	*ret = take_fd(&fd);
 	return NULL;
@@ -172,6 +189,27 @@ struct error *path_open_to_write(const char *path, int flags, int *ret)
 {
 	struct walk walk = { "write", path };
 	return walk_from(&walk, AT_FDCWD, path, flags | O_WRONLY | O_NOCTTY, ret);
+}
+
+struct error *path_resolve(const char *path, int *ret_fd, char **ret_name)
+{
+	struct walk walk = { "write", path, .ret_name = ret_name };
+	*ret_name = NULL;
+	return walk_from(&walk, AT_FDCWD, path, O_WRONLY | O_NOCTTY | O_TRUNC, ret_fd);
+}
+
+static bool stat_parent(const char *path, struct stat *ret)
+{
+	AUTO_CLOSE int dir_fd = -1;
+	error_destroy(path_open_parent(path, &dir_fd));
+	return fstat(dir_fd, ret) == 0;
+}
+
+bool path_is_same(const char *a, const char *b)
+{
+	struct stat of_a, of_b;
+	return string_equal(base_name(a), base_name(b)) && stat_parent(a, &of_a) &&
+	       stat_parent(b, &of_b) && of_a.st_dev == of_b.st_dev && of_a.st_ino == of_b.st_ino;
 }
 
 struct error *path_open_parent(const char *path, int *ret)

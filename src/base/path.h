@@ -16,6 +16,12 @@
 // Like open() with O_WRONLY and `flags`; but for /dev/stdout and its like, a copy of the
 // descriptor.
 MUST_USE struct error *path_open_to_write(const char *path, int flags, int *ret);
+// Finds where a new file at `path` belongs, after any links. *ret_fd is then an O_PATH descriptor
+// of its folder, and *ret_name, which the caller frees, is its name there. If `path` leads to
+// something other than a regular file, *ret_fd is open to write to that, and *ret_name is NULL.
+MUST_USE struct error *path_resolve(const char *path, int *ret_fd, char **ret_name);
+// Whether two paths are one name in one folder, even if no file has it yet.
+bool path_is_same(const char *a, const char *b);
 // Gives an O_PATH descriptor of the folder that holds base_name(path).
 MUST_USE struct error *path_open_parent(const char *path, int *ret);
 // The same for `path` itself. Folders that are missing are made with `mode`.

@@ -3,7 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/path.h"
+#include "capture/reader.h"
+
+#define OLD ".old"
 
 static struct error *advise(struct error *err)
 {
@@ -44,6 +48,25 @@ static bool is_stream(const char *path)
 	       (stat(path, &st) == 0 && !S_ISREG(st.st_mode));
 }
 
+static bool is_empty_file(const char *path)
+{
+	struct stat st;
+	return lstat(path, &st) == 0 && S_ISREG(st.st_mode) && !st.st_size;
+}
+
+// The file at `path` is to take the place of PATH.old.
+static struct error *check_old(int dir_fd, const char *path)
+{
+	AUTO_FREE char *old = xasprintf("%s" OLD, path);
+	AUTO(name_lock_cleanup) struct name_lock *lock = NULL;
+	TRY(name_lock_create(dir_fd, base_name(old), old, &lock));
+	if (!capture_is_at(old) || capture_is_at(path) || is_empty_file(path))
+		return NULL;
+	return error_create(EEXIST, "move one of them away, or write elsewhere",
+			    "%s is not a capture, and to keep it would overwrite the capture %s",
+			    path, old);
+}
+
 struct error *capture_output_init(struct capture_output *output, const char *path)
 {
 	*output = (struct capture_output){ .fd = -1, .name = path };
@@ -56,6 +79,9 @@ struct error *capture_output_init(struct capture_output *output, const char *pat
 	if (access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_create(errno, path);
 	TRY(advise(draft_init(&output->draft, path, &output->fd)));
+	TRY(name_lock_create(output->draft.dir_fd, base_name(path), path, &output->lock));
+	if (name_lock_is_taken(output->lock))
+		TRY(check_old(output->draft.dir_fd, path));
 	output->path = path;
 	return NULL;
 }
@@ -64,11 +90,38 @@ struct error *capture_output_commit(struct capture_output *output)
 {
 	if (!*output->draft.name)
 		return NULL;
-	return advise(draft_commit(&output->draft, output->fd, output->path, ".old"));
+	TRY(name_lock_pass_on(output->lock, output->fd));
+	// An empty file, as mktemp makes, is not worth the place of an earlier capture.
+	const char *suffix = is_empty_file(output->path) ? NULL : OLD;
+	TRY(advise(draft_commit(&output->draft, output->fd, output->path, suffix)));
+	name_lock_destroy(TAKE(output->lock));
+	return NULL;
+}
+
+struct error *capture_output_confirm(struct capture_output *output)
+{
+	struct stat ours, named;
+	if (!output->path || fstat(output->fd, &ours) < 0 ||
+	    (stat(output->path, &named) == 0 && named.st_dev == ours.st_dev &&
+	     named.st_ino == ours.st_ino))
+		return NULL;
+	AUTO_FREE char *folder =
+		xasprintf("%.*s.", (int)(base_name(output->path) - output->path), output->path);
+	AUTO_CLOSE int dir_fd = -1;
+	TRY(advise(path_make_folder(folder, 0777, &dir_fd)));
+	AUTO(capture_output_deinit) struct capture_output again;
+	TRY(capture_output_init(&again, output->path));
+	int code = -file_copy_start(again.fd, output->fd, ours.st_size);
+	if (code)
+		return cannot_create(code, output->path);
+	TRY(capture_output_commit(&again));
+	dup3(again.fd, output->fd, O_CLOEXEC); // for its lock
+	return NULL;
 }
 
 void capture_output_deinit(struct capture_output *output)
 {
 	draft_deinit(&output->draft);
+	name_lock_destroy(TAKE(output->lock));
 	fd_cleanup(&output->fd);
 }

@@ -1,19 +1,26 @@
 // Where a new capture goes. It is a draft until the recording has really started, so a failed start
-// leaves an existing capture in place.
+// leaves an existing capture in place. From the start to the end, no other sonde can write its
+// name.
 #pragma once
 
 #include "base/draft.h"
+#include "base/name_lock.h"
 
 struct capture_output {
 	int fd; // owned
 	const char *name; // for messages
 	const char *path; // borrowed; NULL for a pipe or a device, which cannot be read back
-	struct draft draft; // until committed
+	// Until it is committed:
+	struct draft draft;
+	struct name_lock *lock;
 };
 
 // `path` may be "-" for standard output. A new file is private to its owner.
 MUST_USE struct error *capture_output_init(struct capture_output *output, const char *path);
 // Gives the file its name. A file that had that name becomes NAME.old.
 MUST_USE struct error *capture_output_commit(struct capture_output *output);
+// For a complete capture that was committed long ago. If its name no longer leads to it, as after a
+// command that cleans its folder, this saves it again. Either way `path` can then be read back.
+MUST_USE struct error *capture_output_confirm(struct capture_output *output);
 // Removes the file unless it was committed. It may follow a failed init.
 void capture_output_deinit(struct capture_output *output);

@@ -5,6 +5,7 @@
 
 #include "base/allowance.h"
 #include "base/file.h"
+#include "base/inputs.h"
 #include "capture/container.h"
 #include "capture/footprint.h"
 #include "capture/schema.h"
@@ -245,6 +246,7 @@ static struct error *open_capture(const char *path, bool to_replay, struct captu
 	if (isatty(fd))
 		return error_create(ENOTTY, "pipe a capture in, or name a file",
 				    "%s is a terminal, not a capture", capture->name);
+	inputs_add(fd);
 	capture->was_growing = file_is_locked(fd);
 	capture->decoder->start = lseek(fd, 0, SEEK_CUR);
 	if (to_replay && capture->decoder->start < 0)
@@ -269,7 +271,7 @@ bool capture_is_at(const char *path)
 	AUTO(container_input_deinit) struct container_input input;
 	uint32_t version;
 	AUTO(error_cleanup) struct error *err = container_input_init(&input, fd, path, &version);
-	return !err || err->code == EMEDIUMTYPE || err->code == ENOTSUP;
+	return !err || err->code == EMEDIUMTYPE || err->code == ENOTSUP || err->code == EBADMSG;
 }
 
 struct error *capture_open(const char *path, struct capture **ret)

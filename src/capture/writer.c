@@ -1,7 +1,6 @@
 #include "capture/writer.h"
 
 #include <pthread.h>
-#include <sys/sendfile.h>
 
 #include "base/allowance.h"
 #include "base/file.h"
@@ -259,11 +258,7 @@ struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t du
 
 struct error *capture_cut_copy(struct capture_cut cut, const struct capture_output *output)
 {
-	int code = cut.failure;
-	for (off_t offset = 0; !code && offset < (off_t)cut.size;) {
-		if (sendfile(output->fd, cut.fd, &offset, cut.size - offset) <= 0)
-			code = errno ?: EIO;
-	}
+	int code = cut.failure ?: -file_copy_start(output->fd, cut.fd, cut.size);
 	code = code ?: -file_write_all(output->fd, cut.ending.data, cut.ending.size);
 	buffer_free(&cut.ending);
 	return code ? error_create(code, write_remedy(code), "cannot write %s: %m", output->name) :

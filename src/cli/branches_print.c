@@ -144,12 +144,9 @@ static struct error *print(struct print_options *options)
 {
 	AUTO(branch_trace_close) struct branch_trace trace;
 	TRY(branch_trace_open(&trace, &options->request, &options->selection));
-	struct output out = reading_stdout();
-	AUTO_CLOSE int fd = -1;
-	if (options->output) {
-		TRY(reading_open_output(options->output, options->request.paths.items, 1, &fd));
-		out = (struct output){ fd, options->output };
-	}
+	AUTO(output_abandon) struct output out = reading_stdout();
+	if (options->output)
+		TRY(output_open(options->output, &out));
 	options->style.screen = reading_screen(out.fd, NULL);
 	uint64_t count = branch_lines_write(&out, &trace, &options->style);
 	TRY(output_flush(&out));

@@ -65,13 +65,11 @@ static const struct argp argp = {
 	.help_filter = list_formats,
 };
 
-// A file is opened only once there is something to write, so that a bad capture or filter leaves an
-// existing one alone.
 static struct error *prepare_output(const struct export_options *options, struct output *ret)
 {
 	*ret = reading_stdout();
 	if (options->path)
-		TRY(reading_file_output(options->path, &options->request.paths, ret));
+		TRY(output_open(options->path, ret));
 	if (options->format->flags & FORMAT_BINARY && output_is_terminal(ret))
 		return error_create(ENOTTY, "name a file with -o, or redirect the output",
 				    "--format %s is binary, and %s is a terminal",

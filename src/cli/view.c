@@ -137,7 +137,7 @@ static struct error *view(struct view_options *options)
 	AUTO_FREE char *path =
 		options->path ? xstrdup(options->path) : usual_path(*vector_last(paths));
 	AUTO(output_abandon) struct output page = reading_stdout(), out = page;
-	TRY(reading_file_output(path, paths, &page));
+	TRY(output_open(path, &page));
 	const char *earlier = paths->count == 2 && !options->merges ? paths->items[0] : NULL;
 	if (earlier)
 		paths->items[0] = paths->items[--paths->count];

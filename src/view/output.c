@@ -1,11 +1,9 @@
 #include "view/output.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/path.h"
+#include "capture/reader.h"
 
 // The whole lines that a pipe takes in one piece, or else the first line.
 static size_t piece_size(const char *text, size_t size)
@@ -18,24 +16,31 @@ static size_t piece_size(const char *text, size_t size)
 	return piece;
 }
 
+static const char *remedy_for(const struct output *out, int code)
+{
+	if (code == ENOSPC || code == EDQUOT)
+		return "free some space, or send the output elsewhere";
+	return out->file ? "give -o another file" : "send the output elsewhere";
+}
+
+struct error *output_open(const char *path, struct output *ret)
+{
+	if (capture_is_at(path))
+		return error_create(EEXIST, "name another file, or remove this one first",
+				    "will not overwrite the capture %s", path);
+	struct result_file *file;
+	TRY(error_advise(result_file_create(path, &file), "give -o another file"));
+	*ret = (struct output){ result_file_descriptor(file), path, .file = file };
+	return NULL;
+}
+
 bool output_is_terminal(const struct output *out)
 {
-	if (!out->is_file)
-		return isatty(out->fd);
-	struct stat st;
-	if (stat(out->name, &st) < 0 || !S_ISCHR(st.st_mode))
-		return false;
-	AUTO_CLOSE int fd = -1;
-	error_destroy(path_open_to_write(out->name, O_NONBLOCK, &fd));
-	return isatty(fd);
+	return isatty(out->fd);
 }
 
 bool output_push(struct output *out)
 {
-	if (out->is_file && out->fd < 0 && !out->failure) {
-		out->refusal = path_open_to_write(out->name, O_CREAT | O_TRUNC, &out->fd);
-		out->failure = out->refusal ? out->refusal->code : 0;
-	}
 	for (size_t done = 0, size; done < out->text.size && !out->failure; done += size) {
 		size = out->text.size - done;
 		if (out->is_shared_pipe)
@@ -53,27 +58,36 @@ bool output_drain(struct output *out)
 	return !out->failure;
 }
 
+static bool commit(struct output *out, bool will_grow)
+{
+	if (output_push(out) && out->file) {
+		out->refusal = result_file_commit(out->file, will_grow);
+		out->failure = out->refusal ? out->refusal->code : 0;
+	}
+	return !out->failure;
+}
+
+bool output_publish(struct output *out)
+{
+	return commit(out, true);
+}
+
 void output_abandon(struct output *out)
 {
 	buffer_free(&out->text);
 	error_destroy(TAKE(out->refusal));
-	if (out->is_file && out->fd >= 0) {
-		close(out->fd);
+	if (out->file)
 		out->fd = -1;
-	}
+	result_file_destroy(TAKE(out->file));
 }
 
 struct error *output_flush(struct output *out)
 {
-	output_push(out);
-	AUTO(error_cleanup) struct error *refusal = TAKE(out->refusal);
+	bool is_done = commit(out, false) || out->failure == EPIPE;
+	struct error *err = TAKE(out->refusal);
+	if (!is_done && !err)
+		err = error_create(out->failure, NULL, "cannot write %s: %m", out->name);
+	error_advise(err, remedy_for(out, out->failure));
 	output_abandon(out);
-	if (refusal && refusal->remedy)
-		return TAKE(refusal);
-	if (!out->failure || out->failure == EPIPE)
-		return NULL;
-	const char *remedy = out->is_file ? "give -o another file" : "send the output elsewhere";
-	if (out->failure == ENOSPC || out->failure == EDQUOT)
-		remedy = "free some space, or send the output elsewhere";
-	return error_create(out->failure, remedy, "cannot write %s: %m", out->name);
+	return err;
 }

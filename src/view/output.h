@@ -3,24 +3,29 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "base/result_file.h"
 
 struct output {
-	int fd; // borrowed, unless `is_file`
+	int fd; // borrowed
 	const char *name; // borrowed; for messages
 	struct buffer text;
 	int failure; // errno value
 	bool is_shared_pipe; // others write to it too, so lines go in pieces that it cannot split
-	bool is_file;
 	bool is_kept; // all of it stays in `text`, for the caller to take
-	struct error *refusal; // owned: why the file could not be opened
+	struct result_file *file; // owned; NULL unless it came from output_open()
+	struct error *refusal; // owned: why that could not be committed
 };
 
-// One that creates or empties the file only when there is first something to write, or at the
-// flush.
+// The way to write a file that is not a capture. Nothing changes at `path` before output_flush() or
+// output_publish(), and a capture there is refused. See base/result_file.h.
+MUST_USE struct error *output_open(const char *path, struct output *ret);
+
 static inline struct output output_to_file(const char *path)
 {
-	return (struct output){ -1, path, .is_file = true };
+	struct output out = { -1, path };
+	out.refusal = output_open(path, &out);
+	out.failure = out.refusal ? out.refusal->code : 0;
+	return out;
 }
 
 bool output_is_terminal(const struct output *out);
@@ -29,7 +34,10 @@ bool output_is_terminal(const struct output *out);
 bool output_drain(struct output *out);
 // The same, however little there is.
 bool output_push(struct output *out);
-// Writes the rest, and frees the buffer. A reader that has gone, as `head` does, is no error.
+// The same, for a file that is to be followed while it grows: it now takes the old one's place.
+bool output_publish(struct output *out);
+// Writes the rest, commits a file, and frees all. A reader that has gone, as `head` does, is no
+// error.
 MUST_USE struct error *output_flush(struct output *out);
 // Frees it without writing the rest. It may have been flushed.
 void output_abandon(struct output *out);

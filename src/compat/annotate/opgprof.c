@@ -114,20 +114,6 @@ static void apply_threshold(struct profile *profile, uint32_t image, double thre
 			       threshold * (double)whole);
 }
 
-static struct error *open_output(const char *path, const struct selection *selection,
-				 const struct original_binary *binary, struct output *ret)
-{
-	if (binary->found && reading_is_same_file(path, binary->found))
-		return error_create(EEXIST, "give -o another file",
-				    "will not overwrite the binary %s", path);
-	struct words slices = { 0 };
-	vector_for_each(slice, &selection->slices)
-		vector_push(&slices, slice->path);
-	struct error *err = reading_file_output(path, &slices, ret);
-	vector_free(&slices);
-	return err;
-}
-
 static struct error *convert(const struct gprof_options *options)
 {
 	AUTO(selection_deinit) struct selection selection = { 0 };
@@ -154,8 +140,8 @@ static struct error *convert(const struct gprof_options *options)
 	    !reading_is_same_file(binary->found, profile->images.items[layout.image].path))
 		tool_say("warning: give gprof %s, which is the build that ran", binary->found);
 	apply_threshold(profile, layout.image, options->selection.threshold);
-	struct output out;
-	TRY(open_output(options->path ?: DEFAULT_OUTPUT, &selection, binary, &out));
+	struct output out = reading_stdout();
+	TRY(output_open(options->path ?: DEFAULT_OUTPUT, &out));
 	AUTO_BUFFER struct buffer on_weights = { 0 }; // OProfile's tools all count samples
 	gmon_put(&out, profile, layout, &on_weights);
 	return output_flush(&out);

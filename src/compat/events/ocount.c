@@ -159,8 +159,8 @@ static struct error *open_output(struct ocount *ocount)
 	ocount->out = reading_stdout();
 	if (!ocount->path)
 		return NULL;
-	ocount->out.name = ocount->file = path_expand_home(ocount->path);
-	struct error *err = reading_open_output(ocount->file, NULL, 0, &ocount->out.fd);
+	ocount->file = path_expand_home(ocount->path);
+	struct error *err = output_open(ocount->file, &ocount->out);
 	if (err)
 		err->remedy = "give --output-file another file";
 	return err;
@@ -224,7 +224,7 @@ static struct error *print(struct ocount *ocount)
 	turn_into_changes(&table.parts, &ocount->printed);
 	(ocount->is_brief ? count_table_put_brief : count_table_put)(&ocount->out.text, &table);
 	vector_free(&table.parts);
-	return output_flush(&ocount->out);
+	return output_publish(&ocount->out) ? NULL : output_flush(&ocount->out);
 }
 
 static struct error *tick(struct run *run)
@@ -288,8 +288,7 @@ int command_ocount(int argc, char **argv)
 	check_separation(&ocount);
 	op_prepare_run(&ocount.run);
 	run_main(&ocount.run, &ops);
-	if (ocount.out.fd > STDERR_FILENO)
-		close(ocount.out.fd);
+	output_abandon(&ocount.out);
 	vector_free(&ocount.printed);
 	counts_deinit(&ocount.counts);
 	event_specs_free(&ocount.events.natives);

@@ -171,22 +171,6 @@ static bool separates_threads(const struct selection *selection)
 	return false;
 }
 
-static struct error *choose_output(const char *path, const struct selections *selections,
-				   struct output *ret)
-{
-	*ret = reading_stdout();
-	if (!path)
-		return NULL;
-	struct words slices = { 0 };
-	array_for_each(selection, selections->items) {
-		vector_for_each(slice, &selection->slices)
-			vector_push(&slices, slice->path);
-	}
-	struct error *err = reading_file_output(path, &slices, ret);
-	vector_free(&slices);
-	return err;
-}
-
 static struct error *put_report(const struct report *report)
 {
 	const struct census *census = report->census;
@@ -219,8 +203,9 @@ static struct error *run(const struct options *options)
 	AUTO(census_deinit) struct census census = { 0 };
 	TRY(census_take(&census, request, selections.items, selections.count));
 
-	AUTO(output_abandon) struct output out = { 0 };
-	TRY(choose_output(options->output_path, &selections, &out));
+	AUTO(output_abandon) struct output out = reading_stdout();
+	if (options->output_path)
+		TRY(output_open(options->output_path, &out));
 	TRY(put_report(&(struct report){ asked, &census, &out }));
 	return output_flush(&out);
 }

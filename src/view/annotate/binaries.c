@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/inputs.h"
 #include "view/annotate/originals.h"
 
 static const char remedy[] = "record again, or name a folder with the old one in --search-dirs";
@@ -90,6 +91,7 @@ static struct error *judge(struct originals *originals, const struct candidate *
 	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0),
 		       root_fd < 0 ? candidate->path : wanted->recorded->path, root_fd, &image));
 	TRY(accept(originals, wanted, image, candidate->path, candidate->modified_ns));
+	inputs_add(candidate->fd);
 	wanted->binary->found = xstrdup(candidate->path);
 	wanted->binary->root = candidate->root;
 	return NULL;

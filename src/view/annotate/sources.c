@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "base/inputs.h"
 #include "profile/name.h"
 #include "view/annotate/originals.h"
 
@@ -159,8 +160,10 @@ static struct error *judge(struct originals *originals, const struct candidate *
 	int result = candidate->size ? file_read_fd(candidate->fd, &bytes) : 0;
 	if (result < 0)
 		return error_create(-result, NULL, "cannot read %s: %m", candidate->path);
-	return accept(originals, context, candidate,
-		      (struct span){ (uint8_t *)bytes.data, bytes.size });
+	TRY(accept(originals, context, candidate,
+		   (struct span){ (uint8_t *)bytes.data, bytes.size }));
+	inputs_add(candidate->fd);
+	return NULL;
 }
 
 static struct error *unpack(struct originals *originals, struct original_source *source)

@@ -51,8 +51,6 @@ struct error *sqlite_write(struct output *out, const struct profile *profile,
 {
 	AUTO_CLOSE int fd = -1;
 	TRY(build(profile, &fd));
-	if (out->is_file && database_is_at(out->name) && output_push(out))
-		remove_journals(out->name);
 	while (output_drain(out)) {
 		char *room = buffer_reserve(&out->text, COPY_SIZE);
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, COPY_SIZE));
@@ -62,5 +60,7 @@ struct error *sqlite_write(struct output *out, const struct profile *profile,
 			break;
 		out->text.size += got;
 	}
+	if (output_push(out) && out->file && database_is_at(out->name))
+		remove_journals(out->name);
 	return NULL;
 }
