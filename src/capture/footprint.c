@@ -14,6 +14,7 @@ static const uint32_t bytes_of_kind[CAPTURE_KIND_LIMIT] = {
 	[CAPTURE_MAPPING] = SMALL, [CAPTURE_IMAGE] = LARGE,    [CAPTURE_TASK] = LARGE,
 	[CAPTURE_FRAME] = LARGE,   [CAPTURE_FUNCTION] = LARGE, [CAPTURE_EVENT] = LISTED,
 	[CAPTURE_NOTE] = LISTED,   [CAPTURE_TALLY] = LISTED,   [CAPTURE_SETTING] = LISTED,
+	[CAPTURE_UNSEEN] = SMALL,
 };
 
 void footprint_add_string(struct footprint *footprint, size_t size)
