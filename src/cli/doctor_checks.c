@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "base/carried.h"
@@ -123,7 +124,7 @@ static struct error *try_locked_memory(struct exam *exam)
 	if (size < COMFORTABLE_RING) {
 		finding->verdict = VERDICT_LIMITED;
 		PUT(finding->remedy, "`ulimit -l %ld` (Docker: `--ulimit memlock=-1`)",
-		    4096L * event_cpu_count());
+		    4096L * get_nprocs());
 	}
 	return NULL;
 }

@@ -3,22 +3,10 @@
 #include <dirent.h>
 #include <inttypes.h>
 
+#include "base/cpus.h"
 #include "base/file.h"
 
 static const char *const config_names[] = { "config", "config1", "config2" };
-
-// Steps over the next part of a list such as "0-3,8".
-static bool next_range(char **text, unsigned long *first, unsigned long *last)
-{
-	const char *start = *text;
-	*first = *last = strtoul(start, text, 10);
-	if (*text == start)
-		return false;
-	if (**text == '-')
-		*last = strtoul(*text + 1, text, 10);
-	*text += **text == ',';
-	return true;
-}
 
 static bool read_cpus(const char *path, const char *file, cpu_set_t *cpus)
 {
@@ -27,7 +15,7 @@ static bool read_cpus(const char *path, const char *file, cpu_set_t *cpus)
 		return false;
 	buffer_text(&list);
 	unsigned long first, last;
-	for (char *rest = list.data; next_range(&rest, &first, &last);) {
+	for (char *rest = list.data; range_list_next(&rest, &first, &last);) {
 		for (; first <= last && first < CPU_SETSIZE; first++)
 			CPU_SET(first, cpus);
 	}
@@ -143,7 +131,7 @@ struct error *pmu_set_field(const struct pmu *pmu, const char *field, uint64_t v
 		return error_create(EINVAL, "see its folder in " PMU_FOLDER,
 				    "the %s PMU has no event or field named '%s'", pmu->name,
 				    field);
-	for (unsigned long bit, last; next_range(&ranges, &bit, &last);) {
+	for (unsigned long bit, last; range_list_next(&ranges, &bit, &last);) {
 		for (; bit <= last && bit < 64; bit++, left >>= 1)
 			*config = (*config & ~(UINT64_C(1) << bit)) | (left & 1) << bit;
 	}

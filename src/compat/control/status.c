@@ -74,7 +74,7 @@ static void put_device(struct buffer *out, const struct settings_file *status)
 	buffer_printf(out, "enable: %d\nbacktrace_depth: %u\npointer_size: %zu\n",
 		      profiler_is(status, CONTROL_RECORDING), setup.callgraph, sizeof(void *));
 	buffer_printf(out, "buffer_size: %" PRIu64 " bytes\ncpu_buffer_size: %" PRIu64 " bytes\n",
-		      ring_size * cpus, ring_size);
+		      ring_size * get_nprocs(), ring_size);
 	bool has_counter = false;
 	for (size_t i = 0; i < setup.event_count; i++)
 		has_counter |= put_counter(out, i, setup.events[i]);

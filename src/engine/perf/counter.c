@@ -23,6 +23,16 @@ void counts_deinit(struct counts *counts)
 	vector_for_each(count, &counts->all)
 		error_destroy(count->refusal);
 	vector_free(&counts->all);
+	free(TAKE(counts->missed_cpus));
+}
+
+static struct error *extend_to_cpu(void *context, int cpu)
+{
+	struct sources *sources = context;
+	size_t first = sources->all.count;
+	struct error *err = sources_add_cpu(sources, cpu, NULL);
+	sources_start_from(sources, first);
+	return err;
 }
 
 static bool pump(struct engine *engine, int wake_fd)
@@ -31,6 +41,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
 	bool woken = poll(&wake, 1, counter->sources.has_pumped ? PAUSE_MS : FIRST_PAUSE_MS) > 0;
 	engine->ended |= sources_pump(&counter->sources);
+	hotplug_follow(&counter->sources.hotplug, extend_to_cpu, &counter->sources);
 	return woken;
 }
 
@@ -93,6 +104,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	sources_stop(&counter->sources);
 	counts->elapsed_ns = now_ns() - counter->start_ns;
 	counts->missed_threads = counter->sources.latecomers;
+	counts->missed_cpus = hotplug_finish(&counter->sources.hotplug);
 	struct rusage usage;
 	counts->has_usage = scope->kind == SCOPE_COMMAND && scope->launch->ended &&
 			    getrusage(RUSAGE_CHILDREN, &usage) == 0;

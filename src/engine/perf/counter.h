@@ -22,6 +22,7 @@ struct counts {
 	bool has_usage; // of a command that has ended; then the next three are set
 	uint64_t user_ns, system_ns, peak_rss_bytes;
 	size_t missed_threads; // at most: they started during the attach
+	char *missed_cpus; // owned; a sentence on CPUs that came online meanwhile, or NULL
 };
 
 void counts_deinit(struct counts *counts);
@@ -47,6 +48,6 @@ struct count_parts {
 	size_t count, capacity;
 };
 
-// The totals so far, before or after the stop. Each call gives the same parts. The caller frees
-// them.
+// The totals so far, before or after the stop. Each call gives the same parts, and those of any CPU
+// that has come online. The caller frees them.
 struct count_parts counter_read_parts(const struct engine *engine, enum count_split split);

@@ -44,12 +44,6 @@ int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned 
 	}
 }
 
-int event_cpu_count(void)
-{
-	static int count;
-	return count = count ?: (int)sysconf(_SC_NPROCESSORS_CONF);
-}
-
 // Flags that do not exist fail with EINVAL, unless a filter refuses the call first.
 static bool is_filtered(void)
 {

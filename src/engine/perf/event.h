@@ -21,9 +21,6 @@ static inline struct perf_event_attr event_dummy(void)
 					 .exclude_hv = true };
 }
 
-// CPUs have the numbers below this, though some may be offline.
-int event_cpu_count(void);
-
 // Why event_open() gave -`code`.
 ALLOCATES struct error *event_error(int code);
 // The same for an event that every kernel has, whose failure is thus that of perf events as such.

@@ -108,6 +108,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	struct lbr *lbr = (struct lbr *)engine;
 	bool woken = streams_wait(&lbr->streams, wake_fd, PAUSE_NS);
 	engine->ended |= sources_pump(&lbr->sources);
+	streams_follow_cpus(&lbr->streams, lbr->setup.recorder);
 	streams_drain(&lbr->streams, handle_record, lbr);
 	roster_sweep(&lbr->roster, recorder_now_ns(lbr->setup.recorder));
 	return woken;
@@ -119,6 +120,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	struct recorder *recorder = lbr->setup.recorder;
 	sources_stop(&lbr->sources);
 	streams_drain(&lbr->streams, handle_record, lbr);
+	streams_finish(&lbr->streams, recorder);
 	uint64_t kept = recorder->branch_stacks.branches;
 	struct event_totals total = sources_read(&lbr->sources, TOTAL);
 	if (total.count >= MAX(kept, 1) && total.running_ns >= total.enabled_ns)
@@ -136,8 +138,8 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 static void destroy(struct engine *engine)
 {
 	struct lbr *lbr = (struct lbr *)engine;
-	sources_deinit(&lbr->sources);
 	streams_deinit(&lbr->streams);
+	sources_deinit(&lbr->sources);
 	roster_deinit(&lbr->roster);
 	lbr_joiner_deinit(&lbr->joiner);
 	event_spec_deinit(&lbr->taken);

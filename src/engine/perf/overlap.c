@@ -1,15 +1,17 @@
 #include "engine/perf/overlap.h"
 
+#include "base/cpus.h"
+
 static uint64_t key_of(uint32_t tid, uint32_t channel, int cpu)
 {
-	return key_pair(tid, channel * event_cpu_count() + cpu);
+	return key_pair(tid, channel * cpus_possible() + cpu);
 }
 
 // Thread ids come round again.
 static void forget_thread(struct overlap *overlap, const struct sources *sources, uint32_t tid)
 {
 	for (uint32_t channel = 0; channel < sources->channels.count; channel++) {
-		for (int cpu = 0; cpu < event_cpu_count(); cpu++)
+		for (int cpu = 0; cpu < cpus_possible(); cpu++)
 			id_map_remove(&overlap->reporters, key_of(tid, channel, cpu));
 	}
 }
@@ -17,8 +19,8 @@ static void forget_thread(struct overlap *overlap, const struct sources *sources
 // A thread's sources are opened in a row, so whoever inherited one has all those before it too.
 static void drop_up_to(struct sources *sources, size_t index)
 {
-	pid_t tid = sources->all.items[index].tid;
-	for (size_t i = index + 1; i-- && sources->all.items[i].tid == tid;)
+	uint32_t row = sources->all.items[index].row;
+	for (size_t i = index + 1; i-- && sources->all.items[i].row == row;)
 		sources_drop(&sources->all.items[i]);
 }
 

@@ -27,6 +27,13 @@ static inline void ring_refresh(struct ring *ring)
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
+// Safe in any thread.
+static inline bool ring_is_empty(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) ==
+	       __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
 // The oldest record, with its header; or an empty span. It lasts until it is consumed.
 struct span ring_peek(struct ring *ring);
 

@@ -4,13 +4,16 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/cpus.h"
 #include "base/map.h"
 #include "engine/perf/refusal.h"
+#include "target/family.h"
 
 // Each round finds only those threads whose creators were new in the round before.
 #define MOST_ROUNDS 16
 #define RETRY_PATIENCE_NS (500 * NS_PER_MS)
 #define END_CHECK_NS (20 * NS_PER_MS)
+#define ALL_CPUS (-1)
 
 bool scope_has_cpu(const struct scope *scope, int cpu)
 {
@@ -56,6 +59,7 @@ void sources_deinit(struct sources *sources)
 	vector_free(&sources->all);
 	vector_free(&sources->channels);
 	id_list_free(&sources->targets);
+	hotplug_deinit(&sources->hotplug);
 }
 
 // Whatever CPUs are asked for, a task can map its code on any.
@@ -65,39 +69,57 @@ static bool belongs_on(const struct sources *sources, const struct channel *chan
 	       (scope_has_cpu(sources->scope, cpu) && event_code_runs_on(channel->code, cpu));
 }
 
+// -1 stands for an event that follows its task to any CPU.
+static struct cpu_list cpus_to_open(const struct sources *sources, int only_cpu)
+{
+	struct cpu_list cpus = { 0 };
+	if (only_cpu != ALL_CPUS || (!sources->per_cpu && scope_follows_tasks(sources->scope))) {
+		vector_push(&cpus, only_cpu);
+		return cpus;
+	}
+	for (int cpu = 0; cpu < cpus_possible(); cpu++) {
+		if (hotplug_covers(&sources->hotplug, cpu))
+			vector_push(&cpus, cpu);
+	}
+	return cpus;
+}
+
 // `target` is a thread, a cgroup's descriptor, or -1 for the machine. The tracker comes first, so
 // that a child which inherits only some of a thread's sources is never sampled but untracked.
-static struct error *open_on(struct sources *sources, int target, size_t targets)
+static struct error *open_on(struct sources *sources, int target, size_t targets, int only_cpu)
 {
 	const struct scope *scope = sources->scope;
-	bool is_task = scope_follows_tasks(scope), per_cpu = sources->per_cpu || !is_task;
 	unsigned long flags = scope->kind == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0;
-	int cpus = per_cpu ? event_cpu_count() : 0;
+	AUTO(cpu_list_free) struct cpu_list cpus = cpus_to_open(sources, only_cpu);
+	pid_t tid = scope_follows_tasks(scope) ? target : 0;
+	uint32_t row = sources->all.count;
 	for (uint32_t index = 0; index < sources->channels.count; index++) {
 		struct channel *channel = &sources->channels.items[index];
-		for (int cpu = per_cpu ? 0 : -1; cpu < cpus; cpu++) {
-			if (!belongs_on(sources, channel, cpu))
+		vector_for_each(cpu, &cpus) {
+			if (!belongs_on(sources, channel, *cpu))
 				continue;
-			int fd = event_open_flags(&channel->attr, target, cpu, flags);
-			if (fd == -ENODEV && per_cpu) // offline
+			// One target's refusal must not change how the others' records are read.
+			struct perf_event_attr attr = channel->attr;
+			int fd = event_open_flags(&attr, target, *cpu, flags);
+			if (fd == -ENODEV && *cpu >= 0) // offline
 				continue;
 			if (fd == -EMFILE || fd == -ENFILE)
 				return refusal_of_descriptors(
-					targets, targets * sources->channels.count * MAX(cpus, 1));
+					targets, targets * sources->channels.count * cpus.count);
 			if (fd < 0)
 				return refusal_of_scope(-fd, scope, target, channel->spec);
-			vector_push(&sources->all,
-				    (struct source){ fd, index, is_task ? target : 0, cpu });
+			channel->attr = attr;
+			vector_push(&sources->all, (struct source){ fd, index, tid, *cpu, row });
 		}
 	}
 	return NULL;
 }
 
-// Adds the targets' threads that are not in `seen` to it, and returns them.
-static struct id_list new_threads(const struct sources *sources, struct id_map *seen)
+// Adds the threads of `pids` that are not in `seen` to it, and returns them.
+static struct id_list new_threads(const struct id_list *pids, struct id_map *seen)
 {
 	struct id_list found = { 0 };
-	vector_for_each(pid, &sources->targets) {
+	vector_for_each(pid, pids) {
 		AUTO(id_list_free) struct id_list tids = proc_threads(*pid);
 		vector_for_each(tid, &tids) {
 			if (!(*id_map_put(seen, *tid))++)
@@ -107,10 +129,16 @@ static struct id_list new_threads(const struct sources *sources, struct id_map *
 	return found;
 }
 
+// A thread inherits at the start of clone(), but shows in /proc only at its end.
+static void wait_for_clones(void)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS / 4 }, NULL);
+}
+
 static struct error *open_on_threads(struct sources *sources, const struct id_list *tids)
 {
 	vector_for_each(tid, tids) {
-		AUTO(error_cleanup) struct error *err = open_on(sources, *tid, tids->count);
+		AUTO(error_cleanup) struct error *err = open_on(sources, *tid, tids->count, ALL_CPUS);
 		// It may have passed its first sources on before it ended, so they stay.
 		if (err && (err->code != ESRCH || sources->scope->kind == SCOPE_THREADS))
 			return TAKE(err);
@@ -123,15 +151,15 @@ static struct error *attach(struct sources *sources, bool may_overlap)
 	AUTO(id_map_free) struct id_map seen = { 0 };
 	sources->latecomers = 0;
 	for (int round = 0; round < MOST_ROUNDS; round++) {
-		AUTO(id_list_free) struct id_list tids = new_threads(sources, &seen);
+		AUTO(id_list_free) struct id_list pids = scope_find_processes(sources->scope);
+		AUTO(id_list_free) struct id_list tids = new_threads(&pids, &seen);
 		sources->latecomers += round ? tids.count : 0;
 		if (!tids.count || (round && !may_overlap))
 			break;
 		TRY(open_on_threads(sources, &tids));
 		if (sources->scope->no_inherit)
 			break;
-		// A thread inherits at the start of clone(), but shows in /proc only at its end.
-		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS / 4 }, NULL);
+		wait_for_clones();
 	}
 	return NULL;
 }
@@ -166,29 +194,88 @@ static struct error *find_targets(struct sources *sources)
 	return NULL;
 }
 
-static struct error *open_on_cgroup(struct sources *sources)
+static struct error *open_on_cpus(struct sources *sources, int only_cpu)
 {
 	const char *path = sources->scope->cgroup;
+	if (sources->scope->kind == SCOPE_MACHINE)
+		return open_on(sources, -1, 1, only_cpu);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return error_create(EINVAL, NULL, "cannot open %s: %s", path, strerror(errno));
-	return open_on(sources, fd, 1);
+	return open_on(sources, fd, 1, only_cpu);
 }
 
 static struct error *open_on_scope(struct sources *sources, bool may_overlap)
 {
 	switch (sources->scope->kind) {
 	case SCOPE_COMMAND:
-		return open_on(sources, sources->scope->launch->pid, 1);
+		return open_on(sources, sources->scope->launch->pid, 1, ALL_CPUS);
 	case SCOPE_PROCESSES:
 		return attach_to_processes(sources, may_overlap);
 	case SCOPE_THREADS:
 		return open_on_threads(sources, &sources->targets);
-	case SCOPE_CGROUP:
-		return open_on_cgroup(sources);
 	default:
-		return open_on(sources, -1, 1);
+		return open_on_cpus(sources, ALL_CPUS);
 	}
+}
+
+// A thread that refuses does not keep the others from being measured.
+static void add_cpu_to_threads(struct sources *sources, int cpu, const struct id_list *tids,
+			       struct error **first_error)
+{
+	vector_for_each(tid, tids) {
+		AUTO(error_cleanup) struct error *err = open_on(sources, *tid, tids->count, cpu);
+		if (err && err->code != ESRCH && !*first_error)
+			*first_error = TAKE(err);
+	}
+}
+
+// What started on the new CPU is not among the known, so only /proc can tell of it.
+static struct id_list find_live_processes(const struct sources *sources,
+					  const struct id_list *known)
+{
+	const struct scope *scope = sources->scope;
+	struct id_list pids = { 0 };
+	vector_for_each(pid, known)
+		vector_push(&pids, *pid);
+	if (scope->kind == SCOPE_COMMAND && !scope->launch->ended)
+		vector_push(&pids, scope->launch->pid);
+	if (scope->kind == SCOPE_COMMAND || scope->with_descendants)
+		family_add_descendants(&pids);
+	return pids;
+}
+
+static struct error *add_cpu_to_tasks(struct sources *sources, int cpu, const struct id_list *known)
+{
+	struct error *err = NULL;
+	if (scope_follows_only_threads(sources->scope)) {
+		add_cpu_to_threads(sources, cpu, known, &err);
+		return err;
+	}
+	AUTO(id_map_free) struct id_map seen = { 0 };
+	for (int round = 0; round < MOST_ROUNDS; round++) {
+		AUTO(id_list_free) struct id_list pids = find_live_processes(sources, known);
+		AUTO(id_list_free) struct id_list tids = new_threads(&pids, &seen);
+		if (!tids.count)
+			break;
+		sources->latecomers += round ? tids.count : 0;
+		add_cpu_to_threads(sources, cpu, &tids, &err);
+		wait_for_clones();
+	}
+	return err;
+}
+
+struct error *sources_add_cpu(struct sources *sources, int cpu, const struct id_list *tasks)
+{
+	if (scope_follows_tasks(sources->scope))
+		return add_cpu_to_tasks(sources, cpu, tasks);
+	vector_for_each(source, &sources->all) {
+		if (source->cpu == cpu && source->fd >= 0) {
+			source->last = event_read(source->fd);
+			sources_drop(source);
+		}
+	}
+	return open_on_cpus(sources, cpu);
 }
 
 static bool has_sources(const struct sources *sources, uint32_t event)
@@ -209,6 +296,9 @@ struct error *sources_open(struct sources *sources, bool may_overlap)
 					    channel->spec->name);
 	}
 	TRY(find_targets(sources));
+	// A task's events open for offline CPUs too, which without rings costs little.
+	if (sources->has_rings || !scope_follows_tasks(sources->scope))
+		hotplug_init(&sources->hotplug, !scope_follows_tasks(sources->scope));
 	TRY(open_on_scope(sources, may_overlap));
 	if (!sources->all.count && sources->targets.count)
 		return refusal_of_scope(ESRCH, sources->scope, sources->targets.items[0], NULL);
@@ -221,11 +311,10 @@ struct error *sources_open(struct sources *sources, bool may_overlap)
 	return NULL;
 }
 
-static void control(struct sources *sources, bool of_tracker, unsigned long request)
+static void control(struct sources *sources, size_t first, bool of_tracker, unsigned long request)
 {
-	if (request == PERF_EVENT_IOC_ENABLE && sources->scope->kind == SCOPE_COMMAND)
-		return;
-	vector_for_each(source, &sources->all) {
+	for (size_t i = first; i < sources->all.count; i++) {
+		const struct source *source = &sources->all.items[i];
 		if ((sources->channels.items[source->channel].event == TRACKER) == of_tracker)
 			ioctl(source->fd, request, 0);
 	}
@@ -233,16 +322,23 @@ static void control(struct sources *sources, bool of_tracker, unsigned long requ
 
 void sources_enable_tracker(struct sources *sources)
 {
-	control(sources, true, PERF_EVENT_IOC_ENABLE);
+	if (sources->scope->kind != SCOPE_COMMAND)
+		control(sources, 0, true, PERF_EVENT_IOC_ENABLE);
+}
+
+// The tracker's time lies within that of the others, so that none seems to have missed any.
+void sources_start_from(struct sources *sources, size_t first)
+{
+	control(sources, first, false, PERF_EVENT_IOC_ENABLE);
+	control(sources, first, true, PERF_EVENT_IOC_ENABLE);
 }
 
 static void enable_all(struct sources *sources)
 {
-	control(sources, false, PERF_EVENT_IOC_ENABLE);
-	control(sources, true, PERF_EVENT_IOC_ENABLE);
+	if (sources->scope->kind != SCOPE_COMMAND)
+		sources_start_from(sources, 0);
 }
 
-// The tracker's time lies within that of the others, so that none seems to have missed any.
 void sources_start(struct sources *sources)
 {
 	enable_all(sources);
@@ -254,8 +350,8 @@ void sources_start(struct sources *sources)
 
 void sources_stop(struct sources *sources)
 {
-	control(sources, true, PERF_EVENT_IOC_DISABLE);
-	control(sources, false, PERF_EVENT_IOC_DISABLE);
+	control(sources, 0, true, PERF_EVENT_IOC_DISABLE);
+	control(sources, 0, false, PERF_EVENT_IOC_DISABLE);
 }
 
 static bool is_on_cpu(const struct sources *sources, uint32_t event, int cpu)
@@ -276,9 +372,9 @@ struct event_totals sources_read(const struct sources *sources, uint32_t event)
 	vector_for_each(source, &sources->all) {
 		uint32_t own = sources->channels.items[source->channel].event;
 		bool is_yardstick = asks_tracker && own == TRACKER;
-		if (source->fd < 0 || (own != event && !is_yardstick))
+		if ((source->fd < 0 && !source->last.enabled_ns) || (own != event && !is_yardstick))
 			continue;
-		struct event_totals totals = event_read(source->fd);
+		struct event_totals totals = source->fd < 0 ? source->last : event_read(source->fd);
 		sum.lost += own == event ? totals.lost : 0;
 		if (!is_on_cpu(sources, event, source->cpu))
 			continue;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/perf/event.h"
+#include "engine/perf/hotplug.h"
 #include "perfabi/event_spec.h"
 #include "target/scope.h"
 
@@ -23,13 +24,17 @@ struct source {
 	uint32_t channel;
 	pid_t tid; // that it was opened on, if any; those that the thread starts inherit it
 	int cpu; // or -1 for all
+	uint32_t row; // the same for those that were opened together on one thread
 	struct event_totals base; // at the start
+	struct event_totals last; // once its CPU has gone offline, and it is closed
 };
 
-// Start it zeroed but for the first two members.
+// Start it zeroed but for the first three members.
 struct sources {
 	const struct scope *scope; // borrowed
 	bool per_cpu; // even for tasks. It takes that to share a ring.
+	bool has_rings; // so tasks get sources only for CPUs that are online
+	struct hotplug hotplug;
 	VECTOR(struct channel) channels;
 	VECTOR(struct source) all; // in order of opening
 	// Threads that started during the attach. They have sources of their own, and may have
@@ -50,6 +55,14 @@ void sources_deinit(struct sources *sources);
 MUST_USE struct error *sources_open(struct sources *sources, bool may_overlap);
 void sources_drop(struct source *source);
 
+// For hotplug_follow(): opens all channels for one more CPU, turned off. A task cannot pass these on
+// to children that it already has, so `tasks` names those that are known: the threads if the scope
+// follows only threads, and else the processes. After an error, what could be opened is.
+MUST_USE struct error *sources_add_cpu(struct sources *sources, int cpu,
+				       const struct id_list *tasks);
+// Turns on the sources from the index `first` on.
+void sources_start_from(struct sources *sources, size_t first);
+
 // These do nothing for a command, whose events start at its exec.
 void sources_enable_tracker(struct sources *sources);
 // Starts the rest, and with that the time that the totals cover.
@@ -67,6 +80,11 @@ bool sources_pump(struct sources *sources);
 static inline bool scope_follows_tasks(const struct scope *scope)
 {
 	return scope->kind < SCOPE_CGROUP;
+}
+
+static inline bool scope_follows_only_threads(const struct scope *scope)
+{
+	return scope->kind == SCOPE_THREADS || scope->no_inherit;
 }
 
 static inline bool scope_covers_children(const struct scope *scope)

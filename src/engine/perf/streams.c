@@ -1,10 +1,11 @@
 #include "engine/perf/streams.h"
 
-#include <limits.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/cpus.h"
 #include "base/file.h"
+#include "engine/perf/relay.h"
 
 // A sample takes the whole room for its stack copy, so 8 MiB lasts for 128 samples.
 #define LARGEST_RING MIB(8)
@@ -16,8 +17,6 @@
 #define TRACKING_FRACTION 8
 // A ring of this size is all that the kernel grants without `ulimit -l`.
 #define LARGEST_SHARED_RING KIB(512)
-// The longest record of the tracker's has a path.
-#define LONGEST_TRACKING (PATH_MAX + 128)
 
 static uint64_t monotonic_offset_ns(void)
 {
@@ -30,13 +29,12 @@ static uint64_t monotonic_offset_ns(void)
 	return seconds * NS_PER_S + strtoull(rest, NULL, 10);
 }
 
-static void close_rings(struct streams *streams)
+static void close_rings_from(struct streams *streams, size_t first)
 {
-	vector_for_each(stream, &streams->all) {
-		ring_deinit(&stream->ring);
-		close(stream->fd);
+	for (; streams->all.count > first; streams->all.count--) {
+		ring_deinit(&vector_last(&streams->all)->ring);
+		close(vector_last(&streams->all)->fd);
 	}
-	streams->all.count = streams->polls.count = 0;
 }
 
 // Events can share a ring only if they share a clock.
@@ -55,49 +53,63 @@ static struct error *add_ring(struct streams *streams, struct stream stream, siz
 	set_clock(&attr);
 	stream.fd = event_open(&attr, 0, stream.cpu);
 	if (stream.fd < 0)
-		return stream.fd == -ENODEV ? NULL : event_access_error(-stream.fd);
+		return event_access_error(-stream.fd);
 	vector_push(&streams->all, stream);
-	vector_push(&streams->polls, (struct pollfd){ .fd = stream.fd, .events = POLLIN });
 	int code = -ring_init(&vector_last(&streams->all)->ring, stream.fd, size);
 	return code ? ring_error(code) : NULL;
 }
 
-static struct error *add_rings(struct streams *streams, size_t size)
+static struct error *add_rings_of_cpu(struct streams *streams, int cpu, size_t size)
 {
 	bool shares = size <= LARGEST_SHARED_RING;
-	for (int cpu = 0; cpu < event_cpu_count(); cpu++) {
-		struct stream samples = { .cpu = cpu, .has_samples = true, .has_tracking = shares };
-		struct stream tracking = { .cpu = cpu, .has_tracking = true };
-		if (shares || scope_has_cpu(streams->sources->scope, cpu))
-			TRY(add_ring(streams, samples, size));
-		if (!shares)
-			TRY(add_ring(streams, tracking, size / TRACKING_FRACTION));
-	}
-	vector_push(&streams->polls, (struct pollfd){ .events = POLLIN });
-	streams->stack_copy = size / LEAST_SAMPLES_IN_RING;
-	return NULL;
+	struct stream samples = { .cpu = cpu, .has_samples = true, .has_tracking = shares };
+	struct stream tracking = { .cpu = cpu, .has_tracking = true };
+	if (shares || scope_has_cpu(streams->sources->scope, cpu))
+		TRY(add_ring(streams, samples, size));
+	return shares ? NULL : add_ring(streams, tracking, size / TRACKING_FRACTION);
 }
 
-static struct error *add_largest_rings(struct streams *streams, bool is_slow)
+// Halves `*size` until each of the CPUs gets rings of that size, or none does.
+static struct error *add_rings(struct streams *streams, const int *cpus, size_t count, size_t *size,
+			       size_t smallest)
 {
-	size_t thrift = is_slow ? SLOW_FRACTION : 1, size = LARGEST_RING / thrift;
-	while (size > MIB(1) && size * event_cpu_count() > ALL_RINGS / thrift)
-		size /= 2;
-	for (;; size /= 2) {
-		struct error *err = add_rings(streams, size);
-		if (!err || err->code != ENOBUFS || size == SMALLEST_RING)
-			return err;
-		error_destroy(err);
-		close_rings(streams);
+	for (size_t first = streams->all.count;; *size /= 2) {
+		AUTO(error_cleanup) struct error *err = NULL;
+		for (size_t i = 0; i < count && !err; i++)
+			err = add_rings_of_cpu(streams, cpus[i], *size);
+		if (err)
+			close_rings_from(streams, first);
+		if (!err || err->code != ENOBUFS || *size <= smallest)
+			return TAKE(err);
 	}
+}
+
+static struct error *add_first_rings(struct streams *streams, size_t thrift)
+{
+	AUTO(cpu_list_free) struct cpu_list cpus = cpus_online();
+	streams->ring_size = LARGEST_RING / thrift;
+	while (streams->ring_size > MIB(1) && streams->ring_size * cpus.count > ALL_RINGS / thrift)
+		streams->ring_size /= 2;
+	return add_rings(streams, cpus.items, cpus.count, &streams->ring_size, SMALLEST_RING);
+}
+
+// Each CPU that comes online raises the kernel's allowance by enough for a shared ring.
+static struct error *ensure_rings(struct streams *streams, int cpu)
+{
+	vector_for_each(stream, &streams->all) {
+		if (stream->cpu == cpu)
+			return NULL;
+	}
+	size_t size = streams->ring_size;
+	return add_rings(streams, &cpu, 1, &size, MAX(SMALLEST_RING, 2UL * streams->stack_copy));
 }
 
 struct error *streams_try(size_t *ret_size)
 {
 	struct sources none = { .scope = &(struct scope){ 0 } };
 	AUTO(streams_deinit) struct streams streams = { .sources = &none };
-	TRY(add_largest_rings(&streams, false));
-	*ret_size = (size_t)streams.stack_copy * LEAST_SAMPLES_IN_RING;
+	TRY(add_first_rings(&streams, 1));
+	*ret_size = streams.ring_size;
 	return NULL;
 }
 
@@ -109,6 +121,7 @@ static const struct channel *channel_of(const struct streams *streams, const str
 static struct error *connect_source(struct streams *streams, struct source *source)
 {
 	bool is_tracker = channel_of(streams, source)->event == TRACKER;
+	TRY(ensure_rings(streams, source->cpu));
 	vector_for_each(stream, &streams->all) {
 		uint64_t id;
 		if (stream->cpu != source->cpu ||
@@ -125,30 +138,39 @@ static struct error *connect_source(struct streams *streams, struct source *sour
 	return NULL;
 }
 
+static struct error *connect_sources_from(struct streams *streams, size_t first)
+{
+	for (size_t i = first; i < streams->sources->all.count; i++)
+		TRY(connect_source(streams, &streams->sources->all.items[i]));
+	return NULL;
+}
+
 struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow)
 {
+	size_t thrift = is_slow ? SLOW_FRACTION : 1;
 	*streams = (struct streams){ .sources = sources, .clock_offset_ns = monotonic_offset_ns() };
-	TRY(add_largest_rings(streams, is_slow));
-	uint32_t largest_copy = 0;
+	TRY(add_first_rings(streams, thrift));
 	vector_for_each(channel, &sources->channels) {
 		struct perf_event_attr *attr = &channel->attr;
 		set_clock(attr);
 		attr->sample_id_all = true;
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-		attr->sample_stack_user = MIN(attr->sample_stack_user, streams->stack_copy);
-		largest_copy = MAX(largest_copy, attr->sample_stack_user);
+		attr->sample_stack_user =
+			MIN(attr->sample_stack_user, streams->ring_size / LEAST_SAMPLES_IN_RING);
+		streams->stack_copy = MAX(streams->stack_copy, attr->sample_stack_user);
 	}
-	streams->stack_copy = largest_copy;
-	sources->per_cpu = true;
+	sources->per_cpu = sources->has_rings = true;
 	TRY(sources_open(sources, true));
-	vector_for_each(source, &sources->all)
-		TRY(connect_source(streams, source));
+	TRY(connect_sources_from(streams, 0));
+	if (streams->ring_size < LARGEST_RING / thrift)
+		streams->relay = relay_create(streams);
 	return NULL;
 }
 
 void streams_deinit(struct streams *streams)
 {
-	close_rings(streams);
+	relay_destroy(TAKE(streams->relay));
+	close_rings_from(streams, 0);
 	vector_free(&streams->all);
 	vector_free(&streams->unread);
 	vector_free(&streams->polls);
@@ -156,85 +178,96 @@ void streams_deinit(struct streams *streams)
 	overlap_deinit(&streams->overlap);
 }
 
+struct extension {
+	struct streams *streams;
+	const struct tasks *tasks;
+};
+
+static struct error *extend_to_cpu(void *context, int cpu)
+{
+	const struct extension *extension = context;
+	struct streams *streams = extension->streams;
+	const struct thread_map *threads = &extension->tasks->threads;
+	const struct process_map *processes = &extension->tasks->processes;
+	AUTO(id_list_free) struct id_list known = { 0 };
+	if (scope_follows_only_threads(streams->sources->scope)) {
+		map_for_each(slot, threads)
+			vector_push(&known, map_value(threads, slot)->tid);
+	} else {
+		map_for_each(slot, processes)
+			vector_push(&known, map_value(processes, slot)->pid);
+	}
+
+	size_t first = streams->sources->all.count;
+	if (streams->relay)
+		relay_pause(streams->relay);
+	AUTO(error_cleanup) struct error *partial = sources_add_cpu(streams->sources, cpu, &known);
+	struct error *err = connect_sources_from(streams, first);
+	if (streams->relay)
+		relay_resume(streams->relay);
+	sources_start_from(streams->sources, first);
+	streams->missed_tracking = true;
+	return err ?: TAKE(partial);
+}
+
+void streams_follow_cpus(struct streams *streams, const struct recorder *recorder)
+{
+	hotplug_follow(&streams->sources->hotplug, extend_to_cpu,
+		       &(struct extension){ streams, &recorder->tasks });
+}
+
+void streams_finish(struct streams *streams, struct recorder *recorder)
+{
+	AUTO_FREE char *missed = hotplug_finish(&streams->sources->hotplug);
+	if (missed)
+		notes_add(&recorder->notes, "%s", missed);
+}
+
 bool streams_wait(struct streams *streams, int wake_fd, uint64_t timeout_ns)
 {
 	struct timespec timeout = timespec_of(timeout_ns);
-	struct pollfd *wake = vector_last(&streams->polls);
-	wake->fd = wake_fd;
+	streams->polls.count = 0;
+	vector_push(&streams->polls, (struct pollfd){ wake_fd, POLLIN });
+	if (streams->relay) {
+		vector_push(&streams->polls, (struct pollfd){ relay_fd(streams->relay), POLLIN });
+	} else {
+		vector_for_each(stream, &streams->all)
+			vector_push(&streams->polls, (struct pollfd){ stream->fd, POLLIN });
+	}
 	return ppoll(streams->polls.items, streams->polls.count, &timeout, NULL) > 0 &&
-	       wake->revents;
+	       streams->polls.items[0].revents;
 }
 
-static bool has_next(const struct streams *streams, struct stream *stream)
+struct delivery {
+	struct streams *streams;
+	stream_handler *handle;
+	void *context;
+};
+
+static bool deliver(void *context, const struct stream_record *record)
 {
-	if (stream->next_size)
-		return true;
-	struct span bytes = ring_peek(&stream->ring);
-	if (!bytes.size)
-		return false;
-	stream->next_size = bytes.size;
-	uint32_t *index = id_map_get(&streams->source_of_id, perf_record_identifier(bytes));
-	stream->source = index ? &streams->sources->all.items[*index - 1] : NULL;
-	if (likely(index && perf_record_decode(&channel_of(streams, stream->source)->attr, bytes,
-					       &stream->next))) {
-		stream->next.time_ns += streams->clock_offset_ns;
-	} else {
-		stream->next = (struct perf_record){ .type = PERF_RECORD_LOST, .lost = 1 };
-		stream->source = NULL;
-	}
+	const struct delivery *delivery = context;
+	struct streams *streams = delivery->streams;
+	struct sources *sources = streams->sources;
+	const struct perf_record *decoded = &record->decoded;
+	struct source *source = record->source ? &sources->all.items[record->source - 1] : NULL;
+	if (unlikely(!record->bytes.size)) // exits may be among the lost
+		overlap_deinit(&streams->overlap);
+	if (!source || (decoded->type == PERF_RECORD_LOST && record->has_tracking))
+		delivery->handle(delivery->context, &sources->channels.items[0], decoded);
+	else if (!overlap_is_double(&streams->overlap, sources, source, decoded))
+		delivery->handle(delivery->context, channel_of(streams, source), decoded);
 	return true;
 }
 
-static void refresh(struct streams *streams)
-{
-	streams->unread.count = 0;
-	vector_for_each(stream, &streams->all) {
-		struct ring *ring = &stream->ring;
-		ring_refresh(ring);
-		if (ring->head == ring->tail)
-			continue;
-		vector_push(&streams->unread, stream);
-		size_t room = ring->size - (ring->head - ring->tail);
-		if (stream->has_tracking &&
-		    room < (stream->has_samples ? streams->stack_copy : LONGEST_TRACKING))
-			stream->full_at = ring->head;
-	}
-}
-
-static struct stream *oldest_stream(struct streams *streams)
-{
-	struct stream *oldest = NULL;
-	vector_for_each(item, &streams->unread) {
-		struct stream *stream = *item;
-		if (has_next(streams, stream) &&
-		    (!oldest || stream->next.time_ns < oldest->next.time_ns))
-			oldest = stream;
-	}
-	return oldest;
-}
-
-// Whatever led to a record was in its ring before that record got its time stamp. So, having read
-// the clock first and the rings second, we hold the causes of every record up to that time.
 void streams_drain(struct streams *streams, stream_handler *handle, void *context)
 {
-	const struct channel *tracker = &streams->sources->channels.items[0];
-	uint64_t horizon_ns = now_ns();
-	refresh(streams);
-	for (struct stream *stream;
-	     (stream = oldest_stream(streams)) && stream->next.time_ns <= horizon_ns;) {
-		const struct perf_record *record = &stream->next;
-		struct source *source = stream->source;
-		if (!source || (record->type == PERF_RECORD_LOST && stream->has_tracking))
-			handle(context, tracker, record);
-		else if (!overlap_is_double(&streams->overlap, streams->sources, source, record))
-			handle(context, channel_of(streams, source), record);
-		ring_consume(&stream->ring, stream->next_size);
-		stream->next_size = 0;
-		// The kernel tells of a loss once it is over, but other CPUs' records go on
-		// meanwhile.
-		if (unlikely(stream->ring.tail == stream->full_at)) {
-			overlap_deinit(&streams->overlap);
-			handle(context, tracker, &(struct perf_record){ .type = PERF_RECORD_LOST });
-		}
-	}
+	struct delivery delivery = { streams, handle, context };
+	if (unlikely(streams->missed_tracking))
+		deliver(&delivery, &(struct stream_record){ .decoded.type = PERF_RECORD_LOST });
+	streams->missed_tracking = false;
+	if (streams->relay)
+		relay_drain(streams->relay, deliver, &delivery);
+	else
+		merge_streams(streams, now_ns(), deliver, &delivery);
 }

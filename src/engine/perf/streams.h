@@ -1,4 +1,4 @@
-// The records of many sources, through two rings for each CPU, read as one sequence in time order.
+// The records of many sources, through two rings for each online CPU, read as one sequence in time order.
 // One ring takes the samples. The other takes the tracker's records, so that a flood of samples
 // cannot cost us a mapping. Use it from one thread.
 #pragma once
@@ -7,24 +7,34 @@
 
 #include "engine/perf/overlap.h"
 #include "engine/perf/ring.h"
+#include "record/recorder.h"
+
+struct stream_record {
+	struct span bytes; // empty for a mark, which says that the ring was full at this point
+	bool has_tracking; // its ring has
+	uint32_t source; // that wrote it: an index, plus one. 0 for a mark, or if it is damaged.
+	struct perf_record decoded;
+};
 
 struct stream {
 	int fd; // owned; an event on our own thread, so that the ring outlasts any target
 	int cpu;
 	bool has_samples, has_tracking; // both, where locked memory is short
 	struct ring ring;
-	struct perf_record next; // the oldest record
-	struct source *source; // that wrote it; NULL if it is damaged
-	size_t next_size; // 0 while `next` is not decoded
+	bool has_next;
+	struct stream_record next; // the oldest
 	uint64_t full_at; // the ring's head when it was last found full
 };
 
 struct streams {
 	struct sources *sources; // borrowed
+	size_t ring_size; // for each CPU's samples
 	uint32_t stack_copy; // the most that a sample can afford
 	VECTOR(struct stream) all;
 	VECTOR(struct stream *) unread;
-	VECTOR(struct pollfd) polls; // one for each stream, then the caller's
+	VECTOR(struct pollfd) polls;
+	struct relay *relay; // if the rings are small
+	bool missed_tracking; // on a CPU that came online since the last drain
 	struct id_map source_of_id; // an index, plus one
 	struct overlap overlap;
 	uint64_t clock_offset_ns; // of our time namespace, which the kernel's stamps ignore
@@ -32,9 +42,13 @@ struct streams {
 
 // Takes the largest buffers that the limit on locked memory allows, and opens the sources. Where
 // the buffers are small, it cuts the channels' stack copies to suit. It must be deinitialised even
-// if it fails. Where samples come slowly, smaller buffers will do.
+// if it fails, and before the sources are. Where samples come slowly, smaller buffers will do.
 MUST_USE struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow);
 void streams_deinit(struct streams *streams);
+// Extends the sources to CPUs that have come online, and so to the recorder's tasks. Call it often.
+void streams_follow_cpus(struct streams *streams, const struct recorder *recorder);
+// Notes what was missed on such CPUs. Call it once, at the stop.
+void streams_finish(struct streams *streams, struct recorder *recorder);
 // Takes the buffers and gives them back, to learn the size of each CPU's.
 MUST_USE struct error *streams_try(size_t *ret_size);
 
