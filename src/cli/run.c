@@ -232,6 +232,17 @@ static void note_running_processes(struct run *run)
 		run->notes_said++;
 }
 
+static enum capture_ending ending(const struct run *run)
+{
+	if (run->scope.kind != SCOPE_COMMAND)
+		return CAPTURE_ENDING_NO_COMMAND;
+	if (run->signals.quit)
+		return CAPTURE_ENDING_INTERRUPTED;
+	if (!run->launch.ended)
+		return CAPTURE_ENDING_OUTLIVED;
+	return run->launch.was_killed ? CAPTURE_ENDING_KILLED : CAPTURE_ENDING_EXITED;
+}
+
 static struct error *measure(struct run *run)
 {
 	struct error *err = run->ops->started ? run->ops->started(run) : NULL;
@@ -242,6 +253,7 @@ static struct error *measure(struct run *run)
 	struct capture_end end = {
 		.duration_ns = recorder_now_ns(run->recorder),
 		.exit_status = exit_status(run),
+		.ending = ending(run),
 	};
 	if (run->engine)
 		stop_engine(run, &end);
@@ -253,6 +265,7 @@ static struct error *measure(struct run *run)
 	wait_for_names(run);
 	note_running_processes(run);
 	TRY(about_output(run, recorder_finish(run->recorder, &end)));
+	TRY(about_output(run, capture_output_confirm(&run->file)));
 	say_notes(run);
 	if (command_runs(run))
 		cli_say("no more is collected, but %s (pid %d) is still running%s",

@@ -81,8 +81,7 @@ static struct error *start(struct run *run)
 		settings->out = reading_stdout();
 		return NULL;
 	}
-	settings->out.name = settings->path;
-	return reading_open_output(settings->path, NULL, 0, &settings->out.fd);
+	return output_open(settings->path, &settings->out);
 }
 
 static struct error *finish(struct run *run)
@@ -111,8 +110,7 @@ int command_stat(int argc, char **argv)
 	if (!settings.run.command && scope->kind == SCOPE_COMMAND)
 		options_fail("stat needs a command to run, as in `sonde stat -- ls -R`, or -p PID");
 	int status = run_main(&settings.run, &ops);
-	if (settings.out.fd > STDERR_FILENO)
-		close(settings.out.fd);
+	output_abandon(&settings.out);
 	counts_deinit(&settings.counts);
 	event_specs_free(&settings.events);
 	return status;
