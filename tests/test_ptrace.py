@@ -14,8 +14,9 @@ TRACE = ["trace", "--engine", "ptrace", "-o", "trace.out"]
 RECORD = ["record", "-q", "--engine", "ptrace"]
 USES = {
     "every call": TRACE,
-    "filtered": [*TRACE, "-e", "openat"],
-    "filtered waits": [*TRACE, "-e", "epoll*,write*,recv*,poll,ppoll", "--stacks"],
+    "selected": [*TRACE, "-e", "openat"],
+    "filtered": [*TRACE, "--seccomp-bpf", "-e", "openat"],
+    "filtered waits": [*TRACE, "--seccomp-bpf", "-e", "epoll*,write*,recv*,poll,ppoll", "--stacks"],
     "timer": RECORD,
     "wall": [*RECORD, "--wall"],
 }
@@ -52,18 +53,16 @@ def test_a_stopped_process_stays_stopped(sonde):
 
 
 def test_a_child_with_our_filter_is_seen_out(sonde):
-    done = sonde.run(*TRACE, "--format", "json", "-e", "openat", "sh", "-c",
+    done = sonde.run(*USES["filtered"], "--format", "json", "sh", "-c",
                      "(sleep 0.2; cat /dev/null && echo late) &")
     opened = calls(parse((sonde.folder / "trace.out").read_text()))
     assert done.stdout == "late\n" and opened[-1]["comm"] == "cat"
 
 
-@pytest.mark.parametrize("use", ["every call", "filtered", "timer"])
-def test_lost_privilege_is_said(root_sonde, user_sonde, use):
+def test_privilege_that_our_filter_costs_is_said(root_sonde, user_sonde):
     program = root_sonde.compile("record/work.c", output="privileged")
     program.chmod(0o4755)
-    words = [word for word in USES[use] if word != "-q"]
-    said = user_sonde.run(*words, program, status=None).stderr
+    said = user_sonde.run(*USES["filtered"], program, status=None).stderr
     assert "privileged is setuid" in said and "run sonde as root" in said
 
 

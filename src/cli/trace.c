@@ -102,6 +102,7 @@ static struct error *start_engine(struct trace *trace, const char *name,
 		.selection = trace->selection,
 		.stacks = options->stacks && uses_stacks,
 		.kernel_stacks = options->kernel_stacks && uses_stacks,
+		.uses_seccomp = options->uses_seccomp,
 		.stops_threads = create == ptrace_syscalls_create,
 	};
 	trace->setup.syscalls = syscalls_create(&trace->setup, &options->filter);

@@ -25,6 +25,7 @@ enum {
 	OPTION_ERRNO_SUMMARY,
 	OPTION_SAVE,
 	OPTION_ENGINE,
+	OPTION_SECCOMP,
 };
 
 static const struct argp_option option_list[] = {
@@ -58,6 +59,8 @@ static const struct argp_option option_list[] = {
 	{ "save", OPTION_SAVE, "FILE", 0, "Also write a capture, for -i and `sonde report`" },
 	{ "input", 'i', "FILE", 0, "Print a saved trace, on standard output" },
 	{ "engine", OPTION_ENGINE, "NAME", 0, "bpf or ptrace; by default, the first that works" },
+	{ "seccomp-bpf", OPTION_SECCOMP, NULL, 0,
+	  "Make -e faster under ptrace with a seccomp filter; COMMAND then dies if sonde does" },
 	{ 0 },
 };
 
@@ -226,6 +229,12 @@ static void finish(const struct parser *parser)
 	if (options->needs_bpf && options->engine == TRACE_ENGINE_PTRACE)
 		options_fail("%s needs BPF, so drop it or drop --engine ptrace",
 			     options->needs_bpf);
+	if (options->uses_seccomp &&
+	    (options->scope.kind != SCOPE_COMMAND || options->scope.no_inherit))
+		options_fail("--seccomp-bpf needs a command whose children are traced too, so drop "
+			     "it, or drop %s",
+			     options->scope.kind == SCOPE_COMMAND ? "--no-inherit" :
+								    "what it attaches to");
 	if (options->output && options->save && string_equal(options->output, options->save))
 		options_fail("-o and --save cannot both write to %s", options->save);
 
@@ -271,6 +280,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPTION_ENGINE:
 		parser->live_option = "--engine";
 		options->engine = OPTIONS_CHOOSE("--engine", arg, engines);
+		return 0;
+	case OPTION_SECCOMP:
+		parser->live_option = "--seccomp-bpf";
+		options->uses_seccomp = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (string_equal(arg, "record") && !state->quoted)

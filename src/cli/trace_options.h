@@ -19,6 +19,7 @@ struct trace_options {
 	struct scope scope;
 
 	enum trace_engine engine;
+	bool uses_seccomp;
 	const char *needs_bpf; // an option that ptrace cannot serve, or NULL
 	VECTOR(const char *) events;
 	size_t string_size;

@@ -306,6 +306,13 @@ void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, in
 			      .exit = { event.time_ns, task_id(syscalls, event), status });
 }
 
+void syscalls_thread_left(struct syscalls *syscalls, struct task_event event)
+{
+	if (!syscalls->started) // a launched command that is let go at its exec
+		syscalls_exec(syscalls, event, event.tid);
+	end_thread(syscalls, event);
+}
+
 // An exit does not say which call it ends, so after a loss it could be taken for the wrong one's.
 void syscalls_lost(struct syscalls *syscalls, uint64_t time_ns, uint64_t count)
 {

@@ -18,6 +18,7 @@ struct trace_setup {
 	const struct syscall_selection *selection;
 	bool stacks;
 	bool kernel_stacks;
+	bool uses_seccomp; // under ptrace, a launched command may be given a filter
 	bool stops_threads; // a thread waits while its entry is handled, which is no part of the
 			    // call
 };
@@ -49,5 +50,7 @@ void syscalls_signal(struct syscalls *syscalls, struct task_event event, int num
 		     struct span siginfo);
 // Call it before tasks_exit(). `status` is as wait(2) gives it.
 void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status);
+// The thread runs on, but no more is heard of it.
+void syscalls_thread_left(struct syscalls *syscalls, struct task_event event);
 // `count` calls, signals and exits were dropped here, so open calls may have returned unseen.
 void syscalls_lost(struct syscalls *syscalls, uint64_t time_ns, uint64_t count);

@@ -60,12 +60,29 @@ uintptr_t tracer_ptrace_options(const struct tracer *tracer)
 	return options;
 }
 
+// Asked for each thread, it looks once for all of a process.
+static enum ptrace_use ptrace_use_of(struct tracer *tracer, pid_t pid)
+{
+	if (!tracer->options.is_brief && !tracer_screens_calls(tracer))
+		return PTRACE_USE_NONE;
+	if (tracer->examined.pid != pid || now_ns() - tracer->examined.time_ns > SLOWEST_CLONE_NS)
+		tracer->examined = (struct examined){ pid, now_ns(), conflict_in_program(pid) };
+	return tracer->examined.use;
+}
+
 static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)
 {
+	enum ptrace_use use = ptrace_use_of(tracer, pid);
+	if (tracer->options.is_brief && use == PTRACE_USE_LEAK_CHECK)
+		return error_create(EBUSY, "`--engine ptrace` can make way for it",
+				    "process %d has LeakSanitizer, which needs ptrace for itself",
+				    pid);
 	if (ptrace(PTRACE_SEIZE, tid, 0, tracer_ptrace_options(tracer)) < 0)
 		return refusal(errno, tid);
 	struct traced *t = traced_add(tracer, pid, tid);
-	if (t->tracee.pace != PACE_FREE)
+	if (tracer_screens_calls(tracer))
+		yield_at_new_program(t, use);
+	if (t->tracee.pace != PACE_FREE || t->screening != SCREEN_NOTHING)
 		traced_nudge(t);
 	if (ret)
 		*ret = &t->tracee;

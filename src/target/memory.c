@@ -41,6 +41,17 @@ size_t target_read(pid_t pid, uint64_t address, void *out, size_t size)
 	return gather(pid, out, size, &from, 1);
 }
 
+bool target_read_string(pid_t pid, uint64_t address, char *out, size_t size)
+{
+	return memchr(out, '\0', target_read(pid, address, out, size));
+}
+
+bool target_is_hidden(pid_t pid)
+{
+	AUTO_CLOSE int fd = proc_open(pid, "mem", O_RDONLY);
+	return fd == -EACCES;
+}
+
 bool target_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
 {
 	struct iovec to = remote(address, size);

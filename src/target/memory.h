@@ -8,6 +8,12 @@
 // Returns how many bytes it got: it stops at the first page that cannot be read.
 size_t target_read(pid_t pid, uint64_t address, void *out, size_t size);
 
+// False unless it is there whole, and fits.
+bool target_read_string(pid_t pid, uint64_t address, char *out, size_t size);
+
+// Whether the kernel denies us all of it, as it does after PR_SET_DUMPABLE 0.
+bool target_is_hidden(pid_t pid);
+
 // Writes where the process itself could. Returns whether all was written.
 bool target_write(pid_t pid, uint64_t address, const void *bytes, size_t size);
 

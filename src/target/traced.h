@@ -3,8 +3,10 @@
 
 #include <sys/ptrace.h>
 
+#include "arch/syscall_entry.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "target/conflict.h"
 #include "target/proc.h"
 #include "target/repair.h"
 #include "target/tracer.h"
@@ -24,6 +26,13 @@ enum call_phase {
 	CALL_REPEATING, // the thread is inside that step
 };
 
+// When a thread stops at system calls, whatever its pace, so that we can look for a conflict.
+enum screening {
+	SCREEN_NOTHING,
+	SCREEN_IN_HANDLER, // until it returns from a signal handler
+	SCREEN_ALWAYS,
+};
+
 struct traced {
 	struct tracee tracee; // first, so that the caller's pointers lead back here
 	struct tracer *tracer;
@@ -34,6 +43,7 @@ struct traced {
 	// The current stop.
 	bool is_held, in_group_stop, at_call_exit;
 	bool at_event; // inside clone or exec
+	bool at_call_entry;
 	int signal; // to deliver
 	struct thread_state state;
 	size_t state_size; // 0 until it is read
@@ -43,6 +53,13 @@ struct traced {
 	// behind either of the next two.
 	uint8_t stops_under_suspicion;
 	bool is_leaving;
+
+	enum screening screening;
+	uint64_t exec_sp; // the first sp of a program that is to start again untraced; else 0
+	bool awaits_others; // it stays at its call's entry until they have been let go
+	// Where /proc does not say which signals are handled: sp at the delivery of one. If it is
+	// the same at the next stop, no handler has begun.
+	uint64_t probed_sp;
 
 	enum call_phase phase;
 	bool was_watched; // it was resumed so as to stop at system calls
@@ -69,6 +86,15 @@ struct tracer {
 	size_t unborn;
 	uint64_t now_ns; // when the current stop was seen
 	uint64_t ignored_signal_ns; // when the last one was
+
+	struct error *failure;
+	bool lacks_syscall_info;
+	struct examined {
+		pid_t pid;
+		uint64_t time_ns;
+		enum ptrace_use use;
+	} examined; // the latest process that we attached to
+	uint64_t yield_deadline_ns; // while a tracee awaits others; else 0
 
 	uint64_t chores_due_ns; // 0 if there are none
 	struct id_list to_list_again; // processes
@@ -97,11 +123,35 @@ static inline struct traced *traced_of(struct tracee *tracee)
 	return (struct traced *)tracee;
 }
 
-// ptrace(2) takes numbers where it declares pointers.
-static inline long traced_request(const struct traced *t, int request, uintptr_t address,
-				  uintptr_t data)
+// For a request that we can do without. ptrace(2) takes numbers where it declares pointers.
+static inline long traced_try(const struct traced *t, int request, uintptr_t address,
+			      uintptr_t data)
 {
 	return ptrace(request, t->tracee.tid, address, data);
+}
+
+// For any other: a refusal becomes the tracer's failure.
+#define traced_request(t, request, address, data) \
+	traced_check(t, #request, traced_try(t, request, address, data))
+// tracee.c: returns `result`, and keeps errno.
+long traced_check(const struct traced *t, const char *request, long result);
+
+static inline uint64_t state_sp(const struct thread_state *state)
+{
+	return state->words[arch_native()->state.by_dwarf[arch_native()->sp]];
+}
+
+// Once tracee_state() has read the registers.
+static inline struct syscall_registers traced_syscall_registers(const struct traced *t)
+{
+	return arch_syscall_registers(arch_native(), &t->state, t->state_size, (struct span){ 0 });
+}
+
+// For what waitid() gives. gVisor describes a stop as a death by signal 0x7f.
+static inline bool waitid_found_stop(const siginfo_t *info)
+{
+	return info->si_code == CLD_TRAPPED ||
+	       (info->si_code == CLD_KILLED && info->si_status == 0x7f);
 }
 
 // attach.c
@@ -121,8 +171,35 @@ void attach_latecomers(struct tracer *tracer);
 // tracee.c: makes it stop, without an event for the caller.
 void traced_nudge(struct traced *t);
 
+// tracee_syscall_info.c: at a syscall stop. These fail if the thread has been killed.
+bool traced_read_entry(struct traced *t, uint32_t *ret_abi, struct system_call *ret);
+bool traced_read_result(struct traced *t, int64_t *ret);
+// At a later stop, where the result has overwritten the first argument.
+bool traced_recover_first_argument(const struct traced *t, struct system_call *call);
+
+// tracee_yield.c
+static inline bool tracer_screens_calls(const struct tracer *tracer)
+{
+	return tracer->options.yields && tracer->options.pace == PACE_FREE;
+}
+
+void yield_at_new_program(struct traced *t, enum ptrace_use use);
+void yield_at_exec(struct traced *t);
+void yield_at_crash(struct traced *t);
+void yield_at_entry(struct traced *t);
+void yield_at_exit(struct traced *t);
+// Returns whether it has released the threads that awaited others.
+bool yield_release_held(struct tracer *tracer);
+
 // tracee_call.c: the thread's way through a system call.
-void call_at_syscall_stop(struct traced *t);
+void call_at_entry(struct traced *t, bool is_seccomp);
+void call_at_exit(struct traced *t);
+// At a call's exit: has the thread make this one next, with nothing restored afterwards.
+void call_replace(struct traced *t, const struct system_call *call);
+// At a signal of which we cannot tell whether it is ignored. The next stop tells.
+void call_at_unknown_signal(struct traced *t);
+// At every stop, before the rest.
+void call_end_probe(struct traced *t);
 // At any other stop on the way back to user space. `is_real`: an untraced thread would have been
 // interrupted here too.
 void call_at_interruption(struct traced *t, bool is_real);
@@ -134,6 +211,7 @@ bool call_before_detach(struct traced *t);
 
 // What /proc says of a thread's signals. Bit N-1 stands for signal N.
 struct signal_masks {
+	bool are_known; // gVisor says nothing
 	uint64_t pending; // and not blocked
 	uint64_t ignored; // by choice or by default
 };

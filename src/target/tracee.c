@@ -10,17 +10,54 @@
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
+long traced_check(const struct traced *t, const char *request, long result)
+{
+	int code = errno;
+	struct tracer *tracer = t->tracer;
+	if (result >= 0 || code == ESRCH || tracer->failure)
+		return result;
+	tracer->failure =
+		error_create(code, "look for a seccomp filter or a sandbox that forbids it",
+			     "the kernel refuses %s: %m", request);
+	tracer_wake_by(tracer, now_ns());
+	errno = code;
+	return result;
+}
+
+// If that fails, the thread is dying, and we will hear of it.
+static void detach_now(struct traced *t)
+{
+	if (traced_request(t, PTRACE_DETACH, 0, t->signal) == 0)
+		traced_remove(t, (struct stop){ STOP_DETACHED });
+}
+
+static long resume(const struct traced *t)
+{
+	if (t->in_group_stop)
+		return traced_request(t, PTRACE_LISTEN, 0, 0);
+	if (t->was_watched)
+		return traced_request(t, PTRACE_SYSCALL, 0, t->signal);
+	if (t->tracee.pace == PACE_STEP)
+		return traced_request(t, PTRACE_SINGLESTEP, 0, t->signal);
+	return traced_request(t, PTRACE_CONT, 0, t->signal);
+}
+
+// A thread that cannot be resumed would stay stopped for as long as we last.
+static void resume_or_detach(struct traced *t)
+{
+	if (resume(t) < 0 && errno != ESRCH)
+		detach_now(t);
+}
+
 void tracee_resume(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);
-	if (!tracee->is_stopped)
+	if (!tracee->is_stopped || t->awaits_others)
 		return;
 	if (t->is_leaving && call_before_detach(t)) {
-		// If that fails, the thread is dying, and we will hear of it.
-		if (traced_request(t, PTRACE_DETACH, 0, t->signal) == 0)
-			traced_remove(t, (struct stop){ STOP_DETACHED });
+		detach_now(t);
 	} else if (t->in_group_stop) {
-		traced_request(t, PTRACE_LISTEN, 0, 0);
+		resume_or_detach(t);
 	} else {
 		size_t events = t->tracer->events.count;
 		t->was_watched = call_before_resume(t);
@@ -30,11 +67,8 @@ void tracee_resume(struct tracee *tracee)
 			vector_push(&t->tracer->to_resume, t);
 			return;
 		}
-		int request = t->was_watched		? PTRACE_SYSCALL :
-			      tracee->pace == PACE_STEP ? PTRACE_SINGLESTEP :
-							  PTRACE_CONT;
 		uint64_t start_ns = now_ns();
-		traced_request(t, request, 0, t->signal);
+		resume_or_detach(t);
 		if (t->tracer->options.expects_floods)
 			warmer_note_resume(&t->tracer->warmer, tracee->pid, tracee->tid, start_ns);
 		if (t->is_leaving && t->phase < CALL_CUT)
@@ -71,7 +105,7 @@ void tracee_detach(struct tracee *tracee)
 	t->is_leaving = true;
 	if (tracee->is_stopped)
 		tracee_resume(tracee);
-	else if (t->phase < CALL_CUT || t->tracer->urgency != STAYING)
+	else if (t->phase < CALL_CUT || t->tracer->urgency != STAYING || t->tracee.conflict)
 		tracee_interrupt(tracee);
 }
 
@@ -99,15 +133,11 @@ bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is
 	const struct arch *arch = arch_native();
 	const struct thread_state *state = tracee_state(tracee);
 	*ret_is_foreign = !state;
-	if (!state) {
-		struct __ptrace_syscall_info info = { 0 };
-		long size = traced_request(traced_of(tracee), PTRACE_GET_SYSCALL_INFO, sizeof(info),
-					   (uintptr_t)&info);
-		*ret = (struct registers){ .pc = info.instruction_pointer };
-		return size > 0;
-	}
-	arch_registers_of(arch, state, ret);
-	return true;
+	if (state)
+		arch_registers_of(arch, state, ret);
+	else
+		*ret = (struct registers){ .pc = traced_syscall_registers(traced_of(tracee)).pc };
+	return traced_of(tracee)->state_size;
 }
 
 static uint64_t mask_after(const char *status, const char *key)
@@ -122,6 +152,7 @@ struct signal_masks traced_signals(const struct traced *t)
 	file_read(&text, "/proc/%d/status", proc_number(t->tracee.tid));
 	const char *status = buffer_text(&text);
 	return (struct signal_masks){
+		.are_known = strstr(status, "\nSigCgt:"),
 		.pending = (mask_after(status, "\nSigPnd:") | mask_after(status, "\nShdPnd:")) &
 			   ~mask_after(status, "\nSigBlk:"),
 		.ignored = mask_after(status, "\nSigIgn:") |

@@ -11,11 +11,6 @@ static const struct state_layout *layout(void)
 	return &arch_native()->state;
 }
 
-static uint64_t stack_pointer(const struct thread_state *state)
-{
-	return state->words[layout()->by_dwarf[arch_native()->sp]];
-}
-
 static void report_entry(struct traced *t)
 {
 	struct stop stop = { STOP_ENTRY, .entry = { t->abi, t->repair.call.number } };
@@ -75,18 +70,25 @@ static void rewind_to(struct traced *t, struct thread_state state, const struct 
 	tracee_set_state(&t->tracee, &state);
 }
 
+void call_replace(struct traced *t, const struct system_call *call)
+{
+	const struct thread_state *state = tracee_state(&t->tracee);
+	if (state)
+		rewind_to(t, *state, call);
+}
+
 // Another thread may have taken the signal that woke this one.
 static bool was_disturbed(const struct traced *t)
 {
 	if (t->stops_under_suspicion || t->tracer->ignored_signal_ns >= t->repair.started_ns)
 		return true;
 	struct signal_masks signals = traced_signals(t);
-	return signals.pending & signals.ignored;
+	return !signals.are_known || signals.pending & signals.ignored;
 }
 
-static void at_entry(struct traced *t, const struct __ptrace_syscall_info *info)
+void call_at_entry(struct traced *t, bool is_seccomp)
 {
-	bool is_second_stop = info->op == PTRACE_SYSCALL_INFO_SECCOMP && t->was_watched;
+	bool is_second_stop = is_seccomp && t->was_watched;
 	if (is_second_stop)
 		return;
 	if (t->phase == CALL_RESTARTING) {
@@ -99,19 +101,23 @@ static void at_entry(struct traced *t, const struct __ptrace_syscall_info *info)
 			report_entry(t);
 		return;
 	}
+	if (!traced_read_entry(t, &t->abi, &t->repair.call))
+		return;
 	t->phase = CALL_ENTERED;
-	t->abi = info->arch;
-	t->repair.call.number = (uint32_t)info->entry.nr;
-	memcpy(t->repair.call.args, info->entry.args, sizeof(t->repair.call.args));
 	t->repair.started_ns = t->tracer->now_ns;
 	t->entry_was_seen = true;
 	t->first_argument_differs = false;
 	t->settled_pc = 0;
-	report_entry(t);
+	if (t->tracee.pace != PACE_FREE || t->screening == SCREEN_NOTHING)
+		report_entry(t);
+	yield_at_entry(t);
 }
 
-static void at_exit(struct traced *t, int64_t result)
+void call_at_exit(struct traced *t)
 {
+	int64_t result;
+	if (!traced_read_result(t, &result))
+		return;
 	enum repair_need need = REPAIR_NONE;
 	bool is_native = t->abi == arch_native()->syscall_abi;
 	t->at_call_exit = true;
@@ -132,34 +138,7 @@ static void at_exit(struct traced *t, int64_t result)
 		t->phase = CALL_CUT;
 	else
 		finish(t);
-}
-
-void call_at_syscall_stop(struct traced *t)
-{
-	struct __ptrace_syscall_info info;
-	if (traced_request(t, PTRACE_GET_SYSCALL_INFO, sizeof(info), (uintptr_t)&info) <= 0)
-		return;
-	if (info.op == PTRACE_SYSCALL_INFO_EXIT)
-		at_exit(t, info.exit.rval);
-	else
-		at_entry(t, &info);
-}
-
-// Where the result has overwritten the first argument, the kernel still has that. It gives it out
-// at a seccomp stop, which it knows by nothing but the stop's siginfo. /proc would show it only
-// once the call's number was set again, and on some kernels setting that overwrites it.
-static bool recover_first_argument(const struct traced *t, struct system_call *call)
-{
-	siginfo_t real, seccomp_stop = { .si_signo = SIGTRAP,
-					 .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
-	struct __ptrace_syscall_info info = { 0 };
-	if (traced_request(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&real) < 0)
-		return false;
-	traced_request(t, PTRACE_SETSIGINFO, 0, (uintptr_t)&seccomp_stop);
-	traced_request(t, PTRACE_GET_SYSCALL_INFO, sizeof(info), (uintptr_t)&info);
-	traced_request(t, PTRACE_SETSIGINFO, 0, (uintptr_t)&real);
-	call->args[0] = info.seccomp.args[0];
-	return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+	yield_at_exit(t);
 }
 
 static bool is_after_syscall(const struct traced *t, uint64_t pc)
@@ -181,7 +160,7 @@ static bool read_returning_call(struct traced *t, const struct thread_state *sta
 	for (size_t i = 0; i < ARRAY_LEN(ret->args); i++)
 		ret->args[i] = state->words[layout()->syscall_args[i]];
 	return (int64_t)ret->number >= 0 && is_after_syscall(t, state->words[layout()->pc]) &&
-	       (has_number || recover_first_argument(t, ret));
+	       (has_number || traced_recover_first_argument(t, ret));
 }
 
 // The wait in which the caller saw it is this one only if it has run once since: to get here.
@@ -203,9 +182,9 @@ static void look_back(struct traced *t)
 	const struct thread_state *state = tracee_state(&t->tracee);
 	if (!state)
 		return;
-	if (state->words[layout()->pc] == t->settled_pc && stack_pointer(state) == t->settled_sp)
+	if (state->words[layout()->pc] == t->settled_pc && state_sp(state) == t->settled_sp)
 		return;
-	if (stack_pointer(state) >= t->settled_sp) // not in that signal's handler
+	if (state_sp(state) >= t->settled_sp) // not in that signal's handler
 		t->settled_pc = 0;
 
 	struct system_call call;
@@ -230,7 +209,7 @@ static void settle(struct traced *t)
 	const struct thread_state *state = tracee_state(&t->tracee);
 	if (state && (t->in_group_stop || layout()->current_syscall < 0)) {
 		t->settled_pc = state->words[layout()->pc];
-		t->settled_sp = stack_pointer(state);
+		t->settled_sp = state_sp(state);
 	}
 }
 
@@ -251,6 +230,24 @@ void call_at_interruption(struct traced *t, bool is_real)
 		settle(t);
 }
 
+void call_at_unknown_signal(struct traced *t)
+{
+	call_at_interruption(t, false);
+	const struct thread_state *state = t->phase == CALL_NONE ? NULL : tracee_state(&t->tracee);
+	if (state) {
+		t->probed_sp = state_sp(state);
+		traced_nudge(t);
+	}
+}
+
+void call_end_probe(struct traced *t)
+{
+	const struct thread_state *state = t->probed_sp ? tracee_state(&t->tracee) : NULL;
+	if (state && state_sp(state) != t->probed_sp)
+		finish(t);
+	t->probed_sp = 0;
+}
+
 bool tracee_was_blocked(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);
@@ -266,6 +263,8 @@ bool tracee_was_blocked(struct tracee *tracee)
 
 bool call_before_resume(struct traced *t)
 {
+	if (t->probed_sp)
+		return true;
 	// The caller has begun to watch in the middle of a call, and wants to see it return.
 	if (t->at_event && t->phase == CALL_NONE && t->tracee.pace == PACE_SYSCALLS) {
 		t->phase = CALL_ENTERED;
@@ -275,8 +274,7 @@ bool call_before_resume(struct traced *t)
 	if (t->phase == CALL_CUT) {
 		const struct thread_state *state = tracee_state(&t->tracee);
 		struct system_call step;
-		if (state &&
-		    repair_next(&t->repair, stack_pointer(state) - SCRATCH_BELOW_SP, &step)) {
+		if (state && repair_next(&t->repair, state_sp(state) - SCRATCH_BELOW_SP, &step)) {
 			rewind_to(t, *state, &step);
 			t->phase = CALL_REWOUND;
 			tracer_wake_by(t->tracer, t->repair.deadline_ns);
@@ -291,7 +289,7 @@ bool call_before_resume(struct traced *t)
 		}
 	}
 	if (t->phase == CALL_REWOUND || t->phase == CALL_REPEATING || reports_exit(t) ||
-	    t->tracee.pace == PACE_SYSCALLS)
+	    t->tracee.pace == PACE_SYSCALLS || t->screening != SCREEN_NOTHING)
 		return true;
 	t->phase = CALL_NONE;
 	t->entry_reported = false;
@@ -301,9 +299,9 @@ bool call_before_resume(struct traced *t)
 bool call_before_detach(struct traced *t)
 {
 	// Detaching looks like a signal, which would cut a call short that has yet to run.
-	if (t->phase == CALL_ENTERED || t->phase == CALL_REPEATING)
+	if (t->phase == CALL_ENTERED || t->phase == CALL_REPEATING || t->probed_sp)
 		return false;
-	if (t->phase == CALL_CUT &&
+	if (t->phase == CALL_CUT && !t->tracee.conflict &&
 	    t->tracer->urgency < (t->repair.result < 0 ? LEAVING : LEAVING_NOW))
 		return false;
 	const struct thread_state *state = tracee_state(&t->tracee);

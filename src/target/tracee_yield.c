@@ -1,0 +1,118 @@
+// Lets go of the tracees that cannot go on while they are traced (see conflict.h), and holds the
+// thread whose call needs that until they are gone.
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "target/conflict.h"
+#include "target/memory.h"
+#include "target/traced.h"
+
+// A thread in an uninterruptible sleep cannot be let go, and may be waiting for the held one.
+#define YIELD_PATIENCE_NS (2 * NS_PER_S)
+
+void yield_at_new_program(struct traced *t, enum ptrace_use use)
+{
+	t->screening = use == PTRACE_USE_NONE ? SCREEN_NOTHING : SCREEN_ALWAYS;
+}
+
+// We did not see the call's entry, so a setuid program has lost its privilege already. But it has
+// done nothing yet, and its arguments are on its stack: it can be run again, untraced.
+void yield_at_exec(struct traced *t)
+{
+	yield_at_new_program(t, conflict_in_program(t->tracee.pid));
+	const struct thread_state *state = NULL;
+	if (conflict_after_exec(t->tracee.pid) && (state = tracee_state(&t->tracee))) {
+		t->exec_sp = state_sp(state);
+		t->screening = SCREEN_ALWAYS;
+		t->tracee.conflict = CONFLICT_PRIVILEGE;
+	}
+}
+
+// The program's own first call shows us an instruction to use.
+void yield_at_exit(struct traced *t)
+{
+	uint64_t sp = t->exec_sp, argc;
+	const struct thread_state *state = sp ? tracee_state(&t->tracee) : NULL;
+	if (!state || state_sp(state) == sp) // the exit from exec itself
+		return;
+	t->exec_sp = 0;
+	if (target_read(t->tracee.tid, sp, &argc, sizeof(argc)) == sizeof(argc)) {
+		uint64_t argv = sp + sizeof(argc), envp = argv + (argc + 1) * sizeof(uint64_t);
+		call_replace(t, &(struct system_call){
+					SYS_execve,
+					{ conflict_after_exec(t->tracee.pid), argv, envp } });
+	}
+	t->is_leaving = true;
+}
+
+// A crash handler is known by no symbol.
+void yield_at_crash(struct traced *t)
+{
+	if (t->screening == SCREEN_NOTHING)
+		t->screening = SCREEN_IN_HANDLER;
+}
+
+static bool is_party_to(const struct traced *t, const struct traced *named,
+			struct conflict conflict)
+{
+	if (t == named)
+		return true;
+	return conflict.is_whole_process && t->tracee.pid == named->tracee.pid;
+}
+
+void yield_at_entry(struct traced *t)
+{
+	struct tracer *tracer = t->tracer;
+	const struct system_call *call = &t->repair.call;
+	if (!tracer->options.yields || t->abi != arch_native()->syscall_abi)
+		return;
+	if (t->screening == SCREEN_IN_HANDLER && call->number == SYS_rt_sigreturn)
+		t->screening = SCREEN_NOTHING;
+	struct conflict conflict = conflict_at_call(t->tracee.tid, call->number, call->args);
+	struct traced *named =
+		conflict.reason ? traced_of(tracer_find(tracer, conflict.tid)) : NULL;
+	if (!named)
+		return;
+
+	t->awaits_others = true;
+	tracer->yield_deadline_ns = tracer->now_ns + YIELD_PATIENCE_NS;
+	map_for_each(slot, &tracer->all) {
+		struct traced *other = map_value(&tracer->all, slot);
+		if (!is_party_to(other, named, conflict))
+			continue;
+		other->tracee.conflict = conflict.reason;
+		if (other != t)
+			tracee_detach(&other->tracee);
+	}
+}
+
+static bool is_still_leaving(const struct traced *t)
+{
+	// A leader that has exited can be neither let go nor attached to.
+	return t->tracee.conflict && !t->awaits_others &&
+	       (t->tracee.tid != t->tracee.pid || proc_state(t->tracee.tid) != 'Z');
+}
+
+bool yield_release_held(struct tracer *tracer)
+{
+	if (!tracer->yield_deadline_ns)
+		return false;
+	map_for_each(slot, &tracer->all) {
+		if (is_still_leaving(map_value(&tracer->all, slot)) &&
+		    now_ns() < tracer->yield_deadline_ns)
+			return false;
+	}
+	tracer->yield_deadline_ns = 0;
+	map_for_each(slot, &tracer->all) {
+		struct traced *t = map_value(&tracer->all, slot);
+		if (!t->awaits_others)
+			continue;
+		t->awaits_others = false;
+		if (t->tracee.conflict) {
+			t->is_leaving = true;
+			t->phase = CALL_NONE; // this call takes no harm from a detach
+		}
+		vector_push(&tracer->to_resume, t);
+	}
+	return true;
+}

@@ -45,7 +45,13 @@ void tracer_destroy(struct tracer *tracer)
 	vector_free(&tracer->to_resume);
 	vector_free(&tracer->to_free);
 	id_list_free(&tracer->to_list_again);
+	error_destroy(tracer->failure);
 	free(tracer);
+}
+
+const struct error *tracer_failure(const struct tracer *tracer)
+{
+	return tracer->failure;
 }
 
 struct tracee *tracer_find(const struct tracer *tracer, pid_t tid)
@@ -94,7 +100,7 @@ void traced_report(struct traced *t, struct stop stop)
 void traced_remove(struct traced *t, struct stop stop)
 {
 	struct tracer *tracer = t->tracer;
-	t->tracee.is_stopped = false;
+	t->tracee.is_stopped = t->awaits_others = false;
 	traced_report(t, stop);
 	tracer->unborn -= t->unborn_since_ns != 0;
 	traced_map_remove(&tracer->all, t->tracee.tid);
@@ -105,7 +111,7 @@ static void note_stop(struct traced *t, int status)
 {
 	t->tracee.is_stopped = true;
 	t->in_group_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-	t->is_held = t->at_call_exit = false;
+	t->is_held = t->at_call_entry = t->at_call_exit = false;
 	t->at_event = status >> 16 >= PTRACE_EVENT_FORK && status >> 16 <= PTRACE_EVENT_EXEC;
 	t->signal = 0;
 	t->state_size = 0;
@@ -137,6 +143,8 @@ static void give_birth(struct traced *child, struct traced *parent, bool is_vfor
 		child->parent_pid = child->tracee.pid == child->tracee.tid ? parent->tracee.pid : 0;
 		child->tracee.pace = parent->tracee.pace;
 		child->is_leaving |= parent->is_leaving;
+		child->tracee.conflict = parent->tracee.conflict;
+		child->screening = parent->screening;
 	}
 	child->is_unknown = child->is_leaving;
 	traced_report(child, (struct stop){ STOP_BIRTH, .birth = { parent ? &parent->tracee : NULL,
@@ -181,7 +189,7 @@ static bool adopt_orphan(struct tracer *tracer)
 // A thread that calls exec takes its process's id, and the thread that had that ends unannounced.
 static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
 {
-	pid_t former_tid = event_message(&(struct traced){ .tracee.tid = pid });
+	pid_t former_tid = event_message(&(struct traced){ .tracee.tid = pid, .tracer = tracer });
 	struct traced *t = traced_of(tracer_find(tracer, former_tid));
 	struct traced *leader = traced_of(tracer_find(tracer, pid));
 	if (!t)
@@ -194,6 +202,8 @@ static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
 		*traced_map_put(&tracer->all, pid) = t;
 	}
 	note_stop(t, status);
+	if (tracer_screens_calls(tracer))
+		yield_at_exec(t);
 	traced_report(t, (struct stop){ STOP_EXEC, .former_tid = former_tid });
 	return t;
 }
@@ -205,19 +215,31 @@ static bool is_fault(const siginfo_t *info)
 				     number == SIGILL || number == SIGFPE || number == SIGSYS);
 }
 
+// Returns whether it is known to be ignored.
+static bool at_asynchronous_signal(struct traced *t, int number)
+{
+	struct signal_masks masks = traced_signals(t);
+	bool is_ignored = masks.are_known && masks.ignored & SIGNAL_BIT(number);
+	if (is_ignored)
+		t->tracer->ignored_signal_ns = t->tracer->now_ns;
+	if (masks.are_known)
+		call_at_interruption(t, !is_ignored);
+	else
+		call_at_unknown_signal(t);
+	return is_ignored;
+}
+
 static void at_signal(struct traced *t, int number)
 {
 	struct stop stop = { STOP_SIGNAL, .signal.info.si_signo = number };
 	traced_request(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&stop.signal.info);
 	t->signal = number;
-	if (!is_fault(&stop.signal.info)) {
-		stop.signal.is_ignored = traced_signals(t).ignored >> (number - 1) & 1;
-		if (stop.signal.is_ignored)
-			t->tracer->ignored_signal_ns = t->tracer->now_ns;
-		call_at_interruption(t, !stop.signal.is_ignored);
-	} else if (t->phase != CALL_NONE) {
+	if (tracer_screens_calls(t->tracer) && (is_fault(&stop.signal.info) || number == SIGABRT))
+		yield_at_crash(t);
+	if (!is_fault(&stop.signal.info))
+		stop.signal.is_ignored = at_asynchronous_signal(t, number);
+	else if (t->phase != CALL_NONE)
 		call_at_interruption(t, true);
-	}
 	traced_report(t, stop);
 }
 
@@ -231,14 +253,21 @@ static bool yields_to_breakpoint(const struct traced *t, int event)
 static void at_stop(struct traced *t, int status)
 {
 	int event = status >> 16;
+	// Nothing in a syscall stop's status tells an exit from an entry.
+	bool was_inside_call = t->at_call_entry || t->at_event;
 	note_stop(t, status);
+	t->at_call_entry = event == PTRACE_EVENT_SECCOMP ||
+			   (WSTOPSIG(status) == SYSCALL_STOP && !was_inside_call);
 	vector_push(&t->tracer->to_resume, t);
+	call_end_probe(t);
 	if (yields_to_breakpoint(t, event))
 		return;
 	if (event == PTRACE_EVENT_STOP)
 		call_at_interruption(t, t->in_group_stop);
-	else if (event == PTRACE_EVENT_SECCOMP || WSTOPSIG(status) == SYSCALL_STOP)
-		call_at_syscall_stop(t);
+	else if (t->at_call_entry)
+		call_at_entry(t, event == PTRACE_EVENT_SECCOMP);
+	else if (WSTOPSIG(status) == SYSCALL_STOP)
+		call_at_exit(t);
 	else if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK ||
 		 event == PTRACE_EVENT_VFORK)
 		at_clone(t, event == PTRACE_EVENT_VFORK);
@@ -262,7 +291,7 @@ static void watch_sigchld(struct tracer *tracer, const struct traced *child)
 {
 	struct traced *threads[MOST_WATCHED_THREADS];
 	size_t count = 0;
-	if (!child || !child->parent_pid)
+	if (!child->parent_pid)
 		return;
 	map_for_each(slot, &tracer->all) {
 		struct traced *t = map_value(&tracer->all, slot);
@@ -277,15 +306,20 @@ static void watch_sigchld(struct tracer *tracer, const struct traced *child)
 // As waitpid(). The threads are watched before the reaping, since one that it wakes may preempt us.
 static pid_t take_news(struct tracer *tracer, int *ret_status)
 {
-	if (tracer->options.pace != PACE_FREE || tracer_count(tracer) <= 2)
+	const struct tracer_options *options = &tracer->options;
+	bool watches = options->pace == PACE_FREE && tracer_count(tracer) > 2;
+	if (!watches && !options->before_reaping)
 		return waitpid(-1, ret_status, __WALL | WNOHANG);
 	siginfo_t info = { 0 };
 	if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) < 0)
 		return -1;
 	if (!info.si_pid)
 		return 0;
-	if (info.si_code != CLD_TRAPPED)
-		watch_sigchld(tracer, traced_of(tracer_find(tracer, info.si_pid)));
+	struct tracee *ended = waitid_found_stop(&info) ? NULL : tracer_find(tracer, info.si_pid);
+	if (ended && options->before_reaping && !traced_of(ended)->is_unknown)
+		options->before_reaping(options->context, ended);
+	if (ended && watches)
+		watch_sigchld(tracer, traced_of(ended));
 	pid_t tid = waitpid(info.si_pid, ret_status, __WALL | WNOHANG);
 	return MAX(tid, 0);
 }
@@ -319,10 +353,23 @@ void tracer_wake_by(struct tracer *tracer, uint64_t time_ns)
 		tracer->chores_due_ns = MIN(tracer->chores_due_ns ?: UINT64_MAX, time_ns);
 }
 
+static void dismiss_all(struct tracer *tracer)
+{
+	map_for_each(slot, &tracer->all) {
+		struct tracee *tracee = &map_value(&tracer->all, slot)->tracee;
+		if (tracer->options.kill_on_exit)
+			kill(tracee->pid, SIGKILL);
+		else
+			tracee_detach(tracee);
+	}
+}
+
 // What no stop reminds us of.
 static void do_chores(struct tracer *tracer)
 {
 	tracer->chores_due_ns = 0;
+	if (tracer->failure && tracer->options.yields)
+		dismiss_all(tracer);
 	attach_latecomers(tracer);
 	map_for_each(slot, &tracer->all) {
 		struct traced *t = map_value(&tracer->all, slot);
@@ -338,8 +385,11 @@ static void do_chores(struct tracer *tracer)
 // Returns false if no task has anything to tell.
 static bool reap(struct tracer *tracer)
 {
-	if (tracer->waiting_taken == tracer->waiting.count)
+	if (tracer->waiting_taken == tracer->waiting.count) {
+		if (yield_release_held(tracer))
+			return true;
 		collect(tracer);
+	}
 	tracer->now_ns = now_ns();
 	if (tracer->chores_due_ns && tracer->now_ns >= tracer->chores_due_ns)
 		do_chores(tracer);
@@ -391,17 +441,6 @@ static bool awaits_anyone(const struct tracer *tracer)
 			return true;
 	}
 	return false;
-}
-
-static void dismiss_all(struct tracer *tracer)
-{
-	map_for_each(slot, &tracer->all) {
-		struct tracee *tracee = &map_value(&tracer->all, slot)->tracee;
-		if (tracer->options.kill_on_exit)
-			kill(tracee->pid, SIGKILL);
-		else
-			tracee_detach(tracee);
-	}
 }
 
 void tracer_detach_all(struct tracer *tracer)

@@ -29,6 +29,8 @@ struct tracee {
 	// These are for the caller to read.
 	pid_t pid, tid;
 	bool is_stopped;
+	const char
+		*conflict; // if it is being let go because it cannot stay traced: why, as a clause
 	// These are the caller's. A new tracee inherits its parent's pace.
 	enum tracee_pace pace;
 	bool wants_exit; // set it at an entry to see that call's exit, at any pace
@@ -83,7 +85,15 @@ struct tracer_options {
 	enum tracee_pace pace;
 	bool follows_children; // and threads
 	bool kill_on_exit; // for tracees that cannot do without us; it also turns seccomp stops on
+	// A tracee that cannot go on while it is traced (see conflict.h) is let go in time. So are
+	// all once the kernel has refused a request.
+	bool yields;
+	// We attach for moments, and so refuse a process that may attach to itself at any time.
+	bool is_brief;
 	bool expects_floods; // of stops, one on the heels of another; see warmer.h
+	// If set, it is called for a tracee that has ended, while /proc still has its times.
+	void (*before_reaping)(void *context, struct tracee *tracee);
+	void *context;
 };
 
 struct tracer;
@@ -98,6 +108,10 @@ DEFINE_CLEANUP(tracer)
 MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t tid, struct tracee **ret);
 // Takes all threads of a process, those that start meanwhile included.
 MUST_USE struct error *tracer_attach_process(struct tracer *tracer, pid_t pid);
+
+// The first request that failed for another cause than its tracee's death, or NULL. Events may be
+// missing from then on. The tracer owns it.
+const struct error *tracer_failure(const struct tracer *tracer);
 
 struct tracee *tracer_find(const struct tracer *tracer, pid_t tid);
 size_t tracer_count(const struct tracer *tracer);

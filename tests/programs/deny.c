@@ -1,5 +1,7 @@
 // deny NAME[,NAME...] COMMAND...: runs it with some system calls refused, as a container does.
-// With "kill:" before the names, a call ends the process instead.
+// The name syscall_info stands for ptrace's request PTRACE_GET_SYSCALL_INFO, which old kernels
+// lack, and getsiginfo for PTRACE_GETSIGINFO. With "kill:" before the names, a call ends the
+// process instead.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -7,12 +9,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define REFUSE(call)                                                                          \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strstr(argv[1], #call) ? SYS_##call : ~0U, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, answer)
+
+#define REFUSE_REQUEST(name, request)                                                     \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strstr(argv[1], name) ? request : ~0U, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EIO)
 
 int main(int argc, char **argv)
 {
@@ -26,6 +33,10 @@ int main(int argc, char **argv)
 		REFUSE(bpf),
 		REFUSE(ptrace),
 		REFUSE(process_vm_readv),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 5),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+		REFUSE_REQUEST("syscall_info", PTRACE_GET_SYSCALL_INFO),
+		REFUSE_REQUEST("getsiginfo", PTRACE_GETSIGINFO),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = { sizeof(code) / sizeof(code[0]), code };

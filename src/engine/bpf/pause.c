@@ -4,7 +4,8 @@ void pause_thread(struct pause *pause, pid_t tid)
 {
 	pause->is_on = true;
 	if (!pause->tracer)
-		pause->tracer = tracer_create((struct tracer_options){ .launch = pause->launch });
+		pause->tracer = tracer_create(
+			(struct tracer_options){ .launch = pause->launch, .is_brief = true });
 	if (tracer_find(pause->tracer, tid) || id_map_get(&pause->tried, tid))
 		return;
 	struct tracee *tracee;

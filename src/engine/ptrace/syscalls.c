@@ -20,6 +20,7 @@ struct syscall_engine {
 	struct sock_fprog filter;
 	struct buffer copies;
 	struct spin spin;
+	pid_t hidden_pid; // the latest process whose memory was found to be hidden
 	bool is_stopped; // we only keep the target going
 };
 
@@ -54,27 +55,53 @@ static const struct syscall_plan *plan_of(const struct syscall_engine *engine,
 	return syscall_selection_plan(engine->setup.selection, call->abi, call->number);
 }
 
-static size_t read_memory(void *tracee, uint64_t address, void *out, size_t size)
+// One thread's memory and descriptors, during one stop.
+struct source {
+	pid_t tid;
+	bool has_failed;
+};
+
+static size_t read_memory(void *context, uint64_t address, void *out, size_t size)
 {
-	return target_read(((struct tracee *)tracee)->tid, address, out, size);
+	struct source *source = context;
+	size_t got = target_read(source->tid, address, out, size);
+	source->has_failed |= size && !got;
+	return got;
 }
 
-static size_t read_fd_path(void *tracee, int fd, char *out, size_t size)
+static size_t read_fd_path(void *context, int fd, char *out, size_t size)
 {
+	struct source *source = context;
 	char link[48];
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(((struct tracee *)tracee)->tid),
-		 fd);
+	snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(source->tid), fd);
 	ssize_t length = readlink(link, out, size);
+	source->has_failed |= length < 0 && errno == EACCES;
 	return MAX(length, 0);
+}
+
+static void note_if_hidden(struct syscall_engine *engine, const struct tracee *tracee)
+{
+	struct proc_status status;
+	if (engine->hidden_pid == tracee->pid || !target_is_hidden(tracee->tid) ||
+	    !proc_read_status(tracee->pid, &status))
+		return;
+	engine->hidden_pid = tracee->pid;
+	notes_add_file(&engine->watch.recorder->notes,
+		       "%s (pid %d) is not dumpable, so the kernel hides its memory and its calls "
+		       "show no paths, data or stacks; run sonde as root",
+		       status.comm, tracee->pid);
 }
 
 static struct span copy(struct syscall_engine *engine, struct tracee *tracee,
 			const struct syscall_call *call)
 {
 	engine->copies.size = 0;
+	struct source source = { tracee->tid };
 	syscall_copy(plan_of(engine, call), call,
-		     &(struct syscall_source){ read_memory, read_fd_path, tracee },
+		     &(struct syscall_source){ read_memory, read_fd_path, &source },
 		     &engine->copies);
+	if (source.has_failed)
+		note_if_hidden(engine, tracee);
 	return (struct span){ (const uint8_t *)engine->copies.data, engine->copies.size };
 }
 
@@ -134,6 +161,8 @@ static void report(struct syscall_engine *engine, const struct stop *stop)
 			(struct span){ (const void *)&stop->signal.info, sizeof(siginfo_t) });
 	else if (stop->kind == STOP_DEATH && !stop->is_replaced)
 		syscalls_thread_exit(syscalls, event, stop->status);
+	else if (stop->kind == STOP_DETACHED)
+		syscalls_thread_left(syscalls, event);
 	watch_follow(&engine->watch, stop);
 	if (stop->kind == STOP_EXEC)
 		syscalls_exec(syscalls, event, stop->former_tid);
@@ -226,11 +255,15 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 	AUTO(engine_cleanup) struct engine *base = &engine->watch.engine;
 	base->ops = &ops;
 	engine->setup = *setup;
-	bool filters = scope->kind == SCOPE_COMMAND && !scope->no_inherit &&
-		       !syscall_selection_is_total(setup->selection) &&
-		       seccomp_filter_is_possible();
+	bool filters = setup->uses_seccomp && !syscall_selection_is_total(setup->selection);
+	if (filters && !seccomp_filter_is_possible()) {
+		notes_add(&setup->recorder->notes,
+			  "--seccomp-bpf has no effect, since this kernel allows no such filter");
+		filters = false;
+	}
 	struct tracer_options options = { .pace = filters ? PACE_FREE : PACE_SYSCALLS,
 					  .kill_on_exit = filters,
+					  .yields = !filters,
 					  .expects_floods = true };
 	TRY(watch_init(&engine->watch, setup->recorder, scope, options));
 	if (filters)

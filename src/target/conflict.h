@@ -1,0 +1,40 @@
+// Recognises a target that is about to do what it cannot while it is traced. A thread has one
+// tracer at most, which rules out LeakSanitizer, debuggers and crash handlers; and the kernel
+// denies a traced program its setuid privilege. Safe in any thread.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+// Who has to be let go before a call goes ahead.
+struct conflict {
+	const char
+		*reason; // static; a clause such as "it starts a debugger". NULL for no conflict.
+	pid_t tid;
+	bool is_whole_process; // all of that thread's process
+};
+
+// For thread `tid` at the entry of a call of the native ABI. Any other call costs a comparison. A
+// signal does not cut short a call that has a conflict, so the thread may be detached right there.
+struct conflict conflict_at_call(pid_t tid, uint64_t number, const uint64_t args[6]);
+
+// What the program of a process is built to do, for a tracer that does not see its calls.
+enum ptrace_use {
+	PTRACE_USE_NONE,
+	PTRACE_USE_DEBUGGER, // it may attach to others, or have its children ask to be traced
+	PTRACE_USE_LEAK_CHECK, // LeakSanitizer attaches to all its threads as it exits
+};
+
+enum ptrace_use conflict_in_program(pid_t pid);
+
+// Whether the program at `path`, in our view of the file system, has a privilege that thread `tid`
+// lacks and cannot get while we trace it.
+bool conflict_with_privilege(pid_t tid, const char *path);
+
+// For a process that has just run such a program without that privilege: the address of a path in
+// its memory that would run the same file again. Otherwise 0.
+uint64_t conflict_after_exec(pid_t pid);
+
+#define CONFLICT_PRIVILEGE \
+	"it runs a setuid program, which keeps its privilege under ptrace only if sonde runs as root"
