@@ -24,6 +24,17 @@ static bool install(struct sock_fprog filter)
 		prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
 }
 
+// Only this message has the size of a process id.
+static void answer_request_for_tracer(int channel)
+{
+	pid_t tracer;
+	if (TEMP_FAILURE_RETRY(recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC)) != sizeof(tracer) ||
+	    recv(channel, &tracer, sizeof(tracer), 0) < 0)
+		return;
+	prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
+	send(channel, &tracer, sizeof(tracer), MSG_NOSIGNAL);
+}
+
 static __attribute__((noreturn)) void run_when_released(int channel, char *const argv[],
 							bool spare_stdout)
 {
@@ -74,6 +85,7 @@ struct error *launch_init(struct launch *launch, char *const argv[], bool spare_
 				    "cannot start %s: %m", argv[0]);
 	if (launch->pid == 0) {
 		close(ours);
+		answer_request_for_tracer(theirs);
 		run_when_released(theirs, argv, spare_stdout);
 	}
 	// Had we inherited SIG_IGN, the kernel would discard the exit status.
@@ -102,6 +114,12 @@ static struct error *exec_error(int code, const char *program)
 			     code == ENOENT || code == EISDIR ? "check its path" :
 								"check that it runs without sonde";
 	return error_create(code, remedy, "cannot run %s: %m", program);
+}
+
+void launch_allow_tracer(struct launch *launch, pid_t tracer)
+{
+	if (send(launch->channel, &tracer, sizeof(tracer), MSG_NOSIGNAL) > 0)
+		TEMP_FAILURE_RETRY(recv(launch->channel, &tracer, sizeof(tracer), 0));
 }
 
 void launch_release(struct launch *launch)

@@ -23,6 +23,9 @@ struct launch {
 
 // `spare_stdout` sends the command's standard output to standard error instead.
 MUST_USE struct error *launch_init(struct launch *launch, char *const argv[], bool spare_stdout);
+// Lets another process attach to it, where Yama allows that only to its ancestors. Call it once at
+// most, before the release.
+void launch_allow_tracer(struct launch *launch, pid_t tracer);
 // Lets the process exec.
 void launch_release(struct launch *launch);
 // Finds out whether it could. It never blocks, since a traced process needs us to get that far:

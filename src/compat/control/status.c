@@ -1,5 +1,6 @@
 // opcontrol --status: the settings, and then what /dev/oprofile used to hold, under the same names.
 #include <inttypes.h>
+#include <sys/sysinfo.h>
 
 #include "base/escape.h"
 #include "compat/control/profiler.h"

@@ -102,8 +102,9 @@ struct error *refusal_of_descriptors(size_t threads, size_t needed)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	if (threads <= 1)
 		return event_error(EMFILE);
-	return error_create(EMFILE,
-			    "raise it with `ulimit -n`, or choose threads with -t, or use --cgroup",
-			    "%zu threads take %zu descriptors, and the limit is %lu", threads,
-			    needed, limit.rlim_cur);
+	return error_create(
+		EMFILE,
+		"raise it with `ulimit -n`, or narrow the scope with --no-inherit or -t, or use --cgroup",
+		"%zu threads take %zu descriptors, and the limit is %lu", threads, needed,
+		limit.rlim_cur);
 }

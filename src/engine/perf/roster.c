@@ -49,12 +49,15 @@ void roster_add_existing(struct roster *roster, uint64_t time_ns)
 	const struct scope *scope = roster->scope;
 	if (scope->kind == SCOPE_CGROUP)
 		return add_cgroup(roster, time_ns);
-	vector_for_each(id, &scope->ids) {
-		struct proc_status status;
-		if (scope->kind == SCOPE_THREADS)
-			add_thread(roster, *id, time_ns);
-		else if (proc_read_status(*id, &status))
-			add_process(roster, status.pid, time_ns);
+	if (scope->kind == SCOPE_THREADS) {
+		vector_for_each(tid, &scope->ids)
+			add_thread(roster, *tid, time_ns);
+	} else {
+		AUTO(id_list_free) struct id_list pids = scope_find_processes(scope);
+		vector_for_each(pid, &pids) {
+			if (!scope_omits(scope, *pid))
+				add_process(roster, *pid, time_ns);
+		}
 	}
 	// These will all be needed, and opening their files later would hold up the samples.
 	map_for_each(slot, &roster->tasks->threads) {
