@@ -217,9 +217,9 @@ def test_slices_of_another_event_are_set_aside_and_named(daemon):
         daemon.start("-e", event)
         daemon.work(program, 100)
         daemon("stop")
-    assert daemon.programs() == {"timed"}
-    assert daemon.programs("current", "-etask-clock") == {"tasked"}
-    assert any("slices of task-clock" in note for note in daemon.session().info()["notes"])
+    assert daemon.programs() == {"tasked"}
+    assert daemon.programs("current", "-ecpu-clock") == {"timed"}
+    assert any("slices of cpu-clock" in note for note in daemon.session().info()["notes"])
 
 
 def test_two_sessions_are_compared_and_an_empty_slice_does_no_harm(sonde):

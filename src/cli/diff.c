@@ -42,7 +42,7 @@ struct diff_options {
 	const struct format *format;
 	const char *path;
 	enum diff_kind by;
-	bool by_total, wide;
+	bool by_total, wide, has_normal;
 	size_t rows; // 0 if not given
 	double fail_above; // percent; negative if not given
 };
@@ -126,6 +126,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case OPTION_NORMALIZE:
 		options->diff.normal = OPTIONS_CHOOSE("--normalize", arg, normals);
+		options->has_normal = true;
 		return 0;
 	case ARGP_KEY_END:
 		settle(options);
@@ -145,7 +146,8 @@ static const struct argp_option option_list[] = {
 	  "How much slower the machine may have been in one run than in the other; 50 for time "
 	  "and cycles, else 0. Only if it is given does growth within it pass --fail-above" },
 	{ "normalize", OPTION_NORMALIZE, "WHAT", 0,
-	  "For unequal amounts of work: scale B to A's duration, or to A's total" },
+	  "For unequal amounts of work: scale B to A's duration, or to A's total. none says that "
+	  "the work was equal" },
 	{ NULL, 0, NULL, 0, "How to show it:", 2 },
 	{ "sort", 's', "ORDER", 0, "By the change in self (the default) or total" },
 	{ "rows", 'n', "N", 0, "N rows, rather than 12" },
@@ -230,7 +232,11 @@ static struct error *check(const struct diff_options *options, const struct diff
 			   struct output *out, int *ret_status)
 {
 	const struct filter *filter = &options->request.filter;
-	struct gate_request request = { options->fail_above, filter->to_ns || filter->until_ns };
+	struct gate_request request = {
+		.limit_percent = options->fail_above,
+		.selects_times = filter->to_ns || filter->until_ns,
+		.work_is_declared = options->has_normal,
+	};
 	AUTO(gate_free) struct gate gate = gate_check(diff, request);
 	TRY(show(options, diff, &gate, out));
 	*ret_status = say_result(diff, &gate);

@@ -200,6 +200,11 @@ void reading_warn(const struct profile *profile)
 	AUTO_BUFFER struct buffer missed = { 0 };
 	if (facts_put_missed(&missed, &profile->facts))
 		cli_say("missed: %s", buffer_text(&missed));
+	AUTO_BUFFER struct buffer ending = { 0 };
+	if (facts_put_ending(&ending, &profile->facts))
+		cli_say("%s", buffer_text(&ending));
+	vector_for_each(note, &profile->facts.notes)
+		cli_say("%s", *note);
 	reading_say_other_events(profile);
 }
 

@@ -43,6 +43,18 @@ static double percent_missed(const struct profile *profile)
 	return 100 - 100 / (1 + missed_ratio(profile));
 }
 
+// The command beside -p or -a, such as a load generator, counts too.
+static bool command_has_failed(const struct capture_end *end)
+{
+	return end->exit_status && !capture_command_unfinished(end);
+}
+
+static bool ends_by_time(const struct profile_facts *facts)
+{
+	return facts->is_session || capture_command_unfinished(&facts->end) ||
+	       facts->end.ending == CAPTURE_ENDING_NO_COMMAND;
+}
+
 static void check_fitness(struct gate *gate, const struct diff *diff, enum side side,
 			  struct gate_request request)
 {
@@ -50,13 +62,13 @@ static void check_fitness(struct gate *gate, const struct diff *diff, enum side 
 	const struct profile_facts *facts = &profile->facts;
 	if (facts->damage.count)
 		add_doubt(gate, DOUBT_CUT_SHORT, side, 0);
-	if (facts->end.exit_status)
+	if (command_has_failed(&facts->end))
 		add_doubt(gate, DOUBT_COMMAND_FAILED, side, 0);
 	if (!profile->selected.weight)
 		add_doubt(gate, DOUBT_EMPTY, side, 0);
 	else if (missed_ratio(profile) > 1)
 		add_doubt(gate, DOUBT_MOSTLY_MISSED, side, percent_missed(profile));
-	if ((facts->ends_by_time || request.selects_times) && !diff->request.normal)
+	if ((ends_by_time(facts) || request.selects_times) && !request.work_is_declared)
 		add_doubt(gate, DOUBT_FIXED_TIME, side, 0);
 	if (facts->exact.gaps || facts->exact.from_stacks)
 		add_doubt(gate, DOUBT_GAPS, side, 0);

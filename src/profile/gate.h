@@ -42,6 +42,7 @@ struct doubt {
 struct gate_request {
 	double limit_percent; // of the first profile's whole
 	bool selects_times; // a filter has cut the profiles off at a fixed time
+	bool work_is_declared; // the user has said how the amounts of work compare
 };
 
 struct gate {

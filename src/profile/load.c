@@ -4,6 +4,7 @@
 #include "profile/exact_load.h"
 #include "profile/merge.h"
 #include "profile/samples.h"
+#include "profile/slices.h"
 
 // What becomes of the samples of one of a capture's events.
 struct event_use {
@@ -66,20 +67,6 @@ static struct error *adopt_event(struct pass *pass, struct capture_event event)
 	return NULL;
 }
 
-// "cycles" will do for "cycles:u", unless there is a plain one.
-static const char *find_event(const struct capture *capture, const char *wanted)
-{
-	const char *found = NULL;
-	for (size_t i = 1; i < capture->events.count; i++) {
-		const char *name = capture->events.items[i].name;
-		if (string_equal(name, wanted))
-			return name;
-		if (!found && starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]))
-			found = name;
-	}
-	return found;
-}
-
 // Later captures follow the first, in whatever order they have their events.
 static struct error *choose_event(struct pass *pass)
 {
@@ -88,9 +75,9 @@ static struct error *choose_event(struct pass *pass)
 	if (pass->chosen)
 		return NULL;
 	if (wanted)
-		pass->chosen = find_event(capture, wanted);
+		pass->chosen = capture_find_event(capture, wanted);
 	else if (capture->events.count > 1)
-		pass->chosen = (*earlier ? find_event(capture, earlier) : NULL) ?:
+		pass->chosen = (*earlier ? capture_find_event(capture, earlier) : NULL) ?:
 				       capture->events.items[1].name;
 	if (pass->chosen || !wanted)
 		return NULL;
@@ -272,17 +259,36 @@ static void add_facts(struct profile *profile, struct capture *capture)
 		vector_push(&facts->damage, TAKE(capture->damage));
 }
 
-// The rest of a session may well have the event, so this is only worth a note.
-static bool has_other_events(struct pass *pass)
+// The request has the event by its full name. The rest of the session may well have that.
+static bool has_other_events(const struct pass *pass)
 {
+	const char *wanted = pass->request->event;
+	return wanted && pass->capture->events.count > 1 &&
+	       !string_equal(capture_find_event(pass->capture, wanted) ?: "", wanted);
+}
+
+// Counts the samples of a slice that is left out, from `record` on, so that the facts tell of them.
+static void leave_out(struct pass *pass, struct capture_record *record)
+{
+	struct profile *profile = pass->profile;
 	const struct capture *capture = pass->capture;
-	const char *wanted = pass->request->event ?: pass->profile->facts.event.name;
-	if (!*wanted || capture->events.count < 2 || find_event(capture, wanted))
-		return false;
-	AUTO_FREE char *note = xasprintf("slices of %s are left out; -e chooses them",
-					 capture->events.items[1].name);
-	add_note(pass->profile, note);
-	return true;
+	AUTO(id_map_free) struct id_map listed = { 0 }; // by event: an index plus one
+	for (bool more = record; more; more = capture_next(pass->capture, record)) {
+		const struct capture_sample *sample = &record->sample;
+		if (record->kind != CAPTURE_SAMPLE ||
+		    !filter_wants_time(&pass->request->filter, capture->meta.realtime_ns,
+				       sample->time_ns))
+			continue;
+		uint32_t *number = id_map_put(&listed, sample->event);
+		if (!*number) {
+			const char *name = capture->events.items[sample->event].name;
+			AUTO_FREE char *note =
+				xasprintf("slices of %s are left out; -e chooses them", name);
+			add_note(profile, note);
+			*number = list_event(profile, name) + 1;
+		}
+		profile->facts.events.items[*number - 1].samples += sum_of_sample(sample).samples;
+	}
 }
 
 static struct error *load_one(const struct profile_request *request, struct merger *merger,
@@ -303,8 +309,10 @@ static struct error *load_one(const struct profile_request *request, struct merg
 	struct capture_record record;
 	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
 	TRY(capture_take_refusal(pass.capture));
-	if (request->are_slices && has_other_events(&pass))
+	if (request->are_slices && has_other_events(&pass)) {
+		leave_out(&pass, first);
 		return NULL;
+	}
 	TRY(exact_admit(request, pass.profile, pass.capture));
 	if (exact_kind_of(request, pass.capture)) {
 		TRY(exact_load(request, merger, sums, pass.capture, first));
@@ -318,19 +326,33 @@ static struct error *load_one(const struct profile_request *request, struct merg
 	return NULL;
 }
 
+static struct error *no_slice(const struct profile_request *request,
+			      const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer others = { 0 };
+	vector_for_each(event, &facts->events)
+		buffer_printf(&others, "%s%s", others.size ? ", " : ", only of ", event->name);
+	return error_create(ENOENT, NULL, "the session has no slice%s%s%s",
+			    request->event ? " of " : " left", request->event ?: "",
+			    buffer_text(&others));
+}
+
 struct error *profile_load(const struct profile_request *request, struct profile **ret)
 {
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
 	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
 	AUTO(exact_sums_free) struct exact_sums sums = { 0 };
 	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
+	struct profile_request settled = *request;
+	if (request->are_slices)
+		settled.event = slices_choose_event(request, profile) ?: request->event;
+	profile->facts.is_session = request->are_slices;
 	vector_for_each(path, &request->paths)
-		TRY(load_one(request, &merger, &sums, *path));
+		TRY(load_one(&settled, &merger, &sums, *path));
 	if (!profile->facts.captures && profile->facts.damage.count)
 		return TAKE(profile->facts.damage.items[0]);
 	if (!profile->facts.captures)
-		return error_create(ENOENT, NULL, "the session has no slice%s%s",
-				    request->event ? " of " : " left", request->event ?: "");
+		return no_slice(request, &profile->facts);
 	merger_finish(&merger);
 	if (profile->facts.exact.kind)
 		exact_sums_finish(&sums, profile);

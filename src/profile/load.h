@@ -11,7 +11,7 @@ typedef void profile_call_namer(struct buffer *out, uint32_t abi, uint32_t numbe
 
 struct profile_request {
 	struct words paths; // at least one; "-" is standard input
-	const char *event; // which one to read; NULL for the first
+	const char *event; // which one to read; NULL for the first, of a session's newest slice
 	struct filter filter;
 	// The paths are slices of a session, so some may have gone by now, or have other events.
 	bool are_slices;

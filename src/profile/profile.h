@@ -109,7 +109,7 @@ struct profile_facts {
 	uint32_t version; // the highest
 	struct capture_meta meta; // of the first
 	bool commands_differ;
-	bool ends_by_time; // a recording was stopped while its target still ran
+	bool is_session; // the captures are the slices of a daemon
 	bool is_trace; // each sample is a system call
 	struct exact_facts exact;
 	struct capture_event event; // `frequency_hz` is 0 if the rates differ

@@ -1,14 +1,11 @@
 #include "view/foreign.h"
 
-#include <math.h>
 #include <stdarg.h>
 
 #include "base/escape.h"
+#include "view/amount.h"
 #include "view/facts.h"
 #include "view/origin.h"
-
-// How much of a profile may count for the wrong functions before that is worth a remark.
-#define MOST_SKEW_PERCENT 5
 
 void foreign_put_name(struct buffer *out, const struct profile_function *function)
 {
@@ -55,37 +52,16 @@ void foreign_remark(struct buffer *remark, const char *format, ...)
 	buffer_printf(remark, "%s%s", remark->size ? "; " : "", clause);
 }
 
-static double percent_of_samples(struct sum part, struct sum whole)
+void foreign_remark_on_weights(struct buffer *remark, const struct resampled *resampled)
 {
-	return 100 * (double)part.samples / (double)whole.samples;
-}
-
-void foreign_remark_on_weights(struct buffer *remark, const struct profile *profile)
-{
-	struct sum whole = profile->selected;
-	if (profile->facts.is_trace || !whole.weight)
+	if (!resampled->scale)
 		return;
-	AUTO_FREE struct sum *self = xcalloc(profile->functions.count, sizeof(*self));
-	vector_for_each(entry, &profile->entries)
-		sum_add(&self[profile_leaf(profile, entry->stack)->function], entry->sum);
-	double skew = 0, largest = 0;
-	size_t worst = 0;
-	for (size_t i = 0; i < profile->functions.count; i++) {
-		double excess = percent_of_samples(self[i], whole) - sum_percent(self[i], whole);
-		skew += fmax(excess, 0);
-		if (excess > largest) {
-			largest = excess;
-			worst = i;
-		}
-	}
-	if (skew > MOST_SKEW_PERCENT)
-		foreign_remark(
-			remark,
-			"this format counts samples, and these weigh unequally: %s has %s of "
-			"them but %s in a report; --format pprof has the weights",
-			profile->functions.items[worst].name,
-			phrase_percent(percent_of_samples(self[worst], whole)).text,
-			phrase_percent(sum_percent(self[worst], whole)).text);
+	const struct profile *profile = &resampled->profile;
+	AUTO_BUFFER struct buffer whole = { 0 };
+	amount_put(&whole, &profile->facts, profile->selected.weight);
+	foreign_remark(remark,
+		       "the samples weigh unequally, so the counts go by weight: %s stand for %s",
+		       phrase_count(profile->selected.samples).text, buffer_text(&whole));
 }
 
 void foreign_remark_on_waiting(struct buffer *remark, const struct profile *profile)

@@ -1,6 +1,7 @@
 // What other profilers' formats ask of a profile, and it does not hold in that form.
 #pragma once
 
+#include "profile/resample.h"
 #include "profile/rows.h"
 
 // Appends a function's name as escaped text, with what tells it from others of that name.
@@ -29,9 +30,8 @@ struct string_set foreign_comments(const struct profile *profile);
 __attribute__((format(printf, 2, 3))) void foreign_remark(struct buffer *remark, const char *format,
 							  ...);
 
-// For a format that counts samples: remarks if that gives other shares than their weights do, as
-// when captures of different rates are summed, or the kernel varies the period to keep a frequency.
-void foreign_remark_on_weights(struct buffer *remark, const struct profile *profile);
+// For a format that counts samples: remarks on what a count is, unless it is a sample.
+void foreign_remark_on_weights(struct buffer *remark, const struct resampled *resampled);
 
 // For a format that cannot tell running from waiting: remarks if the samples are of both.
 void foreign_remark_on_waiting(struct buffer *remark, const struct profile *profile);

@@ -216,6 +216,8 @@ static void count_event(struct taker *taker, const struct selected_event *event)
 	taker->event = event;
 	taker->steps = steps;
 	for (size_t i = 0; i < profile->entries.count; i++) {
+		if (!profile->entries.items[i].sum.samples)
+			continue;
 		enter_entry(taker, i);
 		count_entry(taker, &profile->entries.items[i]);
 	}

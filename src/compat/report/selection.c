@@ -4,6 +4,7 @@
 #include "compat/report/smart_names.h"
 #include "compat/tool.h"
 #include "image/demangle.h"
+#include "profile/resample.h"
 #include "view/facts.h"
 
 #define NO_SAMPLES "No sample found: Please specify a session containing "
@@ -68,15 +69,27 @@ static void warn_of_missed(struct string_set *said, const struct selected_event 
 	if (facts_put_missed(&missed, facts))
 		warn_once(said, "missed while recording %s: %s", event->label.name,
 			  buffer_text(&missed));
-	if (facts->captures > 1 && !facts->event.frequency_hz && !facts->event.period)
-		warn_once(said,
-			  "the slices sampled %s at different rates, and each sample counts as one",
-			  event->label.name);
+	AUTO_BUFFER struct buffer ending = { 0 };
+	if (facts_put_ending(&ending, facts))
+		warn_once(said, "%s", buffer_text(&ending));
 	if (facts->all.waiting_samples)
 		warn_once(said, "left out %s of threads that were waiting",
 			  phrase_counted(facts->all.waiting_samples, "sample").text);
 	vector_for_each(note, &facts->notes)
 		warn_once(said, "%s", *note);
+}
+
+// OProfile's layouts have only counts. An entry whose count becomes 0 stays, beside its filing.
+static void count_by_weight(struct string_set *said, struct selected_event *event)
+{
+	struct profile *profile = event->profile;
+	AUTO(resampled_free) struct resampled resampled = resample(profile, false);
+	if (!resampled.scale)
+		return;
+	memcpy(profile->entries.items, resampled.profile.entries.items,
+	       profile->entries.count * sizeof(*profile->entries.items));
+	warn_once(said, "%s was sampled at different rates, so its counts go by weight",
+		  event->label.name);
 }
 
 static void event_deinit(struct selected_event *event)
@@ -111,6 +124,7 @@ struct error *selection_load(struct selection *selection, const struct selection
 	vector_for_each(event, &selection->events) {
 		warn_of_missed(&said, event);
 		bool is_matched = selection_sift(selection, event);
+		count_by_weight(&said, event);
 		left += event->profile->entries.count;
 		if (is_matched)
 			selection->events.items[kept++] = *event;

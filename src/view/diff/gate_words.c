@@ -12,8 +12,8 @@ static const struct {
 				   "`sh -c 'COMMAND || true'`" },
 	[DOUBT_EMPTY] = { "empty", "record for longer" },
 	[DOUBT_FIXED_TIME] = { "fixed_time",
-			       "record the same work to its end; or give --normalize duration for "
-			       "a server under the same load, or --normalize total to compare shares" },
+			       "record a command to its end, or give --normalize: none if the work was "
+			       "equal, duration if the load was, or total to compare shares" },
 	[DOUBT_GAPS] = { "gaps", "`sonde info` tells why; compare samples from `sonde record`" },
 	[DOUBT_THROTTLED] = { "throttled", "record at a lower rate" },
 	[DOUBT_MOSTLY_MISSED] = { "missed", "mend that, and record again" },
@@ -37,6 +37,13 @@ static void put_missed(struct buffer *out, const struct profile_facts *facts)
 		buffer_printf(out, ": %s", buffer_text(&missed));
 }
 
+static void put_failure(struct buffer *out, const struct profile_facts *facts)
+{
+	buffer_puts(out, "is of a run in which ");
+	if (!facts_put_ending(out, facts))
+		buffer_printf(out, "the command failed with exit status %u", facts->end.exit_status);
+}
+
 static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struct doubt doubt)
 {
 	const struct profile_facts *facts = &diff->request.profiles[doubt.side]->facts;
@@ -45,13 +52,12 @@ static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struc
 	case DOUBT_CUT_SHORT:
 		return buffer_puts(out, "stops early");
 	case DOUBT_COMMAND_FAILED:
-		return buffer_printf(out, "is of a command that failed, with exit status %u",
-				     facts->end.exit_status);
+		return put_failure(out, facts);
 	case DOUBT_EMPTY:
 		return buffer_puts(out, "is empty");
 	case DOUBT_FIXED_TIME:
-		return buffer_puts(out, "covers a span of time, in which slower code would do less "
-					"work and cost no more");
+		return buffer_puts(out, "does not end with the work that it measures, so slower code "
+					"may have done less work at the same cost");
 	case DOUBT_GAPS:
 		return buffer_puts(out, "has gaps, in which nothing was counted");
 	case DOUBT_THROTTLED:

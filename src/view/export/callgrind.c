@@ -213,9 +213,9 @@ static const char *event_name(const struct profile_facts *facts)
 	return profile_times_calls(facts) ? "Nanoseconds" : "Syscalls";
 }
 
-static void put_header(struct writer *w, uint64_t total)
+static void put_header(struct writer *w, const struct profile *profile, const char *on_weights,
+		       uint64_t total)
 {
-	const struct profile *profile = w->profile;
 	const struct profile_facts *facts = &profile->facts;
 	buffer_puts(w->out, "# callgrind format\nversion: 1\ncreator: sonde " SONDE_VERSION "\n");
 	if (profile->tasks.count > 1)
@@ -223,10 +223,16 @@ static void put_header(struct writer *w, uint64_t total)
 	put_heading(w, "cmd", facts->meta.command);
 	facts_put_measured(&w->scratch, facts);
 	put_heading(w, "desc: Measured", buffer_text(&w->scratch));
+	if (facts_put_other_events(&w->scratch, facts))
+		put_heading(w, "desc: Events", buffer_text(&w->scratch));
 	if (facts_put_missed(&w->scratch, facts))
 		put_heading(w, "desc: Missed", buffer_text(&w->scratch));
 	vector_for_each(damage, &facts->damage)
 		put_heading(w, "desc: Warning", (*damage)->cause);
+	vector_for_each(note, &facts->notes)
+		put_heading(w, "desc: Note", *note);
+	if (*on_weights)
+		put_heading(w, "desc: Counts", on_weights);
 	if (!facts->exact.kind)
 		put_heading(w, "desc: Calls",
 			    "not counted; each number is of the stacks that have that call");
@@ -234,13 +240,15 @@ static void put_header(struct writer *w, uint64_t total)
 		      event_name(facts), total);
 }
 
-struct error *callgrind_write(struct output *out, const struct profile *profile,
+struct error *callgrind_write(struct output *out, const struct profile *weighted,
 			      struct buffer *remark)
 {
-	if (profile->facts.exact.kind == EXACT_BRANCHES)
+	if (weighted->facts.exact.kind == EXACT_BRANCHES)
 		return error_create(
 			EINVAL, "record with `sonde calls`",
 			"a trace of branches lacks the costs of calls that --format callgrind needs");
+	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
+	const struct profile *profile = &resampled.profile;
 	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
 	AUTO_FREE const char **homes = find_homes(profile);
 	struct writer w = { &out->text, profile, &profile->exact, .homes = homes };
@@ -251,7 +259,8 @@ struct error *callgrind_write(struct output *out, const struct profile *profile,
 	uint64_t total = 0;
 	vector_for_each(cost, &w.graph->costs)
 		total += cost->count;
-	put_header(&w, total);
+	foreign_remark_on_weights(remark, &resampled);
+	put_header(&w, weighted, buffer_text(remark), total);
 	struct lines lines = sorted_lines(profile, w.graph);
 	for (size_t i = 0; i < lines.count && output_drain(out); i++) {
 		move_to(&w, lines.items[i].place);
@@ -263,7 +272,6 @@ struct error *callgrind_write(struct output *out, const struct profile *profile,
 	string_set_free(&w.files.set);
 	string_set_free(&w.functions.set);
 	buffer_free(&w.scratch);
-	foreign_remark_on_weights(remark, profile);
 	foreign_remark_on_waiting(remark, profile);
 	return NULL;
 }

@@ -86,9 +86,9 @@ static int compare_lines(const void *left, const void *right)
 	return COMPARE(((const struct line *)left)->rank, ((const struct line *)right)->rank);
 }
 
-// One line per entry, sorted. The caller frees them.
+// One line per entry that has a count, sorted. The caller frees them.
 static struct line *sorted_lines(const struct profile *profile, const struct vocabulary *v,
-				 const struct tree *tree)
+				 const struct tree *tree, size_t *ret_count)
 {
 	size_t count;
 	AUTO_FREE uint32_t *order = tree_order(tree, true, 0, &count);
@@ -97,13 +97,15 @@ static struct line *sorted_lines(const struct profile *profile, const struct voc
 		rank[order[i]] = i;
 
 	struct line *lines = xcalloc(profile->entries.count + 1, sizeof(*lines));
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		const struct profile_entry *entry = &profile->entries.items[i];
+	*ret_count = 0;
+	vector_for_each(entry, &profile->entries) {
+		if (!entry->sum.samples)
+			continue;
 		uint32_t comm = v->of_task[entry->task], node = tree->node_of_stack[entry->stack];
 		uint64_t amount = profile_amount(profile, entry->sum);
-		lines[i] = (struct line){ key_pair(comm, rank[node]), comm, node, amount };
+		lines[(*ret_count)++] = (struct line){ key_pair(comm, rank[node]), comm, node, amount };
 	}
-	qsort(lines, profile->entries.count, sizeof(*lines), compare_lines);
+	qsort(lines, *ret_count, sizeof(*lines), compare_lines);
 	return lines;
 }
 
@@ -127,19 +129,22 @@ static void put_line(struct buffer *out, const struct vocabulary *v, const struc
 	buffer_printf(out, " %" PRIu64 "\n", line->count);
 }
 
-struct error *folded_write(struct output *out, const struct profile *profile, struct buffer *remark)
+struct error *folded_write(struct output *out, const struct profile *weighted, struct buffer *remark)
 {
+	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
+	const struct profile *profile = &resampled.profile;
 	AUTO(vocabulary_deinit) struct vocabulary v = { 0 };
 	vocabulary_init(&v, profile);
 	AUTO(tree_free)
 	struct tree tree = tree_of_calls(profile, (struct tree_shape){ .items = v.of_function });
-	AUTO_FREE struct line *lines = sorted_lines(profile, &v, &tree);
-	for (size_t i = 0; i < profile->entries.count && output_drain(out); i++) {
-		if (i + 1 < profile->entries.count && lines[i + 1].rank == lines[i].rank)
+	size_t count;
+	AUTO_FREE struct line *lines = sorted_lines(profile, &v, &tree, &count);
+	for (size_t i = 0; i < count && output_drain(out); i++) {
+		if (i + 1 < count && lines[i + 1].rank == lines[i].rank)
 			lines[i + 1].count += lines[i].count;
 		else
 			put_line(&out->text, &v, &tree, &lines[i]);
 	}
-	foreign_remark_on_weights(remark, profile);
+	foreign_remark_on_weights(remark, &resampled);
 	return NULL;
 }

@@ -70,7 +70,8 @@ static uint64_t fill_bins(struct writer *w, const struct profile *covered)
 {
 	vector_for_each(entry, &covered->entries) {
 		uint64_t address = address_of(w, covered->stacks.items[entry->stack].place);
-		vector_push(&w->bins, (struct bin){ address / BIN_BYTES, entry->sum.samples });
+		if (entry->sum.samples)
+			vector_push(&w->bins, (struct bin){ address / BIN_BYTES, entry->sum.samples });
 	}
 	vector_sort(&w->bins, compare_bins);
 	size_t kept = 0;
@@ -220,13 +221,15 @@ struct sum gmon_put(struct output *out, const struct profile *profile, struct gm
 	struct writer w = { out, profile, layout.image,
 			    layout.is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t) };
 	struct profile covered = narrow(&w);
-	w.unit = choose_unit(&profile->facts, fill_bins(&w, &covered), layout.prefers_seconds);
+	AUTO(resampled_free) struct resampled resampled = resample(&covered, layout.may_scale);
+	w.unit = choose_unit(&profile->facts, fill_bins(&w, &resampled.profile),
+			     layout.prefers_seconds && !resampled.scale);
 
 	static const char header[20] = "gmon\1";
 	buffer_put(&out->text, header, sizeof(header));
 	put_histograms(&w);
-	put_arcs(&w, &covered);
-	foreign_remark_on_weights(remark, &covered);
+	put_arcs(&w, &resampled.profile);
+	foreign_remark_on_weights(remark, &resampled);
 	vector_free(&covered.entries);
 	vector_free(&w.bins);
 	return covered.selected;
@@ -270,7 +273,7 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 	AUTO(elf_file_cleanup)
 	struct elf_file *file = open_unchanged(&profile->images.items[image]);
 	struct gmon_layout layout = { image, file && !elf_file_is_64(file),
-				      .prefers_seconds = true };
+				      .prefers_seconds = true, .may_scale = true };
 	AUTO_BUFFER struct buffer on_weights = { 0 };
 	put_remark(remark, profile, image, gmon_put(out, profile, layout, &on_weights), file);
 	if (on_weights.size)

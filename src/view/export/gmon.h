@@ -11,9 +11,10 @@ struct gmon_layout {
 	uint32_t image;
 	bool is_32_bit;
 	bool prefers_seconds; // to samples, where they are a clock's
+	bool may_scale; // see resample()
 };
 
 // The same for an image of the caller's choice. Returns the samples that ran in it, and remarks if
-// their weights differ.
+// the counts go by weight.
 struct sum gmon_put(struct output *out, const struct profile *profile, struct gmon_layout layout,
 		    struct buffer *remark);

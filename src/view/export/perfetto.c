@@ -175,15 +175,22 @@ static steps_writer *choose_writer(struct lanes *lanes, struct buffer *remark)
 			"the samples are instants with stacks, since they would make over %s; "
 			"for slices, select less with --from, --to or --thread",
 			phrase_counted(PERFETTO_MANY_SLICES, "slice").text);
-	foreign_remark_on_weights(remark, lanes->profile);
 	return put_instants;
 }
 
 struct error *perfetto_write(struct output *out, const struct profile *profile,
 			     struct buffer *remark)
 {
+	AUTO(resampled_free) struct resampled resampled = { 0 };
 	AUTO(exporter_free) struct exporter e = { lanes_of(profile) };
 	steps_writer *put_steps = choose_writer(&e.lanes, remark);
+	if (put_steps == put_instants)
+		resampled = resample(profile, true);
+	if (resampled.scale) {
+		lanes_free(&e.lanes);
+		e.lanes = lanes_of(&resampled.profile);
+	}
+	foreign_remark_on_weights(remark, &resampled);
 	perfetto_start(&e.writer, out);
 	e.name_of_frame = xcalloc(e.lanes.frames.count + 1, sizeof(*e.name_of_frame));
 	for (size_t i = 0; i < e.lanes.frames.count; i++)

@@ -155,9 +155,9 @@ static void put_place(void *context, struct buffer *out, uint32_t place)
 	put_address(out, function);
 }
 
-static void put_header(struct writer *w)
+static void put_header(struct writer *w, const struct profile *profile, const char *on_weights)
 {
-	const struct profile_facts *facts = &w->profile->facts;
+	const struct profile_facts *facts = &profile->facts;
 	struct file_header header = {
 		.magic = MAGIC,
 		.version = 1,
@@ -170,7 +170,9 @@ static void put_header(struct writer *w)
 	strftime(header.date, sizeof(header.date), "%FT%TZ", gmtime_r(&seconds, &date));
 	buffer_put(w->out, &header, sizeof(header));
 
-	AUTO(string_set_free) struct string_set comments = foreign_comments(w->profile);
+	AUTO(string_set_free) struct string_set comments = foreign_comments(profile);
+	if (*on_weights)
+		string_set_add(&comments, on_weights);
 	vector_for_each(line, &comments.strings) {
 		struct log_frame log = { timeless(w, FRAME_LOG, -1), LOG_MESSAGE,
 					 .domain = "sonde" };
@@ -243,16 +245,19 @@ static void put_mark(struct writer *w, const struct replay_sample *sample)
 	put_with_text(w, &mark, sizeof(mark));
 }
 
-struct error *sysprof_write(struct output *out, const struct profile *profile,
+struct error *sysprof_write(struct output *out, const struct profile *weighted,
 			    struct buffer *remark)
 {
+	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
+	const struct profile *profile = &resampled.profile;
 	TRY(replay_check(profile, "sysprof"));
 	if (profile_times_calls(&profile->facts))
 		return error_create(EINVAL, "drop --weight, or use --format pprof",
 				    "Sysprof counts calls, and cannot weigh them by time");
 	AUTO_FREE bool *is_named = xcalloc(profile->functions.count, sizeof(*is_named));
 	struct writer w = { &out->text, profile, is_named };
-	put_header(&w);
+	foreign_remark_on_weights(remark, &resampled);
+	put_header(&w, weighted, buffer_text(remark));
 	put_processes(&w);
 	name_marks(&w);
 	AUTO(replay_free) struct replay replay = replay_start(profile, put_place, &w);
@@ -263,9 +268,8 @@ struct error *sysprof_write(struct output *out, const struct profile *profile,
 	}
 	buffer_free(&w.text);
 	if (w.too_deep)
-		buffer_printf(remark,
+		foreign_remark(remark,
 			      "Sysprof has no room for the outer frames of %s; see [truncated]",
 			      phrase_counted(w.too_deep, "sample").text);
-	foreign_remark_on_weights(remark, profile);
 	return NULL;
 }
