@@ -17,6 +17,7 @@ sources += files(
   'punctual.c',
   'queue.c',
   'result_file.c',
+  'result_folder.c',
   'shortage.c',
   'string_set.c',
 )

@@ -7,6 +7,7 @@ sources += files(
   'output.c',
   'reader.c',
   'schema.c',
+  'subset.c',
   'tables.c',
   'writer.c',
 )

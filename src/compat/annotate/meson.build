@@ -6,6 +6,7 @@ sources += files(
   'oparchive.c',
   'opgprof.c',
   'sheet.c',
+  'slice_copy.c',
   'source.c',
   'tree.c',
   'warnings.c',

@@ -10,6 +10,7 @@ sources += files(
   'locator.c',
   'originals.c',
   'pack.c',
+  'provenance.c',
   'source_text.c',
   'sources.c',
 )
