@@ -28,10 +28,10 @@ struct entry {
 };
 
 // A sample ends with the size of the room for its stack, that room, and the size of the copy.
-static void copy_without_spare_room(uint8_t *to, struct span bytes, struct span stack)
+static void copy_without_spare_room(uint8_t *to, struct span bytes, const struct perf_sample *sample)
 {
-	size_t start = stack.data - bytes.data;
-	uint64_t size = stack.size, room = size ?: 1;
+	uint64_t size = sample->stack.size, room = size ?: 1;
+	size_t start = bytes.size - sizeof(size) - sample->stack_room;
 	memcpy(to, bytes.data, start + size);
 	memcpy(to + start - sizeof(room), &room, sizeof(room));
 	memcpy(to + start + room, &size, sizeof(size));
@@ -48,7 +48,7 @@ static bool enqueue(void *context, const struct stream_record *record)
 		return false;
 	*entry = (struct entry){ record->has_tracking, stack_room };
 	if (stack_room)
-		copy_without_spare_room((uint8_t *)(entry + 1), record->bytes, sample->stack);
+		copy_without_spare_room((uint8_t *)(entry + 1), record->bytes, sample);
 	else if (size)
 		memcpy(entry + 1, record->bytes.data, size);
 	queue_publish(&relay->queue);
