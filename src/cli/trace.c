@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/inputs.h"
+#include "base/path.h"
 #include "capture/reader.h"
 #include "cli/options.h"
 #include "cli/reading.h"
@@ -19,7 +21,6 @@ struct trace {
 	struct trace_options options;
 	struct syscall_selection *selection;
 	struct output out;
-	int out_fd; // owned; -1 for a standard stream
 	struct trace_view *view;
 
 	// For a running target.
@@ -47,17 +48,20 @@ static void select_calls(struct trace *trace)
 static struct error *open_output(struct trace *trace)
 {
 	struct trace_options *options = &trace->options;
-	const char *path = options->output, *capture = options->input ?: options->save;
+	const char *path = options->output;
 	if (path ? string_equal(path, "-") : options->input != NULL) {
 		trace->out = (struct output){ STDOUT_FILENO, "standard output" };
 	} else if (path) {
-		TRY(reading_open_output(path, &capture, capture != NULL, &trace->out_fd));
-		trace->out = (struct output){ trace->out_fd, path };
+		if (options->save && !starts_with(path, "/dev/") &&
+		    path_is_same(path, options->save))
+			return error_create(EEXIST, "give -o and --save a file each",
+					    "will not overwrite the capture %s", path);
+		TRY(output_open(path, &trace->out));
 	} else {
 		trace->out = (struct output){ STDERR_FILENO, "standard error" };
 	}
 	struct stat st;
-	trace->out.is_shared_pipe = options->command && trace->out_fd < 0 &&
+	trace->out.is_shared_pipe = options->command && !trace->out.file &&
 				    fstat(trace->out.fd, &st) == 0 && S_ISFIFO(st.st_mode);
 	options->style.screen = reading_screen(trace->out.fd, NULL);
 	if (!isatty(trace->out.fd))
@@ -133,7 +137,7 @@ static struct error *start(struct run *run)
 static void push(struct trace *trace)
 {
 	trace->pushed_ns = now_ns();
-	if (trace->output_ended || output_push(&trace->out))
+	if (trace->output_ended || output_publish(&trace->out))
 		return;
 	trace->output_ended = true;
 	trace->run.is_done |= !trace->options.save;
@@ -181,6 +185,7 @@ static int trace_live(struct trace *trace)
 		.summarize = summarize,
 		.release = release,
 	};
+	inputs_add_private(); // the text has what the target reads and writes
 	if (cli_finish(open_output(trace)))
 		return EXIT_FAILURE;
 	trace->run.command = trace->options.command;
@@ -281,15 +286,14 @@ static struct error *trace_saved(struct trace *trace)
 static void trace_deinit(struct trace *trace)
 {
 	trace_view_destroy(trace->view);
-	buffer_free(&trace->out.text);
-	fd_cleanup(&trace->out_fd);
+	output_abandon(&trace->out);
 	syscall_selection_destroy(trace->selection);
 	trace_options_deinit(&trace->options);
 }
 
 int command_trace(int argc, char **argv)
 {
-	AUTO(trace_deinit) struct trace trace = { .out_fd = -1 };
+	AUTO(trace_deinit) struct trace trace = { 0 };
 	trace_options_init(&trace.options, argc, argv);
 	trace.run.scope = trace.options.scope;
 	select_calls(&trace);
