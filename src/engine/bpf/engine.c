@@ -204,6 +204,8 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 			   scope->kind == SCOPE_COMMAND ? scope->launch : NULL, &bpf->drainer));
 	TRY(greet(bpf, &settings));
 	TRY(drainer_start(bpf->drainer));
+	TRY(targets_add_latecomers(scope, &bpf->programs, &bpf->seeds,
+				   bpf->feed.start_ns - setup->recorder->start_ns));
 	if (bpf->has_ids)
 		targets_read(&bpf->seeds, &setup->recorder->tasks);
 	*ret = &TAKE(bpf)->engine;

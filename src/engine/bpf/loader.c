@@ -8,6 +8,7 @@
 #include "base/shortage.h"
 #include "syscall/decode.h"
 
+#define SPARE_SEEDS 1024 // for the processes that start while the programs load
 #define USE_PTRACE "use --engine ptrace"
 
 // From the build.
@@ -177,12 +178,20 @@ static struct error *load(struct programs *programs, const struct settings *sett
 	if (bpf_map__set_initial_value(map_named(programs, ".rodata.settings"), &all,
 				       sizeof(all)) ||
 	    bpf_map__set_max_entries(map_named(programs, "ring"), settings->ring_size) ||
-	    bpf_map__set_max_entries(map_named(programs, "seeds"), MAX(seed_count, 1)) ||
+	    bpf_map__set_max_entries(map_named(programs, "seeds"), 2 * seed_count + SPARE_SEEDS) ||
 	    !batch_load(&programs->batch, programs->object, &types, &culprit))
 		return refusal("load", culprit);
 	programs->ring_fd = bpf_map__fd(map_named(programs, "ring"));
 	programs->control = map_memory(programs, ".data.control", sizeof(*programs->control));
 	return programs->control ? NULL : refusal("set up", NULL);
+}
+
+struct error *programs_add_seed(const struct programs *programs, struct seed seed)
+{
+	int seeds_fd = bpf_map__fd(map_named(programs, "seeds"));
+	if (bpf_map_update_elem(seeds_fd, &seed.key, &seed.role, BPF_ANY))
+		return refusal("set up", NULL);
+	return NULL;
 }
 
 struct error *programs_init(struct programs *programs, const struct settings *settings,
@@ -192,11 +201,8 @@ struct error *programs_init(struct programs *programs, const struct settings *se
 	first_warning[0] = '\0';
 	TRY(load(programs, settings, seeds->count));
 	TRY(store_plans(programs, selection));
-	int seeds_fd = bpf_map__fd(map_named(programs, "seeds"));
-	vector_for_each(seed, seeds) {
-		if (bpf_map_update_elem(seeds_fd, &seed->key, &seed->role, BPF_ANY))
-			return refusal("set up", NULL);
-	}
+	vector_for_each(seed, seeds)
+		TRY(programs_add_seed(programs, *seed));
 	const char *culprit = NULL;
 	return batch_attach(&programs->batch, &culprit) ? NULL : refusal("attach", culprit);
 }

@@ -29,6 +29,7 @@ MUST_USE struct error *programs_check_privilege(void);
 MUST_USE struct error *programs_init(struct programs *programs, const struct settings *settings,
 				     const struct syscall_selection *selection,
 				     const struct seed_list *seeds);
+MUST_USE struct error *programs_add_seed(const struct programs *programs, struct seed seed);
 // Makes the call that tells them who we are. They answer with an EVENT_GREETING.
 void programs_greet(const struct settings *settings);
 void programs_deinit(struct programs *programs);

@@ -45,6 +45,7 @@ struct call_plan {
 // Memory that both sides share while the programs run.
 struct control {
 	__u64 wake_at; // the drainer is to be woken, once, when the ring holds this many bytes
+	__u64 seeded_ns; // if not 0: when the last seed was added, after the greeting
 	__u32 lost_calls; // with signals and exits. These three wrap.
 	__u32 lost_changes; // to tasks and mappings
 	__u32 is_keeping_up; // a launched command had better wait for room in the ring than lose a

@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "engine/bpf/readers.h"
+#include "base/clock.h"
+#include "target/readers.h"
 
 static struct error *choose_cgroup(const char *path, struct settings *settings)
 {
@@ -43,9 +44,14 @@ static struct error *choose_id(pid_t id, bool is_thread, struct seed_list *seeds
 	return NULL;
 }
 
+static struct error *choose_process(void *seeds, pid_t pid)
+{
+	return choose_id(pid, false, seeds);
+}
+
 static void spare_readers(struct seed_list *seeds)
 {
-	AUTO(id_list_free) struct id_list readers = find_readers();
+	AUTO(id_list_free) struct id_list readers = readers_find();
 	vector_for_each(pid, &readers)
 		add_seed(seeds, SEED_PROCESS | *pid, ROLE_READER);
 }
@@ -65,9 +71,10 @@ struct error *targets_choose(const struct scope *scope, struct settings *setting
 		add_seed(seeds, SEED_PROCESS | scope->launch->pid, ROLE_TRACED);
 		break;
 	case SCOPE_PROCESSES:
+		return scope_attach_processes(scope, choose_process, seeds);
 	case SCOPE_THREADS:
-		vector_for_each(id, &scope->ids)
-			TRY(choose_id(*id, scope->kind == SCOPE_THREADS, seeds));
+		vector_for_each(tid, &scope->ids)
+			TRY(choose_id(*tid, true, seeds));
 		break;
 	case SCOPE_CGROUP:
 		TRY(choose_cgroup(scope->cgroup, settings));
@@ -78,6 +85,37 @@ struct error *targets_choose(const struct scope *scope, struct settings *setting
 		break;
 	}
 	return NULL;
+}
+
+struct late_seeding {
+	const struct programs *programs;
+	struct seed_list *seeds;
+	struct id_map keys; // of the seeds
+};
+
+static struct error *add_latecomer(void *context, pid_t id)
+{
+	struct late_seeding *seeding = context;
+	pid_t pid = proc_process_of(id);
+	if (!pid || (*id_map_put(&seeding->keys, SEED_PROCESS | pid))++)
+		return NULL;
+	add_seed(seeding->seeds, SEED_PROCESS | pid, ROLE_TRACED);
+	return programs_add_seed(seeding->programs, *vector_last(seeding->seeds));
+}
+
+struct error *targets_add_latecomers(const struct scope *scope, struct programs *programs,
+				     struct seed_list *seeds, uint64_t clock_offset_ns)
+{
+	if (scope->kind != SCOPE_PROCESSES || scope->no_inherit)
+		return NULL;
+	struct late_seeding seeding = { programs, seeds };
+	vector_for_each(seed, seeds)
+		*id_map_put(&seeding.keys, seed->key) = 1;
+	programs->control->seeded_ns = UINT64_MAX;
+	struct error *err = scope_attach_processes(scope, add_latecomer, &seeding);
+	programs->control->seeded_ns = now_ns() + clock_offset_ns;
+	id_map_free(&seeding.keys);
+	return err;
 }
 
 void targets_read(const struct seed_list *seeds, struct tasks *tasks)

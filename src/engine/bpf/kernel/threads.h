@@ -165,11 +165,11 @@ INLINE enum role seeded_role(__u32 key)
 	return role ? *role : ROLE_NONE;
 }
 
-// For a thread that no followed one is known to have started. A task that is younger than we are
-// is no seed, whatever its id.
+// For a thread that no followed one is known to have started. A task that is younger than the seeds
+// is none of them, whatever its id.
 INLINE enum role role_of_stranger(struct task_struct *task, struct task_ids *ret)
 {
-	bool is_young = task->start_time > sonde.greeted_ns;
+	bool is_young = task->start_time > (control.seeded_ns ?: sonde.greeted_ns);
 	if (!sonde.greeted_ns || (is_young && !settings.follows_all) || task->tgid == sonde.tgid ||
 	    task->flags & (PF_KTHREAD | PF_IO_WORKER) || !is_in_cgroup(task))
 		return ROLE_NONE;
