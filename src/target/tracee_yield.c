@@ -60,14 +60,13 @@ static bool is_party_to(const struct traced *t, const struct traced *named,
 	return conflict.is_whole_process && t->tracee.pid == named->tracee.pid;
 }
 
-void yield_at_entry(struct traced *t)
+void tracee_yield(struct tracee *tracee)
 {
+	struct traced *t = traced_of(tracee);
 	struct tracer *tracer = t->tracer;
 	const struct system_call *call = &t->repair.call;
-	if (!tracer->options.yields || t->abi != arch_native()->syscall_abi)
+	if (t->abi != arch_native()->syscall_abi)
 		return;
-	if (t->screening == SCREEN_IN_HANDLER && call->number == SYS_rt_sigreturn)
-		t->screening = SCREEN_NOTHING;
 	struct conflict conflict = conflict_at_call(t->tracee.tid, call->number, call->args);
 	struct traced *named =
 		conflict.reason ? traced_of(tracer_find(tracer, conflict.tid)) : NULL;
@@ -75,6 +74,7 @@ void yield_at_entry(struct traced *t)
 		return;
 
 	t->awaits_others = true;
+	t->is_held = false;
 	tracer->yield_deadline_ns = tracer->now_ns + YIELD_PATIENCE_NS;
 	map_for_each(slot, &tracer->all) {
 		struct traced *other = map_value(&tracer->all, slot);
@@ -84,6 +84,14 @@ void yield_at_entry(struct traced *t)
 		if (other != t)
 			tracee_detach(&other->tracee);
 	}
+}
+
+void yield_at_entry(struct traced *t)
+{
+	if (t->screening == SCREEN_IN_HANDLER && t->repair.call.number == SYS_rt_sigreturn)
+		t->screening = SCREEN_NOTHING;
+	if (t->tracer->options.yields)
+		tracee_yield(&t->tracee);
 }
 
 static bool is_still_leaving(const struct traced *t)

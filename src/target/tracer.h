@@ -132,6 +132,8 @@ void tracee_resume(struct tracee *tracee);
 void tracee_hold(struct tracee *tracee);
 // At STOP_SIGNAL: the signal was our own doing, and the target is not to get it.
 void tracee_drop_signal(struct tracee *tracee);
+// At STOP_ENTRY: does for this call what the option `yields` does for all.
+void tracee_yield(struct tracee *tracee);
 // Whether the stop got it out of a call in which it was waiting, or was about to.
 bool tracee_was_blocked(struct tracee *tracee);
 // As the program sees them. NULL also for a 32-bit thread.
