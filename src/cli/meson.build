@@ -4,6 +4,7 @@ sources += files(
   'branches_print.c',
   'cli.c',
   'control.c',
+  'control_runs.c',
   'control_server.c',
   'coverage.c',
   'daemon.c',

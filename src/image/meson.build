@@ -10,6 +10,7 @@ sources += files(
   'file_bytes.c',
   'frame_table.c',
   'image.c',
+  'job.c',
   'kallsyms.c',
   'kernel_query.c',
   'package.c',
