@@ -35,7 +35,6 @@ sources += files(
   'kernel_types.c',
   'loader.c',
   'pause.c',
-  'readers.c',
   'ring.c',
   'targets.c',
 )
