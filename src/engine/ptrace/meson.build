@@ -2,4 +2,5 @@ sources += files(
   'code_check.c',
   'syscalls.c',
   'timer.c',
+  'timesheet.c',
 )
