@@ -3,15 +3,18 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+static struct error *attach_process(void *tracer, pid_t pid)
+{
+	return tracer_attach_process(tracer, pid);
+}
+
 static struct error *attach(struct tracer *tracer, const struct scope *scope)
 {
 	switch (scope->kind) {
 	case SCOPE_COMMAND:
 		return tracer_attach(tracer, scope->launch->pid, NULL);
 	case SCOPE_PROCESSES:
-		vector_for_each(pid, &scope->ids)
-			TRY(tracer_attach_process(tracer, *pid));
-		return NULL;
+		return scope_attach_processes(scope, attach_process, tracer);
 	case SCOPE_THREADS:
 		vector_for_each(tid, &scope->ids) {
 			if (!tracer_find(tracer, *tid))
