@@ -1,7 +1,8 @@
 #include "record/watch.h"
 
 #include <sys/stat.h>
-#include <sys/xattr.h>
+
+#include "target/conflict.h"
 
 static struct error *attach_process(void *tracer, pid_t pid)
 {
@@ -60,17 +61,35 @@ static void note_lost_privilege(struct watch *watch, pid_t pid, const char *comm
 			       "%s is setuid or unreadable, so under ptrace it runs without its "
 			       "privilege and its memory is hidden; run sonde as root",
 			       comm);
-	else if (stat(path, &st) == 0 && ((st.st_mode & S_ISUID && st.st_uid != geteuid()) ||
-					  (st.st_mode & S_ISGID && st.st_gid != getegid()) ||
-					  getxattr(path, "security.capability", NULL, 0) > 0))
+	else if (conflict_with_privilege(pid, path))
 		notes_add_file(&watch->recorder->notes,
 			       "%s is setuid, setgid or has capabilities, and loses that privilege "
 			       "under ptrace; run sonde as root",
 			       comm);
 }
 
-static void follow_exec(struct watch *watch, struct task_event event, pid_t former_tid)
+void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason)
 {
+	notes_add_file(
+		&watch->recorder->notes,
+		"sonde let go of %s (pid %d) because %s; what it did from then on is missing",
+		tasks_thread(&watch->recorder->tasks, event)->process->comm, event.pid, reason);
+}
+
+static void note_end(struct watch *watch, const struct stop *stop)
+{
+	const struct error *failure = tracer_failure(watch->tracer);
+	AUTO_FREE char *text = failure ? error_text(failure) : NULL;
+	if (failure)
+		notes_add(&watch->recorder->notes, "the recording is incomplete: %s", text);
+	if (stop->kind == STOP_DETACHED && stop->tracee->conflict)
+		watch_note_conflict(watch, watch_event(watch, stop), stop->tracee->conflict);
+}
+
+static void follow_exec(struct watch *watch, const struct stop *stop)
+{
+	struct task_event event = watch_event(watch, stop);
+	pid_t former_tid = stop->former_tid;
 	struct tasks *tasks = &watch->recorder->tasks;
 	struct proc_status status = { .comm = "[unknown]" };
 	proc_read_status(event.pid, &status);
@@ -78,7 +97,8 @@ static void follow_exec(struct watch *watch, struct task_event event, pid_t form
 		tasks_exit(tasks, (struct task_event){ event.time_ns, event.pid, former_tid });
 	tasks_exec(tasks, event, status.comm);
 	tasks_read_mappings(tasks, event);
-	note_lost_privilege(watch, event.pid, status.comm);
+	if (!stop->tracee->conflict)
+		note_lost_privilege(watch, event.pid, status.comm);
 }
 
 void watch_follow(struct watch *watch, const struct stop *stop)
@@ -90,8 +110,9 @@ void watch_follow(struct watch *watch, const struct stop *stop)
 		tasks_fork(tasks, (struct task_event){ event.time_ns, parent->pid, parent->tid },
 			   event);
 	} else if (stop->kind == STOP_EXEC) {
-		follow_exec(watch, event, stop->former_tid);
+		follow_exec(watch, stop);
 	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
+		note_end(watch, stop);
 		tasks_exit(tasks, event);
 		watch->engine.ended = !tracer_count(watch->tracer);
 	}

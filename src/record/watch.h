@@ -25,5 +25,8 @@ static inline struct task_event watch_event(const struct watch *watch, const str
 				    stop->tracee->tid };
 }
 
+// Says in the capture that a process was let go. `reason` is that of a struct conflict.
+void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason);
+
 // Tells the recorder of a birth, an exec or a death. Other stops are ignored.
 void watch_follow(struct watch *watch, const struct stop *stop);

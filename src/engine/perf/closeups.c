@@ -54,8 +54,8 @@ static struct tracee *interrupt(struct closeups *closeups, pid_t pid, pid_t tid)
 	if (!may_stop(closeups, pid))
 		return NULL;
 	if (!closeups->tracer)
-		closeups->tracer = tracer_create(
-			(struct tracer_options){ .launch = closeups->setup->scope->launch });
+		closeups->tracer = tracer_create((struct tracer_options){
+			.launch = closeups->setup->scope->launch, .is_brief = true });
 	// A thread that is still ours is finishing a call that the last stop cut short.
 	if (tracer_find(closeups->tracer, tid))
 		return NULL;

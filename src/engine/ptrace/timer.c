@@ -396,7 +396,8 @@ struct error *ptrace_timer_create(const struct sampling_setup *setup, struct eng
 	timer->period_ns = NS_PER_S / setup->frequency_hz;
 	timer->due_ns = now_ns();
 	timer->is_sampling = setup->scope->kind != SCOPE_COMMAND;
-	TRY(watch_init(&timer->watch, recorder, setup->scope, (struct tracer_options){ 0 }));
+	TRY(watch_init(&timer->watch, recorder, setup->scope,
+		       (struct tracer_options){ .yields = true }));
 
 	size_t cursor = 0;
 	for (struct tracee *tracee;
