@@ -110,6 +110,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	bool woken = streams_wait(&sampler->streams, wake_fd, sampler->pause_ns);
 	sampler->pause_ns = MIN(2 * sampler->pause_ns, sampler->pace.longest_ns);
 	engine->ended |= sources_pump(&sampler->sources);
+	streams_follow_cpus(&sampler->streams, sampler->recorder);
 	drain(sampler);
 	roster_sweep(&sampler->roster, recorder_now_ns(sampler->recorder));
 	uint64_t needed_ns = closeups_pump(sampler->closeups);
@@ -121,6 +122,7 @@ static void stop(struct engine *engine, struct capture_end *end)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	sources_stop(&sampler->sources);
+	streams_finish(&sampler->streams, sampler->recorder);
 	struct cpu_time time = cpu_time_end(&sampler->sources, sampler->cpu_base);
 	drain(sampler);
 	closeups_destroy(TAKE(sampler->closeups));
@@ -131,8 +133,8 @@ static void destroy(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	closeups_destroy(sampler->closeups);
-	sources_deinit(&sampler->sources);
 	streams_deinit(&sampler->streams);
+	sources_deinit(&sampler->sources);
 	ledger_deinit(&sampler->ledger);
 	roster_deinit(&sampler->roster);
 	plan_deinit(&sampler->plan);
@@ -163,8 +165,7 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	vector_for_each(event, &sampler->plan.events)
 		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MOST_HZ;
 	TRY(streams_init(&sampler->streams, &sampler->sources, is_slow));
-	vector_for_each(stream, &sampler->streams.all)
-		engine->ring_size = MAX(engine->ring_size, stream->ring.size);
+	engine->ring_size = sampler->streams.ring_size;
 	if (sampler->streams.stack_copy < STACK_COPY)
 		notes_add(&recorder->notes,
 			  "locked memory is short, so stacks over %u KiB take a stop of "

@@ -5,5 +5,5 @@
 #include "record/engine.h"
 #include "record/sampling.h"
 
-// The error's code is EACCES, EPERM or ENOSYS only if perf events are denied outright.
+// event_error_is_general() tells whether another engine may work where this one fails.
 MUST_USE struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret);
