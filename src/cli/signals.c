@@ -3,16 +3,31 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+// The signals by which a user ends a command, and which a wrapper passes on.
+static bool is_for_command(int number)
+{
+	return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+static void add_unless_ignored(sigset_t *set, int number)
+{
+	struct sigaction inherited;
+	if (sigaction(number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+		sigaddset(set, number);
+}
+
+// Of the fatal signals, it leaves out only those that stand for a crash and dump core.
 struct error *signals_init(struct signals *signals)
 {
-	static const int wanted[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGCHLD };
+	static const int wanted[] = { SIGHUP,  SIGINT,	  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+				      SIGALRM, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGSTKFLT,
+				      SIGXCPU, SIGTSTP,	  SIGCONT, SIGCHLD };
 	sigset_t set;
 	sigemptyset(&set);
-	array_for_each(number, wanted) {
-		struct sigaction inherited;
-		if (sigaction(*number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-			sigaddset(&set, *number);
-	}
+	array_for_each(number, wanted)
+		add_unless_ignored(&set, *number);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		add_unless_ignored(&set, number);
 	*signals = (struct signals){ .fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK) };
 	if (signals->fd < 0)
 		return error_create(errno, NULL, "cannot watch for signals: %m");
@@ -36,7 +51,9 @@ void signals_read(struct signals *signals)
 			signals->suspend = info.ssi_signo == SIGTSTP;
 		} else if (info.ssi_signo != SIGCHLD && !signals->quits++) {
 			signals->quit = (int)info.ssi_signo;
-			signals->quit_was_shared = info.ssi_code == SI_KERNEL;
+			signals->quit_is_ours = !is_for_command(signals->quit);
+			signals->quit_was_shared =
+				info.ssi_code == SI_KERNEL && !signals->quit_is_ours;
 			signals->quit_was_typed =
 				signals->quit_was_shared && signals->quit != SIGHUP;
 		}

@@ -7,6 +7,7 @@ struct signals {
 	int fd; // owned; readable when signals_read() has something to do
 	int quit; // the first signal that asked us to end, or 0
 	unsigned quits; // how many did
+	bool quit_is_ours; // it ends only the measuring, as SIGUSR1 does; a command runs on
 	bool quit_was_shared; // the target got it too
 	bool quit_was_typed;
 	bool suspend; // Ctrl-Z was pressed: the caller tidies up, and calls signals_suspend()
