@@ -16,6 +16,11 @@ from harness import need, run
 TEXT = b"int hot(void)\n{\n\treturn 2;\n}\n"
 
 
+def trusting():
+    """Without its binary, a source is packed only for a capture that the user trusts."""
+    return {"env": os.environ | {"SONDE_TRUST_INPUT": "1"}}
+
+
 def packed(archive, kind, path):
     """The member of this kind for this path, or None."""
     found = [data for name, data in members(archive).items()
@@ -65,25 +70,29 @@ def test_debug_files_and_their_dwz_supplement_are_packed(sonde, folder):
 def test_files_that_do_not_match_are_left_out_with_the_reason(sonde, folder):
     program = build_loop(sonde, "-static")
     capture = follow(sonde, "calls", program)
-    build_loop(sonde, "-O0")
     os.utime(folder / "src/loop.c", (AFTER, AFTER))
-    said = sonde.run("archive", capture.path).stderr
-    assert f"left out: {program} was rebuilt" in said and "loop.c is newer" in said
-    assert "was rebuilt" in packed(folder / "sonde.archive", "binary", program)
+    assert "loop.c is newer" in sonde.run("archive", capture.path).stderr
     listing = Listing(sonde, "work", "sonde.archive")
-    assert f"when the archive was made, {program} was rebuilt" in listing.header
     assert "// loops" not in listing.output and listing["// mixes"].count
     assert "with a warning" in sonde.run("archive", "--allow-newer", capture.path).stderr
     assert "// loops" not in Listing(sonde, "work", "sonde.archive").output
     assert Listing(sonde, "work", "--allow-newer", "sonde.archive")["// loops"].count
 
+    build_loop(sonde, "-O0")
+    said = sonde.run("archive", capture.path).stderr
+    assert f"left out: {program} was rebuilt" in said and "0 source files" in said
+    assert "was rebuilt" in packed(folder / "sonde.archive", "binary", program)
+    listing = Listing(sonde, "work", "sonde.archive")
+    assert f"when the archive was made, {program} was rebuilt" in listing.header
+
 
 def test_sources_can_be_left_out_and_local_ones_do_not_stand_in(sonde, folder):
     source = write_source(folder / "a.c", TEXT)
     capture_of_lines(folder, source, {3: 2})
-    assert f"source  {len(TEXT):11}  {source}\n" in sonde.run("archive", "--list").stdout
+    listed = sonde.run("archive", "--list", **trusting()).stdout
+    assert f"source  {len(TEXT):11}  {source}\n" in listed
     assert not (folder / "sonde.archive").exists()
-    assert "holds the whole text" not in sonde.run("archive", "--no-sources").stderr
+    assert "holds the whole text" not in sonde.run("archive", "--no-sources", **trusting()).stderr
     assert packed(folder / "sonde.archive", "source", source) is None
     assert f"{source} is not in the archive" in Listing(sonde, "sonde.archive").header
     assert Listing(sonde, "sonde.archive", "-d", folder)["return 2"].count == 2
@@ -92,7 +101,8 @@ def test_sources_can_be_left_out_and_local_ones_do_not_stand_in(sonde, folder):
 def test_archives_go_through_pipes_and_a_cut_capture_stays_cut(sonde, folder):
     source = write_source(folder / "a.c", TEXT + b"\n" * 200000)
     capture = capture_of_lines(folder, source, {3: 2}).read_bytes()
-    done = sonde.run("archive", "-", "-o", "-", input=capture + b"\x28\xb5", text=False)
+    done = sonde.run("archive", "-", "-o", "-", input=capture + b"\x28\xb5", text=False,
+                     **trusting())
     assert b"cut short" in done.stderr
     source.unlink()
     shown = sonde.run("annotate", "-", input=done.stdout, text=False).stdout
@@ -131,7 +141,7 @@ def test_a_member_that_lies_about_its_size_is_refused(sonde, folder, frames):
 
 def test_a_damaged_archive_never_shows_other_text(sonde, folder):
     capture_of_lines(folder, write_source(folder / "a.c", TEXT), {3: 2})
-    sonde.run("archive")
+    sonde.run("archive", **trusting())
     data = (folder / "sonde.archive").read_bytes()
     rng = random.Random(7)
     for _ in range(60):

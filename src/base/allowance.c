@@ -5,9 +5,14 @@
 #define FOR_ANY_INPUT MIB(128)
 #define FOR_EACH_BYTE 256
 
+bool input_is_trusted(void)
+{
+	return string_equal(getenv("SONDE_TRUST_INPUT") ?: "", "1");
+}
+
 uint64_t allowance_of(uint64_t size)
 {
-	if (string_equal(getenv("SONDE_TRUST_INPUT") ?: "", "1"))
+	if (input_is_trusted())
 		return UINT64_MAX;
 	return FOR_ANY_INPUT + FOR_EACH_BYTE * size;
 }

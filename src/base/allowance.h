@@ -4,7 +4,10 @@
 
 #include "base/error.h"
 
-// For `size` bytes of input. There is no limit if the user has set SONDE_TRUST_INPUT=1.
+// Whether the user has set SONDE_TRUST_INPUT=1.
+bool input_is_trusted(void);
+
+// For `size` bytes of input. There is no limit if the input is trusted.
 uint64_t allowance_of(uint64_t size);
 // The least input that is allowed this much memory, whatever its reader has set.
 uint64_t allowance_least_size(uint64_t memory);

@@ -21,7 +21,7 @@ static struct error *fail(const struct walk *walk, int code)
 	return error_create(code, NULL, "cannot %s %s: %m", walk->action, walk->path);
 }
 
-static bool is_trusted(uid_t owner)
+bool path_trusts_user(uid_t owner)
 {
 	const char *invoker = geteuid() ? NULL : getenv("SUDO_UID");
 	return !owner || owner == geteuid() || (invoker && owner == strtoul(invoker, NULL, 10));
@@ -42,7 +42,7 @@ static bool owns_the_system(uid_t owner)
 
 static bool is_planted_link(int dir_fd, const struct stat *link)
 {
-	return !is_trusted(link->st_uid) &&
+	return !path_trusts_user(link->st_uid) &&
 	       (is_shared(dir_fd) || (!geteuid() && !owns_the_system(link->st_uid)));
 }
 
@@ -64,9 +64,9 @@ static bool owns_folder(int dir_fd, uid_t owner)
 static struct error *check_file(const struct walk *walk, int dir_fd, const char *name,
 				const struct stat *st)
 {
-	if (S_ISFIFO(st->st_mode) && !is_trusted(st->st_uid) && is_shared(dir_fd))
+	if (S_ISFIFO(st->st_mode) && !path_trusts_user(st->st_uid) && is_shared(dir_fd))
 		return refuse(walk, name, "FIFO", st->st_uid);
-	if (S_ISREG(st->st_mode) && !is_trusted(st->st_uid) && is_shared(dir_fd) &&
+	if (S_ISREG(st->st_mode) && !path_trusts_user(st->st_uid) && is_shared(dir_fd) &&
 	    !owns_folder(dir_fd, st->st_uid))
 		return refuse(walk, name, "file", st->st_uid);
 	if (S_ISREG(st->st_mode) && st->st_nlink > 1 && !geteuid() && is_shared(dir_fd))

@@ -13,6 +13,9 @@
 
 #include "base/error.h"
 
+// Whether that is us, root, or the user who ran sudo.
+bool path_trusts_user(uid_t owner);
+
 // Like open() with O_WRONLY and `flags`; but for /dev/stdout and its like, a copy of the
 // descriptor.
 MUST_USE struct error *path_open_to_write(const char *path, int flags, int *ret);

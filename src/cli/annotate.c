@@ -143,11 +143,11 @@ static struct profile *load_branch_stacks(const struct annotate_options *options
 
 static struct error *write_folder(const char *path, const struct listing *listing)
 {
-	AUTO_CLOSE int fd = -1;
-	TRY(folder_open(path, &fd));
+	AUTO(result_folder_cleanup) struct result_folder *folder = NULL;
+	TRY(folder_open(path, &folder));
 	AUTO(string_set_free) struct string_set warnings = { 0 };
 	size_t count = 0;
-	struct error *err = folder_write(fd, path, listing, &warnings, &count);
+	struct error *err = folder_write(folder, listing, &warnings, &count);
 	vector_for_each(warning, &warnings.strings)
 		cli_say("%s", *warning);
 	reading_warn(listing->profile);

@@ -143,7 +143,8 @@ static struct error *archive(struct archive_options *options)
 
 int command_archive(int argc, char **argv)
 {
-	struct archive_options options = { .path = DEFAULT_ARCHIVE };
+	struct archive_options options = { .originals.search.is_for_sharing = true,
+					   .path = DEFAULT_ARCHIVE };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(archive(&options));
 	originals_options_deinit(&options.originals);

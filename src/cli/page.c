@@ -41,6 +41,7 @@ struct error *page_make(struct output *out, struct page_options *options,
 	AUTO(profile_cleanup) struct profile *profile = NULL, *before = NULL;
 	struct profile_request earlier_request = *request;
 	earlier_request.paths = (struct words){ &earlier, 1 };
+	options->originals.search.is_for_sharing = true;
 	request->keep_timeline = request->keep_contexts = true;
 	TRY(originals_load(&options->originals, request, &profile));
 	AUTO(originals_deinit) struct originals originals = { profile, &options->originals.search };

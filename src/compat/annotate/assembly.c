@@ -105,9 +105,9 @@ static void put_strays(struct writer *w, uint64_t end, const char *excuse)
 static void put_source(struct writer *w, uint64_t address)
 {
 	struct location location;
-	image_locate(w->image, address, &location);
-	const struct location_level *level = &location.levels[location.depth - 1];
 	struct originals *originals = w->symbol->originals;
+	originals_locate(originals, w->symbol->function.image, address, &location);
+	const struct location_level *level = &location.levels[location.depth - 1];
 	const char *path = string_set_intern(&originals->profile->strings, level->file);
 	if (!path || !level->line || (path == w->source_path && level->line == w->source_line))
 		return;

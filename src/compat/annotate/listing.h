@@ -37,7 +37,7 @@ void op_listing_warn(const struct op_listing *listing, struct op_binaries *binar
 bool op_source_is_wanted(const struct op_listing *listing, const char *path, sheet_row row);
 // These return how many files they listed.
 size_t op_source_write(struct output *out, const struct op_listing *listing);
-MUST_USE struct error *op_source_save(const char *folder, const struct op_listing *listing,
+MUST_USE struct error *op_source_save(const char *path, const struct op_listing *listing,
 				      size_t *ret);
 
 // Returns how many symbols it could disassemble. Of the others, it lists the sampled addresses.

@@ -1,11 +1,10 @@
 // oparchive
 #include <fcntl.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "cli/reading.h"
+#include "compat/annotate/slice_copy.h"
 #include "compat/annotate/tree.h"
 #include "compat/report/binaries.h"
 #include "compat/tool.h"
@@ -63,9 +62,10 @@ static const struct argp argp = {
 
 struct archiver {
 	const struct archive_options *options;
-	struct tree tree;
+	struct result_folder *tree; // NULL if it only lists
 	struct output list;
 	struct string_set listed;
+	struct string_set mixed; // the sessions of which the archive has other samples too
 };
 
 // Copies a file, which is now at `from`, to `path`. If another build is there, it goes to `alias`.
@@ -73,8 +73,8 @@ static struct error *add(struct archiver *a, const char *from, const char *path,
 			 struct tree_file file)
 {
 	if (!a->options->only_lists) {
-		AUTO(error_cleanup) struct error *err = tree_add(&a->tree, path, &file);
-		return err && err->code == EEXIST && alias ? tree_add(&a->tree, alias, &file) :
+		AUTO(error_cleanup) struct error *err = tree_add(a->tree, path, &file);
+		return err && err->code == EEXIST && alias ? tree_add(a->tree, alias, &file) :
 							     TAKE(err);
 	}
 	if (!string_set_find(&a->listed, from)) {
@@ -179,64 +179,89 @@ static struct error *add_binaries(struct archiver *a, struct op_binaries *binari
 	return NULL;
 }
 
-static struct error *add_slice(struct archiver *a, const struct selected_slice *slice)
+static struct error *add_slice(struct archiver *a, const struct selection *selection, size_t index)
 {
-	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, slice->path, 0);
-	AUTO_BUFFER struct buffer bytes = { 0 };
-	int result = fd < 0 ? fd : a->options->only_lists ? 0 : file_read_fd(fd, &bytes);
-	struct stat st;
-	if (result < 0 || fstat(fd, &st) < 0)
-		return error_create(result < 0 ? -result : errno, NULL, "cannot read %s: %m",
-				    slice->path);
+	const struct selected_slice *slice = &selection->slices.items[index];
 	AUTO_FREE char *path = xasprintf(OP_SYSTEM_DIR "/" SESSION_SAMPLES "/%s/%s", slice->session,
 					 base_name(slice->path));
+	AUTO_CLOSE int earlier_fd = a->tree ? tree_open(a->tree, path) : -1;
+	struct slice_copy copy;
+	struct error *err = slice_copy_make(selection, index, earlier_fd, &copy);
+	AUTO_BUFFER struct buffer bytes = copy.bytes;
+	TRY(err);
+	if (copy.has_unchosen)
+		string_set_add(&a->mixed, slice->session);
+	if (!bytes.size)
+		return NULL;
 	return add(a, slice->path, path, NULL,
 		   (struct tree_file){ { (uint8_t *)bytes.data, bytes.size },
-				       timespec_ns(st.st_mtim) });
+				       copy.modified_ns,
+				       .includes_earlier = copy.includes_earlier });
 }
 
 // The slices of one session are next to each other.
-static void warn_of_older_slices(const char *archive, const struct selection *selection)
+static void find_other_slices(struct archiver *a, const struct selection *selection)
 {
-	AUTO_FREE char *dir = xasprintf("%s" OP_SYSTEM_DIR, archive);
-	for (size_t first = 0, end = 0; first < selection->slices.count; first = end) {
-		const char *session = selection->slices.items[first].session;
-		while (end < selection->slices.count &&
-		       selection->slices.items[end].session == session)
-			end++;
+	AUTO_FREE char *dir = xasprintf("%s" OP_SYSTEM_DIR, a->options->dir);
+	const struct selected_slice *next = selection->slices.items;
+	for (const struct selected_slice *end = next + selection->slices.count; next < end;) {
+		const char *session = next->session;
+		AUTO(string_set_free) struct string_set names = { 0 };
+		for (; next < end && next->session == session; next++)
+			string_set_add(&names, base_name(next->path));
 		AUTO(slices_free) struct slices all = { 0 };
 		error_destroy(session_slices(dir, session, &all));
-		if (all.count > end - first)
-			tool_say("warning: %s had other samples in session %s, and now has both",
-				 archive, session);
+		vector_for_each(slice, &all) {
+			if (!string_set_find(&names, base_name(slice->path)))
+				string_set_add(&a->mixed, session);
+		}
+	}
+}
+
+// One that the user has named needs no build id to be taken.
+static void name_binaries(struct search *search, const struct specification *specification)
+{
+	static const enum specification_tag tags[] = { TAG_BARE, TAG_IMAGE, TAG_LIB_IMAGE };
+	array_for_each(tag, tags) {
+		vector_for_each(binary, &specification->terms[*tag])
+			vector_push(&search->given_binaries, binary->text);
 	}
 }
 
 static struct error *add_all(struct archiver *a, struct selection *selection)
 {
+	cli_raise_file_limit();
 	if (!a->options->only_lists)
-		TRY(tree_init(&a->tree, a->options->dir));
+		TRY(tree_create(a->options->dir, &a->tree));
 	// First, since a running daemon may soon drop the oldest.
-	vector_for_each(slice, &selection->slices)
-		TRY(add_slice(a, slice));
+	for (size_t i = 0; i < selection->slices.count; i++)
+		TRY(add_slice(a, selection, i));
 	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
 	op_binaries_init(&binaries, selection);
+	binaries.search.is_for_sharing = true;
+	name_binaries(&binaries.search, selection->specification);
 	vector_for_each(originals, &binaries.events)
 		TRY(add_binaries(a, &binaries, originals));
-	if (!a->options->only_lists)
-		warn_of_older_slices(a->options->dir, selection);
-	return output_flush(&a->list);
+	if (!a->tree)
+		return output_flush(&a->list);
+	find_other_slices(a, selection);
+	TRY(tree_commit(a->tree));
+	vector_for_each(session, &a->mixed.strings)
+		tool_say("warning: %s had other samples in session %s, and now has both",
+			 a->options->dir, *session);
+	return NULL;
 }
 
 static struct error *archive(const struct archive_options *options)
 {
 	AUTO(selection_deinit) struct selection selection = { 0 };
 	TRY(selection_load(&selection, &options->selection, 0));
-	struct archiver archiver = { options, { -1 }, reading_stdout() };
+	struct archiver archiver = { options, NULL, reading_stdout() };
 	struct error *err = add_all(&archiver, &selection);
-	tree_deinit(&archiver.tree);
+	result_folder_destroy(archiver.tree);
 	output_abandon(&archiver.list);
 	string_set_free(&archiver.listed);
+	string_set_free(&archiver.mixed);
 	return err;
 }
 

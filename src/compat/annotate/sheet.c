@@ -113,7 +113,7 @@ static void count_line(struct builder *b, const struct sheet_symbol *symbol, uin
 	struct image *binary = level.file ? NULL : originals_binary(b->originals, image)->image;
 	if (binary) {
 		struct location location;
-		image_locate(binary, foreign_address(place), &location);
+		originals_locate(b->originals, image, foreign_address(place), &location);
 		level = location.levels[location.depth - 1];
 	}
 	const struct original_source *source =

@@ -79,10 +79,10 @@ static bool is_our_copy(int fd)
 	       memmem(bytes.data, bytes.size, TOTAL_START, strlen(TOTAL_START));
 }
 
-struct error *op_source_save(const char *folder, const struct op_listing *listing, size_t *ret)
+struct error *op_source_save(const char *path, const struct op_listing *listing, size_t *ret)
 {
-	AUTO_CLOSE int fd = -1;
-	TRY(folder_open(folder, &fd));
+	AUTO(result_folder_cleanup) struct result_folder *folder = NULL;
+	TRY(folder_open(path, &folder));
 	AUTO(string_set_free) struct string_set written = { 0 };
 	vector_for_each(file, &listing->sheet->files) {
 		if (!op_source_is_wanted(listing, file->source->path, file->row))
@@ -92,8 +92,8 @@ struct error *op_source_save(const char *folder, const struct op_listing *listin
 		put_lines(&text, listing, file);
 		put_file_total(&text, listing->sheet, file);
 		buffer_puts(&text, listing->heading);
-		TRY(folder_save(fd, folder, file->source->path, &text, is_our_copy, &written));
+		TRY(folder_save(folder, file->source->path, &text, is_our_copy, &written));
 	}
 	*ret = written.strings.count;
-	return NULL;
+	return folder_commit(folder);
 }

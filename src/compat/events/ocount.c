@@ -194,16 +194,21 @@ static struct error *started(struct run *run)
 // Makes the earlier totals in `parts` what has been counted since.
 static void turn_into_changes(struct count_parts *parts, const struct count_parts *now)
 {
-	for (size_t i = 0; i < now->count; i++) {
-		if (i == parts->count)
-			vector_push(parts,
-				    (struct count_part){ now->items[i].id, now->items[i].event });
-		struct event_totals *totals = &parts->items[i].totals,
-				    *later = &now->items[i].totals;
-		totals->count = later->count - totals->count;
-		totals->running_ns = later->running_ns - totals->running_ns;
-		totals->enabled_ns = later->enabled_ns - MIN(totals->enabled_ns, later->enabled_ns);
+	struct count_parts changes = { 0 };
+	size_t matched = 0;
+	vector_for_each(part, now) {
+		// A CPU that has come online has no earlier totals.
+		struct event_totals earlier = { 0 };
+		if (matched < parts->count && parts->items[matched].id == part->id)
+			earlier = parts->items[matched++].totals;
+		vector_push(&changes, *part);
+		struct event_totals *totals = &vector_last(&changes)->totals;
+		totals->count -= earlier.count;
+		totals->running_ns -= earlier.running_ns;
+		totals->enabled_ns -= MIN(earlier.enabled_ns, totals->enabled_ns);
 	}
+	vector_free(parts);
+	*parts = changes;
 }
 
 static struct error *print(struct ocount *ocount)
@@ -256,6 +261,8 @@ static void say_caveats(const struct ocount *ocount)
 	if (counts->missed_threads)
 		cli_say("missed up to %s that started during the attach",
 			phrase_counted(counts->missed_threads, "thread").text);
+	if (counts->missed_cpus)
+		cli_say("%s", counts->missed_cpus);
 }
 
 static struct error *finish(struct run *run)
@@ -283,7 +290,7 @@ int command_ocount(int argc, char **argv)
 		.tick = tick,
 		.finish = finish,
 	};
-	struct ocount ocount = { 0 };
+	struct ocount ocount = { .run.only_counts = true };
 	tool_parse(&argp, argc, argv, &ocount);
 	check_separation(&ocount);
 	op_prepare_run(&ocount.run);

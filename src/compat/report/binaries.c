@@ -24,6 +24,7 @@ void op_binaries_deinit(struct op_binaries *binaries)
 	vector_for_each(originals, &binaries->events)
 		originals_deinit(originals);
 	vector_free(&binaries->events);
+	vector_free(&binaries->search.given_binaries);
 	string_set_free(&binaries->said);
 }
 
@@ -40,6 +41,10 @@ void op_binaries_warn(struct op_binaries *binaries, struct originals *originals,
 	if (trouble && trouble->code == ENOENT)
 		op_binaries_say(binaries, "warning: %s could not be found.",
 				originals->profile->images.items[image].path);
+	else if (trouble && trouble->code == EPERM)
+		op_binaries_say(binaries,
+				"warning: %s; name it in the specification, or its folder with -p",
+				trouble->cause);
 	else if (trouble)
 		op_binaries_say(binaries, "warning: %s", trouble->cause);
 }

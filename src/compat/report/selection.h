@@ -64,6 +64,13 @@ const char *selection_symbol_name(const struct profile *profile, uint32_t functi
 bool selection_wants(const struct selection_options *options, const struct profile *profile,
 		     uint32_t function);
 
+// Tells which samples of a slice the specification chooses, whatever their event. It borrows both
+// arguments, and is for one capture.
+struct sieve *sieve_create(const struct selection *selection, const struct op_setup *setup);
+void sieve_destroy(struct sieve *sieve);
+bool sieve_passes(struct sieve *sieve, const struct capture *capture,
+		  const struct capture_sample *sample);
+
 // The rest is for this folder.
 
 // Fills in the directory, the slices and the events, as yet without profiles.

@@ -138,18 +138,14 @@ static bool wants_binaries(const struct sieve *sieve, struct filing filing, cons
 	       !term_matches(&terms[TAG_LIB_IMAGE_EXCLUDE], image);
 }
 
-static bool is_specified(struct sieve *sieve, const struct profile_entry *entry, struct filing *ret)
+// `id` tells the image from others.
+static bool chooses(struct sieve *sieve, const struct capture_task *task, uint32_t cpu, uint32_t id,
+		    const struct profile_image *image, struct filing *ret)
 {
-	const struct profile *profile = sieve->profile;
 	const struct term *terms = sieve->selection->specification->terms;
-	const struct capture_task *task = &profile->tasks.items[entry->task];
-	if (!term_allows(&terms[TAG_CPU], entry->cpu) || !term_allows(&terms[TAG_TID], task->tid) ||
+	if (!term_allows(&terms[TAG_CPU], cpu) || !term_allows(&terms[TAG_TID], task->tid) ||
 	    !term_allows(&terms[TAG_TGID], task->pid))
 		return false;
-
-	uint32_t id =
-		profile_function_at(profile, profile->stacks.items[entry->stack].place)->image;
-	const struct profile_image *image = &profile->images.items[id];
 	ret->setup = sieve->setup;
 	ret->program = program_of(sieve, task, image);
 	ret->app = filing_app(ret, image);
@@ -158,6 +154,15 @@ static bool is_specified(struct sieve *sieve, const struct profile_entry *entry,
 	if (*verdict == UNJUDGED)
 		*verdict = wants_binaries(sieve, *ret, image->path) ? WANTED : REFUSED;
 	return *verdict == WANTED;
+}
+
+static bool is_specified(struct sieve *sieve, const struct profile_entry *entry, struct filing *ret)
+{
+	const struct profile *profile = sieve->profile;
+	uint32_t id =
+		profile_function_at(profile, profile->stacks.items[entry->stack].place)->image;
+	return chooses(sieve, &profile->tasks.items[entry->task], entry->cpu, id,
+		       &profile->images.items[id], ret);
 }
 
 static bool wants_symbol(struct sieve *sieve, const struct profile_entry *entry)
@@ -191,6 +196,38 @@ static void leave_slice(struct sieve *sieve)
 {
 	term_free(&sieve->only);
 	key_map_free(&sieve->binaries);
+}
+
+struct sieve *sieve_create(const struct selection *selection, const struct op_setup *setup)
+{
+	struct sieve *sieve = xmalloc(sizeof(*sieve));
+	*sieve = (struct sieve){ selection, selection->events.items[0].profile, .setup = setup };
+	index_comms(sieve);
+	term_add_list(&sieve->only, setup->images ?: "");
+	return sieve;
+}
+
+void sieve_destroy(struct sieve *sieve)
+{
+	leave_slice(sieve);
+	sieve_deinit(sieve);
+	free(sieve);
+}
+
+bool sieve_passes(struct sieve *sieve, const struct capture *capture,
+		  const struct capture_sample *sample)
+{
+	uint32_t id = capture->frames.items[capture->stacks.items[sample->stack].frame].image;
+	const struct capture_image *recorded = &capture->images.items[id];
+	struct profile_image image = id ? (struct profile_image){ recorded->kind, recorded->path } :
+					  sieve->profile->images.items[0];
+	if (image.kind == CAPTURE_IMAGE_KERNEL && pools_kernel(sieve->setup))
+		image.path = NO_VMLINUX;
+	else if (image.kind == CAPTURE_IMAGE_KERNEL && image.path[0] == '[')
+		image.path = sieve->setup->vmlinux ?: KALLSYMS;
+	struct filing filing;
+	return chooses(sieve, &capture->tasks.items[sample->task], sample->cpu, id, &image,
+		       &filing);
 }
 
 bool selection_sift(struct selection *selection, struct selected_event *event)

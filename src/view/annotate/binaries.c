@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/inputs.h"
-#include "view/annotate/originals.h"
+#include "view/annotate/provenance.h"
 
 static const char remedy[] = "record again, or name a folder with the old one in --search-dirs";
 
@@ -87,13 +87,16 @@ static struct error *judge(struct originals *originals, const struct candidate *
 {
 	const struct wanted *wanted = context;
 	AUTO_CLOSE int root_fd = candidate->root ? open(candidate->root, O_PATH | O_CLOEXEC) : -1;
-	struct image *image;
+	AUTO(image_cleanup) struct image *image = NULL;
 	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0),
 		       root_fd < 0 ? candidate->path : wanted->recorded->path, root_fd, &image));
-	TRY(accept(originals, wanted, image, candidate->path, candidate->modified_ns));
+	if (!wanted->recorded->build_id.size && !image_build_id(image)->size)
+		TRY(provenance_check_binary(originals, candidate));
+	TRY(accept(originals, wanted, TAKE(image), candidate->path, candidate->modified_ns));
 	inputs_add(candidate->fd);
 	wanted->binary->found = xstrdup(candidate->path);
 	wanted->binary->root = candidate->root;
+	wanted->binary->owner = candidate->owner;
 	return NULL;
 }
 

@@ -1,10 +1,6 @@
 #include "view/annotate/folder.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include "base/file.h"
-#include "base/path.h"
+#include "base/inputs.h"
 #include "view/annotate/gutter.h"
 #include "view/annotate/heading.h"
 #include "view/facts.h"
@@ -16,32 +12,14 @@ static const char last_line[] = "Written by sonde annotate.\n";
 static const char remedy[] = "give --output-dir another folder";
 static const struct screen plain = { .width = 100 };
 
-struct error *folder_open(const char *path, int *ret)
+struct error *folder_open(const char *path, struct result_folder **ret)
 {
-	AUTO_CLOSE int fd = -1;
-	TRY(error_advise(path_make_folder(path, 0777, &fd), remedy));
-	struct stat st, root;
-	if (fstat(fd, &st) < 0)
-		return error_create(errno, remedy, "cannot make the folder %s: %m", path);
-	if (stat("/", &root) == 0 && root.st_dev == st.st_dev && root.st_ino == st.st_ino)
-		return error_create(EINVAL, remedy, "copies in / would overwrite the sources");
-	*ret = take_fd(&fd);
-	return NULL;
+	return error_advise(result_folder_create(path, inputs_folder_mode(), ret), remedy);
 }
 
-int folder_open_parent(int folder_fd, const char *path, mode_t mode)
+struct error *folder_commit(struct result_folder *folder)
 {
-	AUTO_FREE char *folders = xstrndup(path, base_name(path) - path);
-	int fd = openat(folder_fd, ".", O_PATH | O_CLOEXEC);
-	for (char *rest = folders, *name; fd >= 0 && (name = strsep(&rest, "/"));) {
-		if (!*name)
-			continue;
-		AUTO_CLOSE int outer = fd;
-		if (mkdirat(outer, name, mode) < 0 && errno != EEXIST)
-			return -1;
-		fd = openat(outer, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	}
-	return fd;
+	return error_advise(result_folder_commit(folder), remedy);
 }
 
 static bool is_our_copy(int fd)
@@ -52,42 +30,27 @@ static bool is_our_copy(int fd)
 	       memcmp(end, last_line, sizeof(end)) == 0;
 }
 
-static void remove_copy(int parent_fd, const char *name, folder_copy_test *is_copy)
+static struct error *save(struct result_folder *folder, const char *path, const struct buffer *text,
+			  folder_copy_test *is_copy)
 {
-	AUTO_CLOSE int fd = file_open_regular(parent_fd, name, O_NOFOLLOW);
-	if (fd >= 0 && is_copy(fd))
-		unlinkat(parent_fd, name, 0);
+	AUTO_CLOSE int old_fd = result_folder_open(folder, path);
+	if (old_fd != -ENOENT && (old_fd < 0 || !is_copy(old_fd)))
+		return error_create(EEXIST, remedy,
+				    "will not overwrite %s/%s, which sonde did not write",
+				    result_folder_name(folder), path);
+	struct result_entry entry = { { (uint8_t *)text->data, text->size } };
+	return error_advise(result_folder_add(folder, path, &entry), remedy);
 }
 
-static struct error *save(int folder_fd, const char *folder, const char *path,
-			  const struct buffer *text, folder_copy_test *is_copy)
-{
-	AUTO_CLOSE int parent = folder_open_parent(folder_fd, path, 0777);
-	if (parent >= 0)
-		remove_copy(parent, base_name(path), is_copy);
-	AUTO_CLOSE int fd = parent < 0 ? -1 :
-					 openat(parent, base_name(path),
-						O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	int code = fd < 0 ? errno : -file_write_all(fd, text->data, text->size);
-	if (code && fd >= 0)
-		unlinkat(parent, base_name(path), 0);
-	if (code == EEXIST)
-		return error_create(code, remedy,
-				    "will not overwrite %s/%s, which sonde did not write", folder,
-				    path);
-	return code ? error_create(code, remedy, "cannot write %s/%s: %m", folder, path) : NULL;
-}
-
-struct error *folder_save(int folder_fd, const char *name, const char *path,
-			  const struct buffer *text, folder_copy_test *is_copy,
-			  struct string_set *written)
+struct error *folder_save(struct result_folder *folder, const char *path, const struct buffer *text,
+			  folder_copy_test *is_copy, struct string_set *written)
 {
 	AUTO_BUFFER struct buffer inside = { 0 };
 	source_put_confined_path(&inside, path);
 	// A relative path and an absolute one may come to the same.
 	while (string_set_find(written, buffer_text(&inside)))
 		buffer_putc(&inside, '~');
-	return save(folder_fd, name, string_set_intern(written, inside.data), text, is_copy);
+	return save(folder, string_set_intern(written, inside.data), text, is_copy);
 }
 
 // The legend comes last, so that each line keeps its number.
@@ -123,7 +86,7 @@ static bool is_worth_naming(const struct listing_part *part, size_t *named)
 	       (part->self.samples && ++*named <= MOST_MISSING);
 }
 
-struct error *folder_write(int folder_fd, const char *name, const struct listing *listing,
+struct error *folder_write(struct result_folder *folder, const struct listing *listing,
 			   struct string_set *warnings, size_t *ret_count)
 {
 	struct gutter gutter = gutter_for(&plain, listing, &listing->lines);
@@ -141,7 +104,7 @@ struct error *folder_write(int folder_fd, const char *name, const struct listing
 		heading_add_binary(warnings, listing, part);
 		AUTO_BUFFER struct buffer text = { 0 };
 		put_file(&text, &gutter, listing, part);
-		TRY(folder_save(folder_fd, name, part->source->path, &text, is_our_copy, &written));
+		TRY(folder_save(folder, part->source->path, &text, is_our_copy, &written));
 	}
 	if (unnamed) {
 		AUTO_FREE char *text =
@@ -150,5 +113,5 @@ struct error *folder_write(int folder_fd, const char *name, const struct listing
 		string_set_add(warnings, text);
 	}
 	*ret_count = written.strings.count;
-	return NULL;
+	return folder_commit(folder);
 }

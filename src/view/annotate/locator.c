@@ -50,7 +50,7 @@ uint32_t locator_place(struct locator *locator, uint32_t function, uint64_t addr
 	struct profile *profile = locator->originals->profile;
 	uint32_t image = profile->functions.items[function].image;
 	struct location location;
-	image_locate(originals_binary(locator->originals, image)->image, address, &location);
+	originals_locate(locator->originals, image, address, &location);
 	for (size_t i = 0; i < location.depth; i++) {
 		const struct location_level *level = &location.levels[i];
 		struct profile_place place = {

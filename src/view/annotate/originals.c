@@ -26,6 +26,8 @@ void originals_deinit(struct originals *originals)
 	vector_free(&originals->sources);
 	key_map_free(&originals->source_ids);
 	id_map_free(&originals->last_lines);
+	key_map_free(&originals->named_sources);
+	key_map_free(&originals->first_places);
 }
 
 static char *member_name(const char *kind, const struct profile_image *image, const char *path)
@@ -88,7 +90,8 @@ struct attempt {
 	const char *root;
 };
 
-static struct error *judge_file(const struct attempt *attempt, const char *path, bool is_guess)
+static struct error *judge_file(const struct attempt *attempt, const char *folder, const char *path,
+				bool is_guess)
 {
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
 	struct stat st;
@@ -96,9 +99,16 @@ static struct error *judge_file(const struct attempt *attempt, const char *path,
 		return error_create(EINVAL, NULL, "%s is not a regular file", path);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return error_create(fd < 0 ? -fd : errno, NULL, "cannot read %s: %m", path);
-	struct candidate candidate = { path,	   fd,
-				       st.st_size, st.st_mtime < 0 ? 0 : timespec_ns(st.st_mtim),
-				       is_guess,   attempt->root };
+	struct candidate candidate = {
+		.path = path,
+		.fd = fd,
+		.size = st.st_size,
+		.modified_ns = st.st_mtime < 0 ? 0 : timespec_ns(st.st_mtim),
+		.is_guess = is_guess,
+		.root = attempt->root,
+		.folder = folder,
+		.owner = st.st_uid,
+	};
 	return attempt->judge(attempt->originals, &candidate, attempt->context);
 }
 
@@ -110,7 +120,7 @@ static void try_path(struct attempt *attempt, const char *folder, const char *re
 		folder ? xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/",
 				   rest + strspn(rest, "/")) :
 			 xstrdup(rest);
-	AUTO(error_cleanup) struct error *err = judge_file(attempt, path, is_guess);
+	AUTO(error_cleanup) struct error *err = judge_file(attempt, folder, path, is_guess);
 	bool is_absent = err && (err->code == ENOENT || err->code == ENOTDIR);
 	if (!err || (attempt->fault->code == ENOENT && !is_absent)) {
 		error_destroy(attempt->fault);

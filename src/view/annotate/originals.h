@@ -16,6 +16,7 @@ struct original_binary {
 	uint64_t modified_ns;
 	char *found; // where it was read; NULL unless that is a file of its own
 	const char *root; // the one of the search's roots that it is below, or NULL
+	uid_t owner; // of the file that was `found`
 };
 
 struct original_source {
@@ -35,6 +36,10 @@ struct search {
 	struct words roots; // folders that stand for /, and are tried first
 	bool allows_newer; // sources
 	uint64_t end_ns; // of a recording that had pauses, by the real-time clock; else 0
+	// What is found goes into a file that may be passed on, so nothing is taken on the
+	// capture's word. See provenance.h.
+	bool is_for_sharing;
+	struct words given_binaries; // real paths that the user has named
 };
 
 // Start it zeroed but for the first two members, which it borrows.
@@ -45,6 +50,10 @@ struct originals {
 	VECTOR(struct original_source *) sources;
 	struct key_map source_ids; // an index plus one, by image and path
 	struct id_map last_lines; // by path: the highest that the capture has
+	// These two are by image and path.
+	struct key_map named_sources; // those that the binary is known to name
+	struct key_map first_places;
+	size_t places_indexed;
 };
 
 void originals_deinit(struct originals *originals);
@@ -53,6 +62,10 @@ void originals_deinit(struct originals *originals);
 const struct original_binary *originals_binary(struct originals *originals, uint32_t image);
 const struct original_source *originals_source(struct originals *originals, uint32_t image,
 					       const char *path);
+
+// As image_locate(), in a binary that is there. The files in the answer may then be asked for.
+void originals_locate(struct originals *originals, uint32_t image, uint64_t address,
+		      struct location *ret);
 
 // The headers and sections of a binary that was `found`, for the caller to destroy; else NULL.
 struct elf_file *originals_open_file(const struct original_binary *binary);
@@ -78,6 +91,8 @@ struct candidate {
 	uint64_t size, modified_ns;
 	bool is_guess; // it has only the end of the recorded path
 	const char *root; // the one of the search's roots that it is below, or NULL
+	const char *folder; // the root or search folder that led to it, or NULL
+	uid_t owner;
 };
 
 // Returns NULL to accept it.

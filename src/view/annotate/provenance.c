@@ -1,0 +1,129 @@
+#include "view/annotate/provenance.h"
+
+#include <sys/stat.h>
+
+#include "base/allowance.h"
+#include "base/path.h"
+
+// Neither ".." nor a link leads out of it.
+static bool is_in_given_folder(const struct candidate *candidate)
+{
+	AUTO_FREE char *folder = candidate->folder ? realpath(candidate->folder, NULL) : NULL;
+	AUTO_FREE char *path = folder ? realpath(candidate->path, NULL) : NULL;
+	return path && starts_with(path, folder) && (!folder[1] || path[strlen(folder)] == '/');
+}
+
+struct error *provenance_check_binary(const struct originals *originals,
+				      const struct candidate *candidate)
+{
+	const struct search *search = originals->search;
+	if (!search->is_for_sharing || input_is_trusted() || is_in_given_folder(candidate))
+		return NULL;
+	vector_for_each(path, &search->given_binaries) {
+		if (string_equal(*path, candidate->path))
+			return NULL;
+	}
+	return error_create(EPERM, "name its folder with --search-dirs, or link it with --build-id",
+			    "%s has no build id to prove that it is the recorded binary",
+			    candidate->path);
+}
+
+static struct key key_of(uint32_t image, const char *path)
+{
+	return (struct key){ image, (uintptr_t)path };
+}
+
+void originals_locate(struct originals *originals, uint32_t image, uint64_t address,
+		      struct location *ret)
+{
+	image_locate(originals_binary(originals, image)->image, address, ret);
+	struct string_set *strings = &originals->profile->strings;
+	for (size_t i = 0; i < ret->depth; i++) {
+		const char *path = string_set_intern(strings, ret->levels[i].file);
+		*key_map_put(&originals->named_sources, key_of(image, path)) = true;
+	}
+}
+
+// The binary is asked about one address at which the capture has the file.
+static bool binary_names(struct originals *originals, const struct original_source *source)
+{
+	const struct profile *profile = originals->profile;
+	for (size_t *id = &originals->places_indexed; *id < profile->places.count; ++*id) {
+		uint32_t *first = key_map_put(&originals->first_places,
+					      key_of(profile_function_at(profile, *id)->image,
+						     profile->places.items[*id].file));
+		*first = *first ?: *id;
+	}
+	struct key key = key_of(source->image, source->path);
+	const uint32_t *id = key_map_get(&originals->first_places, key);
+	if (id && !key_map_get(&originals->named_sources, key)) {
+		const struct profile_place *place = &profile->places.items[*id];
+		struct location location;
+		originals_locate(originals, source->image, place->address - place->is_return,
+				 &location);
+	}
+	return key_map_get(&originals->named_sources, key);
+}
+
+// Whether every user can read it, and reach it.
+static bool is_public(const char *given)
+{
+	AUTO_FREE char *path = realpath(given, NULL);
+	struct stat st;
+	for (mode_t needed = S_IROTH; path && *path; needed = S_IXOTH) {
+		if (stat(path, &st) < 0 || !(st.st_mode & needed))
+			return false;
+		*strrchr(path, '/') = '\0';
+	}
+	return path;
+}
+
+// By the name of the file itself, and not of a link to it.
+static bool is_source_code(const char *given)
+{
+	static const char extensions[] =
+		" c h i cc cp cpp cxx c++ hh hpp hxx h++ inc inl ipp tcc tpp def cppm ixx cu cuh m mm"
+		" s asm rs go zig d di nim swift f for f77 f90 f95 f03 f08 adb ads pas pp ml mli hs"
+		" cr odin v vala jl pyx pxd y yy l ll rl re gperf ";
+	AUTO_FREE char *path = realpath(given, NULL);
+	const char *dot = path ? strrchr(base_name(path), '.') : NULL;
+	if (!dot) // as the headers of the C++ library have none
+		return path && strstr(path, "/include/c++/");
+	AUTO_FREE char *word = xasprintf(" %s ", dot + 1);
+	return !strchr(dot, ' ') && strcasestr(extensions, word);
+}
+
+struct error *provenance_check_source(struct originals *originals,
+				      const struct original_source *source,
+				      const struct candidate *candidate)
+{
+	static const char trust[] = "if you trust the capture, set SONDE_TRUST_INPUT=1";
+	static const char name_folder[] = "if it is a source, name its folder with --search-dirs";
+	if (input_is_trusted() ||
+	    (!originals->search->is_for_sharing && is_source_code(candidate->path)))
+		return NULL;
+	const struct original_binary *binary = originals_binary(originals, source->image);
+	const char *name = originals->profile->images.items[source->image].name;
+	if (!binary->image)
+		return error_create(EPERM, trust,
+				    "%s is not used, since %s is needed to confirm its sources",
+				    candidate->path, name);
+	if (!binary_names(originals, source))
+		return error_create(
+			EPERM, trust,
+			"%s is not used, since the debug information of %s does not name it",
+			candidate->path, name);
+	// Whoever made a binary chose the paths in it.
+	if (!binary->found && !is_in_given_folder(candidate))
+		return error_create(EPERM, name_folder,
+				    "%s is not used, since only a binary from an archive names it",
+				    candidate->path);
+	if (binary->found && !path_trusts_user(binary->owner) &&
+	    candidate->owner != binary->owner && !is_public(candidate->path) &&
+	    !is_in_given_folder(candidate))
+		return error_create(
+			EPERM, name_folder,
+			"%s is not used, since it is private, and %s belongs to user %u",
+			candidate->path, name, binary->owner);
+	return NULL;
+}

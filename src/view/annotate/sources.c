@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/inputs.h"
 #include "profile/name.h"
-#include "view/annotate/originals.h"
+#include "view/annotate/provenance.h"
 
 static uint32_t last_line(struct originals *originals, const char *path)
 {
@@ -154,6 +154,7 @@ static struct error *check_size(const struct candidate *candidate)
 static struct error *judge(struct originals *originals, const struct candidate *candidate,
 			   void *context)
 {
+	TRY(provenance_check_source(originals, context, candidate));
 	TRY(check_size(candidate));
 	// Some files under /proc look empty, but never end.
 	AUTO_BUFFER struct buffer bytes = { 0 };
