@@ -35,6 +35,7 @@ sources += files(
   'status.c',
   'summary.c',
   'top.c',
+  'top_engine.c',
   'top_live.c',
   'top_output.c',
   'top_screen.c',
