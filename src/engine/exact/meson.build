@@ -10,6 +10,7 @@ sources += files(
   'filter.c',
   'follower.c',
   'loop.c',
+  'native_call.c',
   'region.c',
   'reservation.c',
   'sandbox.c',
