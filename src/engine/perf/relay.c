@@ -1,7 +1,10 @@
 #include "engine/perf/relay.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/punctual.h"
@@ -9,15 +12,21 @@
 
 #define QUEUE_SIZE MIB(32)
 #define WAKE_BYTES MIB(1)
+// Among 300 busy threads, one thread's fair share of the CPUs is about what the copying takes.
+#define THREADS 4
+#define THREAD_STACK KIB(256)
 
 struct relay {
 	struct streams *streams;
 	struct queue queue;
-	pthread_t thread;
-	bool has_thread;
-	int request_fd, news_fd; // eventfds: to the thread, and from it
-	pthread_mutex_t lock; // over the streams
-	_Atomic bool must_end;
+	pthread_t threads[THREADS];
+	size_t thread_count;
+	// It wakes one thread for each event, so the others run only while that one waits for a CPU.
+	int epoll_fd;
+	size_t polled_streams;
+	int request_fd, end_fd, news_fd; // eventfds: the first two to the threads, the last from them
+	pthread_mutex_t lock; // over the streams, and the writing end of the queue
+	_Atomic bool is_requested, must_end;
 	_Atomic uint64_t reached_ns; // all records from before it are in the queue
 };
 
@@ -76,29 +85,45 @@ static void dequeue_all(struct relay *relay, merge_handler *handle, void *contex
 static void *run(void *context)
 {
 	struct relay *relay = context;
-	VECTOR(struct pollfd) polls = { 0 };
-	vector_push(&polls, (struct pollfd){ .fd = relay->request_fd, .events = POLLIN });
 	pthread_setname_np(pthread_self(), "relay");
 	become_punctual();
-	while (!relay->must_end) {
-		poll(polls.items, polls.count, polls.count > 1 ? -1 : 0);
-		bool is_requested = polls.items[0].revents;
-		if (is_requested)
-			eventfd_read(relay->request_fd, &(eventfd_t){ 0 });
-
+	for (struct epoll_event events[64];;) {
+		epoll_wait(relay->epoll_fd, events, ARRAY_LEN(events), -1);
+		if (relay->must_end)
+			return NULL;
 		pthread_mutex_lock(&relay->lock);
-		for (size_t i = polls.count - 1; i < relay->streams->all.count; i++)
-			vector_push(&polls, (struct pollfd){ relay->streams->all.items[i].fd, POLLIN });
+		bool is_requested = atomic_exchange(&relay->is_requested, false);
 		uint64_t horizon_ns = now_ns();
 		if (merge_streams(relay->streams, horizon_ns, enqueue, relay))
 			relay->reached_ns = horizon_ns;
 		pthread_mutex_unlock(&relay->lock);
-
 		if (is_requested || queue_used(&relay->queue) >= WAKE_BYTES)
 			eventfd_write(relay->news_fd, 1);
 	}
-	vector_free(&polls);
-	return NULL;
+}
+
+static bool poll_fd(struct relay *relay, int fd, uint32_t events)
+{
+	return epoll_ctl(relay->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ events }) == 0;
+}
+
+// A ring that cannot be polled is still emptied at each drain.
+static void poll_new_streams(struct relay *relay)
+{
+	while (relay->polled_streams < relay->streams->all.count)
+		poll_fd(relay, relay->streams->all.items[relay->polled_streams++].fd,
+			EPOLLIN | EPOLLET);
+}
+
+static void start_threads(struct relay *relay)
+{
+	pthread_attr_t attr;
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, THREAD_STACK);
+	while (relay->thread_count < THREADS &&
+	       pthread_create(&relay->threads[relay->thread_count], &attr, run, relay) == 0)
+		relay->thread_count++;
+	pthread_attr_destroy(&attr);
 }
 
 struct relay *relay_create(struct streams *streams)
@@ -106,14 +131,20 @@ struct relay *relay_create(struct streams *streams)
 	struct relay *relay = xmalloc(sizeof(*relay));
 	*relay = (struct relay){
 		.streams = streams,
-		.request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.request_fd = eventfd(0, EFD_CLOEXEC),
+		.end_fd = eventfd(0, EFD_CLOEXEC),
 		.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	queue_init(&relay->queue, QUEUE_SIZE);
-	relay->has_thread = relay->request_fd >= 0 && relay->news_fd >= 0 &&
-			    pthread_create(&relay->thread, NULL, run, relay) == 0;
-	if (!relay->has_thread)
+	// To clear a huge page would use up a thread's share of the CPU for a long time.
+	madvise(relay->queue.data, QUEUE_SIZE, MADV_NOHUGEPAGE);
+	poll_new_streams(relay);
+	if (relay->news_fd >= 0 && poll_fd(relay, relay->request_fd, EPOLLIN | EPOLLET) &&
+	    poll_fd(relay, relay->end_fd, EPOLLIN))
+		start_threads(relay);
+	if (!relay->thread_count)
 		relay_destroy(TAKE(relay));
 	return relay;
 }
@@ -122,13 +153,14 @@ void relay_destroy(struct relay *relay)
 {
 	if (!relay)
 		return;
-	if (relay->has_thread) {
-		relay->must_end = true;
-		eventfd_write(relay->request_fd, 1);
-		pthread_join(relay->thread, NULL);
-	}
+	relay->must_end = true;
+	eventfd_write(relay->end_fd, 1);
+	while (relay->thread_count)
+		pthread_join(relay->threads[--relay->thread_count], NULL);
 	queue_deinit(&relay->queue);
+	fd_cleanup(&relay->epoll_fd);
 	fd_cleanup(&relay->request_fd);
+	fd_cleanup(&relay->end_fd);
 	fd_cleanup(&relay->news_fd);
 	free(relay);
 }
@@ -140,8 +172,8 @@ void relay_pause(struct relay *relay)
 
 void relay_resume(struct relay *relay)
 {
+	poll_new_streams(relay);
 	pthread_mutex_unlock(&relay->lock);
-	eventfd_write(relay->request_fd, 1);
 }
 
 int relay_fd(const struct relay *relay)
@@ -157,6 +189,7 @@ void relay_drain(struct relay *relay, merge_handler *handle, void *context)
 		dequeue_all(relay, handle, context);
 		if (has_all)
 			return;
+		relay->is_requested = true;
 		eventfd_write(relay->request_fd, 1);
 		poll(&(struct pollfd){ .fd = relay->news_fd, .events = POLLIN }, 1, -1);
 	}
