@@ -5,6 +5,7 @@ sources += files(
   'container.c',
   'footprint.c',
   'output.c',
+  'pair_estimate.c',
   'reader.c',
   'schema.c',
   'subset.c',
