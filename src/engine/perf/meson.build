@@ -1,4 +1,5 @@
 sources += files(
+  'build_id_leak.c',
   'closeups.c',
   'counter.c',
   'cpu_time.c',
