@@ -1,16 +1,15 @@
 """Where names come from: debug files, debuginfod, and files that change while they are in use."""
 
-import contextlib
-import http.server
 import lzma
 import os
 import shutil
 import signal
-import threading
 
 import pytest
+from debuginfod import debuginfod
 from harness import need, run
 from names_probe import ask, build, build_id, chain, functions, make_old, names, opened
+from recording import wait_until
 
 INLINED = ["work", "middle", "innermost"]
 
@@ -99,42 +98,13 @@ def test_a_dwz_supplement_is_read_and_its_loss_costs_only_inlined_names(folder):
     assert all(found == ["work"] for found in chains(program, work))
 
 
-@contextlib.contextmanager
-def debuginfod(folder, files, stall=None):
-    """A server on loopback, for `files` by build id. Yields the environment of a client."""
-    done = threading.Event()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            if stall:
-                stall.set()
-                done.wait()
-                return
-            file = files.get(self.path.removeprefix("/buildid/").removesuffix("/debuginfo"))
-            self.send_response(200 if file else 404)
-            self.end_headers()
-            self.wfile.write(file.read_bytes() if file else b"")
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield os.environ | {
-                "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
-                "DEBUGINFOD_CACHE_PATH": str(folder / "cache"),
-                "no_proxy": "127.0.0.1",
-            }
-        finally:
-            done.set()
-            server.shutdown()
-
-
 def test_debuginfod_supplies_the_debug_file_and_its_supplement(folder):
     program, before = share_with_dwz(folder)
     work = split(program, folder / "served/debug")
     common = (folder / "common").replace(folder / "served/common")
     files = {build_id(program): folder / "served/debug", build_id(common): common}
-    with debuginfod(folder, files) as environment:
-        after = ask(program, work, env=environment)
+    with debuginfod(folder, files) as server:
+        after = ask(program, work, env=server.environment)
     assert [answer["levels"] for answer in after] == [answer["levels"] for answer in before]
 
 
@@ -142,18 +112,18 @@ def test_debuginfod_supplies_the_debug_file_and_its_supplement(folder):
 def test_a_server_without_the_right_file_gives_no_names(folder, lies):
     program = build(folder, "-g")
     work = split(program, folder / "elsewhere/debug")
-    with debuginfod(folder, {build_id(program): impostor(folder)} if lies else {}) as environment:
-        assert set(names(program, work, env=environment)) == {None}
+    with debuginfod(folder, {build_id(program): impostor(folder)} if lies else {}) as server:
+        assert set(names(program, work, env=server.environment)) == {None}
 
 
 def test_a_stalled_download_can_be_cancelled(folder):
     program = build(folder)
-    asked = threading.Event()
-    with debuginfod(folder, {}, asked) as environment, opened(program, env=environment) as probe:
-        print(hex(functions(program)["work"].start), file=probe.stdin, flush=True)
-        assert asked.wait(30)
-        probe.send_signal(signal.SIGUSR1)
-        assert chain(probe.answer()) == ["work"]
+    with debuginfod(folder, {}, stalls=True) as server:
+        with opened(program, env=server.environment) as probe:
+            print(hex(functions(program)["work"].start), file=probe.stdin, flush=True)
+            wait_until(lambda: server.asked)
+            probe.send_signal(signal.SIGUSR1)
+            assert chain(probe.answer()) == ["work"]
 
 
 def overwrite(path, other):

@@ -130,14 +130,14 @@ static struct id_list find_running(const struct coverage *coverage)
 	return pids;
 }
 
-bool coverage_end(struct coverage *coverage, const struct scope *scope, bool has_ended,
-		  struct notes *notes)
+const char *coverage_end(struct coverage *coverage, const struct scope *scope, bool has_ended,
+			 struct notes *notes)
 {
 	bool is_command = scope->kind == SCOPE_COMMAND;
 	if (!is_command && (scope->kind != SCOPE_PROCESSES || !has_ended))
-		return false;
+		return NULL;
 	if (has_ended && !any_runs_on(coverage))
-		return false;
+		return NULL;
 	AUTO(id_list_free) struct id_list pids = find_running(coverage);
 	if (!has_ended)
 		vector_push(&pids, scope->launch->pid);
@@ -148,16 +148,16 @@ bool coverage_end(struct coverage *coverage, const struct scope *scope, bool has
 	if (is_guess)
 		pids = orphans_guess(coverage->orphans);
 	if (!pids.count && !is_guess)
-		return false;
+		return NULL;
 	AUTO_FREE char *names = pids.count ? names_of(&pids) : xstrdup("a daemon");
-	if (has_ended)
-		notes_add(notes,
-			  "still running when %s ended, and not measured from then on: %s%s; %s",
-			  is_command ? scope->launch->program : "the target",
-			  is_guess ? "probably " : "", names,
-			  is_command ? "keep it in the foreground, or attach with -p" :
-				       "attach with -p");
-	else
-		notes_add(notes, "still running when sonde stopped measuring: %s", names);
-	return !has_ended && pids.count == 1;
+	if (!has_ended) {
+		const char *note =
+			notes_add(notes, "still running when sonde stopped measuring: %s", names);
+		return pids.count == 1 ? note : NULL;
+	}
+	notes_add(notes, "still running when %s ended, and not measured from then on: %s%s; %s",
+		  is_command ? scope->launch->program : "the target", is_guess ? "probably " : "",
+		  names,
+		  is_command ? "keep it in the foreground, or attach with -p" : "attach with -p");
+	return NULL;
 }

@@ -25,7 +25,7 @@ void coverage_begin(struct coverage *coverage, const struct scope *scope, bool r
 // forget them all, so call it both before and after.
 void coverage_add_tasks(struct coverage *coverage, const struct tasks *tasks);
 // Names those that still run, unless the user asked to stop measuring running processes.
-// `has_ended` is whether the command or the named processes have. Returns whether the note names
-// the command alone.
-bool coverage_end(struct coverage *coverage, const struct scope *scope, bool has_ended,
-		  struct notes *notes);
+// `has_ended` is whether the command or the named processes have. Returns the note if it names
+// the command alone, and otherwise NULL.
+const char *coverage_end(struct coverage *coverage, const struct scope *scope, bool has_ended,
+			 struct notes *notes);

@@ -8,20 +8,23 @@
 #include "base/shortage.h"
 #include "cli/cli.h"
 #include "cli/scope_options.h"
+#include "view/text.h"
 
 #define STATUS_DELAY_NS (500 * NS_PER_MS)
 #define STATUS_PERIOD_NS (250 * NS_PER_MS)
 // A signal that was sent to our whole process group has had its effect on most targets by then.
 #define SIGNAL_DELAY_NS (100 * NS_PER_MS)
 #define QUIT_PATIENCE_NS (2 * NS_PER_S)
-#define NAMES_PATIENCE_NS (2 * NS_PER_S)
+#define NAMES_PATIENCE_NS NS_PER_S
+#define NAMES_POLL_NS (20 * NS_PER_MS)
 #define STRAGGLER_PATIENCE_NS NS_PER_S
 
 static void say_notes(struct run *run)
 {
 	for (const char *text; (text = notes_get(&run->recorder->notes, run->notes_said));) {
 		run->notes_said++;
-		if (!run->quiet)
+		// The terminal gets a line of its own about a command that runs on.
+		if (!run->quiet && text != run->command_note)
 			cli_say("%s", text);
 	}
 }
@@ -148,6 +151,8 @@ static bool patience_has_ended(struct run *run, uint64_t quit_ns)
 {
 	struct signals *signals = &run->signals;
 	uint64_t waited_ns = now_ns() - quit_ns;
+	if (signals->quit_is_ours)
+		return true;
 	if (!command_runs(run))
 		return !run->command || waited_ns >= SIGNAL_DELAY_NS;
 	if (!signals->quit_was_shared && waited_ns >= SIGNAL_DELAY_NS) {
@@ -190,18 +195,22 @@ static struct error *follow(struct run *run)
 	return NULL;
 }
 
-// Only a debuginfod server can make this take long.
 static void wait_for_names(struct run *run)
 {
+	struct recorder *recorder = run->recorder;
 	unsigned quits = run->signals.quits;
-	if (recorder_wait_for_names(run->recorder, NAMES_PATIENCE_NS))
-		return;
-	if (!run->quiet)
-		cli_say("waiting for debug information; Ctrl-C goes on without downloading it");
-	while (!recorder_wait_for_names(run->recorder, 50 * NS_PER_MS)) {
+	bool has_explained = run->quiet;
+	for (uint64_t start_ns = now_ns(); !recorder_wait_for_names(recorder, NAMES_POLL_NS);) {
+		uint64_t waited_ns = now_ns() - start_ns;
 		signals_read(&run->signals);
-		if (run->signals.quits > quits)
-			image_cancel_downloads();
+		if (run->signals.quits > quits || waited_ns >= recorder->download_wait_ns) {
+			recorder_skip_downloads(recorder);
+		} else if (!has_explained && waited_ns >= NAMES_PATIENCE_NS &&
+			   recorder_is_downloading(recorder)) {
+			cli_say("waiting up to %s for debug information; Ctrl-C goes on without it",
+				phrase_duration(recorder->download_wait_ns).text);
+			has_explained = true;
+		}
 	}
 }
 
@@ -226,10 +235,8 @@ static void note_running_processes(struct run *run)
 {
 	bool has_ended = run->scope.kind == SCOPE_COMMAND ? !command_runs(run) :
 							    scope_has_ended(&run->scope);
-	say_notes(run);
-	// The terminal gets a line of its own about the command.
-	if (coverage_end(&run->coverage, &run->scope, has_ended, &run->recorder->notes))
-		run->notes_said++;
+	run->command_note =
+		coverage_end(&run->coverage, &run->scope, has_ended, &run->recorder->notes);
 }
 
 static enum capture_ending ending(const struct run *run)
@@ -260,10 +267,10 @@ static struct error *measure(struct run *run)
 	if (run->ops->stopped)
 		run->ops->stopped(run);
 	TRY(err);
+	note_running_processes(run);
+	wait_for_names(run);
 	if (run->ops->finish)
 		TRY(run->ops->finish(run));
-	wait_for_names(run);
-	note_running_processes(run);
 	TRY(about_output(run, recorder_finish(run->recorder, &end)));
 	TRY(about_output(run, capture_output_confirm(&run->file)));
 	say_notes(run);
@@ -296,7 +303,7 @@ static int see_command_out(struct run *run)
 		engine_destroy(TAKE(run->engine));
 	while ((command_runs(run) || engine_is_needed(run)) && !must_leave(run))
 		pump(run);
-	if (command_runs(run) && !run->signals.quit_was_shared)
+	if (command_runs(run) && !run->signals.quit_was_shared && !run->signals.quit_is_ours)
 		kill(run->launch.pid, run->signals.quit);
 	return exit_status(run);
 }

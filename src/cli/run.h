@@ -34,6 +34,7 @@ struct run {
 	struct status status;
 	struct coverage coverage;
 	size_t notes_said;
+	const char *command_note; // the note that names only the command, if any
 	bool is_interactive;
 };
 
@@ -52,7 +53,7 @@ struct run_ops {
 	void (*suspending)(struct run *run), (*resumed)(struct run *run);
 	// Once the engine has stopped, even if for an error.
 	void (*stopped)(struct run *run);
-	// After the engine's last events, before the capture ends.
+	// After the engine's last events and their names, before the capture ends.
 	struct error *(*finish)(struct run *run);
 	// In place of the next, after an error has been printed. The command may run on for long.
 	void (*failed)(struct run *run);

@@ -15,7 +15,6 @@
 // Past this, a slice ends early, unless it is so young that the next would only do the same.
 #define MOST_MEMORY MIB(48)
 #define SHORTEST_SLICE_FOR_MEMORY_NS (10 * NS_PER_S)
-#define NAMES_PATIENCE_NS (30 * NS_PER_S)
 
 void slicer_log(const struct slicer *slicer, const char *format, ...)
 {
@@ -119,18 +118,18 @@ static void keep_to_cap(struct slicer *slicer)
 }
 
 // The next slice, if there is one, goes on while this one's last frames are named. Only a
-// debuginfod server can make that take long.
+// debuginfod server can make that take long, and what it sends too late serves the next slice.
 static struct error *complete(struct slicer *slicer, struct recording *ended)
 {
-	uint64_t deadline_ns = now_ns() + (slicer->is_ending ? 0 : NAMES_PATIENCE_NS);
+	uint64_t deadline_ns =
+		now_ns() + (slicer->is_ending ? 0 : ended->recorder->download_wait_ns);
 	while (!recorder_wait_for_names(ended->recorder, 20 * NS_PER_MS)) {
 		if (now_ns() >= deadline_ns)
-			image_cancel_downloads();
+			recorder_skip_downloads(ended->recorder);
 		if (slicer->recording)
 			pump(slicer, -1);
 	}
 	struct error *err = recording_finish(ended);
-	image_allow_downloads();
 	if (err)
 		slicer_log(slicer, "a slice is cut short: %s", err->cause);
 	retire(slicer, ended);

@@ -4,8 +4,10 @@
 #include <libdeflate.h>
 
 #include "base/file.h"
+#include "image/job.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
+#define MOST_AT_ONCE 4
 
 struct search {
 	int root_fd;
@@ -113,8 +115,7 @@ struct build_id debug_file_supplement_id(const struct elf_file *file)
 	return id;
 }
 
-struct elf_file *debug_file_find_supplement(const struct elf_file *file, const char *path,
-					    int root_fd)
+static struct elf_file *find_supplement(const struct elf_file *file, const char *path, int root_fd)
 {
 	struct search search = { .root_fd = root_fd };
 	const char *name = read_altlink(file, &search.build_id);
@@ -125,4 +126,75 @@ struct elf_file *debug_file_find_supplement(const struct elf_file *file, const c
 	try_build_id(&search);
 	free(search.found_path);
 	return search.found;
+}
+
+struct debug_search {
+	struct job job; // first, so that its function leads back here
+	const struct elf_file *file;
+	char *path;
+	int root_fd; // borrowed by a search in the foreground, and otherwise owned until its end
+	struct debug_files found;
+};
+
+static void find_files(struct debug_search *search)
+{
+	struct debug_files *found = &search->found;
+	AUTO_FREE char *debug_path = NULL;
+	if (!elf_file_section(search->file, ".debug_info"))
+		found->debug =
+			debug_file_find(search->file, search->path, search->root_fd, &debug_path);
+	found->supplement = find_supplement(found->debug ?: search->file,
+					    debug_path ?: search->path, search->root_fd);
+}
+
+static void find_in_background(struct job *job)
+{
+	struct debug_search *search = (struct debug_search *)job;
+	find_files(search);
+	fd_cleanup(&search->root_fd);
+}
+
+struct debug_search *debug_search_of_files(struct debug_files files)
+{
+	struct debug_search *search = xmalloc(sizeof(*search));
+	*search = (struct debug_search){ .found = files };
+	return search;
+}
+
+struct debug_search *debug_search_create(const struct elf_file *file, const char *path, int root_fd)
+{
+	static struct job_pool pool = JOB_POOL_INIT(MOST_AT_ONCE);
+	struct debug_search *search = xmalloc(sizeof(*search));
+	*search = (struct debug_search){ .file = file, .path = path ? xstrdup(path) : NULL };
+	search->root_fd = root_fd >= 0 ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1;
+	if (search->root_fd < 0) {
+		search->root_fd = root_fd;
+		find_files(search);
+		return search;
+	}
+	search->job.run = find_in_background;
+	job_start(&pool, &search->job);
+	return search;
+}
+
+struct debug_files debug_search_wait(struct debug_search *search)
+{
+	if (search->job.run)
+		job_wait(&search->job);
+	return search->found;
+}
+
+struct debug_files debug_search_peek(const struct debug_search *search)
+{
+	return !search->job.run || job_is_done(&search->job) ? search->found :
+							       (struct debug_files){ 0 };
+}
+
+void debug_search_destroy(struct debug_search *search)
+{
+	struct debug_files found = debug_search_wait(search);
+	elf_file_destroy(found.supplement);
+	elf_file_destroy(found.debug);
+	free(search->path);
+	free(search);
 }

@@ -1,8 +1,21 @@
-// Debug files from the debuginfod servers in $DEBUGINFOD_URLS. Safe in any thread.
+// Debug files from the debuginfod servers in $DEBUGINFOD_URLS, fetched side by side in the
+// background. Use each download from one thread at a time.
 #pragma once
 
 #include "image/elf_file.h"
 
-// Blocks until the file is in debuginfod's cache. The caller owns the result. NULL if no server is
-// named, none has the file, or what came has another build id.
-struct elf_file *download_debug_file(const struct build_id *id);
+struct download;
+
+struct downloaded {
+	struct elf_file *debug, *supplement; // owned; NULL if no server has one with that build id
+	int failure; // errno value; 0 unless a server failed to answer
+};
+
+// Fetches the debug file with `debug_id` and the supplement that it needs. If that id is empty, it
+// fetches only the one with `supplement_id`. NULL if there is nothing to ask for, or nobody to ask.
+struct download *download_start(struct build_id debug_id, struct build_id supplement_id);
+bool download_has_ended(const struct download *download);
+// Waits for its end, and destroys it.
+struct downloaded download_finish(struct download *download);
+// A transfer that has begun goes on into debuginfod's cache, for as long as sonde runs.
+void download_abandon(struct download *download);

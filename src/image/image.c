@@ -13,21 +13,24 @@
 #include "image/unpack.h"
 
 struct image {
-	// Fixed once open. The last two files may be NULL.
-	struct elf_file *file, *debug, *supplement;
+	// Fixed once open.
+	struct elf_file *file;
+	struct debug_search *search;
 	const struct arch *arch;
 
-	// Shared by both threads, and loaded when first needed.
-	pthread_mutex_t lock;
+	// Shared by both threads, and loaded when first needed. Symbols can take long to load, and
+	// the unwinder seldom needs them, so they have a lock of their own.
+	pthread_mutex_t symbols_lock, frames_lock;
 	struct symbols *symbols;
 	struct frame_table *frames[IMAGE_DEBUG_FRAME + 1];
-	bool checked_sections, has_bad_sections, packs_too_much;
 
 	// The naming thread's own.
-	bool sought_debug_info;
-	struct debug_info *debug_info;
-	struct elf_file *downloaded, *downloaded_supplement;
+	bool checked_sections, has_bad_sections, packs_too_much;
+	bool started_download, read_debug_info;
+	struct download *download; // until it has ended
+	struct downloaded downloaded;
 	struct symbols *downloaded_symbols;
+	struct debug_info *debug_info;
 	struct buffer stub_name;
 };
 
@@ -47,7 +50,8 @@ static struct error *create_alone(struct elf_file *file, const char *name, struc
 				    name);
 	}
 	struct image *image = xcalloc(1, sizeof(*image));
-	pthread_mutex_init(&image->lock, NULL);
+	pthread_mutex_init(&image->symbols_lock, NULL);
+	pthread_mutex_init(&image->frames_lock, NULL);
 	image->file = file;
 	image->arch = elf_file_is_64(file) ? arch_by_elf_machine(file->header.e_machine) : NULL;
 	*ret = image;
@@ -62,11 +66,7 @@ static struct error *create(struct elf_file *file, const char *name, const char 
 	struct error *err = create_alone(file, name, &image);
 	if (!image)
 		return err;
-	AUTO_FREE char *debug_path = NULL;
-	if (!has_dwarf(file))
-		image->debug = debug_file_find(file, path, root_fd, &debug_path);
-	image->supplement =
-		debug_file_find_supplement(image->debug ?: file, debug_path ?: path, root_fd);
+	image->search = debug_search_create(file, path, root_fd);
 	*ret = image;
 	return NULL;
 }
@@ -107,10 +107,9 @@ struct error *image_from_parts(const struct span parts[IMAGE_PARTS], const char 
 	struct error *err = create_alone(adopt(parts[IMAGE_CODE]), name, &image);
 	if (!image)
 		return err;
-	image->debug = TAKE(debug);
-	image->supplement = TAKE(supplement);
-	image->sought_debug_info = true;
-	image->debug_info = debug_info_create(image->debug ?: image->file, image->supplement);
+	image->search =
+		debug_search_of_files((struct debug_files){ TAKE(debug), TAKE(supplement) });
+	image->started_download = true;
 	*ret = image;
 	return NULL;
 }
@@ -125,12 +124,13 @@ void image_destroy(struct image *image)
 	symbols_destroy(image->symbols);
 	array_for_each(table, image->frames)
 		frame_table_destroy(*table);
-	elf_file_destroy(image->downloaded_supplement);
-	elf_file_destroy(image->downloaded);
-	elf_file_destroy(image->supplement);
-	elf_file_destroy(image->debug);
+	download_abandon(image->download);
+	elf_file_destroy(image->downloaded.supplement);
+	elf_file_destroy(image->downloaded.debug);
+	debug_search_destroy(image->search);
 	elf_file_destroy(image->file);
-	pthread_mutex_destroy(&image->lock);
+	pthread_mutex_destroy(&image->symbols_lock);
+	pthread_mutex_destroy(&image->frames_lock);
 	free(image);
 }
 
@@ -185,11 +185,17 @@ struct code image_plt(const struct image *image, uint64_t address)
 
 bool image_overwritten(const struct image *image)
 {
-	return elf_file_changed(image->file) || elf_file_changed(image->debug) ||
-	       elf_file_changed(image->supplement);
+	struct debug_files local = debug_search_peek(image->search);
+	return elf_file_changed(image->file) || elf_file_changed(local.debug) ||
+	       elf_file_changed(local.supplement);
 }
 
-// The caller of these two holds the lock.
+static const struct elf_file *local_debug_file(struct image *image)
+{
+	return debug_search_wait(image->search).debug;
+}
+
+// The caller of each of these two holds its lock.
 
 static struct frame_table *frames(struct image *image, enum image_cfi which)
 {
@@ -197,7 +203,7 @@ static struct frame_table *frames(struct image *image, enum image_cfi which)
 		bool separate = which == IMAGE_DEBUG_FRAME &&
 				!elf_file_section(image->file, ".debug_frame");
 		image->frames[which] =
-			frame_table_create(separate ? image->debug : image->file, which);
+			frame_table_create(separate ? local_debug_file(image) : image->file, which);
 	}
 	return image->frames[which];
 }
@@ -205,15 +211,15 @@ static struct frame_table *frames(struct image *image, enum image_cfi which)
 static struct symbols *symbols(struct image *image)
 {
 	if (!image->symbols)
-		image->symbols = symbols_create(image->file, image->debug);
+		image->symbols = symbols_create(image->file, local_debug_file(image));
 	return image->symbols;
 }
 
 Dwarf_CFI *image_cfi(struct image *image, enum image_cfi which)
 {
-	pthread_mutex_lock(&image->lock);
+	pthread_mutex_lock(&image->frames_lock);
 	Dwarf_CFI *rules = frame_table_rules(frames(image, which));
-	pthread_mutex_unlock(&image->lock);
+	pthread_mutex_unlock(&image->frames_lock);
 	return rules;
 }
 
@@ -225,11 +231,11 @@ static struct image_range intersection(struct image_range a, struct image_range 
 
 bool image_cfi_range(struct image *image, uint64_t address, struct image_range *ret)
 {
-	pthread_mutex_lock(&image->lock);
+	pthread_mutex_lock(&image->frames_lock);
 	bool found = frame_table_find(frames(image, IMAGE_EH_FRAME), address, ret);
 	struct image_range gap = *ret;
 	found = found || frame_table_find(frames(image, IMAGE_DEBUG_FRAME), address, ret);
-	pthread_mutex_unlock(&image->lock);
+	pthread_mutex_unlock(&image->frames_lock);
 	if (found)
 		return true;
 	*ret = intersection(*ret, gap);
@@ -259,9 +265,9 @@ static const char *accept_symbol(struct image *image, struct symbol symbol, uint
 const char *image_symbol(struct image *image, uint64_t address, struct image_range *ret)
 {
 	struct symbol symbol;
-	pthread_mutex_lock(&image->lock);
+	pthread_mutex_lock(&image->symbols_lock);
 	bool found = symbols_find(symbols(image), address, &symbol);
-	pthread_mutex_unlock(&image->lock);
+	pthread_mutex_unlock(&image->symbols_lock);
 	return found ? accept_symbol(image, symbol, address, ret) : NULL;
 }
 
@@ -271,9 +277,9 @@ const char *image_import(struct image *image, uint64_t address)
 	if (!plt_find_target(image->file, address, &target))
 		return NULL;
 	if (!target.name) {
-		pthread_mutex_lock(&image->lock);
+		pthread_mutex_lock(&image->symbols_lock);
 		target.name = symbols_find_indirect(symbols(image), target.resolver);
-		pthread_mutex_unlock(&image->lock);
+		pthread_mutex_unlock(&image->symbols_lock);
 	}
 	return target.name;
 }
@@ -296,49 +302,82 @@ static const char *name_stub(struct image *image, struct code plt, uint64_t addr
 	return buffer_text(&image->stub_name);
 }
 
-static void seek_debug_info(struct image *image)
+bool image_is_downloading(struct image *image)
 {
-	image->sought_debug_info = true;
-	const struct elf_file *source = image->debug ?: image->file;
-	if (!has_dwarf(source)) {
-		source = image->downloaded = download_debug_file(&image->file->build_id);
-		if (!source)
-			return;
-		image->downloaded_symbols = symbols_create(image->file, source);
+	if (!image->started_download) {
+		image->started_download = true;
+		struct debug_files local = debug_search_wait(image->search);
+		const struct elf_file *source = local.debug ?: image->file;
+		const struct build_id none = { 0 };
+		if (!has_dwarf(source))
+			image->download = download_start(image->file->build_id, none);
+		else if (!local.supplement)
+			image->download = download_start(none, debug_file_supplement_id(source));
 	}
-	if (!image->supplement) {
-		struct build_id id = debug_file_supplement_id(source);
-		image->downloaded_supplement = download_debug_file(&id);
-	}
-	image->debug_info =
-		debug_info_create(source, image->supplement ?: image->downloaded_supplement);
+	return image->download && !download_has_ended(image->download);
+}
+
+static struct debug_files best_files(struct image *image)
+{
+	struct debug_files local = debug_search_wait(image->search);
+	return (struct debug_files){ image->downloaded.debug ?: local.debug,
+				     local.supplement ?: image->downloaded.supplement };
+}
+
+static void finish_download(struct image *image)
+{
+	image->downloaded = download_finish(TAKE(image->download));
+	if (image->downloaded.debug)
+		image->downloaded_symbols = symbols_create(image->file, image->downloaded.debug);
+	if (image->downloaded.debug || image->downloaded.supplement)
+		image->read_debug_info = false;
+}
+
+static void gather_files(struct image *image, bool waits)
+{
+	if ((!image_is_downloading(image) || waits) && image->download)
+		finish_download(image);
+}
+
+// It starts afresh when a download has brought more.
+static void read_debug_info(struct image *image)
+{
+	if (image->read_debug_info)
+		return;
+	image->read_debug_info = true;
+	debug_info_destroy(TAKE(image->debug_info));
+	struct debug_files files = best_files(image);
+	const struct elf_file *source = files.debug ?: image->file;
+	if (has_dwarf(source))
+		image->debug_info = debug_info_create(source, files.supplement);
+}
+
+int image_download_failure(const struct image *image)
+{
+	return image->downloaded.failure;
 }
 
 void image_prepare_names(struct image *image)
 {
-	const struct elf_file *source = image->debug ?: image->file;
-	if (!image->sought_debug_info && has_dwarf(source) &&
-	    (image->supplement || !debug_file_supplement_id(source).size))
-		seek_debug_info(image);
+	read_debug_info(image);
 	image_symbol(image, 0, &(struct image_range){ 0 });
 }
 
 struct span image_part(struct image *image, enum image_part part)
 {
-	if (!image->sought_debug_info)
-		seek_debug_info(image);
+	gather_files(image, true);
+	struct debug_files best = best_files(image);
 	const struct elf_file *files[] = {
 		[IMAGE_CODE] = image->file,
-		[IMAGE_DEBUG] = image->downloaded ?: image->debug,
-		[IMAGE_SUPPLEMENT] = image->supplement ?: image->downloaded_supplement,
+		[IMAGE_DEBUG] = best.debug,
+		[IMAGE_SUPPLEMENT] = best.supplement,
 	};
 	return files[part] ? files[part]->bytes : (struct span){ 0 };
 }
 
 static const char *name_function(struct image *image, uint64_t address, struct image_range *ret)
 {
-	if (!image->sought_debug_info)
-		seek_debug_info(image);
+	read_debug_info(image);
 	struct symbol symbol;
 	if (image->downloaded_symbols && symbols_find(image->downloaded_symbols, address, &symbol))
 		return accept_symbol(image, symbol, address, ret);
@@ -360,12 +399,13 @@ static void locate(struct image *image, uint64_t address, struct location *ret)
 
 static bool sources_changed(const struct image *image)
 {
-	return image_overwritten(image) || elf_file_changed(image->downloaded) ||
-	       elf_file_changed(image->downloaded_supplement);
+	return image_overwritten(image) || elf_file_changed(image->downloaded.debug) ||
+	       elf_file_changed(image->downloaded.supplement);
 }
 
-void image_locate(struct image *image, uint64_t address, struct location *ret)
+void image_locate_now(struct image *image, uint64_t address, struct location *ret)
 {
+	gather_files(image, false);
 	if (!sources_changed(image))
 		locate(image, address, ret);
 	// Every string is a copy, so an answer that passes this check stays true.
@@ -373,30 +413,49 @@ void image_locate(struct image *image, uint64_t address, struct location *ret)
 		location_init(ret, NULL, address, 1);
 }
 
+void image_locate(struct image *image, uint64_t address, struct location *ret)
+{
+	gather_files(image, true);
+	image_locate_now(image, address, ret);
+}
+
 static void check_sections(struct image *image)
 {
+	const struct elf_file *debug = local_debug_file(image);
 	image->checked_sections = true;
 	image->has_bad_sections = elf_file_sections_damaged(image->file);
 	image->packs_too_much =
-		unpack_is_refused(image->file) || (image->debug && unpack_is_refused(image->debug));
+		unpack_is_refused(image->file) || (debug && unpack_is_refused(debug));
+}
+
+static bool has_damaged_symbols(struct image *image)
+{
+	pthread_mutex_lock(&image->symbols_lock);
+	bool is_damaged = symbols_damaged(symbols(image));
+	pthread_mutex_unlock(&image->symbols_lock);
+	return is_damaged;
+}
+
+static bool has_damaged_eh_frame(struct image *image, uint64_t address)
+{
+	pthread_mutex_lock(&image->frames_lock);
+	struct frame_table *table = frames(image, IMAGE_EH_FRAME);
+	frame_table_find(table, address, &(struct image_range){ 0 });
+	bool is_damaged = frame_table_damaged(table);
+	pthread_mutex_unlock(&image->frames_lock);
+	return is_damaged;
 }
 
 const char *image_damage(struct image *image, uint64_t address)
 {
-	struct image_range range;
-	const char *part = NULL;
-	pthread_mutex_lock(&image->lock);
-	frame_table_find(frames(image, IMAGE_EH_FRAME), address, &range);
 	if (!image->checked_sections)
 		check_sections(image);
 	if (image->has_bad_sections)
-		part = "section headers";
-	else if (symbols_damaged(symbols(image)))
-		part = "symbol table";
-	else if (frame_table_damaged(frames(image, IMAGE_EH_FRAME)))
-		part = ".eh_frame";
-	else if (image->packs_too_much)
-		part = "compressed sections, which are too large for its size";
-	pthread_mutex_unlock(&image->lock);
-	return part;
+		return "section headers";
+	if (has_damaged_symbols(image))
+		return "symbol table";
+	if (has_damaged_eh_frame(image, address))
+		return ".eh_frame";
+	return image->packs_too_much ? "compressed sections, which are too large for its size" :
+				       NULL;
 }

@@ -18,8 +18,8 @@
 struct image;
 
 // Takes `fd`, even on failure. `path` is where the file was within the root directory `root_fd`
-// (borrowed for the call; may be -1). Separate debug files are looked for now, both there and in
-// our own root, while they still exist. A file that is not ELF, or is broken, gives ENOEXEC.
+// (borrowed for the call; may be -1). The search for separate debug files starts now, both there
+// and in our own root, while they still exist. A file that is not ELF, or is broken, gives ENOEXEC.
 MUST_USE struct error *image_open(int fd, const char *path, int root_fd, struct image **ret);
 
 // From a copy of a whole ELF file, such as the vDSO. Takes `bytes`, which came from malloc().
@@ -96,11 +96,19 @@ const char *image_symbol(struct image *image, uint64_t address, struct image_ran
 
 // For the thread that names.
 
-// Unpacks now what image_locate() would, if it is all on this machine.
+// Starts to download the debug files that this machine lacks, unless that has been done. Returns
+// whether image_locate() and image_part() would have to wait for them.
+bool image_is_downloading(struct image *image);
+// Why a server failed to answer, as an errno value; or 0.
+int image_download_failure(const struct image *image);
+// Unpacks now what image_locate() would, of the files on this machine.
 void image_prepare_names(struct image *image);
 // Always answers. Without a symbol, the function has no name, and its range is its CFI entry's;
 // without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.
 void image_locate(struct image *image, uint64_t address, struct location *ret);
+// The same, but it goes without a download that has yet to end. Its strings last until the next
+// call.
+void image_locate_now(struct image *image, uint64_t address, struct location *ret);
 // The function whose address the loader puts in the GOT slot at `address`, or NULL.
 const char *image_import(struct image *image, uint64_t address);
 // The whole of a file that names come from; empty if the image has no such part.
@@ -110,5 +118,3 @@ const char *image_damage(struct image *image, uint64_t address);
 
 // Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
 void image_cancel_downloads(void);
-// Undoes that, and gives a server that was silent another chance.
-void image_allow_downloads(void);

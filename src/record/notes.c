@@ -16,7 +16,7 @@ void notes_deinit(struct notes *notes)
 	string_set_free(&notes->files);
 }
 
-static void add(struct notes *notes, bool about_file, const char *format, va_list args)
+static const char *add(struct notes *notes, bool about_file, const char *format, va_list args)
 {
 	AUTO_FREE char *text = xvasprintf(format, args);
 	pthread_mutex_lock(&notes->lock);
@@ -25,15 +25,18 @@ static void add(struct notes *notes, bool about_file, const char *format, va_lis
 		string_set_add(&notes->texts, text);
 		CAPTURE_WRITE(notes->writer, CAPTURE_NOTE, .note = { text });
 	}
+	const char *kept = string_set_text(&notes->texts, string_set_find(&notes->texts, text));
 	pthread_mutex_unlock(&notes->lock);
+	return kept;
 }
 
-void notes_add(struct notes *notes, const char *format, ...)
+const char *notes_add(struct notes *notes, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	add(notes, false, format, args);
+	const char *text = add(notes, false, format, args);
 	va_end(args);
+	return text;
 }
 
 void notes_add_file(struct notes *notes, const char *format, ...)

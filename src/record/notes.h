@@ -17,7 +17,8 @@ struct notes {
 void notes_init(struct notes *notes, struct capture_writer *writer);
 void notes_deinit(struct notes *notes);
 
-PRINTF(2) void notes_add(struct notes *notes, const char *format, ...);
+// Returns the note, as notes_get() would.
+PRINTF(2) const char *notes_add(struct notes *notes, const char *format, ...);
 // For trouble with one file. A build can make thousands, so only the first few get a note each.
 PRINTF(2) void notes_add_file(struct notes *notes, const char *format, ...);
 // The note that came after `index` others, or NULL. It lasts as long as the notes.

@@ -10,6 +10,27 @@
 
 #define SUBMIT_NS (50 * NS_PER_MS)
 #define FLUSH_NS NS_PER_S
+// Enough to get a debug file and then its supplement from a slow server.
+#define DOWNLOAD_WAIT_NS (7 * NS_PER_S)
+#define LONGEST_DOWNLOAD_WAIT_S 86400
+#define DRAIN_NS (2 * NS_PER_MS) // of each tick
+#define RECORDS_AT_ONCE 64
+#define NAMES_SIZE_OF_FRAME 256
+
+static uint64_t choose_download_wait_ns(struct notes *notes)
+{
+	const char *text = getenv(DOWNLOAD_WAIT_VARIABLE);
+	if (!text || !*text)
+		return DOWNLOAD_WAIT_NS;
+	char *end;
+	double seconds = strtod(text, &end);
+	if (!*end && seconds >= 0)
+		return (uint64_t)(MIN(seconds, LONGEST_DOWNLOAD_WAIT_S) * NS_PER_S);
+	notes_add(notes,
+		  DOWNLOAD_WAIT_VARIABLE " is ignored: give it a number of seconds, not '%s'",
+		  text);
+	return DOWNLOAD_WAIT_NS;
+}
 
 static struct recorder *create(struct capture_writer *writer, struct capture_meta meta)
 {
@@ -29,6 +50,8 @@ static struct recorder *create(struct capture_writer *writer, struct capture_met
 		.binaries = &recorder->binaries,
 		.namer = namer_create(&recorder->notes),
 	};
+	recorder->backlog = (struct trace_backlog){ writer, recorder->stacks.namer };
+	recorder->download_wait_ns = choose_download_wait_ns(&recorder->notes);
 	recorder->branch_stacks = (struct branch_stacks){ &recorder->stacks, &recorder->tasks };
 	recorder->frames = xreallocarray(NULL, RECORDER_MAX_DEPTH, sizeof(*recorder->frames));
 	return recorder;
@@ -82,6 +105,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	trace_backlog_deinit(&recorder->backlog);
 	namer_destroy(recorder->stacks.namer);
 	branch_stacks_deinit(&recorder->branch_stacks);
 	stacks_deinit(&recorder->stacks);
@@ -178,7 +202,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	stack.id = stacks_add_kernel(&recorder->stacks, stack.id, raw->kernel_frames);
 	stack.depth += raw->kernel_frames.size / sizeof(uint64_t);
 	if (recorder->names_at_once)
-		namer_name_now(recorder->stacks.namer);
+		namer_wait(recorder->stacks.namer, 600 * NS_PER_S);
 	return stack;
 }
 
@@ -208,9 +232,21 @@ void recorder_loss(struct recorder *recorder, struct capture_loss loss)
 {
 	if (!loss.count)
 		return;
-	CAPTURE_WRITE(recorder->writer, CAPTURE_LOSS, .loss = loss);
+	if (recorder->backlog.first) // it has its place among them
+		RECORDER_WRITE_NAMED(recorder, CAPTURE_LOSS, .loss = loss);
+	else
+		CAPTURE_WRITE(recorder->writer, CAPTURE_LOSS, .loss = loss);
 	if (loss.kind == CAPTURE_LOSS_OVERFLOW)
 		recorder->lost += loss.count;
+}
+
+// Someone may be watching for these records, so they wait for a download only so long.
+static void drain_backlog(struct recorder *recorder, uint64_t deadline_ns)
+{
+	if (namer_download_wait_ns(recorder->stacks.namer) > recorder->download_wait_ns)
+		recorder_skip_downloads(recorder);
+	while (trace_backlog_drain(&recorder->backlog, RECORDS_AT_ONCE) && now_ns() < deadline_ns)
+		continue;
 }
 
 struct error *recorder_tick(struct recorder *recorder)
@@ -221,6 +257,8 @@ struct error *recorder_tick(struct recorder *recorder)
 		namer_submit(recorder->stacks.namer);
 		recorder->submitted_ns = now;
 	}
+	if (recorder->backlog.first)
+		drain_backlog(recorder, now + DRAIN_NS);
 	if (now - recorder->flushed_ns < recorder->flush_period_ns)
 		return NULL;
 	recorder->flushed_ns = now;
@@ -231,11 +269,32 @@ struct error *recorder_tick(struct recorder *recorder)
 
 bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns)
 {
-	return namer_wait(recorder->stacks.namer, timeout_ns);
+	bool is_named = namer_wait(recorder->stacks.namer, timeout_ns);
+	if (recorder->backlog.first)
+		drain_backlog(recorder, UINT64_MAX);
+	return is_named;
+}
+
+bool recorder_is_downloading(const struct recorder *recorder)
+{
+	return namer_download_wait_ns(recorder->stacks.namer);
+}
+
+void recorder_skip_downloads(struct recorder *recorder)
+{
+	namer_skip_downloads(recorder->stacks.namer);
+}
+
+uint64_t recorder_unwritten_names_size(const struct recorder *recorder)
+{
+	return (uint64_t)namer_most_unnamed(recorder->stacks.namer) * NAMES_SIZE_OF_FRAME;
 }
 
 struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end)
 {
+	for (uint64_t wait_ns = recorder->download_wait_ns;
+	     !recorder_wait_for_names(recorder, wait_ns); wait_ns = NS_PER_S)
+		recorder_skip_downloads(recorder);
 	tasks_clear(&recorder->tasks);
 	namer_destroy(TAKE(recorder->stacks.namer));
 	notes_finish(&recorder->notes);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "record/backlog.h"
 #include "record/branch_stacks.h"
 
 #define RECORDER_MAX_DEPTH 131072
@@ -48,6 +49,7 @@ struct recorder {
 	uint64_t gapped; // stacks of `user_frames` that may skip a caller
 	uint64_t flush_period_ns; // a second, unless the caller shortens it
 	bool names_at_once; // set before the first stack: each frame is named before its first use
+	uint64_t download_wait_ns; // how long names are worth waiting for
 	// If set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;
@@ -56,6 +58,7 @@ struct recorder {
 
 	// The rest is private to this layer.
 	struct unwind_frame *frames;
+	struct trace_backlog backlog;
 	uint64_t submitted_ns, flushed_ns;
 };
 
@@ -92,9 +95,22 @@ void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 struct cpu_tally *recorder_cpu(struct recorder *recorder, uint32_t cpu);
 void recorder_loss(struct recorder *recorder, struct capture_loss loss);
 
+// For the records of a trace, which a reader wants only after the names of their frames.
+// Shorthand: RECORDER_WRITE_NAMED(recorder, CAPTURE_EXIT, .exit = { ... })
+#define RECORDER_WRITE_NAMED(recorder, record_kind, ...) \
+	trace_backlog_write(&(recorder)->backlog,        \
+			    &(struct capture_record){ .kind = (record_kind), __VA_ARGS__ })
+
 // Call it often: it passes new frames on for naming, and flushes the capture when it is due.
 MUST_USE struct error *recorder_tick(struct recorder *recorder);
-// After the last event: waits for up to `timeout_ns`, and returns whether all frames are named.
+// Waits for up to `timeout_ns`, and returns whether all frames are named. If so, no record is held
+// back any more.
 bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns);
-// Completes the capture, once all frames are named.
+// Whether any frame waits for a download.
+bool recorder_is_downloading(const struct recorder *recorder);
+// Has those frames named without, and a note say so.
+void recorder_skip_downloads(struct recorder *recorder);
+// How many bytes the names that are yet to be written will take, at a generous guess.
+uint64_t recorder_unwritten_names_size(const struct recorder *recorder);
+// Completes the capture, once all frames are named. It skips downloads after `download_wait_ns`.
 MUST_USE struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end);

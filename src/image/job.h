@@ -1,0 +1,51 @@
+// Slow work that nobody should wait for before the result is needed. A pool starts threads as jobs
+// arrive, up to its limit, and they end when no job is left. Safe in any thread.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct job {
+	void (*run)(struct job *job);
+	// For job_abandon().
+	void (*destroy)(struct job *job);
+
+	// The rest is private.
+	struct job_pool *pool;
+	struct job *next;
+	bool is_running, is_abandoned;
+	atomic_bool is_done;
+};
+
+struct job_pool {
+	unsigned most_threads;
+
+	// The rest is private.
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct job *first, *last;
+	unsigned threads;
+};
+
+#define JOB_POOL_INIT(most_threads)                                               \
+	{                                                                         \
+		most_threads, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER \
+	}
+
+// The job stays where it is until it is done or destroyed. If no thread can be had, it runs now.
+void job_start(struct job_pool *pool, struct job *job);
+
+static inline bool job_is_done(const struct job *job)
+{
+	return job->is_done;
+}
+
+// A job that is still queued runs on the calling thread.
+void job_wait(struct job *job);
+// Has the job destroyed: now, or at its end if it is running.
+void job_abandon(struct job *job);
+
+// Waits for up to `timeout_ns`, and returns whether all the pool's threads have ended.
+bool job_pool_wait(struct job_pool *pool, uint64_t timeout_ns);
