@@ -1,11 +1,13 @@
 """Steering `sonde calls` and `sonde branches` while they run, attaching, and ending early.
 
-Every `sonde control` here names its target, since other tests have runs too.
+Every `sonde control` here names its target or has a PID namespace to itself, since other tests have
+runs too.
 """
 
 import contextlib
 import os
 import platform
+import shutil
 import signal
 import subprocess
 import uuid
@@ -14,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from following import COMMANDS, calls_to
-from harness import TIMEOUT_S, Capture, start
-from recording import Live, is_stopped, wait_until
+from harness import AS_NOBODY, TIMEOUT_S, Capture, need, start
+from recording import Live, is_stopped, under, wait_until
 from terminal import shell_on_terminal
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
@@ -121,6 +123,78 @@ def test_only_the_owner_or_root_has_control(root_sonde, user_sonde, program):
         assert not run.has_cache()
 
 
+@contextlib.contextmanager
+def attached_pair(sonde, first, second):
+    """Two targets, and the one `calls -p` that follows both."""
+    with start([first], stdin=subprocess.PIPE) as a, start([second], stdin=subprocess.PIPE) as b:
+        pair = Served(a), Served(b)
+        with sonde.start("calls", "-p", f"{a.pid},{b.pid}") as tracer:
+            wait_until(lambda: not sonde.run("control", b.pid, status=None).returncode)
+            yield *pair, tracer
+
+
+def test_kill_touches_only_the_process_that_is_named(sonde, program):
+    with attached_pair(sonde, program, program) as (a, b, _):
+        assert sonde.run("control", b.pid, "kill").stdout.startswith(f"PID {b.pid}: ")
+        b.finish(-signal.SIGKILL)
+        assert "is not running under" in sonde.run("control", b.pid, "kill", status=1).stderr
+        a.tell(1)
+
+
+def test_kill_of_the_run_itself_reaches_all_its_targets(sonde, program):
+    with attached_pair(sonde, program, program) as (a, b, tracer):
+        sonde.run("control", tracer.pid, "kill")
+        for target in a, b:
+            target.finish(-signal.SIGKILL)
+
+
+@pytest.mark.parametrize("other", ["{name}-has-a-twin", "elsewhere/{name}-has-a-long-name"])
+def test_a_name_must_fit_beyond_the_kernels_15_bytes(sonde, program, other):
+    spared = sonde.folder / other.format(name=program.name)
+    spared.parent.mkdir(exist_ok=True)
+    named = program.with_name(f"{program.name}-has-a-long-name")
+    for copy in spared, named:
+        shutil.copy(program, copy)
+    with attached_pair(sonde, spared, named) as (a, b, _):
+        sonde.run("control", named if "/" in other else named.name, "kill")
+        b.finish(-signal.SIGKILL)
+        a.tell(1)
+
+
+def test_a_name_that_fits_several_runs_changes_none(sonde, program):
+    with served(sonde, "calls", program) as a, served(sonde, "calls", "-o", "b", program) as b:
+        said = sonde.run("control", program.name, "kill", status=1).stderr
+        assert "is in 2 runs" in said and str(a.pid) in said and str(b.pid) in said
+        assert sonde.run("control", program.name).stdout.count("PID") == 2
+        a.tell(1)
+        b.tell(1)
+
+
+def test_for_root_a_name_is_one_of_its_own_runs(root_sonde, user_sonde, program):
+    with served(user_sonde, "calls", "-o", "other.data", program) as theirs:
+        said = root_sonde.run("control", program.name, "kill", status=1).stderr
+        assert f"({theirs.pid}) is in another user's run; name it by its id" in said
+        with served(root_sonde, "calls", program) as ours:
+            root_sonde.run("control", program.name, "kill")
+            ours.finish(128 + signal.SIGKILL)
+        theirs.tell(1)
+
+
+def test_roots_request_without_a_name_spares_other_users(root_sonde):
+    need("unshare", "setpriv")
+    apart = ["unshare", "--pid", "--fork", "--mount-proc", "--net"]
+    if subprocess.run([*apart, "true"], capture_output=True).returncode:
+        pytest.skip("cannot make namespaces here")
+    script = f"""{" ".join(AS_NOBODY)} "$0" calls -o theirs sleep 61 &
+        "$0" calls -o ours sleep 62 &
+        until [ $("$0" control | grep -c PID) = 2 ]; do :; done
+        "$0" control -k
+        wait $!
+        "$0" control"""
+    lines = under(root_sonde, *apart, "sh", "-c", script).run().stdout.splitlines()
+    assert [line.split(": ")[-1] for line in lines] == ["sleep 62", "  OK.", "sleep 61"]
+
+
 @each_command
 @pytest.mark.parametrize("busy", [[], ["busy"]])
 def test_an_attach_counts_exactly_and_leaves_no_trace(sonde, program, command, busy):
@@ -189,3 +263,13 @@ def test_ctrl_z_stops_the_job_and_fg_goes_on(sonde, program):
         terminal.type("\x04echo status $?\n")
         terminal.expect(rb"6\r\n(.|\n)*status 0")
     assert calls_to("leaf", "calls", Capture(sonde, sonde.folder / "sonde.data")) == 6
+
+
+@pytest.mark.parametrize("link", ["samples", "samples/.control"])
+def test_a_link_does_not_lead_a_request_to_another_daemon(daemon, link):
+    daemon.start()
+    decoy = daemon.sonde.folder / "decoy"
+    (decoy / link).parent.mkdir(parents=True)
+    (decoy / link).symlink_to(daemon.dir / link)
+    daemon.sonde.run("daemon", "stop", "--session-dir", decoy, status=None)
+    assert daemon.status()["state"] == "recording"

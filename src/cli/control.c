@@ -1,13 +1,11 @@
 // sonde control: steers a running `sonde calls` or `sonde branches`.
-#include <dirent.h>
 #include <poll.h>
 
 #include "base/escape.h"
-#include "base/file.h"
 #include "cli/cli.h"
+#include "cli/control_runs.h"
 #include "cli/control_socket.h"
 #include "cli/options.h"
-#include "target/proc.h"
 
 static const struct request {
 	const char *name;
@@ -23,7 +21,7 @@ static const struct argp_option options[] = {
 	{ "instr", 'i', "on|off", 0, "The same as on or off" },
 	{ "dump", 'd', "TEXT", OPTION_ARG_OPTIONAL, "The same as dump" },
 	{ "zero", 'z', NULL, 0, "The same as zero" },
-	{ "kill", 'k', NULL, 0, "Kill the target" },
+	{ "kill", 'k', NULL, 0, "Kill the processes that are named" },
 	{ "stat", 's', NULL, 0, "Say whether it is on" },
 	{ 0 },
 };
@@ -67,7 +65,7 @@ static const struct argp argp = {
 	.parser = parse_option,
 	.args_doc = "[PID|NAME...] [on|off|dump|zero]",
 	.doc = "Steer a running `sonde calls` or `sonde branches`, named by its target. With no target "
-	       "it acts on all runs, and with no request it lists them.\v"
+	       "it acts on all your own runs, and with no request it lists runs.\v"
 	       "  on, off  Follow the target, or let it run at native speed\n"
 	       "  zero     Drop what has been gathered\n"
 	       "  dump     Write that to the next numbered file, such as sonde.data.1, and zero\n\n"
@@ -113,63 +111,6 @@ static struct error *ask(pid_t sonde, const char *request, char text[CONTROL_MES
 	return NULL;
 }
 
-static bool holds(const struct id_list *list, pid_t id)
-{
-	vector_for_each(item, list) {
-		if (*item == id)
-			return true;
-	}
-	return false;
-}
-
-static struct id_list find_runs(void)
-{
-	struct id_list runs = { 0 };
-	AUTO_BUFFER struct buffer sockets = { 0 };
-	struct control_address address = control_address_of(0);
-	char *prefix = address.socket.sun_path;
-	prefix[0] = '@';
-	prefix[strlen(prefix) - 1] = '\0';
-	file_read(&sockets, "/proc/net/unix");
-	for (char *at = strstr(buffer_text(&sockets), prefix); at; at = strstr(at, prefix)) {
-		pid_t sonde = (pid_t)strtol(at + strlen(prefix), &at, 10);
-		if (!holds(&runs, sonde))
-			vector_push(&runs, sonde);
-	}
-	return runs;
-}
-
-static bool choose(const struct id_list *runs, pid_t sonde, struct id_list *chosen)
-{
-	if (holds(runs, sonde) && !holds(chosen, sonde))
-		vector_push(chosen, sonde);
-	return holds(runs, sonde);
-}
-
-// A word names any process in a run, or its sonde by number. /proc tells which, so that no other
-// run is disturbed. Returns whether it names one.
-static bool choose_named(const struct id_list *runs, const char *word, struct id_list *chosen)
-{
-	char *end;
-	long number = strtol(word, &end, 10);
-	struct proc_status status;
-	if (!*end && number > 0 && number <= INT32_MAX)
-		return choose(runs, (pid_t)number, chosen) ||
-		       (proc_read_status((pid_t)number, &status) &&
-			choose(runs, status.tracer, chosen));
-	bool found = false;
-	DIR *folder = opendir("/proc");
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (pid > 0 && proc_read_status(pid, &status) &&
-		    strncmp(base_name(word), status.comm, COMM_SIZE - 1) == 0)
-			found |= choose(runs, status.tracer, chosen);
-	}
-	if (folder)
-		closedir(folder);
-	return found;
-}
-
 static void print_line(const char *before, const char *text)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
@@ -177,53 +118,63 @@ static void print_line(const char *before, const char *text)
 	printf("%s%s\n", before, buffer_text(&line));
 }
 
-// A reply to "status" has the target's id, its state and its command.
-static struct error *visit(pid_t sonde, const char *request, size_t *visits)
+static bool changes_run(const char *request)
+{
+	return request && !string_equal(request, "status");
+}
+
+// A reply to "status" has the first target's id, its state and its command.
+static struct error *visit(const struct control_choice *choice, const char *request, size_t *visits)
 {
 	char text[CONTROL_MESSAGE_SIZE] = "", *rest;
-	TRY(ask(sonde, "status", text));
+	TRY(ask(choice->sonde, "status", text));
 	++*visits;
-	AUTO_FREE char *heading = xasprintf("PID %ld:", strtol(text, &rest, 10));
+	long target = strtol(text, &rest, 10);
+	AUTO_FREE char *heading =
+		xasprintf("PID %ld:", choice->named.count ? choice->named.items[0] : target);
 	bool is_on = starts_with(rest, " on ");
 	print_line(heading, strchrnul(rest + !!*rest, ' '));
-	if (!request || string_equal(request, "status")) {
+	if (!changes_run(request)) {
 		if (request || !is_on)
 			print_line("  ", is_on ? "on" : "off");
 		return NULL;
 	}
 	fflush(stdout);
-	TRY(ask(sonde, request, text));
+	AUTO_BUFFER struct buffer message = { 0 };
+	buffer_puts(&message, request);
+	for (size_t i = 0; string_equal(request, "kill") && i < choice->named.count; i++)
+		buffer_printf(&message, " %d", choice->named.items[i]);
+	TRY(ask(choice->sonde, buffer_text(&message), text));
 	if (*text)
 		print_line("  wrote ", text);
 	print_line("  ", "OK.");
 	return NULL;
 }
 
-static int visit_named(const struct settings *settings, const struct id_list *runs)
+static int visit_named(const struct settings *settings)
 {
-	AUTO(id_list_free) struct id_list chosen = { 0 };
+	AUTO(control_choices_free) struct control_choices choices = { 0 };
 	int status = EXIT_SUCCESS;
 	size_t visits = 0;
-	vector_for_each(word, &settings->targets) {
-		if (!choose_named(runs, *word, &chosen))
-			status |= cli_finish(error_create(
-				ESRCH, "`sonde control` lists the runs",
-				"%s is not running under `sonde calls` or `sonde branches`",
-				*word));
-	}
-	vector_for_each(sonde, &chosen)
-		status |= cli_finish(visit(*sonde, settings->request, &visits));
+	vector_for_each(word, &settings->targets)
+		status |= cli_finish(
+			control_choose_named(&choices, *word, !changes_run(settings->request)));
+	vector_for_each(choice, &choices)
+		status |= cli_finish(visit(choice, settings->request, &visits));
 	return status;
 }
 
-// Other users' runs, and those that have just ended, are no failure.
-static int visit_all(const char *request, const struct id_list *runs)
+// Root's listing has everyone's runs, since it takes an id to reach one of another user's. A run
+// that has just ended is no failure.
+static int visit_all(const char *request)
 {
+	AUTO(control_choices_free) struct control_choices choices = { 0 };
+	control_choose_all(&choices, !request && !geteuid());
 	int status = EXIT_SUCCESS;
 	size_t visits = 0;
-	vector_for_each(sonde, runs) {
+	vector_for_each(choice, &choices) {
 		size_t before = visits;
-		AUTO(error_cleanup) struct error *err = visit(*sonde, request, &visits);
+		AUTO(error_cleanup) struct error *err = visit(choice, request, &visits);
 		if (err && (visits > before || err->code == EAGAIN))
 			status |= cli_finish(TAKE(err));
 	}
@@ -232,7 +183,7 @@ static int visit_all(const char *request, const struct id_list *runs)
 	if (request)
 		return cli_finish(error_create(ESRCH,
 					       "start one with `sonde calls` or `sonde branches`",
-					       "there is no run to control"));
+					       "you have no run to control"));
 	puts("No active runs.");
 	return EXIT_SUCCESS;
 }
@@ -241,9 +192,7 @@ int command_control(int argc, char **argv)
 {
 	struct settings settings = { 0 };
 	options_parse(&argp, argc, argv, &settings);
-	AUTO(id_list_free) struct id_list runs = find_runs();
-	int status = settings.targets.count ? visit_named(&settings, &runs) :
-					      visit_all(settings.request, &runs);
+	int status = settings.targets.count ? visit_named(&settings) : visit_all(settings.request);
 	vector_free(&settings.targets);
 	return status;
 }

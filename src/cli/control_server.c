@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "cli/control_runs.h"
 #include "cli/control_socket.h"
 #include "cli/scope_options.h"
 #include "engine/exact/engine.h"
@@ -30,6 +31,9 @@ void control_server_deinit(struct control_server *server)
 {
 	fd_cleanup(&server->fd);
 	server->fd = -1;
+	if (server->dump_since_ns)
+		close(server->dump_client);
+	server->dump_since_ns = 0;
 }
 
 static pid_t target_of(const struct run *run)
@@ -63,6 +67,7 @@ static struct error *dump(struct control_server *server, struct buffer *reply)
 	AUTO(capture_output_deinit) struct capture_output output;
 	TRY(capture_output_init(&output, path));
 	exact_flush(run->engine, false);
+	recorder_skip_downloads(run->recorder);
 	recorder_wait_for_names(run->recorder, 30 * NS_PER_S);
 	uint64_t duration_ns = recorder_now_ns(run->recorder);
 	TRY(capture_cut_copy(capture_writer_cut(run->writer, duration_ns), &output));
@@ -74,8 +79,27 @@ static struct error *dump(struct control_server *server, struct buffer *reply)
 	return NULL;
 }
 
-static struct error *carry_out(struct control_server *server, const char *request,
-			       struct buffer *reply)
+// An id that the run no longer holds may have gone to another process. That of a command which has
+// yet to be reaped cannot have.
+static bool kill_if_ours(struct run *run, pid_t pid)
+{
+	bool is_command = run->command && pid == run->launch.pid && !run->launch.ended;
+	return pid > 0 && (is_command || control_run_holds(getpid(), pid)) && !kill(pid, SIGKILL);
+}
+
+// Without `ids`, it kills the processes that the run was given.
+static struct error *kill_targets(struct run *run, char *ids)
+{
+	bool has_killed =
+		!*ids && run->scope.kind == SCOPE_COMMAND && kill_if_ours(run, run->launch.pid);
+	for (size_t i = 0; !*ids && i < run->scope.ids.count; i++)
+		has_killed |= kill_if_ours(run, proc_process_of(run->scope.ids.items[i]));
+	for (pid_t pid; (pid = (pid_t)strtol(ids, &ids, 10));)
+		has_killed |= kill_if_ours(run, pid);
+	return has_killed ? NULL : error_create(ESRCH, NULL, "that process has left the run");
+}
+
+static struct error *carry_out(struct control_server *server, char *request, struct buffer *reply)
 {
 	struct run *run = server->run;
 	if (string_equal(request, "on") || string_equal(request, "off")) {
@@ -83,10 +107,8 @@ static struct error *carry_out(struct control_server *server, const char *reques
 	} else if (string_equal(request, "zero")) {
 		exact_flush(run->engine, true);
 		write_reset(run);
-	} else if (string_equal(request, "dump")) {
-		TRY(dump(server, reply));
-	} else if (string_equal(request, "kill")) {
-		kill(target_of(run), SIGKILL);
+	} else if (string_equal(request, "kill") || starts_with(request, "kill ")) {
+		TRY(kill_targets(run, request + strlen("kill")));
 	} else if (string_equal(request, "status")) {
 		describe(run, reply);
 	} else {
@@ -95,24 +117,63 @@ static struct error *carry_out(struct control_server *server, const char *reques
 	return NULL;
 }
 
-static void answer(struct control_server *server, int client)
+// Takes `err`.
+static void send_reply(int client, struct error *err, struct buffer *text)
 {
-	char request[16] = "";
-	AUTO_BUFFER struct buffer reply = { 0 };
-	AUTO(error_cleanup) struct error *err = NULL;
-	uid_t uid = control_peer(client).uid;
-	buffer_puts(&reply, "ok ");
+	AUTO_FREE char *reply =
+		xasprintf("%s %s", err ? "no" : "ok", err ? err->cause : buffer_text(text));
+	send(client, reply, MIN(strlen(reply), CONTROL_MESSAGE_SIZE - 1), MSG_NOSIGNAL);
+	error_destroy(err);
+}
+
+// The target waits during a dump. So the names of all that has run so far are got beforehand, with
+// whatever loading and downloading that takes.
+static void prepare_dump(struct control_server *server, int client)
+{
+	exact_flush(server->run->engine, false);
+	struct namer *namer = server->run->recorder->stacks.namer;
+	namer_submit(namer);
+	server->dump_last_frame = namer_last_frame(namer);
+	server->dump_client = client;
+	server->dump_since_ns = now_ns();
+}
+
+static void dump_once_prepared(struct control_server *server)
+{
+	struct recorder *recorder = server->run->recorder;
+	bool is_late = now_ns() - server->dump_since_ns > recorder->download_wait_ns;
+	if (!namer_has_named(recorder->stacks.namer, server->dump_last_frame) && !is_late)
+		return;
+	AUTO_CLOSE int client = server->dump_client;
+	AUTO_BUFFER struct buffer path = { 0 };
+	server->dump_since_ns = 0;
+	send_reply(client, dump(server, &path), &path);
+}
+
+static struct error *receive(int client, char request[CONTROL_MESSAGE_SIZE])
+{
 	// Nobody else gets to keep us waiting.
+	uid_t uid = control_peer(client).uid;
 	if (uid != 0 && uid != geteuid())
-		err = error_create(EPERM, NULL, "only its owner or root can control this run");
-	else if (poll(&(struct pollfd){ client, POLLIN }, 1, REQUEST_PATIENCE_MS) > 0 &&
-		 recv(client, request, sizeof(request) - 1, 0) > 0)
-		err = carry_out(server, request, &reply);
-	if (err) {
-		reply.size = 0;
-		buffer_printf(&reply, "no %s", err->cause);
-	}
-	send(client, reply.data, MIN(reply.size, CONTROL_MESSAGE_SIZE - 1), MSG_NOSIGNAL);
+		return error_create(EPERM, NULL, "only its owner or root can control this run");
+	if (poll(&(struct pollfd){ client, POLLIN }, 1, REQUEST_PATIENCE_MS) > 0 &&
+	    recv(client, request, CONTROL_MESSAGE_SIZE - 1, MSG_TRUNC) >= CONTROL_MESSAGE_SIZE)
+		return error_create(E2BIG, NULL, "that names too many processes at once");
+	return NULL;
+}
+
+static void answer_next(struct control_server *server)
+{
+	AUTO_CLOSE int client = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (client < 0)
+		return;
+	char request[CONTROL_MESSAGE_SIZE] = "";
+	AUTO_BUFFER struct buffer reply = { 0 };
+	struct error *err = receive(client, request);
+	if (!err && string_equal(request, "dump"))
+		prepare_dump(server, take_fd(&client));
+	else
+		send_reply(client, err ?: carry_out(server, request, &reply), &reply);
 }
 
 void control_server_serve(struct control_server *server)
@@ -120,7 +181,8 @@ void control_server_serve(struct control_server *server)
 	if (server->fd < 0 || now_ns() - server->polled_ns < POLL_PERIOD_NS)
 		return;
 	server->polled_ns = now_ns();
-	AUTO_CLOSE int client = accept4(server->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if (client >= 0)
-		answer(server, client);
+	if (!server->dump_since_ns)
+		answer_next(server);
+	if (server->dump_since_ns)
+		dump_once_prepared(server);
 }

@@ -8,6 +8,10 @@ struct control_server {
 	int fd; // owned; -1 if there is none
 	uint64_t polled_ns;
 	unsigned dumps;
+	// A dump that waits for names, while the target runs on. Other requests wait behind it.
+	int dump_client; // owned; valid while `dump_since_ns` is not 0
+	uint64_t dump_since_ns;
+	uint32_t dump_last_frame; // as of the request
 };
 
 // A failure costs the run only a note.

@@ -1,5 +1,6 @@
 // How `sonde control` reaches a run: an abstract Unix socket, named after the run's process. A
-// request is one message, a word, and so is its reply, which starts with "ok " or "no ".
+// request is one message: a word, and after "kill" perhaps the ids of processes. The reply is one
+// too, which starts with "ok " or "no ".
 #pragma once
 
 #include <stdio.h>
@@ -9,7 +10,7 @@
 
 #include "base/util.h"
 
-#define CONTROL_MESSAGE_SIZE 4096
+#define CONTROL_MESSAGE_SIZE 16384
 
 struct control_address {
 	struct sockaddr_un socket;

@@ -89,16 +89,32 @@ struct error *control_await(int fd, struct settings_file *reply)
 		       NULL;
 }
 
-static struct error *connect_to(const char *dir, int *ret)
+// It follows no link, by which the owner of one session directory could send root's request to the
+// daemon of another.
+static int open_socket_file(const char *dir)
 {
 	AUTO_FREE char *samples = xasprintf("%s/" SESSION_SAMPLES, dir);
-	AUTO_CLOSE int samples_fd = open(samples, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	AUTO_CLOSE int fd = samples_fd < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = address_in(samples_fd);
+	AUTO_CLOSE int samples_fd = open(samples, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = samples_fd < 0 ? -1 :
+				  openat(samples_fd, SOCKET_NAME, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static struct error *connect_to(const char *dir, int *ret)
+{
+	AUTO_CLOSE int file_fd = open_socket_file(dir);
+	if (file_fd == -ENOTDIR)
+		return error_create(ENOTDIR, "name the session directory itself",
+				    "%s/" SESSION_SAMPLES " is a link or a file, not a directory",
+				    dir);
+	AUTO_CLOSE int fd = file_fd < 0 ? -1 : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file_fd);
 	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0) {
 		*ret = take_fd(&fd);
 		return NULL;
 	}
+	errno = file_fd < 0 ? -file_fd : errno;
 	if (errno == ENOENT || errno == ECONNREFUSED)
 		return error_create(ESRCH, "start one with `sonde daemon start`",
 				    "no daemon is running in %s", dir);
