@@ -157,6 +157,8 @@ void stat_put_text(struct buffer *out, const struct screen *screen, char *const 
 				  phrase_counted(counts->missed_threads, "thread").text);
 		text_paragraph(out, screen, "Missed    ", STYLE_WARM, text);
 	}
+	if (counts->missed_cpus)
+		text_paragraph(out, screen, "Missed    ", STYLE_WARM, counts->missed_cpus);
 	put_caveats(out, screen, counts);
 	buffer_putc(out, '\n');
 	put_rows(out, counts);
@@ -197,6 +199,7 @@ void stat_put_json(struct buffer *out, char *const words[], const struct counts 
 	fields_number(&fields, "system_ns", counts->system_ns);
 	fields_number(&fields, "peak_rss_bytes", counts->peak_rss_bytes);
 	fields_number(&fields, "missed_threads", counts->missed_threads);
+	fields_text(&fields, "missed_cpus", counts->missed_cpus);
 	fields_key(&fields, "events");
 	buffer_putc(out, '[');
 	vector_for_each(count, &counts->all) {
