@@ -8,10 +8,11 @@ FIELD_NAMES = """ip tid time addr read callchain id cpu period stream_id raw bra
 stack weight data_source identifier""".split()
 FIELD = {name: 1 << bit for bit, name in enumerate(FIELD_NAMES)}
 MMAP, LOST, COMM, THROTTLE, SAMPLE, MMAP2, LOST_SAMPLES = 1, 2, 3, 5, 9, 10, 13
+EXIT, SWITCH, DEFERRED, TRACING_DATA = 4, 14, 22, 66
 ATTR, FINISHED_ROUND, AUXTRACE, FEATURE, COMPRESSED, COMPRESSED2 = 64, 68, 71, 80, 81, 83
 KERNEL, USER, EXEC, HAS_BUILD_ID = 1, 2, 1 << 13, 1 << 14
 ANY, ANY_CALL, HW_INDEX, COUNTERS = 1 << 3, 1 << 4, 1 << 17, 1 << 19
-IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
+IN_KERNEL, IN_USER, USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 PID = 1  # a process that lives here too, and must not be looked at
 
 
@@ -27,15 +28,28 @@ def record(kind, body=b"", misc=USER):
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
 
-class Recording:
-    """Of one event, cycles, whose samples have the named fields beside ip, tid and time."""
+def tracing_data(system, ids):
+    """perf's copy of the format files of some tracepoints. `ids` is by name."""
+    def sized(text):
+        return words(len(text)) + text.encode()
 
-    def __init__(self, *fields, branch_type=0, register_mask=0, arch="x86_64"):
+    data = b"\x17\x08\x44tracing0.6\0" + struct.pack("<BBI", 0, 8, 4096)
+    data += b"header_page\0" + sized("a") + b"header_event\0" + sized("b")
+    data += struct.pack("<II", 0, 1) + system.encode() + b"\0" + struct.pack("<I", len(ids))
+    data += b"".join(sized(f"name: {name}\nID: {id}\nformat:\n") for name, id in ids.items())
+    return data + bytes(16 - len(data) % 8)
+
+
+class Recording:
+    """Of cycles or one tracepoint, whose samples have the named fields beside ip, tid and time."""
+
+    def __init__(self, *fields, branch_type=0, register_mask=0, arch="x86_64", tracepoint=0):
         self.fields = {"ip", "tid", "time", *fields}
         self.branch_type = branch_type
         sample_type = sum(FIELD[name] for name in self.fields)
         read_format, sample_id_all = 0b11111, 1 << 18
-        attr = struct.pack("<II", 0, 128) + words(0, 1000, sample_type, read_format, sample_id_all)
+        attr = struct.pack("<II", 2 if tracepoint else 0, 128)
+        attr += words(tracepoint, 1000, sample_type, read_format, sample_id_all)
         attr += words(0, 0, 0, branch_type, register_mask)
         self.head = b"PERFILE2" + words(16) + record(ATTR, attr.ljust(128, b"\0") + words(7))
         for feature, text in (3, "elsewhere"), (4, "5.0.0"), (6, arch):
@@ -50,8 +64,15 @@ class Recording:
         ids = self.chosen(id=words(7), stream_id=words(7), cpu=words(3), identifier=words(7))
         self.body += record(kind, body + struct.pack("<IIQ", PID, PID, time) + ids, misc)
 
-    def name(self, time, comm):
-        self.change(COMM, struct.pack("<II", PID, PID) + padded(comm), time)
+    def name(self, time, comm, misc=USER):
+        self.change(COMM, struct.pack("<II", PID, PID) + padded(comm), time, misc)
+
+    def deferred(self, time, cookie, *frames):
+        self.change(DEFERRED, words(cookie, len(frames), *frames), time)
+
+    def describe_tracepoints(self, system, **ids):
+        data = tracing_data(system, ids)
+        self.head += record(TRACING_DATA, words(len(data))) + data
 
     def map(self, time, path, start, size=0x1000, build_id=None):
         place = struct.pack("<II", PID, PID) + words(start, size, 0)

@@ -74,8 +74,7 @@ SPLIT = {f"main;parse;part{number}": 12 for number in range(50)}
 
 @pytest.mark.parametrize("before, after, cause", [
     (USUAL, USUAL, None),
-    (USUAL, {"main;heavy": 4200, "main;light": 1350}, None),  # a slower machine
-    (USUAL, {"main;heavy": 1000, "main;light": 1200}, None),  # an improvement, on one
+    (USUAL, {"main;heavy": 1000, "main;light": 1200}, None),  # an improvement, on a slower machine
     (USUAL, {"main;heavy": 3000, "main;renamed": 1000}, None),
     (USUAL | SPLIT, USUAL | {"main;parse": 600}, None),  # inlining
     (USUAL | {"main;parse": 600}, USUAL | SPLIT, None),
@@ -97,14 +96,14 @@ def test_only_a_real_regression_fails(diff, before, after, cause):
     assert cause in done.stderr if cause else "above the limit" not in done.stderr
 
 
-def test_a_pass_for_want_of_proof_says_so(diff):
+def test_growth_without_proof_is_named_and_does_not_pass(diff):
     slower = {"main;heavy": 3600, "main;light": 1000}
     done = diff(USUAL, slower, "--fail-above", 5)
-    assert done.returncode == 0 and "lower --drift than 50" in done.stderr
+    assert done.returncode == 3 and "--drift" in done.stderr
     assert "could explain a regression of 15.0%: heavy in app went 3.00 s -> 3.60 s" in done.stderr
     assert diff(USUAL, slower, "--fail-above", 5, "--drift", 5).returncode == 1
     done = diff({"main": 100}, {"main": 120}, "--fail-above", 5)
-    assert done.returncode == 0 and "chance could explain that the whole went 100 ms" in done.stderr
+    assert done.returncode == 3 and "chance could explain that the whole went 100 ms" in done.stderr
     for after, limit in (slower, 16), (USUAL, 0), ({"main;heavy": 3000, "main;renamed": 1000}, 0):
         assert not diff(USUAL, after, "--fail-above", limit).stderr
 
@@ -298,6 +297,6 @@ def test_an_empty_or_cut_capture_is_shown_but_passes_no_check(sonde, folder):
     (folder / "cut.data").write_bytes(cut.data)
     for name, note in {"empty.data": "is empty", "cut.data": "only the part"}.items():
         for pair in (("a.data", name), (name, "a.data"), (name, name)):
-            done = sonde.run("diff", *pair, "--fail-above", 5, "--wide", status=1)
+            done = sonde.run("diff", *pair, "--fail-above", 5, "--wide", status=3)
             assert note in done.stdout and "cannot check for a regression" in done.stderr
             Flame(sonde.run("diff", *pair, "-f", "svg", "--normalize", "total").stdout)

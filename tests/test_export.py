@@ -137,8 +137,8 @@ def test_a_format_that_counts_samples_says_when_they_weigh_unequally(sonde, name
         made.sample("main;seldom", 10, weight=weight).save(sonde.folder / "sonde.data")
         return sonde.run("export", "-f", name, "-o", "out").stderr
 
-    assert "often has 75.0% of them but 25.0% in a report" in remark(900)
-    assert "unequally" not in remark(110)
+    assert "the counts go by weight: 40 stand for 12,000 faults" in remark(900)
+    assert "unequally" not in remark(101)
 
 
 @pytest.mark.parametrize("name", BINARY)

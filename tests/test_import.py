@@ -6,13 +6,14 @@ import os
 import random
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import capture_format
 import perf_data
 import pytest
 from harness import PROGRAMS, ROOT, Capture, need, perf_denial, perf_record, run, samples
-from perf_data import IN_KERNEL, IN_USER, Recording, record, words
+from perf_data import IN_KERNEL, IN_USER, USER_DEFERRED, Recording, record, words
 
 # Recordings from CPUs with branch records. They are other projects', so they are kept elsewhere.
 HARDWARE = Path(os.environ.get("SONDE_PERF_DATA", ROOT.parent / "shared/perf-data"))
@@ -276,6 +277,100 @@ def test_only_a_callchain_with_no_user_part_is_kernel_only(sonde):
         made = Recording(*fields)
         made.sample(1, ip, chain=chain, mode=perf_data.KERNEL)
         assert saved(sonde, made).info()[expected] == 1
+
+
+def test_deferred_callchains_are_joined_or_their_stacks_are_truncated(sonde):
+    made = Recording("callchain")
+    made.name(1, "app")
+    made.map(2, "/absent/app", 0x1000)
+
+    def sample(time, number, cookie):
+        ip = 2**64 - 2**30 + number
+        made.sample(time, ip, chain=[IN_KERNEL, ip, USER_DEFERRED, cookie], mode=perf_data.KERNEL)
+
+    sample(10, 1, cookie=5)  # whose frames are lost
+    made.deferred(22, 6, 0x1010, 0x1100)  # from another CPU's ring, and so first in the file
+    sample(20, 2, cookie=6)
+    sample(21, 3, cookie=6)
+    made.deferred(23, 6, 0x1020)  # for a second event
+    made.sample(30, 0x1044, chain=[USER_DEFERRED, 7])
+    made.deferred(31, 7, 0x1048, 0x1200)
+    sample(40, 4, cookie=8)
+    made.name(41, "next", perf_data.USER | perf_data.EXEC)
+    made.deferred(42, 8, 0x1030)  # of the next program
+    sample(50, 5, cookie=9)
+    capture = saved(sonde, made)
+    assert {(s.comm, *(frame.split("+")[1][-7:] for frame in s.frames)) for s in capture.stacks()} == {
+        ("app", "001_[k]"), ("app", "0x100", "0x10", "002_[k]"), ("app", "0x100", "0x10", "003_[k]"),
+        ("app", "0x200", "0x44"), ("app", "004_[k]"), ("next", "005_[k]")}
+    info = capture.info()
+    assert (info["samples"], info["kernel_only"]) == (6, 0)
+    assert any("callchains of 3 of the samples never came" in note for note in info["notes"])
+
+
+def test_the_kernels_own_deferred_callchains_are_joined(perf, root_sonde, monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", str(perf.sonde.compile("defer_callchains.c", "-shared", "-fPIC")))
+    argv = perf_record("-g", "-e", "cpu-clock", "-o", "-", "--", perf.program, "kernel")
+    data = run(argv, text=False, status=None).stdout
+    monkeypatch.delenv("LD_PRELOAD")
+    if words(USER_DEFERRED) not in data:
+        pytest.skip("this kernel does not defer callchains")
+    capture = saved(perf.sonde, data)
+    stacks = capture.stacks()
+    in_kernel = [stack for stack in stacks if stack.frames[-1].endswith("_[k]")]
+    assert samples(stacks) == capture.info()["samples"]
+    assert samples(in_kernel, "main") > 0.8 * samples(in_kernel) > 0
+
+
+def test_a_tracepoint_is_named_from_the_tracing_data(sonde):
+    made = Recording(tracepoint=0x531)
+    made.sample(1, 0x10)
+    assert any("grep -lx 1329" in note for note in saved(sonde, made).info()["notes"])
+    made.describe_tracepoints("probe_app", other=0x530, parse=0x531)
+    assert saved(sonde, made).info()["event"] == "probe_app:parse"
+
+
+@pytest.mark.parametrize("output", ["perf.data", "-"])
+def test_perfs_own_tracing_data_names_an_event_that_nothing_else_does(perf, root_sonde, output):
+    name = "syscalls:sys_enter_exit_group"
+    private = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "sh"]
+    done = run([*private, *perf_record("-e", name, "-o", output, "true")], cwd=perf.sonde.folder,
+               text=False, status=None)
+    if done.returncode:
+        pytest.skip("perf cannot record a tracepoint here")
+    data = done.stdout or perf.path.read_bytes()
+    unnamed = data.replace(name.encode(), bytes(len(name)))
+    assert unnamed != data and saved(perf.sonde, unnamed).info()["event"] == name
+
+
+def test_a_damaged_section_does_not_cost_the_names_in_the_others(perf):
+    data = bytearray(perf.record("-e", "page-faults/period=1,name=mine/").path.read_bytes())
+    table = sum(struct.unpack_from("<QQ", data, 40))
+    data[table:table + 8] = words(2**40)
+    info = saved(perf.sonde, data).info()
+    assert info["event"] == "mine" and "a section lies outside the file" in info["notes"][0]
+
+
+@pytest.mark.parametrize("major", [8, 20, 259])
+def test_a_build_id_flag_that_leaked_from_another_event_costs_no_names(perf, major):
+    capture = perf.record()
+    data, path = bytearray(perf.path.read_bytes()), str(perf.program).encode()
+    start = data.index(path + b"\0", struct.unpack_from("<Q", data, 40)[0]) - 72
+    assert struct.unpack_from("<IH", data, start) == (perf_data.MMAP2, perf_data.USER)
+    struct.pack_into("<H", data, start + 4, perf_data.USER | perf_data.HAS_BUILD_ID)
+    struct.pack_into("<I", data, start + 40, major)
+    perf.path.write_bytes(data)
+    assert capture.report()["rows"][0]["symbol"] == "inner"
+
+
+def test_what_is_not_read_is_named(sonde):
+    made = Recording("raw", "addr", "read")
+    made.sample(1, 0x10)
+    for kind in perf_data.SWITCH, 40, 200:
+        made.change(kind, b"", 2)
+    notes = " ".join(saved(sonde, made).info()["notes"])
+    assert "2 of its records are not read" in notes and "such as 40" in notes
+    assert "fields of events, data accesses, the values of counters, context switches" in notes
 
 
 def test_an_aarch64_stack_copy_unwinds_on_any_machine(sonde):

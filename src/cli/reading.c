@@ -159,11 +159,19 @@ void reading_request_deinit(struct profile_request *request)
 	filter_deinit(&request->filter);
 }
 
+// A perf.data's damage is said as it is converted, and is among its notes too.
+static void say_once(const char *text)
+{
+	static struct string_set said;
+	if (!string_set_find(&said, text))
+		cli_say("%s", string_set_intern(&said, text));
+}
+
 // Not every format has room for notes, and this one must not be missed.
 static void say_damage(const char *note, bool is_damage)
 {
 	if (is_damage)
-		cli_say("%s", note);
+		say_once(note);
 }
 
 struct error *reading_convert(int fd, struct span start, const char *name, int *ret_fd)
@@ -204,7 +212,7 @@ void reading_warn(const struct profile *profile)
 	if (facts_put_ending(&ending, &profile->facts))
 		cli_say("%s", buffer_text(&ending));
 	vector_for_each(note, &profile->facts.notes)
-		cli_say("%s", *note);
+		say_once(*note);
 	reading_say_other_events(profile);
 }
 

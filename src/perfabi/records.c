@@ -10,6 +10,13 @@
 // PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8: a word for each branch follows the branches.
 #define BRANCH_COUNTERS (1U << 19)
 
+// PERF_RECORD_MISC_LOST_SAMPLES_BPF: they are those that perf's --filter was asked to drop.
+#define DROPPED_BY_FILTER (1U << 15)
+
+#define MAJOR_BITS 12
+#define MINOR_BITS 20
+#define LONGEST_BUILD_ID 20
+
 static size_t words_for(uint64_t bits)
 {
 	return __builtin_popcountll(bits);
@@ -100,41 +107,56 @@ static void read_sample(struct reader *r, const struct perf_event_attr *attr,
 		read_stack(r, sample);
 }
 
-// What MMAP2 has and MMAP lacks.
-static void read_file_identity(struct reader *r, uint16_t misc, struct perf_mmap *mmap)
+// Some kernels, such as 6.1, leave the flag for a build id on the records of all events once one
+// event has asked for that. But perf also sets it by right, in records that it makes itself. A
+// hash all but never has as many zero bits as a device's numbers and a 32-bit generation.
+static bool has_build_id(const struct perf_event_attr *attr, uint16_t misc,
+			 const struct perf_mmap *as_inode)
 {
-	struct reader identity = reader_slice(r, 3 * WORD);
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+	bool is_inode = !(as_inode->major >> MAJOR_BITS) && !(as_inode->minor >> MINOR_BITS) &&
+			as_inode->generation <= UINT32_MAX;
+	return misc & PERF_RECORD_MISC_MMAP_BUILD_ID && (attr->build_id || !is_inode);
+}
+
+// What MMAP2 has and MMAP lacks.
+static void read_file_identity(struct reader *r, const struct perf_event_attr *attr, uint16_t misc,
+			       struct perf_mmap *mmap)
+{
+	struct reader identity = *r;
+	struct perf_mmap as_inode = *mmap;
+	as_inode.major = reader_u32(r);
+	as_inode.minor = reader_u32(r);
+	as_inode.inode = reader_u64(r);
+	as_inode.generation = reader_u64(r);
+	if (has_build_id(attr, misc, &as_inode)) {
 		uint8_t size = (uint8_t)reader_u32(&identity);
-		mmap->build_id.size = MIN(size, identity.left);
+		mmap->build_id.size = MIN(size, LONGEST_BUILD_ID);
 		reader_copy(&identity, mmap->build_id.bytes, mmap->build_id.size);
 	} else {
-		mmap->major = reader_u32(&identity);
-		mmap->minor = reader_u32(&identity);
-		mmap->inode = reader_u64(&identity);
-		mmap->generation = reader_u64(&identity);
+		*mmap = as_inode;
 	}
 	reader_skip(r, WORD); // protection and flags
 }
 
-static void read_mmap(struct reader *r, uint32_t type, uint16_t misc, struct perf_mmap *mmap)
+static void read_mmap(struct reader *r, const struct perf_event_attr *attr, uint32_t type,
+		      uint16_t misc, struct perf_mmap *mmap)
 {
 	mmap->start = reader_u64(r);
 	mmap->size = reader_u64(r);
 	mmap->file_offset = reader_u64(r);
 	if (type == PERF_RECORD_MMAP2)
-		read_file_identity(r, misc, mmap);
+		read_file_identity(r, attr, misc, mmap);
 	mmap->path = reader_string(r);
 	mmap->is_data = misc & PERF_RECORD_MISC_MMAP_DATA;
 }
 
-static void read_side_record(struct reader *r, uint16_t misc, struct perf_record *record)
+static void read_side_record(struct reader *r, const struct perf_event_attr *attr, uint16_t misc, struct perf_record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		read_task(r, record);
-		read_mmap(r, record->type, misc, &record->mmap);
+		read_mmap(r, attr, record->type, misc, &record->mmap);
 		break;
 	case PERF_RECORD_COMM:
 		read_task(r, record);
@@ -153,7 +175,11 @@ static void read_side_record(struct reader *r, uint16_t misc, struct perf_record
 		record->lost = reader_u64(r);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		record->lost = reader_u64(r);
+		record->lost = optional_word(r, !(misc & DROPPED_BY_FILTER));
+		break;
+	case PERF_ABI_RECORD_CALLCHAIN_DEFERRED:
+		record->deferred.cookie = reader_u64(r);
+		record->deferred.frames = read_array(r, reader_u64(r), WORD);
 		break;
 	default:
 		break;
@@ -179,7 +205,7 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 	uint64_t trailer = attr->sample_id_all ? attr->sample_type & TRAILER_FIELDS : 0;
 	struct reader body = reader_slice(&r, r.left - words_for(trailer) * WORD);
 	read_identity(&r, trailer, ret);
-	read_side_record(&body, header.misc, ret);
+	read_side_record(&body, attr, header.misc, ret);
 	return !r.overrun && !body.overrun;
 }
 
@@ -236,6 +262,17 @@ struct span perf_sample_frames(const struct perf_sample *sample, uint64_t contex
 	while (r.left && reader_u64(&r) < PERF_CONTEXT_MAX)
 		frames.size += WORD;
 	return frames;
+}
+
+bool perf_sample_is_deferred(const struct perf_sample *sample, uint64_t *ret_cookie)
+{
+	for (struct reader r = reader_at(sample->callchain, 0); r.left;) {
+		if (reader_u64(&r) == PERF_ABI_CONTEXT_USER_DEFERRED) {
+			*ret_cookie = reader_u64(&r);
+			return true;
+		}
+	}
+	return false;
 }
 
 struct perf_branch_entry perf_sample_branch(const struct perf_sample *sample, size_t index)

@@ -7,6 +7,10 @@
 #include "arch/arch.h"
 #include "base/build_id.h"
 
+// Of Linux 6.19, and so missing from most headers.
+#define PERF_ABI_RECORD_CALLCHAIN_DEFERRED 22
+#define PERF_ABI_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 struct perf_sample {
 	uint64_t ip, period;
 	uint64_t count; // with PERF_SAMPLE_READ: that of the event, or of its group's leader
@@ -45,6 +49,10 @@ struct perf_record {
 			uint32_t pid, tid;
 		} parent; // FORK, where the record's own pid and tid are the child's
 		uint64_t lost; // LOST and LOST_SAMPLES
+		struct {
+			uint64_t cookie;
+			struct span frames; // 64-bit addresses, innermost first
+		} deferred; // CALLCHAIN_DEFERRED
 	};
 };
 
@@ -66,6 +74,9 @@ bool perf_sample_registers(const struct perf_sample *sample, const struct arch *
 
 // The part of the callchain that has this PERF_CONTEXT_* mark, innermost first.
 struct span perf_sample_frames(const struct perf_sample *sample, uint64_t context);
+
+// Whether the user part of the callchain comes in a later record. That has the same cookie.
+bool perf_sample_is_deferred(const struct perf_sample *sample, uint64_t *ret_cookie);
 
 static inline size_t perf_sample_branch_count(const struct perf_sample *sample)
 {

@@ -60,7 +60,7 @@ static void check_fitness(struct gate *gate, const struct diff *diff, enum side 
 {
 	const struct profile *profile = profile_of(diff, side);
 	const struct profile_facts *facts = &profile->facts;
-	if (facts->damage.count)
+	if (facts->damage.count || facts->had_damaged_source)
 		add_doubt(gate, DOUBT_CUT_SHORT, side, 0);
 	if (command_has_failed(&facts->end))
 		add_doubt(gate, DOUBT_COMMAND_FAILED, side, 0);
@@ -70,6 +70,8 @@ static void check_fitness(struct gate *gate, const struct diff *diff, enum side 
 		add_doubt(gate, DOUBT_MOSTLY_MISSED, side, percent_missed(profile));
 	if ((ends_by_time(facts) || request.selects_times) && !request.work_is_declared)
 		add_doubt(gate, DOUBT_FIXED_TIME, side, 0);
+	else if (string_equal(facts->meta.engine, "import") && !request.work_is_declared)
+		add_doubt(gate, DOUBT_IMPORTED, side, 0);
 	if (facts->exact.gaps || facts->exact.from_stacks)
 		add_doubt(gate, DOUBT_GAPS, side, 0);
 	if (facts->totals.throttles && !facts->end.cpu_ns)

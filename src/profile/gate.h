@@ -18,6 +18,7 @@ enum doubt_kind {
 	DOUBT_COMMAND_FAILED,
 	DOUBT_EMPTY,
 	DOUBT_FIXED_TIME, // it covers a span of time, and not an amount of work
+	DOUBT_IMPORTED, // nothing tells how its command ended
 	DOUBT_GAPS, // in exact counts
 	DOUBT_THROTTLED, // for an unknown time
 	DOUBT_MOSTLY_MISSED,

@@ -109,6 +109,7 @@ struct profile_facts {
 	uint32_t version; // the highest
 	struct capture_meta meta; // of the first
 	bool commands_differ;
+	bool had_damaged_source; // a capture was imported from the sound part of a perf.data
 	bool is_session; // the captures are the slices of a daemon
 	bool is_trace; // each sample is a system call
 	struct exact_facts exact;

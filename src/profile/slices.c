@@ -26,6 +26,7 @@ static bool has_samples_in_time(struct capture *capture, const struct filter *fi
 
 const char *slices_choose_event(const struct profile_request *request, struct profile *profile)
 {
+	const char *similar = NULL;
 	for (size_t i = request->paths.count; i--;) {
 		const char *path = request->paths.items[i];
 		AUTO(capture_cleanup) struct capture *capture = NULL;
@@ -36,8 +37,10 @@ const char *slices_choose_event(const struct profile_request *request, struct pr
 			continue;
 		const char *name = request->event ? capture_find_event(capture, request->event) :
 						    capture->events.items[1].name;
-		if (name)
-			return string_set_intern(&profile->strings, name);
+		name = string_set_intern(&profile->strings, name);
+		if (name && (!request->event || string_equal(name, request->event)))
+			return name;
+		similar = similar ?: name;
 	}
-	return NULL;
+	return similar;
 }

@@ -8,6 +8,6 @@
 // plain one.
 const char *capture_find_event(const struct capture *capture, const char *wanted);
 
-// The event to read, as one of the profile's strings: the request's or else the first, by its name
-// in the newest slice that has it and has samples. NULL if there is no such slice.
+// The event to read, as one of the profile's strings. That is the first event of the newest slice
+// that has samples, unless the request names one. NULL if no such slice has it.
 const char *slices_choose_event(const struct profile_request *request, struct profile *profile);

@@ -91,7 +91,15 @@ def perf_data():
     found = []
     for fields, packing in [(["callchain"], None), (pd.FIELD_NAMES, None),
                             (["branches", "period"], pd.COMPRESSED), (["cpu"], pd.COMPRESSED2)]:
-        made = pd.Recording(*fields, branch_type=pd.ANY, register_mask=0x1C0)
+        made = pd.Recording(*fields, branch_type=pd.ANY, register_mask=0x1C0,
+                            tracepoint=0 if packing else 5)
+        made.describe_tracepoints("probe_app", enter=5, leave=6)
+        made.change(pd.MMAP2, pd.words(1 << 32 | 1, 0x5000, 0x1000, 0, 8, 99, 7, 5)
+                    + pd.padded("/leaked"), 2, pd.USER | pd.HAS_BUILD_ID)
+        for time, cookie in (7, 1), (8, 2), (9, 2), (11, 3):
+            made.sample(time, 2**63, [pd.IN_KERNEL, 2**63, pd.USER_DEFERRED, cookie], mode=pd.KERNEL)
+        made.deferred(10, 2, 0x1010, 0x3000)
+        made.change(40, b"", 10)
         made.name(1, "app")
         made.map(2, "/none", 0x1000, build_id=b"\1" * 20)
         made.map(2, "//anon", 0x3000)

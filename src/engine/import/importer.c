@@ -7,9 +7,12 @@
 #include "base/allowance.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/setting_names.h"
+#include "engine/import/deferred.h"
 #include "engine/import/local_files.h"
 #include "engine/import/record_stream.h"
 #include "engine/import/time_order.h"
+#include "engine/import/unread.h"
 #include "perfabi/generic.h"
 #include "record/perf_feed.h"
 
@@ -25,6 +28,8 @@ struct importer {
 	struct past_recording past;
 	struct recorder *recorder;
 	VECTOR(uint64_t) frames;
+	struct deferred deferred;
+	uint64_t unjoined; // samples whose deferred callchain never came
 	uint64_t lost_in_rings, lost_in_all;
 	pid_t lingering[LINGERING_THREADS]; // the latest that have exited; 0 once the id is in use
 	size_t exits;
@@ -38,6 +43,7 @@ static void importer_deinit(struct importer *importer)
 	perf_data_deinit(&importer->data);
 	error_destroy(importer->refusal);
 	vector_free(&importer->frames);
+	deferred_deinit(&importer->deferred);
 	string_set_free(&importer->by_inode);
 }
 
@@ -73,19 +79,26 @@ static bool has_branch_stacks(const struct perf_event_attr *attr)
 	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
-static void define_event(struct recorder *recorder, struct perf_data_event *event)
+static void define_event(struct importer *importer, struct perf_data_event *event)
 {
+	struct recorder *recorder = importer->recorder;
+	const char *name = perf_data_event_name(&importer->data, event);
 	const struct perf_event_attr *attr = &event->attr;
 	const struct generic_event *generic = generic_event_by_code(attr->type, attr->config);
 	AUTO_FREE char *code = xasprintf("event-%u-%#" PRIx64, attr->type, (uint64_t)attr->config);
 	struct capture_event record = {
-		.name = event->name ?: (generic ? generic->name : code),
+		.name = name ?: (generic ? generic->name : code),
 		.unit = generic ? generic->unit : "events",
 		.frequency_hz = attr->freq ? attr->sample_freq : 0,
 		.period = attr->freq ? 0 : attr->sample_period,
 		.hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT,
 		.user_only = attr->exclude_kernel,
 	};
+	if (!name && attr->type == PERF_TYPE_TRACEPOINT)
+		notes_add(&recorder->notes,
+			  "the file lacks the name of %s; where it was recorded, `grep -lx %" PRIu64
+			  " /sys/kernel/tracing/events/*/*/id` may find it",
+			  code, (uint64_t)attr->config);
 	if (has_branch_stacks(attr))
 		record.branch_filter = attr->branch_sample_type ?: PERF_SAMPLE_BRANCH_ANY;
 	else if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
@@ -120,17 +133,17 @@ static void begin_capture(struct importer *importer, struct capture_writer *writ
 	struct recorder *recorder = recorder_create_past(writer, meta, &importer->past);
 	importer->recorder = recorder;
 	recorder->binaries.kernel->build_id = survey->kernel.build_id;
-	if (data->damage) // always the first note
+	if (data->damage) { // always the first note
 		notes_add(&recorder->notes, "%s; this is the part that could be read",
 			  data->damage->cause);
-	if (survey->has_hardware_trace)
-		notes_add(&recorder->notes,
-			  "its hardware trace is not read; turn that into samples "
-			  "with `perf inject --itrace`");
+		CAPTURE_WRITE(writer, CAPTURE_SETTING,
+			      .setting = { CAPTURE_SETTING_DAMAGED_SOURCE, "1" });
+	}
+	unread_note(&recorder->notes, data, survey);
 	// Reports show the first event, so it had better not be one that only tracks tasks.
 	vector_for_each(event, &data->events) {
 		if (event->samples || (!survey->samples && event == data->events.items))
-			define_event(recorder, event);
+			define_event(importer, event);
 	}
 }
 
@@ -155,7 +168,8 @@ static bool looked_for_user_stack(const struct perf_event_attr *attr, const stru
 
 static struct recorded_stack record_stack(struct importer *importer, struct thread *thread,
 					  uint64_t time_ns, const struct perf_event_attr *attr,
-					  const struct perf_sample *sample)
+					  const struct perf_sample *sample,
+					  const struct span *deferred_frames)
 {
 	struct stacks *stacks = &importer->recorder->stacks;
 	if (sample->in_guest) { // its addresses mean nothing in the host
@@ -168,17 +182,19 @@ static struct recorded_stack record_stack(struct importer *importer, struct thre
 	struct registers registers = { 0 };
 	struct raw_stack raw =
 		perf_feed_stack(sample, attr, has_copy ? importer->past.arch : NULL, &registers);
-	raw.user_frames = perf_sample_frames(sample, PERF_CONTEXT_USER);
+	raw.user_frames =
+		deferred_frames ? *deferred_frames : perf_sample_frames(sample, PERF_CONTEXT_USER);
 	struct span *innermost = sample->in_kernel ? &raw.kernel_frames : &raw.user_frames;
 	if (attr->sample_type & PERF_SAMPLE_IP)
 		*innermost = starting_at(importer, sample->ip, *innermost);
 	raw.is_partial = has_copy ? !raw.registers && sample->register_abi :
-				    !looked_for_user_stack(attr, &raw);
+				    deferred_frames || !looked_for_user_stack(attr, &raw);
 	return recorder_stack(importer->recorder, thread, time_ns, &raw);
 }
 
+// `deferred_frames` is NULL unless the sample had a cookie in place of its user frames.
 static void take_sample(struct importer *importer, const struct perf_data_event *event,
-			const struct perf_record *record)
+			const struct perf_record *record, const struct span *deferred_frames)
 {
 	struct recorder *recorder = importer->recorder;
 	const struct perf_event_attr *attr = &event->attr;
@@ -188,7 +204,7 @@ static void take_sample(struct importer *importer, const struct perf_data_event 
 	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
 		sample.weight = 1;
 	recorder_sample(recorder, sample,
-			record_stack(importer, thread, sample.time_ns, attr, &record->sample));
+			record_stack(importer, thread, sample.time_ns, attr, &record->sample, deferred_frames));
 	if (has_branch_stacks(attr) && !record->sample.in_guest)
 		perf_feed_branches(recorder, thread, attr, record);
 }
@@ -197,8 +213,10 @@ static void take_sample(struct importer *importer, const struct perf_data_event 
 static void take_exit(struct importer *importer, pid_t tid)
 {
 	pid_t *oldest = &importer->lingering[importer->exits++ % LINGERING_THREADS];
-	if (*oldest > 0)
+	if (*oldest > 0) {
+		deferred_give_up(&importer->deferred, *oldest);
 		tasks_forget(&importer->recorder->tasks, *oldest);
+	}
 	*oldest = tid;
 }
 
@@ -208,19 +226,34 @@ static void revive(struct importer *importer, pid_t tid)
 		*lingering = *lingering == tid ? 0 : *lingering;
 }
 
+static void take_or_hold(struct importer *importer, const struct perf_data_event *event,
+			 const struct perf_record *record, struct span bytes)
+{
+	uint64_t cookie;
+	if (perf_sample_is_deferred(&record->sample, &cookie))
+		return deferred_hold(&importer->deferred, record->tid, cookie, bytes);
+	take_sample(importer, event, record, NULL);
+}
+
 static void take_record(struct importer *importer, const struct perf_data_event *event,
-			struct perf_record *record)
+			struct perf_record *record, struct span bytes)
 {
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		if (event->capture_id) // unless the file has changed since the survey
-			take_sample(importer, event, record);
+			take_or_hold(importer, event, record, bytes);
 		return;
+	case PERF_ABI_RECORD_CALLCHAIN_DEFERRED:
+		return deferred_join(&importer->deferred, record->tid, record->deferred.cookie,
+				     record->deferred.frames);
 	case PERF_RECORD_EXIT:
 		return take_exit(importer, (pid_t)record->tid);
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_COMM: // a thread that calls exec takes its leader's id
 		revive(importer, (pid_t)record->tid);
+		// The frames that come next would be those of another program, or another thread.
+		if (record->type == PERF_RECORD_FORK || record->comm.is_exec)
+			deferred_give_up(&importer->deferred, record->tid);
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -250,17 +283,18 @@ static void check_allowance(struct importer *importer)
 	const struct perf_data *data = &importer->data;
 	uint64_t copies =
 		recorder->tasks.inherited + recorder->tasks.ever_inherited / FREED_DISCOUNT;
-	if (copies * sizeof(struct mapping) + capture_writer_footprint(recorder->writer) >
+	if (copies * sizeof(struct mapping) + capture_writer_footprint(recorder->writer) +
+		    importer->deferred.held_bytes >
 	    data->allowance)
 		importer->refusal = allowance_refusal(data->name, data->allowance);
 }
 
 static void take_if_allowed(struct importer *importer, const struct perf_data_event *event,
-			    struct perf_record *record)
+			    struct perf_record *record, struct span bytes)
 {
 	if (importer->refusal)
 		return;
-	take_record(importer, event, record);
+	take_record(importer, event, record, bytes);
 	check_allowance(importer);
 }
 
@@ -272,7 +306,21 @@ static void deliver(void *context, struct span bytes)
 	AUTO(error_cleanup)
 	struct error *err = perf_data_decode(&importer->data, bytes, 0, &event, &record);
 	if (!err)
-		take_if_allowed(importer, event, &record);
+		take_if_allowed(importer, event, &record, bytes);
+}
+
+static void deliver_deferred(void *context, struct span bytes, struct span user_frames)
+{
+	struct importer *importer = context;
+	struct perf_data_event *event;
+	struct perf_record record;
+	AUTO(error_cleanup)
+	struct error *err = perf_data_decode(&importer->data, bytes, 0, &event, &record);
+	if (err || importer->refusal)
+		return;
+	importer->unjoined += !user_frames.size && !record.sample.registers.size;
+	take_sample(importer, event, &record, &user_frames);
+	check_allowance(importer);
 }
 
 static struct error *take_all(struct importer *importer)
@@ -297,10 +345,11 @@ static struct error *take_all(struct importer *importer)
 			time_order_add(&order, record.time_ns, bytes);
 		} else {
 			record.time_ns = 0;
-			take_if_allowed(importer, event, &record);
+			take_if_allowed(importer, event, &record, bytes);
 		}
 	}
 	time_order_finish(&order);
+	deferred_finish(&importer->deferred);
 	return TAKE(importer->refusal);
 }
 
@@ -347,6 +396,7 @@ static struct error *import_file(int fd, const char *name, struct capture_writer
 				 import_listener *tell)
 {
 	AUTO(importer_deinit) struct importer importer = { 0 };
+	importer.deferred = (struct deferred){ deliver_deferred, &importer };
 	TRY(perf_data_init(&importer.data, fd, name));
 	TRY(survey_take(&importer.data, &importer.survey));
 	begin_capture(&importer, writer);
@@ -363,6 +413,12 @@ static struct error *import_file(int fd, const char *name, struct capture_writer
 			  "callers may be skipped in %" PRIu64 " of the stacks, where code has no "
 			  "frame pointer; record with --call-graph dwarf",
 			  recorder->gapped);
+	if (importer.unjoined)
+		notes_add(&recorder->notes,
+			  "the deferred user callchains of %" PRIu64 " of the samples never came, as "
+			  "happens in exec and exit or when records are lost; those stacks are "
+			  "truncated",
+			  importer.unjoined);
 	note_files(&importer);
 	TRY(recorder_finish(recorder, &end));
 	for (size_t i = 0; notes_get(&recorder->notes, i); i++)

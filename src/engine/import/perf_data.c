@@ -24,6 +24,7 @@ struct file_header {
 _Static_assert(sizeof(struct file_header) == 104, "the header is part of the file format");
 
 enum feature {
+	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_IDS = 2,
 	FEATURE_HOST = 3,
 	FEATURE_KERNEL = 4,
@@ -124,18 +125,33 @@ static void read_command(struct perf_data *data, struct reader *r)
 static void read_event_names(struct perf_data *data, struct reader *r)
 {
 	uint32_t count = reader_u32(r), attr_size = reader_u32(r);
-	for (size_t i = 0; i < count && i < data->events.count && !r->overrun; i++) {
+	data->event_names.count = 0;
+	for (size_t i = 0; i < count && !r->overrun; i++) {
 		reader_skip(r, attr_size);
 		uint64_t ids = reader_u32(r);
 		const char *name = read_string(data, r);
 		reader_skip(r, ids * sizeof(uint64_t));
-		data->events.items[i].name = *name ? name : NULL;
+		vector_push(&data->event_names, *name ? name : NULL);
 	}
+}
+
+const char *perf_data_event_name(const struct perf_data *data, const struct perf_data_event *event)
+{
+	size_t index = event - data->events.items;
+	const char *name = event->name && *event->name ? event->name : NULL;
+	if (!name && index < data->event_names.count)
+		name = data->event_names.items[index];
+	if (!name && event->attr.type == PERF_TYPE_TRACEPOINT)
+		name = tracepoints_name(&data->tracepoints, event->attr.config);
+	return name;
 }
 
 static void read_feature(struct perf_data *data, uint64_t feature, struct reader *r)
 {
 	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		tracepoints_read(&data->tracepoints, *r);
+		break;
 	case FEATURE_BUILD_IDS:
 		while (r->left && !r->overrun)
 			read_build_id(data, r);
@@ -165,25 +181,36 @@ static void read_feature(struct perf_data *data, uint64_t feature, struct reader
 	}
 }
 
-// A table after the records has a section for each bit that is set.
+// `at` is the place of its entry in the table of sections.
+static struct error *read_section(struct perf_data *data, uint64_t feature, uint64_t at)
+{
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct section section;
+	if (!perf_data_read(data, at, sizeof(section), &bytes))
+		return perf_data_damaged(data, at, "the table of sections is cut short");
+	memcpy(&section, bytes.data, sizeof(section));
+	bytes.size = 0;
+	if (!perf_data_read(data, section.offset, section.size, &bytes))
+		return perf_data_damaged(data, at, "a section lies outside the file");
+	struct reader r = reader_of(bytes.data, bytes.size);
+	read_feature(data, feature, &r);
+	if (r.overrun && section.size)
+		return perf_data_damaged(data, section.offset, "a section is malformed");
+	return NULL;
+}
+
+// A table after the records has a section for each bit that is set. One that is damaged need not
+// cost the names that are in the others.
 static struct error *read_features(struct perf_data *data, uint64_t features)
 {
+	struct error *first = NULL;
 	for (uint64_t at = data->records_end; features; features &= features - 1) {
-		AUTO_BUFFER struct buffer bytes = { 0 };
-		struct section section;
-		if (!perf_data_read(data, at, sizeof(section), &bytes))
-			return perf_data_damaged(data, at, "the table of sections is cut short");
-		memcpy(&section, bytes.data, sizeof(section));
-		bytes.size = 0;
-		if (!perf_data_read(data, section.offset, section.size, &bytes))
-			return perf_data_damaged(data, at, "a section lies outside the file");
-		struct reader r = reader_of(bytes.data, bytes.size);
-		read_feature(data, __builtin_ctzll(features), &r);
-		if (r.overrun && section.size)
-			return perf_data_damaged(data, section.offset, "a section is malformed");
-		at += sizeof(section);
+		AUTO(error_cleanup)
+		struct error *err = read_section(data, __builtin_ctzll(features), at);
+		first = first ?: TAKE(err);
+		at += sizeof(struct section);
 	}
-	return NULL;
+	return first;
 }
 
 static struct error *read_events(struct perf_data *data, const struct file_header *header)
@@ -279,6 +306,8 @@ void perf_data_deinit(struct perf_data *data)
 	error_destroy(data->damage);
 	vector_free(&data->events);
 	id_map_free(&data->event_by_id);
+	vector_free(&data->event_names);
+	tracepoints_free(&data->tracepoints);
 	string_set_free(&data->strings);
 	string_set_free(&data->paths);
 	vector_free(&data->build_ids);
@@ -288,6 +317,15 @@ static struct perf_data_event *event_with_id(const struct perf_data *data, uint6
 {
 	const uint32_t *number = id_map_get(&data->event_by_id, id);
 	return number ? &data->events.items[*number - 1] : NULL;
+}
+
+// In a pipe it follows its record. perf writes only one.
+static void read_tracing_data(struct perf_data *data, uint64_t offset, uint64_t size)
+{
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	if (!data->has_tracing_data && perf_data_read(data, offset, size, &bytes))
+		tracepoints_read(&data->tracepoints, reader_of(bytes.data, bytes.size));
+	data->has_tracing_data = true;
 }
 
 struct error *perf_data_absorb(struct perf_data *data, struct span record, uint64_t offset)
@@ -303,6 +341,8 @@ struct error *perf_data_absorb(struct perf_data *data, struct span record, uint6
 		uint64_t feature = reader_u64(&r);
 		if (r.left)
 			read_feature(data, feature, &r);
+	} else if (type == PERF_DATA_TRACING_DATA) {
+		read_tracing_data(data, offset + record.size, reader_u32(&r));
 	} else if (type == PERF_DATA_BUILD_ID) {
 		r = reader_at(record, 0);
 		read_build_id(data, &r);

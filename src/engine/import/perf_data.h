@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/string_set.h"
+#include "engine/import/tracepoints.h"
 #include "perfabi/records.h"
 
 // The records that perf adds to the kernel's, as far as we read them.
@@ -14,17 +15,19 @@ enum {
 	PERF_DATA_BUILD_ID = 67,
 	PERF_DATA_FINISHED_ROUND = 68,
 	PERF_DATA_AUXTRACE = 71,
+	PERF_DATA_STAT = 76,
 	PERF_DATA_EVENT_UPDATE = 78,
 	PERF_DATA_FEATURE = 80,
 	PERF_DATA_COMPRESSED = 81,
 	PERF_DATA_COMPRESSED2 = 83,
+	PERF_DATA_LAST_KNOWN = 84,
 };
 
 #define PERF_DATA_KERNEL "[kernel.kallsyms]"
 
 struct perf_data_event {
 	struct perf_event_attr attr;
-	const char *name; // NULL if the file gives none
+	const char *name; // from a record of its own, or NULL; see perf_data_event_name()
 	uint64_t samples; // as the survey counts them
 	uint32_t capture_id;
 };
@@ -39,6 +42,9 @@ struct perf_data {
 
 	VECTOR(struct perf_data_event) events;
 	struct id_map event_by_id; // an index plus one
+	VECTOR(const char *) event_names; // by index; in a pipe they may come before the events
+	struct tracepoints tracepoints;
+	bool has_tracing_data;
 	const char *host, *kernel, *arch, *command; // "" if unknown
 	uint64_t clock_ns, clock_realtime_ns; // one moment, by the records' clock and in real time
 	struct string_set strings, paths;
@@ -57,6 +63,9 @@ MUST_USE struct error *perf_data_absorb(struct perf_data *data, struct span reco
 MUST_USE struct error *perf_data_decode(const struct perf_data *data, struct span bytes,
 					uint64_t offset, struct perf_data_event **ret_event,
 					struct perf_record *ret);
+
+// NULL if the file gives none.
+const char *perf_data_event_name(const struct perf_data *data, const struct perf_data_event *event);
 
 // It is empty if the file has none for this path, or several.
 struct build_id perf_data_build_id(const struct perf_data *data, const char *path);

@@ -17,9 +17,20 @@ static void note_kernel(struct kernel_text *kernel, const struct perf_record *re
 		 mmap->path + strlen(PERF_DATA_KERNEL));
 }
 
+static void note_type(struct survey *survey, uint32_t type)
+{
+	survey->has_switches |= type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+	survey->has_counts |= type == PERF_RECORD_READ || type == PERF_DATA_STAT;
+	bool is_known = type >= PERF_DATA_ATTR ? type <= PERF_DATA_LAST_KNOWN :
+						 type && type <= PERF_ABI_RECORD_CALLCHAIN_DEFERRED;
+	if (!is_known && !survey->unknown_records++)
+		survey->unknown_type = type;
+}
+
 static struct error *count_record(struct perf_data *data, struct span bytes, uint64_t offset,
 				  struct survey *survey)
 {
+	note_type(survey, record_header(bytes).type);
 	if (record_header(bytes).type >= PERF_DATA_ATTR)
 		return perf_data_absorb(data, bytes, offset);
 	struct perf_data_event *event;
@@ -27,8 +38,12 @@ static struct error *count_record(struct perf_data *data, struct span bytes, uin
 	TRY(perf_data_decode(data, bytes, offset, &event, &record));
 	if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2)
 		note_kernel(&survey->kernel, &record);
-	event->samples += record.type == PERF_RECORD_SAMPLE;
-	survey->samples += record.type == PERF_RECORD_SAMPLE;
+	if (record.type == PERF_RECORD_SAMPLE) {
+		event->samples++;
+		survey->samples++;
+		if (record.sample.branches.size && perf_sample_branch(&record.sample, 0).cycles)
+			survey->has_branch_cycles = true;
+	}
 	if (has_time(&record)) {
 		survey->first_ns = MIN(survey->first_ns ?: UINT64_MAX, record.time_ns);
 		survey->last_ns = MAX(survey->last_ns, record.time_ns);

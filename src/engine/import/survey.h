@@ -16,7 +16,10 @@ struct survey {
 	uint64_t samples;
 	uint64_t first_ns, last_ns;
 	struct kernel_text kernel;
-	bool has_hardware_trace;
+	// The rest is what sonde does not read.
+	bool has_hardware_trace, has_branch_cycles, has_switches, has_counts;
+	uint64_t unknown_records;
+	uint32_t unknown_type; // of the first
 };
 
 // Completes `data`, and counts the samples of its events. Damage is an error if no sample comes

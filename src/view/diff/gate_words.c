@@ -14,6 +14,8 @@ static const struct {
 	[DOUBT_FIXED_TIME] = { "fixed_time",
 			       "record a command to its end, or give --normalize: none if the work was "
 			       "equal, duration if the load was, or total to compare shares" },
+	[DOUBT_IMPORTED] = { "imported",
+			     "if both runs did all their work, give --normalize none" },
 	[DOUBT_GAPS] = { "gaps", "`sonde info` tells why; compare samples from `sonde record`" },
 	[DOUBT_THROTTLED] = { "throttled", "record at a lower rate" },
 	[DOUBT_MOSTLY_MISSED] = { "missed", "mend that, and record again" },
@@ -58,6 +60,8 @@ static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struc
 	case DOUBT_FIXED_TIME:
 		return buffer_puts(out, "does not end with the work that it measures, so slower code "
 					"may have done less work at the same cost");
+	case DOUBT_IMPORTED:
+		return buffer_puts(out, "is from perf, which does not record how the command ended");
 	case DOUBT_GAPS:
 		return buffer_puts(out, "has gaps, in which nothing was counted");
 	case DOUBT_THROTTLED:
