@@ -71,12 +71,13 @@ const struct argp sampling_argp = {
 	.children = (const struct argp_child[]){ { &sampling_event_argp }, { 0 } },
 };
 
-static struct error *start_engine(struct sampling_setup *setup, struct run *run,
+static struct error *start_engine(struct sampling *sampling, struct run *run,
 				  enum sampling_engine engine)
 {
 	run_begin_capture(run, engines[engine].name);
-	setup->recorder = run->recorder;
-	return engines[engine].create(setup, &run->engine);
+	sampling->setup.recorder = run->recorder;
+	sampling->started = engine;
+	return engines[engine].create(&sampling->setup, &run->engine);
 }
 
 struct error *sampling_start(struct sampling *sampling, struct run *run, const struct scope *scope)
@@ -85,13 +86,13 @@ struct error *sampling_start(struct sampling *sampling, struct run *run, const s
 	setup->scope = scope;
 	// Nobody expects a profile of the machine to touch each of its processes.
 	setup->never_stops = scope->kind == SCOPE_MACHINE;
-	struct error *err = start_engine(setup, run, sampling->engine ?: SAMPLING_PERF);
-	if (!err || !event_error_is_general(err) || sampling->engine || scope->kind >= SCOPE_CGROUP ||
-	    !event_options_allow_timer(setup))
+	struct error *err = start_engine(sampling, run, sampling->engine ?: SAMPLING_PERF);
+	if (!err || !event_error_is_general(err) || sampling->engine ||
+	    scope->kind >= SCOPE_CGROUP || !event_options_allow_timer(setup))
 		return err;
 
 	AUTO(error_cleanup) struct error *denial = err;
-	AUTO(error_cleanup) struct error *second = start_engine(setup, run, SAMPLING_PTRACE);
+	AUTO(error_cleanup) struct error *second = start_engine(sampling, run, SAMPLING_PTRACE);
 	if (second && string_equal(second->cause, denial->cause))
 		return TAKE(second);
 	if (second)
@@ -99,4 +100,11 @@ struct error *sampling_start(struct sampling *sampling, struct run *run, const s
 				    denial->cause, second->cause);
 	notes_add(&run->recorder->notes, "using the ptrace timer: %s", denial->cause);
 	return NULL;
+}
+
+struct error *sampling_resume(struct sampling *sampling, const struct scope *scope,
+			      struct engine **ret)
+{
+	sampling->setup.scope = scope;
+	return engines[sampling->started].create(&sampling->setup, ret);
 }

@@ -18,6 +18,7 @@ enum sampling_engine {
 struct sampling {
 	struct sampling_setup setup;
 	enum sampling_engine engine;
+	enum sampling_engine started; // the one that sampling_start() came to
 };
 
 // -F, --wall, --engine and the events.
@@ -26,3 +27,7 @@ extern const struct argp sampling_argp;
 // Begins the run's capture, and gives it the first engine that works. It borrows `scope`.
 MUST_USE struct error *sampling_start(struct sampling *sampling, struct run *run,
 				      const struct scope *scope);
+// Once that engine has been destroyed, starts it again in the same capture, with the setup as it is
+// now.
+MUST_USE struct error *sampling_resume(struct sampling *sampling, const struct scope *scope,
+				       struct engine **ret);
