@@ -9,10 +9,10 @@ import test_annotate
 import test_daemon
 import test_opcontrol
 import test_top
+from debuginfod import debuginfod
 from harness import ROOT, Sonde, need, run, samples
 from names_probe import build_id
 from roots import busybox_root, debian_root
-from test_names_files import debuginfod
 from trial import assert_profiles_sqlite, stacks_of
 
 HOME = "/opt/any where"
@@ -101,8 +101,8 @@ def test_debuginfod_is_carried(sonde, folder):
     program = sonde.compile("three_to_one.c", "-g")
     run(["objcopy", "--only-keep-debug", program, folder / "served"])
     run(["objcopy", "--strip-all", program])
-    with debuginfod(folder, {build_id(program): folder / "served"}) as environment:
-        assert samples(sonde.record(program, env=environment).stacks(), "main", "heavy") > 0
+    with debuginfod(folder, {build_id(program): folder / "served"}) as server:
+        assert samples(sonde.record(program, env=server.environment).stacks(), "main", "heavy") > 0
 
 
 def test_everything_carried_has_its_notice(bare):
