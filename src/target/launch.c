@@ -1,7 +1,9 @@
 #include "target/launch.h"
 
+#include <limits.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -35,6 +37,25 @@ static void answer_request_for_tracer(int channel)
 	send(channel, &tracer, sizeof(tracer), MSG_NOSIGNAL);
 }
 
+// execvp() also gives EACCES if it merely could not search one of the folders.
+static bool is_missing_from_path(const char *name)
+{
+	const char *folders = getenv("PATH");
+	if (!folders || strchr(name, '/'))
+		return false;
+	for (const char *end;; folders = end + 1) {
+		char path[PATH_MAX];
+		struct stat st;
+		end = strchrnul(folders, ':');
+		snprintf(path, sizeof(path), "%.*s%s%s", (int)(end - folders), folders,
+			 end > folders ? "/" : "", name);
+		if (stat(path, &st) == 0 && !S_ISDIR(st.st_mode))
+			return false;
+		if (!*end)
+			return true;
+	}
+}
+
 static __attribute__((noreturn)) void run_when_released(int channel, char *const argv[],
 							bool spare_stdout)
 {
@@ -51,6 +72,8 @@ static __attribute__((noreturn)) void run_when_released(int channel, char *const
 	if (size == 1 || install((struct sock_fprog){ (size - 1) / sizeof(*code), code })) {
 		execvpe(argv[0], argv, carried_caller_environment());
 		failure = errno;
+		if (failure == EACCES && is_missing_from_path(argv[0]))
+			failure = ENOENT;
 	}
 	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
 	_exit(failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
@@ -144,7 +167,7 @@ struct error *launch_check(struct launch *launch)
 	if (size != sizeof(failure))
 		return NULL; // exec closed the other end
 	if (failure == FILTER_REFUSED)
-		return error_create(EPERM, "leave out -e", "cannot give %s a seccomp filter",
+		return error_create(EPERM, "leave out --seccomp-bpf", "cannot give %s a seccomp filter",
 				    launch->program);
 	return exec_error(failure, launch->program);
 }
