@@ -111,7 +111,9 @@ struct arch {
 	uint8_t register_count;
 	uint8_t sp, fp, ra; // DWARF numbers; `ra` is the return address column
 	uint32_t callee_saved; // mask
-	uint64_t address_mask; // clears the bits of a return address that sign or tag it
+	uint64_t address_mask; // the widest address; the other bits of a pointer sign or tag it
+	// The narrowest, if a signature takes all the bits that the kernel's addresses leave.
+	uint64_t least_address_mask;
 
 	// perf_event samples the registers in `perf_mask`, and stores them by rising bit number.
 	uint64_t perf_mask;

@@ -54,3 +54,9 @@ bool entry_starts_function(struct image *image, uint64_t address)
 	return (image_cfi_range(image, address, &range) || image_symbol(image, address, &range)) &&
 	       range.start == address;
 }
+
+bool entry_is_shared(struct image *image, uint64_t address, uint64_t other)
+{
+	struct image_range range;
+	return image_cfi_range(image, address, &range) && range_holds(range, other);
+}

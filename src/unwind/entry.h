@@ -10,3 +10,5 @@ bool entry_code_holds(struct image *image, uint64_t address);
 // Whether a function starts at `address`. As a return address that no call precedes, it was put
 // on a fresh stack by hand: makecontext() does so, and most coroutine libraries.
 bool entry_starts_function(struct image *image, uint64_t address);
+// Whether the two addresses are in one function, as its call frame information bounds it.
+bool entry_is_shared(struct image *image, uint64_t address, uint64_t other);

@@ -39,7 +39,7 @@ static bool step_end(struct step *step, unsigned return_column)
 {
 	if (!register_get(&step->caller, return_column, &step->caller.pc))
 		return false;
-	step->caller.pc &= step->arch->address_mask;
+	step->caller.pc &= ~step->signature_bits;
 	return true;
 }
 

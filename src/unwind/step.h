@@ -10,6 +10,7 @@ struct step {
 	const struct arch *arch;
 	struct stack_copy *stack;
 	const struct registers *callee;
+	uint64_t signature_bits; // of a return address
 
 	struct registers caller;
 	bool interrupted; // caller.pc is where a signal struck, not a return address

@@ -3,6 +3,7 @@
 // going over the quick frames again.
 #include "unwind/unwind.h"
 
+#include "unwind/entry.h"
 #include "unwind/rule.h"
 #include "unwind/step.h"
 
@@ -17,6 +18,7 @@ struct walk {
 	size_t capacity;
 	struct unwind_result result;
 	struct stack_copy stack;
+	uint64_t signature_bits;
 
 	struct rule rule; // of the last frame
 	struct registers registers; // of the frame numbered `exact`
@@ -75,7 +77,7 @@ static void walk_quickly(struct walk *walk)
 		    (rule.fp_at && !stack_load(stack, cfa + rule.fp_at, &fp)))
 			break;
 		struct candidate next =
-			look_up(walk, frame->mapping, ra & arch->address_mask, true);
+			look_up(walk, frame->mapping, ra & ~walk->signature_bits, true);
 		if (unlikely(!next.rule.follows_call))
 			break;
 		*++frame = next.frame;
@@ -94,6 +96,7 @@ static struct step step_from(struct walk *walk)
 	step.arch = walk->request->arch;
 	step.stack = &walk->stack;
 	step.callee = &walk->registers;
+	step.signature_bits = walk->signature_bits;
 	step.missing = 0;
 	return step;
 }
@@ -247,6 +250,29 @@ static bool walk_carefully(struct walk *walk)
 	return false;
 }
 
+// No code lies above both the highest mapping and the stack, so any higher bit is a signature's.
+static uint64_t signature_bits(const struct unwind_request *request)
+{
+	const struct arch *arch = request->arch;
+	if (!arch->least_address_mask)
+		return ~arch->address_mask;
+	uint64_t used = arch->least_address_mask | request->registers->value[arch->sp] |
+			(request->code_end ? request->code_end - 1 : 0);
+	return ~(UINT64_MAX >> __builtin_clzll(used & arch->address_mask));
+}
+
+static bool stack_suits_pc(const struct walk *walk, struct candidate first)
+{
+	uint64_t pc = first.frame.pc, later_pc = walk->request->later_pc;
+	if (likely(!later_pc) || later_pc == pc)
+		return true;
+	struct candidate later = look_up(walk, NULL, later_pc, false);
+	const struct unwind_mapping *mapping = first.frame.mapping;
+	return is_quick(first.rule) && later.frame.mapping == mapping &&
+	       later.rule.kind == first.rule.kind && later.rule.index == first.rule.index &&
+	       entry_is_shared(mapping->table->image, pc - mapping->bias, later_pc - mapping->bias);
+}
+
 struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
 			    size_t capacity)
 {
@@ -256,6 +282,7 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 		.capacity = capacity,
 		.result.depth = 1,
 		.stack = request->stack,
+		.signature_bits = signature_bits(request),
 		.registers = *request->registers,
 	};
 	// Without a link register, expressions read pc from the return address column.
@@ -265,6 +292,8 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 	frames[0] = first.frame;
 	frames[0].sp = walk.registers.value[request->arch->sp];
 	walk.rule = first.rule;
+	if (!stack_suits_pc(&walk, first))
+		return walk.result;
 
 	do {
 		walk_quickly(&walk);

@@ -22,6 +22,11 @@ struct unwind_request {
 	// The mapping that holds `address`, or NULL. It must stay put until the frames are read.
 	struct unwind_mapping *(*find_mapping)(void *context, uint64_t address);
 	void *context;
+	uint64_t code_end; // of the highest mapping; 0 if unknown
+	// A precise sample has the pc of its event, but the stack of the interrupt, which comes later.
+	// If this is set, it is the pc at the interrupt. Unless both are in the same function, with
+	// the same layout of its frame, the stack is not the event's, and the walk ends at once.
+	uint64_t later_pc;
 };
 
 struct unwind_frame {

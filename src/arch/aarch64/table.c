@@ -56,8 +56,9 @@ const struct arch arch_aarch64 = {
 	.fp = FP,
 	.ra = LR,
 	.callee_saved = CALLEE_SAVED,
-	// Linux maps nothing above 48 bits unless a program asks for such an address.
-	.address_mask = (UINT64_C(1) << 48) - 1,
+	// Linux is built for addresses of 36, 39, 42, 47, 48 or 52 bits.
+	.address_mask = (UINT64_C(1) << 52) - 1,
+	.least_address_mask = (UINT64_C(1) << 36) - 1,
 
 	.perf_mask = (UINT64_C(1) << 33) - 1,
 	.perf_pc = 32,
