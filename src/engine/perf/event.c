@@ -17,9 +17,9 @@ static bool ask_for_less(struct perf_event_attr *attr, int cpu, int code)
 		attr->config &= PERF_HW_EVENT_MASK; // before 6.6, Arm goes by the CPU alone
 	} else if ((code == EACCES || code == EPERM) && !attr->exclude_kernel &&
 		   !attr->exclude_user) {
-		// User stacks come from our own unwinder, which leaves nothing to the callchain.
 		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
-		attr->sample_type &= ~PERF_SAMPLE_CALLCHAIN;
+		if (attr->exclude_callchain_user)
+			attr->sample_type &= ~PERF_SAMPLE_CALLCHAIN;
 	} else {
 		return false;
 	}
@@ -31,16 +31,30 @@ int event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
 	return event_open_flags(attr, pid, cpu, 0);
 }
 
-int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
+static int open_exactly(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
 {
 	attr->size = sizeof(*attr);
+	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? -errno : (int)fd;
+}
+
+// Apple's PMU cannot count in guests, and has to be told not to. Others refuse to be told.
+static int open_without_guests(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
+{
+	attr->exclude_guest = true;
+	int fd = open_exactly(attr, pid, cpu, flags);
+	attr->exclude_guest = fd >= 0;
+	return fd >= 0 ? fd : -EOPNOTSUPP;
+}
+
+int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
+{
 	for (;;) {
-		long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1,
-				  flags | PERF_FLAG_FD_CLOEXEC);
-		if (fd >= 0)
-			return (int)fd;
-		if (!ask_for_less(attr, cpu, errno))
-			return -errno;
+		int fd = open_exactly(attr, pid, cpu, flags);
+		if (fd == -EOPNOTSUPP && !attr->exclude_guest)
+			return open_without_guests(attr, pid, cpu, flags);
+		if (fd >= 0 || !ask_for_less(attr, cpu, -fd))
+			return fd;
 	}
 }
 

@@ -6,7 +6,8 @@
 #include "base/error.h"
 
 // Returns a descriptor or a negative errno. What this kernel is too old for, or this user may not
-// see, is taken out of `attr`: lost counts, build ids, and the kernel's own code.
+// see, is taken out of `attr`: lost counts, build ids, and the kernel's own code. So is time in
+// guests, where the PMU insists.
 int event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 
 // The same with PERF_FLAG_* flags.

@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "engine/perf/build_id_leak.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/refusal.h"
 
@@ -122,7 +123,8 @@ void plan_add_tracker(struct sources *sources)
 {
 	struct perf_event_attr *attr = &sources_add(sources, TRACKER, NULL)->attr;
 	attr->task = attr->comm = attr->comm_exec = true;
-	attr->mmap = attr->mmap2 = attr->build_id = true;
+	attr->mmap = attr->mmap2 = true;
+	attr->build_id = build_ids_are_private();
 }
 
 static void ask_for_samples(struct perf_event_attr *attr, const struct planned_event *event)
@@ -134,12 +136,18 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct planned_e
 		PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	// Asked for its period too, a software event with a fixed one would sample every time.
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
-	attr->sample_type |= attr->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN;
+	// User stacks come from our own unwinder. But with a precise event, only the callchain tells
+	// where the thread was when its stack was copied.
+	attr->exclude_callchain_user = !attr->precise_ip;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	if (!attr->exclude_callchain_user || !attr->exclude_callchain_kernel)
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_type |= event->branch_filter ? PERF_SAMPLE_BRANCH_STACK : 0;
 	attr->branch_sample_type = event->branch_filter;
 	attr->sample_regs_user = arch_native()->perf_mask;
 	attr->sample_stack_user = STACK_COPY;
-	attr->exclude_callchain_user = attr->exclude_hv = true;
+	// A hypervisor's branches take privilege. Otherwise it stays in: AMD's IBS excludes nothing.
+	attr->exclude_hv |= event->branch_filter != 0;
 	// Few hardware counters can do this, and theirs stop while a CPU sleeps anyway.
 	attr->exclude_idle = event_spec_is_timer(event->spec);
 }

@@ -271,33 +271,55 @@ static bool interrupt_is_dead(void)
 	return trial.totals.running_ns && !trial.has_sample;
 }
 
+static struct error *refusal_of_trial(const struct trial *trial, const struct event_spec *spec,
+				      bool sampling)
+{
+	bool lost_kernel = trial->attr.exclude_kernel && !spec->exclude_kernel;
+	// An event that cannot leave the kernel out gives EINVAL when it is asked to.
+	if (lost_kernel && (trial->open_error ? trial->open_error == EINVAL : spec->needs_kernel))
+		return refusal_of_event(EACCES, spec, false);
+	return trial->open_error ? refusal_of_event(trial->open_error, spec, sampling) : NULL;
+}
+
+// Before Linux 6.2, AMD's IBS samples only whole CPUs. This measures none.
+static bool opens_for_whole_cpu(struct perf_event_attr attr)
+{
+	attr.disabled = true;
+	AUTO_CLOSE int fd = event_open(&attr, -1, MAX(sched_getcpu(), 0));
+	return fd >= 0;
+}
+
+static struct error *try_sampling(const struct event_spec *spec, const struct event_code *code)
+{
+	struct trial trial = { event_spec_attr(spec, code) };
+	trial.attr.sample_period = PERIOD;
+	trial.attr.precise_ip = spec->precision;
+	run(&trial, code);
+	if (trial.open_error == EINVAL && opens_for_whole_cpu(trial.attr))
+		return NULL;
+	TRY(refusal_of_trial(&trial, spec, true));
+	if (code->type != PERF_TYPE_SOFTWARE && interrupt_is_dead())
+		return error_create(ETIME, "use `sonde stat`",
+				    "counts, but the counters' interrupt never arrives");
+	return NULL;
+}
+
 static struct error *try_code(const struct event_spec *spec, const struct event_code *code,
 			      bool sampling, uint64_t *count)
 {
 	struct trial trial = { event_spec_attr(spec, code) };
 	run(&trial, code);
-	bool lost_kernel = trial.attr.exclude_kernel && !spec->exclude_kernel;
-	// An event that cannot leave the kernel out gives EINVAL when it is asked to.
-	if (lost_kernel && (trial.open_error ? trial.open_error == EINVAL : spec->needs_kernel))
-		return refusal_of_event(EACCES, spec, false);
-	if (trial.open_error)
-		return refusal_of_event(trial.open_error, spec, false);
+	if (sampling && trial.open_error == EINVAL) { // IBS only samples, and cannot count
+		AUTO(error_cleanup) struct error *err = try_sampling(spec, code);
+		if (!err)
+			return NULL;
+	}
+	TRY(refusal_of_trial(&trial, spec, false));
 	if (!trial.totals.running_ns)
 		return error_create(EBUSY, "end the other profilers",
 				    "opens but never runs: all counters are taken");
 	*count += trial.totals.count;
-	if (!sampling)
-		return NULL;
-
-	trial.attr.sample_period = PERIOD;
-	trial.attr.precise_ip = spec->precision;
-	run(&trial, code);
-	if (trial.open_error)
-		return refusal_of_event(trial.open_error, spec, true);
-	if (code->type != PERF_TYPE_SOFTWARE && interrupt_is_dead())
-		return error_create(ETIME, "use `sonde stat`",
-				    "counts, but the counters' interrupt never arrives");
-	return NULL;
+	return sampling ? try_sampling(spec, code) : NULL;
 }
 
 struct error *probe_event(const struct event_spec *spec, bool sampling, uint64_t *ret_count)
