@@ -92,12 +92,17 @@ static uint64_t define(const struct branch_stream *b, uint32_t id)
 	return measure << MEASURE_SHIFT | (uint32_t)words[1] << 16 | words[0];
 }
 
-// The size is known only once all is compressed and named, so under a limit we wait for both.
+// The size is known only once all is compressed and named, but the target waits while we do.
+// So we wait for names only once they could reach the limit.
 static void mind_size(struct branch_log *log)
 {
 	struct capture_writer *writer = log->recorder->writer;
 	uint64_t before = capture_writer_size(writer);
-	recorder_wait_for_names(log->recorder, 10 * NS_PER_S);
+	uint64_t names_size = recorder_unwritten_names_size(log->recorder);
+	if (before + names_size + 3 * MAX(log->growth, KIB(64)) > log->options.max_size) {
+		recorder_skip_downloads(log->recorder);
+		recorder_wait_for_names(log->recorder, 10 * NS_PER_S);
+	}
 	error_destroy(capture_writer_flush(writer)); // the next tick reports it
 	uint64_t size = capture_writer_size(writer);
 	log->growth = MAX(log->growth, size - before);
