@@ -225,10 +225,12 @@ static void narrow_facts(struct pass *pass)
 		capture->totals.samples -= pass->skipped[root];
 		capture->totals.by_root[root] -= pass->skipped[root];
 	}
+	// An event has a tally for each time that it was started.
+	uint64_t unseen_ns = 0;
 	vector_for_each(tally, &capture->tallies) {
 		if (!pass->events.items[tally->event].is_chosen)
 			continue;
-		capture->end.unseen_ns = tally->unseen_ns;
+		capture->end.unseen_ns = unseen_ns += tally->unseen_ns;
 		capture->end.unseen_cause = tally->unseen_cause;
 	}
 	vector_for_each(unseen, &capture->unseen) {
