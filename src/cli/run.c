@@ -46,6 +46,7 @@ void run_begin_capture(struct run *run, const char *engine_name)
 		run->mirror = capture_writer_mirror(run->writer, run->ops->observe, run);
 	AUTO(scope_words_free) char **words = scope_words(&run->scope, run->command);
 	run->recorder = recorder_create(run->writer, engine_name, words);
+	run->recorder->is_shown_live = run->ops->observe;
 }
 
 static bool command_runs(struct run *run)

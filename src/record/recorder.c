@@ -240,11 +240,8 @@ void recorder_loss(struct recorder *recorder, struct capture_loss loss)
 		recorder->lost += loss.count;
 }
 
-// Someone may be watching for these records, so they wait for a download only so long.
 static void drain_backlog(struct recorder *recorder, uint64_t deadline_ns)
 {
-	if (namer_download_wait_ns(recorder->stacks.namer) > recorder->download_wait_ns)
-		recorder_skip_downloads(recorder);
 	while (trace_backlog_drain(&recorder->backlog, RECORDS_AT_ONCE) && now_ns() < deadline_ns)
 		continue;
 }
@@ -257,6 +254,9 @@ struct error *recorder_tick(struct recorder *recorder)
 		namer_submit(recorder->stacks.namer);
 		recorder->submitted_ns = now;
 	}
+	if (recorder->is_shown_live &&
+	    namer_download_wait_ns(recorder->stacks.namer) > recorder->download_wait_ns)
+		recorder_skip_downloads(recorder);
 	if (recorder->backlog.first)
 		drain_backlog(recorder, now + DRAIN_NS);
 	if (now - recorder->flushed_ns < recorder->flush_period_ns)
