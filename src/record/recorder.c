@@ -159,6 +159,10 @@ struct unwind_result recorder_unwind(struct recorder *recorder, struct process *
 		.stack = raw->copy,
 		.find_mapping = find_mapping,
 		.context = process,
+		.code_end = process->space.mappings.count ?
+				    vector_last(&process->space.mappings)->code.end :
+				    0,
+		.later_pc = raw->later_pc,
 	};
 	if (!raw->registers)
 		return unwind_check_chain(&request, raw->user_frames, recorder->frames,

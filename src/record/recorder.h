@@ -15,6 +15,7 @@
 struct raw_stack {
 	const struct registers *registers; // in user space; NULL if the thread has none
 	struct stack_copy copy;
+	uint64_t later_pc; // of a precise sample: see struct unwind_request
 	bool is_foreign; // the thread runs in a mode that we cannot unwind, such as 32-bit x86
 	bool in_kernel;
 	struct span kernel_frames; // 64-bit addresses, innermost first
