@@ -11,6 +11,7 @@ import pytest
 from harness import TIMEOUT_S, Capture, Sonde, need, open_folder, run, samples
 from recording import troubles, under
 from scoping import finish, target
+from terminal import shell_on_terminal
 from tracing import calls, parse
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
@@ -161,6 +162,28 @@ def test_a_shell_can_trace_itself_into_a_pipeline(tracer):
     assert "SIGTERM" in [event["signal"] for event in events if event["type"] == "exit"]
     assert len({event["pid"] for event in events}) <= 2  # `sleep` and the shell
     assert re.search(r"left out, since sonde's output goes there: \w+ \(\d+", said)
+
+
+def test_a_pipe_that_sonde_only_inherited_does_not_make_a_reader(tracer, prefork):
+    with target(tracer.sonde, prefork, 1) as master:
+        done = tracer.run("-e", "none", "-p", master.pid, "true", pass_fds=[master.stdin.fileno()])
+    assert "left out" not in done.stderr
+
+
+def test_top_covers_them(sonde, prefork):
+    sonde.need_perf_events()
+    with target(sonde, "env", "WORK_MS=60000", prefork, 1) as master:
+        print(file=master.stdin, flush=True)
+        with shell_on_terminal(sonde) as terminal:
+            terminal.type(f"$S top -p {master.pid}\n")
+            terminal.expect(rb"work\b")
+
+
+@pytest.mark.parametrize("tool", [("operf", "--pid"), ("ocount", "--process-list")], ids=" ".join)
+def test_oprofiles_tools_leave_them_out_as_they_did_and_say_so(sonde, prefork, tool):
+    sonde.need_perf_events()
+    with target(sonde, prefork, 1) as master, sonde.start(*tool, master.pid) as measuring:
+        assert any("are left out: worker (" in line for line in measuring.stderr)
 
 
 @pytest.mark.parametrize("command", ["calls", "branches"])

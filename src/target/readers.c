@@ -88,8 +88,15 @@ static void add_readers_of(const struct ends *ends, const struct end *written,
 	}
 }
 
-// Our output may be any descriptor. A reader passes it on through its standard output, or to a
-// terminal, as tmux does.
+// We write to the standard streams, and to what we have opened, which is closed on exec. Another
+// descriptor that we inherited may lead anywhere, such as to the target's input.
+static bool is_our_output(const struct end *end)
+{
+	return end->fd == STDOUT_FILENO || end->fd == STDERR_FILENO ||
+	       fcntl(end->fd, F_GETFD) == FD_CLOEXEC;
+}
+
+// A reader passes our output on through its standard output, or to a terminal, as tmux does.
 struct id_list readers_find(void)
 {
 	struct ends ends = { 0 };
@@ -99,7 +106,7 @@ struct id_list readers_find(void)
 	for (size_t i = 0; i < found.count; i++) {
 		vector_for_each(end, &ends.all) {
 			if (end->process == found.items[i] && end->writes &&
-			    (!i || end->fd == STDOUT_FILENO || end->is_terminal))
+			    (i ? end->fd == STDOUT_FILENO || end->is_terminal : is_our_output(end)))
 				add_readers_of(&ends, end, &found);
 		}
 	}
