@@ -12,6 +12,7 @@ sources += files(
   'diff.c',
   'doctor.c',
   'doctor_checks.c',
+  'doctor_trial.c',
   'event_options.c',
   'events.c',
   'exact.c',
