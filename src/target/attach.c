@@ -70,8 +70,21 @@ static enum ptrace_use ptrace_use_of(struct tracer *tracer, pid_t pid)
 	return tracer->examined.use;
 }
 
+// It runs none of the program's code, and a stop would fail the request that it is waiting in.
+static bool is_io_worker(pid_t pid, pid_t tid)
+{
+	AUTO_BUFFER struct buffer comm = { 0 };
+	if (tid != pid)
+		file_read(&comm, "/proc/%d/comm", proc_number(tid));
+	return starts_with(buffer_text(&comm), "iou-wrk-") ||
+	       starts_with(buffer_text(&comm), "iou-sqp-");
+}
+
 static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)
 {
+	if (is_io_worker(pid, tid))
+		return error_create(ESRCH, "name one of the program's own threads",
+				    "thread %d is a worker of io_uring, in the kernel", tid);
 	enum ptrace_use use = ptrace_use_of(tracer, pid);
 	if (tracer->options.is_brief && use == PTRACE_USE_LEAK_CHECK)
 		return error_create(EBUSY, "`--engine ptrace` can make way for it",

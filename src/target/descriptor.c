@@ -1,0 +1,73 @@
+#include "target/descriptor.h"
+
+#include <fcntl.h>
+#include <linux/major.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
+
+#include "base/clock.h"
+#include "target/proc.h"
+
+#define PTY_SLAVE_MAJORS 8
+
+// The caller frees it.
+static char *link_of(struct descriptor descriptor)
+{
+	return xasprintf("/proc/%d/fd/%d", proc_number(descriptor.tid), descriptor.fd);
+}
+
+struct stat descriptor_stat(struct descriptor descriptor)
+{
+	AUTO_FREE char *link = link_of(descriptor);
+	struct stat st;
+	return stat(link, &st) == 0 ? st : (struct stat){ 0 };
+}
+
+// It takes Linux 5.6, and containers often deny it.
+static int duplicate(struct descriptor descriptor)
+{
+	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, descriptor.pid, 0);
+	return (int)syscall(SYS_pidfd_getfd, process, descriptor.fd, 0);
+}
+
+// To close a copy of any other kind could flush a file.
+bool descriptor_socket_option(struct descriptor descriptor, int name, void *out, socklen_t size)
+{
+	AUTO_CLOSE int fd =
+		S_ISSOCK(descriptor_stat(descriptor).st_mode) ? duplicate(descriptor) : -1;
+	return getsockopt(fd, SOL_SOCKET, name, out, &size) == 0;
+}
+
+bool descriptor_is_stream_socket(struct descriptor descriptor)
+{
+	int type;
+	if (descriptor_socket_option(descriptor, SO_TYPE, &type, sizeof(type)))
+		return type == SOCK_STREAM;
+	AUTO_FREE char *link = link_of(descriptor);
+	char protocol[32] = "";
+	getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1);
+	return strstr(protocol, "TCP") || strstr(protocol, "STREAM");
+}
+
+uint64_t descriptor_socket_timeout_ns(struct descriptor descriptor, int name)
+{
+	struct timeval timeout;
+	if (!descriptor_socket_option(descriptor, name, &timeout, sizeof(timeout)))
+		return 0;
+	return MIN(timeout.tv_sec, INT32_MAX) * NS_PER_S + timeout.tv_usec * NS_PER_US;
+}
+
+bool descriptor_terminal_modes(struct descriptor descriptor, struct termios *ret)
+{
+	struct stat st = descriptor_stat(descriptor);
+	if (!S_ISCHR(st.st_mode))
+		return false;
+	AUTO_CLOSE int fd = duplicate(descriptor);
+	// To open any other device again could have an effect on it.
+	if (fd < 0 && major(st.st_rdev) - UNIX98_PTY_SLAVE_MAJOR < PTY_SLAVE_MAJORS) {
+		AUTO_FREE char *link = link_of(descriptor);
+		fd = open(link, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+	}
+	return tcgetattr(fd, ret) == 0;
+}

@@ -4,6 +4,7 @@
 #include <sys/ptrace.h>
 
 #include "arch/syscall_entry.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "target/conflict.h"
@@ -15,6 +16,9 @@
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 // Past x86-64's red zone, but within what Go keeps free below its small stacks.
 #define SCRATCH_BELOW_SP 256
+
+// How long a transfer may make no progress while we are leaving.
+#define STALL_NS (200 * NS_PER_MS)
 
 // Where a thread is in its current system call, as far as we know.
 enum call_phase {
@@ -65,6 +69,7 @@ struct traced {
 	bool was_watched; // it was resumed so as to stop at system calls
 	bool entry_reported;
 	bool entry_was_seen; // so `repair` has its true start
+	uint8_t blind_repeats; // steps since the last signal, where we cannot see pending ones
 	bool first_argument_differs; // between the call and the last step of its repair
 	uint32_t abi;
 	struct repair repair; // has the current call, whether or not that needs one
@@ -99,13 +104,15 @@ struct tracer {
 	uint64_t chores_due_ns; // 0 if there are none
 	struct id_list to_list_again; // processes
 
-	// Once we are leaving, waits are handed back to the kernel; later, transfers are left
-	// short.
+	// Once we are leaving, waits are handed back to the kernel, and transfers are left short if
+	// they stall. In the end they are left short anyway.
 	enum {
 		STAYING,
 		LEAVING,
 		LEAVING_NOW
 	} urgency;
+	uint64_t leaving_ns; // since when
+	size_t left_short;
 
 	// Stops that wait their turn. Left to itself, the kernel favours the same few threads.
 	VECTOR(struct wait_result) waiting;
@@ -217,5 +224,7 @@ struct signal_masks {
 };
 
 struct signal_masks traced_signals(const struct traced *t);
+// False only if no signal is queued for the thread or its process. Far quicker than the masks.
+bool traced_may_have_signals(const struct traced *t);
 // Looks through the signals that are queued for this thread alone.
 bool traced_has_pending(const struct traced *t, bool (*matches)(const siginfo_t *info));

@@ -95,8 +95,12 @@ void traced_nudge(struct traced *t)
 
 void tracee_interrupt(struct tracee *tracee)
 {
-	traced_of(tracee)->interrupt_wanted = true;
-	traced_nudge(traced_of(tracee));
+	struct traced *t = traced_of(tracee);
+	t->interrupt_wanted = true;
+	// Such a call would never end between the interrupts of a timer. Its exit will answer.
+	if (tracee->pace != PACE_FREE || t->is_leaving || t->phase < CALL_REWOUND ||
+	    !repair_starts_over(&t->repair))
+		traced_nudge(t);
 }
 
 void tracee_detach(struct tracee *tracee)
@@ -158,6 +162,15 @@ struct signal_masks traced_signals(const struct traced *t)
 		.ignored = mask_after(status, "\nSigIgn:") |
 			   (IGNORED_BY_DEFAULT & ~mask_after(status, "\nSigCgt:")),
 	};
+}
+
+bool traced_may_have_signals(const struct traced *t)
+{
+	struct __ptrace_peeksiginfo_args own = { .nr = 1 };
+	struct __ptrace_peeksiginfo_args shared = { .flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1 };
+	siginfo_t info;
+	return traced_try(t, PTRACE_PEEKSIGINFO, (uintptr_t)&own, (uintptr_t)&info) ||
+	       traced_try(t, PTRACE_PEEKSIGINFO, (uintptr_t)&shared, (uintptr_t)&info);
 }
 
 bool traced_has_pending(const struct traced *t, bool (*matches)(const siginfo_t *info))

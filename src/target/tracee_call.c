@@ -78,12 +78,20 @@ void call_replace(struct traced *t, const struct system_call *call)
 }
 
 // Another thread may have taken the signal that woke this one.
-static bool was_disturbed(const struct traced *t)
+static bool was_disturbed(struct traced *t)
 {
 	if (t->stops_under_suspicion || t->tracer->ignored_signal_ns >= t->repair.started_ns)
 		return true;
+	if (!traced_may_have_signals(t))
+		return false;
 	struct signal_masks signals = traced_signals(t);
-	return !signals.are_known || signals.pending & signals.ignored;
+	return signals.are_known ? signals.pending & signals.ignored : t->blind_repeats++ < 2;
+}
+
+// Only where the call's number has a register of its own can a restart be undone at any stop.
+static bool replaces_restart(struct traced *t)
+{
+	return layout()->current_syscall >= 0 && repair_replaces_restart(&t->repair);
 }
 
 void call_at_entry(struct traced *t, bool is_seccomp)
@@ -107,6 +115,7 @@ void call_at_entry(struct traced *t, bool is_seccomp)
 	t->repair.started_ns = t->tracer->now_ns;
 	t->entry_was_seen = true;
 	t->first_argument_differs = false;
+	t->blind_repeats = 0;
 	t->settled_pc = 0;
 	if (t->tracee.pace != PACE_FREE || t->screening == SCREEN_NOTHING)
 		report_entry(t);
@@ -129,12 +138,13 @@ void call_at_exit(struct traced *t)
 		// What rt_sigreturn seems to return is a register of the interrupted code.
 		if (result_means_restart(result) &&
 		    !(is_native && t->repair.call.number == SYS_rt_sigreturn)) {
-			t->phase = CALL_RESTARTING;
+			t->phase = is_native && replaces_restart(t) ? CALL_CUT : CALL_RESTARTING;
 			return;
 		}
 		need = is_native ? repair_begin(&t->repair) : REPAIR_NONE;
 	}
-	if (need == REPAIR_NEEDED || (need == REPAIR_IF_DISTURBED && was_disturbed(t)))
+	if ((need == REPAIR_NEEDED || (need == REPAIR_IF_DISTURBED && was_disturbed(t))) &&
+	    repair_confirm(&t->repair))
 		t->phase = CALL_CUT;
 	else
 		finish(t);
@@ -159,7 +169,11 @@ static bool read_returning_call(struct traced *t, const struct thread_state *sta
 		state->words[has_number ? layout()->current_syscall : layout()->syscall_number];
 	for (size_t i = 0; i < ARRAY_LEN(ret->args); i++)
 		ret->args[i] = state->words[layout()->syscall_args[i]];
-	return (int64_t)ret->number >= 0 && is_after_syscall(t, state->words[layout()->pc]) &&
+	// Without a number, an EINTR could also be what a signal handler has just returned to.
+	bool may_be_cut = repair_is_listed(ret->number) ||
+			  (has_number && (int64_t)ret->number >= 0 &&
+			   (int64_t)state->words[layout()->syscall_result] == -EINTR);
+	return may_be_cut && is_after_syscall(t, state->words[layout()->pc]) &&
 	       (has_number || traced_recover_first_argument(t, ret));
 }
 
@@ -189,7 +203,7 @@ static void look_back(struct traced *t)
 
 	struct system_call call;
 	int64_t result = (int64_t)state->words[layout()->syscall_result];
-	if ((result != -EINTR && result <= 0) || !read_returning_call(t, state, &call))
+	if (!read_returning_call(t, state, &call))
 		return;
 	// If in doubt we take the call to be younger than it is: a timeout may be late, not early.
 	t->entry_was_seen &= memcmp(&call, &t->repair.call, sizeof(call)) == 0;
@@ -198,7 +212,9 @@ static void look_back(struct traced *t)
 	t->abi = arch_native()->syscall_abi;
 	t->repair.call = call;
 	t->repair.result = result;
-	if (repair_begin(&t->repair) != REPAIR_NONE)
+	if (result_means_restart(result) ?
+		    replaces_restart(t) :
+		    repair_begin(&t->repair) != REPAIR_NONE && repair_confirm(&t->repair))
 		t->phase = CALL_CUT;
 }
 
@@ -232,6 +248,7 @@ void call_at_interruption(struct traced *t, bool is_real)
 
 void call_at_unknown_signal(struct traced *t)
 {
+	t->blind_repeats = 0;
 	call_at_interruption(t, false);
 	const struct thread_state *state = t->phase == CALL_NONE ? NULL : tracee_state(&t->tracee);
 	if (state) {
@@ -296,14 +313,23 @@ bool call_before_resume(struct traced *t)
 	return false;
 }
 
+static bool is_worth_finishing(const struct traced *t)
+{
+	const struct tracer *tracer = t->tracer;
+	if (t->tracee.conflict || tracer->urgency != LEAVING)
+		return !t->tracee.conflict && tracer->urgency == STAYING;
+	return t->repair.result >= 0 &&
+	       now_ns() - MAX(t->repair.progress_ns, tracer->leaving_ns) < STALL_NS;
+}
+
 bool call_before_detach(struct traced *t)
 {
 	// Detaching looks like a signal, which would cut a call short that has yet to run.
 	if (t->phase == CALL_ENTERED || t->phase == CALL_REPEATING || t->probed_sp)
 		return false;
-	if (t->phase == CALL_CUT && !t->tracee.conflict &&
-	    t->tracer->urgency < (t->repair.result < 0 ? LEAVING : LEAVING_NOW))
+	if (t->phase == CALL_CUT && is_worth_finishing(t))
 		return false;
+	t->tracer->left_short += t->phase == CALL_CUT && t->repair.result >= 0;
 	const struct thread_state *state = tracee_state(&t->tracee);
 	if (t->phase != CALL_CUT || t->repair.result != -EINTR || !state)
 		return true;

@@ -9,9 +9,9 @@
 
 // A parent that is killed while it forks never tells us of the child.
 #define ORPHAN_PATIENCE_NS (200 * NS_PER_MS)
-// First for repairs to end by themselves, then for threads in an uninterruptible sleep.
-#define REPAIR_PATIENCE_NS (200 * NS_PER_MS)
+// For a thread in an uninterruptible sleep, and for a transfer that is making progress.
 #define DETACH_PATIENCE_NS (2 * NS_PER_S)
+#define TRANSFER_PATIENCE_NS (10 * NS_PER_S)
 #define MOST_WATCHED_THREADS 64
 
 struct tracer *tracer_create(struct tracer_options options)
@@ -110,6 +110,7 @@ void traced_remove(struct traced *t, struct stop stop)
 static void note_stop(struct traced *t, int status)
 {
 	t->tracee.is_stopped = true;
+	t->tracee.stop_count++;
 	t->in_group_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
 	t->is_held = t->at_call_entry = t->at_call_exit = false;
 	t->at_event = status >> 16 >= PTRACE_EVENT_FORK && status >> 16 <= PTRACE_EVENT_EXEC;
@@ -432,33 +433,39 @@ const struct stop *tracer_next(struct tracer *tracer)
 	}
 }
 
-// A leader that has exited before its other threads can be neither stopped nor let go.
-static bool awaits_anyone(const struct tracer *tracer)
+// How long the threads that are left deserve. A leader that has exited before its other threads can
+// be neither stopped nor let go.
+static uint64_t patience_ns(const struct tracer *tracer)
 {
+	uint64_t most_ns = 0;
 	map_for_each(slot, &tracer->all) {
-		const struct tracee *tracee = &map_value(&tracer->all, slot)->tracee;
-		if (tracee->tid != tracee->pid || proc_state(tracee->tid) != 'Z')
-			return true;
+		const struct traced *t = map_value(&tracer->all, slot);
+		if (t->phase >= CALL_CUT)
+			return TRANSFER_PATIENCE_NS + DETACH_PATIENCE_NS;
+		if (!most_ns &&
+		    (t->tracee.tid != t->tracee.pid || proc_state(t->tracee.tid) != 'Z'))
+			most_ns = DETACH_PATIENCE_NS;
 	}
-	return false;
+	return most_ns;
 }
 
-void tracer_detach_all(struct tracer *tracer)
+size_t tracer_detach_all(struct tracer *tracer)
 {
-	uint64_t start_ns = now_ns(), waited_ns = 0;
-	tracer->urgency = LEAVING;
-	tracer->to_list_again.count = 0;
-	dismiss_all(tracer);
-	for (; waited_ns < DETACH_PATIENCE_NS; waited_ns = now_ns() - start_ns) {
+	tracer->leaving_ns = now_ns();
+	tracer->left_short = tracer->to_list_again.count = 0;
+	for (uint64_t waited_ns = 0, due_ns = 0;; waited_ns = now_ns() - tracer->leaving_ns) {
+		// Only an interrupt shows how far a transfer has got.
+		if (waited_ns >= due_ns) {
+			tracer->urgency = waited_ns < TRANSFER_PATIENCE_NS ? LEAVING : LEAVING_NOW;
+			dismiss_all(tracer);
+			due_ns = waited_ns + STALL_NS;
+		}
 		while (tracer_next(tracer))
 			continue;
-		if (!awaits_anyone(tracer))
+		if (waited_ns >= patience_ns(tracer))
 			break;
-		if (waited_ns >= REPAIR_PATIENCE_NS) {
-			tracer->urgency = LEAVING_NOW;
-			dismiss_all(tracer);
-		}
 		nanosleep(&(struct timespec){ .tv_nsec = 200 * NS_PER_US }, NULL);
 	}
 	tracer->urgency = STAYING;
+	return tracer->left_short;
 }

@@ -29,8 +29,8 @@ struct tracee {
 	// These are for the caller to read.
 	pid_t pid, tid;
 	bool is_stopped;
-	const char
-		*conflict; // if it is being let go because it cannot stay traced: why, as a clause
+	uint32_t stop_count; // those that are no event included
+	const char *conflict; // if it cannot stay traced and is being let go: why, as a clause
 	// These are the caller's. A new tracee inherits its parent's pace.
 	enum tracee_pace pace;
 	bool wants_exit; // set it at an entry to see that call's exit, at any pace
@@ -149,5 +149,6 @@ void tracee_interrupt(struct tracee *tracee);
 // Lets it go at the first moment when that leaves no trace, which may be only once a restarted call
 // returns. STOP_DETACHED or STOP_DEATH is its next event.
 void tracee_detach(struct tracee *tracee);
-// Lets all go within a bounded time, and drops their remaining events.
-void tracer_detach_all(struct tracer *tracer);
+// Lets all go within a bounded time, and drops their remaining events. Returns how many were in a
+// call that had stalled halfway, and so returns short.
+size_t tracer_detach_all(struct tracer *tracer);

@@ -178,15 +178,29 @@ static void handle(struct syscall_engine *engine, const struct stop *stop)
 	}
 }
 
+// One system call, where a trip through the caller's loop takes three.
+static bool await_sigchld(void)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	return sigtimedwait(&set, NULL, &(struct timespec){ .tv_nsec = PUMP_MS * NS_PER_MS }) > 0;
+}
+
 // A thread that we have just resumed is often about to stop again.
 static const struct stop *next_stop(struct syscall_engine *engine, bool expects_one)
 {
 	const struct stop *stop = tracer_next(engine->watch.tracer);
-	if (stop || !expects_one || !spin_begin(&engine->spin))
+	if (stop || !expects_one)
 		return stop;
-	do
+	if (spin_begin(&engine->spin)) {
+		do
+			stop = tracer_next(engine->watch.tracer);
+		while (spin_again(&engine->spin, stop));
+	}
+	// The first SIGCHLD may be that of a stop that we have handled.
+	for (int tries = 0; !stop && tries < 2 && await_sigchld(); tries++)
 		stop = tracer_next(engine->watch.tracer);
-	while (spin_again(&engine->spin, stop));
 	return stop;
 }
 
@@ -196,7 +210,7 @@ static bool pump(struct engine *base, int wake_fd)
 	struct syscall_engine *engine = (struct syscall_engine *)base;
 	uint64_t deadline_ns = now_ns() + PUMP_MS * NS_PER_MS;
 	int wait_ms = PUMP_MS;
-	for (const struct stop *stop = NULL; (stop = next_stop(engine, stop));) {
+	for (const struct stop *stop = NULL; (stop = next_stop(engine, stop && wait_ms));) {
 		handle(engine, stop);
 		if (stop->kind == STOP_DEATH || stop->time_ns > deadline_ns)
 			wait_ms = 0;

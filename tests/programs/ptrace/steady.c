@@ -123,6 +123,30 @@ static void replace(void)
 	pthread_join(spawn(exec_on_demand), NULL);
 }
 
+static void *read_slowly(void *unused)
+{
+	char bytes[4096];
+	while (read(ends[0], bytes, sizeof(bytes)) > 0)
+		usleep(5000);
+	return unused;
+}
+
+// One write that takes most of a second, or with nobody to read it for ever.
+static void write_stalled(void)
+{
+	static char block[150 * 4096];
+	CHECK(ends[1] || pipe(ends) == 0);
+	say("ready");
+	say(write(ends[1], block, sizeof(block)) == sizeof(block) ? "whole" : "short");
+}
+
+static void write_slowly(void)
+{
+	CHECK(pipe(ends) == 0);
+	spawn(read_slowly);
+	write_stalled();
+}
+
 #define MODE(name)                               \
 	if (argc > 1 && !strcmp(argv[1], #name)) \
 	name()
@@ -134,4 +158,6 @@ int main(int argc, char **argv)
 	MODE(late_signal);
 	MODE(receive);
 	MODE(replace);
+	MODE(write_slowly);
+	MODE(write_stalled);
 }
