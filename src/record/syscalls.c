@@ -51,7 +51,6 @@ struct syscalls *syscalls_create(const struct trace_setup *setup, const struct c
 		.stops_threads = setup->stops_threads,
 		.judges = call_filter_judges_calls(filter),
 	};
-	setup->recorder->names_at_once = true;
 	if (setup->scope->kind != SCOPE_COMMAND)
 		start(syscalls, 0);
 	return syscalls;
@@ -133,7 +132,7 @@ static void write_call(struct syscalls *syscalls, const struct slot *slot,
 		.copies = slot->call.copies,
 	};
 	memcpy(record.args, slot->call.args, sizeof(record.args));
-	CAPTURE_WRITE(syscalls->recorder->writer, CAPTURE_SYSCALL, .syscall = record);
+	RECORDER_WRITE_NAMED(syscalls->recorder, CAPTURE_SYSCALL, .syscall = record);
 	syscalls->written += state != CAPTURE_SYSCALL_OPEN;
 }
 
@@ -293,8 +292,8 @@ void syscalls_signal(struct syscalls *syscalls, struct task_event event, int num
 		     struct span siginfo)
 {
 	if (make_way(syscalls, event))
-		CAPTURE_WRITE(
-			syscalls->recorder->writer, CAPTURE_SIGNAL,
+		RECORDER_WRITE_NAMED(
+			syscalls->recorder, CAPTURE_SIGNAL,
 			.signal = { event.time_ns, task_id(syscalls, event), number, siginfo });
 }
 
@@ -302,8 +301,8 @@ void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, in
 {
 	end_thread(syscalls, event);
 	if (make_way(syscalls, event))
-		CAPTURE_WRITE(syscalls->recorder->writer, CAPTURE_EXIT,
-			      .exit = { event.time_ns, task_id(syscalls, event), status });
+		RECORDER_WRITE_NAMED(syscalls->recorder, CAPTURE_EXIT,
+				     .exit = { event.time_ns, task_id(syscalls, event), status });
 }
 
 void syscalls_thread_left(struct syscalls *syscalls, struct task_event event)
