@@ -3,6 +3,7 @@ sources += files(
   'decode.c',
   'emit.c',
   'families.c',
+  'path_match.c',
   'selection.c',
   'table.c',
   'type.c',
