@@ -12,4 +12,5 @@ sources += files(
   'stacks.c',
   'survey.c',
   'tables.c',
+  'usage.c',
 )
