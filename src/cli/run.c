@@ -176,6 +176,10 @@ static void explain_wait(struct run *run, uint64_t *since_ns)
 static struct error *follow(struct run *run)
 {
 	uint64_t status_due_ns = STATUS_DELAY_NS, quit_ns = 0, stragglers_ns = 0;
+	// To attach to a thousand processes takes a while, which is no part of the duration.
+	uint64_t end_ns = run->duration_ns;
+	if (run->scope.kind == SCOPE_PROCESSES)
+		end_ns += recorder_now_ns(run->recorder);
 	for (bool woken = true; !target_has_ended(run, woken) && !run->is_done;) {
 		woken = pump(run);
 		TRY(about_output(run, recorder_tick(run->recorder)));
@@ -191,7 +195,7 @@ static struct error *follow(struct run *run)
 			explain_wait(run, &stragglers_ns);
 		if (run->signals.quit)
 			run->is_done |= patience_has_ended(run, quit_ns = quit_ns ?: now_ns());
-		run->is_done |= run->duration_ns && elapsed_ns >= run->duration_ns;
+		run->is_done |= run->duration_ns && elapsed_ns >= end_ns;
 	}
 	return NULL;
 }
