@@ -23,7 +23,7 @@ ENGINES = {
     "timer wall": RECORD + "ptrace --wall",
     "bpf": TRACE + "bpf",
     "ptrace": TRACE + "ptrace",
-    "seccomp": TRACE + "ptrace -e clone,clone3,wait4",
+    "chosen calls": TRACE + "ptrace -e clone,clone3,wait4",
     "calls": "calls -o {capture}",
     "branches": "branches -o {capture}",
     "stepped calls": "calls -o {capture} --engine step",
@@ -65,12 +65,7 @@ class Way:
 
     @property
     def is_exact(self):
-        return self.engine.endswith(("calls", "branches"))
-
-    @property
-    def target_needs_sonde(self):
-        """The exceptions to the promise that a target outlives sonde."""
-        return self.is_exact or (self.engine == "seccomp" and not self.attaches)
+        return self.words()[0] in ("calls", "branches")
 
     @contextlib.contextmanager
     def target(self, *arguments):

@@ -64,7 +64,7 @@ def test_sonde_is_killed(way, moments):
             trial.process.wait()
             trial.finish()
         never_ran = moment < 0 and not trial.output and not way.attaches
-        assert trial.survived or never_ran or way.target_needs_sonde
+        assert trial.survived or never_ran
         assert moment < 0 or not trial.is_whole
 
 
@@ -126,8 +126,7 @@ def test_memory_is_short(way, spread):
         pytest.skip("a sanitizer reserves terabytes")
     for most in spread(12 * MIB, 600 * MIB):
         trial = check_limit(way, f"--as={int(most)}", "ulimit -v")
-        died_with_sonde = way.target_needs_sonde and "out of memory" in trial.said
-        assert trial.survived or not (trial.output or trial.status == 0) or died_with_sonde
+        assert trial.survived or not (trial.output or trial.status == 0)
 
 
 def test_a_storm_of_forks(way):

@@ -42,6 +42,7 @@ struct settings {
 	struct run run; // first, so that its hooks lead back here
 	bool counts_calls, engine_was_named, wants_lbr;
 	struct exact_setup setup;
+	struct run_sink *sink;
 	struct branch_log_options log;
 	struct control_server control;
 	bool has_refused, toggle_has_run;
@@ -199,35 +200,35 @@ static struct error *start(struct run *run)
 		return error_create(ENOTSUP, "use --engine step", "there is no translator for %s",
 				    arch_native()->name);
 	setup->steps |= !arch_native()->translator;
+	setup->scope = &run->scope;
+	TRY(exact_create(setup, &run->engine));
 	run_begin_capture(run, engines[setup->steps].name);
 	if (setup->steps && !settings->engine_was_named)
 		notes_add(&run->recorder->notes,
 			  "there is no translator for %s, so the program is stepped, "
 			  "some ten thousand times slower than it runs",
 			  arch_native()->name);
-	setup->recorder = run->recorder;
-	setup->scope = &run->scope;
-	setup->sink = settings->counts_calls ?
-			      call_counter_create(run->recorder, settings->log.toggles) :
-			      branch_log_create(run->recorder, settings->log);
+	settings->sink = settings->counts_calls ?
+				 call_counter_create(run->recorder, settings->log.toggles) :
+				 branch_log_create(run->recorder, settings->log);
 	control_server_init(&settings->control, run);
-	return exact_create(setup, &run->engine);
+	return exact_start(run->engine, run->recorder, settings->sink);
 }
 
 static struct error *tick(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
-	if (!settings->setup.sink)
+	if (!settings->sink)
 		return NULL;
 	control_server_serve(&settings->control);
-	run->is_done |= settings->setup.sink->is_full;
+	run->is_done |= settings->sink->is_full;
 	return NULL;
 }
 
 static void stopped(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
-	settings->has_refused = settings->setup.sink && exact_status(run->engine).has_refused;
+	settings->has_refused = settings->sink && exact_status(run->engine).has_refused;
 	control_server_deinit(&settings->control);
 	if (settings->log.toggles.count && !settings->toggle_has_run)
 		notes_add(&run->recorder->notes,
@@ -240,7 +241,7 @@ static void summarize(struct run *run)
 	const struct settings *settings = (const struct settings *)run;
 	if (!run->file.path || run->quiet)
 		return;
-	const struct run_sink *log = settings->counts_calls ? NULL : settings->setup.sink;
+	const struct run_sink *log = settings->counts_calls ? NULL : settings->sink;
 	uint64_t branches = log ? branch_log_count(log) : run->recorder->branch_stacks.branches;
 	uint64_t size = capture_writer_size(run->writer);
 	if (branches >= MOST_BRANCHES_SUMMED)
@@ -258,7 +259,7 @@ static void release(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
 	control_server_deinit(&settings->control);
-	run_sink_destroy(settings->setup.sink);
+	run_sink_destroy(settings->sink);
 }
 
 static int follow(const struct argp *argp, int argc, char **argv)

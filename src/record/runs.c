@@ -38,12 +38,9 @@ uint32_t runs_add(struct runs *runs, struct process *process, struct code_run ru
 uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t address,
 			enum capture_branch_kind kind)
 {
-	uint32_t *id = id_map_put(&runs->empty, address * CAPTURE_BRANCH_KINDS + kind);
+	uint32_t *id = id_map_put(&runs->empty, empty_run_key(address, kind));
 	if (!*id)
-		*id = 1 + runs_add(runs, process,
-				   (struct code_run){ .start = address,
-						      .kind = kind,
-						      .is_indirect = kind != CAPTURE_BRANCH_NONE });
+		*id = 1 + runs_add(runs, process, empty_run(address, kind));
 	return *id - 1;
 }
 

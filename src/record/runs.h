@@ -29,11 +29,23 @@ struct runs {
 	void *sink_data; // the sink's own; see run_sink_ops
 };
 
+// A run with no instructions.
+static inline struct code_run empty_run(uint64_t address, enum capture_branch_kind kind)
+{
+	return (struct code_run){ address, .kind = kind,
+				  .is_indirect = kind != CAPTURE_BRANCH_NONE };
+}
+
+static inline uint64_t empty_run_key(uint64_t address, enum capture_branch_kind kind)
+{
+	return address * CAPTURE_BRANCH_KINDS + kind;
+}
+
 void runs_deinit(struct runs *runs);
 
 // Notes which file is at the run's start now, since that may be gone when the run is reported.
 uint32_t runs_add(struct runs *runs, struct process *process, struct code_run run);
-// A run with no instructions.
+// Adds the empty run, unless it is known.
 uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t address,
 			enum capture_branch_kind kind);
 // Call it when code has been replaced.

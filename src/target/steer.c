@@ -22,6 +22,13 @@ bool tracee_was_killed(struct tracee *tracee)
 	       traced_request(traced_of(tracee), PTRACE_GETEVENTMSG, 0, (uintptr_t)&message) < 0;
 }
 
+// gVisor does not.
+static bool shows_pending_signals(struct tracee *tracee)
+{
+	struct __ptrace_peeksiginfo_args none = { 0 };
+	return traced_try(traced_of(tracee), PTRACE_PEEKSIGINFO, (uintptr_t)&none, 0) == 0;
+}
+
 static bool is_from_seccomp(const siginfo_t *info)
 {
 	return info->si_signo == SIGSYS && info->si_code > 0;
@@ -36,7 +43,7 @@ bool tracee_is_at_rest(struct tracee *tracee)
 		return false;
 	// Seccomp leaves the number as the result. If it kills, there is no stop for its signal.
 	if (t->at_call_exit && t->repair.result == (int64_t)t->repair.call.number &&
-	    traced_has_pending(t, is_from_seccomp))
+	    shows_pending_signals(tracee) && traced_has_pending(t, is_from_seccomp))
 		return false;
 	// Other CPUs have moved pc back by the time of a stop.
 	return layout->current_syscall < 0 || (int64_t)state->words[layout->current_syscall] < 0 ||
@@ -48,6 +55,13 @@ void tracee_bind(struct tracee *tracee, bool is_bound)
 	const struct traced *t = traced_of(tracee);
 	uintptr_t more = is_bound ? PTRACE_O_EXITKILL | PTRACE_O_TRACEEXIT : 0;
 	traced_request(t, PTRACE_SETOPTIONS, 0, tracer_ptrace_options(t->tracer) | more);
+}
+
+long tracee_read_filter(struct tracee *tracee, size_t index, struct sock_filter *ret)
+{
+	long count =
+		traced_try(traced_of(tracee), PTRACE_SECCOMP_GET_FILTER, index, (uintptr_t)ret);
+	return count < 0 ? -errno : count;
 }
 
 void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info)
@@ -69,13 +83,17 @@ void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask)
 
 bool tracee_takes_signal(struct tracee *tracee, int number)
 {
-	return !(tracee_signal_mask(tracee) & SIGNAL_BIT(number)) &&
-	       !(traced_signals(traced_of(tracee)).ignored & SIGNAL_BIT(number));
+	struct signal_masks masks = traced_signals(traced_of(tracee));
+	return masks.are_known &&
+	       !((tracee_signal_mask(tracee) | masks.ignored) & SIGNAL_BIT(number));
 }
 
-bool tracee_has_step_pending(struct tracee *tracee)
+bool tracee_has_step_pending(struct tracee *tracee, uint64_t step_pc)
 {
-	return traced_has_pending(traced_of(tracee), signal_is_step);
+	if (shows_pending_signals(tracee))
+		return traced_has_pending(traced_of(tracee), signal_is_step);
+	const struct thread_state *state = tracee_state(tracee);
+	return state && state->words[arch_native()->state.pc] != step_pc;
 }
 
 // Each stops by itself after one instruction, and stays so until we attend to it.
@@ -154,6 +172,15 @@ static siginfo_t peek_at_next_event(const struct tracee *tracee)
 	return info;
 }
 
+// gVisor's waitid() does not tell one kind of stop from another.
+static bool is_exit_stop(const struct traced *t, const siginfo_t *found)
+{
+	siginfo_t stop = { .si_code = found->si_status };
+	if (found->si_code != CLD_TRAPPED)
+		traced_try(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&stop);
+	return stop.si_code >> 8 == PTRACE_EVENT_EXIT;
+}
+
 // Returns the status of the next stop, or 0 if the thread is ending, which is left for the tracer.
 static int run_to_stop(struct injection *injection, int request)
 {
@@ -162,7 +189,7 @@ static int run_to_stop(struct injection *injection, int request)
 	int status = 0;
 	if (!injection->is_broken && traced_request(t, request, 0, 0) == 0)
 		info = peek_at_next_event(&t->tracee);
-	if (info.si_code == CLD_TRAPPED && info.si_status >> 8 != PTRACE_EVENT_EXIT)
+	if (waitid_found_stop(&info) && !is_exit_stop(t, &info))
 		waitpid(t->tracee.tid, &status, __WALL);
 	t->state_size = 0;
 	injection->is_broken = !status || !WIFSTOPPED(status);

@@ -13,6 +13,10 @@ bool tracee_was_killed(struct tracee *tracee);
 // does.
 void tracee_bind(struct tracee *tracee, bool is_bound);
 
+// Reads one of its seccomp filters into room for BPF_MAXINSNS, and returns its length. That takes
+// CAP_SYS_ADMIN, and no filter of our own. A failure gives a negative errno: ENOENT after the last.
+long tracee_read_filter(struct tracee *tracee, size_t index, struct sock_filter *ret);
+
 // At STOP_SIGNAL.
 void tracee_set_siginfo(struct tracee *tracee, const siginfo_t *info);
 
@@ -33,8 +37,8 @@ static inline bool signal_is_breakpoint(const siginfo_t *info)
 	       (info->si_code == SI_KERNEL || info->si_code == TRAP_BRKPT);
 }
 
-// An interrupt or a group stop can come between a step and its signal.
-bool tracee_has_step_pending(struct tracee *tracee);
+// An interrupt or a group stop can come between a step, which began at `step_pc`, and its signal.
+bool tracee_has_step_pending(struct tracee *tracee, uint64_t step_pc);
 // Waits until no other tracee is in the middle of a step. False if that took too long.
 bool tracee_steps_alone(struct tracee *tracee);
 

@@ -1,14 +1,10 @@
 #include "engine/exact/backlog.h"
 
-// More would take memory, and not make the sink any faster.
-#define LONGEST_BACKLOG 4
-
 static void deliver_first(struct backlog *backlog)
 {
 	struct full_log full = backlog->logs.items[0];
-	run_stream_take_all(full.stream, full.log.end + full.log.start / 4,
-			    (full.cursor - full.log.start) / 4);
-	region_return_log(full.region, full.log);
+	run_stream_take_all(full.stream, full.words, full.count);
+	++*backlog->delivered;
 	memmove(backlog->logs.items, backlog->logs.items + 1, --backlog->logs.count * sizeof(full));
 	pthread_cond_broadcast(&backlog->changed);
 }
@@ -27,9 +23,10 @@ static void *deliver_all(void *context)
 	return NULL;
 }
 
-void backlog_init(struct backlog *backlog, struct run_sink *sink)
+void backlog_init(struct backlog *backlog, struct run_sink *sink, _Atomic uint64_t *delivered)
 {
 	*backlog = (struct backlog){ sink, .changed = PTHREAD_COND_INITIALIZER };
+	backlog->delivered = delivered;
 }
 
 void backlog_deinit(struct backlog *backlog)
@@ -46,8 +43,6 @@ void backlog_deinit(struct backlog *backlog)
 
 void backlog_add(struct backlog *backlog, struct full_log full)
 {
-	while (backlog->logs.count >= LONGEST_BACKLOG)
-		backlog_await_one(backlog);
 	vector_push(&backlog->logs, full);
 	backlog->has_thread = backlog->has_thread ||
 			      pthread_create(&backlog->thread, NULL, deliver_all, backlog) == 0;
@@ -57,10 +52,8 @@ void backlog_add(struct backlog *backlog, struct full_log full)
 		deliver_first(backlog);
 }
 
-bool backlog_await_one(struct backlog *backlog)
+void backlog_await(struct backlog *backlog, size_t most)
 {
-	size_t count = backlog->logs.count;
-	while (count && backlog->logs.count == count)
+	while (backlog->logs.count > most)
 		pthread_cond_wait(&backlog->changed, &backlog->sink->lock);
-	return count;
 }

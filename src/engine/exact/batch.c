@@ -87,7 +87,7 @@ static void follow_exits(struct batch *batch, const struct cached_piece *unit)
 	uint64_t next = unit->piece.native + unit->piece.source_size;
 	for (size_t i = 0; i < batch->emitted.exit_count; i++) {
 		const struct unit_exit *exit = &batch->emitted.exits[i];
-		runs_add(&batch->task->space->runs, task_process(batch->task),
+		feed_run(&batch->task->stream,
 			 (struct code_run){ unit->piece.native, exit->target, unit->lengths,
 					    .count = exit->done, .kind = branch_kind_of(exit->kind),
 					    .is_indirect = exit->is_indirect });
@@ -103,24 +103,25 @@ static void follow_exits(struct batch *batch, const struct cached_piece *unit)
 static void add_unit(struct batch *batch, uint64_t address, struct destination *to)
 {
 	struct cache *cache = batch->cache;
-	struct runs *runs = &batch->task->space->runs;
+	const struct fed_stream *stream = &batch->task->stream;
 	const struct outline *outline = &batch->outline;
+	uint8_t lengths[UNIT_MAX_INSTRUCTIONS];
+	for (size_t i = 0; i < outline->count; i++)
+		lengths[i] = outline->instructions[i].transfer.length;
 	struct cached_piece unit = {
 		.piece = {
 			.native = address,
 			.source = keep_copy(cache, outline->bytes),
 			.source_size = outline->bytes.size,
-			.first_run = runs->all.count,
+			.first_run = stream->runs->logs_sp.count,
 			.kind = PIECE_UNIT,
 			.is_volatile = outline->is_volatile,
 			.is_aligned = to->wants_alignment,
 			.sequence_before = outline->sequence ? address - outline->sequence->start : 0,
 			.sequence_after = outline->sequence ? outline->sequence->end - address : 0,
 		},
-		.lengths = runs->lengths.count,
+		.lengths = feed_lengths(stream, lengths, outline->count),
 	};
-	for (size_t i = 0; i < outline->count; i++)
-		vector_push(&runs->lengths, outline->instructions[i].transfer.length);
 	to->unit = cache_emit(cache, unit, outline, &batch->emitted);
 	for (uint64_t page = address / SOURCE_PAGE;
 	     page * SOURCE_PAGE < address + outline->bytes.size; page++) {

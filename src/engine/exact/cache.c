@@ -21,7 +21,7 @@ uint32_t cache_emit(struct cache *cache, struct cached_piece piece, const struct
 struct error *cache_create(struct task *task, bool logs_sp, struct cache **ret)
 {
 	struct cache *cache = xcalloc(1, sizeof(*cache));
-	struct error *err = region_init(&cache->region, task->tracee);
+	struct error *err = region_init(&cache->region, task->tracee, &task->space->runs);
 	if (err) {
 		cache_destroy(cache, task->tracee);
 		return err;
@@ -152,9 +152,9 @@ uint32_t cache_partial_run(struct cache *cache, const struct task *task,
 {
 	uint32_t *id = id_map_put(&cache->partial_runs, key_pair(unit->piece.offset, done));
 	if (!*id)
-		*id = 1 + runs_add(&task->space->runs, task_process(task),
-				   (struct code_run){ unit->piece.native, 0, unit->lengths,
-						      .count = done });
+		*id = 1 +
+		      feed_run(&task->stream, (struct code_run){ unit->piece.native, 0,
+								 unit->lengths, .count = done });
 	return *id - 1;
 }
 

@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "target/proc.h"
+#include "engine/exact/sandbox.h"
 
 #define CALM_ENOUGH 8
 
@@ -33,27 +33,15 @@ void calm_fill_watch_list(uint8_t list[WATCH_LIST_SIZE])
 		list[*plain] = 0;
 }
 
-static long filters_of(pid_t tid)
-{
-	return proc_status_number(tid, "\nSeccomp_filters:", -1);
-}
-
-// One that we have too, such as a container's, cannot know where the program makes its calls.
-static bool has_own_filter(const struct task *task)
-{
-	long theirs = filters_of(task->tracee->tid);
-	return theirs < 0 ? proc_status_number(task->tracee->tid, "\nSeccomp:", 0) :
-			    theirs && theirs != filters_of(getpid());
-}
-
 // The kernel would reset a SIGTRAP that is blocked or ignored. Only a call that is not plain, a
-// signal or another thread can make it so later.
+// signal or another thread can make it so later. A seccomp filter of the program's own may look at
+// where a call is made, which one that it inherited from sonde cannot know.
 void calm_grow(struct task *task)
 {
 	if (task->calm < CALM_ENOUGH && ++task->calm == CALM_ENOUGH)
-		task->may_be_calm = task->space->users == 1 &&
-				    task->starver != SIGNAL_BIT(SIGTRAP) && !has_own_filter(task) &&
-				    tracee_takes_signal(task->tracee, SIGTRAP);
+		task->may_be_calm =
+			task->space->users == 1 && task->starver != SIGNAL_BIT(SIGTRAP) &&
+			!sandbox_has_own_filter(task) && tracee_takes_signal(task->tracee, SIGTRAP);
 }
 
 bool task_is_calm(const struct task *task)

@@ -1,299 +1,212 @@
-// The loop over stops, and the switches that act on all threads at once.
+// Sonde's side of the engine: it gives commands to the tracer process, and takes its reports.
 #include "engine/exact/engine.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/parallel.h"
-#include "engine/exact/follower.h"
+#include "engine/exact/collector.h"
+#include "engine/exact/protocol.h"
+#include "engine/exact/tracer_process.h"
 
 #define PUMP_MS 20
-// For a thread that is outside, such as the parent of a vfork, to answer an interrupt.
-#define ANSWER_PATIENCE_NS (100 * NS_PER_MS)
-
 #define CHECKPOINT_PERIOD_NS (500 * NS_PER_MS)
 #define RUN_TIME_PER_CHECKPOINT_TIME 30
 
-#define for_each_task(task, follower)                                                     \
-	for (size_t cursor_ = 0, more_ = 1; more_;)                                       \
-		for (struct task *task = next_task(follower, &cursor_); (more_ = !!task); \
-		     task = next_task(follower, &cursor_))
+struct exact {
+	struct engine engine;
+	struct tracer_process process;
+	struct collector collector;
+	struct run_sink *sink; // NULL until the start. We hold its lock, except while we wait.
+	uint64_t checkpoint_due_ns; // in the recorder's time
+	bool is_on, has_stopped;
+	// Of the last command.
+	bool is_done;
+	uint32_t result;
+	struct error *error;
+};
 
-static struct task *next_task(struct follower *follower, size_t *cursor)
+static void take_error(struct exact *exact, struct message *report)
 {
-	struct tracee *tracee = tracer_each(follower->watch.tracer, cursor);
-	return tracee ? task_of(tracee) : NULL;
+	const char *remedy;
+	reader_copy(&report->body, &remedy, sizeof(remedy));
+	exact->error = error_create((int)report->id, remedy, "%s", reader_string(&report->body));
 }
 
-// With a `spin` that has begun, it waits for one until that ends.
-static bool handle_one(struct follower *follower, struct spin *spin)
+// Takes `err`.
+static void note_failure(struct exact *exact, struct error *err)
 {
-	const struct stop *stop;
-	run_sink_unlock(follower->executor->sink);
-	do
-		stop = tracer_next(follower->watch.tracer);
-	while (spin && spin_again(spin, stop));
-	run_sink_lock(follower->executor->sink);
-	if (stop)
-		follower_handle(follower, stop);
-	return stop;
+	struct recorder *recorder = exact->collector.watch.recorder;
+	AUTO_FREE char *text = error_text(err);
+	error_destroy(err);
+	notes_add(&recorder->notes, "the recording is incomplete: %s", text);
+	recorder_loss(recorder,
+		      (struct capture_loss){ recorder_now_ns(recorder), CAPTURE_LOSS_GAP, 1 });
+	exact->collector.has_refused = true;
+	exact->is_on = false;
 }
 
-static bool has_halted(struct follower *follower, bool is_patient)
+static void take_report(struct exact *exact, struct message *report)
 {
-	for_each_task(task, follower) {
-		if (task->is_inside || task->is_in_trap ||
-		    (is_patient && !task->is_held && !task->is_dying))
-			return false;
-	}
-	return true;
-}
-
-static void resume(struct follower *follower)
-{
-	for_each_task(task, follower) {
-		if (!task->is_held) {
-			if (!task->is_dying)
-				tracee_interrupt(task->tracee);
-			continue;
-		}
-		task->is_held = false;
-		follower_dispatch(follower, task);
-		if (!task->is_held)
-			tracee_resume(task->tracee);
-	}
-}
-
-static void handle_one_or_doze(struct follower *follower)
-{
-	if (!handle_one(follower, NULL))
-		nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
-}
-
-// Marks the threads that are inside, and in a wait that no interrupt ends.
-static bool find_stuck(struct follower *follower)
-{
-	bool found = false;
-	for_each_task(task, follower) {
-		task->is_stuck = task->is_inside && proc_state(task->tracee->tid) == 'D';
-		found |= task->is_stuck;
-	}
-	return found;
-}
-
-// False if some thread is stuck.
-static bool try_to_halt(struct follower *follower)
-{
-	for (uint64_t start_ns = now_ns(), asked_ns = 0;; handle_one_or_doze(follower)) {
-		bool is_patient = now_ns() - start_ns < ANSWER_PATIENCE_NS;
-		if (has_halted(follower, is_patient))
-			return true;
-		if (now_ns() - asked_ns <= 2 * NS_PER_MS)
-			continue;
-		if (!is_patient && find_stuck(follower))
-			return false;
-		// Any other stop uses an interrupt up.
-		for_each_task(task, follower) {
-			if (!task->is_held &&
-			    !(task->is_inside && follower->executor->stops_often &&
-			      proc_state(task->tracee->tid) == 'R'))
-				tracee_interrupt(task->tracee);
-		}
-		asked_ns = now_ns();
+	if (report->kind == REPORT_ERROR) {
+		take_error(exact, report);
+	} else if (report->kind == REPORT_DONE) {
+		exact->is_done = true;
+		exact->result = report->id;
+	} else if (report->kind == REPORT_FAILED) {
+		note_failure(exact, TAKE(exact->error));
+	} else if (report->kind == REPORT_ENDED) {
+		exact->engine.ended = true;
+	} else {
+		collector_take(&exact->collector, report);
 	}
 }
 
-static bool has_stuck(struct follower *follower)
+static struct error *explain_end_of_tracer(int status, bool was_on)
 {
-	for_each_task(task, follower) {
-		if (task->is_stuck && task->is_inside)
-			return true;
-	}
-	return false;
+	if (!status)
+		return error_create(EINTR, "to end a recording, signal sonde itself",
+				    "sonde's tracer process got SIGTERM, and let the target go");
+	return error_create(ECHILD, "to end a recording, signal sonde itself",
+			    "sonde's tracer process ended (%s)%s",
+			    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "with an error",
+			    was_on ? ", and the kernel killed the processes that it followed" : "");
 }
 
-// Afterwards no thread is inside the executor, and nearly all are held. One that is stuck may be
-// waiting for another, such as a FUSE server, so the rest go on until it is out.
-static void halt(struct follower *follower)
+// The tracer process has ended unasked.
+static void note_loss_of_tracer(struct exact *exact)
 {
-	follower->is_halting = true;
-	while (!try_to_halt(follower)) {
-		follower->is_halting = false;
-		resume(follower);
-		while (has_stuck(follower))
-			handle_one_or_doze(follower);
-		follower->is_halting = true;
-	}
-	while (handle_one(follower, NULL))
-		continue;
-	for_each_task(task, follower)
-		task->is_stuck = false;
-	follower->is_halting = false;
+	note_failure(exact,
+		     explain_end_of_tracer(tracer_process_wait(&exact->process), exact->is_on));
+	collector_finish(&exact->collector);
+	exact->engine.ended = exact->has_stopped = true;
 }
 
-// Those that can tidy up go last.
-static void release_all(struct follower *follower)
+// Waits for reports or for `wake_fd`, and returns whether that is readable.
+static bool take_reports(struct exact *exact, int wake_fd)
 {
-	for_each_task(task, follower) {
-		if (!task->is_held)
-			follower_release(follower, task, NULL);
-	}
-	for_each_task(task, follower)
-		follower_release(follower, task, task->tracee);
-	follower->needs_restart = false;
+	struct channel *channel = &exact->process.channel;
+	struct pollfd fds[] = { { wake_fd, POLLIN }, { channel->fd, POLLIN } };
+	run_sink_unlock(exact->sink);
+	poll(fds, ARRAY_LEN(fds), PUMP_MS);
+	run_sink_lock(exact->sink);
+	if (fds[1].revents)
+		channel_read(channel, false);
+	for (struct message report; channel_next(channel, &report);)
+		take_report(exact, &report);
+	if (!channel_is_open(channel) && !exact->has_stopped)
+		note_loss_of_tracer(exact);
+	return fds[0].revents;
 }
 
-void exact_switch(struct engine *engine, bool on)
+static struct error *command(struct exact *exact, enum command_kind kind, uint32_t argument)
 {
-	struct follower *follower = (struct follower *)engine;
-	if (follower->is_on == on)
-		return;
-	halt(follower);
-	release_all(follower);
-	follower->is_on = on;
-	resume(follower);
-}
-
-void exact_flush(struct engine *engine, bool drops)
-{
-	struct follower *follower = (struct follower *)engine;
-	struct executor *executor = follower->executor;
-	halt(follower);
-	for_each_task(task, follower) {
-		if (!task->stream)
-			continue;
-		executor_flush(executor, task);
-		executor->sink->ops->flush(task->stream, drops);
-	}
-	resume(follower);
+	struct channel *channel = &exact->process.channel;
+	exact->is_done = false;
+	exact->result = 0;
+	channel_add(channel, kind, argument, 0);
+	channel_flush(channel, -1);
+	while (!exact->is_done && !exact->has_stopped)
+		take_reports(exact, -1);
+	return TAKE(exact->error);
 }
 
 // Puts what has been gathered where it survives a kill. No thread is interrupted for this: one that
 // is inside soon fills its log. The period grows with the run, so that the capture grows only with
 // the logarithm of its length, and with the time that the last checkpoint took.
-static void checkpoint(struct follower *follower)
+static void checkpoint(struct exact *exact)
 {
-	struct executor *executor = follower->executor;
-	struct recorder *recorder = follower->watch.recorder;
-	if (recorder_now_ns(recorder) < follower->checkpoint_due_ns)
-		return;
-	if (executor->ops->drain)
-		executor->ops->drain(executor);
-	uint64_t start_ns = recorder_now_ns(recorder);
-	for_each_task(task, follower) {
-		if (task->stream && !task->is_inside && !task->is_in_trap)
-			executor_flush(executor, task);
-		if (task->stream && executor->sink->ops->checkpoint)
-			executor->sink->ops->checkpoint(task->stream);
-	}
-	uint64_t end_ns = recorder_now_ns(recorder);
+	error_destroy(command(exact, COMMAND_FEED_LOGS, 0));
+	uint64_t cost_ns = collector_checkpoint(&exact->collector);
+	uint64_t end_ns = recorder_now_ns(exact->collector.watch.recorder);
 	uint64_t period_ns = MAX(CHECKPOINT_PERIOD_NS, end_ns / 8);
-	follower->checkpoint_due_ns =
-		end_ns + MAX(period_ns, RUN_TIME_PER_CHECKPOINT_TIME * (end_ns - start_ns));
+	exact->checkpoint_due_ns = end_ns + MAX(period_ns, RUN_TIME_PER_CHECKPOINT_TIME * cost_ns);
+}
+
+static bool pump(struct engine *engine, int wake_fd)
+{
+	struct exact *exact = (struct exact *)engine;
+	if (recorder_now_ns(exact->collector.watch.recorder) >= exact->checkpoint_due_ns)
+		checkpoint(exact);
+	return take_reports(exact, wake_fd);
+}
+
+void exact_switch(struct engine *engine, bool on)
+{
+	struct exact *exact = (struct exact *)engine;
+	error_destroy(command(exact, COMMAND_SWITCH, on));
+	exact->is_on = on && !exact->has_stopped;
+}
+
+void exact_flush(struct engine *engine, bool drops)
+{
+	struct exact *exact = (struct exact *)engine;
+	error_destroy(command(exact, COMMAND_FLUSH, drops));
 }
 
 struct exact_status exact_status(const struct engine *engine)
 {
-	const struct follower *follower = (const struct follower *)engine;
-	return (struct exact_status){ follower->is_on, follower->has_refused };
-}
-
-// The target needs one, and the executor's thread another.
-static bool has_cpu_to_spare(const struct follower *follower)
-{
-	struct executor *executor = follower->executor;
-	return follower->cpus > 2 || !executor->ops->is_busy || !executor->ops->is_busy(executor);
-}
-
-// Stops come in bursts, and going to sleep between two would double their cost.
-static bool handle_another(struct follower *follower)
-{
-	return has_cpu_to_spare(follower) && spin_begin(&follower->spin) &&
-	       handle_one(follower, &follower->spin);
-}
-
-static void end_graces(struct follower *follower)
-{
-	follower->grace_ends_ns = 0;
-	for_each_task(task, follower) {
-		if (task->deferred && !follower->executor->stops_often)
-			tracee_interrupt(task->tracee);
-	}
-}
-
-// Returns false once there is nothing to do.
-static bool do_something(struct follower *follower, bool expects_stop)
-{
-	if (follower->grace_ends_ns && now_ns() >= follower->grace_ends_ns)
-		end_graces(follower);
-	if (follower->needs_restart) {
-		halt(follower);
-		release_all(follower);
-		resume(follower);
-	}
-	return handle_one(follower, NULL) || (expects_stop && handle_another(follower));
-}
-
-// The caller consumes the SIGCHLD that ends our wait, so we look for stops first and wait second.
-static bool pump(struct engine *engine, int wake_fd)
-{
-	struct follower *follower = (struct follower *)engine;
-	size_t tracees = tracer_count(follower->watch.tracer);
-	uint64_t deadline_ns = now_ns() + PUMP_MS * NS_PER_MS;
-	bool is_busy = do_something(follower, false);
-	while (is_busy && now_ns() < deadline_ns)
-		is_busy = do_something(follower, true);
-	is_busy |= tracer_count(follower->watch.tracer) < tracees;
-	checkpoint(follower);
-	int wait_ms = is_busy ? 0 : follower->grace_ends_ns ? 1 : PUMP_MS;
-	run_sink_unlock(follower->executor->sink);
-	bool is_woken = poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
-	run_sink_lock(follower->executor->sink);
-	return is_woken;
+	const struct exact *exact = (const struct exact *)engine;
+	return (struct exact_status){ exact->is_on, exact->collector.has_refused };
 }
 
 static void stop(struct engine *engine, struct capture_end *end UNUSED)
 {
-	struct follower *follower = (struct follower *)engine;
-	exact_switch(engine, false);
-	for_each_task(task, follower) {
-		follower_release(follower, task, NULL);
-		free(TAKE(task->tracee->data));
-	}
-	tracer_detach_all(follower->watch.tracer);
+	struct exact *exact = (struct exact *)engine;
+	if (exact->has_stopped)
+		return;
+	error_destroy(command(exact, COMMAND_STOP, 0));
+	collector_finish(&exact->collector);
+	exact->has_stopped = true;
+	exact->is_on = false;
+	if (exact->result)
+		tracer_process_abandon(&exact->process);
 }
 
 static void destroy(struct engine *engine)
 {
-	struct follower *follower = (struct follower *)engine;
-	stop(engine, NULL);
-	watch_deinit(&follower->watch);
-	struct run_sink *sink = follower->executor->sink;
-	follower->executor->ops->destroy(follower->executor);
-	run_sink_unlock(sink);
-	space_map_free(&follower->spaces);
-	free(follower);
+	struct exact *exact = (struct exact *)engine;
+	if (exact->sink) {
+		stop(engine, NULL);
+		collector_deinit(&exact->collector);
+		run_sink_unlock(exact->sink);
+	}
+	tracer_process_deinit(&exact->process);
+	free(exact);
+}
+
+// Its threads would wait for the tracer process, and that for them.
+static struct error *refuse_ourselves(const struct scope *scope)
+{
+	vector_for_each(id, &scope->ids) {
+		if (proc_process_of(*id) == getpid())
+			return error_create(EPERM, "name another process",
+					    "process %d is sonde itself", *id);
+	}
+	return NULL;
 }
 
 struct error *exact_create(const struct exact_setup *setup, struct engine **ret)
 {
 	static const struct engine_ops ops = { pump, stop, destroy };
-	struct follower *follower = xcalloc(1, sizeof(*follower));
-	AUTO(engine_cleanup) struct engine *engine = &follower->watch.engine;
-	engine->ops = &ops;
-	follower->cpus = usable_cpus();
-	follower->checkpoint_due_ns = CHECKPOINT_PERIOD_NS;
-	setup->recorder->flush_period_ns = CHECKPOINT_PERIOD_NS / 2;
-	run_sink_lock(setup->sink);
-	follower->executor =
-		setup->steps ? stepper_create(setup->sink) : translating_create(setup->sink);
-	follower->awaits_exec = setup->scope->kind == SCOPE_COMMAND;
-	TRY(watch_init(&follower->watch, setup->recorder, setup->scope,
-		       (struct tracer_options){ .expects_floods = true }));
-	if (follower->awaits_exec)
-		follower->is_on = !setup->starts_off;
-	else
-		exact_switch(engine, !setup->starts_off);
+	TRY(refuse_ourselves(setup->scope));
+	struct exact *exact = xmalloc(sizeof(*exact));
+	*exact = (struct exact){ { &ops, .paces_target = true }, .is_on = !setup->starts_off };
+	AUTO(engine_cleanup) struct engine *engine = &exact->engine;
+	TRY(tracer_process_init(&exact->process, setup));
 	*ret = TAKE(engine);
 	return NULL;
+}
+
+struct error *exact_start(struct engine *engine, struct recorder *recorder, struct run_sink *sink)
+{
+	struct exact *exact = (struct exact *)engine;
+	exact->checkpoint_due_ns = CHECKPOINT_PERIOD_NS;
+	recorder->flush_period_ns = CHECKPOINT_PERIOD_NS / 2;
+	run_sink_lock(exact->sink = sink);
+	collector_init(&exact->collector, &exact->process.channel, recorder, sink,
+		       exact->process.logs_delivered);
+	TRY(command(exact, COMMAND_START, sink->wants_sp));
+	return exact->is_done ? NULL :
+				error_create(ECHILD, "try again",
+					     "sonde's tracer process ended before it had attached");
 }

@@ -2,22 +2,24 @@
 // gives the runs to a sink. A thread is taken out of either for each signal and for each system
 // call but the plain ones of calm.h, so the program only ever sees its native state.
 //
-// While it is off, the target runs natively. While it is on, the target dies if we do.
+// While it is off, the target runs natively. While it is on, the target cannot run without its
+// tracer. So that is a process of its own, which lets the target go however we end.
 #pragma once
 
 #include "record/engine.h"
 #include "record/run_sink.h"
 
-// All of it is borrowed, and outlives the engine.
 struct exact_setup {
-	struct recorder *recorder;
-	const struct scope *scope;
-	struct run_sink *sink;
+	const struct scope *scope; // borrowed; it outlives the engine
 	bool steps; // the only way on a CPU that has no translator
 	bool starts_off;
 };
 
+// Forks the tracer process, so call it before starting any thread.
 MUST_USE struct error *exact_create(const struct exact_setup *setup, struct engine **ret);
+// Attaches. It borrows the recorder and the sink, which outlive the engine.
+MUST_USE struct error *exact_start(struct engine *engine, struct recorder *recorder,
+				   struct run_sink *sink);
 
 // These two have taken effect when they return.
 void exact_switch(struct engine *engine, bool on);

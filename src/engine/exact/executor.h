@@ -1,28 +1,47 @@
 // A way to run a thread while logging its runs. Private to this engine.
 #pragma once
 
-#include "record/run_sink.h"
+#include "engine/exact/feed.h"
 #include "target/steer.h"
 
 // An address space in which some thread is followed.
 struct space {
-	struct runs runs;
+	struct fed_runs runs;
 	unsigned users;
 	bool is_refused;
 	void *data; // the executor's
 };
 
+// What sandbox.h knows of a thread.
+struct sandbox {
+	long harmless_filters; // how many of its seccomp filters, from the first on
+	bool has_harmful_filter, dispatches_calls;
+};
+
+// What a thread is held for, until all others are.
+enum request {
+	REQUEST_NONE,
+	REQUEST_NATIVE_CALL, // see native_call.h
+	REQUEST_YIELD, // its call needs some thread to be untraced; see conflict.h
+};
+
+enum ptrace_need {
+	PTRACE_NEED_UNKNOWN,
+	PTRACE_NEED_NONE,
+	PTRACE_NEED_LIKELY, // so it stops for system calls even while it is not followed
+};
+
 struct task {
 	struct tracee *tracee;
 	struct space *space; // NULL while it is not followed
-	struct run_stream *stream; // the same
+	struct fed_stream stream; // closed while it is not followed
 	void *data; // the executor's
 
 	// The rest is the engine's.
 	bool is_inside; // the executor has it
 	bool is_in_trap; // it is in a call that the executor made; `native` has its state
 	struct thread_state native;
-	uint64_t pc, sp; // when it was last outside
+	uint64_t pc, sp; // when it was last outside; pc also after each step
 	bool awaits_handler; // it was given a signal there
 	uint64_t resumed_pc, resumed_sp; // where it last returned to from a handler
 	unsigned starvation; // how many signals in a row have found it still there
@@ -31,7 +50,13 @@ struct task {
 	bool owes_trap; // it was taken out between a step and that step's signal
 	unsigned calm; // see calm.h
 	bool may_be_calm; // known once `calm` is enough
+	bool is_bound; // see tracee_bind()
 	bool is_stuck; // it is to be held, though the others are not
+	enum request request;
+	bool is_in_native_call; // from its resuming to that call's exit
+	bool was_followed; // or one of its ancestors was
+	enum ptrace_need ptrace_need;
+	struct sandbox sandbox;
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];
 };
@@ -45,7 +70,7 @@ enum entry {
 
 struct executor {
 	const struct executor_ops *ops;
-	struct run_sink *sink;
+	struct feed *feed;
 	bool stops_often; // an inside thread need not be interrupted
 };
 
@@ -63,25 +88,28 @@ struct executor_ops {
 	bool (*absorbs)(struct executor *executor, struct task *task, const siginfo_t *info);
 	// For an outside thread: logs a run, and `sp` if that belongs with it.
 	void (*log)(struct executor *executor, struct task *task, uint32_t id, uint64_t sp);
-	// Waits until the sink has taken all full logs, and so is not in use. May be NULL.
-	void (*drain)(struct executor *executor);
-	// For an outside thread: gives the sink all that it has logged, after which the sink
-	// is not in use. May be NULL.
+	// For an outside thread: feeds all that it has logged. May be NULL.
 	void (*flush)(struct executor *executor, struct task *task);
 	// The memory in this range is being unmapped, replaced or given other rights.
 	// `may_add_code` tells whether it may become executable. False if that cannot be allowed.
 	bool (*remap)(struct space *space, uint64_t start, uint64_t size, bool may_add_code);
-	// Whether a thread of its own is at work. May be NULL.
-	bool (*is_busy)(struct executor *executor);
 
 	void (*release_task)(struct executor *executor, struct task *task);
 	// `tracee` is one of its threads, through which to tidy up, or NULL.
-	void (*release_space)(struct space *space, struct tracee *tracee);
+	void (*release_space)(struct executor *executor, struct space *space,
+			      struct tracee *tracee);
 	void (*destroy)(struct executor *executor);
 };
 
-struct executor *stepper_create(struct run_sink *sink);
-struct executor *translating_create(struct run_sink *sink);
+struct executor *stepper_create(struct feed *feed);
+struct executor *translating_create(struct feed *feed);
+
+static inline struct task *task_of(struct tracee *tracee)
+{
+	if (!tracee->data)
+		tracee->data = xmemdup(&(struct task){ .tracee = tracee }, sizeof(struct task));
+	return tracee->data;
+}
 
 static inline void executor_flush(struct executor *executor, struct task *task)
 {
@@ -89,18 +117,20 @@ static inline void executor_flush(struct executor *executor, struct task *task)
 		executor->ops->flush(executor, task);
 }
 
-static inline struct process *task_process(const struct task *task)
+static inline bool task_is_followed(const struct task *task)
 {
-	return task->stream->thread->process;
+	return task->stream.runs;
 }
 
-// Takes note of code that has appeared in the task's process.
-static inline void task_read_mappings(const struct task *task, uint64_t time_ns)
+// How many words the run takes in a log.
+static inline size_t task_log_words(const struct task *task, uint32_t id)
 {
-	struct recorder *recorder = task->space->runs.recorder;
-	tasks_read_mappings(&recorder->tasks,
-			    (struct task_event){ time_ns - recorder->start_ns, task->tracee->pid,
-						 task->tracee->tid });
+	return 1 + task->space->runs.logs_sp.items[id];
+}
+
+static inline void task_read_mappings(const struct task *task)
+{
+	feed_mappings(task->space->runs.feed, task->tracee);
 }
 
 static inline uint64_t state_pc(const struct thread_state *state)

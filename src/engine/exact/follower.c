@@ -9,38 +9,28 @@
 #include "arch/translator.h"
 #include "base/clock.h"
 #include "engine/exact/calm.h"
+#include "engine/exact/native_call.h"
+#include "engine/exact/sandbox.h"
+#include "target/conflict.h"
 #include "target/memory.h"
 
 #define GRACE_NS (500 * NS_PER_US)
 
-struct task *task_of(struct tracee *tracee)
-{
-	if (!tracee->data)
-		tracee->data = xmemdup(&(struct task){ .tracee = tracee }, sizeof(struct task));
-	return tracee->data;
-}
-
-static struct task_event event_of(const struct follower *follower, const struct task *task)
-{
-	return (struct task_event){ now_ns() - follower->watch.recorder->start_ns,
-				    task->tracee->pid, task->tracee->tid };
-}
-
 static void log_empty(struct follower *follower, struct task *task, uint64_t address,
 		      enum capture_branch_kind kind, uint64_t sp)
 {
-	uint32_t id = runs_add_empty(&task->space->runs, task_process(task), address, kind);
+	uint32_t id = feed_empty_run(&task->stream, address, kind);
 	follower->executor->ops->log(follower->executor, task, id, sp);
 }
 
 static void join_space(struct follower *follower, struct task *task, struct space *space)
 {
 	struct space **slot = space_map_put(&follower->spaces, task->tracee->pid);
-	if (!*slot)
-		*slot = space ?:
-				xmemdup(&(struct space){ .runs.recorder =
-								 follower->watch.recorder },
-					sizeof(*space));
+	*slot = *slot ?: space;
+	if (!*slot) {
+		*slot = xcalloc(1, sizeof(**slot));
+		fed_runs_init(&(*slot)->runs, follower->feed);
+	}
 	task->space = *slot;
 	task->space->users++;
 }
@@ -58,17 +48,36 @@ static void find_space(struct follower *follower, struct task *task)
 static void end_stream(struct follower *follower, struct task *task)
 {
 	struct executor *executor = follower->executor;
-	if (!task->stream)
+	if (!task_is_followed(task))
 		return;
 	log_empty(follower, task, task->pc, CAPTURE_BRANCH_NONE, 0);
 	executor_flush(executor, task);
 	executor->ops->release_task(executor, task);
-	executor->sink->ops->close(TAKE(task->stream));
+	feed_close(&task->stream);
 	task->awaits_handler = false;
 	calm_end(task);
 }
 
-void follower_release(struct follower *follower, struct task *task, struct tracee *tidier)
+// The thread, if it may make system calls for us.
+static struct tracee *as_tidier(const struct follower *follower, struct task *task)
+{
+	return follower->executor->stops_often || sandbox_objection(task) ? NULL : task->tracee;
+}
+
+void follower_remove_cache(struct follower *follower, struct task *task)
+{
+	struct executor *executor = follower->executor;
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
+		if (task_of(tracee)->space != task->space)
+			continue;
+		executor_flush(executor, task_of(tracee));
+		executor->ops->release_task(executor, task_of(tracee));
+	}
+	executor->ops->release_space(executor, task->space, task->tracee);
+}
+
+void follower_release(struct follower *follower, struct task *task, bool tidies)
 {
 	end_stream(follower, task);
 	struct space *space = TAKE(task->space);
@@ -78,23 +87,19 @@ void follower_release(struct follower *follower, struct task *task, struct trace
 		if (map_value(&follower->spaces, slot) == space)
 			space_map_remove(&follower->spaces, map_key(&follower->spaces, slot));
 	}
-	follower->executor->ops->release_space(space, tidier);
-	follower->executor->sink->ops->release(&space->runs);
-	runs_deinit(&space->runs);
+	follower->executor->ops->release_space(follower->executor, space,
+					       tidies ? as_tidier(follower, task) : NULL);
+	fed_runs_deinit(&space->runs);
 	free(space);
 }
 
-static void refuse(struct follower *follower, struct task *task, const char *why, bool can_step)
+// The task's address space goes on natively.
+static void give_up(struct follower *follower, struct task *task, bool is_refusal, const char *why)
 {
-	struct recorder *recorder = follower->watch.recorder;
-	struct task_event event = event_of(follower, task);
 	if (task->space->is_refused)
 		return;
-	task->space->is_refused = follower->has_refused = true;
-	notes_add_file(&recorder->notes, "%s (pid %d) ran on unobserved: %s; try %s`sonde record`",
-		       tasks_thread(&recorder->tasks, event)->process->comm, event.pid, why,
-		       can_step ? "--engine step or " : "");
-	recorder_loss(recorder, (struct capture_loss){ event.time_ns, CAPTURE_LOSS_GAP, 1 });
+	task->space->is_refused = true;
+	feed_gap(follower->feed, task->tracee, is_refusal, why);
 	size_t cursor = 0;
 	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
 		const struct task *other = task_of(tracee);
@@ -104,20 +109,31 @@ static void refuse(struct follower *follower, struct task *task, const char *why
 	}
 }
 
-static void begin_stream(struct follower *follower, struct task *task)
+static void refuse(struct follower *follower, struct task *task, const char *why, bool can_step)
 {
-	struct tasks *tasks = &follower->watch.recorder->tasks;
-	struct run_sink *sink = follower->executor->sink;
-	struct task_event event = event_of(follower, task);
-	struct raw_stack raw;
+	AUTO_FREE char *advised =
+		xasprintf("%s; try %s`sonde record`", why, can_step ? "--engine step or " : "");
+	give_up(follower, task, true, advised);
+}
+
+// A program that confines itself has been followed as far as it can be, which is no failure.
+static bool gives_way_to_sandbox(struct follower *follower, struct task *task)
+{
+	const char *why = follower->executor->stops_often ? NULL : sandbox_objection(task);
+	if (why && task->was_followed)
+		give_up(follower, task, false, why);
+	else if (why)
+		refuse(follower, task, why, true);
+	return why;
+}
+
+static void begin_stream(struct task *task)
+{
 	if (!task->space->data)
-		tasks_read_mappings(tasks, event);
-	executor_flush(follower->executor, task); // the sink must be idle to open a stream
+		task_read_mappings(task);
 	tracee_bind(task->tracee, true);
-	bool has_stack = live_stack_of(&follower->watch.stack, task->tracee, &raw);
-	task->stream = sink->ops->open(
-		(struct run_stream){ sink, &task->space->runs, tasks_thread(tasks, event) },
-		has_stack ? &raw : NULL);
+	task->is_bound = true;
+	task->stream = feed_open(&task->space->runs, task->tracee);
 }
 
 static void hold(struct task *task)
@@ -164,12 +180,14 @@ static void enter(struct follower *follower, struct task *task)
 {
 	AUTO_BUFFER struct buffer why = { 0 };
 	struct thread_state state = *tracee_state(task->tracee);
-	if (!task->stream)
-		begin_stream(follower, task);
+	if (!task->data && gives_way_to_sandbox(follower, task))
+		return;
+	if (!task_is_followed(task))
+		begin_stream(task);
 	task->pc = state_pc(&state);
 	switch (follower->executor->ops->enter(follower->executor, task, &state, &why)) {
 	case ENTRY_MADE:
-		task->is_inside = true;
+		task->is_inside = task->was_followed = true;
 		give_grace(follower, task);
 		if (!follower->executor->stops_often)
 			tracee_set_state(task->tracee, &state);
@@ -194,13 +212,26 @@ static bool is_wanted(const struct follower *follower, const struct task *task)
 
 static bool must_halt(const struct follower *follower, const struct task *task)
 {
-	return follower->is_halting || task->is_stuck;
+	return follower->is_halting || task->is_stuck || task->request;
+}
+
+// The first exec counts too, since it may be that of a setuid program.
+static enum tracee_pace native_pace(const struct follower *follower, struct task *task)
+{
+	if (!task->ptrace_need)
+		task->ptrace_need =
+			follower->awaits_exec || conflict_in_program(task->tracee->pid) ?
+				PTRACE_NEED_LIKELY :
+				PTRACE_NEED_NONE;
+	return task->ptrace_need == PTRACE_NEED_LIKELY ? PACE_SYSCALLS : PACE_FREE;
 }
 
 void follower_dispatch(struct follower *follower, struct task *task)
 {
 	struct tracee *tracee = task->tracee;
-	if (task->is_dying)
+	// A step's signal that is still pending would reach the program if we let it go.
+	if (task->is_dying || tracee->conflict || task->is_in_native_call ||
+	    (task->owes_trap && follower->is_halting))
 		return;
 	if (must_halt(follower, task))
 		return hold(task);
@@ -215,10 +246,12 @@ void follower_dispatch(struct follower *follower, struct task *task)
 		else if (tracee_registers(tracee, &registers, &is_foreign) && is_foreign)
 			refuse(follower, task, "it is a 32-bit program", false);
 	}
-	if (!is_wanted(follower, task) && tracee->pace != PACE_FREE) {
+	if (!is_wanted(follower, task)) {
 		end_stream(follower, task);
-		tracee_bind(tracee, false);
-		tracee->pace = PACE_FREE;
+		if (task->is_bound)
+			tracee_bind(tracee, false);
+		task->is_bound = false;
+		tracee->pace = native_pace(follower, task);
 	}
 }
 
@@ -278,6 +311,27 @@ static void follow_remapping(struct follower *follower, struct task *task, int64
 		refuse(follower, task, "it changes the memory in which the code cache lies", true);
 }
 
+static void request(struct follower *follower, struct task *task, enum request what)
+{
+	task->request = what;
+	follower->has_requests = true;
+}
+
+static bool has_cache(const struct follower *follower, const struct task *task)
+{
+	return !follower->executor->stops_often && task_is_followed(task) && task->space->data;
+}
+
+static bool needs_yield(const struct follower *follower, const struct task *task,
+			const struct stop *stop)
+{
+	if (stop->entry.abi != arch_native()->syscall_abi)
+		return false;
+	struct conflict conflict =
+		conflict_at_call(task->tracee->tid, task->call_number, task->call_args);
+	return conflict.reason && tracer_find(follower->watch.tracer, conflict.tid);
+}
+
 static void at_entry(struct follower *follower, struct task *task, const struct stop *stop)
 {
 	leave(follower, task, true);
@@ -287,8 +341,19 @@ static void at_entry(struct follower *follower, struct task *task, const struct 
 	task->call_number = stop->entry.number;
 	memcpy(task->call_args, stop->entry.args, sizeof(task->call_args));
 	const struct thread_state *state = tracee_state(task->tracee);
+	if (needs_yield(follower, task, stop)) {
+		request(follower, task, REQUEST_YIELD);
+		return hold(task);
+	}
 	if (!task->space || !state)
 		return;
+	if (has_cache(follower, task) && call_must_be_native(task)) {
+		task->native = state_before_call(task, *state);
+		task->is_in_trap = true;
+		task->is_in_call = false;
+		call_cancel(task, *state);
+		return request(follower, task, REQUEST_NATIVE_CALL);
+	}
 	if (call_is_plain(task->call_number))
 		calm_grow(task);
 	else
@@ -310,12 +375,19 @@ static void at_exit(struct follower *follower, struct task *task, int64_t result
 		tracee_set_state(task->tracee, &task->native);
 	const struct thread_state *state = tracee_state(task->tracee);
 	bool was_in_call = task->is_in_call;
-	task->is_in_trap = task->is_in_call = false;
+	task->is_in_trap = task->is_in_call = task->is_in_native_call = false;
 	if (!was_in_call || !state)
 		return;
+	if (has_cache(follower, task) && call_lacked_address_space(task, result)) {
+		struct thread_state before = state_before_call(task, *state);
+		tracee_set_state(task->tracee, &before);
+		return request(follower, task, REQUEST_NATIVE_CALL);
+	}
+	if (has_cache(follower, task))
+		sandbox_note_result(follower->watch.tracer, task, result);
 	if (task->space)
 		follow_remapping(follower, task, result);
-	if (task->stream && task->call_number == SYS_rt_sigreturn)
+	if (task_is_followed(task) && task->call_number == SYS_rt_sigreturn)
 		log_empty(follower, task, task->pc - arch_native()->syscall_size,
 			  CAPTURE_BRANCH_SIGNAL_RETURN, state_sp(state));
 	task->pc = state_pc(state);
@@ -325,8 +397,7 @@ static void at_exit(struct follower *follower, struct task *task, int64_t result
 	}
 	if (task->call_number == SYS_prctl && task->call_args[0] == PR_SET_NAME &&
 	    proc_read_status(task->tracee->tid, &status))
-		tasks_rename(&follower->watch.recorder->tasks, event_of(follower, task),
-			     status.comm);
+		feed_rename(follower->feed, task->tracee, status.comm);
 }
 
 // An interrupt that is sent now stops the thread again before the handler's first instruction.
@@ -336,7 +407,10 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 	siginfo_t info = stop->signal.info;
 	if (task->owes_trap && signal_is_step(&info)) {
 		task->owes_trap = false;
-		return tracee_drop_signal(task->tracee);
+		tracee_drop_signal(task->tracee);
+		if (!task->is_inside)
+			follower_dispatch(follower, task);
+		return;
 	}
 	if (task->is_inside && executor->ops->absorbs &&
 	    executor->ops->absorbs(executor, task, &info)) {
@@ -354,8 +428,9 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 	bool must_go_on_inside = stop->signal.is_ignored &&
 				 task->tracee->pace != PACE_BREAKPOINTS &&
 				 !must_halt(follower, task) && is_wanted(follower, task);
-	if (!state || (task->is_inside && must_go_on_inside) || task->tracee->pace == PACE_FREE)
+	if (!state || (task->is_inside && must_go_on_inside) || !task->is_bound)
 		return;
+	task->is_in_native_call = false; // the handler is followed, and the call is met again
 	bool is_at_fault =
 		task->is_inside && info.si_code > 0 && (uintptr_t)info.si_addr == state_pc(state);
 	leave(follower, task, false);
@@ -365,7 +440,7 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 	}
 	calm_end(task);
 	note_starvation(task, &info);
-	task->awaits_handler = task->stream;
+	task->awaits_handler = task_is_followed(task);
 	tracee_interrupt(task->tracee);
 }
 
@@ -376,7 +451,7 @@ static void at_interrupt(struct follower *follower, struct task *task)
 		log_empty(follower, task, task->pc, CAPTURE_BRANCH_SIGNAL, state_sp(state));
 	task->awaits_handler = false;
 	if (task->is_inside && follower->executor->stops_often)
-		task->owes_trap = tracee_has_step_pending(task->tracee);
+		task->owes_trap = tracee_has_step_pending(task->tracee, task->pc);
 	leave(follower, task, false);
 }
 
@@ -393,7 +468,14 @@ static bool shares_memory(const struct task *parent, bool is_vfork)
 static void at_birth(struct follower *follower, struct task *task, const struct stop *stop)
 {
 	struct task *parent = stop->birth.parent ? task_of(stop->birth.parent) : NULL;
-	if (!parent || !shares_memory(parent, stop->birth.is_vfork))
+	task->is_bound = !parent || parent->is_bound;
+	if (!parent)
+		return;
+	task->was_followed = parent->was_followed;
+	task->ptrace_need = parent->ptrace_need;
+	task->sandbox = parent->sandbox;
+	task->sandbox.dispatches_calls = false;
+	if (!shares_memory(parent, stop->birth.is_vfork))
 		return;
 	if (task->tracee->pid != parent->tracee->pid)
 		task->lender = parent->tracee->tid;
@@ -416,27 +498,32 @@ void follower_handle(struct follower *follower, const struct stop *stop)
 		at_interrupt(follower, task);
 		break;
 	case STOP_BIRTH:
-		watch_follow(&follower->watch, stop);
+		feed_stop(follower->feed, stop);
 		at_birth(follower, task, stop);
 		break;
 	case STOP_EXEC:
-		follower_release(follower, task, NULL);
+		follower_release(follower, task, false);
 		space_map_remove(&follower->spaces, stop->tracee->pid);
-		watch_follow(&follower->watch, stop);
+		feed_stop(follower->feed, stop);
 		follower->awaits_exec = task->is_in_call = false;
 		task->lender = 0;
+		task->ptrace_need = PTRACE_NEED_UNKNOWN;
+		task->sandbox.dispatches_calls = false;
 		break;
 	case STOP_DYING:
 		task->is_dying = true;
 		leave(follower, task, false);
-		task->is_in_trap = false;
+		task->is_in_trap = task->is_held = false;
+		task->request = REQUEST_NONE;
 		return end_stream(follower, task);
 	case STOP_DEATH:
 	case STOP_DETACHED:
-		follower_release(follower, task, NULL);
+		follower_release(follower, task, false);
 		if (stop->tracee->tid == stop->tracee->pid)
 			space_map_remove(&follower->spaces, stop->tracee->pid);
-		watch_follow(&follower->watch, stop);
+		feed_stop(follower->feed, stop);
+		if (!tracer_count(follower->watch.tracer))
+			feed_ended(follower->feed);
 		return free(TAKE(stop->tracee->data));
 	}
 	follower_dispatch(follower, task);

@@ -28,7 +28,7 @@ static struct error *cannot(const char *what, int64_t result)
 }
 
 // Each is given room to spare, and keeps the part of that which starts at a huge page.
-static void *map_here(int fd, size_t size)
+void *region_map_view(int fd, size_t size)
 {
 	uint8_t *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (room == MAP_FAILED)
@@ -37,21 +37,38 @@ static void *map_here(int fd, size_t size)
 	void *view = mmap(room + before, size, PROT_READ | PROT_WRITE, SHARING, fd, 0);
 	munmap(room, view == MAP_FAILED ? size + HUGE_PAGE : before);
 	munmap(room + before + size, HUGE_PAGE - before);
-	return view == MAP_FAILED ? NULL : view;
+	if (view == MAP_FAILED)
+		return NULL;
+	madvise(view, size, MADV_DONTDUMP);
+	return view;
+}
+
+// After mlockall(), a new mapping would be locked, and so be filled or exceed the limit. A single
+// page can be unlocked, and stays so as it grows. `page` may be a negative errno, like the result.
+static int64_t grow_unlocked(struct injection *injection, int64_t page, size_t size, int flags)
+{
+	if (page < 0)
+		return page;
+	INJECT(injection, SYS_munlock, page, getpagesize());
+	int64_t grown = INJECT(injection, SYS_mremap, page, getpagesize(), size, flags);
+	if (grown < 0)
+		INJECT(injection, SYS_munmap, page, getpagesize());
+	return grown;
 }
 
 static int64_t map_there(struct injection *injection, int64_t fd, size_t size)
 {
-	int64_t room = INJECT(injection, SYS_mmap, 0, size + HUGE_PAGE, PROT_NONE,
+	size_t page_size = getpagesize(), room_size = size + HUGE_PAGE;
+	int64_t room = INJECT(injection, SYS_mmap, 0, page_size, PROT_NONE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	if (room < 0)
+	if ((room = grow_unlocked(injection, room, room_size, MREMAP_MAYMOVE)) < 0)
 		return room;
-	size_t before = -(uint64_t)room % HUGE_PAGE;
-	int64_t address = INJECT(injection, SYS_mmap, room + before, size, PROT_READ | PROT_WRITE,
-				 SHARING, fd);
-	INJECT(injection, SYS_munmap, room, address < 0 ? size + HUGE_PAGE : before);
-	INJECT(injection, SYS_munmap, room + before + size, HUGE_PAGE - before);
-	return address;
+	size_t before = -(uint64_t)room % HUGE_PAGE, used = before + page_size;
+	int64_t page = INJECT(injection, SYS_mmap, room + before, page_size, PROT_READ | PROT_WRITE,
+			      SHARING, fd);
+	INJECT(injection, SYS_munmap, room, page < 0 ? used : before);
+	INJECT(injection, SYS_munmap, room + used, room_size - used);
+	return grow_unlocked(injection, page, size, 0);
 }
 
 static struct error *map_file(struct region *region, struct injection *injection, int64_t their_fd)
@@ -61,12 +78,14 @@ static struct error *map_file(struct region *region, struct injection *injection
 	if (fd < 0)
 		return cannot("share memory", fd);
 	for (size_t size = REGION_SIZE;; size = MAX(size / 2, SMALLEST_REGION)) {
-		void *view = ftruncate(fd, (off_t)size) < 0 ? NULL : map_here(fd, size);
-		int64_t address = view ? map_there(injection, their_fd, size) : -errno;
+		void *view = ftruncate(fd, (off_t)size) < 0 ? NULL : region_map_view(fd, size);
+		int64_t address = view ? feed_share(region->runs, fd, size) : -errno;
+		address = address ?: map_there(injection, their_fd, size);
 		if (address >= 0) {
-			*region = (struct region){ view, address, size };
+			*region = (struct region){ view, address, size, region->runs };
 			return NULL;
 		}
+		feed_unshare(region->runs);
 		if (view)
 			munmap(view, size);
 		if (size == SMALLEST_REGION)
@@ -88,7 +107,6 @@ static struct error *arrange(struct region *region, struct injection *injection)
 	region->code = region->view + HUGE_PAGE;
 	region->unused = HUGE_PAGE + CODE_CACHE_SIZE;
 	region->huge_end = HUGE_PAGE;
-	madvise(region->view, region->size, MADV_DONTDUMP);
 	INJECT(injection, SYS_madvise, region->address, region->size, MADV_DONTDUMP);
 	INJECT(injection, SYS_madvise, region->address, region->size, MADV_DONTFORK);
 	int64_t result = INJECT(injection, SYS_mprotect, region->layout.code, CODE_CACHE_SIZE,
@@ -96,11 +114,11 @@ static struct error *arrange(struct region *region, struct injection *injection)
 	return result < 0 ? cannot("make memory executable", result) : NULL;
 }
 
-struct error *region_init(struct region *region, struct tracee *tracee)
+struct error *region_init(struct region *region, struct tracee *tracee, struct fed_runs *runs)
 {
 	static const char name[] = "sonde";
 	struct injection injection;
-	*region = (struct region){ 0 };
+	*region = (struct region){ .runs = runs };
 	if (!injection_begin(&injection, tracee))
 		return cannot("read its memory", -EACCES);
 	target_write(tracee->tid, injection.scratch, name, sizeof(name));
@@ -120,8 +138,10 @@ void region_deinit(struct region *region, struct tracee *tracee)
 		INJECT(&injection, SYS_munmap, region->address, region->size);
 		injection_end(&injection);
 	}
-	if (region->view)
+	if (region->view) {
 		munmap(region->view, region->size);
+		feed_unshare(region->runs);
+	}
 	array_for_each(spare, region->spare)
 		vector_free(spare);
 }

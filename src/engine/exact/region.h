@@ -5,6 +5,7 @@
 
 #include "arch/translator.h"
 #include "base/vector.h"
+#include "engine/exact/feed.h"
 #include "target/steer.h"
 
 #define CODE_CACHE_SIZE MIB(512)
@@ -19,6 +20,7 @@ struct log {
 struct region {
 	uint8_t *view;
 	uint64_t address, size;
+	struct fed_runs *runs; // through which sonde has it mapped too
 	struct cache_layout layout;
 	uint8_t *code; // our views
 	uint64_t *table;
@@ -32,9 +34,13 @@ struct region {
 };
 
 // `tracee` is at rest. It must be deinitialised even if it fails.
-MUST_USE struct error *region_init(struct region *region, struct tracee *tracee);
+MUST_USE struct error *region_init(struct region *region, struct tracee *tracee,
+				   struct fed_runs *runs);
 // Unmaps it from the target too, if given a thread that can do that.
 void region_deinit(struct region *region, struct tracee *tracee);
+
+// Maps a region's file into this process, for munmap() to undo. NULL if that fails.
+void *region_map_view(int fd, size_t size);
 
 // Call it before the cache grows to `size`. Beyond its first 2 MiB, it gets huge pages
 // where the kernel has them: a large program's hot code is spread over thousands of small ones.

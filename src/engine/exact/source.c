@@ -2,7 +2,6 @@
 
 #include <linux/rseq.h>
 
-#include "base/clock.h"
 #include "target/memory.h"
 
 // Up to here a unit repeats the code of others, since running into one costs a word in the log.
@@ -34,7 +33,7 @@ void source_refresh(struct source *source, const struct task *task)
 		return;
 	source->ranges.count = 0;
 	source->ranges_are_current = proc_each_mapping(task->tracee->tid, add_range, source);
-	task_read_mappings(task, now_ns());
+	task_read_mappings(task);
 }
 
 static const struct code_range *range_at(const struct source *source, uint64_t address)

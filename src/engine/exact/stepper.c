@@ -1,6 +1,5 @@
 // Runs a thread one instruction at a time, and decodes each as it comes. It is slow, and has little
 // that could go wrong.
-#include "base/clock.h"
 #include "engine/exact/executor.h"
 #include "engine/exact/reservation.h"
 #include "target/memory.h"
@@ -22,17 +21,15 @@ struct stepped_space {
 	bool has_new_code;
 };
 
-static void log_run(struct executor *executor, struct task *task, uint32_t id, uint64_t sp)
+static void log_run(struct executor *executor UNUSED, struct task *task, uint32_t id, uint64_t sp)
 {
-	bool has_sp = executor->sink->wants_sp && run_has_sp(&task->space->runs.all.items[id]);
-	run_stream_take_all(task->stream, (uint32_t[]){ id, sp }, 1 + has_sp);
+	feed_words(&task->stream, (uint32_t[]){ id, sp }, task_log_words(task, id));
 }
 
 static void end_run(struct executor *executor, struct task *task, struct transfer branch,
 		    uint64_t sp)
 {
 	struct stepped *s = task->data;
-	struct runs *runs = &task->space->runs;
 	uint64_t key = s->start;
 	for (size_t i = 0; i < s->count; i++)
 		key = (key ^ key >> 29 ^ s->lengths[i]) * 0x9e3779b97f4a7c15;
@@ -42,13 +39,11 @@ static void end_run(struct executor *executor, struct task *task, struct transfe
 	if (!*id) {
 		struct code_run run = { s->start,
 					branch.target,
-					runs->lengths.count,
+					feed_lengths(&task->stream, s->lengths, s->count),
 					.count = s->count,
 					.kind = branch_kind_of(branch.kind),
 					.is_indirect = branch.is_indirect };
-		for (size_t i = 0; i < s->count; i++)
-			vector_push(&runs->lengths, s->lengths[i]);
-		*id = 1 + runs_add(runs, task_process(task), run);
+		*id = 1 + feed_run(&task->stream, run);
 	}
 	s->count = 0;
 	log_run(executor, task, *id - 1, sp);
@@ -92,7 +87,7 @@ static void advance(struct executor *executor, struct task *task, struct thread_
 		end_run(executor, task, is_branch ? s->next : (struct transfer){ 0 }, sp);
 	if (s->next.saves_flags)
 		hide_step_flag(task->tracee->tid, sp);
-	s->pc = pc;
+	task->pc = s->pc = pc;
 }
 
 static enum entry enter(struct executor *executor UNUSED, struct task *task,
@@ -101,7 +96,7 @@ static enum entry enter(struct executor *executor UNUSED, struct task *task,
 	struct stepped *s = task->data = task->data ?: xcalloc(1, sizeof(*s));
 	struct stepped_space *space = task->space->data;
 	if (!space || space->has_new_code)
-		task_read_mappings(task, now_ns());
+		task_read_mappings(task);
 	space = task->space->data = space ?: xcalloc(1, sizeof(*space));
 	space->has_new_code = false;
 
@@ -151,7 +146,7 @@ static bool remap(struct space *space, uint64_t start UNUSED, uint64_t size UNUS
 	if (stepped && may_add_code) {
 		stepped->has_new_code = true;
 		id_map_free(&stepped->known);
-		runs_forget_addresses(&space->runs);
+		feed_new_code(&space->runs);
 	}
 	return true;
 }
@@ -161,7 +156,8 @@ static void release_task(struct executor *executor UNUSED, struct task *task)
 	free(TAKE(task->data));
 }
 
-static void release_space(struct space *space, struct tracee *tracee UNUSED)
+static void release_space(struct executor *executor UNUSED, struct space *space,
+			  struct tracee *tracee UNUSED)
 {
 	if (space->data)
 		id_map_free(&((struct stepped_space *)space->data)->known);
@@ -173,7 +169,7 @@ static void destroy(struct executor *executor)
 	free(executor);
 }
 
-struct executor *stepper_create(struct run_sink *sink)
+struct executor *stepper_create(struct feed *feed)
 {
 	static const struct executor_ops ops = {
 		.enter = enter,
@@ -185,6 +181,6 @@ struct executor *stepper_create(struct run_sink *sink)
 		.release_space = release_space,
 		.destroy = destroy,
 	};
-	return xmemdup(&(struct executor){ &ops, sink, .stops_often = true },
+	return xmemdup(&(struct executor){ &ops, feed, .stops_often = true },
 		       sizeof(struct executor));
 }

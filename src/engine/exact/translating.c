@@ -1,9 +1,13 @@
 // Runs threads in the code cache. A thread that has filled its log goes on with another at once.
 #include <inttypes.h>
 
-#include "engine/exact/backlog.h"
 #include "engine/exact/cache.h"
 #include "engine/exact/calm.h"
+
+// More would take memory, and not make the sink any faster.
+#define LONGEST_BACKLOG 4
+// Up to this many words, a copy is quicker than waiting for the sink.
+#define MOST_WORDS_COPIED KIB(32)
 
 struct thread_log {
 	struct log log; // `end` is NULL while it has none
@@ -11,62 +15,104 @@ struct thread_log {
 	bool wants_landing; // an indirect branch has just missed
 };
 
-struct translating {
-	struct executor executor;
-	struct backlog backlog;
+struct lent_log {
+	struct region *region; // to which it goes back
+	struct log log;
 };
 
-static struct backlog *backlog_of(struct executor *executor)
+// Those that sonde has, oldest first.
+struct lent_logs {
+	struct lent_log *items; // a VECTOR
+	size_t count, capacity;
+};
+
+struct translating {
+	struct executor executor;
+	struct lent_logs lent;
+};
+
+static struct lent_logs *lent_by(struct executor *executor)
 {
-	return &((struct translating *)executor)->backlog;
+	return &((struct translating *)executor)->lent;
+}
+
+// Waits until sonde has no more than `most` logs, and takes back the others.
+static void take_logs_back(struct executor *executor, size_t most)
+{
+	struct lent_logs *lent = lent_by(executor);
+	feed_await_backlog(executor->feed, most);
+	for (size_t left = feed_backlog(executor->feed); lent->count > left;) {
+		region_return_log(lent->items[0].region, lent->items[0].log);
+		memmove(lent->items, lent->items + 1, --lent->count * sizeof(*lent->items));
+	}
+}
+
+static struct region *region_of(const struct task *task)
+{
+	return &((struct cache *)task->space->data)->region;
+}
+
+static struct log_report logged_by(const struct task *task)
+{
+	const struct thread_log *t = task->data;
+	return (struct log_report){ t->log.base + t->log.start - region_of(task)->address,
+				    (t->cursor - t->log.start) / 4 };
+}
+
+static void lend_log(struct executor *executor, struct task *task)
+{
+	struct thread_log *t = task->data;
+	take_logs_back(executor, LONGEST_BACKLOG - 1);
+	vector_push(lent_by(executor), (struct lent_log){ region_of(task), t->log });
+	feed_log(&task->stream, logged_by(task));
+	t->log.end = NULL;
 }
 
 // False if every log is taken.
-static bool make_room(struct backlog *backlog, struct task *task)
+static bool make_room(struct executor *executor, struct task *task)
 {
 	struct thread_log *t = task->data;
-	struct region *region = &((struct cache *)task->space->data)->region;
+	struct region *region = region_of(task);
 	bool has_filled = t->log.end;
 	if (t->log.end && t->cursor < 0)
 		return true;
 	if (has_filled)
-		backlog_add(backlog, (struct full_log){ task->stream, region, t->log, t->cursor });
-	t->log.end = NULL;
+		lend_log(executor, task);
 	while (!(has_filled && region_take_log(region, true, &t->log)) &&
 	       !region_take_log(region, false, &t->log)) {
-		if (!backlog_await_one(backlog))
+		size_t lent = lent_by(executor)->count;
+		if (!lent)
 			return false;
+		take_logs_back(executor, lent - 1);
 	}
 	t->cursor = t->log.start;
 	return true;
 }
 
-static void drain(struct executor *executor)
-{
-	while (backlog_await_one(backlog_of(executor)))
-		continue;
-}
-
 static void flush(struct executor *executor, struct task *task)
 {
 	struct thread_log *t = task->data;
-	drain(executor);
-	if (t && t->log.end) {
-		run_stream_take_all(task->stream, t->log.end + t->log.start / 4,
-				    (t->cursor - t->log.start) / 4);
-		t->cursor = t->log.start;
+	if (!t || !t->log.end)
+		return;
+	struct log_report logged = logged_by(task);
+	if (logged.count > MOST_WORDS_COPIED) {
+		take_logs_back(executor, 0);
+		feed_log(&task->stream, logged);
+		feed_await_backlog(executor->feed, 0);
+	} else if (logged.count) {
+		feed_words(&task->stream, t->log.end + t->log.start / 4, logged.count);
 	}
+	t->cursor = t->log.start;
 }
 
 static void log_run(struct executor *executor, struct task *task, uint32_t id, uint64_t sp)
 {
 	struct thread_log *t = task->data;
 	uint32_t words[] = { id, sp };
-	size_t count =
-		1 + (executor->sink->wants_sp && run_has_sp(&task->space->runs.all.items[id]));
+	size_t count = task_log_words(task, id);
 	if (!t || !t->log.end || t->cursor > (int64_t)LOG_SLACK - 8) {
 		flush(executor, task);
-		return run_stream_take_all(task->stream, words, count);
+		return feed_words(&task->stream, words, count);
 	}
 	memcpy(t->log.end + t->cursor / 4, words, count * sizeof(*words));
 	t->cursor += 4 * (int64_t)count;
@@ -76,8 +122,7 @@ static void log_run(struct executor *executor, struct task *task, uint32_t id, u
 static void abort_sequence(struct executor *executor, struct task *task, struct thread_state *state,
 			   const struct sequence *sequence)
 {
-	uint32_t id = runs_add_empty(&task->space->runs, task_process(task), state_pc(state),
-				     CAPTURE_BRANCH_ABORT);
+	uint32_t id = feed_empty_run(&task->stream, state_pc(state), CAPTURE_BRANCH_ABORT);
 	log_run(executor, task, id, state_sp(state));
 	state->words[arch_native()->state.pc] = sequence->abort;
 }
@@ -90,7 +135,7 @@ static enum entry enter(struct executor *executor, struct task *task, struct thr
 	const char *refusal = translator->conflict(state, UINT64_MAX);
 	if (!task->space->data && !refusal) {
 		AUTO(error_cleanup)
-		struct error *err = cache_create(task, executor->sink->wants_sp,
+		struct error *err = cache_create(task, executor->feed->wants_sp,
 						 (struct cache **)&task->space->data);
 		if (err) {
 			AUTO_FREE char *text = error_text(err);
@@ -102,7 +147,7 @@ static enum entry enter(struct executor *executor, struct task *task, struct thr
 	}
 	struct cache *cache = task->space->data;
 	uint32_t unit;
-	if (!refusal && !make_room(backlog_of(executor), task))
+	if (!refusal && !make_room(executor, task))
 		refusal = "more threads than there is room for";
 	enum entry entry = refusal ? ENTRY_REFUSED :
 				     cache_find_unit(cache, task, state_pc(state), t->wants_landing,
@@ -138,8 +183,8 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 		return false;
 	// The slots and the cursor are in the target's hands.
 	if (!piece || recovery.cursor < t->cursor || recovery.cursor > (int64_t)LOG_SLACK) {
-		notes_add(&task->space->runs.recorder->notes,
-			  "process %d has overwritten the translator's state", task->tracee->pid);
+		feed_gap(executor->feed, task->tracee, true,
+			 "it has overwritten the translator's state, and cannot go on");
 		kill(task->tracee->pid, SIGKILL);
 		return false;
 	}
@@ -187,52 +232,45 @@ static bool remap(struct space *space, uint64_t start, uint64_t size, bool may_a
 		return true;
 	if (source_forget(&cache->source, start, end, may_add_code)) {
 		cache_drop_range(cache, start, end);
-		runs_forget_addresses(&space->runs);
+		feed_new_code(&space->runs);
 	}
 	return end <= cache->region.address || start >= cache->region.address + cache->region.size;
-}
-
-static bool is_busy(struct executor *executor)
-{
-	return backlog_of(executor)->logs.count;
 }
 
 static void release_task(struct executor *executor UNUSED, struct task *task)
 {
 	struct thread_log *t = task->data;
 	if (t && t->log.end)
-		region_return_log(&((struct cache *)task->space->data)->region, t->log);
+		region_return_log(region_of(task), t->log);
 	free(TAKE(task->data));
 }
 
-static void release_space(struct space *space, struct tracee *tracee)
+static void release_space(struct executor *executor, struct space *space, struct tracee *tracee)
 {
+	take_logs_back(executor, 0);
 	cache_destroy(TAKE(space->data), tracee);
 }
 
 static void destroy(struct executor *executor)
 {
-	backlog_deinit(backlog_of(executor));
+	vector_free(lent_by(executor));
 	free(executor);
 }
 
-struct executor *translating_create(struct run_sink *sink)
+struct executor *translating_create(struct feed *feed)
 {
 	static const struct executor_ops ops = {
 		.enter = enter,
 		.leave = leave,
 		.absorbs = absorbs,
 		.log = log_run,
-		.drain = drain,
 		.flush = flush,
 		.remap = remap,
-		.is_busy = is_busy,
 		.release_task = release_task,
 		.release_space = release_space,
 		.destroy = destroy,
 	};
 	struct translating *translating = xcalloc(1, sizeof(*translating));
-	translating->executor = (struct executor){ &ops, sink };
-	backlog_init(&translating->backlog, sink);
+	translating->executor = (struct executor){ &ops, feed };
 	return &translating->executor;
 }

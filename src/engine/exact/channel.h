@@ -1,0 +1,39 @@
+// One end of an ordered stream of messages between two processes. Messages are gathered, and sent
+// together. Once the other end is gone, nothing is sent and no call blocks. One thread at a time
+// makes calls. Private to this engine.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/reader.h"
+
+struct channel {
+	int fd; // owned; a stream socket, or -1 once the other end is gone
+	int received_fd; // owned; the last descriptor that came with a message, or -1
+	struct buffer out, in;
+	size_t taken; // of `in`
+};
+
+struct message {
+	uint32_t kind, id;
+	struct reader body; // until the next is received
+};
+
+void channel_init(struct channel *channel, int fd);
+void channel_deinit(struct channel *channel);
+
+static inline bool channel_is_open(const struct channel *channel)
+{
+	return channel->fd >= 0;
+}
+
+// Starts a message, and returns the room for its body, which may be unaligned.
+void *channel_add(struct channel *channel, uint32_t kind, uint32_t id, size_t size);
+void channel_put(struct channel *channel, uint32_t kind, uint32_t id, const void *body,
+		 size_t size);
+// Sends what has been gathered, with a copy of `fd` unless that is -1.
+void channel_flush(struct channel *channel, int fd);
+
+// Gives the next message that has been read in whole, if there is one.
+bool channel_next(struct channel *channel, struct message *ret);
+// Reads what has arrived. False if nothing has.
+bool channel_read(struct channel *channel, bool waits);
