@@ -81,6 +81,13 @@ def test_what_was_missed_neither_hides_a_regression_nor_makes_one(gate):
     assert gate(run_of(lost=40), run_of(times=2))[0] == REGRESSION
 
 
+def test_interrupts_prove_no_regression(gate):
+    interrupted = USUAL | {"main;heavy;asm_sysvec_reschedule_ipi;schedule": 400}
+    assert gate(run_of(), run_of(interrupted)) == (CANNOT_TELL, [("interrupts", "b")])
+    assert gate(run_of(), run_of(interrupted), "--drift", 15) == (PASS, [])
+    assert gate(run_of(), run_of(interrupted | {"main;light": 2000}))[0] == REGRESSION
+
+
 def test_too_few_samples_pass_only_a_limit_that_they_can_resolve(gate):
     few = run_of({"main": 20})
     assert gate(few, few) == (CANNOT_TELL, [("few_samples", None)])

@@ -6,6 +6,8 @@
 #define MARGIN_DEVIATIONS 2
 // With this many samples, a regression is unlikely to leave two figures exactly equal.
 #define FEWEST_FOR_A_TIE 100
+// Every recording misses less than this, so it is not what a close result is put down to.
+#define LEAST_MISSED_PERCENT 1
 
 static const struct profile *profile_of(const struct diff *diff, enum side side)
 {
@@ -154,39 +156,87 @@ static double most_growth_of_a_share(const struct diff *diff)
 	return most;
 }
 
+// The limit, on a machine that is as much slower as the user has said that it may be.
+static double allowed_percent(const struct gate *gate, const struct diff *diff)
+{
+	double drift = diff->request.drift_percent >= 0 ? diff->scale.drift : 0;
+	return gate->limit_percent + (100 + gate->limit_percent) * drift;
+}
+
+static double most_percent(const struct diff *diff)
+{
+	return percent_of_whole(diff, diff->request.normal == DIFF_NORMAL_TOTAL ?
+					      most_growth_of_a_share(diff) :
+					      most_growth(diff, &diff->scale.whole));
+}
+
 // No regression is proved. This looks for one that the figures do not rule out either.
 static void check_margins(struct gate *gate, const struct diff *diff)
 {
-	double allowed = gate->limit_percent;
-	if (diff->request.drift_percent >= 0) {
-		allowed += (100 + allowed) * diff->scale.drift;
-	} else if (diff->scale.drift > 0) {
+	if (diff->request.drift_percent < 0 && diff->scale.drift > 0) {
 		struct regression steady = regression_without_drift(diff);
-		if (steady.percent > allowed) {
+		if (steady.percent > gate->limit_percent) {
 			gate->regression = steady;
 			return add_doubt(gate, DOUBT_DRIFT, SIDES, steady.percent);
 		}
 	}
-	double most = percent_of_whole(diff, diff->request.normal == DIFF_NORMAL_TOTAL ?
-						     most_growth_of_a_share(diff) :
-						     most_growth(diff, &diff->scale.whole));
+	double allowed = allowed_percent(gate, diff), most = most_percent(diff);
 	double missed = excess_missed_percent(diff, AFTER);
-	if (most > allowed)
-		add_doubt(gate, DOUBT_FEW_SAMPLES, SIDES, most);
-	else if (most + missed > allowed)
+	if (most + missed <= allowed)
+		return;
+	if (most <= allowed && missed >= LEAST_MISSED_PERCENT)
 		add_doubt(gate, DOUBT_MISSED, AFTER, missed);
+	else
+		add_doubt(gate, DOUBT_FEW_SAMPLES, SIDES, most + missed);
+}
+
+static bool is_interrupt_entry(const struct diff *diff, uint32_t function)
+{
+	static const char *const prefixes[] = { "asm_sysvec_", "asm_common_interrupt",
+						"el0t_64_irq", "el1h_64_irq" };
+	array_for_each(prefix, prefixes) {
+		if (starts_with(diff->match.functions.items[function].name, *prefix))
+			return true;
+	}
+	return false;
+}
+
+// The kernel charges an interrupt to whichever thread it hits, and a busy machine has more of them.
+static double interrupt_growth_percent(const struct diff *diff)
+{
+	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, DIFF_FUNCTION);
+	double growth = 0;
+	vector_for_each(row, &rows) {
+		if (row->item && is_interrupt_entry(diff, row->item))
+			growth += fmax(change_delta(&row->total), 0);
+	}
+	return percent_of_whole(diff, growth);
+}
+
+// A regression is in the figures. This looks for a cause outside the program.
+static void check_regression(struct gate *gate, const struct diff *diff)
+{
+	double excess = gate->regression.percent - gate->limit_percent;
+	double missed = excess_missed_percent(diff, BEFORE);
+	double interrupts = interrupt_growth_percent(diff);
+	double most = most_percent(diff) + excess_missed_percent(diff, AFTER);
+	if (excess > missed + interrupts)
+		gate->result = GATE_REGRESSION;
+	else if (excess <= interrupts && most <= allowed_percent(gate, diff))
+		gate->regression.percent = fmax(gate->regression.percent - interrupts, 0);
+	else if (missed >= interrupts)
+		add_doubt(gate, DOUBT_MISSED, BEFORE, missed);
+	else
+		add_doubt(gate, DOUBT_INTERRUPTS, AFTER, interrupts);
 }
 
 static void check_figures(struct gate *gate, const struct diff *diff)
 {
 	gate->regression = regression_find(diff);
-	double missed = excess_missed_percent(diff, BEFORE);
-	if (gate->regression.percent <= gate->limit_percent)
-		check_margins(gate, diff);
-	else if (gate->regression.percent - missed <= gate->limit_percent)
-		add_doubt(gate, DOUBT_MISSED, BEFORE, missed);
+	if (gate->regression.percent > gate->limit_percent)
+		check_regression(gate, diff);
 	else
-		gate->result = GATE_REGRESSION;
+		check_margins(gate, diff);
 }
 
 struct gate gate_check(const struct diff *diff, struct gate_request request)

@@ -25,11 +25,12 @@ enum doubt_kind {
 	// This side has something that the other lacks.
 	DOUBT_KERNEL_SAMPLES,
 	DOUBT_ZEROED,
-	// These two and the last two are about both sides.
+	// The sides differ in these.
 	DOUBT_ENGINES,
 	DOUBT_ARCHITECTURES,
 	// The figures could be on either side of the limit.
 	DOUBT_MISSED,
+	DOUBT_INTERRUPTS,
 	DOUBT_DRIFT,
 	DOUBT_FEW_SAMPLES,
 };

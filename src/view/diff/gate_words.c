@@ -24,6 +24,9 @@ static const struct {
 	[DOUBT_ENGINES] = { "engines", "record both as the same user, with the same --engine" },
 	[DOUBT_ARCHITECTURES] = { "architectures", "record both on the same kind of machine" },
 	[DOUBT_MISSED] = { "missed", "mend that, and record again" },
+	[DOUBT_INTERRUPTS] = { "interrupts",
+			       "record again on a quieter machine, or leave out the kernel with "
+			       "-e cpu-clock:u" },
 	[DOUBT_DRIFT] = { "drift", "say with --drift how much this machine's speed varies, or "
 				   "compare exact counts from `sonde calls`" },
 	[DOUBT_FEW_SAMPLES] = { "few_samples",
@@ -70,6 +73,9 @@ static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struc
 		return buffer_puts(out, "has samples of the kernel, and the other capture has not");
 	case DOUBT_ZEROED:
 		return buffer_puts(out, "had its counts zeroed, and the other capture had not");
+	case DOUBT_INTERRUPTS:
+		return buffer_printf(out, "has %.1f%% more cost in interrupts, which other programs "
+					  "may have caused", doubt.percent);
 	case DOUBT_MOSTLY_MISSED:
 		buffer_printf(out, "missed %s of the run", phrase_percent(doubt.percent).text);
 		return put_missed(out, facts);
