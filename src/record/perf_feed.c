@@ -64,6 +64,21 @@ void perf_feed_change(struct recorder *recorder, const struct perf_record *recor
 		feed_task(&recorder->tasks, event, record);
 }
 
+// The CPU notes where a precise event happened, and interrupts the thread some instructions later.
+// Only the pc is sure to be the event's; the callchain is always the interrupt's.
+static void allow_for_skid(struct raw_stack *raw, const struct perf_sample *sample)
+{
+	bool has_changed_mode = raw->in_kernel != (raw->kernel_frames.size > 0);
+	if (raw->in_kernel && has_changed_mode) {
+		raw->registers = NULL;
+		raw->is_partial = true;
+	} else if (!raw->in_kernel) {
+		struct reader frames = reader_at(perf_sample_frames(sample, PERF_CONTEXT_USER), 0);
+		raw->later_pc = has_changed_mode ? UINT64_MAX : reader_u64(&frames);
+		raw->kernel_frames = (struct span){ 0 };
+	}
+}
+
 struct raw_stack perf_feed_stack(const struct perf_sample *sample,
 				 const struct perf_event_attr *attr, const struct arch *arch,
 				 struct registers *registers)
@@ -77,6 +92,9 @@ struct raw_stack perf_feed_stack(const struct perf_sample *sample,
 		raw.registers = registers;
 		raw.copy = (struct stack_copy){ registers->value[arch->sp], sample->stack };
 	}
+	if (raw.registers && attr->precise_ip && sample->callchain.size &&
+	    !(raw.in_kernel && attr->exclude_kernel))
+		allow_for_skid(&raw, sample);
 	// A counter's interrupt can arrive just after the thread has entered the kernel.
 	if (raw.in_kernel && !attr->exclude_kernel && !raw.kernel_frames.size)
 		raw.kernel_frames = (struct span){ (const void *)&sample->ip, sizeof(sample->ip) };
