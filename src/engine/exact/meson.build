@@ -12,6 +12,7 @@ sources += files(
   'loop.c',
   'native_call.c',
   'region.c',
+  'remapping.c',
   'reservation.c',
   'sandbox.c',
   'source.c',
