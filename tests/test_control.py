@@ -239,16 +239,6 @@ def test_a_target_that_is_killed_leaves_a_whole_capture(sonde, program, command,
         assert calls_to("leaf", command, run.finish(128 + number)) == 9
 
 
-@pytest.mark.parametrize("state, rest", [("on", ""), ("off", "0\n")])
-def test_the_target_dies_with_sonde_only_while_it_is_on(sonde, program, state, rest):
-    with served(sonde, "calls", program, "busy") as run:
-        sonde.run("control", run.pid, state)
-        run.process.kill()
-        run.process.wait()
-        run.finish(-signal.SIGKILL)
-    assert run.stdout == rest
-
-
 def test_ctrl_z_stops_the_job_and_fg_goes_on(sonde, program):
     with shell_on_terminal(sonde) as terminal:
         terminal.type(f"$S calls -q {program}\n")

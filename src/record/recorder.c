@@ -205,8 +205,6 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 		stack = user_stack(recorder, process, raw);
 	stack.id = stacks_add_kernel(&recorder->stacks, stack.id, raw->kernel_frames);
 	stack.depth += raw->kernel_frames.size / sizeof(uint64_t);
-	if (recorder->names_at_once)
-		namer_wait(recorder->stacks.namer, 600 * NS_PER_S);
 	return stack;
 }
 

@@ -49,7 +49,6 @@ struct recorder {
 	struct buffer rates; // such as "cycles at 999 Hz", for each event
 	uint64_t gapped; // stacks of `user_frames` that may skip a caller
 	uint64_t flush_period_ns; // a second, unless the caller shortens it
-	bool names_at_once; // set before the first stack: each frame is named before its first use
 	uint64_t download_wait_ns; // how long names are worth waiting for, at the end
 	bool is_shown_live; // so that is also the limit before the end
 	// If set, it sees each stack before the unwinder does.
