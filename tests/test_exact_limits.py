@@ -59,8 +59,8 @@ def test_a_sandbox_that_forbids_our_calls_is_let_go(user_sonde, mode):
     assert calls_of(capture)["leaf"] == 100 and capture.info()["gaps"]
 
 
-@pytest.mark.parametrize("mode", ["kills-reboot", "fails-getpid", "locks", "limits"])
-def test_other_limits_change_no_count(user_sonde, mode):
+@pytest.mark.parametrize("mode", ["kills-reboot", "fails-getpid", "locks", "limits", "patches"])
+def test_what_the_translator_can_live_with_changes_no_count(user_sonde, mode):
     capture = follow(user_sonde, "calls", compile_confined(user_sonde, mode), mode)
     assert capture.recording.stdout == "ok\n" and not capture.info()["gaps"]
     assert calls_of(capture)["leaf"] == 200 and calls_of(capture)["call_leaves"] == 2

@@ -9,6 +9,7 @@ struct space {
 	struct fed_runs runs;
 	unsigned users;
 	bool is_refused;
+	bool writes_through_proc; // so any of its code can change
 	void *data; // the executor's
 };
 

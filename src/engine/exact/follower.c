@@ -1,15 +1,14 @@
 #include "engine/exact/follower.h"
 
 #include <linux/sched.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/shm.h>
 #include <sys/syscall.h>
 
 #include "arch/translator.h"
 #include "base/clock.h"
 #include "engine/exact/calm.h"
 #include "engine/exact/native_call.h"
+#include "engine/exact/remapping.h"
 #include "engine/exact/sandbox.h"
 #include "target/conflict.h"
 #include "target/memory.h"
@@ -275,39 +274,9 @@ static void leave(struct follower *follower, struct task *task, bool at_call)
 	task->sp = state_sp(current);
 }
 
-// It is done both before and after the call, since other threads run on meanwhile.
 static void follow_remapping(struct follower *follower, struct task *task, int64_t result)
 {
-	const uint64_t *args = task->call_args;
-	uint64_t start = args[0], size = args[1];
-	bool may_add_code = args[2] & PROT_EXEC;
-	switch (task->call_number) {
-	case SYS_mmap:
-		start = result > 0 ? (uint64_t)result : start;
-		size = result > 0 || args[3] & MAP_FIXED ? size : 0;
-		break;
-	case SYS_mprotect:
-	case SYS_pkey_mprotect:
-		break;
-	case SYS_madvise:
-		size = args[2] == MADV_DONTNEED ? size : 0;
-		__attribute__((fallthrough));
-	case SYS_munmap:
-		may_add_code = false;
-		break;
-	case SYS_mremap:
-		may_add_code = false;
-		if (args[3] & MREMAP_FIXED)
-			follower->executor->ops->remap(task->space, args[4], args[2], false);
-		break;
-	case SYS_shmat:
-		may_add_code = args[2] & SHM_EXEC;
-		size = 0;
-		break;
-	default:
-		return;
-	}
-	if (!follower->executor->ops->remap(task->space, size ? start : 0, size, may_add_code))
+	if (!remapping_follow(follower->executor, task, result))
 		refuse(follower, task, "it changes the memory in which the code cache lies", true);
 }
 

@@ -33,6 +33,8 @@ void source_refresh(struct source *source, const struct task *task)
 		return;
 	source->ranges.count = 0;
 	source->ranges_are_current = proc_each_mapping(task->tracee->tid, add_range, source);
+	vector_for_each(range, &source->ranges)
+		range->is_volatile |= task->space->writes_through_proc;
 	task_read_mappings(task);
 }
 

@@ -1,7 +1,8 @@
-// confined MODE [wait]: confines or limits itself while a second thread works, and says "ok" if all
-// went as it does natively. It calls leaf() 100 times before and after. With "wait", it waits for a
-// line once it is confined.
+// confined MODE [wait]: confines, limits or patches itself while a second thread works, and says
+// "ok" if all went as it does natively. It calls leaf() 100 times before and after. With "wait", it
+// waits for a line once it is confined.
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -71,6 +72,22 @@ static void use_address_space(void)
 	CHECK(errno == ENOMEM);
 }
 
+static KEEP int answer(void)
+{
+	__asm__ volatile("");
+	return 1;
+}
+
+static void patch_code(void)
+{
+	static const char return_two[] = "\xb8\2\0\0\0\xc3";
+	int (*volatile function)(void) = answer;
+	CHECK(function() == 1);
+	int fd = open("/proc/self/mem", O_RDWR);
+	CHECK(function() == 1 && pwrite(fd, return_two, 6, (off_t)function) == 6);
+	CHECK(function() == 2);
+}
+
 static void confine(const char *mode)
 {
 	static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
@@ -91,6 +108,8 @@ static void confine(const char *mode)
 		CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0 && locked_kib() < 8 << 10);
 	else if (!strcmp(mode, "limits"))
 		use_address_space();
+	else if (!strcmp(mode, "patches"))
+		patch_code();
 }
 
 int main(int argc, char **argv)
