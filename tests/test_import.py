@@ -300,19 +300,20 @@ def test_deferred_callchains_are_joined_or_their_stacks_are_truncated(sonde):
     made.deferred(42, 8, 0x1030)  # of the next program
     sample(50, 5, cookie=9)
     capture = saved(sonde, made)
-    assert {(s.comm, *(frame.split("+")[1][-7:] for frame in s.frames)) for s in capture.stacks()} == {
-        ("app", "001_[k]"), ("app", "0x100", "0x10", "002_[k]"), ("app", "0x100", "0x10", "003_[k]"),
-        ("app", "0x200", "0x44"), ("app", "004_[k]"), ("next", "005_[k]")}
+    assert {(s.comm, *(name.split("+")[1][-7:] for name in s.frames))
+            for s in capture.stacks()} == {
+        ("app", "001_[k]"), ("app", "0x100", "0x10", "002_[k]"),
+        ("app", "0x100", "0x10", "003_[k]"), ("app", "0x200", "0x44"), ("app", "004_[k]"),
+        ("next", "005_[k]")}
     info = capture.info()
     assert (info["samples"], info["kernel_only"]) == (6, 0)
     assert any("callchains of 3 of the samples never came" in note for note in info["notes"])
 
 
-def test_the_kernels_own_deferred_callchains_are_joined(perf, root_sonde, monkeypatch):
-    monkeypatch.setenv("LD_PRELOAD", str(perf.sonde.compile("defer_callchains.c", "-shared", "-fPIC")))
+def test_the_kernels_own_deferred_callchains_are_joined(perf, root_sonde):
+    library = perf.sonde.compile("defer_callchains.c", "-shared", "-fPIC")
     argv = perf_record("-g", "-e", "cpu-clock", "-o", "-", "--", perf.program, "kernel")
-    data = run(argv, text=False, status=None).stdout
-    monkeypatch.delenv("LD_PRELOAD")
+    data = run(["env", f"LD_PRELOAD={library}", *argv], text=False, status=None).stdout
     if words(USER_DEFERRED) not in data:
         pytest.skip("this kernel does not defer callchains")
     capture = saved(perf.sonde, data)

@@ -200,9 +200,12 @@ static struct error *show(const struct diff_options *options, const struct diff 
 			  const struct gate *gate, struct output *out)
 {
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, options->by);
-	struct comparison comparison = { diff, &rows, .limit = options->rows,
+	struct comparison comparison = { diff,
+					 &rows,
+					 .limit = options->rows,
 					 .by_total = options->by_total,
-					 .screen = reading_screen(out->fd, NULL), .gate = gate };
+					 .screen = reading_screen(out->fd, NULL),
+					 .gate = gate };
 	AUTO_FREE uint32_t *order = diff_order(&rows, options->by_total, &comparison.count);
 	comparison.order = order;
 	if (options->wide || (options->rows == SIZE_MAX && !output_is_terminal(out)))

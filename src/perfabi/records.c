@@ -150,7 +150,8 @@ static void read_mmap(struct reader *r, const struct perf_event_attr *attr, uint
 	mmap->is_data = misc & PERF_RECORD_MISC_MMAP_DATA;
 }
 
-static void read_side_record(struct reader *r, const struct perf_event_attr *attr, uint16_t misc, struct perf_record *record)
+static void read_side_record(struct reader *r, const struct perf_event_attr *attr, uint16_t misc,
+			     struct perf_record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP:

@@ -26,7 +26,8 @@ static double unseen_ratio(const struct profile *profile)
 	const struct capture_end *end = &profile->facts.end;
 	uint64_t unseen_ns = MIN(end->unseen_ns, end->cpu_ns);
 	double running = sum_percent(sum_running(profile->selected), profile->selected) / 100;
-	return running * (double)unseen_ns / (double)MAX(end->cpu_ns - unseen_ns, 1);
+	return running * (double)unseen_ns / (double)MAX(end->cpu_ns - unseen_ns, 1) +
+	       (double)end->stackless_ns / (double)MAX(profile->facts.all.weight, 1);
 }
 
 static double lost_ratio(const struct profile *profile)
@@ -133,7 +134,8 @@ static double most_growth(const struct diff *diff, const struct change *change)
 		return change_delta(change);
 	double variance = 0;
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		double period = (double)change->weight[side] / (double)MAX(change->samples[side], 1);
+		double period =
+			(double)change->weight[side] / (double)MAX(change->samples[side], 1);
 		variance += count_variance(profile_of(diff, side), change->samples[side]) *
 			    pow(period, 2);
 	}

@@ -38,7 +38,8 @@ enum doubt_kind {
 struct doubt {
 	enum doubt_kind kind;
 	enum side side; // SIDES if it is about both
-	double percent; // what was missed, or how large the regression may be, where the kind has it
+	double percent; // what was missed, or how large the regression may be, where the kind has
+			// it
 };
 
 struct gate_request {

@@ -256,7 +256,8 @@ static void add_facts(struct profile *profile, struct capture *capture)
 			string_set_intern(&profile->strings, capture->end.unseen_cause);
 	vector_for_each(note, &capture->notes)
 		add_note(profile, *note);
-	facts->had_damaged_source |= capture_setting(capture, CAPTURE_SETTING_DAMAGED_SOURCE) != NULL;
+	facts->had_damaged_source |=
+		capture_setting(capture, CAPTURE_SETTING_DAMAGED_SOURCE) != NULL;
 	if (capture->was_growing)
 		add_note(profile, "recording goes on, so its last second is missing");
 	if (capture->damage)

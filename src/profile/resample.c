@@ -28,7 +28,8 @@ static bool is_within_tolerance(struct sum counted, const struct profile *counts
 				struct sum weighed, const struct profile *weights)
 {
 	double percent = 100 * (double)counted.samples / (double)counts->selected.samples;
-	return fabs(percent - sum_percent(weighed, weights->selected)) <= RESAMPLE_TOLERANCE_PERCENT;
+	return fabs(percent - sum_percent(weighed, weights->selected)) <=
+	       RESAMPLE_TOLERANCE_PERCENT;
 }
 
 // Both have their rows in one order, but a row whose count is 0 may be missing.
@@ -50,8 +51,8 @@ static bool rows_agree(const struct profile *counts, const struct profile *weigh
 
 static bool counts_follow_weights(const struct profile *counts, const struct profile *weights)
 {
-	return rows_agree(counts, weights, ROW_FUNCTION) && rows_agree(counts, weights, ROW_IMAGE) &&
-	       rows_agree(counts, weights, ROW_THREAD);
+	return rows_agree(counts, weights, ROW_FUNCTION) &&
+	       rows_agree(counts, weights, ROW_IMAGE) && rows_agree(counts, weights, ROW_THREAD);
 }
 
 struct ranked_entry {
@@ -88,8 +89,9 @@ static void recount_entries(struct profile *profile, const struct ranked_entry *
 	struct sum done = { 0 };
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		struct sum *sum = &profile->entries.items[order[i].index].sum;
-		sum->samples = share_out(count, done.weight + sum->weight, profile->selected.weight) -
-			       done.samples;
+		sum->samples =
+			share_out(count, done.weight + sum->weight, profile->selected.weight) -
+			done.samples;
 		sum->waiting_samples = share_out(sum->samples, sum->waiting_weight, sum->weight);
 		sum_add(&done, *sum);
 	}
@@ -102,7 +104,8 @@ static void recount_moments(struct profile *profile, const struct timeline *orig
 	AUTO_FREE struct sum *done = xcalloc(profile->entries.count, sizeof(*done));
 	profile->timeline.moments = (typeof(profile->timeline.moments)){ 0 };
 	vector_for_each(from, &original->moments) {
-		struct sum whole = profile->entries.items[from->entry].sum, *own = &done[from->entry];
+		struct sum whole = profile->entries.items[from->entry].sum,
+			   *own = &done[from->entry];
 		struct moment moment = *from;
 		own->weight += moment.weight;
 		uint64_t count = share_out(whole.samples, own->weight, whole.weight);
@@ -124,8 +127,8 @@ struct resampled resample(const struct profile *profile, bool may_scale)
 		return result;
 	struct profile *copy = &result.profile;
 	copy->entries.capacity = copy->entries.count;
-	copy->entries.items =
-		xmemdup(profile->entries.items, profile->entries.count * sizeof(*copy->entries.items));
+	copy->entries.items = xmemdup(profile->entries.items,
+				      profile->entries.count * sizeof(*copy->entries.items));
 	AUTO_FREE struct ranked_entry *order = entries_by_code(profile);
 	for (result.scale = 1;; result.scale *= 10) {
 		recount_entries(copy, order, profile->selected.samples * result.scale);

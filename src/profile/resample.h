@@ -13,8 +13,8 @@ struct resampled {
 	// It borrows from the original. The entries are the same but for their counts, which may
 	// now be 0. The timeline has only moments that still count.
 	struct profile profile;
-	// 0 if the counts were good as they were. Else how many counts stand for a sample of the mean
-	// weight: 1, or with `may_scale` a power of ten that meets the tolerance.
+	// 0 if the counts were good as they were. Else how many counts stand for a sample of the
+	// mean weight: 1, or with `may_scale` a power of ten that meets the tolerance.
 	uint64_t scale;
 };
 

@@ -209,7 +209,8 @@ struct error *settings_load(struct settings_file *settings, const char *path)
 	if (code == ENOENT)
 		return NULL;
 	if (code)
-		return error_create(code, code == EACCES ? "run this as its owner" : SETTINGS_REMEDY,
+		return error_create(code,
+				    code == EACCES ? "run this as its owner" : SETTINGS_REMEDY,
 				    "cannot read %s: %m", path);
 	if (strlen(buffer_text(&text)) < text.size)
 		return error_create(EINVAL, "save it as UTF-8, or remove it",

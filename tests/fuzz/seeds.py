@@ -97,7 +97,8 @@ def perf_data():
         made.change(pd.MMAP2, pd.words(1 << 32 | 1, 0x5000, 0x1000, 0, 8, 99, 7, 5)
                     + pd.padded("/leaked"), 2, pd.USER | pd.HAS_BUILD_ID)
         for time, cookie in (7, 1), (8, 2), (9, 2), (11, 3):
-            made.sample(time, 2**63, [pd.IN_KERNEL, 2**63, pd.USER_DEFERRED, cookie], mode=pd.KERNEL)
+            chain = [pd.IN_KERNEL, 2**63, pd.USER_DEFERRED, cookie]
+            made.sample(time, 2**63, chain, mode=pd.KERNEL)
         made.deferred(10, 2, 0x1010, 0x3000)
         made.change(40, b"", 10)
         made.name(1, "app")

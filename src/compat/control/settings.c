@@ -82,7 +82,8 @@ static struct error *check_events(const struct settings_file *settings, const ch
 				    path);
 	if (settings_get(settings, OP_KEY_EVENT "0") && !settings_get(settings, OP_KEY_EVENT_COUNT))
 		return error_create(EINVAL, SETTINGS_REMEDY,
-				    "%s has events, but no " OP_KEY_EVENT_COUNT " to count them", path);
+				    "%s has events, but no " OP_KEY_EVENT_COUNT " to count them",
+				    path);
 	return NULL;
 }
 

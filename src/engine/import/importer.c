@@ -16,7 +16,6 @@
 #include "perfabi/generic.h"
 #include "record/perf_feed.h"
 
-#define LISTED_FILES 3
 #define RECORDS_PER_TICK 1024
 #define LINGERING_THREADS 512
 // A copy that has been freed again has only cost time, and counts for this much less.
@@ -204,7 +203,8 @@ static void take_sample(struct importer *importer, const struct perf_data_event 
 	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
 		sample.weight = 1;
 	recorder_sample(recorder, sample,
-			record_stack(importer, thread, sample.time_ns, attr, &record->sample, deferred_frames));
+			record_stack(importer, thread, sample.time_ns, attr, &record->sample,
+				     deferred_frames));
 	if (has_branch_stacks(attr) && !record->sample.in_guest)
 		perf_feed_branches(recorder, thread, attr, record);
 }
@@ -353,45 +353,6 @@ static struct error *take_all(struct importer *importer)
 	return TAKE(importer->refusal);
 }
 
-// "a, b, c and 4 more"
-static const char *list_files(struct buffer *out, const struct string_set *paths)
-{
-	size_t count = paths->strings.count;
-	for (size_t i = 0; i < MIN(count, LISTED_FILES); i++)
-		buffer_printf(out, "%s%s", i ? ", " : "", base_name(paths->strings.items[i]));
-	if (count > LISTED_FILES)
-		buffer_printf(out, " and %zu more", count - LISTED_FILES);
-	return buffer_text(out);
-}
-
-static void note_files(struct importer *importer)
-{
-	struct recorder *recorder = importer->recorder;
-	AUTO(string_set_free) struct string_set missing = { 0 }, by_inode = { 0 };
-	vector_for_each(item, &recorder->binaries.all) {
-		const struct binary *binary = *item;
-		bool is_named = binary->kind == CAPTURE_IMAGE_KERNEL ? importer->past.kernel_size :
-								       binary->image != NULL;
-		if (!binary->id || binary->kind == CAPTURE_IMAGE_ANONYMOUS)
-			continue;
-		if (!is_named)
-			string_set_add(&missing, binary->path);
-		else if (string_set_find(&importer->by_inode, binary->path))
-			string_set_add(&by_inode, binary->path);
-	}
-	AUTO_BUFFER struct buffer unnamed = { 0 }, trusted = { 0 };
-	if (missing.strings.count)
-		notes_add(
-			&recorder->notes,
-			"no names for %s: no build id proves that this machine has the same code; "
-			"import where it ran, or record with --buildid-mmap",
-			list_files(&unnamed, &missing));
-	if (by_inode.strings.count)
-		notes_add(&recorder->notes,
-			  "perf recorded no build id for %s, so inode and time of change stood in",
-			  list_files(&trusted, &by_inode));
-}
-
 static struct error *import_file(int fd, const char *name, struct capture_writer *writer,
 				 import_listener *tell)
 {
@@ -415,11 +376,12 @@ static struct error *import_file(int fd, const char *name, struct capture_writer
 			  recorder->gapped);
 	if (importer.unjoined)
 		notes_add(&recorder->notes,
-			  "the deferred user callchains of %" PRIu64 " of the samples never came, as "
+			  "the deferred user callchains of %" PRIu64
+			  " of the samples never came, as "
 			  "happens in exec and exit or when records are lost; those stacks are "
 			  "truncated",
 			  importer.unjoined);
-	note_files(&importer);
+	unread_note_files(recorder, &importer.past, &importer.by_inode);
 	TRY(recorder_finish(recorder, &end));
 	for (size_t i = 0; notes_get(&recorder->notes, i); i++)
 		tell(notes_get(&recorder->notes, i), i == 0 && importer.data.damage);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#define LISTED_FILES 3
 // The last field that we know the place of is PERF_SAMPLE_WEIGHT_STRUCT.
 #define UNKNOWN_FIELDS (~UINT64_C(0) << 25)
 
@@ -37,7 +38,7 @@ void unread_note(struct notes *notes, const struct perf_data *data, const struct
 	if (survey->unknown_records)
 		notes_add(notes,
 			  "%" PRIu64 " of its records are not read, being of types that this sonde "
-			  "does not know, such as %u; a newer sonde may",
+			  "does not know, such as %u; a newer sonde may read them",
 			  survey->unknown_records, survey->unknown_type);
 	uint64_t fields = 0;
 	vector_for_each(event, &data->events)
@@ -51,4 +52,43 @@ void unread_note(struct notes *notes, const struct perf_data *data, const struct
 	if (unread.size)
 		notes_add(notes, "sonde does not read all that perf recorded: use perf for %s",
 			  buffer_text(&unread));
+}
+
+// "a, b, c and 4 more"
+static const char *list_files(struct buffer *out, const struct string_set *paths)
+{
+	size_t count = paths->strings.count;
+	for (size_t i = 0; i < MIN(count, LISTED_FILES); i++)
+		buffer_printf(out, "%s%s", i ? ", " : "", base_name(paths->strings.items[i]));
+	if (count > LISTED_FILES)
+		buffer_printf(out, " and %zu more", count - LISTED_FILES);
+	return buffer_text(out);
+}
+
+void unread_note_files(struct recorder *recorder, const struct past_recording *past,
+		       const struct string_set *found_by_inode)
+{
+	AUTO(string_set_free) struct string_set missing = { 0 }, by_inode = { 0 };
+	vector_for_each(item, &recorder->binaries.all) {
+		const struct binary *binary = *item;
+		bool is_named = binary->kind == CAPTURE_IMAGE_KERNEL ? past->kernel_size :
+								       binary->image != NULL;
+		if (!binary->id || binary->kind == CAPTURE_IMAGE_ANONYMOUS)
+			continue;
+		if (!is_named)
+			string_set_add(&missing, binary->path);
+		else if (string_set_find(found_by_inode, binary->path))
+			string_set_add(&by_inode, binary->path);
+	}
+	AUTO_BUFFER struct buffer unnamed = { 0 }, trusted = { 0 };
+	if (missing.strings.count)
+		notes_add(
+			&recorder->notes,
+			"no names for %s: no build id proves that this machine has the same code; "
+			"import where it ran, or record with --buildid-mmap",
+			list_files(&unnamed, &missing));
+	if (by_inode.strings.count)
+		notes_add(&recorder->notes,
+			  "perf recorded no build id for %s, so inode and time of change stood in",
+			  list_files(&trusted, &by_inode));
 }

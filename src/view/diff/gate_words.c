@@ -14,8 +14,7 @@ static const struct {
 	[DOUBT_FIXED_TIME] = { "fixed_time",
 			       "record a command to its end, or give --normalize: none if the work was "
 			       "equal, duration if the load was, or total to compare shares" },
-	[DOUBT_IMPORTED] = { "imported",
-			     "if both runs did all their work, give --normalize none" },
+	[DOUBT_IMPORTED] = { "imported", "if both runs did all their work, give --normalize none" },
 	[DOUBT_GAPS] = { "gaps", "`sonde info` tells why; compare samples from `sonde record`" },
 	[DOUBT_THROTTLED] = { "throttled", "record at a lower rate" },
 	[DOUBT_MOSTLY_MISSED] = { "missed", "mend that, and record again" },
@@ -46,7 +45,8 @@ static void put_failure(struct buffer *out, const struct profile_facts *facts)
 {
 	buffer_puts(out, "is of a run in which ");
 	if (!facts_put_ending(out, facts))
-		buffer_printf(out, "the command failed with exit status %u", facts->end.exit_status);
+		buffer_printf(out, "the command failed with exit status %u",
+			      facts->end.exit_status);
 }
 
 static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struct doubt doubt)
@@ -61,10 +61,12 @@ static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struc
 	case DOUBT_EMPTY:
 		return buffer_puts(out, "is empty");
 	case DOUBT_FIXED_TIME:
-		return buffer_puts(out, "does not end with the work that it measures, so slower code "
-					"may have done less work at the same cost");
+		return buffer_puts(out,
+				   "does not end with the work that it measures, so slower code "
+				   "may have done less work at the same cost");
 	case DOUBT_IMPORTED:
-		return buffer_puts(out, "is from perf, which does not record how the command ended");
+		return buffer_puts(out,
+				   "is from perf, which does not record how the command ended");
 	case DOUBT_GAPS:
 		return buffer_puts(out, "has gaps, in which nothing was counted");
 	case DOUBT_THROTTLED:
@@ -74,8 +76,10 @@ static void put_doubt_of_side(struct buffer *out, const struct diff *diff, struc
 	case DOUBT_ZEROED:
 		return buffer_puts(out, "had its counts zeroed, and the other capture had not");
 	case DOUBT_INTERRUPTS:
-		return buffer_printf(out, "has %.1f%% more cost in interrupts, which other programs "
-					  "may have caused", doubt.percent);
+		return buffer_printf(out,
+				     "has %.1f%% more cost in interrupts, which other programs "
+				     "may have caused",
+				     doubt.percent);
 	case DOUBT_MOSTLY_MISSED:
 		buffer_printf(out, "missed %s of the run", phrase_percent(doubt.percent).text);
 		return put_missed(out, facts);
@@ -101,9 +105,10 @@ static void put_doubt_of_both(struct buffer *out, const struct diff *diff, const
 		return buffer_printf(out, "%s ran on %s, and %s on %s", names[BEFORE], a->arch,
 				     names[AFTER], b->arch);
 	case DOUBT_DRIFT:
-		buffer_printf(out,
-			      "slower code or a slower machine could explain a regression of %.1f%%: ",
-			      doubt.percent);
+		buffer_printf(
+			out,
+			"slower code or a slower machine could explain a regression of %.1f%%: ",
+			doubt.percent);
 		return words_put_regression(out, diff, &gate->regression);
 	default:
 		buffer_printf(out, "the samples neither prove nor exclude one of up to %.1f%%",

@@ -182,6 +182,9 @@ static void put_side(struct buffer *out, const struct screen *screen, const stru
 			phrase_percent(sum_percent(profile->selected, profile->facts.all)).text);
 	text_paragraph(out, screen, indent, NULL, buffer_text(&line));
 	line.size = 0;
+	if (facts_put_other_events(&line, &profile->facts))
+		text_paragraph(out, screen, indent, NULL, buffer_text(&line));
+	line.size = 0;
 	buffer_puts(&line, "missed: ");
 	if (facts_put_missed(&line, &profile->facts))
 		text_paragraph(out, screen, indent, NULL, buffer_text(&line));

@@ -103,7 +103,8 @@ static struct line *sorted_lines(const struct profile *profile, const struct voc
 			continue;
 		uint32_t comm = v->of_task[entry->task], node = tree->node_of_stack[entry->stack];
 		uint64_t amount = profile_amount(profile, entry->sum);
-		lines[(*ret_count)++] = (struct line){ key_pair(comm, rank[node]), comm, node, amount };
+		lines[(*ret_count)++] =
+			(struct line){ key_pair(comm, rank[node]), comm, node, amount };
 	}
 	qsort(lines, *ret_count, sizeof(*lines), compare_lines);
 	return lines;
@@ -129,7 +130,8 @@ static void put_line(struct buffer *out, const struct vocabulary *v, const struc
 	buffer_printf(out, " %" PRIu64 "\n", line->count);
 }
 
-struct error *folded_write(struct output *out, const struct profile *weighted, struct buffer *remark)
+struct error *folded_write(struct output *out, const struct profile *weighted,
+			   struct buffer *remark)
 {
 	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
 	const struct profile *profile = &resampled.profile;

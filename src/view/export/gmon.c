@@ -71,7 +71,8 @@ static uint64_t fill_bins(struct writer *w, const struct profile *covered)
 	vector_for_each(entry, &covered->entries) {
 		uint64_t address = address_of(w, covered->stacks.items[entry->stack].place);
 		if (entry->sum.samples)
-			vector_push(&w->bins, (struct bin){ address / BIN_BYTES, entry->sum.samples });
+			vector_push(&w->bins,
+				    (struct bin){ address / BIN_BYTES, entry->sum.samples });
 	}
 	vector_sort(&w->bins, compare_bins);
 	size_t kept = 0;
@@ -272,8 +273,8 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 	// Only the file tells that a program was a 32-bit one.
 	AUTO(elf_file_cleanup)
 	struct elf_file *file = open_unchanged(&profile->images.items[image]);
-	struct gmon_layout layout = { image, file && !elf_file_is_64(file),
-				      .prefers_seconds = true, .may_scale = true };
+	struct gmon_layout layout = { image, file && !elf_file_is_64(file), .prefers_seconds = true,
+				      .may_scale = true };
 	AUTO_BUFFER struct buffer on_weights = { 0 };
 	put_remark(remark, profile, image, gmon_put(out, profile, layout, &on_weights), file);
 	if (on_weights.size)

@@ -269,7 +269,7 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 	buffer_free(&w.text);
 	if (w.too_deep)
 		foreign_remark(remark,
-			      "Sysprof has no room for the outer frames of %s; see [truncated]",
-			      phrase_counted(w.too_deep, "sample").text);
+			       "Sysprof has no room for the outer frames of %s; see [truncated]",
+			       phrase_counted(w.too_deep, "sample").text);
 	return NULL;
 }
