@@ -104,10 +104,37 @@ def test_a_new_rate_reaches_the_commands_children_and_a_reset_can_be_reported(li
     os.kill(int((live.sonde.folder / "child").read_text()), signal.SIGKILL)
     text = live.see("ENDED with status 0")
     capture, options = save(live)
-    assert options[0] == "--from" and capture.info()["frequency_hz"] == 2000
+    assert options[0] == "--from" and "at 2000 Hz" in " ".join(capture.info()["notes"])
     assert_matches_report(text, capture, *options)
     assert sample_count(text) == sum(stack.count for stack in capture.stacks(*options))
     assert sample_count(text) < capture.info()["samples"]
+    assert live.quit() == 0
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_a_new_rate_keeps_the_samples_and_follows_an_orphan(live, engine):
+    early = live.sonde.compile("three_to_one.c", output="early")
+    late = live.sonde.compile("three_to_one.c", output="late")
+    os.mkfifo(live.sonde.folder / "go")
+    script = f"(sh -c 'echo $$ >orphan; read go <go; exec {late} {FOR_EVER}' &); "
+    script += f"{early} {FOR_EVER} & echo $! >child; wait; touch done; exec sleep 99"
+    live.top("--engine", engine, "--", "sh", "-c", script)
+    live.until(lambda text: sample_count(text) > 50)
+    os.kill(int((live.sonde.folder / "child").read_text()), signal.SIGKILL)
+    live.until(lambda _: (live.sonde.folder / "done").exists())
+
+    def samples_of(program):
+        return sum(each.count for each in save(live)[0].stacks() if each.comm == program.name)
+
+    before = samples_of(early)
+    live.press("f", "500", "Enter")
+    live.see("at 500 Hz; earlier samples are kept")
+    (live.sonde.folder / "go").write_text("\n")
+    try:
+        live.until(lambda _: samples_of(late) > 20)
+    finally:
+        os.kill(int((live.sonde.folder / "orphan").read_text()), signal.SIGKILL)
+    assert samples_of(early) >= before > 0 and sample_count(live.text()) >= before
     assert live.quit() == 0
 
 
@@ -146,8 +173,10 @@ def test_the_event_can_be_changed_and_a_mistake_costs_nothing(live):
     live.see("^Measured .* of task-clock")
     live.press("w", "missing/x.data", "Enter")
     live.see("cannot write missing/x.data: No such file or directory; save it elsewhere")
-    assert {each["event"] for each in save(live)[0].info()["events"]} == {"page-faults",
-                                                                          "task-clock"}
+    first, *later = (each["event"] for each in save(live)[0].info()["events"])
+    assert later == ["page-faults", "task-clock"]
+    live.press("e", first, "Enter")
+    live.see(f"Now sampling {first} at", f"^Measured .* of {first}")
     assert live.quit() == 0
 
 

@@ -14,7 +14,7 @@ static struct error *start(struct run *run)
 {
 	struct session *session = (struct session *)run;
 	TRY(top_screen_create(session->terminal, session->browser, &session->screen));
-	AUTO(error_cleanup) struct error *err = session_begin(session, &run->scope);
+	AUTO(error_cleanup) struct error *err = session_begin(session);
 	if (!err || !err->remedy || !session->target->is_implied)
 		return TAKE(err);
 	AUTO_FREE char *text = error_text(err);
@@ -70,7 +70,7 @@ static struct error *tick(struct run *run)
 	// Nobody will see the names.
 	if (run->signals.quit)
 		image_cancel_downloads();
-	return TAKE(session->failure);
+	return NULL;
 }
 
 static void suspending(struct run *run)
@@ -135,6 +135,6 @@ int top_live(struct top_target *target, struct terminal *terminal)
 	top_output_restore(&session.output);
 	browser_destroy(session.browser);
 	live_deinit(&session.live);
-	id_list_free(&session.family.ids);
+	id_list_free(&session.survivors.ids);
 	return session.ended_command && status == 128 + SIGTERM ? EXIT_SUCCESS : status;
 }

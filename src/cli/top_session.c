@@ -11,7 +11,6 @@
 #include "engine/perf/refusal.h"
 #include "target/family.h"
 
-#define MOST_LISTINGS 3
 #define NAMES_PATIENCE_NS (2 * NS_PER_S)
 
 static struct session *session_of(struct top_source *source)
@@ -25,56 +24,94 @@ static uint64_t elapsed_ns(const struct session *session)
 }
 
 // A capture goes to a nameless file, so that all of it is there to be saved.
-struct error *session_begin(struct session *session, const struct scope *scope)
-{
-	struct capture_output *file = &session->run.file;
-	int fd;
-	TRY(draft_scratch(top_output_folder(), &fd, NULL));
-	AUTO_CLOSE int earlier = file->fd; // its writer is still there
-	*file = (struct capture_output){ fd, "the recording" };
-	live_deinit(&session->live);
-	live_init(&session->live);
-	return sampling_start(&session->target->sampling, &session->run, scope);
-}
-
-// Returns whether there were any. The first, which is the command itself, always stays.
-static bool drop_ended(struct id_list *pids)
-{
-	size_t kept = 1, before = pids->count;
-	for (size_t i = 1; i < before; i++) {
-		if (!proc_has_ended(pids->items[i]))
-			pids->items[kept++] = pids->items[i];
-	}
-	pids->count = kept;
-	return kept < before;
-}
-
-// A command is running by now, so it is attached to, which fails if one of its processes has ended
-// since they were listed. Among short processes every new list may, so the last one only shrinks.
-static struct error *begin_again(struct session *session)
+struct error *session_begin(struct session *session)
 {
 	struct run *run = &session->run;
-	struct scope *family = &session->family;
-	if (run->scope.kind != SCOPE_COMMAND)
-		return session_begin(session, &run->scope);
-	for (int tries = 1;; tries++) {
-		if (tries <= MOST_LISTINGS) {
-			id_list_free(&family->ids);
-			*family = run->scope;
-			family->kind = SCOPE_PROCESSES;
-			family->ids = family_of(run->launch.pid, !run->scope.no_inherit);
-		}
-		AUTO(error_cleanup) struct error *err = session_begin(session, family);
-		if (!err || err->code != ESRCH ||
-		    (tries >= MOST_LISTINGS && !drop_ended(&family->ids)))
+	run->file.name = "the recording";
+	TRY(draft_scratch(top_output_folder(), &run->file.fd, NULL));
+	live_init(&session->live);
+	TRY(sampling_start(&session->target->sampling, run, &run->scope));
+	session->engine = top_engine_create(run->engine);
+	session->first_event = 1;
+	run->engine = &session->engine->engine;
+	return NULL;
+}
+
+// Returns whether there were any.
+static bool drop_ended(struct scope *scope)
+{
+	size_t before = scope->ids.count;
+	vector_keep_if(
+		id, &scope->ids,
+		!(scope->kind == SCOPE_THREADS ? proc_thread_has_ended : proc_has_ended)(*id));
+	return scope->ids.count < before;
+}
+
+// Those that the recorder knows, and that are no longer among the descendants of `pids`.
+static void add_orphans(struct id_list *pids, const struct tasks *tasks)
+{
+	AUTO(id_list_free) struct id_list family = { 0 };
+	vector_for_each(pid, pids)
+		vector_push(&family, *pid);
+	family_add_descendants(&family);
+	AUTO(id_map_free) struct id_map reached = { 0 };
+	vector_for_each(pid, &family)
+		id_map_put(&reached, *pid);
+	map_for_each(slot, &tasks->processes) {
+		pid_t pid = map_value(&tasks->processes, slot)->pid;
+		if (pid > 0 && !id_map_get(&reached, pid))
+			vector_push(pids, pid);
+	}
+}
+
+// A command is running by now, so the next engine attaches to it.
+static void find_survivors(struct session *session)
+{
+	const struct run *run = &session->run;
+	struct scope *scope = &session->survivors;
+	id_list_free(&scope->ids);
+	*scope = run->scope;
+	scope->ids = (struct id_list){ 0 };
+	vector_for_each(id, &run->scope.ids)
+		vector_push(&scope->ids, *id);
+	if (scope->kind == SCOPE_COMMAND) {
+		scope->kind = SCOPE_PROCESSES;
+		scope->with_descendants = true;
+		vector_push(&scope->ids, run->launch.pid);
+	}
+	if (scope->kind == SCOPE_PROCESSES && !scope->no_inherit)
+		add_orphans(&scope->ids, &run->recorder->tasks);
+}
+
+// The next engine finds the tasks afresh, and counts its own losses.
+static struct error *resume(struct session *session)
+{
+	struct recorder *recorder = session->run.recorder;
+	struct scope *scope = &session->survivors;
+	bool has_ids = scope->ids.count;
+	session->first_event = session->run.mirror->events.count;
+	drop_ended(scope);
+	while (scope->ids.count || !has_ids) {
+		tasks_clear(&recorder->tasks);
+		recorder->lost = 0;
+		struct engine *next;
+		AUTO(error_cleanup)
+		struct error *err = sampling_resume(&session->target->sampling, scope, &next);
+		if (!err)
+			top_engine_adopt(session->engine, next);
+		if (!err || err->code != ESRCH || !drop_ended(scope))
 			return TAKE(err);
 	}
+	session->engine->engine.ended = true;
+	return error_create(ESRCH, NULL, "the target has ended");
 }
 
 // What the screen's thread wants sampled. Afterwards it holds the events that are no longer used.
 struct tuning {
 	struct session *session;
 	struct sampling_setup setup;
+	const char *events; // as typed; NULL for a new rate
+	struct buffer *shown, *said;
 };
 
 static void swap_tuning(struct tuning *tuning)
@@ -84,25 +121,64 @@ static void swap_tuning(struct tuning *tuning)
 	tuning->setup = other;
 }
 
+static bool is_sampled(const struct session *session, const char *name)
+{
+	const struct capture *mirror = session->run.mirror;
+	for (size_t id = session->first_event; id < mirror->events.count; id++) {
+		if (string_equal(mirror->events.items[id].name, name))
+			return true;
+	}
+	return false;
+}
+
+static void describe_change(const struct tuning *tuning, uint64_t time_ns)
+{
+	struct session *session = tuning->session;
+	const struct capture *mirror = session->run.mirror;
+	AUTO_BUFFER struct buffer rates = { 0 };
+	for (size_t id = session->first_event; id < mirror->events.count; id++) {
+		const struct capture_event *event = &mirror->events.items[id];
+		buffer_printf(&rates, "%s%s", rates.size ? ", " : "", event->name);
+		if (event->frequency_hz)
+			buffer_printf(&rates, " at %u Hz", event->frequency_hz);
+	}
+	notes_add(&session->run.recorder->notes, "from %.3f s on, the samples are of %s",
+		  (double)time_ns / NS_PER_S, buffer_text(&rates));
+	buffer_printf(tuning->said, "Now sampling %s; earlier samples are kept.", rates.data);
+	if (tuning->events)
+		buffer_puts(tuning->shown, mirror->events.items[session->first_event].name);
+}
+
 static struct error *restart(void *context)
 {
 	struct tuning *tuning = context;
 	struct session *session = tuning->session;
-	struct run *run = &session->run;
-	if (session->has_ended || run->launch.ended)
+	if (session->has_ended || session->run.launch.ended)
 		return error_create(ESRCH, NULL, "the recording has ended");
-	run->engine->ops->stop(run->engine, &(struct capture_end){ 0 });
-	engine_destroy(TAKE(run->engine));
-	swap_tuning(tuning);
-	struct error *err = begin_again(session);
-	if (err) {
-		swap_tuning(tuning);
-		session->failure = begin_again(session);
+	if (tuning->events && is_sampled(session, tuning->events)) {
+		buffer_puts(tuning->shown, tuning->events);
+		return NULL;
 	}
+	uint64_t time_ns = elapsed_ns(session);
+	if (session->engine->current)
+		find_survivors(session);
+	top_engine_retire(session->engine, time_ns);
+	swap_tuning(tuning);
+	struct error *err = resume(session);
+	if (!err) {
+		describe_change(tuning, time_ns);
+		return NULL;
+	}
+	swap_tuning(tuning);
+	AUTO(error_cleanup)
+	struct error *again = session->engine->engine.ended ? NULL : resume(session);
+	if (again)
+		notes_add(&session->run.recorder->notes, "sampling stopped at %.3f s: %s",
+			  (double)time_ns / NS_PER_S, again->cause);
 	return err;
 }
 
-// A mistake should not cost the samples so far, so as much as can be is tried beforehand.
+// A mistake should not interrupt the sampling, so as much as can be is tried beforehand.
 static struct error *choose_events(const struct session *session, const char *list,
 				   struct sampling_setup *setup)
 {
@@ -136,10 +212,11 @@ static struct error *choose_rate(const char *text, struct sampling_setup *setup)
 	return NULL;
 }
 
-static struct error *retune(struct top_source *source, const char *events, const char *rate)
+static struct error *retune(struct top_source *source, const char *events, const char *rate,
+			    struct buffer *shown, struct buffer *said)
 {
 	struct session *session = session_of(source);
-	struct tuning tuning = { session, session->target->sampling.setup };
+	struct tuning tuning = { session, session->target->sampling.setup, events, shown, said };
 	tuning.setup.period = 0;
 	if (events)
 		tuning.setup.events = (struct event_specs){ 0 };
@@ -163,6 +240,8 @@ static struct error *try_to_cut(void *context)
 {
 	struct saving *saving = context;
 	struct session *session = saving->session;
+	if (!session->has_ended) // or the file would lack even the names that need no download
+		recorder_skip_downloads(session->run.recorder);
 	saving->is_cut = session->has_ended ||
 			 recorder_wait_for_names(session->run.recorder, NS_PER_MS) ||
 			 now_ns() > saving->deadline_ns;

@@ -193,17 +193,18 @@ static void reset(struct browser *browser)
 static void retune(struct browser *browser, const char *events, const char *rate)
 {
 	struct top_source *source = browser->source;
-	if (!browser_complain(browser, source->ops->retune(source, events, rate)) && events)
-		show_event(browser, NULL);
+	AUTO_BUFFER struct buffer shown = { 0 };
+	AUTO_BUFFER struct buffer said = { 0 };
+	browser_complain(browser, source->ops->retune(source, events, rate, &shown, &said));
+	if (shown.size)
+		show_event(browser, buffer_text(&shown));
+	if (said.size)
+		browser_say(browser, "%s", buffer_text(&said));
 	catch_up(browser);
 }
 
 static void set_event(struct browser *browser, const char *name)
 {
-	vector_for_each(event, &browser->profile->facts.events) {
-		if (string_equal(event->name, name))
-			return show_event(browser, name);
-	}
 	retune(browser, name, NULL);
 }
 

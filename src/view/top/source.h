@@ -23,8 +23,10 @@ struct top_source_ops {
 	// Appends the last `most` bytes of what the command has printed.
 	void (*put_output)(struct top_source *source, struct buffer *out, size_t most);
 	void (*reset)(struct top_source *source);
-	// Starts afresh, with other events or at another rate. One of the two is NULL.
-	struct error *(*retune)(struct top_source *source, const char *events, const char *rate);
+	// Goes on with other events or at another rate; one of the two is NULL. Appends to `shown`
+	// the name of the event to show now, if that changes, and to `said` what to tell the user.
+	struct error *(*retune)(struct top_source *source, const char *events, const char *rate,
+				struct buffer *shown, struct buffer *said);
 	// Appends to `said` how to read the file.
 	struct error *(*save)(struct top_source *source, const char *path, struct buffer *said);
 };
