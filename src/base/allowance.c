@@ -10,11 +10,14 @@ bool input_is_trusted(void)
 	return string_equal(getenv("SONDE_TRUST_INPUT") ?: "", "1");
 }
 
+uint64_t allowance_by_default(uint64_t size)
+{
+	return FOR_ANY_INPUT + FOR_EACH_BYTE * size;
+}
+
 uint64_t allowance_of(uint64_t size)
 {
-	if (input_is_trusted())
-		return UINT64_MAX;
-	return FOR_ANY_INPUT + FOR_EACH_BYTE * size;
+	return input_is_trusted() ? UINT64_MAX : allowance_by_default(size);
 }
 
 uint64_t allowance_least_size(uint64_t memory)

@@ -9,6 +9,8 @@ bool input_is_trusted(void);
 
 // For `size` bytes of input. There is no limit if the input is trusted.
 uint64_t allowance_of(uint64_t size);
+// The same, whatever its reader has set.
+uint64_t allowance_by_default(uint64_t size);
 // The least input that is allowed this much memory, whatever its reader has set.
 uint64_t allowance_least_size(uint64_t memory);
 // Refuses the file `name`, with EFBIG.

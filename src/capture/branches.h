@@ -13,6 +13,10 @@
 #include "base/map.h"
 #include "capture/reader.h"
 
+// A reader that sums the pairs passes this to capture_keep() for each distinct one of a thread, and
+// the writer foresees as much.
+#define BRANCH_PAIR_BYTES 40
+
 struct branch_batch {
 	uint32_t task;
 	uint32_t thread; // numbered from 0; it stays the same when the thread is renamed

@@ -5,14 +5,20 @@
 #include "base/allowance.h"
 #include "base/file.h"
 #include "base/string_set.h"
+#include "capture/branches.h"
 #include "capture/container.h"
 #include "capture/footprint.h"
+#include "capture/pair_estimate.h"
 #include "capture/schema.h"
 
 // Longer strings are cut, so that no block passes the limit.
 #define LONGEST_STRING MIB(1)
 _Static_assert(CONTAINER_FULL_BLOCK + SCHEMA_MAX_STRINGS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
 	       "a record and its strings must fit in a block");
+
+// A short name is not worth demangling here, since it has little to refer back to.
+#define SHORT_NAME 96
+#define SHORT_NAME_GROWTH 16
 
 struct capture_writer {
 	int fd;
@@ -26,11 +32,20 @@ struct capture_writer {
 	ZSTD_CCtx *zstd;
 	uint64_t size;
 	struct footprint footprint;
+	struct pair_estimate pairs;
+	uint64_t demangled_size;
 	int failure; // errno value
 	capture_observer *observe; // NULL unless there is a mirror
 	void *context;
 	struct capture mirror;
 };
+
+static char *(*demangler)(const char *name);
+
+void capture_writer_demangle_with(char *(*demangle)(const char *name))
+{
+	demangler = demangle;
+}
 
 struct capture_writer *capture_writer_create(int fd, const char *name)
 {
@@ -52,6 +67,7 @@ void capture_writer_destroy(struct capture_writer *writer)
 		return;
 	capture_tables_deinit(&writer->mirror);
 	footprint_deinit(&writer->footprint);
+	pair_estimate_deinit(&writer->pairs);
 	string_set_free(&writer->strings);
 	buffer_free(&writer->payload);
 	buffer_free(&writer->block);
@@ -60,11 +76,18 @@ void capture_writer_destroy(struct capture_writer *writer)
 	free(writer);
 }
 
+static uint64_t whole_footprint(const struct capture_writer *writer)
+{
+	uint64_t pairs = writer->pairs.assumed + (uint64_t)writer->pairs.counted;
+	return writer->footprint.bytes + BRANCH_PAIR_BYTES * pairs;
+}
+
 // Where records compress as well as a bomb's, the file must grow to be allowed their memory.
 static void pad(struct capture_writer *writer)
 {
 	uint64_t size = writer->size + writer->output.size;
-	uint64_t least = allowance_least_size(writer->footprint.bytes);
+	// Names have an allowance to themselves.
+	uint64_t least = allowance_least_size(MAX(whole_footprint(writer), writer->demangled_size));
 	container_put_padding(&writer->output, least - MIN(least, size));
 }
 
@@ -161,10 +184,22 @@ static struct span put_fields(struct capture_writer *writer, const struct captur
 	return (struct span){ 0 };
 }
 
+static void estimate_pairs(struct capture_writer *writer, const struct capture_branches *branches)
+{
+	uint64_t allowance = allowance_by_default(writer->size);
+	pair_estimate_add(&writer->pairs, branches, writer->state.count[CAPTURE_RUN],
+			  (allowance - MIN(allowance, writer->footprint.bytes)) /
+				  BRANCH_PAIR_BYTES);
+}
+
 static uint32_t encode(struct capture_writer *writer, const struct capture_record *record)
 {
 	uint32_t id = put_record(writer, record->kind, put_fields(writer, record));
 	footprint_add(&writer->footprint, record, true);
+	if (record->kind == CAPTURE_BRANCHES)
+		estimate_pairs(writer, &record->branches);
+	else if (record->kind == CAPTURE_RESET)
+		pair_estimate_reset(&writer->pairs);
 	if (writer->block.size >= CONTAINER_FULL_BLOCK)
 		flush_locked(writer);
 	return id;
@@ -202,9 +237,23 @@ static void reflect(struct capture_writer *writer, struct capture_record record)
 		writer->observe(writer->context, &writer->mirror, &record);
 }
 
+static size_t demangled_size(const char *name)
+{
+	if (!demangler || !name)
+		return 0;
+	size_t size = strlen(name);
+	if (size <= SHORT_NAME)
+		return size * SHORT_NAME_GROWTH;
+	AUTO_FREE char *readable = demangler(name);
+	return readable ? strlen(readable) + 1 : 0;
+}
+
 uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record)
 {
+	bool has_name = record->kind == CAPTURE_FUNCTION && writer->fd >= 0;
+	size_t name_size = has_name ? demangled_size(record->function.name) : 0;
 	pthread_mutex_lock(&writer->lock);
+	writer->demangled_size += name_size;
 	uint32_t id = writer->fd < 0 ? ++writer->state.count[record->kind] : encode(writer, record);
 	if (writer->observe)
 		reflect(writer, *record);
@@ -276,7 +325,7 @@ uint64_t capture_writer_size(struct capture_writer *writer)
 uint64_t capture_writer_footprint(struct capture_writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
-	uint64_t bytes = writer->footprint.bytes;
+	uint64_t bytes = whole_footprint(writer);
 	pthread_mutex_unlock(&writer->lock);
 	return bytes;
 }

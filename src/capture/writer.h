@@ -10,6 +10,10 @@
 
 struct capture_writer;
 
+// From now on, in the whole process, captures are made large enough to be allowed the readable
+// forms of their names. `demangle` gives one, for its caller to free, or NULL.
+void capture_writer_demangle_with(char *(*demangle)(const char *name));
+
 // Borrows `fd` and `name`, which is for messages, until it is destroyed. With an `fd` of -1 there
 // is no file: records get their ids and reach the mirror, but are not encoded.
 struct capture_writer *capture_writer_create(int fd, const char *name);

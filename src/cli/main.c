@@ -5,10 +5,12 @@
 #include "base/nearest.h"
 #include "base/shortage.h"
 #include "capture/reader.h"
+#include "capture/writer.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "compat/tool.h"
+#include "image/demangle.h"
 
 static const struct command {
 	const char *name;
@@ -84,6 +86,7 @@ int main(int argc, char **argv)
 	hold_standard_descriptors();
 	shortage_reserve_stack();
 	capture_convert_with(reading_convert);
+	capture_writer_demangle_with(demangle);
 	const struct tool *tool = argc ? tool_find(base_name(argv[0])) : NULL;
 	if (tool)
 		return tool_run(tool, argc, argv);
