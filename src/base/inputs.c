@@ -121,6 +121,11 @@ static mode_t get_umask(void)
 	return mask;
 }
 
+void inputs_narrow_umask(void)
+{
+	umask(get_umask() | (0777 & ~inputs_folder_mode()));
+}
+
 // The file may have inherited an ACL from its folder.
 static bool give_to_group(int fd, gid_t group)
 {
@@ -143,5 +148,6 @@ bool inputs_set_permissions(int fd, int replaced_fd)
 	    (is_public(limit) || limit.owner == st.st_uid)) {
 		UNUSED int result = fchown(fd, st.st_uid, -1);
 	}
+	limit.mode |= S_IWGRP | S_IWOTH;
 	return is_within(fd, limit);
 }

@@ -16,9 +16,12 @@ bool inputs_include(const struct stat *file);
 // The mode for a new folder of results, before the umask.
 mode_t inputs_folder_mode(void);
 
+// For files that a library creates.
+void inputs_narrow_umask(void);
+
 // Gives the result `fd` the widest permissions that the inputs allow. `replaced_fd` is the file
 // whose place it takes, which limits them too; if that is -1, the umask does. Returns false if the
-// result is left wider than that.
+// result can still be read by more users than the inputs.
 bool inputs_set_permissions(int fd, int replaced_fd);
 // Whether an existing file is no wider than the inputs.
 bool inputs_allow(int fd);

@@ -103,6 +103,10 @@ static struct error *replace(struct result_file *file, bool will_grow)
 {
 	int old_fd = name_lock_file(file->lock);
 	TRY(spare_inputs(file, old_fd));
+	// The old file does not give way to one that has no room to begin.
+	if (will_grow && old_fd >= 0 && fallocate(file->fd, FALLOC_FL_KEEP_SIZE, 0, 1) < 0 &&
+	    (errno == ENOSPC || errno == EDQUOT))
+		return cannot_write(file, errno);
 	TRY(name_lock_pass_on(file->lock, file->fd));
 	if (!*file->draft.name || (will_grow && is_reusable(old_fd)))
 		return rewrite_in_place(file, old_fd);

@@ -1,5 +1,6 @@
 // sonde sql
 #include "base/file.h"
+#include "base/inputs.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/reading.h"
@@ -126,6 +127,7 @@ static void warn_from_notes(sqlite3 *db)
 // Without a query, it lists the tables.
 static struct error *answer(const struct sql_options *options, sqlite3 *db, const char *query)
 {
+	inputs_narrow_umask(); // for VACUUM INTO
 	struct output out = reading_stdout();
 	struct screen screen = reading_screen(out.fd, NULL);
 	if (options->wide || (query && !isatty(out.fd)))

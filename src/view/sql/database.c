@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/inputs.h"
 
 extern const unsigned char sql_schema[];
 extern const unsigned long sql_schema_size;
@@ -50,6 +51,9 @@ struct error *database_create(const char *path, size_t page_size, sqlite3 **ret)
 struct error *database_open(const char *path, sqlite3 **ret)
 {
 	AUTO_STATEMENT sqlite3_stmt *id = NULL;
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
+	inputs_add(fd);
+	close(take_fd(&fd)); // later, this would release SQLite's locks
 	// The file may come from anywhere, so its views get only harmless functions.
 	if (connect_to(path, SQLITE_OPEN_READONLY, ret) ||
 	    sqlite3_db_config(*ret, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) ||

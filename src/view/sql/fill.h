@@ -4,8 +4,17 @@
 #include "profile/profile.h"
 #include "view/sql/insert.h"
 
+// Which of a profile's definitions go into the database, by id.
+struct usage {
+	bool *tasks, *places, *functions, *images;
+};
+
+struct usage usage_of(const struct profile *profile);
+void usage_free(struct usage *usage);
+
 struct filling {
 	const struct profile *profile;
+	struct usage usage;
 	uint32_t *stack_ids; // owned; see fill_stack_ids()
 };
 

@@ -94,6 +94,8 @@ static void fill_images(struct inserter *rows, struct filling *filling)
 	const struct profile *profile = filling->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_IMAGE, profile->images.count);
 	for (size_t id = 1; id < profile->images.count; id++) {
+		if (!filling->usage.images[id])
+			continue;
 		const struct profile_image *image = &profile->images.items[id];
 		insert_number(rows, id);
 		insert_text(rows, image->name);
@@ -110,6 +112,8 @@ static void fill_code(struct inserter *rows, struct filling *filling)
 	const struct profile *profile = filling->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_FUNCTION, profile->functions.count);
 	for (size_t id = 1; id < profile->functions.count; id++) {
+		if (!filling->usage.functions[id])
+			continue;
 		const struct profile_function *function = &profile->functions.items[id];
 		insert_number(rows, id);
 		insert_nonzero(rows, function->image);
@@ -128,6 +132,8 @@ static void fill_code(struct inserter *rows, struct filling *filling)
 static void fill_places(struct inserter *rows, struct filling *filling)
 {
 	for (size_t id = 1; id < filling->profile->places.count; id++) {
+		if (!filling->usage.places[id])
+			continue;
 		const struct profile_place *place = &filling->profile->places.items[id];
 		insert_number(rows, id);
 		insert_number(rows, place->function);
@@ -146,6 +152,8 @@ static void fill_tasks(struct inserter *rows, struct filling *filling)
 	vector_for_each(entry, &profile->entries)
 		sum_add(&sums[entry->task], entry->sum);
 	for (size_t id = 1; id < profile->tasks.count; id++) {
+		if (!filling->usage.tasks[id])
+			continue;
 		const struct capture_task *task = &profile->tasks.items[id];
 		insert_number(rows, id);
 		insert_number(rows, task->pid);
@@ -255,12 +263,13 @@ bool tables_need_timeline(table_set wanted)
 
 static void filling_deinit(struct filling *filling)
 {
+	usage_free(&filling->usage);
 	free(filling->stack_ids);
 }
 
 struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted)
 {
-	AUTO(filling_deinit) struct filling filling = { profile };
+	AUTO(filling_deinit) struct filling filling = { profile, usage_of(profile) };
 	TRY(database_execute(db, "BEGIN"));
 	array_for_each(table, tables) {
 		if (!(wanted & tables_named(table->name)))
