@@ -117,7 +117,7 @@ static struct error *read_query(const char *query, struct buffer *ret)
 static void warn_from_notes(sqlite3 *db)
 {
 	static const char sql[] =
-		"SELECT kind, text FROM main.notes WHERE kind IN ('damage', 'missed', 'omitted')";
+		"SELECT kind, text FROM main.notes WHERE kind != 'measured'";
 	AUTO_STATEMENT sqlite3_stmt *notes = NULL;
 	sqlite3_prepare_v2(db, sql, -1, &notes, NULL);
 	while (notes && sqlite3_step(notes) == SQLITE_ROW)

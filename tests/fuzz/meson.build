@@ -16,7 +16,7 @@ foreach folder, names : {
   'compat/report': 'smart_names specification',
   'engine/perf': 'event probe refusal ring',
   'profile': '''branch_trace branch_walk calls exact_load exact_rows exact_sums filter graph load
-    merge name profile rows run_pairs samples timeline tree walk''',
+    merge name profile resample rows run_pairs samples slices timeline tree walk''',
   'record': '''address_space backlog binary branch_stacks jit namer notes perf_feed places recorder
     stacks tasks''',
   'session': 'settings',

@@ -142,7 +142,7 @@ static struct error *convert(const struct gprof_options *options)
 	apply_threshold(profile, layout.image, options->selection.threshold);
 	struct output out = reading_stdout();
 	TRY(output_open(options->path ?: DEFAULT_OUTPUT, &out));
-	AUTO_BUFFER struct buffer on_weights = { 0 }; // OProfile's tools all count samples
+	AUTO_BUFFER struct buffer on_weights = { 0 }; // the selection has warned of them
 	gmon_put(&out, profile, layout, &on_weights);
 	return output_flush(&out);
 }

@@ -53,6 +53,9 @@ static void fill_notes(struct inserter *rows, struct filling *filling)
 	text.size = 0;
 	if (facts_put_missed(&text, facts))
 		add_note(rows, "missed", buffer_text(&text));
+	text.size = 0;
+	if (facts_put_ending(&text, facts))
+		add_note(rows, "note", buffer_text(&text));
 	vector_for_each(damage, &facts->damage)
 		add_note(rows, "damage", (*damage)->cause);
 	text.size = 0;
