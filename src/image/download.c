@@ -72,6 +72,12 @@ static int should_stop(debuginfod_client *client UNUSED, long done UNUSED, long 
 	return cancelled;
 }
 
+bool image_may_download(void)
+{
+	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	return servers && servers[0] && !cancelled;
+}
+
 void image_cancel_downloads(void)
 {
 	cancelled = true;
@@ -126,8 +132,7 @@ static void destroy(struct job *job)
 
 struct download *download_start(struct build_id debug_id, struct build_id supplement_id)
 {
-	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	if (!servers || !servers[0] || cancelled || (!debug_id.size && !supplement_id.size))
+	if (!image_may_download() || (!debug_id.size && !supplement_id.size))
 		return NULL;
 	struct download *download = xmalloc(sizeof(*download));
 	*download = (struct download){ { run, destroy }, debug_id, supplement_id };

@@ -116,5 +116,7 @@ struct span image_part(struct image *image, enum image_part part);
 // The name of a part that is malformed, among those that describe `address`, or NULL.
 const char *image_damage(struct image *image, uint64_t address);
 
+// Whether a debuginfod server is named, and downloads are not cancelled. Safe in any thread.
+bool image_may_download(void);
 // Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
 void image_cancel_downloads(void);
