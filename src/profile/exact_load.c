@@ -2,8 +2,8 @@
 
 #include "profile/run_pairs.h"
 
-// Each thread has pairs of its own, though the file may have the same runs for all of them.
-#define PAIR_SIZE (sizeof(struct key) + sizeof(struct counts))
+_Static_assert(sizeof(struct key) + sizeof(struct counts) <= BRANCH_PAIR_BYTES,
+	       "a pair takes more memory than the writer allows for");
 
 // What one capture has counted since its last reset, in its own ids. Every key starts with a task.
 struct tally {
@@ -73,7 +73,7 @@ static void count_all(struct tally *tally, struct capture *capture, struct captu
 			size_t known = map_count(&tally->pairs.counts);
 			run_pairs_add(&tally->pairs, &batch);
 			capture_keep(capture,
-				     PAIR_SIZE * (map_count(&tally->pairs.counts) - known));
+				     BRANCH_PAIR_BYTES * (map_count(&tally->pairs.counts) - known));
 			tally->skipped += batch.skipped;
 			tally->gaps += batch.is_gap;
 		}
