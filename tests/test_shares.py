@@ -162,10 +162,10 @@ def test_counts_are_scaled_up_until_totals_agree_too(sonde):
         stacks, report = capture.stacks(), capture.report()
         whole = sum(stack.count for stack in stacks)
         assert all(stack.count for stack in stacks)
-        assert whole / report["samples"] in (1, 10, 100, 1000)
+        assert whole / report["samples"] in (1, 10, 100)
         for row in report["rows"]:
             total = sum(stack.count for stack in stacks if row["symbol"] in stack.frames)
-            assert 100 * total / whole == pytest.approx(row["total_percent"], abs=0.2501)
+            assert 100 * total / whole == pytest.approx(row["total_percent"], abs=1)
 
 
 FORMATS = "folded svg pprof speedscope firefox perfetto callgrind gmon sysprof perf-script sqlite"

@@ -4,7 +4,7 @@
 
 #include "profile/rows.h"
 
-// Rounding cannot move a share by the tolerance any more, and some formats spell out each count.
+// Rounding cannot move a share by a point any more, and some formats spell out each count.
 #define AMPLE_COUNT 100000
 
 // `count` times `part` over `whole`, to the nearest.
@@ -24,17 +24,22 @@ static bool weighs_equally(const struct profile *profile)
 	return true;
 }
 
-static bool is_within_tolerance(struct sum counted, const struct profile *counts,
-				struct sum weighed, const struct profile *weights)
+// How far shares of the counts are from shares of the weight, at the most, in points.
+struct deviation {
+	double self; // of functions and images
+	double other; // their totals, and threads
+};
+
+static double points_apart(struct sum counted, const struct profile *counts, struct sum weighed,
+			   const struct profile *weights)
 {
 	double percent = 100 * (double)counted.samples / (double)counts->selected.samples;
-	return fabs(percent - sum_percent(weighed, weights->selected)) <=
-	       RESAMPLE_TOLERANCE_PERCENT;
+	return fabs(percent - sum_percent(weighed, weights->selected));
 }
 
 // Both have their rows in one order, but a row whose count is 0 may be missing.
-static bool rows_agree(const struct profile *counts, const struct profile *weights,
-		       enum row_kind kind)
+static void compare_rows(const struct profile *counts, const struct profile *weights,
+			 enum row_kind kind, struct deviation *most)
 {
 	AUTO(rows_free) struct rows counted = rows_sum(counts, kind);
 	AUTO(rows_free) struct rows weighed = rows_sum(weights, kind);
@@ -42,28 +47,36 @@ static bool rows_agree(const struct profile *counts, const struct profile *weigh
 	vector_for_each(row, &weighed) {
 		bool is_counted = next < counted.count && counted.items[next].item == row->item;
 		struct row own = is_counted ? counted.items[next++] : (struct row){ 0 };
-		if (!is_within_tolerance(own.self, counts, row->self, weights) ||
-		    !is_within_tolerance(own.total, counts, row->total, weights))
-			return false;
+		if (row_kind_is_code(kind))
+			most->self = fmax(most->self,
+					  points_apart(own.self, counts, row->self, weights));
+		most->other =
+			fmax(most->other, points_apart(own.total, counts, row->total, weights));
 	}
-	return true;
 }
 
-static bool counts_follow_weights(const struct profile *counts, const struct profile *weights)
+static bool counts_follow_weights(const struct profile *counts, const struct profile *weights,
+				  struct deviation allowed)
 {
-	return rows_agree(counts, weights, ROW_FUNCTION) &&
-	       rows_agree(counts, weights, ROW_IMAGE) && rows_agree(counts, weights, ROW_THREAD);
+	static const enum row_kind kinds[] = { ROW_FUNCTION, ROW_IMAGE, ROW_THREAD };
+	struct deviation most = { 0 };
+	array_for_each(kind, kinds)
+		compare_rows(counts, weights, *kind, &most);
+	return most.self <= allowed.self && most.other <= allowed.other;
 }
 
 struct ranked_entry {
 	uint64_t code; // its image and function
+	uint64_t identity; // its stack and task; its index depends on how the profile was loaded
 	uint32_t index;
 };
 
 static int compare_entries(const void *left, const void *right)
 {
 	const struct ranked_entry *a = left, *b = right;
-	return COMPARE(a->code, b->code) ?: COMPARE(a->index, b->index);
+	return COMPARE(a->code, b->code)		 ?:
+		       COMPARE(a->identity, b->identity) ?:
+							   COMPARE(a->index, b->index);
 }
 
 // The caller frees them.
@@ -71,11 +84,12 @@ static struct ranked_entry *entries_by_code(const struct profile *profile)
 {
 	struct ranked_entry *order = xcalloc(profile->entries.count, sizeof(*order));
 	for (uint32_t i = 0; i < profile->entries.count; i++) {
-		uint32_t place = profile->stacks.items[profile->entries.items[i].stack].place;
-		uint32_t function = profile_real_function(profile, place);
-		order[i] = (struct ranked_entry){
-			key_pair(profile->functions.items[function].image, function), i
-		};
+		const struct profile_entry *entry = &profile->entries.items[i];
+		uint32_t function =
+			profile_real_function(profile, profile->stacks.items[entry->stack].place);
+		order[i] = (struct ranked_entry){ key_pair(profile->functions.items[function].image,
+							   function),
+						  key_pair(entry->stack, entry->task), i };
 	}
 	qsort(order, profile->entries.count, sizeof(*order), compare_entries);
 	return order;
@@ -120,10 +134,12 @@ static void recount_moments(struct profile *profile, const struct timeline *orig
 
 struct resampled resample(const struct profile *profile, bool may_scale)
 {
+	// People read counts as samples, so it takes more to scale them than to share them out.
+	static const struct deviation negligible = { 0.25, 0.25 }, of_rounding = { 0.5, 1 };
 	struct resampled result = { *profile };
 	// System calls and instructions are counted, not sampled.
 	if (profile->facts.is_trace || profile->facts.exact.kind || weighs_equally(profile) ||
-	    counts_follow_weights(profile, profile))
+	    counts_follow_weights(profile, profile, negligible))
 		return result;
 	struct profile *copy = &result.profile;
 	copy->entries.capacity = copy->entries.count;
@@ -133,7 +149,7 @@ struct resampled resample(const struct profile *profile, bool may_scale)
 	for (result.scale = 1;; result.scale *= 10) {
 		recount_entries(copy, order, profile->selected.samples * result.scale);
 		if (!may_scale || copy->selected.samples >= AMPLE_COUNT ||
-		    counts_follow_weights(copy, profile))
+		    counts_follow_weights(copy, profile, of_rounding))
 			break;
 	}
 	recount_moments(copy, &profile->timeline);

@@ -6,15 +6,12 @@
 
 #include "profile/profile.h"
 
-// How far a function's share of the counts may be from its share of the weight, in points.
-#define RESAMPLE_TOLERANCE_PERCENT 0.25
-
 struct resampled {
 	// It borrows from the original. The entries are the same but for their counts, which may
 	// now be 0. The timeline has only moments that still count.
 	struct profile profile;
 	// 0 if the counts were good as they were. Else how many counts stand for a sample of the
-	// mean weight: 1, or with `may_scale` a power of ten that meets the tolerance.
+	// mean weight: 1, or with `may_scale` a power of ten if there are too few to round.
 	uint64_t scale;
 };
 
