@@ -73,15 +73,18 @@ static int take_spare_name(struct draft *draft, int fd)
 	return result;
 }
 
-// NFS has no RENAME_NOREPLACE, and some file systems have no links either.
+// NFS has no RENAME_NOREPLACE, and some file systems have no links either. gVisor's overlay takes a
+// name to be in use after its file was removed.
 static int rename_to_free_name(const struct draft *draft, int dir_fd, const char *name)
 {
-	int result = renameat2(draft->dir_fd, draft->name, dir_fd, name, RENAME_NOREPLACE);
-	if (result == 0 || (errno != EINVAL && errno != ENOSYS))
-		return result;
+	if (renameat2(draft->dir_fd, draft->name, dir_fd, name, RENAME_NOREPLACE) == 0)
+		return 0;
 	if (linkat(draft->dir_fd, draft->name, dir_fd, name, 0) == 0)
 		return unlinkat(draft->dir_fd, draft->name, 0);
-	return errno == EEXIST ? -1 : renameat(draft->dir_fd, draft->name, dir_fd, name);
+	if (fstatat(dir_fd, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) < 0)
+		return renameat(draft->dir_fd, draft->name, dir_fd, name);
+	errno = EEXIST;
+	return -1;
 }
 
 int draft_rename(struct draft *draft, int fd, int dir_fd, const char *name, bool replace)
