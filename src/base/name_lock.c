@@ -1,6 +1,7 @@
 #include "base/name_lock.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -27,6 +28,17 @@ static bool would_conflict(int fd, short type, off_t offset)
 {
 	struct flock byte = { .l_type = type, .l_start = offset, .l_len = 1 };
 	return fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+}
+
+// Whether no other sonde has it. A file system without locks, or a reader's lock, is no reason to
+// refuse.
+static bool try_lock(int fd)
+{
+	if (set_lock(fd, F_WRLCK, LOCKED_BYTE))
+		return true;
+	if (errno == EINVAL) // gVisor has only the older kinds
+		return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+	return !would_conflict(fd, F_RDLCK, LOCKED_BYTE);
 }
 
 static struct error *busy(const struct name_lock *lock, const char *how)
@@ -65,7 +77,6 @@ static bool is_held_by(const struct name_lock *lock, const struct stat *st)
 	return lock->holder.st_dev == st->st_dev && lock->holder.st_ino == st->st_ino;
 }
 
-// A file system without locks, or a reader's lock, is no reason to refuse.
 static bool lock_file(struct name_lock *lock)
 {
 	if (!S_ISREG(lock->holder.st_mode))
@@ -76,8 +87,7 @@ static bool lock_file(struct name_lock *lock)
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return true;
 	lock->file_fd = take_fd(&fd);
-	return is_held_by(lock, &st) && (set_lock(lock->file_fd, F_WRLCK, LOCKED_BYTE) ||
-					 !would_conflict(lock->file_fd, F_RDLCK, LOCKED_BYTE));
+	return is_held_by(lock, &st) && try_lock(lock->file_fd);
 }
 
 struct error *name_lock_create(int dir_fd, const char *name, const char *path,
@@ -124,6 +134,6 @@ struct error *name_lock_pass_on(const struct name_lock *lock, int fd)
 	struct stat now = holder_of(lock);
 	if (now.st_mode && !is_held_by(lock, &now))
 		return busy(lock, "another program has meanwhile written");
-	set_lock(fd, F_WRLCK, LOCKED_BYTE);
+	try_lock(fd);
 	return NULL;
 }
