@@ -46,6 +46,7 @@ struct error *page_make(struct output *out, struct page_options *options,
 	TRY(originals_load(&options->originals, request, &profile));
 	AUTO(originals_deinit) struct originals originals = { profile, &options->originals.search };
 	AUTO(locator_deinit) struct locator locator = { &originals };
+	originals_start_downloads(&originals);
 
 	AUTO(diff_deinit) struct diff diff = { 0 };
 	if (earlier) {

@@ -171,3 +171,13 @@ const struct original_binary *originals_binary(struct originals *originals, uint
 	}
 	return *known;
 }
+
+void originals_start_downloads(struct originals *originals)
+{
+	for (uint32_t id = 1; image_may_download() && id < originals->profile->images.count; id++) {
+		bool is_file = originals->profile->images.items[id].kind == CAPTURE_IMAGE_FILE;
+		struct image *image = is_file ? originals_binary(originals, id)->image : NULL;
+		if (image)
+			image_is_downloading(image);
+	}
+}

@@ -58,6 +58,9 @@ struct originals {
 
 void originals_deinit(struct originals *originals);
 
+// For a command that will need every binary: their debug files are then fetched side by side.
+void originals_start_downloads(struct originals *originals);
+
 // The answers last as long as `originals`. `path` is one of the profile's strings.
 const struct original_binary *originals_binary(struct originals *originals, uint32_t image);
 const struct original_source *originals_source(struct originals *originals, uint32_t image,

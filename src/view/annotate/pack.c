@@ -53,6 +53,7 @@ struct pack pack_gather(struct locator *locator, bool with_sources)
 {
 	struct originals *originals = locator->originals;
 	struct pack pack = { 0 };
+	originals_start_downloads(originals);
 	for (size_t i = 1; i < originals->profile->images.count; i++) {
 		if (originals->profile->images.items[i].kind == CAPTURE_IMAGE_FILE)
 			add_binary(&pack, originals, i);
