@@ -250,7 +250,7 @@ static struct error *compare(struct diff_options *options, int *ret_status)
 {
 	AUTO(output_abandon) struct output out = reading_stdout();
 	if (options->path)
-		TRY(reading_file_output(options->path, &options->request.paths, &out));
+		TRY(output_open(options->path, &out));
 	AUTO(profile_cleanup) struct profile *before = NULL, *after = NULL;
 	TRY(load(options, BEFORE, &before));
 	TRY(load(options, AFTER, &after));

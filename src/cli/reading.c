@@ -1,11 +1,9 @@
 #include "cli/reading.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/session_options.h"
@@ -236,32 +234,6 @@ bool reading_would_replace(const char *path, const char *capture)
 	AUTO_FREE char *old = xasprintf("%s.old", path);
 	return reading_is_same_file(path, capture) ||
 	       (reading_is_same_file(old, capture) && access(path, F_OK) == 0);
-}
-
-static struct error *spare_captures(const char *path, const char *const *captures, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (reading_is_same_file(path, captures[i]))
-			return error_create(EEXIST, "give -o another file",
-					    "will not overwrite the capture %s", path);
-	}
-	return NULL;
-}
-
-struct error *reading_open_output(const char *path, const char *const *captures, size_t count,
-				  int *ret)
-{
-	TRY(spare_captures(path, captures, count));
-	return error_advise(path_open_to_write(path, O_CREAT | O_TRUNC, ret),
-			    "give -o another file");
-}
-
-struct error *reading_file_output(const char *path, const struct words *captures,
-				  struct output *ret)
-{
-	TRY(spare_captures(path, captures->items, captures->count));
-	*ret = output_to_file(path);
-	return NULL;
 }
 
 // Asking setlocale() would load the locale's files, for this one fact.

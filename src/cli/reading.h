@@ -43,14 +43,6 @@ bool reading_is_same_file(const char *path, const char *capture);
 // The same for a new capture at `path`, which moves any file that is there to PATH.old.
 bool reading_would_replace(const char *path, const char *capture);
 
-// Opens the file for -o, unless it is one of the `count` captures. The caller owns *ret.
-MUST_USE struct error *reading_open_output(const char *path, const char *const *captures,
-					   size_t count, int *ret);
-
-// The same as an output_to_file(), for a result that is written in one go.
-MUST_USE struct error *reading_file_output(const char *path, const struct words *captures,
-					   struct output *ret);
-
 // What `fd` can show: $COLUMNS by $LINES, else the size of the terminal, else 80 by 24.
 // `ret_height` may be NULL.
 struct screen reading_screen(int fd, size_t *ret_height);

@@ -62,9 +62,21 @@ static void put_library(struct buffer *out, const struct profile_image *image, c
 	buffer_putc(out, '}');
 }
 
+// By id. One that no frame is in, as after a filter, keeps its place and nothing else.
+static struct profile_image *used_images(const struct lanes *lanes)
+{
+	const struct profile *profile = lanes->profile;
+	struct profile_image *images = xcalloc(profile->images.count, sizeof(*images));
+	for (size_t id = 0; id < profile->images.count; id++)
+		images[id] = (struct profile_image){ .path = "", .name = "", .label = "" };
+	vector_for_each(function, &lanes->frames)
+		images[(*function)->image] = profile->images.items[(*function)->image];
+	return images;
+}
+
 // The names of the frames, then those of the images, then the files.
 static void put_strings(struct output *out, const struct lanes *lanes,
-			const struct string_set *files)
+			const struct profile_image *used, const struct string_set *files)
 {
 	size_t frames = lanes->frames.count, images = lanes->profile->images.count - 1;
 	buffer_puts(&out->text, "\"stringArray\":[");
@@ -72,7 +84,7 @@ static void put_strings(struct output *out, const struct lanes *lanes,
 		if (i < frames)
 			escape_json(&out->text, lanes->frames.items[i]->name);
 		else if (i < frames + images)
-			escape_json(&out->text, lanes->profile->images.items[i - frames + 1].label);
+			escape_json(&out->text, used[i - frames + 1].label);
 		else
 			escape_json(&out->text, files->strings.items[i - frames - images]);
 	}
@@ -148,14 +160,15 @@ static void put_stacks(struct output *out, const struct lanes *lanes)
 void firefox_put_tables(struct output *out, const struct lanes *lanes)
 {
 	const struct profile *profile = lanes->profile;
+	AUTO_FREE struct profile_image *used = used_images(lanes);
 	firefox_column(out, "libs", i, profile->images.count - 1)
-		put_library(&out->text, &profile->images.items[i + 1], profile->facts.meta.arch);
+		put_library(&out->text, &used[i + 1], profile->facts.meta.arch);
 
 	AUTO(string_set_free) struct string_set files = { 0 };
 	vector_for_each(function, &lanes->frames)
 		string_set_add(&files, (*function)->file);
 	buffer_puts(&out->text, ",\n\"shared\":{");
-	put_strings(out, lanes, &files);
+	put_strings(out, lanes, used, &files);
 	put_origins(out, lanes, files.strings.count);
 	put_functions(out, lanes, &files);
 	put_frames(out, lanes);
