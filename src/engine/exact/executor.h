@@ -26,12 +26,6 @@ enum request {
 	REQUEST_YIELD, // its call needs some thread to be untraced; see conflict.h
 };
 
-enum ptrace_need {
-	PTRACE_NEED_UNKNOWN,
-	PTRACE_NEED_NONE,
-	PTRACE_NEED_LIKELY, // so it stops for system calls even while it is not followed
-};
-
 struct task {
 	struct tracee *tracee;
 	struct space *space; // NULL while it is not followed
@@ -56,7 +50,6 @@ struct task {
 	enum request request;
 	bool is_in_native_call; // from its resuming to that call's exit
 	bool was_followed; // or one of its ancestors was
-	enum ptrace_need ptrace_need;
 	struct sandbox sandbox;
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];

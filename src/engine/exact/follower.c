@@ -214,15 +214,15 @@ static bool must_halt(const struct follower *follower, const struct task *task)
 	return follower->is_halting || task->is_stuck || task->request;
 }
 
-// The first exec counts too, since it may be that of a setuid program.
-static enum tracee_pace native_pace(const struct follower *follower, struct task *task)
+// Whether it has to stop for system calls even while it is not followed, in case one needs it
+// untraced. The first exec counts too, since it may be that of a setuid program.
+static bool may_need_yield(struct follower *follower, pid_t pid)
 {
-	if (!task->ptrace_need)
-		task->ptrace_need =
-			follower->awaits_exec || conflict_in_program(task->tracee->pid) ?
-				PTRACE_NEED_LIKELY :
-				PTRACE_NEED_NONE;
-	return task->ptrace_need == PTRACE_NEED_LIKELY ? PACE_SYSCALLS : PACE_FREE;
+	if (follower->awaits_exec)
+		return true;
+	uint32_t *use = id_map_put(&follower->ptrace_uses, pid);
+	*use = *use ?: 1 + conflict_in_program(pid);
+	return *use - 1 != PTRACE_USE_NONE;
 }
 
 void follower_dispatch(struct follower *follower, struct task *task)
@@ -250,7 +250,7 @@ void follower_dispatch(struct follower *follower, struct task *task)
 		if (task->is_bound)
 			tracee_bind(tracee, false);
 		task->is_bound = false;
-		tracee->pace = native_pace(follower, task);
+		tracee->pace = may_need_yield(follower, tracee->pid) ? PACE_SYSCALLS : PACE_FREE;
 	}
 }
 
@@ -397,7 +397,8 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 	bool must_go_on_inside = stop->signal.is_ignored &&
 				 task->tracee->pace != PACE_BREAKPOINTS &&
 				 !must_halt(follower, task) && is_wanted(follower, task);
-	if (!state || (task->is_inside && must_go_on_inside) || !task->is_bound)
+	bool runs_free = !task->is_bound && !is_wanted(follower, task);
+	if (!state || (task->is_inside && must_go_on_inside) || runs_free)
 		return;
 	task->is_in_native_call = false; // the handler is followed, and the call is met again
 	bool is_at_fault =
@@ -441,7 +442,6 @@ static void at_birth(struct follower *follower, struct task *task, const struct 
 	if (!parent)
 		return;
 	task->was_followed = parent->was_followed;
-	task->ptrace_need = parent->ptrace_need;
 	task->sandbox = parent->sandbox;
 	task->sandbox.dispatches_calls = false;
 	if (!shares_memory(parent, stop->birth.is_vfork))
@@ -450,6 +450,12 @@ static void at_birth(struct follower *follower, struct task *task, const struct 
 		task->lender = parent->tracee->tid;
 	if (parent->space)
 		join_space(follower, task, parent->space);
+}
+
+static void forget_process(struct follower *follower, pid_t pid)
+{
+	space_map_remove(&follower->spaces, pid);
+	id_map_remove(&follower->ptrace_uses, pid);
 }
 
 void follower_handle(struct follower *follower, const struct stop *stop)
@@ -472,11 +478,10 @@ void follower_handle(struct follower *follower, const struct stop *stop)
 		break;
 	case STOP_EXEC:
 		follower_release(follower, task, false);
-		space_map_remove(&follower->spaces, stop->tracee->pid);
+		forget_process(follower, stop->tracee->pid);
 		feed_stop(follower->feed, stop);
 		follower->awaits_exec = task->is_in_call = false;
 		task->lender = 0;
-		task->ptrace_need = PTRACE_NEED_UNKNOWN;
 		task->sandbox.dispatches_calls = false;
 		break;
 	case STOP_DYING:
@@ -489,7 +494,7 @@ void follower_handle(struct follower *follower, const struct stop *stop)
 	case STOP_DETACHED:
 		follower_release(follower, task, false);
 		if (stop->tracee->tid == stop->tracee->pid)
-			space_map_remove(&follower->spaces, stop->tracee->pid);
+			forget_process(follower, stop->tracee->pid);
 		feed_stop(follower->feed, stop);
 		if (!tracer_count(follower->watch.tracer))
 			feed_ended(follower->feed);

@@ -12,6 +12,7 @@ struct follower {
 	struct feed *feed;
 	struct executor *executor;
 	struct space_map spaces; // by process
+	struct id_map ptrace_uses; // the same; 1 more than an enum ptrace_use
 	uint64_t grace_ends_ns; // while some thread has a signal deferred
 	uint64_t send_due_ns; // for reports that nothing waits for
 	struct spin spin;

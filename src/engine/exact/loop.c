@@ -423,4 +423,5 @@ void loop_run(const struct exact_setup *setup, struct feed *feed)
 	stop(&follower);
 	follower.executor->ops->destroy(follower.executor);
 	space_map_free(&follower.spaces);
+	id_map_free(&follower.ptrace_uses);
 }
