@@ -55,6 +55,7 @@ LAYOUTS = {
     "tally": "event:event count unseen_ns unseen_cause:string",
     "setting": "name:string value:string",
     "unseen": "event:event cause ns",
+    "start": "delay_ns",
 }
 # The deltas that are ids of frames.
 FRAME_DELTAS = {

@@ -51,8 +51,8 @@ def test_user_and_kernel_time_can_be_taken_apart(root_sonde):
     assert not any(stack.frames[-1].endswith("_[k]") for stack in user)
     assert all(stack.frames[-1].endswith("_[k]") for stack in kernel)
     assert samples(user, "minor") > 70 and samples(kernel, "read_zeroes") > 70
-    assert capture.info()["unseen_cause"] == "kernel time, left out by :u"
-    assert capture.report("-e", "cpu-clock:k")["unseen_cause"] == "user time, left out by :k"
+    assert capture.info()["unseen_cause"] == "in the kernel, left out by :u"
+    assert capture.report("-e", "cpu-clock:k")["unseen_cause"] == "in user space, left out by :k"
 
 
 def test_only_cycles_fall_back_to_the_timer(sonde):

@@ -18,6 +18,8 @@ def test_text(capture):
     assert capture.sonde.run("info").stdout.splitlines() == [
         "Command   ./app --fast",
         "Measured  1,503 samples of cpu-clock at 1000 Hz in 1.50 s (perf engine)",
+        "Ended     the command failed with exit status 3, so this may be only part of its",
+        "          work",
         "Missed    2 truncated stacks (0.1%); 4 lost records (record with a lower -F)",
         "Note      no hardware counters",
         "Stacks    1,500 whole, 2 truncated, 1 kernel-only; 3 distinct",

@@ -48,7 +48,7 @@ def test_an_ordinary_user_is_told_the_share_of_kernel_time(user_sonde, work):
     capture = user_sonde.record(work, "half_in_kernel", 4)
     assert not any(frame.endswith("_[k]") for s in capture.stacks() for frame in s.frames)
     assert unseen_share(capture) == pytest.approx(0.5, abs=0.15)
-    assert re.search(r"% of CPU time unseen \(kernel time", capture.recording.stderr)
+    assert re.search(r"% of CPU time unseen, .*% in the kernel", capture.recording.stderr)
 
 
 def test_a_small_limit_on_locked_memory_is_enough(user_sonde, work):

@@ -1,5 +1,7 @@
 #include "capture/account.h"
 
+#include "capture/writer.h"
+
 const struct cause_words cause_words[CAUSE_LIMIT] = {
 	[CAUSE_UNEXPLAINED] = { "unexplained", "unexplained" },
 	[CAUSE_KERNEL_DENIED] = { "kernel_denied", "in the kernel, which this user may not sample",
@@ -20,24 +22,46 @@ const struct cause_words cause_words[CAUSE_LIMIT] = {
 			       "record as root" },
 	[CAUSE_START_AND_EXIT] = { "start_and_exit",
 				   "in the kernel, starting, switching and ending tasks" },
-	[CAUSE_THREAD_ENDS] = { "thread_ends", "in threads that ended before their next sample",
+	[CAUSE_THREAD_ENDS] = { "thread_ends",
+				"in threads that ran too briefly to reach their next sample",
 				"record with a higher -F" },
 	[CAUSE_STOLEN] = { "stolen", "while the hypervisor had taken the CPU away" },
 	[CAUSE_INTERRUPTS] = { "interrupts", "in interrupts on idle CPUs" },
 	[CAUSE_UNTRACED] = { "untraced",
-			     "in io_uring workers or other threads that ptrace cannot follow",
+			     "in threads that ptrace cannot follow, such as io_uring workers",
 			     "record as root with --engine perf" },
 	[CAUSE_LATE] = { "late", "while sonde was kept waiting by busy CPUs or many threads",
 			 "free a CPU, or record with --engine perf" },
 	[CAUSE_BURSTS] = { "bursts", "in bursts that were over before the timer could stop them",
 			   "record with a higher -F, or with --engine perf" },
 	[CAUSE_STOP_LIMIT] = { "stop_limit", "while sonde held back its stops to spare the program",
-			       "record with --engine perf" },
+			       "record for longer, or with --engine perf" },
 };
 
 void unseen_add(struct unseen *unseen, const struct capture_unseen *record)
 {
 	unseen->ns[record->cause < CAUSE_LIMIT ? record->cause : CAUSE_UNEXPLAINED] += record->ns;
+}
+
+void unseen_explain(struct unseen *unseen, enum capture_cause cause, uint64_t most_ns)
+{
+	uint64_t ns = MIN(most_ns, unseen->ns[CAUSE_UNEXPLAINED]);
+	unseen->ns[CAUSE_UNEXPLAINED] -= ns;
+	unseen->ns[cause] += ns;
+}
+
+struct capture_tally unseen_write(const struct unseen *unseen, struct capture_writer *writer,
+				  uint32_t event)
+{
+	struct capture_tally tally = { .event = event, .unseen_ns = unseen_total_ns(unseen) };
+	if (tally.unseen_ns)
+		tally.unseen_cause = cause_words[unseen_main_cause(unseen)].phrase;
+	for (uint32_t cause = 0; cause < CAUSE_LIMIT; cause++) {
+		if (unseen->ns[cause])
+			CAPTURE_WRITE(writer, CAPTURE_UNSEEN,
+				      .unseen = { event, cause, unseen->ns[cause] });
+	}
+	return tally;
 }
 
 uint64_t unseen_total_ns(const struct unseen *unseen)

@@ -4,6 +4,8 @@
 
 #include "capture/tables.h"
 
+struct capture_writer;
+
 struct cause_words {
 	const char *key; // for scripts
 	const char *phrase;
@@ -19,6 +21,11 @@ struct unseen {
 
 // A cause that only a later version knows counts as unexplained.
 void unseen_add(struct unseen *unseen, const struct capture_unseen *record);
+// Gives `cause` as much of the unexplained time as it can account for, which is `most_ns`.
+void unseen_explain(struct unseen *unseen, enum capture_cause cause, uint64_t most_ns);
+// Stores the split of an event's unseen time, and returns its sum and its main cause.
+struct capture_tally unseen_write(const struct unseen *unseen, struct capture_writer *writer,
+				  uint32_t event);
 uint64_t unseen_total_ns(const struct unseen *unseen);
 enum capture_cause unseen_main_cause(const struct unseen *unseen);
 

@@ -40,6 +40,7 @@ enum capture_kind {
 	CAPTURE_TALLY,
 	CAPTURE_SETTING,
 	CAPTURE_UNSEEN,
+	CAPTURE_START,
 	CAPTURE_KIND_LIMIT,
 };
 
@@ -50,6 +51,11 @@ struct capture_meta {
 	const char *command; // quoted as for a shell
 	const char *host, *kernel, *arch;
 	uint64_t monotonic_ns, realtime_ns; // both clocks at time 0
+};
+
+// Time 0 is this much later than the meta record says. It comes before any record that has a time.
+struct capture_start {
+	uint64_t delay_ns;
 };
 
 // What was sampled.
@@ -395,5 +401,6 @@ struct capture_record {
 		struct capture_tally tally;
 		struct capture_setting setting;
 		struct capture_unseen unseen;
+		struct capture_start start;
 	};
 };

@@ -208,6 +208,9 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(unseen, cause) },
 		{ FIELD_NUMBER, AT(unseen, ns) },
 	},
+	[CAPTURE_START] = {
+		{ FIELD_NUMBER, AT(start, delay_ns) },
+	},
 };
 
 static void store_number(void *member, size_t size, uint64_t value)

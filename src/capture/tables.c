@@ -72,6 +72,10 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 	case CAPTURE_META:
 		capture->meta = record->meta;
 		return false;
+	case CAPTURE_START:
+		capture->meta.monotonic_ns += record->start.delay_ns;
+		capture->meta.realtime_ns += record->start.delay_ns;
+		return false;
 	case CAPTURE_EVENT:
 		vector_push(&capture->events, record->event);
 		capture->has_branch_stacks |= record->event.branch_filter != 0;

@@ -7,6 +7,9 @@
 #define LONGEST_READ KIB(256)
 // A frame's saved registers lie just below its return address, and may be asked for next.
 #define READ_BEHIND 256
+// Unwinding a frame takes about as long as copying this many bytes.
+#define LARGEST_FRAME_TO_COPY 400
+#define LEAST_FRAMES_TO_COPY 500
 
 void live_stack_deinit(struct live_stack *stack)
 {
@@ -38,4 +41,31 @@ bool live_stack_of(struct live_stack *stack, struct tracee *tracee, struct raw_s
 {
 	*ret = live_stack_at(stack, tracee->tid, &stack->registers);
 	return tracee_registers(tracee, &stack->registers, &ret->is_foreign);
+}
+
+static uint64_t stack_pointer(const struct raw_stack *raw)
+{
+	return raw->registers->value[arch_native()->sp];
+}
+
+bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct raw_stack *raw)
+{
+	uint64_t sp = stack_pointer(raw);
+	if (raw->is_foreign || sp >= span.top || span.top - sp > 2 * span.size)
+		return false;
+	uint64_t start = sp - MIN(sp % KIB(4), READ_BEHIND), size = span.top - start + FIRST_READ;
+	char *bytes = buffer_reserve(&stack->bytes, size);
+	size = target_read(stack->tid, start, bytes, size);
+	if (start + size < span.top)
+		return false;
+	raw->copy = (struct stack_copy){ start, { (uint8_t *)bytes, size } };
+	return true;
+}
+
+struct stack_span stack_span_of(const struct raw_stack *raw, const struct recorded_stack *stack)
+{
+	if (stack->root != CAPTURE_ROOT_WHOLE || stack->depth < LEAST_FRAMES_TO_COPY ||
+	    stack->extent / stack->depth > LARGEST_FRAME_TO_COPY)
+		return (struct stack_span){ 0 };
+	return (struct stack_span){ stack_pointer(raw) + stack->extent, stack->extent };
 }

@@ -19,3 +19,14 @@ struct raw_stack live_stack_at(struct live_stack *stack, pid_t tid,
 			       const struct registers *registers);
 // For a stopped tracee. False if it is dying.
 bool live_stack_of(struct live_stack *stack, struct tracee *tracee, struct raw_stack *ret);
+
+// Where a thread's stack lay when it was last unwound, if it had so many frames that copying it is
+// much quicker than unwinding it. Zeroed otherwise.
+struct stack_span {
+	uint64_t top, size;
+};
+
+// For a stack from live_stack_of(). If it is still within reach of `span`, this copies all of it
+// and returns true: the thread may then run on while the copy is unwound.
+bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct raw_stack *raw);
+struct stack_span stack_span_of(const struct raw_stack *raw, const struct recorded_stack *stack);

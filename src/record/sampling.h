@@ -17,3 +17,21 @@ struct sampling_setup {
 	uint64_t period; // if set, in place of the frequency
 	uint64_t branch_filter; // if set, samples hold branch stacks: PERF_SAMPLE_BRANCH_* bits
 };
+
+// Attaching to thousands of threads takes a good part of a second, in which nothing is sampled. So
+// time 0 of such a recording is moved to the end of that. Ask before defining any event.
+static inline bool sampling_moves_start(const struct sampling_setup *setup)
+{
+	return setup->scope->kind != SCOPE_COMMAND && !setup->is_background &&
+	       !setup->recorder->rates.size;
+}
+
+// Makes this moment time 0. All that the recorder has been told so far must have the time 0.
+static inline void sampling_move_start(struct recorder *recorder)
+{
+	uint64_t delay_ns = recorder_now_ns(recorder);
+	recorder->start_ns += delay_ns;
+	recorder->tasks.start_ns += delay_ns;
+	recorder->tasks.epoch_ns += delay_ns;
+	CAPTURE_WRITE(recorder->writer, CAPTURE_START, .start = { delay_ns });
+}

@@ -1,10 +1,11 @@
 #include "record/waits.h"
 
 #include "base/clock.h"
-#include "target/meter.h"
+#include "record/stops.h"
 
 #define LONGEST_NEGLECT_NS (500 * NS_PER_MS)
 #define LONGEST_RUN_OF_SAMPLES_NS (50 * NS_PER_MS)
+#define LONGEST_RUN_BEFORE_STOP_NS (2 * NS_PER_S)
 // Time that a thread has spent neither running nor queued may be short waits between our looks.
 // Much of it, and no wait seen, is more likely time that the hypervisor took.
 #define MOST_UNPLACED_NS (12 * NS_PER_MS)
@@ -27,10 +28,12 @@ struct waiter {
 	uint64_t pc, sp;
 	enum {
 		NOT_ASKED,
+		STOP_WANTED, // but the limit on stops has put it off
 		STOP_ASKED,
 		SETTLING,
 		STOP_DONE
 	} stop;
+	struct stop_history stops;
 	struct capture_sample run; // of samples that are not written yet, if it has a weight
 };
 
@@ -43,12 +46,47 @@ struct waits {
 	struct change_map change; // by stack: time that does not add up to a sample yet
 	struct live_stack live;
 	uint64_t round, first_ns, looked_ns;
-	uint64_t queued_ns, seen_ns;
+	uint64_t end_ns; // of the recording; UINT64_MAX until it has come
+
+	// The sum of the threads' lifetimes, and parts of it.
+	int64_t thread_ns, queued_ns;
+	uint64_t running_ns, stolen_ns, excused_ns, sampled_ns;
+	uint64_t stopped_ns; // during waits
+	uint64_t cut_by_limit; // samples
 };
+
+static void start_waiter(struct waiter *waiter, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+	meter_init(&waiter->meter, pid, tid);
+	waiter->looked_ns = waiter->active_ns = time_ns;
+}
+
+// For a thread whose birth we did not see.
+static void meet(struct waiter *waiter, const struct thread *thread)
+{
+	start_waiter(waiter, thread->process->pid, thread->tid, now_ns());
+	meter_activity(&waiter->meter, &waiter->activity);
+	waiter->running_at_wait_ns = waiter->activity.running_ns;
+}
 
 struct waits *waits_create(struct waits_setup setup)
 {
-	return xmemdup(&(struct waits){ .setup = setup }, sizeof(struct waits));
+	const struct thread_map *threads = &setup.recorder->tasks.threads;
+	struct waits *waits = xmalloc(sizeof(*waits));
+	*waits = (struct waits){ .setup = setup, .end_ns = UINT64_MAX };
+	map_for_each(slot, threads) {
+		const struct thread *thread = map_value(threads, slot);
+		meet(waiter_map_put(&waits->waiters, thread->tid), thread);
+	}
+	return waits;
+}
+
+void waits_birth(struct waits *waits, struct task_event event)
+{
+	struct waiter *waiter = waiter_map_put(&waits->waiters, event.tid);
+	if (!waiter->looked_ns)
+		start_waiter(waiter, event.pid, event.tid,
+			     waits->setup.recorder->start_ns + event.time_ns);
 }
 
 static void write_run(struct waits *waits, struct waiter *waiter)
@@ -58,10 +96,13 @@ static void write_run(struct waits *waits, struct waiter *waiter)
 		return;
 	run->repeats = run->weight / waits->setup.period_ns - 1;
 	recorder_sample(waits->setup.recorder, *run, waiter->stack);
+	waits->sampled_ns += run->weight;
+	waits->cut_by_limit += waiter->stop == STOP_WANTED ? 1 + run->repeats : 0;
 	run->weight = 0;
 }
 
-// Rounding each wait by itself would favour some lengths, so a stack keeps its change for the next.
+// Rounding each wait by itself would favour some lengths, so the remainder carries over to this
+// stack's next wait.
 static void credit(struct waits *waits, struct waiter *waiter, int64_t waited_ns)
 {
 	if (waited_ns <= 0)
@@ -74,7 +115,10 @@ static void credit(struct waits *waits, struct waiter *waiter, int64_t waited_ns
 	waiter->run.weight += weight;
 	if (!waiter->ended_within_ns)
 		waiter->run.time_ns = waiter->looked_ns - waits->setup.recorder->start_ns;
-	if (waiter->run.weight >= LONGEST_RUN_OF_SAMPLES_NS)
+	// Until the stop, the stack may yet become whole.
+	bool awaits_stop = waiter->stop == STOP_ASKED || waiter->stop == STOP_WANTED;
+	if (waiter->run.weight >=
+	    (awaits_stop ? LONGEST_RUN_BEFORE_STOP_NS : LONGEST_RUN_OF_SAMPLES_NS))
 		write_run(waits, waiter);
 }
 
@@ -91,6 +135,7 @@ static void close_wait(struct waits *waits, struct waiter *waiter, int64_t last_
 	write_run(waits, waiter);
 	waiter->stack.id = 0;
 	waiter->ended_within_ns = 0;
+	waiter->stop = NOT_ASKED;
 }
 
 static bool is_same_point(const struct waiter *waiter, const struct registers *point)
@@ -108,8 +153,33 @@ static void drop_stolen_time(struct waits *waits, struct waiter *waiter, uint64_
 {
 	int64_t excess_ns = waiter->unplaced_ns - (int64_t)(plausibly_unseen_ns(waits) + doubt_ns);
 	int64_t ran_ns = (int64_t)(waiter->activity.running_ns - waiter->running_at_wait_ns);
-	waiter->unplaced_ns -= MIN(MAX(excess_ns, 0), ran_ns);
+	int64_t stolen_ns = MIN(MAX(excess_ns, 0), ran_ns);
+	waiter->unplaced_ns -= stolen_ns;
+	waits->stolen_ns += stolen_ns;
 	waiter->running_at_wait_ns = waiter->activity.running_ns;
+}
+
+static void begin_run(struct waits *waits, struct waiter *waiter, struct thread *thread, int cpu)
+{
+	struct recorder *recorder = waits->setup.recorder;
+	waiter->run = (struct capture_sample){
+		.time_ns = waiter->looked_ns - recorder->start_ns,
+		.task = tasks_thread_id(&recorder->tasks, thread),
+		.cpu = cpu,
+		.event = waits->setup.event,
+		.waiting = true,
+	};
+}
+
+static void ask_for_stop(struct waits *waits, struct waiter *waiter, const struct thread *thread)
+{
+	const struct waits_setup *setup = &waits->setup;
+	if (!stops_allowed(&waiter->stops))
+		waiter->stop = STOP_WANTED;
+	else if (setup->request_stop && setup->request_stop(setup->context, thread))
+		waiter->stop = STOP_ASKED;
+	else
+		waiter->stop = NOT_ASKED;
 }
 
 // The totals are exact only while a thread waits. So we know how long it has waited since it was
@@ -144,16 +214,9 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 	waiter->stack = stack;
 	waiter->pc = point->pc;
 	waiter->sp = point->value[arch_native()->sp];
-	waiter->run = (struct capture_sample){
-		.time_ns = waiter->looked_ns - recorder->start_ns,
-		.task = tasks_thread_id(&recorder->tasks, thread),
-		.cpu = status.cpu,
-		.event = setup->event,
-		.waiting = true,
-	};
-	if (stack.root == CAPTURE_ROOT_TRUNCATED && setup->request_stop &&
-	    setup->request_stop(setup->context, thread))
-		waiter->stop = STOP_ASKED;
+	begin_run(waits, waiter, thread, status.cpu);
+	if (stack.root == CAPTURE_ROOT_TRUNCATED)
+		ask_for_stop(waits, waiter, thread);
 }
 
 static bool has_settled(const struct waiter *waiter, const struct activity *before)
@@ -179,7 +242,8 @@ static void locate(struct waits *waits, struct waiter *waiter, struct thread *th
 	}
 	if (is_in_wait(waiter))
 		waiter->ended_within_ns = MAX(elapsed_ns, 1);
-	waiter->stop = NOT_ASKED;
+	if (waiter->stop != STOP_WANTED)
+		waiter->stop = NOT_ASKED;
 	if (is_waiting) {
 		begin_wait(waits, waiter, thread, &point, MAX(elapsed_ns, 1));
 		return;
@@ -190,19 +254,47 @@ static void locate(struct waits *waits, struct waiter *waiter, struct thread *th
 		close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
 }
 
-// Returns false if the thread is gone.
-static bool look_at(struct waits *waits, struct waiter *waiter, struct thread *thread)
+// Without the scheduler's totals, a look stands for all the time since the last. Nothing shows
+// whether a thread has left a wait meanwhile, so each stack takes a stop.
+static void sample_state(struct waits *waits, struct waiter *waiter, struct thread *thread,
+			 int64_t elapsed_ns, int64_t ran_ns)
+{
+	struct thread_status status;
+	if (!meter_status(&waiter->meter, &status) || strchr("RtZ", status.state)) {
+		waits->queued_ns += elapsed_ns - ran_ns;
+		return;
+	}
+	waits->queued_ns -= ran_ns;
+	waiter->unplaced_ns += elapsed_ns;
+	if (waiter->stop == STOP_ASKED || waiter->unplaced_ns < (int64_t)proc_tick_ns())
+		return;
+	begin_run(waits, waiter, thread, status.cpu);
+	ask_for_stop(waits, waiter, thread);
+}
+
+// A thread's totals may have been read before the recording began.
+static void skip_setup(const struct waits *waits, struct waiter *waiter)
+{
+	waiter->looked_ns = MAX(waiter->looked_ns, waits->setup.recorder->start_ns);
+}
+
+static void look_at(struct waits *waits, struct waiter *waiter, struct thread *thread)
 {
 	struct activity before = waiter->activity, *now = &waiter->activity;
-	if (!meter_activity(&waiter->meter, now))
-		return false;
-	uint64_t time_ns = now_ns(), elapsed_ns = time_ns - waiter->looked_ns;
-	uint64_t queued_ns = now->queued_ns - before.queued_ns;
+	if (waiter->looked_ns >= waits->end_ns || !meter_activity(&waiter->meter, now))
+		return;
+	uint64_t time_ns = MIN(now_ns(), waits->end_ns);
+	skip_setup(waits, waiter);
+	int64_t elapsed_ns = (int64_t)(time_ns - waiter->looked_ns);
+	int64_t ran_ns = (int64_t)(now->running_ns - before.running_ns);
+	int64_t queued_ns = (int64_t)(now->queued_ns - before.queued_ns);
+	waits->thread_ns += elapsed_ns;
+	waits->running_ns += ran_ns;
 	waits->queued_ns += queued_ns;
-	waits->seen_ns += elapsed_ns;
 	waiter->looked_ns = time_ns;
-	waiter->unplaced_ns +=
-		(int64_t)(elapsed_ns - (now->running_ns - before.running_ns) - queued_ns);
+	if (meter_is_coarse())
+		return sample_state(waits, waiter, thread, elapsed_ns, ran_ns);
+	waiter->unplaced_ns += elapsed_ns - ran_ns - queued_ns;
 
 	// One that has been woken shows no new run until it gets a CPU.
 	struct registers point;
@@ -210,9 +302,10 @@ static bool look_at(struct waits *waits, struct waiter *waiter, struct thread *t
 	    (time_ns - waiter->active_ns < LONGEST_BRIEF_WAIT_NS &&
 	     !meter_wait_point(&waiter->meter, &point)))
 		locate(waits, waiter, thread, &before, elapsed_ns);
+	else if (waiter->stop == STOP_WANTED)
+		ask_for_stop(waits, waiter, thread);
 	if (is_in_wait(waiter))
 		credit(waits, waiter, waiter->unplaced_ns);
-	return true;
 }
 
 static void forget(struct waits *waits, pid_t tid)
@@ -221,6 +314,20 @@ static void forget(struct waits *waits, pid_t tid)
 	close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
 	meter_deinit(&waiter->meter);
 	waiter_map_remove(&waits->waiters, tid);
+}
+
+void waits_exit(struct waits *waits, struct task_event event)
+{
+	struct waiter *waiter = waiter_map_get(&waits->waiters, event.tid);
+	if (!waiter)
+		return;
+	struct activity last = waiter->activity;
+	skip_setup(waits, waiter);
+	meter_activity(&waiter->meter, &last); // if it is not gone yet
+	waits->queued_ns += (int64_t)(last.queued_ns - waiter->activity.queued_ns);
+	waits->thread_ns +=
+		(int64_t)(waits->setup.recorder->start_ns + event.time_ns - waiter->looked_ns);
+	forget(waits, event.tid);
 }
 
 static void forget_departed(struct waits *waits)
@@ -253,77 +360,116 @@ void waits_look(struct waits *waits)
 	map_for_each(slot, threads) {
 		struct thread *thread = map_value(threads, slot);
 		struct waiter *waiter = waiter_map_put(&waits->waiters, thread->tid);
-		if (!waiter->looked_ns) {
-			meter_init(&waiter->meter, thread->process->pid, thread->tid);
-			meter_activity(&waiter->meter, &waiter->activity);
-			waiter->looked_ns = waiter->active_ns = now_ns();
-			waiter->running_at_wait_ns = waiter->activity.running_ns;
-		} else if (meter_is_due(&waiter->meter, time_ns - waiter->active_ns, waits->round,
-					map_count(threads)) &&
-			   has_time(waits, waiter) && !look_at(waits, waiter, thread)) {
-			forget(waits, thread->tid);
-		}
+		if (!waiter->looked_ns)
+			meet(waiter, thread);
+		else if (meter_is_due(&waiter->meter, time_ns - MIN(waiter->active_ns, time_ns),
+				      waits->round, map_count(threads)) &&
+			 has_time(waits, waiter))
+			look_at(waits, waiter, thread);
 	}
 	if (map_count(&waits->waiters) > map_count(threads))
 		forget_departed(waits);
 }
 
-void waits_at_stop(struct waits *waits, struct tracee *tracee)
+static bool is_still_waiting(const struct waiter *waiter, struct tracee *tracee,
+			     const struct registers *registers)
 {
-	struct recorder *recorder = waits->setup.recorder;
-	struct waiter *waiter = waiter_map_get(&waits->waiters, tracee->tid);
-	struct thread **thread = thread_map_get(&recorder->tasks.threads, tracee->tid);
-	struct raw_stack raw;
-	if (!waiter || !thread || waiter->stop != STOP_ASKED ||
-	    !live_stack_of(&waits->live, tracee, &raw))
-		return;
+	if (meter_is_coarse())
+		return tracee_was_blocked(tracee);
 	// Where the kernel restarts the call, it may have moved pc back already.
-	if (raw.registers->value[arch_native()->sp] != waiter->sp ||
-	    waiter->pc - raw.registers->pc > arch_native()->syscall_size)
+	return registers->value[arch_native()->sp] == waiter->sp &&
+	       waiter->pc - registers->pc <= arch_native()->syscall_size;
+}
+
+static void take_stack(struct waits *waits, struct waiter *waiter, struct thread *thread,
+		       struct tracee *tracee)
+{
+	const struct waits_setup *setup = &waits->setup;
+	struct raw_stack raw;
+	if (!live_stack_of(&waits->live, tracee, &raw) ||
+	    !is_still_waiting(waiter, tracee, raw.registers))
 		return;
-	waiter->stack = recorder_stack(recorder, *thread, recorder_now_ns(recorder), &raw);
+	if (meter_is_coarse() && setup->refresh)
+		setup->refresh(setup->context, thread);
+	waiter->stack =
+		recorder_stack(setup->recorder, thread, recorder_now_ns(setup->recorder), &raw);
 	waiter->stop = SETTLING;
+}
+
+void waits_at_stop(struct waits *waits, const struct stop *stop)
+{
+	pid_t tid = stop->tracee->tid;
+	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
+	struct thread **thread = thread_map_get(&waits->setup.recorder->tasks.threads, tid);
+	if (!waiter || !thread || waiter->stop != STOP_ASKED)
+		return;
+	take_stack(waits, waiter, *thread, stop->tracee);
+	if (meter_is_coarse())
+		close_wait(waits, waiter, waiter->unplaced_ns);
+	// Until we came to it, the thread would have been waiting anyway.
+	uint64_t stopped_ns = now_ns() - stop->time_ns;
+	stops_charge(&waiter->stops, stopped_ns);
+	waits->stopped_ns += stopped_ns;
 }
 
 void waits_excuse(struct waits *waits, pid_t tid, uint64_t stopped_ns)
 {
 	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
-	if (waiter)
+	if (!waiter)
+		return;
+	waits->excused_ns += stopped_ns;
+	if (meter_is_coarse())
+		waits->queued_ns -= (int64_t)stopped_ns;
+	else
 		waiter->unplaced_ns -= (int64_t)stopped_ns;
 }
 
-static void note_shortcomings(const struct waits *waits)
+static void note_slow_looks(const struct waits *waits)
 {
-	struct notes *notes = &waits->setup.recorder->notes;
 	uint64_t span_ns = waits->looked_ns - waits->first_ns;
 	uint64_t periods = span_ns / waits->setup.period_ns;
-	if (waits->queued_ns > waits->seen_ns / 20 && waits->queued_ns > 20 * NS_PER_MS)
-		notes_add(
-			notes,
-			"%.0f%% of the threads' time is not shown: they were queued for a busy CPU",
-			100 * (double)waits->queued_ns / (double)waits->seen_ns);
 	if (periods > 100 && waits->round < periods / 2)
-		notes_add(notes,
+		notes_add(&waits->setup.recorder->notes,
 			  "waiting threads could be looked at only %.0f times a second, so brief "
 			  "waits may be taken for one another",
 			  (double)waits->round * NS_PER_S / (double)span_ns);
+}
+
+static void close_account(const struct waits *waits, struct capture_end *end)
+{
+	// The engine's CPU time may have what the hypervisor took, which the scheduler's lacks.
+	uint64_t counted_ns = end->cpu_ns - MIN(waits->running_ns, end->cpu_ns);
+	uint64_t stolen_ns = waits->stolen_ns - MIN(counted_ns, waits->stolen_ns);
+	end->thread_ns = MAX(waits->thread_ns, 0);
+	end->queued_ns = MAX(waits->queued_ns, 0) + stolen_ns;
+	uint64_t known_ns = end->cpu_ns + end->queued_ns + waits->excused_ns + waits->sampled_ns;
+	end->stackless_ns = end->thread_ns - MIN(known_ns, end->thread_ns);
+	end->stopped_ns += waits->stopped_ns;
+	end->cut_by_limit += waits->cut_by_limit;
+}
+
+void waits_stop(struct waits *waits, struct capture_end *end)
+{
+	struct recorder *recorder = waits->setup.recorder;
+	waits->setup.request_stop = NULL;
+	waits->end_ns = recorder->start_ns + end->duration_ns;
+	map_for_each(slot, &waits->waiters) {
+		pid_t tid = (pid_t)map_key(&waits->waiters, slot);
+		struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
+		if (thread)
+			look_at(waits, &map_value(&waits->waiters, slot), *thread);
+		forget(waits, tid);
+	}
+	note_slow_looks(waits);
+	close_account(waits, end);
 }
 
 void waits_destroy(struct waits *waits)
 {
 	if (!waits)
 		return;
-	waits->setup.request_stop = NULL;
-	map_for_each(slot, &waits->waiters) {
-		struct waiter *waiter = &map_value(&waits->waiters, slot);
-		struct thread **thread =
-			thread_map_get(&waits->setup.recorder->tasks.threads, waiter->meter.tid);
-		if (thread && waiter->stack.id)
-			look_at(waits, waiter, *thread);
-	}
 	map_for_each(slot, &waits->waiters)
-		forget(waits, (pid_t)map_key(&waits->waiters, slot));
-	note_shortcomings(waits);
+		meter_deinit(&map_value(&waits->waiters, slot).meter);
 	waiter_map_free(&waits->waiters);
 	change_map_free(&waits->change);
 	live_stack_deinit(&waits->live);

@@ -41,6 +41,16 @@ struct error *watch_init(struct watch *watch, struct recorder *recorder, const s
 	return attach(watch->tracer, scope);
 }
 
+void watch_detach_all(struct watch *watch)
+{
+	size_t count = tracer_detach_all(watch->tracer);
+	if (count)
+		notes_add(&watch->recorder->notes,
+			  "as sonde left, %zu %s blocked halfway through a transfer or an io_uring "
+			  "wait; such a call returns short, as it does after a signal",
+			  count, count == 1 ? "thread was" : "threads were");
+}
+
 void watch_deinit(struct watch *watch)
 {
 	tracer_destroy(TAKE(watch->tracer));

@@ -17,11 +17,14 @@ struct watch {
 // if it fails.
 MUST_USE struct error *watch_init(struct watch *watch, struct recorder *recorder,
 				  const struct scope *scope, struct tracer_options options);
+// Lets go of all tracees, and says in the capture if that cut a call short.
+void watch_detach_all(struct watch *watch);
 void watch_deinit(struct watch *watch);
 
 static inline struct task_event watch_event(const struct watch *watch, const struct stop *stop)
 {
-	return (struct task_event){ stop->time_ns - watch->recorder->start_ns, stop->tracee->pid,
+	uint64_t start_ns = MIN(watch->recorder->start_ns, stop->time_ns);
+	return (struct task_event){ stop->time_ns - start_ns, stop->tracee->pid,
 				    stop->tracee->tid };
 }
 

@@ -1,6 +1,8 @@
 #include "target/meter.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -11,10 +13,13 @@
 
 // Fields of /proc/PID/stat, counted from the state.
 enum {
+	STAT_PARENT = 1,
 	STAT_MINOR_FAULTS = 7,
 	STAT_MAJOR_FAULTS = 9,
 	STAT_USER_TICKS = 11,
 	STAT_SYSTEM_TICKS = 12,
+	STAT_CHILD_USER_TICKS = 13,
+	STAT_CHILD_SYSTEM_TICKS = 14,
 	STAT_CPU = 36,
 	STAT_FIELDS,
 };
@@ -64,10 +69,10 @@ static bool read_text(struct meter *meter, enum meter_file which, char *text, si
 	return got > 0;
 }
 
-static bool read_stat(struct meter *meter, enum meter_file which, struct thread_status *ret,
-		      uint64_t fields[STAT_FIELDS])
+static bool read_stat(struct meter *meter, enum meter_file which, struct thread_status *ret)
 {
 	char text[1024];
+	uint64_t fields[STAT_FIELDS], tick_ns = proc_tick_ns();
 	if (!read_text(meter, which, text, sizeof(text)))
 		return false;
 	char *name = strchr(text, '('), *rest = strrchr(text, ')');
@@ -80,43 +85,74 @@ static bool read_stat(struct meter *meter, enum meter_file which, struct thread_
 		fields[i] = strtoull(rest, &rest, 10);
 	ret->cpu = (int)fields[STAT_CPU];
 	ret->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
+	ret->parent = (pid_t)fields[STAT_PARENT];
+	ret->own = (struct mode_times){ fields[STAT_USER_TICKS] * tick_ns,
+					fields[STAT_SYSTEM_TICKS] * tick_ns };
+	ret->children = (struct mode_times){ fields[STAT_CHILD_USER_TICKS] * tick_ns,
+					     fields[STAT_CHILD_SYSTEM_TICKS] * tick_ns };
 	return true;
 }
 
 bool meter_status(struct meter *meter, struct thread_status *ret)
 {
-	uint64_t fields[STAT_FIELDS];
-	return read_stat(meter, METER_STATUS, ret, fields);
+	return read_stat(meter, METER_STATUS, ret);
 }
 
-bool meter_process_faults(struct meter *meter, uint64_t *ret)
+bool meter_process_status(struct meter *meter, struct thread_status *ret)
 {
-	struct thread_status status = { 0 };
-	uint64_t fields[STAT_FIELDS];
-	bool lives = read_stat(meter, METER_PROCESS_STATUS, &status, fields);
-	*ret = status.faults;
-	return lives;
+	return read_stat(meter, METER_PROCESS_STATUS, ret);
+}
+
+uint64_t meter_process_cpu_ns(pid_t pid)
+{
+	clockid_t clock;
+	struct timespec time;
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
+		return 0;
+	return timespec_ns(time);
+}
+
+static struct activity parse_activity(char *text)
+{
+	struct activity activity;
+	activity.running_ns = strtoull(text, &text, 10);
+	activity.queued_ns = strtoull(text, &text, 10);
+	activity.runs = strtoull(text, &text, 10);
+	return activity;
+}
+
+static bool is_coarse;
+
+// Some kernels have the file, and fill it with zeroes.
+static void probe_schedstat(void)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	int result = file_read(&text, "/proc/self/schedstat");
+	buffer_text(&text);
+	is_coarse = result < 0 ? result != -EMFILE && result != -ENFILE :
+				 !parse_activity(text.data).runs;
+}
+
+bool meter_is_coarse(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, probe_schedstat);
+	return is_coarse;
 }
 
 bool meter_activity(struct meter *meter, struct activity *ret)
 {
-	char text[80], *rest = text;
-	if (read_text(meter, METER_SCHEDULE, text, sizeof(text))) {
-		ret->running_ns = strtoull(rest, &rest, 10);
-		ret->queued_ns = strtoull(rest, &rest, 10);
-		ret->runs = strtoull(rest, &rest, 10);
-		if (likely(ret->runs))
-			return true;
-	}
-	// Without the scheduler's statistics there are only coarse times, and the thread may have
-	// run whenever we look.
+	char text[80];
 	struct thread_status status;
-	uint64_t fields[STAT_FIELDS];
-	if (!read_stat(meter, METER_STATUS, &status, fields))
+	if (unlikely(meter_is_coarse())) {
+		if (!meter_status(meter, &status))
+			return false;
+		*ret = (struct activity){ .running_ns = status.own.user_ns + status.own.system_ns };
+		return true;
+	}
+	if (!read_text(meter, METER_SCHEDULE, text, sizeof(text)))
 		return false;
-	uint64_t ticks = fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS];
-	*ret = (struct activity){ .running_ns = ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)),
-				  .runs = now_ns() / (NS_PER_MS / 2) };
+	*ret = parse_activity(text);
 	return true;
 }
 

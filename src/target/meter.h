@@ -2,6 +2,8 @@
 // second. It works on any thread that we could trace, and needs no perf event.
 #pragma once
 
+#include <unistd.h>
+
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "target/proc.h"
@@ -30,18 +32,39 @@ struct activity {
 	uint64_t runs; // how often it got one
 };
 
+// Whether this kernel keeps no such totals, as gVisor and those without CONFIG_SCHED_INFO do. Then
+// `running_ns` moves in ticks, and the other two stay 0.
+bool meter_is_coarse(void);
+
+// The unit of the times in /proc.
+static inline uint64_t proc_tick_ns(void)
+{
+	return NS_PER_S / sysconf(_SC_CLK_TCK);
+}
+
+// In whole ticks.
+struct mode_times {
+	uint64_t user_ns, system_ns;
+};
+
 struct thread_status {
 	char comm[COMM_SIZE];
 	char state; // R while it runs or is queued
 	int cpu; // where it last ran
-	uint64_t faults;
+	uint64_t faults; // 0 if the kernel does not count them
+	pid_t parent; // of its process, by its number in /proc
+	struct mode_times own;
+	struct mode_times children; // that its process has waited for
 };
 
 // These return false once the thread is gone.
 bool meter_activity(struct meter *meter, struct activity *ret);
 bool meter_status(struct meter *meter, struct thread_status *ret);
-// The page faults of all its process's threads.
-bool meter_process_faults(struct meter *meter, uint64_t *ret);
+// The same, with the faults and times of all its process's threads.
+bool meter_process_status(struct meter *meter, struct thread_status *ret);
+
+// The CPU time of all the threads that a process has had; 0 if it is gone.
+uint64_t meter_process_cpu_ns(pid_t pid);
 
 // How often it has given up the CPU, for a wait or a stop; 0 if it is gone. This one is slow.
 uint64_t meter_sleeps(const struct meter *meter);

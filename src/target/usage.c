@@ -1,0 +1,82 @@
+#include "target/usage.h"
+
+#include <errno.h>
+#include <signal.h>
+
+void usage_deinit(struct usage *usage)
+{
+	usage_map_free(&usage->entries);
+}
+
+static void add_growth(struct cpu_usage *sum, struct cpu_usage before, struct cpu_usage after)
+{
+	sum->total_ns += after.total_ns - MIN(before.total_ns, after.total_ns);
+	sum->user_ns += after.user_ns - MIN(before.user_ns, after.user_ns);
+	sum->system_ns += after.system_ns - MIN(before.system_ns, after.system_ns);
+}
+
+static struct cpu_usage usage_of(struct mode_times times)
+{
+	return (struct cpu_usage){ times.user_ns + times.system_ns, times.user_ns,
+				   times.system_ns };
+}
+
+static bool read_entry(const struct usage *usage, pid_t id, struct usage_entry *ret)
+{
+	AUTO(meter_deinit) struct meter meter;
+	struct thread_status status;
+	meter_init(&meter, id, id);
+	if (!(usage->by_thread ? meter_status : meter_process_status)(&meter, &status))
+		return false;
+	*ret = (struct usage_entry){ .own = usage_of(status.own) };
+	if (usage->by_thread)
+		return true;
+	ret->own.total_ns = meter_process_cpu_ns(id) ?: ret->own.total_ns;
+	ret->children = usage_of(status.children);
+	ret->parent = status.parent;
+	return true;
+}
+
+void usage_add(struct usage *usage, pid_t id, bool is_new)
+{
+	struct usage_entry entry = { 0 };
+	if (!usage_map_get(&usage->entries, id) && (is_new || read_entry(usage, id, &entry)))
+		*usage_map_put(&usage->entries, id) = entry;
+}
+
+// Its parent is charged for all its life.
+static void remove_entry(struct usage *usage, pid_t id, const struct usage_entry *entry)
+{
+	if (entry->parent && usage_map_get(&usage->entries, proc_pid_of_number(entry->parent))) {
+		add_growth(&usage->repeated, (struct cpu_usage){ 0 }, entry->own);
+		add_growth(&usage->repeated, (struct cpu_usage){ 0 }, entry->children);
+	}
+	usage_map_remove(&usage->entries, id);
+}
+
+void usage_update(struct usage *usage)
+{
+	map_for_each(slot, &usage->entries) {
+		pid_t id = (pid_t)map_key(&usage->entries, slot);
+		struct usage_entry *entry = &map_value(&usage->entries, slot), now;
+		if (!read_entry(usage, id, &now))
+			continue;
+		add_growth(&usage->own, entry->own, now.own);
+		add_growth(&usage->children, entry->children, now.children);
+		*entry = now;
+	}
+	// Only now, or a child that is reaped between its reading and its parent's would count
+	// twice.
+	map_for_each(slot, &usage->entries) {
+		pid_t id = (pid_t)map_key(&usage->entries, slot);
+		if (kill(id, 0) < 0 && errno == ESRCH)
+			remove_entry(usage, id, &map_value(&usage->entries, slot));
+	}
+}
+
+struct cpu_usage usage_sum(const struct usage *usage)
+{
+	struct cpu_usage sum = usage->own;
+	add_growth(&sum, usage->repeated, usage->children);
+	return sum;
+}

@@ -80,13 +80,10 @@ void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
 bool facts_put_stops(struct buffer *out, const struct profile_facts *facts)
 {
 	const struct capture_end *end = &facts->end;
-	struct sum stopped = { 1, end->stopped_ns }, all = { 1, end->thread_ns ?: end->cpu_ns };
-	if (!stopped.weight)
+	if (!end->stopped_ns)
 		return false;
-	all.weight += end->thread_ns ? 0 : stopped.weight;
-	buffer_printf(out, "sonde held threads for %s (%s of their time) to read their stacks",
-		      phrase_duration(stopped.weight).text,
-		      phrase_percent(sum_percent(stopped, all)).text);
+	buffer_printf(out, "sonde held threads for %s in all to read their stacks; they ran for %s",
+		      phrase_duration(end->stopped_ns).text, phrase_duration(end->cpu_ns).text);
 	return true;
 }
 

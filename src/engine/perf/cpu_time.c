@@ -5,63 +5,182 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-static uint64_t tick_ns(void)
+#define SHORTEST_PAUSE_NS (20 * NS_PER_MS)
+#define PAUSE_PER_READING 200
+
+// Of a line of /proc/stat, after "cpuN".
+enum {
+	USER,
+	NICE,
+	SYSTEM,
+	IDLE,
+	IOWAIT,
+	IRQ,
+	SOFTIRQ,
+	STEAL,
+	COLUMNS
+};
+
+static uint64_t growth(uint64_t before, uint64_t after)
 {
-	return NS_PER_S / sysconf(_SC_CLK_TCK);
+	return after - MIN(before, after);
 }
 
 // Perf's clock for a cgroup can run on while other tasks have the CPU, so the scheduler's is
 // better.
-static void read_cgroup(const struct scope *scope, struct cpu_time_base *base)
+static bool read_cgroup(const struct scope *scope, uint64_t *ret_ns)
 {
 	static const char key[] = "usage_usec ";
 	AUTO_BUFFER struct buffer stat = { 0 };
-	base->has_usage = !scope->cpus.count &&
-			  file_read(&stat, "%s/cpu.stat", scope->cgroup) == 0 &&
-			  starts_with(buffer_text(&stat), key);
-	if (base->has_usage)
-		base->usage_ns = strtoull(stat.data + strlen(key), NULL, 10) * NS_PER_US;
+	if (scope->kind != SCOPE_CGROUP || scope->cpus.count ||
+	    file_read(&stat, "%s/cpu.stat", scope->cgroup) < 0 ||
+	    !starts_with(buffer_text(&stat), key))
+		return false;
+	*ret_ns = strtoull(stat.data + strlen(key), NULL, 10) * NS_PER_US;
+	return true;
 }
 
-// A line of /proc/stat reads: cpuN USER NICE SYSTEM IDLE IOWAIT ...
-struct cpu_time_base cpu_time_begin(const struct scope *scope)
+// The first line has no number, and sums all CPUs. Only that one includes those that are offline.
+static void add_cpu_line(struct cpu_totals *totals, const struct scope *scope, char *line)
 {
-	struct cpu_time_base base = { 0 };
+	bool is_sum = !isdigit((unsigned char)*line);
+	bool is_ours = !is_sum && scope_has_cpu(scope, (int)strtol(line, &line, 10));
+	uint64_t columns[COLUMNS], busy_ns = 0;
+	array_for_each(ns, columns) {
+		*ns = strtoull(line, &line, 10) * proc_tick_ns();
+		busy_ns += *ns;
+	}
+	uint64_t idle_ns = columns[IDLE] + columns[IOWAIT];
+	busy_ns -= idle_ns;
+	if (!is_ours) {
+		totals->busy_ns = is_sum ? busy_ns : growth(busy_ns, totals->busy_ns);
+		return;
+	}
+	totals->cpus++;
+	totals->idle_ns += idle_ns;
+	totals->interrupt_ns += columns[IRQ] + columns[SOFTIRQ];
+	totals->stolen_ns += columns[STEAL];
+}
+
+static struct cpu_totals read_cpus(const struct scope *scope)
+{
+	struct cpu_totals totals = { 0 };
 	AUTO_BUFFER struct buffer stat = { 0 };
-	if (scope->kind == SCOPE_CGROUP)
-		read_cgroup(scope, &base);
-	if (scope->kind != SCOPE_MACHINE || file_read(&stat, "/proc/stat") < 0)
-		return base;
+	if (file_read(&stat, "/proc/stat") < 0)
+		return totals;
 	buffer_text(&stat);
 	for (char *rest = stat.data, *line; (line = strsep(&rest, "\n"));) {
-		if (!starts_with(line, "cpu") || !isdigit((unsigned char)line[3]) ||
-		    !scope_has_cpu(scope, (int)strtol(line + 3, &line, 10)))
-			continue;
-		base.cpus++;
-		for (int column = 0; column < 5; column++) {
-			uint64_t ticks = strtoull(line, &line, 10);
-			base.idle_ns += column >= 3 ? ticks * tick_ns() : 0;
-		}
+		if (starts_with(line, "cpu"))
+			add_cpu_line(&totals, scope, line + strlen("cpu"));
 	}
-	return base;
+	return totals;
 }
 
-struct cpu_time cpu_time_end(const struct sources *sources, struct cpu_time_base base)
+// Whether the scope is whole processes with their children, which is what the kernel sums.
+static bool is_process_tree(const struct scope *scope)
+{
+	return scope->kind <= SCOPE_PROCESSES && !scope->no_inherit && !scope->cpus.count;
+}
+
+static bool has_exit_usage(const struct scope *scope)
+{
+	return scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit;
+}
+
+static void add_tasks(struct cpu_meter *meter, bool are_new)
+{
+	const struct tasks *tasks = meter->tasks;
+	if (meter->usage.by_thread) {
+		map_for_each(slot, &tasks->threads)
+			usage_add(&meter->usage, map_value(&tasks->threads, slot)->tid, are_new);
+	} else {
+		map_for_each(slot, &tasks->processes)
+			usage_add(&meter->usage, map_value(&tasks->processes, slot)->pid, are_new);
+	}
+}
+
+static bool needs_usage(const struct cpu_meter *meter)
+{
+	return meter->needs_modes || is_process_tree(meter->sources->scope);
+}
+
+static void update_usage(struct cpu_meter *meter)
+{
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	add_tasks(meter, scope_follows_tasks(meter->sources->scope));
+	usage_update(&meter->usage);
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	meter->due_ns = now_ns() + MAX(SHORTEST_PAUSE_NS, PAUSE_PER_READING * cost_ns);
+}
+
+void cpu_meter_init(struct cpu_meter *meter, const struct sources *sources,
+		    const struct tasks *tasks)
 {
 	const struct scope *scope = sources->scope;
-	const struct launch *launch = scope->launch;
-	struct cpu_time_base now = cpu_time_begin(scope);
-	struct cpu_time time = { .busy_ns = sources_read(sources, TRACKER).running_ns };
-	if (scope->kind == SCOPE_MACHINE) {
-		time.idle_ns = MIN(now.idle_ns - MIN(base.idle_ns, now.idle_ns), time.busy_ns);
-		time.busy_ns -= time.idle_ns;
-		time.error_ns = now.cpus * tick_ns();
+	*meter = (struct cpu_meter){ sources, tasks, read_cpus(scope) };
+	meter->has_cgroup_base = read_cgroup(scope, &meter->cgroup_base_ns);
+	meter->usage.by_thread = scope->kind == SCOPE_THREADS || scope->no_inherit;
+	vector_for_each(channel, &sources->channels)
+		meter->needs_modes |= channel->spec &&
+				      (channel->attr.exclude_kernel || channel->attr.exclude_user);
+	if (needs_usage(meter))
+		add_tasks(meter, false);
+}
+
+void cpu_meter_deinit(struct cpu_meter *meter)
+{
+	usage_deinit(&meter->usage);
+}
+
+// A command tells its usage when it ends, and can be asked until then.
+void cpu_meter_pump(struct cpu_meter *meter)
+{
+	const struct scope *scope = meter->sources->scope;
+	if (needs_usage(meter) && (scope->kind != SCOPE_COMMAND || scope->no_inherit) &&
+	    now_ns() >= meter->due_ns)
+		update_usage(meter);
+}
+
+void cpu_meter_stop(struct cpu_meter *meter)
+{
+	if (needs_usage(meter))
+		update_usage(meter);
+}
+
+struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
+{
+	const struct scope *scope = meter->sources->scope;
+	struct cpu_totals now = read_cpus(scope);
+	struct cpu_usage usage = usage_sum(&meter->usage);
+	// Those that live on are the ones that the command has not waited for.
+	if (has_exit_usage(scope)) {
+		usage.user_ns += scope->launch->user_ns;
+		usage.system_ns += scope->launch->system_ns;
+		usage.total_ns += scope->launch->user_ns + scope->launch->system_ns;
 	}
-	if (base.has_usage && now.has_usage)
-		time.busy_ns = now.usage_ns - base.usage_ns;
-	// The tracker misses setuid programs, and the exit status misses children that were
-	// orphaned.
-	if (scope->kind == SCOPE_COMMAND && launch->ended && !scope->no_inherit)
-		time.busy_ns = MAX(time.busy_ns, launch->user_ns + launch->system_ns);
+	struct cpu_time time = {
+		.busy_ns = sources_read(meter->sources, TRACKER).running_ns,
+		.user_ns = usage.user_ns,
+		.system_ns = usage.system_ns,
+		.stolen_ns = growth(meter->base.stolen_ns, now.stolen_ns),
+		.interrupt_ns = growth(meter->base.interrupt_ns, now.interrupt_ns),
+	};
+	if (scope->kind == SCOPE_MACHINE) {
+		time.idle_ns = MIN(growth(meter->base.idle_ns, now.idle_ns), time.busy_ns);
+		// A CPU that came or went has taken its idle time with it.
+		if (now.cpus != meter->base.cpus ||
+		    (meter->sources->hotplug.arrivals && !scope->cpus.count))
+			time.idle_ns =
+				growth(growth(meter->base.busy_ns, now.busy_ns), time.busy_ns);
+		time.busy_ns -= time.idle_ns;
+		time.error_ns = now.cpus * proc_tick_ns();
+	}
+	uint64_t cgroup_ns;
+	if (meter->has_cgroup_base && read_cgroup(scope, &cgroup_ns))
+		time.busy_ns = cgroup_ns - meter->cgroup_base_ns;
+	// The tracker misses setuid programs and the end of each task. The kernel's sums miss
+	// children that were orphaned.
+	if (is_process_tree(scope))
+		time.busy_ns = MAX(time.busy_ns, usage.total_ns);
 	return time;
 }

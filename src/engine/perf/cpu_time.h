@@ -1,22 +1,45 @@
-// How much CPU time a scope has used, by the best source that its kind has.
+// How much CPU time a scope has used, and on what, by the best sources that its kind has. Use it
+// from the recording thread.
 #pragma once
 
 #include "engine/perf/sources.h"
+#include "record/tasks.h"
+#include "target/usage.h"
 
 struct cpu_time {
 	uint64_t busy_ns;
 	uint64_t idle_ns; // only for the machine
 	uint64_t error_ns; // by how much those may be off
+	// The kernel's own split, which it makes by sampling at its ticks. Both are 0 if unknown.
+	uint64_t user_ns, system_ns;
+	uint64_t stolen_ns, interrupt_ns; // on the scope's CPUs, from whichever task
 };
 
-// What the kernel had counted before we began.
-struct cpu_time_base {
-	bool has_usage;
-	uint64_t usage_ns; // of a cgroup
-	uint64_t idle_ns;
+// What /proc/stat has for the scope's CPUs.
+struct cpu_totals {
 	unsigned cpus;
+	uint64_t idle_ns, stolen_ns, interrupt_ns;
+	uint64_t busy_ns; // by coarser ticks, but with the CPUs that are offline now
 };
 
-struct cpu_time_base cpu_time_begin(const struct scope *scope);
-// Call it just after stopping the sources, which have a tracker.
-struct cpu_time cpu_time_end(const struct sources *sources, struct cpu_time_base base);
+struct cpu_meter {
+	const struct sources *sources; // both are borrowed
+	const struct tasks *tasks;
+	struct cpu_totals base;
+	bool has_cgroup_base;
+	uint64_t cgroup_base_ns;
+	bool needs_modes;
+	struct usage usage;
+	uint64_t due_ns;
+};
+
+// Call it just after starting the sources, which have a tracker.
+void cpu_meter_init(struct cpu_meter *meter, const struct sources *sources,
+		    const struct tasks *tasks);
+void cpu_meter_deinit(struct cpu_meter *meter);
+// Call it often, since a process that has ended can no longer be asked.
+void cpu_meter_pump(struct cpu_meter *meter);
+// Call it just before stopping the sources.
+void cpu_meter_stop(struct cpu_meter *meter);
+// Call it just after.
+struct cpu_time cpu_meter_read(const struct cpu_meter *meter);

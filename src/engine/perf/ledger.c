@@ -1,8 +1,10 @@
 #include "engine/perf/ledger.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
+#include "capture/account.h"
 
 // In samples. Each CPU and each thread may hold back part of one.
 #define LEAST_SHORTFALL 20
@@ -28,7 +30,9 @@ void ledger_init(struct ledger *ledger, const struct sampling_setup *setup, cons
 			.branch_filter = planned->branch_filter,
 		};
 		uint32_t id = recorder_event(setup->recorder, event);
-		vector_push(&ledger->accounts, (struct account){ spec, id, event.user_only });
+		uint64_t period_ns = event.period ?: NS_PER_S / MAX(event.frequency_hz, 1);
+		vector_push(&ledger->accounts,
+			    (struct account){ spec, id, event.user_only, .period_ns = period_ns });
 	}
 }
 
@@ -36,6 +40,7 @@ void ledger_deinit(struct ledger *ledger)
 {
 	vector_free(&ledger->accounts);
 	id_map_free(&ledger->throttled);
+	id_map_free(&ledger->timers);
 }
 
 static bool is_covered(const struct ledger *ledger, const struct perf_record *record)
@@ -52,6 +57,8 @@ bool ledger_add_sample(struct ledger *ledger, uint32_t event, const struct perf_
 	if (likely(is_covered(ledger, record))) {
 		account->weight += weight;
 		account->samples++;
+		if (scope_follows_tasks(ledger->sources->scope))
+			id_map_put(&ledger->timers, key_pair(record->tid, record->cpu));
 		return true;
 	}
 	if (record->pid)
@@ -63,50 +70,24 @@ bool ledger_add_sample(struct ledger *ledger, uint32_t event, const struct perf_
 	return false;
 }
 
+static uint64_t kernel_tick_ns(void)
+{
+	struct timespec tick = { 0 };
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return timespec_ns(tick);
+}
+
 // A throttled event goes on at the next tick, but says so only once its task runs again.
 bool ledger_add_throttle(struct ledger *ledger, uint32_t event, const struct perf_record *record)
 {
 	uint32_t *since_us = id_map_put(&ledger->throttled, key_pair(event, record->cpu));
 	uint32_t now_us = record->time_ns / NS_PER_US;
-	struct timespec tick = { 0 };
-	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
 	if (*since_us)
 		ledger->accounts.items[event].throttled_ns +=
-			MIN((uint32_t)(now_us - *since_us) * NS_PER_US, timespec_ns(tick));
+			MIN((uint32_t)(now_us - *since_us) * NS_PER_US, kernel_tick_ns());
 	// An idle CPU has no ticks, so the kernel soon throttles it, at no cost to any task.
 	*since_us = record->type == PERF_RECORD_THROTTLE && is_covered(ledger, record) ? now_us : 0;
 	return *since_us;
-}
-
-// A reason for unseen time, and how much it explains.
-struct blind_spot {
-	uint64_t ns;
-	const char *cause;
-};
-
-static const char *cause_in_kernel(const struct account *account)
-{
-	return account->spec->exclude_kernel ? "kernel time, left out by :u" :
-					       "kernel time, which takes root";
-}
-
-// The timer's samples measure what was seen, but nothing measures why the rest was not.
-static const char *likely_cause(const struct ledger *ledger, const struct account *account)
-{
-	const struct recorder *recorder = ledger->recorder;
-	if (recorder->tasks.hidden)
-		return "in programs that only root may sample, or in the kernel";
-	if (account->user_only)
-		return cause_in_kernel(account);
-	if (account->spec->exclude_user)
-		return "user time, left out by :k";
-	if (recorder->lost)
-		return "mostly in lost samples";
-	if (ledger->sources->scope->kind == SCOPE_MACHINE)
-		return "interrupts on idle CPUs, and timer delays";
-	if (recorder->tasks.births)
-		return "each thread's last moments";
-	return "start, exit and timer delays";
 }
 
 static uint64_t share_of(uint64_t ns, uint64_t part, uint64_t whole)
@@ -114,41 +95,123 @@ static uint64_t share_of(uint64_t ns, uint64_t part, uint64_t whole)
 	return whole ? (uint64_t)((double)ns * (double)part / (double)whole) : 0;
 }
 
-static struct blind_spot find_unseen(const struct ledger *ledger, const struct account *account,
-				     struct event_totals totals, struct cpu_time time)
+// The time for which the event was not running, or its samples were not kept.
+static void explain_outages(struct unseen *unseen, const struct ledger *ledger,
+			    const struct account *account, struct event_totals totals,
+			    uint64_t busy_ns)
 {
-	const struct scope *scope = ledger->sources->scope;
-	bool has_usage = scope->kind == SCOPE_COMMAND && scope->launch->ended;
-	bool is_timer = event_spec_is_timer(account->spec);
-	uint64_t cpu_ns = time.busy_ns;
 	uint64_t tracked_ns = sources_read(ledger->sources, TRACKER).running_ns;
 	uint64_t waited_ns = totals.enabled_ns - MIN(totals.running_ns, totals.enabled_ns);
-	bool is_everywhere =
-		!CPU_COUNT(&account->spec->codes.items[0].cpus) || account->spec->codes.count > 1;
-	uint64_t elsewhere_ns = is_everywhere ? 0 : tracked_ns - MIN(totals.enabled_ns, tracked_ns);
-	const struct blind_spot spots[] = {
-		{ share_of(cpu_ns, waited_ns, tracked_ns), "multiplexed: too few counters" },
-		{ share_of(cpu_ns, elsewhere_ns, tracked_ns), "on cores that lack this event" },
-		{ account->throttled_ns, "throttled: sample less often" },
-		{ share_of(cpu_ns, account->outside_weight,
-			   account->outside_weight + account->weight),
-		  "in tasks outside this PID namespace" },
-		{ account->user_only && has_usage && !is_timer ? scope->launch->system_ns : 0,
-		  cause_in_kernel(account) },
+	const struct event_spec *spec = account->spec;
+	if (!event_spec_is_software(spec))
+		unseen_explain(unseen, CAUSE_MULTIPLEXED, share_of(busy_ns, waited_ns, tracked_ns));
+	if (CPU_COUNT(&spec->codes.items[0].cpus) && spec->codes.count == 1)
+		unseen_explain(unseen, CAUSE_OTHER_CORES,
+			       busy_ns - share_of(busy_ns, MIN(totals.enabled_ns, tracked_ns),
+						  tracked_ns));
+	unseen_explain(unseen, CAUSE_THROTTLED, account->throttled_ns);
+	unseen_explain(unseen, CAUSE_OTHER_NAMESPACE,
+		       event_spec_is_timer(spec) ?
+			       account->outside_weight :
+			       share_of(busy_ns, account->outside_weight,
+					account->outside_weight + account->weight));
+}
+
+// The time in the mode that an event leaves out, by the kernel's own samples of its ticks.
+struct excluded_mode {
+	enum capture_cause cause; // CAUSE_UNEXPLAINED if it leaves none out
+	uint64_t ns, error_ns;
+};
+
+static struct excluded_mode find_excluded_mode(const struct account *account, struct cpu_time time)
+{
+	const struct event_spec *spec = account->spec;
+	if (!account->user_only && !spec->exclude_user)
+		return (struct excluded_mode){ CAUSE_UNEXPLAINED };
+	uint64_t whole_ns = time.user_ns + time.system_ns;
+	struct excluded_mode mode = {
+		spec->exclude_user   ? CAUSE_USER_EXCLUDED :
+		spec->exclude_kernel ? CAUSE_KERNEL_EXCLUDED :
+				       CAUSE_KERNEL_DENIED,
+		share_of(time.busy_ns, spec->exclude_user ? time.user_ns : time.system_ns,
+			 whole_ns),
 	};
-	struct blind_spot worst = spots[0];
-	uint64_t sum_ns = 0;
-	array_for_each(spot, spots) {
-		worst = spot->ns > worst.ns ? *spot : worst;
-		sum_ns += spot->ns;
+	// Three standard deviations of that count of ticks, and what /proc rounds away.
+	double variance = (double)kernel_tick_ns() *
+			  (double)share_of(mode.ns, time.busy_ns - mode.ns, time.busy_ns);
+	mode.error_ns = (uint64_t)(3 * sqrt(variance)) + 2 * proc_tick_ns();
+	return mode;
+}
+
+// A thread has a copy of the timer for each CPU, and each copy ends with less than a period on it.
+static uint64_t most_unfinished_periods(const struct ledger *ledger, uint32_t event)
+{
+	const struct sources *sources = ledger->sources;
+	uint64_t period_ns = ledger->accounts.items[event].period_ns;
+	uint64_t ns = (map_count(&ledger->timers) + ledger->recorder->tasks.births) * period_ns;
+	vector_for_each(source, &sources->all) {
+		if (source->fd >= 0 && sources->channels.items[source->channel].event == event)
+			ns += MIN(event_read(source->fd).count, period_ns);
 	}
-	if (!is_timer)
-		return (struct blind_spot){ MIN(sum_ns, cpu_ns), sum_ns ? worst.cause : NULL };
-	uint64_t unseen_ns = cpu_ns - MIN(account->weight, cpu_ns);
-	return (struct blind_spot){
-		unseen_ns > time.error_ns ? unseen_ns : 0,
-		sum_ns > unseen_ns / 2 ? worst.cause : likely_cause(ledger, account),
-	};
+	return ns;
+}
+
+// A timer's samples measure what was seen. Of the rest, each cause gets at most what was measured
+// of it: first those that are exact, then those for which there is only an upper bound.
+static struct unseen find_unseen_by_timer(const struct ledger *ledger, uint32_t event,
+					  struct event_totals totals, struct cpu_time time)
+{
+	const struct account *account = &ledger->accounts.items[event];
+	const struct scope *scope = ledger->sources->scope;
+	uint64_t unseen_ns = time.busy_ns - MIN(account->weight, time.busy_ns);
+	struct unseen unseen = { { unseen_ns > time.error_ns ? unseen_ns : 0 } };
+	explain_outages(&unseen, ledger, account, totals, time.busy_ns);
+	unseen_explain(&unseen, CAUSE_LOST, totals.lost * account->period_ns);
+
+	// The timer's own count shows for how long the tasks ran without it.
+	bool follows_tasks = scope_follows_tasks(scope);
+	uint64_t untimed_ns = follows_tasks ? time.busy_ns - MIN(totals.count, time.busy_ns) : 0;
+	untimed_ns -= MIN(account->throttled_ns, untimed_ns);
+	unseen_explain(&unseen,
+		       ledger->recorder->tasks.hidden ? CAUSE_PRIVILEGED : CAUSE_START_AND_EXIT,
+		       untimed_ns);
+	struct excluded_mode mode = find_excluded_mode(account, time);
+	if (!account->spec->exclude_user)
+		mode.ns -= MIN(untimed_ns, mode.ns);
+	unseen_explain(&unseen, mode.cause, mode.ns);
+
+	if (follows_tasks)
+		unseen_explain(&unseen, CAUSE_THREAD_ENDS, most_unfinished_periods(ledger, event));
+	if (scope->kind == SCOPE_MACHINE)
+		unseen_explain(&unseen, CAUSE_INTERRUPTS, time.interrupt_ns);
+	if (mode.ns)
+		unseen_explain(&unseen, mode.cause, mode.error_ns);
+	unseen_explain(&unseen, CAUSE_STOLEN, time.stolen_ns);
+	unseen_explain(&unseen, mode.cause, mode.ns ? 0 : mode.error_ns);
+	return unseen;
+}
+
+// Other events say nothing of time, so only what has a measured cause counts as unseen.
+static struct unseen find_unseen(const struct ledger *ledger, uint32_t event,
+				 struct event_totals totals, struct cpu_time time)
+{
+	const struct account *account = &ledger->accounts.items[event];
+	if (event_spec_is_timer(account->spec))
+		return find_unseen_by_timer(ledger, event, totals, time);
+	struct unseen unseen = { { time.busy_ns } };
+	explain_outages(&unseen, ledger, account, totals, time.busy_ns);
+	uint64_t tracked_ns = sources_read(ledger->sources, TRACKER).running_ns;
+	if (ledger->recorder->tasks.hidden)
+		unseen_explain(&unseen, CAUSE_PRIVILEGED,
+			       time.busy_ns - MIN(tracked_ns, time.busy_ns));
+	struct excluded_mode mode = find_excluded_mode(account, time);
+	unseen_explain(&unseen, mode.cause,
+		       share_of(unseen.ns[CAUSE_UNEXPLAINED], mode.ns, time.busy_ns));
+	unseen_explain(&unseen, CAUSE_LOST,
+		       share_of(unseen.ns[CAUSE_UNEXPLAINED], totals.lost,
+				totals.lost + account->samples));
+	unseen.ns[CAUSE_UNEXPLAINED] = 0;
+	return unseen;
 }
 
 static void explain_silence(struct notes *notes, const struct account *account,
@@ -209,12 +272,15 @@ void ledger_close(struct ledger *ledger, struct cpu_time time, struct capture_en
 		const struct account *account = &ledger->accounts.items[event];
 		const struct event_spec *spec = account->spec;
 		struct event_totals totals = sources_read(ledger->sources, event);
-		struct blind_spot unseen = find_unseen(ledger, account, totals, time);
-		CAPTURE_WRITE(recorder->writer, CAPTURE_TALLY,
-			      .tally = { account->id, totals.count, unseen.ns, unseen.cause });
+		// Before Linux 6.0, only the rings tell of losses, and not of which event.
+		totals.lost = lost ? totals.lost : recorder->lost / ledger->accounts.count;
+		struct unseen unseen = find_unseen(ledger, event, totals, time);
+		struct capture_tally tally = unseen_write(&unseen, recorder->writer, account->id);
+		tally.count = totals.count;
+		CAPTURE_WRITE(recorder->writer, CAPTURE_TALLY, .tally = tally);
 		if (!event) {
-			end->unseen_ns = unseen.ns;
-			end->unseen_cause = unseen.cause;
+			end->unseen_ns = tally.unseen_ns;
+			end->unseen_cause = tally.unseen_cause;
 		}
 		if (event_spec_is_timer(spec))
 			continue;

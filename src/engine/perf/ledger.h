@@ -14,6 +14,7 @@ struct account {
 	uint64_t idle_weight;
 	uint64_t own_weight, outside_weight; // of sonde's, and of those beyond our PID namespace
 	uint64_t throttled_ns;
+	uint64_t period_ns; // of a timer
 };
 
 struct ledger {
@@ -21,11 +22,12 @@ struct ledger {
 	const struct sources *sources;
 	VECTOR(struct account) accounts; // one for each event of the plan
 	struct id_map throttled; // by event and CPU: since when, in microseconds
+	struct id_map timers; // by thread and CPU: the copies of the timer that have fired
 	uint64_t own_base_ns;
 	pid_t own_pid;
 };
 
-// Defines the events in the capture. Call it when the sources have just started.
+// Defines the events in the capture. Call it just before the sources start.
 void ledger_init(struct ledger *ledger, const struct sampling_setup *setup, const struct plan *plan,
 		 const struct sources *sources);
 void ledger_deinit(struct ledger *ledger);

@@ -29,7 +29,7 @@ struct sampler {
 	struct streams streams;
 	struct roster roster;
 	struct ledger ledger;
-	struct cpu_time_base cpu_base;
+	struct cpu_meter cpu_meter;
 	struct closeups *closeups;
 	struct pace pace;
 	uint64_t pause_ns;
@@ -66,12 +66,21 @@ static void handle_sample(struct sampler *sampler, const struct channel *channel
 	// A stop comes at a moment in time, so it cannot stand in for a cache miss, say.
 	bool follows_time =
 		event_spec_is_timer(channel->spec) || event_spec_is_cycles(channel->spec);
-	if (!is_too_deep || !follows_time ||
-	    !closeups_replace(sampler->closeups, thread, stored, stack, sample->stack.size))
+	struct cut_sample cut = { stored, stack, sample->stack.size, raw.in_kernel };
+	if (!is_too_deep || !follows_time || !closeups_replace(sampler->closeups, thread, &cut))
 		recorder_sample(sampler->recorder, stored, stack);
 	perf_feed_branches(sampler->recorder, thread, &channel->attr, record);
 	if (stack.missing && stack.missing - raw.copy.address < sample->stack_room)
 		mend_stack(sampler, thread->tid, &raw.copy);
+}
+
+static void follow_lifetime(struct sampler *sampler, uint32_t type, struct task_event event)
+{
+	struct waits *waits = closeups_waits(sampler->closeups);
+	if (waits && type == PERF_RECORD_EXIT)
+		waits_exit(waits, event);
+	else if (waits && event.tid > 0 && scope_covers_children(sampler->sources.scope))
+		waits_birth(waits, event);
 }
 
 static void handle_record(void *context, const struct channel *channel,
@@ -91,6 +100,8 @@ static void handle_record(void *context, const struct channel *channel,
 	}
 	if (type == PERF_RECORD_LOST && channel->event == TRACKER)
 		tasks_distrust(&recorder->tasks);
+	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
+		follow_lifetime(sampler, type, event);
 	if (type == PERF_RECORD_EXIT && event.pid > 0 && event.tid > 0)
 		roster_exit(&sampler->roster, event);
 	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->sources.scope))
@@ -113,6 +124,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	streams_follow_cpus(&sampler->streams, sampler->recorder);
 	drain(sampler);
 	roster_sweep(&sampler->roster, recorder_now_ns(sampler->recorder));
+	cpu_meter_pump(&sampler->cpu_meter);
 	uint64_t needed_ns = closeups_pump(sampler->closeups);
 	sampler->pause_ns = MIN(sampler->pause_ns, needed_ns);
 	return woken;
@@ -121,12 +133,14 @@ static bool pump(struct engine *engine, int wake_fd)
 static void stop(struct engine *engine, struct capture_end *end)
 {
 	struct sampler *sampler = (struct sampler *)engine;
+	drain(sampler);
+	cpu_meter_stop(&sampler->cpu_meter);
 	sources_stop(&sampler->sources);
 	streams_finish(&sampler->streams, sampler->recorder);
-	struct cpu_time time = cpu_time_end(&sampler->sources, sampler->cpu_base);
+	struct cpu_time time = cpu_meter_read(&sampler->cpu_meter);
 	drain(sampler);
-	closeups_destroy(TAKE(sampler->closeups));
 	ledger_close(&sampler->ledger, time, end);
+	closeups_stop(sampler->closeups, end);
 }
 
 static void destroy(struct engine *engine)
@@ -135,6 +149,7 @@ static void destroy(struct engine *engine)
 	closeups_destroy(sampler->closeups);
 	streams_deinit(&sampler->streams);
 	sources_deinit(&sampler->sources);
+	cpu_meter_deinit(&sampler->cpu_meter);
 	ledger_deinit(&sampler->ledger);
 	roster_deinit(&sampler->roster);
 	plan_deinit(&sampler->plan);
@@ -144,6 +159,21 @@ static void destroy(struct engine *engine)
 static void rest(struct engine *engine)
 {
 	closeups_rest(((struct sampler *)engine)->closeups);
+}
+
+static void start(struct sampler *sampler, const struct sampling_setup *setup)
+{
+	struct recorder *recorder = sampler->recorder;
+	bool moves_start = sampling_moves_start(setup);
+	sources_enable_tracker(&sampler->sources);
+	roster_add_existing(&sampler->roster, moves_start ? 0 : recorder_now_ns(recorder));
+	ledger_init(&sampler->ledger, setup, &sampler->plan, &sampler->sources);
+	sampler->closeups =
+		closeups_create(setup, sampler->ledger.accounts.items[0].id, drain, sampler);
+	if (moves_start)
+		sampling_move_start(recorder);
+	sources_start(&sampler->sources);
+	cpu_meter_init(&sampler->cpu_meter, &sampler->sources, &recorder->tasks);
 }
 
 struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret)
@@ -172,13 +202,7 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 			  "their thread; raise `ulimit -l`",
 			  sampler->streams.stack_copy >> 10);
 
-	sources_enable_tracker(&sampler->sources);
-	roster_add_existing(&sampler->roster, recorder_now_ns(recorder));
-	sources_start(&sampler->sources);
-	sampler->cpu_base = cpu_time_begin(setup->scope);
-	ledger_init(&sampler->ledger, setup, &sampler->plan, &sampler->sources);
-	sampler->closeups =
-		closeups_create(setup, sampler->ledger.accounts.items[0].id, drain, sampler);
+	start(sampler, setup);
 	*ret = TAKE(engine);
 	return NULL;
 }

@@ -7,14 +7,15 @@
 #include "base/punctual.h"
 #include "base/spin.h"
 #include "engine/ptrace/code_check.h"
+#include "engine/ptrace/timesheet.h"
+#include "record/stops.h"
 #include "record/waits.h"
 #include "record/watch.h"
 #include "target/memory.h"
 
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
-// Older CPU time was probably spent elsewhere, and counts as unseen.
-#define MOST_PERIODS_IN_SAMPLE 32
-#define SHORTEST_SLEEP_NS 100000
+// The CPU time that takes a thread back into a wait that our stop has got it out of.
+#define MOST_TO_WAIT_AGAIN_NS (200 * NS_PER_US)
 #define FEW_THREADS 16
 // A thread that has earned a sample is looked at in every round for this long.
 #define BUSY_NS (250 * NS_PER_MS)
@@ -22,13 +23,12 @@
 struct timed_thread {
 	struct meter meter;
 	struct activity activity; // at the last look
-	uint64_t sampled_ns; // the part of its CPU time that is accounted for
-	uint64_t asleep_ns; // time_asleep() after our last stop
-	uint64_t sleeps; // its count of them then, our stops included
-	bool has_slept; // since its last sample
+	struct unsampled unsampled;
+	struct stop_history stops;
+	struct stack_span span;
+	bool has_slept; // and has not been seen at work since
+	uint64_t running_at_stop_ns; // its CPU time at our last stop
 	bool was_running;
-	uint64_t interrupted_ns; // while we await its stop
-	uint64_t asleep_before_ns; // time_asleep() at that moment, which can only be too much
 	uint64_t busy_ns; // when it last had a sample due
 	uint64_t active_ns; // when it was last seen to have run
 	int cpu;
@@ -44,7 +44,8 @@ struct timer {
 	bool is_behind; // stops are left for which no SIGCHLD will come
 	struct id_list running, idle; // those to look at in this round
 	struct spin spin;
-	uint64_t cpu_ns, samples, stops;
+	struct timesheet sheet;
+	uint64_t stops, stopped_ns;
 };
 
 static struct timed_thread *thread_of(struct tracee *tracee)
@@ -53,36 +54,38 @@ static struct timed_thread *thread_of(struct tracee *tracee)
 		return tracee->data;
 	struct timed_thread *thread = tracee->data = xcalloc(1, sizeof(*thread));
 	meter_init(&thread->meter, tracee->pid, tracee->tid);
+	thread->unsampled.looked_ns = now_ns();
 	return thread;
 }
 
-static void forget_thread(struct tracee *tracee)
+static void forget_thread(struct timer *timer, struct tracee *tracee)
 {
-	if (tracee->data)
-		meter_deinit(&((struct timed_thread *)tracee->data)->meter);
-	free(TAKE(tracee->data));
+	AUTO_FREE struct timed_thread *thread = TAKE(tracee->data);
+	if (!thread)
+		return;
+	timesheet_end_thread(&timer->sheet, &thread->unsampled);
+	meter_deinit(&thread->meter);
 }
 
 static void count_from_now(struct tracee *tracee)
 {
 	struct timed_thread *thread = thread_of(tracee);
 	meter_activity(&thread->meter, &thread->activity);
-	thread->sampled_ns = thread->activity.running_ns;
 	thread->was_running = true;
 }
 
 static uint64_t periods_owed(const struct timer *timer, const struct timed_thread *thread)
 {
-	int64_t owed_ns = (int64_t)(thread->activity.running_ns - thread->sampled_ns);
-	return MAX(owed_ns + (int64_t)timer->period_ns / 2, 0) / timer->period_ns;
+	return timesheet_periods_owed(&timer->sheet, &thread->unsampled);
 }
 
 static bool update(struct timer *timer, struct timed_thread *thread)
 {
 	uint64_t before_ns = thread->activity.running_ns;
 	bool lives = meter_activity(&thread->meter, &thread->activity);
-	timer->cpu_ns += thread->activity.running_ns - before_ns;
-	if (thread->activity.running_ns != before_ns && periods_owed(timer, thread))
+	uint64_t ran_ns = thread->activity.running_ns - MIN(before_ns, thread->activity.running_ns);
+	timesheet_add(&timer->sheet, &thread->unsampled, thread->meter.pid, ran_ns);
+	if (ran_ns && periods_owed(timer, thread))
 		thread->busy_ns = now_ns();
 	return lives;
 }
@@ -98,50 +101,72 @@ static bool is_at_system_call(pid_t tid, uint64_t pc)
 	       arch->follows_syscall(code, pc + arch->syscall_size);
 }
 
-static uint64_t time_asleep(const struct timed_thread *thread)
-{
-	return now_ns() - thread->activity.running_ns - thread->activity.queued_ns;
-}
-
 // A thread that was off the CPU when we interrupted it was either preempted, which is as good a
 // moment as any, or in a wait, where it has used no time.
 static bool was_in_wait(struct tracee *tracee, uint64_t runs_before, uint64_t pc)
 {
 	struct timed_thread *thread = tracee->data;
-	thread->has_slept |= (int64_t)(time_asleep(thread) - thread->asleep_ns) > SHORTEST_SLEEP_NS;
-	return thread->activity.runs != runs_before &&
-	       (tracee_was_blocked(tracee) ||
-		(thread->has_slept && is_at_system_call(tracee->tid, pc)));
-}
-
-// How long our stop has lasted. We know when we saw it, but it may have begun much earlier. If the
-// thread has not slept of its own accord, all its time asleep since our last stop is this one.
-static uint64_t time_stopped(const struct stop *stop, uint64_t asleep_ns)
-{
-	struct timed_thread *thread = stop->tracee->data;
-	uint64_t time_ns = now_ns(), expected_sleeps = ++thread->sleeps;
-	int64_t least_ns = MAX((int64_t)(asleep_ns - thread->asleep_before_ns),
-			       (int64_t)(time_ns - stop->time_ns));
-	int64_t most_ns = (int64_t)(asleep_ns - thread->asleep_ns);
-	if (most_ns - least_ns < SHORTEST_SLEEP_NS)
-		return MAX(least_ns, most_ns);
-	thread->sleeps = meter_sleeps(&thread->meter);
-	return thread->sleeps == expected_sleeps ?
-		       MIN((uint64_t)most_ns, time_ns - thread->interrupted_ns) :
-		       (uint64_t)least_ns;
+	bool was_blocked = tracee_was_blocked(tracee);
+	if (meter_is_coarse())
+		return was_blocked;
+	if (thread->activity.running_ns - thread->running_at_stop_ns > MOST_TO_WAIT_AGAIN_NS)
+		thread->has_slept = false;
+	if (thread->activity.runs == runs_before ||
+	    (!was_blocked && !is_at_system_call(tracee->tid, pc)))
+		return false;
+	// A long transfer that we cut short looks blocked too.
+	if (was_blocked || stops_was_asleep(&thread->stops, &thread->activity))
+		thread->has_slept |= stops_has_slept(&thread->stops, &thread->meter, tracee);
+	return thread->has_slept;
 }
 
 // Call it before the thread is resumed, since that may cost us the CPU.
 static void end_interruption(struct timer *timer, const struct stop *stop)
 {
 	struct timed_thread *thread = stop->tracee->data;
+	if (!stop->tracee->is_stopped) {
+		thread->stops.asked_ns = 0;
+		return;
+	}
 	if (stop->kind != STOP_INTERRUPT)
 		update(timer, thread);
-	uint64_t asleep_ns = time_asleep(thread);
+	uint64_t stopped_ns = stops_end(&thread->stops, &thread->meter, &thread->activity, stop);
+	thread->running_at_stop_ns = thread->activity.running_ns;
+	timer->stopped_ns += stopped_ns;
 	if (timer->waits)
-		waits_excuse(timer->waits, stop->tracee->tid, time_stopped(stop, asleep_ns));
-	thread->asleep_ns = asleep_ns;
-	thread->interrupted_ns = 0;
+		waits_excuse(timer->waits, stop->tracee->tid, stopped_ns);
+}
+
+static void resume(struct timer *timer, const struct stop *stop)
+{
+	end_interruption(timer, stop);
+	tracee_resume(stop->tracee);
+}
+
+// Resumes the thread as early as it can.
+static struct recorded_stack unwind_and_resume(struct timer *timer, const struct stop *stop,
+					       struct thread *task, struct raw_stack *raw)
+{
+	struct recorder *recorder = timer->watch.recorder;
+	struct timed_thread *thread = stop->tracee->data;
+	uint64_t time_ns = watch_event(&timer->watch, stop).time_ns, start_ns = 0;
+	bool is_copied = live_stack_copy(&timer->watch.stack, thread->span, raw);
+	if (is_copied) {
+		resume(timer, stop);
+		start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	}
+	struct recorded_stack stack = recorder_stack(recorder, task, time_ns, raw);
+	if (stack.root != CAPTURE_ROOT_WHOLE &&
+	    code_check_force(&timer->code, &thread->meter, time_ns) &&
+	    (is_copied || live_stack_of(&timer->watch.stack, stop->tracee, raw)))
+		stack = recorder_stack(recorder, task, time_ns, raw);
+	thread->span = stack_span_of(raw, &stack);
+	if (is_copied)
+		stops_charge_unwinding(&thread->stops,
+				       clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	else
+		resume(timer, stop);
+	return stack;
 }
 
 static void take_sample(struct timer *timer, const struct stop *stop)
@@ -153,24 +178,16 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	struct raw_stack raw;
 	if (!live_stack_of(&timer->watch.stack, stop->tracee, &raw) || !update(timer, thread))
 		return;
-	uint64_t periods = periods_owed(timer, thread);
-	if (!periods || was_in_wait(stop->tracee, runs_before, raw.registers->pc))
+	if (!periods_owed(timer, thread) ||
+	    was_in_wait(stop->tracee, runs_before, raw.registers->pc))
 		return;
 
-	if (stop->time_ns - thread->interrupted_ns > SPIN_NS)
+	if (stop->time_ns - thread->stops.asked_ns > SPIN_NS)
 		code_check_refresh(&timer->code, &thread->meter, event.time_ns);
 	struct thread *task = tasks_thread(&recorder->tasks, event);
-	struct recorded_stack stack = recorder_stack(recorder, task, event.time_ns, &raw);
-	if (stack.root != CAPTURE_ROOT_WHOLE &&
-	    code_check_force(&timer->code, &thread->meter, event.time_ns) &&
-	    live_stack_of(&timer->watch.stack, stop->tracee, &raw))
-		stack = recorder_stack(recorder, task, event.time_ns, &raw);
-	end_interruption(timer, stop);
-	tracee_resume(stop->tracee);
-
+	struct recorded_stack stack = unwind_and_resume(timer, stop, task, &raw);
 	thread->has_slept = false;
-	thread->sampled_ns += periods * timer->period_ns;
-	periods = MIN(periods, MOST_PERIODS_IN_SAMPLE);
+	uint64_t periods = timesheet_take_sample(&timer->sheet, &thread->unsampled);
 	struct capture_sample sample = {
 		.time_ns = event.time_ns,
 		.task = tasks_thread_id(&recorder->tasks, task),
@@ -180,7 +197,6 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 		.repeats = periods - 1,
 	};
 	recorder_sample(recorder, sample, stack);
-	timer->samples += periods;
 	timer->stops++;
 }
 
@@ -190,27 +206,52 @@ static void handle(struct timer *timer, const struct stop *stop)
 	struct timed_thread *thread = thread_of(tracee);
 	watch_follow(&timer->watch, stop);
 	if (stop->kind == STOP_INTERRUPT && timer->waits)
-		waits_at_stop(timer->waits, tracee);
-	if (stop->kind == STOP_INTERRUPT && thread->interrupted_ns)
+		waits_at_stop(timer->waits, stop);
+	if (stop->kind == STOP_INTERRUPT && thread->stops.asked_ns)
 		take_sample(timer, stop);
-	if (thread->interrupted_ns)
+	if (thread->stops.asked_ns)
 		end_interruption(timer, stop);
 
 	// Amid a crowd of its new threads, it would otherwise wait long for a look.
 	if (stop->kind == STOP_BIRTH && stop->birth.parent)
 		thread_of(stop->birth.parent)->busy_ns = stop->time_ns;
+	if (stop->kind == STOP_BIRTH && tracee->tid == tracee->pid)
+		timesheet_add_process(&timer->sheet, tracee->pid, true);
+	if (stop->kind == STOP_BIRTH && timer->waits)
+		waits_birth(timer->waits, watch_event(&timer->watch, stop));
 	if (stop->kind == STOP_EXEC) {
 		meter_deinit(&thread->meter);
 		meter_init(&thread->meter, tracee->pid, tracee->tid);
 		code_check_forget(&timer->code, tracee->pid);
-		if (!timer->is_sampling)
+		if (!timer->is_sampling) {
 			count_from_now(tracee);
+			timesheet_add_process(&timer->sheet, tracee->pid, false);
+			timer->sheet.before_exec_ns = thread->activity.running_ns;
+		}
 		timer->is_sampling = true;
 	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
 		if (tracee->tid == tracee->pid)
 			code_check_forget(&timer->code, tracee->pid);
-		forget_thread(tracee);
+		timer->sheet.has_let_go |= stop->kind == STOP_DETACHED && tracee->conflict;
+		if (timer->waits)
+			waits_exit(timer->waits, watch_event(&timer->watch, stop));
+		forget_thread(timer, tracee);
 	}
+}
+
+static void read_last_times(void *context, struct tracee *tracee)
+{
+	struct timer *timer = context;
+	if (!timer->is_sampling || !tracee->data)
+		return;
+	uint64_t process_ns = tracee->tid == tracee->pid ? meter_process_cpu_ns(tracee->pid) : 0;
+	update(timer, tracee->data);
+	if (process_ns)
+		timesheet_end_process(&timer->sheet, tracee->pid, process_ns);
+	if (timer->waits)
+		waits_exit(timer->waits,
+			   (struct task_event){ recorder_now_ns(timer->watch.recorder), tracee->pid,
+						tracee->tid });
 }
 
 // A flood of stops must not keep us from the clock or from signals.
@@ -230,16 +271,21 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 	struct timed_thread *thread = thread_of(tracee);
 	struct activity before = thread->activity;
 	struct thread_status status;
-	if (thread->interrupted_ns || !update(timer, thread))
+	thread->unsampled.is_spared |= !stops_allowed(&thread->stops);
+	if (thread->stops.asked_ns || !stops_allowed(&thread->stops) || !update(timer, thread))
 		return false;
 	bool has_run = thread->activity.runs != before.runs ||
 		       thread->activity.running_ns != before.running_ns;
+	// With coarse times, one that has time to its name may be running though they stand still.
+	thread->was_running |= meter_is_coarse() && periods_owed(timer, thread);
 	if ((!has_run && !thread->was_running) || !meter_status(&thread->meter, &status))
 		return false;
 	thread->active_ns = now_ns();
 	thread->cpu = status.cpu;
 	thread->was_running = status.state == 'R';
-	tracee->seen_waiting.time_ns = status.state == 'S' ? thread->active_ns : 0;
+	thread->unsampled.was_seen_asleep |= !thread->was_running;
+	tracee->seen_waiting.time_ns =
+		status.state == 'S' && !meter_is_coarse() ? thread->active_ns : 0;
 	tracee->seen_waiting.runs = thread->activity.runs;
 	tasks_rename(&timer->watch.recorder->tasks,
 		     (struct task_event){ time_ns, tracee->pid, tracee->tid }, status.comm);
@@ -255,15 +301,14 @@ static void sample_thread(struct timer *timer, pid_t tid)
 		return;
 	struct timed_thread *thread = tracee->data;
 	code_check_refresh(&timer->code, &thread->meter, time_ns);
-	thread->interrupted_ns = now_ns();
-	thread->asleep_before_ns = time_asleep(thread);
+	stops_begin(&thread->stops, &thread->activity);
 	tracee_interrupt(tracee);
 	if (thread->cpu == sched_getcpu() || !spin_begin(&timer->spin))
 		return;
 	do {
 		handle_all(timer);
 		tracee = tracer_find(timer->watch.tracer, tid);
-	} while (spin_again(&timer->spin, !tracee || !thread_of(tracee)->interrupted_ns));
+	} while (spin_again(&timer->spin, !tracee || !thread_of(tracee)->stops.asked_ns));
 }
 
 // A crowd of threads that may have woken must not hold up the samples of those that run. Whoever
@@ -288,7 +333,7 @@ static void tick(struct timer *timer)
 	for (struct tracee *tracee; (tracee = tracer_each(tracer, &cursor));) {
 		struct timed_thread *thread = thread_of(tracee);
 		uint64_t idle_ns =
-			thread->activity.runs ? start_ns - MIN(thread->active_ns, start_ns) : 0;
+			thread->active_ns ? start_ns - MIN(thread->active_ns, start_ns) : 0;
 		if (thread->was_running || start_ns < thread->busy_ns + BUSY_NS)
 			vector_push(&timer->running, tracee->tid);
 		else if (meter_is_due(&thread->meter, idle_ns, timer->round, tracer_count(tracer)))
@@ -322,44 +367,53 @@ static bool pump(struct engine *engine, int wake_fd)
 	return ppoll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, &timeout, NULL) > 0;
 }
 
-static void forget_threads(struct timer *timer)
+static void note_few_stops(struct timer *timer)
 {
-	size_t cursor = 0;
-	waits_destroy(TAKE(timer->waits));
-	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));) {
-		if (tracee->data)
-			update(timer, tracee->data);
-		forget_thread(tracee);
-	}
+	uint64_t samples = timer->sheet.sampled_ns / timer->period_ns;
+	if (samples > 100 && timer->stops < samples * 2 / 3)
+		notes_add(&timer->watch.recorder->notes,
+			  "threads were stopped only %.0f times a CPU second, so a stack often "
+			  "counts as several samples; record for longer to trust small shares",
+			  (double)timer->stops * NS_PER_S / (double)timer->sheet.sampled_ns);
 }
 
 static void stop(struct engine *engine, struct capture_end *end)
 {
 	struct timer *timer = (struct timer *)engine;
-	const struct scope *scope = timer->watch.scope;
-	forget_threads(timer);
-	tracer_detach_all(timer->watch.tracer);
-
-	end->cpu_ns = timer->cpu_ns;
-	if (scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit)
-		end->cpu_ns = MAX(end->cpu_ns, scope->launch->user_ns + scope->launch->system_ns);
-	end->unseen_ns = end->cpu_ns - MIN(timer->samples * timer->period_ns, end->cpu_ns);
-	end->unseen_cause = "too brief for the timer to catch";
-	if (timer->samples > 100 && timer->stops < timer->samples * 2 / 3)
-		notes_add(
-			&timer->watch.recorder->notes,
-			"threads could be caught running only %.0f times a CPU second, so a stack "
-			"often counts as several samples",
-			(double)timer->stops * NS_PER_S /
-				(double)(timer->samples * timer->period_ns));
+	handle_all(timer);
+	timesheet_read_processes(&timer->sheet);
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));) {
+		if (tracee->data && timer->is_sampling)
+			update(timer, tracee->data);
+		forget_thread(timer, tracee);
+	}
+	struct unseen unseen = timesheet_close(&timer->sheet, &end->cpu_ns);
+	struct capture_tally tally =
+		unseen_write(&unseen, timer->watch.recorder->writer, timer->event);
+	end->unseen_ns = tally.unseen_ns;
+	end->unseen_cause = tally.unseen_cause;
+	end->stopped_ns = timer->stopped_ns;
+	timer->is_sampling = false;
+	// Detaching wakes every thread, which would hide for how long each had been waiting.
+	if (timer->waits)
+		waits_stop(timer->waits, end);
+	waits_destroy(TAKE(timer->waits));
+	watch_detach_all(&timer->watch);
+	note_few_stops(timer);
 }
 
 static void destroy(struct engine *engine)
 {
 	struct timer *timer = (struct timer *)engine;
-	forget_threads(timer);
+	waits_destroy(TAKE(timer->waits));
+	timer->is_sampling = false;
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));)
+		forget_thread(timer, tracee);
 	watch_deinit(&timer->watch);
 	code_check_deinit(&timer->code);
+	timesheet_deinit(&timer->sheet);
 	id_list_free(&timer->running);
 	id_list_free(&timer->idle);
 	free(timer);
@@ -382,6 +436,31 @@ static void refresh_code(void *context, const struct thread *thread)
 				   recorder_now_ns(timer->watch.recorder));
 }
 
+static void start(struct timer *timer, const struct sampling_setup *setup)
+{
+	struct recorder *recorder = setup->recorder;
+	struct tracer *tracer = timer->watch.tracer;
+	bool moves_start = sampling_moves_start(setup);
+	size_t cursor = 0;
+	for (struct tracee *tracee; timer->is_sampling && (tracee = tracer_each(tracer, &cursor));)
+		tasks_thread(&recorder->tasks, (struct task_event){ 0, tracee->pid, tracee->tid });
+	timer->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT,
+				     .event = { setup->wall ? "wall-clock" : "cpu-clock",
+						"nanoseconds", setup->frequency_hz });
+	if (setup->wall)
+		timer->waits =
+			waits_create((struct waits_setup){ recorder, timer->event, timer->period_ns,
+							   request_stop, refresh_code, timer });
+	cursor = 0;
+	for (struct tracee *tracee; timer->is_sampling && (tracee = tracer_each(tracer, &cursor));)
+		count_from_now(tracee);
+	map_for_each(slot, &recorder->tasks.processes)
+		timesheet_add_process(&timer->sheet,
+				      map_value(&recorder->tasks.processes, slot)->pid, false);
+	if (moves_start)
+		sampling_move_start(recorder);
+}
+
 struct error *ptrace_timer_create(const struct sampling_setup *setup, struct engine **ret)
 {
 	static const struct engine_ops ops = { pump, stop, destroy };
@@ -394,24 +473,14 @@ struct error *ptrace_timer_create(const struct sampling_setup *setup, struct eng
 	engine->ops = &ops;
 	timer->code.tasks = &recorder->tasks;
 	timer->period_ns = NS_PER_S / setup->frequency_hz;
+	timer->sheet = (struct timesheet){ setup->scope, timer->period_ns };
 	timer->due_ns = now_ns();
 	timer->is_sampling = setup->scope->kind != SCOPE_COMMAND;
 	TRY(watch_init(&timer->watch, recorder, setup->scope,
-		       (struct tracer_options){ .yields = true }));
-
-	size_t cursor = 0;
-	for (struct tracee *tracee;
-	     timer->is_sampling && (tracee = tracer_each(timer->watch.tracer, &cursor));) {
-		tasks_thread(&recorder->tasks, (struct task_event){ 0, tracee->pid, tracee->tid });
-		count_from_now(tracee);
-	}
-	timer->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT,
-				     .event = { setup->wall ? "wall-clock" : "cpu-clock",
-						"nanoseconds", setup->frequency_hz });
-	if (setup->wall)
-		timer->waits =
-			waits_create((struct waits_setup){ recorder, timer->event, timer->period_ns,
-							   request_stop, refresh_code, timer });
+		       (struct tracer_options){ .yields = true,
+						.before_reaping = read_last_times,
+						.context = timer }));
+	start(timer, setup);
 	become_punctual();
 	*ret = TAKE(engine);
 	return NULL;

@@ -100,6 +100,9 @@ static struct made make_capture(uint64_t seed, size_t blocks, size_t records_per
 			continue;
 		if (!random_record(&seed, ids.count, &record))
 			continue;
+		// The reader would move the clocks of the meta record.
+		if (record.kind == CAPTURE_START)
+			record.start.delay_ns = 0;
 		// Billions of repeats would each be paid for with megabytes of padding.
 		if (record.kind == CAPTURE_SAMPLE)
 			record.sample.repeats %= 1 << 16;

@@ -1,0 +1,34 @@
+// Sums the CPU time that the kernel has charged to a changing set of live processes, with that of
+// the children that they wait for. Use it from one thread.
+#pragma once
+
+#include "base/map.h"
+#include "target/meter.h"
+
+struct cpu_usage {
+	uint64_t total_ns;
+	uint64_t user_ns, system_ns; // in whole ticks, so only their ratio is of much use
+};
+
+struct usage_entry {
+	struct cpu_usage own, children; // at the last reading
+	pid_t parent; // by its number in /proc
+};
+
+DEFINE_MAP(usage_map, struct usage_entry)
+
+// Start it zeroed but for the first member.
+struct usage {
+	bool by_thread; // the ids are threads, and children are left out
+	struct usage_map entries;
+	struct cpu_usage own, children; // what those have grown by
+	struct cpu_usage repeated; // the part of `children` that is not new, since we had the child
+};
+
+void usage_deinit(struct usage *usage);
+
+// Adds a process, unless it is there. Its time counts from its birth if it `is_new`, else from now.
+void usage_add(struct usage *usage, pid_t id, bool is_new);
+// Reads them all. The last moments of one that is gone count only if its parent is among them.
+void usage_update(struct usage *usage);
+struct cpu_usage usage_sum(const struct usage *usage);
