@@ -29,6 +29,7 @@ DEFINE_KEYED_MAP(stack_counts, struct stack, uint64_t, hash_stack, stacks_equal)
 // Where an image is in the output. One without mappings has an empty span.
 struct placement {
 	uint64_t bias, start, end;
+	bool is_used, is_announced; // by a selected branch; in the output
 };
 
 struct writer {
@@ -37,6 +38,7 @@ struct writer {
 	struct placement *placements; // by image
 	VECTOR(struct stack) open; // by thread
 	struct stack_counts counts;
+	struct buffer *remark;
 	bool has_written;
 };
 
@@ -80,13 +82,17 @@ static bool has_namesake_before(const struct branch_walk *walk, const struct wal
 	return false;
 }
 
-static void put_mappings(struct writer *w, struct buffer *remark)
+// Only those that the branches so far need, so that a filter leaves out the rest.
+static void put_mappings(struct writer *w)
 {
-	struct buffer *text = &w->out->text;
+	struct buffer *text = &w->out->text, *remark = w->remark;
 	for (size_t i = 1; i < w->walk->images.count; i++) {
 		const struct walk_image *image = &w->walk->images.items[i];
-		if (!image->is_selected || !image->mappings.count)
+		struct placement *placement = &w->placements[i];
+		if (!image->is_selected || !image->mappings.count || !placement->is_used ||
+		    placement->is_announced)
 			continue;
+		placement->is_announced = true;
 		if (has_namesake_before(w->walk, image)) {
 			buffer_printf(remark, "%s%s has another file's name, so it takes --image",
 				      remark->size ? "; " : "", image->file.path);
@@ -97,7 +103,7 @@ static void put_mappings(struct writer *w, struct buffer *remark)
 				      "PERF_RECORD_MMAP2 %u/%u: [0x%" PRIx64 "(0x%" PRIx64
 				      ") @ %#" PRIx64 " 00:00 0 0]: r-xp ",
 				      mapping->pid, mapping->pid,
-				      mapping->address + w->placements[i].bias, mapping->size,
+				      mapping->address + placement->bias, mapping->size,
 				      mapping->file_offset);
 			escape_text(text, image->file.path);
 			buffer_putc(text, '\n');
@@ -132,6 +138,7 @@ static void put_stack(struct writer *w, const struct stack *stack, uint64_t coun
 
 static void put_stacks(struct writer *w)
 {
+	put_mappings(w);
 	map_for_each(slot, &w->counts) {
 		put_stack(w, &map_key(&w->counts, slot), map_value(&w->counts, slot));
 		w->has_written = true;
@@ -189,14 +196,15 @@ static void add_step(struct writer *w, struct walk_step step)
 		memmove(stack->edges, stack->edges + cut, stack->depth * sizeof(uint32_t));
 	}
 	stack->edges[stack->depth++] = step.edge;
+	const struct walk_edge *edge = &w->walk->edges.items[step.edge];
+	w->placements[edge->from.image].is_used = w->placements[edge->to.image].is_used = true;
 }
 
 struct error *brstack_write(struct output *out, struct branch_walk *walk, struct buffer *remark)
 {
 	AUTO_FREE struct placement *placements = xcalloc(walk->images.count, sizeof(*placements));
-	struct writer w = { out, walk, placements };
+	struct writer w = { out, walk, placements, .remark = remark };
 	place_images(&w);
-	put_mappings(&w, remark);
 	for (struct walk_step step; !out->failure && branch_walk_next(walk, &step);)
 		add_step(&w, step);
 	vector_for_each(stack, &w.open)
