@@ -9,6 +9,7 @@ sources += files(
   'feed.c',
   'filter.c',
   'follower.c',
+  'halt.c',
   'loop.c',
   'native_call.c',
   'region.c',
