@@ -14,7 +14,7 @@ fuzz_target fuzz_container, fuzz_records, fuzz_perf_data;
 // frames.c
 fuzz_target fuzz_cfi, fuzz_expression, fuzz_x86_64, fuzz_aarch64;
 // syscalls.c
-fuzz_target fuzz_syscall, fuzz_selection;
+fuzz_target fuzz_syscall, fuzz_selection, fuzz_seccomp;
 // texts.c
 fuzz_target fuzz_perf_map, fuzz_event, fuzz_op_event, fuzz_specification, fuzz_names, fuzz_settings,
 	fuzz_moment;

@@ -17,6 +17,7 @@ static const struct {
 	{ "aarch64", fuzz_aarch64 },
 	{ "syscall", fuzz_syscall },
 	{ "selection", fuzz_selection },
+	{ "seccomp", fuzz_seccomp },
 	{ "perf_map", fuzz_perf_map },
 	{ "event", fuzz_event },
 	{ "op_event", fuzz_op_event },

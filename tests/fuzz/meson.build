@@ -14,6 +14,7 @@ endforeach
 foreach folder, names : {
   'compat/events': 'event table',
   'compat/report': 'smart_names specification',
+  'engine/exact': 'filter',
   'engine/perf': 'event probe refusal ring',
   'profile': '''branch_trace branch_walk calls exact_load exact_rows exact_sums filter graph load
     merge name profile resample rows run_pairs samples slices timeline tree walk''',

@@ -213,6 +213,9 @@ TARGETS = {
     "x86_64": lambda: functions(x86_64, X86_CODE),
     "aarch64": lambda: functions(aarch64, AARCH64_CODE),
     "syscall": syscall,
+    "seccomp": lambda: [b"".join(struct.pack("<HBBI", *instruction) for instruction in [
+        (0x20, 0, 0, 0), (0x54, 0, 0, 255), (0x15, 0, 1, 39), (0x05, 0, 0, 1), (0x16, 0, 0, 0),
+        (0x06, 0, 0, 0x7fff0000)])],
     "selection": lambda: ["open,read*", "!%file,%net", "i386:open,all", "opne"],
     "perf_map": lambda: ["1000 20 first\n1010 8 second\r\n0x2000 10 a b\n ff8 1010 all"],
     "event": lambda: ["cycles:upp,task-clock", "cpu/event=0x3c,umask=1,period=9/k", "r1a8:u",

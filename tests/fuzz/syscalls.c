@@ -1,6 +1,7 @@
-// System calls: choosing them, copying their arguments, and printing those.
+// System calls: choosing and filtering them, copying their arguments, and printing those.
 #include <linux/audit.h>
 
+#include "engine/exact/filter.h"
 #include "fuzz.h"
 #include "syscall/copy.h"
 #include "syscall/decode.h"
@@ -76,4 +77,14 @@ void fuzz_selection(struct reader input)
 	if (fuzz_accepts(syscall_selection_create((const char *[]){ text }, 1, STRING_SIZE, &notes,
 						  &selection)))
 		assert(syscall_selection_plan(selection, abis[0], input.left));
+}
+
+void fuzz_seccomp(struct reader input)
+{
+	size_t count = input.left / sizeof(struct sock_filter);
+	AUTO_FREE struct sock_filter *code = xmemdup(input.pos, count * sizeof(*code));
+	bool has_verdict = false;
+	for (size_t i = 0; i < count; i++)
+		has_verdict |= BPF_CLASS(code[i].code) == BPF_RET;
+	assert(!filter_tolerates(code, count, abis[0], 39) || has_verdict);
 }
