@@ -33,9 +33,14 @@ enum {
 	RUNS_SHIFT = 16
 };
 
+// With this bit, an id means an empty run where that run starts. It ends an excerpt, since it is
+// all that the branch before it needs.
+#define START_ONLY (UINT32_C(1) << 31)
+
 // What we know of one address space's runs, by their ids.
 struct run_notes {
 	VECTOR(uint64_t) codes;
+	VECTOR(uint64_t) start_codes; // only if the log keeps excerpts
 	VECTOR(uint8_t) roles;
 };
 
@@ -67,13 +72,15 @@ static struct run_notes *notes_of(struct runs *runs)
 
 static bool is_branch(const struct branch_stream *b, uint32_t id)
 {
-	return b->stream.runs->all.items[id].kind != CAPTURE_BRANCH_NONE;
+	return !(id & START_ONLY) && b->stream.runs->all.items[id].kind != CAPTURE_BRANCH_NONE;
 }
 
 static uint64_t define(const struct branch_stream *b, uint32_t id)
 {
 	const struct runs *runs = b->stream.runs;
-	const struct code_run *run = &runs->all.items[id];
+	const struct code_run *run = &runs->all.items[id & ~START_ONLY];
+	const struct code_run start = { run->start, .origin = run->origin };
+	run = id & START_ONLY ? &start : run;
 	struct process *process = b->stream.thread->process;
 	struct capture_run record = {
 		.first = run_frame(runs, run, process, run->start),
@@ -155,11 +162,33 @@ static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t
 	return put_defined(out, codes, ids, count);
 }
 
+// The same for a group that may have START_ONLY ids.
+static uint32_t put_excerpt(const struct branch_stream *b, uint16_t *out, struct run_notes *notes,
+			    const uint32_t *ids, size_t count)
+{
+	uint32_t sum = 0;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t *codes =
+			ids[i] & START_ONLY ? notes->start_codes.items : notes->codes.items;
+		uint32_t index = ids[i] & ~START_ONLY;
+		if (unlikely(!codes[index])) {
+			run_sink_lock(b->stream.sink);
+			codes[index] = define(b, ids[i]);
+			run_sink_unlock(b->stream.sink);
+		}
+		sum += put_defined(out + (uint8_t)(sum >> WORDS_SHIFT), codes, &index, 1);
+	}
+	return sum;
+}
+
 static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t count)
 {
 	struct branch_log *log = log_of(b);
 	struct recorder *recorder = log->recorder;
-	uint64_t *codes = notes_of(b->stream.runs)->codes.items;
+	struct run_notes *notes = notes_of(b->stream.runs);
+	bool keeps_excerpts = log->options.sample_period || log->options.last || log->sink.wants_sp;
+	if (keeps_excerpts)
+		vector_resize(&notes->start_codes, notes->codes.count);
 	for (const uint32_t *end = ids + count; ids < end && !log->sink.is_full;) {
 		uint16_t *out = log->words;
 		uint64_t branches = 0;
@@ -167,7 +196,9 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 		run_sink_unlock(&log->sink);
 		for (const uint32_t *stop = MIN(end, ids + log->record_runs); ids < stop;) {
 			size_t group = MIN(stop - ids, GROUP_RUNS);
-			uint32_t sum = put_group(b, out, codes, ids, group);
+			uint32_t sum = keeps_excerpts ?
+					       put_excerpt(b, out, notes, ids, group) :
+					       put_group(b, out, notes->codes.items, ids, group);
 			out += (uint8_t)(sum >> WORDS_SHIFT);
 			branches += (uint8_t)(sum >> BRANCHES_SHIFT);
 			ids += group;
@@ -188,14 +219,6 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 		if (log->options.max_size)
 			mind_size(log);
 	}
-}
-
-// An empty run where run `id` starts, which is all that the branch before it needs.
-static uint32_t stand_in_for(struct branch_stream *b, uint32_t id)
-{
-	struct runs *runs = b->stream.runs;
-	return runs_add_empty(runs, b->stream.thread->process, runs->all.items[id].start,
-			      CAPTURE_BRANCH_NONE);
 }
 
 // Drops all but the runs of the last `wanted` branches, and returns how many branches are left.
@@ -227,7 +250,7 @@ static void remember(struct branch_stream *b, const uint32_t *ids, size_t count)
 	const struct branch_log_options *options = &log_of(b)->options;
 	for (size_t i = 0; i < count; i++) {
 		if (unlikely(!b->until_excerpt)) {
-			vector_push(&b->history, stand_in_for(b, ids[i]));
+			vector_push(&b->history, ids[i] | START_ONLY);
 			write_history(b, BRANCH_EXCERPT);
 			b->history.count--;
 			b->until_excerpt = options->sample_period;
@@ -271,7 +294,7 @@ static size_t take_toggled(struct branch_stream *b, const uint32_t *words, size_
 	while (done < count && kept_count < ARRAY_LEN(kept)) {
 		uint32_t id = words[done];
 		if (b->has_left) {
-			kept[kept_count++] = stand_in_for(b, id);
+			kept[kept_count++] = id | START_ONLY;
 			keep(b, kept, kept_count);
 			b->has_left = b->is_inside = false;
 			b->is_fresh = true;
@@ -337,7 +360,7 @@ static void close_stream(struct run_stream *stream)
 	b->skipped += b->unwritten;
 	if (b->skipped && stream->runs->all.count) {
 		b->is_fresh = true;
-		write_runs(b, &(uint32_t){ stand_in_for(b, 0) }, 1);
+		write_runs(b, &(uint32_t){ START_ONLY }, 1);
 	}
 	vector_free(&b->history);
 	free(b);
@@ -347,6 +370,7 @@ static void release(struct runs *runs)
 {
 	struct run_notes *notes = notes_of(runs);
 	vector_free(&notes->codes);
+	vector_free(&notes->start_codes);
 	vector_free(&notes->roles);
 	free(TAKE(runs->sink_data));
 }
