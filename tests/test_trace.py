@@ -193,7 +193,8 @@ def test_the_exit_status_is_the_commands(tracer, script, status, last):
 
 
 def test_a_command_that_cannot_run_leaves_no_trace(tracer):
-    assert tracer.text("./missing", status=127) == ""
+    tracer.run("-o", "trace.out", "./missing", status=127)
+    assert not (tracer.sonde.folder / "trace.out").exists()
 
 
 def test_a_full_output_is_one_message_and_the_command_runs_on(tracer):

@@ -124,6 +124,8 @@ def test_the_summary_sums_each_thread(sonde, saved):
     heading = ["syscall calls errors total min avg max stddev", "(msec) " * 4 + "(%)"]
     assert rows == [
         "Summary of events:",
+        "missed: 12 lost events (70.6% of all), so these counts are too low;",
+        "select fewer calls with -e, or use --engine ptrace, which loses none",
         "app (10), 3 events, 60.0%", *heading,
         "wait4 1 0 18.604 18.604 18.604 18.604 0.00%",
         "openat 1 1 0.042 0.042 0.042 0.042 0.00%", "ENOENT: 1",

@@ -40,6 +40,8 @@ static void select_calls(struct trace *trace)
 		cli_finish(err);
 		exit(EXIT_USAGE);
 	}
+	if (options->filter.paths.count || options->save)
+		syscall_selection_copy_cwd(trace->selection);
 	buffer_text(&notes);
 	for (char *rest = notes.data, *line; (line = strsep(&rest, "\n")) && *line;)
 		cli_say("%s", line);
@@ -77,7 +79,7 @@ static void say_last_words(struct trace *trace, const struct capture *capture)
 	while (trace_view_next_hint(trace->view, capture, &hint))
 		cli_say("%s", buffer_text(&hint));
 	if (capture->totals.lost)
-		cli_say("missed: %s; select fewer calls with -e, or write to a file with -o",
+		cli_say("missed: %s; " TRACE_LOSS_REMEDY,
 			phrase_counted(capture->totals.lost, "lost event").text);
 }
 
@@ -166,9 +168,20 @@ static struct error *finish(struct run *run)
 	return NULL;
 }
 
+// What is said on standard error goes into any other output too, which may be read without it.
+static void put_notes(struct trace *trace, const struct capture *capture)
+{
+	if (trace->out.fd != STDERR_FILENO && !output_is_terminal(&trace->out))
+		trace_view_put_notes(trace->view, capture);
+}
+
 static void summarize(struct run *run)
 {
-	say_last_words((struct trace *)run, run->mirror);
+	struct trace *trace = (struct trace *)run;
+	if (!trace->output_ended)
+		put_notes(trace, run->mirror);
+	push(trace);
+	say_last_words(trace, run->mirror);
 	if (run->file.path)
 		cli_say("%s saved in %s, for `sonde trace -i` and `sonde report`",
 			phrase_counted(run->mirror->totals.samples, "system call").text,
@@ -272,6 +285,7 @@ static struct error *trace_saved(struct trace *trace)
 		trace_view_put(trace->view, capture, &record);
 	}
 	trace_view_finish(trace->view, capture);
+	put_notes(trace, capture);
 	TRY(output_flush(&trace->out));
 	if (trace->out.failure)
 		return NULL; // the reader has seen enough

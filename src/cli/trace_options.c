@@ -1,11 +1,13 @@
 #include "cli/trace_options.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/scope_options.h"
+#include "syscall/path_match.h"
 
 #define DEFAULT_STRING_SIZE 32
 
@@ -142,12 +144,45 @@ static void parse_pids(struct call_filter *filter, const char *text)
 			    (pid_t)options_number("--filter-pids", word, 1, INT32_MAX));
 }
 
-static bool parse_filter(struct call_filter *filter, int key, const char *arg)
+// Adds the glob for `rest` within a folder, whose own name is no glob.
+static void add_path(struct trace_options *options, const char *folder, const char *rest)
 {
-	if (key == OPTION_PATH && !*arg)
+	struct buffer glob = { 0 };
+	for (; *folder; folder++) {
+		if (strchr("*?[\\", *folder))
+			buffer_putc(&glob, '\\');
+		buffer_putc(&glob, *folder);
+	}
+	buffer_printf(&glob, "%s%s", glob.size ? "/" : "", rest);
+	buffer_text(&glob);
+	path_normalize(glob.data);
+	vector_push(&options->whole_paths, glob.data);
+	vector_push(&options->filter.paths, glob.data);
+}
+
+// The kernel names a descriptor and a working directory without links, `.` or `..`. So the glob is
+// also tried with the longest part of it that exists spelt that way.
+static void parse_path(struct trace_options *options, const char *glob)
+{
+	if (!*glob)
 		options_fail("--path takes a path, or a glob such as '*.conf'");
-	else if (key == OPTION_PATH)
-		vector_push(&filter->paths, arg);
+	vector_push(&options->filter.paths, glob);
+	if (!starts_with(glob, "./")) // without that it would match in any directory
+		add_path(options, "", glob);
+	AUTO_FREE char *prefix = xstrdup(glob);
+	char real[PATH_MAX];
+	for (char *end = strchr(prefix, '\0'); end && end > prefix; end = strrchr(prefix, '/')) {
+		*end = '\0';
+		if (realpath(prefix, real))
+			return add_path(options, real, glob + (end - prefix));
+	}
+}
+
+static bool parse_filter(struct trace_options *options, int key, const char *arg)
+{
+	struct call_filter *filter = &options->filter;
+	if (key == OPTION_PATH)
+		parse_path(options, arg);
 	else if (key == OPTION_FAILURE)
 		filter->failures_only = true;
 	else if (key == OPTION_DURATION)
@@ -294,7 +329,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		finish(parser);
 		return 0;
 	default:
-		return parse_filter(&options->filter, key, arg) || parse_output(parser, key, arg) ?
+		return parse_filter(options, key, arg) || parse_output(parser, key, arg) ?
 			       0 :
 			       ARGP_ERR_UNKNOWN;
 	}
@@ -333,5 +368,8 @@ void trace_options_init(struct trace_options *options, int argc, char **argv)
 void trace_options_deinit(struct trace_options *options)
 {
 	vector_free(&options->events);
+	vector_for_each(path, &options->whole_paths)
+		free(*path);
+	vector_free(&options->whole_paths);
 	call_filter_deinit(&options->filter);
 }

@@ -25,6 +25,7 @@ struct trace_options {
 	size_t string_size;
 	bool stacks, kernel_stacks;
 	struct call_filter filter;
+	VECTOR(char *) whole_paths; // owned; those of the filter that were made from --path
 
 	const char *output; // NULL for the default
 	const char *save; // NULL for none

@@ -1,5 +1,7 @@
 #include "syscall/copy.h"
 
+#include <fcntl.h>
+
 #include "syscall/layout.h"
 
 struct copier {
@@ -145,6 +147,14 @@ static void copy_fd_path(struct copier *c, enum syscall_copy_kind kind, int fd)
 			 c->source->fd_path(c->source->context, fd, path, sizeof(path)));
 }
 
+static void copy_cwd(struct copier *c, uint64_t relative_path)
+{
+	char path[SYSCALL_MAX_COPY], first;
+	if (fetch(c, relative_path, &first, 1) && first != '/')
+		add_copy(c, SYSCALL_COPY_CWD, 0, path,
+			 c->source->fd_path(c->source->context, AT_FDCWD, path, sizeof(path)));
+}
+
 static void follow(struct copier *c, const struct syscall_rule *rule)
 {
 	uint64_t arg = c->call->args[rule->arg], count_arg = c->call->args[rule->count_arg];
@@ -193,6 +203,9 @@ static void follow(struct copier *c, const struct syscall_rule *rule)
 		break;
 	case SYSCALL_RESULT_FD:
 		copy_fd_path(c, SYSCALL_COPY_RESULT_FD, c->call->result);
+		break;
+	case SYSCALL_CWD:
+		copy_cwd(c, arg + rule->count_arg);
 		break;
 	}
 }

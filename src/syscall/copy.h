@@ -7,6 +7,7 @@
 // The thread that makes the call. Each function returns how many bytes it got.
 struct syscall_source {
 	size_t (*read)(void *context, uint64_t address, void *out, size_t size);
+	// AT_FDCWD stands for the working directory.
 	size_t (*fd_path)(void *context, int fd, char *out, size_t size);
 	void *context;
 };

@@ -1,7 +1,5 @@
 #include "syscall/decode.h"
 
-#include <fnmatch.h>
-
 #include "syscall/table.h"
 #include "syscall/types/types.h"
 
@@ -157,60 +155,4 @@ void syscall_drop_unused_args(struct syscall_call *call)
 		if (!type_resolve(row->args[i].type, call))
 			call->args[i] = 0;
 	}
-}
-
-// A user names a file as the command does, while its descriptor has the whole path, or the other
-// way round. So `name` and `*/name` both stand for that name in any directory.
-static bool glob_matches(const char *glob, const char *path)
-{
-	if (starts_with(glob, "*/") && fnmatch(glob + 2, path, 0) == 0)
-		return true;
-	while (fnmatch(glob, path, 0) != 0) {
-		path = strchr(path, '/');
-		if (!path || *glob == '/' || *glob == '*' || !*++path)
-			return false;
-	}
-	return true;
-}
-
-// Matches `directory/name`, or whichever of the two there is.
-static bool path_matches(const char *glob, struct span directory, struct span name)
-{
-	char path[2 * SYSCALL_MAX_COPY + 2], *end = path;
-	directory = part_of(directory, 0, SYSCALL_MAX_COPY);
-	name = part_of(name, 0, SYSCALL_MAX_COPY);
-	if (directory.size)
-		end = mempcpy(end, directory.data, directory.size);
-	if (directory.size && name.size && end[-1] != '/')
-		*end++ = '/';
-	if (name.size)
-		end = mempcpy(end, name.data, name.size);
-	*end = '\0';
-	return *path && glob_matches(glob, path);
-}
-
-bool syscall_has_path(const struct syscall_call *call, const char *glob)
-{
-	const struct syscall_row *row = row_of(call);
-	const struct decoder d = decoder_of(NULL, call, false);
-	const struct span none = { 0 };
-	struct span directory = none; // the previous argument's path, if it is a descriptor
-	for_each_arg(i, row) {
-		const struct type *type = type_resolve(row->args[i].type, call);
-		struct span path = none;
-		bool is_fd = type && type->how == SYSCALL_FD;
-		if (is_fd)
-			path = find_copy(call, SYSCALL_COPY_FD, (uint32_t)call->args[i]);
-		else if (type == &type_path)
-			path = before_nul(find_memory(&d, call->args[i]));
-		else if (type && type->target == &type_sockaddr)
-			path = sockaddr_path(find_memory(&d, call->args[i]));
-		if (path_matches(glob, none, path))
-			return true;
-		if (type == &type_path && directory.size && path.size && path.data[0] != '/' &&
-		    path_matches(glob, directory, path))
-			return true;
-		directory = is_fd ? path : none;
-	}
-	return path_matches(glob, none, find_copy(call, SYSCALL_COPY_RESULT_FD, call->result));
 }

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "syscall/call.h"
+#include "syscall/path_match.h"
 
 // NULL for a call that we do not know. A 32-bit call's name has its prefix, as below.
 const char *syscall_name(uint32_t abi, uint32_t number);
@@ -28,6 +29,3 @@ void syscall_put_siginfo(struct buffer *out, struct span siginfo);
 
 // Zeroes the arguments that the call lacks or ignores, which are whatever the registers last held.
 void syscall_drop_unused_args(struct syscall_call *call);
-// Whether the shell glob matches a path among the arguments, or that of a descriptor, the result
-// included. A relative path is also tried after that of its directory's descriptor.
-bool syscall_has_path(const struct syscall_call *call, const char *glob);

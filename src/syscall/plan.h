@@ -37,6 +37,9 @@ enum syscall_how {
 	SYSCALL_MMSGHDR,
 	SYSCALL_FD, // the argument is a descriptor: its path
 	SYSCALL_RESULT_FD, // the result is one
+	// The working directory, unless the path at `count_arg` bytes into the argument is
+	// absolute.
+	SYSCALL_CWD,
 };
 
 struct syscall_rule {
@@ -63,6 +66,7 @@ enum syscall_copy_kind {
 	SYSCALL_COPY_FD,
 	SYSCALL_COPY_RESULT_FD,
 	SYSCALL_COPY_COUNT, // 4 bytes: the length of the array at `address`
+	SYSCALL_COPY_CWD, // the path of the working directory; `address` is 0
 };
 
 // A call's copies are a run of these, each followed at once by its bytes, in any order.

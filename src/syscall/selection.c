@@ -1,11 +1,14 @@
 #include "syscall/selection.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/un.h>
 
 #include "arch/arch.h"
 #include "base/nearest.h"
 #include "syscall/families.h"
 #include "syscall/table.h"
+#include "syscall/types/types.h"
 
 #define REMEDY                                                                              \
 	"-e takes names, globs such as 'open*', and classes: %file, %desc, %net, %memory, " \
@@ -208,6 +211,33 @@ struct error *syscall_selection_create(const char *const *lists, size_t count, s
 	}
 	*ret = TAKE(s);
 	return NULL;
+}
+
+static void plan_cwd(const struct syscall_row *row, unsigned arg, struct syscall_plan *plan)
+{
+	struct syscall_rule rule = { .how = SYSCALL_CWD, .arg = arg };
+	bool names_socket = string_equal(row->name, "bind") || string_equal(row->name, "connect");
+	if (names_socket && arg == 1)
+		rule.count_arg = offsetof(struct sockaddr_un, sun_path);
+	else if (row->args[arg].type != &type_path)
+		return;
+	if (arg && row->args[arg - 1].type == &type_dirfd) {
+		rule.if_arg = arg - 1;
+		rule.if_mask = UINT32_MAX;
+		rule.if_value = (uint32_t)AT_FDCWD;
+	}
+	plan_add_rule(plan, rule);
+}
+
+void syscall_selection_copy_cwd(struct syscall_selection *selection)
+{
+	for_each_call(abi, number) {
+		const struct syscall_row *row = syscall_row(abi, number);
+		for (unsigned arg = 0; row && arg < SYSCALL_ARGS; arg++) {
+			if (selection->plans[abi][number].selected)
+				plan_cwd(row, arg, &selection->plans[abi][number]);
+		}
+	}
 }
 
 void syscall_selection_destroy(struct syscall_selection *selection)

@@ -16,6 +16,8 @@ MUST_USE struct error *syscall_selection_create(const char *const *lists, size_t
 						struct syscall_selection **ret);
 void syscall_selection_destroy(struct syscall_selection *selection);
 DEFINE_CLEANUP(syscall_selection)
+// Has the working directory copied with each relative path, which syscall_has_path() needs.
+void syscall_selection_copy_cwd(struct syscall_selection *selection);
 
 // Never NULL, whatever the ABI and the number. All numbers from SYSCALL_NUMBER_LIMIT on share one
 // plan, which has no rules.

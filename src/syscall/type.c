@@ -35,7 +35,7 @@ static void size_rule(struct syscall_rule *rule, const struct type *target, size
 	rule->limit = MIN(limit, SYSCALL_MAX_COPY);
 }
 
-static void add_rule(struct syscall_plan *plan, struct syscall_rule rule)
+void plan_add_rule(struct syscall_plan *plan, struct syscall_rule rule)
 {
 	if (plan->count == SYSCALL_MAX_RULES)
 		abort(); // a type has too many variants; any test of a selection finds that
@@ -70,7 +70,7 @@ static void add_rules(const struct type *type, struct syscall_rule rule, enum ab
 		rule.how = SYSCALL_RESULT_FD;
 		rule.on_exit = true;
 		if (type->how == SYSCALL_FD)
-			add_rule(plan, rule);
+			plan_add_rule(plan, rule);
 		return;
 	}
 	if (type->how == SYSCALL_FD && !rule.if_mask) { // AT_FDCWD and -1 have no path
@@ -78,10 +78,10 @@ static void add_rules(const struct type *type, struct syscall_rule rule, enum ab
 		rule.if_mask = 1u << 31;
 	}
 	if (type->when & ON_ENTRY)
-		add_rule(plan, rule);
+		plan_add_rule(plan, rule);
 	rule.on_exit = true;
 	if (type->when & ON_EXIT)
-		add_rule(plan, rule);
+		plan_add_rule(plan, rule);
 }
 
 void type_plan(const struct type *type, enum abi abi, unsigned arg, size_t string_size,

@@ -92,6 +92,7 @@ const struct type *type_resolve(const struct type *type, const struct syscall_ca
 // Adds the rules for argument `arg`, or for the result if that is SYSCALL_ARGS.
 void type_plan(const struct type *type, enum abi abi, unsigned arg, size_t string_size,
 	       struct syscall_plan *plan);
+void plan_add_rule(struct syscall_plan *plan, struct syscall_rule rule);
 
 // Prints the value at the start of `bytes`.
 void put_value(struct decoder *d, const struct type *type, struct span bytes);

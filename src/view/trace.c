@@ -1,7 +1,9 @@
 #include "view/trace.h"
 
+#include "base/escape.h"
 #include "syscall/decode.h"
 #include "view/advice.h"
+#include "view/fields.h"
 #include "view/trace_line.h"
 #include "view/trace_summary.h"
 
@@ -62,7 +64,10 @@ void trace_view_put(struct trace_view *view, const struct capture *capture,
 		trace_summary_add(&view->summary, capture, &record->syscall);
 	trace_line_writer *write =
 		(style->json ? trace_json_writers : trace_text_writers)[record->kind];
-	if (!style->lines || !write || view->out->failure)
+	bool is_shown = style->lines;
+	if (record->kind == CAPTURE_LOSS) // a note tells of any other kind
+		is_shown = record->loss.kind == CAPTURE_LOSS_OVERFLOW && (is_shown || style->json);
+	if (!is_shown || !write || view->out->failure)
 		return;
 	write(&(struct trace_line){ &view->out->text, style, &view->stacks, capture }, record);
 	output_drain(view->out);
@@ -72,6 +77,36 @@ void trace_view_finish(struct trace_view *view, const struct capture *capture)
 {
 	if (view->style->summary)
 		trace_summary_write(&view->summary, view->out, view->style, capture);
+}
+
+static void put_note(struct trace_view *view, const char *text)
+{
+	struct buffer *out = &view->out->text;
+	if (view->style->json) {
+		struct fields fields = { out, FIELDS_JSON };
+		buffer_putc(out, '{');
+		fields_text(&fields, "type", "note");
+		fields_text(&fields, "text", text);
+		buffer_puts(out, "}\n");
+	} else {
+		buffer_puts(out, "sonde: ");
+		escape_text(out, text);
+		buffer_putc(out, '\n');
+	}
+}
+
+void trace_view_put_notes(struct trace_view *view, const struct capture *capture)
+{
+	// A script gets nothing but events from a trace that lacks none.
+	if (view->style->json && !capture->totals.lost && !capture->totals.gaps && !capture->damage)
+		return;
+	vector_for_each(note, &capture->notes)
+		put_note(view, *note);
+	if (capture->damage) {
+		AUTO_FREE char *text =
+			xasprintf("%s; this is the part before that", capture->damage->cause);
+		put_note(view, text);
+	}
 }
 
 bool trace_view_next_hint(struct trace_view *view, const struct capture *capture,

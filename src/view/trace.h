@@ -16,6 +16,8 @@ struct trace_style {
 	struct screen screen;
 };
 
+#define TRACE_LOSS_REMEDY "select fewer calls with -e, or use --engine ptrace, which loses none"
+
 struct trace_view;
 
 // It borrows both.
@@ -28,6 +30,8 @@ void trace_view_put(struct trace_view *view, const struct capture *capture,
 		    const struct capture_record *record);
 // After the last record: appends the summary, if the style has one.
 void trace_view_finish(struct trace_view *view, const struct capture *capture);
+// At the very end: appends the capture's notes, and says if it is damaged.
+void trace_view_put_notes(struct trace_view *view, const struct capture *capture);
 // Replaces `out` with advice on the next image whose frames were shown without names. False once
 // there is no other.
 bool trace_view_next_hint(struct trace_view *view, const struct capture *capture,

@@ -150,6 +150,17 @@ static void put_tally_json(struct buffer *out, const struct trace_tally *tally,
 	buffer_puts(out, "}}\n");
 }
 
+static void put_losses_text(struct buffer *out, const struct capture *capture)
+{
+	uint64_t lost = capture->totals.lost;
+	buffer_printf(
+		out,
+		"\n missed: %s (%.1f%% of all), so these counts are too low;\n " TRACE_LOSS_REMEDY
+		"\n",
+		phrase_counted(lost, "lost event").text,
+		100 * (double)lost / (double)(lost + capture->totals.samples));
+}
+
 // The busiest thread first, and within it the call that took longest.
 static int compare_tallies(const void *left, const void *right)
 {
@@ -177,6 +188,8 @@ void trace_summary_write(struct trace_summary *summary, struct output *out,
 	if (!style->json)
 		buffer_printf(&out->text, "\n Summary of events:\n%s",
 			      summary->calls ? "" : "\n no system calls\n");
+	if (!style->json && capture->totals.lost)
+		put_losses_text(&out->text, capture);
 	vector_for_each(tally, &summary->tallies) {
 		const struct capture_task *task =
 			&capture->tasks.items[summary->threads.items[tally->thread].task];

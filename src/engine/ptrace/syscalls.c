@@ -1,5 +1,6 @@
 #include "engine/ptrace/syscalls.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ struct syscall_engine {
 	struct buffer copies;
 	struct spin spin;
 	pid_t hidden_pid; // the latest process whose memory was found to be hidden
+	pid_t left_pid; // the latest of which a thread was let go
 	bool is_stopped; // we only keep the target going
 };
 
@@ -73,10 +75,20 @@ static size_t read_fd_path(void *context, int fd, char *out, size_t size)
 {
 	struct source *source = context;
 	char link[48];
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(source->tid), fd);
+	if (fd == AT_FDCWD)
+		snprintf(link, sizeof(link), "/proc/%d/cwd", proc_number(source->tid));
+	else
+		snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(source->tid), fd);
 	ssize_t length = readlink(link, out, size);
 	source->has_failed |= length < 0 && errno == EACCES;
 	return MAX(length, 0);
+}
+
+static void count_gap(struct syscall_engine *engine)
+{
+	struct recorder *recorder = engine->watch.recorder;
+	recorder_loss(recorder,
+		      (struct capture_loss){ recorder_now_ns(recorder), CAPTURE_LOSS_GAP, 1 });
 }
 
 static void note_if_hidden(struct syscall_engine *engine, const struct tracee *tracee)
@@ -86,6 +98,7 @@ static void note_if_hidden(struct syscall_engine *engine, const struct tracee *t
 	    !proc_read_status(tracee->pid, &status))
 		return;
 	engine->hidden_pid = tracee->pid;
+	count_gap(engine);
 	notes_add_file(&engine->watch.recorder->notes,
 		       "%s (pid %d) is not dumpable, so the kernel hides its memory and its calls "
 		       "show no paths, data or stacks; run sonde as root",
@@ -147,6 +160,15 @@ static void at_exit(struct syscall_engine *engine, const struct stop *stop)
 	syscalls_exit(engine->setup.syscalls, event, call->result, copies);
 }
 
+static void at_detach(struct syscall_engine *engine, const struct stop *stop)
+{
+	syscalls_thread_left(engine->setup.syscalls, watch_event(&engine->watch, stop));
+	bool is_untimely = stop->tracee->conflict || tracer_failure(engine->watch.tracer);
+	if (is_untimely && engine->left_pid != stop->tracee->pid)
+		count_gap(engine);
+	engine->left_pid = stop->tracee->pid;
+}
+
 static void report(struct syscall_engine *engine, const struct stop *stop)
 {
 	struct syscalls *syscalls = engine->setup.syscalls;
@@ -162,7 +184,7 @@ static void report(struct syscall_engine *engine, const struct stop *stop)
 	else if (stop->kind == STOP_DEATH && !stop->is_replaced)
 		syscalls_thread_exit(syscalls, event, stop->status);
 	else if (stop->kind == STOP_DETACHED)
-		syscalls_thread_left(syscalls, event);
+		at_detach(engine, stop);
 	watch_follow(&engine->watch, stop);
 	if (stop->kind == STOP_EXEC)
 		syscalls_exec(syscalls, event, stop->former_tid);
@@ -233,7 +255,7 @@ static void stop(struct engine *base, struct capture_end *end UNUSED)
 	engine->is_stopped = true;
 	forget_calls(engine);
 	if (!base->holds_target)
-		tracer_detach_all(engine->watch.tracer);
+		watch_detach_all(&engine->watch);
 }
 
 static void destroy(struct engine *base)

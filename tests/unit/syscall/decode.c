@@ -281,6 +281,25 @@ TEST(a_path_is_found_wherever_the_call_names_one)
 	assert_false(has_path(CALL(X86_64, "mmap", 0x1000, 0, 1, 3, 0x22, 3), "*"));
 }
 
+TEST(a_path_is_normalized_without_looking_at_files)
+{
+	static const char *const pairs[][2] = {
+		{ "/a//b/./c/", "/a/b/c" },
+		{ "/a/b/../../../c", "/c" },
+		{ "/..", "/" },
+		{ "a/..", "." },
+		{ "../../a/../b", "../../b" },
+		{ "a/../../b", "../b" },
+		{ "..a/.b/...", "..a/.b/..." },
+		{ "", "" },
+	};
+	array_for_each(pair, pairs) {
+		AUTO_FREE char *path = xstrdup((*pair)[0]);
+		path_normalize(path);
+		assert_string_equal(path, (*pair)[1]);
+	}
+}
+
 TEST(a_relative_glob_matches_in_any_directory)
 {
 	struct syscall_call call = CALL(X86_64, "chdir", 0, STRING("/srv/app/conf/"));
@@ -334,6 +353,7 @@ int main(void)
 		cmocka_unit_test(older_captures_show_what_they_copied),
 		cmocka_unit_test(bytes_from_the_target_are_escaped),
 		cmocka_unit_test(a_path_is_found_wherever_the_call_names_one),
+		cmocka_unit_test(a_path_is_normalized_without_looking_at_files),
 		cmocka_unit_test(a_relative_glob_matches_in_any_directory),
 		cmocka_unit_test(unused_arguments_are_dropped),
 		cmocka_unit_test(a_signal_shows_its_cause),

@@ -185,13 +185,32 @@ INLINE int copy_messages(struct work *w, const struct syscall_rule *rule, __u64 
 	return 0;
 }
 
-VERIFIED_ONCE int copy_fd_path(struct work *w, struct thread *thread, __u32 kind, int fd)
+// One function for both, since each use of recall_name() costs the verifier time.
+VERIFIED_ONCE int copy_path(struct work *w, struct thread *thread, __u32 kind, __u32 key,
+			    __u64 path)
+{
+	if (!w || !thread)
+		return 0;
+	keep_copy(w, kind, key, recall_name(w, thread, pointer_to(path), next_copy(w)));
+	return 0;
+}
+
+INLINE int copy_fd_path(struct work *w, struct thread *thread, __u32 kind, int fd)
 {
 	struct file *file = file_of(fd);
-	if (!w || !thread || !file)
+	return file ? copy_path(w, thread, kind, fd, (__u64)path_of(file)) : 0;
+}
+
+// A path that cannot be read yet may be relative too.
+INLINE int copy_cwd(struct work *w, struct thread *thread, __u64 relative_path)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	char first;
+	if (read_user(&first, sizeof(first), relative_path) && first == '/')
 		return 0;
-	keep_copy(w, kind, (__u32)fd, recall_name(w, thread, path_of(file), next_copy(w)));
-	return 0;
+	__u64 fs = (__u64)BPF_CORE_READ(task, fs);
+	return copy_path(w, thread, SYSCALL_COPY_CWD, 0,
+			 fs + bpf_core_field_offset(struct fs_struct, pwd));
 }
 
 INLINE __u64 argument(const struct work *w, __u32 index)
@@ -240,6 +259,8 @@ VERIFIED_ONCE int follow_rule(struct work *w, struct thread *thread,
 		return copy_fd_path(w, thread, SYSCALL_COPY_FD, arg);
 	case SYSCALL_RESULT_FD:
 		return copy_fd_path(w, thread, SYSCALL_COPY_RESULT_FD, w->result);
+	case SYSCALL_CWD:
+		return copy_cwd(w, thread, arg + rule->count_arg);
 	}
 	return 0;
 }

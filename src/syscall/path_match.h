@@ -1,0 +1,11 @@
+// Tells whether a system call is about a path. All of it is pure, and safe on any bytes.
+#pragma once
+
+#include "syscall/call.h"
+
+// Takes out `.`, `..` and spare slashes, in place. It looks at no file, so it knows of no links.
+void path_normalize(char *path);
+
+// Whether the shell glob matches a path among the arguments, or that of a descriptor, the result
+// included. An argument is tried as it was written, and as the absolute path that it stands for.
+bool syscall_has_path(const struct syscall_call *call, const char *glob);
