@@ -81,7 +81,7 @@ static bool argument_matches(const char *glob, struct span directory, struct spa
 	if (*path != '/' && directory.size)
 		append(stpcpy(append(path, directory), "/"), name);
 	path_normalize(path);
-	return glob_matches(glob, path);
+	return *path && glob_matches(glob, path);
 }
 
 // What a relative path in argument `arg` starts from.

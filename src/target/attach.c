@@ -60,16 +60,6 @@ uintptr_t tracer_ptrace_options(const struct tracer *tracer)
 	return options;
 }
 
-// Asked for each thread, it looks once for all of a process.
-static enum ptrace_use ptrace_use_of(struct tracer *tracer, pid_t pid)
-{
-	if (!tracer->options.is_brief && !tracer_screens_calls(tracer))
-		return PTRACE_USE_NONE;
-	if (tracer->examined.pid != pid || now_ns() - tracer->examined.time_ns > SLOWEST_CLONE_NS)
-		tracer->examined = (struct examined){ pid, now_ns(), conflict_in_program(pid) };
-	return tracer->examined.use;
-}
-
 // It runs none of the program's code, and a stop would fail the request that it is waiting in.
 static bool is_io_worker(pid_t pid, pid_t tid)
 {
@@ -85,7 +75,8 @@ static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct t
 	if (is_io_worker(pid, tid))
 		return error_create(ESRCH, "name one of the program's own threads",
 				    "thread %d is a worker of io_uring, in the kernel", tid);
-	enum ptrace_use use = ptrace_use_of(tracer, pid);
+	bool cares = tracer->options.is_brief || tracer_screens_calls(tracer);
+	enum ptrace_use use = cares ? conflict_in_program(pid) : PTRACE_USE_NONE;
 	if (tracer->options.is_brief && use == PTRACE_USE_LEAK_CHECK)
 		return error_create(EBUSY, "`--engine ptrace` can make way for it",
 				    "process %d has LeakSanitizer, which needs ptrace for itself",

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "target/memory.h"
 #include "target/proc.h"
@@ -185,12 +186,11 @@ static enum ptrace_use use_by_names(const Elf_Data *names)
 }
 
 // A sanitizer has dynamic symbols even where it is linked in statically, and strip(1) leaves those.
-static enum ptrace_use use_by_dynamic_symbols(pid_t pid)
+static enum ptrace_use use_by_dynamic_symbols(int fd)
 {
-	AUTO_CLOSE int fd = proc_open(pid, "exe", O_RDONLY);
 	enum ptrace_use use = PTRACE_USE_NONE;
 	elf_version(EV_CURRENT);
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)
@@ -198,6 +198,25 @@ static enum ptrace_use use_by_dynamic_symbols(pid_t pid)
 	}
 	elf_end(elf);
 	return use;
+}
+
+// Those symbols can take megabytes, and a build runs the same few programs again and again.
+static enum ptrace_use use_by_program(pid_t pid)
+{
+	static _Thread_local struct known_program {
+		uint64_t device, inode, changed_ns;
+		enum ptrace_use use;
+	} cache[32];
+	AUTO_CLOSE int fd = proc_open(pid, "exe", O_RDONLY);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return PTRACE_USE_NONE;
+	struct known_program *known = &cache[st.st_ino % ARRAY_LEN(cache)];
+	if (known->device != st.st_dev || known->inode != st.st_ino ||
+	    known->changed_ns != timespec_ns(st.st_ctim))
+		*known = (struct known_program){ st.st_dev, st.st_ino, timespec_ns(st.st_ctim),
+						 use_by_dynamic_symbols(fd) };
+	return known->use;
 }
 
 // That is how an interpreter runs a module that was built with a sanitizer.
@@ -215,5 +234,5 @@ static bool preloads_leak_checker(pid_t pid)
 
 enum ptrace_use conflict_in_program(pid_t pid)
 {
-	return preloads_leak_checker(pid) ? PTRACE_USE_LEAK_CHECK : use_by_dynamic_symbols(pid);
+	return preloads_leak_checker(pid) ? PTRACE_USE_LEAK_CHECK : use_by_program(pid);
 }

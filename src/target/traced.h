@@ -94,11 +94,6 @@ struct tracer {
 
 	struct error *failure;
 	bool lacks_syscall_info;
-	struct examined {
-		pid_t pid;
-		uint64_t time_ns;
-		enum ptrace_use use;
-	} examined; // the latest process that we attached to
 	uint64_t yield_deadline_ns; // while a tracee awaits others; else 0
 
 	uint64_t chores_due_ns; // 0 if there are none
