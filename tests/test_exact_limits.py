@@ -1,4 +1,4 @@
-"""`sonde calls` and `branches` on programs that confine, limit or trace themselves, and in gVisor."""
+"""Exact tracing of programs that confine, limit or trace themselves, and in gVisor."""
 
 import platform
 import subprocess

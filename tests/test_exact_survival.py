@@ -68,7 +68,8 @@ def test_its_whole_process_group_is_killed(user_sonde, words, number):
         served.check_that_it_runs_on()
 
 
-@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGALRM, signal.SIGXCPU, signal.SIGRTMAX])
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGALRM, signal.SIGXCPU,
+                                    signal.SIGRTMAX])
 def test_any_other_fatal_signal_completes_the_capture(sonde, number):
     with attached(sonde, "calls") as served:
         served.tell(3)
@@ -125,7 +126,7 @@ def test_it_is_killed_amid_signals_or_restartable_sequences(sonde, arguments, co
         assert output == f"foreign 0, wrong 0, counted {counted}\n"
 
 
-def test_the_tracer_goes_by_another_name_and_is_not_the_first_victim_of_a_lack_of_memory(user_sonde):
+def test_the_tracer_has_another_name_and_a_lower_oom_score(user_sonde):
     need("pgrep")
     with attached(user_sonde, "calls") as served:
         for way in ([], ["-f"]):

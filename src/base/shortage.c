@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
+
+#define STRICT_OVERCOMMIT 2
 #define SPARE_DESCRIPTORS 6
 #define DEEPEST_STACK KIB(512)
 
@@ -63,9 +66,21 @@ static bool is_limited(int resource)
 	return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
+bool shortage_limits_memory(void)
+{
+	return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ||
+	       file_read_number("/proc/sys/vm/overcommit_memory", 0) == STRICT_OVERCOMMIT;
+}
+
+bool shortage_has_room(size_t size)
+{
+	void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return room != MAP_FAILED && munmap(room, size) == 0;
+}
+
 static void catch_aborts(void)
 {
-	if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+	if (shortage_limits_memory())
 		sigaction(SIGABRT, &(struct sigaction){ .sa_handler = at_abort }, &earlier_abort);
 }
 
@@ -88,9 +103,7 @@ void shortage_reserve_stack(void)
 	if (!is_limited(RLIMIT_AS) || getrlimit(RLIMIT_STACK, &stack) < 0 ||
 	    stack.rlim_cur < 2 * DEEPEST_STACK)
 		return;
-	void *room = mmap(NULL, 2 * DEEPEST_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (room == MAP_FAILED)
+	if (!shortage_has_room(2 * DEEPEST_STACK))
 		alloc_give_up();
-	munmap(room, 2 * DEEPEST_STACK);
 	grow_stack();
 }

@@ -17,6 +17,11 @@ void shortage_forget(void);
 // Fails unless there are a few descriptors to spare, for the files that we open in passing.
 MUST_USE struct error *shortage_check_descriptors(void);
 
+// Whether an allocation can fail. Otherwise the kernel grants any, and kills a process later.
+bool shortage_limits_memory(void);
+// Whether one of this size would succeed now.
+bool shortage_has_room(size_t size);
+
 // Some libraries assert that their allocations succeed. Under a limit on memory, this makes such an
 // abort end like any other lack of it.
 void shortage_catch_aborts(void);

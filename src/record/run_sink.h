@@ -23,7 +23,8 @@ struct run_stream {
 };
 
 struct run_sink_ops {
-	// `stack` is the thread's as it starts, or NULL.
+	// `stack` is the thread's as it starts, or NULL. Only this operation may add runs, since
+	// at other times the engine is giving out their ids.
 	struct run_stream *(*open)(struct run_stream stream, const struct raw_stack *stack);
 	// Takes up to `count` words, which hold whole runs, and says how many.
 	size_t (*take)(struct run_stream *stream, const uint32_t *words, size_t count);

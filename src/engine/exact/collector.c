@@ -161,9 +161,11 @@ static void add_lengths(struct runs *runs, struct reader *body)
 
 static void add_run(struct run_stream *stream, struct reader *body)
 {
-	struct code_run run;
-	reader_copy(body, &run, sizeof(run));
-	runs_add(stream->runs, stream->thread->process, run);
+	struct run_report report;
+	reader_copy(body, &report, sizeof(report));
+	// A sink that had added a run out of turn would go on to misread every log.
+	if (runs_add(stream->runs, stream->thread->process, report.run) != report.id)
+		abort();
 }
 
 static void add_log(struct collector *collector, struct run_stream *stream, struct reader *body)

@@ -178,9 +178,10 @@ uint32_t feed_lengths(const struct fed_stream *stream, const uint8_t *lengths, s
 uint32_t feed_run(const struct fed_stream *stream, struct code_run run)
 {
 	struct fed_runs *runs = stream->runs;
-	channel_put(&runs->feed->channel, REPORT_RUN, stream->id, &run, sizeof(run));
+	struct run_report report = { run, runs->logs_sp.count };
+	channel_put(&runs->feed->channel, REPORT_RUN, stream->id, &report, sizeof(report));
 	vector_push(&runs->logs_sp, runs->feed->wants_sp && run_has_sp(&run));
-	return runs->logs_sp.count - 1;
+	return report.id;
 }
 
 uint32_t feed_empty_run(const struct fed_stream *stream, uint64_t address,

@@ -66,12 +66,11 @@ static struct tracee *as_tidier(const struct follower *follower, struct task *ta
 void follower_remove_cache(struct follower *follower, struct task *task)
 {
 	struct executor *executor = follower->executor;
-	size_t cursor = 0;
-	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
-		if (task_of(tracee)->space != task->space)
+	for_each_task(other, follower) {
+		if (other->space != task->space)
 			continue;
-		executor_flush(executor, task_of(tracee));
-		executor->ops->release_task(executor, task_of(tracee));
+		executor_flush(executor, other);
+		executor->ops->release_task(executor, other);
 	}
 	executor->ops->release_space(executor, task->space, task->tracee);
 }
@@ -99,12 +98,10 @@ static void give_up(struct follower *follower, struct task *task, bool is_refusa
 		return;
 	task->space->is_refused = true;
 	feed_gap(follower->feed, task->tracee, is_refusal, why);
-	size_t cursor = 0;
-	for (struct tracee *tracee; (tracee = tracer_each(follower->watch.tracer, &cursor));) {
-		const struct task *other = task_of(tracee);
+	for_each_task(other, follower) {
 		if (other->space == task->space && other->is_inside &&
 		    !follower->executor->stops_often)
-			tracee_interrupt(tracee);
+			tracee_interrupt(other->tracee);
 	}
 }
 
@@ -458,7 +455,7 @@ static void forget_process(struct follower *follower, pid_t pid)
 	id_map_remove(&follower->ptrace_uses, pid);
 }
 
-void follower_handle(struct follower *follower, const struct stop *stop)
+static void handle(struct follower *follower, const struct stop *stop)
 {
 	struct task *task = task_of(stop->tracee);
 	switch (stop->kind) {
@@ -501,4 +498,15 @@ void follower_handle(struct follower *follower, const struct stop *stop)
 		return free(TAKE(stop->tracee->data));
 	}
 	follower_dispatch(follower, task);
+}
+
+bool follower_handle_next(struct follower *follower, struct spin *spin)
+{
+	const struct stop *stop;
+	do
+		stop = tracer_next(follower->watch.tracer);
+	while (spin && spin_again(spin, stop));
+	if (stop)
+		handle(follower, stop);
+	return stop;
 }

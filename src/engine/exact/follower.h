@@ -24,7 +24,19 @@ struct follower {
 	bool needs_restart, has_requests, was_told_to_stop;
 };
 
-void follower_handle(struct follower *follower, const struct stop *stop);
+#define for_each_task(item, follower)                                                     \
+	for (size_t cursor_ = 0, more_ = 1; more_;)                                       \
+		for (struct task *item = next_task(follower, &cursor_); (more_ = !!item); \
+		     item = next_task(follower, &cursor_))
+
+static inline struct task *next_task(struct follower *follower, size_t *cursor)
+{
+	struct tracee *tracee = tracer_each(follower->watch.tracer, cursor);
+	return tracee ? task_of(tracee) : NULL;
+}
+
+// Handles a stop, if there is one. With a `spin` that has begun, it waits for one until that ends.
+bool follower_handle_next(struct follower *follower, struct spin *spin);
 // For a stopped thread that is outside: follows it from here, or lets it run free, as is wanted
 // now.
 void follower_dispatch(struct follower *follower, struct task *task);

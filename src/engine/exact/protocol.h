@@ -41,7 +41,7 @@ enum report_kind {
 	REPORT_OPEN, // waits: a struct open_report, and stack bytes. The reply is the count of
 		     // runs.
 	REPORT_LENGTHS, // bytes for the runs' pool
-	REPORT_RUN, // a struct code_run
+	REPORT_RUN, // a struct run_report
 	REPORT_WORDS, // of its log
 	REPORT_LOG, // a struct log_report
 	REPORT_FLUSH, // of the sink
@@ -63,6 +63,11 @@ struct open_report {
 	bool has_stack, is_foreign;
 	struct registers registers;
 	uint64_t stack_address;
+};
+
+struct run_report {
+	struct code_run run;
+	uint32_t id; // by which the logs know it
 };
 
 // Words in the shared region, which are sonde's until it has counted them as delivered.

@@ -10,9 +10,9 @@
 
 static bool is_memory_file(pid_t tid, int fd)
 {
-	AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", proc_number(tid), fd);
-	char path[64] = "";
-	return readlink(link, path, sizeof(path) - 1) > 0 && fnmatch("/proc/*/mem", path, 0) == 0;
+	AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", proc_number(tid), fd);
+	char file[64] = "";
+	return readlink(path, file, sizeof(file) - 1) > 0 && fnmatch("/proc/*/mem", file, 0) == 0;
 }
 
 // Through /proc/self/mem, a program can patch code that is read-only.
