@@ -80,7 +80,7 @@ def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, use, comma
     shutil.copy(shutil.which("id"), root_sonde.folder)
     (root_sonde.folder / "id").chmod(0o4755)
     assert user_sonde.run(*USES[use], *command).stdout == "0\n"
-    assert "setuid" in notes(user_sonde) and "loses" not in notes(user_sonde)
+    assert "id is setuid" in notes(user_sonde) and "let go of sonde" not in notes(user_sonde)
 
 
 @pytest.mark.parametrize("mode", ["strict", "untraced"])

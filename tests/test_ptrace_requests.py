@@ -49,3 +49,10 @@ def test_a_refused_request_is_said_and_the_target_runs_on(sonde):
     tracer = Tracer(denied(sonde, "getsiginfo"), "ptrace")
     done = tracer.run("-o", "trace.out", "sh", "-c", "/bin/true; sleep 0.1; echo done")
     assert done.stdout == "done\n" and "refuses PTRACE_GETSIGINFO" in done.stderr
+
+
+@pytest.mark.parametrize("call", ["recvmsg_waitall", "recv_peek", "read_vmin"])
+def test_a_receive_is_completed_without_a_copy_of_its_descriptor(sonde, call):
+    command = [sonde.compile("ptrace/early_returns.c"), call]
+    tracer = Tracer(denied(sonde, "pidfd_getfd"), "ptrace")
+    assert tracer.run("-o", "/dev/null", *command).stdout == f"{call}: 40\n"

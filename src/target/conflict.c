@@ -130,7 +130,13 @@ static struct conflict at_exec(pid_t tid, int dir_fd, uint64_t name_address)
 	if (may_trace_anything() || !target_read_string(tid, name_address, name, sizeof(name)))
 		return (struct conflict){ 0 };
 	AUTO_FREE char *path = path_for_us(tid, dir_fd, name);
-	return (struct conflict){ would_gain_untraced(tid, path) ? CONFLICT_PRIVILEGE : NULL, tid };
+	if (!would_gain_untraced(tid, path))
+		return (struct conflict){ 0 };
+	struct conflict conflict = { "it runs a setuid program, which loses its privilege under "
+				     "ptrace unless you run sonde as root",
+				     tid };
+	comm_copy(conflict.program, base_name(name));
+	return conflict;
 }
 
 static uint64_t exec_path_address(pid_t pid)

@@ -3,15 +3,14 @@
 // denies a traced program its setuid privilege. Safe in any thread.
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/util.h"
+#include "target/proc.h"
 
 // Who has to be let go before a call goes ahead.
 struct conflict {
 	const char
 		*reason; // static; a clause such as "it starts a debugger". NULL for no conflict.
 	pid_t tid;
+	char program[COMM_SIZE]; // if the reason is that it runs a privileged one; else empty
 	bool is_whole_process; // all of that thread's process
 };
 
@@ -35,6 +34,3 @@ bool conflict_with_privilege(pid_t tid, const char *path);
 // For a process that has just run such a program without that privilege: the address of a path in
 // its memory that would run the same file again. Otherwise 0.
 uint64_t conflict_after_exec(pid_t pid);
-
-#define CONFLICT_PRIVILEGE \
-	"it runs a setuid program, which keeps its privilege under ptrace only if sonde runs as root"

@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/major.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/xattr.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "target/proc.h"
 
 #define PTY_SLAVE_MAJORS 8
@@ -39,15 +40,29 @@ bool descriptor_socket_option(struct descriptor descriptor, int name, void *out,
 	return getsockopt(fd, SOL_SOCKET, name, out, &size) == 0;
 }
 
+// `format` reads a line of one of /proc's tables of sockets as far as its inode.
+static bool is_listed(struct descriptor descriptor, const char *table, const char *format)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char wanted[24], inode[24];
+	snprintf(wanted, sizeof(wanted), "%ju", (uintmax_t)descriptor_stat(descriptor).st_ino);
+	file_read(&text, "/proc/%d/net/%s", proc_number(descriptor.tid), table);
+	buffer_text(&text);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		if (sscanf(line, format, inode) == 1 && string_equal(inode, wanted))
+			return true;
+	}
+	return false;
+}
+
 bool descriptor_is_stream_socket(struct descriptor descriptor)
 {
+	static const char tcp_line[] = "%*s %*s %*s %*s %*s %*s %*s %*s %*s %23s";
 	int type;
 	if (descriptor_socket_option(descriptor, SO_TYPE, &type, sizeof(type)))
 		return type == SOCK_STREAM;
-	AUTO_FREE char *link = link_of(descriptor);
-	char protocol[32] = "";
-	getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1);
-	return strstr(protocol, "TCP") || strstr(protocol, "STREAM");
+	return is_listed(descriptor, "unix", "%*s %*s %*s %*s 0001 %*s %23s") ||
+	       is_listed(descriptor, "tcp", tcp_line) || is_listed(descriptor, "tcp6", tcp_line);
 }
 
 uint64_t descriptor_socket_timeout_ns(struct descriptor descriptor, int name)

@@ -35,12 +35,11 @@ static uint64_t goal_of_stream(const struct repair *repair, uint64_t flags)
 {
 	struct descriptor socket = repair_descriptor(repair, 0);
 	int least = 0;
-	if (flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE) || !descriptor_is_stream_socket(socket))
+	if (flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE))
 		return 0;
-	if (flags & MSG_WAITALL)
-		return WHOLE_EXTENT;
 	descriptor_socket_option(socket, SO_RCVLOWAT, &least, sizeof(least));
-	return least;
+	uint64_t goal = flags & MSG_WAITALL ? WHOLE_EXTENT : (uint64_t)least;
+	return goal > 1 && descriptor_is_stream_socket(socket) ? goal : 0;
 }
 
 static uint64_t goal_of_read(struct repair *repair)

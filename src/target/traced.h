@@ -6,6 +6,7 @@
 #include "arch/syscall_entry.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/string_set.h"
 #include "base/vector.h"
 #include "target/conflict.h"
 #include "target/proc.h"
@@ -94,6 +95,7 @@ struct tracer {
 
 	struct error *failure;
 	bool lacks_syscall_info;
+	struct string_set reasons; // for tracees' conflicts
 	uint64_t yield_deadline_ns; // while a tracee awaits others; else 0
 
 	uint64_t chores_due_ns; // 0 if there are none

@@ -15,16 +15,26 @@ void yield_at_new_program(struct traced *t, enum ptrace_use use)
 	t->screening = use == PTRACE_USE_NONE ? SCREEN_NOTHING : SCREEN_ALWAYS;
 }
 
+static const char *privilege_reason(struct tracer *tracer, const char *program)
+{
+	AUTO_FREE char *reason = xasprintf("%s is setuid or has capabilities, and would lose that "
+					   "privilege unless you run sonde as root",
+					   program);
+	return string_set_intern(&tracer->reasons, reason);
+}
+
 // We did not see the call's entry, so a setuid program has lost its privilege already. But it has
 // done nothing yet, and its arguments are on its stack: it can be run again, untraced.
 void yield_at_exec(struct traced *t)
 {
 	yield_at_new_program(t, conflict_in_program(t->tracee.pid));
 	const struct thread_state *state = NULL;
-	if (conflict_after_exec(t->tracee.pid) && (state = tracee_state(&t->tracee))) {
+	struct proc_status status;
+	if (conflict_after_exec(t->tracee.pid) && proc_read_status(t->tracee.pid, &status) &&
+	    (state = tracee_state(&t->tracee))) {
 		t->exec_sp = state_sp(state);
 		t->screening = SCREEN_ALWAYS;
-		t->tracee.conflict = CONFLICT_PRIVILEGE;
+		t->tracee.conflict = privilege_reason(t->tracer, status.comm);
 	}
 }
 
@@ -73,6 +83,8 @@ void tracee_yield(struct tracee *tracee)
 	if (!named)
 		return;
 
+	if (*conflict.program)
+		conflict.reason = privilege_reason(tracer, conflict.program);
 	t->awaits_others = true;
 	t->is_held = false;
 	tracer->yield_deadline_ns = tracer->now_ns + YIELD_PATIENCE_NS;

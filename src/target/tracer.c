@@ -46,6 +46,7 @@ void tracer_destroy(struct tracer *tracer)
 	vector_free(&tracer->to_free);
 	id_list_free(&tracer->to_list_again);
 	error_destroy(tracer->failure);
+	string_set_free(&tracer->reasons);
 	free(tracer);
 }
 

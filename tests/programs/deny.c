@@ -33,6 +33,7 @@ int main(int argc, char **argv)
 		REFUSE(bpf),
 		REFUSE(ptrace),
 		REFUSE(process_vm_readv),
+		REFUSE(pidfd_getfd),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 5),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
 		REFUSE_REQUEST("syscall_info", PTRACE_GET_SYSCALL_INFO),
