@@ -116,8 +116,7 @@ static struct error *read_query(const char *query, struct buffer *ret)
 // No format has room for these. A database may have lost the table.
 static void warn_from_notes(sqlite3 *db)
 {
-	static const char sql[] =
-		"SELECT kind, text FROM main.notes WHERE kind != 'measured'";
+	static const char sql[] = "SELECT kind, text FROM main.notes WHERE kind != 'measured'";
 	AUTO_STATEMENT sqlite3_stmt *notes = NULL;
 	sqlite3_prepare_v2(db, sql, -1, &notes, NULL);
 	while (notes && sqlite3_step(notes) == SQLITE_ROW)
