@@ -25,7 +25,8 @@ def confine():
 
 @pytest.fixture(scope="module", autouse=True)
 def unsanitized(binary):
-    if b"__asan_init" in binary.read_bytes():
+    said = run([binary, "--version"], env=os.environ | {"ASAN_OPTIONS": "help=1"}).stderr
+    if "AddressSanitizer" in said:
         pytest.skip("ASan's shadow memory does not fit a limit on the address space")
 
 

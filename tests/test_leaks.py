@@ -90,6 +90,7 @@ def test_a_binary_without_a_build_id_is_taken_only_from_a_named_folder(sonde):
     program = build_loop(sonde, "-static", "-Wl,--build-id=none")
     capture = count(sonde, program)
     assert packs(sonde) == [] and "--search-dirs" in sonde.run("archive", capture).stderr
+    assert "--search-dirs" in sonde.run("view", "--no-open").stderr
     assert program.read_bytes() in packs(sonde, "-d", sonde.folder)
     climbing = f"/../{program.name}"
     made = Slice().ran([Code(None, climbing)], program=climbing).into(sonde)
@@ -180,8 +181,8 @@ def test_oparchive_keeps_nothing_of_a_real_program_that_is_left_out(sonde):
                                       sysprof perf-script sqlite""".split())
 def test_an_export_has_nothing_of_what_is_filtered_out(sonde, format, filter):
     hush = Code("hush_function", HIDDEN, file="/src/hush.c", declared=1, line=2)
-    made = Builder().sample("main;work", 3).sample([hush], 5, pid=77, process="hush", program=HIDDEN)
-    made.save(sonde.folder / "sonde.data")
+    made = Builder().sample("main;work", 3)
+    made.sample([hush], 5, pid=77, process="hush", program=HIDDEN).save(sonde.folder / "sonde.data")
     sonde.run("export", "--format", format, "-o", "out", filter)
     data = unpacked(sonde.folder / "out")
     assert b"work" in data and b"hush" not in data

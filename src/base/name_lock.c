@@ -12,6 +12,8 @@
 // Anyone who can read a folder can lock it, so a lock there only makes us wait.
 #define FOLDER_PATIENCE_NS (3 * NS_PER_S)
 
+#define WRITING "another sonde is writing"
+
 struct name_lock {
 	int dir_fd, file_fd; // owned
 	char *name, *path;
@@ -48,21 +50,17 @@ static struct error *busy(const struct name_lock *lock, const char *how)
 }
 
 // A folder takes only shared locks, so each contender takes one and then looks for another's.
-// Returns whether it had to wait for one.
-static bool lock_in_folder(const struct name_lock *lock)
+static void lock_in_folder(const struct name_lock *lock)
 {
 	off_t offset = LOCKED_BYTE + kh_str_hash_func(lock->name);
 	uint64_t end_ns = now_ns() + FOLDER_PATIENCE_NS;
-	bool has_waited = false;
 	while (set_lock(lock->dir_fd, F_RDLCK, offset) &&
 	       would_conflict(lock->dir_fd, F_WRLCK, offset) && now_ns() < end_ns) {
 		set_lock(lock->dir_fd, F_UNLCK, offset);
 		// The pause varies, so that two do not keep meeting.
 		struct timespec pause = timespec_of(NS_PER_MS + hash_u64(now_ns()) % NS_PER_MS);
 		nanosleep(&pause, NULL);
-		has_waited = true;
 	}
-	return has_waited;
 }
 
 static struct stat holder_of(const struct name_lock *lock)
@@ -99,11 +97,13 @@ struct error *name_lock_create(int dir_fd, const char *name, const char *path,
 	// A folder that we cannot read cannot be locked either.
 	if (lock->dir_fd < 0 && (lock->dir_fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0)) < 0)
 		return error_create(errno, NULL, "cannot write %s: %m", path);
-	struct stat before = holder_of(lock);
-	bool has_waited = lock_in_folder(lock);
 	lock->holder = holder_of(lock);
-	if (!lock_file(lock) || (has_waited && !is_held_by(lock, &before)))
-		return busy(lock, "another sonde is writing");
+	if (!lock_file(lock))
+		return busy(lock, WRITING);
+	lock_in_folder(lock);
+	struct stat now = holder_of(lock);
+	if (!is_held_by(lock, &now))
+		return busy(lock, WRITING);
 	*ret = TAKE(lock);
 	return NULL;
 }

@@ -94,7 +94,7 @@ static int open_magic(int dir_fd, const char *name, int flags)
 		       here.st_dev == ours.st_dev && here.st_ino == ours.st_ino;
 	if (is_ours && flags & O_WRONLY)
 		return fcntl((int)strtol(name, NULL, 10), F_DUPFD_CLOEXEC, 0);
-	return openat(dir_fd, name, flags | O_CLOEXEC, 0666);
+	return openat(dir_fd, name, flags | O_CLOEXEC);
 }
 
 // Holding the link makes sure that its text and its owner are of the same one.
@@ -122,28 +122,21 @@ static struct error *follow(struct walk *walk, int dir_fd, const char *name, int
 }
 
 // Opens one name. A file is checked before, since opening a FIFO waits, and again after, since the
-// name may have changed hands. Only then is it emptied.
+// name may have changed hands.
 static struct error *step(struct walk *walk, int dir_fd, const char *name, int flags, int *ret)
 {
 	struct stat st = { 0 };
 	if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0)
 		TRY(check_file(walk, dir_fd, name, &st));
-	else if (flags & O_CREAT && is_shared(dir_fd))
-		flags |= O_EXCL; // so it is ours, even where NFS gives it another owner
 	else if (walk->folder_mode && mkdirat(dir_fd, name, walk->folder_mode) < 0 &&
 		 errno != EEXIST)
 		return fail(walk, errno);
-	AUTO_CLOSE int fd = openat(dir_fd, name, (flags & ~O_TRUNC) | O_NOFOLLOW | O_CLOEXEC, 0666);
-	// With O_CREAT, some kernels say EACCES of another user's link in a sticky folder.
-	if (fd < 0 &&
-	    (errno == ELOOP || errno == ENOTDIR || (errno == EACCES && S_ISLNK(st.st_mode))))
+	AUTO_CLOSE int fd = openat(dir_fd, name, (flags & ~O_TRUNC) | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 && (errno == ELOOP || errno == ENOTDIR))
 		return follow(walk, dir_fd, name, flags, ret);
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return fail(walk, errno);
-	if (!(flags & O_EXCL))
-		TRY(check_file(walk, dir_fd, name, &st));
-	if (flags & O_TRUNC && S_ISREG(st.st_mode) && st.st_size && ftruncate(fd, 0) < 0)
-		return fail(walk, errno);
+	TRY(check_file(walk, dir_fd, name, &st));
 	*ret = take_fd(&fd);
 	return NULL;
 }
@@ -185,16 +178,17 @@ static struct error *walk_from(struct walk *walk, int from_fd, const char *path,
 	return NULL;
 }
 
-struct error *path_open_to_write(const char *path, int flags, int *ret)
+struct error *path_open_to_write(const char *path, int *ret)
 {
 	struct walk walk = { "write", path };
-	return walk_from(&walk, AT_FDCWD, path, flags | O_WRONLY | O_NOCTTY, ret);
+	return walk_from(&walk, AT_FDCWD, path, O_WRONLY | O_NOCTTY, ret);
 }
 
 struct error *path_resolve(const char *path, int *ret_fd, char **ret_name)
 {
 	struct walk walk = { "write", path, .ret_name = ret_name };
 	*ret_name = NULL;
+	// Only a file behind a descriptor of another process is emptied.
 	return walk_from(&walk, AT_FDCWD, path, O_WRONLY | O_NOCTTY | O_TRUNC, ret_fd);
 }
 

@@ -16,9 +16,8 @@
 // Whether that is us, root, or the user who ran sudo.
 bool path_trusts_user(uid_t owner);
 
-// Like open() with O_WRONLY and `flags`; but for /dev/stdout and its like, a copy of the
-// descriptor.
-MUST_USE struct error *path_open_to_write(const char *path, int flags, int *ret);
+// Opens what exists, such as a FIFO; but for /dev/stdout and its like, it copies the descriptor.
+MUST_USE struct error *path_open_to_write(const char *path, int *ret);
 // Finds where a new file at `path` belongs, after any links. *ret_fd is then an O_PATH descriptor
 // of its folder, and *ret_name, which the caller frees, is its name there. If `path` leads to
 // something other than a regular file, *ret_fd is open to write to that, and *ret_name is NULL.

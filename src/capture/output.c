@@ -31,7 +31,7 @@ static struct error *open_stream(struct capture_output *output, const char *path
 		if (output->fd < 0)
 			return cannot_create(errno, output->name);
 	} else {
-		TRY(advise(path_open_to_write(path, 0, &output->fd)));
+		TRY(advise(path_open_to_write(path, &output->fd)));
 	}
 	if (isatty(output->fd))
 		return error_create(ENOTTY, "pipe it to `sonde report -`, or use -o FILE",

@@ -35,6 +35,24 @@ const struct argp_child page_children[] = {
 	{ 0 },
 };
 
+// The page has each reason beside its function, but these have a remedy that is worth a line here.
+static void say_refusals(const struct originals *originals)
+{
+	const struct error *first = NULL;
+	vector_for_each(binary, &originals->binaries) {
+		if (!first && *binary && (*binary)->trouble && (*binary)->trouble->code == EPERM)
+			first = (*binary)->trouble;
+	}
+	vector_for_each(source, &originals->sources) {
+		if (!first && (*source)->trouble && (*source)->trouble->code == EPERM)
+			first = (*source)->trouble;
+	}
+	if (first) {
+		AUTO_FREE char *text = error_text(first);
+		cli_say("the page lacks some code: %s", text);
+	}
+}
+
 struct error *page_make(struct output *out, struct page_options *options,
 			struct profile_request *request, const char *earlier)
 {
@@ -64,5 +82,7 @@ struct error *page_make(struct output *out, struct page_options *options,
 	}
 	page_write(out,
 		   &(struct page){ &locator, earlier ? &diff : NULL, options->leaves_out_source });
-	return output_flush(out);
+	TRY(output_flush(out));
+	say_refusals(&originals);
+	return NULL;
 }

@@ -20,14 +20,6 @@ struct output {
 // output_publish(), and a capture there is refused. See base/result_file.h.
 MUST_USE struct error *output_open(const char *path, struct output *ret);
 
-static inline struct output output_to_file(const char *path)
-{
-	struct output out = { -1, path };
-	out.refusal = output_open(path, &out);
-	out.failure = out.refusal ? out.refusal->code : 0;
-	return out;
-}
-
 bool output_is_terminal(const struct output *out);
 
 // Writes `text` out if there is enough of it. False once there is no point in going on.
