@@ -22,7 +22,7 @@ foreach folder, names : {
     stacks tasks''',
   'session': 'settings',
   'target': 'mapped_file memory proc',
-  'view': 'advice branch_lines facts fields figures foreign info output report table text',
+  'view': 'advice branch_lines facts fields figures foreign info missed output report table text',
   'view/export': 'callgrind folded lanes speedscope',
 }
   foreach name : names.split()
