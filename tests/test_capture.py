@@ -78,7 +78,8 @@ def test_a_harmed_capture_gives_its_whole_blocks_and_says_so(sonde, harm):
 def test_names_may_follow_their_samples_or_never_come(sonde):
     made = Builder().sample("main")
     frame = made.write("frame", image=1, address=0x5008)
-    made.write("sample", task=1, event=1, stack=made.write("stack", parent=4, frame=frame))
+    stack = made.write("stack", parent=4, frame=frame)
+    made.write("sample", task=1, event=1, stack=stack, weight=10**6)
     sound = made.flush()
     made.write("place", frame=frame, function=made.write("function", image=1, name="late"))
     path = made.save(sonde.folder / "sonde.data")

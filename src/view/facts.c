@@ -150,9 +150,7 @@ bool facts_put_other_events(struct buffer *out, const struct profile_facts *fact
 
 bool facts_follow_time(const struct profile_facts *facts)
 {
-	const char *unit = facts->event.unit;
-	return !facts->event.period &&
-	       (string_equal(unit, "nanoseconds") || string_equal(unit, "cycles"));
+	return !facts->event.period && event_measures_time(facts);
 }
 
 static void put_state(struct buffer *out, const char *state, struct sum part, struct sum all)

@@ -78,7 +78,8 @@ static void put_unseen(struct buffer *out, const struct profile_facts *facts, si
 static void put_replaced(struct buffer *out, const struct profile_facts *facts, size_t start)
 {
 	const struct capture_end *end = &facts->end;
-	if (!end->replaced)
+	// Samples of other events are never replaced.
+	if (!end->replaced || !event_measures_time(facts))
 		return;
 	buffer_printf(next_clause(out, start),
 		      "%s (%s) too deep for the kernel to copy, and given a stack from just after",
@@ -100,7 +101,7 @@ static void put_thread_time(struct buffer *out, const struct capture_end *end, s
 			      phrase_percent(queued).text);
 	if (stackless >= LEAST_NOTABLE_PERCENT / 2.0)
 		buffer_printf(next_clause(out, start),
-			      "%s of thread time in waits that ended before their stack was read",
+			      "%s of thread time in waits whose stack sonde could not read in time",
 			      phrase_percent(stackless).text);
 }
 

@@ -11,6 +11,7 @@
 #define PATIENCE_NS (250 * NS_PER_MS)
 #define TRIES_PER_SAMPLE 32
 #define MOST_TRIES 256
+#define NOTABLE_SAMPLES 100
 
 struct debtor {
 	struct meter meter;
@@ -113,11 +114,16 @@ bool closeups_replace(struct closeups *closeups, const struct thread *thread,
 static void replace(struct closeups *closeups, const struct cut_sample *cut,
 		    const struct recorded_stack *stack)
 {
+	struct recorder *recorder = closeups->setup->recorder;
 	// A replacement that is cut as well is no better than the original.
 	bool is_better = stack->root == CAPTURE_ROOT_WHOLE;
-	recorder_sample(closeups->setup->recorder, cut->sample, is_better ? *stack : cut->stack);
+	recorder_sample(recorder, cut->sample, is_better ? *stack : cut->stack);
 	closeups->replaced += is_better;
 	closeups->replaced_in_kernel += is_better && cut->in_kernel;
+	// The counts come only at the end, which a live screen or a recording cut short never sees.
+	if (is_better && cut->in_kernel && closeups->replaced_in_kernel >= NOTABLE_SAMPLES &&
+	    closeups->replaced_in_kernel > recorder->samples / 10)
+		notes_add(&recorder->notes, "very deep stacks lack their kernel frames");
 }
 
 static void keep_cut(struct closeups *closeups, const struct debtor *debtor,

@@ -79,12 +79,9 @@ static struct cpu_totals read_cpus(const struct scope *scope)
 // Whether the scope is whole processes with their children, which is what the kernel sums.
 static bool is_process_tree(const struct scope *scope)
 {
-	return scope->kind <= SCOPE_PROCESSES && !scope->no_inherit && !scope->cpus.count;
-}
-
-static bool has_exit_usage(const struct scope *scope)
-{
-	return scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit;
+	bool has_children = scope->kind == SCOPE_COMMAND ||
+			    (scope->kind == SCOPE_PROCESSES && scope->with_descendants);
+	return has_children && !scope->no_inherit && !scope->cpus.count;
 }
 
 static void add_tasks(struct cpu_meter *meter, bool are_new)
@@ -143,6 +140,9 @@ void cpu_meter_pump(struct cpu_meter *meter)
 
 void cpu_meter_stop(struct cpu_meter *meter)
 {
+	const struct scope *scope = meter->sources->scope;
+	meter->has_exit_usage =
+		scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit;
 	if (needs_usage(meter))
 		update_usage(meter);
 }
@@ -153,7 +153,7 @@ struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 	struct cpu_totals now = read_cpus(scope);
 	struct cpu_usage usage = usage_sum(&meter->usage);
 	// Those that live on are the ones that the command has not waited for.
-	if (has_exit_usage(scope)) {
+	if (meter->has_exit_usage) {
 		usage.user_ns += scope->launch->user_ns;
 		usage.system_ns += scope->launch->system_ns;
 		usage.total_ns += scope->launch->user_ns + scope->launch->system_ns;

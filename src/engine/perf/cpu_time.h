@@ -28,7 +28,8 @@ struct cpu_meter {
 	struct cpu_totals base;
 	bool has_cgroup_base;
 	uint64_t cgroup_base_ns;
-	bool needs_modes;
+	bool needs_modes; // some event leaves out the kernel, or user space
+	bool has_exit_usage; // the command had ended by the stop
 	struct usage usage;
 	uint64_t due_ns;
 };

@@ -143,6 +143,12 @@ static struct excluded_mode find_excluded_mode(const struct account *account, st
 	return mode;
 }
 
+static bool has_hidden_tasks(const struct ledger *ledger)
+{
+	const struct omissions *omissions = ledger->sources->scope->omissions;
+	return ledger->recorder->tasks.hidden || (omissions && omissions->count);
+}
+
 // A thread has a copy of the timer for each CPU, and each copy ends with less than a period on it.
 static uint64_t most_unfinished_periods(const struct ledger *ledger, uint32_t event)
 {
@@ -173,7 +179,7 @@ static struct unseen find_unseen_by_timer(const struct ledger *ledger, uint32_t 
 	uint64_t untimed_ns = follows_tasks ? time.busy_ns - MIN(totals.count, time.busy_ns) : 0;
 	untimed_ns -= MIN(account->throttled_ns, untimed_ns);
 	unseen_explain(&unseen,
-		       ledger->recorder->tasks.hidden ? CAUSE_PRIVILEGED : CAUSE_START_AND_EXIT,
+		       has_hidden_tasks(ledger) ? CAUSE_PRIVILEGED : CAUSE_START_AND_EXIT,
 		       untimed_ns);
 	struct excluded_mode mode = find_excluded_mode(account, time);
 	if (!account->spec->exclude_user)
@@ -201,7 +207,7 @@ static struct unseen find_unseen(const struct ledger *ledger, uint32_t event,
 	struct unseen unseen = { { time.busy_ns } };
 	explain_outages(&unseen, ledger, account, totals, time.busy_ns);
 	uint64_t tracked_ns = sources_read(ledger->sources, TRACKER).running_ns;
-	if (ledger->recorder->tasks.hidden)
+	if (has_hidden_tasks(ledger))
 		unseen_explain(&unseen, CAUSE_PRIVILEGED,
 			       time.busy_ns - MIN(tracked_ns, time.busy_ns));
 	struct excluded_mode mode = find_excluded_mode(account, time);
