@@ -56,7 +56,8 @@ def traced_workers(tracer, master, *flags):
     words = ["trace", "--engine", tracer.engine, "-e", "getpgid", "--format", "json", "-o", "out"]
     with attached(tracer.sonde, *words, "-p", master.pid, *flags):
         workers = int(finish(master))
-    return [call["pid"] for call in calls(parse((tracer.sonde.folder / "out").read_text()))], workers
+    events = parse((tracer.sonde.folder / "out").read_text())
+    return [call["pid"] for call in calls(events)], workers
 
 
 @pytest.mark.parametrize("engine", ["perf", "ptrace"])

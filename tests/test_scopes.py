@@ -127,7 +127,7 @@ def test_too_few_descriptors_are_explained(sonde, crowd):
     sonde.need_perf_events()
     with target(sonde, crowd, "thousand") as process:
         limited = under(sonde, "prlimit", "--nofile=500")
-        stderr = limited.run("record", "-p", process.pid, status=1).stderr
+        stderr = limited.run("record", "--engine", "perf", "-p", process.pid, status=1).stderr
     assert "1001 threads take" in stderr and "the limit is 500" in stderr
 
 

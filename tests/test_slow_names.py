@@ -87,7 +87,8 @@ def test_a_target_does_not_wait_for_a_slow_debug_file(tracer, built):
 
 def test_files_are_fetched_side_by_side(sonde, server):
     for number in range(4):
-        sonde.compile("three_to_one.c", "-s", f"-Wl,--build-id=0x{number:040x}", output=f"p{number}")
+        identity = f"-Wl,--build-id=0x{number:040x}"
+        sonde.compile("three_to_one.c", "-s", identity, output=f"p{number}")
     words = ["trace", *TRACE[2:], "-e", "exit_group", "sh", "-c", "for p in p?; do ./$p 1; done"]
     with sonde.start(*words, env=server.environment | PATIENT) as process:
         wait_until(lambda: {f"{number:040x}" for number in range(4)} <= set(server.asked))

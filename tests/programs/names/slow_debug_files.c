@@ -1,9 +1,9 @@
 // Preloaded, it makes opening program.debug wait until there is a file called `finished`, as on a
 // file system that does not answer.
-#include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 int openat(int dir_fd, const char *path, int flags, ...)

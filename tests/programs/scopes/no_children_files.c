@@ -1,9 +1,11 @@
 // Preloaded, it hides /proc/PID/task/TID/children, as a kernel without CONFIG_PROC_CHILDREN does.
 // It creates the file `hidden` to show that it had something to hide.
 #include <errno.h>
-#include <fcntl.h>
+#include <linux/fcntl.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 int open(const char *path, int flags, ...)
@@ -13,8 +15,8 @@ int open(const char *path, int flags, ...)
 	mode_t mode = va_arg(args, mode_t);
 	va_end(args);
 	if (!strstr(path, "/children"))
-		return openat(AT_FDCWD, path, flags, mode);
-	close(openat(AT_FDCWD, "hidden", O_WRONLY | O_CREAT, 0666));
+		return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+	close((int)syscall(SYS_openat, AT_FDCWD, "hidden", O_WRONLY | O_CREAT, 0666));
 	errno = ENOENT;
 	return -1;
 }

@@ -1,5 +1,6 @@
 // A master with workers, which all work once it is given a line. It says "ready" before, and prints
-// how many workers there were after. Each makes one getpgid call and four page faults in work().
+// how many workers there were after. Each makes one getpgid call and four page faults in work(),
+// and then runs for as many milliseconds as $WORK_MS says.
 //
 //	prefork N            N workers, each with a child of its own
 //	prefork N growing    workers keep starting until the line comes, N at most
@@ -64,9 +65,9 @@ static void start_worker(const char *name, bool has_child)
 
 int main(int argc, char **argv)
 {
-	int count = atoi(argv[1]);
+	int count = (int)strtol(argv[1], NULL, 10);
 	const char *mode = argc > 2 ? argv[2] : "";
-	work_ms = getenv("WORK_MS") ? atol(getenv("WORK_MS")) : 0;
+	work_ms = strtol(getenv("WORK_MS") ?: "0", NULL, 10);
 	waiting = mmap(NULL, sizeof(*waiting), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 		       -1, 0);
 	CHECK(pipe(gate) == 0);
