@@ -178,8 +178,7 @@ static struct unseen find_unseen_by_timer(const struct ledger *ledger, uint32_t 
 	bool follows_tasks = scope_follows_tasks(scope);
 	uint64_t untimed_ns = follows_tasks ? time.busy_ns - MIN(totals.count, time.busy_ns) : 0;
 	untimed_ns -= MIN(account->throttled_ns, untimed_ns);
-	unseen_explain(&unseen,
-		       has_hidden_tasks(ledger) ? CAUSE_PRIVILEGED : CAUSE_START_AND_EXIT,
+	unseen_explain(&unseen, has_hidden_tasks(ledger) ? CAUSE_PRIVILEGED : CAUSE_START_AND_EXIT,
 		       untimed_ns);
 	struct excluded_mode mode = find_excluded_mode(account, time);
 	if (!account->spec->exclude_user)
