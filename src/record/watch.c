@@ -80,10 +80,14 @@ static void note_lost_privilege(struct watch *watch, pid_t pid, const char *comm
 
 void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason)
 {
-	notes_add_file(
-		&watch->recorder->notes,
-		"sonde let go of %s (pid %d) because %s; what it did from then on is missing",
-		tasks_thread(&watch->recorder->tasks, event)->process->comm, event.pid, reason);
+	const struct launch *launch = watch->scope->launch;
+	// Until its exec, a launched command has our own name.
+	const char *name = launch && launch->pid == event.pid && launch_is_starting(launch) ?
+				   base_name(launch->program) :
+				   tasks_thread(&watch->recorder->tasks, event)->process->comm;
+	notes_add_file(&watch->recorder->notes,
+		       "let go of %s (pid %d) because %s; what it did from then on is missing",
+		       name, event.pid, reason);
 }
 
 static void note_end(struct watch *watch, const struct stop *stop)
