@@ -208,8 +208,8 @@ def test_io_uring_workers_are_named_as_the_cause(sonde, attach):
 def test_a_crowd_on_one_cpu_is_not_called_too_brief(sonde):
     one_cpu = under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
     outcome = record_mix(one_cpu, "spin:60:8", "--engine", "ptrace")
-    assert outcome.running_ns + outcome.unseen("late", "stop_limit", "thread_ends") == outcome.about(
-        outcome.total_ns, share=0.05)
+    declared_ns = outcome.unseen("late", "stop_limit", "thread_ends")
+    assert outcome.running_ns + declared_ns == outcome.about(outcome.total_ns, share=0.05)
     assert outcome.unseen("thread_ends") < outcome.total_ns / 3
 
 
@@ -231,9 +231,10 @@ def test_waits_that_end_unread_are_declared(sonde):
     """With sonde frozen, the threads come, nap and go without a look."""
     sonde.need_perf_events()
     outcome = record_mix(sonde, "naps:20:20", "--engine", "perf", "--wall", freeze=True)
-    assert not samples(outcome.capture.stacks(), "naps", "usleep") > 20
+    assert not samples(outcome.capture.stacks("--off-cpu"), "naps")
     assert outcome.facts["stackless_ns"] >= 0.97 * outcome.truth["naps"]["asleep_ns"]
-    assert "of thread time in waits" in " ".join(sonde.run("info", outcome.capture.path).stdout.split())
+    said = " ".join(sonde.run("info", outcome.capture.path).stdout.split())
+    assert "of thread time in waits" in said
 
 
 def test_replaced_samples_are_counted_and_said(root_sonde):

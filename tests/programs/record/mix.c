@@ -23,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../../cases/burn.h"
+#include "clocks.h"
 
 #define MOST_THREADS 1000
 
@@ -36,25 +36,9 @@ struct part {
 
 static char zeroes[1 << 20];
 
-static int64_t read_clock(clockid_t clock)
+static int64_t off_cpu_ns(void)
 {
-	struct timespec now;
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
-// It goes on only while the thread is neither running nor queued for a CPU.
-static int64_t asleep_clock_ns(int schedstat)
-{
-	for (int64_t before_ns = -1;;) {
-		char text[80] = "0 0";
-		int64_t now_ns = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_THREAD_CPUTIME_ID);
-		CHECK(schedstat < 0 || pread(schedstat, text, sizeof(text) - 1, 0) > 0);
-		int64_t queued_ns = strtoll(strchr(text, ' '), NULL, 10);
-		if (queued_ns == before_ns)
-			return now_ns - queued_ns;
-		before_ns = queued_ns;
-	}
+	return wall_ns() - read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static KEEP void spin(long ms)
@@ -158,9 +142,9 @@ static void *run_part(void *argument)
 {
 	struct part *part = argument;
 	int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
-	int64_t asleep_ns = asleep_clock_ns(schedstat);
+	int64_t asleep_ns = unqueued_ns(schedstat, off_cpu_ns);
 	part->run(part->amount);
-	part->asleep_ns += asleep_clock_ns(schedstat) - asleep_ns;
+	part->asleep_ns += unqueued_ns(schedstat, off_cpu_ns) - asleep_ns;
 	part->cpu_ns += read_clock(CLOCK_THREAD_CPUTIME_ID);
 	close(schedstat);
 	return NULL;

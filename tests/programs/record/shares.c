@@ -10,7 +10,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "../../cases/burn.h"
+#include "clocks.h"
 
 #define MOST_THREADS 64
 
@@ -60,27 +60,6 @@ static KEEP void block(int timer)
 	CHECK(timerfd_settime(timer, 0, &delay, NULL) == 0 && read(timer, &expiries, 8) == 8);
 }
 
-static int64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
-// A clock that stands still while the thread is queued.
-static int64_t unqueued_ns(int schedstat)
-{
-	for (int64_t before_ns = -1;;) {
-		char text[80] = "";
-		int64_t now_ns = read_clock(CLOCK_MONOTONIC);
-		CHECK(pread(schedstat, text, sizeof(text) - 1, 0) > 0);
-		int64_t queued_ns = strtoll(strchr(text, ' '), NULL, 10);
-		if (queued_ns == before_ns)
-			return now_ns - queued_ns;
-		before_ns = queued_ns;
-	}
-}
-
 static KEEP void *phases(void *unused)
 {
 	int timer = timerfd_create(CLOCK_MONOTONIC, 0);
@@ -90,12 +69,12 @@ static KEEP void *phases(void *unused)
 		int64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
 		work();
 		spent_ns[0] += read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-		int64_t start_ns = unqueued_ns(schedstat);
+		int64_t start_ns = unqueued_ns(schedstat, wall_ns);
 		doze();
-		int64_t middle_ns = unqueued_ns(schedstat);
+		int64_t middle_ns = unqueued_ns(schedstat, wall_ns);
 		block(timer);
 		spent_ns[1] += middle_ns - start_ns;
-		spent_ns[2] += unqueued_ns(schedstat) - middle_ns;
+		spent_ns[2] += unqueued_ns(schedstat, wall_ns) - middle_ns;
 	}
 	return unused;
 }
