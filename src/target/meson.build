@@ -22,6 +22,7 @@ sources += files(
   'tracee_syscall_info.c',
   'tracee_yield.c',
   'tracer.c',
+  'tracer_leave.c',
   'usage.c',
   'warmer.c',
 )
