@@ -7,6 +7,7 @@
 #define LEAST_UNSEEN_PERCENT 0.05
 // Less than this is within the noise of most profiles.
 #define LEAST_NOTABLE_PERCENT 2
+#define LEAST_LISTED_PERCENT 1
 // Less CPU time than this gives too few samples for a profile, whatever else goes wrong.
 #define LEAST_PROFILE_NS (20 * NS_PER_MS)
 
@@ -45,7 +46,7 @@ static void put_causes(struct buffer *out, const struct profile_facts *facts)
 		struct share share = next_share(&rest);
 		const struct cause_words *words = &cause_words[share.cause];
 		double percent = percent_of(share.ns, facts->end.cpu_ns);
-		if (*joint == ',' && percent < LEAST_NOTABLE_PERCENT / 2.0)
+		if (*joint == ',' && percent < LEAST_LISTED_PERCENT)
 			return;
 		buffer_printf(out, "%s%s %s", joint, phrase_percent(percent).text, words->phrase);
 		// The count of lost records comes with a remedy of its own.
@@ -78,13 +79,13 @@ static void put_unseen(struct buffer *out, const struct profile_facts *facts, si
 static void put_replaced(struct buffer *out, const struct profile_facts *facts, size_t start)
 {
 	const struct capture_end *end = &facts->end;
+	double percent = percent_of(end->replaced, sum_running(facts->all).samples);
 	// Samples of other events are never replaced.
-	if (!end->replaced || !event_measures_time(facts))
+	if (percent < LEAST_LISTED_PERCENT || !event_measures_time(facts))
 		return;
 	buffer_printf(next_clause(out, start),
 		      "%s (%s) too deep for the kernel to copy, and given a stack from just after",
-		      phrase_counted(end->replaced, "sample").text,
-		      phrase_percent(percent_of(end->replaced, facts->totals.samples)).text);
+		      phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
 	if (end->replaced_in_kernel)
 		buffer_printf(out, ", so %s that were in the kernel count as the calling function",
 			      phrase_count(end->replaced_in_kernel).text);
@@ -99,7 +100,7 @@ static void put_thread_time(struct buffer *out, const struct capture_end *end, s
 			      "%s of thread time queued for a busy CPU, "
 			      "which is neither running nor waiting",
 			      phrase_percent(queued).text);
-	if (stackless >= LEAST_NOTABLE_PERCENT / 2.0)
+	if (stackless >= LEAST_LISTED_PERCENT)
 		buffer_printf(next_clause(out, start),
 			      "%s of thread time in waits whose stack sonde could not read in time",
 			      phrase_percent(stackless).text);
