@@ -14,14 +14,15 @@ from pathlib import Path
 import pytest
 from documents import PAGES, anchors, examples, links, mentions, simple_commands
 from harness import PROGRAMS, ROOT, need, run
+from llvm_tools import llvm_tool
 
 from scripts.manual.commands import read_program
 
 # Their commands build, install or measure sonde itself, and have tests of their own.
 ONLY_CHECKED = {"architecture.md", "benchmarks.md", "install.md"}
 # Other programs that an example may run. The rest need root, a display or the network.
-HELPERS = {"cat", "cc", "clang", "go", "gprof", "llvm-bolt", "llvm-profgen-14", "perf", "perf2bolt",
-           "sed", "sqlite3"}
+LLVM_TOOLS = {"llvm-bolt", "llvm-profgen", "perf2bolt"}
+HELPERS = {"cat", "cc", "clang", "go", "gprof", "perf", "sed", "sqlite3", *LLVM_TOOLS}
 # These need a terminal, cover the machine, or would reach the runs of other tests.
 NEVER_RUN = {"control", "daemon", "opcontrol", "oprof_start", "top"}
 # These reach beyond a command's own target and folder.
@@ -156,8 +157,8 @@ def test_the_examples_run(request, commands, page):
         pytest.skip("its examples need root, a terminal or a running process")
     script = "\n".join(statements)
     programs = {words[0] for each in statements for words in simple_commands(each)} & HELPERS
-    need("cc", "make", "xz", *(
-        f"/usr/lib/llvm-16/bin/{name}" if "bolt" in name else name for name in programs))
+    need("cc", "make", "xz", *programs - LLVM_TOOLS)
+    llvm_path = "".join(f":{llvm_tool(name).parent}" for name in sorted(programs & LLVM_TOOLS))
     # Without counters, perf's default event can take root.
     sonde = request.getfixturevalue("root_sonde" if "perf" in programs else "user_sonde")
     sonde.need_perf_events()
@@ -171,8 +172,8 @@ def test_the_examples_run(request, commands, page):
     making = ["mkdir oprofile_data", *(recipe for pattern, recipe in INPUTS.items()
                                        if re.search(pattern, script))]
     env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
-    env |= {"PATH": f"{folder}/build:/usr/bin:/bin", "HOME": str(folder), "BROWSER": "true",
-            "SOURCE": source}
+    env |= {"PATH": f"{folder}/build:/usr/bin:/bin{llvm_path}", "HOME": str(folder),
+            "BROWSER": "true", "SOURCE": source}
     # The output goes to a file: given a pipe, `perf record` would write its data there.
     whole = "\n".join(["set -eo pipefail; exec >output", *making, "set -x", script])
     done = run([*sonde.prefix, "bash", "-c", whole], cwd=folder, env=env, status=None)

@@ -7,11 +7,11 @@ import shutil
 
 import pytest
 
-from harness import need, run
+from harness import run
+from llvm_tools import llvm_tool
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 
-BOLT = "/usr/lib/llvm-16/bin"
 ROUNDS = 4000
 FLAGS = ("-g", "-fdebug-info-for-profiling", "-Wl,-q")
 LAYOUTS = ["pie", "no-pie", "lld", "library"]
@@ -37,9 +37,8 @@ def trace(sonde, *command, flags=(), output="sonde.data"):
 
 def profgen(sonde, file, *options):
     """For each function: how often it was called, and the count of its hottest line."""
-    need("llvm-profgen-14")
     sonde.run("export", "--format", "brstack", "-o", "brstack", *options)
-    run(["llvm-profgen-14", f"--binary={file}", "--perfscript=brstack", "--format=text",
+    run([llvm_tool("llvm-profgen"), f"--binary={file}", "--perfscript=brstack", "--format=text",
          "--output=profile"], cwd=sonde.folder)
     text = (sonde.folder / "profile").read_text()
     return {name: (int(calls), max(map(int, re.findall(r"^ [\d.]+: (\d+)", body, re.M))))
@@ -48,9 +47,9 @@ def profgen(sonde, file, *options):
 
 def perf2bolt(sonde, file, *options):
     """How often each function was entered."""
-    need(f"{BOLT}/perf2bolt")
     sonde.run("export", "--format", "bolt", "-o", "bolt", *options)
-    done = run([f"{BOLT}/perf2bolt", file, "--pa", "-p", "bolt", "-o", "fdata"], cwd=sonde.folder)
+    done = run([llvm_tool("perf2bolt"), file, "--pa", "-p", "bolt", "-o", "fdata"],
+               cwd=sonde.folder)
     assert re.search(r"mismatching disassembled function contents: 0\b", done.stdout + done.stderr)
     calls = collections.Counter()
     for line in (sonde.folder / "fdata").read_text().splitlines():
@@ -95,7 +94,7 @@ def test_what_bolt_writes_runs(sonde, layout):
     program, file, options = build(sonde, layout)
     output = trace(sonde, program, ROUNDS)
     perf2bolt(sonde, file, *options)
-    done = run([f"{BOLT}/llvm-bolt", file, "-o", "bolted", "-data=fdata",
+    done = run([llvm_tool("llvm-bolt"), file, "-o", "bolted", "-data=fdata",
                 "-reorder-blocks=ext-tsp", "-reorder-functions=hfsort"], cwd=sonde.folder)
     assert int(re.search(r"(\d+) out of \d+ functions .* non-empty execution", done.stdout)[1]) >= 3
     shutil.move(sonde.folder / "bolted", file)

@@ -3,7 +3,11 @@
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
+#if __has_include(<sysprof-6/sysprof-capture.h>)
+#include <sysprof-6/sysprof-capture.h>
+#else
 #include <sysprof-4/sysprof-capture.h>
+#endif
 
 static const char *names[1 << 16];
 
