@@ -2,6 +2,7 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
+#include "arch/arch.h"
 #include "cli/doctor_checks.h"
 #include "cli/options.h"
 #include "cli/reading.h"
@@ -45,7 +46,7 @@ static const char *record_engine(const struct findings *findings, const struct s
 {
 	if (has(findings, scope->needs_for_perf | HAS(LOCKED_MEMORY)))
 		return "perf";
-	return has(findings, scope->needs_for_ptrace) ? "ptrace" : NULL;
+	return has(findings, scope->needs_for_ptrace | HAS(PTRACE_TIMER)) ? "ptrace" : NULL;
 }
 
 static const char *stat_engine(const struct findings *findings, const struct scope_column *scope)
@@ -59,13 +60,21 @@ static const char *trace_engine(const struct findings *findings, const struct sc
 {
 	if (has(findings, HAS(BPF)))
 		return "bpf";
-	return has(findings, scope->needs_for_ptrace) ? "ptrace" : NULL;
+	return has(findings, scope->needs_for_ptrace | HAS(PTRACE_TRACE)) ? "ptrace" : NULL;
+}
+
+static const char *calls_engine(const struct findings *findings, const struct scope_column *scope)
+{
+	if (!has(findings, scope->needs_for_ptrace | HAS(EXACT)))
+		return NULL;
+	return arch_native()->translator ? "exact" : "step";
 }
 
 static const struct user {
 	const char *command;
 	const char *(*engine)(const struct findings *findings, const struct scope_column *scope);
 } users[] = {
+	{ "calls", calls_engine },
 	{ "record", record_engine },
 	{ "stat", stat_engine },
 	{ "trace", trace_engine },

@@ -11,6 +11,8 @@
 #include "base/carried.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/cli.h"
+#include "cli/doctor_trial.h"
 #include "engine/bpf/engine.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/streams.h"
@@ -20,8 +22,8 @@
 #include "target/tracer.h"
 #include "view/advice.h"
 
-// Room for 16 samples. With less, sonde loses some whenever it waits a few ticks for a CPU.
-#define COMFORTABLE_RING MIB(1)
+// A smaller ring has no room for whole copies of the stack.
+#define COMFORTABLE_RING KIB(512)
 #define STOP_PATIENCE_NS (10 * NS_PER_S)
 
 // Shared with the processes that run the trials.
@@ -124,7 +126,7 @@ static struct error *try_locked_memory(struct exam *exam)
 	if (size < COMFORTABLE_RING) {
 		finding->verdict = VERDICT_LIMITED;
 		PUT(finding->remedy, "`ulimit -l %ld` (Docker: `--ulimit memlock=-1`)",
-		    4096L * get_nprocs());
+		    1024L * get_nprocs());
 	}
 	return NULL;
 }
@@ -176,6 +178,32 @@ static struct error *try_attach(struct exam *exam)
 {
 	TRY(stop_and_read(exam->bystander));
 	PUT(exam->current->detail, "stopped and read a process that is not a child");
+	return NULL;
+}
+
+static struct error *try_ptrace_timer(struct exam *exam)
+{
+	TRY(command_trial_run(
+		&(struct command_trial){ command_record, "record -q --engine ptrace -o -",
+					 "ptrace works, but the timer takes no sample" }));
+	PUT(exam->current->detail, "took a sample");
+	return NULL;
+}
+
+static struct error *try_ptrace_trace(struct exam *exam)
+{
+	TRY(command_trial_run(&(struct command_trial){
+		command_trace, "trace --engine ptrace -e getppid -o /dev/null --save -",
+		"ptrace works, but shows no system call" }));
+	PUT(exam->current->detail, "saw a system call");
+	return NULL;
+}
+
+static struct error *try_exact(struct exam *exam)
+{
+	TRY(command_trial_run(&(struct command_trial){
+		command_calls, "calls -q -o -", "ptrace works, but no instruction is counted" }));
+	PUT(exam->current->detail, "counted a child's instructions");
 	return NULL;
 }
 
@@ -242,7 +270,8 @@ static const struct check {
 			       "record and stat have no -a, -C or --cgroup",
 			       NEEDS(CHECK_KERNEL_STACKS), "PERFMON" },
 	[CHECK_LOCKED_MEMORY] = { "locked_memory", "locked memory", try_locked_memory,
-				  "samples are lost sooner on a busy machine", NEEDS(CHECK_TIMER) },
+				  "record stops the target for more of its samples",
+				  NEEDS(CHECK_TIMER) },
 	[CHECK_BPF] = { "bpf", "BPF", try_bpf,
 			"trace stops the target at each call; no -a or --cgroup" },
 	[CHECK_LAUNCH] = { "ptrace_launch", "ptrace", try_launch,
@@ -251,6 +280,12 @@ static const struct check {
 	[CHECK_ATTACH] = { "ptrace_attach", "ptrace -p", try_attach,
 			   "-p has no fallback engines, and truncates deep stacks",
 			   NEEDS(CHECK_LAUNCH), "SYS_PTRACE" },
+	[CHECK_PTRACE_TIMER] = { "ptrace_timer", "ptrace timer", try_ptrace_timer,
+				 "record needs perf events", NEEDS(CHECK_LAUNCH) },
+	[CHECK_PTRACE_TRACE] = { "ptrace_trace", "ptrace trace", try_ptrace_trace,
+				 "trace needs BPF", NEEDS(CHECK_LAUNCH) },
+	[CHECK_EXACT] = { "exact", "exact counts", try_exact, "no calls, and no complete branches",
+			  NEEDS(CHECK_LAUNCH) },
 	[CHECK_DEBUG_INFO] = { "debug_info", "debug info", try_debug_info,
 			       "libc has no lines, and names only for what it exports" },
 };
