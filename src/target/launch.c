@@ -167,8 +167,8 @@ struct error *launch_check(struct launch *launch)
 	if (size != sizeof(failure))
 		return NULL; // exec closed the other end
 	if (failure == FILTER_REFUSED)
-		return error_create(EPERM, "leave out --seccomp-bpf", "cannot give %s a seccomp filter",
-				    launch->program);
+		return error_create(EPERM, "leave out --seccomp-bpf",
+				    "cannot give %s a seccomp filter", launch->program);
 	return exec_error(failure, launch->program);
 }
 

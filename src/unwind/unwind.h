@@ -23,9 +23,10 @@ struct unwind_request {
 	struct unwind_mapping *(*find_mapping)(void *context, uint64_t address);
 	void *context;
 	uint64_t code_end; // of the highest mapping; 0 if unknown
-	// A precise sample has the pc of its event, but the stack of the interrupt, which comes later.
-	// If this is set, it is the pc at the interrupt. Unless both are in the same function, with
-	// the same layout of its frame, the stack is not the event's, and the walk ends at once.
+	// A precise sample has the pc of its event, but the stack of the interrupt, which comes
+	// later. If this is set, it is the pc at the interrupt. Unless both are in the same
+	// function, with the same layout of its frame, the stack is not the event's, and the walk
+	// ends at once.
 	uint64_t later_pc;
 };
 

@@ -29,6 +29,8 @@ MACHINES = {
     "mute-pmu": replace(ARM64, tree_edit="--delete /pmu interrupts"),
     "no-pmu": replace(ARM64, qemu_options=("-cpu", "cortex-a72,pmu=off")),
     "lockdown": replace(ARM64, kernel_options="lockdown=confidentiality"),
+    # With two CPUs, this guest does not boot on a clock that counts instructions.
+    "hotplug": replace(AMD64, shift=None, qemu_options=("-smp", "2,maxcpus=240")),
 }
 STEPS_PER_BOOT = 16
 TIMEOUT_S = 600

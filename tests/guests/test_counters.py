@@ -22,10 +22,10 @@ def event_of(capture):
     return event["name"], bool(event["hardware"])
 
 
-@pytest.mark.parametrize("rate", ["-F 999", "-c 1000000", "-e cycles:u"])
+@pytest.mark.parametrize("rate", ["-F 999", "-c 1000000", "-e cycles:u", "-e cycles:pp"])
 @pytest.mark.guest("sonde record $rate ./work split", programs=WORK)
 def test_the_cycle_counter_measures_a_known_split(guest, rate):
-    assert event_of(guest.capture()) == ("cycles:u" if ":u" in rate else "cycles", True)
+    assert event_of(guest.capture()) == (rate[3:] if ":" in rate else "cycles", True)
     assert not guest.notes()
     assert_the_split_is_right(guest.capture())
 

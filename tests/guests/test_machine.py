@@ -96,3 +96,12 @@ def test_bpf_traces_the_whole_machine(guest):
     opened = {call["args"]["filename"]: call for call in calls(parse(guest.read("trace")))}
     assert opened["/etc/group"]["result"] >= 0 and opened["/absent"]["errno"] == "ENOENT"
     assert "sonde" not in {call["comm"] for call in opened.values()}
+
+
+# Linux 6.1 passes the flag for a build id from one event's mapping record on to the next event's.
+@pytest.mark.guest("./mapping_observer sonde record ./work split", on="amd64",
+                   programs=[*WORK, "record/mapping_observer.c"])
+def test_another_profilers_records_are_left_alone(guest):
+    records, flagged = map(int, guest.stdout.split())
+    assert records > 3 and flagged == 0
+    assert whole(guest.capture().stacks(), "main", "split", "major") > 250

@@ -68,7 +68,8 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 	if (spec->exclude_user || spec->exclude_kernel || counter->sources.scope->no_inherit)
 		return;
 	array_for_each(figure, figures) {
-		// No program starts without a page fault. gVisor reports none, and keeps only times.
+		// No program starts without a page fault. gVisor reports none, and keeps only
+		// times.
 		if (!event_spec_is(spec, PERF_TYPE_SOFTWARE, figure->config) ||
 		    !(minor || figure->is_time))
 			continue;

@@ -31,31 +31,33 @@ int event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
 	return event_open_flags(attr, pid, cpu, 0);
 }
 
-static int open_exactly(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
+static int open_what_is_allowed(struct perf_event_attr *attr, pid_t pid, int cpu,
+				unsigned long flags)
 {
 	attr->size = sizeof(*attr);
-	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : (int)fd;
-}
-
-// Apple's PMU cannot count in guests, and has to be told not to. Others refuse to be told.
-static int open_without_guests(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
-{
-	attr->exclude_guest = true;
-	int fd = open_exactly(attr, pid, cpu, flags);
-	attr->exclude_guest = fd >= 0;
-	return fd >= 0 ? fd : -EOPNOTSUPP;
+	for (;;) {
+		long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1,
+				  flags | PERF_FLAG_FD_CLOEXEC);
+		if (fd >= 0)
+			return (int)fd;
+		if (!ask_for_less(attr, cpu, errno))
+			return -errno;
+	}
 }
 
 int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
 {
-	for (;;) {
-		int fd = open_exactly(attr, pid, cpu, flags);
-		if (fd == -EOPNOTSUPP && !attr->exclude_guest)
-			return open_without_guests(attr, pid, cpu, flags);
-		if (fd >= 0 || !ask_for_less(attr, cpu, -fd))
-			return fd;
-	}
+	int fd = open_what_is_allowed(attr, pid, cpu, flags);
+	if (fd != -EOPNOTSUPP || attr->exclude_guest)
+		return fd;
+	// Apple's PMU cannot count in guests, and has to be told not to. Others refuse to be told.
+	struct perf_event_attr for_host = *attr;
+	for_host.exclude_guest = true;
+	fd = open_what_is_allowed(&for_host, pid, cpu, flags);
+	if (fd < 0)
+		return -EOPNOTSUPP;
+	*attr = for_host;
+	return fd;
 }
 
 // Flags that do not exist fail with EINVAL, unless a filter refuses the call first.
@@ -67,9 +69,9 @@ static bool is_filtered(void)
 
 static struct error *no_perf_events(void)
 {
-	return error_create(ENOSYS,
-			    "use a kernel with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor",
-			    "this kernel has no perf events");
+	return error_create(
+		ENOSYS, "use a kernel with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor",
+		"this kernel has no perf events");
 }
 
 struct error *event_error(int code)

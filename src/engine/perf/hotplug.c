@@ -71,8 +71,9 @@ char *hotplug_finish(struct hotplug *hotplug)
 		check(hotplug, NULL, NULL);
 	if (hotplug->failure) {
 		AUTO_FREE char *text = error_text(hotplug->failure);
-		return xasprintf("CPU %d came online, and some or all of what ran there is missing: %s",
-				 hotplug->failed_cpu, text);
+		return xasprintf(
+			"CPU %d came online, and some or all of what ran there is missing: %s",
+			hotplug->failed_cpu, text);
 	}
 	if (!hotplug->arrivals)
 		return NULL;

@@ -1,6 +1,6 @@
-// Notices the CPUs that come online while events are open, and keeps account of the time that passes
-// before they have events too. The kernel tells nobody in a container, so it polls. Use it from one
-// thread.
+// Notices the CPUs that come online while events are open, and keeps account of the time that
+// passes before they have events too. The kernel tells nobody in a container, so it polls. Use it
+// from one thread.
 #pragma once
 
 #include "base/error.h"
@@ -23,7 +23,8 @@ struct hotplug {
 };
 
 // The caller then opens events on the CPUs that are online now. The kernel ends a CPU's own events
-// for good when it goes offline, though not a task's. If it `reopens`, a CPU that returns is as new.
+// for good when it goes offline, though not a task's. If it `reopens`, a CPU that returns is as
+// new.
 void hotplug_init(struct hotplug *hotplug, bool reopens);
 void hotplug_deinit(struct hotplug *hotplug);
 

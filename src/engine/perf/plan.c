@@ -136,8 +136,8 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct planned_e
 		PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	// Asked for its period too, a software event with a fixed one would sample every time.
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
-	// User stacks come from our own unwinder. But with a precise event, only the callchain tells
-	// where the thread was when its stack was copied.
+	// User stacks come from our own unwinder. But with a precise event, only the callchain
+	// tells where the thread was when its stack was copied.
 	attr->exclude_callchain_user = !attr->precise_ip;
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (!attr->exclude_callchain_user || !attr->exclude_callchain_kernel)
@@ -146,7 +146,8 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct planned_e
 	attr->branch_sample_type = event->branch_filter;
 	attr->sample_regs_user = arch_native()->perf_mask;
 	attr->sample_stack_user = STACK_COPY;
-	// A hypervisor's branches take privilege. Otherwise it stays in: AMD's IBS excludes nothing.
+	// A hypervisor's branches take privilege. Otherwise it stays in: AMD's IBS excludes
+	// nothing.
 	attr->exclude_hv |= event->branch_filter != 0;
 	// Few hardware counters can do this, and theirs stop while a CPU sleeps anyway.
 	attr->exclude_idle = event_spec_is_timer(event->spec);

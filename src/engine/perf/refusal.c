@@ -85,9 +85,13 @@ struct error *refusal_of_scope(int code, const struct scope *scope, pid_t target
 			"run as root or with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid=0`",
 			"measuring %s is denied: kernel.perf_event_paranoid is %ld",
 			scope->kind == SCOPE_CGROUP ? "a cgroup" : "whole CPUs", paranoia());
-	if (scope->kind == SCOPE_CGROUP && (code == ENOENT || code == EBADF) && !spec)
-		return error_create(code, "name a group of cgroup v2, or of v1's perf_event tree",
-				    "%s has no perf_event controller", scope->cgroup);
+	if (scope->kind == SCOPE_CGROUP && (code == ENOENT || code == EBADF) &&
+	    (!spec || event_spec_is_software(spec)))
+		return error_create(
+			code,
+			"name a group of v1's perf_event tree, or of cgroup v2 once any "
+			"controller is in its root's cgroup.subtree_control",
+			"%s has no perf_event controller", scope->cgroup);
 	if (!spec || is_denied)
 		return event_error(code);
 	if (code == EINVAL && !event_spec_is_software(spec))

@@ -21,10 +21,12 @@ struct relay {
 	struct queue queue;
 	pthread_t threads[THREADS];
 	size_t thread_count;
-	// It wakes one thread for each event, so the others run only while that one waits for a CPU.
+	// It wakes one thread for each event, so the others run only while that one waits for a
+	// CPU.
 	int epoll_fd;
 	size_t polled_streams;
-	int request_fd, end_fd, news_fd; // eventfds: the first two to the threads, the last from them
+	int request_fd, end_fd,
+		news_fd; // eventfds: the first two to the threads, the last from them
 	pthread_mutex_t lock; // over the streams, and the writing end of the queue
 	_Atomic bool is_requested, must_end;
 	_Atomic uint64_t reached_ns; // all records from before it are in the queue
@@ -37,7 +39,8 @@ struct entry {
 };
 
 // A sample ends with the size of the room for its stack, that room, and the size of the copy.
-static void copy_without_spare_room(uint8_t *to, struct span bytes, const struct perf_sample *sample)
+static void copy_without_spare_room(uint8_t *to, struct span bytes,
+				    const struct perf_sample *sample)
 {
 	uint64_t size = sample->stack.size, room = size ?: 1;
 	size_t start = bytes.size - sizeof(size) - sample->stack_room;
@@ -51,7 +54,8 @@ static bool enqueue(void *context, const struct stream_record *record)
 	struct relay *relay = context;
 	const struct perf_sample *sample = &record->decoded.sample;
 	uint32_t stack_room = record->decoded.type == PERF_RECORD_SAMPLE ? sample->stack_room : 0;
-	size_t size = record->bytes.size - (stack_room ? stack_room - (sample->stack.size ?: 1) : 0);
+	size_t size =
+		record->bytes.size - (stack_room ? stack_room - (sample->stack.size ?: 1) : 0);
 	struct entry *entry = queue_add(&relay->queue, sizeof(*entry) + size);
 	if (!entry)
 		return false;

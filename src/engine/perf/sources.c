@@ -138,7 +138,8 @@ static void wait_for_clones(void)
 static struct error *open_on_threads(struct sources *sources, const struct id_list *tids)
 {
 	vector_for_each(tid, tids) {
-		AUTO(error_cleanup) struct error *err = open_on(sources, *tid, tids->count, ALL_CPUS);
+		AUTO(error_cleanup)
+		struct error *err = open_on(sources, *tid, tids->count, ALL_CPUS);
 		err = scope_excuse(sources->scope, *tid, err);
 		// It may have passed its first sources on before it ended, so they stay.
 		if (err && (err->code != ESRCH || sources->scope->kind == SCOPE_THREADS))

@@ -55,9 +55,9 @@ void sources_deinit(struct sources *sources);
 MUST_USE struct error *sources_open(struct sources *sources, bool may_overlap);
 void sources_drop(struct source *source);
 
-// For hotplug_follow(): opens all channels for one more CPU, turned off. A task cannot pass these on
-// to children that it already has, so `tasks` names those that are known: the threads if the scope
-// follows only threads, and else the processes. After an error, what could be opened is.
+// For hotplug_follow(): opens all channels for one more CPU, turned off. A task cannot pass these
+// on to children that it already has, so `tasks` names those that are known: the threads if the
+// scope follows only threads, and else the processes. After an error, what could be opened is.
 MUST_USE struct error *sources_add_cpu(struct sources *sources, int cpu,
 				       const struct id_list *tasks);
 // Turns on the sources from the index `first` on.

@@ -1,6 +1,6 @@
-// The records of many sources, through two rings for each online CPU, read as one sequence in time order.
-// One ring takes the samples. The other takes the tracker's records, so that a flood of samples
-// cannot cost us a mapping. Use it from one thread.
+// The records of many sources, through two rings for each online CPU, read as one sequence in time
+// order. One ring takes the samples. The other takes the tracker's records, so that a flood of
+// samples cannot cost us a mapping. Use it from one thread.
 #pragma once
 
 #include <poll.h>
