@@ -59,7 +59,7 @@ def attached(sonde, *words):
 
 
 @pytest.mark.parametrize("words", ["calls", "branches --last 10", "calls --engine step"])
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSYS])  # the second is a crash
 def test_its_whole_process_group_is_killed(user_sonde, words, number):
     with attached(user_sonde, *words.split()) as served:
         served.tell(3)
