@@ -42,6 +42,14 @@ def test_sampling_ends_no_wait_of_a_ring(sonde, engine):
     assert capture.recording.stdout == "0 early\n"
 
 
+def test_attaching_fails_no_request_of_a_rings_worker(sonde):
+    with start([sonde.compile("ptrace/deep_ring.c"), "worker"], stdin=-1) as target:
+        if not target.stdout.readline() and target.wait() == LACKING:
+            pytest.skip("this kernel has no io_uring")
+        sonde.run(*USES["trace"], "-p", target.pid, "true")
+        assert target.communicate("hello", 60)[0] == "5 bytes\n"
+
+
 def is_asleep(pid):
     with open(f"/proc/{pid}/stat") as stat:
         return stat.read().rpartition(") ")[2][0] == "S"

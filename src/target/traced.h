@@ -169,6 +169,9 @@ void traced_remove(struct traced *t, struct stop stop);
 // Has the chores done at that time, unless it is 0.
 void tracer_wake_by(struct tracer *tracer, uint64_t time_ns);
 
+// tracer_leave.c: has each tracee detached, or killed if it cannot do without us.
+void tracer_dismiss_all(struct tracer *tracer);
+
 // attach.c: takes the threads that were being started while their process was attached to.
 void attach_latecomers(struct tracer *tracer);
 

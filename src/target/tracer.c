@@ -9,9 +9,6 @@
 
 // A parent that is killed while it forks never tells us of the child.
 #define ORPHAN_PATIENCE_NS (200 * NS_PER_MS)
-// For a thread in an uninterruptible sleep, and for a transfer that is making progress.
-#define DETACH_PATIENCE_NS (2 * NS_PER_S)
-#define TRANSFER_PATIENCE_NS (10 * NS_PER_S)
 #define MOST_WATCHED_THREADS 64
 
 struct tracer *tracer_create(struct tracer_options options)
@@ -355,23 +352,12 @@ void tracer_wake_by(struct tracer *tracer, uint64_t time_ns)
 		tracer->chores_due_ns = MIN(tracer->chores_due_ns ?: UINT64_MAX, time_ns);
 }
 
-static void dismiss_all(struct tracer *tracer)
-{
-	map_for_each(slot, &tracer->all) {
-		struct tracee *tracee = &map_value(&tracer->all, slot)->tracee;
-		if (tracer->options.kill_on_exit)
-			kill(tracee->pid, SIGKILL);
-		else
-			tracee_detach(tracee);
-	}
-}
-
 // What no stop reminds us of.
 static void do_chores(struct tracer *tracer)
 {
 	tracer->chores_due_ns = 0;
 	if (tracer->failure && tracer->options.yields)
-		dismiss_all(tracer);
+		tracer_dismiss_all(tracer);
 	attach_latecomers(tracer);
 	map_for_each(slot, &tracer->all) {
 		struct traced *t = map_value(&tracer->all, slot);
@@ -432,41 +418,4 @@ const struct stop *tracer_next(struct tracer *tracer)
 		if (!reap(tracer))
 			return NULL;
 	}
-}
-
-// How long the threads that are left deserve. A leader that has exited before its other threads can
-// be neither stopped nor let go.
-static uint64_t patience_ns(const struct tracer *tracer)
-{
-	uint64_t most_ns = 0;
-	map_for_each(slot, &tracer->all) {
-		const struct traced *t = map_value(&tracer->all, slot);
-		if (t->phase >= CALL_CUT)
-			return TRANSFER_PATIENCE_NS + DETACH_PATIENCE_NS;
-		if (!most_ns &&
-		    (t->tracee.tid != t->tracee.pid || proc_state(t->tracee.tid) != 'Z'))
-			most_ns = DETACH_PATIENCE_NS;
-	}
-	return most_ns;
-}
-
-size_t tracer_detach_all(struct tracer *tracer)
-{
-	tracer->leaving_ns = now_ns();
-	tracer->left_short = tracer->to_list_again.count = 0;
-	for (uint64_t waited_ns = 0, due_ns = 0;; waited_ns = now_ns() - tracer->leaving_ns) {
-		// Only an interrupt shows how far a transfer has got.
-		if (waited_ns >= due_ns) {
-			tracer->urgency = waited_ns < TRANSFER_PATIENCE_NS ? LEAVING : LEAVING_NOW;
-			dismiss_all(tracer);
-			due_ns = waited_ns + STALL_NS;
-		}
-		while (tracer_next(tracer))
-			continue;
-		if (waited_ns >= patience_ns(tracer))
-			break;
-		nanosleep(&(struct timespec){ .tv_nsec = 200 * NS_PER_US }, NULL);
-	}
-	tracer->urgency = STAYING;
-	return tracer->left_short;
 }

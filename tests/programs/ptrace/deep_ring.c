@@ -1,5 +1,6 @@
-// Works on a deep stack between calls that submit to a ring and wait. It says how many of the waits
-// ended early, and exits with 77 if there is no io_uring.
+// Works on a deep stack between calls that submit to a ring and wait, and says how many of the
+// waits ended early. With an argument, it has a worker of the ring wait for standard input instead.
+// It exits with 77 if there is no io_uring.
 #include <linux/io_uring.h>
 #include <stdint.h>
 #include <string.h>
@@ -9,37 +10,80 @@
 
 #include "../../cases/burn.h"
 
-static KEEP int serve(char *deep)
+static int fd;
+static struct io_uring_sqe *entry;
+static struct io_uring_cqe *completion;
+static _Atomic unsigned int *submitted, *taken, *completed;
+
+static void make_ring(void)
 {
 	struct io_uring_params params = { 0 };
-	int fd = (int)syscall(SYS_io_uring_setup, 8, &params), early = 0;
-	if (fd < 0 || !deep)
-		exit(77);
 	int rights = PROT_READ | PROT_WRITE;
+	fd = (int)syscall(SYS_io_uring_setup, 8, &params);
+	if (fd < 0)
+		exit(77);
 	char *ring = mmap(NULL, 4096, rights, MAP_SHARED, fd, IORING_OFF_SQ_RING);
-	struct io_uring_sqe *entry = mmap(NULL, 4096, rights, MAP_SHARED, fd, IORING_OFF_SQES);
-	_Atomic unsigned int *submitted = (void *)(ring + params.sq_off.tail);
-	_Atomic unsigned int *taken = (void *)(ring + params.cq_off.head);
-	_Atomic unsigned int *completed = (void *)(ring + params.cq_off.tail);
+	entry = mmap(NULL, 4096, rights, MAP_SHARED, fd, IORING_OFF_SQES);
+	completion = (void *)(ring + params.cq_off.cqes);
+	submitted = (void *)(ring + params.sq_off.tail);
+	taken = (void *)(ring + params.cq_off.head);
+	completed = (void *)(ring + params.cq_off.tail);
+}
+
+static void submit(struct io_uring_sqe request, int wanted)
+{
+	*entry = request;
+	++*submitted;
+	CHECK(syscall(SYS_io_uring_enter, fd, 1, wanted, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
+}
+
+static void await_completion(void)
+{
+	while (*taken == *completed)
+		syscall(SYS_io_uring_enter, fd, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0);
+	++*taken;
+}
+
+static KEEP int serve(char *deep, size_t size)
+{
 	struct __kernel_timespec pause = { 0, 300000 };
-	for (int round = 0; round < 600; round++, ++*taken) {
+	int early = 0;
+	memset(deep, 1, size);
+	for (int round = 0; round < 600; round++) {
 		for (volatile int i = 0; i < 100000; i++)
 			continue;
-		*entry = (struct io_uring_sqe){ .opcode = IORING_OP_TIMEOUT,
-						.addr = (uintptr_t)&pause,
-						.len = 1 };
-		++*submitted;
-		CHECK(syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
+		submit((struct io_uring_sqe){ .opcode = IORING_OP_TIMEOUT,
+					      .addr = (uintptr_t)&pause,
+					      .len = 1 },
+		       1);
 		early += *taken == *completed;
-		while (*taken == *completed)
-			syscall(SYS_io_uring_enter, fd, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0);
+		await_completion();
 	}
 	return early;
 }
 
-int main(void)
+// A splice always goes to a worker.
+static int splice_input(void)
+{
+	int ends[2];
+	CHECK(pipe(ends) == 0);
+	submit((struct io_uring_sqe){ .opcode = IORING_OP_SPLICE,
+				      .fd = ends[1],
+				      .off = -1,
+				      .splice_off_in = -1,
+				      .len = 100 },
+	       0);
+	dprintf(1, "ready\n");
+	await_completion();
+	return completion->res;
+}
+
+int main(int argc, char **argv)
 {
 	char deep[100 * 1024];
-	memset(deep, 1, sizeof(deep));
-	printf("%d early\n", serve(deep));
+	make_ring();
+	if (argc > 1 && *argv[1])
+		printf("%d bytes\n", splice_input());
+	else
+		printf("%d early\n", serve(deep, sizeof(deep)));
 }

@@ -68,7 +68,8 @@ int main(int argc, char **argv)
 		report(syscall(SYS_ptrace, TRACEME, 0, 0, 0));
 	if (!strcmp(argv[1], "child"))
 		attach_from_child(0);
-	if (!strcmp(argv[1], "crash") && signal(SIGSEGV, on_crash) != SIG_ERR)
+	if (!strcmp(argv[1], "crash") &&
+	    sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = on_crash }, NULL) == 0)
 		*(volatile int *)argv[argc] = 0;
 	if (!strcmp(argv[1], "precaution"))
 		prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
