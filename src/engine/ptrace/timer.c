@@ -444,9 +444,9 @@ static void start(struct timer *timer, const struct sampling_setup *setup)
 	size_t cursor = 0;
 	for (struct tracee *tracee; timer->is_sampling && (tracee = tracer_each(tracer, &cursor));)
 		tasks_thread(&recorder->tasks, (struct task_event){ 0, tracee->pid, tracee->tid });
-	timer->event = CAPTURE_WRITE(recorder->writer, CAPTURE_EVENT,
-				     .event = { setup->wall ? "wall-clock" : "cpu-clock",
-						"nanoseconds", setup->frequency_hz });
+	timer->event = recorder_event(
+		recorder, (struct capture_event){ setup->wall ? "wall-clock" : "cpu-clock",
+						  "nanoseconds", setup->frequency_hz });
 	if (setup->wall)
 		timer->waits =
 			waits_create((struct waits_setup){ recorder, timer->event, timer->period_ns,
