@@ -124,7 +124,8 @@ def test_a_new_rate_keeps_the_samples_and_follows_an_orphan(live, engine):
     live.until(lambda _: (live.sonde.folder / "done").exists())
 
     def samples_of(program):
-        return sum(each.count for each in save(live)[0].stacks() if each.comm == program.name)
+        rows = save(live)[0].report("--by", "process")["rows"]
+        return sum(row["self"] for row in rows if program.name in row.values())
 
     before = samples_of(early)
     live.press("f", "500", "Enter")
