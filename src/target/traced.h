@@ -35,6 +35,7 @@ enum call_phase {
 enum screening {
 	SCREEN_NOTHING,
 	SCREEN_IN_HANDLER, // until it returns from a signal handler
+	SCREEN_AFTER_FORK, // for some calls
 	SCREEN_ALWAYS,
 };
 
@@ -60,6 +61,8 @@ struct traced {
 	bool is_leaving;
 
 	enum screening screening;
+	unsigned calls_to_screen; // after a fork
+	bool is_debugger;
 	uint64_t exec_sp; // the first sp of a program that is to start again untraced; else 0
 	bool awaits_others; // it stays at its call's entry until they have been let go
 	// Where /proc does not say which signals are handled: sp at the delivery of one. If it is
@@ -192,6 +195,7 @@ static inline bool tracer_screens_calls(const struct tracer *tracer)
 
 void yield_at_new_program(struct traced *t, enum ptrace_use use);
 void yield_at_exec(struct traced *t);
+void yield_at_birth(struct traced *child, struct traced *parent);
 void yield_at_crash(struct traced *t);
 void yield_at_entry(struct traced *t);
 void yield_at_exit(struct traced *t);

@@ -9,10 +9,35 @@
 
 // A thread in an uninterruptible sleep cannot be let go, and may be waiting for the held one.
 #define YIELD_PATIENCE_NS (2 * NS_PER_S)
+// A debugger takes hold of its child, or the child offers itself, within this many calls of a fork.
+#define CALLS_AFTER_FORK 256
 
+static void screen_after_fork(struct traced *t)
+{
+	if (t->screening == SCREEN_NOTHING || t->screening == SCREEN_AFTER_FORK) {
+		t->screening = SCREEN_AFTER_FORK;
+		t->calls_to_screen = CALLS_AFTER_FORK;
+	}
+}
+
+// Nothing but a system call announces a leak check.
 void yield_at_new_program(struct traced *t, enum ptrace_use use)
 {
-	t->screening = use == PTRACE_USE_NONE ? SCREEN_NOTHING : SCREEN_ALWAYS;
+	t->tracee.is_slowed = use == PTRACE_USE_LEAK_CHECK;
+	t->screening = t->tracee.is_slowed ? SCREEN_ALWAYS : SCREEN_NOTHING;
+	t->is_debugger = use == PTRACE_USE_DEBUGGER;
+	if (t->is_debugger)
+		screen_after_fork(t);
+}
+
+void yield_at_birth(struct traced *child, struct traced *parent)
+{
+	if (parent->is_debugger && child->tracee.pid != parent->tracee.pid)
+		screen_after_fork(parent);
+	child->tracee.is_slowed = parent->tracee.is_slowed;
+	child->is_debugger = parent->is_debugger;
+	child->screening = parent->screening;
+	child->calls_to_screen = parent->calls_to_screen;
 }
 
 static const char *privilege_reason(struct tracer *tracer, const char *program)
@@ -58,7 +83,7 @@ void yield_at_exit(struct traced *t)
 // A crash handler is known by no symbol.
 void yield_at_crash(struct traced *t)
 {
-	if (t->screening == SCREEN_NOTHING)
+	if (t->screening != SCREEN_ALWAYS)
 		t->screening = SCREEN_IN_HANDLER;
 }
 
@@ -100,7 +125,8 @@ void tracee_yield(struct tracee *tracee)
 
 void yield_at_entry(struct traced *t)
 {
-	if (t->screening == SCREEN_IN_HANDLER && t->repair.call.number == SYS_rt_sigreturn)
+	if ((t->screening == SCREEN_IN_HANDLER && t->repair.call.number == SYS_rt_sigreturn) ||
+	    (t->screening == SCREEN_AFTER_FORK && !--t->calls_to_screen))
 		t->screening = SCREEN_NOTHING;
 	if (t->tracer->options.yields)
 		tracee_yield(&t->tracee);

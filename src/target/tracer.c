@@ -143,7 +143,7 @@ static void give_birth(struct traced *child, struct traced *parent, bool is_vfor
 		child->tracee.pace = parent->tracee.pace;
 		child->is_leaving |= parent->is_leaving;
 		child->tracee.conflict = parent->tracee.conflict;
-		child->screening = parent->screening;
+		yield_at_birth(child, parent);
 	}
 	child->is_unknown = child->is_leaving;
 	traced_report(child, (struct stop){ STOP_BIRTH, .birth = { parent ? &parent->tracee : NULL,

@@ -31,6 +31,7 @@ struct tracee {
 	bool is_stopped;
 	uint32_t stop_count; // those that are no event included
 	const char *conflict; // if it cannot stay traced and is being let go: why, as a clause
+	bool is_slowed; // its program has a leak check, for which we stop it at every call
 	// These are the caller's. A new tracee inherits its parent's pace.
 	enum tracee_pace pace;
 	bool wants_exit; // set it at an entry to see that call's exit, at any pace
