@@ -22,8 +22,8 @@
 #include "target/tracer.h"
 #include "view/advice.h"
 
-// A smaller ring has no room for whole copies of the stack.
-#define COMFORTABLE_RING KIB(512)
+// Room for 16 samples. With less, some are lost if the relay waits a few ticks for a CPU.
+#define COMFORTABLE_RING MIB(1)
 #define STOP_PATIENCE_NS (10 * NS_PER_S)
 
 // Shared with the processes that run the trials.
@@ -126,7 +126,7 @@ static struct error *try_locked_memory(struct exam *exam)
 	if (size < COMFORTABLE_RING) {
 		finding->verdict = VERDICT_LIMITED;
 		PUT(finding->remedy, "`ulimit -l %ld` (Docker: `--ulimit memlock=-1`)",
-		    1024L * get_nprocs());
+		    4096L * get_nprocs());
 	}
 	return NULL;
 }
@@ -270,7 +270,7 @@ static const struct check {
 			       "record and stat have no -a, -C or --cgroup",
 			       NEEDS(CHECK_KERNEL_STACKS), "PERFMON" },
 	[CHECK_LOCKED_MEMORY] = { "locked_memory", "locked memory", try_locked_memory,
-				  "record stops the target for more of its samples",
+				  "a few samples may be lost on a very busy machine",
 				  NEEDS(CHECK_TIMER) },
 	[CHECK_BPF] = { "bpf", "BPF", try_bpf,
 			"trace stops the target at each call; no -a or --cgroup" },
