@@ -142,6 +142,11 @@ void elf_file_destroy(struct elf_file *file)
 	free(file);
 }
 
+bool elf_file_is_mapped(const struct elf_file *file)
+{
+	return file && file_bytes_are_mapped(file->storage);
+}
+
 bool elf_file_changed(const struct elf_file *file)
 {
 	return file && file_bytes_changed(file->storage);

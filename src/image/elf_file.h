@@ -43,6 +43,7 @@ bool elf_file_sections_damaged(const struct elf_file *file);
 // Lookups accept a NULL file, and return NULL or an empty span if there is no such thing.
 
 bool elf_file_changed(const struct elf_file *file);
+bool elf_file_is_mapped(const struct elf_file *file);
 // These two find only a section that has bytes. ".debug_x" also finds ".zdebug_x".
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
 const struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type);

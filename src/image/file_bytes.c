@@ -198,6 +198,11 @@ struct span file_bytes_span(const struct file_bytes *bytes)
 	return (struct span){ bytes->data, bytes->size };
 }
 
+bool file_bytes_are_mapped(const struct file_bytes *bytes)
+{
+	return bytes->guard;
+}
+
 void file_bytes_watch(struct file_bytes *bytes, int fd)
 {
 	if (bytes->guard)

@@ -21,6 +21,9 @@ struct span file_bytes_span(const struct file_bytes *bytes);
 // first FILE_BYTES_HEAD bytes and at the length, which is enough if a build id is among them.
 #define FILE_BYTES_HEAD 1024
 bool file_bytes_changed(struct file_bytes *bytes);
+// Whether the bytes are the file's own, and no copy. They then show any change to it, and keep its
+// inode number from going to another file.
+bool file_bytes_are_mapped(const struct file_bytes *bytes);
 // Makes it look at the modification time too, at the cost of a descriptor. Borrows `fd`.
 void file_bytes_watch(struct file_bytes *bytes, int fd);
 

@@ -183,6 +183,11 @@ struct code image_plt(const struct image *image, uint64_t address)
 	return plt_section(image->file, address);
 }
 
+bool image_pins_file(const struct image *image)
+{
+	return elf_file_is_mapped(image->file);
+}
+
 bool image_overwritten(const struct image *image)
 {
 	struct debug_files local = debug_search_peek(image->search);

@@ -73,6 +73,8 @@ struct code image_plt(const struct image *image, uint64_t address);
 // what was just read from the image may belong to another program. Check after reading. It never
 // causes a crash. For a mapped file with no build id, it costs a system call.
 bool image_overwritten(const struct image *image);
+// Whether it holds on to its file, so that the same inode is the same file, and any change shows.
+bool image_pins_file(const struct image *image);
 
 // For the thread that unwinds.
 

@@ -221,6 +221,11 @@ static struct binary *file_binary(struct search *search, struct binary *known)
 {
 	if (mapped_file_find(search->pid, search->mapping, accept_file, search))
 		return search->found;
+	// The process may have ended by now, and left no way to a file of its container. This comes
+	// second, since overlayfs keeps the inode number of a file that it copies up for writing.
+	if (known && known->image && search->mapping->inode && !search->was_rewritten &&
+	    image_pins_file(known->image) && !image_overwritten(known->image))
+		return known;
 	// An earlier copy from memory will do, unless the inode holds another program by now.
 	if (known && known->image && known->trouble && !search->was_rewritten)
 		return known;
