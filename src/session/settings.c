@@ -12,7 +12,10 @@ void settings_free(struct settings_file *settings)
 	vector_for_each(setting, settings) {
 		free(setting->name);
 		free(setting->value);
+		buffer_free(&setting->lines_before);
+		buffer_free(&setting->comment);
 	}
+	buffer_free(&settings->lines_after);
 	vector_free(settings);
 }
 
@@ -54,10 +57,23 @@ void settings_set_number(struct settings_file *settings, const char *name, uint6
 	settings_set(settings, name, text);
 }
 
+static void replace_unless_empty(struct buffer *text, const struct buffer *with)
+{
+	if (with->size) {
+		text->size = 0;
+		buffer_put(text, with->data, with->size);
+	}
+}
+
 void settings_merge(struct settings_file *settings, const struct settings_file *more)
 {
-	vector_for_each(setting, more)
+	vector_for_each(setting, more) {
 		settings_set(settings, setting->name, setting->value);
+		struct setting *merged = find(settings, setting->name);
+		replace_unless_empty(&merged->lines_before, &setting->lines_before);
+		replace_unless_empty(&merged->comment, &setting->comment);
+	}
+	replace_unless_empty(&settings->lines_after, &more->lines_after);
 }
 
 // Web pages and word processors put a no-break space where the eye sees a space. A byte order mark
@@ -100,8 +116,9 @@ static char *bare(char *text)
 	return text + blanks_length(text);
 }
 
-// Takes the quotes off a value, in place. False unless one of them ends the line.
-static bool unquote(char *value)
+// Takes the quotes off a value, in place. Returns what follows them, or NULL unless that is blank
+// or a comment.
+static const char *unquote(char *value)
 {
 	char quote = *value, *out = value;
 	for (const char *in = value + 1; *in; *out++ = *in++) {
@@ -109,10 +126,10 @@ static bool unquote(char *value)
 			in++;
 		} else if (*in == quote) {
 			*out = '\0';
-			return in[1] == '#' || !bare_length(in + 1);
+			return in[1] == '#' || !bare_length(in + 1) ? in + 1 : NULL;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 static bool starts_with_curly_quote(const char *text)
@@ -133,8 +150,10 @@ static bool is_name(const char *text)
 static const char *parse_line(struct settings_file *settings, char *line)
 {
 	line += blanks_length(line);
-	if (!*line || *line == '#')
+	if (!*line || *line == '#') {
+		buffer_printf(&settings->lines_after, "%s\n", line);
 		return NULL;
+	}
 	if (starts_with(line, "export "))
 		line += strlen("export ");
 	char *name = bare(strsep(&line, "="));
@@ -143,11 +162,16 @@ static const char *parse_line(struct settings_file *settings, char *line)
 	char *value = line + blanks_length(line);
 	if (starts_with_curly_quote(value))
 		return "has curly quotes in place of straight ones";
-	if (*value != '"' && *value != '\'')
-		value = bare(line);
-	else if (!unquote(value))
+	bool is_quoted = *value == '"' || *value == '\'';
+	const char *rest = is_quoted ? unquote(value) : line + bare_length(line);
+	if (!rest)
 		return "has a quote that does not end with its value";
-	settings_set(settings, name, value);
+	AUTO_FREE char *comment = xstrdup(rest + blanks_length(rest));
+	settings_set(settings, name, is_quoted ? value : bare(line));
+	struct setting *setting = find(settings, name);
+	buffer_puts(&setting->lines_before, buffer_text(&settings->lines_after));
+	settings->lines_after.size = setting->comment.size = 0;
+	buffer_puts(&setting->comment, comment);
 	return NULL;
 }
 
@@ -164,7 +188,7 @@ static char *take_line(char **text)
 
 struct error *settings_parse(struct settings_file *settings, char *text, const char *origin)
 {
-	for (size_t number = 1; text; number++) {
+	for (size_t number = 1; text && *text; number++) {
 		const char *fault = parse_line(settings, take_line(&text));
 		if (fault)
 			return error_create(EINVAL, SETTINGS_REMEDY, "line %zu of %s %s", number,
@@ -191,14 +215,19 @@ static void put_value(struct buffer *out, const char *value)
 void settings_put(struct buffer *out, const struct settings_file *settings)
 {
 	vector_for_each(setting, settings) {
+		buffer_put(out, setting->lines_before.data, setting->lines_before.size);
 		if (!setting->value)
 			continue;
 		AUTO_FREE char *line = xstrdup(setting->value);
 		line[strcspn(line, "\r\n")] = '\0';
 		buffer_printf(out, "%s=", setting->name);
 		put_value(out, line);
+		if (setting->comment.size)
+			buffer_printf(out, " %.*s", (int)setting->comment.size,
+				      setting->comment.data);
 		buffer_putc(out, '\n');
 	}
+	buffer_put(out, settings->lines_after.data, settings->lines_after.size);
 }
 
 struct error *settings_load(struct settings_file *settings, const char *path)

@@ -1,6 +1,6 @@
 // A file of NAME=VALUE lines, in which settings are kept between runs. People may edit it: blank
 // lines, spaces around either part, any line ending and a byte order mark do no harm. Comments,
-// quotes and `export` are as in a shell, but nothing is expanded.
+// quotes and `export` are as in a shell, but nothing is expanded. Comments are written back.
 #pragma once
 
 #include "base/buffer.h"
@@ -11,12 +11,15 @@
 
 struct setting {
 	char *name, *value; // owned
+	struct buffer lines_before,
+		comment; // the blank and comment lines above it; its own comment
 };
 
 // Zeroed, it is empty.
 struct settings_file {
 	struct setting *items; // a VECTOR
 	size_t count, capacity;
+	struct buffer lines_after; // the blank and comment lines after the last setting
 };
 
 void settings_free(struct settings_file *settings);

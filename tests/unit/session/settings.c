@@ -24,10 +24,26 @@ TEST(any_value_on_one_line_reads_back)
 	}
 }
 
+TEST(comments_survive_a_change)
+{
+	char stored[] = "# ours\n\nA=1 # why\n# old\nB=2\nC=\"x \" # too\n# the end\n";
+	AUTO(settings_free) struct settings_file read = { 0 };
+	AUTO(settings_free) struct settings_file changed = { 0 };
+	AUTO_BUFFER struct buffer text = { 0 };
+	assert_ok(settings_parse(&read, stored, "test"));
+	settings_merge(&changed, &read);
+	settings_set(&changed, "A", "3");
+	settings_set(&changed, "B", NULL);
+	settings_put(&text, &changed);
+	assert_string_equal(buffer_text(&text),
+			    "# ours\n\nA=3 # why\n# old\nC=\"x \" # too\n# the end\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_value_on_one_line_reads_back),
+		cmocka_unit_test(comments_survive_a_change),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
