@@ -202,7 +202,6 @@ static void take_stream_report(struct collector *collector, struct message *repo
 		return stream->sink->ops->flush(stream, report->kind == REPORT_DROP);
 	stream_map_remove(&collector->streams, report->id);
 	stream->sink->ops->close(stream);
-	reply(collector, 0);
 }
 
 void collector_take(struct collector *collector, struct message *report)

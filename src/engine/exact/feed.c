@@ -151,6 +151,7 @@ struct fed_stream feed_open(struct fed_runs *runs, struct tracee *tracee)
 {
 	struct feed *feed = runs->feed;
 	struct fed_stream stream = { runs, ++feed->last_id };
+	runs->open_streams++;
 	struct {
 		struct open_report head;
 		uint8_t stack[STACK_SENT];
@@ -212,11 +213,19 @@ void feed_flush(const struct fed_stream *stream, bool drops)
 	put(stream->runs->feed, drops ? REPORT_DROP : REPORT_FLUSH, stream->id);
 }
 
+static void await_backlog(struct feed *feed, size_t most)
+{
+	put(feed, REPORT_AWAIT, most);
+	await_reply(feed, -1);
+}
+
+// The sink may need the process's perf map, so its last thread stays until the sink is done.
 void feed_close(struct fed_stream *stream)
 {
-	struct feed *feed = TAKE(stream->runs)->feed;
-	put(feed, REPORT_CLOSE, stream->id);
-	await_reply(feed, -1);
+	struct fed_runs *runs = TAKE(stream->runs);
+	put(runs->feed, REPORT_CLOSE, stream->id);
+	if (!--runs->open_streams)
+		await_backlog(runs->feed, 0);
 }
 
 size_t feed_backlog(const struct feed *feed)
@@ -226,8 +235,6 @@ size_t feed_backlog(const struct feed *feed)
 
 void feed_await_backlog(struct feed *feed, size_t most)
 {
-	if (feed_backlog(feed) <= most)
-		return;
-	put(feed, REPORT_AWAIT, most);
-	await_reply(feed, -1);
+	if (feed_backlog(feed) > most)
+		await_backlog(feed, most);
 }

@@ -20,7 +20,7 @@ struct feed {
 struct fed_runs {
 	struct feed *feed;
 	uint32_t id;
-	uint32_t lengths_count;
+	uint32_t lengths_count, open_streams;
 	VECTOR(bool) logs_sp; // for each run: whether sp follows its id in a log
 	struct id_map empty; // by address and kind
 };

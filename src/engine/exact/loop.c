@@ -57,7 +57,7 @@ static struct error *find_failure(const struct follower *follower)
 	if (failure)
 		return error_create(failure->code, failure->remedy, "%s", failure->cause);
 	if (follower->is_memory_limited && !has_memory_to_spare())
-		return error_create(ENOMEM, NULL, "out of memory");
+		return error_create(ENOMEM, shortage_remedy(ENOMEM), "out of memory");
 	return NULL;
 }
 

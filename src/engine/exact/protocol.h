@@ -46,7 +46,7 @@ enum report_kind {
 	REPORT_LOG, // a struct log_report
 	REPORT_FLUSH, // of the sink
 	REPORT_DROP, // the same, but it drops what it has
-	REPORT_CLOSE, // waits
+	REPORT_CLOSE,
 
 	REPORT_AWAIT, // waits until no more logs than the id are in the backlog
 };
