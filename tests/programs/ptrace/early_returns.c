@@ -401,10 +401,10 @@ RING(ring_limit, .wanted = 1, .has_limit = true)
 RING(ring_partly_in_limit, .polls = 1, .wanted = 2, .has_limit = true)
 RING(ring_timeout_request, .has_timeout_request = true, .wanted = 2)
 
-// It takes the verifier tens of milliseconds. Without privilege, it fails at once.
+// Older verifiers give up when a signal is pending. Without privilege, it fails at once.
 static long load_program(void)
 {
-	static struct bpf_insn code[100000];
+	static struct bpf_insn code[20000];
 	for (size_t i = 0; i < COUNT(code); i++)
 		code[i] = (struct bpf_insn){ BPF_ALU64 | BPF_MOV | BPF_K };
 	code[COUNT(code) - 1] = (struct bpf_insn){ BPF_JMP | BPF_EXIT };
