@@ -91,15 +91,22 @@ int file_spool(int fd, const void *start, size_t size)
 	return result ?: take_fd(&copy);
 }
 
+// gVisor has only the older kind of lock, which belongs to the process.
+static bool control_lock(int fd, int request, int older_request, struct flock *lock)
+{
+	return fcntl(fd, request, lock) == 0 ||
+	       (errno == EINVAL && fcntl(fd, older_request, lock) == 0);
+}
+
 bool file_lock(int fd)
 {
-	return fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0;
+	return control_lock(fd, F_OFD_SETLK, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }
 
 bool file_is_locked(int fd)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_len = 1 }; // a name_lock is further on
-	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	return control_lock(fd, F_OFD_GETLK, F_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
 char *path_expand_home(const char *path)
