@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -50,6 +51,12 @@ def test_record_falls_back_to_the_ptrace_timer(boxed):
     assert whole(stacks, "main", "split", "major") == samples(stacks, "major") > 100
 
 
+def test_operf_records_a_session(boxed):
+    work = boxed.compile("record/work.c")
+    script = f"cd {boxed.folder}; {boxed.binary} operf {work} split; {boxed.binary} opreport -l"
+    assert re.search(r" major$", run([*boxed.prefix, "sh", "-ec", script]).stdout, re.M)
+
+
 def test_what_needs_perf_events_says_so(boxed):
     refusal = boxed.run("record", "-e", "page-faults", "true", status=1).stderr
     assert "this kernel has no perf events" in refusal
@@ -58,15 +65,15 @@ def test_what_needs_perf_events_says_so(boxed):
 def test_trace_shows_calls_with_their_stacks(boxed):
     done = boxed.run("trace", "--stacks", "-e", "openat", "--format", "json", "-o", "-", "cat",
                      "/dev/null")
-    (call,) = (call for call in calls(parse(done.stdout)) if call["args"]["filename"] == "/dev/null")
+    call = {call["args"]["filename"]: call for call in calls(parse(done.stdout))}["/dev/null"]
     assert call["result"] == 3 and not call["truncated"]
     assert "__libc_start_main" in " ".join(frame["symbol"] or "" for frame in call["stack"])
 
 
-def test_a_traced_family_does_as_it_would_alone(boxed):
-    family = boxed.compile("ptrace/family.c")
-    alone = run([*boxed.prefix, family], status=3).stdout
-    assert boxed.run("trace", "-o", "/dev/null", family, status=3).stdout == alone != ""
+def test_children_are_traced_and_do_as_they_would_alone(boxed):
+    done = boxed.run("trace", "-e", "execve", "sh", "-c", "/bin/echo one | /bin/cat; exit 3",
+                     status=3)
+    assert done.stdout == "one\n" and '"/bin/echo"' in done.stderr and '"/bin/cat"' in done.stderr
 
 
 def test_calls_counts_exactly(boxed):

@@ -28,10 +28,19 @@ def stranger(root_sonde):
 
 
 def test_small_rings_deliver_among_hundreds_of_busy_threads(stranger):
-    capture = under(stranger, "prlimit", "--memlock=65536").record(stranger.compile("record/throng.c"))
+    throng = stranger.compile("record/throng.c")
+    capture = under(stranger, "prlimit", "--memlock=65536").record(throng)
     stacks, info = capture.stacks(), capture.info()
     assert info["engine"] == "perf" and info["samples"] > 2 * info["lost"]
     assert whole(stacks, "compute") == samples(stacks, "compute") > 750
+
+
+def test_small_rings_deliver_samples_that_have_no_copy_of_the_stack(stranger):
+    trusted = under(stranger, "--inh-caps=+perfmon", "--ambient-caps=+perfmon",  # for setpriv
+                    "prlimit", "--memlock=65536")
+    capture = trusted.record("sh", "-c", "for i in $(seq 100); do /bin/true; done",
+                             flags=["-e", "page-faults", "-c", "20"])
+    assert capture.info()["samples"] > 100 and whole(capture.stacks()) > 50
 
 
 def test_a_recorder_that_finds_the_allowance_used_up_takes_the_ptrace_timer(stranger, work):
@@ -65,10 +74,30 @@ def test_a_containers_own_list_of_cpus_is_not_believed(root_sonde, work):
     assert whole(inside.record("taskset", "-c", last, work, "split").stacks(), "major") > 100
 
 
+def test_a_program_without_a_build_id_is_known_again_after_its_container_has_ended(root_sonde):
+    if run(["unshare", "--mount", "true"], status=None).returncode:
+        pytest.skip("cannot make a mount namespace")
+    hidden = root_sonde.folder / "hidden"
+    hidden.mkdir()
+    work = root_sonde.compile("record/work.c", "-Wl,--build-id=none")
+    script = f"""mount -t tmpfs none {hidden}; cp {work} {hidden}; touch -d 2020-01-01 {hidden}/work
+        {hidden}/work on_demand; echo ready; read line; {hidden}/work half_in_kernel
+        umount -l {hidden}; echo ready"""
+    with live(root_sonde, "unshare", "--mount", "sh", "-c", script) as recording:
+        recording.tell()
+        print("quit", file=recording.process.stdin, flush=True)
+        recording.expect("done")
+        recording.expect("ready")
+        with recording.held_up():
+            recording.tell()
+        assert whole(recording.finish().stacks(), "main", "half_in_kernel") > 50
+
+
 def with_pmu(sonde, name):
     library = sonde.compile("record/fake_pmu.c", "-shared", "-fPIC")
     options = os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-    return under(sonde, "env", f"LD_PRELOAD={library}", f"FAKE_PMU={name}", f"ASAN_OPTIONS={options}")
+    return under(sonde, "env", f"LD_PRELOAD={library}", f"FAKE_PMU={name}",
+                 f"ASAN_OPTIONS={options}")
 
 
 def test_precise_cycles_open_on_amds_ibs(root_sonde, work):
@@ -92,8 +121,8 @@ def test_apples_pmu_samples_and_counts(each_sonde, work):
     sonde = with_pmu(each_sonde, "apple")
     capture = sonde.record(work, "split")
     assert capture.info()["event"] == "cycles" and whole(capture.stacks(), "main", "major") > 100
-    counts = json.loads(sonde.run("stat", "-e", "cycles", "--format", "json", "-o", "-", "true").stdout)
-    assert counts["events"][0]["count"] > 0
+    counts = sonde.run("stat", "-e", "cycles", "--format", "json", "-o", "-", "true").stdout
+    assert json.loads(counts)["events"][0]["count"] > 0
 
 
 @pytest.mark.parametrize("name, status, cause", [

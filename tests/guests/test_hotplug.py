@@ -47,7 +47,7 @@ IN_BACKGROUND = """
 """
 
 
-# This guest follows the host's clock, so a busy host costs it samples. A CPU without events has none.
+# This guest follows the host's clock, so a busy host costs it some samples.
 def assert_both_workers_are_sampled(stacks):
     for worker in "first", "second":
         own = [stack for stack in stacks if stack.comm == worker]
@@ -75,7 +75,8 @@ def test_a_command_is_followed_to_a_new_cpu(guest):
     assert re.search(r"a CPU came online once; up to \d+ ms", guest.stderr)
 
 
-@pytest.mark.parametrize("scope", ["-p $!", "-t $(pidof first),$(pidof second)", "--cgroup plugged", "-a"])
+@pytest.mark.parametrize("scope", [
+    "-p $!", "-t $(pidof first),$(pidof second)", "--cgroup plugged", "-a"])
 @pytest.mark.guest(PLUGGING + IN_BACKGROUND + 'sonde record $(eval echo $scope) sh -c "$steer"',
                    on="hotplug", programs=WORK)
 def test_every_scope_is_followed_to_a_new_cpu(guest, scope):
