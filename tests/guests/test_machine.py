@@ -98,7 +98,7 @@ def test_bpf_traces_the_whole_machine(guest):
     assert "sonde" not in {call["comm"] for call in opened.values()}
 
 
-# Linux 6.1 passes the flag for a build id from one event's mapping record on to the next event's.
+# Unless it has the fix, Linux passes the flag for a build id from one event's record to the next.
 @pytest.mark.guest("./mapping_observer sonde record ./work split", on="amd64",
                    programs=[*WORK, "record/mapping_observer.c"])
 def test_another_profilers_records_are_left_alone(guest):

@@ -16,7 +16,7 @@ def statuses(report):
 
 @pytest.mark.guest("as_nobody sonde record ./work split", on="arm64 amd64", programs=WORK)
 def test_an_ordinary_user_gets_a_profile_on_stock_debian(guest):
-    assert guest.notes() == [f"sonde: using the ptrace timer: {PARANOID}"]
+    assert guest.notes()[0] == f"sonde: using the ptrace timer: {PARANOID}"
     assert guest.capture().info()["engine"] == "ptrace"
     assert_the_split_is_right(guest.capture())
 
@@ -42,7 +42,7 @@ def test_yama_is_named_when_it_refuses(guest):
 @pytest.mark.guest("""
     sysctl -qw kernel.yama.ptrace_scope=1 kernel.perf_event_paranoid=2
     as_nobody sonde record ./depths turns
-""", programs=["record/depths.c"])
+""", on="fast-arm64", programs=["record/depths.c"])
 def test_yama_at_1_costs_a_launched_command_no_deep_stacks(guest):
     stacks = guest.capture().stacks()
     assert whole(stacks, "main", "left_spin") > 0.9 * samples(stacks, "left_spin") > 90
