@@ -1,6 +1,8 @@
 """Exact tracing of programs that confine, limit or trace themselves, and in gVisor."""
 
+import os
 import platform
+import shutil
 import subprocess
 
 import pytest
@@ -41,6 +43,16 @@ def test_a_target_may_use_ptrace_on_itself(sonde, mode):
     capture = follow(sonde, "calls", program, mode)
     assert capture.recording.stdout == run([program, mode]).stdout
     assert "let go of" in notes(capture)
+
+
+@pytest.mark.parametrize("command", [["./id", "-u"], ["sh", "-c", "./id -u; true"]])
+def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, command):
+    shutil.copy(shutil.which("id"), root_sonde.folder)
+    (root_sonde.folder / "id").chmod(0o4755)
+    if os.statvfs(root_sonde.folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted nosuid")
+    capture = follow(user_sonde, "calls", *command)
+    assert capture.recording.stdout == "0\n" and "setuid" in notes(capture)
 
 
 def test_strict_seccomp_ends_the_counting_but_not_the_program(user_sonde):

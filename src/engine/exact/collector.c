@@ -11,10 +11,12 @@ struct collected_space {
 	size_t view_size;
 };
 
-void collector_init(struct collector *collector, struct channel *channel, struct recorder *recorder,
-		    struct run_sink *sink, _Atomic uint64_t *logs_delivered)
+void collector_init(struct collector *collector, struct channel *channel, const struct scope *scope,
+		    struct recorder *recorder, struct run_sink *sink,
+		    _Atomic uint64_t *logs_delivered)
 {
-	*collector = (struct collector){ channel, .watch.recorder = recorder };
+	*collector =
+		(struct collector){ channel, .watch = { .recorder = recorder, .scope = scope } };
 	backlog_init(&collector->backlog, sink, logs_delivered);
 }
 

@@ -20,8 +20,9 @@ struct collector {
 };
 
 // All of it is borrowed.
-void collector_init(struct collector *collector, struct channel *channel, struct recorder *recorder,
-		    struct run_sink *sink, _Atomic uint64_t *logs_delivered);
+void collector_init(struct collector *collector, struct channel *channel, const struct scope *scope,
+		    struct recorder *recorder, struct run_sink *sink,
+		    _Atomic uint64_t *logs_delivered);
 void collector_deinit(struct collector *collector);
 
 // Takes a report on a task, an address space or a stream, and replies if it calls for that.

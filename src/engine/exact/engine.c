@@ -14,6 +14,7 @@
 
 struct exact {
 	struct engine engine;
+	const struct scope *scope;
 	struct tracer_process process;
 	struct collector collector;
 	struct run_sink *sink; // NULL until the start. We hold its lock, except while we wait.
@@ -190,7 +191,9 @@ struct error *exact_create(const struct exact_setup *setup, struct engine **ret)
 	static const struct engine_ops ops = { pump, stop, destroy };
 	TRY(refuse_ourselves(setup->scope));
 	struct exact *exact = xmalloc(sizeof(*exact));
-	*exact = (struct exact){ { &ops, .paces_target = true }, .is_on = !setup->starts_off };
+	*exact = (struct exact){ { &ops, .paces_target = true },
+				 setup->scope,
+				 .is_on = !setup->starts_off };
 	AUTO(engine_cleanup) struct engine *engine = &exact->engine;
 	TRY(tracer_process_init(&exact->process, setup));
 	*ret = TAKE(engine);
@@ -203,7 +206,7 @@ struct error *exact_start(struct engine *engine, struct recorder *recorder, stru
 	exact->checkpoint_due_ns = CHECKPOINT_PERIOD_NS;
 	recorder->flush_period_ns = CHECKPOINT_PERIOD_NS / 2;
 	run_sink_lock(exact->sink = sink);
-	collector_init(&exact->collector, &exact->process.channel, recorder, sink,
+	collector_init(&exact->collector, &exact->process.channel, exact->scope, recorder, sink,
 		       exact->process.logs_delivered);
 	TRY(command(exact, COMMAND_START, sink->wants_sp));
 	return exact->is_done ? NULL :
