@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Capture, Sonde, need, run, samples
+from harness import BINARY, Capture, Sonde, need, run, samples
 from recording import live, under, whole
 from scoping import cgroup, target
 
@@ -28,6 +28,8 @@ def stranger(root_sonde):
 
 
 def test_small_rings_deliver_among_hundreds_of_busy_threads(stranger):
+    if b"san.so" in BINARY.read_bytes():
+        pytest.skip("a sanitizer makes the copying take more than its share of the CPUs")
     throng = stranger.compile("record/throng.c")
     capture = under(stranger, "prlimit", "--memlock=65536").record(throng)
     stacks, info = capture.stacks(), capture.info()
