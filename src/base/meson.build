@@ -1,4 +1,5 @@
 sources += files(
+  'alarm.c',
   'alloc.c',
   'allowance.c',
   'buffer.c',
