@@ -13,15 +13,23 @@
 struct spin {
 	uint64_t until_ns;
 	unsigned skips, penalty;
+	unsigned most_skips; // 0 for SPIN_MOST_SKIPS; more suits turns that are far shorter than a spin
 };
+
+// Returns whether this turn is one to skip, and if so counts it.
+static inline bool spin_skip(struct spin *spin)
+{
+	if (!spin->skips)
+		return false;
+	spin->skips--;
+	return true;
+}
 
 // Returns whether to spin this time.
 static inline bool spin_begin(struct spin *spin)
 {
-	if (spin->skips) {
-		spin->skips--;
+	if (spin_skip(spin))
 		return false;
-	}
 	spin->until_ns = now_ns() + SPIN_NS;
 	return true;
 }
@@ -36,6 +44,6 @@ static inline bool spin_again(struct spin *spin, bool has_arrived)
 	if (now_ns() < spin->until_ns)
 		return true;
 	spin->skips = spin->penalty;
-	spin->penalty = MIN(2 * spin->penalty + 1, SPIN_MOST_SKIPS);
+	spin->penalty = MIN(2 * spin->penalty + 1, spin->most_skips ?: SPIN_MOST_SKIPS);
 	return false;
 }

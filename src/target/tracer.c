@@ -303,14 +303,14 @@ static void watch_sigchld(struct tracer *tracer, const struct traced *child)
 }
 
 // As waitpid(). The threads are watched before the reaping, since one that it wakes may preempt us.
-static pid_t take_news(struct tracer *tracer, int *ret_status)
+static pid_t take_news(struct tracer *tracer, int flags, int *ret_status)
 {
 	const struct tracer_options *options = &tracer->options;
 	bool watches = options->pace == PACE_FREE && tracer_count(tracer) > 2;
 	if (!watches && !options->before_reaping)
-		return waitpid(-1, ret_status, __WALL | WNOHANG);
+		return waitpid(-1, ret_status, __WALL | flags);
 	siginfo_t info = { 0 };
-	if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) < 0)
+	if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL | flags) < 0)
 		return -1;
 	if (!info.si_pid)
 		return 0;
@@ -323,11 +323,11 @@ static pid_t take_news(struct tracer *tracer, int *ret_status)
 	return MAX(tid, 0);
 }
 
-static void collect(struct tracer *tracer)
+static void collect(struct tracer *tracer, int flags)
 {
 	struct wait_result result;
 	tracer->waiting.count = tracer->waiting_taken = 0;
-	while ((result.tid = take_news(tracer, &result.status)) > 0) {
+	for (; (result.tid = take_news(tracer, flags, &result.status)) > 0; flags = WNOHANG) {
 		if (WIFSTOPPED(result.status) && result.status >> 16 != PTRACE_EVENT_EXEC &&
 		    !tracer_find(tracer, result.tid)) {
 			add_unborn(tracer, result.tid, result.status);
@@ -370,13 +370,13 @@ static void do_chores(struct tracer *tracer)
 	}
 }
 
-// Returns false if no task has anything to tell.
-static bool reap(struct tracer *tracer)
+// Returns false if no task has anything to tell. `flags` is WNOHANG or 0.
+static bool reap(struct tracer *tracer, int flags)
 {
 	if (tracer->waiting_taken == tracer->waiting.count) {
 		if (yield_release_held(tracer))
 			return true;
-		collect(tracer);
+		collect(tracer, flags);
 	}
 	tracer->now_ns = now_ns();
 	if (tracer->chores_due_ns && tracer->now_ns >= tracer->chores_due_ns)
@@ -398,7 +398,7 @@ static bool reap(struct tracer *tracer)
 	return true;
 }
 
-const struct stop *tracer_next(struct tracer *tracer)
+static const struct stop *next_stop(struct tracer *tracer, int flags)
 {
 	for (;;) {
 		if (tracer->events_taken < tracer->events.count) {
@@ -415,7 +415,17 @@ const struct stop *tracer_next(struct tracer *tracer)
 		if (tracer->events.count)
 			continue;
 		free_removed(tracer);
-		if (!reap(tracer))
+		if (!reap(tracer, flags))
 			return NULL;
 	}
+}
+
+const struct stop *tracer_next(struct tracer *tracer)
+{
+	return next_stop(tracer, WNOHANG);
+}
+
+const struct stop *tracer_wait(struct tracer *tracer)
+{
+	return next_stop(tracer, 0);
 }

@@ -123,6 +123,8 @@ struct tracee *tracer_each(const struct tracer *tracer, size_t *cursor);
 // milliseconds in any case. The event lasts until the next call, which also resumes its tracee
 // unless that is held or was resumed already.
 const struct stop *tracer_next(struct tracer *tracer);
+// The same, but it sleeps until there is a stop or a signal handler has run (see base/alarm.h).
+const struct stop *tracer_wait(struct tracer *tracer);
 
 // For a tracee that is stopped. A tracee can be killed at any moment, which makes these fail, or
 // do nothing; its STOP_DEATH follows.

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/alarm.h"
 #include "base/spin.h"
 #include "record/watch.h"
 #include "syscall/copy.h"
@@ -14,6 +15,10 @@
 #include "target/seccomp_filter.h"
 
 #define PUMP_MS 20
+// On a shared CPU, a spin that comes to nothing costs as much as twenty stops.
+#define MOST_SPINS_SKIPPED 1023
+// After so many unselected calls, the next ones are likely to repay starting the alarm.
+#define LONG_UNSELECTED_RUN 8
 
 struct syscall_engine {
 	struct watch watch;
@@ -21,6 +26,8 @@ struct syscall_engine {
 	struct sock_fprog filter;
 	struct buffer copies;
 	struct spin spin;
+	struct alarm alarm; // runs only during unselected calls, where we do no I/O for it to interrupt
+	uint64_t unselected_calls; // since the last stop that gave us work
 	pid_t hidden_pid; // the latest process whose memory was found to be hidden
 	pid_t left_pid; // the latest of which a thread was let go
 	bool is_stopped; // we only keep the target going
@@ -49,6 +56,14 @@ static enum side_effect effect_of(const struct syscall_engine *engine,
 	if (effect == MAPS_CODE && engine->setup.stacks && call->args[2] & PROT_EXEC)
 		return effect;
 	return effect == RENAMES && call->args[0] == PR_SET_NAME ? effect : NO_EFFECT;
+}
+
+static bool must_stop_for(const void *context, uint32_t abi, uint32_t number)
+{
+	const struct trace_setup *setup = context;
+	enum side_effect effect = possible_effect(abi, number);
+	return syscall_selection_plan(setup->selection, abi, number)->selected ||
+	       effect == RENAMES || (effect == MAPS_CODE && setup->stacks);
 }
 
 static const struct syscall_plan *plan_of(const struct syscall_engine *engine,
@@ -192,6 +207,14 @@ static void report(struct syscall_engine *engine, const struct stop *stop)
 
 static void handle(struct syscall_engine *engine, const struct stop *stop)
 {
+	if (stop->kind == STOP_ENTRY &&
+	    !must_stop_for(&engine->setup, stop->entry.abi, stop->entry.number)) {
+		engine->unselected_calls++;
+		stop->tracee->wants_exit = false;
+		return;
+	}
+	engine->unselected_calls = 0;
+	alarm_stop(&engine->alarm);
 	if (!engine->is_stopped)
 		report(engine, stop);
 	if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
@@ -212,6 +235,9 @@ static bool await_sigchld(void)
 // A thread that we have just resumed is often about to stop again.
 static const struct stop *next_stop(struct syscall_engine *engine, bool expects_one)
 {
+	if (expects_one && engine->unselected_calls >= LONG_UNSELECTED_RUN &&
+	    spin_skip(&engine->spin) && alarm_start(&engine->alarm, PUMP_MS * NS_PER_MS))
+		return tracer_wait(engine->watch.tracer);
 	const struct stop *stop = tracer_next(engine->watch.tracer);
 	if (stop || !expects_one)
 		return stop;
@@ -239,6 +265,7 @@ static bool pump(struct engine *base, int wake_fd)
 		if (stop->time_ns > deadline_ns)
 			break;
 	}
+	alarm_stop(&engine->alarm);
 	return poll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, wait_ms) > 0;
 }
 
@@ -263,17 +290,10 @@ static void destroy(struct engine *base)
 	struct syscall_engine *engine = (struct syscall_engine *)base;
 	forget_calls(engine);
 	watch_deinit(&engine->watch);
+	alarm_deinit(&engine->alarm);
 	buffer_free(&engine->copies);
 	free(engine->filter.filter);
 	free(engine);
-}
-
-static bool must_stop_for(const void *context, uint32_t abi, uint32_t number)
-{
-	const struct trace_setup *setup = context;
-	enum side_effect effect = possible_effect(abi, number);
-	return syscall_selection_plan(setup->selection, abi, number)->selected ||
-	       effect == RENAMES || (effect == MAPS_CODE && setup->stacks);
 }
 
 struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct engine **ret)
@@ -291,6 +311,7 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 	AUTO(engine_cleanup) struct engine *base = &engine->watch.engine;
 	base->ops = &ops;
 	engine->setup = *setup;
+	engine->spin.most_skips = MOST_SPINS_SKIPPED;
 	bool filters = setup->uses_seccomp && !syscall_selection_is_total(setup->selection);
 	if (filters && !seccomp_filter_is_possible()) {
 		notes_add(&setup->recorder->notes,
