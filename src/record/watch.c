@@ -111,6 +111,11 @@ static void follow_exec(struct watch *watch, const struct stop *stop)
 		tasks_exit(tasks, (struct task_event){ event.time_ns, event.pid, former_tid });
 	tasks_exec(tasks, event, status.comm);
 	tasks_read_mappings(tasks, event);
+	if (stop->tracee->is_slowed)
+		notes_add_file(&watch->recorder->notes,
+			       "%s has LeakSanitizer, so each of its system calls is stopped and "
+			       "slowed until sonde can make way for the leak check",
+			       status.comm);
 	if (!stop->tracee->conflict)
 		note_lost_privilege(watch, event.pid, status.comm);
 }
