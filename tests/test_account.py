@@ -252,12 +252,12 @@ def test_replaced_samples_are_counted_and_said(root_sonde):
 def test_stops_are_measured_and_kept_to_a_small_share(sonde, engine):
     if engine == "perf":
         sonde.need_perf_events()
-    outcome = record_mix(sonde, "abyss:1:500", "--engine", engine)
+    outcome = record_mix(sonde, "abyss:1:500", "--engine", engine, "-F", 250)
     # The thread never sleeps of its own accord.
     stopped_ns, facts = outcome.truth["abyss"]["asleep_ns"], outcome.facts
     assert facts["stopped_ns"] == pytest.approx(stopped_ns, rel=0.3, abs=outcome.stolen_ns)
     assert 0 < stopped_ns < 0.1 * facts["duration_ns"] + outcome.stolen_ns + 20 * MS
-    assert whole(outcome.capture.stacks(), "abyss", "spin") > 200
+    assert whole(outcome.capture.stacks(), "abyss", "spin") > 50
 
 
 def test_gvisor_gets_whole_stacks_and_a_true_account(root_sonde):

@@ -62,10 +62,12 @@ bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct ra
 	return true;
 }
 
-struct stack_span stack_span_of(const struct raw_stack *raw, const struct recorded_stack *stack)
+void stack_span_update(struct stack_span *span, const struct raw_stack *raw,
+		       const struct recorded_stack *stack)
 {
-	if (stack->root != CAPTURE_ROOT_WHOLE || stack->depth < LEAST_FRAMES_TO_COPY ||
-	    stack->extent / stack->depth > LARGEST_FRAME_TO_COPY)
-		return (struct stack_span){ 0 };
-	return (struct stack_span){ stack_pointer(raw) + stack->extent, stack->extent };
+	if (stack->root != CAPTURE_ROOT_WHOLE)
+		*span = (struct stack_span){ 0 };
+	else if (stack->depth >= LEAST_FRAMES_TO_COPY &&
+		 stack->extent / stack->depth <= LARGEST_FRAME_TO_COPY)
+		*span = (struct stack_span){ stack_pointer(raw) + stack->extent, stack->extent };
 }

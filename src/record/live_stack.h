@@ -20,8 +20,8 @@ struct raw_stack live_stack_at(struct live_stack *stack, pid_t tid,
 // For a stopped tracee. False if it is dying.
 bool live_stack_of(struct live_stack *stack, struct tracee *tracee, struct raw_stack *ret);
 
-// Where a thread's stack lay when it was last unwound, if it had so many frames that copying it is
-// much quicker than unwinding it. Zeroed otherwise.
+// Where a thread's stack lay when it last had so many frames that copying it is much quicker than
+// unwinding it. Zeroed if there was no such time, or unwinding has failed since.
 struct stack_span {
 	uint64_t top, size;
 };
@@ -29,4 +29,6 @@ struct stack_span {
 // For a stack from live_stack_of(). If it is still within reach of `span`, this copies all of it
 // and returns true: the thread may then run on while the copy is unwound.
 bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct raw_stack *raw);
-struct stack_span stack_span_of(const struct raw_stack *raw, const struct recorded_stack *stack);
+// `stack` is what `raw` was unwound to.
+void stack_span_update(struct stack_span *span, const struct raw_stack *raw,
+		       const struct recorded_stack *stack);

@@ -248,6 +248,13 @@ static void locate(struct waits *waits, struct waiter *waiter, struct thread *th
 		begin_wait(waits, waiter, thread, &point, MAX(elapsed_ns, 1));
 		return;
 	}
+	// Under ptrace, a process's first thread lingers until the others have ended too.
+	struct thread_status status;
+	if (waiter->activity.runs == before->runs && waiter->meter.tid == waiter->meter.pid &&
+	    meter_status(&waiter->meter, &status) && status.state == 'Z') {
+		waits->thread_ns -= (int64_t)elapsed_ns;
+		waiter->unplaced_ns -= (int64_t)elapsed_ns;
+	}
 	uint64_t seen_ns = waits->setup.recorder->start_ns + waiter->run.time_ns;
 	if (waiter->stack.id &&
 	    waiter->looked_ns - seen_ns > plausibly_unseen_ns(waits) + elapsed_ns)

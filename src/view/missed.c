@@ -55,6 +55,14 @@ static void put_causes(struct buffer *out, const struct profile_facts *facts)
 	}
 }
 
+static bool is_notable(const struct capture_end *end)
+{
+	// A few samples are nothing beside the waits of a program that hardly runs.
+	bool is_few = end->thread_ns && end->unseen_ns < LEAST_PROFILE_NS;
+	return percent_of(end->unseen_ns, is_few ? end->thread_ns : end->cpu_ns) >=
+	       LEAST_NOTABLE_PERCENT;
+}
+
 static void put_unseen(struct buffer *out, const struct profile_facts *facts, size_t start)
 {
 	const struct capture_end *end = &facts->end;
@@ -68,7 +76,7 @@ static void put_unseen(struct buffer *out, const struct profile_facts *facts, si
 	if (!unseen_total_ns(&facts->unseen)) {
 		if (end->unseen_cause)
 			buffer_printf(out, " (%s)", end->unseen_cause);
-	} else if (percent < LEAST_NOTABLE_PERCENT) {
+	} else if (!is_notable(end)) {
 		buffer_puts(out, " (too little to matter)");
 	} else {
 		buffer_puts(out, ", so in no function's share");

@@ -172,46 +172,56 @@ static void end_stop(struct closeups *closeups, struct debtor *debtor, const str
 		waits_excuse(closeups->waits, debtor->meter.tid, stopped_ns);
 }
 
-// It may let the thread go.
-static void take_replacement(struct closeups *closeups, struct debtor *debtor,
-			     const struct stop *stop)
+// The engine's pending records come first, since the thread may have mapped new code. They can add
+// threads to our map, and so move its entries.
+static void unwind_replacement(struct closeups *closeups, const struct stop *stop, pid_t tid,
+			       const struct raw_stack *raw)
 {
 	struct recorder *recorder = closeups->setup->recorder;
-	struct thread **thread = thread_map_get(&recorder->tasks.threads, stop->tracee->tid);
-	struct raw_stack raw;
-	if (!thread || !live_stack_of(&closeups->live, stop->tracee, &raw))
+	closeups->catch_up(closeups->context);
+	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
+	struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
+	if (!thread)
 		return;
-	if (live_stack_copy(&closeups->live, debtor->span, &raw)) {
-		end_stop(closeups, debtor, stop);
-		tracee_detach(stop->tracee);
-	}
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct recorded_stack stack =
-		recorder_stack(recorder, *thread, stop->time_ns - recorder->start_ns, &raw);
+		recorder_stack(recorder, *thread, stop->time_ns - recorder->start_ns, raw);
 	stops_charge_unwinding(&debtor->stops, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
-	debtor->span = stack_span_of(&raw, &stack);
+	stack_span_update(&debtor->span, raw, &stack);
 	settle(closeups, debtor, &stack, tasks_thread_id(&recorder->tasks, *thread), 0);
 }
 
-static void handle_stop(struct closeups *closeups, const struct stop *stop)
+static void release(struct closeups *closeups, const struct stop *stop, pid_t tid)
 {
-	if (stop->kind == STOP_INTERRUPT)
-		closeups->catch_up(closeups->context); // it may have mapped new code
-	if (stop->kind == STOP_INTERRUPT && closeups->waits)
-		waits_at_stop(closeups->waits, stop);
-	pid_t tid = stop->kind == STOP_EXEC ? stop->former_tid : stop->tracee->tid;
 	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
-	if (debtor && debtor->stops.asked_ns && stop->kind == STOP_INTERRUPT) {
-		take_replacement(closeups, debtor, stop);
-		if (!debtor->stops.asked_ns)
-			return;
-	}
 	if (debtor && debtor->stops.asked_ns)
 		end_stop(closeups, debtor, stop);
 	if (debtor && stop->kind == STOP_DETACHED)
 		stops_detach(&debtor->stops, stop->tracee);
 	if (stop->kind != STOP_DEATH && stop->kind != STOP_DETACHED)
 		tracee_detach(stop->tracee);
+}
+
+static void handle_stop(struct closeups *closeups, const struct stop *stop)
+{
+	pid_t tid = stop->kind == STOP_EXEC ? stop->former_tid : stop->tracee->tid;
+	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
+	struct raw_stack raw;
+	if (stop->kind != STOP_INTERRUPT)
+		return release(closeups, stop, tid);
+	if (!debtor || !debtor->stops.asked_ns ||
+	    !live_stack_of(&closeups->live, stop->tracee, &raw)) {
+		closeups->catch_up(closeups->context);
+		if (closeups->waits)
+			waits_at_stop(closeups->waits, stop);
+		return release(closeups, stop, tid);
+	}
+	bool is_copied = live_stack_copy(&closeups->live, debtor->span, &raw);
+	if (is_copied)
+		release(closeups, stop, tid);
+	unwind_replacement(closeups, stop, tid, &raw);
+	if (!is_copied)
+		release(closeups, stop, tid);
 }
 
 static void handle_stops(struct closeups *closeups)

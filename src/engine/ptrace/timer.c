@@ -160,7 +160,7 @@ static struct recorded_stack unwind_and_resume(struct timer *timer, const struct
 	    code_check_force(&timer->code, &thread->meter, time_ns) &&
 	    (is_copied || live_stack_of(&timer->watch.stack, stop->tracee, raw)))
 		stack = recorder_stack(recorder, task, time_ns, raw);
-	thread->span = stack_span_of(raw, &stack);
+	stack_span_update(&thread->span, raw, &stack);
 	if (is_copied)
 		stops_charge_unwinding(&thread->stops,
 				       clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
@@ -367,6 +367,16 @@ static bool pump(struct engine *engine, int wake_fd)
 	return ppoll(&(struct pollfd){ .fd = wake_fd, .events = POLLIN }, 1, &timeout, NULL) > 0;
 }
 
+static void forget_threads(struct timer *timer)
+{
+	size_t cursor = 0;
+	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));) {
+		if (tracee->data && timer->is_sampling)
+			update(timer, tracee->data);
+		forget_thread(timer, tracee);
+	}
+}
+
 static void note_few_stops(struct timer *timer)
 {
 	uint64_t samples = timer->sheet.sampled_ns / timer->period_ns;
@@ -382,12 +392,7 @@ static void stop(struct engine *engine, struct capture_end *end)
 	struct timer *timer = (struct timer *)engine;
 	handle_all(timer);
 	timesheet_read_processes(&timer->sheet);
-	size_t cursor = 0;
-	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));) {
-		if (tracee->data && timer->is_sampling)
-			update(timer, tracee->data);
-		forget_thread(timer, tracee);
-	}
+	forget_threads(timer);
 	struct unseen unseen = timesheet_close(&timer->sheet, &end->cpu_ns);
 	struct capture_tally tally =
 		unseen_write(&unseen, timer->watch.recorder->writer, timer->event);
@@ -408,9 +413,7 @@ static void destroy(struct engine *engine)
 	struct timer *timer = (struct timer *)engine;
 	waits_destroy(TAKE(timer->waits));
 	timer->is_sampling = false;
-	size_t cursor = 0;
-	for (struct tracee *tracee; (tracee = tracer_each(timer->watch.tracer, &cursor));)
-		forget_thread(timer, tracee);
+	forget_threads(timer);
 	watch_deinit(&timer->watch);
 	code_check_deinit(&timer->code);
 	timesheet_deinit(&timer->sheet);
@@ -430,10 +433,12 @@ static bool request_stop(void *context, const struct thread *thread)
 static void refresh_code(void *context, const struct thread *thread)
 {
 	struct timer *timer = context;
+	AUTO(meter_deinit) struct meter own;
+	meter_init(&own, thread->process->pid, thread->tid);
 	struct tracee *tracee = tracer_find(timer->watch.tracer, thread->tid);
-	if (tracee)
-		code_check_refresh(&timer->code, &thread_of(tracee)->meter,
-				   recorder_now_ns(timer->watch.recorder));
+	struct timed_thread *timed = tracee ? tracee->data : NULL;
+	code_check_refresh(&timer->code, timed ? &timed->meter : &own,
+			   recorder_now_ns(timer->watch.recorder));
 }
 
 static void start(struct timer *timer, const struct sampling_setup *setup)
