@@ -25,7 +25,7 @@ LAYOUTS = {
     "meta": "writer:string engine:string command:string host:string kernel:string arch:string "
     "monotonic_ns realtime_ns",
     "event": "name:string unit:string frequency_hz hardware user_only period branch_filter",
-    "image": "kind path:string build_id:bytes",
+    "image": "kind path:string build_id:bytes checksum",
     "task": "pid:delta tid:delta comm:string process_comm:string program:string",
     "mapping": "time_ns:delta pid:delta start image:image size file_offset address",
     "frame": "image:image is_return address:delta",

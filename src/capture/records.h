@@ -82,6 +82,7 @@ struct capture_image {
 	uint32_t kind;
 	const char *path; // or a name in brackets: [kernel], [vdso], [jit], [unknown]
 	struct build_id build_id;
+	uint32_t checksum; // of a file that has no build id, as image_checksum() gives it; else 0
 };
 
 // A thread, for as long as its names stay the same.

@@ -29,6 +29,7 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(image, kind) },
 		{ FIELD_STRING, AT(image, path), CAPTURE_STRING },
 		{ FIELD_BUILD_ID, AT(image, build_id) },
+		{ FIELD_NUMBER, AT(image, checksum) },
 	},
 	[CAPTURE_TASK] = {
 		{ FIELD_DELTA, AT(task, pid) },
