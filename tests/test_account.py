@@ -205,6 +205,13 @@ def test_io_uring_workers_are_named_as_the_cause(sonde, attach):
     assert outcome.unseen("untraced") == outcome.about(workers_ns, share=0.05)
 
 
+def test_a_process_that_is_let_go_is_named_as_the_cause(root_sonde, user_sonde):
+    program = root_sonde.compile("record/mix.c")
+    program.chmod(0o4755)
+    facts = user_sonde.record(program, "spin:1:50", flags=["--engine", "ptrace"]).info()
+    assert facts["unseen"][0]["cause"] == "let_go" and facts["unseen"][0]["ns"] > 45 * MS
+
+
 def test_a_crowd_on_one_cpu_is_not_called_too_brief(sonde):
     one_cpu = under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
     outcome = record_mix(one_cpu, "spin:60:8", "--engine", "ptrace")

@@ -36,6 +36,8 @@ const struct cause_words cause_words[CAUSE_LIMIT] = {
 			   "record with a higher -F, or with --engine perf" },
 	[CAUSE_STOP_LIMIT] = { "stop_limit", "while sonde held back its stops to spare the program",
 			       "record for longer, or with --engine perf" },
+	[CAUSE_LET_GO] = { "let_go", "in processes that sonde had to let go",
+			   "record as root with --engine perf" },
 };
 
 void unseen_add(struct unseen *unseen, const struct capture_unseen *record)

@@ -228,6 +228,7 @@ enum capture_cause {
 	CAUSE_LATE,
 	CAUSE_BURSTS,
 	CAUSE_STOP_LIMIT,
+	CAUSE_LET_GO,
 	CAUSE_LIMIT,
 };
 

@@ -232,7 +232,8 @@ static void handle(struct timer *timer, const struct stop *stop)
 	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
 		if (tracee->tid == tracee->pid)
 			code_check_forget(&timer->code, tracee->pid);
-		timer->sheet.has_let_go |= stop->kind == STOP_DETACHED && tracee->conflict;
+		if (stop->kind == STOP_DETACHED && tracee->conflict)
+			timesheet_let_go(&timer->sheet, tracee->pid);
 		if (timer->waits)
 			waits_exit(timer->waits, watch_event(&timer->watch, stop));
 		forget_thread(timer, tracee);

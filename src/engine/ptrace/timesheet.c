@@ -72,7 +72,8 @@ void timesheet_end_thread(struct timesheet *sheet, const struct unsampled *threa
 static void close_process(struct timesheet *sheet, const struct process_sheet *process)
 {
 	uint64_t known_ns = process->base_ns + process->traced_ns;
-	sheet->measured.ns[CAUSE_UNTRACED] += process->final_ns - MIN(known_ns, process->final_ns);
+	sheet->measured.ns[process->was_let_go ? CAUSE_LET_GO : CAUSE_UNTRACED] +=
+		process->final_ns - MIN(known_ns, process->final_ns);
 }
 
 // Coarse times of threads do not add up to that of their process.
@@ -94,6 +95,14 @@ void timesheet_end_process(struct timesheet *sheet, pid_t pid, uint64_t clock_ns
 	process_sheets_remove(&sheet->processes, pid);
 }
 
+void timesheet_let_go(struct timesheet *sheet, pid_t pid)
+{
+	struct process_sheet *process = process_sheets_get(&sheet->processes, pid);
+	if (process)
+		process->was_let_go = true;
+	sheet->has_let_go = true;
+}
+
 void timesheet_read_processes(struct timesheet *sheet)
 {
 	map_for_each(slot, &sheet->processes)
@@ -109,7 +118,8 @@ struct unseen timesheet_close(struct timesheet *sheet, uint64_t *ret_cpu_ns)
 	const struct scope *scope = sheet->scope;
 	map_for_each(slot, &sheet->processes)
 		close_process(sheet, &map_value(&sheet->processes, slot));
-	uint64_t cpu_ns = sheet->traced_ns + sheet->measured.ns[CAUSE_UNTRACED];
+	uint64_t cpu_ns = sheet->traced_ns + sheet->measured.ns[CAUSE_UNTRACED] +
+			  sheet->measured.ns[CAUSE_LET_GO];
 	if (scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit) {
 		cpu_ns = MAX(cpu_ns, scope->launch->user_ns + scope->launch->system_ns);
 		sheet->measured.ns[CAUSE_START_AND_EXIT] = sheet->before_exec_ns;
@@ -118,7 +128,7 @@ struct unseen timesheet_close(struct timesheet *sheet, uint64_t *ret_cpu_ns)
 	array_for_each(cause, causes)
 		unseen_explain(&unseen, *cause, sheet->measured.ns[*cause]);
 	if (sheet->has_let_go)
-		unseen_explain(&unseen, CAUSE_UNTRACED, cpu_ns - sheet->traced_ns);
+		unseen_explain(&unseen, CAUSE_LET_GO, cpu_ns - sheet->traced_ns);
 	*ret_cpu_ns = cpu_ns;
 	return unseen;
 }

@@ -18,6 +18,7 @@ struct unsampled {
 struct process_sheet {
 	uint64_t base_ns, final_ns; // by the kernel's clock for the process
 	uint64_t traced_ns; // what the threads that we follow have used of that
+	bool was_let_go;
 };
 
 DEFINE_MAP(process_sheets, struct process_sheet)
@@ -27,7 +28,7 @@ struct timesheet {
 	const struct scope *scope; // borrowed
 	uint64_t period_ns;
 	uint64_t before_exec_ns; // of a command; for the caller to set
-	bool has_let_go; // likewise: of a process, before its end
+	bool has_let_go; // of some process, before its end
 	uint64_t traced_ns, sampled_ns;
 	struct unseen measured; // the most that each cause can explain
 	struct process_sheets processes;
@@ -46,6 +47,8 @@ void timesheet_end_thread(struct timesheet *sheet, const struct unsampled *threa
 // is taken for theirs, it is read after the threads' at the start, and before them at the end.
 void timesheet_add_process(struct timesheet *sheet, pid_t pid, bool is_new);
 void timesheet_end_process(struct timesheet *sheet, pid_t pid, uint64_t clock_ns);
+// The process runs on untraced.
+void timesheet_let_go(struct timesheet *sheet, pid_t pid);
 // For those that outlive the recording.
 void timesheet_read_processes(struct timesheet *sheet);
 
