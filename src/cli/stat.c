@@ -73,15 +73,13 @@ static const struct argp argp = {
 static struct error *start(struct run *run)
 {
 	struct settings *settings = (struct settings *)run;
-	run_begin_capture(run, "perf");
-	TRY(counter_create(&run->scope, &settings->events, &settings->counts, &run->engine));
-	if (!settings->path)
-		return NULL;
-	if (string_equal(settings->path, "-")) {
+	// Opening a FIFO or a locked name takes time, which must not count as elapsed.
+	if (settings->path && string_equal(settings->path, "-"))
 		settings->out = reading_stdout();
-		return NULL;
-	}
-	return output_open(settings->path, &settings->out);
+	else if (settings->path)
+		TRY(output_open(settings->path, &settings->out));
+	run_begin_capture(run, "perf");
+	return counter_create(&run->scope, &settings->events, &settings->counts, &run->engine);
 }
 
 static struct error *finish(struct run *run)

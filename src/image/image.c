@@ -1,5 +1,6 @@
 #include "image/image.h"
 
+#include <libdeflate.h>
 #include <pthread.h>
 
 #include "base/buffer.h"
@@ -137,6 +138,12 @@ void image_destroy(struct image *image)
 const struct build_id *image_build_id(const struct image *image)
 {
 	return &image->file->build_id;
+}
+
+uint32_t image_checksum(const struct image *image)
+{
+	struct span bytes = image->file->bytes;
+	return libdeflate_crc32(0, bytes.data, MIN(bytes.size, MIB(1)));
 }
 
 const struct arch *image_arch(const struct image *image)

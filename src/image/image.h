@@ -57,6 +57,8 @@ DEFINE_CLEANUP(image)
 // For any thread.
 
 const struct build_id *image_build_id(const struct image *image);
+// The CRC-32 of the file's first MiB, which has its layout and, in a Go program, Go's own build id.
+uint32_t image_checksum(const struct image *image);
 // NULL for a CPU that sonde cannot unwind, such as 32-bit x86. Names still work there.
 const struct arch *image_arch(const struct image *image);
 // The entry point, or 0.
