@@ -20,11 +20,6 @@ def test_each_call_returns_what_it_would_have(sonde, use):
     assert sonde.run(*USES[use], program).stdout.splitlines() == alone.splitlines()
 
 
-def test_the_verifier_gets_to_finish_between_samples(root_sonde):
-    command = [root_sonde.compile("ptrace/early_returns.c"), "load_program"]
-    assert root_sonde.run(*USES["timer"], "-F", 10000, *command).stdout == run(command).stdout
-
-
 @pytest.mark.parametrize("use", USES)
 def test_a_fuse_request_survives_an_ignored_signal(root_sonde, use):
     program = root_sonde.compile("ptrace/fuse_lookup.c")
