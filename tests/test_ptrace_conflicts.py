@@ -81,6 +81,7 @@ def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, use, comma
     (root_sonde.folder / "id").chmod(0o4755)
     assert user_sonde.run(*USES[use], *command).stdout == "0\n"
     assert "id is setuid" in notes(user_sonde) and "let go of sonde" not in notes(user_sonde)
+    assert use != "trace" or " sonde/" not in (user_sonde.folder / "trace.out").read_text()
 
 
 @pytest.mark.parametrize("mode", ["strict", "untraced"])

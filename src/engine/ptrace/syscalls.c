@@ -177,7 +177,12 @@ static void at_exit(struct syscall_engine *engine, const struct stop *stop)
 
 static void at_detach(struct syscall_engine *engine, const struct stop *stop)
 {
-	syscalls_thread_left(engine->setup.syscalls, watch_event(&engine->watch, stop));
+	struct task_event event = watch_event(&engine->watch, stop);
+	const struct launch *launch = engine->watch.scope->launch;
+	// Until its exec, a launched command has our own name.
+	if (launch && launch->pid == event.pid && launch_is_starting(launch))
+		tasks_rename(&engine->watch.recorder->tasks, event, base_name(launch->program));
+	syscalls_thread_left(engine->setup.syscalls, event);
 	bool is_untimely = stop->tracee->conflict || tracer_failure(engine->watch.tracer);
 	if (is_untimely && engine->left_pid != stop->tracee->pid)
 		count_gap(engine);
