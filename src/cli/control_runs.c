@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/control_socket.h"
+#include "cli/reading.h"
 
 // Of a command line: the program, and a script that it may be running.
 #define NAMING_WORDS 2
@@ -85,13 +86,6 @@ bool control_run_holds(pid_t sonde, pid_t pid)
 	return run_of(&(struct id_list){ &sonde, 1 }, pid);
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-	struct stat a, b;
-	return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 // The kernel's name for a process has no folder, and only 15 bytes. A word that says more than
 // that must also fit the program, or the script that it runs.
 static bool has_name(pid_t pid, const char *word)
@@ -106,7 +100,7 @@ static bool has_name(pid_t pid, const char *word)
 	AUTO_BUFFER struct buffer line = { 0 };
 	file_read(&line, "/proc/%d/cmdline", proc_number(pid));
 	AUTO_FREE char *program = xasprintf("/proc/%d/exe", proc_number(pid));
-	bool is_path = strchr(word, '/'), fits = is_path && is_same_file(word, program);
+	bool is_path = strchr(word, '/'), fits = is_path && reading_is_same_file(word, program);
 	const char *at = buffer_text(&line);
 	for (int i = 0; i < NAMING_WORDS && at < line.data + line.size; i++, at += strlen(at) + 1)
 		fits |= string_equal(word, is_path ? at : base_name(at));

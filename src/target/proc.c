@@ -124,12 +124,17 @@ char *proc_program(pid_t tid)
 	return proc_plain_path(name);
 }
 
+uint64_t proc_number_after(const char *text, const char *key, int base, uint64_t fallback)
+{
+	const char *line = strstr(text, key);
+	return line ? strtoull(line + strlen(key), NULL, base) : fallback;
+}
+
 long proc_status_number(pid_t tid, const char *key, long fallback)
 {
 	AUTO_BUFFER struct buffer status = { 0 };
 	file_read(&status, "/proc/%d/status", proc_number(tid));
-	const char *line = strstr(buffer_text(&status), key);
-	return line ? strtol(line + strlen(key), NULL, 10) : fallback;
+	return (long)proc_number_after(buffer_text(&status), key, 10, fallback);
 }
 
 int proc_open(pid_t pid, const char *name, int flags)

@@ -91,6 +91,8 @@ struct proc_origin proc_origin_of_number(pid_t number);
 // The threads of a process; none if it is gone.
 struct id_list proc_threads(pid_t pid);
 
+// The number that follows `key` in the text of a file under /proc; or `fallback`.
+uint64_t proc_number_after(const char *text, const char *key, int base, uint64_t fallback);
 // The first number on the line of /proc/TID/status that starts with `key`, such as "\nTgid:"; or
 // `fallback`.
 long proc_status_number(pid_t tid, const char *key, long fallback);

@@ -22,12 +22,6 @@ struct ends {
 	VECTOR(struct end) all;
 };
 
-static uint64_t number_after(const char *text, const char *key, int base)
-{
-	const char *line = strstr(text, key);
-	return line ? strtoull(line + strlen(key), NULL, base) : UINT64_MAX;
-}
-
 static void add_end(struct ends *ends, pid_t process, int folder_fd, const char *name)
 {
 	// Asking a network file system could block, so we settle for what is cached.
@@ -43,12 +37,12 @@ static void add_end(struct ends *ends, pid_t process, int folder_fd, const char 
 
 	if (is_master) {
 		end.is_terminal = end.reads = true;
-		end.number = number_after(buffer_text(&info), "tty-index:", 10);
+		end.number = proc_number_after(buffer_text(&info), "tty-index:", 10, UINT64_MAX);
 	} else if (is_device && st.stx_rdev_major == UNIX98_PTY_SLAVE_MAJOR) {
 		end.is_terminal = end.writes = true;
 		end.number = st.stx_rdev_minor;
 	} else if (S_ISFIFO(st.stx_mode)) {
-		uint64_t mode = number_after(buffer_text(&info), "flags:", 8) & O_ACCMODE;
+		uint64_t mode = proc_number_after(buffer_text(&info), "flags:", 8, O_RDWR) & O_ACCMODE;
 		end.reads = mode != O_WRONLY;
 		end.writes = mode != O_RDONLY;
 		end.device = makedev(st.stx_dev_major, st.stx_dev_minor);

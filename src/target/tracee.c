@@ -146,8 +146,7 @@ bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is
 
 static uint64_t mask_after(const char *status, const char *key)
 {
-	const char *line = strstr(status, key);
-	return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+	return proc_number_after(status, key, 16, 0);
 }
 
 struct signal_masks traced_signals(const struct traced *t)
