@@ -321,7 +321,10 @@ uint32_t binary_id(struct binary_set *set, struct binary *binary)
 		return binary->id;
 	if (binary->trouble)
 		notes_add_file(set->notes, "%s", binary->trouble);
-	return binary->id =
-		       CAPTURE_WRITE(set->notes->writer, CAPTURE_IMAGE,
-				     .image = { binary->kind, binary->path, binary->build_id });
+	struct capture_image image = { binary->kind, binary->path, binary->build_id };
+	// It shows that the recorder had the file, which the writer of a perf.data may not have
+	// had.
+	if (binary->image && !binary->build_id.size && !set->past)
+		image.checksum = image_checksum(binary->image);
+	return binary->id = CAPTURE_WRITE(set->notes->writer, CAPTURE_IMAGE, .image = image);
 }
