@@ -2,7 +2,7 @@
 
 #include "base/shortage.h"
 
-#define MAX_FILE_NOTES 3
+#define MOST_OF_SERIES 3
 
 void notes_init(struct notes *notes, struct capture_writer *writer)
 {
@@ -13,15 +13,28 @@ void notes_init(struct notes *notes, struct capture_writer *writer)
 void notes_deinit(struct notes *notes)
 {
 	string_set_free(&notes->texts);
-	string_set_free(&notes->files);
+	vector_for_each(series, &notes->series)
+		string_set_free(&series->texts);
+	vector_free(&notes->series);
 }
 
-static const char *add(struct notes *notes, bool about_file, const char *format, va_list args)
+static struct note_series *series_of(struct notes *notes, const char *format)
+{
+	vector_for_each(series, &notes->series) {
+		if (string_equal(series->format, format))
+			return series;
+	}
+	vector_push(&notes->series, (struct note_series){ format });
+	return vector_last(&notes->series);
+}
+
+static const char *add(struct notes *notes, bool in_series, const char *format, va_list args)
 {
 	AUTO_FREE char *text = xvasprintf(format, args);
 	pthread_mutex_lock(&notes->lock);
 	if (!string_set_find(&notes->texts, text) &&
-	    (!about_file || string_set_add(&notes->files, text) <= MAX_FILE_NOTES)) {
+	    (!in_series ||
+	     string_set_add(&series_of(notes, format)->texts, text) <= MOST_OF_SERIES)) {
 		string_set_add(&notes->texts, text);
 		CAPTURE_WRITE(notes->writer, CAPTURE_NOTE, .note = { text });
 	}
@@ -62,8 +75,13 @@ void notes_finish(struct notes *notes)
 	if (lack)
 		notes_add(notes, "%s ran out, so names, callers or samples may be missing; %s",
 			  lack == EMFILE ? "descriptors" : "memory", shortage_remedy(lack));
-	size_t files = notes->files.strings.count;
-	if (files > MAX_FILE_NOTES)
-		notes_add(notes, "files with such trouble that are not listed: %zu",
-			  files - MAX_FILE_NOTES);
+	vector_for_each(series, &notes->series) {
+		size_t count = series->texts.strings.count;
+		const char *last = string_set_text(&series->texts, count);
+		if (count == MOST_OF_SERIES + 1)
+			notes_add(notes, "%s", last);
+		else if (count > MOST_OF_SERIES)
+			notes_add(notes, "%zu more notes are not listed, such as: %s",
+				  count - MOST_OF_SERIES, last);
+	}
 }
