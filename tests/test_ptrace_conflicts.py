@@ -72,16 +72,36 @@ def test_a_debugger_works_as_the_target(sonde, use, command, sign):
     assert "let go of" in notes(sonde)
 
 
-@pytest.mark.parametrize("use", USES)
-@pytest.mark.parametrize("command", [["./id", "-u"], ["sh", "-c", "./id -u; true"]])
-def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, use, command):
+@pytest.fixture
+def setuid_id(root_sonde):
     if os.statvfs(root_sonde.folder).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder is mounted nosuid")
     shutil.copy(shutil.which("id"), root_sonde.folder)
     (root_sonde.folder / "id").chmod(0o4755)
+
+
+@pytest.mark.usefixtures("setuid_id")
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("command", [["./id", "-u"], ["sh", "-c", "./id -u; true"]])
+def test_a_setuid_program_keeps_its_privilege(user_sonde, use, command):
     assert user_sonde.run(*USES[use], *command).stdout == "0\n"
     assert "id is setuid" in notes(user_sonde) and "let go of sonde" not in notes(user_sonde)
     assert use != "trace" or " sonde/" not in (user_sonde.folder / "trace.out").read_text()
+
+
+@pytest.mark.usefixtures("setuid_id")
+@pytest.mark.parametrize("use", USES)
+def test_so_does_one_that_is_run_by_its_descriptor(user_sonde, use):
+    program = user_sonde.compile("ptrace/by_descriptor.c")
+    assert user_sonde.run(*USES[use], program, "id", "-u").stdout == "0\n"
+
+
+@pytest.mark.usefixtures("setuid_id")
+def test_many_that_are_let_go_are_counted_and_hide_no_other_note(user_sonde):
+    program = user_sonde.compile("ptrace/sandboxed.c")
+    user_sonde.run(*USES["trace"], "sh", "-c", "./id; " * 8 + f"{program} undumpable")
+    assert "5 more notes are not listed, such as: let go of sh" in notes(user_sonde)
+    assert "not dumpable" in notes(user_sonde)
 
 
 @pytest.mark.parametrize("mode", ["strict", "untraced"])

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <limits.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -152,15 +151,24 @@ static uint64_t exec_path_address(pid_t pid)
 	return 0;
 }
 
-uint64_t conflict_after_exec(pid_t pid)
+static bool names_file(pid_t pid, const char *name, const char *file)
+{
+	AUTO_FREE char *path = path_for_us(pid, AT_FDCWD, name);
+	return is_same_file(path, file);
+}
+
+// The path that it used is of no use if that named a script, or a descriptor that is now closed.
+bool conflict_after_exec(pid_t pid, char ret_name[PATH_MAX])
 {
 	AUTO_FREE char *program = xasprintf("/proc/%d/exe", proc_number(pid));
-	char name[PATH_MAX];
-	uint64_t address = would_gain_untraced(pid, program) ? exec_path_address(pid) : 0;
-	if (!address || !target_read_string(pid, address, name, sizeof(name)))
-		return 0;
-	AUTO_FREE char *path = path_for_us(pid, AT_FDCWD, name);
-	return is_same_file(path, program) ? address : 0;
+	if (!would_gain_untraced(pid, program))
+		return false;
+	if (target_read_string(pid, exec_path_address(pid), ret_name, PATH_MAX) &&
+	    names_file(pid, ret_name, program))
+		return true;
+	ssize_t length = readlink(program, ret_name, PATH_MAX - 1);
+	ret_name[MAX(length, 0)] = '\0';
+	return names_file(pid, ret_name, program);
 }
 
 struct conflict conflict_at_call(pid_t tid, uint64_t number, const uint64_t args[6])

@@ -3,12 +3,14 @@
 // denies a traced program its setuid privilege. Safe in any thread.
 #pragma once
 
+#include <limits.h>
+
 #include "target/proc.h"
 
 // Who has to be let go before a call goes ahead.
 struct conflict {
-	const char
-		*reason; // static; a clause such as "it starts a debugger". NULL for no conflict.
+	// Static; a clause such as "it starts a debugger". NULL for no conflict.
+	const char *reason;
 	pid_t tid;
 	char program[COMM_SIZE]; // if the reason is that it runs a privileged one; else empty
 	bool is_whole_process; // all of that thread's process
@@ -31,6 +33,6 @@ enum ptrace_use conflict_in_program(pid_t pid);
 // lacks and cannot get while we trace it.
 bool conflict_with_privilege(pid_t tid, const char *path);
 
-// For a process that has just run such a program without that privilege: the address of a path in
-// its memory that would run the same file again. Otherwise 0.
-uint64_t conflict_after_exec(pid_t pid);
+// Whether a process has just run such a program without that privilege, and can run the same file
+// again by the path that this gives.
+bool conflict_after_exec(pid_t pid, char ret_name[PATH_MAX]);

@@ -55,7 +55,8 @@ void yield_at_exec(struct traced *t)
 	yield_at_new_program(t, conflict_in_program(t->tracee.pid));
 	const struct thread_state *state = NULL;
 	struct proc_status status;
-	if (conflict_after_exec(t->tracee.pid) && proc_read_status(t->tracee.pid, &status) &&
+	char path[PATH_MAX];
+	if (conflict_after_exec(t->tracee.pid, path) && proc_read_status(t->tracee.pid, &status) &&
 	    (state = tracee_state(&t->tracee))) {
 		t->exec_sp = state_sp(state);
 		t->screening = SCREEN_ALWAYS;
@@ -63,20 +64,28 @@ void yield_at_exec(struct traced *t)
 	}
 }
 
+static void exec_again(struct traced *t, uint64_t first_sp, uint64_t sp)
+{
+	char path[PATH_MAX];
+	uint64_t argc;
+	if (!conflict_after_exec(t->tracee.pid, path) ||
+	    target_read(t->tracee.tid, first_sp, &argc, sizeof(argc)) < sizeof(argc))
+		return;
+	uint64_t argv = first_sp + sizeof(argc), envp = argv + (argc + 1) * sizeof(uint64_t);
+	uint64_t path_address = sp - SCRATCH_BELOW_SP - strlen(path);
+	if (target_write(t->tracee.tid, path_address, path, strlen(path) + 1))
+		call_replace(t, &(struct system_call){ SYS_execve, { path_address, argv, envp } });
+}
+
 // The program's own first call shows us an instruction to use.
 void yield_at_exit(struct traced *t)
 {
-	uint64_t sp = t->exec_sp, argc;
+	uint64_t sp = t->exec_sp;
 	const struct thread_state *state = sp ? tracee_state(&t->tracee) : NULL;
 	if (!state || state_sp(state) == sp) // the exit from exec itself
 		return;
 	t->exec_sp = 0;
-	if (target_read(t->tracee.tid, sp, &argc, sizeof(argc)) == sizeof(argc)) {
-		uint64_t argv = sp + sizeof(argc), envp = argv + (argc + 1) * sizeof(uint64_t);
-		call_replace(t, &(struct system_call){
-					SYS_execve,
-					{ conflict_after_exec(t->tracee.pid), argv, envp } });
-	}
+	exec_again(t, sp, state_sp(state));
 	t->is_leaving = true;
 }
 
