@@ -1,6 +1,6 @@
 // Puts a time limit on system calls that take none, such as waitpid(). While an alarm runs, a
-// periodic signal makes any wait of its thread fail with EINTR. Use it from one thread. A zeroed one
-// is ready.
+// periodic signal makes any wait of its thread fail with EINTR. Use it from one thread. A zeroed
+// one is ready.
 #pragma once
 
 #include <stdbool.h>

@@ -13,7 +13,8 @@
 struct spin {
 	uint64_t until_ns;
 	unsigned skips, penalty;
-	unsigned most_skips; // 0 for SPIN_MOST_SKIPS; more suits turns that are far shorter than a spin
+	unsigned most_skips; // 0 for SPIN_MOST_SKIPS; more suits turns that are far shorter than a
+			     // spin
 };
 
 // Returns whether this turn is one to skip, and if so counts it.

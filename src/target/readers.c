@@ -42,7 +42,8 @@ static void add_end(struct ends *ends, pid_t process, int folder_fd, const char 
 		end.is_terminal = end.writes = true;
 		end.number = st.stx_rdev_minor;
 	} else if (S_ISFIFO(st.stx_mode)) {
-		uint64_t mode = proc_number_after(buffer_text(&info), "flags:", 8, O_RDWR) & O_ACCMODE;
+		uint64_t mode =
+			proc_number_after(buffer_text(&info), "flags:", 8, O_RDWR) & O_ACCMODE;
 		end.reads = mode != O_WRONLY;
 		end.writes = mode != O_RDONLY;
 		end.device = makedev(st.stx_dev_major, st.stx_dev_minor);
