@@ -86,12 +86,26 @@ def test_no_command_shows_a_file_for_a_binary_that_is_not_there(sonde, key, name
     assert not (sonde.folder / "out").exists()
 
 
-def test_a_binary_without_a_build_id_is_taken_only_from_a_named_folder(sonde):
+def test_a_binary_without_a_build_id_is_taken_by_its_checksum(sonde):
     program = build_loop(sonde, "-static", "-Wl,--build-id=none")
     capture = count(sonde, program)
-    assert packs(sonde) == [] and "--search-dirs" in sonde.run("archive", capture).stderr
-    assert "--search-dirs" in sonde.run("view", "--no-open").stderr
-    assert program.read_bytes() in packs(sonde, "-d", sonde.folder)
+    files = packs(sonde)
+    assert program.read_bytes() in files and (sonde.folder / "src/loop.c").read_bytes() in files
+    assert "lacks" not in sonde.run("view", "--no-open").stderr
+    # Its twin has the same code, lines and age, and differs in one byte of the header's padding.
+    twin = program.with_name(program.name.upper())
+    twin.write_bytes(program.read_bytes()[:15] + b"!" + program.read_bytes()[16:])
+    shutil.copystat(program, twin)
+    assert packs(sonde, forge(sonde, capture, program, twin)) == []
+    assert "has changed" in sonde.run("archive", "forged.data").stderr
+
+
+def test_a_binary_with_neither_is_taken_only_from_a_named_folder(sonde):
+    program = build_loop(sonde, "-static", "-Wl,--build-id=none")
+    os.utime(program, (1, 1))
+    capture = Slice().ran([Code(None, str(program))]).into(sonde)
+    assert packs(sonde, capture) == []
+    assert "--search-dirs" in sonde.run("view", "--no-open", capture).stderr
     climbing = f"/../{program.name}"
     made = Slice().ran([Code(None, climbing)], program=climbing).into(sonde)
     assert packs(sonde, made, "-d", sonde.folder / "src") == []

@@ -32,8 +32,9 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 	if (!*id) {
 		const char *name = path[0] == '[' ? path : base_name(path);
 		*id = profile->images.count;
-		vector_push(&profile->images, (struct profile_image){ image->kind, path, name, name,
-								      image->build_id });
+		vector_push(&profile->images,
+			    (struct profile_image){ image->kind, path, name, name, image->build_id,
+						    image->checksum });
 	}
 	return *id;
 }

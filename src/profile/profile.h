@@ -57,6 +57,7 @@ struct profile_image {
 	const char *name; // the last part of the path
 	const char *label; // the name, or more where two images share it
 	struct build_id build_id;
+	uint32_t checksum; // as in struct capture_image
 };
 
 // A function of the source code: its inlined copies and its real one are the same function.

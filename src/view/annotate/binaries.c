@@ -90,8 +90,7 @@ static struct error *judge(struct originals *originals, const struct candidate *
 	AUTO(image_cleanup) struct image *image = NULL;
 	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0),
 		       root_fd < 0 ? candidate->path : wanted->recorded->path, root_fd, &image));
-	if (!wanted->recorded->build_id.size && !image_build_id(image)->size)
-		TRY(provenance_check_binary(originals, candidate));
+	TRY(provenance_check_binary(originals, wanted->recorded, candidate, image));
 	TRY(accept(originals, wanted, TAKE(image), candidate->path, candidate->modified_ns));
 	inputs_add(candidate->fd);
 	wanted->binary->found = xstrdup(candidate->path);

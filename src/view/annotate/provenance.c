@@ -14,18 +14,27 @@ static bool is_in_given_folder(const struct candidate *candidate)
 }
 
 struct error *provenance_check_binary(const struct originals *originals,
-				      const struct candidate *candidate)
+				      const struct profile_image *recorded,
+				      const struct candidate *candidate, const struct image *image)
 {
 	const struct search *search = originals->search;
+	if (recorded->build_id.size || image_build_id(image)->size)
+		return NULL;
 	if (!search->is_for_sharing || input_is_trusted() || is_in_given_folder(candidate))
 		return NULL;
 	vector_for_each(path, &search->given_binaries) {
 		if (string_equal(*path, candidate->path))
 			return NULL;
 	}
-	return error_create(EPERM, "name its folder with --search-dirs, or link it with --build-id",
-			    "%s has no build id to prove that it is the recorded binary",
-			    candidate->path);
+	if (!recorded->checksum)
+		return error_create(EPERM, "if it is, name its folder with --search-dirs",
+				    "%s has no build id to prove that it is the recorded binary",
+				    candidate->path);
+	if (recorded->checksum != image_checksum(image))
+		return error_create(
+			EPERM, "record again, or name a folder with the old one in --search-dirs",
+			"%s has changed since the recording", candidate->path);
+	return NULL;
 }
 
 static struct key key_of(uint32_t image, const char *path)
