@@ -314,6 +314,7 @@ def test_a_terminal_gets_values_that_fit(sonde, capture):
     ("SELECT 1; SELECT json(symbol) FROM code", "column 11 of the query: malformed JSON"),
     (".tables", "`sonde sql` alone lists the tables"),
     (" ", "the query is empty"),
+    ("; -- all of it\rSELECT 1\r", "the query has no statement"),
 ])
 def test_errors_say_where_and_what_was_meant(sonde, capture, query, message):
     export(sonde)

@@ -132,6 +132,11 @@ struct error *script_error(const struct script *script)
 	return error_create(EINVAL, remedy_for(code, statement), "%s", buffer_text(&cause));
 }
 
+bool script_is_empty(const char *text)
+{
+	return !text[skip_blanks(text, 0)];
+}
+
 struct error *script_next(struct script *script, sqlite3_stmt **ret)
 {
 	script->start = skip_blanks(script->text, script->end);

@@ -10,6 +10,9 @@ struct script {
 	size_t start, end; // of the latest statement
 };
 
+// Whether it has only spaces, semicolons and comments.
+bool script_is_empty(const char *text);
+
 // Prepares the next statement, which the caller then owns. *ret is NULL after the last one.
 MUST_USE struct error *script_next(struct script *script, sqlite3_stmt **ret);
 
