@@ -1,6 +1,7 @@
 """No command loses a file that was there, or makes one that is more open than its input."""
 
 import fcntl
+import json
 import os
 import resource
 import shutil
@@ -8,6 +9,7 @@ import signal
 import stat
 import struct
 import subprocess
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -256,3 +258,37 @@ def test_a_capture_survives_a_command_that_cleans_its_folder(sonde):
     done = sonde.run(*RECORD, "-o", "build/x.data", "sh", "-c", script)
     assert "saved in build/x.data" in done.stderr
     assert "rm -r build" in Capture(sonde, "build/x.data").info()["command"]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_result_is_kept_beside_a_file_that_took_its_name(sonde, exists):
+    if exists:
+        (sonde.folder / "counts").write_text("old")
+    done = sonde.run("stat", "-o", "counts", "sh", "-c", "echo theirs > new; mv new counts",
+                     status=1)
+    [kept] = sonde.folder.glob("counts.*")
+    assert (sonde.folder / "counts").read_text() == "theirs\n"
+    assert kept.name in done.stderr and "elapsed" in kept.read_text()
+
+
+def test_the_wait_for_an_output_is_not_part_of_a_run(sonde):
+    os.mkfifo(sonde.folder / "fifo")
+    with sonde.start("stat", "--format", "json", "-o", "fifo", "true"):
+        time.sleep(0.5)
+        before_ns = time.monotonic_ns()
+        counts = json.loads((sonde.folder / "fifo").read_text())
+        assert counts["duration_ns"] <= time.monotonic_ns() - before_ns
+
+
+def test_under_sudo_view_says_who_can_read_the_page(root_sonde, here):
+    env = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_USER": "nobody"}
+    view = ("view", "--no-open", "-o", "page.html", "calls.data")
+    for bits in (0o644, 0o600):
+        (here.folder / "calls.data").chmod(bits)
+        assert ("sudo chown nobody" in here.run(*view, env=env).stderr) == (bits == 0o600)
+
+
+def test_the_choice_of_timer_is_no_warning(sonde):
+    sonde.run("record", "true")
+    for words in (("export", "-o", "x.folded"), ("sql", "SELECT 1")):
+        assert "cpu-clock timer" not in sonde.run(*words).stderr

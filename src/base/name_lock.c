@@ -12,8 +12,6 @@
 // Anyone who can read a folder can lock it, so a lock there only makes us wait.
 #define FOLDER_PATIENCE_NS (3 * NS_PER_S)
 
-#define WRITING "another sonde is writing"
-
 struct name_lock {
 	int dir_fd, file_fd; // owned
 	char *name, *path;
@@ -43,10 +41,10 @@ static bool try_lock(int fd)
 	return !would_conflict(fd, F_RDLCK, LOCKED_BYTE);
 }
 
-static struct error *busy(const struct name_lock *lock, const char *how)
+static struct error *busy(const struct name_lock *lock)
 {
 	return error_create(EBUSY, "give each run a file of its own, or wait for the other to end",
-			    "%s %s", how, lock->path);
+			    "another sonde is writing %s", lock->path);
 }
 
 // A folder takes only shared locks, so each contender takes one and then looks for another's.
@@ -99,11 +97,11 @@ struct error *name_lock_create(int dir_fd, const char *name, const char *path,
 		return error_create(errno, NULL, "cannot write %s: %m", path);
 	lock->holder = holder_of(lock);
 	if (!lock_file(lock))
-		return busy(lock, WRITING);
+		return busy(lock);
 	lock_in_folder(lock);
 	struct stat now = holder_of(lock);
 	if (!is_held_by(lock, &now))
-		return busy(lock, WRITING);
+		return busy(lock);
 	*ret = TAKE(lock);
 	return NULL;
 }
@@ -129,11 +127,22 @@ bool name_lock_is_taken(const struct name_lock *lock)
 	return lock->holder.st_mode;
 }
 
-struct error *name_lock_pass_on(const struct name_lock *lock, int fd)
+// The draft may be the only record of a long run.
+static struct error *keep_beside(const struct name_lock *lock, struct draft *draft, int fd)
+{
+	AUTO_FREE char *spare = xasprintf("%s.%d", lock->name, getpid());
+	bool is_kept = *draft->name && draft_rename(draft, fd, lock->dir_fd, spare, false) == 0;
+	return error_create(EBUSY, "give each run a file of its own",
+			    "another program has meanwhile written %s%s%s", lock->path,
+			    is_kept ? ", so this run's output is beside it, in " : "",
+			    is_kept ? spare : "");
+}
+
+struct error *name_lock_pass_on(const struct name_lock *lock, struct draft *draft, int fd)
 {
 	struct stat now = holder_of(lock);
 	if (now.st_mode && !is_held_by(lock, &now))
-		return busy(lock, "another program has meanwhile written");
+		return keep_beside(lock, draft, fd);
 	try_lock(fd);
 	return NULL;
 }

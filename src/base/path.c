@@ -122,7 +122,7 @@ static struct error *follow(struct walk *walk, int dir_fd, const char *name, int
 }
 
 // Opens one name. A file is checked before, since opening a FIFO waits, and again after, since the
-// name may have changed hands.
+// name may by then be another file's.
 static struct error *step(struct walk *walk, int dir_fd, const char *name, int flags, int *ret)
 {
 	struct stat st = { 0 };

@@ -107,7 +107,7 @@ static struct error *replace(struct result_file *file, bool will_grow)
 	if (will_grow && old_fd >= 0 && fallocate(file->fd, FALLOC_FL_KEEP_SIZE, 0, 1) < 0 &&
 	    (errno == ENOSPC || errno == EDQUOT))
 		return cannot_write(file, errno);
-	TRY(name_lock_pass_on(file->lock, file->fd));
+	TRY(name_lock_pass_on(file->lock, &file->draft, file->fd));
 	if (!*file->draft.name || (will_grow && is_reusable(old_fd)))
 		return rewrite_in_place(file, old_fd);
 	// NFS reports a full disk only when a descriptor is closed.

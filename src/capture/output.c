@@ -90,7 +90,7 @@ struct error *capture_output_commit(struct capture_output *output)
 {
 	if (!*output->draft.name)
 		return NULL;
-	TRY(name_lock_pass_on(output->lock, output->fd));
+	TRY(name_lock_pass_on(output->lock, &output->draft, output->fd));
 	// An empty file, as mktemp makes, is not worth the place of an earlier capture.
 	const char *suffix = is_empty_file(output->path) ? NULL : OLD;
 	TRY(advise(draft_commit(&output->draft, output->fd, output->path, suffix)));

@@ -199,6 +199,11 @@ void reading_say_other_events(const struct profile *profile)
 		cli_say("that is %s; %s", profile->facts.event.name, buffer_text(&line));
 }
 
+bool reading_note_is_routine(const char *note)
+{
+	return starts_with(note, "using the cpu-clock timer: ");
+}
+
 void reading_warn(const struct profile *profile)
 {
 	vector_for_each(damage, &profile->facts.damage)
@@ -209,8 +214,10 @@ void reading_warn(const struct profile *profile)
 	AUTO_BUFFER struct buffer ending = { 0 };
 	if (facts_put_ending(&ending, &profile->facts))
 		cli_say("%s", buffer_text(&ending));
-	vector_for_each(note, &profile->facts.notes)
-		say_once(*note);
+	vector_for_each(note, &profile->facts.notes) {
+		if (!reading_note_is_routine(*note))
+			say_once(*note);
+	}
 	reading_say_other_events(profile);
 }
 

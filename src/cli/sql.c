@@ -6,6 +6,7 @@
 #include "cli/reading.h"
 #include "view/sql/catalog.h"
 #include "view/sql/result.h"
+#include "view/sql/script.h"
 #include "view/sql/survey.h"
 
 static const char *const formats[] = {
@@ -110,6 +111,10 @@ static struct error *read_query(const char *query, struct buffer *ret)
 	if (!text[strspn(text, " \t\r\n")])
 		return error_create(EINVAL, "leave it out to list the tables",
 				    "the query is empty");
+	if (script_is_empty(text))
+		return error_create(EINVAL,
+				    "a comment that starts with -- runs to the next line feed",
+				    "the query has no statement");
 	return NULL;
 }
 
@@ -119,8 +124,10 @@ static void warn_from_notes(sqlite3 *db)
 	static const char sql[] = "SELECT kind, text FROM main.notes WHERE kind != 'measured'";
 	AUTO_STATEMENT sqlite3_stmt *notes = NULL;
 	sqlite3_prepare_v2(db, sql, -1, &notes, NULL);
-	while (notes && sqlite3_step(notes) == SQLITE_ROW)
-		cli_say("%s: %s", column_text(notes, 0), column_text(notes, 1));
+	while (notes && sqlite3_step(notes) == SQLITE_ROW) {
+		if (!reading_note_is_routine(column_text(notes, 1)))
+			cli_say("%s: %s", column_text(notes, 0), column_text(notes, 1));
+	}
 }
 
 // Without a query, it lists the tables.

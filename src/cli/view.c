@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/carried.h"
@@ -129,6 +130,16 @@ static char *usual_path(const char *capture)
 			 name);
 }
 
+// The user's own browser, or scp, would be refused.
+static void say_if_only_for_root(const char *path)
+{
+	struct stat st;
+	if (!geteuid() && strtoul(variable("SUDO_UID"), NULL, 10) && stat(path, &st) == 0 &&
+	    S_ISREG(st.st_mode) && !st.st_uid && !(st.st_mode & (S_IRGRP | S_IROTH)))
+		cli_say("only root can read the page; to make it yours, run `sudo chown %s` on it",
+			*variable("SUDO_USER") ? variable("SUDO_USER") : variable("SUDO_UID"));
+}
+
 static struct error *view(struct view_options *options)
 {
 	struct words *paths = &options->request.paths;
@@ -147,6 +158,7 @@ static struct error *view(struct view_options *options)
 	escape_text(&out.text, whole);
 	buffer_putc(&out.text, '\n');
 	TRY(output_flush(&out));
+	say_if_only_for_root(whole);
 	if (!options->only_writes)
 		open_in_browser(whole);
 	return NULL;

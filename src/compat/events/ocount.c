@@ -174,13 +174,14 @@ static struct error *start(struct run *run)
 	for (size_t i = 0; ocount->is_verbose && i < events->natives.count; i++)
 		tool_say("Event %zu: %s, counted as %s", i, events->specs[i].event->name,
 			 events->natives.items[i].name);
+	TRY(open_output(ocount));
 	run_begin_capture(run, "perf");
 	TRY(counter_create(&run->scope, &events->natives, &ocount->counts, &run->engine));
 	ocount->printed_ns = now_ns();
 	ocount->due_ns = ocount->printed_ns + ocount->interval_ns;
 	TRY(first_refusal(ocount, run->command && !ocount->interval_ns));
 	ocount->subject = subject_of(run);
-	return open_output(ocount);
+	return NULL;
 }
 
 static struct error *started(struct run *run)
