@@ -73,6 +73,12 @@ def test_growth_that_the_machine_could_explain_passes_only_with_drift(gate):
     assert gate(run_of(), run_of(times=1.04)) == gate(slower, run_of()) == (PASS, [])
 
 
+def test_growth_beyond_the_drift_never_passes_for_want_of_samples(gate):
+    for size, status in ((0.1, CANNOT_TELL), (100, REGRESSION)):
+        assert gate(run_of(times=size), run_of(times=size * 1.18), "--drift", 15)[0] == status
+        assert gate(run_of(times=size), run_of(times=size * 1.12), "--drift", 15)[0] == PASS
+
+
 def test_what_was_missed_neither_hides_a_regression_nor_makes_one(gate):
     assert gate(run_of(end=unseen(900)), run_of(end=unseen(950))) == (PASS, [])
     assert gate(run_of(end=unseen(100)), run_of(end=unseen(950)))[1] == [("missed", "b")]

@@ -158,11 +158,12 @@ static double most_growth_of_a_share(const struct diff *diff)
 	return most;
 }
 
-// The limit, on a machine that is as much slower as the user has said that it may be.
+// The limit, or the drift if the user gave a larger one. Growth beyond both is a regression once
+// there are samples enough to prove it, so it must not pass with fewer.
 static double allowed_percent(const struct gate *gate, const struct diff *diff)
 {
 	double drift = diff->request.drift_percent >= 0 ? diff->scale.drift : 0;
-	return gate->limit_percent + (100 + gate->limit_percent) * drift;
+	return fmax(gate->limit_percent, 100 * drift);
 }
 
 static double most_percent(const struct diff *diff)
