@@ -334,6 +334,12 @@ def test_much_time_without_names_gets_a_hint(sonde, image, hint):
         assert (hint in " ".join(text(save(sonde, made)).split())) == expected
 
 
+def test_the_hint_does_not_ask_for_a_variable_that_is_set(sonde, monkeypatch):
+    capture = save(sonde, Builder().sample([Code(None, "/usr/lib/libunpackaged.so")]))
+    monkeypatch.setenv("DEBUGINFOD_URLS", (sonde.folder / "server").as_uri())
+    assert "Install its debug symbols, then" in " ".join(text(capture).split())
+
+
 def test_images_with_one_remedy_share_a_hint(sonde):
     made = Builder().sample([Code(None, "/a")], 5).sample([Code(None, "/b")], 3).sample("main", 2)
     (hint,) = re.findall("Hint.*", text(save(sonde, made)))

@@ -1,6 +1,5 @@
 sources += files(
   'address_space.c',
-  'backlog.c',
   'binary.c',
   'branch_log.c',
   'branch_stacks.c',
@@ -22,6 +21,7 @@ sources += files(
   'stops.c',
   'syscalls.c',
   'tasks.c',
+  'trace_backlog.c',
   'waits.c',
   'watch.c',
 )

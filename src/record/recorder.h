@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "record/backlog.h"
 #include "record/branch_stacks.h"
+#include "record/trace_backlog.h"
 
 #define RECORDER_MAX_DEPTH 131072
 

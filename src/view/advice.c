@@ -1,5 +1,6 @@
 #include "view/advice.h"
 
+#include "image/image.h"
 #include "image/package.h"
 
 #define LEAST_PERCENT 5
@@ -7,11 +8,12 @@
 static void put_file_remedy(struct buffer *out, const char *path)
 {
 	AUTO_FREE char *package = package_for_debugging(PACKAGE_LISTS, path);
+	const char *or_download = image_may_download() ? "" : " or set DEBUGINFOD_URLS";
 	if (package)
-		buffer_printf(out, "Install %s%s or set DEBUGINFOD_URLS", package,
-			      ends_with(package, "-dbgsym") ? " (debug archive)" : "");
+		buffer_printf(out, "Install %s%s%s", package,
+			      ends_with(package, "-dbgsym") ? " (debug archive)" : "", or_download);
 	else if (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/"))
-		buffer_puts(out, "Install its debug symbols or set DEBUGINFOD_URLS");
+		buffer_printf(out, "Install its debug symbols%s", or_download);
 	else
 		buffer_puts(out, "Build it with -g and do not strip it");
 }

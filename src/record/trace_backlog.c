@@ -1,4 +1,4 @@
-#include "record/backlog.h"
+#include "record/trace_backlog.h"
 
 #include "base/clock.h"
 
