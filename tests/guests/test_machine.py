@@ -75,6 +75,13 @@ def test_bpf_sees_the_calls_and_stacks_that_ptrace_sees(guest):
     assert {"read_zeroes", "main"} <= set(stack)
 
 
+# Its verifier fails with EAGAIN when a stop is due, where that of a newer host goes on.
+@pytest.mark.guest("sonde record --engine ptrace ./early_returns load_program", on="amd64",
+                   programs=["ptrace/early_returns.c"])
+def test_the_verifier_gets_to_finish_between_samples(guest):
+    assert guest.stdout == "0\n"
+
+
 # Linux 6.1 cannot cast, so the programs read dentries in another way than on a newer host.
 @pytest.mark.guest("""
     out=$PWD
