@@ -53,7 +53,7 @@ configure_file(input: 'data/sonde.service.in', output: 'sonde.service',
   install_dir: 'lib/systemd/system')
 subdir('scripts/manual')
 docdir = get_option('datadir') / 'doc/sonde'
-install_data('LICENSE', 'README.md', 'CONTRIBUTING.md', install_dir: docdir)
+install_data('LICENSE', 'README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', install_dir: docdir)
 install_subdir('docs', install_dir: docdir)
 # Only the tarball has this, and not every system has a static C library.
 if cc.links('int main(void) { return 0; }', args: '-static', name: 'a static program')
