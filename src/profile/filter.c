@@ -221,7 +221,11 @@ static struct error *nothing_selected(const struct filter *filter, const struct 
 			"that function ran only inlined, so it has no calls of its own");
 	if (profile->facts.exact.kind)
 		return error_create(ENOENT, "drop one of them", "nothing passes all the filters");
-	if (filter->state == FILTER_WAITING && !all.waiting_samples)
+	bool lacks_waits = filter->state == FILTER_WAITING && !all.waiting_samples;
+	if (lacks_waits && profile->facts.end.thread_ns)
+		return error_create(ENOENT, "see what `sonde info` says was missed",
+				    "--wall was on, but no wait was sampled");
+	if (lacks_waits)
 		return error_create(ENOENT, "record with --wall", "there are no waiting samples");
 	if (filter->state == FILTER_RUNNING && !sum_running(all).samples)
 		return error_create(ENOENT, "drop that filter", "there are only waiting samples");
