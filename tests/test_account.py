@@ -238,7 +238,8 @@ def test_waits_that_end_unread_are_declared(sonde):
     """With sonde frozen, the threads come, nap and go without a look."""
     sonde.need_perf_events()
     outcome = record_mix(sonde, "naps:20:20", "--engine", "perf", "--wall", freeze=True)
-    waits = sonde.run("export", "--format", "folded", "--off-cpu", outcome.capture.path, status=None)
+    waits = sonde.run("export", "--format", "folded", "--off-cpu", outcome.capture.path,
+                      status=None)
     assert "naps" not in waits.stdout
     assert waits.stdout or "--wall was on, but no wait was sampled" in waits.stderr
     assert outcome.facts["stackless_ns"] >= 0.97 * outcome.truth["naps"]["asleep_ns"]

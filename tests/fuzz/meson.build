@@ -18,8 +18,8 @@ foreach folder, names : {
   'engine/perf': 'event probe refusal ring',
   'profile': '''branch_trace branch_walk calls exact_load exact_rows exact_sums filter graph load
     merge name profile resample rows run_pairs samples slices timeline tree walk''',
-  'record': '''address_space backlog binary branch_stacks jit namer notes perf_feed places recorder
-    stacks tasks''',
+  'record': '''address_space binary branch_stacks jit namer notes perf_feed places recorder stacks
+    tasks trace_backlog''',
   'session': 'settings',
   'target': 'mapped_file memory proc',
   'view': 'advice branch_lines facts fields figures foreign info missed output report table text',

@@ -16,7 +16,9 @@ def statuses(report):
 
 @pytest.mark.guest("as_nobody sonde record ./work split", on="arm64 amd64", programs=WORK)
 def test_an_ordinary_user_gets_a_profile_on_stock_debian(guest):
-    assert guest.notes()[0] == f"sonde: using the ptrace timer: {PARANOID}"
+    # A stop is slow in an emulator, so the limit on stops lowers their rate.
+    notes = [note for note in guest.notes() if "times a CPU second" not in note]
+    assert notes == [f"sonde: using the ptrace timer: {PARANOID}"]
     assert guest.capture().info()["engine"] == "ptrace"
     assert_the_split_is_right(guest.capture())
 
