@@ -111,6 +111,60 @@ def test_the_parent_of_a_vfork_is_let_go_once_it_can_be(sonde):
         served.check_that_it_runs_on()
 
 
+@contextlib.contextmanager
+def waiting(sonde, mode):
+    """Sonde's process, and the id of its target."""
+    program = sonde.compile("exact/waits.c", "-static")
+    with sonde.start("calls", "-o", "test.data", program, mode, stdin=subprocess.PIPE) as process:
+        pid = int(process.stdout.readline())
+        assert process.stdout.readline() == "ready\n"
+        yield process, pid
+
+
+def stop_tracer_at_restart(tracer, pid, draw):
+    """An ignored signal takes a waiting thread through four stops, the last as it waits again."""
+    for _ in range(300):
+        os.kill(tracer, signal.SIGCONT)
+        wait_until(lambda: status_of(pid, "State") == status_of(tracer, "State") == "S", 0.001)
+        before = int(status_of(pid, "voluntary_ctxt_switches"))
+        os.kill(pid, signal.SIGWINCH)
+        end = time.perf_counter() + draw.uniform(0, 300e-6)
+        while time.perf_counter() < end:
+            continue
+        os.kill(tracer, signal.SIGSTOP)
+        wait_until(lambda: is_stopped(tracer) and status_of(pid, "State") != "R", 0.001)
+        if int(status_of(pid, "voluntary_ctxt_switches")) == before + 4:
+            return
+
+
+def test_the_cache_leaves_a_thread_that_is_restarting_its_wait(sonde):
+    draw = random.Random(1)
+    with waiting(sonde, "reads") as (process, pid):
+        tracer = int(status_of(pid, "TracerPid"))
+        for one in tracer, pid:
+            os.sched_setaffinity(one, [min(os.sched_getaffinity(0))])
+        for _ in range(8):
+            stop_tracer_at_restart(tracer, pid, draw)
+            with sonde.start("control", pid, "off") as request:
+                time.sleep(0.05)
+                os.kill(tracer, signal.SIGCONT)
+                assert request.wait(TIMEOUT_S) == 0
+            assert not has_cache(pid)
+            sonde.run("control", pid, "on")
+            print(file=process.stdin, flush=True)
+            assert process.stdout.readline() == "ready\n" and has_cache(pid)
+
+
+def test_the_cache_leaves_a_thread_that_is_slow_to_answer(sonde):
+    with waiting(sonde, "sleeps") as (process, pid):
+        with sonde.start("control", pid, "off") as request:
+            time.sleep(0.5)
+            print(file=process.stdin, flush=True)
+            assert request.wait(TIMEOUT_S) == 0
+        assert process.stdout.readline() == "ready\n" and not has_cache(pid)
+        assert process.communicate("\n", TIMEOUT_S)[0] == "ok\n"
+
+
 @pytest.mark.parametrize("arguments, counted", [(["storm", "6000"], 0),
                                                 (["rseq", "1000000"], 4000000)])
 def test_it_is_killed_amid_signals_or_restartable_sequences(sonde, arguments, counted):

@@ -211,6 +211,14 @@ static bool must_halt(const struct follower *follower, const struct task *task)
 	return follower->is_halting || task->is_stuck || task->request;
 }
 
+// A thread that is held may have to unmap the cache. It can make no call for us as it enters one of
+// its own, as on a restart, or in the middle of a clone. Its next stop will do.
+static bool may_be_held(const struct follower *follower, const struct task *task)
+{
+	return !follower_has_cache(follower, task) || tracee_is_at_rest(task->tracee) ||
+	       tracee_was_blocked(task->tracee);
+}
+
 // Whether it has to stop for system calls even while it is not followed, in case one needs it
 // untraced. The first exec counts too, since it may be that of a setuid program.
 static bool may_need_yield(struct follower *follower, pid_t pid)
@@ -229,8 +237,11 @@ void follower_dispatch(struct follower *follower, struct task *task)
 	if (task->is_dying || tracee->conflict || task->is_in_native_call ||
 	    (task->owes_trap && follower->is_halting))
 		return;
-	if (must_halt(follower, task))
-		return hold(task);
+	if (must_halt(follower, task)) {
+		if (may_be_held(follower, task))
+			hold(task);
+		return;
+	}
 	if (is_wanted(follower, task)) {
 		struct registers registers;
 		bool is_foreign = false;
@@ -285,7 +296,7 @@ static void request(struct follower *follower, struct task *task, enum request w
 
 static bool has_cache(const struct follower *follower, const struct task *task)
 {
-	return !follower->executor->stops_often && task_is_followed(task) && task->space->data;
+	return task_is_followed(task) && follower_has_cache(follower, task);
 }
 
 static bool needs_yield(const struct follower *follower, const struct task *task,

@@ -21,6 +21,7 @@ struct follower {
 	bool is_memory_limited;
 	bool awaits_exec; // a launched command is not yet itself
 	bool is_halting; // threads are held once they are outside
+	bool removes_caches; // after this halt
 	bool needs_restart, has_requests, was_told_to_stop;
 };
 
@@ -33,6 +34,12 @@ static inline struct task *next_task(struct follower *follower, size_t *cursor)
 {
 	struct tracee *tracee = tracer_each(follower->watch.tracer, cursor);
 	return tracee ? task_of(tracee) : NULL;
+}
+
+// Whether there is one in its address space, even if the thread is not followed.
+static inline bool follower_has_cache(const struct follower *follower, const struct task *task)
+{
+	return !follower->executor->stops_often && task->space && task->space->data;
 }
 
 // Handles a stop, if there is one. With a `spin` that has begun, it waits for one until that ends.

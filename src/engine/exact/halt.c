@@ -6,11 +6,29 @@
 // For a thread that is outside, such as the parent of a vfork, to answer an interrupt.
 #define ANSWER_PATIENCE_NS (100 * NS_PER_MS)
 
+// Only a thread that is held can unmap the cache of its address space.
+static bool is_needed_to_tidy(struct follower *follower, const struct task *task)
+{
+	if (!follower->removes_caches || task->is_held || task->is_dying ||
+	    !follower_has_cache(follower, task))
+		return false;
+	for_each_task(other, follower) {
+		if (other->space == task->space && other->is_held)
+			return false;
+	}
+	return !proc_thread_has_ended(task->tracee->tid);
+}
+
+static bool is_awaited(struct follower *follower, const struct task *task)
+{
+	return task->is_inside || is_needed_to_tidy(follower, task);
+}
+
 static bool has_halted(struct follower *follower, bool is_patient)
 {
 	for_each_task(task, follower) {
-		if (task->is_inside || task->is_in_trap ||
-		    (is_patient && !task->is_held && !task->is_dying))
+		if (task->is_in_trap || (is_patient && !task->is_held && !task->is_dying) ||
+		    is_awaited(follower, task))
 			return false;
 	}
 	return true;
@@ -39,12 +57,12 @@ static void handle_one_or_doze(struct follower *follower)
 		nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
 }
 
-// Marks the threads that are inside, and in a wait that no interrupt ends.
+// Marks the threads that are awaited, and in a wait that no interrupt ends.
 static bool find_stuck(struct follower *follower)
 {
 	bool found = false;
 	for_each_task(task, follower) {
-		task->is_stuck = task->is_inside && proc_state(task->tracee->tid) == 'D';
+		task->is_stuck = is_awaited(follower, task) && proc_state(task->tracee->tid) == 'D';
 		found |= task->is_stuck;
 	}
 	return found;
@@ -75,7 +93,7 @@ static bool try_to_halt(struct follower *follower)
 static bool has_stuck(struct follower *follower)
 {
 	for_each_task(task, follower) {
-		if (task->is_stuck && task->is_inside)
+		if (task->is_stuck && is_awaited(follower, task))
 			return true;
 	}
 	return false;
@@ -101,8 +119,11 @@ static void halt(struct follower *follower)
 }
 
 // Those that can tidy up go last.
-static void release_all(struct follower *follower)
+static void halt_and_release_all(struct follower *follower)
 {
+	follower->removes_caches = true;
+	halt(follower);
+	follower->removes_caches = false;
 	for_each_task(task, follower) {
 		if (!task->is_held)
 			follower_release(follower, task, false);
@@ -174,8 +195,7 @@ void halt_and_switch(struct follower *follower, bool on)
 {
 	if (follower->is_on == on)
 		return;
-	halt(follower);
-	release_all(follower);
+	halt_and_release_all(follower);
 	follower->is_on = on;
 	resume(follower);
 }
@@ -194,7 +214,6 @@ void halt_and_flush(struct follower *follower, bool drops)
 
 void halt_and_restart(struct follower *follower)
 {
-	halt(follower);
-	release_all(follower);
+	halt_and_release_all(follower);
 	resume(follower);
 }
