@@ -165,6 +165,14 @@ def test_the_cache_leaves_a_thread_that_is_slow_to_answer(sonde):
         assert process.communicate("\n", TIMEOUT_S)[0] == "ok\n"
 
 
+def test_a_transfer_that_the_end_cuts_short_is_mentioned(sonde):
+    with waiting(sonde, "writes") as (process, pid):
+        wait_until(lambda: status_of(pid, "State") == "S")
+        process.send_signal(signal.SIGUSR1)
+        stdout, stderr = process.communicate(timeout=TIMEOUT_S)
+    assert stdout == "ok\n" and "1 thread was blocked halfway through a transfer" in stderr
+
+
 @pytest.mark.parametrize("arguments, counted", [(["storm", "6000"], 0),
                                                 (["rseq", "1000000"], 4000000)])
 def test_it_is_killed_amid_signals_or_restartable_sequences(sonde, arguments, counted):

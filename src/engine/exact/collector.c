@@ -213,6 +213,12 @@ void collector_take(struct collector *collector, struct message *report)
 		return take_task_report(collector, report);
 	case REPORT_SHARE ... REPORT_RELEASE:
 		return take_space_report(collector, report);
+	case REPORT_LEFT_SHORT:
+		return notes_add(
+			&collector->watch.recorder->notes,
+			"as sonde left, %u %s blocked halfway through a transfer or an "
+			"io_uring wait; such a call returns short, as it does after a signal",
+			report->id, report->id == 1 ? "thread was" : "threads were");
 	case REPORT_OPEN:
 		return open_stream(collector, report);
 	case REPORT_AWAIT:

@@ -77,6 +77,12 @@ void feed_ended(struct feed *feed)
 	put(feed, REPORT_ENDED, 0);
 }
 
+void feed_left_short(struct feed *feed, size_t count)
+{
+	if (count)
+		put(feed, REPORT_LEFT_SHORT, count);
+}
+
 static struct task_report report_of(const struct tracee *tracee)
 {
 	return (struct task_report){ now_ns(), tracee->pid, tracee->tid };

@@ -37,6 +37,8 @@ void feed_done(struct feed *feed, struct error *err, uint32_t result);
 // Takes `err`.
 void feed_failed(struct feed *feed, struct error *err);
 void feed_ended(struct feed *feed);
+// Given what tracer_detach_all() returned.
+void feed_left_short(struct feed *feed, size_t count);
 
 // Reports a birth, an exec or a death. Other stops are ignored.
 void feed_stop(struct feed *feed, const struct stop *stop);

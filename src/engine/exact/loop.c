@@ -158,7 +158,7 @@ static void stop(struct follower *follower)
 		follower_release(follower, task, false);
 		free(TAKE(task->tracee->data));
 	}
-	tracer_detach_all(tracer);
+	feed_left_short(follower->feed, tracer_detach_all(tracer));
 	if (follower->was_told_to_stop)
 		feed_done(follower->feed, NULL, has_live_tracee(tracer));
 	channel_flush(&follower->feed->channel, -1);

@@ -22,6 +22,7 @@ enum report_kind {
 	REPORT_DONE, // after COMMAND_STOP, the id tells whether it has threads yet to let go
 	REPORT_FAILED, // the error before this has ended the measuring
 	REPORT_ENDED, // no tracee is left
+	REPORT_LEFT_SHORT, // the id is the result of tracer_detach_all()
 
 	// These start with a struct task_report.
 	REPORT_BIRTH,
