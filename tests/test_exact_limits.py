@@ -45,14 +45,23 @@ def test_a_target_may_use_ptrace_on_itself(sonde, mode):
     assert "let go of" in notes(capture)
 
 
+def test_so_may_a_crash_handler_while_the_run_is_off(sonde):
+    program = sonde.compile("ptrace/needs_ptrace.c", "-static")
+    capture = follow(sonde, "calls", "--instr-atstart=no", program, "crash")
+    assert capture.recording.stdout == run([program, "crash"]).stdout
+    assert "let go of" in notes(capture)
+
+
+@pytest.mark.parametrize("flags", [[], ["--instr-atstart=no"]])
 @pytest.mark.parametrize("command", [["./id", "-u"], ["sh", "-c", "./id -u; true"]])
-def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, command):
+def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, command, flags):
     shutil.copy(shutil.which("id"), root_sonde.folder)
     (root_sonde.folder / "id").chmod(0o4755)
     if os.statvfs(root_sonde.folder).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder is mounted nosuid")
-    capture = follow(user_sonde, "calls", *command)
+    capture = follow(user_sonde, "calls", *flags, *command)
     assert capture.recording.stdout == "0\n" and "setuid" in notes(capture)
+    assert "loses that privilege" not in notes(capture)
 
 
 def test_strict_seccomp_ends_the_counting_but_not_the_program(user_sonde):

@@ -55,6 +55,14 @@ static void note_gap(struct collector *collector, struct task_event event, bool 
 	collector->has_refused |= is_refusal;
 }
 
+// With a conflict, the capture does not claim that the program runs without its privilege.
+static void follow_exec(struct collector *collector, struct task_report task, bool is_repeated)
+{
+	struct tracee tracee = { task.pid, task.tid, .conflict = is_repeated ? "" : NULL };
+	watch_follow(&collector->watch, &(struct stop){ STOP_EXEC, &tracee, task.time_ns,
+							.former_tid = task.other_tid });
+}
+
 static void take_task_report(struct collector *collector, struct message *report)
 {
 	struct recorder *recorder = collector->watch.recorder;
@@ -72,9 +80,7 @@ static void take_task_report(struct collector *collector, struct message *report
 	case REPORT_RENAME:
 		return tasks_rename(&recorder->tasks, event, reader_string(&report->body));
 	case REPORT_EXEC:
-		watch_follow(&collector->watch,
-			     &(struct stop){ STOP_EXEC, &(struct tracee){ task.pid, task.tid },
-					     task.time_ns, .former_tid = task.other_tid });
+		follow_exec(collector, task, report->id);
 		break;
 	case REPORT_MAPPINGS:
 		tasks_read_mappings(&recorder->tasks, event);
@@ -206,6 +212,14 @@ static void take_stream_report(struct collector *collector, struct message *repo
 	stream->sink->ops->close(stream);
 }
 
+static void note_left_short(struct collector *collector, uint32_t count)
+{
+	notes_add(&collector->watch.recorder->notes,
+		  "as sonde left, %u %s blocked halfway through a transfer or an io_uring wait; "
+		  "such a call returns short, as it does after a signal",
+		  count, count == 1 ? "thread was" : "threads were");
+}
+
 void collector_take(struct collector *collector, struct message *report)
 {
 	switch (report->kind) {
@@ -214,11 +228,7 @@ void collector_take(struct collector *collector, struct message *report)
 	case REPORT_SHARE ... REPORT_RELEASE:
 		return take_space_report(collector, report);
 	case REPORT_LEFT_SHORT:
-		return notes_add(
-			&collector->watch.recorder->notes,
-			"as sonde left, %u %s blocked halfway through a transfer or an "
-			"io_uring wait; such a call returns short, as it does after a signal",
-			report->id, report->id == 1 ? "thread was" : "threads were");
+		return note_left_short(collector, report->id);
 	case REPORT_OPEN:
 		return open_stream(collector, report);
 	case REPORT_AWAIT:

@@ -50,6 +50,8 @@ struct task {
 	enum request request;
 	bool is_in_native_call; // from its resuming to that call's exit
 	bool was_followed; // or one of its ancestors was
+	bool is_screened; // see screening.h
+	uint64_t exec_sp; // the first sp of a program that is to start again; else 0
 	struct sandbox sandbox;
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];

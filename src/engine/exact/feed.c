@@ -95,13 +95,17 @@ void feed_stop(struct feed *feed, const struct stop *stop)
 		task.other_pid = stop->birth.parent->pid;
 		task.other_tid = stop->birth.parent->tid;
 		channel_put(&feed->channel, REPORT_BIRTH, 0, &task, sizeof(task));
-	} else if (stop->kind == STOP_EXEC) {
-		task.other_tid = stop->former_tid;
-		channel_put(&feed->channel, REPORT_EXEC, 0, &task, sizeof(task));
-		await_reply(feed, -1);
 	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
 		channel_put(&feed->channel, REPORT_EXIT, 0, &task, sizeof(task));
 	}
+}
+
+void feed_exec(struct feed *feed, const struct stop *stop, bool is_repeated)
+{
+	struct task_report task = { stop->time_ns, stop->tracee->pid, stop->tracee->tid,
+				    .other_tid = stop->former_tid };
+	channel_put(&feed->channel, REPORT_EXEC, is_repeated, &task, sizeof(task));
+	await_reply(feed, -1);
 }
 
 void feed_rename(struct feed *feed, const struct tracee *tracee, const char *comm)

@@ -40,8 +40,10 @@ void feed_ended(struct feed *feed);
 // Given what tracer_detach_all() returned.
 void feed_left_short(struct feed *feed, size_t count);
 
-// Reports a birth, an exec or a death. Other stops are ignored.
+// Reports a birth or a death. Other stops are ignored.
 void feed_stop(struct feed *feed, const struct stop *stop);
+// `is_repeated`: the program will be run again, untraced.
+void feed_exec(struct feed *feed, const struct stop *stop, bool is_repeated);
 void feed_rename(struct feed *feed, const struct tracee *tracee, const char *comm);
 // Has sonde take note of code that has appeared in the process.
 void feed_mappings(struct feed *feed, const struct tracee *tracee);

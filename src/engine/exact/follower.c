@@ -10,6 +10,7 @@
 #include "engine/exact/native_call.h"
 #include "engine/exact/remapping.h"
 #include "engine/exact/sandbox.h"
+#include "engine/exact/screening.h"
 #include "target/conflict.h"
 #include "target/memory.h"
 
@@ -202,7 +203,7 @@ static void enter(struct follower *follower, struct task *task)
 
 static bool is_wanted(const struct follower *follower, const struct task *task)
 {
-	return follower->is_on && !follower->awaits_exec &&
+	return follower->is_on && !follower->awaits_exec && !task->exec_sp &&
 	       !(task->space && task->space->is_refused);
 }
 
@@ -221,9 +222,10 @@ static bool may_be_held(const struct follower *follower, const struct task *task
 
 // Whether it has to stop for system calls even while it is not followed, in case one needs it
 // untraced. The first exec counts too, since it may be that of a setuid program.
-static bool may_need_yield(struct follower *follower, pid_t pid)
+static bool may_need_yield(struct follower *follower, const struct task *task)
 {
-	if (follower->awaits_exec)
+	pid_t pid = task->tracee->pid;
+	if (follower->awaits_exec || task->is_screened)
 		return true;
 	uint32_t *use = id_map_put(&follower->ptrace_uses, pid);
 	*use = *use ?: 1 + conflict_in_program(pid);
@@ -258,7 +260,7 @@ void follower_dispatch(struct follower *follower, struct task *task)
 		if (task->is_bound)
 			tracee_bind(tracee, false);
 		task->is_bound = false;
-		tracee->pace = may_need_yield(follower, tracee->pid) ? PACE_SYSCALLS : PACE_FREE;
+		tracee->pace = may_need_yield(follower, task) ? PACE_SYSCALLS : PACE_FREE;
 	}
 }
 
@@ -355,6 +357,7 @@ static void at_exit(struct follower *follower, struct task *task, int64_t result
 	task->is_in_trap = task->is_in_call = task->is_in_native_call = false;
 	if (!was_in_call || !state)
 		return;
+	screening_at_exit(task);
 	if (has_cache(follower, task) && call_lacked_address_space(task, result)) {
 		struct thread_state before = state_before_call(task, *state);
 		tracee_set_state(task->tracee, &before);
@@ -406,6 +409,9 @@ static void at_signal(struct follower *follower, struct task *task, const struct
 				 task->tracee->pace != PACE_BREAKPOINTS &&
 				 !must_halt(follower, task) && is_wanted(follower, task);
 	bool runs_free = !task->is_bound && !is_wanted(follower, task);
+	screening_at_signal(task, &info);
+	if (runs_free && task->is_screened)
+		task->tracee->pace = PACE_SYSCALLS;
 	if (!state || (task->is_inside && must_go_on_inside) || runs_free)
 		return;
 	task->is_in_native_call = false; // the handler is followed, and the call is met again
@@ -450,6 +456,7 @@ static void at_birth(struct follower *follower, struct task *task, const struct 
 	if (!parent)
 		return;
 	task->was_followed = parent->was_followed;
+	task->is_screened = parent->is_screened;
 	task->sandbox = parent->sandbox;
 	task->sandbox.dispatches_calls = false;
 	if (!shares_memory(parent, stop->birth.is_vfork))
@@ -487,7 +494,8 @@ static void handle(struct follower *follower, const struct stop *stop)
 	case STOP_EXEC:
 		follower_release(follower, task, false);
 		forget_process(follower, stop->tracee->pid);
-		feed_stop(follower->feed, stop);
+		screening_at_exec(task);
+		feed_exec(follower->feed, stop, task->exec_sp);
 		follower->awaits_exec = task->is_in_call = false;
 		task->lender = 0;
 		task->sandbox.dispatches_calls = false;

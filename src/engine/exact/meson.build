@@ -16,6 +16,7 @@ sources += files(
   'remapping.c',
   'reservation.c',
   'sandbox.c',
+  'screening.c',
   'source.c',
   'stepper.c',
   'tracer_process.c',

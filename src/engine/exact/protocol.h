@@ -26,7 +26,7 @@ enum report_kind {
 
 	// These start with a struct task_report.
 	REPORT_BIRTH,
-	REPORT_EXEC, // waits
+	REPORT_EXEC, // waits: the id tells whether the program will be run again, untraced
 	REPORT_EXIT,
 	REPORT_RENAME, // and the name
 	REPORT_MAPPINGS, // waits: there may be new code
