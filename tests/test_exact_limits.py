@@ -64,6 +64,13 @@ def test_a_setuid_program_keeps_its_privilege(root_sonde, user_sonde, command, f
     assert "loses that privilege" not in notes(capture)
 
 
+def test_an_unreadable_program_is_not_said_to_lack_samples(root_sonde, user_sonde):
+    shutil.copy(shutil.which("id"), root_sonde.folder)
+    (root_sonde.folder / "id").chmod(0o711)
+    said = user_sonde.run("calls", "--instr-atstart=no", "./id", status=None).stderr
+    assert "its memory is hidden" in said and "not sampled" not in said
+
+
 def test_strict_seccomp_ends_the_counting_but_not_the_program(user_sonde):
     program = user_sonde.compile("ptrace/sandboxed.c")
     if run([program, "strict"], status=None).returncode:

@@ -41,14 +41,18 @@ struct error *watch_init(struct watch *watch, struct recorder *recorder, const s
 	return attach(watch->tracer, scope);
 }
 
-void watch_detach_all(struct watch *watch)
+void watch_note_left_short(struct watch *watch, size_t count)
 {
-	size_t count = tracer_detach_all(watch->tracer);
 	if (count)
 		notes_add(&watch->recorder->notes,
 			  "as sonde left, %zu %s blocked halfway through a transfer or an io_uring "
 			  "wait; such a call returns short, as it does after a signal",
 			  count, count == 1 ? "thread was" : "threads were");
+}
+
+void watch_detach_all(struct watch *watch)
+{
+	watch_note_left_short(watch, tracer_detach_all(watch->tracer));
 }
 
 void watch_deinit(struct watch *watch)
@@ -111,6 +115,8 @@ static void follow_exec(struct watch *watch, const struct stop *stop)
 		tasks_exit(tasks, (struct task_event){ event.time_ns, event.pid, former_tid });
 	tasks_exec(tasks, event, status.comm);
 	tasks_read_mappings(tasks, event);
+	// No program is hidden from its tracer, even if its mappings are.
+	tasks_thread(tasks, event)->process->is_loading = false;
 	if (stop->tracee->is_slowed)
 		notes_add_file(&watch->recorder->notes,
 			       "%s has LeakSanitizer, so each of its system calls is stopped and "

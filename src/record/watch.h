@@ -31,5 +31,8 @@ static inline struct task_event watch_event(const struct watch *watch, const str
 // Says in the capture that a process was let go. `reason` is that of a struct conflict.
 void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason);
 
+// Given what tracer_detach_all() returned.
+void watch_note_left_short(struct watch *watch, size_t count);
+
 // Tells the recorder of a birth, an exec or a death. Other stops are ignored.
 void watch_follow(struct watch *watch, const struct stop *stop);

@@ -171,6 +171,19 @@ bool conflict_after_exec(pid_t pid, char ret_name[PATH_MAX])
 	return names_file(pid, ret_name, program);
 }
 
+bool conflict_prepare_exec(pid_t pid, uint64_t first_sp, uint64_t sp, uint64_t ret_args[3])
+{
+	char path[PATH_MAX];
+	uint64_t argc;
+	if (!conflict_after_exec(pid, path) ||
+	    target_read(pid, first_sp, &argc, sizeof(argc)) < sizeof(argc))
+		return false;
+	ret_args[0] = sp - SCRATCH_BELOW_SP - strlen(path);
+	ret_args[1] = first_sp + sizeof(argc);
+	ret_args[2] = ret_args[1] + (argc + 1) * sizeof(uint64_t);
+	return target_write(pid, ret_args[0], path, strlen(path) + 1);
+}
+
 struct conflict conflict_at_call(pid_t tid, uint64_t number, const uint64_t args[6])
 {
 	if (number == SYS_ptrace)

@@ -36,3 +36,7 @@ bool conflict_with_privilege(pid_t tid, const char *path);
 // Whether a process has just run such a program without that privilege, and can run the same file
 // again by the path that this gives.
 bool conflict_after_exec(pid_t pid, char ret_name[PATH_MAX]);
+
+// For such a process, stopped with this `sp`: gives the arguments of the execve() that starts it
+// again. `first_sp` is where its program began. The path is written below `sp`.
+bool conflict_prepare_exec(pid_t pid, uint64_t first_sp, uint64_t sp, uint64_t ret_args[3]);

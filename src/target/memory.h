@@ -5,6 +5,9 @@
 
 #include "base/util.h"
 
+// Past x86-64's red zone, but within what Go keeps free below its small stacks.
+#define SCRATCH_BELOW_SP 256
+
 // Returns how many bytes it got: it stops at the first page that cannot be read.
 size_t target_read(pid_t pid, uint64_t address, void *out, size_t size);
 

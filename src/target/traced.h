@@ -15,8 +15,6 @@
 #include "target/warmer.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-// Past x86-64's red zone, but within what Go keeps free below its small stacks.
-#define SCRATCH_BELOW_SP 256
 
 // How long a transfer may make no progress while we are leaving.
 #define STALL_NS (200 * NS_PER_MS)

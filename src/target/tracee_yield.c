@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "target/conflict.h"
-#include "target/memory.h"
 #include "target/traced.h"
 
 // A thread in an uninterruptible sleep cannot be let go, and may be waiting for the held one.
@@ -64,19 +63,6 @@ void yield_at_exec(struct traced *t)
 	}
 }
 
-static void exec_again(struct traced *t, uint64_t first_sp, uint64_t sp)
-{
-	char path[PATH_MAX];
-	uint64_t argc;
-	if (!conflict_after_exec(t->tracee.pid, path) ||
-	    target_read(t->tracee.tid, first_sp, &argc, sizeof(argc)) < sizeof(argc))
-		return;
-	uint64_t argv = first_sp + sizeof(argc), envp = argv + (argc + 1) * sizeof(uint64_t);
-	uint64_t path_address = sp - SCRATCH_BELOW_SP - strlen(path);
-	if (target_write(t->tracee.tid, path_address, path, strlen(path) + 1))
-		call_replace(t, &(struct system_call){ SYS_execve, { path_address, argv, envp } });
-}
-
 // The program's own first call shows us an instruction to use.
 void yield_at_exit(struct traced *t)
 {
@@ -85,7 +71,9 @@ void yield_at_exit(struct traced *t)
 	if (!state || state_sp(state) == sp) // the exit from exec itself
 		return;
 	t->exec_sp = 0;
-	exec_again(t, sp, state_sp(state));
+	struct system_call exec = { SYS_execve };
+	if (conflict_prepare_exec(t->tracee.pid, sp, state_sp(state), exec.args))
+		call_replace(t, &exec);
 	t->is_leaving = true;
 }
 

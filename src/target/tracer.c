@@ -207,13 +207,6 @@ static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
 	return t;
 }
 
-static bool is_fault(const siginfo_t *info)
-{
-	int number = info->si_signo;
-	return info->si_code > 0 && (number == SIGTRAP || number == SIGSEGV || number == SIGBUS ||
-				     number == SIGILL || number == SIGFPE || number == SIGSYS);
-}
-
 // Returns whether it is known to be ignored.
 static bool at_asynchronous_signal(struct traced *t, int number)
 {
@@ -233,9 +226,9 @@ static void at_signal(struct traced *t, int number)
 	struct stop stop = { STOP_SIGNAL, .signal.info.si_signo = number };
 	traced_request(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&stop.signal.info);
 	t->signal = number;
-	if (tracer_screens_calls(t->tracer) && (is_fault(&stop.signal.info) || number == SIGABRT))
+	if (tracer_screens_calls(t->tracer) && signal_is_crash(&stop.signal.info))
 		yield_at_crash(t);
-	if (!is_fault(&stop.signal.info))
+	if (!signal_is_fault(&stop.signal.info))
 		stop.signal.is_ignored = at_asynchronous_signal(t, number);
 	else if (t->phase != CALL_NONE)
 		call_at_interruption(t, true);

@@ -16,6 +16,18 @@
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
+static inline bool signal_is_fault(const siginfo_t *info)
+{
+	int number = info->si_signo;
+	return info->si_code > 0 && (number == SIGTRAP || number == SIGSEGV || number == SIGBUS ||
+				     number == SIGILL || number == SIGFPE || number == SIGSYS);
+}
+
+static inline bool signal_is_crash(const siginfo_t *info)
+{
+	return signal_is_fault(info) || info->si_signo == SIGABRT;
+}
+
 enum tracee_pace {
 	PACE_FREE, // it stops for system calls only where a seccomp filter says so
 	PACE_SYSCALLS, // it stops at every entry and exit

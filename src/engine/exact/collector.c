@@ -212,14 +212,6 @@ static void take_stream_report(struct collector *collector, struct message *repo
 	stream->sink->ops->close(stream);
 }
 
-static void note_left_short(struct collector *collector, uint32_t count)
-{
-	notes_add(&collector->watch.recorder->notes,
-		  "as sonde left, %u %s blocked halfway through a transfer or an io_uring wait; "
-		  "such a call returns short, as it does after a signal",
-		  count, count == 1 ? "thread was" : "threads were");
-}
-
 void collector_take(struct collector *collector, struct message *report)
 {
 	switch (report->kind) {
@@ -228,7 +220,7 @@ void collector_take(struct collector *collector, struct message *report)
 	case REPORT_SHARE ... REPORT_RELEASE:
 		return take_space_report(collector, report);
 	case REPORT_LEFT_SHORT:
-		return note_left_short(collector, report->id);
+		return watch_note_left_short(&collector->watch, report->id);
 	case REPORT_OPEN:
 		return open_stream(collector, report);
 	case REPORT_AWAIT:

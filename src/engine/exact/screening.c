@@ -3,18 +3,10 @@
 #include <sys/syscall.h>
 
 #include "target/conflict.h"
-#include "target/memory.h"
-
-// Past x86-64's red zone, but within what Go keeps free below its small stacks.
-#define SCRATCH_BELOW_SP 256
-#define FAULTS                                                                                 \
-	(SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | \
-	 SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
 
 void screening_at_signal(struct task *task, const siginfo_t *info)
 {
-	task->is_screened |= info->si_signo == SIGABRT ||
-			     (info->si_code > 0 && SIGNAL_BIT(info->si_signo) & FAULTS);
+	task->is_screened |= signal_is_crash(info);
 }
 
 // A setuid program has lost its privilege by now. But it has done nothing yet, and its arguments
@@ -33,21 +25,15 @@ static void exec_again(struct tracee *tracee, uint64_t first_sp)
 {
 	const struct state_layout *layout = &arch_native()->state;
 	const struct thread_state *current = tracee_state(tracee);
-	char path[PATH_MAX];
-	uint64_t argc;
-	if (!current || !conflict_after_exec(tracee->pid, path) ||
-	    target_read(tracee->tid, first_sp, &argc, sizeof(argc)) < sizeof(argc))
+	uint64_t args[3];
+	if (!current || !conflict_prepare_exec(tracee->pid, first_sp, state_sp(current), args))
 		return;
 	struct thread_state state = *current;
-	uint64_t path_address = state_sp(&state) - SCRATCH_BELOW_SP - strlen(path);
-	uint64_t argv = first_sp + sizeof(argc);
-	state.words[layout->syscall_args[0]] = path_address;
-	state.words[layout->syscall_args[1]] = argv;
-	state.words[layout->syscall_args[2]] = argv + (argc + 1) * sizeof(uint64_t);
+	for (size_t i = 0; i < ARRAY_LEN(args); i++)
+		state.words[layout->syscall_args[i]] = args[i];
 	state.words[layout->syscall_number] = SYS_execve;
 	state.words[layout->pc] -= arch_native()->syscall_size;
-	if (target_write(tracee->tid, path_address, path, strlen(path) + 1))
-		tracee_set_state(tracee, &state);
+	tracee_set_state(tracee, &state);
 }
 
 void screening_at_exit(struct task *task)
