@@ -57,9 +57,16 @@ static KEEP void turns(void)
 	}
 }
 
+// A stop this deep is slow, so stops are far apart.
+static KEEP void long_spin(void)
+{
+	for (int round = 0; round < 5; round++)
+		bottom_spin();
+}
+
 static KEEP void abyss(void)
 {
-	descend(66000, bottom_spin);
+	descend(66000, long_spin);
 }
 
 static KEEP void *sparse_thread(void *unused)
