@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+import scoping
 from capture_format import Builder
 from harness import Capture, Stack, need, run, samples, start
 from recording import denying, favoured, is_stopped, under, wait_until, whole
@@ -182,6 +183,17 @@ def test_time_lost_to_small_buffers_is_put_down_to_them(each_sonde, attach):
         outcome.total_ns)
     assert outcome.unseen("kernel_denied") < 0.15 * outcome.total_ns
     assert outcome.facts["lost"] > 0 and outcome.facts["unseen_cause"] == "in lost records"
+
+
+@pytest.mark.parametrize("child", ["zombie", "protected"])
+def test_time_from_before_the_attach_is_not_counted_when_a_child_is_reaped(user_sonde, child):
+    with scoping.target(user_sonde, user_sonde.compile("record/reaper.c"), child) as reaper:
+        before_ns = stolen_ns()
+        with scoping.measuring(user_sonde, "record", "--engine", "perf", "-p", reaper.pid):
+            print(file=reaper.stdin, flush=True)
+            assert reaper.stdout.readline() == "done\n"
+    cpu_ns = Capture(user_sonde, user_sonde.folder / "sonde.data").info()["cpu_ns"]
+    assert 100 * MS <= cpu_ns < 150 * MS + stolen_ns() - before_ns
 
 
 def test_an_ordinary_user_is_told_how_to_see_time_in_the_kernel(user_sonde):

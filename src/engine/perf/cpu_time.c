@@ -110,16 +110,41 @@ static void update_usage(struct cpu_meter *meter)
 	meter->due_ns = now_ns() + MAX(SHORTEST_PAUSE_NS, PAUSE_PER_READING * cost_ns);
 }
 
+// A parent is charged for the whole life of each child that it reaps. So we need the time so far of
+// those that we do not sample too: zombies, and processes that refused us.
+static void add_unsampled_children(struct cpu_meter *meter)
+{
+	const struct process_map *sampled = &meter->tasks->processes;
+	AUTO(id_list_free) struct id_list numbers = proc_all_numbers();
+	vector_for_each(number, &numbers) {
+		pid_t pid = proc_pid_of_number(*number);
+		if (!pid || pid == getpid() || process_map_get(sampled, pid))
+			continue;
+		pid_t parent = proc_pid_of_number(proc_origin_of_number(*number).parent);
+		if (parent && (process_map_get(sampled, parent) ||
+			       scope_omits(meter->sources->scope, parent)))
+			usage_add(&meter->usage, pid, false);
+	}
+}
+
 void cpu_meter_init(struct cpu_meter *meter, const struct sources *sources,
 		    const struct tasks *tasks)
 {
 	const struct scope *scope = sources->scope;
-	*meter = (struct cpu_meter){ sources, tasks, read_cpus(scope) };
-	meter->has_cgroup_base = read_cgroup(scope, &meter->cgroup_base_ns);
+	*meter = (struct cpu_meter){ sources, tasks };
 	meter->usage.by_thread = scope->kind == SCOPE_THREADS || scope->no_inherit;
 	vector_for_each(channel, &sources->channels)
 		meter->needs_modes |= channel->spec &&
 				      (channel->attr.exclude_kernel || channel->attr.exclude_user);
+	if (scope->kind == SCOPE_PROCESSES && is_process_tree(scope))
+		add_unsampled_children(meter);
+}
+
+void cpu_meter_start(struct cpu_meter *meter)
+{
+	const struct scope *scope = meter->sources->scope;
+	meter->base = read_cpus(scope);
+	meter->has_cgroup_base = read_cgroup(scope, &meter->cgroup_base_ns);
 	if (needs_usage(meter))
 		add_tasks(meter, false);
 }

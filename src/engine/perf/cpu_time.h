@@ -34,10 +34,13 @@ struct cpu_meter {
 	uint64_t due_ns;
 };
 
-// Call it just after starting the sources, which have a tracker.
+// The sources have a tracker, and `tasks` has those that exist. It may read all of /proc, so call
+// it before samples start to arrive.
 void cpu_meter_init(struct cpu_meter *meter, const struct sources *sources,
 		    const struct tasks *tasks);
 void cpu_meter_deinit(struct cpu_meter *meter);
+// Call it just after starting the sources.
+void cpu_meter_start(struct cpu_meter *meter);
 // Call it often, since a process that has ended can no longer be asked.
 void cpu_meter_pump(struct cpu_meter *meter);
 // Call it just before stopping the sources.

@@ -168,12 +168,13 @@ static void start(struct sampler *sampler, const struct sampling_setup *setup)
 	sources_enable_tracker(&sampler->sources);
 	roster_add_existing(&sampler->roster, moves_start ? 0 : recorder_now_ns(recorder));
 	ledger_init(&sampler->ledger, setup, &sampler->plan, &sampler->sources);
+	cpu_meter_init(&sampler->cpu_meter, &sampler->sources, &recorder->tasks);
 	sampler->closeups =
 		closeups_create(setup, sampler->ledger.accounts.items[0].id, drain, sampler);
 	if (moves_start)
 		sampling_move_start(recorder);
 	sources_start(&sampler->sources);
-	cpu_meter_init(&sampler->cpu_meter, &sampler->sources, &recorder->tasks);
+	cpu_meter_start(&sampler->cpu_meter);
 }
 
 struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret)
