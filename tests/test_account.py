@@ -10,6 +10,7 @@ import os
 import random
 import re
 import signal
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -222,6 +223,23 @@ def test_a_process_that_is_let_go_is_named_as_the_cause(root_sonde, user_sonde):
     program.chmod(0o4755)
     facts = user_sonde.record(program, "spin:1:50", flags=["--engine", "ptrace"]).info()
     assert facts["unseen"][0]["cause"] == "let_go" and facts["unseen"][0]["ns"] > 45 * MS
+
+
+def test_a_thread_that_execs_is_counted_once(sonde):
+    """It takes the first thread's id, some time before the exec is reported."""
+    script = """if True:
+        import os, threading, time
+        def work():
+            slow_to_free = b"x" * (200 << 20)
+            while time.thread_time() < 0.3:
+                pass
+            os.execvp("sh", ["sh", "-c", "cat /proc/$$/stat; :"])
+        threading.Thread(target=work).start()"""
+    before_ns = stolen_ns()
+    capture = sonde.record(sys.executable, "-c", script, flags=["--engine", "ptrace"])
+    used_ns = sum(map(int, capture.recording.stdout.split()[13:15])) * TICK_NS
+    assert capture.info()["cpu_ns"] == pytest.approx(used_ns,
+                                                     abs=5 * TICK_NS + stolen_ns() - before_ns)
 
 
 def test_a_crowd_on_one_cpu_is_not_called_too_brief(sonde):

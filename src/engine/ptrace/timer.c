@@ -232,6 +232,9 @@ static void handle(struct timer *timer, const struct stop *stop)
 	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
 		if (tracee->tid == tracee->pid)
 			code_check_forget(&timer->code, tracee->pid);
+		// A thread that calls exec has this one's id for a while before we learn of it.
+		if (stop->kind == STOP_DEATH && stop->is_replaced)
+			timesheet_retract(&timer->sheet, &thread->unsampled, tracee->pid);
 		if (stop->kind == STOP_DETACHED && tracee->conflict)
 			timesheet_let_go(&timer->sheet, tracee->pid);
 		if (timer->waits)

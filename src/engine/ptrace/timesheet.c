@@ -61,6 +61,17 @@ uint64_t timesheet_take_sample(struct timesheet *sheet, struct unsampled *thread
 	return periods;
 }
 
+void timesheet_retract(struct timesheet *sheet, struct unsampled *thread, pid_t pid)
+{
+	uint64_t ns = MIN((uint64_t)MAX(thread->ns, 0), sheet->traced_ns - sheet->sampled_ns);
+	ns -= MIN(sheet->period_ns, ns);
+	thread->ns -= (int64_t)ns;
+	sheet->traced_ns -= ns;
+	struct process_sheet *process = process_sheets_get(&sheet->processes, pid);
+	if (process)
+		process->traced_ns -= MIN(ns, process->traced_ns);
+}
+
 // However punctual we are, a thread takes up to a period with it.
 void timesheet_end_thread(struct timesheet *sheet, const struct unsampled *thread)
 {

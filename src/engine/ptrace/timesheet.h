@@ -41,6 +41,8 @@ void timesheet_add(struct timesheet *sheet, struct unsampled *thread, pid_t pid,
 uint64_t timesheet_periods_owed(const struct timesheet *sheet, const struct unsampled *thread);
 // For a thread that is owed some. Returns how many periods the sample stands for.
 uint64_t timesheet_take_sample(struct timesheet *sheet, struct unsampled *thread);
+// Takes back all but a period of the thread's unsampled time, which may have been another's.
+void timesheet_retract(struct timesheet *sheet, struct unsampled *thread, pid_t pid);
 void timesheet_end_thread(struct timesheet *sheet, const struct unsampled *thread);
 
 // A process's own clock shows the time of threads that ptrace cannot follow. So that no other time
