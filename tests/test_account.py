@@ -242,6 +242,16 @@ def test_a_thread_that_execs_is_counted_once(sonde):
                                                      abs=5 * TICK_NS + stolen_ns() - before_ns)
 
 
+def test_a_thread_that_only_stops_find_asleep_is_said_to_run_in_bursts(sonde):
+    """Its sleeps are so brief that each look finds it runnable."""
+    program = sonde.compile("record/blink.c")
+    one_cpu = under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
+    for _ in range(3):
+        facts = one_cpu.record(program, flags=["--engine", "ptrace"]).info()
+        unseen = {part["cause"]: part["ns"] for part in facts["unseen"]}
+        assert unseen.get("unexplained", 0) < 0.03 * facts["cpu_ns"], unseen
+
+
 def test_a_crowd_on_one_cpu_is_not_called_too_brief(sonde):
     one_cpu = under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
     outcome = record_mix(one_cpu, "spin:60:8", "--engine", "ptrace")

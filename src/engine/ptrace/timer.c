@@ -178,9 +178,12 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	struct raw_stack raw;
 	if (!live_stack_of(&timer->watch.stack, stop->tracee, &raw) || !update(timer, thread))
 		return;
-	if (!periods_owed(timer, thread) ||
-	    was_in_wait(stop->tracee, runs_before, raw.registers->pc))
+	if (!periods_owed(timer, thread))
 		return;
+	if (was_in_wait(stop->tracee, runs_before, raw.registers->pc)) {
+		thread->unsampled.was_seen_asleep = true;
+		return;
+	}
 
 	if (stop->time_ns - thread->stops.asked_ns > SPIN_NS)
 		code_check_refresh(&timer->code, &thread->meter, event.time_ns);

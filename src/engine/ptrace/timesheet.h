@@ -11,7 +11,7 @@ struct unsampled {
 	int64_t ns; // a little below 0 after a sample was rounded up
 	uint64_t looked_ns; // when its time was last read; for the caller to set at first
 	bool is_spared; // for the caller to set: the limit on stops has put off a look
-	bool was_seen_asleep; // likewise: a look has found it off the CPU
+	bool was_seen_asleep; // likewise: a look or a stop has found it in a wait
 	uint64_t spared_ns, late_ns; // the parts that it used while a look was put off, or overdue
 };
 
