@@ -9,6 +9,7 @@ import json
 import os
 import random
 import re
+import shlex
 import signal
 import sys
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ import scoping
 from capture_format import Builder
 from harness import Capture, Stack, need, run, samples, start
 from recording import denying, favoured, is_stopped, under, wait_until, whole
+from terminal import shell_on_terminal
 
 MS = 10**6
 PERIOD_NS = 10**9 // 999
@@ -207,6 +209,15 @@ def test_an_ordinary_user_is_told_how_to_see_time_in_the_kernel(user_sonde):
         assert re.search(r"% in the kernel, .*\(record as root, or with --engine ptrace\)", said)
         assert "for longer" not in said
     assert user_sonde.record(*dd, flags=["--engine", "ptrace"]).info()["samples"] > 0
+
+
+def test_top_tells_an_ordinary_user_too(user_sonde):
+    if may_sample_kernel(user_sonde):
+        pytest.skip("anyone may sample the kernel here")
+    user_sonde.need_perf_events()
+    with shell_on_terminal(user_sonde) as terminal:
+        terminal.type(shlex.join([*user_sonde.prefix, "sh", "-c", "$S top -p $$; :"]) + "\n")
+        terminal.expect(rb"all time in the kernel \(run as root, or with --engine ptrace\)")
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])

@@ -63,12 +63,21 @@ static bool is_notable(const struct capture_end *end)
 	       LEAST_NOTABLE_PERCENT;
 }
 
+// Rather than left out by a modifier such as :u. The ptrace timer can stand in only for time.
+static bool kernel_was_denied(const struct profile_facts *facts)
+{
+	return string_equal(facts->meta.engine, "perf") && event_measures_time(facts) &&
+	       !strpbrk(facts->event.name, ":/");
+}
+
 static void put_unseen(struct buffer *out, const struct profile_facts *facts, size_t start)
 {
 	const struct capture_end *end = &facts->end;
 	double percent = percent_of(end->unseen_ns, end->cpu_ns);
 	if (facts->event.user_only && !end->cpu_ns && !facts->exact.kind)
-		buffer_puts(next_clause(out, start), "all time in the kernel");
+		buffer_printf(next_clause(out, start), "all time in the kernel%s",
+			      kernel_was_denied(facts) ? " (run as root, or with --engine ptrace)" :
+							 "");
 	if (percent < LEAST_UNSEEN_PERCENT)
 		return;
 	buffer_printf(next_clause(out, start), "%s of CPU time unseen",
