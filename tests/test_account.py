@@ -285,6 +285,15 @@ def test_2000_sleeping_threads_wait_for_all_of_the_recording(sonde, engine):
                                                                          rel=0.01)
 
 
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_threads_take_turns_when_a_round_cannot_look_at_all(sonde, engine):
+    if engine == "perf":
+        sonde.need_perf_events()
+    outcome = record_mix(sonde, "naps:100:45", "--engine", engine, "--wall", "-F", 10000)
+    rows = outcome.capture.report("--by", "thread", "--function", "naps", "--all")["rows"]
+    assert len(rows) > 90
+
+
 def test_waits_that_end_unread_are_declared(sonde):
     """With sonde frozen, the threads come, nap and go without a look."""
     sonde.need_perf_events()

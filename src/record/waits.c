@@ -46,6 +46,8 @@ struct waits {
 	struct change_map change; // by stack: time that does not add up to a sample yet
 	struct live_stack live;
 	uint64_t round, first_ns, looked_ns;
+	uint64_t pass; // over all the threads, which can take several rounds
+	size_t next_slot; // of the map of threads, where that pass goes on
 	uint64_t end_ns; // of the recording; UINT64_MAX until it has come
 
 	// The sum of the threads' lifetimes, and parts of it.
@@ -364,15 +366,29 @@ void waits_look(struct waits *waits)
 	waits->looked_ns = time_ns;
 	waits->first_ns = waits->first_ns ?: time_ns;
 	waits->round++;
+	// A pass over the threads that runs out of time goes on in the next round. If it began
+	// anew, the same threads would be left out each time.
+	size_t first = waits->next_slot;
+	bool is_unfinished = false;
 	map_for_each(slot, threads) {
 		struct thread *thread = map_value(threads, slot);
 		struct waiter *waiter = waiter_map_put(&waits->waiters, thread->tid);
-		if (!waiter->looked_ns)
+		uint64_t idle_ns = time_ns - MIN(waiter->active_ns, time_ns);
+		if (!waiter->looked_ns) {
 			meet(waiter, thread);
-		else if (meter_is_due(&waiter->meter, time_ns - MIN(waiter->active_ns, time_ns),
-				      waits->round, map_count(threads)) &&
-			 has_time(waits, waiter))
+		} else if (slot < first || !meter_is_due(&waiter->meter, idle_ns, waits->pass,
+							 map_count(threads))) {
+			continue;
+		} else if (has_time(waits, waiter)) {
 			look_at(waits, waiter, thread);
+		} else if (!is_unfinished) {
+			is_unfinished = true;
+			waits->next_slot = slot;
+		}
+	}
+	if (!is_unfinished) {
+		waits->next_slot = 0;
+		waits->pass++;
 	}
 	if (map_count(&waits->waiters) > map_count(threads))
 		forget_departed(waits);
