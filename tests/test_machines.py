@@ -35,6 +35,8 @@ def test_small_rings_deliver_among_hundreds_of_busy_threads(stranger):
     stacks, info = capture.stacks(), capture.info()
     assert info["engine"] == "perf" and info["samples"] > 2 * info["lost"]
     assert whole(stacks, "compute") == samples(stacks, "compute") > 750
+    # Lost samples cost no names, though the process may end before sonde has caught up.
+    assert whole(stacks, "compute") > 0.95 * info["samples"]
 
 
 def test_small_rings_deliver_samples_that_have_no_copy_of_the_stack(stranger):

@@ -244,6 +244,15 @@ struct delivery {
 	void *context;
 };
 
+// A ring that is too full for a sample usually has room for the tracker's records. Asking takes a
+// read of each source, and an attach can have very many.
+static bool tracker_lost_nothing(const struct sources *sources)
+{
+	return !sources->scope->ids.count &&
+	       sources->channels.items[0].attr.read_format & PERF_FORMAT_LOST &&
+	       !sources_read(sources, TRACKER).lost;
+}
+
 static bool deliver(void *context, const struct stream_record *record)
 {
 	const struct delivery *delivery = context;
@@ -253,7 +262,11 @@ static bool deliver(void *context, const struct stream_record *record)
 	struct source *source = record->source ? &sources->all.items[record->source - 1] : NULL;
 	if (unlikely(!record->bytes.size)) // exits may be among the lost
 		overlap_deinit(&streams->overlap);
-	if (!source || (decoded->type == PERF_RECORD_LOST && record->has_tracking))
+	bool is_overflow = decoded->type == PERF_RECORD_LOST && record->has_tracking &&
+			   (source || !record->bytes.size);
+	if (unlikely(is_overflow) && tracker_lost_nothing(sources))
+		delivery->handle(delivery->context, vector_last(&sources->channels), decoded);
+	else if (!source || is_overflow)
 		delivery->handle(delivery->context, &sources->channels.items[0], decoded);
 	else if (!overlap_is_double(&streams->overlap, sources, source, decoded))
 		delivery->handle(delivery->context, channel_of(streams, source), decoded);
