@@ -199,6 +199,20 @@ def test_time_from_before_the_attach_is_not_counted_when_a_child_is_reaped(user_
     assert 100 * MS <= cpu_ns < 150 * MS + stolen_ns() - before_ns
 
 
+def test_processes_that_end_with_their_parents_are_counted_once(sonde):
+    """Each shell of a chain works, and starts the next. Then all end at once."""
+    link = ('i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; '
+            'if [ $1 = 0 ]; then echo ready; read line; else sh -c "$0" "$0" $(($1-1)); fi; :')
+    script = 'sh -c "$0" "$0" 15; echo done; read line'
+    with scoping.target(sonde, "sh", "-c", script, link) as shell:
+        before_ns = stolen_ns()
+        with scoping.measuring(sonde, "record", "--engine", "perf", "-p", shell.pid):
+            print(file=shell.stdin, flush=True)
+            assert shell.stdout.readline() == "done\n"
+    cpu_ns = Capture(sonde, sonde.folder / "sonde.data").info()["cpu_ns"]
+    assert cpu_ns < 50 * MS + stolen_ns() - before_ns
+
+
 def test_an_ordinary_user_is_told_how_to_see_time_in_the_kernel(user_sonde):
     if may_sample_kernel(user_sonde):
         pytest.skip("anyone may sample the kernel here")

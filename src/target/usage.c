@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "target/proc.h"
+
 void usage_deinit(struct usage *usage)
 {
 	usage_map_free(&usage->entries);
@@ -33,7 +35,7 @@ static bool read_entry(const struct usage *usage, pid_t id, struct usage_entry *
 		return true;
 	ret->own.total_ns = meter_process_cpu_ns(id) ?: ret->own.total_ns;
 	ret->children = usage_of(status.children);
-	ret->parent = status.parent;
+	ret->parent = proc_pid_of_number(status.parent);
 	return true;
 }
 
@@ -44,14 +46,40 @@ void usage_add(struct usage *usage, pid_t id, bool is_new)
 		*usage_map_put(&usage->entries, id) = entry;
 }
 
-// Its parent is charged for all its life.
-static void remove_entry(struct usage *usage, pid_t id, const struct usage_entry *entry)
+static bool is_gone(pid_t id)
 {
-	if (entry->parent && usage_map_get(&usage->entries, proc_pid_of_number(entry->parent))) {
-		add_growth(&usage->repeated, (struct cpu_usage){ 0 }, entry->own);
-		add_growth(&usage->repeated, (struct cpu_usage){ 0 }, entry->children);
+	return kill(id, 0) < 0 && errno == ESRCH;
+}
+
+// Whether its whole life is charged to one that we still read. The parent may have gone too, and
+// passed that on to its own.
+static bool has_live_ancestor(const struct usage *usage, const struct usage_entry *entry)
+{
+	for (size_t left = map_count(&usage->entries); entry && entry->parent && left; left--) {
+		pid_t parent = entry->parent;
+		entry = usage_map_get(&usage->entries, parent);
+		if (entry && !is_gone(parent))
+			return true;
 	}
-	usage_map_remove(&usage->entries, id);
+	return false;
+}
+
+static void remove_gone(struct usage *usage)
+{
+	AUTO(id_list_free) struct id_list gone = { 0 };
+	map_for_each(slot, &usage->entries) {
+		pid_t id = (pid_t)map_key(&usage->entries, slot);
+		const struct usage_entry *entry = &map_value(&usage->entries, slot);
+		if (!is_gone(id))
+			continue;
+		vector_push(&gone, id);
+		if (has_live_ancestor(usage, entry)) {
+			add_growth(&usage->repeated, (struct cpu_usage){ 0 }, entry->own);
+			add_growth(&usage->repeated, (struct cpu_usage){ 0 }, entry->children);
+		}
+	}
+	vector_for_each(id, &gone)
+		usage_map_remove(&usage->entries, *id);
 }
 
 void usage_update(struct usage *usage)
@@ -67,11 +95,7 @@ void usage_update(struct usage *usage)
 	}
 	// Only now, or a child that is reaped between its reading and its parent's would count
 	// twice.
-	map_for_each(slot, &usage->entries) {
-		pid_t id = (pid_t)map_key(&usage->entries, slot);
-		if (kill(id, 0) < 0 && errno == ESRCH)
-			remove_entry(usage, id, &map_value(&usage->entries, slot));
-	}
+	remove_gone(usage);
 }
 
 struct cpu_usage usage_sum(const struct usage *usage)

@@ -12,7 +12,7 @@ struct cpu_usage {
 
 struct usage_entry {
 	struct cpu_usage own, children; // at the last reading
-	pid_t parent; // by its number in /proc
+	pid_t parent; // 0 if unknown
 };
 
 DEFINE_MAP(usage_map, struct usage_entry)
