@@ -31,7 +31,8 @@ node_modules: package-lock.json
 
 # Configuring again finds cmocka, if it was installed after the first time.
 test: packages-test node_modules all
-	@meson introspect --tests $(BUILD) | grep -q name || meson setup --reconfigure $(BUILD)
+	@meson introspect --tests $(BUILD) | grep -q name || \
+		{ meson setup --reconfigure $(BUILD) && ninja -C $(BUILD); }
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 

@@ -1,6 +1,7 @@
 """The unwinder on stock programs: beside libdw's, and by the share of whole stacks."""
 
 import json
+import shutil
 
 import pytest
 
@@ -12,7 +13,7 @@ QUERY = """with recursive n(i) as (select 1 union all select i + 1 from n where 
            select count(distinct printf('%x', i * 7919 % 100003)) from n"""
 PROGRAMS = {
     "sqlite3": ["sqlite3", ":memory:", QUERY],
-    "g++": ["g++", "-fsyntax-only", WORKLOADS / "compile.cc"],
+    "g++": ["g++", "-fsyntax-only", "compile.cc"],
     "sort": ["sh", "-c", "for i in $(seq 60); do seq 20000 | sort -r | tail -n 1; done"],
 }
 
@@ -24,7 +25,7 @@ def test_frames_are_those_that_libdw_finds(sonde):
         pytest.skip(f"{COMPARE.name} is built only where cmocka is installed")
     same = further = 0
     for command in PROGRAMS.values():
-        compared = run([COMPARE, *command])
+        compared = run([COMPARE, *command], cwd=WORKLOADS)
         counts = json.loads(compared.stdout)
         assert counts["different"] == 0, compared.stderr
         same, further = same + counts["same"], further + counts["further"]
@@ -35,6 +36,7 @@ def test_frames_are_those_that_libdw_finds(sonde):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_stacks_of_stock_programs_are_whole(each_sonde, name):
     need(name)
+    shutil.copy(WORKLOADS / "compile.cc", each_sonde.folder)  # the checkout may be private
     capture = each_sonde.record(*PROGRAMS[name], flags=["-F", "1999"])
     cut = [stack for stack in capture.stacks() if stack.truncated]
     whole = capture.info()["complete_stacks"]

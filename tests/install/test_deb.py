@@ -33,6 +33,7 @@ def test_its_dependencies_are_enough_to_profile(root):
 def test_it_has_the_manual_and_completions(root):
     files = root.sh("dpkg --listfiles sonde").split()
     for name in ("man/man1/sonde.1.gz", "man/man1/sonde-daemon.1.gz", "doc/sonde/docs/install.md",
+                 "doc/sonde/CHANGELOG.md",
                  "bash-completion/completions/sonde", "zsh/vendor-completions/_sonde",
                  "fish/vendor_completions.d/sonde.fish"):
         assert f"/usr/share/{name}" in files
