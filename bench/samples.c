@@ -20,7 +20,8 @@ static void keep(void *context, const struct thread *thread, const struct raw_st
 {
 	struct samples *samples = context;
 	const struct address_space *space = &thread->process->space;
-	if (!raw->registers || raw->in_kernel || thread->process->jit)
+	// A stack that is fetched piece by piece lasts only as long as its stop.
+	if (!raw->registers || raw->in_kernel || thread->process->jit || raw->copy.fetch)
 		return;
 	if (!samples->spaces.count || !same_code(space, *vector_last(&samples->spaces))) {
 		struct address_space *copy = xcalloc(1, sizeof(*copy));

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import json
 import os
 import signal
 import subprocess
@@ -45,14 +46,21 @@ def without_seccomp(runner: Runner) -> list[Table]:
     return [beside_filter, beside_strace]
 
 
-def deep_stacks(runner: Runner) -> Table:
-    table = Table("A target under record whose every sample is too deep (ms, median)", "bare")
-    deep = runner.scratch / "deep"
+def deep_stacks(runner: Runner) -> list[Table]:
+    title = "under record, where every sample is too deep (%, median)"
+    stopped = Table(f"Time stopped {title}", limit=Limit(5.5), decimals=1)
+    truncated = Table(f"Truncated stacks {title}", decimals=1)
+    deep, capture = runner.scratch / "deep", runner.scratch / "deep.data"
     output_of(["gcc", "-O2", "-o", deep, HERE / "deep.c"])
-    record: Argv = [runner.sonde, "record", "-o", runner.scratch / "deep.data", "--"]
-    bare, recorded = target_ms(runner, Workload("deep", "cpu", [str(deep)]), record)
-    table.add("read", recorded, bare)
-    return table
+    for engine in ("perf", "ptrace"):
+        runs = []
+        for _ in range(runner.rounds):
+            output_of([runner.sonde, "record", "-q", "--engine", engine, "-o", capture, deep])
+            runs.append(json.loads(output_of([runner.sonde, "info", "--format", "json", capture])))
+        stopped.add(engine, median(100 * run["stopped_ns"] / run["duration_ns"] for run in runs))
+        truncated.add(engine,
+                      median(100 * run["truncated_stacks"] / run["samples"] for run in runs))
+    return [stopped, truncated]
 
 
 @contextlib.contextmanager
@@ -109,10 +117,11 @@ def slow_debuginfod(runner: Runner) -> Table:
 
 def drafts(runner: Runner) -> Table:
     table = Table("An export that replaces a file only once it is whole (ms, median)", "with >")
-    capture, result = synthesize(runner, 10**6), runner.scratch / "export.txt"
-    export: Argv = [runner.sonde, "export", "--format", "perf-script", capture]
-    table.add("perf-script", *whole_ms(runner, [*export, "-o", result],
-                                       ["sh", "-c", 'exec "$@" >"$0"', result, *export]))
+    export: Argv = [runner.sonde, "export", "--format", "folded", synthesize(runner, 10**6)]
+    # A file each, or one would pay for the other's writing to disk.
+    redirected: Argv = ["sh", "-c", 'exec "$@" >"$0"', runner.scratch / "redirected.txt", *export]
+    table.add("folded",
+              *whole_ms(runner, [*export, "-o", runner.scratch / "draft.txt"], redirected))
     return table
 
 
@@ -130,5 +139,5 @@ def beside_baseline(runner: Runner) -> list[Table]:
 
 
 def run(runner: Runner) -> list[Table]:
-    return [*without_seccomp(runner), deep_stacks(runner), descendants(runner),
+    return [*without_seccomp(runner), *deep_stacks(runner), descendants(runner),
             slow_debuginfod(runner), drafts(runner), *beside_baseline(runner)]
