@@ -63,6 +63,12 @@ def test_a_stack_of_66000_frames_is_whole(record):
     assert all(s.truncated or s.frames.count("descend") == 66000 for s in stacks)
 
 
+def test_a_thread_that_ends_between_two_stops_keeps_its_deep_stacks(user_sonde):
+    capture = favoured(user_sonde).record(user_sonde.compile("record/depths.c"), "dives")
+    stacks = capture.stacks()
+    assert whole(stacks, "dive", "dive_spin") > 0.9 * samples(stacks, "dive_spin") > 400
+
+
 def test_short_threads_with_untouched_pages_are_whole(record):
     stacks = record("depths", "sparse").stacks()
     assert whole(stacks, "start_thread", "left_spin") > 0.9 * samples(stacks, "left_spin") > 200

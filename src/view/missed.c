@@ -100,9 +100,10 @@ static void put_replaced(struct buffer *out, const struct profile_facts *facts, 
 	// Samples of other events are never replaced.
 	if (percent < LEAST_LISTED_PERCENT || !event_measures_time(facts))
 		return;
-	buffer_printf(next_clause(out, start),
-		      "%s (%s) too deep for the kernel to copy, and given a stack from just after",
-		      phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
+	buffer_printf(
+		next_clause(out, start),
+		"%s (%s) too deep for the kernel to copy, and given a stack from a stop close by",
+		phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
 	if (end->replaced_in_kernel)
 		buffer_printf(out, ", so %s that were in the kernel count as the calling function",
 			      phrase_count(end->replaced_in_kernel).text);

@@ -1,5 +1,6 @@
 #include "engine/perf/closeups.h"
 
+#include <inttypes.h>
 #include <sched.h>
 
 #include "base/clock.h"
@@ -12,18 +13,28 @@
 #define TRIES_PER_SAMPLE 32
 #define MOST_TRIES 256
 #define NOTABLE_SAMPLES 100
+// A few small frames, such as those of a call to the C library.
+#define SAME_DEPTH_BYTES 1024
 
-struct debtor {
+struct deep_stop {
+	struct recorded_stack stack;
+	uint32_t task;
+	uint64_t sp;
+	uint64_t pause_end_ns; // the limit on stops allowed no other before this
+};
+
+struct deep_thread {
 	struct meter meter;
-	VECTOR(struct cut_sample) debts;
+	VECTOR(struct cut_sample) pending;
 	unsigned tries; // that are left
 	struct stop_history stops;
 	struct stack_span span;
+	struct deep_stop last; // that replaced a sample
 	uint64_t held_back_ns; // when the limit on stops last put one off
 	uint64_t active_ns; // when it last had a sample to replace
 };
 
-DEFINE_MAP(debtor_map, struct debtor)
+DEFINE_MAP(deep_map, struct deep_thread)
 
 struct closeups {
 	const struct sampling_setup *setup;
@@ -32,7 +43,7 @@ struct closeups {
 	uint64_t period_ns;
 	struct tracer *tracer; // NULL until needed
 	struct id_map refused; // by process
-	struct debtor_map debtors;
+	struct deep_map deep_threads;
 	struct id_list due;
 	struct spin spin;
 	struct live_stack live;
@@ -102,12 +113,12 @@ bool closeups_replace(struct closeups *closeups, const struct thread *thread,
 {
 	if (!may_stop(closeups, thread->process->pid))
 		return false;
-	struct debtor *debtor = debtor_map_put(&closeups->debtors, thread->tid);
-	if (!debtor->meter.tid)
-		meter_init(&debtor->meter, thread->process->pid, thread->tid);
-	vector_push(&debtor->debts, *cut);
-	debtor->active_ns = now_ns();
-	debtor->tries = MIN(debtor->tries + TRIES_PER_SAMPLE, MOST_TRIES);
+	struct deep_thread *deep = deep_map_put(&closeups->deep_threads, thread->tid);
+	if (!deep->meter.tid)
+		meter_init(&deep->meter, thread->process->pid, thread->tid);
+	vector_push(&deep->pending, *cut);
+	deep->active_ns = now_ns();
+	deep->tries = MIN(deep->tries + TRIES_PER_SAMPLE, MOST_TRIES);
 	return true;
 }
 
@@ -126,50 +137,57 @@ static void replace(struct closeups *closeups, const struct cut_sample *cut,
 		notes_add(&recorder->notes, "very deep stacks lack their kernel frames");
 }
 
-static void keep_cut(struct closeups *closeups, const struct debtor *debtor,
-		     const struct cut_sample *cut)
+// For a sample that no later stop replaces. If it came in the pause after a stop, with the thread
+// still at that depth, that stop is as near to it as the next one could have been.
+static void give_up(struct closeups *closeups, const struct deep_thread *deep,
+		    const struct cut_sample *cut)
 {
 	struct recorder *recorder = closeups->setup->recorder;
+	const struct deep_stop *last = &deep->last;
+	uint64_t time_ns = recorder->start_ns + cut->sample.time_ns;
+	if (time_ns < last->pause_end_ns && cut->sample.task == last->task &&
+	    imaxabs((int64_t)(cut->sp - last->sp)) <= SAME_DEPTH_BYTES)
+		return replace(closeups, cut, &last->stack);
 	recorder_sample(recorder, cut->sample, cut->stack);
-	closeups->cut_by_limit += debtor->held_back_ns > recorder->start_ns + cut->sample.time_ns;
+	closeups->cut_by_limit += deep->held_back_ns > time_ns;
 }
 
 // Replaces each pending sample that is no deeper than `stack`, if there is one, and gives up on
 // those from before `oldest_ns`.
-static void settle(struct closeups *closeups, struct debtor *debtor,
+static void settle(struct closeups *closeups, struct deep_thread *deep,
 		   const struct recorded_stack *stack, uint32_t task, uint64_t oldest_ns)
 {
 	size_t left = 0;
-	vector_for_each(debt, &debtor->debts) {
-		if (stack && debt->sample.task == task && stack->extent > debt->copied)
-			replace(closeups, debt, stack);
-		else if (debt->sample.time_ns < oldest_ns)
-			keep_cut(closeups, debtor, debt);
+	vector_for_each(cut, &deep->pending) {
+		if (stack && cut->sample.task == task && stack->extent > cut->copied)
+			replace(closeups, cut, stack);
+		else if (cut->sample.time_ns < oldest_ns)
+			give_up(closeups, deep, cut);
 		else
-			debtor->debts.items[left++] = *debt;
+			deep->pending.items[left++] = *cut;
 	}
-	debtor->debts.count = left;
+	deep->pending.count = left;
 }
 
 static void forget(struct closeups *closeups, pid_t tid)
 {
-	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
-	settle(closeups, debtor, NULL, 0, UINT64_MAX);
-	meter_deinit(&debtor->meter);
-	vector_free(&debtor->debts);
-	debtor_map_remove(&closeups->debtors, tid);
+	struct deep_thread *deep = deep_map_get(&closeups->deep_threads, tid);
+	settle(closeups, deep, NULL, 0, UINT64_MAX);
+	meter_deinit(&deep->meter);
+	vector_free(&deep->pending);
+	deep_map_remove(&closeups->deep_threads, tid);
 }
 
-static void end_stop(struct closeups *closeups, struct debtor *debtor, const struct stop *stop)
+static void end_stop(struct closeups *closeups, struct deep_thread *deep, const struct stop *stop)
 {
 	struct activity activity;
 	uint64_t stopped_ns = 0;
-	if (stop->tracee->is_stopped && meter_activity(&debtor->meter, &activity))
-		stopped_ns = stops_end(&debtor->stops, &debtor->meter, &activity, stop);
-	debtor->stops.asked_ns = 0;
+	if (stop->tracee->is_stopped && meter_activity(&deep->meter, &activity))
+		stopped_ns = stops_end(&deep->stops, &deep->meter, &activity, stop);
+	deep->stops.asked_ns = 0;
 	closeups->stopped_ns += stopped_ns;
 	if (closeups->waits)
-		waits_excuse(closeups->waits, debtor->meter.tid, stopped_ns);
+		waits_excuse(closeups->waits, deep->meter.tid, stopped_ns);
 }
 
 // The engine's pending records come first, since the thread may have mapped new code. They can add
@@ -179,25 +197,29 @@ static void unwind_replacement(struct closeups *closeups, const struct stop *sto
 {
 	struct recorder *recorder = closeups->setup->recorder;
 	closeups->catch_up(closeups->context);
-	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
+	struct deep_thread *deep = deep_map_get(&closeups->deep_threads, tid);
 	struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
 	if (!thread)
 		return;
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct recorded_stack stack =
 		recorder_stack(recorder, *thread, stop->time_ns - recorder->start_ns, raw);
-	stops_charge_unwinding(&debtor->stops, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
-	stack_span_update(&debtor->span, raw, &stack);
-	settle(closeups, debtor, &stack, tasks_thread_id(&recorder->tasks, *thread), 0);
+	stops_charge_unwinding(&deep->stops, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	stack_span_update(&deep->span, raw, &stack);
+	uint32_t task = tasks_thread_id(&recorder->tasks, *thread);
+	uint64_t replaced = closeups->replaced, sp = raw->registers->value[arch_native()->sp];
+	settle(closeups, deep, &stack, task, 0);
+	if (closeups->replaced > replaced)
+		deep->last = (struct deep_stop){ stack, task, sp, UINT64_MAX };
 }
 
 static void release(struct closeups *closeups, const struct stop *stop, pid_t tid)
 {
-	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
-	if (debtor && debtor->stops.asked_ns)
-		end_stop(closeups, debtor, stop);
-	if (debtor && stop->kind == STOP_DETACHED)
-		stops_detach(&debtor->stops, stop->tracee);
+	struct deep_thread *deep = deep_map_get(&closeups->deep_threads, tid);
+	if (deep && deep->stops.asked_ns)
+		end_stop(closeups, deep, stop);
+	if (deep && stop->kind == STOP_DETACHED)
+		stops_detach(&deep->stops, stop->tracee);
 	if (stop->kind != STOP_DEATH && stop->kind != STOP_DETACHED)
 		tracee_detach(stop->tracee);
 }
@@ -205,23 +227,25 @@ static void release(struct closeups *closeups, const struct stop *stop, pid_t ti
 static void handle_stop(struct closeups *closeups, const struct stop *stop)
 {
 	pid_t tid = stop->kind == STOP_EXEC ? stop->former_tid : stop->tracee->tid;
-	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
+	struct deep_thread *deep = deep_map_get(&closeups->deep_threads, tid);
 	struct raw_stack raw;
 	if (stop->kind != STOP_INTERRUPT)
 		return release(closeups, stop, tid);
-	if (!debtor || !debtor->stops.asked_ns ||
-	    !live_stack_of(&closeups->live, stop->tracee, &raw)) {
+	if (!deep || !deep->stops.asked_ns || !live_stack_of(&closeups->live, stop->tracee, &raw)) {
 		closeups->catch_up(closeups->context);
 		if (closeups->waits)
 			waits_at_stop(closeups->waits, stop);
 		return release(closeups, stop, tid);
 	}
-	bool is_copied = live_stack_copy(&closeups->live, debtor->span, &raw);
+	bool is_copied = live_stack_copy(&closeups->live, deep->span, &raw);
 	if (is_copied)
 		release(closeups, stop, tid);
 	unwind_replacement(closeups, stop, tid, &raw);
 	if (!is_copied)
 		release(closeups, stop, tid);
+	deep = deep_map_get(&closeups->deep_threads, tid);
+	if (deep->last.pause_end_ns == UINT64_MAX)
+		deep->last.pause_end_ns = deep->stops.not_before_ns;
 }
 
 static void handle_stops(struct closeups *closeups)
@@ -230,14 +254,14 @@ static void handle_stops(struct closeups *closeups)
 		handle_stop(closeups, stop);
 }
 
-static bool ask_for_stop(struct closeups *closeups, struct debtor *debtor)
+static bool ask_for_stop(struct closeups *closeups, struct deep_thread *deep)
 {
 	struct activity activity;
-	if (!meter_activity(&debtor->meter, &activity) ||
-	    !interrupt(closeups, debtor->meter.pid, debtor->meter.tid))
+	if (!meter_activity(&deep->meter, &activity) ||
+	    !interrupt(closeups, deep->meter.pid, deep->meter.tid))
 		return false;
-	stops_begin(&debtor->stops, &activity);
-	debtor->tries--;
+	stops_begin(&deep->stops, &activity);
+	deep->tries--;
 	return true;
 }
 
@@ -246,34 +270,34 @@ static void await_stop(struct closeups *closeups, pid_t tid)
 	do
 		handle_stops(closeups);
 	while (spin_again(&closeups->spin,
-			  !debtor_map_get(&closeups->debtors, tid)->stops.asked_ns));
+			  !deep_map_get(&closeups->deep_threads, tid)->stops.asked_ns));
 }
 
 // Returns whether the thread still has samples to replace.
 static bool visit(struct closeups *closeups, pid_t tid)
 {
-	struct debtor *debtor = debtor_map_get(&closeups->debtors, tid);
+	struct deep_thread *deep = deep_map_get(&closeups->deep_threads, tid);
 	uint64_t start_ns = now_ns(), time_ns = start_ns - closeups->setup->recorder->start_ns;
 	uint64_t patience_ns = MAX(PATIENCE_NS, 20 * closeups->period_ns);
 	struct thread_status status;
-	if (!debtor->stops.asked_ns && !stops_allowed(&debtor->stops)) {
-		debtor->held_back_ns = debtor->debts.count ? start_ns : debtor->held_back_ns;
-		return debtor->debts.count;
+	if (!deep->stops.asked_ns && !stops_allowed(&deep->stops)) {
+		deep->held_back_ns = deep->pending.count ? start_ns : deep->held_back_ns;
+		return deep->pending.count;
 	}
 	// Where stops are far apart, a sample has to wait for longer to get its chances.
-	if (start_ns - debtor->held_back_ns < patience_ns)
+	if (start_ns - deep->held_back_ns < patience_ns)
 		patience_ns *= 4;
-	settle(closeups, debtor, NULL, 0, time_ns - MIN(time_ns, patience_ns));
-	if (debtor->stops.asked_ns)
+	settle(closeups, deep, NULL, 0, time_ns - MIN(time_ns, patience_ns));
+	if (deep->stops.asked_ns)
 		return true;
-	if (!debtor->debts.count || !debtor->tries || !may_stop(closeups, debtor->meter.pid) ||
-	    !meter_status(&debtor->meter, &status)) {
-		settle(closeups, debtor, NULL, 0, UINT64_MAX);
-		if (start_ns - debtor->active_ns > patience_ns)
+	if (!deep->pending.count || !deep->tries || !may_stop(closeups, deep->meter.pid) ||
+	    !meter_status(&deep->meter, &status)) {
+		settle(closeups, deep, NULL, 0, UINT64_MAX);
+		if (start_ns - deep->active_ns > patience_ns)
 			forget(closeups, tid);
 		return false;
 	}
-	if (status.state == 'R' && ask_for_stop(closeups, debtor) && status.cpu != sched_getcpu() &&
+	if (status.state == 'R' && ask_for_stop(closeups, deep) && status.cpu != sched_getcpu() &&
 	    spin_begin(&closeups->spin))
 		await_stop(closeups, tid);
 	return true;
@@ -284,8 +308,8 @@ uint64_t closeups_pump(struct closeups *closeups)
 	bool is_pending = false;
 	handle_stops(closeups);
 	closeups->due.count = 0;
-	map_for_each(slot, &closeups->debtors)
-		vector_push(&closeups->due, (pid_t)map_key(&closeups->debtors, slot));
+	map_for_each(slot, &closeups->deep_threads)
+		vector_push(&closeups->due, (pid_t)map_key(&closeups->deep_threads, slot));
 	vector_for_each(tid, &closeups->due)
 		is_pending |= visit(closeups, *tid);
 	if (closeups->waits)
@@ -301,15 +325,15 @@ void closeups_rest(struct closeups *closeups)
 	if (!closeups || !closeups->tracer)
 		return;
 	tracer_detach_all(closeups->tracer);
-	map_for_each(slot, &closeups->debtors)
-		map_value(&closeups->debtors, slot).stops.asked_ns = 0;
+	map_for_each(slot, &closeups->deep_threads)
+		map_value(&closeups->deep_threads, slot).stops.asked_ns = 0;
 }
 
 static void let_go(struct closeups *closeups)
 {
 	tracer_destroy(TAKE(closeups->tracer));
-	map_for_each(slot, &closeups->debtors)
-		forget(closeups, (pid_t)map_key(&closeups->debtors, slot));
+	map_for_each(slot, &closeups->deep_threads)
+		forget(closeups, (pid_t)map_key(&closeups->deep_threads, slot));
 }
 
 void closeups_stop(struct closeups *closeups, struct capture_end *end)
@@ -330,7 +354,7 @@ void closeups_destroy(struct closeups *closeups)
 		return;
 	let_go(closeups);
 	waits_destroy(closeups->waits);
-	debtor_map_free(&closeups->debtors);
+	deep_map_free(&closeups->deep_threads);
 	id_map_free(&closeups->refused);
 	id_list_free(&closeups->due);
 	live_stack_deinit(&closeups->live);

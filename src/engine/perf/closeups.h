@@ -17,6 +17,7 @@ struct closeups;
 struct cut_sample {
 	struct capture_sample sample;
 	struct recorded_stack stack;
+	uint64_t sp;
 	size_t copied; // bytes of it
 	bool in_kernel;
 };

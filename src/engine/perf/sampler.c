@@ -66,7 +66,8 @@ static void handle_sample(struct sampler *sampler, const struct channel *channel
 	// A stop comes at a moment in time, so it cannot stand in for a cache miss, say.
 	bool follows_time =
 		event_spec_is_timer(channel->spec) || event_spec_is_cycles(channel->spec);
-	struct cut_sample cut = { stored, stack, sample->stack.size, raw.in_kernel };
+	struct cut_sample cut = { stored, stack, raw.copy.address, sample->stack.size,
+				  raw.in_kernel };
 	if (!is_too_deep || !follows_time || !closeups_replace(sampler->closeups, thread, &cut))
 		recorder_sample(sampler->recorder, stored, stack);
 	perf_feed_branches(sampler->recorder, thread, &channel->attr, record);

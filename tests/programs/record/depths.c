@@ -69,6 +69,26 @@ static KEEP void abyss(void)
 	descend(66000, long_spin);
 }
 
+static KEEP void dive_spin(void)
+{
+	BURN_MS(60);
+}
+
+static KEEP void *dive(void *unused)
+{
+	descend(66000, dive_spin);
+	return unused;
+}
+
+static KEEP void dives(void)
+{
+	for (int round = 0; round < 12; round++) {
+		pthread_t thread;
+		CHECK(pthread_create(&thread, NULL, dive, NULL) == 0);
+		CHECK(pthread_join(thread, NULL) == 0);
+	}
+}
+
 static KEEP void *sparse_thread(void *unused)
 {
 	volatile char untouched[30000];
@@ -172,6 +192,7 @@ int main(int argc, char **argv)
 {
 	MODE(turns);
 	MODE(abyss);
+	MODE(dives);
 	MODE(sparse);
 	MODE(phases);
 	MODE(bursts);
