@@ -198,7 +198,7 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MOST_HZ;
 	TRY(streams_init(&sampler->streams, &sampler->sources, is_slow));
 	engine->ring_size = sampler->streams.ring_size;
-	if (sampler->streams.stack_copy < STACK_COPY)
+	if (sampler->streams.stack_copy <= KIB(32))
 		notes_add(&recorder->notes,
 			  "locked memory is short, so stacks over %u KiB take a stop of "
 			  "their thread; raise `ulimit -l`",

@@ -145,6 +145,13 @@ static struct error *connect_sources_from(struct streams *streams, size_t first)
 	return NULL;
 }
 
+// The kernel cuts a sample to just under 64 KiB. Eight of those would fill the largest shared ring
+// to its last bytes, and leave no room for the tracker's records.
+static size_t largest_copy(size_t ring_size)
+{
+	return ring_size == LARGEST_SHARED_RING ? KIB(60) : ring_size / LEAST_SAMPLES_IN_RING;
+}
+
 struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow)
 {
 	size_t thrift = is_slow ? SLOW_FRACTION : 1;
@@ -156,7 +163,7 @@ struct error *streams_init(struct streams *streams, struct sources *sources, boo
 		attr->sample_id_all = true;
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 		attr->sample_stack_user =
-			MIN(attr->sample_stack_user, streams->ring_size / LEAST_SAMPLES_IN_RING);
+			MIN(attr->sample_stack_user, largest_copy(streams->ring_size));
 		streams->stack_copy = MAX(streams->stack_copy, attr->sample_stack_user);
 	}
 	sources->per_cpu = sources->has_rings = true;
