@@ -13,7 +13,7 @@ static volatile unsigned long sink;
 
 __attribute__((noinline)) static void mix(void)
 {
-	for (int step = 0; step < 100000; step++)
+	for (int step = 0; step < 500000; step++)
 		sink = sink * sink + step;
 }
 
