@@ -349,7 +349,8 @@ def test_a_damaged_section_does_not_cost_the_names_in_the_others(perf):
     table = sum(struct.unpack_from("<QQ", data, 40))
     data[table:table + 8] = words(2**40)
     info = saved(perf.sonde, data).info()
-    assert info["event"] == "mine" and "a section lies outside the file" in info["notes"][0]
+    assert info["event"] == ("mine:u" if info["user_only"] else "mine")
+    assert "a section lies outside the file" in info["notes"][0]
 
 
 @pytest.mark.parametrize("major", [8, 20, 259])
