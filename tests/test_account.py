@@ -62,7 +62,8 @@ def record_mix(sonde, parts, *flags, attach=False, freeze=False):
     before_ns = stolen_ns()
     with contextlib.ExitStack() as stack:
         if attach:
-            target = stack.enter_context(start([*sonde.prefix, *command], stdin=-1))
+            # The kernel's total falls short for a thread that other tests preempt very often.
+            target = stack.enter_context(start([*favoured(sonde).prefix, *command], stdin=-1))
             assert target.stdout.readline() == "ready\n"
             recorder = stack.enter_context(favoured(sonde).start(*words, "-p", target.pid))
         else:
