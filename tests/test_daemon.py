@@ -21,7 +21,7 @@ FOR_EVER = 10**9
 def test_samples_add_up_until_they_are_saved_or_reset(daemon):
     said = daemon.start("--slice", "1s").stderr
     assert f"records {daemon.group}" in said and "at 1000 Hz" in said
-    daemon.work("first", 1200)
+    daemon.work("first", 3000)
     daemon("pause")
     assert daemon.status()["state"] == "paused"
     daemon.work("unseen", 100)
