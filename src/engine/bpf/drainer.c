@@ -122,6 +122,7 @@ static void *drain(void *context)
 	struct drainer *drainer = context;
 	pthread_setname_np(pthread_self(), "drainer");
 	raise_priority();
+	sem_post(&drainer->is_ready);
 	for (bool were_any = true; wait_for_records(drainer, were_any);) {
 		were_any = false;
 		for (bool moved = true; moved;) {
@@ -143,11 +144,15 @@ static void *drain(void *context)
 
 struct error *drainer_start(struct drainer *drainer)
 {
+	sem_init(&drainer->is_ready, 0, 0);
 	int code = pthread_create(&drainer->thread, NULL, drain, drainer);
-	drainer->runs = !code;
-	return code ? error_create(code, "raise the limit on processes with `ulimit -u`",
-				   "cannot start a thread: %m") :
-		      NULL;
+	if (code)
+		return error_create(code, "raise the limit on processes with `ulimit -u`",
+				    "cannot start a thread: %m");
+	drainer->runs = true;
+	// On a busy machine, a target can fill the ring before a new thread gets its first turn.
+	(void)TEMP_FAILURE_RETRY(sem_wait(&drainer->is_ready));
+	return NULL;
 }
 
 void drainer_stop(struct drainer *drainer)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "base/queue.h"
 #include "engine/bpf/loader.h"
@@ -21,6 +22,7 @@ struct drainer {
 	volatile struct control *control;
 	int stop_fd, epoll_fd;
 	pthread_t thread;
+	sem_t is_ready; // the thread has its priority
 	bool runs;
 	struct pause pause;
 	uint64_t scanned; // the makers of the records before this position have been paused
