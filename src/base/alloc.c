@@ -38,7 +38,6 @@ void *alloc_in_huge_pages(size_t size)
 
 void alloc_heap_in_huge_pages(size_t size)
 {
-	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_TOP_PAD, (int)size);
 	mallopt(M_MMAP_THRESHOLD, HUGE_PAGE);
 	char *start = sbrk(0);

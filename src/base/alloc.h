@@ -30,7 +30,8 @@ ALLOCATES char *xvasprintf(const char *format, va_list args);
 // filling. It is aligned to a cache line and freed with free(), and unlike the rest it is NULL if
 // there is no memory.
 MUST_USE void *alloc_in_huge_pages(size_t size);
-// The same for the many small blocks, of any thread, that a library is about to ask for.
+// The same for the many small blocks that a library is about to ask for in the main thread. Other
+// threads keep their own arenas, so that one of high priority never waits for this one's lock.
 void alloc_heap_in_huge_pages(size_t size);
 
 // Passes on what another library allocated, unless that is NULL.

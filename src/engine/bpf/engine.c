@@ -170,11 +170,12 @@ static void start_part(void *context, size_t part)
 {
 	struct start *start = context;
 	struct bpf_engine *bpf = start->bpf;
-	if (part == 0)
+	// The first part goes to the main thread, whose heap is in huge pages.
+	if (part == 0 && start->settings->stacks)
+		recorder_expect_libc(bpf->feed.setup.recorder);
+	else
 		start->err = programs_init(&bpf->programs, start->settings,
 					   bpf->feed.setup.selection, &bpf->seeds);
-	else
-		recorder_expect_libc(bpf->feed.setup.recorder);
 }
 
 // Nearly every stack needs libc's DWARF. To read it later would take a CPU from the target.
