@@ -1,5 +1,5 @@
 // Stands for whatever program an example in the docs names. It has the functions and the thread
-// that they ask about, and runs for 30 ms of CPU time. About half is in malloc.
+// that they ask about, and runs for 40 ms of CPU time. Most is in malloc and free.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE // the docs' own compiler commands do not set it
 #endif
@@ -11,28 +11,31 @@
 static void *volatile block;
 static volatile unsigned long sink;
 
+#define MS (CLOCKS_PER_SEC / 1000)
+
 __attribute__((noinline)) static void mix(void)
 {
-	for (int step = 0; step < 500000; step++)
+	for (int step = 0; step < 100000; step++)
 		sink = sink * sink + step;
 }
 
 __attribute__((noinline)) static void parse(void)
 {
-	mix();
-	for (int i = 0; i < 20000; i++) {
-		block = malloc(2000);
-		free(block);
+	clock_t start = clock();
+	while (clock() < start + 15 * MS)
+		mix();
+	while (clock() < start + 40 * MS) {
+		for (int i = 0; i < 20000; i++) {
+			block = malloc(2000);
+			free(block);
+		}
 	}
-	sink++;
 }
 
 static void *work(void *unused)
 {
 	pthread_setname_np(pthread_self(), "worker");
-	clock_t end = clock() + CLOCKS_PER_SEC * 30 / 1000;
-	while (clock() < end)
-		parse();
+	parse();
 	return unused;
 }
 
