@@ -28,6 +28,7 @@ BINARY = Path(os.environ.get("SONDE", ROOT / "build/sonde")).resolve()
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 TIMEOUT_S = 60
+TICK_NS = 10**7  # of the times in /proc
 
 
 def need(*programs):
@@ -35,6 +36,11 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+
+
+def stolen_ns():
+    """What the hypervisor has taken. Some of the kernel's clocks count that, and some do not."""
+    return int(Path("/proc/stat").read_text().split()[8]) * TICK_NS
 
 
 @contextlib.contextmanager

@@ -19,18 +19,12 @@ import pytest
 
 import scoping
 from capture_format import Builder
-from harness import Capture, Stack, need, run, samples, start
+from harness import TICK_NS, Capture, Stack, need, run, samples, start, stolen_ns
 from recording import denying, favoured, is_stopped, under, wait_until, whole
 from terminal import shell_on_terminal
 
 MS = 10**6
 PERIOD_NS = 10**9 // 999
-TICK_NS = 10 * MS  # of the times in /proc
-
-
-def stolen_ns():
-    """What the hypervisor has taken. Some of the kernel's clocks count that, and some do not."""
-    return int(Path("/proc/stat").read_text().split()[8]) * TICK_NS
 
 
 @dataclass

@@ -10,7 +10,7 @@ from capture_format import TRUNCATED, Builder, Code
 from exporting import HOSTILE_NAMES, count_three_to_one, hostile_capture, sample_three_to_one
 from flames import Flame, shown
 from following import follow
-from harness import PROGRAMS
+from harness import PROGRAMS, stolen_ns
 from tracing import TraceBuilder
 
 MS = 10**6
@@ -44,8 +44,18 @@ def verdicts(done, figure="self"):
             or row[f"{figure}_b"]}
 
 
+def sample_without_steal(sonde):
+    """Time stolen from a baseline could pass for a regression, so the gate would not judge it."""
+    for _ in range(20):
+        before_ns = stolen_ns()
+        _, capture = sample_three_to_one(sonde)
+        if stolen_ns() == before_ns:
+            break
+    return capture
+
+
 def test_a_rebuilt_and_renamed_program_fails_for_the_function_that_doubled(sonde, folder):
-    _, before = sample_three_to_one(sonde)
+    before = sample_without_steal(sonde)
     source = (PROGRAMS / "three_to_one.c").read_text().replace("spin(steps)", "spin(2 * steps)")
     (folder / "new.c").write_text("\n\n" + source)
     program = sonde.compile(folder / "new.c", "-g")
