@@ -170,7 +170,7 @@ static void start_part(void *context, size_t part)
 {
 	struct start *start = context;
 	struct bpf_engine *bpf = start->bpf;
-	// The first part goes to the main thread, whose heap is in huge pages.
+	// The main thread, whose heap is in huge pages, nearly always gets the first part.
 	if (part == 0 && start->settings->stacks)
 		recorder_expect_libc(bpf->feed.setup.recorder);
 	else
