@@ -8,8 +8,9 @@ from pathlib import Path
 
 # What each folder may include, apart from itself. Each folder under engine/ is a layer of its own.
 BELOW_RECORD = {"base", "arch", "image", "unwind", "capture", "syscall", "target", "perfabi"}
-BELOW_ENGINES = BELOW_RECORD | {"record"}
-BELOW_DAEMON = BELOW_ENGINES | {"engine", "session"}
+BELOW_ENGINES = BELOW_RECORD | {"record", "exact", "bpf"}
+BELOW_RUN = BELOW_ENGINES | {"engine", "session"}
+BELOW_DAEMON = BELOW_RUN | {"run"}
 ANYTHING = BELOW_DAEMON | {"profile", "view", "daemon", "cli", "compat"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
@@ -20,11 +21,14 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "syscall": {"base", "arch"},
     "target": {"base", "arch"},
     "perfabi": {"base", "arch"},
+    "bpf": {"base", "arch", "syscall", "target"},
     "record": BELOW_RECORD,
+    "exact": BELOW_RECORD | {"record"},
     "engine": BELOW_ENGINES,
     "session": {"base", "capture"},
     "profile": {"base", "capture"},
     "view": {"base", "arch", "image", "syscall", "capture", "profile"},
+    "run": BELOW_RUN,
     "daemon": BELOW_DAEMON,
     "cli": ANYTHING,
     "compat": ANYTHING,

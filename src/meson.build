@@ -2,7 +2,6 @@
 sources = []
 # Files that become arrays of these names.
 embedded = {}
-layer_sources = {}
 foreach layer : [
   'base',
   'arch',
@@ -12,7 +11,9 @@ foreach layer : [
   'syscall',
   'target',
   'perfabi',
+  'bpf',
   'record',
+  'exact',
   'engine/bpf',
   'engine/exact',
   'engine/import',
@@ -21,13 +22,7 @@ foreach layer : [
   'session',
   'profile',
   'view',
-  'view/annotate',
-  'view/diff',
-  'view/export',
-  'view/flame',
-  'view/sql',
-  'view/top',
-  'view/web',
+  'run',
   'daemon',
   'cli',
   'compat',
@@ -36,11 +31,7 @@ foreach layer : [
   'compat/events',
   'compat/control',
 ]
-  earlier = sources
-  sources = []
   subdir(layer)
-  layer_sources += {layer: sources}
-  sources = earlier + sources
 endforeach
 
 foreach name, file : embedded

@@ -6,12 +6,12 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("support.harness")
 
-from daemons import Daemon, kill  # noqa: E402
-from harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
-from scoping import cgroup  # noqa: E402
-from tracing import Tracer, refusal  # noqa: E402
+from support.daemons import Daemon, kill  # noqa: E402
+from support.harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
+from support.scoping import cgroup  # noqa: E402
+from support.tracing import Tracer, refusal  # noqa: E402
 
 
 def pytest_configure():

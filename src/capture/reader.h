@@ -40,8 +40,8 @@ bool capture_next_event(struct capture *capture, struct capture_record *ret);
 // Ends the capture here, because of a fault within the latest record.
 void capture_reject(struct capture *capture);
 
-// A capture also ends where it passes a limit of docs/input-limits.md. Once capture_next() has
-// ended, this takes that error out of its `damage`, or returns NULL.
+// A capture also ends where it passes a limit of docs/reference/input-limits.md. Once
+// capture_next() has ended, this takes that error out of its `damage`, or returns NULL.
 MUST_USE struct error *capture_take_refusal(struct capture *capture);
 // Counts memory that the caller keeps for records that are not definitions. It may end the capture.
 void capture_keep(struct capture *capture, uint64_t bytes);

@@ -1,4 +1,5 @@
-// What a capture holds: one struct per kind of record. docs/capture-format.md gives the encoding.
+// What a capture holds: one struct per kind of record. docs/reference/capture-format.md gives the
+// encoding.
 //
 // A definition gets the next id of its kind, from 1, and comes before any record that refers to
 // it. Id 0 means "none". Strings may be NULL only where a comment says so. Times count from the

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/control_socket.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 
 // Of a command line: the program, and a script that it may be running.
 #define NAMING_WORDS 2

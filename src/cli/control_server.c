@@ -7,7 +7,7 @@
 #include "base/escape.h"
 #include "cli/control_runs.h"
 #include "cli/control_socket.h"
-#include "cli/scope_options.h"
+#include "cli/options/scope.h"
 #include "engine/exact/engine.h"
 
 #define POLL_PERIOD_NS (5 * NS_PER_MS)

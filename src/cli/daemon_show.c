@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/moment.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "daemon/control.h"
-#include "view/fields.h"
+#include "view/text/fields.h"
 
 struct extent {
 	size_t slices;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "session/settings.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 // `status` is the daemon's reply, and empty if none runs.
 void daemon_show_status(struct output *out, bool as_json, const char *dir, const char *log,

@@ -20,7 +20,7 @@
 #include "image/kallsyms.h"
 #include "target/memory.h"
 #include "target/tracer.h"
-#include "view/advice.h"
+#include "view/facts/advice.h"
 
 // Room for 16 samples. With less, some are lost if the relay waits a few ticks for a CPU.
 #define COMFORTABLE_RING MIB(1)

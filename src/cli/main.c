@@ -7,8 +7,8 @@
 #include "capture/reader.h"
 #include "capture/writer.h"
 #include "cli/cli.h"
-#include "cli/options.h"
-#include "cli/reading.h"
+#include "cli/options/options.h"
+#include "cli/options/reading.h"
 #include "compat/tool.h"
 #include "image/demangle.h"
 

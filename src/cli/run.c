@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "cli/cli.h"
-#include "cli/scope_options.h"
-#include "view/text.h"
+#include "cli/options/scope.h"
+#include "view/text/text.h"
 
 #define STATUS_DELAY_NS (500 * NS_PER_MS)
 #define STATUS_PERIOD_NS (250 * NS_PER_MS)

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/fields.h"
+#include "view/text/fields.h"
 
 #define VALUE_WIDTH 18
 

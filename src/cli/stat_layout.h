@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/perf/counter.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 void stat_put_text(struct buffer *out, const struct screen *screen, char *const words[],
 		   const struct counts *counts);

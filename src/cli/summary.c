@@ -1,10 +1,10 @@
 #include "cli/summary.h"
 
 #include "base/escape.h"
-#include "cli/reading.h"
-#include "view/facts.h"
-#include "view/missed.h"
-#include "view/table.h"
+#include "cli/options/reading.h"
+#include "view/facts/facts.h"
+#include "view/facts/missed.h"
+#include "view/report/table.h"
 
 #define SUMMARY_ROWS 5
 

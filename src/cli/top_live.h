@@ -1,7 +1,7 @@
 // `sonde top` on a recording that is going on.
 #pragma once
 
-#include "cli/sampling_options.h"
+#include "cli/options/sampling.h"
 #include "view/top/terminal.h"
 
 struct top_target {

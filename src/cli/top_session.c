@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "cli/event_options.h"
+#include "cli/options/events.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/refusal.h"
 #include "target/family.h"

@@ -6,7 +6,7 @@
 #include "cli/top_live.h"
 #include "cli/top_output.h"
 #include "cli/top_screen.h"
-#include "profile/live.h"
+#include "profile/load/live.h"
 
 struct session {
 	struct run run; // first, so that its hooks lead back here

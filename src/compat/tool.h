@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 struct tool {
 	const char *name;

@@ -1,5 +1,5 @@
-// From an event as the user writes it to what the kernel is asked for. docs/events.md has the
-// syntax. Use it from one thread.
+// From an event as the user writes it to what the kernel is asked for. docs/reference/events.md has
+// the syntax. Use it from one thread.
 #pragma once
 
 #include <linux/perf_event.h>

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/nearest.h"
-#include "profile/exact_rows.h"
+#include "profile/exact/rows.h"
 #include "profile/name.h"
 
 // The kernel cuts the name of a thread to this length.

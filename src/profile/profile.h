@@ -9,7 +9,7 @@
 #include "base/string_set.h"
 #include "capture/account.h"
 #include "capture/reader.h"
-#include "profile/exact.h"
+#include "profile/exact/exact.h"
 #include "profile/key.h"
 #include "profile/timeline.h"
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "record/branch_stacks.h"
-#include "record/trace_backlog.h"
+#include "record/stacks/branch_stacks.h"
+#include "record/syscalls/trace_backlog.h"
 
 #define RECORDER_MAX_DEPTH 131072
 

@@ -1,20 +1,5 @@
-sources += files(
-  'advice.c',
-  'branch_lines.c',
-  'facts.c',
-  'fields.c',
-  'figures.c',
-  'foreign.c',
-  'info.c',
-  'missed.c',
-  'output.c',
-  'replay.c',
-  'report.c',
-  'table.c',
-  'text.c',
-  'trace.c',
-  'trace_json.c',
-  'trace_stack.c',
-  'trace_summary.c',
-  'trace_text.c',
-)
+foreach folder : [
+  'annotate', 'diff', 'export', 'facts', 'flame', 'report', 'sql', 'text', 'top', 'trace', 'web',
+]
+  subdir(folder)
+endforeach

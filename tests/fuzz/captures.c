@@ -5,14 +5,14 @@
 #include "engine/import/importer.h"
 #include "fuzz.h"
 #include "image/demangle.h"
-#include "profile/branch_walk.h"
-#include "profile/tree.h"
+#include "profile/exact/branch_walk.h"
+#include "profile/sum/tree.h"
 #include "syscall/decode.h"
 #include "view/export/callgrind.h"
 #include "view/export/folded.h"
 #include "view/export/speedscope.h"
-#include "view/info.h"
-#include "view/report.h"
+#include "view/report/info.h"
+#include "view/report/report.h"
 
 // What the first byte of the `records` target chooses. Its low bits are an enum row_kind.
 enum {

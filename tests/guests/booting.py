@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness import BINARY, Sonde, run
+from support.harness import BINARY, Sonde, run
 from scripts.guest.build import build
 from scripts.guest.machine import BOARDS, Machine
 from scripts.guest.system import System

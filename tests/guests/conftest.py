@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import pytest
 
 from booting import Step, start_all
-from harness import Capture, Sonde, need
+from support.harness import Capture, Sonde, need
 
 
 @dataclass

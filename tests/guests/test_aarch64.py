@@ -7,13 +7,13 @@ import shutil
 
 import pytest
 
-from following import calls_of
-from harness import run, samples
-from recording import whole
+from support.following import calls_of
+from support.harness import run, samples
+from support.recording import whole
 from test_cases import CASES, judge
 from test_ptrace import USES
 from test_record_samples import SHAPES
-from tracing import calls, parse
+from support.tracing import calls, parse
 
 # The rest differ from these in nothing that depends on the CPU.
 ON_PERF = ["asm-no-cfi", "debug-frame-only", "jit-perf-map", "libc-callback", "signal-altstack",

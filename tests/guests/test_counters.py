@@ -2,9 +2,9 @@
 
 import pytest
 
-import capture_format
-from harness import samples
-from recording import whole
+from support import capture_format
+from support.harness import samples
+from support.recording import whole
 
 WORK = ["record/work.c"]
 NS_PER_MS = 10**6  # the emulated counter counts a cycle for each nanosecond

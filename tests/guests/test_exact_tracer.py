@@ -2,7 +2,7 @@
 
 import pytest
 
-from following import calls_of
+from support.following import calls_of
 
 
 @pytest.mark.guest("""

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from harness import Stack, samples
-from recording import whole
+from support.harness import Stack, samples
+from support.recording import whole
 from test_counters import WORK
 
 NS_PER_MS = 10**6

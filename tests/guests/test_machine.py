@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness import samples
-from recording import whole
+from support.harness import samples
+from support.recording import whole
 from test_counters import WORK
-from tracing import calls, names_in_lseeks, parse
+from support.tracing import calls, names_in_lseeks, parse
 
 NS_PER_S = 10**9
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from daemons import numbered_script, splits_of_script
-from harness import BINARY, PROGRAMS, run
-from oprofile_sessions import validate
+from support.daemons import numbered_script, splits_of_script
+from support.harness import BINARY, PROGRAMS, run
+from support.oprofile_sessions import validate
 
 LINKS = " ".join(path.name for path in BINARY.parent.glob("op*") if path.is_symlink())
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import samples
-from recording import whole
+from support.harness import samples
+from support.recording import whole
 from test_counters import REASONS, WORK, assert_the_split_is_right
 
 DOCTOR = "sonde doctor --format json"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import BINARY
+from support.harness import BINARY
 
 
 def made(pattern):

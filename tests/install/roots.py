@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, run
+from support.harness import need, run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonde/install"
 LONG_S = 3 * 3600  # enough for every test on a slow machine

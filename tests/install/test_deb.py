@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import need, run
+from support.harness import need, run
 from roots import LONG_S, debian_root
 from trial import assert_profiles_sqlite
 
@@ -32,7 +32,7 @@ def test_its_dependencies_are_enough_to_profile(root):
 
 def test_it_has_the_manual_and_completions(root):
     files = root.sh("dpkg --listfiles sonde").split()
-    for name in ("man/man1/sonde.1.gz", "man/man1/sonde-daemon.1.gz", "doc/sonde/docs/install.md",
+    for name in ("man/man1/sonde.1.gz", "man/man1/sonde-daemon.1.gz", "doc/sonde/docs/guides/install.md",
                  "doc/sonde/CHANGELOG.md",
                  "bash-completion/completions/sonde", "zsh/vendor-completions/_sonde",
                  "fish/vendor_completions.d/sonde.fish"):

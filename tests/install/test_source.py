@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 
-from harness import ROOT, run
+from support.harness import ROOT, run
 from roots import debian_root
 from trial import assert_profiles_sqlite
 

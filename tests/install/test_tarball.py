@@ -9,9 +9,9 @@ import test_annotate
 import test_daemon
 import test_opcontrol
 import test_top
-from debuginfod import debuginfod
-from harness import ROOT, Sonde, need, run, samples
-from names_probe import build_id
+from support.debuginfod import debuginfod
+from support.harness import ROOT, Sonde, need, run, samples
+from support.names_probe import build_id
 from roots import busybox_root, debian_root
 from trial import assert_profiles_sqlite, stacks_of
 

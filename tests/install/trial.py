@@ -2,7 +2,7 @@
 
 import json
 
-from harness import ROOT, Stack, samples
+from support.harness import ROOT, Stack, samples
 
 
 def stacks_of(root, command):

@@ -3,7 +3,7 @@
 
 #include "compat/annotate/sheet.h"
 #include "compat/report/binaries.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 struct op_listing {
 	const struct sheet *sheet;

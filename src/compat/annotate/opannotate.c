@@ -1,6 +1,6 @@
 // opannotate
 #include "base/escape.h"
-#include "cli/originals_options.h"
+#include "cli/options/originals.h"
 #include "compat/annotate/listing.h"
 #include "compat/annotate/objdump.h"
 #include "compat/tool.h"

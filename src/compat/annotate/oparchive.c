@@ -3,7 +3,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "compat/annotate/slice_copy.h"
 #include "compat/annotate/tree.h"
 #include "compat/report/binaries.h"

@@ -1,6 +1,6 @@
 // opgprof
 #include "base/file.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "compat/report/binaries.h"
 #include "compat/tool.h"
 #include "view/export/gmon.h"

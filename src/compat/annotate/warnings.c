@@ -2,7 +2,7 @@
 #include "compat/annotate/listing.h"
 #include "compat/tool.h"
 #include "view/annotate/listing.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 // The sources of system libraries are seldom there, and would bury the other warnings.
 #define MOST_GAPS 10

@@ -1,5 +1,5 @@
 // opcontrol: starts and steers the daemon, with OProfile's words.
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "compat/control/opcontrol_options.h"
 #include "compat/control/profiler.h"
 #include "compat/tool.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "cli/scope_options.h"
+#include "cli/options/scope.h"
 #include "compat/events/event.h"
 #include "compat/tool.h"
 #include "session/session.h"

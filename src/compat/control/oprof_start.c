@@ -8,7 +8,7 @@
 #include "base/carried.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "cli/signals.h"
 #include "compat/control/panel.h"
 #include "compat/control/profiler.h"

@@ -4,7 +4,7 @@
 
 #include "base/string_set.h"
 #include "compat/control/settings.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 struct panel_row {
 	const char *label, *help;

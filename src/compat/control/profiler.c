@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "cli/cli.h"
-#include "cli/scope_options.h"
+#include "cli/options/scope.h"
 #include "daemon/daemon.h"
 
 struct error *profiler_ask(const char *dir, const char *request, struct settings_file *status)

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 #define NAME_MARGIN 8
 #define ID_WIDTH 10

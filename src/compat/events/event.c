@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "cli/sampling_options.h"
+#include "cli/options/sampling.h"
 #include "engine/perf/probe.h"
 
 #define SEE_LIST "`ophelp` lists the events and their masks"

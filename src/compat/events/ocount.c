@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/reading.h"
-#include "cli/scope_options.h"
+#include "cli/options/reading.h"
+#include "cli/options/scope.h"
 #include "compat/events/count_layout.h"
 #include "compat/events/counting.h"
 #include "compat/events/measuring.h"

@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/reading.h"
-#include "cli/sampling_options.h"
-#include "cli/scope_options.h"
+#include "cli/options/reading.h"
+#include "cli/options/sampling.h"
+#include "cli/options/scope.h"
 #include "compat/events/measuring.h"
 #include "compat/events/sampling.h"
 #include "session/store.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 #define LOG "operf.log"
 #define PREVIOUS "previous"

@@ -1,6 +1,6 @@
 // ophelp: lists the events, and says which work here.
 #include "base/escape.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "compat/events/sampling.h"
 #include "compat/tool.h"
 #include "engine/perf/probe.h"

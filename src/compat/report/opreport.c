@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "compat/report/report.h"
 #include "compat/tool.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compat/report/census.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 enum sort_key {
 	SORT_SAMPLE,

@@ -1,11 +1,11 @@
 #include "compat/report/selection.h"
 
-#include "cli/reading.h"
+#include "cli/options/reading.h"
 #include "compat/report/smart_names.h"
 #include "compat/tool.h"
 #include "image/demangle.h"
-#include "profile/resample.h"
-#include "view/facts.h"
+#include "profile/sum/resample.h"
+#include "view/facts/facts.h"
 
 #define NO_SAMPLES "No sample found: Please specify a session containing "
 #define TOO_STRICT "no sample files found: profile specification too strict ?"

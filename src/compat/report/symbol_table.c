@@ -4,7 +4,7 @@
 #include "base/escape.h"
 #include "compat/report/percent.h"
 #include "compat/report/report.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 #define RULE "-------------------------------------------------------------------------------\n"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/engine.h"
-#include "record/syscalls.h"
+#include "record/syscalls/syscalls.h"
 
 // Fails quickly where BPF cannot be used, and leaves the target as it was. It succeeds only once an
 // event has come through.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/bpf/protocol.h"
-#include "record/syscalls.h"
+#include "record/syscalls/syscalls.h"
 
 DEFINE_MAP(partial_map, struct buffer)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/bpf/loader.h"
-#include "record/tasks.h"
+#include "record/tasks/tasks.h"
 #include "target/scope.h"
 
 // Fills in the settings that choose tasks, and adds the seeds. It refuses ids that name nothing.

@@ -2,7 +2,7 @@
 // sink's lock, and those that wait let go of it meanwhile. Private to this engine.
 #pragma once
 
-#include "record/run_sink.h"
+#include "exact/run_sink.h"
 
 struct full_log {
 	struct run_stream *stream;

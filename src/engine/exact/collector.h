@@ -4,7 +4,7 @@
 
 #include "engine/exact/backlog.h"
 #include "engine/exact/channel.h"
-#include "record/watch.h"
+#include "record/tasks/watch.h"
 
 DEFINE_MAP(collected_space_map, struct collected_space *)
 DEFINE_MAP(stream_map, struct run_stream *)

@@ -6,8 +6,8 @@
 // tracer. So that is a process of its own, which lets the target go however we end.
 #pragma once
 
+#include "exact/run_sink.h"
 #include "record/engine.h"
-#include "record/run_sink.h"
 
 struct exact_setup {
 	const struct scope *scope; // borrowed; it outlives the engine

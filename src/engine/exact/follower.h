@@ -3,7 +3,7 @@
 
 #include "base/spin.h"
 #include "engine/exact/executor.h"
-#include "record/watch.h"
+#include "record/tasks/watch.h"
 
 DEFINE_MAP(space_map, struct space *)
 

@@ -2,7 +2,7 @@
 // and pointers to constants travel as they are. Private to this engine.
 #pragma once
 
-#include "record/runs.h"
+#include "exact/runs.h"
 #include "target/tracer.h"
 
 // From sonde. Each but the first is a command, and is answered by REPORT_DONE.

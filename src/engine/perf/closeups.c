@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/punctual.h"
 #include "base/spin.h"
-#include "record/stops.h"
+#include "record/stacks/stops.h"
 
 // A replacement comes this soon after its sample, or not at all.
 #define PATIENCE_NS (250 * NS_PER_MS)

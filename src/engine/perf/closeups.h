@@ -10,7 +10,7 @@
 #pragma once
 
 #include "record/sampling.h"
-#include "record/waits.h"
+#include "record/stacks/waits.h"
 
 struct closeups;
 

@@ -7,7 +7,7 @@
 // that these are at most a quarter of the ring, and that the ring takes only what is counted.
 #pragma once
 
-#include "record/branch_stacks.h"
+#include "record/stacks/branch_stacks.h"
 
 #define LBR_MOST_DEPTH 64
 #define LBR_NO_INDEX UINT64_MAX

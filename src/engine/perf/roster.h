@@ -2,7 +2,7 @@
 // sampling a thread after its exit. Use it from the recording thread.
 #pragma once
 
-#include "record/tasks.h"
+#include "record/tasks/tasks.h"
 #include "target/scope.h"
 
 // A thread that has reported its exit, but may still be running the kernel's last steps for it.

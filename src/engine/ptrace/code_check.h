@@ -3,7 +3,7 @@
 // its tasks, is ready.
 #pragma once
 
-#include "record/tasks.h"
+#include "record/tasks/tasks.h"
 #include "target/meter.h"
 
 struct checked_process {

@@ -9,7 +9,7 @@
 
 #include "base/alarm.h"
 #include "base/spin.h"
-#include "record/watch.h"
+#include "record/tasks/watch.h"
 #include "syscall/copy.h"
 #include "target/memory.h"
 #include "target/seccomp_filter.h"

@@ -3,6 +3,6 @@
 #pragma once
 
 #include "record/engine.h"
-#include "record/syscalls.h"
+#include "record/syscalls/syscalls.h"
 
 MUST_USE struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct engine **ret);

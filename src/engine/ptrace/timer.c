@@ -8,9 +8,9 @@
 #include "base/spin.h"
 #include "engine/ptrace/code_check.h"
 #include "engine/ptrace/timesheet.h"
-#include "record/stops.h"
-#include "record/waits.h"
-#include "record/watch.h"
+#include "record/stacks/stops.h"
+#include "record/stacks/waits.h"
+#include "record/tasks/watch.h"
 #include "target/memory.h"
 
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)

@@ -3,7 +3,7 @@
 #include "base/inputs.h"
 #include "view/annotate/gutter.h"
 #include "view/annotate/heading.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 #define MOST_MISSING 5
 

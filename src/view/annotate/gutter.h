@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/annotate/listing.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 struct gutter {
 	const struct screen *screen;

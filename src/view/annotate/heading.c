@@ -1,7 +1,7 @@
 #include "view/annotate/heading.h"
 
 #include "base/escape.h"
-#include "view/advice.h"
+#include "view/facts/advice.h"
 
 #define MOST_NAMES 3
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/annotate/listing.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 // A function's name, made safe, and shortened to leave room on its line.
 void heading_put_name(struct buffer *out, const struct screen *screen, const char *name);

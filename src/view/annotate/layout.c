@@ -7,7 +7,7 @@
 #include "view/annotate/folding.h"
 #include "view/annotate/gutter.h"
 #include "view/annotate/heading.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 #define SHORTEST_FOLD 3
 #define MOST_CALLEES 5

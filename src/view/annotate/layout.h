@@ -2,8 +2,8 @@
 #pragma once
 
 #include "view/annotate/listing.h"
-#include "view/output.h"
-#include "view/text.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
 
 // Where the line of a row with counts starts, in an output that `is_kept`.
 struct layout_mark {

@@ -1,6 +1,6 @@
 #include "view/annotate/listing.h"
 
-#include "profile/walk.h"
+#include "profile/sum/walk.h"
 #include "view/annotate/builder.h"
 
 static struct listing_row *row_at(const struct listing_parts *parts, struct row_id id)

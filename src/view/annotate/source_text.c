@@ -3,7 +3,7 @@
 #include <iconv.h>
 
 #include "base/escape.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 #define TAB_WIDTH 8
 

@@ -1,9 +1,9 @@
 // The ways to write out the difference between two profiles.
 #pragma once
 
-#include "profile/gate.h"
-#include "view/output.h"
-#include "view/text.h"
+#include "profile/diff/gate.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
 
 struct comparison {
 	const struct diff *diff;

@@ -3,7 +3,7 @@
 #include "view/diff/comparison.h"
 #include "view/diff/gate_words.h"
 #include "view/diff/words.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 static const char *const verdicts[] = {
 	[VERDICT_SAME] = "same", [VERDICT_NOISE] = "noise", [VERDICT_DRIFT] = "drift",

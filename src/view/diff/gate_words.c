@@ -1,7 +1,7 @@
 #include "view/diff/gate_words.h"
 
 #include "view/diff/words.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 static const struct {
 	const char *name, *remedy;

@@ -1,7 +1,7 @@
 // Why the check of --fail-above did not pass, and what to do about it.
 #pragma once
 
-#include "profile/gate.h"
+#include "profile/diff/gate.h"
 
 struct gate_reason {
 	const char *kind; // a name for scripts

@@ -1,8 +1,8 @@
 // A comparison as a table for people.
 #include "base/escape.h"
-#include "view/amount.h"
 #include "view/diff/comparison.h"
 #include "view/diff/words.h"
+#include "view/text/amount.h"
 
 #define USUAL_ROWS 12
 #define NARROWEST_NAME 24

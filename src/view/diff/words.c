@@ -1,8 +1,8 @@
 #include "view/diff/words.h"
 
 #include "base/escape.h"
-#include "view/amount.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
+#include "view/text/amount.h"
 
 // Less nameless code than this is not worth a line.
 #define LEAST_NAMELESS_PERCENT 1

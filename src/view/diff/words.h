@@ -3,8 +3,8 @@
 // Only the header is escaped.
 #pragma once
 
-#include "profile/regression.h"
-#include "view/text.h"
+#include "profile/diff/regression.h"
+#include "view/text/text.h"
 
 // "+340 ms"
 struct phrase phrase_delta(const struct diff *diff, const struct change *change);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "view/origin.h"
+#include "view/facts/origin.h"
 
 DEFINE_MAP(pair_counts, uint64_t)
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "profile/graph.h"
-#include "view/facts.h"
-#include "view/foreign.h"
+#include "profile/sum/graph.h"
+#include "view/export/foreign.h"
+#include "view/facts/facts.h"
 
 static const char unknown[] = "???";
 

@@ -4,8 +4,8 @@
 #include "syscall/decode.h"
 #include "view/export/firefox_json.h"
 #include "view/export/firefox_tables.h"
-#include "view/facts.h"
-#include "view/trace.h"
+#include "view/facts/facts.h"
+#include "view/trace/trace.h"
 
 // The first processed version in which threads share their tables, and a Gecko version of its day.
 #define PROCESSED_VERSION 60

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 // Appends `,"name":[...]`, running the statement that follows to append each row's value to
 // `(out)->text`. It streams.

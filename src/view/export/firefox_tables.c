@@ -2,8 +2,8 @@
 
 #include "base/escape.h"
 #include "view/export/firefox_json.h"
-#include "view/fields.h"
-#include "view/origin.h"
+#include "view/facts/origin.h"
+#include "view/text/fields.h"
 
 #define RESOURCE_LIBRARY "1"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "view/export/lanes.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 enum firefox_category {
 	FIREFOX_OTHER,

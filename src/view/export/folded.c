@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "profile/tree.h"
-#include "view/foreign.h"
+#include "profile/sum/tree.h"
+#include "view/export/foreign.h"
 
 // The words that lines are made of, numbered in alphabetical order from 0. Things that read the
 // same get one number, so that no two lines are alike.

@@ -1,8 +1,8 @@
 // The formats of `sonde export`. Each has a file of its own, and a row in the table.
 #pragma once
 
-#include "profile/branch_walk.h"
-#include "view/output.h"
+#include "profile/exact/branch_walk.h"
+#include "view/text/output.h"
 
 // What a format asks of its profile, and of its output.
 enum {

@@ -4,10 +4,10 @@
 
 #include "base/file.h"
 #include "image/elf_file.h"
-#include "profile/graph.h"
-#include "view/amount.h"
-#include "view/foreign.h"
-#include "view/text.h"
+#include "profile/sum/graph.h"
+#include "view/export/foreign.h"
+#include "view/text/amount.h"
+#include "view/text/text.h"
 
 // gprof counts addresses in pairs of bytes, and would split a wider bin between functions.
 #define BIN_BYTES 2

@@ -1,7 +1,7 @@
 #include "view/export/lanes.h"
 
 #include "base/clock.h"
-#include "profile/tree.h"
+#include "profile/sum/tree.h"
 
 const struct profile_function lanes_waiting = { .name = "[waiting]" };
 

@@ -5,7 +5,7 @@
 // an instruction for a nanosecond.
 #pragma once
 
-#include "view/amount.h"
+#include "view/text/amount.h"
 
 // Stacks form a tree, in which a parent has a smaller index. Stack 0 is the empty one. Inlined
 // functions are frames, as are "[truncated]" at the outer end and "[waiting]" at the inner.

@@ -5,6 +5,7 @@ sources += files(
   'firefox.c',
   'firefox_tables.c',
   'folded.c',
+  'foreign.c',
   'format.c',
   'gmon.c',
   'lanes.c',
@@ -13,6 +14,7 @@ sources += files(
   'perfetto_calls.c',
   'perfetto_writer.c',
   'pprof.c',
+  'replay.c',
   'speedscope.c',
   'sysprof.c',
 )

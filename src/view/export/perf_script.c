@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/foreign.h"
-#include "view/replay.h"
+#include "view/export/foreign.h"
+#include "view/export/replay.h"
 
 // A frame that is no code.
 #define MARK(name) "\t               0 " name " ([unknown])\n"

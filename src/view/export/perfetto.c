@@ -1,11 +1,11 @@
 #include "view/export/perfetto.h"
 
 #include "syscall/decode.h"
+#include "view/export/foreign.h"
 #include "view/export/lanes.h"
 #include "view/export/perfetto_writer.h"
-#include "view/facts.h"
-#include "view/foreign.h"
-#include "view/trace.h"
+#include "view/facts/facts.h"
+#include "view/trace/trace.h"
 
 struct exporter {
 	struct lanes lanes;

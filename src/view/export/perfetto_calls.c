@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "capture/branches.h"
-#include "profile/load.h"
+#include "profile/load/load.h"
 #include "view/export/perfetto_writer.h"
 
 // In place of a return address, for the handler of a signal.

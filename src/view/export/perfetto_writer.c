@@ -1,9 +1,9 @@
 #include "view/export/perfetto_writer.h"
 
 #include "base/escape.h"
+#include "view/export/foreign.h"
 #include "view/export/protobuf.h"
-#include "view/facts.h"
-#include "view/foreign.h"
+#include "view/facts/facts.h"
 
 // Field numbers, from protos/perfetto/trace/ in Perfetto's source.
 // clang-format off

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 // Perfetto drops slices at a depth of 512, and then takes their ends for those of others. So we
 // leave deeper ones out ourselves.

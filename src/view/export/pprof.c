@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/amount.h"
+#include "view/export/foreign.h"
 #include "view/export/protobuf.h"
-#include "view/foreign.h"
+#include "view/text/amount.h"
 
 // Higher levels take several times as long, to save a tenth.
 #define GZIP_LEVEL 1

@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "view/export/lanes.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 // The format spells out every sample's stack, so the text of each is made only once.
 struct spellings {

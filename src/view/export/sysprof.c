@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/foreign.h"
-#include "view/replay.h"
-#include "view/text.h"
+#include "view/export/foreign.h"
+#include "view/export/replay.h"
+#include "view/text/text.h"
 
 #define MAGIC 0xFDCA975E
 #define JITMAP_BASE UINT64_C(0xE000000000000000)

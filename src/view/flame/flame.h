@@ -3,9 +3,9 @@
 // The picture is complete as written. Its script, flame.js, adds zooming and searching.
 #pragma once
 
-#include "profile/tree.h"
-#include "view/output.h"
-#include "view/text.h"
+#include "profile/sum/tree.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
 
 // What a header should be laid out for.
 extern const struct screen flame_screen;

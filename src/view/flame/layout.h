@@ -4,7 +4,7 @@
 // keeps its outermost and innermost frames, and one frame stands for all those between.
 #pragma once
 
-#include "profile/tree.h"
+#include "profile/sum/tree.h"
 
 struct flame_box {
 	uint32_t node;

@@ -1,9 +1,9 @@
 #include "view/flame/svg.h"
 
-#include "view/amount.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
+#include "view/facts/origin.h"
 #include "view/flame/flame.h"
-#include "view/origin.h"
+#include "view/text/amount.h"
 
 #define MOST_NOTES 4
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/string_set.h"
-#include "view/output.h"
 #include "view/sql/database.h"
-#include "view/text.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
 
 // Gives the name, type, summary and columns of each view, and then of each table.
 extern const char catalog_query[];

@@ -1,5 +1,5 @@
 // The call graph between functions. Totals come from the stacks, and calls from exact counts.
-#include "profile/walk.h"
+#include "profile/sum/walk.h"
 #include "view/sql/fill.h"
 
 struct edge {

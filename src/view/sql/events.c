@@ -2,7 +2,7 @@
 #include "profile/key.h"
 #include "syscall/decode.h"
 #include "view/sql/fill.h"
-#include "view/trace.h"
+#include "view/trace/trace.h"
 
 #define LOOKAHEAD 16
 

@@ -2,9 +2,9 @@
 // follow the number of rows.
 #pragma once
 
-#include "view/output.h"
 #include "view/sql/database.h"
-#include "view/text.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
 
 enum result_format {
 	RESULT_TEXT,

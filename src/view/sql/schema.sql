@@ -1,4 +1,4 @@
--- The database of `sonde export --format sqlite` and `sonde sql`. docs/sql.md is its manual.
+-- The database of `sonde export --format sqlite` and `sonde sql`. docs/reference/sql.md is its manual.
 --
 -- SQLite keeps only the comments inside a statement, so each one has its summary after the opening
 -- parenthesis. The fillers in this folder give a row's values in the order of its columns here.

@@ -1,6 +1,6 @@
 // The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a
 // call is a range of ids, which SQL finds without recursion.
-#include "profile/walk.h"
+#include "profile/sum/walk.h"
 #include "view/export/folded.h"
 #include "view/sql/fill.h"
 

@@ -1,8 +1,8 @@
 #include "view/sql/tables.h"
 
 #include "capture/branches.h"
-#include "profile/rows.h"
-#include "view/facts.h"
+#include "profile/sum/rows.h"
+#include "view/facts/facts.h"
 #include "view/sql/fill.h"
 
 static void put_facts_json(struct buffer *out, const struct profile *profile)

@@ -1,4 +1,4 @@
-#include "view/facts.h"
+#include "view/facts/facts.h"
 #include "view/top/state.h"
 
 #define MOST_OUTPUT KIB(256)

@@ -2,7 +2,7 @@
 // It knows no terminal. Use it from one thread.
 #pragma once
 
-#include "view/text.h"
+#include "view/text/text.h"
 #include "view/top/source.h"
 
 struct browser;

@@ -1,7 +1,7 @@
 // One screenful: a title, the facts, the page and a last line.
 #include "base/escape.h"
-#include "view/facts.h"
-#include "view/table.h"
+#include "view/facts/facts.h"
+#include "view/report/table.h"
 #include "view/top/state.h"
 #include "view/top/terminal.h"
 

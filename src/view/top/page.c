@@ -1,6 +1,6 @@
 #include "view/top/page.h"
 
-#include "profile/neighbours.h"
+#include "profile/sum/neighbours.h"
 
 void page_deinit(struct page *page)
 {

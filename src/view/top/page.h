@@ -2,7 +2,7 @@
 // its content is made anew from each. Private to this folder.
 #pragma once
 
-#include "profile/rows.h"
+#include "profile/sum/rows.h"
 #include "view/annotate/layout.h"
 
 enum page_kind {

@@ -2,7 +2,7 @@
 // starts with a struct top_source. The browser's thread makes all calls.
 #pragma once
 
-#include "profile/load.h"
+#include "profile/load/load.h"
 #include "view/annotate/originals.h"
 
 struct top_source {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "view/text.h"
+#include "view/text/text.h"
 
 // A key is a byte, or one of these.
 enum terminal_key {

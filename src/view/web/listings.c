@@ -2,7 +2,7 @@
 // out their costs itself, since those follow its selection.
 #include <inttypes.h>
 
-#include "profile/rows.h"
+#include "profile/sum/rows.h"
 #include "view/annotate/listing.h"
 #include "view/web/payload.h"
 

@@ -2,9 +2,9 @@
 // and a profile with the code of its hot functions.
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 #include "view/annotate/locator.h"
-#include "view/output.h"
+#include "view/text/output.h"
 
 struct page {
 	// Its profile must have been loaded with `keep_timeline` and `keep_contexts`, and gains

@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "profile/name.h"
-#include "view/facts.h"
+#include "view/facts/facts.h"
 
 // Until subset_number(), `number` holds marks.
 static void subset_init(struct subset *subset, size_t count, size_t always_kept)

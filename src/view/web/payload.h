@@ -4,7 +4,7 @@
 // the page. Its ids are therefore its own.
 #pragma once
 
-#include "view/origin.h"
+#include "view/facts/origin.h"
 #include "view/web/page.h"
 
 // The items of one of the profile's tables that the page has, numbered in their order.

@@ -13,7 +13,7 @@
 #include "../unit.h"
 #include "engine/perf/lbr_joiner.h"
 #include "image/demangle.h"
-#include "profile/branch_trace.h"
+#include "profile/exact/branch_trace.h"
 #include "record/recorder.h"
 
 #define CPUS 3

@@ -1,4 +1,4 @@
-# tests/test_names.py drives this one.
+# tests/stacks/test_names.py drives this one.
 executable('probe', 'probe.c', dependencies: [libsonde, cmocka])
 
 unit_tests += {

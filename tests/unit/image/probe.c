@@ -1,4 +1,4 @@
-// Puts the image layer on the command line, for tests/test_names.py.
+// Puts the image layer on the command line, for tests/stacks/test_names.py.
 //
 //	probe file PATH [ROOT]   answers each hex address on stdin with a line of JSON
 //	probe loaded PATH        the same, for a library as read back from this process's memory

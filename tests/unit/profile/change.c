@@ -1,4 +1,4 @@
-#include "profile/change.h"
+#include "profile/diff/change.h"
 
 #include "../unit.h"
 

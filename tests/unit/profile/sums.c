@@ -1,6 +1,6 @@
 // Rows and trees of random profiles, against sums made the slow and obvious way.
 #include "../unit.h"
-#include "profile/tree.h"
+#include "profile/sum/tree.h"
 
 #define FUNCTIONS 9
 #define FIRST_FUNCTION (PROFILE_TRUNCATED + 1)

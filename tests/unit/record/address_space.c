@@ -1,4 +1,4 @@
-#include "record/address_space.h"
+#include "record/tasks/address_space.h"
 
 #include "../unit.h"
 

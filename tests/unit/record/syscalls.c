@@ -1,5 +1,5 @@
 // What becomes of an engine's events, seen through the writer's mirror.
-#include "record/syscalls.h"
+#include "record/syscalls/syscalls.h"
 
 #include <linux/audit.h>
 

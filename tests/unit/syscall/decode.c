@@ -1,5 +1,5 @@
 // What a real program cannot show on this machine: the other CPU, odd values, and calls cut short.
-// tests/test_trace_decoding.py has the usual cases.
+// tests/trace/test_trace_decoding.py has the usual cases.
 #include <fcntl.h>
 #include <signal.h>
 

@@ -1,5 +1,5 @@
 // Shortening, wrapping and phrases.
-#include "view/text.h"
+#include "view/text/text.h"
 
 #include "../unit.h"
 #include "base/escape.h"

@@ -1,0 +1,153 @@
+// sonde archive
+#include <sys/stat.h>
+
+#include "base/escape.h"
+#include "cli/options/options.h"
+#include "cli/options/originals.h"
+#include "view/annotate/pack.h"
+
+#define DEFAULT_ARCHIVE "sonde.archive"
+#define OPTION_NO_SOURCES 0x100
+#define MOST_SOURCE_WARNINGS 5
+
+struct archive_options {
+	struct profile_request request;
+	struct originals_options originals;
+	const char *path;
+	bool no_sources, only_lists;
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct archive_options *options = state->input;
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &options->originals;
+	else if (key == 'o')
+		options->path = arg;
+	else if (key == 'l')
+		options->only_lists = true;
+	else if (key == OPTION_NO_SOURCES)
+		options->no_sources = true;
+	else if (key != 'i' && key != ARGP_KEY_ARG)
+		return ARGP_ERR_UNKNOWN;
+	else if (options->request.paths.count)
+		options_fail("an archive holds one capture; to name the archive, use -o %s", arg);
+	else
+		vector_push(&options->request.paths, arg);
+	return 0;
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
+			{ "output", 'o', "OUT", 0, "Write to OUT instead of " DEFAULT_ARCHIVE },
+			{ "no-sources", OPTION_NO_SOURCES, NULL, 0, "Leave the source files out" },
+			{ "list", 'l', NULL, 0, "Only list what would be packed" },
+			{ 0 },
+		},
+	.parser = parse,
+	.args_doc = "[FILE]",
+	.doc = "Pack a capture with its binaries, debug files and sources, into one file that "
+	       "every command reads like the capture, on any machine.\n"
+	       "FILE is " DEFAULT_CAPTURE
+	       " by default, or - for standard input. A perf.data will do too."
+	       "\vExamples:\n"
+	       "  sonde archive -o slow.archive && scp slow.archive laptop:\n"
+	       "  sonde annotate parse_line slow.archive",
+	.children = (const struct argp_child[]){ { &originals_argp }, { 0 } },
+};
+
+static struct error *list(const struct pack *pack)
+{
+	static const char *const kinds[PACK_KINDS] = { "binary", "debug", "source" };
+	struct output out = reading_stdout();
+	vector_for_each(file, pack) {
+		buffer_printf(&out.text, "%-6s  %11s  ", kinds[file->kind],
+			      file->is_packed ? phrase_count(file->bytes.size).text : "left out");
+		escape_text(&out.text, file->trouble ? file->trouble->cause : file->path);
+		buffer_putc(&out.text, '\n');
+	}
+	return output_flush(&out);
+}
+
+// The sources of system libraries are seldom there, and would bury the rest.
+static void say_troubles(const struct pack *pack)
+{
+	size_t sources = 0;
+	for (int is_absent = 0; is_absent <= 1; is_absent++) {
+		vector_for_each(file, pack) {
+			const struct error *trouble = file->trouble;
+			if (!trouble || (trouble->code == ENOENT) != is_absent ||
+			    (file->kind == PACK_SOURCE && sources++ >= MOST_SOURCE_WARNINGS))
+				continue;
+			AUTO_FREE char *text = error_text(trouble);
+			cli_say("%s: %s", file->is_packed ? "packed with a warning" : "left out",
+				is_absent ? trouble->cause : text);
+		}
+	}
+	if (sources > MOST_SOURCE_WARNINGS)
+		cli_say("and so for %s; --list shows all, and --search-dirs says where to look",
+			phrase_counted(sources - MOST_SOURCE_WARNINGS, "more source file").text);
+}
+
+static void say_packed(const struct pack *pack, const struct capture_output *out)
+{
+	size_t counts[PACK_KINDS] = { 0 };
+	vector_for_each(file, pack)
+		counts[file->kind] += file->is_packed;
+	AUTO_BUFFER struct buffer size = { 0 };
+	struct stat st;
+	if (out->path && fstat(out->fd, &st) == 0)
+		buffer_printf(&size, " (%.1f MB)", (double)st.st_size / 1e6);
+	cli_say("packed the capture with %zu %s, %s and %s into %s%s", counts[PACK_BINARY],
+		counts[PACK_BINARY] == 1 ? "binary" : "binaries",
+		phrase_counted(counts[PACK_DEBUG], "debug file").text,
+		phrase_counted(counts[PACK_SOURCE], "source file").text, out->name,
+		buffer_text(&size));
+	if (counts[PACK_SOURCE])
+		cli_say("it holds the whole text of those sources; --no-sources leaves them out");
+}
+
+static struct error *save(const struct archive_options *options, const struct pack *pack,
+			  const struct originals *originals)
+{
+	const char *input = options->request.paths.items[0];
+	if (reading_would_replace(options->path, input))
+		return error_create(EEXIST, "give -o another file",
+				    "will not overwrite the capture %s", input);
+	originals_rewind(&options->originals);
+	AUTO(capture_cleanup) struct capture *capture = NULL;
+	TRY(capture_open(input, &capture));
+	reading_stdout();
+	AUTO(capture_output_deinit) struct capture_output out;
+	TRY(capture_output_init(&out, options->path));
+	TRY(pack_write(pack, originals, capture, &out));
+	TRY(capture_output_commit(&out));
+	vector_for_each(damage, &originals->profile->facts.damage)
+		cli_say("%s; it is packed as it is", (*damage)->cause);
+	say_troubles(pack);
+	say_packed(pack, &out);
+	return NULL;
+}
+
+static struct error *archive(struct archive_options *options)
+{
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	TRY(originals_load(&options->originals, &options->request, &profile));
+	AUTO(originals_deinit) struct originals originals = { profile, &options->originals.search };
+	AUTO(locator_deinit) struct locator locator = { &originals };
+	AUTO(pack_free) struct pack pack = pack_gather(&locator, !options->no_sources);
+	return options->only_lists ? list(&pack) : save(options, &pack, &originals);
+}
+
+int command_archive(int argc, char **argv)
+{
+	struct archive_options options = { .originals.search.is_for_sharing = true,
+					   .path = DEFAULT_ARCHIVE };
+	options_parse(&argp, argc, argv, &options);
+	int status = cli_finish(archive(&options));
+	originals_options_deinit(&options.originals);
+	reading_request_deinit(&options.request);
+	return status;
+}

@@ -1,0 +1,326 @@
+// sonde daemon: starts and steers a recording in the background.
+#include "daemon/daemon.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "cli/daemon_show.h"
+#include "cli/options/events.h"
+#include "cli/options/options.h"
+#include "cli/options/reading.h"
+#include "cli/options/sampling.h"
+#include "cli/options/scope.h"
+#include "cli/options/session.h"
+
+#define LOG "sonde.log"
+#define SETTINGS "sonde.conf"
+// A prime, so as not to keep step with anything that is periodic.
+#define USUAL_FREQUENCY_HZ 19
+#define LEAST_MAX_SIZE KIB(64)
+
+enum {
+	SESSION_DIR = 0x100,
+	SLICE,
+	MAX_SIZE,
+	FOREGROUND,
+	DEFAULTS,
+	FORMAT,
+};
+
+struct daemon_options {
+	struct daemon_setup setup; // first, so that its hooks lead back here
+	const struct action *action;
+	const char *name; // of the session to save
+	char *dir; // owned
+	struct settings_file given; // by their options' names; an empty value is the default
+	struct settings_file settings; // those over the stored ones
+	bool in_foreground, forgets, as_json;
+};
+
+struct action {
+	const char *name;
+	struct error *(*run)(struct daemon_options *options);
+	const char *done; // what to say afterwards
+};
+
+static char *path_in_samples(const char *dir, const char *name)
+{
+	return xasprintf("%s/" SESSION_SAMPLES "/%s", dir, name);
+}
+
+static struct error *gather_settings(struct daemon_options *options)
+{
+	AUTO_FREE char *path = path_in_samples(options->dir, SETTINGS);
+	if (!options->forgets)
+		TRY(settings_load(&options->settings, path));
+	vector_for_each(given, &options->given)
+		settings_set(&options->settings, given->name, *given->value ? given->value : NULL);
+	return NULL;
+}
+
+static void apply_setting(struct daemon_options *options, struct scope *scope, const char *name,
+			  const char *value)
+{
+	struct daemon_setup *setup = &options->setup;
+	AUTO_FREE char *option = xasprintf(
+		settings_get(&options->given, name) ? "--%s" : "the stored setting %s", name);
+	if (string_equal(name, "cgroup"))
+		*scope = (struct scope){ SCOPE_CGROUP,
+					 .cgroup = realpath(scope_find_cgroup(value), NULL) };
+	else if (string_equal(name, "event"))
+		event_options_add(&setup->recording.sampling.events, value);
+	else if (string_equal(name, "freq"))
+		setup->recording.sampling.frequency_hz =
+			options_number(option, value, 1, SAMPLING_MOST_HZ);
+	else if (string_equal(name, "slice"))
+		setup->slice_ns = options_time_ns(option, value);
+	else if (string_equal(name, "max-size"))
+		setup->max_size = options_size(option, value, LEAST_MAX_SIZE);
+	else
+		cli_say("%s is unknown, and is ignored", option);
+	if (setup->slice_ns < NS_PER_S)
+		options_fail("%s must be at least a second", option);
+}
+
+static void store_settings(const struct daemon_setup *setup, const struct store *store)
+{
+	AUTO_FREE char *path = store_path(store, SETTINGS);
+	AUTO(error_cleanup)
+	struct error *err = settings_save(&((const struct daemon_options *)setup)->settings, path);
+	if (err)
+		store_log(store, LOG, "%s", err->cause);
+}
+
+static void echo(const char *line)
+{
+	cli_say("%s", line);
+}
+
+static void say_how_to_read(const struct daemon_options *options, const char *name)
+{
+	AUTO_BUFFER struct buffer where = { 0 };
+	AUTO_FREE char *usual = session_usual_dir();
+	if (!string_equal(options->dir, usual)) {
+		buffer_puts(&where, " --session-dir ");
+		escape_shell(&where, options->dir);
+	}
+	cli_say("read it with `sonde report --session %s%s`", name, buffer_text(&where));
+}
+
+static struct error *start_in_background(const struct daemon_options *options)
+{
+	AUTO(settings_free) struct settings_file status = { 0 };
+	TRY(daemon_spawn(&options->setup, &status));
+	vector_for_each(item, &status) {
+		if (starts_with(item->name, CONTROL_NOTE))
+			cli_say("%s", item->value);
+	}
+	cli_say("process %s records %s, %s, into %s", settings_get(&status, CONTROL_PID),
+		settings_get(&status, CONTROL_SCOPE) ?: "the machine",
+		settings_get(&status, CONTROL_RATES), options->dir);
+	say_how_to_read(options, SESSION_CURRENT);
+	return NULL;
+}
+
+static struct error *start(struct daemon_options *options)
+{
+	struct daemon_setup *setup = &options->setup;
+	struct scope scope = { SCOPE_MACHINE };
+	*setup = (struct daemon_setup){
+		.dir = options->dir,
+		.log = LOG,
+		.recording.sampling = { .scope = &scope, .frequency_hz = USUAL_FREQUENCY_HZ },
+		.slice_ns = DAEMON_USUAL_SLICE_NS,
+		.max_size = DAEMON_USUAL_MAX_SIZE,
+		.echo = options->in_foreground ? echo : NULL,
+		.started = store_settings,
+	};
+	TRY(gather_settings(options));
+	vector_for_each(setting, &options->settings) {
+		if (setting->value)
+			apply_setting(options, &scope, setting->name, setting->value);
+	}
+	AUTO_FREE char *cgroup = (char *)scope.cgroup;
+	if (cgroup)
+		settings_set(&options->settings, "cgroup", cgroup);
+	AUTO(scope_words_free) char **words = scope_words(&scope, NULL);
+	setup->recording.words = words;
+	cli_raise_file_limit();
+	struct error *err =
+		options->in_foreground ? daemon_run(setup, -1) : start_in_background(options);
+	event_specs_free(&setup->recording.sampling.events);
+	return err;
+}
+
+static struct error *ask(struct daemon_options *options)
+{
+	const struct action *action = options->action;
+	AUTO(settings_free) struct settings_file status = { 0 };
+	AUTO(error_cleanup)
+	struct error *err = control_ask(options->dir, action->name, options->name, &status);
+	if (err && (err->code != ESRCH || !string_equal(action->name, "stop")))
+		return TAKE(err);
+	const char *trouble = settings_get(&status, CONTROL_TROUBLE);
+	if (err)
+		cli_say("%s", err->cause);
+	else if (trouble && (string_equal(action->name, "resume") || !action->done))
+		return error_create(EIO, "it keeps trying", "the daemon cannot record: %s",
+				    trouble);
+	else if (action->done)
+		cli_say("%s", action->done);
+	if (options->name)
+		say_how_to_read(options, options->name);
+	return NULL;
+}
+
+static struct error *show_status(struct daemon_options *options)
+{
+	AUTO(settings_free) struct settings_file status = { 0 };
+	AUTO(error_cleanup) struct error *err = control_ask(options->dir, "status", NULL, &status);
+	if (err && err->code != ESRCH)
+		return TAKE(err);
+	struct output out = reading_stdout();
+	AUTO_FREE char *log = path_in_samples(options->dir, LOG);
+	daemon_show_status(&out, options->as_json, options->dir, log, &status);
+	return output_flush(&out);
+}
+
+static struct error *show_list(struct daemon_options *options)
+{
+	AUTO(output_abandon) struct output out = reading_stdout();
+	TRY(daemon_show_list(&out, options->as_json, options->dir));
+	return output_flush(&out);
+}
+
+static const struct action actions[] = {
+	{ "start", start },
+	{ "stop", ask, "the daemon has stopped; its samples stay" },
+	{ "pause", ask, "paused" },
+	{ "resume", ask, "recording" },
+	{ "dump", ask },
+	{ "reset", ask, "the current session is empty" },
+	{ "save", ask, "saved" },
+	{ "status", show_status },
+	{ "list", show_list },
+};
+
+static void check_options(const struct daemon_options *options)
+{
+	const struct action *action = options->action;
+	if (!action)
+		options_fail("daemon needs an action, such as start, status or stop");
+	if (string_equal(action->name, "save") && !options->name)
+		options_fail("save needs a name for the session");
+	if (action->run != start && options->given.count)
+		options_fail("--%s goes with start, and counts from then on",
+			     options->given.items[0].name);
+	if (action->run != start && (options->in_foreground || options->forgets))
+		options_fail("--foreground and --defaults go with start");
+	if (options->as_json && action->run != show_status && action->run != show_list)
+		options_fail("--format goes with status or list");
+}
+
+static void give(struct daemon_options *options, const char *name, const char *value)
+{
+	if (!*value)
+		options_fail("--%s needs a value", name);
+	settings_set(&options->given, name, value);
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct daemon_options *options = state->input;
+	const char *events = settings_get(&options->given, "event");
+	AUTO_FREE char *more = NULL;
+	switch (key) {
+	case SESSION_DIR:
+		if (!*arg)
+			options_fail("--session-dir needs a directory");
+		free(options->dir);
+		options->dir = xstrdup(arg);
+		return 0;
+	case 'a':
+		settings_set(&options->given, "cgroup",
+			     settings_get(&options->given, "cgroup") ?: "");
+		return 0;
+	case 'e':
+		more = xasprintf("%s%s%s", events ?: "", events ? "," : "", arg);
+		give(options, "event", more);
+		return 0;
+	case 'G':
+	case 'F':
+		give(options, key == 'G' ? "cgroup" : "freq", arg);
+		return 0;
+	case SLICE:
+	case MAX_SIZE:
+		give(options, key == SLICE ? "slice" : "max-size", arg);
+		return 0;
+	case FOREGROUND:
+		options->in_foreground = true;
+		return 0;
+	case DEFAULTS:
+		options->forgets = true;
+		return 0;
+	case FORMAT:
+		options->as_json = options_is_json(arg);
+		return 0;
+	case ARGP_KEY_ARG:
+		if (!options->action) {
+			options->action = &actions[OPTIONS_CHOOSE("daemon", arg, actions)];
+			return 0;
+		}
+		if (options->name || !string_equal(options->action->name, "save"))
+			return ARGP_ERR_UNKNOWN;
+		options_fail_on(session_check_name(options->name = arg));
+		return 0;
+	case ARGP_KEY_END:
+		check_options(options);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "session-dir", SESSION_DIR, "DIR", 0,
+			  "Where the sessions are (/var/lib/sonde, for root)" },
+			{ "format", FORMAT, "NAME", 0, "For status and list: text or json" },
+			{ NULL, 0, NULL, 0,
+			  "Settings for start, which are stored for the next:", 1 },
+			{ "cgroup", 'G', "DIR", 0, "Cover a cgroup, and those below it" },
+			{ "all-cpus", 'a', NULL, 0, "Cover the whole machine (the default)" },
+			{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (19)" },
+			{ "event", 'e', "EVENT,...", 0,
+			  "Sample these (cycles, or else the timer)" },
+			{ "slice", SLICE, "TIME", 0, "Start a new file this often (10m)" },
+			{ "max-size", MAX_SIZE, "SIZE", 0,
+			  "Drop the current session's oldest slices beyond this (1G)" },
+			{ NULL, 0, NULL, 0, "Also for start:", 2 },
+			{ "defaults", DEFAULTS, NULL, 0, "Forget the stored settings" },
+			{ "foreground", FOREGROUND, NULL, 0, "Stay here, and log to stderr too" },
+			{ 0 },
+		},
+	.parser = parse_option,
+	.args_doc = "start|stop|pause|resume|dump|reset|status|list\nsave NAME",
+	.doc = "Record the machine or a cgroup in the background, into the session `current`.\v"
+	       "dump completes the slice being written. reset empties the current session, and save "
+	       "moves it to NAME; recording goes on.\n\n"
+	       "Example:\n"
+	       "  sudo sonde daemon start\n"
+	       "  sudo sonde report --session current --since 10m\n"
+	       "  sudo sonde daemon save before-upgrade",
+};
+
+int command_daemon(int argc, char **argv)
+{
+	struct daemon_options options = { .dir = session_usual_dir() };
+	options_parse(&argp, argc, argv, &options);
+	int status = cli_finish(options.action->run(&options));
+	settings_free(&options.given);
+	settings_free(&options.settings);
+	free(options.dir);
+	return status;
+}

@@ -1,0 +1,164 @@
+// sonde export
+#include "cli/cli.h"
+#include "cli/options/options.h"
+#include "cli/options/page.h"
+#include "image/demangle.h"
+#include "view/export/format.h"
+
+struct export_options {
+	struct profile_request request;
+	struct page_options page;
+	const struct export_format *format;
+	const char *path;
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct export_options *options = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->child_inputs[1] = &options->request;
+		state->child_inputs[2] = &options->page;
+		return 0;
+	case 'f':
+		options->format = &export_formats[options_choose("--format", arg, export_formats,
+								 export_format_count,
+								 sizeof(*export_formats))];
+		return 0;
+	case 'o':
+		options->path = string_equal(arg, "-") ? NULL : arg;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static char *list_formats(int key, const char *text, void *input UNUSED)
+{
+	if (key != ARGP_KEY_HELP_POST_DOC)
+		return (char *)text;
+	struct buffer help = { 0 };
+	buffer_puts(&help, "Formats:\n");
+	for (size_t i = 0; i < export_format_count; i++)
+		buffer_printf(&help, "  %-12s %s\n", export_formats[i].name,
+			      export_formats[i].summary);
+	buffer_printf(&help, "\n%s", text);
+	buffer_text(&help);
+	return help.data;
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "format", 'f', "FORMAT", 0,
+			  "What to write; by default what the name of FILE calls for, or else folded" },
+			{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
+			{ 0 },
+		},
+	.parser = parse,
+	.args_doc = "[FILE...]",
+	.doc = "Convert a capture for another tool.\n" READING_FILES_HELP "\vExamples:\n"
+	       "  sonde export -o flame.svg\n"
+	       "  sonde export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
+	       "  sonde export --process cc1plus --from 2 -o compiler.folded build.data",
+	.children = page_children,
+	.help_filter = list_formats,
+};
+
+static struct error *prepare_output(const struct export_options *options, struct output *ret)
+{
+	*ret = reading_stdout();
+	if (options->path)
+		TRY(output_open(options->path, ret));
+	if (options->format->flags & FORMAT_BINARY && output_is_terminal(ret))
+		return error_create(ENOTTY, "name a file with -o, or redirect the output",
+				    "--format %s is binary, and %s is a terminal",
+				    options->format->name, ret->name);
+	return NULL;
+}
+
+static struct error *finish(struct output *out, struct buffer *remark)
+{
+	TRY(output_flush(out));
+	if (remark->size)
+		cli_say("%s", buffer_text(remark));
+	return NULL;
+}
+
+static struct error *export_branches(struct export_options *options, struct output *out)
+{
+	options->request.demangle = demangle;
+	AUTO(branch_walk_close) struct branch_walk walk;
+	TRY(branch_walk_open(&walk, &options->request));
+	AUTO_BUFFER struct buffer remark = { 0 };
+	TRY(options->format->write_branches(out, &walk, &remark));
+	TRY(finish(out, &remark));
+	vector_for_each(trace, &walk.traces)
+		reading_warn(trace->profile);
+	return NULL;
+}
+
+static struct error *export_profile(struct export_options *options, struct output *out)
+{
+	unsigned flags = options->format->flags;
+	options->request.per_instruction = flags & FORMAT_PER_INSTRUCTION;
+	options->request.keep_mappings = flags & FORMAT_MAPPINGS;
+	options->request.keep_timeline = flags & FORMAT_TIMELINE;
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	TRY(reading_load(&options->request, &profile));
+	AUTO_BUFFER struct buffer remark = { 0 };
+	if (options->format->write_in_order && profile->facts.exact.kind == EXACT_BRANCHES)
+		TRY(options->format->write_in_order(out, profile, &options->request, &remark));
+	else
+		TRY(options->format->write(out, profile, &remark));
+	TRY(finish(out, &remark));
+	reading_warn(profile);
+	return NULL;
+}
+
+static struct error *export(struct export_options *options)
+{
+	if (!options->request.paths.count)
+		vector_push(&options->request.paths, DEFAULT_CAPTURE);
+	AUTO(output_abandon) struct output out;
+	TRY(prepare_output(options, &out));
+	if (options->format->flags & FORMAT_PAGE)
+		return page_make(&out, &options->page, &options->request, NULL);
+	return (options->format->write ? export_profile : export_branches)(options, &out);
+}
+
+// For a name that settles no format, but is surely not meant for the default one.
+static const char *hint_for(const char *path)
+{
+	static const struct {
+		const char *extension, *hint;
+	} hints[] = {
+		{ ".json", "--format speedscope or --format firefox" },
+		{ ".csv", "`sonde report --format csv`" },
+		{ ".pb", "--format pprof or --format perfetto" },
+		{ ".prof", "--format pprof" },
+		{ ".gz", "--format pprof" },
+	};
+	array_for_each(known, hints) {
+		if (ends_with(path, known->extension))
+			return known->hint;
+	}
+	return NULL;
+}
+
+int command_export(int argc, char **argv)
+{
+	struct export_options options = { 0 };
+	options_parse(&argp, argc, argv, &options);
+	const struct export_format *named =
+		options.path ? export_format_of_path(options.path) : NULL;
+	const char *hint =
+		options.path && !options.format && !named ? hint_for(options.path) : NULL;
+	options.format = options.format ?: named ?: export_formats;
+	int status = cli_finish(export(&options));
+	if (hint && !status)
+		cli_say("%s has folded stacks; you may have wanted %s", options.path, hint);
+	originals_options_deinit(&options.page.originals);
+	reading_request_deinit(&options.request);
+	return status;
+}

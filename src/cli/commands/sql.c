@@ -1,0 +1,210 @@
+// sonde sql
+#include "base/file.h"
+#include "base/inputs.h"
+#include "cli/cli.h"
+#include "cli/options/options.h"
+#include "cli/options/reading.h"
+#include "view/sql/catalog.h"
+#include "view/sql/result.h"
+#include "view/sql/script.h"
+#include "view/sql/survey.h"
+
+static const char *const formats[] = {
+	[RESULT_TEXT] = "text",
+	[RESULT_CSV] = "csv",
+	[RESULT_JSON] = "json",
+};
+
+struct sql_options {
+	struct profile_request request;
+	const char *query; // NULL to list the tables
+	enum result_format format;
+	bool wide;
+};
+
+// No query is a single word, so such a one is a file even if it is missing. A dot command is taken
+// for a query, which then gets a better error.
+static bool is_query(const char *word)
+{
+	if (string_equal(word, "-"))
+		return true;
+	bool is_dot_command = word[0] == '.' && !strchr(word, '/');
+	return (!*word || is_dot_command || strpbrk(word, " \t\n(*;")) && access(word, F_OK) < 0;
+}
+
+// The last operand may be the query.
+static void settle_operands(struct sql_options *options)
+{
+	struct words *paths = &options->request.paths;
+	if (options->query && !is_query(options->query))
+		vector_push(paths, TAKE(options->query));
+	size_t readers = options->query && string_equal(options->query, "-");
+	vector_for_each(path, paths) {
+		readers += string_equal(*path, "-");
+		if (strncasecmp(*path, "select ", strlen("select ")) == 0 && is_query(*path))
+			options_fail("give the query last, as one argument");
+		if (strcasecmp(*path, "select") == 0 && access(*path, F_OK) < 0)
+			options_fail("put the query in quotes");
+	}
+	if (readers > 1)
+		options_fail("standard input can be read only once");
+}
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct sql_options *options = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->child_inputs[1] = &options->request;
+		return 0;
+	case 'f':
+		options->format = OPTIONS_CHOOSE("--format", arg, formats);
+		return 0;
+	case 'w':
+		options->wide = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		if (options->query)
+			vector_push(&options->request.paths, options->query);
+		options->query = arg;
+		return 0;
+	case ARGP_KEY_END:
+		settle_operands(options);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "format", 'f', "FORMAT", 0, "text (the default), csv or json" },
+			{ "wide", 'w', NULL, 0, "Do not shorten values to fit the terminal" },
+			{ 0 },
+		},
+	.parser = parse,
+	.args_doc = "[FILE...] [QUERY]",
+	.doc = "Query a capture with SQLite's SQL. Without QUERY, list the tables and views.\n"
+	       "QUERY may hold several statements, or be - for standard input.\n" READING_FILES_HELP
+	       " So will a database from `sonde export --format sqlite`.\vExamples:\n"
+	       "  sonde sql 'SELECT * FROM functions LIMIT 10'\n"
+	       "  sonde sql \"SELECT caller, total FROM callers WHERE callee = 'malloc'\"\n"
+	       "  sonde sql trace.data 'SELECT * FROM syscall_errors' --format csv",
+	.children = reading_files_and_filters,
+};
+
+static struct error *read_query(const char *query, struct buffer *ret)
+{
+	if (!string_equal(query, "-")) {
+		buffer_puts(ret, query);
+	} else {
+		int result = file_read_fd(STDIN_FILENO, ret);
+		if (result < 0)
+			return error_create(-result, NULL, "cannot read the query: %m");
+	}
+	const char *text = buffer_text(ret);
+	if (strlen(text) < ret->size)
+		return error_create(EINVAL,
+				    "to read a capture from there, put the query after the -",
+				    "standard input is not SQL text");
+	if (!text[strspn(text, " \t\r\n")])
+		return error_create(EINVAL, "leave it out to list the tables",
+				    "the query is empty");
+	if (script_is_empty(text))
+		return error_create(EINVAL,
+				    "a comment that starts with -- runs to the next line feed",
+				    "the query has no statement");
+	return NULL;
+}
+
+// No format has room for these. A database may have lost the table.
+static void warn_from_notes(sqlite3 *db)
+{
+	static const char sql[] = "SELECT kind, text FROM main.notes WHERE kind != 'measured'";
+	AUTO_STATEMENT sqlite3_stmt *notes = NULL;
+	sqlite3_prepare_v2(db, sql, -1, &notes, NULL);
+	while (notes && sqlite3_step(notes) == SQLITE_ROW) {
+		if (!reading_note_is_routine(column_text(notes, 1)))
+			cli_say("%s: %s", column_text(notes, 0), column_text(notes, 1));
+	}
+}
+
+// Without a query, it lists the tables.
+static struct error *answer(const struct sql_options *options, sqlite3 *db, const char *query)
+{
+	inputs_narrow_umask(); // for VACUUM INTO
+	struct output out = reading_stdout();
+	struct screen screen = reading_screen(out.fd, NULL);
+	if (options->wide || (query && !isatty(out.fd)))
+		screen.width = SIZE_MAX;
+	AUTO(error_cleanup) struct error *err = NULL;
+	if (!query && options->format == RESULT_TEXT)
+		err = catalog_write(&out, &screen, db);
+	else
+		err = result_write(&out, &screen, options->format, db, query ?: catalog_query);
+	TRY(output_flush(&out));
+	if (query && !err)
+		warn_from_notes(db);
+	return TAKE(err);
+}
+
+static struct error *ask_captures(struct sql_options *options, const char *query)
+{
+	AUTO_DATABASE sqlite3 *db = NULL;
+	TRY(database_create(NULL, KIB(16), &db));
+	// The list is the same for every capture, but one that is named should be there.
+	if (!query && !options->request.paths.count)
+		return answer(options, db, NULL);
+	table_set needed = 0;
+	if (query)
+		TRY(survey_tables(query, &needed));
+	options->request.keep_timeline = tables_need_timeline(needed);
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	TRY(reading_load(&options->request, &profile));
+	TRY(tables_fill(db, profile, needed | tables_named("notes")));
+	return answer(options, db, query);
+}
+
+static bool selects(const struct profile_request *request)
+{
+	const struct filter *filter = &request->filter;
+	return request->event || request->weigh_by_time || filter->processes.count ||
+	       filter->threads.count || filter->images.count || filter->functions.count ||
+	       filter_has_times(filter) || filter->state;
+}
+
+static struct error *ask_database(const struct sql_options *options, const char *path,
+				  const char *query)
+{
+	if (options->request.paths.count > 1)
+		return error_create(EINVAL, "name only captures, or use ATTACH in the query",
+				    "cannot add the database %s to other files", path);
+	if (selects(&options->request))
+		return error_create(EINVAL, "query the capture, or give them to `sonde export`",
+				    "filters do not apply to the database %s", path);
+	AUTO_DATABASE sqlite3 *db = NULL;
+	TRY(database_open(path, &db));
+	return answer(options, db, query);
+}
+
+static struct error *ask(struct sql_options *options)
+{
+	AUTO_BUFFER struct buffer query = { 0 };
+	if (options->query)
+		TRY(read_query(options->query, &query));
+	vector_for_each(path, &options->request.paths) {
+		if (!string_equal(*path, "-") && database_is_at(*path))
+			return ask_database(options, *path, query.data);
+	}
+	return ask_captures(options, query.data);
+}
+
+int command_sql(int argc, char **argv)
+{
+	struct sql_options options = { 0 };
+	options_parse(&argp, argc, argv, &options);
+	int status = cli_finish(ask(&options));
+	reading_request_deinit(&options.request);
+	return status;
+}

@@ -1,0 +1,180 @@
+// sonde top
+#include "cli/options/options.h"
+#include "cli/options/originals.h"
+#include "cli/options/scope.h"
+#include "cli/options/session.h"
+#include "cli/top_live.h"
+#include "cli/top_screen.h"
+
+// Captures, as a browser's source.
+struct files {
+	struct top_source source; // first, so that its operations lead back here
+	struct profile_request request;
+	struct originals_options originals;
+};
+
+static error_t parse_live(int key, char *arg, struct argp_state *state)
+{
+	struct top_target *target = state->input;
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &target->scope;
+		state->child_inputs[1] = &target->sampling;
+		return 0;
+	case 'o':
+		target->save_path = arg;
+		return 0;
+	case 'g':
+		return 0;
+	case ARGP_KEY_ARG:
+		target->command = options_take_command(state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp live_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "output", 'o', "FILE", 0,
+			  "The name that the key w offers (" DEFAULT_CAPTURE ")" },
+			{ NULL, 'g', NULL, OPTION_HIDDEN }, // perf's habit: we always take stacks
+			{ 0 },
+		},
+	.parser = parse_live,
+	.children = (const struct argp_child[]){ { &scope_argp, 0, "What to sample:", 1 },
+						 { &sampling_argp },
+						 { 0 } },
+	.args_doc = "[-- COMMAND [ARG...]]\nFILE...",
+	.doc = "Watch the hot functions of COMMAND, of running processes or, by default, of the "
+	       "machine. With FILE, browse a capture; `sonde top FILE --help` lists the filters.\v"
+	       "The key ? lists the keys. COMMAND's output is printed when sonde ends, and the exit "
+	       "status is COMMAND's.\n\n"
+	       "Examples:\n"
+	       "  sonde top -- make -j8\n"
+	       "  sonde top -p $(pgrep -d, postgres)\n"
+	       "  sonde top sonde.data",
+};
+
+static error_t parse_files(int key, UNUSED char *arg, struct argp_state *state)
+{
+	struct files *files = state->input;
+	if (key != ARGP_KEY_INIT)
+		return ARGP_ERR_UNKNOWN;
+	state->child_inputs[0] = state->child_inputs[1] = &files->request;
+	state->child_inputs[2] = &files->originals;
+	return 0;
+}
+
+static const struct argp files_argp = {
+	.parser = parse_files,
+	.children = (const struct argp_child[]){ { &reading_files_argp },
+						 { &reading_filter_argp },
+						 { &originals_argp },
+						 { 0 } },
+	.args_doc = "FILE...",
+	.doc = "Browse the functions, calls and code of captures or archives. FILE may be - for "
+	       "standard input. Several are summed.\vExample:\n"
+	       "  sonde top --process cc1plus build.data",
+};
+
+// -p, -t and -e mean one thing for a recording and another for files, so this comes before parsing.
+static bool names_files(int argc, char **argv)
+{
+	// -b has a value only for files. That value then passes for a file, which has the same
+	// effect.
+	const struct argp_child both[] = { { &live_argp }, { &files_argp }, { 0 } };
+	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
+		const char *word = argv[i];
+		if (word[0] != '-' || !word[1] || starts_with(word, "-i") ||
+		    starts_with(word, "--input") || starts_with(word, "--session"))
+			return true;
+		i += options_awaits_value(&(struct argp){ .children = both }, word);
+	}
+	return false;
+}
+
+// A command's own output may be going to a file.
+static struct error *open_terminal(bool has_command, struct terminal **ret)
+{
+	int fd = has_command && !isatty(STDOUT_FILENO) ? STDERR_FILENO : STDOUT_FILENO;
+	if (!isatty(fd))
+		return error_create(ENOTTY,
+				    "give ssh -t, or use `sonde record` and `sonde report` instead",
+				    "top needs a terminal, and standard output is not one");
+	return terminal_create(fd, reading_screen(fd, NULL), ret);
+}
+
+static struct error *load(struct top_source *source, const struct profile_request *request,
+			  struct profile **ret)
+{
+	originals_rewind(&((struct files *)source)->originals);
+	struct profile_request copy = *request;
+	return reading_load(&copy, ret);
+}
+
+static struct error *load_first(struct files *files, struct profile **ret)
+{
+	struct error *err = originals_load(&files->originals, &files->request, ret);
+	const char *first = files->request.paths.items[0];
+	if (err && !string_equal(first, "-") && !capture_is_at(first) && !strstr(first, ".data") &&
+	    !strstr(first, "/" SESSION_SAMPLES "/"))
+		err->remedy = "to run a command, put -- before it";
+	TRY(err);
+	if (!(*ret)->facts.exact.kind)
+		return NULL;
+	// Exact counts came by instruction, and the list needs them by function.
+	profile_destroy(TAKE(*ret));
+	files->request.per_instruction = false;
+	return load(&files->source, &files->request, ret);
+}
+
+static struct error *browse(struct files *files, struct terminal *terminal)
+{
+	static const struct top_source_ops ops = { load };
+	files->source = (struct top_source){ &ops, &files->request, &files->originals.search };
+	struct profile *profile = NULL;
+	TRY(load_first(files, &profile));
+	struct browser *browser = browser_create(&files->source, profile);
+	AUTO(signals_deinit) struct signals signals = { .fd = -1 };
+	struct top_screen *screen = NULL;
+	struct error *err = signals_init(&signals) ?: top_screen_create(terminal, browser, &screen);
+	err = err ?: top_screen_await(screen, &signals);
+	top_screen_destroy(screen);
+	browser_destroy(browser);
+	return err;
+}
+
+static int top_of_files(int argc, char **argv)
+{
+	struct files files = { 0 };
+	struct terminal *terminal = NULL;
+	options_parse(&files_argp, argc, argv, &files);
+	int status = cli_finish(open_terminal(false, &terminal) ?: browse(&files, terminal));
+	terminal_destroy(terminal);
+	originals_options_deinit(&files.originals);
+	reading_request_deinit(&files.request);
+	return status;
+}
+
+int command_top(int argc, char **argv)
+{
+	if (names_files(argc, argv))
+		return top_of_files(argc, argv);
+	struct top_target target = { .save_path = DEFAULT_CAPTURE };
+	options_parse(&live_argp, argc, argv, &target);
+	struct scope *scope = &target.scope;
+	target.is_implied = scope->kind == SCOPE_COMMAND && !target.command;
+	if (target.is_implied || (scope->kind == SCOPE_COMMAND && scope->cpus.count))
+		scope->kind = SCOPE_MACHINE;
+
+	struct terminal *terminal = NULL;
+	int status =
+		cli_finish(open_terminal(target.command, &terminal)) ?: top_live(&target, terminal);
+	terminal_destroy(terminal);
+	event_specs_free(&target.sampling.setup.events);
+	id_list_free(&scope->ids);
+	id_list_free(&scope->cpus);
+	return status;
+}

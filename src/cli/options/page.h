@@ -1,0 +1,18 @@
+// What `view` and `export --format html` share: the options of a page, and its making.
+#pragma once
+
+#include "cli/options/originals.h"
+
+// Start it zeroed.
+struct page_options {
+	struct originals_options originals;
+	bool leaves_out_source;
+};
+
+// Those of reading_files_and_filters, and then one whose input is a page_options.
+extern const struct argp_child page_children[];
+
+// Loads the request and writes its page, with the difference from the capture `earlier` unless
+// that is NULL.
+MUST_USE struct error *page_make(struct output *out, struct page_options *options,
+				 struct profile_request *request, const char *earlier);

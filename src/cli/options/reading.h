@@ -1,0 +1,50 @@
+// What the commands that read captures share: naming the files, filtering, and printing the result.
+#pragma once
+
+#include <argp.h>
+
+#include "cli/cli.h"
+#include "profile/load/load.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
+
+// Options for a command to have as its children. Each child takes a zeroed profile_request as its
+// input: FILE... and -i fill in the paths, and the rest the filter.
+extern const struct argp_child reading_files[], reading_files_and_filters[];
+// The same one by one, for a command that has further children.
+extern const struct argp reading_files_argp, reading_filter_argp;
+
+#define READING_FILES_HELP         \
+	"FILE is " DEFAULT_CAPTURE \
+	" by default, or - for standard input. Several are summed. A perf.data will do too."
+
+// Adds the words of a comma list, which it splits in place.
+void reading_add_list(struct words *words, const char *option, char *list);
+
+void reading_request_deinit(struct profile_request *request);
+
+// The capture_converter with which every command can read a perf.data.
+MUST_USE struct error *reading_convert(int fd, struct span start, const char *name, int *ret_fd);
+
+// Loads the files of the request, or the default capture.
+MUST_USE struct error *reading_load(struct profile_request *request, struct profile **ret);
+
+// Says on stderr what the profile missed, for formats that have no room to.
+void reading_warn(const struct profile *profile);
+// Whether it is the note that every recording has in most VMs. Nothing is missing because of it.
+bool reading_note_is_routine(const char *note);
+// Only the last part of that: which other events there are.
+void reading_say_other_events(const struct profile *profile);
+
+// Standard output. From here on, a write that cannot be done fails instead of raising a signal.
+struct output reading_stdout(void);
+
+// Whether writing to `path` would overwrite `capture`, which may be "-".
+bool reading_is_same_file(const char *path, const char *capture);
+
+// The same for a new capture at `path`, which moves any file that is there to PATH.old.
+bool reading_would_replace(const char *path, const char *capture);
+
+// What `fd` can show: $COLUMNS by $LINES, else the size of the terminal, else 80 by 24.
+// `ret_height` may be NULL.
+struct screen reading_screen(int fd, size_t *ret_height);

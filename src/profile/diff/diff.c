@@ -1,0 +1,288 @@
+#include "profile/diff/diff.h"
+
+#include <math.h>
+
+#include "profile/sum/tree.h"
+
+#define NEARLY_ALL_PERCENT 95
+
+static const char *contents(const struct profile_facts *facts)
+{
+	if (facts->exact.kind)
+		return facts->exact.kind == EXACT_CALLS ? "exact counts" : "branches";
+	return facts->is_trace ? "system calls" : "samples";
+}
+
+// perf adds ":ppp" or ":P" by itself, which changes where a sample falls but not what is counted.
+static size_t length_without_precision(const char *event)
+{
+	const char *colon = strrchr(event, ':');
+	return colon && !colon[1 + strspn(colon + 1, "pP")] ? (size_t)(colon - event) :
+							      strlen(event);
+}
+
+static bool is_same_event(const struct capture_event *a, const struct capture_event *b)
+{
+	size_t length = length_without_precision(a->name);
+	return length == length_without_precision(b->name) &&
+	       strncmp(a->name, b->name, length) == 0 && string_equal(a->unit, b->unit);
+}
+
+static struct error *check_alike(const struct diff_request *request)
+{
+	const struct profile_facts *a = &request->profiles[BEFORE]->facts;
+	const struct profile_facts *b = &request->profiles[AFTER]->facts;
+	const char *const *names = request->names;
+	if (!string_equal(contents(a), contents(b)))
+		return error_create(EINVAL, "record both with the same sonde command",
+				    "cannot compare the %s of %s with the %s of %s", contents(a),
+				    names[BEFORE], contents(b), names[AFTER]);
+	if (!is_same_event(&a->event, &b->event))
+		return error_create(EINVAL,
+				    "record both with the same -e and --wall, or choose with -e an "
+				    "event that both have",
+				    "cannot compare the %s samples of %s with the %s samples of %s",
+				    a->event.name, names[BEFORE], b->event.name, names[AFTER]);
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		if (request->profiles[side]->facts.exact.skipped)
+			return error_create(
+				EINVAL, "record without --sample and --last, or with `sonde calls`",
+				"%s has only some of its branches, so its counts cannot "
+				"be compared",
+				names[side]);
+	}
+	return NULL;
+}
+
+// An event that was sampled every time that it occurred was counted.
+static bool is_sampled(const struct profile_facts *facts)
+{
+	return !facts->exact.kind && !facts->is_trace && facts->event.period != 1;
+}
+
+static double drift_of(const struct diff_request *request)
+{
+	const char *unit = request->profiles[BEFORE]->facts.event.unit;
+	if (request->drift_percent >= 0)
+		return request->drift_percent / 100;
+	bool follows_speed = string_equal(unit, "nanoseconds") || string_equal(unit, "cycles");
+	return follows_speed && request->normal != DIFF_NORMAL_TOTAL ?
+		       DIFF_USUAL_DRIFT_PERCENT / 100.0 :
+		       0;
+}
+
+static double factor_of(const struct diff_request *request)
+{
+	uint64_t sizes[SIDES];
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		const struct profile *profile = request->profiles[side];
+		sizes[side] = request->normal == DIFF_NORMAL_TOTAL ?
+				      profile->selected.weight :
+				      profile->facts.totals.duration_ns;
+	}
+	bool scales = request->normal && sizes[BEFORE] && sizes[AFTER];
+	return scales ? (double)sizes[BEFORE] / (double)sizes[AFTER] : 1;
+}
+
+static void set_side(const struct diff *diff, struct change *change, enum side side, struct sum sum)
+{
+	change->samples[side] = sum.samples;
+	change->weight[side] = sum.weight;
+	if (side == AFTER && diff->request.normal)
+		change->weight[side] =
+			(uint64_t)fmin(round((double)sum.weight * diff->factor), 0x1p63);
+}
+
+static double truncated_share(const struct profile *profile)
+{
+	if (profile->facts.exact.kind == EXACT_BRANCHES)
+		return 0;
+	AUTO_FREE bool *is_cut = xcalloc(profile->stacks.count, sizeof(*is_cut));
+	is_cut[CAPTURE_ROOT_TRUNCATED] = true;
+	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++)
+		is_cut[i] = is_cut[profile->stacks.items[i].parent];
+	struct sum cut = { 0 };
+	vector_for_each(entry, &profile->entries) {
+		if (is_cut[entry->stack])
+			sum_add(&cut, entry->sum);
+	}
+	return sum_percent(cut, profile->selected) / 100;
+}
+
+struct error *diff_init(struct diff *ret, const struct diff_request *request)
+{
+	TRY(check_alike(request));
+	*ret = (struct diff){
+		.request = *request,
+		.match = match_profiles(request->profiles, request->stem_length),
+		.scale = { .drift = drift_of(request), .tests = 1 },
+		.factor = factor_of(request),
+	};
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		ret->scale.is_sampled |= is_sampled(&request->profiles[side]->facts);
+		set_side(ret, &ret->scale.whole, side, request->profiles[side]->selected);
+		ret->truncated[side] = truncated_share(request->profiles[side]);
+	}
+	ret->scale.whole.verdict = change_judge(&ret->scale.whole, &ret->scale);
+	return NULL;
+}
+
+void diff_deinit(struct diff *diff)
+{
+	match_free(&diff->match);
+}
+
+double diff_excess_truncation(const struct diff *diff, enum side side)
+{
+	return fmax(diff->truncated[side] - diff->truncated[!side], 0);
+}
+
+// For each of `count` items, the first that has the same match. The caller frees them.
+static uint32_t *first_of_each(const uint32_t *match_of, size_t count)
+{
+	AUTO(id_map_free) struct id_map seen = { 0 };
+	uint32_t *firsts = xcalloc(count, sizeof(*firsts));
+	for (size_t i = 1; i < count; i++) {
+		uint32_t *first = id_map_put(&seen, match_of[i]);
+		firsts[i] = *first = *first ?: i;
+	}
+	return firsts;
+}
+
+// Several functions or images of a profile may be one in the match, and a sample must count once
+// for its total. So this sums a copy of the profile in which the first of them stands for all.
+static struct rows sum_matched(const struct diff *diff, enum side side, enum row_kind kind)
+{
+	struct profile copy = *diff->request.profiles[side];
+	AUTO_FREE uint32_t *images = first_of_each(diff->match.image_of[side], copy.images.count);
+	AUTO_FREE uint32_t *functions =
+		first_of_each(diff->match.function_of[side], copy.functions.count);
+	AUTO_FREE void *own_places = copy.places.items =
+		xmemdup(copy.places.items, copy.places.count * sizeof(*copy.places.items));
+	AUTO_FREE void *own_functions = copy.functions.items =
+		xmemdup(copy.functions.items, copy.functions.count * sizeof(*copy.functions.items));
+	vector_for_each(place, &copy.places)
+		place->function = functions[place->function];
+	vector_for_each(function, &copy.functions)
+		function->image = images[function->image];
+	struct rows rows = rows_sum(&copy, kind);
+	// Exact totals are by function, and so outlast the places that led to them.
+	vector_for_each(row, &rows)
+		row->total = (kind == ROW_IMAGE ? images : functions)[row->item] == row->item ?
+				     row->total :
+				     (struct sum){ 0 };
+	return rows;
+}
+
+static void add_table(const struct diff *diff, enum side side, struct diff_rows *rows)
+{
+	const struct match *match = &diff->match;
+	bool by_image = rows->kind == DIFF_IMAGE;
+	vector_resize(rows, by_image ? match->images.count : match->functions.count);
+	AUTO(rows_free)
+	struct rows own = sum_matched(diff, side, by_image ? ROW_IMAGE : ROW_FUNCTION);
+	vector_for_each(from, &own) {
+		if (!from->total.samples)
+			continue;
+		uint32_t item = (by_image ? match->image_of : match->function_of)[side][from->item];
+		struct diff_row *row = &rows->items[item];
+		row->item = item;
+		set_side(diff, &row->self, side, from->self);
+		set_side(diff, &row->total, side, from->total);
+	}
+}
+
+static void add_tree(const struct diff *diff, enum side side, struct diff_rows *rows,
+		     struct id_map *children)
+{
+	struct tree_shape shape = { diff->match.function_of[side], .fold_recursion = true };
+	AUTO(tree_free) struct tree tree = tree_of_calls(diff->request.profiles[side], shape);
+	AUTO_FREE uint32_t *row_of = xcalloc(tree.nodes.count, sizeof(*row_of));
+	for (size_t i = 0; i < tree.nodes.count; i++) {
+		const struct tree_node *node = &tree.nodes.items[i];
+		uint32_t parent = row_of[node->parent];
+		uint32_t *number = id_map_put(children, key_pair(parent, node->item));
+		if (!*number) {
+			vector_push(rows, (struct diff_row){ node->item, parent });
+			*number = rows->count;
+		}
+		row_of[i] = *number - 1;
+		set_side(diff, &rows->items[row_of[i]].self, side, node->self);
+		set_side(diff, &rows->items[row_of[i]].total, side, node->total);
+	}
+}
+
+struct diff_rows diff_sum(const struct diff *diff, enum diff_kind kind)
+{
+	struct diff_rows rows = { .kind = kind };
+	vector_reserve(&rows, 1);
+	AUTO(id_map_free) struct id_map children = { 0 };
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		if (kind == DIFF_STACK)
+			add_tree(diff, side, &rows, &children);
+		else
+			add_table(diff, side, &rows);
+	}
+	struct change_scale scale = diff->scale;
+	vector_for_each(row, &rows) {
+		// Where nothing is called, self and total are one test.
+		bool calls = memcmp(row->self.samples, row->total.samples,
+				    sizeof(row->self.samples)) != 0;
+		scale.tests += change_is_testable(&row->self);
+		scale.tests += calls && change_is_testable(&row->total);
+	}
+	vector_for_each(row, &rows) {
+		row->self.verdict = change_judge(&row->self, &scale);
+		row->total.verdict = change_judge(&row->total, &scale);
+		row->holds_all =
+			change_percent(&row->total, &scale.whole, BEFORE) >= NEARLY_ALL_PERCENT &&
+			change_percent(&row->total, &scale.whole, AFTER) >= NEARLY_ALL_PERCENT;
+	}
+	return rows;
+}
+
+struct ranked {
+	int tier; // by the standing of its figures, the chosen one before the other
+	double size;
+	uint64_t weight;
+	uint32_t row;
+};
+
+static struct ranked rank(const struct diff_rows *rows, uint32_t row, bool by_total)
+{
+	const struct diff_row *item = &rows->items[row];
+	const struct change *chosen = by_total ? &item->total : &item->self;
+	const struct change *other = by_total ? &item->self : &item->total;
+	if (!diff_other_tells(item, by_total))
+		return (struct ranked){ 2 * change_standing(chosen), fabs(change_delta(chosen)),
+					chosen->weight[AFTER], row };
+	// A function's callers have its delta too, but as a smaller part of what they are.
+	double both = (double)other->weight[BEFORE] + (double)other->weight[AFTER];
+	return (struct ranked){ 2 * change_standing(other) - 1, pow(change_delta(other), 2) / both,
+				chosen->weight[AFTER], row };
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+	int order = COMPARE(b->tier, a->tier) ?: COMPARE(b->size, a->size);
+	order = order ?: COMPARE(b->weight, a->weight);
+	return order ?: COMPARE(a->row, b->row);
+}
+
+uint32_t *diff_order(const struct diff_rows *rows, bool by_total, size_t *ret_count)
+{
+	VECTOR(struct ranked) ranks = { 0 };
+	vector_for_each(row, rows) {
+		const struct change *listed = rows->kind == DIFF_STACK ? &row->self : &row->total;
+		if (listed->samples[BEFORE] || listed->samples[AFTER])
+			vector_push(&ranks, rank(rows, row - rows->items, by_total));
+	}
+	vector_sort(&ranks, compare_ranks);
+	uint32_t *order = xcalloc(ranks.count + 1, sizeof(*order));
+	for (size_t i = 0; i < ranks.count; i++)
+		order[i] = ranks.items[i].row;
+	*ret_count = ranks.count;
+	vector_free(&ranks);
+	return order;
+}

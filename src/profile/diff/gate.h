@@ -1,0 +1,63 @@
+// The check of `sonde diff --fail-above`: whether the second profile of a diff is within a limit of
+// the first. It passes or fails only what the two profiles prove, and otherwise gives its doubts.
+//
+// A pass assumes that the machine was no faster in the second run, which no pair of profiles shows.
+#pragma once
+
+#include "profile/diff/regression.h"
+
+enum gate_result {
+	GATE_PASS,
+	GATE_REGRESSION,
+	GATE_CANNOT_TELL,
+};
+
+enum doubt_kind {
+	// These make a profile unfit to be judged, whatever its figures.
+	DOUBT_CUT_SHORT,
+	DOUBT_COMMAND_FAILED,
+	DOUBT_EMPTY,
+	DOUBT_FIXED_TIME, // it covers a span of time, and not an amount of work
+	DOUBT_IMPORTED, // nothing tells how its command ended
+	DOUBT_GAPS, // in exact counts
+	DOUBT_THROTTLED, // for an unknown time
+	DOUBT_MOSTLY_MISSED,
+	// This side has something that the other lacks.
+	DOUBT_KERNEL_SAMPLES,
+	DOUBT_ZEROED,
+	// The sides differ in these.
+	DOUBT_ENGINES,
+	DOUBT_ARCHITECTURES,
+	// The figures could be on either side of the limit.
+	DOUBT_MISSED,
+	DOUBT_INTERRUPTS,
+	DOUBT_DRIFT,
+	DOUBT_FEW_SAMPLES,
+};
+
+struct doubt {
+	enum doubt_kind kind;
+	enum side side; // SIDES if it is about both
+	double percent; // what was missed, or how large the regression may be, where the kind has
+			// it
+};
+
+struct gate_request {
+	double limit_percent; // of the first profile's whole
+	bool selects_times; // a filter has cut the profiles off at a fixed time
+	bool work_is_declared; // the user has said how the amounts of work compare
+};
+
+struct gate {
+	enum gate_result result;
+	double limit_percent;
+	struct regression regression; // that is proved; with DOUBT_DRIFT, that which is in doubt
+	VECTOR(struct doubt) doubts; // why it cannot tell
+};
+
+struct gate gate_check(const struct diff *diff, struct gate_request request);
+
+static inline void gate_free(struct gate *gate)
+{
+	vector_free(&gate->doubts);
+}

@@ -1,0 +1,26 @@
+// The exact counts of all the captures, while they are being summed. Private to profile/.
+#pragma once
+
+#include "profile/exact/count_map.h"
+#include "profile/profile.h"
+
+// A zeroed one is empty. The keys are places, as exact_sums_place() gives them.
+struct exact_sums {
+	struct key_map places;
+	struct count_map costs;
+	struct count_map totals;
+	struct count_map arcs; // by site and callee
+	struct count_map branches; // by source, target and kind
+	struct count_map runs; // by first and last instruction, then size and kind
+};
+
+void exact_sums_free(struct exact_sums *sums);
+
+// Each capture has places of its own. This gives the one that stands for all at an address.
+uint32_t exact_sums_place(struct exact_sums *sums, const struct profile *profile, uint32_t place);
+
+// After the last capture: fills the profile's tables.
+void exact_sums_finish(const struct exact_sums *sums, struct profile *profile);
+
+// Moves each of the profile's stacks out to the real function at its place.
+void exact_drop_inlined(struct profile *profile);

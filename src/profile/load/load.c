@@ -1,0 +1,394 @@
+#include "profile/load/load.h"
+
+#include "capture/setting_names.h"
+#include "profile/exact/load.h"
+#include "profile/load/merge.h"
+#include "profile/load/samples.h"
+#include "profile/load/slices.h"
+#include "profile/load/syscalls.h"
+
+// What becomes of the samples of one of a capture's events.
+struct event_use {
+	size_t index; // among the profile's events
+	bool is_chosen;
+};
+
+// The state of one pass over one capture. Ids are the capture's own.
+struct pass {
+	const struct profile_request *request;
+	struct profile *profile;
+	struct capture *capture;
+	const char *chosen; // the name of the event to read; NULL until it is known
+	VECTOR(struct event_use) events;
+	uint32_t defined, event; // its last definition, and that of its last sample
+	uint64_t skipped[CAPTURE_ROOT_LIMIT]; // samples of other events
+	VECTOR(bool) wanted; // by task
+	struct samples samples;
+	struct calls calls;
+};
+
+static void pass_deinit(struct pass *pass)
+{
+	vector_free(&pass->events);
+	vector_free(&pass->wanted);
+	samples_deinit(&pass->samples);
+	calls_deinit(&pass->calls);
+}
+
+static bool is_wanted(struct pass *pass, uint32_t task_id, uint64_t time_ns)
+{
+	const struct filter *filter = &pass->request->filter;
+	while (unlikely(pass->wanted.count <= task_id)) {
+		const struct capture_task *task = &pass->capture->tasks.items[pass->wanted.count];
+		vector_push(&pass->wanted, pass->wanted.count && filter_wants_task(filter, task));
+	}
+	uint64_t epoch_ns = pass->capture->meta.realtime_ns + pass->capture->trace.start_ns;
+	return pass->wanted.items[task_id] && filter_wants_time(filter, epoch_ns, time_ns);
+}
+
+static struct error *adopt_event(struct pass *pass, struct capture_event event)
+{
+	struct profile *profile = pass->profile;
+	struct capture_event *kept = &profile->facts.event;
+	event.name = string_set_intern(&profile->strings, event.name);
+	event.unit = string_set_intern(&profile->strings, event.unit);
+	if (!profile->facts.all.samples) {
+		*kept = event;
+		profile->facts.is_trace = pass->capture->is_trace;
+	}
+	if (kept->name != event.name || kept->unit != event.unit)
+		return error_create(EINVAL, "read them one at a time",
+				    "cannot add the %s samples of %s to %s samples", event.name,
+				    pass->capture->name, kept->name);
+	if (kept->frequency_hz != event.frequency_hz)
+		kept->frequency_hz = 0;
+	if (kept->period != event.period)
+		kept->period = 0;
+	kept->user_only |= event.user_only;
+	return NULL;
+}
+
+// Later captures follow the first, in whatever order they have their events.
+static struct error *choose_event(struct pass *pass)
+{
+	const struct capture *capture = pass->capture;
+	const char *wanted = pass->request->event, *earlier = pass->profile->facts.event.name;
+	if (pass->chosen)
+		return NULL;
+	if (wanted)
+		pass->chosen = capture_find_event(capture, wanted);
+	else if (capture->events.count > 1)
+		pass->chosen = (*earlier ? capture_find_event(capture, earlier) : NULL) ?:
+				       capture->events.items[1].name;
+	if (pass->chosen || !wanted)
+		return NULL;
+	AUTO_BUFFER struct buffer names = { 0 };
+	for (size_t i = 1; i < capture->events.count; i++)
+		buffer_printf(&names, "%s%s", i > 1 ? ", " : "", capture->events.items[i].name);
+	return error_create(ENOENT, NULL, "%s has no event named %s%s%s", capture->name, wanted,
+			    names.size ? ", only " : "", buffer_text(&names));
+}
+
+static size_t list_event(struct profile *profile, const char *name)
+{
+	name = string_set_intern(&profile->strings, name);
+	vector_for_each(event, &profile->facts.events) {
+		if (event->name == name)
+			return event - profile->facts.events.items;
+	}
+	vector_push(&profile->facts.events, (struct profile_event){ name });
+	return profile->facts.events.count - 1;
+}
+
+// Takes in the events that the capture has defined since the last call.
+static struct error *meet_events(struct pass *pass)
+{
+	const struct capture *capture = pass->capture;
+	TRY(choose_event(pass));
+	while (pass->events.count < capture->events.count) {
+		const struct capture_event *event = &capture->events.items[pass->events.count];
+		struct event_use use = { 0 };
+		if (pass->events.count)
+			use = (struct event_use){ list_event(pass->profile, event->name),
+						  string_equal(event->name, pass->chosen) };
+		vector_push(&pass->events, use);
+		if (use.is_chosen)
+			pass->defined = pass->events.count - 1;
+	}
+	return NULL;
+}
+
+static struct error *add_sample(struct pass *pass, const struct capture_sample *sample)
+{
+	struct profile_facts *facts = &pass->profile->facts;
+	if (unlikely(sample->event >= pass->events.count))
+		TRY(meet_events(pass));
+	struct event_use use = pass->events.items[sample->event];
+	struct sum one = sum_of_sample(sample);
+	facts->events.items[use.index].samples += one.samples;
+	if (!use.is_chosen) {
+		pass->skipped[pass->capture->roots.items[sample->stack]] += one.samples;
+		return NULL;
+	}
+	if (unlikely(sample->event != pass->event))
+		TRY(adopt_event(pass, pass->capture->events.items[sample->event]));
+	pass->event = sample->event;
+	sum_add(&facts->all, one);
+	if (is_wanted(pass, sample->task, sample->time_ns) &&
+	    filter_wants_state(&pass->request->filter, sample->waiting))
+		samples_add(&pass->samples, sample);
+	return NULL;
+}
+
+// Times count as `sonde trace` shows them.
+static void add_call(struct pass *pass, const struct capture_syscall *call)
+{
+	if (call->state == CAPTURE_SYSCALL_OPEN)
+		return;
+	struct sum one = { 1, pass->request->weigh_by_time ? call->duration_ns : 1 };
+	sum_add(&pass->profile->facts.all, one);
+	uint64_t time_ns = capture_trace_time(pass->capture, call->time_ns);
+	if (!is_wanted(pass, call->task, time_ns) ||
+	    !filter_wants_state(&pass->request->filter, false))
+		return;
+	struct profile_entry *entry = calls_entry(&pass->calls, pass->profile, call);
+	sum_add(&entry->sum, one);
+	if (pass->request->keep_timeline)
+		timeline_add_call(&pass->profile->timeline,
+				  moment_of(pass->profile, entry, time_ns, one), call);
+}
+
+static struct error *adopt_trace(struct pass *pass)
+{
+	const char *unit = pass->request->weigh_by_time ? "nanoseconds" : "calls";
+	return adopt_event(pass, (struct capture_event){ "syscalls", unit });
+}
+
+// After the last sample. Without any, the event has yet to be adopted.
+static struct error *settle_event(struct pass *pass)
+{
+	TRY(meet_events(pass));
+	if (!pass->profile->facts.all.samples && pass->defined)
+		return adopt_event(pass, pass->capture->events.items[pass->defined]);
+	return NULL;
+}
+
+// Reads on from `record`, which is NULL if the capture has ended.
+static struct error *read_samples(struct pass *pass, struct capture_record *record)
+{
+	struct capture *capture = pass->capture;
+	bool is_trace = capture->is_trace;
+	if (is_trace)
+		TRY(adopt_trace(pass));
+	else if (pass->request->weigh_by_time)
+		return error_create(EINVAL, "drop --weight", "%s is not a trace of system calls",
+				    capture->name);
+	pass->samples = (struct samples){ pass->request, pass->profile, capture };
+	for (bool more = record; more; more = capture_next(capture, record)) {
+		if (record->kind == CAPTURE_SAMPLE && !is_trace)
+			TRY(add_sample(pass, &record->sample));
+		else if (record->kind == CAPTURE_SYSCALL && is_trace)
+			add_call(pass, &record->syscall);
+	}
+	TRY(capture_take_refusal(capture));
+	samples_flush(&pass->samples);
+	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
+	return settle_event(pass);
+}
+
+static void add_meta(struct profile *profile, struct capture_meta meta)
+{
+	const char **texts[] = { &meta.writer, &meta.engine, &meta.command,
+				 &meta.host,   &meta.kernel, &meta.arch };
+	array_for_each(text, texts)
+		**text = string_set_intern(&profile->strings, **text);
+	if (!profile->facts.captures++)
+		profile->facts.meta = meta;
+	profile->facts.commands_differ |= meta.command != profile->facts.meta.command;
+}
+
+static void add_note(struct profile *profile, const char *text)
+{
+	text = string_set_intern(&profile->strings, text);
+	vector_for_each(note, &profile->facts.notes) {
+		if (*note == text)
+			return;
+	}
+	vector_push(&profile->facts.notes, text);
+}
+
+// Makes the capture's sums those of the chosen event.
+static void narrow_facts(struct pass *pass)
+{
+	struct capture *capture = pass->capture;
+	for (size_t root = 0; root < CAPTURE_ROOT_LIMIT; root++) {
+		capture->totals.samples -= pass->skipped[root];
+		capture->totals.by_root[root] -= pass->skipped[root];
+	}
+	// An event has a tally for each time that it was started.
+	uint64_t unseen_ns = 0;
+	vector_for_each(tally, &capture->tallies) {
+		if (!pass->events.items[tally->event].is_chosen)
+			continue;
+		capture->end.unseen_ns = unseen_ns += tally->unseen_ns;
+		capture->end.unseen_cause = tally->unseen_cause;
+	}
+	vector_for_each(unseen, &capture->unseen) {
+		if (pass->events.items[unseen->event].is_chosen)
+			unseen_add(&pass->profile->facts.unseen, unseen);
+	}
+}
+
+static void add_facts(struct profile *profile, struct capture *capture)
+{
+	struct profile_facts *facts = &profile->facts;
+	add_meta(profile, capture->meta);
+	facts->version = MAX(facts->version, capture->version);
+	facts->totals.samples += capture->totals.samples;
+	for (size_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
+		facts->totals.by_root[root] += capture->totals.by_root[root];
+	facts->totals.lost += capture->totals.lost;
+	facts->totals.throttles += capture->totals.throttles;
+	facts->totals.duration_ns += capture->totals.duration_ns;
+	capture_end_add(&facts->end, capture);
+	if (capture->end.unseen_cause)
+		facts->end.unseen_cause =
+			string_set_intern(&profile->strings, capture->end.unseen_cause);
+	vector_for_each(note, &capture->notes)
+		add_note(profile, *note);
+	facts->had_damaged_source |=
+		capture_setting(capture, CAPTURE_SETTING_DAMAGED_SOURCE) != NULL;
+	if (capture->was_growing)
+		add_note(profile, "recording goes on, so its last second is missing");
+	if (capture->damage)
+		vector_push(&facts->damage, TAKE(capture->damage));
+}
+
+// The request has the event by its full name. The rest of the session may well have that.
+static bool has_other_events(const struct pass *pass)
+{
+	const char *wanted = pass->request->event;
+	return wanted && pass->capture->events.count > 1 &&
+	       !string_equal(capture_find_event(pass->capture, wanted) ?: "", wanted);
+}
+
+// Counts the samples of a slice that is left out, from `record` on, so that the facts tell of them.
+static void leave_out(struct pass *pass, struct capture_record *record)
+{
+	struct profile *profile = pass->profile;
+	const struct capture *capture = pass->capture;
+	AUTO(id_map_free) struct id_map listed = { 0 }; // by event: an index plus one
+	for (bool more = record; more; more = capture_next(pass->capture, record)) {
+		const struct capture_sample *sample = &record->sample;
+		if (record->kind != CAPTURE_SAMPLE ||
+		    !filter_wants_time(&pass->request->filter, capture->meta.realtime_ns,
+				       sample->time_ns))
+			continue;
+		uint32_t *number = id_map_put(&listed, sample->event);
+		if (!*number) {
+			const char *name = capture->events.items[sample->event].name;
+			AUTO_FREE char *note =
+				xasprintf("slices of %s are left out; -e chooses them", name);
+			add_note(profile, note);
+			*number = list_event(profile, name) + 1;
+		}
+		profile->facts.events.items[*number - 1].samples += sum_of_sample(sample).samples;
+	}
+}
+
+static struct error *load_one(const struct profile_request *request, struct merger *merger,
+			      struct exact_sums *sums, const char *path)
+{
+	AUTO(pass_deinit) struct pass pass = { .request = request, .profile = merger->profile };
+	size_t first_entry = pass.profile->entries.count;
+	AUTO(capture_cleanup) struct capture *capture = NULL;
+	AUTO(error_cleanup) struct error *err = capture_open(path, &capture);
+	if (err && request->are_slices && err->code == ENODATA)
+		vector_push(&pass.profile->facts.damage, TAKE(err));
+	if (!capture)
+		return request->are_slices && err && err->code == ENOENT ? NULL : TAKE(err);
+	pass.capture = capture;
+	pass.capture->keeps_mappings = request->keep_mappings;
+	pass.capture->keeps_timeline = request->keep_timeline;
+	// What comes before its first sample, call or count decides what kind of capture it is.
+	struct capture_record record;
+	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
+	TRY(capture_take_refusal(pass.capture));
+	if (request->are_slices && has_other_events(&pass)) {
+		leave_out(&pass, first);
+		return NULL;
+	}
+	TRY(exact_admit(request, pass.profile, pass.capture));
+	if (exact_kind_of(request, pass.capture)) {
+		TRY(exact_load(request, merger, sums, pass.capture, first));
+	} else {
+		TRY(read_samples(&pass, first));
+		merger_add(merger, pass.capture, first_entry);
+		narrow_facts(&pass);
+		pass.profile->facts.exact.branches += pass.capture->totals.branches;
+	}
+	add_facts(pass.profile, pass.capture);
+	return NULL;
+}
+
+static struct error *no_slice(const struct profile_request *request,
+			      const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer others = { 0 };
+	vector_for_each(event, &facts->events)
+		buffer_printf(&others, "%s%s", others.size ? ", " : ", only of ", event->name);
+	return error_create(ENOENT, NULL, "the session has no slice%s%s%s",
+			    request->event ? " of " : " left", request->event ?: "",
+			    buffer_text(&others));
+}
+
+struct error *profile_load(const struct profile_request *request, struct profile **ret)
+{
+	AUTO(profile_cleanup) struct profile *profile = profile_create();
+	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
+	AUTO(exact_sums_free) struct exact_sums sums = { 0 };
+	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
+	struct profile_request settled = *request;
+	if (request->are_slices)
+		settled.event = slices_choose_event(request, profile) ?: request->event;
+	profile->facts.is_session = request->are_slices;
+	vector_for_each(path, &request->paths)
+		TRY(load_one(&settled, &merger, &sums, *path));
+	if (!profile->facts.captures && profile->facts.damage.count)
+		return TAKE(profile->facts.damage.items[0]);
+	if (!profile->facts.captures)
+		return no_slice(request, &profile->facts);
+	merger_finish(&merger);
+	if (profile->facts.exact.kind)
+		exact_sums_finish(&sums, profile);
+	TRY(filter_apply(&request->filter, profile));
+	timeline_sort(&profile->timeline);
+	// Until now, so that a filter could name an inlined function.
+	if (profile->facts.exact.kind == EXACT_BRANCHES && !request->per_instruction)
+		exact_drop_inlined(profile);
+	*ret = TAKE(profile);
+	return NULL;
+}
+
+struct error *profile_of_samples(const struct profile_request *request, struct capture tables,
+				 const struct capture_sample *samples, size_t count,
+				 struct profile **ret)
+{
+	AUTO(profile_cleanup) struct profile *profile = profile_create();
+	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
+	AUTO(pass_deinit) struct pass pass = { request, profile, &tables };
+	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
+	pass.samples = (struct samples){ request, profile, &tables };
+	vector_resize(&pass.events, 1); // "none"
+	for (size_t i = 0; i < count; i++)
+		TRY(add_sample(&pass, &samples[i]));
+	samples_flush(&pass.samples);
+	TRY(settle_event(&pass));
+	merger_add(&merger, &tables, 0);
+	narrow_facts(&pass);
+	add_facts(profile, &tables);
+	merger_finish(&merger);
+	TRY(filter_apply(&request->filter, profile));
+	*ret = TAKE(profile);
+	return NULL;
+}

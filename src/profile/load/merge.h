@@ -1,0 +1,23 @@
+// Moves the definitions of captures into a profile, deciding which of them are the same thing.
+// Private to profile/.
+#pragma once
+
+#include "profile/key.h"
+#include "profile/load/load.h"
+
+struct merger {
+	struct profile *profile; // borrowed
+	profile_demangler *demangle;
+	struct key_map images, functions, tasks;
+	uint32_t *places; // owned: the innermost one of each frame of the latest capture
+	uint64_t room_for_names; // in bytes, for those of the latest capture
+};
+
+void merger_deinit(struct merger *merger);
+
+// Adds the tables of a capture that has been read to its end. The entries from `first_entry` on
+// came from it, and have its ids: they get the profile's.
+void merger_add(struct merger *merger, const struct capture *capture, size_t first_entry);
+
+// After the last capture: gives labels and qualifiers to things that share a name.
+void merger_finish(struct merger *merger);

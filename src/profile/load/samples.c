@@ -1,0 +1,100 @@
+#include "profile/load/samples.h"
+
+void samples_deinit(struct samples *samples)
+{
+	vector_free(&samples->tallies);
+	vector_free(&samples->first_entry);
+	key_map_free(&samples->other_entries);
+}
+
+static struct profile_entry *entry_for(struct samples *samples, const struct capture_sample *sample)
+{
+	struct profile *profile = samples->profile;
+	uint32_t cpu = samples->request->keep_cpus ? sample->cpu : 0;
+	uint32_t *slot = &samples->first_entry.items[sample->stack];
+	if (*slot) {
+		struct profile_entry *first = &profile->entries.items[*slot - 1];
+		if (first->task == sample->task && first->cpu == cpu)
+			return first;
+		slot = key_map_put(&samples->other_entries,
+				   (struct key){ sample->stack, sample->task, cpu });
+	}
+	if (!*slot) {
+		vector_push(&profile->entries,
+			    (struct profile_entry){ sample->stack, sample->task, cpu });
+		*slot = profile->entries.count;
+	}
+	return &profile->entries.items[*slot - 1];
+}
+
+static void add_to_entry(struct samples *samples, const struct capture_sample *sample)
+{
+	struct profile_entry *entry = entry_for(samples, sample);
+	struct sum one = sum_of_sample(sample);
+	sum_add(&entry->sum, one);
+	if (samples->request->keep_timeline) {
+		struct moment moment = moment_of(samples->profile, entry, sample->time_ns, one);
+		moment.cpu = sample->cpu;
+		vector_push(&samples->profile->timeline.moments, moment);
+	}
+}
+
+static bool add_to_tally(struct stack_tally *tally, const struct capture_sample *sample)
+{
+	if (sample->waiting || sample->repeats || tally->samples == UINT32_MAX ||
+	    (tally->samples && tally->task != sample->task))
+		return false;
+	*tally = (struct stack_tally){ sample->task, tally->samples + 1,
+				       tally->weight + sample->weight };
+	return true;
+}
+
+static void add_batch(struct samples *samples)
+{
+	const struct profile_request *request = samples->request;
+	const struct capture_sample *batch = samples->batch;
+	size_t count = samples->count, stacks = samples->capture->stacks.count;
+	samples->count = 0;
+	vector_resize(&samples->first_entry, stacks);
+	if (!request->keep_cpus && !request->keep_timeline) {
+		vector_resize(&samples->tallies, stacks);
+		for (size_t i = 0; i < count; i++) {
+			if (!add_to_tally(&samples->tallies.items[batch[i].stack], &batch[i]))
+				add_to_entry(samples, &batch[i]);
+		}
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t number = samples->first_entry.items[batch[i].stack];
+		if (number)
+			__builtin_prefetch(&samples->profile->entries.items[number - 1].sum);
+	}
+	for (size_t i = 0; i < count; i++)
+		add_to_entry(samples, &batch[i]);
+}
+
+void samples_add(struct samples *samples, const struct capture_sample *sample)
+{
+	if (samples->count == SAMPLE_BATCH)
+		add_batch(samples);
+	if (sample->stack < samples->tallies.count)
+		__builtin_prefetch(&samples->tallies.items[sample->stack], 1, 0);
+	else if (sample->stack < samples->first_entry.count)
+		__builtin_prefetch(&samples->first_entry.items[sample->stack]);
+	samples->batch[samples->count++] = *sample;
+}
+
+void samples_flush(struct samples *samples)
+{
+	add_batch(samples);
+	vector_for_each(tally, &samples->tallies) {
+		if (tally->samples)
+			add_to_entry(samples, &(struct capture_sample){
+						      .task = tally->task,
+						      .stack = tally - samples->tallies.items,
+						      .weight = tally->weight,
+						      .repeats = tally->samples - 1,
+					      });
+	}
+	vector_free(&samples->tallies);
+}

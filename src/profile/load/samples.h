@@ -1,0 +1,56 @@
+// Sums the selected samples of one capture into a profile's entries, under the capture's own ids.
+// Private to profile/.
+#pragma once
+
+#include "profile/key.h"
+#include "profile/load/load.h"
+
+// Each sample misses the cache, so the fetches for this many go on side by side.
+#define SAMPLE_BATCH 32
+
+// What a stack's first thread ran, until that is moved to its entry. It is a quarter of the size.
+struct stack_tally {
+	uint32_t task, samples;
+	uint64_t weight;
+};
+
+// It is ready once its first three members are set.
+struct samples {
+	const struct profile_request *request;
+	struct profile *profile;
+	const struct capture *capture;
+	VECTOR(struct stack_tally) tallies; // by stack
+	// Most stacks belong to one thread, so the first entry of each is found without hashing.
+	// Both hold an entry's index plus one.
+	VECTOR(uint32_t) first_entry;
+	struct key_map other_entries;
+	struct capture_sample batch[SAMPLE_BATCH];
+	size_t count;
+};
+
+void samples_deinit(struct samples *samples);
+
+static inline struct sum sum_of_sample(const struct capture_sample *sample)
+{
+	uint64_t count = 1 + (uint64_t)sample->repeats;
+	return (struct sum){ count, sample->weight, sample->waiting ? count : 0,
+			     sample->waiting ? sample->weight : 0 };
+}
+
+void samples_add(struct samples *samples, const struct capture_sample *sample);
+// Call it after the last sample.
+void samples_flush(struct samples *samples);
+
+// While a capture is loaded, the profile's duration is that of the earlier ones.
+static inline struct moment moment_of(const struct profile *profile,
+				      const struct profile_entry *entry, uint64_t time_ns,
+				      struct sum sum)
+{
+	return (struct moment){
+		.time_ns = profile->facts.totals.duration_ns + time_ns,
+		.weight = sum.weight,
+		.entry = entry - profile->entries.items,
+		.samples = MIN(sum.samples, UINT32_MAX),
+		.is_waiting = sum.waiting_samples != 0,
+	};
+}

@@ -1,0 +1,168 @@
+#include "profile/sum/resample.h"
+
+#include <math.h>
+
+#include "profile/sum/rows.h"
+
+// Rounding cannot move a share by a point any more, and some formats spell out each count.
+#define AMPLE_COUNT 100000
+
+// `count` times `part` over `whole`, to the nearest.
+static uint64_t share_out(uint64_t count, uint64_t part, uint64_t whole)
+{
+	return whole ? (uint64_t)(((unsigned __int128)count * part + whole / 2) / whole) : 0;
+}
+
+static bool weighs_equally(const struct profile *profile)
+{
+	struct sum whole = profile->selected;
+	vector_for_each(entry, &profile->entries) {
+		if ((unsigned __int128)entry->sum.weight * whole.samples !=
+		    (unsigned __int128)entry->sum.samples * whole.weight)
+			return false;
+	}
+	return true;
+}
+
+// How far shares of the counts are from shares of the weight, at the most, in points.
+struct deviation {
+	double self; // of functions and images
+	double other; // their totals, and threads
+};
+
+static double points_apart(struct sum counted, const struct profile *counts, struct sum weighed,
+			   const struct profile *weights)
+{
+	double percent = 100 * (double)counted.samples / (double)counts->selected.samples;
+	return fabs(percent - sum_percent(weighed, weights->selected));
+}
+
+// Both have their rows in one order, but a row whose count is 0 may be missing.
+static void compare_rows(const struct profile *counts, const struct profile *weights,
+			 enum row_kind kind, struct deviation *most)
+{
+	AUTO(rows_free) struct rows counted = rows_sum(counts, kind);
+	AUTO(rows_free) struct rows weighed = rows_sum(weights, kind);
+	size_t next = 0;
+	vector_for_each(row, &weighed) {
+		bool is_counted = next < counted.count && counted.items[next].item == row->item;
+		struct row own = is_counted ? counted.items[next++] : (struct row){ 0 };
+		if (row_kind_is_code(kind))
+			most->self = fmax(most->self,
+					  points_apart(own.self, counts, row->self, weights));
+		most->other =
+			fmax(most->other, points_apart(own.total, counts, row->total, weights));
+	}
+}
+
+static bool counts_follow_weights(const struct profile *counts, const struct profile *weights,
+				  struct deviation allowed)
+{
+	static const enum row_kind kinds[] = { ROW_FUNCTION, ROW_IMAGE, ROW_THREAD };
+	struct deviation most = { 0 };
+	array_for_each(kind, kinds)
+		compare_rows(counts, weights, *kind, &most);
+	return most.self <= allowed.self && most.other <= allowed.other;
+}
+
+struct ranked_entry {
+	uint64_t code; // its image and function
+	uint64_t identity; // its stack and task; its index depends on how the profile was loaded
+	uint32_t index;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct ranked_entry *a = left, *b = right;
+	return COMPARE(a->code, b->code)		 ?:
+		       COMPARE(a->identity, b->identity) ?:
+							   COMPARE(a->index, b->index);
+}
+
+// The caller frees them.
+static struct ranked_entry *entries_by_code(const struct profile *profile)
+{
+	struct ranked_entry *order = xcalloc(profile->entries.count, sizeof(*order));
+	for (uint32_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+		uint32_t function =
+			profile_real_function(profile, profile->stacks.items[entry->stack].place);
+		order[i] = (struct ranked_entry){ key_pair(profile->functions.items[function].image,
+							   function),
+						  key_pair(entry->stack, entry->task), i };
+	}
+	qsort(order, profile->entries.count, sizeof(*order), compare_entries);
+	return order;
+}
+
+// Each entry's rounding error carries over to the next, so in this order the count of a function
+// or an image is off by less than 1.
+static void recount_entries(struct profile *profile, const struct ranked_entry *order,
+			    uint64_t count)
+{
+	struct sum done = { 0 };
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		struct sum *sum = &profile->entries.items[order[i].index].sum;
+		sum->samples =
+			share_out(count, done.weight + sum->weight, profile->selected.weight) -
+			done.samples;
+		sum->waiting_samples = share_out(sum->samples, sum->waiting_weight, sum->weight);
+		sum_add(&done, *sum);
+	}
+	profile->selected = done;
+}
+
+// Spreads each entry's count over its moments in the same way.
+static void recount_moments(struct profile *profile, const struct timeline *original)
+{
+	AUTO_FREE struct sum *done = xcalloc(profile->entries.count, sizeof(*done));
+	profile->timeline.moments = (typeof(profile->timeline.moments)){ 0 };
+	vector_for_each(from, &original->moments) {
+		struct sum whole = profile->entries.items[from->entry].sum,
+			   *own = &done[from->entry];
+		struct moment moment = *from;
+		own->weight += moment.weight;
+		uint64_t count = share_out(whole.samples, own->weight, whole.weight);
+		moment.samples = MIN(count - own->samples, UINT32_MAX);
+		moment.weight = share_out(whole.weight, count, whole.samples) -
+				share_out(whole.weight, own->samples, whole.samples);
+		own->samples = count;
+		if (moment.samples)
+			vector_push(&profile->timeline.moments, moment);
+	}
+}
+
+struct resampled resample(const struct profile *profile, bool may_scale)
+{
+	// People read counts as samples, so it takes more to scale them than to share them out.
+	static const struct deviation negligible = { 0.25, 0.25 }, of_rounding = { 0.5, 1 };
+	struct resampled result = { *profile };
+	// System calls and instructions are counted, not sampled.
+	if (profile->facts.is_trace || profile->facts.exact.kind || weighs_equally(profile))
+		return result;
+	// With ample samples, sharing them out costs less than finding out whether it is needed.
+	if (profile->selected.samples < AMPLE_COUNT &&
+	    counts_follow_weights(profile, profile, negligible))
+		return result;
+	struct profile *copy = &result.profile;
+	copy->entries.capacity = copy->entries.count;
+	copy->entries.items = xmemdup(profile->entries.items,
+				      profile->entries.count * sizeof(*copy->entries.items));
+	AUTO_FREE struct ranked_entry *order = entries_by_code(profile);
+	for (result.scale = 1;; result.scale *= 10) {
+		recount_entries(copy, order, profile->selected.samples * result.scale);
+		if (!may_scale || copy->selected.samples >= AMPLE_COUNT ||
+		    counts_follow_weights(copy, profile, of_rounding))
+			break;
+	}
+	recount_moments(copy, &profile->timeline);
+	return result;
+}
+
+void resampled_free(struct resampled *resampled)
+{
+	if (!resampled->scale)
+		return;
+	vector_free(&resampled->profile.entries);
+	vector_free(&resampled->profile.timeline.moments);
+}

@@ -1,0 +1,142 @@
+#include "profile/sum/rows.h"
+
+#include "profile/exact/rows.h"
+#include "profile/key.h"
+#include "profile/sum/walk.h"
+
+// Returns the index, plus one, of the row for `key`.
+static uint32_t row_for(struct rows *rows, struct key_map *known, struct key key, uint32_t item)
+{
+	uint32_t *row = key_map_put(known, key);
+	if (!*row) {
+		vector_push(rows, (struct row){ .item = item });
+		*row = rows->count;
+	}
+	return *row;
+}
+
+static void sum_entries(const struct profile *profile, struct rows *rows)
+{
+	AUTO(key_map_free) struct key_map known = { 0 };
+	vector_for_each(entry, &profile->entries) {
+		const struct capture_task *task = &profile->tasks.items[entry->task];
+		// After an exec, a process is another program, and gets another row.
+		struct key key = { rows->kind == ROW_COMM ? 0 : task->pid,
+				   (uintptr_t)task->process_comm,
+				   rows->kind == ROW_THREAD ? task->tid : 0 };
+		uint32_t item = entry->task;
+		if (rows->kind == ROW_CPU) {
+			key = (struct key){ entry->cpu };
+			item = entry->cpu;
+		}
+		uint32_t number = row_for(rows, &known, key, item);
+		struct row *row = &rows->items[number - 1];
+		row->item = MAX(row->item, item);
+		sum_add(&row->self, entry->sum);
+		row->total = row->self;
+	}
+}
+
+// Makes the rows, and returns the index of each place's. The caller frees that.
+static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
+{
+	AUTO(key_map_free) struct key_map known = { 0 };
+	uint32_t *row_of = xcalloc(profile->places.count, sizeof(*row_of));
+	if (rows->kind == ROW_FUNCTION || rows->kind == ROW_IMAGE) {
+		vector_resize(rows, rows->kind == ROW_IMAGE ? profile->images.count :
+							      profile->functions.count);
+		for (size_t i = 0; i < rows->count; i++)
+			rows->items[i].item = i;
+	}
+	for (size_t i = 1; i < profile->places.count; i++) {
+		const struct profile_place *place = &profile->places.items[i];
+		struct key line = { place->function, (uintptr_t)place->file, place->line };
+		struct key address = { place->function, place->address };
+		if (rows->kind == ROW_FUNCTION)
+			row_of[i] = place->function;
+		else if (rows->kind == ROW_IMAGE)
+			row_of[i] = profile_function_at(profile, i)->image;
+		else
+			row_of[i] =
+				row_for(rows, &known, rows->kind == ROW_LINE ? line : address, i) -
+				1;
+	}
+	return row_of;
+}
+
+// A row gets the samples below a stack only where it is not already further out, which is what
+// makes recursion count once.
+struct walk {
+	const struct profile *profile;
+	struct rows *rows;
+	uint32_t *row_of; // by place
+	uint32_t *open; // by row: how often it is in the current stack
+};
+
+static void visit(void *context, uint32_t stack, const struct sum *total, bool entering)
+{
+	struct walk *walk = context;
+	const struct profile *profile = walk->profile;
+	for (uint32_t place = profile->stacks.items[stack].place; place;
+	     place = profile->places.items[place].outer) {
+		uint32_t row = walk->row_of[place];
+		if (!entering)
+			walk->open[row]--;
+		else if (!walk->open[row]++)
+			sum_add(&walk->rows->items[row].total, *total);
+		if (walk->rows->kind == ROW_ADDRESS)
+			break; // all the places of a frame have one address
+	}
+}
+
+static void sum_stacks(const struct profile *profile, struct rows *rows)
+{
+	AUTO_FREE uint32_t *row_of = assign_rows(profile, rows);
+	AUTO_FREE uint32_t *open = xcalloc(rows->count + 1, sizeof(*open));
+	vector_for_each(entry, &profile->entries) {
+		struct row *row = &rows->items[row_of[profile->stacks.items[entry->stack].place]];
+		sum_add(&row->self, entry->sum);
+		row->calls += entry->calls;
+	}
+	walk_stacks(profile, visit, &(struct walk){ profile, rows, row_of, open });
+	if (profile->facts.exact.kind)
+		exact_correct_rows(profile, rows);
+	rows_drop_below(rows, 0, profile->selected);
+}
+
+void rows_drop_below(struct rows *rows, double least_percent, struct sum whole)
+{
+	vector_keep_if(row, rows,
+		       row->total.samples && sum_percent(row->total, whole) >= least_percent);
+}
+
+struct rows rows_sum(const struct profile *profile, enum row_kind kind)
+{
+	struct rows rows = { .kind = kind };
+	vector_reserve(&rows, 1);
+	if (kind == ROW_BRANCH)
+		exact_add_branch_rows(profile, &rows);
+	else if (!row_kind_is_code(kind))
+		sum_entries(profile, &rows);
+	else if (profile->entries.count)
+		sum_stacks(profile, &rows);
+	return rows;
+}
+
+static int compare_self(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	int order = sum_compare(a->self, b->self) ?: sum_compare(a->total, b->total);
+	return order ?: COMPARE(a->item, b->item);
+}
+
+static int compare_total(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return sum_compare(a->total, b->total) ?: compare_self(a, b);
+}
+
+void rows_sort(struct rows *rows, bool by_total)
+{
+	vector_sort(rows, by_total ? compare_total : compare_self);
+}

@@ -1,0 +1,47 @@
+#include "record/names/places.h"
+
+#include <inttypes.h>
+
+static uint32_t function_id(struct places *places, const struct capture_function *function)
+{
+	places->key.size = 0;
+	// A real function is known by its address, and an inlined one by where it was declared.
+	if (function->size)
+		buffer_printf(&places->key, "%x@%" PRIx64 " ", function->image, function->start);
+	else
+		buffer_printf(&places->key, "%x:%x %s ", function->image, function->line,
+			      function->file ?: "");
+	buffer_puts(&places->key, function->name ?: "");
+
+	uint32_t number = string_set_add(&places->functions, buffer_text(&places->key));
+	if (number > places->function_ids.count)
+		vector_push(&places->function_ids,
+			    CAPTURE_WRITE(places->writer, CAPTURE_FUNCTION, .function = *function));
+	return places->function_ids.items[number - 1];
+}
+
+void places_write(struct places *places, uint32_t frame, uint32_t image,
+		  const struct location *location)
+{
+	for (size_t i = 0; i < location->depth; i++) {
+		const struct location_level *level = &location->levels[i];
+		struct capture_function function = {
+			.image = image,
+			.name = level->name,
+			.start = i ? 0 : location->start,
+			.size = i ? 0 : location->size,
+			.file = level->declared_file,
+			.line = level->declared_line,
+		};
+		uint32_t id = function_id(places, &function);
+		CAPTURE_WRITE(places->writer, CAPTURE_PLACE,
+			      .place = { frame, id, level->file, level->line });
+	}
+}
+
+void places_deinit(struct places *places)
+{
+	string_set_free(&places->functions);
+	vector_free(&places->function_ids);
+	buffer_free(&places->key);
+}

@@ -1,0 +1,47 @@
+// Interns stacks: each distinct frame and each distinct chain of frames is written once, so that
+// both the capture and our memory follow how many there are, not how long the recording is.
+// Use it from the recording thread.
+#pragma once
+
+#include "record/names/namer.h"
+#include "record/tasks/tasks.h"
+
+// A frame, by its binary and address, under the stack `parent`; or the frame alone, under 0.
+struct stack_key {
+	uint32_t parent, image;
+	uint64_t address; // doubled, plus is_return
+};
+
+static inline khint_t stack_key_hash(struct stack_key key)
+{
+	return hash_u64(key.address + key_pair(key.image, key.parent) * 0x9e3779b97f4a7c15);
+}
+
+static inline bool stack_key_equal(struct stack_key a, struct stack_key b)
+{
+	return a.parent == b.parent && a.image == b.image && a.address == b.address;
+}
+
+DEFINE_KEYED_MAP(stack_map, struct stack_key, uint32_t, stack_key_hash, stack_key_equal)
+
+struct stacks {
+	struct capture_writer *writer; // all three are borrowed
+	struct binary_set *binaries;
+	struct namer *namer;
+	struct stack_map frames, nodes;
+};
+
+void stacks_deinit(struct stacks *stacks);
+
+// Each returns the stack `parent` with more frames on it. Frames are given innermost first.
+uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process *process,
+			 const struct unwind_frame *frames, size_t depth);
+// `frames` holds 64-bit addresses.
+uint32_t stacks_add_kernel(struct stacks *stacks, uint32_t parent, struct span frames);
+// By a frame's id, which is all that identifies generated code.
+uint32_t stacks_add_frame(struct stacks *stacks, uint32_t parent, uint32_t frame);
+
+// These define what they are given in the capture, unless it is there.
+uint32_t stacks_frame(struct stacks *stacks, struct binary *binary, uint64_t address);
+void stacks_store_mapping(struct stacks *stacks, const struct process *process,
+			  struct mapping *mapping);

@@ -1,0 +1,500 @@
+#include "record/stacks/waits.h"
+
+#include "base/clock.h"
+#include "record/stacks/stops.h"
+
+#define LONGEST_NEGLECT_NS (500 * NS_PER_MS)
+#define LONGEST_RUN_OF_SAMPLES_NS (50 * NS_PER_MS)
+#define LONGEST_RUN_BEFORE_STOP_NS (2 * NS_PER_S)
+// Time that a thread has spent neither running nor queued may be short waits between our looks.
+// Much of it, and no wait seen, is more likely time that the hypervisor took.
+#define MOST_UNPLACED_NS (12 * NS_PER_MS)
+// Beside a longer wait, the time in the queue after it is too little to be worth another read.
+#define LONGEST_BRIEF_WAIT_NS (100 * NS_PER_MS)
+// What it takes a thread that we have stopped to get back to its wait.
+#define RUNS_TO_SETTLE 3
+#define CPU_TO_SETTLE_NS (200 * NS_PER_US)
+
+struct waiter {
+	struct meter meter;
+	struct activity activity;
+	uint64_t looked_ns, active_ns;
+	int64_t unplaced_ns; // it has waited this long, and no stack has been given that yet
+
+	// The last wait in which it was seen, if `stack.id` is set.
+	struct recorded_stack stack;
+	uint64_t running_at_wait_ns; // its CPU time then
+	uint64_t ended_within_ns; // once that is over: the time between the looks around its end
+	uint64_t pc, sp;
+	enum {
+		NOT_ASKED,
+		STOP_WANTED, // but the limit on stops has put it off
+		STOP_ASKED,
+		SETTLING,
+		STOP_DONE
+	} stop;
+	struct stop_history stops;
+	struct capture_sample run; // of samples that are not written yet, if it has a weight
+};
+
+DEFINE_MAP(waiter_map, struct waiter)
+DEFINE_MAP(change_map, int64_t)
+
+struct waits {
+	struct waits_setup setup;
+	struct waiter_map waiters;
+	struct change_map change; // by stack: time that does not add up to a sample yet
+	struct live_stack live;
+	uint64_t round, first_ns, looked_ns;
+	uint64_t pass; // over all the threads, which can take several rounds
+	size_t next_slot; // of the map of threads, where that pass goes on
+	uint64_t end_ns; // of the recording; UINT64_MAX until it has come
+
+	// The sum of the threads' lifetimes, and parts of it.
+	int64_t thread_ns, queued_ns;
+	uint64_t running_ns, stolen_ns, excused_ns, sampled_ns;
+	uint64_t stopped_ns; // during waits
+	uint64_t cut_by_limit; // samples
+};
+
+static void start_waiter(struct waiter *waiter, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+	meter_init(&waiter->meter, pid, tid);
+	waiter->looked_ns = waiter->active_ns = time_ns;
+}
+
+// For a thread whose birth we did not see.
+static void meet(struct waiter *waiter, const struct thread *thread)
+{
+	start_waiter(waiter, thread->process->pid, thread->tid, now_ns());
+	meter_activity(&waiter->meter, &waiter->activity);
+	waiter->running_at_wait_ns = waiter->activity.running_ns;
+}
+
+struct waits *waits_create(struct waits_setup setup)
+{
+	const struct thread_map *threads = &setup.recorder->tasks.threads;
+	struct waits *waits = xmalloc(sizeof(*waits));
+	*waits = (struct waits){ .setup = setup, .end_ns = UINT64_MAX };
+	map_for_each(slot, threads) {
+		const struct thread *thread = map_value(threads, slot);
+		meet(waiter_map_put(&waits->waiters, thread->tid), thread);
+	}
+	return waits;
+}
+
+void waits_birth(struct waits *waits, struct task_event event)
+{
+	struct waiter *waiter = waiter_map_put(&waits->waiters, event.tid);
+	if (!waiter->looked_ns)
+		start_waiter(waiter, event.pid, event.tid,
+			     waits->setup.recorder->start_ns + event.time_ns);
+}
+
+static void write_run(struct waits *waits, struct waiter *waiter)
+{
+	struct capture_sample *run = &waiter->run;
+	if (!run->weight)
+		return;
+	run->repeats = run->weight / waits->setup.period_ns - 1;
+	recorder_sample(waits->setup.recorder, *run, waiter->stack);
+	waits->sampled_ns += run->weight;
+	waits->cut_by_limit += waiter->stop == STOP_WANTED ? 1 + run->repeats : 0;
+	run->weight = 0;
+}
+
+// Rounding each wait by itself would favour some lengths, so the remainder carries over to this
+// stack's next wait.
+static void credit(struct waits *waits, struct waiter *waiter, int64_t waited_ns)
+{
+	if (waited_ns <= 0)
+		return;
+	int64_t period_ns = (int64_t)waits->setup.period_ns;
+	int64_t *change_ns = change_map_put(&waits->change, waiter->stack.id);
+	int64_t weight = (*change_ns + waited_ns + period_ns / 2) / period_ns * period_ns;
+	*change_ns += waited_ns - weight;
+	waiter->unplaced_ns -= waited_ns;
+	waiter->run.weight += weight;
+	if (!waiter->ended_within_ns)
+		waiter->run.time_ns = waiter->looked_ns - waits->setup.recorder->start_ns;
+	// Until the stop, the stack may yet become whole.
+	bool awaits_stop = waiter->stop == STOP_ASKED || waiter->stop == STOP_WANTED;
+	if (waiter->run.weight >=
+	    (awaits_stop ? LONGEST_RUN_BEFORE_STOP_NS : LONGEST_RUN_OF_SAMPLES_NS))
+		write_run(waits, waiter);
+}
+
+static bool is_in_wait(const struct waiter *waiter)
+{
+	return waiter->stack.id && !waiter->ended_within_ns;
+}
+
+// Gives a wait that is over its last part.
+static void close_wait(struct waits *waits, struct waiter *waiter, int64_t last_part_ns)
+{
+	if (waiter->stack.id)
+		credit(waits, waiter, MIN(last_part_ns, waiter->unplaced_ns));
+	write_run(waits, waiter);
+	waiter->stack.id = 0;
+	waiter->ended_within_ns = 0;
+	waiter->stop = NOT_ASKED;
+}
+
+static bool is_same_point(const struct waiter *waiter, const struct registers *point)
+{
+	return point->pc == waiter->pc && point->value[arch_native()->sp] == waiter->sp;
+}
+
+static uint64_t plausibly_unseen_ns(const struct waits *waits)
+{
+	return MAX(MOST_UNPLACED_NS, 8 * waits->setup.period_ns);
+}
+
+// The hypervisor can take time only from a thread that runs.
+static void drop_stolen_time(struct waits *waits, struct waiter *waiter, uint64_t doubt_ns)
+{
+	int64_t excess_ns = waiter->unplaced_ns - (int64_t)(plausibly_unseen_ns(waits) + doubt_ns);
+	int64_t ran_ns = (int64_t)(waiter->activity.running_ns - waiter->running_at_wait_ns);
+	int64_t stolen_ns = MIN(MAX(excess_ns, 0), ran_ns);
+	waiter->unplaced_ns -= stolen_ns;
+	waits->stolen_ns += stolen_ns;
+	waiter->running_at_wait_ns = waiter->activity.running_ns;
+}
+
+static void begin_run(struct waits *waits, struct waiter *waiter, struct thread *thread, int cpu)
+{
+	struct recorder *recorder = waits->setup.recorder;
+	waiter->run = (struct capture_sample){
+		.time_ns = waiter->looked_ns - recorder->start_ns,
+		.task = tasks_thread_id(&recorder->tasks, thread),
+		.cpu = cpu,
+		.event = waits->setup.event,
+		.waiting = true,
+	};
+}
+
+static void ask_for_stop(struct waits *waits, struct waiter *waiter, const struct thread *thread)
+{
+	const struct waits_setup *setup = &waits->setup;
+	if (!stops_allowed(&waiter->stops))
+		waiter->stop = STOP_WANTED;
+	else if (setup->request_stop && setup->request_stop(setup->context, thread))
+		waiter->stop = STOP_ASKED;
+	else
+		waiter->stop = NOT_ASKED;
+}
+
+// The totals are exact only while a thread waits. So we know how long it has waited since it was
+// last seen to, but not where that wait ended and this one began: they share the time as they do
+// the doubt. This one began within `began_within_ns`.
+static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread *thread,
+		       const struct registers *point, uint64_t began_within_ns)
+{
+	const struct waits_setup *setup = &waits->setup;
+	struct recorder *recorder = setup->recorder;
+	struct thread_status status;
+	struct activity after;
+	// A stop of our own making is over before the next look.
+	if (!meter_status(&waiter->meter, &status) ||
+	    (status.state == 't' && waiter->active_ns == waiter->looked_ns))
+		return;
+	tasks_rename(&recorder->tasks, (struct task_event){ 0, thread->process->pid, thread->tid },
+		     status.comm);
+	if (setup->refresh)
+		setup->refresh(setup->context, thread);
+	struct raw_stack raw = live_stack_at(&waits->live, thread->tid, point);
+	struct recorded_stack stack =
+		recorder_stack(recorder, thread, waiter->looked_ns - recorder->start_ns, &raw);
+	// If it has woken meanwhile, what we read may be a mixture of two stacks.
+	if (!meter_activity(&waiter->meter, &after) || after.runs != waiter->activity.runs)
+		return;
+
+	uint64_t doubt_ns = waiter->ended_within_ns + began_within_ns;
+	double share = (double)waiter->ended_within_ns / (double)doubt_ns;
+	drop_stolen_time(waits, waiter, doubt_ns);
+	close_wait(waits, waiter, (int64_t)(share * (double)waiter->unplaced_ns));
+	waiter->stack = stack;
+	waiter->pc = point->pc;
+	waiter->sp = point->value[arch_native()->sp];
+	begin_run(waits, waiter, thread, status.cpu);
+	if (stack.root == CAPTURE_ROOT_TRUNCATED)
+		ask_for_stop(waits, waiter, thread);
+}
+
+static bool has_settled(const struct waiter *waiter, const struct activity *before)
+{
+	return (waiter->stop == STOP_ASKED || waiter->stop == SETTLING) &&
+	       waiter->activity.runs - before->runs <= RUNS_TO_SETTLE &&
+	       waiter->activity.running_ns - before->running_ns <= CPU_TO_SETTLE_NS;
+}
+
+// For a thread that has run since the last look, `elapsed_ns` ago, or was not seen waiting then.
+static void locate(struct waits *waits, struct waiter *waiter, struct thread *thread,
+		   const struct activity *before, uint64_t elapsed_ns)
+{
+	struct registers point;
+	bool is_waiting = meter_wait_point(&waiter->meter, &point);
+	if (!is_waiting || waiter->activity.runs != before->runs)
+		waiter->active_ns = waiter->looked_ns;
+	if (is_in_wait(waiter) && has_settled(waiter, before) &&
+	    (!is_waiting || is_same_point(waiter, &point))) {
+		if (is_waiting && waiter->stop == SETTLING)
+			waiter->stop = STOP_DONE;
+		return;
+	}
+	if (is_in_wait(waiter))
+		waiter->ended_within_ns = MAX(elapsed_ns, 1);
+	if (waiter->stop != STOP_WANTED)
+		waiter->stop = NOT_ASKED;
+	if (is_waiting) {
+		begin_wait(waits, waiter, thread, &point, MAX(elapsed_ns, 1));
+		return;
+	}
+	// Under ptrace, a process's first thread lingers until the others have ended too.
+	struct thread_status status;
+	if (waiter->activity.runs == before->runs && waiter->meter.tid == waiter->meter.pid &&
+	    meter_status(&waiter->meter, &status) && status.state == 'Z') {
+		waits->thread_ns -= (int64_t)elapsed_ns;
+		waiter->unplaced_ns -= (int64_t)elapsed_ns;
+	}
+	uint64_t seen_ns = waits->setup.recorder->start_ns + waiter->run.time_ns;
+	if (waiter->stack.id &&
+	    waiter->looked_ns - seen_ns > plausibly_unseen_ns(waits) + elapsed_ns)
+		close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
+}
+
+// Without the scheduler's totals, a look stands for all the time since the last. Nothing shows
+// whether a thread has left a wait meanwhile, so each stack takes a stop.
+static void sample_state(struct waits *waits, struct waiter *waiter, struct thread *thread,
+			 int64_t elapsed_ns, int64_t ran_ns)
+{
+	struct thread_status status;
+	if (!meter_status(&waiter->meter, &status) || strchr("RtZ", status.state)) {
+		waits->queued_ns += elapsed_ns - ran_ns;
+		return;
+	}
+	waits->queued_ns -= ran_ns;
+	waiter->unplaced_ns += elapsed_ns;
+	if (waiter->stop == STOP_ASKED || waiter->unplaced_ns < (int64_t)proc_tick_ns())
+		return;
+	begin_run(waits, waiter, thread, status.cpu);
+	ask_for_stop(waits, waiter, thread);
+}
+
+// A thread's totals may have been read before the recording began.
+static void skip_setup(const struct waits *waits, struct waiter *waiter)
+{
+	waiter->looked_ns = MAX(waiter->looked_ns, waits->setup.recorder->start_ns);
+}
+
+static void look_at(struct waits *waits, struct waiter *waiter, struct thread *thread)
+{
+	struct activity before = waiter->activity, *now = &waiter->activity;
+	if (waiter->looked_ns >= waits->end_ns || !meter_activity(&waiter->meter, now))
+		return;
+	uint64_t time_ns = MIN(now_ns(), waits->end_ns);
+	skip_setup(waits, waiter);
+	int64_t elapsed_ns = (int64_t)(time_ns - waiter->looked_ns);
+	int64_t ran_ns = (int64_t)(now->running_ns - before.running_ns);
+	int64_t queued_ns = (int64_t)(now->queued_ns - before.queued_ns);
+	waits->thread_ns += elapsed_ns;
+	waits->running_ns += ran_ns;
+	waits->queued_ns += queued_ns;
+	waiter->looked_ns = time_ns;
+	if (meter_is_coarse())
+		return sample_state(waits, waiter, thread, elapsed_ns, ran_ns);
+	waiter->unplaced_ns += elapsed_ns - ran_ns - queued_ns;
+
+	// One that has been woken shows no new run until it gets a CPU.
+	struct registers point;
+	if (!is_in_wait(waiter) || now->runs != before.runs ||
+	    (time_ns - waiter->active_ns < LONGEST_BRIEF_WAIT_NS &&
+	     !meter_wait_point(&waiter->meter, &point)))
+		locate(waits, waiter, thread, &before, elapsed_ns);
+	else if (waiter->stop == STOP_WANTED)
+		ask_for_stop(waits, waiter, thread);
+	if (is_in_wait(waiter))
+		credit(waits, waiter, waiter->unplaced_ns);
+}
+
+static void forget(struct waits *waits, pid_t tid)
+{
+	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
+	close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
+	meter_deinit(&waiter->meter);
+	waiter_map_remove(&waits->waiters, tid);
+}
+
+void waits_exit(struct waits *waits, struct task_event event)
+{
+	struct waiter *waiter = waiter_map_get(&waits->waiters, event.tid);
+	if (!waiter)
+		return;
+	struct activity last = waiter->activity;
+	skip_setup(waits, waiter);
+	meter_activity(&waiter->meter, &last); // if it is not gone yet
+	waits->queued_ns += (int64_t)(last.queued_ns - waiter->activity.queued_ns);
+	waits->thread_ns +=
+		(int64_t)(waits->setup.recorder->start_ns + event.time_ns - waiter->looked_ns);
+	forget(waits, event.tid);
+}
+
+static void forget_departed(struct waits *waits)
+{
+	map_for_each(slot, &waits->waiters) {
+		uint64_t tid = map_key(&waits->waiters, slot);
+		if (!thread_map_get(&waits->setup.recorder->tasks.threads, tid))
+			forget(waits, (pid_t)tid);
+	}
+}
+
+// A look can be put off without loss, and a slow round would hold up the samples of running
+// threads.
+static bool has_time(const struct waits *waits, const struct waiter *waiter)
+{
+	uint64_t time_ns = now_ns(), period_ns = waits->setup.period_ns;
+	bool is_neglected = time_ns - waiter->looked_ns > LONGEST_NEGLECT_NS;
+	return time_ns - waits->looked_ns < (is_neglected ? 4 * period_ns : period_ns / 4);
+}
+
+void waits_look(struct waits *waits)
+{
+	const struct thread_map *threads = &waits->setup.recorder->tasks.threads;
+	uint64_t time_ns = now_ns();
+	if (time_ns - waits->looked_ns < waits->setup.period_ns * 3 / 4)
+		return;
+	waits->looked_ns = time_ns;
+	waits->first_ns = waits->first_ns ?: time_ns;
+	waits->round++;
+	// A pass over the threads that runs out of time goes on in the next round. If it began
+	// anew, the same threads would be left out each time.
+	size_t first = waits->next_slot;
+	bool is_unfinished = false;
+	map_for_each(slot, threads) {
+		struct thread *thread = map_value(threads, slot);
+		struct waiter *waiter = waiter_map_put(&waits->waiters, thread->tid);
+		uint64_t idle_ns = time_ns - MIN(waiter->active_ns, time_ns);
+		if (!waiter->looked_ns) {
+			meet(waiter, thread);
+		} else if (slot < first || !meter_is_due(&waiter->meter, idle_ns, waits->pass,
+							 map_count(threads))) {
+			continue;
+		} else if (has_time(waits, waiter)) {
+			look_at(waits, waiter, thread);
+		} else if (!is_unfinished) {
+			is_unfinished = true;
+			waits->next_slot = slot;
+		}
+	}
+	if (!is_unfinished) {
+		waits->next_slot = 0;
+		waits->pass++;
+	}
+	if (map_count(&waits->waiters) > map_count(threads))
+		forget_departed(waits);
+}
+
+static bool is_still_waiting(const struct waiter *waiter, struct tracee *tracee,
+			     const struct registers *registers)
+{
+	if (meter_is_coarse())
+		return tracee_was_blocked(tracee);
+	// Where the kernel restarts the call, it may have moved pc back already.
+	return registers->value[arch_native()->sp] == waiter->sp &&
+	       waiter->pc - registers->pc <= arch_native()->syscall_size;
+}
+
+static void take_stack(struct waits *waits, struct waiter *waiter, struct thread *thread,
+		       struct tracee *tracee)
+{
+	const struct waits_setup *setup = &waits->setup;
+	struct raw_stack raw;
+	if (!live_stack_of(&waits->live, tracee, &raw) ||
+	    !is_still_waiting(waiter, tracee, raw.registers))
+		return;
+	if (meter_is_coarse() && setup->refresh)
+		setup->refresh(setup->context, thread);
+	waiter->stack =
+		recorder_stack(setup->recorder, thread, recorder_now_ns(setup->recorder), &raw);
+	waiter->stop = SETTLING;
+}
+
+void waits_at_stop(struct waits *waits, const struct stop *stop)
+{
+	pid_t tid = stop->tracee->tid;
+	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
+	struct thread **thread = thread_map_get(&waits->setup.recorder->tasks.threads, tid);
+	if (!waiter || !thread || waiter->stop != STOP_ASKED)
+		return;
+	take_stack(waits, waiter, *thread, stop->tracee);
+	if (meter_is_coarse())
+		close_wait(waits, waiter, waiter->unplaced_ns);
+	// Until we came to it, the thread would have been waiting anyway.
+	uint64_t stopped_ns = now_ns() - stop->time_ns;
+	stops_charge(&waiter->stops, stopped_ns);
+	waits->stopped_ns += stopped_ns;
+}
+
+void waits_excuse(struct waits *waits, pid_t tid, uint64_t stopped_ns)
+{
+	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
+	if (!waiter)
+		return;
+	waits->excused_ns += stopped_ns;
+	if (meter_is_coarse())
+		waits->queued_ns -= (int64_t)stopped_ns;
+	else
+		waiter->unplaced_ns -= (int64_t)stopped_ns;
+}
+
+static void note_slow_looks(const struct waits *waits)
+{
+	uint64_t span_ns = waits->looked_ns - waits->first_ns;
+	uint64_t periods = span_ns / waits->setup.period_ns;
+	if (periods > 100 && waits->round < periods / 2)
+		notes_add(&waits->setup.recorder->notes,
+			  "waiting threads could be looked at only %.0f times a second, so brief "
+			  "waits may be taken for one another",
+			  (double)waits->round * NS_PER_S / (double)span_ns);
+}
+
+static void close_account(const struct waits *waits, struct capture_end *end)
+{
+	// The engine's CPU time may have what the hypervisor took, which the scheduler's lacks.
+	uint64_t counted_ns = end->cpu_ns - MIN(waits->running_ns, end->cpu_ns);
+	uint64_t stolen_ns = waits->stolen_ns - MIN(counted_ns, waits->stolen_ns);
+	end->thread_ns = MAX(waits->thread_ns, 0);
+	end->queued_ns = MAX(waits->queued_ns, 0) + stolen_ns;
+	uint64_t known_ns = end->cpu_ns + end->queued_ns + waits->excused_ns + waits->sampled_ns;
+	end->stackless_ns = end->thread_ns - MIN(known_ns, end->thread_ns);
+	end->stopped_ns += waits->stopped_ns;
+	end->cut_by_limit += waits->cut_by_limit;
+}
+
+void waits_stop(struct waits *waits, struct capture_end *end)
+{
+	struct recorder *recorder = waits->setup.recorder;
+	waits->setup.request_stop = NULL;
+	waits->end_ns = recorder->start_ns + end->duration_ns;
+	map_for_each(slot, &waits->waiters) {
+		pid_t tid = (pid_t)map_key(&waits->waiters, slot);
+		struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
+		if (thread)
+			look_at(waits, &map_value(&waits->waiters, slot), *thread);
+		forget(waits, tid);
+	}
+	note_slow_looks(waits);
+	close_account(waits, end);
+}
+
+void waits_destroy(struct waits *waits)
+{
+	if (!waits)
+		return;
+	map_for_each(slot, &waits->waiters)
+		meter_deinit(&map_value(&waits->waiters, slot).meter);
+	waiter_map_free(&waits->waiters);
+	change_map_free(&waits->change);
+	live_stack_deinit(&waits->live);
+	free(waits);
+}

@@ -1,0 +1,29 @@
+// The executable mappings of one process, at one moment. A zeroed space is empty.
+//
+// The kernel does not report unmapping, so a mapping stays until another takes its place.
+#pragma once
+
+#include "record/tasks/binary.h"
+#include "unwind/unwind.h"
+
+struct mapping {
+	struct unwind_mapping code; // first, so that the unwinder's pointers lead back here
+	struct binary *binary; // NULL for generated code
+	uint64_t file_offset;
+	uint64_t time_ns;
+	uint64_t identity; // the same for any part of one mapping, as /proc describes it
+	bool contested; // other code has been at these addresses, or is about to be
+	bool stored; // the capture has it
+};
+
+struct address_space {
+	VECTOR(struct mapping) mappings; // sorted, and disjoint
+};
+
+// Trims or removes what the new mapping overlaps. Pointers to mappings do not survive it.
+void address_space_insert(struct address_space *space, const struct mapping *mapping);
+struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+// `later` is what the process had some time after `space`. Marks as contested, in both, whatever
+// differs between them, and fills the gaps of `space` from `later`.
+void address_space_reconcile(struct address_space *space, struct address_space *later);
+void address_space_clear(struct address_space *space);

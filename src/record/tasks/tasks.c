@@ -1,0 +1,371 @@
+#include "record/tasks/tasks.h"
+
+#include "base/clock.h"
+
+void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start_ns,
+		uint64_t epoch_ns)
+{
+	*tasks = (struct tasks){
+		.binaries = binaries,
+		.start_ns = start_ns,
+		.epoch_ns = epoch_ns,
+		.jit_places.writer = binaries->notes->writer,
+	};
+}
+
+// Takes `path`.
+static void set_program(struct process *process, char *path)
+{
+	free(process->program);
+	process->program = path;
+	process->renames++;
+}
+
+static struct process *find_process(const struct tasks *tasks, pid_t pid)
+{
+	struct process **slot = process_map_get(&tasks->processes, pid);
+	return slot ? *slot : NULL;
+}
+
+void tasks_forget(struct tasks *tasks, pid_t tid)
+{
+	struct thread **slot = thread_map_get(&tasks->threads, tid);
+	if (!slot)
+		return;
+	struct process *process = (*slot)->process;
+	free(*slot);
+	thread_map_remove(&tasks->threads, tid);
+	if (--process->thread_count)
+		return;
+	process_map_remove(&tasks->processes, process->pid);
+	tasks->inherited -= process->inherited;
+	jit_release(process->jit);
+	address_space_clear(&process->space);
+	address_space_clear(&process->snapshot);
+	free(process->program);
+	free(process);
+}
+
+static void remove_process(struct tasks *tasks, pid_t pid)
+{
+	tasks_forget(tasks, pid);
+	if (!find_process(tasks, pid))
+		return;
+	map_for_each(slot, &tasks->threads) {
+		const struct thread *thread = map_value(&tasks->threads, slot);
+		if (thread->process->pid == pid)
+			tasks_forget(tasks, thread->tid);
+	}
+}
+
+void tasks_clear(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->threads)
+		tasks_forget(tasks, map_value(&tasks->threads, slot)->tid);
+	thread_map_free(&tasks->threads);
+	process_map_free(&tasks->processes);
+	places_deinit(&tasks->jit_places);
+}
+
+// The caller gives it a thread.
+static struct process *add_process(struct tasks *tasks, pid_t pid, const char *comm,
+				   uint64_t born_ns)
+{
+	struct process *process = xmalloc(sizeof(*process));
+	*process = (struct process){ .pid = pid, .born_ns = born_ns };
+	comm_copy(process->comm, comm);
+	return *process_map_put(&tasks->processes, pid) = process;
+}
+
+static struct thread *add_thread(struct tasks *tasks, struct process *process, pid_t tid,
+				 const char *comm)
+{
+	struct thread *thread = xmalloc(sizeof(*thread));
+	*thread = (struct thread){ .tid = tid, .process = process };
+	comm_copy(thread->comm, comm);
+	process->thread_count++;
+	tasks_forget(tasks, tid); // its exit was lost
+	return *thread_map_put(&tasks->threads, tid) = thread;
+}
+
+static uint64_t identity_of(const struct target_mapping *mapped)
+{
+	uint64_t base = mapped->inode ? mapped->start - mapped->file_offset : 0;
+	return (kh_str_hash_func(mapped->path) + base) * 0x9e3779b97f4a7c15 ^ mapped->inode ^
+	       mapped->device << 40;
+}
+
+static struct jit *create_jit(struct tasks *tasks, const struct process *process,
+			      struct jit *parent)
+{
+	if (tasks->binaries->past)
+		return jit_create_nameless(&tasks->jit_places);
+	return jit_create(&tasks->jit_places, process->pid, parent, process->born_ns);
+}
+
+static struct mapping resolve_mapping(struct tasks *tasks, struct process *process,
+				      uint64_t time_ns, const struct target_mapping *mapped)
+{
+	struct mapping mapping = {
+		.code = { .start = mapped->start, .end = mapped->start + mapped->size },
+		.binary = binary_for_mapping(tasks->binaries, process->pid, mapped,
+					     tasks->epoch_ns + time_ns),
+		.file_offset = mapped->file_offset,
+		.time_ns = time_ns,
+		.identity = identity_of(mapped),
+	};
+	uint64_t address = mapped->file_offset;
+	if (mapping.binary && mapping.binary->image &&
+	    !image_address_of(mapping.binary->image, mapped->file_offset, mapped->size, &address))
+		mapping.binary = NULL;
+
+	if (mapping.binary) {
+		mapping.code.bias = mapped->start - address;
+		mapping.code.table = mapping.binary->table;
+	} else {
+		if (!process->jit)
+			process->jit = create_jit(tasks, process, NULL);
+		mapping.code.table = jit_table(process->jit);
+	}
+	process->is_loading = false;
+	return mapping;
+}
+
+struct reload {
+	struct tasks *tasks;
+	struct process *process;
+	uint64_t time_ns;
+};
+
+static void reload_mapping(void *context, const struct target_mapping *mapped)
+{
+	const struct reload *reload = context;
+	if (!mapped->executable || string_equal(mapped->path, "[vsyscall]"))
+		return;
+	struct mapping mapping =
+		resolve_mapping(reload->tasks, reload->process, reload->time_ns, mapped);
+	address_space_insert(&reload->process->snapshot, &mapping);
+}
+
+static void rename_thread(struct thread *thread, const char *comm)
+{
+	if (string_equal(thread->comm, comm))
+		return;
+	comm_copy(thread->comm, comm);
+	thread->id = 0;
+	if (thread->tid == thread->process->pid) {
+		comm_copy(thread->process->comm, comm);
+		thread->process->renames++;
+	}
+}
+
+// If the process has ended all its mappings are contested: better no names than wrong ones.
+static void reload_process(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
+{
+	struct process *process = thread->process;
+	struct reload reload = { tasks, process, time_ns };
+	struct proc_status status;
+	if (proc_read_status(thread->tid, &status))
+		rename_thread(thread, status.comm);
+	char *program = proc_program(thread->tid);
+	if (program)
+		set_program(process, program);
+	address_space_clear(&process->snapshot);
+	process->snapshot_ns = now_ns() - tasks->start_ns;
+	proc_each_mapping(thread->tid, reload_mapping, &reload);
+	address_space_reconcile(&process->space, &process->snapshot);
+	process->is_stale = false;
+}
+
+static void adopt_snapshot(struct process *process)
+{
+	address_space_reconcile(&process->space, &process->snapshot);
+	address_space_clear(&process->space);
+	process->space = process->snapshot;
+	process->snapshot = (struct address_space){ 0 };
+	process->snapshot_ns = 0;
+}
+
+struct mapping *process_find_mapping(const struct process *process, uint64_t address)
+{
+	struct mapping *mapping = address_space_find(&process->space, address);
+	return unlikely(process->snapshot_ns) && mapping && mapping->contested ? NULL : mapping;
+}
+
+static struct thread *discover_thread(struct tasks *tasks, struct task_event event)
+{
+	struct proc_status status = { .comm = "[unknown]" };
+	struct process *process = find_process(tasks, event.pid);
+	if (tasks->binaries->past) {
+		process = process ?:
+				    add_process(tasks, event.pid, event.pid ? status.comm : "swapper",
+						0);
+		return add_thread(tasks, process, event.tid, process->comm);
+	}
+	if (!process) {
+		proc_read_status(event.pid, &status);
+		process = add_process(tasks, event.pid, status.comm, 0);
+		process->is_stale = true;
+	}
+	bool lives = proc_read_status(event.tid, &status);
+	return add_thread(tasks, process, event.tid, lives ? status.comm : process->comm);
+}
+
+struct thread *tasks_announce(struct tasks *tasks, struct task_event event)
+{
+	struct thread **slot = thread_map_get(&tasks->threads, event.tid);
+	bool is_known = slot && (*slot)->process->pid == event.pid;
+	return likely(is_known) ? *slot : discover_thread(tasks, event);
+}
+
+struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
+{
+	struct thread *thread = tasks_announce(tasks, event);
+	if (unlikely(thread->process->is_stale))
+		reload_process(tasks, thread, event.time_ns);
+	if (unlikely(thread->process->snapshot_ns) && event.time_ns >= thread->process->snapshot_ns)
+		adopt_snapshot(thread->process);
+	return thread;
+}
+
+uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
+{
+	const struct process *process = thread->process;
+	if (likely(thread->id && thread->process_renames == process->renames))
+		return thread->id;
+	thread->process_renames = process->renames;
+	return thread->id = CAPTURE_WRITE(tasks->jit_places.writer, CAPTURE_TASK,
+					  .task = { process->pid, thread->tid, thread->comm,
+						    process->comm, process->program });
+}
+
+static void inherit_code(struct tasks *tasks, struct process *child, const struct process *parent,
+			 uint64_t time_ns)
+{
+	child->program = parent->program ? xstrdup(parent->program) : NULL;
+	child->inherited = parent->space.mappings.count;
+	tasks->inherited += child->inherited;
+	tasks->ever_inherited += child->inherited;
+	if (parent->jit)
+		child->jit = create_jit(tasks, child, parent->jit);
+	vector_for_each(original, &parent->space.mappings) {
+		// /proc is a last resort: by now the child may well be another program.
+		child->is_stale |= parent->snapshot_ns && original->contested;
+		struct mapping copy = *original;
+		copy.time_ns = time_ns;
+		copy.stored = false;
+		if (!copy.binary)
+			copy.code.table = jit_table(child->jit);
+		vector_push(&child->space.mappings, copy);
+	}
+}
+
+void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event child)
+{
+	if (child.pid != parent.pid)
+		remove_process(tasks, child.pid); // its exit was lost
+	const struct thread *creator = tasks_thread(tasks, parent);
+	struct process *process = creator->process;
+	if (child.pid != parent.pid) {
+		process = add_process(tasks, child.pid, creator->comm,
+				      tasks->epoch_ns + child.time_ns);
+		inherit_code(tasks, process, creator->process, child.time_ns);
+	}
+	add_thread(tasks, process, child.tid, creator->comm);
+	tasks->births++;
+}
+
+// Whichever thread called exec now has the process's id, and the others are gone.
+void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm)
+{
+	remove_process(tasks, event.pid);
+	struct process *process =
+		add_process(tasks, event.pid, comm, tasks->epoch_ns + event.time_ns);
+	process->is_loading = true;
+	add_thread(tasks, process, event.pid, comm);
+}
+
+void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm)
+{
+	rename_thread(tasks_thread(tasks, event), comm);
+}
+
+void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping)
+{
+	if (string_equal(mapping->path, "[vsyscall]"))
+		return;
+	struct process *process = tasks_thread(tasks, event)->process;
+	struct mapping resolved = resolve_mapping(tasks, process, event.time_ns, mapping);
+	address_space_insert(&process->space, &resolved);
+	// The kernel maps a program before its loader, and /proc lists it first.
+	if (!process->program && resolved.binary && resolved.binary->path[0] == '/')
+		set_program(process, xstrdup(resolved.binary->path));
+}
+
+struct comparison {
+	struct tasks *tasks;
+	struct task_event event;
+	const struct address_space *known;
+	bool differs;
+};
+
+static void map_if_new(void *context, const struct target_mapping *mapped)
+{
+	struct comparison *comparison = context;
+	if (!mapped->executable || string_equal(mapped->path, "[vsyscall]"))
+		return;
+	const struct mapping *known = address_space_find(comparison->known, mapped->start);
+	if (known && known->identity == identity_of(mapped) &&
+	    known->code.end >= mapped->start + mapped->size)
+		return;
+	tasks_map(comparison->tasks, comparison->event, mapped);
+	comparison->differs = true;
+}
+
+bool tasks_read_mappings(struct tasks *tasks, struct task_event event)
+{
+	struct comparison comparison = { tasks, event,
+					 &tasks_thread(tasks, event)->process->space };
+	proc_each_mapping(event.tid, map_if_new, &comparison);
+	return comparison.differs;
+}
+
+void tasks_exit(struct tasks *tasks, struct task_event event)
+{
+	// The kernel shuts us out of such a program by reporting its exit from within its exec.
+	const struct process *process = find_process(tasks, event.pid);
+	if (process && process->is_loading && !process->is_stale) {
+		tasks->hidden++;
+		notes_add_file(tasks->binaries->notes,
+			       "%s and its children were not sampled: the kernel hides a program "
+			       "that is setuid, setgid or unreadable; record as root, or run a "
+			       "plain copy",
+			       process->comm);
+	}
+	tasks_forget(tasks, event.tid);
+}
+
+static void mark_binaries(const struct address_space *space)
+{
+	vector_for_each(mapping, &space->mappings) {
+		if (mapping->binary)
+			mapping->binary->is_mapped = true;
+	}
+}
+
+void tasks_release_binaries(struct tasks *tasks)
+{
+	if (!binary_set_has_grown(tasks->binaries))
+		return;
+	map_for_each(slot, &tasks->processes) {
+		mark_binaries(&map_value(&tasks->processes, slot)->space);
+		mark_binaries(&map_value(&tasks->processes, slot)->snapshot);
+	}
+	binary_set_sweep(tasks->binaries);
+}
+
+void tasks_distrust(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes)
+		map_value(&tasks->processes, slot)->is_stale = true;
+}

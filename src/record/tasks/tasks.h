@@ -1,0 +1,82 @@
+// The target's processes and threads, as of the event being handled. Events must come in time
+// order. A task that turns up unannounced is read from /proc, unless the recording is a past one.
+// Use it from the recording thread.
+#pragma once
+
+#include "record/names/jit.h"
+#include "record/tasks/address_space.h"
+
+struct process {
+	pid_t pid;
+	char comm[COMM_SIZE];
+	char *program; // owned; NULL for a kernel thread, and inside exec
+	uint32_t renames;
+	unsigned thread_count;
+	uint64_t born_ns;
+	size_t inherited; // how many mappings it got from its parent
+	struct address_space space;
+	struct jit *jit; // NULL until it maps generated code
+	bool is_loading; // it is inside exec, and has no code yet
+	bool is_stale; // events were lost, so its mappings may be wrong
+	// What /proc showed after a loss, and when; or 0. Events lag behind the clock, so until
+	// they reach that time, nobody knows what is at a contested address.
+	struct address_space snapshot;
+	uint64_t snapshot_ns;
+};
+
+struct thread {
+	pid_t tid;
+	char comm[COMM_SIZE];
+	struct process *process;
+	uint32_t id; // in the capture; 0 until needed
+	uint32_t process_renames; // when it got that id
+};
+
+DEFINE_MAP(process_map, struct process *)
+DEFINE_MAP(thread_map, struct thread *)
+
+struct tasks {
+	struct binary_set *binaries; // borrowed
+	uint64_t start_ns, epoch_ns; // the monotonic and the real time at time 0
+	struct places jit_places;
+	struct process_map processes;
+	struct thread_map threads;
+	uint64_t births; // of threads and processes, so far
+	uint64_t inherited, ever_inherited; // summed over the living processes, and over all
+	uint64_t hidden; // how many programs the kernel would not let us follow
+};
+
+// Who, and when.
+struct task_event {
+	uint64_t time_ns;
+	pid_t pid, tid;
+};
+
+void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start_ns,
+		uint64_t epoch_ns);
+// Ends every task, which writes the last names of generated code. It may be called again.
+void tasks_clear(struct tasks *tasks);
+
+// Adds a thread that was there before us. Its mappings are read only once it is asked for.
+struct thread *tasks_announce(struct tasks *tasks, struct task_event event);
+struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
+// The mapping that is known to hold `address`, or NULL.
+struct mapping *process_find_mapping(const struct process *process, uint64_t address);
+// Defines the thread in the capture, if it is new or was renamed.
+uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread);
+
+// `child` is a new thread of the parent's process, or the first of a new process.
+void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event child);
+void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm);
+void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm);
+void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping);
+// For an engine that is not told of mappings: takes the new ones from /proc. Returns whether there
+// were any.
+bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
+void tasks_exit(struct tasks *tasks, struct task_event event);
+// Ends a thread, and draws no conclusion from the moment.
+void tasks_forget(struct tasks *tasks, pid_t tid);
+// Call it now and then, between events: it lets go of binaries that no process has any more.
+void tasks_release_binaries(struct tasks *tasks);
+// Some of the above were lost. Each process is read from /proc again when it next runs.
+void tasks_distrust(struct tasks *tasks);

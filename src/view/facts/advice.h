@@ -1,0 +1,12 @@
+// What would give names to the code that a profile has none for.
+#pragma once
+
+#include "profile/profile.h"
+#include "view/text/text.h"
+
+// Hints for up to two images in which much of the selected time has no function name or, with
+// `for_lines`, no source line. Often there are none.
+void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
+		bool for_lines);
+// What to do about one image, as a sentence without its end. False if nothing can be done.
+bool advice_put_remedy(struct buffer *out, uint32_t kind, const char *path, bool for_lines);

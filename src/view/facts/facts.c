@@ -1,0 +1,364 @@
+#include "view/facts/facts.h"
+
+#include "base/escape.h"
+#include "view/facts/missed.h"
+
+static struct phrase count_samples(const struct profile_facts *facts, uint64_t count)
+{
+	if (facts->exact.kind)
+		return phrase_counted(count, "instruction");
+	return phrase_counted(count, facts->is_trace ? "system call" : "sample");
+}
+
+static void put_counted(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct exact_facts *exact = &facts->exact;
+	if (exact->kind == EXACT_CALLS) {
+		buffer_printf(out, "%s and %s", count_samples(facts, facts->all.samples).text,
+			      phrase_counted(exact->calls, "call").text);
+	} else {
+		buffer_puts(out, phrase_counted(exact->branches, "branch").text);
+		if (exact->from_stacks)
+			buffer_printf(out, " from %s",
+				      phrase_counted(facts->totals.samples, "sample").text);
+		if (facts->all.samples)
+			buffer_printf(out, " and %s",
+				      count_samples(facts, facts->all.samples).text);
+	}
+	if (exact->was_reset)
+		buffer_puts(out, " since they were zeroed");
+	// Counts have no times, so a capture that was cut short may not know its duration.
+	if (facts->totals.duration_ns)
+		buffer_printf(out, "%s in %s", exact->was_reset ? "," : "",
+			      phrase_duration(facts->totals.duration_ns).text);
+}
+
+static void put_amount(struct buffer *out, const struct profile_facts *facts)
+{
+	if (facts->exact.kind)
+		return put_counted(out, facts);
+	buffer_puts(out, count_samples(facts, facts->totals.samples).text);
+	if (profile_times_calls(facts))
+		buffer_printf(out, " that took %s,", phrase_duration(facts->all.weight).text);
+	if (*facts->event.name && !facts->is_trace)
+		buffer_printf(out, " of %s", facts->event.name);
+	if (facts->event.frequency_hz)
+		buffer_printf(out, " at %u Hz", facts->event.frequency_hz);
+	if (facts->event.period)
+		buffer_printf(out, ", one for each %s,", phrase_count(facts->event.period).text);
+	buffer_printf(out, " in %s", phrase_duration(facts->totals.duration_ns).text);
+}
+
+bool facts_put_ending(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct capture_end *end = &facts->end;
+	if (!capture_command_failed(end) && !capture_command_unfinished(end))
+		return false;
+	buffer_puts(out, facts->captures > 1 ? "a command " : "the command ");
+	int signal = (int)(end->exit_status % 128);
+	if (end->ending == CAPTURE_ENDING_EXITED)
+		buffer_printf(out, "failed with exit status %u", end->exit_status);
+	else if (end->ending == CAPTURE_ENDING_KILLED && sigabbrev_np(signal))
+		buffer_printf(out, "was killed by SIG%s", sigabbrev_np(signal));
+	else if (end->ending == CAPTURE_ENDING_KILLED)
+		buffer_printf(out, "was killed by signal %d", signal);
+	else if (end->ending == CAPTURE_ENDING_INTERRUPTED)
+		buffer_puts(out, "was interrupted");
+	else
+		buffer_puts(out, "was still running");
+	return true;
+}
+
+void facts_put_measured(struct buffer *out, const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer ending = { 0 };
+	put_amount(out, facts);
+	if (facts_put_ending(&ending, facts))
+		buffer_printf(out, ", when %s", buffer_text(&ending));
+}
+
+bool facts_put_stops(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct capture_end *end = &facts->end;
+	if (!end->stopped_ns)
+		return false;
+	buffer_printf(out, "sonde held threads for %s in all to read their stacks; they ran for %s",
+		      phrase_duration(end->stopped_ns).text, phrase_duration(end->cpu_ns).text);
+	return true;
+}
+
+static void put_uncounted(struct buffer *out, const struct profile_facts *facts, size_t start)
+{
+	const struct exact_facts *exact = &facts->exact;
+	if (exact->without_context)
+		buffer_printf(next_clause(out, start), "the outer callers of %s (%s)",
+			      count_samples(facts, exact->without_context).text,
+			      phrase_percent(sum_percent((struct sum){ 1, exact->without_context },
+							 facts->all))
+				      .text);
+	if (exact->from_stacks)
+		buffer_puts(next_clause(out, start), "the branches between samples");
+	if (!exact->gaps)
+		return;
+	buffer_puts(next_clause(out, start), phrase_counted(exact->gaps, "gap").text);
+	if (exact->skipped)
+		buffer_printf(out, ", with %s left out",
+			      phrase_counted(exact->skipped, "branch").text);
+	if (exact->sample_period)
+		buffer_printf(out, " (--sample %s)", phrase_count(exact->sample_period).text);
+	if (exact->last)
+		buffer_printf(out, " (--last %s)", phrase_count(exact->last).text);
+}
+
+bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct capture_totals *totals = &facts->totals;
+	size_t start = out->size;
+	uint64_t truncated = facts->exact.from_stacks ? 0 : totals->by_root[CAPTURE_ROOT_TRUNCATED];
+	if (truncated) {
+		double stacks = (double)(truncated + totals->by_root[CAPTURE_ROOT_WHOLE]);
+		buffer_printf(out, "%s (%s)", phrase_counted(truncated, "truncated stack").text,
+			      phrase_percent(100 * (double)truncated / stacks).text);
+		if (facts->end.cut_by_limit)
+			buffer_printf(out, ", %s of them to keep stops brief",
+				      phrase_count(facts->end.cut_by_limit).text);
+	}
+	put_uncounted(out, facts, start);
+	if (totals->lost)
+		buffer_printf(next_clause(out, start), "%s (%s)",
+			      phrase_counted(totals->lost, "lost record").text,
+			      facts->is_trace	  ? "select fewer calls with -e" :
+			      facts->event.period ? "record with a higher -c" :
+						    "record with a lower -F");
+	if (totals->throttles)
+		buffer_printf(next_clause(out, start), "throttled by the kernel %s",
+			      phrase_counted(totals->throttles, "time").text);
+	missed_put_time(out, facts, start);
+	return out->size > start;
+}
+
+bool facts_put_other_events(struct buffer *out, const struct profile_facts *facts)
+{
+	size_t start = out->size;
+	vector_for_each(event, &facts->events) {
+		if (event->name != facts->event.name)
+			buffer_printf(out, "%s %s (%s)", out->size > start ? "," : "-e chooses",
+				      event->name, count_samples(facts, event->samples).text);
+	}
+	return out->size > start;
+}
+
+bool facts_follow_time(const struct profile_facts *facts)
+{
+	return !facts->event.period && event_measures_time(facts);
+}
+
+static void put_state(struct buffer *out, const char *state, struct sum part, struct sum all)
+{
+	buffer_printf(out, "%s %s (%s)", phrase_percent(sum_percent(part, all)).text, state,
+		      phrase_duration(part.weight).text);
+}
+
+// What the samples are a part of.
+static void put_context(struct buffer *out, const struct screen *screen,
+			const struct profile_facts *facts)
+{
+	const struct capture_end *end = &facts->end;
+	AUTO_BUFFER struct buffer line = { 0 };
+	if (facts_put_other_events(&line, facts))
+		text_paragraph(out, screen, "Events    ", STYLE_BOLD, buffer_text(&line));
+	if (facts->exact.branches && !facts->exact.kind) {
+		line.size = 0;
+		buffer_printf(&line,
+			      "%s came with the samples; `sonde report --by branch` shows them",
+			      phrase_count(facts->exact.branches).text);
+		text_paragraph(out, screen, "Branches  ", STYLE_BOLD, buffer_text(&line));
+	}
+	if (facts->all.waiting_samples) {
+		line.size = 0;
+		put_state(&line, "running", sum_running(facts->all), facts->all);
+		buffer_puts(&line, ", ");
+		put_state(&line, "waiting", sum_waiting(facts->all), facts->all);
+		text_paragraph(out, screen, "Threads   ", STYLE_BOLD, buffer_text(&line));
+	}
+	if (end->idle_ns || end->own_ns) {
+		struct sum all = { 1, end->cpu_ns + end->idle_ns + end->own_ns };
+		line.size = 0;
+		put_state(&line, "busy", (struct sum){ 1, end->cpu_ns }, all);
+		buffer_puts(&line, "; set apart: ");
+		put_state(&line, "idle", (struct sum){ 1, end->idle_ns }, all);
+		buffer_puts(&line, ", ");
+		put_state(&line, "sonde", (struct sum){ 1, end->own_ns }, all);
+		text_paragraph(out, screen, "CPUs      ", STYLE_BOLD, buffer_text(&line));
+	}
+	line.size = 0;
+	if (facts_put_stops(&line, facts))
+		text_paragraph(out, screen, "Stops     ", STYLE_BOLD, buffer_text(&line));
+}
+
+static void put_command(struct buffer *out, const struct screen *screen,
+			const struct profile_facts *facts)
+{
+	static const char label[] = "Command   ";
+	AUTO_BUFFER struct buffer line = { 0 };
+	escape_text(&line, facts->meta.command);
+	if (facts->captures > 1)
+		buffer_printf(&line, "%s (%zu captures)",
+			      facts->commands_differ ? " and others" : "", facts->captures);
+	AUTO_BUFFER struct buffer fitted = { 0 };
+	text_fit(&fitted, screen, buffer_text(&line), screen->width - strlen(label));
+	text_paragraph(out, screen, label, STYLE_BOLD, buffer_text(&fitted));
+}
+
+static void put_ending(struct buffer *out, const struct screen *screen,
+		       const struct profile_facts *facts)
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	if (!facts_put_ending(&line, facts))
+		return;
+	bool has_failed = capture_command_failed(&facts->end);
+	buffer_printf(&line, ", so this %s only part of its work", has_failed ? "may be" : "is");
+	text_paragraph(out, screen, "Ended     ", has_failed ? STYLE_HOT : STYLE_BOLD,
+		       buffer_text(&line));
+}
+
+static void put_selected_branches(struct buffer *out, const struct screen *screen,
+				  const struct profile *profile)
+{
+	uint64_t branches = profile->exact.selected_branches;
+	if (branches == profile->facts.exact.branches &&
+	    profile->selected.samples == profile->facts.all.samples)
+		return;
+	AUTO_BUFFER struct buffer line = { 0 };
+	buffer_puts(&line, phrase_counted(branches, "branch").text);
+	if (profile->facts.all.samples)
+		buffer_printf(&line, " and %s",
+			      count_samples(&profile->facts, profile->selected.samples).text);
+	buffer_puts(&line, "; the shares below are of these");
+	text_paragraph(out, screen, "Selected  ", STYLE_BOLD, buffer_text(&line));
+}
+
+void facts_put_header(struct buffer *out, const struct screen *screen,
+		      const struct profile *profile, size_t most_notes)
+{
+	const struct profile_facts *facts = &profile->facts;
+	put_command(out, screen, facts);
+
+	AUTO_BUFFER struct buffer line = { 0 };
+	put_amount(&line, facts);
+	buffer_printf(&line, " (%s engine)", facts->meta.engine);
+	text_paragraph(out, screen, "Measured  ", STYLE_BOLD, buffer_text(&line));
+	put_ending(out, screen, facts);
+	put_context(out, screen, facts);
+
+	line.size = 0;
+	if (facts_put_missed(&line, facts))
+		text_paragraph(out, screen, "Missed    ", STYLE_WARM, buffer_text(&line));
+	else if (!facts->damage.count)
+		text_paragraph(out, screen, "Missed    ", STYLE_BOLD,
+			       facts->exact.kind ? "nothing in user space" :
+						   "no truncated stacks, no lost records");
+	vector_for_each(damage, &facts->damage) {
+		AUTO_FREE char *text = xasprintf("%s; this is the part before that, and some of it "
+						 "may lack names",
+						 (*damage)->cause);
+		text_paragraph(out, screen, "Warning   ", STYLE_HOT, text);
+	}
+	for (size_t i = 0; i < MIN(facts->notes.count, most_notes); i++) {
+		const char *text = facts->notes.items[i];
+		line.size = 0;
+		if (i + 1 == most_notes && facts->notes.count > most_notes) {
+			buffer_printf(&line, "`sonde info` shows %zu more", facts->notes.count - i);
+			text = buffer_text(&line);
+		}
+		text_paragraph(out, screen, "Note      ", STYLE_BOLD, text);
+	}
+
+	if (facts->exact.kind == EXACT_BRANCHES) {
+		put_selected_branches(out, screen, profile);
+	} else if (profile->selected.samples != facts->all.samples) {
+		AUTO_FREE char *text =
+			xasprintf("%s (%s of all); the shares below are of these",
+				  count_samples(facts, profile->selected.samples).text,
+				  phrase_percent(sum_percent(profile->selected, facts->all)).text);
+		text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
+	}
+}
+
+// Scripts that read only the notes must still learn that a capture stops early.
+static void put_notes(struct fields *fields, const struct profile_facts *facts)
+{
+	fields_key(fields, "notes");
+	buffer_putc(fields->out, '[');
+	for (size_t i = 0; i < facts->notes.count + facts->damage.count; i++) {
+		buffer_puts(fields->out, i ? ", " : "");
+		escape_json(fields->out,
+			    i < facts->notes.count ?
+				    facts->notes.items[i] :
+				    facts->damage.items[i - facts->notes.count]->cause);
+	}
+	buffer_putc(fields->out, ']');
+}
+
+static void put_events(struct fields *fields, const struct profile_facts *facts)
+{
+	fields_key(fields, "events");
+	buffer_putc(fields->out, '[');
+	vector_for_each(event, &facts->events) {
+		struct fields own = { fields->out, FIELDS_JSON };
+		buffer_puts(fields->out, event == facts->events.items ? "{" : ", {");
+		fields_text(&own, "event", event->name);
+		fields_number(&own, "samples", event->samples);
+		buffer_putc(fields->out, '}');
+	}
+	buffer_putc(fields->out, ']');
+}
+
+void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
+{
+	static const char *const endings[CAPTURE_ENDING_LIMIT] = {
+		[CAPTURE_ENDING_EXITED] = "exited",
+		[CAPTURE_ENDING_KILLED] = "killed",
+		[CAPTURE_ENDING_INTERRUPTED] = "interrupted",
+		[CAPTURE_ENDING_OUTLIVED] = "outlived",
+		[CAPTURE_ENDING_NO_COMMAND] = "no_command",
+	};
+	const struct capture_totals *totals = &facts->totals;
+	fields_text(fields, "command", facts->meta.command);
+	fields_text(fields, "ending", endings[facts->end.ending]);
+	fields_number(fields, "exit_status", facts->end.exit_status);
+	fields_flag(fields, "failed", capture_command_failed(&facts->end));
+	fields_text(fields, "engine", facts->meta.engine);
+	fields_text(fields, "event", facts->event.name);
+	fields_text(fields, "unit", facts->event.unit);
+	fields_number(fields, "frequency_hz", facts->event.frequency_hz);
+	fields_number(fields, "period", facts->event.period);
+	fields_flag(fields, "hardware", facts->event.hardware);
+	fields_flag(fields, "user_only", facts->event.user_only);
+	fields_number(fields, "samples", totals->samples);
+	fields_number(fields, "weight", facts->all.weight);
+	if (facts->all.waiting_samples) {
+		fields_number(fields, "waiting", facts->all.waiting_samples);
+		fields_number(fields, "waiting_weight", facts->all.waiting_weight);
+	}
+	fields_number(fields, "instructions", facts->exact.kind ? facts->all.samples : 0);
+	fields_number(fields, "calls", facts->exact.calls);
+	fields_number(fields, "without_context", facts->exact.without_context);
+	fields_number(fields, "branches", facts->exact.branches);
+	fields_number(fields, "skipped_branches", facts->exact.skipped);
+	fields_number(fields, "gaps", facts->exact.gaps);
+	fields_number(fields, "complete_stacks", totals->by_root[CAPTURE_ROOT_WHOLE]);
+	fields_number(fields, "truncated_stacks", totals->by_root[CAPTURE_ROOT_TRUNCATED]);
+	fields_number(fields, "kernel_only", totals->by_root[CAPTURE_ROOT_KERNEL_ONLY]);
+	fields_number(fields, "lost", totals->lost);
+	fields_number(fields, "throttles", totals->throttles);
+	fields_number(fields, "duration_ns", totals->duration_ns);
+	fields_number(fields, "cpu_ns", facts->end.cpu_ns);
+	missed_put_fields(fields, facts);
+	fields_number(fields, "idle_ns", facts->end.idle_ns);
+	fields_number(fields, "own_ns", facts->end.own_ns);
+	put_events(fields, facts);
+	fields_number(fields, "captures", facts->captures);
+	fields_flag(fields, "cut_short", facts->damage.count);
+	put_notes(fields, facts);
+}

@@ -1,0 +1,5 @@
+sources += files(
+  'advice.c',
+  'facts.c',
+  'missed.c',
+)

@@ -1,0 +1,170 @@
+#include "view/facts/missed.h"
+
+#include "base/clock.h"
+#include "view/text/text.h"
+
+// CPU time and samples come from different clocks, so a smaller gap between them means nothing.
+#define LEAST_UNSEEN_PERCENT 0.05
+// Less than this is within the noise of most profiles.
+#define LEAST_NOTABLE_PERCENT 2
+#define LEAST_LISTED_PERCENT 1
+// Less CPU time than this gives too few samples for a profile, whatever else goes wrong.
+#define LEAST_PROFILE_NS (20 * NS_PER_MS)
+
+static double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+struct share {
+	enum capture_cause cause;
+	uint64_t ns;
+};
+
+// Takes the largest cause out of `rest`.
+static struct share next_share(struct unseen *rest)
+{
+	enum capture_cause cause = unseen_main_cause(rest);
+	struct share share = { cause, rest->ns[cause] };
+	rest->ns[cause] = 0;
+	return share;
+}
+
+// A capture may give unseen time without splitting it by cause.
+static struct unseen split_unseen(const struct profile_facts *facts)
+{
+	struct unseen unseen = facts->unseen;
+	uint64_t total_ns = facts->end.unseen_ns;
+	unseen.ns[CAUSE_UNEXPLAINED] += total_ns - MIN(unseen_total_ns(&unseen), total_ns);
+	return unseen;
+}
+
+static void put_causes(struct buffer *out, const struct profile_facts *facts)
+{
+	struct unseen rest = split_unseen(facts);
+	for (const char *joint = ": ";; joint = ", ") {
+		struct share share = next_share(&rest);
+		const struct cause_words *words = &cause_words[share.cause];
+		double percent = percent_of(share.ns, facts->end.cpu_ns);
+		if (*joint == ',' && percent < LEAST_LISTED_PERCENT)
+			return;
+		buffer_printf(out, "%s%s %s", joint, phrase_percent(percent).text, words->phrase);
+		// The count of lost records comes with a remedy of its own.
+		if (words->remedy && share.cause != CAUSE_LOST)
+			buffer_printf(out, " (%s)", words->remedy);
+	}
+}
+
+static bool is_notable(const struct capture_end *end)
+{
+	// A few samples are nothing beside the waits of a program that hardly runs.
+	bool is_few = end->thread_ns && end->unseen_ns < LEAST_PROFILE_NS;
+	return percent_of(end->unseen_ns, is_few ? end->thread_ns : end->cpu_ns) >=
+	       LEAST_NOTABLE_PERCENT;
+}
+
+// Rather than left out by a modifier such as :u. The ptrace timer can stand in only for time.
+static bool kernel_was_denied(const struct profile_facts *facts)
+{
+	return string_equal(facts->meta.engine, "perf") && event_measures_time(facts) &&
+	       !strpbrk(facts->event.name, ":/");
+}
+
+static void put_unseen(struct buffer *out, const struct profile_facts *facts, size_t start)
+{
+	const struct capture_end *end = &facts->end;
+	double percent = percent_of(end->unseen_ns, end->cpu_ns);
+	if (facts->event.user_only && !end->cpu_ns && !facts->exact.kind)
+		buffer_printf(next_clause(out, start), "all time in the kernel%s",
+			      kernel_was_denied(facts) ? " (run as root, or with --engine ptrace)" :
+							 "");
+	if (percent < LEAST_UNSEEN_PERCENT)
+		return;
+	buffer_printf(next_clause(out, start), "%s of CPU time unseen",
+		      phrase_percent(percent).text);
+	if (!unseen_total_ns(&facts->unseen)) {
+		if (end->unseen_cause)
+			buffer_printf(out, " (%s)", end->unseen_cause);
+	} else if (!is_notable(end)) {
+		buffer_puts(out, " (too little to matter)");
+	} else {
+		buffer_puts(out, ", so in no function's share");
+		put_causes(out, facts);
+	}
+}
+
+static void put_replaced(struct buffer *out, const struct profile_facts *facts, size_t start)
+{
+	const struct capture_end *end = &facts->end;
+	double percent = percent_of(end->replaced, sum_running(facts->all).samples);
+	// Samples of other events are never replaced.
+	if (percent < LEAST_LISTED_PERCENT || !event_measures_time(facts))
+		return;
+	buffer_printf(
+		next_clause(out, start),
+		"%s (%s) too deep for the kernel to copy, and given a stack from a stop close by",
+		phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
+	if (end->replaced_in_kernel)
+		buffer_printf(out, ", so %s that were in the kernel count as the calling function",
+			      phrase_count(end->replaced_in_kernel).text);
+}
+
+static void put_thread_time(struct buffer *out, const struct capture_end *end, size_t start)
+{
+	double queued = percent_of(end->queued_ns, end->thread_ns);
+	double stackless = percent_of(end->stackless_ns, end->thread_ns);
+	if (queued >= LEAST_NOTABLE_PERCENT)
+		buffer_printf(next_clause(out, start),
+			      "%s of thread time queued for a busy CPU, "
+			      "which is neither running nor waiting",
+			      phrase_percent(queued).text);
+	if (stackless >= LEAST_LISTED_PERCENT)
+		buffer_printf(next_clause(out, start),
+			      "%s of thread time in waits whose stack sonde could not read in time",
+			      phrase_percent(stackless).text);
+}
+
+void missed_put_time(struct buffer *out, const struct profile_facts *facts, size_t start)
+{
+	put_replaced(out, facts, start);
+	put_unseen(out, facts, start);
+	put_thread_time(out, &facts->end, start);
+}
+
+static void put_cause_list(struct fields *fields, const struct profile_facts *facts)
+{
+	struct unseen rest = split_unseen(facts);
+	const char *opening = "{";
+	fields_key(fields, "unseen");
+	buffer_putc(fields->out, '[');
+	for (struct share share; (share = next_share(&rest)).ns; opening = ", {") {
+		struct fields own = { fields->out, FIELDS_JSON };
+		buffer_puts(fields->out, opening);
+		fields_text(&own, "cause", cause_words[share.cause].key);
+		fields_number(&own, "ns", share.ns);
+		fields_text(&own, "text", cause_words[share.cause].phrase);
+		fields_text(&own, "remedy", cause_words[share.cause].remedy);
+		buffer_putc(fields->out, '}');
+	}
+	buffer_putc(fields->out, ']');
+}
+
+void missed_put_fields(struct fields *fields, const struct profile_facts *facts)
+{
+	const struct capture_end *end = &facts->end;
+	fields_number(fields, "unseen_ns", end->unseen_ns);
+	fields_text(fields, "unseen_cause", end->unseen_cause);
+	put_cause_list(fields, facts);
+	fields_number(fields, "replaced", end->replaced);
+	fields_number(fields, "replaced_in_kernel", end->replaced_in_kernel);
+	fields_number(fields, "cut_by_limit", end->cut_by_limit);
+	fields_number(fields, "stopped_ns", end->stopped_ns);
+	fields_number(fields, "thread_ns", end->thread_ns);
+	fields_number(fields, "queued_ns", end->queued_ns);
+	fields_number(fields, "stackless_ns", end->stackless_ns);
+}
+
+bool missed_explains_silence(const struct profile_facts *facts)
+{
+	return facts->end.unseen_ns >= LEAST_PROFILE_NS;
+}

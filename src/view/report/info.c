@@ -1,0 +1,126 @@
+#include "view/report/info.h"
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "view/facts/facts.h"
+
+// How many different things the samples have.
+struct census {
+	size_t processes, threads, stacks, functions;
+};
+
+static struct census take_census(const struct profile *profile)
+{
+	AUTO(id_map_free) struct id_map processes = { 0 };
+	AUTO(id_map_free) struct id_map threads = { 0 };
+	for (size_t i = 1; i < profile->tasks.count; i++) {
+		const struct capture_task *task = &profile->tasks.items[i];
+		id_map_put(&processes, task->pid);
+		id_map_put(&threads, key_pair(task->pid, task->tid));
+	}
+	struct census census = {
+		.processes = map_count(&processes),
+		.threads = map_count(&threads),
+		.functions = profile->functions.count - (PROFILE_TRUNCATED + 1),
+	};
+	AUTO_FREE bool *seen = xcalloc(profile->stacks.count, sizeof(*seen));
+	vector_for_each(entry, &profile->entries) {
+		census.stacks += !seen[entry->stack];
+		seen[entry->stack] = true;
+	}
+	return census;
+}
+
+static struct phrase start_time(const struct capture_meta *meta)
+{
+	struct phrase phrase = { 0 };
+	struct tm parts;
+	if (gmtime_r(&(time_t){ (time_t)(meta->realtime_ns / NS_PER_S) }, &parts))
+		strftime(phrase.text, sizeof(phrase.text), "%FT%TZ", &parts);
+	return phrase;
+}
+
+PRINTF(4)
+static void put_line(struct buffer *out, const struct screen *screen, const char *label,
+		     const char *format, ...)
+{
+	AUTO_FREE char *text = FORMATTED(format);
+	text_paragraph(out, screen, label, STYLE_BOLD, text);
+}
+
+void info_put_text(struct buffer *out, const struct screen *screen, const struct profile *profile)
+{
+	const struct profile_facts *facts = &profile->facts;
+	const uint64_t *by_root = facts->totals.by_root;
+	struct census census = take_census(profile);
+	facts_put_header(out, screen, profile, SIZE_MAX);
+	if (facts->exact.kind == EXACT_CALLS)
+		put_line(out, screen, "Stacks    ", "%s distinct",
+			 phrase_count(census.stacks).text);
+	else if (!facts->exact.kind)
+		put_line(out, screen, "Stacks    ",
+			 "%s whole, %s truncated, %s kernel-only; %s distinct",
+			 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
+			 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
+			 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
+			 phrase_count(census.stacks).text);
+	put_line(out, screen, facts->is_trace || facts->exact.kind ? "Traced    " : "Sampled   ",
+		 "%s, %s, %s", phrase_counted(census.processes, "process").text,
+		 phrase_counted(census.threads, "thread").text,
+		 phrase_counted(census.functions, "function").text);
+	if (facts->end.cpu_ns)
+		put_line(out, screen, "Target    ", "used %s of CPU time; exit status %u",
+			 phrase_duration(facts->end.cpu_ns).text, facts->end.exit_status);
+	put_line(out, screen, "Recorded  ", "%s on %s (%s, Linux %s)",
+		 start_time(&facts->meta).text, facts->meta.host, facts->meta.arch,
+		 facts->meta.kernel);
+	put_line(out, screen, "Format    ", "version %u, written by %s", facts->version,
+		 facts->meta.writer);
+	for (size_t i = 1; i < profile->images.count; i++) {
+		const struct profile_image *image = &profile->images.items[i];
+		text_style(out, screen, STYLE_BOLD);
+		buffer_puts(out, i == 1 ? "Images    " : "          ");
+		text_style(out, screen, NULL);
+		buffer_printf(out, "%-12.12s  ",
+			      image->build_id.size ? build_id_text(&image->build_id).hex : "-");
+		escape_text(out, image->path);
+		buffer_putc(out, '\n');
+	}
+}
+
+static void put_images(struct buffer *out, const struct profile *profile)
+{
+	buffer_putc(out, '[');
+	for (size_t i = 1; i < profile->images.count; i++) {
+		const struct profile_image *image = &profile->images.items[i];
+		struct fields fields = { out, FIELDS_JSON };
+		buffer_puts(out, i == 1 ? "\n    {" : ",\n    {");
+		fields_text(&fields, "path", image->path);
+		fields_text(&fields, "build_id",
+			    image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
+		buffer_putc(out, '}');
+	}
+	buffer_puts(out, "\n  ]");
+}
+
+void info_put_json(struct buffer *out, const struct profile *profile)
+{
+	const struct profile_facts *facts = &profile->facts;
+	struct census census = take_census(profile);
+	struct fields fields = { out, FIELDS_JSON_LINES };
+	buffer_putc(out, '{');
+	facts_put_fields(&fields, facts);
+	fields_number(&fields, "processes", census.processes);
+	fields_number(&fields, "threads", census.threads);
+	fields_number(&fields, "distinct_stacks", census.stacks);
+	fields_number(&fields, "functions", census.functions);
+	fields_text(&fields, "started", start_time(&facts->meta).text);
+	fields_text(&fields, "host", facts->meta.host);
+	fields_text(&fields, "kernel", facts->meta.kernel);
+	fields_text(&fields, "arch", facts->meta.arch);
+	fields_text(&fields, "writer", facts->meta.writer);
+	fields_number(&fields, "format_version", facts->version);
+	fields_key(&fields, "images");
+	put_images(out, profile);
+	buffer_puts(out, "\n}\n");
+}

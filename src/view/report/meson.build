@@ -1,0 +1,7 @@
+sources += files(
+  'branch_lines.c',
+  'figures.c',
+  'info.c',
+  'report.c',
+  'table.c',
+)

@@ -1,0 +1,388 @@
+#include "view/report/table.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "capture/branches.h"
+#include "view/report/figures.h"
+
+#define MAX_COLUMNS 3
+#define GAP 2
+#define NUMBER_WIDTH 7
+#define CALLS_WIDTH 10
+#define NARROWEST_COLUMN 8
+#define INDENT_WIDTH 2
+
+enum cell {
+	CELL_NONE,
+	CELL_FUNCTION,
+	CELL_IMAGE,
+	CELL_PATH,
+	CELL_LINE,
+	CELL_ADDRESS,
+	CELL_THREAD,
+	CELL_PROCESS,
+	CELL_TID,
+	CELL_PID,
+	CELL_CPU,
+	CELL_KIND,
+	CELL_FROM,
+	CELL_TO,
+};
+
+static const char *const headings[] = {
+	[CELL_FUNCTION] = "Function",
+	[CELL_IMAGE] = "Image",
+	[CELL_PATH] = "Path",
+	[CELL_LINE] = "Line",
+	[CELL_ADDRESS] = "Address",
+	[CELL_THREAD] = "Thread",
+	[CELL_PROCESS] = "Process",
+	[CELL_TID] = "TID",
+	[CELL_PID] = "PID",
+	[CELL_CPU] = "CPU",
+	[CELL_KIND] = "Kind",
+	[CELL_FROM] = "From",
+	[CELL_TO] = "To",
+};
+
+static const enum cell layouts[][MAX_COLUMNS] = {
+	[ROW_FUNCTION] = { CELL_FUNCTION, CELL_IMAGE },
+	[ROW_IMAGE] = { CELL_IMAGE, CELL_PATH },
+	[ROW_LINE] = { CELL_LINE, CELL_FUNCTION, CELL_IMAGE },
+	[ROW_ADDRESS] = { CELL_ADDRESS, CELL_FUNCTION, CELL_IMAGE },
+	[ROW_THREAD] = { CELL_TID, CELL_THREAD, CELL_PROCESS },
+	[ROW_PROCESS] = { CELL_PID, CELL_PROCESS },
+	[ROW_COMM] = { CELL_PROCESS },
+	[ROW_CPU] = { CELL_CPU },
+	[ROW_BRANCH] = { CELL_KIND, CELL_FROM, CELL_TO },
+};
+
+// How a row of a tree hangs from its parent. An only child stands straight below its parent, so
+// that a deep chain of calls does not run off the screen.
+struct twig {
+	uint32_t indent; // the forks at it and above it
+	bool is_fork; // it has siblings
+	bool is_last;
+};
+
+struct writer {
+	const struct screen *screen;
+	const struct table *table;
+	const enum cell *cells;
+	size_t columns, widths[MAX_COLUMNS];
+	struct figures figures; // for exact counts; else zeroed
+	struct twig *twigs; // by row; NULL unless it is a tree
+	VECTOR(bool) continues; // by indent: whether the fork there has more to come
+	struct buffer text, remark, fitted;
+};
+
+static struct twig *find_twigs(const struct table *table)
+{
+	struct twig *twigs = xcalloc(table->count + 1, sizeof(*twigs));
+	VECTOR(size_t) path = { 0 }; // the latest row at each depth
+	for (size_t i = 0; i < table->count; i++) {
+		uint32_t depth = table->rows->items[i].depth;
+		twigs[i].is_last = true;
+		if (depth < path.count) {
+			twigs[path.items[depth]] = (struct twig){ .is_fork = true };
+			twigs[i].is_fork = true;
+		}
+		vector_resize(&path, depth + 1);
+		path.items[depth] = i;
+	}
+	for (size_t i = 0; i < table->count; i++) {
+		uint32_t depth = table->rows->items[i].depth;
+		twigs[i].indent =
+			(depth ? twigs[path.items[depth - 1]].indent : 0) + twigs[i].is_fork;
+		path.items[depth] = i;
+	}
+	vector_free(&path);
+	return twigs;
+}
+
+// Draws the lines to the left of a row, or the innermost that fit. Returns their width.
+static size_t put_twig(struct buffer *out, struct writer *w, const struct twig *twig, size_t room)
+{
+	static const char *const ascii[] = { "  ", "| ", "`-", "|-" };
+	static const char *const boxes[] = { "  ", "\u2502 ", "\u2514\u2500", "\u251c\u2500" };
+	vector_resize(&w->continues, twig->indent);
+	if (twig->is_fork)
+		*vector_last(&w->continues) = !twig->is_last;
+	size_t shown = MIN(twig->indent, room / INDENT_WIDTH);
+	text_style(out, w->screen, STYLE_FAINT);
+	for (size_t i = twig->indent - shown; i < twig->indent; i++) {
+		size_t piece = 2 * (twig->is_fork && i + 1 == twig->indent) + w->continues.items[i];
+		if (i && i == twig->indent - shown)
+			buffer_puts(out, "<<");
+		else
+			buffer_puts(out, w->screen->unicode ? boxes[piece] : ascii[piece]);
+	}
+	text_style(out, w->screen, NULL);
+	return shown * INDENT_WIDTH;
+}
+
+const struct profile_function *table_function(const struct table *table, uint32_t item)
+{
+	if (table->rows->kind == ROW_FUNCTION)
+		return &table->profile->functions.items[item];
+	return profile_function_at(table->profile, item);
+}
+
+const struct profile_image *table_image(const struct table *table, uint32_t item)
+{
+	if (table->rows->kind != ROW_IMAGE)
+		item = table_function(table, item)->image;
+	return &table->profile->images.items[item];
+}
+
+static void put_source_line(struct buffer *out, const struct profile_place *place)
+{
+	escape_text(out, place->file ? base_name(place->file) : "?");
+	if (place->file && place->line)
+		buffer_printf(out, ":%u", place->line);
+}
+
+static void put_value(struct buffer *out, const struct table *table, enum cell cell, uint32_t item)
+{
+	const struct profile *profile = table->profile;
+	switch (cell) {
+	case CELL_FUNCTION:
+		return escape_text(out, table_function(table, item)->name);
+	case CELL_IMAGE:
+		return escape_text(out, table_image(table, item)->label);
+	case CELL_PATH:
+		return escape_text(out, table_image(table, item)->path);
+	case CELL_LINE:
+		return put_source_line(out, &profile->places.items[item]);
+	case CELL_ADDRESS:
+		return buffer_printf(out, "0x%" PRIx64, profile->places.items[item].address);
+	case CELL_THREAD:
+		return escape_text(out, profile->tasks.items[item].comm);
+	case CELL_PROCESS:
+		return escape_text(out, profile->tasks.items[item].process_comm);
+	case CELL_TID:
+		return buffer_printf(out, "%u", profile->tasks.items[item].tid);
+	case CELL_PID:
+		return buffer_printf(out, "%u", profile->tasks.items[item].pid);
+	case CELL_KIND:
+		return buffer_puts(out,
+				   branch_kind_names[profile->exact.branches.items[item].kind]);
+	default:
+		return buffer_printf(out, "%u", item);
+	}
+}
+
+// Fits `text`, which is a function's name, and `remark` after it.
+static const char *fit_function(struct writer *w, size_t width)
+{
+	size_t room = MIN(text_width(buffer_text(&w->remark)), width / 2);
+	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
+	text_fit(&w->fitted, w->screen, w->remark.data,
+		 width - text_width(buffer_text(&w->fitted)));
+	return buffer_text(&w->fitted);
+}
+
+// The function of a branch's target is named only if it is another.
+static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, size_t width)
+{
+	const struct profile *profile = w->table->profile;
+	const struct exact_branch *branch = &profile->exact.branches.items[item];
+	uint32_t id = cell == CELL_FROM ? branch->from : branch->to;
+	uint32_t function = profile_real_function(profile, id);
+	bool is_named =
+		cell == CELL_FROM || function != profile_real_function(profile, branch->from);
+	const struct profile_place *place = &profile->places.items[id];
+	struct buffer *where = is_named ? &w->remark : &w->text;
+	if (is_named)
+		escape_text(&w->text, profile->functions.items[function].name);
+	if (!place->file || w->screen->width == SIZE_MAX)
+		buffer_printf(where, "%s0x%" PRIx64, w->text.size ? " " : "", place->address);
+	if (place->file) {
+		buffer_puts(where, w->text.size ? " " : "");
+		put_source_line(where, place);
+	}
+	// A function implies its own file.
+	const char *home = profile->functions.items[function].file;
+	if (is_named && place->line && (home ? place->file == home : !place->outer) &&
+	    text_width(buffer_text(&w->text)) + text_width(buffer_text(&w->remark)) > width) {
+		w->remark.size = 0;
+		buffer_printf(&w->remark, ":%u", place->line);
+	}
+	return fit_function(w, width);
+}
+
+// The text of a cell in at most `width` columns, valid until the next call.
+static const char *cell_text(struct writer *w, size_t column, const struct row *row, size_t width)
+{
+	w->text.size = w->remark.size = w->fitted.size = 0;
+	if (w->cells[column] == CELL_FROM || w->cells[column] == CELL_TO)
+		return branch_text(w, w->cells[column], row->item, width);
+	put_value(&w->text, w->table, w->cells[column], row->item);
+	if (w->cells[column] != CELL_FUNCTION) {
+		// A library's name ends in its version, but a longer label ends in what sets it
+		// apart.
+		const struct profile_image *image =
+			w->cells[column] == CELL_IMAGE ? table_image(w->table, row->item) : NULL;
+		if (image && image->label == image->name)
+			text_fit_start(&w->fitted, w->screen, buffer_text(&w->text), width);
+		else
+			text_fit(&w->fitted, w->screen, buffer_text(&w->text), width);
+		return buffer_text(&w->fitted);
+	}
+	const char *qualifier = table_function(w->table, row->item)->qualifier;
+	if (qualifier) {
+		buffer_puts(&w->remark, " (");
+		escape_text(&w->remark, qualifier);
+		buffer_putc(&w->remark, ')');
+	}
+	if (row->abridged)
+		buffer_puts(&w->remark, " (as above)");
+	return fit_function(w, width);
+}
+
+// Names of functions give way last, and addresses never.
+static size_t claim_of(const struct writer *w, size_t column)
+{
+	enum cell cell = w->cells[column];
+	if (cell == CELL_ADDRESS || cell == CELL_KIND || w->widths[column] <= NARROWEST_COLUMN)
+		return 0;
+	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
+}
+
+// Samples are an estimate, but system calls are counted, so code gets a column for their number.
+static bool shows_calls(const struct writer *w)
+{
+	return w->table->profile->facts.is_trace && row_kind_is_code(w->table->rows->kind);
+}
+
+// With samples of only one state, the column would say nothing.
+static bool shows_waiting(const struct writer *w)
+{
+	struct sum selected = w->table->profile->selected;
+	return selected.waiting_samples && selected.waiting_samples < selected.samples;
+}
+
+static void choose_widths(struct writer *w)
+{
+	// With no limit, one huge name must not pad every line: it just overflows its column.
+	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
+	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_calls(w) ? CALLS_WIDTH : 0);
+	used += shows_waiting(w) ? NUMBER_WIDTH + 1 : 0;
+	used = w->figures.width ?: used;
+	for (size_t c = 0; c < w->columns; c++) {
+		size_t width = strlen(headings[w->cells[c]]);
+		for (size_t i = 0; i < w->table->count && width < widest; i++) {
+			size_t own =
+				text_width(cell_text(w, c, &w->table->rows->items[i], SIZE_MAX));
+			own += w->twigs && c == 0 ? w->twigs[i].indent * INDENT_WIDTH : 0;
+			width = MAX(width, own);
+		}
+		w->widths[c] = MIN(width, widest);
+		used += GAP + w->widths[c];
+	}
+	for (; used > w->screen->width; used--) {
+		size_t loser = 0;
+		for (size_t c = 1; c < w->columns; c++)
+			loser = claim_of(w, c) > claim_of(w, loser) ? c : loser;
+		if (!claim_of(w, loser))
+			break;
+		w->widths[loser]--;
+	}
+}
+
+static void put_percent(struct buffer *out, const struct writer *w, struct sum sum, bool leads)
+{
+	double percent = sum_percent(sum, w->table->profile->selected);
+	text_style(out, w->screen, leads ? text_heat(percent) : NULL);
+	buffer_printf(out, "%*s", NUMBER_WIDTH, sum.samples ? phrase_percent(percent).text : "-");
+	text_style(out, w->screen, NULL);
+}
+
+static void end_line(struct buffer *out)
+{
+	while (out->data[out->size - 1] == ' ')
+		out->size--;
+	buffer_putc(out, '\n');
+}
+
+static void put_shares(struct buffer *out, const struct writer *w, const struct row *row)
+{
+	put_percent(out, w, row->self, true);
+	buffer_putc(out, ' ');
+	if (row_kind_is_code(w->table->rows->kind))
+		put_percent(out, w, row->total, false);
+	else
+		buffer_printf(out, "%*" PRIu64, NUMBER_WIDTH, row->self.samples);
+	if (shows_waiting(w)) {
+		buffer_putc(out, ' ');
+		put_percent(out, w, sum_waiting(row->total), false);
+	}
+	if (shows_calls(w))
+		buffer_printf(out, " %*s", CALLS_WIDTH - 1, phrase_count(row->total.samples).text);
+}
+
+static void put_row(struct buffer *out, struct writer *w, size_t index)
+{
+	const struct row *row = &w->table->rows->items[index];
+	if (w->figures.width)
+		figures_put(out, &w->figures, row);
+	else
+		put_shares(out, w, row);
+	for (size_t c = 0; c < w->columns; c++) {
+		size_t limit = w->screen->width == SIZE_MAX ? SIZE_MAX : w->widths[c], used = 0;
+		text_pad(out, GAP);
+		if (w->twigs && c == 0)
+			used = put_twig(out, w, &w->twigs[index], limit / 2);
+		const char *text = cell_text(w, c, row, limit - used);
+		buffer_puts(out, text);
+		used += text_width(text);
+		text_pad(out, w->widths[c] - MIN(used, w->widths[c]));
+	}
+	end_line(out);
+}
+
+static void put_share_headings(struct buffer *out, const struct writer *w)
+{
+	const char *counted = w->table->profile->facts.is_trace ? "Calls" : "Samples";
+	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
+		      row_kind_is_code(w->table->rows->kind) ? "Total" : counted);
+	if (shows_waiting(w))
+		buffer_printf(out, " %*s", NUMBER_WIDTH, "Waiting");
+	if (shows_calls(w))
+		buffer_printf(out, "%*s", CALLS_WIDTH, counted);
+}
+
+static void put_headings(struct buffer *out, const struct writer *w)
+{
+	text_style(out, w->screen, STYLE_BOLD);
+	if (w->figures.width)
+		figures_put(out, &w->figures, NULL);
+	else
+		put_share_headings(out, w);
+	for (size_t c = 0; c < w->columns; c++) {
+		text_pad(out, GAP);
+		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,
+			      headings[w->cells[c]]);
+	}
+	text_style(out, w->screen, NULL);
+	buffer_putc(out, '\n');
+}
+
+void table_write(struct output *out, const struct screen *screen, const struct table *table)
+{
+	struct writer w = { screen, table, layouts[table->rows->kind] };
+	while (w.columns < MAX_COLUMNS && w.cells[w.columns])
+		w.columns++;
+	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
+	if (table->profile->facts.exact.kind)
+		w.figures = figures_choose(screen, table);
+	choose_widths(&w);
+	put_headings(&out->text, &w);
+	for (size_t i = 0; i < table->count && output_drain(out); i++)
+		put_row(&out->text, &w, i);
+	vector_free(&w.continues);
+	buffer_free(&w.text);
+	buffer_free(&w.remark);
+	buffer_free(&w.fitted);
+}

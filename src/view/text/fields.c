@@ -1,0 +1,64 @@
+#include "view/text/fields.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/escape.h"
+
+static bool is_json(const struct fields *fields)
+{
+	return fields->syntax == FIELDS_JSON || fields->syntax == FIELDS_JSON_LINES;
+}
+
+bool fields_key(struct fields *fields, const char *key)
+{
+	if (fields->count++)
+		buffer_puts(fields->out, fields->syntax == FIELDS_JSON ? ", " : ",");
+	if (fields->syntax == FIELDS_JSON_LINES)
+		buffer_puts(fields->out, "\n  ");
+	if (is_json(fields)) {
+		buffer_putc(fields->out, '"');
+		buffer_puts(fields->out, key);
+		buffer_puts(fields->out, "\": ");
+	} else if (fields->syntax == FIELDS_CSV_HEADER) {
+		buffer_puts(fields->out, key);
+	}
+	return fields->syntax != FIELDS_CSV_HEADER;
+}
+
+void fields_text(struct fields *fields, const char *key, const char *text)
+{
+	if (!fields_key(fields, key))
+		return;
+	if (!is_json(fields))
+		escape_csv(fields->out, text ?: "");
+	else if (text)
+		escape_json(fields->out, text);
+	else
+		buffer_puts(fields->out, "null");
+}
+
+void fields_number(struct fields *fields, const char *key, uint64_t number)
+{
+	if (fields_key(fields, key))
+		buffer_put_decimal(fields->out, number);
+}
+
+void fields_percent(struct fields *fields, const char *key, double percent)
+{
+	if (fields_key(fields, key))
+		buffer_printf(fields->out, "%.4f", percent);
+}
+
+void fields_flag(struct fields *fields, const char *key, bool flag)
+{
+	if (fields_key(fields, key))
+		buffer_puts(fields->out, flag ? "true" : "false");
+}
+
+void fields_address(struct fields *fields, const char *key, uint64_t address)
+{
+	char text[sizeof("0xffffffffffffffff")];
+	snprintf(text, sizeof(text), "0x%" PRIx64, address);
+	fields_text(fields, key, text);
+}

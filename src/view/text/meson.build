@@ -1,0 +1,5 @@
+sources += files(
+  'fields.c',
+  'output.c',
+  'text.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'json.c',
+  'stack.c',
+  'summary.c',
+  'text.c',
+  'trace.c',
+)

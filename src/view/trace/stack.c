@@ -1,0 +1,146 @@
+#include "view/trace/stack.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "image/demangle.h"
+#include "view/text/fields.h"
+
+#define MOST_KEPT_TEXT MIB(8)
+#define INDENT 39 // perf's
+#define NARROW_INDENT 12
+#define NARROW_SCREEN 140
+
+// One level of inlining at an address.
+struct level {
+	const struct capture_frame *frame;
+	const struct capture_place *place; // zeroed if the frame has none
+	const char *path; // of the image
+	const char *name; // demangled; NULL if there is none
+	uint64_t start; // of the real function
+};
+
+void trace_stacks_deinit(struct trace_stacks *stacks)
+{
+	vector_free(&stacks->nameless);
+	vector_free(&stacks->pieces);
+	buffer_free(&stacks->text);
+}
+
+static void put_indent(struct buffer *out, const struct screen *screen)
+{
+	text_pad(out, screen->width < NARROW_SCREEN ? NARROW_INDENT : INDENT);
+}
+
+static void put_text(struct buffer *out, const struct screen *screen, const struct level *level)
+{
+	put_indent(out, screen);
+	if (!level->name) {
+		buffer_printf(out, "[0x%" PRIx64 "]", level->frame->address);
+	} else {
+		escape_text(out, level->name);
+		if (!level->place->outer)
+			buffer_printf(out, "+0x%" PRIx64, level->frame->address - level->start);
+	}
+	text_style(out, screen, STYLE_FAINT);
+	buffer_puts(out, " (");
+	escape_text(out, level->place->outer ? "inlined" : level->path);
+	buffer_putc(out, ')');
+	text_style(out, screen, NULL);
+	if (level->place->file && level->place->line) {
+		buffer_putc(out, ' ');
+		escape_text(out, base_name(level->place->file));
+		buffer_printf(out, ":%u", level->place->line);
+	}
+	buffer_putc(out, '\n');
+}
+
+// Code without a name goes by IMAGE+0xSTART, as it does in a report.
+static void put_json(struct buffer *out, const struct level *level)
+{
+	const char *image = level->path[0] == '[' ? level->path : base_name(level->path);
+	AUTO_FREE char *stand_in = xasprintf("%s+0x%" PRIx64, image, level->start);
+	struct fields fields = { out, FIELDS_JSON };
+	buffer_putc(out, '{');
+	fields_text(&fields, "symbol", level->name ?: stand_in);
+	fields_text(&fields, "image", image);
+	fields_number(&fields, "offset", level->frame->address - level->start);
+	fields_text(&fields, "path", level->path);
+	fields_address(&fields, "address", level->frame->address);
+	fields_text(&fields, "file", level->place->file);
+	fields_number(&fields, "line", level->place->line);
+	fields_flag(&fields, "inlined", level->place->outer);
+	buffer_putc(out, '}');
+}
+
+static uint64_t start_of(const struct capture *capture, const struct capture_place *place)
+{
+	while (place->outer)
+		place = &capture->places.items[place->outer];
+	return capture->functions.items[place->function].start;
+}
+
+static void lay_out(struct trace_stacks *stacks, const struct capture *capture,
+		    const struct capture_frame *frame, const struct capture_place *place)
+{
+	const char *name = capture->functions.items[place->function].name;
+	AUTO_FREE char *readable = name ? demangle(name) : NULL;
+	struct level level = {
+		.frame = frame,
+		.place = place,
+		.path = capture->images.items[frame->image].path,
+		.name = name && *name ? readable ?: name : NULL,
+		.start = place->function ? start_of(capture, place) : frame->address,
+	};
+	if (stacks->style->json)
+		put_json(&stacks->text, &level);
+	else
+		put_text(&stacks->text, &stacks->style->screen, &level);
+	vector_resize(&stacks->nameless, capture->images.count);
+	stacks->nameless.items[frame->image] |= !level.name;
+}
+
+static void put_level(struct trace_stacks *stacks, struct buffer *out,
+		      const struct capture *capture, uint32_t frame, uint32_t place)
+{
+	if (unlikely(stacks->text.size > MOST_KEPT_TEXT))
+		stacks->text.size = stacks->pieces.count = 0;
+	size_t index = place ? 2 * (size_t)place : 2 * (size_t)frame + 1;
+	if (unlikely(index >= stacks->pieces.count))
+		vector_resize(&stacks->pieces, index + 1);
+	struct trace_piece *piece = &stacks->pieces.items[index];
+	if (unlikely(!piece->size)) {
+		piece->start = stacks->text.size;
+		lay_out(stacks, capture, &capture->frames.items[frame],
+			&capture->places.items[place]);
+		piece->size = stacks->text.size - piece->start;
+	}
+	buffer_put(out, stacks->text.data + piece->start, piece->size);
+}
+
+bool trace_stacks_put(struct trace_stacks *stacks, struct buffer *out,
+		      const struct capture *capture, uint32_t stack)
+{
+	const struct trace_style *style = stacks->style;
+	size_t shown = 0;
+	for (; stack >= CAPTURE_ROOT_LIMIT; stack = capture->stacks.items[stack].parent) {
+		uint32_t frame = capture->stacks.items[stack].frame;
+		uint32_t place = capture->frames.items[frame].place;
+		do {
+			if (shown == style->max_stack)
+				return true;
+			if (shown++ && style->json)
+				buffer_puts(out, ", ");
+			put_level(stacks, out, capture, frame, place);
+			place = capture->places.items[place].outer;
+		} while (place);
+	}
+	if (stack == CAPTURE_ROOT_TRUNCATED && !style->json && style->max_stack) {
+		put_indent(out, &style->screen);
+		text_style(out, &style->screen, STYLE_WARM);
+		buffer_puts(out, "[truncated]");
+		text_style(out, &style->screen, NULL);
+		buffer_putc(out, '\n');
+	}
+	return stack == CAPTURE_ROOT_TRUNCATED;
+}

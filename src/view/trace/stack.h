@@ -1,0 +1,26 @@
+// The stack under a call. The same frames come again and again, so each is laid out once and its
+// text is kept, within a bound. Private to the trace view.
+#pragma once
+
+#include "view/trace/trace.h"
+
+struct trace_piece {
+	uint32_t start, size; // in the kept text; the size is 0 until it is laid out
+};
+
+// Zeroed but for its style, it is ready.
+struct trace_stacks {
+	const struct trace_style *style; // borrowed
+	VECTOR(bool) nameless; // by image: whether one of its frames was shown without a name
+
+	// The rest is private.
+	VECTOR(struct trace_piece) pieces; // by place, doubled; or by frame, doubled, plus 1
+	struct buffer text;
+};
+
+void trace_stacks_deinit(struct trace_stacks *stacks);
+
+// Appends the frames, innermost first, as lines or as the items of a JSON array. `stack` may be 0.
+// Returns whether outer frames are missing or were left out.
+bool trace_stacks_put(struct trace_stacks *stacks, struct buffer *out,
+		      const struct capture *capture, uint32_t stack);

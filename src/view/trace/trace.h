@@ -1,0 +1,42 @@
+// The output of `sonde trace`: a line for each call, signal, exit and loss, and a summary. It sees
+// only a capture's tables and records, so a running trace and a saved one read the same.
+#pragma once
+
+#include "capture/tables.h"
+#include "syscall/call.h"
+#include "view/text/output.h"
+#include "view/text/text.h"
+
+struct trace_style {
+	bool json;
+	bool lines, summary;
+	bool summary_errnos;
+	bool absolute_time; // the monotonic clock, rather than the time since the trace began
+	size_t max_stack; // frames, inlined ones included
+	struct screen screen;
+};
+
+#define TRACE_LOSS_REMEDY "select fewer calls with -e, or use --engine ptrace, which loses none"
+
+struct trace_view;
+
+// It borrows both.
+struct trace_view *trace_view_create(const struct trace_style *style, struct output *out);
+void trace_view_destroy(struct trace_view *view);
+
+// Appends whole lines. Every record must be from one capture; kinds that are no part of a trace are
+// ignored.
+void trace_view_put(struct trace_view *view, const struct capture *capture,
+		    const struct capture_record *record);
+// After the last record: appends the summary, if the style has one.
+void trace_view_finish(struct trace_view *view, const struct capture *capture);
+// At the very end: appends the capture's notes, and says if it is damaged.
+void trace_view_put_notes(struct trace_view *view, const struct capture *capture);
+// Replaces `out` with advice on the next image whose frames were shown without names. False once
+// there is no other.
+bool trace_view_next_hint(struct trace_view *view, const struct capture *capture,
+			  struct buffer *out);
+
+struct syscall_call trace_call_of(const struct capture_syscall *record);
+// `ENOENT`, or the number if it has no name.
+void trace_put_errno(struct buffer *out, int code);

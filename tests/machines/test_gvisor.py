@@ -1,0 +1,96 @@
+"""In gVisor, which has ptrace, but no perf events, no BPF, and only some of /proc."""
+
+import functools
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from support.following import calls_of
+from support.harness import BINARY, Capture, Sonde, open_folder, run, samples
+from support.recording import whole
+from support.tracing import calls, parse
+
+
+def sandbox(folder):
+    """gVisor keeps what is written to itself, so results come out on standard output."""
+    return ("runsc", "--network=none", *([] if os.geteuid() == 0 else ["--rootless"]),
+            f"--root={folder}/runsc", "do")
+
+
+@functools.cache
+def obstacle():
+    if not shutil.which("runsc"):
+        return "runsc is not installed"
+    if b"san.so" in BINARY.read_bytes():
+        return "the sanitizers need more of a kernel than gVisor has"
+    with open_folder() as folder:
+        done = run([*sandbox(folder), "true"], status=None)
+    return f"runsc cannot run here: {done.stderr.strip()}" if done.returncode else ""
+
+
+@pytest.fixture
+def boxed(sonde):
+    if reason := obstacle():
+        pytest.skip(reason)
+    return Sonde(sonde.binary, sonde.folder, sandbox(sonde.folder))
+
+
+def capture_from(boxed, *words):
+    done = boxed.run(*words, text=False)
+    (boxed.folder / "test.data").write_bytes(done.stdout)
+    return Capture(Sonde(boxed.binary, boxed.folder), boxed.folder / "test.data", done)
+
+
+def test_record_falls_back_to_the_ptrace_timer(boxed):
+    capture = capture_from(boxed, "record", "-o", "-", boxed.compile("record/work.c"), "split")
+    assert b"using the ptrace timer: this kernel has no perf events" in capture.recording.stderr
+    stacks = capture.stacks()
+    assert whole(stacks, "main", "split", "major") == samples(stacks, "major") > 100
+
+
+def test_operf_records_a_session(boxed):
+    work = boxed.compile("record/work.c")
+    script = f"cd {boxed.folder}; {boxed.binary} operf {work} split; {boxed.binary} opreport -l"
+    assert re.search(r" major$", run([*boxed.prefix, "sh", "-ec", script]).stdout, re.M)
+
+
+def test_what_needs_perf_events_says_so(boxed):
+    refusal = boxed.run("record", "-e", "page-faults", "true", status=1).stderr
+    assert "this kernel has no perf events" in refusal
+
+
+def test_trace_shows_calls_with_their_stacks(boxed):
+    done = boxed.run("trace", "--stacks", "-e", "openat", "--format", "json", "-o", "-", "cat",
+                     "/dev/null")
+    call = {call["args"]["filename"]: call for call in calls(parse(done.stdout))}["/dev/null"]
+    assert call["result"] == 3 and not call["truncated"]
+    assert "__libc_start_main" in " ".join(frame["symbol"] or "" for frame in call["stack"])
+
+
+def test_children_are_traced_and_do_as_they_would_alone(boxed):
+    done = boxed.run("trace", "-e", "execve", "sh", "-c", "/bin/echo one | /bin/cat; exit 3",
+                     status=3)
+    assert done.stdout == "one\n" and '"/bin/echo"' in done.stderr and '"/bin/cat"' in done.stderr
+
+
+def test_calls_counts_exactly(boxed):
+    known = boxed.compile("exact/known.c", "-O0", "-static")
+    assert calls_of(capture_from(boxed, "calls", "-o", "-", known))["fib"] == 1973
+
+
+def test_stat_gives_time_and_no_count_that_gvisor_does_not_keep(boxed):
+    done = boxed.run("stat", "--format", "json", "-o", "-", boxed.compile("record/work.c"), "split")
+    counts = {event["event"]: event["count"] for event in json.loads(done.stdout)["events"]}
+    assert counts.pop("task-clock") > 350_000_000
+    assert set(counts.values()) == {None}
+
+
+def test_the_doctor_finds_what_delivers(boxed):
+    report = json.loads(boxed.run("doctor", "--format", "json").stdout)
+    status = {key: check["status"] for key, check in report["checks"].items()}
+    assert status["timer"] == status["bpf"] == "no"
+    assert status["ptrace_timer"] == status["ptrace_trace"] == status["exact"] == "ok"
+    assert report["engines"]["record"] == {"command": "ptrace", "attach": "ptrace", "machine": None}
