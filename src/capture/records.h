@@ -76,14 +76,19 @@ enum capture_image_kind {
 			    // unreadable
 	CAPTURE_IMAGE_KERNEL, // run-time addresses
 	CAPTURE_IMAGE_ANONYMOUS, // generated or unmapped code of one process; run-time addresses
+	// All the scripts of one language, in every process. A frame is a line of a function, and
+	// its address is only a serial number. Its one place follows it at once. A function has a
+	// start and size of 0, and is identified by its name, file and line. There are no mappings.
+	CAPTURE_IMAGE_SCRIPT,
 };
 
 // Something that holds code. Several images may have one path.
 struct capture_image {
 	uint32_t kind;
-	const char *path; // or a name in brackets: [kernel], [vdso], [jit], [unknown]
+	const char *path; // or a name in brackets: [kernel], [vdso], [jit], [unknown], [python]
 	struct build_id build_id;
 	uint32_t checksum; // of a file that has no build id, as image_checksum() gives it; else 0
+	const char *language; // of a script image: "python", "java"; NULL for native code
 };
 
 // A thread, for as long as its names stay the same.

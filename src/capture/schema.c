@@ -30,6 +30,8 @@ const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_STRING, AT(image, path), CAPTURE_STRING },
 		{ FIELD_BUILD_ID, AT(image, build_id) },
 		{ FIELD_NUMBER, AT(image, checksum) },
+		{ FIELD_STRING, AT(image, language), CAPTURE_STRING, .optional = true,
+		  .omitted_if_zero = true },
 	},
 	[CAPTURE_TASK] = {
 		{ FIELD_DELTA, AT(task, pid) },

@@ -22,6 +22,7 @@ struct field {
 	uint8_t offset, size; // within the record's struct
 	uint8_t refers_to; // the kind of definition that the value must be an id of, or 0
 	bool optional; // whether that id may be 0
+	bool omitted_if_zero; // only for a record's last field: a value of 0 is not written
 	uint8_t limit; // if not 0, the value must be less: it is used as an index
 };
 

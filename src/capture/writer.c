@@ -157,6 +157,8 @@ static struct span put_fields(struct capture_writer *writer, const struct captur
 	size_t count = 0;
 	for (; fields[count].type != FIELD_END; count++)
 		values[count] = field_value(writer, &fields[count], members + fields[count].offset);
+	if (count && fields[count - 1].omitted_if_zero && !values[count - 1])
+		count--;
 
 	for (size_t i = 0; i < count; i++) {
 		if (fields[i].type == FIELD_NUMBER) {
