@@ -9,6 +9,7 @@ sources += files(
   'error.c',
   'escape.c',
   'file.c',
+  'function_name.c',
   'inputs.c',
   'moment.c',
   'name_lock.c',

@@ -1,12 +1,11 @@
 #include "profile/filter.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/function_name.h"
 #include "base/nearest.h"
 #include "profile/exact/rows.h"
-#include "profile/name.h"
 
 // The kernel cuts the name of a thread to this length.
 #define LONGEST_COMM 15
@@ -22,13 +21,6 @@ struct search {
 static struct search search_for(const char *pattern)
 {
 	return (struct search){ .pattern = pattern, .nearest.word = pattern };
-}
-
-static bool matches(const char *pattern, const char *name)
-{
-	// Names such as [kernel] and operator* are tried as they stand first.
-	return string_equal(pattern, name) ||
-	       (strpbrk(pattern, "*?") && fnmatch(pattern, name, 0) == 0);
 }
 
 static void search_offer(struct search *search, const char *name)
@@ -58,7 +50,7 @@ static bool task_matches(const char *pattern, uint32_t id, const char *name)
 {
 	char number[sizeof("4294967295")];
 	snprintf(number, sizeof(number), "%u", id);
-	return string_equal(pattern, number) || matches(pattern, name) ||
+	return string_equal(pattern, number) || name_matches(pattern, name) ||
 	       (strlen(name) == LONGEST_COMM && starts_with(pattern, name));
 }
 
@@ -107,29 +99,17 @@ static struct error *mark_images(const struct profile *profile, const char *patt
 	struct search search = search_for(pattern);
 	for (size_t i = 1; i < profile->images.count; i++) {
 		const struct profile_image *image = &profile->images.items[i];
-		if (matches(pattern, image->name) || matches(pattern, image->path) ||
-		    matches(pattern, image->label) || library_matches(pattern, image->name))
+		if (name_matches(pattern, image->name) || name_matches(pattern, image->path) ||
+		    name_matches(pattern, image->label) || library_matches(pattern, image->name))
 			marks[i] = search.found = true;
 		search_offer(&search, image->name);
 	}
 	return search_verdict(&search, profile, "image", "`sonde report --by image` lists them");
 }
 
-// Whether `pattern` matches `name`, or its end from just after some "::".
-static bool scope_matches(const char *pattern, const char *name)
+static bool function_matches(const char *pattern, const struct profile_function *function)
 {
-	for (; !matches(pattern, name); name += 2) {
-		name = strstr(name, "::");
-		if (!name)
-			return false;
-	}
-	return true;
-}
-
-static bool function_matches(const char *pattern, const struct profile_function *function,
-			     const char *bare)
-{
-	if (matches(pattern, function->name) || scope_matches(pattern, bare) ||
+	if (function_name_matches(pattern, function->name) ||
 	    (function->mangled && string_equal(pattern, function->mangled)))
 		return true;
 	if (!function->qualifier)
@@ -141,15 +121,16 @@ static bool function_matches(const char *pattern, const struct profile_function 
 struct error *filter_mark_functions(const struct profile *profile, const char *pattern, bool *marks)
 {
 	struct search search = search_for(pattern);
+	for (size_t i = PROFILE_TRUNCATED + 1; i < profile->functions.count; i++) {
+		if (function_matches(pattern, &profile->functions.items[i]))
+			marks[i] = search.found = true;
+	}
 	AUTO(string_set_free) struct string_set bare_names = { 0 };
 	AUTO_BUFFER struct buffer bare = { 0 };
-	for (size_t i = PROFILE_TRUNCATED + 1; i < profile->functions.count; i++) {
-		const struct profile_function *function = &profile->functions.items[i];
+	for (size_t i = PROFILE_TRUNCATED + 1; i < profile->functions.count && !search.found; i++) {
 		bare.size = 0;
-		name_collapse(&bare, function->name, "<(", NULL);
-		if (function_matches(pattern, function, buffer_text(&bare)))
-			marks[i] = search.found = true;
-		string_set_add(&bare_names, bare.data);
+		name_collapse(&bare, profile->functions.items[i].name, "<(", NULL);
+		string_set_add(&bare_names, buffer_text(&bare));
 	}
 	vector_for_each(name, &bare_names.strings) {
 		search_offer(&search, *name);

@@ -1,6 +1,5 @@
 sources += files(
   'filter.c',
-  'name.c',
   'profile.c',
   'timeline.c',
   'diff/change.c',

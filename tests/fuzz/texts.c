@@ -1,6 +1,7 @@
 // The parsers of text.
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/function_name.h"
 #include "base/moment.h"
 #include "compat/events/event.h"
 #include "compat/report/smart_names.h"
@@ -8,7 +9,6 @@
 #include "fuzz.h"
 #include "image/perf_map.h"
 #include "perfabi/branch_filter.h"
-#include "profile/name.h"
 #include "session/settings.h"
 
 static void look_up(struct perf_map *map)

@@ -1,7 +1,6 @@
 #include "exact/count/run_function.h"
 
-#include <fnmatch.h>
-
+#include "base/function_name.h"
 #include "image/demangle.h"
 
 struct run_function run_function_at(struct run_origin origin, uint64_t address)
@@ -37,16 +36,15 @@ bool run_function_matches(struct run_origin origin, uint64_t address,
 	struct image_range range;
 	if (!patterns->count || !origin.binary || !origin.binary->image)
 		return false;
-	const char *name = image_symbol(origin.binary->image, address - origin.bias, &range);
-	AUTO_FREE char *full = name ? demangle(name) : NULL;
-	AUTO_FREE char *plain = full ? xstrndup(full, strcspn(full, "(")) : NULL;
-	const char *forms[] = { name, full, plain };
+	const char *symbol = image_symbol(origin.binary->image, address - origin.bias, &range);
+	if (!symbol)
+		return false;
+	AUTO_FREE char *name = demangle(symbol) ?: xstrdup(symbol);
+	AUTO_FREE char *without_parameters = xstrndup(name, strcspn(name, "("));
 	vector_for_each(pattern, patterns) {
-		array_for_each(form, forms) {
-			if (*form &&
-			    (string_equal(*pattern, *form) || !fnmatch(*pattern, *form, 0)))
-				return *patterns->has_matched = true;
-		}
+		if (function_name_matches(*pattern, name) || name_matches(*pattern, symbol) ||
+		    name_matches(*pattern, without_parameters))
+			return *patterns->has_matched = true;
 	}
 	return false;
 }

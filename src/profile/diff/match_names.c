@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "profile/name.h"
+#include "base/function_name.h"
 
 #define SEVERAL UINT32_MAX
 

@@ -2,8 +2,8 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "base/function_name.h"
 #include "base/inputs.h"
-#include "profile/name.h"
 #include "view/annotate/provenance.h"
 
 static uint32_t last_line(struct originals *originals, const char *path)

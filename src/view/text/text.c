@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "profile/name.h"
+#include "base/function_name.h"
 
 #define HOT_PERCENT 20
 #define WARM_PERCENT 5

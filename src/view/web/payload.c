@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "profile/name.h"
+#include "base/function_name.h"
 #include "view/facts/facts.h"
 
 // Until subset_number(), `number` holds marks.

@@ -1,5 +1,5 @@
-// Demangled names, with their lists left out.
-#include "profile/name.h"
+// Demangled names, with their lists left out, and the patterns that match them.
+#include "base/function_name.h"
 
 #include "../unit.h"
 
@@ -49,11 +49,33 @@ TEST(no_tangle_of_brackets_makes_a_name_longer)
 	}
 }
 
+TEST(a_pattern_may_leave_out_scopes_and_lists)
+{
+	const char *name = "db::Stack<int>::push(int const&)";
+	const char *matching[] = {
+		name, "push", "Stack::push", "db::Stack::push", "pu*", "p[u]sh"
+	};
+	const char *others[] = { "", "ush", "Stack", "tack::push", "db::push", "int" };
+	array_for_each(pattern, matching)
+		assert_true(function_name_matches(*pattern, name));
+	array_for_each(pattern, others)
+		assert_false(function_name_matches(*pattern, name));
+}
+
+TEST(names_that_look_like_globs_match_themselves)
+{
+	assert_true(function_name_matches("operator[]", "A::operator[](int)"));
+	assert_true(function_name_matches("[kernel]", "[kernel]"));
+	assert_false(function_name_matches("[kernel]", "k"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_lists_are_left_out),
 		cmocka_unit_test(no_tangle_of_brackets_makes_a_name_longer),
+		cmocka_unit_test(a_pattern_may_leave_out_scopes_and_lists),
+		cmocka_unit_test(names_that_look_like_globs_match_themselves),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,13 +1,14 @@
-#include "profile/name.h"
+#include "base/function_name.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 static bool is_word(char c)
 {
 	return isalnum((uint8_t)c) || c == '_';
 }
 
-// The length of the operator's name at `text`, whose brackets are not brackets; 0 if there is none.
+// The length of the operator name at `text`, or 0. Brackets in such a name open no list.
 static size_t operator_length(const char *name, const char *text)
 {
 	static const char word[] = "operator";
@@ -42,8 +43,8 @@ static const char *find_close(const char *name, const char *open)
 
 void name_collapse(struct buffer *out, const char *name, const char *brackets, const char *filler)
 {
-	// A list follows a name. Other brackets are part of one: (anonymous namespace), Go's
-	// (*Type).Method and Rust's <Type as Trait>::method.
+	// A list always follows a name. Other brackets belong to the name: (anonymous namespace),
+	// Go's (*Type).Method and Rust's <Type as Trait>::method.
 	bool after_name = false;
 	for (const char *at = name; *at;) {
 		if (!after_name || !strchr("<(", *at)) {
@@ -71,4 +72,32 @@ void name_collapse(struct buffer *out, const char *name, const char *brackets, c
 			return;
 		at = close + 1;
 	}
+}
+
+static bool is_glob(const char *pattern)
+{
+	if (strpbrk(pattern, "*?\\"))
+		return true;
+	// A name such as [kernel] is not a set of characters.
+	const char *last_open = strrchr(pattern, '[');
+	return last_open && (last_open != pattern || pattern[strlen(pattern) - 1] != ']');
+}
+
+bool name_matches(const char *pattern, const char *name)
+{
+	return string_equal(pattern, name) || (is_glob(pattern) && !fnmatch(pattern, name, 0));
+}
+
+bool function_name_matches(const char *pattern, const char *name)
+{
+	if (name_matches(pattern, name))
+		return true;
+	AUTO_BUFFER struct buffer bare = { 0 };
+	name_collapse(&bare, name, "<(", NULL);
+	for (const char *tail = buffer_text(&bare); !name_matches(pattern, tail); tail += 2) {
+		tail = strstr(tail, "::");
+		if (!tail)
+			return false;
+	}
+	return true;
 }
