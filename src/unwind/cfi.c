@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "unwind/step.h"
-
 Dwarf_Frame *cfi_row_at(struct image *image, uint64_t address)
 {
 	static const enum image_cfi sections[] = { IMAGE_EH_FRAME, IMAGE_DEBUG_FRAME };

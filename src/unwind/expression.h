@@ -1,7 +1,9 @@
 // The DWARF expressions of call frame information, as libdw decodes them. Private to this layer.
 #pragma once
 
-#include "unwind/step.h"
+#include <elfutils/libdw.h>
+
+#include "unwind/step_state.h"
 
 // Evaluates over the callee's registers and the stack copy. False if the expression is malformed,
 // runs too long, or needs something that is not there.
