@@ -5,6 +5,7 @@ sources += files(
   'names/jit.c',
   'names/namer.c',
   'names/places.c',
+  'names/scripts.c',
   'stacks/branch_stacks.c',
   'stacks/live_stack.c',
   'stacks/stacks.c',

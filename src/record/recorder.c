@@ -49,6 +49,7 @@ static struct recorder *create(struct capture_writer *writer, struct capture_met
 		.writer = writer,
 		.binaries = &recorder->binaries,
 		.namer = namer_create(&recorder->notes),
+		.scripts.places.writer = writer,
 	};
 	recorder->backlog = (struct trace_backlog){ writer, recorder->stacks.namer };
 	recorder->download_wait_ns = choose_download_wait_ns(&recorder->notes);
@@ -114,6 +115,7 @@ void recorder_destroy(struct recorder *recorder)
 	notes_deinit(&recorder->notes);
 	vector_free(&recorder->cpus);
 	buffer_free(&recorder->rates);
+	vector_free(&recorder->list.frames);
 	free(recorder->frames);
 	free(recorder);
 }
@@ -150,10 +152,10 @@ static bool lacks_user_stack(const struct process *process, const struct raw_sta
 	return image_arch(image)->follows_syscall(image_code(image, address - 1), address);
 }
 
-struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
-				     const struct raw_stack *raw)
+static struct unwind_request request_for(const struct recorder *recorder, struct process *process,
+					 const struct raw_stack *raw)
 {
-	struct unwind_request request = {
+	return (struct unwind_request){
 		.arch = binary_set_arch(&recorder->binaries),
 		.registers = raw->registers,
 		.stack = raw->copy,
@@ -164,6 +166,12 @@ struct unwind_result recorder_unwind(struct recorder *recorder, struct process *
 				    0,
 		.later_pc = raw->later_pc,
 	};
+}
+
+struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
+				     const struct raw_stack *raw)
+{
+	struct unwind_request request = request_for(recorder, process, raw);
 	if (!raw->registers)
 		return unwind_check_chain(&request, raw->user_frames, recorder->frames,
 					  RECORDER_MAX_DEPTH);
@@ -173,15 +181,41 @@ struct unwind_result recorder_unwind(struct recorder *recorder, struct process *
 	return unwind(&request, recorder->frames, raw->is_foreign ? 1 : RECORDER_MAX_DEPTH);
 }
 
-static struct recorded_stack user_stack(struct recorder *recorder, struct process *process,
-					const struct raw_stack *raw)
+// Returns whether the runtime has listed the stack's frames. If so, `result` describes that list.
+static bool ask_runtime(struct recorder *recorder, const struct thread *thread, uint64_t time_ns,
+			const struct raw_stack *raw, struct unwind_result *result)
 {
+	struct runtime *runtime = thread->process->runtime;
+	struct unwind_request request = request_for(recorder, thread->process, raw);
+	struct runtime_stack stack = { thread, time_ns, &request, recorder->frames, *result };
+	struct frame_list *list = &recorder->list;
+	list->frames.count = 0;
+	list->whole = result->whole;
+	list->missing = result->missing;
+	if (raw->is_foreign || !runtime->ops->list_frames(runtime, &stack, list) ||
+	    !list->frames.count)
+		return false;
+	result->whole = list->whole && list->frames.count <= RECORDER_MAX_DEPTH;
+	result->depth = list->frames.count = MIN(list->frames.count, RECORDER_MAX_DEPTH);
+	result->missing = list->missing;
+	return true;
+}
+
+// Without a runtime, the unwinder's array is interned in place: a list would only be a copy of it.
+static struct recorded_stack user_stack(struct recorder *recorder, const struct thread *thread,
+					uint64_t time_ns, const struct raw_stack *raw)
+{
+	struct process *process = thread->process;
+	struct stacks *stacks = &recorder->stacks;
 	struct unwind_result result = recorder_unwind(recorder, process, raw);
 	recorder->gapped += result.has_gaps;
+	bool is_listed =
+		unlikely(process->runtime) && ask_runtime(recorder, thread, time_ns, raw, &result);
 	enum capture_root root = result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED;
 	return (struct recorded_stack){
-		.id = stacks_add_user(&recorder->stacks, root, process, recorder->frames,
-				      result.depth),
+		.id = is_listed ? stacks_add_list(stacks, root, process, &recorder->list) :
+				  stacks_add_native(stacks, root, process, recorder->frames,
+						    result.depth),
 		.root = root,
 		.depth = result.depth,
 		.missing = result.whole ? 0 : result.missing,
@@ -202,7 +236,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	if (process->jit)
 		jit_refresh(process->jit, time_ns);
 	if (!lacks_user_stack(process, raw))
-		stack = user_stack(recorder, process, raw);
+		stack = user_stack(recorder, thread, time_ns, raw);
 	stack.id = stacks_add_kernel(&recorder->stacks, stack.id, raw->kernel_frames);
 	stack.depth += raw->kernel_frames.size / sizeof(uint64_t);
 	return stack;

@@ -58,7 +58,8 @@ struct recorder {
 	struct stacks stacks;
 
 	// The rest is private to this layer.
-	struct unwind_frame *frames;
+	struct unwind_frame *frames; // of the latest stack, as the unwinder found them
+	struct frame_list list; // the same stack, as a runtime listed it
 	struct trace_backlog backlog;
 	uint64_t submitted_ns, flushed_ns;
 };
@@ -84,9 +85,10 @@ void recorder_expect_libc(struct recorder *recorder);
 // Defines an event, and returns its id.
 uint32_t recorder_event(struct recorder *recorder, struct capture_event event);
 
-// Leaves the user frames in `frames`, and stores nothing.
+// Leaves the native user frames in `frames`. It asks no runtime, and stores nothing.
 struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
 				     const struct raw_stack *raw);
+// Unwinds a stack, passes it through the process's runtime if it has one, and interns it.
 struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
 				     uint64_t time_ns, const struct raw_stack *raw);
 // `sample` lacks only its stack.

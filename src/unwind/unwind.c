@@ -40,7 +40,7 @@ static inline struct candidate look_up(const struct walk *walk, struct unwind_ma
 	if (!mapping || inside - mapping->start >= mapping->end - mapping->start)
 		mapping = walk->request->find_mapping(walk->request->context, inside);
 	struct candidate found = {
-		.frame = { pc, mapping, is_return },
+		.frame = { .pc = pc, .mapping = mapping, .is_return = is_return },
 		.rule = { .kind = RULE_NONE, .follows_call = mapping },
 	};
 	if (likely(mapping && mapping->table))
@@ -80,8 +80,9 @@ static void walk_quickly(struct walk *walk)
 			look_up(walk, frame->mapping, ra & ~walk->signature_bits, true);
 		if (unlikely(!next.rule.follows_call))
 			break;
+		next.frame.sp = cfa;
+		next.frame.fp = fp;
 		*++frame = next.frame;
-		frame->sp = cfa;
 		rule = next.rule;
 		sp = cfa;
 	}
@@ -165,6 +166,7 @@ static bool advance(struct walk *walk, const struct step *step)
 		next.frame.is_return = false;
 	walk->exact = walk->result.depth++;
 	next.frame.sp = step->caller.value[step->arch->sp];
+	register_get(&step->caller, step->arch->fp, &next.frame.fp);
 	walk->frames[walk->exact] = next.frame;
 	walk->rule = next.rule;
 	walk->registers = step->caller;
@@ -291,6 +293,7 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 	struct candidate first = look_up(&walk, NULL, walk.registers.pc, false);
 	frames[0] = first.frame;
 	frames[0].sp = walk.registers.value[request->arch->sp];
+	register_get(&walk.registers, request->arch->fp, &frames[0].fp);
 	walk.rule = first.rule;
 	if (!stack_suits_pc(&walk, first))
 		return walk.result;

@@ -33,8 +33,10 @@ struct unwind_request {
 struct unwind_frame {
 	uint64_t pc;
 	struct unwind_mapping *mapping; // NULL only for an innermost or an interrupted frame
+	// As they are at `pc`, or 0 if unknown. On aarch64, `sp` is only a lower bound in a frame
+	// that was reached by the frame pointer.
+	uint64_t sp, fp;
 	bool is_return; // pc follows the call that the frame is in
-	uint32_t sp; // its low half
 };
 
 struct unwind_result {

@@ -2,6 +2,7 @@
 
 void stacks_deinit(struct stacks *stacks)
 {
+	scripts_deinit(&stacks->scripts);
 	stack_map_free(&stacks->frames);
 	stack_map_free(&stacks->nodes);
 }
@@ -68,8 +69,8 @@ void stacks_store_mapping(struct stacks *stacks, const struct process *process,
 	mapping->stored = true;
 }
 
-uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process *process,
-			 const struct unwind_frame *frames, size_t depth)
+uint32_t stacks_add_native(struct stacks *stacks, uint32_t parent, struct process *process,
+			   const struct unwind_frame *frames, size_t depth)
 {
 	while (depth--) {
 		const struct unwind_frame *frame = &frames[depth];
@@ -86,6 +87,20 @@ uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process 
 			parent = stacks_add_frame(
 				stacks, parent,
 				jit_frame_id(process->jit, frame->pc, frame->is_return));
+	}
+	return parent;
+}
+
+uint32_t stacks_add_list(struct stacks *stacks, uint32_t parent, struct process *process,
+			 const struct frame_list *list)
+{
+	for (size_t index = list->frames.count; index--;) {
+		const struct stack_frame *frame = &list->frames.items[index];
+		if (frame->is_script)
+			parent = stacks_add_frame(
+				stacks, parent, scripts_frame_id(&stacks->scripts, &frame->script));
+		else
+			parent = stacks_add_native(stacks, parent, process, &frame->native, 1);
 	}
 	return parent;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/names/namer.h"
+#include "record/stacks/frames.h"
 #include "record/tasks/tasks.h"
 
 // A frame, by its binary and address, under the stack `parent`; or the frame alone, under 0.
@@ -28,17 +29,20 @@ struct stacks {
 	struct capture_writer *writer; // all three are borrowed
 	struct binary_set *binaries;
 	struct namer *namer;
+	struct scripts scripts;
 	struct stack_map frames, nodes;
 };
 
 void stacks_deinit(struct stacks *stacks);
 
 // Each returns the stack `parent` with more frames on it. Frames are given innermost first.
-uint32_t stacks_add_user(struct stacks *stacks, uint32_t parent, struct process *process,
-			 const struct unwind_frame *frames, size_t depth);
+uint32_t stacks_add_native(struct stacks *stacks, uint32_t parent, struct process *process,
+			   const struct unwind_frame *frames, size_t depth);
+uint32_t stacks_add_list(struct stacks *stacks, uint32_t parent, struct process *process,
+			 const struct frame_list *list);
 // `frames` holds 64-bit addresses.
 uint32_t stacks_add_kernel(struct stacks *stacks, uint32_t parent, struct span frames);
-// By a frame's id, which is all that identifies generated code.
+// By a frame's id, which is all that identifies generated code or a place in a script.
 uint32_t stacks_add_frame(struct stacks *stacks, uint32_t parent, uint32_t frame);
 
 // These define what they are given in the capture, unless it is there.

@@ -315,10 +315,8 @@ struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 	return *slot_for_mapping(&search) = binary;
 }
 
-uint32_t binary_id(struct binary_set *set, struct binary *binary)
+uint32_t binary_define(struct binary_set *set, struct binary *binary)
 {
-	if (likely(binary->id))
-		return binary->id;
 	if (binary->trouble)
 		notes_add_file(set->notes, "%s", binary->trouble);
 	struct capture_image image = { binary->kind, binary->path, binary->build_id };

@@ -56,5 +56,11 @@ void binary_set_sweep(struct binary_set *set);
 struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 				  const struct target_mapping *mapping, uint64_t realtime_ns);
 
+// Only for binary_id().
+uint32_t binary_define(struct binary_set *set, struct binary *binary);
+
 // Defines the binary in the capture, if this is its first use.
-uint32_t binary_id(struct binary_set *set, struct binary *binary);
+static inline uint32_t binary_id(struct binary_set *set, struct binary *binary)
+{
+	return likely(binary->id) ? binary->id : binary_define(set, binary);
+}

@@ -39,6 +39,8 @@ void tasks_forget(struct tasks *tasks, pid_t tid)
 		return;
 	process_map_remove(&tasks->processes, process->pid);
 	tasks->inherited -= process->inherited;
+	if (process->runtime)
+		process->runtime->ops->destroy(process->runtime);
 	jit_release(process->jit);
 	address_space_clear(&process->space);
 	address_space_clear(&process->snapshot);
@@ -248,6 +250,8 @@ static void inherit_code(struct tasks *tasks, struct process *child, const struc
 	tasks->ever_inherited += child->inherited;
 	if (parent->jit)
 		child->jit = create_jit(tasks, child, parent->jit);
+	if (parent->runtime)
+		child->runtime = parent->runtime->ops->fork(parent->runtime, child->pid);
 	vector_for_each(original, &parent->space.mappings) {
 		// /proc is a last resort: by now the child may well be another program.
 		child->is_stale |= parent->snapshot_ns && original->contested;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/names/jit.h"
+#include "record/runtime.h"
 #include "record/tasks/address_space.h"
 
 struct process {
@@ -16,6 +17,7 @@ struct process {
 	size_t inherited; // how many mappings it got from its parent
 	struct address_space space;
 	struct jit *jit; // NULL until it maps generated code
+	struct runtime *runtime; // owned; NULL unless one is attached
 	bool is_loading; // it is inside exec, and has no code yet
 	bool is_stale; // events were lost, so its mappings may be wrong
 	// What /proc showed after a loss, and when; or 0. Events lag behind the clock, so until

@@ -1,2 +1,3 @@
 unit_tests += {'address_space': files('address_space.c')}
 unit_tests += {'record_syscalls': files('syscalls.c')}
+unit_tests += {'record_runtime': files('runtime.c')}
