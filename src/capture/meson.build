@@ -4,6 +4,7 @@ sources += files(
   'branches.c',
   'container.c',
   'footprint.c',
+  'measure.c',
   'output.c',
   'pair_estimate.c',
   'reader.c',

@@ -25,6 +25,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->functions);
 	vector_free(&capture->places);
 	vector_free(&capture->runs);
+	vector_free(&capture->measures);
 	vector_free(&capture->mappings);
 	vector_free(&capture->notes);
 	vector_free(&capture->tallies);
@@ -39,6 +40,25 @@ const char *capture_setting(const struct capture *capture, const char *name)
 			return setting->value;
 	}
 	return NULL;
+}
+
+const struct measure *capture_measure(const struct capture *capture,
+				      const struct measure_form *form)
+{
+	vector_for_each(measure, &capture->measures) {
+		if (measure->form == form)
+			return measure;
+	}
+	return NULL;
+}
+
+static void add_event(struct capture *capture, const struct capture_event *event)
+{
+	vector_push(&capture->measures, measure_of_event(event));
+	vector_push(&capture->events, *event);
+	if (event->branch_filter && !capture->has_branch_stacks)
+		vector_push(&capture->measures, measure_traced_instructions);
+	capture->has_branch_stacks |= event->branch_filter != 0;
 }
 
 static void count_root(struct capture *capture, struct late_sample *sample)
@@ -77,8 +97,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		capture->meta.realtime_ns += record->start.delay_ns;
 		return false;
 	case CAPTURE_EVENT:
-		vector_push(&capture->events, record->event);
-		capture->has_branch_stacks |= record->event.branch_filter != 0;
+		add_event(capture, &record->event);
 		return false;
 	case CAPTURE_IMAGE:
 		vector_push(&capture->images, record->image);
@@ -127,10 +146,18 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 			     1 + (uint64_t)record->sample.repeats);
 		return true;
 	case CAPTURE_TRACE:
+		if (!capture->is_trace) {
+			vector_push(&capture->measures, measure_syscall_count);
+			vector_push(&capture->measures, measure_syscall_time);
+		}
 		capture->is_trace = true;
 		capture->trace = record->trace;
 		return false;
 	case CAPTURE_EXACT:
+		if (!capture->is_exact)
+			vector_push(&capture->measures, record->exact.kind == CAPTURE_EXACT_CALLS ?
+								measure_counted_instructions :
+								measure_traced_instructions);
 		capture->is_exact = true;
 		capture->exact = record->exact;
 		return false;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
-#include "capture/records.h"
+#include "capture/measure.h"
 
 // Sums over the records read so far.
 struct capture_totals {
@@ -31,6 +31,7 @@ struct capture {
 	VECTOR(struct capture_place) places;
 	VECTOR(struct capture_run) runs;
 
+	VECTOR(struct measure) measures; // in the order of their records
 	VECTOR(struct capture_mapping) mappings; // only with `keeps_mappings`
 	VECTOR(const char *) notes;
 	VECTOR(struct capture_tally) tallies;
@@ -38,7 +39,7 @@ struct capture {
 	VECTOR(struct capture_setting) settings;
 	bool is_trace;
 	struct capture_trace trace;
-	bool is_exact;
+	bool is_exact; // if not, any branches are those that came with samples
 	struct capture_exact exact;
 	bool has_branch_stacks; // beside its samples
 	bool was_growing; // when it was opened, a daemon held its lock; so it need not have an end
@@ -68,6 +69,10 @@ void capture_tables_settle(struct capture *capture);
 // at a time, and so is not kept: a sample, a mapping, a loss, a system call, a signal, an exit,
 // branches, a count or a reset.
 bool capture_absorb(struct capture *capture, struct capture_record *record);
+
+// The first measure of that form, or NULL.
+const struct measure *capture_measure(const struct capture *capture,
+				      const struct measure_form *form);
 
 // The value of a setting, or NULL.
 const char *capture_setting(const struct capture *capture, const char *name);

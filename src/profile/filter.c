@@ -36,7 +36,8 @@ static void search_offer(struct search *search, const char *name)
 static struct error *search_verdict(const struct search *search, const struct profile *profile,
 				    const char *kind, const char *remedy)
 {
-	const char *seen = profile->facts.exact.kind ? "recorded" : "sampled";
+	const char *seen =
+		profile->facts.measure.method == MEASURE_SAMPLED ? "sampled" : "recorded";
 	if (search->found)
 		return NULL;
 	const char *guess = search->nearest.match ?: search->container;
@@ -200,7 +201,7 @@ static struct error *nothing_selected(const struct filter *filter, const struct 
 		return error_create(
 			ENOENT, "add --by line",
 			"that function ran only inlined, so it has no calls of its own");
-	if (profile->facts.exact.kind)
+	if (profile_form(profile)->has_counts)
 		return error_create(ENOENT, "drop one of them", "nothing passes all the filters");
 	bool lacks_waits = filter->state == FILTER_WAITING && !all.waiting_samples;
 	if (lacks_waits && profile->facts.end.thread_ns)
@@ -252,10 +253,10 @@ struct error *filter_apply(const struct filter *filter, struct profile *profile)
 	TRY(filter_mark(filter, profile, &marks));
 	AUTO_FREE bool *stacks = marks.places ? stacks_holding(profile, marks.places) : NULL;
 	keep_entries(profile, marks.images, stacks);
-	if (profile->facts.exact.kind)
+	if (profile_form(profile)->has_counts)
 		exact_keep(profile, marks.images, marks.places);
 	// A branch may leave or reach code in which no run starts.
-	if (profile->facts.exact.kind == EXACT_BRANCHES && profile->exact.selected_branches)
+	if (profile_form(profile)->has_branch_trace && profile->exact.selected_branches)
 		return NULL;
 	if (profile->facts.all.samples && !profile->selected.samples)
 		return nothing_selected(filter, profile);

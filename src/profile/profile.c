@@ -11,6 +11,7 @@ struct profile *profile_create(void)
 		    (struct profile_function){ .name = truncated, .mangled = truncated });
 	vector_push(&profile->tasks, (struct capture_task){ .comm = "", .process_comm = "" });
 	vector_resize(&profile->places, 1);
+	profile->facts.measure = measure_none;
 	vector_resize(&profile->stacks, CAPTURE_ROOT_LIMIT);
 	return profile;
 }

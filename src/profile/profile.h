@@ -14,8 +14,8 @@
 #include "profile/timeline.h"
 
 struct sum {
-	uint64_t samples;
-	uint64_t weight; // in the event's unit
+	uint64_t samples; // or whatever else the measure's items are
+	uint64_t weight; // in the measure's unit
 	uint64_t waiting_samples, waiting_weight; // the part of those that was off the CPU
 };
 
@@ -104,7 +104,7 @@ struct profile_event {
 	uint64_t samples;
 };
 
-// What the captures say of themselves and of the chosen event, whatever was selected from them.
+// What the captures say of themselves and of the chosen measure, whatever was selected from them.
 struct profile_facts {
 	size_t captures;
 	uint32_t version; // the highest
@@ -112,10 +112,9 @@ struct profile_facts {
 	bool commands_differ;
 	bool had_damaged_source; // a capture was imported from the sound part of a perf.data
 	bool is_session; // the captures are the slices of a daemon
-	bool is_trace; // each sample is a system call
 	struct exact_facts exact;
-	struct capture_event event; // `frequency_hz` is 0 if the rates differ
-	VECTOR(struct profile_event) events; // all of them, the chosen one included
+	struct measure measure; // the chosen one; its rate is 0 if the captures differ in that
+	VECTOR(struct profile_event) events; // that were sampled, the chosen one included
 	struct capture_totals totals;
 	struct capture_end end; // summed by capture_end_add()
 	struct unseen unseen; // `end.unseen_ns` by cause, as far as the captures split it
@@ -181,14 +180,18 @@ static inline bool profile_is_stub(const struct profile *profile, uint32_t funct
 	return ends_with(profile->functions.items[function].name, "@plt");
 }
 
-// For formats that have room for only one number.
-static inline uint64_t profile_amount(const struct profile *profile, struct sum sum)
+static inline const struct measure_form *profile_form(const struct profile *profile)
 {
-	return profile->facts.is_trace ? sum.weight : sum.samples;
+	return profile->facts.measure.form;
 }
 
-// Whether the samples are system calls, each weighing its duration.
-static inline bool profile_times_calls(const struct profile_facts *facts)
+static inline uint64_t profile_amount(const struct profile *profile, struct sum sum)
 {
-	return facts->is_trace && string_equal(facts->event.unit, "nanoseconds");
+	return measure_amount(&profile->facts.measure, sum.samples, sum.weight);
+}
+
+// An entry's stack, without the frame that only names a system call.
+static inline uint32_t profile_code_stack(const struct profile *profile, uint32_t stack)
+{
+	return profile_form(profile)->has_syscalls ? profile->stacks.items[stack].parent : stack;
 }

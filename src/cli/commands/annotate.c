@@ -118,7 +118,7 @@ static struct error *check_profile(const struct profile *profile)
 	}
 	if (listing_hottest(profile))
 		return NULL;
-	if (profile->facts.is_trace)
+	if (profile_form(profile)->has_syscalls)
 		return error_create(ENODATA, "trace again with --stacks",
 				    "the trace has no stacks, so no code to annotate");
 	return error_create(ENODATA, "`sonde report` says what was missed",
@@ -130,7 +130,7 @@ static struct profile *load_branch_stacks(const struct annotate_options *options
 					  const struct profile *samples)
 {
 	struct profile *profile = NULL;
-	if (samples->facts.exact.kind || !samples->facts.exact.branches)
+	if (profile_form(samples)->has_counts || !samples->facts.exact.branches)
 		return NULL;
 	struct profile_request request = options->request;
 	request.prefers_branches = true;

@@ -107,7 +107,7 @@ static struct error *export_profile(struct export_options *options, struct outpu
 	AUTO(profile_cleanup) struct profile *profile = NULL;
 	TRY(reading_load(&options->request, &profile));
 	AUTO_BUFFER struct buffer remark = { 0 };
-	if (options->format->write_in_order && profile->facts.exact.kind == EXACT_BRANCHES)
+	if (options->format->write_in_order && profile_form(profile)->has_branch_trace)
 		TRY(options->format->write_in_order(out, profile, &options->request, &remark));
 	else
 		TRY(options->format->write(out, profile, &remark));

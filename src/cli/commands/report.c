@@ -145,7 +145,7 @@ static struct error *find_callers(struct profile *profile, const char *pattern, 
 	AUTO_FREE bool *marks = xcalloc(profile->functions.count, sizeof(*marks));
 	TRY(filter_mark_functions(profile, pattern, marks));
 	filter_keep_functions(profile, marks);
-	if (!profile->selected.samples && profile->facts.exact.kind)
+	if (!profile->selected.samples && profile_form(profile)->has_counts)
 		return error_create(ENOENT,
 				    "drop a filter, or use --by line --function if it is inlined",
 				    "no call to '%s' passes the filters", pattern);
@@ -213,7 +213,7 @@ static char *drop_stubs(struct rows *rows, const struct profile *profile)
 	if (kept == all || !kept)
 		return NULL;
 	rows->count = kept;
-	return xasprintf("instructions, without the %s in %s (see --all)",
+	return xasprintf("%s, without the %s in %s (see --all)", profile->facts.measure.unit_name,
 			 phrase_percent(sum_percent(dropped, profile->selected)).text,
 			 phrase_counted(all - kept, "PLT stub").text);
 }
@@ -229,15 +229,15 @@ static struct rows make_table(const struct report_options *options, const struct
 	return rows;
 }
 
-// Settles what depends on the kind of capture.
-static struct error *suit_capture(struct report_options *options, enum exact_kind kind)
+// Settles what depends on the form of the measure.
+static struct error *suit_capture(struct report_options *options, const struct measure_form *form)
 {
-	if (kind == EXACT_BRANCHES && (options->tree || options->callers))
+	if (!form->has_stacks && (options->tree || options->callers))
 		return error_create(EINVAL, "record with `sonde calls`",
 				    "a trace of branches has no stacks to make a tree of");
-	if (kind == EXACT_BRANCHES && !options->has_by)
+	if (form->has_branch_trace && !options->has_by)
 		options->by = ROW_BRANCH;
-	if (kind == EXACT_NONE && options->by == ROW_BRANCH)
+	if (!form->has_counts && options->by == ROW_BRANCH)
 		return error_create(EINVAL, "record with `sonde branches`",
 				    "this capture has no branches");
 	return NULL;
@@ -251,7 +251,7 @@ static struct error *report(struct report_options *options)
 		options->by == ROW_LINE || options->by == ROW_ADDRESS || options->by == ROW_BRANCH;
 	options->request.prefers_branches = options->by == ROW_BRANCH;
 	TRY(reading_load(&options->request, &profile));
-	TRY(suit_capture(options, profile->facts.exact.kind));
+	TRY(suit_capture(options, profile_form(profile)));
 
 	bool is_tree = options->tree || options->callers;
 	AUTO(rows_free) struct rows rows = { 0 };

@@ -196,7 +196,7 @@ void reading_say_other_events(const struct profile *profile)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	if (facts_put_other_events(&line, &profile->facts))
-		cli_say("that is %s; %s", profile->facts.event.name, buffer_text(&line));
+		cli_say("that is %s; %s", profile->facts.measure.name, buffer_text(&line));
 }
 
 bool reading_note_is_routine(const char *note)

@@ -6,13 +6,6 @@
 
 #define NEARLY_ALL_PERCENT 95
 
-static const char *contents(const struct profile_facts *facts)
-{
-	if (facts->exact.kind)
-		return facts->exact.kind == EXACT_CALLS ? "exact counts" : "branches";
-	return facts->is_trace ? "system calls" : "samples";
-}
-
 // perf adds ":ppp" or ":P" by itself, which changes where a sample falls but not what is counted.
 static size_t length_without_precision(const char *event)
 {
@@ -21,28 +14,29 @@ static size_t length_without_precision(const char *event)
 							      strlen(event);
 }
 
-static bool is_same_event(const struct capture_event *a, const struct capture_event *b)
+static bool is_same_measure(const struct measure *a, const struct measure *b)
 {
 	size_t length = length_without_precision(a->name);
 	return length == length_without_precision(b->name) &&
-	       strncmp(a->name, b->name, length) == 0 && string_equal(a->unit, b->unit);
+	       strncmp(a->name, b->name, length) == 0 && string_equal(a->unit_name, b->unit_name);
 }
 
 static struct error *check_alike(const struct diff_request *request)
 {
-	const struct profile_facts *a = &request->profiles[BEFORE]->facts;
-	const struct profile_facts *b = &request->profiles[AFTER]->facts;
+	const struct measure *a = &request->profiles[BEFORE]->facts.measure;
+	const struct measure *b = &request->profiles[AFTER]->facts.measure;
 	const char *const *names = request->names;
-	if (!string_equal(contents(a), contents(b)))
+	if (a->form != b->form)
 		return error_create(EINVAL, "record both with the same sonde command",
-				    "cannot compare the %s of %s with the %s of %s", contents(a),
-				    names[BEFORE], contents(b), names[AFTER]);
-	if (!is_same_event(&a->event, &b->event))
+				    "cannot compare the %s of %s with the %s of %s",
+				    a->form->contents, names[BEFORE], b->form->contents,
+				    names[AFTER]);
+	if (!is_same_measure(a, b))
 		return error_create(EINVAL,
 				    "record both with the same -e and --wall, or choose with -e an "
 				    "event that both have",
 				    "cannot compare the %s samples of %s with the %s samples of %s",
-				    a->event.name, names[BEFORE], b->event.name, names[AFTER]);
+				    a->name, names[BEFORE], b->name, names[AFTER]);
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		if (request->profiles[side]->facts.exact.skipped)
 			return error_create(
@@ -55,17 +49,16 @@ static struct error *check_alike(const struct diff_request *request)
 }
 
 // An event that was sampled every time that it occurred was counted.
-static bool is_sampled(const struct profile_facts *facts)
+static bool is_sampled(const struct measure *measure)
 {
-	return !facts->exact.kind && !facts->is_trace && facts->event.period != 1;
+	return measure->method == MEASURE_SAMPLED && measure->period != 1;
 }
 
 static double drift_of(const struct diff_request *request)
 {
-	const char *unit = request->profiles[BEFORE]->facts.event.unit;
 	if (request->drift_percent >= 0)
 		return request->drift_percent / 100;
-	bool follows_speed = string_equal(unit, "nanoseconds") || string_equal(unit, "cycles");
+	bool follows_speed = measure_follows_time(&request->profiles[BEFORE]->facts.measure);
 	return follows_speed && request->normal != DIFF_NORMAL_TOTAL ?
 		       DIFF_USUAL_DRIFT_PERCENT / 100.0 :
 		       0;
@@ -95,7 +88,7 @@ static void set_side(const struct diff *diff, struct change *change, enum side s
 
 static double truncated_share(const struct profile *profile)
 {
-	if (profile->facts.exact.kind == EXACT_BRANCHES)
+	if (!profile_form(profile)->has_stacks)
 		return 0;
 	AUTO_FREE bool *is_cut = xcalloc(profile->stacks.count, sizeof(*is_cut));
 	is_cut[CAPTURE_ROOT_TRUNCATED] = true;
@@ -119,7 +112,7 @@ struct error *diff_init(struct diff *ret, const struct diff_request *request)
 		.factor = factor_of(request),
 	};
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		ret->scale.is_sampled |= is_sampled(&request->profiles[side]->facts);
+		ret->scale.is_sampled |= is_sampled(&request->profiles[side]->facts.measure);
 		set_side(ret, &ret->scale.whole, side, request->profiles[side]->selected);
 		ret->truncated[side] = truncated_share(request->profiles[side]);
 	}

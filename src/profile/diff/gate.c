@@ -86,11 +86,11 @@ static void check_likeness(struct gate *gate, const struct diff *diff)
 	const struct profile_facts *a = &profile_of(diff, BEFORE)->facts;
 	const struct profile_facts *b = &profile_of(diff, AFTER)->facts;
 	// Engines agree on counts, but each adds its own overhead to times.
-	bool is_counted = a->exact.kind || (a->is_trace && !profile_times_calls(a));
+	bool is_counted = a->measure.method != MEASURE_SAMPLED && !measure_is_time(&a->measure);
 	if (!is_counted && !string_equal(a->meta.engine, b->meta.engine))
 		add_doubt(gate, DOUBT_ENGINES, SIDES, 0);
-	else if (a->event.user_only != b->event.user_only)
-		add_doubt(gate, DOUBT_KERNEL_SAMPLES, a->event.user_only ? AFTER : BEFORE, 0);
+	else if (a->measure.user_only != b->measure.user_only)
+		add_doubt(gate, DOUBT_KERNEL_SAMPLES, a->measure.user_only ? AFTER : BEFORE, 0);
 	if (a->exact.was_reset != b->exact.was_reset)
 		add_doubt(gate, DOUBT_ZEROED, a->exact.was_reset ? BEFORE : AFTER, 0);
 	if (!string_equal(a->meta.arch, b->meta.arch))

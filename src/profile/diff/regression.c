@@ -45,7 +45,7 @@ static double largest_growth(const struct diff *diff, const struct diff_rows *ro
 {
 	double largest = 0;
 	vector_for_each(row, rows) {
-		if (row->total.samples[BEFORE] && diff_facts(diff)->exact.kind != EXACT_BRANCHES)
+		if (row->total.samples[BEFORE] && diff_facts(diff)->measure.form->has_stacks)
 			largest = fmax(largest, total_growth(diff, row));
 	}
 	return largest;

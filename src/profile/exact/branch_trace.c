@@ -40,8 +40,7 @@ static struct error *read_definitions(struct branch_trace *trace)
 			vector_push(&trace->mappings, record.mapping);
 	}
 	TRY(capture_take_refusal(c->capture));
-	if (c->capture->is_exact ? c->capture->exact.kind != CAPTURE_EXACT_BRANCHES :
-				   !c->capture->has_branch_stacks)
+	if (!capture_measure(c->capture, &form_branches))
 		return error_create(EINVAL,
 				    "read it with `sonde report`, or make one with `sonde branches "
 				    "-- COMMAND`",
@@ -100,7 +99,7 @@ struct error *branch_trace_open(struct branch_trace *trace, const struct profile
 	trace->runs = c->capture->runs.count;
 
 	c->places = profile_add_names(trace->profile, c->capture, request->demangle);
-	trace->profile->facts.exact = (struct exact_facts){ EXACT_BRANCHES };
+	trace->profile->facts.measure = measure_traced_instructions;
 	TRY(apply_filter(trace, &request->filter));
 	return capture_replay(c->capture);
 }

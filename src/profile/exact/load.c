@@ -58,7 +58,7 @@ static void count_record(struct tally *tally, const struct capture_record *r)
 }
 
 static void count_all(struct tally *tally, struct capture *capture, struct capture_record *record,
-		      enum exact_kind kind)
+		      bool has_calls)
 {
 	AUTO(branch_decoder_deinit) struct branch_decoder decoder = { 0 };
 	for (bool more = record; more; more = capture_next(capture, record)) {
@@ -67,7 +67,7 @@ static void count_all(struct tally *tally, struct capture *capture, struct captu
 			tally_free(tally);
 			*tally = (struct tally){ .was_reset = true };
 		}
-		if (kind == EXACT_CALLS) {
+		if (has_calls) {
 			count_record(tally, record);
 		} else if (branch_decoder_feed(&decoder, capture, record, &batch)) {
 			size_t known = map_count(&tally->pairs.counts);
@@ -208,27 +208,14 @@ static void add_branches(struct transfer *t, struct exact_sums *sums, const uint
 	}
 }
 
-enum exact_kind exact_kind_of(const struct profile_request *request, const struct capture *capture)
-{
-	if (!capture->is_exact)
-		return capture->has_branch_stacks && request->prefers_branches ? EXACT_BRANCHES :
-										 EXACT_NONE;
-	return capture->exact.kind == CAPTURE_EXACT_CALLS ? EXACT_CALLS : EXACT_BRANCHES;
-}
-
 struct error *exact_admit(const struct profile_request *request, const struct profile *profile,
-			  const struct capture *capture)
+			  const struct capture *capture, const struct measure_form *form)
 {
-	static const char *const contents[] = {
-		[EXACT_NONE] = "samples",
-		[EXACT_CALLS] = "exact counts",
-		[EXACT_BRANCHES] = "branches",
-	};
-	enum exact_kind kind = exact_kind_of(request, capture), earlier = profile->facts.exact.kind;
-	if (profile->facts.captures && kind != earlier)
+	const struct measure_form *earlier = profile_form(profile);
+	if (profile->facts.captures && form != earlier && (form->has_counts || earlier->has_counts))
 		return error_create(EINVAL, "read them one at a time",
-				    "cannot add the %s of %s to %s", contents[kind], capture->name,
-				    contents[earlier]);
+				    "cannot add the %s of %s to %s", form->contents, capture->name,
+				    earlier->contents);
 	const struct {
 		bool is_asked;
 		const char *what, *remedy;
@@ -240,9 +227,9 @@ struct error *exact_admit(const struct profile_request *request, const struct pr
 		{ request->filter.state == FILTER_WAITING, "waiting time", "record with --wall" },
 	};
 	array_for_each(lack, lacks) {
-		if (kind && lack->is_asked)
+		if (form->has_counts && lack->is_asked)
 			return error_create(EINVAL, lack->remedy, "the %s in %s have no %s",
-					    contents[kind], capture->name, lack->what);
+					    form->contents, capture->name, lack->what);
 	}
 	return NULL;
 }
@@ -251,8 +238,7 @@ static void add_facts(struct profile *profile, const struct capture *capture,
 		      const struct tally *tally)
 {
 	struct exact_facts *facts = &profile->facts.exact;
-	const char *unit = string_set_intern(&profile->strings, "instructions");
-	profile->facts.event = (struct capture_event){ unit, unit, .user_only = true };
+
 	facts->from_stacks |= !capture->is_exact;
 	facts->sample_period = facts->sample_period ?: capture->exact.sample_period;
 	facts->last = facts->last ?: capture->exact.last;
@@ -267,8 +253,9 @@ struct error *exact_load(const struct profile_request *request, struct merger *m
 {
 	struct profile *profile = merger->profile;
 	AUTO(tally_free) struct tally tally = { 0 };
-	enum exact_kind kind = profile->facts.exact.kind = exact_kind_of(request, capture);
-	count_all(&tally, capture, record, kind);
+	bool has_calls = profile_form(profile)->has_calls;
+	profile->facts.exact.kind = has_calls ? EXACT_CALLS : EXACT_BRANCHES;
+	count_all(&tally, capture, record, has_calls);
 	TRY(capture_take_refusal(capture));
 	add_facts(profile, capture, &tally);
 
@@ -276,19 +263,19 @@ struct error *exact_load(const struct profile_request *request, struct merger *m
 	for (size_t i = 1; i < capture->tasks.count; i++)
 		wanted[i] = filter_wants_task(&request->filter, &capture->tasks.items[i]);
 	struct transfer t = { profile, capture, &tally, wanted };
-	if (kind == EXACT_CALLS)
+	if (has_calls)
 		complete_contexts(&t);
 	else
 		cost_runs(&t);
 	size_t first_entry = profile->entries.count;
 	profile->exact.has_contexts =
-		kind == EXACT_CALLS && (!request->per_instruction || request->keep_contexts);
+		has_calls && (!request->per_instruction || request->keep_contexts);
 	add_entries(&t, profile->exact.has_contexts ? &tally.contexts : &tally.costs);
 	merger_add(merger, capture, first_entry);
 
 	for (size_t i = 1; i < capture->frames.count; i++)
 		merger->places[i] = exact_sums_place(sums, profile, merger->places[i]);
-	if (kind == EXACT_CALLS)
+	if (has_calls)
 		add_calls(&t, sums, merger->places);
 	else
 		add_branches(&t, sums, merger->places);

@@ -144,7 +144,7 @@ void exact_sums_finish(const struct exact_sums *sums, struct profile *profile)
 		vector_push(&exact->runs,
 			    (struct exact_run){ item->key.a, item->key.b, item->key.c >> 32,
 						(uint32_t)item->key.c, item->counts.times });
-	if (profile->facts.exact.kind == EXACT_CALLS)
+	if (profile_form(profile)->has_calls)
 		fill_calls(sums, profile);
 	else
 		find_executions(profile);

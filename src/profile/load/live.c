@@ -62,6 +62,7 @@ static void copy_definitions(struct capture *tables, const struct capture *mirro
 {
 	size_t known_places = tables->places.count;
 	COPY_NEW(events);
+	COPY_NEW(measures);
 	COPY_NEW(images);
 	COPY_NEW(tasks);
 	COPY_NEW(frames);

@@ -18,6 +18,7 @@ struct pass {
 	const struct profile_request *request;
 	struct profile *profile;
 	struct capture *capture;
+	const struct measure_form *form; // of the records to read
 	const char *chosen; // the name of the event to read; NULL until it is known
 	VECTOR(struct event_use) events;
 	uint32_t defined, event; // its last definition, and that of its last sample
@@ -46,33 +47,37 @@ static bool is_wanted(struct pass *pass, uint32_t task_id, uint64_t time_ns)
 	return pass->wanted.items[task_id] && filter_wants_time(filter, epoch_ns, time_ns);
 }
 
-static struct error *adopt_event(struct pass *pass, struct capture_event event)
+// Makes it the profile's measure, or checks that it is the same as that of the earlier captures.
+static struct error *adopt_measure(struct pass *pass, struct measure measure)
 {
 	struct profile *profile = pass->profile;
-	struct capture_event *kept = &profile->facts.event;
-	event.name = string_set_intern(&profile->strings, event.name);
-	event.unit = string_set_intern(&profile->strings, event.unit);
-	if (!profile->facts.all.samples) {
-		*kept = event;
-		profile->facts.is_trace = pass->capture->is_trace;
-	}
-	if (kept->name != event.name || kept->unit != event.unit)
+	struct measure *kept = &profile->facts.measure;
+	measure.name = string_set_intern(&profile->strings, measure.name);
+	measure.unit_name = string_set_intern(&profile->strings, measure.unit_name);
+	if (!profile->facts.all.samples)
+		*kept = measure;
+	if (kept->name != measure.name || kept->unit_name != measure.unit_name)
 		return error_create(EINVAL, "read them one at a time",
-				    "cannot add the %s samples of %s to %s samples", event.name,
+				    "cannot add the %s samples of %s to %s samples", measure.name,
 				    pass->capture->name, kept->name);
-	if (kept->frequency_hz != event.frequency_hz)
+	if (kept->frequency_hz != measure.frequency_hz)
 		kept->frequency_hz = 0;
-	if (kept->period != event.period)
+	if (kept->period != measure.period)
 		kept->period = 0;
-	kept->user_only |= event.user_only;
+	kept->user_only |= measure.user_only;
 	return NULL;
+}
+
+static struct error *adopt_event(struct pass *pass, uint32_t event)
+{
+	return adopt_measure(pass, measure_of_event(&pass->capture->events.items[event]));
 }
 
 // Later captures follow the first, in whatever order they have their events.
 static struct error *choose_event(struct pass *pass)
 {
 	const struct capture *capture = pass->capture;
-	const char *wanted = pass->request->event, *earlier = pass->profile->facts.event.name;
+	const char *wanted = pass->request->event, *earlier = pass->profile->facts.measure.name;
 	if (pass->chosen)
 		return NULL;
 	if (wanted)
@@ -131,7 +136,7 @@ static struct error *add_sample(struct pass *pass, const struct capture_sample *
 		return NULL;
 	}
 	if (unlikely(sample->event != pass->event))
-		TRY(adopt_event(pass, pass->capture->events.items[sample->event]));
+		TRY(adopt_event(pass, sample->event));
 	pass->event = sample->event;
 	sum_add(&facts->all, one);
 	if (is_wanted(pass, sample->task, sample->time_ns) &&
@@ -145,7 +150,7 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 {
 	if (call->state == CAPTURE_SYSCALL_OPEN)
 		return;
-	struct sum one = { 1, pass->request->weigh_by_time ? call->duration_ns : 1 };
+	struct sum one = { 1, pass->profile->facts.measure.is_count ? 1 : call->duration_ns };
 	sum_add(&pass->profile->facts.all, one);
 	uint64_t time_ns = capture_trace_time(pass->capture, call->time_ns);
 	if (!is_wanted(pass, call->task, time_ns) ||
@@ -158,18 +163,12 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 				  moment_of(pass->profile, entry, time_ns, one), call);
 }
 
-static struct error *adopt_trace(struct pass *pass)
-{
-	const char *unit = pass->request->weigh_by_time ? "nanoseconds" : "calls";
-	return adopt_event(pass, (struct capture_event){ "syscalls", unit });
-}
-
 // After the last sample. Without any, the event has yet to be adopted.
 static struct error *settle_event(struct pass *pass)
 {
 	TRY(meet_events(pass));
 	if (!pass->profile->facts.all.samples && pass->defined)
-		return adopt_event(pass, pass->capture->events.items[pass->defined]);
+		return adopt_event(pass, pass->defined);
 	return NULL;
 }
 
@@ -177,17 +176,15 @@ static struct error *settle_event(struct pass *pass)
 static struct error *read_samples(struct pass *pass, struct capture_record *record)
 {
 	struct capture *capture = pass->capture;
-	bool is_trace = capture->is_trace;
-	if (is_trace)
-		TRY(adopt_trace(pass));
-	else if (pass->request->weigh_by_time)
+	bool has_syscalls = pass->form->has_syscalls;
+	if (!has_syscalls && pass->request->weigh_by_time)
 		return error_create(EINVAL, "drop --weight", "%s is not a trace of system calls",
 				    capture->name);
 	pass->samples = (struct samples){ pass->request, pass->profile, capture };
 	for (bool more = record; more; more = capture_next(capture, record)) {
-		if (record->kind == CAPTURE_SAMPLE && !is_trace)
+		if (record->kind == CAPTURE_SAMPLE && !has_syscalls)
 			TRY(add_sample(pass, &record->sample));
-		else if (record->kind == CAPTURE_SYSCALL && is_trace)
+		else if (record->kind == CAPTURE_SYSCALL && has_syscalls)
 			add_call(pass, &record->syscall);
 	}
 	TRY(capture_take_refusal(capture));
@@ -296,6 +293,20 @@ static void leave_out(struct pass *pass, struct capture_record *record)
 	}
 }
 
+// Among sampled events the choice is left to choose_event(), since more may be defined later on.
+static struct measure choose_measure(const struct profile_request *request,
+				     const struct capture *capture)
+{
+	vector_for_each(measure, &capture->measures) {
+		if (measure->form->has_counts && (capture->is_exact || request->prefers_branches))
+			return *measure;
+		if (measure->form->has_syscalls &&
+		    measure_is_time(measure) == request->weigh_by_time)
+			return *measure;
+	}
+	return measure_none;
+}
+
 static struct error *load_one(const struct profile_request *request, struct merger *merger,
 			      struct exact_sums *sums, const char *path)
 {
@@ -318,8 +329,12 @@ static struct error *load_one(const struct profile_request *request, struct merg
 		leave_out(&pass, first);
 		return NULL;
 	}
-	TRY(exact_admit(request, pass.profile, pass.capture));
-	if (exact_kind_of(request, pass.capture)) {
+	struct measure measure = choose_measure(request, capture);
+	pass.form = measure.form;
+	TRY(exact_admit(request, pass.profile, capture, measure.form));
+	if (measure.method != MEASURE_SAMPLED)
+		TRY(adopt_measure(&pass, measure));
+	if (measure.form->has_counts) {
 		TRY(exact_load(request, merger, sums, pass.capture, first));
 	} else {
 		TRY(read_samples(&pass, first));
@@ -347,7 +362,7 @@ struct error *profile_load(const struct profile_request *request, struct profile
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
 	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
 	AUTO(exact_sums_free) struct exact_sums sums = { 0 };
-	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
+
 	struct profile_request settled = *request;
 	if (request->are_slices)
 		settled.event = slices_choose_event(request, profile) ?: request->event;
@@ -359,12 +374,12 @@ struct error *profile_load(const struct profile_request *request, struct profile
 	if (!profile->facts.captures)
 		return no_slice(request, &profile->facts);
 	merger_finish(&merger);
-	if (profile->facts.exact.kind)
+	if (profile_form(profile)->has_counts)
 		exact_sums_finish(&sums, profile);
 	TRY(filter_apply(&request->filter, profile));
 	timeline_sort(&profile->timeline);
 	// Until now, so that a filter could name an inlined function.
-	if (profile->facts.exact.kind == EXACT_BRANCHES && !request->per_instruction)
+	if (profile_form(profile)->has_branch_trace && !request->per_instruction)
 		exact_drop_inlined(profile);
 	*ret = TAKE(profile);
 	return NULL;
@@ -377,7 +392,7 @@ struct error *profile_of_samples(const struct profile_request *request, struct c
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
 	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
 	AUTO(pass_deinit) struct pass pass = { request, profile, &tables };
-	profile->facts.event = (struct capture_event){ .name = "", .unit = "" };
+
 	pass.samples = (struct samples){ request, profile, &tables };
 	vector_resize(&pass.events, 1); // "none"
 	for (size_t i = 0; i < count; i++)

@@ -137,8 +137,7 @@ struct resampled resample(const struct profile *profile, bool may_scale)
 	// People read counts as samples, so it takes more to scale them than to share them out.
 	static const struct deviation negligible = { 0.25, 0.25 }, of_rounding = { 0.5, 1 };
 	struct resampled result = { *profile };
-	// System calls and instructions are counted, not sampled.
-	if (profile->facts.is_trace || profile->facts.exact.kind || weighs_equally(profile))
+	if (profile->facts.measure.method != MEASURE_SAMPLED || weighs_equally(profile))
 		return result;
 	// With ample samples, sharing them out costs less than finding out whether it is needed.
 	if (profile->selected.samples < AMPLE_COUNT &&

@@ -99,7 +99,7 @@ static void sum_stacks(const struct profile *profile, struct rows *rows)
 		row->calls += entry->calls;
 	}
 	walk_stacks(profile, visit, &(struct walk){ profile, rows, row_of, open });
-	if (profile->facts.exact.kind)
+	if (profile_form(profile)->has_counts)
 		exact_correct_rows(profile, rows);
 	rows_drop_below(rows, 0, profile->selected);
 }

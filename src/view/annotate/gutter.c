@@ -2,25 +2,20 @@
 
 #define SHARE_WIDTH ((int)sizeof(" 100.0%") - 1)
 
-static const char *count_title(const struct profile_facts *facts)
-{
-	if (facts->exact.kind)
-		return "Executed";
-	return facts->is_trace ? "Calls" : "Samples";
-}
-
 struct gutter gutter_for(const struct screen *screen, const struct listing *listing,
 			 const struct listing_parts *parts)
 {
-	const char *title = count_title(&listing->profile->facts);
-	bool is_trace = listing->profile->facts.is_trace;
-	uint64_t most = is_trace ? listing->total.samples : listing->self.samples;
+	const struct measure *measure = &listing->profile->facts.measure;
+	const char *title = measure->unit == UNIT_INSTRUCTIONS ? "Executed" : measure->heading;
+	// A system call counts for the frame that names it, so no code has any of its own.
+	bool has_self = !measure->form->has_syscalls;
+	uint64_t most = has_self ? listing->self.samples : listing->total.samples;
 	struct gutter gutter = { screen,
 				 listing->profile->selected,
 				 title,
 				 MAX(strlen(title), strlen(phrase_count(most).text)),
-				 .has_total = is_trace,
-				 .has_self = !is_trace };
+				 .has_total = !has_self,
+				 .has_self = has_self };
 	vector_for_each(part, parts) {
 		vector_for_each(row, &part->rows) {
 			gutter.has_total |= row->total.samples != row->self.samples ||

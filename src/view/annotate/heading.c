@@ -41,7 +41,7 @@ void heading_put_subjects(struct buffer *out, const struct screen *screen,
 	put_names(&line, screen, listing);
 	struct phrase self = phrase_percent(sum_percent(listing->self, whole));
 	struct phrase total = phrase_percent(sum_percent(listing->total, whole));
-	if (listing->profile->facts.is_trace)
+	if (profile_form(listing->profile)->has_syscalls)
 		buffer_printf(&line, ": %s of the system calls", total.text);
 	else if (listing->total.samples != listing->self.samples)
 		buffer_printf(&line, ": %s, or %s with calls", self.text, total.text);
@@ -67,11 +67,11 @@ void heading_add_binary(struct string_set *warnings, const struct listing *listi
 		string_set_add(warnings, "only x86-64 and aarch64 code can be disassembled");
 	else
 		return;
-	if (listing->profile->facts.exact.kind)
+	if (profile_form(listing->profile)->has_counts)
 		string_set_add(warnings,
 			       "without the code, Taken leaves out the branches that were "
 			       "never taken, so a line's share may be too high");
-	if (listing->profile->facts.exact.kind == EXACT_BRANCHES)
+	if (profile_form(listing->profile)->has_branch_trace)
 		string_set_add(warnings,
 			       "without the code, all the instructions from one taken branch "
 			       "to the next count at the first of them");

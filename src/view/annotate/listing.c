@@ -223,7 +223,8 @@ static void complete_lines(struct builder *b)
 	vector_for_each(part, &b->listing->code) {
 		vector_for_each(row, &part->rows) {
 			// A branch that was never taken has no record of its own.
-			if (b->profile->facts.exact.kind && row->is_conditional && !row->executions)
+			if (b->profile->facts.measure.unit == UNIT_INSTRUCTIONS &&
+			    row->is_conditional && !row->executions)
 				row->executions = MAX(row->self.samples, row->taken);
 			charge_lines(b, row->place, (struct charge){ 0 });
 			struct listing_row *line =
@@ -281,7 +282,7 @@ static void finish_parts(struct listing_parts *parts, struct sum most)
 static struct sum most_possible(const struct builder *b)
 {
 	const struct profile *profile = b->profile;
-	if (profile->facts.exact.kind != EXACT_CALLS)
+	if (!profile_form(profile)->has_calls)
 		return b->listing->total;
 	uint64_t count = 0;
 	vector_for_each(part, &b->listing->code)
@@ -331,10 +332,7 @@ uint32_t listing_hottest(const struct profile *profile)
 {
 	AUTO_FREE struct sum *sums = xcalloc(profile->functions.count, sizeof(*sums));
 	vector_for_each(entry, &profile->entries) {
-		// The last frame of a trace's stack stands for the system call itself.
-		uint32_t stack = profile->facts.is_trace ?
-					 profile->stacks.items[entry->stack].parent :
-					 entry->stack;
+		uint32_t stack = profile_code_stack(profile, entry->stack);
 		sum_add(&sums[profile_leaf(profile, stack)->function], entry->sum);
 	}
 	uint32_t hottest = 0;

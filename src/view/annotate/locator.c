@@ -102,7 +102,7 @@ static void spread_run(struct locator *locator, const struct exact_run *run,
 void locator_spread_runs(struct locator *locator)
 {
 	struct profile *profile = locator->originals->profile;
-	if (profile->facts.exact.kind != EXACT_BRANCHES)
+	if (!profile_form(profile)->has_branch_trace)
 		return;
 	AUTO(place_counts_free) struct place_counts counts = { 0 };
 	vector_for_each(run, &profile->exact.runs)

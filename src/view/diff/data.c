@@ -146,7 +146,7 @@ void comparison_write_json(struct output *out, const struct comparison *comparis
 	buffer_putc(&out->text, '{');
 	for (enum side side = BEFORE; side < SIDES; side++)
 		put_side(&fields, diff, side);
-	fields_text(&fields, "unit", diff_facts(diff)->event.unit);
+	fields_text(&fields, "unit", diff_facts(diff)->measure.unit_name);
 	fields_flag(&fields, "sampled", diff->scale.is_sampled);
 	fields_percent(&fields, "drift_percent", 100 * diff->scale.drift);
 	put_change(&fields, &total_keys, &diff->scale.whole, &diff->scale.whole);

@@ -40,7 +40,7 @@ const char *words_verdict(const struct diff *diff, enum verdict verdict)
 {
 	static const char *const of_time[] = { "same", "noise", "drift", "slower", "faster" };
 	static const char *const of_counts[] = { "same", "noise", "drift", "more", "fewer" };
-	return (amount_is_time(diff_facts(diff)) ? of_time : of_counts)[verdict];
+	return (measure_is_time(&diff_facts(diff)->measure) ? of_time : of_counts)[verdict];
 }
 
 void words_put_function(struct buffer *out, const struct diff *diff, uint32_t function)
@@ -96,7 +96,7 @@ static void find_weaknesses(const struct diff *diff, enum side side, struct stri
 			xasprintf(
 				"more of %s's stacks are truncated, so its Totals are too low; go by Self",
 				letters[side]));
-	if (other->facts.event.user_only && !own->facts.event.user_only)
+	if (other->facts.measure.user_only && !own->facts.measure.user_only)
 		add_caveat(caveats, xasprintf("only %s has samples of the kernel; record both as "
 					      "the same user",
 					      letters[side]));

@@ -110,7 +110,7 @@ static void put_arc(struct writer *w, size_t index)
 	put_function(w, "cfn", id);
 	// With no calls, the cost would be taken for the caller's own.
 	buffer_printf(w->out, "calls=%" PRIu64 " ", MAX(arc->calls, 1));
-	if (profile->facts.exact.kind)
+	if (profile_form(profile)->has_calls)
 		put_position(w, profile_outermost(profile, arc->callee));
 	else
 		buffer_printf(w->out, "0x%" PRIx64 " %u", callee->start, callee->line);
@@ -203,16 +203,6 @@ static void put_heading(struct writer *w, const char *key, const char *text)
 	w->scratch.size = 0;
 }
 
-// Ir means exact instructions to all who know this format, so nothing else may have that name.
-static const char *event_name(const struct profile_facts *facts)
-{
-	if (facts->exact.kind)
-		return "Ir";
-	if (!facts->is_trace)
-		return "Samples";
-	return profile_times_calls(facts) ? "Nanoseconds" : "Syscalls";
-}
-
 static void put_header(struct writer *w, const struct profile *profile, const char *on_weights,
 		       uint64_t total)
 {
@@ -233,17 +223,17 @@ static void put_header(struct writer *w, const struct profile *profile, const ch
 		put_heading(w, "desc: Note", *note);
 	if (*on_weights)
 		put_heading(w, "desc: Counts", on_weights);
-	if (!facts->exact.kind)
+	if (!facts->measure.form->has_calls)
 		put_heading(w, "desc: Calls",
 			    "not counted; each number is of the stacks that have that call");
 	buffer_printf(w->out, "positions: instr line\nevents: %s\nsummary: %" PRIu64 "\n",
-		      event_name(facts), total);
+		      facts->measure.symbol, total);
 }
 
 struct error *callgrind_write(struct output *out, const struct profile *weighted,
 			      struct buffer *remark)
 {
-	if (weighted->facts.exact.kind == EXACT_BRANCHES)
+	if (!profile_form(weighted)->has_stacks)
 		return error_create(
 			EINVAL, "record with `sonde calls`",
 			"a trace of branches lacks the costs of calls that --format callgrind needs");
@@ -252,7 +242,7 @@ struct error *callgrind_write(struct output *out, const struct profile *weighted
 	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
 	AUTO_FREE const char **homes = find_homes(profile);
 	struct writer w = { &out->text, profile, &profile->exact, .homes = homes };
-	if (!profile->facts.exact.kind) {
+	if (!profile_form(profile)->has_calls) {
 		sampled = graph_of_samples(profile);
 		w.graph = &sampled;
 	}

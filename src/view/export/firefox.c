@@ -43,7 +43,7 @@ static void put_facts(struct buffer *out, const struct profile *profile, const c
 	}
 	if (*caveat)
 		put_entry(out, "Axis", caveat);
-	put_entry(out, "Weights", profile->facts.event.unit);
+	put_entry(out, "Weights", profile->facts.measure.unit_name);
 	out->size--; // the last comma
 	buffer_puts(out, "]}]");
 }
@@ -104,7 +104,7 @@ static void put_samples(struct output *out, const struct lanes *lanes, const str
 	firefox_column(out, "weight", i, rows->count)
 		(is_time ? firefox_put_time : buffer_put_decimal)(&out->text,
 								  rows->items[i].weight);
-	if (is_time && !lanes->profile->facts.is_trace) {
+	if (is_time && lanes->profile->facts.measure.method == MEASURE_SAMPLED) {
 		firefox_column(out, "threadCPUDelta", i, rows->count) // since the row before
 			buffer_put_decimal(&out->text, i ? running_ns(&rows->items[i - 1]) : 0);
 	}
@@ -135,7 +135,7 @@ static void put_call(struct buffer *out, const struct lanes *lanes, const struct
 
 static void put_markers(struct output *out, const struct lanes *lanes, const struct steps *steps)
 {
-	size_t count = lanes->profile->facts.is_trace ? steps->count : 0;
+	size_t count = profile_form(lanes->profile)->has_syscalls ? steps->count : 0;
 	AUTO_BUFFER struct buffer scratch = { 0 };
 	firefox_open_table(out, "markers", count);
 	firefox_column(out, "name", i, count) // a call is the innermost frame of its own stack

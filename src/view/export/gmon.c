@@ -1,12 +1,13 @@
 #include "view/export/gmon.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "image/elf_file.h"
 #include "profile/sum/graph.h"
 #include "view/export/foreign.h"
-#include "view/text/amount.h"
+
 #include "view/text/text.h"
 
 // gprof counts addresses in pairs of bytes, and would split a wider bin between functions.
@@ -92,15 +93,18 @@ static uint64_t fill_bins(struct writer *w, const struct profile *covered)
 static struct unit choose_unit(const struct profile_facts *facts, uint64_t largest,
 			       bool prefers_seconds)
 {
-	if (prefers_seconds && largest < INT32_MAX && facts->event.frequency_hz &&
-	    amount_is_time(facts))
-		return (struct unit){ "seconds", 's', facts->event.frequency_hz, 1 };
+	if (prefers_seconds && largest < INT32_MAX && facts->measure.frequency_hz &&
+	    measure_is_time(&facts->measure))
+		return (struct unit){ "seconds", 's', facts->measure.frequency_hz, 1 };
 	static const char *const prefixes[] = { "", "k", "M", "G", "T" };
-	struct unit unit = { .letter = facts->exact.kind ? 'i' : '1', .rate = 1, .divisor = 1 };
+	const struct measure *measure = &facts->measure;
+	bool is_executed = measure->unit == UNIT_INSTRUCTIONS;
+	struct unit unit = { .letter = is_executed ? 'i' : '1', .rate = 1, .divisor = 1 };
 	size_t step = 0;
 	for (; largest / unit.divisor >= INT32_MAX; step++)
 		unit.divisor *= 1000;
-	stpcpy(stpcpy(unit.name, prefixes[step]), facts->exact.kind ? "instrs" : "samples");
+	snprintf(unit.name, sizeof(unit.name), "%.1s%.13s", prefixes[step],
+		 is_executed ? "instrs" : phrase_plural(measure->short_item).text);
 	return unit;
 }
 
@@ -189,7 +193,7 @@ static void put_arcs(struct writer *w, const struct profile *covered)
 {
 	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
 	const struct exact_counts *graph = &covered->exact;
-	if (!covered->facts.exact.kind) {
+	if (!profile_form(covered)->has_counts) {
 		sampled = graph_of_samples(covered);
 		graph = &sampled;
 	}
@@ -251,7 +255,7 @@ static void put_remark(struct buffer *remark, const struct profile *profile, uin
 	if (covered.samples < profile->selected.samples)
 		buffer_printf(remark, ", and leaves out the %s that ran elsewhere (see --image)",
 			      phrase_percent(100 - sum_percent(covered, profile->selected)).text);
-	if (!profile->facts.exact.kind)
+	if (!profile_form(profile)->has_counts)
 		buffer_puts(remark, "; its \"calls\" are samples");
 	if (!has_file)
 		buffer_puts(remark, "; that file is missing or has changed, and gprof needs the "
@@ -261,7 +265,7 @@ static void put_remark(struct buffer *remark, const struct profile *profile, uin
 
 struct error *gmon_write(struct output *out, const struct profile *profile, struct buffer *remark)
 {
-	if (profile->facts.is_trace)
+	if (profile_form(profile)->has_syscalls)
 		return error_create(
 			EINVAL, "use --format pprof or callgrind",
 			"--format gmon is for a program's own code, not its system calls");

@@ -85,8 +85,9 @@ static void add_stacks(struct lanes *lanes)
 static struct lane *lane_of_source(const struct lanes *lanes, size_t source)
 {
 	const struct profile *profile = lanes->profile;
-	size_t entry =
-		profile->facts.exact.kind ? source : profile->timeline.moments.items[source].entry;
+	size_t entry = profile_form(profile)->has_times ?
+			       profile->timeline.moments.items[source].entry :
+			       source;
 	return &lanes->threads.items[lanes->entries[entry].thread];
 }
 
@@ -94,8 +95,8 @@ static struct lane *lane_of_source(const struct lanes *lanes, size_t source)
 static void deal_sources(struct lanes *lanes)
 {
 	const struct profile *profile = lanes->profile;
-	size_t count = profile->facts.exact.kind ? profile->entries.count :
-						   profile->timeline.moments.count;
+	size_t count = profile_form(profile)->has_times ? profile->timeline.moments.count :
+							  profile->entries.count;
 	lanes->sources = xcalloc(count + 1, sizeof(*lanes->sources));
 	for (size_t i = 0; i < count; i++)
 		lane_of_source(lanes, i)->count++;
@@ -113,14 +114,14 @@ static void deal_sources(struct lanes *lanes)
 
 static uint64_t interval_of(const struct lanes *lanes)
 {
-	const struct profile_facts *facts = &lanes->profile->facts;
-	if (facts->exact.kind)
+	const struct measure *measure = &lanes->profile->facts.measure;
+	if (!measure->form->has_times)
 		return 1;
-	if (facts->is_trace)
+	if (measure->form->has_syscalls)
 		return NS_PER_US;
-	if (facts->event.frequency_hz)
-		return NS_PER_S / facts->event.frequency_hz ?: 1;
-	return lanes_weigh_time(lanes) && facts->event.period ? facts->event.period : NS_PER_MS;
+	if (measure->frequency_hz)
+		return NS_PER_S / measure->frequency_hz ?: 1;
+	return lanes_weigh_time(lanes) && measure->period ? measure->period : NS_PER_MS;
 }
 
 struct lanes lanes_of(const struct profile *profile)
@@ -153,10 +154,10 @@ static int compare_stacks(const void *left, const void *right)
 static void place_counts(struct steps *steps)
 {
 	vector_sort(steps, compare_stacks);
-	uint64_t instructions = 0;
+	uint64_t sum = 0;
 	vector_for_each(step, steps) {
-		step->start_ns = instructions;
-		step->end_ns = instructions += step->weight;
+		step->start_ns = sum;
+		step->end_ns = sum += step->weight;
 	}
 }
 
@@ -190,7 +191,7 @@ static void place_samples(const struct lanes *lanes, struct steps *steps)
 static struct step step_of(const struct lanes *lanes, uint32_t source)
 {
 	const struct profile *profile = lanes->profile;
-	if (profile->facts.exact.kind)
+	if (!profile_form(profile)->has_times)
 		return (struct step){ .weight = profile->entries.items[source].sum.weight,
 				      .stack = lanes->entries[source].stacks[false],
 				      .source = source };
@@ -208,9 +209,9 @@ const struct steps *lanes_steps(struct lanes *lanes, const struct lane *lane)
 	vector_resize(steps, lane->count);
 	for (size_t i = 0; i < lane->count; i++)
 		steps->items[i] = step_of(lanes, lanes->sources[lane->first + i]);
-	if (lanes->profile->facts.exact.kind)
+	if (!profile_form(lanes->profile)->has_times)
 		place_counts(steps);
-	else if (lanes->profile->facts.is_trace)
+	else if (profile_form(lanes->profile)->has_syscalls)
 		place_calls(lanes, steps);
 	else
 		place_samples(lanes, steps);
@@ -225,9 +226,10 @@ void lanes_unfold(const struct lanes *lanes, uint32_t stack, uint32_t *frames)
 
 void lanes_put_caveat(struct buffer *out, const struct profile_facts *facts)
 {
-	if (facts->exact.kind)
-		buffer_puts(out, "exact counts have no times: the axis counts instructions, "
-				 "heaviest stack first");
-	if (facts->exact.kind == EXACT_BRANCHES)
+	if (!facts->measure.form->has_times)
+		buffer_printf(
+			out, "exact counts have no times: the axis counts %s, heaviest stack first",
+			facts->measure.unit_name);
+	if (facts->measure.form->has_branch_trace)
 		buffer_puts(out, "; for the calls in their order, use --format perfetto");
 }

@@ -60,7 +60,7 @@ void lanes_unfold(const struct lanes *lanes, uint32_t stack, uint32_t *frames);
 
 static inline bool lanes_weigh_time(const struct lanes *lanes)
 {
-	return amount_is_time(&lanes->profile->facts);
+	return measure_is_time(&lanes->profile->facts.measure);
 }
 
 // Of a step that is not an exact count.

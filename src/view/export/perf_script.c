@@ -124,7 +124,7 @@ struct error *perf_script_write(struct output *out, const struct profile *profil
 	AUTO_FREE const char **tasks = name_tasks(profile, &strings);
 	AUTO_BUFFER struct buffer event = { 0 };
 	buffer_putc(&event, ' ');
-	escape_text(&event, profile->facts.event.name);
+	escape_text(&event, profile->facts.measure.name);
 	buffer_puts(&event, ": \n");
 
 	put_header(&out->text, profile);

@@ -157,16 +157,16 @@ static bool slices_fit(struct lanes *lanes)
 static steps_writer *choose_writer(struct lanes *lanes, struct buffer *remark)
 {
 	const struct profile_facts *facts = &lanes->profile->facts;
-	if (facts->is_trace)
+	if (facts->measure.form->has_syscalls)
 		return put_system_calls;
-	if (facts->exact.kind) {
+	if (!facts->measure.form->has_times) {
 		lanes_put_caveat(remark, facts);
-		buffer_puts(remark, "; Perfetto shows an instruction as 1 ns");
+		buffer_printf(remark, "; Perfetto shows each %s as 1 ns", facts->measure.item);
 		return put_slices;
 	}
 	// Only these samples tell how long their stack lasted.
-	bool lasts =
-		lanes_weigh_time(lanes) || (facts_follow_time(facts) && facts->event.frequency_hz);
+	bool lasts = lanes_weigh_time(lanes) ||
+		     (facts_follow_time(facts) && facts->measure.frequency_hz);
 	if (lasts && slices_fit(lanes))
 		return put_slices;
 	if (lasts)

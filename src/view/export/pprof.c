@@ -6,7 +6,6 @@
 #include "base/escape.h"
 #include "view/export/foreign.h"
 #include "view/export/protobuf.h"
-#include "view/text/amount.h"
 
 // Higher levels take several times as long, to save a tenth.
 #define GZIP_LEVEL 1
@@ -81,41 +80,42 @@ static void put_type(struct writer *w, unsigned field, const char *name, const c
 	proto_put_message(&w->out, field, &w->message);
 }
 
-// A sample has a count, a weight or both. pprof shows the last by default.
+// A sample has a count, a weight or both, and pprof shows the last by default. Where calls were
+// counted, the count is of those.
 static bool has_counts(const struct profile_facts *facts)
 {
-	return facts->exact.kind != EXACT_BRANCHES;
+	return facts->measure.form->has_calls || !facts->measure.form->has_counts;
 }
 
 static bool has_weights(const struct profile_facts *facts)
 {
-	return facts->is_trace ? profile_times_calls(facts) : *facts->event.name != '\0';
+	const struct measure *measure = &facts->measure;
+	return measure->form->has_counts || (!measure->is_count && *measure->name);
 }
 
 static const char *weight_name(const struct profile_facts *facts)
 {
-	if (!amount_is_time(facts))
-		return facts->event.name;
-	return facts->is_trace ? "time" : facts->all.waiting_samples ? "wall" : "cpu";
+	if (!measure_is_time(&facts->measure))
+		return facts->measure.name;
+	if (facts->measure.method != MEASURE_SAMPLED)
+		return "time";
+	return facts->all.waiting_samples ? "wall" : "cpu";
 }
 
 static void put_types(struct writer *w)
 {
 	const struct profile_facts *facts = &w->profile->facts;
-	const char *counted = facts->exact.kind ? "calls" :
-			      facts->is_trace	? "syscalls" :
-						  "samples";
 	if (has_counts(facts))
-		put_type(w, PROFILE_SAMPLE_TYPE, counted, "count");
+		put_type(w, PROFILE_SAMPLE_TYPE, facts->measure.form->name, "count");
 	if (!has_weights(facts))
 		return;
-	bool is_time = amount_is_time(facts);
+	bool is_time = measure_is_time(&facts->measure);
 	const char *unit = is_time ? "nanoseconds" : "count";
 	put_type(w, PROFILE_SAMPLE_TYPE, weight_name(facts), unit);
 	put_type(w, PROFILE_PERIOD_TYPE, weight_name(facts), unit);
-	uint32_t rate_hz = is_time ? facts->event.frequency_hz : 0;
+	uint32_t rate_hz = is_time ? facts->measure.frequency_hz : 0;
 	proto_put_number(&w->out, PROFILE_PERIOD,
-			 rate_hz ? NS_PER_S / rate_hz : facts->event.period);
+			 rate_hz ? NS_PER_S / rate_hz : facts->measure.period);
 }
 
 static void put_facts(struct writer *w)
@@ -274,7 +274,7 @@ static void put_sample(struct writer *w, struct buffer *list, const struct profi
 	list_locations(w, list, entry->stack);
 	proto_put_message(&w->message, SAMPLE_LOCATIONS, list);
 	if (has_counts(facts))
-		buffer_put_uleb(list, facts->exact.kind ? entry->calls : sum.samples);
+		buffer_put_uleb(list, facts->measure.form->has_calls ? entry->calls : sum.samples);
 	if (has_weights(facts))
 		buffer_put_uleb(list, sum.weight);
 	proto_put_message(&w->message, SAMPLE_VALUES, list);
@@ -322,7 +322,7 @@ struct error *pprof_write(struct output *out, const struct profile *profile, str
 	put_mappings(&w);
 	put_strings(&w);
 	put_gzipped(&out->text, &w.out);
-	if (profile->facts.exact.kind == EXACT_BRANCHES)
+	if (!profile_form(profile)->has_stacks)
 		buffer_puts(remark,
 			    "a trace of branches has no callers; `sonde calls` records them");
 	return NULL;

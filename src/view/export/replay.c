@@ -1,7 +1,6 @@
 #include "view/export/replay.h"
 
 #include "view/export/foreign.h"
-#include "view/text/amount.h"
 
 // Pieces are copied in whole blocks, which is much faster than a memcpy() of each one's own size.
 #define BLOCK_SIZE 32
@@ -24,7 +23,7 @@ struct replay_path {
 
 struct error *replay_check(const struct profile *profile, const char *format)
 {
-	if (!profile->facts.exact.kind)
+	if (profile_form(profile)->has_times)
 		return NULL;
 	return error_create(EINVAL, "use --format pprof, or sample with `sonde record`",
 			    "exact counts lack the timed samples that --format %s needs", format);
@@ -117,7 +116,7 @@ bool replay_next(struct replay *replay, struct replay_sample *ret)
 	if (moment->samples > 1) {
 		uint64_t each = moment->weight / moment->samples;
 		ret->weight = later ? each : each + moment->weight % moment->samples;
-		if (amount_is_time(&profile->facts))
+		if (measure_is_time(&profile->facts.measure))
 			ret->time_ns -= MIN(later * each, moment->time_ns);
 	}
 	if (!later) {

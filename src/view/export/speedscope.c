@@ -91,7 +91,7 @@ static void put_thread(struct output *out, struct spellings *spellings, struct l
 	if (task->tid != task->pid)
 		buffer_printf(&name, ", thread %s %u", task->comm, task->tid);
 	if (!lanes_weigh_time(lanes)) // the format has no word for other units
-		buffer_printf(&name, " (%s)", lanes->profile->facts.event.unit);
+		buffer_printf(&name, " (%s)", lanes->profile->facts.measure.unit_name);
 	open_profile(&out->text, buffer_text(&name), lanes_weigh_time(lanes), lane->weight);
 	const struct steps *steps = lanes_steps(lanes, lane);
 	put_samples(out, spellings, lanes, steps);

@@ -201,7 +201,8 @@ static void put_processes(struct writer *w)
 static struct frame frame_of(const struct writer *w, enum frame_type type,
 			     const struct replay_sample *sample)
 {
-	int16_t cpu = (int16_t)(w->profile->facts.is_trace ? -1 : (int)sample->moment->cpu);
+	int16_t cpu =
+		(int16_t)(profile_form(w->profile)->has_syscalls ? -1 : (int)sample->moment->cpu);
 	uint32_t pid = w->profile->tasks.items[sample->entry->task].pid;
 	return (struct frame){ 0, cpu, (int32_t)pid, sample->time_ns, type };
 }
@@ -251,7 +252,8 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
 	const struct profile *profile = &resampled.profile;
 	TRY(replay_check(profile, "sysprof"));
-	if (profile_times_calls(&profile->facts))
+	const struct measure *measure = &profile->facts.measure;
+	if (measure->method != MEASURE_SAMPLED && !measure->is_count)
 		return error_create(EINVAL, "drop --weight, or use --format pprof",
 				    "Sysprof counts calls, and cannot weigh them by time");
 	AUTO_FREE bool *is_named = xcalloc(profile->functions.count, sizeof(*is_named));
@@ -263,7 +265,7 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 	AUTO(replay_free) struct replay replay = replay_start(profile, put_place, &w);
 	for (struct replay_sample sample; output_drain(out) && replay_next(&replay, &sample);) {
 		put_sample(&w, &replay, &sample);
-		if (profile->facts.is_trace)
+		if (profile_form(profile)->has_syscalls)
 			put_mark(&w, &sample);
 	}
 	buffer_free(&w.text);

@@ -76,10 +76,7 @@ void advice_put(struct buffer *out, const struct screen *screen, const struct pr
 		return;
 	AUTO_FREE struct sum *unknown = xcalloc(profile->images.count, sizeof(*unknown));
 	vector_for_each(entry, &profile->entries) {
-		// The top frame of a system call's stack is only its name.
-		uint32_t stack = entry->stack;
-		if (profile->facts.is_trace)
-			stack = profile->stacks.items[stack].parent;
+		uint32_t stack = profile_code_stack(profile, entry->stack);
 		if (stack < CAPTURE_ROOT_LIMIT)
 			continue;
 		const struct profile_place *leaf = profile_leaf(profile, stack);

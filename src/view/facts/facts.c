@@ -3,18 +3,16 @@
 #include "base/escape.h"
 #include "view/facts/missed.h"
 
-static struct phrase count_samples(const struct profile_facts *facts, uint64_t count)
+static struct phrase count_items(const struct profile_facts *facts, uint64_t count)
 {
-	if (facts->exact.kind)
-		return phrase_counted(count, "instruction");
-	return phrase_counted(count, facts->is_trace ? "system call" : "sample");
+	return phrase_counted(count, facts->measure.item);
 }
 
 static void put_counted(struct buffer *out, const struct profile_facts *facts)
 {
 	const struct exact_facts *exact = &facts->exact;
-	if (exact->kind == EXACT_CALLS) {
-		buffer_printf(out, "%s and %s", count_samples(facts, facts->all.samples).text,
+	if (facts->measure.form->has_calls) {
+		buffer_printf(out, "%s and %s", count_items(facts, facts->all.samples).text,
 			      phrase_counted(exact->calls, "call").text);
 	} else {
 		buffer_puts(out, phrase_counted(exact->branches, "branch").text);
@@ -22,8 +20,7 @@ static void put_counted(struct buffer *out, const struct profile_facts *facts)
 			buffer_printf(out, " from %s",
 				      phrase_counted(facts->totals.samples, "sample").text);
 		if (facts->all.samples)
-			buffer_printf(out, " and %s",
-				      count_samples(facts, facts->all.samples).text);
+			buffer_printf(out, " and %s", count_items(facts, facts->all.samples).text);
 	}
 	if (exact->was_reset)
 		buffer_puts(out, " since they were zeroed");
@@ -33,20 +30,26 @@ static void put_counted(struct buffer *out, const struct profile_facts *facts)
 			      phrase_duration(facts->totals.duration_ns).text);
 }
 
+static void put_sampled_or_traced(struct buffer *out, const struct profile_facts *facts)
+{
+	const struct measure *measure = &facts->measure;
+	buffer_puts(out, count_items(facts, facts->totals.samples).text);
+	if (measure->method == MEASURE_SAMPLED && *measure->name)
+		buffer_printf(out, " of %s", measure->name);
+	else if (measure_is_time(measure))
+		buffer_printf(out, " that took %s,", phrase_duration(facts->all.weight).text);
+	if (measure->frequency_hz)
+		buffer_printf(out, " at %u Hz", measure->frequency_hz);
+	if (measure->period)
+		buffer_printf(out, ", one for each %s,", phrase_count(measure->period).text);
+	buffer_printf(out, " in %s", phrase_duration(facts->totals.duration_ns).text);
+}
+
 static void put_amount(struct buffer *out, const struct profile_facts *facts)
 {
-	if (facts->exact.kind)
-		return put_counted(out, facts);
-	buffer_puts(out, count_samples(facts, facts->totals.samples).text);
-	if (profile_times_calls(facts))
-		buffer_printf(out, " that took %s,", phrase_duration(facts->all.weight).text);
-	if (*facts->event.name && !facts->is_trace)
-		buffer_printf(out, " of %s", facts->event.name);
-	if (facts->event.frequency_hz)
-		buffer_printf(out, " at %u Hz", facts->event.frequency_hz);
-	if (facts->event.period)
-		buffer_printf(out, ", one for each %s,", phrase_count(facts->event.period).text);
-	buffer_printf(out, " in %s", phrase_duration(facts->totals.duration_ns).text);
+	(facts->measure.form->has_counts ? put_counted : put_sampled_or_traced)(out, facts);
+	if (facts->measure.method == MEASURE_SIMULATED)
+		buffer_puts(out, ", simulated");
 }
 
 bool facts_put_ending(struct buffer *out, const struct profile_facts *facts)
@@ -92,7 +95,7 @@ static void put_uncounted(struct buffer *out, const struct profile_facts *facts,
 	const struct exact_facts *exact = &facts->exact;
 	if (exact->without_context)
 		buffer_printf(next_clause(out, start), "the outer callers of %s (%s)",
-			      count_samples(facts, exact->without_context).text,
+			      count_items(facts, exact->without_context).text,
 			      phrase_percent(sum_percent((struct sum){ 1, exact->without_context },
 							 facts->all))
 				      .text);
@@ -127,9 +130,9 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 	if (totals->lost)
 		buffer_printf(next_clause(out, start), "%s (%s)",
 			      phrase_counted(totals->lost, "lost record").text,
-			      facts->is_trace	  ? "select fewer calls with -e" :
-			      facts->event.period ? "record with a higher -c" :
-						    "record with a lower -F");
+			      facts->measure.form->has_syscalls ? "select fewer calls with -e" :
+			      facts->measure.period		? "record with a higher -c" :
+								  "record with a lower -F");
 	if (totals->throttles)
 		buffer_printf(next_clause(out, start), "throttled by the kernel %s",
 			      phrase_counted(totals->throttles, "time").text);
@@ -141,16 +144,16 @@ bool facts_put_other_events(struct buffer *out, const struct profile_facts *fact
 {
 	size_t start = out->size;
 	vector_for_each(event, &facts->events) {
-		if (event->name != facts->event.name)
+		if (event->name != facts->measure.name)
 			buffer_printf(out, "%s %s (%s)", out->size > start ? "," : "-e chooses",
-				      event->name, count_samples(facts, event->samples).text);
+				      event->name, count_items(facts, event->samples).text);
 	}
 	return out->size > start;
 }
 
 bool facts_follow_time(const struct profile_facts *facts)
 {
-	return !facts->event.period && event_measures_time(facts);
+	return !facts->measure.period && measure_follows_time(&facts->measure);
 }
 
 static void put_state(struct buffer *out, const char *state, struct sum part, struct sum all)
@@ -167,7 +170,7 @@ static void put_context(struct buffer *out, const struct screen *screen,
 	AUTO_BUFFER struct buffer line = { 0 };
 	if (facts_put_other_events(&line, facts))
 		text_paragraph(out, screen, "Events    ", STYLE_BOLD, buffer_text(&line));
-	if (facts->exact.branches && !facts->exact.kind) {
+	if (facts->exact.branches && !facts->measure.form->has_counts) {
 		line.size = 0;
 		buffer_printf(&line,
 			      "%s came with the samples; `sonde report --by branch` shows them",
@@ -233,7 +236,7 @@ static void put_selected_branches(struct buffer *out, const struct screen *scree
 	buffer_puts(&line, phrase_counted(branches, "branch").text);
 	if (profile->facts.all.samples)
 		buffer_printf(&line, " and %s",
-			      count_samples(&profile->facts, profile->selected.samples).text);
+			      count_items(&profile->facts, profile->selected.samples).text);
 	buffer_puts(&line, "; the shares below are of these");
 	text_paragraph(out, screen, "Selected  ", STYLE_BOLD, buffer_text(&line));
 }
@@ -256,8 +259,9 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 		text_paragraph(out, screen, "Missed    ", STYLE_WARM, buffer_text(&line));
 	else if (!facts->damage.count)
 		text_paragraph(out, screen, "Missed    ", STYLE_BOLD,
-			       facts->exact.kind ? "nothing in user space" :
-						   "no truncated stacks, no lost records");
+			       facts->measure.form->has_counts ?
+				       "nothing in user space" :
+				       "no truncated stacks, no lost records");
 	vector_for_each(damage, &facts->damage) {
 		AUTO_FREE char *text = xasprintf("%s; this is the part before that, and some of it "
 						 "may lack names",
@@ -274,12 +278,12 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 		text_paragraph(out, screen, "Note      ", STYLE_BOLD, text);
 	}
 
-	if (facts->exact.kind == EXACT_BRANCHES) {
+	if (facts->measure.form->has_branch_trace) {
 		put_selected_branches(out, screen, profile);
 	} else if (profile->selected.samples != facts->all.samples) {
 		AUTO_FREE char *text =
 			xasprintf("%s (%s of all); the shares below are of these",
-				  count_samples(facts, profile->selected.samples).text,
+				  count_items(facts, profile->selected.samples).text,
 				  phrase_percent(sum_percent(profile->selected, facts->all)).text);
 		text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
 	}
@@ -329,19 +333,20 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 	fields_number(fields, "exit_status", facts->end.exit_status);
 	fields_flag(fields, "failed", capture_command_failed(&facts->end));
 	fields_text(fields, "engine", facts->meta.engine);
-	fields_text(fields, "event", facts->event.name);
-	fields_text(fields, "unit", facts->event.unit);
-	fields_number(fields, "frequency_hz", facts->event.frequency_hz);
-	fields_number(fields, "period", facts->event.period);
-	fields_flag(fields, "hardware", facts->event.hardware);
-	fields_flag(fields, "user_only", facts->event.user_only);
+	fields_text(fields, "event", facts->measure.name);
+	fields_text(fields, "unit", facts->measure.unit_name);
+	fields_number(fields, "frequency_hz", facts->measure.frequency_hz);
+	fields_number(fields, "period", facts->measure.period);
+	fields_flag(fields, "hardware", facts->measure.hardware);
+	fields_flag(fields, "user_only", facts->measure.user_only);
 	fields_number(fields, "samples", totals->samples);
 	fields_number(fields, "weight", facts->all.weight);
 	if (facts->all.waiting_samples) {
 		fields_number(fields, "waiting", facts->all.waiting_samples);
 		fields_number(fields, "waiting_weight", facts->all.waiting_weight);
 	}
-	fields_number(fields, "instructions", facts->exact.kind ? facts->all.samples : 0);
+	fields_number(fields, "instructions",
+		      facts->measure.unit == UNIT_INSTRUCTIONS ? facts->all.samples : 0);
 	fields_number(fields, "calls", facts->exact.calls);
 	fields_number(fields, "without_context", facts->exact.without_context);
 	fields_number(fields, "branches", facts->exact.branches);

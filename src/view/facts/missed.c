@@ -66,15 +66,15 @@ static bool is_notable(const struct capture_end *end)
 // Rather than left out by a modifier such as :u. The ptrace timer can stand in only for time.
 static bool kernel_was_denied(const struct profile_facts *facts)
 {
-	return string_equal(facts->meta.engine, "perf") && event_measures_time(facts) &&
-	       !strpbrk(facts->event.name, ":/");
+	return string_equal(facts->meta.engine, "perf") && measure_follows_time(&facts->measure) &&
+	       !strpbrk(facts->measure.name, ":/");
 }
 
 static void put_unseen(struct buffer *out, const struct profile_facts *facts, size_t start)
 {
 	const struct capture_end *end = &facts->end;
 	double percent = percent_of(end->unseen_ns, end->cpu_ns);
-	if (facts->event.user_only && !end->cpu_ns && !facts->exact.kind)
+	if (facts->measure.user_only && !end->cpu_ns && !facts->measure.form->has_counts)
 		buffer_printf(next_clause(out, start), "all time in the kernel%s",
 			      kernel_was_denied(facts) ? " (run as root, or with --engine ptrace)" :
 							 "");
@@ -98,7 +98,7 @@ static void put_replaced(struct buffer *out, const struct profile_facts *facts, 
 	const struct capture_end *end = &facts->end;
 	double percent = percent_of(end->replaced, sum_running(facts->all).samples);
 	// Samples of other events are never replaced.
-	if (percent < LEAST_LISTED_PERCENT || !event_measures_time(facts))
+	if (percent < LEAST_LISTED_PERCENT || !measure_follows_time(&facts->measure))
 		return;
 	buffer_printf(
 		next_clause(out, start),

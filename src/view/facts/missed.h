@@ -13,12 +13,6 @@ void missed_put_fields(struct fields *fields, const struct profile_facts *facts)
 // Whether so much CPU time went unseen that this is why there are no samples.
 bool missed_explains_silence(const struct profile_facts *facts);
 
-static inline bool event_measures_time(const struct profile_facts *facts)
-{
-	const char *unit = facts->event.unit;
-	return string_equal(unit, "nanoseconds") || string_equal(unit, "cycles");
-}
-
 // Starts a clause. Returns `out`.
 static inline struct buffer *next_clause(struct buffer *out, size_t start)
 {

@@ -139,11 +139,9 @@ static void describe(const void *context, uint32_t index, struct flame_label *la
 
 	buffer_printf(out, "%s, ", phrase_percent(sum_percent(node->total, whole)).text);
 	amount_put(out, facts, node->total.weight);
-	if (facts->is_trace ? profile_times_calls(facts) : !facts->exact.kind)
-		buffer_printf(
-			out, ", %s",
-			phrase_counted(node->total.samples, facts->is_trace ? "call" : "sample")
-				.text);
+	if (!facts->measure.is_count)
+		buffer_printf(out, ", %s",
+			      phrase_counted(node->total.samples, facts->measure.short_item).text);
 	if (node->calls)
 		buffer_printf(out, ", %s", phrase_counted(node->calls, "call").text);
 	if (node->self.samples)
@@ -163,7 +161,7 @@ struct error *svg_write(struct output *out, const struct profile *profile, struc
 	add_waits(&tree);
 	AUTO_BUFFER struct buffer header = { 0 };
 	facts_put_header(&header, &flame_screen, profile, MOST_NOTES);
-	if (profile->facts.exact.kind == EXACT_BRANCHES)
+	if (!profile_form(profile)->has_stacks)
 		buffer_puts(remark, "a trace of branches has no stacks, so the graph is flat; "
 				    "`sonde calls` records them");
 	flame_write(out, &(struct flame){ .tree = &tree,

@@ -54,7 +54,7 @@ static const char *heading(const struct table *table, enum figure figure)
 		return headings[figure];
 	if (figure == FIGURE_SELF_SHARE)
 		return "Share";
-	return table->rows->kind == ROW_BRANCH ? "Count" : "Instructions";
+	return table->rows->kind == ROW_BRANCH ? "Count" : table->profile->facts.measure.heading;
 }
 
 static bool applies(const struct table *table, enum figure figure)

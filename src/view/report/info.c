@@ -54,17 +54,18 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 	const uint64_t *by_root = facts->totals.by_root;
 	struct census census = take_census(profile);
 	facts_put_header(out, screen, profile, SIZE_MAX);
-	if (facts->exact.kind == EXACT_CALLS)
+	if (facts->measure.form->has_calls)
 		put_line(out, screen, "Stacks    ", "%s distinct",
 			 phrase_count(census.stacks).text);
-	else if (!facts->exact.kind)
+	else if (facts->measure.form->has_stacks)
 		put_line(out, screen, "Stacks    ",
 			 "%s whole, %s truncated, %s kernel-only; %s distinct",
 			 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
 			 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
 			 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
 			 phrase_count(census.stacks).text);
-	put_line(out, screen, facts->is_trace || facts->exact.kind ? "Traced    " : "Sampled   ",
+	put_line(out, screen,
+		 facts->measure.method == MEASURE_SAMPLED ? "Sampled   " : "Traced    ",
 		 "%s, %s, %s", phrase_counted(census.processes, "process").text,
 		 phrase_counted(census.threads, "thread").text,
 		 phrase_counted(census.functions, "function").text);

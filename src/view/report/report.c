@@ -18,20 +18,21 @@ static size_t count_lines(const struct buffer *text)
 	return lines;
 }
 
-static const char *why_empty(const struct table *table)
+// The caller frees the text.
+static char *why_empty(const struct table *table)
 {
 	const struct profile_facts *facts = &table->profile->facts;
 	if (table->rows->kind == ROW_BRANCH)
-		return "There are no branches.";
-	if (facts->exact.kind)
-		return "No instructions were counted.";
-	if (facts->is_trace)
-		return "The trace has no system calls.";
-	if (missed_explains_silence(facts))
-		return "There are no samples. The line Missed says why, and what to do.";
-	if (facts_follow_time(facts))
-		return "There are no samples. Record for longer, or with a higher -F.";
-	return "There are no samples. Record for longer, or with a lower -c.";
+		return xstrdup("There are no branches.");
+	if (facts->measure.method != MEASURE_SAMPLED)
+		return xasprintf(facts->measure.form->has_counts ? "No %s were counted." :
+								   "The trace has no %s.",
+				 phrase_plural(facts->measure.item).text);
+	return xasprintf("There are no samples. %s.",
+			 missed_explains_silence(facts) ?
+				 "The line Missed says why, and what to do" :
+			 facts_follow_time(facts) ? "Record for longer, or with a higher -F" :
+						    "Record for longer, or with a lower -c");
 }
 
 void report_write_text(struct output *out, const struct report *report)
@@ -43,7 +44,8 @@ void report_write_text(struct output *out, const struct report *report)
 		text_paragraph(&out->text, screen, "Showing   ", STYLE_BOLD, report->legend);
 	buffer_putc(&out->text, '\n');
 	if (!rows_whole(table.profile, table.rows->kind).samples) {
-		text_paragraph(&out->text, screen, "", NULL, why_empty(&table));
+		AUTO_FREE char *reason = why_empty(&table);
+		text_paragraph(&out->text, screen, "", NULL, reason);
 		return;
 	}
 

@@ -9,7 +9,7 @@
 #define MAX_COLUMNS 3
 #define GAP 2
 #define NUMBER_WIDTH 7
-#define CALLS_WIDTH 10
+#define COUNT_WIDTH 10
 #define NARROWEST_COLUMN 8
 #define INDENT_WIDTH 2
 
@@ -250,10 +250,11 @@ static size_t claim_of(const struct writer *w, size_t column)
 	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
 }
 
-// Samples are an estimate, but system calls are counted, so code gets a column for their number.
-static bool shows_calls(const struct writer *w)
+// Samples are an estimate, but other items were counted, so code gets a column for their number.
+static bool shows_count(const struct writer *w)
 {
-	return w->table->profile->facts.is_trace && row_kind_is_code(w->table->rows->kind);
+	return w->table->profile->facts.measure.method != MEASURE_SAMPLED &&
+	       row_kind_is_code(w->table->rows->kind);
 }
 
 // With samples of only one state, the column would say nothing.
@@ -267,7 +268,7 @@ static void choose_widths(struct writer *w)
 {
 	// With no limit, one huge name must not pad every line: it just overflows its column.
 	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
-	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_calls(w) ? CALLS_WIDTH : 0);
+	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_count(w) ? COUNT_WIDTH : 0);
 	used += shows_waiting(w) ? NUMBER_WIDTH + 1 : 0;
 	used = w->figures.width ?: used;
 	for (size_t c = 0; c < w->columns; c++) {
@@ -318,8 +319,8 @@ static void put_shares(struct buffer *out, const struct writer *w, const struct 
 		buffer_putc(out, ' ');
 		put_percent(out, w, sum_waiting(row->total), false);
 	}
-	if (shows_calls(w))
-		buffer_printf(out, " %*s", CALLS_WIDTH - 1, phrase_count(row->total.samples).text);
+	if (shows_count(w))
+		buffer_printf(out, " %*s", COUNT_WIDTH - 1, phrase_count(row->total.samples).text);
 }
 
 static void put_row(struct buffer *out, struct writer *w, size_t index)
@@ -344,13 +345,13 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 
 static void put_share_headings(struct buffer *out, const struct writer *w)
 {
-	const char *counted = w->table->profile->facts.is_trace ? "Calls" : "Samples";
+	const char *counted = w->table->profile->facts.measure.heading;
 	buffer_printf(out, "%*s %*s", NUMBER_WIDTH, "Self", NUMBER_WIDTH,
 		      row_kind_is_code(w->table->rows->kind) ? "Total" : counted);
 	if (shows_waiting(w))
 		buffer_printf(out, " %*s", NUMBER_WIDTH, "Waiting");
-	if (shows_calls(w))
-		buffer_printf(out, "%*s", CALLS_WIDTH, counted);
+	if (shows_count(w))
+		buffer_printf(out, "%*s", COUNT_WIDTH, counted);
 }
 
 static void put_headings(struct buffer *out, const struct writer *w)
@@ -375,7 +376,7 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 	while (w.columns < MAX_COLUMNS && w.cells[w.columns])
 		w.columns++;
 	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
-	if (table->profile->facts.exact.kind)
+	if (profile_form(table->profile)->has_counts)
 		w.figures = figures_choose(screen, table);
 	choose_widths(&w);
 	put_headings(&out->text, &w);

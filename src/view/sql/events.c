@@ -34,7 +34,7 @@ static void insert_moment(struct inserter *rows, const struct moment *moment,
 
 void fill_samples(struct inserter *rows, struct filling *filling)
 {
-	if (filling->profile->facts.is_trace)
+	if (profile_form(filling->profile)->has_syscalls)
 		return;
 	AUTO_FREE struct owner *owners = list_owners(filling);
 	const struct timeline *timeline = &filling->profile->timeline;
@@ -73,7 +73,7 @@ static void insert_errno(struct inserter *rows, struct buffer *scratch, int code
 
 void fill_syscalls(struct inserter *rows, struct filling *filling)
 {
-	if (!filling->profile->facts.is_trace)
+	if (!profile_form(filling->profile)->has_syscalls)
 		return;
 	const struct timeline *timeline = &filling->profile->timeline;
 	AUTO_FREE struct owner *owners = list_owners(filling);
@@ -120,7 +120,7 @@ static void count_call(struct tally_map *tallies, uint32_t task,
 void fill_syscall_sums(struct inserter *rows, struct filling *filling)
 {
 	const struct profile *profile = filling->profile;
-	if (!profile->facts.is_trace)
+	if (!profile_form(profile)->has_syscalls)
 		return;
 	AUTO(tally_map_free) struct tally_map tallies = { 0 };
 	vector_for_each(moment, &profile->timeline.moments) {

@@ -7,15 +7,10 @@
 
 static void put_facts_json(struct buffer *out, const struct profile *profile)
 {
-	static const char *const exact_kinds[] = {
-		[EXACT_NONE] = "samples",
-		[EXACT_CALLS] = "calls",
-		[EXACT_BRANCHES] = "branches",
-	};
 	const struct profile_facts *facts = &profile->facts;
 	struct fields fields = { out, FIELDS_JSON };
 	buffer_putc(out, '{');
-	fields_text(&fields, "kind", facts->is_trace ? "syscalls" : exact_kinds[facts->exact.kind]);
+	fields_text(&fields, "kind", facts->measure.form->name);
 	facts_put_fields(&fields, facts);
 	fields_number(&fields, "selected_samples", profile->selected.samples);
 	fields_number(&fields, "selected_weight", profile->selected.weight);
@@ -59,10 +54,10 @@ static void fill_notes(struct inserter *rows, struct filling *filling)
 	vector_for_each(damage, &facts->damage)
 		add_note(rows, "damage", (*damage)->cause);
 	text.size = 0;
-	buffer_printf(&text, "the events other than %s; ", facts->event.name);
+	buffer_printf(&text, "the events other than %s; ", facts->measure.name);
 	if (facts_put_other_events(&text, facts))
 		add_note(rows, "omitted", buffer_text(&text));
-	if (facts->exact.branches && !facts->exact.kind)
+	if (facts->exact.branches && !facts->measure.form->has_counts)
 		add_note(rows, "omitted",
 			 "the samples' branch stacks; `sonde report --by branch` shows them");
 	vector_for_each(note, &facts->notes)

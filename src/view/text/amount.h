@@ -1,4 +1,4 @@
-// An amount of a profile's event, for people.
+// An amount of a profile's measure, for people.
 #pragma once
 
 #include <stdio.h>
@@ -7,15 +7,10 @@
 #include "profile/profile.h"
 #include "view/text/text.h"
 
-static inline bool amount_is_time(const struct profile_facts *facts)
-{
-	return string_equal(facts->event.unit, "nanoseconds");
-}
-
-// "340 ms", or "12,345" for an event that is not time.
+// "340 ms", or "12,345" for a measure that is not time.
 static inline struct phrase phrase_amount(const struct profile_facts *facts, uint64_t weight)
 {
-	if (!amount_is_time(facts))
+	if (!measure_is_time(&facts->measure))
 		return phrase_count(weight);
 	if (!weight || weight >= NS_PER_MS)
 		return phrase_duration(weight);
@@ -30,6 +25,6 @@ static inline void amount_put(struct buffer *out, const struct profile_facts *fa
 			      uint64_t weight)
 {
 	buffer_puts(out, phrase_amount(facts, weight).text);
-	if (!amount_is_time(facts))
-		buffer_printf(out, " %s", facts->event.unit);
+	if (!measure_is_time(&facts->measure))
+		buffer_printf(out, " %s", facts->measure.unit_name);
 }

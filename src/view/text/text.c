@@ -173,13 +173,22 @@ struct phrase phrase_count(uint64_t count)
 	return phrase;
 }
 
+struct phrase phrase_plural(const char *noun)
+{
+	struct phrase phrase;
+	snprintf(phrase.text, sizeof(phrase.text), "%s%s", noun,
+		 ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s");
+	return phrase;
+}
+
 struct phrase phrase_counted(uint64_t count, const char *noun)
 {
 	struct phrase phrase = phrase_count(count);
 	size_t length = strlen(phrase.text);
-	const char *plural = ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s";
-	snprintf(phrase.text + length, sizeof(phrase.text) - length, " %s%s", noun,
-		 count == 1 ? "" : plural);
+	phrase.text[length++] = ' ';
+	snprintf(phrase.text + length, sizeof(phrase.text) - length, "%.*s",
+		 (int)(sizeof(phrase.text) - length - 1),
+		 count == 1 ? noun : phrase_plural(noun).text);
 	return phrase;
 }
 

@@ -53,6 +53,8 @@ struct phrase {
 
 // "12,345"
 struct phrase phrase_count(uint64_t count);
+// "samples", "branches"
+struct phrase phrase_plural(const char *noun);
 // "1 sample", "12,345 samples"
 struct phrase phrase_counted(uint64_t count, const char *noun);
 // "340 ms", "2.01 s"

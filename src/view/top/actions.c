@@ -62,7 +62,7 @@ static void enter(struct browser *browser)
 	if (page->by != ROW_FUNCTION)
 		return open_part(browser, page->by, row->item);
 	bool is_subject = page->kind == PAGE_CALLS && page->cursor == browser->content.subject_row;
-	bool has_stacks = browser->profile->facts.exact.kind != EXACT_BRANCHES;
+	bool has_stacks = profile_form(browser->profile)->has_stacks;
 	open_function(browser, has_stacks && !is_subject ? PAGE_CALLS : PAGE_CODE, row->item);
 }
 
@@ -165,7 +165,7 @@ static void next_event(struct browser *browser)
 		return browser_say(browser, "There is no other event.");
 	vector_for_each(event, &facts->events) {
 		size_t next = (event - facts->events.items + 1) % facts->events.count;
-		if (event->name == facts->event.name)
+		if (event->name == facts->measure.name)
 			show_event(browser, facts->events.items[next].name);
 	}
 }
@@ -213,7 +213,7 @@ static void choose_event(struct browser *browser)
 	if (browser->is_final)
 		next_event(browser);
 	else
-		ask(browser, "Events to sample", browser->profile->facts.event.name, set_event);
+		ask(browser, "Events to sample", browser->profile->facts.measure.name, set_event);
 }
 
 static void set_rate(struct browser *browser, const char *rate)
@@ -223,7 +223,7 @@ static void set_rate(struct browser *browser, const char *rate)
 
 static void choose_rate(struct browser *browser)
 {
-	uint32_t now_hz = browser->profile->facts.event.frequency_hz;
+	uint32_t now_hz = browser->profile->facts.measure.frequency_hz;
 	AUTO_FREE char *offer = now_hz ? xasprintf("%u", now_hz) : NULL;
 	ask(browser, "Samples a second", offer ?: "", set_rate);
 }

@@ -12,7 +12,7 @@ struct browser *browser_create(struct top_source *source, struct profile *first)
 		.profile_is_stale = !first,
 		.is_final = first,
 		// What makes a system call is never the innermost frame of its stack.
-		.by_total = first && first->facts.is_trace,
+		.by_total = first && profile_form(first)->has_syscalls,
 		.screen.width = 80,
 	};
 	browser_open(browser, (struct page){ PAGE_LIST });
@@ -112,7 +112,7 @@ static void reload(struct browser *browser)
 static void fill_code(struct browser *browser)
 {
 	AUTO(profile_cleanup) struct profile *finer = NULL;
-	if (browser->profile->facts.exact.kind &&
+	if (profile_form(browser->profile)->has_counts &&
 	    browser_complain(browser, load(browser, true, &finer)))
 		return;
 	AUTO(originals_deinit)

@@ -102,7 +102,7 @@ void payload_put_columns(struct buffer *out, struct payload *payload)
 	const struct profile *profile = payload->profile;
 	put_code(out, payload);
 	put_entries(out, payload);
-	if (profile->facts.exact.kind)
+	if (!profile_form(profile)->has_times)
 		put_timeless_moments(out, profile);
 	else
 		put_moments(out, &profile->timeline);

@@ -127,11 +127,26 @@ void payload_put_function(struct buffer *out, const char *name, const char *imag
 	buffer_putc(out, '}');
 }
 
+static void put_measure(struct buffer *out, const struct measure *measure)
+{
+	const struct measure_form *form = measure->form;
+	struct fields fields = { out, FIELDS_JSON };
+	buffer_puts(out, ",\"measure\":{");
+	fields_text(&fields, "item", measure->item);
+	fields_text(&fields, "items", phrase_plural(measure->item).text);
+	fields_text(&fields, "heading",
+		    form->has_calls  ? "Calls" :
+		    form->has_counts ? "Count" :
+				       measure->heading);
+	fields_flag(&fields, "isTime", measure_is_time(measure));
+	fields_flag(&fields, "hasTimes", form->has_times);
+	fields_flag(&fields, "hasCalls", form->has_calls);
+	fields_flag(&fields, "hasSyscalls", form->has_syscalls);
+	buffer_putc(out, '}');
+}
+
 static void put_facts(struct buffer *out, const struct profile_facts *facts)
 {
-	static const char *const kinds[] = {
-		[EXACT_NONE] = "samples", [EXACT_CALLS] = "calls", [EXACT_BRANCHES] = "branches"
-	};
 	AUTO_BUFFER struct buffer measured = { 0 }, missed = { 0 }, others = { 0 }, stops = { 0 };
 	facts_put_measured(&measured, facts);
 	buffer_printf(&measured, " (%s engine).", facts->meta.engine);
@@ -139,8 +154,7 @@ static void put_facts(struct buffer *out, const struct profile_facts *facts)
 	put_member(out, "command", facts->meta.command);
 	put_member(out, "measured", buffer_text(&measured));
 	put_member(out, "missed", buffer_text(&missed));
-	put_member(out, "kind", facts->is_trace ? "syscalls" : kinds[facts->exact.kind]);
-	put_member(out, "unit", facts->event.unit);
+	put_measure(out, &facts->measure);
 	buffer_printf(out, ",\"duration\":%" PRIu64 ",\"notes\":[", facts->totals.duration_ns);
 	vector_for_each(damage, &facts->damage)
 		payload_put_text(next_item(out), (*damage)->cause);

@@ -65,7 +65,7 @@ export class App {
 		this.render = render;
 		this.isDark = false;
 		this.state = stateOfUrl();
-		this.hasTimes = capture.kind === "samples" || capture.kind === "syscalls";
+		this.hasTimes = capture.measure.hasTimes;
 		this.sumsFor = remembered(
 			(/** @type {string[]} */ ...[from, to, threads, state]) =>
 				new Sums(capture, tree, {

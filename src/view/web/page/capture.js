@@ -19,13 +19,21 @@
  * @property {ChangedRow[]} rows of functions
  * @property {ChangedRow[]} nodes of stacks
  *
+ * @typedef {object} Measure what the weights are; see capture/measure.h
+ * @property {string} item what a sum counts: "sample"
+ * @property {string} items the plural of that
+ * @property {string} heading of the column of counts in the table of functions
+ * @property {boolean} isTime
+ * @property {boolean} hasTimes
+ * @property {boolean} hasCalls
+ * @property {boolean} hasSyscalls
+ *
  * @typedef {object} About
  * @property {string} command
  * @property {string} measured
  * @property {string} missed
  * @property {string[]} notes
- * @property {"samples" | "syscalls" | "calls" | "branches"} kind
- * @property {string} unit of a weight
+ * @property {Measure} measure
  * @property {number} duration
  * @property {Func[]} functions
  * @property {string[]} files

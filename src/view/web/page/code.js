@@ -59,7 +59,7 @@ function costsOf({ capture, tree, weight }, func) {
 		}
 	}
 
-	if (capture.kind === "calls") {
+	if (capture.measure.hasCalls) {
 		costs.place.forEach((place, i) => {
 			counted.clear();
 			addFrame(place, costs.count[i], true);

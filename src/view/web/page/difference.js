@@ -16,11 +16,11 @@ const DOWN = 4;
  * @typedef {import("sonde/frames.js").Frame & {own: Change, total: Change}} ChangedFrame
  */
 
-/** @type {(change: Change, unit: string) => string} */
-const delta = ([before, after], unit) =>
+/** @type {(change: Change, measure: import("sonde/capture.js").Measure) => string} */
+const delta = ([before, after], measure) =>
 	before === after
 		? ""
-		: `${after > before ? "+" : "−"}${amount(Math.abs(after - before), unit)}`;
+		: `${after > before ? "+" : "−"}${amount(Math.abs(after - before), measure)}`;
 
 /**
  * A frame is as wide as both its sides together, so what has gone is as plain as what is new.
@@ -55,7 +55,7 @@ function plantTree({ nodes, functions }) {
 /** @type {(app: App, difference: Difference, found: () => boolean[] | null) => Flame} */
 function createGraph(app, difference, found) {
 	const { functions, verdicts, twins, rows } = difference;
-	const { unit } = app.capture;
+	const { measure } = app.capture;
 	const root = plantTree(difference);
 	const overall = new Map(rows.map(row => [row[0], row[3][2]]));
 	const changed = (/** @type {import("sonde/frames.js").Frame} */ f) =>
@@ -65,7 +65,7 @@ function createGraph(app, difference, found) {
 		h(
 			"div",
 			{},
-			`${title} ${amount(change[0], unit)} → ${amount(change[1], unit)}, ${verdicts[change[2]]}`,
+			`${title} ${amount(change[0], measure)} → ${amount(change[1], measure)}, ${verdicts[change[2]]}`,
 		);
 	return new Flame(app, {
 		root: () => root,
@@ -94,7 +94,7 @@ function createGraph(app, difference, found) {
 /** @type {(app: App) => import("sonde/app.js").View} */
 export function createDifference(app) {
 	const difference = /** @type {Difference} */ (app.capture.difference);
-	const { unit } = app.capture;
+	const { measure } = app.capture;
 	const { twins, verdicts } = difference;
 	const functions = difference.functions.map((func, id) => ({
 		...func,
@@ -109,9 +109,9 @@ export function createDifference(app) {
 
 	/** @param {Change} change */
 	const cells = change => [
-		numberCell(amount(change[0], unit)),
-		numberCell(amount(change[1], unit)),
-		h("span", { class: `number ${tone(change)}` }, delta(change, unit)),
+		numberCell(amount(change[0], measure)),
+		numberCell(amount(change[1], measure)),
+		h("span", { class: `number ${tone(change)}` }, delta(change, measure)),
 		h("span", { class: tone(change) }, change[2] ? verdicts[change[2]] : ""),
 	];
 	const tone = (/** @type {Change} */ [, , verdict]) =>

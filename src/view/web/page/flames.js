@@ -1,7 +1,7 @@
 // The two flame graphs of a capture: how their frames are coloured and described.
 import { h, remembered } from "sonde/dom.js";
 import { Flame } from "sonde/flame.js";
-import { amount, counted, percent, sampleNoun } from "sonde/format.js";
+import { amount, counted, countedItems, percent } from "sonde/format.js";
 
 /**
  * @typedef {import("sonde/frames.js").Frame} Frame
@@ -29,8 +29,8 @@ function describe({ capture, sums }, frame) {
 	const { all } = sums.weight;
 	const figures = [
 		percent(frame.weight / all),
-		capture.unit === "nanoseconds" && amount(frame.weight, capture.unit),
-		counted(frame.samples, sampleNoun(capture)),
+		capture.measure.isTime && amount(frame.weight, capture.measure),
+		countedItems(frame.samples, capture.measure),
 		frame.calls && counted(frame.calls, "call"),
 		frame.self && `${percent(frame.self / all)} self`,
 	];

@@ -25,13 +25,14 @@ export function duration(ns) {
 	return `${value.toFixed(value >= 100 || scale === 1 ? 0 : value >= 10 ? 1 : 2)} ${unit}`;
 }
 
-/** @type {(weight: number, unit: string) => string} */
-export const amount = (weight, unit) =>
-	unit === "nanoseconds" && weight ? duration(weight) : count(weight);
+/** @typedef {import("sonde/capture.js").Measure} Measure */
 
-/** @param {import("sonde/capture.js").Capture} capture */
-export const sampleNoun = ({ kind }) =>
-	kind === "samples" ? "sample" : kind === "syscalls" ? "system call" : "instruction";
+/** @type {(weight: number, measure: Measure) => string} */
+export const amount = (weight, { isTime }) => (isTime && weight ? duration(weight) : count(weight));
+
+/** @type {(number: number, measure: Measure) => string} */
+export const countedItems = (number, { item, items }) =>
+	`${count(number)} ${number === 1 ? item : items}`;
 
 /** @param {number} share */
 export const shareCell = share =>

@@ -1,6 +1,6 @@
 // The table of functions, with the callers and the descendants of one of them beside it.
 import { h, remembered, show } from "sonde/dom.js";
-import { count, nameCell, numberCell, sampleNoun, shareCell } from "sonde/format.js";
+import { count, nameCell, numberCell, shareCell } from "sonde/format.js";
 import { descendants } from "sonde/frames.js";
 import { List, sortButton } from "sonde/list.js";
 
@@ -34,12 +34,11 @@ function createTable(app) {
 	const sorted = remembered(sortedFunctions);
 	const order = () => app.state.sort || "self";
 	const rows = () => sorted(app.sums, app.marks, order());
-	const noun =
-		capture.kind === "samples" ? "Samples" : capture.kind === "branches" ? "Count" : "Calls";
+
 	const columns = [
 		{ title: "Self", key: "self" },
 		{ title: "Total", key: "total" },
-		{ title: noun, key: "calls" },
+		{ title: capture.measure.heading, key: "calls" },
 		{ title: "Function", key: "name", isText: true },
 		{ title: "Image", key: "image", isText: true },
 	];
@@ -54,7 +53,7 @@ function createTable(app) {
 			const number = numberCell(count(app.sums.counts[func]));
 			number.title =
 				`${count(samples.self[func])} self, ${count(samples.total[func])} ` +
-				`total, in ${sampleNoun(capture)}s`;
+				`total, in ${capture.measure.items}`;
 			return [
 				shareCell(weight.self[func] / weight.all),
 				shareCell(weight.total[func] / weight.all),
@@ -97,16 +96,16 @@ function entitleWith(list, columns, title, func) {
 
 /** @type {(app: App) => View} */
 function createCallers(app) {
-	const { functions, kind } = app.capture;
+	const { functions, measure } = app.capture;
 	/** @type {import("sonde/sums.js").Edge[]} */
 	let edges = [];
 	const list = new List({
 		label: "Callers",
-		columns: `64px ${kind === "calls" ? "92px" : ""} minmax(0, 5fr) minmax(0, 2fr)`,
+		columns: `64px ${measure.hasCalls ? "92px" : ""} minmax(0, 5fr) minmax(0, 2fr)`,
 		onOpen: index => app.select(edges[index].func),
 		cells: index => [
 			shareCell(edges[index].weight / app.sums.weight.all),
-			kind === "calls" && numberCell(count(edges[index].calls)),
+			measure.hasCalls && numberCell(count(edges[index].calls)),
 			nameCell(functions[edges[index].func]),
 			h("span", { class: "faint" }, functions[edges[index].func].image),
 		],
@@ -115,7 +114,7 @@ function createCallers(app) {
 		edges = func ? sums.edges(func, "callers") : [];
 		entitleWith(
 			list,
-			kind === "calls" ? ["Total", "Calls"] : ["Total"],
+			measure.hasCalls ? ["Total", "Calls"] : ["Total"],
 			"Callers",
 			functions[func],
 		);

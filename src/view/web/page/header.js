@@ -1,6 +1,6 @@
 // What was measured and missed, and the controls that act on every view.
 import { h, show } from "sonde/dom.js";
-import { counted, duration, percent, sampleNoun } from "sonde/format.js";
+import { counted, countedItems, duration, percent } from "sonde/format.js";
 
 /**
  * @typedef {import("sonde/app.js").App} App
@@ -47,7 +47,7 @@ function chips(app) {
 			chip(`${duration(Number(state.from))} to ${duration(end)}`, { from: "", to: "" }),
 		state.threads && chip(counted(state.threads.split(".").length, "thread"), { threads: "" }),
 		isNarrowed &&
-			h("span", { class: "selected" }, counted(sums.samples.all, sampleNoun(capture))),
+			h("span", { class: "selected" }, countedItems(sums.samples.all, capture.measure)),
 		app.chosen > 0 && chip(capture.functions[app.chosen].short, { func: "" }),
 		state.zoom && chip("Zoomed", { zoom: "" }),
 	];

@@ -18,7 +18,7 @@ import { Timeline } from "sonde/timeline.js";
  */
 
 /** @type {(capture: import("sonde/capture.js").Capture) => Tab[]} */
-function tabsFor({ kind, difference }) {
+function tabsFor({ measure, difference }) {
 	return [
 		...(difference
 			? [{ key: "difference", title: "Difference", create: createDifference }]
@@ -27,7 +27,7 @@ function tabsFor({ kind, difference }) {
 		{ key: "inverted", title: "Inverted", create: app => createFlame(app, inverted) },
 		{ key: "graph", title: "Call graph", create: createGraph },
 		{ key: "code", title: "Source", create: createCode },
-		...(kind === "syscalls"
+		...(measure.hasSyscalls
 			? [{ key: "syscalls", title: "System calls", create: createSyscalls }]
 			: []),
 	];

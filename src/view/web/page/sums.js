@@ -86,14 +86,15 @@ export class Sums {
 		}
 		this.weight = spread(tree, weight);
 		this.samples = spread(tree, samples);
-		this.calls = capture.kind === "calls" ? spread(tree, entries.calls) : null;
+		this.calls = capture.measure.hasCalls ? spread(tree, entries.calls) : null;
 		if (this.calls) {
 			this.weight.total = this.samples.total = totals.total;
 			this.calls.self = totals.calls;
 		}
 		// By function: its calls, the system calls below it, or else its own samples.
-		this.counts =
-			capture.kind === "syscalls" ? this.samples.total : (this.calls ?? this.samples).self;
+		this.counts = capture.measure.hasSyscalls
+			? this.samples.total
+			: (this.calls ?? this.samples).self;
 	}
 
 	/**

@@ -99,19 +99,18 @@ export class Timeline {
 	bin(columns, keys, marks) {
 		const {
 			moments: { time, weight },
-			unit,
-			kind,
+			measure,
 		} = this.app.capture;
 		const { stripOf } = this;
 		const scale = columns / this.end;
-		const shortest = unit === "nanoseconds" ? 0.02 / scale : Infinity;
+		const shortest = measure.isTime ? 0.02 / scale : Infinity;
 		const bins = new Float64Array(this.strips.length * columns);
 		for (let i = 0; i < time.length; i++) {
 			const base = stripOf[i] * columns;
 			if (weight[i] < shortest) {
 				bins[base + ((time[i] * scale) | 0)] += marks[keys[i]] * weight[i];
 			} else if (marks[keys[i]]) {
-				const start = (kind === "syscalls" ? time[i] : time[i] - weight[i]) * scale;
+				const start = (measure.hasSyscalls ? time[i] : time[i] - weight[i]) * scale;
 				const end = Math.min(start + weight[i] * scale, columns);
 				for (let at = Math.max(start, 0); at < end; at = Math.floor(at) + 1)
 					bins[base + Math.floor(at)] += (Math.min(end, Math.floor(at) + 1) - at) / scale;
@@ -125,10 +124,9 @@ export class Timeline {
 		const width = this.track.clientWidth;
 		const columns = Math.max(1, Math.floor(width / COLUMN));
 		const [running, waiting] = this.all(columns);
-		const full =
-			capture.unit === "nanoseconds"
-				? this.end / columns
-				: running.reduce((most, weight) => Math.max(most, weight), 0);
+		const full = capture.measure.isTime
+			? this.end / columns
+			: running.reduce((most, weight) => Math.max(most, weight), 0);
 		const context = prepareCanvas(this.canvas, width, this.strips.length * ROW);
 		/** @type {(colour: string, bins: Float64Array) => void} */
 		const paint = (colour, bins) => {
