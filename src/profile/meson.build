@@ -1,5 +1,6 @@
 sources += files(
   'filter.c',
+  'functions.c',
   'profile.c',
   'timeline.c',
   'diff/change.c',

@@ -58,6 +58,7 @@ struct profile_image {
 	const char *label; // the name, or more where two images share it
 	struct build_id build_id;
 	uint32_t checksum; // as in struct capture_image
+	const char *language; // of scripts; NULL for native code
 };
 
 // A function of the source code: its inlined copies and its real one are the same function.
@@ -78,7 +79,7 @@ struct profile_function {
 struct profile_place {
 	uint32_t function;
 	uint32_t outer; // the place that this one was inlined into, or 0
-	uint64_t address;
+	uint64_t address; // 0 in a script
 	const char *file; // NULL if unknown
 	uint32_t line;
 	bool is_return; // the address follows the call that the place is about
@@ -145,9 +146,6 @@ struct profile {
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile)
-
-// What tells a function from all others. Its name is one of the profile's strings.
-struct key profile_function_key(struct profile *profile, const struct profile_function *f);
 
 // The innermost place of a stack: where its samples were running.
 static inline const struct profile_place *profile_leaf(const struct profile *profile,

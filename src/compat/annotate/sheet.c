@@ -1,5 +1,6 @@
 #include "compat/annotate/sheet.h"
 
+#include "profile/functions.h"
 #include "view/export/foreign.h"
 
 DEFINE_KEYED_MAP(sum_map, struct key, uint64_t, key_hash, key_equal)

@@ -34,18 +34,10 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 		*id = profile->images.count;
 		vector_push(&profile->images,
 			    (struct profile_image){ image->kind, path, name, name, image->build_id,
-						    image->checksum });
+						    image->checksum,
+						    intern(merger, image->language) });
 	}
 	return *id;
-}
-
-// A function is a name in an image, at however many addresses: compilers split and clone functions,
-// and a JIT compiles them again. Only debug information can show that a name stands for two. It
-// spells a header's folder differently in each compilation unit, so the folder does not count.
-struct key profile_function_key(struct profile *profile, const struct profile_function *f)
-{
-	uint32_t file = f->file ? string_set_add(&profile->strings, base_name(f->file)) : 0;
-	return (struct key){ (uintptr_t)f->name, f->image, file ? key_pair(file, f->line) : 0 };
 }
 
 // Back references let a name grow a thousandfold.
@@ -79,14 +71,10 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 			     xasprintf("%.*s+0x%" PRIx64, NAME_MAX, image->name, from->start);
 	function.name = name ? intern_and_free(merger, name) : function.mangled;
 
-	uint32_t *id = key_map_put(&merger->functions, profile_function_key(profile, &function));
-	if (!*id) {
-		*id = profile->functions.count;
-		vector_push(&profile->functions, function);
-	} else if (!profile->functions.items[*id].start) {
-		profile->functions.items[*id].start = function.start;
-	}
-	return *id;
+	uint32_t id = function_index_add(&merger->functions, profile, &function);
+	if (!profile->functions.items[id].start)
+		profile->functions.items[id].start = function.start;
+	return id;
 }
 
 static uint32_t add_task(struct merger *merger, struct capture_task task)
@@ -139,15 +127,16 @@ static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 	uint32_t shift = profile->places.count - 1;
 	for (size_t i = 1; i < capture->places.count; i++) {
 		const struct capture_place *place = &capture->places.items[i];
-		add_place(profile,
-			  (struct profile_place){
-				  .function = functions[place->function],
-				  .outer = place->outer ? place->outer + shift : 0,
-				  .address = capture->frames.items[place->frame].address,
-				  .file = intern(merger, place->file),
-				  .line = place->line,
-				  .is_return = capture->frames.items[place->frame].is_return,
-			  });
+		const struct capture_frame *frame = &capture->frames.items[place->frame];
+		bool is_script = capture->images.items[frame->image].kind == CAPTURE_IMAGE_SCRIPT;
+		add_place(profile, (struct profile_place){
+					   .function = functions[place->function],
+					   .outer = place->outer ? place->outer + shift : 0,
+					   .address = is_script ? 0 : frame->address,
+					   .file = intern(merger, place->file),
+					   .line = place->line,
+					   .is_return = frame->is_return,
+				   });
 	}
 
 	uint32_t *places = xcalloc(capture->frames.count, sizeof(*places));
@@ -235,23 +224,10 @@ static void label_images(struct merger *merger)
 	}
 }
 
-static void qualify_functions(struct merger *merger)
-{
-	AUTO(key_map_free) struct key_map namesakes = { 0 };
-	vector_for_each(f, &merger->profile->functions)
-		++*key_map_put(&namesakes, (struct key){ (uintptr_t)f->name, f->image });
-	vector_for_each(f, &merger->profile->functions) {
-		struct key key = { (uintptr_t)f->name, f->image };
-		if (f->file && *key_map_put(&namesakes, key) > 1)
-			f->qualifier = intern_and_free(
-				merger, xasprintf("%s:%u", base_name(f->file), f->line));
-	}
-}
-
 void merger_finish(struct merger *merger)
 {
 	label_images(merger);
-	qualify_functions(merger);
+	functions_qualify(merger->profile);
 }
 
 uint32_t *profile_add_names(struct profile *profile, const struct capture *capture,
@@ -266,7 +242,7 @@ uint32_t *profile_add_names(struct profile *profile, const struct capture *captu
 void merger_deinit(struct merger *merger)
 {
 	key_map_free(&merger->images);
-	key_map_free(&merger->functions);
+	function_index_deinit(&merger->functions);
 	key_map_free(&merger->tasks);
 	free(merger->places);
 }

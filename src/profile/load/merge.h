@@ -2,13 +2,14 @@
 // Private to profile/.
 #pragma once
 
-#include "profile/key.h"
+#include "profile/functions.h"
 #include "profile/load/load.h"
 
 struct merger {
 	struct profile *profile; // borrowed
 	profile_demangler *demangle;
-	struct key_map images, functions, tasks;
+	struct key_map images, tasks;
+	struct function_index functions;
 	uint32_t *places; // owned: the innermost one of each frame of the latest capture
 	uint64_t room_for_names; // in bytes, for those of the latest capture
 };

@@ -1,6 +1,7 @@
 #include "view/annotate/folder.h"
 
 #include "base/inputs.h"
+#include "profile/functions.h"
 #include "view/annotate/gutter.h"
 #include "view/annotate/heading.h"
 #include "view/facts/facts.h"

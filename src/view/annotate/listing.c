@@ -1,5 +1,6 @@
 #include "view/annotate/listing.h"
 
+#include "profile/functions.h"
 #include "profile/sum/walk.h"
 #include "view/annotate/builder.h"
 

@@ -9,23 +9,13 @@ DEFINE_KEYED_MAP(place_counts, struct key, uint64_t, key_hash, key_equal)
 void locator_deinit(struct locator *locator)
 {
 	key_map_free(&locator->places);
-	key_map_free(&locator->functions);
-}
-
-static uint32_t *slot_of(struct locator *locator, const struct profile_function *f)
-{
-	return key_map_put(&locator->functions,
-			   profile_function_key(locator->originals->profile, f));
+	function_index_deinit(&locator->functions);
 }
 
 static uint32_t inlined_function(struct locator *locator, uint32_t image,
 				 const struct location_level *level)
 {
 	struct profile *profile = locator->originals->profile;
-	if (!map_count(&locator->functions)) {
-		for (size_t i = 0; i < profile->functions.count; i++)
-			*slot_of(locator, &profile->functions.items[i]) = i;
-	}
 	AUTO_FREE char *readable = demangle(level->name);
 	struct profile_function function = {
 		.image = image,
@@ -34,12 +24,7 @@ static uint32_t inlined_function(struct locator *locator, uint32_t image,
 		.file = string_set_intern(&profile->strings, level->declared_file),
 		.line = level->declared_line,
 	};
-	uint32_t *id = slot_of(locator, &function);
-	if (!*id) {
-		*id = profile->functions.count;
-		vector_push(&profile->functions, function);
-	}
-	return *id;
+	return function_index_add(&locator->functions, profile, &function);
 }
 
 uint32_t locator_place(struct locator *locator, uint32_t function, uint64_t address)

@@ -2,13 +2,14 @@
 // from their binaries, along with the inlined functions that they need. Use it from one thread.
 #pragma once
 
+#include "profile/functions.h"
 #include "view/annotate/originals.h"
 
 // Start it zeroed but for the first member, which it borrows.
 struct locator {
 	struct originals *originals;
 	struct key_map places; // by real function and address
-	struct key_map functions; // by name, image and declaration
+	struct function_index functions;
 };
 
 void locator_deinit(struct locator *locator);

@@ -105,19 +105,3 @@ void source_text_put_line(struct buffer *out, const struct source_text *text, ui
 		column += out->size - before;
 	}
 }
-
-void source_put_confined_path(struct buffer *out, const char *path)
-{
-	size_t root = out->size;
-	for (size_t length; *path; path += length + (path[length] == '/')) {
-		length = strcspn(path, "/");
-		if (length == 2 && starts_with(path, "..")) {
-			while (out->size > root && out->data[--out->size] != '/')
-				continue;
-		} else if (length > (*path == '.')) {
-			if (out->size > root)
-				buffer_putc(out, '/');
-			buffer_put(out, path, length);
-		}
-	}
-}

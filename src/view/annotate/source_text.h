@@ -30,7 +30,3 @@ void source_text_put_line(struct buffer *out, const struct source_text *text, ui
 
 // The bytes that the file has for a line, with those that end it.
 struct span source_text_original_line(const struct source_text *text, uint64_t number);
-
-// Appends `path` without its "." parts and doubled slashes, and with each ".." taking the part
-// before it away, if there is one. The result has no leading slash, so it stays inside any folder.
-void source_put_confined_path(struct buffer *out, const char *path);

@@ -161,7 +161,9 @@ static steps_writer *choose_writer(struct lanes *lanes, struct buffer *remark)
 		return put_system_calls;
 	if (!facts->measure.form->has_times) {
 		lanes_put_caveat(remark, facts);
-		buffer_printf(remark, "; Perfetto shows each %s as 1 ns", facts->measure.item);
+		buffer_printf(remark, "; Perfetto shows %s %s as 1 ns",
+			      strchr("aeiou", *facts->measure.item) ? "an" : "a",
+			      facts->measure.item);
 		return put_slices;
 	}
 	// Only these samples tell how long their stack lasted.

@@ -18,7 +18,7 @@ CREATE TABLE images ( -- Programs, libraries, the kernel and generated code
   id INTEGER PRIMARY KEY,
   name TEXT,
   path TEXT,
-  kind TEXT, -- file, kernel or anonymous
+  kind TEXT, -- file, kernel, anonymous or script
   build_id TEXT,
   self INTEGER, -- samples that were running here
   total INTEGER, -- samples that have it in their stack, once each

@@ -88,6 +88,7 @@ static void fill_images(struct inserter *rows, struct filling *filling)
 		[CAPTURE_IMAGE_FILE] = "file",
 		[CAPTURE_IMAGE_KERNEL] = "kernel",
 		[CAPTURE_IMAGE_ANONYMOUS] = "anonymous",
+		[CAPTURE_IMAGE_SCRIPT] = "script",
 	};
 	const struct profile *profile = filling->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_IMAGE, profile->images.count);

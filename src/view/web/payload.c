@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/function_name.h"
+#include "profile/functions.h"
 #include "view/facts/facts.h"
 
 // Until subset_number(), `number` holds marks.
