@@ -3,15 +3,19 @@
 import os
 import shutil
 import signal
+import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("support.harness")
+pytest.register_assert_rewrite("support")
 
-from support.daemons import Daemon, kill  # noqa: E402
+from support.drivers.daemon import Daemon, kill  # noqa: E402
+from support.drivers.page import Page  # noqa: E402
+from support.drivers.scopes import cgroup  # noqa: E402
+from support.drivers.trace import Tracer  # noqa: E402
 from support.harness import AS_NOBODY, BINARY, Sonde, need, open_folder, run  # noqa: E402
-from support.scoping import cgroup  # noqa: E402
-from support.tracing import Tracer, refusal  # noqa: E402
+from support.harness import skipped_checks  # noqa: E402
+from support.tools.browser import open_browser  # noqa: E402
 
 
 def pytest_configure():
@@ -19,6 +23,17 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # an exec resets a handler
+
+
+def pytest_runtest_setup():
+    skipped_checks.clear()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown():
+    """Reports what optional_check() left out. It runs last, so it hides no fixture's failure."""
+    if skipped_checks:
+        pytest.skip("part of the test: " + "; ".join(dict.fromkeys(skipped_checks)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -103,8 +118,7 @@ def each_sonde(request):
 def tracer(request):
     """Runs the test twice: with BPF as root, and with ptrace as an ordinary user."""
     sonde = request.getfixturevalue("root_sonde" if request.param == "bpf" else "user_sonde")
-    if reason := refusal(*sonde.argv("trace", "--engine", request.param)):
-        pytest.skip(reason)
+    sonde.need_facility(request.param)
     return Tracer(sonde, request.param)
 
 
@@ -119,3 +133,28 @@ def daemon(root_sonde):
         finally:
             for lock in root_sonde.folder.glob("*/lock"):
                 kill(lock.parent)
+
+
+@pytest.fixture(scope="module")
+def one_browser():
+    with tempfile.TemporaryDirectory() as folder, open_browser(folder) as browser:
+        browser.resize(1300, 1200)
+        browser.call("Network.enable")
+        yield browser
+
+
+@pytest.fixture
+def view(sonde, one_browser):
+    """Opens the page of some captures. It must log nothing, and ask for nothing but itself."""
+    def open_page(*words, state=""):
+        sonde.run("view", "--no-open", "-o", "page.html", *words)
+        return Page(one_browser, sonde.folder / "page.html", state)
+
+    one_browser.events.clear()
+    yield open_page
+    one_browser.evaluate("0")
+    asked = [event["params"]["request"]["url"] for event in one_browser.events
+             if event["method"] == "Network.requestWillBeSent"]
+    assert one_browser.errors() == []
+    assert {url for url in asked if not url.startswith("data:")} == {
+        (sonde.folder / "page.html").as_uri()}

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import pytest
 
-from support.following import COMMANDS, calls_to
+from support.drivers.exact import COMMANDS, calls_to
+from support.drivers.record import Live, is_stopped, under, wait_until
 from support.harness import AS_NOBODY, TIMEOUT_S, Capture, need, start
-from support.recording import Live, is_stopped, under, wait_until
-from support.terminal import shell_on_terminal
+from support.tools.terminal import shell_on_terminal
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 each_command = pytest.mark.parametrize("command", COMMANDS)

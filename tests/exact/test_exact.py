@@ -5,11 +5,11 @@ import signal
 
 import pytest
 
-from support import random_program
-from support.following import COMMANDS, branches, calls_of, follow
+from support.drivers.exact import COMMANDS, branches, calls_of, follow
+from support.drivers.record import under, whole
 from support.harness import Capture, need, run, samples
-from support.random_program import assemble
-from support.recording import under, whole
+from support.targets import random_program
+from support.targets.random_program import assemble
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are x86-64's")
 

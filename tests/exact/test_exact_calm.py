@@ -10,9 +10,9 @@ import time
 
 import pytest
 
-from support.following import COMMANDS, calls_to, follow
+from support.drivers.exact import COMMANDS, calls_to, follow
+from support.drivers.record import denying, under, wait_until
 from support.harness import TIMEOUT_S, Capture, need, run
-from support.recording import denying, under, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 
@@ -37,11 +37,13 @@ def test_sigtrap_stays_the_programs_own(sonde, calm, how):
 
 def test_a_filter_of_its_own_sees_native_addresses_and_kills_at_one(sonde, calm):
     dumping = under(sonde, "prlimit", "--core=unlimited")
-    follow(dumping, "calls", calm, "filters", status=128 + signal.SIGSYS)
-    cores = list(sonde.folder.glob("core*"))
-    if not cores:
+    run([*dumping.prefix, calm, "filters"], cwd=sonde.folder, status=-signal.SIGSYS)
+    if not (native_core := next(sonde.folder.glob("core*"), None)):
         pytest.skip("this machine keeps its core dumps elsewhere")
-    first_note = cores[0].read_bytes().partition(b"CORE\0\0\0\0")[2]
+    native_core.unlink()
+    follow(dumping, "calls", calm, "filters", status=128 + signal.SIGSYS)
+    [core] = sonde.folder.glob("core*")
+    first_note = core.read_bytes().partition(b"CORE\0\0\0\0")[2]
     assert int.from_bytes(first_note[PC_IN_STATUS:][:8], "little") < 2**32
 
 

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from support.following import COMMANDS, calls_to, follow
+from support.drivers.exact import COMMANDS, calls_to, follow
+from support.drivers.record import wait_until
 from support.harness import Capture
-from support.recording import wait_until
 
 LEAVES = 1000  # in each round of rounds.c
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from support.following import COMMANDS, calls_of, calls_to, follow
+from support.drivers.exact import COMMANDS, calls_of, calls_to, follow
+from support.drivers.record import under, wait_until
 from support.harness import TIMEOUT_S, Capture, need, run, start
-from support.recording import under, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 # Without the suite's own settings, which would count the target's finding as one of sonde's.

@@ -11,12 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from support import random_program
-from support.following import COMMANDS, branches, calls_of, follow
+from support.drivers.exact import COMMANDS, branches, calls_of, follow
+from support.drivers.record import is_listening, wait_until
 from support.harness import PROGRAMS, TIMEOUT_S, Capture, need, run, samples
-from support.recording import wait_until
-from test_cases import CASES
-from test_real_programs import is_listening
+from support.targets import random_program
+from support.targets.cases import CASES
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 

@@ -6,7 +6,8 @@ import platform
 import re
 
 import pytest
-from support.harness import Capture, need, run
+
+from support.harness import Capture, need, optional_check, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="stepping is too slow")
 
@@ -32,12 +33,14 @@ def test_calls_reach_the_table_the_tree_and_callgrind_annotate(sonde):
     assert sum(row["self"] for row in capture.report()["rows"]) == info["instructions"]
     assert sum(stack.count for stack in capture.stacks()) == info["instructions"]
 
-    need("callgrind_annotate")
     sonde.run("export", "-f", "callgrind", "-o", "out", capture.path)
     assert "\njcnd=250/1000 " in (sonde.folder / "out").read_text()
-    shown = run(["callgrind_annotate", "--auto=no", "--inclusive=yes", sonde.folder / "out"]).stdout
-    for name in ("main", "fib", "turn"):
-        assert re.search(rf"(?m)^ *{rows[name]['total']:,} .*known.c:{name}\b", shown)
+    with optional_check():
+        need("callgrind_annotate")
+        argv = ["callgrind_annotate", "--auto=no", "--inclusive=yes", "out"]
+        shown = run(argv, cwd=sonde.folder).stdout
+        for name in ("main", "fib", "turn"):
+            assert re.search(rf"(?m)^ *{rows[name]['total']:,} .*known.c:{name}\b", shown)
 
 
 def test_a_trace_agrees_with_its_report_and_with_the_counts(sonde):

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from support.faulting import ROUNDS
-from support.following import calls_of
+from support.drivers.exact import calls_of
+from support.drivers.faults import ROUNDS
+from support.drivers.record import Live, is_stopped, wait_until
 from support.harness import TIMEOUT_S, Capture, need, run, start
-from support.recording import Live, is_stopped, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 

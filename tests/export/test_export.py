@@ -9,10 +9,10 @@ import subprocess
 
 import pytest
 
-from support import exact_captures
 from support.capture_format import KERNEL_ONLY, TRUNCATED, Builder, Code
-from support.exporting import HOSTILE_NAMES, hostile_capture
 from support.harness import TIMEOUT_S
+from support.synthetic import exact_captures
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
 
 FILE_NAMES = {
     "folded": "a.folded", "svg": "callgrind.out.SVG", "pprof": "a.pb.gz",

@@ -2,28 +2,13 @@
 
 import collections
 import random
-import re
 
 from support.capture_format import TRUNCATED, Builder, Code
-from support.exact_captures import calls
-from support.exporting import assert_three_to_one, hostile_capture, sample_three_to_one
-from support.harness import need, run
-from support.sampled_captures import ESCAPED_NAMES, running_and_waiting
-
-
-def exported(sonde, *options):
-    sonde.run("export", "--format", "callgrind", "-o", "callgrind.out", *options)
-    return (sonde.folder / "callgrind.out").read_text()
-
-
-def annotated(sonde, *options):
-    """The cost of each FILE:FUNCTION."""
-    need("callgrind_annotate")
-    usual = ["--auto=no", "--threshold=100", "--show-percs=no"]
-    result = run(["callgrind_annotate", *usual, *options, "callgrind.out"], cwd=sonde.folder)
-    assert result.stderr == ""
-    rows = re.findall(r"(?m)^ *([\d,]+) +(\S.*?:.*?)(?: \[[/?].*\])?$", result.stdout)
-    return {name: int(cost.replace(",", "")) for cost, name in rows if cost != "0"}
+from support.readers.callgrind import annotated, exported
+from support.synthetic.exact_captures import calls
+from support.synthetic.hostile_names import ESCAPED_NAMES, hostile_capture
+from support.synthetic.sampled_captures import running_and_waiting
+from support.targets.three_to_one import assert_three_to_one, sample_three_to_one
 
 
 def test_exact_counts(sonde):

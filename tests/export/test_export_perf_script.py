@@ -4,31 +4,13 @@ import collections
 import re
 
 from support.capture_format import Builder, Code
-from support.exact_captures import calls
-from support.exporting import assert_three_to_one, hostile_capture, sample_three_to_one
 from support.harness import Capture, need, perf_record, run
-from support.sampled_captures import ESCAPED_NAMES, random_samples, running_and_waiting, three_calls
-from test_export_firefox import ask_viewer, totals
-
-Sample = collections.namedtuple("Sample", "comm tid time period event frames")
-Frame = collections.namedtuple("Frame", "address name offset path")
-
-
-def parse(text):
-    """Asks of each line what the importers do. The frames are from the outside in."""
-    *blocks, rest = re.sub(r"(?m)^#.*\n", "", text).split("\n\n")
-    assert rest == ""
-    for block in blocks:
-        head, *lines = block.split("\n")
-        comm, tid, time, period, event = re.fullmatch(
-            r"(\S.*?) +(\d+) +(\d+\.\d{6}): +(\d+) (\S+): ", head).groups()
-        pattern = r"\t *(\w+) ([^(].*?)(\+0x[0-9a-f]+)? \((\S*)\)"
-        frames = [Frame(*re.fullmatch(pattern, line).groups()) for line in reversed(lines)]
-        yield Sample(comm, int(tid), float(time), int(period), event, frames)
-
-
-def exported(sonde, *options):
-    return sonde.run("export", "--format", "perf-script", *options).stdout
+from support.readers.firefox import ask_viewer, totals
+from support.readers.perf_script import exported, parse
+from support.synthetic.exact_captures import calls
+from support.synthetic.hostile_names import ESCAPED_NAMES, hostile_capture
+from support.synthetic.sampled_captures import random_samples, running_and_waiting, three_calls
+from support.targets.three_to_one import assert_three_to_one, sample_three_to_one
 
 
 def test_three_to_one_reads_as_it_does_from_perf(sonde, monkeypatch):

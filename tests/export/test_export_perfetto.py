@@ -5,20 +5,17 @@ import platform
 
 import pytest
 
-from support import exact_captures
 from support.capture_format import BRANCHES, Builder, ExactBuilder
-from support.exact_captures import CALL_PUTS, LOOP, MAIN, PUTS
-from support.exporting import (HOSTILE_NAMES, assert_three_to_one, count_three_to_one, hostile_capture,
-                       sample_three_to_one)
-from support.following import follow
-from support.harness import need, run
-from support.perfetto_trace import Trace
-from support.timelines import MS, add_sample, random_capture, trace_capture, wall_capture
-
-
-def export(sonde, *words):
-    sonde.run("export", "-o", "out.pftrace", *words)
-    return Trace((sonde.folder / "out.pftrace").read_bytes())
+from support.drivers.exact import follow
+from support.harness import need, optional_check, run
+from support.readers.perfetto import export
+from support.synthetic import exact_captures
+from support.synthetic.exact_captures import CALL_PUTS, LOOP, MAIN, PUTS
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.synthetic.timeline_captures import (MS, add_sample, random_capture, trace_capture,
+                                                 wall_capture)
+from support.targets.three_to_one import (assert_three_to_one, count_three_to_one,
+                                          sample_three_to_one)
 
 
 @pytest.mark.parametrize("measure", [sample_three_to_one, count_three_to_one])
@@ -26,8 +23,8 @@ def test_slices_have_the_known_three_quarters(sonde, measure):
     _, capture = measure(sonde)
     trace = export(sonde, capture.path)
     assert_three_to_one(trace.total("heavy"), trace.total("light"), capture)
-    need("protoc")
-    with open(sonde.folder / "out.pftrace") as file:
+    with optional_check(), open(sonde.folder / "out.pftrace") as file:
+        need("protoc")
         assert '2: "heavy"' in run(["protoc", "--decode_raw"], stdin=file).stdout
 
 

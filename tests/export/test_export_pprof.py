@@ -5,27 +5,11 @@ import gzip
 import re
 
 from support.capture_format import Builder, Code
-from support.exact_captures import branches, calls
-from support.exporting import assert_three_to_one, hostile_capture, sample_three_to_one
-from support.harness import need, run
-from support.sampled_captures import ESCAPED_NAMES, random_samples, running_and_waiting, three_calls
-
-
-def export(sonde, *options):
-    need("go")
-    return sonde.run("export", "-o", "out.pb.gz", *options)
-
-
-def pprof(sonde, *options):
-    result = run(["go", "tool", "pprof", *options, "out.pb.gz"], cwd=sonde.folder)
-    assert result.stderr in ("", "Main binary filename not available.\n")
-    return result.stdout
-
-
-def top(sonde, *options, column="flat"):
-    text = pprof(sonde, "-top", "-nodefraction=0", *options)
-    rows = re.finditer(r"(?m)^ *(?P<flat>\d+)\w* +\S+% +\S+% +(?P<cum>\d+)\w* +\S+% +(.*)$", text)
-    return {row[3]: int(row[column]) for row in rows if row[column] != "0"}
+from support.readers.pprof import export, pprof, top
+from support.synthetic.exact_captures import branches, calls
+from support.synthetic.hostile_names import ESCAPED_NAMES, hostile_capture
+from support.synthetic.sampled_captures import random_samples, running_and_waiting, three_calls
+from support.targets.three_to_one import assert_three_to_one, sample_three_to_one
 
 
 def test_three_to_one(sonde):

@@ -1,33 +1,16 @@
 """`sonde export --format speedscope`, against speedscope's own schema."""
 
 import collections
-import json
 
 import pytest
 
-from support import exact_captures
 from support.capture_format import Builder
-from support.exporting import (HOSTILE_NAMES, assert_three_to_one, count_three_to_one, hostile_capture,
-                       sample_three_to_one)
-from support.timelines import MS, npm_file, random_capture, trace_capture, wall_capture
-
-
-def export(sonde, *words):
-    """Checks what the schema cannot, and gives each profile its `stacks`: (names, weight)."""
-    sonde.run("export", "-o", "out.speedscope.json", *words)
-    file = json.loads((sonde.folder / "out.speedscope.json").read_text())
-    names = dict(enumerate(frame["name"] for frame in file["shared"]["frames"]))
-    assert 0 <= file["activeProfileIndex"] < len(file["profiles"])
-    for profile in file["profiles"]:
-        assert profile["endValue"] - profile["startValue"] == sum(profile["weights"])
-        stacks = [";".join(names[frame] for frame in stack) for stack in profile["samples"]]
-        profile["stacks"] = list(zip(stacks, profile["weights"], strict=True))
-    return file
-
-
-def validate(file):
-    schema = npm_file("speedscope/dist/release/file-format-schema.json")
-    pytest.importorskip("jsonschema").validate(file, json.loads(schema.read_text()))
+from support.readers.speedscope import export, validate
+from support.synthetic import exact_captures
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.synthetic.timeline_captures import MS, random_capture, trace_capture, wall_capture
+from support.targets.three_to_one import (assert_three_to_one, count_three_to_one,
+                                          sample_three_to_one)
 
 
 @pytest.mark.parametrize("measure", [sample_three_to_one, count_three_to_one])

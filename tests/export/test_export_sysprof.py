@@ -2,43 +2,17 @@
 
 import collections
 
-import pytest
-
 from support.capture_format import Builder
-from support.exact_captures import calls
-from support.exporting import assert_three_to_one, hostile_capture, sample_three_to_one
-from support.harness import PROGRAMS, need, open_folder, run
-from support.sampled_captures import ESCAPED_NAMES, random_samples, running_and_waiting, three_calls
+from support.synthetic.exact_captures import calls
+from support.synthetic.hostile_names import ESCAPED_NAMES, hostile_capture
+from support.synthetic.sampled_captures import random_samples, running_and_waiting, three_calls
+from support.targets.three_to_one import assert_three_to_one, sample_three_to_one
 
 
-@pytest.fixture(scope="module")
-def reader():
-    need("gcc", "pkgconf")
-    flags = run(["pkgconf", "--cflags", "--libs", "sysprof-capture-4"], status=None).stdout.split()
-    if not flags:
-        pytest.skip("libsysprof-capture is not installed")
-    with open_folder() as folder:
-        run(["gcc", "-o", folder / "reader", PROGRAMS / "read_syscap.c", *flags])
-        yield folder / "reader"
-
-
-@pytest.fixture
-def exported(sonde, reader):
-    def frames_by_type(*options):
-        said = sonde.run("export", "-o", "out.syscap", *options).stderr
-        frames = collections.defaultdict(list, said=said)
-        for line in run([reader, sonde.folder / "out.syscap"]).stdout.splitlines():
-            kind, *fields = line.split("\t")
-            frames[kind].append(tuple(int(field) if field.isdigit() else field for field in fields))
-        return frames
-
-    return frames_by_type
-
-
-def test_three_to_one(sonde, exported):
+def test_three_to_one(sonde, sysprof):
     program, capture = sample_three_to_one(sonde)
     program.unlink()
-    frames = exported(capture.path)
+    frames = sysprof(capture.path)
     assert len(frames["sample"]) == capture.info()["samples"]
     totals = collections.Counter(name for sample in frames["sample"] for name in sample[2:])
     assert_three_to_one(totals["heavy"], totals["light"], capture)
@@ -46,9 +20,9 @@ def test_three_to_one(sonde, exported):
     assert [name for _, name in frames["process"]] == ["three_to_one"]
 
 
-def test_every_stack_arrives(folder, exported):
+def test_every_stack_arrives(folder, sysprof):
     truth = random_samples(folder / "sonde.data")
-    frames = exported()
+    frames = sysprof()
     marked = {"schedule": "schedule_[k]"}
     assert collections.Counter(sample[1:] for sample in frames["sample"]) == {
         tuple(marked.get(name, name) for name in stack): count for stack, count in truth.items()
@@ -57,10 +31,10 @@ def test_every_stack_arrives(folder, exported):
     assert any("truncated stacks" in text for _, text in frames["log"])
 
 
-def test_what_does_not_fit_a_frame_is_marked(folder, exported):
+def test_what_does_not_fit_a_frame_is_marked(folder, sysprof):
     made = Builder(command="x" * 70000).sample(["main"] + ["again"] * 8185)
     made.sample(["main"] + ["again"] * 8185 + ["leaf"]).sample(["x" + "é" * 40000])
-    frames = exported(made.save(folder / "sonde.data"))
+    frames = sysprof(made.save(folder / "sonde.data"))
     whole, cut, (name,) = (sample[2:] for sample in frames["sample"])
     assert whole == ("main", *["again"] * 8185)
     assert cut == ("[truncated]", *["again"] * 8184, "leaf")
@@ -68,22 +42,22 @@ def test_what_does_not_fit_a_frame_is_marked(folder, exported):
     assert name == "x" + "é" * 32255 + "..."
 
 
-def test_a_long_wait_is_a_sample_for_each_tick(folder, exported):
-    frames = exported(running_and_waiting(folder / "sonde.data"))
+def test_a_long_wait_is_a_sample_for_each_tick(folder, sysprof):
+    frames = sysprof(running_and_waiting(folder / "sonde.data"))
     assert frames["sample"] == [
         (0, 10, "main"), *((ms * 10**6, 10, "main", "[waiting]") for ms in (1, 2, 3))
     ]
 
 
-def test_system_calls_are_samples_and_marks(sonde, exported):
-    frames = exported(three_calls(sonde.folder / "sonde.data"))
+def test_system_calls_are_samples_and_marks(sonde, sysprof):
+    frames = sysprof(three_calls(sonde.folder / "sonde.data"))
     assert [sample[3] for sample in frames["sample"]] == ["read_[k]", "read_[k]", "close_[k]"]
     assert frames["mark"][2] == (7 * 10**6, 5 * 10**6, "close")
     assert "drop --weight" in sonde.run("export", "-f", "sysprof", "--weight=time", status=1).stderr
 
 
-def test_no_samples(folder, exported):
-    frames = exported(Builder().save(folder / "sonde.data"))
+def test_no_samples(folder, sysprof):
+    frames = sysprof(Builder().save(folder / "sonde.data"))
     assert not frames["sample"] and "0 samples" in frames["log"][1][1]
 
 
@@ -93,7 +67,7 @@ def test_exact_counts_are_refused(sonde):
     assert not (sonde.folder / "out.syscap").exists()
 
 
-def test_hostile_names_stay_text(folder, exported):
-    frames = exported(hostile_capture(folder / "sonde.data"))
+def test_hostile_names_stay_text(folder, sysprof):
+    frames = sysprof(hostile_capture(folder / "sonde.data"))
     own = collections.Counter(sample[-1] for sample in frames["sample"])
     assert own == {name: count for count, name in enumerate(ESCAPED_NAMES, 1)}

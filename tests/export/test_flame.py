@@ -5,12 +5,13 @@ import random
 
 import pytest
 
-from support import exact_captures
-from support.browser import open_browser
 from support.capture_format import TRUNCATED, Builder, Code
-from support.exporting import HOSTILE_NAMES, assert_three_to_one, hostile_capture, sample_three_to_one
-from support.flames import SVG, Flame, shown
-from support.tracing import TraceBuilder
+from support.readers.flame_graph import SVG, Flame, shown
+from support.synthetic import exact_captures
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.synthetic.trace_captures import TraceBuilder
+from support.targets.three_to_one import assert_three_to_one, sample_three_to_one
+from support.tools.browser import open_browser
 
 
 def flame(sonde, *args):

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support.harness import run
-from support.llvm_tools import llvm_tool
+from support.tools.llvm import llvm_tool
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 

@@ -7,19 +7,11 @@ import shutil
 
 import pytest
 
-import test_export_callgrind as callgrind
-import test_export_firefox as firefox
-import test_export_gmon as gmon
-import test_export_perf_script as perf_script
-import test_export_perfetto as perfetto
-import test_export_pprof as pprof
-import test_export_speedscope as speedscope
 from support.capture_format import Builder
-from support.flames import Flame
 from support.harness import Capture, Stack
-from support.oprofile_sessions import tool
-from test_export_sysprof import exported, reader  # noqa: F401 (fixtures)
-from test_view import one_browser, view  # noqa: F401
+from support.readers import callgrind, firefox, gmon, perf_script, perfetto, pprof, speedscope
+from support.readers.flame_graph import Flame
+from support.synthetic.oprofile_sessions import tool
 
 FUNCTIONS = [f"f{number}" for number in range(1, 8)]
 SESSION = ("--session-dir", "oprofile_data")
@@ -50,7 +42,7 @@ def from_gmon(sonde, request):
 
 
 def from_sysprof(sonde, request):
-    samples = request.getfixturevalue("exported")(*SESSION)["sample"]
+    samples = request.getfixturevalue("sysprof")(*SESSION)["sample"]
     return collections.Counter(sample[-1] for sample in samples)
 
 

@@ -3,8 +3,8 @@
 import struct
 
 from support import capture_format as cf
-from support import perf_data as pd
 from support.capture_format import Code, leb128
+from support.synthetic import perf_data as pd
 
 X86_64, AUDIT_X86_64, AARCH64 = 62, 0xC000003E, 183
 TIMELINE, PER_INSTRUCTION, FILTER, BRANCHES = 0x10, 0x20, 0x40, 0x80

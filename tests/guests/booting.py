@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from support.harness import BINARY, Sonde, run
 from scripts.guest.build import build
 from scripts.guest.machine import BOARDS, Machine
 from scripts.guest.system import System
+from support.harness import BINARY, Sonde, run
 
 # At 4 ns for each instruction, a target that burns 0.4 s is quick to emulate.
 ARM64 = Machine(System("arm64", small=True), shift=2)
@@ -31,6 +31,13 @@ MACHINES = {
     "lockdown": replace(ARM64, kernel_options="lockdown=confidentiality"),
     # With two CPUs, this guest does not boot on a clock that counts instructions.
     "hotplug": replace(AMD64, shift=None, qemu_options=("-smp", "2,maxcpus=240")),
+}
+# Why sonde samples with a timer, on each machine without a working cycle counter.
+TIMER_REASONS = {
+    "deaf-pmu": "the cycle counter opens but never fires",
+    "mute-pmu": "the cycle counter cannot take samples",
+    "no-pmu": "this machine has no cycle counter",
+    "amd64": "this machine has no cycle counter",
 }
 STEPS_PER_BOOT = 16
 TIMEOUT_S = 600

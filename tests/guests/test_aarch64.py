@@ -7,13 +7,13 @@ import shutil
 
 import pytest
 
-from support.following import calls_of
+from support.drivers.exact import calls_of
+from support.drivers.ptrace import USES
+from support.drivers.record import whole
+from support.drivers.trace import calls, parse
 from support.harness import run, samples
-from support.recording import whole
-from test_cases import CASES, judge
-from test_ptrace import USES
-from test_record_samples import SHAPES
-from support.tracing import calls, parse
+from support.targets.cases import CASES, judge
+from support.targets.shapes import SHAPES
 
 # The rest differ from these in nothing that depends on the CPU.
 ON_PERF = ["asm-no-cfi", "debug-frame-only", "jit-perf-map", "libc-callback", "signal-altstack",

@@ -2,22 +2,10 @@
 
 import pytest
 
+from booting import TIMER_REASONS
 from support import capture_format
-from support.harness import samples
-from support.recording import whole
-
-WORK = ["record/work.c"]
-NS_PER_MS = 10**6  # the emulated counter counts a cycle for each nanosecond
-
-
-def assert_the_split_is_right(capture):
-    # By weight: the kernel keeps a frequency by the wall clock, which runs on while sonde has the
-    # only CPU, so the number of samples is not known.
-    (split,) = [row for row in capture.report()["rows"] if row["symbol"] == "split"]
-    assert split["total_weight"] == pytest.approx(400 * NS_PER_MS, rel=0.1)
-    stacks = capture.stacks()
-    assert whole(stacks, "main", "split", "major") / samples(stacks, "split") == pytest.approx(
-        0.75, abs=0.03)
+from support.drivers.record import whole
+from support.targets.work import NS_PER_MS, WORK, assert_the_split_is_right
 
 
 def event_of(capture):
@@ -33,17 +21,9 @@ def test_the_cycle_counter_measures_a_known_split(guest, rate):
     assert_the_split_is_right(guest.capture())
 
 
-REASONS = {
-    "deaf-pmu": "the cycle counter opens but never fires",
-    "mute-pmu": "the cycle counter cannot take samples",
-    "no-pmu": "this machine has no cycle counter",
-    "amd64": "this machine has no cycle counter",
-}
-
-
-@pytest.mark.guest("sonde record ./work split", on=" ".join(REASONS), programs=WORK)
+@pytest.mark.guest("sonde record ./work split", on=" ".join(TIMER_REASONS), programs=WORK)
 def test_without_a_counter_one_line_says_why_the_timer_is_used(guest):
-    assert guest.notes() == [f"sonde: using the cpu-clock timer: {REASONS[guest.machine]}"]
+    assert guest.notes() == [f"sonde: using the cpu-clock timer: {TIMER_REASONS[guest.machine]}"]
     assert event_of(guest.capture()) == ("cpu-clock", False)
     assert_the_split_is_right(guest.capture())
 

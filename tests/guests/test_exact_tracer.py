@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.following import calls_of
+from support.drivers.exact import calls_of
 
 
 @pytest.mark.guest("""

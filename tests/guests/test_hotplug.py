@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from support.drivers.record import whole
 from support.harness import Stack, samples
-from support.recording import whole
-from test_counters import WORK
+from support.targets.work import WORK
 
 NS_PER_MS = 10**6
 SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"

@@ -2,10 +2,10 @@
 
 import pytest
 
+from support.drivers.record import whole
+from support.drivers.trace import calls, names_in_lseeks, parse
 from support.harness import samples
-from support.recording import whole
-from test_counters import WORK
-from support.tracing import calls, names_in_lseeks, parse
+from support.targets.work import WORK
 
 NS_PER_S = 10**9
 

@@ -3,8 +3,8 @@
 import pytest
 
 from support import capture_format
+from support.drivers.record import whole
 from support.harness import samples
-from support.recording import whole
 
 
 @pytest.mark.guest("""

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from support.daemons import numbered_script, splits_of_script
+from support.drivers.daemon import numbered_script, splits_of_script
 from support.harness import BINARY, PROGRAMS, run
-from support.oprofile_sessions import validate
+from support.readers.oprofile_xml import validate
 
 LINKS = " ".join(path.name for path in BINARY.parent.glob("op*") if path.is_symlink())
 

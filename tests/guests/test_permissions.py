@@ -2,9 +2,10 @@
 
 import pytest
 
+from booting import TIMER_REASONS
+from support.drivers.record import whole
 from support.harness import samples
-from support.recording import whole
-from test_counters import REASONS, WORK, assert_the_split_is_right
+from support.targets.work import WORK, assert_the_split_is_right
 
 DOCTOR = "sonde doctor --format json"
 PARANOID = "perf events are denied: kernel.perf_event_paranoid is 3"
@@ -50,7 +51,7 @@ def test_yama_at_1_costs_a_launched_command_no_deep_stacks(guest):
     assert whole(stacks, "main", "left_spin") > 0.9 * samples(stacks, "left_spin") > 90
 
 
-@pytest.mark.guest(DOCTOR, on=" ".join(["arm64", *REASONS]))
+@pytest.mark.guest(DOCTOR, on=" ".join(["arm64", *TIMER_REASONS]))
 def test_the_doctor_tells_root_about_the_hardware(guest):
     report = guest.json()
     counters = report["checks"]["counters"]
@@ -58,7 +59,7 @@ def test_the_doctor_tells_root_about_the_hardware(guest):
     if guest.machine == "arm64":
         assert counters["status"] == "ok" and statuses(report)["branch_records"] == "no"
     else:
-        assert counters["detail"] == f"{REASONS[guest.machine]}, under a hypervisor"
+        assert counters["detail"] == f"{TIMER_REASONS[guest.machine]}, under a hypervisor"
     lacking = {key for key, status in statuses(report).items() if status != "ok"}
     assert lacking <= {"counters", "branch_records", "debug_info"}
     assert set(report["engines"]["record"].values()) == {"perf"}

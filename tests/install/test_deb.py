@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from support.harness import need, run
 from roots import LONG_S, debian_root
+from support.harness import need, run
 from trial import assert_profiles_sqlite
 
 ENABLED = "etc/systemd/system/multi-user.target.wants/sonde.service"
@@ -32,8 +32,8 @@ def test_its_dependencies_are_enough_to_profile(root):
 
 def test_it_has_the_manual_and_completions(root):
     files = root.sh("dpkg --listfiles sonde").split()
-    for name in ("man/man1/sonde.1.gz", "man/man1/sonde-daemon.1.gz", "doc/sonde/docs/guides/install.md",
-                 "doc/sonde/CHANGELOG.md",
+    for name in ("man/man1/sonde.1.gz", "man/man1/sonde-daemon.1.gz",
+                 "doc/sonde/docs/guides/install.md", "doc/sonde/CHANGELOG.md",
                  "bash-completion/completions/sonde", "zsh/vendor-completions/_sonde",
                  "fish/vendor_completions.d/sonde.fish"):
         assert f"/usr/share/{name}" in files

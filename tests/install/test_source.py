@@ -7,8 +7,8 @@ import shlex
 
 import pytest
 
-from support.harness import ROOT, run
 from roots import debian_root
+from support.harness import ROOT, run
 from trial import assert_profiles_sqlite
 
 # packages.txt leaves these to the user: each is large, or would change the system.
@@ -55,7 +55,9 @@ def test_make_test_installs_what_it_needs_and_passes(clone):
 
 def needed_programs(checkout):
     """Those that tests name in need(). A name that is computed shows only in a whole run."""
-    for file in checkout.glob("tests/*.py"):
+    for file in checkout.glob("tests/**/*.py"):
+        if file.parent.name in ("guests", "install"):  # `make test` does not run these
+            continue
         for call in ast.walk(ast.parse(file.read_text())):
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) == "need":
                 yield from (arg.value for arg in call.args if isinstance(arg, ast.Constant))

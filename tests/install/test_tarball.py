@@ -2,17 +2,17 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
-import test_annotate
-import test_daemon
-import test_opcontrol
-import test_top
-from support.debuginfod import debuginfod
-from support.harness import ROOT, Sonde, need, run, samples
-from support.names_probe import build_id
 from roots import busybox_root, debian_root
+from support.capture_format import Builder
+from support.drivers.annotate import Listing
+from support.drivers.image_probe import build_id
+from support.harness import ROOT, Sonde, need, run, samples
+from support.tools.debuginfod import debuginfod
+from support.tools.tmux import open_terminal
 from trial import assert_profiles_sqlite, stacks_of
 
 HOME = "/opt/any where"
@@ -116,10 +116,35 @@ def test_everything_carried_has_its_notice(bare):
     assert (licences.parent / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
 
 
-# These tests of the usual suite each lean on one more thing that the tarball must bring or do.
-op, terminal = test_opcontrol.op, test_top.terminal
-test_capstone = test_annotate.test_instructions_are_those_that_objdump_finds
-test_converters = test_annotate.test_sources_line_up_however_they_were_saved
-test_ncurses_terminfo_and_locale = test_top.test_names_stay_text_in_any_locale
-test_the_daemon = test_daemon.test_samples_add_up_until_they_are_saved_or_reset
-test_oprof_start = test_opcontrol.test_the_panel_steers_the_daemon_and_leaves_it_running
+def test_capstone_is_carried(sonde):
+    sonde.record(sonde.compile("three_to_one.c"), output="sonde.data")
+    assert Listing(sonde, "-a", "--all", "heavy")["ret"]
+
+
+@pytest.mark.parametrize("settings, shown", [("", "größe_日本"), ("LC_ALL=C", "gr??e_??")])
+def test_ncurses_terminfo_and_a_locale_are_carried(sonde, folder, settings, shown):
+    capture = Builder().sample(["main", "größe_日本"], 20).save(folder / "wide.data")
+    with open_terminal(sonde) as terminal:
+        terminal.top(capture, before=settings)
+        assert f"  {shown} " in terminal.see("1/2", "quit")
+        assert terminal.quit() == 0
+
+
+def test_the_daemon_records_and_saves(daemon):
+    daemon.start("--slice", "1s")
+    daemon.work("first", 3000)
+    daemon("save", "one")
+    daemon.work("second", 100)
+    daemon("stop")
+    assert (daemon.programs("one"), daemon.programs()) == ({"first"}, {"second"})
+
+
+def test_oprof_start_starts_the_daemon(daemon):
+    daemon.opcontrol(f"--session-dir={daemon.dir}", f"--cgroup={daemon.group}", "--no-vmlinux")
+    with open_terminal(daemon.sonde) as terminal:
+        terminal.launch("oprof_start", before=f"export HOME={shlex.quote(daemon.env['HOME'])};")
+        terminal.see("not running", str(daemon.group))
+        terminal.press("s")
+        terminal.see("Profiler running")
+        assert terminal.quit() == 0
+    assert daemon.opcontrol("--status").stdout.startswith("Daemon running")

@@ -11,9 +11,9 @@ import pytest
 
 from support import capture_format
 from support.capture_format import Builder
-from support.daemons import is_locked, kill
+from support.drivers.daemon import is_locked, kill
+from support.drivers.record import under, wait_until, whole
 from support.harness import AS_NOBODY, NOBODY, ROOT, Capture, Sonde, need, run, samples, start
-from support.recording import under, wait_until, whole
 
 FOR_EVER = 10**9
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.capture_format import Builder
 from support.harness import Capture
-from support.oprofile_sessions import tool
+from support.synthetic.oprofile_sessions import tool
 
 START = 1700000000  # of every Builder's capture
 

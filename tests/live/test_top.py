@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from support.capture_format import Builder
-from support.exporting import HOSTILE_NAMES, count_three_to_one, hostile_capture
+from support.drivers.record import denying, wait_until
+from support.drivers.scopes import cgroup
 from support.harness import Capture, run, start
-from support.recording import denying, wait_until
-from support.scoping import cgroup
-from support.tmux import open_terminal, sample_count, shares
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.targets.three_to_one import count_three_to_one
+from support.tools.tmux import open_terminal, sample_count, shares
 
 FOR_EVER = 10**9
 WAITING = ("sh", "-c", "echo printed; exec sleep 600")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from support.drivers.record import denying, under
 from support.harness import Capture, need, run
-from support.recording import denying, under
 
 
 def examine(sonde, **options):

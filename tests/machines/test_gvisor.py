@@ -8,10 +8,10 @@ import shutil
 
 import pytest
 
-from support.following import calls_of
-from support.harness import BINARY, Capture, Sonde, open_folder, run, samples
-from support.recording import whole
-from support.tracing import calls, parse
+from support.drivers.exact import calls_of
+from support.drivers.record import whole
+from support.drivers.trace import calls, parse
+from support.harness import Capture, Sonde, is_sanitized, open_folder, run, samples
 
 
 def sandbox(folder):
@@ -24,7 +24,7 @@ def sandbox(folder):
 def obstacle():
     if not shutil.which("runsc"):
         return "runsc is not installed"
-    if b"san.so" in BINARY.read_bytes():
+    if is_sanitized():
         return "the sanitizers need more of a kernel than gVisor has"
     with open_folder() as folder:
         done = run([*sandbox(folder), "true"], status=None)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BINARY, Capture, Sonde, need, run, samples
-from support.recording import live, under, whole
-from support.scoping import cgroup, target
+from support.drivers.record import live, under, whole
+from support.drivers.scopes import cgroup, target
+from support.harness import Capture, Sonde, is_sanitized, need, run, samples
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def stranger(root_sonde):
 
 
 def test_small_rings_deliver_among_hundreds_of_busy_threads(stranger):
-    if b"san.so" in BINARY.read_bytes():
+    if is_sanitized():
         pytest.skip("a sanitizer makes the copying take more than its share of the CPUs")
     throng = stranger.compile("record/throng.c")
     capture = under(stranger, "prlimit", "--memlock=65536").record(throng)
@@ -92,7 +92,7 @@ def test_a_program_without_a_build_id_is_known_again_after_its_container_has_end
         print("quit", file=recording.process.stdin, flush=True)
         recording.expect("done")
         recording.expect("ready")
-        with recording.held_up():
+        with recording.sonde_stopped():
             recording.tell()
         assert whole(recording.finish().stacks(), "main", "half_in_kernel") > 50
 

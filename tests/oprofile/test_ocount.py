@@ -8,9 +8,9 @@ from subprocess import PIPE
 
 import pytest
 
+from support.drivers.record import denying
+from support.drivers.scopes import PAGES, finish, target
 from support.harness import Sonde, open_folder
-from support.recording import denying
-from support.scoping import PAGES, finish, target
 
 FAULTS = ("-e", "PAGE_FAULTS")
 

@@ -8,12 +8,12 @@ import re
 
 import pytest
 
-from support.annotating import AFTER, write_source
 from support.capture_format import Code
-from support.exporting import HOSTILE_NAMES
+from support.drivers.annotate import AFTER, write_source
 from support.harness import need, run
-from support.oprofile_demo import assert_known_split, build_demo, demo, recorded, totals  # noqa: F401
-from support.oprofile_sessions import CYCLES, DEMO, MISSES, Slice, tool
+from support.synthetic.hostile_names import HOSTILE_NAMES
+from support.synthetic.oprofile_sessions import CYCLES, DEMO, MISSES, Slice, tool
+from support.targets.oprofile_demo import assert_known_split, build_demo, totals
 
 TEXT = b"unsigned mix(unsigned x)\n{\n\tx = x * 33;\n\treturn x;\n}\n"
 GUTTER = re.compile(rb"[ \d.]{15}:")
@@ -102,7 +102,7 @@ def test_files_and_symbols_can_be_chosen(sonde):
     assert list(totals(listing)) == ["mix"] and "symbols that have at least 11%" in listing
 
 
-def test_the_issues_line_shows_the_known_split(demo):  # noqa: F811
+def test_the_issues_line_shows_the_known_split(demo):
     line = "--search-dirs src --source --output-dir=~/annotated session:first ./demo"
     for _ in range(2):  # the second run replaces the first one's files
         assert annotate(demo, *line.split()).stdout == ""
@@ -115,7 +115,7 @@ def test_the_issues_line_shows_the_known_split(demo):  # noqa: F811
     assert copy.index("Total samples for file") < copy.index("Command line: opannotate")
 
 
-def test_assembly_has_the_instructions_that_objdump_has(demo):  # noqa: F811
+def test_assembly_has_the_instructions_that_objdump_has(demo):
     need("objdump")
     listing = annotate(demo, "-a", "session:first", "./demo", "-i", "heavy,light").stdout
     assert_known_split(totals(listing))
@@ -131,7 +131,7 @@ def test_assembly_has_the_instructions_that_objdump_has(demo):  # noqa: F811
         assert len(plain) > 5 and all(f"{a}{text}" in theirs for a, text in plain)
 
 
-def test_source_goes_between_instructions_without_counts(demo):  # noqa: F811
+def test_source_goes_between_instructions_without_counts(demo):
     listing = annotate(demo, "-sa", "session:first", "./demo", "-i", "heavy").stdout
     assert "\n               :\t\tstate = state * state + step;\n" in listing
     assert all(re.match(r" +\w+:\t", text) for _, text in counted(listing))
@@ -151,7 +151,7 @@ def test_att_syntax_is_the_assemblers(sonde):
 
 
 @on_x86
-def test_objdump_params_are_honoured_or_warned_of(demo):  # noqa: F811
+def test_objdump_params_are_honoured_or_warned_of(demo):
     params = "-M intel,-l --show-raw-insn --visualize-jumps"
     result = annotate(demo, "-a", "session:first", "-i", "heavy", "--objdump-params", params)
     assert re.search(r":\t48 0f af \w\w +\timul   r\w+,r\w+\n", result.stdout)
@@ -160,7 +160,7 @@ def test_objdump_params_are_honoured_or_warned_of(demo):  # noqa: F811
     assert ignored == ["--visualize-jumps"]
 
 
-def test_a_rebuilt_binary_is_not_disassembled(demo):  # noqa: F811
+def test_a_rebuilt_binary_is_not_disassembled(demo):
     (demo.folder / "old").mkdir()
     (demo.folder / "demo").rename(demo.folder / "old/demo")
     build_demo(demo, "-O1")

@@ -7,9 +7,8 @@ import pytest
 
 from support.capture_format import Code
 from support.harness import need, run
-from support.oprofile_demo import SLICE, assert_known_split, build_demo, record_demo, totals
-from support.oprofile_demo import demo, recorded  # noqa: F401
-from support.oprofile_sessions import Slice, tool
+from support.synthetic.oprofile_sessions import Slice, tool
+from support.targets.oprofile_demo import SLICE, assert_known_split, build_demo, record_demo, totals
 
 SAMPLES = "var/lib/oprofile/samples"
 ARCHIVE = "oparchive", "-o", "saved", "session:first"
@@ -25,7 +24,7 @@ def files(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def test_an_archive_is_enough_once_the_originals_are_gone(demo):  # noqa: F811
+def test_an_archive_is_enough_once_the_originals_are_gone(demo):
     commands = ("opreport", "-l"), ("opannotate", "-sa", "-i", "heavy,light"), ("opannotate", "-s")
 
     def outputs(*words):
@@ -59,7 +58,7 @@ def test_separate_debug_files_come_along(sonde, build_id):
     assert "state = state * state + step;" in listing.stdout
 
 
-def test_listing_copies_nothing_and_libraries_can_be_left_out(demo):  # noqa: F811
+def test_listing_copies_nothing_and_libraries_can_be_left_out(demo):
     assert "/libc.so" in tool(demo, *ARCHIVE, "-l").stdout
     listed = tool(demo, *SMALL, "--list-files").stdout.splitlines()
     assert listed == [str(demo.folder / SLICE), str(demo.folder / "demo")]
@@ -74,13 +73,13 @@ def test_copies_are_private(each_sonde):
     assert (copy.stat().st_mode & 0o777, copy.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
-def test_a_rebuilt_binary_is_not_copied(demo):  # noqa: F811
+def test_a_rebuilt_binary_is_not_copied(demo):
     build_demo(demo, "-O1")
     assert "was rebuilt since the recording" in tool(demo, *SMALL).stderr
     assert files(demo.folder / "saved") == [demo.folder / "saved" / SAMPLES / "first/a.data"]
 
 
-def test_two_builds_can_share_an_archive(demo):  # noqa: F811
+def test_two_builds_can_share_an_archive(demo):
     write = copy_of(demo, "demo")
     write.parent.mkdir(parents=True)
     shutil.copy(demo.compile("three_to_one.c", "-O1"), write)
@@ -91,7 +90,7 @@ def test_two_builds_can_share_an_archive(demo):  # noqa: F811
     assert write.read_bytes() == other and "not available" not in listing
 
 
-def test_xml_takes_the_code_from_an_archive_of_two_builds(demo):  # noqa: F811
+def test_xml_takes_the_code_from_an_archive_of_two_builds(demo):
     def code(*words):
         xml = tool(demo, "opreport", "-Xd", "session:first", "-i", "heavy", *words).stdout
         return xml[xml.index("<bytestable>"):]

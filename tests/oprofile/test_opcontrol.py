@@ -6,12 +6,12 @@ import shlex
 
 import pytest
 
-from support.daemons import is_locked, kill, numbered_script, splits_of_script
+from support.drivers.daemon import is_locked, kill, numbered_script, splits_of_script
+from support.drivers.record import wait_until
 from support.harness import BINARY, need, run
-from support.oprofile_demo import build_demo
-from support.oprofile_sessions import validate
-from support.recording import wait_until
-from support.tmux import open_terminal
+from support.readers.oprofile_xml import validate
+from support.targets.oprofile_demo import build_demo
+from support.tools.tmux import open_terminal
 
 TOOLS = "opcontrol operf ocount opreport opannotate opgprof ophelp oparchive oprof_start".split()
 

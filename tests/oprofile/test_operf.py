@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from support import capture_format
+from support.drivers.record import denying, under, whole
+from support.drivers.scopes import PAGES, finish, target
 from support.harness import Capture, Sonde, open_folder, samples
-from support.recording import denying, under, whole
-from support.scoping import PAGES, finish, target
 
 
 @pytest.fixture(scope="module")

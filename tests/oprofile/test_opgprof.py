@@ -5,12 +5,12 @@ import re
 import pytest
 
 from support.capture_format import Code
-from support.oprofile_demo import assert_known_split, build_demo, demo, recorded  # noqa: F401
-from support.oprofile_sessions import CYCLES, LIBU, MISSES, Slice, tool
-from test_export_gmon import flat, gprof, made_program
+from support.readers.gmon import flat, gprof, made_program
+from support.synthetic.oprofile_sessions import CYCLES, LIBU, MISSES, Slice, tool
+from support.targets.oprofile_demo import assert_known_split, build_demo
 
 
-def test_the_issues_line_shows_the_known_split(demo):  # noqa: F811
+def test_the_issues_line_shows_the_known_split(demo):
     assert tool(demo, "opgprof", "session:first", "./demo").stdout == ""
     assert "Each sample counts as 1 samples." in gprof(demo, "./demo", "-p")
     assert_known_split({name: row.own for name, row in flat(demo, "./demo").items()})
@@ -18,7 +18,7 @@ def test_the_issues_line_shows_the_known_split(demo):  # noqa: F811
     assert re.search(r"(\d+)/\1 +main \[\d+\]\n\[\d+\].* \1 +heavy", graph)
 
 
-def test_a_rebuilt_binary_is_refused_and_a_lost_one_is_named(demo):  # noqa: F811
+def test_a_rebuilt_binary_is_refused_and_a_lost_one_is_named(demo):
     words = "opgprof", "session:first", "./demo"
     (demo.folder / "old").mkdir()
     (demo.folder / "demo").rename(demo.folder / "old/demo")
@@ -31,7 +31,7 @@ def test_a_rebuilt_binary_is_refused_and_a_lost_one_is_named(demo):  # noqa: F81
 
 
 @pytest.mark.parametrize("victim", ["demo", "oprofile_data/samples/first/a.data"])
-def test_its_inputs_are_not_overwritten(demo, victim):  # noqa: F811
+def test_its_inputs_are_not_overwritten(demo, victim):
     result = tool(demo, "opgprof", "session:first", "./demo", "-o", victim, status=1)
     assert "will not overwrite" in result.stderr
 

@@ -5,10 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.harness import SHARED, need, run
-from support.recording import denying, under
-
-SCHEMA = SHARED / "compat/ophelp.xsd"
+from support.drivers.record import denying, under
+from support.harness import need, run
+from support.readers.oprofile_xml import validate
 
 
 def entries(listing):
@@ -46,10 +45,7 @@ def test_the_xml_has_the_same_events(sonde):
 
 
 def test_the_xml_is_valid(sonde):
-    need("xmllint")
-    if not SCHEMA.exists():
-        pytest.skip(f"{SCHEMA} is missing")
-    run(["xmllint", "--noout", "--schema", SCHEMA, "-"], input=sonde.run("ophelp", "--xml").stdout)
+    validate(sonde.run("ophelp", "--xml").stdout, "ophelp.xsd")
 
 
 def test_a_cpus_name_stays_text(root_sonde):

@@ -5,9 +5,10 @@ import random
 import re
 
 import pytest
+
 from support.capture_format import TRUNCATED, Code
-from support.exporting import HOSTILE_NAMES
-from support.oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool
+from support.synthetic.hostile_names import HOSTILE_NAMES
+from support.synthetic.oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool
 
 RULE = "-" * 79
 

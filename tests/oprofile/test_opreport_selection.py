@@ -1,8 +1,9 @@
 """Which samples OProfile's report tools take, and where they file them."""
 
 import pytest
+
 from support.capture_format import CALLS, KERNEL_ONLY, Builder, Code, ExactBuilder
-from support.oprofile_sessions import CYCLES, LIBU, MISSES, Slice, tool
+from support.synthetic.oprofile_sessions import CYCLES, LIBU, MISSES, Slice, tool
 
 FILL, READ, COPY = Code("fill", LIBU), Code("sys_read", "[kernel]"), Code("copy", "[kernel]")
 

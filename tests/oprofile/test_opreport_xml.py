@@ -4,9 +4,11 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+
 from support.capture_format import Code
-from support.exporting import HOSTILE_NAMES
-from support.oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool, validate
+from support.readers.oprofile_xml import validate
+from support.synthetic.hostile_names import HOSTILE_NAMES
+from support.synthetic.oprofile_sessions import CYCLES, DEMO, LIBU, MISSES, Slice, demo_slice, tool
 
 
 def profile(sonde, *args):

@@ -12,11 +12,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.documents import PAGES, anchors, examples, links, mentions, simple_commands
-from support.harness import PROGRAMS, ROOT, need, run
-from support.llvm_tools import llvm_tool
 
 from scripts.manual.commands import read_program
+from support.harness import PROGRAMS, ROOT, need, run
+from support.readers.documents import PAGES, anchors, examples, links, mentions, simple_commands
+from support.tools.llvm import llvm_tool
 
 # Their commands build, install or measure sonde itself, and have tests of their own.
 ONLY_CHECKED = {"architecture.md", "benchmarks.md", "install.md"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from check_layers import faults
+from scripts.check_layers import faults
 
 
 def check(src, path, text):

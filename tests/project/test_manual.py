@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+
 from support.harness import BINARY, TIMEOUT_S, need, run, start
 
 MADE = BINARY.parent / "scripts/manual"
@@ -56,8 +57,9 @@ HANDED_OVER = {
 
 @pytest.fixture
 def made():
-    if not MADE.joinpath("man1").is_dir():
-        pytest.skip("this build has no manual: it is sanitized, for another CPU, or unfinished")
+    rules = BINARY.parent / "build.ninja"
+    if not rules.exists() or "scripts/manual/man1" not in rules.read_text():
+        pytest.skip("this build makes no manual: it is sanitized, for another CPU, or installed")
     return MADE
 
 

@@ -6,20 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from support.drivers.ptrace import RECORD, TRACE, USES
+from support.drivers.record import wait_until
+from support.drivers.trace import Tracer, calls, parse
 from support.harness import Capture, run, start
-from support.recording import wait_until
-from support.tracing import Tracer, calls, parse
-
-TRACE = ["trace", "--engine", "ptrace", "-o", "trace.out"]
-RECORD = ["record", "-q", "--engine", "ptrace"]
-USES = {
-    "every call": TRACE,
-    "selected": [*TRACE, "-e", "openat"],
-    "filtered": [*TRACE, "--seccomp-bpf", "-e", "openat"],
-    "filtered waits": [*TRACE, "--seccomp-bpf", "-e", "epoll*,write*,recv*,poll,ppoll", "--stacks"],
-    "timer": RECORD,
-    "wall": [*RECORD, "--wall"],
-}
 
 
 @pytest.mark.parametrize("use", USES)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from support.drivers.record import wait_until
 from support.harness import run, start
-from support.recording import wait_until
 
 USES = {
     "trace": ["trace", "--engine", "ptrace", "-o", "/dev/null"],

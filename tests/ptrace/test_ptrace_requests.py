@@ -4,8 +4,8 @@ import platform
 
 import pytest
 
+from support.drivers.trace import Tracer, calls
 from support.harness import Sonde, run
-from support.tracing import Tracer, calls
 
 
 def denied(sonde, name):

@@ -7,11 +7,13 @@ import shutil
 
 import pytest
 
-from support.annotating import AFTER, BEFORE, Listing, build_loop, capture_of_lines, write_source
 from support.capture_format import BRANCH_KINDS, Builder, Code, pack_runs
-from support.exporting import HOSTILE_NAMES, hostile_capture, sample_three_to_one
-from support.following import COMMANDS, follow
+from support.drivers.annotate import (AFTER, BEFORE, Listing, build_loop, capture_of_lines,
+                                      write_source)
+from support.drivers.exact import COMMANDS, follow
 from support.harness import need, run
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.targets.three_to_one import sample_three_to_one
 
 TEXT = "int hot(void)\n{\n\tint café;\t// one\n\n\treturn 2;\n}\n"
 

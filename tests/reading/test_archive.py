@@ -8,9 +8,9 @@ import stat
 import pytest
 
 from support import capture_format
-from support.annotating import AFTER, Listing, build_loop, capture_of_lines, write_source
 from support.capture_format import member_frames, members
-from support.following import COMMANDS, follow
+from support.drivers.annotate import AFTER, Listing, build_loop, capture_of_lines, write_source
+from support.drivers.exact import COMMANDS, follow
 from support.harness import need, run
 
 TEXT = b"int hot(void)\n{\n\treturn 2;\n}\n"

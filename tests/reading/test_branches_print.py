@@ -5,9 +5,10 @@ import os
 import re
 
 import pytest
+
 from support.capture_format import BRANCHES, Code, ExactBuilder, pack_runs
-from support.exact_captures import LOOP, branches, calls, random_trace
 from support.harness import ROOT
+from support.synthetic.exact_captures import LOOP, branches, calls, random_trace
 
 
 def printed(sonde, *options, **how):

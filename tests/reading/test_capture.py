@@ -8,9 +8,11 @@ import os
 import random
 import re
 
-from support import capture_format
 import pytest
-from support.capture_format import BRANCHES, CALLS, HEADER, LAYOUTS, TRUNCATED, Builder, Code, ExactBuilder
+
+from support import capture_format
+from support.capture_format import (BRANCHES, CALLS, HEADER, LAYOUTS, TRUNCATED, Builder, Code,
+                                    ExactBuilder)
 from support.harness import ROOT, Capture, run
 
 COMMANDS = ["report", "info", "export"]

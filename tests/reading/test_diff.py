@@ -5,13 +5,14 @@ import json
 
 import pytest
 
-from support import exact_captures
 from support.capture_format import TRUNCATED, Builder, Code
-from support.exporting import HOSTILE_NAMES, count_three_to_one, hostile_capture, sample_three_to_one
-from support.flames import Flame, shown
-from support.following import follow
+from support.drivers.exact import follow
 from support.harness import PROGRAMS, stolen_ns
-from support.tracing import TraceBuilder
+from support.readers.flame_graph import Flame, shown
+from support.synthetic import exact_captures
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.synthetic.trace_captures import TraceBuilder
+from support.targets.three_to_one import count_three_to_one, sample_three_to_one
 
 MS = 10**6
 USUAL = {"main;heavy": 3000, "main;light": 1000}

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from support import exact_captures
-from support import perf_data
 from support.capture_format import Builder
-from test_diff import MS, USUAL
+from support.synthetic import exact_captures, perf_data
 
+MS = 10**6
+USUAL = {"main;heavy": 3000, "main;light": 1000}
 PASS, REGRESSION, CANNOT_TELL = 0, 1, 3
 GAP, THROTTLE = 2, 1
 

@@ -1,6 +1,7 @@
 """`sonde info`, on a capture whose every figure is known."""
 
 import pytest
+
 from support.capture_format import KERNEL_ONLY, TRUNCATED, Builder, Code
 from support.harness import Capture
 

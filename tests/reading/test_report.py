@@ -9,6 +9,7 @@ import re
 import textwrap
 
 import pytest
+
 from support.capture_format import KERNEL_ONLY, TRUNCATED, Builder, Code
 from support.harness import Capture
 

@@ -3,9 +3,10 @@
 import collections
 
 import pytest
+
 from support.capture_format import BRANCHES, ExactBuilder
-from support.exact_captures import LOOP, MAIN, branches, random_trace
 from support.harness import Capture
+from support.synthetic.exact_captures import LOOP, MAIN, branches, random_trace
 
 
 def saved(sonde, made):

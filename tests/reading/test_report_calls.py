@@ -3,9 +3,10 @@
 import os
 
 import pytest
+
 from support.capture_format import CALLS, TRUNCATED, Builder, Code, ExactBuilder
-from support.exact_captures import FIB, MAIN, add_counts, branches, calls
 from support.harness import Capture
+from support.synthetic.exact_captures import FIB, MAIN, add_counts, branches, calls
 
 FIGURES = {
     "spin": (980, 980, 0),

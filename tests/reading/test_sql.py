@@ -12,13 +12,15 @@ import sqlite3
 
 import pytest
 
-from support import exact_captures
 from support.capture_format import TRUNCATED, UNFINISHED, WHOLE, Builder, Code
-from support.exporting import (HOSTILE_NAMES, assert_three_to_one, count_three_to_one, hostile_capture,
-                       sample_three_to_one)
+from support.drivers.trace import calls, parse
 from support.harness import ROOT, Capture, need, run
-from support.terminal import shell_on_terminal
-from support.tracing import TraceBuilder, calls, parse
+from support.synthetic import exact_captures
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.synthetic.trace_captures import TraceBuilder
+from support.targets.three_to_one import (assert_three_to_one, count_three_to_one,
+                                          sample_three_to_one)
+from support.tools.terminal import shell_on_terminal
 
 MANUAL = (ROOT / "docs/reference/sql.md").read_text()
 KERNEL_ADDRESS = 0xFFFFFFFF81000010

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from support.harness import ROOT, Stack
-from support.oprofile_sessions import tool
 from scripts.store_captures import report
+from support.harness import ROOT, Stack
+from support.synthetic.oprofile_sessions import tool
 
 STORED = ROOT / "tests/stored"
 

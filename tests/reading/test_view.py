@@ -6,44 +6,17 @@ import os
 import random
 import re
 import subprocess
-import tempfile
 
 import pytest
 
-from support import exact_captures
-from support.browser import open_browser
 from support.capture_format import TRUNCATED, Builder, Code
-from support.exporting import HOSTILE_NAMES, count_three_to_one, hostile_capture, sample_three_to_one
 from support.harness import Capture
-from support.viewing import Page
+from support.synthetic import exact_captures
+from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.targets.three_to_one import count_three_to_one, sample_three_to_one
 
 NO_DISPLAY = {name: value for name, value in os.environ.items()
               if name not in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")}
-
-
-@pytest.fixture(scope="module")
-def one_browser():
-    with tempfile.TemporaryDirectory() as folder, open_browser(folder) as browser:
-        browser.resize(1300, 1200)
-        browser.call("Network.enable")
-        yield browser
-
-
-@pytest.fixture
-def view(sonde, one_browser):
-    """Opens the page of some captures. It must log nothing, and ask for nothing but itself."""
-    def open_page(*words, state=""):
-        sonde.run("view", "--no-open", "-o", "page.html", *words)
-        return Page(one_browser, sonde.folder / "page.html", state)
-
-    one_browser.events.clear()
-    yield open_page
-    one_browser.evaluate("0")
-    asked = [event["params"]["request"]["url"] for event in one_browser.events
-             if event["method"] == "Network.requestWillBeSent"]
-    assert one_browser.errors() == []
-    assert {url for url in asked if not url.startswith("data:")} == {
-        (sonde.folder / "page.html").as_uri()}
 
 
 def percent(value):

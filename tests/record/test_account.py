@@ -17,11 +17,11 @@ from pathlib import Path
 
 import pytest
 
-from support import scoping
 from support.capture_format import Builder
+from support.drivers import scopes
+from support.drivers.record import denying, is_stopped, prioritised, under, wait_until, whole
 from support.harness import TICK_NS, Capture, Stack, need, run, samples, start, stolen_ns
-from support.recording import denying, favoured, is_stopped, under, wait_until, whole
-from support.terminal import shell_on_terminal
+from support.tools.terminal import shell_on_terminal
 
 MS = 10**6
 PERIOD_NS = 10**9 // 999
@@ -57,12 +57,12 @@ def record_mix(sonde, parts, *flags, attach=False, freeze=False):
     with contextlib.ExitStack() as stack:
         if attach:
             # The kernel's total falls short for a thread that other tests preempt very often.
-            target = stack.enter_context(start([*favoured(sonde).prefix, *command], stdin=-1))
+            target = stack.enter_context(start([*prioritised(sonde).prefix, *command], stdin=-1))
             assert target.stdout.readline() == "ready\n"
-            recorder = stack.enter_context(favoured(sonde).start(*words, "-p", target.pid))
+            recorder = stack.enter_context(prioritised(sonde).start(*words, "-p", target.pid))
         else:
             target = recorder = stack.enter_context(
-                favoured(sonde).start(*words, "--", *command, stdin=-1))
+                prioritised(sonde).start(*words, "--", *command, stdin=-1))
             assert target.stdout.readline() == "ready\n", recorder.stderr.read()
         wait_until(lambda: recorder.poll() is not None or capture.path.exists())
         if freeze:
@@ -185,9 +185,9 @@ def test_time_lost_to_small_buffers_is_put_down_to_them(each_sonde, attach):
 
 @pytest.mark.parametrize("child", ["zombie", "protected"])
 def test_time_from_before_the_attach_is_not_counted_when_a_child_is_reaped(user_sonde, child):
-    with scoping.target(user_sonde, user_sonde.compile("record/reaper.c"), child) as reaper:
+    with scopes.target(user_sonde, user_sonde.compile("record/reaper.c"), child) as reaper:
         before_ns = stolen_ns()
-        with scoping.measuring(user_sonde, "record", "--engine", "perf", "-p", reaper.pid):
+        with scopes.measuring(user_sonde, "record", "--engine", "perf", "-p", reaper.pid):
             print(file=reaper.stdin, flush=True)
             assert reaper.stdout.readline() == "done\n"
     cpu_ns = Capture(user_sonde, user_sonde.folder / "sonde.data").info()["cpu_ns"]
@@ -199,9 +199,9 @@ def test_processes_that_end_with_their_parents_are_counted_once(sonde):
     link = ('i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; '
             'if [ $1 = 0 ]; then echo ready; read line; else sh -c "$0" "$0" $(($1-1)); fi; :')
     script = 'sh -c "$0" "$0" 15; echo done; read line'
-    with scoping.target(sonde, "sh", "-c", script, link) as shell:
+    with scopes.target(sonde, "sh", "-c", script, link) as shell:
         before_ns = stolen_ns()
-        with scoping.measuring(sonde, "record", "--engine", "perf", "-p", shell.pid):
+        with scopes.measuring(sonde, "record", "--engine", "perf", "-p", shell.pid):
             print(file=shell.stdin, flush=True)
             assert shell.stdout.readline() == "done\n"
     cpu_ns = Capture(sonde, sonde.folder / "sonde.data").info()["cpu_ns"]

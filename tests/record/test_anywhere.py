@@ -2,8 +2,8 @@
 
 import pytest
 
+from support.drivers.record import denying, prioritised, under, wait_until, whole
 from support.harness import Capture, samples, start
-from support.recording import denying, favoured, under, wait_until, whole
 
 
 @pytest.fixture(params=["perf", "ptrace"])
@@ -16,7 +16,7 @@ def record(engine, user_sonde):
     # Shares are exact only while sonde gets the CPU when it asks.
     def run(source, mode, *flags, sonde=user_sonde):
         program = sonde.compile(f"record/{source}.c")
-        return favoured(sonde).record(program, *mode.split(), flags=["--engine", engine, *flags])
+        return prioritised(sonde).record(program, *mode.split(), flags=["--engine", engine, *flags])
 
     return run
 
@@ -64,7 +64,7 @@ def test_a_stack_of_66000_frames_is_whole(record):
 
 
 def test_a_thread_that_ends_between_two_stops_keeps_its_deep_stacks(user_sonde):
-    capture = favoured(user_sonde).record(user_sonde.compile("record/depths.c"), "dives")
+    capture = prioritised(user_sonde).record(user_sonde.compile("record/depths.c"), "dives")
     stacks = capture.stacks()
     assert whole(stacks, "dive", "dive_spin") > 0.9 * samples(stacks, "dive_spin") > 400
 
@@ -131,7 +131,7 @@ def test_wall_time_is_right_for_an_attached_process(sonde, engine):
     capture = Capture(sonde, sonde.folder / "sonde.data")
     with start([sonde.compile("record/shares.c"), "phases", 2, 10, 40], stdin=-1) as target:
         words = ["record", "--wall", "--engine", engine, "-p", target.pid]
-        with favoured(sonde).start(*words) as attached:
+        with prioritised(sonde).start(*words) as attached:
             wait_until(lambda: attached.poll() is not None or capture.path.exists())
             printed = target.communicate("", 60)[0]
             assert attached.wait(60) == 0, attached.stderr.read()
@@ -139,7 +139,7 @@ def test_wall_time_is_right_for_an_attached_process(sonde, engine):
 
 
 def test_the_timer_follows_10000_processes_with_few_descriptors(user_sonde):
-    limited = favoured(under(user_sonde, "prlimit", "--nofile=64"))
+    limited = prioritised(under(user_sonde, "prlimit", "--nofile=64"))
     capture = limited.record(limited.compile("record/depths.c"), "brood",
                              flags=["--engine", "ptrace"])
     assert whole(capture.stacks(), "main", "brood", "bottom_spin") > 150

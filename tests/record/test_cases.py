@@ -6,11 +6,10 @@ import shutil
 
 import pytest
 
-from support.harness import ROOT, need, run, samples
-from support.recording import favoured
+from support.drivers.record import prioritised
+from support.harness import need, run
+from support.targets.cases import CASES, judge
 
-CASES = ROOT / "tests/cases"
-LEAST_SAMPLES = 300
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.json"))
 TOOLS = {"g++": "g++", "-fuse-ld=lld": "ld.lld", "objcopy": "objcopy", "xz ": "xz"}
 
@@ -32,20 +31,8 @@ def profile(sonde, name, engine):
     return case, capture.stacks()
 
 
-def commonest(stacks):
-    ranked = sorted(stacks, key=lambda stack: -stack.count)[:8]
-    return "\n".join(str(dataclasses.replace(stack, frames=stack.frames[-20:])) for stack in ranked)
-
-
-def judge(case, stacks):
-    right = samples([stack for stack in stacks if not stack.truncated], *case["stack"])
-    assert right >= LEAST_SAMPLES, commonest(stacks)
-    assert right >= case["share"] * samples(stacks, case["stack"][-1]), commonest(stacks)
-    assert right >= case.get("cover", 0) * samples(stacks), commonest(stacks)
-
-
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("who, engine", [("root", "perf"), ("user", "perf"), ("user", "ptrace")])
 def test_the_hot_stack_is_whole_and_right(request, who, engine, name):
     # A deep sample is replaced only if sonde gets a CPU before the target ends.
-    judge(*profile(favoured(request.getfixturevalue(f"{who}_sonde")), name, engine))
+    judge(*profile(prioritised(request.getfixturevalue(f"{who}_sonde")), name, engine))

@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 
+from support.drivers.record import under, warning_notes
+from support.drivers.scopes import finish, target
+from support.drivers.trace import calls, parse
 from support.harness import TIMEOUT_S, Capture, Sonde, need, open_folder, run, samples
-from support.recording import troubles, under
-from support.scoping import finish, target
-from support.terminal import shell_on_terminal
-from support.tracing import calls, parse
+from support.tools.terminal import shell_on_terminal
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
 # It leaves `sleep` behind, in the process group that the harness ends.
@@ -66,7 +66,7 @@ def test_record_covers_children_and_grandchildren(each_sonde, prefork, engine):
         capture, workers = record(each_sonde, master, "--engine", engine)
     assert len(capture.report("--by", "thread", "--function", "work")["rows"]) == workers == 4
     assert samples(capture.stacks(), "main", "work") == pytest.approx(4 * 50, rel=0.3)
-    assert not [note for note in troubles(capture) if "left out" in note or "running" in note]
+    assert not [note for note in warning_notes(capture) if "left out" in note or "running" in note]
 
 
 def test_trace_covers_them(tracer, prefork):
@@ -124,7 +124,7 @@ def test_descendants_that_end_meanwhile_do_not_fail_the_attach(sonde, words):
 def test_a_descendant_that_refuses_is_named(user_sonde, prefork, engine):
     with target(user_sonde, "env", "WORK_MS=30", prefork, 1, "protected") as master:
         capture, _ = record(user_sonde, master, "--engine", engine)
-    (note,) = [note for note in troubles(capture) if "left out" in note]
+    (note,) = [note for note in warning_notes(capture) if "left out" in note]
     assert re.match(r"left out, since sonde cannot attach: protected \(\d+\); ", note)
     assert note in capture.recording.said
     assert {stack.comm for stack in capture.stacks() if stack.holds("work")} == {"worker"}
@@ -192,7 +192,7 @@ def test_exact_commands_name_the_descendants_that_they_leave_out(sonde, prefork,
     with target(sonde, prefork, 3) as master:
         said = sonde.run(command, "-o", "test.data", "-p", master.pid, "--duration", "1ms").stderr
         finish(master)
-    (note,) = [note for note in troubles(Capture(sonde, sonde.folder / "test.data"))
+    (note,) = [note for note in warning_notes(Capture(sonde, sonde.folder / "test.data"))
                if "left out" in note]
     assert re.search(r"left out: worker \(\d+, \d+, \d+ and 3 more\)", note) and note in said
 
@@ -205,7 +205,7 @@ SAVING = [("record", "-o"), ("record", "--engine", "ptrace", "-o"), ("calls", "-
 def test_a_process_that_outlives_the_command_is_named(sonde, words):
     sonde.need_perf_events()
     done = sonde.run(*words, "test.data", "--", *LEAVING)
-    (note,) = [note for note in troubles(Capture(sonde, sonde.folder / "test.data"))
+    (note,) = [note for note in warning_notes(Capture(sonde, sonde.folder / "test.data"))
                if "still running" in note]
     assert f"sleep ({int(done.stdout)})" in note and note in done.stderr
     assert "still running" not in sonde.run(*words, "test.data", "sh", "-c", ": | :").stderr
@@ -238,5 +238,5 @@ def test_a_command_that_outlasts_the_duration_is_named_once(sonde):
         assert any("still running" in line for line in recorder.stderr)
         recorder.stdin.close()
         assert "cat (" not in recorder.stderr.read()
-    (note,) = troubles(Capture(sonde, sonde.folder / "test.data"))
+    (note,) = warning_notes(Capture(sonde, sonde.folder / "test.data"))
     assert re.fullmatch(r"still running when sonde stopped measuring: cat \(\d+\)", note)

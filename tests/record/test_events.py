@@ -5,9 +5,9 @@ import json
 import pytest
 
 from support.capture_format import Builder
+from support.drivers.record import denying, under, whole
+from support.drivers.scopes import PAGES, hybrid, two_cpus
 from support.harness import Capture, Sonde, open_folder, samples
-from support.recording import denying, under, whole
-from support.scoping import PAGES, hybrid, two_cpus
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_user_and_kernel_time_can_be_taken_apart(root_sonde):
 
 def test_only_cycles_fall_back_to_the_timer(sonde):
     sonde.need_perf_events()
-    if listed(sonde, "hardware")["cycles"]["counts"]:
+    if not sonde.lacks("cycles"):
         pytest.skip("this machine has hardware counters")
     capture = sonde.record("true", flags=["-e", "cycles:u", "-c", "50000"])
     info = capture.info()
@@ -77,7 +77,8 @@ def test_the_ptrace_timer_stands_in_for_no_other_event(sonde):
 
 @pytest.mark.parametrize("event", ["cs", "cpu-clock:k", "faults:uk"])
 def test_what_takes_the_kernel_is_refused_without_it(user_sonde, event):
-    if not user_sonde.record("true").info()["user_only"]:
+    user_sonde.need_perf_events()
+    if not user_sonde.lacks("kernel-samples"):
         pytest.skip("ordinary users may see the kernel here")
     stderr = user_sonde.run("record", "-e", event, "true", status=1).stderr
     assert f"{event} needs access to the kernel: kernel.perf_event_paranoid is" in stderr

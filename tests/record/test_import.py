@@ -9,11 +9,12 @@ import shutil
 import struct
 from pathlib import Path
 
-from support import capture_format
-from support import perf_data
 import pytest
-from support.harness import PROGRAMS, ROOT, Capture, need, perf_denial, perf_record, run, samples
-from support.perf_data import IN_KERNEL, IN_USER, USER_DEFERRED, Recording, record, words
+
+from support import capture_format
+from support.harness import PROGRAMS, ROOT, Capture, need, perf_record, run, samples
+from support.synthetic import perf_data
+from support.synthetic.perf_data import IN_KERNEL, IN_USER, USER_DEFERRED, Recording, record, words
 
 # Recordings from CPUs with branch records. They are other projects', so they are kept elsewhere.
 HARDWARE = Path(os.environ.get("SONDE_PERF_DATA", ROOT.parent / "shared/perf-data"))
@@ -49,8 +50,7 @@ def script(path, fields):
 @pytest.fixture
 def perf(sonde, monkeypatch):
     need("perf", "gcc")
-    if reason := perf_denial(()):
-        pytest.skip(reason)
+    sonde.need_perf_events()
     monkeypatch.setenv("HOME", str(sonde.folder))
     perf = Perf(sonde)
     perf.build("-fno-omit-frame-pointer")

@@ -81,14 +81,10 @@ def test_exports_of_joined_records_have_only_true_ranges(sonde, traces):
     assert all(joined[line] > count / 2 for line, count in truth.items() if count > 1000)
 
 
-def has_hardware(sonde):
-    return sonde.run("record", "-b", "--", "true", status=None).returncode == 0
-
-
 @pytest.mark.parametrize("words", [("record", "-b"), ("record", "-j", "any_call,u"),
                                    ("branches", "--engine", "lbr")])
 def test_without_hardware_the_refusal_names_a_command_that_works(each_sonde, words):
-    if has_hardware(each_sonde):
+    if not each_sonde.lacks("branch-records"):
         pytest.skip("this machine has branch records")
     refusal = each_sonde.run(*words, "--", "echo", "ran", status=None)
     assert refusal.returncode and not refusal.stdout and "no branch records: " in refusal.stderr
@@ -114,8 +110,7 @@ def test_the_engine_runs_on_a_mock(each_sonde, words):
 
 
 def test_on_hardware(sonde):
-    if not has_hardware(sonde):
-        pytest.skip("this machine has no branch records")
+    sonde.need_facility("branch-records")
     program = sonde.compile("optimise/split.c")
     for words in ("record", "-b"), ("branches", "--engine", "lbr"), ("branches", "--sample", 10007):
         sonde.run(*words, "--", program, 50_000_000)

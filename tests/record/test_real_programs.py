@@ -8,8 +8,8 @@ from threading import Event
 
 import pytest
 
+from support.drivers.record import is_listening, wait_until, whole
 from support.harness import PROGRAMS, TIMEOUT_S, Capture, need, run, samples, start
-from support.recording import wait_until, whole
 
 BLOB = b"x" * 300_000  # more than a socket's buffer holds
 ATTACHES = {
@@ -32,11 +32,6 @@ def load_redis(path, name, done):
             expected = b":%d\r\n$%d\r\n%s\r\n" % (count, len(BLOB), BLOB)
             assert replies.read(len(expected)) == expected
         return count
-
-
-def is_listening(path):
-    with socket.socket(socket.AF_UNIX) as connection:
-        return connection.connect_ex(str(path)) == 0
 
 
 @pytest.mark.parametrize("use", ATTACHES)

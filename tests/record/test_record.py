@@ -7,9 +7,9 @@ from subprocess import PIPE
 
 import pytest
 
+from support.drivers.record import is_stopped, live, under, wait_until, warning_lines
 from support.harness import TIMEOUT_S, Capture, run, samples
-from support.recording import complaints, is_stopped, live, under, wait_until
-from support.terminal import shell_on_terminal
+from support.tools.terminal import shell_on_terminal
 
 
 @pytest.fixture(autouse=True)
@@ -133,7 +133,7 @@ def test_a_disk_that_fills_up_spares_the_target_and_what_was_written(root_sonde,
     argv = ["unshare", "-m", "sh", "-c", script, root_sonde.binary, work, os.urandom(3000).hex()]
     result = run(argv, cwd=root_sonde.folder)
     assert result.stdout == "finished\n1\n"
-    (message,) = complaints(result.stderr)
+    (message,) = warning_lines(result.stderr)
     assert "No space left on device; free" in message
     assert "cut short" in root_sonde.run("info", "test.data").stdout
 

@@ -7,8 +7,8 @@ import struct
 
 import pytest
 
+from support.drivers.record import live, warning_notes, whole
 from support.harness import NOBODY, PROGRAMS, run, samples
-from support.recording import live, troubles, whole
 
 BUILD_IDS = pytest.mark.parametrize("build_id", ["sha1", "none"])
 
@@ -43,7 +43,7 @@ def host(sonde, build_id="sha1"):
 )
 def test_a_library_that_is_gone_from_its_path_keeps_its_names(each_sonde, build_id, statements):
     with host(each_sonde, build_id) as recording:
-        with recording.held_up():
+        with recording.sonde_stopped():
             recording.tell(statements)
         recording.tell("p.entry(150)")
         stacks = recording.finish().stacks()
@@ -62,13 +62,13 @@ def test_a_library_that_is_gone_from_its_path_keeps_its_names(each_sonde, build_
 )
 def test_a_successor_at_the_same_path_and_address_lends_no_names(each_sonde, build_id, replace):
     with host(each_sonde, build_id) as recording:
-        with recording.held_up():
+        with recording.sonde_stopped():
             recording.tell("p = load('./plugin'); p.entry(50); unload(p)")
             recording.tell(f"{replace}; p = load('./plugin')")
         recording.tell("copy('own', 'other'); load('./other').entry(50)")
         capture = recording.finish()
     assert not samples(capture.stacks(), "foe")
-    (note,) = troubles(capture)
+    (note,) = warning_notes(capture)
     assert "plugin was deleted, replaced or unreadable" in note
 
 
@@ -116,7 +116,7 @@ def test_only_the_processes_own_perf_map_is_believed(root_sonde, statements, nam
     with host(root_sonde) as recording:
         recording.tell("os.path.lexists(MAP) and os.unlink(MAP); os.symlink(MAP, 'litter')")
         try:
-            with recording.held_up():
+            with recording.sonde_stopped():
                 recording.tell(f"code = generate(); {statements}")
             recording.tell("call(code, load('./plugin'))")
             stacks = recording.finish().stacks()
@@ -175,7 +175,7 @@ def test_a_malformed_program_that_runs_gets_one_message(sonde, kind):
     damage(elf)
     program.write_bytes(elf.data)
     capture = sonde.record(program)
-    (note,) = troubles(capture)
+    (note,) = warning_notes(capture)
     assert note.startswith(f"{program} is malformed in its {part}")
     assert note.endswith("; rebuild or reinstall it")
     assert capture.recording.stderr.count("malformed") == 1

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from support import capture_format
+from support.drivers.record import live, under, warning_notes, whole
 from support.harness import PROGRAMS, need, run, samples
-from support.recording import live, troubles, under, whole
+from support.targets.shapes import SHAPES
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_a_small_limit_on_locked_memory_is_enough(user_sonde, work):
 
 def test_lost_samples_are_counted_and_recording_goes_on(each_sonde, work):
     with live(each_sonde, work, "on_demand") as recording:
-        with recording.held_up():
+        with recording.sonde_stopped():
             for _ in range(2):
                 recording.tell()
         recording.tell()
@@ -77,7 +78,7 @@ def test_lost_samples_are_counted_and_recording_goes_on(each_sonde, work):
 def test_a_program_that_the_kernel_hides_is_named(root_sonde, user_sonde, work):
     work.chmod(0o711)
     capture = user_sonde.record(work, "split")
-    (note,) = troubles(capture)
+    (note,) = warning_notes(capture)
     assert re.match("work .* not sampled: .* unreadable; record as root", note)
     assert "too little CPU time" not in capture.recording.stderr
     assert "programs that only root may sample" in capture.recording.stderr
@@ -104,7 +105,7 @@ def test_lost_mappings_lead_to_no_wrong_names(each_sonde, work, plugins):
     with live(each_sonde, work, "storms_on_demand") as recording:
         recording.tell()
         for _ in range(2):
-            with recording.held_up():
+            with recording.sonde_stopped():
                 recording.tell()
                 recording.tell()
             recording.tell()
@@ -145,17 +146,6 @@ def test_namespaces_change_neither_names_nor_times(root_sonde, flags, inside):
     assert 0 < times[0] < times[-1] - 50e6 and times[-1] < capture.info()["duration_ns"]
 
 
-SHAPES = {
-    "before_main": ["before_main"],
-    "sparse_alloca": ["main", "sparse_alloca"],
-    "in_threads": ["sparse_thread", *["sparse_nest"] * 6],
-    "in_child": ["main", "in_child", "sparse_alloca"],
-    "realigned": ["main", "realigned"],
-    "nested_signals": ["main", "nested_signals", "outer_handler", "inner_handler"],
-    "call_null": ["main", "call_null", "fault_handler"],
-    "in_coroutine": ["coroutine", "sparse_nest", "sparse_nest"],
-    "at_exit": ["main", "at_exit", "never_returns"],
-}
 BUILDS = [
     "gcc -O0 -no-pie",
     "gcc -static",
@@ -179,7 +169,7 @@ def test_awkward_stacks_are_whole_and_right(sonde, build):
         assert count(stacks, *callers) > 50, name
     for stack in stacks:
         assert stack.truncated or any(stack.holds(*callers) for callers in SHAPES.values())
-    assert not troubles(capture)
+    assert not warning_notes(capture)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is for x86-64")

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import AS_NOBODY, TIMEOUT_S, Capture, Sonde, need, open_folder, run, samples
-from support.recording import live, under, wait_until, whole
-from support.scoping import LONG_MS, cgroup, finish, measuring, target, two_cpus
+from support.drivers.record import live, under, wait_until, whole
+from support.drivers.scopes import LONG_MS, cgroup, finish, measuring, target, two_cpus
+from support.harness import (AS_NOBODY, TIMEOUT_S, Capture, Sonde, need, open_folder,
+                             optional_check, run, samples)
 
 
 @pytest.fixture(scope="module")
@@ -206,7 +207,9 @@ def test_an_ordinary_user_learns_the_true_cause(root_sonde, user_sonde, crowd):
     with target(root_sonde, crowd, "pair") as process, cgroup() as group:
         stderr = user_sonde.run("record", "-p", process.pid, status=1).stderr
         assert f"process {process.pid} belongs to another user" in stderr
-        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 0:
+        with optional_check():
+            if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 0:
+                pytest.skip("anyone may sample a cgroup here")
             stderr = user_sonde.run("record", "--cgroup", group, status=1).stderr
             assert "a cgroup is denied: kernel.perf_event_paranoid" in stderr
     assert not (user_sonde.folder / "sonde.data").exists()

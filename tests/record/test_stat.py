@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from support.drivers.record import denying
+from support.drivers.scopes import (LONG_MS, PAGES, cgroup, finish, hybrid, measuring, target,
+                                    two_cpus, with_pmus)
 from support.harness import Sonde, open_folder
-from support.recording import denying
-from support.scoping import LONG_MS, PAGES, cgroup, finish, hybrid, measuring, target, two_cpus, with_pmus
 
 JSON = ("stat", "--format", "json", "-o", "counts.json")
 
@@ -62,6 +63,7 @@ def test_an_unsupported_event_has_a_reason_and_stops_no_other(sonde):
 def test_an_ordinary_user_gets_no_false_zero(user_sonde):
     events = count(user_sonde, "cs,migrations,faults", "sleep", "0.01")
     assert events["cs"]["count"] > 0
+    assert events["faults"]["user_only"] == bool(user_sonde.lacks("kernel-samples"))
     if events["faults"]["user_only"]:
         assert events["cs"]["source"] == "rusage"
         assert "kernel.perf_event_paranoid" in events["migrations"]["reason"]

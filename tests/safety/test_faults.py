@@ -1,5 +1,6 @@
-"""Each fault under each engine, launched and attached. docs/reference/faults.md says what should happen.
+"""Each fault under each engine, launched and attached.
 
+docs/reference/faults.md says what should happen.
 Trial.finish() checks what all have in common: nothing hangs or crashes, a failure comes with a
 remedy, the capture opens, and no file is left over. SONDE_FAULT_ROUNDS=N tries N times as many
 moments and limits.
@@ -14,10 +15,10 @@ from pathlib import Path
 
 import pytest
 
-from support.faulting import CAPTURE, ENGINES, ROUNDS, Way, child_of
-from support.harness import BINARY, TIMEOUT_S, Sonde, open_folder
-from support.recording import is_stopped, wait_until
-from support.terminal import shell_on_terminal
+from support.drivers.faults import CAPTURE, ENGINES, ROUNDS, Scenario, child_of
+from support.drivers.record import is_stopped, wait_until
+from support.harness import TIMEOUT_S, Sonde, is_sanitized, open_folder
+from support.tools.terminal import shell_on_terminal
 
 MIB = 1 << 20
 KILLED = 128 + signal.SIGKILL
@@ -32,8 +33,8 @@ def program(binary):
 @pytest.fixture(params=[f"{e}, {how}" for e in ENGINES for how in ("launched", "attached")])
 def way(request, sonde, program):
     engine, how = request.param.split(", ")
-    made = Way(sonde, program, engine, how == "attached")
-    made.skip_unless_it_works()
+    made = Scenario(sonde, program, engine, how == "attached")
+    made.need_engine()
     return made
 
 
@@ -122,7 +123,7 @@ def test_descriptors_are_short(way, spread, monkeypatch):
 
 
 def test_memory_is_short(way, spread):
-    if b"san.so" in BINARY.read_bytes():
+    if is_sanitized():
         pytest.skip("a sanitizer reserves terabytes")
     for most in spread(12 * MIB, 600 * MIB):
         trial = check_limit(way, f"--as={int(most)}", "ulimit -v")

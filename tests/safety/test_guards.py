@@ -11,56 +11,9 @@ import subprocess
 
 import pytest
 
-from support.harness import NOBODY, Capture, Sonde, need, open_folder, run, samples, start
-from support.oprofile_demo import SLICE, build_demo, record_demo
-from support.perf_data import Recording
-from support.recording import under
-
-OUT = "OUT"
-# Each writes to OUT. A capture is a new file, which takes the place of whatever had its name.
-CAPTURES = [
-    "record --engine ptrace -o OUT ./quick",
-    "trace --engine ptrace -o /dev/null --save OUT ./quick",
-    "calls -o OUT ./quick",
-    "branches -o OUT ./quick",
-    "import -o OUT perf.data",
-    "archive -o OUT calls.data",
-]
-FILES = [
-    "trace --engine ptrace -o OUT ./quick",
-    "stat -e task-clock -o OUT ./quick",
-    "ocount -e PAGE_FAULTS -f OUT ./quick",
-    "branches -i branches.data -o OUT",
-    "diff -o OUT calls.data calls.data",
-    "view --no-open -o OUT calls.data",
-    "export --format folded -o OUT calls.data",
-    "export --format gmon -o OUT calls.data",
-    "export --format sqlite -o OUT calls.data",
-    "opreport -o OUT",
-    "opgprof -o OUT demo",
-]
-FOLDERS = [
-    "annotate --output-dir OUT calls.data",
-    "opannotate --source -o OUT",
-    "oparchive -o OUT",
-    "operf --session-dir OUT ./quick",
-]
-
-
-@pytest.fixture(scope="module")
-def inputs(binary):
-    with open_folder() as folder:
-        sonde = Sonde(binary, folder)
-        (folder / "quick.c").write_text("void _exit(int);\nvoid _start(void) { _exit(0); }\n")
-        sonde.compile(folder / "quick.c", "-g", "-static", "-nostartfiles")
-        for command in ("calls", "branches"):
-            sonde.run(command, "-o", f"{command}.data", "./quick")
-        (folder / "perf.data").write_bytes(bytes(Recording()))
-        build_demo(sonde)
-        record_demo(sonde, 100)
-        session = (folder / SLICE).parent
-        session.rename(session.with_name("current"))
-        yield folder
+from support.drivers.record import under
+from support.drivers.writers import CAPTURES, FILES, FOLDERS, OUT, write
+from support.harness import NOBODY, Capture, need, run, samples, start
 
 
 @pytest.fixture
@@ -80,10 +33,6 @@ def victim(root_sonde, inputs):
 def plant(link, target, owner=NOBODY):
     link.symlink_to(target)
     os.lchown(link, owner, owner)
-
-
-def write(sonde, command, path, **options):
-    return sonde.run(*(path if word == OUT else word for word in command.split()), **options)
 
 
 def assert_refused(done, name, kind="link"):

@@ -1,4 +1,7 @@
-"""The limits of docs/reference/input-limits.md. Each bomb meets the real binary, short of memory and time."""
+"""The limits of docs/reference/input-limits.md.
+
+Each oversized input goes to the real binary, under limits on its memory and time.
+"""
 
 import json
 import lzma
@@ -7,11 +10,12 @@ import resource
 import struct
 import zlib
 
-from support import capture_format as cf
-from support import perf_data as pd
 import pytest
+
+from support import capture_format as cf
 from support.capture_format import Builder, Code, ExactBuilder
-from support.harness import run
+from support.harness import is_sanitized, run
+from support.synthetic import perf_data as pd
 
 MIB = 2**20
 MOST_MEMORY, MOST_CPU_S = 768 * MIB, 10
@@ -24,9 +28,8 @@ def confine():
 
 
 @pytest.fixture(scope="module", autouse=True)
-def unsanitized(binary):
-    said = run([binary, "--version"], env=os.environ | {"ASAN_OPTIONS": "help=1"}).stderr
-    if "AddressSanitizer" in said:
+def unsanitized():
+    if is_sanitized(b"asan"):
         pytest.skip("ASan's shadow memory does not fit a limit on the address space")
 
 

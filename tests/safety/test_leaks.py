@@ -9,10 +9,10 @@ import shutil
 import pytest
 
 from support import capture_format as cf
-from support.annotating import build_loop, write_source
 from support.capture_format import Builder, Code
+from support.drivers.annotate import build_loop, write_source
 from support.harness import NOBODY
-from support.oprofile_sessions import Slice, tool
+from support.synthetic.oprofile_sessions import Slice, tool
 
 KEY = b"-----BEGIN KEY-----\nhunter2\n-----END KEY-----\n"
 # Its debug information says that its code comes from the file KEY.

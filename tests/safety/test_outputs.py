@@ -14,9 +14,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.drivers.record import under, wait_until
+from support.drivers.writers import CAPTURES, FILES, FOLDERS, write
 from support.harness import NOBODY, Capture, need, run
-from support.recording import under, wait_until
-from test_guards import CAPTURES, FILES, FOLDERS, inputs, write  # noqa: F401
 
 LAUNCHING = [command for command in CAPTURES + FILES if "./quick" in command]
 DERIVED = [command for command in FILES if "./quick" not in command] + [
@@ -27,7 +27,7 @@ WAIT = "sh", "-c", "echo started; read line"
 
 
 @pytest.fixture
-def here(sonde, inputs):  # noqa: F811
+def here(sonde, inputs):
     """sonde, in a folder with an input for every command."""
     shutil.copytree(inputs, sonde.folder, dirs_exist_ok=True)
     (sonde.folder / "demo").unlink()
@@ -65,12 +65,13 @@ def test_a_write_that_fails_changes_no_file(here, command):
 @pytest.mark.parametrize("command", [FOLD, FILES[0]])
 def test_a_full_disk_leaves_the_old_file(root_sonde, here, command):
     need("unshare", "mount")
-    script = """mkdir small; mount -t tmpfs -o size=4k none small || exit 77
-        echo precious >small/out; "$@"; echo $?; ls -A small; cat small/out"""
-    inside = under(here, "unshare", "-m", "sh", "-c", script, "sh")
-    done = write(inside, command, "small/out", status=None)
-    if done.returncode:
+    (here.folder / "small").mkdir()
+    mount = "mount -t tmpfs -o size=4k none small"
+    if run(["unshare", "-m", *mount.split()], cwd=here.folder, status=None).returncode:
         pytest.skip("cannot mount a file system")
+    script = mount + '; echo precious >small/out; "$@"; echo $?; ls -A small; cat small/out'
+    inside = under(here, "unshare", "-m", "sh", "-c", script, "sh")
+    done = write(inside, command, "small/out")
     assert done.stdout == "1\nout\nprecious\n" and "No space left" in done.stderr
 
 
@@ -116,7 +117,7 @@ def test_an_earlier_capture_gives_way_only_to_a_capture(here):
     assert (here.folder / "x.old").read_bytes() == kept
 
 
-def test_an_output_is_never_also_an_input(here, inputs):  # noqa: F811
+def test_an_output_is_never_also_an_input(here, inputs):
     before = contents(inputs)
     for name in "quick.c", "quick":
         done = here.run("view", "--no-open", "-o", inputs / name, "calls.data", status=1)

@@ -7,8 +7,10 @@ import re
 from pathlib import Path
 
 import pytest
+
+from support.drivers.image_probe import (ask, build, build_id, chain, functions, hex_lines, names,
+                                         probe_argv)
 from support.harness import need, run
-from support.names_probe import ask, build, build_id, chain, functions, hex_lines, names, probe_argv
 
 AARCH64 = "aarch64-linux-gnu-gcc"
 

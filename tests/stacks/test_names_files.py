@@ -6,10 +6,12 @@ import shutil
 import signal
 
 import pytest
-from support.debuginfod import debuginfod
+
+from support.drivers.image_probe import (ask, build, build_id, chain, functions, make_old, names,
+                                         opened)
+from support.drivers.record import wait_until
 from support.harness import need, run
-from support.names_probe import ask, build, build_id, chain, functions, make_old, names, opened
-from support.recording import wait_until
+from support.tools.debuginfod import debuginfod
 
 INLINED = ["work", "middle", "innermost"]
 

@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 
-from support.debuginfod import debuginfod
+from support.drivers.image_probe import build_id
+from support.drivers.record import wait_until, warning_notes
+from support.drivers.trace import calls, parse
 from support.harness import TIMEOUT_S, Capture, Sonde, open_folder, run
-from support.names_probe import build_id
-from support.recording import troubles, wait_until
-from support.tracing import calls, parse
+from support.tools.debuginfod import debuginfod
 
 PATIENT = {"SONDE_DOWNLOAD_WAIT": "300"}
 TRACE = ("-e", "getpgid", "--stacks", "--format", "json", "-o", "out")
@@ -99,7 +99,7 @@ def test_files_are_fetched_side_by_side(sonde, server):
 def test_the_wait_at_the_end_is_bounded_and_what_it_cost_is_said(sonde, server):
     impatient = server.environment | {"SONDE_DOWNLOAD_WAIT": "0.1"}
     capture = sonde.record("./program", env=impatient)
-    (note,) = troubles(capture)
+    (note,) = warning_notes(capture)
     assert "missing for program" in note and "SONDE_DOWNLOAD_WAIT=300" in note
     assert note in capture.recording.stderr
     assert any(name.startswith("program+0x") for name in symbols(sonde))
@@ -144,5 +144,5 @@ def test_a_server_that_fails_is_named_as_the_cause(sonde, server):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         broken = server.environment | {"DEBUGINFOD_URLS": "http://%s:%d" % deaf.getsockname()}
-        (note,) = troubles(sonde.record("./program", env=broken))
+        (note,) = warning_notes(sonde.record("./program", env=broken))
     assert "program" in note and "debuginfod failed: Connection refused" in note

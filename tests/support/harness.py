@@ -6,6 +6,7 @@ def test_time_goes_to_the_hot_function(sonde):
     assert all(stack.holds("main", "spin") for stack in capture.stacks() if stack.holds("spin"))
 """
 
+import atexit
 import contextlib
 import functools
 import json
@@ -22,13 +23,15 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
-# Outside test files, which are under other licences. Checks that need one are left out without it.
+# Outside test files, which are under other licences. A check skips if its file is absent.
 SHARED = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared"))
 BINARY = Path(os.environ.get("SONDE", ROOT / "build/sonde")).resolve()
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 TIMEOUT_S = 60
 TICK_NS = 10**7  # of the times in /proc
+UNAVAILABLE = 77  # the exit status with which tests/programs/probe.c says no
+skipped_checks = []  # why optional_check() left parts of the current test out
 
 
 def need(*programs):
@@ -36,6 +39,22 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+
+
+@contextlib.contextmanager
+def optional_check():
+    """A skip in this block ends only the block. The test goes on, and conftest.py reports the skip
+    beside the test's own result."""
+    try:
+        yield
+    except pytest.skip.Exception as skip:
+        skipped_checks.append(skip.msg)
+
+
+@functools.cache
+def is_sanitized(runtime=b"san"):
+    """Whether sonde links the library of any sanitizer, or of the one named, such as b"asan"."""
+    return runtime + b".so" in BINARY.read_bytes()
 
 
 def stolen_ns():
@@ -85,11 +104,14 @@ def perf_record(*args):
     return ["perf", "record", "--no-bpf-event", *frames, *args]
 
 
-def perf_denial(prefix):
-    """Why a command that starts with `prefix` cannot use perf events, or "" if it can."""
-    with open_folder() as folder:
-        run(["gcc", "-o", folder / "probe", PROGRAMS / "perf_allowed.c"], umask=0o022)
-        return run([*prefix, folder / "probe"], status=None).stderr.strip()
+@functools.cache
+def probe_program():
+    need("gcc")
+    folder = Path(tempfile.mkdtemp(prefix="sonde-test-"))
+    atexit.register(shutil.rmtree, folder)
+    folder.chmod(0o755)
+    run(["gcc", "-o", folder / "probe", PROGRAMS / "probe.c", "-ldl"], umask=0o022)
+    return folder / "probe"
 
 
 @dataclass
@@ -153,9 +175,19 @@ class Sonde:
     def start(self, *args, **options):
         return start(self.argv(*args), **({"cwd": self.folder} | options))
 
+    def lacks(self, facility):
+        """Why this user cannot use a facility that tests/programs/probe.c names, or "" if they can.
+        It does not run sonde."""
+        done = run([*self.prefix, probe_program(), facility], status=None, cwd=self.folder)
+        assert done.returncode in (0, UNAVAILABLE), done.stderr
+        return f"no {facility}: {done.stderr.strip()}" if done.returncode else ""
+
+    def need_facility(self, facility):
+        if reason := self.lacks(facility):
+            pytest.skip(reason)
+
     def need_perf_events(self):
-        if denial := perf_denial(self.prefix):
-            pytest.skip(denial)
+        self.need_facility("perf")
 
     def record(self, *command, flags=(), output="test.data", **options):
         if "ptrace" not in flags:

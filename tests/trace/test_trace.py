@@ -12,8 +12,8 @@ from subprocess import PIPE
 import pytest
 
 from support import capture_format
+from support.drivers.trace import calls, parse
 from support.harness import ROOT, Capture, need, run, start
-from support.tracing import calls, parse
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64", "status=none"]
 

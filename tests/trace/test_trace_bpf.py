@@ -10,8 +10,8 @@ from subprocess import PIPE
 
 import pytest
 
+from support.drivers.trace import Tracer, calls, names_in_lseeks, parse
 from support.harness import TIMEOUT_S, need, run, start
-from support.tracing import Tracer, calls, names_in_lseeks, parse, refusal
 
 JSON = ("--format", "json")
 ROUNDS = 600  # of flood.c: their stacks come to twice what the ring and the queue hold
@@ -19,8 +19,7 @@ ROUNDS = 600  # of flood.c: their stacks come to twice what the ring and the que
 
 @pytest.fixture
 def bpf(sonde):
-    if reason := refusal(*sonde.argv("trace", "--engine", "bpf")):
-        pytest.skip(reason)
+    sonde.need_facility("bpf")
     return Tracer(sonde, "bpf")
 
 

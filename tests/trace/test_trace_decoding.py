@@ -15,16 +15,10 @@ EACH_KIND = "trace/each_kind.c"
 @pytest.fixture(params=["ptrace", "bpf"])
 def trace(request, sonde):
     """Traces a command, and returns the lines."""
-    if request.param == "bpf" and os.geteuid() != 0:
-        pytest.skip("the BPF engine needs root")
-    if request.param == "bpf" and not os.path.exists("/sys/kernel/btf/vmlinux"):
-        pytest.skip("the BPF engine needs a kernel with BTF")
+    sonde.need_facility(request.param)
 
     def run(*args):
-        done = sonde.run("trace", "--engine", request.param, "-o", "lines", *args, status=None)
-        if "this build has no BPF engine" in done.stderr:
-            pytest.skip("this build has no BPF engine")
-        assert done.returncode == 0, done.stderr
+        sonde.run("trace", "--engine", request.param, "-o", "lines", *args)
         return (sonde.folder / "lines").read_text().splitlines()
 
     return run

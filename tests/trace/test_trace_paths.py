@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from support.tracing import Tracer, TraceBuilder, calls, parse
+from support.drivers.trace import Tracer, calls, parse
+from support.synthetic.trace_captures import TraceBuilder
 
 # Each mode marks its call. Those from 0o701 on are about another file of the same name.
 SCRIPT = """

@@ -6,8 +6,9 @@ import struct
 import pytest
 
 from support.capture_format import OPEN, TRUNCATED, UNFINISHED, Builder, Code
+from support.drivers.trace import calls, parse
 from support.harness import Capture
-from support.tracing import X86_64, TraceBuilder, calls, parse
+from support.synthetic.trace_captures import X86_64, TraceBuilder
 
 INLINED = Code("helper", file="/src/util.h", line=7)
 LOAD = Code("_Z4loadi", offset=0x1F, file="/src/load.cc", line=42, inlined=(INLINED,))

@@ -4,11 +4,9 @@ import os
 import signal
 import subprocess
 
-import pytest
-
+from support.drivers.record import under, wait_until
+from support.drivers.trace import parse
 from support.harness import TIMEOUT_S, need, start
-from support.recording import under, wait_until
-from support.tracing import parse, refusal
 
 TRACE = ("trace", "--engine", "ptrace", "-e", "exit_group", "-o", "/dev/null")
 COPY = ("dd", "of=/dev/null", "bs=1", "status=none")
@@ -41,8 +39,7 @@ def test_a_signal_ends_the_trace_of_a_target_that_then_blocks(sonde):
 
 
 def test_a_stop_takes_no_wait_for_sigchld(sonde):
-    if reason := refusal(*sonde.argv("trace", "--engine", "bpf")):
-        pytest.skip(reason)
+    sonde.need_facility("bpf")
     on_one_cpu(sonde).run("trace", "--engine", "bpf", "--no-inherit", "-e", "rt_sigtimedwait",
                           "--format", "json", "-o", "out", "--",
                           sonde.binary, *TRACE, *COPY, "if=/dev/zero", f"count={BYTES}")

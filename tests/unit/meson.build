@@ -19,7 +19,6 @@ foreach layer : [
   'session',
   'profile',
   'view',
-  'report_compat',
   'compat',
 ]
   subdir(layer)

@@ -5,10 +5,8 @@ assert "mix" in tool(sonde, "opreport", "-l").stdout
 """
 
 import os
-import shutil
 
 from support.capture_format import Builder, Code
-from support.harness import SHARED, run
 
 CYCLES = "CPU_CLK_UNHALTED:100000:0:1:1"
 MISSES = "LLC_MISSES:6000:0x41:1:1"
@@ -70,9 +68,3 @@ def demo_slice(mix=600, fill=300, scan=100, **setup):
         if count:
             made.ran(outer + inner, count)
     return made
-
-
-def validate(xml, schema):
-    """Checks the text against one of OProfile's own schemas, where that and xmllint are at hand."""
-    if (SHARED / "compat" / schema).exists() and shutil.which("xmllint"):
-        run(["xmllint", "--noout", "--schema", SHARED / "compat" / schema, "-"], input=xml)

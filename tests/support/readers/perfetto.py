@@ -99,3 +99,8 @@ class Trace:
 
     def total(self, name):
         return sum(event.own for event in self.events if name in event.path)
+
+
+def export(sonde, *words):
+    sonde.run("export", "-o", "out.pftrace", *words)
+    return Trace((sonde.folder / "out.pftrace").read_bytes())

@@ -8,7 +8,7 @@ import collections
 import functools
 import random
 
-from support.capture_format import BRANCH_KINDS, BRANCHES, CALLS, Code, ExactBuilder
+from support.capture_format import BRANCHES, BRANCH_KINDS, CALLS, Code, ExactBuilder
 
 main = functools.partial(Code, "main", start=0x1000, file="/src/app.c", declared=10)
 fib = functools.partial(Code, "fib", start=0x1100, file="/src/app.c", declared=3)

@@ -8,8 +8,8 @@ import re
 import signal
 from pathlib import Path
 
+from support.drivers.record import wait_until
 from support.harness import Capture, run
-from support.recording import wait_until
 
 JOIN = ("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 

@@ -1,12 +1,11 @@
 """A real session of tests/programs/three_to_one.c, built as `demo` from src/demo.c."""
 
 import re
-import shutil
 
 import pytest
 
-from support.annotating import BEFORE, write_source
-from support.harness import PROGRAMS, Sonde, open_folder
+from support.drivers.annotate import BEFORE, write_source
+from support.harness import PROGRAMS
 
 SLICE = "oprofile_data/samples/first/a.data"
 
@@ -22,27 +21,6 @@ def build_demo(sonde, *flags):
 def record_demo(sonde, *arguments):
     (sonde.folder / SLICE).parent.mkdir(parents=True, exist_ok=True)
     return sonde.record("./demo", *arguments, flags=("-F", 4000), output=SLICE)
-
-
-@pytest.fixture(scope="module")
-def recorded(binary):
-    """Records once for a module."""
-    with open_folder() as folder, open_folder() as spare:
-        sonde = Sonde(binary, folder)
-        build_demo(sonde)
-        record_demo(sonde, 2400)
-        shutil.copytree(folder, spare, dirs_exist_ok=True)
-        yield sonde, spare
-
-
-@pytest.fixture
-def demo(recorded):
-    """sonde in the folder of that session, which is as it was after the recording."""
-    sonde, spare = recorded
-    for entry in sonde.folder.iterdir():
-        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-    shutil.copytree(spare, sonde.folder, dirs_exist_ok=True)
-    return sonde
 
 
 def totals(listing):

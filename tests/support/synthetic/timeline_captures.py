@@ -3,21 +3,10 @@
 import collections
 import random
 
-import pytest
-
 from support.capture_format import TRUNCATED, UNFINISHED, WHOLE, Builder, Code
-from support.harness import ROOT
-from support.tracing import TraceBuilder
+from support.synthetic.trace_captures import TraceBuilder
 
 MS = 10**6
-
-
-def npm_file(name):
-    """A file of a package in package.json."""
-    path = ROOT / "node_modules" / name
-    if not path.exists():
-        pytest.skip(f"{path} is missing; `make test` installs it, if there is npm")
-    return path
 
 
 def add_sample(made, frames, ms, root=WHOLE, tid=10, weight=MS, **fields):

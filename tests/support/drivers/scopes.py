@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from support.drivers.record import under, wait_until
 from support.harness import TIMEOUT_S, need, run, start
-from support.recording import under, wait_until
 
 PAGES = 6400  # that `crowd faults` touches
 # Work for `crowd` where CPU time is checked: a fifth of it is more than one freeze by the host.

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -21,13 +22,13 @@ def is_stopped(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "T"
 
 
-def complaints(stderr):
+def warning_lines(stderr):
     """sonde's lines, but for the one that names the timer."""
     lines = stderr.splitlines()
     return [line for line in lines if line.startswith("sonde:") and "cpu-clock timer" not in line]
 
 
-def troubles(capture):
+def warning_notes(capture):
     return [note for note in capture.info()["notes"] if "cpu-clock timer" not in note]
 
 
@@ -50,7 +51,7 @@ class Live:
         self.expect("ready")
 
     @contextlib.contextmanager
-    def held_up(self):
+    def sonde_stopped(self):
         """Stops sonde, so that it learns of what happens meanwhile only afterwards."""
         os.kill(self.process.pid, signal.SIGSTOP)
         wait_until(lambda: is_stopped(self.process.pid))
@@ -86,8 +87,13 @@ def denying(sonde, calls):
     return locked
 
 
-def favoured(sonde):
+def prioritised(sonde):
     """The same sonde, which along with its target gets the CPU before other tests, if root asks."""
     # Where the scheduler groups tasks by session, a nice value counts only within that.
     script = '{ echo -9 >/proc/self/autogroup; renice -n -9 $$; } >/dev/null 2>&1; exec "$@"'
     return type(sonde)(sonde.binary, sonde.folder, ("sh", "-c", script, "sh", *sonde.prefix))
+
+
+def is_listening(path):
+    with socket.socket(socket.AF_UNIX) as connection:
+        return connection.connect_ex(str(path)) == 0

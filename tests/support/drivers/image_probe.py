@@ -6,6 +6,7 @@ import os
 import subprocess
 
 import pytest
+
 from support.harness import BINARY, PROGRAMS, need, run, start
 
 PROBE = BINARY.parent / "tests/unit/image/probe"

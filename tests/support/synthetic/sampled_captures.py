@@ -4,11 +4,7 @@ import collections
 import random
 
 from support.capture_format import KERNEL_ONLY, TRUNCATED, WHOLE, Builder, Code
-from support.exporting import HOSTILE_NAMES
-from support.tracing import TraceBuilder
-
-ESCAPES = {ord("\n"): "\\x0a", 0x1B: "\\x1b", 0xDCFF: "\\xff"}
-ESCAPED_NAMES = [name.translate(ESCAPES) for name in HOSTILE_NAMES]
+from support.synthetic.trace_captures import TraceBuilder
 
 # Each frame, with its names from the outside in.
 FRAMES = {

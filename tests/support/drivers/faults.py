@@ -8,11 +8,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
+from support.drivers.record import wait_until
 from support.harness import TIMEOUT_S, Capture, Sonde, start
-from support.recording import wait_until
-from support.tracing import refusal
 
 RECORD = "record -o {capture} --engine "
 TRACE = "trace --stacks -o {lines} --save {capture} --engine "
@@ -41,7 +38,7 @@ def child_of(pid):
 
 
 @dataclass
-class Way:
+class Scenario:
     """One way of measuring the program."""
 
     sonde: Sonde
@@ -49,11 +46,11 @@ class Way:
     engine: str
     attaches: bool
 
-    def skip_unless_it_works(self):
+    def need_engine(self):
         if self.engine.startswith("perf"):
             self.sonde.need_perf_events()
-        if self.engine == "bpf" and (reason := refusal(*self.sonde.argv("trace", "--engine=bpf"))):
-            pytest.skip(reason)
+        else:
+            self.sonde.need_facility("bpf" if self.engine == "bpf" else "ptrace")
 
     def words(self, capture=CAPTURE, lines="/dev/null"):
         return ENGINES[self.engine].format(capture=capture, lines=lines).split()
@@ -91,7 +88,7 @@ class Way:
 
 @dataclass
 class Trial:
-    way: Way
+    way: Scenario
     process: subprocess.Popen  # sonde
     holder: subprocess.Popen  # whichever has the target's input and output
 

@@ -1,0 +1,1 @@
+"""Inputs that are written rather than recorded, so that every figure in them is known."""

@@ -1,0 +1,1 @@
+"""Programs to measure, and what is known about each in advance."""

@@ -1,0 +1,1 @@
+"""Outside programs and servers that tests control."""
