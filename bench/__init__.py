@@ -1,1 +1,1 @@
-"""Measures sonde beside its peers on stock programs. docs/reference/benchmarks.md has the method."""
+"""Measures sonde beside its peers. docs/reference/benchmarks.md has the method."""

@@ -6,13 +6,21 @@ import os
 import pkgutil
 import platform
 import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 from . import suites
-from .runner import Failure, Runner, all_workloads
+from .runner import Failure, Runner, all_workloads, output_of
 from .table import Table
+
+
+def find_program(name: str) -> str:
+    """Returns an absolute path, since the benchmark runs its commands in another folder."""
+    if not (path := shutil.which(os.path.expanduser(name))):
+        raise argparse.ArgumentTypeError(f"{name} is not an executable file, and is not in PATH")
+    return os.path.abspath(path)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -21,6 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="runs of each tool (default: 5)")
     parser.add_argument("--baseline", type=lambda path: Path(path).resolve(), metavar="SONDE",
                         help="another sonde, with which the defaults suite compares this one")
+    parser.add_argument("--perf", type=find_program, default=shutil.which("perf"), metavar="PERF",
+                        help="the perf to compare with (default: the one in PATH)")
     known = {
         "suites": [module.name for module in pkgutil.iter_modules(suites.__path__)],
         "workloads": [workload.name for workload in all_workloads()],
@@ -45,11 +55,12 @@ def machine() -> str:
 def main() -> int:
     args = parse_arguments()
     os.environ.pop("DEBUGINFOD_URLS", None)  # a download is no part of any figure
-    print(f"{machine()}; rounds: {args.rounds}", flush=True)
+    peer = output_of([args.perf, "--version"]).strip() if args.perf else "no perf"
+    print(f"{machine()}; {peer}; rounds: {args.rounds}", flush=True)
     misses: list[str] = []
     with tempfile.TemporaryDirectory(prefix="sonde-bench-") as scratch:
         runner = Runner(args.build.resolve(), Path(scratch), args.rounds, args.workloads,
-                        args.baseline)
+                        args.baseline, args.perf or "perf")
         for name in args.suites:
             tables: list[Table] = importlib.import_module(f"{suites.__name__}.{name}").run(runner)
             for table in tables:

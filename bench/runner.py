@@ -39,6 +39,11 @@ class Run:
     tool: Usage  # beyond the target's own
     target: Usage
 
+    @property
+    def wall_s(self) -> float:
+        """The whole command's, from the tool's start to its exit."""
+        return self.tool.wall_s + self.target.wall_s
+
 
 def all_workloads() -> list[Workload]:
     table = json.loads((WORKLOADS / "workloads.json").read_text())
@@ -55,9 +60,9 @@ def output_of(argv: Argv) -> str:
 
 class Runner:
     def __init__(self, build: Path, scratch: Path, rounds: int, chosen: list[str],
-                 baseline: Path | None = None) -> None:
+                 baseline: Path | None = None, perf: str = "perf") -> None:
         self.build, self.scratch, self.rounds, self.chosen = build, scratch, rounds, chosen
-        self.sonde, self.baseline = build / "sonde", baseline
+        self.sonde, self.baseline, self.perf = build / "sonde", baseline, perf
         self.launcher = scratch / "launch"
         self.outputs: dict[str, bytes] = {}
         # Static, so that it starts fast and adds next to nothing to a profile.
@@ -78,7 +83,7 @@ class Runner:
         return self.take_result(result, argv, status=0)
 
     def run(self, workload: Workload, tool: Argv = ()) -> Run:
-        """Runs `tool... WORKLOAD`, which must end and print as it did in its first run."""
+        """Runs `tool... WORKLOAD`, whose exit status and output must be those of its first run."""
         result = self.scratch / "target.result"
         outer = self.measure([*tool, self.launcher, result, *workload.argv])
         target = self.take_result(result, [*tool, *workload.argv], workload.exit)
@@ -99,9 +104,9 @@ class Runner:
     def interleave(
         self, workload: Workload, *trials: Callable[[Workload], Result]
     ) -> tuple[list[Usage], list[list[Result]]]:
-        """Each round's bare run, and for each trial its results.
+        """Returns each round's bare run, and for each trial its result in each round.
 
-        The order turns from round to round, so that a drift in the machine's speed favours none.
+        The order rotates every round, so that a drift in the machine's speed favours no trial.
         """
         self.run(workload)  # fills the page cache, and sets the output to expect
         bare: list[Usage] = []

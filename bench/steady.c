@@ -1,8 +1,9 @@
 // Works at a steady pace for a second, and prints how much longer that work took than it had to.
 //
-// Comparing run times would drown a point or two in the machine's changes of speed. So it reads the
-// clock after each tiny step, and adds up the steps that took far too long. Other programs take the
-// CPU in rare, long turns, and a profiler in many short ones: the median window shows the latter.
+// A slowdown of 1 or 2% is too small to see in run times, since the machine's speed varies by more.
+// So this reads the clock after each tiny step, and adds up the steps that took far too long. Other
+// programs take the CPU rarely but for long, and a profiler often but briefly, so the median window
+// shows only the profiler.
 #include <stdio.h>
 #include <stdlib.h>
 

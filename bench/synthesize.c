@@ -2,8 +2,8 @@
 //
 //	synthesize SAMPLES
 //
-// Every stack has a sample, so the captures differ only in how often those come again. As in a real
-// program a few are hot: an eighth of them have half of the further samples.
+// Every stack has at least one sample, so captures of any size have the same stacks. As in a real
+// program, a few stacks are hot: an eighth of them get half of the remaining samples.
 #include <stdio.h>
 
 #include "base/alloc.h"

@@ -62,7 +62,7 @@ def run(runner: Runner) -> list[Table]:
     for workload in runner.workloads("cpu", "processes"):
         with running(runner) as daemon:
             daemon.run(workload.argv)
-            time.sleep(1)  # for the first names, which each slice loads anew
+            time.sleep(1)  # lets the daemon load its symbols, which each slice does again
             first_s, busy_s = daemon.cpu_s(), daemon.busy_s()
             while daemon.busy_s() - busy_s < BUSY_S:
                 daemon.run(workload.argv)

@@ -1,4 +1,4 @@
-"""What each safe default costs, beside the faster way that it replaces or beside a peer."""
+"""What each safe default costs, beside the faster alternative or beside a peer."""
 
 import contextlib
 import http.server
@@ -104,7 +104,7 @@ def slow_debuginfod(runner: Runner) -> Table:
     cache = runner.scratch / "debuginfod"
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowServer) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        # The cache would remember each refusal.
+        # debuginfod caches each "not found", so every run starts with an empty cache.
         served = ["sh", "-c", 'rm -rf "$0"; exec env "$@"', str(cache),
                   f"DEBUGINFOD_URLS=http://127.0.0.1:{server.server_port}",
                   f"DEBUGINFOD_CACHE_PATH={cache}"]
@@ -115,8 +115,8 @@ def slow_debuginfod(runner: Runner) -> Table:
     return table
 
 
-def drafts(runner: Runner) -> Table:
-    table = Table("An export that replaces a file only once it is whole (ms, median)", "with >")
+def atomic_output(runner: Runner) -> Table:
+    table = Table("An export that replaces a file once it is complete (ms, median)", "with >")
     export: Argv = [runner.sonde, "export", "--format", "folded", synthesize(runner, 10**6)]
     # A file each, or one would pay for the other's writing to disk.
     redirected: Argv = ["sh", "-c", 'exec "$@" >"$0"', runner.scratch / "redirected.txt", *export]
@@ -126,7 +126,7 @@ def drafts(runner: Runner) -> Table:
 
 
 def beside_baseline(runner: Runner) -> list[Table]:
-    """No option turns off the separate tracer or the checkpoints, so it takes an older build."""
+    """No option turns off the separate tracer or the checkpoints, so another build is the peer."""
     tables = []
     for command in ("calls", "branches") if runner.baseline else ():
         table = Table(f"Wall time of sonde {command} (ms, median)", "baseline")
@@ -140,4 +140,4 @@ def beside_baseline(runner: Runner) -> list[Table]:
 
 def run(runner: Runner) -> list[Table]:
     return [*without_seccomp(runner), *deep_stacks(runner), descendants(runner),
-            slow_debuginfod(runner), drafts(runner), *beside_baseline(runner)]
+            slow_debuginfod(runner), atomic_output(runner), *beside_baseline(runner)]

@@ -12,7 +12,7 @@ from ..runner import Failure, Run, Runner, Usage, Workload, output_of
 from ..table import Limit, Table
 
 PERF_FLAGS = ["--no-bpf-event", "-m", "4096", "--call-graph", "dwarf,65528"]
-# perf does not mark a cut stack. One that reaches any of these counts as whole.
+# perf does not mark a truncated stack. One that reaches any of these counts as whole.
 ENTRY_CODE = re.compile(
     r" (_start|_dl_start\w*|__libc_start_\w+|start_thread|\w*clone3?|__spawni_child)\b"
 )
@@ -69,7 +69,7 @@ def with_sonde(runner: Runner, workload: Workload) -> Trial:
 
 def with_perf(runner: Runner, workload: Workload) -> Trial:
     capture = runner.scratch / "perf.data"
-    perf = ["perf", "--buildid-dir", str(runner.scratch / "buildids")]
+    perf = [runner.perf, "--buildid-dir", str(runner.scratch / "buildids")]
     record = runner.run(workload, [*perf, "record", "-F", "999", *PERF_FLAGS, "-o", capture, "--"])
     read = ["--no-inline", "-i", str(capture)]
     report = runner.measure([*perf, "report", "--stdio", *read])
@@ -78,7 +78,7 @@ def with_perf(runner: Runner, workload: Workload) -> Trial:
 
 
 def figures() -> list[tuple[Table, Callable[[list[float]], float], Callable[[Trial], float]]]:
-    """Each table, how it sums up the rounds, and what it takes from one."""
+    """Each table, with the function that combines the rounds and the one that reads a trial."""
     a_third = Limit(1 / 3, on_ratio=True)
     return [
         (Table("Wall time beyond the target's, record + report (ms, median)", "perf", a_third),
@@ -96,15 +96,23 @@ def figures() -> list[tuple[Table, Callable[[list[float]], float], Callable[[Tri
     ]
 
 
+def slowdown_percent(bare: list[Usage], times_s: list[float]) -> float:
+    """Compares each time with the bare run of the same round, since the machine's speed drifts."""
+    return median(100 * (time_s / usage.wall_s - 1) for usage, time_s in zip(bare, times_s))
+
+
 def run(runner: Runner) -> list[Table]:
     tables = figures()
-    slowdown = Table("The target's wall time over a bare run's (medians)", "perf", decimals=2)
+    whole = Table("Whole slowdown: `record -- COMMAND` beside COMMAND (%, median)", "perf",
+                  decimals=1)
+    target = Table("Slowdown of the target alone (%, median)", "perf", decimals=1)
     for workload in runner.workloads("cpu", "processes"):
         bare, tools = runner.interleave(workload, partial(with_sonde, runner),
                                         partial(with_perf, runner))
         for table, sum_up, value in tables:
             table.add(workload.name, *(sum_up([value(t) for t in trials]) for trials in tools))
-        bare_s = median(usage.wall_s for usage in bare)
-        slowdown.add(workload.name, *(median(t.record.target.wall_s for t in trials) / bare_s
-                                      for trials in tools))
-    return [*(table for table, _, _ in tables), slowdown]
+        whole.add(workload.name, *(slowdown_percent(bare, [t.record.wall_s for t in trials])
+                                   for trials in tools))
+        target.add(workload.name, *(slowdown_percent(bare, [t.record.target.wall_s for t in trials])
+                                    for trials in tools))
+    return [whole, target, *(table for table, _, _ in tables)]

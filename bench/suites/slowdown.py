@@ -20,7 +20,7 @@ def sampling(runner: Runner, cpus: list[str]) -> list[Table]:
         "timer": timer,
         "timer on one": ["taskset", "-c", cpus[0], *timer],
         "sonde": [runner.sonde, *record, "--engine", "perf", "--"],
-        "perf": ["perf", *record, "--no-bpf-event", "--no-buildid", "--"],
+        "perf": [runner.perf, *record, "--no-bpf-event", "--no-buildid", "--"],
     }
     rounds = [{name: 1 + float(output_of([*tool, steady])) for name, tool in tools.items()}
               for _ in range(runner.rounds)]

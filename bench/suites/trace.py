@@ -21,7 +21,7 @@ class Trial:
 
     @property
     def wall_ms(self) -> float:
-        return 1000 * (self.run.tool.wall_s + self.run.target.wall_s)
+        return 1000 * self.run.wall_s
 
 
 def traced(runner: Runner, tool: Argv, call: re.Pattern[str], workload: Workload) -> Trial:
@@ -48,7 +48,7 @@ def compare(runner: Runner) -> list[Table]:
     added = Table("Time that BPF adds to the target (us a call, medians)", limit=Limit(1.5),
                   decimals=2)
     # perf mounts tracefs if it has to, so it gets a mount namespace of its own.
-    perf = ["unshare", "-m", "perf", "trace", "--call-graph", "dwarf"]
+    perf = ["unshare", "-m", runner.perf, "trace", "--call-graph", "dwarf"]
     tools = [*(sonde(runner, engine) for engine in ENGINES), perf]
     for workload in runner.workloads("syscalls"):
         bare, trials = runner.interleave(
