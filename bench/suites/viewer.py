@@ -26,7 +26,7 @@ SPOTS = [(0.5, 1), (0.3, 4), (0.5, 7), (0.6, 9)]
 def open_browser(runner: Runner) -> Any:
     """Starts Chromium with the tests' driver."""
     sys.path.append(str(HERE.parent / "tests"))
-    return importlib.import_module("support.browser").open_browser(runner.scratch)
+    return importlib.import_module("support.tools.browser").open_browser(runner.scratch)
 
 
 def first_view_ms(browser: Any, url: str) -> float:
