@@ -1,4 +1,4 @@
-"""The fixtures that every test may use. harness.py has what they hand out."""
+"""The fixtures that every test may use. support/harness.py defines what most of them return."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ from support.tools.browser import open_browser  # noqa: E402
 
 
 def pytest_configure():
-    """`nohup` and `&` leave a terminal's signals ignored, and every child would inherit that."""
+    """Undoes the ignoring of terminal signals by `nohup` or `&`, which children would inherit."""
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # an exec resets a handler
@@ -37,7 +37,7 @@ def pytest_runtest_teardown():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def surroundings():
+def clean_environment():
     """Keeps the caller's settings from changing what the tests see, or sending them online."""
     os.umask(0o022)
     for name in ("DEBUGINFOD_URLS", "NO_COLOR", "COLUMNS", "LINES"):
@@ -124,7 +124,7 @@ def tracer(request):
 
 @pytest.fixture
 def daemon(root_sonde):
-    """What steers a daemon that covers only a new cgroup. None is running yet."""
+    """A driver for a daemon that records only a new cgroup. The daemon is not started yet."""
     root_sonde.need_perf_events()
     with cgroup() as group:
         made = Daemon(root_sonde, group)
@@ -145,7 +145,7 @@ def one_browser():
 
 @pytest.fixture
 def view(sonde, one_browser):
-    """Opens the page of some captures. It must log nothing, and ask for nothing but itself."""
+    """Opens captures with `sonde view`. The page must log nothing and request no other URL."""
     def open_page(*words, state=""):
         sonde.run("view", "--no-open", "-o", "page.html", *words)
         return Page(one_browser, sonde.folder / "page.html", state)

@@ -14,12 +14,12 @@ from pathlib import Path
 import seeds
 
 QUICK_RUNS = {"container": 500, "records": 1000, "perf_data": 500, "selection": 60, "event": 300}
-USUAL_QUICK_RUNS = 2000
+DEFAULT_QUICK_RUNS = 2000
 LIMITS = ["-max_len=8192", "-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=512"]
-SURROUNDINGS = {"TZ": "UTC", "UBSAN_OPTIONS": "print_stacktrace=1", "PATH": os.environ["PATH"]}
+ENVIRONMENT = {"TZ": "UTC", "UBSAN_OPTIONS": "print_stacktrace=1", "PATH": os.environ["PATH"]}
 
 
-def plant(folder, inputs):
+def write_corpus(folder, inputs):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for number, data in enumerate(inputs):
@@ -28,7 +28,7 @@ def plant(folder, inputs):
 
 
 def mutants(inputs, count):
-    """Seeds with a few changes each, as main.c reads them. They are the same on every run."""
+    """Mutated seeds, each prefixed with its length for main.c. They are the same on every run."""
     chance = random.Random(1)
     for _ in range(count):
         data = bytearray(chance.choice(inputs))
@@ -42,16 +42,17 @@ def mutants(inputs, count):
 
 def fuzz(program, work, target, seconds):
     inputs = [seed.encode() if isinstance(seed, str) else seed for seed in seeds.TARGETS[target]()]
-    environment, script = SURROUNDINGS | {"FUZZ_TARGET": target}, b""
+    environment, script = ENVIRONMENT | {"FUZZ_TARGET": target}, b""
     if seconds:
         (work / "corpus" / target).mkdir(parents=True, exist_ok=True)
         flags = [f"-max_total_time={seconds}", work / "corpus" / target]
     else:
-        runs = QUICK_RUNS.get(target, USUAL_QUICK_RUNS)
-        # Leaks are still found at the exit. Looking earlier would repeat inputs, and count them.
+        runs = QUICK_RUNS.get(target, DEFAULT_QUICK_RUNS)
+        # Leaks are still found at the exit. Checking earlier reruns inputs, using up -runs.
         flags = [f"-runs={runs}", "-seed=1", "-reload=0", "-detect_leaks=0"]
         environment["FUZZ_FROM_STDIN"], script = "1", b"".join(mutants(inputs, runs))
-    flags += [*LIMITS, f"-artifact_prefix={work}/{target}-", plant(work / "seeds" / target, inputs)]
+    corpus = write_corpus(work / "seeds" / target, inputs)
+    flags += [*LIMITS, f"-artifact_prefix={work}/{target}-", corpus]
     done = subprocess.run([program, *flags], cwd=work, env=environment, input=script,
                           stderr=subprocess.PIPE)
     log = done.stderr.decode(errors="replace")

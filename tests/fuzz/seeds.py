@@ -1,4 +1,4 @@
-"""What each fuzz target starts from. The inputs that once found a fault are among them."""
+"""The seed corpus of each fuzz target, which includes regression inputs."""
 
 import struct
 
@@ -181,7 +181,7 @@ def cfi():
 
 
 def expression():
-    """Each operation, with two numbers below it."""
+    """Each DWARF operation, with two operands on the stack."""
     return [bytes([0x77, 8, 0, 0x33, 0, 0, atom, 1, 0, 0x9F, 0, 0]) for atom in range(3, 0xA0)]
 
 

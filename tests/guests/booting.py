@@ -1,7 +1,7 @@
 """Runs the guest's part of many tests in a few boots, and leaves their files for the host.
 
 Emulation is slow, so a guest runs only sonde and its targets. Programs are compiled beforehand, and
-captures are judged afterwards, by the host's own tools.
+captures are checked afterwards, by the host's own tools.
 """
 
 import os
@@ -23,10 +23,10 @@ AMD64 = Machine(System("amd64", small=True), shift=2)
 MACHINES = {
     "arm64": ARM64,
     "amd64": AMD64,
-    # For where sonde has much to do in each period, or the target's work is of a fixed size.
+    # 1 ns for each instruction: for tests that give sonde much to do, or whose work is fixed.
     "fast-arm64": replace(ARM64, shift=0),
-    "deaf-pmu": replace(ARM64, tree_edit="/pmu interrupts 1 6 260"),  # it is wired to 7
-    "mute-pmu": replace(ARM64, tree_edit="--delete /pmu interrupts"),
+    "wrong-irq-pmu": replace(ARM64, tree_edit="/pmu interrupts 1 6 260"),  # should be 7
+    "no-irq-pmu": replace(ARM64, tree_edit="--delete /pmu interrupts"),
     "no-pmu": replace(ARM64, qemu_options=("-cpu", "cortex-a72,pmu=off")),
     "lockdown": replace(ARM64, kernel_options="lockdown=confidentiality"),
     # With two CPUs, this guest does not boot on a clock that counts instructions.
@@ -34,8 +34,8 @@ MACHINES = {
 }
 # Why sonde samples with a timer, on each machine without a working cycle counter.
 TIMER_REASONS = {
-    "deaf-pmu": "the cycle counter opens but never fires",
-    "mute-pmu": "the cycle counter cannot take samples",
+    "wrong-irq-pmu": "the cycle counter opens but never fires",
+    "no-irq-pmu": "the cycle counter cannot take samples",
     "no-pmu": "this machine has no cycle counter",
     "amd64": "this machine has no cycle counter",
 }
@@ -43,7 +43,7 @@ STEPS_PER_BOOT = 16
 TIMEOUT_S = 600
 
 # Each step starts from Debian's own settings, in a folder on the guest's disk. The guest's clock
-# leaps ahead whenever it waits for the host's disk, so its limit only guards against a hang.
+# jumps ahead whenever it waits for the host's disk, so the timeout is long and only catches hangs.
 DRIVER = """
 cp sonde /usr/bin
 sysctl kernel.perf_event_paranoid kernel.perf_event_max_sample_rate kernel.kptr_restrict \\
@@ -68,7 +68,7 @@ class Step:
     script: str
     variables: dict
     programs: tuple  # each is a file in tests/programs, and perhaps flags for it
-    prepare: object  # if set, it gets this step and the variables, and adds files to the folder
+    prepare: object  # an optional function(step, **variables) that adds files to the folder
     folder: Path = None
     boot: object = field(default=None, repr=False)  # a Future
 

@@ -1,4 +1,4 @@
-"""Tests on Debian's own kernels. Each has a shell script for a guest, and judges its results.
+"""Tests on Debian's own kernels. Each has a shell script for a guest, and checks its results.
 
 @pytest.mark.guest("sonde record ./work split", on="arm64 amd64", programs=["record/work.c"])
 def test_there_are_samples(guest):
@@ -20,7 +20,7 @@ from support.harness import Capture, Sonde, need
 
 @dataclass
 class Guest:
-    """What a script left behind."""
+    """The output and files of a test's script."""
 
     sonde: Sonde  # the host's, in the script's folder
     machine: str
@@ -37,7 +37,7 @@ class Guest:
         return Capture(self.sonde, self.sonde.folder / name)
 
     def notes(self):
-        """What sonde said, but for the summary of a recording."""
+        """The lines of stderr before the summary of a recording."""
         said = re.split(r"^sonde: [\d,]+ samples of ", self.stderr, flags=re.MULTILINE)[0]
         return said.splitlines()
 

@@ -15,7 +15,7 @@ from support.harness import run, samples
 from support.targets.cases import CASES, judge
 from support.targets.shapes import SHAPES
 
-# The rest differ from these in nothing that depends on the CPU.
+# The other cases exercise no further CPU-specific code.
 ON_PERF = ["asm-no-cfi", "debug-frame-only", "jit-perf-map", "libc-callback", "signal-altstack",
            "vdso-clock"]
 ON_PTRACE = ["exec-from-thread", "quiet-wait", "signal-altstack"]
@@ -54,7 +54,7 @@ def test_the_hot_stack_is_whole_and_right(guest, engine, name):
 @pytest.mark.guest(RUN_CASE, on="fast-arm64", prepare=build_case)
 def test_a_stack_beyond_the_kernels_copy_is_replaced(guest, engine, name):
     stacks = guest.capture().stacks()
-    # On one CPU, sonde has no turn between the target's last time slice and its end.
+    # On one CPU, sonde cannot run between the target's last time slice and its exit.
     assert samples(stacks) - whole(stacks) <= LONGEST_SLICE_MS
     judge(rules(name), [stack for stack in stacks if not stack.truncated])
 
@@ -94,19 +94,19 @@ def test_the_target_of_ptrace_notices_nothing(guest, name, use):
     done
     wait $!
 """, on="fast-arm64", programs=[WAITS])
-def test_a_detach_during_a_repair_leaves_no_trace(guest):
+def test_a_detach_during_a_restarted_wait_does_not_affect_the_target(guest):
     assert guest.stdout == guest.read("alone")
 
 
 @pytest.mark.guest("sonde record --engine ptrace ./depths bursts", programs=["record/depths.c"])
-def test_short_bursts_are_not_billed_to_the_wait_between_them(guest):
+def test_short_bursts_are_not_attributed_to_the_wait_between_them(guest):
     stacks = guest.capture().stacks()
     assert samples(stacks, "left_spin") > 0.8 * samples(stacks) > 200
 
 
 @pytest.mark.guest("sonde trace --engine ptrace --format json -o trace ./waits",
                    on="fast-arm64", programs=[WAITS])
-def test_a_repaired_call_is_one_call(guest):
+def test_a_restarted_call_is_one_call(guest):
     events = parse(guest.read("trace"))
     for name, result in {"writev": SIZE, "epoll_pwait2": 0, "sendfile": SIZE}.items():
         assert [call["result"] for call in calls(events, name)] == [result]
@@ -123,7 +123,7 @@ def test_wall_time_is_split_between_working_sleeping_and_blocking(guest, engine)
     assert [count / sum(counts) for count in counts] == pytest.approx([1/6, 2/6, 3/6], abs=0.03)
 
 
-# Only in a guest can `sonde control` go without a target, since that means every run.
+# `sonde control` without a target addresses every run on the machine, so it needs a guest.
 @pytest.mark.guest("""
     sonde calls ./exclusive || echo $?
     sonde calls -o idle.data --instr-atstart=no sleep 15 &

@@ -29,7 +29,7 @@ def test_without_a_counter_one_line_says_why_the_timer_is_used(guest):
 
 
 @pytest.mark.guest("sonde record -e instructions touch ran || test $? = 1",
-                   on="deaf-pmu mute-pmu no-pmu")
+                   on="wrong-irq-pmu no-irq-pmu no-pmu")
 def test_no_other_event_falls_back_to_the_timer(guest):
     (line,) = guest.stderr.splitlines()
     assert line.startswith("sonde: instructions ")
@@ -37,7 +37,7 @@ def test_no_other_event_falls_back_to_the_timer(guest):
 
 
 @pytest.mark.guest("sonde stat -e cycles --format json -o counts ./work split",
-                   on="arm64 mute-pmu", programs=WORK)
+                   on="arm64 no-irq-pmu", programs=WORK)
 def test_a_counter_counts_even_if_it_cannot_sample(guest):
     (event,) = guest.json("counts")["events"]
     assert event["count"] == pytest.approx(400 * NS_PER_MS, rel=0.05)
@@ -47,7 +47,7 @@ def test_a_counter_counts_even_if_it_cannot_sample(guest):
     sysctl -qw kernel.perf_event_max_sample_rate=500
     sonde record -e cycles -c 200000 ./work split
 """, programs=WORK)
-def test_throttling_is_owned_up_to(guest):
+def test_throttling_is_reported(guest):
     capture = guest.capture()
     (end,) = capture_format.read(capture.path)["end"][1:]
     assert "throttled" in guest.stderr and "throttled" in guest.sonde.run("report").stdout

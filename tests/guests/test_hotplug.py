@@ -37,7 +37,7 @@ PLUGGING = f"""
         kill $(pidof first second)
         echo >end
 END
-    steer='echo >start; read line <end'
+    cycle='echo >start; read line <end'
 """
 IN_BACKGROUND = """
     echo +pids >/sys/fs/cgroup/cgroup.subtree_control
@@ -69,7 +69,7 @@ def test_empty_slots_take_no_locked_memory(guest):
     assert "came online" not in guest.stderr
 
 
-@pytest.mark.guest(PLUGGING + 'sonde record sh -c "sh plug & $steer"', on="hotplug", programs=WORK)
+@pytest.mark.guest(PLUGGING + 'sonde record sh -c "sh plug & $cycle"', on="hotplug", programs=WORK)
 def test_a_command_is_followed_to_a_new_cpu(guest):
     assert_both_workers_are_sampled(guest.capture().stacks())
     assert re.search(r"a CPU came online once; up to \d+ ms", guest.stderr)
@@ -77,7 +77,7 @@ def test_a_command_is_followed_to_a_new_cpu(guest):
 
 @pytest.mark.parametrize("scope", [
     "-p $!", "-t $(pidof first),$(pidof second)", "--cgroup plugged", "-a"])
-@pytest.mark.guest(PLUGGING + IN_BACKGROUND + 'sonde record $(eval echo $scope) sh -c "$steer"',
+@pytest.mark.guest(PLUGGING + IN_BACKGROUND + 'sonde record $(eval echo $scope) sh -c "$cycle"',
                    on="hotplug", programs=WORK)
 def test_every_scope_is_followed_to_a_new_cpu(guest, scope):
     info = guest.capture().info()
@@ -87,7 +87,7 @@ def test_every_scope_is_followed_to_a_new_cpu(guest, scope):
 
 
 @pytest.mark.guest(PLUGGING + IN_BACKGROUND + """
-    sonde stat --cgroup plugged -e task-clock --format json -o counts sh -c "$steer"
+    sonde stat --cgroup plugged -e task-clock --format json -o counts sh -c "$cycle"
 """, on="hotplug", programs=WORK)
 def test_stat_counts_on_a_new_cpu(guest):
     counts = guest.json("counts")
@@ -97,7 +97,7 @@ def test_stat_counts_on_a_new_cpu(guest):
 
 @pytest.mark.guest(PLUGGING + IN_BACKGROUND + """
     sonde daemon start --session-dir session -F 999
-    sh -c "$steer"
+    sh -c "$cycle"
     sonde daemon stop --session-dir session
     sonde export --format folded --session-dir session --session current
     rm -r session

@@ -63,26 +63,26 @@ def test_an_ordinary_user_is_told_why_not(guest):
     done
 """, on="arm64 amd64", programs=WORK)
 def test_bpf_sees_the_calls_and_stacks_that_ptrace_sees(guest):
-    def story(engine):
+    def summary(engine):
         events = calls(parse(guest.read(engine)))
         assert not any(call["truncated"] for call in events[1:])
         return [(call["name"], call["args"].get("filename"), call["errno"],
                  [frame["symbol"] for frame in call["stack"]])
                 for call in events[1:] if call["name"] not in ("read", "clock_gettime")]
 
-    assert story("bpf") == story("ptrace")
-    (stack,) = (stack for _, path, _, stack in story("bpf") if path == "/dev/zero")
+    assert summary("bpf") == summary("ptrace")
+    (stack,) = (stack for _, path, _, stack in summary("bpf") if path == "/dev/zero")
     assert {"read_zeroes", "main"} <= set(stack)
 
 
-# Its verifier fails with EAGAIN when a stop is due, where that of a newer host goes on.
+# The BPF verifier of Linux 6.1 fails with EAGAIN when a ptrace stop is pending. Newer ones go on.
 @pytest.mark.guest("sonde record --engine ptrace ./early_returns load_program", on="amd64",
                    programs=["ptrace/early_returns.c"])
 def test_the_verifier_gets_to_finish_between_samples(guest):
     assert guest.stdout == "0\n"
 
 
-# Linux 6.1 cannot cast, so the programs read dentries in another way than on a newer host.
+# Linux 6.1 lacks bpf_rdonly_cast(), so the BPF programs read dentries by a fallback path.
 @pytest.mark.guest("""
     out=$PWD
     cd "$(mktemp -d)"
@@ -105,7 +105,7 @@ def test_bpf_traces_the_whole_machine(guest):
     assert "sonde" not in {call["comm"] for call in opened.values()}
 
 
-# Unless it has the fix, Linux passes the flag for a build id from one event's record to the next.
+# Unfixed kernels leak the build-id flag of an mmap record from one perf event to the next.
 @pytest.mark.guest("./mapping_observer sonde record ./work split", on="amd64",
                    programs=[*WORK, "record/mapping_observer.c"])
 def test_another_profilers_records_are_left_alone(guest):

@@ -17,7 +17,7 @@ from support.harness import samples
     sonde ocount -b -f command ./work split
     sonde ocount -b -s -c -i 100:1 -f machine
     sonde ocount -C 0 -i 100:1 -f one
-""", on="arm64 deaf-pmu no-pmu", programs=["record/work.c"])
+""", on="arm64 wrong-irq-pmu no-pmu", programs=["record/work.c"])
 def test_cycles_are_called_cycles_and_a_timer_a_timer(guest):
     tables = capture_format.read(guest.capture().path)
     stored = {row["name"]: row["value"] for row in tables["setting"][1:]}["CHOSEN_EVENTS_0"]

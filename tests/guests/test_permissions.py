@@ -17,7 +17,7 @@ def statuses(report):
 
 @pytest.mark.guest("as_nobody sonde record ./work split", on="arm64 amd64", programs=WORK)
 def test_an_ordinary_user_gets_a_profile_on_stock_debian(guest):
-    # A stop is slow in an emulator, so the limit on stops lowers their rate.
+    # A stop is slow in an emulator, so sonde lowers its sampling rate and says so.
     notes = [note for note in guest.notes() if "times a CPU second" not in note]
     assert notes == [f"sonde: using the ptrace timer: {PARANOID}"]
     assert guest.capture().info()["engine"] == "ptrace"
@@ -66,7 +66,7 @@ def test_the_doctor_tells_root_about_the_hardware(guest):
     assert set(report["engines"]["trace"].values()) == {"bpf"}
 
 
-# Each is the last setting of its row, and that check must name it.
+# In each row, the last sysctl is the obstacle that the check must name.
 OBSTACLES = [
     ("kernel.perf_event_paranoid=3", "timer"),
     ("kernel.perf_event_paranoid=2", "kernel_stacks"),

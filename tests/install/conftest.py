@@ -1,4 +1,4 @@
-"""What `make deb` and `make tarball` made, which `make test-install` runs first."""
+"""The package and the tarball, which `make test-install` builds before it runs these tests."""
 
 import pytest
 

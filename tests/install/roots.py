@@ -1,5 +1,5 @@
-"""Root folders in which sonde has never been. A script in one has mount and PID namespaces of its
-own, so no mount or process outlives it.
+"""Fresh root file systems. A script in one has its own mount and PID namespaces, so no mount or
+process outlives it.
 """
 
 import contextlib
@@ -17,9 +17,9 @@ from support.harness import need, run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonde/install"
 LONG_S = 3 * 3600  # enough for every test on a slow machine
-APART = ("nice", "unshare", "--mount", "--pid", "--fork", "--kill-child")
+UNSHARE = ("nice", "unshare", "--mount", "--pid", "--fork", "--kill-child")
 # Moving the root's mount to / makes it a container's root. In a mere chroot, the kernel would
-# refuse user namespaces. The inner shell stays as process 1, which is deaf to ordinary signals.
+# refuse user namespaces. The inner shell stays as process 1, which ignores ordinary signals.
 ENTER = """
 mount --bind "$0" "$0"
 cd "$0"
@@ -30,8 +30,8 @@ mount --move . /
 exec chroot . /usr/bin/env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     DEBIAN_FRONTEND=noninteractive sh -ec "$1; exit"
 """
-# This keeps the caller's processes, cgroups, environment and temporary files.
-VISIT = """
+# A plain chroot, which keeps the caller's processes, cgroups, environment and temporary files.
+CHROOT = """
 for shared in /dev /proc /sys "$1"; do
     mkdir -p "$0$shared"
     mount --rbind "$shared" "$0$shared"
@@ -46,14 +46,14 @@ class Root:
 
     def sh(self, script, **options):
         """Runs a script as root in /root, and returns what it printed."""
-        argv = [*APART, "sh", "-ec", ENTER, self.path, f"cd; {script.strip()}"]
+        argv = [*UNSHARE, "sh", "-ec", ENTER, self.path, f"cd; {script.strip()}"]
         done = run(argv, status=None, timeout=LONG_S, **options)
         assert done.returncode == 0, f"{script}\n{done.stdout[-8000:]}\n{done.stderr[-8000:]}"
         return done.stdout
 
-    def visiting(self, folder):
-        """What to put before a command so that it runs here, in a folder of the host's."""
-        return ("unshare", "--mount", "sh", "-ec", VISIT, self.path, folder)
+    def chroot_prefix(self, folder):
+        """The prefix that runs a command in this root, in a folder that is shared with the host."""
+        return ("unshare", "--mount", "sh", "-ec", CHROOT, self.path, folder)
 
     def put(self, *files):
         for file in files:
@@ -74,7 +74,7 @@ def mirror():
 
 
 def base_system():
-    """The least of Debian, from the cache if it is there."""
+    """A minimal Debian, from the cache if it is there."""
     need("debootstrap", "apt-get")
     release, uri = mirror()
     base, partial = CACHE / release, CACHE / "partial"
@@ -82,8 +82,8 @@ def base_system():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not base.exists():
             shutil.rmtree(partial, ignore_errors=True)
-            run([*APART, "--mount-proc", "debootstrap", "--variant=minbase", release, partial, uri],
-                timeout=LONG_S)
+            run([*UNSHARE, "--mount-proc", "debootstrap", "--variant=minbase", release, partial,
+                 uri], timeout=LONG_S)
             for archive in partial.glob("var/cache/apt/archives/*.deb"):
                 archive.unlink()
             partial.rename(base)
@@ -93,7 +93,7 @@ def base_system():
 @contextlib.contextmanager
 def empty_root():
     need("unshare", "chroot")
-    if os.geteuid() != 0 or run([*APART, "true"], status=None).returncode:
+    if os.geteuid() != 0 or run([*UNSHARE, "true"], status=None).returncode:
         pytest.skip("needs root, and namespaces")
     CACHE.mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which may be small, or forbid programs.

@@ -54,7 +54,7 @@ def test_make_test_installs_what_it_needs_and_passes(clone):
 
 
 def needed_programs(checkout):
-    """Those that tests name in need(). A name that is computed shows only in a whole run."""
+    """The programs that tests pass to need() as literals. Only a full run finds the others."""
     for file in checkout.glob("tests/**/*.py"):
         if file.parent.name in ("guests", "install"):  # `make test` does not run these
             continue

@@ -44,7 +44,7 @@ def bare(tarball):
 @pytest.fixture
 def sonde(bare, folder):
     """The usual fixture, but each run is in the root that has only BusyBox."""
-    made = Sonde(f"{HOME}/bin/sonde", folder, bare.visiting(folder))
+    made = Sonde(f"{HOME}/bin/sonde", folder, bare.chroot_prefix(folder))
     made.need_perf_events = Sonde(None, folder).need_perf_events
     compile = made.compile
     made.compile = lambda *args, **options: compile(*args, "-static", **options)

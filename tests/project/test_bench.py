@@ -1,4 +1,4 @@
-"""The benchmark's instruments, since every published figure rests on them."""
+"""The benchmark's measuring code, on which every published figure depends."""
 
 import pytest
 

@@ -14,7 +14,7 @@ BUILD = BINARY.parent
 
 @pytest.fixture(scope="module")
 def prefix():
-    """The one that the build has: another would configure it anew, under the other tests."""
+    """The build's own prefix. Any other would reconfigure the build while other tests use it."""
     need("meson", "make")
     if not os.access(BUILD / "meson-logs", os.W_OK):
         pytest.skip(f"{BUILD} is not a build directory that we may write to")
@@ -77,7 +77,7 @@ def test_the_tarball_works_when_moved_and_leaves_no_mark_on_the_target(prefix, f
     capture = sonde.record(sonde.compile("three_to_one.c"), flags=ptrace)
     assert samples(capture.stacks(), "main", "heavy") > 0
 
-    # What is meant for the target's loader must reach it, and must not steer sonde's.
+    # What is meant for the target's loader must reach it, and must not affect sonde's loader.
     (folder / "libdw.so.1").write_text("not a library")
     env = os.environ | {"LD_LIBRARY_PATH": str(folder), "LD_PRELOAD": "libm.so.6", "LOCPATH": "/a"}
     script = ("sh", "-c", "cat /proc/$$/environ; ls /proc/$$/fd; cat /proc/$PPID/maps >maps")

@@ -47,8 +47,8 @@ COMPLETIONS = {
     "opreport --demangle sm": "opreport --demangle smart",
     "operf -g quux": "operf -g quuxify",
 }
-# These take the target's own completions, which bash has only with bash-completion.
-HANDED_OVER = {
+# These delegate to the target's own completions, which bash has only with bash-completion.
+DELEGATED = {
     "sonde record -q -- quuxify pl": "sonde record -q -- quuxify plugh",
     "sonde trace -e openat quuxify pl": "sonde trace -e openat quuxify plugh",
     "sonde stat -- sonde report --tre": "sonde stat -- sonde report --tree",
@@ -101,7 +101,7 @@ def check_tab(argv, expected, home):
                 assert read_until(ours, r"<<(.*)>>")[1].strip() == completed
         finally:
             os.close(theirs)
-            os.close(ours)  # the shell is hung up on
+            os.close(ours)  # hangs up on the shell
             shell.wait(TIMEOUT_S)
 
 
@@ -117,7 +117,7 @@ def test_bash_completes(made, folder, home, has_library):
         bind -x '"\\C-t": echo "<<$READLINE_LINE>>"; READLINE_LINE='
         PS1=READY
     """)
-    expected = COMPLETIONS | (HANDED_OVER if has_library else {})
+    expected = COMPLETIONS | (DELEGATED if has_library else {})
     check_tab(["bash", "--rcfile", folder / "rc"], expected, home)
 
 
@@ -129,12 +129,12 @@ def test_zsh_completes(made, folder, home):
         show() {{ print "<<${{BUFFER%=}}>>"; BUFFER= }}; zle -N show; bindkey '^T' show
         PS1=READY
     """)
-    check_tab(["zsh", "--no-globalrcs"], COMPLETIONS | HANDED_OVER, home)
+    check_tab(["zsh", "--no-globalrcs"], COMPLETIONS | DELEGATED, home)
 
 
 def test_fish_completes(made, home):
     need("fish")
-    expected = COMPLETIONS | HANDED_OVER
+    expected = COMPLETIONS | DELEGATED
     script = [f"set fish_complete_path {made}/vendor_completions.d",
               "complete -c quuxify -fa plugh",
               *(f"complete -C {shlex.quote(line)}; echo ===" for line in expected)]
@@ -143,7 +143,7 @@ def test_fish_completes(made, home):
     completed = {}
     for line, offers in zip(expected, done.stdout.split("===\n")):
         before, word = line.rsplit(" ", 1)
-        # fish also offers what merely holds the word's letters.
+        # fish also offers fuzzy matches.
         names = {offer.split("\t")[0] for offer in offers.splitlines() if offer.startswith(word)}
         completed[line] = f"{before} {' '.join(names) or word}"
     assert completed == expected

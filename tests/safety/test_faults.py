@@ -31,7 +31,7 @@ def program(binary):
 
 
 @pytest.fixture(params=[f"{e}, {how}" for e in ENGINES for how in ("launched", "attached")])
-def way(request, sonde, program):
+def scenario(request, sonde, program):
     engine, how = request.param.split(", ")
     made = Scenario(sonde, program, engine, how == "attached")
     made.need_engine()
@@ -39,55 +39,55 @@ def way(request, sonde, program):
 
 
 @pytest.fixture
-def spread(request):
-    """Draws numbers between two, evenly on a logarithmic scale, and others for each test."""
+def log_uniform(request):
+    """Draws ROUNDS numbers from a range, evenly on a log scale, seeded by the test's name."""
     draw = random.Random(request.node.name).random
     return lambda low, high: [low * (high / low) ** ((i + draw()) / ROUNDS) for i in range(ROUNDS)]
 
 
 def wait_for_moment(trial, seconds):
-    """A positive moment counts from when the measuring began; a negative one is in the start-up."""
+    """A positive delay counts from the start of measuring, a negative one from the launch."""
     if seconds > 0:
         trial.wait_for_start()
     time.sleep(abs(seconds))
 
 
 @pytest.fixture
-def moments(spread):
-    return [-early for early in spread(0.0005, 0.02)] + spread(0.001, 0.05)
+def moments(log_uniform):
+    return [-early for early in log_uniform(0.0005, 0.02)] + log_uniform(0.001, 0.05)
 
 
-def test_sonde_is_killed(way, moments):
+def test_sonde_is_killed(scenario, moments):
     for moment in moments:
-        with way.trial() as trial:
+        with scenario.trial() as trial:
             wait_for_moment(trial, moment)
             trial.process.kill()
             trial.process.wait()
             trial.finish()
-        never_ran = moment < 0 and not trial.output and not way.attaches
+        never_ran = moment < 0 and not trial.output and not scenario.attaches
         assert trial.survived or never_ran
         assert moment < 0 or not trial.is_whole
 
 
-def test_the_target_is_killed(way, moments):
+def test_the_target_is_killed(scenario, moments):
     for moment in moments:
-        with way.trial() as trial:
+        with scenario.trial() as trial:
             pid = trial.target_pid()
             wait_for_moment(trial, moment)
             os.kill(pid, signal.SIGKILL)
             trial.finish()
         if trial.info:
-            assert trial.status == (0 if way.attaches else KILLED), trial.said
+            assert trial.status == (0 if scenario.attaches else KILLED), trial.said
             assert trial.is_whole and "overwritten" not in trial.said
-        elif way.attaches:
+        elif scenario.attaches:
             assert trial.status == 1 and "there is no process" in trial.said
         else:
             assert trial.status == KILLED and "killed before it could start" in trial.said
 
 
-def test_the_disk_fills_up(way):
-    """To sonde, the limit on a file's size is a disk that can be filled to the byte."""
-    with way.trial() as trial:
+def test_the_disk_fills_up(scenario):
+    """RLIMIT_FSIZE stands in for a full disk, since it can be set to the byte."""
+    with scenario.trial() as trial:
         trial.wait_for_start()
         size = trial.capture.path.stat().st_size
         resource.prlimit(trial.process.pid, resource.RLIMIT_FSIZE, (size + 5, size + 5))
@@ -96,9 +96,9 @@ def test_the_disk_fills_up(way):
     assert trial.said.count(f"cannot write {CAPTURE}: File too large") == 1
 
 
-def test_the_reader_of_the_capture_leaves(way):
+def test_the_reader_of_the_capture_closes_its_pipe(scenario):
     reader, writer = os.pipe()
-    with way.trial(capture=f"/dev/fd/{writer}", pass_fds=[writer]) as trial:
+    with scenario.trial(capture=f"/dev/fd/{writer}", pass_fds=[writer]) as trial:
         os.close(writer)
         assert os.read(reader, 1)
         os.close(reader)
@@ -106,8 +106,8 @@ def test_the_reader_of_the_capture_leaves(way):
     assert trial.survived and trial.status == 1 and trial.said.count("Broken pipe") == 1
 
 
-def check_limit(way, option, remedy):
-    with way.trial(through=("prlimit", option)) as trial:
+def check_limit(scenario, option, remedy):
+    with scenario.trial(through=("prlimit", option)) as trial:
         trial.wait_for_start()
         trial.finish()
     assert trial.status == 0 or (trial.status == 1 and remedy in trial.said), trial.said
@@ -115,56 +115,56 @@ def check_limit(way, option, remedy):
     return trial
 
 
-def test_descriptors_are_short(way, spread, monkeypatch):
-    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # it needs some of its own
-    for most in spread(4, 12) + spread(12, 48):
-        trial = check_limit(way, f"--nofile={int(most)}", "ulimit -n")
+def test_descriptors_run_out(scenario, log_uniform, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # LeakSanitizer needs descriptors too
+    for limit in log_uniform(4, 12) + log_uniform(12, 48):
+        trial = check_limit(scenario, f"--nofile={int(limit)}", "ulimit -n")
         assert trial.survived or not (trial.output or trial.status == 0)
 
 
-def test_memory_is_short(way, spread):
+def test_memory_runs_out(scenario, log_uniform):
     if is_sanitized():
         pytest.skip("a sanitizer reserves terabytes")
-    for most in spread(12 * MIB, 600 * MIB):
-        trial = check_limit(way, f"--as={int(most)}", "ulimit -v")
+    for limit in log_uniform(12 * MIB, 600 * MIB):
+        trial = check_limit(scenario, f"--as={int(limit)}", "ulimit -v")
         assert trial.survived or not (trial.output or trial.status == 0)
 
 
-def test_a_storm_of_forks(way):
+def test_a_storm_of_forks(scenario):
     # Each process costs the exact engines milliseconds.
-    count = ROUNDS * (20 if way.is_exact else 200)
-    with way.trial(count) as trial:
+    count = ROUNDS * (20 if scenario.is_exact else 200)
+    with scenario.trial(count) as trial:
         trial.wait_for_start()
         trial.finish()
     assert trial.survived and trial.status == 0 and trial.is_whole
     assert not trial.info["gaps"]
 
 
-def is_held(pid):
+def is_stopped_or_traced(pid):
     return "stop" in Path(f"/proc/{pid}/status").read_text().split("State:")[1].split("\n")[0]
 
 
-def type_at_launched(way, terminal):
-    terminal.type(f"{way.line} {way.program}\n")
+def type_at_launched(scenario, terminal):
+    terminal.type(f"{scenario.line} {scenario.program}\n")
     terminal.expect(rb"ready")
     pid = child_of(child_of(terminal.shell))
     terminal.type("\x1a")
     terminal.expect(rb"Stopped")
-    wait_until(lambda: is_held(pid))
+    wait_until(lambda: is_stopped_or_traced(pid))
     terminal.type("fg\nanyone?\n")
     terminal.expect(rb"ready")
     interrupt(terminal, 130)
     assert not Path(f"/proc/{pid}").exists()
 
 
-def type_at_attached(way, terminal):
-    with way.target() as target:
-        terminal.type(f"{way.line} -p {target.pid}\n")
-        wait_until((way.sonde.folder / CAPTURE).exists)
+def type_at_attached(scenario, terminal):
+    with scenario.target() as target:
+        terminal.type(f"{scenario.line} -p {target.pid}\n")
+        wait_until((scenario.sonde.folder / CAPTURE).exists)
         terminal.type("\x1a")
-        # An engine that the target waits for declines to stop.
+        # With a ptrace engine sonde refuses to suspend, since that would block the target.
         is_suspended = b"Stopped" in terminal.expect(rb"Stopped|Ctrl-C lets them go")
-        assert is_suspended == way.engine.startswith(("perf", "bpf"))
+        assert is_suspended == scenario.engine.startswith(("perf", "bpf"))
         for _ in range(2):
             print(file=target.stdin, flush=True)
             assert target.stdout.readline() == "ready\n"
@@ -182,7 +182,7 @@ def interrupt(terminal, status):
     assert terminal.expect(rb"status \d+\r").split()[-1] == b"%d" % status
 
 
-def test_ctrl_z_and_ctrl_c(way):
-    with shell_on_terminal(way.sonde) as terminal:
-        (type_at_attached if way.attaches else type_at_launched)(way, terminal)
-    assert "cut short" not in way.sonde.run("info", CAPTURE).stdout
+def test_ctrl_z_and_ctrl_c(scenario):
+    with shell_on_terminal(scenario.sonde) as terminal:
+        (type_at_attached if scenario.attaches else type_at_launched)(scenario, terminal)
+    assert "cut short" not in scenario.sonde.run("info", CAPTURE).stdout

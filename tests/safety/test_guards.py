@@ -1,4 +1,4 @@
-"""What another user plants in a shared folder neither misleads sonde nor holds it up.
+"""Links and FIFOs that another user plants in a shared folder neither redirect nor block sonde.
 
 Every folder here is the test's own, and as open as /tmp but not sticky, so that
 fs.protected_symlinks plays no part. test_record_files.py has the perf maps that are planted.
@@ -44,7 +44,7 @@ def test_no_command_writes_through_a_planted_link(root_sonde, victim, command):
     folder = root_sonde.folder
     plant(folder / "way", victim)
     assert_refused(write(root_sonde, command, "way/file", status=None), "way")
-    # What counts is who made each link, also where one of ours leads to it.
+    # The owner of every link on the path is checked, even behind a link of our own.
     plant(folder / "ours", "theirs", owner=0)
     plant(folder / "theirs", "/dev/null" if command in CAPTURES else victim / "file")
     assert_refused(write(root_sonde, command, "ours", status=None), "theirs")
@@ -66,7 +66,7 @@ def test_a_capture_takes_the_place_of_planted_links(root_sonde, victim, command)
 @pytest.mark.parametrize(
     "command, name", [("view --no-open calls.data", "calls.html"), ("opgprof demo", "gmon.out")]
 )
-def test_a_usual_name_is_guarded_too(root_sonde, victim, command, name):
+def test_a_default_name_is_guarded_too(root_sonde, victim, command, name):
     plant(root_sonde.folder / name, victim / "file")
     assert_refused(root_sonde.run(*command.split(), status=None), name)
 

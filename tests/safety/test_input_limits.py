@@ -18,13 +18,13 @@ from support.harness import is_sanitized, run
 from support.synthetic import perf_data as pd
 
 MIB = 2**20
-MOST_MEMORY, MOST_CPU_S = 768 * MIB, 10
+MAX_MEMORY, MAX_CPU_S = 768 * MIB, 10
 TRUST = "set SONDE_TRUST_INPUT=1"
 
 
 def confine():
-    resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_S, MOST_CPU_S))
+    resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+    resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_S, MAX_CPU_S))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -39,7 +39,7 @@ def confined(sonde):
 
     def attempt(data, *args, status=0, **variables):
         (sonde.folder / "input").write_bytes(data)
-        # Each arena of a thread would reserve 64 MiB that it never uses.
+        # Each thread's malloc arena would reserve 64 MiB of address space.
         variables |= {"MALLOC_ARENA_MAX": "1", "HOME": str(sonde.folder)}
         return sonde.run(*args, "input", status=status, preexec_fn=confine,
                          env=os.environ | variables)
@@ -107,7 +107,7 @@ def test_frames_without_names_do_not_each_copy_a_long_path(confined):
 
 @pytest.mark.parametrize("command", [["export", "-f", "speedscope"], ["export", "-f", "html"],
                                      ["sql", "SELECT * FROM samples", "-i"]], ids=" ".join)
-def test_repeated_samples_are_refused_a_timeline(confined, command):
+def test_a_timeline_of_endless_samples_is_refused(confined, command):
     assert_refused(confined, flooded(one_sample(), SAMPLE), *command)
 
 
@@ -118,7 +118,7 @@ def test_repeated_samples_are_all_summed(confined):
     assert confined(data, "export").stdout == f"app;main;work {count + 1}\n"
 
 
-def test_one_sample_is_not_spelled_out_billions_of_times(confined):
+def test_one_sample_is_not_expanded_billions_of_times(confined):
     many = record("sample", b"\1\1\0\1\0\0\1" + cf.leb128(2**32 - 2))
     assert_refused(confined, flooded(one_sample(), many, 99), "export", "-f", "perf-script")
 
@@ -168,7 +168,7 @@ def test_a_stack_of_a_million_frames_opens(confined):
     assert lines[1] == "app;main" + ";work" * (10**6 + 1) + " 1"
 
 
-def test_a_trusted_capture_is_read_past_its_allowance(confined):
+def test_a_trusted_capture_is_read_past_the_limit(confined):
     data = flooded(one_sample(), DEFINITIONS["mappings"], 16 * MIB)
     assert_refused(confined, data, "export")
     assert confined(data, "export", SONDE_TRUST_INPUT="1").stdout == "app;main;work 1\n"
@@ -194,7 +194,7 @@ def test_an_archive_member_is_not_unpacked_past_its_pieces(confined):
 
 
 def compressed(made, times):
-    """The recording, with its records so many times over in compressed ones."""
+    """The bytes of the recording, with its records compressed and repeated `times` times."""
     made.compress(pd.COMPRESSED, 60000)
     return made.head + made.body * times
 
@@ -211,7 +211,7 @@ def test_gigabytes_of_perf_samples_are_refused(confined):
 
 
 def test_perf_samples_with_more_stack_than_there_is_memory_open(confined):
-    said = confined(perf_samples(bytes(60000), MOST_MEMORY), "info", "--format", "json").stdout
+    said = confined(perf_samples(bytes(60000), MAX_MEMORY), "info", "--format", "json").stdout
     assert json.loads(said)["samples"] == 139 * 96
 
 
@@ -245,7 +245,7 @@ def test_perf_samples_that_each_make_a_deep_stack_are_refused(confined):
     assert_refused(confined, compressed(made, 1), "report")
 
 
-def noted(sonde, confined, section, content):
+def notes_for(sonde, confined, section, content):
     """The notes on a sample in a program that has this section."""
     (sonde.folder / "content").write_bytes(content)
     program = sonde.compile("three_to_one.c", "-s", "-Wl,--build-id=0x" + "ab" * 20)
@@ -258,11 +258,11 @@ def noted(sonde, confined, section, content):
 
 def test_a_bomb_in_mini_debug_info_is_left_packed(sonde, confined):
     bomb = lzma.compress(b"\x7fELF\2\1\1" + bytes(16 * MIB), preset=0)
-    assert "malformed in its symbol table" in noted(sonde, confined, ".gnu_debugdata", bomb)
+    assert "malformed in its symbol table" in notes_for(sonde, confined, ".gnu_debugdata", bomb)
 
 
 def test_a_bomb_in_a_debug_section_is_left_packed(sonde, confined):
     packer = zlib.compressobj(9)
     first, later = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "12")
     bomb = b"ZLIB" + struct.pack(">Q", 600 * MIB) + first + later * 599
-    assert "too large for its size" in noted(sonde, confined, ".zdebug_info", bomb)
+    assert "too large for its size" in notes_for(sonde, confined, ".zdebug_info", bomb)

@@ -1,4 +1,4 @@
-"""A capture does not choose what is taken from this disk, and what is filtered out stays out."""
+"""A capture cannot make sonde read arbitrary local files, and exports omit filtered data."""
 
 import base64
 import gzip
@@ -15,20 +15,20 @@ from support.harness import NOBODY
 from support.synthetic.oprofile_sessions import Slice, tool
 
 KEY = b"-----BEGIN KEY-----\nhunter2\n-----END KEY-----\n"
-# Its debug information says that its code comes from the file KEY.
+# A program whose debug information names the file KEY as its source.
 LIAR = 'void _exit(int);\n#line 1 KEY\nvoid _start(void) {\n_exit(0); }\n'
 
 
 def unpacked(path):
-    """The bytes of an export, with whatever it compresses."""
+    """The bytes of an export, decompressed. For a page, the bytes of its embedded data."""
     data = path.read_bytes()
     if page := re.search(rb'type="application/gzip">([^<]*)', data):
         data = base64.b64decode(page[1])
     return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
 
-def packs(sonde, *words):
-    """The members of the archive; and the page must agree about the key."""
+def packed(sonde, *words):
+    """Returns the files that `archive` packed. `view` must embed the key only if they have it."""
     sonde.run("archive", *words)
     sonde.run("view", "--no-open", "-o", "page.html", *words)
     files = [each for each in cf.members(sonde.folder / "sonde.archive").values()
@@ -67,7 +67,7 @@ def test_a_source_that_only_the_capture_names_is_not_taken(sonde, key):
     program = build_loop(sonde, "-static")
     source, other = (sonde.folder / "src" / name for name in ("loop.c", "hush.c"))
     write_source(other, source.read_bytes() + b"// hunter2\n")
-    files = packs(sonde, forge(sonde, count(sonde, program), source, other), "-d", sonde.folder)
+    files = packed(sonde, forge(sonde, count(sonde, program), source, other), "-d", sonde.folder)
     assert program.read_bytes() in files and (source.parent / "mix.h").read_bytes() in files
     assert other.read_bytes() not in files
 
@@ -77,7 +77,7 @@ def test_no_command_shows_a_file_for_a_binary_that_is_not_there(sonde, key, name
     (sonde.folder / "link.c").symlink_to(key)
     code = Code("BEGIN", file=str(sonde.folder / name), declared=1, line=2)
     capture = Slice().ran([code]).into(sonde)
-    assert packs(sonde, capture) == []
+    assert packed(sonde, capture) == []
     for words in (("annotate", capture), ("annotate", "-o", "out", capture), ("opannotate", "-s"),
                   ("opannotate", "-s", "-o", "out")):
         done = tool(sonde, *words, status=None)
@@ -89,26 +89,26 @@ def test_no_command_shows_a_file_for_a_binary_that_is_not_there(sonde, key, name
 def test_a_binary_without_a_build_id_is_taken_by_its_checksum(sonde):
     program = build_loop(sonde, "-static", "-Wl,--build-id=none")
     capture = count(sonde, program)
-    files = packs(sonde)
+    files = packed(sonde)
     assert program.read_bytes() in files and (sonde.folder / "src/loop.c").read_bytes() in files
     assert "lacks" not in sonde.run("view", "--no-open").stderr
     # Its twin has the same code, lines and age, and differs in one byte of the header's padding.
     twin = program.with_name(program.name.upper())
     twin.write_bytes(program.read_bytes()[:15] + b"!" + program.read_bytes()[16:])
     shutil.copystat(program, twin)
-    assert packs(sonde, forge(sonde, capture, program, twin)) == []
+    assert packed(sonde, forge(sonde, capture, program, twin)) == []
     assert "has changed" in sonde.run("archive", "forged.data").stderr
 
 
-def test_a_binary_with_neither_is_taken_only_from_a_named_folder(sonde):
+def test_a_binary_without_build_id_or_checksum_is_taken_only_from_a_named_folder(sonde):
     program = build_loop(sonde, "-static", "-Wl,--build-id=none")
     os.utime(program, (1, 1))
     capture = Slice().ran([Code(None, str(program))]).into(sonde)
-    assert packs(sonde, capture) == []
+    assert packed(sonde, capture) == []
     assert "--search-dirs" in sonde.run("view", "--no-open", capture).stderr
     climbing = f"/../{program.name}"
     made = Slice().ran([Code(None, climbing)], program=climbing).into(sonde)
-    assert packs(sonde, made, "-d", sonde.folder / "src") == []
+    assert packed(sonde, made, "-d", sonde.folder / "src") == []
     Slice().ran([Code(None, str(program))]).into(sonde)
     assert "no build id" in tool(sonde, "oparchive", "-o", "saved").stderr
     assert not list((sonde.folder / "saved").rglob(program.name))
@@ -116,10 +116,10 @@ def test_a_binary_with_neither_is_taken_only_from_a_named_folder(sonde):
 
 def test_the_binary_of_an_archive_names_no_local_file(sonde, liar):
     capture = count(sonde, liar)
-    assert KEY in packs(sonde, capture)  # from our own binary, that is a source like any other
+    assert KEY in packed(sonde, capture)  # from our own binary, that is a source like any other
     sonde.run("archive", "--no-sources", "-o", "theirs", capture)
     liar.unlink()
-    assert KEY not in packs(sonde, "theirs")
+    assert KEY not in packed(sonde, "theirs")
     sonde.run("view", "--no-open", "--merge", "-o", "page.html", "theirs", capture)
     assert b"hunter2" not in unpacked(sonde.folder / "page.html")
 
@@ -127,9 +127,9 @@ def test_the_binary_of_an_archive_names_no_local_file(sonde, liar):
 def test_the_binary_of_another_user_names_none_of_our_private_files(root_sonde, liar, key):
     os.chown(liar, NOBODY, NOBODY)
     count(root_sonde, liar)
-    assert KEY not in packs(root_sonde)
+    assert KEY not in packed(root_sonde)
     os.chown(key, NOBODY, NOBODY)
-    assert KEY in packs(root_sonde)
+    assert KEY in packed(root_sonde)
 
 
 def test_a_page_is_as_private_as_the_sources_in_it(sonde, liar, key):
@@ -168,7 +168,7 @@ def test_oparchive_keeps_nothing_of_what_is_left_out(sonde, words):
     assert reports[0] == reports[1]
 
 
-def test_oparchive_adds_to_what_it_chose_before(sonde):
+def test_oparchive_adds_to_an_earlier_selection(sonde):
     path = two_programs(Slice()).into(sonde)
     for _ in range(2):
         assert "had other" not in tool(sonde, "oparchive", "-o", "saved", "demo").stderr
@@ -207,7 +207,7 @@ def test_an_export_has_nothing_of_what_is_filtered_out(sonde, format, filter):
     ("calls -o", "html callgrind sqlite pprof"),
     ("branches -o", "html sqlite perfetto brstack"),
 ])
-def test_nor_has_one_of_a_trace_or_of_exact_counts(sonde, command, formats):
+def test_exports_of_traces_and_exact_counts_omit_what_is_filtered_out(sonde, command, formats):
     for name in "hush", "work":
         text = f"""long write(int, void *, long); void _exit(int);
             void {name}_code(void) {{ write(1, "{name}", 4); _exit(0); }}"""

@@ -1,4 +1,4 @@
-"""No command loses a file that was there, or makes one that is more open than its input."""
+"""No command loses a file that was there, or makes one with wider permissions than its input."""
 
 import fcntl
 import json
@@ -107,7 +107,7 @@ def test_a_capture_is_never_replaced_by_something_else(here, command):
     assert contents(here.folder) == before
 
 
-def test_an_earlier_capture_gives_way_only_to_a_capture(here):
+def test_an_earlier_capture_is_replaced_only_by_a_capture(here):
     kept = (here.folder / "calls.data").read_bytes()
     (here.folder / "x.old").write_bytes(kept)
     (here.folder / "x").write_text("notes")
@@ -134,7 +134,7 @@ def test_a_link_stays_and_its_file_is_replaced(here):
     assert (here.folder / "real").read_text().startswith("quick;")
 
 
-def test_a_file_in_a_closed_folder_is_rewritten_but_a_read_only_one_is_not(here, user_sonde):
+def test_a_file_in_a_read_only_folder_is_rewritten_but_a_read_only_one_is_not(here, user_sonde):
     set_input_mode(here, 0o644)
     (here.folder / "closed").mkdir()
     out = here.folder / "closed/out"
@@ -163,7 +163,7 @@ def test_a_trace_can_be_followed_and_is_private(sonde):
 
 
 @pytest.mark.parametrize("command", DERIVED + FOLDERS[:2])
-def test_a_result_is_no_more_open_than_its_capture(here, command):
+def test_a_result_has_no_wider_permissions_than_its_capture(here, command):
     def modes(name):
         write(here, command, name)
         path = here.folder / name
@@ -176,7 +176,7 @@ def test_a_result_is_no_more_open_than_its_capture(here, command):
     assert modes("public") - {0o755} == {0o600}
 
 
-def test_every_input_and_the_old_file_count(here):
+def test_every_input_and_the_old_file_limit_the_permissions(here):
     data, out = here.folder / "calls.data", here.folder / "out"
     shutil.copy(data, here.folder / "private.data")
     data.chmod(0o666)
@@ -190,7 +190,7 @@ def test_every_input_and_the_old_file_count(here):
     assert mode(here.folder / "masked") == 0o640
 
 
-def test_a_groups_right_goes_to_that_group_alone(root_sonde, here, user_sonde):
+def test_group_permission_goes_to_that_group_alone(root_sonde, here, user_sonde):
     data, other = here.folder / "calls.data", here.folder / "other.data"
     shutil.copy(data, other)
     for path, group in (data, 4242), (other, 4343):

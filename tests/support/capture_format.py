@@ -129,7 +129,7 @@ class Cursor:
 
 
 def member_frames(name, data=b"", size=None, modified_ns=0):
-    """The frames that put a file in an archive. `size` is what it claims to have."""
+    """The frames that put a file in an archive. `size` overrides the size in its header."""
     member = struct.pack("<QQ", modified_ns, len(data) if size is None else size)
     member += name.encode() + b"\0\0"
     piece = compress(data)
@@ -144,8 +144,8 @@ def members(path):
         payload = data[at + 8:at + 8 + frame[1]]
         at += 8 + frame[1]
         if frame[0] == MEMBER:
-            name, excuse, _ = payload[16:].decode(errors="surrogateescape").split("\0")
-            found[name] = excuse or b""
+            name, reason, _ = payload[16:].decode(errors="surrogateescape").split("\0")
+            found[name] = reason or b""
         else:
             found[name] += next(blocks(payload))
     return found

@@ -23,7 +23,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
-# Outside test files, which are under other licences. A check skips if its file is absent.
+# Test files that are under other licences, kept outside the repository.
 SHARED = Path(os.environ.get("SONDE_SHARED", ROOT.parent / "shared"))
 BINARY = Path(os.environ.get("SONDE", ROOT / "build/sonde")).resolve()
 NOBODY = 65534
@@ -58,7 +58,7 @@ def is_sanitized(runtime=b"san"):
 
 
 def stolen_ns():
-    """What the hypervisor has taken. Some of the kernel's clocks count that, and some do not."""
+    """The machine's steal time so far. Some of the kernel's clocks include it, and some do not."""
     return int(Path("/proc/stat").read_text().split()[8]) * TICK_NS
 
 
@@ -99,7 +99,7 @@ def run(argv, *, status=0, timeout=TIMEOUT_S, input=None, **options):
 
 @functools.cache
 def perf_record(*args):
-    """The command line of perf. Some kernels refuse an ordinary user who asks for their frames."""
+    """The argv of `perf record`. Some kernels refuse kernel frames to an ordinary user."""
     frames = [] if os.geteuid() == 0 else ["--user-callchains"]
     return ["perf", "record", "--no-bpf-event", *frames, *args]
 
@@ -143,6 +143,8 @@ def samples(stacks, *names):
 
 @dataclass
 class Capture:
+    """A capture file, read through sonde's own commands."""
+
     sonde: "Sonde"
     path: Path
     recording: subprocess.CompletedProcess = None  # how `sonde record` ended, and what it printed
@@ -164,7 +166,7 @@ class Sonde:
 
     binary: Path
     folder: Path
-    prefix: tuple = ()  # the command that becomes that user
+    prefix: tuple = ()  # the wrapper command through which sonde starts, such as AS_NOBODY
 
     def argv(self, *args):
         return [*self.prefix, self.binary, *args]
@@ -176,8 +178,8 @@ class Sonde:
         return start(self.argv(*args), **({"cwd": self.folder} | options))
 
     def lacks(self, facility):
-        """Why this user cannot use a facility that tests/programs/probe.c names, or "" if they can.
-        It does not run sonde."""
+        """Why this user cannot use the facility, or "" if they can. The answer comes from
+        tests/programs/probe.c, which lists the facilities, and never from sonde."""
         done = run([*self.prefix, probe_program(), facility], status=None, cwd=self.folder)
         assert done.returncode in (0, UNAVAILABLE), done.stderr
         return f"no {facility}: {done.stderr.strip()}" if done.returncode else ""

@@ -1,4 +1,4 @@
-"""Helps the tests of `sonde annotate` and `sonde archive`."""
+"""Parses the output of `sonde annotate`, and prepares source files for it."""
 
 import os
 import re
@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from support.capture_format import Builder, Code
 from support.harness import PROGRAMS
 
-BEFORE, AFTER = 1600000000, 4000000000  # Builder's recordings are between these, as are real ones
+# File times that are earlier and later than any recording, whether synthetic or real.
+BEFORE, AFTER = 1600000000, 4000000000
 
 
 @dataclass
@@ -16,13 +17,13 @@ class Row:
     count: int
     self: str
     total: str
-    taken: tuple  # how often, and the share
+    taken: tuple  # how often the branch was taken: the count, and the percentage
     position: str
     text: str
 
 
 class Listing:
-    """The output of `sonde annotate`, cut up by the columns of its own titles."""
+    """The output of `sonde annotate`, split into columns by the positions of its headings."""
 
     def __init__(self, sonde, *words, **options):
         self.output = sonde.run("annotate", *words, **options).stdout

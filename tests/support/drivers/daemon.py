@@ -1,4 +1,4 @@
-"""Helps the tests of daemons: each is confined to a cgroup of its own, and outlives no test."""
+"""Runs `sonde daemon` and opcontrol. Each daemon records only its own cgroup, for one test."""
 
 import contextlib
 import fcntl
@@ -96,7 +96,7 @@ def numbered_script():
 
 
 def splits_of_script(read, annotated):
-    """heavy()'s share of itself and light(), by each output that shows it."""
+    """heavy / (heavy + light), according to each output of numbered_script() that has both."""
     def split(text, pattern):
         heavy, light = (float(re.search(pattern.format(name), text, re.M)[1])
                         for name in ("heavy", "light"))

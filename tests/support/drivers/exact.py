@@ -1,4 +1,4 @@
-"""Helps the tests of `sonde calls`, `branches` and `control`."""
+"""Runs `sonde calls` and `sonde branches`, and reads their captures."""
 
 import json
 
@@ -8,6 +8,7 @@ COMMANDS = ["calls", "branches"]
 
 
 def follow(sonde, command, *words, status=0, **options):
+    """Runs one of COMMANDS, and returns its capture."""
     done = sonde.run(command, "-o", "test.data", *words, status=status, **options)
     return Capture(sonde, sonde.folder / "test.data", done)
 

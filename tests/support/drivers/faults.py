@@ -1,4 +1,4 @@
-"""Runs survivor.c under any engine, launched or attached, and judges how that ends."""
+"""Runs survivor.c under any engine, launched or attached, and checks how the run ends."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ ENGINES = {
     "stepped calls": "calls -o {capture} --engine step",
 }
 ROUNDS = int(os.environ.get("SONDE_FAULT_ROUNDS", 1))
-if ROUNDS > 1:  # stepping is slow, and the two commands share all of it
+if ROUNDS > 1:  # single-stepping is slow, and `calls` already covers the same code
     ENGINES["stepped branches"] = "branches -o {capture} --engine step"
 CAPTURE = "test.data"
 
@@ -39,7 +39,7 @@ def child_of(pid):
 
 @dataclass
 class Scenario:
-    """One way of measuring the program."""
+    """One of ENGINES, which either launches the program or attaches to it."""
 
     sonde: Sonde
     program: Path
@@ -57,7 +57,7 @@ class Scenario:
 
     @property
     def line(self):
-        """For shell_on_terminal()."""
+        """The command as typed into shell_on_terminal()."""
         return " ".join(["$S", *self.words()])
 
     @property
@@ -72,7 +72,7 @@ class Scenario:
 
     @contextlib.contextmanager
     def trial(self, *arguments, through=(), pass_fds=(), **outputs):
-        """Starts sonde, by way of the command `through`."""
+        """Starts sonde, through the wrapper command `through`."""
         (self.sonde.folder / CAPTURE).unlink(missing_ok=True)
         argv = [*self.sonde.prefix, *through, self.sonde.binary]
         argv += self.words(**outputs)
@@ -88,25 +88,27 @@ class Scenario:
 
 @dataclass
 class Trial:
-    way: Scenario
+    """One run of a scenario."""
+
+    scenario: Scenario
     process: subprocess.Popen  # sonde
-    holder: subprocess.Popen  # whichever has the target's input and output
+    holder: subprocess.Popen  # owns the target's pipes: the target if attached, or else sonde
 
     @property
     def capture(self):
-        return Capture(self.way.sonde, self.way.sonde.folder / CAPTURE)
+        return Capture(self.scenario.sonde, self.scenario.sonde.folder / CAPTURE)
 
     def target_pid(self):
-        return self.holder.pid if self.way.attaches else child_of(self.process.pid)
+        return self.holder.pid if self.scenario.attaches else child_of(self.process.pid)
 
     def wait_for_start(self):
-        """Until sonde is measuring, or has given up."""
+        """Waits until sonde is measuring or has exited."""
         wait_until(lambda: self.capture.path.exists() or self.process.poll() is not None)
 
     def finish(self):
         """Lets the target end, and checks what must hold after any fault."""
         self.output, self.said = self.holder.communicate(timeout=TIMEOUT_S)
-        if self.way.attaches:
+        if self.scenario.attaches:
             assert not self.said
             self.said = self.process.communicate(timeout=TIMEOUT_S)[1]
         self.status = self.process.returncode
@@ -115,8 +117,8 @@ class Trial:
         if self.status == 1:
             assert re.search(r"^sonde: .+; \S", self.said, re.M), "no remedy in: " + self.said
         self.info = self.capture.info() if self.capture.path.exists() else None
-        assert not list(self.way.sonde.folder.glob(".sonde-*"))
+        assert not list(self.scenario.sonde.folder.glob(".sonde-*"))
 
     @property
     def is_whole(self):
-        return "cut short" not in self.way.sonde.run("info", CAPTURE).stdout
+        return "cut short" not in self.scenario.sonde.run("info", CAPTURE).stdout

@@ -28,7 +28,7 @@ def ask(path, addresses, *extra, mode="file", **options):
 
 
 def chain(answer):
-    """The function, then what is inlined there."""
+    """The name of the function at an address, then the names of those inlined there."""
     return [level["name"] for level in answer["levels"]]
 
 
@@ -71,5 +71,5 @@ def build_id(path):
 
 
 def make_old(path):
-    """Old files are mapped; recent ones are copied."""
+    """Makes sonde map the file. It copies a file that was modified recently."""
     os.utime(path, (1e9, 1e9))

@@ -1,4 +1,4 @@
-"""Reads and works the viewer's page as a user would."""
+"""Reads and operates the page of `sonde view` as a user would."""
 
 import time
 
@@ -35,7 +35,7 @@ class Page:
             f"[...{rows}].map(row => [...row.children].map(cell => cell.textContent))")
 
     def functions(self):
-        """Self, total and the count, by name."""
+        """The self share, total share and count of each function, by name."""
         return {row[3]: tuple(row[:3]) for row in self.rows("Functions")}
 
     def click(self, selector, text=""):
@@ -47,7 +47,7 @@ class Page:
         self.browser.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **more)
 
     def frame_at(self, across, depth, clicks=False):
-        """Points at a frame, `across` being a part of the width. Returns the lines of its tip."""
+        """Hovers over a frame, at the fraction `across` of the width. Returns its tooltip."""
         box = self.browser.box(FLAME)
         spot = box["x"] + across * box["width"], box["y"] + (depth + 0.5) * FLAME_ROW
         self.mouse("mouseMoved", *spot)
@@ -59,7 +59,7 @@ class Page:
         return tip
 
     def pixel(self, canvas, across, y):
-        """It reads a copy, since Chromium warns of a canvas that is read back often."""
+        """Reads from a copy of the canvas, since Chromium warns if one is read back often."""
         return tuple(self.browser.evaluate(f"""{{
             const copy = new OffscreenCanvas(1, 1).getContext("2d");
             copy.drawImage({canvas}, -Math.round({across} * {canvas}.width), -{y});
@@ -70,7 +70,7 @@ class Page:
         return self.pixel(FLAME, across, depth * FLAME_ROW + 2)
 
     def drag(self, start, end):
-        """Over the timeline, between two parts of its width."""
+        """Drags over the timeline. `start` and `end` are fractions of its width."""
         box = self.browser.box("document.querySelector('.track')")
         for kind, part in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
             self.mouse(kind, box["x"] + part * box["width"], box["y"] + 5, button="left",

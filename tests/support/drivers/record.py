@@ -1,4 +1,4 @@
-"""Helps the tests of `sonde record` to steer a recording while it runs."""
+"""Controls a recording while it runs, and starts sonde under wrapper commands."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ def is_stopped(pid):
 
 
 def warning_lines(stderr):
-    """sonde's lines, but for the one that names the timer."""
+    """sonde's own lines, except the notice that it fell back to the cpu-clock timer."""
     lines = stderr.splitlines()
     return [line for line in lines if line.startswith("sonde:") and "cpu-clock timer" not in line]
 
@@ -33,6 +33,7 @@ def warning_notes(capture):
 
 
 def whole(stacks, *names):
+    """Like samples(), but counts only stacks that are not truncated."""
     return samples([stack for stack in stacks if not stack.truncated], *names)
 
 
@@ -47,12 +48,13 @@ class Live:
         assert self.process.stdout.readline() == line + "\n"
 
     def tell(self, line=""):
+        """Sends the target a line, and waits until it is ready for the next."""
         print(line, file=self.process.stdin, flush=True)
         self.expect("ready")
 
     @contextlib.contextmanager
     def sonde_stopped(self):
-        """Stops sonde, so that it learns of what happens meanwhile only afterwards."""
+        """Stops sonde, so that it handles the events of the block only after the block."""
         os.kill(self.process.pid, signal.SIGSTOP)
         wait_until(lambda: is_stopped(self.process.pid))
         yield
@@ -88,8 +90,8 @@ def denying(sonde, calls):
 
 
 def prioritised(sonde):
-    """The same sonde, which along with its target gets the CPU before other tests, if root asks."""
-    # Where the scheduler groups tasks by session, a nice value counts only within that.
+    """The same sonde, with a higher scheduling priority for it and its target if we are root."""
+    # With autogroup scheduling, a nice value counts only within the session.
     script = '{ echo -9 >/proc/self/autogroup; renice -n -9 $$; } >/dev/null 2>&1; exec "$@"'
     return type(sonde)(sonde.binary, sonde.folder, ("sh", "-c", script, "sh", *sonde.prefix))
 

@@ -1,4 +1,4 @@
-"""Helps the tests of scopes and events: live targets, cgroups, and a made-up sysfs."""
+"""What sonde can be pointed at: running targets, cgroups, and PMUs in a mock sysfs."""
 
 import contextlib
 import os
@@ -12,7 +12,8 @@ from support.drivers.record import under, wait_until
 from support.harness import TIMEOUT_S, need, run, start
 
 PAGES = 6400  # that `crowd faults` touches
-# Work for `crowd` where CPU time is checked: a fifth of it is more than one freeze by the host.
+# How long `crowd` works when a test checks CPU time. A tolerance of a fifth of this covers one
+# freeze of the virtual CPU by its host.
 LONG_MS = 600
 
 
@@ -32,7 +33,7 @@ def finish(process, line="\n"):
 
 @contextlib.contextmanager
 def measuring(sonde, *words):
-    """sonde, once it has attached: only then does it start its command, which waits for a line."""
+    """Yields sonde once it has attached, which is when its command starts and prints "ready"."""
     sonde.need_perf_events()
     script = "echo ready; read line"
     with sonde.start(*words, "--", "sh", "-c", script, stdin=subprocess.PIPE) as process:
@@ -82,7 +83,7 @@ def with_pmus(sonde, files):
 
 
 def hybrid(sonde):
-    """Two kinds of core, a CPU each. Their PMUs are really the kernel's software one."""
+    """Mocks a hybrid CPU: two kinds of core with one CPU each, backed by the software PMU."""
     files = {}
     for pmu, cpu in zip(("cpu_core", "cpu_atom"), two_cpus()):
         files |= {f"{pmu}/type": 1, f"{pmu}/cpus": cpu, f"{pmu}/format/event": "config:0-7"}

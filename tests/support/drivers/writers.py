@@ -1,7 +1,7 @@
 """Every command that writes an output, as a command line in which OUT stands for its path."""
 
 OUT = "OUT"
-# Each writes to OUT. A capture is a new file, which takes the place of whatever had its name.
+# These write a capture, which is always a new file that replaces whatever had its name.
 CAPTURES = [
     "record --engine ptrace -o OUT ./quick",
     "trace --engine ptrace -o /dev/null --save OUT ./quick",
@@ -10,6 +10,7 @@ CAPTURES = [
     "import -o OUT perf.data",
     "archive -o OUT calls.data",
 ]
+# These write any other kind of file.
 FILES = [
     "trace --engine ptrace -o OUT ./quick",
     "stat -e task-clock -o OUT ./quick",
@@ -23,6 +24,7 @@ FILES = [
     "opreport -o OUT",
     "opgprof -o OUT demo",
 ]
+# These write a folder.
 FOLDERS = [
     "annotate --output-dir OUT calls.data",
     "opannotate --source -o OUT",

@@ -16,7 +16,7 @@ def prose(text):
 
 
 def statements(block):
-    """Each side of an && is one, so that the first can run where the second cannot."""
+    """Splits a shell block. Each side of && is a statement, so that either can be left out."""
     for found in STATEMENT.finditer(block):
         yield from [found[0]] if found[1] else re.split(r" && ", found[0])
 
@@ -58,6 +58,6 @@ def links(text):
 
 
 def anchors(text):
-    """As GitHub makes them from headings."""
+    """The link anchors that GitHub derives from the headings."""
     titles = re.findall(r"^#+ (.*)", prose(text), re.M)
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}

@@ -9,7 +9,7 @@ import pytest
 from support.harness import need, run
 from support.tools.npm import npm_file
 
-# The command starts a daemon, which could go online. This cuts it off, and ends it.
+# The viewer's command starts a daemon. These namespaces keep it offline and end it with the test.
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
 
 

@@ -8,7 +8,7 @@ Frame = collections.namedtuple("Frame", "address name offset path")
 
 
 def parse(text):
-    """Asks of each line what the importers do. The frames are from the outside in."""
+    """Requires of each line what importers require. Frames are listed outermost first."""
     *blocks, rest = re.sub(r"(?m)^#.*\n", "", text).split("\n\n")
     assert rest == ""
     for block in blocks:

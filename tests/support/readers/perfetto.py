@@ -25,7 +25,7 @@ class Event:
     start: int
     details: dict
     end: int = None  # for a slice
-    own: int = 0  # the time that its children leave
+    own: int = 0  # self time: its duration less that of its children
 
     @property
     def name(self):

@@ -67,7 +67,7 @@ Truth = collections.namedtuple("Truth", "branches crossings")
 
 
 def random_trace(seed):
-    """Three threads with renames, breaks and a reset. For seed 0, ids take one word or two."""
+    """Three threads with renames, gaps and a reset. For seed 0, run ids need one word or two."""
     chance, made, runs = random.Random(seed), ExactBuilder(BRANCHES), {}
     for number in range(24):
         first, kind = chance.randrange(0, 64, 2), chance.choice(BRANCH_KINDS)

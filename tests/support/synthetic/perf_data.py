@@ -13,7 +13,7 @@ ATTR, FINISHED_ROUND, AUXTRACE, FEATURE, COMPRESSED, COMPRESSED2 = 64, 68, 71, 8
 KERNEL, USER, EXEC, HAS_BUILD_ID = 1, 2, 1 << 13, 1 << 14
 ANY, ANY_CALL, HW_INDEX, COUNTERS = 1 << 3, 1 << 4, 1 << 17, 1 << 19
 IN_KERNEL, IN_USER, USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
-PID = 1  # a process that lives here too, and must not be looked at
+PID = 1  # also a live process on this machine, whose /proc entry sonde must not read
 
 
 def words(*values):
@@ -41,7 +41,7 @@ def tracing_data(system, ids):
 
 
 class Recording:
-    """Of cycles or one tracepoint, whose samples have the named fields beside ip, tid and time."""
+    """A recording of cycles or of one tracepoint. Samples have ip, tid, time and `fields`."""
 
     def __init__(self, *fields, branch_type=0, register_mask=0, arch="x86_64", tracepoint=0):
         self.fields = {"ip", "tid", "time", *fields}

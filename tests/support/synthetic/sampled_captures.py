@@ -1,4 +1,4 @@
-"""Made-up captures of samples and of system calls, for the tests of exports."""
+"""Synthetic captures of samples and of system calls, for the tests of exports."""
 
 import collections
 import random

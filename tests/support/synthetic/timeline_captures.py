@@ -1,4 +1,4 @@
-"""Helps the tests of the exports that have a time axis."""
+"""Synthetic captures for the exports that have a time axis."""
 
 import collections
 import random
@@ -15,7 +15,7 @@ def add_sample(made, frames, ms, root=WHOLE, tid=10, weight=MS, **fields):
 
 
 def wall_capture(path):
-    """One thread runs with some jitter, waits for 5 ms, is away, and has a truncated stack."""
+    """One thread runs with some jitter, waits for 5 ms, leaves a gap, and has a truncated stack."""
     made = Builder(event="wall-clock")
     parse = Code("parse", file="/src/app.c", declared=7, inlined=(Code("peek"),))
     add_sample(made, ["main", parse], 11)

@@ -12,13 +12,13 @@ def sample_three_to_one(sonde):
 
 
 def count_three_to_one(sonde, command="calls"):
-    """The same program, followed exactly through 10 calls of each function."""
+    """The same program, counted by the exact engine, with 10 calls of each function."""
     program = sonde.compile("three_to_one.c", "-g", "-static")
     return program, follow(sonde, command, program, 10, 20000)
 
 
 def assert_three_to_one(heavy, light, capture):
-    """A consumer's two amounts, in any unit, have the capture's own ratio and the known one."""
+    """Checks that two amounts, in any unit, have both the capture's ratio and 3:1."""
     rows = {row["symbol"]: row["total_weight"] for row in capture.report()["rows"]}
     share = heavy / (heavy + light)
     assert share == pytest.approx(rows["heavy"] / (rows["heavy"] + rows["light"]), abs=0.01)

@@ -10,8 +10,8 @@ NS_PER_MS = 10**6  # the emulated counter counts a cycle for each nanosecond
 
 
 def assert_the_split_is_right(capture):
-    # By weight: the kernel keeps a frequency by the wall clock, which runs on while sonde has the
-    # only CPU, so the number of samples is not known.
+    # Compare weights, not sample counts: the kernel sets the period by the wall clock, which keeps
+    # running while sonde occupies the guest's only CPU.
     (split,) = [row for row in capture.report()["rows"] if row["symbol"] == "split"]
     assert split["total_weight"] == pytest.approx(400 * NS_PER_MS, rel=0.1)
     stacks = capture.stacks()

@@ -33,7 +33,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def debuginfod(folder, files, stalls=False):
-    """Serves `files` by build id. If it `stalls`, it does so only once `may_answer` is set."""
+    """Serves `files` by build id. With `stalls`, requests block until `may_answer` is set."""
     with Server(folder, files) as server:
         if not stalls:
             server.may_answer.set()

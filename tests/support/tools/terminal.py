@@ -22,7 +22,7 @@ class Terminal:
 
     def expect(self, pattern):
         """Returns the output up to the end of the match."""
-        deadline = time.monotonic() + TIMEOUT_S  # for all of it: a status line never falls silent
+        deadline = time.monotonic() + TIMEOUT_S  # not per read: a status line keeps redrawing
         while not (match := re.search(pattern, self.seen)):
             left = deadline - time.monotonic()
             assert left > 0 and select.select([self.fd], [], [], left)[0], self.seen

@@ -30,8 +30,8 @@ class Terminal:
         return self.tmux("capture-pane", "-p", *flags)
 
     def until(self, condition):
-        """Waits for a screen of which `condition` holds, and returns it. tmux may have had
-        only part of a screen, so it must look the same twice."""
+        """Waits for a screen that meets `condition`, and returns it. The screen must be the same
+        in two reads, since tmux may have received only part of a redraw."""
         deadline = time.monotonic() + TIMEOUT_S
         while not (condition(text := self.text()) and self.text() == text):
             assert time.monotonic() < deadline, text
@@ -61,7 +61,7 @@ class Terminal:
         return int((self.sonde.folder / "pid").read_text())
 
     def status(self):
-        """Waits for the shell, checks that it has the terminal as it left it, and returns $?."""
+        """Waits for the prompt, checks that sonde restored the terminal, and returns $?."""
         self.see(rf"{PROMPT}\d+\s*\Z")
         assert self.ask("alternate_on") == "0" and self.ask("keypad_cursor_flag") == "0"
         assert self.ask("cursor_flag") == "1"
@@ -87,7 +87,7 @@ def sample_count(text):
 
 @contextlib.contextmanager
 def open_terminal(sonde):
-    """dash, unlike bash, does not repair the modes that a program leaves behind."""
+    """Runs dash, because bash would repair the terminal modes that a program leaves behind."""
     need("tmux", "dash")
     terminal = Terminal(sonde)
     settings = {"LC_ALL": "C.UTF-8", "TMPDIR": str(sonde.folder)}
