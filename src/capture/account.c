@@ -34,9 +34,10 @@ const struct cause_words cause_words[CAUSE_LIMIT] = {
 			 "free a CPU, or record with --engine perf" },
 	[CAUSE_BURSTS] = { "bursts", "in bursts that were over before the timer could stop them",
 			   "record with a higher -F, or with --engine perf" },
-	[CAUSE_STOP_LIMIT] = { "stop_limit", "while sonde held back its stops to spare the program",
+	[CAUSE_STOP_LIMIT] = { "stop_limit",
+			       "while sonde postponed its stops, to limit the slowdown",
 			       "record for longer, or with --engine perf" },
-	[CAUSE_LET_GO] = { "let_go", "in processes that sonde had to let go",
+	[CAUSE_LET_GO] = { "let_go", "in processes that sonde had to detach from",
 			   "record as root with --engine perf" },
 };
 
@@ -45,9 +46,9 @@ void unseen_add(struct unseen *unseen, const struct capture_unseen *record)
 	unseen->ns[record->cause < CAUSE_LIMIT ? record->cause : CAUSE_UNEXPLAINED] += record->ns;
 }
 
-void unseen_explain(struct unseen *unseen, enum capture_cause cause, uint64_t most_ns)
+void unseen_explain(struct unseen *unseen, enum capture_cause cause, uint64_t max_ns)
 {
-	uint64_t ns = MIN(most_ns, unseen->ns[CAUSE_UNEXPLAINED]);
+	uint64_t ns = MIN(max_ns, unseen->ns[CAUSE_UNEXPLAINED]);
 	unseen->ns[CAUSE_UNEXPLAINED] -= ns;
 	unseen->ns[cause] += ns;
 }
@@ -82,8 +83,8 @@ enum capture_cause unseen_main_cause(const struct unseen *unseen)
 	return largest;
 }
 
-// Without an ending, a status is the command's unless the command line starts with a scope's
-// option.
+// A capture may have an exit status but no ending. The status is then the command's, unless the
+// command line starts with an option such as -p.
 static uint32_t ending_of(const struct capture *capture)
 {
 	const struct capture_end *end = &capture->end;

@@ -1,5 +1,5 @@
-// The account that a capture gives of itself: how its command ended, and why some of the target's
-// CPU time has no sample. Safe in any thread.
+// What a capture says about its own completeness: how its command ended, and why some of the
+// target's CPU time is unseen, that is, has no sample. Safe in any thread.
 #pragma once
 
 #include "capture/tables.h"
@@ -21,9 +21,9 @@ struct unseen {
 
 // A cause that only a later version knows counts as unexplained.
 void unseen_add(struct unseen *unseen, const struct capture_unseen *record);
-// Gives `cause` as much of the unexplained time as it can account for, which is `most_ns`.
-void unseen_explain(struct unseen *unseen, enum capture_cause cause, uint64_t most_ns);
-// Stores the split of an event's unseen time, and returns its sum and its main cause.
+// Moves up to `max_ns` of the unexplained time to `cause`.
+void unseen_explain(struct unseen *unseen, enum capture_cause cause, uint64_t max_ns);
+// Writes a record for each cause of an event's unseen time. Returns the sum and the main cause.
 struct capture_tally unseen_write(const struct unseen *unseen, struct capture_writer *writer,
 				  uint32_t event);
 uint64_t unseen_total_ns(const struct unseen *unseen);
@@ -33,14 +33,15 @@ enum capture_cause unseen_main_cause(const struct unseen *unseen);
 // not a success. It leaves `unseen_cause` alone.
 void capture_end_add(struct capture_end *sum, const struct capture *capture);
 
-// For a sum: whether the command ended by itself, with a status other than 0 or by a signal.
+// Whether the command ended by itself, with a status other than 0 or by a signal. `end` must come
+// from capture_end_add(), here and below.
 static inline bool capture_command_failed(const struct capture_end *end)
 {
 	return end->ending == CAPTURE_ENDING_KILLED ||
 	       (end->ending == CAPTURE_ENDING_EXITED && end->exit_status);
 }
 
-// For a sum: whether the recording was ended before the command had done its work.
+// Whether the recording was ended before the command had done its work.
 static inline bool capture_command_unfinished(const struct capture_end *end)
 {
 	return end->ending == CAPTURE_ENDING_INTERRUPTED || end->ending == CAPTURE_ENDING_OUTLIVED;

@@ -8,33 +8,33 @@
 
 #define MEMBER_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 6)
 #define PIECE_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 7)
-// Less than a full block, which would be compressed in haste.
+// Less than a full block, which would be compressed at a fast, weak level.
 #define PIECE_SIZE (CONTAINER_FULL_BLOCK - KIB(4))
 #define LARGEST_FRAME (2 * CONTAINER_FULL_BLOCK)
-// The writer pads a piece that shrinks further, so that a reader can refuse a zstd bomb.
-#define MOST_SHRINKING 32
+// The writer pads a piece that compresses better, so that a reader can refuse a zstd bomb.
+#define MAX_COMPRESSION_RATIO 32
 
-struct frame {
+struct skippable_frame {
 	uint32_t magic, size;
 };
 
-// The frame at `offset`; all zero unless it is one of ours.
-static struct frame frame_at(const struct archive *archive, uint64_t offset)
+// The frame at `offset`; all zero unless it is a member or a piece of one.
+static struct skippable_frame frame_at(const struct archive *archive, uint64_t offset)
 {
-	struct frame frame;
+	struct skippable_frame frame;
 	bool is_ours = pread(archive->fd, &frame, sizeof(frame), offset) == sizeof(frame) &&
 		       (frame.magic == MEMBER_MAGIC || frame.magic == PIECE_MAGIC) &&
 		       frame.size <= LARGEST_FRAME;
-	return is_ours ? frame : (struct frame){ 0 };
+	return is_ours ? frame : (struct skippable_frame){ 0 };
 }
 
 // Reads what the frame at `offset` holds. The reader has overrun if it is cut short.
 static struct reader read_payload(const struct archive *archive, uint64_t offset, uint32_t size,
-				  struct buffer *room)
+				  struct buffer *scratch)
 {
-	ssize_t got =
-		pread(archive->fd, buffer_reserve(room, size), size, offset + sizeof(struct frame));
-	struct reader r = reader_of(room->data, MAX(got, 0));
+	ssize_t got = pread(archive->fd, buffer_reserve(scratch, size), size,
+			    offset + sizeof(struct skippable_frame));
+	struct reader r = reader_of(scratch->data, MAX(got, 0));
 	return reader_slice(&r, size);
 }
 
@@ -64,14 +64,14 @@ void archive_init(struct archive *archive, int fd, const char *name)
 	};
 	struct stat st = { 0 };
 	fstat(fd, &st);
-	AUTO_BUFFER struct buffer room = { 0 };
-	for (struct frame frame; (frame = frame_at(archive, archive->blocks_at)).magic;) {
+	AUTO_BUFFER struct buffer scratch = { 0 };
+	for (struct skippable_frame frame; (frame = frame_at(archive, archive->blocks_at)).magic;) {
 		uint64_t at = archive->blocks_at, end = at + sizeof(frame) + frame.size;
 		if (end > (uint64_t)st.st_size)
 			return;
 		if (frame.magic == PIECE_MAGIC && archive->members.count)
 			vector_last(&archive->members)->end = end;
-		else if (!add_member(archive, read_payload(archive, at, frame.size, &room), end))
+		else if (!add_member(archive, read_payload(archive, at, frame.size, &scratch), end))
 			return;
 		archive->blocks_at = end;
 	}
@@ -95,11 +95,11 @@ const struct archive_member *archive_find(const struct archive *archive, const c
 static bool unpack_pieces(const struct archive *archive, const struct archive_member *member,
 			  uint8_t *out)
 {
-	AUTO_BUFFER struct buffer room = { 0 };
+	AUTO_BUFFER struct buffer scratch = { 0 };
 	uint64_t done = 0;
 	for (uint64_t at = member->start; at < member->end;) {
-		struct frame frame = frame_at(archive, at);
-		struct reader r = read_payload(archive, at, frame.size, &room);
+		struct skippable_frame frame = frame_at(archive, at);
+		struct reader r = read_payload(archive, at, frame.size, &scratch);
 		size_t size = ZSTD_findFrameCompressedSize(r.pos, r.left);
 		if (!ZSTD_isError(size))
 			size = ZSTD_decompress(out + done, member->size - done, r.pos, size);
@@ -120,7 +120,7 @@ static struct error *damaged(const struct archive *archive, const struct archive
 struct error *archive_unpack(struct archive *archive, const struct archive_member *member,
 			     struct span *ret)
 {
-	if (member->size / MOST_SHRINKING > member->end - member->start)
+	if (member->size / MAX_COMPRESSION_RATIO > member->end - member->start)
 		return damaged(archive, member);
 	AUTO_FREE uint8_t *bytes =
 		member->size < archive->memory_left ? malloc(member->size + 1) : NULL;
@@ -146,7 +146,8 @@ static struct error *put(const struct capture_output *out, const void *bytes, si
 static struct error *put_frame(const struct capture_output *out, uint32_t magic,
 			       const struct buffer *payload)
 {
-	TRY(put(out, &(struct frame){ magic, payload->size }, sizeof(struct frame)));
+	TRY(put(out, &(struct skippable_frame){ magic, payload->size },
+		sizeof(struct skippable_frame)));
 	return put(out, payload->data, payload->size);
 }
 
@@ -165,7 +166,7 @@ static struct error *put_pieces(const struct capture_output *out, ZSTD_CCtx *zst
 		payload.size = 0;
 		container_put_block(&payload, zstd,
 				    &(struct buffer){ (char *)piece.data, piece.size });
-		while (payload.size < piece.size / MOST_SHRINKING)
+		while (payload.size < piece.size / MAX_COMPRESSION_RATIO)
 			buffer_putc(&payload, '\0');
 		TRY(put_frame(out, PIECE_MAGIC, &payload));
 	}
@@ -178,7 +179,7 @@ struct error *archive_add(const struct capture_output *out, const struct archive
 	AUTO_BUFFER struct buffer payload = { 0 };
 	buffer_put(&payload, &member->modified_ns, sizeof(member->modified_ns));
 	buffer_put(&payload, &member->size, sizeof(member->size));
-	// A longer name is of no file that could have been opened.
+	// No file that could have been opened has a longer name.
 	buffer_printf(&payload, "%.8192s%c%.16384s%c", member->name, 0, member->excuse ?: "", 0);
 	TRY(put_frame(out, MEMBER_MAGIC, &payload));
 	ZSTD_CCtx *zstd = must_allocate(ZSTD_createCCtx());

@@ -1,5 +1,5 @@
-// An archive is a capture with named files between its header and its first block. They are in
-// skippable zstd frames, so whatever reads a capture reads an archive. Use it from one thread.
+// An archive is a capture with named files between its header and its first block. The files are in
+// skippable zstd frames, so any reader of captures reads an archive. Use it from one thread.
 //
 // A name is only a key: no member is ever written to the file system.
 #pragma once
@@ -21,9 +21,9 @@ struct archive {
 	const char *name; // borrowed; for messages
 	VECTOR(struct archive_member) members; // none in a plain capture
 	struct string_set strings;
-	struct id_map by_name; // a member's index plus one
+	struct id_map by_name; // from a name's id in `strings` to the member's index + 1
 	uint64_t blocks_at; // where the capture's own blocks start
-	uint64_t memory_left; // for what is yet to be unpacked
+	uint64_t memory_left; // the limit on the members that are still to be unpacked
 };
 
 // Reads the list of members from the regular file `fd`, which it takes. Damage ends the list.

@@ -17,19 +17,19 @@ const char *const branch_kind_names[CAPTURE_BRANCH_KINDS] = {
 	[CAPTURE_BRANCH_OTHER] = "branch",
 };
 
-// Reads STRIDE ids, if the next words are each one from 1 to `highest`.
+// Reads STRIDE ids at once, if each of the next words is an id from 1 to `highest`.
 static bool read_short_ids(struct reader *r, uint16_t highest, uint32_t *out)
 {
-	uint16_t words[STRIDE], others = 0;
+	uint16_t words[STRIDE], has_other_word = 0;
 	if (r->left < sizeof(words))
 		return false;
 	struct reader ahead = *r;
 	reader_copy(&ahead, words, sizeof(words));
 	for (size_t i = 0; i < STRIDE; i++) {
-		others |= (uint16_t)(words[i] - 1) >= highest;
+		has_other_word |= (uint16_t)(words[i] - 1) >= highest;
 		out[i] = words[i];
 	}
-	if (others)
+	if (has_other_word)
 		return false;
 	*r = ahead;
 	return true;
@@ -82,19 +82,19 @@ bool branch_decoder_feed(struct branch_decoder *decoder, struct capture *capture
 
 	struct branch_thread *thread = find_thread(decoder, capture->tasks.items[next->task].tid);
 	// An exec loses no branch, and gives the thread a new task.
-	bool misses_some = next->skipped || (next->is_fresh && thread->task == next->task);
+	bool has_gap = next->skipped || (next->is_fresh && thread->task == next->task);
 	*ret = (struct branch_batch){
 		.task = next->task,
 		.thread = thread - decoder->threads.items,
 		.runs = runs,
 		.count = end - runs - 1,
 		.is_break = next->skipped || (next->is_fresh && thread->task),
-		.is_gap = misses_some && !thread->in_gap,
+		.is_gap = has_gap && !thread->in_gap,
 		.skipped = next->skipped,
 	};
 	runs[0] = next->is_fresh || next->skipped ? 0 : thread->last_run;
 	*thread = (struct branch_thread){ next->task, runs[ret->count],
-					  !ret->count && (misses_some || thread->in_gap) };
+					  !ret->count && (has_gap || thread->in_gap) };
 	return true;
 }
 

@@ -1,5 +1,5 @@
-// Strings the branches records of a capture together, thread by thread. Its memory follows the
-// threads and the largest record, not the length of the trace. Use it from one thread at a time.
+// Joins the branches records of a capture, thread by thread. Its memory grows with the threads and
+// the largest record, not with the length of the trace. Use it from one thread at a time.
 //
 //	while (capture_next(capture, &record))
 //		if (branch_decoder_feed(&decoder, capture, &record, &batch))
@@ -13,18 +13,18 @@
 #include "base/map.h"
 #include "capture/reader.h"
 
-// A reader that sums the pairs passes this to capture_keep() for each distinct one of a thread, and
-// the writer foresees as much.
+// The memory that a reader charges to capture_keep() for each distinct pair of runs in a thread.
+// The writer pads the file on the same assumption.
 #define BRANCH_PAIR_BYTES 40
 
 struct branch_batch {
 	uint32_t task;
 	uint32_t thread; // numbered from 0; it stays the same when the thread is renamed
-	// `count` new runs, after the one that the thread ran just before them, or 0 if that is
-	// unknown. All are valid ids. They last until the next call.
+	// runs[0] is the thread's previous run, or 0 if that is unknown, and `count` new runs
+	// follow. All are valid ids. The array lasts until the next call.
 	const uint32_t *runs;
 	size_t count;
-	bool is_break; // they do not follow from the thread's earlier branches, though it had some
+	bool is_break; // the thread had earlier branches, and these do not continue them
 	bool is_gap; // branches are missing here, and no earlier batch has said so
 	uint64_t skipped; // how many, as far as that is known
 };
@@ -41,8 +41,8 @@ struct branch_decoder {
 	VECTOR(uint32_t) runs;
 };
 
-// Takes a record of any kind, and returns whether it gave a batch. After a reset record, all is as
-// at the start. A record with a bad id ends the capture, as damage.
+// Takes a record of any kind, and returns whether it gave a batch. A reset record resets the
+// decoder. A record with a bad id ends the capture, as damage.
 bool branch_decoder_feed(struct branch_decoder *decoder, struct capture *capture,
 			 const struct capture_record *record, struct branch_batch *ret);
 void branch_decoder_deinit(struct branch_decoder *decoder);

@@ -4,25 +4,27 @@
 #include <zstd_errors.h>
 
 // The header is a skippable zstd frame, so `zstdcat` shows a capture's records.
-struct header {
+struct container_header {
 	uint32_t skippable_magic, skippable_size;
 	char signature[8];
 	uint32_t version;
 };
-_Static_assert(sizeof(struct header) == CONTAINER_HEADER_SIZE,
+_Static_assert(sizeof(struct container_header) == CONTAINER_HEADER_SIZE,
 	       "the header is part of the file format");
 
-static const struct header current = {
+static const struct container_header current = {
 	.skippable_magic = ZSTD_MAGIC_SKIPPABLE_START + 5,
-	.skippable_size = sizeof(struct header) - offsetof(struct header, signature),
+	.skippable_size =
+		sizeof(struct container_header) - offsetof(struct container_header, signature),
 	.signature = "SONDECAP",
 	.version = CONTAINER_VERSION,
 };
 
 #define PADDING_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 8)
 #define COMPRESSION_LEVEL 3
-// A block that fills up between two flushes comes from a flood, such as a trace of branches.
-#define HASTY_LEVEL (-1)
+// For a block that fills up between two flushes, which means a high data rate, as in a branch
+// trace.
+#define FAST_COMPRESSION_LEVEL (-1)
 
 void container_put_header(struct buffer *out)
 {
@@ -33,7 +35,7 @@ void container_put_block(struct buffer *out, ZSTD_CCtx *zstd, const struct buffe
 {
 	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
 			       block->size < CONTAINER_FULL_BLOCK ? COMPRESSION_LEVEL :
-								    HASTY_LEVEL);
+								    FAST_COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
 	size_t room = ZSTD_compressBound(block->size);
 	char *end = buffer_reserve(out, room);
@@ -65,7 +67,7 @@ static void use_input(struct container_input *in, size_t size)
 	in->offset += size;
 }
 
-// Reads on. Sets *ret_ended if the file has no more.
+// Reads more of the file. Sets *ret_ended if there is no more.
 static struct error *read_more(struct container_input *in, bool *ret_ended)
 {
 	struct span unused = unused_input(in);
@@ -97,7 +99,8 @@ static struct error *check_signature(const struct container_input *in)
 					    "%s is a perf recording, not a sonde capture",
 					    in->name);
 	}
-	if (memcmp(start.data, &current, MIN(start.size, offsetof(struct header, version))) != 0)
+	if (memcmp(start.data, &current,
+		   MIN(start.size, offsetof(struct container_header, version))) != 0)
 		return error_create(EINVAL, record_again, "%s is not a sonde capture", in->name);
 	if (start.size < sizeof(current))
 		return error_create(ENODATA, "copy the whole file, or record again",
@@ -115,7 +118,7 @@ struct error *container_input_init(struct container_input *in, int fd, const cha
 		TRY(read_more(in, &ended));
 	TRY(check_signature(in));
 
-	struct reader r = reader_at(unused_input(in), offsetof(struct header, version));
+	struct reader r = reader_at(unused_input(in), offsetof(struct container_header, version));
 	*ret_version = reader_u32(&r);
 	if (!*ret_version)
 		return error_create(EBADMSG, "copy the file again, or record again",
@@ -131,9 +134,9 @@ struct error *container_input_init(struct container_input *in, int fd, const cha
 
 void container_input_deinit(struct container_input *in)
 {
-	if (in->is_ahead)
+	if (in->is_reading_ahead)
 		pthread_join(in->thread, NULL);
-	in->is_ahead = false;
+	in->is_reading_ahead = false;
 	error_destroy(TAKE(in->next_failure));
 	buffer_free(&in->spare);
 	ZSTD_freeDCtx(TAKE(in->zstd));
@@ -199,15 +202,15 @@ static void *read_next(void *context)
 	return NULL;
 }
 
-// A full block is followed by more, which another CPU can unpack meanwhile. Not from a pipe, since
-// we could not leave while that thread waits.
+// After a full block, a thread decompresses the next one meanwhile. That is not done for a pipe,
+// where the thread could block and keep sonde from exiting.
 struct error *container_next_block(struct container_input *in, struct span *ret)
 {
-	if (in->is_ahead)
+	if (in->is_reading_ahead)
 		pthread_join(in->thread, NULL);
 	else
 		read_next(in);
-	in->is_ahead = false;
+	in->is_reading_ahead = false;
 	in->block_offset = in->next_offset;
 	TRY(TAKE(in->next_failure));
 	*ret = in->next;
@@ -215,7 +218,7 @@ struct error *container_next_block(struct container_input *in, struct span *ret)
 		struct buffer filled = in->block;
 		in->block = in->spare;
 		in->spare = filled;
-		in->is_ahead = !pthread_create(&in->thread, NULL, read_next, in);
+		in->is_reading_ahead = !pthread_create(&in->thread, NULL, read_next, in);
 	}
 	return NULL;
 }

@@ -13,27 +13,27 @@
 #define CONTAINER_HEADER_SIZE 20
 // A block ends once it has this size.
 #define CONTAINER_FULL_BLOCK MIB(1)
-// No block is larger once decompressed, which bounds what a hostile file can make us allocate.
+// No block is larger once decompressed, which bounds what a hostile file can make sonde allocate.
 #define CONTAINER_MAX_BLOCK MIB(16)
 
 void container_put_header(struct buffer *out);
 void container_put_block(struct buffer *out, ZSTD_CCtx *zstd, const struct buffer *block);
-// Appends at least `size` bytes that a reader passes over.
+// Appends at least `size` bytes that a reader skips.
 void container_put_padding(struct buffer *out, uint64_t size);
 
 struct container_input {
 	int fd; // borrowed
 	const char *name; // borrowed
 	ZSTD_DCtx *zstd;
-	struct buffer pending; // read from the file; the first `used` bytes are dealt with
+	struct buffer pending; // read from the file; the first `used` bytes are consumed
 	size_t used;
-	uint64_t offset; // in the file, of the first byte that is not dealt with
+	uint64_t offset; // in the file, of the first byte that is not consumed
 	uint64_t block_offset; // of the block that was last handed out
-	struct buffer block, spare; // the next one, and that one
+	struct buffer block, spare; // the block being read, and the last one during a read-ahead
 
-	// While `is_ahead`, a thread is reading the next block, and all above but `spare` and
-	// `block_offset` is its own.
-	bool is_ahead;
+	// While this is set, a thread is reading the next block, and owns all the members above
+	// except `spare` and `block_offset`.
+	bool is_reading_ahead;
 	pthread_t thread;
 	struct span next;
 	uint64_t next_offset;

@@ -26,7 +26,7 @@ void footprint_add_string(struct footprint *footprint, size_t size)
 static uint64_t size_of_strings(const struct capture_record *record)
 {
 	uint64_t size = 0;
-	for (const struct field *field = schema[record->kind]; field->type; field++) {
+	for (const struct schema_field *field = schema[record->kind]; field->type; field++) {
 		const char *const *text =
 			(const void *)((const char *)&record->meta + field->offset);
 		if (field->type == FIELD_STRING && *text)
@@ -49,7 +49,7 @@ static void use_frame(struct footprint *footprint, uint32_t id, struct frame_use
 	footprint->longest_chain = MAX(footprint->longest_chain, uses->places);
 }
 
-// A call under a new ABI gets sums of its own, and as a delta that costs the file nothing.
+// A reader keeps separate sums for each ABI, and a new ABI costs the file almost nothing.
 static void add_call(struct footprint *footprint, const struct capture_syscall *call,
 		     bool with_timeline)
 {
@@ -65,7 +65,7 @@ void footprint_add(struct footprint *footprint, const struct capture_record *rec
 {
 	footprint->bytes += bytes_of_kind[record->kind];
 	switch (record->kind) {
-	case CAPTURE_SAMPLE: // some formats spell out each repeat
+	case CAPTURE_SAMPLE: // some exports write out each repeat
 		footprint->bytes += with_timeline ? SMALL + (uint64_t)record->sample.repeats : 0;
 		return;
 	case CAPTURE_SYSCALL:

@@ -1,6 +1,6 @@
-// Reckons the memory that a capture's records take once they are read, with the profile and the
-// view that are made of them. The reader refuses a capture whose footprint outgrows its allowance
-// (base/allowance.h), and the writer pads the file so that its own never do. Private to capture/.
+// Estimates the memory that a capture's records take once they are read, including the profile and
+// view made of them. The reader refuses a capture whose footprint outgrows its allowance
+// (base/allowance.h), and the writer pads the file so that this never happens. Private to capture/.
 #pragma once
 
 #include "base/vector.h"
@@ -10,16 +10,16 @@ struct frame_uses {
 	uint32_t stacks, places;
 };
 
-// Zeroed, it is that of no records.
+// A zeroed footprint is ready.
 struct footprint {
 	uint64_t bytes;
 	uint32_t longest_chain; // the most places that one frame has
 	uint32_t abi; // of the latest system call
-	VECTOR(struct frame_uses) frames; // by id, less one
+	VECTOR(struct frame_uses) frames; // indexed by id - 1
 };
 
 void footprint_add_string(struct footprint *footprint, size_t size);
-// Samples and system calls are only summed, and so take nothing, unless there is a timeline.
+// Samples and system calls take memory only in a timeline; otherwise they are just summed.
 void footprint_add(struct footprint *footprint, const struct capture_record *record,
 		   bool with_timeline);
 

@@ -54,7 +54,8 @@ static bool is_empty_file(const char *path)
 	return lstat(path, &st) == 0 && S_ISREG(st.st_mode) && !st.st_size;
 }
 
-// The file at `path` is to take the place of PATH.old.
+// The file at `path` will be renamed to PATH.old. This refuses to lose a capture that way to a file
+// that is no capture.
 static struct error *check_old(int dir_fd, const char *path)
 {
 	AUTO_FREE char *old = xasprintf("%s" OLD, path);
@@ -91,7 +92,7 @@ struct error *capture_output_commit(struct capture_output *output)
 	if (!*output->draft.name)
 		return NULL;
 	TRY(name_lock_pass_on(output->lock, &output->draft, output->fd));
-	// An empty file, as mktemp makes, is not worth the place of an earlier capture.
+	// An empty file, as mktemp makes, must not replace an earlier capture in PATH.old.
 	const char *suffix = is_empty_file(output->path) ? NULL : OLD;
 	TRY(advise(draft_commit(&output->draft, output->fd, output->path, suffix)));
 	name_lock_destroy(TAKE(output->lock));

@@ -1,6 +1,6 @@
-// Where a new capture goes. It is a draft until the recording has really started, so a failed start
-// leaves an existing capture in place. From the start to the end, no other sonde can write its
-// name.
+// Where a new capture goes. The file is a temporary draft until the recording has really started,
+// so a failed start leaves an existing capture in place. A lock keeps any other sonde from writing
+// to the same name.
 #pragma once
 
 #include "base/draft.h"
@@ -19,7 +19,7 @@ struct capture_output {
 MUST_USE struct error *capture_output_init(struct capture_output *output, const char *path);
 // Gives the file its name. A file that had that name becomes NAME.old.
 MUST_USE struct error *capture_output_commit(struct capture_output *output);
-// For a complete capture that was committed long ago. If its name no longer leads to it, as after a
+// Call it once a committed capture is complete. If its path no longer leads to it, as after a
 // command that cleans its folder, this saves it again. Either way `path` can then be read back.
 MUST_USE struct error *capture_output_confirm(struct capture_output *output);
 // Removes the file unless it was committed. It may follow a failed init.

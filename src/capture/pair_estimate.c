@@ -26,7 +26,7 @@ static void count(struct pair_estimate *estimate, const struct capture_branches 
 		}
 	}
 	estimate->bits_set += fresh;
-	// One more joins the record to its thread's last one.
+	// Add one for the pair that joins this record to the thread's previous record.
 	estimate->counted += 1 + MARGIN * (double)(fresh * ALL_BITS) /
 					 (double)(ALL_BITS + 1 - estimate->bits_set);
 	if (estimate->bits_set > ALL_BITS / 2) {

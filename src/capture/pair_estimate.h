@@ -1,14 +1,14 @@
-// A reader keeps a count for each distinct pair of runs in each thread, and threads that run the
-// same code add next to nothing to a compressed file. This tells the writer how many pairs there
-// may be. Private to capture/.
+// A reader keeps a count for each distinct pair of runs in each thread, yet threads that run the
+// same code add next to nothing to a compressed file. This estimates the number of those pairs, so
+// that the writer can pad the file for them. Private to capture/.
 #pragma once
 
 #include "base/vector.h"
 #include "capture/records.h"
 
-// Zeroed, it is that of no records.
+// A zeroed estimate is ready. Its value is `assumed` + `counted`.
 struct pair_estimate {
-	VECTOR(uint64_t) bounds; // by task: the most that it is likely to have
+	VECTOR(uint64_t) bounds; // by task: a likely upper bound on its pairs
 	uint64_t bound; // their sum
 	uint64_t assumed; // the bound when a record was last left uncounted
 	double counted; // since then
@@ -16,8 +16,8 @@ struct pair_estimate {
 	uint64_t resets;
 };
 
-// `runs` have been defined so far. Counting takes a probe for each branch, so it is left out while
-// the bound is no more than `room`, the pairs that the file is already allowed.
+// `runs` is the number of runs defined so far. Counting takes a hash lookup for each branch, so it
+// is skipped while the bound is within `room`, the number of pairs that the allowance covers.
 void pair_estimate_add(struct pair_estimate *estimate, const struct capture_branches *branches,
 		       uint32_t runs, uint64_t room);
 // A reader counts afresh after a reset record.

@@ -10,8 +10,8 @@
 #include "capture/footprint.h"
 #include "capture/schema.h"
 
-// Four times what sonde writes. Views walk the chain from each of its places.
-#define LONGEST_CHAIN 256
+// Four times what sonde writes. Views take quadratic time in the length of an inline chain.
+#define MAX_PLACES_PER_FRAME 256
 
 struct capture_decoder {
 	int fd; // owned
@@ -20,12 +20,11 @@ struct capture_decoder {
 	struct schema_state state;
 	VECTOR(char *) strings;
 	struct footprint footprint;
-	uint64_t allowance; // for the bytes before this block
+	uint64_t allowance; // the memory limit that the bytes before this block give
 	bool finished;
 	off_t start; // where the capture starts in its file
 	bool is_replay;
-	uint32_t
-		known[CAPTURE_KIND_LIMIT]; // in a replay: how many of each kind the first pass read
+	uint32_t known[CAPTURE_KIND_LIMIT]; // for a replay: the first pass's counts
 };
 
 static bool finish(struct capture *capture, struct error *damage)
@@ -57,7 +56,7 @@ void capture_reject(struct capture *capture)
 	malformed(capture);
 }
 
-static bool overlong(struct capture *capture)
+static bool data_after_end(struct capture *capture)
 {
 	return finish(capture,
 		      error_create(EBADMSG, "name captures one by one, without joining them",
@@ -69,11 +68,11 @@ static bool is_within_limits(struct capture *capture)
 	const struct capture_decoder *decoder = capture->decoder;
 	if (unlikely(decoder->footprint.bytes > decoder->allowance))
 		return finish(capture, allowance_refusal(capture->name, decoder->allowance));
-	if (unlikely(decoder->footprint.longest_chain > LONGEST_CHAIN))
+	if (unlikely(decoder->footprint.longest_chain > MAX_PLACES_PER_FRAME))
 		return finish(capture,
 			      error_create(EFBIG, "record again",
 					   "%s has more than %d functions inlined at one address",
-					   capture->name, LONGEST_CHAIN - 1));
+					   capture->name, MAX_PLACES_PER_FRAME - 1));
 	return true;
 }
 
@@ -93,8 +92,8 @@ struct error *capture_take_refusal(struct capture *capture)
 	return capture->damage && capture->damage->code == EFBIG ? TAKE(capture->damage) : NULL;
 }
 
-// Counts a record of the first pass. Most are samples, which must not wait for a call.
-static bool admit(struct capture *capture, const struct capture_record *record, size_t size)
+// Adds a record of the first pass to the footprint. Most are samples, which usually take none.
+static bool charge_record(struct capture *capture, const struct capture_record *record, size_t size)
 {
 	struct footprint *footprint = &capture->decoder->footprint;
 	if (record->kind == CAPTURE_SAMPLE && !capture->keeps_timeline)
@@ -129,10 +128,10 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 		struct reader payload = reader_slice(&decoder->block, reader_uleb(&decoder->block));
 		if (payload.overrun)
 			return malformed(capture);
-		// Read on, the ids of a second capture would be taken for those of the first.
+		// The ids of a second capture would be mistaken for those of the first.
 		if (decoder->state.count[CAPTURE_END] ||
 		    (kind == CAPTURE_META && decoder->state.count[CAPTURE_META]))
-			return overlong(capture);
+			return data_after_end(capture);
 		if (!kind || kind >= CAPTURE_KIND_LIMIT)
 			continue;
 		if (decoder->is_replay && decoder->state.count[kind] == decoder->known[kind]) {
@@ -146,7 +145,7 @@ static bool decode_record(struct capture *capture, struct capture_record *ret)
 		else if (!schema_decode(&decoder->state, decoder->strings.items,
 					(struct span){ payload.pos, payload.left }, ret))
 			return malformed(capture);
-		if (!decoder->is_replay && !admit(capture, ret, payload.left))
+		if (!decoder->is_replay && !charge_record(capture, ret, payload.left))
 			return false;
 		decoder->state.count[kind]++;
 		if (kind != CAPTURE_STRING)

@@ -1,8 +1,9 @@
 // Reads a capture in one pass, from a file or a pipe. Use it from one thread at a time.
 //
 // Definitions gather in the tables of `struct capture`, where an id is an index. Samples are not
-// kept: the caller pulls them one by one, so memory follows distinct stacks. Names may come after
-// the samples that need them, so look at a frame's places only once capture_next() has ended.
+// kept: the caller pulls them one by one, so memory grows only with the distinct stacks. Names may
+// come after the samples that need them, so look at a frame's places only once capture_next() has
+// ended.
 //
 // The reader checks every id, so callers may index the tables with any id that it hands out. A
 // stack's parent and a place's outer place always have smaller ids. The ids within a branches
@@ -14,7 +15,7 @@
 // Makes a capture of the perf recording in `fd`, of which `start` has been read. The caller owns
 // *ret_fd, a regular file.
 typedef struct error *capture_converter(int fd, struct span start, const char *name, int *ret_fd);
-// From now on, in the whole process, a perf recording opens as if it were a capture.
+// Sets the converter for the whole process, after which a perf recording opens like a capture.
 void capture_convert_with(capture_converter *convert);
 
 // Whether `path` is a regular file that starts like a capture or a perf recording.
@@ -22,8 +23,8 @@ bool capture_is_at(const char *path);
 
 // Opens `path`, or standard input for "-", and reads as far as the meta record.
 MUST_USE struct error *capture_open(const char *path, struct capture **ret);
-// The same, for a capture that is to be read twice. One that comes through a pipe is first copied
-// to a nameless file in $TMPDIR.
+// The same, for a capture that is to be read twice. A pipe is first copied to an unlinked file in
+// $TMPDIR.
 MUST_USE struct error *capture_open_to_replay(const char *path, struct capture **ret);
 // Frees the tables and all their strings.
 void capture_destroy(struct capture *capture);
@@ -34,18 +35,19 @@ int capture_descriptor(const struct capture *capture);
 
 // The next record that happens at a time (see capture_absorb()). False at the end.
 bool capture_next(struct capture *capture, struct capture_record *ret);
-// The same, passing over mappings. By the first such record, a trace has said that it is one.
+// The same, but it skips mappings. Once it has returned, `is_trace` is known.
 bool capture_next_event(struct capture *capture, struct capture_record *ret);
 
 // Ends the capture here, because of a fault within the latest record.
 void capture_reject(struct capture *capture);
 
-// A capture also ends where it passes a limit of docs/reference/input-limits.md. Once
-// capture_next() has ended, this takes that error out of its `damage`, or returns NULL.
+// Reading also ends at a limit of docs/reference/input-limits.md. Once capture_next() has ended,
+// this moves such an error out of `damage` to the caller, or returns NULL.
 MUST_USE struct error *capture_take_refusal(struct capture *capture);
-// Counts memory that the caller keeps for records that are not definitions. It may end the capture.
+// Charges memory that the caller keeps for other records than definitions to the capture's
+// allowance. Reading ends if that is exceeded.
 void capture_keep(struct capture *capture, uint64_t bytes);
-// How much memory the part of the file that has been read is allowed.
+// How much memory a reader may use, given the size of the file so far.
 uint64_t capture_allowance(const struct capture *capture);
 
 // Once capture_next() has ended, starts it again with the tables already full. It then gives

@@ -54,7 +54,7 @@ struct capture_meta {
 	uint64_t monotonic_ns, realtime_ns; // both clocks at time 0
 };
 
-// Time 0 is this much later than the meta record says. It comes before any record that has a time.
+// Time 0 is this much later than the meta record says. This record precedes all that have a time.
 struct capture_start {
 	uint64_t delay_ns;
 };
@@ -72,8 +72,7 @@ struct capture_event {
 };
 
 enum capture_image_kind {
-	CAPTURE_IMAGE_FILE, // addresses are the ELF file's own, or file offsets if it was
-			    // unreadable
+	CAPTURE_IMAGE_FILE, // the file's own addresses; if it was unreadable, offsets
 	CAPTURE_IMAGE_KERNEL, // run-time addresses
 	CAPTURE_IMAGE_ANONYMOUS, // generated or unmapped code of one process; run-time addresses
 	// All the scripts of one language, in every process. A frame is a line of a function, and
@@ -149,8 +148,8 @@ struct capture_sample {
 	uint32_t task, cpu, event, stack;
 	uint64_t weight; // in the event's unit
 	bool waiting; // the thread was off the CPU
-	// It counts as this many more samples, at the times before it. `weight` is that of them
-	// all.
+	// The record also stands for this many earlier samples. `weight` is the sum for all of
+	// them.
 	uint32_t repeats;
 };
 
@@ -171,7 +170,7 @@ struct capture_note {
 	const char *text;
 };
 
-// Something that the recording command wants its own readers to know. It comes before any sample.
+// A value that the recording command passes to its own readers. It comes before any sample.
 struct capture_setting {
 	const char *name, *value;
 };
@@ -183,7 +182,7 @@ enum capture_ending {
 	CAPTURE_ENDING_KILLED, // the command, by the signal `exit_status` - 128
 	CAPTURE_ENDING_INTERRUPTED, // Ctrl-C or another signal to sonde, while the command ran
 	CAPTURE_ENDING_OUTLIVED, // --duration or a request, and the command ran on
-	CAPTURE_ENDING_NO_COMMAND, // the target was not a command of ours, as with -p
+	CAPTURE_ENDING_NO_COMMAND, // sonde did not launch the target, as with -p
 	CAPTURE_ENDING_LIMIT,
 };
 
@@ -192,12 +191,13 @@ struct capture_end {
 	uint64_t duration_ns;
 	uint32_t exit_status;
 	uint64_t cpu_ns; // what the target used; 0 if unknown
-	uint64_t unseen_ns; // the part of that which no sample stands for
+	uint64_t unseen_ns; // the part of `cpu_ns` that no sample stands for
 	const char *unseen_cause; // a phrase; may be NULL
-	uint64_t idle_ns, own_ns; // of the CPUs and of sonde, where the scope covers them
+	uint64_t idle_ns, own_ns; // the CPUs' idle time and sonde's CPU time, if in the scope
 	uint32_t ending; // enum capture_ending, or one that a later version knows
-	uint64_t stopped_ns; // for how long we held threads to read their stacks
-	// Samples that got the stack of a later stop, and those of them that so lost kernel frames.
+	uint64_t stopped_ns; // for how long sonde stopped threads to read their stacks
+	// Truncated samples that got the stack of a nearby stop, and how many of them lost kernel
+	// frames.
 	uint64_t replaced, replaced_in_kernel;
 	uint64_t cut_by_limit; // samples that stay truncated because of the limit on stops
 	// With --wall: the sum of the threads' lifetimes, and two parts of it that have no sample.
@@ -206,7 +206,7 @@ struct capture_end {
 	uint64_t stackless_ns; // in waits whose stack was not read
 };
 
-// The totals of one event, just before the end record, which repeats some for the first event.
+// The totals of one event. The end record follows, and repeats the first event's unseen time.
 struct capture_tally {
 	uint32_t event;
 	uint64_t count; // sampled or not
@@ -214,7 +214,7 @@ struct capture_tally {
 	const char *unseen_cause; // may be NULL
 };
 
-// Why CPU time has no sample. These numbers are in files; capture/account.c has their words.
+// Why CPU time has no sample. These numbers are in files; capture/account.c describes each.
 enum capture_cause {
 	CAUSE_UNEXPLAINED,
 	CAUSE_KERNEL_DENIED,
@@ -254,7 +254,7 @@ struct capture_trace {
 enum capture_syscall_state {
 	CAPTURE_SYSCALL_RETURNED,
 	CAPTURE_SYSCALL_UNFINISHED, // its thread or the trace ended first, or its exit was lost
-	CAPTURE_SYSCALL_OPEN, // only an announcement: the call gets a second record later
+	CAPTURE_SYSCALL_OPEN, // the call is in progress, and gets a second record later
 };
 
 struct capture_syscall {
@@ -263,7 +263,7 @@ struct capture_syscall {
 	uint32_t task;
 	uint32_t stack; // 0 if none was taken
 	uint32_t state;
-	bool continued; // it was announced
+	bool continued; // an earlier record showed this call as open
 	uint32_t abi, number; // these and the rest are as in struct syscall_call
 	uint64_t args[6];
 	int64_t result;
@@ -288,7 +288,7 @@ enum capture_exact_kind {
 	CAPTURE_EXACT_BRANCHES, // it has runs and branches
 };
 
-// Says that the capture follows the program's own instructions. It comes before all that they give.
+// Says that the capture holds exact counts or branches. It comes before the first of them.
 struct capture_exact {
 	uint32_t kind;
 	uint64_t sample_period; // if not 0: one excerpt was kept for each this many branches
@@ -325,18 +325,18 @@ struct capture_run {
 struct capture_branches {
 	uint64_t time_ns; // by which they had run
 	uint32_t task;
-	// The first run does not follow from the thread's previous one: this is its start, an
-	// excerpt, or the first after an exec or a time when it was not followed. The run before
-	// then has no branch.
+	// The first run does not follow from the thread's previous one, which then ends in no
+	// branch. This is so at the thread's start, at an excerpt, after an exec, and after a gap
+	// in tracing.
 	bool is_fresh;
-	// How many runs with a branch this has; and of the thread's branches since its previous
-	// record, how many were left out.
+	// How many of these runs end in a branch, and how many branches were left out since the
+	// thread's previous record.
 	uint64_t count, skipped;
 	struct span runs; // see run_ids.h; borrowed, for as long as the record is the latest
 };
 
-// The next five are counts, written when a thread ends or on request. Equal ones add up. A function
-// is given by the frame of its first address, and is never an inlined one.
+// The next five are counts, written when a thread ends or on request. Records that differ only in
+// their counts add up. A function is given by the frame of its first address, and is never inlined.
 
 // How often the instruction at `frame` ran.
 struct capture_cost {
@@ -353,8 +353,7 @@ struct capture_context {
 
 struct capture_arc {
 	uint32_t task;
-	uint32_t site; // the frame of the call, the tail call or the instruction that a signal held
-		       // up
+	uint32_t site; // the frame of the call, tail call or instruction interrupted by a signal
 	uint32_t callee;
 	uint64_t calls;
 	uint64_t inclusive; // instructions while a call on this arc was open, each counted once

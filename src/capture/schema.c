@@ -5,7 +5,7 @@
 
 // Fields may be added to the end of a record: an older reader skips them, and a newer reader takes
 // those that a record lacks as 0. So a new id or string must be optional.
-const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
+const struct schema_field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 	[CAPTURE_META] = {
 		{ FIELD_STRING, AT(meta, writer), CAPTURE_STRING },
 		{ FIELD_STRING, AT(meta, engine), CAPTURE_STRING },
@@ -240,7 +240,7 @@ static ALWAYS_INLINE bool decode_build_id(struct reader *r, struct build_id *ret
 	return ret->size == bytes.size;
 }
 
-static ALWAYS_INLINE bool decode_field(const struct field *field, uint64_t *previous,
+static ALWAYS_INLINE bool decode_field(const struct schema_field *field, uint64_t *previous,
 				       const uint32_t *counts, char *const *strings,
 				       struct reader *r, void *member)
 {
@@ -275,7 +275,7 @@ static ALWAYS_INLINE bool decode_fields(enum capture_kind kind, struct schema_st
 {
 #pragma GCC unroll 20
 	for (size_t i = 0; i < SCHEMA_MAX_FIELDS; i++) {
-		const struct field *field = &schema[kind][i];
+		const struct schema_field *field = &schema[kind][i];
 		if (field->type == FIELD_END)
 			break;
 		if (!decode_field(field, &state->previous[kind][i], state->count, strings, &r,
@@ -285,7 +285,7 @@ static ALWAYS_INLINE bool decode_fields(enum capture_kind kind, struct schema_st
 	return !r.overrun;
 }
 
-// For samples the compiler goes through the table, which makes them three times as fast.
+// With a constant kind the compiler unrolls the table, which decodes samples three times as fast.
 bool schema_decode(struct schema_state *state, char *const *strings, struct span payload,
 		   struct capture_record *ret)
 {

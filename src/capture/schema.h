@@ -7,7 +7,7 @@
 #define SCHEMA_MAX_FIELDS 20
 #define SCHEMA_MAX_STRINGS 12 // fields of one record that are strings or bytes
 
-enum field_type {
+enum schema_field_type {
 	FIELD_END,
 	FIELD_NUMBER, // unsigned LEB128
 	FIELD_DELTA, // signed LEB128: the change since the last record of this kind
@@ -17,16 +17,16 @@ enum field_type {
 	FIELD_BUILD_ID, // the same, for a struct build_id
 };
 
-struct field {
+struct schema_field {
 	uint8_t type;
 	uint8_t offset, size; // within the record's struct
-	uint8_t refers_to; // the kind of definition that the value must be an id of, or 0
+	uint8_t refers_to; // the kind of record whose id the value is, or 0
 	bool optional; // whether that id may be 0
 	bool omitted_if_zero; // only for a record's last field: a value of 0 is not written
 	uint8_t limit; // if not 0, the value must be less: it is used as an index
 };
 
-extern const struct field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS];
+extern const struct schema_field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS];
 
 // What writer and reader both keep track of, record by record.
 struct schema_state {

@@ -3,35 +3,36 @@
 #include "base/map.h"
 #include "capture/schema.h"
 
-struct subset {
+struct capture_subset {
 	struct capture *capture;
-	// By kind and old id: at first whether it is used, and once it is written its new id.
+	// Indexed by kind and old id. A flag that the record is used; once it is written, its new
+	// id.
 	VECTOR(uint32_t) ids[CAPTURE_KIND_LIMIT];
 	struct id_map pids;
 };
 
-static void subset_deinit(struct subset *subset)
+static void subset_deinit(struct capture_subset *subset)
 {
 	array_for_each(ids, subset->ids)
 		vector_free(ids);
 	id_map_free(&subset->pids);
 }
 
-static uint32_t *id_of(struct subset *subset, enum capture_kind kind, uint32_t old)
+static uint32_t *id_of(struct capture_subset *subset, enum capture_kind kind, uint32_t old)
 {
 	if (old >= subset->ids[kind].count)
 		vector_resize(&subset->ids[kind], old + 1);
 	return &subset->ids[kind].items[old];
 }
 
-static void mark_sample(struct subset *subset, const struct capture_sample *sample)
+static void mark_sample(struct capture_subset *subset, const struct capture_sample *sample)
 {
 	*id_of(subset, CAPTURE_TASK, sample->task) = true;
 	*id_of(subset, CAPTURE_STACK, sample->stack) = true;
 	id_map_put(&subset->pids, subset->capture->tasks.items[sample->task].pid);
 }
 
-static void mark_code(struct subset *subset)
+static void mark_code(struct capture_subset *subset)
 {
 	const struct capture *capture = subset->capture;
 	for (size_t id = capture->stacks.count; id-- > CAPTURE_ROOT_LIMIT;) {
@@ -51,9 +52,9 @@ static void mark_code(struct subset *subset)
 }
 
 // False if the record refers to something that was left out.
-static bool renumber(struct subset *subset, struct capture_record *record)
+static bool renumber(struct capture_subset *subset, struct capture_record *record)
 {
-	for (const struct field *field = schema[record->kind]; field->type; field++) {
+	for (const struct schema_field *field = schema[record->kind]; field->type; field++) {
 		uint32_t *id = (void *)((char *)&record->meta + field->offset);
 		if (field->refers_to && field->type != FIELD_STRING && *id &&
 		    !(*id = *id_of(subset, field->refers_to, *id)))
@@ -62,7 +63,7 @@ static bool renumber(struct subset *subset, struct capture_record *record)
 	return true;
 }
 
-static bool is_wanted(struct subset *subset, struct capture_record *record, uint32_t id,
+static bool is_wanted(struct capture_subset *subset, struct capture_record *record, uint32_t id,
 		      capture_record_filter *keeps, void *context)
 {
 	switch (record->kind) {
@@ -86,7 +87,7 @@ static bool is_wanted(struct subset *subset, struct capture_record *record, uint
 struct error *capture_write_subset(struct capture *capture, capture_record_filter *keeps,
 				   void *context, struct capture_writer *writer)
 {
-	AUTO(subset_deinit) struct subset subset = { capture };
+	AUTO(subset_deinit) struct capture_subset subset = { capture };
 	struct capture_record record;
 	while (capture_next(capture, &record)) {
 		if (record.kind == CAPTURE_SAMPLE && keeps(context, capture, &record))

@@ -5,8 +5,8 @@
 #include "capture/reader.h"
 #include "capture/writer.h"
 
-// Whether to copy a record, which it may change. It is asked about all but those definitions, and
-// must answer the same each time for a sample.
+// Returns whether to copy a record, which it may change. It is not called for tasks, images,
+// stacks, names or mappings. It sees each sample twice, and must answer the same both times.
 typedef bool capture_record_filter(void *context, const struct capture *capture,
 				   struct capture_record *record);
 

@@ -16,7 +16,7 @@
 _Static_assert(CONTAINER_FULL_BLOCK + SCHEMA_MAX_STRINGS * LONGEST_STRING < CONTAINER_MAX_BLOCK,
 	       "a record and its strings must fit in a block");
 
-// A short name is not worth demangling here, since it has little to refer back to.
+// A short mangled name has few back references, so its growth is assumed instead of measured.
 #define SHORT_NAME 96
 #define SHORT_NAME_GROWTH 16
 
@@ -76,19 +76,21 @@ void capture_writer_destroy(struct capture_writer *writer)
 	free(writer);
 }
 
-static uint64_t whole_footprint(const struct capture_writer *writer)
+static uint64_t total_footprint(const struct capture_writer *writer)
 {
 	uint64_t pairs = writer->pairs.assumed + (uint64_t)writer->pairs.counted;
 	return writer->footprint.bytes + BRANCH_PAIR_BYTES * pairs;
 }
 
-// Where records compress as well as a bomb's, the file must grow to be allowed their memory.
+// A reader allows a file memory in proportion to its size, to refuse decompression bombs. If the
+// records compress too well for that, this pads the file.
 static void pad(struct capture_writer *writer)
 {
 	uint64_t size = writer->size + writer->output.size;
-	// Names have an allowance to themselves.
-	uint64_t least = allowance_least_size(MAX(whole_footprint(writer), writer->demangled_size));
-	container_put_padding(&writer->output, least - MIN(least, size));
+	// Demangled names have a separate allowance of the same size.
+	uint64_t min_size =
+		allowance_least_size(MAX(total_footprint(writer), writer->demangled_size));
+	container_put_padding(&writer->output, min_size - MIN(min_size, size));
 }
 
 static void flush_locked(struct capture_writer *writer)
@@ -104,7 +106,7 @@ static void flush_locked(struct capture_writer *writer)
 	writer->block.size = output->size = 0;
 }
 
-// Its bytes are those of the payload, which is left empty, and then those of `tail`.
+// The record's bytes are those of `writer->payload`, which is emptied, followed by `tail`.
 static uint32_t put_record(struct capture_writer *writer, enum capture_kind kind, struct span tail)
 {
 	struct buffer *block = &writer->block, *payload = &writer->payload;
@@ -130,12 +132,11 @@ static uint32_t string_id(struct capture_writer *writer, const char *text)
 	return id;
 }
 
-static uint64_t field_value(struct capture_writer *writer, const struct field *field,
+static uint64_t field_value(struct capture_writer *writer, const struct schema_field *field,
 			    const void *member)
 {
 	if (field->type == FIELD_STRING) {
-		// A reader stops at a string that is missing, which would cost the rest of the
-		// capture.
+		// A reader stops at a missing string, which would lose the rest of the capture.
 		const char *text = *(const char *const *)member;
 		return string_id(writer, text || field->optional ? text : "");
 	}
@@ -144,11 +145,11 @@ static uint64_t field_value(struct capture_writer *writer, const struct field *f
 	return value;
 }
 
-// Fills the payload, but for the bytes of a last field, which it returns: a trace of branches is
-// gigabytes of those, and is copied once less.
+// Fills `writer->payload`. If the last field is bytes, it returns them instead of copying them,
+// since a trace of branches has gigabytes of those.
 static struct span put_fields(struct capture_writer *writer, const struct capture_record *record)
 {
-	const struct field *fields = schema[record->kind];
+	const struct schema_field *fields = schema[record->kind];
 	const char *members = (const char *)&record->meta;
 	struct buffer *out = &writer->payload;
 
@@ -227,9 +228,9 @@ void capture_writer_release(struct capture_writer *writer)
 }
 
 // The mirror outlasts the caller's strings, so it gets the writer's own copies.
-static void reflect(struct capture_writer *writer, struct capture_record record)
+static void add_to_mirror(struct capture_writer *writer, struct capture_record record)
 {
-	for (const struct field *field = schema[record.kind]; field->type; field++) {
+	for (const struct schema_field *field = schema[record.kind]; field->type; field++) {
 		if (field->type != FIELD_STRING)
 			continue;
 		const char **text = (void *)((char *)&record.meta + field->offset);
@@ -258,7 +259,7 @@ uint32_t capture_write(struct capture_writer *writer, const struct capture_recor
 	writer->demangled_size += name_size;
 	uint32_t id = writer->fd < 0 ? ++writer->state.count[record->kind] : encode(writer, record);
 	if (writer->observe)
-		reflect(writer, *record);
+		add_to_mirror(writer, *record);
 	pthread_mutex_unlock(&writer->lock);
 	return id;
 }
@@ -295,8 +296,8 @@ struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t du
 	flush_locked(writer);
 	struct capture_cut cut = { writer->fd, writer->size, .failure = writer->failure };
 	if (!writer->state.count[CAPTURE_END]) {
-		// An end record has no differences and no new strings, so it leaves nothing but its
-		// count.
+		// An end record has no deltas and no new strings, so only its count has to be
+		// undone.
 		struct capture_record end = { CAPTURE_END, .end.duration_ns = duration_ns };
 		put_record(writer, CAPTURE_END, put_fields(writer, &end));
 		writer->state.count[CAPTURE_END]--;
@@ -327,7 +328,7 @@ uint64_t capture_writer_size(struct capture_writer *writer)
 uint64_t capture_writer_footprint(struct capture_writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
-	uint64_t bytes = whole_footprint(writer);
+	uint64_t bytes = total_footprint(writer);
 	pthread_mutex_unlock(&writer->lock);
 	return bytes;
 }

@@ -2,7 +2,7 @@
 
 #include "base/shortage.h"
 
-#define MOST_OF_SERIES 3
+#define MAX_NOTES_PER_SERIES 3
 
 void notes_init(struct notes *notes, struct capture_writer *writer)
 {
@@ -28,13 +28,13 @@ static struct note_series *series_of(struct notes *notes, const char *format)
 	return vector_last(&notes->series);
 }
 
-static const char *add(struct notes *notes, bool in_series, const char *format, va_list args)
+// `series` is the format of the note's series, or NULL.
+static const char *add(struct notes *notes, const char *series, const char *text)
 {
-	AUTO_FREE char *text = xvasprintf(format, args);
 	pthread_mutex_lock(&notes->lock);
 	if (!string_set_find(&notes->texts, text) &&
-	    (!in_series ||
-	     string_set_add(&series_of(notes, format)->texts, text) <= MOST_OF_SERIES)) {
+	    (!series ||
+	     string_set_add(&series_of(notes, series)->texts, text) <= MAX_NOTES_PER_SERIES)) {
 		string_set_add(&notes->texts, text);
 		CAPTURE_WRITE(notes->writer, CAPTURE_NOTE, .note = { text });
 	}
@@ -45,19 +45,14 @@ static const char *add(struct notes *notes, bool in_series, const char *format, 
 
 const char *notes_add(struct notes *notes, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	const char *text = add(notes, false, format, args);
-	va_end(args);
-	return text;
+	AUTO_FREE char *text = FORMATTED(format);
+	return add(notes, NULL, text);
 }
 
 void notes_add_file(struct notes *notes, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	add(notes, true, format, args);
-	va_end(args);
+	AUTO_FREE char *text = FORMATTED(format);
+	add(notes, format, text);
 }
 
 const char *notes_get(struct notes *notes, size_t index)
@@ -71,17 +66,17 @@ const char *notes_get(struct notes *notes, size_t index)
 
 void notes_finish(struct notes *notes)
 {
-	int lack = shortage_met();
-	if (lack)
+	int shortage = shortage_met();
+	if (shortage)
 		notes_add(notes, "%s ran out, so names, callers or samples may be missing; %s",
-			  lack == EMFILE ? "descriptors" : "memory", shortage_remedy(lack));
+			  shortage == EMFILE ? "descriptors" : "memory", shortage_remedy(shortage));
 	vector_for_each(series, &notes->series) {
 		size_t count = series->texts.strings.count;
 		const char *last = string_set_text(&series->texts, count);
-		if (count == MOST_OF_SERIES + 1)
+		if (count == MAX_NOTES_PER_SERIES + 1)
 			notes_add(notes, "%s", last);
-		else if (count > MOST_OF_SERIES)
+		else if (count > MAX_NOTES_PER_SERIES)
 			notes_add(notes, "%zu more notes are not listed, such as: %s",
-				  count - MOST_OF_SERIES, last);
+				  count - MAX_NOTES_PER_SERIES, last);
 	}
 }

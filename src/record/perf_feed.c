@@ -60,13 +60,13 @@ void perf_feed_change(struct recorder *recorder, const struct perf_record *recor
 	else if (record->type == PERF_RECORD_THROTTLE)
 		recorder_loss(recorder,
 			      (struct capture_loss){ event.time_ns, CAPTURE_LOSS_THROTTLE, 1 });
-	else if (event.pid > 0 && event.tid > 0) // tasks beyond the PID namespace have the id 0
+	else if (event.pid > 0 && event.tid > 0) // a task outside the PID namespace has id 0
 		feed_task(&recorder->tasks, event, record);
 }
 
-// The CPU notes where a precise event happened, and interrupts the thread some instructions later.
-// Only the pc is sure to be the event's; the callchain is always the interrupt's.
-static void allow_for_skid(struct raw_stack *raw, const struct perf_sample *sample)
+// The CPU records where a precise event happened, and interrupts the thread some instructions
+// later. Only the pc is sure to be the event's; the callchain is always the interrupt's.
+static void handle_skid(struct raw_stack *raw, const struct perf_sample *sample)
 {
 	bool has_changed_mode = raw->in_kernel != (raw->kernel_frames.size > 0);
 	if (raw->in_kernel && has_changed_mode) {
@@ -94,7 +94,7 @@ struct raw_stack perf_feed_stack(const struct perf_sample *sample,
 	}
 	if (raw.registers && attr->precise_ip && sample->callchain.size &&
 	    !(raw.in_kernel && attr->exclude_kernel))
-		allow_for_skid(&raw, sample);
+		handle_skid(&raw, sample);
 	// A counter's interrupt can arrive just after the thread has entered the kernel.
 	if (raw.in_kernel && !attr->exclude_kernel && !raw.kernel_frames.size)
 		raw.kernel_frames = (struct span){ (const void *)&sample->ip, sizeof(sample->ip) };

@@ -1,15 +1,16 @@
-// The way from a decoded perf record to the recorder. The live engine and the importer both take
-// it, so a recording from real hardware tests what runs live. Use it from the recording thread.
+// Passes decoded perf records to the recorder. The live engine and the importer both use it, so
+// importing a recording from real hardware tests the live code too. Use it from the recording
+// thread.
 #pragma once
 
 #include "perfabi/records.h"
 #include "record/recorder.h"
 
-// Who wrote a record, and when by the capture's clock.
+// The task that a record is about, and its time since the start of the capture.
 struct task_event perf_feed_event(const struct recorder *recorder,
 				  const struct perf_record *record);
 
-// Takes a mapping, a name, a fork, an exit, a loss or a throttling, and ignores all else.
+// Handles the record of a mapping, rename, exec, fork, exit, loss or throttling. It ignores others.
 void perf_feed_change(struct recorder *recorder, const struct perf_record *record);
 
 // A sample's stack, which borrows from the sample and from `registers`.
@@ -24,6 +25,6 @@ struct capture_sample perf_feed_sample(struct recorder *recorder, struct thread 
 struct branch_excerpt perf_feed_excerpt(struct recorder *recorder,
 					const struct perf_event_attr *attr,
 					const struct perf_record *record);
-// Stores that, if there is any, as an excerpt of its own.
+// Writes the sample's branch stack, if it has one, as a separate excerpt.
 void perf_feed_branches(struct recorder *recorder, struct thread *thread,
 			const struct perf_event_attr *attr, const struct perf_record *record);

@@ -13,9 +13,9 @@
 // Enough to get a debug file and then its supplement from a slow server.
 #define DOWNLOAD_WAIT_NS (7 * NS_PER_S)
 #define LONGEST_DOWNLOAD_WAIT_S 86400
-#define DRAIN_NS (2 * NS_PER_MS) // of each tick
+#define DRAIN_NS (2 * NS_PER_MS) // the time that one tick may spend on the backlog
 #define RECORDS_AT_ONCE 64
-#define NAMES_SIZE_OF_FRAME 256
+#define NAME_BYTES_PER_FRAME 256
 
 static uint64_t choose_download_wait_ns(struct notes *notes)
 {
@@ -136,8 +136,9 @@ static struct unwind_mapping *find_mapping(void *process, uint64_t address)
 	return (struct unwind_mapping *)process_find_mapping(process, address);
 }
 
-// Inside exec, the saved registers are those of a program that is gone. Inside exit the memory is
-// gone, and a new thread has not touched its stack before its first return from the kernel.
+// Whether a thread in the kernel has no user stack to unwind. Inside exec, the saved registers are
+// those of a program that is gone. Inside exit the memory is gone, and a new thread has not touched
+// its stack before its first return from the kernel.
 static bool lacks_user_stack(const struct process *process, const struct raw_stack *raw)
 {
 	if (!raw->registers)
@@ -268,7 +269,7 @@ void recorder_loss(struct recorder *recorder, struct capture_loss loss)
 {
 	if (!loss.count)
 		return;
-	if (recorder->backlog.first) // it has its place among them
+	if (recorder->backlog.first) // keep it in order with the queued records
 		RECORDER_WRITE_NAMED(recorder, CAPTURE_LOSS, .loss = loss);
 	else
 		CAPTURE_WRITE(recorder->writer, CAPTURE_LOSS, .loss = loss);
@@ -323,7 +324,7 @@ void recorder_skip_downloads(struct recorder *recorder)
 
 uint64_t recorder_unwritten_names_size(const struct recorder *recorder)
 {
-	return (uint64_t)namer_most_unnamed(recorder->stacks.namer) * NAMES_SIZE_OF_FRAME;
+	return (uint64_t)namer_max_unnamed(recorder->stacks.namer) * NAME_BYTES_PER_FRAME;
 }
 
 struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end)

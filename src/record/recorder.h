@@ -1,5 +1,6 @@
-// Turns an engine's raw events into a capture: it follows the target's tasks, unwinds each stack at
+// Turns an engine's raw events into a capture: it tracks the target's tasks, unwinds each stack at
 // once, interns it, and has its frames named. Raw stack bytes go no further than here.
+// docs/internals/recording.md follows a sample through it.
 //
 // An engine reports forks, execs and mappings straight to `tasks`. One thread at a time makes
 // calls.
@@ -16,20 +17,19 @@ struct raw_stack {
 	const struct registers *registers; // in user space; NULL if the thread has none
 	struct stack_copy copy;
 	uint64_t later_pc; // of a precise sample: see struct unwind_request
-	bool is_foreign; // the thread runs in a mode that we cannot unwind, such as 32-bit x86
+	bool is_foreign; // the thread runs in a mode that sonde cannot unwind, such as 32-bit x86
 	bool in_kernel;
 	struct span kernel_frames; // 64-bit addresses, innermost first
-	struct span
-		user_frames; // the same, found by frame pointers; used if there are no registers
-	bool is_partial; // if it has no user part, that does not mean that the thread had none
+	struct span user_frames; // a callchain of that form; used if there are no registers
+	bool is_partial; // the user part may be absent although the thread had one
 };
 
 struct recorded_stack {
 	uint32_t id;
 	enum capture_root root;
 	size_t depth; // frames, the kernel's included
-	uint64_t missing; // if it was cut for want of stack bytes: their address
-	uint64_t extent; // as the unwinder gives it
+	uint64_t missing; // if it is truncated because the copy lacked a word: that word's address
+	uint64_t extent; // see struct unwind_result
 };
 
 struct cpu_tally {
@@ -44,20 +44,20 @@ struct recorder {
 	struct branch_stacks branch_stacks;
 	uint64_t samples, truncated, lost;
 	uint64_t flushed_samples; // as of the last tick that wrote them out
-	uint64_t in_kernel; // stacks that were taken there
+	uint64_t in_kernel; // how many stacks were taken in the kernel
 	VECTOR(struct cpu_tally) cpus;
 	struct buffer rates; // such as "cycles at 999 Hz", for each event
-	uint64_t gapped; // stacks of `user_frames` that may skip a caller
+	uint64_t gapped; // how many callchains may skip a caller
 	uint64_t flush_period_ns; // a second, unless the caller shortens it
-	uint64_t download_wait_ns; // how long names are worth waiting for, at the end
-	bool is_shown_live; // so that is also the limit before the end
+	uint64_t download_wait_ns; // how long to wait at the end for downloads of debug files
+	bool is_shown_live; // names are shown while recording, so that limit applies throughout
 	// If set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;
 	struct binary_set binaries;
 	struct stacks stacks;
 
-	// The rest is private to this layer.
+	// The rest is private to record/, except that recorder_unwind() returns `frames`.
 	struct unwind_frame *frames; // of the latest stack, as the unwinder found them
 	struct frame_list list; // the same stack, as a runtime listed it
 	struct trace_backlog backlog;
@@ -67,7 +67,7 @@ struct recorder {
 // Writes the meta record. `command` is what the user ran, and ends with NULL.
 struct recorder *recorder_create(struct capture_writer *writer, const char *engine,
 				 char *const command[]);
-// For events that something else has recorded. It borrows `past`, and fills in the meta's writer.
+// For importing another tool's recording. It borrows `past`, and fills in the meta's writer.
 struct recorder *recorder_create_past(struct capture_writer *writer, struct capture_meta meta,
 				      const struct past_recording *past);
 void recorder_destroy(struct recorder *recorder);
@@ -78,8 +78,8 @@ static inline uint64_t recorder_now_ns(const struct recorder *recorder)
 	return now_ns() - recorder->start_ns;
 }
 
-// Reads ahead what names the code of the C library that sonde itself runs on, unless it carries
-// its own.
+// Preloads the symbols and DWARF of sonde's own C library, which is usually the target's too. It
+// does nothing where sonde runs on a bundled C library.
 void recorder_expect_libc(struct recorder *recorder);
 
 // Defines an event, and returns its id.
@@ -91,15 +91,15 @@ struct unwind_result recorder_unwind(struct recorder *recorder, struct process *
 // Unwinds a stack, passes it through the process's runtime if it has one, and interns it.
 struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
 				     uint64_t time_ns, const struct raw_stack *raw);
-// `sample` lacks only its stack.
+// Writes `sample`, with its stack set from `stack`.
 void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 		     struct recorded_stack stack);
 // The counts of one CPU. The pointer lasts until the next call.
 struct cpu_tally *recorder_cpu(struct recorder *recorder, uint32_t cpu);
 void recorder_loss(struct recorder *recorder, struct capture_loss loss);
 
-// For the records of a trace, which a reader wants only after the names of their frames.
-// Shorthand: RECORDER_WRITE_NAMED(recorder, CAPTURE_EXIT, .exit = { ... })
+// Writes a record of a trace once all earlier frames have names; see trace_backlog.h. For example:
+// RECORDER_WRITE_NAMED(recorder, CAPTURE_EXIT, .exit = { ... })
 #define RECORDER_WRITE_NAMED(recorder, record_kind, ...) \
 	trace_backlog_write(&(recorder)->backlog,        \
 			    &(struct capture_record){ .kind = (record_kind), __VA_ARGS__ })
@@ -111,9 +111,9 @@ MUST_USE struct error *recorder_tick(struct recorder *recorder);
 bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns);
 // Whether any frame waits for a download.
 bool recorder_is_downloading(const struct recorder *recorder);
-// Has those frames named without, and a note say so.
+// Names those frames without the downloads, and adds a note that says so.
 void recorder_skip_downloads(struct recorder *recorder);
-// How many bytes the names that are yet to be written will take, at a generous guess.
+// A generous estimate of the bytes that the names still to be written will take.
 uint64_t recorder_unwritten_names_size(const struct recorder *recorder);
 // Completes the capture, once all frames are named. It skips downloads after `download_wait_ns`.
 MUST_USE struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end);

@@ -13,9 +13,9 @@ struct thread;
 struct runtime_stack {
 	const struct thread *thread;
 	uint64_t time_ns; // of the event; the thread may have run on since
-	// The registers, the stack's bytes and the mappings. With other registers, a copy of it
-	// lets unwind() go on beyond frames that only the runtime can leave. An imported callchain
-	// has no registers and no bytes.
+	// The registers, the stack's bytes and the mappings. To unwind past frames that only the
+	// runtime understands, pass unwind() a copy with other registers. An imported callchain has
+	// no registers and no bytes.
 	const struct unwind_request *request;
 	const struct unwind_frame *frames; // innermost first
 	struct unwind_result result; // with the number of those frames

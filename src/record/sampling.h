@@ -10,23 +10,23 @@ struct sampling_setup {
 	struct recorder *recorder;
 	const struct scope *scope;
 	uint32_t frequency_hz;
-	bool never_stops; // leave a stack cut, rather than stop its thread for a moment
+	bool never_stops; // leave a stack truncated, rather than stop its thread to read it
 	bool is_background; // it runs for days, so it wakes seldom and takes small buffers
-	bool wall; // sample waiting threads too, which takes a timer as the event
+	bool wall; // sample waiting threads too; the event must be a timer
 	struct event_specs events; // none for the default
 	uint64_t period; // if set, in place of the frequency
 	uint64_t branch_filter; // if set, samples hold branch stacks: PERF_SAMPLE_BRANCH_* bits
 };
 
-// Attaching to thousands of threads takes a good part of a second, in which nothing is sampled. So
-// time 0 of such a recording is moved to the end of that. Ask before defining any event.
+// Whether time 0 should move to the end of the attach, which takes a good part of a second for
+// thousands of threads and yields no samples. Call it before defining any event.
 static inline bool sampling_moves_start(const struct sampling_setup *setup)
 {
 	return setup->scope->kind != SCOPE_COMMAND && !setup->is_background &&
 	       !setup->recorder->rates.size;
 }
 
-// Makes this moment time 0. All that the recorder has been told so far must have the time 0.
+// Makes this moment time 0. Every event that the recorder has had so far must have the time 0.
 static inline void sampling_move_start(struct recorder *recorder)
 {
 	uint64_t delay_ns = recorder_now_ns(recorder);

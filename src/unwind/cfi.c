@@ -69,7 +69,7 @@ bool cfi_row_to_layout(Dwarf_Frame *row, const struct arch *arch, struct frame_l
 	if (rule == AT_CFA_OFFSET || rule == OTHER)
 		return false;
 	for_each_register(number, arch->callee_saved | UINT32_C(1) << arch->ra) {
-		// libdw does not tell "undefined" from "not mentioned", which means unchanged.
+		// libdw reports "undefined" also for "not mentioned", which means unchanged.
 		rule = register_rule(row, (int)number, &offset);
 		if (rule == IS_CFA || rule == OTHER)
 			return false;

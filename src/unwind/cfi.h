@@ -1,4 +1,4 @@
-// Reads one row of call frame information through libdw. Private to this layer.
+// Reads one row of call frame information through libdw. Private to unwind/.
 #pragma once
 
 #include "image/image.h"
@@ -9,5 +9,5 @@ Dwarf_Frame *cfi_row_at(struct image *image, uint64_t address);
 // Whether the row says that there is no caller.
 bool cfi_row_is_outermost(Dwarf_Frame *row);
 
-// Nearly every row is a plain layout. False for one that needs step_by_cfi().
+// Converts the row, as nearly all allow. Returns false for a row that needs step_by_cfi().
 bool cfi_row_to_layout(Dwarf_Frame *row, const struct arch *arch, struct frame_layout *ret);

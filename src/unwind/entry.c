@@ -55,7 +55,7 @@ bool entry_starts_function(struct image *image, uint64_t address)
 	       range.start == address;
 }
 
-bool entry_is_shared(struct image *image, uint64_t address, uint64_t other)
+bool entry_same_function(struct image *image, uint64_t address, uint64_t other)
 {
 	struct image_range range;
 	return image_cfi_range(image, address, &range) && range_holds(range, other);

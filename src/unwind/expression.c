@@ -4,7 +4,7 @@
 
 #define MAX_OPERATIONS 1024 // branches can loop
 
-struct machine {
+struct evaluator {
 	struct step *step;
 	uint64_t cfa;
 	uint64_t stack[32];
@@ -12,34 +12,34 @@ struct machine {
 	bool failed; // sticky
 };
 
-static void push(struct machine *m, uint64_t value)
+static void push(struct evaluator *m, uint64_t value)
 {
 	m->failed |= m->depth == ARRAY_LEN(m->stack);
 	if (!m->failed)
 		m->stack[m->depth++] = value;
 }
 
-static uint64_t peek(struct machine *m, uint64_t below_top)
+static uint64_t peek(struct evaluator *m, uint64_t below_top)
 {
 	m->failed |= below_top >= m->depth;
 	return m->failed ? 0 : m->stack[m->depth - 1 - below_top];
 }
 
-static uint64_t pop(struct machine *m)
+static uint64_t pop(struct evaluator *m)
 {
 	uint64_t value = peek(m, 0);
 	m->depth -= !m->failed;
 	return value;
 }
 
-static void push_register(struct machine *m, uint64_t number, uint64_t offset)
+static void push_register(struct evaluator *m, uint64_t number, uint64_t offset)
 {
 	uint64_t value = 0;
 	m->failed |= !register_get(m->step->callee, number, &value);
 	push(m, value + offset);
 }
 
-static void dereference(struct machine *m, uint64_t size)
+static void dereference(struct evaluator *m, uint64_t size)
 {
 	uint64_t address = pop(m), value = 0;
 	m->failed = m->failed || size - 1 >= sizeof(value) || !step_load(m->step, address, &value);
@@ -48,7 +48,7 @@ static void dereference(struct machine *m, uint64_t size)
 }
 
 // Moves the top entry down, below the next `places`.
-static void sink(struct machine *m, size_t places)
+static void rotate_down(struct evaluator *m, size_t places)
 {
 	peek(m, places);
 	if (m->failed)
@@ -58,7 +58,7 @@ static void sink(struct machine *m, size_t places)
 	*lowest = top;
 }
 
-static uint64_t binary(struct machine *m, uint8_t atom, uint64_t a, uint64_t b)
+static uint64_t apply_binary(struct evaluator *m, uint8_t atom, uint64_t a, uint64_t b)
 {
 	int64_t signed_a = (int64_t)a, signed_b = (int64_t)b;
 	switch (atom) {
@@ -105,7 +105,7 @@ static uint64_t binary(struct machine *m, uint8_t atom, uint64_t a, uint64_t b)
 }
 
 // Runs any operation but a branch.
-static void operate(struct machine *m, const Dwarf_Op *op)
+static void operate(struct evaluator *m, const Dwarf_Op *op)
 {
 	uint64_t top;
 	switch (op->atom) {
@@ -132,9 +132,9 @@ static void operate(struct machine *m, const Dwarf_Op *op)
 	case DW_OP_drop:
 		return (void)pop(m);
 	case DW_OP_swap:
-		return sink(m, 1);
+		return rotate_down(m, 1);
 	case DW_OP_rot:
-		return sink(m, 2);
+		return rotate_down(m, 2);
 	case DW_OP_deref:
 		return dereference(m, sizeof(uint64_t));
 	case DW_OP_deref_size:
@@ -153,7 +153,7 @@ static void operate(struct machine *m, const Dwarf_Op *op)
 		return;
 	default:
 		top = pop(m);
-		return push(m, binary(m, op->atom, pop(m), top));
+		return push(m, apply_binary(m, op->atom, pop(m), top));
 	}
 }
 
@@ -170,7 +170,7 @@ static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *b
 bool expression_evaluate(struct step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
 			 uint64_t *ret)
 {
-	struct machine m = { .step = step, .cfa = cfa };
+	struct evaluator m = { .step = step, .cfa = cfa };
 	for (size_t next = 0, done = 0; next < count && !m.failed; done++) {
 		const Dwarf_Op *op = &ops[next++];
 		if (op->atom != DW_OP_skip && op->atom != DW_OP_bra)

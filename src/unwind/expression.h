@@ -1,12 +1,12 @@
-// The DWARF expressions of call frame information, as libdw decodes them. Private to this layer.
+// The DWARF expressions of call frame information, as libdw decodes them. Private to unwind/.
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "unwind/step_state.h"
 
-// Evaluates over the callee's registers and the stack copy. False if the expression is malformed,
-// runs too long, or needs something that is not there.
+// Evaluates with the callee's registers and the stack copy. Returns false if the expression is
+// malformed, runs too long, or needs an unknown register or a word outside the copy.
 bool expression_evaluate(struct step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
 			 uint64_t *ret);
 

@@ -1,4 +1,5 @@
-// What an unwind table holds. Private to this layer.
+// The contents of an unwind table: for each address, a rule for finding the caller. The CFA, or
+// canonical frame address, is the caller's sp at the call. Private to unwind/.
 #pragma once
 
 #include "base/map.h"
@@ -6,15 +7,16 @@
 #include "unwind/table.h"
 
 enum rule_kind {
-	// The two quick kinds need only sp and fp, and are complete in the rule itself.
+	// These two are the fast path: the CFA is sp or fp plus an offset, and the rule has all
+	// else.
 	RULE_FROM_SP,
 	RULE_FROM_FP,
 	RULE_LAYOUT,
 	RULE_CFI_ROW,
 	RULE_SIGNAL, // the trampoline that a signal handler returns to
 	RULE_OUTERMOST,
-	RULE_PLANTED, // a function's start, as the return address at the bottom of a fresh stack
-	RULE_NONE, // no CFI: it takes a guess
+	RULE_FAKE_RETURN, // a function's start, put at the bottom of a new stack
+	RULE_NONE, // there is no CFI, so a guess is needed
 };
 
 struct rule {
@@ -22,10 +24,10 @@ struct rule {
 	int16_t ra_at, fp_at; // offsets from the CFA; fp_at is 0 while fp is unchanged
 	uint32_t index; // into the table's `rows` for RULE_CFI_ROW, else its `layouts`
 	uint8_t kind;
-	bool follows_call; // or may do so, in code that cannot be read
+	bool follows_call; // a call precedes the address, or the code cannot be read
 };
 
-// What the code itself suggests, where CFI is absent or has led nowhere.
+// The result of analysing the code, for where CFI is absent or gives no plausible caller.
 struct guess {
 	bool has_layout;
 	bool is_entry;

@@ -6,14 +6,14 @@
 struct stack_copy {
 	uint64_t address; // of the first byte
 	struct span bytes;
-	// If set, it is asked for other bytes when these lack the word at `address`. It replaces
-	// the two members above, or returns false.
+	// If set, it is called when the copy lacks the word at `address`. It replaces the two
+	// members above with another part of the stack, or returns false.
 	bool (*fetch)(struct stack_copy *stack, uint64_t address);
 	void *context;
 };
 
-// The copy was written by another CPU, and each return address tells where the next one is. Fetched
-// one by one, they would be most of what unwinding costs.
+// Another CPU wrote the copy, and the position of each return address depends on the one before.
+// Without prefetching, those cache misses would be most of the cost of unwinding.
 static inline void stack_prefetch(const struct stack_copy *stack, uint64_t address)
 {
 	uint64_t offset = address - stack->address;

@@ -22,7 +22,7 @@ static void keep_register(struct step *step, unsigned number)
 }
 
 // Compilers go on describing a register's slot after the epilogue has popped it. The slot is then
-// below the stack pointer, where the copy does not reach, and the register is its own best source.
+// below the stack pointer and outside the copy, but the register already holds the value.
 static void restore_register(struct step *step, unsigned number, uint64_t slot)
 {
 	uint64_t value, sp;
@@ -51,7 +51,7 @@ static bool layout_cfa(const struct step *step, const struct frame_layout *layou
 		*ret = base + layout->cfa_offset;
 		return true;
 	}
-	// A step by frame pointer may have lost sp. This frame's own record then locates it.
+	// A step by frame pointer may have lost sp. The CFA then follows from where fp is saved.
 	if (layout->cfa_register == arch->sp && (layout->saved >> arch->fp & 1) &&
 	    register_get(step->callee, arch->fp, &base)) {
 		*ret = base - layout->saved_at[arch->fp];
@@ -84,7 +84,7 @@ static void recover_by_cfi(struct step *step, Dwarf_Frame *row, unsigned number,
 	if (dwarf_frame_register(row, (int)number, scratch, &ops, &count) != 0)
 		return;
 	if (!count) {
-		// libdw does not tell "undefined" from "not mentioned", which means unchanged.
+		// libdw reports "undefined" also for "not mentioned", which means unchanged.
 		if (step->arch->callee_saved >> number & 1 || (!ops && number == step->arch->ra))
 			keep_register(step, number);
 	} else if (!expression_evaluate(step, ops, count, cfa, &result)) {

@@ -8,10 +8,10 @@ struct step {
 	const struct arch *arch;
 	struct stack_copy *stack;
 	const struct registers *callee;
-	uint64_t signature_bits; // of a return address
+	uint64_t signature_bits; // to clear from a return address, for pointer authentication
 
 	struct registers caller;
-	bool interrupted; // caller.pc is where a signal struck, not a return address
+	bool interrupted; // caller.pc is where a signal arrived, not a return address
 	uint64_t missing; // after a failure: the address that was not in the copy, or 0
 };
 

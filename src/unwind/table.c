@@ -19,7 +19,7 @@ struct unwind_table *unwind_table_create_live(const struct arch *arch, image_mem
 	return xmemdup(&table, sizeof(table));
 }
 
-void unwind_table_forget(struct unwind_table *table)
+void unwind_table_clear(struct unwind_table *table)
 {
 	rule_map_free(&table->rules);
 	guess_map_free(&table->guesses);
@@ -33,7 +33,7 @@ void unwind_table_forget(struct unwind_table *table)
 void unwind_table_destroy(struct unwind_table *table)
 {
 	if (table)
-		unwind_table_forget(table);
+		unwind_table_clear(table);
 	free(table);
 }
 
@@ -56,7 +56,7 @@ static bool layout_equal(const struct frame_layout *a, const struct frame_layout
 	       memcmp(a->saved_at, b->saved_at, sizeof(a->saved_at)) == 0;
 }
 
-static uint32_t share_layout(struct unwind_table *table, const struct frame_layout *layout)
+static uint32_t intern_layout(struct unwind_table *table, const struct frame_layout *layout)
 {
 	uint64_t hash = key_pair(layout->saved ^ layout->cfa_register, layout->cfa_offset);
 	array_for_each(offset, layout->saved_at)
@@ -81,7 +81,7 @@ static struct rule rule_from_layout(struct unwind_table *table, const struct fra
 		.cfa_offset = layout->cfa_offset,
 		.ra_at = (int16_t)ra_at,
 		.fp_at = (int16_t)fp_at,
-		.index = share_layout(table, layout),
+		.index = intern_layout(table, layout),
 		.kind = from_sp ? RULE_FROM_SP : RULE_FROM_FP,
 	};
 	if (!(from_sp || layout->cfa_register == arch->fp) || !ra_at || rule.ra_at != ra_at ||
@@ -93,7 +93,8 @@ static struct rule rule_from_layout(struct unwind_table *table, const struct fra
 static struct rule rule_from_image(struct unwind_table *table, uint64_t address, bool is_return)
 {
 	struct frame_layout layout;
-	// Linkers describe their PLT wrongly or not at all, and it never makes a call.
+	// Linkers give the PLT wrong CFI or none. A PLT stub makes no call, so no return leads
+	// there.
 	if (!is_return &&
 	    table->arch->layout_in_plt(image_plt(table->image, address), address, &layout))
 		return rule_from_layout(table, &layout);
@@ -120,7 +121,7 @@ struct rule rule_create(struct unwind_table *table, uint64_t address, bool is_re
 	if (table->arch->is_signal_trampoline(code, address))
 		rule.kind = RULE_SIGNAL;
 	else if (table->image && !follows_call && entry_starts_function(table->image, address))
-		rule.kind = RULE_PLANTED;
+		rule.kind = RULE_FAKE_RETURN;
 	else if (table->image)
 		rule = rule_from_image(table, address, is_return);
 	rule.follows_call = follows_call && rule.kind != RULE_SIGNAL;
@@ -171,7 +172,7 @@ struct guess guess_at(struct unwind_table *table, uint64_t address, bool is_retu
 		.is_entry = table->image && entry_code_holds(table->image, address - is_return),
 	};
 	if (guess.has_layout)
-		guess.index = share_layout(table, &layout);
+		guess.index = intern_layout(table, &layout);
 	if (table->image && image_overwritten(table->image))
 		guess = (struct guess){ 0 };
 	return *guess_map_put(&table->guesses, rule_key(address, is_return)) = guess;

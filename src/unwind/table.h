@@ -1,4 +1,4 @@
-// How to leave the frame at each address of one piece of code, worked out when first needed and
+// How to find the caller from each address of one piece of code, worked out when first needed and
 // then cached. Every process that maps a file shares its table. Use all tables from one thread.
 #pragma once
 
@@ -15,8 +15,8 @@ struct unwind_table *unwind_table_create_live(const struct arch *arch, image_mem
 
 void unwind_table_destroy(struct unwind_table *table);
 
-// Whether the frame at `address` is as a call leaves it, unlike that at a function's cold part.
+// Whether the stack at `address` is as a call leaves it, which is not so in a function's cold part.
 bool unwind_table_is_callable(struct unwind_table *table, uint64_t address);
 
 // Drops what was cached, for code that may have been replaced since.
-void unwind_table_forget(struct unwind_table *table);
+void unwind_table_clear(struct unwind_table *table);

@@ -1,6 +1,6 @@
-// The walk has two gears. The quick one follows only pc, sp and fp, which is all that compiled code
-// usually needs. Any other frame takes a careful step, which first recovers the other registers by
-// going over the quick frames again.
+// The fast path tracks only pc, sp and fp, which is all that compiled code usually needs. Any other
+// frame takes the slow path, which first recovers the other registers by stepping through the fast
+// path's frames again.
 #include "unwind/unwind.h"
 
 #include "unwind/entry.h"
@@ -21,25 +21,26 @@ struct walk {
 	uint64_t signature_bits;
 
 	struct rule rule; // of the last frame
-	struct registers registers; // of the frame numbered `exact`
-	size_t exact;
+	struct registers registers; // of the frame with the index `registers_of`
+	size_t registers_of;
 	uint64_t sp; // of the last frame that had one
 	unsigned stack_switches;
 };
 
-// A frame that a step proposes.
-struct candidate {
+// A possible next frame, with the rule for finding its own caller.
+struct unwind_candidate {
 	struct unwind_frame frame;
 	struct rule rule;
 };
 
-static inline struct candidate look_up(const struct walk *walk, struct unwind_mapping *mapping,
-				       uint64_t pc, bool is_return)
+static inline struct unwind_candidate look_up(const struct walk *walk,
+					      struct unwind_mapping *mapping, uint64_t pc,
+					      bool is_return)
 {
 	uint64_t inside = pc - is_return;
 	if (!mapping || inside - mapping->start >= mapping->end - mapping->start)
 		mapping = walk->request->find_mapping(walk->request->context, inside);
-	struct candidate found = {
+	struct unwind_candidate found = {
 		.frame = { .pc = pc, .mapping = mapping, .is_return = is_return },
 		.rule = { .kind = RULE_NONE, .follows_call = mapping },
 	};
@@ -53,12 +54,12 @@ static struct unwind_frame *last_frame(const struct walk *walk)
 	return &walk->frames[walk->result.depth - 1];
 }
 
-static bool is_quick(struct rule rule)
+static bool is_fast(struct rule rule)
 {
 	return rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP;
 }
 
-static void walk_quickly(struct walk *walk)
+static void walk_fast(struct walk *walk)
 {
 	const struct arch *arch = walk->request->arch;
 	struct stack_copy *stack = &walk->stack;
@@ -69,14 +70,14 @@ static void walk_quickly(struct walk *walk)
 		return;
 	register_get(&walk->registers, arch->fp, &fp);
 
-	for (uint64_t fetched = sp; is_quick(rule) && frame < limit;) {
+	for (uint64_t fetched = sp; is_fast(rule) && frame < limit;) {
 		for (fetched = MAX(fetched, sp); fetched - sp < READ_AHEAD; fetched += CACHE_LINE)
 			stack_prefetch(stack, fetched);
 		uint64_t cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_offset;
 		if (cfa <= sp || !stack_load(stack, cfa + rule.ra_at, &ra) ||
 		    (rule.fp_at && !stack_load(stack, cfa + rule.fp_at, &fp)))
 			break;
-		struct candidate next =
+		struct unwind_candidate next =
 			look_up(walk, frame->mapping, ra & ~walk->signature_bits, true);
 		if (unlikely(!next.rule.follows_call))
 			break;
@@ -118,10 +119,10 @@ static bool step_by_rule(struct step *step, const struct unwind_frame *frame, st
 	}
 }
 
-static void catch_up(struct walk *walk)
+static void recover_registers(struct walk *walk)
 {
-	for (; walk->exact + 1 < walk->result.depth; walk->exact++) {
-		const struct unwind_frame *frame = &walk->frames[walk->exact];
+	for (; walk->registers_of + 1 < walk->result.depth; walk->registers_of++) {
+		const struct unwind_frame *frame = &walk->frames[walk->registers_of];
 		struct rule rule = look_up(walk, frame->mapping, frame->pc, frame->is_return).rule;
 		struct step step = step_from(walk);
 		if (step_by_rule(&step, frame, rule))
@@ -131,18 +132,18 @@ static void catch_up(struct walk *walk)
 	}
 }
 
-static struct candidate propose(const struct walk *walk, const struct step *step)
+static struct unwind_candidate caller_of(const struct walk *walk, const struct step *step)
 {
 	return look_up(walk, NULL, step->caller.pc, !step->interrupted);
 }
 
 static bool is_plausible(const struct walk *walk, const struct step *step)
 {
-	struct rule rule = propose(walk, step).rule;
+	struct rule rule = caller_of(walk, step).rule;
 	return rule.follows_call || rule.kind == RULE_SIGNAL;
 }
 
-static bool stack_shrinks(const struct walk *walk, const struct step *step)
+static bool moves_outwards(const struct walk *walk, const struct step *step)
 {
 	const struct arch *arch = step->arch;
 	uint64_t before, after;
@@ -157,17 +158,17 @@ static bool stack_shrinks(const struct walk *walk, const struct step *step)
 // Makes the step's caller the last frame.
 static bool advance(struct walk *walk, const struct step *step)
 {
-	if (!stack_shrinks(walk, step) && (step->caller.pc == last_frame(walk)->pc ||
-					   ++walk->stack_switches > MAX_STACK_SWITCHES))
+	if (!moves_outwards(walk, step) && (step->caller.pc == last_frame(walk)->pc ||
+					    ++walk->stack_switches > MAX_STACK_SWITCHES))
 		return false;
-	struct candidate next = propose(walk, step);
-	// No call leads to these two, so they are named by their own address.
-	if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_PLANTED)
+	struct unwind_candidate next = caller_of(walk, step);
+	// No call precedes these two kinds of address, so each is named as it is, not by pc - 1.
+	if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_FAKE_RETURN)
 		next.frame.is_return = false;
-	walk->exact = walk->result.depth++;
+	walk->registers_of = walk->result.depth++;
 	next.frame.sp = step->caller.value[step->arch->sp];
 	register_get(&step->caller, step->arch->fp, &next.frame.fp);
-	walk->frames[walk->exact] = next.frame;
+	walk->frames[walk->registers_of] = next.frame;
 	walk->rule = next.rule;
 	walk->registers = step->caller;
 	return true;
@@ -181,24 +182,24 @@ static struct guess guess_last_frame(const struct walk *walk)
 	return guess_at(frame->mapping->table, frame->pc - frame->mapping->bias, frame->is_return);
 }
 
-// A guess that lands on a function's start has more likely found a function pointer than the
+// If a guessed return address is a function's start, it is more likely a function pointer than the
 // bottom of the stack, unless that function is known to begin stacks.
 static bool confirms_guess(const struct walk *walk, const struct step *step)
 {
-	if (!stack_shrinks(walk, step))
+	if (!moves_outwards(walk, step))
 		return false;
 	if (is_plausible(walk, step))
 		return true;
-	struct unwind_frame next = propose(walk, step).frame;
+	struct unwind_frame next = caller_of(walk, step).frame;
 	return next.mapping && next.mapping->table &&
 	       guess_at(next.mapping->table, next.pc - next.mapping->bias, false).is_entry;
 }
 
-// An interpreter such as HotSpot's pushes return addresses that follow no call. One is believed if
-// it leads into generated code, and the chain of frame records carries on from there.
+// An interpreter such as HotSpot's pushes return addresses that follow no call. Such an address is
+// accepted if it is in generated code, and the chain of frame pointers goes on from there.
 static bool continues_chain(const struct walk *walk, const struct step *step)
 {
-	const struct unwind_mapping *mapping = propose(walk, step).frame.mapping;
+	const struct unwind_mapping *mapping = caller_of(walk, step).frame.mapping;
 	uint64_t before, after, next;
 	return mapping && mapping->table && !mapping->table->image &&
 	       register_get(step->callee, step->arch->fp, &before) &&
@@ -213,36 +214,36 @@ static bool step_out_of_null_call(struct step *step, const struct unwind_frame *
 }
 
 // Returns whether it added a frame.
-static bool walk_carefully(struct walk *walk)
+static bool step_slowly(struct walk *walk)
 {
 	const struct unwind_frame *frame = last_frame(walk);
-	catch_up(walk);
-	struct step described = step_from(walk), guessed = step_from(walk);
+	recover_registers(walk);
+	struct step by_rule = step_from(walk), guessed = step_from(walk);
 
-	bool has_caller = step_by_rule(&described, frame, walk->rule) ||
-			  step_out_of_null_call(&described, frame);
+	bool has_caller =
+		step_by_rule(&by_rule, frame, walk->rule) || step_out_of_null_call(&by_rule, frame);
 	// A signal can interrupt anywhere, even at an address with no code.
-	if (has_caller && (described.interrupted || is_plausible(walk, &described)))
-		return advance(walk, &described);
+	if (has_caller && (by_rule.interrupted || is_plausible(walk, &by_rule)))
+		return advance(walk, &by_rule);
 
-	// Hand-written code often has CFI that is wrong, so the code itself gets a say here too.
+	// Hand-written code often has wrong CFI, so try analysing the code even where there is CFI.
 	struct guess guess = guess_last_frame(walk);
-	if (guess.has_layout && !described.missing &&
+	if (guess.has_layout && !by_rule.missing &&
 	    step_by_layout(&guessed, &frame->mapping->table->layouts.items[guess.index]) &&
 	    confirms_guess(walk, &guessed))
 		return advance(walk, &guessed);
 
 	// By convention, a return address of zero ends a stack.
-	bool ends_here = has_caller && !described.caller.pc;
+	bool ends_here = has_caller && !by_rule.caller.pc;
 	if (ends_here || guess.is_entry) {
 		walk->result.whole = true;
 		return false;
 	}
 	// Not every return address comes from a call: runtimes push some by hand.
-	if (has_caller && propose(walk, &described).frame.mapping)
-		return advance(walk, &described);
+	if (has_caller && caller_of(walk, &by_rule).frame.mapping)
+		return advance(walk, &by_rule);
 
-	walk->result.missing = described.missing ?: guessed.missing;
+	walk->result.missing = by_rule.missing ?: guessed.missing;
 	if (walk->rule.kind != RULE_NONE || !frame->mapping || walk->result.missing)
 		return false;
 	if (step_by_frame_pointer(&guessed) &&
@@ -252,7 +253,8 @@ static bool walk_carefully(struct walk *walk)
 	return false;
 }
 
-// No code lies above both the highest mapping and the stack, so any higher bit is a signature's.
+// The bits of a return address that pointer authentication may use. No code lies above both the
+// highest mapping and the stack, so any higher bit belongs to the signature.
 static uint64_t signature_bits(const struct unwind_request *request)
 {
 	const struct arch *arch = request->arch;
@@ -263,16 +265,17 @@ static uint64_t signature_bits(const struct unwind_request *request)
 	return ~(UINT64_MAX >> __builtin_clzll(used & arch->address_mask));
 }
 
-static bool stack_suits_pc(const struct walk *walk, struct candidate first)
+static bool stack_matches_pc(const struct walk *walk, struct unwind_candidate first)
 {
 	uint64_t pc = first.frame.pc, later_pc = walk->request->later_pc;
 	if (likely(!later_pc) || later_pc == pc)
 		return true;
-	struct candidate later = look_up(walk, NULL, later_pc, false);
+	struct unwind_candidate later = look_up(walk, NULL, later_pc, false);
 	const struct unwind_mapping *mapping = first.frame.mapping;
-	return is_quick(first.rule) && later.frame.mapping == mapping &&
+	return is_fast(first.rule) && later.frame.mapping == mapping &&
 	       later.rule.kind == first.rule.kind && later.rule.index == first.rule.index &&
-	       entry_is_shared(mapping->table->image, pc - mapping->bias, later_pc - mapping->bias);
+	       entry_same_function(mapping->table->image, pc - mapping->bias,
+				   later_pc - mapping->bias);
 }
 
 struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
@@ -290,25 +293,26 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 	// Without a link register, expressions read pc from the return address column.
 	if (!(walk.registers.known >> request->arch->ra & 1))
 		register_set(&walk.registers, request->arch->ra, walk.registers.pc);
-	struct candidate first = look_up(&walk, NULL, walk.registers.pc, false);
+	struct unwind_candidate first = look_up(&walk, NULL, walk.registers.pc, false);
 	frames[0] = first.frame;
 	frames[0].sp = walk.registers.value[request->arch->sp];
 	register_get(&walk.registers, request->arch->fp, &frames[0].fp);
 	walk.rule = first.rule;
-	if (!stack_suits_pc(&walk, first))
+	if (!stack_matches_pc(&walk, first))
 		return walk.result;
 
 	do {
-		walk_quickly(&walk);
+		walk_fast(&walk);
 		walk.result.whole =
-			walk.rule.kind == RULE_OUTERMOST || walk.rule.kind == RULE_PLANTED;
-	} while (!walk.result.whole && walk.result.depth < capacity && walk_carefully(&walk));
+			walk.rule.kind == RULE_OUTERMOST || walk.rule.kind == RULE_FAKE_RETURN;
+	} while (!walk.result.whole && walk.result.depth < capacity && step_slowly(&walk));
 	uint64_t innermost_sp = request->registers->value[request->arch->sp];
 	walk.result.extent = walk.stack_switches ? UINT64_MAX : walk.sp - innermost_sp;
 	return walk.result;
 }
 
-// Whether the frame pointer still belongs to an outer frame, and so leads past this one's caller.
+// Whether the frame pointer still points at an outer frame's record, so that a callchain skips this
+// frame's caller.
 static bool hides_caller(const struct arch *arch, struct rule rule)
 {
 	return rule.kind == RULE_SIGNAL ||
@@ -323,11 +327,13 @@ struct unwind_result unwind_check_chain(const struct unwind_request *request, st
 	bool is_at_entry = false;
 	for (struct reader r = reader_at(chain, 0);
 	     r.left >= sizeof(uint64_t) && result->depth < capacity && !is_at_entry;) {
-		struct candidate next = look_up(&walk, NULL, reader_u64(&r), result->depth > 0);
-		if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_PLANTED)
+		struct unwind_candidate next =
+			look_up(&walk, NULL, reader_u64(&r), result->depth > 0);
+		if (next.rule.kind == RULE_SIGNAL || next.rule.kind == RULE_FAKE_RETURN)
 			next.frame.is_return = false;
 		frames[result->depth++] = next.frame;
-		is_at_entry = next.rule.kind == RULE_OUTERMOST || next.rule.kind == RULE_PLANTED;
+		is_at_entry =
+			next.rule.kind == RULE_OUTERMOST || next.rule.kind == RULE_FAKE_RETURN;
 		// Some runtimes push the address of their entry code by hand.
 		if (next.frame.is_return && !next.rule.follows_call && !is_at_entry &&
 		    !guess_last_frame(&walk).is_entry) {

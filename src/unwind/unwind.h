@@ -1,8 +1,9 @@
-// Turns a thread's registers and a copy of its stack into its chain of calls.
+// Turns a thread's registers and a copy of its stack into its call chain.
 //
-// Each frame is left by the best means it has: call frame information; analysis of its code; the
-// frame pointer. The last two count only if they lead to an address that follows a call. Where
-// nothing works the walk ends, and says so: it never skips a frame to find a way on.
+// To find a frame's caller it uses, in order of preference: call frame information (CFI), analysis
+// of the code, and the frame pointer. The last two count only if they lead to an address that
+// follows a call. Where nothing works the walk ends, and says so: it never skips a frame to find a
+// way on.
 #pragma once
 
 #include "unwind/stack.h"
@@ -11,7 +12,7 @@
 // Executable memory of the process.
 struct unwind_mapping {
 	uint64_t start, end;
-	uint64_t bias; // a run-time address, less the table's address for it
+	uint64_t bias; // a run-time address minus the table's address for the same code
 	struct unwind_table *table; // NULL where nothing is known of the code
 };
 
@@ -19,14 +20,13 @@ struct unwind_request {
 	const struct arch *arch;
 	const struct registers *registers;
 	struct stack_copy stack;
-	// The mapping that holds `address`, or NULL. It must stay put until the frames are read.
+	// Returns the mapping that holds `address`, or NULL. The frames will point to it.
 	struct unwind_mapping *(*find_mapping)(void *context, uint64_t address);
 	void *context;
 	uint64_t code_end; // of the highest mapping; 0 if unknown
 	// A precise sample has the pc of its event, but the stack of the interrupt, which comes
-	// later. If this is set, it is the pc at the interrupt. Unless both are in the same
-	// function, with the same layout of its frame, the stack is not the event's, and the walk
-	// ends at once.
+	// later. If set, this is the pc at the interrupt. Unless both pcs are in one function and
+	// have the same frame layout, the stack is not the event's, and the walk ends at once.
 	uint64_t later_pc;
 };
 
@@ -42,17 +42,18 @@ struct unwind_frame {
 struct unwind_result {
 	size_t depth; // at least 1
 	bool whole; // the last frame is entry code
-	uint64_t missing; // if the walk ended for want of stack bytes: their address; else 0
-	uint64_t extent; // how many bytes of stack the frames take; UINT64_MAX if they span several
+	uint64_t missing; // if the walk needed a word that the copy lacks: its address; else 0
+	uint64_t extent; // the bytes that the frames take; UINT64_MAX if on several stacks
 	bool has_gaps; // only from unwind_check_chain(): a frame may be missing between two others
 };
 
-// Fills `frames`, innermost first. Once the tables are warm, it allocates nothing.
+// Fills `frames`, innermost first. It allocates only for an address that is not cached yet.
 struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
 			    size_t capacity);
 
-// The same from a chain of 64-bit addresses, innermost first, that the kernel found by following
-// frame pointers. It ends before the first that no call leads to. One with gaps is never whole.
-// The request needs no registers and no stack, and its CPU may be NULL if no mapping has a table.
+// Fills `frames` from a callchain: 64-bit addresses, innermost first, that the kernel found by
+// following frame pointers. It stops before the first address that does not follow a call. A chain
+// with gaps is never whole. The request needs no registers and no stack, and its `arch` may be NULL
+// if no mapping has a table.
 struct unwind_result unwind_check_chain(const struct unwind_request *request, struct span chain,
 					struct unwind_frame *frames, size_t capacity);

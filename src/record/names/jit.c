@@ -10,22 +10,22 @@
 #include "target/proc.h"
 
 #define REFRESH_NS (NS_PER_MS / 2)
-// Cached rules go stale when code is replaced. Until they go, each use is checked against the
-// stack.
+// Cached unwind rules go stale when code is replaced, so they are dropped this often. Meanwhile,
+// the unwinder checks the result of each against the stack.
 #define RULE_LIFETIME_NS NS_PER_S
 // File times come from a coarse clock.
 #define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
 
 struct jit_frame {
 	uint32_t id;
-	uint32_t line; // of the map, which gave it its name; 0 while it has none
+	uint32_t line; // the line of the map that names it; 0 while it has no name
 };
 
 DEFINE_MAP(jit_frame_map, struct jit_frame)
 
 struct jit {
 	struct places *places; // borrowed
-	unsigned users; // its process, and the forks of that
+	unsigned references; // from its process, and from the jit of each forked child
 	struct jit *parent;
 
 	pid_t pid, inner_pid;
@@ -33,11 +33,11 @@ struct jit {
 	uint64_t born_ns;
 	int tmp_fd; // the process's own /tmp, held so that it outlasts the process
 	struct perf_map *map;
-	uint64_t refreshed_ns, forgotten_ns;
+	uint64_t refreshed_ns, cleared_ns;
 
 	struct unwind_table *table;
 	uint32_t image_id;
-	struct jit_frame_map frames; // by address, doubled, plus is_return
+	struct jit_frame_map frames; // by address << 1 | is_return
 };
 
 static size_t read_code(void *context, uint64_t address, void *out, size_t size)
@@ -52,7 +52,7 @@ struct jit *jit_create(struct places *places, pid_t pid, struct jit *parent, uin
 	struct jit *jit = xmalloc(sizeof(*jit));
 	*jit = (struct jit){
 		.places = places,
-		.users = 1,
+		.references = 1,
 		.parent = parent,
 		.pid = pid,
 		.inner_pid = status.inner_pid,
@@ -64,17 +64,18 @@ struct jit *jit_create(struct places *places, pid_t pid, struct jit *parent, uin
 	if (jit->tmp_fd < 0)
 		jit->tmp_fd = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (parent)
-		parent->users++;
+		parent->references++;
 	return jit;
 }
 
 struct jit *jit_create_nameless(struct places *places)
 {
-	return xmemdup(&(struct jit){ .places = places, .users = 1, .tmp_fd = -1 },
+	return xmemdup(&(struct jit){ .places = places, .references = 1, .tmp_fd = -1 },
 		       sizeof(struct jit));
 }
 
-// Anyone can write to /tmp, and process ids come round again.
+// The owner and the age of the file are checked, since anyone can write to /tmp and pids are
+// reused.
 static struct perf_map *open_map(const struct jit *jit)
 {
 	AUTO_FREE char *name = xasprintf("perf-%d.map", jit->inner_pid);
@@ -123,7 +124,7 @@ void jit_release(struct jit *jit)
 	jit_frame_map_free(&jit->frames);
 	unwind_table_destroy(TAKE(jit->table));
 
-	while (jit && !--jit->users) {
+	while (jit && !--jit->references) {
 		struct jit *parent = jit->parent;
 		perf_map_destroy(jit->map);
 		fd_cleanup(&jit->tmp_fd);
@@ -143,9 +144,9 @@ void jit_refresh(struct jit *jit, uint64_t time_ns)
 		read_map(jit, false);
 		jit->refreshed_ns = time_ns;
 	}
-	if (jit->table && time_ns - jit->forgotten_ns >= RULE_LIFETIME_NS) {
-		unwind_table_forget(jit->table);
-		jit->forgotten_ns = time_ns;
+	if (jit->table && time_ns - jit->cleared_ns >= RULE_LIFETIME_NS) {
+		unwind_table_clear(jit->table);
+		jit->cleared_ns = time_ns;
 	}
 }
 
@@ -164,7 +165,8 @@ uint32_t jit_frame_id(struct jit *jit, uint64_t address, bool is_return)
 	struct jit_frame *frame = jit_frame_map_put(&jit->frames, address << 1 | is_return);
 	if (frame->id && frame->line == line)
 		return frame->id;
-	// A frame that had no name gets the first that turns up. Another name means other code.
+	// A nameless frame takes the first name that appears. A changed name means new code, and so
+	// a new frame.
 	if (!frame->id || frame->line)
 		frame->id = CAPTURE_WRITE(jit->places->writer, CAPTURE_FRAME,
 					  .frame = { jit_image_id(jit), address, is_return });

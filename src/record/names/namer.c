@@ -8,29 +8,29 @@
 #include "record/names/places.h"
 
 #define DOWNLOAD_POLL_NS (5 * NS_PER_MS)
-#define MOST_FILES_LISTED 5
+#define MAX_FILES_LISTED 5
 
-struct request {
+struct name_request {
 	const struct binary *binary;
 	uint64_t address;
 	uint32_t frame;
 };
 
-typedef VECTOR(struct request) request_list;
+typedef VECTOR(struct name_request) request_list;
 
 typedef VECTOR(const struct binary *) binary_list;
 
 // What the naming thread knows of a binary.
 struct binary_state {
 	request_list deferred; // until its download ends
-	uint32_t first_deferred; // the lowest of their frames
+	uint32_t first_deferred; // the lowest frame id among those requests
 	uint64_t deferred_ns;
 	bool skips_download, has_noted_damage, has_listed_failure;
 };
 
 struct namer {
-	// The recording thread's.
-	request_list gathered;
+	// Only the recording thread uses these.
+	request_list queued;
 	uint32_t last_frame;
 	pthread_t thread;
 	bool has_thread; // without one, the recording thread does the work
@@ -47,7 +47,7 @@ struct namer {
 	// The recording thread writes this.
 	_Atomic uint32_t skips_up_to; // frame
 
-	// The naming thread's.
+	// Only the naming thread uses these.
 	struct notes *notes;
 	struct places places;
 	struct kallsyms *kallsyms;
@@ -93,7 +93,7 @@ static bool locate_in_file(struct namer *namer, const struct binary *binary, uin
 			       "%s was overwritten while in use, so some of its code has no names; "
 			       "replace files by renaming, not by writing into them",
 			       binary->path);
-	else if (!binary->trouble)
+	else if (!binary->warning)
 		notes_add_file(namer->notes,
 			       "%s is malformed in its %s, so names or callers may be missing; "
 			       "rebuild or reinstall it",
@@ -101,10 +101,10 @@ static bool locate_in_file(struct namer *namer, const struct binary *binary, uin
 	return !overwritten;
 }
 
-// Neighbours share their compilation unit and their records compress better, so sort first.
+// Nearby addresses share a compilation unit, and their records compress better, so sort first.
 static int compare_requests(const void *left, const void *right)
 {
-	const struct request *a = left, *b = right;
+	const struct name_request *a = left, *b = right;
 	return COMPARE(a->binary->id, b->binary->id) ?: COMPARE(a->address, b->address);
 }
 
@@ -125,10 +125,10 @@ static void name_all(struct namer *namer, request_list *requests)
 static char *list_files(const binary_list *binaries)
 {
 	struct buffer text = { 0 };
-	for (size_t i = 0; i < MIN(binaries->count, MOST_FILES_LISTED); i++)
+	for (size_t i = 0; i < MIN(binaries->count, MAX_FILES_LISTED); i++)
 		buffer_printf(&text, "%s%s", i ? ", " : "", base_name(binaries->items[i]->path));
-	if (binaries->count > MOST_FILES_LISTED)
-		buffer_printf(&text, " and %zu more", binaries->count - MOST_FILES_LISTED);
+	if (binaries->count > MAX_FILES_LISTED)
+		buffer_printf(&text, " and %zu more", binaries->count - MAX_FILES_LISTED);
 	buffer_text(&text);
 	return text.data;
 }
@@ -156,7 +156,7 @@ static void note_failed(struct namer *namer)
 }
 
 // Starts the binary's download. Returns whether the request has to wait for it.
-static bool defer(struct namer *namer, const struct request *request)
+static bool defer(struct namer *namer, const struct name_request *request)
 {
 	const struct binary *binary = request->binary;
 	struct binary_state *state = state_of(namer, binary);
@@ -193,8 +193,8 @@ static void resume_deferred(struct namer *namer, request_list *ready)
 	vector_free(&skipped);
 }
 
-// `requests` are in order of their frames, the last of which is `last_frame`. Takes them.
-static void serve(struct namer *namer, request_list *requests, uint32_t last_frame)
+// Takes ownership of `requests`, which are in order of their frames. The last is `last_frame`.
+static void process_requests(struct namer *namer, request_list *requests, uint32_t last_frame)
 {
 	vector_keep_if(request, requests, !defer(namer, request));
 	resume_deferred(namer, requests);
@@ -222,7 +222,7 @@ static void *work(void *context)
 		uint32_t last_frame = namer->last_submitted;
 		namer->submitted = (request_list){ 0 };
 		pthread_mutex_unlock(&namer->lock);
-		serve(namer, &taken, last_frame);
+		process_requests(namer, &taken, last_frame);
 		pthread_mutex_lock(&namer->lock);
 		pthread_cond_broadcast(&namer->changed);
 	}
@@ -256,7 +256,7 @@ void namer_destroy(struct namer *namer)
 	if (namer->has_thread)
 		pthread_join(namer->thread, NULL);
 	note_failed(namer);
-	vector_free(&namer->gathered);
+	vector_free(&namer->queued);
 	places_deinit(&namer->places);
 	kallsyms_destroy(namer->kallsyms);
 	vector_free(&namer->states);
@@ -269,23 +269,23 @@ void namer_add(struct namer *namer, uint32_t frame, const struct binary *binary,
 {
 	if (!binary->image && binary->kind != CAPTURE_IMAGE_KERNEL)
 		return;
-	vector_push(&namer->gathered, (struct request){ binary, address, frame });
+	vector_push(&namer->queued, (struct name_request){ binary, address, frame });
 	namer->last_frame = frame;
 }
 
 void namer_submit(struct namer *namer)
 {
 	if (!namer->has_thread)
-		return serve(namer, &namer->gathered, namer->last_frame);
-	if (!namer->gathered.count)
+		return process_requests(namer, &namer->queued, namer->last_frame);
+	if (!namer->queued.count)
 		return;
 	pthread_mutex_lock(&namer->lock);
-	vector_for_each(request, &namer->gathered)
+	vector_for_each(request, &namer->queued)
 		vector_push(&namer->submitted, *request);
 	namer->last_submitted = namer->last_frame;
 	pthread_mutex_unlock(&namer->lock);
 	pthread_cond_broadcast(&namer->changed);
-	namer->gathered.count = 0;
+	namer->queued.count = 0;
 }
 
 bool namer_wait(struct namer *namer, uint64_t timeout_ns)
@@ -311,7 +311,7 @@ bool namer_has_named(const struct namer *namer, uint32_t frame)
 	return frame <= namer->named_up_to;
 }
 
-uint32_t namer_most_unnamed(const struct namer *namer)
+uint32_t namer_max_unnamed(const struct namer *namer)
 {
 	return namer->last_frame - namer->named_up_to;
 }

@@ -1,6 +1,6 @@
-// Names frames on a thread of its own while the target still runs, so that loading symbols never
-// holds up the events. The frames of a binary whose debug files are being downloaded are set aside
-// meanwhile, and hold up no others. Call it from the recording thread.
+// Names (symbolizes) frames on a thread of its own while the target still runs, so that loading
+// symbols never delays events. The frames of a binary whose debug files are being downloaded are
+// deferred, and delay no others. Call it from the recording thread.
 #pragma once
 
 #include "record/tasks/binary.h"
@@ -26,10 +26,10 @@ bool namer_wait(struct namer *namer, uint64_t timeout_ns);
 uint32_t namer_last_frame(const struct namer *namer);
 // Whether `frame` and all before it are named.
 bool namer_has_named(const struct namer *namer, uint32_t frame);
-// No more frames than this are yet to be named.
-uint32_t namer_most_unnamed(const struct namer *namer);
-// For how long a download has been keeping frames from their names; 0 if none is.
+// An upper bound on the number of frames that have yet to be named.
+uint32_t namer_max_unnamed(const struct namer *namer);
+// For how long the oldest deferred frame has waited for its download; 0 if there is none.
 uint64_t namer_download_wait_ns(const struct namer *namer);
-// The frames that are queued by now wait for no download, and nor do later ones of their binaries.
-// A note names the binaries that went without.
+// Stops waiting for downloads, for the frames queued so far and for later frames of their binaries.
+// A note lists those binaries.
 void namer_skip_downloads(struct namer *namer);

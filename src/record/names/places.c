@@ -5,7 +5,8 @@
 static uint32_t function_id(struct places *places, const struct capture_function *function)
 {
 	places->key.size = 0;
-	// A real function is known by its address, and an inlined one by where it was declared.
+	// A native function is identified by its address, an inlined or script one by its
+	// declaration.
 	if (function->size)
 		buffer_printf(&places->key, "%x@%" PRIx64 " ", function->image, function->start);
 	else

@@ -1,5 +1,5 @@
-// Writes what a frame's address turned out to be, defining each function once. Each thread that
-// names frames has one of these. A zeroed one, given a writer, is ready.
+// Writes the function and place records that name a frame, defining each function once. Each thread
+// that names frames needs its own. Start it zeroed but for `writer`.
 #pragma once
 
 #include "base/buffer.h"
@@ -9,7 +9,7 @@
 
 struct places {
 	struct capture_writer *writer; // borrowed
-	struct string_set functions; // by a key made of all that describes one
+	struct string_set functions; // a key for each, made of what identifies it
 	VECTOR(uint32_t) function_ids; // in the same order
 	struct buffer key;
 };

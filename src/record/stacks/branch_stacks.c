@@ -5,7 +5,7 @@
 // No compiler emits this much without a taken branch, so something went unrecorded in between.
 #define LONGEST_RUN MIB(1)
 
-// Both CPUs keep the kernel in the upper half.
+// Both x86-64 and aarch64 keep the kernel in the upper half of the address space.
 static bool is_kernel_address(uint64_t address)
 {
 	return address >> 63;
@@ -38,9 +38,8 @@ static void put_run(struct branch_stacks *store, struct process *process, uint64
 		.is_indirect = end->is_indirect,
 		.is_mispredicted = end->is_mispredicted,
 	};
-	uint32_t traits = run.kind << 3 | run.is_indirect << 2 | run.is_mispredicted << 1 | !size;
-	uint32_t *id =
-		run_map_put(&store->runs, (struct run_key){ start, first, run.from, traits });
+	uint32_t flags = run.kind << 3 | run.is_indirect << 2 | run.is_mispredicted << 1 | !size;
+	uint32_t *id = run_map_put(&store->runs, (struct run_key){ start, first, run.from, flags });
 	if (!*id)
 		*id = CAPTURE_WRITE(store->stacks->writer, CAPTURE_RUN, .run = run);
 	vector_reserve(&store->words, store->words.count + 2);
@@ -48,8 +47,9 @@ static void put_run(struct branch_stacks *store, struct process *process, uint64
 		run_id_put(store->words.items + store->words.count, *id) - store->words.items;
 }
 
-// An empty run, which tells where the branch before it led and nothing more.
-static void put_landing(struct branch_stacks *store, struct process *process, uint64_t address)
+// An empty run, which only gives the target of the branch before it.
+static void put_branch_target(struct branch_stacks *store, struct process *process,
+			      uint64_t address)
 {
 	put_run(store, process, address, 0, &(struct taken_branch){ .from = address });
 }
@@ -76,13 +76,13 @@ void branch_stacks_write(struct branch_stacks *store, struct thread *thread,
 			put_run(store, process, at, branch->from - at + 1, branch);
 		} else {
 			if (i)
-				put_landing(store, process, at);
+				put_branch_target(store, process, at);
 			put_run(store, process, branch->from, 0, branch);
 		}
 		at = branch->to;
 	}
 	if (excerpt->count)
-		put_landing(store, process, at);
+		put_branch_target(store, process, at);
 	struct capture_branches record = {
 		.time_ns = excerpt->time_ns,
 		.task = tasks_thread_id(store->tasks, thread),

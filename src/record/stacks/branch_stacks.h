@@ -1,6 +1,6 @@
-// Stores what a CPU's branch records hold: the two ends of each of a thread's last taken branches.
-// They become the runs that an exact trace has, but with no count of instructions. Use it from the
-// recording thread.
+// Writes hardware branch stacks, such as Intel's LBR, which give the source and target of a
+// thread's last taken branches. They become runs as in an exact trace, but without instruction
+// counts. Use it from the recording thread.
 #pragma once
 
 #include "record/stacks/stacks.h"
@@ -16,25 +16,25 @@ struct branch_excerpt {
 	const struct taken_branch *branches; // borrowed; oldest first
 	size_t count;
 	bool is_filtered; // only some kinds were kept, so what lies between two is unknown
-	// If it goes straight on from the thread's previous excerpt: where that one's last branch
-	// led. Otherwise 0, and `skipped` is how many branches are known to be missing.
+	// If this excerpt directly continues the thread's previous one: the target of that one's
+	// last branch. Otherwise 0, and `skipped` is how many branches are known to be missing.
 	uint64_t continues_at, skipped;
 };
 
 struct run_key {
 	uint64_t address;
-	uint32_t first, from, traits;
+	uint32_t first, from, flags;
 };
 
 static inline khint_t run_key_hash(struct run_key key)
 {
-	return hash_u64(key.address + key.traits + key_pair(key.first, key.from) * 31);
+	return hash_u64(key.address + key.flags + key_pair(key.first, key.from) * 31);
 }
 
 static inline bool run_key_equal(struct run_key a, struct run_key b)
 {
 	return a.address == b.address && a.first == b.first && a.from == b.from &&
-	       a.traits == b.traits;
+	       a.flags == b.flags;
 }
 
 DEFINE_KEYED_MAP(run_map, struct run_key, uint32_t, run_key_hash, run_key_equal)
@@ -49,7 +49,7 @@ struct branch_stacks {
 	VECTOR(struct taken_branch) scratch; // for callers to gather an excerpt in
 };
 
-// Writes one branches record, unless the excerpt says nothing.
+// Writes one branches record, unless the excerpt has neither branches nor skipped ones.
 void branch_stacks_write(struct branch_stacks *store, struct thread *thread,
 			 const struct branch_excerpt *excerpt);
 void branch_stacks_deinit(struct branch_stacks *store);

@@ -17,7 +17,7 @@ struct stack_frame {
 struct frame_list {
 	VECTOR(struct stack_frame) frames; // innermost first
 	bool whole; // the last frame is entry code, and no caller is missing
-	uint64_t missing; // if the list ends for want of stack bytes: their address; else 0
+	uint64_t missing; // as in struct unwind_result
 };
 
 static inline void frame_list_add_native(struct frame_list *list, struct unwind_frame frame)

@@ -9,7 +9,7 @@
 #define READ_BEHIND 256
 // Unwinding a frame takes about as long as copying this many bytes.
 #define LARGEST_FRAME_TO_COPY 400
-#define LEAST_FRAMES_TO_COPY 500
+#define MIN_FRAMES_TO_COPY 500
 
 void live_stack_deinit(struct live_stack *stack)
 {
@@ -67,7 +67,7 @@ void stack_span_update(struct stack_span *span, const struct raw_stack *raw,
 {
 	if (stack->root != CAPTURE_ROOT_WHOLE)
 		*span = (struct stack_span){ 0 };
-	else if (stack->depth >= LEAST_FRAMES_TO_COPY &&
+	else if (stack->depth >= MIN_FRAMES_TO_COPY &&
 		 stack->extent / stack->depth <= LARGEST_FRAME_TO_COPY)
 		*span = (struct stack_span){ stack_pointer(raw) + stack->extent, stack->extent };
 }

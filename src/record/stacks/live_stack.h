@@ -1,5 +1,5 @@
-// The stack of a thread that is standing still, read from its memory as the unwinder asks for it.
-// It may have any depth, and span several stacks. A zeroed one is ready.
+// The stack of a stopped or blocked thread, read from its memory on demand while it is unwound. It
+// may have any depth, and span several stacks. A zeroed live_stack is ready.
 #pragma once
 
 #include "record/recorder.h"
@@ -20,13 +20,13 @@ struct raw_stack live_stack_at(struct live_stack *stack, pid_t tid,
 // For a stopped tracee. False if it is dying.
 bool live_stack_of(struct live_stack *stack, struct tracee *tracee, struct raw_stack *ret);
 
-// Where a thread's stack lay when it last had so many frames that copying it is much quicker than
-// unwinding it. Zeroed if there was no such time, or unwinding has failed since.
+// The bounds of a thread's stack, as of the last time that it had so many frames that copying it is
+// much quicker than unwinding it. Zeroed if there was no such time, or unwinding has failed since.
 struct stack_span {
 	uint64_t top, size;
 };
 
-// For a stack from live_stack_of(). If it is still within reach of `span`, this copies all of it
+// For a stack from live_stack_of(). If sp is still in or near `span`, this copies the whole stack
 // and returns true: the thread may then run on while the copy is unwound.
 bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct raw_stack *raw);
 // `stack` is what `raw` was unwound to.

@@ -1,16 +1,17 @@
-// Interns stacks: each distinct frame and each distinct chain of frames is written once, so that
-// both the capture and our memory follow how many there are, not how long the recording is.
-// Use it from the recording thread.
+// Interns stacks: each distinct frame and each distinct chain of frames is written once, so the
+// capture and sonde's memory grow with their number, not with the length of the recording. Use it
+// from the recording thread.
 #pragma once
 
 #include "record/names/namer.h"
 #include "record/stacks/frames.h"
 #include "record/tasks/tasks.h"
 
-// A frame, by its binary and address, under the stack `parent`; or the frame alone, under 0.
+// The key of a stack: its parent, and its last frame's image and address. The key of a frame has a
+// parent of 0. stacks_add_frame() uses an image of 0, and the frame's id as the address.
 struct stack_key {
 	uint32_t parent, image;
-	uint64_t address; // doubled, plus is_return
+	uint64_t address; // address << 1 | is_return
 };
 
 static inline khint_t stack_key_hash(struct stack_key key)
@@ -45,7 +46,7 @@ uint32_t stacks_add_kernel(struct stacks *stacks, uint32_t parent, struct span f
 // By a frame's id, which is all that identifies generated code or a place in a script.
 uint32_t stacks_add_frame(struct stacks *stacks, uint32_t parent, uint32_t frame);
 
-// These define what they are given in the capture, unless it is there.
+// These write the frame or the mapping to the capture, unless it is there already.
 uint32_t stacks_frame(struct stacks *stacks, struct binary *binary, uint64_t address);
 void stacks_store_mapping(struct stacks *stacks, const struct process *process,
 			  struct mapping *mapping);

@@ -3,56 +3,57 @@
 #include "base/clock.h"
 #include "record/stacks/stops.h"
 
-#define LONGEST_NEGLECT_NS (500 * NS_PER_MS)
-#define LONGEST_RUN_OF_SAMPLES_NS (50 * NS_PER_MS)
-#define LONGEST_RUN_BEFORE_STOP_NS (2 * NS_PER_S)
-// Time that a thread has spent neither running nor queued may be short waits between our looks.
-// Much of it, and no wait seen, is more likely time that the hypervisor took.
-#define MOST_UNPLACED_NS (12 * NS_PER_MS)
-// Beside a longer wait, the time in the queue after it is too little to be worth another read.
+#define MAX_POLL_INTERVAL_NS (500 * NS_PER_MS) // a thread is then overdue, and gets more time
+#define MAX_PENDING_NS (50 * NS_PER_MS)
+#define MAX_PENDING_BEFORE_STOP_NS (2 * NS_PER_S)
+// Time that a thread spent neither running nor queued may be short waits between two polls. More
+// than this, with no wait seen, is more likely time that the hypervisor stole.
+#define MAX_UNATTRIBUTED_NS (12 * NS_PER_MS)
+// After a longer wait, the time in the run queue is too small a share to be worth another read.
 #define LONGEST_BRIEF_WAIT_NS (100 * NS_PER_MS)
-// What it takes a thread that we have stopped to get back to its wait.
-#define RUNS_TO_SETTLE 3
-#define CPU_TO_SETTLE_NS (200 * NS_PER_US)
+// What a thread needs to get back into its wait after sonde has stopped it.
+#define MAX_RUNS_TO_RESUME 3
+#define MAX_CPU_TO_RESUME_NS (200 * NS_PER_US)
 
 struct waiter {
 	struct meter meter;
 	struct activity activity;
-	uint64_t looked_ns, active_ns;
-	int64_t unplaced_ns; // it has waited this long, and no stack has been given that yet
+	uint64_t polled_ns, active_ns;
+	int64_t unattributed_ns; // waiting time that is not attributed to a stack yet
 
 	// The last wait in which it was seen, if `stack.id` is set.
 	struct recorded_stack stack;
 	uint64_t running_at_wait_ns; // its CPU time then
-	uint64_t ended_within_ns; // once that is over: the time between the looks around its end
+	// Once the wait is over: the time between the polls around its end.
+	uint64_t ended_within_ns;
 	uint64_t pc, sp;
 	enum {
 		NOT_ASKED,
-		STOP_WANTED, // but the limit on stops has put it off
+		STOP_WANTED, // but the limit on stops has postponed it
 		STOP_ASKED,
-		SETTLING,
+		RESUMING,
 		STOP_DONE
 	} stop;
 	struct stop_history stops;
-	struct capture_sample run; // of samples that are not written yet, if it has a weight
+	struct capture_sample pending; // a repeated sample, not written yet if it has a weight
 };
 
 DEFINE_MAP(waiter_map, struct waiter)
-DEFINE_MAP(change_map, int64_t)
+DEFINE_MAP(remainder_map, int64_t)
 
 struct waits {
 	struct waits_setup setup;
 	struct waiter_map waiters;
-	struct change_map change; // by stack: time that does not add up to a sample yet
+	struct remainder_map remainders; // by stack: time that does not add up to a sample yet
 	struct live_stack live;
-	uint64_t round, first_ns, looked_ns;
-	uint64_t pass; // over all the threads, which can take several rounds
+	uint64_t round, first_ns, polled_ns;
+	uint64_t pass; // a pass covers all the threads, and can take several rounds
 	size_t next_slot; // of the map of threads, where that pass goes on
 	uint64_t end_ns; // of the recording; UINT64_MAX until it has come
 
 	// The sum of the threads' lifetimes, and parts of it.
 	int64_t thread_ns, queued_ns;
-	uint64_t running_ns, stolen_ns, excused_ns, sampled_ns;
+	uint64_t running_ns, stolen_ns, excluded_ns, sampled_ns;
 	uint64_t stopped_ns; // during waits
 	uint64_t cut_by_limit; // samples
 };
@@ -60,11 +61,11 @@ struct waits {
 static void start_waiter(struct waiter *waiter, pid_t pid, pid_t tid, uint64_t time_ns)
 {
 	meter_init(&waiter->meter, pid, tid);
-	waiter->looked_ns = waiter->active_ns = time_ns;
+	waiter->polled_ns = waiter->active_ns = time_ns;
 }
 
-// For a thread whose birth we did not see.
-static void meet(struct waiter *waiter, const struct thread *thread)
+// For a thread whose creation was not seen.
+static void start_existing(struct waiter *waiter, const struct thread *thread)
 {
 	start_waiter(waiter, thread->process->pid, thread->tid, now_ns());
 	meter_activity(&waiter->meter, &waiter->activity);
@@ -78,7 +79,7 @@ struct waits *waits_create(struct waits_setup setup)
 	*waits = (struct waits){ .setup = setup, .end_ns = UINT64_MAX };
 	map_for_each(slot, threads) {
 		const struct thread *thread = map_value(threads, slot);
-		meet(waiter_map_put(&waits->waiters, thread->tid), thread);
+		start_existing(waiter_map_put(&waits->waiters, thread->tid), thread);
 	}
 	return waits;
 }
@@ -86,42 +87,41 @@ struct waits *waits_create(struct waits_setup setup)
 void waits_birth(struct waits *waits, struct task_event event)
 {
 	struct waiter *waiter = waiter_map_put(&waits->waiters, event.tid);
-	if (!waiter->looked_ns)
+	if (!waiter->polled_ns)
 		start_waiter(waiter, event.pid, event.tid,
 			     waits->setup.recorder->start_ns + event.time_ns);
 }
 
-static void write_run(struct waits *waits, struct waiter *waiter)
+static void write_pending(struct waits *waits, struct waiter *waiter)
 {
-	struct capture_sample *run = &waiter->run;
-	if (!run->weight)
+	struct capture_sample *pending = &waiter->pending;
+	if (!pending->weight)
 		return;
-	run->repeats = run->weight / waits->setup.period_ns - 1;
-	recorder_sample(waits->setup.recorder, *run, waiter->stack);
-	waits->sampled_ns += run->weight;
-	waits->cut_by_limit += waiter->stop == STOP_WANTED ? 1 + run->repeats : 0;
-	run->weight = 0;
+	pending->repeats = pending->weight / waits->setup.period_ns - 1;
+	recorder_sample(waits->setup.recorder, *pending, waiter->stack);
+	waits->sampled_ns += pending->weight;
+	waits->cut_by_limit += waiter->stop == STOP_WANTED ? 1 + pending->repeats : 0;
+	pending->weight = 0;
 }
 
 // Rounding each wait by itself would favour some lengths, so the remainder carries over to this
 // stack's next wait.
-static void credit(struct waits *waits, struct waiter *waiter, int64_t waited_ns)
+static void attribute(struct waits *waits, struct waiter *waiter, int64_t waited_ns)
 {
 	if (waited_ns <= 0)
 		return;
 	int64_t period_ns = (int64_t)waits->setup.period_ns;
-	int64_t *change_ns = change_map_put(&waits->change, waiter->stack.id);
-	int64_t weight = (*change_ns + waited_ns + period_ns / 2) / period_ns * period_ns;
-	*change_ns += waited_ns - weight;
-	waiter->unplaced_ns -= waited_ns;
-	waiter->run.weight += weight;
+	int64_t *remainder_ns = remainder_map_put(&waits->remainders, waiter->stack.id);
+	int64_t weight = (*remainder_ns + waited_ns + period_ns / 2) / period_ns * period_ns;
+	*remainder_ns += waited_ns - weight;
+	waiter->unattributed_ns -= waited_ns;
+	waiter->pending.weight += weight;
 	if (!waiter->ended_within_ns)
-		waiter->run.time_ns = waiter->looked_ns - waits->setup.recorder->start_ns;
+		waiter->pending.time_ns = waiter->polled_ns - waits->setup.recorder->start_ns;
 	// Until the stop, the stack may yet become whole.
 	bool awaits_stop = waiter->stop == STOP_ASKED || waiter->stop == STOP_WANTED;
-	if (waiter->run.weight >=
-	    (awaits_stop ? LONGEST_RUN_BEFORE_STOP_NS : LONGEST_RUN_OF_SAMPLES_NS))
-		write_run(waits, waiter);
+	if (waiter->pending.weight >= (awaits_stop ? MAX_PENDING_BEFORE_STOP_NS : MAX_PENDING_NS))
+		write_pending(waits, waiter);
 }
 
 static bool is_in_wait(const struct waiter *waiter)
@@ -129,12 +129,12 @@ static bool is_in_wait(const struct waiter *waiter)
 	return waiter->stack.id && !waiter->ended_within_ns;
 }
 
-// Gives a wait that is over its last part.
+// Attributes the last part of a wait that has ended, and writes its samples.
 static void close_wait(struct waits *waits, struct waiter *waiter, int64_t last_part_ns)
 {
 	if (waiter->stack.id)
-		credit(waits, waiter, MIN(last_part_ns, waiter->unplaced_ns));
-	write_run(waits, waiter);
+		attribute(waits, waiter, MIN(last_part_ns, waiter->unattributed_ns));
+	write_pending(waits, waiter);
 	waiter->stack.id = 0;
 	waiter->ended_within_ns = 0;
 	waiter->stop = NOT_ASKED;
@@ -145,27 +145,29 @@ static bool is_same_point(const struct waiter *waiter, const struct registers *p
 	return point->pc == waiter->pc && point->value[arch_native()->sp] == waiter->sp;
 }
 
-static uint64_t plausibly_unseen_ns(const struct waits *waits)
+static uint64_t max_missed_wait_ns(const struct waits *waits)
 {
-	return MAX(MOST_UNPLACED_NS, 8 * waits->setup.period_ns);
+	return MAX(MAX_UNATTRIBUTED_NS, 8 * waits->setup.period_ns);
 }
 
 // The hypervisor can take time only from a thread that runs.
-static void drop_stolen_time(struct waits *waits, struct waiter *waiter, uint64_t doubt_ns)
+static void drop_stolen_time(struct waits *waits, struct waiter *waiter, uint64_t uncertain_ns)
 {
-	int64_t excess_ns = waiter->unplaced_ns - (int64_t)(plausibly_unseen_ns(waits) + doubt_ns);
+	int64_t excess_ns =
+		waiter->unattributed_ns - (int64_t)(max_missed_wait_ns(waits) + uncertain_ns);
 	int64_t ran_ns = (int64_t)(waiter->activity.running_ns - waiter->running_at_wait_ns);
 	int64_t stolen_ns = MIN(MAX(excess_ns, 0), ran_ns);
-	waiter->unplaced_ns -= stolen_ns;
+	waiter->unattributed_ns -= stolen_ns;
 	waits->stolen_ns += stolen_ns;
 	waiter->running_at_wait_ns = waiter->activity.running_ns;
 }
 
-static void begin_run(struct waits *waits, struct waiter *waiter, struct thread *thread, int cpu)
+static void begin_pending(struct waits *waits, struct waiter *waiter, struct thread *thread,
+			  int cpu)
 {
 	struct recorder *recorder = waits->setup.recorder;
-	waiter->run = (struct capture_sample){
-		.time_ns = waiter->looked_ns - recorder->start_ns,
+	waiter->pending = (struct capture_sample){
+		.time_ns = waiter->polled_ns - recorder->start_ns,
 		.task = tasks_thread_id(&recorder->tasks, thread),
 		.cpu = cpu,
 		.event = waits->setup.event,
@@ -173,7 +175,7 @@ static void begin_run(struct waits *waits, struct waiter *waiter, struct thread 
 	};
 }
 
-static void ask_for_stop(struct waits *waits, struct waiter *waiter, const struct thread *thread)
+static void request_stop(struct waits *waits, struct waiter *waiter, const struct thread *thread)
 {
 	const struct waits_setup *setup = &waits->setup;
 	if (!stops_allowed(&waiter->stops))
@@ -184,9 +186,9 @@ static void ask_for_stop(struct waits *waits, struct waiter *waiter, const struc
 		waiter->stop = NOT_ASKED;
 }
 
-// The totals are exact only while a thread waits. So we know how long it has waited since it was
-// last seen to, but not where that wait ended and this one began: they share the time as they do
-// the doubt. This one began within `began_within_ns`.
+// The scheduler's totals are exact only while a thread waits. They give the waiting time since the
+// last wait that was seen, but not where that wait ended and this one began. So the two share the
+// time in proportion to their uncertainty; this one began within `began_within_ns`.
 static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread *thread,
 		       const struct registers *point, uint64_t began_within_ns)
 {
@@ -194,9 +196,9 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 	struct recorder *recorder = setup->recorder;
 	struct thread_status status;
 	struct activity after;
-	// A stop of our own making is over before the next look.
+	// Skip a new ptrace stop: if it is sonde's own, it is over before the next poll.
 	if (!meter_status(&waiter->meter, &status) ||
-	    (status.state == 't' && waiter->active_ns == waiter->looked_ns))
+	    (status.state == 't' && waiter->active_ns == waiter->polled_ns))
 		return;
 	tasks_rename(&recorder->tasks, (struct task_event){ 0, thread->process->pid, thread->tid },
 		     status.comm);
@@ -204,41 +206,41 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 		setup->refresh(setup->context, thread);
 	struct raw_stack raw = live_stack_at(&waits->live, thread->tid, point);
 	struct recorded_stack stack =
-		recorder_stack(recorder, thread, waiter->looked_ns - recorder->start_ns, &raw);
-	// If it has woken meanwhile, what we read may be a mixture of two stacks.
+		recorder_stack(recorder, thread, waiter->polled_ns - recorder->start_ns, &raw);
+	// If the thread has woken meanwhile, the frames may be a mixture of two stacks.
 	if (!meter_activity(&waiter->meter, &after) || after.runs != waiter->activity.runs)
 		return;
 
-	uint64_t doubt_ns = waiter->ended_within_ns + began_within_ns;
-	double share = (double)waiter->ended_within_ns / (double)doubt_ns;
-	drop_stolen_time(waits, waiter, doubt_ns);
-	close_wait(waits, waiter, (int64_t)(share * (double)waiter->unplaced_ns));
+	uint64_t uncertain_ns = waiter->ended_within_ns + began_within_ns;
+	double share = (double)waiter->ended_within_ns / (double)uncertain_ns;
+	drop_stolen_time(waits, waiter, uncertain_ns);
+	close_wait(waits, waiter, (int64_t)(share * (double)waiter->unattributed_ns));
 	waiter->stack = stack;
 	waiter->pc = point->pc;
 	waiter->sp = point->value[arch_native()->sp];
-	begin_run(waits, waiter, thread, status.cpu);
+	begin_pending(waits, waiter, thread, status.cpu);
 	if (stack.root == CAPTURE_ROOT_TRUNCATED)
-		ask_for_stop(waits, waiter, thread);
+		request_stop(waits, waiter, thread);
 }
 
-static bool has_settled(const struct waiter *waiter, const struct activity *before)
+static bool is_back_from_stop(const struct waiter *waiter, const struct activity *before)
 {
-	return (waiter->stop == STOP_ASKED || waiter->stop == SETTLING) &&
-	       waiter->activity.runs - before->runs <= RUNS_TO_SETTLE &&
-	       waiter->activity.running_ns - before->running_ns <= CPU_TO_SETTLE_NS;
+	return (waiter->stop == STOP_ASKED || waiter->stop == RESUMING) &&
+	       waiter->activity.runs - before->runs <= MAX_RUNS_TO_RESUME &&
+	       waiter->activity.running_ns - before->running_ns <= MAX_CPU_TO_RESUME_NS;
 }
 
-// For a thread that has run since the last look, `elapsed_ns` ago, or was not seen waiting then.
-static void locate(struct waits *waits, struct waiter *waiter, struct thread *thread,
-		   const struct activity *before, uint64_t elapsed_ns)
+// For a thread that has run since the last poll, `elapsed_ns` ago, or was not seen waiting then.
+static void find_wait(struct waits *waits, struct waiter *waiter, struct thread *thread,
+		      const struct activity *before, uint64_t elapsed_ns)
 {
 	struct registers point;
 	bool is_waiting = meter_wait_point(&waiter->meter, &point);
 	if (!is_waiting || waiter->activity.runs != before->runs)
-		waiter->active_ns = waiter->looked_ns;
-	if (is_in_wait(waiter) && has_settled(waiter, before) &&
+		waiter->active_ns = waiter->polled_ns;
+	if (is_in_wait(waiter) && is_back_from_stop(waiter, before) &&
 	    (!is_waiting || is_same_point(waiter, &point))) {
-		if (is_waiting && waiter->stop == SETTLING)
+		if (is_waiting && waiter->stop == RESUMING)
 			waiter->stop = STOP_DONE;
 		return;
 	}
@@ -255,16 +257,16 @@ static void locate(struct waits *waits, struct waiter *waiter, struct thread *th
 	if (waiter->activity.runs == before->runs && waiter->meter.tid == waiter->meter.pid &&
 	    meter_status(&waiter->meter, &status) && status.state == 'Z') {
 		waits->thread_ns -= (int64_t)elapsed_ns;
-		waiter->unplaced_ns -= (int64_t)elapsed_ns;
+		waiter->unattributed_ns -= (int64_t)elapsed_ns;
 	}
-	uint64_t seen_ns = waits->setup.recorder->start_ns + waiter->run.time_ns;
+	uint64_t seen_ns = waits->setup.recorder->start_ns + waiter->pending.time_ns;
 	if (waiter->stack.id &&
-	    waiter->looked_ns - seen_ns > plausibly_unseen_ns(waits) + elapsed_ns)
+	    waiter->polled_ns - seen_ns > max_missed_wait_ns(waits) + elapsed_ns)
 		close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
 }
 
-// Without the scheduler's totals, a look stands for all the time since the last. Nothing shows
-// whether a thread has left a wait meanwhile, so each stack takes a stop.
+// Without the scheduler's totals, the state at a poll stands for all the time since the last poll.
+// Nothing shows whether the thread has left a wait meanwhile, so each stack needs a stop.
 static void sample_state(struct waits *waits, struct waiter *waiter, struct thread *thread,
 			 int64_t elapsed_ns, int64_t ran_ns)
 {
@@ -274,50 +276,50 @@ static void sample_state(struct waits *waits, struct waiter *waiter, struct thre
 		return;
 	}
 	waits->queued_ns -= ran_ns;
-	waiter->unplaced_ns += elapsed_ns;
-	if (waiter->stop == STOP_ASKED || waiter->unplaced_ns < (int64_t)proc_tick_ns())
+	waiter->unattributed_ns += elapsed_ns;
+	if (waiter->stop == STOP_ASKED || waiter->unattributed_ns < (int64_t)proc_tick_ns())
 		return;
-	begin_run(waits, waiter, thread, status.cpu);
-	ask_for_stop(waits, waiter, thread);
+	begin_pending(waits, waiter, thread, status.cpu);
+	request_stop(waits, waiter, thread);
 }
 
 // A thread's totals may have been read before the recording began.
 static void skip_setup(const struct waits *waits, struct waiter *waiter)
 {
-	waiter->looked_ns = MAX(waiter->looked_ns, waits->setup.recorder->start_ns);
+	waiter->polled_ns = MAX(waiter->polled_ns, waits->setup.recorder->start_ns);
 }
 
-static void look_at(struct waits *waits, struct waiter *waiter, struct thread *thread)
+static void poll_thread(struct waits *waits, struct waiter *waiter, struct thread *thread)
 {
 	struct activity before = waiter->activity, *now = &waiter->activity;
-	if (waiter->looked_ns >= waits->end_ns || !meter_activity(&waiter->meter, now))
+	if (waiter->polled_ns >= waits->end_ns || !meter_activity(&waiter->meter, now))
 		return;
 	uint64_t time_ns = MIN(now_ns(), waits->end_ns);
 	skip_setup(waits, waiter);
-	int64_t elapsed_ns = (int64_t)(time_ns - waiter->looked_ns);
+	int64_t elapsed_ns = (int64_t)(time_ns - waiter->polled_ns);
 	int64_t ran_ns = (int64_t)(now->running_ns - before.running_ns);
 	int64_t queued_ns = (int64_t)(now->queued_ns - before.queued_ns);
 	waits->thread_ns += elapsed_ns;
 	waits->running_ns += ran_ns;
 	waits->queued_ns += queued_ns;
-	waiter->looked_ns = time_ns;
+	waiter->polled_ns = time_ns;
 	if (meter_is_coarse())
 		return sample_state(waits, waiter, thread, elapsed_ns, ran_ns);
-	waiter->unplaced_ns += elapsed_ns - ran_ns - queued_ns;
+	waiter->unattributed_ns += elapsed_ns - ran_ns - queued_ns;
 
-	// One that has been woken shows no new run until it gets a CPU.
+	// A thread that has been woken shows no new run until it gets a CPU.
 	struct registers point;
 	if (!is_in_wait(waiter) || now->runs != before.runs ||
 	    (time_ns - waiter->active_ns < LONGEST_BRIEF_WAIT_NS &&
 	     !meter_wait_point(&waiter->meter, &point)))
-		locate(waits, waiter, thread, &before, elapsed_ns);
+		find_wait(waits, waiter, thread, &before, elapsed_ns);
 	else if (waiter->stop == STOP_WANTED)
-		ask_for_stop(waits, waiter, thread);
+		request_stop(waits, waiter, thread);
 	if (is_in_wait(waiter))
-		credit(waits, waiter, waiter->unplaced_ns);
+		attribute(waits, waiter, waiter->unattributed_ns);
 }
 
-static void forget(struct waits *waits, pid_t tid)
+static void remove_waiter(struct waits *waits, pid_t tid)
 {
 	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
 	close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
@@ -335,35 +337,34 @@ void waits_exit(struct waits *waits, struct task_event event)
 	meter_activity(&waiter->meter, &last); // if it is not gone yet
 	waits->queued_ns += (int64_t)(last.queued_ns - waiter->activity.queued_ns);
 	waits->thread_ns +=
-		(int64_t)(waits->setup.recorder->start_ns + event.time_ns - waiter->looked_ns);
-	forget(waits, event.tid);
+		(int64_t)(waits->setup.recorder->start_ns + event.time_ns - waiter->polled_ns);
+	remove_waiter(waits, event.tid);
 }
 
-static void forget_departed(struct waits *waits)
+static void remove_exited(struct waits *waits)
 {
 	map_for_each(slot, &waits->waiters) {
 		uint64_t tid = map_key(&waits->waiters, slot);
 		if (!thread_map_get(&waits->setup.recorder->tasks.threads, tid))
-			forget(waits, (pid_t)tid);
+			remove_waiter(waits, (pid_t)tid);
 	}
 }
 
-// A look can be put off without loss, and a slow round would hold up the samples of running
-// threads.
+// Postponing a poll loses no time, while a slow round would delay the samples of running threads.
 static bool has_time(const struct waits *waits, const struct waiter *waiter)
 {
 	uint64_t time_ns = now_ns(), period_ns = waits->setup.period_ns;
-	bool is_neglected = time_ns - waiter->looked_ns > LONGEST_NEGLECT_NS;
-	return time_ns - waits->looked_ns < (is_neglected ? 4 * period_ns : period_ns / 4);
+	bool is_overdue = time_ns - waiter->polled_ns > MAX_POLL_INTERVAL_NS;
+	return time_ns - waits->polled_ns < (is_overdue ? 4 * period_ns : period_ns / 4);
 }
 
 void waits_look(struct waits *waits)
 {
 	const struct thread_map *threads = &waits->setup.recorder->tasks.threads;
 	uint64_t time_ns = now_ns();
-	if (time_ns - waits->looked_ns < waits->setup.period_ns * 3 / 4)
+	if (time_ns - waits->polled_ns < waits->setup.period_ns * 3 / 4)
 		return;
-	waits->looked_ns = time_ns;
+	waits->polled_ns = time_ns;
 	waits->first_ns = waits->first_ns ?: time_ns;
 	waits->round++;
 	// A pass over the threads that runs out of time goes on in the next round. If it began
@@ -374,13 +375,13 @@ void waits_look(struct waits *waits)
 		struct thread *thread = map_value(threads, slot);
 		struct waiter *waiter = waiter_map_put(&waits->waiters, thread->tid);
 		uint64_t idle_ns = time_ns - MIN(waiter->active_ns, time_ns);
-		if (!waiter->looked_ns) {
-			meet(waiter, thread);
+		if (!waiter->polled_ns) {
+			start_existing(waiter, thread);
 		} else if (slot < first || !meter_is_due(&waiter->meter, idle_ns, waits->pass,
 							 map_count(threads))) {
 			continue;
 		} else if (has_time(waits, waiter)) {
-			look_at(waits, waiter, thread);
+			poll_thread(waits, waiter, thread);
 		} else if (!is_unfinished) {
 			is_unfinished = true;
 			waits->next_slot = slot;
@@ -391,7 +392,7 @@ void waits_look(struct waits *waits)
 		waits->pass++;
 	}
 	if (map_count(&waits->waiters) > map_count(threads))
-		forget_departed(waits);
+		remove_exited(waits);
 }
 
 static bool is_still_waiting(const struct waiter *waiter, struct tracee *tracee,
@@ -404,7 +405,7 @@ static bool is_still_waiting(const struct waiter *waiter, struct tracee *tracee,
 	       waiter->pc - registers->pc <= arch_native()->syscall_size;
 }
 
-static void take_stack(struct waits *waits, struct waiter *waiter, struct thread *thread,
+static void read_stack(struct waits *waits, struct waiter *waiter, struct thread *thread,
 		       struct tracee *tracee)
 {
 	const struct waits_setup *setup = &waits->setup;
@@ -416,7 +417,7 @@ static void take_stack(struct waits *waits, struct waiter *waiter, struct thread
 		setup->refresh(setup->context, thread);
 	waiter->stack =
 		recorder_stack(setup->recorder, thread, recorder_now_ns(setup->recorder), &raw);
-	waiter->stop = SETTLING;
+	waiter->stop = RESUMING;
 }
 
 void waits_at_stop(struct waits *waits, const struct stop *stop)
@@ -426,10 +427,10 @@ void waits_at_stop(struct waits *waits, const struct stop *stop)
 	struct thread **thread = thread_map_get(&waits->setup.recorder->tasks.threads, tid);
 	if (!waiter || !thread || waiter->stop != STOP_ASKED)
 		return;
-	take_stack(waits, waiter, *thread, stop->tracee);
+	read_stack(waits, waiter, *thread, stop->tracee);
 	if (meter_is_coarse())
-		close_wait(waits, waiter, waiter->unplaced_ns);
-	// Until we came to it, the thread would have been waiting anyway.
+		close_wait(waits, waiter, waiter->unattributed_ns);
+	// Before sonde saw the stop, the thread would have been waiting anyway.
 	uint64_t stopped_ns = now_ns() - stop->time_ns;
 	stops_charge(&waiter->stops, stopped_ns);
 	waits->stopped_ns += stopped_ns;
@@ -440,16 +441,16 @@ void waits_excuse(struct waits *waits, pid_t tid, uint64_t stopped_ns)
 	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
 	if (!waiter)
 		return;
-	waits->excused_ns += stopped_ns;
+	waits->excluded_ns += stopped_ns;
 	if (meter_is_coarse())
 		waits->queued_ns -= (int64_t)stopped_ns;
 	else
-		waiter->unplaced_ns -= (int64_t)stopped_ns;
+		waiter->unattributed_ns -= (int64_t)stopped_ns;
 }
 
-static void note_slow_looks(const struct waits *waits)
+static void note_slow_polling(const struct waits *waits)
 {
-	uint64_t span_ns = waits->looked_ns - waits->first_ns;
+	uint64_t span_ns = waits->polled_ns - waits->first_ns;
 	uint64_t periods = span_ns / waits->setup.period_ns;
 	if (periods > 100 && waits->round < periods / 2)
 		notes_add(&waits->setup.recorder->notes,
@@ -458,14 +459,14 @@ static void note_slow_looks(const struct waits *waits)
 			  (double)waits->round * NS_PER_S / (double)span_ns);
 }
 
-static void close_account(const struct waits *waits, struct capture_end *end)
+static void add_totals(const struct waits *waits, struct capture_end *end)
 {
-	// The engine's CPU time may have what the hypervisor took, which the scheduler's lacks.
+	// The engine's CPU time may include stolen time, which the scheduler's total does not.
 	uint64_t counted_ns = end->cpu_ns - MIN(waits->running_ns, end->cpu_ns);
 	uint64_t stolen_ns = waits->stolen_ns - MIN(counted_ns, waits->stolen_ns);
 	end->thread_ns = MAX(waits->thread_ns, 0);
 	end->queued_ns = MAX(waits->queued_ns, 0) + stolen_ns;
-	uint64_t known_ns = end->cpu_ns + end->queued_ns + waits->excused_ns + waits->sampled_ns;
+	uint64_t known_ns = end->cpu_ns + end->queued_ns + waits->excluded_ns + waits->sampled_ns;
 	end->stackless_ns = end->thread_ns - MIN(known_ns, end->thread_ns);
 	end->stopped_ns += waits->stopped_ns;
 	end->cut_by_limit += waits->cut_by_limit;
@@ -480,11 +481,11 @@ void waits_stop(struct waits *waits, struct capture_end *end)
 		pid_t tid = (pid_t)map_key(&waits->waiters, slot);
 		struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
 		if (thread)
-			look_at(waits, &map_value(&waits->waiters, slot), *thread);
-		forget(waits, tid);
+			poll_thread(waits, &map_value(&waits->waiters, slot), *thread);
+		remove_waiter(waits, tid);
 	}
-	note_slow_looks(waits);
-	close_account(waits, end);
+	note_slow_polling(waits);
+	add_totals(waits, end);
 }
 
 void waits_destroy(struct waits *waits)
@@ -494,7 +495,7 @@ void waits_destroy(struct waits *waits)
 	map_for_each(slot, &waits->waiters)
 		meter_deinit(&map_value(&waits->waiters, slot).meter);
 	waiter_map_free(&waits->waiters);
-	change_map_free(&waits->change);
+	remainder_map_free(&waits->remainders);
 	live_stack_deinit(&waits->live);
 	free(waits);
 }

@@ -10,7 +10,7 @@ struct call_filter {
 	uint64_t delay_ns; // from the start of the trace
 	uint64_t most_calls; // after which the trace ends; 0 for no end. The caller counts them.
 
-	// These judge a call once it is over.
+	// These apply to a call once it has ended.
 	bool failures_only;
 	uint64_t least_duration_ns;
 	size_t least_depth;
@@ -22,7 +22,8 @@ void call_filter_deinit(struct call_filter *filter);
 // `time_ns` counts from the start of the trace.
 bool call_filter_wants_event(const struct call_filter *filter, pid_t pid, uint64_t time_ns);
 
-// If so, the trace has only the calls that pass: no announcements, signals or exits.
+// Whether any of those conditions is set. If so, the trace has only the calls that meet them: no
+// records of open calls, signals or exits.
 bool call_filter_judges_calls(const struct call_filter *filter);
 // `depth` is that of the call's stack.
 bool call_filter_wants_call(const struct call_filter *filter, const struct syscall_call *call,

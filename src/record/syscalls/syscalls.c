@@ -7,30 +7,30 @@
 
 #define BLOCKED_NS (100 * NS_PER_MS)
 
-// A thread's latest call. It is kept from one call to the next, for the sake of its buffer.
-struct slot {
+// A thread's latest call. The slot is kept from one call to the next, to reuse its buffer.
+struct call_slot {
 	bool is_open, announced;
 	uint64_t time_ns;
 	uint64_t running_ns; // from when its duration counts
-	uint64_t noticed_ns; // by our own clock, when a tick first found it open; else 0
+	uint64_t noticed_ns; // by sonde's clock, when a tick first found it open; else 0
 	uint32_t task;
 	struct recorded_stack stack;
 	struct syscall_call call;
 	struct buffer copies;
 };
 
-DEFINE_MAP(slot_map, struct slot *)
+DEFINE_MAP(slot_map, struct call_slot *)
 
 struct syscalls {
 	struct recorder *recorder;
 	const struct call_filter *filter;
 	bool has_stacks, stops_threads;
-	bool judges; // the filter does
+	bool filters_results; // the filter looks at calls once they have ended
 	bool started; // false while a launched command has yet to exec
 	uint64_t start_ns;
 	uint64_t written; // calls
 	struct slot_map slots; // by tid
-	VECTOR(struct slot *) silent; // the open calls that are not announced, oldest first
+	VECTOR(struct call_slot *) unannounced; // open calls, oldest first
 };
 
 static void start(struct syscalls *syscalls, uint64_t time_ns)
@@ -49,14 +49,14 @@ struct syscalls *syscalls_create(const struct trace_setup *setup, const struct c
 		.filter = filter,
 		.has_stacks = setup->stacks,
 		.stops_threads = setup->stops_threads,
-		.judges = call_filter_judges_calls(filter),
+		.filters_results = call_filter_judges_calls(filter),
 	};
 	if (setup->scope->kind != SCOPE_COMMAND)
 		start(syscalls, 0);
 	return syscalls;
 }
 
-static void slot_destroy(struct slot *slot)
+static void slot_destroy(struct call_slot *slot)
 {
 	if (slot)
 		buffer_free(&slot->copies);
@@ -70,7 +70,7 @@ void syscalls_destroy(struct syscalls *syscalls)
 	map_for_each(at, &syscalls->slots)
 		slot_destroy(map_value(&syscalls->slots, at));
 	slot_map_free(&syscalls->slots);
-	vector_free(&syscalls->silent);
+	vector_free(&syscalls->unannounced);
 	free(syscalls);
 }
 
@@ -93,28 +93,28 @@ static uint32_t task_id(struct syscalls *syscalls, struct task_event event)
 	return tasks_thread_id(tasks, tasks_thread(tasks, event));
 }
 
-static struct slot *find_slot(const struct syscalls *syscalls, pid_t tid)
+static struct call_slot *find_slot(const struct syscalls *syscalls, pid_t tid)
 {
-	struct slot **slot = slot_map_get(&syscalls->slots, tid);
+	struct call_slot **slot = slot_map_get(&syscalls->slots, tid);
 	return slot ? *slot : NULL;
 }
 
-// The caller owns it. It may be NULL.
-static struct slot *take_slot(struct syscalls *syscalls, pid_t tid)
+// Removes the thread's slot from the map, and returns it for the caller to own. It may be NULL.
+static struct call_slot *take_slot(struct syscalls *syscalls, pid_t tid)
 {
-	struct slot *slot = find_slot(syscalls, tid);
+	struct call_slot *slot = find_slot(syscalls, tid);
 	if (slot)
 		slot_map_remove(&syscalls->slots, tid);
 	return slot;
 }
 
-static void add_copies(struct slot *slot, struct span copies)
+static void add_copies(struct call_slot *slot, struct span copies)
 {
 	buffer_put(&slot->copies, copies.data, copies.size);
 	slot->call.copies = (struct span){ (uint8_t *)slot->copies.data, slot->copies.size };
 }
 
-static void write_call(struct syscalls *syscalls, const struct slot *slot,
+static void write_call(struct syscalls *syscalls, const struct call_slot *slot,
 		       enum capture_syscall_state state, uint64_t duration_ns)
 {
 	if (syscalls_done(syscalls))
@@ -136,12 +136,12 @@ static void write_call(struct syscalls *syscalls, const struct slot *slot,
 	syscalls->written += state != CAPTURE_SYSCALL_OPEN;
 }
 
-static void drop_silent(struct syscalls *syscalls, size_t index, size_t count)
+static void drop_unannounced(struct syscalls *syscalls, size_t index, size_t count)
 {
-	struct slot **at = &syscalls->silent.items[index];
-	syscalls->silent.count -= count;
+	struct call_slot **at = &syscalls->unannounced.items[index];
+	syscalls->unannounced.count -= count;
 	memmove((void *)at, (void *)(at + count),
-		(syscalls->silent.count - index) * sizeof(void *));
+		(syscalls->unannounced.count - index) * sizeof(void *));
 }
 
 static bool never_returns(const struct syscall_call *call)
@@ -156,27 +156,27 @@ static void announce(struct syscalls *syscalls, size_t count)
 	if (!count)
 		return;
 	for (size_t i = 0; i < count; i++) {
-		struct slot *slot = syscalls->silent.items[i];
+		struct call_slot *slot = syscalls->unannounced.items[i];
 		slot->is_open = !never_returns(&slot->call);
 		write_call(syscalls, slot,
 			   slot->is_open ? CAPTURE_SYSCALL_OPEN : CAPTURE_SYSCALL_UNFINISHED, 0);
 		slot->announced = true;
 	}
-	drop_silent(syscalls, 0, count);
+	drop_unannounced(syscalls, 0, count);
 }
 
 // `slot` may be NULL, or closed already. `end_ns` is 0 if nothing is known of the call's end.
-static void close_call(struct syscalls *syscalls, struct slot *slot, uint64_t end_ns)
+static void close_call(struct syscalls *syscalls, struct call_slot *slot, uint64_t end_ns)
 {
 	if (!slot || !slot->is_open)
 		return;
 	slot->is_open = false;
 	if (!slot->announced) {
-		size_t older = syscalls->silent.count - 1;
-		while (syscalls->silent.items[older] != slot)
+		size_t older = syscalls->unannounced.count - 1;
+		while (syscalls->unannounced.items[older] != slot)
 			older--;
-		drop_silent(syscalls, older, 1);
-		announce(syscalls, syscalls->judges ? 0 : older);
+		drop_unannounced(syscalls, older, 1);
+		announce(syscalls, syscalls->filters_results ? 0 : older);
 	}
 	uint64_t duration_ns = end_ns - MIN(end_ns, slot->running_ns);
 	if (syscalls->started &&
@@ -189,8 +189,8 @@ static void close_call(struct syscalls *syscalls, struct slot *slot, uint64_t en
 
 static void close_all(struct syscalls *syscalls, uint64_t end_ns)
 {
-	while (syscalls->silent.count)
-		close_call(syscalls, syscalls->silent.items[0], end_ns);
+	while (syscalls->unannounced.count)
+		close_call(syscalls, syscalls->unannounced.items[0], end_ns);
 	map_for_each(at, &syscalls->slots) {
 		close_call(syscalls, map_value(&syscalls->slots, at), end_ns);
 		slot_destroy(map_value(&syscalls->slots, at));
@@ -198,10 +198,10 @@ static void close_all(struct syscalls *syscalls, uint64_t end_ns)
 	slot_map_free(&syscalls->slots);
 }
 
-// A call is entered with pc past its instruction. For the return from a signal handler, that is
-// past the end of the trampoline too, by which the unwinder knows the kernel's frame.
+// At a call's entry, pc is past the system call instruction. For rt_sigreturn that is also past the
+// end of the signal trampoline, which the unwinder must recognise, so pc is moved back.
 static struct recorded_stack stack_of_call(struct recorder *recorder, struct thread *thread,
-					   const struct slot *slot, struct raw_stack stack)
+					   const struct call_slot *slot, struct raw_stack stack)
 {
 	struct registers registers;
 	if (stack.registers && !stack.is_foreign && slot->call.number == SYS_rt_sigreturn) {
@@ -215,13 +215,13 @@ static struct recorded_stack stack_of_call(struct recorder *recorder, struct thr
 void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 		    const struct syscall_call *call, const struct raw_stack *stack)
 {
-	struct slot *slot = find_slot(syscalls, event.tid);
+	struct call_slot *slot = find_slot(syscalls, event.tid);
 	close_call(syscalls, slot, 0);
 	if (!wants_event(syscalls, event))
 		return;
 	if (!slot)
 		slot = *slot_map_put(&syscalls->slots, event.tid) = xcalloc(1, sizeof(*slot));
-	*slot = (struct slot){
+	*slot = (struct call_slot){
 		.is_open = true,
 		.time_ns = event.time_ns,
 		.running_ns = event.time_ns,
@@ -232,9 +232,9 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 	slot->call.result = 0;
 	syscall_drop_unused_args(&slot->call);
 	add_copies(slot, call->copies);
-	vector_push(&syscalls->silent, slot);
+	vector_push(&syscalls->unannounced, slot);
 
-	// Until a launched command's exec, the name and the stack are our own.
+	// Until a launched command's exec, the name and the stack are sonde's.
 	if (!syscalls->started)
 		return;
 	struct recorder *recorder = syscalls->recorder;
@@ -249,7 +249,7 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t result,
 		   struct span copies)
 {
-	struct slot *slot = find_slot(syscalls, event.tid);
+	struct call_slot *slot = find_slot(syscalls, event.tid);
 	if (!slot || !slot->is_open)
 		return;
 	slot->call.returned = true;
@@ -260,14 +260,14 @@ void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t r
 
 static void end_thread(struct syscalls *syscalls, struct task_event event)
 {
-	struct slot *slot = take_slot(syscalls, event.tid);
+	struct call_slot *slot = take_slot(syscalls, event.tid);
 	close_call(syscalls, slot, event.time_ns);
 	slot_destroy(slot);
 }
 
 void syscalls_exec(struct syscalls *syscalls, struct task_event event, pid_t former_tid)
 {
-	struct slot *slot = take_slot(syscalls, former_tid);
+	struct call_slot *slot = take_slot(syscalls, former_tid);
 	end_thread(syscalls, event); // the leader, if another thread made the call
 	if (slot)
 		*slot_map_put(&syscalls->slots, event.tid) = slot;
@@ -280,18 +280,18 @@ void syscalls_exec(struct syscalls *syscalls, struct task_event event, pid_t for
 }
 
 // Whether to write a signal or an exit. If so, the calls that came before it are announced.
-static bool make_way(struct syscalls *syscalls, struct task_event event)
+static bool prepare_for_event(struct syscalls *syscalls, struct task_event event)
 {
-	if (!syscalls->started || syscalls->judges || !wants_event(syscalls, event))
+	if (!syscalls->started || syscalls->filters_results || !wants_event(syscalls, event))
 		return false;
-	announce(syscalls, syscalls->silent.count);
+	announce(syscalls, syscalls->unannounced.count);
 	return !syscalls_done(syscalls);
 }
 
 void syscalls_signal(struct syscalls *syscalls, struct task_event event, int number,
 		     struct span siginfo)
 {
-	if (make_way(syscalls, event))
+	if (prepare_for_event(syscalls, event))
 		RECORDER_WRITE_NAMED(
 			syscalls->recorder, CAPTURE_SIGNAL,
 			.signal = { event.time_ns, task_id(syscalls, event), number, siginfo });
@@ -300,37 +300,37 @@ void syscalls_signal(struct syscalls *syscalls, struct task_event event, int num
 void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status)
 {
 	end_thread(syscalls, event);
-	if (make_way(syscalls, event))
+	if (prepare_for_event(syscalls, event))
 		RECORDER_WRITE_NAMED(syscalls->recorder, CAPTURE_EXIT,
 				     .exit = { event.time_ns, task_id(syscalls, event), status });
 }
 
 void syscalls_thread_left(struct syscalls *syscalls, struct task_event event)
 {
-	if (!syscalls->started) // a launched command that is let go at its exec
+	if (!syscalls->started) // a launched command that is detached at its exec
 		syscalls_exec(syscalls, event, event.tid);
 	end_thread(syscalls, event);
 }
 
-// An exit does not say which call it ends, so after a loss it could be taken for the wrong one's.
+// An exit does not say which call it ends, so after a loss it could be paired with the wrong entry.
 void syscalls_lost(struct syscalls *syscalls, uint64_t time_ns, uint64_t count)
 {
 	close_all(syscalls, 0);
 	if (!syscalls->started)
-		start(syscalls, time_ns); // the exec may be among them
+		start(syscalls, time_ns); // the exec may be among the lost events
 	if (!syscalls_done(syscalls))
 		recorder_loss(syscalls->recorder,
 			      (struct capture_loss){ time_ns, CAPTURE_LOSS_OVERFLOW, count });
 }
 
-// Events may reach us late, so a call counts as blocked by how long we have known of it.
+// Events may arrive late, so a call counts as blocked by how long sonde has known of it.
 void syscalls_tick(struct syscalls *syscalls)
 {
-	if (!syscalls->started || syscalls->judges || !syscalls->silent.count)
+	if (!syscalls->started || syscalls->filters_results || !syscalls->unannounced.count)
 		return;
 	uint64_t now = now_ns();
 	size_t blocked = 0;
-	vector_for_each(slot, &syscalls->silent) {
+	vector_for_each(slot, &syscalls->unannounced) {
 		(*slot)->noticed_ns = (*slot)->noticed_ns ?: now;
 		blocked += now - (*slot)->noticed_ns >= BLOCKED_NS;
 	}

@@ -1,6 +1,7 @@
-// Pairs each thread's entries to and exits from system calls, and writes the calls that are wanted
-// into the capture, along with signals and exits. An engine reports only the calls that its
-// selection has. Use it from the recording thread.
+// Pairs each thread's system call entries and exits, and writes the calls that pass the filter to
+// the capture, along with signals and thread exits. An engine reports only the calls that -e
+// selects. A call that blocks, or that a later call overtakes, is first announced with a record in
+// the state CAPTURE_SYSCALL_OPEN. Use it from the recording thread.
 #pragma once
 
 #include "record/recorder.h"
@@ -19,12 +20,11 @@ struct trace_setup {
 	bool stacks;
 	bool kernel_stacks;
 	bool uses_seccomp; // under ptrace, a launched command may be given a filter
-	bool stops_threads; // a thread waits while its entry is handled, which is no part of the
-			    // call
+	bool stops_threads; // handling an entry stops the thread, which is not the call's time
 };
 
-// Of `setup`, it reads the recorder, the scope and the flags. It borrows those and `filter`, and
-// has the recorder name frames at once.
+// It reads only the recorder, the scope and the flags of `setup`, and borrows the recorder and
+// `filter`.
 struct syscalls *syscalls_create(const struct trace_setup *setup, const struct call_filter *filter);
 void syscalls_destroy(struct syscalls *syscalls);
 // Call it often: it announces the calls that have blocked.
@@ -42,15 +42,15 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 // An exit whose entry was not reported, as in a child's return from fork, is ignored.
 void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t result,
 		   struct span copies);
-// Call it after tasks_exec(), and before the exit from that call. The thread was `former_tid`.
-// Nothing of a launched command counts before its first exec but the call that made it.
+// Call it after tasks_exec(), and before the exit from that call. The thread was `former_tid`. The
+// trace of a launched command starts with the call that made its first exec.
 void syscalls_exec(struct syscalls *syscalls, struct task_event event, pid_t former_tid);
 // The signal reached the thread, or would have if it were not ignored.
 void syscalls_signal(struct syscalls *syscalls, struct task_event event, int number,
 		     struct span siginfo);
 // Call it before tasks_exit(). `status` is as wait(2) gives it.
 void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status);
-// The thread runs on, but no more is heard of it.
+// The thread runs on, but the engine has detached from it.
 void syscalls_thread_left(struct syscalls *syscalls, struct task_event event);
 // `count` calls, signals and exits were dropped here, so open calls may have returned unseen.
 void syscalls_lost(struct syscalls *syscalls, uint64_t time_ns, uint64_t count);

@@ -1,6 +1,6 @@
-// Holds a trace's records back, in order, until the frames that came before each have their names.
-// A line of a trace is printed once, so it needs them; the target need not wait for them. Use it
-// from the recording thread.
+// Queues a trace's records, in order, until all earlier frames have names. A line of a trace is
+// printed only once, so it must wait for its names, but the target need not. Use it from the
+// recording thread.
 #pragma once
 
 #include "record/names/namer.h"
@@ -9,15 +9,15 @@
 struct trace_backlog {
 	struct capture_writer *writer;
 	struct namer *namer;
-	struct held_record *first, *last;
+	struct backlog_record *first, *last;
 	size_t size; // in bytes
 };
 
 // Drops the records that it holds.
 void trace_backlog_deinit(struct trace_backlog *backlog);
 
-// Writes a system call, a signal, an exit or a loss, now or later. It waits for names only if the
-// backlog has reached its limit, and even then for no download.
+// Writes a system call, a signal, an exit or a loss, now or later. It blocks only if the backlog is
+// full, and then skips any downloads.
 void trace_backlog_write(struct trace_backlog *backlog, const struct capture_record *record);
-// Writes up to `most` of the records that are ready. Returns whether more are.
-bool trace_backlog_drain(struct trace_backlog *backlog, size_t most);
+// Writes up to `max_records` of the records that are ready. Returns whether more are.
+bool trace_backlog_drain(struct trace_backlog *backlog, size_t max_records);

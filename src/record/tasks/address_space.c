@@ -29,13 +29,14 @@ void address_space_insert(struct address_space *space, const struct mapping *map
 	if (start >= end)
 		return;
 	size_t count = space->mappings.count, first = first_after(space, start), last = first;
-	bool contested = mapping->contested;
+	bool is_ambiguous = mapping->is_ambiguous;
 	for (; last < count && space->mappings.items[last].code.start < end; last++) {
 		const struct mapping *old = &space->mappings.items[last];
-		contested |= old->contested || !same_code(old, mapping);
+		is_ambiguous |= old->is_ambiguous || !same_code(old, mapping);
 	}
 
-	// Mappings [first, last) give way to at most three: what is left on each side, and the new.
+	// At most three pieces replace mappings [first, last): the new one, and a rest on each
+	// side.
 	struct mapping pieces[3];
 	size_t piece_count = 0;
 	if (first < last && space->mappings.items[first].code.start < start) {
@@ -43,7 +44,7 @@ void address_space_insert(struct address_space *space, const struct mapping *map
 		pieces[piece_count++].code.end = start;
 	}
 	pieces[piece_count] = *mapping;
-	pieces[piece_count++].contested = contested;
+	pieces[piece_count++].is_ambiguous = is_ambiguous;
 	if (first < last && space->mappings.items[last - 1].code.end > end) {
 		struct mapping *rest = &pieces[piece_count++];
 		*rest = space->mappings.items[last - 1];
@@ -70,11 +71,12 @@ void address_space_reconcile(struct address_space *space, struct address_space *
 {
 	vector_for_each(mapping, &space->mappings) {
 		const struct mapping *successor = address_space_find(later, mapping->code.start);
-		mapping->contested |= !successor || !same_code(mapping, successor);
+		mapping->is_ambiguous |= !successor || !same_code(mapping, successor);
 	}
 	vector_for_each(mapping, &later->mappings) {
 		address_space_insert(space, mapping);
-		mapping->contested = address_space_find(space, mapping->code.start)->contested;
+		mapping->is_ambiguous =
+			address_space_find(space, mapping->code.start)->is_ambiguous;
 	}
 }
 

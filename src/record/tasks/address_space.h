@@ -7,13 +7,13 @@
 #include "unwind/unwind.h"
 
 struct mapping {
-	struct unwind_mapping code; // first, so that the unwinder's pointers lead back here
+	struct unwind_mapping code; // first, so that a pointer to it can be cast to this struct
 	struct binary *binary; // NULL for generated code
 	uint64_t file_offset;
 	uint64_t time_ns;
-	uint64_t identity; // the same for any part of one mapping, as /proc describes it
-	bool contested; // other code has been at these addresses, or is about to be
-	bool stored; // the capture has it
+	uint64_t identity; // a hash that is equal for all parts of one mapping in /proc
+	bool is_ambiguous; // other code has been at these addresses, or is about to be
+	bool stored; // it has been written to the capture
 };
 
 struct address_space {
@@ -23,7 +23,7 @@ struct address_space {
 // Trims or removes what the new mapping overlaps. Pointers to mappings do not survive it.
 void address_space_insert(struct address_space *space, const struct mapping *mapping);
 struct mapping *address_space_find(const struct address_space *space, uint64_t address);
-// `later` is what the process had some time after `space`. Marks as contested, in both, whatever
-// differs between them, and fills the gaps of `space` from `later`.
+// `later` is what the process had some time after `space`. Marks whatever differs between them as
+// ambiguous in both, and fills the gaps of `space` from `later`.
 void address_space_reconcile(struct address_space *space, struct address_space *later);
 void address_space_clear(struct address_space *space);

@@ -13,7 +13,7 @@
 #define SWEEP_SLACK 256
 
 // One attempt to get at the file behind a mapping.
-struct search {
+struct binary_search {
 	struct binary_set *set;
 	pid_t pid;
 	const struct target_mapping *mapping;
@@ -22,8 +22,8 @@ struct search {
 
 	struct binary *found;
 	bool is_data; // the file is not ELF: a JIT compiler keeps its code there
-	bool was_rewritten; // since it was mapped, so the mapping too shows other code by now
-	struct error *flaw; // why the file was found but could not be used
+	bool was_rewritten; // since it was mapped, so the mapping holds other code by now
+	struct error *failure; // why the file was found but could not be used
 };
 
 static struct binary *binary_create(struct binary_set *set, enum capture_image_kind kind,
@@ -50,7 +50,7 @@ static void binary_destroy(struct binary *binary)
 {
 	unwind_table_destroy(binary->table);
 	image_destroy(binary->image);
-	free(binary->trouble);
+	free(binary->warning);
 	free(binary->path);
 	free(binary);
 }
@@ -68,7 +68,7 @@ void binary_set_deinit(struct binary_set *set)
 bool binary_set_has_grown(const struct binary_set *set)
 {
 	return set->all.count + set->by_key.count >
-	       set->survivors + set->survivors / 4 + SWEEP_SLACK;
+	       set->kept_by_sweep + set->kept_by_sweep / 4 + SWEEP_SLACK;
 }
 
 static bool is_needed(const struct binary_set *set, const struct binary *binary)
@@ -99,7 +99,7 @@ void binary_set_sweep(struct binary_set *set)
 		set->all.items[kept++] = *item;
 	}
 	set->all.count = kept;
-	set->survivors = kept + set->by_key.count;
+	set->kept_by_sweep = kept + set->by_key.count;
 }
 
 // Where the binary with this key is kept. The pointer lasts until the next call.
@@ -113,7 +113,7 @@ static PRINTF(2) struct binary **slot_for(struct binary_set *set, const char *fo
 }
 
 // The path counts too: copies of one build differ in their symbols and in what users call them.
-static struct binary **slot_for_mapping(const struct search *search)
+static struct binary **slot_for_mapping(const struct binary_search *search)
 {
 	const struct target_mapping *m = search->mapping;
 	return slot_for(search->set, "mapping %s %" PRIx64 " %" PRIx64 " %" PRIx64 " %s",
@@ -121,8 +121,8 @@ static struct binary **slot_for_mapping(const struct search *search)
 			search->path);
 }
 
-// Takes the image, if it is what was mapped.
-static bool adopt(struct search *search, struct image *image)
+// Takes ownership of the image. Returns false if its build id is not that of the mapping.
+static bool accept_image(struct binary_search *search, struct image *image)
 {
 	const struct build_id *wanted = &search->mapping->build_id;
 	if (wanted->size && !build_id_equal(wanted, image_build_id(image))) {
@@ -133,7 +133,7 @@ static bool adopt(struct search *search, struct image *image)
 	return true;
 }
 
-static bool open_image(struct search *search, int fd)
+static bool open_image(struct binary_search *search, int fd)
 {
 	char magic[SELFMAG];
 	if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0) {
@@ -144,16 +144,16 @@ static bool open_image(struct search *search, int fd)
 	struct image *image;
 	struct error *err = image_open(fd, search->path, MAX(root_fd, -1), &image);
 	if (!err)
-		return adopt(search, image);
-	error_destroy(search->flaw);
-	search->flaw = err;
+		return accept_image(search, image);
+	error_destroy(search->failure);
+	search->failure = err;
 	return false;
 }
 
-// Without a build id, only its time of change tells whether a file was rewritten in place.
+// Without a build id, only the modification time shows whether a file was rewritten in place.
 static bool accept_file(void *context, int file)
 {
-	struct search *search = context;
+	struct binary_search *search = context;
 	AUTO_CLOSE int fd = file;
 	struct stat st;
 	if (search->mapping->build_id.size)
@@ -181,10 +181,10 @@ static bool accept_file(void *context, int file)
 
 static size_t read_process(void *context, uint64_t address, void *out, size_t size)
 {
-	return target_read(((struct search *)context)->pid, address, out, size);
+	return target_read(((struct binary_search *)context)->pid, address, out, size);
 }
 
-static void read_from_process(struct search *search)
+static void read_from_process(struct binary_search *search)
 {
 	uint64_t header;
 	char magic[SELFMAG];
@@ -199,35 +199,36 @@ static void read_from_process(struct search *search)
 	AUTO(error_cleanup)
 	struct error *err = image_from_process(read_process, search, header, search->path, &image);
 	if (!err)
-		adopt(search, image);
+		accept_image(search, image);
 }
 
-static char *describe_trouble(const struct search *search, bool has_image)
+static char *describe_failure(const struct binary_search *search, bool has_image)
 {
-	const char *cost = has_image ? "only its exported functions are named" :
-				       "its code has no names, and stacks may end there";
-	if (search->flaw)
-		return xasprintf("%s, so %s; %s", search->flaw->cause, cost,
-				 search->flaw->remedy ?: "rebuild or reinstall it");
+	const char *effect = has_image ? "only its exported functions are named" :
+					 "its code has no names, and stacks may end there";
+	if (search->failure)
+		return xasprintf("%s, so %s; %s", search->failure->cause, effect,
+				 search->failure->remedy ?: "rebuild or reinstall it");
 	if (shortage_met())
-		return xasprintf("%s could not be read, so %s; %s", search->path, cost,
+		return xasprintf("%s could not be read, so %s; %s", search->path, effect,
 				 shortage_remedy(shortage_met()));
 	return xasprintf("%s was deleted, replaced or unreadable, so %s; "
 			 "keep it in place and readable while recording",
-			 search->path, cost);
+			 search->path, effect);
 }
 
-static struct binary *file_binary(struct search *search, struct binary *known)
+static struct binary *file_binary(struct binary_search *search, struct binary *known)
 {
 	if (mapped_file_find(search->pid, search->mapping, accept_file, search))
 		return search->found;
-	// The process may have ended by now, and left no way to a file of its container. This comes
-	// second, since overlayfs keeps the inode number of a file that it copies up for writing.
+	// Reuse the known file, since the process may have ended and left no path into its
+	// container. This is only the fallback, because overlayfs keeps the inode number of a file
+	// that it copies up.
 	if (known && known->image && search->mapping->inode && !search->was_rewritten &&
 	    image_pins_file(known->image) && !image_overwritten(known->image))
 		return known;
 	// An earlier copy from memory will do, unless the inode holds another program by now.
-	if (known && known->image && known->trouble && !search->was_rewritten)
+	if (known && known->image && known->warning && !search->was_rewritten)
 		return known;
 
 	if (!search->was_rewritten)
@@ -241,7 +242,7 @@ static struct binary *file_binary(struct search *search, struct binary *known)
 		binary = binary_create(search->set, CAPTURE_IMAGE_FILE, search->path, NULL);
 		binary->build_id = search->mapping->build_id;
 	}
-	binary->trouble = describe_trouble(search, binary->image);
+	binary->warning = describe_failure(search, binary->image);
 	return binary;
 }
 
@@ -254,15 +255,15 @@ static struct image *copy_vdso(pid_t pid, const struct target_mapping *mapping)
 	return image;
 }
 
-// All 64-bit processes have the same vDSO as we do. A 32-bit one has another, below 4 GiB.
+// All 64-bit processes have the same vDSO as sonde. A 32-bit one has another, below 4 GiB.
 static struct binary *vdso_binary(struct binary_set *set, pid_t pid,
 				  const struct target_mapping *mapping)
 {
-	bool is_ours = mapping->start > UINT32_MAX;
-	struct binary **slot = slot_for(set, "vdso %d", is_ours);
+	bool is_native = mapping->start > UINT32_MAX;
+	struct binary **slot = slot_for(set, "vdso %d", is_native);
 	if (!*slot)
 		*slot = binary_create(set, CAPTURE_IMAGE_FILE, mapping->path,
-				      is_ours ? image_of_vdso() : copy_vdso(pid, mapping));
+				      is_native ? image_of_vdso() : copy_vdso(pid, mapping));
 	return *slot;
 }
 
@@ -272,7 +273,7 @@ static bool is_anonymous(const char *path)
 	       starts_with(path, "/SYSV") || starts_with(path, "/anon_hugepage");
 }
 
-static struct binary *past_binary(const struct search *search)
+static struct binary *past_binary(const struct binary_search *search)
 {
 	const struct past_recording *past = search->set->past;
 	struct binary **slot = slot_for_mapping(search);
@@ -298,7 +299,7 @@ struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 	if (!is_vdso && is_anonymous(mapping->path))
 		return NULL;
 	AUTO_FREE char *path = proc_plain_path(mapping->path);
-	struct search search = {
+	struct binary_search search = {
 		.set = set,
 		.pid = pid,
 		.mapping = mapping,
@@ -311,17 +312,16 @@ struct binary *binary_for_mapping(struct binary_set *set, pid_t pid,
 	if (known && known->image && mapping->build_id.size && !image_overwritten(known->image))
 		return known;
 	struct binary *binary = file_binary(&search, known);
-	error_destroy(search.flaw);
+	error_destroy(search.failure);
 	return *slot_for_mapping(&search) = binary;
 }
 
 uint32_t binary_define(struct binary_set *set, struct binary *binary)
 {
-	if (binary->trouble)
-		notes_add_file(set->notes, "%s", binary->trouble);
+	if (binary->warning)
+		notes_add_file(set->notes, "%s", binary->warning);
 	struct capture_image image = { binary->kind, binary->path, binary->build_id };
-	// It shows that the recorder had the file, which the writer of a perf.data may not have
-	// had.
+	// The checksum identifies the file that really ran, which an import cannot be sure to have.
 	if (binary->image && !binary->build_id.size && !set->past)
 		image.checksum = image_checksum(binary->image);
 	return binary->id = CAPTURE_WRITE(set->notes->writer, CAPTURE_IMAGE, .image = image);

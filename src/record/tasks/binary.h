@@ -1,5 +1,5 @@
-// The files whose code the target runs. Each is opened when it is first mapped and then held, so
-// whatever happens to its path, it keeps its own names. Use the set from the recording thread.
+// The files whose code the target runs. Each is opened when it is first mapped and then kept open,
+// so its symbols stay right whatever happens to its path. Use the set from the recording thread.
 #pragma once
 
 #include "record/notes.h"
@@ -12,14 +12,14 @@ struct binary {
 	char *path;
 	struct build_id build_id;
 	struct image *image; // NULL if it could not be read, and for the kernel
-	char *trouble; // owned; what to tell the user once a stack needs it, or NULL
+	char *warning; // owned; a note to add once a stack needs this binary, or NULL
 
 	struct unwind_table *table; // NULL if there is no image, or its CPU is foreign
 	uint32_t id; // in the capture; 0 until a stack needs it
 	bool is_mapped; // a mark for the next sweep
 };
 
-// A recording that is over, and may be from another machine. Its process ids mean nothing here.
+// A recording that is being imported, maybe from another machine. Its pids mean nothing here.
 struct past_recording {
 	const struct arch *arch; // NULL for a CPU that sonde does not know
 	// The file that was mapped at that time, for the set to own; or NULL.
@@ -36,7 +36,7 @@ struct binary_set {
 	struct string_set keys;
 	VECTOR(struct binary *) by_key; // by the key's id
 	struct binary *kernel, *unknown;
-	size_t survivors; // of the last sweep
+	size_t kept_by_sweep; // how many binaries and keys the last sweep left
 };
 
 void binary_set_init(struct binary_set *set, struct notes *notes);
@@ -47,7 +47,7 @@ static inline const struct arch *binary_set_arch(const struct binary_set *set)
 	return set->past ? set->past->arch : arch_native();
 }
 
-// Whether a sweep would be worth its time.
+// Whether the set has grown enough for a sweep to be worth its time.
 bool binary_set_has_grown(const struct binary_set *set);
 // Destroys the binaries that no stack has needed and that are not marked, and clears the marks.
 void binary_set_sweep(struct binary_set *set);

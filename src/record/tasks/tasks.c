@@ -97,6 +97,12 @@ static uint64_t identity_of(const struct target_mapping *mapped)
 	       mapped->device << 40;
 }
 
+// [vsyscall] is only emulated by the kernel.
+static bool is_code(const struct target_mapping *mapped)
+{
+	return mapped->executable && !string_equal(mapped->path, "[vsyscall]");
+}
+
 static struct jit *create_jit(struct tasks *tasks, const struct process *process,
 			      struct jit *parent)
 {
@@ -142,7 +148,7 @@ struct reload {
 static void reload_mapping(void *context, const struct target_mapping *mapped)
 {
 	const struct reload *reload = context;
-	if (!mapped->executable || string_equal(mapped->path, "[vsyscall]"))
+	if (!is_code(mapped))
 		return;
 	struct mapping mapping =
 		resolve_mapping(reload->tasks, reload->process, reload->time_ns, mapped);
@@ -161,7 +167,7 @@ static void rename_thread(struct thread *thread, const char *comm)
 	}
 }
 
-// If the process has ended all its mappings are contested: better no names than wrong ones.
+// If the process has ended, all its mappings become ambiguous: no names are better than wrong ones.
 static void reload_process(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
 {
 	struct process *process = thread->process;
@@ -191,7 +197,7 @@ static void adopt_snapshot(struct process *process)
 struct mapping *process_find_mapping(const struct process *process, uint64_t address)
 {
 	struct mapping *mapping = address_space_find(&process->space, address);
-	return unlikely(process->snapshot_ns) && mapping && mapping->contested ? NULL : mapping;
+	return unlikely(process->snapshot_ns) && mapping && mapping->is_ambiguous ? NULL : mapping;
 }
 
 static struct thread *discover_thread(struct tasks *tasks, struct task_event event)
@@ -253,8 +259,8 @@ static void inherit_code(struct tasks *tasks, struct process *child, const struc
 	if (parent->runtime)
 		child->runtime = parent->runtime->ops->fork(parent->runtime, child->pid);
 	vector_for_each(original, &parent->space.mappings) {
-		// /proc is a last resort: by now the child may well be another program.
-		child->is_stale |= parent->snapshot_ns && original->contested;
+		// Read /proc only if necessary: by now the child may well run another program.
+		child->is_stale |= parent->snapshot_ns && original->is_ambiguous;
 		struct mapping copy = *original;
 		copy.time_ns = time_ns;
 		copy.stored = false;
@@ -306,7 +312,7 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 		set_program(process, xstrdup(resolved.binary->path));
 }
 
-struct comparison {
+struct mapping_scan {
 	struct tasks *tasks;
 	struct task_event event;
 	const struct address_space *known;
@@ -315,28 +321,28 @@ struct comparison {
 
 static void map_if_new(void *context, const struct target_mapping *mapped)
 {
-	struct comparison *comparison = context;
-	if (!mapped->executable || string_equal(mapped->path, "[vsyscall]"))
+	struct mapping_scan *scan = context;
+	if (!is_code(mapped))
 		return;
-	const struct mapping *known = address_space_find(comparison->known, mapped->start);
+	const struct mapping *known = address_space_find(scan->known, mapped->start);
 	if (known && known->identity == identity_of(mapped) &&
 	    known->code.end >= mapped->start + mapped->size)
 		return;
-	tasks_map(comparison->tasks, comparison->event, mapped);
-	comparison->differs = true;
+	tasks_map(scan->tasks, scan->event, mapped);
+	scan->differs = true;
 }
 
 bool tasks_read_mappings(struct tasks *tasks, struct task_event event)
 {
-	struct comparison comparison = { tasks, event,
-					 &tasks_thread(tasks, event)->process->space };
-	proc_each_mapping(event.tid, map_if_new, &comparison);
-	return comparison.differs;
+	struct mapping_scan scan = { tasks, event, &tasks_thread(tasks, event)->process->space };
+	proc_each_mapping(event.tid, map_if_new, &scan);
+	return scan.differs;
 }
 
 void tasks_exit(struct tasks *tasks, struct task_event event)
 {
-	// The kernel shuts us out of such a program by reporting its exit from within its exec.
+	// The kernel hides a privileged program from perf events by reporting an exit inside its
+	// exec.
 	const struct process *process = find_process(tasks, event.pid);
 	if (process && process->is_loading && !process->is_stale) {
 		tasks->hidden++;

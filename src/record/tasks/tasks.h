@@ -1,6 +1,6 @@
 // The target's processes and threads, as of the event being handled. Events must come in time
-// order. A task that turns up unannounced is read from /proc, unless the recording is a past one.
-// Use it from the recording thread.
+// order. A task that appears without a fork event is read from /proc, unless the recording is being
+// imported. Use it from the recording thread.
 #pragma once
 
 #include "record/names/jit.h"
@@ -20,8 +20,8 @@ struct process {
 	struct runtime *runtime; // owned; NULL unless one is attached
 	bool is_loading; // it is inside exec, and has no code yet
 	bool is_stale; // events were lost, so its mappings may be wrong
-	// What /proc showed after a loss, and when; or 0. Events lag behind the clock, so until
-	// they reach that time, nobody knows what is at a contested address.
+	// The mappings that /proc showed after a loss, and when; or 0. Events lag behind the clock,
+	// so until they reach that time, the code at an ambiguous address is unknown.
 	struct address_space snapshot;
 	uint64_t snapshot_ns;
 };
@@ -31,7 +31,7 @@ struct thread {
 	char comm[COMM_SIZE];
 	struct process *process;
 	uint32_t id; // in the capture; 0 until needed
-	uint32_t process_renames; // when it got that id
+	uint32_t process_renames; // the process's `renames` when the thread got that id
 };
 
 DEFINE_MAP(process_map, struct process *)
@@ -43,12 +43,12 @@ struct tasks {
 	struct places jit_places;
 	struct process_map processes;
 	struct thread_map threads;
-	uint64_t births; // of threads and processes, so far
-	uint64_t inherited, ever_inherited; // summed over the living processes, and over all
-	uint64_t hidden; // how many programs the kernel would not let us follow
+	uint64_t births; // how many threads and processes have been created
+	uint64_t inherited, ever_inherited; // mappings, of living processes and of all
+	uint64_t hidden; // how many programs the kernel hid from sampling
 };
 
-// Who, and when.
+// The task and the time of an event.
 struct task_event {
 	uint64_t time_ns;
 	pid_t pid, tid;
@@ -59,7 +59,7 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 // Ends every task, which writes the last names of generated code. It may be called again.
 void tasks_clear(struct tasks *tasks);
 
-// Adds a thread that was there before us. Its mappings are read only once it is asked for.
+// Adds a thread that existed before the recording. Its mappings are read by tasks_thread().
 struct thread *tasks_announce(struct tasks *tasks, struct task_event event);
 struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
 // The mapping that is known to hold `address`, or NULL.
@@ -72,13 +72,13 @@ void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event
 void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm);
 void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm);
 void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping);
-// For an engine that is not told of mappings: takes the new ones from /proc. Returns whether there
-// were any.
+// For an engine without mapping events: reads new mappings from /proc. Returns whether it found
+// any.
 bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
 void tasks_exit(struct tasks *tasks, struct task_event event);
-// Ends a thread, and draws no conclusion from the moment.
+// Like tasks_exit(), but it does not take an exit inside exec as the sign of a hidden program.
 void tasks_forget(struct tasks *tasks, pid_t tid);
-// Call it now and then, between events: it lets go of binaries that no process has any more.
+// Call it now and then, between events: it frees the binaries that nothing uses any more.
 void tasks_release_binaries(struct tasks *tasks);
-// Some of the above were lost. Each process is read from /proc again when it next runs.
+// Call it when such events were lost. Each process is read from /proc again when it next runs.
 void tasks_distrust(struct tasks *tasks);

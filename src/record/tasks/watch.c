@@ -45,8 +45,8 @@ void watch_note_left_short(struct watch *watch, size_t count)
 {
 	if (count)
 		notes_add(&watch->recorder->notes,
-			  "as sonde left, %zu %s blocked halfway through a transfer or an io_uring "
-			  "wait; such a call returns short, as it does after a signal",
+			  "when sonde detached, %zu %s blocked halfway through a transfer or an "
+			  "io_uring wait; such a call returns short, as it does after a signal",
 			  count, count == 1 ? "thread was" : "threads were");
 }
 
@@ -61,14 +61,14 @@ void watch_deinit(struct watch *watch)
 	live_stack_deinit(&watch->stack);
 }
 
-// The kernel honours these only if the tracer could have had the same rights.
+// Under ptrace, setuid, setgid and file capabilities take effect only for a privileged tracer.
 static void note_lost_privilege(struct watch *watch, pid_t pid, const char *comm)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/exe", proc_number(pid));
 	struct stat st;
 	if (!geteuid())
 		return;
-	// A process whose program we may not look at has just run one of that kind.
+	// If /proc denies access to the program, it is setuid or unreadable.
 	bool is_hidden = stat(path, &st) < 0 && errno == EACCES;
 	if (is_hidden)
 		notes_add_file(&watch->recorder->notes,
@@ -85,7 +85,7 @@ static void note_lost_privilege(struct watch *watch, pid_t pid, const char *comm
 void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason)
 {
 	const struct launch *launch = watch->scope->launch;
-	// Until its exec, a launched command has our own name.
+	// Until its exec, a launched command has sonde's name.
 	const char *name = launch && launch->pid == event.pid && launch_is_starting(launch) ?
 				   base_name(launch->program) :
 				   tasks_thread(&watch->recorder->tasks, event)->process->comm;
@@ -120,7 +120,7 @@ static void follow_exec(struct watch *watch, const struct stop *stop)
 	if (stop->tracee->is_slowed)
 		notes_add_file(&watch->recorder->notes,
 			       "%s has LeakSanitizer, so each of its system calls is stopped and "
-			       "slowed until sonde can make way for the leak check",
+			       "slowed until sonde detaches for the leak check",
 			       status.comm);
 	if (!stop->tracee->conflict)
 		note_lost_privilege(watch, event.pid, status.comm);

@@ -1,5 +1,5 @@
-// What the engines that are built on ptrace share: they take a scope, keep the recorder's tasks in
-// step with the tracees, and read stacks from stopped threads. Use it from the recording thread.
+// What the ptrace-based engines share: attaching to a scope, passing the tracees' forks, execs and
+// exits to the recorder, and reading stacks from stopped threads. Use it from the recording thread.
 #pragma once
 
 #include "record/engine.h"
@@ -13,11 +13,11 @@ struct watch {
 	struct live_stack stack;
 };
 
-// `options` gets its launch and `follows_children` from the scope. It must be deinitialised even
-// if it fails.
+// `options` gets its launch and `follows_children` from the scope. Call watch_deinit() even if this
+// fails.
 MUST_USE struct error *watch_init(struct watch *watch, struct recorder *recorder,
 				  const struct scope *scope, struct tracer_options options);
-// Lets go of all tracees, and says in the capture if that cut a call short.
+// Detaches from all tracees, and adds a note if that made a system call return short.
 void watch_detach_all(struct watch *watch);
 void watch_deinit(struct watch *watch);
 
@@ -28,11 +28,11 @@ static inline struct task_event watch_event(const struct watch *watch, const str
 				    stop->tracee->tid };
 }
 
-// Says in the capture that a process was let go. `reason` is that of a struct conflict.
+// Adds a note that sonde had to detach from a process. `reason` is that of a struct conflict.
 void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason);
 
-// Given what tracer_detach_all() returned.
+// Adds a note about `count` calls that return short, as tracer_detach_all() counts them.
 void watch_note_left_short(struct watch *watch, size_t count);
 
-// Tells the recorder of a birth, an exec or a death. Other stops are ignored.
+// Passes a new task, an exec, an exit or a detach to the recorder. Other stops are ignored.
 void watch_follow(struct watch *watch, const struct stop *stop);

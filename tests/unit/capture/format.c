@@ -53,7 +53,7 @@ static struct error *open_bytes(const void *bytes, size_t size, struct capture *
 static bool random_record(uint64_t *seed, const uint32_t *counts, struct capture_record *record)
 {
 	static const char *const texts[] = { "", "main", "a b", "\xff\n", "/usr/lib/libc.so.6" };
-	for (const struct field *field = schema[record->kind]; field->type; field++) {
+	for (const struct schema_field *field = schema[record->kind]; field->type; field++) {
 		void *member = (char *)&record->meta + field->offset;
 		uint64_t value = random_next(seed);
 		value >>= random_below(seed, 64);
@@ -131,7 +131,7 @@ static void assert_same_bytes(const struct span *a, const struct span *b)
 
 static void assert_same_fields(const struct capture_record *written, const void *got)
 {
-	for (const struct field *field = schema[written->kind]; field->type; field++) {
+	for (const struct schema_field *field = schema[written->kind]; field->type; field++) {
 		const void *a = (const char *)&written->meta + field->offset;
 		const void *b = (const char *)got + field->offset;
 		if (field->type == FIELD_BYTES)

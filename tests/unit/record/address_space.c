@@ -61,7 +61,7 @@ static void map(struct address_space *space, uint64_t start, struct binary *bina
 	address_space_insert(space, &mapping);
 }
 
-TEST(only_addresses_that_held_other_code_are_contested)
+TEST(only_addresses_that_held_other_code_are_ambiguous)
 {
 	enum {
 		KEPT,
@@ -84,9 +84,9 @@ TEST(only_addresses_that_held_other_code_are_contested)
 	map(&space, SWAPPED_BACK, &a);
 	address_space_reconcile(&space, &later);
 	for (int address = KEPT; address <= NEW; address++)
-		assert_int_equal(address_space_find(&space, address)->contested,
+		assert_int_equal(address_space_find(&space, address)->is_ambiguous,
 				 address >= SWAPPED_BACK && address <= GONE);
-	assert_true(address_space_find(&later, SWAPPED_BACK)->contested);
+	assert_true(address_space_find(&later, SWAPPED_BACK)->is_ambiguous);
 	address_space_clear(&space);
 	address_space_clear(&later);
 }
@@ -95,7 +95,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_address_belongs_to_the_last_mapping_that_covered_it),
-		cmocka_unit_test(only_addresses_that_held_other_code_are_contested),
+		cmocka_unit_test(only_addresses_that_held_other_code_are_ambiguous),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

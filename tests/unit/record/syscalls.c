@@ -99,7 +99,7 @@ TEST(only_older_calls_are_announced)
 	assert_seen(&rig, "0... 1=-2 2=20 0+=-1 ");
 }
 
-TEST(nothing_is_announced_that_a_filter_has_yet_to_judge)
+TEST(no_call_is_announced_under_a_filter_on_results)
 {
 	struct rig rig;
 	rig_init(&rig, SCOPE_PROCESSES, (struct call_filter){ .failures_only = true });
@@ -206,7 +206,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_older_calls_are_announced),
-		cmocka_unit_test(nothing_is_announced_that_a_filter_has_yet_to_judge),
+		cmocka_unit_test(no_call_is_announced_under_a_filter_on_results),
 		cmocka_unit_test(a_call_that_never_returns_has_one_record),
 		cmocka_unit_test(no_result_is_paired_across_a_loss),
 		cmocka_unit_test(an_exec_returns_in_the_leader),
