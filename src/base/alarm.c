@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 
-// It is ignored by default, so a handler changes nothing for whoever else may send it.
+// It is ignored by default, so an empty handler does not change what it does for other senders.
 #define ALARM_SIGNAL SIGURG
 
 static void do_nothing(int number UNUSED)

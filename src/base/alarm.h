@@ -1,6 +1,5 @@
 // Puts a time limit on system calls that take none, such as waitpid(). While an alarm runs, a
-// periodic signal makes any wait of its thread fail with EINTR. Use it from one thread. A zeroed
-// one is ready.
+// periodic signal makes any wait of its thread fail with EINTR. For one thread; start it zeroed.
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +13,6 @@ struct alarm {
 
 void alarm_deinit(struct alarm *alarm);
 
-// Returns whether it runs. Neither of these makes a system call unless that changes.
+// Returns whether the alarm runs. These two make a system call only if that changes.
 bool alarm_start(struct alarm *alarm, uint64_t period_ns);
 void alarm_stop(struct alarm *alarm);

@@ -24,7 +24,7 @@ void *must_allocate(void *memory)
 
 void *alloc_in_huge_pages(size_t size)
 {
-	// To clear a huge page takes less than the faults for a quarter of its size in small ones.
+	// Clearing a huge page costs less than faulting in a quarter of it in small pages.
 	size_t rest = size % HUGE_PAGE;
 	if (rest >= HUGE_PAGE / 4 && __builtin_add_overflow(size, HUGE_PAGE - rest, &size))
 		return NULL;
@@ -47,9 +47,9 @@ void alloc_heap_in_huge_pages(size_t size)
 	madvise(start, (char *)sbrk(0) - start, MADV_HUGEPAGE);
 }
 
-// A large block is most often a table that is read at random, where each miss of the TLB would take
-// a walk of two page tables in a VM.
-static void *settle(void *memory, size_t size)
+// Checks an allocation, and asks for huge pages if it is large. Such a block is usually a table
+// with random access, and in a VM each TLB miss walks two levels of page tables.
+static void *check_and_advise(void *memory, size_t size)
 {
 	memory = must_allocate(memory);
 	if (unlikely(size >= 2 * HUGE_PAGE)) {
@@ -61,17 +61,17 @@ static void *settle(void *memory, size_t size)
 
 void *xmalloc(size_t size)
 {
-	return settle(malloc(size ?: 1), size);
+	return check_and_advise(malloc(size ?: 1), size);
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return settle(calloc(count ?: 1, size ?: 1), count * size);
+	return check_and_advise(calloc(count ?: 1, size ?: 1), count * size);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return settle(reallocarray(old, count ?: 1, size ?: 1), count * size);
+	return check_and_advise(reallocarray(old, count ?: 1, size ?: 1), count * size);
 }
 
 void *xmemdup(const void *bytes, size_t size)

@@ -16,7 +16,7 @@ ALLOCATES char *xstrdup(const char *text);
 ALLOCATES char *xstrndup(const char *text, size_t most);
 ALLOCATES PRINTF(1) char *xasprintf(const char *format, ...);
 ALLOCATES char *xvasprintf(const char *format, va_list args);
-// Within a function whose last named parameter is `format`: the text that it and the rest make.
+// Within a function whose last named parameter is `format`: the formatted text, to be freed.
 #define FORMATTED(format)                                \
 	({                                               \
 		va_list args_;                           \
@@ -26,15 +26,14 @@ ALLOCATES char *xvasprintf(const char *format, va_list args);
 		text_;                                   \
 	})
 
-// For megabytes that are about to be filled, where small pages' faults would cost more than the
-// filling. It is aligned to a cache line and freed with free(), and unlike the rest it is NULL if
-// there is no memory.
+// For megabytes that are about to be filled, where faulting in small pages would cost more than the
+// filling. The memory is aligned to a cache line and freed with free(). It can fail, with NULL.
 MUST_USE void *alloc_in_huge_pages(size_t size);
-// The same for the many small blocks that a library is about to ask for in the main thread. Other
-// threads keep their own arenas, so that one of high priority never waits for this one's lock.
+// Backs the main thread's heap with huge pages, before a library makes many small allocations.
+// Other threads keep their own arenas, so a real-time thread never waits for the main arena's lock.
 void alloc_heap_in_huge_pages(size_t size);
 
-// Passes on what another library allocated, unless that is NULL.
+// Returns what a library has allocated, or exits if that is NULL.
 ALLOCATES void *must_allocate(void *memory);
-// Says that memory has run out, and exits.
+// Prints that memory has run out, and exits.
 __attribute__((noreturn)) void alloc_give_up(void);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#define FOR_ANY_INPUT MIB(128)
-#define FOR_EACH_BYTE 256
+#define BASE_BUDGET MIB(128)
+#define BUDGET_PER_BYTE 256
 
 bool input_is_trusted(void)
 {
@@ -12,7 +12,7 @@ bool input_is_trusted(void)
 
 uint64_t allowance_by_default(uint64_t size)
 {
-	return FOR_ANY_INPUT + FOR_EACH_BYTE * size;
+	return BASE_BUDGET + BUDGET_PER_BYTE * size;
 }
 
 uint64_t allowance_of(uint64_t size)
@@ -22,12 +22,12 @@ uint64_t allowance_of(uint64_t size)
 
 uint64_t allowance_least_size(uint64_t memory)
 {
-	return (memory - MIN(memory, FOR_ANY_INPUT) + FOR_EACH_BYTE - 1) / FOR_EACH_BYTE;
+	return (memory - MIN(memory, BASE_BUDGET) + BUDGET_PER_BYTE - 1) / BUDGET_PER_BYTE;
 }
 
-struct error *allowance_refusal(const char *name, uint64_t allowance)
+struct error *allowance_refusal(const char *name, uint64_t budget)
 {
 	return error_create(EFBIG, "if you trust the file, set SONDE_TRUST_INPUT=1",
 			    "%s unpacks to more than the %" PRIu64 " MiB that its size allows",
-			    name, allowance / MIB(1));
+			    name, budget / MIB(1));
 }

@@ -14,7 +14,7 @@ char **carried_caller_environment(void)
 	char **callers = environ;
 	while (!starts_with(*callers++, CARRIED_BY "="))
 		;
-	// The loader has long since read its variables.
+	// The loader has read its variables by now, so the prefix can go.
 	for (char **variable = callers; *variable; variable++) {
 		if (starts_with(*variable, CARRIED_HIDDEN))
 			*variable += strlen(CARRIED_HIDDEN);

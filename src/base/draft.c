@@ -11,11 +11,6 @@
 
 #define OWN_FILES "/proc/self/fd"
 
-static struct error *cannot_write(int code, const char *path)
-{
-	return error_create(code, NULL, "cannot write %s: %m", path);
-}
-
 static int create_at(struct draft *draft, int dir_fd, const char *prefix, bool needs_name)
 {
 	*draft = (struct draft){ fcntl(dir_fd, F_DUPFD_CLOEXEC, 0) };
@@ -50,7 +45,7 @@ static struct error *create(struct draft *draft, const char *path, bool needs_na
 	int fd = needs_name ? create_at(draft, dir_fd, "sonde-", true) :
 			      draft_init_at(draft, dir_fd);
 	if (fd < 0)
-		return cannot_write(-fd, path);
+		return error_cannot_write(-fd, path);
 	*ret_fd = fd;
 	return NULL;
 }
@@ -66,15 +61,15 @@ static int link_nameless(int fd, int dir_fd, const char *name)
 	return linkat(AT_FDCWD, own, dir_fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
 }
 
-static int take_spare_name(struct draft *draft, int fd)
+static int link_temp_name(struct draft *draft, int fd)
 {
 	int result = draft->has_name ? 0 : link_nameless(fd, draft->dir_fd, draft->name);
 	draft->has_name = !result;
 	return result;
 }
 
-// NFS has no RENAME_NOREPLACE, and some file systems have no links either. gVisor's overlay takes a
-// name to be in use after its file was removed.
+// NFS has no RENAME_NOREPLACE, and some file systems have no links either. gVisor's overlay can
+// report a name as in use after its file was removed.
 static int rename_to_free_name(const struct draft *draft, int dir_fd, const char *name)
 {
 	if (renameat2(draft->dir_fd, draft->name, dir_fd, name, RENAME_NOREPLACE) == 0)
@@ -91,7 +86,7 @@ int draft_rename(struct draft *draft, int fd, int dir_fd, const char *name, bool
 {
 	if (!replace && !draft->has_name)
 		return link_nameless(fd, dir_fd, name);
-	int result = take_spare_name(draft, fd);
+	int result = link_temp_name(draft, fd);
 	if (result < 0)
 		return result;
 	if ((replace ? renameat(draft->dir_fd, draft->name, dir_fd, name) :
@@ -101,8 +96,8 @@ int draft_rename(struct draft *draft, int fd, int dir_fd, const char *name, bool
 	return 0;
 }
 
-// As renameat(), but in steps: ext4 writes a file out before that replaces another, and a capture
-// can be large.
+// As renameat(), but it moves an existing `place` away first: ext4 flushes a file that is renamed
+// over another, which is slow for a large capture.
 static int move_aside(const struct draft *draft, int dir_fd, const char *name, const char *place)
 {
 	AUTO_FREE char *spare = xasprintf("%s.old", draft->name);
@@ -123,9 +118,9 @@ struct error *draft_commit(struct draft *draft, int fd, const char *path, const 
 	AUTO_CLOSE int dir_fd = -1;
 	TRY(path_open_parent(path, &dir_fd));
 	// Linking is the step that a full disk may refuse, so it comes before any file is moved.
-	int result = take_spare_name(draft, fd);
+	int result = link_temp_name(draft, fd);
 	if (result < 0)
-		return cannot_write(-result, path);
+		return error_cannot_write(-result, path);
 
 	AUTO_FREE char *old = old_suffix ? xasprintf("%s%s", path, old_suffix) : NULL;
 	if (old && move_aside(draft, dir_fd, base_name(path), base_name(old)) < 0 &&
@@ -134,7 +129,7 @@ struct error *draft_commit(struct draft *draft, int fd, const char *path, const 
 				    "cannot keep the existing %s as %s: %m", path, old);
 	result = draft_rename(draft, fd, dir_fd, base_name(path), !old);
 	if (result < 0)
-		return cannot_write(-result, path);
+		return error_cannot_write(-result, path);
 	draft_deinit(draft);
 	return NULL;
 }

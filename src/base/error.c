@@ -7,12 +7,14 @@ struct error *error_create(int code, const char *remedy, const char *format, ...
 	struct error *err = xmalloc(sizeof(*err));
 	if (strstr(format, "%m") && !(remedy && strstr(remedy, "ulimit")))
 		remedy = shortage_remedy(code) ?: remedy;
-	va_list args;
-	va_start(args, format);
 	errno = code;
-	*err = (struct error){ .code = code, .cause = xvasprintf(format, args), .remedy = remedy };
-	va_end(args);
+	*err = (struct error){ .code = code, .cause = FORMATTED(format), .remedy = remedy };
 	return err;
+}
+
+struct error *error_cannot_write(int code, const char *path)
+{
+	return error_create(code, NULL, "cannot write %s: %m", path);
 }
 
 void error_destroy(struct error *err)

@@ -11,10 +11,12 @@ struct error {
 	const char *remedy; // static: what the user can do; NULL rather than a guess
 };
 
-// In `format`, %m stands for the text of `code`. If that tells of a limit of ours, the remedy is
-// to raise it, whatever the caller had in mind for other failures.
+// In `format`, %m stands for the text of `code`. If that code means that sonde has hit a resource
+// limit, advice to raise the limit replaces `remedy`.
 ALLOCATES PRINTF(3) struct error *error_create(int code, const char *remedy, const char *format,
 					       ...);
+// "cannot write PATH: REASON", with no remedy of its own.
+ALLOCATES struct error *error_cannot_write(int code, const char *path);
 // Accepts NULL, like every destroy function.
 void error_destroy(struct error *err);
 DEFINE_CLEANUP(error)

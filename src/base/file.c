@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 
 #include "base/draft.h"
 #include "base/shortage.h"
@@ -16,7 +15,7 @@ int file_open_regular(int dir_fd, const char *path, int flags)
 		return -errno;
 	if (!S_ISREG(st.st_mode))
 		return -EINVAL;
-	// The path may change hands between the two calls, so look again at what was opened.
+	// The file may be replaced between the two calls, so check what was opened too.
 	AUTO_CLOSE int fd =
 		openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
 	if (fd < 0 || fstat(fd, &st) < 0)
@@ -91,7 +90,7 @@ int file_spool(int fd, const void *start, size_t size)
 	return result ?: take_fd(&copy);
 }
 
-// gVisor has only the older kind of lock, which belongs to the process.
+// gVisor has no open file description locks, only POSIX's per-process locks.
 static bool control_lock(int fd, int request, int older_request, struct flock *lock)
 {
 	return fcntl(fd, request, lock) == 0 ||
@@ -105,7 +104,7 @@ bool file_lock(int fd)
 
 bool file_is_locked(int fd)
 {
-	struct flock lock = { .l_type = F_RDLCK, .l_len = 1 }; // a name_lock is further on
+	struct flock lock = { .l_type = F_RDLCK, .l_len = 1 }; // a name_lock uses a later byte
 	return control_lock(fd, F_OFD_GETLK, F_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 

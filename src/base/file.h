@@ -2,7 +2,14 @@
 // wording to callers, who know what the file was for.
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/buffer.h"
+
+static inline bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 // Opens a regular file for reading. It never blocks on a FIFO or wakes a device that someone put
 // in the file's place: those give -EINVAL. `flags` may add O_NOFOLLOW.
@@ -23,11 +30,10 @@ int file_copy_start(int fd, int from_fd, uint64_t size);
 // Makes a nameless file in $TMPDIR, of `size` bytes from `start` and then all that is left of `fd`.
 int file_spool(int fd, const void *start, size_t size);
 
-// Takes the lock of a file that is open for writing, unless somebody has it. It lasts until the
-// last copy of `fd` is closed.
+// Tries to write-lock a file that is open for writing, until the last copy of `fd` is closed.
 bool file_lock(int fd);
-// Whether somebody has taken that lock, through another descriptor.
+// Whether another open file description holds that lock.
 bool file_is_locked(int fd);
 
-// A path whose leading ~/ no shell has seen to, as in --output-dir=~/x. The caller frees it.
+// Expands a leading ~/ that the shell has left, as in --output-dir=~/x. The caller frees it.
 char *path_expand_home(const char *path);

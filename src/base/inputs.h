@@ -1,6 +1,6 @@
 // The files from which this process makes its results: captures, binaries and sources. No result
-// may replace one of them, or be open to a user who cannot read them all. Like the umask, this is
-// state of the whole process, so no writer has to be told. Safe in any thread.
+// may replace one of them, or be readable by a user who cannot read them all. Like the umask, this
+// is state of the whole process, so no writer has to be told. Safe in any thread.
 #pragma once
 
 #include <stdbool.h>
@@ -16,12 +16,12 @@ bool inputs_include(const struct stat *file);
 // The mode for a new folder of results, before the umask.
 mode_t inputs_folder_mode(void);
 
-// For files that a library creates.
+// Narrows the umask to what the inputs allow, for files that a library creates.
 void inputs_narrow_umask(void);
 
-// Gives the result `fd` the widest permissions that the inputs allow. `replaced_fd` is the file
-// whose place it takes, which limits them too; if that is -1, the umask does. Returns false if the
-// result can still be read by more users than the inputs.
+// Gives the result `fd` the widest permissions that the inputs allow. They are also limited by the
+// file that it replaces, `replaced_fd`, or by the umask if that is -1. Returns false if the result
+// can still be read by more users than the inputs.
 bool inputs_set_permissions(int fd, int replaced_fd);
-// Whether an existing file is no wider than the inputs.
+// Whether an existing file's permissions are no wider than the inputs allow.
 bool inputs_allow(int fd);

@@ -15,8 +15,8 @@
 #define krealloc(old, size) xreallocarray(old, 1, size)
 #include <htslib/khash.h>
 
-// The analyzer cannot follow the floating-point sum by which khash decides to grow, and so finds a
-// null table in every first put. It gets a put that it cannot see into.
+// clang's analyzer cannot follow the floating-point test by which khash decides to grow, and so
+// reports a null table in every first put. It is given an opaque put instead.
 #ifdef __clang_analyzer__
 khint_t map_opaque_put(void *table, ...);
 #undef kh_put

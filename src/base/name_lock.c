@@ -2,20 +2,20 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/string_set.h"
 
 // No other program has a reason to lock a byte this far out.
 #define LOCKED_BYTE (INT64_C(1) << 62)
 // Anyone who can read a folder can lock it, so a lock there only makes us wait.
-#define FOLDER_PATIENCE_NS (3 * NS_PER_S)
+#define FOLDER_TIMEOUT_NS (3 * NS_PER_S)
 
 struct name_lock {
 	int dir_fd, file_fd; // owned
 	char *name, *path;
-	struct stat holder; // of the name; zeroed if there was none
+	struct stat holder; // the file that had the name; zeroed if there was none
 };
 
 static bool set_lock(int fd, short type, off_t offset)
@@ -30,13 +30,13 @@ static bool would_conflict(int fd, short type, off_t offset)
 	return fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
-// Whether no other sonde has it. A file system without locks, or a reader's lock, is no reason to
-// refuse.
+// Returns false only if another sonde holds the lock. A file system without locks, or a reader's
+// lock, is no reason to refuse.
 static bool try_lock(int fd)
 {
 	if (set_lock(fd, F_WRLCK, LOCKED_BYTE))
 		return true;
-	if (errno == EINVAL) // gVisor has only the older kinds
+	if (errno == EINVAL) // gVisor has no open file description locks
 		return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 	return !would_conflict(fd, F_RDLCK, LOCKED_BYTE);
 }
@@ -51,11 +51,11 @@ static struct error *busy(const struct name_lock *lock)
 static void lock_in_folder(const struct name_lock *lock)
 {
 	off_t offset = LOCKED_BYTE + kh_str_hash_func(lock->name);
-	uint64_t end_ns = now_ns() + FOLDER_PATIENCE_NS;
+	uint64_t end_ns = now_ns() + FOLDER_TIMEOUT_NS;
 	while (set_lock(lock->dir_fd, F_RDLCK, offset) &&
 	       would_conflict(lock->dir_fd, F_WRLCK, offset) && now_ns() < end_ns) {
 		set_lock(lock->dir_fd, F_UNLCK, offset);
-		// The pause varies, so that two do not keep meeting.
+		// The pause is random, so that two contenders do not keep colliding.
 		struct timespec pause = timespec_of(NS_PER_MS + hash_u64(now_ns()) % NS_PER_MS);
 		nanosleep(&pause, NULL);
 	}
@@ -68,11 +68,6 @@ static struct stat holder_of(const struct name_lock *lock)
 									     st;
 }
 
-static bool is_held_by(const struct name_lock *lock, const struct stat *st)
-{
-	return lock->holder.st_dev == st->st_dev && lock->holder.st_ino == st->st_ino;
-}
-
 static bool lock_file(struct name_lock *lock)
 {
 	if (!S_ISREG(lock->holder.st_mode))
@@ -83,7 +78,7 @@ static bool lock_file(struct name_lock *lock)
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return true;
 	lock->file_fd = take_fd(&fd);
-	return is_held_by(lock, &st) && try_lock(lock->file_fd);
+	return is_same_inode(&lock->holder, &st) && try_lock(lock->file_fd);
 }
 
 struct error *name_lock_create(int dir_fd, const char *name, const char *path,
@@ -94,13 +89,13 @@ struct error *name_lock_create(int dir_fd, const char *name, const char *path,
 				    xstrdup(path) };
 	// A folder that we cannot read cannot be locked either.
 	if (lock->dir_fd < 0 && (lock->dir_fd = fcntl(dir_fd, F_DUPFD_CLOEXEC, 0)) < 0)
-		return error_create(errno, NULL, "cannot write %s: %m", path);
+		return error_cannot_write(errno, path);
 	lock->holder = holder_of(lock);
 	if (!lock_file(lock))
 		return busy(lock);
 	lock_in_folder(lock);
 	struct stat now = holder_of(lock);
-	if (!is_held_by(lock, &now))
+	if (!is_same_inode(&lock->holder, &now))
 		return busy(lock);
 	*ret = TAKE(lock);
 	return NULL;
@@ -127,7 +122,7 @@ bool name_lock_is_taken(const struct name_lock *lock)
 	return lock->holder.st_mode;
 }
 
-// The draft may be the only record of a long run.
+// The temporary file may be the only record of a long run.
 static struct error *keep_beside(const struct name_lock *lock, struct draft *draft, int fd)
 {
 	AUTO_FREE char *spare = xasprintf("%s.%d", lock->name, getpid());
@@ -141,7 +136,7 @@ static struct error *keep_beside(const struct name_lock *lock, struct draft *dra
 struct error *name_lock_pass_on(const struct name_lock *lock, struct draft *draft, int fd)
 {
 	struct stat now = holder_of(lock);
-	if (now.st_mode && !is_held_by(lock, &now))
+	if (now.st_mode && !is_same_inode(&lock->holder, &now))
 		return keep_beside(lock, draft, fd);
 	try_lock(fd);
 	return NULL;

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-#define MOST_HELPERS 15
+#define MAX_HELPERS 15
 
 struct jobs {
 	void (*job)(void *context, size_t index);
@@ -28,7 +28,7 @@ static void *help(void *context)
 	return work(context);
 }
 
-// The kernel may start it on the caller's CPU, and take milliseconds to move either.
+// The kernel may start a thread on its creator's CPU, and take milliseconds to migrate either.
 static bool start_elsewhere(pthread_t *ret, struct jobs *jobs)
 {
 	cpu_set_t others = jobs->cpus;
@@ -50,7 +50,7 @@ size_t usable_cpus(void)
 void parallel_for(size_t count, void (*job)(void *context, size_t index), void *context)
 {
 	struct jobs jobs = { job, context, count };
-	pthread_t helpers[MOST_HELPERS];
+	pthread_t helpers[MAX_HELPERS];
 	size_t started = 0, threads = MIN(count, usable_cpus());
 	sched_getaffinity(0, sizeof(jobs.cpus), &jobs.cpus);
 	while (started + 1 < threads && started < ARRAY_LEN(helpers) &&

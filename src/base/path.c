@@ -3,15 +3,16 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
-#define MOST_LINKS 40
+#include "base/file.h"
+
+#define MAX_LINKS 40
 #define FOLDER (O_PATH | O_DIRECTORY)
 
 struct walk {
 	const char *action, *path; // for messages
-	mode_t folder_mode; // for those that are missing; 0 to make none
+	mode_t folder_mode; // for creating missing folders; 0 to create none
 	char **ret_name; // if not NULL, a regular file at the end is named there, and not opened
 	unsigned links;
 };
@@ -33,7 +34,7 @@ static bool is_shared(int dir_fd)
 	return fstatat(dir_fd, "", &st, AT_EMPTY_PATH) < 0 || st.st_mode & S_IWOTH;
 }
 
-// In a user namespace the machine's root, who made /dev/stdout, goes by another number.
+// In a user namespace the machine's root, who made /dev/stdout, has another uid.
 static bool owns_the_system(uid_t owner)
 {
 	struct stat st;
@@ -79,25 +80,25 @@ static struct error *check_file(const struct walk *walk, int dir_fd, const char 
 static struct error *walk_from(struct walk *walk, int from_fd, const char *path, int flags,
 			       int *ret);
 
-// Those in /proc are the kernel's, and lead to open files that may have no path.
+// The magic links in /proc are the kernel's, and lead to open files that may have no path.
 static bool is_magic(int link_fd)
 {
 	struct statfs fs;
 	return fstatfs(link_fd, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC;
 }
 
-// Opening one of our own descriptors again would lose its place in the file, and its O_APPEND.
+// Opening one of our own descriptors again would lose its offset, and its O_APPEND.
 static int open_magic(int dir_fd, const char *name, int flags)
 {
 	struct stat here, ours;
 	bool is_ours = fstat(dir_fd, &here) == 0 && stat("/proc/self/fd", &ours) == 0 &&
-		       here.st_dev == ours.st_dev && here.st_ino == ours.st_ino;
+		       is_same_inode(&here, &ours);
 	if (is_ours && flags & O_WRONLY)
 		return fcntl((int)strtol(name, NULL, 10), F_DUPFD_CLOEXEC, 0);
 	return openat(dir_fd, name, flags | O_CLOEXEC);
 }
 
-// Holding the link makes sure that its text and its owner are of the same one.
+// The link is opened with O_PATH, so that its target and its owner are read from the same link.
 static struct error *follow(struct walk *walk, int dir_fd, const char *name, int flags, int *ret)
 {
 	char text[PATH_MAX] = "";
@@ -113,7 +114,7 @@ static struct error *follow(struct walk *walk, int dir_fd, const char *name, int
 	}
 	if (is_planted_link(dir_fd, &st))
 		return refuse(walk, name, "link", st.st_uid);
-	if (++walk->links > MOST_LINKS)
+	if (++walk->links > MAX_LINKS)
 		return fail(walk, ELOOP);
 	if (readlinkat(link, "", text, sizeof(text) - 1) < 0)
 		return fail(walk, errno);
@@ -121,8 +122,8 @@ static struct error *follow(struct walk *walk, int dir_fd, const char *name, int
 	return walk_from(walk, dir_fd, text, flags, ret);
 }
 
-// Opens one name. A file is checked before, since opening a FIFO waits, and again after, since the
-// name may by then be another file's.
+// Opens one component. A file is checked before, since opening a FIFO waits, and again after, since
+// the name may by then be another file's.
 static struct error *step(struct walk *walk, int dir_fd, const char *name, int flags, int *ret)
 {
 	struct stat st = { 0 };
@@ -188,7 +189,7 @@ struct error *path_resolve(const char *path, int *ret_fd, char **ret_name)
 {
 	struct walk walk = { "write", path, .ret_name = ret_name };
 	*ret_name = NULL;
-	// Only a file behind a descriptor of another process is emptied.
+	// O_TRUNC applies only to a file that is reached through another process's /proc/PID/fd.
 	return walk_from(&walk, AT_FDCWD, path, O_WRONLY | O_NOCTTY | O_TRUNC, ret_fd);
 }
 
@@ -203,7 +204,7 @@ bool path_is_same(const char *a, const char *b)
 {
 	struct stat of_a, of_b;
 	return string_equal(base_name(a), base_name(b)) && stat_parent(a, &of_a) &&
-	       stat_parent(b, &of_b) && of_a.st_dev == of_b.st_dev && of_a.st_ino == of_b.st_ino;
+	       stat_parent(b, &of_b) && is_same_inode(&of_a, &of_b);
 }
 
 struct error *path_open_parent(const char *path, int *ret)

@@ -1,9 +1,9 @@
-// The way to every file that sonde writes. A path is walked a name at a time, so that nothing which
-// another user has planted along it can send the writing elsewhere, whatever fs.protected_symlinks
-// says and whenever it is planted.
+// Resolves the path of every file that sonde writes. A path is walked one component at a time, so
+// that no link that another user plants along it, at any time, can redirect the write, whatever
+// fs.protected_symlinks says.
 //
 // A symbolic link is followed if it belongs to us, to root, or to the user who ran sudo. Root
-// follows no other. An ordinary user does, except in a folder that everyone can write to. In such a
+// follows no other. An ordinary user follows any link, except in a world-writable folder. In such a
 // folder we also refuse another user's FIFO or file, and as root one with a second hard link.
 //
 // The caller owns the descriptors. An error names the path; it has a remedy only for a refusal.
@@ -13,10 +13,10 @@
 
 #include "base/error.h"
 
-// Whether that is us, root, or the user who ran sudo.
+// Whether `owner` is our user, root, or the user who ran sudo.
 bool path_trusts_user(uid_t owner);
 
-// Opens what exists, such as a FIFO; but for /dev/stdout and its like, it copies the descriptor.
+// Opens an existing file, such as a FIFO. For /dev/stdout and the like, it dups the descriptor.
 MUST_USE struct error *path_open_to_write(const char *path, int *ret);
 // Finds where a new file at `path` belongs, after any links. *ret_fd is then an O_PATH descriptor
 // of its folder, and *ret_name, which the caller frees, is its name there. If `path` leads to

@@ -18,9 +18,9 @@ struct schedule {
 
 void become_punctual(void)
 {
-	// With slack, our timer would join one of the target's, and always find it at that point.
+	// With slack, our timer would be merged with one of the target's, which biases samples.
 	prctl(PR_SET_TIMERSLACK, 1);
-	// From Linux 6.12 on, a thread that asks for short slices may cut in when it wakes.
+	// From Linux 6.12 on, a thread that asks for short slices may preempt others when it wakes.
 	struct schedule schedule;
 	if (syscall(SYS_sched_getattr, 0, &schedule, sizeof(schedule), 0) == 0 &&
 	    schedule.policy == SCHED_OTHER) {

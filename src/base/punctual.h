@@ -1,5 +1,5 @@
-// Asks the scheduler to wake the calling thread on time, without giving it more of the CPU.
-// Children would inherit that, so call it after forking the target.
+// Lowers the calling thread's wake-up latency, without giving it a larger share of the CPU.
+// Children would inherit the settings, so call it after forking the target.
 #pragma once
 
 void become_punctual(void);

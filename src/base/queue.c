@@ -37,7 +37,7 @@ static size_t slot_size(size_t record_size)
 	return sizeof(uint64_t) + ((record_size + 7) & ~(size_t)7);
 }
 
-// Gives memory to the chunk that starts at `position`: what has been read, rather than new.
+// Assigns memory to the chunk that starts at `position`, preferring a chunk that has been read.
 static bool open_chunk(struct queue *queue, uint64_t position)
 {
 	size_t taken = position - queue->reused;

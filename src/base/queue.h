@@ -1,7 +1,7 @@
 // A bounded queue of records, from one thread to one other. Neither ever waits for the other.
 //
-// Its memory is in chunks, and one that has been read is used again before a new one is touched. So
-// it takes as much as has ever waited in it, however much passes through.
+// Its memory is in chunks, and a chunk that has been read is reused before a new one is touched. So
+// its resident size follows its largest backlog, however much passes through.
 #pragma once
 
 #include "base/reader.h"
@@ -14,7 +14,7 @@ struct queue {
 	size_t size; // a power of two, and at least two chunks
 	_Atomic uint64_t published, popped; // positions count bytes, and never wrap
 	uint8_t **chunks; // into `data`, by position
-	// The writer's own. The chunks before `reused` have passed their memory on.
+	// Private to the writer. The memory of the chunks before position `reused` has been reused.
 	uint64_t pushed, reused;
 };
 

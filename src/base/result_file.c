@@ -10,17 +10,12 @@
 
 struct result_file {
 	int fd; // owned
-	char *path, *name; // the name is in the draft's folder, after any links
+	char *path, *name; // `name` is in the temporary file's folder, after any links
 	struct draft draft; // none if the old file can only be rewritten in place
 	struct name_lock *lock; // NULL for a stream, and once committed
 };
 
-static struct error *cannot_write(const struct result_file *file, int code)
-{
-	return error_create(code, NULL, "cannot write %s: %m", file->path);
-}
-
-static struct error *spare_inputs(const struct result_file *file, int old_fd)
+static struct error *refuse_if_input(const struct result_file *file, int old_fd)
 {
 	struct stat st;
 	if (old_fd < 0 || fstat(old_fd, &st) < 0 || !inputs_include(&st))
@@ -29,18 +24,19 @@ static struct error *spare_inputs(const struct result_file *file, int old_fd)
 			    "will not overwrite %s, which this command reads", file->path);
 }
 
-static struct error *begin_draft(struct result_file *file, int dir_fd)
+static struct error *create_temp(struct result_file *file, int dir_fd)
 {
 	TRY(name_lock_create(dir_fd, file->name, file->path, &file->lock));
 	int old_fd = name_lock_file(file->lock);
 	// Renaming needs no right to the file, but a read-only file is not meant to be replaced.
 	if (old_fd < 0 && name_lock_is_taken(file->lock))
-		return cannot_write(file, faccessat(dir_fd, file->name, W_OK, 0) ? errno : EBUSY);
-	TRY(spare_inputs(file, old_fd));
+		return error_cannot_write(faccessat(dir_fd, file->name, W_OK, 0) ? errno : EBUSY,
+					  file->path);
+	TRY(refuse_if_input(file, old_fd));
 	file->fd = draft_init_at(&file->draft, dir_fd);
 	if (old_fd >= 0 && (file->fd == -EACCES || file->fd == -EPERM || file->fd == -EROFS))
 		return draft_scratch(draft_folder("/tmp"), &file->fd, NULL);
-	return file->fd < 0 ? cannot_write(file, -file->fd) : NULL;
+	return file->fd < 0 ? error_cannot_write(-file->fd, file->path) : NULL;
 }
 
 struct error *result_file_create(const char *path, struct result_file **ret)
@@ -50,7 +46,7 @@ struct error *result_file_create(const char *path, struct result_file **ret)
 	AUTO_CLOSE int fd = -1;
 	TRY(path_resolve(path, &fd, &file->name));
 	if (file->name)
-		TRY(begin_draft(file, fd));
+		TRY(create_temp(file, fd));
 	else
 		file->fd = take_fd(&fd);
 	*ret = TAKE(file);
@@ -79,7 +75,7 @@ static struct error *rewrite_in_place(struct result_file *file, int old_fd)
 {
 	off_t size = lseek(file->fd, 0, SEEK_END);
 	if (size && fallocate(old_fd, FALLOC_FL_KEEP_SIZE, 0, size) < 0 && errno != EOPNOTSUPP)
-		return cannot_write(file, errno);
+		return error_cannot_write(errno, file->path);
 	if (!inputs_allow(old_fd) && !inputs_set_permissions(old_fd, old_fd))
 		return error_create(EPERM, "name a file of your own",
 				    "will not write %s, which more users can read than its input",
@@ -88,10 +84,10 @@ static struct error *rewrite_in_place(struct result_file *file, int old_fd)
 	int code = ftruncate(old_fd, size) < 0 ? errno : -file_copy_start(old_fd, file->fd, size);
 	if (!code && dup3(old_fd, file->fd, O_CLOEXEC) < 0)
 		code = errno;
-	return code ? cannot_write(file, code) : NULL;
+	return code ? error_cannot_write(code, file->path) : NULL;
 }
 
-// Another name or a wider mode may have let somebody open it who must not see what comes.
+// Through a hard link or a wider mode, a user who must not see the new contents may have it open.
 static bool is_reusable(int old_fd)
 {
 	struct stat st;
@@ -102,24 +98,24 @@ static bool is_reusable(int old_fd)
 static struct error *replace(struct result_file *file, bool will_grow)
 {
 	int old_fd = name_lock_file(file->lock);
-	TRY(spare_inputs(file, old_fd));
-	// The old file does not give way to one that has no room to begin.
+	TRY(refuse_if_input(file, old_fd));
+	// Keep the old file if the disk has no room for the new one's first byte.
 	if (will_grow && old_fd >= 0 && fallocate(file->fd, FALLOC_FL_KEEP_SIZE, 0, 1) < 0 &&
 	    (errno == ENOSPC || errno == EDQUOT))
-		return cannot_write(file, errno);
+		return error_cannot_write(errno, file->path);
 	TRY(name_lock_pass_on(file->lock, &file->draft, file->fd));
 	if (!*file->draft.name || (will_grow && is_reusable(old_fd)))
 		return rewrite_in_place(file, old_fd);
 	// NFS reports a full disk only when a descriptor is closed.
 	if (close(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0 && errno != EBADF)
-		return cannot_write(file, errno);
+		return error_cannot_write(errno, file->path);
 	inputs_set_permissions(file->fd, old_fd);
 	int code =
 		-draft_rename(&file->draft, file->fd, file->draft.dir_fd, file->name, old_fd >= 0);
 	// A file that is mounted, or another user's in a sticky folder, cannot be renamed over.
 	if (old_fd >= 0 && (code == EBUSY || code == EPERM))
 		return rewrite_in_place(file, old_fd);
-	return code ? cannot_write(file, code) : NULL;
+	return code ? error_cannot_write(code, file->path) : NULL;
 }
 
 struct error *result_file_commit(struct result_file *file, bool will_grow)

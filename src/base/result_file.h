@@ -1,5 +1,5 @@
-// A file that a command makes from its inputs (base/inputs.h). It is written as a draft, and takes
-// the place of the old file only when it is committed, so a command that fails or is killed before
+// A file that a command makes from its inputs (base/inputs.h). It is written as a temporary file,
+// and replaces the old file only when it is committed, so a command that fails or is killed before
 // then changes nothing. Use one from one thread at a time.
 //
 // A path that leads to a pipe, a device or a descriptor of the shell's is simply written to.

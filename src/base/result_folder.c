@@ -1,7 +1,6 @@
 #include "base/result_folder.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/draft.h"
@@ -42,14 +41,13 @@ struct error *result_folder_create(const char *path, mode_t mode, struct result_
 	note_missing_folders(folder);
 	TRY(path_make_folder(path, mode, &folder->fd));
 	struct stat st, root;
-	if (fstat(folder->fd, &st) == 0 && stat("/", &root) == 0 && root.st_dev == st.st_dev &&
-	    root.st_ino == st.st_ino)
+	if (fstat(folder->fd, &st) == 0 && stat("/", &root) == 0 && is_same_inode(&root, &st))
 		return error_create(EINVAL, NULL, "copies in / would overwrite the sources");
 	*ret = TAKE(folder);
 	return NULL;
 }
 
-static void drop_drafts(struct result_folder *folder)
+static void drop_pending(struct result_folder *folder)
 {
 	vector_for_each(file, &folder->files) {
 		draft_deinit(&file->draft);
@@ -59,7 +57,7 @@ static void drop_drafts(struct result_folder *folder)
 	string_set_free(&folder->paths);
 }
 
-// A folder that has got a file stays.
+// A folder that is not empty stays.
 static void remove_empty(const char *path)
 {
 	AUTO_CLOSE int parent = -1;
@@ -71,7 +69,7 @@ void result_folder_destroy(struct result_folder *folder)
 {
 	if (!folder)
 		return;
-	drop_drafts(folder);
+	drop_pending(folder);
 	for (size_t i = folder->made.count; i--;) {
 		remove_empty(folder->made.items[i]);
 		free(folder->made.items[i]);
@@ -87,7 +85,7 @@ const char *result_folder_name(const struct result_folder *folder)
 	return folder->name;
 }
 
-// Makes what is missing. Returns a descriptor or a negative errno.
+// Creates missing folders. Returns a descriptor or a negative errno.
 static int open_parent(struct result_folder *folder, const char *path)
 {
 	AUTO_FREE char *names = xstrndup(path, base_name(path) - path);
@@ -113,7 +111,7 @@ int result_folder_open(struct result_folder *folder, const char *path)
 		return fd < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -errno : fd;
 	}
 	AUTO_CLOSE int parent = open_parent(folder, path);
-	// Adding the file will tell what is wrong with its folder.
+	// result_folder_add() reports what is wrong with the folder.
 	return parent < 0 ? -ENOENT : file_open_regular(parent, base_name(path), O_NOFOLLOW);
 }
 
@@ -136,7 +134,7 @@ static int fill(int fd, const struct result_entry *entry)
 struct error *result_folder_add(struct result_folder *folder, const char *path,
 				const struct result_entry *entry)
 {
-	// Each draft takes two descriptors, so very many files go in several batches.
+	// Each pending file takes two descriptors, so very many files go in several batches.
 	if (folder->files.count >= (size_t)sysconf(_SC_OPEN_MAX) / 4 ||
 	    string_set_find(&folder->paths, path))
 		TRY(result_folder_commit(folder));
@@ -164,6 +162,6 @@ struct error *result_folder_commit(struct result_folder *folder)
 		if (result < 0)
 			return cannot_write(folder, path, -result);
 	}
-	drop_drafts(folder);
+	drop_pending(folder);
 	return NULL;
 }

@@ -12,7 +12,7 @@
 #define SPARE_DESCRIPTORS 6
 #define DEEPEST_STACK KIB(512)
 
-static _Atomic int last_met;
+static _Atomic int last_errno;
 static struct sigaction earlier_abort;
 
 const char *shortage_remedy(int code)
@@ -26,18 +26,18 @@ const char *shortage_remedy(int code)
 int shortage_meet(int code)
 {
 	if (code == EMFILE || code == ENOMEM)
-		last_met = code;
+		last_errno = code;
 	return code;
 }
 
 int shortage_met(void)
 {
-	return last_met;
+	return last_errno;
 }
 
 void shortage_forget(void)
 {
-	last_met = 0;
+	last_errno = 0;
 }
 
 struct error *shortage_check_descriptors(void)

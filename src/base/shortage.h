@@ -1,6 +1,6 @@
-// The limits that sonde itself can run into. Much of what it reads is optional, and is passed over
-// if it cannot be had. So that such a gap is not blamed on the file or the target, whoever meets a
-// limit leaves word here. Any thread may call these.
+// The resource limits that sonde itself can hit. Much of what sonde reads is optional, and is
+// skipped on failure. Code that hits a limit records it here, so that the missing data is not
+// blamed on the file or the target. Safe in any thread.
 #pragma once
 
 #include "base/error.h"
@@ -8,22 +8,22 @@
 // How to raise the limit that the errno value `code` stands for; NULL if it stands for none.
 const char *shortage_remedy(int code);
 
-// Remembers `code` if it means that descriptors or memory ran out, and returns it.
+// Records `code` if it means that descriptors or memory ran out, and returns it.
 int shortage_meet(int code);
 // The last such code, or 0.
 int shortage_met(void);
 void shortage_forget(void);
 
-// Fails unless there are a few descriptors to spare, for the files that we open in passing.
+// Fails unless a few descriptors are free, for the files that sonde opens briefly.
 MUST_USE struct error *shortage_check_descriptors(void);
 
-// Whether an allocation can fail. Otherwise the kernel grants any, and kills a process later.
+// Whether a limit can make an allocation fail. Otherwise the kernel overcommits, and kills later.
 bool shortage_limits_memory(void);
-// Whether one of this size would succeed now.
+// Whether an allocation of this size would succeed now.
 bool shortage_has_room(size_t size);
 
 // Some libraries assert that their allocations succeed. Under a limit on memory, this makes such an
-// abort end like any other lack of it.
+// abort exit with sonde's out-of-memory message.
 void shortage_catch_aborts(void);
 // Under such a limit the main thread's stack may fail to grow, which would be a crash. This grows
 // it while there is room.

@@ -1,6 +1,6 @@
-// Decides whether to wait for another CPU by spinning. That beats being woken, but only while the
-// other side has a CPU to run on, so each spin that comes to nothing doubles the number of turns
-// that are skipped. A zeroed one is ready.
+// Adaptive spinning while waiting for another CPU. Spinning is faster than sleeping, but only while
+// the other side has a CPU to run on, so each failed spin doubles the number of waits that skip
+// spinning. Start it zeroed.
 #pragma once
 
 #include "base/clock.h"
@@ -8,16 +8,15 @@
 
 // A thread on another CPU stops within this time, if it runs at all.
 #define SPIN_NS (150 * NS_PER_US)
-#define SPIN_MOST_SKIPS 63
+#define SPIN_MAX_SKIPS 63
 
 struct spin {
 	uint64_t until_ns;
 	unsigned skips, penalty;
-	unsigned most_skips; // 0 for SPIN_MOST_SKIPS; more suits turns that are far shorter than a
-			     // spin
+	unsigned most_skips; // 0 for SPIN_MAX_SKIPS; raise it if waits are very frequent
 };
 
-// Returns whether this turn is one to skip, and if so counts it.
+// Returns whether this wait should skip spinning, and if so counts it.
 static inline bool spin_skip(struct spin *spin)
 {
 	if (!spin->skips)
@@ -35,7 +34,7 @@ static inline bool spin_begin(struct spin *spin)
 	return true;
 }
 
-// Takes the outcome of one look, and returns whether to look again.
+// Takes the outcome of one poll, and returns whether to poll again.
 static inline bool spin_again(struct spin *spin, bool has_arrived)
 {
 	if (has_arrived) {
@@ -45,6 +44,6 @@ static inline bool spin_again(struct spin *spin, bool has_arrived)
 	if (now_ns() < spin->until_ns)
 		return true;
 	spin->skips = spin->penalty;
-	spin->penalty = MIN(2 * spin->penalty + 1, spin->most_skips ?: SPIN_MOST_SKIPS);
+	spin->penalty = MIN(2 * spin->penalty + 1, spin->most_skips ?: SPIN_MAX_SKIPS);
 	return false;
 }

@@ -7,9 +7,9 @@
 #include "image/job.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define MOST_AT_ONCE 4
+#define MAX_THREADS 4
 
-struct search {
+struct file_lookup {
 	int root_fd;
 	struct build_id build_id;
 	bool has_checksum;
@@ -19,7 +19,7 @@ struct search {
 	char *found_path;
 };
 
-static bool matches(const struct search *search, const struct elf_file *file)
+static bool matches(const struct file_lookup *search, const struct elf_file *file)
 {
 	// A stripped program can have the very name and build id that we are looking for.
 	if (!elf_file_section_of_type(file, SHT_SYMTAB) && !elf_file_section(file, ".debug_info") &&
@@ -31,7 +31,7 @@ static bool matches(const struct search *search, const struct elf_file *file)
 	       libdeflate_crc32(0, file->bytes.data, file->bytes.size) == search->checksum;
 }
 
-static void try_at(struct search *search, int dir_fd, const char *path)
+static void try_at(struct file_lookup *search, int dir_fd, const char *path)
 {
 	AUTO_CLOSE int fd = file_open_regular(dir_fd, path, 0);
 	AUTO(elf_file_cleanup) struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
@@ -39,7 +39,7 @@ static void try_at(struct search *search, int dir_fd, const char *path)
 		search->found = TAKE(file);
 }
 
-PRINTF(2) static void try_path(struct search *search, const char *format, ...)
+PRINTF(2) static void try_path(struct file_lookup *search, const char *format, ...)
 {
 	if (search->found)
 		return;
@@ -52,7 +52,7 @@ PRINTF(2) static void try_path(struct search *search, const char *format, ...)
 		search->found_path = TAKE(path);
 }
 
-static void try_build_id(struct search *search)
+static void try_build_id(struct file_lookup *search)
 {
 	struct build_id_text id = build_id_text(&search->build_id);
 	if (search->build_id.size)
@@ -65,7 +65,7 @@ static char *folder_of(const char *path)
 	return xstrndup(path, base_name(path) - path);
 }
 
-static void try_debuglink(struct search *search, struct span link, const char *path)
+static void try_debuglink(struct file_lookup *search, struct span link, const char *path)
 {
 	struct reader r = reader_at(link, 0);
 	const char *name = reader_string(&r);
@@ -85,7 +85,7 @@ static void try_debuglink(struct search *search, struct span link, const char *p
 struct elf_file *debug_file_find(const struct elf_file *file, const char *path, int root_fd,
 				 char **ret_path)
 {
-	struct search search = { .root_fd = root_fd, .build_id = file->build_id };
+	struct file_lookup search = { .root_fd = root_fd, .build_id = file->build_id };
 	try_build_id(&search);
 	const struct elf_section *link = elf_file_section(file, ".gnu_debuglink");
 	if (link && path)
@@ -117,7 +117,7 @@ struct build_id debug_file_supplement_id(const struct elf_file *file)
 
 static struct elf_file *find_supplement(const struct elf_file *file, const char *path, int root_fd)
 {
-	struct search search = { .root_fd = root_fd };
+	struct file_lookup search = { .root_fd = root_fd };
 	const char *name = read_altlink(file, &search.build_id);
 	if (!search.build_id.size)
 		return NULL;
@@ -129,7 +129,7 @@ static struct elf_file *find_supplement(const struct elf_file *file, const char 
 }
 
 struct debug_search {
-	struct job job; // first, so that its function leads back here
+	struct job job; // first, so that a job can be cast to its search
 	const struct elf_file *file;
 	char *path;
 	int root_fd; // borrowed by a search in the foreground, and otherwise owned until its end
@@ -163,7 +163,7 @@ struct debug_search *debug_search_of_files(struct debug_files files)
 
 struct debug_search *debug_search_create(const struct elf_file *file, const char *path, int root_fd)
 {
-	static struct job_pool pool = JOB_POOL_INIT(MOST_AT_ONCE);
+	static struct job_pool pool = JOB_POOL_INIT(MAX_THREADS);
 	struct debug_search *search = xmalloc(sizeof(*search));
 	*search = (struct debug_search){ .file = file, .path = path ? xstrdup(path) : NULL };
 	search->root_fd = root_fd >= 0 ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1;

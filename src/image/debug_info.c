@@ -65,7 +65,7 @@ static const char *function_name(struct debug_info *info, Dwarf_Die *die)
 	return name && name[0] ? string_set_intern(&info->strings, name) : NULL;
 }
 
-// libdw joins a file to its folder, but not a relative folder to the one the compiler ran in.
+// libdw prefixes a file name with its directory, but not a relative directory with DW_AT_comp_dir.
 static const char *full_path(struct debug_info *info, Dwarf_Die *unit, const char *path)
 {
 	if (!path)
@@ -81,7 +81,7 @@ static const char *full_path(struct debug_info *info, Dwarf_Die *unit, const cha
 	return string_set_intern(&info->strings, buffer_text(&info->path));
 }
 
-// The number of a file counts within the unit that holds the attribute, which may not be the DIE's.
+// A file index refers to the unit that holds the attribute, which may not be the DIE's own unit.
 static const char *file_of(struct debug_info *info, Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;

@@ -20,14 +20,14 @@ void *xrealloc(void *old, size_t size)
 	return xreallocarray(old, 1, size);
 }
 
-struct output {
+struct demangled {
 	struct buffer *text;
 	jmp_buf too_long;
 };
 
 static void append(const char *piece, size_t size, void *context)
 {
-	struct output *out = context;
+	struct demangled *out = context;
 	if (out->text->size + size > MAX_READABLE_SIZE)
 		longjmp(out->too_long, 1); // the only way to stop a demangler
 	buffer_put(out->text, piece, size);
@@ -37,7 +37,7 @@ typedef int demangler(const char *name, int options, demangle_callbackref append
 
 static bool run(demangler *decode, const char *name, int options, struct buffer *text)
 {
-	struct output out = { .text = text };
+	struct demangled out = { .text = text };
 	text->size = 0;
 	if (setjmp(out.too_long))
 		return false;

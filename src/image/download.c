@@ -10,15 +10,15 @@
 #include "image/image.h"
 #include "image/job.h"
 
-#define MOST_AT_ONCE 32
-#define MOST_TRIES 3
-// After a time-out, each further file would cost as long a wait.
+#define MAX_THREADS 32
+#define MAX_TRIES 3
+// After a timeout no server is asked for this long, since each file would wait as long again.
 #define RETRY_DELAY_NS (600 * NS_PER_S)
-// The library looks once a second whether a transfer is to stop.
-#define CANCEL_PATIENCE_NS (1500 * NS_PER_MS)
+// libdebuginfod checks for cancellation once a second.
+#define CANCEL_TIMEOUT_NS (1500 * NS_PER_MS)
 
 struct download {
-	struct job job; // first, so that its functions lead back here
+	struct job job; // first, so that a job can be cast to its download
 	struct build_id debug_id, supplement_id;
 	struct downloaded result;
 };
@@ -32,16 +32,16 @@ static struct {
 	typeof(debuginfod_end) *end;
 } library;
 
-static struct job_pool pool = JOB_POOL_INIT(MOST_AT_ONCE);
+static struct job_pool pool = JOB_POOL_INIT(MAX_THREADS);
 static atomic_bool cancelled;
 static _Atomic uint64_t retry_ns;
 
-// A transfer that is cancelled removes its partial file. One that cannot be, as inside a DNS
-// look-up, would crash if the destructors of its libraries ran.
+// Runs at exit. A cancelled transfer removes its partial file. A transfer that is stuck, as in a
+// DNS lookup, would crash if its libraries' destructors ran, so then they are skipped.
 static void end_transfers(int status, void *context UNUSED)
 {
 	cancelled = true;
-	if (job_pool_wait(&pool, CANCEL_PATIENCE_NS))
+	if (job_pool_wait(&pool, CANCEL_TIMEOUT_NS))
 		return;
 	fflush(NULL);
 	_exit(status);
@@ -95,7 +95,7 @@ static int ask_servers(const struct build_id *id)
 		return -ENOENT;
 	library.set_progressfn(client, should_stop);
 	int fd = -EEXIST; // as when two clients create the cache at once
-	for (int tries = 0; fd == -EEXIST && tries < MOST_TRIES; tries++)
+	for (int tries = 0; fd == -EEXIST && tries < MAX_TRIES; tries++)
 		fd = library.find_debuginfo(client, id->bytes, id->size, NULL);
 	library.end(client);
 	if (fd == -ETIME)

@@ -1,4 +1,4 @@
-// Debug files from the debuginfod servers in $DEBUGINFOD_URLS, fetched side by side in the
+// Debug files from the debuginfod servers in $DEBUGINFOD_URLS, fetched in parallel in the
 // background. Use each download from one thread at a time.
 #pragma once
 
@@ -12,7 +12,7 @@ struct downloaded {
 };
 
 // Fetches the debug file with `debug_id` and the supplement that it needs. If that id is empty, it
-// fetches only the one with `supplement_id`. NULL if there is nothing to ask for, or nobody to ask.
+// fetches only the one with `supplement_id`. NULL if there is nothing to ask for, or no server.
 struct download *download_start(struct build_id debug_id, struct build_id supplement_id);
 bool download_has_ended(const struct download *download);
 // Waits for its end, and destroys it.

@@ -25,22 +25,21 @@ struct function {
 	struct range_index call_ranges;
 };
 
-struct unit {
+struct dwarf_unit {
 	Dwarf_Die die;
 	Dwarf_Die root; // the same, or its counterpart in a .dwo file
-	uint64_t
-		discarded_end; // discarded functions all claim to start at 0; the longest one's end
+	uint64_t discarded_end; // the largest end of a discarded function; all start at 0
 	bool searched_everywhere;
 	VECTOR(struct function) functions;
 	struct range_index function_ranges;
 };
 
-DEFINE_MAP(unit_map, struct unit *)
+DEFINE_MAP(unit_map, struct dwarf_unit *)
 
 struct dwarf_scopes {
 	Dwarf *dwarf;
-	// Units go by the offset of their DIE. Those in .debug_aranges are all in the map, where
-	// they are NULL until indexed.
+	// Units are keyed by their DIE's offset. Every unit in .debug_aranges is in the map, as
+	// NULL until it is indexed.
 	struct unit_map units;
 	struct range_index unit_ranges;
 	bool added_unlisted;
@@ -82,7 +81,7 @@ struct dwarf_scopes *dwarf_scopes_create(Dwarf *dwarf)
 	return scopes;
 }
 
-static void unit_destroy(struct unit *unit)
+static void unit_destroy(struct dwarf_unit *unit)
 {
 	if (!unit)
 		return;
@@ -125,7 +124,7 @@ static void add_unlisted_units(struct dwarf_scopes *scopes)
 
 // Most functions are at the top of a unit or in a namespace. Only a search `everywhere`, which
 // reads many times as much, finds those inside other functions and inside types.
-static void add_functions(struct unit *unit, Dwarf_Die *parent, bool everywhere, bool nested,
+static void add_functions(struct dwarf_unit *unit, Dwarf_Die *parent, bool everywhere, bool nested,
 			  unsigned nesting)
 {
 	Dwarf_Die die;
@@ -145,7 +144,7 @@ static void add_functions(struct unit *unit, Dwarf_Die *parent, bool everywhere,
 	}
 }
 
-static void index_functions(struct unit *unit, bool everywhere)
+static void index_functions(struct dwarf_unit *unit, bool everywhere)
 {
 	unit->searched_everywhere = everywhere;
 	add_functions(unit, &unit->root, everywhere, false, 0);
@@ -167,13 +166,13 @@ static bool has_split_file(Dwarf_Die *unit)
 	return stat(path, &st) == 0 && S_ISREG(st.st_mode);
 }
 
-static struct unit *unit_at(struct dwarf_scopes *scopes, Dwarf_Off offset)
+static struct dwarf_unit *unit_at(struct dwarf_scopes *scopes, Dwarf_Off offset)
 {
-	struct unit **known = unit_map_put(&scopes->units, offset);
+	struct dwarf_unit **known = unit_map_put(&scopes->units, offset);
 	Dwarf_Die die, split;
 	if (*known || !dwarf_offdie(scopes->dwarf, offset, &die))
 		return *known;
-	struct unit *unit = *known = xcalloc(1, sizeof(*unit));
+	struct dwarf_unit *unit = *known = xcalloc(1, sizeof(*unit));
 	unit->die = unit->root = die;
 	uint8_t type;
 	if (has_split_file(&die) &&
@@ -227,9 +226,9 @@ static void find_calls(struct function *function, uint64_t address, struct dwarf
 
 // Where the linker kept one of several copies of a function, every unit that had one claims it.
 // The copy kept is the first.
-static const struct range *first_at(const struct range_index *index, uint64_t address)
+static const struct index_range *first_at(const struct range_index *index, uint64_t address)
 {
-	const struct range *first = NULL;
+	const struct index_range *first = NULL;
 	range_index_for_each_at(range, index, address)
 		if (!first || (range->start == first->start && range->value < first->value))
 			first = range;
@@ -240,8 +239,8 @@ bool dwarf_scopes_find(struct dwarf_scopes *scopes, uint64_t address, struct dwa
 {
 	if (!scopes->added_unlisted && !range_index_find(&scopes->unit_ranges, address))
 		add_unlisted_units(scopes);
-	const struct range *range = first_at(&scopes->unit_ranges, address);
-	struct unit *unit = range ? unit_at(scopes, range->value) : NULL;
+	const struct index_range *range = first_at(&scopes->unit_ranges, address);
+	struct dwarf_unit *unit = range ? unit_at(scopes, range->value) : NULL;
 	if (!unit)
 		return false;
 

@@ -14,7 +14,7 @@ struct dwarf_chain {
 	bool has_line; // false where that table may be describing code that the linker discarded
 	uint64_t start, size; // of the function's piece that holds the address
 	size_t depth; // 0 outside any function
-	// The function, then inlined calls. The spare one says where the last level was left.
+	// The function, then inlined calls. The extra DIE gives the last level's call site.
 	Dwarf_Die dies[LOCATION_MAX_DEPTH + 1];
 };
 

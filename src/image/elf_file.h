@@ -10,7 +10,7 @@
 
 struct elf_section {
 	GElf_Shdr header;
-	char name[24]; // empty if longer, as no name that matters here is
+	char name[24]; // empty if it does not fit; no name that sonde needs is that long
 	struct span bytes; // as stored; empty if they are not in the file
 };
 

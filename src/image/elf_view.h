@@ -19,7 +19,7 @@ struct elf_view {
 	void *headers;
 };
 
-// The view has the CPU of `file`.
+// The view has the e_machine of `file`.
 struct elf_view elf_view_create(const struct elf_file *file, const struct elf_view_part *parts,
 				size_t count);
 void elf_view_free(struct elf_view *view);

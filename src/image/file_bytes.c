@@ -48,7 +48,7 @@ static bool map_zeroes(void *start, size_t size)
 	       MAP_FAILED;
 }
 
-static bool repair(uint8_t *address)
+static bool replace_with_zeroes(uint8_t *address)
 {
 	for (struct guard *guard = guards; guard; guard = guard->next) {
 		uint8_t *start = guard->start;
@@ -63,7 +63,7 @@ static bool repair(uint8_t *address)
 static void on_bus_error(int number, siginfo_t *info, void *context UNUSED)
 {
 	int saved_errno = errno;
-	if (info->si_code != BUS_ADRERR || !repair(info->si_addr)) {
+	if (info->si_code != BUS_ADRERR || !replace_with_zeroes(info->si_addr)) {
 		sigaction(number, &earlier_action, NULL);
 		raise(number);
 	}

@@ -9,8 +9,8 @@
 #define FORMAT_MASK 0x0f
 #define BASE_MASK 0xf0
 
-// A row of the sorted table in .eh_frame_hdr. Both count from the start of that section.
-struct row {
+// An entry of the binary search table in .eh_frame_hdr. Both offsets are from that section's start.
+struct hdr_entry {
 	int32_t code, entry;
 };
 
@@ -22,7 +22,7 @@ struct frame_table {
 
 	struct code header; // .eh_frame_hdr; empty unless its rows are usable
 	struct span rows;
-	struct range_index index; // built in their absence
+	struct range_index index; // built if there is no search table
 	bool indexed;
 	bool damaged;
 
@@ -31,7 +31,7 @@ struct frame_table {
 	Dwarf_CFI *rules;
 };
 
-// Reads a DW_EH_PE value, where `r` is within `section`. One that we cannot decode overruns.
+// Reads a DW_EH_PE value, where `r` is within `section`. An unknown encoding sets `overrun`.
 static uint64_t read_encoded(const struct frame_table *table, struct code section, struct reader *r,
 			     uint8_t encoding)
 {
@@ -77,7 +77,7 @@ static int read_entry(const struct frame_table *table, Dwarf_Off offset, Dwarf_O
 			      ret);
 }
 
-// How the entries that share the CIE at `offset` encode their addresses.
+// How the FDEs that share the CIE at `offset` encode their addresses.
 static uint8_t address_encoding(const struct frame_table *table, Dwarf_Off offset)
 {
 	Dwarf_CFI_Entry entry;
@@ -152,7 +152,7 @@ static void find_eh_frame(struct frame_table *table)
 			(struct code){ elf_file_bytes_from(table->file, address), address };
 
 	uint32_t count = read_encoded(table, header, &r, count_format);
-	struct span rows = reader_span(&r, count * sizeof(struct row));
+	struct span rows = reader_span(&r, count * sizeof(struct hdr_entry));
 	if (rows.size && row_format == (DW_EH_PE_datarel | DW_EH_PE_sdata4) &&
 	    address == table->entries.address) {
 		table->header = header;
@@ -207,18 +207,18 @@ Dwarf_CFI *frame_table_rules(struct frame_table *table)
 	return table->rules;
 }
 
-static struct row row_at(const struct frame_table *table, size_t index)
+static struct hdr_entry row_at(const struct frame_table *table, size_t index)
 {
-	struct row row;
+	struct hdr_entry row;
 	struct reader r = reader_at(table->rows, index * sizeof(row));
 	reader_copy(&r, &row, sizeof(row));
 	return row;
 }
 
-// Both searches give the last entry that starts at or before `address`, and the next one's start.
+// Both searches give the last FDE that starts at or before `address`, and the next one's start.
 static struct image_range search_rows(struct frame_table *table, uint64_t address, uint64_t *next)
 {
-	size_t low = 0, high = table->rows.size / sizeof(struct row);
+	size_t low = 0, high = table->rows.size / sizeof(struct hdr_entry);
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 		uint64_t start = table->header.address + row_at(table, middle).code;
@@ -231,7 +231,7 @@ static struct image_range search_rows(struct frame_table *table, uint64_t addres
 	}
 	// The first row is read even if it starts too late, to tell a gap from damage.
 	Dwarf_CFI_Entry entry;
-	struct row row = row_at(table, low ? low - 1 : 0);
+	struct hdr_entry row = row_at(table, low ? low - 1 : 0);
 	Dwarf_Off offset = table->header.address + row.entry - table->entries.address;
 	struct image_range range = { 0 };
 	if (read_entry(table, offset, &offset, &entry) == 0)
@@ -244,13 +244,14 @@ static struct image_range search_index(struct frame_table *table, uint64_t addre
 {
 	if (!table->indexed)
 		build_index(table);
-	const struct range *ranges = table->index.ranges.items;
+	const struct index_range *ranges = table->index.ranges.items;
 	size_t rank = range_index_rank(&table->index, address);
 	if (rank < table->index.ranges.count)
 		*next = ranges[rank].start;
 	if (!rank)
 		return (struct image_range){ 0 };
-	const struct range *range = range_index_find(&table->index, address) ?: &ranges[rank - 1];
+	const struct index_range *range =
+		range_index_find(&table->index, address) ?: &ranges[rank - 1];
 	return (struct image_range){ range->start, range->size };
 }
 

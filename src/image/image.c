@@ -26,7 +26,7 @@ struct image {
 	struct frame_table *frames[IMAGE_DEBUG_FRAME + 1];
 
 	// The naming thread's own.
-	bool checked_sections, has_bad_sections, packs_too_much;
+	bool checked_sections, has_bad_sections, exceeds_budget;
 	bool started_download, read_debug_info;
 	struct download *download; // until it has ended
 	struct downloaded downloaded;
@@ -41,7 +41,8 @@ static bool has_dwarf(const struct elf_file *file)
 }
 
 // Takes `file`. If that is NULL, errno says why.
-static struct error *create_alone(struct elf_file *file, const char *name, struct image **ret)
+static struct error *create_without_search(struct elf_file *file, const char *name,
+					   struct image **ret)
 {
 	if (!file && errno != ENOEXEC)
 		return error_create(errno, NULL, "cannot read %s: %m", name);
@@ -63,12 +64,8 @@ static struct error *create_alone(struct elf_file *file, const char *name, struc
 static struct error *create(struct elf_file *file, const char *name, const char *path, int root_fd,
 			    struct image **ret)
 {
-	struct image *image = NULL;
-	struct error *err = create_alone(file, name, &image);
-	if (!image)
-		return err;
-	image->search = debug_search_create(file, path, root_fd);
-	*ret = image;
+	TRY(create_without_search(file, name, ret));
+	(*ret)->search = debug_search_create(file, path, root_fd);
 	return NULL;
 }
 
@@ -104,14 +101,10 @@ struct error *image_from_parts(const struct span parts[IMAGE_PARTS], const char 
 {
 	AUTO(elf_file_cleanup) struct elf_file *debug = adopt(parts[IMAGE_DEBUG]);
 	AUTO(elf_file_cleanup) struct elf_file *supplement = adopt(parts[IMAGE_SUPPLEMENT]);
-	struct image *image = NULL;
-	struct error *err = create_alone(adopt(parts[IMAGE_CODE]), name, &image);
-	if (!image)
-		return err;
-	image->search =
+	TRY(create_without_search(adopt(parts[IMAGE_CODE]), name, ret));
+	(*ret)->search =
 		debug_search_of_files((struct debug_files){ TAKE(debug), TAKE(supplement) });
-	image->started_download = true;
-	*ret = image;
+	(*ret)->started_download = true;
 	return NULL;
 }
 
@@ -207,7 +200,7 @@ static const struct elf_file *local_debug_file(struct image *image)
 	return debug_search_wait(image->search).debug;
 }
 
-// The caller of each of these two holds its lock.
+// The caller holds `frames_lock` or `symbols_lock` for these two.
 
 static struct frame_table *frames(struct image *image, enum image_cfi which)
 {
@@ -259,7 +252,7 @@ bool image_cfi_range(struct image *image, uint64_t address, struct image_range *
 
 // In a stripped file the next symbol may be many functions away, so a symbol with no size also
 // ends where another function's CFI entry starts.
-static const char *accept_symbol(struct image *image, struct symbol symbol, uint64_t address,
+static const char *accept_symbol(struct image *image, struct elf_symbol symbol, uint64_t address,
 				 struct image_range *ret)
 {
 	struct image_range range = { symbol.start, symbol.size }, entry;
@@ -276,7 +269,7 @@ static const char *accept_symbol(struct image *image, struct symbol symbol, uint
 
 const char *image_symbol(struct image *image, uint64_t address, struct image_range *ret)
 {
-	struct symbol symbol;
+	struct elf_symbol symbol;
 	pthread_mutex_lock(&image->symbols_lock);
 	bool found = symbols_find(symbols(image), address, &symbol);
 	pthread_mutex_unlock(&image->symbols_lock);
@@ -351,7 +344,7 @@ static void gather_files(struct image *image, bool waits)
 		finish_download(image);
 }
 
-// It starts afresh when a download has brought more.
+// The DWARF is read again if a download has brought more.
 static void read_debug_info(struct image *image)
 {
 	if (image->read_debug_info)
@@ -390,7 +383,7 @@ struct span image_part(struct image *image, enum image_part part)
 static const char *name_function(struct image *image, uint64_t address, struct image_range *ret)
 {
 	read_debug_info(image);
-	struct symbol symbol;
+	struct elf_symbol symbol;
 	if (image->downloaded_symbols && symbols_find(image->downloaded_symbols, address, &symbol))
 		return accept_symbol(image, symbol, address, ret);
 	return image_symbol(image, address, ret);
@@ -436,7 +429,7 @@ static void check_sections(struct image *image)
 	const struct elf_file *debug = local_debug_file(image);
 	image->checked_sections = true;
 	image->has_bad_sections = elf_file_sections_damaged(image->file);
-	image->packs_too_much =
+	image->exceeds_budget =
 		unpack_is_refused(image->file) || (debug && unpack_is_refused(debug));
 }
 
@@ -468,6 +461,6 @@ const char *image_damage(struct image *image, uint64_t address)
 		return "symbol table";
 	if (has_damaged_eh_frame(image, address))
 		return ".eh_frame";
-	return image->packs_too_much ? "compressed sections, which are too large for its size" :
+	return image->exceeds_budget ? "compressed sections, which are too large for its size" :
 				       NULL;
 }

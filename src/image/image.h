@@ -4,7 +4,7 @@
 // Opening is cheap; each table is loaded when first needed. Malformed parts are treated as absent.
 //
 // Two threads may share an image: one that unwinds and one that names. Functions below say which
-// may call them. The first is never made to wait for DWARF or the network. Neither may block
+// may call them. The unwinding thread never waits for DWARF or the network. Neither may block
 // SIGBUS, which is how a mapped file's truncation is survived.
 #pragma once
 
@@ -75,7 +75,7 @@ struct code image_plt(const struct image *image, uint64_t address);
 // what was just read from the image may belong to another program. Check after reading. It never
 // causes a crash. For a mapped file with no build id, it costs a system call.
 bool image_overwritten(const struct image *image);
-// Whether it holds on to its file, so that the same inode is the same file, and any change shows.
+// Whether the image keeps its file mapped, so that the inode cannot be reused and any change shows.
 bool image_pins_file(const struct image *image);
 
 // For the thread that unwinds.
@@ -89,7 +89,7 @@ Dwarf_CFI *image_cfi(struct image *image, enum image_cfi which);
 
 struct image_range {
 	uint64_t start, size;
-	bool is_fragment; // a symbol for a function's cold part, which is jumped to and not called
+	bool is_fragment; // a function's .cold part, which is jumped to and not called
 };
 
 // The range of the .eh_frame or .debug_frame entry that holds `address`. If there is none, returns
@@ -105,13 +105,12 @@ const char *image_symbol(struct image *image, uint64_t address, struct image_ran
 bool image_is_downloading(struct image *image);
 // Why a server failed to answer, as an errno value; or 0.
 int image_download_failure(const struct image *image);
-// Unpacks now what image_locate() would, of the files on this machine.
+// Loads now, from local files, the symbols and DWARF that image_locate() would load on first use.
 void image_prepare_names(struct image *image);
 // Always answers. Without a symbol, the function has no name, and its range is its CFI entry's;
 // without that too, it is the one byte at `address`. PLT stubs are named `target@plt`.
 void image_locate(struct image *image, uint64_t address, struct location *ret);
-// The same, but it goes without a download that has yet to end. Its strings last until the next
-// call.
+// The same, but it does not wait for a download. Its strings last until the next call.
 void image_locate_now(struct image *image, uint64_t address, struct location *ret);
 // The function whose address the loader puts in the GOT slot at `address`, or NULL.
 const char *image_import(struct image *image, uint64_t address);

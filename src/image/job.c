@@ -45,7 +45,7 @@ static void *work(void *context)
 	return NULL;
 }
 
-// It takes no signal but those of its own faults.
+// The thread blocks all signals but those of its own faults.
 static bool start_thread(struct job_pool *pool)
 {
 	sigset_t blocked;
@@ -67,7 +67,7 @@ void job_start(struct job_pool *pool, struct job *job)
 	pthread_mutex_lock(&pool->lock);
 	*(pool->last ? &pool->last->next : &pool->first) = job;
 	pool->last = job;
-	if (pool->threads < pool->most_threads && start_thread(pool))
+	if (pool->threads < pool->max_threads && start_thread(pool))
 		pool->threads++;
 	if (!pool->threads)
 		run_queued(job);

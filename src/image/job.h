@@ -1,5 +1,5 @@
-// Slow work that nobody should wait for before the result is needed. A pool starts threads as jobs
-// arrive, up to its limit, and they end when no job is left. Safe in any thread.
+// Background jobs. A pool starts threads as jobs arrive, up to its limit, and they exit when no job
+// is left. Safe in any thread.
 #pragma once
 
 #include <pthread.h>
@@ -20,7 +20,7 @@ struct job {
 };
 
 struct job_pool {
-	unsigned most_threads;
+	unsigned max_threads;
 
 	// The rest is private.
 	pthread_mutex_t lock;
@@ -29,12 +29,12 @@ struct job_pool {
 	unsigned threads;
 };
 
-#define JOB_POOL_INIT(most_threads)                                               \
-	{                                                                         \
-		most_threads, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER \
+#define JOB_POOL_INIT(max_threads)                                               \
+	{                                                                        \
+		max_threads, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER \
 	}
 
-// The job stays where it is until it is done or destroyed. If no thread can be had, it runs now.
+// The job must not move until it is done or destroyed. If no thread can be created, it runs now.
 void job_start(struct job_pool *pool, struct job *job);
 
 static inline bool job_is_done(const struct job *job)
@@ -44,7 +44,7 @@ static inline bool job_is_done(const struct job *job)
 
 // A job that is still queued runs on the calling thread.
 void job_wait(struct job *job);
-// Has the job destroyed: now, or at its end if it is running.
+// Destroys the job: now, or at its end if it is running.
 void job_abandon(struct job *job);
 
 // Waits for up to `timeout_ns`, and returns whether all the pool's threads have ended.

@@ -1,7 +1,7 @@
-// Nearly all the cost is the kernel's, in printing the file, so where we may, we ask it about
-// single addresses instead. Otherwise reading stops once it has passed the address asked for: the
-// kernel's own symbols come first, by rising address. Those of modules and BPF programs follow in
-// no order.
+// Nearly all the cost is the kernel's, in printing the file, so with enough privilege we query
+// single addresses instead (kernel_query.h). Otherwise reading stops once it has passed the address
+// asked for: the kernel's own symbols come first, by rising address. Those of modules and BPF
+// programs follow in no order.
 #include "image/kallsyms.h"
 
 #include <errno.h>
@@ -15,10 +15,10 @@
 
 #define CHUNK_SIZE KIB(16)
 #define SMALLEST_PAGE KIB(4)
-// No function is this large. A longer way to the next symbol crosses someone else's memory.
+// No function is this large. A larger gap to the next symbol includes unrelated memory.
 #define MAX_FUNCTION_SIZE KIB(512)
 
-struct entry {
+struct kallsym {
 	uint64_t address;
 	uint32_t name; // an offset in `names`
 	uint16_t owner; // 0 for the kernel itself; it differs from one module to the next
@@ -31,7 +31,7 @@ struct kallsyms {
 	struct kernel_query *query; // NULL if the file has to be read
 	bool started, finished, unordered, hidden;
 	struct buffer unparsed, names, answer;
-	VECTOR(struct entry) entries;
+	VECTOR(struct kallsym) entries;
 	uint64_t first_code; // an address that is known to have a name
 	char owner_name[64];
 	uint16_t owner;
@@ -79,8 +79,8 @@ static void parse_line(struct kallsyms *kallsyms, const char *line, const char *
 	const char *space = memchr(line, ' ', end - line);
 	if (!space || end - space < 4 || space[2] != ' ')
 		return;
-	struct entry entry = { .type = space[1], .name = kallsyms->names.size };
-	// Several times quicker than strtoull(): a letter has bit 6 set, and is 9 short.
+	struct kallsym entry = { .type = space[1], .name = kallsyms->names.size };
+	// Several times quicker than strtoull(): a letter has bit 6 set, and its low 4 bits lack 9.
 	for (const char *digit = line; digit < space; digit++)
 		entry.address = entry.address << 4 | (((*digit & 15) + 9 * (*digit >> 6 & 1)) & 15);
 	if (!entry.address) {
@@ -124,13 +124,13 @@ static bool read_more(struct kallsyms *kallsyms)
 
 static int compare_entries(const void *a, const void *b)
 {
-	return COMPARE(((const struct entry *)a)->address, ((const struct entry *)b)->address);
+	return COMPARE(((const struct kallsym *)a)->address, ((const struct kallsym *)b)->address);
 }
 
 // Sorts only the part that needs it, which is usually the modules.
 static void sort_entries(struct kallsyms *kallsyms)
 {
-	struct entry *entries = kallsyms->entries.items;
+	struct kallsym *entries = kallsyms->entries.items;
 	size_t count = kallsyms->entries.count, sorted = 1;
 	while (sorted < count && entries[sorted - 1].address <= entries[sorted].address)
 		sorted++;
@@ -165,7 +165,7 @@ static void read_past(struct kallsyms *kallsyms, uint64_t address)
 	}
 }
 
-// The linker script's marks around a run of functions, such as _etext and __sched_text_start.
+// The linker script's symbols around a run of functions, such as _etext and __sched_text_start.
 static bool is_boundary(const char *name)
 {
 	static const char *const marks[] = { "_text", "_stext", "_etext", "_sinittext",
@@ -177,8 +177,8 @@ static bool is_boundary(const char *name)
 	       (ends_with(name, "_text_start") || ends_with(name, "_text_end"));
 }
 
-// The file has no sizes. The last function of a module is sure only of the page that it starts in.
-static uint64_t size_of(const struct entry *entry, const struct entry *next)
+// kallsyms has no sizes. A module's last function is taken to end with the page that it starts in.
+static uint64_t size_of(const struct kallsym *entry, const struct kallsym *next)
 {
 	uint64_t distance = next ? next->address - entry->address : UINT64_MAX;
 	if (next && next->owner == entry->owner && distance <= MAX_FUNCTION_SIZE)
@@ -189,7 +189,7 @@ static uint64_t size_of(const struct entry *entry, const struct entry *next)
 static bool find_in_file(struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret)
 {
 	read_past(kallsyms, address);
-	const struct entry *entries = kallsyms->entries.items;
+	const struct kallsym *entries = kallsyms->entries.items;
 	size_t low = 0, high = kallsyms->entries.count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -219,7 +219,7 @@ static bool find_in_file(struct kallsyms *kallsyms, uint64_t address, struct ker
 	return best.name && address - start < size;
 }
 
-// A kernel that is set to hide its symbols is not asked for them another way.
+// If the kernel hides its addresses in kallsyms, sonde does not get around that with BPF.
 static struct kernel_query *start_query(struct kallsyms *kallsyms)
 {
 	if (!string_equal(kallsyms->path, "/proc/kallsyms"))
@@ -244,8 +244,8 @@ static bool find(struct kallsyms *kallsyms, uint64_t address, struct kernel_symb
 		return find_in_file(kallsyms, address, ret);
 	if (!kernel_query_symbol(kallsyms->query, address, ret))
 		return false;
-	// The kernel gives one alias. A system call without arguments shares its 32-bit twin's
-	// code.
+	// The kernel gives only one alias, which may be a poor one: a system call without arguments
+	// shares its code with the 32-bit entry point.
 	bool misleading = is_boundary(ret->name) || starts_with(ret->name, "__ia32_sys_");
 	return !misleading || find_in_file(kallsyms, address, ret);
 }

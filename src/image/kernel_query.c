@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 
 #define ANSWER_SIZE 640 // the longest symbol, its offset, its size and its module
-#define LOAD_WIDE (BPF_LD | BPF_DW) // takes two instructions' room
+#define LOAD_WIDE (BPF_LD | BPF_DW) // ld_imm64, which takes two instruction slots
 
 struct kernel_query {
 	int program_fd, answer_fd;

@@ -8,7 +8,7 @@
 
 #define LIST_SUFFIX ".list"
 
-// The path as dpkg may have listed it: /lib and /usr/lib are one folder now, and it knows either.
+// With merged /usr, /lib and /usr/lib are one folder, and dpkg may list a file under either.
 static const char *without_usr(const char *path)
 {
 	return starts_with(path, "/usr/") ? path + strlen("/usr") : path;
@@ -45,14 +45,14 @@ static bool list_holds(int folder_fd, const char *list, const char *path, struct
 // libsqlite3.so.0, or is one of the few whose well-known files are not.
 static bool is_likely(const char *list, const char *path)
 {
-	static const char *const homes[][2] = {
+	static const char *const known_owners[][2] = {
 		{ "coreutils", "/bin/" },
 		{ "g++", "/gcc/" },
 		{ "cpp", "/gcc/" },
 		{ "libpython", "/python" },
 	};
-	array_for_each(home, homes) {
-		if (starts_with(list, (*home)[0]) && strstr(path, (*home)[1]))
+	array_for_each(owner, known_owners) {
+		if (starts_with(list, (*owner)[0]) && strstr(path, (*owner)[1]))
 			return true;
 	}
 	const char *file = base_name(path);
@@ -66,8 +66,8 @@ static char *find_owner(DIR *folder, const char *path)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	AUTO(string_set_free) struct string_set others = { 0 };
-	AUTO_FREE char *namesake = xasprintf("%s" LIST_SUFFIX, base_name(path));
-	const char *found = list_holds(dirfd(folder), namesake, path, &text) ? namesake : NULL;
+	AUTO_FREE char *same_name = xasprintf("%s" LIST_SUFFIX, base_name(path));
+	const char *found = list_holds(dirfd(folder), same_name, path, &text) ? same_name : NULL;
 	for (const struct dirent *entry; !found && (entry = readdir(folder));) {
 		if (!ends_with(entry->d_name, LIST_SUFFIX))
 			continue;

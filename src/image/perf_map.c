@@ -9,8 +9,8 @@
 
 #define CHUNK_SIZE KIB(64) // a longer line is cut to this
 
-// What is left of one line, after later lines took their share.
-struct piece {
+// The part of one line's range that later lines have not overwritten.
+struct jit_range {
 	uint64_t start, end;
 	uint32_t line, name;
 };
@@ -34,7 +34,7 @@ struct perf_map *perf_map_create(int fd)
 }
 
 // Line numbers go on rising, so that the new code is not taken for the old.
-static void forget(struct perf_map *map)
+static void reset(struct perf_map *map)
 {
 	tdestroy(map->pieces, free);
 	string_set_free(&map->names);
@@ -45,7 +45,7 @@ void perf_map_destroy(struct perf_map *map)
 {
 	if (!map)
 		return;
-	forget(map);
+	reset(map);
 	fd_cleanup(&map->fd);
 	free(map);
 }
@@ -53,17 +53,17 @@ void perf_map_destroy(struct perf_map *map)
 // Pieces that overlap compare equal.
 static int compare_pieces(const void *left, const void *right)
 {
-	const struct piece *a = left, *b = right;
+	const struct jit_range *a = left, *b = right;
 	return (a->start >= b->end) - (a->end <= b->start);
 }
 
-static struct piece *find_overlap(struct perf_map *map, const struct piece *piece)
+static struct jit_range *find_overlap(struct perf_map *map, const struct jit_range *piece)
 {
-	struct piece **node = tfind(piece, &map->pieces, compare_pieces);
+	struct jit_range **node = tfind(piece, &map->pieces, compare_pieces);
 	return node ? *node : NULL;
 }
 
-static void insert(struct perf_map *map, struct piece piece, uint64_t start, uint64_t end)
+static void insert(struct perf_map *map, struct jit_range piece, uint64_t start, uint64_t end)
 {
 	piece.start = start;
 	piece.end = end;
@@ -92,9 +92,9 @@ static void parse_line(struct perf_map *map, char *text)
 	if (!parse_hex(&text, &start) || !parse_hex(&text, &size) || !*text ||
 	    start + size <= start)
 		return;
-	struct piece piece = { start, start + size, ++map->lines,
-			       string_set_add(&map->names, text) };
-	for (struct piece *old; (old = find_overlap(map, &piece)); free(old)) {
+	struct jit_range piece = { start, start + size, ++map->lines,
+				   string_set_add(&map->names, text) };
+	for (struct jit_range *old; (old = find_overlap(map, &piece)); free(old)) {
 		tdelete(old, &map->pieces, compare_pieces);
 		insert(map, *old, old->start, piece.start);
 		insert(map, *old, piece.end, old->end);
@@ -129,7 +129,7 @@ static void parse_lines(struct perf_map *map, char *text, size_t size)
 void perf_map_refresh(struct perf_map *map, bool final)
 {
 	if (was_rewritten(map))
-		forget(map);
+		reset(map);
 	AUTO_FREE char *text = xmalloc(CHUNK_SIZE + 1);
 	for (ssize_t got; (got = pread(map->fd, text, CHUNK_SIZE, map->offset)) > 0;) {
 		const char *newline = memrchr(text, '\n', got);
@@ -143,7 +143,8 @@ uint32_t perf_map_locate(struct perf_map *map, uint64_t address, struct location
 {
 	if (address == UINT64_MAX)
 		return 0;
-	const struct piece *piece = find_overlap(map, &(struct piece){ address, address + 1 });
+	const struct jit_range *piece =
+		find_overlap(map, &(struct jit_range){ address, address + 1 });
 	if (piece && ret)
 		location_init(ret, string_set_text(&map->names, piece->name), piece->start,
 			      piece->end - piece->start);

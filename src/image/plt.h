@@ -8,9 +8,8 @@
 struct code plt_section(const struct elf_file *file, uint64_t address);
 
 struct plt_target {
-	const char
-		*name; // borrowed from the file; NULL for an indirect function of the file itself
-	uint64_t resolver; // of that indirect function
+	const char *name; // borrowed from the file; NULL for a local IFUNC
+	uint64_t resolver; // the address of that IFUNC's resolver
 };
 
 // What the loader puts in a slot of the GOT. False if no relocation says. For 64-bit files.

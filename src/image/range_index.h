@@ -4,7 +4,7 @@
 
 #include "base/vector.h"
 
-struct range {
+struct index_range {
 	uint64_t start;
 	uint32_t size;
 	uint32_t outer; // how many places back the nearest range that holds `start` is, or 0
@@ -12,7 +12,7 @@ struct range {
 };
 
 struct range_index {
-	VECTOR(struct range) ranges;
+	VECTOR(struct index_range) ranges;
 };
 
 // Ignores a range that is empty, or too large to be code.
@@ -24,10 +24,10 @@ void range_index_free(struct range_index *index);
 // How many ranges start at or before `address`.
 size_t range_index_rank(const struct range_index *index, uint64_t address);
 // The last range that holds `address`, or NULL.
-const struct range *range_index_find(const struct range_index *index, uint64_t address);
+const struct index_range *range_index_find(const struct range_index *index, uint64_t address);
 // The last one before `range` that holds it too, or NULL.
-const struct range *range_index_next(const struct range *range, uint64_t address);
+const struct index_range *range_index_next(const struct index_range *range, uint64_t address);
 
-#define range_index_for_each_at(item, index, address)                           \
-	for (const struct range *item = range_index_find(index, address); item; \
+#define range_index_for_each_at(item, index, address)                                 \
+	for (const struct index_range *item = range_index_find(index, address); item; \
 	     item = range_index_next(item, address))

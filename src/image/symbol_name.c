@@ -11,15 +11,15 @@ bool alias_is_better(const struct alias *a, const struct alias *b)
 {
 	if (!a->name || !b->name)
 		return a->name;
-	// In order of weight. Less is better.
-	const size_t faults[][2] = {
+	// Penalties, most important first. The lower wins.
+	const size_t penalties[][2] = {
 		{ a->local, b->local },
 		{ strspn(a->name, "_"), strspn(b->name, "_") },
 		{ a->obsolete, b->obsolete },
 		{ a->weak, b->weak },
 		{ strcspn(a->name, "@"), strcspn(b->name, "@") },
 	};
-	array_for_each(pair, faults)
+	array_for_each(pair, penalties)
 		if ((*pair)[0] != (*pair)[1])
 			return (*pair)[0] < (*pair)[1];
 	return strcmp(a->name, b->name) < 0;

@@ -11,7 +11,7 @@ struct symbol_table {
 
 // Both accept NULL.
 struct symbol_table symbol_table_of(const struct elf_file *file, const struct elf_section *section);
-// .dynsym, which is found the loader's way if there are no section headers.
+// .dynsym, which is found through PT_DYNAMIC if there are no section headers.
 struct symbol_table symbol_table_dynamic(const struct elf_file *file);
 
 // All zero if `index` is out of range.

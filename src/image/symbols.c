@@ -98,10 +98,10 @@ void symbols_destroy(struct symbols *symbols)
 	free(symbols);
 }
 
-// Chooses among `range` and the aliases before it that hold `address`. An indirect function's
-// symbol has its resolver's address, so it is wanted only if `indirect`, or as a last resort.
-static bool choose_alias(struct symbols *symbols, const struct range *range, uint64_t address,
-			 bool indirect, struct symbol *ret)
+// Chooses among `range` and the aliases before it that hold `address`. An IFUNC's symbol has its
+// resolver's address, so it is wanted only if `indirect`, or as a last resort.
+static bool choose_alias(struct symbols *symbols, const struct index_range *range, uint64_t address,
+			 bool indirect, struct elf_symbol *ret)
 {
 	struct alias best = { 0 };
 	bool best_fits = false;
@@ -119,7 +119,7 @@ static bool choose_alias(struct symbols *symbols, const struct range *range, uin
 		if (alias.name[0] && (fits == best_fits ? alias_is_better(&alias, &best) : fits)) {
 			best = alias;
 			best_fits = fits;
-			*ret = (struct symbol){ .start = start, .size = range->size };
+			*ret = (struct elf_symbol){ .start = start, .size = range->size };
 		}
 	}
 	if (!best.name)
@@ -138,9 +138,9 @@ static uint64_t next_start(const struct range_index *index, uint64_t address)
 	return rank < index->ranges.count ? index->ranges.items[rank].start : UINT64_MAX;
 }
 
-bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *ret)
+bool symbols_find(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	const struct range *range = range_index_find(&symbols->sized, address);
+	const struct index_range *range = range_index_find(&symbols->sized, address);
 	if (range)
 		return choose_alias(symbols, range, address, false, ret);
 
@@ -158,8 +158,8 @@ bool symbols_find(struct symbols *symbols, uint64_t address, struct symbol *ret)
 
 const char *symbols_find_indirect(struct symbols *symbols, uint64_t address)
 {
-	const struct range *range = range_index_find(&symbols->sized, address);
-	struct symbol symbol;
+	const struct index_range *range = range_index_find(&symbols->sized, address);
+	struct elf_symbol symbol;
 	if (!range || range->start != address ||
 	    !choose_alias(symbols, range, address, true, &symbol))
 		return NULL;

@@ -55,7 +55,7 @@ static struct packed read_packed(const struct elf_file *file, const struct elf_s
 	return packed;
 }
 
-// The sections share one allowance, since they may all be the same bytes of the file.
+// The sections share one budget, since they may all be the same bytes of the file.
 bool unpack_is_refused(const struct elf_file *file)
 {
 	uint64_t left = allowance_of(file->bytes.size);

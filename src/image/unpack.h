@@ -10,7 +10,7 @@ struct unpacked {
 
 // A section's contents, whether stored plain, with zlib or with zstd.
 struct unpacked unpack_section(const struct elf_file *file, const char *name);
-// Whether the compressed sections claim more than the file's allowance, so that none is unpacked.
+// Whether the sections' unpacked sizes exceed the file's memory budget, so that none is unpacked.
 bool unpack_is_refused(const struct elf_file *file);
 
 // MiniDebugInfo: an ELF file of symbols, kept as xz in .gnu_debugdata. NULL if there is none.

@@ -1,4 +1,4 @@
-// Follows a plan in user space. The BPF program does the same in the kernel.
+// Copies a call's arguments out of a tracee as its plan says. The BPF engine does so in the kernel.
 #pragma once
 
 #include "base/buffer.h"

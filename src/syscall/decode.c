@@ -45,14 +45,16 @@ static const struct syscall_row *row_of(const struct syscall_call *call)
 							   &wide;
 }
 
-static struct decoder decoder_of(struct buffer *out, const struct syscall_call *call, bool json)
+static struct arg_decoder decoder_of(struct buffer *out, const struct syscall_call *call, bool json)
 {
-	return (struct decoder){ .emit = { out, json }, .call = call, .abi = abi_of(call->abi) };
+	return (struct arg_decoder){ .emit = { out, json },
+				     .call = call,
+				     .abi = abi_of(call->abi) };
 }
 
 static void put_args(struct buffer *out, const struct syscall_call *call, bool json)
 {
-	struct decoder d = decoder_of(out, call, json);
+	struct arg_decoder d = decoder_of(out, call, json);
 	const struct syscall_row *row = row_of(call);
 	for_each_arg(i, row) {
 		const struct type *type = type_resolve(row->args[i].type, call);
@@ -130,7 +132,7 @@ void syscall_put_result(struct buffer *out, const struct syscall_call *call)
 	} else if (syscall_failed(call->result)) {
 		put_failure(out, -call->result);
 	} else {
-		struct decoder d = decoder_of(out, call, false);
+		struct arg_decoder d = decoder_of(out, call, false);
 		d.in_result = true;
 		put_number(&d, type_resolve(row_of(call)->result, call), call->result);
 	}
@@ -138,13 +140,13 @@ void syscall_put_result(struct buffer *out, const struct syscall_call *call)
 
 void syscall_put_signal(struct buffer *out, int number)
 {
-	struct decoder d = { .emit = { out } };
+	struct arg_decoder d = { .emit = { out } };
 	put_number(&d, &type_signal, number);
 }
 
 void syscall_put_siginfo(struct buffer *out, struct span siginfo)
 {
-	struct decoder d = { .emit = { out } };
+	struct arg_decoder d = { .emit = { out } };
 	put_value(&d, &type_signal_cause, siginfo);
 }
 

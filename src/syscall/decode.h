@@ -1,5 +1,5 @@
-// Says what a system call is, as text or JSON. All of it is pure, and safe on any bytes. What comes
-// from the target is escaped.
+// Prints a system call as text or JSON. All of it is pure, and safe on any bytes. What comes from
+// the target is escaped.
 #pragma once
 
 #include "base/buffer.h"

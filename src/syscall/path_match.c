@@ -99,7 +99,7 @@ static bool has_path_in(const struct syscall_call *call, const struct syscall_ro
 			const char *glob)
 {
 	const struct type *type = type_resolve(row->args[arg].type, call);
-	const struct decoder d = { .call = call, .abi = abi_of(call->abi) };
+	const struct arg_decoder d = { .call = call, .abi = abi_of(call->abi) };
 	if (!type)
 		return false;
 	if (type->how == SYSCALL_FD)

@@ -1,9 +1,9 @@
-// Tells whether a system call is about a path. All of it is pure, and safe on any bytes.
+// Matches the paths in a system call against a glob. All of it is pure, and safe on any bytes.
 #pragma once
 
 #include "syscall/call.h"
 
-// Takes out `.`, `..` and spare slashes, in place. It looks at no file, so it knows of no links.
+// Removes `.`, `..` and spare slashes, in place. It looks at no file, so it knows of no links.
 void path_normalize(char *path);
 
 // Whether the shell glob matches a path among the arguments, or that of a descriptor, the result

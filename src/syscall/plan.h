@@ -9,7 +9,7 @@
 #define SYSCALL_NUMBER_LIMIT 1024 // no call has a plan from here on
 #define SYSCALL_MAX_COPY 4096 // bytes in one copy; a path fits
 #define SYSCALL_MAX_ITEMS 32 // of an array whose contents are copied
-// All copies of one entry or one exit, with their headers. A copy that would pass it is left out.
+// All copies of one entry or one exit, with their headers. A copy that would exceed it is left out.
 #define SYSCALL_MAX_COPIES 16384
 
 // What an argument points to. Nothing is copied for a null or unreadable pointer.
@@ -19,13 +19,12 @@ enum syscall_how {
 	// These three copy `item_size` bytes for each item, but at most `limit` bytes.
 	SYSCALL_BY_ARG, // as many items as the low 32 bits of argument `count_arg` say
 	SYSCALL_BY_RESULT, // as many as the call returned
-	SYSCALL_BY_POINTER, // argument `count_arg` points to their 32-bit count, which is copied
-			    // too
+	SYSCALL_BY_POINTER, // `count_arg` points to their 32-bit count, also copied
 	SYSCALL_BITS, // as many bits as argument `count_arg` says, but at most `limit` bytes
 	// The array up to and with its null pointer, or SYSCALL_MAX_ITEMS + 1 pointers if it is
 	// longer; then the first SYSCALL_MAX_ITEMS strings, each as for SYSCALL_STRING.
 	SYSCALL_STRINGS,
-	SYSCALL_COUNT, // of such an array only the length, up to SYSCALL_MAX_COPY: the environment
+	SYSCALL_COUNT, // only such an array's length, up to SYSCALL_MAX_COPY; for envp
 	// Up to SYSCALL_MAX_ITEMS of the `count_arg` entries, then up to `limit` bytes of each
 	// buffer. On exit, only as far as the result says that they were filled.
 	SYSCALL_IOVEC,
@@ -61,8 +60,7 @@ enum syscall_copy_kind {
 	// Memory at `address`. What could be read only on exit may stand in for an entry's copy.
 	SYSCALL_COPY_ON_ENTRY,
 	SYSCALL_COPY_ON_EXIT,
-	// The path of descriptor `address`, as readlink(2) gives it from /proc/PID/fd, without a
-	// NUL.
+	// The path of descriptor `address`, as its link in /proc/PID/fd has it, with no NUL.
 	SYSCALL_COPY_FD,
 	SYSCALL_COPY_RESULT_FD,
 	SYSCALL_COPY_COUNT, // 4 bytes: the length of the array at `address`

@@ -14,20 +14,20 @@
 	"-e takes names, globs such as 'open*', and classes: %file, %desc, %net, %memory, " \
 	"%process, %signal, %ipc, %creds, %clock and %stat"
 
-// The last of each stands for all the ABIs, or all the numbers, that have no place of their own.
+// ABI_OTHER stands for all unknown ABIs, and SYSCALL_NUMBER_LIMIT for all numbers from there on.
 #define for_each_call(abi, number)                      \
 	for (enum abi abi = 0; abi <= ABI_OTHER; abi++) \
 		for (uint32_t number = 0; number <= SYSCALL_NUMBER_LIMIT; number++)
 
-// Leaving a call out wins over asking for it, in whichever order they come.
-enum wish {
-	WANTED = 1,
-	UNWANTED = 2
+// Excluding a call wins over including it, in whichever order they come.
+enum choice {
+	INCLUDED = 1,
+	EXCLUDED = 2
 };
 
 struct syscall_selection {
-	uint8_t wishes[ABI_OTHER + 1][SYSCALL_NUMBER_LIMIT + 1];
-	bool has_wanted; // else all that is not unwanted is selected
+	uint8_t choices[ABI_OTHER + 1][SYSCALL_NUMBER_LIMIT + 1];
+	bool has_included; // else every call that is not excluded is selected
 	struct syscall_plan plans[TYPED_ABIS][SYSCALL_NUMBER_LIMIT];
 };
 
@@ -61,12 +61,12 @@ static bool matches(const struct pattern *pattern, enum abi abi, uint32_t number
 }
 
 // Returns the ABIs in which there was a match, as a mask.
-static unsigned mark(struct syscall_selection *s, struct pattern pattern, enum wish wish)
+static unsigned mark(struct syscall_selection *s, struct pattern pattern, enum choice choice)
 {
 	unsigned abis = 0;
 	for_each_call(abi, number) {
 		if (matches(&pattern, abi, number)) {
-			s->wishes[abi][number] |= wish;
+			s->choices[abi][number] |= choice;
 			abis |= 1 << abi;
 		}
 	}
@@ -120,13 +120,13 @@ static struct error *refuse(const char *word)
 }
 
 static void mark_family(struct syscall_selection *s, const struct syscall_family *family,
-			enum wish wish, struct buffer *notes)
+			enum choice choice, struct buffer *notes)
 {
 	buffer_printf(notes, "%s %s%s", family->name,
 		      syscall_row_by_name(family->name) ? "also " : "",
-		      wish == WANTED ? "selects" : "leaves out");
+		      choice == INCLUDED ? "selects" : "leaves out");
 	for (const char *const *call = family->calls; *call; call++) {
-		mark(s, (struct pattern){ .glob = *call }, wish);
+		mark(s, (struct pattern){ .glob = *call }, choice);
 		buffer_printf(notes, "%s %s",
 			      call == family->calls ? "" :
 			      call[1]		    ? "," :
@@ -136,26 +136,26 @@ static void mark_family(struct syscall_selection *s, const struct syscall_family
 	buffer_putc(notes, '\n');
 }
 
-static struct error *add_word(struct syscall_selection *s, const char *word, enum wish wish,
+static struct error *add_word(struct syscall_selection *s, const char *word, enum choice choice,
 			      struct buffer *notes)
 {
 	bool optional = *word == '?'; // strace's mark for a name that need not exist
 	word += optional;
-	s->has_wanted |= wish == WANTED;
+	s->has_included |= choice == INCLUDED;
 
 	uint32_t given;
 	if (string_equal(word, "all") || string_equal(word, "*")) {
 		for_each_call(abi, number)
-			s->wishes[abi][number] |= wish;
+			s->choices[abi][number] |= choice;
 	} else if (parse_number(word, &given)) {
-		s->wishes[native_abi()][given] |= wish;
+		s->choices[native_abi()][given] |= choice;
 	} else if (class_of(word)) {
-		mark(s, (struct pattern){ .classes = class_of(word) }, wish);
+		mark(s, (struct pattern){ .classes = class_of(word) }, choice);
 	} else if (!string_equal(word, "none")) {
-		unsigned abis = mark(s, (struct pattern){ .glob = word }, wish);
+		unsigned abis = mark(s, (struct pattern){ .glob = word }, choice);
 		const struct syscall_family *family = syscall_family(word);
 		if (family)
-			mark_family(s, family, wish, notes);
+			mark_family(s, family, choice, notes);
 		else if (!abis && !optional)
 			return refuse(word);
 		else if (!(abis & 1 << native_abi()) && !optional && !strchr(word, ':'))
@@ -169,15 +169,15 @@ static struct error *add_list(struct syscall_selection *s, const char *list, str
 {
 	AUTO_FREE char *copy = xstrdup(list);
 	char *rest = starts_with(copy, "trace=") ? copy + strlen("trace=") : copy;
-	enum wish wish = WANTED;
+	enum choice choice = INCLUDED;
 	size_t count = 0;
 	for (char *word; (word = strsep(&rest, ", "));) {
 		if (*word == '!') { // it holds to the end of the list
-			wish = UNWANTED;
+			choice = EXCLUDED;
 			word++;
 		}
 		if (*word) {
-			TRY(add_word(s, word, wish, notes));
+			TRY(add_word(s, word, choice, notes));
 			count++;
 		}
 	}
@@ -186,7 +186,8 @@ static struct error *add_list(struct syscall_selection *s, const char *list, str
 
 static bool is_selected(const struct syscall_selection *s, enum abi abi, uint32_t number)
 {
-	return s->wishes[abi][MIN(number, SYSCALL_NUMBER_LIMIT)] == (s->has_wanted ? WANTED : 0);
+	return s->choices[abi][MIN(number, SYSCALL_NUMBER_LIMIT)] ==
+	       (s->has_included ? INCLUDED : 0);
 }
 
 static void make_plan(const struct syscall_row *row, enum abi abi, size_t string_size,

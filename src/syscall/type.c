@@ -1,8 +1,8 @@
 #include "syscall/type.h"
 
-// A command line is what its reader came for, so it is cut later than a buffer is.
-#define LEAST_ARGV_STRING 256
-#define LEAST_RECORDS 512 // bytes; a directory entry with the longest name fits
+// A command line matters to the reader, so argv strings get a higher limit than buffers.
+#define MIN_ARGV_STRING 256
+#define MIN_RECORDS_SIZE 512 // bytes; a directory entry with the longest name fits
 
 const struct type *type_resolve(const struct type *type, const struct syscall_call *call)
 {
@@ -20,9 +20,9 @@ static void size_rule(struct syscall_rule *rule, const struct type *target, size
 	size_t limit = string_size;
 	rule->item_size = 1;
 	if (rule->how == SYSCALL_STRINGS) {
-		limit = MAX(string_size, LEAST_ARGV_STRING);
+		limit = MAX(string_size, MIN_ARGV_STRING);
 	} else if (target && target->record.size) {
-		limit = MAX(string_size, LEAST_RECORDS);
+		limit = MAX(string_size, MIN_RECORDS_SIZE);
 	} else if (target && target->elastic) {
 		limit = target->size ?: string_size;
 		if (target->in_bits)
@@ -38,7 +38,7 @@ static void size_rule(struct syscall_rule *rule, const struct type *target, size
 void plan_add_rule(struct syscall_plan *plan, struct syscall_rule rule)
 {
 	if (plan->count == SYSCALL_MAX_RULES)
-		abort(); // a type has too many variants; any test of a selection finds that
+		abort(); // a type has too many variants; any test of a selection catches this
 	plan->rules[plan->count++] = rule;
 }
 
@@ -90,13 +90,13 @@ void type_plan(const struct type *type, enum abi abi, unsigned arg, size_t strin
 	add_rules(type, (struct syscall_rule){ .arg = arg }, abi, string_size, plan);
 }
 
-void put_value(struct decoder *d, const struct type *type, struct span bytes)
+void put_value(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	type = type_on(type, d->abi);
 	type->put(d, type, type->size ? part_of(bytes, 0, type->size) : bytes);
 }
 
-void put_number(struct decoder *d, const struct type *type, uint64_t number)
+void put_number(struct arg_decoder *d, const struct type *type, uint64_t number)
 {
 	put_value(d, type, (struct span){ (const uint8_t *)&number, sizeof(number) });
 }
@@ -110,9 +110,9 @@ static bool is_zero(struct span bytes)
 	return true;
 }
 
-void put_fields(struct decoder *d, const struct field *fields, struct span bytes)
+void put_fields(struct arg_decoder *d, const struct type_field *fields, struct span bytes)
 {
-	for (const struct field *field = fields; field->name; field++) {
+	for (const struct type_field *field = fields; field->name; field++) {
 		struct span value = part_of(bytes, field->offset, field->type->size);
 		if (value.size < (field->type->elastic ? 1 : field->type->size))
 			continue;
@@ -138,7 +138,7 @@ struct span find_copy(const struct syscall_call *call, enum syscall_copy_kind ki
 	return best;
 }
 
-struct span find_memory(const struct decoder *d, uint64_t address)
+struct span find_memory(const struct arg_decoder *d, uint64_t address)
 {
 	struct span bytes = { 0 };
 	if (!d->on_exit)

@@ -17,7 +17,7 @@ enum abi {
 #define TYPED_ABIS ABI_I386
 
 // A call that is being printed.
-struct decoder {
+struct arg_decoder {
 	struct emitter emit;
 	const struct syscall_call *call;
 	enum abi abi;
@@ -26,7 +26,7 @@ struct decoder {
 };
 
 // A constant, which applies if (number & mask) == value.
-struct name {
+struct named_value {
 	const char *text; // NULL ends a list
 	uint64_t value, mask;
 };
@@ -37,7 +37,7 @@ enum field_shown {
 	IN_JSON
 };
 
-struct field {
+struct type_field {
 	const char *name; // NULL ends a list
 	uint16_t offset;
 	const struct type *type;
@@ -57,20 +57,20 @@ enum copy_time {
 
 struct type;
 // `bytes` are the value's own: a register's, a field's, or those behind a pointer.
-typedef void type_printer(struct decoder *d, const struct type *type, struct span bytes);
+typedef void type_printer(struct arg_decoder *d, const struct type *type, struct span bytes);
 
 struct type {
 	type_printer *put;
 	uint16_t size;
-	bool elastic; // the call gives its length; `size` is the most, or 0 for the string size
+	bool elastic; // the call gives the length; `size` is the limit, or 0 for the string size
 	bool in_bits; // that length counts bits
 	// Records follow each other in that length, at multiples of 8. Each holds its own size.
 	struct {
 		uint8_t offset, size; // of that member; 0 if the type is no record
 	} record;
 
-	const struct name *names; // of flags or an enumeration
-	const struct field *fields; // of a struct
+	const struct named_value *names; // of flags or an enumeration
+	const struct type_field *fields; // of a struct
 	const struct variant *variants; // if other arguments decide what it is
 	const struct type *on_aarch64; // if it differs there
 
@@ -95,16 +95,16 @@ void type_plan(const struct type *type, enum abi abi, unsigned arg, size_t strin
 void plan_add_rule(struct syscall_plan *plan, struct syscall_rule rule);
 
 // Prints the value at the start of `bytes`.
-void put_value(struct decoder *d, const struct type *type, struct span bytes);
-void put_number(struct decoder *d, const struct type *type, uint64_t number);
+void put_value(struct arg_decoder *d, const struct type *type, struct span bytes);
+void put_number(struct arg_decoder *d, const struct type *type, uint64_t number);
 // Prints, as members of the open object, those of `fields` that lie within `bytes`.
-void put_fields(struct decoder *d, const struct field *fields, struct span bytes);
+void put_fields(struct arg_decoder *d, const struct type_field *fields, struct span bytes);
 
 // The longest copy of that kind from `address`. Its `data` is NULL if there is none.
 struct span find_copy(const struct syscall_call *call, enum syscall_copy_kind kind,
 		      uint64_t address);
 // The memory at `address`, from the call's exit if `d->on_exit`, and otherwise from its entry.
-struct span find_memory(const struct decoder *d, uint64_t address);
+struct span find_memory(const struct arg_decoder *d, uint64_t address);
 
 // The number that up to 8 bytes hold.
 static inline uint64_t number_in(struct span bytes)

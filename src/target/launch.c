@@ -18,7 +18,7 @@
 #define EXIT_NOT_FOUND 127
 #define FILTER_REFUSED (-1) // in place of an errno value
 
-// Without privilege, the kernel takes a filter only from a process that gives up gaining any.
+// Without CAP_SYS_ADMIN, a process can install a filter only after setting no_new_privs.
 static bool install(struct sock_fprog filter)
 {
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 ||
@@ -26,7 +26,7 @@ static bool install(struct sock_fprog filter)
 		prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
 }
 
-// Only this message has the size of a process id.
+// The child's side of launch_allow_tracer(), whose message is the only one of the size of a pid_t.
 static void answer_request_for_tracer(int channel)
 {
 	pid_t tracer;
@@ -59,7 +59,7 @@ static bool is_missing_from_path(const char *name)
 static __attribute__((noreturn)) void run_when_released(int channel, char *const argv[],
 							bool spare_stdout)
 {
-	// The word to go is one byte, followed by the filter if there is one.
+	// The release message is one byte, followed by the seccomp filter if there is one.
 	static struct sock_filter code[BPF_MAXINSNS];
 	char go;
 	struct iovec parts[] = { { &go, 1 }, { code, sizeof(code) } };
@@ -85,7 +85,7 @@ static uint64_t timeval_ns(struct timeval time)
 }
 
 // The command is our only child, but a shell that became sonde by exec may have had others. So this
-// is called before and after, and leaves the difference.
+// is called at the start and at the end, and the second call stores the difference.
 static void measure_children(struct launch *launch)
 {
 	struct rusage usage = { 0 };
@@ -182,7 +182,7 @@ void launch_set_ended(struct launch *launch, int status)
 
 bool launch_poll(struct launch *launch)
 {
-	// Look first: if another of our threads traces the process, its stops would come here too.
+	// Peek first: if another of our threads traces the command, waitpid() would take its stops.
 	siginfo_t info = { 0 };
 	int status;
 	if (!launch->ended && !launch->reaped_elsewhere &&

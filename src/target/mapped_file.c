@@ -1,17 +1,16 @@
 #include "target/mapped_file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "target/procfs/descriptor.h"
 
-struct search {
+struct file_search {
 	const struct target_mapping *mapping;
 	bool (*accept)(void *context, int fd);
 	void *context;
@@ -34,13 +33,13 @@ static bool has_inode_of(int fd, const struct target_mapping *mapping)
 		    st.st_ino != mapping->inode :
 		    (uint32_t)st.st_ino != (uint32_t)mapping->inode || !has_virtual_device(fd))
 		return false;
-	// The number of a deleted file is soon given to a new one.
+	// A deleted file's inode number is soon reused, but with another generation.
 	long generation = 0;
 	return !mapping->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0 ||
 	       (uint32_t)generation == (uint32_t)mapping->generation;
 }
 
-static PRINTF(2) bool offer(const struct search *search, const char *format, ...)
+static PRINTF(2) bool offer(const struct file_search *search, const char *format, ...)
 {
 	AUTO_FREE char *path = FORMATTED(format);
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
@@ -48,45 +47,28 @@ static PRINTF(2) bool offer(const struct search *search, const char *format, ...
 	       search->accept(search->context, take_fd(&fd));
 }
 
-static bool links_to(int dir_fd, const char *name, const char *path)
+static bool offer_descriptor(void *search, pid_t pid, int fd)
 {
-	char text[PATH_MAX] = "";
-	if (readlinkat(dir_fd, name, text, sizeof(text) - 1) < 0)
-		return false;
-	AUTO_FREE char *target = proc_plain_path(text);
-	return string_equal(target, path);
-}
-
-static bool offer_descriptors(const struct search *search, pid_t pid, const char *path)
-{
-	AUTO_FREE char *folder = xasprintf("/proc/%d/fd", pid);
-	DIR *dir = opendir(folder);
-	if (!dir)
-		return false;
-	bool found = false;
-	for (struct dirent *entry; !found && (entry = readdir(dir));)
-		found = links_to(dirfd(dir), entry->d_name, path) &&
-			offer(search, "%s/%s", folder, entry->d_name);
-	closedir(dir);
-	return found;
+	return offer(search, "/proc/%d/fd/%d", proc_number(pid), fd);
 }
 
 bool mapped_file_find(pid_t pid, const struct target_mapping *mapping,
 		      bool (*accept)(void *context, int fd), void *context)
 {
-	const struct search search = { mapping, accept, context };
+	struct file_search search = { mapping, accept, context };
 	AUTO_FREE char *path = proc_plain_path(mapping->path);
-	pid = proc_number(pid);
-	return offer(&search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+	pid_t number = proc_number(pid);
+	return offer(&search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, number, mapping->start,
 		     mapping->start + mapping->size) ||
-	       offer(&search, "/proc/%d/root%s", pid, path) ||
+	       offer(&search, "/proc/%d/root%s", number, path) ||
 	       offer(&search, "%s", path) || // the process may have ended
-	       offer(&search, "/proc/%d/exe", pid) || offer_descriptors(&search, pid, path);
+	       offer(&search, "/proc/%d/exe", number) ||
+	       descriptor_find(pid, path, offer_descriptor, &search);
 }
 
 struct header_search {
 	const struct target_mapping *wanted;
-	uint64_t start, device, inode; // of the last start of a file so far
+	uint64_t start, device, inode; // of the latest mapping with file offset 0
 	bool found;
 };
 
@@ -111,8 +93,7 @@ static void look_for_header(void *context, const struct target_mapping *mapping)
 		search->start = 0;
 }
 
-// The list of mappings has no generations, so there a successor with the same number looks the
-// same.
+// /proc/PID/maps shows no inode generations, so it cannot reveal that an inode number was reused.
 static bool inode_was_reused(pid_t pid, const struct target_mapping *mapping)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/root%s", proc_number(pid), mapping->path);

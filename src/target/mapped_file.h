@@ -6,11 +6,11 @@
 
 #include "target/proc.h"
 
-// Offers `accept` each regular file that may be the one, until it returns true. The descriptor is
-// `accept`'s to close. Where the mapping has an inode number, only a file that has it is offered;
-// a build id is for `accept` to check.
+// Passes each candidate regular file to `accept`, which must close the descriptor, until that
+// returns true. If the mapping has an inode number, only a file with that inode is a candidate.
+// Checking a build id is left to `accept`.
 bool mapped_file_find(pid_t pid, const struct target_mapping *mapping,
 		      bool (*accept)(void *context, int fd), void *context);
 
-// Where the start of the same file is mapped, or 0. False if the mapping is gone.
+// Gives the address at which offset 0 of the same file is mapped, or 0. False if `mapping` is gone.
 bool mapped_file_header(pid_t pid, const struct target_mapping *mapping, uint64_t *ret);

@@ -13,7 +13,7 @@ static struct iovec remote(uint64_t address, size_t size)
 	return (struct iovec){ (void *)address, size }; // NOLINT(performance-no-int-to-ptr)
 }
 
-// Some seccomp profiles refuse process_vm_readv(), but not the file that does the same.
+// Some seccomp profiles refuse process_vm_readv(), but allow /proc/PID/mem.
 static ssize_t read_through_proc(pid_t pid, char *out, const struct iovec *from, size_t count)
 {
 	AUTO_CLOSE int fd = proc_open(pid, "mem", O_RDONLY);

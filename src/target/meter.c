@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-#define MOST_KEPT_OPEN 400
+#define MAX_KEPT_OPEN 400
 
 // Fields of /proc/PID/stat, counted from the state.
 enum {
@@ -29,7 +29,7 @@ static _Atomic unsigned kept_open;
 static bool may_keep_open(void)
 {
 	struct rlimit limit;
-	return kept_open < MOST_KEPT_OPEN && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+	return kept_open < MAX_KEPT_OPEN && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
 	       kept_open < limit.rlim_cur / 4;
 }
 
@@ -49,27 +49,27 @@ void meter_deinit(struct meter *meter)
 	}
 }
 
-static bool read_text(struct meter *meter, enum meter_file which, char *text, size_t size)
+static bool read_text(struct meter *meter, enum thread_stats_file which, char *text, size_t size)
 {
 	static const char *const names[] = { "task/%d/schedstat", "task/%d/stat", "stat",
 					     "task/%d/syscall" };
 	int *fd = &meter->fds[which];
-	AUTO_CLOSE int passing = -1;
+	AUTO_CLOSE int uncached = -1;
 	if (*fd < 0) {
 		char name[32];
 		snprintf(name, sizeof(name), names[which], proc_number(meter->tid));
-		passing = proc_open(meter->pid, name, O_RDONLY);
-		if (passing >= 0 && may_keep_open()) {
-			*fd = take_fd(&passing);
+		uncached = proc_open(meter->pid, name, O_RDONLY);
+		if (uncached >= 0 && may_keep_open()) {
+			*fd = take_fd(&uncached);
 			kept_open++;
 		}
 	}
-	ssize_t got = pread(MAX(*fd, passing), text, size - 1, 0);
+	ssize_t got = pread(MAX(*fd, uncached), text, size - 1, 0);
 	text[MAX(got, 0)] = '\0';
 	return got > 0;
 }
 
-static bool read_stat(struct meter *meter, enum meter_file which, struct thread_status *ret)
+static bool read_stat(struct meter *meter, enum thread_stats_file which, struct thread_status *ret)
 {
 	char text[1024];
 	uint64_t fields[STAT_FIELDS], tick_ns = proc_tick_ns();
@@ -95,12 +95,12 @@ static bool read_stat(struct meter *meter, enum meter_file which, struct thread_
 
 bool meter_status(struct meter *meter, struct thread_status *ret)
 {
-	return read_stat(meter, METER_STATUS, ret);
+	return read_stat(meter, FILE_THREAD_STAT, ret);
 }
 
 bool meter_process_status(struct meter *meter, struct thread_status *ret)
 {
-	return read_stat(meter, METER_PROCESS_STATUS, ret);
+	return read_stat(meter, FILE_PROCESS_STAT, ret);
 }
 
 uint64_t meter_process_cpu_ns(pid_t pid)
@@ -150,7 +150,7 @@ bool meter_activity(struct meter *meter, struct activity *ret)
 		*ret = (struct activity){ .running_ns = status.own.user_ns + status.own.system_ns };
 		return true;
 	}
-	if (!read_text(meter, METER_SCHEDULE, text, sizeof(text)))
+	if (!read_text(meter, FILE_SCHEDSTAT, text, sizeof(text)))
 		return false;
 	*ret = parse_activity(text);
 	return true;
@@ -165,7 +165,7 @@ uint64_t meter_sleeps(const struct meter *meter)
 bool meter_wait_point(struct meter *meter, struct registers *ret)
 {
 	char text[256];
-	char *pc = read_text(meter, METER_SYSCALL, text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+	char *pc = read_text(meter, FILE_SYSCALL, text, sizeof(text)) ? strrchr(text, ' ') : NULL;
 	char *sp = pc ? memrchr(text, ' ', pc - text) : NULL;
 	if (!sp)
 		return false;

@@ -1,5 +1,5 @@
-// Tells what a live thread is doing without stopping it, cheaply enough to ask a thousand times a
-// second. It works on any thread that we could trace, and needs no perf event.
+// Reads a live thread's scheduling statistics and state from /proc, without stopping it and cheaply
+// enough to poll at 1 kHz. It works on any thread that we could trace, and needs no perf event.
 #pragma once
 
 #include <unistd.h>
@@ -8,32 +8,32 @@
 #include "base/clock.h"
 #include "target/proc.h"
 
-enum meter_file {
-	METER_SCHEDULE,
-	METER_STATUS,
-	METER_PROCESS_STATUS,
-	METER_SYSCALL,
-	METER_FILES,
+enum thread_stats_file {
+	FILE_SCHEDSTAT,
+	FILE_THREAD_STAT,
+	FILE_PROCESS_STAT,
+	FILE_SYSCALL,
+	THREAD_STATS_FILES,
 };
 
 struct meter {
 	pid_t pid, tid;
-	int fds[METER_FILES]; // kept open, until all meters together have a few hundred
+	int fds[THREAD_STATS_FILES]; // cached, up to a few hundred for all threads together
 };
 
 void meter_init(struct meter *meter, pid_t pid, pid_t tid);
 void meter_deinit(struct meter *meter);
 
-// The scheduler's totals. It brings them up to date at a tick or a switch, so they are exact only
-// while the thread is off the CPU.
+// The totals in schedstat. The scheduler updates them only at a tick or a context switch, so they
+// are exact only while the thread is off the CPU.
 struct activity {
 	uint64_t running_ns;
-	uint64_t queued_ns; // ready, but without a CPU
-	uint64_t runs; // how often it got one
+	uint64_t queued_ns; // runnable, but waiting for a CPU
+	uint64_t runs; // how many times it was scheduled in
 };
 
-// Whether this kernel keeps no such totals, as gVisor and those without CONFIG_SCHED_INFO do. Then
-// `running_ns` moves in ticks, and the other two stay 0.
+// Whether the kernel has no schedstat, as with gVisor or without CONFIG_SCHED_INFO. Then
+// `running_ns` advances in ticks, and `queued_ns` and `runs` stay 0.
 bool meter_is_coarse(void);
 
 // The unit of the times in /proc.
@@ -66,14 +66,14 @@ bool meter_process_status(struct meter *meter, struct thread_status *ret);
 // The CPU time of all the threads that a process has had; 0 if it is gone.
 uint64_t meter_process_cpu_ns(pid_t pid);
 
-// How often it has given up the CPU, for a wait or a stop; 0 if it is gone. This one is slow.
+// The thread's voluntary context switches, which include ptrace stops; 0 if it is gone. It is slow.
 uint64_t meter_sleeps(const struct meter *meter);
 
-// The pc and sp at which it waits. False if it does not.
+// The user pc and sp of a blocked thread. False if the thread is not blocked.
 bool meter_wait_point(struct meter *meter, struct registers *ret);
 
-// Among many threads, the longer one has been idle the less often it is looked at, so that a round
-// costs about the same however many there are.
+// Whether to poll the thread in this round. With many threads, the longer one has been idle the
+// less often it is polled, so that a round costs about the same however many there are.
 static inline bool meter_is_due(const struct meter *meter, uint64_t idle_ns, uint64_t round,
 				size_t thread_count)
 {

@@ -6,8 +6,8 @@
 #include "target/readers.h"
 
 // Each round finds only those processes whose parents were new in the round before.
-#define MOST_ROUNDS 16
-#define PIPELINE_PATIENCE_NS (250 * NS_PER_MS)
+#define MAX_ROUNDS 16
+#define PIPELINE_TIMEOUT_NS (250 * NS_PER_MS)
 #define PIPELINE_PAUSE_NS (5 * NS_PER_MS)
 
 void omissions_free(struct omissions *omissions)
@@ -40,7 +40,7 @@ static bool covers_descendants(const struct scope *scope)
 	return scope->kind == SCOPE_PROCESSES && scope->with_descendants && !scope->no_inherit;
 }
 
-// Any of its threads' ids names a process.
+// The id of any thread stands for its process.
 static struct id_list named_processes(const struct scope *scope)
 {
 	struct id_list pids = { 0 };
@@ -83,10 +83,10 @@ struct error *scope_excuse(const struct scope *scope, pid_t tid, struct error *e
 }
 
 // A shell starts the commands of a pipeline one by one. It holds the read end of our output until
-// it has started the reader, which would be followed if we had the shell by then.
+// it has started the reader, which would be traced too if we had attached to the shell by then.
 static struct id_list find_settled_readers(const struct id_list *pids)
 {
-	for (uint64_t deadline_ns = now_ns() + PIPELINE_PATIENCE_NS;;) {
+	for (uint64_t deadline_ns = now_ns() + PIPELINE_TIMEOUT_NS;;) {
 		struct id_list readers = readers_find();
 		if (!id_list_holds(pids, getppid()) || !id_list_holds(&readers, getppid()) ||
 		    now_ns() > deadline_ns)
@@ -127,7 +127,7 @@ struct error *scope_attach_processes(const struct scope *scope,
 		omit_readers(scope, &seen);
 	vector_for_each(id, &scope->ids)
 		TRY(attach(context, *id));
-	for (int round = 0; has_found && round < MOST_ROUNDS; round++) {
+	for (int round = 0; has_found && round < MAX_ROUNDS; round++) {
 		AUTO(id_list_free) struct id_list pids = scope_find_processes(scope);
 		has_found = false;
 		for (size_t i = scope->ids.count; i < pids.count; i++) {

@@ -12,7 +12,7 @@ enum scope_kind {
 	SCOPE_MACHINE, // all that our PID namespace can see
 };
 
-// A descendant that an attach went on without.
+// A descendant that an attach had to leave out.
 struct omission {
 	pid_t pid;
 	struct error *refusal; // owned; NULL if it was left out for reading sonde's output
@@ -27,32 +27,33 @@ void omissions_free(struct omissions *omissions);
 
 struct scope {
 	enum scope_kind kind;
-	// Borrowed; it has yet to exec. With any other kind it may be NULL, and otherwise only says
-	// how long to measure.
+	// Borrowed; the command has yet to exec. For kinds other than SCOPE_COMMAND it may be NULL,
+	// and otherwise only sets how long to measure.
 	struct launch *launch;
 	struct id_list ids;
 	const char *cgroup; // borrowed; a directory of a cgroup file system
 	struct id_list cpus; // if there are any: only while a task runs on one of these
 	bool no_inherit; // leave out the threads and children that the tasks start
-	bool with_descendants; // those that the processes already have, unless `no_inherit`
+	bool with_descendants; // include existing descendants too, unless `no_inherit`
 	struct omissions *omissions; // borrowed, or NULL; attaching adds to it
 };
 
 // The rest is for SCOPE_PROCESSES. Descendants come and go, so an engine attaches to those that it
-// finds, and then looks again. sonde and its own children are never among them.
+// finds, and then lists them again. sonde and its own children are never among them.
 
 // The processes that are named, and then the descendants that the scope covers at this moment,
 // parents first. The caller frees the list.
 struct id_list scope_find_processes(const struct scope *scope);
 
-// Whether an attach has gone on without the process.
+// Whether the process is among the omissions.
 bool scope_omits(const struct scope *scope, pid_t pid);
 
 // Whether all the processes that are named have ended.
 bool scope_has_ended(const struct scope *scope);
 
 // Takes the error, which may be NULL, of attaching to thread `tid`. Returns it if the attach cannot
-// go on. A descendant that refuses becomes an omission instead, and one that has ended is no loss.
+// go on. A descendant that cannot be attached to becomes an omission instead, and one that has
+// ended is ignored.
 MUST_USE struct error *scope_excuse(const struct scope *scope, pid_t tid, struct error *err);
 
 // For an engine that stops its targets or prints what they do, and that follows new children from

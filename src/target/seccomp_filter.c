@@ -4,10 +4,10 @@
 #include <sys/syscall.h>
 
 #include "base/vector.h"
-#include "target/repair.h"
+#include "target/retry/retry.h"
 
-// Event loops wait this long many times a second. Restarted, such a wait is late by at most as
-// much.
+// Event loops make waits this short many times a second, so these run without a stop. A retry of
+// one then times out late, by at most this much.
 #define LONGEST_UNTIMED_WAIT_MS 100
 
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
@@ -30,7 +30,7 @@ bool seccomp_filter_is_possible(void)
 	return syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0;
 }
 
-static void emit_timed_call(program *code, struct timed_call call)
+static void emit_timed_call(program *code, struct retry_timed_call call)
 {
 	uint32_t low = offsetof(struct seccomp_data, args) + call.arg * sizeof(uint64_t);
 	EMIT(code, IF(BPF_JEQ, call.number, 0, 6), BPF_STMT(BPF_LD | BPF_W | BPF_ABS, low));
@@ -43,8 +43,8 @@ static void emit_timed_call(program *code, struct timed_call call)
 	EMIT(code, RETURN(true), RETURN(false));
 }
 
-// One test for each run of numbers with the same answer. The kernel remembers which numbers are
-// always allowed, so the length costs those nothing.
+// Emits one test for each range of numbers with the same action. The kernel caches which numbers
+// are always allowed, so the filter's length costs those calls nothing.
 static void emit_numbers(program *code, call_chooser *is_chosen, const void *context, uint32_t abi,
 			 uint32_t limit)
 {
@@ -65,8 +65,8 @@ struct sock_fprog seccomp_filter_build(call_chooser *is_chosen, const void *cont
 	size_t after_jump = code.count;
 
 	EMIT(&code, LOAD(nr));
-	struct timed_call call;
-	for (size_t index = 0; repair_timed_call(index, &call); index++) {
+	struct retry_timed_call call;
+	for (size_t index = 0; retry_timed_call_at(index, &call); index++) {
 		if (!is_chosen(context, arch->syscall_abi, call.number))
 			emit_timed_call(&code, call);
 	}

@@ -9,10 +9,10 @@
 // Whether a process of ours could install one.
 bool seccomp_filter_is_possible(void);
 
-// Asks about each number below `limit`, and about `limit` itself for all the others.
+// Whether a call stops. It is asked for each number up to `limit`, which stands for all the rest.
 typedef bool call_chooser(const void *context, uint32_t abi, uint32_t number);
 
-// The filter also stops for long timed waits, since a restart needs to know when they began. The
+// The filter also stops for long timed waits, since a retry needs to know when they began. The
 // caller frees its instructions.
 struct sock_fprog seccomp_filter_build(call_chooser *is_chosen, const void *context,
 				       uint32_t limit);

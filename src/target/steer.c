@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "target/memory.h"
 #include "target/proc.h"
-#include "target/traced.h"
+#include "target/ptrace/traced.h"
 
-#define STEP_PATIENCE_NS (100 * NS_PER_MS)
+#define STEP_TIMEOUT_NS (100 * NS_PER_MS)
 
 static bool is_in_kernel_work(const struct traced *t)
 {
-	return t->phase == CALL_ENTERED || t->phase == CALL_REPEATING || t->at_event || t->signal;
+	return t->phase == CALL_ENTERED || t->phase == CALL_RETRYING || t->at_event || t->signal;
 }
 
 bool tracee_was_killed(struct tracee *tracee)
@@ -22,7 +22,7 @@ bool tracee_was_killed(struct tracee *tracee)
 	       traced_request(traced_of(tracee), PTRACE_GETEVENTMSG, 0, (uintptr_t)&message) < 0;
 }
 
-// gVisor does not.
+// gVisor lacks PTRACE_PEEKSIGINFO.
 static bool shows_pending_signals(struct tracee *tracee)
 {
 	struct __ptrace_peeksiginfo_args none = { 0 };
@@ -41,19 +41,19 @@ bool tracee_is_at_rest(struct tracee *tracee)
 	const struct thread_state *state = tracee_state(tracee);
 	if (!state || t->phase != CALL_NONE || is_in_kernel_work(t))
 		return false;
-	// Seccomp leaves the number as the result. If it kills, there is no stop for its signal.
-	if (t->at_call_exit && t->repair.result == (int64_t)t->repair.call.number &&
+	// A call that seccomp traps returns its own number, and a fatal SIGSYS causes no stop.
+	if (t->at_call_exit && t->retry.result == (int64_t)t->retry.call.number &&
 	    shows_pending_signals(tracee) && traced_has_pending(t, is_from_seccomp))
 		return false;
-	// Other CPUs have moved pc back by the time of a stop.
+	// On aarch64, the kernel has moved pc back for a restart by the time of the stop.
 	return layout->current_syscall < 0 || (int64_t)state->words[layout->current_syscall] < 0 ||
 	       !result_means_restart((int64_t)state->words[layout->syscall_result]);
 }
 
-void tracee_bind(struct tracee *tracee, bool is_bound)
+void tracee_bind(struct tracee *tracee, bool is_on)
 {
 	const struct traced *t = traced_of(tracee);
-	uintptr_t more = is_bound ? PTRACE_O_EXITKILL | PTRACE_O_TRACEEXIT : 0;
+	uintptr_t more = is_on ? PTRACE_O_EXITKILL | PTRACE_O_TRACEEXIT : 0;
 	traced_request(t, PTRACE_SETOPTIONS, 0, tracer_ptrace_options(t->tracer) | more);
 }
 
@@ -96,10 +96,10 @@ bool tracee_has_step_pending(struct tracee *tracee, uint64_t step_pc)
 	return state && state->words[arch_native()->state.pc] != step_pc;
 }
 
-// Each stops by itself after one instruction, and stays so until we attend to it.
+// A stepping tracee stops after one instruction, and stays stopped until we resume it.
 bool tracee_steps_alone(struct tracee *tracee)
 {
-	uint64_t deadline_ns = now_ns() + STEP_PATIENCE_NS;
+	uint64_t deadline_ns = now_ns() + STEP_TIMEOUT_NS;
 	size_t cursor = 0;
 	for (struct tracee *other; (other = tracer_each(traced_of(tracee)->tracer, &cursor));) {
 		if (other->is_stopped || other->pace != PACE_STEP)
@@ -135,7 +135,6 @@ static void find_instruction(void *context, const struct target_mapping *mapping
 
 bool injection_begin(struct injection *injection, struct tracee *tracee)
 {
-	const struct arch *arch = arch_native();
 	const struct thread_state *state = tracee->is_stopped ? tracee_state(tracee) : NULL;
 	*injection = (struct injection){ .tracee = tracee };
 	if (!state || is_in_kernel_work(traced_of(tracee)))
@@ -144,13 +143,13 @@ bool injection_begin(struct injection *injection, struct tracee *tracee)
 	if (!injection->instruction)
 		return false;
 	injection->saved = *state;
-	injection->scratch = state->words[arch->state.by_dwarf[arch->sp]] - SCRATCH_BELOW_SP;
+	injection->scratch = state_sp(state) - SCRATCH_BELOW_SP;
 	injection->saved_mask = tracee_signal_mask(tracee);
 	tracee_set_signal_mask(tracee, UINT64_MAX);
 	return true;
 }
 
-static bool leads_others(const struct tracee *tracee)
+static bool has_traced_threads(const struct tracee *tracee)
 {
 	const struct tracer *tracer = ((const struct traced *)tracee)->tracer;
 	size_t cursor = 0;
@@ -161,10 +160,11 @@ static bool leads_others(const struct tracee *tracee)
 	return false;
 }
 
-// A leader's death is told only after that of its other threads, and those wait for us.
+// A thread group leader's death is reported only after its other threads', which may be stopped
+// until we resume them. So a wait for a leader must not block.
 static siginfo_t peek_at_next_event(const struct tracee *tracee)
 {
-	int flags = WEXITED | WNOWAIT | __WALL | (leads_others(tracee) ? WNOHANG : 0);
+	int flags = WEXITED | WNOWAIT | __WALL | (has_traced_threads(tracee) ? WNOHANG : 0);
 	siginfo_t info = { 0 };
 	while (TEMP_FAILURE_RETRY(waitid(P_PID, tracee->tid, &info, flags)) == 0 && !info.si_pid &&
 	       proc_state(tracee->tid) != 'Z')
@@ -181,7 +181,7 @@ static bool is_exit_stop(const struct traced *t, const siginfo_t *found)
 	return stop.si_code >> 8 == PTRACE_EVENT_EXIT;
 }
 
-// Returns the status of the next stop, or 0 if the thread is ending, which is left for the tracer.
+// Returns the status of the next stop, or 0 if the thread is exiting; tracer.c handles that.
 static int run_to_stop(struct injection *injection, int request)
 {
 	struct traced *t = traced_of(injection->tracee);
@@ -208,9 +208,9 @@ int64_t injection_call(struct injection *injection, uint64_t number, const uint6
 {
 	const struct state_layout *layout = &arch_native()->state;
 	struct thread_state state = injection->saved;
-	for (size_t i = 0; i < ARRAY_LEN(layout->syscall_args); i++)
-		state.words[layout->syscall_args[i]] = args[i];
-	state.words[layout->syscall_number] = number;
+	struct system_call call = { number };
+	memcpy(call.args, args, sizeof(call.args));
+	state_put_call(&state, &call);
 	state.words[layout->pc] = injection->instruction;
 	if (layout->current_syscall >= 0)
 		state.words[layout->current_syscall] = UINT64_MAX;
@@ -228,7 +228,8 @@ int64_t injection_call(struct injection *injection, uint64_t number, const uint6
 	return after ? (int64_t)after->words[layout->syscall_result] : -ESRCH;
 }
 
-// It ends at the stop from which the kernel restarts calls and keeps a stopped process stopped.
+// Leaves the tracee in a PTRACE_EVENT_STOP, from which the kernel restarts an interrupted call and
+// keeps a group-stop in force.
 void injection_end(struct injection *injection)
 {
 	struct traced *t = traced_of(injection->tracee);

@@ -1,15 +1,13 @@
-// Waits for the tracees, and tells one kind of stop from another.
-#include <sys/syscall.h>
+// Waits for the tracees, and classifies their stops.
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "target/proc.h"
+#include "target/ptrace/traced.h"
 #include "target/steer.h"
-#include "target/traced.h"
 
-// A parent that is killed while it forks never tells us of the child.
-#define ORPHAN_PATIENCE_NS (200 * NS_PER_MS)
-#define MOST_WATCHED_THREADS 64
+// A parent that is killed while it forks never reports the child.
+#define ORPHAN_TIMEOUT_NS (200 * NS_PER_MS)
+#define MAX_PARENT_THREADS 64
 
 struct tracer *tracer_create(struct tracer_options options)
 {
@@ -30,7 +28,7 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	tracer_detach_all(tracer);
-	warmer_deinit(&tracer->warmer);
+	idle_poll_deinit(&tracer->idle_poller);
 	map_for_each(slot, &tracer->all)
 		free(map_value(&tracer->all, slot));
 	free_removed(tracer);
@@ -41,7 +39,7 @@ void tracer_destroy(struct tracer *tracer)
 	vector_free(&tracer->events);
 	vector_free(&tracer->to_resume);
 	vector_free(&tracer->to_free);
-	id_list_free(&tracer->to_list_again);
+	id_list_free(&tracer->to_rescan);
 	error_destroy(tracer->failure);
 	string_set_free(&tracer->reasons);
 	free(tracer);
@@ -68,7 +66,7 @@ struct tracee *tracer_each(const struct tracer *tracer, size_t *cursor)
 	while (*cursor < kh_end(&tracer->all.table)) {
 		size_t slot = (*cursor)++;
 		if (kh_exist(&tracer->all.table, slot) &&
-		    !map_value(&tracer->all, slot)->is_unknown)
+		    !map_value(&tracer->all, slot)->is_unannounced)
 			return &map_value(&tracer->all, slot)->tracee;
 	}
 	return NULL;
@@ -80,7 +78,7 @@ struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid)
 	*t = (struct traced){
 		.tracee = { .pid = pid, .tid = tid, .pace = tracer->options.pace },
 		.tracer = tracer,
-		.repair = { .pid = pid, .tid = tid },
+		.retry = { .pid = pid, .tid = tid },
 	};
 	return *traced_map_put(&tracer->all, tid) = t;
 }
@@ -88,7 +86,7 @@ struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid)
 void traced_report(struct traced *t, struct stop stop)
 {
 	bool is_last = stop.kind == STOP_DEATH || stop.kind == STOP_DETACHED;
-	if (t->is_unknown || (t->is_leaving && !is_last))
+	if (t->is_unannounced || (t->is_detaching && !is_last))
 		return;
 	stop.tracee = &t->tracee;
 	stop.time_ns = t->tracer->now_ns;
@@ -98,9 +96,9 @@ void traced_report(struct traced *t, struct stop stop)
 void traced_remove(struct traced *t, struct stop stop)
 {
 	struct tracer *tracer = t->tracer;
-	t->tracee.is_stopped = t->awaits_others = false;
+	t->tracee.is_stopped = t->awaits_detaches = false;
 	traced_report(t, stop);
-	tracer->unborn -= t->unborn_since_ns != 0;
+	tracer->early_children -= t->early_since_ns != 0;
 	traced_map_remove(&tracer->all, t->tracee.tid);
 	vector_push(&tracer->to_free, t);
 }
@@ -118,34 +116,34 @@ static void note_stop(struct traced *t, int status)
 
 static bool is_thread_of(pid_t pid, pid_t tid)
 {
-	return syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM;
+	return tgkill(pid, tid, 0) == 0 || errno == EPERM;
 }
 
-static struct traced *add_unborn(struct tracer *tracer, pid_t tid, int status)
+static struct traced *add_early_child(struct tracer *tracer, pid_t tid, int status)
 {
 	struct traced *t = traced_add(tracer, tid, tid);
-	t->is_unknown = true;
-	t->unborn_since_ns = now_ns();
-	tracer->unborn++;
+	t->is_unannounced = true;
+	t->early_since_ns = now_ns();
+	tracer->early_children++;
 	note_stop(t, status);
 	return t;
 }
 
-static void give_birth(struct traced *child, struct traced *parent, bool is_vfork)
+static void announce_child(struct traced *child, struct traced *parent, bool is_vfork)
 {
 	struct tracer *tracer = child->tracer;
-	child->unborn_since_ns = 0;
-	tracer->unborn--;
+	child->early_since_ns = 0;
+	tracer->early_children--;
 	if (parent && is_thread_of(parent->tracee.pid, child->tracee.tid))
-		child->tracee.pid = child->repair.pid = parent->tracee.pid;
+		child->tracee.pid = child->retry.pid = parent->tracee.pid;
 	if (parent) {
 		child->parent_pid = child->tracee.pid == child->tracee.tid ? parent->tracee.pid : 0;
 		child->tracee.pace = parent->tracee.pace;
-		child->is_leaving |= parent->is_leaving;
+		child->is_detaching |= parent->is_detaching;
 		child->tracee.conflict = parent->tracee.conflict;
-		yield_at_birth(child, parent);
+		conflict_on_birth(child, parent);
 	}
-	child->is_unknown = child->is_leaving;
+	child->is_unannounced = child->is_detaching;
 	traced_report(child, (struct stop){ STOP_BIRTH, .birth = { parent ? &parent->tracee : NULL,
 								   is_vfork } });
 	vector_push(&tracer->to_resume, child);
@@ -158,7 +156,7 @@ static pid_t event_message(const struct traced *t)
 	return (pid_t)message;
 }
 
-// A new task stops before its first instruction, so this waits for no more than the scheduler.
+// A new task stops before its first instruction, so the wait for it is short.
 static void at_clone(struct traced *parent, bool is_vfork)
 {
 	struct tracer *tracer = parent->tracer;
@@ -167,25 +165,24 @@ static void at_clone(struct traced *parent, bool is_vfork)
 	int status;
 	if (tid && !child && TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) == tid &&
 	    WIFSTOPPED(status))
-		child = add_unborn(tracer, tid, status);
-	if (child && child->unborn_since_ns)
-		give_birth(child, parent, is_vfork);
+		child = add_early_child(tracer, tid, status);
+	if (child && child->early_since_ns)
+		announce_child(child, parent, is_vfork);
 }
 
-static bool adopt_orphan(struct tracer *tracer)
+static bool announce_orphan(struct tracer *tracer)
 {
 	map_for_each(slot, &tracer->all) {
 		struct traced *t = map_value(&tracer->all, slot);
-		if (t->unborn_since_ns &&
-		    tracer->now_ns - t->unborn_since_ns >= ORPHAN_PATIENCE_NS) {
-			give_birth(t, NULL, false);
+		if (t->early_since_ns && tracer->now_ns - t->early_since_ns >= ORPHAN_TIMEOUT_NS) {
+			announce_child(t, NULL, false);
 			return true;
 		}
 	}
 	return false;
 }
 
-// A thread that calls exec takes its process's id, and the thread that had that ends unannounced.
+// A thread that calls exec takes over the leader's id, and the old leader's end is not reported.
 static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
 {
 	pid_t former_tid = event_message(&(struct traced){ .tracee.tid = pid, .tracer = tracer });
@@ -197,12 +194,12 @@ static struct traced *at_exec(struct tracer *tracer, pid_t pid, int status)
 		if (leader)
 			traced_remove(leader, (struct stop){ STOP_DEATH, .is_replaced = true });
 		traced_map_remove(&tracer->all, former_tid);
-		t->tracee.tid = t->repair.tid = pid;
+		t->tracee.tid = t->retry.tid = pid;
 		*traced_map_put(&tracer->all, pid) = t;
 	}
 	note_stop(t, status);
-	if (tracer_screens_calls(tracer))
-		yield_at_exec(t);
+	if (tracer_checks_calls(tracer))
+		conflict_on_exec(t);
 	traced_report(t, (struct stop){ STOP_EXEC, .former_tid = former_tid });
 	return t;
 }
@@ -226,8 +223,8 @@ static void at_signal(struct traced *t, int number)
 	struct stop stop = { STOP_SIGNAL, .signal.info.si_signo = number };
 	traced_request(t, PTRACE_GETSIGINFO, 0, (uintptr_t)&stop.signal.info);
 	t->signal = number;
-	if (tracer_screens_calls(t->tracer) && signal_is_crash(&stop.signal.info))
-		yield_at_crash(t);
+	if (tracer_checks_calls(t->tracer) && signal_is_crash(&stop.signal.info))
+		conflict_on_crash(t);
 	if (!signal_is_fault(&stop.signal.info))
 		stop.signal.is_ignored = at_asynchronous_signal(t, number);
 	else if (t->phase != CALL_NONE)
@@ -235,8 +232,8 @@ static void at_signal(struct traced *t, int number)
 	traced_report(t, stop);
 }
 
-// The signal's stop, which comes next, then answers the interrupt.
-static bool yields_to_breakpoint(const struct traced *t, int event)
+// Whether this interrupt's stop precedes a breakpoint's SIGTRAP, whose stop will answer instead.
+static bool precedes_breakpoint(const struct traced *t, int event)
 {
 	return event == PTRACE_EVENT_STOP && !t->in_group_stop &&
 	       t->tracee.pace == PACE_BREAKPOINTS && traced_has_pending(t, signal_is_breakpoint);
@@ -252,7 +249,7 @@ static void at_stop(struct traced *t, int status)
 			   (WSTOPSIG(status) == SYSCALL_STOP && !was_inside_call);
 	vector_push(&t->tracer->to_resume, t);
 	call_end_probe(t);
-	if (yields_to_breakpoint(t, event))
+	if (precedes_breakpoint(t, event))
 		return;
 	if (event == PTRACE_EVENT_STOP)
 		call_at_interruption(t, t->in_group_stop);
@@ -268,20 +265,21 @@ static void at_stop(struct traced *t, int status)
 	else if (!event)
 		at_signal(t, WSTOPSIG(status));
 
-	// Any stop uses up an interrupt.
+	// Any stop clears a pending PTRACE_INTERRUPT.
 	const struct tracer *tracer = t->tracer;
 	if ((t->interrupt_wanted || t->tracee.pace == PACE_BREAKPOINTS) &&
 	    !(tracer->events.count && vector_last(&tracer->events)->tracee == &t->tracee))
 		traced_report(t, (struct stop){ STOP_INTERRUPT });
 	t->interrupt_wanted = false;
-	t->stops_under_suspicion -= t->stops_under_suspicion > 0;
+	t->suspect_stops -= t->suspect_stops > 0;
 }
 
-// Reaping a process sends its parent a SIGCHLD, which wakes one of its threads. Another, on its way
-// out of a stop, may take the signal, and the first would then get EINTR without our seeing it.
-static void watch_sigchld(struct tracer *tracer, const struct traced *child)
+// Reaping a process sends its parent a SIGCHLD, which wakes one of the parent's threads. Another
+// thread, just resumed, may dequeue the signal, and the first would then get EINTR with no stop at
+// which to retry. So all of them are interrupted.
+static void interrupt_parent(struct tracer *tracer, const struct traced *child)
 {
-	struct traced *threads[MOST_WATCHED_THREADS];
+	struct traced *threads[MAX_PARENT_THREADS];
 	size_t count = 0;
 	if (!child->parent_pid)
 		return;
@@ -292,15 +290,15 @@ static void watch_sigchld(struct tracer *tracer, const struct traced *child)
 			threads[count++] = t;
 	}
 	for (size_t i = 0; count > 1 && i < count; i++)
-		traced_nudge(threads[i]);
+		traced_force_stop(threads[i]);
 }
 
-// As waitpid(). The threads are watched before the reaping, since one that it wakes may preempt us.
-static pid_t take_news(struct tracer *tracer, int flags, int *ret_status)
+// As waitpid(). The parent is interrupted before the reaping, since a woken thread may preempt us.
+static pid_t wait_for_any(struct tracer *tracer, int flags, int *ret_status)
 {
 	const struct tracer_options *options = &tracer->options;
-	bool watches = options->pace == PACE_FREE && tracer_count(tracer) > 2;
-	if (!watches && !options->before_reaping)
+	bool guards_sigchld = options->pace == PACE_FREE && tracer_count(tracer) > 2;
+	if (!guards_sigchld && !options->before_reaping)
 		return waitpid(-1, ret_status, __WALL | flags);
 	siginfo_t info = { 0 };
 	if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL | flags) < 0)
@@ -308,10 +306,10 @@ static pid_t take_news(struct tracer *tracer, int flags, int *ret_status)
 	if (!info.si_pid)
 		return 0;
 	struct tracee *ended = waitid_found_stop(&info) ? NULL : tracer_find(tracer, info.si_pid);
-	if (ended && options->before_reaping && !traced_of(ended)->is_unknown)
+	if (ended && options->before_reaping && !traced_of(ended)->is_unannounced)
 		options->before_reaping(options->context, ended);
-	if (ended && watches)
-		watch_sigchld(tracer, traced_of(ended));
+	if (ended && guards_sigchld)
+		interrupt_parent(tracer, traced_of(ended));
 	pid_t tid = waitpid(info.si_pid, ret_status, __WALL | WNOHANG);
 	return MAX(tid, 0);
 }
@@ -320,17 +318,17 @@ static void collect(struct tracer *tracer, int flags)
 {
 	struct wait_result result;
 	tracer->waiting.count = tracer->waiting_taken = 0;
-	for (; (result.tid = take_news(tracer, flags, &result.status)) > 0; flags = WNOHANG) {
+	for (; (result.tid = wait_for_any(tracer, flags, &result.status)) > 0; flags = WNOHANG) {
 		if (WIFSTOPPED(result.status) && result.status >> 16 != PTRACE_EVENT_EXEC &&
 		    !tracer_find(tracer, result.tid)) {
-			add_unborn(tracer, result.tid, result.status);
+			add_early_child(tracer, result.tid, result.status);
 			continue;
 		}
 		vector_push(&tracer->waiting, result);
 		if (tracer_count(tracer) <= 2)
 			return;
 	}
-	// A leader vanishes without a word if a thread that we do not trace calls exec.
+	// A leader disappears with no report if a thread that we do not trace calls exec.
 	if (result.tid < 0 && errno == ECHILD && !tracer->waiting.count) {
 		tracer->now_ns = now_ns();
 		map_for_each(slot, &tracer->all)
@@ -339,43 +337,43 @@ static void collect(struct tracer *tracer, int flags)
 	}
 }
 
-void tracer_wake_by(struct tracer *tracer, uint64_t time_ns)
+void tracer_arm_timer(struct tracer *tracer, uint64_t time_ns)
 {
 	if (time_ns)
-		tracer->chores_due_ns = MIN(tracer->chores_due_ns ?: UINT64_MAX, time_ns);
+		tracer->timer_due_ns = MIN(tracer->timer_due_ns ?: UINT64_MAX, time_ns);
 }
 
-// What no stop reminds us of.
-static void do_chores(struct tracer *tracer)
+// The work that is triggered by time, and not by a stop.
+static void run_timers(struct tracer *tracer)
 {
-	tracer->chores_due_ns = 0;
+	tracer->timer_due_ns = 0;
 	if (tracer->failure && tracer->options.yields)
-		tracer_dismiss_all(tracer);
-	attach_latecomers(tracer);
+		tracer_begin_detach(tracer);
+	attach_late_threads(tracer);
 	map_for_each(slot, &tracer->all) {
 		struct traced *t = map_value(&tracer->all, slot);
-		if (t->phase < CALL_REWOUND || !t->repair.deadline_ns)
+		if (t->phase < CALL_REWOUND || !t->retry.deadline_ns)
 			continue;
-		if (t->repair.deadline_ns <= tracer->now_ns)
-			traced_nudge(t);
+		if (t->retry.deadline_ns <= tracer->now_ns)
+			traced_force_stop(t);
 		else
-			tracer_wake_by(tracer, t->repair.deadline_ns);
+			tracer_arm_timer(tracer, t->retry.deadline_ns);
 	}
 }
 
-// Returns false if no task has anything to tell. `flags` is WNOHANG or 0.
+// Handles one stop or death. Returns false if there was none. `flags` is WNOHANG or 0.
 static bool reap(struct tracer *tracer, int flags)
 {
 	if (tracer->waiting_taken == tracer->waiting.count) {
-		if (yield_release_held(tracer))
+		if (conflict_release_held(tracer))
 			return true;
 		collect(tracer, flags);
 	}
 	tracer->now_ns = now_ns();
-	if (tracer->chores_due_ns && tracer->now_ns >= tracer->chores_due_ns)
-		do_chores(tracer);
+	if (tracer->timer_due_ns && tracer->now_ns >= tracer->timer_due_ns)
+		run_timers(tracer);
 	if (!tracer->waiting.count)
-		return tracer->events.count || (tracer->unborn && adopt_orphan(tracer));
+		return tracer->events.count || (tracer->early_children && announce_orphan(tracer));
 
 	struct launch *launch = tracer->options.launch;
 	pid_t tid = tracer->waiting.items[tracer->waiting_taken].tid;

@@ -1,12 +1,12 @@
 // The one place that uses ptrace. It follows threads through clone, fork and exec, and turns their
 // stops into events that mean the same on every CPU.
 //
-// A stop is invisible to the target. Job control works, and signals are delivered as they would
-// have been. A call that was interrupted only because we are there is restarted with the time that
-// it had left, a transfer that was cut short is completed, and either counts as one call.
+// A stop is invisible to the target. Job control works, and signals are delivered as usual. A call
+// that was interrupted only because of tracing is retried with the time that it had left, and a
+// short transfer is completed (see target/retry/retry.h). Either is reported as one call.
 //
 // The thread that creates a tracer makes all calls on it, and is the only one to wait for children
-// while it lasts. If we die or leave, the tracees run on, unless `kill_on_exit` is set.
+// meanwhile. If sonde dies or detaches, the tracees run on, unless `kill_on_exit` is set.
 #pragma once
 
 #include <signal.h>
@@ -31,7 +31,7 @@ static inline bool signal_is_crash(const siginfo_t *info)
 enum tracee_pace {
 	PACE_FREE, // it stops for system calls only where a seccomp filter says so
 	PACE_SYSCALLS, // it stops at every entry and exit
-	// As PACE_FREE, but every stop is an event. In a process with one thread, none comes
+	// As RESUME_CONT, but every stop is an event. In a process with one thread, no stop comes
 	// between a breakpoint and its signal.
 	PACE_BREAKPOINTS,
 	PACE_STEP, // it gets a SIGTRAP after each instruction
@@ -41,14 +41,14 @@ struct tracee {
 	// These are for the caller to read.
 	pid_t pid, tid;
 	bool is_stopped;
-	uint32_t stop_count; // those that are no event included
-	const char *conflict; // if it cannot stay traced and is being let go: why, as a clause
-	bool is_slowed; // its program has a leak check, for which we stop it at every call
-	// These are the caller's. A new tracee inherits its parent's pace.
+	uint32_t stop_count; // including stops that gave no event
+	const char *conflict; // if it is being detached for a conflict: the reason, as a clause
+	bool is_slowed; // its program has LeakSanitizer, so it stops at every call
+	// The caller may set these. A new tracee inherits its parent's resume mode.
 	enum tracee_pace pace;
-	bool wants_exit; // set it at an entry to see that call's exit, at any pace
-	// If the caller has seen it in a wait: when, and the count of runs that its meter had. A
-	// timeout that has to be restarted is then counted from there.
+	bool wants_exit; // set it at STOP_ENTRY to get that call's exit, in any resume mode
+	// If the caller has seen the thread blocked: when, and its count of runs in schedstat. A
+	// retry then counts the call's timeout from that time.
 	struct {
 		uint64_t time_ns, runs;
 	} seen_waiting;
@@ -62,7 +62,7 @@ enum stop_kind {
 	STOP_EXIT,
 	STOP_SIGNAL, // it is about to be delivered
 	STOP_INTERRUPT, // the answer to tracee_interrupt(), unless another stop came first
-	STOP_DYING, // only for a bound tracee (see steer.h); its registers can still be read
+	STOP_DYING, // only after tracee_set_exitkill(); its registers can still be read
 	STOP_DEATH, // the tracee is freed by the next call on the tracer
 	STOP_DETACHED, // the same
 };
@@ -94,16 +94,16 @@ struct stop {
 };
 
 struct tracer_options {
-	struct launch *launch; // borrowed; it is told when its process ends. May be NULL.
+	struct launch *launch; // borrowed, or NULL; the tracer reports the command's end to it
 	enum tracee_pace pace;
 	bool follows_children; // and threads
-	bool kill_on_exit; // for tracees that cannot do without us; it also turns seccomp stops on
-	// A tracee that cannot go on while it is traced (see conflict.h) is let go in time. So are
-	// all once the kernel has refused a request.
+	bool kill_on_exit; // PTRACE_O_EXITKILL; it also turns seccomp stops on
+	// Detach from a tracee before it does what it cannot do while traced (see conflict.h), and
+	// from all tracees once the kernel has refused a request.
 	bool yields;
-	// We attach for moments, and so refuse a process that may attach to itself at any time.
+	// Attaches are brief, so refuse a process that may trace itself at any time.
 	bool is_brief;
-	bool expects_floods; // of stops, one on the heels of another; see warmer.h
+	bool expects_floods; // see idle_poll.h
 	// If set, it is called for a tracee that has ended, while /proc still has its times.
 	void (*before_reaping)(void *context, struct tracee *tracee);
 	void *context;
@@ -112,14 +112,14 @@ struct tracer_options {
 struct tracer;
 
 struct tracer *tracer_create(struct tracer_options options);
-// Lets go of all tracees first, as tracer_detach_all() does.
+// Detaches from all tracees first, as tracer_detach_all() does.
 void tracer_destroy(struct tracer *tracer);
 DEFINE_CLEANUP(tracer)
 
-// Takes one thread, without stopping it unless its pace needs that. The error gives the true cause
-// of a refusal, and its code is ESRCH if the thread is gone. `ret` may be NULL.
+// Attaches to one thread, and stops it only if its resume mode needs that. The error gives the true
+// cause of a refusal, and its code is ESRCH if the thread is gone. `ret` may be NULL.
 MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t tid, struct tracee **ret);
-// Takes all threads of a process, those that start meanwhile included.
+// Attaches to all threads of a process, those that start meanwhile included.
 MUST_USE struct error *tracer_attach_process(struct tracer *tracer, pid_t pid);
 
 // The first request that failed for another cause than its tracee's death, or NULL. Events may be
@@ -141,17 +141,17 @@ const struct stop *tracer_wait(struct tracer *tracer);
 // For a tracee that is stopped. A tracee can be killed at any moment, which makes these fail, or
 // do nothing; its STOP_DEATH follows.
 
-// It stays stopped until the next tracer_next() if this ends a repair, which is an event.
+// If this ends a retry, the tracee stays stopped until tracer_next() has returned the STOP_EXIT.
 void tracee_resume(struct tracee *tracee);
 // Keeps it stopped until tracee_resume(), or until it is killed.
 void tracee_hold(struct tracee *tracee);
-// At STOP_SIGNAL: the signal was our own doing, and the target is not to get it.
+// At STOP_SIGNAL: suppresses the signal, which sonde itself has caused.
 void tracee_drop_signal(struct tracee *tracee);
-// At STOP_ENTRY: does for this call what the option `yields` does for all.
+// At STOP_ENTRY: checks this one call, as the option `detaches_on_conflict` does for all.
 void tracee_yield(struct tracee *tracee);
-// Whether the stop got it out of a call in which it was waiting, or was about to.
+// Whether the stop interrupted a call in which the tracee was blocked, or about to block.
 bool tracee_was_blocked(struct tracee *tracee);
-// As the program sees them. NULL also for a 32-bit thread.
+// The general registers, as the program sees them. NULL also for a 32-bit thread.
 const struct thread_state *tracee_state(struct tracee *tracee);
 bool tracee_set_state(struct tracee *tracee, const struct thread_state *state);
 // The same by DWARF number. Of a 32-bit thread it gives only pc, and sets `*ret_is_foreign`.
@@ -161,9 +161,9 @@ bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is
 
 // Makes it stop soon. A thread that is stopped by job control answers too.
 void tracee_interrupt(struct tracee *tracee);
-// Lets it go at the first moment when that leaves no trace, which may be only once a restarted call
-// returns. STOP_DETACHED or STOP_DEATH is its next event.
+// Detaches as soon as the program cannot notice, which may be only once a retried call returns. The
+// tracee's next event is STOP_DETACHED or STOP_DEATH.
 void tracee_detach(struct tracee *tracee);
-// Lets all go within a bounded time, and drops their remaining events. Returns how many were in a
-// call that had stalled halfway, and so returns short.
+// Detaches from all tracees within a bounded time, and drops their remaining events. Returns how
+// many were in a transfer that had stalled, and so get a short result.
 size_t tracer_detach_all(struct tracer *tracer);

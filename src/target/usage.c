@@ -51,8 +51,8 @@ static bool is_gone(pid_t id)
 	return kill(id, 0) < 0 && errno == ESRCH;
 }
 
-// Whether its whole life is charged to one that we still read. The parent may have gone too, and
-// passed that on to its own.
+// Whether a dead process's total has been added to the children's time of a live entry. Its parent
+// may have died too, and passed the total further up.
 static bool has_live_ancestor(const struct usage *usage, const struct usage_entry *entry)
 {
 	for (size_t left = map_count(&usage->entries); entry && entry->parent && left; left--) {
@@ -93,7 +93,7 @@ void usage_update(struct usage *usage)
 		add_growth(&usage->children, entry->children, now.children);
 		*entry = now;
 	}
-	// Only now, or a child that is reaped between its reading and its parent's would count
+	// This comes last, or a child reaped between its reading and its parent's would count
 	// twice.
 	remove_gone(usage);
 }

@@ -21,14 +21,15 @@ DEFINE_MAP(usage_map, struct usage_entry)
 struct usage {
 	bool by_thread; // the ids are threads, and children are left out
 	struct usage_map entries;
-	struct cpu_usage own, children; // what those have grown by
-	struct cpu_usage repeated; // the part of `children` that is not new, since we had the child
+	struct cpu_usage own, children; // the growth of the entries' times
+	struct cpu_usage repeated; // the part of `children` already counted while the child lived
 };
 
 void usage_deinit(struct usage *usage);
 
 // Adds a process, unless it is there. Its time counts from its birth if it `is_new`, else from now.
 void usage_add(struct usage *usage, pid_t id, bool is_new);
-// Reads them all. The last moments of one that is gone count only if its parent is among them.
+// Reads all entries. The CPU time that a process used between its last reading and its exit is
+// counted only if its parent is an entry too.
 void usage_update(struct usage *usage);
 struct cpu_usage usage_sum(const struct usage *usage);

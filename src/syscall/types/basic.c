@@ -4,23 +4,23 @@
 #include "base/escape.h"
 #include "syscall/types/define.h"
 
-static void put_signed(struct decoder *d, const struct type *type, struct span bytes)
+static void put_signed(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	unsigned spare = 64 - 8 * type->size;
 	buffer_put_signed(d->emit.out, (int64_t)(number_in(bytes) << spare) >> spare);
 }
 
-static void put_unsigned(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_unsigned(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	buffer_put_decimal(d->emit.out, number_in(bytes));
 }
 
-static void put_hex(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_hex(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_hex(&d->emit, number_in(bytes));
 }
 
-static void put_address(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_address(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_address(&d->emit, number_in(bytes));
 }
@@ -33,10 +33,10 @@ const struct type type_hex32 = { put_hex, 4 }, type_hex = { put_hex, 8 };
 const struct type type_address = { put_address, 8 };
 const struct type type_ignored = DEPENDS(OTHERWISE(IGNORED));
 
-bool append_flags(struct buffer *out, const struct name *names, uint64_t flags)
+bool append_flags(struct buffer *out, const struct named_value *names, uint64_t flags)
 {
 	uint64_t named = 0;
-	for (const struct name *name = names; name->text; name++) {
+	for (const struct named_value *name = names; name->text; name++) {
 		if ((flags & name->mask) != name->value || (named & name->mask))
 			continue;
 		if (named)
@@ -54,7 +54,7 @@ bool append_flags(struct buffer *out, const struct name *names, uint64_t flags)
 	return flags || named;
 }
 
-void put_flags(struct decoder *d, const struct type *type, struct span bytes)
+void put_flags(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	emit_quote(&d->emit);
 	if (!append_flags(d->emit.out, type->names, number_in(bytes)))
@@ -62,14 +62,14 @@ void put_flags(struct decoder *d, const struct type *type, struct span bytes)
 	emit_quote(&d->emit);
 }
 
-const char *name_of(const struct name *names, uint64_t value)
+const char *name_of(const struct named_value *names, uint64_t value)
 {
 	while (names->text && names->value != value)
 		names++;
 	return names->text;
 }
 
-void put_enum(struct decoder *d, const struct type *type, struct span bytes)
+void put_enum(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	const char *name = name_of(type->names, number_in(bytes));
 	if (name)
@@ -78,7 +78,7 @@ void put_enum(struct decoder *d, const struct type *type, struct span bytes)
 		put_signed(d, type, bytes);
 }
 
-void put_explained(struct decoder *d, const struct type *type, struct span bytes)
+void put_explained(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	buffer_put_decimal(d->emit.out, number_in(bytes));
 	if (!number_in(bytes) && !(type->target->names && name_of(type->target->names, 0)))
@@ -88,7 +88,7 @@ void put_explained(struct decoder *d, const struct type *type, struct span bytes
 	buffer_putc(d->emit.out, ')');
 }
 
-static void put_fd(struct decoder *d, const struct type *type, struct span bytes)
+static void put_fd(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	struct emitter *e = &d->emit;
 	int fd = number_in(bytes);
@@ -112,7 +112,7 @@ static void put_fd(struct decoder *d, const struct type *type, struct span bytes
 const struct type type_fd = { put_fd, 4, .when = ON_ENTRY, .how = SYSCALL_FD };
 const struct type type_dirfd = { put_fd, 4, .when = ON_ENTRY, .how = SYSCALL_FD };
 
-void put_struct(struct decoder *d, const struct type *type, struct span bytes)
+void put_struct(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	const char *outer = emit_open(&d->emit, '{');
 	put_fields(d, type->fields, bytes);
@@ -120,7 +120,7 @@ void put_struct(struct decoder *d, const struct type *type, struct span bytes)
 }
 
 // `bytes` are the first of the `size` that the records fill.
-static void put_records(struct decoder *d, const struct type *item, struct span bytes,
+static void put_records(struct arg_decoder *d, const struct type *item, struct span bytes,
 			uint64_t size)
 {
 	const char *outer = emit_open(&d->emit, '[');
@@ -139,7 +139,7 @@ static void put_records(struct decoder *d, const struct type *item, struct span 
 	emit_close(&d->emit, ']', outer);
 }
 
-void put_counted(struct decoder *d, const struct type *item, struct span bytes, uint64_t count)
+void put_counted(struct arg_decoder *d, const struct type *item, struct span bytes, uint64_t count)
 {
 	item = type_on(item, d->abi);
 	if (item->record.size) {
@@ -164,7 +164,7 @@ void put_counted(struct decoder *d, const struct type *item, struct span bytes, 
 	emit_close(&d->emit, ']', outer);
 }
 
-void put_array(struct decoder *d, const struct type *type, struct span bytes)
+void put_array(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	put_counted(d, type->target, bytes, type->size / type->target->size);
 }
@@ -174,7 +174,7 @@ static bool has_bit(struct span bits, size_t bit)
 	return bits.data[bit / 8] >> bit % 8 & 1;
 }
 
-void put_bit_numbers(struct decoder *d, struct span bits, size_t count)
+void put_bit_numbers(struct arg_decoder *d, struct span bits, size_t count)
 {
 	const char *outer = emit_open(&d->emit, '[');
 	size_t end = MIN(count, 8 * bits.size);
@@ -195,7 +195,7 @@ void put_bit_numbers(struct decoder *d, struct span bits, size_t count)
 	emit_close(&d->emit, ']', outer);
 }
 
-void put_set(struct decoder *d, const struct type *member, uint64_t set, unsigned count)
+void put_set(struct arg_decoder *d, const struct type *member, uint64_t set, unsigned count)
 {
 	struct emitter *e = &d->emit;
 	uint64_t all = UINT64_MAX >> (64 - count);

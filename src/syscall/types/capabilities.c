@@ -17,7 +17,7 @@ const struct type type_capability_header = STRUCT(
 	{ "pid", 4, &type_int });
 
 // The low halves of the three sets come first. Version 1 has no high ones.
-static void put_sets(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_sets(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	static const char *const names[] = { "effective", "permitted", "inheritable" };
 	struct span header = find_copy(d->call, SYSCALL_COPY_ON_ENTRY, d->call->args[0]);

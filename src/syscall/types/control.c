@@ -24,8 +24,8 @@ static const struct type seals =
 	FLAGS(BITS(F_SEAL_, SEAL, SHRINK, GROW, WRITE, FUTURE_WRITE), BIT("EXEC", 0x20));
 static const struct type lock_kind = ENUM_OF_SIZE(2, VALUES(F_, RDLCK, WRLCK, UNLCK));
 
-// The holder is filled in only when a query finds the lock taken.
-static void put_lock(struct decoder *d, const struct type *type, struct span bytes)
+// l_pid is filled in only when a query finds the lock taken.
+static void put_lock(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	bool has_holder = d->on_exit && number_in(part_of(bytes, 0, 2)) != F_UNLCK;
 	put_struct(d, type, has_holder ? bytes : part_of(bytes, 0, offsetof(struct flock, l_pid)));
@@ -66,8 +66,8 @@ const struct type type_fcntl_result =
 		COMMAND(F_GETFL, THE(EXPLAINED(&type_open_flags))),
 		COMMAND(F_GET_SEALS, THE(EXPLAINED(&seals))), OTHERWISE(&type_long));
 
-// These have no common prefix to drop, and no name of theirs may reach VALUES() as a macro. They
-// are flags only so that an unknown one is in hexadecimal, which shows its parts.
+// ioctl requests have no common prefix to drop, and VALUES() would expand their names as macros.
+// They are printed as flags so that an unknown request is in hexadecimal, which shows its fields.
 #define REQUEST(name) VALUE(#name, (uint32_t)name)
 const struct type type_ioctl_cmd = FLAGS(
 	REQUEST(TCGETS), REQUEST(TCSETS), REQUEST(TCSETSW), REQUEST(TCSETSF), REQUEST(TCGETS2),

@@ -11,13 +11,13 @@ type_printer put_flags, put_enum, put_struct, put_array, put_pointer, put_bytes,
 #define THE(...) (&(const struct type)__VA_ARGS__)
 
 #define NAMED(printer, bytes, ...) \
-	.put = printer, .size = bytes, .names = (const struct name[]){ __VA_ARGS__, { 0 } }
+	.put = printer, .size = bytes, .names = (const struct named_value[]){ __VA_ARGS__, { 0 } }
 #define FLAGS(...) { NAMED(put_flags, 4, __VA_ARGS__) }
 #define FLAGS_OF_SIZE(bytes, ...) { NAMED(put_flags, bytes, __VA_ARGS__) }
 #define ENUM(...) { NAMED(put_enum, 4, __VA_ARGS__) }
 #define ENUM_OF_SIZE(bytes, ...) { NAMED(put_enum, bytes, __VA_ARGS__) }
 
-#define FIELDS(...) (const struct field[]){ __VA_ARGS__, { 0 } }
+#define FIELDS(...) (const struct type_field[]){ __VA_ARGS__, { 0 } }
 #define LAID_OUT(bytes, ...) .put = put_struct, .size = bytes, .fields = FIELDS(__VA_ARGS__)
 #define STRUCT(bytes, ...) { LAID_OUT(bytes, __VA_ARGS__) }
 // Shows those fields that were copied: a capture may be older than the last of them.
@@ -67,13 +67,13 @@ type_printer put_flags, put_enum, put_struct, put_array, put_pointer, put_bytes,
 // clang-format on
 
 // Appends `A|B|0x40`, or nothing for no flags. True if it appended anything.
-bool append_flags(struct buffer *out, const struct name *names, uint64_t flags);
+bool append_flags(struct buffer *out, const struct named_value *names, uint64_t flags);
 // NULL if the value has no name.
-const char *name_of(const struct name *names, uint64_t value);
+const char *name_of(const struct named_value *names, uint64_t value);
 // Prints the numbers of the bits that are set, with runs as `0-3` in text.
-void put_bit_numbers(struct decoder *d, struct span bits, size_t count);
+void put_bit_numbers(struct arg_decoder *d, struct span bits, size_t count);
 // Prints the number of each bit as a `member`. In text, a set that has nearly all of the `count`
 // there are is written by what it lacks: `~[KILL, STOP]`.
-void put_set(struct decoder *d, const struct type *member, uint64_t set, unsigned count);
+void put_set(struct arg_decoder *d, const struct type *member, uint64_t set, unsigned count);
 // Prints the `count` items of which `bytes` has the first, or the `count` bytes of an elastic type.
-void put_counted(struct decoder *d, const struct type *item, struct span bytes, uint64_t count);
+void put_counted(struct arg_decoder *d, const struct type *item, struct span bytes, uint64_t count);

@@ -37,10 +37,10 @@ const struct type type_fd_flags = {
 };
 
 // The bits that have no name are permissions.
-void put_mode(struct decoder *d, const struct type *type, struct span bytes)
+void put_mode(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	uint64_t mode = number_in(bytes), named = 0;
-	for (const struct name *name = type->names; name->text; name++)
+	for (const struct named_value *name = type->names; name->text; name++)
 		named |= name->mask;
 	emit_quote(&d->emit);
 	if (append_flags(d->emit.out, type->names, mode & named))
@@ -65,7 +65,7 @@ const struct type type_open_how =
 		 THE(FLAGS(BIT("NO_XDEV", 1), BIT("NO_MAGICLINKS", 2), BIT("NO_SYMLINKS", 4),
 			   BIT("BENEATH", 8), BIT("IN_ROOT", 16), BIT("CACHED", 32))) });
 
-static void put_device(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_device(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_quote(&d->emit);
 	buffer_put_decimal(d->emit.out, major(number_in(bytes)));
@@ -136,8 +136,8 @@ const struct type type_cachestat =
 	       { "nr_writeback", 16, &type_ulong }, { "nr_evicted", 24, &type_ulong },
 	       { "nr_recently_evicted", 32, &type_ulong });
 
-// Text has room only for the first field, the name.
-static void put_entry(struct decoder *d, const struct type *type, struct span bytes)
+// Text shows only the first field, the name.
+static void put_entry(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	if (d->emit.json)
 		put_struct(d, type, bytes);

@@ -45,8 +45,8 @@ const struct type type_mempolicy =
 const struct type type_mbind_flags = FLAGS(BITS(MPOL_MF_, STRICT, MOVE, MOVE_ALL));
 const struct type type_get_mempolicy_flags = FLAGS(BITS(MPOL_F_, NODE, ADDR, MEMS_ALLOWED));
 
-// The kernel looks at one bit fewer than it is told.
-static void put_nodes(struct decoder *d, const struct type *type, struct span bytes)
+// The kernel reads only `maxnode` - 1 bits.
+static void put_nodes(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	put_bit_numbers(d, bytes, (uint32_t)d->call->args[type->count_arg] - 1);
 }

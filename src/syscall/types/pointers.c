@@ -2,7 +2,7 @@
 #include "syscall/types/define.h"
 
 // The 32-bit number at `address`, or `otherwise` if it was not copied.
-static uint64_t count_at(const struct decoder *d, enum syscall_copy_kind kind, uint64_t address,
+static uint64_t count_at(const struct arg_decoder *d, enum syscall_copy_kind kind, uint64_t address,
 			 uint64_t otherwise)
 {
 	struct reader r = reader_at(find_copy(d->call, kind, address), 0);
@@ -10,8 +10,8 @@ static uint64_t count_at(const struct decoder *d, enum syscall_copy_kind kind, u
 	return r.overrun ? otherwise : count;
 }
 
-// The kernel may report more than it had room for, and what lies past that room is not its work.
-static uint64_t item_count(const struct decoder *d, const struct type *type)
+// The kernel may report more items than the buffer holds, and does not write past the buffer.
+static uint64_t item_count(const struct arg_decoder *d, const struct type *type)
 {
 	uint64_t arg = d->call->args[type->count_arg];
 	if (type->how == SYSCALL_BY_ARG)
@@ -23,7 +23,7 @@ static uint64_t item_count(const struct decoder *d, const struct type *type)
 	return MIN(room, filled);
 }
 
-static bool was_written(const struct decoder *d, const struct type *type)
+static bool was_written(const struct arg_decoder *d, const struct type *type)
 {
 	const struct syscall_call *call = d->call;
 	return call->returned && !syscall_failed(call->result) &&
@@ -31,7 +31,7 @@ static bool was_written(const struct decoder *d, const struct type *type)
 }
 
 // False if it was not copied.
-static bool put_target(struct decoder *d, const struct type *type, uint64_t address)
+static bool put_target(struct arg_decoder *d, const struct type *type, uint64_t address)
 {
 	if (!address || (d->on_exit && !was_written(d, type)))
 		return false;
@@ -51,7 +51,7 @@ static bool put_target(struct decoder *d, const struct type *type, uint64_t addr
 }
 
 // Adds what the kernel left there: `128 => 16` in text, a member `NAME_out` in JSON.
-static void put_update(struct decoder *d, const struct type *type, uint64_t address)
+static void put_update(struct arg_decoder *d, const struct type *type, uint64_t address)
 {
 	struct emitter *e = &d->emit;
 	size_t before = e->out->size;
@@ -64,9 +64,9 @@ static void put_update(struct decoder *d, const struct type *type, uint64_t addr
 		e->out->size = before;
 }
 
-// Text has no room for what stayed the same. But poll and select answer in their arrays, and an
-// answer may well equal the question or the last answer.
-static bool is_news(const struct decoder *d, const struct type *type, uint64_t address)
+// Text shows the value on exit only if it changed. But poll and select return their answer in their
+// arrays, so that is shown even if it equals the value on entry.
+static bool shows_update(const struct arg_decoder *d, const struct type *type, uint64_t address)
 {
 	if (type->how == SYSCALL_BY_ARG)
 		return d->call->result > 0;
@@ -75,27 +75,28 @@ static bool is_news(const struct decoder *d, const struct type *type, uint64_t a
 	return old.data && new.data &&memcmp(old.data, new.data, MIN(old.size, new.size)) != 0;
 }
 
-void put_pointer(struct decoder *d, const struct type *type, struct span bytes)
+void put_pointer(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	uint64_t address = number_in(bytes);
 	d->on_exit = type->when == ON_EXIT;
 	if (!put_target(d, type, address))
 		emit_address(&d->emit, address);
-	else if (type->when == (ON_ENTRY | ON_EXIT) && (d->emit.json || is_news(d, type, address)))
+	else if (type->when == (ON_ENTRY | ON_EXIT) &&
+		 (d->emit.json || shows_update(d, type, address)))
 		put_update(d, type, address);
 }
 
-void put_bytes(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+void put_bytes(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_string(&d->emit, bytes);
 }
 
-void put_chars(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+void put_chars(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_string(&d->emit, before_nul(bytes));
 }
 
-static void put_terminated(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_terminated(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	struct span text = before_nul(bytes);
 	emit_string(&d->emit, text);
@@ -112,7 +113,7 @@ static const struct type short_terminated = { put_terminated, 256, .elastic = tr
 const struct type type_path = POINTER(&terminated, ON_ENTRY, .how = SYSCALL_STRING);
 const struct type type_string = POINTER(&short_terminated, ON_ENTRY, .how = SYSCALL_STRING);
 
-static void put_strings(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_strings(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	d->on_exit = false;
 	struct reader pointers = reader_at(find_memory(d, number_in(bytes)), 0);
@@ -133,7 +134,8 @@ static void put_strings(struct decoder *d, const struct type *type UNUSED, struc
 }
 
 // The environment holds secrets, so it is never copied.
-static void put_environment(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_environment(struct arg_decoder *d, const struct type *type UNUSED,
+			    struct span bytes)
 {
 	uint64_t count = count_at(d, SYSCALL_COPY_COUNT, number_in(bytes), UINT64_MAX);
 	if (count == UINT64_MAX) {

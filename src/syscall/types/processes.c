@@ -21,7 +21,8 @@ const struct type type_clone3_flags = FLAGS_OF_SIZE(8, CLONE_BITS, BITS(CLONE_, 
 const struct type type_namespaces = FLAGS(CLONE_BITS, BITS(CLONE_, NEWTIME));
 
 // The low byte is the signal that the parent gets when the child ends.
-static void put_clone_flags(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_clone_flags(struct arg_decoder *d, const struct type *type UNUSED,
+			    struct span bytes)
 {
 	uint64_t flags = number_in(bytes);
 	emit_quote(&d->emit);
@@ -41,7 +42,7 @@ const struct type type_clone_child_tid = ADDRESS_IF_ANY(CLONE_CHILD_SETTID | CLO
 const struct type type_clone_tls = ADDRESS_IF_ANY(CLONE_SETTLS);
 
 // The C library fills in addresses that its flags do not ask for.
-static void put_clone_args(struct decoder *d, const struct type *type, struct span bytes)
+static void put_clone_args(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	struct clone_args args = { 0 };
 	struct reader r = reader_at(bytes, 0);
@@ -72,7 +73,8 @@ const struct type type_clone_args = {
 		       CLONE(set_tid_size, &type_ulong, IF_SET), CLONE(cgroup, &type_int, IF_SET)),
 };
 
-static void put_wait_status(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_wait_status(struct arg_decoder *d, const struct type *type UNUSED,
+			    struct span bytes)
 {
 	struct emitter *e = &d->emit;
 	int status = number_in(bytes);
@@ -115,7 +117,7 @@ const struct type type_wait4_options = FLAGS(WAIT_BITS, BITS(W, UNTRACED));
 const struct type type_waitid_options = FLAGS(WAIT_BITS, BITS(W, STOPPED));
 const struct type type_waitid_kind = ENUM(VALUES(P_, ALL, PID, PGID, PIDFD));
 
-static void put_limit(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_limit(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	if (number_in(bytes) == RLIM64_INFINITY)
 		emit_word(&d->emit, "INFINITY");
@@ -152,7 +154,7 @@ const struct type type_personality =
 	      BITS(, UNAME26, ADDR_NO_RANDOMIZE, MMAP_PAGE_ZERO, ADDR_COMPAT_LAYOUT,
 		   READ_IMPLIES_EXEC, ADDR_LIMIT_32BIT, ADDR_LIMIT_3GB));
 
-static void put_cpus(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_cpus(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	put_bit_numbers(d, bytes, 8 * bytes.size);
 }

@@ -33,7 +33,7 @@ void append_signal(struct buffer *out, int number)
 	}
 }
 
-static void put_signal(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_signal(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	int number = number_in(bytes);
 	if (is_signal(number))
@@ -43,14 +43,14 @@ static void put_signal(struct decoder *d, const struct type *type UNUSED, struct
 		emit_quote(&d->emit);
 }
 
-static void put_member(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_member(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_quote(&d->emit);
 	append_short_name(d->emit.out, number_in(bytes) + 1);
 	emit_quote(&d->emit);
 }
 
-static void put_signals(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_signals(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	put_set(d, THE({ put_member, 4 }), number_in(bytes), LAST_SIGNAL);
 }
@@ -98,7 +98,7 @@ const struct type type_sigevent = STRUCT(
 // The first that matches is taken. A signal of 0 matches any.
 static const struct cause {
 	int signal, first_code, last_code;
-	const struct field *fields;
+	const struct type_field *fields;
 } causes[] = {
 	{ 0, SI_USER, SI_USER, FIELDS(GENERAL_CODE, SENDER) },
 	{ 0, SI_TKILL, SI_TKILL, FIELDS(GENERAL_CODE, SENDER) },
@@ -124,7 +124,7 @@ static const struct cause {
 	{ 0, INT32_MIN, INT32_MAX, FIELDS(GENERAL_CODE) },
 };
 
-static void put_siginfo(struct decoder *d, const struct type *type, struct span bytes)
+static void put_siginfo(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	int signal = number_in(part_of(bytes, 0, 4)), code = number_in(part_of(bytes, 8, 4));
 	const struct cause *cause = causes;

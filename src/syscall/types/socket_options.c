@@ -46,7 +46,7 @@ const struct type type_socket_option =
 		LEVEL(TCP, &tcp_option), LEVEL(UDP, &udp_option), LEVEL(NETLINK, &netlink_option),
 		OTHERWISE(&type_int));
 
-static void put_errno(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_errno(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	const char *name = syscall_errno_name(number_in(bytes));
 	if (name)
@@ -55,7 +55,7 @@ static void put_errno(struct decoder *d, const struct type *type UNUSED, struct 
 		put_value(d, &type_int, bytes);
 }
 
-static void put_ints(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_ints(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	put_counted(d, &type_int, part_of(bytes, 0, SYSCALL_MAX_ITEMS * sizeof(int)),
 		    bytes.size / sizeof(int));
@@ -151,7 +151,8 @@ static const struct type *type_of(const struct meaning *list, int level, int num
 	return size == sizeof(int) ? &type_int : &type_bytes;
 }
 
-static void put_option_value(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_option_value(struct arg_decoder *d, const struct type *type UNUSED,
+			     struct span bytes)
 {
 	put_value(d, type_of(options, d->call->args[1], d->call->args[2], bytes.size), bytes);
 }
@@ -162,7 +163,7 @@ static const struct type socket_message =
 	ENUM(VALUES(SCM_, RIGHTS, CREDENTIALS, TIMESTAMP, TIMESTAMPNS, TIMESTAMPING, TXTIME),
 	     VALUE("SECURITY", SECURITY_MESSAGE), VALUE("PIDFD", 4));
 
-static void put_control_message(struct decoder *d, const struct type *type UNUSED,
+static void put_control_message(struct arg_decoder *d, const struct type *type UNUSED,
 				struct span bytes)
 {
 	uint32_t level = number_in(part_of(bytes, 8, 4)), number = number_in(part_of(bytes, 12, 4));

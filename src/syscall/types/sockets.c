@@ -29,12 +29,12 @@ const struct type type_msg_flags =
 	FLAGS(BITS(MSG_, OOB, PEEK, DONTROUTE, CTRUNC, TRUNC, DONTWAIT, EOR, WAITALL, CONFIRM,
 		   ERRQUEUE, NOSIGNAL, MORE, WAITFORONE, ZEROCOPY, FASTOPEN, CMSG_CLOEXEC));
 
-static void put_port(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_port(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	buffer_put_decimal(d->emit.out, ntohs(number_in(bytes)));
 }
 
-static void put_ip(struct decoder *d, const struct type *type, struct span bytes)
+static void put_ip(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	struct in6_addr address;
 	struct reader r = reader_at(bytes, 0);
@@ -56,7 +56,7 @@ struct span sockaddr_path(struct span sockaddr)
 }
 
 // A name in the abstract namespace starts with a NUL, and may hold more.
-static void put_unix_name(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_unix_name(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	emit_string(&d->emit, before_nul(bytes).size ? before_nul(bytes) : bytes);
 }
@@ -65,7 +65,8 @@ static const struct type port = { put_port, 2 };
 const struct type type_ipv4 = { put_ip, 4 }, type_ipv6 = { put_ip, 16 };
 
 // Its length comes first.
-static void put_link_address(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_link_address(struct arg_decoder *d, const struct type *type UNUSED,
+			     struct span bytes)
 {
 	struct span address = part_of(bytes, 1, bytes.data[0]);
 	emit_quote(&d->emit);
@@ -82,7 +83,7 @@ static const struct type packet_kind =
 // The last is for any other family.
 static const struct address_layout {
 	int family;
-	const struct field *fields;
+	const struct type_field *fields;
 } address_layouts[] = {
 	{ AF_UNIX, FIELDS({ "path", 2, THE({ put_unix_name, 108, .elastic = true }) }) },
 	{ AF_INET, FIELDS({ "addr", 4, &type_ipv4 }, { "port", 2, &port }) },
@@ -100,7 +101,7 @@ static const struct address_layout {
 	  FIELDS({ "data", 2, THE({ put_bytes, SOCKADDR_MAX_SIZE, .elastic = true }), IF_SET }) },
 };
 
-static void put_sockaddr(struct decoder *d, const struct type *type, struct span bytes)
+static void put_sockaddr(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	const struct address_layout *layout = address_layouts;
 	while (layout->family != AF_UNSPEC && layout->family != family_of(bytes))

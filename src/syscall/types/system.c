@@ -1,4 +1,4 @@
-// Tracing, BPF and System V IPC: commands and flags are named, but few structs are opened.
+// Tracing, BPF and System V IPC: commands and flags are named, but few structs are decoded.
 #include <linux/bpf.h>
 #include <linux/io_uring.h>
 #include <linux/ptrace.h>

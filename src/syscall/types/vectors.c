@@ -6,7 +6,8 @@ const struct type type_iovec = STRUCT(sizeof(struct iovec64),
 				      { "iov_base", offsetof(struct iovec64, base), &type_address },
 				      { "iov_len", offsetof(struct iovec64, length), &type_ulong });
 
-static void put_memory(struct decoder *d, const struct type *type, uint64_t address, uint64_t size)
+static void put_memory(struct arg_decoder *d, const struct type *type, uint64_t address,
+		       uint64_t size)
 {
 	struct span bytes = find_memory(d, address);
 	if (address && (bytes.data || !size))
@@ -16,7 +17,7 @@ static void put_memory(struct decoder *d, const struct type *type, uint64_t addr
 }
 
 // `filled` is how many bytes the buffers hold in all.
-static void put_buffers(struct decoder *d, uint64_t address, uint64_t count, uint64_t filled)
+static void put_buffers(struct arg_decoder *d, uint64_t address, uint64_t count, uint64_t filled)
 {
 	struct emitter *e = &d->emit;
 	struct reader r = reader_at(find_memory(d, address), 0);
@@ -43,19 +44,19 @@ static void put_buffers(struct decoder *d, uint64_t address, uint64_t count, uin
 	emit_close(e, ']', outer);
 }
 
-static uint64_t bytes_filled(const struct decoder *d)
+static uint64_t bytes_filled(const struct arg_decoder *d)
 {
 	return d->on_exit ? (uint64_t)d->call->result : UINT64_MAX;
 }
 
-static void put_iovecs(struct decoder *d, const struct type *type, struct span bytes)
+static void put_iovecs(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	d->on_exit = type->when == ON_EXIT;
 	put_buffers(d, number_in(bytes), (uint32_t)d->call->args[type->count_arg], bytes_filled(d));
 }
 
 // `bytes` are a msghdr, or a mmsghdr with its own count of the bytes received.
-static void put_header(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_header(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	struct emitter *e = &d->emit;
 	struct mmsghdr64 message = { .length = bytes_filled(d) };
@@ -88,7 +89,7 @@ static void put_header(struct decoder *d, const struct type *type UNUSED, struct
 static const struct type header = { put_header, sizeof(struct msghdr64) };
 static const struct type listed_header = { put_header, sizeof(struct mmsghdr64) };
 
-static void put_message(struct decoder *d, const struct type *type, struct span bytes)
+static void put_message(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	d->on_exit = type->when == ON_EXIT;
 	struct span copy = find_memory(d, number_in(bytes));
@@ -103,7 +104,8 @@ static void put_message(struct decoder *d, const struct type *type, struct span 
 }
 
 // pselect6 has no register left for its mask's size, so it takes a pointer to both.
-static void put_mask_and_size(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_mask_and_size(struct arg_decoder *d, const struct type *type UNUSED,
+			      struct span bytes)
 {
 	d->on_exit = false;
 	struct span pair = find_memory(d, number_in(bytes));

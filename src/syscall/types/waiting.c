@@ -19,7 +19,7 @@ const struct type type_itimerspec =
 const struct type type_itimerval =
 	STRUCT(32, { "it_interval", 0, &type_timeval }, { "it_value", 16, &type_timeval });
 
-static void put_file_time(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_file_time(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	uint64_t nanoseconds = number_in(part_of(bytes, 8, 8));
 	if (nanoseconds == UTIME_NOW || nanoseconds == UTIME_OMIT)
@@ -64,7 +64,7 @@ static const struct type poll_events = FLAGS_OF_SIZE(
 	2, BITS(POLL, IN, PRI, OUT, ERR, HUP, NVAL, RDNORM, RDBAND, WRNORM, WRBAND, RDHUP));
 
 // On entry, revents is whatever the last call left there.
-static void put_pollfd(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_pollfd(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	const char *outer = emit_open(&d->emit, '{');
 	emit_key(&d->emit, "fd");
@@ -76,7 +76,7 @@ static void put_pollfd(struct decoder *d, const struct type *type UNUSED, struct
 
 const struct type type_pollfd = { put_pollfd, 8 };
 
-static void put_fd_set(struct decoder *d, const struct type *type UNUSED, struct span bytes)
+static void put_fd_set(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
 	put_bit_numbers(d, bytes, (uint32_t)d->call->args[0]);
 }
@@ -114,7 +114,7 @@ const struct type type_futex_waiter =
 const struct type type_futex_waiter_pair = ARRAY(&type_futex_waiter, 48);
 
 // FUTEX_WAKE_OP changes the second futex, and wakes its waiters if the old value passes a test.
-static void put_wake_op(struct decoder *d, const struct type *type, struct span bytes)
+static void put_wake_op(struct arg_decoder *d, const struct type *type, struct span bytes)
 {
 	uint32_t op = number_in(bytes);
 	// The arguments have 12 bits and a sign.

@@ -1,1 +1,1 @@
-unit_tests += {'tracer': files('tracer.c'), 'warmer': files('warmer.c')}
+unit_tests += {'tracer': files('tracer.c'), 'idle_poll': files('idle_poll.c')}

@@ -1,5 +1,5 @@
-// What a descriptor of another process is, and how it is set. Each function fails for a descriptor
-// of another kind, and where the kernel does not tell. Safe in any thread.
+// Queries the type and settings of another process's file descriptor. A query fails for a
+// descriptor of the wrong type, and where the kernel denies it. Safe in any thread.
 #pragma once
 
 #include <sys/socket.h>
@@ -12,6 +12,11 @@ struct descriptor {
 	pid_t pid, tid;
 	int fd;
 };
+
+// Calls `visit` for each of the thread's descriptors whose link in /proc is `path`, with or without
+// " (deleted)". Stops and returns true as soon as `visit` does.
+bool descriptor_find(pid_t tid, const char *path, bool (*visit)(void *context, pid_t tid, int fd),
+		     void *context);
 
 // All zero if it is unknown.
 struct stat descriptor_stat(struct descriptor descriptor);

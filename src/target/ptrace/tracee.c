@@ -1,11 +1,11 @@
-// What can be done to one traced thread.
+// Operations on one tracee: resuming, interrupting, detaching, and reading registers and signals.
 #include <elf.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "target/proc.h"
-#include "target/traced.h"
+#include "target/ptrace/traced.h"
 
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
@@ -19,12 +19,12 @@ long traced_check(const struct traced *t, const char *request, long result)
 	tracer->failure =
 		error_create(code, "look for a seccomp filter or a sandbox that forbids it",
 			     "the kernel refuses %s: %m", request);
-	tracer_wake_by(tracer, now_ns());
+	tracer_arm_timer(tracer, now_ns());
 	errno = code;
 	return result;
 }
 
-// If that fails, the thread is dying, and we will hear of it.
+// If the detach fails, the thread is dying, and its death will be reported.
 static void detach_now(struct traced *t)
 {
 	if (traced_request(t, PTRACE_DETACH, 0, t->signal) == 0)
@@ -35,14 +35,14 @@ static long resume(const struct traced *t)
 {
 	if (t->in_group_stop)
 		return traced_request(t, PTRACE_LISTEN, 0, 0);
-	if (t->was_watched)
+	if (t->stops_at_calls)
 		return traced_request(t, PTRACE_SYSCALL, 0, t->signal);
 	if (t->tracee.pace == PACE_STEP)
 		return traced_request(t, PTRACE_SINGLESTEP, 0, t->signal);
 	return traced_request(t, PTRACE_CONT, 0, t->signal);
 }
 
-// A thread that cannot be resumed would stay stopped for as long as we last.
+// A thread that cannot be resumed would stay stopped until sonde exits.
 static void resume_or_detach(struct traced *t)
 {
 	if (resume(t) < 0 && errno != ESRCH)
@@ -52,16 +52,16 @@ static void resume_or_detach(struct traced *t)
 void tracee_resume(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);
-	if (!tracee->is_stopped || t->awaits_others)
+	if (!tracee->is_stopped || t->awaits_detaches)
 		return;
-	if (t->is_leaving && call_before_detach(t)) {
+	if (t->is_detaching && call_before_detach(t)) {
 		detach_now(t);
 	} else if (t->in_group_stop) {
 		resume_or_detach(t);
 	} else {
 		size_t events = t->tracer->events.count;
-		t->was_watched = call_before_resume(t);
-		// A repair has come to its end, and the caller is to find the thread still stopped.
+		t->stops_at_calls = call_before_resume(t);
+		// A retry has ended, and the thread must still be stopped at that STOP_EXIT.
 		if (t->tracer->events.count > events) {
 			t->is_held = false;
 			vector_push(&t->tracer->to_resume, t);
@@ -70,8 +70,9 @@ void tracee_resume(struct tracee *tracee)
 		uint64_t start_ns = now_ns();
 		resume_or_detach(t);
 		if (t->tracer->options.expects_floods)
-			warmer_note_resume(&t->tracer->warmer, tracee->pid, tracee->tid, start_ns);
-		if (t->is_leaving && t->phase < CALL_CUT)
+			idle_poll_note_resume(&t->tracer->idle_poller, tracee->pid, tracee->tid,
+					      start_ns);
+		if (t->is_detaching && t->phase < CALL_NEEDS_RETRY)
 			tracee_interrupt(tracee);
 	}
 	tracee->is_stopped = t->is_held = false;
@@ -87,9 +88,9 @@ void tracee_drop_signal(struct tracee *tracee)
 	traced_of(tracee)->signal = 0;
 }
 
-void traced_nudge(struct traced *t)
+void traced_force_stop(struct traced *t)
 {
-	t->stops_under_suspicion = 2;
+	t->suspect_stops = 2;
 	traced_request(t, PTRACE_INTERRUPT, 0, 0);
 }
 
@@ -97,19 +98,21 @@ void tracee_interrupt(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);
 	t->interrupt_wanted = true;
-	// Such a call would never end between the interrupts of a timer. Its exit will answer.
-	if (tracee->pace != PACE_FREE || t->is_leaving || t->phase < CALL_REWOUND ||
-	    !repair_starts_over(&t->repair))
-		traced_nudge(t);
+	// A call that starts over would never finish between a timer's interrupts. Its exit stop
+	// answers this interrupt instead.
+	if (tracee->pace != PACE_FREE || t->is_detaching || t->phase < CALL_REWOUND ||
+	    !retry_starts_over(&t->retry))
+		traced_force_stop(t);
 }
 
 void tracee_detach(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);
-	t->is_leaving = true;
+	t->is_detaching = true;
 	if (tracee->is_stopped)
 		tracee_resume(tracee);
-	else if (t->phase < CALL_CUT || t->tracer->urgency != STAYING || t->tracee.conflict)
+	else if (t->phase < CALL_NEEDS_RETRY || t->tracer->detach_mode != ATTACHED ||
+		 t->tracee.conflict)
 		tracee_interrupt(tracee);
 }
 

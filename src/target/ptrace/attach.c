@@ -1,21 +1,21 @@
-// Takes hold of threads, and finds out why the kernel refuses one.
+// Attaches to threads with PTRACE_SEIZE, and diagnoses why the kernel refuses an attach.
 #include <sched.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "target/proc.h"
-#include "target/traced.h"
+#include "target/ptrace/traced.h"
 
-// A clone that was under way when we took its thread is not reported, and may take this long.
+// A clone() that was in progress when we seized its thread is not reported, and may take this long.
 #define SLOWEST_CLONE_NS (100 * NS_PER_MS)
 
-// A request that names no process fails with ESRCH, unless a filter refuses it first.
+// A request for an invalid pid fails with ESRCH, unless a seccomp filter refuses it first.
 static bool ptrace_is_filtered(void)
 {
 	return ptrace(PTRACE_SEIZE, -1, 0, 0) < 0 && errno != ESRCH;
 }
 
-static struct error *refusal(int code, pid_t tid)
+static struct error *diagnose_refusal(int code, pid_t tid)
 {
 	long yama = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
 	long other_tracer = proc_status_number(tid, "\nTracerPid:", -1);
@@ -35,12 +35,13 @@ static struct error *refusal(int code, pid_t tid)
 		return error_create(code, "name another process", "process %d is sonde itself",
 				    tid);
 	if (proc_status_number(tid, "\nVmSize:", -1) < 0)
-		return error_create(code, "name a program's process", "%d is a kernel thread", tid);
+		return error_create(code, "name a user-space process", "%d is a kernel thread",
+				    tid);
 	if (geteuid() && proc_status_number(tid, "\nUid:", -1) != geteuid())
 		return error_create(code, "run sonde as that user, or as root",
 				    "process %d belongs to another user", tid);
 	if (yama >= 3)
-		return error_create(code, "only a reboot can lower that",
+		return error_create(code, "this setting cannot be lowered without a reboot",
 				    "ptrace is denied: kernel.yama.ptrace_scope is %ld", yama);
 	if (yama == 2 || (yama == 1 && proc_status_number(tid, "\nPPid:", -1) != getpid()))
 		return error_create(code, "run as root, or `sysctl kernel.yama.ptrace_scope=0`",
@@ -60,7 +61,7 @@ uintptr_t tracer_ptrace_options(const struct tracer *tracer)
 	return options;
 }
 
-// It runs none of the program's code, and a stop would fail the request that it is waiting in.
+// An io_uring worker runs no user code, and a stop would fail the request that it is waiting in.
 static bool is_io_worker(pid_t pid, pid_t tid)
 {
 	AUTO_BUFFER struct buffer comm = { 0 };
@@ -75,19 +76,19 @@ static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct t
 	if (is_io_worker(pid, tid))
 		return error_create(ESRCH, "name one of the program's own threads",
 				    "thread %d is a worker of io_uring, in the kernel", tid);
-	bool cares = tracer->options.is_brief || tracer_screens_calls(tracer);
-	enum ptrace_use use = cares ? conflict_in_program(pid) : PTRACE_USE_NONE;
+	bool checks_program = tracer->options.is_brief || tracer_checks_calls(tracer);
+	enum ptrace_use use = checks_program ? conflict_in_program(pid) : PTRACE_USE_NONE;
 	if (tracer->options.is_brief && use == PTRACE_USE_LEAK_CHECK)
-		return error_create(EBUSY, "`--engine ptrace` can make way for it",
-				    "process %d has LeakSanitizer, which needs ptrace for itself",
-				    pid);
+		return error_create(
+			EBUSY, "use `--engine ptrace`, which detaches before the leak check",
+			"process %d has LeakSanitizer, which needs ptrace for itself", pid);
 	if (ptrace(PTRACE_SEIZE, tid, 0, tracer_ptrace_options(tracer)) < 0)
-		return refusal(errno, tid);
+		return diagnose_refusal(errno, tid);
 	struct traced *t = traced_add(tracer, pid, tid);
-	if (tracer_screens_calls(tracer))
-		yield_at_new_program(t, use);
-	if (t->tracee.pace != PACE_FREE || t->screening != SCREEN_NOTHING)
-		traced_nudge(t);
+	if (tracer_checks_calls(tracer))
+		conflict_on_new_program(t, use);
+	if (t->tracee.pace != PACE_FREE || t->conflict_check != CHECK_NEVER)
+		traced_force_stop(t);
 	if (ret)
 		*ret = &t->tracee;
 	return NULL;
@@ -98,7 +99,7 @@ struct error *tracer_attach(struct tracer *tracer, pid_t tid, struct tracee **re
 	return seize(tracer, proc_process_of(tid), tid, ret);
 }
 
-// Sets `*ret_found` if there was a thread that we did not have.
+// Seizes the threads that /proc lists. Sets `*ret_found` if any of them was not yet traced.
 static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_found)
 {
 	AUTO(id_list_free) struct id_list tids = proc_threads(pid);
@@ -106,7 +107,7 @@ static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_f
 		if (tracer_find(tracer, *tid))
 			continue;
 		AUTO(error_cleanup) struct error *err = seize(tracer, pid, *tid, NULL);
-		// A thread that one of our tracees has just started is ours already.
+		// A thread that one of our tracees has just started is attached automatically.
 		bool is_ours = err && proc_status_number(*tid, "\nTracerPid:", -1) == gettid();
 		if (err && err->code != ESRCH && !is_ours)
 			return TAKE(err);
@@ -115,12 +116,12 @@ static struct error *attach_listed(struct tracer *tracer, pid_t pid, bool *ret_f
 	return NULL;
 }
 
-void attach_latecomers(struct tracer *tracer)
+void attach_late_threads(struct tracer *tracer)
 {
 	bool found = false;
-	vector_for_each(pid, &tracer->to_list_again)
+	vector_for_each(pid, &tracer->to_rescan)
 		error_destroy(attach_listed(tracer, *pid, &found));
-	tracer->to_list_again.count = 0;
+	tracer->to_rescan.count = 0;
 }
 
 struct error *tracer_attach_process(struct tracer *tracer, pid_t pid)
@@ -133,8 +134,8 @@ struct error *tracer_attach_process(struct tracer *tracer, pid_t pid)
 		found &= tracer->options.follows_children;
 	}
 	if (leader > 0 && tracer->options.follows_children) {
-		vector_push(&tracer->to_list_again, leader);
-		tracer_wake_by(tracer, now_ns() + SLOWEST_CLONE_NS);
+		vector_push(&tracer->to_rescan, leader);
+		tracer_arm_timer(tracer, now_ns() + SLOWEST_CLONE_NS);
 	}
 	if (tracer_count(tracer) > before || tracer_find(tracer, pid))
 		return NULL;

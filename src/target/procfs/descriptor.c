@@ -1,6 +1,8 @@
-#include "target/descriptor.h"
+#include "target/procfs/descriptor.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/major.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -18,6 +20,26 @@ static char *link_of(struct descriptor descriptor)
 	return xasprintf("/proc/%d/fd/%d", proc_number(descriptor.tid), descriptor.fd);
 }
 
+bool descriptor_find(pid_t tid, const char *path, bool (*visit)(void *context, pid_t tid, int fd),
+		     void *context)
+{
+	AUTO_FREE char *folder = xasprintf("/proc/%d/fd", proc_number(tid));
+	DIR *dir = opendir(folder);
+	if (!dir)
+		return false;
+	bool found = false;
+	for (const struct dirent *entry; !found && (entry = readdir(dir));) {
+		char text[PATH_MAX] = "";
+		if (readlinkat(dirfd(dir), entry->d_name, text, sizeof(text) - 1) < 0)
+			continue;
+		AUTO_FREE char *target = proc_plain_path(text);
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		found = string_equal(target, path) && visit(context, tid, fd);
+	}
+	closedir(dir);
+	return found;
+}
+
 struct stat descriptor_stat(struct descriptor descriptor)
 {
 	AUTO_FREE char *link = link_of(descriptor);
@@ -25,14 +47,14 @@ struct stat descriptor_stat(struct descriptor descriptor)
 	return stat(link, &st) == 0 ? st : (struct stat){ 0 };
 }
 
-// It takes Linux 5.6, and containers often deny it.
+// pidfd_getfd() needs Linux 5.6, and containers often deny it.
 static int duplicate(struct descriptor descriptor)
 {
 	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, descriptor.pid, 0);
 	return (int)syscall(SYS_pidfd_getfd, process, descriptor.fd, 0);
 }
 
-// To close a copy of any other kind could flush a file.
+// Only a socket is duplicated: closing a copy of another descriptor could flush a file.
 bool descriptor_socket_option(struct descriptor descriptor, int name, void *out, socklen_t size)
 {
 	AUTO_CLOSE int fd =
@@ -40,7 +62,7 @@ bool descriptor_socket_option(struct descriptor descriptor, int name, void *out,
 	return getsockopt(fd, SOL_SOCKET, name, out, &size) == 0;
 }
 
-// `format` reads a line of one of /proc's tables of sockets as far as its inode.
+// Whether the socket is in /proc/net/`table`. `format` scans the inode from one of its lines.
 static bool is_listed(struct descriptor descriptor, const char *table, const char *format)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
@@ -79,7 +101,7 @@ bool descriptor_terminal_modes(struct descriptor descriptor, struct termios *ret
 	if (!S_ISCHR(st.st_mode))
 		return false;
 	AUTO_CLOSE int fd = duplicate(descriptor);
-	// To open any other device again could have an effect on it.
+	// Only a pty is reopened: opening any other device could have side effects.
 	if (fd < 0 && major(st.st_rdev) - UNIX98_PTY_SLAVE_MAJOR < PTY_SLAVE_MAJORS) {
 		AUTO_FREE char *link = link_of(descriptor);
 		fd = open(link, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);

@@ -1,4 +1,4 @@
-#include "target/cgroup.h"
+#include "target/procfs/cgroup.h"
 
 #include "base/file.h"
 #include "target/proc.h"
@@ -12,8 +12,8 @@ bool cgroup_is_ours(pid_t pid)
 	return string_equal(buffer_text(&ours), buffer_text(&theirs));
 }
 
-// A container may have its own group mounted as the top, so folders that are missing are passed.
-// Without a quota, the file says "max" or -1.
+// Checks `group` and its ancestors. A container may have its own group mounted as the root, so
+// missing directories are skipped. Without a quota, the file holds "max" or -1.
 static bool has_quota_along(const char *mount, const char *group, const char *file)
 {
 	for (const char *end = group + strlen(group); end; end = memrchr(group, '/', end - group)) {

@@ -1,7 +1,7 @@
 // Asks the kernel which system call a stopped thread is in. Linux before 5.3 and gVisor lack
 // PTRACE_GET_SYSCALL_INFO, and there the answer comes from the registers.
 #include "target/memory.h"
-#include "target/traced.h"
+#include "target/ptrace/traced.h"
 
 static bool ask_kernel(const struct traced *t, struct __ptrace_syscall_info *ret)
 {
@@ -54,9 +54,9 @@ bool traced_read_result(struct traced *t, int64_t *ret)
 	return true;
 }
 
-// The kernel gives it out at a seccomp stop, which it knows by nothing but the stop's siginfo.
-// /proc would show it only once the call's number was set again, and on some kernels setting that
-// overwrites it.
+// PTRACE_GET_SYSCALL_INFO gives the original first argument at a seccomp stop, which the kernel
+// recognises only by its siginfo, so we fake that. /proc would show the argument only after the
+// call's number was set again, and on some kernels setting the number overwrites it.
 bool traced_recover_first_argument(const struct traced *t, struct system_call *call)
 {
 	siginfo_t real, seccomp_stop = { .si_signo = SIGTRAP,
