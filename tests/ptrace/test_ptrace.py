@@ -21,7 +21,7 @@ def test_the_target_notices_nothing(user_sonde, name, use):
     assert user_sonde.run(*USES[use], program, status=alone.returncode).stdout == alone.stdout
 
 
-def test_a_repaired_call_is_one_call(sonde):
+def test_a_retried_call_is_one_call(sonde):
     events = Tracer(sonde, "ptrace").events(sonde.compile("ptrace/waits.c"))
     for name, result in {"writev": 3 << 20, "epoll_pwait2": 0, "sendfile": 3 << 20}.items():
         assert [call["result"] for call in calls(events, name)] == [result]
@@ -42,14 +42,14 @@ def test_a_stopped_process_stays_stopped(sonde):
     assert Capture(sonde, sonde.folder / "sonde.data").info()["samples"] > 0
 
 
-def test_a_child_with_our_filter_is_seen_out(sonde):
+def test_a_child_with_our_filter_is_traced_until_it_exits(sonde):
     done = sonde.run(*USES["filtered"], "--format", "json", "sh", "-c",
                      "(sleep 0.2; cat /dev/null && echo late) &")
     opened = calls(parse((sonde.folder / "trace.out").read_text()))
     assert done.stdout == "late\n" and opened[-1]["comm"] == "cat"
 
 
-def test_privilege_that_our_filter_costs_is_said(root_sonde, user_sonde):
+def test_privilege_lost_to_our_filter_is_reported(root_sonde, user_sonde):
     program = root_sonde.compile("record/work.c", output="privileged")
     program.chmod(0o4755)
     said = user_sonde.run(*USES["filtered"], program, status=None).stderr

@@ -1,4 +1,4 @@
-"""A target that cannot go on while it is traced is let go in time, and the capture says so."""
+"""sonde detaches from a target that cannot go on while it is traced, and the capture says so."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ def notes(sonde):
 
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize("flags", ["-fsanitize=address", "-fsanitize=address -static-libasan -s"])
-def test_leak_sanitizer_gives_its_own_verdict(user_sonde, flags, use):
+def test_leak_sanitizer_still_finds_leaks(user_sonde, flags, use):
     program = user_sonde.compile("ptrace/leaky.c", *flags.split())
     user_sonde.run(*USES[use], *PLAIN, program)
     assert "let go of leaky" in notes(user_sonde) and "LeakSanitizer" in notes(user_sonde)
@@ -46,7 +46,7 @@ def test_a_target_may_use_ptrace_on_itself(sonde, use, mode, cause):
     assert cause in notes(sonde)
 
 
-def test_a_target_in_its_own_pid_namespace_may_too(root_sonde):
+def test_a_target_in_its_own_pid_namespace_may_use_ptrace_on_itself(root_sonde):
     unshare = ["unshare", "--pid", "--fork"]
     if run([*unshare, "true"], status=None).returncode:
         pytest.skip("cannot make a PID namespace")
@@ -56,7 +56,7 @@ def test_a_target_in_its_own_pid_namespace_may_too(root_sonde):
         assert done.stdout == "ok\nok\n"
 
 
-def test_a_mere_permission_to_attach_ends_no_trace(sonde):
+def test_pr_set_ptracer_alone_causes_no_detach(sonde):
     sonde.run(*USES["trace"], sonde.compile("ptrace/needs_ptrace.c"), "precaution")
     assert not notes(sonde) and "exit_group(" in (sonde.folder / "trace.out").read_text()
 
@@ -91,13 +91,13 @@ def test_a_setuid_program_keeps_its_privilege(user_sonde, use, command):
 
 @pytest.mark.usefixtures("setuid_id")
 @pytest.mark.parametrize("use", USES)
-def test_so_does_one_that_is_run_by_its_descriptor(user_sonde, use):
+def test_a_setuid_program_run_by_its_descriptor_keeps_its_privilege(user_sonde, use):
     program = user_sonde.compile("ptrace/by_descriptor.c")
     assert user_sonde.run(*USES[use], program, "id", "-u").stdout == "0\n"
 
 
 @pytest.mark.usefixtures("setuid_id")
-def test_many_that_are_let_go_are_counted_and_hide_no_other_note(user_sonde):
+def test_many_detaches_are_counted_and_hide_no_other_note(user_sonde):
     program = user_sonde.compile("ptrace/sandboxed.c")
     user_sonde.run(*USES["trace"], "sh", "-c", "./id; " * 8 + f"{program} undumpable")
     assert "5 more notes are not listed, such as: let go of sh" in notes(user_sonde)

@@ -9,7 +9,7 @@ USES = {
     "trace": ["trace", "--engine", "ptrace", "-o", "/dev/null"],
     "timer": ["record", "-q", "--engine", "ptrace"],
 }
-LACKING = 77
+UNSUPPORTED = 77
 
 
 @pytest.mark.parametrize("use", USES)
@@ -23,23 +23,23 @@ def test_each_call_returns_what_it_would_have(sonde, use):
 @pytest.mark.parametrize("use", USES)
 def test_a_fuse_request_survives_an_ignored_signal(root_sonde, use):
     program = root_sonde.compile("ptrace/fuse_lookup.c")
-    if run([program], status=None).returncode == LACKING:
+    if run([program], status=None).returncode == UNSUPPORTED:
         pytest.skip("cannot mount a FUSE file system")
     assert root_sonde.run(*USES[use], program).stdout == "ENOENT\n"
 
 
 @pytest.mark.parametrize("engine", ["perf", "ptrace"])
-def test_sampling_ends_no_wait_of_a_ring(sonde, engine):
+def test_sampling_ends_no_io_uring_wait_early(sonde, engine):
     program = sonde.compile("ptrace/deep_ring.c")
-    if run([program], status=None).returncode == LACKING:
+    if run([program], status=None).returncode == UNSUPPORTED:
         pytest.skip("this kernel has no io_uring")
     capture = sonde.record(program, flags=["--engine", engine, "-F", "5000"])
     assert capture.recording.stdout == "0 early\n"
 
 
-def test_attaching_fails_no_request_of_a_rings_worker(sonde):
+def test_attaching_fails_no_request_of_an_io_uring_worker(sonde):
     with start([sonde.compile("ptrace/deep_ring.c"), "worker"], stdin=-1) as target:
-        if not target.stdout.readline() and target.wait() == LACKING:
+        if not target.stdout.readline() and target.wait() == UNSUPPORTED:
             pytest.skip("this kernel has no io_uring")
         sonde.run(*USES["trace"], "-p", target.pid, "true")
         assert target.communicate("hello", 60)[0] == "5 bytes\n"
@@ -50,8 +50,8 @@ def is_asleep(pid):
         return stat.read().rpartition(") ")[2][0] == "S"
 
 
-def visit_during(sonde, use, mode):
-    """What a program says of its write, and what sonde says of it."""
+def attach_briefly(sonde, use, mode):
+    """Attaches and detaches during a write. Returns the program's result and sonde's messages."""
     with start([sonde.compile("ptrace/steady.c"), mode]) as target:
         assert target.stdout.readline() == "ready\n"
         wait_until(lambda: mode != "write_stalled" or is_asleep(target.pid))
@@ -61,12 +61,12 @@ def visit_during(sonde, use, mode):
 
 
 @pytest.mark.parametrize("use", USES)
-def test_sonde_stays_for_a_transfer_that_makes_progress(sonde, use):
-    outcome, said = visit_during(sonde, use, "write_slowly")
+def test_a_detach_waits_for_a_transfer_that_makes_progress(sonde, use):
+    outcome, said = attach_briefly(sonde, use, "write_slowly")
     assert outcome == "whole\n" or "returns short" in said  # its reader may have been starved
 
 
 @pytest.mark.parametrize("use", USES)
-def test_a_stalled_transfer_that_is_left_short_is_said(sonde, use):
-    outcome, said = visit_during(sonde, use, "write_stalled")
+def test_a_stalled_transfer_that_returns_short_is_reported(sonde, use):
+    outcome, said = attach_briefly(sonde, use, "write_stalled")
     assert outcome == "short\n" and "returns short" in said

@@ -45,7 +45,7 @@ def test_an_i386_call_is_known_without_syscall_info(sonde):
     assert [e["result"] for e in calls(events) if "getpid" in e["name"]] == [events[0]["pid"]]
 
 
-def test_a_refused_request_is_said_and_the_target_runs_on(sonde):
+def test_a_refused_request_is_reported_and_the_target_runs_on(sonde):
     tracer = Tracer(denied(sonde, "getsiginfo"), "ptrace")
     done = tracer.run("-o", "trace.out", "sh", "-c", "/bin/true; sleep 0.1; echo done")
     assert done.stdout == "done\n" and "refuses PTRACE_GETSIGINFO" in done.stderr

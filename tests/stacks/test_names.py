@@ -102,7 +102,7 @@ def test_a_unit_missing_from_aranges_is_found(folder):
     assert_agrees_with_llvm(program, [*code["other"], *code["work"]])
 
 
-def test_discarded_code_lends_no_name_or_line(folder):
+def test_discarded_code_gives_live_code_no_name_or_line(folder):
     """The linker moves its DWARF to address 0, from where it overlaps live code."""
     source = folder / "dead.c"
     dead = "volatile int v;\nvoid dead(void) {\n" + "v++;\n" * 1000 + "}\n"

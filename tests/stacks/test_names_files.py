@@ -143,7 +143,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("identity", ["sha1", "none"])
-def test_a_file_changed_in_place_never_lends_other_names(folder, identity, change):
+def test_a_file_changed_in_place_never_gives_wrong_names(folder, identity, change):
     old = build(folder, "-g", f"-Wl,--build-id={identity}")
     other = impostor(folder, f"-Wl,--build-id={identity}")
     recent = folder / "recent"

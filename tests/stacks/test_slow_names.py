@@ -1,4 +1,4 @@
-"""However slowly names come, the target does not wait for them, and sonde waits only so long."""
+"""However slowly names come, the target does not wait for them, and sonde's wait is bounded."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from support.drivers.trace import calls, parse
 from support.harness import TIMEOUT_S, Capture, Sonde, open_folder, run
 from support.tools.debuginfod import debuginfod
 
-PATIENT = {"SONDE_DOWNLOAD_WAIT": "300"}
+LONG_WAIT = {"SONDE_DOWNLOAD_WAIT": "300"}
 TRACE = ("-e", "getpgid", "--stacks", "--format", "json", "-o", "out")
 
 
@@ -30,7 +30,7 @@ def built(binary):
 
 @pytest.fixture
 def server(folder, built):
-    """It alone has the debug file of ./program, and has yet to answer."""
+    """A debuginfod server with the only debug file of ./program. It stalls until `may_answer`."""
     shutil.copy(built, folder)
     with debuginfod(folder, {build_id(built): built.with_suffix(".debug")}, stalls=True) as made:
         yield made
@@ -38,7 +38,7 @@ def server(folder, built):
 
 def run_then_answer(sonde, server, *words):
     """The server answers only once the target has finished."""
-    with sonde.start(*words, "--", "./program", env=server.environment | PATIENT) as process:
+    with sonde.start(*words, "--", "./program", env=server.environment | LONG_WAIT) as process:
         wait_until((sonde.folder / "finished").exists)
         server.may_answer.set()
         said = process.communicate(timeout=TIMEOUT_S)[1]
@@ -69,7 +69,7 @@ def test_a_traced_target_does_not_wait_for_a_download(tracer, server):
 @pytest.mark.parametrize("words", [("record",), ("record", "--engine", "ptrace"), ("calls",),
                                    ("branches", "--max-size", "1G", "--engine", "exact")],
                          ids=" ".join)
-def test_no_other_target_waits_for_one(sonde, server, words):
+def test_a_recorded_target_does_not_wait_for_a_download(sonde, server, words):
     sonde.need_perf_events()
     run_then_answer(sonde, server, *words, "-o", "test.data")
     assert "errand" in symbols(sonde)
@@ -85,20 +85,20 @@ def test_a_target_does_not_wait_for_a_slow_debug_file(tracer, built):
     assert callers(traced_calls(sonde)) == [["errand", "main"]] * 20
 
 
-def test_files_are_fetched_side_by_side(sonde, server):
+def test_files_are_fetched_in_parallel(sonde, server):
     for number in range(4):
         identity = f"-Wl,--build-id=0x{number:040x}"
         sonde.compile("three_to_one.c", "-s", identity, output=f"p{number}")
     words = ["trace", *TRACE[2:], "-e", "exit_group", "sh", "-c", "for p in p?; do ./$p 1; done"]
-    with sonde.start(*words, env=server.environment | PATIENT) as process:
+    with sonde.start(*words, env=server.environment | LONG_WAIT) as process:
         wait_until(lambda: {f"{number:040x}" for number in range(4)} <= set(server.asked))
         server.may_answer.set()
         assert process.wait(TIMEOUT_S) == 0
 
 
 def test_the_wait_at_the_end_is_bounded_and_what_it_cost_is_said(sonde, server):
-    impatient = server.environment | {"SONDE_DOWNLOAD_WAIT": "0.1"}
-    capture = sonde.record("./program", env=impatient)
+    short_wait = server.environment | {"SONDE_DOWNLOAD_WAIT": "0.1"}
+    capture = sonde.record("./program", env=short_wait)
     (note,) = warning_notes(capture)
     assert "missing for program" in note and "SONDE_DOWNLOAD_WAIT=300" in note
     assert note in capture.recording.stderr
@@ -107,18 +107,18 @@ def test_the_wait_at_the_end_is_bounded_and_what_it_cost_is_said(sonde, server):
 
 def test_ctrl_c_ends_the_wait(sonde, server):
     sonde.need_perf_events()
-    with sonde.start("record", "./program", env=server.environment | PATIENT) as process:
+    with sonde.start("record", "./program", env=server.environment | LONG_WAIT) as process:
         assert any("Ctrl-C goes on without it" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert "missing for program" in process.stderr.read()
         assert process.wait(TIMEOUT_S) == 0
 
 
-def test_a_live_trace_holds_its_lines_back_only_so_long(sonde, server):
-    impatient = server.environment | {"SONDE_DOWNLOAD_WAIT": "0.1"}
+def test_a_live_trace_delays_its_lines_for_a_bounded_time(sonde, server):
+    short_wait = server.environment | {"SONDE_DOWNLOAD_WAIT": "0.1"}
     out = sonde.folder / "out"
     with sonde.start("trace", *TRACE, "./program", "wait", stdin=subprocess.PIPE,
-                     env=impatient) as process:
+                     env=short_wait) as process:
         wait_until(lambda: out.exists() and out.read_text().count("\n") == 20)
         server.may_answer.set()
         assert "missing for program" in process.communicate("\n", TIMEOUT_S)[1]
@@ -128,7 +128,7 @@ def test_a_live_trace_holds_its_lines_back_only_so_long(sonde, server):
 def test_the_target_runs_on_while_a_dump_waits_for_names(sonde, server):
     script = "./program wait; echo done; read line"
     with sonde.start("calls", "-o", "test.data", "sh", "-c", script, stdin=subprocess.PIPE,
-                     env=server.environment | PATIENT) as process:
+                     env=server.environment | LONG_WAIT) as process:
         assert process.stdout.readline() == "ready\n"
         with sonde.start("control", process.pid, "dump") as control:
             assert control.stdout.readline().startswith("PID")
@@ -141,8 +141,8 @@ def test_the_target_runs_on_while_a_dump_waits_for_names(sonde, server):
 
 
 def test_a_server_that_fails_is_named_as_the_cause(sonde, server):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        broken = server.environment | {"DEBUGINFOD_URLS": "http://%s:%d" % deaf.getsockname()}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        broken = server.environment | {"DEBUGINFOD_URLS": "http://%s:%d" % closed.getsockname()}
         (note,) = warning_notes(sonde.record("./program", env=broken))
     assert "program" in note and "debuginfod failed: Connection refused" in note

@@ -244,7 +244,7 @@ def test_without_privilege_ptrace_is_chosen_quietly(user_sonde):
     assert "--kernel-syscall-graph needs BPF" in done.stderr
 
 
-def test_flags_that_only_perf_needs_are_ignored_aloud(sonde):
+def test_flags_that_only_perf_needs_are_ignored_with_a_note(sonde):
     done = sonde.run("trace", "--comm", "--syscalls", "-m", "8", "--sort-events", "-s", "true")
     assert re.findall("ignoring (--[a-z-]+)", done.stderr) == ["--mmap-pages", "--sort-events"]
 

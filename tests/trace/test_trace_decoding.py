@@ -45,8 +45,8 @@ def test_each_kind_of_call_is_printed_as_its_comment_says(sonde, trace):
     for line in expected:
         pattern = re.escape(line.replace("@", str(sonde.folder))).replace(r"\*", ".*")
         matching = [i for i, call in enumerate(calls) if re.fullmatch(pattern, call)]
-        namesakes = [call for call in calls if call.startswith(line[: line.index("(") + 1])]
-        assert matching, "\n".join([line, "is not among:", *namesakes])
+        same_name = [call for call in calls if call.startswith(line[: line.index("(") + 1])]
+        assert matching, "\n".join([line, "is not among:", *same_name])
         del calls[: matching[0] + 1]
 
 

@@ -15,7 +15,7 @@ STOPS = 4 * BYTES
 
 
 def on_one_cpu(sonde):
-    """There a spin is of no use, so sonde sleeps between stops."""
+    """On one CPU spinning is of no use, so sonde sleeps between stops."""
     need("taskset")
     return under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
 
@@ -38,7 +38,7 @@ def test_a_signal_ends_the_trace_of_a_target_that_then_blocks(sonde):
         assert target.wait(TIMEOUT_S) == 0
 
 
-def test_a_stop_takes_no_wait_for_sigchld(sonde):
+def test_a_stop_costs_no_sigtimedwait_call(sonde):
     sonde.need_facility("bpf")
     on_one_cpu(sonde).run("trace", "--engine", "bpf", "--no-inherit", "-e", "rt_sigtimedwait",
                           "--format", "json", "-o", "out", "--",

@@ -1,6 +1,6 @@
-// Works on a deep stack between calls that submit to a ring and wait, and says how many of the
-// waits ended early. With an argument, it has a worker of the ring wait for standard input instead.
-// It exits with 77 if there is no io_uring.
+// Works on a deep stack between io_uring calls that submit and wait, and prints how many of the
+// waits ended early. With an argument, an io_uring worker waits for standard input instead. It
+// exits with 77 if there is no io_uring.
 #include <linux/io_uring.h>
 #include <stdint.h>
 #include <string.h>

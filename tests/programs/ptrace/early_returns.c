@@ -36,7 +36,7 @@ static char block[SIZE];
 static struct timespec timeout = { 0, WAIT_MS *MS }, began;
 static int ends[2];
 
-static void *pester(void *unused)
+static void *send_signals(void *unused)
 {
 	for (;; usleep(500))
 		pthread_kill(main_thread, SIGWINCH);
@@ -317,7 +317,7 @@ static long get_events(long number, int submitted, struct timespec *limit)
 	return count > 0 && !events[count - 1].data ? -1000 : or_errno(count);
 }
 
-static long getevents_least(void)
+static long getevents_min(void)
 {
 	return get_events(SYS_io_getevents, PIECES, NULL);
 }
@@ -327,7 +327,7 @@ static long getevents_timeout(void)
 	return get_events(SYS_io_getevents, 1, &timeout);
 }
 
-static long pgetevents_least(void)
+static long pgetevents_min(void)
 {
 	return get_events(SYS_io_pgetevents, PIECES, NULL);
 }
@@ -447,9 +447,9 @@ static const struct row {
 	ROW(read_vmin_vtime),
 	ROW(read_vtime),
 	ROW(futex_vector),
-	ROW(getevents_least),
+	ROW(getevents_min),
 	ROW(getevents_timeout),
-	ROW(pgetevents_least),
+	ROW(pgetevents_min),
 	ROW(pgetevents_timeout),
 	ROW(ring_one),
 	ROW(ring_several),
@@ -471,7 +471,7 @@ int main(int argc, char **argv)
 	// Each try starts over, so it could never end under a steady stream of signals.
 	if (argc > 1 && !strcmp(argv[1], "load_program"))
 		return printf("%ld\n", load_program()) < 0;
-	CHECK(pthread_create(&thread, NULL, pester, NULL) == 0);
+	CHECK(pthread_create(&thread, NULL, send_signals, NULL) == 0);
 	for (const struct row *row = rows; row < rows + COUNT(rows); row++) {
 		if (argc > 1 && strcmp(argv[1], row->name) != 0)
 			continue;

@@ -24,7 +24,7 @@ static void job_control(void)
 	printf("continues: %d\n", WEXITSTATUS(status));
 }
 
-static void borrow_memory(void)
+static void run_vfork(void)
 {
 	static volatile int shared;
 	// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
@@ -39,7 +39,7 @@ static void borrow_memory(void)
 	printf("vfork: %d %d\n", shared, status);
 }
 
-static void *breed(void *unused)
+static void *keep_forking(void *unused)
 {
 	for (;;) {
 		if (!fork())
@@ -55,8 +55,8 @@ static void kill_while_forking(void)
 	for (int round = 0; round < 20; round++) {
 		pthread_t thread;
 		pid_t child = fork();
-		if (!child && pthread_create(&thread, NULL, breed, NULL) == 0)
-			breed(NULL);
+		if (!child && pthread_create(&thread, NULL, keep_forking, NULL) == 0)
+			keep_forking(NULL);
 		usleep(100 * round);
 		kill(child, SIGKILL);
 		killed += waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGKILL;
@@ -76,7 +76,7 @@ int main(void)
 	pthread_t thread;
 	setvbuf(stdout, NULL, _IONBF, 0);
 	job_control();
-	borrow_memory();
+	run_vfork();
 	kill_while_forking();
 	CHECK(pthread_create(&thread, NULL, replace, NULL) == 0);
 	pthread_exit(NULL);

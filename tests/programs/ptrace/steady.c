@@ -1,4 +1,4 @@
-// Keeps going, in the way that its argument names, while a test does things to its tracer.
+// steady MODE: keeps running while a test attaches, detaches or kills its tracer.
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -131,7 +131,7 @@ static void *read_slowly(void *unused)
 	return unused;
 }
 
-// One write that takes most of a second, or with nobody to read it for ever.
+// One write that takes most of a second, or blocks for ever if nothing reads it.
 static void write_stalled(void)
 {
 	static char block[150 * 4096];

@@ -26,7 +26,7 @@ static pthread_t main_thread;
 static _Atomic int real_signal;
 static unsigned char block[SIZE], received[SIZE];
 
-static void *pester(void *unused)
+static void *send_signals(void *unused)
 {
 	for (int round = 1;; round++) {
 		usleep(1500);
@@ -142,7 +142,7 @@ int main(void)
 {
 	pthread_t thread;
 	main_thread = pthread_self();
-	CHECK(pthread_create(&thread, NULL, pester, NULL) == 0);
+	CHECK(pthread_create(&thread, NULL, send_signals, NULL) == 0);
 	wait_in_every_way();
 	transfer_in_every_way();
 	be_interrupted();
