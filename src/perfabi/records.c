@@ -212,8 +212,7 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 
 uint64_t perf_record_identifier(struct span bytes)
 {
-	struct reader header = reader_at(bytes, 0);
-	bool is_sample = reader_u32(&header) == PERF_RECORD_SAMPLE;
+	bool is_sample = perf_record_header(bytes).type == PERF_RECORD_SAMPLE;
 	struct reader r = reader_at(bytes, is_sample ? WORD : MAX(bytes.size, 2 * WORD) - WORD);
 	return reader_u64(&r);
 }
@@ -224,8 +223,7 @@ uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span by
 		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
 	const uint64_t after = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
 	uint64_t fields = attr->sample_type;
-	struct reader header = reader_at(bytes, 0);
-	bool is_sample = reader_u32(&header) == PERF_RECORD_SAMPLE;
+	bool is_sample = perf_record_header(bytes).type == PERF_RECORD_SAMPLE;
 	if (!is_sample && !attr->sample_id_all)
 		return 0;
 	if (fields & PERF_SAMPLE_IDENTIFIER)

@@ -56,6 +56,15 @@ struct perf_record {
 	};
 };
 
+// All zeroes if `record` is too short to have one.
+static inline struct perf_event_header perf_record_header(struct span record)
+{
+	struct perf_event_header header;
+	struct reader r = reader_at(record, 0);
+	reader_copy(&r, &header, sizeof(header));
+	return header;
+}
+
 // `bytes` is one record, with its header. Of a type that is not listed above, only the common
 // fields are decoded. False if the record is too short for what it should hold.
 bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,

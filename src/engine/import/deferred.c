@@ -1,6 +1,6 @@
 #include "engine/import/deferred.h"
 
-#include "engine/import/record_stream.h"
+#include "perfabi/records.h"
 
 static struct deferred_thread *find_thread(struct deferred *deferred, uint32_t tid)
 {
@@ -15,7 +15,7 @@ static void release(struct deferred *deferred, struct deferred_thread *thread,
 	thread->records = (struct buffer){ 0 };
 	deferred->held_bytes -= records.size;
 	for (struct reader r = reader_of(records.data, records.size); r.left;) {
-		size_t size = record_header((struct span){ r.pos, r.left }).size;
+		size_t size = perf_record_header((struct span){ r.pos, r.left }).size;
 		deferred->deliver(deferred->context, reader_span(&r, size), user_frames);
 	}
 }

@@ -226,23 +226,17 @@ static void revive(struct importer *importer, pid_t tid)
 		*lingering = *lingering == tid ? 0 : *lingering;
 }
 
-static void take_or_hold(struct importer *importer, const struct perf_data_event *event,
-			 const struct perf_record *record, struct span bytes)
-{
-	uint64_t cookie;
-	if (perf_sample_is_deferred(&record->sample, &cookie))
-		return deferred_hold(&importer->deferred, record->tid, cookie, bytes);
-	take_sample(importer, event, record, NULL);
-}
-
 static void take_record(struct importer *importer, const struct perf_data_event *event,
 			struct perf_record *record, struct span bytes)
 {
+	uint64_t cookie;
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		if (event->capture_id) // unless the file has changed since the survey
-			take_or_hold(importer, event, record, bytes);
-		return;
+		if (!event->capture_id) // the file has changed since the first pass
+			return;
+		if (perf_sample_is_deferred(&record->sample, &cookie))
+			return deferred_hold(&importer->deferred, record->tid, cookie, bytes);
+		return take_sample(importer, event, record, NULL);
 	case PERF_ABI_RECORD_CALLCHAIN_DEFERRED:
 		return deferred_join(&importer->deferred, record->tid, record->deferred.cookie,
 				     record->deferred.frames);
@@ -267,8 +261,8 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 	case PERF_RECORD_LOST_SAMPLES:
 		if (has_time(record))
 			break;
-		importer->lost_in_all +=
-			record->lost; // perf's closing sum, which repeats the above
+		// Without a time it is perf's closing total, which includes the losses above.
+		importer->lost_in_all += record->lost;
 		return;
 	default:
 		break;
@@ -333,7 +327,7 @@ static struct error *take_all(struct importer *importer)
 		if (i % RECORDS_PER_TICK == 0)
 			TRY(recorder_tick(importer->recorder));
 		TRY(record_stream_next(&stream, &bytes));
-		uint32_t type = record_header(bytes).type;
+		uint32_t type = perf_record_header(bytes).type;
 		if (type == PERF_DATA_FINISHED_ROUND)
 			time_order_end_round(&order);
 		if (type >= PERF_DATA_ATTR)

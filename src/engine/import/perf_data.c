@@ -330,8 +330,8 @@ static void read_tracing_data(struct perf_data *data, uint64_t offset, uint64_t 
 
 struct error *perf_data_absorb(struct perf_data *data, struct span record, uint64_t offset)
 {
-	struct reader whole = reader_at(record, 0), r = reader_at(record, sizeof(uint64_t));
-	uint32_t type = reader_u32(&whole);
+	struct reader r = reader_at(record, sizeof(uint64_t));
+	uint32_t type = perf_record_header(record).type;
 	if (type == PERF_DATA_ATTR) {
 		struct reader size = reader_at(record, sizeof(uint64_t) + sizeof(uint32_t));
 		struct perf_event_attr attr = read_attr(&r, reader_u32(&size));

@@ -27,7 +27,7 @@ static struct error *take_record(const struct record_stream *stream, struct wind
 				 struct span *ret)
 {
 	struct span rest = unused(window);
-	size_t size = record_header(rest).size;
+	size_t size = perf_record_header(rest).size;
 	*ret = (struct span){ 0 };
 	if (rest.size < HEADER_SIZE || rest.size < size)
 		return NULL;
@@ -43,7 +43,7 @@ static struct error *take_record(const struct record_stream *stream, struct wind
 static uint64_t size_of_attachment(struct span record)
 {
 	struct reader r = reader_at(record, HEADER_SIZE);
-	uint32_t type = record_header(record).type;
+	uint32_t type = perf_record_header(record).type;
 	if (type == PERF_DATA_TRACING_DATA)
 		return reader_u32(&r);
 	return type == PERF_DATA_AUXTRACE ? reader_u64(&r) : 0;
@@ -64,7 +64,7 @@ static struct error *next_in_file(struct record_stream *stream, struct span *ret
 	uint64_t attached = size_of_attachment(*ret);
 	if ((left && !ret->size) || attached > left - ret->size)
 		return perf_data_damaged(data, stream->offset, "a record runs past the end");
-	stream->has_hardware_trace |= record_header(*ret).type == PERF_DATA_AUXTRACE;
+	stream->has_hardware_trace |= perf_record_header(*ret).type == PERF_DATA_AUXTRACE;
 	stream->consumed += ret->size + attached;
 	file->used += MIN(attached, unused(file).size);
 	return NULL;
@@ -91,7 +91,7 @@ static struct error *inflate(struct record_stream *stream)
 static struct error *admit(struct record_stream *stream, struct span record)
 {
 	const struct perf_data *data = stream->data;
-	bool is_sample = record_header(record).type == PERF_RECORD_SAMPLE;
+	bool is_sample = perf_record_header(record).type == PERF_RECORD_SAMPLE;
 	stream->footprint += RECORD_FOOTPRINT + record.size / (is_sample ? SAMPLE_SHRINKING : 1);
 	return stream->footprint > data->allowance ?
 		       allowance_refusal(data->name, data->allowance) :
@@ -112,7 +112,7 @@ struct error *record_stream_next(struct record_stream *stream, struct span *ret)
 		if (!ret->size && unused(&stream->inflated).size)
 			return perf_data_damaged(stream->data, stream->offset,
 						 "the compressed data ends inside a record");
-		uint32_t type = record_header(*ret).type;
+		uint32_t type = perf_record_header(*ret).type;
 		if (type != PERF_DATA_COMPRESSED && type != PERF_DATA_COMPRESSED2)
 			return NULL;
 		// The second kind is padded, so it gives its size.

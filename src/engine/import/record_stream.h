@@ -30,11 +30,3 @@ struct record_stream {
 // records that outgrow the file's allowance give EFBIG.
 MUST_USE struct error *record_stream_next(struct record_stream *stream, struct span *ret);
 void record_stream_deinit(struct record_stream *stream);
-
-static inline struct perf_event_header record_header(struct span record)
-{
-	struct perf_event_header header;
-	struct reader r = reader_at(record, 0);
-	reader_copy(&r, &header, sizeof(header));
-	return header;
-}

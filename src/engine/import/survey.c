@@ -30,8 +30,8 @@ static void note_type(struct survey *survey, uint32_t type)
 static struct error *count_record(struct perf_data *data, struct span bytes, uint64_t offset,
 				  struct survey *survey)
 {
-	note_type(survey, record_header(bytes).type);
-	if (record_header(bytes).type >= PERF_DATA_ATTR)
+	note_type(survey, perf_record_header(bytes).type);
+	if (perf_record_header(bytes).type >= PERF_DATA_ATTR)
 		return perf_data_absorb(data, bytes, offset);
 	struct perf_data_event *event;
 	struct perf_record record;

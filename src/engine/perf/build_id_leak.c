@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "engine/perf/event.h"
 #include "engine/perf/ring.h"
+#include "perfabi/records.h"
 
 extern const ElfW(Ehdr) __ehdr_start; // NOLINT(bugprone-reserved-identifier): the linker's name
 
@@ -36,8 +37,7 @@ static unsigned count_flagged_records(struct ring *ring)
 	unsigned count = 0;
 	ring_refresh(ring);
 	for (struct span record; (record = ring_peek(ring)).size; ring_consume(ring, record.size)) {
-		struct perf_event_header header;
-		memcpy(&header, record.data, sizeof(header));
+		struct perf_event_header header = perf_record_header(record);
 		count += header.type == PERF_RECORD_MMAP2 &&
 			 header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
 	}

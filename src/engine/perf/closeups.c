@@ -38,8 +38,7 @@ DEFINE_MAP(deep_map, struct deep_thread)
 
 struct closeups {
 	const struct sampling_setup *setup;
-	void (*catch_up)(void *context);
-	void *context;
+	struct streams *streams;
 	uint64_t period_ns;
 	struct tracer *tracer; // NULL until needed
 	struct id_map refused; // by process
@@ -86,15 +85,10 @@ static bool request_stop(void *closeups, const struct thread *thread)
 }
 
 struct closeups *closeups_create(const struct sampling_setup *setup, uint32_t event,
-				 void (*catch_up)(void *context), void *context)
+				 struct streams *streams)
 {
 	struct closeups *closeups = xmalloc(sizeof(*closeups));
-	*closeups = (struct closeups){
-		.setup = setup,
-		.catch_up = catch_up,
-		.context = context,
-		.period_ns = NS_PER_S / MAX(setup->frequency_hz, 1),
-	};
+	*closeups = (struct closeups){ setup, streams, NS_PER_S / MAX(setup->frequency_hz, 1) };
 	become_punctual();
 	if (setup->wall)
 		closeups->waits = waits_create(
@@ -196,7 +190,7 @@ static void unwind_replacement(struct closeups *closeups, const struct stop *sto
 			       const struct raw_stack *raw)
 {
 	struct recorder *recorder = closeups->setup->recorder;
-	closeups->catch_up(closeups->context);
+	streams_drain(closeups->streams);
 	struct deep_thread *deep = deep_map_get(&closeups->deep_threads, tid);
 	struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
 	if (!thread)
@@ -232,7 +226,7 @@ static void handle_stop(struct closeups *closeups, const struct stop *stop)
 	if (stop->kind != STOP_INTERRUPT)
 		return release(closeups, stop, tid);
 	if (!deep || !deep->stops.asked_ns || !live_stack_of(&closeups->live, stop->tracee, &raw)) {
-		closeups->catch_up(closeups->context);
+		streams_drain(closeups->streams);
 		if (closeups->waits)
 			waits_at_stop(closeups->waits, stop);
 		return release(closeups, stop, tid);

@@ -9,6 +9,7 @@
 // from the recording thread.
 #pragma once
 
+#include "engine/perf/streams.h"
 #include "record/sampling.h"
 #include "record/stacks/waits.h"
 
@@ -25,7 +26,7 @@ struct cut_sample {
 // `catch_up` passes on the engine's pending records. It may call closeups_replace(). Waits are
 // samples of `event`.
 struct closeups *closeups_create(const struct sampling_setup *setup, uint32_t event,
-				 void (*catch_up)(void *context), void *context);
+				 struct streams *streams);
 // Lets all threads go. It accepts NULL.
 void closeups_destroy(struct closeups *closeups);
 // Lets all threads go, writes the last samples, and adds its figures to `end`, which has the CPU

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "engine/perf/probe.h"
+#include "engine/perf/refusal.h"
 #include "engine/perf/sources.h"
 
 #define FIRST_PAUSE_MS 1
@@ -74,8 +75,8 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 		    !(minor || figure->is_time))
 			continue;
 		error_destroy(count->refusal);
-		*count = (struct count){ spec,		NULL, figure->value,
-					 figure->value, 1,    .from_usage = true };
+		*count = (struct count){ spec, .share = 1, .from_usage = true };
+		count->raw = count->value = figure->value;
 	}
 }
 
@@ -182,10 +183,7 @@ static struct error *refusal_for(const struct event_spec *spec, const struct sco
 	if (denial)
 		return error_create(denial->code, denial->remedy, "cannot be counted, as %s",
 				    denial->cause);
-	if (spec->codes.items[0].is_uncore && scope->kind != SCOPE_MACHINE)
-		return error_create(EINVAL, "use it with -a",
-				    "counts for the machine, not for tasks");
-	return probe_event(spec, false, NULL);
+	return refusal_of_uncore(&spec->codes.items[0], scope) ?: probe_event(spec, false, NULL);
 }
 
 static void add_channels(struct sources *sources, const struct counts *counts)

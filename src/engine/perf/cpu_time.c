@@ -86,14 +86,10 @@ static bool is_process_tree(const struct scope *scope)
 
 static void add_tasks(struct cpu_meter *meter, bool are_new)
 {
-	const struct tasks *tasks = meter->tasks;
-	if (meter->usage.by_thread) {
-		map_for_each(slot, &tasks->threads)
-			usage_add(&meter->usage, map_value(&tasks->threads, slot)->tid, are_new);
-	} else {
-		map_for_each(slot, &tasks->processes)
-			usage_add(&meter->usage, map_value(&tasks->processes, slot)->pid, are_new);
-	}
+	AUTO(id_list_free)
+	struct id_list ids = scope_known_tasks(meter->sources->scope, meter->tasks);
+	vector_for_each(id, &ids)
+		usage_add(&meter->usage, *id, are_new);
 }
 
 static bool needs_usage(const struct cpu_meter *meter)
@@ -132,7 +128,7 @@ void cpu_meter_init(struct cpu_meter *meter, const struct sources *sources,
 {
 	const struct scope *scope = sources->scope;
 	*meter = (struct cpu_meter){ sources, tasks };
-	meter->usage.by_thread = scope->kind == SCOPE_THREADS || scope->no_inherit;
+	meter->usage.by_thread = scope_follows_only_threads(scope);
 	vector_for_each(channel, &sources->channels)
 		meter->needs_modes |= channel->spec &&
 				      (channel->attr.exclude_kernel || channel->attr.exclude_user);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "engine/perf/sources.h"
-#include "record/tasks/tasks.h"
 #include "target/usage.h"
 
 struct cpu_time {

@@ -74,9 +74,14 @@ static struct error *no_perf_events(void)
 		"this kernel has no perf events");
 }
 
+long event_paranoid_level(void)
+{
+	return file_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
+}
+
 struct error *event_error(int code)
 {
-	long paranoid = file_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
+	long paranoid = event_paranoid_level();
 	bool is_refusal = code == EACCES || code == EPERM || code == ENOSYS;
 	// Debian's level 3 makes no exception for CAP_PERFMON.
 	if (is_refusal && is_filtered())
@@ -100,21 +105,11 @@ struct error *event_error(int code)
 
 struct error *event_access_error(int code)
 {
-	switch (code) {
-	case ENODEV: // gVisor's answer
-	case ENOENT:
-	case EOPNOTSUPP:
+	if (code == ENODEV || code == ENOENT || code == EOPNOTSUPP) // gVisor gives ENODEV
 		return no_perf_events();
-	case EACCES:
-	case EPERM:
-	case EMFILE:
-	case ENFILE:
-		return event_error(code);
-	default:
-		break;
-	}
 	struct error *err = event_error(code);
-	err->code = ENOSYS;
+	if (code != EACCES && code != EPERM && code != EMFILE && code != ENFILE)
+		err->code = ENOSYS;
 	return err;
 }
 

@@ -22,6 +22,8 @@ static inline struct perf_event_attr event_dummy(void)
 					 .exclude_hv = true };
 }
 
+// The value of kernel.perf_event_paranoid.
+long event_paranoid_level(void);
 // Why event_open() gave -`code`.
 ALLOCATES struct error *event_error(int code);
 // The same for an event that every kernel has, whose failure is thus that of perf events as such.

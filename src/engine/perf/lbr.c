@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/perf/lbr_joiner.h"
-#include "engine/perf/plan.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/roster.h"
 #include "engine/perf/streams.h"
@@ -106,10 +105,7 @@ static void handle_record(void *context, const struct channel *channel,
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct lbr *lbr = (struct lbr *)engine;
-	bool woken = streams_wait(&lbr->streams, wake_fd, PAUSE_NS);
-	engine->ended |= sources_pump(&lbr->sources);
-	streams_follow_cpus(&lbr->streams, lbr->setup.recorder);
-	streams_drain(&lbr->streams, handle_record, lbr);
+	bool woken = streams_pump(&lbr->streams, wake_fd, PAUSE_NS, &engine->ended);
 	roster_sweep(&lbr->roster, recorder_now_ns(lbr->setup.recorder));
 	return woken;
 }
@@ -119,8 +115,8 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	struct lbr *lbr = (struct lbr *)engine;
 	struct recorder *recorder = lbr->setup.recorder;
 	sources_stop(&lbr->sources);
-	streams_drain(&lbr->streams, handle_record, lbr);
-	streams_finish(&lbr->streams, recorder);
+	streams_drain(&lbr->streams);
+	streams_finish(&lbr->streams);
 	uint64_t kept = recorder->branch_stacks.branches;
 	struct event_totals total = sources_read(&lbr->sources, TOTAL);
 	if (total.count >= MAX(kept, 1) && total.running_ns >= total.enabled_ns)
@@ -218,10 +214,11 @@ struct error *lbr_create(struct lbr_setup setup, struct engine **ret)
 	lbr->roster.tasks = &recorder->tasks;
 
 	TRY(learn_cpu(lbr));
-	plan_add_tracker(&lbr->sources);
+	sources_add_tracker(&lbr->sources);
 	TRY(ask_for_snapshots(lbr, sources_add(&lbr->sources, SNAPSHOTS, &lbr->taken)));
 	sources_add(&lbr->sources, TOTAL, &lbr->taken);
-	TRY(streams_init(&lbr->streams, &lbr->sources, false));
+	lbr->streams = (struct streams){ &lbr->sources, recorder, handle_record, lbr };
+	TRY(streams_open(&lbr->streams, false));
 
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, setup.sample_period });

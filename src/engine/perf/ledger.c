@@ -156,7 +156,7 @@ static uint64_t most_unfinished_periods(const struct ledger *ledger, uint32_t ev
 	uint64_t period_ns = ledger->accounts.items[event].period_ns;
 	uint64_t ns = (map_count(&ledger->timers) + ledger->recorder->tasks.births) * period_ns;
 	vector_for_each(source, &sources->all) {
-		if (source->fd >= 0 && sources->channels.items[source->channel].event == event)
+		if (source->fd >= 0 && channel_of(sources, source)->event == event)
 			ns += MIN(event_read(source->fd).count, period_ns);
 	}
 	return ns;

@@ -1,20 +1,50 @@
-// Reads the records of all streams as one sequence in time order. One thread at a time may do that,
-// and nobody may add a stream or a source meanwhile.
+// Reads the records of all ring buffers as one sequence in time order. One thread at a time may
+// merge, and no stream or event descriptor may be added meanwhile.
 #pragma once
 
-#include "engine/perf/streams.h"
+#include "base/map.h"
+#include "engine/perf/ring.h"
+#include "engine/perf/sources.h"
+#include "perfabi/records.h"
 
-// Returns false if it cannot take the record now. The next merge then starts with it.
+struct stream_record {
+	struct span bytes; // empty for a marker that the ring was full at this point
+	bool has_tracking; // its ring carries side-band records
+	uint32_t source; // its writer's index plus one; 0 for a marker or a damaged record
+	struct perf_record decoded;
+};
+
+// One ring buffer, and the position of the merge in it.
+struct stream {
+	int fd; // owned; an event on our own thread, so that the ring outlasts any target
+	int cpu;
+	bool has_samples, has_tracking; // both, where locked memory is short
+	struct ring ring;
+	bool has_next;
+	struct stream_record next; // the oldest record that has not been passed on
+	uint64_t full_at; // the ring's head when it was last found full
+};
+
+struct ring_merge {
+	const struct sources *sources; // borrowed
+	VECTOR(struct stream) streams;
+	VECTOR(struct stream *) unread;
+	struct id_map source_of_id; // by the kernel's event id: an index plus one
+	uint32_t stack_copy; // the most bytes of stack in a sample
+	uint64_t clock_offset_ns; // of our time namespace, which the kernel's stamps ignore
+};
+
+// Returns false if it cannot take the record now. The next merge then starts with that record.
 typedef bool merge_handler(void *context, const struct stream_record *record);
 
-// Passes on the records from before `horizon_ns`, which has to be a time that is past. Returns
-// whether it got that far.
-bool merge_streams(struct streams *streams, uint64_t horizon_ns, merge_handler *handle,
+// Passes on the records up to `horizon_ns`, which must be in the past. Returns whether `handle`
+// took them all.
+bool merge_streams(struct ring_merge *merge, uint64_t horizon_ns, merge_handler *handle,
 		   void *context);
 
 // The next two are safe during another thread's merge.
 
 // Whether all that the kernel has written has been passed on.
-bool merge_is_complete(const struct streams *streams);
-// Fills in the rest of a record that has its `bytes` and `has_tracking`.
-void merge_decode(const struct streams *streams, struct stream_record *record);
+bool merge_is_complete(const struct ring_merge *merge);
+// Fills in the rest of a record whose `bytes` and `has_side_band` are set.
+void merge_decode(const struct ring_merge *merge, struct stream_record *record);

@@ -2,7 +2,6 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
-#include "engine/perf/build_id_leak.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/refusal.h"
 
@@ -119,14 +118,6 @@ void plan_deinit(struct plan *plan)
 	event_specs_free(&plan->own);
 }
 
-void plan_add_tracker(struct sources *sources)
-{
-	struct perf_event_attr *attr = &sources_add(sources, TRACKER, NULL)->attr;
-	attr->task = attr->comm = attr->comm_exec = true;
-	attr->mmap = attr->mmap2 = true;
-	attr->build_id = build_ids_are_private();
-}
-
 static void ask_for_samples(struct perf_event_attr *attr, const struct planned_event *event)
 {
 	attr->freq = !event->period;
@@ -155,7 +146,7 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct planned_e
 
 void plan_add_channels(const struct plan *plan, struct sources *sources)
 {
-	plan_add_tracker(sources);
+	sources_add_tracker(sources);
 	for (uint32_t index = 0; index < plan->events.count; index++) {
 		const struct planned_event *event = &plan->events.items[index];
 		struct channel *channels = sources_add(sources, index, event->spec);

@@ -24,7 +24,5 @@ struct plan {
 MUST_USE struct error *plan_init(struct plan *plan, const struct sampling_setup *setup);
 void plan_deinit(struct plan *plan);
 
-// Adds the channel that reports tasks and mappings.
-void plan_add_tracker(struct sources *sources);
 // Adds the tracker, then each event under its index, all asking for what the recorder needs.
 void plan_add_channels(const struct plan *plan, struct sources *sources);

@@ -27,8 +27,7 @@ static bool holds_sample(struct trial *trial, struct ring *ring)
 {
 	ring_refresh(ring);
 	for (struct span record; (record = ring_peek(ring)).size; ring_consume(ring, record.size)) {
-		struct reader r = reader_at(record, 0);
-		if (reader_u32(&r) != PERF_RECORD_SAMPLE)
+		if (perf_record_header(record).type != PERF_RECORD_SAMPLE)
 			continue;
 		trial->drawn = trial->draw ? trial->draw(trial, record) : 1;
 		if (trial->drawn)
@@ -155,8 +154,7 @@ struct error *probe_cycles(void)
 	return NULL;
 }
 
-static uint64_t count_branches(const struct trial *trial __attribute__((unused)),
-			       struct span record)
+static uint64_t count_branches(const struct trial *trial UNUSED, struct span record)
 {
 	struct reader r = reader_at(record, sizeof(struct perf_event_header));
 	return reader_u64(&r);
@@ -256,12 +254,18 @@ struct error *probe_timer(uint64_t *ret_kernel_address)
 	return NULL;
 }
 
-struct error *probe_whole_cpu(void)
+// Returns 0 or an errno value. The event stays disabled, so it measures nothing.
+static int try_whole_cpu(struct perf_event_attr attr)
 {
-	struct perf_event_attr attr = event_dummy();
 	attr.disabled = true;
 	AUTO_CLOSE int fd = event_open(&attr, -1, MAX(sched_getcpu(), 0));
-	return fd < 0 ? refusal_of_scope(-fd, &(struct scope){ SCOPE_MACHINE }, 0, NULL) : NULL;
+	return fd < 0 ? -fd : 0;
+}
+
+struct error *probe_whole_cpu(void)
+{
+	int code = try_whole_cpu(event_dummy());
+	return code ? refusal_of_scope(code, &(struct scope){ SCOPE_MACHINE }, 0, NULL) : NULL;
 }
 
 // All of a core's counters share one interrupt, and cycles are sure to raise it.
@@ -281,21 +285,14 @@ static struct error *refusal_of_trial(const struct trial *trial, const struct ev
 	return trial->open_error ? refusal_of_event(trial->open_error, spec, sampling) : NULL;
 }
 
-// Before Linux 6.2, AMD's IBS samples only whole CPUs. This measures none.
-static bool opens_for_whole_cpu(struct perf_event_attr attr)
-{
-	attr.disabled = true;
-	AUTO_CLOSE int fd = event_open(&attr, -1, MAX(sched_getcpu(), 0));
-	return fd >= 0;
-}
-
 static struct error *try_sampling(const struct event_spec *spec, const struct event_code *code)
 {
 	struct trial trial = { event_spec_attr(spec, code) };
 	trial.attr.sample_period = PERIOD;
 	trial.attr.precise_ip = spec->precision;
 	run(&trial, code);
-	if (trial.open_error == EINVAL && opens_for_whole_cpu(trial.attr))
+	// Before Linux 6.2, AMD's IBS samples only whole CPUs.
+	if (trial.open_error == EINVAL && try_whole_cpu(trial.attr) == 0)
 		return NULL;
 	TRY(refusal_of_trial(&trial, spec, true));
 	if (code->type != PERF_TYPE_SOFTWARE && interrupt_is_dead())

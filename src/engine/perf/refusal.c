@@ -2,13 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "base/file.h"
 #include "engine/perf/event.h"
-
-static long paranoia(void)
-{
-	return file_read_number("/proc/sys/kernel/perf_event_paranoid", 0);
-}
 
 static bool has_core_pmu(void)
 {
@@ -20,7 +14,7 @@ struct error *refusal_of_kernel(void)
 {
 	return error_create(ENOTSUP, "run as root, or `sysctl kernel.perf_event_paranoid=1`",
 			    "needs access to the kernel: kernel.perf_event_paranoid is %ld",
-			    paranoia());
+			    event_paranoid_level());
 }
 
 struct error *refusal_of_event(int code, const struct event_spec *spec, bool sampling)
@@ -33,7 +27,7 @@ struct error *refusal_of_event(int code, const struct event_spec *spec, bool sam
 	if (is_denied && first->is_uncore)
 		return error_create(ENOTSUP, "run as root",
 				    "counts for the machine: kernel.perf_event_paranoid is %ld",
-				    paranoia());
+				    event_paranoid_level());
 	if (is_denied)
 		return refusal_of_kernel();
 	if (is_of_core && !has_core_pmu())
@@ -49,6 +43,13 @@ struct error *refusal_of_event(int code, const struct event_spec *spec, bool sam
 		return error_create(code, spec->precision ? "drop the :p" : "use `sonde stat`",
 				    "cannot take such samples, only count");
 	return error_create(code, remedy, "is unsupported in that form");
+}
+
+struct error *refusal_of_uncore(const struct event_code *code, const struct scope *scope)
+{
+	if (!code->is_uncore || scope->kind == SCOPE_MACHINE)
+		return NULL;
+	return error_create(EINVAL, "use it with -a", "counts for the machine, not for tasks");
 }
 
 struct error *refusal_named(const struct event_spec *spec, struct error *phrase)
@@ -84,7 +85,8 @@ struct error *refusal_of_scope(int code, const struct scope *scope, pid_t target
 			ENOTSUP,
 			"run as root or with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid=0`",
 			"measuring %s is denied: kernel.perf_event_paranoid is %ld",
-			scope->kind == SCOPE_CGROUP ? "a cgroup" : "whole CPUs", paranoia());
+			scope->kind == SCOPE_CGROUP ? "a cgroup" : "whole CPUs",
+			event_paranoid_level());
 	if (scope->kind == SCOPE_CGROUP && (code == ENOENT || code == EBADF) &&
 	    (!spec || event_spec_is_software(spec)))
 		return error_create(

@@ -11,6 +11,8 @@
 ALLOCATES struct error *refusal_of_event(int code, const struct event_spec *spec, bool sampling);
 // A phrase too: the event is nothing without the kernel's part, which this user may not see.
 ALLOCATES struct error *refusal_of_kernel(void);
+// A phrase too, or NULL: an uncore event can be counted only for the whole machine.
+struct error *refusal_of_uncore(const struct event_code *code, const struct scope *scope);
 
 // `target` is the process or thread, if the scope has such. `spec` may be NULL.
 ALLOCATES struct error *refusal_of_scope(int code, const struct scope *scope, pid_t target,

@@ -1,5 +1,6 @@
 #include "engine/perf/relay.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -17,7 +18,7 @@
 #define THREAD_STACK KIB(256)
 
 struct relay {
-	struct streams *streams;
+	struct ring_merge *merge;
 	struct queue queue;
 	pthread_t threads[THREADS];
 	size_t thread_count;
@@ -25,8 +26,8 @@ struct relay {
 	// CPU.
 	int epoll_fd;
 	size_t polled_streams;
-	int request_fd, end_fd,
-		news_fd; // eventfds: the first two to the threads, the last from them
+	int request_fd, end_fd; // eventfds that wake the threads
+	int news_fd; // an eventfd that wakes the recording thread
 	pthread_mutex_t lock; // over the streams, and the writing end of the queue
 	_Atomic bool is_requested, must_end;
 	_Atomic uint64_t reached_ns; // all records from before it are in the queue
@@ -79,7 +80,7 @@ static void dequeue_all(struct relay *relay, merge_handler *handle, void *contex
 			.bytes = { slot.data + sizeof(*entry), slot.size - sizeof(*entry) },
 			.has_tracking = entry->has_tracking,
 		};
-		merge_decode(relay->streams, &record);
+		merge_decode(relay->merge, &record);
 		if (entry->stack_room)
 			record.decoded.sample.stack_room = entry->stack_room;
 		handle(context, &record);
@@ -98,7 +99,7 @@ static void *run(void *context)
 		pthread_mutex_lock(&relay->lock);
 		bool is_requested = atomic_exchange(&relay->is_requested, false);
 		uint64_t horizon_ns = now_ns();
-		if (merge_streams(relay->streams, horizon_ns, enqueue, relay))
+		if (merge_streams(relay->merge, horizon_ns, enqueue, relay))
 			relay->reached_ns = horizon_ns;
 		pthread_mutex_unlock(&relay->lock);
 		if (is_requested || queue_used(&relay->queue) >= WAKE_BYTES)
@@ -114,8 +115,8 @@ static bool poll_fd(struct relay *relay, int fd, uint32_t events)
 // A ring that cannot be polled is still emptied at each drain.
 static void poll_new_streams(struct relay *relay)
 {
-	while (relay->polled_streams < relay->streams->all.count)
-		poll_fd(relay, relay->streams->all.items[relay->polled_streams++].fd,
+	while (relay->polled_streams < relay->merge->streams.count)
+		poll_fd(relay, relay->merge->streams.items[relay->polled_streams++].fd,
 			EPOLLIN | EPOLLET);
 }
 
@@ -130,11 +131,11 @@ static void start_threads(struct relay *relay)
 	pthread_attr_destroy(&attr);
 }
 
-struct relay *relay_create(struct streams *streams)
+struct relay *relay_create(struct ring_merge *merge)
 {
 	struct relay *relay = xmalloc(sizeof(*relay));
 	*relay = (struct relay){
-		.streams = streams,
+		.merge = merge,
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.request_fd = eventfd(0, EFD_CLOEXEC),
 		.end_fd = eventfd(0, EFD_CLOEXEC),
@@ -189,7 +190,7 @@ void relay_drain(struct relay *relay, merge_handler *handle, void *context)
 {
 	for (uint64_t horizon_ns = now_ns();;) {
 		eventfd_read(relay->news_fd, &(eventfd_t){ 0 });
-		bool has_all = relay->reached_ns >= horizon_ns || merge_is_complete(relay->streams);
+		bool has_all = relay->reached_ns >= horizon_ns || merge_is_complete(relay->merge);
 		dequeue_all(relay, handle, context);
 		if (has_all)
 			return;

@@ -11,7 +11,7 @@
 struct relay;
 
 // It borrows `streams`. NULL if no descriptor or thread is to be had.
-struct relay *relay_create(struct streams *streams);
+struct relay *relay_create(struct ring_merge *merge);
 // Accepts NULL.
 void relay_destroy(struct relay *relay);
 

@@ -1,11 +1,9 @@
 #include "engine/perf/sampler.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "engine/perf/closeups.h"
 #include "engine/perf/ledger.h"
 #include "engine/perf/roster.h"
-#include "engine/perf/streams.h"
 #include "record/perf_feed.h"
 #include "target/memory.h"
 
@@ -111,19 +109,12 @@ static void handle_record(void *context, const struct channel *channel,
 		sampler->pause_ns = sampler->pace.shortest_ns;
 }
 
-static void drain(void *sampler)
-{
-	streams_drain(&((struct sampler *)sampler)->streams, handle_record, sampler);
-}
-
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct sampler *sampler = (struct sampler *)engine;
-	bool woken = streams_wait(&sampler->streams, wake_fd, sampler->pause_ns);
-	sampler->pause_ns = MIN(2 * sampler->pause_ns, sampler->pace.longest_ns);
-	engine->ended |= sources_pump(&sampler->sources);
-	streams_follow_cpus(&sampler->streams, sampler->recorder);
-	drain(sampler);
+	uint64_t pause_ns = sampler->pause_ns;
+	sampler->pause_ns = MIN(2 * pause_ns, sampler->pace.longest_ns);
+	bool woken = streams_pump(&sampler->streams, wake_fd, pause_ns, &engine->ended);
 	roster_sweep(&sampler->roster, recorder_now_ns(sampler->recorder));
 	cpu_meter_pump(&sampler->cpu_meter);
 	uint64_t needed_ns = closeups_pump(sampler->closeups);
@@ -134,12 +125,12 @@ static bool pump(struct engine *engine, int wake_fd)
 static void stop(struct engine *engine, struct capture_end *end)
 {
 	struct sampler *sampler = (struct sampler *)engine;
-	drain(sampler);
+	streams_drain(&sampler->streams);
 	cpu_meter_stop(&sampler->cpu_meter);
 	sources_stop(&sampler->sources);
-	streams_finish(&sampler->streams, sampler->recorder);
+	streams_finish(&sampler->streams);
 	struct cpu_time time = cpu_meter_read(&sampler->cpu_meter);
-	drain(sampler);
+	streams_drain(&sampler->streams);
 	ledger_close(&sampler->ledger, time, end);
 	closeups_stop(sampler->closeups, end);
 }
@@ -171,7 +162,7 @@ static void start(struct sampler *sampler, const struct sampling_setup *setup)
 	ledger_init(&sampler->ledger, setup, &sampler->plan, &sampler->sources);
 	cpu_meter_init(&sampler->cpu_meter, &sampler->sources, &recorder->tasks);
 	sampler->closeups =
-		closeups_create(setup, sampler->ledger.accounts.items[0].id, drain, sampler);
+		closeups_create(setup, sampler->ledger.accounts.items[0].id, &sampler->streams);
 	if (moves_start)
 		sampling_move_start(recorder);
 	sources_start(&sampler->sources);
@@ -196,13 +187,14 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	bool is_slow = setup->is_background;
 	vector_for_each(event, &sampler->plan.events)
 		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MOST_HZ;
-	TRY(streams_init(&sampler->streams, &sampler->sources, is_slow));
+	sampler->streams = (struct streams){ &sampler->sources, recorder, handle_record, sampler };
+	TRY(streams_open(&sampler->streams, is_slow));
 	engine->ring_size = sampler->streams.ring_size;
-	if (sampler->streams.stack_copy <= KIB(32))
+	if (sampler->streams.merge.stack_copy <= KIB(32))
 		notes_add(&recorder->notes,
 			  "locked memory is short, so stacks over %u KiB take a stop of "
 			  "their thread; raise `ulimit -l`",
-			  sampler->streams.stack_copy >> 10);
+			  sampler->streams.merge.stack_copy >> 10);
 
 	start(sampler, setup);
 	*ret = TAKE(engine);

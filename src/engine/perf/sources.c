@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/map.h"
+#include "engine/perf/build_id_leak.h"
 #include "engine/perf/refusal.h"
 #include "target/family.h"
 
@@ -24,6 +25,19 @@ bool scope_has_cpu(const struct scope *scope, int cpu)
 	return !scope->cpus.count;
 }
 
+struct id_list scope_known_tasks(const struct scope *scope, const struct tasks *tasks)
+{
+	struct id_list ids = { 0 };
+	if (scope_follows_only_threads(scope)) {
+		map_for_each(slot, &tasks->threads)
+			vector_push(&ids, map_value(&tasks->threads, slot)->tid);
+	} else {
+		map_for_each(slot, &tasks->processes)
+			vector_push(&ids, map_value(&tasks->processes, slot)->pid);
+	}
+	return ids;
+}
+
 struct channel *sources_add(struct sources *sources, uint32_t event, const struct event_spec *spec)
 {
 	static const struct event_code anywhere = { 0 };
@@ -39,6 +53,14 @@ struct channel *sources_add(struct sources *sources, uint32_t event, const struc
 		vector_push(&sources->channels, (struct channel){ event, spec, code, attr });
 	}
 	return &sources->channels.items[first];
+}
+
+void sources_add_tracker(struct sources *sources)
+{
+	struct perf_event_attr *attr = &sources_add(sources, TRACKER, NULL)->attr;
+	attr->task = attr->comm = attr->comm_exec = true;
+	attr->mmap = attr->mmap2 = true;
+	attr->build_id = build_ids_are_private();
 }
 
 void sources_drop(struct source *source)
@@ -233,13 +255,9 @@ static void add_cpu_to_threads(struct sources *sources, int cpu, const struct id
 }
 
 // What started on the new CPU is not among the known, so only /proc can tell of it.
-static struct id_list find_live_processes(const struct sources *sources,
-					  const struct id_list *known)
+static struct id_list find_live_processes(const struct scope *scope, const struct tasks *tasks)
 {
-	const struct scope *scope = sources->scope;
-	struct id_list pids = { 0 };
-	vector_for_each(pid, known)
-		vector_push(&pids, *pid);
+	struct id_list pids = scope_known_tasks(scope, tasks);
 	if (scope->kind == SCOPE_COMMAND && !scope->launch->ended)
 		vector_push(&pids, scope->launch->pid);
 	if (scope->kind == SCOPE_COMMAND || scope->with_descendants)
@@ -247,16 +265,17 @@ static struct id_list find_live_processes(const struct sources *sources,
 	return pids;
 }
 
-static struct error *add_cpu_to_tasks(struct sources *sources, int cpu, const struct id_list *known)
+static struct error *add_cpu_to_tasks(struct sources *sources, int cpu, const struct tasks *tasks)
 {
 	struct error *err = NULL;
 	if (scope_follows_only_threads(sources->scope)) {
-		add_cpu_to_threads(sources, cpu, known, &err);
+		AUTO(id_list_free) struct id_list tids = scope_known_tasks(sources->scope, tasks);
+		add_cpu_to_threads(sources, cpu, &tids, &err);
 		return err;
 	}
 	AUTO(id_map_free) struct id_map seen = { 0 };
 	for (int round = 0; round < MOST_ROUNDS; round++) {
-		AUTO(id_list_free) struct id_list pids = find_live_processes(sources, known);
+		AUTO(id_list_free) struct id_list pids = find_live_processes(sources->scope, tasks);
 		AUTO(id_list_free) struct id_list tids = new_threads(&pids, &seen);
 		if (!tids.count)
 			break;
@@ -267,7 +286,7 @@ static struct error *add_cpu_to_tasks(struct sources *sources, int cpu, const st
 	return err;
 }
 
-struct error *sources_add_cpu(struct sources *sources, int cpu, const struct id_list *tasks)
+struct error *sources_add_cpu(struct sources *sources, int cpu, const struct tasks *tasks)
 {
 	if (scope_follows_tasks(sources->scope))
 		return add_cpu_to_tasks(sources, cpu, tasks);
@@ -283,7 +302,7 @@ struct error *sources_add_cpu(struct sources *sources, int cpu, const struct id_
 static bool has_sources(const struct sources *sources, uint32_t event)
 {
 	vector_for_each(source, &sources->all) {
-		if (sources->channels.items[source->channel].event == event)
+		if (channel_of(sources, source)->event == event)
 			return true;
 	}
 	return false;
@@ -292,10 +311,9 @@ static bool has_sources(const struct sources *sources, uint32_t event)
 struct error *sources_open(struct sources *sources, bool may_overlap)
 {
 	vector_for_each(channel, &sources->channels) {
-		if (channel->code->is_uncore && sources->scope->kind != SCOPE_MACHINE)
-			return error_create(EINVAL, "use it with -a",
-					    "%s counts for the machine, not for tasks",
-					    channel->spec->name);
+		struct error *err = refusal_of_uncore(channel->code, sources->scope);
+		if (err)
+			return refusal_named(channel->spec, err);
 	}
 	TRY(find_targets(sources));
 	// A task's events open for offline CPUs too, which without rings costs little.
@@ -317,7 +335,7 @@ static void control(struct sources *sources, size_t first, bool of_tracker, unsi
 {
 	for (size_t i = first; i < sources->all.count; i++) {
 		const struct source *source = &sources->all.items[i];
-		if ((sources->channels.items[source->channel].event == TRACKER) == of_tracker)
+		if ((channel_of(sources, source)->event == TRACKER) == of_tracker)
 			ioctl(source->fd, request, 0);
 	}
 }
@@ -335,17 +353,12 @@ void sources_start_from(struct sources *sources, size_t first)
 	control(sources, first, true, PERF_EVENT_IOC_ENABLE);
 }
 
-static void enable_all(struct sources *sources)
+void sources_start(struct sources *sources)
 {
 	if (sources->scope->kind != SCOPE_COMMAND)
 		sources_start_from(sources, 0);
-}
-
-void sources_start(struct sources *sources)
-{
-	enable_all(sources);
 	vector_for_each(source, &sources->all) {
-		if (sources->channels.items[source->channel].event == TRACKER)
+		if (channel_of(sources, source)->event == TRACKER)
 			source->base = event_read(source->fd);
 	}
 }
@@ -372,7 +385,7 @@ struct event_totals sources_read(const struct sources *sources, uint32_t event)
 	bool asks_tracker = sources->per_cpu && scope_follows_tasks(sources->scope);
 	struct event_totals sum = { 0 };
 	vector_for_each(source, &sources->all) {
-		uint32_t own = sources->channels.items[source->channel].event;
+		uint32_t own = channel_of(sources, source)->event;
 		bool is_yardstick = asks_tracker && own == TRACKER;
 		if ((source->fd < 0 && !source->last.enabled_ns) || (own != event && !is_yardstick))
 			continue;
@@ -406,8 +419,8 @@ bool sources_exclude_kernel(const struct sources *sources, uint32_t event)
 bool sources_pump(struct sources *sources)
 {
 	// A thread that was being born at the start can have missed it.
-	if (!sources->has_pumped)
-		enable_all(sources);
+	if (!sources->has_pumped && sources->scope->kind != SCOPE_COMMAND)
+		sources_start_from(sources, 0);
 	sources->has_pumped = true;
 	const struct scope *scope = sources->scope;
 	uint64_t now = now_ns();

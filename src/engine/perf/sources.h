@@ -5,6 +5,7 @@
 #include "engine/perf/event.h"
 #include "engine/perf/hotplug.h"
 #include "perfabi/event_spec.h"
+#include "record/tasks/tasks.h"
 #include "target/scope.h"
 
 // The event that never counts and never waits for a counter. Its time running is the scope's CPU
@@ -45,9 +46,17 @@ struct sources {
 	bool has_pumped;
 };
 
+static inline const struct channel *channel_of(const struct sources *sources,
+					       const struct source *source)
+{
+	return &sources->channels.items[source->channel];
+}
+
 // Adds a channel for each of the spec's PMUs, and returns the first. The caller may then add to
 // their attributes. The tracker has a NULL spec, and comes before all others.
 struct channel *sources_add(struct sources *sources, uint32_t event, const struct event_spec *spec);
+// Adds the side-band event, with the records of tasks and mappings turned on.
+void sources_add_tracker(struct sources *sources);
 void sources_deinit(struct sources *sources);
 
 // Opens all channels, turned off. Unless it `may_overlap`, it tries for an attach during which no
@@ -58,8 +67,7 @@ void sources_drop(struct source *source);
 // For hotplug_follow(): opens all channels for one more CPU, turned off. A task cannot pass these
 // on to children that it already has, so `tasks` names those that are known: the threads if the
 // scope follows only threads, and else the processes. After an error, what could be opened is.
-MUST_USE struct error *sources_add_cpu(struct sources *sources, int cpu,
-				       const struct id_list *tasks);
+MUST_USE struct error *sources_add_cpu(struct sources *sources, int cpu, const struct tasks *tasks);
 // Turns on the sources from the index `first` on.
 void sources_start_from(struct sources *sources, size_t first);
 
@@ -93,3 +101,6 @@ static inline bool scope_covers_children(const struct scope *scope)
 }
 
 bool scope_has_cpu(const struct scope *scope, int cpu);
+// The threads in `tasks` if the scope follows only threads, else the processes. The caller frees
+// it.
+struct id_list scope_known_tasks(const struct scope *scope, const struct tasks *tasks);

@@ -31,9 +31,9 @@ static uint64_t monotonic_offset_ns(void)
 
 static void close_rings_from(struct streams *streams, size_t first)
 {
-	for (; streams->all.count > first; streams->all.count--) {
-		ring_deinit(&vector_last(&streams->all)->ring);
-		close(vector_last(&streams->all)->fd);
+	for (; streams->merge.streams.count > first; streams->merge.streams.count--) {
+		ring_deinit(&vector_last(&streams->merge.streams)->ring);
+		close(vector_last(&streams->merge.streams)->fd);
 	}
 }
 
@@ -54,8 +54,8 @@ static struct error *add_ring(struct streams *streams, struct stream stream, siz
 	stream.fd = event_open(&attr, 0, stream.cpu);
 	if (stream.fd < 0)
 		return event_access_error(-stream.fd);
-	vector_push(&streams->all, stream);
-	int code = -ring_init(&vector_last(&streams->all)->ring, stream.fd, size);
+	vector_push(&streams->merge.streams, stream);
+	int code = -ring_init(&vector_last(&streams->merge.streams)->ring, stream.fd, size);
 	return code ? ring_error(code) : NULL;
 }
 
@@ -73,7 +73,7 @@ static struct error *add_rings_of_cpu(struct streams *streams, int cpu, size_t s
 static struct error *add_rings(struct streams *streams, const int *cpus, size_t count, size_t *size,
 			       size_t smallest)
 {
-	for (size_t first = streams->all.count;; *size /= 2) {
+	for (size_t first = streams->merge.streams.count;; *size /= 2) {
 		AUTO(error_cleanup) struct error *err = NULL;
 		for (size_t i = 0; i < count && !err; i++)
 			err = add_rings_of_cpu(streams, cpus[i], *size);
@@ -96,12 +96,13 @@ static struct error *add_first_rings(struct streams *streams, size_t thrift)
 // Each CPU that comes online raises the kernel's allowance by enough for a shared ring.
 static struct error *ensure_rings(struct streams *streams, int cpu)
 {
-	vector_for_each(stream, &streams->all) {
+	vector_for_each(stream, &streams->merge.streams) {
 		if (stream->cpu == cpu)
 			return NULL;
 	}
 	size_t size = streams->ring_size;
-	return add_rings(streams, &cpu, 1, &size, MAX(SMALLEST_RING, 2UL * streams->stack_copy));
+	return add_rings(streams, &cpu, 1, &size,
+			 MAX(SMALLEST_RING, 2UL * streams->merge.stack_copy));
 }
 
 struct error *streams_try(size_t *ret_size)
@@ -113,23 +114,18 @@ struct error *streams_try(size_t *ret_size)
 	return NULL;
 }
 
-static const struct channel *channel_of(const struct streams *streams, const struct source *source)
-{
-	return &streams->sources->channels.items[source->channel];
-}
-
 static struct error *connect_source(struct streams *streams, struct source *source)
 {
-	bool is_tracker = channel_of(streams, source)->event == TRACKER;
+	bool is_tracker = channel_of(streams->sources, source)->event == TRACKER;
 	TRY(ensure_rings(streams, source->cpu));
-	vector_for_each(stream, &streams->all) {
+	vector_for_each(stream, &streams->merge.streams) {
 		uint64_t id;
 		if (stream->cpu != source->cpu ||
 		    !(is_tracker ? stream->has_tracking : stream->has_samples))
 			continue;
 		if (ioctl(source->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
 		    ioctl(source->fd, PERF_EVENT_IOC_SET_OUTPUT, stream->fd) == 0)
-			*id_map_put(&streams->source_of_id, id) =
+			*id_map_put(&streams->merge.source_of_id, id) =
 				source - streams->sources->all.items + 1;
 		else if (errno != ENODEV) // its thread has ended
 			return error_create(ENOSYS, NULL, "cannot give an event its buffer: %s",
@@ -152,10 +148,11 @@ static size_t largest_copy(size_t ring_size)
 	return ring_size == LARGEST_SHARED_RING ? KIB(60) : ring_size / LEAST_SAMPLES_IN_RING;
 }
 
-struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow)
+struct error *streams_open(struct streams *streams, bool is_slow)
 {
+	struct sources *sources = streams->sources;
 	size_t thrift = is_slow ? SLOW_FRACTION : 1;
-	*streams = (struct streams){ .sources = sources, .clock_offset_ns = monotonic_offset_ns() };
+	streams->merge = (struct ring_merge){ sources, .clock_offset_ns = monotonic_offset_ns() };
 	TRY(add_first_rings(streams, thrift));
 	vector_for_each(channel, &sources->channels) {
 		struct perf_event_attr *attr = &channel->attr;
@@ -164,13 +161,13 @@ struct error *streams_init(struct streams *streams, struct sources *sources, boo
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 		attr->sample_stack_user =
 			MIN(attr->sample_stack_user, largest_copy(streams->ring_size));
-		streams->stack_copy = MAX(streams->stack_copy, attr->sample_stack_user);
+		streams->merge.stack_copy = MAX(streams->merge.stack_copy, attr->sample_stack_user);
 	}
 	sources->per_cpu = sources->has_rings = true;
 	TRY(sources_open(sources, true));
 	TRY(connect_sources_from(streams, 0));
 	if (streams->ring_size < LARGEST_RING / thrift)
-		streams->relay = relay_create(streams);
+		streams->relay = relay_create(&streams->merge);
 	return NULL;
 }
 
@@ -178,37 +175,21 @@ void streams_deinit(struct streams *streams)
 {
 	relay_destroy(TAKE(streams->relay));
 	close_rings_from(streams, 0);
-	vector_free(&streams->all);
-	vector_free(&streams->unread);
+	vector_free(&streams->merge.streams);
+	vector_free(&streams->merge.unread);
 	vector_free(&streams->polls);
-	id_map_free(&streams->source_of_id);
+	id_map_free(&streams->merge.source_of_id);
 	overlap_deinit(&streams->overlap);
 }
 
-struct extension {
-	struct streams *streams;
-	const struct tasks *tasks;
-};
-
 static struct error *extend_to_cpu(void *context, int cpu)
 {
-	const struct extension *extension = context;
-	struct streams *streams = extension->streams;
-	const struct thread_map *threads = &extension->tasks->threads;
-	const struct process_map *processes = &extension->tasks->processes;
-	AUTO(id_list_free) struct id_list known = { 0 };
-	if (scope_follows_only_threads(streams->sources->scope)) {
-		map_for_each(slot, threads)
-			vector_push(&known, map_value(threads, slot)->tid);
-	} else {
-		map_for_each(slot, processes)
-			vector_push(&known, map_value(processes, slot)->pid);
-	}
-
+	struct streams *streams = context;
 	size_t first = streams->sources->all.count;
 	if (streams->relay)
 		relay_pause(streams->relay);
-	AUTO(error_cleanup) struct error *partial = sources_add_cpu(streams->sources, cpu, &known);
+	AUTO(error_cleanup)
+	struct error *partial = sources_add_cpu(streams->sources, cpu, &streams->recorder->tasks);
 	struct error *err = connect_sources_from(streams, first);
 	if (streams->relay)
 		relay_resume(streams->relay);
@@ -217,20 +198,14 @@ static struct error *extend_to_cpu(void *context, int cpu)
 	return err ?: TAKE(partial);
 }
 
-void streams_follow_cpus(struct streams *streams, const struct recorder *recorder)
-{
-	hotplug_follow(&streams->sources->hotplug, extend_to_cpu,
-		       &(struct extension){ streams, &recorder->tasks });
-}
-
-void streams_finish(struct streams *streams, struct recorder *recorder)
+void streams_finish(struct streams *streams)
 {
 	AUTO_FREE char *missed = hotplug_finish(&streams->sources->hotplug);
 	if (missed)
-		notes_add(&recorder->notes, "%s", missed);
+		notes_add(&streams->recorder->notes, "%s", missed);
 }
 
-bool streams_wait(struct streams *streams, int wake_fd, uint64_t timeout_ns)
+static bool await_records(struct streams *streams, int wake_fd, uint64_t timeout_ns)
 {
 	struct timespec timeout = timespec_of(timeout_ns);
 	streams->polls.count = 0;
@@ -238,18 +213,12 @@ bool streams_wait(struct streams *streams, int wake_fd, uint64_t timeout_ns)
 	if (streams->relay) {
 		vector_push(&streams->polls, (struct pollfd){ relay_fd(streams->relay), POLLIN });
 	} else {
-		vector_for_each(stream, &streams->all)
+		vector_for_each(stream, &streams->merge.streams)
 			vector_push(&streams->polls, (struct pollfd){ stream->fd, POLLIN });
 	}
 	return ppoll(streams->polls.items, streams->polls.count, &timeout, NULL) > 0 &&
 	       streams->polls.items[0].revents;
 }
-
-struct delivery {
-	struct streams *streams;
-	stream_handler *handle;
-	void *context;
-};
 
 // A ring that is too full for a sample usually has room for the tracker's records. Asking takes a
 // read of each source, and an attach can have very many.
@@ -262,8 +231,7 @@ static bool tracker_lost_nothing(const struct sources *sources)
 
 static bool deliver(void *context, const struct stream_record *record)
 {
-	const struct delivery *delivery = context;
-	struct streams *streams = delivery->streams;
+	struct streams *streams = context;
 	struct sources *sources = streams->sources;
 	const struct perf_record *decoded = &record->decoded;
 	struct source *source = record->source ? &sources->all.items[record->source - 1] : NULL;
@@ -272,22 +240,30 @@ static bool deliver(void *context, const struct stream_record *record)
 	bool is_overflow = decoded->type == PERF_RECORD_LOST && record->has_tracking &&
 			   (source || !record->bytes.size);
 	if (unlikely(is_overflow) && tracker_lost_nothing(sources))
-		delivery->handle(delivery->context, vector_last(&sources->channels), decoded);
+		streams->handle(streams->context, vector_last(&sources->channels), decoded);
 	else if (!source || is_overflow)
-		delivery->handle(delivery->context, &sources->channels.items[0], decoded);
+		streams->handle(streams->context, &sources->channels.items[0], decoded);
 	else if (!overlap_is_double(&streams->overlap, sources, source, decoded))
-		delivery->handle(delivery->context, channel_of(streams, source), decoded);
+		streams->handle(streams->context, channel_of(sources, source), decoded);
 	return true;
 }
 
-void streams_drain(struct streams *streams, stream_handler *handle, void *context)
+void streams_drain(struct streams *streams)
 {
-	struct delivery delivery = { streams, handle, context };
 	if (unlikely(streams->missed_tracking))
-		deliver(&delivery, &(struct stream_record){ .decoded.type = PERF_RECORD_LOST });
+		deliver(streams, &(struct stream_record){ .decoded.type = PERF_RECORD_LOST });
 	streams->missed_tracking = false;
 	if (streams->relay)
-		relay_drain(streams->relay, deliver, &delivery);
+		relay_drain(streams->relay, deliver, streams);
 	else
-		merge_streams(streams, now_ns(), deliver, &delivery);
+		merge_streams(&streams->merge, now_ns(), deliver, streams);
+}
+
+bool streams_pump(struct streams *streams, int wake_fd, uint64_t timeout_ns, bool *ended)
+{
+	bool woken = await_records(streams, wake_fd, timeout_ns);
+	*ended |= sources_pump(streams->sources);
+	hotplug_follow(&streams->sources->hotplug, extend_to_cpu, streams);
+	streams_drain(streams);
+	return woken;
 }

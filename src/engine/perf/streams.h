@@ -5,61 +5,41 @@
 
 #include <poll.h>
 
+#include "engine/perf/merge.h"
 #include "engine/perf/overlap.h"
-#include "engine/perf/ring.h"
 #include "record/recorder.h"
 
-struct stream_record {
-	struct span bytes; // empty for a mark, which says that the ring was full at this point
-	bool has_tracking; // its ring has
-	uint32_t source; // that wrote it: an index, plus one. 0 for a mark, or if it is damaged.
-	struct perf_record decoded;
-};
-
-struct stream {
-	int fd; // owned; an event on our own thread, so that the ring outlasts any target
-	int cpu;
-	bool has_samples, has_tracking; // both, where locked memory is short
-	struct ring ring;
-	bool has_next;
-	struct stream_record next; // the oldest
-	uint64_t full_at; // the ring's head when it was last found full
-};
-
+// Start it zeroed but for the first four members.
 struct streams {
-	struct sources *sources; // borrowed
+	struct sources *sources; // both are borrowed
+	struct recorder *recorder;
+	// A PERF_RECORD_LOST comes with the side-band event if its records may be among the lost.
+	void (*handle)(void *context, const struct channel *channel,
+		       const struct perf_record *record);
+	void *context;
+
 	size_t ring_size; // for each CPU's samples
-	uint32_t stack_copy; // the most that a sample can afford
-	VECTOR(struct stream) all;
-	VECTOR(struct stream *) unread;
+	struct ring_merge merge;
 	VECTOR(struct pollfd) polls;
 	struct relay *relay; // if the rings are small
 	bool missed_tracking; // on a CPU that came online since the last drain
-	struct id_map source_of_id; // an index, plus one
 	struct overlap overlap;
-	uint64_t clock_offset_ns; // of our time namespace, which the kernel's stamps ignore
 };
 
-// Takes the largest buffers that the limit on locked memory allows, and opens the sources. Where
-// the buffers are small, it cuts the channels' stack copies to suit. It must be deinitialised even
-// if it fails, and before the sources are. Where samples come slowly, smaller buffers will do.
-MUST_USE struct error *streams_init(struct streams *streams, struct sources *sources, bool is_slow);
+// Maps the largest rings that the limit on locked memory allows, or smaller ones if samples come
+// slowly, and opens the event set. Small rings get shorter stack copies.
+MUST_USE struct error *streams_open(struct streams *streams, bool is_slow);
+// Call it even if the open failed, and before event_set_deinit().
 void streams_deinit(struct streams *streams);
-// Extends the sources to CPUs that have come online, and so to the recorder's tasks. Call it often.
-void streams_follow_cpus(struct streams *streams, const struct recorder *recorder);
-// Notes what was missed on such CPUs. Call it once, at the stop.
-void streams_finish(struct streams *streams, struct recorder *recorder);
-// Takes the buffers and gives them back, to learn the size of each CPU's.
+// Maps the rings and unmaps them again, to learn the size that each CPU would get.
 MUST_USE struct error *streams_try(size_t *ret_size);
 
-// Sleeps until a buffer is filling up, `wake_fd` is readable, or the time is over. Returns whether
-// `wake_fd` is readable.
-bool streams_wait(struct streams *streams, int wake_fd, uint64_t timeout_ns);
-
-// For a PERF_RECORD_LOST, `channel` is the tracker's if any of its records may be among the lost.
-typedef void stream_handler(void *context, const struct channel *channel,
-			    const struct perf_record *record);
-
-// Passes on the records that were made before this call, with times on our monotonic clock. Where a
-// ring was full, it adds a PERF_RECORD_LOST of no records.
-void streams_drain(struct streams *streams, stream_handler *handle, void *context);
+// Passes on the records that were written before this call, with times on our monotonic clock.
+// Where a ring was full, it adds a PERF_RECORD_LOST with a count of 0.
+void streams_drain(struct streams *streams);
+// Sleeps until a ring is filling up, `wake_fd` is readable or the time is over. Then it opens
+// events on CPUs that have come online, drains, and sets `*ended` if the scope has ended. Returns
+// whether `wake_fd` is readable.
+bool streams_pump(struct streams *streams, int wake_fd, uint64_t timeout_ns, bool *ended);
+// Adds a note on what was missed on CPUs that came online. Call it once, at the stop.
+void streams_finish(struct streams *streams);

@@ -26,8 +26,7 @@ struct syscall_engine {
 	struct sock_fprog filter;
 	struct buffer copies;
 	struct spin spin;
-	struct alarm
-		alarm; // runs only during unselected calls, where we do no I/O for it to interrupt
+	struct alarm alarm; // runs only during unselected calls, when it cannot interrupt our I/O
 	uint64_t unselected_calls; // since the last stop that gave us work
 	pid_t hidden_pid; // the latest process whose memory was found to be hidden
 	pid_t left_pid; // the latest of which a thread was let go
