@@ -14,7 +14,7 @@ static const struct filter_word {
 	{ "cond", PERF_SAMPLE_BRANCH_COND },
 	{ "u", PERF_SAMPLE_BRANCH_USER },
 	{ "k", PERF_SAMPLE_BRANCH_KERNEL },
-	{ "save_type", 0 }, // we always do
+	{ "save_type", 0 }, // always on, and accepted as perf accepts it
 };
 
 static const struct filter_word *find_word(const char *name)
@@ -45,8 +45,8 @@ struct error *branch_filter_parse(const char *list, uint64_t *ret)
 	return NULL;
 }
 
-// The kernel's generic event counts the branches that are not taken as well. The names come first,
-// since libpfm4 knows the models that differ; the numbers serve for those newer than it.
+// The kernel's generic event also counts branches that are not taken. Names are tried first, since
+// libpfm4 knows the models that differ. The raw codes serve for CPUs that are newer than libpfm4.
 static const struct {
 	const char *vendor, *event;
 	bool is_hybrid;

@@ -1,4 +1,4 @@
-// An event as one PMU knows it.
+// The encoding of an event for one PMU.
 #pragma once
 
 #include <sched.h>
@@ -8,7 +8,7 @@
 struct event_code {
 	uint32_t type; // these two are as in struct perf_event_attr
 	uint64_t config[3];
-	cpu_set_t cpus; // the only ones that it can be opened on; empty if any will do
+	cpu_set_t cpus; // the only CPUs that it can be opened on; empty if any will do
 	bool is_uncore; // it counts for a part of the machine, and not for tasks
 };
 

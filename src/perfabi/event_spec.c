@@ -9,7 +9,7 @@
 #include "perfabi/pfm.h"
 
 #define MODIFIERS "ukp"
-#define MOST_PRECISION 3
+#define MAX_PRECISION 3
 #define SYNTAX "write NAME, rHEX or PMU/TERM,.../, then perhaps :u or :k"
 
 static void set_unit(struct event_spec *spec, const char *unit)
@@ -36,7 +36,7 @@ static struct event_code generic_code(const struct pmus *pmus, const struct pmu 
 {
 	if (!pmu || pmus->cores < 2)
 		return (struct event_code){ type, { config } };
-	struct event_code code = pmu->blank;
+	struct event_code code = pmu->base_code;
 	code.config[0] = config;
 	if (type != PERF_TYPE_RAW) {
 		code.config[0] |= (uint64_t)code.type << PERF_PMU_TYPE_SHIFT;
@@ -95,7 +95,7 @@ static struct error *add_terms(struct event_spec *spec, const struct pmus *pmus,
 {
 	AUTO_FREE char *copy = xstrdup(text);
 	AUTO_BUFFER struct buffer named = { 0 };
-	vector_push(&spec->codes, pmu->blank);
+	vector_push(&spec->codes, pmu->base_code);
 	struct event_code *code = vector_last(&spec->codes);
 	for (char *rest = copy, *term; *text && (term = strsep(&rest, ","));) {
 		struct generic_event generic;
@@ -156,9 +156,9 @@ static struct error *add_from_pfm(struct event_spec *spec, const struct pmus *pm
 	if (err)
 		return err;
 	vector_for_each(pmu, pmus) {
-		if (pmu->blank.type == code.type) {
-			code.cpus = pmu->blank.cpus;
-			code.is_uncore = pmu->blank.is_uncore;
+		if (pmu->base_code.type == code.type) {
+			code.cpus = pmu->base_code.cpus;
+			code.is_uncore = pmu->base_code.is_uncore;
 		}
 	}
 	vector_push(&spec->codes, code);
@@ -213,7 +213,7 @@ static bool set_modifiers(struct event_spec *spec, const char *letters)
 	spec->exclude_user = kernel && !user;
 	spec->exclude_kernel = user && !kernel;
 	spec->needs_kernel = kernel;
-	for (; *letters && spec->precision < MOST_PRECISION; letters++)
+	for (; *letters && spec->precision < MAX_PRECISION; letters++)
 		spec->precision += *letters == 'p';
 	return true;
 }
@@ -229,7 +229,7 @@ static struct error *parse(struct event_spec *spec, const struct pmus *pmus)
 		return error_create(EINVAL, SYNTAX, "bad event '%s'", spec->name);
 	if (terms)
 		return add_with_terms(spec, pmus, name, terms);
-	// Any other colon is libpfm's.
+	// Any other colon is part of a libpfm4 name.
 	char *colon = strrchr(name, ':');
 	if (colon && colon[1] && set_modifiers(spec, colon + 1))
 		*colon = '\0';
@@ -257,7 +257,7 @@ void event_spec_deinit(struct event_spec *spec)
 	vector_free(&spec->codes);
 }
 
-// Commas between slashes part an event's terms.
+// Commas between slashes separate an event's terms, not events.
 static size_t first_length(const char *list)
 {
 	size_t length = 0;

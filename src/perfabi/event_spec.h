@@ -1,5 +1,5 @@
-// From an event as the user writes it to what the kernel is asked for. docs/reference/events.md has
-// the syntax. Use it from one thread.
+// Parses an event as the user writes it into what the kernel is asked for. docs/reference/events.md
+// has the syntax. Use it from one thread.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,10 +12,10 @@ struct event_spec {
 	double scale; // what one count is worth in that unit
 	VECTOR(struct event_code) codes; // several on a hybrid CPU; never none
 	bool exclude_user, exclude_kernel;
-	bool needs_kernel; // it is not what was asked for without the kernel's part
+	bool needs_kernel; // it is useless if kernel mode has to be excluded
 	uint8_t precision; // as precise_ip
-	uint64_t period; // its own, if it has one; 0 otherwise
-	uint32_t frequency_hz; // likewise
+	uint64_t period; // from a period= term, or 0
+	uint32_t frequency_hz; // from a freq= term, or 0
 };
 
 struct event_specs {
@@ -28,7 +28,7 @@ MUST_USE struct error *event_spec_parse(const struct pmus *pmus, const char *tex
 // Accepts a zeroed spec.
 void event_spec_deinit(struct event_spec *spec);
 
-// Appends the events of a comma list, but for those that are there already.
+// Appends the events of a comma-separated list, except those that are there already.
 MUST_USE struct error *event_specs_add(struct event_specs *specs, const struct pmus *pmus,
 				       const char *list);
 void event_specs_free(struct event_specs *specs);
@@ -36,7 +36,7 @@ void event_specs_free(struct event_specs *specs);
 // Visits every event that has a name on this machine, whether or not it works.
 void event_spec_each(const struct pmus *pmus, event_visitor *visit, void *context);
 
-// Says what to count, and nothing else. `code` is one of the spec's.
+// Attributes that say only what to count. `code` is one of the spec's.
 struct perf_event_attr event_spec_attr(const struct event_spec *spec,
 				       const struct event_code *code);
 

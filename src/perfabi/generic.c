@@ -44,7 +44,7 @@ static const struct generic_event events[] = {
 };
 
 // A cache event's name is a cache and an access.
-static const struct cache {
+static const struct generic_cache {
 	const char *name;
 	uint8_t id;
 	bool is_read_only;
@@ -55,7 +55,7 @@ static const struct cache {
 	{ "node", PERF_COUNT_HW_CACHE_NODE },
 };
 
-static const struct access {
+static const struct cache_access {
 	const char *name;
 	uint8_t operation, result;
 } accesses[] = {
@@ -72,7 +72,8 @@ struct cache_name {
 };
 
 // Empty if the cache has no such access.
-static struct cache_name name_of(const struct cache *cache, const struct access *access)
+static struct cache_name name_of(const struct generic_cache *cache,
+				 const struct cache_access *access)
 {
 	struct cache_name name = { "" };
 	if (!cache->is_read_only || access->operation != PERF_COUNT_HW_CACHE_OP_WRITE)

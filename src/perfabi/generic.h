@@ -12,6 +12,6 @@ struct generic_event {
 
 // Case does not matter. A cache event gets only its type, config and unit.
 bool generic_event_find(const char *name, struct generic_event *ret);
-// NULL for any other event, a cache event too.
+// NULL for a cache event, and for an event that is not generic.
 const struct generic_event *generic_event_by_code(uint32_t type, uint64_t config);
 void generic_event_each(event_visitor *visit, void *context);

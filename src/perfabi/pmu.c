@@ -22,7 +22,7 @@ static bool read_cpus(const char *path, const char *file, cpu_set_t *cpus)
 	return true;
 }
 
-// Hidden files, and those that describe an event, have a dot.
+// Hidden files, and attributes of an event such as NAME.unit, have a dot.
 static int has_no_dot(const struct dirent *entry)
 {
 	return !strchr(entry->d_name, '.');
@@ -38,12 +38,13 @@ static void add_pmu(struct pmus *pmus, const char *folder, const char *name)
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
 	AUTO_FREE char *type_path = xasprintf("%s/type", path);
 	long type = file_read_number(type_path, -1);
-	struct pmu pmu = { .name = base_name(path), .blank.type = type };
-	bool lists_cpus = read_cpus(path, "cpus", &pmu.blank.cpus);
-	if (type < 0 || (lists_cpus && !CPU_COUNT(&pmu.blank.cpus))) // its cores are all offline
+	struct pmu pmu = { .name = base_name(path), .base_code.type = type };
+	bool lists_cpus = read_cpus(path, "cpus", &pmu.base_code.cpus);
+	if (type < 0 ||
+	    (lists_cpus && !CPU_COUNT(&pmu.base_code.cpus))) // its cores are all offline
 		return;
 	pmu.is_core = lists_cpus || string_equal(name, "cpu");
-	pmu.blank.is_uncore = !pmu.is_core && read_cpus(path, "cpumask", &pmu.blank.cpus);
+	pmu.base_code.is_uncore = !pmu.is_core && read_cpus(path, "cpumask", &pmu.base_code.cpus);
 	pmu.path = TAKE(path);
 	pmus->cores += pmu.is_core;
 	vector_push(pmus, pmu);
@@ -60,7 +61,7 @@ struct pmus pmus_read(const char *folder)
 	}
 	vector_for_each(pmu, &pmus) {
 		if (pmu->is_core && pmus.cores == 1)
-			CPU_ZERO(&pmu->blank.cpus);
+			CPU_ZERO(&pmu->base_code.cpus);
 	}
 	return pmus;
 }

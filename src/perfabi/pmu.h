@@ -1,5 +1,5 @@
-// The kernel's sources of events, as sysfs describes them: their CPUs, the fields of their configs,
-// and the events that they name.
+// The kernel's PMUs (performance monitoring units), as sysfs describes them: their CPUs, the fields
+// of their configs, and the events that they name.
 #pragma once
 
 #include "base/buffer.h"
@@ -13,7 +13,7 @@ struct pmu {
 	char *path; // owned
 	const char *name; // the end of the path
 	bool is_core; // a hybrid CPU has one such for each kind of core
-	struct event_code blank; // what all its events have in common
+	struct event_code base_code; // what all its events have in common
 };
 
 struct pmus {
@@ -22,7 +22,7 @@ struct pmus {
 	size_t cores;
 };
 
-// A folder that cannot be read has none.
+// The result is empty if the folder cannot be read.
 struct pmus pmus_read(const char *folder);
 void pmus_free(struct pmus *pmus);
 const struct pmu *pmus_find(const struct pmus *pmus, const char *name);

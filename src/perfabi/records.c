@@ -10,7 +10,7 @@
 // PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8: a word for each branch follows the branches.
 #define BRANCH_COUNTERS (1U << 19)
 
-// PERF_RECORD_MISC_LOST_SAMPLES_BPF: they are those that perf's --filter was asked to drop.
+// PERF_RECORD_MISC_LOST_SAMPLES_BPF: the samples were dropped on purpose, by perf's --filter.
 #define DROPPED_BY_FILTER (1U << 15)
 
 #define MAJOR_BITS 12
@@ -107,9 +107,10 @@ static void read_sample(struct reader *r, const struct perf_event_attr *attr,
 		read_stack(r, sample);
 }
 
-// Some kernels, such as 6.1, leave the flag for a build id on the records of all events once one
-// event has asked for that. But perf also sets it by right, in records that it makes itself. A
-// hash all but never has as many zero bits as a device's numbers and a 32-bit generation.
+// Some kernels, such as 6.1, leave the build id flag on the records of all events once one event
+// has asked for build ids. But perf also sets it correctly, in records that it synthesises. So we
+// go by the bytes: a hash almost never has as many zero bits as a device number and a 32-bit
+// generation.
 static bool has_build_id(const struct perf_event_attr *attr, uint16_t misc,
 			 const struct perf_mmap *as_inode)
 {
@@ -150,8 +151,8 @@ static void read_mmap(struct reader *r, const struct perf_event_attr *attr, uint
 	mmap->is_data = misc & PERF_RECORD_MISC_MMAP_DATA;
 }
 
-static void read_side_record(struct reader *r, const struct perf_event_attr *attr, uint16_t misc,
-			     struct perf_record *record)
+static void read_side_band_record(struct reader *r, const struct perf_event_attr *attr,
+				  uint16_t misc, struct perf_record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
@@ -206,7 +207,7 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 	uint64_t trailer = attr->sample_id_all ? attr->sample_type & TRAILER_FIELDS : 0;
 	struct reader body = reader_slice(&r, r.left - words_for(trailer) * WORD);
 	read_identity(&r, trailer, ret);
-	read_side_record(&body, attr, header.misc, ret);
+	read_side_band_record(&body, attr, header.misc, ret);
 	return !r.overrun && !body.overrun;
 }
 

@@ -21,7 +21,7 @@ struct perf_sample {
 	uint64_t register_abi; // PERF_SAMPLE_REGS_ABI_*
 	struct span registers;
 	struct span stack; // the part that the kernel could copy
-	uint64_t stack_room; // how much it would have copied
+	uint64_t stack_room; // the size of the field that holds the copy
 };
 
 struct perf_mmap {
@@ -74,7 +74,7 @@ bool perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 // must have PERF_SAMPLE_IDENTIFIER and sample_id_all. 0 if the record is too short.
 uint64_t perf_record_identifier(struct span bytes);
 
-// The same for events that need only agree with `attr` on where they have the id. 0 if it has none.
+// The same for events that keep the id where `attr` has it. 0 if the record has no id.
 uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span bytes);
 
 // The user registers of a sample whose event asked for those in `mask`. False if it has no pc.
@@ -84,7 +84,7 @@ bool perf_sample_registers(const struct perf_sample *sample, const struct arch *
 // The part of the callchain that has this PERF_CONTEXT_* mark, innermost first.
 struct span perf_sample_frames(const struct perf_sample *sample, uint64_t context);
 
-// Whether the user part of the callchain comes in a later record. That has the same cookie.
+// Whether the user part of the callchain comes in a later record, which has the same cookie.
 bool perf_sample_is_deferred(const struct perf_sample *sample, uint64_t *ret_cookie);
 
 static inline size_t perf_sample_branch_count(const struct perf_sample *sample)

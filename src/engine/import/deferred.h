@@ -9,7 +9,7 @@
 #include "base/reader.h"
 #include "base/vector.h"
 
-// All the samples of one visit to the kernel have one cookie.
+// All the samples between a thread's entry to the kernel and its return have one cookie.
 struct deferred_thread {
 	uint64_t cookie;
 	struct buffer records;
@@ -26,7 +26,8 @@ struct deferred {
 	uint64_t held_bytes;
 };
 
-// Copies the sample's record, and gives up on any of the thread's that have another cookie.
+// Copies the sample's record. The thread's samples with another cookie are delivered without
+// frames.
 void deferred_hold(struct deferred *deferred, uint32_t tid, uint64_t cookie, struct span sample);
 // Delivers the thread's samples, if they have this cookie.
 void deferred_join(struct deferred *deferred, uint32_t tid, uint64_t cookie,

@@ -17,20 +17,20 @@
 #include "record/perf_feed.h"
 
 #define RECORDS_PER_TICK 1024
-#define LINGERING_THREADS 512
-// A copy that has been freed again has only cost time, and counts for this much less.
+#define MAX_EXITED_THREADS 512
+// A copy of a mapping that has been freed again has only cost time, and counts this much less.
 #define FREED_DISCOUNT 64
 
 struct importer {
 	struct perf_data data;
-	struct survey survey;
+	struct first_pass first_pass;
 	struct past_recording past;
 	struct recorder *recorder;
 	VECTOR(uint64_t) frames;
 	struct deferred deferred;
 	uint64_t unjoined; // samples whose deferred callchain never came
 	uint64_t lost_in_rings, lost_in_all;
-	pid_t lingering[LINGERING_THREADS]; // the latest that have exited; 0 once the id is in use
+	pid_t exited[MAX_EXITED_THREADS]; // a ring of thread ids; 0 once an id is reused
 	size_t exits;
 	struct error *refusal; // once the capture has outgrown the file's allowance
 	struct string_set by_inode; // the files that had no build id, but were found
@@ -56,19 +56,22 @@ static struct image *find_image(void *context, const struct target_mapping *mapp
 	return image;
 }
 
-// Few recordings tell the real time, so this is the latest at which it can have started.
-static uint64_t start_in_real_time(const struct perf_data *data, const struct survey *survey)
+// Few recordings hold the real time. For the rest, this is the latest possible start.
+static uint64_t start_in_real_time(const struct perf_data *data,
+				   const struct first_pass *first_pass)
 {
 	if (data->clock_realtime_ns)
-		return data->clock_realtime_ns + (survey->first_ns - data->clock_ns);
-	uint64_t by_file =
-		data->changed_ns - MIN(data->changed_ns, survey->last_ns - survey->first_ns);
+		return data->clock_realtime_ns + (first_pass->first_ns - data->clock_ns);
+	uint64_t by_file = data->changed_ns -
+			   MIN(data->changed_ns, first_pass->last_ns - first_pass->first_ns);
 	if (!local_is_same_machine(data))
 		return by_file;
-	// A copy is newer than the recording. But perf's clock counts from this boot or an earlier
-	// one, and drifts from ours by less than a part in a thousand.
+	// A copied file is newer than its recording. But perf's clock counts from this boot or an
+	// earlier one, and drifts from ours by less than a part in a thousand, which gives a second
+	// bound.
 	uint64_t booted_ns = clock_ns(CLOCK_REALTIME) - now_ns();
-	return MIN(by_file, booted_ns + survey->first_ns + survey->first_ns / 1000 + NS_PER_S);
+	return MIN(by_file,
+		   booted_ns + first_pass->first_ns + first_pass->first_ns / 1000 + NS_PER_S);
 }
 
 // In call-stack mode, the hardware keeps the open calls and not the last branches.
@@ -112,13 +115,13 @@ static void define_event(struct importer *importer, struct perf_data_event *even
 static void begin_capture(struct importer *importer, struct capture_writer *writer)
 {
 	const struct perf_data *data = &importer->data;
-	const struct survey *survey = &importer->survey;
+	const struct first_pass *first_pass = &importer->first_pass;
 	importer->past = (struct past_recording){
 		.arch = arch_by_name(data->arch),
 		.find_image = find_image,
 		.context = importer,
-		.kernel_start = survey->kernel.start,
-		.kernel_size = local_kernel_is(&survey->kernel) ? survey->kernel.size : 0,
+		.kernel_start = first_pass->kernel.start,
+		.kernel_size = local_kernel_is(&first_pass->kernel) ? first_pass->kernel.size : 0,
 	};
 	struct capture_meta meta = {
 		.engine = "import",
@@ -126,22 +129,22 @@ static void begin_capture(struct importer *importer, struct capture_writer *writ
 		.host = *data->host ? data->host : "unknown",
 		.kernel = *data->kernel ? data->kernel : "unknown",
 		.arch = *data->arch ? data->arch : "unknown",
-		.monotonic_ns = survey->first_ns,
-		.realtime_ns = start_in_real_time(data, survey),
+		.monotonic_ns = first_pass->first_ns,
+		.realtime_ns = start_in_real_time(data, first_pass),
 	};
 	struct recorder *recorder = recorder_create_past(writer, meta, &importer->past);
 	importer->recorder = recorder;
-	recorder->binaries.kernel->build_id = survey->kernel.build_id;
+	recorder->binaries.kernel->build_id = first_pass->kernel.build_id;
 	if (data->damage) { // always the first note
 		notes_add(&recorder->notes, "%s; this is the part that could be read",
 			  data->damage->cause);
 		CAPTURE_WRITE(writer, CAPTURE_SETTING,
 			      .setting = { CAPTURE_SETTING_DAMAGED_SOURCE, "1" });
 	}
-	unread_note(&recorder->notes, data, survey);
-	// Reports show the first event, so it had better not be one that only tracks tasks.
+	unread_note(&recorder->notes, data, first_pass);
+	// Reports show the first event, so events without samples, such as a dummy, are left out.
 	vector_for_each(event, &data->events) {
-		if (event->samples || (!survey->samples && event == data->events.items))
+		if (event->samples || (!first_pass->samples && event == data->events.items))
 			define_event(importer, event);
 	}
 }
@@ -192,8 +195,8 @@ static struct recorded_stack record_stack(struct importer *importer, struct thre
 }
 
 // `deferred_frames` is NULL unless the sample had a cookie in place of its user frames.
-static void take_sample(struct importer *importer, const struct perf_data_event *event,
-			const struct perf_record *record, const struct span *deferred_frames)
+static void import_sample(struct importer *importer, const struct perf_data_event *event,
+			  const struct perf_record *record, const struct span *deferred_frames)
 {
 	struct recorder *recorder = importer->recorder;
 	const struct perf_event_attr *attr = &event->attr;
@@ -209,10 +212,10 @@ static void take_sample(struct importer *importer, const struct perf_data_event 
 		perf_feed_branches(recorder, thread, attr, record);
 }
 
-// A thread is still sampled during its last steps in the kernel.
-static void take_exit(struct importer *importer, pid_t tid)
+// A thread is still sampled after its exit record, so it is forgotten only many exits later.
+static void import_exit(struct importer *importer, pid_t tid)
 {
-	pid_t *oldest = &importer->lingering[importer->exits++ % LINGERING_THREADS];
+	pid_t *oldest = &importer->exited[importer->exits++ % MAX_EXITED_THREADS];
 	if (*oldest > 0) {
 		deferred_give_up(&importer->deferred, *oldest);
 		tasks_forget(&importer->recorder->tasks, *oldest);
@@ -220,14 +223,14 @@ static void take_exit(struct importer *importer, pid_t tid)
 	*oldest = tid;
 }
 
-static void revive(struct importer *importer, pid_t tid)
+static void cancel_exit(struct importer *importer, pid_t tid)
 {
-	array_for_each(lingering, importer->lingering)
-		*lingering = *lingering == tid ? 0 : *lingering;
+	array_for_each(exited, importer->exited)
+		*exited = *exited == tid ? 0 : *exited;
 }
 
-static void take_record(struct importer *importer, const struct perf_data_event *event,
-			struct perf_record *record, struct span bytes)
+static void import_record(struct importer *importer, const struct perf_data_event *event,
+			  struct perf_record *record, struct span bytes)
 {
 	uint64_t cookie;
 	switch (record->type) {
@@ -236,15 +239,15 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 			return;
 		if (perf_sample_is_deferred(&record->sample, &cookie))
 			return deferred_hold(&importer->deferred, record->tid, cookie, bytes);
-		return take_sample(importer, event, record, NULL);
+		return import_sample(importer, event, record, NULL);
 	case PERF_ABI_RECORD_CALLCHAIN_DEFERRED:
 		return deferred_join(&importer->deferred, record->tid, record->deferred.cookie,
 				     record->deferred.frames);
 	case PERF_RECORD_EXIT:
-		return take_exit(importer, (pid_t)record->tid);
+		return import_exit(importer, (pid_t)record->tid);
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_COMM: // a thread that calls exec takes its leader's id
-		revive(importer, (pid_t)record->tid);
+		cancel_exit(importer, (pid_t)record->tid);
 		// The frames that come next would be those of another program, or another thread.
 		if (record->type == PERF_RECORD_FORK || record->comm.is_exec)
 			deferred_give_up(&importer->deferred, record->tid);
@@ -259,7 +262,7 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 		importer->lost_in_rings += record->lost;
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		if (has_time(record))
+		if (perf_record_has_time(record))
 			break;
 		// Without a time it is perf's closing total, which includes the losses above.
 		importer->lost_in_all += record->lost;
@@ -270,7 +273,8 @@ static void take_record(struct importer *importer, const struct perf_data_event 
 	perf_feed_change(importer->recorder, record);
 }
 
-// A few bytes can stand for a copy of every mapping, or for a new stack of thousands of frames.
+// Limits memory: a small record can cause a copy of every mapping, or a stack of thousands of
+// frames.
 static void check_allowance(struct importer *importer)
 {
 	const struct recorder *recorder = importer->recorder;
@@ -283,12 +287,12 @@ static void check_allowance(struct importer *importer)
 		importer->refusal = allowance_refusal(data->name, data->allowance);
 }
 
-static void take_if_allowed(struct importer *importer, const struct perf_data_event *event,
-			    struct perf_record *record, struct span bytes)
+static void import_if_allowed(struct importer *importer, const struct perf_data_event *event,
+			      struct perf_record *record, struct span bytes)
 {
 	if (importer->refusal)
 		return;
-	take_record(importer, event, record, bytes);
+	import_record(importer, event, record, bytes);
 	check_allowance(importer);
 }
 
@@ -300,7 +304,7 @@ static void deliver(void *context, struct span bytes)
 	AUTO(error_cleanup)
 	struct error *err = perf_data_decode(&importer->data, bytes, 0, &event, &record);
 	if (!err)
-		take_if_allowed(importer, event, &record, bytes);
+		import_if_allowed(importer, event, &record, bytes);
 }
 
 static void deliver_deferred(void *context, struct span bytes, struct span user_frames)
@@ -313,16 +317,16 @@ static void deliver_deferred(void *context, struct span bytes, struct span user_
 	if (err || importer->refusal)
 		return;
 	importer->unjoined += !user_frames.size && !record.sample.registers.size;
-	take_sample(importer, event, &record, &user_frames);
+	import_sample(importer, event, &record, &user_frames);
 	check_allowance(importer);
 }
 
-static struct error *take_all(struct importer *importer)
+static struct error *import_all(struct importer *importer)
 {
 	AUTO(record_stream_deinit) struct record_stream stream = { &importer->data };
 	AUTO(time_order_deinit)
 	struct time_order order = { deliver, importer, importer->data.allowance };
-	for (uint64_t i = 0; i < importer->survey.records && !importer->refusal; i++) {
+	for (uint64_t i = 0; i < importer->first_pass.records && !importer->refusal; i++) {
 		struct span bytes;
 		if (i % RECORDS_PER_TICK == 0)
 			TRY(recorder_tick(importer->recorder));
@@ -335,11 +339,11 @@ static struct error *take_all(struct importer *importer)
 		struct perf_data_event *event;
 		struct perf_record record;
 		TRY(perf_data_decode(&importer->data, bytes, stream.offset, &event, &record));
-		if (has_time(&record)) {
+		if (perf_record_has_time(&record)) {
 			time_order_add(&order, record.time_ns, bytes);
 		} else {
 			record.time_ns = 0;
-			take_if_allowed(importer, event, &record, bytes);
+			import_if_allowed(importer, event, &record, bytes);
 		}
 	}
 	time_order_finish(&order);
@@ -348,17 +352,17 @@ static struct error *take_all(struct importer *importer)
 }
 
 static struct error *import_file(int fd, const char *name, struct capture_writer *writer,
-				 import_listener *tell)
+				 import_listener *listener)
 {
 	AUTO(importer_deinit) struct importer importer = { 0 };
 	importer.deferred = (struct deferred){ deliver_deferred, &importer };
 	TRY(perf_data_init(&importer.data, fd, name));
-	TRY(survey_take(&importer.data, &importer.survey));
+	TRY(first_pass_run(&importer.data, &importer.first_pass));
 	begin_capture(&importer, writer);
-	TRY(take_all(&importer));
+	TRY(import_all(&importer));
 
 	struct recorder *recorder = importer.recorder;
-	struct capture_end end = { importer.survey.last_ns - importer.survey.first_ns };
+	struct capture_end end = { importer.first_pass.last_ns - importer.first_pass.first_ns };
 	uint64_t unplaced =
 		importer.lost_in_all - MIN(importer.lost_in_all, importer.lost_in_rings);
 	recorder_loss(recorder,
@@ -378,12 +382,12 @@ static struct error *import_file(int fd, const char *name, struct capture_writer
 	unread_note_files(recorder, &importer.past, &importer.by_inode);
 	TRY(recorder_finish(recorder, &end));
 	for (size_t i = 0; notes_get(&recorder->notes, i); i++)
-		tell(notes_get(&recorder->notes, i), i == 0 && importer.data.damage);
+		listener(notes_get(&recorder->notes, i), i == 0 && importer.data.damage);
 	return NULL;
 }
 
 struct error *import_perf_data(int fd, struct span start, const char *name,
-			       struct capture_writer *writer, import_listener *tell)
+			       struct capture_writer *writer, import_listener *listener)
 {
 	struct stat st = { 0 };
 	fstat(fd, &st);
@@ -391,16 +395,16 @@ struct error *import_perf_data(int fd, struct span start, const char *name,
 		return error_create(EISDIR, "name a file; perf writes one unless it has --threads",
 				    "cannot read %s: %m", name);
 	if (S_ISREG(st.st_mode) && lseek(fd, 0, SEEK_CUR) == (off_t)start.size)
-		return import_file(fd, name, writer, tell);
+		return import_file(fd, name, writer, listener);
 	AUTO_CLOSE int copy = file_spool(fd, start.data, start.size);
 	if (copy < 0)
 		return error_create(-copy, "set TMPDIR to a folder with room, or save it first",
 				    "cannot make a temporary copy of %s: %m", name);
-	return import_file(copy, name, writer, tell);
+	return import_file(copy, name, writer, listener);
 }
 
 struct error *import_to_temporary(int fd, struct span start, const char *name,
-				  import_listener *tell, int *ret_fd)
+				  import_listener *listener, int *ret_fd)
 {
 	AUTO_CLOSE int memory = memfd_create("capture", MFD_CLOEXEC);
 	if (memory < 0)
@@ -408,7 +412,7 @@ struct error *import_to_temporary(int fd, struct span start, const char *name,
 				    "cannot hold %s in memory: %m", name);
 	AUTO(capture_writer_cleanup)
 	struct capture_writer *writer = capture_writer_create(memory, "a temporary capture");
-	TRY(import_perf_data(fd, start, name, writer, tell));
+	TRY(import_perf_data(fd, start, name, writer, listener));
 	*ret_fd = take_fd(&memory);
 	return NULL;
 }

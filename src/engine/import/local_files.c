@@ -17,7 +17,7 @@ bool local_is_same_machine(const struct perf_data *data)
 	       string_equal(system.machine, data->arch);
 }
 
-// Older versions of perf pad a short id with zeroes, and all cut a long one.
+// Older versions of perf pad a short id with zeroes, and all versions cut a long one to 20 bytes.
 static bool is_recorded_as(const struct build_id *real, const struct build_id *recorded)
 {
 	struct build_id padded = { recorded->size };
@@ -26,7 +26,7 @@ static bool is_recorded_as(const struct build_id *real, const struct build_id *r
 	       build_id_equal(&padded, recorded);
 }
 
-// Takes the image, which may be NULL, and returns it if it has the id that is wanted.
+// Returns the image, which may be NULL, if it has the wanted id. Otherwise destroys it.
 static struct image *if_matching(struct image *image, const struct build_id *wanted)
 {
 	if (!image || !wanted->size || is_recorded_as(image_build_id(image), wanted))
@@ -35,7 +35,7 @@ static struct image *if_matching(struct image *image, const struct build_id *wan
 	return NULL;
 }
 
-// Takes `fd`, which may be negative.
+// Takes ownership of `fd`, which may be negative.
 static struct image *open_matching(int fd, const struct target_mapping *mapping)
 {
 	struct image *image = NULL;
@@ -59,7 +59,7 @@ static struct image *open_cached(const struct target_mapping *mapping)
 	return image;
 }
 
-// A 32-bit process has another one, below 4 GiB.
+// A 32-bit process, whose addresses are below 4 GiB, has a different vDSO from ours.
 static struct image *own_vdso(const struct target_mapping *mapping)
 {
 	if (mapping->start <= UINT32_MAX)
@@ -67,8 +67,8 @@ static struct image *own_vdso(const struct target_mapping *mapping)
 	return if_matching(image_of_vdso(), &mapping->build_id);
 }
 
-// A reinstalled file can have an old time and a reused inode, so its birth counts too. Its ctime
-// does not: perf changes that, by linking the file into its cache.
+// A reinstalled file can have an old mtime and a reused inode, so its birth time counts too. Its
+// ctime does not: perf changes that, by linking the file into its cache.
 static bool is_unchanged(int fd, uint64_t inode, uint64_t mapped_ns)
 {
 	struct statx st = { 0 };

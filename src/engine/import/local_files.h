@@ -1,9 +1,9 @@
-// Finds, on this machine, the code that a recording ran. A path proves nothing, so a file must have
-// the recorded build id. Where perf recorded none, it must be the very file: the same inode on the
-// same machine, unchanged since it was mapped. Use it from one thread.
+// Finds, on this machine, the code that a recording ran. A path does not identify a file, so the
+// file must have the recorded build id. Where perf recorded none, it must have the same inode on
+// the same machine, and be unchanged since it was mapped. Use it from one thread.
 #pragma once
 
-#include "engine/import/survey.h"
+#include "engine/import/first_pass.h"
 #include "image/image.h"
 #include "target/proc.h"
 
@@ -14,5 +14,5 @@ bool local_is_same_machine(const struct perf_data *data);
 struct image *local_image(const struct perf_data *data, const struct target_mapping *mapping,
 			  uint64_t mapped_ns);
 
-// Whether the running kernel is that same build, at the same address.
+// Whether the running kernel is the recorded build, at the recorded address.
 bool local_kernel_is(const struct kernel_text *kernel);

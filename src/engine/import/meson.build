@@ -1,10 +1,10 @@
 sources += files(
   'deferred.c',
+  'first_pass.c',
   'importer.c',
   'local_files.c',
   'perf_data.c',
   'record_stream.c',
-  'survey.c',
   'time_order.c',
   'tracepoints.c',
   'unread.c',

@@ -11,17 +11,17 @@
 #define BUILD_ID_HAS_SIZE 0x8000 // in a build id record's `misc`
 #define UPDATE_NAME 2
 
-struct section {
+struct perf_file_section {
 	uint64_t offset, size;
 };
 
-struct file_header {
+struct perf_file_header {
 	char magic[8];
 	uint64_t size, attr_size;
-	struct section attrs, records, unused;
+	struct perf_file_section attrs, records, unused;
 	uint64_t features[4];
 };
-_Static_assert(sizeof(struct file_header) == 104, "the header is part of the file format");
+_Static_assert(sizeof(struct perf_file_header) == 104, "the header is part of the file format");
 
 enum feature {
 	FEATURE_TRACING_DATA = 1,
@@ -65,7 +65,7 @@ static const char *read_string(struct perf_data *data, struct reader *r)
 	return string_set_intern(&data->strings, reader_string(&padded));
 }
 
-// It grows with the kernel, and what an older one lacks is 0.
+// The struct grows with each kernel version. Fields that an older version lacks are 0.
 static struct perf_event_attr read_attr(struct reader *r, uint64_t size)
 {
 	struct perf_event_attr attr = { 0 };
@@ -185,7 +185,7 @@ static void read_feature(struct perf_data *data, uint64_t feature, struct reader
 static struct error *read_section(struct perf_data *data, uint64_t feature, uint64_t at)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
-	struct section section;
+	struct perf_file_section section;
 	if (!perf_data_read(data, at, sizeof(section), &bytes))
 		return perf_data_damaged(data, at, "the table of sections is cut short");
 	memcpy(&section, bytes.data, sizeof(section));
@@ -199,8 +199,8 @@ static struct error *read_section(struct perf_data *data, uint64_t feature, uint
 	return NULL;
 }
 
-// A table after the records has a section for each bit that is set. One that is damaged need not
-// cost the names that are in the others.
+// A table after the records has a section for each feature bit that is set. After a damaged
+// section, the others are still read.
 static struct error *read_features(struct perf_data *data, uint64_t features)
 {
 	struct error *first = NULL;
@@ -208,21 +208,21 @@ static struct error *read_features(struct perf_data *data, uint64_t features)
 		AUTO(error_cleanup)
 		struct error *err = read_section(data, __builtin_ctzll(features), at);
 		first = first ?: TAKE(err);
-		at += sizeof(struct section);
+		at += sizeof(struct perf_file_section);
 	}
 	return first;
 }
 
-static struct error *read_events(struct perf_data *data, const struct file_header *header)
+static struct error *read_events(struct perf_data *data, const struct perf_file_header *header)
 {
 	AUTO_BUFFER struct buffer table = { 0 };
 	if (!perf_data_read(data, header->attrs.offset, header->attrs.size, &table))
-		return perf_data_damaged(data, offsetof(struct file_header, attrs),
+		return perf_data_damaged(data, offsetof(struct perf_file_header, attrs),
 					 "the events lie outside the file");
-	uint64_t unread = data->size; // or every event could have the whole file for its ids
+	uint64_t unread = data->size; // caps the ids of all events together at the file's size
 	for (struct reader r = reader_of(table.data, table.size); r.left;) {
 		uint64_t offset = header->attrs.offset + table.size - r.left;
-		struct section section;
+		struct perf_file_section section;
 		struct perf_event_attr attr = read_attr(&r, header->attr_size - sizeof(section));
 		reader_copy(&r, &section, sizeof(section));
 		AUTO_BUFFER struct buffer ids = { 0 };
@@ -235,22 +235,23 @@ static struct error *read_events(struct perf_data *data, const struct file_heade
 	return NULL;
 }
 
-static struct error *read_sections(struct perf_data *data, const struct file_header *header)
+static struct error *read_sections(struct perf_data *data, const struct perf_file_header *header)
 {
-	const size_t features_at = offsetof(struct file_header, features);
+	const size_t features_at = offsetof(struct perf_file_header, features);
 	if (header->features[0] >> FEATURE_DIRECTORY & 1)
 		return unsupported(data, features_at + FEATURE_DIRECTORY / 8,
 				   "that its samples are in other files",
 				   "record without --threads");
 	TRY(read_events(data, header));
-	struct section records = header->records;
+	struct perf_file_section records = header->records;
 	if (records.offset < header->size || records.offset > data->size)
-		return perf_data_damaged(data, offsetof(struct file_header, records),
+		return perf_data_damaged(data, offsetof(struct perf_file_header, records),
 					 "the records lie outside the file");
 	data->records_start = records.offset;
 	if (!records.size) {
-		data->damage = perf_data_damaged(data, offsetof(struct file_header, records.size),
-						 "perf did not finish it");
+		data->damage =
+			perf_data_damaged(data, offsetof(struct perf_file_header, records.size),
+					  "perf did not finish it");
 	} else if (records.size > data->size - records.offset) {
 		data->damage = perf_data_damaged(data, data->size, "it is cut short");
 	} else {
@@ -260,7 +261,8 @@ static struct error *read_sections(struct perf_data *data, const struct file_hea
 	return NULL;
 }
 
-static struct error *check_magic(const struct perf_data *data, const struct file_header *header)
+static struct error *check_magic(const struct perf_data *data,
+				 const struct perf_file_header *header)
 {
 	if (!data->size)
 		return error_create(ENODATA, "make one with `perf record`", "%s is empty",
@@ -283,7 +285,7 @@ struct error *perf_data_init(struct perf_data *data, int fd, const char *name)
 	*data = (struct perf_data){ .fd = fd, .name = name };
 	data->host = data->kernel = data->arch = data->command = "";
 	struct stat st;
-	struct file_header header = { 0 };
+	struct perf_file_header header = { 0 };
 	if (fstat(fd, &st) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
 		return error_create(errno, NULL, "cannot read %s: %m", name);
 	data->size = data->records_end = st.st_size;
@@ -295,7 +297,7 @@ struct error *perf_data_init(struct perf_data *data, int fd, const char *name)
 	if (header.size == sizeof(header))
 		return read_sections(data, &header);
 	if (header.size != PIPE_HEADER_SIZE)
-		return perf_data_damaged(data, offsetof(struct file_header, size),
+		return perf_data_damaged(data, offsetof(struct perf_file_header, size),
 					 "the header has an unknown size");
 	data->records_start = PIPE_HEADER_SIZE;
 	return NULL;
@@ -319,7 +321,7 @@ static struct perf_data_event *event_with_id(const struct perf_data *data, uint6
 	return number ? &data->events.items[*number - 1] : NULL;
 }
 
-// In a pipe it follows its record. perf writes only one.
+// In pipe mode, the tracing data follows its record. perf writes it only once.
 static void read_tracing_data(struct perf_data *data, uint64_t offset, uint64_t size)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
@@ -328,7 +330,7 @@ static void read_tracing_data(struct perf_data *data, uint64_t offset, uint64_t 
 	data->has_tracing_data = true;
 }
 
-struct error *perf_data_absorb(struct perf_data *data, struct span record, uint64_t offset)
+struct error *perf_data_read_metadata(struct perf_data *data, struct span record, uint64_t offset)
 {
 	struct reader r = reader_at(record, sizeof(uint64_t));
 	uint32_t type = perf_record_header(record).type;
@@ -358,8 +360,8 @@ struct error *perf_data_absorb(struct perf_data *data, struct span record, uint6
 struct error *perf_data_decode(const struct perf_data *data, struct span bytes, uint64_t offset,
 			       struct perf_data_event **ret_event, struct perf_record *ret)
 {
-	// perf sees to it that all events keep the id in one place. Records that it made up itself
-	// have the id 0, and the layout of the first.
+	// perf makes all events keep the id in the same place. Records that perf synthesised have
+	// the id 0, and the layout of the first event.
 	struct perf_data_event *event = data->events.items;
 	if (!event)
 		return perf_data_damaged(data, offset, "a record comes before any event");

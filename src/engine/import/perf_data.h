@@ -1,5 +1,5 @@
-// What a perf.data says about itself: its events, its machine and its files. perf puts that in
-// sections around the records or, in pipe mode, in records of its own. Use it from one thread.
+// The metadata of a perf.data: its events, its machine and its files. perf puts these in sections
+// around the records or, in pipe mode, in records of their own. Use it from one thread.
 #pragma once
 
 #include "base/buffer.h"
@@ -28,7 +28,7 @@ enum {
 struct perf_data_event {
 	struct perf_event_attr attr;
 	const char *name; // from a record of its own, or NULL; see perf_data_event_name()
-	uint64_t samples; // as the survey counts them
+	uint64_t samples; // counted by the first pass
 	uint32_t capture_id;
 };
 
@@ -38,7 +38,7 @@ struct perf_data {
 	uint64_t size, changed_ns; // of the file
 	uint64_t allowance; // see base/allowance.h
 	uint64_t records_start, records_end;
-	struct error *damage; // the first fault that left something to read, or NULL
+	struct error *damage; // the first damage that still left something to read, or NULL
 
 	VECTOR(struct perf_data_event) events;
 	struct id_map event_by_id; // an index plus one
@@ -55,9 +55,9 @@ struct perf_data {
 MUST_USE struct error *perf_data_init(struct perf_data *data, int fd, const char *name);
 void perf_data_deinit(struct perf_data *data);
 
-// Takes what one of perf's own records, which was at `offset`, says about the file.
-MUST_USE struct error *perf_data_absorb(struct perf_data *data, struct span record,
-					uint64_t offset);
+// Reads the metadata in one of perf's own records, which was at `offset`.
+MUST_USE struct error *perf_data_read_metadata(struct perf_data *data, struct span record,
+					       uint64_t offset);
 
 // Decodes one of the kernel's records, which was at `offset`, and finds the event that wrote it.
 MUST_USE struct error *perf_data_decode(const struct perf_data *data, struct span bytes,

@@ -3,17 +3,17 @@
 #include "base/allowance.h"
 
 #define RECORD_FOOTPRINT 128
-#define SAMPLE_SHRINKING 32
+#define SAMPLE_DISCOUNT 32
 #define CHUNK KIB(256) // more than the largest record
 #define HEADER_SIZE sizeof(struct perf_event_header)
 
-static struct span unused(const struct window *window)
+static struct span unused(const struct record_window *window)
 {
 	size_t size = window->bytes.size - window->used;
 	return (struct span){ size ? (uint8_t *)window->bytes.data + window->used : NULL, size };
 }
 
-static void drop_used(struct window *window)
+static void drop_used(struct record_window *window)
 {
 	struct span rest = unused(window);
 	if (rest.size)
@@ -23,7 +23,7 @@ static void drop_used(struct window *window)
 }
 
 // Leaves *ret empty unless the window has a whole record.
-static struct error *take_record(const struct record_stream *stream, struct window *window,
+static struct error *take_record(const struct record_stream *stream, struct record_window *window,
 				 struct span *ret)
 {
 	struct span rest = unused(window);
@@ -52,7 +52,7 @@ static uint64_t size_of_attachment(struct span record)
 static struct error *next_in_file(struct record_stream *stream, struct span *ret)
 {
 	const struct perf_data *data = stream->data;
-	struct window *file = &stream->file;
+	struct record_window *file = &stream->file;
 	stream->offset = data->records_start + stream->consumed;
 	uint64_t left = data->records_end - stream->offset;
 	TRY(take_record(stream, file, ret));
@@ -86,13 +86,13 @@ static struct error *inflate(struct record_stream *stream)
 	return NULL;
 }
 
-// Any other record may be kept whole. Most of a sample is a copy of a stack, which is not kept and
-// compresses well, so that counts only for the time that it takes.
-static struct error *admit(struct record_stream *stream, struct span record)
+// Charges a decompressed record to the allowance. Most of a sample is a stack copy, which is not
+// kept and compresses well, so a sample is charged only a fraction of its size.
+static struct error *charge_allowance(struct record_stream *stream, struct span record)
 {
 	const struct perf_data *data = stream->data;
 	bool is_sample = perf_record_header(record).type == PERF_RECORD_SAMPLE;
-	stream->footprint += RECORD_FOOTPRINT + record.size / (is_sample ? SAMPLE_SHRINKING : 1);
+	stream->footprint += RECORD_FOOTPRINT + record.size / (is_sample ? SAMPLE_DISCOUNT : 1);
 	return stream->footprint > data->allowance ?
 		       allowance_refusal(data->name, data->allowance) :
 		       NULL;
@@ -103,7 +103,7 @@ struct error *record_stream_next(struct record_stream *stream, struct span *ret)
 	for (;;) {
 		TRY(take_record(stream, &stream->inflated, ret));
 		if (ret->size)
-			return admit(stream, *ret);
+			return charge_allowance(stream, *ret);
 		if (stream->may_inflate) {
 			TRY(inflate(stream));
 			continue;
@@ -115,7 +115,7 @@ struct error *record_stream_next(struct record_stream *stream, struct span *ret)
 		uint32_t type = perf_record_header(*ret).type;
 		if (type != PERF_DATA_COMPRESSED && type != PERF_DATA_COMPRESSED2)
 			return NULL;
-		// The second kind is padded, so it gives its size.
+		// COMPRESSED2 is padded, so it stores the size of its payload.
 		struct reader r = reader_at(*ret, HEADER_SIZE);
 		struct span payload =
 			reader_span(&r, type == PERF_DATA_COMPRESSED2 ? reader_u64(&r) : r.left);

@@ -5,8 +5,8 @@
 
 #include "engine/import/perf_data.h"
 
-// Bytes that have been fetched, of which the first `used` are dealt with.
-struct window {
+// Bytes that have been fetched, of which the first `used` have been consumed.
+struct record_window {
 	struct buffer bytes;
 	size_t used;
 };
@@ -15,15 +15,15 @@ struct window {
 struct record_stream {
 	const struct perf_data *data; // borrowed
 	uint64_t offset; // of the latest record, or of the compressed one that completed it
-	bool has_hardware_trace; // some was skipped
+	bool has_hardware_trace; // AUX trace data was found and skipped
 
 	uint64_t consumed; // bytes of the file's records
-	struct window file, inflated;
-	// All compressed records make one zstd stream, which they cut anywhere.
+	struct record_window file, inflated;
+	// All compressed records form one zstd stream, and may split it at any byte.
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer compressed;
 	bool may_inflate;
-	uint64_t footprint; // of the records that were compressed
+	uint64_t footprint; // the memory charged to the allowance for decompressed records
 };
 
 // The next record, with its header; empty at the end. It lasts until the next call. Compressed

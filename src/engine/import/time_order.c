@@ -1,16 +1,17 @@
 #include "engine/import/time_order.h"
 
-// For files that mark no rounds. Beyond this, order gives way to memory.
-#define MOST_HELD MIB(512)
+// For files that mark no rounds. Beyond this, the oldest records are delivered early to save
+// memory.
+#define MAX_HELD MIB(512)
 
 static int compare_held(const void *left, const void *right)
 {
-	const struct held_record *a = left, *b = right;
+	const struct ordered_record *a = left, *b = right;
 	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->offset, b->offset);
 }
 
 // Delivers the records up to `limit_ns`, and beyond it until at most `most_kept` bytes are left.
-static void release(struct time_order *order, uint64_t limit_ns, size_t most_kept)
+static void release(struct time_order *order, uint64_t limit_ns, size_t max_kept)
 {
 	struct buffer rest = order->spare;
 	size_t kept = 0, left = order->bytes.size;
@@ -18,13 +19,13 @@ static void release(struct time_order *order, uint64_t limit_ns, size_t most_kep
 	vector_sort(&order->held, compare_held);
 	vector_for_each(held, &order->held) {
 		struct span record = { (uint8_t *)order->bytes.data + held->offset, held->size };
-		if (held->time_ns <= limit_ns || left > most_kept) {
+		if (held->time_ns <= limit_ns || left > max_kept) {
 			order->deliver(order->context, record);
 			left -= record.size;
 			continue;
 		}
 		order->held.items[kept++] =
-			(struct held_record){ held->time_ns, rest.size, record.size };
+			(struct ordered_record){ held->time_ns, rest.size, record.size };
 		buffer_put(&rest, record.data, record.size);
 	}
 	order->held.count = kept;
@@ -34,12 +35,13 @@ static void release(struct time_order *order, uint64_t limit_ns, size_t most_kep
 
 void time_order_add(struct time_order *order, uint64_t time_ns, struct span record)
 {
-	vector_push(&order->held, (struct held_record){ time_ns, order->bytes.size, record.size });
+	vector_push(&order->held,
+		    (struct ordered_record){ time_ns, order->bytes.size, record.size });
 	buffer_put(&order->bytes, record.data, record.size);
 	order->newest_ns = MAX(order->newest_ns, time_ns);
-	size_t most = MIN(MOST_HELD, order->allowance / 2);
-	if (order->bytes.size > most)
-		release(order, 0, most / 2);
+	size_t limit = MIN(MAX_HELD, order->allowance / 2);
+	if (order->bytes.size > limit)
+		release(order, 0, limit / 2);
 }
 
 void time_order_end_round(struct time_order *order)

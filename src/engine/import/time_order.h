@@ -1,13 +1,13 @@
 // Puts records in time order. perf empties one CPU's ring after another, and marks the end of each
-// such round. Nothing after a mark is older than the newest record before the mark before it, so
-// only two rounds need to be held. Use it from one thread.
+// such round. No record of round N+2 is older than the newest record of round N, so only two rounds
+// need to be held. Use it from one thread.
 #pragma once
 
 #include "base/buffer.h"
 #include "base/reader.h"
 #include "base/vector.h"
 
-struct held_record {
+struct ordered_record {
 	uint64_t time_ns;
 	size_t offset, size; // in `bytes`, where they stay in order of arrival
 };
@@ -19,7 +19,7 @@ struct time_order {
 	uint64_t allowance; // of the file; see base/allowance.h
 
 	struct buffer bytes, spare;
-	VECTOR(struct held_record) held;
+	VECTOR(struct ordered_record) held;
 	uint64_t newest_ns, safe_ns;
 };
 

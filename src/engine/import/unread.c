@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #define LISTED_FILES 3
-// The last field that we know the place of is PERF_SAMPLE_WEIGHT_STRUCT.
+// PERF_SAMPLE_WEIGHT_STRUCT is the last field whose place we know.
 #define UNKNOWN_FIELDS (~UINT64_C(0) << 25)
 
 static const struct {
@@ -30,25 +30,26 @@ static void list(struct buffer *out, bool is_present, const char *what)
 		buffer_printf(out, "%s%s", out->size ? ", " : "", what);
 }
 
-void unread_note(struct notes *notes, const struct perf_data *data, const struct survey *survey)
+void unread_note(struct notes *notes, const struct perf_data *data,
+		 const struct first_pass *first_pass)
 {
-	if (survey->has_hardware_trace)
+	if (first_pass->has_hardware_trace)
 		notes_add(notes, "its hardware trace is not read; turn that into samples with "
 				 "`perf inject --itrace`");
-	if (survey->unknown_records)
+	if (first_pass->unknown_records)
 		notes_add(notes,
 			  "%" PRIu64 " of its records are not read, being of types that this sonde "
 			  "does not know, such as %u; a newer sonde may read them",
-			  survey->unknown_records, survey->unknown_type);
+			  first_pass->unknown_records, first_pass->unknown_type);
 	uint64_t fields = 0;
 	vector_for_each(event, &data->events)
 		fields |= event->samples ? event->attr.sample_type : 0;
 	AUTO_BUFFER struct buffer unread = { 0 };
 	array_for_each(known, unread_fields)
 		list(&unread, fields & known->fields, known->what);
-	list(&unread, survey->has_branch_cycles, "the cycles of branches");
-	list(&unread, survey->has_switches, "context switches");
-	list(&unread, survey->has_counts, "totals of counters");
+	list(&unread, first_pass->has_branch_cycles, "the cycles of branches");
+	list(&unread, first_pass->has_switches, "context switches");
+	list(&unread, first_pass->has_counts, "totals of counters");
 	if (unread.size)
 		notes_add(notes, "sonde does not read all that perf recorded: use perf for %s",
 			  buffer_text(&unread));

@@ -4,16 +4,16 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "engine/perf/events/event_set.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/refusal.h"
-#include "engine/perf/sources.h"
 
 #define FIRST_PAUSE_MS 1
 #define PAUSE_MS 10
 
 struct counter {
 	struct engine engine;
-	struct sources sources;
+	struct event_set events;
 	struct counts *counts;
 	struct rusage usage_before;
 	uint64_t start_ns;
@@ -29,10 +29,10 @@ void counts_deinit(struct counts *counts)
 
 static struct error *extend_to_cpu(void *context, int cpu)
 {
-	struct sources *sources = context;
-	size_t first = sources->all.count;
-	struct error *err = sources_add_cpu(sources, cpu, NULL);
-	sources_start_from(sources, first);
+	struct event_set *set = context;
+	size_t first = set->descriptors.count;
+	struct error *err = event_set_add_cpu(set, cpu, NULL);
+	event_set_start_from(set, first);
 	return err;
 }
 
@@ -40,13 +40,13 @@ static bool pump(struct engine *engine, int wake_fd)
 {
 	struct counter *counter = (struct counter *)engine;
 	struct pollfd wake = { .fd = wake_fd, .events = POLLIN };
-	bool woken = poll(&wake, 1, counter->sources.has_pumped ? PAUSE_MS : FIRST_PAUSE_MS) > 0;
-	engine->ended |= sources_pump(&counter->sources);
-	hotplug_follow(&counter->sources.hotplug, extend_to_cpu, &counter->sources);
+	bool woken = poll(&wake, 1, counter->events.has_pumped ? PAUSE_MS : FIRST_PAUSE_MS) > 0;
+	engine->ended |= event_set_pump(&counter->events);
+	hotplug_follow(&counter->events.hotplug, extend_to_cpu, &counter->events);
 	return woken;
 }
 
-// The kernel keeps a few counts for every process, whatever it thinks of perf events.
+// getrusage(2) has a few of the software events, even where perf events are denied.
 static void read_usage(const struct counter *counter, const struct rusage *now, struct count *count)
 {
 	const struct rusage *before = &counter->usage_before;
@@ -66,11 +66,10 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 		{ PERF_COUNT_SW_CONTEXT_SWITCHES,
 		  now->ru_nvcsw + now->ru_nivcsw - before->ru_nvcsw - before->ru_nivcsw },
 	};
-	if (spec->exclude_user || spec->exclude_kernel || counter->sources.scope->no_inherit)
+	if (spec->exclude_user || spec->exclude_kernel || counter->events.scope->no_inherit)
 		return;
 	array_for_each(figure, figures) {
-		// No program starts without a page fault. gVisor reports none, and keeps only
-		// times.
+		// Every program has page faults. gVisor reports none, so only its times are real.
 		if (!event_spec_is(spec, PERF_TYPE_SOFTWARE, figure->config) ||
 		    !(minor || figure->is_time))
 			continue;
@@ -80,13 +79,13 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 	}
 }
 
-static void read_event(const struct sources *sources, uint32_t event, struct count *count)
+static void read_event(const struct event_set *set, uint32_t event, struct count *count)
 {
-	struct event_totals totals = sources_read(sources, event);
+	struct event_totals totals = event_set_read(set, event);
 	count->raw = count->value = totals.count;
 	count->share = 1;
 	// The timers count all time, whatever they are told to exclude.
-	count->user_only = sources_exclude_kernel(sources, event) && !count->spec->exclude_kernel &&
+	count->user_only = event_set_excludes_kernel(set, event) && !count->spec->exclude_kernel &&
 			   !event_spec_is_timer(count->spec);
 	if (totals.running_ns >= totals.enabled_ns || event_spec_is_software(count->spec))
 		return;
@@ -101,12 +100,12 @@ static void read_event(const struct sources *sources, uint32_t event, struct cou
 static void stop(struct engine *engine, struct capture_end *end UNUSED)
 {
 	struct counter *counter = (struct counter *)engine;
-	const struct scope *scope = counter->sources.scope;
+	const struct scope *scope = counter->events.scope;
 	struct counts *counts = counter->counts;
-	sources_stop(&counter->sources);
+	event_set_stop(&counter->events);
 	counts->elapsed_ns = now_ns() - counter->start_ns;
-	counts->missed_threads = counter->sources.latecomers;
-	counts->missed_cpus = hotplug_finish(&counter->sources.hotplug);
+	counts->missed_threads = counter->events.late_threads;
+	counts->missed_cpus = hotplug_finish(&counter->events.hotplug);
 	struct rusage usage;
 	counts->has_usage = scope->kind == SCOPE_COMMAND && scope->launch->ended &&
 			    getrusage(RUSAGE_CHILDREN, &usage) == 0;
@@ -118,15 +117,17 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	for (uint32_t event = 0; event < counts->all.count; event++) {
 		struct count *count = &counts->all.items[event];
 		if (!count->refusal)
-			read_event(&counter->sources, event, count);
+			read_event(&counter->events, event, count);
 		else if (counts->has_usage)
 			read_usage(counter, &usage, count);
 	}
 }
 
-static int id_of(const struct source *source, enum count_split split)
+static int id_of(const struct event_descriptor *descriptor, enum count_split split)
 {
-	return split == COUNT_BY_CPU ? source->cpu : split == COUNT_BY_THREAD ? source->tid : 0;
+	return split == COUNT_BY_CPU	? descriptor->cpu :
+	       split == COUNT_BY_THREAD ? descriptor->tid :
+					  0;
 }
 
 static int compare_ids(const void *a, const void *b, void *split)
@@ -134,12 +135,12 @@ static int compare_ids(const void *a, const void *b, void *split)
 	return COMPARE(id_of(a, *(enum count_split *)split), id_of(b, *(enum count_split *)split));
 }
 
-static void read_part(const struct counter *counter, const struct sources *part, int id,
+static void read_part(const struct counter *counter, const struct event_set *part, int id,
 		      struct count_parts *parts)
 {
 	for (uint32_t event = 0; event < counter->counts->all.count; event++) {
 		const struct count *count = &counter->counts->all.items[event];
-		struct event_totals totals = sources_read(part, event);
+		struct event_totals totals = event_set_read(part, event);
 		if (count->from_usage)
 			totals.count = count->raw;
 		if (event_spec_is_software(count->spec))
@@ -151,21 +152,21 @@ static void read_part(const struct counter *counter, const struct sources *part,
 struct count_parts counter_read_parts(const struct engine *engine, enum count_split split)
 {
 	const struct counter *counter = (const struct counter *)engine;
-	size_t count = counter->sources.all.count;
-	AUTO_FREE struct source *sorted = xcalloc(count + 1, sizeof(*sorted));
+	size_t count = counter->events.descriptors.count;
+	AUTO_FREE struct event_descriptor *sorted = xcalloc(count + 1, sizeof(*sorted));
 	for (size_t i = 0; i < count; i++)
-		sorted[i] = counter->sources.all.items[i];
+		sorted[i] = counter->events.descriptors.items[i];
 	qsort_r(sorted, count, sizeof(*sorted), compare_ids, &split);
 
 	struct count_parts parts = { 0 };
-	struct sources part = counter->sources; // it borrows everything
+	struct event_set part = counter->events; // it borrows everything
 	size_t end = 0;
-	do { // without perf events there is no source, but still a part
+	do { // without perf events there is no descriptor, but still one part
 		size_t first = end;
 		while (end < count && !compare_ids(&sorted[first], &sorted[end], &split))
 			end++;
-		part.all.items = &sorted[first];
-		part.all.count = end - first;
+		part.descriptors.items = &sorted[first];
+		part.descriptors.count = end - first;
 		read_part(counter, &part, id_of(&sorted[first], split), &parts);
 	} while (end < count);
 	return parts;
@@ -173,7 +174,7 @@ struct count_parts counter_read_parts(const struct engine *engine, enum count_sp
 
 static void destroy(struct engine *engine)
 {
-	sources_deinit(&((struct counter *)engine)->sources);
+	event_set_deinit(&((struct counter *)engine)->events);
 	free(engine);
 }
 
@@ -186,20 +187,20 @@ static struct error *refusal_for(const struct event_spec *spec, const struct sco
 	return refusal_of_uncore(&spec->codes.items[0], scope) ?: probe_event(spec, false, NULL);
 }
 
-static void add_channels(struct sources *sources, const struct counts *counts)
+static void add_events(struct event_set *set, const struct counts *counts)
 {
-	sources->per_cpu = sources->scope->cpus.count;
+	set->per_cpu = set->scope->cpus.count;
 	vector_for_each(count, &counts->all)
-		sources->per_cpu |= !count->refusal && CPU_COUNT(&count->spec->codes.items[0].cpus);
-	if (sources->per_cpu && scope_follows_tasks(sources->scope))
-		sources_add(sources, TRACKER, NULL);
+		set->per_cpu |= !count->refusal && CPU_COUNT(&count->spec->codes.items[0].cpus);
+	if (set->per_cpu && scope_follows_tasks(set->scope))
+		event_set_add(set, SIDE_BAND, NULL);
 	for (uint32_t event = 0; event < counts->all.count; event++) {
 		if (!counts->all.items[event].refusal)
-			sources_add(sources, event, counts->all.items[event].spec);
+			event_set_add(set, event, counts->all.items[event].spec);
 	}
 	// Even with nothing to count, a scope that is out of reach has to be refused.
-	if (!sources->channels.count)
-		sources_add(sources, TRACKER, NULL);
+	if (!set->pmu_events.count)
+		event_set_add(set, SIDE_BAND, NULL);
 }
 
 struct error *counter_create(const struct scope *scope, const struct event_specs *events,
@@ -212,17 +213,17 @@ struct error *counter_create(const struct scope *scope, const struct event_specs
 	struct counter *counter = xcalloc(1, sizeof(*counter));
 	AUTO(engine_cleanup) struct engine *engine = &counter->engine;
 	engine->ops = &ops;
-	counter->sources.scope = scope;
+	counter->events.scope = scope;
 	counter->counts = counts;
 	vector_for_each(spec, events)
 		vector_push(&counts->all, (struct count){ spec, refusal_for(spec, scope, denial) });
 	if (!denial) {
-		add_channels(&counter->sources, counts);
-		TRY(sources_open(&counter->sources, false));
+		add_events(&counter->events, counts);
+		TRY(event_set_open(&counter->events, false));
 	}
 	getrusage(RUSAGE_CHILDREN, &counter->usage_before);
 	counter->start_ns = now_ns();
-	sources_start(&counter->sources);
+	event_set_start(&counter->events);
 	*ret = TAKE(engine);
 	return NULL;
 }

@@ -8,9 +8,9 @@
 
 struct count {
 	const struct event_spec *spec; // borrowed
-	struct error *refusal; // owned; why there is no value. Its cause follows the event's name.
+	struct error *refusal; // owned; why there is no value, as a phrase to follow the name
 	uint64_t raw, value; // as counted, and scaled up for the time without a counter
-	double share; // of the time that it had a counter, from 0 to 1
+	double share; // the share of the time for which it had a counter, from 0 to 1
 	bool user_only; // the kernel's part was asked for, but is missing
 	bool from_usage; // it is from getrusage(2), not from a perf event
 };
@@ -21,7 +21,7 @@ struct counts {
 	uint64_t elapsed_ns;
 	bool has_usage; // of a command that has ended; then the next three are set
 	uint64_t user_ns, system_ns, peak_rss_bytes;
-	size_t missed_threads; // at most: they started during the attach
+	size_t missed_threads; // an upper bound: the threads that started during the attach
 	char *missed_cpus; // owned; a sentence on CPUs that came online meanwhile, or NULL
 };
 
@@ -34,7 +34,7 @@ MUST_USE struct error *counter_create(const struct scope *scope, const struct ev
 enum count_split {
 	COUNT_TOGETHER,
 	COUNT_BY_CPU, // for a scope that does not follow tasks
-	COUNT_BY_THREAD, // those of the attach, each with all that it has started since
+	COUNT_BY_THREAD, // the threads at the attach, each with all that it has started since
 };
 
 struct count_part {

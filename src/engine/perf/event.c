@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-static bool ask_for_less(struct perf_event_attr *attr, int cpu, int code)
+static bool drop_unavailable_feature(struct perf_event_attr *attr, int cpu, int code)
 {
 	bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 	if (code == EINVAL && attr->read_format & PERF_FORMAT_LOST) { // before Linux 6.0
@@ -14,7 +14,7 @@ static bool ask_for_less(struct perf_event_attr *attr, int cpu, int code)
 		attr->build_id = false;
 	} else if (code == ENOENT && is_generic && attr->config >> PERF_PMU_TYPE_SHIFT &&
 		   cpu >= 0) {
-		attr->config &= PERF_HW_EVENT_MASK; // before 6.6, Arm goes by the CPU alone
+		attr->config &= PERF_HW_EVENT_MASK; // before 6.6, Arm picks the PMU by the CPU
 	} else if ((code == EACCES || code == EPERM) && !attr->exclude_kernel &&
 		   !attr->exclude_user) {
 		attr->exclude_kernel = attr->exclude_callchain_kernel = true;
@@ -40,7 +40,7 @@ static int open_what_is_allowed(struct perf_event_attr *attr, pid_t pid, int cpu
 				  flags | PERF_FLAG_FD_CLOEXEC);
 		if (fd >= 0)
 			return (int)fd;
-		if (!ask_for_less(attr, cpu, errno))
+		if (!drop_unavailable_feature(attr, cpu, errno))
 			return -errno;
 	}
 }
@@ -50,7 +50,7 @@ int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned 
 	int fd = open_what_is_allowed(attr, pid, cpu, flags);
 	if (fd != -EOPNOTSUPP || attr->exclude_guest)
 		return fd;
-	// Apple's PMU cannot count in guests, and has to be told not to. Others refuse to be told.
+	// Apple's PMU cannot count in guests and requires exclude_guest. Other PMUs reject it.
 	struct perf_event_attr for_host = *attr;
 	for_host.exclude_guest = true;
 	fd = open_what_is_allowed(&for_host, pid, cpu, flags);
@@ -60,8 +60,8 @@ int event_open_flags(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned 
 	return fd;
 }
 
-// Flags that do not exist fail with EINVAL, unless a filter refuses the call first.
-static bool is_filtered(void)
+// Invalid flags fail with EINVAL, unless a seccomp filter refuses the call first.
+static bool is_denied_by_seccomp(void)
 {
 	return prctl(PR_GET_SECCOMP) > 0 &&
 	       syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
@@ -84,7 +84,7 @@ struct error *event_error(int code)
 	long paranoid = event_paranoid_level();
 	bool is_refusal = code == EACCES || code == EPERM || code == ENOSYS;
 	// Debian's level 3 makes no exception for CAP_PERFMON.
-	if (is_refusal && is_filtered())
+	if (is_refusal && is_denied_by_seccomp())
 		return error_create(code,
 				    paranoid > 2 ?
 					    "start the container with `--cap-add SYS_ADMIN`" :

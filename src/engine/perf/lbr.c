@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "engine/perf/lbr_joiner.h"
 #include "engine/perf/probe.h"
-#include "engine/perf/roster.h"
+#include "engine/perf/sampling/task_sync.h"
 #include "engine/perf/streams.h"
 #include "perfabi/branch_filter.h"
 #include "record/perf_feed.h"
@@ -15,7 +15,7 @@
 // Nehalem and Haswell refuse a shorter one.
 #define SAFE_PERIOD 32
 
-// Throttling stops the first, so the total takes an event of its own.
+// The two events. Throttling stops the one that samples, so the total needs an event of its own.
 enum {
 	SNAPSHOTS,
 	TOTAL,
@@ -25,20 +25,20 @@ struct lbr {
 	struct engine engine;
 	struct lbr_setup setup;
 	struct event_spec taken;
-	struct sources sources;
+	struct event_set events;
 	struct streams streams;
-	struct roster roster;
+	struct task_sync task_sync;
 	struct lbr_joiner joiner;
 };
 
-static void take_snapshot(struct lbr *lbr, const struct channel *channel, struct task_event event,
-			  const struct perf_record *record)
+static void take_snapshot(struct lbr *lbr, const struct pmu_event *pmu_event,
+			  struct task_event event, const struct perf_record *record)
 {
 	struct recorder *recorder = lbr->setup.recorder;
-	struct thread *thread = roster_thread(&lbr->roster, event);
-	if (roster_is_departed(&lbr->roster, thread))
+	struct thread *thread = task_sync_thread(&lbr->task_sync, event);
+	if (task_sync_has_exited(&lbr->task_sync, thread))
 		return;
-	struct branch_excerpt excerpt = perf_feed_excerpt(recorder, &channel->attr, record);
+	struct branch_excerpt excerpt = perf_feed_excerpt(recorder, &pmu_event->attr, record);
 	if (!lbr->setup.sample_period) {
 		struct lbr_snapshot snapshot = {
 			.tid = record->tid,
@@ -60,11 +60,11 @@ static void end_thread(struct lbr *lbr, struct task_event event)
 				       .skipped = lbr_joiner_end(&lbr->joiner, event.tid) };
 	if (tail.skipped)
 		branch_stacks_write(&lbr->setup.recorder->branch_stacks,
-				    roster_thread(&lbr->roster, event), &tail);
-	roster_exit(&lbr->roster, event);
+				    task_sync_thread(&lbr->task_sync, event), &tail);
+	task_sync_exit(&lbr->task_sync, event);
 }
 
-static void handle_record(void *context, const struct channel *channel,
+static void handle_record(void *context, const struct pmu_event *pmu_event,
 			  const struct perf_record *record)
 {
 	struct lbr *lbr = context;
@@ -74,7 +74,7 @@ static void handle_record(void *context, const struct channel *channel,
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		if (has_task)
-			take_snapshot(lbr, channel, event, record);
+			take_snapshot(lbr, pmu_event, event, record);
 		return;
 	case PERF_RECORD_EXIT:
 		if (has_task)
@@ -92,7 +92,7 @@ static void handle_record(void *context, const struct channel *channel,
 		break;
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
-		if (channel->event == TRACKER)
+		if (pmu_event->event == SIDE_BAND)
 			tasks_distrust(&recorder->tasks);
 		lbr_joiner_lose(&lbr->joiner);
 		break;
@@ -106,7 +106,7 @@ static bool pump(struct engine *engine, int wake_fd)
 {
 	struct lbr *lbr = (struct lbr *)engine;
 	bool woken = streams_pump(&lbr->streams, wake_fd, PAUSE_NS, &engine->ended);
-	roster_sweep(&lbr->roster, recorder_now_ns(lbr->setup.recorder));
+	task_sync_sweep(&lbr->task_sync, recorder_now_ns(lbr->setup.recorder));
 	return woken;
 }
 
@@ -114,11 +114,11 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 {
 	struct lbr *lbr = (struct lbr *)engine;
 	struct recorder *recorder = lbr->setup.recorder;
-	sources_stop(&lbr->sources);
+	event_set_stop(&lbr->events);
 	streams_drain(&lbr->streams);
 	streams_finish(&lbr->streams);
 	uint64_t kept = recorder->branch_stacks.branches;
-	struct event_totals total = sources_read(&lbr->sources, TOTAL);
+	struct event_totals total = event_set_read(&lbr->events, TOTAL);
 	if (total.count >= MAX(kept, 1) && total.running_ns >= total.enabled_ns)
 		notes_add(&recorder->notes,
 			  "branch records are never complete: these keep %" PRIu64 " of %" PRIu64
@@ -135,15 +135,15 @@ static void destroy(struct engine *engine)
 {
 	struct lbr *lbr = (struct lbr *)engine;
 	streams_deinit(&lbr->streams);
-	sources_deinit(&lbr->sources);
-	roster_deinit(&lbr->roster);
+	event_set_deinit(&lbr->events);
+	task_sync_deinit(&lbr->task_sync);
 	lbr_joiner_deinit(&lbr->joiner);
 	event_spec_deinit(&lbr->taken);
 	free(lbr);
 }
 
 // A sample's own depth can be less than the ring's, since the kernel drops some entries.
-static struct error *learn_cpu(struct lbr *lbr)
+static struct error *probe_cpu(struct lbr *lbr)
 {
 	uint64_t seen = 0;
 	TRY(probe_branch_hardware(&seen));
@@ -156,7 +156,7 @@ static struct error *learn_cpu(struct lbr *lbr)
 	uint64_t depth = file_read_number(is_hybrid ? PMU_FOLDER "/cpu_core/caps/branches" :
 						      PMU_FOLDER "/cpu/caps/branches",
 					  0);
-	lbr->joiner.depth = MIN(MAX(depth, seen), LBR_MOST_DEPTH);
+	lbr->joiner.depth = MIN(MAX(depth, seen), LBR_MAX_DEPTH);
 	if (is_hybrid)
 		notes_add(&lbr->setup.recorder->notes,
 			  "branches on efficiency cores are neither kept nor counted");
@@ -173,25 +173,25 @@ static bool can_inherit_counts(void)
 	return fd >= 0;
 }
 
-static struct error *ask_for_snapshots(struct lbr *lbr, struct channel *channel)
+static struct error *ask_for_snapshots(struct lbr *lbr, struct pmu_event *pmu_event)
 {
-	struct perf_event_attr *attr = &channel->attr;
+	struct perf_event_attr *attr = &pmu_event->attr;
 	bool joins = !lbr->setup.sample_period;
 	attr->sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_BRANCH_STACK;
 	attr->sample_period = lbr->setup.sample_period ?: lbr_period(lbr->joiner.depth);
 	attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER |
 				   PERF_SAMPLE_BRANCH_TYPE_SAVE |
 				   (joins ? PERF_SAMPLE_BRANCH_HW_INDEX : 0);
-	struct error *err = probe_branch_event(*attr, channel->code);
+	struct error *err = probe_branch_event(*attr, pmu_event->code);
 	if (err && joins && attr->sample_period < SAFE_PERIOD) {
 		error_destroy(err);
 		attr->sample_period = SAFE_PERIOD;
-		err = probe_branch_event(*attr, channel->code);
+		err = probe_branch_event(*attr, pmu_event->code);
 	}
 	if (err || !joins)
 		return err;
 	attr->sample_type |= PERF_SAMPLE_READ;
-	// No record tells when an event waits for a counter, so this one must never do that.
+	// No record reports multiplexing, so this event is pinned to its counter.
 	attr->pinned = attr->context_switch = true;
 	if (attr->inherit && !can_inherit_counts()) {
 		attr->inherit = false;
@@ -210,21 +210,21 @@ struct error *lbr_create(struct lbr_setup setup, struct engine **ret)
 	AUTO(engine_cleanup) struct engine *engine = &lbr->engine;
 	engine->ops = &ops;
 	lbr->setup = setup;
-	lbr->sources.scope = lbr->roster.scope = setup.scope;
-	lbr->roster.tasks = &recorder->tasks;
+	lbr->events.scope = lbr->task_sync.scope = setup.scope;
+	lbr->task_sync.tasks = &recorder->tasks;
 
-	TRY(learn_cpu(lbr));
-	sources_add_tracker(&lbr->sources);
-	TRY(ask_for_snapshots(lbr, sources_add(&lbr->sources, SNAPSHOTS, &lbr->taken)));
-	sources_add(&lbr->sources, TOTAL, &lbr->taken);
-	lbr->streams = (struct streams){ &lbr->sources, recorder, handle_record, lbr };
+	TRY(probe_cpu(lbr));
+	event_set_add_side_band(&lbr->events);
+	TRY(ask_for_snapshots(lbr, event_set_add(&lbr->events, SNAPSHOTS, &lbr->taken)));
+	event_set_add(&lbr->events, TOTAL, &lbr->taken);
+	lbr->streams = (struct streams){ &lbr->events, recorder, handle_record, lbr };
 	TRY(streams_open(&lbr->streams, false));
 
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, setup.sample_period });
-	sources_enable_tracker(&lbr->sources);
-	roster_add_existing(&lbr->roster, recorder_now_ns(recorder));
-	sources_start(&lbr->sources);
+	event_set_enable_side_band(&lbr->events);
+	task_sync_add_existing(&lbr->task_sync, recorder_now_ns(recorder));
+	event_set_start(&lbr->events);
 	*ret = TAKE(engine);
 	return NULL;
 }

@@ -1,7 +1,7 @@
-// The lbr engine: follows user space's branches by the CPU's own record of the last few. It takes a
-// snapshot about once for each filling of that ring, or once in a longer period. It is never
-// lossless: each gap is marked, and a note gives the share that was kept. Use it from the
-// recording thread.
+// The lbr engine: traces user space's branches with the CPU's last branch record (LBR), a small
+// ring of recent branches. It takes a snapshot about each time the ring fills, or at a longer
+// period. It is never lossless: each gap is marked, and a note gives the share that was kept. Use
+// it from the recording thread.
 #pragma once
 
 #include "record/engine.h"

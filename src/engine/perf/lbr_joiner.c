@@ -24,15 +24,15 @@ static bool can_advance_by(const struct lbr_joiner *joiner, const struct lbr_thr
 	return true;
 }
 
-// The index knows nothing of whole laps, and in a loop many overlaps fit. But the count leaves only
-// a few advances to choose from.
+// The index does not count whole laps of the ring, and in a loop many overlaps fit. But the branch
+// count leaves only a few advances to choose from.
 static struct advance find_advance(const struct lbr_joiner *joiner, const struct lbr_thread *thread,
 				   const struct lbr_snapshot *snapshot, uint64_t counted)
 {
-	uint64_t most_hidden = MIN(counted, joiner->depth / 4);
-	struct advance advance = { counted - most_hidden };
+	uint64_t max_hidden = MIN(counted, joiner->depth / 4);
+	struct advance advance = { counted - max_hidden };
 	unsigned fits = 0;
-	for (uint64_t hidden = 0; thread->count && hidden <= most_hidden; hidden++) {
+	for (uint64_t hidden = 0; thread->count && hidden <= max_hidden; hidden++) {
 		if (can_advance_by(joiner, thread, snapshot, counted - hidden))
 			advance = (struct advance){ counted - hidden, !fits++ };
 	}
@@ -54,7 +54,7 @@ struct branch_excerpt lbr_joiner_add(struct lbr_joiner *joiner, const struct lbr
 	struct lbr_thread *thread = lbr_threads_put(&joiner->threads, snapshot->tid);
 	joiner->has_index |= snapshot->index && snapshot->index != LBR_NO_INDEX;
 	uint64_t counted = count_since_last(thread, snapshot);
-	// A lost snapshot hid some branches too, and the seam may be anywhere in this one.
+	// A lost snapshot had hidden branches too, and their gap may be anywhere in this snapshot.
 	struct advance advance = thread->losses == joiner->losses ?
 					 find_advance(joiner, thread, snapshot, counted) :
 					 (struct advance){ 0 };
@@ -72,7 +72,7 @@ struct branch_excerpt lbr_joiner_add(struct lbr_joiner *joiner, const struct lbr
 	}
 	thread->skipped += hidden;
 	thread->continues_at = kept && advance.is_exact ? excerpt.branches[kept - 1].to : 0;
-	thread->count = snapshot->count <= LBR_MOST_DEPTH ? snapshot->count : 0;
+	thread->count = snapshot->count <= LBR_MAX_DEPTH ? snapshot->count : 0;
 	for (size_t i = 0; i < thread->count; i++)
 		thread->ring[i] = snapshot->branches[i];
 	thread->index = snapshot->index;

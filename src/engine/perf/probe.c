@@ -1,25 +1,25 @@
 #include "engine/perf/probe.h"
 
 #include "base/clock.h"
+#include "engine/perf/buffers/ring.h"
 #include "engine/perf/event.h"
 #include "engine/perf/refusal.h"
-#include "engine/perf/ring.h"
 #include "perfabi/records.h"
 
-// Even a CPU of 100 MHz overflows this period ten times before our patience ends.
+// Even a CPU of 100 MHz overflows this period ten times before the timeout.
 #define PERIOD 100000
-// Events that wait for a counter take turns at every tick.
-#define PATIENCE_NS (20 * NS_PER_MS)
-// A host that freezes our virtual CPU uses up the patience, but not these.
-#define LEAST_ROUNDS 32
+// Long enough for a multiplexed event to get a counter, since they rotate at every tick.
+#define TIMEOUT_NS (20 * NS_PER_MS)
+// A host that freezes our virtual CPU can use up the timeout, so at least this many rounds run.
+#define MIN_ROUNDS 32
 
 struct trial {
 	struct perf_event_attr attr;
 	int open_error, map_error; // errno values
 	bool has_sample;
-	// If set, it draws something from a sample, which counts only if that is not 0.
-	uint64_t (*draw)(const struct trial *trial, struct span record);
-	uint64_t drawn;
+	// If set, it extracts a value from each sample, and samples that give 0 are ignored.
+	uint64_t (*extract)(const struct trial *trial, struct span record);
+	uint64_t extracted;
 	struct event_totals totals;
 };
 
@@ -29,8 +29,8 @@ static bool holds_sample(struct trial *trial, struct ring *ring)
 	for (struct span record; (record = ring_peek(ring)).size; ring_consume(ring, record.size)) {
 		if (perf_record_header(record).type != PERF_RECORD_SAMPLE)
 			continue;
-		trial->drawn = trial->draw ? trial->draw(trial, record) : 1;
-		if (trial->drawn)
+		trial->extracted = trial->extract ? trial->extract(trial, record) : 1;
+		if (trial->extracted)
 			return true;
 	}
 	return false;
@@ -42,7 +42,7 @@ static void spin(void)
 		continue;
 }
 
-// It runs until the event has been on a counter; or, if it has a period, until a sample arrives.
+// Runs until the event has been on a counter or, for a sampling event, until a sample arrives.
 static void run_here(struct trial *trial, pid_t pid, int cpu)
 {
 	struct perf_event_attr *attr = &trial->attr;
@@ -54,7 +54,7 @@ static void run_here(struct trial *trial, pid_t pid, int cpu)
 		trial->map_error = -ring_init(&ring, fd, getpagesize());
 	if (trial->open_error || trial->map_error)
 		return;
-	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
+	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TIMEOUT_NS;
 	unsigned rounds = 0;
 	do {
 		if (!attr->exclude_user) // the other two calls keep us in the kernel
@@ -62,7 +62,7 @@ static void run_here(struct trial *trial, pid_t pid, int cpu)
 		trial->totals = event_read(fd);
 		trial->has_sample = ring.control && holds_sample(trial, &ring);
 	} while (!(ring.control ? trial->has_sample : trial->totals.running_ns) &&
-		 (++rounds < LEAST_ROUNDS || clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline));
+		 (++rounds < MIN_ROUNDS || clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline));
 }
 
 static int first_cpu(const cpu_set_t *cpus)
@@ -73,7 +73,8 @@ static int first_cpu(const cpu_set_t *cpus)
 	return cpu;
 }
 
-// Moves to a CPU that has the event. Where we may run on none, no task of ours will miss it.
+// Runs on a CPU that has the event. If our affinity allows none, the trial passes, since our tasks
+// cannot run there either.
 static void run(struct trial *trial, const struct event_code *code)
 {
 	cpu_set_t allowed, usable;
@@ -122,7 +123,7 @@ static void run_on_this_core(struct trial *trial)
 	run(trial, &here);
 }
 
-// One verdict holds for the whole process, so that the slices of a recording agree in their event.
+// The result is cached for the process, so that all slices of a recording use the same event.
 static struct trial sample_cycles(void)
 {
 	static struct trial trial;
@@ -163,7 +164,7 @@ static uint64_t count_branches(const struct trial *trial UNUSED, struct span rec
 struct error *probe_branches(uint64_t *ret_depth)
 {
 	static const char remedy[] = "use bare metal, with Intel's LBR or AMD Zen 4 or later";
-	struct trial trial = { cycles_attr(), .draw = count_branches };
+	struct trial trial = { cycles_attr(), .extract = count_branches };
 	trial.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
 	trial.attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY;
 	run_on_this_core(&trial);
@@ -174,7 +175,7 @@ struct error *probe_branches(uint64_t *ret_depth)
 		return error_create(code, NULL, "branch records do not open: %m");
 	if (!trial.has_sample)
 		return error_create(ETIME, remedy, "branch records open but stay empty");
-	*ret_depth = trial.drawn;
+	*ret_depth = trial.extracted;
 	return NULL;
 }
 
@@ -187,7 +188,7 @@ struct error *probe_branch_hardware(uint64_t *ret_depth)
 
 struct error *probe_branch_event(struct perf_event_attr attr, const struct event_code *code)
 {
-	struct trial trial = { attr, .draw = count_branches };
+	struct trial trial = { attr, .extract = count_branches };
 	trial.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
 	trial.attr.disabled = trial.attr.enable_on_exec = trial.attr.inherit = false;
 	run(&trial, code);
@@ -202,7 +203,7 @@ struct error *probe_branch_event(struct perf_event_attr attr, const struct event
 struct error *probe_branch_filter(const struct event_spec *spec, uint64_t filter)
 {
 	vector_for_each(code, &spec->codes) {
-		struct trial trial = { event_spec_attr(spec, code), .draw = count_branches };
+		struct trial trial = { event_spec_attr(spec, code), .extract = count_branches };
 		trial.attr.sample_period = PERIOD;
 		trial.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
 		trial.attr.branch_sample_type = filter;
@@ -236,7 +237,7 @@ struct error *probe_timer(uint64_t *ret_kernel_address)
 		trial.attr.exclude_kernel = false;
 		trial.attr.exclude_user = trial.attr.exclude_callchain_user = true;
 		trial.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-		trial.draw = innermost_kernel_frame;
+		trial.extract = innermost_kernel_frame;
 	}
 	run_here(&trial, 0, -1);
 	if (ret_kernel_address && (trial.attr.exclude_kernel || trial.open_error == EACCES))
@@ -250,7 +251,7 @@ struct error *probe_timer(uint64_t *ret_kernel_address)
 				    "perf events open, but the timer gives no %ssamples",
 				    ret_kernel_address ? "kernel " : "");
 	if (ret_kernel_address)
-		*ret_kernel_address = trial.drawn;
+		*ret_kernel_address = trial.extracted;
 	return NULL;
 }
 
@@ -279,7 +280,7 @@ static struct error *refusal_of_trial(const struct trial *trial, const struct ev
 				      bool sampling)
 {
 	bool lost_kernel = trial->attr.exclude_kernel && !spec->exclude_kernel;
-	// An event that cannot leave the kernel out gives EINVAL when it is asked to.
+	// An event that cannot exclude the kernel gives EINVAL when it is asked to.
 	if (lost_kernel && (trial->open_error ? trial->open_error == EINVAL : spec->needs_kernel))
 		return refusal_of_event(EACCES, spec, false);
 	return trial->open_error ? refusal_of_event(trial->open_error, spec, sampling) : NULL;

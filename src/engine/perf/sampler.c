@@ -1,88 +1,90 @@
 #include "engine/perf/sampler.h"
 
 #include "base/clock.h"
-#include "engine/perf/closeups.h"
-#include "engine/perf/ledger.h"
-#include "engine/perf/roster.h"
+#include "engine/perf/sampling/accounting.h"
+#include "engine/perf/sampling/stop_sampler.h"
+#include "engine/perf/sampling/task_sync.h"
 #include "record/perf_feed.h"
 #include "target/memory.h"
 
-// Only a filling buffer wakes us, so we look often: a file has to be opened before the target
-// deletes it. The pause doubles for as long as no task or mapping is new.
-struct pace {
+// The kernel wakes us only when a ring is filling up, so we also poll: a mapped file has to be
+// opened before the target deletes it. The interval doubles for as long as no task or mapping is
+// new.
+struct polling {
 	uint64_t shortest_ns, longest_ns;
-	bool heeds_only_new_files; // some machines never stop starting the same programs
+	bool only_new_files_reset; // some machines never stop starting the same programs
 };
 
-static const struct pace usual_pace = { NS_PER_MS, 8 * NS_PER_MS };
-static const struct pace background_pace = { 25 * NS_PER_MS, 250 * NS_PER_MS, true };
+static const struct polling usual_polling = { NS_PER_MS, 8 * NS_PER_MS };
+static const struct polling background_polling = { 25 * NS_PER_MS, 250 * NS_PER_MS, true };
 // At this rate, a small ring lasts through the longest pause.
-#define SMALL_RING_MOST_HZ 100
+#define SMALL_RING_MAX_HZ 100
 
 struct sampler {
 	struct engine engine;
 	struct recorder *recorder;
-	struct plan plan;
-	struct sources sources;
+	struct event_choice choice;
+	struct event_set events;
 	struct streams streams;
-	struct roster roster;
-	struct ledger ledger;
+	struct task_sync task_sync;
+	struct perf_accounting accounting;
 	struct cpu_meter cpu_meter;
-	struct closeups *closeups;
-	struct pace pace;
+	struct stop_sampler *stop_sampler;
+	struct polling polling;
 	uint64_t pause_ns;
 };
 
 // The kernel's copy ends at the first page that is not resident, such as the middle of a large
 // buffer that was never written. Once we have read that page, later copies run through it.
-static void mend_stack(struct sampler *sampler, pid_t tid, const struct stack_copy *copy)
+static void fault_in_stack(struct sampler *sampler, pid_t tid, const struct stack_copy *copy)
 {
 	uint64_t hole = copy->address + copy->bytes.size;
-	target_touch(tid, hole, hole + STACK_COPY);
-	target_touch(tid, hole, hole - STACK_COPY);
-	sampler->pause_ns = sampler->pace.shortest_ns;
+	target_touch(tid, hole, hole + MAX_STACK_COPY);
+	target_touch(tid, hole, hole - MAX_STACK_COPY);
+	sampler->pause_ns = sampler->polling.shortest_ns;
 }
 
-static void handle_sample(struct sampler *sampler, const struct channel *channel,
+static void handle_sample(struct sampler *sampler, const struct pmu_event *pmu_event,
 			  struct task_event event, const struct perf_record *record)
 {
-	if (!ledger_add_sample(&sampler->ledger, channel->event, record))
+	if (!perf_accounting_add_sample(&sampler->accounting, pmu_event->event, record))
 		return;
-	struct thread *thread = roster_thread(&sampler->roster, event);
+	struct thread *thread = task_sync_thread(&sampler->task_sync, event);
 	const struct perf_sample *sample = &record->sample;
 	struct registers registers;
 	const struct arch *arch =
-		roster_is_departed(&sampler->roster, thread) ? NULL : arch_native();
-	struct raw_stack raw = perf_feed_stack(sample, &channel->attr, arch, &registers);
+		task_sync_has_exited(&sampler->task_sync, thread) ? NULL : arch_native();
+	struct raw_stack raw = perf_feed_stack(sample, &pmu_event->attr, arch, &registers);
 	struct capture_sample stored =
 		perf_feed_sample(sampler->recorder, thread,
-				 sampler->ledger.accounts.items[channel->event].id, record);
+				 sampler->accounting.accounts.items[pmu_event->event].id, record);
 	struct recorded_stack stack =
 		recorder_stack(sampler->recorder, thread, event.time_ns, &raw);
-	// A fault on the stack's own page leaves no copy at all, and is over before we could look.
+	// An empty copy in the kernel means a page fault on the stack itself, not a deep stack.
 	bool is_too_deep = stack.missing && (sample->stack.size || !raw.in_kernel);
-	// A stop comes at a moment in time, so it cannot stand in for a cache miss, say.
+	// A stop samples a moment in time, so it cannot replace a sample of, say, a cache miss.
 	bool follows_time =
-		event_spec_is_timer(channel->spec) || event_spec_is_cycles(channel->spec);
-	struct cut_sample cut = { stored, stack, raw.copy.address, sample->stack.size,
-				  raw.in_kernel };
-	if (!is_too_deep || !follows_time || !closeups_replace(sampler->closeups, thread, &cut))
+		event_spec_is_timer(pmu_event->spec) || event_spec_is_cycles(pmu_event->spec);
+	struct truncated_sample truncated = { stored, stack, raw.copy.address, sample->stack.size,
+					      raw.in_kernel };
+	if (!is_too_deep || !follows_time ||
+	    !stop_sampler_replace(sampler->stop_sampler, thread, &truncated))
 		recorder_sample(sampler->recorder, stored, stack);
-	perf_feed_branches(sampler->recorder, thread, &channel->attr, record);
+	perf_feed_branches(sampler->recorder, thread, &pmu_event->attr, record);
 	if (stack.missing && stack.missing - raw.copy.address < sample->stack_room)
-		mend_stack(sampler, thread->tid, &raw.copy);
+		fault_in_stack(sampler, thread->tid, &raw.copy);
 }
 
 static void follow_lifetime(struct sampler *sampler, uint32_t type, struct task_event event)
 {
-	struct waits *waits = closeups_waits(sampler->closeups);
+	struct waits *waits = stop_sampler_waits(sampler->stop_sampler);
 	if (waits && type == PERF_RECORD_EXIT)
 		waits_exit(waits, event);
-	else if (waits && event.tid > 0 && scope_covers_children(sampler->sources.scope))
+	else if (waits && event.tid > 0 && scope_covers_children(sampler->events.scope))
 		waits_birth(waits, event);
 }
 
-static void handle_record(void *context, const struct channel *channel,
+static void handle_record(void *context, const struct pmu_event *pmu_event,
 			  const struct perf_record *record)
 {
 	struct sampler *sampler = context;
@@ -91,33 +93,33 @@ static void handle_record(void *context, const struct channel *channel,
 	size_t binaries = recorder->binaries.all.count;
 	uint32_t type = record->type;
 	if (type == PERF_RECORD_SAMPLE)
-		return handle_sample(sampler, channel, event, record);
+		return handle_sample(sampler, pmu_event, event, record);
 	if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
-		if (ledger_add_throttle(&sampler->ledger, channel->event, record))
+		if (perf_accounting_add_throttle(&sampler->accounting, pmu_event->event, record))
 			perf_feed_change(recorder, record);
 		return;
 	}
-	if (type == PERF_RECORD_LOST && channel->event == TRACKER)
+	if (type == PERF_RECORD_LOST && pmu_event->event == SIDE_BAND)
 		tasks_distrust(&recorder->tasks);
 	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
 		follow_lifetime(sampler, type, event);
 	if (type == PERF_RECORD_EXIT && event.pid > 0 && event.tid > 0)
-		roster_exit(&sampler->roster, event);
-	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->sources.scope))
+		task_sync_exit(&sampler->task_sync, event);
+	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->events.scope))
 		perf_feed_change(recorder, record);
-	if (!sampler->pace.heeds_only_new_files || recorder->binaries.all.count > binaries)
-		sampler->pause_ns = sampler->pace.shortest_ns;
+	if (!sampler->polling.only_new_files_reset || recorder->binaries.all.count > binaries)
+		sampler->pause_ns = sampler->polling.shortest_ns;
 }
 
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	uint64_t pause_ns = sampler->pause_ns;
-	sampler->pause_ns = MIN(2 * pause_ns, sampler->pace.longest_ns);
+	sampler->pause_ns = MIN(2 * pause_ns, sampler->polling.longest_ns);
 	bool woken = streams_pump(&sampler->streams, wake_fd, pause_ns, &engine->ended);
-	roster_sweep(&sampler->roster, recorder_now_ns(sampler->recorder));
+	task_sync_sweep(&sampler->task_sync, recorder_now_ns(sampler->recorder));
 	cpu_meter_pump(&sampler->cpu_meter);
-	uint64_t needed_ns = closeups_pump(sampler->closeups);
+	uint64_t needed_ns = stop_sampler_pump(sampler->stop_sampler);
 	sampler->pause_ns = MIN(sampler->pause_ns, needed_ns);
 	return woken;
 }
@@ -127,45 +129,45 @@ static void stop(struct engine *engine, struct capture_end *end)
 	struct sampler *sampler = (struct sampler *)engine;
 	streams_drain(&sampler->streams);
 	cpu_meter_stop(&sampler->cpu_meter);
-	sources_stop(&sampler->sources);
+	event_set_stop(&sampler->events);
 	streams_finish(&sampler->streams);
 	struct cpu_time time = cpu_meter_read(&sampler->cpu_meter);
 	streams_drain(&sampler->streams);
-	ledger_close(&sampler->ledger, time, end);
-	closeups_stop(sampler->closeups, end);
+	perf_accounting_close(&sampler->accounting, time, end);
+	stop_sampler_finish(sampler->stop_sampler, end);
 }
 
 static void destroy(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
-	closeups_destroy(sampler->closeups);
+	stop_sampler_destroy(sampler->stop_sampler);
 	streams_deinit(&sampler->streams);
-	sources_deinit(&sampler->sources);
+	event_set_deinit(&sampler->events);
 	cpu_meter_deinit(&sampler->cpu_meter);
-	ledger_deinit(&sampler->ledger);
-	roster_deinit(&sampler->roster);
-	plan_deinit(&sampler->plan);
+	perf_accounting_deinit(&sampler->accounting);
+	task_sync_deinit(&sampler->task_sync);
+	event_choice_deinit(&sampler->choice);
 	free(sampler);
 }
 
 static void rest(struct engine *engine)
 {
-	closeups_rest(((struct sampler *)engine)->closeups);
+	stop_sampler_detach_all(((struct sampler *)engine)->stop_sampler);
 }
 
 static void start(struct sampler *sampler, const struct sampling_setup *setup)
 {
 	struct recorder *recorder = sampler->recorder;
 	bool moves_start = sampling_moves_start(setup);
-	sources_enable_tracker(&sampler->sources);
-	roster_add_existing(&sampler->roster, moves_start ? 0 : recorder_now_ns(recorder));
-	ledger_init(&sampler->ledger, setup, &sampler->plan, &sampler->sources);
-	cpu_meter_init(&sampler->cpu_meter, &sampler->sources, &recorder->tasks);
-	sampler->closeups =
-		closeups_create(setup, sampler->ledger.accounts.items[0].id, &sampler->streams);
+	event_set_enable_side_band(&sampler->events);
+	task_sync_add_existing(&sampler->task_sync, moves_start ? 0 : recorder_now_ns(recorder));
+	perf_accounting_init(&sampler->accounting, setup, &sampler->choice, &sampler->events);
+	cpu_meter_init(&sampler->cpu_meter, &sampler->events, &recorder->tasks);
+	sampler->stop_sampler = stop_sampler_create(setup, sampler->accounting.accounts.items[0].id,
+						    &sampler->streams);
 	if (moves_start)
 		sampling_move_start(recorder);
-	sources_start(&sampler->sources);
+	event_set_start(&sampler->events);
 	cpu_meter_start(&sampler->cpu_meter);
 }
 
@@ -177,17 +179,17 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	AUTO(engine_cleanup) struct engine *engine = &sampler->engine;
 	engine->ops = &ops;
 	sampler->recorder = recorder;
-	sampler->sources.scope = sampler->roster.scope = setup->scope;
-	sampler->roster.tasks = &recorder->tasks;
-	sampler->pace = setup->is_background ? background_pace : usual_pace;
-	sampler->pause_ns = sampler->pace.shortest_ns;
+	sampler->events.scope = sampler->task_sync.scope = setup->scope;
+	sampler->task_sync.tasks = &recorder->tasks;
+	sampler->polling = setup->is_background ? background_polling : usual_polling;
+	sampler->pause_ns = sampler->polling.shortest_ns;
 
-	TRY(plan_init(&sampler->plan, setup));
-	plan_add_channels(&sampler->plan, &sampler->sources);
+	TRY(event_choice_init(&sampler->choice, setup));
+	event_choice_add_to_set(&sampler->choice, &sampler->events);
 	bool is_slow = setup->is_background;
-	vector_for_each(event, &sampler->plan.events)
-		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MOST_HZ;
-	sampler->streams = (struct streams){ &sampler->sources, recorder, handle_record, sampler };
+	vector_for_each(event, &sampler->choice.events)
+		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MAX_HZ;
+	sampler->streams = (struct streams){ &sampler->events, recorder, handle_record, sampler };
 	TRY(streams_open(&sampler->streams, is_slow));
 	engine->ring_size = sampler->streams.ring_size;
 	if (sampler->streams.merge.stack_copy <= KIB(32))

@@ -5,5 +5,5 @@
 #include "record/engine.h"
 #include "record/sampling.h"
 
-// event_error_is_general() tells whether another engine may work where this one fails.
+// If it fails, event_error_is_general() says whether another engine may work.
 MUST_USE struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret);

@@ -1,29 +1,29 @@
-// The records of many sources, through two rings for each online CPU, read as one sequence in time
-// order. One ring takes the samples. The other takes the tracker's records, so that a flood of
-// samples cannot cost us a mapping. Use it from one thread.
+// Delivers the records of an event set in time order, through two ring buffers for each online CPU.
+// One ring takes the samples. The other takes the side-band records, so that a flood of samples
+// cannot crowd out a mapping. Use it from one thread.
 #pragma once
 
 #include <poll.h>
 
-#include "engine/perf/merge.h"
-#include "engine/perf/overlap.h"
+#include "engine/perf/buffers/duplicate_filter.h"
+#include "engine/perf/buffers/merge.h"
 #include "record/recorder.h"
 
 // Start it zeroed but for the first four members.
 struct streams {
-	struct sources *sources; // both are borrowed
+	struct event_set *set; // both are borrowed
 	struct recorder *recorder;
 	// A PERF_RECORD_LOST comes with the side-band event if its records may be among the lost.
-	void (*handle)(void *context, const struct channel *channel,
+	void (*handle)(void *context, const struct pmu_event *pmu_event,
 		       const struct perf_record *record);
 	void *context;
 
 	size_t ring_size; // for each CPU's samples
 	struct ring_merge merge;
 	VECTOR(struct pollfd) polls;
-	struct relay *relay; // if the rings are small
-	bool missed_tracking; // on a CPU that came online since the last drain
-	struct overlap overlap;
+	struct reader_threads *readers; // if the rings are small
+	bool missed_side_band; // on a CPU that came online since the last drain
+	struct duplicate_filter duplicates;
 };
 
 // Maps the largest rings that the limit on locked memory allows, or smaller ones if samples come

@@ -1,6 +1,6 @@
 sources += files(
-  'code_check.c',
+  'maps_poller.c',
   'syscalls.c',
+  'time_account.c',
   'timer.c',
-  'timesheet.c',
 )

@@ -15,9 +15,9 @@
 #include "target/seccomp_filter.h"
 
 #define PUMP_MS 20
-// On a shared CPU, a spin that comes to nothing costs as much as twenty stops.
-#define MOST_SPINS_SKIPPED 1023
-// After so many unselected calls, the next ones are likely to repay starting the alarm.
+// On a shared CPU, a spin that finds no stop costs as much as twenty stops.
+#define MAX_SPINS_SKIPPED 1023
+// After this many unselected calls in a row, we block in wait(2) and let an alarm end the wait.
 #define LONG_UNSELECTED_RUN 8
 
 struct syscall_engine {
@@ -29,8 +29,8 @@ struct syscall_engine {
 	struct alarm alarm; // runs only during unselected calls, when it cannot interrupt our I/O
 	uint64_t unselected_calls; // since the last stop that gave us work
 	pid_t hidden_pid; // the latest process whose memory was found to be hidden
-	pid_t left_pid; // the latest of which a thread was let go
-	bool is_stopped; // we only keep the target going
+	pid_t detached_pid; // the latest process of which a thread was detached
+	bool is_stopped; // the trace has ended, and we only resume the target
 };
 
 // Calls that change what the recorder knows of a process, which we watch even if not selected.
@@ -73,29 +73,29 @@ static const struct syscall_plan *plan_of(const struct syscall_engine *engine,
 }
 
 // One thread's memory and descriptors, during one stop.
-struct source {
+struct copy_context {
 	pid_t tid;
 	bool has_failed;
 };
 
 static size_t read_memory(void *context, uint64_t address, void *out, size_t size)
 {
-	struct source *source = context;
-	size_t got = target_read(source->tid, address, out, size);
-	source->has_failed |= size && !got;
+	struct copy_context *from = context;
+	size_t got = target_read(from->tid, address, out, size);
+	from->has_failed |= size && !got;
 	return got;
 }
 
 static size_t read_fd_path(void *context, int fd, char *out, size_t size)
 {
-	struct source *source = context;
+	struct copy_context *from = context;
 	char link[48];
 	if (fd == AT_FDCWD)
-		snprintf(link, sizeof(link), "/proc/%d/cwd", proc_number(source->tid));
+		snprintf(link, sizeof(link), "/proc/%d/cwd", proc_number(from->tid));
 	else
-		snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(source->tid), fd);
+		snprintf(link, sizeof(link), "/proc/%d/fd/%d", proc_number(from->tid), fd);
 	ssize_t length = readlink(link, out, size);
-	source->has_failed |= length < 0 && errno == EACCES;
+	from->has_failed |= length < 0 && errno == EACCES;
 	return MAX(length, 0);
 }
 
@@ -124,11 +124,10 @@ static struct span copy(struct syscall_engine *engine, struct tracee *tracee,
 			const struct syscall_call *call)
 {
 	engine->copies.size = 0;
-	struct source source = { tracee->tid };
+	struct copy_context from = { tracee->tid };
 	syscall_copy(plan_of(engine, call), call,
-		     &(struct syscall_source){ read_memory, read_fd_path, &source },
-		     &engine->copies);
-	if (source.has_failed)
+		     &(struct syscall_source){ read_memory, read_fd_path, &from }, &engine->copies);
+	if (from.has_failed)
 		note_if_hidden(engine, tracee);
 	return (struct span){ (const uint8_t *)engine->copies.data, engine->copies.size };
 }
@@ -183,10 +182,10 @@ static void at_detach(struct syscall_engine *engine, const struct stop *stop)
 	if (launch && launch->pid == event.pid && launch_is_starting(launch))
 		tasks_rename(&engine->watch.recorder->tasks, event, base_name(launch->program));
 	syscalls_thread_left(engine->setup.syscalls, event);
-	bool is_untimely = stop->tracee->conflict || tracer_failure(engine->watch.tracer);
-	if (is_untimely && engine->left_pid != stop->tracee->pid)
+	bool is_early = stop->tracee->conflict || tracer_failure(engine->watch.tracer);
+	if (is_early && engine->detached_pid != stop->tracee->pid)
 		count_gap(engine);
-	engine->left_pid = stop->tracee->pid;
+	engine->detached_pid = stop->tracee->pid;
 }
 
 static void report(struct syscall_engine *engine, const struct stop *stop)
@@ -228,7 +227,7 @@ static void handle(struct syscall_engine *engine, const struct stop *stop)
 	}
 }
 
-// One system call, where a trip through the caller's loop takes three.
+// This takes one system call, where returning to the caller's loop takes three.
 static bool await_sigchld(void)
 {
 	sigset_t set;
@@ -316,7 +315,7 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 	AUTO(engine_cleanup) struct engine *base = &engine->watch.engine;
 	base->ops = &ops;
 	engine->setup = *setup;
-	engine->spin.most_skips = MOST_SPINS_SKIPPED;
+	engine->spin.most_skips = MAX_SPINS_SKIPPED;
 	bool filters = setup->uses_seccomp && !syscall_selection_is_total(setup->selection);
 	if (filters && !seccomp_filter_is_possible()) {
 		notes_add(&setup->recorder->notes,

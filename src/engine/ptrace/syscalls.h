@@ -1,5 +1,5 @@
-// Traces system calls with ptrace, which needs no privilege. A launched command gets a seccomp
-// filter if only some calls are selected, so that the others do not stop it.
+// Traces system calls with ptrace, which needs no privilege. With --seccomp-bpf, a launched command
+// gets a filter, so that the calls that are not selected do not stop it.
 #pragma once
 
 #include "record/engine.h"

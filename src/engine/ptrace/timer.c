@@ -6,24 +6,24 @@
 #include "base/clock.h"
 #include "base/punctual.h"
 #include "base/spin.h"
-#include "engine/ptrace/code_check.h"
-#include "engine/ptrace/timesheet.h"
+#include "engine/ptrace/maps_poller.h"
+#include "engine/ptrace/time_account.h"
 #include "record/stacks/stops.h"
 #include "record/stacks/waits.h"
 #include "record/tasks/watch.h"
 #include "target/memory.h"
 
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
-// The CPU time that takes a thread back into a wait that our stop has got it out of.
-#define MOST_TO_WAIT_AGAIN_NS (200 * NS_PER_US)
-#define FEW_THREADS 16
-// A thread that has earned a sample is looked at in every round for this long.
+// The most CPU time that a thread needs to return to a wait that our stop interrupted.
+#define WAIT_REENTRY_NS (200 * NS_PER_US)
+#define MIN_IDLE_POLLS 16
+// After a sample was due, a thread is polled in every round for this long.
 #define BUSY_NS (250 * NS_PER_MS)
 
 struct timed_thread {
 	struct meter meter;
-	struct activity activity; // at the last look
-	struct unsampled unsampled;
+	struct activity activity; // at the last poll
+	struct unsampled_time unsampled;
 	struct stop_history stops;
 	struct stack_span span;
 	bool has_slept; // and has not been seen at work since
@@ -36,15 +36,15 @@ struct timed_thread {
 
 struct timer {
 	struct watch watch;
-	struct code_check code;
+	struct maps_poller maps;
 	struct waits *waits; // with --wall
 	uint32_t event;
 	uint64_t period_ns, due_ns, round;
 	bool is_sampling; // a command counts from its exec
-	bool is_behind; // stops are left for which no SIGCHLD will come
-	struct id_list running, idle; // those to look at in this round
+	bool is_behind; // stops are pending for which no SIGCHLD will come
+	struct id_list running, idle; // the threads to poll in this round
 	struct spin spin;
-	struct timesheet sheet;
+	struct time_account account;
 	uint64_t stops, stopped_ns;
 };
 
@@ -54,7 +54,7 @@ static struct timed_thread *thread_of(struct tracee *tracee)
 		return tracee->data;
 	struct timed_thread *thread = tracee->data = xcalloc(1, sizeof(*thread));
 	meter_init(&thread->meter, tracee->pid, tracee->tid);
-	thread->unsampled.looked_ns = now_ns();
+	thread->unsampled.polled_ns = now_ns();
 	return thread;
 }
 
@@ -63,7 +63,7 @@ static void forget_thread(struct timer *timer, struct tracee *tracee)
 	AUTO_FREE struct timed_thread *thread = TAKE(tracee->data);
 	if (!thread)
 		return;
-	timesheet_end_thread(&timer->sheet, &thread->unsampled);
+	time_account_end_thread(&timer->account, &thread->unsampled);
 	meter_deinit(&thread->meter);
 }
 
@@ -74,9 +74,9 @@ static void count_from_now(struct tracee *tracee)
 	thread->was_running = true;
 }
 
-static uint64_t periods_owed(const struct timer *timer, const struct timed_thread *thread)
+static uint64_t periods_due(const struct timer *timer, const struct timed_thread *thread)
 {
-	return timesheet_periods_owed(&timer->sheet, &thread->unsampled);
+	return time_account_periods_due(&timer->account, &thread->unsampled);
 }
 
 static bool update(struct timer *timer, struct timed_thread *thread)
@@ -84,8 +84,8 @@ static bool update(struct timer *timer, struct timed_thread *thread)
 	uint64_t before_ns = thread->activity.running_ns;
 	bool lives = meter_activity(&thread->meter, &thread->activity);
 	uint64_t ran_ns = thread->activity.running_ns - MIN(before_ns, thread->activity.running_ns);
-	timesheet_add(&timer->sheet, &thread->unsampled, thread->meter.pid, ran_ns);
-	if (ran_ns && periods_owed(timer, thread))
+	time_account_add(&timer->account, &thread->unsampled, thread->meter.pid, ran_ns);
+	if (ran_ns && periods_due(timer, thread))
 		thread->busy_ns = now_ns();
 	return lives;
 }
@@ -101,15 +101,15 @@ static bool is_at_system_call(pid_t tid, uint64_t pc)
 	       arch->follows_syscall(code, pc + arch->syscall_size);
 }
 
-// A thread that was off the CPU when we interrupted it was either preempted, which is as good a
-// moment as any, or in a wait, where it has used no time.
+// A thread that was off the CPU when we interrupted it was either preempted, which makes a fair
+// sample, or in a wait, where it has used no CPU time.
 static bool was_in_wait(struct tracee *tracee, uint64_t runs_before, uint64_t pc)
 {
 	struct timed_thread *thread = tracee->data;
 	bool was_blocked = tracee_was_blocked(tracee);
 	if (meter_is_coarse())
 		return was_blocked;
-	if (thread->activity.running_ns - thread->running_at_stop_ns > MOST_TO_WAIT_AGAIN_NS)
+	if (thread->activity.running_ns - thread->running_at_stop_ns > WAIT_REENTRY_NS)
 		thread->has_slept = false;
 	if (thread->activity.runs == runs_before ||
 	    (!was_blocked && !is_at_system_call(tracee->tid, pc)))
@@ -157,7 +157,7 @@ static struct recorded_stack unwind_and_resume(struct timer *timer, const struct
 	}
 	struct recorded_stack stack = recorder_stack(recorder, task, time_ns, raw);
 	if (stack.root != CAPTURE_ROOT_WHOLE &&
-	    code_check_force(&timer->code, &thread->meter, time_ns) &&
+	    maps_poller_force(&timer->maps, &thread->meter, time_ns) &&
 	    (is_copied || live_stack_of(&timer->watch.stack, stop->tracee, raw)))
 		stack = recorder_stack(recorder, task, time_ns, raw);
 	stack_span_update(&thread->span, raw, &stack);
@@ -178,7 +178,7 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	struct raw_stack raw;
 	if (!live_stack_of(&timer->watch.stack, stop->tracee, &raw) || !update(timer, thread))
 		return;
-	if (!periods_owed(timer, thread))
+	if (!periods_due(timer, thread))
 		return;
 	if (was_in_wait(stop->tracee, runs_before, raw.registers->pc)) {
 		thread->unsampled.was_seen_asleep = true;
@@ -186,11 +186,11 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	}
 
 	if (stop->time_ns - thread->stops.asked_ns > SPIN_NS)
-		code_check_refresh(&timer->code, &thread->meter, event.time_ns);
+		maps_poller_refresh(&timer->maps, &thread->meter, event.time_ns);
 	struct thread *task = tasks_thread(&recorder->tasks, event);
 	struct recorded_stack stack = unwind_and_resume(timer, stop, task, &raw);
 	thread->has_slept = false;
-	uint64_t periods = timesheet_take_sample(&timer->sheet, &thread->unsampled);
+	uint64_t periods = time_account_take_sample(&timer->account, &thread->unsampled);
 	struct capture_sample sample = {
 		.time_ns = event.time_ns,
 		.task = tasks_thread_id(&recorder->tasks, task),
@@ -215,31 +215,32 @@ static void handle(struct timer *timer, const struct stop *stop)
 	if (thread->stops.asked_ns)
 		end_interruption(timer, stop);
 
-	// Amid a crowd of its new threads, it would otherwise wait long for a look.
+	// A parent of many new threads would otherwise wait long for its next poll.
 	if (stop->kind == STOP_BIRTH && stop->birth.parent)
 		thread_of(stop->birth.parent)->busy_ns = stop->time_ns;
 	if (stop->kind == STOP_BIRTH && tracee->tid == tracee->pid)
-		timesheet_add_process(&timer->sheet, tracee->pid, true);
+		time_account_add_process(&timer->account, tracee->pid, true);
 	if (stop->kind == STOP_BIRTH && timer->waits)
 		waits_birth(timer->waits, watch_event(&timer->watch, stop));
 	if (stop->kind == STOP_EXEC) {
 		meter_deinit(&thread->meter);
 		meter_init(&thread->meter, tracee->pid, tracee->tid);
-		code_check_forget(&timer->code, tracee->pid);
+		maps_poller_forget(&timer->maps, tracee->pid);
 		if (!timer->is_sampling) {
 			count_from_now(tracee);
-			timesheet_add_process(&timer->sheet, tracee->pid, false);
-			timer->sheet.before_exec_ns = thread->activity.running_ns;
+			time_account_add_process(&timer->account, tracee->pid, false);
+			timer->account.before_exec_ns = thread->activity.running_ns;
 		}
 		timer->is_sampling = true;
 	} else if (stop->kind == STOP_DEATH || stop->kind == STOP_DETACHED) {
 		if (tracee->tid == tracee->pid)
-			code_check_forget(&timer->code, tracee->pid);
-		// A thread that calls exec has this one's id for a while before we learn of it.
+			maps_poller_forget(&timer->maps, tracee->pid);
+		// A thread that calls exec takes the leader's id before we learn of it, so the
+		// leader's latest times may be that thread's.
 		if (stop->kind == STOP_DEATH && stop->is_replaced)
-			timesheet_retract(&timer->sheet, &thread->unsampled, tracee->pid);
+			time_account_retract(&timer->account, &thread->unsampled, tracee->pid);
 		if (stop->kind == STOP_DETACHED && tracee->conflict)
-			timesheet_let_go(&timer->sheet, tracee->pid);
+			time_account_detach(&timer->account, tracee->pid);
 		if (timer->waits)
 			waits_exit(timer->waits, watch_event(&timer->watch, stop));
 		forget_thread(timer, tracee);
@@ -254,7 +255,7 @@ static void read_last_times(void *context, struct tracee *tracee)
 	uint64_t process_ns = tracee->tid == tracee->pid ? meter_process_cpu_ns(tracee->pid) : 0;
 	update(timer, tracee->data);
 	if (process_ns)
-		timesheet_end_process(&timer->sheet, tracee->pid, process_ns);
+		time_account_end_process(&timer->account, tracee->pid, process_ns);
 	if (timer->waits)
 		waits_exit(timer->waits,
 			   (struct task_event){ recorder_now_ns(timer->watch.recorder), tracee->pid,
@@ -278,13 +279,13 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 	struct timed_thread *thread = thread_of(tracee);
 	struct activity before = thread->activity;
 	struct thread_status status;
-	thread->unsampled.is_spared |= !stops_allowed(&thread->stops);
+	thread->unsampled.is_postponed |= !stops_allowed(&thread->stops);
 	if (thread->stops.asked_ns || !stops_allowed(&thread->stops) || !update(timer, thread))
 		return false;
 	bool has_run = thread->activity.runs != before.runs ||
 		       thread->activity.running_ns != before.running_ns;
-	// With coarse times, one that has time to its name may be running though they stand still.
-	thread->was_running |= meter_is_coarse() && periods_owed(timer, thread);
+	// Coarse times stand still between ticks, so a thread with a sample due may be running.
+	thread->was_running |= meter_is_coarse() && periods_due(timer, thread);
 	if ((!has_run && !thread->was_running) || !meter_status(&thread->meter, &status))
 		return false;
 	thread->active_ns = now_ns();
@@ -296,10 +297,10 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 	tracee->seen_waiting.runs = thread->activity.runs;
 	tasks_rename(&timer->watch.recorder->tasks,
 		     (struct task_event){ time_ns, tracee->pid, tracee->tid }, status.comm);
-	return thread->was_running && (has_run || periods_owed(timer, thread));
+	return thread->was_running && (has_run || periods_due(timer, thread));
 }
 
-// One at a time, so that no thread stands still while we attend to another.
+// Threads are stopped one at a time, so that none stays stopped while we unwind another.
 static void sample_thread(struct timer *timer, pid_t tid)
 {
 	uint64_t time_ns = recorder_now_ns(timer->watch.recorder);
@@ -307,7 +308,7 @@ static void sample_thread(struct timer *timer, pid_t tid)
 	if (!tracee || !is_running(timer, tracee, time_ns))
 		return;
 	struct timed_thread *thread = tracee->data;
-	code_check_refresh(&timer->code, &thread->meter, time_ns);
+	maps_poller_refresh(&timer->maps, &thread->meter, time_ns);
 	stops_begin(&thread->stops, &thread->activity);
 	tracee_interrupt(tracee);
 	if (thread->cpu == sched_getcpu() || !spin_begin(&timer->spin))
@@ -318,13 +319,13 @@ static void sample_thread(struct timer *timer, pid_t tid)
 	} while (spin_again(&timer->spin, !tracee || !thread_of(tracee)->stops.asked_ns));
 }
 
-// A crowd of threads that may have woken must not hold up the samples of those that run. Whoever
-// is passed over keeps its CPU time for a later round, which starts elsewhere.
+// Polling many idle threads must not delay the samples of running ones. A thread that is skipped
+// keeps its CPU time for a later round, which starts at another place in the list.
 static void sample_idle_threads(struct timer *timer)
 {
 	uint64_t deadline_ns = now_ns() + timer->period_ns / 3;
 	size_t count = timer->idle.count, first = hash_u64(timer->round);
-	for (size_t i = 0; i < count && (i < FEW_THREADS || now_ns() < deadline_ns); i++)
+	for (size_t i = 0; i < count && (i < MIN_IDLE_POLLS || now_ns() < deadline_ns); i++)
 		sample_thread(timer, timer->idle.items[(first + i) % count]);
 }
 
@@ -349,9 +350,9 @@ static void tick(struct timer *timer)
 	vector_for_each(tid, &timer->running)
 		sample_thread(timer, *tid);
 	sample_idle_threads(timer);
-	// We take at most half of a CPU, and never make up for lost rounds. Being preempted by a
-	// thread that we have resumed is no cost: resting for that too would hide what it does
-	// next.
+	// We use at most half a CPU, and never make up for missed rounds. The cost is our CPU time,
+	// not wall time: if a thread that we resumed preempts us, a longer pause would hide what it
+	// does next.
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	timer->due_ns = MAX(timer->due_ns + timer->period_ns, start_ns + 2 * cost_ns);
 	if (timer->due_ns < start_ns + timer->period_ns / 4)
@@ -386,21 +387,21 @@ static void forget_threads(struct timer *timer)
 
 static void note_few_stops(struct timer *timer)
 {
-	uint64_t samples = timer->sheet.sampled_ns / timer->period_ns;
+	uint64_t samples = timer->account.sampled_ns / timer->period_ns;
 	if (samples > 100 && timer->stops < samples * 2 / 3)
 		notes_add(&timer->watch.recorder->notes,
 			  "threads were stopped only %.0f times a CPU second, so a stack often "
 			  "counts as several samples; record for longer to trust small shares",
-			  (double)timer->stops * NS_PER_S / (double)timer->sheet.sampled_ns);
+			  (double)timer->stops * NS_PER_S / (double)timer->account.sampled_ns);
 }
 
 static void stop(struct engine *engine, struct capture_end *end)
 {
 	struct timer *timer = (struct timer *)engine;
 	handle_all(timer);
-	timesheet_read_processes(&timer->sheet);
+	time_account_read_processes(&timer->account);
 	forget_threads(timer);
-	struct unseen unseen = timesheet_close(&timer->sheet, &end->cpu_ns);
+	struct unseen unseen = time_account_close(&timer->account, &end->cpu_ns);
 	struct capture_tally tally =
 		unseen_write(&unseen, timer->watch.recorder->writer, timer->event);
 	end->unseen_ns = tally.unseen_ns;
@@ -422,8 +423,8 @@ static void destroy(struct engine *engine)
 	timer->is_sampling = false;
 	forget_threads(timer);
 	watch_deinit(&timer->watch);
-	code_check_deinit(&timer->code);
-	timesheet_deinit(&timer->sheet);
+	maps_poller_deinit(&timer->maps);
+	time_account_deinit(&timer->account);
 	id_list_free(&timer->running);
 	id_list_free(&timer->idle);
 	free(timer);
@@ -437,15 +438,15 @@ static bool request_stop(void *context, const struct thread *thread)
 	return tracee;
 }
 
-static void refresh_code(void *context, const struct thread *thread)
+static void refresh_mappings(void *context, const struct thread *thread)
 {
 	struct timer *timer = context;
 	AUTO(meter_deinit) struct meter own;
 	meter_init(&own, thread->process->pid, thread->tid);
 	struct tracee *tracee = tracer_find(timer->watch.tracer, thread->tid);
 	struct timed_thread *timed = tracee ? tracee->data : NULL;
-	code_check_refresh(&timer->code, timed ? &timed->meter : &own,
-			   recorder_now_ns(timer->watch.recorder));
+	maps_poller_refresh(&timer->maps, timed ? &timed->meter : &own,
+			    recorder_now_ns(timer->watch.recorder));
 }
 
 static void start(struct timer *timer, const struct sampling_setup *setup)
@@ -462,13 +463,13 @@ static void start(struct timer *timer, const struct sampling_setup *setup)
 	if (setup->wall)
 		timer->waits =
 			waits_create((struct waits_setup){ recorder, timer->event, timer->period_ns,
-							   request_stop, refresh_code, timer });
+							   request_stop, refresh_mappings, timer });
 	cursor = 0;
 	for (struct tracee *tracee; timer->is_sampling && (tracee = tracer_each(tracer, &cursor));)
 		count_from_now(tracee);
 	map_for_each(slot, &recorder->tasks.processes)
-		timesheet_add_process(&timer->sheet,
-				      map_value(&recorder->tasks.processes, slot)->pid, false);
+		time_account_add_process(&timer->account,
+					 map_value(&recorder->tasks.processes, slot)->pid, false);
 	if (moves_start)
 		sampling_move_start(recorder);
 }
@@ -483,9 +484,9 @@ struct error *ptrace_timer_create(const struct sampling_setup *setup, struct eng
 	struct timer *timer = xcalloc(1, sizeof(*timer));
 	AUTO(engine_cleanup) struct engine *engine = &timer->watch.engine;
 	engine->ops = &ops;
-	timer->code.tasks = &recorder->tasks;
+	timer->maps.tasks = &recorder->tasks;
 	timer->period_ns = NS_PER_S / setup->frequency_hz;
-	timer->sheet = (struct timesheet){ setup->scope, timer->period_ns };
+	timer->account = (struct time_account){ setup->scope, timer->period_ns };
 	timer->due_ns = now_ns();
 	timer->is_sampling = setup->scope->kind != SCOPE_COMMAND;
 	TRY(watch_init(&timer->watch, recorder, setup->scope,

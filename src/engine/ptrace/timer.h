@@ -1,6 +1,6 @@
-// Samples with nothing but ptrace and /proc, for where perf events are denied. Once a period it
-// stops each thread that is running, for just as long as it takes to unwind its stack. The sample
-// stands for the CPU time that the thread has used since its last one, in the kernel too.
+// The ptrace timer: samples with only ptrace and /proc, for where perf events are denied. Once a
+// period it stops each running thread, just long enough to read its stack. The sample stands for
+// the CPU time, user and kernel, that the thread has used since its previous sample.
 #pragma once
 
 #include "record/engine.h"

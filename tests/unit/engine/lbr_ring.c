@@ -30,7 +30,7 @@ struct machine {
 	uint64_t depth, period, has_index, skid, hidden, trouble, seed;
 	VECTOR(struct taken_branch) truth;
 	size_t next; // in the truth
-	size_t slots[LBR_MOST_DEPTH]; // the ring holds places in the truth
+	size_t slots[LBR_MAX_DEPTH]; // the ring holds places in the truth
 	size_t top, filled;
 	uint32_t cpu;
 	uint64_t counted[CPUS], due[CPUS];
@@ -86,8 +86,8 @@ static void check(struct machine *m, const struct branch_excerpt *excerpt, const
 
 static void deliver(struct machine *m)
 {
-	struct taken_branch branches[LBR_MOST_DEPTH];
-	size_t places[LBR_MOST_DEPTH];
+	struct taken_branch branches[LBR_MAX_DEPTH];
+	size_t places[LBR_MAX_DEPTH];
 	for (size_t i = 0; i < m->filled; i++) {
 		places[i] = m->slots[(m->top + m->depth - m->filled + 1 + i) % m->depth];
 		branches[i] = m->truth.items[places[i]];
@@ -171,7 +171,7 @@ int main(int argc, char **argv)
 	CHECK(argc == 9 || argc == 10);
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		*settings[i] = strtoull(argv[2 + i], NULL, 10);
-	CHECK(m.depth && m.depth <= LBR_MOST_DEPTH);
+	CHECK(m.depth && m.depth <= LBR_MAX_DEPTH);
 	m.joiner.depth = m.depth;
 	m.period = m.period ?: lbr_period(m.depth);
 

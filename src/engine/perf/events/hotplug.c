@@ -1,4 +1,4 @@
-#include "engine/perf/hotplug.h"
+#include "engine/perf/events/hotplug.h"
 
 #include <inttypes.h>
 

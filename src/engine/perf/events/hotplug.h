@@ -1,6 +1,5 @@
-// Notices the CPUs that come online while events are open, and keeps account of the time that
-// passes before they have events too. The kernel tells nobody in a container, so it polls. Use it
-// from one thread.
+// Notices CPUs that come online while events are open, and sums the time that passes before they
+// have events too. It polls, since a container gets no notification. Use it from one thread.
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +7,7 @@
 
 struct watched_cpu {
 	bool has_events;
-	uint64_t generation; // of the CPU, when it got them
+	uint64_t generation; // the CPU's cpu_generation() when it got its events
 };
 
 // A zeroed one does nothing.
@@ -17,14 +16,14 @@ struct hotplug {
 	bool reopens;
 	uint64_t checked_ns, period_ns;
 	unsigned arrivals;
-	uint64_t missed_ns; // at most, summed over the arrivals
+	uint64_t missed_ns; // an upper bound, summed over the arrivals
 	struct error *failure; // owned; the first one
 	int failed_cpu;
 };
 
-// The caller then opens events on the CPUs that are online now. The kernel ends a CPU's own events
-// for good when it goes offline, though not a task's. If it `reopens`, a CPU that returns is as
-// new.
+// The caller then opens events on the CPUs that are online now. When a CPU goes offline, the kernel
+// ends its CPU-wide events for good, but not those of tasks. With `reopens`, a CPU that returns
+// counts as new.
 void hotplug_init(struct hotplug *hotplug, bool reopens);
 void hotplug_deinit(struct hotplug *hotplug);
 
@@ -33,9 +32,9 @@ static inline bool hotplug_covers(const struct hotplug *hotplug, int cpu)
 	return !hotplug->cpus.count || hotplug->cpus.items[cpu].has_events;
 }
 
-// Calls `open` for each CPU that has come online. Call it often; it looks only now and then.
+// Calls `open` for each CPU that has come online. Call it often; it limits its own rate.
 void hotplug_follow(struct hotplug *hotplug, struct error *(*open)(void *context, int cpu),
 		    void *context);
 
-// Looks for the last time. Returns a sentence on what was missed, which the caller frees; or NULL.
+// Checks one last time. Returns a sentence on what was missed, which the caller frees; or NULL.
 char *hotplug_finish(struct hotplug *hotplug);

@@ -1,21 +1,24 @@
-#include "engine/perf/merge.h"
+#include "engine/perf/buffers/merge.h"
 
 #include <limits.h>
 
-// The longest record of the tracker's has a path.
-#define LONGEST_TRACKING (PATH_MAX + 128)
+// The longest side-band record is one with a path.
+#define LONGEST_SIDE_BAND_RECORD (PATH_MAX + 128)
 
 void merge_decode(const struct ring_merge *merge, struct stream_record *record)
 {
-	const uint32_t *source =
-		id_map_get(&merge->source_of_id, perf_record_identifier(record->bytes));
-	const struct channel *channel =
-		source ? channel_of(merge->sources, &merge->sources->all.items[*source - 1]) : NULL;
-	if (likely(source && perf_record_decode(&channel->attr, record->bytes, &record->decoded))) {
-		record->source = *source;
+	const uint32_t *descriptor =
+		id_map_get(&merge->descriptor_of_id, perf_record_identifier(record->bytes));
+	const struct pmu_event *pmu_event =
+		descriptor ?
+			pmu_event_of(merge->set, &merge->set->descriptors.items[*descriptor - 1]) :
+			NULL;
+	if (likely(descriptor &&
+		   perf_record_decode(&pmu_event->attr, record->bytes, &record->decoded))) {
+		record->descriptor = *descriptor;
 		record->decoded.time_ns += merge->clock_offset_ns;
 	} else {
-		record->source = 0;
+		record->descriptor = 0;
 		record->decoded = (struct perf_record){ .type = PERF_RECORD_LOST,
 							.lost = record->bytes.size > 0 };
 	}
@@ -25,12 +28,13 @@ static bool has_next(const struct ring_merge *merge, struct stream *stream)
 {
 	if (stream->has_next)
 		return true;
-	// The kernel tells of a loss once it is over, but other CPUs' records go on meanwhile.
+	// The kernel reports a loss only once it is over, after newer records from other CPUs. So a
+	// marker goes where the ring was full.
 	bool was_full = stream->full_at && stream->ring.tail == stream->full_at;
 	if (unlikely(was_full))
 		stream->full_at = 0;
 	stream->next.bytes = was_full ? (struct span){ 0 } : ring_peek(&stream->ring);
-	stream->next.has_tracking = stream->has_tracking;
+	stream->next.has_side_band = stream->has_side_band;
 	stream->has_next = was_full || stream->next.bytes.size;
 	if (stream->has_next)
 		merge_decode(merge, &stream->next);
@@ -47,8 +51,8 @@ static void refresh(struct ring_merge *merge)
 			continue;
 		vector_push(&merge->unread, stream);
 		size_t room = ring->size - (ring->head - ring->tail);
-		if (stream->has_tracking &&
-		    room < (stream->has_samples ? merge->stack_copy : LONGEST_TRACKING))
+		if (stream->has_side_band &&
+		    room < (stream->has_samples ? merge->stack_copy : LONGEST_SIDE_BAND_RECORD))
 			stream->full_at = ring->head;
 	}
 }
@@ -65,8 +69,9 @@ static struct stream *oldest_stream(struct ring_merge *merge)
 	return oldest;
 }
 
-// Whatever led to a record was in its ring before that record got its time stamp. So, having read
-// the clock first and the rings second, we hold the causes of every record up to that time.
+// A record's causes, such as the mapping of a sampled address, were in their rings before the
+// record got its time stamp. The caller read the clock before we read the rings, so we hold them
+// all.
 bool merge_streams(struct ring_merge *merge, uint64_t horizon_ns, merge_handler *handle,
 		   void *context)
 {

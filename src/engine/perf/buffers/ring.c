@@ -1,4 +1,4 @@
-#include "engine/perf/ring.h"
+#include "engine/perf/buffers/ring.h"
 
 #include <sys/mman.h>
 

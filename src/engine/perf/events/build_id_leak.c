@@ -1,12 +1,12 @@
-#include "engine/perf/build_id_leak.h"
+#include "engine/perf/events/build_id_leak.h"
 
 #include <link.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "engine/perf/buffers/ring.h"
 #include "engine/perf/event.h"
-#include "engine/perf/ring.h"
 #include "perfabi/records.h"
 
 extern const ElfW(Ehdr) __ehdr_start; // NOLINT(bugprone-reserved-identifier): the linker's name
@@ -19,8 +19,8 @@ static int open_observer(bool wants_build_id)
 	return event_open(&attr, 0, -1);
 }
 
-// Our own first page has a build id. As data, and in a file of its own that holds no code, it is of
-// no account to a profiler that is watching us.
+// Our own first page has a build id. A copy of it is mapped as data from a file of its own, so that
+// it does not mislead a profiler that is watching us.
 static void map_file_with_build_id(void)
 {
 	size_t size = getpagesize();
@@ -44,7 +44,8 @@ static unsigned count_flagged_records(struct ring *ring)
 	return count;
 }
 
-// The kernel serves the newer of two events first. Only that one asks.
+// The kernel writes to the newer of two events first. Only the newer one asks for build ids, so a
+// second flagged record shows the bug.
 static bool run_trial(void)
 {
 	AUTO_CLOSE int bystander = open_observer(false);
@@ -60,9 +61,9 @@ static bool run_trial(void)
 
 bool build_ids_are_private(void)
 {
-	static bool has_run, verdict;
+	static bool has_run, is_private;
 	if (!has_run)
-		verdict = run_trial();
+		is_private = run_trial();
 	has_run = true;
-	return verdict;
+	return is_private;
 }

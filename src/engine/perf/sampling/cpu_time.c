@@ -1,4 +1,4 @@
-#include "engine/perf/cpu_time.h"
+#include "engine/perf/sampling/cpu_time.h"
 
 #include <ctype.h>
 
@@ -6,9 +6,9 @@
 #include "base/file.h"
 
 #define SHORTEST_PAUSE_NS (20 * NS_PER_MS)
-#define PAUSE_PER_READING 200
+#define PAUSE_TO_COST_RATIO 200
 
-// Of a line of /proc/stat, after "cpuN".
+// The columns of a line of /proc/stat, after "cpuN".
 enum {
 	USER,
 	NICE,
@@ -26,8 +26,7 @@ static uint64_t growth(uint64_t before, uint64_t after)
 	return after - MIN(before, after);
 }
 
-// Perf's clock for a cgroup can run on while other tasks have the CPU, so the scheduler's is
-// better.
+// Reads the scheduler's total, as perf's clock for a cgroup can run while other tasks have the CPU.
 static bool read_cgroup(const struct scope *scope, uint64_t *ret_ns)
 {
 	static const char key[] = "usage_usec ";
@@ -87,27 +86,27 @@ static bool is_process_tree(const struct scope *scope)
 static void add_tasks(struct cpu_meter *meter, bool are_new)
 {
 	AUTO(id_list_free)
-	struct id_list ids = scope_known_tasks(meter->sources->scope, meter->tasks);
+	struct id_list ids = scope_known_tasks(meter->set->scope, meter->tasks);
 	vector_for_each(id, &ids)
 		usage_add(&meter->usage, *id, are_new);
 }
 
 static bool needs_usage(const struct cpu_meter *meter)
 {
-	return meter->needs_modes || is_process_tree(meter->sources->scope);
+	return meter->needs_modes || is_process_tree(meter->set->scope);
 }
 
 static void update_usage(struct cpu_meter *meter)
 {
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	add_tasks(meter, scope_follows_tasks(meter->sources->scope));
+	add_tasks(meter, scope_follows_tasks(meter->set->scope));
 	usage_update(&meter->usage);
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-	meter->due_ns = now_ns() + MAX(SHORTEST_PAUSE_NS, PAUSE_PER_READING * cost_ns);
+	meter->due_ns = now_ns() + MAX(SHORTEST_PAUSE_NS, PAUSE_TO_COST_RATIO * cost_ns);
 }
 
-// A parent is charged for the whole life of each child that it reaps. So we need the time so far of
-// those that we do not sample too: zombies, and processes that refused us.
+// A parent is charged for the whole life of each child that it reaps. So we also need the time so
+// far of the children that we do not sample: zombies, and processes that refused the attach.
 static void add_unsampled_children(struct cpu_meter *meter)
 {
 	const struct process_map *sampled = &meter->tasks->processes;
@@ -117,28 +116,27 @@ static void add_unsampled_children(struct cpu_meter *meter)
 		if (!pid || pid == getpid() || process_map_get(sampled, pid))
 			continue;
 		pid_t parent = proc_pid_of_number(proc_origin_of_number(*number).parent);
-		if (parent && (process_map_get(sampled, parent) ||
-			       scope_omits(meter->sources->scope, parent)))
+		if (parent &&
+		    (process_map_get(sampled, parent) || scope_omits(meter->set->scope, parent)))
 			usage_add(&meter->usage, pid, false);
 	}
 }
 
-void cpu_meter_init(struct cpu_meter *meter, const struct sources *sources,
-		    const struct tasks *tasks)
+void cpu_meter_init(struct cpu_meter *meter, const struct event_set *set, const struct tasks *tasks)
 {
-	const struct scope *scope = sources->scope;
-	*meter = (struct cpu_meter){ sources, tasks };
+	const struct scope *scope = set->scope;
+	*meter = (struct cpu_meter){ set, tasks };
 	meter->usage.by_thread = scope_follows_only_threads(scope);
-	vector_for_each(channel, &sources->channels)
-		meter->needs_modes |= channel->spec &&
-				      (channel->attr.exclude_kernel || channel->attr.exclude_user);
+	vector_for_each(pmu_event, &set->pmu_events)
+		meter->needs_modes |= pmu_event->spec && (pmu_event->attr.exclude_kernel ||
+							  pmu_event->attr.exclude_user);
 	if (scope->kind == SCOPE_PROCESSES && is_process_tree(scope))
 		add_unsampled_children(meter);
 }
 
 void cpu_meter_start(struct cpu_meter *meter)
 {
-	const struct scope *scope = meter->sources->scope;
+	const struct scope *scope = meter->set->scope;
 	meter->base = read_cpus(scope);
 	meter->has_cgroup_base = read_cgroup(scope, &meter->cgroup_base_ns);
 	if (needs_usage(meter))
@@ -150,10 +148,10 @@ void cpu_meter_deinit(struct cpu_meter *meter)
 	usage_deinit(&meter->usage);
 }
 
-// A command tells its usage when it ends, and can be asked until then.
+// A command needs no polling: wait(2) gives its usage when it ends, and /proc does until then.
 void cpu_meter_pump(struct cpu_meter *meter)
 {
-	const struct scope *scope = meter->sources->scope;
+	const struct scope *scope = meter->set->scope;
 	if (needs_usage(meter) && (scope->kind != SCOPE_COMMAND || scope->no_inherit) &&
 	    now_ns() >= meter->due_ns)
 		update_usage(meter);
@@ -161,7 +159,7 @@ void cpu_meter_pump(struct cpu_meter *meter)
 
 void cpu_meter_stop(struct cpu_meter *meter)
 {
-	const struct scope *scope = meter->sources->scope;
+	const struct scope *scope = meter->set->scope;
 	meter->has_exit_usage =
 		scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit;
 	if (needs_usage(meter))
@@ -170,17 +168,18 @@ void cpu_meter_stop(struct cpu_meter *meter)
 
 struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 {
-	const struct scope *scope = meter->sources->scope;
+	const struct scope *scope = meter->set->scope;
 	struct cpu_totals now = read_cpus(scope);
 	struct cpu_usage usage = usage_sum(&meter->usage);
-	// Those that live on are the ones that the command has not waited for.
+	// So far `usage` has only the processes that are still alive, which the command did not
+	// reap.
 	if (meter->has_exit_usage) {
 		usage.user_ns += scope->launch->user_ns;
 		usage.system_ns += scope->launch->system_ns;
 		usage.total_ns += scope->launch->user_ns + scope->launch->system_ns;
 	}
 	struct cpu_time time = {
-		.busy_ns = sources_read(meter->sources, TRACKER).running_ns,
+		.busy_ns = event_set_read(meter->set, SIDE_BAND).running_ns,
 		.user_ns = usage.user_ns,
 		.system_ns = usage.system_ns,
 		.stolen_ns = growth(meter->base.stolen_ns, now.stolen_ns),
@@ -188,9 +187,10 @@ struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 	};
 	if (scope->kind == SCOPE_MACHINE) {
 		time.idle_ns = MIN(growth(meter->base.idle_ns, now.idle_ns), time.busy_ns);
-		// A CPU that came or went has taken its idle time with it.
+		// /proc/stat omits offline CPUs, so after a hotplug use the busy time of its sum
+		// line.
 		if (now.cpus != meter->base.cpus ||
-		    (meter->sources->hotplug.arrivals && !scope->cpus.count))
+		    (meter->set->hotplug.arrivals && !scope->cpus.count))
 			time.idle_ns =
 				growth(growth(meter->base.busy_ns, now.busy_ns), time.busy_ns);
 		time.busy_ns -= time.idle_ns;
@@ -199,8 +199,8 @@ struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 	uint64_t cgroup_ns;
 	if (meter->has_cgroup_base && read_cgroup(scope, &cgroup_ns))
 		time.busy_ns = cgroup_ns - meter->cgroup_base_ns;
-	// The tracker misses setuid programs and the end of each task. The kernel's sums miss
-	// children that were orphaned.
+	// The side-band event misses setuid programs and the end of each task, and the kernel's
+	// sums miss orphaned children. So take the larger.
 	if (is_process_tree(scope))
 		time.busy_ns = MAX(time.busy_ns, usage.total_ns);
 	return time;

@@ -1,4 +1,4 @@
-// The buffer that the kernel writes one event's records into, as seen by its one reader.
+// The ring buffer that the kernel writes perf records into, as seen by its one reader.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -21,7 +21,7 @@ ALLOCATES struct error *ring_error(int code);
 // Accepts a zeroed ring.
 void ring_deinit(struct ring *ring);
 
-// Takes in what the kernel has written since the last call.
+// Makes visible the records that the kernel has written since the last call.
 static inline void ring_refresh(struct ring *ring)
 {
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "base/map.h"
-#include "engine/perf/ring.h"
-#include "engine/perf/sources.h"
+#include "engine/perf/buffers/ring.h"
+#include "engine/perf/events/event_set.h"
 #include "perfabi/records.h"
 
 struct stream_record {
 	struct span bytes; // empty for a marker that the ring was full at this point
-	bool has_tracking; // its ring carries side-band records
-	uint32_t source; // its writer's index plus one; 0 for a marker or a damaged record
+	bool has_side_band; // its ring carries side-band records
+	uint32_t descriptor; // its writer's index plus one; 0 for a marker or a damaged record
 	struct perf_record decoded;
 };
 
@@ -18,7 +18,7 @@ struct stream_record {
 struct stream {
 	int fd; // owned; an event on our own thread, so that the ring outlasts any target
 	int cpu;
-	bool has_samples, has_tracking; // both, where locked memory is short
+	bool has_samples, has_side_band; // both, where locked memory is short
 	struct ring ring;
 	bool has_next;
 	struct stream_record next; // the oldest record that has not been passed on
@@ -26,10 +26,10 @@ struct stream {
 };
 
 struct ring_merge {
-	const struct sources *sources; // borrowed
+	const struct event_set *set; // borrowed
 	VECTOR(struct stream) streams;
 	VECTOR(struct stream *) unread;
-	struct id_map source_of_id; // by the kernel's event id: an index plus one
+	struct id_map descriptor_of_id; // by the kernel's event id: an index plus one
 	uint32_t stack_copy; // the most bytes of stack in a sample
 	uint64_t clock_offset_ns; // of our time namespace, which the kernel's stamps ignore
 };

@@ -1,4 +1,4 @@
-#include "engine/import/survey.h"
+#include "engine/import/first_pass.h"
 
 #include <stdio.h>
 
@@ -17,62 +17,63 @@ static void note_kernel(struct kernel_text *kernel, const struct perf_record *re
 		 mmap->path + strlen(PERF_DATA_KERNEL));
 }
 
-static void note_type(struct survey *survey, uint32_t type)
+static void note_type(struct first_pass *first_pass, uint32_t type)
 {
-	survey->has_switches |= type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
-	survey->has_counts |= type == PERF_RECORD_READ || type == PERF_DATA_STAT;
+	first_pass->has_switches |=
+		type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+	first_pass->has_counts |= type == PERF_RECORD_READ || type == PERF_DATA_STAT;
 	bool is_known = type >= PERF_DATA_ATTR ? type <= PERF_DATA_LAST_KNOWN :
 						 type && type <= PERF_ABI_RECORD_CALLCHAIN_DEFERRED;
-	if (!is_known && !survey->unknown_records++)
-		survey->unknown_type = type;
+	if (!is_known && !first_pass->unknown_records++)
+		first_pass->unknown_type = type;
 }
 
 static struct error *count_record(struct perf_data *data, struct span bytes, uint64_t offset,
-				  struct survey *survey)
+				  struct first_pass *first_pass)
 {
-	note_type(survey, perf_record_header(bytes).type);
+	note_type(first_pass, perf_record_header(bytes).type);
 	if (perf_record_header(bytes).type >= PERF_DATA_ATTR)
-		return perf_data_absorb(data, bytes, offset);
+		return perf_data_read_metadata(data, bytes, offset);
 	struct perf_data_event *event;
 	struct perf_record record;
 	TRY(perf_data_decode(data, bytes, offset, &event, &record));
 	if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2)
-		note_kernel(&survey->kernel, &record);
+		note_kernel(&first_pass->kernel, &record);
 	if (record.type == PERF_RECORD_SAMPLE) {
 		event->samples++;
-		survey->samples++;
+		first_pass->samples++;
 		if (record.sample.branches.size && perf_sample_branch(&record.sample, 0).cycles)
-			survey->has_branch_cycles = true;
+			first_pass->has_branch_cycles = true;
 	}
-	if (has_time(&record)) {
-		survey->first_ns = MIN(survey->first_ns ?: UINT64_MAX, record.time_ns);
-		survey->last_ns = MAX(survey->last_ns, record.time_ns);
+	if (perf_record_has_time(&record)) {
+		first_pass->first_ns = MIN(first_pass->first_ns ?: UINT64_MAX, record.time_ns);
+		first_pass->last_ns = MAX(first_pass->last_ns, record.time_ns);
 	}
 	return NULL;
 }
 
-static struct error *count_all(struct perf_data *data, struct survey *survey)
+static struct error *count_all(struct perf_data *data, struct first_pass *first_pass)
 {
 	AUTO(record_stream_deinit) struct record_stream stream = { data };
-	for (;; survey->records++) {
+	for (;; first_pass->records++) {
 		struct span bytes;
 		TRY(record_stream_next(&stream, &bytes));
-		survey->has_hardware_trace = stream.has_hardware_trace;
+		first_pass->has_hardware_trace = stream.has_hardware_trace;
 		if (!bytes.size)
 			return data->events.count ?
 				       NULL :
 				       perf_data_damaged(data, stream.offset, "it has no events");
-		TRY(count_record(data, bytes, stream.offset, survey));
+		TRY(count_record(data, bytes, stream.offset, first_pass));
 	}
 }
 
-struct error *survey_take(struct perf_data *data, struct survey *ret)
+struct error *first_pass_run(struct perf_data *data, struct first_pass *ret)
 {
-	*ret = (struct survey){ 0 };
+	*ret = (struct first_pass){ 0 };
 	AUTO(error_cleanup) struct error *damage = count_all(data, ret);
 	if (damage && damage->code == EFBIG)
 		return TAKE(damage);
-	// A file that is cut short ends inside a record too, which is not news.
+	// A truncated file also ends inside a record. Keep the first message, which says more.
 	bool is_explained = data->damage && data->records_end == data->size;
 	if (damage && !is_explained) {
 		error_destroy(data->damage);

@@ -1,0 +1,356 @@
+#include "engine/perf/sampling/stop_sampler.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/punctual.h"
+#include "base/spin.h"
+#include "record/stacks/stops.h"
+
+// A pending sample is stored as it is if no stop replaces it within this time.
+#define TIMEOUT_NS (250 * NS_PER_MS)
+#define TRIES_PER_SAMPLE 32
+#define MAX_TRIES 256
+#define NOTABLE_SAMPLES 100
+// A few small frames, such as those of a call to the C library.
+#define SAME_DEPTH_BYTES 1024
+
+struct deep_stop {
+	struct recorded_stack stack;
+	uint32_t task;
+	uint64_t sp;
+	uint64_t pause_end_ns; // the rate limit allowed no other stop before this time
+};
+
+struct deep_thread {
+	struct meter meter;
+	VECTOR(struct truncated_sample) pending;
+	unsigned tries; // how many more stops may be tried
+	struct stop_history stops;
+	struct stack_span span;
+	struct deep_stop last; // the latest stop that replaced a sample
+	uint64_t postponed_ns; // when the rate limit last postponed a stop
+	uint64_t active_ns; // when it last had a sample to replace
+};
+
+DEFINE_MAP(deep_map, struct deep_thread)
+
+struct stop_sampler {
+	const struct sampling_setup *setup;
+	struct streams *streams;
+	uint64_t period_ns;
+	struct tracer *tracer; // NULL until needed
+	struct id_map refused; // by process
+	struct deep_map deep_threads;
+	struct id_list due;
+	struct spin spin;
+	struct live_stack live;
+	struct waits *waits;
+	uint64_t replaced, replaced_in_kernel, cut_by_limit, stopped_ns;
+};
+
+static bool may_stop(const struct stop_sampler *sampler, pid_t pid)
+{
+	return !sampler->setup->never_stops && pid != getpid() &&
+	       !id_map_get(&sampler->refused, pid);
+}
+
+static struct tracee *interrupt(struct stop_sampler *sampler, pid_t pid, pid_t tid)
+{
+	if (!may_stop(sampler, pid))
+		return NULL;
+	if (!sampler->tracer)
+		sampler->tracer = tracer_create((struct tracer_options){
+			.launch = sampler->setup->scope->launch, .is_brief = true });
+	// A thread that is still attached is finishing a call that the last stop interrupted.
+	if (tracer_find(sampler->tracer, tid))
+		return NULL;
+	struct tracee *tracee = NULL;
+	AUTO(error_cleanup) struct error *err = tracer_attach(sampler->tracer, tid, &tracee);
+	if (!err) {
+		tracee_interrupt(tracee);
+	} else if (err->code != ESRCH) {
+		*id_map_put(&sampler->refused, pid) = true;
+		AUTO_FREE char *text = error_text(err);
+		notes_add_file(&sampler->setup->recorder->notes,
+			       "some stacks are cut for want of ptrace: %s", text);
+	}
+	return tracee;
+}
+
+static bool request_stop(void *sampler, const struct thread *thread)
+{
+	return interrupt(sampler, thread->process->pid, thread->tid);
+}
+
+struct stop_sampler *stop_sampler_create(const struct sampling_setup *setup, uint32_t event,
+					 struct streams *streams)
+{
+	struct stop_sampler *sampler = xmalloc(sizeof(*sampler));
+	*sampler = (struct stop_sampler){ setup, streams, NS_PER_S / MAX(setup->frequency_hz, 1) };
+	become_punctual();
+	if (setup->wall)
+		sampler->waits = waits_create((struct waits_setup){
+			setup->recorder, event, sampler->period_ns, request_stop, NULL, sampler });
+	return sampler;
+}
+
+struct waits *stop_sampler_waits(const struct stop_sampler *sampler)
+{
+	return sampler->waits;
+}
+
+bool stop_sampler_replace(struct stop_sampler *sampler, const struct thread *thread,
+			  const struct truncated_sample *truncated)
+{
+	if (!may_stop(sampler, thread->process->pid))
+		return false;
+	struct deep_thread *deep = deep_map_put(&sampler->deep_threads, thread->tid);
+	if (!deep->meter.tid)
+		meter_init(&deep->meter, thread->process->pid, thread->tid);
+	vector_push(&deep->pending, *truncated);
+	deep->active_ns = now_ns();
+	deep->tries = MIN(deep->tries + TRIES_PER_SAMPLE, MAX_TRIES);
+	return true;
+}
+
+static void replace(struct stop_sampler *sampler, const struct truncated_sample *truncated,
+		    const struct recorded_stack *stack)
+{
+	struct recorder *recorder = sampler->setup->recorder;
+	// A replacement that is truncated too is no better than the original.
+	bool is_better = stack->root == CAPTURE_ROOT_WHOLE;
+	recorder_sample(recorder, truncated->sample, is_better ? *stack : truncated->stack);
+	sampler->replaced += is_better;
+	sampler->replaced_in_kernel += is_better && truncated->in_kernel;
+	// The exact counts are written at the end, which `top` or a killed recording never reaches.
+	if (is_better && truncated->in_kernel && sampler->replaced_in_kernel >= NOTABLE_SAMPLES &&
+	    sampler->replaced_in_kernel > recorder->samples / 10)
+		notes_add(&recorder->notes, "very deep stacks lack their kernel frames");
+}
+
+// Stores a sample that no later stop replaces. If it came while the rate limit forbade a stop, and
+// at the same depth as the previous stop, that stop's stack is as good as a later one and is used.
+static void store_unreplaced(struct stop_sampler *sampler, const struct deep_thread *deep,
+			     const struct truncated_sample *truncated)
+{
+	struct recorder *recorder = sampler->setup->recorder;
+	const struct deep_stop *last = &deep->last;
+	uint64_t time_ns = recorder->start_ns + truncated->sample.time_ns;
+	if (time_ns < last->pause_end_ns && truncated->sample.task == last->task &&
+	    imaxabs((int64_t)(truncated->sp - last->sp)) <= SAME_DEPTH_BYTES)
+		return replace(sampler, truncated, &last->stack);
+	recorder_sample(recorder, truncated->sample, truncated->stack);
+	sampler->cut_by_limit += deep->postponed_ns > time_ns;
+}
+
+// Replaces each pending sample whose copy would have been too short for `stack`, which may be NULL,
+// and gives up on the samples from before `oldest_ns`.
+static void resolve_pending(struct stop_sampler *sampler, struct deep_thread *deep,
+			    const struct recorded_stack *stack, uint32_t task, uint64_t oldest_ns)
+{
+	size_t left = 0;
+	vector_for_each(truncated, &deep->pending) {
+		if (stack && truncated->sample.task == task && stack->extent > truncated->copied)
+			replace(sampler, truncated, stack);
+		else if (truncated->sample.time_ns < oldest_ns)
+			store_unreplaced(sampler, deep, truncated);
+		else
+			deep->pending.items[left++] = *truncated;
+	}
+	deep->pending.count = left;
+}
+
+static void forget_thread(struct stop_sampler *sampler, pid_t tid)
+{
+	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
+	resolve_pending(sampler, deep, NULL, 0, UINT64_MAX);
+	meter_deinit(&deep->meter);
+	vector_free(&deep->pending);
+	deep_map_remove(&sampler->deep_threads, tid);
+}
+
+static void end_stop(struct stop_sampler *sampler, struct deep_thread *deep,
+		     const struct stop *stop)
+{
+	struct activity activity;
+	uint64_t stopped_ns = 0;
+	if (stop->tracee->is_stopped && meter_activity(&deep->meter, &activity))
+		stopped_ns = stops_end(&deep->stops, &deep->meter, &activity, stop);
+	deep->stops.asked_ns = 0;
+	sampler->stopped_ns += stopped_ns;
+	if (sampler->waits)
+		waits_excuse(sampler->waits, deep->meter.tid, stopped_ns);
+}
+
+// The rings are drained first, since the thread may have mapped new code. Draining can add threads
+// to our map and move its entries, so the lookup comes after it.
+static void unwind_replacement(struct stop_sampler *sampler, const struct stop *stop, pid_t tid,
+			       const struct raw_stack *raw)
+{
+	struct recorder *recorder = sampler->setup->recorder;
+	streams_drain(sampler->streams);
+	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
+	struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
+	if (!thread)
+		return;
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct recorded_stack stack =
+		recorder_stack(recorder, *thread, stop->time_ns - recorder->start_ns, raw);
+	stops_charge_unwinding(&deep->stops, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	stack_span_update(&deep->span, raw, &stack);
+	uint32_t task = tasks_thread_id(&recorder->tasks, *thread);
+	uint64_t replaced = sampler->replaced, sp = raw->registers->value[arch_native()->sp];
+	resolve_pending(sampler, deep, &stack, task, 0);
+	if (sampler->replaced > replaced)
+		deep->last = (struct deep_stop){ stack, task, sp, UINT64_MAX };
+}
+
+static void release(struct stop_sampler *sampler, const struct stop *stop, pid_t tid)
+{
+	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
+	if (deep && deep->stops.asked_ns)
+		end_stop(sampler, deep, stop);
+	if (deep && stop->kind == STOP_DETACHED)
+		stops_detach(&deep->stops, stop->tracee);
+	if (stop->kind != STOP_DEATH && stop->kind != STOP_DETACHED)
+		tracee_detach(stop->tracee);
+}
+
+static void handle_stop(struct stop_sampler *sampler, const struct stop *stop)
+{
+	pid_t tid = stop->kind == STOP_EXEC ? stop->former_tid : stop->tracee->tid;
+	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
+	struct raw_stack raw;
+	if (stop->kind != STOP_INTERRUPT)
+		return release(sampler, stop, tid);
+	if (!deep || !deep->stops.asked_ns || !live_stack_of(&sampler->live, stop->tracee, &raw)) {
+		streams_drain(sampler->streams);
+		if (sampler->waits)
+			waits_at_stop(sampler->waits, stop);
+		return release(sampler, stop, tid);
+	}
+	bool is_copied = live_stack_copy(&sampler->live, deep->span, &raw);
+	if (is_copied)
+		release(sampler, stop, tid);
+	unwind_replacement(sampler, stop, tid, &raw);
+	if (!is_copied)
+		release(sampler, stop, tid);
+	deep = deep_map_get(&sampler->deep_threads, tid);
+	if (deep->last.pause_end_ns == UINT64_MAX)
+		deep->last.pause_end_ns = deep->stops.not_before_ns;
+}
+
+static void handle_stops(struct stop_sampler *sampler)
+{
+	for (const struct stop *stop; sampler->tracer && (stop = tracer_next(sampler->tracer));)
+		handle_stop(sampler, stop);
+}
+
+static bool ask_for_stop(struct stop_sampler *sampler, struct deep_thread *deep)
+{
+	struct activity activity;
+	if (!meter_activity(&deep->meter, &activity) ||
+	    !interrupt(sampler, deep->meter.pid, deep->meter.tid))
+		return false;
+	stops_begin(&deep->stops, &activity);
+	deep->tries--;
+	return true;
+}
+
+static void await_stop(struct stop_sampler *sampler, pid_t tid)
+{
+	do
+		handle_stops(sampler);
+	while (spin_again(&sampler->spin,
+			  !deep_map_get(&sampler->deep_threads, tid)->stops.asked_ns));
+}
+
+// Returns whether the thread still has samples to replace.
+static bool poll_thread(struct stop_sampler *sampler, pid_t tid)
+{
+	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
+	uint64_t start_ns = now_ns(), time_ns = start_ns - sampler->setup->recorder->start_ns;
+	uint64_t timeout_ns = MAX(TIMEOUT_NS, 20 * sampler->period_ns);
+	struct thread_status status;
+	if (!deep->stops.asked_ns && !stops_allowed(&deep->stops)) {
+		deep->postponed_ns = deep->pending.count ? start_ns : deep->postponed_ns;
+		return deep->pending.count;
+	}
+	// Where stops are far apart, a sample has to wait for longer to get its chances.
+	if (start_ns - deep->postponed_ns < timeout_ns)
+		timeout_ns *= 4;
+	resolve_pending(sampler, deep, NULL, 0, time_ns - MIN(time_ns, timeout_ns));
+	if (deep->stops.asked_ns)
+		return true;
+	if (!deep->pending.count || !deep->tries || !may_stop(sampler, deep->meter.pid) ||
+	    !meter_status(&deep->meter, &status)) {
+		resolve_pending(sampler, deep, NULL, 0, UINT64_MAX);
+		if (start_ns - deep->active_ns > timeout_ns)
+			forget_thread(sampler, tid);
+		return false;
+	}
+	if (status.state == 'R' && ask_for_stop(sampler, deep) && status.cpu != sched_getcpu() &&
+	    spin_begin(&sampler->spin))
+		await_stop(sampler, tid);
+	return true;
+}
+
+uint64_t stop_sampler_pump(struct stop_sampler *sampler)
+{
+	bool is_pending = false;
+	handle_stops(sampler);
+	sampler->due.count = 0;
+	map_for_each(slot, &sampler->deep_threads)
+		vector_push(&sampler->due, (pid_t)map_key(&sampler->deep_threads, slot));
+	vector_for_each(tid, &sampler->due)
+		is_pending |= poll_thread(sampler, *tid);
+	if (sampler->waits)
+		waits_look(sampler->waits);
+	// An odd interval, so that the stops do not fall in step with a periodic target.
+	if (is_pending)
+		return 613 * NS_PER_US;
+	return sampler->waits || sampler->due.count ? sampler->period_ns : UINT64_MAX;
+}
+
+void stop_sampler_detach_all(struct stop_sampler *sampler)
+{
+	if (!sampler || !sampler->tracer)
+		return;
+	tracer_detach_all(sampler->tracer);
+	map_for_each(slot, &sampler->deep_threads)
+		map_value(&sampler->deep_threads, slot).stops.asked_ns = 0;
+}
+
+static void detach_and_flush(struct stop_sampler *sampler)
+{
+	tracer_destroy(TAKE(sampler->tracer));
+	map_for_each(slot, &sampler->deep_threads)
+		forget_thread(sampler, (pid_t)map_key(&sampler->deep_threads, slot));
+}
+
+void stop_sampler_finish(struct stop_sampler *sampler, struct capture_end *end)
+{
+	detach_and_flush(sampler);
+	end->replaced = sampler->replaced;
+	end->replaced_in_kernel = sampler->replaced_in_kernel;
+	end->cut_by_limit = sampler->cut_by_limit;
+	end->stopped_ns = sampler->stopped_ns;
+	if (sampler->waits)
+		waits_stop(sampler->waits, end);
+	waits_destroy(TAKE(sampler->waits));
+}
+
+void stop_sampler_destroy(struct stop_sampler *sampler)
+{
+	if (!sampler)
+		return;
+	detach_and_flush(sampler);
+	waits_destroy(sampler->waits);
+	deep_map_free(&sampler->deep_threads);
+	id_map_free(&sampler->refused);
+	id_list_free(&sampler->due);
+	live_stack_deinit(&sampler->live);
+	free(sampler);
+}
