@@ -14,7 +14,8 @@ static const struct generic_event events[] = {
 	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES), "misses", "Branches predicted wrongly" },
 	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES), "accesses",
 	  "Accesses to a cache, usually the last level" },
-	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES), "misses", "Those of them that missed" },
+	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES), "misses",
+	  "Cache misses, usually of the last level" },
 	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES), "cycles", "Clock cycles of the bus" },
 	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES), "cycles",
 	  "Cycles at a fixed rate, whatever the core's speed" },
@@ -38,7 +39,7 @@ static const struct generic_event events[] = {
 	{ "cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES), "switches",
 	  "Switches to a thread of another cgroup", true },
 	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS), "faults",
-	  "Unaligned accesses that the kernel mended" },
+	  "Unaligned accesses that the kernel fixed up" },
 	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), "faults",
 	  "Instructions that the kernel emulated" },
 };

@@ -108,9 +108,8 @@ static void read_sample(struct reader *r, const struct perf_event_attr *attr,
 }
 
 // Some kernels, such as 6.1, leave the build id flag on the records of all events once one event
-// has asked for build ids. But perf also sets it correctly, in records that it synthesises. So we
-// go by the bytes: a hash almost never has as many zero bits as a device number and a 32-bit
-// generation.
+// has asked for it. But perf also sets it correctly, in records that it synthesises. So the bytes
+// decide: a hash almost never has as many zero bits as a device number and a 32-bit generation.
 static bool has_build_id(const struct perf_event_attr *attr, uint16_t misc,
 			 const struct perf_mmap *as_inode)
 {

@@ -1,7 +1,6 @@
-// Samples that wait for their user callchain. With `defer_callchain`, of Linux 6.19, a sample has
-// a cookie in place of its user frames. The frames come in a record with the same cookie when the
-// thread next returns to user space, unless that is lost or the thread never does. Use it from one
-// thread.
+// Holds samples until their user callchain arrives. With `defer_callchain` (Linux 6.19), a sample
+// has a cookie in place of its user frames. A record with that cookie brings them when the thread
+// returns to user space, unless it is lost or the thread never returns. Use it from one thread.
 #pragma once
 
 #include "base/buffer.h"
@@ -26,8 +25,7 @@ struct deferred {
 	uint64_t held_bytes;
 };
 
-// Copies the sample's record. The thread's samples with another cookie are delivered without
-// frames.
+// Copies the record. The thread's samples with another cookie are delivered without frames.
 void deferred_hold(struct deferred *deferred, uint32_t tid, uint64_t cookie, struct span sample);
 // Delivers the thread's samples, if they have this cookie.
 void deferred_join(struct deferred *deferred, uint32_t tid, uint64_t cookie,

@@ -66,9 +66,8 @@ static uint64_t start_in_real_time(const struct perf_data *data,
 			   MIN(data->changed_ns, first_pass->last_ns - first_pass->first_ns);
 	if (!local_is_same_machine(data))
 		return by_file;
-	// A copied file is newer than its recording. But perf's clock counts from this boot or an
-	// earlier one, and drifts from ours by less than a part in a thousand, which gives a second
-	// bound.
+	// A copied file is newer than its recording. The boot time gives a second bound: perf's
+	// clock counts from this boot or an earlier one, and drifts from ours by under 0.1%.
 	uint64_t booted_ns = clock_ns(CLOCK_REALTIME) - now_ns();
 	return MIN(by_file,
 		   booted_ns + first_pass->first_ns + first_pass->first_ns / 1000 + NS_PER_S);
@@ -273,8 +272,7 @@ static void import_record(struct importer *importer, const struct perf_data_even
 	perf_feed_change(importer->recorder, record);
 }
 
-// Limits memory: a small record can cause a copy of every mapping, or a stack of thousands of
-// frames.
+// Limits memory, as a small record can cause a copy of every mapping or thousands of frames.
 static void check_allowance(struct importer *importer)
 {
 	const struct recorder *recorder = importer->recorder;

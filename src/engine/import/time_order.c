@@ -1,7 +1,6 @@
 #include "engine/import/time_order.h"
 
-// For files that mark no rounds. Beyond this, the oldest records are delivered early to save
-// memory.
+// Limits memory for files that mark no rounds: beyond it, the oldest records are delivered early.
 #define MAX_HELD MIB(512)
 
 static int compare_held(const void *left, const void *right)

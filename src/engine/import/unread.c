@@ -90,6 +90,7 @@ void unread_note_files(struct recorder *recorder, const struct past_recording *p
 			list_files(&unnamed, &missing));
 	if (by_inode.strings.count)
 		notes_add(&recorder->notes,
-			  "perf recorded no build id for %s, so inode and time of change stood in",
+			  "perf recorded no build id for %s, so files were matched by inode and "
+			  "modification time",
 			  list_files(&trusted, &by_inode));
 }

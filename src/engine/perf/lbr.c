@@ -196,7 +196,7 @@ static struct error *ask_for_snapshots(struct lbr *lbr, struct pmu_event *pmu_ev
 	if (attr->inherit && !can_inherit_counts()) {
 		attr->inherit = false;
 		notes_add(&lbr->setup.recorder->notes,
-			  "new threads and children are counted but not followed: that takes Linux "
+			  "new threads and children are counted but not followed: that needs Linux "
 			  "6.12, or --sample");
 	}
 	return NULL;

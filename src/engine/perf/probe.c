@@ -145,7 +145,8 @@ struct error *probe_cycles(void)
 	if (code)
 		return error_create(code, NULL, "the cycle counter does not open (%m)");
 	if (trial.map_error)
-		return error_create(trial.map_error, NULL, "the cycle counter gets no buffer (%m)");
+		return error_create(trial.map_error, NULL,
+				    "the cycle counter's buffer cannot be mapped (%m)");
 	if (!trial.totals.running_ns)
 		return error_create(
 			EBUSY, NULL,
@@ -210,7 +211,7 @@ struct error *probe_branch_filter(const struct event_spec *spec, uint64_t filter
 		run(&trial, code);
 		if (trial.open_error == EACCES || trial.open_error == EPERM)
 			return error_create(ENOTSUP, "run as root, or drop k from -j",
-					    "the kernel's branches take privilege");
+					    "recording the kernel's branches needs privilege");
 		if (trial.open_error)
 			return error_create(ENOTSUP, "use -b with cycles",
 					    "this CPU cannot record those branches with %s: %s",

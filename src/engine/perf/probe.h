@@ -1,6 +1,5 @@
-// Tests what perf events can do here. A hardware counter can open and never fire, so it counts as
-// present only once it has delivered. Each trial runs on the calling thread, for at most 20 ms of
-// CPU time.
+// Tests what perf events can do here. A counter can open and never fire, so it counts as present
+// only once it has delivered. A trial runs on the calling thread, for at most 20 ms of CPU time.
 #pragma once
 
 #include "perfabi/event_spec.h"

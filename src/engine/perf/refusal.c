@@ -33,7 +33,8 @@ struct error *refusal_of_event(int code, const struct event_spec *spec, bool sam
 	if (is_of_core && !has_core_pmu())
 		return error_create(ENOENT, remedy, "needs hardware counters, and there are none");
 	if (code == EBUSY)
-		return error_create(code, "end the other profiler", "has its counter taken");
+		return error_create(code, "end the other profiler",
+				    "needs a counter that is in use");
 	if (code == ENOENT || code == ENODEV)
 		return error_create(ENOENT, remedy, "is unsupported by this %s",
 				    first->type == PERF_TYPE_SOFTWARE ? "kernel" : "CPU");
@@ -41,7 +42,7 @@ struct error *refusal_of_event(int code, const struct event_spec *spec, bool sam
 		return error_create(code, NULL, "does not open: %m");
 	if (sampling)
 		return error_create(code, spec->precision ? "drop the :p" : "use `sonde stat`",
-				    "cannot take such samples, only count");
+				    "can be counted, but not sampled in this form");
 	return error_create(code, remedy, "is unsupported in that form");
 }
 

@@ -8,8 +8,7 @@
 #include "target/memory.h"
 
 // The kernel wakes us only when a ring is filling up, so we also poll: a mapped file has to be
-// opened before the target deletes it. The interval doubles for as long as no task or mapping is
-// new.
+// opened before the target deletes it. The interval doubles while no task or mapping is new.
 struct polling {
 	uint64_t shortest_ns, longest_ns;
 	bool only_new_files_reset; // some machines never stop starting the same programs
@@ -194,8 +193,8 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	engine->ring_size = sampler->streams.ring_size;
 	if (sampler->streams.merge.stack_copy <= KIB(32))
 		notes_add(&recorder->notes,
-			  "locked memory is short, so stacks over %u KiB take a stop of "
-			  "their thread; raise `ulimit -l`",
+			  "locked memory is short, so a thread is stopped briefly to read "
+			  "stacks over %u KiB; raise `ulimit -l`",
 			  sampler->streams.merge.stack_copy >> 10);
 
 	start(sampler, setup);

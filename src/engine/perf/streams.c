@@ -128,7 +128,8 @@ static struct error *connect_to_ring(struct streams *streams, struct event_descr
 			*id_map_put(&streams->merge.descriptor_of_id, id) =
 				descriptor - streams->set->descriptors.items + 1;
 		else if (errno != ENODEV) // its thread has ended
-			return error_create(ENOSYS, NULL, "cannot give an event its buffer: %s",
+			return error_create(ENOSYS, NULL,
+					    "cannot connect a perf event to its buffer: %s",
 					    strerror(errno));
 	}
 	return NULL;

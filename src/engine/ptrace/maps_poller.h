@@ -1,6 +1,5 @@
-// Keeps a process's mappings up to date by polling /proc/PID/maps. New code cannot run before it
-// has caused a page fault, so the file is read again only after one. Start it zeroed but for
-// `tasks`.
+// Keeps a process's mappings up to date by polling /proc/PID/maps. New code cannot run without a
+// page fault, so the file is read again only after one. Start it zeroed but for `tasks`.
 #pragma once
 
 #include "record/tasks/tasks.h"

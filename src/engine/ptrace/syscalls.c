@@ -309,7 +309,7 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 				    "ptrace cannot tell on which CPU a call is made");
 	if (setup->kernel_stacks)
 		notes_add(&setup->recorder->notes,
-			  "kernel frames need the BPF engine, and so root");
+			  "kernel frames need the BPF engine, which needs root");
 
 	struct syscall_engine *engine = xcalloc(1, sizeof(*engine));
 	AUTO(engine_cleanup) struct engine *base = &engine->watch.engine;

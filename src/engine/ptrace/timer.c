@@ -480,7 +480,7 @@ struct error *ptrace_timer_create(const struct sampling_setup *setup, struct eng
 	struct recorder *recorder = setup->recorder;
 	if (setup->scope->cpus.count)
 		return error_create(ENOTSUP, "leave out -C, and use `sonde report --by cpu`",
-				    "ptrace cannot keep to some CPUs");
+				    "ptrace cannot limit sampling to some CPUs");
 	struct timer *timer = xcalloc(1, sizeof(*timer));
 	AUTO(engine_cleanup) struct engine *engine = &timer->watch.engine;
 	engine->ops = &ops;

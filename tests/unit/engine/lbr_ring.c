@@ -1,11 +1,11 @@
 // Plays an exact trace through a simulated ring of last branches, and checks all that the joiner
-// makes of its snapshots against the truth. It prints its figures as JSON, or fails.
+// makes of its snapshots against the trace. It prints its figures as JSON, or fails.
 //
-//	lbr_ring TRACE DEPTH PERIOD HAS_INDEX SKID HIDDEN TROUBLE SEED [OUTPUT]
+//	lbr_ring TRACE DEPTH PERIOD HAS_INDEX SKID HIDDEN ODDS SEED [OUTPUT]
 //
 // An interrupt is requested up to SKID branches late, and up to HIDDEN more are counted while the
-// ring is frozen. Once in TROUBLE snapshots each, if that is not 0, comes a context switch, a
-// throttling and a lost record. OUTPUT gets the result as a capture.
+// ring is frozen. Unless ODDS is 0, a context switch, a throttling and a lost record each
+// happen once in ODDS snapshots. OUTPUT gets the result as a capture.
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -27,17 +27,17 @@
 	} while (0)
 
 struct machine {
-	uint64_t depth, period, has_index, skid, hidden, trouble, seed;
+	uint64_t depth, period, has_index, skid, hidden, odds, seed;
 	VECTOR(struct taken_branch) truth;
-	size_t next; // in the truth
-	size_t slots[LBR_MAX_DEPTH]; // the ring holds places in the truth
+	size_t next; // an index in `truth`
+	size_t slots[LBR_MAX_DEPTH]; // the ring, as indexes in `truth`
 	size_t top, filled;
 	uint32_t cpu;
 	uint64_t counted[CPUS], due[CPUS];
 
 	struct lbr_joiner joiner;
 	struct recorder *recorder; // may be NULL
-	size_t end; // of what the joiner has given, in the truth
+	size_t end; // the index in `truth` after the joiner's latest output
 	uint64_t kept, skipped, gaps, reported[CPUS];
 };
 
@@ -52,9 +52,9 @@ static uint64_t up_to(struct machine *m, uint64_t most)
 	return random_below(&m->seed, most + 1);
 }
 
-static bool in_trouble(struct machine *m)
+static bool is_disturbed(struct machine *m)
 {
-	return m->trouble && !random_below(&m->seed, m->trouble);
+	return m->odds && !random_below(&m->seed, m->odds);
 }
 
 static void run(struct machine *m, uint64_t branches, bool is_recorded, bool is_counted)
@@ -69,17 +69,17 @@ static void run(struct machine *m, uint64_t branches, bool is_recorded, bool is_
 	}
 }
 
-static void check(struct machine *m, const struct branch_excerpt *excerpt, const size_t *places)
+static void check(struct machine *m, const struct branch_excerpt *excerpt, const size_t *indexes)
 {
 	for (size_t i = 1; i < excerpt->count; i++)
-		CHECK(places[i] == places[i - 1] + 1);
-	CHECK(places[0] >= m->end);
+		CHECK(indexes[i] == indexes[i - 1] + 1);
+	CHECK(indexes[0] >= m->end);
 	if (excerpt->continues_at) {
-		CHECK(m->end && places[0] == m->end && !excerpt->skipped);
+		CHECK(m->end && indexes[0] == m->end && !excerpt->skipped);
 		CHECK(excerpt->continues_at == m->truth.items[m->end - 1].to);
 	}
 	m->gaps += m->end && !excerpt->continues_at;
-	m->end = places[excerpt->count - 1] + 1;
+	m->end = indexes[excerpt->count - 1] + 1;
 	m->kept += excerpt->count;
 	m->skipped += excerpt->skipped;
 }
@@ -87,10 +87,10 @@ static void check(struct machine *m, const struct branch_excerpt *excerpt, const
 static void deliver(struct machine *m)
 {
 	struct taken_branch branches[LBR_MAX_DEPTH];
-	size_t places[LBR_MAX_DEPTH];
+	size_t indexes[LBR_MAX_DEPTH];
 	for (size_t i = 0; i < m->filled; i++) {
-		places[i] = m->slots[(m->top + m->depth - m->filled + 1 + i) % m->depth];
-		branches[i] = m->truth.items[places[i]];
+		indexes[i] = m->slots[(m->top + m->depth - m->filled + 1 + i) % m->depth];
+		branches[i] = m->truth.items[indexes[i]];
 	}
 	struct lbr_snapshot snapshot = {
 		1, m->cpu, m->counted[m->cpu], m->has_index ? m->top : 0, branches, m->filled
@@ -98,7 +98,7 @@ static void deliver(struct machine *m)
 	m->reported[m->cpu] = snapshot.counted;
 	struct branch_excerpt excerpt = lbr_joiner_add(&m->joiner, &snapshot);
 	if (excerpt.count)
-		check(m, &excerpt, places + (excerpt.branches - branches));
+		check(m, &excerpt, indexes + (excerpt.branches - branches));
 	if (m->recorder)
 		branch_stacks_write(&m->recorder->branch_stacks,
 				    tasks_thread(&m->recorder->tasks, self()), &excerpt);
@@ -121,15 +121,15 @@ static void switch_context(struct machine *m)
 
 static void run_to_interrupt(struct machine *m)
 {
-	if (in_trouble(m))
+	if (is_disturbed(m))
 		switch_context(m);
 	run(m, until_overflow(m) + up_to(m, m->skid), true, true);
 	run(m, up_to(m, 3) ? 0 : up_to(m, m->hidden), false, true);
 	m->due[m->cpu] += m->period;
-	bool is_throttled = in_trouble(m);
+	bool is_throttled = is_disturbed(m);
 	if (is_throttled)
 		lbr_joiner_interrupt(&m->joiner, 1);
-	if (in_trouble(m))
+	if (is_disturbed(m))
 		lbr_joiner_lose(&m->joiner);
 	else
 		deliver(m);
@@ -166,8 +166,8 @@ static void load(struct machine *m, const char *path)
 int main(int argc, char **argv)
 {
 	struct machine m = { 0 };
-	uint64_t *settings[] = { &m.depth,  &m.period,	&m.has_index, &m.skid,
-				 &m.hidden, &m.trouble, &m.seed };
+	uint64_t *settings[] = { &m.depth,  &m.period, &m.has_index, &m.skid,
+				 &m.hidden, &m.odds,   &m.seed };
 	CHECK(argc == 9 || argc == 10);
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		*settings[i] = strtoull(argv[2 + i], NULL, 10);

@@ -78,7 +78,7 @@ TEST(names_give_the_kernels_numbers)
 {
 	static const struct {
 		const char *text;
-		size_t codes; // of which the last is checked
+		size_t codes; // how many; the last one is checked
 		uint32_t type;
 		uint64_t config, config1;
 	} cases[] = {
@@ -130,7 +130,7 @@ TEST(a_list_is_split_outside_slashes)
 	assert_string_equal(energy->unit, "Joules");
 }
 
-TEST(a_makers_name_goes_through_libpfm)
+TEST(a_vendors_name_goes_through_libpfm)
 {
 	// The library has only the tables of the CPU family that it was built for.
 	if (!string_equal(arch_native()->name, "x86_64"))
@@ -194,7 +194,7 @@ int main(void)
 		cmocka_unit_test(names_give_the_kernels_numbers),
 		cmocka_unit_test(each_cpu_has_one_code_of_a_generic_event),
 		cmocka_unit_test(a_list_is_split_outside_slashes),
-		cmocka_unit_test(a_makers_name_goes_through_libpfm),
+		cmocka_unit_test(a_vendors_name_goes_through_libpfm),
 		cmocka_unit_test(mistakes_are_refused),
 		cmocka_unit_test(any_text_is_refused_or_has_a_code),
 	};

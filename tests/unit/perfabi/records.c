@@ -77,7 +77,7 @@ static struct perf_record decode(const struct perf_event_attr *attr, const struc
 	return record;
 }
 
-// From a block of just that size, so that ASan sees any read beyond it.
+// Decodes from a block of exactly that size, so that ASan sees any read beyond it.
 static bool decodes_from(const struct perf_event_attr *attr, const struct wire *wire, size_t size)
 {
 	AUTO_FREE uint8_t *copy = xmemdup(wire->words, size);
@@ -169,7 +169,7 @@ TEST(registers_get_their_dwarf_numbers_unless_the_thread_has_none)
 	assert_false(perf_sample_registers(&record.sample, &arch_x86_64, mask, &registers));
 }
 
-// Whatever the trailer, the record decodes, and not once it is cut to fewer than `needed` bytes.
+// With any trailer, the record decodes, but not when it is cut to fewer than `needed` bytes.
 static struct perf_record decode_side_record(struct wire *wire, size_t needed)
 {
 	size_t count = wire->count;

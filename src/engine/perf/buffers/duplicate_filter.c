@@ -17,8 +17,7 @@ static void forget_thread(struct duplicate_filter *filter, const struct event_se
 	}
 }
 
-// A thread's descriptors are opened in order, so a child that inherited one has the earlier ones
-// too.
+// A thread's descriptors are opened in order, so a child that inherited one has all earlier ones.
 static void close_batch_up_to(struct event_set *set, size_t index)
 {
 	uint32_t batch = set->descriptors.items[index].batch;

@@ -70,8 +70,7 @@ static struct stream *oldest_stream(struct ring_merge *merge)
 }
 
 // A record's causes, such as the mapping of a sampled address, were in their rings before the
-// record got its time stamp. The caller read the clock before we read the rings, so we hold them
-// all.
+// record got its time stamp. The horizon was read before the rings are, so no cause is missing.
 bool merge_streams(struct ring_merge *merge, uint64_t horizon_ns, merge_handler *handle,
 		   void *context)
 {

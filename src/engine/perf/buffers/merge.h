@@ -37,8 +37,7 @@ struct ring_merge {
 // Returns false if it cannot take the record now. The next merge then starts with that record.
 typedef bool merge_handler(void *context, const struct stream_record *record);
 
-// Passes on the records up to `horizon_ns`, which must be in the past. Returns whether `handle`
-// took them all.
+// Passes on the records up to `horizon_ns`, a past time. Returns whether `handle` took them all.
 bool merge_streams(struct ring_merge *merge, uint64_t horizon_ns, merge_handler *handle,
 		   void *context);
 

@@ -1,7 +1,6 @@
-// Detects a kernel bug. Many kernels since 5.12 build one mapping record for all events, and once
-// an event has asked for a build id, leave that flag set for the events that follow. Another
-// profiler then mistakes a device and an inode for a build id, and loses the file's symbols. Use it
-// from one thread.
+// Detects a bug of many kernels since 5.12. They build one mapping record for all events, and once
+// an event has asked for a build id, leave that flag set for the rest. Another profiler then takes
+// a device and an inode for a build id, and loses the file's symbols. Use it from one thread.
 #pragma once
 
 #include <stdbool.h>

@@ -101,6 +101,5 @@ static inline bool scope_covers_children(const struct scope *scope)
 }
 
 bool scope_has_cpu(const struct scope *scope, int cpu);
-// The threads in `tasks` if the scope follows only threads, else the processes. The caller frees
-// it.
+// The threads in `tasks` if the scope follows only threads, else the processes. The caller owns it.
 struct id_list scope_known_tasks(const struct scope *scope, const struct tasks *tasks);

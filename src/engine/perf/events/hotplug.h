@@ -21,9 +21,8 @@ struct hotplug {
 	int failed_cpu;
 };
 
-// The caller then opens events on the CPUs that are online now. When a CPU goes offline, the kernel
-// ends its CPU-wide events for good, but not those of tasks. With `reopens`, a CPU that returns
-// counts as new.
+// The caller then opens events on the CPUs that are online now. Going offline ends a CPU's own
+// events for good, but not those of tasks. With `reopens`, a CPU that returns counts as new.
 void hotplug_init(struct hotplug *hotplug, bool reopens);
 void hotplug_deinit(struct hotplug *hotplug);
 

@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "capture/account.h"
 
-// In samples. A smaller shortfall is normal: each CPU and each thread ends partway through a
-// period.
+// In samples. A smaller shortfall is normal: each CPU and thread ends partway through a period.
 #define MIN_SHORTFALL 20
 
 void perf_accounting_init(struct perf_accounting *accounting, const struct sampling_setup *setup,
@@ -287,8 +286,7 @@ void perf_accounting_close(struct perf_accounting *accounting, struct cpu_time t
 		const struct event_account *account = &accounting->accounts.items[event];
 		const struct event_spec *spec = account->spec;
 		struct event_totals totals = event_set_read(accounting->set, event);
-		// Before Linux 6.0, only the rings report losses, and they do not say of which
-		// event.
+		// Before Linux 6.0, only the rings report losses, without naming the event.
 		totals.lost = lost ? totals.lost : recorder->lost / accounting->accounts.count;
 		struct unseen unseen = find_unseen(accounting, event, totals, time);
 		struct capture_tally tally = unseen_write(&unseen, recorder->writer, account->id);
@@ -307,6 +305,6 @@ void perf_accounting_close(struct perf_accounting *accounting, struct cpu_time t
 		if (account->user_only && !spec->exclude_kernel &&
 		    accounting->set->scope->kind != SCOPE_COMMAND)
 			notes_add(&recorder->notes,
-				  "%s in the kernel are not sampled: that takes root", spec->name);
+				  "%s in the kernel are not sampled: that needs root", spec->name);
 	}
 }

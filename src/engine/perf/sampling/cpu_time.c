@@ -171,8 +171,7 @@ struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 	const struct scope *scope = meter->set->scope;
 	struct cpu_totals now = read_cpus(scope);
 	struct cpu_usage usage = usage_sum(&meter->usage);
-	// So far `usage` has only the processes that are still alive, which the command did not
-	// reap.
+	// `usage` has only the live processes, which the command has not reaped.
 	if (meter->has_exit_usage) {
 		usage.user_ns += scope->launch->user_ns;
 		usage.system_ns += scope->launch->system_ns;
@@ -187,8 +186,7 @@ struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 	};
 	if (scope->kind == SCOPE_MACHINE) {
 		time.idle_ns = MIN(growth(meter->base.idle_ns, now.idle_ns), time.busy_ns);
-		// /proc/stat omits offline CPUs, so after a hotplug use the busy time of its sum
-		// line.
+		// /proc/stat omits offline CPUs, so after a hotplug go by its sum line.
 		if (now.cpus != meter->base.cpus ||
 		    (meter->set->hotplug.arrivals && !scope->cpus.count))
 			time.idle_ns =

@@ -138,8 +138,7 @@ static void ask_for_samples(struct perf_event_attr *attr, const struct chosen_ev
 	attr->branch_sample_type = event->branch_filter;
 	attr->sample_regs_user = arch_native()->perf_mask;
 	attr->sample_stack_user = MAX_STACK_COPY;
-	// A hypervisor's branches need privilege. Otherwise leave this off, as AMD's IBS rejects
-	// it.
+	// A hypervisor's branches need privilege. Otherwise it stays unset: AMD's IBS rejects it.
 	attr->exclude_hv |= event->branch_filter != 0;
 	// Few hardware counters support this, and they stop while a CPU sleeps anyway.
 	attr->exclude_idle = event_spec_is_timer(event->spec);

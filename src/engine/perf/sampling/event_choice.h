@@ -25,6 +25,5 @@ MUST_USE struct error *event_choice_init(struct event_choice *choice,
 					 const struct sampling_setup *setup);
 void event_choice_deinit(struct event_choice *choice);
 
-// Adds the side-band event, then each chosen event under its index, with the sample fields it
-// needs.
+// Adds the side-band event, then each chosen event under its index, set up for sampling.
 void event_choice_add_to_set(const struct event_choice *choice, struct event_set *set);
