@@ -38,7 +38,7 @@ def test_stacks_of_stock_programs_are_whole(each_sonde, name):
     need(name)
     shutil.copy(WORKLOADS / "compile.cc", each_sonde.folder)  # the checkout may be private
     capture = each_sonde.record(*PROGRAMS[name], flags=["-F", "1999"])
-    cut = [stack for stack in capture.stacks() if stack.truncated]
+    truncated = [stack for stack in capture.stacks() if stack.truncated]
     whole = capture.info()["complete_stacks"]
-    # Until an untouched page is found out, it may cost each process a few samples.
-    assert whole >= 100 and samples(cut) <= max(whole / 100, 8), cut
+    # A stack page that is not resident truncates a few samples, until sonde has faulted it in.
+    assert whole >= 100 and samples(truncated) <= max(whole / 100, 8), truncated

@@ -4,6 +4,7 @@ The tests use it to check that page, and to make captures whose every figure is 
 
     made = Builder()
     made.sample("main;parse", count=3)
+    made.sample(["main", script("App.run", "/srv/app.py", line=12), "malloc"])
     made.save(path)
 """
 
@@ -14,7 +15,7 @@ import struct
 HEADER = struct.pack("<II8s", 0x184D2A55, 12, b"SONDECAP")
 MEMBER, PIECE = 0x184D2A56, 0x184D2A57
 WHOLE, TRUNCATED, KERNEL_ONLY = 1, 2, 3
-FILE, KERNEL, ANONYMOUS = 0, 1, 2
+FILE, KERNEL, ANONYMOUS, SCRIPT = 0, 1, 2, 3
 RETURNED, UNFINISHED, OPEN = 0, 1, 2
 CALLS, BRANCHES = 0, 1
 BRANCH_KINDS = [None, *"conditional jump call return signal signal_return abort branch".split()]
@@ -25,7 +26,7 @@ LAYOUTS = {
     "meta": "writer:string engine:string command:string host:string kernel:string arch:string "
     "monotonic_ns realtime_ns",
     "event": "name:string unit:string frequency_hz hardware user_only period branch_filter",
-    "image": "kind path:string build_id:bytes checksum",
+    "image": "kind path:string build_id:bytes checksum language:string",
     "task": "pid:delta tid:delta comm:string process_comm:string program:string",
     "mapping": "time_ns:delta pid:delta start image:image size file_offset address",
     "frame": "image:image is_return address:delta",
@@ -211,6 +212,8 @@ class Writer:
         payload = b""
         for name, how in FIELDS[record_kind]:
             value = self.string(values.get(name)) if how == "string" else values.get(name, 0)
+            if name == "language" and not value and not extra:
+                break  # as sonde leaves it out
             if how == "bytes":
                 payload += leb128(len(value or b"")) + (value or b"")
             elif how == "delta":
@@ -231,10 +234,15 @@ class Writer:
 
 Code = collections.namedtuple(
     "Code",
-    "name image start offset file declared line inlined",
-    defaults=("/opt/demo/app", None, 0, None, 0, 0, ()),
+    "name image start offset file declared line inlined language",
+    defaults=("/opt/demo/app", None, 0, None, 0, 0, (), None),
 )
 Code.__doc__ = "A frame: `offset` bytes into a function, with more Code `inlined` there."
+
+
+def script(name, file=None, line=0, declared=0, language="python"):
+    """The Code for a place in a script: `line` of a function that starts at line `declared`."""
+    return Code(name, f"[{language}]", file=file, declared=declared, line=line, language=language)
 
 
 class Builder(Writer):
@@ -255,14 +263,22 @@ class Builder(Writer):
             self.known[key] = self.write(record_kind, **values)
         return self.known[key]
 
+    def locate(self, code):
+        """The id of the code's image, the start of its function, and its address."""
+        if code.language:
+            image = self.once("image", kind=SCRIPT, path=code.image, language=code.language)
+            return image, 0, self.newest["frame"] + 1
+        path, _, build_id = code.image.partition("#")
+        kind = {"[kernel]": KERNEL, "[jit]": ANONYMOUS}.get(path, FILE)
+        image = self.once("image", kind=kind, path=path, build_id=bytes.fromhex(build_id))
+        start = code.start or self.starts.setdefault(code.name, 4096 * (len(self.starts) + 1))
+        return image, start, start + code.offset
+
     def frame(self, code):
         code = Code(code) if isinstance(code, str) else code
         if code not in self.known:
-            path, _, build_id = code.image.partition("#")
-            kind = {"[kernel]": KERNEL, "[jit]": ANONYMOUS}.get(path, FILE)
-            image = self.once("image", kind=kind, path=path, build_id=bytes.fromhex(build_id))
-            start = code.start or self.starts.setdefault(code.name, 4096 * (len(self.starts) + 1))
-            frame = self.known[code] = self.write("frame", image=image, address=start + code.offset)
+            image, start, address = self.locate(code)
+            frame = self.known[code] = self.write("frame", image=image, address=address)
             for level in (code, *code.inlined):
                 declared = dict(name=level.name, file=level.file, line=level.declared)
                 function = self.once("function", image=image, start=start, **declared)
