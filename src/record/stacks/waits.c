@@ -454,8 +454,8 @@ static void note_slow_polling(const struct waits *waits)
 	uint64_t periods = span_ns / waits->setup.period_ns;
 	if (periods > 100 && waits->round < periods / 2)
 		notes_add(&waits->setup.recorder->notes,
-			  "waiting threads could be looked at only %.0f times a second, so brief "
-			  "waits may be taken for one another",
+			  "waiting threads could be polled only %.0f times a second, so brief "
+			  "waits may be attributed to the wrong stack",
 			  (double)waits->round * NS_PER_S / (double)span_ns);
 }
 
