@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "unwind/table.h"
+#include "image/image.h"
 
 enum rule_kind {
 	// These two are the fast path: the CFA is sp or fp plus an offset, and the rule has all

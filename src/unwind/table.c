@@ -1,3 +1,5 @@
+#include "unwind/table.h"
+
 #include "unwind/cfi.h"
 #include "unwind/entry.h"
 #include "unwind/rule.h"
