@@ -11,12 +11,13 @@
 #define NEARBY KIB(32)
 
 // Whether the frame has just been popped, which makes a jump a tail call.
-static bool frame_was_popped(const struct decoder *decoder, const struct machine *machine)
+static bool frame_was_popped(const struct frame_decoder *decoder,
+			     const struct abstract_cpu *machine)
 {
 	const struct arch *arch = decoder->arch;
 	struct value sp = machine->registers[arch->sp];
-	uint32_t witnesses = decoder->call_push_size ? arch->callee_saved : REGISTER_BIT(arch->ra);
-	for_each_register(reg, witnesses) {
+	uint32_t indicators = decoder->call_push_size ? arch->callee_saved : REGISTER_BIT(arch->ra);
+	for_each_register(reg, indicators) {
 		struct value value = machine->registers[reg];
 		int32_t depth = sp.offset - value.offset;
 		if (value.kind == VALUE_LOADED && value.base == sp.base &&
@@ -26,7 +27,7 @@ static bool frame_was_popped(const struct decoder *decoder, const struct machine
 	return false;
 }
 
-static bool describe(const struct decoder *decoder, const struct machine *at_exit,
+static bool describe(const struct frame_decoder *decoder, const struct abstract_cpu *at_exit,
 		     struct frame_layout *ret)
 {
 	const struct arch *arch = decoder->arch;
@@ -58,15 +59,15 @@ static bool describe(const struct decoder *decoder, const struct machine *at_exi
 	return !(ret->lost & REGISTER_BIT(arch->ra));
 }
 
-enum verdict {
+enum exit_agreement {
 	NO_EXIT,
 	AGREED,
 	CONTRADICTED
 };
 
-static enum verdict judge_exits(const struct trace *trace, struct frame_layout *ret)
+static enum exit_agreement judge_exits(const struct flow_trace *trace, struct frame_layout *ret)
 {
-	enum verdict verdict = NO_EXIT;
+	enum exit_agreement verdict = NO_EXIT;
 	vector_for_each(block, &trace->blocks) {
 		struct frame_layout layout;
 		if (!block->exit || !describe(trace->decoder, &block->machine, &layout) ||
@@ -90,11 +91,11 @@ static struct code code_near(struct code code, uint64_t pc)
 	return (struct code){ reader_span(&r, MIN(r.left, 2 * NEARBY)), code.address + start };
 }
 
-bool frame_from_epilogue(const struct decoder *decoder, struct code code, uint64_t pc,
+bool frame_from_epilogue(const struct frame_decoder *decoder, struct code code, uint64_t pc,
 			 struct frame_layout *ret)
 {
-	AUTO(trace_deinit) struct trace trace = { .decoder = decoder, .code = code, .pc = pc };
-	struct machine machine = machine_start(UINT32_MAX);
+	AUTO(trace_deinit) struct flow_trace trace = { .decoder = decoder, .code = code, .pc = pc };
+	struct abstract_cpu machine = machine_start(UINT32_MAX);
 	// `pc` may be the return address of a call that never returns.
 	bool after_call = decoder->arch->follows_call(code, pc);
 	if (after_call) {
@@ -105,7 +106,7 @@ bool frame_from_epilogue(const struct decoder *decoder, struct code code, uint64
 
 	struct frame_layout layout;
 	bool more = trace_advance(&trace);
-	enum verdict verdict = judge_exits(&trace, &layout);
+	enum exit_agreement verdict = judge_exits(&trace, &layout);
 	// An exit that is reached without a call is beyond doubt.
 	bool certain = verdict == AGREED && !after_call;
 	trace.code = code_near(code, pc);

@@ -4,7 +4,7 @@
 
 #include "arch/instruction.h"
 
-bool frame_from_prologue(const struct decoder *decoder, struct code code, uint64_t entry,
+bool frame_from_prologue(const struct frame_decoder *decoder, struct code code, uint64_t entry,
 			 uint64_t pc, struct frame_layout *ret);
-bool frame_from_epilogue(const struct decoder *decoder, struct code code, uint64_t pc,
+bool frame_from_epilogue(const struct frame_decoder *decoder, struct code code, uint64_t pc,
 			 struct frame_layout *ret);

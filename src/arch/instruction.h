@@ -20,7 +20,7 @@ enum flow {
 };
 
 // An operand of NO_REGISTER is a destination to discard, or a source that is not known.
-struct effect {
+struct register_effect {
 	enum effect_kind {
 		EFFECT_CONSTANT, // reg = offset
 		EFFECT_MOVE, // reg = base + offset
@@ -38,11 +38,11 @@ struct instruction {
 	enum flow flow;
 	uint64_t target;
 	uint8_t effect_count;
-	struct effect effects[3]; // in the order in which they happen
+	struct register_effect effects[3]; // in the order in which they happen
 	uint32_t clobbered; // registers that are left with values we do not track
 };
 
-struct decoder {
+struct frame_decoder {
 	const struct arch *arch;
 	// How far a call moves sp: a word if it pushes the return address, or 0 with a link
 	// register.
@@ -54,14 +54,15 @@ struct decoder {
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
 				   uint8_t reg, uint8_t base, int64_t offset)
 {
-	instruction->effects[instruction->effect_count++] =
-		(struct effect){ .kind = kind, .reg = reg, .base = base, .offset = offset };
+	instruction->effects[instruction->effect_count++] = (struct register_effect){
+		.kind = kind, .reg = reg, .base = base, .offset = offset
+	};
 }
 
 static inline void instruction_add_sum(struct instruction *instruction, bool subtracts, uint8_t reg,
 				       uint8_t base, uint8_t index)
 {
-	instruction->effects[instruction->effect_count++] = (struct effect){
+	instruction->effects[instruction->effect_count++] = (struct register_effect){
 		.kind = subtracts ? EFFECT_SUBTRACT : EFFECT_ADD,
 		.reg = reg,
 		.base = base,

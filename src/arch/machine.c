@@ -17,20 +17,21 @@ static struct value value_plus(struct value value, int64_t addend)
 	return value;
 }
 
-struct machine machine_start(uint32_t known)
+struct abstract_cpu machine_start(uint32_t known)
 {
-	struct machine machine = { .highest_call = INT32_MIN };
+	struct abstract_cpu machine = { .highest_call = INT32_MIN };
 	for_each_register(reg, known)
 		machine.registers[reg] = value_of_register(reg);
 	return machine;
 }
 
-static struct value get(const struct machine *machine, uint8_t reg)
+static struct value get(const struct abstract_cpu *machine, uint8_t reg)
 {
 	return reg == NO_REGISTER ? unknown : machine->registers[reg];
 }
 
-static void set(struct machine *machine, const struct arch *arch, uint8_t reg, struct value value)
+static void set(struct abstract_cpu *machine, const struct arch *arch, uint8_t reg,
+		struct value value)
 {
 	if (reg == NO_REGISTER)
 		return;
@@ -44,10 +45,10 @@ static void set(struct machine *machine, const struct arch *arch, uint8_t reg, s
 	array_for_each(slot, machine->slots)
 		if (value_is_based_on(slot->address, value.base) &&
 		    slot->address.offset < value.offset)
-			*slot = (struct slot){ 0 };
+			*slot = (struct saved_slot){ 0 };
 }
 
-struct value machine_load(const struct machine *machine, struct value address)
+struct value machine_load(const struct abstract_cpu *machine, struct value address)
 {
 	if (address.kind != VALUE_REGISTER)
 		return unknown;
@@ -58,7 +59,7 @@ struct value machine_load(const struct machine *machine, struct value address)
 	return address;
 }
 
-static void store(struct machine *machine, const struct arch *arch, struct value address,
+static void store(struct abstract_cpu *machine, const struct arch *arch, struct value address,
 		  uint8_t reg)
 {
 	if (address.kind != VALUE_REGISTER)
@@ -67,7 +68,7 @@ static void store(struct machine *machine, const struct arch *arch, struct value
 	array_for_each(slot, machine->slots)
 		if (value_is_based_on(slot->address, address.base) &&
 		    abs(slot->address.offset - address.offset) < WORD_SIZE)
-			*slot = (struct slot){ 0 };
+			*slot = (struct saved_slot){ 0 };
 
 	// A register may be saved by way of another.
 	if (content.kind == VALUE_REGISTER && !content.offset &&
@@ -77,12 +78,13 @@ static void store(struct machine *machine, const struct arch *arch, struct value
 		return;
 	// The first store is the one that saves the register; later ones are spills. A jmp_buf or
 	// the like will not do, since its owner may change it.
-	struct slot *slot = &machine->slots[reg];
+	struct saved_slot *slot = &machine->slots[reg];
 	if (!slot->address.kind && (address.base == arch->sp || address.base == arch->fp))
-		*slot = (struct slot){ address, content };
+		*slot = (struct saved_slot){ address, content };
 }
 
-static void apply(struct machine *machine, const struct arch *arch, const struct effect *effect)
+static void apply(struct abstract_cpu *machine, const struct arch *arch,
+		  const struct register_effect *effect)
 {
 	struct value base = get(machine, effect->base), index = get(machine, effect->index);
 	struct value result = unknown;
@@ -111,7 +113,7 @@ static void apply(struct machine *machine, const struct arch *arch, const struct
 	set(machine, arch, effect->reg, result);
 }
 
-void machine_step(struct machine *machine, const struct arch *arch,
+void machine_step(struct abstract_cpu *machine, const struct arch *arch,
 		  const struct instruction *instruction)
 {
 	for (size_t i = 0; i < instruction->effect_count; i++)
@@ -136,12 +138,12 @@ static bool merge_value(struct value *value, struct value other)
 	return true;
 }
 
-bool machine_merge(struct machine *machine, const struct machine *other)
+bool machine_merge(struct abstract_cpu *machine, const struct abstract_cpu *other)
 {
 	bool changed = other->highest_call > machine->highest_call;
 	machine->highest_call = MAX(machine->highest_call, other->highest_call);
 	for (size_t reg = 0; reg < ARCH_MAX_REGISTERS; reg++) {
-		struct slot *slot = &machine->slots[reg];
+		struct saved_slot *slot = &machine->slots[reg];
 		changed |= merge_value(&machine->registers[reg], other->registers[reg]);
 		changed |= merge_value(&slot->address, other->slots[reg].address);
 		changed |= merge_value(&slot->content,

@@ -17,10 +17,10 @@ struct value {
 	int32_t offset;
 };
 
-struct machine {
+struct abstract_cpu {
 	struct value registers[ARCH_MAX_REGISTERS];
 	// All that is known of memory: for each preserved register, one word that it was stored to.
-	struct slot {
+	struct saved_slot {
 		struct value address, content;
 	} slots[ARCH_MAX_REGISTERS];
 	// The highest sp at which a call was made, as an offset from the first; else INT32_MIN.
@@ -50,11 +50,11 @@ static inline uint32_t preserved_registers(const struct arch *arch)
 }
 
 // A machine in which each register in `known` stands for itself.
-struct machine machine_start(uint32_t known);
+struct abstract_cpu machine_start(uint32_t known);
 // Runs one instruction. A call runs until it has returned.
-void machine_step(struct machine *machine, const struct arch *arch,
+void machine_step(struct abstract_cpu *machine, const struct arch *arch,
 		  const struct instruction *instruction);
 // The word at `address`.
-struct value machine_load(const struct machine *machine, struct value address);
+struct value machine_load(const struct abstract_cpu *machine, struct value address);
 // Keeps only what also holds in `other`, for a point that two paths reach. True if that changed it.
-bool machine_merge(struct machine *machine, const struct machine *other);
+bool machine_merge(struct abstract_cpu *machine, const struct abstract_cpu *other);

@@ -3,10 +3,11 @@
 #include "arch/frame.h"
 #include "arch/trace.h"
 
-static struct machine machine_at_entry(const struct decoder *decoder)
+static struct abstract_cpu machine_at_entry(const struct frame_decoder *decoder)
 {
 	const struct arch *arch = decoder->arch;
-	struct machine machine = machine_start(preserved_registers(arch) | REGISTER_BIT(arch->sp));
+	struct abstract_cpu machine =
+		machine_start(preserved_registers(arch) | REGISTER_BIT(arch->sp));
 	if (decoder->call_push_size) {
 		machine.slots[arch->ra].address = value_of_register(arch->sp);
 		machine.slots[arch->ra].content = value_of_register(arch->ra);
@@ -15,7 +16,7 @@ static struct machine machine_at_entry(const struct decoder *decoder)
 	return machine;
 }
 
-static bool has_frame(const struct arch *arch, const struct machine *machine)
+static bool has_frame(const struct arch *arch, const struct abstract_cpu *machine)
 {
 	return !value_equal(machine->registers[arch->sp], value_of_register(arch->sp));
 }
@@ -23,7 +24,7 @@ static bool has_frame(const struct arch *arch, const struct machine *machine)
 // Jump tables lie outside the code, but their targets all start with the frame of the jump. A jump
 // with no frame may be a tail call instead, and the unreached code a landing pad for exceptions, so
 // it counts only in a function that makes no other call.
-static bool machine_at_jump_tables(const struct trace *trace, struct machine *ret)
+static bool machine_at_jump_tables(const struct flow_trace *trace, struct abstract_cpu *ret)
 {
 	const struct arch *arch = trace->decoder->arch;
 	bool found = false, framed = false, calls = false;
@@ -43,7 +44,7 @@ static bool machine_at_jump_tables(const struct trace *trace, struct machine *re
 
 // Whether each return gives back the stack that the function was given. If not, the trace did not
 // start at an entry, or has been misled.
-static bool returns_are_balanced(const struct trace *trace, bool assumed_jump_table)
+static bool returns_are_balanced(const struct flow_trace *trace, bool assumed_jump_table)
 {
 	const struct arch *arch = trace->decoder->arch;
 	vector_for_each(block, &trace->blocks) {
@@ -58,7 +59,8 @@ static bool returns_are_balanced(const struct trace *trace, bool assumed_jump_ta
 	return true;
 }
 
-static bool find_cfa_register(const struct arch *arch, const struct machine *machine, uint8_t *ret)
+static bool find_cfa_register(const struct arch *arch, const struct abstract_cpu *machine,
+			      uint8_t *ret)
 {
 	// A true frame pointer holds on the paths that we did not see, too.
 	struct value fp = machine->registers[arch->fp];
@@ -80,7 +82,7 @@ static bool find_cfa_register(const struct arch *arch, const struct machine *mac
 	return false;
 }
 
-static bool describe(const struct decoder *decoder, const struct machine *machine,
+static bool describe(const struct frame_decoder *decoder, const struct abstract_cpu *machine,
 		     struct frame_layout *ret)
 {
 	const struct arch *arch = decoder->arch;
@@ -93,7 +95,7 @@ static bool describe(const struct decoder *decoder, const struct machine *machin
 		decoder->call_push_size - machine->registers[layout.cfa_register].offset;
 
 	for_each_register(reg, preserved_registers(arch)) {
-		const struct slot *slot = &machine->slots[reg];
+		const struct saved_slot *slot = &machine->slots[reg];
 		if (value_equal(slot->content, value_of_register(reg)) &&
 		    value_is_based_on(slot->address, arch->sp)) {
 			layout.saved |= REGISTER_BIT(reg);
@@ -108,18 +110,19 @@ static bool describe(const struct decoder *decoder, const struct machine *machin
 	return true;
 }
 
-static void trace_from(struct trace *trace, uint64_t address, const struct machine *machine)
+static void trace_from(struct flow_trace *trace, uint64_t address,
+		       const struct abstract_cpu *machine)
 {
 	trace_add_start(trace, address, machine);
 	while (trace_advance(trace))
 		continue;
 }
 
-bool frame_from_prologue(const struct decoder *decoder, struct code code, uint64_t entry,
+bool frame_from_prologue(const struct frame_decoder *decoder, struct code code, uint64_t entry,
 			 uint64_t pc, struct frame_layout *ret)
 {
-	AUTO(trace_deinit) struct trace trace = { .decoder = decoder, .code = code, .pc = pc };
-	struct machine machine = machine_at_entry(decoder);
+	AUTO(trace_deinit) struct flow_trace trace = { .decoder = decoder, .code = code, .pc = pc };
+	struct abstract_cpu machine = machine_at_entry(decoder);
 	trace_from(&trace, entry, &machine);
 
 	// Take each piece of unreached code for a jump table's target, until one leads to pc. As

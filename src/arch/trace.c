@@ -9,7 +9,7 @@ enum edge {
 	EDGE_CALL
 };
 
-void trace_deinit(struct trace *trace)
+void trace_deinit(struct flow_trace *trace)
 {
 	vector_free(&trace->blocks);
 	id_map_free(&trace->block_ids);
@@ -20,14 +20,14 @@ void trace_deinit(struct trace *trace)
 	id_map_free(&trace->gaps);
 }
 
-static bool decode(struct trace *trace, uint64_t address, struct instruction *ret)
+static bool decode(struct flow_trace *trace, uint64_t address, struct instruction *ret)
 {
 	trace->exhausted |= ++trace->steps > MAX_STEPS;
 	*ret = (struct instruction){ 0 };
 	return !trace->exhausted && trace->decoder->decode(trace->code, address, ret);
 }
 
-static uint64_t skip_padding(struct trace *trace, uint64_t start)
+static uint64_t skip_padding(struct flow_trace *trace, uint64_t start)
 {
 	struct instruction instruction;
 	uint64_t address = start;
@@ -37,7 +37,7 @@ static uint64_t skip_padding(struct trace *trace, uint64_t start)
 	return address;
 }
 
-static void observe(struct trace *trace, const struct machine *machine)
+static void observe(struct flow_trace *trace, const struct abstract_cpu *machine)
 {
 	if (trace->reached_pc)
 		machine_merge(&trace->at_pc, machine);
@@ -46,8 +46,8 @@ static void observe(struct trace *trace, const struct machine *machine)
 	trace->reached_pc = true;
 }
 
-static bool frames_conflict(const struct arch *arch, const struct machine *a,
-			    const struct machine *b)
+static bool frames_conflict(const struct arch *arch, const struct abstract_cpu *a,
+			    const struct abstract_cpu *b)
 {
 	struct value sp = a->registers[arch->sp], other_sp = b->registers[arch->sp];
 	struct value fp = a->registers[arch->fp];
@@ -58,8 +58,8 @@ static bool frames_conflict(const struct arch *arch, const struct machine *a,
 	       sp.offset != other_sp.offset;
 }
 
-static void follow(struct trace *trace, enum edge edge, uint64_t address,
-		   const struct machine *machine)
+static void follow(struct flow_trace *trace, enum edge edge, uint64_t address,
+		   const struct abstract_cpu *machine)
 {
 	trace->exhausted |= trace->blocks.count == MAX_BLOCKS;
 	if (trace->exhausted || !code_contains(trace->code, address) ||
@@ -69,10 +69,10 @@ static void follow(struct trace *trace, enum edge edge, uint64_t address,
 	uint32_t *id = id_map_put(&trace->block_ids, address);
 	bool changed = !*id;
 	if (changed) {
-		vector_push(&trace->blocks, (struct block){ address, *machine });
+		vector_push(&trace->blocks, (struct flow_block){ address, *machine });
 		*id = trace->blocks.count;
 	}
-	struct block *block = &trace->blocks.items[*id - 1];
+	struct flow_block *block = &trace->blocks.items[*id - 1];
 	if ((edge == EDGE_CALL ? block->after_jump : block->after_call) &&
 	    frames_conflict(trace->decoder->arch, &block->machine, machine)) {
 		id_map_put(&trace->dead_ends, address);
@@ -90,22 +90,22 @@ static void follow(struct trace *trace, enum edge edge, uint64_t address,
 		vector_push(&trace->queue, *id - 1);
 }
 
-static bool leaves(const struct trace *trace, const struct instruction *instruction)
+static bool leaves(const struct flow_trace *trace, const struct instruction *instruction)
 {
 	return instruction->flow == FLOW_RETURN || instruction->flow == FLOW_COMPUTED_JUMP ||
 	       (instruction->flow == FLOW_JUMP && !code_contains(trace->code, instruction->target));
 }
 
 // Passes `machine` on from the last instruction of a block.
-static void finish_block(struct trace *trace, const struct instruction *last, uint64_t next,
-			 const struct machine *machine)
+static void finish_block(struct flow_trace *trace, const struct instruction *last, uint64_t next,
+			 const struct abstract_cpu *machine)
 {
 	if (last->flow == FLOW_CALL) {
-		uint64_t landing = skip_padding(trace, next);
+		uint64_t return_site = skip_padding(trace, next);
 		// A return address has its call's frame, whether or not the call returns.
-		if (trace->pc == next || trace->pc - next < landing - next)
+		if (trace->pc == next || trace->pc - next < return_site - next)
 			observe(trace, machine);
-		follow(trace, EDGE_CALL, landing, machine);
+		follow(trace, EDGE_CALL, return_site, machine);
 	}
 	if (last->flow == FLOW_BRANCH || last->flow == FLOW_JUMP)
 		follow(trace, EDGE_JUMP, last->target, machine);
@@ -115,10 +115,10 @@ static void finish_block(struct trace *trace, const struct instruction *last, ui
 		id_map_put(&trace->gaps, next);
 }
 
-static void run_block(struct trace *trace, uint32_t index)
+static void run_block(struct flow_trace *trace, uint32_t index)
 {
-	struct block *block = &trace->blocks.items[index];
-	struct machine machine = block->machine;
+	struct flow_block *block = &trace->blocks.items[index];
+	struct abstract_cpu machine = block->machine;
 	block->queued = false;
 
 	struct instruction instruction;
@@ -139,14 +139,14 @@ static void run_block(struct trace *trace, uint32_t index)
 	}
 }
 
-void trace_add_start(struct trace *trace, uint64_t address, const struct machine *machine)
+void trace_add_start(struct flow_trace *trace, uint64_t address, const struct abstract_cpu *machine)
 {
-	vector_push(&trace->starts, (struct block){ address, *machine });
+	vector_push(&trace->starts, (struct flow_block){ address, *machine });
 	follow(trace, EDGE_JUMP, address, machine);
 }
 
 // Forgets all but the dead ends, since a path that cannot be taken has spread its frame.
-static void restart(struct trace *trace)
+static void restart(struct flow_trace *trace)
 {
 	id_map_free(&trace->block_ids);
 	id_map_free(&trace->gaps);
@@ -158,7 +158,7 @@ static void restart(struct trace *trace)
 }
 
 // Taking the lowest address first lets most paths meet before the code after them is run.
-static uint32_t dequeue(struct trace *trace)
+static uint32_t dequeue(struct flow_trace *trace)
 {
 	uint32_t *lowest = trace->queue.items;
 	vector_for_each(index, &trace->queue)
@@ -169,7 +169,7 @@ static uint32_t dequeue(struct trace *trace)
 	return index;
 }
 
-bool trace_advance(struct trace *trace)
+bool trace_advance(struct flow_trace *trace)
 {
 	vector_for_each(index, &trace->queue_after_calls)
 		vector_push(&trace->queue, *index);
@@ -182,7 +182,7 @@ bool trace_advance(struct trace *trace)
 	return trace->queue_after_calls.count && !trace->exhausted;
 }
 
-bool trace_find_gap(struct trace *trace, uint64_t from, uint64_t *ret)
+bool trace_find_gap(struct flow_trace *trace, uint64_t from, uint64_t *ret)
 {
 	*ret = UINT64_MAX;
 	map_for_each(slot, &trace->gaps) {

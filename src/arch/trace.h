@@ -11,25 +11,25 @@
 #include "base/vector.h"
 
 // A point where paths meet or part. Every instruction that leaves the function has one.
-struct block {
+struct flow_block {
 	uint64_t address;
-	struct machine machine; // just before it
+	struct abstract_cpu machine; // just before it
 	// If the first instruction returns, or jumps where we cannot follow: its flow.
 	enum flow exit;
 	bool queued;
 	bool after_call, after_jump; // how it is reached
 };
 
-struct trace {
+struct flow_trace {
 	// Set these, and zero the rest.
-	const struct decoder *decoder;
+	const struct frame_decoder *decoder;
 	struct code code;
 	uint64_t pc;
 
-	VECTOR(struct block) starts;
-	VECTOR(struct block) blocks; // in the order found
+	VECTOR(struct flow_block) starts;
+	VECTOR(struct flow_block) blocks; // in the order found
 	bool reached_pc;
-	struct machine at_pc;
+	struct abstract_cpu at_pc;
 	size_t steps;
 	bool exhausted; // the budget ran out, so the machines may claim too much
 
@@ -41,9 +41,10 @@ struct trace {
 	bool must_restart;
 };
 
-void trace_deinit(struct trace *trace);
-void trace_add_start(struct trace *trace, uint64_t address, const struct machine *machine);
+void trace_deinit(struct flow_trace *trace);
+void trace_add_start(struct flow_trace *trace, uint64_t address,
+		     const struct abstract_cpu *machine);
 // Follows all paths as far as their next call. False once there is nothing more to follow.
-bool trace_advance(struct trace *trace);
+bool trace_advance(struct flow_trace *trace);
 // The lowest address from `from` to `pc` where code begins that no path has reached.
-bool trace_find_gap(struct trace *trace, uint64_t from, uint64_t *ret);
+bool trace_find_gap(struct flow_trace *trace, uint64_t from, uint64_t *ret);

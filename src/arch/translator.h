@@ -12,23 +12,23 @@
 
 #include "arch/arch.h"
 
-#define UNIT_MAX_INSTRUCTIONS 128
-#define PIECE_MAX_SIZE KIB(64)
+#define BLOCK_MAX_INSTRUCTIONS 128
+#define FRAGMENT_MAX_SIZE KIB(64)
 
 // A thread's log ends at its `base`, give or take: the code looks only now and then, so it may
-// write up to LOG_SLACK bytes more. After those come the thread's slots.
-#define LOG_ALIGNMENT KIB(64) // of `base`
-#define LOG_SLACK KIB(320)
-#define LOG_SLOTS_SIZE KIB(128)
+// write up to TRACE_BUFFER_SLACK bytes more. After those come the thread's slots.
+#define TRACE_BUFFER_ALIGNMENT KIB(64) // of `base`
+#define TRACE_BUFFER_SLACK KIB(320)
+#define SPILL_SLOTS_SIZE KIB(128)
 
 // An indirect branch goes through this table, by the low bits of its target, to a chain of
 // landings.
-#define LANDING_TABLE_ENTRIES 65536
-#define LANDING_TABLE_SIZE (LANDING_TABLE_ENTRIES * sizeof(uint64_t))
+#define LOOKUP_TABLE_ENTRIES 65536
+#define LOOKUP_TABLE_SIZE (LOOKUP_TABLE_ENTRIES * sizeof(uint64_t))
 
 // A watch list has a byte for the low bits of each system call's number. Where that is set, the
 // code calls for help and does not make the call. It is aligned to its size.
-#define WATCH_LIST_SIZE KIB(64)
+#define TRAP_TABLE_SIZE KIB(64)
 
 // Run-time addresses, all within 2 GiB of each other.
 struct cache_layout {
@@ -52,18 +52,19 @@ struct decoded {
 	uint16_t pops;
 };
 
-enum piece_kind {
-	PIECE_COMMON, // at offset 0; the end of every chain of landings
-	PIECE_UNIT,
-	PIECE_PLACEHOLDER, // stands in for the unit for `native`, and asks for it
+enum fragment_kind {
+	FRAGMENT_ROUTINES, // at offset 0; the end of every chain of landings
+	FRAGMENT_BLOCK,
+	FRAGMENT_EXIT_STUB, // stands in for the unit for `native`, and asks for it
 	// The rest are doors, by which branches reach that unit. Each ends in a link to it.
-	PIECE_LANDING, // for indirect branches; it passes those to other targets along its chain
-	PIECE_CALLEE, // for direct calls
-	PIECE_CHECK, // for direct jumps that have to look whether the log is full
+	FRAGMENT_INDIRECT_ENTRY, // for indirect branches; it passes those to other targets along
+				 // its chain
+	FRAGMENT_CALL_ENTRY, // for direct calls
+	FRAGMENT_JUMP_ENTRY, // for direct jumps that have to look whether the log is full
 };
 
 // All that a piece of the cache is made from, so that it can be made again to find its state.
-struct piece {
+struct cache_fragment {
 	uint64_t native;
 	const uint8_t *source; // of a unit
 	uint32_t offset;
@@ -74,14 +75,14 @@ struct piece {
 	bool is_volatile; // the unit checks that its source is unchanged before it runs any of it
 	bool is_aligned; // it does so in aligned reads, of which it needs more
 	// If the unit is in a restartable sequence: how far that reaches around `native`; else 0.
-	uint16_t sequence_before, sequence_after;
+	uint16_t rseq_before, rseq_after;
 };
 
-struct unit_exit {
+struct block_exit {
 	uint16_t done; // instructions, with the branch
 	uint8_t kind; // enum transfer_kind; TRANSFER_PLAIN where the unit just ends
 	bool is_indirect;
-	uint8_t door; // enum piece_kind: what `link` has to lead to
+	uint8_t via; // enum fragment_kind: what `link` has to lead to
 	uint64_t target; // of a direct one
 	uint32_t link; // the offset to give to `link`; 0 if it is indirect
 };
@@ -91,7 +92,7 @@ struct emitted {
 	uint32_t entry; // the offset at which the piece is entered
 	uint32_t final_link; // the link that ends the piece, or 0
 	uint32_t return_link; // if the unit ends in a call: leads to what follows that; else 0
-	struct unit_exit exits[UNIT_MAX_INSTRUCTIONS + 1];
+	struct block_exit exits[BLOCK_MAX_INSTRUCTIONS + 1];
 };
 
 // What a thread had been doing in the cache.
@@ -102,7 +103,7 @@ struct recovery {
 	bool is_redirected; // it was in the common piece: recover again, from its new pc
 	bool is_trap; // it asked for help
 	bool is_stale; // because the unit's source has changed
-	bool is_on_watch_list; // because its next instruction makes such a call
+	bool is_trapped_syscall; // because its next instruction makes such a call
 	bool is_in_syscall; // it has entered the program's own, which is the last of `done`
 	bool holds_lock;
 };
@@ -111,7 +112,7 @@ struct recovery {
 struct thread_layout {
 	uint64_t base; // of its log
 	int64_t cursor;
-	uint64_t watch_list;
+	uint64_t trap_table;
 };
 
 struct translator {
@@ -119,8 +120,8 @@ struct translator {
 	uint8_t (*choose_tuning)(const char *maker);
 	// False if the bytes are no instruction that we know.
 	bool (*decode)(struct code code, uint64_t pc, bool wants_writes, struct decoded *ret);
-	// `out` has PIECE_MAX_SIZE bytes. A unit has `count` instructions.
-	void (*emit)(const struct cache_layout *cache, const struct piece *piece,
+	// `out` has FRAGMENT_MAX_SIZE bytes. A unit has `count` instructions.
+	void (*emit)(const struct cache_layout *cache, const struct cache_fragment *fragment,
 		     const struct decoded *instructions, size_t count, uint8_t *out,
 		     struct emitted *ret);
 	// Changes code that other threads may be running. `code` is our view of the cache. A link
@@ -130,8 +131,8 @@ struct translator {
 	// Makes a native state go on in the unit at `offset`. `slots` is our view of the thread's.
 	void (*enter)(const struct cache_layout *cache, uint32_t offset,
 		      struct thread_layout thread, uint8_t *slots, struct thread_state *state);
-	// The reverse, for a state whose pc is in `piece`. False if that is at no instruction.
-	bool (*recover)(const struct cache_layout *cache, const struct piece *piece,
+	// The reverse, for a state whose pc is in `fragment`. False if that is at no instruction.
+	bool (*recover)(const struct cache_layout *cache, const struct cache_fragment *fragment,
 			const struct decoded *instructions, size_t count, const uint8_t *slots,
 			struct thread_state *state, struct recovery *ret);
 	// What we take for ourselves and the program is using in this state or this call, or NULL.

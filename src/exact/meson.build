@@ -1,9 +1,9 @@
 sources += files(
+  'run_function.c',
   'runs.c',
   'count/call_counter.c',
-  'count/call_loop.c',
-  'count/call_stack.c',
-  'count/call_tally.c',
-  'count/run_function.c',
+  'count/fast_path.c',
+  'count/shadow_stack.c',
+  'count/tally.c',
   'log/branch_log.c',
 )

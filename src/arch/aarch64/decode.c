@@ -181,7 +181,7 @@ static bool decode(struct code code, uint64_t address, struct instruction *ret)
 	return true;
 }
 
-static const struct decoder decoder = { &arch_aarch64, 0, decode };
+static const struct frame_decoder decoder = { &arch_aarch64, 0, decode };
 
 bool aarch64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				  struct frame_layout *ret)

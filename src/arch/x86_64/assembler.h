@@ -18,19 +18,19 @@
 // the start of the thread's slots, by the low 13 bits of the native return address. The return thus
 // finds the code after its call, unless another call has taken the place.
 #define RETURN_TABLE_SIZE KIB(64)
-_Static_assert((LOG_ALIGNMENT | LOG_SLACK) % RETURN_TABLE_SIZE == 0,
+_Static_assert((TRACE_BUFFER_ALIGNMENT | TRACE_BUFFER_SLACK) % RETURN_TABLE_SIZE == 0,
 	       "a return finds its entry by replacing the low 16 bits of the table's address");
 
 #define CACHE_LINE 64
 #define OPCODE_JUMP 0xe9
 #define JUMP_SIZE 5
-#define COMMIT_SIZE 4 // of the instruction with which a unit starts
+#define ADVANCE_CURSOR_SIZE 4 // of the instruction with which a unit starts
 
 // Words after that table. The first sixteen are for the registers, by their encoded numbers.
-enum slot {
+enum spill_slot {
 	SLOT_CURSOR = 16,
 	SLOT_RETURN_TABLE, // its address
-	SLOT_WATCH_LIST, // the same
+	SLOT_TRAP_TABLE, // the same
 	SLOT_ORIGIN, // the offset of the trap that was taken
 	SLOT_TRAP_RAX,
 	SLOT_TRAP_RCX,
@@ -41,7 +41,7 @@ enum slot {
 
 // Intel's CPUs take several steps for each of `loop`, `xchg` and `bswap`. AMD's take one, and lose
 // more by a taken branch or a register that passes through memory.
-enum tuning {
+enum cpu_tuning {
 	UNTUNED, // for a CPU without BMI2; otherwise as for AMD
 	TUNED_FOR_AMD,
 	TUNED_FOR_INTEL,
@@ -55,14 +55,14 @@ enum cursor_place {
 };
 
 // How to get from the real registers to the program's.
-struct point {
+struct state_map {
 	uint64_t pc; // unless it is in rax
 	bool pc_in_rax;
 	uint16_t spilled; // these registers are in their slots
 	uint16_t sp_behind; // bytes that a return has yet to pop
 	bool sp_in_rcx;
 	uint8_t cursor;
-	bool is_uncommitted; // the log's last word is written, but the cursor has yet to pass it
+	bool cursor_lags; // the log's last word is written, but the cursor has yet to pass it
 	bool lock_in_rcx; // it holds the lock if rcx is 0
 	bool trap_is_saved;
 	struct recovery recovery;
@@ -72,9 +72,9 @@ struct assembler {
 	const struct cache_layout *cache;
 	uint8_t *out; // the byte for offset `start`
 	uint32_t start, at;
-	struct point now;
+	struct state_map now;
 	uint32_t query; // the offset whose point is wanted
-	struct point answer;
+	struct state_map answer;
 	bool has_answer;
 };
 
@@ -125,13 +125,13 @@ static inline void put_distance(struct assembler *a, uint32_t offset, uint32_t m
 }
 
 // Aims the short jump that ends at `end` here.
-static inline void land_here(struct assembler *a, uint32_t end)
+static inline void bind_short_jump(struct assembler *a, uint32_t end)
 {
 	*assembler_byte(a, end - 1) = a->at - end;
 }
 
 // Aims the short jump that ends here back at `offset`.
-static inline void aim_back(struct assembler *a, uint32_t offset)
+static inline void bind_short_jump_back(struct assembler *a, uint32_t offset)
 {
 	*assembler_byte(a, a->at - 1) = offset - a->at;
 }
@@ -139,7 +139,7 @@ static inline void aim_back(struct assembler *a, uint32_t offset)
 static inline void access_slot(struct assembler *a, uint8_t opcode, unsigned reg, unsigned slot)
 {
 	OP(a, 0x65, 0x48 | reg >> 3 << 2, opcode, (reg & 7) << 3 | 4, 0x25);
-	put_u32(a, LOG_SLACK + SLOT_OFFSET(slot));
+	put_u32(a, TRACE_BUFFER_SLACK + SLOT_OFFSET(slot));
 }
 
 static inline void store_slot(struct assembler *a, unsigned slot, unsigned reg)
@@ -194,7 +194,7 @@ static inline void trap(struct assembler *a)
 {
 	uint32_t origin = a->at;
 	OP(a, 0x65, 0xc7, 0x04, 0x25); // mov dword gs:[origin], imm32
-	put_u32(a, LOG_SLACK + SLOT_OFFSET(SLOT_ORIGIN));
+	put_u32(a, TRACE_BUFFER_SLACK + SLOT_OFFSET(SLOT_ORIGIN));
 	put_u32(a, origin);
 	jump(a, TRAP_ROUTINE);
 }
@@ -216,7 +216,7 @@ static inline uint32_t linked_jump(struct assembler *a)
 }
 
 // The log's lines were last read on another CPU, and each store would wait for its own.
-static inline void claim_log_ahead(struct assembler *a)
+static inline void prefetch_buffer(struct assembler *a)
 {
 	OP(a, 0x65, 0x41, 0x0f, 0x0d, 0x8b); // prefetchw gs:[r11+distance]
 	put_u32(a, KIB(2));
@@ -246,15 +246,15 @@ static inline void restore_sp(struct assembler *a)
 // An indirect branch has logged itself, and left its target in rax.
 static inline void expect_indirect_branch(struct assembler *a)
 {
-	a->now = (struct point){
+	a->now = (struct state_map){
 		.pc_in_rax = true,
 		.spilled = 1 << ENCODED_RAX | 1 << ENCODED_RCX,
-		.is_uncommitted = true,
+		.cursor_lags = true,
 		.recovery.exit = -1,
 	};
 }
 
-static inline void look_up_landing(struct assembler *a)
+static inline void jump_through_lookup_table(struct assembler *a)
 {
 	load_constant(a, ENCODED_RCX, a->cache->table / sizeof(uint64_t));
 	OP(a, 0x66, 0x89, 0xc1); // mov cx, ax
@@ -263,7 +263,7 @@ static inline void look_up_landing(struct assembler *a)
 
 // Goes on if the branch wants `native`, and else to the offset `miss`. For AMD that has to lie a
 // short way back.
-static inline void land(struct assembler *a, uint64_t native, uint32_t miss)
+static inline void compare_target(struct assembler *a, uint64_t native, uint32_t miss)
 {
 	uint64_t if_wanted = !is_for_intel(a); // what rcx then holds
 	if (native <= INT32_MAX) {
@@ -278,7 +278,7 @@ static inline void land(struct assembler *a, uint64_t native, uint32_t miss)
 		jump(a, miss);
 	} else {
 		OP(a, 0xe2, 0); // loop: unlike jrcxz, it is not taken if all is well
-		aim_back(a, miss);
+		bind_short_jump_back(a, miss);
 	}
 	a->now.pc = native;
 	a->now.pc_in_rax = false;

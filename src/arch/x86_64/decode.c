@@ -170,7 +170,7 @@ static bool decode(struct code code, uint64_t address, struct instruction *ret)
 	return true;
 }
 
-static const struct decoder decoder = { &arch_x86_64, WORD_SIZE, decode };
+static const struct frame_decoder decoder = { &arch_x86_64, WORD_SIZE, decode };
 
 bool x86_64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				 struct frame_layout *ret)

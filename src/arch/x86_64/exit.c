@@ -1,12 +1,12 @@
 // The ways out of a unit. A branch writes its run id at the cursor, and the unit that it leads to
 // moves the cursor on. So a conditional branch can write its id beforehand, and then jump straight
 // there.
-#include "arch/x86_64/unit.h"
+#include "arch/x86_64/block.h"
 
 // Between two looks at the cursor a thread only moves forwards within a block of this size, so it
-// cannot write more than LOG_SLACK.
-#define UNCHECKED_BLOCK KIB(64)
-_Static_assert(UNCHECKED_BLOCK / 2 * 8 < LOG_SLACK, "two bytes of code can log two words");
+// cannot write more than TRACE_BUFFER_SLACK.
+#define UNCHECKED_SPAN KIB(64)
+_Static_assert(UNCHECKED_SPAN / 2 * 8 < TRACE_BUFFER_SLACK, "two bytes of code can log two words");
 
 #define OPCODE_CALL 0xe8
 
@@ -19,100 +19,104 @@ static void take_r11_back(struct assembler *a)
 	a->now.cursor = CURSOR_IN_R11;
 }
 
-static enum piece_kind door_for(const struct unit *u, const struct transfer *transfer)
+static enum fragment_kind link_kind_for(const struct block_builder *b,
+					const struct transfer *transfer)
 {
-	uint64_t start = u->piece->native, target = transfer->target;
+	uint64_t start = b->fragment->native, target = transfer->target;
 	if (transfer->kind == TRANSFER_CALL)
-		return PIECE_CALLEE;
-	bool is_onward = target > start && target / UNCHECKED_BLOCK == start / UNCHECKED_BLOCK;
-	return is_onward ? PIECE_UNIT : PIECE_CHECK;
+		return FRAGMENT_CALL_ENTRY;
+	bool is_forward = target > start && target / UNCHECKED_SPAN == start / UNCHECKED_SPAN;
+	return is_forward ? FRAGMENT_BLOCK : FRAGMENT_JUMP_ENTRY;
 }
 
-static struct unit_exit *add_exit(struct unit *u, unsigned done, const struct transfer *transfer)
+static struct block_exit *add_exit(struct block_builder *b, unsigned done,
+				   const struct transfer *transfer)
 {
-	struct unit_exit *exit = &u->emitted->exits[u->emitted->exit_count++];
-	*exit = (struct unit_exit){ done, transfer->kind, transfer->is_indirect,
-				    door_for(u, transfer), transfer->target };
+	struct block_exit *exit = &b->emitted->exits[b->emitted->exit_count++];
+	*exit = (struct block_exit){ done, transfer->kind, transfer->is_indirect,
+				     link_kind_for(b, transfer), transfer->target };
 	return exit;
 }
 
-static uint32_t run_id(const struct unit *u, const struct unit_exit *exit)
+static uint32_t run_id(const struct block_builder *b, const struct block_exit *exit)
 {
-	return u->piece->first_run + (exit - u->emitted->exits);
+	return b->fragment->first_run + (exit - b->emitted->exits);
 }
 
 // From here on the exit counts as taken, even though the log has yet to say so.
-static struct unit_exit *take_exit(struct unit *u, unsigned done, const struct transfer *transfer)
+static struct block_exit *take_exit(struct block_builder *b, unsigned done,
+				    const struct transfer *transfer)
 {
-	struct point *now = &u->a->now;
+	struct state_map *now = &b->a->now;
 	now->pc = transfer->target;
 	now->pc_in_rax = transfer->is_indirect;
 	now->recovery.done = done;
-	now->recovery.exit = (int)u->emitted->exit_count;
-	return add_exit(u, done, transfer);
+	now->recovery.exit = (int)b->emitted->exit_count;
+	return add_exit(b, done, transfer);
 }
 
-static void write_id(struct unit *u, uint32_t id)
+static void write_id(struct block_builder *b, uint32_t id)
 {
-	struct assembler *a = u->a;
-	if (u->untaken_id && u->untaken_id >> 8 == id >> 8)
+	struct assembler *a = b->a;
+	if (b->untaken_id && b->untaken_id >> 8 == id >> 8)
 		return OP(a, 0x65, 0x41, 0xc6, 0x03, id); // mov byte gs:[r11], id
 	OP(a, 0x65, 0x41, 0xc7, 0x03); // mov dword gs:[r11], id
 	put_u32(a, id);
 }
 
-static bool leaves_sequence(const struct piece *piece, const struct transfer *transfer)
+static bool leaves_rseq(const struct cache_fragment *fragment, const struct transfer *transfer)
 {
-	return piece->sequence_after &&
+	return fragment->rseq_after &&
 	       (transfer->is_indirect ||
-		transfer->target <= piece->native - piece->sequence_before ||
-		transfer->target >= piece->native + piece->sequence_after);
+		transfer->target <= fragment->native - fragment->rseq_before ||
+		transfer->target >= fragment->native + fragment->rseq_after);
 }
 
-static void log_exit(struct unit *u, const struct unit_exit *exit, const struct transfer *transfer)
+static void log_exit(struct block_builder *b, const struct block_exit *exit,
+		     const struct transfer *transfer)
 {
-	struct assembler *a = u->a;
-	if (leaves_sequence(u->piece, transfer)) {
+	struct assembler *a = b->a;
+	if (leaves_rseq(b->fragment, transfer)) {
 		OP(a, 0xc7, 0x05); // mov dword [lock], 0
 		put_lock_address(a, 4);
 		put_u32(a, 0);
 		a->now.recovery.holds_lock = false;
 	}
 	take_r11_back(a);
-	write_id(u, run_id(u, exit));
+	write_id(b, run_id(b, exit));
 	if (a->cache->logs_sp && (transfer->kind == TRANSFER_CALL || transfer->is_indirect)) {
 		OP(a, 0x65, 0x41, 0x89, 0x63, 0x04); // mov gs:[r11+4], esp
-		commit(a);
+		advance_cursor(a);
 	}
 	a->now.recovery.done = 0;
 	a->now.recovery.exit = -1;
-	a->now.is_uncommitted = true;
+	a->now.cursor_lags = true;
 }
 
 // Returns the link.
-static uint32_t jump_directly(struct unit *u, unsigned done, const struct transfer *transfer)
+static uint32_t jump_directly(struct block_builder *b, unsigned done,
+			      const struct transfer *transfer)
 {
-	struct unit_exit *exit = take_exit(u, done, transfer);
-	log_exit(u, exit, transfer);
-	return exit->link = linked_jump(u->a);
+	struct block_exit *exit = take_exit(b, done, transfer);
+	log_exit(b, exit, transfer);
+	return exit->link = linked_jump(b->a);
 }
 
-void unit_exit_plainly(struct unit *u)
+void block_exit_fallthrough(struct block_builder *b)
 {
-	struct transfer onward = { .kind = TRANSFER_PLAIN, .target = u->pc };
-	u->emitted->final_link = jump_directly(u, u->done, &onward);
+	struct transfer fallthrough_transfer = { .kind = TRANSFER_PLAIN, .target = b->pc };
+	b->emitted->final_link = jump_directly(b, b->done, &fallthrough_transfer);
 }
 
-void unit_exit_if(struct unit *u, const struct decoded *in)
+void block_exit_if(struct block_builder *b, const struct decoded *in)
 {
-	struct assembler *a = u->a;
+	struct assembler *a = b->a;
 	bool counts = (in->opcode & 0xfc) == 0xe0; // loop and jrcxz, which have no opposite
 	uint8_t condition = in->opcode & 0xf;
-	if (!counts && a->now.cursor == CURSOR_IN_R11 &&
-	    !leaves_sequence(u->piece, &in->transfer)) {
-		struct unit_exit *exit = add_exit(u, u->done + 1, &in->transfer);
-		write_id(u, run_id(u, exit));
-		u->untaken_id = run_id(u, exit);
+	if (!counts && a->now.cursor == CURSOR_IN_R11 && !leaves_rseq(b->fragment, &in->transfer)) {
+		struct block_exit *exit = add_exit(b, b->done + 1, &in->transfer);
+		write_id(b, run_id(b, exit));
+		b->untaken_id = run_id(b, exit);
 		exit->link = linked_branch(a, (const uint8_t[]){ 0x0f, 0x80 | condition }, 2);
 		return;
 	}
@@ -121,22 +125,22 @@ void unit_exit_if(struct unit *u, const struct decoded *in)
 		if (in->is_narrow)
 			PUT(a, 0x67);
 		PUT(a, in->opcode, 2);
-		pass(u, in);
+		mark_executed(b, in);
 		OP(a, 0xeb, 0);
 	} else {
 		OP(a, 0x70 | (condition ^ 1), 0);
 	}
 	uint32_t not_taken = a->at;
-	struct point before = a->now;
-	jump_directly(u, u->done + 1, &in->transfer);
-	land_here(a, not_taken);
+	struct state_map before = a->now;
+	jump_directly(b, b->done + 1, &in->transfer);
+	bind_short_jump(a, not_taken);
 	a->now = before;
 }
 
 // Turns `jmp r/m` or `call r/m` into `mov rax, r/m`.
-static void load_target(struct unit *u, const struct decoded *in)
+static void load_target(struct block_builder *b, const struct decoded *in)
 {
-	struct assembler *a = u->a;
+	struct assembler *a = b->a;
 	bool is_far = in->is_relative && (in->is_narrow || !is_near(a, in->constant));
 	if (is_far)
 		load_constant(a, ENCODED_RAX, in->constant);
@@ -151,8 +155,8 @@ static void load_target(struct unit *u, const struct decoded *in)
 		PUT(a, 0x48, 0x8b, 0x05);
 		put_near(a, in->constant, 0);
 	} else {
-		PUT(a, 0x48 | in->index_bits, 0x8b, u->bytes[in->modrm_at] & 0xc7);
-		put(a, u->bytes + in->modrm_at + 1, in->transfer.length - in->modrm_at - 1);
+		PUT(a, 0x48 | in->index_bits, 0x8b, b->bytes[in->modrm_at] & 0xc7);
+		put(a, b->bytes + in->modrm_at + 1, in->transfer.length - in->modrm_at - 1);
 	}
 }
 
@@ -165,10 +169,10 @@ static void point_sp_at_return_table(struct assembler *a)
 }
 
 // The branch is logged, its target is in rax, and rcx is spilled.
-static void go_indirectly(struct assembler *a, enum transfer_kind kind)
+static void branch_indirectly(struct assembler *a, enum transfer_kind kind)
 {
 	if (kind != TRANSFER_RETURN)
-		claim_log_ahead(a);
+		prefetch_buffer(a);
 	jump_if_full(a);
 	uint32_t full = a->at;
 	if (kind == TRANSFER_RETURN) {
@@ -177,30 +181,30 @@ static void go_indirectly(struct assembler *a, enum transfer_kind kind)
 		OP(a, 0xc3); // ret
 		a->now.sp_in_rcx = false;
 	} else {
-		look_up_landing(a);
+		jump_through_lookup_table(a);
 	}
-	land_here(a, full);
+	bind_short_jump(a, full);
 	trap(a);
 }
 
-static void jump_indirectly(struct unit *u, const struct decoded *in)
+static void jump_indirectly(struct block_builder *b, const struct decoded *in)
 {
-	struct assembler *a = u->a;
+	struct assembler *a = b->a;
 	spill(a, ENCODED_RAX);
 	if (in->transfer.kind == TRANSFER_RETURN)
 		OP(a, 0x58); // pop rax
 	else
-		load_target(u, in);
-	struct unit_exit *exit = take_exit(u, u->done + 1, &in->transfer);
+		load_target(b, in);
+	struct block_exit *exit = take_exit(b, b->done + 1, &in->transfer);
 	if (in->pops) {
 		a->now.sp_behind = in->pops;
 		OP(a, 0x48, 0x8d, 0xa4, 0x24); // lea rsp, [rsp+pops]
 		put_u32(a, in->pops);
 		a->now.sp_behind = 0;
 	}
-	log_exit(u, exit, &in->transfer);
+	log_exit(b, exit, &in->transfer);
 	spill(a, ENCODED_RCX);
-	go_indirectly(a, in->transfer.kind);
+	branch_indirectly(a, in->transfer.kind);
 }
 
 // rcx is spilled.
@@ -216,7 +220,7 @@ static void push_constant(struct assembler *a, uint64_t value)
 }
 
 // What follows a real call. Returns its link to the unit for `native`.
-static uint32_t await_return(struct assembler *a, uint64_t native)
+static uint32_t assemble_return_site(struct assembler *a, uint64_t native)
 {
 	expect_indirect_branch(a);
 	restore_sp(a);
@@ -228,52 +232,52 @@ static uint32_t await_return(struct assembler *a, uint64_t native)
 		miss = a->at;
 		jump(a, LOOKUP_ROUTINE);
 	}
-	land(a, native, miss);
+	compare_target(a, native, miss);
 	return linked_jump(a);
 }
 
 // The real call goes only as far as the lookup, which has to come after the code for the return.
-static void call_indirectly(struct unit *u, uint64_t next)
+static void call_indirectly(struct block_builder *b, uint64_t next)
 {
-	struct assembler *a = u->a;
-	struct point calling = a->now;
+	struct assembler *a = b->a;
+	struct state_map calling = a->now;
 	OP(a, OPCODE_CALL, 0, 0, 0, 0);
 	uint32_t end = a->at;
-	u->emitted->return_link = await_return(a, next);
+	b->emitted->return_link = assemble_return_site(a, next);
 	uint32_t distance = a->at - end;
 	memcpy(assembler_byte(a, end - sizeof(distance)), &distance, sizeof(distance));
 	a->now = calling;
 	restore_sp(a);
-	go_indirectly(a, TRANSFER_CALL);
+	branch_indirectly(a, TRANSFER_CALL);
 }
 
-static void call(struct unit *u, const struct decoded *in)
+static void call(struct block_builder *b, const struct decoded *in)
 {
-	struct assembler *a = u->a;
-	uint64_t next = u->pc + in->transfer.length;
+	struct assembler *a = b->a;
+	uint64_t next = b->pc + in->transfer.length;
 	if (in->transfer.is_indirect) {
 		spill(a, ENCODED_RAX);
-		load_target(u, in);
+		load_target(b, in);
 	}
 	spill(a, ENCODED_RCX);
 	push_constant(a, next);
-	struct unit_exit *exit = take_exit(u, u->done + 1, &in->transfer);
-	log_exit(u, exit, &in->transfer);
+	struct block_exit *exit = take_exit(b, b->done + 1, &in->transfer);
+	log_exit(b, exit, &in->transfer);
 	point_sp_at_return_table(a);
 	OP(a, 0x48, 0x8d, 0xa4, 0x24); // lea rsp, [rsp+the end of the entry]
 	put_u32(a, next * sizeof(uint64_t) % RETURN_TABLE_SIZE + sizeof(uint64_t));
 	if (in->transfer.is_indirect)
-		return call_indirectly(u, next);
+		return call_indirectly(b, next);
 	exit->link = linked_branch(a, (const uint8_t[]){ OPCODE_CALL }, 1);
-	u->emitted->final_link = u->emitted->return_link = await_return(a, next);
+	b->emitted->final_link = b->emitted->return_link = assemble_return_site(a, next);
 }
 
-void unit_exit_by(struct unit *u, const struct decoded *in)
+void block_exit_by(struct block_builder *b, const struct decoded *in)
 {
 	if (in->transfer.kind == TRANSFER_CALL)
-		call(u, in);
+		call(b, in);
 	else if (in->transfer.is_indirect)
-		jump_indirectly(u, in);
+		jump_indirectly(b, in);
 	else
-		u->emitted->final_link = jump_directly(u, u->done + 1, &in->transfer);
+		b->emitted->final_link = jump_directly(b, b->done + 1, &in->transfer);
 }

@@ -10,7 +10,7 @@
 #define LINE_SIZE 16
 #define SHORT_STUB_SIZE 8
 
-enum role {
+enum plt_role {
 	NEUTRAL,
 	PADDING,
 	PUSH,
@@ -19,43 +19,43 @@ enum role {
 	JUMP_THROUGH_GOT
 };
 
-static const struct piece {
+static const struct plt_form {
 	const char *opcode;
 	uint8_t opcode_size, size;
-	enum role role;
-} pieces[] = {
-#define PIECE(opcode, operand_size, role)                                             \
+	enum plt_role role;
+} forms[] = {
+#define FORM(opcode, operand_size, role)                                              \
 	{                                                                             \
 		opcode, sizeof(opcode) - 1, sizeof(opcode) - 1 + (operand_size), role \
 	}
-	PIECE("\xff\x25", 4, JUMP_THROUGH_GOT),
-	PIECE("\xf2\xff\x25", 4, JUMP_THROUGH_GOT), // with a bnd prefix
-	PIECE("\xe9", 4, JUMP),
-	PIECE("\xf2\xe9", 4, JUMP),
-	PIECE("\x68", 4, PUSH), // push $index
-	PIECE("\x41\x53", 0, PUSH), // push %r11
-	PIECE("\xff\x35", 4, PUSH_FROM_GOT),
-	PIECE("\xf3\x0f\x1e\xfa", 0, NEUTRAL), // endbr64
-	PIECE("\x41\xbb", 4, NEUTRAL), // mov $index, %r11d
-	PIECE("\x90", 0, PADDING),
-	PIECE("\x66\x90", 0, PADDING),
-#undef PIECE
+	FORM("\xff\x25", 4, JUMP_THROUGH_GOT),
+	FORM("\xf2\xff\x25", 4, JUMP_THROUGH_GOT), // with a bnd prefix
+	FORM("\xe9", 4, JUMP),
+	FORM("\xf2\xe9", 4, JUMP),
+	FORM("\x68", 4, PUSH), // push $index
+	FORM("\x41\x53", 0, PUSH), // push %r11
+	FORM("\xff\x35", 4, PUSH_FROM_GOT),
+	FORM("\xf3\x0f\x1e\xfa", 0, NEUTRAL), // endbr64
+	FORM("\x41\xbb", 4, NEUTRAL), // mov $index, %r11d
+	FORM("\x90", 0, PADDING),
+	FORM("\x66\x90", 0, PADDING),
+#undef FORM
 };
 
 // NULL for an instruction that no known PLT has, such as a retpoline's call.
-static const struct piece *piece_at(struct code plt, uint64_t address)
+static const struct plt_form *form_at(struct code plt, uint64_t address)
 {
-	array_for_each(piece, pieces)
-		if (code_matches(plt, address, piece->opcode, piece->opcode_size) &&
-		    code_contains(plt, address + piece->size - 1))
-			return piece;
+	array_for_each(form, forms)
+		if (code_matches(plt, address, form->opcode, form->opcode_size) &&
+		    code_contains(plt, address + form->size - 1))
+			return form;
 	return NULL;
 }
 
-static bool has_role(struct code plt, uint64_t address, enum role role)
+static bool has_role(struct code plt, uint64_t address, enum plt_role role)
 {
-	const struct piece *piece = piece_at(plt, address);
-	return piece && piece->role == role;
+	const struct plt_form *form = form_at(plt, address);
+	return form && form->role == role;
 }
 
 static uint64_t line_start(struct code plt, uint64_t pc)
@@ -69,13 +69,13 @@ bool x86_64_layout_in_plt(struct code plt, uint64_t pc, struct frame_layout *ret
 	// The stub for lazy TLS descriptors looks like the header, but is called directly.
 	int pushes = address == plt.address && has_role(plt, address, PUSH_FROM_GOT);
 	while (address != pc) {
-		const struct piece *piece = piece_at(plt, address);
-		if (!piece || piece->size > pc - address)
+		const struct plt_form *form = form_at(plt, address);
+		if (!form || form->size > pc - address)
 			return false;
-		pushes += piece->role == PUSH || piece->role == PUSH_FROM_GOT;
-		address += piece->size;
+		pushes += form->role == PUSH || form->role == PUSH_FROM_GOT;
+		address += form->size;
 	}
-	if (!piece_at(plt, pc) || has_role(plt, pc, PADDING))
+	if (!form_at(plt, pc) || has_role(plt, pc, PADDING))
 		return false;
 	*ret = (struct frame_layout){
 		.cfa_register = RSP,
@@ -88,7 +88,7 @@ bool x86_64_layout_in_plt(struct code plt, uint64_t pc, struct frame_layout *ret
 
 static bool is_short_stub(struct code plt, uint64_t start)
 {
-	const struct piece *jump = piece_at(plt, start);
+	const struct plt_form *jump = form_at(plt, start);
 	return jump && jump->role == JUMP_THROUGH_GOT && has_role(plt, start + jump->size, PADDING);
 }
 
@@ -105,8 +105,8 @@ bool x86_64_find_plt_stub(struct code plt, uint64_t pc, uint64_t *ret_start, uin
 
 	uint64_t address = start;
 	while (address - start < size && has_role(plt, address, NEUTRAL))
-		address += piece_at(plt, address)->size;
-	const struct piece *jump = piece_at(plt, address);
+		address += form_at(plt, address)->size;
+	const struct plt_form *jump = form_at(plt, address);
 	if (!jump || jump->role != JUMP_THROUGH_GOT || address - start + jump->size > size ||
 	    !code_contains(plt, start + size - 1))
 		return false;

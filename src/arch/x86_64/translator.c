@@ -1,5 +1,5 @@
 // The pieces between units, and the ways into and out of the cache.
-#include "arch/x86_64/unit.h"
+#include "arch/x86_64/block.h"
 #include "arch/x86_64/x86_64.h"
 
 #define SYSCALL_GETPID 39
@@ -20,12 +20,12 @@ static uint64_t *register_in(struct thread_state *state, unsigned encoded)
 	return &state->words[arch_x86_64.state.by_dwarf[numbers[encoded]]];
 }
 
-static void assemble_common(struct assembler *a)
+static void assemble_routines(struct assembler *a)
 {
 	expect_indirect_branch(a);
 	trap(a);
 	restore_sp(a);
-	look_up_landing(a);
+	jump_through_lookup_table(a);
 	a->now.recovery.is_redirected = true;
 	store_slot(a, SLOT_TRAP_RAX, ENCODED_RAX);
 	store_slot(a, SLOT_TRAP_RCX, ENCODED_RCX);
@@ -40,17 +40,17 @@ static void assemble_common(struct assembler *a)
 
 // Each door starts with its rare way out, so that it can end where its unit begins. These return
 // the entry.
-static uint32_t assemble_landing(struct assembler *a, const struct piece *piece)
+static uint32_t assemble_indirect_entry(struct assembler *a, const struct cache_fragment *fragment)
 {
 	expect_indirect_branch(a);
 	if (!is_for_intel(a))
-		jump(a, piece->chain);
+		jump(a, fragment->chain);
 	uint32_t entry = a->at;
-	land(a, piece->native, is_for_intel(a) ? piece->chain : a->start);
+	compare_target(a, fragment->native, is_for_intel(a) ? fragment->chain : a->start);
 	return entry;
 }
 
-static uint32_t assemble_check(struct assembler *a, bool follows_call)
+static uint32_t assemble_direct_entry(struct assembler *a, bool follows_call)
 {
 	a->now.spilled = 1 << ENCODED_RCX;
 	trap(a);
@@ -61,27 +61,27 @@ static uint32_t assemble_check(struct assembler *a, bool follows_call)
 		a->now.spilled = 0;
 		spill(a, ENCODED_RCX);
 	}
-	claim_log_ahead(a);
+	prefetch_buffer(a);
 	jump_if_full(a);
-	aim_back(a, a->start);
+	bind_short_jump_back(a, a->start);
 	unspill(a, ENCODED_RCX);
 	return entry;
 }
 
 // The same for a jump, but a hot loop's rcx does not have to pass through memory.
-static uint32_t assemble_check_in_registers(struct assembler *a)
+static uint32_t assemble_jump_entry_in_registers(struct assembler *a)
 {
 	a->now.cursor = CURSOR_IN_RCX_REVERSED;
 	trap(a);
 	uint32_t entry = a->at;
 	a->now.cursor = CURSOR_IN_R11;
-	claim_log_ahead(a);
+	prefetch_buffer(a);
 	OP(a, 0x49, 0x87, 0xcb); // xchg r11, rcx
 	a->now.cursor = CURSOR_IN_RCX;
 	OP(a, 0x48, 0x0f, 0xc9); // bswap rcx
 	a->now.cursor = CURSOR_IN_RCX_REVERSED;
 	OP(a, 0x67, 0xe3, 0); // jecxz
-	aim_back(a, a->start);
+	bind_short_jump_back(a, a->start);
 	OP(a, 0x48, 0x0f, 0xc9);
 	a->now.cursor = CURSOR_IN_RCX;
 	OP(a, 0x49, 0x87, 0xcb);
@@ -89,41 +89,44 @@ static uint32_t assemble_check_in_registers(struct assembler *a)
 	return entry;
 }
 
-static void assemble_door(struct assembler *a, const struct piece *piece, struct emitted *ret)
+static void assemble_entry_stub(struct assembler *a, const struct cache_fragment *fragment,
+				struct emitted *ret)
 {
-	if (piece->kind == PIECE_LANDING)
-		ret->entry = assemble_landing(a, piece);
-	else if (piece->kind == PIECE_CALLEE || is_for_intel(a))
-		ret->entry = assemble_check(a, piece->kind == PIECE_CALLEE);
+	if (fragment->kind == FRAGMENT_INDIRECT_ENTRY)
+		ret->entry = assemble_indirect_entry(a, fragment);
+	else if (fragment->kind == FRAGMENT_CALL_ENTRY || is_for_intel(a))
+		ret->entry = assemble_direct_entry(a, fragment->kind == FRAGMENT_CALL_ENTRY);
 	else
-		ret->entry = assemble_check_in_registers(a);
+		ret->entry = assemble_jump_entry_in_registers(a);
 	ret->final_link = linked_jump(a);
 }
 
-static void assemble(struct assembler *a, const struct piece *piece,
+static void assemble(struct assembler *a, const struct cache_fragment *fragment,
 		     const struct decoded *instructions, size_t count, struct emitted *ret)
 {
-	a->start = a->at = ret->entry = piece->offset;
-	a->now = (struct point){ .pc = piece->native, .is_uncommitted = true, .recovery.exit = -1 };
+	a->start = a->at = ret->entry = fragment->offset;
+	a->now = (struct state_map){ .pc = fragment->native,
+				     .cursor_lags = true,
+				     .recovery.exit = -1 };
 	ret->exit_count = ret->return_link = ret->final_link = 0;
-	if (piece->kind == PIECE_COMMON)
-		assemble_common(a);
-	else if (piece->kind == PIECE_UNIT)
-		assemble_unit(a, piece, instructions, count, ret);
-	else if (piece->kind == PIECE_PLACEHOLDER)
+	if (fragment->kind == FRAGMENT_ROUTINES)
+		assemble_routines(a);
+	else if (fragment->kind == FRAGMENT_BLOCK)
+		assemble_block(a, fragment, instructions, count, ret);
+	else if (fragment->kind == FRAGMENT_EXIT_STUB)
 		trap(a);
 	else
-		assemble_door(a, piece, ret);
+		assemble_entry_stub(a, fragment, ret);
 	ret->size = a->at - a->start;
 }
 
-static void emit(const struct cache_layout *cache, const struct piece *piece,
+static void emit(const struct cache_layout *cache, const struct cache_fragment *fragment,
 		 const struct decoded *instructions, size_t count, uint8_t *out,
 		 struct emitted *ret)
 {
 	struct assembler a = { .cache = cache, .query = UINT32_MAX };
 	a.out = out;
-	assemble(&a, piece, instructions, count, ret);
+	assemble(&a, fragment, instructions, count, ret);
 }
 
 // A jump to the next instruction becomes a nop of the same size, until it is aimed elsewhere.
@@ -164,16 +167,16 @@ static void enter(const struct cache_layout *cache, uint32_t offset, struct thre
 	uint64_t *returns = (uint64_t *)slots;
 	for (size_t i = returns[0] ? 0 : RETURN_TABLE_SIZE / sizeof(*returns); i--;)
 		returns[i] = cache->code + RETURN_ROUTINE;
-	set_slot(slots, SLOT_RETURN_TABLE, thread.base + LOG_SLACK);
-	set_slot(slots, SLOT_WATCH_LIST, thread.watch_list);
+	set_slot(slots, SLOT_RETURN_TABLE, thread.base + TRACE_BUFFER_SLACK);
+	set_slot(slots, SLOT_TRAP_TABLE, thread.trap_table);
 	set_slot(slots, ENCODED_R11, *r11);
 	*r11 = thread.cursor;
 	state->words[STATE_GS_BASE] = thread.base;
-	state->words[arch_x86_64.state.pc] = cache->code + offset + COMMIT_SIZE;
+	state->words[arch_x86_64.state.pc] = cache->code + offset + ADVANCE_CURSOR_SIZE;
 	state->words[arch_x86_64.state.current_syscall] = UINT64_MAX;
 }
 
-static void leave_trap(const struct cache_layout *cache, const struct point *point,
+static void leave_trap(const struct cache_layout *cache, const struct state_map *point,
 		       const uint8_t *slots, struct thread_state *state)
 {
 	if (point->trap_is_saved) {
@@ -184,7 +187,7 @@ static void leave_trap(const struct cache_layout *cache, const struct point *poi
 	state->words[arch_x86_64.state.pc] = cache->code + (uint32_t)slot_value(slots, SLOT_ORIGIN);
 }
 
-static int64_t take_cursor(const struct point *point, const uint8_t *slots,
+static int64_t take_cursor(const struct state_map *point, const uint8_t *slots,
 			   struct thread_state *state)
 {
 	uint64_t *rcx = register_in(state, ENCODED_RCX), *r11 = register_in(state, ENCODED_R11);
@@ -199,26 +202,26 @@ static int64_t take_cursor(const struct point *point, const uint8_t *slots,
 	return (int64_t)cursor;
 }
 
-static bool recover(const struct cache_layout *cache, const struct piece *piece,
+static bool recover(const struct cache_layout *cache, const struct cache_fragment *fragment,
 		    const struct decoded *instructions, size_t count, const uint8_t *slots,
 		    struct thread_state *state, struct recovery *ret)
 {
-	uint8_t scratch[PIECE_MAX_SIZE];
+	uint8_t scratch[FRAGMENT_MAX_SIZE];
 	struct emitted emitted;
 	uint64_t *pc = &state->words[arch_x86_64.state.pc];
 	struct assembler a = { .cache = cache, .out = scratch, .query = *pc - cache->code };
-	assemble(&a, piece, instructions, count, &emitted);
+	assemble(&a, fragment, instructions, count, &emitted);
 	if (!a.has_answer)
 		return false;
 
-	const struct point *point = &a.answer;
+	const struct state_map *point = &a.answer;
 	*ret = point->recovery;
 	if (ret->is_redirected) {
 		leave_trap(cache, point, slots, state);
 		return true;
 	}
 	ret->holds_lock |= point->lock_in_rcx && !*register_in(state, ENCODED_RCX);
-	ret->cursor = take_cursor(point, slots, state) + (point->is_uncommitted ? 4 : 0);
+	ret->cursor = take_cursor(point, slots, state) + (point->cursor_lags ? 4 : 0);
 	*pc = point->pc_in_rax ? *register_in(state, ENCODED_RAX) : point->pc;
 	if (point->sp_in_rcx)
 		*register_in(state, ENCODED_RSP) = *register_in(state, ENCODED_RCX);

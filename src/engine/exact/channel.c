@@ -14,17 +14,17 @@ union descriptor_room {
 	char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-void channel_init(struct channel *channel, int fd)
+void channel_init(struct exact_channel *channel, int fd)
 {
-	*channel = (struct channel){ fd, .received_fd = -1 };
+	*channel = (struct exact_channel){ fd, .received_fd = -1 };
 }
 
-static void hang_up(struct channel *channel)
+static void hang_up(struct exact_channel *channel)
 {
 	AUTO_CLOSE int fd UNUSED = take_fd(&channel->fd);
 }
 
-void channel_deinit(struct channel *channel)
+void channel_deinit(struct exact_channel *channel)
 {
 	hang_up(channel);
 	fd_cleanup(&channel->received_fd);
@@ -32,7 +32,7 @@ void channel_deinit(struct channel *channel)
 	buffer_free(&channel->in);
 }
 
-void *channel_add(struct channel *channel, uint32_t kind, uint32_t id, size_t size)
+void *channel_add(struct exact_channel *channel, uint32_t kind, uint32_t id, size_t size)
 {
 	if (channel->out.size >= BATCH_SIZE)
 		channel_flush(channel, -1);
@@ -42,7 +42,8 @@ void *channel_add(struct channel *channel, uint32_t kind, uint32_t id, size_t si
 	return body;
 }
 
-void channel_put(struct channel *channel, uint32_t kind, uint32_t id, const void *body, size_t size)
+void channel_put(struct exact_channel *channel, uint32_t kind, uint32_t id, const void *body,
+		 size_t size)
 {
 	void *room = channel_add(channel, kind, id, size);
 	if (size)
@@ -60,7 +61,7 @@ static ssize_t send_some(int socket, struct iovec bytes, int fd)
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
 }
 
-void channel_flush(struct channel *channel, int fd)
+void channel_flush(struct exact_channel *channel, int fd)
 {
 	struct buffer *out = &channel->out;
 	for (size_t done = 0; done < out->size && channel_is_open(channel);) {
@@ -74,19 +75,19 @@ void channel_flush(struct channel *channel, int fd)
 	out->size = 0;
 }
 
-bool channel_next(struct channel *channel, struct message *ret)
+bool channel_next(struct exact_channel *channel, struct channel_message *ret)
 {
 	struct reader r = reader_at((struct span){ (uint8_t *)channel->in.data, channel->in.size },
 				    channel->taken);
 	struct header header;
 	reader_copy(&r, &header, sizeof(header));
-	*ret = (struct message){ header.kind, header.id, reader_slice(&r, header.size) };
+	*ret = (struct channel_message){ header.kind, header.id, reader_slice(&r, header.size) };
 	if (!r.overrun)
 		channel->taken = channel->in.size - r.left;
 	return !r.overrun;
 }
 
-static void keep_descriptor(struct channel *channel, const struct cmsghdr *header)
+static void keep_descriptor(struct exact_channel *channel, const struct cmsghdr *header)
 {
 	if (!header || header->cmsg_type != SCM_RIGHTS || header->cmsg_len < CMSG_LEN(sizeof(int)))
 		return;
@@ -94,7 +95,7 @@ static void keep_descriptor(struct channel *channel, const struct cmsghdr *heade
 	memcpy(&channel->received_fd, CMSG_DATA(header), sizeof(int));
 }
 
-bool channel_read(struct channel *channel, bool waits)
+bool channel_read(struct exact_channel *channel, bool waits)
 {
 	struct buffer *in = &channel->in;
 	if (!channel_is_open(channel))

@@ -6,34 +6,34 @@
 #include "base/buffer.h"
 #include "base/reader.h"
 
-struct channel {
+struct exact_channel {
 	int fd; // owned; a stream socket, or -1 once the other end is gone
 	int received_fd; // owned; the last descriptor that came with a message, or -1
 	struct buffer out, in;
 	size_t taken; // of `in`
 };
 
-struct message {
+struct channel_message {
 	uint32_t kind, id;
 	struct reader body; // until the next is received
 };
 
-void channel_init(struct channel *channel, int fd);
-void channel_deinit(struct channel *channel);
+void channel_init(struct exact_channel *channel, int fd);
+void channel_deinit(struct exact_channel *channel);
 
-static inline bool channel_is_open(const struct channel *channel)
+static inline bool channel_is_open(const struct exact_channel *channel)
 {
 	return channel->fd >= 0;
 }
 
 // Starts a message, and returns the room for its body, which may be unaligned.
-void *channel_add(struct channel *channel, uint32_t kind, uint32_t id, size_t size);
-void channel_put(struct channel *channel, uint32_t kind, uint32_t id, const void *body,
+void *channel_add(struct exact_channel *channel, uint32_t kind, uint32_t id, size_t size);
+void channel_put(struct exact_channel *channel, uint32_t kind, uint32_t id, const void *body,
 		 size_t size);
 // Sends what has been gathered, with a copy of `fd` unless that is -1.
-void channel_flush(struct channel *channel, int fd);
+void channel_flush(struct exact_channel *channel, int fd);
 
 // Gives the next message that has been read in whole, if there is one.
-bool channel_next(struct channel *channel, struct message *ret);
+bool channel_next(struct exact_channel *channel, struct channel_message *ret);
 // Reads what has arrived. False if nothing has.
-bool channel_read(struct channel *channel, bool waits);
+bool channel_read(struct exact_channel *channel, bool waits);

@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-#include "engine/exact/collector.h"
+#include "engine/exact/collect/collector.h"
 #include "engine/exact/protocol.h"
-#include "engine/exact/tracer_process.h"
+#include "engine/exact/tracer/process.h"
 
 #define PUMP_MS 20
 #define CHECKPOINT_PERIOD_NS (500 * NS_PER_MS)
@@ -26,7 +26,7 @@ struct exact {
 	struct error *error;
 };
 
-static void take_error(struct exact *exact, struct message *report)
+static void take_error(struct exact *exact, struct channel_message *report)
 {
 	const char *remedy;
 	reader_copy(&report->body, &remedy, sizeof(remedy));
@@ -46,7 +46,7 @@ static void note_failure(struct exact *exact, struct error *err)
 	exact->is_on = false;
 }
 
-static void take_report(struct exact *exact, struct message *report)
+static void take_report(struct exact *exact, struct channel_message *report)
 {
 	if (report->kind == REPORT_ERROR) {
 		take_error(exact, report);
@@ -62,7 +62,7 @@ static void take_report(struct exact *exact, struct message *report)
 	}
 }
 
-static struct error *explain_end_of_tracer(int status, bool was_on)
+static struct error *explain_tracer_exit(int status, bool was_on)
 {
 	if (!status)
 		return error_create(EINTR, "to end a recording, signal sonde itself",
@@ -74,10 +74,10 @@ static struct error *explain_end_of_tracer(int status, bool was_on)
 }
 
 // The tracer process has ended unasked.
-static void note_loss_of_tracer(struct exact *exact)
+static void note_tracer_exit(struct exact *exact)
 {
 	note_failure(exact,
-		     explain_end_of_tracer(tracer_process_wait(&exact->process), exact->is_on));
+		     explain_tracer_exit(tracer_process_wait(&exact->process), exact->is_on));
 	collector_finish(&exact->collector);
 	exact->engine.ended = exact->has_stopped = true;
 }
@@ -85,23 +85,23 @@ static void note_loss_of_tracer(struct exact *exact)
 // Waits for reports or for `wake_fd`, and returns whether that is readable.
 static bool take_reports(struct exact *exact, int wake_fd)
 {
-	struct channel *channel = &exact->process.channel;
+	struct exact_channel *channel = &exact->process.channel;
 	struct pollfd fds[] = { { wake_fd, POLLIN }, { channel->fd, POLLIN } };
 	run_sink_unlock(exact->sink);
 	poll(fds, ARRAY_LEN(fds), PUMP_MS);
 	run_sink_lock(exact->sink);
 	if (fds[1].revents)
 		channel_read(channel, false);
-	for (struct message report; channel_next(channel, &report);)
+	for (struct channel_message report; channel_next(channel, &report);)
 		take_report(exact, &report);
 	if (!channel_is_open(channel) && !exact->has_stopped)
-		note_loss_of_tracer(exact);
+		note_tracer_exit(exact);
 	return fds[0].revents;
 }
 
 static struct error *command(struct exact *exact, enum command_kind kind, uint32_t argument)
 {
-	struct channel *channel = &exact->process.channel;
+	struct exact_channel *channel = &exact->process.channel;
 	exact->is_done = false;
 	exact->result = 0;
 	channel_add(channel, kind, argument, 0);
@@ -116,7 +116,7 @@ static struct error *command(struct exact *exact, enum command_kind kind, uint32
 // the logarithm of its length, and with the time that the last checkpoint took.
 static void checkpoint(struct exact *exact)
 {
-	error_destroy(command(exact, COMMAND_FEED_LOGS, 0));
+	error_destroy(command(exact, COMMAND_SEND_BUFFERS, 0));
 	uint64_t cost_ns = collector_checkpoint(&exact->collector);
 	uint64_t end_ns = recorder_now_ns(exact->collector.watch.recorder);
 	uint64_t period_ns = MAX(CHECKPOINT_PERIOD_NS, end_ns / 8);
@@ -207,7 +207,7 @@ struct error *exact_start(struct engine *engine, struct recorder *recorder, stru
 	recorder->flush_period_ns = CHECKPOINT_PERIOD_NS / 2;
 	run_sink_lock(exact->sink = sink);
 	collector_init(&exact->collector, &exact->process.channel, exact->scope, recorder, sink,
-		       exact->process.logs_delivered);
+		       exact->process.buffers_delivered);
 	TRY(command(exact, COMMAND_START, sink->wants_sp));
 	return exact->is_done ? NULL :
 				error_create(ECHILD, "try again",

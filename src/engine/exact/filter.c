@@ -6,19 +6,19 @@
 #include "base/alloc.h"
 
 // The accumulator before an instruction, over all the ways that lead there.
-struct value {
+struct accumulator {
 	bool is_reached, is_known;
 	uint32_t number;
 };
 
-static const struct value unknown = { .is_reached = true };
+static const struct accumulator unknown = { .is_reached = true };
 
-static struct value known(uint32_t number)
+static struct accumulator known(uint32_t number)
 {
-	return (struct value){ true, true, number };
+	return (struct accumulator){ true, true, number };
 }
 
-static bool is_harmless(struct value verdict)
+static bool is_harmless(struct accumulator verdict)
 {
 	uint32_t action = verdict.number & SECCOMP_RET_ACTION_FULL;
 	// We do not ask for seccomp stops, so SECCOMP_RET_TRACE gives ENOSYS.
@@ -28,8 +28,8 @@ static bool is_harmless(struct value verdict)
 		(action == SECCOMP_RET_ERRNO && verdict.number & SECCOMP_RET_DATA));
 }
 
-static struct value value_after(const struct sock_filter *in, struct value before, uint32_t abi,
-				uint32_t number)
+static struct accumulator value_after(const struct sock_filter *in, struct accumulator before,
+				      uint32_t abi, uint32_t number)
 {
 	switch (in->code) {
 	case BPF_LD | BPF_W | BPF_ABS:
@@ -48,7 +48,7 @@ static struct value value_after(const struct sock_filter *in, struct value befor
 	}
 }
 
-static bool may_come_out(const struct sock_filter *jump, struct value value, bool outcome)
+static bool may_branch(const struct sock_filter *jump, struct accumulator value, bool outcome)
 {
 	if (!value.is_known || BPF_SRC(jump->code) != BPF_K)
 		return true;
@@ -65,20 +65,21 @@ static bool may_come_out(const struct sock_filter *jump, struct value value, boo
 }
 
 // `values` has one more than the program has instructions, for whatever runs off its end.
-static void reach(struct value *values, size_t count, uint64_t index, struct value value)
+static void reach(struct accumulator *values, size_t count, uint64_t index,
+		  struct accumulator value)
 {
-	struct value *there = &values[MIN(index, count)];
+	struct accumulator *there = &values[MIN(index, count)];
 	bool agrees = there->is_known && value.is_known && there->number == value.number;
 	*there = !there->is_reached || agrees ? value : unknown;
 }
 
 bool filter_tolerates(const struct sock_filter *code, size_t count, uint32_t abi, uint32_t number)
 {
-	AUTO_FREE struct value *values = xcalloc(count + 1, sizeof(*values));
+	AUTO_FREE struct accumulator *values = xcalloc(count + 1, sizeof(*values));
 	values[0] = known(0);
 	for (size_t i = 0; i < count; i++) {
 		const struct sock_filter *in = &code[i];
-		struct value value = values[i];
+		struct accumulator value = values[i];
 		if (!value.is_reached)
 			continue;
 		if (BPF_CLASS(in->code) == BPF_RET) {
@@ -89,9 +90,9 @@ bool filter_tolerates(const struct sock_filter *code, size_t count, uint32_t abi
 		} else if (BPF_OP(in->code) == BPF_JA) {
 			reach(values, count, i + 1 + in->k, value);
 		} else {
-			if (may_come_out(in, value, true))
+			if (may_branch(in, value, true))
 				reach(values, count, i + 1 + in->jt, value);
-			if (may_come_out(in, value, false))
+			if (may_branch(in, value, false))
 				reach(values, count, i + 1 + in->jf, value);
 		}
 	}

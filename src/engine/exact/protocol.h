@@ -11,7 +11,7 @@ enum command_kind {
 	COMMAND_START, // the id tells whether the sink wants sp
 	COMMAND_SWITCH, // the id tells whether on
 	COMMAND_FLUSH, // the id tells whether to drop what has been gathered
-	COMMAND_FEED_LOGS, // of the threads that are outside; no thread is interrupted for it
+	COMMAND_SEND_BUFFERS, // of the threads that are outside; no thread is interrupted for it
 	COMMAND_STOP,
 };
 
@@ -22,7 +22,7 @@ enum report_kind {
 	REPORT_DONE, // after COMMAND_STOP, the id tells whether it has threads yet to let go
 	REPORT_FAILED, // the error before this has ended the measuring
 	REPORT_ENDED, // no tracee is left
-	REPORT_LEFT_SHORT, // the id is the result of tracer_detach_all()
+	REPORT_CUT_SHORT, // the id is the result of tracer_detach_all()
 
 	// These start with a struct task_report.
 	REPORT_BIRTH,
@@ -44,7 +44,7 @@ enum report_kind {
 	REPORT_LENGTHS, // bytes for the runs' pool
 	REPORT_RUN, // a struct run_report
 	REPORT_WORDS, // of its log
-	REPORT_LOG, // a struct log_report
+	REPORT_BUFFER, // a struct buffer_report
 	REPORT_FLUSH, // of the sink
 	REPORT_DROP, // the same, but it drops what it has
 	REPORT_CLOSE,
@@ -72,6 +72,6 @@ struct run_report {
 };
 
 // Words in the shared region, which are sonde's until it has counted them as delivered.
-struct log_report {
+struct buffer_report {
 	uint64_t offset, count;
 };

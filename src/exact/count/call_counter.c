@@ -1,21 +1,21 @@
 #include "exact/count/call_counter.h"
 
-#include "exact/count/call_loop.h"
+#include "exact/count/fast_path.h"
 
 // Over all live threads. Later ones are truncated, which leaves every other count exact.
 #define MOST_CONTEXTS (1 << 20)
 
 // Threads take turns with one table for their address space, so that an idle one takes no room.
 struct run_table {
-	VECTOR(struct run_facts) facts;
-	VECTOR(uint32_t) touched;
+	VECTOR(struct run_info) info;
+	VECTOR(uint32_t) active;
 	struct call_stream *owner;
 };
 
 struct call_stream {
 	struct run_stream stream;
-	struct call_stack stack;
-	struct count_map runs; // counts that have left the table
+	struct shadow_stack stack;
+	struct run_count_map runs; // counts that have left the table
 	uint32_t last, sp; // the last run, if it has an ending to attend to
 	bool has_last;
 	bool has_unwritten_counts;
@@ -33,11 +33,11 @@ static struct call_counter *counter_of(const struct call_stream *c)
 	return (struct call_counter *)c->stream.sink;
 }
 
-static enum ending ending_of(const struct code_run *run, struct run_function function)
+static enum run_ending ending_of(const struct code_run *run, struct run_function function)
 {
 	switch (run->kind) {
 	case CAPTURE_BRANCH_NONE:
-		return ENDS_PLAINLY;
+		return ENDS_LOCALLY;
 	case CAPTURE_BRANCH_CALL:
 		return ENDS_IN_CALL;
 	case CAPTURE_BRANCH_RETURN:
@@ -52,11 +52,11 @@ static enum ending ending_of(const struct code_run *run, struct run_function fun
 			return ENDS_IN_JUMP;
 		bool is_near = function.size ? run->target - function.start < function.size :
 					       run->target - run->start + KIB(4) < KIB(8);
-		return is_near ? ENDS_PLAINLY : ENDS_OUTSIDE;
+		return is_near ? ENDS_LOCALLY : ENDS_OUTSIDE;
 	}
 }
 
-static void classify(const struct call_stream *c, uint32_t id, struct run_facts *facts)
+static void classify(const struct call_stream *c, uint32_t id, struct run_info *info)
 {
 	const struct runs *runs = c->stream.runs;
 	const struct code_run *run = &runs->all.items[id];
@@ -64,54 +64,54 @@ static void classify(const struct call_stream *c, uint32_t id, struct run_facts 
 	struct run_origin origin = runs->origins.items[run->origin];
 	struct run_function function = run_function_at(origin, run->start);
 	bool is_known = function.kind == FUNCTION_REAL || function.kind == FUNCTION_STUB;
-	facts->ending = ending_of(run, function);
-	facts->instructions = run->count;
-	facts->callee = run_frame(runs, run, process, is_known ? function.start : run->start);
-	facts->function = is_known ? facts->callee : 0;
-	facts->site = facts->ending ? run_frame(runs, run, process, run_from(runs, run)) : 0;
-	facts->function_kind = function.kind;
-	facts->starts_function = is_known && function.start == run->start;
-	facts->flags = function.kind == FUNCTION_STUB ? CALL_TO_STUB : 0;
-	if (facts->starts_function &&
+	info->ending = ending_of(run, function);
+	info->instructions = run->count;
+	info->callee = run_frame(runs, run, process, is_known ? function.start : run->start);
+	info->function = is_known ? info->callee : 0;
+	info->site = info->ending ? run_frame(runs, run, process, run_from(runs, run)) : 0;
+	info->function_kind = function.kind;
+	info->starts_function = is_known && function.start == run->start;
+	info->flags = function.kind == FUNCTION_STUB ? CALL_TO_STUB : 0;
+	if (info->starts_function &&
 	    run_function_matches(origin, run->start, &counter_of(c)->toggles))
-		facts->flags |= CALL_TOGGLES;
+		info->flags |= CALL_TOGGLES;
 }
 
-static void touch(const struct call_stream *c, struct run_table *table, uint32_t id)
+static void activate(const struct call_stream *c, struct run_table *table, uint32_t id)
 {
-	struct run_facts *facts = &table->facts.items[id];
-	if (!facts->callee) {
+	struct run_info *info = &table->info.items[id];
+	if (!info->callee) {
 		run_sink_lock(c->stream.sink);
-		classify(c, id, facts);
+		classify(c, id, info);
 		run_sink_unlock(c->stream.sink);
 	}
-	if (!facts->gear)
-		vector_push(&table->touched, id);
-	facts->gear = facts->ending + 1;
+	if (!info->active_ending)
+		vector_push(&table->active, id);
+	info->active_ending = info->ending + 1;
 }
 
-static void give_up_table(struct run_table *table)
+static void vacate_table(struct run_table *table)
 {
-	vector_for_each(id, &table->touched) {
-		struct run_facts *facts = &table->facts.items[*id];
-		if (facts->count)
-			*count_map_put(&table->owner->runs, *id) += facts->count;
-		facts->count = facts->arc = 0;
-		facts->gear = 0;
+	vector_for_each(id, &table->active) {
+		struct run_info *info = &table->info.items[*id];
+		if (info->count)
+			*run_count_map_put(&table->owner->runs, *id) += info->count;
+		info->count = info->arc = 0;
+		info->active_ending = 0;
 	}
-	table->touched.count = 0;
+	table->active.count = 0;
 	table->owner = NULL;
 }
 
 static struct run_table *table_of(struct runs *runs)
 {
 	struct run_table *table = runs->sink_data = runs->sink_data ?: xcalloc(1, sizeof(*table));
-	vector_resize(&table->facts, runs->all.count);
+	vector_resize(&table->info, runs->all.count);
 	return table;
 }
 
-static inline uint32_t arc_to(struct call_stream *c, struct run_facts *from,
-			      const struct run_facts *to)
+static inline uint32_t arc_to(struct call_stream *c, struct run_info *from,
+			      const struct run_info *to)
 {
 	struct call_tally *tally = &c->stack.tally;
 	if (unlikely(tally->arcs.items[from->arc].callee != to->callee))
@@ -120,80 +120,81 @@ static inline uint32_t arc_to(struct call_stream *c, struct run_facts *from,
 }
 
 // The thread is in a function whose call we did not see.
-static void adopt(struct call_stream *c, const struct run_facts *to)
+static void enter_unseen_call(struct call_stream *c, const struct run_info *to)
 {
 	bool is_entry = to->starts_function;
-	call_stack_restart(&c->stack, is_entry ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
+	shadow_stack_restart(&c->stack, is_entry ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
 	uint32_t cfa = c->sp + (is_entry ? c->stack.pushed : 16384);
-	call_stack_push(&c->stack, tally_arc(&c->stack.tally, 0, to->callee), cfa, to->flags);
+	shadow_stack_push(&c->stack, tally_arc(&c->stack.tally, 0, to->callee), cfa, to->flags);
 }
 
-static void tail_call(struct call_stream *c, struct run_facts *from, const struct run_facts *to)
+static void tail_call(struct call_stream *c, struct run_info *from, const struct run_info *to)
 {
-	struct call_stack *stack = &c->stack;
+	struct shadow_stack *stack = &c->stack;
 	struct call_tally *tally = &stack->tally;
-	const struct open_call *top = call_stack_top(stack);
+	const struct shadow_frame *top = shadow_stack_top(stack);
 	uint32_t cfa = top->cfa, stub = top->place.arc;
 	if (stack->calls.count == 1)
-		return adopt(c, to);
+		return enter_unseen_call(c, to);
 	from->is_tail_call = true;
 	if (!(top->flags & CALL_TO_STUB))
-		return call_stack_tail_call(stack, arc_to(c, from, to), cfa, to->flags);
+		return shadow_stack_tail_call(stack, arc_to(c, from, to), cfa, to->flags);
 
 	uint32_t arc = tally_arc(tally, tally->arcs.items[stub].site, to->callee);
-	call_stack_pop(stack);
+	shadow_stack_pop(stack);
 	// The resolver is a stub as well: it ends by jumping to the function that it has found.
-	uint32_t flags = to->flags | (from->function_kind == FUNCTION_BINDER ? CALL_TO_STUB : 0);
-	if (call_stack_top(stack)->cfa == cfa)
-		call_stack_tail_call(stack, arc, cfa, flags);
+	uint32_t flags = to->flags | (from->function_kind == FUNCTION_RESOLVER ? CALL_TO_STUB : 0);
+	if (shadow_stack_top(stack)->cfa == cfa)
+		shadow_stack_tail_call(stack, arc, cfa, flags);
 	else
-		call_stack_push(stack, arc, cfa, flags);
+		shadow_stack_push(stack, arc, cfa, flags);
 }
 
-static bool enters_another(const struct call_stream *c, const struct run_facts *from,
-			   const struct run_facts *to)
+static bool enters_another(const struct call_stream *c, const struct run_info *from,
+			   const struct run_info *to)
 {
 	if (is_in_plt(from))
 		return !is_in_plt(to) || (to->starts_function && from->ending == ENDS_IN_JUMP);
-	return to->starts_function && to->function != call_stack_top(&c->stack)->function;
+	return to->starts_function && to->function != shadow_stack_top(&c->stack)->function;
 }
 
-static void arrive(struct call_stream *c, const struct run_facts *to)
+static void resync(struct call_stream *c, const struct run_info *to)
 {
-	if (!call_stack_arrive(&c->stack, c->sp, to->function) || c->stack.calls.count == 1)
-		adopt(c, to);
+	if (!shadow_stack_resync(&c->stack, c->sp, to->function) || c->stack.calls.count == 1)
+		enter_unseen_call(c, to);
 }
 
-static void after_return(struct call_stream *c, struct run_facts *from, const struct run_facts *to)
+static void after_return(struct call_stream *c, struct run_info *from, const struct run_info *to)
 {
-	bool was_handler = call_stack_top(&c->stack)->flags & CALL_TO_HANDLER;
-	if (unlikely(!call_stack_return(&c->stack, c->sp)))
-		to->starts_function ? adopt(c, to) : arrive(c, to);
+	bool was_handler = shadow_stack_top(&c->stack)->flags & CALL_TO_HANDLER;
+	if (unlikely(!shadow_stack_return(&c->stack, c->sp)))
+		to->starts_function ? enter_unseen_call(c, to) : resync(c, to);
 	else if (unlikely(c->stack.calls.count == 1))
-		adopt(c, to);
+		enter_unseen_call(c, to);
 	else if (unlikely(to->starts_function) && !was_handler && enters_another(c, from, to))
 		tail_call(c, from, to); // as a retpoline makes it
 }
 
-static void after_jump(struct call_stream *c, struct run_facts *from, const struct run_facts *to,
+static void after_jump(struct call_stream *c, struct run_info *from, const struct run_info *to,
 		       uint32_t to_id)
 {
-	const struct open_call *top = call_stack_top(&c->stack);
+	const struct shadow_frame *top = shadow_stack_top(&c->stack);
 	uint32_t cfa = c->sp + c->stack.pushed;
 	if (enters_another(c, from, to))
-		return is_tail_call_at(top, cfa) ? tail_call(c, from, to) : adopt(c, to);
+		return is_tail_call_at(top, cfa) ? tail_call(c, from, to) :
+						   enter_unseen_call(c, to);
 	if (!stays_in_call(top, to->function, cfa))
-		arrive(c, to);
-	if (call_stack_collects(&c->stack))
+		resync(c, to);
+	if (shadow_stack_collects(&c->stack))
 		tally_jump(&c->stack.tally, c->last, to_id);
 }
 
-static inline void attend(struct call_stream *c, struct run_facts *from, const struct run_facts *to,
-			  uint32_t to_id)
+static inline void handle_ending(struct call_stream *c, struct run_info *from,
+				 const struct run_info *to, uint32_t to_id)
 {
 	uint32_t cfa = c->sp + c->stack.pushed;
 	if (from->ending == ENDS_IN_CALL) {
-		call_stack_push(&c->stack, arc_to(c, from, to), cfa, to->flags);
+		shadow_stack_push(&c->stack, arc_to(c, from, to), cfa, to->flags);
 	} else if (from->ending == ENDS_IN_RETURN) {
 		after_return(c, from, to);
 	} else if (from->ending == ENDS_IN_JUMP) {
@@ -203,30 +204,31 @@ static inline void attend(struct call_stream *c, struct run_facts *from, const s
 			tail_call(c, from, to);
 	} else if (from->ending == ENDS_IN_SIGNAL || enters_another(c, from, to)) {
 		// Some handlers make the interrupted code call a function, as Go's do.
-		call_stack_push(&c->stack, arc_to(c, from, to), cfa,
-				to->flags | (from->ending == ENDS_IN_SIGNAL ? CALL_TO_HANDLER : 0));
+		shadow_stack_push(&c->stack, arc_to(c, from, to), cfa,
+				  to->flags |
+					  (from->ending == ENDS_IN_SIGNAL ? CALL_TO_HANDLER : 0));
 	} else {
-		arrive(c, to);
+		resync(c, to);
 	}
 }
 
 // Takes one run, and returns the next word.
-static const uint32_t *take_carefully(struct call_stream *c, struct run_table *table,
-				      const uint32_t *word)
+static const uint32_t *count_slow_path(struct call_stream *c, struct run_table *table,
+				       const uint32_t *word)
 {
 	uint32_t id = *word++;
-	struct run_facts *facts = &table->facts.items[id];
-	if (unlikely(!facts->gear))
-		touch(c, table, id);
+	struct run_info *info = &table->info.items[id];
+	if (unlikely(!info->active_ending))
+		activate(c, table, id);
 	if (c->stack.calls.count == 1)
-		adopt(c, facts);
-	if (call_stack_collects(&c->stack)) {
-		facts->count++;
-		c->stack.tally.now += facts->instructions;
+		enter_unseen_call(c, info);
+	if (shadow_stack_collects(&c->stack)) {
+		info->count++;
+		c->stack.tally.now += info->instructions;
 	}
 	c->last = id;
-	c->has_last = facts->ending;
-	if (facts->ending >= ENDS_IN_CALL)
+	c->has_last = info->ending;
+	if (info->ending >= ENDS_IN_CALL)
 		c->sp = *word++;
 	return word;
 }
@@ -237,43 +239,44 @@ static size_t take(struct run_stream *stream, const uint32_t *words, size_t coun
 	struct run_table *table = table_of(stream->runs);
 	run_sink_unlock(stream->sink);
 	if (table->owner != c)
-		give_up_table(table);
+		vacate_table(table);
 	table->owner = c;
 	c->has_unwritten_counts |= count != 0;
 	if (c->has_last)
-		touch(c, table, c->last);
+		activate(c, table, c->last);
 
 	const uint32_t *word = words, *end = words + count;
 	while (word < end) {
 		if (c->has_last && c->stack.calls.count > 1) {
-			touch(c, table, *word);
-			attend(c, &table->facts.items[c->last], &table->facts.items[*word], *word);
+			activate(c, table, *word);
+			handle_ending(c, &table->info.items[c->last], &table->info.items[*word],
+				      *word);
 		}
 		if (!c->stack.needs_toggle && c->stack.calls.count > 1)
-			word = count_usual_runs(&c->stack, table->facts.items, word, end);
-		word = take_carefully(c, table, word);
+			word = count_fast_path(&c->stack, table->info.items, word, end);
+		word = count_slow_path(c, table, word);
 	}
 	run_sink_lock(stream->sink);
 	return word - words;
 }
 
 // Opens a call for each frame that the thread already has.
-static void adopt_frames(struct call_stream *c, const struct raw_stack *raw)
+static void open_existing_frames(struct call_stream *c, const struct raw_stack *raw)
 {
 	struct call_counter *counter = counter_of(c);
 	struct runs *runs = c->stream.runs;
 	struct process *process = c->stream.thread->process;
 	struct unwind_result result = recorder_unwind(counter->recorder, process, raw);
 	const struct unwind_frame *frames = counter->recorder->frames;
-	call_stack_restart(&c->stack, result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
+	shadow_stack_restart(&c->stack, result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED);
 	for (size_t index = result.depth; index--;) {
 		uint64_t address = frames[index].pc - frames[index].is_return;
 		uint32_t id = runs_add_empty(runs, process, address, CAPTURE_BRANCH_NONE);
-		struct run_facts facts;
-		classify(c, id, &facts);
+		struct run_info info;
+		classify(c, id, &info);
 		struct run_origin origin = runs->origins.items[runs->all.items[id].origin];
-		call_stack_push(
-			&c->stack, tally_arc(&c->stack.tally, 0, facts.callee),
+		shadow_stack_push(
+			&c->stack, tally_arc(&c->stack.tally, 0, info.callee),
 			index + 1 < result.depth ? frames[index + 1].sp : frames[index].sp + 63,
 			run_function_matches(origin, address, &counter->toggles) ? CALL_TOGGLES :
 										   0);
@@ -284,9 +287,9 @@ static struct run_stream *open_stream(struct run_stream stream, const struct raw
 {
 	struct call_stream *c = xcalloc(1, sizeof(*c));
 	c->stream = stream;
-	call_stack_init(&c->stack, &counter_of(c)->spare_contexts, counter_of(c)->toggles.count);
+	shadow_stack_init(&c->stack, &counter_of(c)->spare_contexts, counter_of(c)->toggles.count);
 	if (stack)
-		adopt_frames(c, stack);
+		open_existing_frames(c, stack);
 	return &c->stream;
 }
 
@@ -343,7 +346,7 @@ static void write_costs(const struct call_stream *c, const struct run_table *tab
 			costs.items[*index - 1].count += item->count;
 		}
 		if (run->kind != CAPTURE_BRANCH_NONE && !run_has_sp(run) &&
-		    !table->facts.items[run - runs->all.items].is_tail_call)
+		    !table->info.items[run - runs->all.items].is_tail_call)
 			write_jump(c, task, run, run, run->target, item->count);
 	}
 	vector_for_each(cost, &costs)
@@ -359,10 +362,10 @@ static void flush(struct run_stream *stream, bool drops)
 	struct recorder *recorder = counter_of(c)->recorder;
 	struct run_table *table = table_of(stream->runs);
 	const struct code_run *all = stream->runs->all.items;
-	struct count_map *jumps = &c->stack.tally.jumps;
+	struct run_count_map *jumps = &c->stack.tally.jumps;
 	uint32_t task = drops ? 0 : tasks_thread_id(&recorder->tasks, stream->thread);
 	if (table->owner == c)
-		give_up_table(table);
+		vacate_table(table);
 	if (task)
 		write_costs(c, table, task);
 	map_for_each(slot, jumps) {
@@ -371,9 +374,9 @@ static void flush(struct run_stream *stream, bool drops)
 		if (task)
 			write_jump(c, task, &all[key >> 32], to, to->start, map_value(jumps, slot));
 	}
-	count_map_free(&c->runs);
-	count_map_free(jumps);
-	call_stack_bill(&c->stack);
+	run_count_map_free(&c->runs);
+	run_count_map_free(jumps);
+	shadow_stack_charge(&c->stack);
 	tally_flush(&c->stack.tally, recorder, task);
 	c->has_unwritten_counts = false;
 }
@@ -384,7 +387,7 @@ static bool ends_in_undecided_jump(const struct call_stream *c)
 {
 	if (!c->has_last)
 		return false;
-	const struct run_facts *last = &table_of(c->stream.runs)->facts.items[c->last];
+	const struct run_info *last = &table_of(c->stream.runs)->info.items[c->last];
 	return last->ending == ENDS_OUTSIDE && !last->is_tail_call;
 }
 
@@ -399,15 +402,15 @@ static void checkpoint(struct run_stream *stream)
 static void close_stream(struct run_stream *stream)
 {
 	flush(stream, false);
-	call_stack_deinit(&((struct call_stream *)stream)->stack);
+	shadow_stack_deinit(&((struct call_stream *)stream)->stack);
 	free(stream);
 }
 
 static void release(struct runs *runs)
 {
 	struct run_table *table = table_of(runs);
-	vector_free(&table->facts);
-	vector_free(&table->touched);
+	vector_free(&table->info);
+	vector_free(&table->active);
 	free(TAKE(runs->sink_data));
 }
 

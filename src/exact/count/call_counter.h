@@ -3,7 +3,7 @@
 // handler. A call through a PLT stub counts for the stub, and again for the real callee.
 #pragma once
 
-#include "exact/count/run_function.h"
+#include "exact/run_function.h"
 #include "exact/run_sink.h"
 
 // If there are `toggles`, only what runs inside one of those functions counts. Both are borrowed.

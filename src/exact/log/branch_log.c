@@ -25,7 +25,7 @@ enum {
 // A run's code is 0 until it is defined. Then its low half is its id in the capture, ready to be
 // copied there. The high half is its measure: three counts of a byte each, so that one addition
 // sums them all for a group of runs.
-#define MEASURE_SHIFT 32
+#define COUNTS_SHIFT 32
 #define GROUP_RUNS 64
 enum {
 	WORDS_SHIFT = 0,
@@ -38,7 +38,7 @@ enum {
 #define START_ONLY (UINT32_C(1) << 31)
 
 // What we know of one address space's runs, by their ids.
-struct run_notes {
+struct run_encodings {
 	VECTOR(uint64_t) codes;
 	VECTOR(uint64_t) start_codes; // only if the log keeps excerpts
 	VECTOR(uint8_t) roles;
@@ -62,9 +62,10 @@ static struct branch_log *log_of(const struct branch_stream *b)
 	return (struct branch_log *)b->stream.sink;
 }
 
-static struct run_notes *notes_of(struct runs *runs)
+static struct run_encodings *encodings_of(struct runs *runs)
 {
-	struct run_notes *notes = runs->sink_data = runs->sink_data ?: xcalloc(1, sizeof(*notes));
+	struct run_encodings *notes = runs->sink_data =
+		runs->sink_data ?: xcalloc(1, sizeof(*notes));
 	vector_resize(&notes->codes, runs->all.count);
 	vector_resize(&notes->roles, runs->all.count);
 	return notes;
@@ -94,14 +95,14 @@ static uint64_t define(const struct branch_stream *b, uint32_t id)
 	uint32_t stored = CAPTURE_WRITE(log_of(b)->recorder->writer, CAPTURE_RUN, .run = record);
 	log_of(b)->has_long_ids = stored >= RUN_ID_LONG;
 	uint16_t words[2] = { 0 };
-	uint64_t measure = (run_id_put(words, stored) - words) << WORDS_SHIFT |
-			   is_branch(b, id) << BRANCHES_SHIFT | 1 << RUNS_SHIFT;
-	return measure << MEASURE_SHIFT | (uint32_t)words[1] << 16 | words[0];
+	uint64_t counts = (run_id_put(words, stored) - words) << WORDS_SHIFT |
+			  is_branch(b, id) << BRANCHES_SHIFT | 1 << RUNS_SHIFT;
+	return counts << COUNTS_SHIFT | (uint32_t)words[1] << 16 | words[0];
 }
 
 // The size is known only once all is compressed and named, but the target waits while we do.
 // So we wait for names only once they could reach the limit.
-static void mind_size(struct branch_log *log)
+static void enforce_max_size(struct branch_log *log)
 {
 	struct capture_writer *writer = log->recorder->writer;
 	uint64_t before = capture_writer_size(writer);
@@ -128,7 +129,7 @@ static ALWAYS_INLINE uint32_t put_defined(uint16_t *out, const uint64_t *codes, 
 		uint64_t code = codes[ids[i]];
 		uint32_t words = code;
 		memcpy(out + (uint8_t)(sum >> WORDS_SHIFT), &words, sizeof(words));
-		sum += code >> MEASURE_SHIFT;
+		sum += code >> COUNTS_SHIFT;
 	}
 	return sum;
 }
@@ -143,7 +144,7 @@ static ALWAYS_INLINE uint32_t put_short(uint16_t *out, const uint64_t *codes, co
 		out[i] = code;
 		sum += code;
 	}
-	return sum >> MEASURE_SHIFT;
+	return sum >> COUNTS_SHIFT;
 }
 
 static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t *codes,
@@ -163,8 +164,8 @@ static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t
 }
 
 // The same for a group that may have START_ONLY ids.
-static uint32_t put_excerpt(const struct branch_stream *b, uint16_t *out, struct run_notes *notes,
-			    const uint32_t *ids, size_t count)
+static uint32_t put_excerpt(const struct branch_stream *b, uint16_t *out,
+			    struct run_encodings *notes, const uint32_t *ids, size_t count)
 {
 	uint32_t sum = 0;
 	for (size_t i = 0; i < count; i++) {
@@ -185,7 +186,7 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 {
 	struct branch_log *log = log_of(b);
 	struct recorder *recorder = log->recorder;
-	struct run_notes *notes = notes_of(b->stream.runs);
+	struct run_encodings *notes = encodings_of(b->stream.runs);
 	bool keeps_excerpts = log->options.sample_period || log->options.last || log->sink.wants_sp;
 	if (keeps_excerpts)
 		vector_resize(&notes->start_codes, notes->codes.count);
@@ -217,7 +218,7 @@ static void write_runs(struct branch_stream *b, const uint32_t *ids, size_t coun
 		b->is_fresh = false;
 		b->skipped = 0;
 		if (log->options.max_size)
-			mind_size(log);
+			enforce_max_size(log);
 	}
 }
 
@@ -245,7 +246,7 @@ static void write_history(struct branch_stream *b, uint64_t wanted)
 	write_runs(b, b->history.items, b->history.count);
 }
 
-static void remember(struct branch_stream *b, const uint32_t *ids, size_t count)
+static void add_to_history(struct branch_stream *b, const uint32_t *ids, size_t count)
 {
 	const struct branch_log_options *options = &log_of(b)->options;
 	for (size_t i = 0; i < count; i++) {
@@ -267,7 +268,7 @@ static void remember(struct branch_stream *b, const uint32_t *ids, size_t count)
 static void keep(struct branch_stream *b, const uint32_t *ids, size_t count)
 {
 	const struct branch_log_options *options = &log_of(b)->options;
-	(options->last || options->sample_period ? remember : write_runs)(b, ids, count);
+	(options->last || options->sample_period ? add_to_history : write_runs)(b, ids, count);
 }
 
 static bool starts_toggle(struct branch_stream *b, uint32_t id, uint8_t *role)
@@ -289,7 +290,7 @@ static bool starts_toggle(struct branch_stream *b, uint32_t id, uint8_t *role)
 static size_t take_toggled(struct branch_stream *b, const uint32_t *words, size_t count)
 {
 	uint32_t kept[1024];
-	uint8_t *roles = notes_of(b->stream.runs)->roles.items;
+	uint8_t *roles = encodings_of(b->stream.runs)->roles.items;
 	size_t done = 0, kept_count = 0;
 	while (done < count && kept_count < ARRAY_LEN(kept)) {
 		uint32_t id = words[done];
@@ -368,7 +369,7 @@ static void close_stream(struct run_stream *stream)
 
 static void release(struct runs *runs)
 {
-	struct run_notes *notes = notes_of(runs);
+	struct run_encodings *notes = encodings_of(runs);
 	vector_free(&notes->codes);
 	vector_free(&notes->start_codes);
 	vector_free(&notes->roles);

@@ -1,7 +1,7 @@
 // The sink that keeps the branches themselves: all of them, excerpts, or the last few.
 #pragma once
 
-#include "exact/count/run_function.h"
+#include "exact/run_function.h"
 #include "exact/run_sink.h"
 
 #define BRANCH_EXCERPT 32

@@ -1,0 +1,47 @@
+// The target's code, as the translator reads it. A zeroed source is ready.
+#pragma once
+
+#include "arch/translator.h"
+#include "engine/exact/tracer/executor.h"
+
+struct code_range {
+	uint64_t start, end;
+	bool is_volatile; // it can change without a system call
+};
+
+// As in the kernel's struct rseq_cs.
+struct rseq_section {
+	uint64_t start, end, abort;
+};
+
+struct target_code {
+	VECTOR(struct code_range) ranges; // sorted
+	bool ranges_are_current;
+	VECTOR(struct rseq_section) rseqs;
+	uint8_t window[KIB(4)];
+	struct code in_window;
+};
+
+// The instructions of one unit.
+struct decoded_block {
+	struct decoded instructions[BLOCK_MAX_INSTRUCTIONS];
+	size_t count;
+	struct span bytes; // until the next read
+	bool is_volatile;
+	const struct rseq_section *rseq; // that it lies in, until the next read; or NULL
+	const char *refusal; // with no instructions: why not, or NULL if there is no code
+};
+
+void target_code_deinit(struct target_code *source);
+
+// Call it before a series of reads.
+void target_code_refresh(struct target_code *source, const struct task *task);
+// Ends the unit before any address for which `is_boundary` holds, once it has some length.
+void target_code_read_block(struct target_code *source, pid_t tid, uint64_t address,
+			    bool (*is_boundary)(void *context, uint64_t address), void *context,
+			    struct decoded_block *ret);
+const struct rseq_section *target_code_rseq_at(const struct target_code *source, uint64_t address);
+
+// Returns whether there was code in the range.
+bool target_code_invalidate(struct target_code *source, uint64_t start, uint64_t end,
+			    bool may_add_code);
