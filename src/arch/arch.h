@@ -51,9 +51,9 @@ enum transfer_kind {
 struct transfer {
 	uint8_t length, kind;
 	bool is_indirect; // as every return is
-	bool saves_flags; // on the stack, where the one for single-stepping would show
+	bool saves_flags; // it pushes the flags, among which the single-step flag would show
 	uint64_t target; // of a direct branch
-	const char *refusal; // what it is, if it cannot be translated; else NULL
+	const char *refusal; // if it cannot be translated: a description of it; else NULL
 };
 
 // An instruction as an assembler would take it.
@@ -63,7 +63,7 @@ struct disassembly {
 	char text[200];
 };
 
-// Only x86 has several.
+// Only x86 has more than one syntax.
 enum syntax {
 	SYNTAX_INTEL,
 	SYNTAX_ATT,
@@ -91,8 +91,7 @@ struct state_layout {
 	uint8_t count; // of words; a 32-bit thread has fewer
 	uint8_t pc, by_dwarf[ARCH_MAX_REGISTERS];
 	uint8_t syscall_number, syscall_args[6], syscall_result;
-	// The word that has the number of the call that the thread is in. If there is no such word,
-	// it is -1.
+	// The word that holds the number of the current system call, or -1 if there is none.
 	int8_t current_syscall;
 };
 
@@ -103,8 +102,7 @@ struct arch {
 	uint32_t syscall_abi, syscall_abi_32; // AUDIT_ARCH_*
 	uint8_t syscall_size; // of the instruction
 	struct state_layout state;
-	// The number of the bit for single-stepping, in what a transfer that `saves_flags` leaves
-	// at sp.
+	// The bit number of the single-step flag, in the word that `saves_flags` pushes.
 	uint8_t step_flag_bit;
 	uint64_t vsyscall_page; // where the kernel emulates calls, or 0
 
@@ -112,7 +110,7 @@ struct arch {
 	uint8_t sp, fp, ra; // DWARF numbers; `ra` is the return address column
 	uint32_t callee_saved; // mask
 	uint64_t address_mask; // the widest address; the other bits of a pointer sign or tag it
-	// The narrowest, if a signature takes all the bits that the kernel's addresses leave.
+	// The narrowest address: a signature may take all bits that the kernel's addresses leave.
 	uint64_t least_address_mask;
 
 	// perf_event samples the registers in `perf_mask`, and stores them by rising bit number.
@@ -140,7 +138,7 @@ struct arch {
 	// this CPU is missing, and then it returns that library's name rather than NULL.
 	const char *(*disassemble)(struct code code, uint64_t pc, enum syntax syntax,
 				   struct disassembly *ret);
-	// False for any other instruction. NULL if the CPU has none such.
+	// False for any other instruction. NULL if the CPU has no exclusive accesses.
 	bool (*decode_exclusive)(struct code code, uint64_t pc, struct exclusive *ret);
 	const struct translator *translator; // NULL if there is none for this CPU
 

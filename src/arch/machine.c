@@ -38,7 +38,7 @@ static void set(struct abstract_cpu *machine, const struct arch *arch, uint8_t r
 	struct value old = machine->registers[reg];
 	machine->registers[reg] = value;
 
-	// What sp has risen past is free for any signal handler to overwrite.
+	// Forget the words that are now below sp, since any signal handler may overwrite them.
 	if (reg != arch->sp || value.kind != VALUE_REGISTER ||
 	    (value_is_based_on(old, value.base) && value.offset <= old.offset))
 		return;

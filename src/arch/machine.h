@@ -23,7 +23,7 @@ struct abstract_cpu {
 	struct saved_slot {
 		struct value address, content;
 	} slots[ARCH_MAX_REGISTERS];
-	// The highest sp at which a call was made, as an offset from the first; else INT32_MIN.
+	// The highest sp at which a call was made, relative to the initial sp; else INT32_MIN.
 	int32_t highest_call;
 };
 
@@ -37,7 +37,7 @@ static inline bool value_equal(struct value a, struct value b)
 	return a.kind == b.kind && a.base == b.base && a.offset == b.offset;
 }
 
-// Whether `value` is the first value of `base`, plus some offset.
+// Whether `value` is the initial value of `base`, plus some offset.
 static inline bool value_is_based_on(struct value value, uint8_t base)
 {
 	return value.kind == VALUE_REGISTER && value.base == base;

@@ -62,7 +62,7 @@ static bool returns_are_balanced(const struct flow_trace *trace, bool assumed_ju
 static bool find_cfa_register(const struct arch *arch, const struct abstract_cpu *machine,
 			      uint8_t *ret)
 {
-	// A true frame pointer holds on the paths that we did not see, too.
+	// Prefer a true frame pointer, which is valid also on the paths that we did not see.
 	struct value fp = machine->registers[arch->fp];
 	bool has_record = value_equal(fp, machine->slots[arch->fp].address);
 	const uint32_t choices[] = {
@@ -125,8 +125,8 @@ bool frame_from_prologue(const struct frame_decoder *decoder, struct code code, 
 	struct abstract_cpu machine = machine_at_entry(decoder);
 	trace_from(&trace, entry, &machine);
 
-	// Take each piece of unreached code for a jump table's target, until one leads to pc. As
-	// long as the jumps have no frame, a piece may reveal a better one.
+	// Assume that each stretch of unreached code is a jump table's target, until one leads to
+	// pc. While no computed jump with a frame is known, each stretch may reveal such a jump.
 	uint64_t target;
 	while (!trace.reached_pc &&
 	       (has_frame(decoder->arch, &machine) || machine_at_jump_tables(&trace, &machine)) &&

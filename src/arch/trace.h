@@ -1,9 +1,10 @@
-// Runs a machine along every path from some starting points, merging where paths meet, until
-// nothing changes or the budget is spent. Private to this layer; one thread at a time.
+// Abstract interpretation: runs an abstract CPU along every path from some starting points, merging
+// where paths meet, until nothing changes or the budget is spent. Private to this layer; one thread
+// at a time.
 //
 // Nothing in the code says that a call never returns, and what follows such a call may be anything.
-// So calls are crossed last, and one is taken never to return if a jump reaches the code after it
-// with a different frame.
+// So calls are crossed last, and a call is assumed not to return if a jump reaches the code after
+// it with a different frame.
 #pragma once
 
 #include "arch/machine.h"
@@ -13,7 +14,7 @@
 // A point where paths meet or part. Every instruction that leaves the function has one.
 struct flow_block {
 	uint64_t address;
-	struct abstract_cpu machine; // just before it
+	struct abstract_cpu machine; // the state just before that address
 	// If the first instruction returns, or jumps where we cannot follow: its flow.
 	enum flow exit;
 	bool queued;

@@ -1,13 +1,14 @@
-// Rewrites a program's code into a cache, where it runs as before but logs each branch that it
-// takes. This is the part that knows the CPU; like the rest of the table, it is pure.
+// The CPU-specific part of the dynamic binary translator. It copies a program's code into a code
+// cache, where the code runs as before but logs each branch that it takes. All operations are pure.
 //
-// A unit is the translation of the instructions from one address up to the next unconditional
-// branch. Each way out of it has a run id, which the code appends to its thread's log. That one id
-// tells where the unit began, how many instructions ran and which branch was taken, and the next
-// one tells where that led. The program's stack, flags and red zone are never touched.
+// The cache holds fragments: translated blocks, and the stubs that connect them. A block covers the
+// instructions from one address up to the next unconditional branch. Each of its exits has a run
+// id, which the code appends to the thread's trace buffer. That id gives the block's start, the
+// number of instructions run and the branch taken, and the next id gives the branch's target. The
+// program's stack, flags and red zone are never touched.
 //
-// The code calls for help with a harmless system call, and then, if that did not stop it, with a
-// breakpoint. It can be stopped at any instruction, and turned back into native state.
+// The code traps to the tracer with a harmless system call, and if that does not stop it, with a
+// breakpoint. A thread can be stopped at any instruction, and its native state recovered.
 #pragma once
 
 #include "arch/arch.h"
@@ -15,25 +16,25 @@
 #define BLOCK_MAX_INSTRUCTIONS 128
 #define FRAGMENT_MAX_SIZE KIB(64)
 
-// A thread's log ends at its `base`, give or take: the code looks only now and then, so it may
-// write up to TRACE_BUFFER_SLACK bytes more. After those come the thread's slots.
+// A trace buffer nominally ends at its `base`. The code checks for a full buffer only now and then,
+// so it may write up to TRACE_BUFFER_SLACK bytes more. The thread's spill slots come after those.
 #define TRACE_BUFFER_ALIGNMENT KIB(64) // of `base`
 #define TRACE_BUFFER_SLACK KIB(320)
 #define SPILL_SLOTS_SIZE KIB(128)
 
-// An indirect branch goes through this table, by the low bits of its target, to a chain of
-// landings.
+// The indirect branch lookup table. The low bits of a branch's target select an entry, which leads
+// to a chain of FRAGMENT_INDIRECT_ENTRY stubs.
 #define LOOKUP_TABLE_ENTRIES 65536
 #define LOOKUP_TABLE_SIZE (LOOKUP_TABLE_ENTRIES * sizeof(uint64_t))
 
-// A watch list has a byte for the low bits of each system call's number. Where that is set, the
-// code calls for help and does not make the call. It is aligned to its size.
+// A system call trap table has a byte for each value of the low 16 bits of a call's number. If the
+// byte is set, the code traps to the tracer instead of making the call. It is aligned to its size.
 #define TRAP_TABLE_SIZE KIB(64)
 
 // Run-time addresses, all within 2 GiB of each other.
 struct cache_layout {
 	uint64_t code; // offsets count from here
-	uint64_t table; // aligned to its size
+	uint64_t table; // the lookup table, aligned to its size
 	uint64_t lock; // a writable word, held by the thread that is in a restartable sequence
 	bool logs_sp; // a call, a return or an indirect jump logs the low half of the new sp too
 	uint8_t tuning; // from the translator's choose_tuning()
@@ -44,7 +45,7 @@ struct decoded {
 	struct transfer transfer;
 	uint64_t constant; // an address that it computes or holds, or 0
 	bool writes_memory; // other than by a push; known only if asked for
-	// The CPU's own.
+	// The rest is private to the CPU's translator.
 	bool uses_cursor;
 	uint8_t modrm_at, scratch, extension_at, extension_bit;
 	uint8_t opcode, segment, index_bits;
@@ -53,88 +54,90 @@ struct decoded {
 };
 
 enum fragment_kind {
-	FRAGMENT_ROUTINES, // at offset 0; the end of every chain of landings
+	FRAGMENT_ROUTINES, // shared routines at offset 0, where every lookup chain ends
 	FRAGMENT_BLOCK,
-	FRAGMENT_EXIT_STUB, // stands in for the unit for `native`, and asks for it
-	// The rest are doors, by which branches reach that unit. Each ends in a link to it.
-	FRAGMENT_INDIRECT_ENTRY, // for indirect branches; it passes those to other targets along
-				 // its chain
-	FRAGMENT_CALL_ENTRY, // for direct calls
-	FRAGMENT_JUMP_ENTRY, // for direct jumps that have to look whether the log is full
+	FRAGMENT_EXIT_STUB, // stands in for the untranslated block at `native`, and traps
+	// The rest are entry stubs, through which branches reach a block. Each ends in a link to
+	// it.
+	FRAGMENT_INDIRECT_ENTRY, // compares the target, and on a mismatch goes down its chain
+	FRAGMENT_CALL_ENTRY, // for direct calls; restores sp, and checks for a full buffer
+	FRAGMENT_JUMP_ENTRY, // for backward or far direct jumps; checks for a full buffer
 };
 
-// All that a piece of the cache is made from, so that it can be made again to find its state.
+// Everything that a fragment is generated from, so that it can be regenerated to recover a state.
 struct cache_fragment {
 	uint64_t native;
-	const uint8_t *source; // of a unit
+	const uint8_t *source; // a block's original bytes
 	uint32_t offset;
-	uint32_t first_run; // a unit's exits take the ids from here on
-	uint32_t chain; // the offset to which a landing passes other targets
+	uint32_t first_run; // a block's exits have consecutive run ids, starting with this one
+	uint32_t chain; // the offset to which an indirect entry stub passes other targets
 	uint16_t source_size;
 	uint8_t kind;
-	bool is_volatile; // the unit checks that its source is unchanged before it runs any of it
-	bool is_aligned; // it does so in aligned reads, of which it needs more
-	// If the unit is in a restartable sequence: how far that reaches around `native`; else 0.
+	bool is_volatile; // the block checks that its source is unchanged before running it
+	bool is_aligned; // that check uses aligned reads, which takes more of them
+	// If the block is in a restartable sequence: its extent before and after `native`; else 0.
 	uint16_t rseq_before, rseq_after;
 };
 
 struct block_exit {
-	uint16_t done; // instructions, with the branch
-	uint8_t kind; // enum transfer_kind; TRANSFER_PLAIN where the unit just ends
+	uint16_t done; // instructions run, including the branch
+	uint8_t kind; // enum transfer_kind; TRANSFER_PLAIN if the block falls through
 	bool is_indirect;
 	uint8_t via; // enum fragment_kind: what `link` has to lead to
 	uint64_t target; // of a direct one
-	uint32_t link; // the offset to give to `link`; 0 if it is indirect
+	uint32_t link; // the offset of the patchable jump, for link(); 0 if it is indirect
 };
 
 struct emitted {
 	size_t size, exit_count;
-	uint32_t entry; // the offset at which the piece is entered
-	uint32_t final_link; // the link that ends the piece, or 0
-	uint32_t return_link; // if the unit ends in a call: leads to what follows that; else 0
+	uint32_t entry; // the offset at which the fragment is entered
+	uint32_t final_link; // the link that ends the fragment, or 0
+	uint32_t return_link; // if the block ends in a call: the link to the return address; else 0
 	struct block_exit exits[BLOCK_MAX_INSTRUCTIONS + 1];
 };
 
-// What a thread had been doing in the cache.
+// What a stopped thread was doing in the cache.
 struct recovery {
-	int64_t cursor; // the end of its log, counted from `base`
-	unsigned done; // instructions of the piece that it has run, and not logged
+	int64_t cursor; // the end of its log, relative to the trace buffer's `base`
+	unsigned done; // instructions of the block that it has run but not logged
 	int exit; // the exit that it has taken after those, or -1
-	bool is_redirected; // it was in the common piece: recover again, from its new pc
-	bool is_trap; // it asked for help
-	bool is_stale; // because the unit's source has changed
-	bool is_trapped_syscall; // because its next instruction makes such a call
-	bool is_in_syscall; // it has entered the program's own, which is the last of `done`
+	bool is_redirected; // it was in the shared routines: recover again, from its new pc
+	bool is_trap; // it trapped to the tracer
+	bool is_stale; // because the block's source has changed
+	bool is_trapped_syscall; // because its next instruction is a call in the trap table
+	bool is_in_syscall; // it has entered the program's own system call, the last of `done`
 	bool holds_lock;
 };
 
-// What a thread runs with in the cache, by run-time addresses.
+// A thread's own data in the cache, by run-time addresses.
 struct thread_layout {
-	uint64_t base; // of its log
+	uint64_t base; // of its trace buffer
 	int64_t cursor;
 	uint64_t trap_table;
 };
 
 struct translator {
-	// Picks the sequences that are quickest on the CPUs of a maker: this one's, for NULL.
+	// Picks the instruction sequences that are fastest on a maker's CPUs; NULL means this CPU.
 	uint8_t (*choose_tuning)(const char *maker);
 	// False if the bytes are no instruction that we know.
 	bool (*decode)(struct code code, uint64_t pc, bool wants_writes, struct decoded *ret);
-	// `out` has FRAGMENT_MAX_SIZE bytes. A unit has `count` instructions.
+	// `out` has room for FRAGMENT_MAX_SIZE bytes. `instructions` is used only for a block.
 	void (*emit)(const struct cache_layout *cache, const struct cache_fragment *fragment,
 		     const struct decoded *instructions, size_t count, uint8_t *out,
 		     struct emitted *ret);
-	// Changes code that other threads may be running. `code` is our view of the cache. A link
-	// that ends its piece costs no jump if it leads to the next.
+	// Patches the jump at `link` to lead to `to`, while other threads may be running it. `code`
+	// is our mapping of the cache. A jump to the very next fragment becomes a nop.
 	void (*link)(uint8_t *code, uint32_t link, uint32_t to);
 
-	// Makes a native state go on in the unit at `offset`. `slots` is our view of the thread's.
+	// Makes a native state continue in the block at `offset`. `slots` is our mapping of the
+	// thread's spill slots.
 	void (*enter)(const struct cache_layout *cache, uint32_t offset,
 		      struct thread_layout thread, uint8_t *slots, struct thread_state *state);
-	// The reverse, for a state whose pc is in `fragment`. False if that is at no instruction.
+	// The reverse, for a state whose pc is in `fragment`. False if pc is inside an instruction.
 	bool (*recover)(const struct cache_layout *cache, const struct cache_fragment *fragment,
 			const struct decoded *instructions, size_t count, const uint8_t *slots,
 			struct thread_state *state, struct recovery *ret);
-	// What we take for ourselves and the program is using in this state or this call, or NULL.
+	// Names a CPU feature that the program uses, in this state or by this system call, and that
+	// the translator cannot support. NULL if there is none.
 	const char *(*conflict)(const struct thread_state *state, uint64_t syscall_number);
 };

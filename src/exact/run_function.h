@@ -1,4 +1,4 @@
-// Finds the function that a run is in, as far as counting calls needs to know it.
+// Finds the function that holds a run, for counting calls and for --toggle-collect.
 #pragma once
 
 #include "exact/runs.h"

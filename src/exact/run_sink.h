@@ -1,4 +1,5 @@
-// What turns threads' logs of runs into a capture. A sink's own structs start with these.
+// A sink turns threads' logs of runs into a capture. Each kind of sink embeds these structs as the
+// first member of its own.
 #pragma once
 
 #include <pthread.h>
@@ -8,14 +9,14 @@
 struct run_sink {
 	const struct run_sink_ops *ops;
 	bool wants_sp;
-	bool is_full; // it takes no more
-	// Guards the recorder and all runs, and is held for each operation but `destroy`. `take`
-	// lets go of it while it needs only what is the sink's own, so that another thread can use
-	// those meanwhile, though not the sink.
+	bool is_full; // it accepts no more runs
+	// Guards the recorder and all runs, and is held during every operation. `take` releases it
+	// while it touches only the sink's own data. Another thread may then use the recorder and
+	// the runs, but not the sink.
 	pthread_mutex_t lock;
 };
 
-// One thread, for as long as it is followed without a break.
+// One thread's log, for as long as the thread is instrumented without a break.
 struct run_stream {
 	struct run_sink *sink;
 	struct runs *runs; // both outlive the stream
@@ -23,14 +24,14 @@ struct run_stream {
 };
 
 struct run_sink_ops {
-	// `stack` is the thread's as it starts, or NULL. Only this operation may add runs, since
-	// at other times the engine is giving out their ids.
+	// `stack` is the thread's current stack, or NULL. Only this operation may add runs, since
+	// at all other times the engine assigns their ids.
 	struct run_stream *(*open)(struct run_stream stream, const struct raw_stack *stack);
-	// Takes up to `count` words, which hold whole runs, and says how many.
+	// Consumes up to `count` words, which hold whole runs, and returns how many it consumed.
 	size_t (*take)(struct run_stream *stream, const uint32_t *words, size_t count);
 	// Writes what the stream has gathered, or drops it, and goes on from zero.
 	void (*flush)(struct run_stream *stream, bool drops);
-	// Flushes and frees it. Its last run has no branch.
+	// Flushes and frees the stream, whose last run has no branch.
 	void (*close)(struct run_stream *stream);
 	// Frees `sink_data`, after all streams on these runs have closed.
 	void (*release)(struct runs *runs);

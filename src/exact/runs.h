@@ -1,7 +1,7 @@
-// The runs of one address space: stretches of instructions, each ended by a taken branch. An engine
-// that follows a thread exactly reports it as a log of 32-bit words. Each is a run's id, and is
-// followed by the low half of the new stack pointer if the sink wants that and run_has_sp() holds.
-// Use it under the sink's lock.
+// The runs of one address space. A run is a stretch of instructions ended by a taken branch. An
+// exact engine reports a thread as a log of 32-bit words. Each word is a run's id, followed by the
+// low half of the new stack pointer if the sink wants that and run_has_sp() is true. Use this
+// module under the sink's lock.
 #pragma once
 
 #include "record/recorder.h"
@@ -13,7 +13,7 @@ struct run_origin {
 
 struct code_run {
 	uint64_t start, target; // the target of a direct branch
-	uint32_t lengths; // where those of its instructions are in the pool
+	uint32_t lengths; // the index of its instructions' lengths in struct runs
 	uint32_t origin;
 	uint16_t count; // of instructions
 	uint8_t kind; // enum capture_branch_kind
@@ -25,11 +25,11 @@ struct runs {
 	VECTOR(struct code_run) all;
 	VECTOR(uint8_t) lengths;
 	VECTOR(struct run_origin) origins;
-	struct id_map empty; // by address and kind
+	struct id_map empty; // the ids of empty runs plus 1, by address and kind
 	void *sink_data; // the sink's own; see run_sink_ops
 };
 
-// A run with no instructions.
+// A run with no instructions, which marks an event such as a signal or the end of a thread.
 static inline struct code_run empty_run(uint64_t address, enum capture_branch_kind kind)
 {
 	return (struct code_run){ address, .kind = kind,
@@ -43,9 +43,10 @@ static inline uint64_t empty_run_key(uint64_t address, enum capture_branch_kind 
 
 void runs_deinit(struct runs *runs);
 
-// Notes which file is at the run's start now, since that may be gone when the run is reported.
+// Returns the id. Records which file is mapped at the run's start now, since it may be unmapped by
+// the time the run is written.
 uint32_t runs_add(struct runs *runs, struct process *process, struct code_run run);
-// Adds the empty run, unless it is known.
+// Returns the id of an empty run, and adds it if it is new.
 uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t address,
 			enum capture_branch_kind kind);
 // Call it when code has been replaced.

@@ -1,22 +1,21 @@
-// Writes the translator's code, and keeps track of where the program's state is at each
-// instruction. To recover a thread, its piece is written again as far as its pc. Private to this
-// folder.
+// Emits the translator's code, and tracks where the program's state is at each instruction. To
+// recover a thread's state, its fragment is assembled again. Private to this folder.
 //
-// The log's cursor lives in r11, the register that compilers use least, as a negative offset from
-// the gs base. The program's own r11 waits in a slot, and is swapped in when an instruction names
-// it.
+// The trace buffer's cursor lives in r11, the register that compilers use least, as a negative
+// offset from the gs base. The program's own r11 is kept in a spill slot, and is swapped in when an
+// instruction names it.
 #pragma once
 
 #include "arch/x86_64/transfer.h"
 
-// Offsets in the common piece, which starts with the trap that ends every chain of landings.
+// Offsets in FRAGMENT_ROUTINES, which starts with the trap that ends every lookup chain.
 #define RETURN_ROUTINE 17
 #define LOOKUP_ROUTINE 20
 #define TRAP_ROUTINE 40
-// The CPU predicts a return only if a call has led to it, but the program's stack has to hold
-// native addresses. So for the moment of each real call and return, sp points into this table at
-// the start of the thread's slots, by the low 13 bits of the native return address. The return thus
-// finds the code after its call, unless another call has taken the place.
+// The CPU predicts a return only if it matches a real call, but the program's stack has to hold
+// native addresses. So during each real call and return, sp points into this table, which precedes
+// the thread's spill slots and is indexed by the low 13 bits of the native return address. The
+// return thus reaches the code after its call, unless another call has overwritten the entry.
 #define RETURN_TABLE_SIZE KIB(64)
 _Static_assert((TRACE_BUFFER_ALIGNMENT | TRACE_BUFFER_SLACK) % RETURN_TABLE_SIZE == 0,
 	       "a return finds its entry by replacing the low 16 bits of the table's address");
@@ -24,13 +23,13 @@ _Static_assert((TRACE_BUFFER_ALIGNMENT | TRACE_BUFFER_SLACK) % RETURN_TABLE_SIZE
 #define CACHE_LINE 64
 #define OPCODE_JUMP 0xe9
 #define JUMP_SIZE 5
-#define ADVANCE_CURSOR_SIZE 4 // of the instruction with which a unit starts
+#define ADVANCE_CURSOR_SIZE 4 // of the instruction with which a block starts
 
-// Words after that table. The first sixteen are for the registers, by their encoded numbers.
+// The words after that table. The first sixteen are for the registers, by their encoded numbers.
 enum spill_slot {
 	SLOT_CURSOR = 16,
 	SLOT_RETURN_TABLE, // its address
-	SLOT_TRAP_TABLE, // the same
+	SLOT_TRAP_TABLE, // its address
 	SLOT_ORIGIN, // the offset of the trap that was taken
 	SLOT_TRAP_RAX,
 	SLOT_TRAP_RCX,
@@ -39,8 +38,8 @@ enum spill_slot {
 
 #define SLOT_OFFSET(slot) (RETURN_TABLE_SIZE + (slot) * sizeof(uint64_t))
 
-// Intel's CPUs take several steps for each of `loop`, `xchg` and `bswap`. AMD's take one, and lose
-// more by a taken branch or a register that passes through memory.
+// Intel's CPUs take several micro-ops for each of `loop`, `xchg` and `bswap`. AMD's take one, and
+// lose more by a taken branch or by a register that passes through memory.
 enum cpu_tuning {
 	UNTUNED, // for a CPU without BMI2; otherwise as for AMD
 	TUNED_FOR_AMD,
@@ -54,16 +53,16 @@ enum cursor_place {
 	CURSOR_IN_RCX_REVERSED,
 };
 
-// How to get from the real registers to the program's.
+// How to get the program's registers from the real ones, at one instruction.
 struct state_map {
 	uint64_t pc; // unless it is in rax
 	bool pc_in_rax;
-	uint16_t spilled; // these registers are in their slots
+	uint16_t spilled; // a mask of the registers that are in their spill slots
 	uint16_t sp_behind; // bytes that a return has yet to pop
 	bool sp_in_rcx;
 	uint8_t cursor;
-	bool cursor_lags; // the log's last word is written, but the cursor has yet to pass it
-	bool lock_in_rcx; // it holds the lock if rcx is 0
+	bool cursor_lags; // the last word is logged, but the cursor has not advanced past it
+	bool lock_in_rcx; // the thread holds the rseq lock if rcx is 0
 	bool trap_is_saved;
 	struct recovery recovery;
 };
@@ -73,7 +72,7 @@ struct assembler {
 	uint8_t *out; // the byte for offset `start`
 	uint32_t start, at;
 	struct state_map now;
-	uint32_t query; // the offset whose point is wanted
+	uint32_t query; // the offset whose state map is wanted
 	struct state_map answer;
 	bool has_answer;
 };
@@ -105,7 +104,7 @@ static inline void put_u64(struct assembler *a, uint64_t value)
 	put(a, &value, sizeof(value));
 }
 
-// Starts an instruction, before which `now` holds.
+// Starts an instruction. `now` describes the state before it.
 static inline void begin(struct assembler *a)
 {
 	if (unlikely(a->at == a->query)) {
@@ -124,13 +123,13 @@ static inline void put_distance(struct assembler *a, uint32_t offset, uint32_t m
 	put_u32(a, offset - (a->at + 4 + more));
 }
 
-// Aims the short jump that ends at `end` here.
+// Makes the short jump that ends at offset `end` lead to the current offset.
 static inline void bind_short_jump(struct assembler *a, uint32_t end)
 {
 	*assembler_byte(a, end - 1) = a->at - end;
 }
 
-// Aims the short jump that ends here back at `offset`.
+// Makes the short jump that was just emitted lead back to `offset`.
 static inline void bind_short_jump_back(struct assembler *a, uint32_t offset)
 {
 	*assembler_byte(a, a->at - 1) = offset - a->at;
@@ -189,7 +188,7 @@ static inline void jump(struct assembler *a, uint32_t offset)
 	put_distance(a, offset, 0);
 }
 
-// Calls for help, in the current state. It does not come back.
+// Traps to the tracer, in the current state. Control does not come back.
 static inline void trap(struct assembler *a)
 {
 	uint32_t origin = a->at;
@@ -199,7 +198,7 @@ static inline void trap(struct assembler *a)
 	jump(a, TRAP_ROUTINE);
 }
 
-// A branch that can be replaced by one store while it runs. Returns its distance's offset.
+// A branch that one store can patch while it runs. Returns the offset of its displacement.
 static inline uint32_t linked_branch(struct assembler *a, const uint8_t *opcode, size_t size)
 {
 	while ((a->at + size - 1) % CACHE_LINE > CACHE_LINE - JUMP_SIZE)
@@ -215,15 +214,15 @@ static inline uint32_t linked_jump(struct assembler *a)
 	return linked_branch(a, (const uint8_t[]){ OPCODE_JUMP }, 1);
 }
 
-// The log's lines were last read on another CPU, and each store would wait for its own.
+// Sonde last read the buffer's cache lines on another CPU, so each store would stall without this.
 static inline void prefetch_buffer(struct assembler *a)
 {
 	OP(a, 0x65, 0x41, 0x0f, 0x0d, 0x8b); // prefetchw gs:[r11+distance]
 	put_u32(a, KIB(2));
 }
 
-// No comparison leaves the flags alone, but the log is full once the cursor's upper half is zero.
-// This spoils rcx. The caller aims the short jump with which it ends.
+// A comparison would change the flags, so this tests whether the cursor's upper half is zero, which
+// means that the buffer is full. It clobbers rcx. The caller binds the final short jump.
 static inline void jump_if_full(struct assembler *a)
 {
 	if (a->cache->tuning != UNTUNED) {
@@ -235,7 +234,7 @@ static inline void jump_if_full(struct assembler *a)
 	OP(a, 0x67, 0xe3, 0); // jecxz
 }
 
-// The first thing after a real call or return.
+// Emit this first after a real call or return.
 static inline void restore_sp(struct assembler *a)
 {
 	a->now.sp_in_rcx = true;
@@ -243,7 +242,7 @@ static inline void restore_sp(struct assembler *a)
 	a->now.sp_in_rcx = false;
 }
 
-// An indirect branch has logged itself, and left its target in rax.
+// Sets the state in which an indirect branch has been logged, and its target is in rax.
 static inline void expect_indirect_branch(struct assembler *a)
 {
 	a->now = (struct state_map){
@@ -261,8 +260,8 @@ static inline void jump_through_lookup_table(struct assembler *a)
 	OP(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // jmp [rcx*8]
 }
 
-// Goes on if the branch wants `native`, and else to the offset `miss`. For AMD that has to lie a
-// short way back.
+// Falls through if the indirect branch's target is `native`, and else jumps to the offset `miss`.
+// Unless the code is tuned for Intel, `miss` must be within reach of a short backward jump.
 static inline void compare_target(struct assembler *a, uint64_t native, uint32_t miss)
 {
 	uint64_t if_wanted = !is_for_intel(a); // what rcx then holds
@@ -277,7 +276,7 @@ static inline void compare_target(struct assembler *a, uint64_t native, uint32_t
 		OP(a, 0xe3, JUMP_SIZE); // jrcxz over the next
 		jump(a, miss);
 	} else {
-		OP(a, 0xe2, 0); // loop: unlike jrcxz, it is not taken if all is well
+		OP(a, 0xe2, 0); // loop: unlike jrcxz, it is not taken on a match
 		bind_short_jump_back(a, miss);
 	}
 	a->now.pc = native;

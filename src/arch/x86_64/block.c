@@ -1,4 +1,4 @@
-// Copies a unit's instructions, changing those that would notice where they run.
+// Copies a block's instructions, and rewrites those that depend on their own address.
 #include "arch/x86_64/block.h"
 
 static void give_r11_to_program(struct assembler *a)
@@ -10,8 +10,8 @@ static void give_r11_to_program(struct assembler *a)
 	a->now.cursor = CURSOR_IN_SLOT;
 }
 
-// The kernel cannot restart a sequence that runs from the cache. With one thread at a time in any
-// of them, it has no need to.
+// The kernel cannot restart a restartable sequence that runs from the cache. A lock admits one
+// thread at a time to all such sequences, so that none needs a restart.
 static void take_lock(struct assembler *a)
 {
 	spill(a, ENCODED_RCX);
@@ -71,7 +71,7 @@ static void translate_relative(struct block_builder *b, const struct decoded *in
 		unspill(a, in->scratch);
 }
 
-// `reason` is a flag of the current point.
+// `reason` points to the flag in `a->now` that says why the code trapped.
 static void trap_unless_rcx_is_zero(struct assembler *a, bool *reason)
 {
 	OP(a, 0xe3, 0); // jrcxz
@@ -115,7 +115,8 @@ static void verify_bytes(struct assembler *a, uint64_t address, const uint8_t *b
 	trap_unless_rcx_is_zero(a, &a->now.recovery.is_stale);
 }
 
-// Checks the source up to the next instruction that could change it.
+// Emits a check that the source is unchanged, up to the next instruction that could change it.
+// Returns how many instructions that covers.
 static size_t verify(struct block_builder *b, const struct decoded *instructions, size_t count)
 {
 	size_t covered = 0, size = 0;

@@ -1,5 +1,5 @@
-// A unit while it is being translated. unit.c copies its instructions, and exit.c writes its ways
-// out. Private to this folder.
+// A block while it is being translated. block.c copies its instructions, and exit.c emits its
+// exits. Private to this folder.
 #pragma once
 
 #include "arch/x86_64/assembler.h"
@@ -11,7 +11,7 @@ struct block_builder {
 	const uint8_t *bytes; // of the current instruction
 	uint64_t pc;
 	unsigned done;
-	uint32_t untaken_id; // what a branch that was not taken has left at the cursor, or 0
+	uint32_t untaken_id; // the run id that an untaken branch has left at the cursor, or 0
 };
 
 // The current instruction has taken effect, and was no taken branch.
@@ -31,13 +31,13 @@ static inline void put_lock_address(struct assembler *a, uint32_t more)
 	put_distance(a, (uint32_t)(a->cache->lock - a->cache->code), more);
 }
 
-// unit.c
+// block.c
 void assemble_block(struct assembler *a, const struct cache_fragment *fragment,
 		    const struct decoded *instructions, size_t count, struct emitted *ret);
 
 // exit.c
 void block_exit_if(struct block_builder *b, const struct decoded *in);
-// By an unconditional branch.
+// Exits by an unconditional branch.
 void block_exit_by(struct block_builder *b, const struct decoded *in);
-// To the instruction after its last.
+// Exits to the instruction after the block's last.
 void block_exit_fallthrough(struct block_builder *b);

@@ -27,7 +27,7 @@ static void formatter_init(ZydisFormatter *formatter, enum syntax syntax)
 		ZydisFormatterSetProperty(formatter, property->name, property->value);
 }
 
-// Most conditions have two names, and Zydis prefers the other one.
+// Most conditions have two names, and Zydis prefers the one that objdump does not.
 static void put_mnemonic(struct buffer *out, const char *mnemonic)
 {
 	static const char *const stems[] = { "j", "set", "cmov" };
@@ -52,7 +52,7 @@ static char size_suffix(const ZydisDecodedOperand *operand)
 	return "bwlq"[(operand->size > 8) + (operand->size > 16) + (operand->size > 32)];
 }
 
-// Where Zydis's AT&T syntax is not the assembler's.
+// Corrects the cases in which Zydis's AT&T syntax differs from the assembler's.
 static void mend_att(struct buffer *text, const ZydisDecodedInstruction *in,
 		     const ZydisDecodedOperand *operands)
 {

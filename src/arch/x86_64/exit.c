@@ -1,10 +1,10 @@
-// The ways out of a unit. A branch writes its run id at the cursor, and the unit that it leads to
-// moves the cursor on. So a conditional branch can write its id beforehand, and then jump straight
-// there.
+// The exits of a block. A branch writes its run id at the cursor, and the block that it reaches
+// advances the cursor. So a conditional branch can write its id beforehand, and then jump straight
+// to its target.
 #include "arch/x86_64/block.h"
 
-// Between two looks at the cursor a thread only moves forwards within a block of this size, so it
-// cannot write more than TRACE_BUFFER_SLACK.
+// Between two checks for a full buffer, a thread only moves forwards within an aligned span of this
+// size, so it cannot write more than TRACE_BUFFER_SLACK.
 #define UNCHECKED_SPAN KIB(64)
 _Static_assert(UNCHECKED_SPAN / 2 * 8 < TRACE_BUFFER_SLACK, "two bytes of code can log two words");
 
@@ -43,7 +43,7 @@ static uint32_t run_id(const struct block_builder *b, const struct block_exit *e
 	return b->fragment->first_run + (exit - b->emitted->exits);
 }
 
-// From here on the exit counts as taken, even though the log has yet to say so.
+// From here on the exit counts as taken, even though it has not been logged yet.
 static struct block_exit *take_exit(struct block_builder *b, unsigned done,
 				    const struct transfer *transfer)
 {
@@ -219,15 +219,15 @@ static void push_constant(struct assembler *a, uint64_t value)
 	}
 }
 
-// What follows a real call. Returns its link to the unit for `native`.
+// Emits the code to which a real call returns, and returns its link to the block for `native`.
 static uint32_t assemble_return_site(struct assembler *a, uint64_t native)
 {
 	expect_indirect_branch(a);
 	restore_sp(a);
 	uint32_t miss = LOOKUP_ROUTINE;
 	if (!is_for_intel(a)) {
-		// All the code within reach of a short jump may be live, so the way out for other
-		// returns is the tail of a nop: nop [rcx+rbp*8+distance].
+		// All code within reach of a short jump may be live, so the jump for a mismatched
+		// return is hidden in the tail of a nop: nop [rcx+rbp*8+distance].
 		OP(a, 0x0f, 0x1f, 0x84);
 		miss = a->at;
 		jump(a, LOOKUP_ROUTINE);
@@ -236,7 +236,7 @@ static uint32_t assemble_return_site(struct assembler *a, uint64_t native)
 	return linked_jump(a);
 }
 
-// The real call goes only as far as the lookup, which has to come after the code for the return.
+// The real call leads only to the table lookup, which has to come after the return site.
 static void call_indirectly(struct block_builder *b, uint64_t next)
 {
 	struct assembler *a = b->a;

@@ -102,7 +102,7 @@ bool x86_64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret)
 	return true;
 }
 
-// Decoding the operands takes as long as the rest, and most instructions plainly lack r11.
+// Decoding the operands doubles the cost, and the raw bits rule out r11 for most instructions.
 static bool may_name_r11(const ZydisDecodedInstruction *in)
 {
 	const ZydisDecodedInstructionRaw *raw = &in->raw;

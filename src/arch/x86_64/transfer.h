@@ -1,5 +1,4 @@
-// Decoding for the engines that follow a program instruction by instruction. Private to this
-// folder.
+// Decoding for the exact engine's translator and stepper. Private to this folder.
 #pragma once
 
 #include "arch/translator.h"

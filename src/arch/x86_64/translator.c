@@ -1,4 +1,4 @@
-// The pieces between units, and the ways into and out of the cache.
+// The stubs and shared routines, linking, and how a thread enters and leaves the code cache.
 #include "arch/x86_64/block.h"
 #include "arch/x86_64/x86_64.h"
 
@@ -38,8 +38,8 @@ static void assemble_routines(struct assembler *a)
 	OP(a, 0x0f, 0x0b); // ud2
 }
 
-// Each door starts with its rare way out, so that it can end where its unit begins. These return
-// the entry.
+// Each entry stub starts with its rare path, so that its usual path can fall through into the
+// block. These functions return the stub's entry offset.
 static uint32_t assemble_indirect_entry(struct assembler *a, const struct cache_fragment *fragment)
 {
 	expect_indirect_branch(a);
@@ -68,7 +68,7 @@ static uint32_t assemble_direct_entry(struct assembler *a, bool follows_call)
 	return entry;
 }
 
-// The same for a jump, but a hot loop's rcx does not have to pass through memory.
+// A variant for jumps that keeps rcx out of memory, which matters in a hot loop.
 static uint32_t assemble_jump_entry_in_registers(struct assembler *a)
 {
 	a->now.cursor = CURSOR_IN_RCX_REVERSED;
@@ -129,7 +129,7 @@ static void emit(const struct cache_layout *cache, const struct cache_fragment *
 	assemble(&a, fragment, instructions, count, ret);
 }
 
-// A jump to the next instruction becomes a nop of the same size, until it is aimed elsewhere.
+// A jump to the next instruction becomes a nop of the same size, until it is linked elsewhere.
 static void link_to(uint8_t *code, uint32_t link, uint32_t to)
 {
 	static const uint8_t nop[JUMP_SIZE] = { 0x0f, 0x1f, 0x44, 0, 0 };

@@ -1,4 +1,4 @@
-// Sonde's side of the engine: it gives commands to the tracer process, and takes its reports.
+// Sonde's side of the engine: it sends commands to the tracer process, and receives its reports.
 #include "engine/exact/engine.h"
 
 #include <poll.h>
@@ -17,10 +17,10 @@ struct exact {
 	const struct scope *scope;
 	struct tracer_process process;
 	struct collector collector;
-	struct run_sink *sink; // NULL until the start. We hold its lock, except while we wait.
+	struct run_sink *sink; // NULL until started; we hold its lock, except while we wait
 	uint64_t checkpoint_due_ns; // in the recorder's time
 	bool is_on, has_stopped;
-	// Of the last command.
+	// The outcome of the last command.
 	bool is_done;
 	uint32_t result;
 	struct error *error;
@@ -33,7 +33,7 @@ static void take_error(struct exact *exact, struct channel_message *report)
 	exact->error = error_create((int)report->id, remedy, "%s", reader_string(&report->body));
 }
 
-// Takes `err`.
+// Takes ownership of `err`.
 static void note_failure(struct exact *exact, struct error *err)
 {
 	struct recorder *recorder = exact->collector.watch.recorder;
@@ -73,7 +73,7 @@ static struct error *explain_tracer_exit(int status, bool was_on)
 			    was_on ? ", and the kernel killed the processes that it followed" : "");
 }
 
-// The tracer process has ended unasked.
+// The tracer process has exited without being told to.
 static void note_tracer_exit(struct exact *exact)
 {
 	note_failure(exact,
@@ -111,9 +111,10 @@ static struct error *command(struct exact *exact, enum command_kind kind, uint32
 	return TAKE(exact->error);
 }
 
-// Puts what has been gathered where it survives a kill. No thread is interrupted for this: one that
-// is inside soon fills its log. The period grows with the run, so that the capture grows only with
-// the logarithm of its length, and with the time that the last checkpoint took.
+// Writes out the data so far, so that it survives if sonde is killed. No thread is interrupted for
+// this, since a running thread soon fills its trace buffer anyway. The period grows with the
+// elapsed time, which keeps the capture's growth logarithmic, and with the cost of the last
+// checkpoint.
 static void checkpoint(struct exact *exact)
 {
 	error_destroy(command(exact, COMMAND_SEND_BUFFERS, 0));
@@ -175,7 +176,8 @@ static void destroy(struct engine *engine)
 	free(exact);
 }
 
-// Its threads would wait for the tracer process, and that for them.
+// Tracing sonde itself would deadlock: its threads and the tracer process would wait for each
+// other.
 static struct error *refuse_ourselves(const struct scope *scope)
 {
 	vector_for_each(id, &scope->ids) {

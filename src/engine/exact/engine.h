@@ -1,9 +1,9 @@
-// Follows every instruction of a program in user space, by translating its code or by stepping, and
-// gives the runs to a sink. A thread is taken out of either for each signal and for each system
-// call but the plain ones of calm.h, so the program only ever sees its native state.
+// The exact engine logs every user-space instruction of a program, by dynamic binary translation or
+// by single-stepping, and gives the runs (see exact/runs.h) to a sink. This is its only public
+// header; docs/internals/exact-engine.md describes the rest.
 //
-// While it is off, the target runs natively. While it is on, the target cannot run without its
-// tracer. So that is a process of its own, which lets the target go however we end.
+// While the engine is off, the target runs natively. While it is on, the target cannot run without
+// its tracer, so the tracer is a separate process that detaches safely however sonde ends.
 #pragma once
 
 #include "exact/run_sink.h"
@@ -11,7 +11,7 @@
 
 struct exact_setup {
 	const struct scope *scope; // borrowed; it outlives the engine
-	bool steps; // the only way on a CPU that has no translator
+	bool steps; // single-step; required on a CPU that has no translator
 	bool starts_off;
 };
 
@@ -21,14 +21,14 @@ MUST_USE struct error *exact_create(const struct exact_setup *setup, struct engi
 MUST_USE struct error *exact_start(struct engine *engine, struct recorder *recorder,
 				   struct run_sink *sink);
 
-// These two have taken effect when they return.
+// These two return once they have taken effect.
 void exact_switch(struct engine *engine, bool on);
 // Has the sink write all that it has gathered, or drop it.
 void exact_flush(struct engine *engine, bool drops);
 
 struct exact_status {
 	bool is_on;
-	bool has_refused; // some process did what we cannot follow, and went on natively
+	bool has_refused; // some process could not be instrumented, and went on natively
 };
 
 struct exact_status exact_status(const struct engine *engine);

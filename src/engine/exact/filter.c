@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-// The accumulator before an instruction, over all the ways that lead there.
+// The accumulator before an instruction, merged over all paths that lead there.
 struct accumulator {
 	bool is_reached, is_known;
 	uint32_t number;
@@ -64,7 +64,7 @@ static bool may_branch(const struct sock_filter *jump, struct accumulator value,
 	}
 }
 
-// `values` has one more than the program has instructions, for whatever runs off its end.
+// `values` has an extra element at index `count`, for paths that run off the program's end.
 static void reach(struct accumulator *values, size_t count, uint64_t index,
 		  struct accumulator value)
 {

@@ -1,5 +1,4 @@
 // Works out what a seccomp filter may do with a system call, without making the call. It is pure.
-// Private to this engine.
 #pragma once
 
 #include <linux/filter.h>

@@ -1,55 +1,54 @@
-// The messages between sonde and its tracer process. The second is a fork of the first, so structs
-// and pointers to constants travel as they are. Private to this engine.
+// The messages between sonde and its tracer process. The tracer is a fork of sonde, so structs and
+// pointers to constants are sent as they are. Each message has a kind, a 32-bit id and a body.
 #pragma once
 
 #include "exact/runs.h"
 #include "target/tracer.h"
 
-// From sonde. Each but the first is a command, and is answered by REPORT_DONE.
+// From sonde. Each except COMMAND_REPLY is answered by REPORT_DONE.
 enum command_kind {
-	COMMAND_REPLY, // the id is the answer to a report that waits for one
-	COMMAND_START, // the id tells whether the sink wants sp
-	COMMAND_SWITCH, // the id tells whether on
-	COMMAND_FLUSH, // the id tells whether to drop what has been gathered
-	COMMAND_SEND_BUFFERS, // of the threads that are outside; no thread is interrupted for it
+	COMMAND_REPLY, // id: the answer to a report that waits
+	COMMAND_START, // id: whether the sink wants sp
+	COMMAND_SWITCH, // id: whether to switch on
+	COMMAND_FLUSH, // id: whether to drop the data so far
+	COMMAND_SEND_BUFFERS, // of threads that are outside the executor; it interrupts none
 	COMMAND_STOP,
 };
 
-// From the tracer process. After one that is marked "waits", the thread that it concerns stays
-// stopped until the reply.
+// From the tracer process. After a report marked "waits", the thread that it concerns stays stopped
+// until the reply. Where a comment describes the id, a semicolon parts that from the body.
 enum report_kind {
-	REPORT_ERROR, // the id is its code; the address of its remedy, and its cause
-	REPORT_DONE, // after COMMAND_STOP, the id tells whether it has threads yet to let go
-	REPORT_FAILED, // the error before this has ended the measuring
+	REPORT_ERROR, // id: the code; the address of the remedy, then the cause
+	REPORT_DONE, // id, after COMMAND_STOP: whether some threads are still attached
+	REPORT_FAILED, // the preceding REPORT_ERROR has ended the measurement
 	REPORT_ENDED, // no tracee is left
-	REPORT_CUT_SHORT, // the id is the result of tracer_detach_all()
+	REPORT_CUT_SHORT, // id: the result of tracer_detach_all()
 
-	// These start with a struct task_report.
+	// The bodies of these start with a struct task_report.
 	REPORT_BIRTH,
-	REPORT_EXEC, // waits: the id tells whether the program will be run again, untraced
+	REPORT_EXEC, // waits. id: whether the program will be run again, untraced
 	REPORT_EXIT,
-	REPORT_RENAME, // and the name
+	REPORT_RENAME, // then the new name
 	REPORT_MAPPINGS, // waits: there may be new code
-	REPORT_GAP, // waits: the id tells whether it is a refusal; and the reason
+	REPORT_GAP, // waits. id: whether it is a refusal; then the reason
 
 	// The id is that of an address space.
-	REPORT_SHARE, // waits: the size of a region, with its descriptor. The reply is an errno.
+	REPORT_SHARE, // waits for an errno: a region's size, with its descriptor attached
 	REPORT_UNSHARE,
 	REPORT_NEW_CODE,
 	REPORT_RELEASE,
 
 	// The id is that of a stream.
-	REPORT_OPEN, // waits: a struct open_report, and stack bytes. The reply is the count of
-		     // runs.
-	REPORT_LENGTHS, // bytes for the runs' pool
+	REPORT_OPEN, // waits for the number of runs: a struct open_report, then stack bytes
+	REPORT_LENGTHS, // instruction lengths, to append to those in struct runs
 	REPORT_RUN, // a struct run_report
-	REPORT_WORDS, // of its log
+	REPORT_WORDS, // a copy of some words of the stream's log
 	REPORT_BUFFER, // a struct buffer_report
-	REPORT_FLUSH, // of the sink
-	REPORT_DROP, // the same, but it drops what it has
+	REPORT_FLUSH, // flushes the sink
+	REPORT_DROP, // drops what the sink has gathered
 	REPORT_CLOSE,
 
-	REPORT_AWAIT, // waits until no more logs than the id are in the backlog
+	REPORT_AWAIT, // waits until the backlog has at most `id` trace buffers
 };
 
 struct task_report {
@@ -68,10 +67,10 @@ struct open_report {
 
 struct run_report {
 	struct code_run run;
-	uint32_t id; // by which the logs know it
+	uint32_t id; // as it appears in logs
 };
 
-// Words in the shared region, which are sonde's until it has counted them as delivered.
+// A trace buffer in the shared region. Sonde owns it until it has counted it as delivered.
 struct buffer_report {
 	uint64_t offset, count;
 };

@@ -2,10 +2,12 @@
 
 #include "exact/count/fast_path.h"
 
-// Over all live threads. Later ones are truncated, which leaves every other count exact.
+// The limit for all live threads together. Further contexts are truncated, and all other counts
+// stay exact.
 #define MOST_CONTEXTS (1 << 20)
 
-// Threads take turns with one table for their address space, so that an idle one takes no room.
+// The threads of an address space share one table, and take turns to own it, so that an idle thread
+// needs no memory for it.
 struct run_table {
 	VECTOR(struct run_info) info;
 	VECTOR(uint32_t) active;
@@ -15,8 +17,8 @@ struct run_table {
 struct call_stream {
 	struct run_stream stream;
 	struct shadow_stack stack;
-	struct run_count_map runs; // counts that have left the table
-	uint32_t last, sp; // the last run, if it has an ending to attend to
+	struct run_count_map runs; // counts by run id, moved here when it loses the table
+	uint32_t last, sp; // the last run and its sp, if `has_last`: its ending is unhandled
 	bool has_last;
 	bool has_unwritten_counts;
 };
@@ -119,7 +121,7 @@ static inline uint32_t arc_to(struct call_stream *c, struct run_info *from,
 	return from->arc;
 }
 
-// The thread is in a function whose call we did not see.
+// The thread is in a function whose call we did not see, so this starts a new shadow stack.
 static void enter_unseen_call(struct call_stream *c, const struct run_info *to)
 {
 	bool is_entry = to->starts_function;
@@ -172,7 +174,7 @@ static void after_return(struct call_stream *c, struct run_info *from, const str
 	else if (unlikely(c->stack.calls.count == 1))
 		enter_unseen_call(c, to);
 	else if (unlikely(to->starts_function) && !was_handler && enters_another(c, from, to))
-		tail_call(c, from, to); // as a retpoline makes it
+		tail_call(c, from, to); // a retpoline jumps by returning
 }
 
 static void after_jump(struct call_stream *c, struct run_info *from, const struct run_info *to,
@@ -212,7 +214,7 @@ static inline void handle_ending(struct call_stream *c, struct run_info *from,
 	}
 }
 
-// Takes one run, and returns the next word.
+// Counts any one run, and returns the next word.
 static const uint32_t *count_slow_path(struct call_stream *c, struct run_table *table,
 				       const uint32_t *word)
 {
@@ -320,7 +322,7 @@ static int compare_counted(const void *left, const void *right)
 	return COMPARE(a->origin, b->origin) ?: COMPARE(a->start, b->start);
 }
 
-// In the order of their addresses, frames and counts differ little from one to the next.
+// Runs are sorted by address, so that neighbouring records differ little and compress well.
 static void write_costs(const struct call_stream *c, const struct run_table *table, uint32_t task)
 {
 	const struct runs *runs = c->stream.runs;
@@ -381,8 +383,8 @@ static void flush(struct run_stream *stream, bool drops)
 	c->has_unwritten_counts = false;
 }
 
-// Whether the last run's jump is a tail call, and so not to be written as a jump, shows only in the
-// next run.
+// Only the next run shows whether the last run's jump is a tail call, which must not be written as
+// a jump.
 static bool ends_in_undecided_jump(const struct call_stream *c)
 {
 	if (!c->has_last)

@@ -1,5 +1,6 @@
-// Its branches follow the target's, and are mispredicted as often. After each it waits for whatever
-// is not in the nearest cache, so a usual call and its return touch only one line besides the runs.
+// This loop's branches mirror the target's, and are mispredicted as often. After each misprediction
+// it stalls on any data outside the L1 cache, so a usual call and its return touch only one cache
+// line besides those of the runs.
 
 // gcc would gather the fields of an open call in a vector register, which is slower than storing
 // each.
@@ -14,7 +15,7 @@
 // The words of a call through a stub: the call, sp, the stub, sp and the callee.
 #define LOOKAHEAD 5
 
-// Apart from the tables, so that it can stay in registers.
+// The loop's state, copied out of the tables so that it can stay in registers.
 struct fast_path {
 	struct call_tally *tally;
 	struct run_info *all;
@@ -22,7 +23,7 @@ struct fast_path {
 	struct shadow_frame *top;
 	const struct shadow_frame *bottom, *last;
 	uint32_t pushed;
-	uint32_t last_slot, slot_before; // of the latest two routes
+	uint32_t last_slot, slot_before; // in the call cache, of the latest two calls
 };
 
 static ALWAYS_INLINE void count_run(struct fast_path *loop, struct run_info *run)
@@ -31,14 +32,15 @@ static ALWAYS_INLINE void count_run(struct fast_path *loop, struct run_info *run
 	loop->now += run->instructions;
 }
 
-// A context has the time taken off as it becomes the innermost, and added as it stops being that.
+// `now` is subtracted from a context as it becomes the innermost, and added as it stops being so.
 static void switch_context(struct call_tally *tally, uint32_t from, uint32_t to, uint64_t now)
 {
 	tally->contexts.items[from].instructions += now;
 	tally->contexts.items[to].instructions -= now;
 }
 
-// A large program's routes outgrow the nearer caches, but its calls mostly come in the same order.
+// A large program's call cache outgrows the CPU's caches, but its calls mostly repeat in the same
+// order, so each entry predicts the one that is needed two calls later.
 static ALWAYS_INLINE void prefetch_entry(struct fast_path *loop, uint32_t slot)
 {
 	struct call_cache_entry *call_cache = loop->tally->call_cache;
@@ -104,14 +106,14 @@ static struct plt_stub_cost stub_of(const struct run_info *run)
 		     (struct plt_stub_cost){ 0 };
 }
 
-// These return the next word to count; or NULL, having changed nothing. `next` is the word of the
-// run after `from`.
+// These three return the next word to count, or NULL, having changed nothing, if the slow path is
+// needed. `next` is the word of the run after `from`.
 static ALWAYS_INLINE const uint32_t *call(struct fast_path *loop, struct run_info *from,
 					  const uint32_t *next, uint32_t cfa, bool is_tail)
 {
 	struct run_info *to = &loop->all[*next], *stub = NULL;
 	uint64_t path = loop->top->place.context;
-	// Half of all calls can go through a stub, so that gets no frame.
+	// Up to half of all calls go through a PLT stub, so the stub gets no shadow frame.
 	if (to->flags) {
 		if (to->active_ending != ACTIVE(ENDS_IN_JUMP) ||
 		    (is_tail && !is_frame_gone(loop, next[1])))
@@ -147,7 +149,7 @@ static ALWAYS_INLINE const uint32_t *leave(struct fast_path *loop, struct run_in
 	return next;
 }
 
-// `word` is that of `from`.
+// `word` holds the id of `from`.
 static ALWAYS_INLINE const uint32_t *jump(struct fast_path *loop, struct run_info *from,
 					  const uint32_t *word)
 {

@@ -1,12 +1,12 @@
-// The loop that counts nearly all runs: those that end plainly, or in a call, a return or a jump
-// that leaves the stack in order. It does for them what call_stack.h would. Private to the counting
-// of calls.
+// The fast path of call counting, which handles nearly all runs: those that end in a local branch,
+// or in an ordinary call, return or jump. It has the same effect as the functions of
+// shadow_stack.h.
 #pragma once
 
 #include "exact/count/shadow_stack.h"
 #include "exact/run_function.h"
 
-// What has to be done at the end of a run, once the next one shows where it led.
+// How a run ends, which decides what to do once the next run shows where the branch led.
 enum run_ending {
 	ENDS_LOCALLY,
 	ENDS_OUTSIDE, // by a direct jump out of its function
@@ -19,18 +19,18 @@ enum run_ending {
 };
 
 struct run_info {
-	// Those of the thread that owns the table.
+	// These three belong to the thread that owns the table.
 	uint64_t count;
-	uint32_t arc; // that it last took
-	uint8_t active_ending; // 0 until it has run it, and then `ending` plus 1
+	uint32_t arc; // the arc that this run last took
+	uint8_t active_ending; // 0 until the thread has executed this run, then `ending` plus 1
 
 	uint8_t ending;
 	uint16_t instructions;
 	uint32_t function; // 0 where it is unknown
-	uint32_t callee; // what a call to it counts for; 0 until it is classified
+	uint32_t callee; // the frame that a call to this run counts for; 0 until classified
 	uint32_t site;
 	uint8_t function_kind;
-	uint8_t flags; // of a call to it
+	uint8_t flags; // the CALL_ flags of a call to this run
 	bool starts_function, is_tail_call;
 };
 
@@ -39,7 +39,7 @@ static inline bool is_in_plt(const struct run_info *info)
 	return info->function_kind == FUNCTION_STUB || info->function_kind == FUNCTION_RESOLVER;
 }
 
-// These judge an indirect jump, by where a call that left the same sp would end.
+// These two classify an indirect jump. `cfa` is the one that a call with the same sp would have.
 static inline bool is_tail_call_at(const struct shadow_frame *top, uint32_t cfa)
 {
 	return top->cfa - cfa < 64;
@@ -50,7 +50,7 @@ static inline bool stays_in_call(const struct shadow_frame *top, uint32_t functi
 	return function == top->function && (int32_t)(top->cfa - cfa) >= 0;
 }
 
-// Returns the first run that it has left for the caller, which lies before `end`. All instructions
-// count.
+// Counts runs until one needs the slow path, and returns that one, which lies before `end`. It
+// ignores --toggle-collect.
 const uint32_t *count_fast_path(struct shadow_stack *stack, struct run_info *all,
 				const uint32_t *word, const uint32_t *end);

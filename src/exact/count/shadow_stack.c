@@ -2,7 +2,7 @@
 
 // A coroutine that is never resumed leaves its stack behind.
 #define MOST_SUSPENDED 16384
-// Searching them all is for switches by longjmp, whose users have few.
+// Only a switch by longjmp needs a search, and programs that switch that way have few coroutines.
 #define MOST_SEARCHED 256
 // In unknown code, a smaller move of sp is taken to be on the same stack.
 #define SAME_STACK MIB(8)
@@ -39,7 +39,7 @@ static void pop_to(struct shadow_stack *stack, size_t depth)
 void shadow_stack_tail_call(struct shadow_stack *stack, uint32_t arc, uint32_t cfa, uint32_t flags)
 {
 	uint32_t function = stack->tally.arcs.items[arc].callee;
-	// Functions can go on jumping to each other for ever, so each is in such a chain only once.
+	// Functions can tail-call each other for ever, so each appears only once in such a chain.
 	for (size_t index = stack->calls.count; --index && stack->calls.items[index].cfa == cfa;) {
 		if (stack->calls.items[index].function == function) {
 			bool counts = shadow_stack_collects(stack);
@@ -53,7 +53,7 @@ void shadow_stack_tail_call(struct shadow_stack *stack, uint32_t arc, uint32_t c
 	shadow_stack_push(stack, arc, cfa, flags);
 }
 
-// Takes `calls`, and parks the current ones.
+// Takes ownership of `calls`, and suspends the current ones.
 static void switch_to(struct shadow_stack *stack, shadow_frames calls)
 {
 	struct call_tally *tally = &stack->tally;
@@ -96,7 +96,7 @@ static bool is_above(uint32_t cfa, uint32_t sp)
 	return (cfa != sp || leaves_may_have_no_frame) && cfa - sp < MIB(1024);
 }
 
-// The depth that is left if one of the calls goes on at `sp`, or 0.
+// The stack's depth if one of its calls continues at `sp`, or 0 if none can.
 static size_t depth_at(const shadow_frames *calls, uint32_t sp, uint32_t function)
 {
 	for (size_t index = calls->count; --index;) {
@@ -111,7 +111,7 @@ static size_t depth_at(const shadow_frames *calls, uint32_t sp, uint32_t functio
 	return 0;
 }
 
-// Changes to the parked stack in which `function` has `sp`, and returns the depth there; or 0.
+// Switches to the suspended stack in which `function` has `sp`, and returns the depth there, or 0.
 static size_t resume_owner(struct shadow_stack *stack, uint32_t sp, uint32_t function)
 {
 	size_t searched = 0;

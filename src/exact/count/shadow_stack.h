@@ -1,17 +1,17 @@
-// The calls that a thread has open. Returns are matched by the stack pointer, so that exceptions,
-// longjmp and coroutines end the right ones. Addresses on the stack are known by their low 32 bits.
-// Private to the counting of calls.
+// The shadow stack: the calls that a thread has open. Returns are matched by the stack pointer, so
+// that exceptions, longjmp and coroutines end the right calls. Only the low 32 bits of a stack
+// address are kept.
 #pragma once
 
 #include "exact/count/tally.h"
 
 struct shadow_frame {
-	// sp once it has returned. A tail call has that of the call which it continues.
+	// The value of sp after the return. A tail call has the cfa of the call that it continues.
 	uint32_t cfa;
 	uint32_t function;
 	struct call_place place;
 	uint32_t flags;
-	uint32_t entry; // the slot in which that may still be
+	uint32_t entry; // the call-cache slot that it used, which may have been evicted since
 };
 
 enum {
@@ -26,11 +26,11 @@ DEFINE_MAP(suspended_map, shadow_frames)
 
 struct shadow_stack {
 	struct call_tally tally;
-	shadow_frames calls; // the first is no call, and has the root context
+	shadow_frames calls; // the first is a sentinel, and has the root context
 	struct suspended_map
-		suspended; // the stacks of suspended coroutines, by their innermost cfa
-	uint64_t charged; // the time up to which contexts have had their instructions
-	unsigned toggles; // how many open calls have that set
+		suspended; // coroutines' stacks, by their innermost cfa
+	uint64_t charged; // the time up to which instructions have been added to contexts
+	unsigned toggles; // how many open calls have CALL_TOGGLES
 	bool needs_toggle;
 	uint32_t pushed; // how far a call moves sp
 };
@@ -96,8 +96,8 @@ static inline bool shadow_stack_return(struct shadow_stack *stack, uint32_t sp)
 
 void shadow_stack_tail_call(struct shadow_stack *stack, uint32_t arc, uint32_t cfa, uint32_t flags);
 
-// The thread has arrived by other means at `sp`, in `function`, which is 0 if unknown. Drops the
-// calls that were abandoned, or changes stacks. False if it is on a stack that we have not seen.
+// For a thread that reached `sp` other than by a usual call or return. `function` is 0 if unknown.
+// Pops the abandoned calls, or switches to a suspended stack. False if the stack is unknown.
 bool shadow_stack_resync(struct shadow_stack *stack, uint32_t sp, uint32_t function);
-// Parks the open calls, and starts with none.
+// Suspends the open calls, and starts an empty stack.
 void shadow_stack_restart(struct shadow_stack *stack, enum capture_root root);

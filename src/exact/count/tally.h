@@ -1,15 +1,15 @@
-// One thread's counts by arc, by function and by calling context. Time is the thread's count of
-// instructions, and a function is the frame of its first address. Private to the counting of calls.
+// One thread's counts by arc (a call site and a callee), by function and by calling context. Time
+// is the thread's count of instructions, and a function is the frame id of its first address.
 //
-// A sum of times has the time taken off as an activation opens, and added as it closes. An
-// inclusive one takes only the outermost of nested activations, so that recursion counts once.
+// To sum durations, the time is subtracted as an activation opens and added as it closes. An
+// inclusive sum takes only the outermost of nested activations, so that recursion counts once.
 #pragma once
 
 #include "record/recorder.h"
 
 struct counted_arc {
-	uint32_t site, callee; // no site: the callee was found running
-	uint32_t total; // the callee's
+	uint32_t site, callee; // a site of 0: the callee was found running
+	uint32_t total; // the callee's index in `totals`
 	uint32_t depth; // its open activations, unless it is the `outermost` of the callee
 	uint64_t calls, inclusive;
 };
@@ -22,12 +22,12 @@ struct function_total {
 // A function's open activations.
 struct activations {
 	uint32_t depth;
-	uint32_t outermost; // an arc
+	uint32_t outermost; // the arc by which the outermost was entered
 };
 
 struct calling_context {
 	uint32_t parent, function, depth;
-	uint32_t stack; // in the capture, once it is there
+	uint32_t stack; // its stack id in the capture, or 0 until it is written
 	uint64_t calls, instructions;
 };
 
@@ -35,25 +35,26 @@ struct call_place {
 	uint32_t arc, context;
 };
 
-// Each is a key_pair(), so that two comparisons find a route.
+// Each member is a key_pair(), so that a lookup takes two comparisons.
 struct call_cache_key {
 	uint64_t arc; // the site and the callee
-	uint64_t path; // a number for the stub that the call passes through, or 0; and the parent
+	uint64_t path; // the PLT stub's run id plus 1, or 0; and the caller's context
 };
 
 struct plt_stub_cost {
 	uint32_t function, instructions;
 };
 
-// Where to count a call, and the counts of which those places have yet to hear.
+// Caches the arc and context of a call, with the counts not yet added to their tables. A usual call
+// thus touches only this cache line.
 struct call_cache_entry {
 	struct call_cache_key key;
 	struct call_place place;
 	uint32_t total;
 	struct plt_stub_cost stub;
-	uint32_t prefetch_slot; // a guess at the slot of the next call but one
+	uint32_t prefetch_slot; // the slot that was used two calls after this one, last time
 	uint64_t calls;
-	uint64_t time; // in activations that were the callee's outermost
+	uint64_t time; // spent in activations that were the callee's outermost
 } __attribute__((aligned(64)));
 
 static inline uint32_t entry_site(const struct call_cache_entry *entry)
@@ -77,12 +78,12 @@ struct call_tally {
 	uint64_t now;
 	VECTOR(struct counted_arc) arcs;
 	VECTOR(struct function_total) totals;
-	VECTOR(struct activations) activations_of; // beside the totals
+	VECTOR(struct activations) activations_of; // indexed like `totals`
 	VECTOR(struct calling_context) contexts; // the first few are the roots of enum capture_root
 	struct id_map arc_ids, total_ids, context_ids;
-	struct run_count_map jumps; // indirect ones, by both runs
+	struct run_count_map jumps; // counts of indirect jumps, by the runs at both ends
 	struct call_cache_entry
-		*call_cache; // of recent calls, by a hash; it grows with the contexts
+		*call_cache; // direct-mapped; it grows with the contexts
 	size_t cache_mask;
 	size_t *spare_contexts; // shared by all threads
 };
@@ -93,7 +94,7 @@ void tally_deinit(struct call_tally *tally);
 // Returns an index, which is never 0.
 uint32_t tally_arc(struct call_tally *tally, uint32_t site, uint32_t callee);
 
-// Evicts another, and returns the slot.
+// Adds an entry to the call cache, evicting the one in its slot, and returns that slot.
 uint32_t tally_add_entry(struct call_tally *tally, struct call_cache_key key,
 			 struct plt_stub_cost stub);
 
@@ -102,7 +103,7 @@ static inline uint32_t tally_cache_slot(const struct call_tally *tally, struct c
 	return ((uint32_t)key.path * 5 + (key.arc * 0x9e3779b97f4a7c15 >> 44)) & tally->cache_mask;
 }
 
-// Returns a slot, which the next call may give to another.
+// Returns the key's slot in the call cache. The next lookup may evict the entry.
 static inline uint32_t tally_find_entry(struct call_tally *tally, struct call_cache_key key,
 					struct plt_stub_cost stub)
 {

@@ -22,9 +22,9 @@ enum {
 	TOGGLES
 };
 
-// A run's code is 0 until it is defined. Then its low half is its id in the capture, ready to be
-// copied there. The high half is its measure: three counts of a byte each, so that one addition
-// sums them all for a group of runs.
+// A run's code is 0 until the run is defined in the capture. Then its low half is its encoded id,
+// ready to be copied. The high half packs three counts of a byte each, so that one addition sums
+// them all over a group of runs.
 #define COUNTS_SHIFT 32
 #define GROUP_RUNS 64
 enum {
@@ -33,11 +33,11 @@ enum {
 	RUNS_SHIFT = 16
 };
 
-// With this bit, an id means an empty run where that run starts. It ends an excerpt, since it is
-// all that the branch before it needs.
+// With this bit set, an id means an empty run at the start of that run. Such a run ends an excerpt,
+// since the branch before it needs only its target.
 #define START_ONLY (UINT32_C(1) << 31)
 
-// What we know of one address space's runs, by their ids.
+// How one address space's runs are encoded, by run id.
 struct run_encodings {
 	VECTOR(uint64_t) codes;
 	VECTOR(uint64_t) start_codes; // only if the log keeps excerpts
@@ -48,7 +48,7 @@ struct branch_stream {
 	struct run_stream stream;
 	bool is_fresh;
 	uint64_t skipped;
-	// With excerpts or `last`: the latest runs, and how many branches they have seen go by.
+	// With excerpts or `last`: the latest runs, and counts of branches.
 	VECTOR(uint32_t) history;
 	size_t history_limit;
 	uint64_t unwritten, until_excerpt;
@@ -100,8 +100,8 @@ static uint64_t define(const struct branch_stream *b, uint32_t id)
 	return counts << COUNTS_SHIFT | (uint32_t)words[1] << 16 | words[0];
 }
 
-// The size is known only once all is compressed and named, but the target waits while we do.
-// So we wait for names only once they could reach the limit.
+// The capture's size is known only once everything is compressed and named, and the target waits
+// meanwhile. So we wait for names only when they could take the capture over the limit.
 static void enforce_max_size(struct branch_log *log)
 {
 	struct capture_writer *writer = log->recorder->writer;
@@ -119,7 +119,7 @@ static void enforce_max_size(struct branch_log *log)
 		notes_add(&log->recorder->notes, "the trace ends early: it reached --max-size");
 }
 
-// Returns the sum of their measures. It leaves out those that are not defined.
+// Writes the encoded ids, and returns the sum of their packed counts. It skips undefined runs.
 static ALWAYS_INLINE uint32_t put_defined(uint16_t *out, const uint64_t *codes, const uint32_t *ids,
 					  size_t count)
 {
@@ -134,7 +134,7 @@ static ALWAYS_INLINE uint32_t put_defined(uint16_t *out, const uint64_t *codes, 
 	return sum;
 }
 
-// The same for a whole group, while every id takes one word: no store then waits for the sum.
+// The same for a full group, if every id takes one word. No store then depends on the sum.
 static ALWAYS_INLINE uint32_t put_short(uint16_t *out, const uint64_t *codes, const uint32_t *ids)
 {
 	uint64_t sum = 0;
@@ -163,7 +163,7 @@ static uint32_t put_group(const struct branch_stream *b, uint16_t *out, uint64_t
 	return put_defined(out, codes, ids, count);
 }
 
-// The same for a group that may have START_ONLY ids.
+// Like put_group(), for a group that may have START_ONLY ids.
 static uint32_t put_excerpt(const struct branch_stream *b, uint16_t *out,
 			    struct run_encodings *notes, const uint32_t *ids, size_t count)
 {
@@ -317,7 +317,8 @@ static size_t take_toggled(struct branch_stream *b, const uint32_t *words, size_
 		// A signal stack may lie above ours, but not just above.
 		b->has_left = b->is_inside && b->sp - b->entry_sp < KIB(8) &&
 			      (run->kind == CAPTURE_BRANCH_RETURN || b->sp != b->entry_sp);
-		// A tail call leaves sp as the last call found it.
+		// Restore sp to its value at the function's entry, where a tail call would leave
+		// it.
 		if (run->kind == CAPTURE_BRANCH_RETURN && !b->is_inside)
 			b->sp -= arch_native()->entry_layout.cfa_offset;
 	}

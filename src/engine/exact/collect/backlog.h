@@ -1,5 +1,5 @@
-// The full logs, and the thread of sonde that gives them to the sink. All calls are made under the
-// sink's lock, and those that wait let go of it meanwhile. Private to this engine.
+// The queue of full trace buffers, and the thread of sonde that delivers them to the sink. All
+// calls are made under the sink's lock, and those that wait release it meanwhile.
 #pragma once
 
 #include "exact/run_sink.h"
@@ -12,17 +12,17 @@ struct full_buffer {
 
 struct backlog {
 	struct run_sink *sink;
-	_Atomic uint64_t *delivered; // borrowed; it counts the logs that the sink has had
-	VECTOR(struct full_buffer) buffers; // the first stays here until the sink has had it
+	_Atomic uint64_t *delivered; // borrowed; counts the buffers that the sink has consumed
+	VECTOR(struct full_buffer) buffers; // the first stays queued while the sink consumes it
 	pthread_cond_t changed;
 	pthread_t thread;
 	bool has_thread, is_closing;
 };
 
 void backlog_init(struct backlog *backlog, struct run_sink *sink, _Atomic uint64_t *delivered);
-// It has to be empty.
+// The backlog must be empty.
 void backlog_deinit(struct backlog *backlog);
 
 void backlog_add(struct backlog *backlog, struct full_buffer full);
-// Waits until it has no more than `most` logs. With none, the sink is not in use.
+// Waits until at most `most` buffers are queued. With none queued, the sink is idle.
 void backlog_await(struct backlog *backlog, size_t most);

@@ -6,8 +6,8 @@
 #include "engine/exact/translator/region.h"
 
 struct collected_space {
-	struct runs runs; // first, so that a stream leads back here
-	uint8_t *view; // of its region, or NULL
+	struct runs runs; // first, so that a stream's `runs` can be cast to this struct
+	uint8_t *view; // our mapping of its shared region, or NULL
 	size_t view_size;
 };
 
@@ -55,7 +55,8 @@ static void note_gap(struct collector *collector, struct task_event event, bool 
 	collector->has_refused |= is_refusal;
 }
 
-// With a conflict, the capture does not claim that the program runs without its privilege.
+// A program that will be run again is marked as having a conflict, so that the capture does not
+// claim that it runs without its privilege.
 static void follow_exec(struct collector *collector, struct task_report task, bool is_repeated)
 {
 	struct tracee tracee = { task.pid, task.tid, .conflict = is_repeated ? "" : NULL };
@@ -171,7 +172,7 @@ static void add_run(struct run_stream *stream, struct reader *body)
 {
 	struct run_report report;
 	reader_copy(body, &report, sizeof(report));
-	// A sink that had added a run out of turn would go on to misread every log.
+	// If a sink had added a run of its own, ids would disagree and every log would be misread.
 	if (runs_add(stream->runs, stream->thread->process, report.run) != report.id)
 		abort();
 }
@@ -186,7 +187,7 @@ static void add_buffer(struct collector *collector, struct run_stream *stream, s
 					  buffer.count });
 }
 
-// A message's body is not aligned.
+// Copies the words first, since a message's body is not aligned.
 static void take_words(struct collector *collector, struct run_stream *stream, struct reader *body)
 {
 	vector_resize(&collector->words, body->left / sizeof(uint32_t));

@@ -1,5 +1,5 @@
-// Passes the tracer process's reports on to the recorder and the sink; feed.h is the other end. All
-// calls are made under the sink's lock. Private to this engine.
+// Passes the tracer process's reports on to the recorder and the sink; tracer/reporter.h is the
+// sending end. All calls are made under the sink's lock.
 #pragma once
 
 #include "engine/exact/channel.h"
@@ -19,13 +19,13 @@ struct collector {
 	bool has_refused;
 };
 
-// All of it is borrowed.
+// Borrows all its arguments.
 void collector_init(struct collector *collector, struct exact_channel *channel,
 		    const struct scope *scope, struct recorder *recorder, struct run_sink *sink,
 		    _Atomic uint64_t *buffers_delivered);
 void collector_deinit(struct collector *collector);
 
-// Takes a report on a task, an address space or a stream, and replies if it calls for that.
+// Handles a report on a task, an address space or a stream, and replies if the tracer waits.
 void collector_take(struct collector *collector, struct channel_message *report);
 // Has the sink write what would be lost if sonde were killed now. Returns the time that took.
 uint64_t collector_checkpoint(struct collector *collector);

@@ -16,7 +16,7 @@ static const uint16_t our_calls[] = { SYS_getpid,   SYS_memfd_create, SYS_mmap,
 				      SYS_munlock,  SYS_mremap,	      SYS_madvise,
 				      SYS_mprotect, SYS_munmap,	      SYS_close };
 
-// Before Linux 5.9 the kernel does not say how many there are.
+// Before Linux 5.9 the kernel does not give the number of filters, and we assume one.
 static long count_filters(pid_t tid)
 {
 	long mode = proc_status_number(tid, "\nSeccomp:", 0);
@@ -40,7 +40,7 @@ static bool tolerates_our_calls(const struct sock_filter *code, size_t count)
 	return true;
 }
 
-// No process may read a filter while it has one itself. A child can try the calls, though.
+// A process that has a seccomp filter may not read any filter, but a child can try the calls.
 static bool child_survives_our_calls(void)
 {
 	int status = 0;
@@ -133,7 +133,7 @@ bool sandbox_call_forbids_ours(struct task *task)
 	if (mode == SECCOMP_MODE_FILTER)
 		return task->sandbox.has_harmful_filter =
 			       is_harmful_program(task->tracee->tid, args[2]);
-	// It probes with flags that strict mode does not take, too.
+	// libseccomp also probes strict mode, with flags that make the call fail.
 	return mode == SECCOMP_MODE_STRICT && (task->call_number == SYS_prctl || !args[1]);
 }
 

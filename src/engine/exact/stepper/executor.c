@@ -1,5 +1,5 @@
-// Runs a thread one instruction at a time, and decodes each as it comes. It is slow, and has little
-// that could go wrong.
+// The executor that single-steps a thread, and decodes each instruction as it comes. It is slow but
+// simple, which makes it the reference for testing the translator.
 #include "engine/exact/tracer/executor.h"
 #include "engine/exact/stepper/reservation.h"
 #include "target/memory.h"
@@ -11,13 +11,13 @@ struct stepped_thread {
 	uint64_t start, pc;
 	uint8_t lengths[LONGEST_RUN];
 	size_t count; // of instructions from `start` to `pc`
-	struct transfer next; // the one at `pc`
+	struct transfer next; // the instruction at `pc`
 	struct reservation reservation;
 	bool blocks_trap;
 };
 
 struct stepped_space {
-	struct id_map known; // runs, by a hash of all that describes one
+	struct id_map known; // run ids plus 1, by a hash of the run's description
 	bool has_new_code;
 };
 
@@ -63,7 +63,7 @@ static void decode_next(struct task *task, const struct thread_state *state)
 	task->tracee->pace = s->next.kind == TRANSFER_SYSCALL ? PACE_SYSCALLS : PACE_STEP;
 }
 
-// The program has saved its flags at `sp`, and must not find ours among them.
+// The program has pushed its flags at `sp`, and must not find the single-step flag among them.
 static void hide_step_flag(pid_t tid, uint64_t sp)
 {
 	unsigned bit = arch_native()->step_flag_bit;
@@ -79,7 +79,7 @@ static void advance(struct executor *executor, struct task *task, struct thread_
 	struct stepped_thread *s = task->data;
 	uint64_t pc = state_pc(state), sp = state_sp(state);
 	reservation_after(&s->reservation, task->tracee, state);
-	// One that we could not decode has shown its length by now.
+	// For an instruction that we could not decode, the change of pc gives the length.
 	s->lengths[s->count++] = s->next.length ?: pc - s->pc;
 	bool is_branch = s->next.kind != TRANSFER_PLAIN && s->next.kind != TRANSFER_SYSCALL &&
 			 (s->next.kind != TRANSFER_CONDITIONAL || pc == s->next.target);
@@ -116,7 +116,7 @@ static bool consume_signal(struct executor *executor, struct task *task, const s
 	const struct thread_state *state = tracee_state(task->tracee);
 	if (!signal_is_step(info))
 		return false;
-	// A string instruction stops after each of its rounds.
+	// A repeated string instruction stops after each iteration, but counts once.
 	if (state && (state_pc(state) != s->pc || s->next.kind != TRANSFER_PLAIN)) {
 		struct thread_state after = *state;
 		advance(executor, task, &after);

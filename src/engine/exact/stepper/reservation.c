@@ -45,7 +45,8 @@ void reservation_after(struct reservation *reservation, struct tracee *tracee,
 	if (!reservation->pending.size)
 		return;
 	if (!access->is_store) {
-		// What went into the zero register is only in memory.
+		// Read memory too, since a value that was loaded into the zero register is in no
+		// register.
 		*loaded = reservation->pending;
 		target_read(tracee->tid, loaded->address, loaded->bytes, loaded->size);
 		return take_registers(access, state, loaded->bytes);

@@ -1,6 +1,7 @@
-// Every step ends the CPU's reservation, so a stepped store-exclusive always fails, and its loop
-// never ends. We keep the reservation instead, and make the store if memory still holds what the
-// thread loaded. A zeroed one is ready.
+// Emulates load-exclusive and store-exclusive. Every step clears the CPU's reservation, so a
+// stepped store-exclusive always fails and its retry loop never ends. We track the reservation
+// instead, and make the store if memory still holds what the thread loaded. Start from a zeroed
+// struct.
 #pragma once
 
 #include "engine/exact/tracer/executor.h"

@@ -9,8 +9,8 @@ void conflict_watch_at_signal(struct task *task, const siginfo_t *info)
 	task->watches_conflicts |= signal_is_crash(info);
 }
 
-// A setuid program has lost its privilege by now. But it has done nothing yet, and its arguments
-// are on its stack, so it can be run again. That exec is then seen in time.
+// A setuid program has lost its privilege by now. But it has not run yet, and its arguments are on
+// its stack, so it can be executed again. We see that second exec in time to detach.
 void conflict_watch_at_exec(struct task *task)
 {
 	char path[PATH_MAX];
@@ -20,7 +20,7 @@ void conflict_watch_at_exec(struct task *task)
 	task->watches_conflicts = state;
 }
 
-// The program's first call, which has just returned, shows us an instruction to use.
+// Reuses the instruction of the program's first system call, which has just returned.
 static void exec_again(struct tracee *tracee, uint64_t first_sp)
 {
 	const struct state_layout *layout = &arch_native()->state;

@@ -35,7 +35,7 @@ static void join_space(struct dispatcher *dispatcher, struct task *task, struct 
 	task->space->users++;
 }
 
-// A cache that the child of a vfork made for itself would stay behind in its parent.
+// The child of a vfork joins its parent's space. A separate cache would stay mapped in the parent.
 static void find_space(struct dispatcher *dispatcher, struct task *task)
 {
 	struct tracee *vfork_parent =
@@ -59,7 +59,7 @@ static void end_stream(struct dispatcher *dispatcher, struct task *task)
 	passthrough_end(task);
 }
 
-// The thread, if it may make system calls for us.
+// Returns the thread if it may make the system calls that unmap the cache, or else NULL.
 static struct tracee *cache_remover(const struct dispatcher *dispatcher, struct task *task)
 {
 	return dispatcher->executor->is_stepper || sandbox_objection(task) ? NULL : task->tracee;
@@ -93,7 +93,7 @@ void dispatcher_release(struct dispatcher *dispatcher, struct task *task, bool u
 	free(space);
 }
 
-// The task's address space goes on natively.
+// Stops instrumenting the task's address space, which goes on natively.
 static void give_up(struct dispatcher *dispatcher, struct task *task, bool is_refusal,
 		    const char *why)
 {
@@ -115,7 +115,8 @@ static void refuse(struct dispatcher *dispatcher, struct task *task, const char 
 	give_up(dispatcher, task, true, advised);
 }
 
-// A program that confines itself has been followed as far as it can be, which is no failure.
+// A program that sandboxes itself has been instrumented for as long as possible, so that is a gap
+// and not a refusal.
 static bool stops_for_sandbox(struct dispatcher *dispatcher, struct task *task)
 {
 	const char *why = dispatcher->executor->is_stepper ? NULL : sandbox_objection(task);
@@ -141,8 +142,9 @@ static void hold(struct task *task)
 	task->is_held = true;
 }
 
-// A handler takes far longer under ptrace, so a fast timer could leave no time for anything else.
-// Natively too, a signal that comes while the last is pending merges with it.
+// A signal handler takes far longer under ptrace, so a fast timer could starve the program's other
+// code. Such a signal is then deferred: it is blocked for DEFERRAL_NS. This is safe, since natively
+// too a signal merges with one that is still pending.
 static void note_starvation(struct task *task, const siginfo_t *info)
 {
 	bool is_timer = info->si_code == SI_TIMER ||
@@ -214,16 +216,16 @@ static bool must_halt(const struct dispatcher *dispatcher, const struct task *ta
 	return dispatcher->is_halting || task->is_stuck || task->request;
 }
 
-// A thread that is held may have to unmap the cache. It can make no call for us as it enters one of
-// its own, as on a restart, or in the middle of a clone. Its next stop will do.
+// A held thread may have to unmap the cache. It cannot make a system call for us while it enters
+// one of its own, as on a restart, or in the middle of a clone. It is then held at its next stop.
 static bool may_be_held(const struct dispatcher *dispatcher, const struct task *task)
 {
 	return !dispatcher_has_cache(dispatcher, task) || tracee_is_at_rest(task->tracee) ||
 	       tracee_was_blocked(task->tracee);
 }
 
-// Whether it has to stop for system calls even while it is not followed, in case one needs it
-// untraced. The first exec counts too, since it may be that of a setuid program.
+// Whether an uninstrumented thread must still stop for system calls, in case one requires a detach.
+// That includes the wait for the first exec, which may be that of a setuid program.
 static bool may_need_detach(struct dispatcher *dispatcher, const struct task *task)
 {
 	pid_t pid = task->tracee->pid;
@@ -237,7 +239,7 @@ static bool may_need_detach(struct dispatcher *dispatcher, const struct task *ta
 void dispatcher_dispatch(struct dispatcher *dispatcher, struct task *task)
 {
 	struct tracee *tracee = task->tracee;
-	// A step's signal that is still pending would reach the program if we let it go.
+	// A step's pending SIGTRAP would reach the program if we detached now.
 	if (task->is_dying || tracee->conflict || task->is_in_native_call ||
 	    (task->has_pending_step && dispatcher->is_halting))
 		return;
@@ -383,7 +385,7 @@ static void at_exit(struct dispatcher *dispatcher, struct task *task, int64_t re
 		reporter_rename(dispatcher->reporter, task->tracee, status.comm);
 }
 
-// An interrupt that is sent now stops the thread again before the handler's first instruction.
+// The final interrupt stops the thread again before the handler's first instruction.
 static void at_signal(struct dispatcher *dispatcher, struct task *task, const struct stop *stop)
 {
 	struct executor *executor = dispatcher->executor;
@@ -416,7 +418,7 @@ static void at_signal(struct dispatcher *dispatcher, struct task *task, const st
 		task->tracee->pace = PACE_SYSCALLS;
 	if (!state || (task->is_inside && must_stay_inside) || runs_free)
 		return;
-	task->is_in_native_call = false; // the handler is followed, and the call is met again
+	task->is_in_native_call = false; // the handler is instrumented; the call stops again later
 	bool is_at_fault =
 		task->is_inside && info.si_code > 0 && (uintptr_t)info.si_addr == state_pc(state);
 	leave(dispatcher, task, false);

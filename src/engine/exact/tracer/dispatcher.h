@@ -1,4 +1,6 @@
-// Takes each thread into and out of the executor, as its stops require. Private to this engine.
+// Handles each ptrace stop, and moves the thread into or out of the executor as that requires. A
+// thread leaves for every signal and every system call that stops it, so the kernel and the program
+// see only native state.
 #pragma once
 
 #include "base/spin.h"
@@ -12,16 +14,16 @@ struct dispatcher {
 	struct reporter *reporter;
 	struct executor *executor;
 	struct space_map spaces; // by process
-	struct id_map ptrace_uses; // the same; 1 more than an enum ptrace_use
-	uint64_t deferral_ends_ns; // while some thread has a signal deferred
-	uint64_t send_due_ns; // for reports that nothing waits for
+	struct id_map ptrace_uses; // by process: an enum ptrace_use plus 1
+	uint64_t deferral_ends_ns; // 0 unless some thread has a deferred signal
+	uint64_t send_due_ns; // when to send the buffered reports that no thread waits for
 	struct spin spin;
 	size_t cpus;
 	bool is_on;
 	bool is_memory_limited;
-	bool awaits_exec; // a launched command is not yet itself
+	bool awaits_exec; // a launched command has not yet reached its exec
 	bool is_halting; // threads are held once they are outside
-	bool removes_caches; // after this halt
+	bool removes_caches; // the current halt will unmap the code caches
 	bool needs_restart, has_requests, was_told_to_stop;
 };
 
@@ -36,21 +38,21 @@ static inline struct task *next_task(struct dispatcher *dispatcher, size_t *curs
 	return tracee ? task_of(tracee) : NULL;
 }
 
-// Whether there is one in its address space, even if the thread is not followed.
+// Whether the thread's address space has a code cache, even if the thread is not instrumented.
 static inline bool dispatcher_has_cache(const struct dispatcher *dispatcher,
 					const struct task *task)
 {
 	return !dispatcher->executor->is_stepper && task->space && task->space->data;
 }
 
-// Handles a stop, if there is one. With a `spin` that has begun, it waits for one until that ends.
+// Handles the next stop, if there is one. With a started `spin`, it polls for one until that ends.
 bool dispatcher_handle_next(struct dispatcher *dispatcher, struct spin *spin);
-// For a stopped thread that is outside: follows it from here, or lets it run free, as is wanted
-// now.
+// For a stopped thread that is outside: takes it inside, holds it or lets it run natively, as the
+// engine's state requires.
 void dispatcher_dispatch(struct dispatcher *dispatcher, struct task *task);
-// With every thread outside: takes the executor's memory out of the address space of this stopped
-// one. The streams go on.
+// Unmaps the code cache from the address space of this stopped thread. Every thread must be
+// outside. Their streams stay open.
 void dispatcher_remove_cache(struct dispatcher *dispatcher, struct task *task);
-// Ends an outside thread's stream, if it has one. The last to leave a space tidies that up, if
-// `tidies`, for which it has to be stopped.
+// Closes an outside thread's stream, if it has one. With `unmaps_cache`, the last thread to leave
+// an address space unmaps the cache, and must be stopped for that.
 void dispatcher_release(struct dispatcher *dispatcher, struct task *task, bool tidies);

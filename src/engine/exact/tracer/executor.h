@@ -1,59 +1,62 @@
-// A way to run a thread while logging its runs. Private to this engine.
+// An executor runs a thread while logging its runs. There are two: the translator and the stepper.
+//
+// A thread is "instrumented" while it has an open stream. It is "inside" while the executor runs
+// it, and "outside" while its registers are the program's own, as at a system call or a signal.
 #pragma once
 
 #include "engine/exact/tracer/reporter.h"
 #include "target/steer.h"
 
-// An address space in which some thread is followed.
+// An address space in which some thread is instrumented.
 struct space {
 	struct reported_runs runs;
 	unsigned users;
 	bool is_refused;
-	bool writes_through_proc; // so any of its code can change
+	bool writes_through_proc; // it has opened /proc/PID/mem, so any of its code can change
 	void *data; // the executor's
 };
 
-// What sandbox.h knows of a thread.
+// A thread's state for seccomp/sandbox.h.
 struct sandbox {
-	long harmless_filters; // how many of its seccomp filters, from the first on
+	long harmless_filters; // how many of its seccomp filters, from the first on, are harmless
 	bool has_harmful_filter, dispatches_calls;
 };
 
-// What a thread is held for, until all others are.
+// Work that a thread is waiting for, and that needs all other threads to be halted first.
 enum task_request {
 	REQUEST_NONE,
 	REQUEST_NATIVE_CALL, // see native_call.h
-	REQUEST_DETACH, // its call needs some thread to be untraced; see conflict.h
+	REQUEST_DETACH, // its system call needs some thread untraced; see target/conflict.h
 };
 
 struct task {
 	struct tracee *tracee;
-	struct space *space; // NULL while it is not followed
-	struct reported_stream stream; // closed while it is not followed
+	struct space *space; // NULL while the thread is not instrumented
+	struct reported_stream stream; // closed while the thread is not instrumented
 	void *data; // the executor's
 
-	// The rest is the engine's.
-	bool is_inside; // the executor has it
-	bool is_in_trap; // it is in a call that the executor made; `native` has its state
+	// The rest is the dispatcher's.
+	bool is_inside;
+	bool is_in_trap; // it is in the system call by which the cache calls the tracer
+	// With `is_in_trap`: the registers to restore when that call returns.
 	struct thread_state native;
 	uint64_t pc, sp; // when it was last outside; pc also after each step
-	bool awaits_handler; // it was given a signal there
-	uint64_t resumed_pc, resumed_sp; // where it last returned to from a handler
-	unsigned starvation; // how many signals in a row have found it still there
+	bool awaits_handler; // a signal was delivered at `pc`, and its handler may start next
+	uint64_t resumed_pc, resumed_sp; // where the last signal handler returned to
+	unsigned starvation; // how many signals in a row have found it still at `resumed_pc`
 	uint64_t starving_signal,
-		deferred_signal; // the last one's bit, and the same while we are blocking it
-	pid_t vfork_parent; // the thread of another process whose memory it has, as after vfork; or
-			    // 0
-	bool has_pending_step; // it was taken out between a step and that step's signal
-	unsigned passthrough_streak; // see calm.h
-	bool may_pass_through; // known once `passthrough_streak` is enough
+		deferred_signal; // signal masks; see note_starvation()
+	pid_t vfork_parent; // the thread of another process whose memory it shares, or 0
+	bool has_pending_step; // it left the stepper between a step and that step's SIGTRAP
+	unsigned passthrough_streak; // see translator/passthrough.h
+	bool may_pass_through; // valid once the streak is long enough
 	bool is_bound; // see tracee_bind()
-	bool is_stuck; // it is to be held, though the others are not
+	bool is_stuck; // a halt found it in an uninterruptible wait; hold it when that ends
 	enum task_request request;
-	bool is_in_native_call; // from its resuming to that call's exit
-	bool was_instrumented; // or one of its ancestors was
-	bool watches_conflicts; // see screening.h
-	uint64_t exec_sp; // the first sp of a program that is to start again; else 0
+	bool is_in_native_call; // from its resumption until that call's exit
+	bool was_instrumented; // true also if one of its ancestors was
+	bool watches_conflicts; // see conflict_watch.h
+	uint64_t exec_sp; // the initial sp of a program that must be executed again; else 0
 	struct sandbox sandbox;
 	bool is_in_call, is_held, is_dying;
 	uint64_t call_number, call_args[6];
@@ -61,39 +64,38 @@ struct task {
 
 enum enter_result {
 	ENTER_OK,
-	ENTER_WOULD_FAULT, // there is no code at its pc, as it had better find out natively
-	ENTER_NEEDS_RESTART, // the executor has to start afresh, in all spaces
+	ENTER_WOULD_FAULT, // there is no code at its pc, so let it fault natively
+	ENTER_NEEDS_RESTART, // the code cache is full, so all caches have to be discarded
 	ENTER_REFUSED,
 };
 
 struct executor {
 	const struct executor_ops *ops;
 	struct reporter *reporter;
-	bool is_stepper; // an inside thread need not be interrupted
+	bool is_stepper; // so an inside thread soon stops without being interrupted
 };
 
-// Where it may change `state`, the caller sets the thread's registers. Those that may be NULL say
-// so.
+// Where an operation may change `state`, the caller writes that to the thread's registers.
 struct executor_ops {
-	// Goes on from a native state. A refusal has its reason in `why`.
+	// Takes a thread inside, from a native state. A refusal puts its reason in `why`.
 	enum enter_result (*enter)(struct executor *executor, struct task *task,
 				   struct thread_state *state, struct buffer *why);
 	// Logs what has run, and makes the state native. `at_call` is set at the entry to a system
-	// call; it returns true if that is its own.
+	// call. Returns whether that call is the executor's own trap.
 	bool (*leave)(struct executor *executor, struct task *task, struct thread_state *state,
 		      bool at_call);
-	// Whether this signal to an inside thread is its own, and dealt with. May be NULL.
+	// For an inside thread: handles the signal and returns true if the executor caused it.
 	bool (*consume_signal)(struct executor *executor, struct task *task, const siginfo_t *info);
-	// For an outside thread: logs a run, and `sp` if that belongs with it.
+	// For an outside thread: logs a run, followed by `sp` if that kind of run needs it.
 	void (*log)(struct executor *executor, struct task *task, uint32_t id, uint64_t sp);
-	// For an outside thread: feeds all that it has logged. May be NULL.
+	// For an outside thread: sends sonde all that it has logged. May be NULL.
 	void (*flush)(struct executor *executor, struct task *task);
-	// The memory in this range is being unmapped, replaced or given other rights.
-	// `may_add_code` tells whether it may become executable. False if that cannot be allowed.
+	// The memory in this range is being unmapped, replaced or reprotected; with `may_add_code`,
+	// it may become executable. Returns false if the range overlaps the executor's own memory.
 	bool (*remap)(struct space *space, uint64_t start, uint64_t size, bool may_add_code);
 
 	void (*release_task)(struct executor *executor, struct task *task);
-	// `tracee` is one of its threads, through which to tidy up, or NULL.
+	// `tracee` is a thread of the space through which to unmap memory, or NULL.
 	void (*release_space)(struct executor *executor, struct space *space,
 			      struct tracee *tracee);
 	void (*destroy)(struct executor *executor);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "target/conflict.h"
 
-// For a thread that is outside, such as the parent of a vfork, to answer an interrupt.
+// How long to wait for an outside thread, such as the parent of a vfork, to answer an interrupt.
 #define INTERRUPT_TIMEOUT_NS (100 * NS_PER_MS)
 
 // Only a thread that is held can unmap the cache of its address space.
@@ -57,7 +57,7 @@ static void handle_one_or_sleep(struct dispatcher *dispatcher)
 		nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_US }, NULL);
 }
 
-// Marks the threads that are awaited, and in a wait that no interrupt ends.
+// Marks the awaited threads that are in an uninterruptible wait, and returns whether there are any.
 static bool find_stuck(struct dispatcher *dispatcher)
 {
 	bool found = false;
@@ -80,7 +80,7 @@ static bool try_to_halt(struct dispatcher *dispatcher)
 			continue;
 		if (!awaits_all && find_stuck(dispatcher))
 			return false;
-		// Any other stop uses an interrupt up.
+		// Interrupt again, since any other stop consumes a pending interrupt.
 		for_each_task(task, dispatcher) {
 			if (!task->is_held &&
 			    !(task->is_inside && dispatcher->executor->is_stepper &&
@@ -100,8 +100,8 @@ static bool has_stuck(struct dispatcher *dispatcher)
 	return false;
 }
 
-// Afterwards no thread is inside the executor, and nearly all are held. One that is stuck may be
-// waiting for another, such as a FUSE server, so the rest go on until it is out.
+// Afterwards no thread is inside the executor, and nearly all are held. A stuck thread may be
+// waiting for another, such as a FUSE server, so the others run on until its wait ends.
 static void halt(struct dispatcher *dispatcher)
 {
 	dispatcher->is_halting = true;
@@ -119,7 +119,7 @@ static void halt(struct dispatcher *dispatcher)
 	dispatcher->is_halting = false;
 }
 
-// Those that can tidy up go last.
+// Held threads are released last, since only they can unmap a cache.
 static void halt_and_release_all(struct dispatcher *dispatcher)
 {
 	dispatcher->removes_caches = true;
@@ -134,7 +134,7 @@ static void halt_and_release_all(struct dispatcher *dispatcher)
 	dispatcher->needs_restart = false;
 }
 
-// With all threads held. They stay so until the call has returned.
+// All threads are held, and the others stay held until the call has returned.
 static void make_native_call(struct dispatcher *dispatcher, struct task *task)
 {
 	pid_t tid = task->tracee->tid;
@@ -152,7 +152,7 @@ static void make_native_call(struct dispatcher *dispatcher, struct task *task)
 	dispatcher->is_halting = false;
 }
 
-// With all threads held. `caller` is at the entry of its call.
+// All threads are held. `caller` is at the entry of the call that needs a thread untraced.
 static void detach_for_conflict(struct dispatcher *dispatcher, struct task *caller)
 {
 	struct conflict conflict =
@@ -179,7 +179,7 @@ static struct task *find_request(struct dispatcher *dispatcher)
 	return NULL;
 }
 
-// Each step may end tasks, so none is remembered from one to the next.
+// Granting a request may end tasks, so the search starts again after each.
 void halt_and_grant_requests(struct dispatcher *dispatcher)
 {
 	halt(dispatcher);

@@ -20,7 +20,7 @@ static void send_buffers(struct dispatcher *dispatcher)
 	}
 }
 
-// The target needs one, and the sink another.
+// The target needs one CPU, and the sink another while it has a backlog.
 static bool has_cpu_to_spare(const struct dispatcher *dispatcher)
 {
 	return dispatcher->cpus > 2 || !reporter_backlog(dispatcher->reporter);
@@ -42,15 +42,15 @@ static void end_deferrals(struct dispatcher *dispatcher)
 	}
 }
 
-// A failed allocation would end us in the middle of a stop. So there has to be room for the next
-// stop beforehand, in which each table may double.
+// A failed allocation would kill the tracer in the middle of a stop. So we check beforehand that
+// there is room for the next stop, during which each table may double.
 static bool has_memory_to_spare(void)
 {
 	struct mallinfo2 heap = mallinfo2();
 	return shortage_has_room(SPARE_MEMORY + 2 * (heap.arena + heap.hblkhd));
 }
 
-// Why we cannot go on following, or NULL.
+// Returns why instrumentation cannot continue, or NULL.
 static struct error *find_failure(const struct dispatcher *dispatcher)
 {
 	const struct error *failure = tracer_failure(dispatcher->watch.tracer);
@@ -139,7 +139,7 @@ static void serve(struct dispatcher *dispatcher, int signal_fd)
 	} while (channel_is_open(&reporter->channel) && pump(dispatcher, signal_fd));
 }
 
-// A leader that has exited before its other threads needs nothing from us.
+// A thread group's leader that has exited before its other threads does not count.
 static bool has_live_tracee(const struct tracer *tracer)
 {
 	size_t cursor = 0;
@@ -166,7 +166,8 @@ static void stop(struct dispatcher *dispatcher)
 	channel_flush(&dispatcher->reporter->channel, -1);
 	if (!has_live_tracee(tracer))
 		return;
-	// A thread that sleeps in the kernel, such as the parent of a vfork, is still bound to us.
+	// A thread that sleeps in the kernel, such as the parent of a vfork, is still attached, and
+	// would be killed if we exited now.
 	close(STDERR_FILENO);
 	while (has_live_tracee(tracer)) {
 		if (!tracer_next(tracer))

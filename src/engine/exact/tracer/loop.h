@@ -1,9 +1,9 @@
-// The tracer process's loop over stops and commands. Private to this engine.
+// The tracer process's main loop, over ptrace stops and sonde's commands.
 #pragma once
 
 #include "engine/exact/engine.h"
 #include "engine/exact/tracer/reporter.h"
 
-// Returns once sonde has said stop or is gone, and every thread has been let go. The caller has
-// blocked all signals.
+// Returns once sonde has sent COMMAND_STOP or is gone, and every thread is detached. The caller has
+// blocked all signals, and exits afterwards.
 void loop_run(const struct exact_setup *setup, struct reporter *reporter);

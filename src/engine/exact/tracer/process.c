@@ -12,13 +12,13 @@
 #include "base/file.h"
 #include "engine/exact/tracer/loop.h"
 
-// It does not hold "sonde", so that `pkill -9 sonde` passes it by.
+// The name avoids the word "sonde", so that `pkill -9 sonde` misses this process.
 #define PROCESS_NAME "exact-tracer"
 #define OOM_SCORE_ADJ "/proc/self/oom_score_adj"
-// Of /proc/PID/stat, in which the name is the second.
+// The number of that field in /proc/PID/stat, where the name is field 2.
 #define ARG_START_FIELD 48
 
-// Only a privileged process can lower it, except back to where it was.
+// Only a privileged process can lower the score, except back to its earlier value.
 static void set_oom_score_adj(long value)
 {
 	AUTO_CLOSE int fd = open(OOM_SCORE_ADJ, O_WRONLY | O_CLOEXEC);
@@ -26,7 +26,7 @@ static void set_oom_score_adj(long value)
 		dprintf(fd, "%ld", value);
 }
 
-// `pkill -f` and `pidof` go by the command line, which the kernel reads from our memory.
+// `pkill -f` and `pidof` match the command line, which the kernel reads from our memory.
 static void replace_command_line(void)
 {
 	AUTO_BUFFER struct buffer stat = { 0 };
@@ -61,7 +61,7 @@ static __attribute__((noreturn)) void run(const struct exact_setup *setup, int f
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	// A session of its own would also be a scheduling group of its own; see warmer.h.
+	// Not setsid(): a new session is also a new scheduler autogroup, which slows each stop.
 	setpgid(0, 0);
 	close_all_but(fd);
 	prctl(PR_SET_NAME, PROCESS_NAME);

@@ -1,7 +1,6 @@
 // The child process that traces the target, and translates or steps it. It keeps no counts, names
-// or files, and is out of the way of what ends sonde: it blocks all signals, has a process group
-// and a name of its own, and leaves it to sonde to be killed when memory runs out. Once sonde is
-// gone, it lets the target go and exits. Private to this engine.
+// or files. It must outlive sonde, so it blocks all signals, has its own process group and name,
+// and directs the out-of-memory killer to sonde. Once sonde is gone, it detaches and exits.
 #pragma once
 
 #include "engine/exact/channel.h"
@@ -14,16 +13,16 @@ struct tracer_process {
 	long oom_score_adj; // ours, as it was before
 };
 
-// It must be deinitialised even if it fails.
+// Call tracer_process_deinit() even if this fails.
 MUST_USE struct error *tracer_process_init(struct tracer_process *process,
 					   const struct exact_setup *setup);
-// Waits for its end, unless it is abandoned.
+// Waits for the process to exit, unless it has been abandoned.
 void tracer_process_deinit(struct tracer_process *process);
 
-// For one that has closed its channel. Returns its status, as wait(2) gives it.
+// Call it once the process has closed its channel. Returns the status, as wait(2) gives it.
 int tracer_process_wait(struct tracer_process *process);
 
-// For one that has to stay until a thread that sleeps in the kernel can be let go.
+// Leaves the process running, until it can detach from a thread that sleeps in the kernel.
 static inline void tracer_process_abandon(struct tracer_process *process)
 {
 	process->pid = 0;

@@ -1,4 +1,4 @@
-// Tells the executor of the system calls that may change a program's code. Private to this engine.
+// Notifies the executor of the system calls that may change a program's code.
 #pragma once
 
 #include "engine/exact/tracer/executor.h"

@@ -5,7 +5,7 @@
 // Sonde reads the rest of a stack itself, if Yama lets it.
 #define STACK_SENT KIB(16)
 
-// Sends what has been gathered, and returns the reply to the last of it; 0 if sonde is gone.
+// Sends the buffered reports, and returns the reply to the last one, or 0 if sonde is gone.
 static uint32_t await_reply(struct reporter *reporter, int fd)
 {
 	struct channel_message message;
@@ -231,7 +231,7 @@ static void await_backlog(struct reporter *reporter, size_t most)
 	await_reply(reporter, -1);
 }
 
-// The sink may need the process's perf map, so its last thread stays until the sink is done.
+// The sink may need the process's perf map, so the last thread waits until the sink is done.
 void reporter_close(struct reported_stream *stream)
 {
 	struct reported_runs *runs = TAKE(stream->runs);

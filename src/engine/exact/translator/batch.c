@@ -1,11 +1,13 @@
-// Translates an address that a thread has missed, and with it what the thread may soon want.
+// Handles a miss in the code cache: translates the missing block, and in the same batch the blocks
+// that the thread is likely to reach soon.
 #include "engine/exact/translator/cache.h"
 
 #define COPY_CHUNK_SIZE KIB(256)
-// A miss costs a stop, which is as much as translating a dozen units.
+// A miss costs a ptrace stop, which takes as long as translating a dozen blocks.
 #define MOST_BLOCKS_AHEAD 128
+// Called functions are translated ahead only while the batch is smaller than this.
 #define MOST_BLOCKS_FOR_CALLEES 12
-// Enough for a batch, and for the placeholders that dropping units may call for.
+// Enough for one batch, and for the exit stubs that dropping blocks may require.
 #define RESERVE MIB(96)
 
 static const uint8_t *keep_copy(struct code_cache *cache, struct span bytes)
@@ -18,7 +20,7 @@ static const uint8_t *keep_copy(struct code_cache *cache, struct span bytes)
 	return memcpy(*vector_last(&cache->copies) + cache->copy_room, bytes.data, bytes.size);
 }
 
-// A jump of the current batch, which is aimed once that is complete.
+// A jump of the current batch, which is linked once the batch is complete.
 struct new_link {
 	uint64_t target;
 	uint32_t offset;
@@ -30,7 +32,8 @@ struct translation_batch {
 	const struct task *task;
 	VECTOR(struct new_link) links;
 	address_list callees;
-	uint64_t successor; // where the last unit would go without a jump, if that came next; or 0
+	// The address whose block could follow the last one without a jump; or 0.
+	uint64_t successor;
 	struct decoded_block decoded;
 	struct emitted emitted;
 };
@@ -58,7 +61,7 @@ static void add_indirect_entry(struct code_cache *cache, uint64_t address, struc
 	*chain = to->indirect_entry = cache_add_entry_stub(cache, to, fragment, to->block);
 }
 
-// A new unit comes straight after the door that is likeliest to be used.
+// A new block comes straight after its most likely entry stub, which then falls through into it.
 static void add_fallthrough_entry(struct code_cache *cache, uint64_t address,
 				  struct destination *to)
 {
@@ -165,7 +168,7 @@ static void translate(struct translation_batch *batch, uint64_t address)
 		add_block(batch, address, to);
 }
 
-// First the new code's own jumps, and only then those that lead into it.
+// Links the new code's own jumps first, and only then those that let running threads into it.
 static void publish(struct translation_batch *batch)
 {
 	struct code_cache *cache = batch->cache;
@@ -182,7 +185,7 @@ static void publish(struct translation_batch *batch)
 	}
 }
 
-// Returns why the first address has no unit, if there is a reason.
+// Returns why the first address in the queue cannot be translated, or NULL.
 static const char *translate_ahead(struct code_cache *cache, const struct task *task)
 {
 	struct translation_batch batch;

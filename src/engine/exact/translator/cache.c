@@ -89,7 +89,7 @@ uint32_t cache_add_entry_stub(struct code_cache *cache, struct destination *to,
 	return emitted.entry;
 }
 
-// A placeholder needs no check, since it stops the thread anyway.
+// A jump to an exit stub needs no check for a full buffer, since the stub stops the thread anyway.
 static void patch_link(struct code_cache *cache, uint64_t address, struct destination *to,
 		       struct link link)
 {

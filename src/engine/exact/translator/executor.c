@@ -1,10 +1,11 @@
-// Runs threads in the code cache. A thread that has filled its log goes on with another at once.
+// The executor that runs threads in the code cache, and manages their trace buffers. A thread that
+// has filled its buffer lends it to sonde, and continues at once with another.
 #include <inttypes.h>
 
 #include "engine/exact/translator/cache.h"
 #include "engine/exact/translator/passthrough.h"
 
-// More would take memory, and not make the sink any faster.
+// In trace buffers. More would take memory, and not make the sink any faster.
 #define LONGEST_BACKLOG 4
 // Up to this many words, a copy is quicker than waiting for the sink.
 #define MOST_WORDS_COPIED KIB(32)
@@ -12,7 +13,7 @@
 struct translated_thread {
 	struct trace_buffer buffer; // `end` is NULL while it has none
 	int64_t cursor;
-	bool wants_indirect_entry; // an indirect branch has just missed
+	bool wants_indirect_entry; // an indirect branch has just missed in the lookup table
 };
 
 struct lent_buffer {
@@ -20,7 +21,7 @@ struct lent_buffer {
 	struct trace_buffer buffer;
 };
 
-// Those that sonde has, oldest first.
+// The buffers that sonde has, oldest first.
 struct lent_buffers {
 	struct lent_buffer *items; // a VECTOR
 	size_t count, capacity;
@@ -36,7 +37,7 @@ static struct lent_buffers *lent_buffers_of(struct executor *executor)
 	return &((struct translating_executor *)executor)->lent;
 }
 
-// Waits until sonde has no more than `most` logs, and takes back the others.
+// Waits until sonde has at most `most` buffers, and takes back the delivered ones.
 static void reclaim_buffers(struct executor *executor, size_t most)
 {
 	struct lent_buffers *lent = lent_buffers_of(executor);
@@ -68,7 +69,7 @@ static void lend_buffer(struct executor *executor, struct task *task)
 	t->buffer.end = NULL;
 }
 
-// False if every log is taken.
+// Gives the thread a trace buffer with room in it. False if none is left.
 static bool make_room(struct executor *executor, struct task *task)
 {
 	struct translated_thread *t = task->data;
@@ -179,10 +180,10 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	bool is_trap = fragment && recovery.is_trap;
 	if (fragment && recovery.is_redirected)
 		fragment = cache_recover(cache, spill_slots(&t->buffer), state, &recovery);
-	// It was killed on its way in, and never took the registers that we gave it.
+	// The thread was killed as it entered, and never got the registers that we set.
 	if (!fragment && task->is_dying)
 		return false;
-	// The slots and the cursor are in the target's hands.
+	// The target can overwrite the spill slots and the cursor, so check them.
 	if (!fragment || recovery.cursor < t->cursor ||
 	    recovery.cursor > (int64_t)TRACE_BUFFER_SLACK) {
 		reporter_gap(executor->reporter, task->tracee, true,
@@ -214,8 +215,8 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	return is_trap && at_call;
 }
 
-// The JVM turns alignment checks on for a moment, in generated code. A fault that is the program's
-// own comes again.
+// A block's check of its own source can cause an alignment fault, since the JVM briefly turns
+// alignment checks on in generated code. If the fault was the program's own, it happens again.
 static bool consume_signal(struct executor *executor UNUSED, struct task *task,
 			   const siginfo_t *info)
 {

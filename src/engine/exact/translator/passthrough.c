@@ -33,9 +33,10 @@ void passthrough_fill_trap_table(uint8_t list[TRAP_TABLE_SIZE])
 		list[*listed] = 0;
 }
 
-// The kernel would reset a SIGTRAP that is blocked or ignored. Only a call that is not plain, a
-// signal or another thread can make it so later. A seccomp filter of the program's own may look at
-// where a call is made, which one that it inherited from sonde cannot know.
+// In passthrough mode a trap is a breakpoint, and the kernel would reset a SIGTRAP that is blocked
+// or ignored. Only a signal, another thread or a call that ends the mode can block or ignore it
+// later. The program's own seccomp filter may test the address of a call, which would be in the
+// cache. A filter that it inherited from sonde cannot know that address, and is harmless.
 void passthrough_extend_streak(struct task *task)
 {
 	if (task->passthrough_streak < MIN_STREAK && ++task->passthrough_streak == MIN_STREAK)

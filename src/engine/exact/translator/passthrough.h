@@ -1,17 +1,18 @@
-// Tells when a thread may run without stopping for system calls. Its plain calls then cost no stop
-// and a trap costs one, in place of two each. But any other call costs three, so the thread has to
-// have been calm for a while. Private to this engine.
+// Decides when a thread may run without system call stops. In this passthrough mode, harmless calls
+// are made straight from the code cache and cost no stop, and a trap to the tracer costs one stop.
+// Otherwise each costs two. But any other call then costs three, so a thread enters the mode only
+// after a streak of passthrough calls and traps.
 #pragma once
 
 #include "arch/translator.h"
 #include "engine/exact/tracer/executor.h"
 
-// A plain call changes nothing that we follow, and waits for nothing but a file system.
+// A passthrough call changes nothing that we track, and waits for nothing but a file system.
 bool call_is_passthrough(uint64_t number);
-// Sets the bytes of a watch list for all other calls.
+// Fills in a system call trap table, so that all other calls trap.
 void passthrough_fill_trap_table(uint8_t list[TRAP_TABLE_SIZE]);
 
-// For a stopped thread that has trapped, or is making a plain call.
+// For a stopped thread that has trapped, or is making a passthrough call.
 void passthrough_extend_streak(struct task *task);
 
 static inline void passthrough_end(struct task *task)

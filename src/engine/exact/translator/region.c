@@ -27,7 +27,7 @@ static struct error *cannot(const char *what, int64_t result)
 	return error_create((int)-result, NULL, "cannot %s for the code cache (%m)", what);
 }
 
-// Each is given room to spare, and keeps the part of that which starts at a huge page.
+// Both mappings reserve extra room, and keep the part of it that starts at a huge page boundary.
 void *region_map_view(int fd, size_t size)
 {
 	uint8_t *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -43,8 +43,9 @@ void *region_map_view(int fd, size_t size)
 	return view;
 }
 
-// After mlockall(), a new mapping would be locked, and so be filled or exceed the limit. A single
-// page can be unlocked, and stays so as it grows. `page` may be a negative errno, like the result.
+// After mlockall(), a new mapping would be locked, and so be populated or exceed the limit. A
+// single page can be unlocked, and stays unlocked as it grows. `page` may be a negative errno, as
+// may the result.
 static int64_t grow_unlocked(struct injection *injection, int64_t page, size_t size, int flags)
 {
 	if (page < 0)
@@ -96,7 +97,7 @@ static struct error *map_file(struct shared_region *region, struct injection *in
 
 static struct error *arrange(struct shared_region *region, struct injection *injection)
 {
-	// The table, the lock and the watch lists have the first huge page to themselves.
+	// The first huge page holds only the lookup table, the rseq lock and the trap tables.
 	region->layout = (struct cache_layout){ .code = region->address + HUGE_PAGE,
 						.table = region->address,
 						.lock = region->address + LOOKUP_TABLE_SIZE };
@@ -151,7 +152,7 @@ void region_deinit(struct shared_region *region, struct tracee *tracee)
 static void make_huge(uint8_t *start, size_t size)
 {
 	for (uint8_t *page = start; page < start + size; page += HUGE_PAGE) {
-		(void)*(volatile uint8_t *)page; // the kernel wants a page to start from
+		(void)*(volatile uint8_t *)page; // MADV_COLLAPSE needs at least one present page
 		madvise(page, HUGE_PAGE, MADV_COLLAPSE);
 	}
 }
@@ -162,7 +163,8 @@ void region_prepare_code(struct shared_region *region, size_t size)
 		make_huge(region->code + region->huge_end, HUGE_PAGE);
 }
 
-// A program that wants a second large log runs long enough to repay huge pages for the rest.
+// A program that needs a second large buffer runs long enough to gain from huge pages for the
+// lookup table and the start of the cache too.
 static void prepare_large_buffer(struct shared_region *region, uint64_t offset)
 {
 	make_huge(region->view + offset, LARGE_BUFFER + BUFFER_TAIL);

@@ -4,7 +4,8 @@
 
 #include "target/memory.h"
 
-// Up to here a unit repeats the code of others, since running into one costs a word in the log.
+// Up to this many instructions, a block duplicates the code of other blocks, since falling through
+// into another block costs a word in the log.
 #define MOST_DUPLICATED 24
 #define LONGEST_RSEQ KIB(4)
 
@@ -76,8 +77,8 @@ const struct rseq_section *target_code_rseq_at(const struct target_code *source,
 	return NULL;
 }
 
-// Nothing has to list a program's restartable sequences. But just before each, the program takes
-// the address of a descriptor that points back there.
+// A program need not list its restartable sequences anywhere. But just before each one, it takes
+// the address of a descriptor that points back to the code, and this recognises that.
 static void look_for_rseq(struct target_code *source, pid_t tid, uint64_t pc, uint64_t address)
 {
 	struct rseq_cs found;

@@ -1,4 +1,4 @@
-// The target's code, as the translator reads it. A zeroed source is ready.
+// Reads and decodes the target's code for the translator. Start from a zeroed struct.
 #pragma once
 
 #include "arch/translator.h"
@@ -9,7 +9,7 @@ struct code_range {
 	bool is_volatile; // it can change without a system call
 };
 
-// As in the kernel's struct rseq_cs.
+// The critical section of a restartable sequence, as in the kernel's struct rseq_cs.
 struct rseq_section {
 	uint64_t start, end, abort;
 };
@@ -22,26 +22,27 @@ struct target_code {
 	struct code in_window;
 };
 
-// The instructions of one unit.
+// The instructions of one block.
 struct decoded_block {
 	struct decoded instructions[BLOCK_MAX_INSTRUCTIONS];
 	size_t count;
-	struct span bytes; // until the next read
+	struct span bytes; // valid until the next read
 	bool is_volatile;
-	const struct rseq_section *rseq; // that it lies in, until the next read; or NULL
-	const char *refusal; // with no instructions: why not, or NULL if there is no code
+	// The one that holds the block, or NULL; valid as `bytes` is.
+	const struct rseq_section *rseq;
+	const char *refusal; // if `count` is 0: why, or NULL if there is no code at the address
 };
 
 void target_code_deinit(struct target_code *source);
 
 // Call it before a series of reads.
 void target_code_refresh(struct target_code *source, const struct task *task);
-// Ends the unit before any address for which `is_boundary` holds, once it has some length.
+// Once the block has some length, it ends before any address for which `is_boundary` is true.
 void target_code_read_block(struct target_code *source, pid_t tid, uint64_t address,
 			    bool (*is_boundary)(void *context, uint64_t address), void *context,
 			    struct decoded_block *ret);
 const struct rseq_section *target_code_rseq_at(const struct target_code *source, uint64_t address);
 
-// Returns whether there was code in the range.
+// Call it when the mappings in a range change. Returns whether the range held code.
 bool target_code_invalidate(struct target_code *source, uint64_t start, uint64_t end,
 			    bool may_add_code);
