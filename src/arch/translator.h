@@ -57,8 +57,7 @@ enum fragment_kind {
 	FRAGMENT_ROUTINES, // shared routines at offset 0, where every lookup chain ends
 	FRAGMENT_BLOCK,
 	FRAGMENT_EXIT_STUB, // stands in for the untranslated block at `native`, and traps
-	// The rest are entry stubs, through which branches reach a block. Each ends in a link to
-	// it.
+	// The rest are entry stubs, through which branches reach a block. Each ends in a link.
 	FRAGMENT_INDIRECT_ENTRY, // compares the target, and on a mismatch goes down its chain
 	FRAGMENT_CALL_ENTRY, // for direct calls; restores sp, and checks for a full buffer
 	FRAGMENT_JUMP_ENTRY, // for backward or far direct jumps; checks for a full buffer
@@ -70,6 +69,7 @@ struct cache_fragment {
 	const uint8_t *source; // a block's original bytes
 	uint32_t offset;
 	uint32_t first_run; // a block's exits have consecutive run ids, starting with this one
+	uint32_t lengths; // the engine's: where a block's instruction lengths are in struct runs
 	uint32_t chain; // the offset to which an indirect entry stub passes other targets
 	uint16_t source_size;
 	uint8_t kind;

@@ -21,7 +21,7 @@ struct run_function run_function_at(struct run_origin origin, uint64_t address);
 struct function_names {
 	const char **items; // borrowed globs, in a VECTOR
 	size_t count, capacity;
-	bool *has_matched; // borrowed; set once one has
+	bool *has_matched; // borrowed; set once a pattern has matched
 };
 
 // Returns whether a pattern matches the function at `address`, by the rule of --function. It may

@@ -35,7 +35,6 @@ struct run_sink_ops {
 	void (*close)(struct run_stream *stream);
 	// Frees `sink_data`, after all streams on these runs have closed.
 	void (*release)(struct runs *runs);
-	void (*destroy)(struct run_sink *sink);
 	// Writes what would be lost if we were killed now, without changing what the finished
 	// capture adds up to. May be NULL.
 	void (*checkpoint)(struct run_stream *stream);
@@ -53,8 +52,7 @@ static inline void run_sink_unlock(struct run_sink *sink)
 
 static inline void run_sink_destroy(struct run_sink *sink)
 {
-	if (sink)
-		sink->ops->destroy(sink);
+	free(sink);
 }
 
 static inline void run_stream_take_all(struct run_stream *stream, const uint32_t *words,

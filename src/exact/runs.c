@@ -44,11 +44,6 @@ uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t add
 	return *id - 1;
 }
 
-void runs_forget_addresses(struct runs *runs)
-{
-	id_map_free(&runs->empty);
-}
-
 enum capture_branch_kind branch_kind_of(enum transfer_kind kind)
 {
 	static const uint8_t kinds[] = {

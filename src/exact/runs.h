@@ -25,7 +25,8 @@ struct runs {
 	VECTOR(struct code_run) all;
 	VECTOR(uint8_t) lengths;
 	VECTOR(struct run_origin) origins;
-	struct id_map empty; // the ids of empty runs plus 1, by address and kind
+	struct id_map
+		empty; // the ids of empty runs plus 1, by address and kind, for the current code
 	void *sink_data; // the sink's own; see run_sink_ops
 };
 
@@ -49,8 +50,6 @@ uint32_t runs_add(struct runs *runs, struct process *process, struct code_run ru
 // Returns the id of an empty run, and adds it if it is new.
 uint32_t runs_add_empty(struct runs *runs, struct process *process, uint64_t address,
 			enum capture_branch_kind kind);
-// Call it when code has been replaced.
-void runs_forget_addresses(struct runs *runs);
 
 enum capture_branch_kind branch_kind_of(enum transfer_kind kind);
 

@@ -65,12 +65,13 @@ static void take_report(struct exact *exact, struct channel_message *report)
 static struct error *explain_tracer_exit(int status, bool was_on)
 {
 	if (!status)
-		return error_create(EINTR, "to end a recording, signal sonde itself",
-				    "sonde's tracer process got SIGTERM, and let the target go");
+		return error_create(
+			EINTR, "to end a recording, signal sonde itself",
+			"sonde's tracer process got SIGTERM, so it detached and the target runs on");
 	return error_create(ECHILD, "to end a recording, signal sonde itself",
 			    "sonde's tracer process ended (%s)%s",
 			    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "with an error",
-			    was_on ? ", and the kernel killed the processes that it followed" : "");
+			    was_on ? ", and the kernel killed the processes that it traced" : "");
 }
 
 // The tracer process has exited without being told to.

@@ -416,15 +416,10 @@ static void release(struct runs *runs)
 	free(TAKE(runs->sink_data));
 }
 
-static void destroy(struct run_sink *sink)
-{
-	free(sink);
-}
-
 struct run_sink *call_counter_create(struct recorder *recorder, struct function_names toggles)
 {
-	static const struct run_sink_ops ops = { open_stream, take,    flush,	  close_stream,
-						 release,     destroy, checkpoint };
+	static const struct run_sink_ops ops = { open_stream,  take,	flush,
+						 close_stream, release, checkpoint };
 	struct call_counter *counter = xmalloc(sizeof(*counter));
 	*counter = (struct call_counter){ { &ops, .wants_sp = true,
 					    .lock = PTHREAD_MUTEX_INITIALIZER },

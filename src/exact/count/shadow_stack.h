@@ -27,8 +27,7 @@ DEFINE_MAP(suspended_map, shadow_frames)
 struct shadow_stack {
 	struct call_tally tally;
 	shadow_frames calls; // the first is a sentinel, and has the root context
-	struct suspended_map
-		suspended; // coroutines' stacks, by their innermost cfa
+	struct suspended_map suspended; // coroutines' stacks, by their innermost cfa
 	uint64_t charged; // the time up to which instructions have been added to contexts
 	unsigned toggles; // how many open calls have CALL_TOGGLES
 	bool needs_toggle;

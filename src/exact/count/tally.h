@@ -82,8 +82,7 @@ struct call_tally {
 	VECTOR(struct calling_context) contexts; // the first few are the roots of enum capture_root
 	struct id_map arc_ids, total_ids, context_ids;
 	struct run_count_map jumps; // counts of indirect jumps, by the runs at both ends
-	struct call_cache_entry
-		*call_cache; // direct-mapped; it grows with the contexts
+	struct call_cache_entry *call_cache; // direct-mapped; it grows with the contexts
 	size_t cache_mask;
 	size_t *spare_contexts; // shared by all threads
 };

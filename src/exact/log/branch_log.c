@@ -377,15 +377,9 @@ static void release(struct runs *runs)
 	free(TAKE(runs->sink_data));
 }
 
-static void destroy(struct run_sink *sink)
-{
-	free(sink);
-}
-
 struct run_sink *branch_log_create(struct recorder *recorder, struct branch_log_options options)
 {
-	static const struct run_sink_ops ops = { open_stream,  take,	flush,
-						 close_stream, release, destroy };
+	static const struct run_sink_ops ops = { open_stream, take, flush, close_stream, release };
 	struct branch_log *log = xcalloc(1, sizeof(*log));
 	log->sink = (struct run_sink){ &ops, .wants_sp = options.toggles.count,
 				       .lock = PTHREAD_MUTEX_INITIALIZER };

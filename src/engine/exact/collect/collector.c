@@ -137,7 +137,7 @@ static void take_space_report(struct collector *collector, struct channel_messag
 	else if (report->kind == REPORT_UNSHARE)
 		unmap(space);
 	else if (report->kind == REPORT_NEW_CODE)
-		runs_forget_addresses(&space->runs);
+		id_map_free(&space->runs.empty);
 	else
 		release(collector, report->id);
 }

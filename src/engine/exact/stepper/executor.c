@@ -5,7 +5,7 @@
 #include "target/memory.h"
 
 #define LONGEST_RUN 128
-#define TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
+#define TRAP_BIT SIGNAL_BIT(SIGTRAP)
 
 struct stepped_thread {
 	uint64_t start, pc;
@@ -164,11 +164,6 @@ static void release_space(struct executor *executor UNUSED, struct space *space,
 	free(TAKE(space->data));
 }
 
-static void destroy(struct executor *executor)
-{
-	free(executor);
-}
-
 struct executor *stepper_create(struct reporter *reporter)
 {
 	static const struct executor_ops ops = {
@@ -179,7 +174,6 @@ struct executor *stepper_create(struct reporter *reporter)
 		.remap = remap,
 		.release_task = release_task,
 		.release_space = release_space,
-		.destroy = destroy,
 	};
 	return xmemdup(&(struct executor){ &ops, reporter, .is_stepper = true },
 		       sizeof(struct executor));

@@ -517,7 +517,7 @@ static void handle(struct dispatcher *dispatcher, const struct stop *stop)
 			forget_process(dispatcher, stop->tracee->pid);
 		reporter_stop(dispatcher->reporter, stop);
 		if (!tracer_count(dispatcher->watch.tracer))
-			reporter_ended(dispatcher->reporter);
+			reporter_put(dispatcher->reporter, REPORT_ENDED, 0);
 		return free(TAKE(stop->tracee->data));
 	}
 	dispatcher_dispatch(dispatcher, task);

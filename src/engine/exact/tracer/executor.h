@@ -44,8 +44,7 @@ struct task {
 	bool awaits_handler; // a signal was delivered at `pc`, and its handler may start next
 	uint64_t resumed_pc, resumed_sp; // where the last signal handler returned to
 	unsigned starvation; // how many signals in a row have found it still at `resumed_pc`
-	uint64_t starving_signal,
-		deferred_signal; // signal masks; see note_starvation()
+	uint64_t starving_signal, deferred_signal; // masks; see note_starvation()
 	pid_t vfork_parent; // the thread of another process whose memory it shares, or 0
 	bool has_pending_step; // it left the stepper between a step and that step's SIGTRAP
 	unsigned passthrough_streak; // see translator/passthrough.h
@@ -98,9 +97,9 @@ struct executor_ops {
 	// `tracee` is a thread of the space through which to unmap memory, or NULL.
 	void (*release_space)(struct executor *executor, struct space *space,
 			      struct tracee *tracee);
-	void (*destroy)(struct executor *executor);
 };
 
+// An executor lasts until the tracer process exits.
 struct executor *stepper_create(struct reporter *reporter);
 struct executor *translator_create(struct reporter *reporter);
 

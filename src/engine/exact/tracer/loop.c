@@ -160,7 +160,9 @@ static void stop(struct dispatcher *dispatcher)
 		dispatcher_release(dispatcher, task, false);
 		free(TAKE(task->tracee->data));
 	}
-	reporter_cut_short(dispatcher->reporter, tracer_detach_all(tracer));
+	size_t cut_short = tracer_detach_all(tracer);
+	if (cut_short)
+		reporter_put(dispatcher->reporter, REPORT_CUT_SHORT, cut_short);
 	if (dispatcher->was_told_to_stop)
 		reporter_done(dispatcher->reporter, NULL, has_live_tracee(tracer));
 	channel_flush(&dispatcher->reporter->channel, -1);
@@ -192,7 +194,4 @@ void loop_run(const struct exact_setup *setup, struct reporter *reporter)
 	reporter_done(reporter, start(&dispatcher, setup), 0);
 	serve(&dispatcher, signal_fd);
 	stop(&dispatcher);
-	dispatcher.executor->ops->destroy(dispatcher.executor);
-	space_map_free(&dispatcher.spaces);
-	id_map_free(&dispatcher.ptrace_uses);
 }

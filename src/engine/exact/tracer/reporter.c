@@ -37,11 +37,6 @@ bool reporter_next_command(struct reporter *reporter, struct channel_message *re
 	return true;
 }
 
-static void put(struct reporter *reporter, enum report_kind kind, uint32_t id)
-{
-	channel_add(&reporter->channel, kind, id, 0);
-}
-
 static void put_with_text(struct reporter *reporter, enum report_kind kind, uint32_t id,
 			  struct span head, const char *text)
 {
@@ -62,25 +57,14 @@ static void put_error(struct reporter *reporter, struct error *err)
 void reporter_failed(struct reporter *reporter, struct error *err)
 {
 	put_error(reporter, err);
-	put(reporter, REPORT_FAILED, 0);
+	reporter_put(reporter, REPORT_FAILED, 0);
 }
 
 void reporter_done(struct reporter *reporter, struct error *err, uint32_t result)
 {
 	put_error(reporter, err);
-	put(reporter, REPORT_DONE, result);
+	reporter_put(reporter, REPORT_DONE, result);
 	channel_flush(&reporter->channel, -1);
-}
-
-void reporter_ended(struct reporter *reporter)
-{
-	put(reporter, REPORT_ENDED, 0);
-}
-
-void reporter_cut_short(struct reporter *reporter, size_t count)
-{
-	if (count)
-		put(reporter, REPORT_CUT_SHORT, count);
 }
 
 static struct task_report report_of(const struct tracee *tracee)
@@ -136,7 +120,7 @@ void reported_runs_init(struct reported_runs *runs, struct reporter *reporter)
 
 void reported_runs_deinit(struct reported_runs *runs)
 {
-	put(runs->reporter, REPORT_RELEASE, runs->id);
+	reporter_put(runs->reporter, REPORT_RELEASE, runs->id);
 	vector_free(&runs->logs_sp);
 	id_map_free(&runs->empty);
 }
@@ -149,13 +133,13 @@ int reporter_share(struct reported_runs *runs, int fd, uint64_t size)
 
 void reporter_unshare(struct reported_runs *runs)
 {
-	put(runs->reporter, REPORT_UNSHARE, runs->id);
+	reporter_put(runs->reporter, REPORT_UNSHARE, runs->id);
 }
 
 void reporter_new_code(struct reported_runs *runs)
 {
 	id_map_free(&runs->empty);
-	put(runs->reporter, REPORT_NEW_CODE, runs->id);
+	reporter_put(runs->reporter, REPORT_NEW_CODE, runs->id);
 }
 
 struct reported_stream reporter_open(struct reported_runs *runs, struct tracee *tracee)
@@ -222,12 +206,12 @@ void reporter_buffer(const struct reported_stream *stream, struct buffer_report 
 
 void reporter_flush(const struct reported_stream *stream, bool drops)
 {
-	put(stream->runs->reporter, drops ? REPORT_DROP : REPORT_FLUSH, stream->id);
+	reporter_put(stream->runs->reporter, drops ? REPORT_DROP : REPORT_FLUSH, stream->id);
 }
 
 static void await_backlog(struct reporter *reporter, size_t most)
 {
-	put(reporter, REPORT_AWAIT, most);
+	reporter_put(reporter, REPORT_AWAIT, most);
 	await_reply(reporter, -1);
 }
 
@@ -235,7 +219,7 @@ static void await_backlog(struct reporter *reporter, size_t most)
 void reporter_close(struct reported_stream *stream)
 {
 	struct reported_runs *runs = TAKE(stream->runs);
-	put(runs->reporter, REPORT_CLOSE, stream->id);
+	reporter_put(runs->reporter, REPORT_CLOSE, stream->id);
 	if (!--runs->open_streams)
 		await_backlog(runs->reporter, 0);
 }

@@ -35,9 +35,12 @@ bool reporter_next_command(struct reporter *reporter, struct channel_message *re
 // Answers a command. This and the next take ownership of `err`.
 void reporter_done(struct reporter *reporter, struct error *err, uint32_t result);
 void reporter_failed(struct reporter *reporter, struct error *err);
-void reporter_ended(struct reporter *reporter);
-// `count` is the result of tracer_detach_all().
-void reporter_cut_short(struct reporter *reporter, size_t count);
+
+// Sends a report that has no body, and that nothing waits for.
+static inline void reporter_put(struct reporter *reporter, enum report_kind kind, uint32_t id)
+{
+	channel_add(&reporter->channel, kind, id, 0);
+}
 
 // Reports a birth or a death. Other stops are ignored.
 void reporter_stop(struct reporter *reporter, const struct stop *stop);

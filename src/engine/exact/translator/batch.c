@@ -55,10 +55,9 @@ static void request_block(struct code_cache *cache, uint64_t address, bool wants
 
 static void add_indirect_entry(struct code_cache *cache, uint64_t address, struct destination *to)
 {
-	uint32_t *chain = &cache->chains[address % LOOKUP_TABLE_ENTRIES];
-	struct cache_fragment fragment = { address, .chain = *chain,
-					   .kind = FRAGMENT_INDIRECT_ENTRY };
-	*chain = to->indirect_entry = cache_add_entry_stub(cache, to, fragment, to->block);
+	to->indirect_entry =
+		cache_add_entry_stub(cache, address, to, FRAGMENT_INDIRECT_ENTRY, to->block);
+	cache->chains[address % LOOKUP_TABLE_ENTRIES] = to->indirect_entry;
 }
 
 // A new block comes straight after its most likely entry stub, which then falls through into it.
@@ -66,13 +65,9 @@ static void add_fallthrough_entry(struct code_cache *cache, uint64_t address,
 				  struct destination *to)
 {
 	if (to->wants_call_entry)
-		to->call_entry = cache_add_entry_stub(
-			cache, to, (struct cache_fragment){ address, .kind = FRAGMENT_CALL_ENTRY },
-			0);
+		to->call_entry = cache_add_entry_stub(cache, address, to, FRAGMENT_CALL_ENTRY, 0);
 	else if (to->wants_jump_entry)
-		to->jump_entry = cache_add_entry_stub(
-			cache, to, (struct cache_fragment){ address, .kind = FRAGMENT_JUMP_ENTRY },
-			0);
+		to->jump_entry = cache_add_entry_stub(cache, address, to, FRAGMENT_JUMP_ENTRY, 0);
 }
 
 static void follow_link(struct translation_batch *batch, struct new_link link)
@@ -89,14 +84,14 @@ static void follow_link(struct translation_batch *batch, struct new_link link)
 		batch->successor = link.target;
 }
 
-static void follow_exits(struct translation_batch *batch, const struct cached_fragment *block)
+static void follow_exits(struct translation_batch *batch, const struct cache_fragment *block)
 {
-	uint64_t next = block->fragment.native + block->fragment.source_size;
+	uint64_t next = block->native + block->source_size;
 	for (size_t i = 0; i < batch->emitted.exit_count; i++) {
 		const struct block_exit *exit = &batch->emitted.exits[i];
 		reporter_run(&batch->task->stream,
-			     (struct code_run){ block->fragment.native, exit->target,
-						block->lengths, .count = exit->done,
+			     (struct code_run){ block->native, exit->target, block->lengths,
+						.count = exit->done,
 						.kind = branch_kind_of(exit->kind),
 						.is_indirect = exit->is_indirect });
 		if (exit->link)
@@ -116,18 +111,16 @@ static void add_block(struct translation_batch *batch, uint64_t address, struct 
 	uint8_t lengths[BLOCK_MAX_INSTRUCTIONS];
 	for (size_t i = 0; i < decoded->count; i++)
 		lengths[i] = decoded->instructions[i].transfer.length;
-	struct cached_fragment block = {
-		.fragment = {
-			.native = address,
-			.source = keep_copy(cache, decoded->bytes),
-			.source_size = decoded->bytes.size,
-			.first_run = stream->runs->logs_sp.count,
-			.kind = FRAGMENT_BLOCK,
-			.is_volatile = decoded->is_volatile,
-			.is_aligned = to->wants_alignment,
-			.rseq_before = decoded->rseq ? address - decoded->rseq->start : 0,
-			.rseq_after = decoded->rseq ? decoded->rseq->end - address : 0,
-		},
+	struct cache_fragment block = {
+		.native = address,
+		.source = keep_copy(cache, decoded->bytes),
+		.source_size = decoded->bytes.size,
+		.first_run = stream->runs->logs_sp.count,
+		.kind = FRAGMENT_BLOCK,
+		.is_volatile = decoded->is_volatile,
+		.is_aligned = to->wants_alignment,
+		.rseq_before = decoded->rseq ? address - decoded->rseq->start : 0,
+		.rseq_after = decoded->rseq ? decoded->rseq->end - address : 0,
 		.lengths = reporter_lengths(stream, lengths, decoded->count),
 	};
 	to->block = cache_emit(cache, block, decoded, &batch->emitted);
@@ -188,7 +181,7 @@ static void publish(struct translation_batch *batch)
 // Returns why the first address in the queue cannot be translated, or NULL.
 static const char *translate_ahead(struct code_cache *cache, const struct task *task)
 {
-	struct translation_batch batch;
+	struct translation_batch batch; // too large to zero at each miss
 	batch.cache = cache;
 	batch.task = task;
 	batch.links = (typeof(batch.links)){ 0 };

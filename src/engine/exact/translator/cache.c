@@ -5,14 +5,13 @@ static const struct translator *translator(void)
 	return arch_native()->translator;
 }
 
-uint32_t cache_emit(struct code_cache *cache, struct cached_fragment fragment,
+uint32_t cache_emit(struct code_cache *cache, struct cache_fragment fragment,
 		    const struct decoded_block *decoded, struct emitted *ret)
 {
-	fragment.fragment.offset = cache->used;
+	fragment.offset = cache->used;
 	region_prepare_code(&cache->region, cache->used + FRAGMENT_MAX_SIZE);
-	translator()->emit(&cache->region.layout, &fragment.fragment,
-			   decoded ? decoded->instructions : NULL, decoded ? decoded->count : 0,
-			   cache->region.code + cache->used, ret);
+	translator()->emit(&cache->region.layout, &fragment, decoded ? decoded->instructions : NULL,
+			   decoded ? decoded->count : 0, cache->region.code + cache->used, ret);
 	cache->used += ret->size;
 	vector_push(&cache->fragments, fragment);
 	return ret->entry;
@@ -31,8 +30,7 @@ struct error *cache_create(struct task *task, bool logs_sp, struct code_cache **
 	cache->region.layout.tuning = translator()->choose_tuning(getenv("SONDE_TUNE"));
 	cache->chains = xcalloc(LOOKUP_TABLE_ENTRIES, sizeof(*cache->chains));
 	vector_resize(&cache->links, 1);
-	cache_emit(cache, (struct cached_fragment){ .fragment.kind = FRAGMENT_ROUTINES }, NULL,
-		   &emitted);
+	cache_emit(cache, (struct cache_fragment){ .kind = FRAGMENT_ROUTINES }, NULL, &emitted);
 	for (size_t i = 0; i < LOOKUP_TABLE_ENTRIES; i++)
 		cache->region.table[i] = cache->region.layout.code;
 	*ret = cache;
@@ -67,8 +65,8 @@ static uint32_t block_or_exit_stub(struct code_cache *cache, uint64_t address,
 	struct emitted emitted;
 	if (!to->block && !to->exit_stub)
 		to->exit_stub = cache_emit(
-			cache, (struct cached_fragment){ { address, .kind = FRAGMENT_EXIT_STUB } },
-			NULL, &emitted);
+			cache, (struct cache_fragment){ address, .kind = FRAGMENT_EXIT_STUB }, NULL,
+			&emitted);
 	return to->block ?: to->exit_stub;
 }
 
@@ -79,11 +77,14 @@ static void add_link(struct code_cache *cache, struct destination *to, uint32_t 
 	to->links = cache->links.count - 1;
 }
 
-uint32_t cache_add_entry_stub(struct code_cache *cache, struct destination *to,
-			      struct cache_fragment fragment, uint32_t onward)
+uint32_t cache_add_entry_stub(struct code_cache *cache, uint64_t address, struct destination *to,
+			      enum fragment_kind kind, uint32_t onward)
 {
 	struct emitted emitted;
-	cache_emit(cache, (struct cached_fragment){ fragment }, NULL, &emitted);
+	struct cache_fragment stub = { address, .kind = kind };
+	if (kind == FRAGMENT_INDIRECT_ENTRY)
+		stub.chain = cache->chains[address % LOOKUP_TABLE_ENTRIES];
+	cache_emit(cache, stub, NULL, &emitted);
 	add_link(cache, to, emitted.final_link, FRAGMENT_BLOCK);
 	translator()->link(cache->region.code, emitted.final_link, onward ?: cache->used);
 	return emitted.entry;
@@ -95,12 +96,11 @@ static void patch_link(struct code_cache *cache, uint64_t address, struct destin
 {
 	uint32_t offset = block_or_exit_stub(cache, address, to);
 	if (link.via == FRAGMENT_CALL_ENTRY || (link.via == FRAGMENT_JUMP_ENTRY && to->block)) {
-		uint32_t *via = link.via == FRAGMENT_CALL_ENTRY ? &to->call_entry : &to->jump_entry;
-		if (!*via)
-			*via = cache_add_entry_stub(
-				cache, to, (struct cache_fragment){ address, .kind = link.via },
-				offset);
-		offset = *via;
+		uint32_t *stub =
+			link.via == FRAGMENT_CALL_ENTRY ? &to->call_entry : &to->jump_entry;
+		if (!*stub)
+			*stub = cache_add_entry_stub(cache, address, to, link.via, offset);
+		offset = *stub;
 	}
 	translator()->link(cache->region.code, link.offset, offset);
 }
@@ -118,7 +118,7 @@ void cache_relink(struct code_cache *cache, uint64_t address, struct destination
 		patch_link(cache, address, to, cache->links.items[index]);
 }
 
-const struct cached_fragment *cache_fragment_at(const struct code_cache *cache, uint64_t address)
+const struct cache_fragment *cache_fragment_at(const struct code_cache *cache, uint64_t address)
 {
 	uint64_t offset = address - cache->region.layout.code;
 	if (offset >= cache->used)
@@ -126,18 +126,17 @@ const struct cached_fragment *cache_fragment_at(const struct code_cache *cache, 
 	size_t low = 0, high = cache->fragments.count;
 	while (high - low > 1) {
 		size_t middle = (low + high) / 2;
-		*(cache->fragments.items[middle].fragment.offset <= offset ? &low : &high) = middle;
+		*(cache->fragments.items[middle].offset <= offset ? &low : &high) = middle;
 	}
 	return &cache->fragments.items[low];
 }
 
-const struct cached_fragment *cache_recover(const struct code_cache *cache, const uint8_t *slots,
-					    struct thread_state *state, struct recovery *ret)
+const struct cache_fragment *cache_recover(const struct code_cache *cache, const uint8_t *slots,
+					   struct thread_state *state, struct recovery *ret)
 {
-	const struct cached_fragment *found = cache_fragment_at(cache, state_pc(state));
-	if (!found)
+	const struct cache_fragment *fragment = cache_fragment_at(cache, state_pc(state));
+	if (!fragment)
 		return NULL;
-	const struct cache_fragment *fragment = &found->fragment;
 	struct code code = { { fragment->source, fragment->source_size }, fragment->native };
 	struct decoded instructions[BLOCK_MAX_INSTRUCTIONS];
 	size_t count = 0;
@@ -145,19 +144,18 @@ const struct cached_fragment *cache_recover(const struct code_cache *cache, cons
 		translator()->decode(code, pc, fragment->is_volatile, &instructions[count]);
 		pc += instructions[count++].transfer.length;
 	}
-	return translator()->recover(&cache->region.layout, fragment, instructions, count, slots,
-				     state, ret) ?
-		       found :
-		       NULL;
+	bool is_found = translator()->recover(&cache->region.layout, fragment, instructions, count,
+					      slots, state, ret);
+	return is_found ? fragment : NULL;
 }
 
 uint32_t cache_partial_run(struct code_cache *cache, const struct task *task,
-			   const struct cached_fragment *block, unsigned done)
+			   const struct cache_fragment *block, unsigned done)
 {
-	uint32_t *id = id_map_put(&cache->partial_runs, key_pair(block->fragment.offset, done));
+	uint32_t *id = id_map_put(&cache->partial_runs, key_pair(block->offset, done));
 	if (!*id)
 		*id = 1 + reporter_run(&task->stream,
-				       (struct code_run){ block->fragment.native, 0, block->lengths,
+				       (struct code_run){ block->native, 0, block->lengths,
 							  .count = done });
 	return *id - 1;
 }
@@ -169,18 +167,17 @@ static void drop(struct code_cache *cache, uint64_t address)
 	cache_relink(cache, address, to);
 }
 
-void cache_drop_block(struct code_cache *cache, const struct cached_fragment *block)
+void cache_drop_block(struct code_cache *cache, const struct cache_fragment *block)
 {
-	if (destination_map_get(&cache->destinations, block->fragment.native)->block ==
-	    block->fragment.offset)
-		drop(cache, block->fragment.native);
+	if (destination_map_get(&cache->destinations, block->native)->block == block->offset)
+		drop(cache, block->native);
 }
 
-bool cache_align_block(struct code_cache *cache, const struct cached_fragment *block)
+bool cache_align_block(struct code_cache *cache, const struct cache_fragment *block)
 {
-	if (!block->fragment.is_volatile || block->fragment.is_aligned)
+	if (!block->is_volatile || block->is_aligned)
 		return false;
-	destination_map_get(&cache->destinations, block->fragment.native)->wants_alignment = true;
+	destination_map_get(&cache->destinations, block->native)->wants_alignment = true;
 	cache_drop_block(cache, block);
 	return true;
 }

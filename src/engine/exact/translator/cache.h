@@ -6,11 +6,6 @@
 #include "engine/exact/translator/region.h"
 #include "engine/exact/translator/target_code.h"
 
-struct cached_fragment {
-	struct cache_fragment fragment;
-	uint32_t lengths; // of a unit's instructions, in the runs' pool
-};
-
 // The fragments for one native address, as offsets in the cache. 0 means none.
 struct destination {
 	uint32_t block, exit_stub;
@@ -34,7 +29,7 @@ struct code_cache {
 	struct shared_region region;
 	struct target_code source;
 	uint32_t used;
-	VECTOR(struct cached_fragment) fragments; // by offset
+	VECTOR(struct cache_fragment) fragments; // by offset
 	struct destination_map destinations;
 	VECTOR(struct link) links;
 	struct page_map pages; // for each page of the program, the blocks made from it
@@ -55,26 +50,26 @@ enum enter_result cache_find_block(struct code_cache *cache, const struct task *
 
 // These are for batch.c. The first two return the new fragment's entry. `decoded` is NULL except
 // for a block.
-uint32_t cache_emit(struct code_cache *cache, struct cached_fragment fragment,
+uint32_t cache_emit(struct code_cache *cache, struct cache_fragment fragment,
 		    const struct decoded_block *decoded, struct emitted *ret);
 // The stub leads to the offset `onward`, or if that is 0, to the fragment that is emitted next.
-uint32_t cache_add_entry_stub(struct code_cache *cache, struct destination *to,
-			      struct cache_fragment fragment, uint32_t onward);
+uint32_t cache_add_entry_stub(struct code_cache *cache, uint64_t address, struct destination *to,
+			      enum fragment_kind kind, uint32_t onward);
 // Links a new jump to the current fragment for `address`, and records it for cache_relink().
 void cache_link(struct code_cache *cache, uint32_t link, enum fragment_kind via, uint64_t address);
 void cache_relink(struct code_cache *cache, uint64_t address, struct destination *to);
 
 // The fragment that holds a run-time address, or NULL.
-const struct cached_fragment *cache_fragment_at(const struct code_cache *cache, uint64_t address);
+const struct cache_fragment *cache_fragment_at(const struct code_cache *cache, uint64_t address);
 // Makes a state native, and returns the fragment that it was in, or NULL if it was in none.
-const struct cached_fragment *cache_recover(const struct code_cache *cache, const uint8_t *slots,
-					    struct thread_state *state, struct recovery *ret);
+const struct cache_fragment *cache_recover(const struct code_cache *cache, const uint8_t *slots,
+					   struct thread_state *state, struct recovery *ret);
 // Returns the id of a run of the block's first `done` instructions, which ends in no branch.
 uint32_t cache_partial_run(struct code_cache *cache, const struct task *task,
-			   const struct cached_fragment *block, unsigned done);
+			   const struct cache_fragment *block, unsigned done);
 
-void cache_drop_block(struct code_cache *cache, const struct cached_fragment *block);
+void cache_drop_block(struct code_cache *cache, const struct cache_fragment *block);
 // Has a block translated again, to check its source with aligned reads. False if it does not check
 // its source, or does so with aligned reads already.
-bool cache_align_block(struct code_cache *cache, const struct cached_fragment *block);
+bool cache_align_block(struct code_cache *cache, const struct cache_fragment *block);
 void cache_drop_range(struct code_cache *cache, uint64_t start, uint64_t end);

@@ -21,18 +21,14 @@ struct lent_buffer {
 	struct trace_buffer buffer;
 };
 
-// The buffers that sonde has, oldest first.
-struct lent_buffers {
-	struct lent_buffer *items; // a VECTOR
-	size_t count, capacity;
-};
+typedef VECTOR(struct lent_buffer) lent_buffers;
 
 struct translating_executor {
 	struct executor executor;
-	struct lent_buffers lent;
+	lent_buffers lent; // the buffers that sonde has, oldest first
 };
 
-static struct lent_buffers *lent_buffers_of(struct executor *executor)
+static lent_buffers *lent_buffers_of(struct executor *executor)
 {
 	return &((struct translating_executor *)executor)->lent;
 }
@@ -40,7 +36,7 @@ static struct lent_buffers *lent_buffers_of(struct executor *executor)
 // Waits until sonde has at most `most` buffers, and takes back the delivered ones.
 static void reclaim_buffers(struct executor *executor, size_t most)
 {
-	struct lent_buffers *lent = lent_buffers_of(executor);
+	lent_buffers *lent = lent_buffers_of(executor);
 	reporter_await_backlog(executor->reporter, most);
 	for (size_t left = reporter_backlog(executor->reporter); lent->count > left;) {
 		region_return_buffer(lent->items[0].region, lent->items[0].buffer);
@@ -175,7 +171,7 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	struct code_cache *cache = task->space->data;
 	struct recovery recovery;
 	task->tracee->pace = PACE_SYSCALLS;
-	const struct cached_fragment *fragment =
+	const struct cache_fragment *fragment =
 		cache_recover(cache, spill_slots(&t->buffer), state, &recovery);
 	bool is_trap = fragment && recovery.is_trap;
 	if (fragment && recovery.is_redirected)
@@ -193,10 +189,9 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	}
 
 	t->cursor = recovery.cursor;
-	t->wants_indirect_entry = is_trap && fragment->fragment.kind == FRAGMENT_ROUTINES;
+	t->wants_indirect_entry = is_trap && fragment->kind == FRAGMENT_ROUTINES;
 	if (recovery.exit >= 0)
-		log_run(executor, task, fragment->fragment.first_run + recovery.exit,
-			state_sp(state));
+		log_run(executor, task, fragment->first_run + recovery.exit, state_sp(state));
 	else if (recovery.done)
 		log_run(executor, task, cache_partial_run(cache, task, fragment, recovery.done), 0);
 	if (recovery.is_stale)
@@ -222,10 +217,10 @@ static bool consume_signal(struct executor *executor UNUSED, struct task *task,
 {
 	struct code_cache *cache = task->space->data;
 	const struct thread_state *state = tracee_state(task->tracee);
-	const struct cached_fragment *fragment =
+	const struct cache_fragment *fragment =
 		state ? cache_fragment_at(cache, state_pc(state)) : NULL;
 	if (fragment && signal_is_breakpoint(info))
-		return fragment->fragment.kind == FRAGMENT_ROUTINES;
+		return fragment->kind == FRAGMENT_ROUTINES;
 	return fragment && info->si_signo == SIGBUS && info->si_code == BUS_ADRALN &&
 	       cache_align_block(cache, fragment);
 }
@@ -257,12 +252,6 @@ static void release_space(struct executor *executor, struct space *space, struct
 	cache_destroy(TAKE(space->data), tracee);
 }
 
-static void destroy(struct executor *executor)
-{
-	vector_free(lent_buffers_of(executor));
-	free(executor);
-}
-
 struct executor *translator_create(struct reporter *reporter)
 {
 	static const struct executor_ops ops = {
@@ -274,9 +263,7 @@ struct executor *translator_create(struct reporter *reporter)
 		.remap = remap,
 		.release_task = release_task,
 		.release_space = release_space,
-		.destroy = destroy,
 	};
-	struct translating_executor *translating = xcalloc(1, sizeof(*translating));
-	translating->executor = (struct executor){ &ops, reporter };
-	return &translating->executor;
+	struct translating_executor executor = { { &ops, reporter } };
+	return xmemdup(&executor, sizeof(executor));
 }
