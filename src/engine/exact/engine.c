@@ -112,10 +112,9 @@ static struct error *command(struct exact *exact, enum command_kind kind, uint32
 	return TAKE(exact->error);
 }
 
-// Writes out the data so far, so that it survives if sonde is killed. No thread is interrupted for
-// this, since a running thread soon fills its trace buffer anyway. The period grows with the
-// elapsed time, which keeps the capture's growth logarithmic, and with the cost of the last
-// checkpoint.
+// Writes out the data so far, in case sonde is killed. No thread is interrupted for this, since a
+// running thread soon fills its trace buffer anyway. The period grows with the elapsed time, which
+// keeps the capture's growth logarithmic, and with the cost of the last checkpoint.
 static void checkpoint(struct exact *exact)
 {
 	error_destroy(command(exact, COMMAND_SEND_BUFFERS, 0));
@@ -177,8 +176,7 @@ static void destroy(struct engine *engine)
 	free(exact);
 }
 
-// Tracing sonde itself would deadlock: its threads and the tracer process would wait for each
-// other.
+// Tracing sonde itself would deadlock, since sonde and the tracer process wait for each other.
 static struct error *refuse_ourselves(const struct scope *scope)
 {
 	vector_for_each(id, &scope->ids) {

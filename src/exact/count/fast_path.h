@@ -1,6 +1,5 @@
 // The fast path of call counting, which handles nearly all runs: those that end in a local branch,
-// or in an ordinary call, return or jump. It has the same effect as the functions of
-// shadow_stack.h.
+// or in an ordinary call, return or jump. It does inline what shadow_stack.h would do.
 #pragma once
 
 #include "exact/count/shadow_stack.h"

@@ -317,8 +317,7 @@ static size_t take_toggled(struct branch_stream *b, const uint32_t *words, size_
 		// A signal stack may lie above ours, but not just above.
 		b->has_left = b->is_inside && b->sp - b->entry_sp < KIB(8) &&
 			      (run->kind == CAPTURE_BRANCH_RETURN || b->sp != b->entry_sp);
-		// Restore sp to its value at the function's entry, where a tail call would leave
-		// it.
+		// Undo the return's pop: a tail call would leave sp at its value on entry.
 		if (run->kind == CAPTURE_BRANCH_RETURN && !b->is_inside)
 			b->sp -= arch_native()->entry_layout.cfa_offset;
 	}

@@ -45,8 +45,7 @@ void reservation_after(struct reservation *reservation, struct tracee *tracee,
 	if (!reservation->pending.size)
 		return;
 	if (!access->is_store) {
-		// Read memory too, since a value that was loaded into the zero register is in no
-		// register.
+		// Read memory too, since a load into the zero register leaves no value.
 		*loaded = reservation->pending;
 		target_read(tracee->tid, loaded->address, loaded->bytes, loaded->size);
 		return take_registers(access, state, loaded->bytes);

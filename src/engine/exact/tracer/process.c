@@ -61,7 +61,8 @@ static __attribute__((noreturn)) void run(const struct exact_setup *setup, int f
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	// Not setsid(): a new session is also a new scheduler autogroup, which slows each stop.
+	// Not setsid(): a new session is also a new scheduler autogroup, in which the tracer's
+	// idle-priority polling threads would take CPU time from the target.
 	setpgid(0, 0);
 	close_all_but(fd);
 	prctl(PR_SET_NAME, PROCESS_NAME);
