@@ -7,13 +7,13 @@ import pytest
 
 from support.drivers.exact import COMMANDS, branches, calls_of, follow
 from support.drivers.record import under, whole
-from support.harness import Capture, need, run, samples
+from support.harness import PROGRAMS, Capture, need, run, samples
 from support.targets import random_program
 from support.targets.random_program import assemble
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are x86-64's")
 
-# Every other program lies where its addresses do not fit into an instruction.
+# Half of the programs are linked where their addresses do not fit into a 32-bit immediate.
 PLACES = ["-Wl,-Ttext-segment=0x400000", "-Wl,-Ttext-segment=0x7654320000"]
 
 
@@ -72,7 +72,7 @@ def test_no_kind_of_loop_overruns_its_log(sonde, way_back):
 
 @pytest.mark.usefixtures("each_tuning")
 def test_returns_only_read_the_stack_and_are_told_apart(sonde):
-    """The two return addresses share an entry of the translator's table."""
+    """The two return addresses share an entry of the translator's return table."""
     text = ending_in_exit("""mov $2, %ebp; jmp 1f
         .balign 65536; 1: call far; back: dec %ebp; jnz 1b
         lea constant(%rip), %rsp; ret
@@ -103,8 +103,8 @@ def test_relative_operands_reach_their_data_wherever_it_is(sonde, flags):
     assert follow(sonde, "branches", program).recording.stdout == "1184 1033\n"
 
 
-def test_the_quick_way_of_counting_agrees_with_the_careful_one(sonde):
-    """With a toggle, every run takes the careful way. sqlite has recursion, stubs, tail calls."""
+def test_the_fast_path_of_counting_agrees_with_the_slow_path(sonde):
+    """With a toggle, every run takes the slow path. sqlite has recursion, stubs, tail calls."""
     need("sqlite3")
     sonde.prefix = ("setarch", "-R")
     query = "with recursive n(i) as (select 1 union select i + 1 from n where i < 300) " \
@@ -118,8 +118,8 @@ def test_the_quick_way_of_counting_agrees_with_the_careful_one(sonde):
                 sorted(line for line in arcs.splitlines() if line.startswith(("calls=", "0x"))),
                 sorted((s.frames, s.count) for s in capture.stacks("--function", "sqlite3_step")))
 
-    quick = counts()
-    assert quick == counts("--toggle-collect", "*") and len(quick[0]) > 300
+    fast = counts()
+    assert fast == counts("--toggle-collect", "*") and len(fast[0]) > 300
 
 
 @pytest.mark.parametrize("flags", ["-static", "-no-pie", "-pie -Wl,-z,lazy", "-pie -fno-plt"])
@@ -225,6 +225,27 @@ def test_toggle_collect_keeps_what_runs_inside(sonde, quirks):
     assert capture.info()["instructions"] == inside
     assert [calls_of(capture)[name] for name in ("leaf", "tail_caller", "fibonacci")] == [7, 7, 177]
     assert follow(sonde, "branches", *toggles, quirks, "counts").info()["instructions"] == inside
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_toggle_collect_matches_cpp_names_as_the_function_filter_does(sonde, command):
+    need("g++")
+    program = sonde.folder / "templates"
+    run(["g++", "-O0", "-static", "-o", program, PROGRAMS / "exact/templates.cc"])
+    everything = follow(sonde, "calls", program)
+
+    def selected(pattern):
+        return sum(row["self"] for row in everything.report("--function", pattern)["rows"])
+
+    shared = ["push", "Stack::push", "db::Stack::push", "db::Stack<int>::push(int)", "fill",
+              "_ZN2db5StackIiE4pushEi", "p[u]sh", "pop"]
+    expected = {pattern: selected(pattern) for pattern in shared}
+    of_ints = expected["db::Stack<int>::push(int)"]
+    assert 0 < of_ints < expected["push"]
+    expected |= {"db::Stack<int>::push": of_ints, "*5StackIiE4push*": of_ints}
+    for pattern, instructions in expected.items():
+        capture = follow(sonde, command, f"--toggle-collect={pattern}", program)
+        assert capture.info()["instructions"] == instructions, pattern
 
 
 @pytest.mark.parametrize("command", COMMANDS)

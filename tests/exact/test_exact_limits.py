@@ -13,7 +13,7 @@ from support.harness import TIMEOUT_S, Capture, need, run, start
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the translator")
 # Without the suite's own settings, which would count the target's finding as one of sonde's.
-PLAIN = ["env", "-u", "ASAN_OPTIONS", "-u", "UBSAN_OPTIONS"]
+CLEAN_ENV = ["env", "-u", "ASAN_OPTIONS", "-u", "UBSAN_OPTIONS"]
 
 
 def notes(capture):
@@ -31,7 +31,7 @@ def compile_confined(sonde, mode):
                                             ("calls", ["--instr-atstart=no"])])
 def test_leak_sanitizer_gives_its_own_verdict(user_sonde, command, flags):
     program = user_sonde.compile("ptrace/leaky.c", "-fsanitize=leak")
-    capture = follow(user_sonde, command, *flags, *PLAIN, program, "leak", status=23)
+    capture = follow(user_sonde, command, *flags, *CLEAN_ENV, program, "leak", status=23)
     assert "detected memory leaks" in capture.recording.stderr
     assert "let go of leaky" in notes(capture) and capture.info()["gaps"]
     assert bool(capture.report()["rows"]) != bool(flags)
@@ -45,7 +45,7 @@ def test_a_target_may_use_ptrace_on_itself(sonde, mode):
     assert "let go of" in notes(capture)
 
 
-def test_so_may_a_crash_handler_while_the_run_is_off(sonde):
+def test_a_crash_handler_may_use_ptrace_while_the_run_is_off(sonde):
     program = sonde.compile("ptrace/needs_ptrace.c", "-static")
     capture = follow(sonde, "calls", "--instr-atstart=no", program, "crash")
     assert capture.recording.stdout == run([program, "crash"]).stdout
@@ -81,27 +81,27 @@ def test_strict_seccomp_ends_the_counting_but_not_the_program(user_sonde):
 
 
 @pytest.mark.parametrize("mode", ["kills-getpid", "traps-munmap", "kills-memfd", "dispatches"])
-def test_a_sandbox_that_forbids_our_calls_is_let_go(user_sonde, mode):
+def test_a_sandbox_that_forbids_injected_calls_is_detached(user_sonde, mode):
     capture = follow(user_sonde, "calls", compile_confined(user_sonde, mode), mode)
     assert capture.recording.stdout == "ok\n" and "let go of confined" in notes(capture)
     assert calls_of(capture)["leaf"] == 100 and capture.info()["gaps"]
 
 
 @pytest.mark.parametrize("mode", ["kills-reboot", "fails-getpid", "locks", "limits", "patches"])
-def test_what_the_translator_can_live_with_changes_no_count(user_sonde, mode):
+def test_a_harmless_restriction_changes_no_count(user_sonde, mode):
     capture = follow(user_sonde, "calls", compile_confined(user_sonde, mode), mode)
     assert capture.recording.stdout == "ok\n" and not capture.info()["gaps"]
     assert calls_of(capture)["leaf"] == 200 and calls_of(capture)["call_leaves"] == 2
 
 
-def test_a_filter_that_sonde_shares_is_tried_first(sonde):
+def test_a_filter_inherited_from_sonde_is_tried_in_a_child_first(sonde):
     program = compile_confined(sonde, "kills-memfd")
     capture = follow(under(sonde, program, "kills-memfd"), "calls", program, "free", status=1)
     assert capture.recording.stdout == "ok\n" and "filter forbids" in notes(capture)
 
 
 @pytest.mark.parametrize("mode", ["kills-getpid", "kills-reboot"])
-def test_an_earlier_filter_is_read_or_else_feared(each_sonde, mode):
+def test_an_earlier_filter_is_read_or_else_refused(each_sonde, mode):
     program = compile_confined(each_sonde, mode)
     own_status = run([*each_sonde.prefix, "cat", "/proc/self/status"]).stdout.split()
     can_read = (int(own_status[own_status.index("CapEff:") + 1], 16) >> 21 & 1  # CAP_SYS_ADMIN

@@ -75,7 +75,7 @@ def test_java_gets_through_its_probing_of_the_cpu(sonde):
     unchanged(sonde, "calls", "java", "-Xmx32m", "-XX:-UsePerfData", "--version")
 
 
-def test_redis_can_be_followed_for_one_request(sonde):
+def test_redis_can_be_counted_for_one_request(sonde):
     need("redis-check-rdb")
     program, path = sonde.folder / "redis-server", sonde.folder / "redis.sock"
     program.symlink_to(shutil.which("redis-check-rdb"))

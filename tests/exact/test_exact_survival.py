@@ -60,7 +60,7 @@ def attached(sonde, *words):
 
 @pytest.mark.parametrize("words", ["calls", "branches --last 10", "calls --engine step"])
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSYS])  # the second is a crash
-def test_its_whole_process_group_is_killed(user_sonde, words, number):
+def test_sondes_whole_process_group_is_killed(user_sonde, words, number):
     with attached(user_sonde, *words.split()) as served:
         served.tell(3)
         os.killpg(served.sonde.pid, number)
@@ -81,7 +81,7 @@ def test_any_other_fatal_signal_completes_the_capture(sonde, number):
 
 
 @pytest.mark.parametrize("words", ["calls", "record --engine ptrace", "trace --engine ptrace"])
-def test_such_a_signal_is_not_passed_to_a_command(sonde, words):
+def test_a_fatal_signal_to_sonde_is_not_passed_to_a_command(sonde, words):
     script = "echo ready; read line; echo $line"
     with sonde.start(*words.split(), "-o", "out", "sh", "-c", script,
                      stdin=subprocess.PIPE) as process:
@@ -91,7 +91,7 @@ def test_such_a_signal_is_not_passed_to_a_command(sonde, words):
         assert process.communicate("alive\n", TIMEOUT_S)[0] == "alive\n"
 
 
-def test_it_is_killed_while_the_target_waits_for_it(sonde):
+def test_sonde_is_killed_while_the_target_waits_for_it(sonde):
     with attached(sonde, "calls") as served:
         served.sonde.send_signal(signal.SIGSTOP)
         wait_until(lambda: is_stopped(served.sonde.pid))
@@ -102,7 +102,7 @@ def test_it_is_killed_while_the_target_waits_for_it(sonde):
         served.check_that_it_runs_on()
 
 
-def test_the_parent_of_a_vfork_is_let_go_once_it_can_be(sonde):
+def test_the_parent_of_a_vfork_is_detached_once_it_can_be(sonde):
     with attached(sonde, "calls") as served:
         served.tell("v")
         served.sonde.terminate()
@@ -137,7 +137,7 @@ def stop_tracer_at_restart(tracer, pid, draw):
             return
 
 
-def test_the_cache_leaves_a_thread_that_is_restarting_its_wait(sonde):
+def test_the_cache_is_unmapped_from_a_thread_that_is_restarting_its_wait(sonde):
     draw = random.Random(1)
     with waiting(sonde, "reads") as (process, pid):
         tracer = int(status_of(pid, "TracerPid"))
@@ -155,7 +155,7 @@ def test_the_cache_leaves_a_thread_that_is_restarting_its_wait(sonde):
             assert process.stdout.readline() == "ready\n" and has_cache(pid)
 
 
-def test_the_cache_leaves_a_thread_that_is_slow_to_answer(sonde):
+def test_the_cache_is_unmapped_from_a_thread_that_is_slow_to_answer(sonde):
     with waiting(sonde, "sleeps") as (process, pid):
         with sonde.start("control", pid, "off") as request:
             time.sleep(0.5)
@@ -175,7 +175,7 @@ def test_a_transfer_that_the_end_cuts_short_is_mentioned(sonde):
 
 @pytest.mark.parametrize("arguments, counted", [(["storm", "6000"], 0),
                                                 (["rseq", "1000000"], 4000000)])
-def test_it_is_killed_amid_signals_or_restartable_sequences(sonde, arguments, counted):
+def test_sonde_is_killed_amid_signals_or_restartable_sequences(sonde, arguments, counted):
     program, capture = sonde.compile("exact/threads.c", "-static"), sonde.folder / "test.data"
     draw = random.Random(1)
     for _ in range(2 * ROUNDS):
@@ -199,7 +199,7 @@ def test_the_tracer_has_another_name_and_a_lower_oom_score(user_sonde):
         assert scores[0] > scores[1] or Path("/proc/self/oom_score_adj").read_text() == "1000\n"
 
 
-def test_sigterm_to_the_tracer_lets_the_target_go(sonde):
+def test_sigterm_to_the_tracer_detaches_the_target(sonde):
     with attached(sonde, "calls") as served:
         os.kill(served.tracer, signal.SIGTERM)
         assert "tracer process got SIGTERM" in served.sonde.communicate(timeout=TIMEOUT_S)[1]

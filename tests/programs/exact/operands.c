@@ -4,7 +4,7 @@
 
 static long words[4] __attribute__((used)) = { 11, 22, 33, 44 };
 
-// Bits that a relative operand ignores are set, since they would matter in any other.
+// Sets the prefix bits that a relative operand ignores, since they would matter in a rewritten one.
 static long legacy(void)
 {
 	long sum;

@@ -1,5 +1,5 @@
-// Does only what lets the translator run it without stopping for system calls: plain calls, and
-// changes to its own code, each of which is a trap.
+// Does only what lets the translator run it without system call stops: passthrough calls, and
+// changes to its own code, each of which traps to the tracer.
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -23,7 +23,7 @@ static uint8_t *page;
 static uid_t uid;
 static volatile int signals;
 
-static KEEP void call_plainly(void)
+static KEEP void call_getuid(void)
 {
 	long result = SYS_getuid, after, rcx;
 	__asm__ volatile("syscall; 1: lea 1b(%%rip), %1"
@@ -31,12 +31,12 @@ static KEEP void call_plainly(void)
 	CHECK(rcx == after && result == uid);
 }
 
-static KEEP void trap(int lap)
+static KEEP void trap(int iteration)
 {
-	page[0] = 0xb8; // mov eax, lap
-	memcpy(page + 1, &lap, sizeof(lap));
+	page[0] = 0xb8; // mov eax, iteration
+	memcpy(page + 1, &iteration, sizeof(iteration));
 	page[5] = 0xc3; // ret
-	CHECK(((int (*)(void))page)() == lap);
+	CHECK(((int (*)(void))page)() == iteration);
 }
 
 static void on_signal(int number __attribute__((unused)), siginfo_t *info __attribute__((unused)),
@@ -59,23 +59,23 @@ static void count_stops(void (*work)(int))
 {
 	struct rusage before, after;
 	getrusage(RUSAGE_SELF, &before);
-	for (int lap = 0; lap < 1000; lap++)
-		work(lap);
+	for (int iteration = 0; iteration < 1000; iteration++)
+		work(iteration);
 	getrusage(RUSAGE_SELF, &after);
 	printf("%ld\n", after.ru_nvcsw - before.ru_nvcsw);
 }
 
-static void make_plain_call(int lap __attribute__((unused)))
+static void make_passthrough_call(int iteration __attribute__((unused)))
 {
-	call_plainly();
+	call_getuid();
 }
 
-static void make_other_call(int lap __attribute__((unused)))
+static void make_other_call(int iteration __attribute__((unused)))
 {
 	close(-1);
 }
 
-// It is calm before it changes what SIGTRAP does, and would be again afterwards.
+// It is in passthrough mode before it changes what SIGTRAP does, and would be again afterwards.
 static void keep_sigtrap(const char *how)
 {
 	sigset_t only, mask;
@@ -83,13 +83,13 @@ static void keep_sigtrap(const char *how)
 	sigemptyset(&only);
 	sigaddset(&only, SIGTRAP);
 	handle(SIGTRAP);
-	for (int lap = 0; lap < 100; lap++) {
-		trap(lap);
-		if (lap == 50 && !strcmp(how, "blocks"))
+	for (int iteration = 0; iteration < 100; iteration++) {
+		trap(iteration);
+		if (iteration == 50 && !strcmp(how, "blocks"))
 			sigprocmask(SIG_BLOCK, &only, NULL);
-		if (lap == 50 && !strcmp(how, "ignores"))
+		if (iteration == 50 && !strcmp(how, "ignores"))
 			signal(SIGTRAP, SIG_IGN);
-		if (lap == 50 && !strcmp(how, "handles"))
+		if (iteration == 50 && !strcmp(how, "handles"))
 			__asm__ volatile("int3");
 	}
 	sigprocmask(SIG_BLOCK, NULL, &mask);
@@ -98,8 +98,8 @@ static void keep_sigtrap(const char *how)
 	       action.sa_handler == SIG_IGN, action.sa_sigaction == on_signal, signals);
 }
 
-// It may ask for its user only from its own code, which lies low, and is killed when it asks for
-// its parent.
+// The filter allows getuid() only from the program's own code, at a low address, and kills it for
+// getppid().
 static KEEP void obey_filter(void)
 {
 	struct sock_filter code[] = {
@@ -116,28 +116,29 @@ static KEEP void obey_filter(void)
 	struct sock_fprog filter = { sizeof(code) / sizeof(*code), code };
 	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
 	      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-	for (int lap = 0; lap < 100; lap++)
-		call_plainly();
+	for (int iteration = 0; iteration < 100; iteration++)
+		call_getuid();
 	getppid();
 }
 
-// Until it gets a line, it counts its laps in the file "laps". Then it prints them, and how many
-// of its reads were short.
-static void go_on(void)
+// Until it gets a line, it counts its iterations in the file "iterations". Then it prints their
+// number, and how many of its reads were short.
+static void loop_until_input(void)
 {
 	static char zeroes[256 << 10];
-	int zero = open("/dev/zero", O_RDONLY), file = open("laps", O_WRONLY | O_CREAT, 0644);
-	int lap = 0, short_reads = 0;
+	int zero = open("/dev/zero", O_RDONLY), file = open("iterations", O_WRONLY | O_CREAT, 0644);
+	int iteration = 0, short_reads = 0;
 	handle(SIGUSR1);
 	printf("%d\nready\n", getpid());
 	fflush(stdout);
-	for (; lap % 100 || poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) <= 0; lap++) {
-		trap(lap);
-		call_plainly();
+	for (; iteration % 100 || poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) <= 0;
+	     iteration++) {
+		trap(iteration);
+		call_getuid();
 		short_reads += pread(zero, zeroes, sizeof(zeroes), 0) != sizeof(zeroes);
-		CHECK(pwrite(file, &lap, sizeof(lap), 0) == sizeof(lap));
+		CHECK(pwrite(file, &iteration, sizeof(iteration), 0) == sizeof(iteration));
 	}
-	printf("%d %d\n", lap, short_reads);
+	printf("%d %d\n", iteration, short_reads);
 }
 
 int main(int argc, char **argv)
@@ -146,9 +147,9 @@ int main(int argc, char **argv)
 		    0);
 	uid = getuid();
 	if (argc < 2) {
-		go_on();
+		loop_until_input();
 	} else if (!strcmp(argv[1], "stops")) {
-		count_stops(make_plain_call);
+		count_stops(make_passthrough_call);
 		count_stops(trap);
 		count_stops(make_other_call);
 	} else if (!strcmp(argv[1], "filters")) {

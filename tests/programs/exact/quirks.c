@@ -1,4 +1,4 @@
-// Does what is hard on a translator, in the way that its argument names, and the same each time.
+// Does something that is hard for a binary translator, as its argument names, deterministically.
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>

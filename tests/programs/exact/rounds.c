@@ -10,7 +10,7 @@ __attribute__((noinline)) static void leaf(void)
 	sink++;
 }
 
-// It waits at the bottom, so that calls are open, and recursive ones, while it does.
+// Waits at the deepest level, so that recursive calls are open during a checkpoint.
 __attribute__((noinline)) static int descend(int depth)
 {
 	char byte;

@@ -1,5 +1,5 @@
-// Mounts a FUSE file system on the folder that its argument names, and serves that slowly from a
-// child. Then it looks at the folder until it gets a line.
+// Mounts a FUSE file system on the folder that its argument names, and serves it slowly from a
+// child. The parent makes passthrough calls on that folder until it gets a line.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
