@@ -52,6 +52,19 @@ const struct measure *capture_measure(const struct capture *capture,
 	return NULL;
 }
 
+const char *capture_find_event(const struct capture *capture, const char *wanted)
+{
+	const char *found = NULL;
+	for (size_t i = 1; i < capture->events.count; i++) {
+		const char *name = capture->events.items[i].name;
+		if (string_equal(name, wanted))
+			return name;
+		if (!found && starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]))
+			found = name;
+	}
+	return found;
+}
+
 static void add_event(struct capture *capture, const struct capture_event *event)
 {
 	vector_push(&capture->measures, measure_of_event(event));

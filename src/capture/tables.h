@@ -74,6 +74,10 @@ bool capture_absorb(struct capture *capture, struct capture_record *record);
 const struct measure *capture_measure(const struct capture *capture,
 				      const struct measure_form *form);
 
+// The capture's own name for an event, or NULL. "cycles" also finds "cycles:u", unless there is a
+// plain one.
+const char *capture_find_event(const struct capture *capture, const char *wanted);
+
 // The value of a setting, or NULL.
 const char *capture_setting(const struct capture *capture, const char *name);
 

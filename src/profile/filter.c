@@ -74,7 +74,7 @@ static struct error *find_task(const struct profile *profile, const char *patter
 {
 	struct search search = search_for(pattern);
 	for (size_t i = 1; i < profile->tasks.count && !search.found; i++) {
-		const struct capture_task *task = &profile->tasks.items[i];
+		const struct profile_task *task = &profile->tasks.items[i];
 		const char *name = is_thread ? task->comm : task->process_comm;
 		search.found = task_matches(pattern, is_thread ? task->tid : task->pid, name);
 		search_offer(&search, name);

@@ -9,7 +9,8 @@ struct profile *profile_create(void)
 	vector_push(&profile->functions, (struct profile_function){ .name = "" });
 	vector_push(&profile->functions,
 		    (struct profile_function){ .name = truncated, .mangled = truncated });
-	vector_push(&profile->tasks, (struct capture_task){ .comm = "", .process_comm = "" });
+	vector_push(&profile->tasks,
+		    (struct profile_task){ .comm = "", .process_comm = "", .host = "" });
 	vector_resize(&profile->places, 1);
 	profile->facts.measure = measure_none;
 	vector_resize(&profile->stacks, CAPTURE_ROOT_LIMIT);
@@ -23,6 +24,9 @@ void profile_destroy(struct profile *profile)
 	vector_for_each(damage, &profile->facts.damage)
 		error_destroy(*damage);
 	vector_free(&profile->facts.damage);
+	vector_for_each(capture, &profile->facts.captures)
+		vector_free(&capture->labels);
+	vector_free(&profile->facts.captures);
 	vector_free(&profile->facts.notes);
 	vector_free(&profile->facts.events);
 	vector_free(&profile->images);

@@ -100,6 +100,29 @@ struct profile_entry {
 	uint64_t calls; // that made this stack, where they were counted
 };
 
+// What a capture is to be known by besides its own metadata, such as service=billing. The label
+// "host" takes the place of the host that the capture names.
+struct label {
+	const char *key, *value;
+};
+
+struct labels {
+	struct label *items; // a VECTOR
+	size_t count, capacity;
+};
+
+struct profile_capture {
+	struct capture_meta meta;
+	struct labels labels;
+};
+
+// A thread, for as long as its names stay the same. The first members are as in the capture.
+struct profile_task {
+	uint32_t pid, tid;
+	const char *comm, *process_comm, *program;
+	const char *host; // one id stands for different threads on different hosts
+};
+
 struct profile_event {
 	const char *name;
 	uint64_t samples;
@@ -107,10 +130,10 @@ struct profile_event {
 
 // What the captures say of themselves and of the chosen measure, whatever was selected from them.
 struct profile_facts {
-	size_t captures;
+	VECTOR(struct profile_capture) captures; // in the order of their reading
 	uint32_t version; // the highest
 	struct capture_meta meta; // of the first
-	bool commands_differ;
+	bool commands_differ, hosts_differ;
 	bool had_damaged_source; // a capture was imported from the sound part of a perf.data
 	bool is_session; // the captures are the slices of a daemon
 	struct exact_facts exact;
@@ -133,7 +156,7 @@ struct profile {
 	// By capture: one past its last stack. Captures share no stacks or places, and their
 	// entries are in this order too.
 	VECTOR(uint32_t) stack_limits;
-	VECTOR(struct capture_task) tasks;
+	VECTOR(struct profile_task) tasks;
 	VECTOR(struct profile_entry) entries; // the selected samples; item 0 is one like the rest
 	struct sum selected;
 	struct exact_counts exact;
@@ -146,6 +169,14 @@ struct profile {
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile)
+
+// A capture's task in the profile's form. It borrows the capture's strings.
+static inline struct profile_task profile_task_of(const struct capture *capture, uint32_t id)
+{
+	const struct capture_task *task = &capture->tasks.items[id];
+	return (struct profile_task){ task->pid,	  task->tid,	 task->comm,
+				      task->process_comm, task->program, capture->meta.host };
+}
 
 // The innermost place of a stack: where its samples were running.
 static inline const struct profile_place *profile_leaf(const struct profile *profile,

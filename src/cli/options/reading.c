@@ -185,10 +185,11 @@ struct error *reading_load(struct profile_request *request, struct profile **ret
 	request->demangle = demangle;
 	request->put_call_name = syscall_put_name;
 	struct profile_request expanded = *request;
-	AUTO(slices_free) struct slices slices = { 0 };
-	TRY(session_options_expand(request, &slices, &expanded));
+	expanded.paths = (struct words){ 0 }; // TEMP
+	vector_for_each(path, &request->paths)
+		vector_push(&expanded.sources, session_source_of_path(*path));
 	struct error *err = profile_load(&expanded, ret);
-	vector_free(&expanded.paths);
+	vector_free(&expanded.sources);
 	return err;
 }
 

@@ -7,8 +7,6 @@
 #include "cli/options/options.h"
 
 #define SYSTEM_DIR "/var/lib/sonde"
-// A file's time stamp is coarse, and a sample's clock may drift from the real one.
-#define SLACK_NS NS_PER_S
 
 enum {
 	OPTION_SESSION = 0x1100,
@@ -116,56 +114,8 @@ const struct argp session_argp = {
 	.parser = parse_option,
 };
 
-static bool is_session(const char *path)
+struct source session_source_of_path(const char *path) // TEMP
 {
-	struct stat parent, samples;
-	AUTO_FREE char *up = xasprintf("%s/..", path);
-	AUTO_FREE char *around = xasprintf("%s/../../" SESSION_SAMPLES, path);
-	return string_set_find(&chosen.folders, path) ||
-	       (stat(up, &parent) == 0 && stat(around, &samples) == 0 &&
-		parent.st_dev == samples.st_dev && parent.st_ino == samples.st_ino);
-}
-
-static struct error *add_slices(const char *folder, const struct filter *filter,
-				struct slices *slices, struct words *paths)
-{
-	size_t first = slices->count, known = paths->count;
-	AUTO(error_cleanup) struct error *err = session_slices_in(folder, slices);
-	if (err && err->code != ENOENT)
-		return TAKE(err);
-	if (slices->count == first)
-		return error_create(ENOENT, "`sonde daemon list` shows the sessions",
-				    err ? "there is no session %s" : "the session %s is empty",
-				    folder);
-	for (size_t i = first; i < slices->count; i++) {
-		const struct slice *slice = &slices->items[i];
-		if (slice->end_ns + SLACK_NS >= filter->since_ns &&
-		    (!filter->until_ns || slice->start_ns < filter->until_ns + SLACK_NS))
-			vector_push(paths, slice->path);
-	}
-	if (paths->count > known)
-		return NULL;
-	return error_create(ENOENT, "widen --since and --until",
-			    "the session %s has nothing from that time: it runs from %s to %s",
-			    folder, moment_text(slices->items[first].start_ns).text,
-			    moment_text(vector_last(slices)->end_ns).text);
-}
-
-struct error *session_options_expand(const struct profile_request *request, struct slices *slices,
-				     struct profile_request *expanded)
-{
-	expanded->paths = (struct words){ 0 };
-	vector_for_each(path, &request->paths) {
-		if (!is_session(*path)) {
-			vector_push(&expanded->paths, *path);
-			continue;
-		}
-		expanded->are_slices = true;
-		struct error *err = add_slices(*path, &request->filter, slices, &expanded->paths);
-		if (err) {
-			vector_free(&expanded->paths);
-			return err;
-		}
-	}
-	return NULL;
+	return string_set_find(&chosen.folders, path) ? source_of_session(path) :
+							source_of_path(path);
 }

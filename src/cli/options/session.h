@@ -13,8 +13,4 @@ extern const struct argp session_argp;
 // Where this user's daemon keeps its sessions, unless it is told otherwise. The caller frees it.
 char *session_usual_dir(void);
 
-// Gives `expanded` paths of its own: those of `request`, with each folder replaced by the slices in
-// it that the times may touch. They borrow from `slices`.
-MUST_USE struct error *session_options_expand(const struct profile_request *request,
-					      struct slices *slices,
-					      struct profile_request *expanded);
+struct source session_source_of_path(const char *path); // TEMP

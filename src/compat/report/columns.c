@@ -37,7 +37,7 @@ static struct column column_for(const struct columns *columns, const struct sele
 				size_t index)
 {
 	const struct profile_entry *entry = &event->profile->entries.items[index];
-	const struct capture_task *task = &event->profile->tasks.items[entry->task];
+	const struct profile_task *task = &event->profile->tasks.items[entry->task];
 	unsigned separate = event->filings.items[index].setup->separate, merge = columns->merge;
 	struct column column = { { *id_map_get(&columns->event_indexes, (uintptr_t)event),
 				   COLUMN_ALL, COLUMN_ALL, COLUMN_ALL } };

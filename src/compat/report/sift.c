@@ -88,7 +88,7 @@ static void index_comms(struct sieve *sieve)
 }
 
 // Kernel threads have no program, and older captures do not name it.
-static const char *program_of(const struct sieve *sieve, const struct capture_task *task,
+static const char *program_of(const struct sieve *sieve, const struct profile_task *task,
 			      const struct profile_image *image)
 {
 	if (task->program)
@@ -139,7 +139,7 @@ static bool wants_binaries(const struct sieve *sieve, struct filing filing, cons
 }
 
 // `id` tells the image from others.
-static bool chooses(struct sieve *sieve, const struct capture_task *task, uint32_t cpu, uint32_t id,
+static bool chooses(struct sieve *sieve, const struct profile_task *task, uint32_t cpu, uint32_t id,
 		    const struct profile_image *image, struct filing *ret)
 {
 	const struct term *terms = sieve->selection->specification->terms;
@@ -226,8 +226,8 @@ bool sieve_passes(struct sieve *sieve, const struct capture *capture,
 	else if (image.kind == CAPTURE_IMAGE_KERNEL && image.path[0] == '[')
 		image.path = sieve->setup->vmlinux ?: KALLSYMS;
 	struct filing filing;
-	return chooses(sieve, &capture->tasks.items[sample->task], sample->cpu, id, &image,
-		       &filing);
+	struct profile_task task = profile_task_of(capture, sample->task);
+	return chooses(sieve, &task, sample->cpu, id, &image, &filing);
 }
 
 bool selection_sift(struct selection *selection, struct selected_event *event)

@@ -212,7 +212,8 @@ struct error *exact_admit(const struct profile_request *request, const struct pr
 			  const struct capture *capture, const struct measure_form *form)
 {
 	const struct measure_form *earlier = profile_form(profile);
-	if (profile->facts.captures && form != earlier && (form->has_counts || earlier->has_counts))
+	if (profile->facts.captures.count && form != earlier &&
+	    (form->has_counts || earlier->has_counts))
 		return error_create(EINVAL, "read them one at a time",
 				    "cannot add the %s of %s to %s", form->contents, capture->name,
 				    earlier->contents);

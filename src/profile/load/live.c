@@ -101,9 +101,10 @@ void live_reset(struct live *live, const struct capture *mirror, uint64_t from_n
 	sums_clear(&live->kept);
 }
 
-struct error *live_profile(struct live *live, const struct profile_request *request,
-			   struct profile **ret)
+static struct error *load_live(const struct source *source,
+			       UNUSED const struct profile_request *request, struct loader *loader)
 {
+	struct live *live = source->context;
 	char name[] = "the recording";
 	struct capture tables = live->tables;
 	tables.name = name;
@@ -113,6 +114,16 @@ struct error *live_profile(struct live *live, const struct profile_request *requ
 		tables.totals.samples += count;
 		tables.totals.by_root[tables.roots.items[sample->stack]] += count;
 	}
-	return profile_of_samples(request, tables, live->kept.samples.items,
-				  live->kept.samples.count, ret);
+	return loader_add_samples(loader, &tables, live->kept.samples.items,
+				  live->kept.samples.count);
+}
+
+struct error *live_profile(struct live *live, const struct profile_request *request,
+			   struct profile **ret)
+{
+	static const struct source_ops ops = { load_live };
+	struct profile_request own = *request;
+	own.paths = (struct words){ 0 }; // TEMP
+	own.sources = (struct sources){ &(struct source){ &ops, .context = live }, 1 };
+	return profile_load(&own, ret);
 }

@@ -1,11 +1,18 @@
 #include "profile/load/load.h"
 
-#include "capture/setting_names.h"
 #include "profile/exact/load.h"
+#include "profile/load/facts.h"
 #include "profile/load/merge.h"
 #include "profile/load/samples.h"
-#include "profile/load/slices.h"
 #include "profile/load/syscalls.h"
+
+struct loader {
+	struct profile_request
+		request; // with the event by its full name, if a source has chosen one
+	struct merger merger;
+	struct exact_sums exact_sums;
+	const struct source *source; // the one that is being read
+};
 
 // What becomes of the samples of one of a capture's events.
 struct event_use {
@@ -94,17 +101,6 @@ static struct error *choose_event(struct pass *pass)
 			    names.size ? ", only " : "", buffer_text(&names));
 }
 
-static size_t list_event(struct profile *profile, const char *name)
-{
-	name = string_set_intern(&profile->strings, name);
-	vector_for_each(event, &profile->facts.events) {
-		if (event->name == name)
-			return event - profile->facts.events.items;
-	}
-	vector_push(&profile->facts.events, (struct profile_event){ name });
-	return profile->facts.events.count - 1;
-}
-
 // Takes in the events that the capture has defined since the last call.
 static struct error *meet_events(struct pass *pass)
 {
@@ -114,7 +110,7 @@ static struct error *meet_events(struct pass *pass)
 		const struct capture_event *event = &capture->events.items[pass->events.count];
 		struct event_use use = { 0 };
 		if (pass->events.count)
-			use = (struct event_use){ list_event(pass->profile, event->name),
+			use = (struct event_use){ facts_list_event(pass->profile, event->name),
 						  string_equal(event->name, pass->chosen) };
 		vector_push(&pass->events, use);
 		if (use.is_chosen)
@@ -193,27 +189,6 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 	return settle_event(pass);
 }
 
-static void add_meta(struct profile *profile, struct capture_meta meta)
-{
-	const char **texts[] = { &meta.writer, &meta.engine, &meta.command,
-				 &meta.host,   &meta.kernel, &meta.arch };
-	array_for_each(text, texts)
-		**text = string_set_intern(&profile->strings, **text);
-	if (!profile->facts.captures++)
-		profile->facts.meta = meta;
-	profile->facts.commands_differ |= meta.command != profile->facts.meta.command;
-}
-
-static void add_note(struct profile *profile, const char *text)
-{
-	text = string_set_intern(&profile->strings, text);
-	vector_for_each(note, &profile->facts.notes) {
-		if (*note == text)
-			return;
-	}
-	vector_push(&profile->facts.notes, text);
-}
-
 // Makes the capture's sums those of the chosen event.
 static void narrow_facts(struct pass *pass)
 {
@@ -234,31 +209,6 @@ static void narrow_facts(struct pass *pass)
 		if (pass->events.items[unseen->event].is_chosen)
 			unseen_add(&pass->profile->facts.unseen, unseen);
 	}
-}
-
-static void add_facts(struct profile *profile, struct capture *capture)
-{
-	struct profile_facts *facts = &profile->facts;
-	add_meta(profile, capture->meta);
-	facts->version = MAX(facts->version, capture->version);
-	facts->totals.samples += capture->totals.samples;
-	for (size_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
-		facts->totals.by_root[root] += capture->totals.by_root[root];
-	facts->totals.lost += capture->totals.lost;
-	facts->totals.throttles += capture->totals.throttles;
-	facts->totals.duration_ns += capture->totals.duration_ns;
-	capture_end_add(&facts->end, capture);
-	if (capture->end.unseen_cause)
-		facts->end.unseen_cause =
-			string_set_intern(&profile->strings, capture->end.unseen_cause);
-	vector_for_each(note, &capture->notes)
-		add_note(profile, *note);
-	facts->had_damaged_source |=
-		capture_setting(capture, CAPTURE_SETTING_DAMAGED_SOURCE) != NULL;
-	if (capture->was_growing)
-		add_note(profile, "recording goes on, so its last second is missing");
-	if (capture->damage)
-		vector_push(&facts->damage, TAKE(capture->damage));
 }
 
 // The request has the event by its full name. The rest of the session may well have that.
@@ -286,8 +236,8 @@ static void leave_out(struct pass *pass, struct capture_record *record)
 			const char *name = capture->events.items[sample->event].name;
 			AUTO_FREE char *note =
 				xasprintf("slices of %s are left out; -e chooses them", name);
-			add_note(profile, note);
-			*number = list_event(profile, name) + 1;
+			facts_add_note(profile, note);
+			*number = facts_list_event(profile, name) + 1;
 		}
 		profile->facts.events.items[*number - 1].samples += sum_of_sample(sample).samples;
 	}
@@ -307,43 +257,81 @@ static struct measure choose_measure(const struct profile_request *request,
 	return measure_none;
 }
 
-static struct error *load_one(const struct profile_request *request, struct merger *merger,
-			      struct exact_sums *sums, const char *path)
+static void apply_host_label(struct capture *capture, const struct labels *labels)
 {
-	AUTO(pass_deinit) struct pass pass = { .request = request, .profile = merger->profile };
-	size_t first_entry = pass.profile->entries.count;
-	AUTO(capture_cleanup) struct capture *capture = NULL;
-	AUTO(error_cleanup) struct error *err = capture_open(path, &capture);
-	if (err && request->are_slices && err->code == ENODATA)
-		vector_push(&pass.profile->facts.damage, TAKE(err));
-	if (!capture)
-		return request->are_slices && err && err->code == ENOENT ? NULL : TAKE(err);
-	pass.capture = capture;
-	pass.capture->keeps_mappings = request->keep_mappings;
-	pass.capture->keeps_timeline = request->keep_timeline;
-	// What comes before its first sample, call or count decides what kind of capture it is.
+	vector_for_each(label, labels) {
+		if (string_equal(label->key, "host"))
+			capture->meta.host = label->value;
+	}
+}
+
+static struct error *add_capture(struct loader *loader, struct capture *capture, bool is_slice)
+{
+	const struct profile_request *request = &loader->request;
+	struct profile *profile = loader->merger.profile;
+	AUTO(pass_deinit) struct pass pass = { request, profile, capture };
+	size_t first_entry = profile->entries.count;
+	capture->keeps_mappings = request->keep_mappings;
+	capture->keeps_timeline = request->keep_timeline;
+	// The records before its first sample, call or count define its measures.
 	struct capture_record record;
-	struct capture_record *first = capture_next_event(pass.capture, &record) ? &record : NULL;
-	TRY(capture_take_refusal(pass.capture));
-	if (request->are_slices && has_other_events(&pass)) {
+	struct capture_record *first = capture_next_event(capture, &record) ? &record : NULL;
+	TRY(capture_take_refusal(capture));
+	if (is_slice && has_other_events(&pass)) {
 		leave_out(&pass, first);
 		return NULL;
 	}
+	apply_host_label(capture, &loader->source->labels);
 	struct measure measure = choose_measure(request, capture);
 	pass.form = measure.form;
-	TRY(exact_admit(request, pass.profile, capture, measure.form));
+	TRY(exact_admit(request, profile, capture, measure.form));
 	if (measure.method != MEASURE_SAMPLED)
 		TRY(adopt_measure(&pass, measure));
 	if (measure.form->has_counts) {
-		TRY(exact_load(request, merger, sums, pass.capture, first));
+		TRY(exact_load(request, &loader->merger, &loader->exact_sums, capture, first));
 	} else {
 		TRY(read_samples(&pass, first));
-		merger_add(merger, pass.capture, first_entry);
+		merger_add(&loader->merger, capture, first_entry);
 		narrow_facts(&pass);
-		pass.profile->facts.exact.branches += pass.capture->totals.branches;
+		profile->facts.exact.branches += capture->totals.branches;
 	}
-	add_facts(pass.profile, pass.capture);
+	facts_add_capture(profile, capture, &loader->source->labels);
 	return NULL;
+}
+
+struct error *loader_add_capture(struct loader *loader, struct capture *capture)
+{
+	return add_capture(loader, capture, false);
+}
+
+struct error *loader_add_slice(struct loader *loader, struct capture *capture)
+{
+	loader->merger.profile->facts.is_session = true;
+	return add_capture(loader, capture, true);
+}
+
+struct error *loader_add_samples(struct loader *loader, struct capture *tables,
+				 const struct capture_sample *samples, size_t count)
+{
+	struct profile *profile = loader->merger.profile;
+	AUTO(pass_deinit) struct pass pass = { &loader->request, profile, tables };
+	size_t first_entry = profile->entries.count;
+	apply_host_label(tables, &loader->source->labels);
+	pass.samples = (struct samples){ &loader->request, profile, tables };
+	vector_resize(&pass.events, 1); // "none"
+	for (size_t i = 0; i < count; i++)
+		TRY(add_sample(&pass, &samples[i]));
+	samples_flush(&pass.samples);
+	TRY(settle_event(&pass));
+	merger_add(&loader->merger, tables, first_entry);
+	narrow_facts(&pass);
+	facts_add_capture(profile, tables, &loader->source->labels);
+	return NULL;
+}
+
+void loader_add_damage(struct loader *loader, struct error *err)
+{
+	vector_push(&loader->merger.profile->facts.damage, err);
 }
 
 static struct error *no_slice(const struct profile_request *request,
@@ -357,53 +345,56 @@ static struct error *no_slice(const struct profile_request *request,
 			    buffer_text(&others));
 }
 
+// The last source that has a say decides, unless an earlier one has the very name that was asked
+// for.
+static const char *choose_common_event(const struct profile_request *request,
+				       struct profile *profile)
+{
+	const char *similar = NULL;
+	for (size_t i = request->sources.count; i--;) {
+		const struct source *source = &request->sources.items[i];
+		if (!source->ops->choose_event)
+			continue;
+		AUTO_FREE char *choice = source->ops->choose_event(source, request);
+		const char *name = string_set_intern(&profile->strings, choice);
+		if (name && (!request->event || string_equal(name, request->event)))
+			return name;
+		similar = similar ?: name;
+	}
+	return similar ?: request->event;
+}
+
+static void loader_deinit(struct loader *loader)
+{
+	exact_sums_free(&loader->exact_sums);
+	merger_deinit(&loader->merger);
+}
+
 struct error *profile_load(const struct profile_request *request, struct profile **ret)
 {
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
-	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
-	AUTO(exact_sums_free) struct exact_sums sums = { 0 };
-
-	struct profile_request settled = *request;
-	if (request->are_slices)
-		settled.event = slices_choose_event(request, profile) ?: request->event;
-	profile->facts.is_session = request->are_slices;
-	vector_for_each(path, &request->paths)
-		TRY(load_one(&settled, &merger, &sums, *path));
-	if (!profile->facts.captures && profile->facts.damage.count)
+	AUTO(loader_deinit) struct loader loader = { *request, { profile, request->demangle } };
+	loader.request.event = choose_common_event(request, profile);
+	vector_for_each(path, &request->paths) { // TEMP
+		loader.source = &(struct source){ source_of_file(*path).ops, *path };
+		TRY(loader.source->ops->load(loader.source, &loader.request, &loader));
+	}
+	vector_for_each(source, &request->sources) {
+		loader.source = source;
+		TRY(source->ops->load(source, &loader.request, &loader));
+	}
+	if (!profile->facts.captures.count && profile->facts.damage.count)
 		return TAKE(profile->facts.damage.items[0]);
-	if (!profile->facts.captures)
+	if (!profile->facts.captures.count)
 		return no_slice(request, &profile->facts);
-	merger_finish(&merger);
+	merger_finish(&loader.merger);
 	if (profile_form(profile)->has_counts)
-		exact_sums_finish(&sums, profile);
+		exact_sums_finish(&loader.exact_sums, profile);
 	TRY(filter_apply(&request->filter, profile));
 	timeline_sort(&profile->timeline);
-	// Until now, so that a filter could name an inlined function.
+	// Only after the filter, which may name an inlined function.
 	if (profile_form(profile)->has_branch_trace && !request->per_instruction)
 		exact_drop_inlined(profile);
-	*ret = TAKE(profile);
-	return NULL;
-}
-
-struct error *profile_of_samples(const struct profile_request *request, struct capture tables,
-				 const struct capture_sample *samples, size_t count,
-				 struct profile **ret)
-{
-	AUTO(profile_cleanup) struct profile *profile = profile_create();
-	AUTO(merger_deinit) struct merger merger = { profile, request->demangle };
-	AUTO(pass_deinit) struct pass pass = { request, profile, &tables };
-
-	pass.samples = (struct samples){ request, profile, &tables };
-	vector_resize(&pass.events, 1); // "none"
-	for (size_t i = 0; i < count; i++)
-		TRY(add_sample(&pass, &samples[i]));
-	samples_flush(&pass.samples);
-	TRY(settle_event(&pass));
-	merger_add(&merger, &tables, 0);
-	narrow_facts(&pass);
-	add_facts(profile, &tables);
-	merger_finish(&merger);
-	TRY(filter_apply(&request->filter, profile));
 	*ret = TAKE(profile);
 	return NULL;
 }

@@ -1,8 +1,10 @@
-// Reads captures into a profile, each in one pass. Memory follows distinct stacks, not samples.
+// Reads sources into a profile, each capture in one pass. Memory follows distinct stacks, not
+// samples.
 #pragma once
 
 #include "base/buffer.h"
 #include "profile/filter.h"
+#include "profile/load/source.h"
 
 // The readable form of a name, which the caller frees, or NULL if it has no other form.
 typedef char *profile_demangler(const char *name);
@@ -10,11 +12,10 @@ typedef char *profile_demangler(const char *name);
 typedef void profile_call_namer(struct buffer *out, uint32_t abi, uint32_t number);
 
 struct profile_request {
-	struct words paths; // at least one; "-" is standard input
+	struct words paths; // TEMP
+	struct sources sources; // at least one
 	const char *event; // which one to read; NULL for the first, of a session's newest slice
 	struct filter filter;
-	// The paths are slices of a session, so some may have gone by now, or have other events.
-	bool are_slices;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
 	bool keep_mappings;
 	bool keep_timeline; // then memory follows the samples after all
@@ -36,10 +37,3 @@ MUST_USE struct error *profile_load(const struct profile_request *request, struc
 // innermost place of each of its frames, which the caller frees.
 uint32_t *profile_add_names(struct profile *profile, const struct capture *capture,
 			    profile_demangler *demangle);
-
-// As profile_load(), for a capture that is in memory, whose totals are those of `samples`. It
-// borrows both, and ignores the request's paths.
-MUST_USE struct error *profile_of_samples(const struct profile_request *request,
-					  struct capture tables,
-					  const struct capture_sample *samples, size_t count,
-					  struct profile **ret);

@@ -77,15 +77,18 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 	return id;
 }
 
-static uint32_t add_task(struct merger *merger, struct capture_task task)
+static uint32_t add_task(struct merger *merger, struct profile_task task)
 {
-	task.comm = intern(merger, task.comm);
-	task.process_comm = intern(merger, task.process_comm);
 	struct string_set *strings = &merger->profile->strings;
-	uint32_t program = string_set_add(strings, task.program);
-	task.program = string_set_text(strings, program);
-	struct key key = { key_pair(task.pid, task.tid), (uintptr_t)task.comm,
-			   key_pair(string_set_add(strings, task.process_comm), program) };
+	const char **texts[] = { &task.comm, &task.process_comm, &task.program, &task.host };
+	array_for_each(text, texts)
+		**text = intern(merger, **text);
+	struct key key = {
+		key_pair(task.pid, task.tid),
+		key_pair(string_set_add(strings, task.comm), string_set_add(strings, task.host)),
+		key_pair(string_set_add(strings, task.process_comm),
+			 string_set_add(strings, task.program)),
+	};
 	uint32_t *id = key_map_put(&merger->tasks, key);
 	if (!*id) {
 		*id = merger->profile->tasks.count;
@@ -187,7 +190,7 @@ void merger_add(struct merger *merger, const struct capture *capture, size_t fir
 
 	AUTO_FREE uint32_t *tasks = xcalloc(capture->tasks.count, sizeof(*tasks));
 	for (size_t i = 1; i < capture->tasks.count; i++)
-		tasks[i] = add_task(merger, capture->tasks.items[i]);
+		tasks[i] = add_task(merger, profile_task_of(capture, i));
 
 	for (size_t i = first_entry; i < profile->entries.count; i++) {
 		struct profile_entry *entry = &profile->entries.items[i];

@@ -19,11 +19,13 @@ static void sum_entries(const struct profile *profile, struct rows *rows)
 {
 	AUTO(key_map_free) struct key_map known = { 0 };
 	vector_for_each(entry, &profile->entries) {
-		const struct capture_task *task = &profile->tasks.items[entry->task];
+		const struct profile_task *task = &profile->tasks.items[entry->task];
 		// After an exec, a process is another program, and gets another row.
-		struct key key = { rows->kind == ROW_COMM ? 0 : task->pid,
-				   (uintptr_t)task->process_comm,
-				   rows->kind == ROW_THREAD ? task->tid : 0 };
+		struct key key = { (uintptr_t)task->process_comm };
+		if (rows->kind != ROW_COMM) {
+			key.b = (uintptr_t)task->host;
+			key.c = key_pair(task->pid, rows->kind == ROW_THREAD ? task->tid : 0);
+		}
 		uint32_t item = entry->task;
 		if (rows->kind == ROW_CPU) {
 			key = (struct key){ entry->cpu };

@@ -154,7 +154,7 @@ static void put_markers(struct output *out, const struct lanes *lanes, const str
 }
 
 static void put_thread(struct output *out, const struct lanes *lanes,
-		       const struct capture_task *task, const struct steps *steps)
+		       const struct profile_task *task, const struct steps *steps)
 {
 	struct fields fields = { &out->text, FIELDS_JSON };
 	buffer_puts(&out->text, "\n{");
@@ -188,7 +188,7 @@ struct error *firefox_write(struct output *out, const struct profile *profile,
 				   lanes_steps(&lanes, &lanes.threads.items[i]));
 	} else { // the viewer needs one
 		firefox_column(out, "threads", i, 1)
-			put_thread(out, &lanes, &(struct capture_task){ 0, 0, "no samples", "" },
+			put_thread(out, &lanes, &(struct profile_task){ 0, 0, "no samples", "" },
 				   &(struct steps){ 0 });
 	}
 	buffer_puts(&out->text, "}\n");

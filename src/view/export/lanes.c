@@ -12,7 +12,7 @@ struct lane_entry {
 
 static int compare_tasks(const void *left, const void *right)
 {
-	const struct capture_task *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct profile_task *a = *(void *const *)left, *b = *(void *const *)right;
 	return COMPARE(key_pair(a->pid, a->tid), key_pair(b->pid, b->tid)) ?: COMPARE(a, b);
 }
 
@@ -20,7 +20,7 @@ static void add_threads(struct lanes *lanes)
 {
 	const struct profile *profile = lanes->profile;
 	AUTO_FREE uint32_t *thread_of = xcalloc(profile->tasks.count, sizeof(*thread_of));
-	VECTOR(const struct capture_task *) used = { 0 };
+	VECTOR(const struct profile_task *) used = { 0 };
 	vector_for_each(entry, &profile->entries) {
 		if (!thread_of[entry->task])
 			vector_push(&used, &profile->tasks.items[entry->task]);
@@ -29,9 +29,9 @@ static void add_threads(struct lanes *lanes)
 	vector_sort(&used, compare_tasks);
 	vector_reserve(&lanes->threads, used.count + 1);
 	for (size_t i = 0; i < used.count; i++) {
-		const struct capture_task *task = used.items[i];
+		const struct profile_task *task = used.items[i];
 		thread_of[task - profile->tasks.items] = lanes->threads.count;
-		const struct capture_task *next = i + 1 < used.count ? used.items[i + 1] : NULL;
+		const struct profile_task *next = i + 1 < used.count ? used.items[i + 1] : NULL;
 		if (!next || next->pid != task->pid || next->tid != task->tid)
 			vector_push(&lanes->threads, (struct lane){ task });
 	}

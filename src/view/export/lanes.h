@@ -14,7 +14,7 @@ struct lane_stack {
 };
 
 struct lane {
-	const struct capture_task *task; // with the last names that it had
+	const struct profile_task *task; // with the last names that it had
 	size_t first, count; // in `sources`
 	uint64_t weight;
 };

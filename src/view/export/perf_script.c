@@ -89,7 +89,7 @@ static const char **name_tasks(const struct profile *profile, struct string_set 
 	const char **names = xcalloc(profile->tasks.count, sizeof(*names));
 	AUTO_BUFFER struct buffer text = { 0 };
 	for (size_t i = 0; i < profile->tasks.count; i++) {
-		const struct capture_task *task = &profile->tasks.items[i];
+		const struct profile_task *task = &profile->tasks.items[i];
 		text.size = 0;
 		put_word(&text, *task->comm ? task->comm : "[unnamed]", "# ");
 		buffer_printf(&text, " %5u ", task->tid);

@@ -19,7 +19,7 @@ struct open_call {
 
 struct thread {
 	struct perfetto_track track; // without an id until the thread has something to show
-	const struct capture_task *task;
+	uint32_t task;
 	bool is_wanted, is_described;
 	uint64_t instructions;
 	VECTOR(struct open_call) calls;
@@ -52,8 +52,10 @@ static void reading_free(struct reading *r)
 
 static struct perfetto_track *track_of(struct reading *r, struct thread *t)
 {
-	if (!t->is_described)
-		t->track.id = perfetto_thread(r->writer, t->task);
+	if (!t->is_described) {
+		struct profile_task task = profile_task_of(r->capture, t->task);
+		t->track.id = perfetto_thread(r->writer, &task);
+	}
 	t->is_described = true;
 	return &t->track;
 }
@@ -191,13 +193,12 @@ static struct thread *thread_of(struct reading *r, const struct branch_batch *ba
 	while (r->threads.count <= batch->thread)
 		vector_push(&r->threads, (struct thread){ .instructions = r->start });
 	struct thread *t = &r->threads.items[batch->thread];
-	const struct capture_task *task = &r->capture->tasks.items[batch->task];
-	if (t->task == task)
+	if (t->task == batch->task)
 		return t;
-	bool is_wanted = filter_wants_task(r->filter, task);
+	bool is_wanted = filter_wants_task(r->filter, &r->capture->tasks.items[batch->task]);
 	if (is_wanted != t->is_wanted)
 		leave(r, t, 0);
-	t->task = task;
+	t->task = batch->task;
 	t->is_wanted = is_wanted;
 	t->is_described = false;
 	return t;

@@ -137,7 +137,7 @@ static uint32_t describe_track(struct perfetto_writer *w, uint64_t key, unsigned
 	return *id;
 }
 
-uint32_t perfetto_thread(struct perfetto_writer *w, const struct capture_task *task)
+uint32_t perfetto_thread(struct perfetto_writer *w, const struct profile_task *task)
 {
 	put_number(&w->part, PROCESS_PID, task->pid);
 	put_name(&w->part, PROCESS_NAME, task->process_comm);

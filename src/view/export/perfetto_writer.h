@@ -34,7 +34,7 @@ void perfetto_finish(struct perfetto_writer *w, const struct profile *profile,
 void perfetto_writer_free(struct perfetto_writer *w);
 
 // The id of a thread's track. It takes the names of the latest call.
-uint32_t perfetto_thread(struct perfetto_writer *w, const struct capture_task *task);
+uint32_t perfetto_thread(struct perfetto_writer *w, const struct profile_task *task);
 // The id of a name for events, which is never 0.
 uint32_t perfetto_name(struct perfetto_writer *w, const char *text);
 

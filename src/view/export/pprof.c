@@ -242,7 +242,7 @@ static void put_label(struct writer *w, struct buffer *out, const char *key, uns
 
 static const struct buffer *labels_of(struct writer *w, uint32_t id)
 {
-	const struct capture_task *task = &w->profile->tasks.items[id];
+	const struct profile_task *task = &w->profile->tasks.items[id];
 	struct buffer *labels = &w->labels[id];
 	if (!labels->size) {
 		put_label(w, labels, "process", LABEL_TEXT, string_id(w, task->process_comm));

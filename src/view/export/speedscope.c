@@ -85,7 +85,7 @@ static void open_profile(struct buffer *out, const char *name, bool is_time, uin
 static void put_thread(struct output *out, struct spellings *spellings, struct lanes *lanes,
 		       const struct lane *lane)
 {
-	const struct capture_task *task = lane->task;
+	const struct profile_task *task = lane->task;
 	AUTO_BUFFER struct buffer name = { 0 };
 	buffer_printf(&name, "%s %u", task->process_comm, task->pid);
 	if (task->tid != task->pid)

@@ -191,7 +191,7 @@ static void put_processes(struct writer *w)
 		*task = MAX(*task, entry->task);
 	}
 	map_for_each(slot, &latest) {
-		const struct capture_task *task = &profile->tasks.items[map_value(&latest, slot)];
+		const struct profile_task *task = &profile->tasks.items[map_value(&latest, slot)];
 		struct frame process = timeless(w, FRAME_PROCESS, (int32_t)task->pid);
 		escape_text(&w->text, task->process_comm);
 		put_with_text(w, &process, sizeof(process));

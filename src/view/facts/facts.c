@@ -57,7 +57,7 @@ bool facts_put_ending(struct buffer *out, const struct profile_facts *facts)
 	const struct capture_end *end = &facts->end;
 	if (!capture_command_failed(end) && !capture_command_unfinished(end))
 		return false;
-	buffer_puts(out, facts->captures > 1 ? "a command " : "the command ");
+	buffer_puts(out, facts->captures.count > 1 ? "a command " : "the command ");
 	int signal = (int)(end->exit_status % 128);
 	if (end->ending == CAPTURE_ENDING_EXITED)
 		buffer_printf(out, "failed with exit status %u", end->exit_status);
@@ -205,9 +205,9 @@ static void put_command(struct buffer *out, const struct screen *screen,
 	static const char label[] = "Command   ";
 	AUTO_BUFFER struct buffer line = { 0 };
 	escape_text(&line, facts->meta.command);
-	if (facts->captures > 1)
+	if (facts->captures.count > 1)
 		buffer_printf(&line, "%s (%zu captures)",
-			      facts->commands_differ ? " and others" : "", facts->captures);
+			      facts->commands_differ ? " and others" : "", facts->captures.count);
 	AUTO_BUFFER struct buffer fitted = { 0 };
 	text_fit(&fitted, screen, buffer_text(&line), screen->width - strlen(label));
 	text_paragraph(out, screen, label, STYLE_BOLD, buffer_text(&fitted));
@@ -363,7 +363,7 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 	fields_number(fields, "idle_ns", facts->end.idle_ns);
 	fields_number(fields, "own_ns", facts->end.own_ns);
 	put_events(fields, facts);
-	fields_number(fields, "captures", facts->captures);
+	fields_number(fields, "captures", facts->captures.count);
 	fields_flag(fields, "cut_short", facts->damage.count);
 	put_notes(fields, facts);
 }

@@ -89,7 +89,7 @@ static struct tree tree_by_process(const struct profile *profile)
 
 static bool has_several_programs(const struct profile *profile)
 {
-	const struct capture_task *tasks = profile->tasks.items;
+	const struct profile_task *tasks = profile->tasks.items;
 	vector_for_each(entry, &profile->entries) {
 		if (tasks[entry->task].process_comm !=
 		    tasks[profile->entries.items->task].process_comm)

@@ -11,12 +11,12 @@ struct census {
 
 static struct census take_census(const struct profile *profile)
 {
-	AUTO(id_map_free) struct id_map processes = { 0 };
-	AUTO(id_map_free) struct id_map threads = { 0 };
+	AUTO(key_map_free) struct key_map processes = { 0 };
+	AUTO(key_map_free) struct key_map threads = { 0 };
 	for (size_t i = 1; i < profile->tasks.count; i++) {
-		const struct capture_task *task = &profile->tasks.items[i];
-		id_map_put(&processes, task->pid);
-		id_map_put(&threads, key_pair(task->pid, task->tid));
+		const struct profile_task *task = &profile->tasks.items[i];
+		key_map_put(&processes, (struct key){ (uintptr_t)task->host, task->pid });
+		key_map_put(&threads, (struct key){ (uintptr_t)task->host, task->pid, task->tid });
 	}
 	struct census census = {
 		.processes = map_count(&processes),
@@ -48,6 +48,19 @@ static void put_line(struct buffer *out, const struct screen *screen, const char
 	text_paragraph(out, screen, label, STYLE_BOLD, text);
 }
 
+// A line for the first capture from each host.
+static void put_hosts(struct buffer *out, const struct screen *screen,
+		      const struct profile_facts *facts)
+{
+	AUTO(id_map_free) struct id_map seen = { 0 };
+	vector_for_each(capture, &facts->captures) {
+		const struct capture_meta *meta = &capture->meta;
+		if (!(*id_map_put(&seen, (uintptr_t)meta->host))++)
+			put_line(out, screen, "Recorded  ", "%s on %s (%s, Linux %s)",
+				 start_time(meta).text, meta->host, meta->arch, meta->kernel);
+	}
+}
+
 void info_put_text(struct buffer *out, const struct screen *screen, const struct profile *profile)
 {
 	const struct profile_facts *facts = &profile->facts;
@@ -72,9 +85,7 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 	if (facts->end.cpu_ns)
 		put_line(out, screen, "Target    ", "used %s of CPU time; exit status %u",
 			 phrase_duration(facts->end.cpu_ns).text, facts->end.exit_status);
-	put_line(out, screen, "Recorded  ", "%s on %s (%s, Linux %s)",
-		 start_time(&facts->meta).text, facts->meta.host, facts->meta.arch,
-		 facts->meta.kernel);
+	put_hosts(out, screen, facts);
 	put_line(out, screen, "Format    ", "version %u, written by %s", facts->version,
 		 facts->meta.writer);
 	for (size_t i = 1; i < profile->images.count; i++) {

@@ -100,8 +100,10 @@ static void put_code(struct fields *fields, const struct table *table, uint32_t 
 	}
 }
 
-static void put_task(struct fields *fields, const struct capture_task *task, enum row_kind kind)
+static void put_task(struct fields *fields, const struct table *table, uint32_t item)
 {
+	const struct profile_task *task = &table->profile->tasks.items[item];
+	enum row_kind kind = table->rows->kind;
 	if (kind != ROW_COMM)
 		fields_number(fields, "pid", task->pid);
 	fields_text(fields, "process", task->process_comm);
@@ -109,6 +111,8 @@ static void put_task(struct fields *fields, const struct capture_task *task, enu
 		fields_number(fields, "tid", task->tid);
 		fields_text(fields, "thread", task->comm);
 	}
+	if (table_shows_hosts(table))
+		fields_text(fields, "host", task->host);
 }
 
 static void put_branch(struct fields *fields, const struct profile *profile, uint32_t item)
@@ -144,7 +148,7 @@ static void put_row(struct buffer *out, enum fields_syntax syntax, const struct 
 	else if (kind == ROW_BRANCH)
 		put_branch(&fields, profile, row->item);
 	else if (!row_kind_is_code(kind))
-		put_task(&fields, &profile->tasks.items[row->item], kind);
+		put_task(&fields, table, row->item);
 	else
 		put_code(&fields, table, row->item);
 	fields_number(&fields, "self", row->self.samples);

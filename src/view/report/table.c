@@ -6,7 +6,7 @@
 #include "capture/branches.h"
 #include "view/report/figures.h"
 
-#define MAX_COLUMNS 3
+#define MAX_COLUMNS 4
 #define GAP 2
 #define NUMBER_WIDTH 7
 #define COUNT_WIDTH 10
@@ -24,6 +24,7 @@ enum cell {
 	CELL_PROCESS,
 	CELL_TID,
 	CELL_PID,
+	CELL_HOST,
 	CELL_CPU,
 	CELL_KIND,
 	CELL_FROM,
@@ -31,19 +32,11 @@ enum cell {
 };
 
 static const char *const headings[] = {
-	[CELL_FUNCTION] = "Function",
-	[CELL_IMAGE] = "Image",
-	[CELL_PATH] = "Path",
-	[CELL_LINE] = "Line",
-	[CELL_ADDRESS] = "Address",
-	[CELL_THREAD] = "Thread",
-	[CELL_PROCESS] = "Process",
-	[CELL_TID] = "TID",
-	[CELL_PID] = "PID",
-	[CELL_CPU] = "CPU",
-	[CELL_KIND] = "Kind",
-	[CELL_FROM] = "From",
-	[CELL_TO] = "To",
+	[CELL_FUNCTION] = "Function", [CELL_IMAGE] = "Image",	  [CELL_PATH] = "Path",
+	[CELL_LINE] = "Line",	      [CELL_ADDRESS] = "Address", [CELL_THREAD] = "Thread",
+	[CELL_PROCESS] = "Process",   [CELL_TID] = "TID",	  [CELL_PID] = "PID",
+	[CELL_HOST] = "Host",	      [CELL_CPU] = "CPU",	  [CELL_KIND] = "Kind",
+	[CELL_FROM] = "From",	      [CELL_TO] = "To",
 };
 
 static const enum cell layouts[][MAX_COLUMNS] = {
@@ -51,8 +44,8 @@ static const enum cell layouts[][MAX_COLUMNS] = {
 	[ROW_IMAGE] = { CELL_IMAGE, CELL_PATH },
 	[ROW_LINE] = { CELL_LINE, CELL_FUNCTION, CELL_IMAGE },
 	[ROW_ADDRESS] = { CELL_ADDRESS, CELL_FUNCTION, CELL_IMAGE },
-	[ROW_THREAD] = { CELL_TID, CELL_THREAD, CELL_PROCESS },
-	[ROW_PROCESS] = { CELL_PID, CELL_PROCESS },
+	[ROW_THREAD] = { CELL_TID, CELL_THREAD, CELL_PROCESS, CELL_HOST },
+	[ROW_PROCESS] = { CELL_PID, CELL_PROCESS, CELL_HOST },
 	[ROW_COMM] = { CELL_PROCESS },
 	[ROW_CPU] = { CELL_CPU },
 	[ROW_BRANCH] = { CELL_KIND, CELL_FROM, CELL_TO },
@@ -161,6 +154,8 @@ static void put_value(struct buffer *out, const struct table *table, enum cell c
 		return escape_text(out, profile->tasks.items[item].comm);
 	case CELL_PROCESS:
 		return escape_text(out, profile->tasks.items[item].process_comm);
+	case CELL_HOST:
+		return escape_text(out, profile->tasks.items[item].host);
 	case CELL_TID:
 		return buffer_printf(out, "%u", profile->tasks.items[item].tid);
 	case CELL_PID:
@@ -375,6 +370,7 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 	struct writer w = { screen, table, layouts[table->rows->kind] };
 	while (w.columns < MAX_COLUMNS && w.cells[w.columns])
 		w.columns++;
+	w.columns -= w.cells[w.columns - 1] == CELL_HOST && !table_shows_hosts(table);
 	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
 	if (profile_form(table->profile)->has_counts)
 		w.figures = figures_choose(screen, table);

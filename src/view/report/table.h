@@ -16,5 +16,12 @@ struct table {
 const struct profile_function *table_function(const struct table *table, uint32_t item);
 const struct profile_image *table_image(const struct table *table, uint32_t item);
 
+// Whether the rows are threads or processes of more than one host.
+static inline bool table_shows_hosts(const struct table *table)
+{
+	return table->profile->facts.hosts_differ &&
+	       (table->rows->kind == ROW_THREAD || table->rows->kind == ROW_PROCESS);
+}
+
 // A line of headings, then a line for each row.
 void table_write(struct output *out, const struct screen *screen, const struct table *table);

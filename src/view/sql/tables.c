@@ -153,7 +153,7 @@ static void fill_tasks(struct inserter *rows, struct filling *filling)
 	for (size_t id = 1; id < profile->tasks.count; id++) {
 		if (!filling->usage.tasks[id])
 			continue;
-		const struct capture_task *task = &profile->tasks.items[id];
+		const struct profile_task *task = &profile->tasks.items[id];
 		insert_number(rows, id);
 		insert_number(rows, task->pid);
 		insert_number(rows, task->tid);

@@ -47,7 +47,7 @@ static void open_part(struct browser *browser, enum row_kind kind, uint32_t item
 	if (kind == ROW_IMAGE) {
 		page.within = xstrdup(name);
 	} else {
-		const struct capture_task *task = &profile->tasks.items[item];
+		const struct profile_task *task = &profile->tasks.items[item];
 		page.within = xasprintf("%u", kind == ROW_THREAD ? task->tid : task->pid);
 	}
 	browser_open(browser, page);

@@ -38,7 +38,7 @@ identity identity_of_item(const struct profile *profile, enum row_kind kind, uin
 	if (kind == ROW_IMAGE)
 		return identity_of_image(profile, item);
 	if (kind != ROW_FUNCTION) {
-		const struct capture_task *task = &profile->tasks.items[item];
+		const struct profile_task *task = &profile->tasks.items[item];
 		return mix(kind == ROW_THREAD ? task->tid : task->pid, task->process_comm);
 	}
 	const struct profile_function *function = &profile->functions.items[item];

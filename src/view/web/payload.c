@@ -60,7 +60,7 @@ static void choose_threads(struct payload *p)
 	p->thread_of_task = xcalloc(p->profile->tasks.count, sizeof(*p->thread_of_task));
 	vector_resize(&p->threads, 1);
 	vector_for_each(entry, &p->profile->entries) {
-		const struct capture_task *task = &p->profile->tasks.items[entry->task];
+		const struct profile_task *task = &p->profile->tasks.items[entry->task];
 		uint32_t *thread =
 			key_map_put(&known, (struct key){ task->pid, task->tid,
 							  (uintptr_t)task->process_comm });
@@ -188,7 +188,7 @@ static void put_threads(struct buffer *out, const struct payload *p)
 {
 	buffer_puts(out, ",\"threads\":[");
 	vector_for_each(id, &p->threads) {
-		const struct capture_task *task = &p->profile->tasks.items[*id];
+		const struct profile_task *task = &p->profile->tasks.items[*id];
 		buffer_printf(next_item(out), "{\"pid\":%u,\"tid\":%u", task->pid, task->tid);
 		put_member(out, "name", task->comm);
 		put_member(out, "process", task->process_comm);

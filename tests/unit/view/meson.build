@@ -1,4 +1,5 @@
 unit_tests += {
+  'view_measures': files('measures.c'),
   'view_package': files('package.c'),
   'view_text': files('text.c'),
 }
