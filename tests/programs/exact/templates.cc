@@ -3,9 +3,11 @@
 
 namespace db
 {
-template <typename T> struct Stack {
+template <typename T> class Stack
+{
 	volatile T top;
 
+      public:
 	KEEP void push(T value)
 	{
 		top = value;
