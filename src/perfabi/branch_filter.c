@@ -36,7 +36,7 @@ struct error *branch_filter_parse(const char *list, uint64_t *ret)
 			return error_create(
 				EINVAL,
 				"use any, any_call, any_ret, call, ind_call, ind_jmp, cond, u or k",
-				"'%s' is no branch filter", name);
+				"unknown branch filter '%s'", name);
 		bits |= word->bit;
 	}
 	if (!(bits & ~PERF_SAMPLE_BRANCH_PLM_ALL))

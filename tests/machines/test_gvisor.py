@@ -21,7 +21,7 @@ def sandbox(folder):
 
 
 @functools.cache
-def obstacle():
+def reason_to_skip():
     if not shutil.which("runsc"):
         return "runsc is not installed"
     if is_sanitized():
@@ -32,64 +32,65 @@ def obstacle():
 
 
 @pytest.fixture
-def boxed(sonde):
-    if reason := obstacle():
+def gvisor(sonde):
+    if reason := reason_to_skip():
         pytest.skip(reason)
     return Sonde(sonde.binary, sonde.folder, sandbox(sonde.folder))
 
 
-def capture_from(boxed, *words):
-    done = boxed.run(*words, text=False)
-    (boxed.folder / "test.data").write_bytes(done.stdout)
-    return Capture(Sonde(boxed.binary, boxed.folder), boxed.folder / "test.data", done)
+def capture_from(gvisor, *words):
+    done = gvisor.run(*words, text=False)
+    (gvisor.folder / "test.data").write_bytes(done.stdout)
+    return Capture(Sonde(gvisor.binary, gvisor.folder), gvisor.folder / "test.data", done)
 
 
-def test_record_falls_back_to_the_ptrace_timer(boxed):
-    capture = capture_from(boxed, "record", "-o", "-", boxed.compile("record/work.c"), "split")
+def test_record_falls_back_to_the_ptrace_timer(gvisor):
+    capture = capture_from(gvisor, "record", "-o", "-", gvisor.compile("record/work.c"), "split")
     assert b"using the ptrace timer: this kernel has no perf events" in capture.recording.stderr
     stacks = capture.stacks()
     assert whole(stacks, "main", "split", "major") == samples(stacks, "major") > 100
 
 
-def test_operf_records_a_session(boxed):
-    work = boxed.compile("record/work.c")
-    script = f"cd {boxed.folder}; {boxed.binary} operf {work} split; {boxed.binary} opreport -l"
-    assert re.search(r" major$", run([*boxed.prefix, "sh", "-ec", script]).stdout, re.M)
+def test_operf_records_a_session(gvisor):
+    work = gvisor.compile("record/work.c")
+    script = f"cd {gvisor.folder}; {gvisor.binary} operf {work} split; {gvisor.binary} opreport -l"
+    assert re.search(r" major$", run([*gvisor.prefix, "sh", "-ec", script]).stdout, re.M)
 
 
-def test_what_needs_perf_events_says_so(boxed):
-    refusal = boxed.run("record", "-e", "page-faults", "true", status=1).stderr
+def test_what_needs_perf_events_says_so(gvisor):
+    refusal = gvisor.run("record", "-e", "page-faults", "true", status=1).stderr
     assert "this kernel has no perf events" in refusal
 
 
-def test_trace_shows_calls_with_their_stacks(boxed):
-    done = boxed.run("trace", "--stacks", "-e", "openat", "--format", "json", "-o", "-", "cat",
-                     "/dev/null")
+def test_trace_shows_calls_with_their_stacks(gvisor):
+    done = gvisor.run("trace", "--stacks", "-e", "openat", "--format", "json", "-o", "-", "cat",
+                      "/dev/null")
     call = {call["args"]["filename"]: call for call in calls(parse(done.stdout))}["/dev/null"]
     assert call["result"] == 3 and not call["truncated"]
     assert "__libc_start_main" in " ".join(frame["symbol"] or "" for frame in call["stack"])
 
 
-def test_children_are_traced_and_do_as_they_would_alone(boxed):
-    done = boxed.run("trace", "-e", "execve", "sh", "-c", "/bin/echo one | /bin/cat; exit 3",
-                     status=3)
+def test_children_are_traced_and_do_as_they_would_alone(gvisor):
+    done = gvisor.run("trace", "-e", "execve", "sh", "-c", "/bin/echo one | /bin/cat; exit 3",
+                      status=3)
     assert done.stdout == "one\n" and '"/bin/echo"' in done.stderr and '"/bin/cat"' in done.stderr
 
 
-def test_calls_counts_exactly(boxed):
-    known = boxed.compile("exact/known.c", "-O0", "-static")
-    assert calls_of(capture_from(boxed, "calls", "-o", "-", known))["fib"] == 1973
+def test_calls_counts_exactly(gvisor):
+    known = gvisor.compile("exact/known.c", "-O0", "-static")
+    assert calls_of(capture_from(gvisor, "calls", "-o", "-", known))["fib"] == 1973
 
 
-def test_stat_gives_time_and_no_count_that_gvisor_does_not_keep(boxed):
-    done = boxed.run("stat", "--format", "json", "-o", "-", boxed.compile("record/work.c"), "split")
+def test_stat_gives_time_and_no_count_that_gvisor_does_not_keep(gvisor):
+    work = gvisor.compile("record/work.c")
+    done = gvisor.run("stat", "--format", "json", "-o", "-", work, "split")
     counts = {event["event"]: event["count"] for event in json.loads(done.stdout)["events"]}
     assert counts.pop("task-clock") > 350_000_000
     assert set(counts.values()) == {None}
 
 
-def test_the_doctor_finds_what_delivers(boxed):
-    report = json.loads(boxed.run("doctor", "--format", "json").stdout)
+def test_the_doctor_finds_what_delivers(gvisor):
+    report = json.loads(gvisor.run("doctor", "--format", "json").stdout)
     status = {key: check["status"] for key, check in report["checks"].items()}
     assert status["timer"] == status["bpf"] == "no"
     assert status["ptrace_timer"] == status["ptrace_trace"] == status["exact"] == "ok"

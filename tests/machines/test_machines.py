@@ -17,8 +17,8 @@ def work(sonde):
 
 
 @pytest.fixture
-def stranger(root_sonde):
-    """A user of this test's own, since all of a user's processes share the kernel's allowance."""
+def new_user(root_sonde):
+    """A user for this test alone, since a user's processes share one locked-memory allowance."""
     need("setpriv")
     uid = 1_000_000 + os.getpid()
     prefix = ("setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups")
@@ -27,11 +27,11 @@ def stranger(root_sonde):
     return Sonde(root_sonde.binary, root_sonde.folder, prefix)
 
 
-def test_small_rings_deliver_among_hundreds_of_busy_threads(stranger):
+def test_small_rings_deliver_among_hundreds_of_busy_threads(new_user):
     if is_sanitized():
         pytest.skip("a sanitizer makes the copying take more than its share of the CPUs")
-    throng = stranger.compile("record/throng.c")
-    capture = under(stranger, "prlimit", "--memlock=65536").record(throng)
+    busy_threads = new_user.compile("record/busy_threads.c")
+    capture = under(new_user, "prlimit", "--memlock=65536").record(busy_threads)
     stacks, info = capture.stacks(), capture.info()
     assert info["engine"] == "perf" and info["samples"] > 2 * info["lost"]
     assert whole(stacks, "compute") == samples(stacks, "compute") > 750
@@ -39,24 +39,24 @@ def test_small_rings_deliver_among_hundreds_of_busy_threads(stranger):
     assert whole(stacks, "compute") > 0.95 * info["samples"]
 
 
-def test_small_rings_deliver_samples_that_have_no_copy_of_the_stack(stranger):
-    trusted = under(stranger, "--inh-caps=+perfmon", "--ambient-caps=+perfmon",  # for setpriv
+def test_small_rings_deliver_samples_that_have_no_copy_of_the_stack(new_user):
+    trusted = under(new_user, "--inh-caps=+perfmon", "--ambient-caps=+perfmon",  # for setpriv
                     "prlimit", "--memlock=65536")
     capture = trusted.record("sh", "-c", "for i in $(seq 100); do /bin/true; done",
                              flags=["-e", "page-faults", "-c", "20"])
     assert capture.info()["samples"] > 100 and whole(capture.stacks()) > 50
 
 
-def test_a_recorder_that_finds_the_allowance_used_up_takes_the_ptrace_timer(stranger, work):
+def test_a_recorder_that_finds_the_allowance_used_up_takes_the_ptrace_timer(new_user, work):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 0:
         pytest.skip("locked memory has no limit here")
-    limited = under(stranger, "prlimit", "--memlock=0")
+    limited = under(new_user, "prlimit", "--memlock=0")
     with live(limited, work, "on_demand") as first:
         second = limited.run("record", "-o", "second.data", work, "split")
         first.tell()
         assert whole(first.finish().stacks(), "main", "major") > 100
     assert "using the ptrace timer: no locked memory is left" in second.stderr
-    assert whole(Capture(stranger, stranger.folder / "second.data").stacks(), "major") > 100
+    assert whole(Capture(new_user, new_user.folder / "second.data").stacks(), "major") > 100
 
 
 def test_an_attach_that_is_short_of_descriptors_takes_the_ptrace_timer(sonde):
@@ -64,11 +64,11 @@ def test_an_attach_that_is_short_of_descriptors_takes_the_ptrace_timer(sonde):
     with target(sonde, sonde.compile("scopes/crowd.c"), "thousand") as process:
         done = under(sonde, "prlimit", "--nofile=500").run(
             "record", "-o", "test.data", "--wall", "-p", process.pid, "sleep", "0.2")
-    assert "using the ptrace timer: 1001 threads take" in done.stderr
+    assert "using the ptrace timer: 1001 threads need" in done.stderr
     assert Capture(sonde, sonde.folder / "test.data").info()["samples"] > 0
 
 
-def test_a_containers_own_list_of_cpus_is_not_believed(root_sonde, work):
+def test_a_containers_own_list_of_cpus_is_not_trusted(root_sonde, work):
     last = max(os.sched_getaffinity(0))
     if not last or run(["unshare", "--mount", "true"], status=None).returncode:
         pytest.skip("needs two CPUs and a mount namespace")

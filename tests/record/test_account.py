@@ -110,7 +110,7 @@ def random_mix(seed):
         "kernel": (chance.randint(0, 2), chance.randint(60, 100)),
         "forks": (1, chance.randint(0, 12)),
         "brief": (1, chance.randint(0, 100)),
-        "naps": (chance.randint(1, 4), chance.randint(5, 15)),
+        "sleeps": (chance.randint(1, 4), chance.randint(5, 15)),
     }
 
 
@@ -123,7 +123,7 @@ def check_causes(outcome, mix, sees_kernel):
     threads = sum(count for count, _ in mix.values())
     short_ns += threads * PERIOD_NS * min(os.cpu_count(), 4)
     if facts["engine"] == "perf":
-        # The kernel tells its own time from the user's by a few hundred ticks a second.
+        # The kernel splits user and system time by only a few hundred ticks a second.
         slack_ns = 0.15 * outcome.total_ns + outcome.stolen_ns
         assert outcome.unseen("kernel_denied") >= kernel_ns - slack_ns
         assert outcome.unseen("kernel_denied") <= (0 if sees_kernel else kernel_ns + short_ns)
@@ -138,11 +138,11 @@ def check_causes(outcome, mix, sees_kernel):
 
 
 def check_thread_time(outcome):
-    """The threads that nap know how long they slept. That has their stack, or is declared."""
-    facts, slept_ns = outcome.facts, outcome.truth["naps"]["asleep_ns"]
+    """The time that the sleeping threads measured is sampled, or is declared as missed."""
+    facts, slept_ns = outcome.facts, outcome.truth["sleeps"]["asleep_ns"]
     parts = ["cpu_ns", "waiting_weight", "queued_ns", "stackless_ns"]
     assert sum(facts[key] for key in parts) <= 1.03 * facts["thread_ns"] + outcome.stolen_ns
-    found_ns = samples(outcome.capture.stacks("--off-cpu"), "naps") * PERIOD_NS
+    found_ns = samples(outcome.capture.stacks("--off-cpu"), "sleeps") * PERIOD_NS
     slack_ns = 0.03 * facts["thread_ns"] + outcome.stolen_ns
     assert found_ns <= slept_ns + slack_ns
     assert found_ns + facts["stackless_ns"] + facts["stopped_ns"] >= slept_ns - slack_ns
@@ -171,7 +171,7 @@ def test_sampled_and_declared_time_make_the_kernels_total(request, sampler, atta
 
 
 @pytest.mark.parametrize("attach", [False, True], ids=["launched", "attached"])
-def test_time_lost_to_small_buffers_is_put_down_to_them(each_sonde, attach):
+def test_time_lost_to_small_buffers_is_attributed_to_them(each_sonde, attach):
     each_sonde.need_perf_events()
     limit = (256 << 10) * len(list(Path("/sys/devices/system/cpu").glob("cpu[0-9]*")))
     outcome = record_mix(under(each_sonde, "prlimit", f"--memlock={limit}"), "spin:2:300",
@@ -238,7 +238,7 @@ def test_io_uring_workers_are_named_as_the_cause(sonde, attach):
     assert outcome.unseen("untraced") == outcome.about(workers_ns, share=0.05)
 
 
-def test_a_process_that_is_let_go_is_named_as_the_cause(root_sonde, user_sonde):
+def test_an_early_detach_is_named_as_the_cause(root_sonde, user_sonde):
     program = root_sonde.compile("record/mix.c")
     program.chmod(0o4755)
     facts = user_sonde.record(program, "spin:1:50", flags=["--engine", "ptrace"]).info()
@@ -263,8 +263,8 @@ def test_a_thread_that_execs_is_counted_once(sonde):
 
 
 def test_a_thread_that_only_stops_find_asleep_is_said_to_run_in_bursts(sonde):
-    """Its sleeps are so brief that each look finds it runnable."""
-    program = sonde.compile("record/blink.c")
+    """Its sleeps are so brief that each poll finds it runnable."""
+    program = sonde.compile("record/brief_sleeps.c")
     one_cpu = under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
     for _ in range(3):
         facts = one_cpu.record(program, flags=["--engine", "ptrace"]).info()
@@ -272,7 +272,7 @@ def test_a_thread_that_only_stops_find_asleep_is_said_to_run_in_bursts(sonde):
         assert unseen.get("unexplained", 0) < 0.03 * facts["cpu_ns"], unseen
 
 
-def test_a_crowd_on_one_cpu_is_not_called_too_brief(sonde):
+def test_many_threads_on_one_cpu_are_not_called_too_brief(sonde):
     one_cpu = under(sonde, "taskset", "-c", str(min(os.sched_getaffinity(0))))
     outcome = record_mix(one_cpu, "spin:60:8", "--engine", "ptrace")
     declared_ns = outcome.unseen("late", "stop_limit", "thread_ends")
@@ -284,39 +284,39 @@ def test_a_crowd_on_one_cpu_is_not_called_too_brief(sonde):
 def test_2000_sleeping_threads_wait_for_all_of_the_recording(sonde, engine):
     if engine == "perf":
         sonde.need_perf_events()
-    with start([sonde.compile("record/mix.c"), "crowd:2000"], stdin=-1) as target:
+    with start([sonde.compile("record/mix.c"), "idle:2000"], stdin=-1) as target:
         assert target.stdout.readline() == "ready\n"
         sonde.run("record", "--wall", "--engine", engine, "-p", target.pid, "--duration", 0.3)
     capture = Capture(sonde, sonde.folder / "sonde.data")
     duration_ns = capture.info()["duration_ns"]
     assert duration_ns >= 300 * MS
-    assert whole(capture.stacks(), "crowd") * PERIOD_NS == pytest.approx(2000 * duration_ns,
-                                                                         rel=0.01)
+    assert whole(capture.stacks(), "idle") * PERIOD_NS == pytest.approx(2000 * duration_ns,
+                                                                        rel=0.01)
 
 
 @pytest.mark.parametrize("engine", ["perf", "ptrace"])
-def test_threads_take_turns_when_a_round_cannot_look_at_all(sonde, engine):
+def test_threads_take_turns_when_a_round_cannot_poll_them_all(sonde, engine):
     if engine == "perf":
         sonde.need_perf_events()
-    outcome = record_mix(sonde, "naps:100:45", "--engine", engine, "--wall", "-F", 10000)
-    rows = outcome.capture.report("--by", "thread", "--function", "naps", "--all")["rows"]
+    outcome = record_mix(sonde, "sleeps:100:45", "--engine", engine, "--wall", "-F", 10000)
+    rows = outcome.capture.report("--by", "thread", "--function", "sleeps", "--all")["rows"]
     assert len(rows) > 90
 
 
 def test_waits_that_end_unread_are_declared(sonde):
-    """With sonde frozen, the threads come, nap and go without a look."""
+    """With sonde stopped, the threads start, sleep and end without being polled."""
     sonde.need_perf_events()
-    outcome = record_mix(sonde, "naps:20:20", "--engine", "perf", "--wall", freeze=True)
+    outcome = record_mix(sonde, "sleeps:20:20", "--engine", "perf", "--wall", freeze=True)
     waits = sonde.run("export", "--format", "folded", "--off-cpu", outcome.capture.path,
                       status=None)
-    assert "naps" not in waits.stdout
+    assert "sleeps" not in waits.stdout
     assert waits.stdout or "--wall was on, but no wait was sampled" in waits.stderr
-    assert outcome.facts["stackless_ns"] >= 0.97 * outcome.truth["naps"]["asleep_ns"]
+    assert outcome.facts["stackless_ns"] >= 0.97 * outcome.truth["sleeps"]["asleep_ns"]
     said = " ".join(sonde.run("info", outcome.capture.path).stdout.split())
     assert "of thread time in waits" in said
 
 
-def test_replaced_samples_are_counted_and_said(root_sonde):
+def test_replaced_samples_are_counted_and_reported(root_sonde):
     root_sonde.need_perf_events()
     outcome = record_mix(root_sonde, "deep:1:300", "--engine", "perf")
     stacks, facts = outcome.capture.stacks(), outcome.facts
@@ -331,12 +331,12 @@ def test_replaced_samples_are_counted_and_said(root_sonde):
 def test_stops_are_measured_and_kept_to_a_small_share(sonde, engine):
     if engine == "perf":
         sonde.need_perf_events()
-    outcome = record_mix(sonde, "abyss:1:500", "--engine", engine, "-F", 250)
+    outcome = record_mix(sonde, "very_deep:1:500", "--engine", engine, "-F", 250)
     # The thread never sleeps of its own accord.
-    stopped_ns, facts = outcome.truth["abyss"]["asleep_ns"], outcome.facts
+    stopped_ns, facts = outcome.truth["very_deep"]["asleep_ns"], outcome.facts
     assert facts["stopped_ns"] == pytest.approx(stopped_ns, rel=0.3, abs=outcome.stolen_ns)
     assert 0 < stopped_ns < 0.1 * facts["duration_ns"] + outcome.stolen_ns + 20 * MS
-    assert whole(outcome.capture.stacks(), "abyss", "spin") > 50
+    assert whole(outcome.capture.stacks(), "very_deep", "spin") > 50
 
 
 def test_gvisor_gets_whole_stacks_and_a_true_account(root_sonde):
@@ -346,7 +346,7 @@ def test_gvisor_gets_whole_stacks_and_a_true_account(root_sonde):
         pytest.skip("gVisor cannot run here")
     program = root_sonde.compile("record/mix.c")
     # What is written in the sandbox stays there.
-    script = """"$0" record -q --wall -o /tmp/mix.data "$1" spin:1:80 naps:1:60 >/tmp/truth &&
+    script = """"$0" record -q --wall -o /tmp/mix.data "$1" spin:1:80 sleeps:1:60 >/tmp/truth &&
         tail -1 /tmp/truth && "$0" export --format folded /tmp/mix.data | base64 -w0 && echo &&
         "$0" info --format json /tmp/mix.data"""
     done = run([*sandbox, "env", "LSAN_OPTIONS=detect_leaks=0", "sh", "-c", script,
@@ -355,7 +355,7 @@ def test_gvisor_gets_whole_stacks_and_a_true_account(root_sonde):
     truth, facts = json.loads(truth), json.loads(facts)
     stacks = [Stack.parse(line) for line in base64.b64decode(folded).decode().splitlines()]
     assert facts["engine"] == "ptrace"
-    assert whole(stacks, "run_part", "spin") > 0 and whole(stacks, "run_part", "naps") > 0
+    assert whole(stacks, "run_part", "spin") > 0 and whole(stacks, "run_part", "sleeps") > 0
     running_ns = facts["weight"] - facts["waiting_weight"]
     assert running_ns + facts["unseen_ns"] == pytest.approx(truth["cpu_ns"], rel=0.03,
                                                             abs=10 * TICK_NS)

@@ -40,7 +40,7 @@ def test_without_ptrace_either_the_command_is_not_run(user_sonde):
 
 def test_without_ptrace_deep_stacks_are_marked_and_explained(user_sonde):
     capture = denying(user_sonde, "ptrace").record(user_sonde.compile("record/depths.c"), "turns")
-    assert "cut for want of ptrace" in capture.recording.stderr
+    assert "truncated, since ptrace was refused" in capture.recording.stderr
     deep = [stack for stack in capture.stacks() if stack.holds("left_spin")]
     assert samples(deep) > 100 and all(stack.truncated for stack in deep)
 
@@ -58,15 +58,15 @@ def test_callers_that_take_turns_are_never_confused(record):
 
 
 def test_a_stack_of_66000_frames_is_whole(record):
-    stacks = [s for s in record("depths", "abyss").stacks() if s.holds("bottom_spin")]
-    assert whole(stacks, "main", "abyss") > 0.8 * samples(stacks) > 100
+    stacks = [s for s in record("depths", "very_deep").stacks() if s.holds("bottom_spin")]
+    assert whole(stacks, "main", "very_deep") > 0.8 * samples(stacks) > 100
     assert all(s.truncated or s.frames.count("descend") == 66000 for s in stacks)
 
 
 def test_a_thread_that_ends_between_two_stops_keeps_its_deep_stacks(user_sonde):
-    capture = prioritised(user_sonde).record(user_sonde.compile("record/depths.c"), "dives")
+    capture = prioritised(user_sonde).record(user_sonde.compile("record/depths.c"), "deep_threads")
     stacks = capture.stacks()
-    assert whole(stacks, "dive", "dive_spin") > 0.9 * samples(stacks, "dive_spin") > 400
+    assert whole(stacks, "deep_thread", "thread_spin") > 0.9 * samples(stacks, "thread_spin") > 400
 
 
 def test_short_threads_with_untouched_pages_are_whole(record):
@@ -87,7 +87,7 @@ def test_wall_time_is_split_between_working_sleeping_and_blocking(record):
 
 def test_a_thousand_threads_need_few_descriptors(record, user_sonde):
     limited = under(user_sonde, "prlimit", "--nofile=256")
-    capture = record("depths", "crowd", "--wall", sonde=limited)
+    capture = record("depths", "many_threads", "--wall", sonde=limited)
     stacks = capture.stacks()
     assert whole(stacks, "bottom_spin") > 900, capture.recording.stderr
     assert whole(stacks, "idle_thread") > 600_000, capture.recording.stderr
@@ -140,7 +140,7 @@ def test_wall_time_is_right_for_an_attached_process(sonde, engine):
 
 def test_the_timer_follows_10000_processes_with_few_descriptors(user_sonde):
     limited = prioritised(under(user_sonde, "prlimit", "--nofile=64"))
-    capture = limited.record(limited.compile("record/depths.c"), "brood",
+    capture = limited.record(limited.compile("record/depths.c"), "many_children",
                              flags=["--engine", "ptrace"])
-    assert whole(capture.stacks(), "main", "brood", "bottom_spin") > 150
+    assert whole(capture.stacks(), "main", "many_children", "bottom_spin") > 150
     assert capture.info()["lost"] == 0

@@ -38,7 +38,7 @@ def attached(sonde, *words):
 
 
 def record(sonde, master, *flags):
-    """Has the workers work under `record -p`. Returns the capture, and how many they were."""
+    """Runs the workers under `record -p`. Returns the capture, and the number of workers."""
     if "ptrace" not in flags:
         sonde.need_perf_events()
     with attached(sonde, "record", "-o", "test.data", "-p", master.pid, *flags) as recorder:

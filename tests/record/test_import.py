@@ -1,4 +1,4 @@
-"""sonde import, on recordings by the installed perf, from real hardware, and made by hand."""
+"""sonde import, on recordings by the installed perf, from real hardware, and synthetic ones."""
 
 import collections
 import json
@@ -153,7 +153,7 @@ def test_without_a_build_id_a_file_that_has_changed_is_not_used(perf):
     assert capture.report()["rows"][0]["symbol"].startswith("app+0x")
 
 
-def test_a_file_reads_the_same_by_every_route(perf):
+def test_a_file_reads_the_same_from_a_path_a_pipe_or_an_import(perf):
     sonde, data = perf.sonde, perf.record("-g").path.read_bytes()
     direct = sonde.run("export", "perf.data", text=False).stdout
     assert b"inner" in direct and sonde.run("export", "-", input=data, text=False).stdout == direct

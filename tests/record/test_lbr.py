@@ -25,11 +25,11 @@ def traces(binary):
         yield {name: folder / name for name in ("varied", "loop")}
 
 
-def play(trace, depth, *, period=0, index=True, skid=0, hidden=0, trouble=0, seed=1, output=()):
-    """The simulator itself fails if a stretch is not true, or if a loss is not marked."""
+def play(trace, depth, *, period=0, index=True, skid=0, hidden=0, odds=0, seed=1, output=()):
+    """The simulator itself fails if a joined sequence never ran, or if a loss is not marked."""
     if not RING.is_file():
         pytest.skip(f"{RING} is not built")
-    argv = [RING, trace, depth, period, int(index), skid, hidden, trouble, seed, *output]
+    argv = [RING, trace, depth, period, int(index), skid, hidden, odds, seed, *output]
     return json.loads(run(argv).stdout)
 
 
@@ -45,9 +45,9 @@ def test_with_an_index_and_little_skid_only_the_start_is_lost(traces, name, dept
 @pytest.mark.parametrize("depth", DEPTHS)
 @pytest.mark.parametrize("index", [True, False])
 def test_what_is_kept_is_true_and_every_loss_is_marked(traces, name, depth, index):
-    for seed, (skid, trouble) in enumerate([(0, 0), (depth // 4, 20), (3 * depth, 0), (depth, 5)]):
+    for seed, (skid, odds) in enumerate([(0, 0), (depth // 4, 20), (3 * depth, 0), (depth, 5)]):
         result = play(traces[name], depth, index=index, skid=skid, hidden=depth // 4,
-                      trouble=trouble, seed=seed)
+                      odds=odds, seed=seed)
         assert result["gaps"] and result["kept"] > result["branches"] / 4
 
 
@@ -61,7 +61,7 @@ def test_a_loop_that_laps_the_ring_is_not_taken_for_a_standstill(traces, depth, 
 
 def test_the_reading_commands_show_each_gap(sonde, traces):
     capture = Capture(sonde, sonde.folder / "sonde.data")
-    result = play(traces["loop"], 16, skid=8, hidden=4, trouble=50, output=[capture.path])
+    result = play(traces["loop"], 16, skid=8, hidden=4, odds=50, output=[capture.path])
     info = capture.info()
     assert (info["branches"], info["skipped_branches"]) == (result["kept"], result["skipped"])
     assert info["gaps"] in (result["gaps"], result["gaps"] + 1)  # it may start with one
@@ -70,7 +70,7 @@ def test_the_reading_commands_show_each_gap(sonde, traces):
 
 
 def test_exports_of_joined_records_have_only_true_ranges(sonde, traces):
-    play(traces["loop"], 16, skid=8, hidden=4, trouble=50, output=[sonde.folder / "sonde.data"])
+    play(traces["loop"], 16, skid=8, hidden=4, odds=50, output=[sonde.folder / "sonde.data"])
 
     def counts(path):
         lines = sonde.run("export", "-f", "bolt", path).stdout.splitlines()
@@ -118,14 +118,14 @@ def test_on_hardware(sonde):
         assert text.count("often") / text.count("seldom") == pytest.approx(3, rel=0.2)
 
 
-@pytest.mark.parametrize("words, complaint", [
-    (("record", "-j", "any,calls"), "'calls' is no branch filter"),
+@pytest.mark.parametrize("words, message", [
+    (("record", "-j", "any,calls"), "unknown branch filter 'calls'"),
     (("record", "-b", "--wall"), "drop -b"),
     (("record", "-b", "--engine", "ptrace"), "drop -b"),
     (("record", "-b", "-e", "page-faults"), "only with hardware events"),
     (("branches", "--engine", "lbr", "--last", "5"), "--last takes the exact engine"),
     (("calls", "--engine", "lbr"), "takes the exact engine"),
 ])
-def test_what_hardware_cannot_do(sonde, words, complaint):
+def test_what_hardware_cannot_do(sonde, words, message):
     result = sonde.run(*words, "--", "true", status=None)
-    assert result.returncode and complaint in result.stderr
+    assert result.returncode and message in result.stderr

@@ -202,7 +202,7 @@ def test_a_prompt_that_survives_ctrl_c_keeps_the_terminal(sonde, work):
         terminal.expect(rb"status 0")
 
 
-def test_a_suspension_that_is_called_off_at_once_does_not_happen(sonde, work):
+def test_a_suspension_that_is_cancelled_at_once_does_not_happen(sonde, work):
     # The kernel would not suspend a group in a session of its own.
     with sonde.start("record", work, "on_demand", stdin=PIPE, process_group=0) as process:
         assert process.stdout.readline() == "ready\n"

@@ -15,16 +15,16 @@ BUILD_IDS = pytest.mark.parametrize("build_id", ["sha1", "none"])
 
 def build(sonde, *flags):
     """Two files with the same layout. Only `own` is ever run."""
-    for name in ("own", "foe"):
+    for name in ("own", "alt"):
         sonde.compile("record/payload.c", f"-DNAME={name}", *flags, output=name)
 
 
 @contextlib.contextmanager
 def host(sonde, build_id="sha1"):
-    """A Python that runs the statements that it is told, with a copy of `own` at ./plugin."""
+    """A Python that runs the statements that it is sent, with a copy of `own` at ./plugin."""
     build(sonde, "-shared", "-fPIC", f"-Wl,--build-id={build_id}")
     script = (PROGRAMS / "record/host.py").read_text()
-    # At this rate, nothing is lost while sonde is held up.
+    # At this rate, nothing is lost while sonde is stopped.
     with live(sonde, "/usr/bin/python3", "-Sc", script, flags=["-F", "200"]) as recording:
         recording.tell("copy('own', 'plugin')")
         yield recording
@@ -35,7 +35,7 @@ def host(sonde, build_id="sha1"):
     "statements",
     [
         "p = load('./plugin'); os.unlink('plugin')",
-        "p = load('./plugin'); copy('foe', 'new'); os.rename('new', 'plugin')",
+        "p = load('./plugin'); copy('alt', 'new'); os.rename('new', 'plugin')",
         "p = load(in_memory('own'))",
         "path = in_memory('own'); p = load(path); os.close(int(path.split('/')[-1]))",
     ],
@@ -47,27 +47,27 @@ def test_a_library_that_is_gone_from_its_path_keeps_its_names(each_sonde, build_
             recording.tell(statements)
         recording.tell("p.entry(150)")
         stacks = recording.finish().stacks()
-    assert whole(stacks, "entry", "own") > 20 and not samples(stacks, "foe")
+    assert whole(stacks, "entry", "own") > 20 and not samples(stacks, "alt")
 
 
 @BUILD_IDS
 @pytest.mark.parametrize(
     "replace",
     [
-        "copy('foe', 'plugin')",
-        "copy('foe', 'new'); os.rename('new', 'plugin')",
-        "os.unlink('plugin'); copy('foe', 'plugin')",
+        "copy('alt', 'plugin')",
+        "copy('alt', 'new'); os.rename('new', 'plugin')",
+        "os.unlink('plugin'); copy('alt', 'plugin')",
     ],
     ids=["in-place", "renamed-over", "inode-reused"],
 )
-def test_a_successor_at_the_same_path_and_address_lends_no_names(each_sonde, build_id, replace):
+def test_a_successor_at_the_same_path_and_address_is_not_used(each_sonde, build_id, replace):
     with host(each_sonde, build_id) as recording:
         with recording.sonde_stopped():
             recording.tell("p = load('./plugin'); p.entry(50); unload(p)")
             recording.tell(f"{replace}; p = load('./plugin')")
         recording.tell("copy('own', 'other'); load('./other').entry(50)")
         capture = recording.finish()
-    assert not samples(capture.stacks(), "foe")
+    assert not samples(capture.stacks(), "alt")
     (note,) = warning_notes(capture)
     assert "plugin was deleted, replaced or unreadable" in note
 
@@ -75,10 +75,10 @@ def test_a_successor_at_the_same_path_and_address_lends_no_names(each_sonde, bui
 @BUILD_IDS
 def test_a_program_rewritten_in_place_between_runs_has_each_runs_names(each_sonde, build_id):
     build(each_sonde, f"-Wl,--build-id={build_id}")
-    script = "cp own x; ln x a; ln x b; ./a; cat foe >x; ./b; cat own >x; ./b"
+    script = "cp own x; ln x a; ln x b; ./a; cat alt >x; ./b; cat own >x; ./b"
     stacks = each_sonde.record("sh", "-c", script).stacks()
-    assert not samples([stack for stack in stacks if stack.comm == "a"], "foe")
-    assert samples(stacks, "foe") == pytest.approx(100, rel=0.3)
+    assert not samples([stack for stack in stacks if stack.comm == "a"], "alt")
+    assert samples(stacks, "alt") == pytest.approx(100, rel=0.3)
     assert samples(stacks, "own") == pytest.approx(200, rel=0.3)
 
 
@@ -86,8 +86,8 @@ def test_a_program_rewritten_in_place_between_runs_has_each_runs_names(each_sond
 @pytest.mark.parametrize(
     "script",
     [
-        "mount --bind own foe; exec $PWD/foe",
-        "mkdir -p jail$PWD; cp own jail$PWD/foe; exec chroot jail $PWD/foe",
+        "mount --bind own alt; exec $PWD/alt",
+        "mkdir -p jail$PWD; cp own jail$PWD/alt; exec chroot jail $PWD/alt",
     ],
     ids=["mount", "chroot"],
 )
@@ -98,7 +98,7 @@ def test_a_path_means_what_it_does_to_the_target(each_sonde, build_id, script):
     build(each_sonde, "-static", f"-Wl,--build-id={build_id}")
     env = os.environ | {"PATH": os.environ["PATH"] + ":/usr/sbin"}
     stacks = each_sonde.record(*unshare, "sh", "-c", script, env=env).stacks()
-    assert whole(stacks, "main", "own") > 70 and not samples(stacks, "foe")
+    assert whole(stacks, "main", "own") > 70 and not samples(stacks, "alt")
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_path_means_what_it_does_to_the_target(each_sonde, build_id, script):
     ],
     ids=["own", "stale", "foreign", "link", "fifo"],
 )
-def test_only_the_processes_own_perf_map_is_believed(root_sonde, statements, named):
+def test_only_the_processes_own_perf_map_is_trusted(root_sonde, statements, named):
     with host(root_sonde) as recording:
         recording.tell("os.path.lexists(MAP) and os.unlink(MAP); os.symlink(MAP, 'litter')")
         try:

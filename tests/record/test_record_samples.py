@@ -1,4 +1,4 @@
-"""What `sonde record` measures, what it owns up to missing, and stacks of awkward kinds."""
+"""What `sonde record` measures, what it reports as missed, and stacks of awkward kinds."""
 
 import platform
 import re

@@ -81,7 +81,7 @@ def test_only_the_named_cpus_count(sonde, crowd):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_leaving_does_not_disturb_the_target(sonde, crowd, ending):
+def test_detaching_does_not_disturb_the_target(sonde, crowd, ending):
     def state():
         return Path(f"/proc/{process.pid}/status").read_text().split("\nvoluntary")[1]
 
@@ -129,7 +129,7 @@ def test_too_few_descriptors_are_explained(sonde, crowd):
     with target(sonde, crowd, "thousand") as process:
         limited = under(sonde, "prlimit", "--nofile=500")
         stderr = limited.run("record", "--engine", "perf", "-p", process.pid, status=1).stderr
-    assert "1001 threads take" in stderr and "the limit is 500" in stderr
+    assert "1001 threads need" in stderr and "the limit is 500" in stderr
 
 
 def test_ten_thousand_processes_lose_nothing(sonde, crowd):
@@ -142,7 +142,7 @@ def test_ten_thousand_processes_lose_nothing(sonde, crowd):
     assert whole(capture.stacks(), "main", "forks") > 3
 
 
-def test_programs_that_have_come_and_gone_are_let_go(sonde):
+def test_programs_that_have_ended_are_closed(sonde):
     for number in range(600):
         shutil.copy(shutil.which("true"), sonde.folder / f"true{number}")
     script = "echo ready; read x; for f in ./true*; do $f; done; echo ready; read x; true"
@@ -186,7 +186,7 @@ def test_a_cgroups_sleepers_are_known_and_its_removal_ends_the_recording(root_so
             assert recorder.wait(TIMEOUT_S) == 0
 
 
-def test_sonde_and_tasks_it_cannot_name_are_set_apart(root_sonde, crowd):
+def test_sonde_and_tasks_it_cannot_name_are_counted_separately(root_sonde, crowd):
     with cgroup() as group, target(root_sonde, crowd, "pair", LONG_MS) as outsider:
         (group / "cgroup.procs").write_text(str(outsider.pid))
         enter = f'echo 0 > {group}/cgroup.procs && exec "$@"'

@@ -112,6 +112,6 @@ struct error *refusal_of_descriptors(size_t threads, size_t needed)
 	return error_create(
 		EMFILE,
 		"raise it with `ulimit -n`, or narrow the scope with --no-inherit or -t, or use --cgroup",
-		"%zu threads take %zu descriptors, and the limit is %lu", threads, needed,
+		"%zu threads need %zu descriptors, and the limit is %lu", threads, needed,
 		limit.rlim_cur);
 }

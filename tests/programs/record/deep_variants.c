@@ -1,4 +1,4 @@
-// deep_variants SHAPE PLACE: runs on a stack that no kernel copy holds, in awkward company.
+// deep_variants SHAPE PLACE: runs on a stack that is too large for the kernel's copy.
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>

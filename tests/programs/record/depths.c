@@ -64,27 +64,27 @@ static KEEP void long_spin(void)
 		bottom_spin();
 }
 
-static KEEP void abyss(void)
+static KEEP void very_deep(void)
 {
 	descend(66000, long_spin);
 }
 
-static KEEP void dive_spin(void)
+static KEEP void thread_spin(void)
 {
 	BURN_MS(60);
 }
 
-static KEEP void *dive(void *unused)
+static KEEP void *deep_thread(void *unused)
 {
-	descend(66000, dive_spin);
+	descend(66000, thread_spin);
 	return unused;
 }
 
-static KEEP void dives(void)
+static KEEP void deep_threads(void)
 {
 	for (int round = 0; round < 12; round++) {
 		pthread_t thread;
-		CHECK(pthread_create(&thread, NULL, dive, NULL) == 0);
+		CHECK(pthread_create(&thread, NULL, deep_thread, NULL) == 0);
 		CHECK(pthread_join(thread, NULL) == 0);
 	}
 }
@@ -117,7 +117,7 @@ static KEEP void doze(void)
 	usleep(100000);
 }
 
-// Its frame is found through the frame pointer, which the kernel does not show of a waiting thread.
+// Its frame is found through the frame pointer, which /proc does not show for a waiting thread.
 static KEEP void block(int fd, size_t size)
 {
 	char bytes[size];
@@ -159,7 +159,7 @@ static KEEP void *idle_thread(void *unused)
 	return unused;
 }
 
-static KEEP void crowd(void)
+static KEEP void many_threads(void)
 {
 	for (int i = 0; i < 1000; i++) {
 		pthread_t thread;
@@ -169,8 +169,8 @@ static KEEP void crowd(void)
 		bottom_spin();
 }
 
-// Only the last child works, so it shows whether anything has run out by then.
-static KEEP void brood(void)
+// Only the last child works, so it shows whether sonde has run out of descriptors by then.
+static KEEP void many_children(void)
 {
 	for (int left = 10000, status; left--;) {
 		pid_t child = fork();
@@ -191,11 +191,11 @@ static KEEP void brood(void)
 int main(int argc, char **argv)
 {
 	MODE(turns);
-	MODE(abyss);
-	MODE(dives);
+	MODE(very_deep);
+	MODE(deep_threads);
 	MODE(sparse);
 	MODE(phases);
 	MODE(bursts);
-	MODE(crowd);
-	MODE(brood);
+	MODE(many_threads);
+	MODE(many_children);
 }

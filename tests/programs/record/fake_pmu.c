@@ -12,7 +12,7 @@ static int refusal(const char *pmu, const struct perf_event_attr *attr, long pid
 {
 	if (strcmp(pmu, "apple") == 0)
 		return attr->exclude_guest ? 0 : EOPNOTSUPP;
-	// AMD hands precise events to IBS, which excludes nothing, and at first followed no task.
+	// AMD's IBS takes precise events. It rejects exclusions, and on old kernels tasks too.
 	if (!attr->precise_ip)
 		return 0;
 	if (attr->exclude_user || attr->exclude_kernel || attr->exclude_hv || attr->exclude_idle ||

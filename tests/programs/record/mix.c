@@ -2,16 +2,16 @@
 // kernel says of their time. It says "ready" first, and starts at a byte or the end of its input.
 // After the figures it waits for the end of its input.
 //
-// | Kind   | Each thread                                                       |
-// | spin   | computes for AMOUNT ms                                            |
-// | kernel | reads /dev/zero for AMOUNT ms                                     |
-// | deep   | does the same under 160 KB of stack                               |
-// | abyss  | computes for AMOUNT ms under 10,000 frames                        |
-// | uring  | has an io_uring worker read /dev/zero AMOUNT times                |
-// | forks  | runs AMOUNT processes in turn, which compute for 5 ms each        |
-// | brief  | runs AMOUNT threads in turn, which compute for 0.2 ms each        |
-// | naps   | sleeps AMOUNT times for 10 ms                                     |
-// | crowd  | is there before "ready", and sleeps until the process ends        |
+// | Kind      | Each thread                                                |
+// | spin      | computes for AMOUNT ms                                     |
+// | kernel    | reads /dev/zero for AMOUNT ms                              |
+// | deep      | does the same under 160 KB of stack                        |
+// | very_deep | computes for AMOUNT ms under 10,000 frames                 |
+// | uring     | has an io_uring worker read /dev/zero AMOUNT times         |
+// | forks     | runs AMOUNT processes in turn, which compute for 5 ms each |
+// | brief     | runs AMOUNT threads in turn, which compute for 0.2 ms each |
+// | sleeps    | sleeps AMOUNT times for 10 ms                              |
+// | idle      | starts before "ready", and sleeps until the process ends   |
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <pthread.h>
@@ -69,7 +69,7 @@ static KEEP void descend(int depth, long ms)
 		spin(ms);
 }
 
-static KEEP void abyss(long ms)
+static KEEP void very_deep(long ms)
 {
 	descend(10000, ms);
 }
@@ -126,13 +126,13 @@ static KEEP void brief(long count)
 		CHECK(pthread_create(&thread, NULL, moment, NULL) == 0);
 }
 
-static KEEP void naps(long count)
+static KEEP void sleeps(long count)
 {
 	while (count--)
 		usleep(10000);
 }
 
-static KEEP void *crowd(void *unused)
+static KEEP void *idle(void *unused)
 {
 	pause();
 	return unused;
@@ -180,8 +180,8 @@ static void start_crowd(char **argv)
 	pthread_attr_t small;
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 256 << 10);
-	for (long left = find_part(argv, "crowd", &unused); left; left--)
-		CHECK(pthread_create(&thread, &small, crowd, NULL) == 0);
+	for (long left = find_part(argv, "idle", &unused); left; left--)
+		CHECK(pthread_create(&thread, &small, idle, NULL) == 0);
 }
 
 #define PART(name)          \
@@ -191,8 +191,8 @@ static void start_crowd(char **argv)
 
 int main(int argc, char **argv)
 {
-	static struct part parts[] = { PART(spin),  PART(kernel), PART(deep),  PART(abyss),
-				       PART(uring), PART(forks),  PART(brief), PART(naps) };
+	static struct part parts[] = { PART(spin),  PART(kernel), PART(deep),  PART(very_deep),
+				       PART(uring), PART(forks),  PART(brief), PART(sleeps) };
 	struct part *parts_end = parts + sizeof(parts) / sizeof(*parts);
 	static pthread_t threads[MOST_THREADS];
 	size_t count = 0;

@@ -97,7 +97,7 @@ static void move_to_next_cpu(const cpu_set_t *allowed)
 	CHECK(sched_setaffinity(0, sizeof(one), &one) == 0);
 }
 
-// Each plugin is loaded on one CPU, where the other was just now, and runs on another CPU.
+// Each plugin is loaded on one CPU, at the other plugin's old address, and runs on another CPU.
 static KEEP void run_plugin(const cpu_set_t *allowed, const char *path)
 {
 	void *library = dlopen(path, RTLD_NOW);

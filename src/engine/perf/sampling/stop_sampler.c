@@ -74,7 +74,7 @@ static struct tracee *interrupt(struct stop_sampler *sampler, pid_t pid, pid_t t
 		*id_map_put(&sampler->refused, pid) = true;
 		AUTO_FREE char *text = error_text(err);
 		notes_add_file(&sampler->setup->recorder->notes,
-			       "some stacks are cut for want of ptrace: %s", text);
+			       "some stacks are truncated, since ptrace was refused: %s", text);
 	}
 	return tracee;
 }
