@@ -23,7 +23,7 @@ static struct search search_for(const char *pattern)
 	return (struct search){ .pattern = pattern, .nearest.word = pattern };
 }
 
-static void search_offer(struct search *search, const char *name)
+static void search_suggest(struct search *search, const char *name)
 {
 	if (search->found)
 		return;
@@ -33,8 +33,8 @@ static void search_offer(struct search *search, const char *name)
 		search->container = name;
 }
 
-static struct error *search_verdict(const struct search *search, const struct profile *profile,
-				    const char *kind, const char *remedy)
+static struct error *search_result(const struct search *search, const struct profile *profile,
+				   const char *kind, const char *remedy)
 {
 	const char *seen =
 		profile->facts.measure.method == MEASURE_SAMPLED ? "sampled" : "recorded";
@@ -77,13 +77,12 @@ static struct error *find_task(const struct profile *profile, const char *patter
 		const struct profile_task *task = &profile->tasks.items[i];
 		const char *name = is_thread ? task->comm : task->process_comm;
 		search.found = task_matches(pattern, is_thread ? task->tid : task->pid, name);
-		search_offer(&search, name);
+		search_suggest(&search, name);
 	}
 	if (is_thread)
-		return search_verdict(&search, profile, "thread",
-				      "`sonde report --by thread` lists them");
-	return search_verdict(&search, profile, "process",
-			      "`sonde report --by process` lists them");
+		return search_result(&search, profile, "thread",
+				     "`sonde report --by thread` lists them");
+	return search_result(&search, profile, "process", "`sonde report --by process` lists them");
 }
 
 // Whether `pattern` is a library's name up to ".so", or up to a part of its version.
@@ -103,9 +102,9 @@ static struct error *mark_images(const struct profile *profile, const char *patt
 		if (name_matches(pattern, image->name) || name_matches(pattern, image->path) ||
 		    name_matches(pattern, image->label) || library_matches(pattern, image->name))
 			marks[i] = search.found = true;
-		search_offer(&search, image->name);
+		search_suggest(&search, image->name);
 	}
-	return search_verdict(&search, profile, "image", "`sonde report --by image` lists them");
+	return search_result(&search, profile, "image", "`sonde report --by image` lists them");
 }
 
 static bool function_matches(const char *pattern, const struct profile_function *function)
@@ -134,12 +133,12 @@ struct error *filter_mark_functions(const struct profile *profile, const char *p
 		string_set_add(&bare_names, buffer_text(&bare));
 	}
 	vector_for_each(name, &bare_names.strings) {
-		search_offer(&search, *name);
+		search_suggest(&search, *name);
 		const char *colon = strrchr(*name, ':');
 		if (colon)
-			search_offer(&search, colon + 1);
+			search_suggest(&search, colon + 1);
 	}
-	return search_verdict(&search, profile, "function", "`sonde report --all` lists them");
+	return search_result(&search, profile, "function", "`sonde report --all` lists them");
 }
 
 // Whether each place is in a marked function. The caller frees the answer.

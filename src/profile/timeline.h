@@ -1,7 +1,8 @@
 // The part of a profile that only a request with `keep_timeline` fills: each selected sample or
 // system call by itself, in the order of time. Exact counts have no times, and leave it empty.
 //
-// Times count as the filter's do. Of several captures, each starts where the one before it ends.
+// Times count from the start of the capture, as for --from and --to. With several captures, each
+// starts where the one before it ends.
 #pragma once
 
 #include "base/buffer.h"

@@ -20,7 +20,8 @@ struct annotate_options {
 	const char *folder;
 };
 
-// A program is often named after one of its functions, so not any file will do.
+// Whether an operand is a capture rather than a function. That a file has the name is not enough,
+// since a program is often named after one of its functions.
 static bool names_capture(const char *word)
 {
 	struct stat st;

@@ -71,7 +71,8 @@ static struct error *list(const struct pack *pack)
 	return output_flush(&out);
 }
 
-// The sources of system libraries are seldom there, and would bury the rest.
+// Missing sources of system libraries are only counted: they are seldom installed, and a line for
+// each would hide the other warnings.
 static void say_troubles(const struct pack *pack)
 {
 	size_t sources = 0;

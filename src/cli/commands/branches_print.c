@@ -150,7 +150,8 @@ static struct error *print(struct print_options *options)
 	options->style.screen = reading_screen(out.fd, NULL);
 	uint64_t count = branch_lines_write(&out, &trace, &options->style);
 	TRY(output_flush(&out));
-	// Whoever stopped early did not ask about the rest.
+	// If the output was cut short, by a limit or a closed pipe, the unread part needs no
+	// warnings.
 	if (out.failure || count == options->style.most)
 		return NULL;
 	if (!count)

@@ -177,7 +177,7 @@ static struct error *load(const struct diff_options *options, enum side side, st
 	struct profile_request request = options->request;
 	request.paths = (struct words){ request.paths.items + side, 1 };
 	struct error *err = reading_load(&request, ret);
-	// A filter may suit only one of the two, and its errors do not say which.
+	// A filter may fail on only one of the captures, so the error has to name that one.
 	if (err && !strstr(err->cause, *request.paths.items)) {
 		AUTO_FREE char *cause = err->cause;
 		err->cause = xasprintf("%s: %s", *request.paths.items, cause);
@@ -185,7 +185,7 @@ static struct error *load(const struct diff_options *options, enum side side, st
 	return err;
 }
 
-// For CSV, which has no room for them.
+// CSV has no place for warnings, so they go to standard error.
 static void say_caveats(const struct diff *diff)
 {
 	AUTO(string_set_free) struct string_set caveats = { 0 };

@@ -127,7 +127,7 @@ static struct error *export(struct export_options *options)
 	return (options->format->write ? export_profile : export_branches)(options, &out);
 }
 
-// For a name that settles no format, but is surely not meant for the default one.
+// Advice for a file name that matches no format, but is surely not meant for the default format.
 static const char *hint_for(const char *path)
 {
 	static const struct {

@@ -158,7 +158,8 @@ static struct error *find_callers(struct profile *profile, const char *pattern, 
 	return NULL;
 }
 
-// A function that is called from everywhere has a separate path for almost every sample.
+// The finest threshold that keeps a tree of callers short. A function that is called from
+// everywhere has a separate path for almost every sample.
 static double brief_threshold(const struct tree *callers)
 {
 	static const double finer[] = { TEXT_THRESHOLD_PERCENT, 2 };
@@ -229,8 +230,9 @@ static struct rows make_table(const struct report_options *options, const struct
 	return rows;
 }
 
-// Settles what depends on the form of the measure.
-static struct error *suit_capture(struct report_options *options, const struct measure_form *form)
+// Checks the options against the form of the measure, and fills in the defaults that depend on it.
+static struct error *resolve_options(struct report_options *options,
+				     const struct measure_form *form)
 {
 	if (!form->has_stacks && (options->tree || options->callers))
 		return error_create(EINVAL, "record with `sonde calls`",
@@ -251,7 +253,7 @@ static struct error *report(struct report_options *options)
 		options->by == ROW_LINE || options->by == ROW_ADDRESS || options->by == ROW_BRANCH;
 	options->request.prefers_branches = options->by == ROW_BRANCH;
 	TRY(reading_load(&options->request, &profile));
-	TRY(suit_capture(options, profile_form(profile)));
+	TRY(resolve_options(options, profile_form(profile)));
 
 	bool is_tree = options->tree || options->callers;
 	AUTO(rows_free) struct rows rows = { 0 };

@@ -22,8 +22,8 @@ struct sql_options {
 	bool wide;
 };
 
-// No query is a single word, so such a one is a file even if it is missing. A dot command is taken
-// for a query, which then gets a better error.
+// A query has several words, so a single word is a file name even if there is no such file. A dot
+// command of SQLite's shell counts as a query, so that its error says what is wrong.
 static bool is_query(const char *word)
 {
 	if (string_equal(word, "-"))
@@ -33,7 +33,7 @@ static bool is_query(const char *word)
 }
 
 // The last operand may be the query.
-static void settle_operands(struct sql_options *options)
+static void split_operands(struct sql_options *options)
 {
 	struct words *paths = &options->request.paths;
 	if (options->query && !is_query(options->query))
@@ -69,7 +69,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		options->query = arg;
 		return 0;
 	case ARGP_KEY_END:
-		settle_operands(options);
+		split_operands(options);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -118,7 +118,8 @@ static struct error *read_query(const char *query, struct buffer *ret)
 	return NULL;
 }
 
-// No format has room for these. A database may have lost the table.
+// Prints the table of notes on standard error, since no result format has a place for them. The
+// user may have dropped that table from a saved database.
 static void warn_from_notes(sqlite3 *db)
 {
 	static const char sql[] = "SELECT kind, text FROM main.notes WHERE kind != 'measured'";
@@ -153,7 +154,7 @@ static struct error *ask_captures(struct sql_options *options, const char *query
 {
 	AUTO_DATABASE sqlite3 *db = NULL;
 	TRY(database_create(NULL, KIB(16), &db));
-	// The list is the same for every capture, but one that is named should be there.
+	// The list of tables needs no capture, but a capture that the user names must exist.
 	if (!query && !options->request.paths.count)
 		return answer(options, db, NULL);
 	table_set needed = 0;

@@ -11,8 +11,9 @@
 #include "cli/options/options.h"
 #include "cli/options/page.h"
 
-// An opener fails at once, or else may stay for as long as the browser does.
-#define OPENER_PATIENCE_NS NS_PER_S
+// How long to wait for xdg-open or its like. It fails at once, or else may run as long as the
+// browser.
+#define OPENER_TIMEOUT_NS NS_PER_S
 
 enum {
 	OPTION_NO_OPEN = 0x100,
@@ -82,8 +83,9 @@ static const char *variable(const char *name)
 	return getenv(name) ?: "";
 }
 
-// Starts it apart from the terminal, so that it neither writes there nor ends with it.
-static int spawn_apart(const char *program, const char *path, pid_t *ret)
+// Starts the program detached from the terminal, so that it neither writes there nor gets its
+// SIGHUP.
+static int spawn_detached(const char *program, const char *path, pid_t *ret)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -113,8 +115,8 @@ static void open_in_browser(const char *path)
 		return cli_say(
 			"there is no display here; copy the page to any machine with a browser");
 	pid_t pid;
-	int status = 0, code = spawn_apart(program, path, &pid);
-	for (uint64_t end_ns = now_ns() + OPENER_PATIENCE_NS;
+	int status = 0, code = spawn_detached(program, path, &pid);
+	for (uint64_t end_ns = now_ns() + OPENER_TIMEOUT_NS;
 	     !code && now_ns() < end_ns && !waitpid(pid, &status, WNOHANG);)
 		nanosleep(&(struct timespec){ .tv_nsec = 10 * NS_PER_MS }, NULL);
 	if (code || status)
@@ -130,7 +132,7 @@ static char *usual_path(const char *capture)
 			 name);
 }
 
-// The user's own browser, or scp, would be refused.
+// After sudo the page is readable only by root, so the user's own browser, or scp, cannot open it.
 static void say_if_only_for_root(const char *path)
 {
 	struct stat st;

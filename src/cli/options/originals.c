@@ -77,7 +77,7 @@ void originals_options_deinit(struct originals_options *options)
 
 // Opens a capture as a regular file, and makes *path name that file. Gives a negative number for
 // one that cannot be opened, and leaves it to the loader to say why.
-static struct error *pin(struct originals_options *options, const char **path, int *ret)
+static struct error *open_seekable(struct originals_options *options, const char **path, int *ret)
 {
 	bool is_stdin = string_equal(*path, "-");
 	options->reads_stdin |= is_stdin;
@@ -112,7 +112,7 @@ struct error *originals_load(struct originals_options *options, struct profile_r
 	vector_for_each(path, &request->paths) {
 		const char *name = string_equal(*path, "-") ? "standard input" : *path;
 		int fd;
-		TRY(pin(options, path, &fd));
+		TRY(open_seekable(options, path, &fd));
 		struct archive archive;
 		archive_init(&archive, fd, name);
 		search->only_archives &= archive.members.count != 0;

@@ -35,7 +35,8 @@ const struct argp_child page_children[] = {
 	{ 0 },
 };
 
-// The page has each reason beside its function, but these have a remedy that is worth a line here.
+// The page says beside each function why it lacks code. Files that sonde refused to read are also
+// reported here, since the user can do something about them.
 static void say_refusals(const struct originals *originals)
 {
 	const struct error *first = NULL;

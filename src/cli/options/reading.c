@@ -157,7 +157,7 @@ void reading_request_deinit(struct profile_request *request)
 	filter_deinit(&request->filter);
 }
 
-// A perf.data's damage is said as it is converted, and is among its notes too.
+// Damage to a perf.data is reported while it is converted, and would be again among the notes.
 static void say_once(const char *text)
 {
 	static struct string_set said;
@@ -165,7 +165,7 @@ static void say_once(const char *text)
 		cli_say("%s", string_set_intern(&said, text));
 }
 
-// Not every format has room for notes, and this one must not be missed.
+// Not every output format has a place for notes, and one about damage must not be missed.
 static void say_damage(const char *note, bool is_damage)
 {
 	if (is_damage)

@@ -31,10 +31,10 @@ MUST_USE struct error *reading_load(struct profile_request *request, struct prof
 
 // Says on stderr what the profile missed, for formats that have no room to.
 void reading_warn(const struct profile *profile);
-// Whether it is the note that every recording has in most VMs. Nothing is missing because of it.
-bool reading_note_is_routine(const char *note);
 // Only the last part of that: which other events there are.
 void reading_say_other_events(const struct profile *profile);
+// Whether it is the note that every recording has in most VMs. Nothing is missing because of it.
+bool reading_note_is_routine(const char *note);
 
 // Standard output. From here on, a write that cannot be done fails instead of raising a signal.
 struct output reading_stdout(void);

@@ -57,7 +57,7 @@ void live_add(struct live *live, const struct capture_sample *sample)
 	while (tables->table.count < mirror->table.count) \
 	vector_push(&tables->table, mirror->table.items[tables->table.count])
 
-// A table only grows, except that a frame learns of each place that names it.
+// A table only grows, except that a frame's `place` is set when its name is written.
 static void copy_definitions(struct capture *tables, const struct capture *mirror)
 {
 	size_t known_places = tables->places.count;

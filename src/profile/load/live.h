@@ -1,4 +1,5 @@
-// Profiles of a recording that is still going on. Memory and work follow distinct stacks.
+// Profiles of a recording that is still going on. Memory and work grow with the number of
+// distinct stacks, not of samples.
 //
 // The recording side only adds each sample to a sum. The viewing side takes those sums and the new
 // definitions now and then, in one short step, and from there on works with its own copy. So
@@ -8,7 +9,7 @@
 #include "profile/key.h"
 #include "profile/load/load.h"
 
-// One sample for each stack, task, event and state, which repeats for all the others.
+// One sample for each stack, task, event and state, with the others counted in its `repeats`.
 struct live_sums {
 	VECTOR(struct capture_sample) samples;
 	struct key_map numbers; // an index plus one
@@ -19,7 +20,7 @@ struct live {
 	struct live_sums fresh;
 	uint64_t from_ns; // earlier samples do not count
 
-	// The viewing side's. The strings are the mirror's.
+	// The viewing side's. Its strings belong to the writer's copy of the tables, the mirror.
 	struct capture tables;
 	struct live_sums arrived, kept;
 	struct capture_totals base; // at the last reset
@@ -34,6 +35,6 @@ void live_add(struct live *live, const struct capture_sample *sample);
 void live_catch_up(struct live *live, const struct capture *mirror, uint64_t now_ns);
 void live_reset(struct live *live, const struct capture *mirror, uint64_t from_ns);
 
-// A profile of all that was there at the last catching up.
+// A profile of the samples up to the last live_catch_up().
 MUST_USE struct error *live_profile(struct live *live, const struct profile_request *request,
 				    struct profile **ret);

@@ -28,7 +28,8 @@ struct pass {
 	const struct measure_form *form; // of the records to read
 	const char *chosen; // the name of the event to read; NULL until it is known
 	VECTOR(struct event_use) events;
-	uint32_t defined, event; // its last definition, and that of its last sample
+	// The chosen event may be defined again, with another rate.
+	uint32_t last_definition, last_sampled;
 	uint64_t skipped[CAPTURE_ROOT_LIMIT]; // samples of other events
 	VECTOR(bool) wanted; // by task
 	struct samples samples;
@@ -80,7 +81,7 @@ static struct error *adopt_event(struct pass *pass, uint32_t event)
 	return adopt_measure(pass, measure_of_event(&pass->capture->events.items[event]));
 }
 
-// Later captures follow the first, in whatever order they have their events.
+// Without -e, a later capture is read for the event of the first, wherever it lists that event.
 static struct error *choose_event(struct pass *pass)
 {
 	const struct capture *capture = pass->capture;
@@ -101,8 +102,8 @@ static struct error *choose_event(struct pass *pass)
 			    names.size ? ", only " : "", buffer_text(&names));
 }
 
-// Takes in the events that the capture has defined since the last call.
-static struct error *meet_events(struct pass *pass)
+// Registers the events that the capture has defined since the last call.
+static struct error *register_events(struct pass *pass)
 {
 	const struct capture *capture = pass->capture;
 	TRY(choose_event(pass));
@@ -114,7 +115,7 @@ static struct error *meet_events(struct pass *pass)
 						  string_equal(event->name, pass->chosen) };
 		vector_push(&pass->events, use);
 		if (use.is_chosen)
-			pass->defined = pass->events.count - 1;
+			pass->last_definition = pass->events.count - 1;
 	}
 	return NULL;
 }
@@ -123,7 +124,7 @@ static struct error *add_sample(struct pass *pass, const struct capture_sample *
 {
 	struct profile_facts *facts = &pass->profile->facts;
 	if (unlikely(sample->event >= pass->events.count))
-		TRY(meet_events(pass));
+		TRY(register_events(pass));
 	struct event_use use = pass->events.items[sample->event];
 	struct sum one = sum_of_sample(sample);
 	facts->events.items[use.index].samples += one.samples;
@@ -131,9 +132,9 @@ static struct error *add_sample(struct pass *pass, const struct capture_sample *
 		pass->skipped[pass->capture->roots.items[sample->stack]] += one.samples;
 		return NULL;
 	}
-	if (unlikely(sample->event != pass->event))
+	if (unlikely(sample->event != pass->last_sampled))
 		TRY(adopt_event(pass, sample->event));
-	pass->event = sample->event;
+	pass->last_sampled = sample->event;
 	sum_add(&facts->all, one);
 	if (is_wanted(pass, sample->task, sample->time_ns) &&
 	    filter_wants_state(&pass->request->filter, sample->waiting))
@@ -159,12 +160,12 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 				  moment_of(pass->profile, entry, time_ns, one), call);
 }
 
-// After the last sample. Without any, the event has yet to be adopted.
-static struct error *settle_event(struct pass *pass)
+// Call it after the last sample. If there was none, the profile still needs its measure.
+static struct error *finish_events(struct pass *pass)
 {
-	TRY(meet_events(pass));
-	if (!pass->profile->facts.all.samples && pass->defined)
-		return adopt_event(pass, pass->defined);
+	TRY(register_events(pass));
+	if (!pass->profile->facts.all.samples && pass->last_definition)
+		return adopt_event(pass, pass->last_definition);
 	return NULL;
 }
 
@@ -186,11 +187,11 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 	TRY(capture_take_refusal(capture));
 	samples_flush(&pass->samples);
 	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
-	return settle_event(pass);
+	return finish_events(pass);
 }
 
-// Makes the capture's sums those of the chosen event.
-static void narrow_facts(struct pass *pass)
+// Takes the other events' samples and unseen time out of the capture's totals.
+static void keep_chosen_totals(struct pass *pass)
 {
 	struct capture *capture = pass->capture;
 	for (size_t root = 0; root < CAPTURE_ROOT_LIMIT; root++) {
@@ -211,15 +212,15 @@ static void narrow_facts(struct pass *pass)
 	}
 }
 
-// The request has the event by its full name. The rest of the session may well have that.
-static bool has_other_events(const struct pass *pass)
+// Whether a slice lacks the requested event, which by now has its full name.
+static bool lacks_event(const struct pass *pass)
 {
 	const char *wanted = pass->request->event;
 	return wanted && pass->capture->events.count > 1 &&
 	       !string_equal(capture_find_event(pass->capture, wanted) ?: "", wanted);
 }
 
-// Counts the samples of a slice that is left out, from `record` on, so that the facts tell of them.
+// Counts the samples of a slice that is left out, from `record` on, for the list of other events.
 static void leave_out(struct pass *pass, struct capture_record *record)
 {
 	struct profile *profile = pass->profile;
@@ -277,7 +278,7 @@ static struct error *add_capture(struct loader *loader, struct capture *capture,
 	struct capture_record record;
 	struct capture_record *first = capture_next_event(capture, &record) ? &record : NULL;
 	TRY(capture_take_refusal(capture));
-	if (is_slice && has_other_events(&pass)) {
+	if (is_slice && lacks_event(&pass)) {
 		leave_out(&pass, first);
 		return NULL;
 	}
@@ -292,7 +293,7 @@ static struct error *add_capture(struct loader *loader, struct capture *capture,
 	} else {
 		TRY(read_samples(&pass, first));
 		merger_add(&loader->merger, capture, first_entry);
-		narrow_facts(&pass);
+		keep_chosen_totals(&pass);
 		profile->facts.exact.branches += capture->totals.branches;
 	}
 	facts_add_capture(profile, capture, &loader->source->labels);
@@ -322,9 +323,9 @@ struct error *loader_add_samples(struct loader *loader, struct capture *tables,
 	for (size_t i = 0; i < count; i++)
 		TRY(add_sample(&pass, &samples[i]));
 	samples_flush(&pass.samples);
-	TRY(settle_event(&pass));
+	TRY(finish_events(&pass));
 	merger_add(&loader->merger, tables, first_entry);
-	narrow_facts(&pass);
+	keep_chosen_totals(&pass);
 	facts_add_capture(profile, tables, &loader->source->labels);
 	return NULL;
 }

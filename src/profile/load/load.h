@@ -18,19 +18,19 @@ struct profile_request {
 	struct filter filter;
 	bool keep_cpus; // keep the samples of different CPUs in different entries
 	bool keep_mappings;
-	bool keep_timeline; // then memory follows the samples after all
+	bool keep_timeline; // memory then grows with the number of samples
 	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1
 	// For exact counts: entries are single addresses, with what is inlined there, rather than
 	// real functions.
 	bool per_instruction;
-	bool keep_contexts; // those of `sonde calls` stay its entries all the same
+	bool keep_contexts; // even so, the entries of `sonde calls` stay its calling contexts
 	bool prefers_branches; // of samples with branch stacks, read the branches instead
 	profile_demangler *demangle;
 	profile_call_namer *put_call_name;
 };
 
-// A capture that stops early is no error: the profile's facts tell of it. It is one if the captures
-// have different events, or if the filter leaves no sample.
+// Fails if the captures have different measures, or if the filter leaves no sample. A capture that
+// stops early is no error, and is reported in the profile's facts.
 MUST_USE struct error *profile_load(const struct profile_request *request, struct profile **ret);
 
 // Gives an empty profile the names of a capture that has been read to its end. Returns the

@@ -15,8 +15,8 @@ static const char *intern_and_free(struct merger *merger, char *text)
 	return kept;
 }
 
-// `seen` counts the images of this capture. Files without a build id cannot be proved equal, so
-// the second with some path in one capture matches only the second in another.
+// Two files with one path and no build id may differ. So `seen` counts those in this capture, and
+// the Nth of them is taken to be the Nth of another capture.
 static uint32_t add_image(struct merger *merger, const struct capture_image *image,
 			  struct key_map *seen)
 {
@@ -40,7 +40,7 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 	return *id;
 }
 
-// Back references let a name grow a thousandfold.
+// Substitutions can make a demangled name a thousand times as long, so the total is limited.
 static char *demangle_if_room(struct merger *merger, const char *mangled)
 {
 	char *name = merger->room_for_names ? merger->demangle(mangled) : NULL;

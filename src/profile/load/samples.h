@@ -5,10 +5,11 @@
 #include "profile/key.h"
 #include "profile/load/load.h"
 
-// Each sample misses the cache, so the fetches for this many go on side by side.
+// Adding a sample misses the CPU cache, so this many are prefetched and added together.
 #define SAMPLE_BATCH 32
 
-// What a stack's first thread ran, until that is moved to its entry. It is a quarter of the size.
+// The sum of the first thread that was seen with a stack. It is a quarter of the size of a
+// profile_entry, so more of them stay in the cache; samples_flush() moves it to its entry.
 struct stack_tally {
 	uint32_t task, samples;
 	uint64_t weight;
