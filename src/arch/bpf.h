@@ -11,7 +11,7 @@
 
 #if defined(__TARGET_ARCH_x86_64)
 
-#define ARCH_STATE_WORDS 21 // the rest are not in pt_regs
+#define ARCH_STATE_WORDS 21 // the rest of struct thread_state is not in pt_regs
 #define ARCH_RED_ZONE 128
 
 struct pt_regs {
@@ -26,12 +26,9 @@ struct thread_info {
 #define arch_goroutine(regs) ((regs)->r14)
 #define arch_returning_call(regs) ((regs)->orig_ax)
 
-// 64-bit code can make 32-bit calls too.
-static inline bool arch_call_is_32(const struct thread_info *thread)
-{
-	const __u32 ts_compat = 2;
-	return thread->status & ts_compat;
-}
+// Whether a task's current call uses the 32-bit ABI, which 64-bit code can do too.
+#define TS_COMPAT 2
+#define arch_call_is_32(task) (((task)->thread_info.status & TS_COMPAT) != 0)
 
 static inline bool arch_code_is_32(const __u64 *state_words)
 {
@@ -39,7 +36,7 @@ static inline bool arch_code_is_32(const __u64 *state_words)
 	return (__u16)state_words[cs] == user32_cs;
 }
 
-// They are intact when the call returns.
+// The argument registers are still intact when the call returns.
 static inline void arch_call_args(const struct pt_regs *regs, bool is_32, __u64 *args)
 {
 	const __u64 wide[] = { regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 };
@@ -67,11 +64,8 @@ struct thread_info {
 #define arch_goroutine(r) ((r)->regs[28])
 #define arch_returning_call(r) ((r)->syscallno)
 
-static inline bool arch_call_is_32(const struct thread_info *thread)
-{
-	const int tif_32bit = 22;
-	return thread->flags >> tif_32bit & 1;
-}
+#define TIF_32BIT 22
+#define arch_call_is_32(task) ((task)->thread_info.flags >> TIF_32BIT & 1)
 
 static inline bool arch_code_is_32(const __u64 *state_words)
 {
@@ -79,7 +73,7 @@ static inline bool arch_code_is_32(const __u64 *state_words)
 	return state_words[pstate] & mode_32;
 }
 
-// The result takes the place of the first, but the kernel keeps that.
+// The result overwrites the first argument, but the kernel keeps a copy in orig_x0.
 static inline void arch_call_args(const struct pt_regs *r, bool is_32, __u64 *args)
 {
 	const __u64 all[] = {

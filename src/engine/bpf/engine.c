@@ -4,98 +4,107 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "engine/bpf/drainer.h"
-#include "engine/bpf/feed.h"
-#include "engine/bpf/targets.h"
+#include "bpf/drainer.h"
+#include "bpf/targets.h"
+#include "engine/bpf/dispatch.h"
+#include "engine/bpf/plans.h"
 
 #define WAIT_MS 20
-#define TURN_NS (10 * NS_PER_MS) // for passing records on, before the main loop gets its turn
+#define MAX_PUMP_NS (10 * NS_PER_MS) // the longest that pump() handles records before it returns
 #define RECORDS_AT_ONCE 64
-#define LIBC_HEAP MIB(8) // about what libdw and libbpf take at the start
+#define LIBC_HEAP MIB(8) // about what libdw and libbpf allocate at start-up
+
+// Embedded by the build.
+extern const unsigned char trace_programs_with_cast[], trace_programs_without_cast[];
+extern const unsigned long trace_programs_with_cast_size, trace_programs_without_cast_size;
 
 struct bpf_engine {
 	struct engine engine;
-	struct seed_list seeds;
+	struct target_list targets;
 	struct programs programs;
 	struct drainer *drainer;
-	struct feed feed;
-	bool has_ids; // the scope ends with some tasks that were there before us
+	struct dispatcher dispatcher;
+	bool has_ids; // the scope is a list of processes or threads, and ends when they do
 };
 
 // Returns false once the queue is empty.
-static bool feed_some(struct bpf_engine *bpf)
+static bool dispatch_some(struct bpf_engine *bpf)
 {
 	struct queue *queue = &bpf->drainer->queue;
 	uint64_t position = queue->popped, end = queue->published;
 	struct span record;
 	for (int i = 0; i < RECORDS_AT_ONCE && (record = queue_read(queue, &position, end)).size;
 	     i++)
-		feed_record(&bpf->feed, record);
+		dispatch_record(&bpf->dispatcher, record);
 	queue->popped = position;
 	return position != end;
 }
 
-// The next record would tell of a loss, but there may be none for a long time.
+// The next record would report a loss, but it may not come for a long time.
 static void report_last_losses(struct bpf_engine *bpf)
 {
-	const volatile struct control *control = bpf->programs.control;
-	uint32_t lost_calls = control->lost_calls, lost_changes = control->lost_changes;
+	const volatile struct program_control *control = bpf->programs.control;
+	uint32_t lost_events = control->lost_events, lost_updates = control->lost_updates;
 	if (!shared_ring_used(&bpf->drainer->ring) && !queue_used(&bpf->drainer->queue))
-		feed_losses(&bpf->feed, now_ns() - bpf->feed.setup.recorder->start_ns, lost_calls,
-			    lost_changes);
+		dispatch_losses(&bpf->dispatcher,
+				now_ns() - bpf->dispatcher.setup.recorder->start_ns, lost_events,
+				lost_updates);
 }
 
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
-	struct pollfd fds[] = { { wake_fd, POLLIN }, { bpf->drainer->news_fd, POLLIN } };
+	struct pollfd fds[] = { { wake_fd, POLLIN }, { bpf->drainer->ready_fd, POLLIN } };
 	poll(fds, ARRAY_LEN(fds), queue_used(&bpf->drainer->queue) ? 0 : WAIT_MS);
 	if (fds[1].revents)
 		eventfd_read(fds[1].fd, &(eventfd_t){ 0 });
-	for (uint64_t start_ns = now_ns(); feed_some(bpf) && now_ns() - start_ns < TURN_NS;)
+	for (uint64_t start_ns = now_ns(); dispatch_some(bpf) && now_ns() - start_ns < MAX_PUMP_NS;)
 		continue;
 	report_last_losses(bpf);
-	// In this order: a task that lives can start another.
-	engine->ended = bpf->has_ids && !bpf->programs.control->living &&
-			targets_have_ended(&bpf->seeds) && !bpf->programs.control->living;
+	// The count is read again, since a target may have started a task just before it ended.
+	engine->ended = bpf->has_ids && !bpf->programs.control->live_threads &&
+			targets_have_ended(&bpf->targets) && !bpf->programs.control->live_threads;
 	return fds[0].revents;
 }
 
 static void stop(struct engine *engine, struct capture_end *end UNUSED)
 {
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
-	struct notes *notes = &bpf->feed.setup.recorder->notes;
-	batch_detach(&bpf->programs.batch);
+	struct notes *notes = &bpf->dispatcher.setup.recorder->notes;
+	programs_detach(&bpf->programs);
 	drainer_stop(bpf->drainer);
-	while (feed_some(bpf) || drainer_move(bpf->drainer))
+	while (dispatch_some(bpf) || drainer_move(bpf->drainer))
 		continue;
-	struct control control = *bpf->programs.control;
-	feed_losses(&bpf->feed, now_ns() - bpf->feed.setup.recorder->start_ns, control.lost_calls,
-		    control.lost_changes);
-	if (control.met_reader)
+	struct program_control control = *bpf->programs.control;
+	dispatch_losses(&bpf->dispatcher, now_ns() - bpf->dispatcher.setup.recorder->start_ns,
+			control.lost_events, control.lost_updates);
+	if (control.skipped_reader)
 		notes_add(notes, "the processes that show this trace were left out of it; "
 				 "write it to a file with -o to see them too");
-	uint64_t skipped = batch_skipped(&bpf->programs.batch);
+	uint64_t skipped = programs_skipped_runs(&bpf->programs);
 	if (skipped)
-		notes_add(notes,
-			  "the kernel withheld %" PRIu64 " events, of any process, while another "
-			  "was being handled; --engine ptrace misses none",
-			  skipped);
+		notes_add(
+			notes,
+			"the kernel skipped %" PRIu64
+			" events on this machine because their CPU was "
+			"still handling another, so the trace may lack some; --engine ptrace misses none",
+			skipped);
 }
 
 static void bpf_engine_destroy(struct bpf_engine *bpf)
 {
 	if (!bpf)
 		return;
-	batch_detach(&bpf->programs.batch);
+	programs_detach(&bpf->programs);
 	drainer_destroy(bpf->drainer);
 	programs_deinit(&bpf->programs);
-	feed_deinit(&bpf->feed);
-	vector_free(&bpf->seeds);
+	dispatcher_deinit(&bpf->dispatcher);
+	vector_free(&bpf->targets);
 	free(bpf);
 }
 DEFINE_CLEANUP(bpf_engine)
@@ -107,13 +116,13 @@ static void destroy(struct engine *engine)
 
 static const struct engine_ops ops = { pump, stop, destroy };
 
-// A launched command waits for room, so it can do with half as much.
+// A launched command waits for room, so half as much is enough for it.
 static size_t scaled(const struct trace_setup *setup, size_t without_stacks)
 {
 	return without_stacks * (!setup->stacks ? 1 : setup->scope->kind == SCOPE_COMMAND ? 2 : 4);
 }
 
-// It has to last while the drainer wakes up, and more CPUs fill it faster.
+// The ring has to hold what arrives while the drainer wakes up, and more CPUs fill it faster.
 static size_t ring_size(const struct trace_setup *setup)
 {
 	size_t size = scaled(setup, MIB(4));
@@ -122,70 +131,101 @@ static size_t ring_size(const struct trace_setup *setup)
 	return size;
 }
 
-// Unless the target can be paused, it has to last while a file's DWARF is loaded.
+// Unless the target can be paused, the queue has to hold what arrives while a file's DWARF loads.
 static size_t queue_size(const struct trace_setup *setup)
 {
 	return scaled(setup, MIB(16));
 }
 
-static struct settings settings_for(const struct trace_setup *setup)
+static struct program_settings settings_for(const struct trace_setup *setup)
 {
-	struct settings settings = {
+	struct program_settings settings = {
 		.cookie = now_ns() | UINT64_C(1) << 63,
 		.ring_size = ring_size(setup),
 		.page_size = getpagesize(),
 		.stacks = setup->stacks,
 		.kernel_stacks = setup->kernel_stacks,
 	};
-	// Nobody else may pass for us.
+	// A random cookie keeps other processes from faking the handshake.
 	(void)!getrandom(&settings.cookie, sizeof(settings.cookie) - 1, GRND_INSECURE);
 	return settings;
 }
 
-// The answer proves that events arrive, and shows whether a time namespace has moved our clock.
-static struct error *greet(struct bpf_engine *bpf, const struct settings *settings)
+// Makes the system call by which the programs recognise sonde. Their answer proves that events
+// arrive, and shows whether a time namespace has shifted sonde's clock.
+static struct error *handshake(struct bpf_engine *bpf, const struct program_settings *settings)
 {
 	uint64_t before_ns = now_ns();
-	programs_greet(settings);
+	syscall(SYS_getpid, settings->cookie);
 	uint64_t after_ns = now_ns(), position = 0;
 	const struct shared_ring *ring = &bpf->drainer->ring;
 	struct reader r = reader_at(shared_ring_read(ring, &position, *ring->produced), 0);
-	struct event answer;
+	struct ring_event answer;
 	reader_copy(&r, &answer, sizeof(answer));
-	if (r.overrun || answer.kind != EVENT_GREETING || answer.ids.pid != getpid())
+	if (r.overrun || answer.kind != EVENT_HANDSHAKE || answer.ids.pid != getpid())
 		return error_create(ENODATA, "use --engine ptrace",
 				    "the BPF programs were attached, but saw no system call");
 	if (answer.time_ns + NS_PER_MS < before_ns || answer.time_ns > after_ns + NS_PER_MS)
-		bpf->feed.start_ns += answer.time_ns - before_ns;
+		bpf->dispatcher.start_ns += answer.time_ns - before_ns;
 	return NULL;
 }
 
-struct start {
+static struct error *install_programs(struct bpf_engine *bpf,
+				      const struct program_settings *settings,
+				      const struct syscall_selection *selection)
+{
+	const struct program_objects objects = {
+		{ trace_programs_with_cast, trace_programs_with_cast_size },
+		{ trace_programs_without_cast, trace_programs_without_cast_size },
+	};
+	TRY(programs_load(&bpf->programs, objects, settings, bpf->targets.count));
+	TRY(plans_store(&bpf->programs, selection));
+	vector_for_each(target, &bpf->targets)
+		TRY(programs_add_target(&bpf->programs, target->key, target->role));
+	return programs_attach(&bpf->programs);
+}
+
+struct bpf_engine_startup {
 	struct bpf_engine *bpf;
-	const struct settings *settings;
+	const struct program_settings *settings;
 	struct error *err;
 };
 
-static void start_part(void *context, size_t part)
+static void run_startup_job(void *context, size_t job)
 {
-	struct start *start = context;
-	struct bpf_engine *bpf = start->bpf;
-	// The main thread, whose heap is in huge pages, nearly always gets the first part.
-	if (part == 0 && start->settings->stacks)
-		recorder_expect_libc(bpf->feed.setup.recorder);
+	struct bpf_engine_startup *startup = context;
+	const struct trace_setup *setup = &startup->bpf->dispatcher.setup;
+	// The main thread, whose heap is in huge pages, nearly always gets the first job.
+	if (job == 0 && setup->stacks)
+		recorder_expect_libc(setup->recorder);
 	else
-		start->err = programs_init(&bpf->programs, start->settings,
-					   bpf->feed.setup.selection, &bpf->seeds);
+		startup->err = install_programs(startup->bpf, startup->settings, setup->selection);
 }
 
-// Nearly every stack needs libc's DWARF. To read it later would take a CPU from the target.
-static struct error *load(struct bpf_engine *bpf, const struct settings *settings)
+// Nearly every stack needs libc's DWARF, so a second thread lets it load along with the programs.
+// Loading it later would take a CPU from the target.
+static struct error *start_up(struct bpf_engine *bpf, const struct program_settings *settings)
 {
-	struct start start = { bpf, settings };
+	struct bpf_engine_startup startup = { bpf, settings };
 	if (settings->stacks)
 		alloc_heap_in_huge_pages(LIBC_HEAP);
-	parallel_for(settings->stacks ? 2 : 1, start_part, &start);
-	return start.err;
+	parallel_for(settings->stacks ? 2 : 1, run_startup_job, &startup);
+	return startup.err;
+}
+
+// Has the recorder read the targets from /proc now, while they are sure to exist.
+static void record_targets(const struct target_list *targets, struct tasks *tasks)
+{
+	vector_for_each(target, targets) {
+		if (!(target->key & TARGET_PROCESS))
+			continue;
+		pid_t pid = (pid_t)(target->key & ~TARGET_PROCESS);
+		AUTO(id_list_free) struct id_list threads = proc_threads(pid);
+		vector_for_each(tid, &threads) {
+			if (!proc_thread_has_ended(*tid))
+				tasks_thread(tasks, (struct task_event){ .pid = pid, .tid = *tid });
+		}
+	}
 }
 
 struct error *bpf_engine_create(const struct trace_setup *setup, struct engine **ret)
@@ -194,21 +234,21 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 	const struct scope *scope = setup->scope;
 	AUTO(bpf_engine_cleanup) struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
 	bpf->engine.ops = &ops;
-	bpf->feed.setup = *setup;
-	bpf->feed.start_ns = setup->recorder->start_ns;
+	bpf->dispatcher.setup = *setup;
+	bpf->dispatcher.start_ns = setup->recorder->start_ns;
 	bpf->has_ids = scope->kind == SCOPE_PROCESSES || scope->kind == SCOPE_THREADS;
 
-	struct settings settings = settings_for(setup);
-	TRY(targets_choose(scope, &settings, &bpf->seeds));
-	TRY(load(bpf, &settings));
+	struct program_settings settings = settings_for(setup);
+	TRY(targets_choose(scope, &settings, &bpf->targets));
+	TRY(start_up(bpf, &settings));
 	TRY(drainer_create(&bpf->programs, settings.ring_size, queue_size(setup),
 			   scope->kind == SCOPE_COMMAND ? scope->launch : NULL, &bpf->drainer));
-	TRY(greet(bpf, &settings));
+	TRY(handshake(bpf, &settings));
 	TRY(drainer_start(bpf->drainer));
-	TRY(targets_add_latecomers(scope, &bpf->programs, &bpf->seeds,
-				   bpf->feed.start_ns - setup->recorder->start_ns));
+	TRY(targets_add_new_descendants(scope, &bpf->programs, &bpf->targets,
+					bpf->dispatcher.start_ns - setup->recorder->start_ns));
 	if (bpf->has_ids)
-		targets_read(&bpf->seeds, &setup->recorder->tasks);
+		record_targets(&bpf->targets, &setup->recorder->tasks);
 	*ret = &TAKE(bpf)->engine;
 	return NULL;
 }
@@ -220,9 +260,9 @@ struct error *bpf_engine_try(void)
 	AUTO(syscall_selection_cleanup) struct syscall_selection *selection = NULL;
 	TRY(syscall_selection_create(NULL, 0, 0, &notes, &selection));
 	AUTO(bpf_engine_cleanup) struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
-	struct settings settings = settings_for(&(struct trace_setup){ 0 });
-	TRY(programs_init(&bpf->programs, &settings, selection, &bpf->seeds));
+	struct program_settings settings = settings_for(&(struct trace_setup){ 0 });
+	TRY(install_programs(bpf, &settings, selection));
 	TRY(drainer_create(&bpf->programs, settings.ring_size, settings.ring_size, NULL,
 			   &bpf->drainer));
-	return greet(bpf, &settings);
+	return handshake(bpf, &settings);
 }

@@ -1,5 +1,5 @@
 // Reports the signals that a ptrace tracer would see. Most are seen on delivery, but the kernel
-// deals with two sorts while it sends them: it drops one that is ignored, and turns one that kills
+// handles two kinds while it sends them: it drops one that is ignored, and turns one that kills
 // without a core dump into SIGKILL.
 #pragma once
 
@@ -10,7 +10,7 @@
 // In place of a siginfo, the kernel may pass 0 for "from this process" or 1 for "from the kernel".
 #define SEND_SIG_PRIV 1
 
-// The words of a siginfo_t.
+// Indexes of the 32-bit words of a siginfo_t.
 enum {
 	INFO_SIGNO,
 	INFO_CODE = 2,
@@ -24,7 +24,7 @@ enum {
 	TRACE_SIGNAL_IGNORED
 };
 
-VERIFIED_ONCE int describe_signal(struct signal_event *ret, struct thread *thread, int number,
+VERIFIED_ONCE int describe_signal(struct signal_event *ret, struct call_thread *thread, int number,
 				  __u64 info)
 {
 	if (!ret || !thread)
@@ -38,41 +38,42 @@ VERIFIED_ONCE int describe_signal(struct signal_event *ret, struct thread *threa
 	} else if (!info) {
 		struct pid *pid = BPF_CORE_READ(sender, group_leader, thread_pid);
 		__u64 namespace;
-		ret->info[INFO_PID] = number_at((__u64)pid, BPF_CORE_READ(pid, level), &namespace);
-		ret->info[INFO_UID] = sender->cred->uid.val;
+		ret->info[INFO_PID] =
+			pid_at_level((__u64)pid, BPF_CORE_READ(pid, level), &namespace);
+		ret->info[INFO_UID] = (__u32)bpf_get_current_uid_gid();
 	}
-	ret->event = event_of(EVENT_SIGNAL, thread->ids);
+	ret->event = event_of(EVENT_SIGNAL, thread->base.ids);
 	return 0;
 }
 
 VERIFIED_ONCE int send_signal(struct signal_event *signal)
 {
 	if (signal && !send(&signal->event, sizeof(*signal)))
-		lose_call();
+		count_lost_event();
 	return 0;
 }
 
-INLINE void report_signal(struct thread *thread, int number, __u64 info)
+INLINE void report_signal(struct call_thread *thread, int number, __u64 info)
 {
 	struct signal_event signal = { 0 };
 	describe_signal(&signal, thread, number, info);
 	send_signal(&signal);
 }
 
-// A signal comes after the call that it ends, or that sent it.
-INLINE void hold_signal(struct thread *thread, int number, __u64 info)
+// A signal has to be shown after the exit of the call that it ends, or that sent it.
+INLINE void defer_signal(struct call_thread *thread, int number, __u64 info)
 {
-	describe_signal(&thread->held_signal, thread, number, info);
+	describe_signal(&thread->deferred_signal, thread, number, info);
 }
 
-INLINE void release_signal(struct thread *thread)
+INLINE void flush_deferred_signal(struct call_thread *thread)
 {
-	if (!thread->held_signal.event.time_ns)
+	if (!thread->deferred_signal.event.time_ns)
 		return;
-	settle_cut(thread);
-	thread->held_signal.event.time_ns = bpf_ktime_get_ns();
-	send_signal(&thread->held_signal);
-	thread->held_signal.event.time_ns = 0;
+	flush_deferred_exit(thread);
+	thread->deferred_signal.event.time_ns = bpf_ktime_get_ns();
+	send_signal(&thread->deferred_signal);
+	thread->deferred_signal.event.time_ns = 0;
 }
 
 INLINE bool was_fatal(const struct task_struct *task, int number)

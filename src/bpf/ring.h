@@ -1,5 +1,6 @@
-// The reading end of a BPF ring buffer. Unlike libbpf's, it can look ahead without consuming, and
-// leave records where they are. One thread reads at a time; any may ask how full it is.
+// The reading end of a BPF ring buffer. The drainer has to know how full the ring is, and to look
+// ahead without consuming; libbpf 1.1's ring_buffer can do neither. One thread reads at a time, but
+// any thread may call shared_ring_used().
 #pragma once
 
 #include "base/error.h"
@@ -16,7 +17,8 @@ struct shared_ring {
 MUST_USE struct error *shared_ring_init(struct shared_ring *ring, int fd, size_t size);
 void shared_ring_deinit(struct shared_ring *ring);
 
-// The record at `*position`, which it moves on; or an empty span if there is none before `end` yet.
+// Returns the record at `*position`, and advances the position. Returns an empty span if no
+// complete record starts there before `end`.
 struct span shared_ring_read(const struct shared_ring *ring, uint64_t *position, uint64_t end);
 
 static inline size_t shared_ring_used(const struct shared_ring *ring)

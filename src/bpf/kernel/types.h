@@ -1,5 +1,11 @@
-// The members of the kernel's structs that the programs read. libbpf finds their real offsets in
-// the running kernel's BTF, so only names and kinds matter here.
+// The basics of all BPF programs: macros, and the members of the kernel's structs that they read.
+// libbpf finds the real offsets in the running kernel's BTF (CO-RE), so only names and kinds matter
+// here. Two rules follow from how libbpf searches that BTF:
+//
+// - Each struct that an access starts from adds about a millisecond to start-up. So reach an
+//   embedded struct through its container, as in `task->thread_info.status`.
+// - Name no struct or kernel function that a supported kernel may lack, not even in dead code.
+//   libbpf would go on to search all modules, and version 1.1 then fails without CAP_SYS_ADMIN.
 #pragma once
 
 #include <linux/bpf.h>
@@ -21,7 +27,22 @@
 #define VERIFIED_ONCE __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
 
-// MIN(value, most) in a form that the compiler cannot hide from the verifier.
+// Defines a program in two variants, in which `setting` is a constant: true in one, and false in
+// the other. bpf/programs.c loads the one that matches that member of struct program_settings. This
+// shortens start-up, since the verifier spends time even on code that a setting makes unreachable.
+#define PROGRAM_VARIANTS(section, name, setting)                 \
+	INLINE int name(__u64 *context, bool setting);           \
+	SEC(section) int name##_if_##setting(__u64 *context)     \
+	{                                                        \
+		return name(context, true);                      \
+	}                                                        \
+	SEC(section) int name##_unless_##setting(__u64 *context) \
+	{                                                        \
+		return name(context, false);                     \
+	}                                                        \
+	INLINE int name(__u64 *context, bool setting)
+
+// MIN(value, most), in a form from which the verifier learns the bound however clang optimises.
 #define bounded(value, most)                                                               \
 	({                                                                                 \
 		__u64 bounded_ = (value);                                                  \
@@ -103,10 +124,6 @@ struct file {
 	struct path f_path;
 };
 
-struct backing_file {
-	struct path user_path;
-};
-
 struct proc_ns_operations {
 	const char *name;
 };
@@ -160,7 +177,6 @@ struct kernfs_node {
 };
 
 struct cgroup_subsys_state {
-	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
 };
 
@@ -179,12 +195,6 @@ struct signal_struct {
 	struct task_struct *group_exec_task;
 };
 
-struct cred {
-	struct {
-		__u32 val;
-	} uid;
-};
-
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags, ptrace;
@@ -201,7 +211,6 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
-	const struct cred *cred;
 };
 
 #pragma clang attribute pop

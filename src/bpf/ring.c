@@ -1,12 +1,13 @@
-#include "engine/bpf/ring.h"
+#include "bpf/ring.h"
 
 #include <linux/bpf.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "engine/bpf/protocol.h"
+#include "bpf/protocol.h"
 
-// The kernel offers the data twice in a row, but each page takes time to map.
+// The kernel lets the data be mapped twice in a row. Each page takes time to map, so the second
+// copy is only as long as one record.
 static size_t mapped_size(const struct shared_ring *ring)
 {
 	return getpagesize() + ring->size + BPF_RINGBUF_HDR_SZ + RECORD_LIMIT;
@@ -16,14 +17,14 @@ struct error *shared_ring_init(struct shared_ring *ring, int fd, size_t size)
 {
 	size_t page = getpagesize();
 	ring->size = size;
-	void *ours = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (ours != MAP_FAILED) {
-		ring->consumed = ours;
-		void *theirs =
+	void *consumer_page = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (consumer_page != MAP_FAILED) {
+		ring->consumed = consumer_page;
+		void *producer_pages =
 			mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, fd, (off_t)page);
-		if (theirs != MAP_FAILED) {
-			ring->produced = theirs;
-			ring->data = (const uint8_t *)theirs + page;
+		if (producer_pages != MAP_FAILED) {
+			ring->produced = producer_pages;
+			ring->data = (const uint8_t *)producer_pages + page;
 			return NULL;
 		}
 	}
@@ -39,7 +40,7 @@ void shared_ring_deinit(struct shared_ring *ring)
 		munmap((void *)ring->produced, mapped_size(ring));
 }
 
-// The programs never discard a record.
+// The programs never discard a record, so BPF_RINGBUF_DISCARD_BIT needs no test.
 struct span shared_ring_read(const struct shared_ring *ring, uint64_t *position, uint64_t end)
 {
 	if (*position >= end)

@@ -1,0 +1,191 @@
+// Copies a thread's registers and the part of its stack that is in use. The top of a stack is found
+// by heuristics. If they err, the unwinder lacks bytes and marks the stack as truncated.
+#pragma once
+
+#include "bpf/kernel/mirror.h"
+#include "bpf/kernel/threads.h"
+
+#define MIN_PAGE_SIZE 4096
+#define MAX_STACK_SPAN MIB(8)
+#define MAX_STACK_BYTES MIB(2)
+#define UNKNOWN_STACK_SPAN KIB(64) // for a stack that the program made, as for a coroutine
+#define MAIN_STACK_GAP MIB(128) // the kernel maps nothing else this close to the main stack
+#define TOP_SLACK 64 // a thread's first function may read above the initial stack pointer
+#define SMALLEST_GO_STACK 2048
+#define OWN_FRAMES 2 // on the kernel's stack: the BPF program and its caller
+
+INLINE bool range_holds(const struct stack_range *range, __u64 address)
+{
+	return address >= range->low && address < range->high;
+}
+
+INLINE void add_part(struct record_scratch *s, enum snapshot_part_kind kind, __u64 address,
+		     __u32 size)
+{
+	s->limit = RECORD_LIMIT;
+	commit_copy(s, kind, address, size);
+}
+
+// Copies from `address` to the end of its page or to `end`, and returns whether to go on. A page
+// that is not resident, such as the middle of a large buffer, is left out.
+VERIFIED_ONCE int copy_stack_page(struct record_scratch *s, __u64 address, __u64 end)
+{
+	if (!s || address >= end || s->stack_budget < MIN_PAGE_SIZE)
+		return false;
+	__u64 size = MIN(end - address, MIN_PAGE_SIZE - address % MIN_PAGE_SIZE);
+	if (s->size + sizeof(struct syscall_copy) + size > RECORD_LIMIT) {
+		s->event.flags |= EVENT_CONTINUES;
+		if (!send_if_room(s))
+			return false;
+		begin_record(s,
+			     (struct ring_event){ s->event.time_ns, s->event.ids,
+						  .kind = EVENT_CONTINUATION },
+			     0);
+	}
+	struct syscall_copy *last = (void *)s->bytes + bounded(s->last_part, RECORD_LIMIT);
+	bool extends = s->last_part && last->address + last->size == address;
+	void *out = next_copy(s) - (extends ? sizeof(*last) : 0);
+	if (!read_user(out, bounded(size, MIN_PAGE_SIZE), address))
+		return true;
+	s->stack_budget -= size;
+	if (extends) {
+		last->size += size;
+		s->size += size;
+	} else {
+		s->last_part = s->size;
+		add_part(s, PART_STACK, address, size);
+	}
+	return true;
+}
+
+struct stack_walk {
+	struct record_scratch *s;
+	__u64 start, end;
+};
+
+static long stack_step(__u32 index, const struct stack_walk *walk)
+{
+	__u64 page = (walk->start & -(__u64)MIN_PAGE_SIZE) + (__u64)index * MIN_PAGE_SIZE;
+	return copy_stack_page(walk->s, MAX(page, walk->start), walk->end) ? 0 : 1;
+}
+
+VERIFIED_ONCE int copy_stack_range(struct record_scratch *s, __u64 start, __u64 end)
+{
+	struct stack_walk walk = { s, start, end };
+	return s ? bpf_loop(MAX_STACK_SPAN / MIN_PAGE_SIZE, stack_step, &walk, 0) : 0;
+}
+
+// Go keeps a pointer to the current goroutine in a register. That struct starts with the bounds of
+// the goroutine's stack. Returns 0 if the register does not point to such bounds.
+INLINE __u64 goroutine_top(struct task_struct *task, __u64 sp)
+{
+	struct stack_range stack;
+	if (!read_user(&stack, sizeof(stack), arch_goroutine(user_registers(task))))
+		return 0;
+	__u64 size = stack.high - stack.low;
+	bool is_go = !(size & (size - 1)) && !((stack.low | size) % SMALLEST_GO_STACK);
+	return is_go && range_holds(&stack, sp) ? stack.high : 0;
+}
+
+static long get_vma_bounds(struct task_struct *task UNUSED, struct vm_area_struct *vma,
+			   struct stack_range *ret)
+{
+	*ret = (struct stack_range){ vma->vm_start, vma->vm_end };
+	return 0;
+}
+
+// Returns how many bytes from `sp` on may be in use, on any stack but the main one.
+VERIFIED_ONCE int other_stack_in_use(struct followed_thread *thread, __u64 sp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (!thread)
+		return 0;
+	__u64 top;
+	bool is_own = range_holds(&thread->own_stack, sp);
+	if ((thread->runs_go || !is_own) && (top = goroutine_top(task, sp))) {
+		thread->runs_go = true;
+		return MIN(top - sp, MAX_STACK_SPAN);
+	}
+	if (is_own)
+		return thread->own_stack.high - sp;
+
+	// For a thread that started before the trace, the best clue is where the C library keeps
+	// its id: just above the stack. If the mappings are locked, only the distance is checked.
+	top = (thread->stack_top ?: (__u64)BPF_CORE_READ(task, clear_child_tid)) + TOP_SLACK;
+	struct stack_range mapping = { sp, ~0ULL };
+	bool has_mapping = bpf_find_vma(task, sp, get_vma_bounds, &mapping, 0) == 0;
+	if (top - sp > MAX_STACK_SPAN || top - TOP_SLACK > mapping.high)
+		return MIN(mapping.high - sp, UNKNOWN_STACK_SPAN);
+	top = MIN(top, mapping.high);
+	// A stack in the heap shares its mapping with others, so only the range near `sp` is
+	// cached.
+	if (has_mapping)
+		thread->own_stack =
+			(struct stack_range){ sp - MIN(sp - mapping.low, UNKNOWN_STACK_SPAN), top };
+	return top - sp;
+}
+
+// `mirror` may be NULL.
+INLINE void copy_user_state(struct record_scratch *s, struct task_struct *task,
+			    struct followed_thread *thread, const struct pt_regs *regs,
+			    struct stack_mirror *mirror)
+{
+	__u64 sp = regs->sp, *words = next_copy(s);
+#pragma unroll
+	for (int i = 0; i < ARCH_STATE_WORDS; i++)
+		words[i] = ((const __u64 *)regs)[i];
+	add_part(s, PART_REGISTERS, 0, ARCH_STATE_WORDS * sizeof(*words));
+	if (arch_code_is_32(words)) {
+		s->event.flags |= EVENT_CODE_IS_32;
+		return;
+	}
+	s->stack_budget = MAX_STACK_BYTES;
+	__u64 below = 0;
+	if (range_holds(&thread->signal_stack, sp)) {
+		copy_stack_range(s, sp, thread->signal_stack.high);
+		sp = thread->interrupted_sp;
+		below = ARCH_RED_ZONE;
+	}
+	__u64 size = task->mm->start_stack + TOP_SLACK - sp;
+	if (size >= MAIN_STACK_GAP)
+		size = (__u32)other_stack_in_use(thread, sp);
+	if (!mirror || !copy_stack_delta(s, mirror, sp - below, below + size))
+		copy_stack_range(s, sp - below, sp + size);
+}
+
+INLINE void copy_kernel_frames(struct record_scratch *s, void *context)
+{
+	long size = bpf_get_stack(context, next_copy(s), KIB(1), OWN_FRAMES);
+	if (size > 0)
+		add_part(s, PART_KERNEL_FRAMES, 0, size);
+}
+
+// Call it when a signal is delivered. Later would be too late: the handler may disarm the alternate
+// stack, and the interrupted stack pointer is then only in the signal frame, which varies by CPU.
+INLINE void save_signal_stack(struct task_struct *task, struct followed_thread *thread)
+{
+	__u64 sp = user_registers(task)->sp;
+	if (range_holds(&thread->signal_stack, sp))
+		return;
+	thread->signal_stack.low = task->sas_ss_sp;
+	thread->signal_stack.high = task->sas_ss_sp + task->sas_ss_size;
+	thread->interrupted_sp = sp;
+}
+
+INLINE void reset_stack_bounds(struct followed_thread *thread)
+{
+	thread->own_stack = thread->signal_stack = (struct stack_range){ 0 };
+	thread->stack_top = 0;
+	thread->runs_go = false;
+}
+
+INLINE void inherit_stack_bounds(struct followed_thread *child, __u64 child_sp,
+				 const struct followed_thread *parent, __u64 parent_sp)
+{
+	child->stack_top = child_sp;
+	if (child_sp != parent_sp)
+		return;
+	child->stack_top = parent->stack_top;
+	child->signal_stack = parent->signal_stack;
+	child->interrupted_sp = parent->interrupted_sp;
+}

@@ -1,0 +1,41 @@
+// Loads and attaches an engine's BPF programs through libbpf. They stay in the kernel only while
+// sonde holds their descriptors, so they go away with sonde however it ends. One thread at a time
+// may use this module.
+#pragma once
+
+#include "base/error.h"
+#include "base/reader.h"
+#include "base/vector.h"
+#include "bpf/protocol.h"
+
+// Two builds of the same programs, as ELF files. The first calls bpf_rdonly_cast(), which came with
+// Linux 6.2. A weak reference would not do: see the rules in kernel/types.h.
+struct program_objects {
+	struct span with_cast, without_cast;
+};
+
+// Zeroed, it holds nothing.
+struct programs {
+	struct bpf_object *object;
+	VECTOR(struct bpf_link *) links;
+	volatile struct program_control *control;
+	int ring_fd; // owned by the object
+};
+
+// Checks that this process may use BPF at all, which takes microseconds.
+MUST_USE struct error *programs_check_privilege(void);
+// `target_count` is the number of targets that are known so far.
+MUST_USE struct error *programs_load(struct programs *programs, struct program_objects objects,
+				     const struct program_settings *settings, size_t target_count);
+// Maps the first `size` bytes of the array map `name`. The caller unmaps them.
+MUST_USE struct error *programs_mmap(const struct programs *programs, const char *name, size_t size,
+				     void **ret);
+// `key` is as described at TARGET_PROCESS.
+MUST_USE struct error *programs_add_target(const struct programs *programs, uint32_t key,
+					   enum target_role role);
+// The programs follow no task until the engine has made the handshake. See kernel/threads.h.
+MUST_USE struct error *programs_attach(struct programs *programs);
+void programs_detach(struct programs *programs);
+// How often the kernel skipped a program, for any task, because it was already running on that CPU.
+uint64_t programs_skipped_runs(const struct programs *programs);
+void programs_deinit(struct programs *programs);
