@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "base/shortage.h"
+
 #define BATCH_BYTES KIB(256) // the most bytes that are moved at once
 // A wake-up costs the target about ten microseconds. So while records keep coming, the programs
 // wake the drainer only at this many bytes, and it collects smaller amounts on a timeout.
@@ -15,6 +17,7 @@
 #define BUSY_WAIT_MS 4
 #define IDLE_WAIT_MS 250
 #define URGENT_WAIT_MS 1
+#define USUAL_STACK_SIZE MIB(8)
 
 struct error *drainer_create(const struct programs *programs, size_t ring_size, size_t queue_size,
 			     struct launch *launch, struct drainer **ret)
@@ -146,8 +149,13 @@ struct error *drainer_start(struct drainer *drainer)
 {
 	sem_init(&drainer->has_priority, 0, 0);
 	int code = pthread_create(&drainer->thread, NULL, drain, drainer);
+	// EAGAIN may also mean that the thread's stack could not be mapped.
+	if (code && !shortage_has_room(USUAL_STACK_SIZE))
+		code = ENOMEM;
 	if (code)
-		return error_create(code, "raise the limit on processes with `ulimit -u`",
+		return error_create(code,
+				    shortage_remedy(code) ?:
+					    "raise the limit on processes with `ulimit -u`",
 				    "cannot start a thread: %m");
 	drainer->is_running = true;
 	// On a busy machine, a target can fill the ring before a new thread is first scheduled.

@@ -12,11 +12,15 @@
 #define SPARE_TARGETS 1024 // for the processes that start while the programs load
 #define USE_PTRACE "use --engine ptrace"
 
-// libbpf's first warning says more than its error code. It has one handler for the whole process.
+// What libbpf's log has shown, which says more than its error codes. It has one handler for the
+// whole process.
 static char first_warning[200];
+static int shortage; // an errno value; libbpf reports any failure to read the kernel's BTF as ESRCH
 
-static int keep_warning(enum libbpf_print_level level, const char *format, va_list args)
+static int watch_log(enum libbpf_print_level level, const char *format, va_list args)
 {
+	if (shortage_remedy(errno))
+		shortage = errno;
 	if (level == LIBBPF_WARN && !first_warning[0]) {
 		vsnprintf(first_warning, sizeof(first_warning), format, args);
 		first_warning[strcspn(first_warning, "\n")] = '\0';
@@ -43,7 +47,7 @@ static bool is_locked_down(void)
 
 struct error *programs_check_privilege(void)
 {
-	libbpf_set_print(keep_warning);
+	libbpf_set_print(watch_log);
 	const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					     { .code = BPF_JMP | BPF_EXIT } };
 	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
@@ -74,7 +78,7 @@ struct error *programs_check_privilege(void)
 // Explains errno. Privilege has been checked, so EACCES here comes from the verifier.
 static struct error *failure_to(const char *action)
 {
-	int code = errno;
+	int code = shortage ?: errno;
 	if (shortage_remedy(code))
 		return error_create(code, NULL, "cannot %s the BPF programs: %m", action);
 	if (is_locked_down())
@@ -119,6 +123,7 @@ struct error *programs_load(struct programs *programs, struct program_objects ob
 {
 	struct span elf = kernel_has_cast() ? objects.with_cast : objects.without_cast;
 	first_warning[0] = '\0';
+	shortage = errno = 0;
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sonde");
 	programs->object = bpf_object__open_mem(elf.data, elf.size, &options);
 	if (!programs->object)

@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import os
+import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -42,7 +44,7 @@ def threads_of(pid):
 def wait_for_engine(process):
     """The drainer starts last."""
     def has_started():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a loader thread ended
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a start-up thread ended
             return "drainer\n" in [(t / "comm").read_text() for t in threads_of(process.pid)]
 
     wait_until(has_started)
@@ -64,7 +66,7 @@ def attached(bpf, *args):
 
 
 def marks(events):
-    """The calls of access(), by their path."""
+    """The calls of access() with which a program marks a place, by their path."""
     found = calls(events, "access", "faccessat")
     return {e["args"]["filename"]: e for e in found if not e["args"]["filename"].startswith("/")}
 
@@ -110,22 +112,23 @@ def test_what_an_attached_trace_drops_is_counted_where_it_happened(bpf):
     assert not [e for e in calls(events) if e["truncated"]]
 
 
-def check_routes(events):
-    """Returns the routes of routes.c, each of which has to be what its stack shows."""
+def check_chains(events):
+    """Returns the chains that call_chains.c named, after checking that its stacks match them."""
     made = calls(events, "access", "faccessat")
     taken = [e for e in made if not e["args"]["filename"].startswith("/")]
     for call in taken:
-        turns = "".join(name for name in reversed(symbols(call)) if name in ("l", "r"))
-        assert (turns, call["truncated"]) == (call["args"]["filename"], False)
+        chain = "".join(name for name in reversed(symbols(call)) if name in ("l", "r"))
+        assert (chain, call["truncated"]) == (call["args"]["filename"], False)
     return [call["args"]["filename"] for call in taken]
 
 
-def test_stacks_that_share_a_part_are_each_their_own(bpf):
-    assert len(check_routes(bpf.events("--stacks", bpf.sonde.compile("bpf/routes.c")))) == 300
+def test_stacks_that_share_blocks_are_each_rebuilt_correctly(bpf):
+    events = bpf.events("--stacks", bpf.sonde.compile("bpf/call_chains.c"))
+    assert len(check_chains(events)) == 300
 
 
-def test_a_stack_does_not_build_on_one_that_was_dropped(bpf):
-    with start([bpf.sonde.compile("bpf/routes.c"), "overflow"], stdin=PIPE) as target:
+def test_a_stack_is_not_sent_as_a_delta_to_a_dropped_one(bpf):
+    with start([bpf.sonde.compile("bpf/call_chains.c"), "overflow"], stdin=PIPE) as target:
         with bpf.start(*JSON, "--stacks", "-e", "access,faccessat", "-p", target.pid) as process:
             wait_for_engine(process)
             process.send_signal(signal.SIGSTOP)
@@ -136,11 +139,11 @@ def test_a_stack_does_not_build_on_one_that_was_dropped(bpf):
             assert any('"lost"' in line for line in process.stderr)
             print(file=target.stdin, flush=True)
             events = parse("".join(line for line in process.stderr if line.startswith("{")))
-    routes = check_routes(events)
-    assert (routes[0], len(routes)) == ("rrll", 301)
+    chains = check_chains(events)
+    assert (chains[0], len(chains)) == ("rrll", 301)
 
 
-def test_stacks_are_whole_however_they_lie(bpf):
+def test_stacks_of_every_kind_are_whole(bpf):
     found = marks(bpf.events("--stacks", bpf.sonde.compile("bpf/stacks.c")))
     callers = {
         "thread": "in_thread",
@@ -156,7 +159,7 @@ def test_stacks_are_whole_however_they_lie(bpf):
     assert symbols(found["deep"]).count("descend") == 2001
 
 
-def test_a_thread_that_was_there_before_has_whole_stacks_and_can_be_chosen(bpf):
+def test_a_thread_older_than_the_trace_has_whole_stacks_and_can_be_chosen(bpf):
     with start([bpf.sonde.compile("bpf/stacks.c"), "wait"], stdin=PIPE) as target:
         target.stdout.readline()
         (tid,) = {int(thread.name) for thread in threads_of(target.pid)} - {target.pid}
@@ -209,13 +212,13 @@ def test_a_call_that_seccomp_rejects_is_shown(bpf, quirks):
 
 
 def test_ignored_and_fatal_signals_come_as_under_ptrace(bpf, quirks):
-    def story(tracer):
+    def sequence(tracer):
         events = tracer.events("-e", "write,kill,tgkill", quirks, "signals", status=128 + 15)
         return [(e["type"], e.get("name"), e.get("signal")) for e in events]
 
-    told = story(bpf)
-    assert [kind for kind, *_ in told] == ["syscall", "signal"] * 3 + ["exit"]
-    assert told == story(Tracer(bpf.sonde, "ptrace"))
+    seen = sequence(bpf)
+    assert [kind for kind, *_ in seen] == ["syscall", "signal"] * 3 + ["exit"]
+    assert seen == sequence(Tracer(bpf.sonde, "ptrace"))
 
 
 def test_ids_are_those_of_our_own_namespace(bpf):
@@ -230,6 +233,27 @@ def test_ids_are_those_of_our_own_namespace(bpf):
     inner = [e for e in calls(events, "getpid") if e["comm"] == "sh"]
     assert fork["pid"] == 2 and {(e["pid"], e["result"]) for e in inner} == {(fork["result"], 1)}
     assert not any(e["truncated"] for e in inner)
+
+
+def test_a_program_in_an_overlay_has_the_path_that_it_was_run_by(bpf, folder):
+    need("unshare")
+    for name in ("lower", "empty", "merged"):
+        (folder / name).mkdir()
+    shutil.copy(bpf.sonde.compile("bpf/stacks.c"), folder / "lower/stacks")
+    mount = "mount -t overlay -o lowerdir=lower:empty none merged"
+    if run(["unshare", "-m", "sh", "-c", mount], cwd=folder, status=None).returncode:
+        pytest.skip("cannot mount an overlay")
+    trace = bpf.sonde.argv("trace", "--engine", "bpf", "--stacks", "-o", "out", "merged/stacks")
+    run(["unshare", "-m", "sh", "-c", f'{mount} && exec "$@"', "sh", *trace], cwd=folder)
+    assert re.search(rf"in_thread\S* \({folder}/merged/stacks\)", (folder / "out").read_text())
+
+
+def test_cap_sys_admin_is_not_needed(bpf, folder):
+    """libbpf 1.1 needs it if the programs name a type or function that the kernel lacks."""
+    need("setpriv")
+    trace = bpf.sonde.argv("trace", "--engine", "bpf", "--stacks", *JSON, "-o", "out", "true")
+    run(["setpriv", "--bounding-set=-all,+bpf,+perfmon,+dac_override", *trace], cwd=folder)
+    assert calls(parse((folder / "out").read_text()), "exit_group")
 
 
 @pytest.fixture

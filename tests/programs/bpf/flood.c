@@ -1,5 +1,6 @@
 // usage: flood ROUNDS. After a line on its input, it makes calls from a large stack, of the kinds
-// that a pause could disturb, and prints how many were. Each round is one long write and one wait.
+// that a pause could interrupt, and prints how many ended early. Each round is one long write and
+// one wait.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// usage: quirks NAME [PROGRAM]. Each does something that is hard to see from inside the kernel.
+// usage: quirks NAME [PROGRAM]. Each NAME does something that is hard to see from inside the kernel.
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -86,7 +86,7 @@ static void signals(void)
 	kill(getpid(), SIGTERM);
 }
 
-// Prints the descriptor's name as the kernel has it, after a call that the trace will name it in.
+// Prints the path that the kernel gives the descriptor, after a call whose trace shows its path.
 static int show(int fd)
 {
 	char link[32], name[PATH_MAX] = "";
@@ -103,7 +103,7 @@ static int show_in(int folder, const char *name, int flags)
 	return show(openat(show(folder), name, flags, 0600));
 }
 
-// Names across mounts, of every length, and as a file or its folder changes.
+// Paths across mounts, of every length, and while a file or its directory is moved.
 static void names_in_folders(void)
 {
 	int root = open("/", O_RDONLY), dev = show_in(root, "dev", O_RDONLY);
@@ -130,7 +130,7 @@ static void names_in_folders(void)
 	}
 }
 
-// A descriptor that is closed at once leaves its memory to the next.
+// The kernel reuses the memory of a file that was just closed for the next one that is opened.
 static void names(void)
 {
 	int ends[2];

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline))
-#define PAGE 65536 // the largest
+#define PAGE 65536 // the largest page size
 
 static KEEP void mark(const char *place)
 {
