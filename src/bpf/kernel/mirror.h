@@ -36,7 +36,7 @@ INLINE bool blocks_differ(const struct mirror_block *a, const struct mirror_bloc
 #pragma unroll
 	for (__u32 i = 0; i < sizeof(a->words) / sizeof(*a->words); i++) {
 		difference |= a->words[i] ^ b->words[i];
-		barrier_var(difference); // or all words are loaded first, and spilled
+		barrier_var(difference); // or clang loads all the words first, and spills them
 	}
 	return difference;
 }
@@ -44,7 +44,7 @@ INLINE bool blocks_differ(const struct mirror_block *a, const struct mirror_bloc
 INLINE void append_block(struct record_scratch *s, const struct mirror_block *block,
 			 struct mirror_block *mirrored)
 {
-	// A size that the verifier could follow would make each set of changes a path of its own.
+	// If the verifier could track the size, it would explore each set of changes separately.
 	__u32 size = *(volatile __u32 *)&s->size;
 	struct mirror_block *out = (void *)s->bytes + bounded(size, RECORD_LIMIT);
 #pragma unroll

@@ -14,7 +14,8 @@
 
 #define MAX_WORDS 7
 
-// The verifier replaces it with plain loads. Newer versions of libbpf's headers declare it too.
+// The verifier removes the call, and lets the result be read directly.
+// Newer versions of libbpf's headers declare it too.
 // NOLINTNEXTLINE(readability-redundant-declaration)
 extern void *bpf_rdonly_cast(const void *obj, __u32 btf_id) __ksym __weak;
 

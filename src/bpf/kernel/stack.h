@@ -117,8 +117,7 @@ VERIFIED_ONCE int other_stack_in_use(struct followed_thread *thread, __u64 sp)
 	if (top - sp > MAX_STACK_SPAN || top - TOP_SLACK > mapping.high)
 		return MIN(mapping.high - sp, UNKNOWN_STACK_SPAN);
 	top = MIN(top, mapping.high);
-	// A stack in the heap shares its mapping with others, so only the range near `sp` is
-	// cached.
+	// A stack in the heap shares its mapping with others, so cache only the range near `sp`.
 	if (has_mapping)
 		thread->own_stack =
 			(struct stack_range){ sp - MIN(sp - mapping.low, UNKNOWN_STACK_SPAN), top };

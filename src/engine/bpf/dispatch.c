@@ -221,8 +221,7 @@ static void join_record(struct dispatcher *dispatcher, struct ring_event header,
 	drop_partial(dispatcher, header.ids.tid);
 }
 
-// A counter can seem to go back: two CPUs may read it in one order, and write their records in the
-// other.
+// A counter can seem to go back: two CPUs may read it in one order, and reach the ring in another.
 void dispatch_losses(struct dispatcher *dispatcher, uint64_t time_ns, uint32_t lost_events,
 		     uint16_t lost_updates)
 {

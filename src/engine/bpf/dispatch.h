@@ -1,5 +1,5 @@
-// Decodes the programs' records, and passes their events to the recorder. Use it from the recording
-// thread.
+// Decodes the programs' records, and passes their events to the recorder.
+// Use it from the recording thread.
 #pragma once
 
 #include "engine/bpf/protocol.h"

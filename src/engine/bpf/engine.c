@@ -88,12 +88,10 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 				 "write it to a file with -o to see them too");
 	uint64_t skipped = programs_skipped_runs(&bpf->programs);
 	if (skipped)
-		notes_add(
-			notes,
-			"the kernel skipped %" PRIu64
-			" events on this machine because their CPU was "
-			"still handling another, so the trace may lack some; --engine ptrace misses none",
-			skipped);
+		notes_add(notes,
+			  "the kernel skipped %" PRIu64 " events, of any process, while it handled "
+			  "others, so the trace may be incomplete; --engine ptrace misses none",
+			  skipped);
 }
 
 static void bpf_engine_destroy(struct bpf_engine *bpf)
@@ -202,8 +200,8 @@ static void run_startup_job(void *context, size_t job)
 		startup->err = install_programs(startup->bpf, startup->settings, setup->selection);
 }
 
-// Nearly every stack needs libc's DWARF, so a second thread lets it load along with the programs.
-// Loading it later would take a CPU from the target.
+// Nearly every stack needs libc's DWARF, so it is read while the programs load.
+// Reading it later would take a CPU from the target.
 static struct error *start_up(struct bpf_engine *bpf, const struct program_settings *settings)
 {
 	struct bpf_engine_startup startup = { bpf, settings };

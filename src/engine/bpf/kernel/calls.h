@@ -86,7 +86,7 @@ INLINE void begin_entry(struct call_scratch *s, struct call_thread *thread,
 	entry->copies_size = s->record.size - sizeof(struct ring_event) - sizeof(*entry);
 }
 
-// `mirror` may be NULL.
+// `stacks` is `settings.stacks` as a constant. `mirror` may be NULL.
 INLINE void enter_call(__u64 *context, struct call_scratch *s, struct task_struct *task,
 		       struct call_thread *thread, __u32 number, bool stacks,
 		       struct stack_mirror *mirror)

@@ -188,8 +188,7 @@ INLINE int copy_messages(struct call_scratch *s, const struct syscall_rule *rule
 	return 0;
 }
 
-// Serves descriptors and the working directory, since each inlined lookup_path() costs the verifier
-// time.
+// Serves descriptors and the working directory: each inlined lookup_path() slows verification.
 VERIFIED_ONCE int copy_path(struct call_scratch *s, struct call_thread *thread, __u32 kind,
 			    __u32 key, __u64 path)
 {
