@@ -4,14 +4,12 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "base/shortage.h"
-
 #define CACHE_LINE 64
 #define HUGE_PAGE MIB(2)
 
 void alloc_give_up(void)
 {
-	fprintf(stderr, "sonde: out of memory; %s\n", shortage_remedy(ENOMEM));
+	fputs("sonde: out of memory; " OUT_OF_MEMORY_REMEDY "\n", stderr);
 	quick_exit(1);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 
+#define OUT_OF_MEMORY_REMEDY "raise the limit on memory (`ulimit -v`, or the container's)"
 #define ALLOCATES MUST_USE __attribute__((returns_nonnull))
 
 ALLOCATES void *xmalloc(size_t size);

@@ -1,6 +1,12 @@
 #include "base/error.h"
 
-#include "base/shortage.h"
+const char *shortage_remedy(int code)
+{
+	return code == EMFILE ? "raise the limit on open files with `ulimit -n`" :
+	       code == ENOMEM ? OUT_OF_MEMORY_REMEDY :
+	       code == EFBIG  ? "raise the file size limit (`ulimit -f`)" :
+				NULL;
+}
 
 struct error *error_create(int code, const char *remedy, const char *format, ...)
 {

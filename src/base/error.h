@@ -11,6 +11,10 @@ struct error {
 	const char *remedy; // static: what the user can do; NULL rather than a guess
 };
 
+// How to raise the resource limit that the errno value `code` stands for; NULL if it stands for
+// none.
+const char *shortage_remedy(int code);
+
 // In `format`, %m stands for the text of `code`. If that code means that sonde has hit a resource
 // limit, advice to raise the limit replaces `remedy`.
 ALLOCATES PRINTF(3) struct error *error_create(int code, const char *remedy, const char *format,

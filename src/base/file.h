@@ -2,14 +2,7 @@
 // wording to callers, who know what the file was for.
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/buffer.h"
-
-static inline bool is_same_inode(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 // Opens a regular file for reading. It never blocks on a FIFO or wakes a device that someone put
 // in the file's place: those give -EINVAL. `flags` may add O_NOFOLLOW.

@@ -4,7 +4,7 @@
 #include <sys/file.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/path.h"
 #include "base/string_set.h"
 
 // No other program has a reason to lock a byte this far out.

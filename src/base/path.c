@@ -5,8 +5,6 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "base/file.h"
-
 #define MAX_LINKS 40
 #define FOLDER (O_PATH | O_DIRECTORY)
 

@@ -9,9 +9,14 @@
 // The caller owns the descriptors. An error names the path; it has a remedy only for a refusal.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
+
+static inline bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 // Whether `owner` is our user, root, or the user who ran sudo.
 bool path_trusts_user(uid_t owner);

@@ -6,22 +6,11 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
-
-#define STRICT_OVERCOMMIT 2
 #define SPARE_DESCRIPTORS 6
 #define DEEPEST_STACK KIB(512)
 
 static _Atomic int last_errno;
 static struct sigaction earlier_abort;
-
-const char *shortage_remedy(int code)
-{
-	return code == EMFILE ? "raise the limit on open files with `ulimit -n`" :
-	       code == ENOMEM ? "raise the limit on memory (`ulimit -v`, or the container's)" :
-	       code == EFBIG  ? "raise the file size limit (`ulimit -f`)" :
-				NULL;
-}
 
 int shortage_meet(int code)
 {
@@ -66,10 +55,16 @@ static bool is_limited(int resource)
 	return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
+static bool has_strict_overcommit(void)
+{
+	AUTO_CLOSE int fd = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+	char mode;
+	return fd >= 0 && read(fd, &mode, 1) == 1 && mode == '2';
+}
+
 bool shortage_limits_memory(void)
 {
-	return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ||
-	       file_read_number("/proc/sys/vm/overcommit_memory", 0) == STRICT_OVERCOMMIT;
+	return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) || has_strict_overcommit();
 }
 
 bool shortage_has_room(size_t size)

@@ -5,9 +5,6 @@
 
 #include "base/error.h"
 
-// How to raise the limit that the errno value `code` stands for; NULL if it stands for none.
-const char *shortage_remedy(int code);
-
 // Records `code` if it means that descriptors or memory ran out, and returns it.
 int shortage_meet(int code);
 // The last such code, or 0.

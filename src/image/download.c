@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "image/debug_files.h"
-#include "image/image.h"
 #include "image/job.h"
 
 #define MAX_THREADS 32

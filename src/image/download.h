@@ -2,7 +2,7 @@
 // background. Use each download from one thread at a time.
 #pragma once
 
-#include "image/elf_file.h"
+#include "base/build_id.h"
 
 struct download;
 
@@ -19,3 +19,8 @@ bool download_has_ended(const struct download *download);
 struct downloaded download_finish(struct download *download);
 // A transfer that has begun goes on into debuginfod's cache, for as long as sonde runs.
 void download_abandon(struct download *download);
+
+// Whether a debuginfod server is named, and downloads are not cancelled. Safe in any thread.
+bool image_may_download(void);
+// Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
+void image_cancel_downloads(void);

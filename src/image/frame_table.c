@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "arch/arch.h"
 #include "image/elf_view.h"
 #include "image/range_index.h"
 #include "image/unpack.h"

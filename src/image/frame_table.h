@@ -3,8 +3,10 @@
 // FDE. Use it from one thread at a time. It borrows its file.
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "image/elf_file.h"
-#include "image/image.h"
+#include "image/types.h"
 
 struct frame_table;
 

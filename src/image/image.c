@@ -6,7 +6,6 @@
 #include "base/buffer.h"
 #include "image/debug_files.h"
 #include "image/debug_info.h"
-#include "image/download.h"
 #include "image/frame_table.h"
 #include "image/plt.h"
 #include "image/process_copy.h"

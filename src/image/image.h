@@ -11,9 +11,10 @@
 #include <elfutils/libdw.h>
 
 #include "arch/arch.h"
-#include "base/build_id.h"
 #include "base/error.h"
+#include "image/download.h"
 #include "image/location.h"
+#include "image/types.h"
 
 struct image;
 
@@ -25,9 +26,6 @@ MUST_USE struct error *image_open(int fd, const char *path, int root_fd, struct 
 // From a copy of a whole ELF file, such as the vDSO. Takes `bytes`, which came from malloc().
 MUST_USE struct error *image_from_bytes(void *bytes, size_t size, const char *name,
 					struct image **ret);
-
-// Reads up to `size` bytes at a run-time address, and returns how many it got.
-typedef size_t image_memory_reader(void *context, uint64_t address, void *out, size_t size);
 
 // From what a process has loaded, for a file that can no longer be opened: its code, dynamic
 // symbols and .eh_frame. `header_address` is where the ELF header is mapped.
@@ -80,17 +78,8 @@ bool image_pins_file(const struct image *image);
 
 // For the thread that unwinds.
 
-enum image_cfi {
-	IMAGE_EH_FRAME,
-	IMAGE_DEBUG_FRAME
-};
 // Owned by the image; NULL if there is none on this machine.
 Dwarf_CFI *image_cfi(struct image *image, enum image_cfi which);
-
-struct image_range {
-	uint64_t start, size;
-	bool is_fragment; // a function's .cold part, which is jumped to and not called
-};
 
 // The range of the .eh_frame or .debug_frame entry that holds `address`. If there is none, returns
 // false, and *ret is the gap between the entries around it.
@@ -118,8 +107,3 @@ const char *image_import(struct image *image, uint64_t address);
 struct span image_part(struct image *image, enum image_part part);
 // The name of a part that is malformed, among those that describe `address`, or NULL.
 const char *image_damage(struct image *image, uint64_t address);
-
-// Whether a debuginfod server is named, and downloads are not cancelled. Safe in any thread.
-bool image_may_download(void);
-// Makes debuginfod downloads, current and future, give up within a second. Safe in any thread.
-void image_cancel_downloads(void);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/elf_file.h"
-#include "image/image.h"
+#include "image/types.h"
 
 // The copy has no sections, and none of the program's variables. The caller owns it. NULL if there
 // is no such file at `header_address`, or it is too large.

@@ -82,47 +82,9 @@ void syscall_put_args_json(struct buffer *out, const struct syscall_call *call)
 	buffer_putc(out, '}');
 }
 
-// Codes that are meant to stay in the kernel, but which a tracer sees.
-static const struct kernel_errno {
-	int code;
-	bool restarts; // the program never sees this result
-	const char *name, *text;
-} kernel_errnos[] = {
-	{ 512, true, "ERESTARTSYS", "Restarted unless a handler lacks SA_RESTART" },
-	{ 513, true, "ERESTARTNOINTR", "Restarted" },
-	{ 514, true, "ERESTARTNOHAND", "Restarted unless a handler runs" },
-	{ 515, false, "ENOIOCTLCMD", "No such ioctl command" },
-	{ 516, true, "ERESTART_RESTARTBLOCK", "Resumed unless a handler runs" },
-	{ 524, false, "ENOTSUPP", "Operation not supported" },
-};
-
-static struct kernel_errno describe_errno(int code)
-{
-	array_for_each(known, kernel_errnos) {
-		if (known->code == code)
-			return *known;
-	}
-	// Both CPUs number their errors alike, so the C library's names hold for any capture.
-	return (struct kernel_errno){ code, false, strerrorname_np(code), strerrordesc_np(code) };
-}
-
 const char *syscall_errno_name(int code)
 {
-	return code > 0 ? describe_errno(code).name : NULL;
-}
-
-static void put_failure(struct buffer *out, int code)
-{
-	struct kernel_errno failure = describe_errno(code);
-	buffer_puts(out, failure.restarts ? "? " : "-1 ");
-	if (!failure.name) {
-		buffer_printf(out, "(errno %d)", code);
-		return;
-	}
-	buffer_puts(out, failure.name);
-	buffer_puts(out, " (");
-	buffer_puts(out, failure.text);
-	buffer_putc(out, ')');
+	return errno_name(code);
 }
 
 void syscall_put_result(struct buffer *out, const struct syscall_call *call)
@@ -130,7 +92,7 @@ void syscall_put_result(struct buffer *out, const struct syscall_call *call)
 	if (!call->returned) {
 		buffer_putc(out, '?');
 	} else if (syscall_failed(call->result)) {
-		put_failure(out, -call->result);
+		append_failure(out, -call->result);
 	} else {
 		struct arg_decoder d = decoder_of(out, call, false);
 		d.in_result = true;

@@ -2,7 +2,7 @@
 // is constant once the program has started.
 #pragma once
 
-#include "syscall/type.h"
+#include "syscall/types/type.h"
 
 enum syscall_class {
 	CLASS_PATH = 1 << 0, // takes a file name

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 
 #define MAX_KEPT_OPEN 400

@@ -3,8 +3,9 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
+#include "arch/arch.h"
 #include "base/vector.h"
-#include "target/retry/retry.h"
+#include "target/retry/rules.h"
 
 // Event loops make waits this short many times a second, so these run without a stop. A retry of
 // one then times out late, by at most this much.

@@ -3,9 +3,7 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "target/memory.h"
-#include "target/proc.h"
 #include "target/ptrace/traced.h"
 
 #define STEP_TIMEOUT_NS (100 * NS_PER_MS)
@@ -181,7 +179,7 @@ static bool is_exit_stop(const struct traced *t, const siginfo_t *found)
 	return stop.si_code >> 8 == PTRACE_EVENT_EXIT;
 }
 
-// Returns the status of the next stop, or 0 if the thread is exiting; tracer.c handles that.
+// Returns the status of the next stop, or 0 if the thread is exiting; wait.c handles that.
 static int run_to_stop(struct injection *injection, int request)
 {
 	struct traced *t = traced_of(injection->tracee);

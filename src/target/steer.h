@@ -28,17 +28,6 @@ void tracee_set_signal_mask(struct tracee *tracee, uint64_t mask);
 // Whether the tracee neither blocks nor ignores the signal.
 bool tracee_takes_signal(struct tracee *tracee, int number);
 
-static inline bool signal_is_step(const siginfo_t *info)
-{
-	return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
-}
-
-static inline bool signal_is_breakpoint(const siginfo_t *info)
-{
-	return info->si_signo == SIGTRAP &&
-	       (info->si_code == SI_KERNEL || info->si_code == TRAP_BRKPT);
-}
-
 // Whether a step from `step_pc` has run, but an interrupt or group-stop came before its SIGTRAP.
 bool tracee_has_step_pending(struct tracee *tracee, uint64_t step_pc);
 // Waits until no other tracee is in the middle of a step. False if that took too long.

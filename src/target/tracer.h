@@ -1,5 +1,5 @@
-// The one place that uses ptrace. It follows threads through clone, fork and exec, and turns their
-// stops into events that mean the same on every CPU.
+// The interface to target/ptrace/, the one place that uses ptrace. It follows threads through
+// clone, fork and exec, and turns their stops into events that mean the same on every CPU.
 //
 // A stop is invisible to the target. Job control works, and signals are delivered as usual. A call
 // that was interrupted only because of tracing is retried with the time that it had left, and a
@@ -26,6 +26,17 @@ static inline bool signal_is_fault(const siginfo_t *info)
 static inline bool signal_is_crash(const siginfo_t *info)
 {
 	return signal_is_fault(info) || info->si_signo == SIGABRT;
+}
+
+static inline bool signal_is_step(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
+}
+
+static inline bool signal_is_breakpoint(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP &&
+	       (info->si_code == SI_KERNEL || info->si_code == TRAP_BRKPT);
 }
 
 enum tracee_pace {

@@ -5,7 +5,6 @@
 #include <netinet/udp.h>
 #include <sys/socket.h>
 
-#include "syscall/decode.h"
 #include "syscall/types/define.h"
 
 #include <linux/errqueue.h> // needs struct timespec from the headers above
@@ -48,7 +47,7 @@ const struct type type_socket_option =
 
 static void put_errno(struct arg_decoder *d, const struct type *type UNUSED, struct span bytes)
 {
-	const char *name = syscall_errno_name(number_in(bytes));
+	const char *name = errno_name(number_in(bytes));
 	if (name)
 		emit_word(&d->emit, name);
 	else

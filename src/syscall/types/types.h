@@ -1,7 +1,7 @@
 // The types that calls.def and other types refer to, by the file that defines them.
 #pragma once
 
-#include "syscall/type.h"
+#include "syscall/types/type.h"
 
 // basic.c
 extern const struct type type_byte, type_short, type_ushort, type_int, type_uint, type_long,
@@ -14,6 +14,11 @@ extern const struct type type_bytes, type_chars, type_uts_name, type_path, type_
 // vectors.c
 extern const struct type type_iovec, type_iovecs_in, type_iovecs_out, type_msghdr_in,
 	type_msghdr_out, type_mmsghdrs_in, type_mmsghdrs_out, type_mask_and_size;
+
+// errors.c
+const char *errno_name(int code);
+// `-1 ENOENT (No such file or directory)`
+void append_failure(struct buffer *out, int code);
 
 // files.c
 extern const struct type type_open_flags, type_fd_flags, type_mode, type_open_mode,

@@ -1,9 +1,7 @@
 // Attaches to threads with PTRACE_SEIZE, and diagnoses why the kernel refuses an attach.
 #include <sched.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "target/proc.h"
 #include "target/ptrace/traced.h"
 
 // A clone() that was in progress when we seized its thread is not reported, and may take this long.

@@ -2,8 +2,6 @@
 // call has the conflict is held at its entry until they are detached.
 #include <sys/syscall.h>
 
-#include "base/clock.h"
-#include "target/conflict.h"
 #include "target/ptrace/traced.h"
 
 // A thread in an uninterruptible sleep cannot be detached, and may be waiting for the held one.

@@ -178,7 +178,7 @@ static inline bool waitid_found_stop(const siginfo_t *info)
 // attach.c
 uintptr_t tracer_ptrace_options(const struct tracer *tracer);
 
-// tracer.c
+// wait.c
 struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid);
 void traced_report(struct traced *t, struct stop stop);
 // Reports the tracee's last event, and removes it from the tracer.

@@ -2,9 +2,7 @@
 #include <elf.h>
 #include <sys/uio.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "target/proc.h"
 #include "target/ptrace/traced.h"
 
 #define IGNORED_BY_DEFAULT \

@@ -189,23 +189,6 @@ bool retry_starts_over(const struct retry *retry)
 	return retry->rule->starts_over;
 }
 
-uint64_t retry_time_left(const struct retry *retry, uint64_t whole_ns)
-{
-	return whole_ns - MIN(now_ns() - retry->started_ns, whole_ns);
-}
-
-bool retry_shorten_timespec(const struct retry *retry, uint64_t scratch, uint64_t *address)
-{
-	struct timespec timeout;
-	if (!*address || !TARGET_READ(retry->tid, *address, &timeout) ||
-	    timeout.tv_sec >= INT32_MAX)
-		return true;
-	timeout = timespec_of(retry_time_left(retry, timespec_ns(timeout)));
-	if (target_write(retry->tid, scratch, &timeout, sizeof(timeout)))
-		*address = scratch;
-	return timeout.tv_sec || timeout.tv_nsec;
-}
-
 static uint64_t socket_timeout_ns(const struct retry *retry)
 {
 	struct descriptor first = retry_descriptor(retry, 0);

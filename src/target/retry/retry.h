@@ -7,28 +7,7 @@
 // abandoned at any stop. Private to target/.
 #pragma once
 
-#include "arch/arch.h"
-
-struct system_call {
-	uint64_t number, args[6];
-};
-
-struct retry {
-	pid_t pid, tid;
-	struct system_call call; // the original
-	uint64_t started_ns;
-	int64_t result; // what the original returns if the retry ends here
-	uint64_t deadline_ns; // if not 0: the current step has to be interrupted then
-	uint64_t progress_ns; // when something was last seen to be transferred; else 0
-
-	// The rest is private.
-	const struct retry_rule *rule;
-	uint64_t goal; // how much the original would have waited for
-	uint64_t expected; // how much the current step should transfer
-	uint64_t vtime_ns; // a raw terminal's VTIME; else 0
-	uint64_t length_address; // if not 0: the msg_len of the message that this step completes
-	bool peeks;
-};
+#include "target/retry/state.h"
 
 enum retry_need {
 	RETRY_NONE,
@@ -54,16 +33,6 @@ bool retry_is_listed(uint64_t number);
 bool retry_next(struct retry *retry, uint64_t scratch, struct system_call *ret);
 // Takes the step's result, and returns whether another step is needed.
 enum retry_need retry_advance(struct retry *retry, int64_t result);
-
-// A call that fails with EINTR, and whose argument `arg` is a timeout in ms or points to one.
-struct retry_timed_call {
-	uint32_t number;
-	uint8_t arg;
-	bool in_ms;
-};
-
-// Gives the `index`th such call, or returns false after the last.
-bool retry_timed_call_at(size_t index, struct retry_timed_call *ret);
 
 // The kernel's internal error codes for a call that it may restart.
 #define ERESTARTSYS 512

@@ -209,3 +209,20 @@ bool retry_timed_call_at(size_t index, struct retry_timed_call *ret)
 	}
 	return false;
 }
+
+uint64_t retry_time_left(const struct retry *retry, uint64_t whole_ns)
+{
+	return whole_ns - MIN(now_ns() - retry->started_ns, whole_ns);
+}
+
+bool retry_shorten_timespec(const struct retry *retry, uint64_t scratch, uint64_t *address)
+{
+	struct timespec timeout;
+	if (!*address || !TARGET_READ(retry->tid, *address, &timeout) ||
+	    timeout.tv_sec >= INT32_MAX)
+		return true;
+	timeout = timespec_of(retry_time_left(retry, timespec_ns(timeout)));
+	if (target_write(retry->tid, scratch, &timeout, sizeof(timeout)))
+		*address = scratch;
+	return timeout.tv_sec || timeout.tv_nsec;
+}

@@ -1,8 +1,8 @@
-// The calls that an interruption can end early, and how to retry each. Private to target/retry/.
+// The calls that an interruption can end early, and how to retry each. Private to target/.
 #pragma once
 
 #include "target/procfs/descriptor.h"
-#include "target/retry/retry.h"
+#include "target/retry/state.h"
 
 #define WHOLE_EXTENT UINT64_MAX
 
@@ -51,7 +51,17 @@ static inline struct descriptor retry_descriptor(const struct retry *retry, size
 // Whether the kernel's own restart of the call would start a timeout afresh.
 bool retry_restart_resets_timeout(struct retry *retry);
 
-// retry.c: what is left of a timeout of `whole_ns` that began with the original call.
+// A call that fails with EINTR, and whose argument `arg` is a timeout in ms or points to one.
+struct retry_timed_call {
+	uint32_t number;
+	uint8_t arg;
+	bool in_ms;
+};
+
+// Gives the `index`th such call, or returns false after the last.
+bool retry_timed_call_at(size_t index, struct retry_timed_call *ret);
+
+// What is left of a timeout of `whole_ns` that began with the original call.
 uint64_t retry_time_left(const struct retry *retry, uint64_t whole_ns);
 // Writes the time that is left of the struct timespec at `*address` to `scratch`, and points
 // `*address` there. Returns false if the timeout has expired.

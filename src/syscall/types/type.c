@@ -1,4 +1,4 @@
-#include "syscall/type.h"
+#include "syscall/types/type.h"
 
 // A command line matters to the reader, so argv strings get a higher limit than buffers.
 #define MIN_ARGV_STRING 256

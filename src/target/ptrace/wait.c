@@ -1,9 +1,7 @@
 // Waits for the tracees, and classifies their stops.
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "target/ptrace/traced.h"
-#include "target/steer.h"
 
 // A parent that is killed while it forks never reports the child.
 #define ORPHAN_TIMEOUT_NS (200 * NS_PER_MS)
