@@ -1,17 +1,20 @@
 #!/usr/bin/python3
-"""Checks that the code under src/ keeps to its layers, and that only arch/ tests for a CPU."""
+"""Checks that the code under src/ keeps to its layers, and that only arch/ tests for a CPU.
+
+With --circles, it also checks that no modules, and no folders, include each other in a circle.
+"""
 
 import re
 import sys
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 # What each folder may include, apart from itself. Each folder under engine/ is a layer of its own.
 BELOW_RECORD = {"base", "arch", "image", "unwind", "capture", "syscall", "target", "perfabi"}
 BELOW_ENGINES = BELOW_RECORD | {"record", "exact", "bpf"}
 BELOW_RUN = BELOW_ENGINES | {"engine", "session"}
-BELOW_DAEMON = BELOW_RUN | {"run"}
-ANYTHING = BELOW_DAEMON | {"profile", "view", "daemon", "cli", "compat"}
+BELOW_FRONT_ENDS = BELOW_RUN | {"run", "daemon", "profile", "view", "top"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "arch": {"base"},
@@ -26,12 +29,23 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "exact": BELOW_RECORD | {"record"},
     "engine": BELOW_ENGINES,
     "session": {"base", "capture"},
-    "profile": {"base", "capture"},
+    "profile": {"base", "capture", "session"},
     "view": {"base", "arch", "image", "syscall", "capture", "profile"},
     "run": BELOW_RUN,
-    "daemon": BELOW_DAEMON,
-    "cli": ANYTHING,
-    "compat": ANYTHING,
+    "daemon": {"base", "capture", "target", "record", "session", "run"},
+    "top": BELOW_RUN | {"run", "profile", "view"},
+    "cli": BELOW_FRONT_ENDS,
+    "compat": BELOW_FRONT_ENDS,
+}
+
+# The files and folders that may also include these headers, or those in these folders. A view of
+# something that is no profile gets the header with that data.
+MAY_ALSO_INCLUDE = {
+    "cli/main.c": {"compat/tool.h"},
+    "compat": {"cli/cli.h", "cli/options"},
+    "view/daemon": {"daemon/status.h", "session/session.h"},
+    "view/doctor": {"run/doctor/findings.h"},
+    "view/stat": {"engine/perf/counter.h"},
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^">]+)')
@@ -53,6 +67,9 @@ def include_fault(src: Path, path: Path, delimiter: str, name: str) -> str | Non
     own, other = layer_of(path), layer_of(header)
     if other == own or other.parts[0] in MAY_INCLUDE[own.parts[0]]:
         return None
+    for user, allowed in MAY_ALSO_INCLUDE.items():
+        if path.is_relative_to(user) and any(map(header.is_relative_to, allowed)):
+            return None
     return f"{own}/ may not include {name}"
 
 
@@ -68,14 +85,68 @@ def file_faults(src: Path, path: Path) -> Iterator[str]:
             yield f"{src / path}:{number}: only arch/ may test for a CPU"
 
 
+def sources(src: Path) -> list[Path]:
+    suffixes = (".c", ".h", ".S", ".inc", ".def")
+    return [path.relative_to(src) for path in sorted(src.rglob("*")) if path.suffix in suffixes]
+
+
 def faults(src: Path) -> Iterator[str]:
-    for path in sorted(src.rglob("*")):
-        if path.suffix in (".c", ".h", ".S", ".inc", ".def"):
-            yield from file_faults(src, path.relative_to(src))
+    for path in sources(src):
+        yield from file_faults(src, path)
+
+
+def includes(src: Path) -> Iterator[tuple[Path, Path]]:
+    """Each file, with each file under src/ that it includes."""
+    for path in sources(src):
+        for include in filter(None, map(INCLUDE.match, (src / path).read_text().splitlines())):
+            headers = (path.parent / include[2], Path(include[2]))
+            if header := next((each for each in headers if (src / each).is_file()), None):
+                yield path, header
+
+
+def module_of(path: Path) -> str:
+    return str(path.with_suffix(""))
+
+
+def folder_of(path: Path) -> str:
+    # The entry point is above every folder, its own too.
+    return str(path) if path == Path("cli/main.c") else f"{path.parent}/"
+
+
+def shortest_circle(uses: dict[str, set[str]], start: str) -> list[str] | None:
+    chains, seen = deque([[start]]), set()
+    while chains:
+        chain = chains.popleft()
+        if start in uses[chain[-1]]:
+            return chain
+        for node in sorted(uses[chain[-1]] - seen):
+            seen.add(node)
+            chains.append([*chain, node])
+    return None
+
+
+def circles_among(edges: list[tuple[Path, Path]], node_of: Callable[[Path], str]) -> Iterator[str]:
+    uses: dict[str, set[str]] = defaultdict(set)
+    for path, header in edges:
+        if node_of(path) != node_of(header):
+            uses[node_of(path)].add(node_of(header))
+    reported: set[str] = set()
+    for node in sorted(uses):
+        if node not in reported and (circle := shortest_circle(uses, node)):
+            reported.update(circle)
+            yield "an include circle: " + " -> ".join([*circle, node])
+
+
+def circles(src: Path) -> Iterator[str]:
+    """A module is a .c file with the header of the same name."""
+    edges = list(includes(src))
+    yield from circles_among(edges, module_of)
+    yield from circles_among(edges, folder_of)
 
 
 def main() -> int:
-    found = list(faults(Path(__file__).resolve().parents[1] / "src"))
+    src = Path(__file__).resolve().parents[1] / "src"
+    found = [*faults(src), *(circles(src) if "--circles" in sys.argv else ())]
     for fault in found:
         print(fault)
     return 1 if found else 0

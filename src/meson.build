@@ -24,6 +24,7 @@ foreach layer : [
   'view',
   'run',
   'daemon',
+  'top',
   'cli',
   'compat',
   'compat/report',

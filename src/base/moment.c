@@ -2,12 +2,11 @@
 
 #include <math.h>
 
-#include "base/clock.h"
-
 // Beyond this, nanoseconds do not fit in 63 bits.
 #define LATEST_S 9e9
+#define LONGEST_DURATION_NS 1e18
 
-// Digits, with or without a fraction. NULL if there are none.
+// Parses digits, with or without a fraction. Returns what follows, or NULL if there are none.
 static const char *parse_seconds(const char *text, long double *ret)
 {
 	size_t length = strspn(text, "0123456789.");
@@ -16,44 +15,68 @@ static const char *parse_seconds(const char *text, long double *ret)
 	return length && end == text + length && *ret < LATEST_S ? end : NULL;
 }
 
-// Adds a number and its unit, such as "10m" or "2 hours ", to `*seconds`. NULL if there is none.
-static const char *parse_span(const char *text, long double *seconds)
+// The length of the unit that `length` letters name, or 0.
+static uint64_t unit_length_ns(const char *letters, size_t length)
 {
 	static const struct {
-		const char *plural;
-		unsigned seconds;
-	} units[] = { { "seconds", 1 },
-		      { "minutes", 60 },
-		      { "hours", 3600 },
-		      { "days", 86400 },
-		      { "weeks", 604800 } };
-	long double count;
-	text = parse_seconds(text, &count);
-	if (!text)
-		return NULL;
-	text += *text == ' ';
-	size_t length = strcspn(text, " 0123456789");
+		const char *name;
+		size_t shortest; // how many of its letters it needs
+		uint64_t ns;
+	} units[] = {
+		{ "ns", 2, 1 },
+		{ "us", 2, NS_PER_US },
+		{ "ms", 2, NS_PER_MS },
+		{ "seconds", 1, NS_PER_S },
+		{ "minutes", 1, 60 * NS_PER_S },
+		{ "hours", 1, 3600 * NS_PER_S },
+		{ "days", 1, 86400 * NS_PER_S },
+		{ "weeks", 1, 604800 * NS_PER_S },
+	};
 	array_for_each(unit, units) {
-		if (length && strncmp(text, unit->plural, length) == 0) {
-			*seconds += count * unit->seconds;
-			return text + length + (text[length] == ' ');
-		}
+		if (length >= unit->shortest && strncmp(letters, unit->name, length) == 0)
+			return unit->ns;
 	}
-	return NULL;
+	return 0;
+}
+
+// Sums the terms, such as "10m" or "2 hours ", that `text` starts with. Returns what follows them,
+// or NULL if there is none.
+static const char *parse_terms(const char *text, uint64_t default_unit_ns, long double *ret_ns)
+{
+	*ret_ns = 0;
+	for (const char *rest = text;;) {
+		char *end;
+		double count = strtod(rest, &end);
+		const char *letters = end + (*end == ' ');
+		size_t length = strspn(letters, "abcdefghijklmnopqrstuvwxyz");
+		uint64_t unit_ns =
+			rest == text && !*end ? default_unit_ns : unit_length_ns(letters, length);
+		if (end == rest || !unit_ns || !isfinite(count) || count < 0)
+			return rest == text ? NULL : rest;
+		*ret_ns += (long double)count * unit_ns;
+		rest = letters + length + (letters[length] == ' ');
+	}
+}
+
+bool duration_parse(const char *text, uint64_t default_unit_ns, uint64_t *ret_ns)
+{
+	long double ns;
+	const char *rest = parse_terms(text, default_unit_ns, &ns);
+	if (!rest || *rest || ns >= LONGEST_DURATION_NS)
+		return false;
+	*ret_ns = llroundl(ns);
+	return true;
 }
 
 static bool parse_age(const char *text, uint64_t now_ns, uint64_t *ret)
 {
-	long double seconds = 0;
-	text += *text == '-';
-	do
-		text = parse_span(text, &seconds);
-	while (text && *text && !string_equal(text, "ago"));
-	*ret = seconds * NS_PER_S < now_ns ? now_ns - (uint64_t)(seconds * NS_PER_S) : 1;
-	return text;
+	long double ns;
+	const char *rest = parse_terms(text + (*text == '-'), 0, &ns);
+	*ret = ns + 1 < now_ns ? now_ns - (uint64_t)roundl(ns) : 1;
+	return rest && (!*rest || string_equal(rest, "ago"));
 }
 
-// Fills in the fields that `text` has. The rest of `day` says what today is.
+// Parses a date, a time of day, or both. `day` is the start of today, for a text without a date.
 static bool parse_calendar(const char *text, struct tm day, uint64_t *ret)
 {
 	long double seconds = 0;

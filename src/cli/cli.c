@@ -1,9 +1,10 @@
 #include "cli/cli.h"
 
-#include <sys/resource.h>
-
 #include "base/escape.h"
 #include "base/file.h"
+#include "run/run.h"
+#include "view/status/status_line.h"
+#include "view/text/text.h"
 
 static const char *line_start = "sonde: ";
 
@@ -43,11 +44,35 @@ int cli_finish(struct error *err)
 	return EXIT_FAILURE;
 }
 
+static void show_progress(const struct recording *recording)
+{
+	static struct status_line line;
+	if (!recording)
+		return status_line_hide(&line);
+	const struct recorder *recorder = recording->recorder;
+	status_line_show(&line,
+			 (struct status_figures){ recorder_now_ns(recorder), recorder->samples,
+						  recorder->truncated, recorder->lost,
+						  capture_writer_size(recording->writer) });
+}
+
+static void explain_downloads(uint64_t limit_ns)
+{
+	cli_say("waiting up to %s for debug information; Ctrl-C goes on without it",
+		phrase_duration(limit_ns).text);
+}
+
+const struct run_reporter cli_reporter = { cli_say, cli_warn, show_progress, explain_downloads };
+
+int cli_run(struct run *run, const struct run_hooks *hooks)
+{
+	struct run_outcome outcome = run_execute(run, hooks, &cli_reporter);
+	return outcome.command_status ?: outcome.has_failed;
+}
+
 void cli_raise_file_limit(void)
 {
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	proc_raise_file_limit();
 }
 
 bool cli_wants_colour(int fd)

@@ -10,7 +10,7 @@
 
 #define EXIT_CANNOT_RUN 126
 
-// The first of two variables with one name counts, so these prevail over the caller's.
+// Of two variables with the same name the first counts, so these override the caller's.
 static const struct {
 	const char *setting, *folder;
 } own_variables[] = {
@@ -48,7 +48,7 @@ static char **environment_for(const char *launcher, const char *home)
 	array_for_each(own, own_variables)
 		*next++ = join(own->setting, join(home, own->folder));
 	*next++ = join(CARRIED_BY "=", launcher);
-	// A library that is preloaded for the target was built for the target's C library.
+	// Hide LD_PRELOAD and its like from sonde: they are meant for the target's C library.
 	for (char **given = environ; *given; given++)
 		*next++ = starts_with(*given, "LD_") ? join(CARRIED_HIDDEN, *given) : *given;
 	return variables;
@@ -65,7 +65,7 @@ int main(int argc, char **argv)
 	const char *home = join(dirname(dirname(join(launcher, ""))), "/lib/sonde");
 
 	// The loader's file is named sonde, because that becomes the name of the process.
-	// $ORIGIN spares us a folder whose name holds one of the search path's separators.
+	// $ORIGIN works even if the folder's name holds one of the search path's separators.
 	const char *loading[] = {
 		join(home, "/sonde"),	"--library-path", "$ORIGIN", "--argv0", argv[0],
 		join(home, "/program"),

@@ -1,4 +1,4 @@
-// Picks the command.
+// Picks the command, by the first argument or by the name of the link that ran sonde.
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -12,7 +12,7 @@
 #include "compat/tool.h"
 #include "image/demangle.h"
 
-static const struct command {
+static const struct cli_command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
@@ -71,8 +71,8 @@ static int run(const char *name, int argc, char **argv)
 	options_fail("unknown %s %s", name[0] == '-' ? "option" : "command", name);
 }
 
-// If we were started without stderr, say, a capture could get its number and our messages with it.
-// The stand-ins close on exec, so the target starts as it would have without us.
+// If sonde was started without stderr, say, a capture could get descriptor 2, and our messages
+// would go into it. The placeholders close on exec, so the target starts as it would without sonde.
 static void hold_standard_descriptors(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {

@@ -58,7 +58,7 @@ int tool_run(const struct tool *tool, int argc, char **argv)
 	cli_set_prefix(prefix);
 	running = tool;
 	dialect.program = tool->name;
-	options_speak(&dialect);
+	options_set_dialect(&dialect);
 	return tool->run(argc, argv);
 }
 
@@ -76,7 +76,7 @@ void tool_ignore(const char *option)
 	tool_say("%s: warning: %s is obsolete, and is ignored", running->name, option);
 }
 
-// What a web page or a word processor has made of `word`, or NULL.
+// Describes a typographic character that a web page or word processor put into `word`, or is NULL.
 static const char *mangling(const char *word)
 {
 	static const char *const dashes[] = { "\u2010", "\u2011", "\u2012",

@@ -1,5 +1,5 @@
-// OProfile's commands, and the manners that they share. Each is a link to sonde, and a command of
-// sonde's too. Bad usage has exit status 1, and messages start with "TOOL error: ".
+// OProfile's commands, and the conventions that they share. Each is a link to sonde, and a command
+// of sonde's too. Bad usage has exit status 1, and messages start with "TOOL error: ".
 #pragma once
 
 #include "cli/cli.h"
@@ -22,7 +22,7 @@ int tool_run(const struct tool *tool, int argc, char **argv);
 // As options_parse(). It adds help, --usage and -v, and refuses words that a web page has mangled.
 void tool_parse(const struct argp *argp, int argc, char **argv, void *input);
 
-// That last check alone. Only a file that exists may have such a name.
+// Only refuses mangled words. It accepts one that is the name of an existing file.
 void tool_refuse_pasted(const struct argp *argp, int argc, char **argv);
 
 // Prints one line on stderr, escaped, with nothing before it.

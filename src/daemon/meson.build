@@ -1,1 +1,1 @@
-sources += files('control.c', 'daemon.c', 'recording.c', 'slicer.c', 'spawn.c')
+sources += files('active_slice.c', 'daemon.c', 'protocol.c', 'slicer.c', 'spawn.c')

@@ -1,3 +1,4 @@
+// Starts the daemon in a process of its own; see daemon.h.
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -7,7 +8,7 @@
 
 #define STARTER (STDERR_FILENO + 1)
 
-// Whoever reads our output waits until its last copy is closed.
+// Closes every inherited descriptor, since a reader of our output waits until the last copy closes.
 static void detach(int starter)
 {
 	setsid();
@@ -25,7 +26,7 @@ static __attribute__((noreturn)) void become_daemon(const struct daemon_setup *s
 	struct error *err = daemon_run(setup, STARTER);
 	struct settings_file reply = { 0 };
 	if (err)
-		control_reply(STARTER, &reply, err);
+		daemon_reply(STARTER, &reply, err);
 	_exit(err ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
@@ -37,7 +38,7 @@ struct error *daemon_spawn(const struct daemon_setup *setup, struct settings_fil
 		become_daemon(setup, ends[1]);
 	struct error *err = pid < 0 ? error_create(errno, NULL, "cannot start a daemon: %m") : NULL;
 	fd_cleanup(&ends[1]);
-	err = err ?: control_await(ends[0], status);
+	err = err ?: daemon_await_reply(ends[0], status);
 	fd_cleanup(&ends[0]);
 	if (pid > 0 && err && err->code != ETIME)
 		waitpid(pid, NULL, 0);

@@ -20,7 +20,7 @@ MUST_USE struct error *session_check_name(const char *name);
 struct slice {
 	char *path; // owned
 	uint64_t size;
-	uint64_t start_ns, end_ns; // by the real-time clock, as its name and its last write tell
+	uint64_t start_ns, end_ns; // by the real-time clock, from its name and its last write
 };
 
 struct slices {
@@ -46,5 +46,5 @@ struct session_names {
 MUST_USE struct error *session_list(const char *dir, struct session_names *ret);
 void session_names_free(struct session_names *names);
 
-// The process that holds the directory's lock: 0 if none does, and -1 if it is out of our sight.
+// The process that holds the directory's lock: 0 if none does, and -1 if its id is unknown.
 pid_t session_recorder(const char *dir);

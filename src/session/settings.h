@@ -11,8 +11,8 @@
 
 struct setting {
 	char *name, *value; // owned
-	struct buffer lines_before,
-		comment; // the blank and comment lines above it; its own comment
+	struct buffer lines_before; // the blank and comment lines above it
+	struct buffer comment; // at the end of its own line
 };
 
 // Zeroed, it is empty.

@@ -81,7 +81,7 @@ static struct error *take_lock(struct store *store, int dir_fd)
 				    "process %d is already recording into %s",
 				    session_recorder(store->dir), store->dir);
 	store->was_abandoned = st.st_size;
-	// The number is only for messages, so a full disk need not keep us from making room.
+	// The process id is only for messages. A full disk must not stop a `reset` that makes room.
 	char pid[16];
 	int size = snprintf(pid, sizeof(pid), "%d\n", getpid());
 	if (file_write_all(fd, pid, size) == 0 && ftruncate(fd, size) < 0)
@@ -187,9 +187,9 @@ struct error *store_remove(const struct store *store, const char *name)
 	TRY(session_check_name(name));
 	AUTO_FREE char *path = store_path(store, name);
 	int fd = -1;
-	AUTO(error_cleanup) struct error *distrust = open_own(store->samples_fd, path, &fd);
-	if (distrust)
-		return distrust->code == ENOENT ? NULL : TAKE(distrust);
+	AUTO(error_cleanup) struct error *err = open_own(store->samples_fd, path, &fd);
+	if (err)
+		return err->code == ENOENT ? NULL : TAKE(err);
 	DIR *folder = must_allocate(fdopendir(fd));
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		if (ends_with(entry->d_name, SESSION_SLICE_SUFFIX) ||

@@ -1,6 +1,5 @@
 #include "target/conflict.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <linux/capability.h>
@@ -16,46 +15,24 @@
 #include "target/memory.h"
 #include "target/proc.h"
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat one, other;
-	return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
-	       one.st_ino == other.st_ino;
-}
-
-// The last id on the line is that of the thread's own PID namespace.
-static pid_t inner_id(pid_t tid)
-{
-	AUTO_BUFFER struct buffer status = { 0 };
-	file_read(&status, "/proc/%d/status", proc_number(tid));
-	char *at = strstr(buffer_text(&status), "\nNSpid:");
-	if (!at)
-		return tid;
-	for (at += strlen("\nNSpid:"); *at == '\t';)
-		tid = (pid_t)strtol(at, &at, 10);
-	return tid;
-}
-
 // Our id for the thread that `viewer` knows as `id`, or 0.
 static pid_t outer_id(pid_t viewer, pid_t id)
 {
-	if (id <= 0 || inner_id(viewer) == viewer)
+	if (id <= 0 || proc_inner_id(viewer) == viewer)
 		return MAX(id, 0);
 	AUTO_FREE char *theirs = xasprintf("/proc/%d/ns/pid", proc_number(viewer));
-	DIR *dir = opendir("/proc");
-	pid_t found = 0;
-	for (const struct dirent *entry; dir && !found && (entry = readdir(dir));) {
-		AUTO_FREE char *namespace = xasprintf("/proc/%s/ns/pid", entry->d_name);
-		if (!is_same_file(namespace, theirs))
+	AUTO(id_list_free) struct id_list numbers = proc_all_numbers();
+	vector_for_each(number, &numbers) {
+		AUTO_FREE char *namespace = xasprintf("/proc/%d/ns/pid", *number);
+		if (!proc_is_same_file(namespace, theirs))
 			continue;
-		AUTO(id_list_free)
-		struct id_list tids = proc_threads((pid_t)strtol(entry->d_name, NULL, 10));
-		vector_for_each(tid, &tids)
-			found = inner_id(*tid) == id ? *tid : found;
+		AUTO(id_list_free) struct id_list tids = proc_threads(proc_pid_of_number(*number));
+		vector_for_each(tid, &tids) {
+			if (proc_inner_id(*tid) == id)
+				return *tid;
+		}
 	}
-	if (dir)
-		closedir(dir);
-	return found;
+	return 0;
 }
 
 // A path by which we reach what the thread means by `name`. The caller frees it.
@@ -79,9 +56,10 @@ static struct conflict at_ptrace(pid_t tid, const uint64_t args[6])
 				  outer_id(tid, (pid_t)args[1]) };
 }
 
-// A child that we do not trace, as after CLONE_UNTRACED, would attach unseen. But under Yama it
-// needs this permission first. To name any other process, or all, is only a precaution.
-static struct conflict at_permission(pid_t tid, pid_t named)
+// For prctl(PR_SET_PTRACER). A child that we do not trace, as after CLONE_UNTRACED, would attach
+// unseen, but under Yama it needs this permission first. A program that names any other process, or
+// all, is only taking a precaution, which is no conflict.
+static struct conflict at_set_ptracer(pid_t tid, pid_t named)
 {
 	pid_t child = outer_id(tid, named);
 	if (child <= 0 || proc_status_number(child, "\nPPid:", -1) != proc_process_of(tid) ||
@@ -154,10 +132,10 @@ static uint64_t exec_path_address(pid_t pid)
 static bool names_file(pid_t pid, const char *name, const char *file)
 {
 	AUTO_FREE char *path = path_for_us(pid, AT_FDCWD, name);
-	return is_same_file(path, file);
+	return proc_is_same_file(path, file);
 }
 
-// The path that it used is of no use if that named a script, or a descriptor that is now closed.
+// The path that the exec used will not do if it named a script, or a descriptor that is now closed.
 bool conflict_after_exec(pid_t pid, char ret_name[PATH_MAX])
 {
 	AUTO_FREE char *program = xasprintf("/proc/%d/exe", proc_number(pid));
@@ -189,7 +167,7 @@ struct conflict conflict_at_call(pid_t tid, uint64_t number, const uint64_t args
 	if (number == SYS_ptrace)
 		return at_ptrace(tid, args);
 	if (number == SYS_prctl && (int)args[0] == PR_SET_PTRACER)
-		return at_permission(tid, (pid_t)args[1]);
+		return at_set_ptracer(tid, (pid_t)args[1]);
 	if (number == SYS_execve)
 		return at_exec(tid, AT_FDCWD, args[0]);
 	if (number == SYS_execveat)
@@ -227,7 +205,7 @@ static enum ptrace_use use_by_dynamic_symbols(int fd)
 	return use;
 }
 
-// Those symbols can take megabytes, and a build runs the same few programs again and again.
+// The result is cached: the symbols can take megabytes, and a build runs a few programs many times.
 static enum ptrace_use use_by_program(pid_t pid)
 {
 	static _Thread_local struct known_program {
@@ -246,7 +224,7 @@ static enum ptrace_use use_by_program(pid_t pid)
 	return known->use;
 }
 
-// That is how an interpreter runs a module that was built with a sanitizer.
+// An interpreter needs the sanitizer preloaded to run a module that was built with it.
 static bool preloads_leak_checker(pid_t pid)
 {
 	AUTO_BUFFER struct buffer environment = { 0 };

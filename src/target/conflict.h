@@ -7,13 +7,13 @@
 
 #include "target/proc.h"
 
-// Who has to be let go before a call goes ahead.
+// The thread from which the tracer must detach before a system call goes ahead.
 struct conflict {
 	// Static; a clause such as "it starts a debugger". NULL for no conflict.
 	const char *reason;
 	pid_t tid;
 	char program[COMM_SIZE]; // if the reason is that it runs a privileged one; else empty
-	bool is_whole_process; // all of that thread's process
+	bool is_whole_process; // detach from all threads of that process
 };
 
 // For thread `tid` at the entry of a call of the native ABI. Any other call costs a comparison. A
@@ -33,8 +33,8 @@ enum ptrace_use conflict_in_program(pid_t pid);
 // lacks and cannot get while we trace it.
 bool conflict_with_privilege(pid_t tid, const char *path);
 
-// Whether a process has just run such a program without that privilege, and can run the same file
-// again by the path that this gives.
+// Whether a process has just executed such a program, and so lacks that privilege. If so,
+// `ret_name` gets a path by which the process can execute the same file again.
 bool conflict_after_exec(pid_t pid, char ret_name[PATH_MAX]);
 
 // For such a process, stopped with this `sp`: gives the arguments of the execve() that starts it

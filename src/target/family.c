@@ -7,33 +7,34 @@
 #include "base/map.h"
 #include "base/string_set.h"
 
-// With more threads than this, it is quicker to ask every process for its parent.
-#define MOST_THREADS_ASKED 256
+// With more threads than this, it is quicker to read the parent of every process.
+#define MOST_THREADS_LISTED 256
 #define SLOW_READ_NS (200 * NS_PER_US)
 #define MOST_NAMES 4
 #define MOST_IDS_OF_NAME 3
 
 DEFINE_MAP(children_map, struct id_list)
 
-struct search {
+struct family_search {
 	struct id_list *family;
 	struct id_map seen;
 	bool has_scanned;
 	struct children_map children; // of every process, by their numbers in /proc
 };
 
-static void add_child(struct search *search, pid_t number)
+static void add_child(struct family_search *search, pid_t number)
 {
 	pid_t child = proc_pid_of_number(number);
 	if (child && !(*id_map_put(&search->seen, child))++ && !proc_has_ended(child))
 		vector_push(search->family, child);
 }
 
-// False if the kernel has no such lists, as without CONFIG_PROC_CHILDREN.
-static bool add_listed_children(struct search *search, pid_t pid)
+// Reads the `children` file of each thread. Returns false if a scan of /proc is needed instead, as
+// without CONFIG_PROC_CHILDREN.
+static bool add_listed_children(struct family_search *search, pid_t pid)
 {
 	AUTO(id_list_free) struct id_list threads = proc_threads(pid);
-	if (threads.count > MOST_THREADS_ASKED || proc_number(pid) != pid)
+	if (threads.count > MOST_THREADS_LISTED || proc_number(pid) != pid)
 		return false;
 	vector_for_each(tid, &threads) {
 		AUTO_BUFFER struct buffer text = { 0 };
@@ -48,7 +49,7 @@ static bool add_listed_children(struct search *search, pid_t pid)
 	return true;
 }
 
-static void scan(struct search *search)
+static void scan(struct family_search *search)
 {
 	AUTO(id_list_free) struct id_list numbers = proc_all_numbers();
 	vector_for_each(number, &numbers) {
@@ -59,7 +60,7 @@ static void scan(struct search *search)
 	search->has_scanned = true;
 }
 
-static void add_children(struct search *search, pid_t pid)
+static void add_children(struct family_search *search, pid_t pid)
 {
 	if (!search->has_scanned && add_listed_children(search, pid))
 		return;
@@ -71,8 +72,8 @@ static void add_children(struct search *search, pid_t pid)
 		add_child(search, children->items[i]);
 }
 
-// A child shows in /proc only at the end of its fork, which for a large process takes long. Nearly
-// all that time the parent's address space is locked, and to read its arguments waits for the lock.
+// A child shows in /proc only at the end of its fork, which takes long for a large process. For
+// nearly all that time the parent's address space is locked, so a read of its cmdline waits for it.
 static void await_fork(pid_t pid)
 {
 	AUTO_CLOSE int fd = proc_open(pid, "cmdline", O_RDONLY);
@@ -83,7 +84,7 @@ static void await_fork(pid_t pid)
 
 void family_add_descendants(struct id_list *family)
 {
-	struct search search = { family };
+	struct family_search search = { family };
 	*id_map_put(&search.seen, getpid()) = 1;
 	vector_for_each(pid, family)
 		*id_map_put(&search.seen, *pid) = 1;

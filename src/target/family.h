@@ -4,8 +4,8 @@
 #include "target/proc.h"
 
 // Appends the descendants of those in `family`, each after its parent. It leaves out zombies, and
-// sonde with its own descendants. A process whose parent has ended belongs to another family by
-// now.
+// sonde with its own descendants. It misses a process whose parent has ended, since that has been
+// adopted.
 void family_add_descendants(struct id_list *family);
 
 // The same for a single process, which comes first in the list.

@@ -52,8 +52,8 @@ bool orphans_exist(const struct orphans *orphans)
 	return poll(&event, 1, 0) >= 0 && !(event.revents & POLLHUP);
 }
 
-// An orphan goes to init, or to an ancestor that has asked for them. The children of our own
-// parent are far more likely to be the rest of our pipeline.
+// An orphan is adopted by init, or by an ancestor that is a subreaper. Our own parent is left out,
+// since its children are far more likely to be the rest of our pipeline.
 static struct id_list find_adopters(void)
 {
 	struct id_list numbers = { 0 };

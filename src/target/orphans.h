@@ -1,4 +1,4 @@
-// Finds what a command has left running, for an engine that is not told of forks. Nothing in /proc
+// Finds what a command has left running, for an engine that does not see forks. Nothing in /proc
 // links a process to an ancestor that has ended, so this has two parts: an inherited perf event
 // proves that some descendant lives, and /proc suggests which. Use it from one thread.
 #pragma once

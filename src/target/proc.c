@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
@@ -34,7 +36,7 @@ pid_t proc_number(pid_t pid)
 	known_to_be_ours = known_to_be_ours || proc_is_ours();
 	if (likely(known_to_be_ours))
 		return pid;
-	// A descriptor's description gives the number in the namespace of the /proc that shows it.
+	// The fdinfo of a pidfd gives the id in the namespace of the /proc that it is read from.
 	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 	AUTO_BUFFER struct buffer info = { 0 };
 	if (fd < 0 || file_read(&info, "/proc/self/fdinfo/%d", fd) < 0)
@@ -63,7 +65,7 @@ pid_t proc_pid_of_number(pid_t number)
 	AUTO(id_list_free) struct id_list ours = ids_in_namespaces(own);
 	AUTO(id_list_free) struct id_list ids = ids_in_namespaces(number);
 	pid_t pid = ours.count && ids.count >= ours.count ? ids.items[ours.count - 1] : 0;
-	// A namespace beside ours has ids at the same depth.
+	// A sibling of our namespace has ids at the same depth, so check the way back.
 	return pid && proc_number(pid) == number ? pid : 0;
 }
 
@@ -78,18 +80,27 @@ void id_list_sort_unique(struct id_list *list)
 	vector_keep_if(id, list, id == list->items || *id != id[-1]);
 }
 
-struct id_list proc_all_numbers(void)
+// The entries of a folder whose names are numbers.
+static struct id_list list_numbers(const char *path)
 {
 	struct id_list numbers = { 0 };
-	DIR *dir = opendir("/proc");
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+	DIR *dir = opendir(path);
+	if (!dir) {
+		shortage_meet(errno);
+		return numbers;
+	}
+	for (const struct dirent *entry; (entry = readdir(dir));) {
 		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (number > 0)
 			vector_push(&numbers, number);
 	}
-	if (dir)
-		closedir(dir);
+	closedir(dir);
 	return numbers;
+}
+
+struct id_list proc_all_numbers(void)
+{
+	return list_numbers("/proc");
 }
 
 // Fields count from 1, as in proc(5). The name, which may hold anything, is the second.
@@ -201,26 +212,26 @@ pid_t proc_process_of(pid_t tid)
 	return (pid_t)proc_status_number(tid, "\nTgid:", 0);
 }
 
+pid_t proc_inner_id(pid_t tid)
+{
+	AUTO_BUFFER struct buffer status = { 0 };
+	file_read(&status, "/proc/%d/status", proc_number(tid));
+	return (pid_t)last_number(buffer_text(&status), "\nNSpid:", tid);
+}
+
 struct id_list proc_threads(pid_t pid)
 {
-	struct id_list tids = { 0 };
 	pid_t number = proc_number(pid);
 	AUTO_FREE char *path = xasprintf("/proc/%d/task", number);
-	DIR *dir = opendir(path);
-	if (!dir)
-		shortage_meet(errno);
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (tid && number != pid) { // /proc has the numbers of an outer namespace
-			AUTO_BUFFER struct buffer status = { 0 };
-			file_read(&status, "%s/%d/status", path, tid);
-			tid = (pid_t)last_number(buffer_text(&status), "\nNSpid:", 0);
-		}
-		if (tid)
-			vector_push(&tids, tid);
+	struct id_list tids = list_numbers(path);
+	if (number == pid)
+		return tids;
+	vector_for_each(tid, &tids) { // /proc has the numbers of an outer namespace
+		AUTO_BUFFER struct buffer status = { 0 };
+		file_read(&status, "%s/%d/status", path, *tid);
+		*tid = (pid_t)last_number(buffer_text(&status), "\nNSpid:", 0);
 	}
-	if (dir)
-		closedir(dir);
+	vector_keep_if(tid, &tids, *tid);
 	return tids;
 }
 
@@ -254,4 +265,18 @@ bool proc_read_status(pid_t tid, struct proc_status *ret)
 	ret->tracer = (pid_t)last_number(text, "\nTracerPid:", 0);
 	ret->file_uid = (uid_t)last_number(text, "\nUid:", 0);
 	return true;
+}
+
+bool proc_is_same_file(const char *a, const char *b)
+{
+	struct stat one, other;
+	return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
+}
+
+void proc_raise_file_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

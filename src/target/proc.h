@@ -28,8 +28,9 @@ struct target_mapping {
 // A copy of `path` without the kernel's " (deleted)". The caller frees it.
 char *proc_plain_path(const char *path);
 
-// What /proc calls the process, or a number that it does not have. That differs from `pid` where
-// /proc was mounted for an outer PID namespace, as under `unshare --pid`. The rest apply it.
+// The name of the process's folder in /proc, called its number here; 0 or less if it has none. The
+// number differs from `pid` where /proc was mounted for an outer PID namespace, as under `unshare
+// --pid`. Functions that take a pid or a tid convert it themselves.
 pid_t proc_number(pid_t pid);
 
 // The reverse; 0 for a process that is gone, or outside our PID namespace.
@@ -49,7 +50,7 @@ char *proc_program(pid_t tid);
 char proc_state(pid_t tid);
 
 bool proc_thread_has_ended(pid_t tid);
-// Whether all its threads have.
+// Whether all its threads have ended.
 bool proc_has_ended(pid_t pid);
 
 // The process that a thread belongs to; 0 if it is gone.
@@ -65,7 +66,7 @@ static inline void id_list_free(struct id_list *list)
 	vector_free(list);
 }
 
-// It looks at each in turn.
+// A linear search.
 static inline bool id_list_holds(const struct id_list *list, pid_t id)
 {
 	vector_for_each(item, list) {
@@ -82,11 +83,14 @@ struct id_list proc_all_numbers(void);
 
 struct proc_origin {
 	pid_t parent; // by its number in /proc
-	uint64_t start_ticks; // since boot. It tells apart two processes that had the same id.
+	uint64_t start_ticks; // since boot; it differs between two processes that had the same id
 };
 
 // Of the process with this number in /proc. Zeroed if it is gone.
 struct proc_origin proc_origin_of_number(pid_t number);
+
+// The thread's id in its own PID namespace.
+pid_t proc_inner_id(pid_t tid);
 
 // The threads of a process; none if it is gone.
 struct id_list proc_threads(pid_t pid);
@@ -106,3 +110,10 @@ struct proc_status {
 };
 
 bool proc_read_status(pid_t tid, struct proc_status *ret);
+
+// Whether two paths, such as the links in /proc, lead to the same file.
+bool proc_is_same_file(const char *a, const char *b);
+
+// Raises sonde's own soft limit on open files to the hard one, since it holds a descriptor for each
+// CPU and each mapped file. Call it after forking the target, which must keep the original limit.
+void proc_raise_file_limit(void);

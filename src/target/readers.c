@@ -10,19 +10,20 @@
 
 #define PTMX_DEVICE makedev(TTYAUX_MAJOR, 2)
 
-// An open end of a pipe, or of a pseudo-terminal, which has only an index to go by.
-struct end {
+// An open end of a pipe, which its device and inode identify, or of a pseudo-terminal, which only
+// its index identifies.
+struct channel_end {
 	pid_t process; // as /proc numbers it
 	int fd;
 	bool is_terminal, reads, writes;
 	uint64_t device, number;
 };
 
-struct ends {
-	VECTOR(struct end) all;
+struct channel_ends {
+	VECTOR(struct channel_end) all;
 };
 
-static void add_end(struct ends *ends, pid_t process, int folder_fd, const char *name)
+static void add_end(struct channel_ends *ends, pid_t process, int folder_fd, const char *name)
 {
 	// Asking a network file system could block, so we settle for what is cached.
 	struct statx st;
@@ -30,7 +31,7 @@ static void add_end(struct ends *ends, pid_t process, int folder_fd, const char 
 		return;
 	bool is_device = S_ISCHR(st.stx_mode);
 	bool is_master = is_device && makedev(st.stx_rdev_major, st.stx_rdev_minor) == PTMX_DEVICE;
-	struct end end = { .process = process, .fd = (int)strtol(name, NULL, 10) };
+	struct channel_end end = { .process = process, .fd = (int)strtol(name, NULL, 10) };
 	AUTO_BUFFER struct buffer info = { 0 };
 	if (is_master || S_ISFIFO(st.stx_mode))
 		file_read(&info, "/proc/%d/fdinfo/%d", process, end.fd);
@@ -54,7 +55,7 @@ static void add_end(struct ends *ends, pid_t process, int folder_fd, const char 
 	vector_push(&ends->all, end);
 }
 
-static void add_ends_of(struct ends *ends, pid_t process)
+static void add_ends_of(struct channel_ends *ends, pid_t process)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd", process);
 	DIR *folder = opendir(path);
@@ -65,14 +66,14 @@ static void add_ends_of(struct ends *ends, pid_t process)
 	closedir(folder);
 }
 
-static void list_ends(struct ends *ends)
+static void list_ends(struct channel_ends *ends)
 {
 	AUTO(id_list_free) struct id_list processes = proc_all_numbers();
 	vector_for_each(process, &processes)
 		add_ends_of(ends, *process);
 }
 
-static void add_readers_of(const struct ends *ends, const struct end *written,
+static void add_readers_of(const struct channel_ends *ends, const struct channel_end *written,
 			   struct id_list *found)
 {
 	vector_for_each(end, &ends->all) {
@@ -85,7 +86,7 @@ static void add_readers_of(const struct ends *ends, const struct end *written,
 
 // We write to the standard streams, and to what we have opened, which is closed on exec. Another
 // descriptor that we inherited may lead anywhere, such as to the target's input.
-static bool is_our_output(const struct end *end)
+static bool is_our_output(const struct channel_end *end)
 {
 	return end->fd == STDOUT_FILENO || end->fd == STDERR_FILENO ||
 	       fcntl(end->fd, F_GETFD) == FD_CLOEXEC;
@@ -94,7 +95,7 @@ static bool is_our_output(const struct end *end)
 // A reader passes our output on through its standard output, or to a terminal, as tmux does.
 struct id_list readers_find(void)
 {
-	struct ends ends = { 0 };
+	struct channel_ends ends = { 0 };
 	list_ends(&ends);
 	struct id_list found = { 0 };
 	vector_push(&found, proc_number(getpid()));

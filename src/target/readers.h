@@ -1,5 +1,6 @@
 // Finds the processes that carry our output to the user: those that read our pipes or the other end
-// of our terminal, and those that read theirs in turn. Tracing one would give it more to read.
+// of our terminal, and those that read theirs in turn. Tracing such a process would be a feedback
+// loop.
 #pragma once
 
 #include "target/proc.h"

@@ -1,5 +1,6 @@
 foreach folder : [
-  'annotate', 'diff', 'export', 'facts', 'flame', 'report', 'sql', 'text', 'top', 'trace', 'web',
+  'annotate', 'daemon', 'diff', 'doctor', 'export', 'facts', 'flame', 'report', 'sql', 'stat',
+  'status', 'text', 'top', 'trace', 'web',
 ]
   subdir(folder)
 endforeach

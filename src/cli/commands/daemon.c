@@ -1,17 +1,13 @@
-// sonde daemon: starts and steers a recording in the background.
+// sonde daemon: starts and controls a recording in the background.
 #include "daemon/daemon.h"
 
-#include <stdio.h>
-
-#include "base/clock.h"
 #include "base/escape.h"
-#include "cli/daemon_show.h"
-#include "cli/options/events.h"
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "cli/options/sampling.h"
 #include "cli/options/scope.h"
 #include "cli/options/session.h"
+#include "view/daemon/daemon.h"
 
 #define LOG "sonde.log"
 #define SETTINGS "sonde.conf"
@@ -30,15 +26,15 @@ enum {
 
 struct daemon_options {
 	struct daemon_setup setup; // first, so that its hooks lead back here
-	const struct action *action;
+	const struct daemon_action *action;
 	const char *name; // of the session to save
 	char *dir; // owned
 	struct settings_file given; // by their options' names; an empty value is the default
-	struct settings_file settings; // those over the stored ones
-	bool in_foreground, forgets, as_json;
+	struct settings_file settings; // the stored settings, overridden by `given`
+	bool in_foreground, ignores_stored, as_json;
 };
 
-struct action {
+struct daemon_action {
 	const char *name;
 	struct error *(*run)(struct daemon_options *options);
 	const char *done; // what to say afterwards
@@ -52,27 +48,25 @@ static char *path_in_samples(const char *dir, const char *name)
 static struct error *gather_settings(struct daemon_options *options)
 {
 	AUTO_FREE char *path = path_in_samples(options->dir, SETTINGS);
-	if (!options->forgets)
+	if (!options->ignores_stored)
 		TRY(settings_load(&options->settings, path));
 	vector_for_each(given, &options->given)
 		settings_set(&options->settings, given->name, *given->value ? given->value : NULL);
 	return NULL;
 }
 
-static void apply_setting(struct daemon_options *options, struct scope *scope, const char *name,
-			  const char *value)
+static void apply_setting(struct daemon_options *options, const char *name, const char *value)
 {
 	struct daemon_setup *setup = &options->setup;
 	AUTO_FREE char *option = xasprintf(
 		settings_get(&options->given, name) ? "--%s" : "the stored setting %s", name);
 	if (string_equal(name, "cgroup"))
-		*scope = (struct scope){ SCOPE_CGROUP,
-					 .cgroup = realpath(scope_find_cgroup(value), NULL) };
+		setup->scope = (struct scope){ SCOPE_CGROUP,
+					       .cgroup = realpath(scope_find_cgroup(value), NULL) };
 	else if (string_equal(name, "event"))
-		event_options_add(&setup->recording.sampling.events, value);
+		options_add_events(&setup->sampling.events, value);
 	else if (string_equal(name, "freq"))
-		setup->recording.sampling.frequency_hz =
-			options_number(option, value, 1, SAMPLING_MOST_HZ);
+		setup->sampling.frequency_hz = options_number(option, value, 1, SAMPLING_MOST_HZ);
 	else if (string_equal(name, "slice"))
 		setup->slice_ns = options_time_ns(option, value);
 	else if (string_equal(name, "max-size"))
@@ -113,12 +107,12 @@ static struct error *start_in_background(const struct daemon_options *options)
 	AUTO(settings_free) struct settings_file status = { 0 };
 	TRY(daemon_spawn(&options->setup, &status));
 	vector_for_each(item, &status) {
-		if (starts_with(item->name, CONTROL_NOTE))
+		if (starts_with(item->name, DAEMON_NOTE))
 			cli_say("%s", item->value);
 	}
-	cli_say("process %s records %s, %s, into %s", settings_get(&status, CONTROL_PID),
-		settings_get(&status, CONTROL_SCOPE) ?: "the machine",
-		settings_get(&status, CONTROL_RATES), options->dir);
+	cli_say("process %s records %s, %s, into %s", settings_get(&status, DAEMON_PID),
+		settings_get(&status, DAEMON_SCOPE) ?: "the machine",
+		settings_get(&status, DAEMON_RATES), options->dir);
 	say_how_to_read(options, SESSION_CURRENT);
 	return NULL;
 }
@@ -126,11 +120,11 @@ static struct error *start_in_background(const struct daemon_options *options)
 static struct error *start(struct daemon_options *options)
 {
 	struct daemon_setup *setup = &options->setup;
-	struct scope scope = { SCOPE_MACHINE };
 	*setup = (struct daemon_setup){
 		.dir = options->dir,
 		.log = LOG,
-		.recording.sampling = { .scope = &scope, .frequency_hz = USUAL_FREQUENCY_HZ },
+		.scope.kind = SCOPE_MACHINE,
+		.sampling.frequency_hz = USUAL_FREQUENCY_HZ,
 		.slice_ns = DAEMON_USUAL_SLICE_NS,
 		.max_size = DAEMON_USUAL_MAX_SIZE,
 		.echo = options->in_foreground ? echo : NULL,
@@ -139,34 +133,31 @@ static struct error *start(struct daemon_options *options)
 	TRY(gather_settings(options));
 	vector_for_each(setting, &options->settings) {
 		if (setting->value)
-			apply_setting(options, &scope, setting->name, setting->value);
+			apply_setting(options, setting->name, setting->value);
 	}
-	AUTO_FREE char *cgroup = (char *)scope.cgroup;
+	AUTO_FREE char *cgroup = (char *)setup->scope.cgroup;
 	if (cgroup)
 		settings_set(&options->settings, "cgroup", cgroup);
-	AUTO(scope_words_free) char **words = scope_words(&scope, NULL);
-	setup->recording.words = words;
-	cli_raise_file_limit();
 	struct error *err =
 		options->in_foreground ? daemon_run(setup, -1) : start_in_background(options);
-	event_specs_free(&setup->recording.sampling.events);
+	event_specs_free(&setup->sampling.events);
 	return err;
 }
 
 static struct error *ask(struct daemon_options *options)
 {
-	const struct action *action = options->action;
+	const struct daemon_action *action = options->action;
 	AUTO(settings_free) struct settings_file status = { 0 };
 	AUTO(error_cleanup)
-	struct error *err = control_ask(options->dir, action->name, options->name, &status);
+	struct error *err = daemon_ask(options->dir, action->name, options->name, &status);
 	if (err && (err->code != ESRCH || !string_equal(action->name, "stop")))
 		return TAKE(err);
-	const char *trouble = settings_get(&status, CONTROL_TROUBLE);
+	const char *stall_cause = settings_get(&status, DAEMON_STALL_CAUSE);
 	if (err)
 		cli_say("%s", err->cause);
-	else if (trouble && (string_equal(action->name, "resume") || !action->done))
+	else if (stall_cause && (string_equal(action->name, "resume") || !action->done))
 		return error_create(EIO, "it keeps trying", "the daemon cannot record: %s",
-				    trouble);
+				    stall_cause);
 	else if (action->done)
 		cli_say("%s", action->done);
 	if (options->name)
@@ -177,23 +168,35 @@ static struct error *ask(struct daemon_options *options)
 static struct error *show_status(struct daemon_options *options)
 {
 	AUTO(settings_free) struct settings_file status = { 0 };
-	AUTO(error_cleanup) struct error *err = control_ask(options->dir, "status", NULL, &status);
+	AUTO(error_cleanup) struct error *err = daemon_ask(options->dir, "status", NULL, &status);
 	if (err && err->code != ESRCH)
 		return TAKE(err);
 	struct output out = reading_stdout();
 	AUTO_FREE char *log = path_in_samples(options->dir, LOG);
-	daemon_show_status(&out, options->as_json, options->dir, log, &status);
+	struct screen screen = reading_screen(out.fd, NULL);
+	screen.width = SIZE_MAX;
+	if (options->as_json)
+		daemon_put_status_json(&out.text, options->dir, log, &status);
+	else
+		daemon_put_status(&out.text, &screen, options->dir, log, &status);
 	return output_flush(&out);
 }
 
 static struct error *show_list(struct daemon_options *options)
 {
-	AUTO(output_abandon) struct output out = reading_stdout();
-	TRY(daemon_show_list(&out, options->as_json, options->dir));
+	struct output out = reading_stdout();
+	AUTO(session_names_free) struct session_names names = { 0 };
+	TRY(session_list(options->dir, &names));
+	if (options->as_json)
+		daemon_put_list_json(&out.text, options->dir, &names);
+	else if (names.count)
+		daemon_put_list(&out.text, options->dir, &names);
+	else
+		cli_say("there is no session in %s; `sonde daemon start` begins one", options->dir);
 	return output_flush(&out);
 }
 
-static const struct action actions[] = {
+static const struct daemon_action actions[] = {
 	{ "start", start },
 	{ "stop", ask, "the daemon has stopped; its samples stay" },
 	{ "pause", ask, "paused" },
@@ -207,7 +210,7 @@ static const struct action actions[] = {
 
 static void check_options(const struct daemon_options *options)
 {
-	const struct action *action = options->action;
+	const struct daemon_action *action = options->action;
 	if (!action)
 		options_fail("daemon needs an action, such as start, status or stop");
 	if (string_equal(action->name, "save") && !options->name)
@@ -215,7 +218,7 @@ static void check_options(const struct daemon_options *options)
 	if (action->run != start && options->given.count)
 		options_fail("--%s goes with start, and counts from then on",
 			     options->given.items[0].name);
-	if (action->run != start && (options->in_foreground || options->forgets))
+	if (action->run != start && (options->in_foreground || options->ignores_stored))
 		options_fail("--foreground and --defaults go with start");
 	if (options->as_json && action->run != show_status && action->run != show_list)
 		options_fail("--format goes with status or list");
@@ -260,7 +263,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->in_foreground = true;
 		return 0;
 	case DEFAULTS:
-		options->forgets = true;
+		options->ignores_stored = true;
 		return 0;
 	case FORMAT:
 		options->as_json = options_is_json(arg);

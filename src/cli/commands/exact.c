@@ -1,20 +1,16 @@
 // sonde calls and sonde branches: follow a program instruction by instruction.
-#include "arch/translator.h"
-#include "base/clock.h"
+#include "run/modes/exact.h"
+
 #include "cli/commands/branches_print.h"
-#include "cli/control_server.h"
+#include "cli/commands/summary.h"
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "cli/options/scope.h"
-#include "cli/summary.h"
-#include "engine/exact/engine.h"
-#include "engine/perf/lbr.h"
-#include "exact/count/call_counter.h"
-#include "exact/log/branch_log.h"
+#include "run/run.h"
 
 // Reading a long trace back for a summary would take as long as recording it did.
 #define MOST_BRANCHES_SUMMED 10000000
-// Counts of this size take a second or more.
+// Counts of this size take a second or more to read back.
 #define MOST_COUNTS_SUMMED MIB(4)
 
 enum {
@@ -22,30 +18,18 @@ enum {
 	DURATION,
 	INSTR_ATSTART,
 	TOGGLE_COLLECT,
-	CALLGRIND_HABIT,
+	CALLGRIND_OPTION,
 	SAMPLE,
 	LAST,
 	MAX_SIZE,
 };
 
-static const struct {
-	const char *name;
-} engines[] = { { "exact" }, { "step" }, { "lbr" } }, answers[] = { { "no" }, { "yes" } };
+static const char *const engines[] = { "exact", "step", "lbr" };
+static const char *const answers[] = { "no", "yes" };
 
-enum {
-	ENGINE_EXACT,
-	ENGINE_STEP,
-	ENGINE_LBR,
-};
-
-struct settings {
+struct exact_command {
 	struct run run; // first, so that its hooks lead back here
-	bool counts_calls, engine_was_named, wants_lbr;
-	struct exact_setup setup;
-	struct run_sink *sink;
-	struct branch_log_options log;
-	struct control_server control;
-	bool has_refused, toggle_has_run;
+	struct exact_mode exact;
 };
 
 static const struct argp_option shared_options[] = {
@@ -59,10 +43,10 @@ static const struct argp_option shared_options[] = {
 	{ "engine", ENGINE, "NAME", 0,
 	  "exact, which translates the code; step, which is slow; or for branches lbr, the CPU's own records, which have gaps" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
-	// We always do what these ask for.
-	{ "dump-instr", CALLGRIND_HABIT, "yes", OPTION_HIDDEN },
-	{ "collect-jumps", CALLGRIND_HABIT, "yes", OPTION_HIDDEN },
-	{ "separate-threads", CALLGRIND_HABIT, "yes", OPTION_HIDDEN },
+	// Options of callgrind's. sonde always does what they ask for.
+	{ "dump-instr", CALLGRIND_OPTION, "yes", OPTION_HIDDEN },
+	{ "collect-jumps", CALLGRIND_OPTION, "yes", OPTION_HIDDEN },
+	{ "separate-threads", CALLGRIND_OPTION, "yes", OPTION_HIDDEN },
 	{ 0 },
 };
 
@@ -77,37 +61,33 @@ static const struct argp_option branch_options[] = {
 
 static error_t parse_shared(int key, char *arg, struct argp_state *state)
 {
-	struct settings *settings = state->input;
+	struct exact_command *command = state->input;
 	switch (key) {
 	case 'o':
-		settings->run.output = arg;
+		command->run.output = arg;
 		return 0;
 	case 'p':
-		scope_add_processes(&settings->run.scope, arg);
+		scope_add_processes(&command->run.scope, arg);
 		return 0;
 	case DURATION:
-		settings->run.duration_ns = options_time_ns("--duration", arg) ?: 1;
+		command->run.duration_ns = options_time_ns("--duration", arg) ?: 1;
 		return 0;
 	case INSTR_ATSTART:
-		settings->setup.starts_off = !OPTIONS_CHOOSE("--instr-atstart", arg, answers);
+		command->exact.setup.starts_off = !OPTIONS_CHOOSE("--instr-atstart", arg, answers);
 		return 0;
 	case TOGGLE_COLLECT:
-		vector_push(&settings->log.toggles, arg);
+		vector_push(&command->exact.log.toggles, arg);
 		return 0;
-	case ENGINE: {
-		size_t engine = OPTIONS_CHOOSE("--engine", arg, engines);
-		settings->setup.steps = engine == ENGINE_STEP;
-		settings->wants_lbr = engine == ENGINE_LBR;
-		settings->engine_was_named = true;
+	case ENGINE:
+		command->exact.mode.requested = engines[OPTIONS_CHOOSE("--engine", arg, engines)];
 		return 0;
-	}
 	case 'q':
-		settings->run.quiet = true;
+		command->run.quiet = true;
 		return 0;
-	case CALLGRIND_HABIT:
+	case CALLGRIND_OPTION:
 		return 0;
 	case ARGP_KEY_ARG:
-		settings->run.command = options_take_command(state);
+		command->run.command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -116,19 +96,19 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 
 static error_t parse_branch_option(int key, char *arg, struct argp_state *state)
 {
-	struct settings *settings = state->input;
+	struct exact_command *command = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = settings;
+		state->child_inputs[0] = command;
 		return 0;
 	case SAMPLE:
-		settings->log.sample_period = options_number("--sample", arg, 1, INT64_MAX);
+		command->exact.log.sample_period = options_number("--sample", arg, 1, INT64_MAX);
 		return 0;
 	case LAST:
-		settings->log.last = options_number("--last", arg, 1, 100000000);
+		command->exact.log.last = options_number("--last", arg, 1, 100000000);
 		return 0;
 	case MAX_SIZE:
-		settings->log.max_size = options_size("--max-size", arg, KIB(16));
+		command->exact.log.max_size = options_size("--max-size", arg, KIB(16));
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -160,133 +140,47 @@ static const struct argp branches_argp = {
 	       "  sonde branches -i sonde.data",
 };
 
-// What was asked for that hardware cannot do, or NULL.
-static const char *beyond_hardware(const struct settings *settings)
-{
-	return settings->counts_calls	   ? "sonde calls" :
-	       settings->log.last	   ? "--last" :
-	       settings->log.max_size	   ? "--max-size" :
-	       settings->log.toggles.count ? "--toggle-collect" :
-	       settings->setup.starts_off  ? "--instr-atstart" :
-					     NULL;
-}
-
-static struct error *start_lbr(struct settings *settings)
-{
-	struct run *run = &settings->run;
-	run_begin_capture(run, engines[ENGINE_LBR].name);
-	struct error *err = lbr_create(
-		(struct lbr_setup){ run->recorder, &run->scope, settings->log.sample_period },
-		&run->engine);
-	if (err && err->code == ENOTSUP)
-		err->remedy = "`sonde branches -- COMMAND` needs no hardware";
-	return err;
-}
-
-static struct error *start(struct run *run)
-{
-	struct settings *settings = (struct settings *)run;
-	if (settings->wants_lbr)
-		return start_lbr(settings);
-	if (settings->log.sample_period && !settings->engine_was_named &&
-	    !beyond_hardware(settings)) {
-		// Without hardware the translator keeps the same excerpts, only more slowly.
-		AUTO(error_cleanup) struct error *err = start_lbr(settings);
-		if (!err)
-			return NULL;
-	}
-	struct exact_setup *setup = &settings->setup;
-	if (!arch_native()->translator && settings->engine_was_named && !setup->steps)
-		return error_create(ENOTSUP, "use --engine step", "there is no translator for %s",
-				    arch_native()->name);
-	setup->steps |= !arch_native()->translator;
-	setup->scope = &run->scope;
-	TRY(exact_create(setup, &run->engine));
-	run_begin_capture(run, engines[setup->steps].name);
-	if (setup->steps && !settings->engine_was_named)
-		notes_add(&run->recorder->notes,
-			  "there is no translator for %s, so the program is stepped, "
-			  "some ten thousand times slower than it runs",
-			  arch_native()->name);
-	settings->sink = settings->counts_calls ?
-				 call_counter_create(run->recorder, settings->log.toggles) :
-				 branch_log_create(run->recorder, settings->log);
-	control_server_init(&settings->control, run);
-	return exact_start(run->engine, run->recorder, settings->sink);
-}
-
-static struct error *tick(struct run *run)
-{
-	struct settings *settings = (struct settings *)run;
-	if (!settings->sink)
-		return NULL;
-	control_server_serve(&settings->control);
-	run->is_done |= settings->sink->is_full;
-	return NULL;
-}
-
-static void stopped(struct run *run)
-{
-	struct settings *settings = (struct settings *)run;
-	settings->has_refused = settings->sink && exact_status(run->engine).has_refused;
-	control_server_deinit(&settings->control);
-	if (settings->log.toggles.count && !settings->toggle_has_run)
-		notes_add(&run->recorder->notes,
-			  "nothing ran inside a function that --toggle-collect names; "
-			  "it may be misspelled, inlined or stripped");
-}
-
 static void summarize(struct run *run)
 {
-	const struct settings *settings = (const struct settings *)run;
-	if (!run->file.path || run->quiet)
+	const struct exact_mode *exact = &((const struct exact_command *)run)->exact;
+	const char *path = run->recording.file.path;
+	if (!path || run->quiet)
 		return;
-	const struct run_sink *log = settings->counts_calls ? NULL : settings->sink;
-	uint64_t branches = log ? branch_log_count(log) : run->recorder->branch_stacks.branches;
-	uint64_t size = capture_writer_size(run->writer);
+	uint64_t branches = exact_mode_branches(exact, &run->recording);
+	uint64_t size = capture_writer_size(run->recording.writer);
 	if (branches >= MOST_BRANCHES_SUMMED)
 		cli_say("%s in %.1f MB, saved in %s; see the hot ones with `sonde report`",
-			phrase_counted(branches, "branch").text, (double)size / 1e6,
-			run->file.path);
-	else if (settings->counts_calls && size >= MOST_COUNTS_SUMMED)
+			phrase_counted(branches, "branch").text, (double)size / 1e6, path);
+	else if (exact->counts_calls && size >= MOST_COUNTS_SUMMED)
 		cli_say("%.1f MB of counts, saved in %s; see them with `sonde report`",
-			(double)size / 1e6, run->file.path);
+			(double)size / 1e6, path);
 	else
-		print_record_summary(run->file.path);
-}
-
-static void release(struct run *run)
-{
-	struct settings *settings = (struct settings *)run;
-	control_server_deinit(&settings->control);
-	run_sink_destroy(settings->sink);
+		print_record_summary(path);
 }
 
 static int follow(const struct argp *argp, int argc, char **argv)
 {
-	static const struct run_ops ops = { .start = start,
-					    .tick = tick,
-					    .stopped = stopped,
-					    .summarize = summarize,
-					    .release = release };
-	struct settings settings = { .run.output = DEFAULT_CAPTURE,
-				     .counts_calls = argp == &calls_argp,
-				     .control.fd = -1 };
-	settings.log.toggles.has_matched = &settings.toggle_has_run;
-	options_parse(argp, argc, argv, &settings);
-	if (!settings.run.command && settings.run.scope.kind == SCOPE_COMMAND)
+	static const struct run_hooks hooks = { .summarize = summarize };
+	struct exact_command command = {
+		{ &command.exact.mode, .output = DEFAULT_CAPTURE },
+		{ { &exact_ops }, .counts_calls = argp == &calls_argp },
+	};
+	struct exact_mode *exact = &command.exact;
+	options_parse(argp, argc, argv, &command);
+	if (!command.run.command && command.run.scope.kind == SCOPE_COMMAND)
 		options_fail("%s needs a command to run, or -p PID",
-			     settings.counts_calls ? "calls" : "branches");
-	if (settings.log.sample_period && settings.log.last)
+			     exact->counts_calls ? "calls" : "branches");
+	if (exact->log.sample_period && exact->log.last)
 		options_fail("--sample and --last cannot be combined");
-	if (settings.wants_lbr && beyond_hardware(&settings))
-		options_fail("%s takes the exact engine: drop --engine lbr",
-			     beyond_hardware(&settings));
-	int status = run_main(&settings.run, &ops);
-	vector_free(&settings.log.toggles);
-	if (settings.has_refused && settings.run.quiet)
+	const char *unsupported = run_mode_unsupported(&exact->mode, &command.run.scope);
+	if (unsupported)
+		options_fail("%s takes the exact engine: drop --engine %s", unsupported,
+			     exact->mode.requested);
+	int status = cli_run(&command.run, &hooks);
+	vector_free(&exact->log.toggles);
+	if (exact->has_refused && command.run.quiet)
 		cli_say("some of the target ran unobserved; `sonde info` on the capture says why");
-	return status ?: settings.has_refused;
+	return status ?: exact->has_refused;
 }
 
 int command_calls(int argc, char **argv)
@@ -294,7 +188,7 @@ int command_calls(int argc, char **argv)
 	return follow(&calls_argp, argc, argv);
 }
 
-// Only options come before a command.
+// Returns whether -i is among sonde's own options, which end at the command.
 static bool names_input(int argc, char **argv)
 {
 	const struct argp_child both[] = { { &branches_argp }, { &branches_print_argp }, { 0 } };

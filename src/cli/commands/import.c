@@ -1,10 +1,10 @@
-// sonde import
+// sonde import: turns a perf.data into a capture.
 #include <fcntl.h>
 
 #include "cli/cli.h"
+#include "cli/commands/summary.h"
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
-#include "cli/summary.h"
 #include "engine/import/importer.h"
 
 struct import_options {

@@ -1,15 +1,16 @@
 // sonde record: samples a command's stacks into a capture.
+#include "cli/cli.h"
+#include "cli/commands/summary.h"
 #include "cli/options/options.h"
-#include "cli/options/reading.h"
 #include "cli/options/sampling.h"
 #include "cli/options/scope.h"
-#include "cli/summary.h"
+#include "run/run.h"
 
 #define DURATION 0x100
 
-struct settings {
-	struct run run; // first, so that its hooks lead back here
-	struct sampling sampling;
+struct record_command {
+	struct run run;
+	struct sampling_mode sampling;
 };
 
 static const struct argp_option options[] = {
@@ -17,31 +18,31 @@ static const struct argp_option options[] = {
 	  "Write to FILE, or - for standard output (" DEFAULT_CAPTURE ")" },
 	{ "duration", DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
-	{ NULL, 'g', NULL, OPTION_HIDDEN }, // perf's habit: we always take stacks
+	{ NULL, 'g', NULL, OPTION_HIDDEN }, // as for perf; sonde always takes stacks
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct settings *settings = state->input;
+	struct record_command *record = state->input;
 	switch (key) {
 	case 'o':
-		settings->run.output = arg;
+		record->run.output = arg;
 		return 0;
 	case DURATION:
-		settings->run.duration_ns = options_positive_time_ns("--duration", arg);
+		record->run.duration_ns = options_positive_time_ns("--duration", arg);
 		return 0;
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &settings->run.scope;
-		state->child_inputs[1] = &settings->sampling;
+		state->child_inputs[0] = &record->run.scope;
+		state->child_inputs[1] = &record->sampling;
 		return 0;
 	case 'q':
-		settings->run.quiet = true;
+		record->run.quiet = true;
 		return 0;
 	case 'g':
 		return 0;
 	case ARGP_KEY_ARG:
-		settings->run.command = options_take_command(state);
+		record->run.command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -62,31 +63,26 @@ static const struct argp argp = {
 	       "  sonde report",
 };
 
-static struct error *start(struct run *run)
-{
-	return sampling_start(&((struct settings *)run)->sampling, run, &run->scope);
-}
-
 static void summarize(struct run *run)
 {
-	if (run->file.path && !run->quiet)
-		print_record_summary(run->file.path);
+	if (run->recording.file.path && !run->quiet)
+		print_record_summary(run->recording.file.path);
 }
 
 int command_record(int argc, char **argv)
 {
-	static const struct run_ops ops = { .start = start, .summarize = summarize };
-	struct settings settings = {
-		.run = { .output = DEFAULT_CAPTURE, .shows_status = true },
+	static const struct run_hooks hooks = { .summarize = summarize };
+	struct record_command record = {
+		.run = { &record.sampling.mode, .output = DEFAULT_CAPTURE, .shows_progress = true },
 	};
-	options_parse(&argp, argc, argv, &settings);
-	struct scope *scope = &settings.run.scope;
+	options_parse(&argp, argc, argv, &record);
+	struct scope *scope = &record.run.scope;
 	if (scope->kind == SCOPE_COMMAND && scope->cpus.count) // as perf has it
 		scope->kind = SCOPE_MACHINE;
-	if (!settings.run.command && scope->kind == SCOPE_COMMAND)
+	if (!record.run.command && scope->kind == SCOPE_COMMAND)
 		options_fail(
 			"record needs a command to run, as in `sonde record -- ls -R`, or -p PID");
-	int status = run_main(&settings.run, &ops);
-	event_specs_free(&settings.sampling.setup.events);
+	int status = cli_run(&record.run, &hooks);
+	event_specs_free(&record.sampling.setup.events);
 	return status;
 }

@@ -1,10 +1,12 @@
 // sonde stat: counts events.
-#include "cli/options/events.h"
+#include "view/stat/stat.h"
+
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
+#include "cli/options/sampling.h"
 #include "cli/options/scope.h"
-#include "cli/run.h"
-#include "cli/stat_layout.h"
+#include "run/modes/counting.h"
+#include "run/run.h"
 
 #define DEFAULT_EVENTS                                            \
 	"task-clock,context-switches,cpu-migrations,page-faults," \
@@ -14,13 +16,12 @@ enum {
 	DURATION = 0x100,
 };
 
-struct settings {
+struct stat_command {
 	struct run run; // first, so that its hooks lead back here
-	struct event_specs events;
+	struct counting_mode counting;
 	const char *path;
 	bool json;
 	struct output out;
-	struct counts counts;
 };
 
 static const struct argp_option options[] = {
@@ -33,25 +34,25 @@ static const struct argp_option options[] = {
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct settings *settings = state->input;
+	struct stat_command *stat = state->input;
 	switch (key) {
 	case 'e':
-		event_options_add(&settings->events, arg);
+		options_add_events(&stat->counting.events, arg);
 		return 0;
 	case 'o':
-		settings->path = arg;
+		stat->path = arg;
 		return 0;
 	case 'f':
-		settings->json = options_is_json(arg);
+		stat->json = options_is_json(arg);
 		return 0;
 	case DURATION:
-		settings->run.duration_ns = options_positive_time_ns("--duration", arg);
+		stat->run.duration_ns = options_positive_time_ns("--duration", arg);
 		return 0;
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &settings->run.scope;
+		state->child_inputs[0] = &stat->run.scope;
 		return 0;
 	case ARGP_KEY_ARG:
-		settings->run.command = options_take_command(state);
+		stat->run.command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -72,44 +73,43 @@ static const struct argp argp = {
 
 static struct error *start(struct run *run)
 {
-	struct settings *settings = (struct settings *)run;
+	struct stat_command *stat = (struct stat_command *)run;
 	// Opening a FIFO or a locked name takes time, which must not count as elapsed.
-	if (settings->path && string_equal(settings->path, "-"))
-		settings->out = reading_stdout();
-	else if (settings->path)
-		TRY(output_open(settings->path, &settings->out));
-	run_begin_capture(run, "perf");
-	return counter_create(&run->scope, &settings->events, &settings->counts, &run->engine);
+	if (stat->path && string_equal(stat->path, "-"))
+		stat->out = reading_stdout();
+	else if (stat->path)
+		TRY(output_open(stat->path, &stat->out));
+	return run_start_engine(run);
 }
 
 static struct error *finish(struct run *run)
 {
-	struct settings *settings = (struct settings *)run;
-	AUTO(scope_words_free) char **words = scope_words(&run->scope, run->command);
-	struct screen screen = reading_screen(settings->out.fd, NULL);
-	if (settings->json)
-		stat_put_json(&settings->out.text, words, &settings->counts);
+	struct stat_command *stat = (struct stat_command *)run;
+	char *const *words = run->recording.words;
+	struct screen screen = reading_screen(stat->out.fd, NULL);
+	if (stat->json)
+		stat_put_json(&stat->out.text, words, &stat->counting.counts);
 	else
-		stat_put_text(&settings->out.text, &screen, words, &settings->counts);
-	return output_flush(&settings->out);
+		stat_put_text(&stat->out.text, &screen, words, &stat->counting.counts);
+	return output_flush(&stat->out);
 }
 
 int command_stat(int argc, char **argv)
 {
-	static const struct run_ops ops = { .start = start, .finish = finish };
-	struct settings settings = { .run.only_counts = true,
+	static const struct run_hooks hooks = { .start = start, .finish = finish };
+	struct stat_command stat = { .run.mode = &stat.counting.mode,
+				     .counting.mode.ops = &counting_ops,
 				     .out = { STDERR_FILENO, "standard error" } };
-	options_parse(&argp, argc, argv, &settings);
-	if (!settings.events.count)
-		event_options_add(&settings.events, DEFAULT_EVENTS);
-	struct scope *scope = &settings.run.scope;
+	options_parse(&argp, argc, argv, &stat);
+	if (!stat.counting.events.count)
+		options_add_events(&stat.counting.events, DEFAULT_EVENTS);
+	struct scope *scope = &stat.run.scope;
 	if (scope->kind == SCOPE_COMMAND && scope->cpus.count) // as perf has it
 		scope->kind = SCOPE_MACHINE;
-	if (!settings.run.command && scope->kind == SCOPE_COMMAND)
+	if (!stat.run.command && scope->kind == SCOPE_COMMAND)
 		options_fail("stat needs a command to run, as in `sonde stat -- ls -R`, or -p PID");
-	int status = run_main(&settings.run, &ops);
-	output_abandon(&settings.out);
-	counts_deinit(&settings.counts);
-	event_specs_free(&settings.events);
+	int status = cli_run(&stat.run, &hooks);
+	output_abandon(&stat.out);
+	counting_mode_deinit(&stat.counting);
 	return status;
 }

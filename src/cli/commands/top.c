@@ -1,13 +1,13 @@
-// sonde top
+// sonde top: browses a live recording, or captures, in the terminal.
 #include "cli/options/options.h"
 #include "cli/options/originals.h"
+#include "cli/options/sampling.h"
 #include "cli/options/scope.h"
 #include "cli/options/session.h"
-#include "cli/top_live.h"
-#include "cli/top_screen.h"
+#include "top/live.h"
 
 // Captures, as a browser's source.
-struct files {
+struct top_files {
 	struct top_source source; // first, so that its operations lead back here
 	struct profile_request request;
 	struct originals_options originals;
@@ -15,19 +15,19 @@ struct files {
 
 static error_t parse_live(int key, char *arg, struct argp_state *state)
 {
-	struct top_target *target = state->input;
+	struct top_live *top = state->input;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &target->scope;
-		state->child_inputs[1] = &target->sampling;
+		state->child_inputs[0] = &top->run.scope;
+		state->child_inputs[1] = &top->sampling;
 		return 0;
 	case 'o':
-		target->save_path = arg;
+		top->source.save_path = arg;
 		return 0;
 	case 'g':
 		return 0;
 	case ARGP_KEY_ARG:
-		target->command = options_take_command(state);
+		top->run.command = options_take_command(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -39,7 +39,8 @@ static const struct argp live_argp = {
 		(const struct argp_option[]){
 			{ "output", 'o', "FILE", 0,
 			  "The name that the key w offers (" DEFAULT_CAPTURE ")" },
-			{ NULL, 'g', NULL, OPTION_HIDDEN }, // perf's habit: we always take stacks
+			{ NULL, 'g', NULL,
+			  OPTION_HIDDEN }, // as for perf; sonde always takes stacks
 			{ 0 },
 		},
 	.parser = parse_live,
@@ -59,7 +60,7 @@ static const struct argp live_argp = {
 
 static error_t parse_files(int key, UNUSED char *arg, struct argp_state *state)
 {
-	struct files *files = state->input;
+	struct top_files *files = state->input;
 	if (key != ARGP_KEY_INIT)
 		return ARGP_ERR_UNKNOWN;
 	state->child_inputs[0] = state->child_inputs[1] = &files->request;
@@ -109,12 +110,12 @@ static struct error *open_terminal(bool has_command, struct terminal **ret)
 static struct error *load(struct top_source *source, const struct profile_request *request,
 			  struct profile **ret)
 {
-	originals_rewind(&((struct files *)source)->originals);
+	originals_rewind(&((struct top_files *)source)->originals);
 	struct profile_request copy = *request;
 	return reading_load(&copy, ret);
 }
 
-static struct error *load_first(struct files *files, struct profile **ret)
+static struct error *load_first(struct top_files *files, struct profile **ret)
 {
 	struct error *err = originals_load(&files->originals, &files->request, ret);
 	const char *first = files->request.paths.items[0];
@@ -130,7 +131,7 @@ static struct error *load_first(struct files *files, struct profile **ret)
 	return load(&files->source, &files->request, ret);
 }
 
-static struct error *browse(struct files *files, struct terminal *terminal)
+static struct error *browse(struct top_files *files, struct terminal *terminal)
 {
 	static const struct top_source_ops ops = { load };
 	files->source = (struct top_source){ &ops, &files->request, &files->originals.search };
@@ -139,7 +140,8 @@ static struct error *browse(struct files *files, struct terminal *terminal)
 	struct browser *browser = browser_create(&files->source, profile);
 	AUTO(signals_deinit) struct signals signals = { .fd = -1 };
 	struct top_screen *screen = NULL;
-	struct error *err = signals_init(&signals) ?: top_screen_create(terminal, browser, &screen);
+	struct error *err = signals_init(&signals, SIGNALS_OF_COMMAND) ?:
+				    top_screen_create(terminal, browser, &screen);
 	err = err ?: top_screen_await(screen, &signals);
 	top_screen_destroy(screen);
 	browser_destroy(browser);
@@ -148,7 +150,7 @@ static struct error *browse(struct files *files, struct terminal *terminal)
 
 static int top_of_files(int argc, char **argv)
 {
-	struct files files = { 0 };
+	struct top_files files = { 0 };
 	struct terminal *terminal = NULL;
 	options_parse(&files_argp, argc, argv, &files);
 	int status = cli_finish(open_terminal(false, &terminal) ?: browse(&files, terminal));
@@ -162,19 +164,19 @@ int command_top(int argc, char **argv)
 {
 	if (names_files(argc, argv))
 		return top_of_files(argc, argv);
-	struct top_target target = { .save_path = DEFAULT_CAPTURE };
-	options_parse(&live_argp, argc, argv, &target);
-	struct scope *scope = &target.scope;
-	target.is_implied = scope->kind == SCOPE_COMMAND && !target.command;
-	if (target.is_implied || (scope->kind == SCOPE_COMMAND && scope->cpus.count))
+	struct top_live top = { .source.save_path = DEFAULT_CAPTURE };
+	options_parse(&live_argp, argc, argv, &top);
+	struct scope *scope = &top.run.scope;
+	top.has_default_target = scope->kind == SCOPE_COMMAND && !top.run.command;
+	if (top.has_default_target || (scope->kind == SCOPE_COMMAND && scope->cpus.count))
 		scope->kind = SCOPE_MACHINE;
 
-	struct terminal *terminal = NULL;
-	int status =
-		cli_finish(open_terminal(target.command, &terminal)) ?: top_live(&target, terminal);
-	terminal_destroy(terminal);
-	event_specs_free(&target.sampling.setup.events);
+	struct run_outcome outcome = { 0 };
+	int status = cli_finish(open_terminal(top.run.command, &top.terminal) ?:
+					top_live_run(&top, &cli_reporter, &outcome));
+	terminal_destroy(top.terminal);
+	event_specs_free(&top.sampling.setup.events);
 	id_list_free(&scope->ids);
 	id_list_free(&scope->cpus);
-	return status;
+	return status ?: outcome.command_status ?: outcome.has_failed;
 }

@@ -1,37 +1,31 @@
 // sonde trace: prints the system calls of a running target, or those in a saved trace.
-#include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/inputs.h"
 #include "base/path.h"
 #include "capture/reader.h"
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "cli/options/trace.h"
-#include "cli/run.h"
-#include "engine/bpf/engine.h"
-#include "engine/ptrace/syscalls.h"
+#include "run/run.h"
 
 #define PUSH_NS (20 * NS_PER_MS)
 
-struct trace {
-	struct run run; // first, so that its hooks can find the rest
+struct trace_command {
+	struct run run; // first, so that its hooks lead back here
 	struct trace_options options;
 	struct syscall_selection *selection;
 	struct output out;
 	struct trace_view *view;
 
 	// For a running target.
-	struct trace_setup setup;
 	uint64_t pushed_ns;
 	bool output_ended, output_failed;
 };
 
-static void select_calls(struct trace *trace)
+static void select_calls(struct trace_command *trace)
 {
-	const struct trace_options *options = &trace->options;
+	struct trace_options *options = &trace->options;
 	AUTO_BUFFER struct buffer notes = { 0 };
 	struct error *err =
 		syscall_selection_create(options->events.items, options->events.count,
@@ -40,14 +34,15 @@ static void select_calls(struct trace *trace)
 		cli_finish(err);
 		exit(EXIT_USAGE);
 	}
-	if (options->filter.paths.count || options->save)
+	options->tracing.setup.selection = trace->selection;
+	if (options->tracing.filter.paths.count || options->save)
 		syscall_selection_copy_cwd(trace->selection);
 	buffer_text(&notes);
 	for (char *rest = notes.data, *line; (line = strsep(&rest, "\n")) && *line;)
 		cli_say("%s", line);
 }
 
-static struct error *open_output(struct trace *trace)
+static struct error *open_output(struct trace_command *trace)
 {
 	struct trace_options *options = &trace->options;
 	const char *path = options->output;
@@ -72,8 +67,8 @@ static struct error *open_output(struct trace *trace)
 	return NULL;
 }
 
-// What belongs after the trace, but not in it.
-static void say_last_words(struct trace *trace, const struct capture *capture)
+// Prints the advice that follows the trace, and is no part of its output.
+static void say_hints(struct trace_command *trace, const struct capture *capture)
 {
 	AUTO_BUFFER struct buffer hint = { 0 };
 	while (trace_view_next_hint(trace->view, capture, &hint))
@@ -85,64 +80,17 @@ static void say_last_words(struct trace *trace, const struct capture *capture)
 
 static void observe(void *run, const struct capture *capture, const struct capture_record *record)
 {
-	trace_view_put(((struct trace *)run)->view, capture, record);
-}
-
-static void release(struct run *run)
-{
-	syscalls_destroy(TAKE(((struct trace *)run)->setup.syscalls));
-}
-
-static struct error *start_engine(struct trace *trace, const char *name,
-				  struct error *(*create)(const struct trace_setup *,
-							  struct engine **))
-{
-	const struct trace_options *options = &trace->options;
-	struct run *run = &trace->run;
-	release(run);
-	run_begin_capture(run, name);
-	bool uses_stacks = options->style.lines || options->save || options->filter.least_depth;
-	trace->setup = (struct trace_setup){
-		.recorder = run->recorder,
-		.scope = &run->scope,
-		.selection = trace->selection,
-		.stacks = options->stacks && uses_stacks,
-		.kernel_stacks = options->kernel_stacks && uses_stacks,
-		.uses_seccomp = options->uses_seccomp,
-		.stops_threads = create == ptrace_syscalls_create,
-	};
-	trace->setup.syscalls = syscalls_create(&trace->setup, &options->filter);
-	return create(&trace->setup, &run->engine);
-}
-
-static struct error *start(struct run *run)
-{
-	struct trace *trace = (struct trace *)run;
-	const struct trace_options *options = &trace->options;
-	if (options->engine == TRACE_ENGINE_PTRACE)
-		return start_engine(trace, "ptrace", ptrace_syscalls_create);
-	AUTO(error_cleanup) struct error *err = start_engine(trace, "bpf", bpf_engine_create);
-	if (!err || options->engine == TRACE_ENGINE_BPF)
-		return TAKE(err);
-	if (options->needs_bpf)
-		return error_create(err->code, err->remedy, "%s needs BPF: %s", options->needs_bpf,
-				    err->cause);
-	TRY(start_engine(trace, "ptrace", ptrace_syscalls_create));
-	// Someone without the privilege expects no BPF.
-	if (err->code != EPERM && err->code != EACCES)
-		notes_add(&run->recorder->notes,
-			  "tracing with ptrace, which is slower than BPF: %s", err->cause);
-	return NULL;
+	trace_view_put(((struct trace_command *)run)->view, capture, record);
 }
 
 // Without an output there is no point in going on, unless there is a capture to complete.
-static void push(struct trace *trace)
+static void push(struct trace_command *trace)
 {
 	trace->pushed_ns = now_ns();
 	if (trace->output_ended || output_publish(&trace->out))
 		return;
 	trace->output_ended = true;
-	trace->run.is_done |= !trace->options.save;
+	trace->run.loop.is_done |= !trace->options.save;
 	trace->output_failed = cli_finish(output_flush(&trace->out));
 	if (!trace->output_failed)
 		cli_say("nothing reads %s any more, so the trace ends here", trace->out.name);
@@ -150,26 +98,22 @@ static void push(struct trace *trace)
 
 static struct error *tick(struct run *run)
 {
-	struct trace *trace = (struct trace *)run;
-	if (now_ns() - trace->pushed_ns >= PUSH_NS) {
-		syscalls_tick(trace->setup.syscalls);
+	struct trace_command *trace = (struct trace_command *)run;
+	if (now_ns() - trace->pushed_ns >= PUSH_NS)
 		push(trace);
-	}
-	run->is_done |= syscalls_done(trace->setup.syscalls);
 	return NULL;
 }
 
 static struct error *finish(struct run *run)
 {
-	struct trace *trace = (struct trace *)run;
-	syscalls_finish(trace->setup.syscalls);
-	trace_view_finish(trace->view, run->mirror);
+	struct trace_command *trace = (struct trace_command *)run;
+	trace_view_finish(trace->view, run->recording.mirror);
 	push(trace);
 	return NULL;
 }
 
-// What is said on standard error goes into any other output too, which may be read without it.
-static void put_notes(struct trace *trace, const struct capture *capture)
+// The notes go to standard error, and into any other output too, since that may be read alone.
+static void put_notes(struct trace_command *trace, const struct capture *capture)
 {
 	if (trace->out.fd != STDERR_FILENO && !output_is_terminal(&trace->out))
 		trace_view_put_notes(trace->view, capture);
@@ -177,75 +121,36 @@ static void put_notes(struct trace *trace, const struct capture *capture)
 
 static void summarize(struct run *run)
 {
-	struct trace *trace = (struct trace *)run;
+	struct trace_command *trace = (struct trace_command *)run;
 	if (!trace->output_ended)
-		put_notes(trace, run->mirror);
+		put_notes(trace, run->recording.mirror);
 	push(trace);
-	say_last_words(trace, run->mirror);
-	if (run->file.path)
+	say_hints(trace, run->recording.mirror);
+	if (run->recording.file.path)
 		cli_say("%s saved in %s, for `sonde trace -i` and `sonde report`",
-			phrase_counted(run->mirror->totals.samples, "system call").text,
-			run->file.path);
+			phrase_counted(run->recording.mirror->totals.samples, "system call").text,
+			run->recording.file.path);
 }
 
-static int trace_live(struct trace *trace)
+static int trace_live(struct trace_command *trace)
 {
-	static const struct run_ops ops = {
-		.start = start,
+	static const struct run_hooks hooks = {
 		.observe = observe,
 		.tick = tick,
 		.finish = finish,
 		.summarize = summarize,
-		.release = release,
 	};
 	inputs_add_private(); // the text has what the target reads and writes
 	if (cli_finish(open_output(trace)))
 		return EXIT_FAILURE;
+	trace->run.mode = &trace->options.tracing.mode;
 	trace->run.command = trace->options.command;
 	trace->run.output = trace->options.save;
 	trace->run.output_remedy = "give --save a file that can be written, on a disk with room";
-	return run_main(&trace->run, &ops) ?: trace->output_failed;
+	return cli_run(&trace->run, &hooks) ?: trace->output_failed;
 }
 
-static size_t depth_of(const struct capture *capture, uint32_t stack, size_t most)
-{
-	size_t depth = 0;
-	for (; stack >= CAPTURE_ROOT_LIMIT && depth < most; depth++)
-		stack = capture->stacks.items[stack].parent;
-	return depth;
-}
-
-static bool wants_event(const struct call_filter *filter, const struct capture *capture,
-			uint32_t task, uint64_t time_ns)
-{
-	return call_filter_wants_event(filter, (pid_t)capture->tasks.items[task].pid,
-				       capture_trace_time(capture, time_ns));
-}
-
-// Whether a trace with these options would have had the record.
-static bool wants_record(const struct trace *trace, const struct capture *capture,
-			 const struct capture_record *record)
-{
-	const struct call_filter *filter = &trace->options.filter;
-	bool judges = call_filter_judges_calls(filter);
-	if (record->kind == CAPTURE_SIGNAL)
-		return !judges &&
-		       wants_event(filter, capture, record->signal.task, record->signal.time_ns);
-	if (record->kind == CAPTURE_EXIT)
-		return !judges &&
-		       wants_event(filter, capture, record->exit.task, record->exit.time_ns);
-	if (record->kind != CAPTURE_SYSCALL)
-		return true;
-	const struct capture_syscall *saved = &record->syscall;
-	struct syscall_call call = trace_call_of(saved);
-	return !(judges && saved->state == CAPTURE_SYSCALL_OPEN) &&
-	       syscall_selection_plan(trace->selection, call.abi, call.number)->selected &&
-	       wants_event(filter, capture, saved->task, saved->time_ns) &&
-	       call_filter_wants_call(filter, &call, saved->duration_ns,
-				      depth_of(capture, saved->stack, filter->least_depth));
-}
-
-static struct error *check_saved(const struct trace *trace, const struct capture *capture)
+static struct error *check_saved(const struct trace_command *trace, const struct capture *capture)
 {
 	if (!capture->is_trace && capture->damage)
 		return error_create(capture->damage->code, capture->damage->remedy, "%s",
@@ -260,9 +165,9 @@ static struct error *check_saved(const struct trace *trace, const struct capture
 	return NULL;
 }
 
-static struct error *trace_saved(struct trace *trace)
+static struct error *trace_saved(struct trace_command *trace)
 {
-	const struct call_filter *filter = &trace->options.filter;
+	const struct call_filter *filter = &trace->options.tracing.filter;
 	AUTO(capture_cleanup) struct capture *capture = NULL;
 	struct error *err = capture_open(trace->options.input, &capture);
 	if (err && err->remedy && strstr(err->remedy, "sonde record"))
@@ -276,9 +181,14 @@ static struct error *trace_saved(struct trace *trace)
 
 	uint64_t calls_left = filter->most_calls ?: UINT64_MAX;
 	for (; more && calls_left && !trace->out.failure; more = capture_next(capture, &record)) {
-		if (!wants_record(trace, capture, &record))
+		bool is_call = record.kind == CAPTURE_SYSCALL;
+		struct syscall_call call;
+		if (is_call)
+			call = trace_call_of(&record.syscall);
+		if (!tracing_wants_record(&trace->options.tracing, capture, &record,
+					  is_call ? &call : NULL))
 			continue;
-		if (record.kind == CAPTURE_SYSCALL) {
+		if (is_call) {
 			record.syscall.continued &= !call_filter_judges_calls(filter);
 			calls_left -= record.syscall.state != CAPTURE_SYSCALL_OPEN;
 		}
@@ -291,13 +201,13 @@ static struct error *trace_saved(struct trace *trace)
 		return NULL; // the reader has seen enough
 	vector_for_each(note, &capture->notes)
 		cli_say("%s", *note);
-	say_last_words(trace, capture);
+	say_hints(trace, capture);
 	if (capture->damage)
 		cli_say("%s; this is the part before that", capture->damage->cause);
 	return NULL;
 }
 
-static void trace_deinit(struct trace *trace)
+static void trace_deinit(struct trace_command *trace)
 {
 	trace_view_destroy(trace->view);
 	output_abandon(&trace->out);
@@ -307,7 +217,7 @@ static void trace_deinit(struct trace *trace)
 
 int command_trace(int argc, char **argv)
 {
-	AUTO(trace_deinit) struct trace trace = { 0 };
+	AUTO(trace_deinit) struct trace_command trace = { 0 };
 	trace_options_init(&trace.options, argc, argv);
 	trace.run.scope = trace.options.scope;
 	select_calls(&trace);

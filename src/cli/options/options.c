@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/buffer.h"
+#include "base/moment.h"
 #include "base/nearest.h"
 #include "base/vector.h"
 #include "cli/cli.h"
@@ -24,22 +24,22 @@ static const struct argp help_argp = {
 
 static char program[32] = "sonde"; // with the command's name, once that is known
 static const struct options_dialect native = { program, EXIT_USAGE, &help_argp };
-static const struct options_dialect *spoken = &native;
+static const struct options_dialect *current = &native;
 
 void options_show_help(const struct argp_state *state, unsigned flags)
 {
 	// Drops two lines which say that short options take values too.
 	setenv("ARGP_HELP_FMT", "no-dup-args-note", false);
-	argp_help(state->root_argp, stdout, flags, (char *)spoken->program);
+	argp_help(state->root_argp, stdout, flags, (char *)current->program);
 	exit(EXIT_SUCCESS);
 }
 
 void options_fail(const char *format, ...)
 {
 	char *text = FORMATTED(format);
-	cli_say("%s; see `%s --help`", text, spoken->program);
+	cli_say("%s; see `%s --help`", text, current->program);
 	free(text);
-	exit(spoken->usage_status);
+	exit(current->usage_status);
 }
 
 // Frees the error first, or LeakSanitizer would report it at the exit.
@@ -54,11 +54,11 @@ void options_fail_on(struct error *err)
 	options_fail("%s", text);
 }
 
-struct option_list {
+struct argp_option_list {
 	VECTOR(const struct argp_option *) options;
 };
 
-static void list_options(const struct argp *argp, struct option_list *list)
+static void list_options(const struct argp *argp, struct argp_option_list *list)
 {
 	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++)
 		vector_push(&list->options, o);
@@ -66,7 +66,8 @@ static void list_options(const struct argp *argp, struct option_list *list)
 		list_options(child->argp, list);
 }
 
-// By the start of its name, or else by its letter. An alias leads to the option that it stands for.
+// Finds an option by the start of its name, or else by its letter. For an alias, it returns the
+// option that the alias stands for.
 static const struct argp_option *find_option(const struct argp *argp, const char *name, char letter)
 {
 	const struct argp_option *real = NULL, *found = NULL;
@@ -97,7 +98,8 @@ bool options_awaits_value(const struct argp *argp, const char *word)
 	return false;
 }
 
-static void suggest_long_option(const struct option_list *list, const char *word, const char *name)
+static void suggest_long_option(const struct argp_option_list *list, const char *word,
+				const char *name)
 {
 	struct nearest nearest = { .word = name };
 	vector_for_each(option, &list->options) {
@@ -110,7 +112,7 @@ static void suggest_long_option(const struct option_list *list, const char *word
 }
 
 // Returns only if nothing is wrong with `word`, taken as a run of one-letter options.
-static void refuse_letters(const struct option_list *list, const char *word, bool is_last)
+static void refuse_letters(const struct argp_option_list *list, const char *word, bool is_last)
 {
 	for (const char *letter = word + 1; *letter; letter++) {
 		const struct argp_option *match = NULL;
@@ -128,7 +130,7 @@ static void refuse_letters(const struct option_list *list, const char *word, boo
 }
 
 // Returns only if nothing is wrong with `word`, taken as a long option or its abbreviation.
-static void refuse_name(const struct option_list *list, const char *word, bool is_last)
+static void refuse_name(const struct argp_option_list *list, const char *word, bool is_last)
 {
 	AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
 	const struct argp_option *match = NULL, *rival = NULL;
@@ -152,11 +154,11 @@ static void refuse_name(const struct option_list *list, const char *word, bool i
 		options_fail("--%s needs a value: %s", match->name, match->arg);
 }
 
-// argp says only that getopt failed. By then it has passed the word at fault, unless that is a
-// run of letters which it has not finished.
+// Works out why getopt failed, which argp does not say. argp has by then passed the word at fault,
+// unless that word is a run of one-letter options which it has not finished.
 __attribute__((noreturn)) static void refuse(const struct argp_state *state)
 {
-	struct option_list list = { 0 };
+	struct argp_option_list list = { 0 };
 	list_options(state->root_argp, &list);
 	for (int i = MAX(state->next - 1, 1); i <= state->next && i < state->argc; i++) {
 		const char *word = state->argv[i];
@@ -186,14 +188,14 @@ static error_t parse_common(int key, char *arg, struct argp_state *state)
 	}
 }
 
-void options_speak(const struct options_dialect *dialect)
+void options_set_dialect(const struct options_dialect *dialect)
 {
-	spoken = dialect;
+	current = dialect;
 }
 
 void options_parse(const struct argp *argp, int argc, char **argv, void *input)
 {
-	const struct argp_child children[] = { { argp }, { spoken->common }, { 0 } };
+	const struct argp_child children[] = { { argp }, { current->common }, { 0 } };
 	const struct argp root = { .parser = parse_common, .children = children };
 	snprintf(program, sizeof(program), "sonde %s", argv[0]);
 	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
@@ -212,20 +214,9 @@ uint64_t options_number(const char *option, const char *text, uint64_t least, ui
 
 uint64_t options_time_ns(const char *option, const char *text)
 {
-	static const struct {
-		const char *suffix;
-		double ns;
-	} units[] = {
-		{ "", 1e9 },  { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },
-		{ "s", 1e9 }, { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 },
-	};
-	char *end;
-	double value = strtod(text, &end);
-	array_for_each(unit, units) {
-		double ns = value * unit->ns;
-		if (end != text && string_equal(end, unit->suffix) && ns >= 0 && ns < 1e18)
-			return llround(ns);
-	}
+	uint64_t time_ns;
+	if (duration_parse(text, NS_PER_S, &time_ns))
+		return time_ns;
 	options_fail("%s takes a time such as 2.5, 300ms or 1m, not '%s'", option, text);
 }
 

@@ -12,7 +12,7 @@
 // Parses a command's arguments in order, and handles --help. `argv[0]` is the command's name.
 void options_parse(const struct argp *argp, int argc, char **argv, void *input);
 
-// How a family of commands differs in its manners.
+// What differs between sonde's own commands and OProfile's.
 struct options_dialect {
 	const char *program; // as the user typed it, such as "sonde report"
 	int usage_status;
@@ -21,8 +21,8 @@ struct options_dialect {
 	const struct argp *common;
 };
 
-// Puts a dialect in force, and borrows it for good.
-void options_speak(const struct options_dialect *dialect);
+// Borrows the dialect until the exit.
+void options_set_dialect(const struct options_dialect *dialect);
 // Whether `word` is an option whose value is the next word, as in -gF 99.
 bool options_awaits_value(const struct argp *argp, const char *word);
 // `flags` are those of argp_help().
@@ -35,8 +35,8 @@ void options_fail_on(struct error *err);
 // The value of `option` as a whole number from `least` to `most`.
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
-// At the first operand: the words from there on, which end with NULL, and which argp then passes
-// over.
+// Call it at the first operand. Returns the words from there on, which end with NULL, and makes
+// argp skip them.
 static inline char **options_take_command(struct argp_state *state)
 {
 	char **command = &state->argv[state->next - 1];
@@ -44,7 +44,7 @@ static inline char **options_take_command(struct argp_state *state)
 	return command;
 }
 
-// The value of `option` as a time: seconds, unless it ends in ns, us, ms, s, m, h or d.
+// The value of `option` as duration_parse() takes it. A number alone is in seconds.
 uint64_t options_time_ns(const char *option, const char *text);
 // The same, but it refuses 0.
 uint64_t options_positive_time_ns(const char *option, const char *text);
@@ -56,7 +56,7 @@ double options_percent(const char *option, const char *text);
 // `least`.
 uint64_t options_size(const char *option, const char *text, uint64_t least);
 
-// The row for a --format that is text or json, and whether its value is the latter.
+// The argp row for a --format that takes text or json. options_is_json() parses its value.
 #define OPTIONS_TEXT_OR_JSON(key)                                        \
 	{                                                                \
 		"format", key, "FORMAT", 0, "text (the default) or json" \

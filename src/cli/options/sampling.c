@@ -1,110 +1,93 @@
 #include "cli/options/sampling.h"
 
-#include "cli/options/events.h"
 #include "cli/options/options.h"
-#include "engine/perf/event.h"
-#include "engine/perf/sampler.h"
-#include "engine/ptrace/timer.h"
-
-#define DEFAULT_FREQUENCY_HZ 999
+#include "perfabi/branch_filter.h"
 
 enum {
 	ENGINE = 0x3000,
 	WALL,
 };
 
-static const struct {
-	const char *name;
-	struct error *(*create)(const struct sampling_setup *setup, struct engine **ret);
-} engines[] = {
-	[SAMPLING_AUTO] = { "auto" },
-	[SAMPLING_PERF] = { "perf", sampler_create },
-	[SAMPLING_PTRACE] = { "ptrace", ptrace_timer_create },
-};
-
-static void settle(struct sampling *sampling)
+void options_choose_engine(struct run_mode *mode, const char *text)
 {
-	struct sampling_setup *setup = &sampling->setup;
-	if (sampling->engine == SAMPLING_PTRACE && !event_options_allow_timer(setup))
-		options_fail("the ptrace engine has only a timer: drop %s",
+	VECTOR(const char *) names = { 0 };
+	vector_push(&names, "auto");
+	for (const struct engine_row *row = mode->ops->engines; row->name; row++)
+		vector_push(&names, row->name);
+	bool is_auto = !options_choose("--engine", text, names.items, names.count, sizeof(char *));
+	mode->requested = is_auto ? NULL : text;
+	vector_free(&names);
+}
+
+void options_add_events(struct event_specs *events, const char *list)
+{
+	struct pmus pmus = pmus_read(PMU_FOLDER);
+	struct error *err = event_specs_add(events, &pmus, list);
+	pmus_free(&pmus);
+	options_fail_on(err);
+}
+
+static void check(const struct sampling_mode *sampling)
+{
+	const struct sampling_setup *setup = &sampling->setup;
+	if (setup->wall && (setup->events.count || setup->period || setup->branch_filter))
+		options_fail("--wall samples by the timer alone: drop %s",
 			     setup->branch_filter ? "-b and -j" : "-e and -c");
+	const char *unsupported = run_mode_unsupported(&sampling->mode, &(struct scope){ 0 });
+	if (unsupported)
+		options_fail("the %s engine has only a timer: drop %s", sampling->mode.requested,
+			     unsupported);
 	if (setup->period && setup->frequency_hz)
 		options_fail("-c and -F cannot be combined");
-	setup->frequency_hz = setup->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct sampling *sampling = state->input;
+	struct sampling_mode *sampling = state->input;
+	struct sampling_setup *setup = &sampling->setup;
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &sampling->setup;
+		sampling->mode.ops = &sampling_ops;
 		return 0;
 	case 'F':
-		sampling->setup.frequency_hz = options_number("-F", arg, 1, SAMPLING_MOST_HZ);
+		setup->frequency_hz = options_number("-F", arg, 1, SAMPLING_MOST_HZ);
 		return 0;
 	case WALL:
-		sampling->setup.wall = true;
+		setup->wall = true;
 		return 0;
 	case ENGINE:
-		sampling->engine = OPTIONS_CHOOSE("--engine", arg, engines);
+		options_choose_engine(&sampling->mode, arg);
+		return 0;
+	case 'e':
+		options_add_events(&setup->events, arg);
+		return 0;
+	case 'c':
+		setup->period = options_number("-c", arg, 1, INT64_MAX);
+		return 0;
+	case 'b':
+	case 'j':
+		options_fail_on(
+			branch_filter_parse(key == 'j' ? arg : "any", &setup->branch_filter));
 		return 0;
 	case ARGP_KEY_END:
-		settle(sampling);
+		check(sampling);
+		setup->frequency_hz = setup->frequency_hz ?: SAMPLING_USUAL_HZ;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
-const struct argp sampling_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (999)" },
-			{ "wall", WALL, NULL, 0,
-			  "Sample where threads wait, as well as where they run" },
-			{ "engine", ENGINE, "NAME", 0,
-			  "perf or ptrace; by default, the first that works" },
-			{ 0 },
-		},
-	.parser = parse_option,
-	.children = (const struct argp_child[]){ { &sampling_event_argp }, { 0 } },
+static const struct argp_option options[] = {
+	{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (999)" },
+	{ "wall", WALL, NULL, 0, "Sample where threads wait, as well as where they run" },
+	{ "engine", ENGINE, "NAME", 0, "perf or ptrace; by default, the first that works" },
+	{ "event", 'e', "EVENT,...", 0,
+	  "Sample these, as `sonde events` lists them (cycles, or else the timer)" },
+	{ "count", 'c', "N", 0, "Sample every Nth event, in place of -F" },
+	{ "branch-any", 'b', NULL, 0, "Add the CPU's record of its last branches" },
+	{ "branch-filter", 'j', "FILTER", 0, "As -b, for some of them: any_call,u or cond,k" },
+	{ 0 },
 };
 
-static struct error *start_engine(struct sampling *sampling, struct run *run,
-				  enum sampling_engine engine)
-{
-	run_begin_capture(run, engines[engine].name);
-	sampling->setup.recorder = run->recorder;
-	sampling->started = engine;
-	return engines[engine].create(&sampling->setup, &run->engine);
-}
-
-struct error *sampling_start(struct sampling *sampling, struct run *run, const struct scope *scope)
-{
-	struct sampling_setup *setup = &sampling->setup;
-	setup->scope = scope;
-	// Nobody expects a profile of the machine to touch each of its processes.
-	setup->never_stops = scope->kind == SCOPE_MACHINE;
-	struct error *err = start_engine(sampling, run, sampling->engine ?: SAMPLING_PERF);
-	if (!err || !event_error_is_general(err) || sampling->engine ||
-	    scope->kind >= SCOPE_CGROUP || !event_options_allow_timer(setup))
-		return err;
-
-	AUTO(error_cleanup) struct error *denial = err;
-	AUTO(error_cleanup) struct error *second = start_engine(sampling, run, SAMPLING_PTRACE);
-	if (second && string_equal(second->cause, denial->cause))
-		return TAKE(second);
-	if (second)
-		return error_create(second->code, second->remedy, "cannot sample: %s, and %s",
-				    denial->cause, second->cause);
-	notes_add(&run->recorder->notes, "using the ptrace timer: %s", denial->cause);
-	return NULL;
-}
-
-struct error *sampling_resume(struct sampling *sampling, const struct scope *scope,
-			      struct engine **ret)
-{
-	sampling->setup.scope = scope;
-	return engines[sampling->started].create(&sampling->setup, ret);
-}
+const struct argp sampling_argp = { .options = options, .parser = parse_option };

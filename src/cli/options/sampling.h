@@ -1,33 +1,17 @@
-// What `record` and `top` share: the options that say how to sample, and the choice of an engine.
+// The options that say how to measure: the engine, the events and the rate.
 #pragma once
 
 #include <argp.h>
 
-#include "cli/run.h"
-#include "record/sampling.h"
+#include "run/modes/sampling.h"
 
-#define SAMPLING_MOST_HZ 100000
-
-enum sampling_engine {
-	SAMPLING_AUTO,
-	SAMPLING_PERF,
-	SAMPLING_PTRACE,
-};
-
-// Start it zeroed, and free the setup's events. It is the input of sampling_argp.
-struct sampling {
-	struct sampling_setup setup;
-	enum sampling_engine engine;
-	enum sampling_engine started; // the one that sampling_start() came to
-};
-
-// -F, --wall, --engine and the events.
+// -F, --wall, --engine, -e, -c, -b and -j, for `record` and `top`. Its input is a zeroed
+// struct sampling_mode, and the caller frees the events in that.
 extern const struct argp sampling_argp;
 
-// Begins the run's capture, and gives it the first engine that works. It borrows `scope`.
-MUST_USE struct error *sampling_start(struct sampling *sampling, struct run *run,
-				      const struct scope *scope);
-// Once that engine has been destroyed, starts it again in the same capture, with the setup as it is
-// now.
-MUST_USE struct error *sampling_resume(struct sampling *sampling, const struct scope *scope,
-				       struct engine **ret);
+// These two exit on bad usage.
+
+// Takes the value of --engine: auto, or an engine of the mode.
+void options_choose_engine(struct run_mode *mode, const char *text);
+// Appends the events of an -e option.
+void options_add_events(struct event_specs *events, const char *list);

@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include "cli/options/options.h"
+#include "run/recording.h"
 
 #define NO_INHERIT 0x2000
 #define CGROUP_ROOT "/sys/fs/cgroup/"
@@ -18,21 +19,14 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static const char *const option_of_kind[] = {
-	[SCOPE_PROCESSES] = "-p",
-	[SCOPE_THREADS] = "-t",
-	[SCOPE_CGROUP] = "--cgroup",
-	[SCOPE_MACHINE] = "-a",
-};
-
 static void set_kind(struct scope *scope, enum scope_kind kind)
 {
 	// perf takes a cgroup only along with -a.
 	if (MIN(scope->kind, kind) == SCOPE_CGROUP)
 		kind = SCOPE_CGROUP;
 	else if (scope->kind != SCOPE_COMMAND && scope->kind != kind)
-		options_fail("%s and %s cannot be combined", option_of_kind[scope->kind],
-			     option_of_kind[kind]);
+		options_fail("%s and %s cannot be combined", scope_kind_options[scope->kind],
+			     scope_kind_options[kind]);
 	scope->kind = kind;
 }
 
@@ -97,7 +91,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'p':
 	case 't':
 		set_kind(scope, key == 'p' ? SCOPE_PROCESSES : SCOPE_THREADS);
-		scope_parse_ids(&scope->ids, option_of_kind[scope->kind], arg);
+		scope_parse_ids(&scope->ids, scope_kind_options[scope->kind], arg);
 		return 0;
 	case 'G':
 		set_kind(scope, SCOPE_CGROUP);
@@ -118,38 +112,3 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 const struct argp scope_argp = { .options = options, .parser = parse_option };
-
-static char *join(const struct id_list *list)
-{
-	struct buffer text = { 0 };
-	vector_for_each(id, list)
-		buffer_printf(&text, "%s%d", text.size ? "," : "", *id);
-	buffer_text(&text);
-	return text.data;
-}
-
-char **scope_words(const struct scope *scope, char *const command[])
-{
-	VECTOR(char *) words = { 0 };
-	if (scope->kind != SCOPE_COMMAND)
-		vector_push(&words, xstrdup(option_of_kind[scope->kind]));
-	if (scope->kind == SCOPE_CGROUP)
-		vector_push(&words, xstrdup(scope->cgroup));
-	if (scope->ids.count)
-		vector_push(&words, join(&scope->ids));
-	if (scope->cpus.count) {
-		vector_push(&words, xstrdup("-C"));
-		vector_push(&words, join(&scope->cpus));
-	}
-	for (char *const *word = command; word && *word; word++)
-		vector_push(&words, xstrdup(*word));
-	vector_push(&words, NULL);
-	return words.items;
-}
-
-void scope_words_free(char ***words)
-{
-	for (char **word = *words; *word; word++)
-		free(*word);
-	free(*words);
-}

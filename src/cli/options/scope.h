@@ -16,10 +16,7 @@ void scope_add_processes(struct scope *scope, const char *list);
 void scope_parse_ids(struct id_list *list, const char *option, const char *text);
 void scope_parse_cpus(struct id_list *list, const char *text);
 
-// The directory of a cgroup, which lasts until the next call. /proc/PID/cgroup and perf name one
-// from the root of its file system, so that will do too. Anything else is bad usage.
+// The directory of a cgroup; the text lasts until the next call. `name` is that directory, or its
+// path from the root of the cgroup file system, as /proc/PID/cgroup and perf give it. Anything else
+// is bad usage.
 const char *scope_find_cgroup(const char *name);
-
-// The scope and the command, which may be NULL, as the words of a command line. They end with NULL.
-char **scope_words(const struct scope *scope, char *const command[]);
-void scope_words_free(char ***words);

@@ -1,11 +1,11 @@
 #include "cli/options/trace.h"
 
 #include <limits.h>
-#include <math.h>
 
-#include "base/clock.h"
+#include "base/moment.h"
 #include "cli/cli.h"
 #include "cli/options/options.h"
+#include "cli/options/sampling.h"
 #include "cli/options/scope.h"
 #include "syscall/path_match.h"
 
@@ -66,9 +66,9 @@ static const struct argp_option option_list[] = {
 	{ 0 },
 };
 
-// The rest of perf's flags. The key says what becomes of one, unless it has a letter.
+// The rest of perf's flags. Unless a flag has a letter, its key says how it is treated.
 enum {
-	PERF_DEFAULT = 0x200, // what it asks for is always so
+	PERF_DEFAULT = 0x200, // sonde always does what it asks for
 	PERF_IGNORED = 0x210,
 	PERF_REFUSED = 0x220,
 };
@@ -95,7 +95,7 @@ static const struct argp_option perf_option_list[] = {
 	{ 0 },
 };
 
-// To ignore a flag that selects events would be to show others than the user asked for.
+// A flag that selects events is refused, since ignoring it would show the wrong events.
 static error_t parse_perf_option(int key, char *arg UNUSED, struct argp_state *state UNUSED)
 {
 	const struct argp_option *option = perf_option_list;
@@ -114,13 +114,12 @@ static error_t parse_perf_option(int key, char *arg UNUSED, struct argp_state *s
 
 static uint64_t parse_ms(const char *option, const char *text)
 {
-	char *end;
-	double ms = strtod(text, &end);
-	if (end != text && *end)
-		return options_time_ns(option, text); // it has a unit
-	if (end == text || !(ms >= 0 && ms < 1e12))
-		options_fail("%s takes milliseconds, such as 10 or 0.5, not '%s'", option, text);
-	return llround(ms * NS_PER_MS);
+	uint64_t time_ns;
+	if (!duration_parse(text, NS_PER_MS, &time_ns))
+		options_fail(
+			"%s takes milliseconds, such as 10 or 0.5, or a time such as 2s, not '%s'",
+			option, text);
+	return time_ns;
 }
 
 // There is one unwinder, which picks its method for each frame, and copies as much as it needs.
@@ -157,7 +156,7 @@ static void add_path(struct trace_options *options, const char *folder, const ch
 	buffer_text(&glob);
 	path_normalize(glob.data);
 	vector_push(&options->whole_paths, glob.data);
-	vector_push(&options->filter.paths, glob.data);
+	vector_push(&options->tracing.filter.paths, glob.data);
 }
 
 // The kernel names a descriptor and a working directory without links, `.` or `..`. So the glob is
@@ -166,7 +165,7 @@ static void parse_path(struct trace_options *options, const char *glob)
 {
 	if (!*glob)
 		options_fail("--path takes a path, or a glob such as '*.conf'");
-	vector_push(&options->filter.paths, glob);
+	vector_push(&options->tracing.filter.paths, glob);
 	if (!starts_with(glob, "./")) // without that it would match in any directory
 		add_path(options, "", glob);
 	AUTO_FREE char *prefix = xstrdup(glob);
@@ -180,7 +179,7 @@ static void parse_path(struct trace_options *options, const char *glob)
 
 static bool parse_filter(struct trace_options *options, int key, const char *arg)
 {
-	struct call_filter *filter = &options->filter;
+	struct call_filter *filter = &options->tracing.filter;
 	if (key == OPTION_PATH)
 		parse_path(options, arg);
 	else if (key == OPTION_FAILURE)
@@ -200,14 +199,14 @@ static bool parse_filter(struct trace_options *options, int key, const char *arg
 	return true;
 }
 
-// What the command line says, where that differs from what comes of it.
-struct parser {
+// The options that matter only while parsing.
+struct trace_parser {
 	struct trace_options *options;
 	bool summary_only, with_summary;
-	const char *live_option; // one that a saved trace cannot follow
+	const char *live_option; // an option that does not apply to a saved trace
 };
 
-static bool parse_output(struct parser *parser, int key, const char *arg)
+static bool parse_output(struct trace_parser *parser, int key, const char *arg)
 {
 	struct trace_options *options = parser->options;
 	if (key == 'o')
@@ -229,7 +228,7 @@ static bool parse_output(struct parser *parser, int key, const char *arg)
 	return true;
 }
 
-static void check_source(const struct parser *parser)
+static void check_source(const struct trace_parser *parser)
 {
 	const struct trace_options *options = parser->options;
 	const struct scope *scope = &options->scope;
@@ -244,27 +243,16 @@ static void check_source(const struct parser *parser)
 			     parser->live_option);
 }
 
-static const char *option_that_needs_bpf(const struct trace_options *options)
-{
-	if (options->scope.kind == SCOPE_CGROUP)
-		return "--cgroup";
-	if (options->scope.kind == SCOPE_MACHINE)
-		return "-a";
-	if (options->scope.cpus.count)
-		return "-C";
-	return options->kernel_stacks ? "--kernel-syscall-graph" : NULL;
-}
-
-static void finish(const struct parser *parser)
+static void finish(const struct trace_parser *parser)
 {
 	struct trace_options *options = parser->options;
 	struct trace_style *style = &options->style;
+	struct tracing_mode *tracing = &options->tracing;
 	check_source(parser);
-	options->needs_bpf = option_that_needs_bpf(options);
-	if (options->needs_bpf && options->engine == TRACE_ENGINE_PTRACE)
-		options_fail("%s needs BPF, so drop it or drop --engine ptrace",
-			     options->needs_bpf);
-	if (options->uses_seccomp &&
+	const char *needs_bpf = run_mode_unsupported(&tracing->mode, &options->scope);
+	if (needs_bpf)
+		options_fail("%s needs BPF, so drop it or drop --engine ptrace", needs_bpf);
+	if (tracing->setup.uses_seccomp &&
 	    (options->scope.kind != SCOPE_COMMAND || options->scope.no_inherit))
 		options_fail("--seccomp-bpf needs a command whose children are traced too, so drop "
 			     "it, or drop %s",
@@ -275,14 +263,16 @@ static void finish(const struct parser *parser)
 
 	style->summary = parser->summary_only || parser->with_summary || style->summary_errnos;
 	style->lines = parser->with_summary || !style->summary;
-	options->stacks |= options->kernel_stacks || options->filter.least_depth ||
+	options->stacks |= tracing->wants_kernel_stacks || tracing->filter.least_depth ||
 			   (style->max_stack && style->max_stack != SIZE_MAX);
+	bool uses_stacks = style->lines || options->save || tracing->filter.least_depth;
+	tracing->setup.stacks = options->stacks && uses_stacks;
+	tracing->setup.kernel_stacks = tracing->wants_kernel_stacks && uses_stacks;
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	static const char *const engines[] = { "auto", "bpf", "ptrace" };
-	struct parser *parser = state->input;
+	struct trace_parser *parser = state->input;
 	struct trace_options *options = parser->options;
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -301,7 +291,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		parse_call_graph(options, arg);
 		return 0;
 	case OPTION_KERNEL_STACKS:
-		options->kernel_stacks = true;
+		options->tracing.wants_kernel_stacks = true;
 		parser->live_option = "--kernel-syscall-graph";
 		return 0;
 	case OPTION_STRING_SIZE:
@@ -314,11 +304,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case OPTION_ENGINE:
 		parser->live_option = "--engine";
-		options->engine = OPTIONS_CHOOSE("--engine", arg, engines);
+		options_choose_engine(&options->tracing.mode, arg);
 		return 0;
 	case OPTION_SECCOMP:
 		parser->live_option = "--seccomp-bpf";
-		options->uses_seccomp = true;
+		options->tracing.setup.uses_seccomp = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		if (string_equal(arg, "record") && !state->quoted)
@@ -359,10 +349,11 @@ static const struct argp argp = {
 void trace_options_init(struct trace_options *options, int argc, char **argv)
 {
 	*options = (struct trace_options){
+		.tracing.mode.ops = &tracing_ops,
 		.string_size = DEFAULT_STRING_SIZE,
 		.style.max_stack = SIZE_MAX,
 	};
-	options_parse(&argp, argc, argv, &(struct parser){ options });
+	options_parse(&argp, argc, argv, &(struct trace_parser){ options });
 }
 
 void trace_options_deinit(struct trace_options *options)
@@ -371,5 +362,5 @@ void trace_options_deinit(struct trace_options *options)
 	vector_for_each(path, &options->whole_paths)
 		free(*path);
 	vector_free(&options->whole_paths);
-	call_filter_deinit(&options->filter);
+	call_filter_deinit(&options->tracing.filter);
 }

@@ -1,15 +1,8 @@
 // The command line of `sonde trace`, which takes perf trace's flags.
 #pragma once
 
-#include "record/syscalls/call_filter.h"
-#include "target/scope.h"
+#include "run/modes/tracing.h"
 #include "view/trace/trace.h"
-
-enum trace_engine {
-	TRACE_ENGINE_AUTO,
-	TRACE_ENGINE_BPF,
-	TRACE_ENGINE_PTRACE,
-};
 
 // Its strings are the command line's.
 struct trace_options {
@@ -18,13 +11,10 @@ struct trace_options {
 	char **command;
 	struct scope scope;
 
-	enum trace_engine engine;
-	bool uses_seccomp;
-	const char *needs_bpf; // an option that ptrace cannot serve, or NULL
+	struct tracing_mode tracing; // but for its selection, which is made from the next two
 	VECTOR(const char *) events;
 	size_t string_size;
-	bool stacks, kernel_stacks;
-	struct call_filter filter;
+	bool stacks;
 	VECTOR(char *) whole_paths; // owned; those of the filter that were made from --path
 
 	const char *output; // NULL for the default
@@ -34,5 +24,5 @@ struct trace_options {
 
 // It exits on bad usage.
 void trace_options_init(struct trace_options *options, int argc, char **argv);
-// The scope is left to whoever runs it.
+// It does not free the scope, which the run takes over.
 void trace_options_deinit(struct trace_options *options);

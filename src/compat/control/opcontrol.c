@@ -1,4 +1,4 @@
-// opcontrol: starts and steers the daemon, with OProfile's words.
+// opcontrol: starts and controls the daemon, with OProfile's words.
 #include "cli/options/reading.h"
 #include "compat/control/opcontrol_options.h"
 #include "compat/control/profiler.h"
@@ -68,13 +68,13 @@ static struct error *start(struct opcontrol *call)
 		AUTO(settings_free) struct settings_file revised = { 0 };
 		TRY(revise(call, &revised));
 		TRY(profiler_check(&revised));
-		// Without them, no later call would find the daemon.
+		// Without the stored settings, no later call would find the daemon.
 		TRY(op_settings_save(OP_IN_FORCE, &revised));
 		TRY(profiler_start(&revised, !samples, call->options.is_verbose, &call->out.text));
 	}
-	const char *trouble = settings_get(&call->status, CONTROL_TROUBLE);
-	if (trouble)
-		return error_create(EIO, "it keeps trying", "the daemon %s", trouble);
+	const char *stall_cause = settings_get(&call->status, DAEMON_STALL_CAUSE);
+	if (stall_cause)
+		return error_create(EIO, "it keeps trying", "the daemon %s", stall_cause);
 	buffer_puts(&call->out.text, samples ? "Profiler running.\n" : "");
 	return NULL;
 }
@@ -86,7 +86,7 @@ static struct error *stop(struct opcontrol *call, bool ends_daemon)
 			tool_say("Daemon not running");
 		return NULL;
 	}
-	if (!profiler_is(&call->status, CONTROL_PAUSED))
+	if (!profiler_is(&call->status, DAEMON_PAUSED))
 		buffer_puts(&call->out.text, "Stopping profiling.\n");
 	if (!ends_daemon)
 		return ask(call, "pause");
@@ -99,7 +99,7 @@ static struct error *empty_current(struct opcontrol *call)
 	const char *name = call->options.session;
 	AUTO(error_cleanup)
 	struct error *err =
-		control_ask(op_settings_dir(&call->settings), name ? "save" : "reset", name, NULL);
+		daemon_ask(op_settings_dir(&call->settings), name ? "save" : "reset", name, NULL);
 	if (err && name && err->code == ENOENT)
 		tool_say("%s", err->cause);
 	else if (err)
@@ -109,8 +109,8 @@ static struct error *empty_current(struct opcontrol *call)
 	return NULL;
 }
 
-// A change of directory waits for the daemon's end, like any other. Only with an action that takes
-// no settings does it name the daemon to talk to.
+// Like any other setting, a new --session-dir takes effect only once the running daemon has ended.
+// But with an action that takes no settings, it names the daemon to talk to.
 static struct error *find_daemon(struct opcontrol *call)
 {
 	enum opcontrol_action action = call->options.action;
@@ -118,13 +118,13 @@ static struct error *find_daemon(struct opcontrol *call)
 	bool starts = action == OPCONTROL_START || action == OPCONTROL_START_DAEMON;
 	TRY(op_settings_load(OP_IN_FORCE, &call->settings));
 	// Whoever cannot see into the stored directory may still choose another.
-	AUTO(error_cleanup) struct error *unreached = ask(call, "status");
+	AUTO(error_cleanup) struct error *unreachable = ask(call, "status");
 	if (action == OPCONTROL_SETUP || action == OPCONTROL_INIT || (starts && call->status.count))
 		return NULL;
 	if (!call->status.count && action == OPCONTROL_STATUS)
 		TRY(op_settings_load(OP_WAITING, &call->settings));
 	if (!dir)
-		return TAKE(unreached);
+		return TAKE(unreachable);
 	settings_set(&call->settings, OP_SESSION_DIR, dir);
 	return ask(call, "status");
 }

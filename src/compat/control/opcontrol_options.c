@@ -59,7 +59,7 @@ static const struct argp_option table[] = {
 	{ 0 },
 };
 
-struct parse {
+struct opcontrol_parser {
 	struct opcontrol_options *options;
 	const char *action, *setting; // the names of the first of each, apart from --session-dir
 	bool says_setup;
@@ -74,12 +74,12 @@ static const char *name_of(int key)
 	return option->name;
 }
 
-static __attribute__((noreturn)) void refuse_company(const char *name)
+static __attribute__((noreturn)) void refuse_combination(const char *name)
 {
 	tool_fail("Option \"--%s\" not valid with other options.", name);
 }
 
-static void add_event(struct parse *parse, const char *text)
+static void add_event(struct opcontrol_parser *parse, const char *text)
 {
 	struct settings_file *changes = &parse->options->changes;
 	struct op_spec spec;
@@ -171,7 +171,7 @@ static void set_obsolete(struct settings_file *changes, int key, const char *arg
 	tool_ignore(option);
 }
 
-static bool parse_setting(struct parse *parse, int key, char *arg)
+static bool parse_setting(struct opcontrol_parser *parse, int key, char *arg)
 {
 	struct settings_file *changes = &parse->options->changes;
 	if (key == 'e')
@@ -198,12 +198,12 @@ static bool parse_setting(struct parse *parse, int key, char *arg)
 	return true;
 }
 
-static void check_company(const struct parse *parse)
+static void check_combination(const struct opcontrol_parser *parse)
 {
 	enum opcontrol_action action = parse->options->action;
 	bool starts = action == OPCONTROL_START || action == OPCONTROL_START_DAEMON;
 	if (parse->action && !starts && (parse->setting || parse->says_setup))
-		refuse_company(parse->action);
+		refuse_combination(parse->action);
 	if (parse->options->is_verbose && !starts)
 		tool_fail("Option \"--verbose\" may only be used with --start or --start-daemon.");
 	if (!parse->action && !parse->setting && !parse->options->changes.count)
@@ -212,7 +212,7 @@ static void check_company(const struct parse *parse)
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct parse *parse = state->input;
+	struct opcontrol_parser *parse = state->input;
 	struct opcontrol_options *options = parse->options;
 	switch (key) {
 	case OPCONTROL_SAVE:
@@ -226,7 +226,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPCONTROL_SHUTDOWN:
 	case OPCONTROL_LIST_EVENTS:
 		if (parse->action)
-			refuse_company(name_of(key));
+			refuse_combination(name_of(key));
 		parse->action = name_of(key);
 		options->action = key;
 		return 0;
@@ -241,7 +241,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		set_path(&options->changes, OP_SESSION_DIR, "--session-dir", arg);
 		return 0;
 	case ARGP_KEY_END:
-		check_company(parse);
+		check_combination(parse);
 		return 0;
 	default:
 		if (!parse_setting(parse, key, arg))
@@ -262,7 +262,8 @@ static const struct argp argp = {
 	       "  opreport -l",
 };
 
-// The option that `word` names in full. Letters are not bundled, lest -dt end a recording.
+// The option that `word` names in full. Letters cannot be bundled, so that a mistyped -dt does not
+// stop a recording.
 static const struct argp_option *find_option(const char *word)
 {
 	size_t length = strcspn(word, "=");
@@ -304,5 +305,5 @@ void opcontrol_parse(int argc, char **argv, struct opcontrol_options *options)
 	}
 	tool_refuse_pasted(&argp, argc, argv);
 	refuse_unknown(argc, argv);
-	tool_parse(&argp, argc, argv, &(struct parse){ options });
+	tool_parse(&argp, argc, argv, &(struct opcontrol_parser){ options });
 }

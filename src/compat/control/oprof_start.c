@@ -9,10 +9,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/options/reading.h"
-#include "cli/signals.h"
 #include "compat/control/panel.h"
 #include "compat/control/profiler.h"
 #include "compat/tool.h"
+#include "run/signals.h"
 #include "view/top/terminal.h"
 
 #define REDRAW_MS 250
@@ -43,7 +43,8 @@ static pid_t spawn_opcontrol(const struct string_set *words, int output)
 	return errno ? -1 : pid;
 }
 
-// Returns whether it succeeded. The message becomes `done`, or else its last line.
+// Runs opcontrol, and returns whether it succeeded. The panel's message becomes opcontrol's last
+// line, or `done` if that line says nothing new.
 static bool opcontrol(struct panel *panel, const char *action, bool with_rows, const char *done)
 {
 	AUTO(string_set_free) struct string_set words = { 0 };
@@ -152,7 +153,7 @@ static bool press(struct panel *panel, int key)
 	return true;
 }
 
-// The rate is taken over at least a second, from `*base`.
+// `base` holds an earlier time and count of samples, so that the rate covers at least a second.
 static void refresh(struct panel *panel, uint64_t base[2])
 {
 	AUTO_FREE char *dir = op_stored_session_dir();
@@ -160,8 +161,8 @@ static void refresh(struct panel *panel, uint64_t base[2])
 	struct error *err = profiler_ask(dir ?: OP_SYSTEM_DIR, "status", &panel->status);
 	if (err && !panel->message.size)
 		buffer_puts(&panel->message, err->cause);
-	uint64_t time_ns = settings_number(&panel->status, CONTROL_RECORDED_NS);
-	uint64_t samples = settings_number(&panel->status, CONTROL_SAMPLES);
+	uint64_t time_ns = settings_number(&panel->status, DAEMON_RECORDED_NS);
+	uint64_t samples = settings_number(&panel->status, DAEMON_SAMPLES);
 	if (time_ns - base[0] < NS_PER_S)
 		return;
 	bool is_same_run = time_ns > base[0] && samples >= base[1];
@@ -181,7 +182,7 @@ static void draw(struct panel *panel, struct terminal *terminal)
 	terminal_show(terminal, buffer_text(&text));
 }
 
-static void attend(struct panel *panel, struct terminal *terminal, struct signals *signals)
+static void interact(struct panel *panel, struct terminal *terminal, struct signals *signals)
 {
 	uint64_t base[2] = { 0 };
 	for (bool stays = true; stays && !signals->quit;) {
@@ -189,10 +190,10 @@ static void attend(struct panel *panel, struct terminal *terminal, struct signal
 		refresh(panel, base);
 		if (has_screen)
 			draw(panel, terminal);
-		struct pollfd news[] = { { signals->fd, POLLIN },
-					 { terminal_input(terminal), POLLIN } };
-		poll(news, 1 + has_screen, REDRAW_MS);
-		stays = !(news[1].revents & (POLLHUP | POLLERR));
+		struct pollfd fds[] = { { signals->fd, POLLIN },
+					{ terminal_input(terminal), POLLIN } };
+		poll(fds, 1 + has_screen, REDRAW_MS);
+		stays = !(fds[1].revents & (POLLHUP | POLLERR));
 		signals_read(signals);
 		for (int key;
 		     stays && has_screen && (key = terminal_key(terminal)) != TERMINAL_NO_KEY;) {
@@ -216,14 +217,14 @@ static struct error *show_panel(int *ret_signal)
 	AUTO(settings_free) struct settings_file settings = { 0 };
 	TRY(op_settings_load(OP_WAITING, &settings));
 	AUTO(signals_deinit) struct signals signals = { .fd = -1 };
-	TRY(signals_init(&signals));
+	TRY(signals_init(&signals, SIGNALS_OF_COMMAND));
 	struct terminal *terminal;
 	TRY(terminal_create(STDOUT_FILENO, reading_screen(STDOUT_FILENO, NULL), &terminal));
 	AUTO(panel_deinit) struct panel panel;
 	panel_init(&panel, &settings);
-	attend(&panel, terminal, &signals);
+	interact(&panel, terminal, &signals);
 	terminal_destroy(terminal);
-	if (profiler_is(&panel.status, CONTROL_RECORDING))
+	if (profiler_is(&panel.status, DAEMON_RECORDING))
 		tool_say("The profiler is still running; `opcontrol --shutdown` ends it.");
 	*ret_signal = signals.quit;
 	return NULL;

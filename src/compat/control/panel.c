@@ -196,17 +196,17 @@ static void put_state(const struct panel *panel, struct buffer *line)
 	const struct settings_file *status = &panel->status;
 	if (!status->count)
 		return buffer_puts(line, "Profiler is not running.");
-	if (settings_get(status, CONTROL_TROUBLE))
+	if (settings_get(status, DAEMON_STALL_CAUSE))
 		return buffer_printf(line, "Profiler waits: %s",
-				     settings_get(status, CONTROL_TROUBLE));
-	bool samples = profiler_is(status, CONTROL_RECORDING);
+				     settings_get(status, DAEMON_STALL_CAUSE));
+	bool samples = profiler_is(status, DAEMON_RECORDING);
 	buffer_printf(line, "Profiler %s: %s, %s", samples ? "running" : "stopped",
-		      phrase_duration(settings_number(status, CONTROL_RECORDED_NS)).text,
-		      phrase_counted(settings_number(status, CONTROL_SAMPLES), "sample").text);
+		      phrase_duration(settings_number(status, DAEMON_RECORDED_NS)).text,
+		      phrase_counted(settings_number(status, DAEMON_SAMPLES), "sample").text);
 	if (samples)
 		buffer_printf(line, ", %.0f a second", panel->samples_per_s);
-	buffer_printf(line, ", %" PRIu64 " lost; %s", settings_number(status, CONTROL_LOST),
-		      settings_get(status, CONTROL_RATES));
+	buffer_printf(line, ", %" PRIu64 " lost; %s", settings_number(status, DAEMON_LOST),
+		      settings_get(status, DAEMON_RATES));
 }
 
 static void put_row(const struct panel_row *row, struct buffer *line)

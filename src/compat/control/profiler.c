@@ -3,16 +3,14 @@
 #include <inttypes.h>
 #include <sys/prctl.h>
 
-#include "base/clock.h"
 #include "base/escape.h"
-#include "cli/cli.h"
 #include "cli/options/scope.h"
 #include "daemon/daemon.h"
 
 struct error *profiler_ask(const char *dir, const char *request, struct settings_file *status)
 {
 	settings_free(status);
-	AUTO(error_cleanup) struct error *err = control_ask(dir, request, NULL, status);
+	AUTO(error_cleanup) struct error *err = daemon_ask(dir, request, NULL, status);
 	return err && err->code != ESRCH ? TAKE(err) : NULL;
 }
 
@@ -44,10 +42,10 @@ static void log_start(const struct daemon_setup *setup UNUSED, const struct stor
 static void log_stop(const struct store *store, const struct settings_file *status)
 {
 	static const char *const counts[][2] = {
-		{ "non-backtrace samples", CONTROL_SAMPLES },
-		{ "kernel samples", CONTROL_IN_KERNEL },
-		{ "samples lost due to buffer overflow", CONTROL_LOST },
-		{ "incomplete backtraces", CONTROL_TRUNCATED },
+		{ "non-backtrace samples", DAEMON_SAMPLES },
+		{ "kernel samples", DAEMON_IN_KERNEL },
+		{ "samples lost due to buffer overflow", DAEMON_LOST },
+		{ "incomplete backtraces", DAEMON_TRUNCATED },
 	};
 	store_log(store, OP_DAEMON_LOG, "-- OProfile Statistics --");
 	array_for_each(count, counts)
@@ -67,19 +65,19 @@ static struct error *spawn(struct daemon_setup *setup, const struct settings_fil
 {
 	struct op_setup asked = op_settings_setup(settings);
 	AUTO(op_sampling_deinit) struct op_sampling sampling = { 0 };
-	TRY(op_sampling_init(&sampling, &asked, &setup->recording.sampling));
+	TRY(op_sampling_init(&sampling, &asked, &setup->sampling));
 	AUTO(settings_free) struct settings_file stored = { 0 };
 	op_sampling_write(&sampling, op_settings_setter, &stored);
-	setup->recording.settings = &stored;
+	setup->settings = &stored;
 
 	AUTO(settings_free) struct settings_file status = { 0 };
 	struct error *err = daemon_spawn(setup, &status);
-	setup->recording.settings = NULL;
+	setup->settings = NULL;
 	TRY(err);
 	vector_for_each(line, &sampling.lines)
 		put_line(said, *line);
 	vector_for_each(item, &status) {
-		if (starts_with(item->name, CONTROL_NOTE))
+		if (starts_with(item->name, DAEMON_NOTE))
 			put_line(said, item->value);
 	}
 	return NULL;
@@ -92,11 +90,10 @@ struct error *profiler_start(const struct settings_file *settings, bool is_pause
 	struct scope scope = { SCOPE_MACHINE };
 	if (cgroup && *cgroup)
 		scope = (struct scope){ SCOPE_CGROUP, .cgroup = scope_find_cgroup(cgroup) };
-	AUTO(scope_words_free) char **words = scope_words(&scope, NULL);
 	struct daemon_setup setup = {
 		.dir = op_settings_dir(settings),
 		.log = OP_DAEMON_LOG,
-		.recording = { .sampling.scope = &scope, .words = words },
+		.scope = scope,
 		.slice_ns = DAEMON_USUAL_SLICE_NS,
 		.max_size = DAEMON_USUAL_MAX_SIZE,
 		.starts_paused = is_paused,
@@ -104,9 +101,8 @@ struct error *profiler_start(const struct settings_file *settings, bool is_pause
 		.started = log_start,
 		.stopped = log_stop,
 	};
-	cli_raise_file_limit();
 	struct error *err = spawn(&setup, settings, said);
-	event_specs_free(&setup.recording.sampling.events);
+	event_specs_free(&setup.sampling.events);
 	TRY(err);
 	buffer_puts(said, "Using 2.6+ OProfile kernel interface.\nUsing log file ");
 	escape_text(said, setup.dir);

@@ -3,7 +3,7 @@
 
 #include "compat/control/settings.h"
 #include "compat/events/sampling.h"
-#include "daemon/control.h"
+#include "daemon/protocol.h"
 
 #define OP_DAEMON_LOG "oprofiled.log"
 
@@ -13,7 +13,7 @@ MUST_USE struct error *profiler_ask(const char *dir, const char *request,
 
 static inline bool profiler_is(const struct settings_file *status, const char *state)
 {
-	return string_equal(settings_get(status, CONTROL_STATE) ?: "", state);
+	return string_equal(settings_get(status, DAEMON_STATE) ?: "", state);
 }
 
 // Refuses settings with which it could not start.

@@ -1,5 +1,5 @@
-// What opcontrol and oprof_start remember, in $HOME/.oprofile/daemonrc. The daemon reads it when it
-// starts, so changes made while one runs wait in daemonrc_new, until the next start.
+// The settings that opcontrol and oprof_start store in $HOME/.oprofile/daemonrc. The daemon reads
+// it when it starts, so changes made while one runs wait in daemonrc_new, until the next start.
 #pragma once
 
 #include "compat/setup.h"
@@ -17,9 +17,9 @@ enum op_settings_age {
 	OP_WAITING, // daemonrc_new
 };
 
-// Without a daemonrc_new, the settings that wait are those in force.
+// Without a daemonrc_new, OP_WAITING loads daemonrc.
 MUST_USE struct error *op_settings_load(enum op_settings_age age, struct settings_file *settings);
-// Saving those in force drops any that wait.
+// Saving daemonrc removes daemonrc_new.
 MUST_USE struct error *op_settings_save(enum op_settings_age age,
 					const struct settings_file *settings);
 bool op_settings_are_waiting(void);

@@ -1,4 +1,5 @@
-// opcontrol --status: the settings, and then what /dev/oprofile used to hold, under the same names.
+// opcontrol --status: the settings, and then what OProfile's /dev/oprofile holds, under the same
+// names.
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 
@@ -61,19 +62,19 @@ static bool put_counter(struct buffer *out, size_t index, const char *text)
 static void put_device(struct buffer *out, const struct settings_file *status)
 {
 	static const char *const per_cpu[][2] = {
-		{ "sample_received", CONTROL_CPU_SAMPLES },
-		{ "sample_lost_overflow", CONTROL_CPU_LOST },
-		{ "backtrace_aborted", CONTROL_CPU_TRUNCATED },
+		{ "sample_received", DAEMON_CPU_SAMPLES },
+		{ "sample_lost_overflow", DAEMON_CPU_LOST },
+		{ "backtrace_aborted", DAEMON_CPU_TRUNCATED },
 	};
 	struct op_setup setup = op_settings_setup(status);
-	uint64_t ring_size = settings_number(status, CONTROL_RING_SIZE);
+	uint64_t ring_size = settings_number(status, DAEMON_RING_SIZE);
 	size_t cpus = sysconf(_SC_NPROCESSORS_CONF);
 	buffer_putc(out, '\n');
-	put_text(out, "Sampling", settings_get(status, CONTROL_RATES));
-	if (settings_get(status, CONTROL_TROUBLE))
-		put_text(out, "Waiting, since it", settings_get(status, CONTROL_TROUBLE));
+	put_text(out, "Sampling", settings_get(status, DAEMON_RATES));
+	if (settings_get(status, DAEMON_STALL_CAUSE))
+		put_text(out, "Waiting, since it", settings_get(status, DAEMON_STALL_CAUSE));
 	buffer_printf(out, "enable: %d\nbacktrace_depth: %u\npointer_size: %zu\n",
-		      profiler_is(status, CONTROL_RECORDING), setup.callgraph, sizeof(void *));
+		      profiler_is(status, DAEMON_RECORDING), setup.callgraph, sizeof(void *));
 	buffer_printf(out, "buffer_size: %" PRIu64 " bytes\ncpu_buffer_size: %" PRIu64 " bytes\n",
 		      ring_size * get_nprocs(), ring_size);
 	bool has_counter = false;
@@ -82,7 +83,7 @@ static void put_device(struct buffer *out, const struct settings_file *status)
 	struct op_cpu cpu = op_cpu_here();
 	put_text(out, "cpu_type", has_counter ? cpu.name : "timer");
 	buffer_printf(out, "stats/event_lost_overflow: %" PRIu64 "\n",
-		      settings_number(status, CONTROL_LOST));
+		      settings_number(status, DAEMON_LOST));
 	for (size_t i = 0; i < cpus; i++) {
 		array_for_each(count, per_cpu) {
 			AUTO_FREE char *name = xasprintf((*count)[1], i);
@@ -97,8 +98,8 @@ void profiler_put_status(struct buffer *out, const struct settings_file *setting
 {
 	if (status->count)
 		buffer_printf(out, "Daemon %s: pid %" PRIu64 "\n",
-			      profiler_is(status, CONTROL_RECORDING) ? "running" : "paused",
-			      settings_number(status, CONTROL_PID));
+			      profiler_is(status, DAEMON_RECORDING) ? "running" : "paused",
+			      settings_number(status, DAEMON_PID));
 	else
 		buffer_puts(out, "Daemon not running\n");
 	put_settings(out, settings);

@@ -11,14 +11,14 @@
 #define ID_WIDTH 10
 #define COUNT_WIDTH 25
 
-struct name {
+struct op_count_name {
 	char text[80];
 };
 
-// It has the fields that the user wrote.
-static struct name name_of(const struct op_spec *spec)
+// The name has only the fields that the user wrote.
+static struct op_count_name name_of(const struct op_spec *spec)
 {
-	struct name name;
+	struct op_count_name name;
 	char mask[16] = "", modes[8] = "";
 	if (spec->has_mask)
 		snprintf(mask, sizeof(mask), ":0x%x", spec->mask);
@@ -28,7 +28,8 @@ static struct name name_of(const struct op_spec *spec)
 	return name;
 }
 
-// For how much of the time it had a counter. A task that never ran has missed nothing.
+// The share of the time for which the event had a counter. A task that never ran has missed
+// nothing.
 static double share_of(const struct event_totals *totals)
 {
 	if (totals->running_ns >= totals->enabled_ns)

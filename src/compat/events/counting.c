@@ -5,8 +5,8 @@
 static struct error *add(struct op_counting *counting, const struct op_spec *spec)
 {
 	struct op_cpu cpu = op_cpu_here();
-	TRY(op_spec_add_native(spec, &cpu, &counting->natives));
-	counting->specs[counting->natives.count - 1] = *spec;
+	TRY(op_spec_add_native(spec, &cpu, &counting->native.events));
+	counting->specs[counting->native.events.count - 1] = *spec;
 	return NULL;
 }
 

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "compat/events/event.h"
+#include "run/modes/counting.h"
 
-// Start it zeroed, and free the natives.
+// Start it zeroed, and deinitialise `native`.
 struct op_counting {
 	struct op_spec specs[OP_MOST_EVENTS]; // one for each native event
-	struct event_specs natives;
+	struct counting_mode native;
 };
 
 // With no event in `asked`, it chooses the default. It says on stderr what the clock counts.

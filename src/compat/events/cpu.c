@@ -64,7 +64,7 @@ struct op_cpu op_cpu_here(void)
 	AUTO_BUFFER struct buffer cpuinfo = { 0 };
 	file_read(&cpuinfo, "/proc/cpuinfo");
 	struct op_cpu cpu = op_cpu_parse(buffer_text(&cpuinfo));
-	// Arm names no model there, and the speed there is that of a CPU which may be resting.
+	// On Arm, cpuinfo names no model. Its speed is the current one, which may be an idle CPU's.
 	struct utsname system;
 	if (string_equal(cpu.name, "unknown") && uname(&system) == 0)
 		snprintf(cpu.name, sizeof(cpu.name), "%s generic", system.machine);

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "cli/options/sampling.h"
 #include "engine/perf/probe.h"
+#include "run/modes/sampling.h"
 
 #define SEE_LIST "`ophelp` lists the events and their masks"
 #define L2_STATES 0x0f

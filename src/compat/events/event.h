@@ -59,7 +59,7 @@ enum op_syntax {
 // The word `default` stands for OP_DEFAULT_EVENT.
 MUST_USE struct error *op_spec_parse(const char *text, enum op_syntax syntax, struct op_spec *ret);
 // Those of a setup, or else the default. Call it before any trial, so that a mistake in the last
-// event is told before what this machine lacks for the first.
+// event is reported before what this machine lacks for the first.
 MUST_USE struct error *op_specs_parse(const struct op_setup *setup, enum op_syntax syntax,
 				      struct op_spec ret[OP_MOST_EVENTS], size_t *ret_count);
 // With all five fields, or just TIMER. The caller frees it.

@@ -2,9 +2,9 @@
 // ends on SIGINT. These functions exit on bad usage.
 #pragma once
 
-#include "cli/run.h"
 #include "compat/setup.h"
 #include "compat/tool.h"
+#include "run/run.h"
 
 // Appends the specifications of a comma list, which it splits in place.
 void op_add_events(struct op_setup *setup, char *list);
@@ -13,8 +13,8 @@ void op_add_events(struct op_setup *setup, char *list);
 void op_choose_scope(struct run *run, enum scope_kind kind);
 // For ARGP_KEY_ARG: the rest of the words are the command.
 void op_choose_command(struct run *run, struct argp_state *state);
-// Call it after parsing, before run_main().
+// Call it after parsing, before cli_run().
 void op_prepare_run(const struct run *run);
 
-// For the `started` hook: what the run says from now on are remarks, rather than errors.
+// For the `started` hook: messages from now on start with "TOOL: " instead of "TOOL error: ".
 void op_begin_remarks(const char *tool);

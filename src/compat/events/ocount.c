@@ -20,10 +20,9 @@ struct ocount {
 	uint64_t interval_ns, intervals_left; // each is 0 if it was not given
 
 	struct op_counting events;
-	struct counts counts;
 	struct output out;
 	char *file, *subject; // owned
-	struct count_parts printed; // the totals when the last table was
+	struct count_parts printed; // the totals as of the last table
 	uint64_t printed_ns, due_ns;
 	bool has_succeeded;
 };
@@ -135,7 +134,7 @@ static char *subject_of(const struct run *run)
 		return find_program(run->command[0]);
 	if (!scope->ids.count && !scope->cpus.count)
 		return xstrdup("the whole system");
-	AUTO(scope_words_free) char **words = scope_words(scope, NULL);
+	char *const *words = run->recording.words;
 	if (scope->cpus.count)
 		return xasprintf("CPU list %s", words[2]);
 	return xasprintf("%s list %s", scope->kind == SCOPE_THREADS ? "thread" : "process",
@@ -145,8 +144,8 @@ static char *subject_of(const struct run *run)
 // Where perf events are denied, the kernel's own events of a command are still known at its end.
 static struct error *first_refusal(struct ocount *ocount, bool may_come_later)
 {
-	for (size_t i = 0; i < ocount->counts.all.count; i++) {
-		struct count *count = &ocount->counts.all.items[i];
+	for (size_t i = 0; i < ocount->events.native.counts.all.count; i++) {
+		struct count *count = &ocount->events.native.counts.all.items[i];
 		if (count->refusal && !(may_come_later && event_spec_is_software(count->spec)))
 			return op_event_refusal(ocount->events.specs[i].event,
 						TAKE(count->refusal));
@@ -171,12 +170,11 @@ static struct error *start(struct run *run)
 	struct ocount *ocount = (struct ocount *)run;
 	struct op_counting *events = &ocount->events;
 	TRY(op_counting_init(events, &ocount->asked, run->scope.kind == SCOPE_MACHINE));
-	for (size_t i = 0; ocount->is_verbose && i < events->natives.count; i++)
+	for (size_t i = 0; ocount->is_verbose && i < events->native.events.count; i++)
 		tool_say("Event %zu: %s, counted as %s", i, events->specs[i].event->name,
-			 events->natives.items[i].name);
+			 events->native.events.items[i].name);
 	TRY(open_output(ocount));
-	run_begin_capture(run, "perf");
-	TRY(counter_create(&run->scope, &events->natives, &ocount->counts, &run->engine));
+	TRY(run_start_engine(run));
 	ocount->printed_ns = now_ns();
 	ocount->due_ns = ocount->printed_ns + ocount->interval_ns;
 	TRY(first_refusal(ocount, run->command && !ocount->interval_ns));
@@ -192,7 +190,7 @@ static struct error *started(struct run *run)
 	return NULL;
 }
 
-// Makes the earlier totals in `parts` what has been counted since.
+// Replaces the earlier totals in `parts` with what has been counted since then.
 static void turn_into_changes(struct count_parts *parts, const struct count_parts *now)
 {
 	struct count_parts changes = { 0 };
@@ -225,7 +223,7 @@ static struct error *print(struct ocount *ocount)
 		.elapsed_ns = time_ns - ocount->printed_ns,
 		.realtime_ns = ocount->interval_ns ? clock_ns(CLOCK_REALTIME) : 0,
 	};
-	ocount->printed = counter_read_parts(ocount->run.engine, table.split);
+	ocount->printed = counter_read_parts(ocount->run.recording.engine, table.split);
 	ocount->printed_ns = time_ns;
 	turn_into_changes(&table.parts, &ocount->printed);
 	(ocount->is_brief ? count_table_put_brief : count_table_put)(&ocount->out.text, &table);
@@ -243,13 +241,13 @@ static struct error *tick(struct run *run)
 		ocount->due_ns += ocount->interval_ns;
 	// A failure that is no error means that the reader has gone.
 	if (ocount->out.failure || (ocount->intervals_left && !--ocount->intervals_left))
-		run->is_done = ocount->has_succeeded = true;
+		run->loop.is_done = ocount->has_succeeded = true;
 	return NULL;
 }
 
 static void say_caveats(const struct ocount *ocount)
 {
-	const struct counts *counts = &ocount->counts;
+	const struct counts *counts = &ocount->events.native.counts;
 	for (size_t i = 0; i < counts->all.count; i++) {
 		const char *name = ocount->events.specs[i].event->name;
 		if (counts->all.items[i].user_only)
@@ -272,8 +270,8 @@ static struct error *finish(struct run *run)
 	say_caveats(ocount);
 	if (ocount->has_succeeded)
 		return NULL;
-	// One that never got a counter has a row all the same, which says 0.00% of the time.
-	vector_for_each(count, &ocount->counts.all) {
+	// An event that never got a counter has a row all the same, which says 0.00% of the time.
+	vector_for_each(count, &ocount->events.native.counts.all) {
 		if (count->refusal && count->refusal->code == EBUSY)
 			error_destroy(TAKE(count->refusal));
 	}
@@ -285,21 +283,21 @@ static struct error *finish(struct run *run)
 
 int command_ocount(int argc, char **argv)
 {
-	static const struct run_ops ops = {
+	static const struct run_hooks hooks = {
 		.start = start,
 		.started = started,
 		.tick = tick,
 		.finish = finish,
 	};
-	struct ocount ocount = { .run.only_counts = true };
+	struct ocount ocount = { .run.mode = &ocount.events.native.mode,
+				 .events.native.mode.ops = &counting_ops };
 	tool_parse(&argp, argc, argv, &ocount);
 	check_separation(&ocount);
 	op_prepare_run(&ocount.run);
-	run_main(&ocount.run, &ops);
+	cli_run(&ocount.run, &hooks);
 	output_abandon(&ocount.out);
 	vector_free(&ocount.printed);
-	counts_deinit(&ocount.counts);
-	event_specs_free(&ocount.events.natives);
+	counting_mode_deinit(&ocount.events.native);
 	free(ocount.file);
 	free(ocount.subject);
 	return ocount.has_succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/options/reading.h"
-#include "cli/options/sampling.h"
 #include "cli/options/scope.h"
 #include "compat/events/measuring.h"
 #include "compat/events/sampling.h"
+#include "run/modes/sampling.h"
 #include "session/store.h"
 #include "view/facts/facts.h"
 
@@ -24,7 +24,7 @@ struct operf {
 	bool appends, is_verbose;
 
 	struct op_sampling events;
-	struct sampling sampling;
+	struct sampling_mode sampling;
 	struct store store;
 	char *vmlinux, *waiting_path, *slice; // owned
 	int failure; // exit status
@@ -133,8 +133,8 @@ static void write_setting(void *writer, const char *name, const char *value)
 static struct error *start(struct run *run)
 {
 	struct operf *operf = (struct operf *)run;
-	TRY(sampling_start(&operf->sampling, run, &run->scope));
-	op_sampling_write(&operf->events, write_setting, run->writer);
+	TRY(run_start_engine(run));
+	op_sampling_write(&operf->events, write_setting, run->recording.writer);
 	vector_for_each(line, &operf->events.lines)
 		tool_say("%s", *line);
 	if (!run->command) {
@@ -162,7 +162,7 @@ static struct error *started(struct run *run)
 	if (!operf->appends)
 		TRY(retire_current(&operf->store));
 	TRY(store_next_slice(&operf->store, &operf->slice));
-	run->file.path = operf->slice;
+	run->recording.file.path = operf->slice;
 	op_begin_remarks("operf");
 	note_time(operf, "started");
 	for (size_t i = 0; i < operf->events.stored.event_count; i++)
@@ -208,7 +208,7 @@ static struct error *review(const struct operf *operf, const char *event, uint64
 static void summarize(struct run *run)
 {
 	struct operf *operf = (struct operf *)run;
-	const struct recorder *recorder = run->recorder;
+	const struct recorder *recorder = run->recording.recorder;
 	const struct event_specs *events = &operf->sampling.setup.events;
 	uint64_t in_kernel = 0;
 	note_time(operf, "stopped");
@@ -250,7 +250,8 @@ static struct error *prepare(struct operf *operf)
 	TRY(op_sampling_init(&operf->events, &operf->asked, &operf->sampling.setup));
 	AUTO_FREE char *dir = path_expand_home(operf->dir);
 	TRY(store_init(&operf->store, dir));
-	// The file waits beside the sessions, under a temporary name, until `started` finds it one.
+	// The file waits beside the sessions, under a temporary name, until started() moves it into
+	// the current session.
 	AUTO_FREE char *name = slice_name(clock_ns(CLOCK_REALTIME));
 	operf->run.output = operf->waiting_path = store_path(&operf->store, name);
 	return NULL;
@@ -269,7 +270,7 @@ static void operf_deinit(struct operf *operf)
 
 int command_operf(int argc, char **argv)
 {
-	static const struct run_ops ops = {
+	static const struct run_hooks hooks = {
 		.start = start,
 		.started = started,
 		.failed = failed,
@@ -277,6 +278,8 @@ int command_operf(int argc, char **argv)
 	};
 	AUTO(operf_deinit)
 	struct operf operf = {
+		.run.mode = &operf.sampling.mode,
+		.sampling.mode.ops = &sampling_ops,
 		.run.output_remedy = "make room, or choose another place with --session-dir",
 		.asked.separate = OP_SEPARATE_LIB | OP_SEPARATE_KERNEL,
 		.dir = OP_LOCAL_DIR,
@@ -286,6 +289,6 @@ int command_operf(int argc, char **argv)
 	op_prepare_run(&operf.run);
 	if (cli_finish(prepare(&operf)))
 		return EXIT_FAILURE;
-	int status = run_main(&operf.run, &ops);
+	int status = cli_run(&operf.run, &hooks);
 	return operf.failure ?: status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -9,7 +9,7 @@
 #define ALL_COUNTERS 0xff
 #define CALLGRAPH 0x100
 
-struct request {
+struct ophelp_request {
 	int action; // its option's key, or 0
 	struct op_setup operands;
 };
@@ -36,7 +36,7 @@ static void ignore(int key)
 	}
 }
 
-static void check_operands(const struct request *request)
+static void check_operands(const struct ophelp_request *request)
 {
 	size_t count = request->operands.event_count;
 	bool needs_one = request->action == 'e' || request->action == 'u';
@@ -49,7 +49,7 @@ static void check_operands(const struct request *request)
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct ophelp_request *request = state->input;
 	switch (key) {
 	case 'X':
 	case 'r':
@@ -86,39 +86,39 @@ static const struct argp argp = {
 	       "  ophelp --get-default-event",
 };
 
-// What the list of events is made from.
-struct survey {
+// The text above the list of events, and whether this machine can sample cycles.
+struct ophelp_header {
 	char *title, *notes; // owned
 	struct error *no_cycles; // owned
 };
 
-static void survey_deinit(struct survey *survey)
+static void header_deinit(struct ophelp_header *header)
 {
-	free(survey->title);
-	free(survey->notes);
-	error_destroy(survey->no_cycles);
+	free(header->title);
+	free(header->notes);
+	error_destroy(header->no_cycles);
 }
 
-static struct survey take_survey(const struct op_cpu *cpu)
+static struct ophelp_header make_header(const struct op_cpu *cpu)
 {
 	static const char usage[] =
 		"Ask for an event as NAME:COUNT[:MASK[:KERNEL[:USER]]], in any case of letters. Each "
 		"name stands for one of the kernel's generic events, so it works on any CPU that "
 		"has that.";
-	struct survey survey = { .no_cycles = probe_cycles() };
-	survey.title = xasprintf("oprofile: available events for CPU type \"%s\"", cpu->name);
-	survey.notes =
-		!survey.no_cycles ?
+	struct ophelp_header header = { .no_cycles = probe_cycles() };
+	header.title = xasprintf("oprofile: available events for CPU type \"%s\"", cpu->name);
+	header.notes =
+		!header.no_cycles ?
 			xstrdup(usage) :
 			xasprintf("Using timer interrupt. It stands in for cycles, as %s. %s",
-				  survey.no_cycles->cause, usage);
-	return survey;
+				  header.no_cycles->cause, usage);
+	return header;
 }
 
 // NULL if the event works as its description says. The caller frees it.
-static char *caveat_of(const struct survey *survey, const struct op_event *event)
+static char *caveat_of(const struct ophelp_header *header, const struct op_event *event)
 {
-	if (event->kind == OP_EVENT_CYCLES && survey->no_cycles)
+	if (event->kind == OP_EVENT_CYCLES && header->no_cycles)
 		return xasprintf("A timer at up to %d Hz stands in for it here", OP_TIMER_HZ);
 	AUTO(error_cleanup) struct error *err = op_event_probe(event, true);
 	return err ? xasprintf("Cannot be sampled here: it%s", err->cause + strlen(event->name)) :
@@ -152,14 +152,14 @@ static void put_text_event(struct buffer *out, const struct op_event *event, con
 		buffer_printf(out, "\t%s\n", caveat);
 }
 
-static void put_text(struct buffer *out, const struct survey *survey)
+static void put_text(struct buffer *out, const struct ophelp_header *header)
 {
-	escape_text(out, survey->title);
+	escape_text(out, header->title);
 	buffer_puts(out, "\n\n");
-	text_paragraph(out, &(struct screen){ WIDTH }, "", NULL, survey->notes);
+	text_paragraph(out, &(struct screen){ WIDTH }, "", NULL, header->notes);
 	buffer_putc(out, '\n');
 	for (const struct op_event *event = op_events; event->name; event++) {
-		AUTO_FREE char *caveat = caveat_of(survey, event);
+		AUTO_FREE char *caveat = caveat_of(header, event);
 		put_text_event(out, event, caveat);
 	}
 }
@@ -189,15 +189,15 @@ static void put_xml_masks(struct buffer *out, const struct op_event *event)
 	buffer_puts(out, "\t\t</unit_masks>\n");
 }
 
-static void put_xml(struct buffer *out, const struct survey *survey)
+static void put_xml(struct buffer *out, const struct ophelp_header *header)
 {
 	buffer_puts(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 			 "<help_events schemaversion=\"2.0\">\n\t<header");
-	put_attribute(out, "title", survey->title);
-	put_attribute(out, "doc", survey->notes);
+	put_attribute(out, "title", header->title);
+	put_attribute(out, "doc", header->notes);
 	buffer_puts(out, "/>\n");
 	for (const struct op_event *event = op_events; event->name; event++) {
-		AUTO_FREE char *caveat = caveat_of(survey, event);
+		AUTO_FREE char *caveat = caveat_of(header, event);
 		AUTO_FREE char *description =
 			xasprintf("%s%s%s", event->description, caveat ? ". " : "", caveat ?: "");
 		buffer_printf(out,
@@ -227,7 +227,7 @@ static struct error *put_counters(struct buffer *out, const struct op_setup *ask
 	return NULL;
 }
 
-static struct error *put_number(struct buffer *out, const struct request *request,
+static struct error *put_number(struct buffer *out, const struct ophelp_request *request,
 				const struct op_cpu *cpu)
 {
 	const char *spec = request->operands.events[0];
@@ -240,7 +240,7 @@ static struct error *put_number(struct buffer *out, const struct request *reques
 	return NULL;
 }
 
-static struct error *answer(struct buffer *out, const struct request *request)
+static struct error *answer(struct buffer *out, const struct ophelp_request *request)
 {
 	struct op_cpu cpu = op_cpu_here();
 	if (request->action == 'e')
@@ -252,14 +252,14 @@ static struct error *answer(struct buffer *out, const struct request *request)
 		buffer_putc(out, '\n');
 		return NULL;
 	}
-	AUTO(survey_deinit) struct survey survey = take_survey(&cpu);
-	(request->action == 'X' ? put_xml : put_text)(out, &survey);
+	AUTO(header_deinit) struct ophelp_header header = make_header(&cpu);
+	(request->action == 'X' ? put_xml : put_text)(out, &header);
 	return NULL;
 }
 
 int command_ophelp(int argc, char **argv)
 {
-	struct request request = { 0 };
+	struct ophelp_request request = { 0 };
 	tool_parse(&argp, argc, argv, &request);
 	check_operands(&request);
 	AUTO(output_abandon) struct output out = reading_stdout();

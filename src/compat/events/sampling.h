@@ -1,5 +1,5 @@
 // From the events that an OProfile user asked for to those that sonde samples. Timer mode is
-// automatic where the cycle counter does not deliver. Nothing but cycles gives way to the timer,
+// automatic where the cycle counter does not deliver. Only cycles fall back to the timer,
 // and what the timer samples is stored as TIMER. Use it from one thread.
 #pragma once
 

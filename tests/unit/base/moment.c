@@ -1,8 +1,7 @@
-// Times of day as people write them, in a zone that has summer time.
+// Durations and times of day as people write them, in a zone that has summer time.
 #include "base/moment.h"
 
 #include "../unit.h"
-#include "base/clock.h"
 
 #define HOUR (3600 * NS_PER_S)
 // 2030-03-31 12:00:00 UTC: 14:00 in a zone whose clocks went forward that night.
@@ -25,6 +24,9 @@ TEST(each_form_gives_its_moment)
 		{ "30m", NOON - HOUR / 2 },
 		{ "30min", NOON - HOUR / 2 },
 		{ "-1.5h", NOON - 3 * HOUR / 2 },
+		{ "500ms", NOON - NS_PER_S / 2 },
+		{ "1000 weeks", NOON - 168000 * HOUR },
+		{ "5000 weeks", 1 },
 		{ "1h30m", NOON - 3 * HOUR / 2 },
 		{ "2 days ago", NOON - 48 * HOUR },
 		{ "today", NOON - 13 * HOUR },
@@ -47,11 +49,46 @@ TEST(each_form_gives_its_moment)
 TEST(anything_else_is_refused)
 {
 	static const char *const texts[] = { "",	   "10",	  "m",		"10x",
-					     "1e3s",	   "10m later",	  "25:00",	"14:00:99",
+					     "1h30",	   "10m later",	  "25:00",	"14:00:99",
 					     "2030-02-30", "2030-03-31 ", "9999-01-01", "@",
 					     "@-1",	   "@nan" };
 	array_for_each(text, texts)
 		assert_false(moment_parse(*text, NOON, &(uint64_t){ 0 }));
+}
+
+TEST(a_duration_has_the_default_unit_only_if_it_names_none)
+{
+	static const struct {
+		const char *text;
+		uint64_t ns;
+	} cases[] = {
+		{ "0", 0 },
+		{ "10", 10 * NS_PER_MS },
+		{ "0.3", 300 * NS_PER_US },
+		{ "7ns", 7 },
+		{ "1e3us", NS_PER_MS },
+		{ "300ms", 300 * NS_PER_MS },
+		{ "0.3s", 300 * NS_PER_MS },
+		{ "1m", HOUR / 60 },
+		{ "1h30m", 3 * HOUR / 2 },
+		{ "1 hour 30 min", 3 * HOUR / 2 },
+		{ "2d", 48 * HOUR },
+		{ "1w", 168 * HOUR },
+	};
+	array_for_each(each, cases) {
+		uint64_t ns = 1;
+		assert_true(duration_parse(each->text, NS_PER_MS, &ns));
+		assert_int_equal(ns, each->ns);
+	}
+}
+
+TEST(a_bad_duration_is_refused)
+{
+	static const char *const texts[] = { "",     "s",    "-1",     "-1s",	"1h-5m",
+					     "1h30", "10 ",  "1n",     "1mss",	"nan",
+					     "infs", "1e30", "40000d", "1h ago" };
+	array_for_each(text, texts)
+		assert_false(duration_parse(*text, NS_PER_S, &(uint64_t){ 0 }));
 }
 
 TEST(what_is_shown_reads_back)
@@ -70,6 +107,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_form_gives_its_moment),
 		cmocka_unit_test(anything_else_is_refused),
+		cmocka_unit_test(a_duration_has_the_default_unit_only_if_it_names_none),
+		cmocka_unit_test(a_bad_duration_is_refused),
 		cmocka_unit_test(what_is_shown_reads_back),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

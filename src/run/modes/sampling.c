@@ -1,0 +1,74 @@
+#include "run/modes/sampling.h"
+
+#include "engine/perf/event.h"
+#include "engine/perf/sampler.h"
+#include "engine/ptrace/timer.h"
+
+bool sampling_allows_timer(const struct sampling_setup *setup)
+{
+	vector_for_each(spec, &setup->events) {
+		if ((!event_spec_is_cycles(spec) && !event_spec_is_timer(spec)) ||
+		    spec->exclude_user || spec->exclude_kernel || spec->period ||
+		    spec->frequency_hz)
+			return false;
+	}
+	return !setup->period && !setup->branch_filter;
+}
+
+static enum fallback after_perf(const struct error *err)
+{
+	return event_error_is_general(err) ? FALLBACK_WITH_NOTE : FALLBACK_NONE;
+}
+
+static const char *needs_events(const struct run_mode *mode, const struct scope *scope UNUSED)
+{
+	const struct sampling_setup *setup = &((const struct sampling_mode *)mode)->setup;
+	if (sampling_allows_timer(setup))
+		return NULL;
+	return setup->branch_filter ? "-b and -j" : "-e and -c";
+}
+
+static bool names_tasks(const struct run_mode *mode UNUSED, const struct scope *scope)
+{
+	return scope->kind < SCOPE_CGROUP;
+}
+
+static const struct engine_row engines[] = {
+	{
+		"perf",
+		.create_sampler = sampler_create,
+		.needs = NEEDS(TIMER) | NEEDS(LOCKED_MEMORY),
+		.fallback = after_perf,
+	},
+	{
+		"ptrace",
+		.create_sampler = ptrace_timer_create,
+		.needs = NEEDS(LAUNCH) | NEEDS(PTRACE_TIMER),
+		.unsupported = needs_events,
+		.is_automatic = names_tasks,
+		.fallback_note = "using the ptrace timer: %s",
+		.both_failed = "cannot sample: %s, and %s",
+	},
+	{ 0 },
+};
+
+struct error *sampling_restart(struct sampling_mode *sampling, const struct scope *scope,
+			       struct recording *recording)
+{
+	sampling->setup.scope = scope;
+	sampling->setup.recorder = recording->recorder;
+	return sampling->mode.chosen->create_sampler(&sampling->setup, &recording->engine);
+}
+
+static struct error *start(struct run_mode *mode, struct recording *recording)
+{
+	struct sampling_mode *sampling = (struct sampling_mode *)mode;
+	// Nobody expects a profile of the whole machine, or a service in the background, to stop
+	// their processes, however briefly.
+	sampling->setup.never_stops =
+		recording->scope->kind == SCOPE_MACHINE || sampling->setup.is_background;
+	recording_begin(recording, mode->chosen->name);
+	return sampling_restart(sampling, recording->scope, recording);
+}
+
+const struct run_mode_ops sampling_ops = { engines, start };

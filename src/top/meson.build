@@ -1,0 +1,1 @@
+sources += files('live.c', 'live_source.c', 'output.c', 'screen.c')

@@ -1,0 +1,1 @@
+sources += files('doctor.c', 'event_list.c')

@@ -1,0 +1,1 @@
+sources += files('status_line.c', 'summary.c')

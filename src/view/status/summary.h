@@ -1,0 +1,11 @@
+// What a command says on standard error about the capture that it has just made: at most ten lines,
+// without the notes, which the run has reported already.
+#pragma once
+
+#include "profile/profile.h"
+#include "view/text/text.h"
+
+// `say` prints a line as one of sonde's messages. `default_path` is the capture that reading
+// commands take if they are given none.
+void summary_print(const struct profile *profile, const char *path, const char *default_path,
+		   const struct screen *screen, PRINTF(1) void (*say)(const char *format, ...));
