@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/sysmacros.h>
 
-static struct tasks *tasks_of(const struct dispatcher *dispatcher)
+static struct tasks *tasks_of(const struct ring_dispatcher *dispatcher)
 {
 	return &dispatcher->setup.recorder->tasks;
 }
@@ -17,7 +17,7 @@ static struct span rest_of(struct reader *r)
 // hundreds at most, and the unwinder asks only once for each.
 static bool fetch_segment(struct stack_copy *stack, uint64_t address)
 {
-	const struct dispatcher *dispatcher = stack->context;
+	const struct ring_dispatcher *dispatcher = stack->context;
 	vector_for_each(segment, &dispatcher->segments) {
 		if (address - segment->address < segment->bytes.size) {
 			stack->address = segment->address;
@@ -37,7 +37,7 @@ static void read_registers(struct span bytes, struct registers *ret)
 	arch_registers_of(arch, &state, ret);
 }
 
-static uint8_t *mirror_of(struct dispatcher *dispatcher, uint32_t cpu)
+static uint8_t *mirror_of(struct ring_dispatcher *dispatcher, uint32_t cpu)
 {
 	if (cpu >= dispatcher->mirrors.count)
 		vector_resize(&dispatcher->mirrors, cpu + 1);
@@ -46,7 +46,7 @@ static uint8_t *mirror_of(struct dispatcher *dispatcher, uint32_t cpu)
 }
 
 // Returns the whole stack, which stays valid until the next delta from the same CPU.
-static struct span apply_delta(struct dispatcher *dispatcher, struct span part)
+static struct span apply_delta(struct ring_dispatcher *dispatcher, struct span part)
 {
 	struct reader r = reader_at(part, 0);
 	struct stack_delta delta;
@@ -64,7 +64,7 @@ static struct span apply_delta(struct dispatcher *dispatcher, struct span part)
 	return (struct span){ mirror + start, delta.size };
 }
 
-static void read_snapshot(struct dispatcher *dispatcher, struct reader *r,
+static void read_snapshot(struct ring_dispatcher *dispatcher, struct reader *r,
 			  struct registers *registers, struct raw_stack *stack)
 {
 	dispatcher->segments.count = 0;
@@ -89,8 +89,8 @@ static void read_snapshot(struct dispatcher *dispatcher, struct reader *r,
 		fetch_segment(&stack->copy, dispatcher->segments.items[0].address);
 }
 
-static void dispatch_entry(struct dispatcher *dispatcher, struct task_event event, unsigned flags,
-			   struct reader *r)
+static void dispatch_entry(struct ring_dispatcher *dispatcher, struct task_event event,
+			   unsigned flags, struct reader *r)
 {
 	const struct arch *arch = arch_native();
 	struct entry_event entry;
@@ -108,7 +108,8 @@ static void dispatch_entry(struct dispatcher *dispatcher, struct task_event even
 		       dispatcher->setup.stacks ? &stack : NULL);
 }
 
-static void dispatch_exec(struct dispatcher *dispatcher, struct task_event event, struct reader *r)
+static void dispatch_exec(struct ring_dispatcher *dispatcher, struct task_event event,
+			  struct reader *r)
 {
 	struct exec_event exec;
 	reader_copy(r, &exec, sizeof(exec));
@@ -119,7 +120,7 @@ static void dispatch_exec(struct dispatcher *dispatcher, struct task_event event
 	syscalls_exec(dispatcher->setup.syscalls, event, exec.former_tid);
 }
 
-static void dispatch_mapping(struct dispatcher *dispatcher, struct task_event event,
+static void dispatch_mapping(struct ring_dispatcher *dispatcher, struct task_event event,
 			     struct reader *r)
 {
 	struct mapping_event mapped;
@@ -138,7 +139,7 @@ static void dispatch_mapping(struct dispatcher *dispatcher, struct task_event ev
 	tasks_map(tasks_of(dispatcher), event, &mapping);
 }
 
-static void dispatch_signal(struct dispatcher *dispatcher, struct task_event event,
+static void dispatch_signal(struct ring_dispatcher *dispatcher, struct task_event event,
 			    struct reader *r)
 {
 	siginfo_t info = { 0 };
@@ -147,7 +148,7 @@ static void dispatch_signal(struct dispatcher *dispatcher, struct task_event eve
 			(struct span){ (const uint8_t *)&info, sizeof(info) });
 }
 
-static void drop_partial(struct dispatcher *dispatcher, pid_t tid)
+static void drop_partial(struct ring_dispatcher *dispatcher, pid_t tid)
 {
 	struct buffer *partial = partial_map_get(&dispatcher->partials, tid);
 	if (partial) {
@@ -156,7 +157,7 @@ static void drop_partial(struct dispatcher *dispatcher, pid_t tid)
 	}
 }
 
-static void dispatch_event(struct dispatcher *dispatcher, const struct ring_event *header,
+static void dispatch_event(struct ring_dispatcher *dispatcher, const struct ring_event *header,
 			   struct reader *r)
 {
 	struct tasks *tasks = tasks_of(dispatcher);
@@ -206,7 +207,8 @@ static void dispatch_event(struct dispatcher *dispatcher, const struct ring_even
 
 // Joins the records of one event. If the programs drop a record, they send no more of that event
 // and count it as lost.
-static void join_record(struct dispatcher *dispatcher, struct ring_event header, struct span record)
+static void join_record(struct ring_dispatcher *dispatcher, struct ring_event header,
+			struct span record)
 {
 	struct buffer *partial = partial_map_put(&dispatcher->partials, header.ids.tid);
 	size_t skipped = header.kind == EVENT_CONTINUATION ? sizeof(header) : 0;
@@ -222,7 +224,7 @@ static void join_record(struct dispatcher *dispatcher, struct ring_event header,
 }
 
 // A counter can seem to go back: two CPUs may read it in one order, and reach the ring in another.
-void dispatch_losses(struct dispatcher *dispatcher, uint64_t time_ns, uint32_t lost_events,
+void dispatch_losses(struct ring_dispatcher *dispatcher, uint64_t time_ns, uint32_t lost_events,
 		     uint16_t lost_updates)
 {
 	if (unlikely(lost_updates != dispatcher->lost_updates)) {
@@ -236,7 +238,7 @@ void dispatch_losses(struct dispatcher *dispatcher, uint64_t time_ns, uint32_t l
 	}
 }
 
-void dispatch_record(struct dispatcher *dispatcher, struct span record)
+void dispatch_record(struct ring_dispatcher *dispatcher, struct span record)
 {
 	struct reader r = reader_at(record, 0);
 	struct ring_event header;
@@ -249,7 +251,7 @@ void dispatch_record(struct dispatcher *dispatcher, struct span record)
 		dispatch_event(dispatcher, &header, &r);
 }
 
-void dispatcher_deinit(struct dispatcher *dispatcher)
+void dispatcher_deinit(struct ring_dispatcher *dispatcher)
 {
 	map_for_each(slot, &dispatcher->partials)
 		buffer_free(&map_value(&dispatcher->partials, slot));

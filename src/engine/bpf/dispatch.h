@@ -14,7 +14,7 @@ struct dispatch_segment {
 };
 
 // Set the first two members in a zeroed struct.
-struct dispatcher {
+struct ring_dispatcher {
 	struct trace_setup setup;
 	uint64_t start_ns; // time 0 on the kernel's clock, from which a time namespace may differ
 
@@ -25,8 +25,8 @@ struct dispatcher {
 	VECTOR(struct dispatch_segment) segments; // of the stack that is being decoded
 };
 
-void dispatch_record(struct dispatcher *dispatcher, struct span record);
+void dispatch_record(struct ring_dispatcher *dispatcher, struct span record);
 // Reports a loss at `time_ns` if the programs' counters have grown since they were last seen.
-void dispatch_losses(struct dispatcher *dispatcher, uint64_t time_ns, uint32_t lost_events,
+void dispatch_losses(struct ring_dispatcher *dispatcher, uint64_t time_ns, uint32_t lost_events,
 		     uint16_t lost_updates);
-void dispatcher_deinit(struct dispatcher *dispatcher);
+void dispatcher_deinit(struct ring_dispatcher *dispatcher);

@@ -28,7 +28,7 @@ struct bpf_engine {
 	struct target_list targets;
 	struct programs programs;
 	struct drainer *drainer;
-	struct dispatcher dispatcher;
+	struct ring_dispatcher dispatcher;
 	bool has_ids; // the scope is a list of processes or threads, and ends when they do
 };
 

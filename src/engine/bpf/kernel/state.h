@@ -5,7 +5,7 @@
 #include "engine/bpf/protocol.h"
 
 // Where a thread is, relative to its system calls.
-enum call_phase {
+enum call_thread_phase {
 	PHASE_UNKNOWN, // it may be in a call that began before the trace
 	PHASE_NEW_THREAD, // it may yet return from the call that created it
 	PHASE_OUTSIDE,
