@@ -1,9 +1,8 @@
 #include "compat/annotate/sheet.h"
 
 #include "profile/functions.h"
+#include "profile/sum/groups.h"
 #include "view/export/foreign.h"
-
-DEFINE_KEYED_MAP(sum_map, struct key, uint64_t, key_hash, key_equal)
 
 struct builder {
 	struct sheet *sheet;
@@ -142,22 +141,19 @@ static void count_place(struct builder *b, uint32_t id, uint64_t samples)
 		count_line(b, symbol, function->image, place, samples);
 }
 
-// Many stacks end at one place, which is then looked up only once.
 static void add_event(struct builder *b, const struct selected_event *event,
 		      const struct columns *columns)
 {
 	const struct profile *profile = event->profile;
-	AUTO(sum_map_free) struct sum_map sums = { 0 };
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		const struct profile_entry *entry = &profile->entries.items[i];
-		struct key key = { profile->stacks.items[entry->stack].place,
-				   column_of(columns, event, i) };
-		*sum_map_put(&sums, key) += entry->sum.samples;
+	AUTO_FREE uint32_t *column = xcalloc(profile->entries.count + 1, sizeof(*column));
+	for (size_t i = 0; i < profile->entries.count; i++)
+		column[i] = column_of(columns, event, i);
+	struct place_sums sums = groups_sum_places(profile, column);
+	vector_for_each(sum, &sums) {
+		b->column = sum->group;
+		count_place(b, sum->place, sum->samples);
 	}
-	map_for_each(slot, &sums) {
-		b->column = map_key(&sums, slot).b;
-		count_place(b, map_key(&sums, slot).a, map_value(&sums, slot));
-	}
+	vector_free(&sums);
 }
 
 // On the symbol's own line for its first address, or without the binary on its declaration.

@@ -1,28 +1,29 @@
 #include "compat/report/census.h"
 
-// What was last worked out for a stack. Most stacks have only one owner.
-struct step {
-	uint32_t owner; // 0 for none yet
-	uint32_t symbol;
-	uint32_t arc; // into it, plus one; 0 until it is needed
+#include "profile/sum/arcs.h"
+#include "profile/sum/groups.h"
+
+// The indexes of the entries of one slice that have the same owner and column.
+struct entry_group {
+	uint32_t *items; // a VECTOR
+	size_t count, capacity;
 };
 
-// The maps hold an index plus one.
+// The maps hold an index plus one. An entry's owner is a number for all that decides the modules of
+// its frames: the program, the --separate setting and, with `by_thread`, the thread.
 struct taker {
 	struct census *census;
 	struct key_map modules, routines, addresses;
 	struct id_map symbols, arcs;
-	VECTOR(size_t) counted; // by arc: the latest entry that it has counted
-	size_t entries;
 
-	// Of the event at hand.
+	// For the current event.
 	const struct selected_event *event;
 	bool is_before;
-	struct key_map owners; // by all of an entry that bears on its frames' modules
-	struct id_map known; // symbols, by owner and function
-	struct step *steps; // by stack
+	struct key_map owners;
+	struct id_map known; // symbols, by owner and function of the profile
+	uint32_t *arc_items; // see find_arc_items()
 
-	// Of the entry at hand.
+	// For the current entry.
 	const struct filing *filing;
 	uint32_t owner, pid, tid, column;
 };
@@ -34,7 +35,6 @@ static void taker_deinit(struct taker *taker)
 	key_map_free(&taker->addresses);
 	id_map_free(&taker->symbols);
 	id_map_free(&taker->arcs);
-	vector_free(&taker->counted);
 }
 
 static const char *keep(struct taker *taker, const char *text)
@@ -70,40 +70,55 @@ static uint32_t find_module(struct taker *taker, const struct profile_image *ima
 	return *number - 1;
 }
 
+// Equal for the profile's functions that OProfile shows as one.
+static struct key function_key(struct taker *taker, uint32_t id)
+{
+	const struct profile *profile = taker->event->profile;
+	const struct profile_function *function = &profile->functions.items[id];
+	struct key key = { identity_of(taker, profile->images.items[function->image].path) };
+	if (!function->mangled)
+		return key;
+	key.b = (uintptr_t)keep(taker, function->name);
+	// Functions with one name differ in where they are declared, but that moves between builds.
+	if (function->file && !taker->census->is_difference)
+		key.c = key_pair(string_set_add(&taker->census->strings, base_name(function->file)),
+				 function->line);
+	return key;
+}
+
 static uint32_t find_routine(struct taker *taker, uint32_t id)
 {
 	struct census *census = taker->census;
+	uint32_t *number = key_map_put(&taker->routines, function_key(taker, id));
+	if (*number)
+		return *number - 1;
 	const struct profile *profile = taker->event->profile;
 	const struct profile_function *function = &profile->functions.items[id];
-	struct routine routine = {
+	struct routine added = {
 		.name = keep(taker, selection_symbol_name(profile, id)),
 		.is_wanted = selection_wants(census->selection->options, profile, id),
 		.event = taker->event,
-		.function = id,
+		.id = id,
 	};
-	struct key key = { identity_of(taker, profile->images.items[function->image].path) };
 	if (function->mangled) {
-		routine.file = keep(taker, function->file);
-		routine.line = function->line;
-		routine.start = function->start;
-		key.b = (uintptr_t)routine.name;
+		added.file = keep(taker, function->file);
+		added.line = function->line;
+		added.start = function->start;
 	}
-	// Namesakes are told apart by where they are declared, but that moves between builds.
-	if (routine.file && !census->is_difference)
-		key.c = key_pair(string_set_add(&census->strings, base_name(routine.file)),
-				 routine.line);
-	uint32_t *number = key_map_put(&taker->routines, key);
-	if (!*number) {
-		vector_push(&census->routines, routine);
-		*number = census->routines.count;
-	}
+	vector_push(&census->routines, added);
+	*number = census->routines.count;
 	return *number - 1;
 }
 
-static uint32_t find_symbol(struct taker *taker, uint32_t function)
+// The symbol for a place in the stack of the current entry.
+static uint32_t find_symbol(struct taker *taker, uint32_t place)
 {
 	struct census *census = taker->census;
 	const struct profile *profile = taker->event->profile;
+	uint32_t function = profile_real_function(profile, place);
+	uint32_t *known = id_map_put(&taker->known, key_pair(taker->owner, function));
+	if (*known)
+		return *known - 1;
 	uint32_t image = profile->functions.items[function].image;
 	struct symbol symbol = { find_module(taker, &profile->images.items[image]),
 				 find_routine(taker, function) };
@@ -112,56 +127,8 @@ static uint32_t find_symbol(struct taker *taker, uint32_t function)
 		vector_push(&census->symbols, symbol);
 		*number = census->symbols.count;
 	}
+	*known = *number;
 	return *number - 1;
-}
-
-static struct step *step_at(struct taker *taker, uint32_t stack)
-{
-	struct step *step = &taker->steps[stack];
-	if (step->owner == taker->owner)
-		return step;
-	const struct profile *profile = taker->event->profile;
-	uint32_t function = profile_real_function(profile, profile->stacks.items[stack].place);
-	uint32_t *number = id_map_put(&taker->known, key_pair(taker->owner, function));
-	if (!*number)
-		*number = find_symbol(taker, function) + 1;
-	*step = (struct step){ taker->owner, *number - 1 };
-	return step;
-}
-
-static uint32_t find_arc(struct taker *taker, uint32_t caller, uint32_t callee)
-{
-	struct census *census = taker->census;
-	uint32_t *number = id_map_put(&taker->arcs, key_pair(caller, callee));
-	if (!*number) {
-		vector_push(&census->symbols.items[caller].callees, census->arcs.count);
-		vector_push(&census->symbols.items[callee].callers, census->arcs.count);
-		vector_push(&census->arcs, (struct arc){ caller, callee });
-		vector_push(&taker->counted, 0);
-		*number = census->arcs.count;
-	}
-	return *number - 1;
-}
-
-// The outermost frame has no caller, whether the stack is whole or truncated.
-static void count_arcs(struct taker *taker, const struct profile_entry *entry)
-{
-	const struct profile_stack *stacks = taker->event->profile->stacks.items;
-	uint32_t left = taker->filing->setup->callgraph ?: UINT32_MAX;
-	size_t serial = ++taker->entries;
-	for (uint32_t stack = entry->stack; left-- && stacks[stack].parent >= CAPTURE_ROOT_LIMIT;
-	     stack = stacks[stack].parent) {
-		struct step *step = step_at(taker, stack);
-		if (!step->arc)
-			step->arc =
-				1 + find_arc(taker, step_at(taker, stacks[stack].parent)->symbol,
-					     step->symbol);
-		uint32_t arc = step->arc - 1;
-		if (taker->counted.items[arc] != serial)
-			counts_add(&taker->census->arcs.items[arc].counts, taker->column,
-				   entry->sum.samples);
-		taker->counted.items[arc] = serial;
-	}
 }
 
 static void count_address(struct taker *taker, uint32_t id, const struct profile_entry *entry)
@@ -199,30 +166,93 @@ static void enter_entry(struct taker *taker, size_t index)
 static void count_entry(struct taker *taker, const struct profile_entry *entry)
 {
 	struct census *census = taker->census;
-	uint32_t id = step_at(taker, entry->stack)->symbol;
+	uint32_t id = find_symbol(taker, taker->event->profile->stacks.items[entry->stack].place);
 	struct symbol *symbol = &census->symbols.items[id];
 	counts_add(taker->is_before ? &symbol->before : &symbol->self, taker->column,
 		   entry->sum.samples);
 	if (census->request.addresses)
 		count_address(taker, id, entry);
-	if (census->request.arcs)
-		count_arcs(taker, entry);
+}
+
+// For each of the profile's functions, the first one with the same key. The caller frees the array.
+static uint32_t *find_arc_items(struct taker *taker)
+{
+	size_t count = taker->event->profile->functions.count;
+	AUTO(key_map_free) struct key_map firsts = { 0 };
+	uint32_t *items = xcalloc(count, sizeof(*items));
+	for (size_t id = 1; id < count; id++) {
+		uint32_t *first = key_map_put(&firsts, function_key(taker, id));
+		items[id] = *first = *first ?: id;
+	}
+	return items;
+}
+
+static void add_arc(struct taker *taker, const struct arc *arc)
+{
+	struct census *census = taker->census;
+	uint32_t callee = find_symbol(taker, arc->target), caller = find_symbol(taker, arc->site);
+	uint32_t *number = id_map_put(&taker->arcs, key_pair(caller, callee));
+	if (!*number) {
+		vector_push(&census->symbols.items[caller].callees, census->arcs.count);
+		vector_push(&census->symbols.items[callee].callers, census->arcs.count);
+		vector_push(&census->arcs, (struct op_arc){ caller, callee });
+		*number = census->arcs.count;
+	}
+	counts_add(&census->arcs.items[*number - 1].counts, taker->column, arc->total.samples);
+}
+
+static void add_arcs(struct taker *taker, const struct entry_group *entries)
+{
+	enter_entry(taker, entries->items[0]);
+	AUTO(group_free)
+	struct profile group = group_extract(taker->event->profile, entries->items, entries->count);
+	struct arc_request request = { ARCS_BY_REAL_FUNCTION, taker->arc_items,
+				       .max_depth = taker->filing->setup->callgraph };
+	AUTO(arcs_free) struct arcs arcs = arcs_sum(&group, request);
+	vector_for_each(arc, &arcs) {
+		// OProfile has no symbol for the missing callers of a truncated stack.
+		if (arc->site && arc->total.samples)
+			add_arc(taker, arc);
+	}
+}
+
+// Counts the entries from `next` to the end of their slice. Returns the index of the next entry.
+static size_t count_slice(struct taker *taker, size_t next)
+{
+	const struct selected_event *event = taker->event;
+	const struct op_setup *setup = event->filings.items[next].setup;
+	VECTOR(struct entry_group) groups = { 0 };
+	AUTO(id_map_free) struct id_map numbers = { 0 };
+	for (; next < event->filings.count && event->filings.items[next].setup == setup; next++) {
+		const struct profile_entry *entry = &event->profile->entries.items[next];
+		if (!entry->sum.samples)
+			continue;
+		enter_entry(taker, next);
+		count_entry(taker, entry);
+		if (!taker->census->request.arcs)
+			continue;
+		uint32_t *number = id_map_put(&numbers, key_pair(taker->owner, taker->column));
+		*number = *number ?: map_count(&numbers);
+		vector_resize(&groups, map_count(&numbers));
+		vector_push(&groups.items[*number - 1], next);
+	}
+	vector_for_each(group, &groups) {
+		add_arcs(taker, group);
+		vector_free(group);
+	}
+	vector_free(&groups);
+	return next;
 }
 
 static void count_event(struct taker *taker, const struct selected_event *event)
 {
-	const struct profile *profile = event->profile;
-	AUTO_FREE struct step *steps = xcalloc(profile->stacks.count, sizeof(*steps));
 	taker->event = event;
-	taker->steps = steps;
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		if (!profile->entries.items[i].sum.samples)
-			continue;
-		enter_entry(taker, i);
-		count_entry(taker, &profile->entries.items[i]);
-	}
+	taker->arc_items = taker->census->request.arcs ? find_arc_items(taker) : NULL;
+	for (size_t next = 0; next < event->filings.count;)
+		next = count_slice(taker, next);
 	key_map_free(&taker->owners);
 	id_map_free(&taker->known);
+	free(taker->arc_items);
 }
 
 static int compare_addresses(const void *first, const void *second)

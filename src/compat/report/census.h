@@ -21,7 +21,7 @@ struct routine {
 	uint64_t start;
 	bool is_wanted; // by -i and -e
 	const struct selected_event *event; // in whose profile it was first seen,
-	uint32_t function; // as this
+	uint32_t id; // as this
 };
 
 struct address {
@@ -41,7 +41,7 @@ struct symbol {
 };
 
 // The samples that have this call in their stack, once each.
-struct arc {
+struct op_arc {
 	uint32_t caller, callee; // symbols
 	struct counts counts;
 };
@@ -62,7 +62,7 @@ struct census {
 	VECTOR(struct module) modules;
 	VECTOR(struct routine) routines;
 	VECTOR(struct symbol) symbols;
-	VECTOR(struct arc) arcs;
+	VECTOR(struct op_arc) arcs;
 	struct string_set strings;
 };
 

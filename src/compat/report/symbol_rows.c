@@ -93,7 +93,7 @@ struct symbol_rows rows_of_symbols(const struct report *report)
 }
 
 static void add_neighbour(struct symbol_rows *rows, const struct census *census, uint32_t id,
-			  const struct arc *arc)
+			  const struct op_arc *arc)
 {
 	const struct symbol *symbol = &census->symbols.items[id];
 	if (!is_excluded(census, symbol))
@@ -115,7 +115,7 @@ struct symbol_rows rows_of_callers(const struct report *report, const struct sym
 	const struct census *census = report->census;
 	struct symbol_rows rows = { 0 };
 	vector_for_each(id, &symbol->callers) {
-		const struct arc *arc = &census->arcs.items[*id];
+		const struct op_arc *arc = &census->arcs.items[*id];
 		add_neighbour(&rows, census, arc->caller, arc);
 	}
 	sum_and_thin(&rows, report);
@@ -128,7 +128,7 @@ struct symbol_rows rows_of_callees(const struct report *report, const struct sym
 	const struct census *census = report->census;
 	struct symbol_rows rows = { 0 };
 	vector_for_each(id, &symbol->callees) {
-		const struct arc *arc = &census->arcs.items[*id];
+		const struct op_arc *arc = &census->arcs.items[*id];
 		add_neighbour(&rows, census, arc->callee, arc);
 	}
 	vector_push(&rows, (struct symbol_row){ symbol, &symbol->self, .is_self = true });

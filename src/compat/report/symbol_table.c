@@ -8,12 +8,18 @@
 
 #define RULE "-------------------------------------------------------------------------------\n"
 
+// The fields that a symbol needs beyond those that all rows have.
+enum {
+	NEEDS_IMAGE = 1 << 0,
+	NEEDS_APP = 1 << 1,
+	NEEDS_LONG_ADDRESS = 1 << 2,
+};
+
 struct table {
 	const struct report *report;
 	struct buffer *out;
 	struct buffer cell;
-	bool shows_image, shows_app;
-	int address_digits;
+	unsigned needs; // NEEDS_*
 	size_t padding; // that the last cell is owed, if another follows
 };
 
@@ -77,9 +83,9 @@ static bool shows(const struct table *table, enum field field)
 	case LINE:
 		return options->debug_info;
 	case IMAGE:
-		return table->shows_image;
+		return table->needs & NEEDS_IMAGE;
 	case APP:
-		return table->shows_app;
+		return table->needs & NEEDS_APP;
 	default:
 		return true;
 	}
@@ -149,7 +155,8 @@ static void put_field(struct table *table, const struct group *group, const stru
 	if (!line)
 		buffer_puts(cell, fields[field].title);
 	else if (field == VMA)
-		buffer_printf(cell, "%0*" PRIx64, table->address_digits, line->address);
+		buffer_printf(cell, "%0*" PRIx64, table->needs & NEEDS_LONG_ADDRESS ? 16 : 8,
+			      line->address);
 	else if (field < LINE)
 		put_figure(cell, table->report->census, group, line, field, column);
 	else
@@ -220,36 +227,39 @@ static void put_block(struct table *table, struct group *group, const struct sym
 	buffer_puts(table->out, RULE);
 }
 
-static void fit_rows(struct table *table, const struct module *first,
-		     const struct symbol_rows *rows)
+// The image and the application are shown only if they differ from those of the first row.
+static unsigned needs_of(const struct census *census, const struct module *first,
+			 const struct symbol *symbol)
 {
-	const struct census *census = table->report->census;
-	vector_for_each(row, rows) {
-		const struct symbol *symbol = row->symbol;
-		table->shows_image |= module_of(census, symbol)->image != first->image;
-		table->shows_app |= module_of(census, symbol)->app != first->app;
-		uint64_t last =
-			symbol->addresses.count ? vector_last(&symbol->addresses)->value : 0;
-		if ((routine_of(census, symbol)->start | last) > UINT32_MAX)
-			table->address_digits = 16;
-	}
+	const struct module *module = module_of(census, symbol);
+	uint64_t last = symbol->addresses.count ? vector_last(&symbol->addresses)->value : 0;
+	return (module->image != first->image ? NEEDS_IMAGE : 0) |
+	       (module->app != first->app ? NEEDS_APP : 0) |
+	       ((routine_of(census, symbol)->start | last) > UINT32_MAX ? NEEDS_LONG_ADDRESS : 0);
 }
 
-// Chooses the fields that depend on all the rows.
-static void fit(struct table *table, const struct symbol_rows *rows)
+static unsigned needs_of_rows(const struct report *report, const struct symbol_rows *rows)
 {
-	const struct report *report = table->report;
+	const struct census *census = report->census;
 	if (!rows->count)
-		return;
-	const struct module *first = module_of(report->census, rows->items[0].symbol);
-	fit_rows(table, first, rows);
-	for (size_t i = 0; report->options->callgraph && i < rows->count; i++) {
+		return 0;
+	const struct module *first = module_of(census, rows->items[0].symbol);
+	unsigned needs = 0, possible = 0;
+	vector_for_each(row, rows)
+		needs |= needs_of(census, first, row->symbol);
+	vector_for_each(symbol, &census->symbols)
+		possible |= needs_of(census, first, symbol);
+	for (size_t i = 0; report->options->callgraph && needs != possible && i < rows->count;
+	     i++) {
 		const struct symbol *symbol = rows->items[i].symbol;
 		AUTO(symbol_rows_free) struct symbol_rows callers = rows_of_callers(report, symbol);
 		AUTO(symbol_rows_free) struct symbol_rows callees = rows_of_callees(report, symbol);
-		fit_rows(table, first, &callers);
-		fit_rows(table, first, &callees);
+		vector_for_each(row, &callers)
+			needs |= needs_of(census, first, row->symbol);
+		vector_for_each(row, &callees)
+			needs |= needs_of(census, first, row->symbol);
 	}
+	return needs;
 }
 
 void report_put_symbols(const struct report *report)
@@ -257,8 +267,7 @@ void report_put_symbols(const struct report *report)
 	const struct report_options *options = report->options;
 	AUTO(symbol_rows_free) struct symbol_rows rows = rows_of_symbols(report);
 	AUTO(group_deinit) struct group group = { "", &report->census->total };
-	struct table table = { report, &report->out->text, .address_digits = 8 };
-	fit(&table, &rows);
+	struct table table = { report, &report->out->text, .needs = needs_of_rows(report, &rows) };
 	if (!options->no_header)
 		put_line(&table, &group, NULL);
 	if (options->callgraph)

@@ -21,7 +21,7 @@ static struct span code_of(struct op_binaries *binaries, const struct xml_entry 
 {
 	const struct routine *routine = entry->routine;
 	const struct profile_function *function =
-		&routine->event->profile->functions.items[routine->function];
+		&routine->event->profile->functions.items[routine->id];
 	if (!entry->addresses.count || !function->mangled)
 		return (struct span){ 0 };
 	struct image *image = binary_of(binaries, routine->event, function->image);

@@ -30,7 +30,10 @@ static uint32_t put_name(struct writer *w, const char *key, struct names *names,
 {
 	size_t known = names->set.strings.count;
 	uint32_t id = string_set_add(&names->set, name);
-	buffer_printf(w->out, "%s=(%u)", key, id);
+	buffer_puts(w->out, key);
+	buffer_puts(w->out, "=(");
+	buffer_put_decimal(w->out, id);
+	buffer_putc(w->out, ')');
 	if (id > known) {
 		buffer_putc(w->out, ' ');
 		escape_text(w->out, name[strspn(name, " ")] ? name : unknown);
@@ -71,7 +74,9 @@ static void put_position(struct writer *w, uint32_t id)
 static void put_amount(struct writer *w, uint32_t place, uint64_t amount)
 {
 	put_position(w, place);
-	buffer_printf(w->out, " %" PRIu64 "\n", amount);
+	buffer_putc(w->out, ' ');
+	buffer_put_decimal(w->out, amount);
+	buffer_putc(w->out, '\n');
 }
 
 // Makes the function and the file of a place the current ones.

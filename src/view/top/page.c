@@ -1,6 +1,6 @@
 #include "view/top/page.h"
 
-#include "profile/sum/neighbours.h"
+#include "profile/sum/arcs.h"
 
 void page_deinit(struct page *page)
 {
@@ -110,18 +110,38 @@ static uint32_t find_function(const struct profile *profile, identity wanted)
 	return 0;
 }
 
-// The heaviest on each side are next to the function.
-static void lay_out_calls(struct content *content, struct row own,
-			  const struct neighbours *neighbours)
+// The other ends of the arcs to or from a function, heaviest first.
+static struct rows rows_of_arcs(const struct arcs *arcs, uint32_t function, bool callers)
 {
+	struct rows rows = { 0 };
+	for (size_t i = 0; i < arcs->count; i++) {
+		const struct arc *arc = &arcs->items[i];
+		struct row row = { callers ? arc->caller : arc->callee, .self = arcs->selves[i].sum,
+				   .total = arc->total, .calls = arcs->selves[i].calls };
+		if ((callers ? arc->callee : arc->caller) == function)
+			vector_push(&rows, row);
+	}
+	rows_sort(&rows, true);
+	return rows;
+}
+
+// The callers go above the function and the callees below, each with the heaviest next to it.
+static void lay_out_calls(struct content *content, const struct profile *profile, struct row own)
+{
+	struct arc_request request = { ARCS_BY_FUNCTION, .only_of = own.item,
+				       .fold_recursion = true, .with_selves = true };
+	AUTO(arcs_free) struct arcs arcs = arcs_sum(profile, request);
+	AUTO(rows_free) struct rows callers = rows_of_arcs(&arcs, own.item, true);
+	AUTO(rows_free) struct rows callees = rows_of_arcs(&arcs, own.item, false);
 	struct rows *rows = &content->rows;
-	for (size_t i = neighbours->callers.count; i--;)
-		vector_push(rows, neighbours->callers.items[i]);
-	vector_push(rows, (struct row){ .item = own.item });
+	struct row heading = { own.item };
+	for (size_t i = callers.count; i--;)
+		vector_push(rows, callers.items[i]);
+	vector_push(rows, heading);
 	content->subject_row = rows->count;
 	vector_push(rows, own);
-	vector_push(rows, (struct row){ .item = own.item });
-	vector_for_each(row, &neighbours->callees)
+	vector_push(rows, heading);
+	vector_for_each(row, &callees)
 		vector_push(rows, *row);
 }
 
@@ -131,13 +151,8 @@ void content_of_calls(struct content *content, const struct page *page,
 	uint32_t function = find_function(profile, page->subject);
 	AUTO(rows_free) struct rows all = rows_sum(profile, ROW_FUNCTION);
 	vector_for_each(row, &all) {
-		if (row->item != function)
-			continue;
-		AUTO(tree_free)
-		struct tree calls = tree_of_calls(profile, (struct tree_shape){ NULL, true });
-		AUTO(neighbours_free)
-		struct neighbours neighbours = neighbours_of(&calls, function);
-		return lay_out_calls(content, *row, &neighbours);
+		if (row->item == function)
+			return lay_out_calls(content, profile, *row);
 	}
 	say(content, "This function has no samples.");
 }
