@@ -1,7 +1,5 @@
 #include "compat/setup.h"
 
-#include <stdio.h>
-
 const char *const op_separation_keys[] = { "SEPARATE_LIB", "SEPARATE_KERNEL", "SEPARATE_THREAD",
 					   "SEPARATE_CPU" };
 
@@ -34,24 +32,18 @@ struct op_setup op_setup_read(op_setting_getter *get, const void *context)
 	return setup;
 }
 
-static void set_number(op_setting_setter *set, void *context, const char *name, size_t value)
-{
-	AUTO_FREE char *text = xasprintf("%zu", value);
-	set(context, name, text);
-}
-
-void op_setup_write(const struct op_setup *setup, op_setting_setter *set, void *context)
+void op_setup_write(const struct op_setup *setup, struct settings_file *settings)
 {
 	for (size_t i = 0; i < setup->event_count; i++) {
 		AUTO_FREE char *name = xasprintf(OP_KEY_EVENT "%zu", i);
-		set(context, name, setup->events[i]);
+		settings_set(settings, name, setup->events[i]);
 	}
-	set_number(set, context, OP_KEY_EVENT_COUNT, setup->event_count);
+	settings_set_number(settings, OP_KEY_EVENT_COUNT, setup->event_count);
 	for (size_t bit = 0; bit < ARRAY_LEN(op_separation_keys); bit++)
-		set_number(set, context, op_separation_keys[bit], setup->separate >> bit & 1);
-	set(context, OP_KEY_VMLINUX, setup->vmlinux ?: "");
-	set(context, OP_KEY_IMAGES, setup->images ?: "");
-	set_number(set, context, OP_KEY_CALLGRAPH, setup->callgraph);
+		settings_set_number(settings, op_separation_keys[bit], setup->separate >> bit & 1);
+	settings_set(settings, OP_KEY_VMLINUX, setup->vmlinux ?: "");
+	settings_set(settings, OP_KEY_IMAGES, setup->images ?: "");
+	settings_set_number(settings, OP_KEY_CALLGRAPH, setup->callgraph);
 }
 
 static const char *get_from_capture(const void *capture, const char *name)

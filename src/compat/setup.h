@@ -4,6 +4,7 @@
 #pragma once
 
 #include "capture/tables.h"
+#include "session/settings.h"
 
 #define OP_MOST_EVENTS 24
 #define OP_SYSTEM_DIR "/var/lib/oprofile"
@@ -37,10 +38,9 @@ struct op_setup {
 };
 
 typedef const char *op_setting_getter(const void *context, const char *name);
-typedef void op_setting_setter(void *context, const char *name, const char *value);
 
 struct op_setup op_setup_read(op_setting_getter *get, const void *context);
-void op_setup_write(const struct op_setup *setup, op_setting_setter *set, void *context);
+void op_setup_write(const struct op_setup *setup, struct settings_file *settings);
 
 // Of a capture that has been read as far as its first sample. One from sonde's own commands has no
 // events here, and is separated as by operf.

@@ -13,15 +13,11 @@ static uint64_t cgroup_id_of(const struct scope *scope)
 	return scope->cgroup && stat(scope->cgroup, &st) == 0 ? st.st_ino : 0;
 }
 
-static struct error *start(struct active_slice *slice, const struct settings_file *settings)
+static struct error *start(struct active_slice *slice)
 {
-	struct recording *recording = &slice->recording;
-	TRY(run_mode_start(&slice->sampling.mode, recording));
-	recording->recorder->flush_period_ns = FLUSH_PERIOD_NS;
-	for (size_t i = 0; settings && i < settings->count; i++)
-		CAPTURE_WRITE(recording->writer, CAPTURE_SETTING,
-			      .setting = { settings->items[i].name, settings->items[i].value });
-	return capture_writer_flush(recording->writer);
+	TRY(run_mode_start(&slice->sampling.mode, &slice->recording));
+	slice->recording.recorder->flush_period_ns = FLUSH_PERIOD_NS;
+	return capture_writer_flush(slice->recording.writer);
 }
 
 struct error *active_slice_create(const struct daemon_setup *setup, const struct store *store,
@@ -32,14 +28,17 @@ struct error *active_slice_create(const struct daemon_setup *setup, const struct
 	TRY(store_create_slice(store, &path, &fd));
 	struct active_slice *slice = xmalloc(sizeof(*slice));
 	*slice = (struct active_slice){
-		.recording = { &setup->scope, scope_words(&setup->scope, NULL), { fd, path } },
+		.recording = { &setup->scope,
+			       scope_words(&setup->scope, NULL),
+			       { fd, path },
+			       setup->settings },
 		.store = store,
 		.sampling = { { &sampling_ops }, setup->sampling },
 		.path = path,
 		.cgroup_id = cgroup_id_of(&setup->scope),
 	};
 	slice->sampling.setup.is_background = true;
-	struct error *err = start(slice, setup->settings);
+	struct error *err = start(slice);
 	if (err)
 		active_slice_discard(slice);
 	else

@@ -5,12 +5,14 @@
 #include "capture/output.h"
 #include "record/engine.h"
 #include "record/recorder.h"
+#include "session/settings.h"
 
 struct recording {
 	// The owner sets these before recording_begin().
 	const struct scope *scope; // borrowed
 	char **words; // owned; from scope_words()
 	struct capture_output file; // owned; with `fd` at -1, the capture is not stored
+	const struct settings_file *settings; // borrowed, or NULL; they are stored in the capture
 	capture_observer *observe; // if set, sees each record as it is written
 	void *observer;
 

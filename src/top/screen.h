@@ -19,7 +19,7 @@ void top_screen_destroy(struct top_screen *screen);
 MUST_USE struct error *top_screen_serve(struct top_screen *screen);
 // Whether the user has left, or the terminal is gone.
 bool top_screen_is_done(const struct top_screen *screen);
-// Refreshes it at once, and serves it until it is done or a signal tells us to quit.
+// Refreshes it at once, and serves it until it is done or a signal asks sonde to quit.
 MUST_USE struct error *top_screen_await(struct top_screen *screen, struct signals *signals);
 
 // Around a stop of the process.

@@ -17,6 +17,7 @@ foreach layer : [
   'record',
   'engine',
   'session',
+  'run',
   'profile',
   'view',
   'compat',

@@ -6,7 +6,6 @@
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "cli/options/scope.h"
-#include "run/run.h"
 
 // Reading a long trace back for a summary would take as long as recording it did.
 #define MOST_BRANCHES_SUMMED 10000000
@@ -63,9 +62,6 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 {
 	struct exact_command *command = state->input;
 	switch (key) {
-	case 'o':
-		command->run.output = arg;
-		return 0;
 	case 'p':
 		scope_add_processes(&command->run.scope, arg);
 		return 0;
@@ -81,16 +77,10 @@ static error_t parse_shared(int key, char *arg, struct argp_state *state)
 	case ENGINE:
 		command->exact.mode.requested = engines[OPTIONS_CHOOSE("--engine", arg, engines)];
 		return 0;
-	case 'q':
-		command->run.quiet = true;
-		return 0;
 	case CALLGRIND_OPTION:
 		return 0;
-	case ARGP_KEY_ARG:
-		command->run.command = options_take_command(state);
-		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return scope_parse_run_option(&command->run, key, arg, state);
 	}
 }
 
@@ -167,7 +157,7 @@ static int follow(const struct argp *argp, int argc, char **argv)
 	};
 	struct exact_mode *exact = &command.exact;
 	options_parse(argp, argc, argv, &command);
-	if (!command.run.command && command.run.scope.kind == SCOPE_COMMAND)
+	if (!scope_settle(&command.run))
 		options_fail("%s needs a command to run, or -p PID",
 			     exact->counts_calls ? "calls" : "branches");
 	if (exact->log.sample_period && exact->log.last)

@@ -4,9 +4,6 @@
 #include "cli/options/options.h"
 #include "cli/options/sampling.h"
 #include "cli/options/scope.h"
-#include "run/run.h"
-
-#define DURATION 0x100
 
 struct record_command {
 	struct run run;
@@ -16,37 +13,20 @@ struct record_command {
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0,
 	  "Write to FILE, or - for standard output (" DEFAULT_CAPTURE ")" },
-	{ "duration", DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
+	{ "duration", OPTION_RUN_DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
 	{ "quiet", 'q', NULL, 0, "Print errors only" },
-	{ NULL, 'g', NULL, OPTION_HIDDEN }, // as for perf; sonde always takes stacks
+	{ NULL, 'g', NULL, OPTION_HIDDEN },
 	{ 0 },
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct record_command *record = state->input;
-	switch (key) {
-	case 'o':
-		record->run.output = arg;
-		return 0;
-	case DURATION:
-		record->run.duration_ns = options_positive_time_ns("--duration", arg);
-		return 0;
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &record->run.scope;
-		state->child_inputs[1] = &record->sampling;
-		return 0;
-	case 'q':
-		record->run.quiet = true;
-		return 0;
-	case 'g':
-		return 0;
-	case ARGP_KEY_ARG:
-		record->run.command = options_take_command(state);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (key != ARGP_KEY_INIT)
+		return scope_parse_run_option(&record->run, key, arg, state);
+	state->child_inputs[0] = &record->run.scope;
+	state->child_inputs[1] = &record->sampling;
+	return 0;
 }
 
 static const struct argp argp = {
@@ -76,10 +56,7 @@ int command_record(int argc, char **argv)
 		.run = { &record.sampling.mode, .output = DEFAULT_CAPTURE, .shows_progress = true },
 	};
 	options_parse(&argp, argc, argv, &record);
-	struct scope *scope = &record.run.scope;
-	if (scope->kind == SCOPE_COMMAND && scope->cpus.count) // as perf has it
-		scope->kind = SCOPE_MACHINE;
-	if (!record.run.command && scope->kind == SCOPE_COMMAND)
+	if (!scope_settle(&record.run))
 		options_fail(
 			"record needs a command to run, as in `sonde record -- ls -R`, or -p PID");
 	int status = cli_run(&record.run, &hooks);

@@ -6,15 +6,10 @@
 #include "cli/options/sampling.h"
 #include "cli/options/scope.h"
 #include "run/modes/counting.h"
-#include "run/run.h"
 
 #define DEFAULT_EVENTS                                            \
 	"task-clock,context-switches,cpu-migrations,page-faults," \
 	"cycles,instructions,branches,branch-misses"
-
-enum {
-	DURATION = 0x100,
-};
 
 struct stat_command {
 	struct run run; // first, so that its hooks lead back here
@@ -28,7 +23,7 @@ static const struct argp_option options[] = {
 	{ "event", 'e', "EVENT,...", 0, "Count these, as `sonde events` lists them" },
 	{ "output", 'o', "FILE", 0, "Write to FILE, or - for standard output, not standard error" },
 	OPTIONS_TEXT_OR_JSON('f'),
-	{ "duration", DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
+	{ "duration", OPTION_RUN_DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
 	{ 0 },
 };
 
@@ -45,17 +40,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 'f':
 		stat->json = options_is_json(arg);
 		return 0;
-	case DURATION:
-		stat->run.duration_ns = options_positive_time_ns("--duration", arg);
-		return 0;
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &stat->run.scope;
 		return 0;
-	case ARGP_KEY_ARG:
-		stat->run.command = options_take_command(state);
-		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return scope_parse_run_option(&stat->run, key, arg, state);
 	}
 }
 
@@ -103,10 +92,7 @@ int command_stat(int argc, char **argv)
 	options_parse(&argp, argc, argv, &stat);
 	if (!stat.counting.events.count)
 		options_add_events(&stat.counting.events, DEFAULT_EVENTS);
-	struct scope *scope = &stat.run.scope;
-	if (scope->kind == SCOPE_COMMAND && scope->cpus.count) // as perf has it
-		scope->kind = SCOPE_MACHINE;
-	if (!stat.run.command && scope->kind == SCOPE_COMMAND)
+	if (!scope_settle(&stat.run))
 		options_fail("stat needs a command to run, as in `sonde stat -- ls -R`, or -p PID");
 	int status = cli_run(&stat.run, &hooks);
 	output_abandon(&stat.out);

@@ -24,13 +24,8 @@ static error_t parse_live(int key, char *arg, struct argp_state *state)
 	case 'o':
 		top->source.save_path = arg;
 		return 0;
-	case 'g':
-		return 0;
-	case ARGP_KEY_ARG:
-		top->run.command = options_take_command(state);
-		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return scope_parse_run_option(&top->run, key, arg, state);
 	}
 }
 
@@ -39,8 +34,7 @@ static const struct argp live_argp = {
 		(const struct argp_option[]){
 			{ "output", 'o', "FILE", 0,
 			  "The name that the key w offers (" DEFAULT_CAPTURE ")" },
-			{ NULL, 'g', NULL,
-			  OPTION_HIDDEN }, // as for perf; sonde always takes stacks
+			{ NULL, 'g', NULL, OPTION_HIDDEN },
 			{ 0 },
 		},
 	.parser = parse_live,
@@ -167,8 +161,8 @@ int command_top(int argc, char **argv)
 	struct top_live top = { .source.save_path = DEFAULT_CAPTURE };
 	options_parse(&live_argp, argc, argv, &top);
 	struct scope *scope = &top.run.scope;
-	top.has_default_target = scope->kind == SCOPE_COMMAND && !top.run.command;
-	if (top.has_default_target || (scope->kind == SCOPE_COMMAND && scope->cpus.count))
+	top.has_default_target = !top.run.command && scope->kind == SCOPE_COMMAND;
+	if (!scope_settle(&top.run))
 		scope->kind = SCOPE_MACHINE;
 
 	struct run_outcome outcome = { 0 };

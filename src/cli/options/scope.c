@@ -4,7 +4,6 @@
 #include <sys/vfs.h>
 
 #include "cli/options/options.h"
-#include "run/recording.h"
 
 #define NO_INHERIT 0x2000
 #define CGROUP_ROOT "/sys/fs/cgroup/"
@@ -112,3 +111,25 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 const struct argp scope_argp = { .options = options, .parser = parse_option };
+
+error_t scope_parse_run_option(struct run *run, int key, const char *arg, struct argp_state *state)
+{
+	if (key == 'o')
+		run->output = arg;
+	else if (key == 'q')
+		run->quiet = true;
+	else if (key == OPTION_RUN_DURATION)
+		run->duration_ns = options_positive_time_ns("--duration", arg);
+	else if (key == ARGP_KEY_ARG)
+		run->command = options_take_command(state);
+	else if (key != 'g') // sonde always takes stacks
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+bool scope_settle(struct run *run)
+{
+	if (run->scope.kind == SCOPE_COMMAND && run->scope.cpus.count)
+		run->scope.kind = SCOPE_MACHINE;
+	return run->command || run->scope.kind != SCOPE_COMMAND;
+}

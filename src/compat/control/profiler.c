@@ -66,9 +66,7 @@ static struct error *spawn(struct daemon_setup *setup, const struct settings_fil
 	struct op_setup asked = op_settings_setup(settings);
 	AUTO(op_sampling_deinit) struct op_sampling sampling = { 0 };
 	TRY(op_sampling_init(&sampling, &asked, &setup->sampling));
-	AUTO(settings_free) struct settings_file stored = { 0 };
-	op_sampling_write(&sampling, op_settings_setter, &stored);
-	setup->settings = &stored;
+	setup->settings = &sampling.settings;
 
 	AUTO(settings_free) struct settings_file status = { 0 };
 	struct error *err = daemon_spawn(setup, &status);

@@ -117,11 +117,6 @@ static const char *get(const void *settings, const char *name)
 	return settings_get(settings, name);
 }
 
-void op_settings_setter(void *settings, const char *name, const char *value)
-{
-	settings_set(settings, name, value);
-}
-
 struct op_setup op_settings_setup(const struct settings_file *settings)
 {
 	return op_setup_read(get, settings);
@@ -131,7 +126,7 @@ struct op_setup op_settings_setup(const struct settings_file *settings)
 void op_settings_set_setup(struct settings_file *settings, const struct op_setup *setup)
 {
 	AUTO(settings_free) struct settings_file copy = { 0 };
-	op_setup_write(setup, op_settings_setter, &copy);
+	op_setup_write(setup, &copy);
 	vector_for_each(old, settings) {
 		if (starts_with(old->name, OP_KEY_EVENT))
 			free(TAKE(old->value));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "compat/setup.h"
-#include "session/settings.h"
 
 // The settings beyond those of struct op_setup.
 #define OP_SESSION_DIR "SESSION_DIR"
@@ -27,7 +26,6 @@ bool op_settings_are_waiting(void);
 // The setup borrows from the settings, until they change.
 struct op_setup op_settings_setup(const struct settings_file *settings);
 void op_settings_set_setup(struct settings_file *settings, const struct op_setup *setup);
-op_setting_setter op_settings_setter; // its context is a settings_file
 const char *op_settings_dir(const struct settings_file *settings);
 
 // The session directory that opcontrol was given, which the caller frees; or NULL. It warns if the

@@ -74,11 +74,11 @@ struct op_cpu op_cpu_here(void)
 	return cpu;
 }
 
-void op_cpu_write(const struct op_cpu *cpu, op_setting_setter *set, void *context)
+void op_cpu_write(const struct op_cpu *cpu, struct settings_file *settings)
 {
 	AUTO_FREE char *mhz = xasprintf("%.3f", cpu->mhz);
-	set(context, NAME_SETTING, cpu->name);
-	set(context, SPEED_SETTING, mhz);
+	settings_set(settings, NAME_SETTING, cpu->name);
+	settings_set(settings, SPEED_SETTING, mhz);
 }
 
 struct op_cpu op_cpu_of(const struct capture *capture)

@@ -17,6 +17,6 @@ struct op_cpu op_cpu_here(void);
 // From the text of /proc/cpuinfo.
 struct op_cpu op_cpu_parse(const char *cpuinfo);
 
-void op_cpu_write(const struct op_cpu *cpu, op_setting_setter *set, void *context);
+void op_cpu_write(const struct op_cpu *cpu, struct settings_file *settings);
 // For a capture that does not say: this machine's if it was recorded here, or else an unknown one.
 struct op_cpu op_cpu_of(const struct capture *capture);

@@ -125,16 +125,11 @@ static void note_time(const struct operf *operf, const char *what)
 	note(operf, "Profiling %s at %.24s", what, ctime_r(&(time_t){ time(NULL) }, date));
 }
 
-static void write_setting(void *writer, const char *name, const char *value)
-{
-	CAPTURE_WRITE(writer, CAPTURE_SETTING, .setting = { name, value });
-}
-
 static struct error *start(struct run *run)
 {
 	struct operf *operf = (struct operf *)run;
+	run->recording.settings = &operf->events.settings;
 	TRY(run_start_engine(run));
-	op_sampling_write(&operf->events, write_setting, run->recording.writer);
 	vector_for_each(line, &operf->events.lines)
 		tool_say("%s", *line);
 	if (!run->command) {

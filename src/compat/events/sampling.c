@@ -92,6 +92,8 @@ struct error *op_sampling_init(struct op_sampling *sampling, const struct op_set
 	TRY(op_specs_parse(asked, OP_WITH_COUNT, specs, &count));
 	for (size_t i = 0; i < count; i++)
 		TRY(add_event(sampling, &specs[i], native));
+	op_setup_write(&sampling->stored, &sampling->settings);
+	op_cpu_write(&sampling->cpu, &sampling->settings);
 	return NULL;
 }
 
@@ -102,10 +104,5 @@ void op_sampling_deinit(struct op_sampling *sampling)
 	vector_for_each(line, &sampling->lines)
 		free(*line);
 	vector_free(&sampling->lines);
-}
-
-void op_sampling_write(const struct op_sampling *sampling, op_setting_setter *set, void *context)
-{
-	op_setup_write(&sampling->stored, set, context);
-	op_cpu_write(&sampling->cpu, set, context);
+	settings_free(&sampling->settings);
 }

@@ -14,6 +14,7 @@ struct op_sampling {
 	// borrows, with a spec for each native event, in order.
 	struct op_setup stored;
 	struct op_cpu cpu;
+	struct settings_file settings; // those two, in the form in which a slice holds them
 	uint32_t timer_hz; // of the first timer; 0 if there is none
 	bool timer_stands_in; // for cycles
 	// For the user, in order and without newlines: the default event, the timer and its rate,
@@ -26,9 +27,6 @@ struct op_sampling {
 MUST_USE struct error *op_sampling_init(struct op_sampling *sampling, const struct op_setup *asked,
 					struct sampling_setup *native);
 void op_sampling_deinit(struct op_sampling *sampling);
-
-// Gives every setting that belongs in a slice: `stored` and `cpu`.
-void op_sampling_write(const struct op_sampling *sampling, op_setting_setter *set, void *context);
 
 // The rate of the timer that `spec` is, or that would stand in for it.
 uint32_t op_timer_hz(const struct op_spec *spec, const struct op_cpu *cpu);
