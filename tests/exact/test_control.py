@@ -1,4 +1,4 @@
-"""Steering `sonde calls` and `sonde branches` while they run, attaching, and ending early.
+"""Controlling `sonde calls` and `sonde branches` while they run, attaching, and ending early.
 
 Every `sonde control` here names its target or has a PID namespace to itself, since other tests have
 runs too.

@@ -93,7 +93,7 @@ def test_a_kill_loses_only_what_was_not_flushed_and_the_next_daemon_starts(daemo
     assert daemon.log().count("did not stop cleanly") == 1
 
 
-def test_the_cap_drops_the_oldest_slices_and_never_a_saved_one(daemon):
+def test_the_size_limit_drops_the_oldest_slices_and_never_a_saved_one(daemon):
     daemon.start("--max-size", "64K")
     daemon.work("kept", 100)
     daemon("save", "kept")
@@ -187,7 +187,7 @@ def test_only_the_owner_and_root_get_at_it(daemon):
         assert "its owner or root" in other.run(*words, "--session-dir", daemon.dir,
                                                 status=1).stderr
 
-    # Letting others read is not letting them steer, whatever the socket's own mode.
+    # Letting others read is not letting them control it, whatever the socket's own mode.
     (daemon.dir / "samples").chmod(0o755)
     (daemon.dir / "samples/.control").chmod(0o666)
     daemon("reset")
