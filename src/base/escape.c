@@ -117,14 +117,14 @@ void escape_bytes(struct buffer *out, const void *bytes, size_t size)
 
 void escape_json_bytes(struct buffer *out, const void *bytes, size_t size)
 {
-	buffer_putc(out, '"');
 	escape_literal(out, bytes, size, true);
-	buffer_putc(out, '"');
 }
 
 void escape_json(struct buffer *out, const char *text)
 {
+	buffer_putc(out, '"');
 	escape_json_bytes(out, text, strlen(text));
+	buffer_putc(out, '"');
 }
 
 void escape_csv(struct buffer *out, const char *text)

@@ -18,6 +18,7 @@ void escape_xml(struct buffer *out, const char *text);
 
 // A JSON string, with its quotes. A byte that is not UTF-8 becomes the four characters \xNN.
 void escape_json(struct buffer *out, const char *text);
+// The same without the quotes, for bytes that may include NULs.
 void escape_json_bytes(struct buffer *out, const void *bytes, size_t size);
 
 // A CSV field, quoted if need be. A leading character that would start a spreadsheet formula gets

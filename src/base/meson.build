@@ -11,6 +11,7 @@ sources += files(
   'file.c',
   'function_name.c',
   'inputs.c',
+  'json.c',
   'moment.c',
   'name_lock.c',
   'nearest.c',

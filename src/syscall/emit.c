@@ -29,10 +29,17 @@ void append_octal(struct buffer *out, uint64_t value)
 	append_digits(out, value, 8);
 }
 
+static inline struct json *writer_of(struct emitter *e)
+{
+	e->writer.out = e->out;
+	e->writer.is_compact = true;
+	return &e->writer;
+}
+
 void emit_item(struct emitter *e)
 {
-	if (e->follows && e->json)
-		buffer_putc(e->out, ',');
+	if (e->json)
+		json_next(writer_of(e), NULL);
 	else if (e->follows)
 		buffer_puts(e->out, ", ");
 	e->follows = true;
@@ -41,30 +48,36 @@ void emit_item(struct emitter *e)
 void emit_key(struct emitter *e, const char *key)
 {
 	e->key = key;
+	if (e->json) {
+		json_next(writer_of(e), key);
+		return;
+	}
 	emit_item(e);
-	emit_quote(e);
 	buffer_puts(e->out, key);
-	buffer_put(e->out, e->json ? "\":" : ": ", 2);
+	buffer_puts(e->out, ": ");
 }
 
 void emit_sibling(struct emitter *e, const char *suffix)
 {
-	buffer_puts(e->out, ",\"");
-	buffer_puts(e->out, e->key);
-	buffer_puts(e->out, suffix);
-	buffer_puts(e->out, "\":");
+	json_next_suffixed(writer_of(e), e->key, suffix);
 }
 
 const char *emit_open(struct emitter *e, char bracket)
 {
-	buffer_putc(e->out, bracket);
+	if (e->json)
+		json_put_open(writer_of(e), bracket);
+	else
+		buffer_putc(e->out, bracket);
 	e->follows = false;
 	return TAKE(e->key);
 }
 
 void emit_close(struct emitter *e, char bracket, const char *outer_key)
 {
-	buffer_putc(e->out, bracket);
+	if (e->json)
+		json_end(writer_of(e));
+	else
+		buffer_putc(e->out, bracket);
 	e->follows = true;
 	e->key = outer_key;
 }
@@ -86,7 +99,7 @@ void emit_more_items(struct emitter *e)
 void emit_string(struct emitter *e, struct span bytes)
 {
 	if (e->json) {
-		escape_json_bytes(e->out, bytes.data, bytes.size);
+		json_put_bytes(e->out, bytes.data, bytes.size);
 		return;
 	}
 	buffer_putc(e->out, '"');
@@ -97,7 +110,7 @@ void emit_string(struct emitter *e, struct span bytes)
 void emit_quote(struct emitter *e)
 {
 	if (e->json)
-		buffer_putc(e->out, '"');
+		json_put_quote(e->out);
 }
 
 void emit_word(struct emitter *e, const char *word)
@@ -118,6 +131,8 @@ void emit_address(struct emitter *e, uint64_t address)
 {
 	if (address)
 		emit_hex(e, address);
+	else if (e->json)
+		json_put_null(e->out);
 	else
-		buffer_puts(e->out, e->json ? "null" : "NULL");
+		buffer_puts(e->out, "NULL");
 }

@@ -1,9 +1,9 @@
 // A comparison as JSON or CSV, for scripts.
-#include "base/escape.h"
 #include "view/diff/comparison.h"
 #include "view/diff/gate_words.h"
 #include "view/diff/words.h"
 #include "view/facts/facts.h"
+#include "view/text/fields.h"
 
 static const char *const verdicts[] = {
 	[VERDICT_SAME] = "same", [VERDICT_NOISE] = "noise", [VERDICT_DRIFT] = "drift",
@@ -44,18 +44,21 @@ static void put_stack(struct fields *fields, const struct comparison *c, const s
 	VECTOR(const char *) names = { 0 };
 	for (; row->item; row = &c->rows->items[row->parent])
 		vector_push(&names, c->diff->match.functions.items[row->item].name);
-	bool is_json = fields->syntax == FIELDS_JSON;
-	AUTO_BUFFER struct buffer text = { 0 };
-	while (names.count--) {
-		(is_json ? escape_json : buffer_puts)(&text, names.items[names.count]);
-		if (names.count)
-			buffer_puts(&text, is_json ? ", " : ";");
+	if (fields->syntax == FIELDS_JSON) {
+		struct json json = { fields->out, .has_items = true };
+		json_array(&json, "stack");
+		while (names.count--)
+			json_text(&json, NULL, names.items[names.count]);
+		json_end(&json);
+	} else {
+		AUTO_BUFFER struct buffer text = { 0 };
+		while (names.count--) {
+			buffer_puts(&text, names.items[names.count]);
+			buffer_puts(&text, names.count ? ";" : "");
+		}
+		fields_text(fields, "stack", buffer_text(&text));
 	}
 	vector_free(&names);
-	if (!is_json)
-		fields_text(fields, "stack", buffer_text(&text));
-	else if (fields_key(fields, "stack"))
-		buffer_printf(fields->out, "[%s]", buffer_text(&text));
 }
 
 static void put_row(struct fields fields, const struct comparison *c, const struct diff_row *row)
@@ -75,63 +78,54 @@ static void put_row(struct fields fields, const struct comparison *c, const stru
 		put_stack(&fields, c, row);
 }
 
-static void put_side(struct fields *fields, const struct diff *diff, enum side side)
+static void put_side(struct json *json, const struct diff *diff, enum side side)
 {
-	struct fields own = { fields->out, FIELDS_JSON };
-	fields_key(fields, side == BEFORE ? "a" : "b");
-	buffer_putc(fields->out, '{');
-	fields_text(&own, "path", diff->request.names[side]);
-	facts_put_fields(&own, &diff->request.profiles[side]->facts);
-	buffer_putc(fields->out, '}');
+	json_object(json, side == BEFORE ? "a" : "b");
+	json_text(json, "path", diff->request.names[side]);
+	facts_put_json(json, &diff->request.profiles[side]->facts);
+	json_end(json);
 }
 
-static void put_caveats(struct fields *fields, const struct diff *diff)
+static void put_caveats(struct json *json, const struct diff *diff)
 {
 	AUTO(string_set_free) struct string_set caveats = { 0 };
 	words_find_caveats(diff, &caveats);
-	fields_key(fields, "notes");
-	buffer_putc(fields->out, '[');
-	vector_for_each(caveat, &caveats.strings) {
-		buffer_puts(fields->out, caveat == caveats.strings.items ? "" : ", ");
-		escape_json(fields->out, *caveat);
-	}
-	buffer_putc(fields->out, ']');
+	json_array(json, "notes");
+	vector_for_each(caveat, &caveats.strings)
+		json_text(json, NULL, *caveat);
+	json_end(json);
 }
 
-static void put_reason(struct buffer *out, const struct gate_reason *reason)
+static void put_reason(struct json *json, const struct gate_reason *reason)
 {
 	static const char *const captures[SIDES + 1] = { "a", "b" };
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_text(&fields, "kind", reason->kind);
-	fields_text(&fields, "capture", captures[reason->side]);
-	fields_text(&fields, "cause", reason->error->cause);
-	fields_text(&fields, "remedy", reason->error->remedy);
-	buffer_putc(out, '}');
+	json_object(json, NULL);
+	json_text(json, "kind", reason->kind);
+	json_text(json, "capture", captures[reason->side]);
+	json_text(json, "cause", reason->error->cause);
+	json_text(json, "remedy", reason->error->remedy);
+	json_end(json);
 }
 
-static void put_gate(struct fields *fields, const struct diff *diff, const struct gate *gate)
+static void put_gate(struct json *json, const struct diff *diff, const struct gate *gate)
 {
 	static const char *const results[] = {
 		[GATE_PASS] = "pass",
 		[GATE_REGRESSION] = "regression",
 		[GATE_CANNOT_TELL] = "cannot_tell",
 	};
-	struct fields own = { fields->out, FIELDS_JSON };
-	fields_key(fields, "gate");
-	buffer_putc(fields->out, '{');
-	fields_text(&own, "result", results[gate->result]);
-	fields_percent(&own, "limit_percent", gate->limit_percent);
+	json_object(json, "gate");
+	json_text(json, "result", results[gate->result]);
+	json_percent(json, "limit_percent", gate->limit_percent);
 	if (gate->result != GATE_CANNOT_TELL)
-		fields_percent(&own, "regression_percent", gate->regression.percent);
-	fields_key(&own, "reasons");
-	buffer_putc(fields->out, '[');
+		json_percent(json, "regression_percent", gate->regression.percent);
+
+	json_array(json, "reasons");
 	AUTO(gate_reasons_free) struct gate_reasons reasons = gate_reasons_of(diff, gate);
-	vector_for_each(reason, &reasons) {
-		buffer_puts(fields->out, reason == reasons.items ? "" : ", ");
-		put_reason(fields->out, reason);
-	}
-	buffer_puts(fields->out, "]}");
+	vector_for_each(reason, &reasons)
+		put_reason(json, reason);
+	json_end(json);
+	json_end(json);
 }
 
 static size_t listed(const struct comparison *c)
@@ -142,26 +136,28 @@ static size_t listed(const struct comparison *c)
 void comparison_write_json(struct output *out, const struct comparison *comparison)
 {
 	const struct diff *diff = comparison->diff;
-	struct fields fields = { &out->text, FIELDS_JSON_LINES };
-	buffer_putc(&out->text, '{');
+	struct json json = json_start(&out->text, JSON_MULTILINE);
 	for (enum side side = BEFORE; side < SIDES; side++)
-		put_side(&fields, diff, side);
-	fields_text(&fields, "unit", diff_facts(diff)->measure.unit_name);
-	fields_flag(&fields, "sampled", diff->scale.is_sampled);
-	fields_percent(&fields, "drift_percent", 100 * diff->scale.drift);
-	put_change(&fields, &total_keys, &diff->scale.whole, &diff->scale.whole);
-	put_caveats(&fields, diff);
+		put_side(&json, diff, side);
+	json_text(&json, "unit", diff_facts(diff)->measure.unit_name);
+	json_bool(&json, "sampled", diff->scale.is_sampled);
+	json_percent(&json, "drift_percent", 100 * diff->scale.drift);
+	put_change(&(struct fields){ &out->text, FIELDS_JSON_LINES, .count = 1 }, &total_keys,
+		   &diff->scale.whole, &diff->scale.whole);
+	put_caveats(&json, diff);
 	if (comparison->gate)
-		put_gate(&fields, diff, comparison->gate);
-	fields_key(&fields, "rows");
-	buffer_putc(&out->text, '[');
+		put_gate(&json, diff, comparison->gate);
+
+	json_array(&json, "rows");
+	json_multiline(&json);
 	for (size_t i = 0; i < listed(comparison) && output_drain(out); i++) {
-		buffer_puts(&out->text, i ? ",\n    {" : "\n    {");
+		json_object(&json, NULL);
 		put_row((struct fields){ &out->text, FIELDS_JSON }, comparison,
 			&comparison->rows->items[comparison->order[i]]);
-		buffer_putc(&out->text, '}');
+		json_end(&json);
 	}
-	buffer_puts(&out->text, "\n  ]\n}\n");
+	json_end(&json);
+	json_finish(&json);
 }
 
 void comparison_write_csv(struct output *out, const struct comparison *comparison)

@@ -1,8 +1,6 @@
 #include "view/export/firefox.h"
 
-#include "base/escape.h"
 #include "syscall/decode.h"
-#include "view/export/firefox_json.h"
 #include "view/export/firefox_tables.h"
 #include "view/facts/facts.h"
 #include "view/trace/trace.h"
@@ -10,70 +8,110 @@
 // The first processed version in which threads share their tables, and a Gecko version of its day.
 #define PROCESSED_VERSION 60
 #define GECKO_VERSION 32
-#define PHASE_INTERVAL '1'
+#define PHASE_INTERVAL 1
 
-static const char marker_schema[] =
-	"{\"name\":\"syscall\",\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"],"
-	"\"chartLabel\":\"{marker.data.arguments}\","
-	"\"tableLabel\":\"({marker.data.arguments}) = {marker.data.result}\","
-	"\"fields\":[{\"key\":\"arguments\",\"label\":\"Arguments\",\"format\":\"sanitized-string\"},"
-	"{\"key\":\"result\",\"label\":\"Result\",\"format\":\"sanitized-string\"}]}";
-
-static void put_entry(struct buffer *out, const char *label, const char *text)
+// In milliseconds, exactly.
+static inline void put_time(struct json *json, const char *key, uint64_t time_ns)
 {
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_text(&fields, "label", label);
-	fields_text(&fields, "format", "string");
-	fields_text(&fields, "value", text);
-	buffer_puts(out, "},");
+	json_uint(json, key, time_ns / NS_PER_MS);
+	uint32_t rest = time_ns % NS_PER_MS;
+	if (rest)
+		buffer_putc(json->out, '.');
+	for (; rest; rest = rest * 10 % NS_PER_MS)
+		buffer_putc(json->out, (char)('0' + rest * 10 / NS_PER_MS));
 }
 
-// The lines above a report, for the viewer's "Profile Info".
-static void put_facts(struct buffer *out, const struct profile *profile, const char *caveat)
+static void put_marker_field(struct json *json, const char *key, const char *label)
+{
+	json_object(json, NULL);
+	json_text(json, "key", key);
+	json_text(json, "label", label);
+	json_text(json, "format", "sanitized-string");
+	json_end(json);
+}
+
+static void put_marker_schema(struct json *json)
+{
+	json_array(json, "markerSchema");
+	json_object(json, NULL);
+	json_text(json, "name", "syscall");
+	json_array(json, "display");
+	json_text(json, NULL, "marker-chart");
+	json_text(json, NULL, "marker-table");
+	json_text(json, NULL, "timeline-overview");
+	json_end(json);
+	json_text(json, "chartLabel", "{marker.data.arguments}");
+	json_text(json, "tableLabel", "({marker.data.arguments}) = {marker.data.result}");
+	json_array(json, "fields");
+	put_marker_field(json, "arguments", "Arguments");
+	put_marker_field(json, "result", "Result");
+	json_end(json);
+	json_end(json);
+	json_end(json);
+}
+
+static void put_entry(struct json *json, const char *label, const char *text)
+{
+	json_object(json, NULL);
+	json_text(json, "label", label);
+	json_text(json, "format", "string");
+	json_text(json, "value", text);
+	json_end(json);
+}
+
+// The header of a report, for the viewer's "Profile Info".
+static void put_facts(struct json *json, const struct profile *profile, const char *caveat)
 {
 	AUTO_BUFFER struct buffer header = { 0 };
 	facts_put_header(&header, &(struct screen){ SIZE_MAX }, profile, SIZE_MAX);
 	buffer_text(&header);
-	buffer_puts(out, ",\n\"extra\":[{\"label\":\"sonde\",\"entries\":[");
+
+	json_array(json, "extra");
+	json_object(json, NULL);
+	json_text(json, "label", "sonde");
+	json_array(json, "entries");
 	for (char *rest = header.data, *line; (line = strsep(&rest, "\n"));) {
 		const char *label = strsep(&line, " ");
 		if (line)
-			put_entry(out, label, line + strspn(line, " "));
+			put_entry(json, label, line + strspn(line, " "));
 	}
 	if (*caveat)
-		put_entry(out, "Axis", caveat);
-	put_entry(out, "Weights", profile->facts.measure.unit_name);
-	out->size--; // the last comma
-	buffer_puts(out, "]}]");
+		put_entry(json, "Axis", caveat);
+	put_entry(json, "Weights", profile->facts.measure.unit_name);
+	json_end(json);
+	json_end(json);
+	json_end(json);
 }
 
-static void put_meta(struct output *out, const struct lanes *lanes, const char *caveat)
+static void put_meta(struct firefox_writer *w, const char *caveat)
 {
-	const struct capture_meta *meta = &lanes->profile->facts.meta;
-	struct fields fields = { &out->text, FIELDS_JSON };
-	buffer_puts(&out->text, "\"meta\":{");
-	fields_number(&fields, "preprocessedProfileVersion", PROCESSED_VERSION);
-	fields_number(&fields, "version", GECKO_VERSION);
-	fields_text(&fields, "importedFrom", "sonde");
-	fields_text(&fields, "product", meta->command);
-	fields_text(&fields, "abi", meta->arch);
-	fields_number(&fields, "startTime", meta->realtime_ns / NS_PER_MS);
-	fields_key(&fields, "interval");
-	firefox_put_time(&out->text, lanes->interval_ns);
-	fields_number(&fields, "processType", 0);
-	fields_number(&fields, "stackwalk", 1);
+	const struct capture_meta *meta = &w->lanes->profile->facts.meta;
+	struct json *json = &w->json;
+	json_object(json, "meta");
+	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+	json_uint(json, "version", GECKO_VERSION);
+	json_text(json, "importedFrom", "sonde");
+	json_text(json, "product", meta->command);
+	json_text(json, "abi", meta->arch);
+	json_uint(json, "startTime", meta->realtime_ns / NS_PER_MS);
+	put_time(json, "interval", w->lanes->interval_ns);
+	json_uint(json, "processType", 0);
+	json_uint(json, "stackwalk", 1);
 	// These keep the viewer from asking a server for names, and hide what is for browsers.
-	fields_flag(&fields, "symbolicated", true);
-	fields_flag(&fields, "symbolicationNotSupported", true);
-	fields_flag(&fields, "sourceCodeIsNotOnSearchfox", true);
-	fields_flag(&fields, "usesOnlyOneStackType", true);
-	buffer_puts(&out->text, ",\n\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
-				"\"threadCPUDelta\":\"ns\"}");
-	buffer_printf(&out->text, ",\n\"markerSchema\":[%s]", marker_schema);
-	firefox_put_categories(out);
-	put_facts(&out->text, lanes->profile, caveat);
-	buffer_putc(&out->text, '}');
+	json_bool(json, "symbolicated", true);
+	json_bool(json, "symbolicationNotSupported", true);
+	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	json_bool(json, "usesOnlyOneStackType", true);
+
+	json_object(json, "sampleUnits");
+	json_text(json, "time", "ms");
+	json_text(json, "eventDelay", "ms");
+	json_text(json, "threadCPUDelta", "ns");
+	json_end(json);
+	put_marker_schema(json);
+	firefox_put_categories(w);
+	put_facts(json, w->lanes->profile, caveat);
+	json_end(json);
 }
 
 // The viewer draws a sample up to the next, so an empty one has to end each stretch.
@@ -92,86 +130,91 @@ static uint64_t running_ns(const struct step *row)
 	return row->is_waiting ? 0 : row->weight;
 }
 
-static void put_samples(struct output *out, const struct lanes *lanes, const struct steps *rows)
+static void put_samples(struct firefox_writer *w, const struct steps *rows)
 {
-	bool is_time = lanes_weigh_time(lanes);
-	firefox_open_table(out, "samples", rows->count);
-	buffer_printf(&out->text, ",\"weightType\":\"%s\"", is_time ? "tracing-ms" : "samples");
-	firefox_column(out, "stack", i, rows->count)
-		firefox_put_row(&out->text, rows->items[i].stack);
-	firefox_column(out, "time", i, rows->count)
-		firefox_put_time(&out->text, rows->items[i].start_ns);
-	firefox_column(out, "weight", i, rows->count)
-		(is_time ? firefox_put_time : buffer_put_decimal)(&out->text,
-								  rows->items[i].weight);
-	if (is_time && lanes->profile->facts.measure.method == MEASURE_SAMPLED) {
-		firefox_column(out, "threadCPUDelta", i, rows->count) // since the row before
-			buffer_put_decimal(&out->text, i ? running_ns(&rows->items[i - 1]) : 0);
+	bool is_time = lanes_weigh_time(w->lanes);
+	firefox_open_table(w, "samples", rows->count);
+	json_text(&w->json, "weightType", is_time ? "tracing-ms" : "samples");
+	firefox_column(w, "stack", i, rows->count)
+		firefox_put_row(&w->json, NULL, rows->items[i].stack);
+	firefox_column(w, "time", i, rows->count)
+		put_time(&w->json, NULL, rows->items[i].start_ns);
+	firefox_column(w, "weight", i, rows->count)
+		(is_time ? put_time : json_uint)(&w->json, NULL, rows->items[i].weight);
+	if (is_time && w->lanes->profile->facts.measure.method == MEASURE_SAMPLED) {
+		firefox_column(w, "threadCPUDelta", i, rows->count) // since the row before
+			json_uint(&w->json, NULL, i ? running_ns(&rows->items[i - 1]) : 0);
 	}
-	buffer_putc(&out->text, '}');
+	json_end(&w->json);
 }
 
-static void put_call(struct buffer *out, const struct lanes *lanes, const struct step *step,
+static void put_call(struct json *json, const struct lanes *lanes, const struct step *step,
 		     struct buffer *scratch)
 {
 	struct capture_syscall record =
 		timeline_call(&lanes->profile->timeline, lanes_moment(lanes, step));
 	struct syscall_call call = trace_call_of(&record);
-	buffer_puts(out, "\n{\"type\":\"syscall\",\"arguments\":");
+	json_object(json, NULL);
+	json_text(json, "type", "syscall");
 	scratch->size = 0;
 	syscall_put_args(scratch, &call);
-	escape_json(out, buffer_text(scratch));
-	buffer_puts(out, ",\"result\":");
+	json_text(json, "arguments", buffer_text(scratch));
 	scratch->size = 0;
 	syscall_put_result(scratch, &call);
-	escape_json(out, buffer_text(scratch));
+	json_text(json, "result", buffer_text(scratch));
 	if (lanes->stacks.items[step->stack].parent) {
-		buffer_puts(out, ",\"cause\":{\"stack\":");
-		firefox_put_row(out, step->stack);
-		buffer_putc(out, '}');
+		json_object(json, "cause");
+		firefox_put_row(json, "stack", step->stack);
+		json_end(json);
 	}
-	buffer_putc(out, '}');
+	json_end(json);
 }
 
-static void put_markers(struct output *out, const struct lanes *lanes, const struct steps *steps)
+static void put_markers(struct firefox_writer *w, const struct steps *steps)
 {
-	size_t count = profile_form(lanes->profile)->has_syscalls ? steps->count : 0;
+	size_t count = profile_form(w->lanes->profile)->has_syscalls ? steps->count : 0;
 	AUTO_BUFFER struct buffer scratch = { 0 };
-	firefox_open_table(out, "markers", count);
-	firefox_column(out, "name", i, count) // a call is the innermost frame of its own stack
-		buffer_put_decimal(&out->text, lanes->stacks.items[steps->items[i].stack].frame);
-	firefox_column(out, "startTime", i, count)
-		firefox_put_time(&out->text, steps->items[i].start_ns);
-	firefox_column(out, "endTime", i, count)
-		firefox_put_time(&out->text, steps->items[i].end_ns);
-	firefox_column(out, "phase", i, count)
-		buffer_putc(&out->text, PHASE_INTERVAL);
-	firefox_column(out, "category", i, count)
-		buffer_put_decimal(&out->text, FIREFOX_KERNEL);
-	firefox_column(out, "data", i, count)
-		put_call(&out->text, lanes, &steps->items[i], &scratch);
-	buffer_putc(&out->text, '}');
+	firefox_open_table(w, "markers", count);
+	firefox_column(w, "name", i, count) // a call is the innermost frame of its own stack
+		json_uint(&w->json, NULL, w->lanes->stacks.items[steps->items[i].stack].frame);
+	firefox_column(w, "startTime", i, count)
+		put_time(&w->json, NULL, steps->items[i].start_ns);
+	firefox_column(w, "endTime", i, count)
+		put_time(&w->json, NULL, steps->items[i].end_ns);
+	firefox_column(w, "phase", i, count)
+		json_uint(&w->json, NULL, PHASE_INTERVAL);
+	firefox_column(w, "category", i, count)
+		json_uint(&w->json, NULL, FIREFOX_KERNEL);
+	firefox_column(w, "data", i, count)
+		put_call(&w->json, w->lanes, &steps->items[i], &scratch);
+	json_end(&w->json);
 }
 
-static void put_thread(struct output *out, const struct lanes *lanes,
-		       const struct profile_task *task, const struct steps *steps)
+static void put_thread(struct firefox_writer *w, const struct profile_task *task,
+		       const struct steps *steps)
 {
-	struct fields fields = { &out->text, FIELDS_JSON };
-	buffer_puts(&out->text, "\n{");
-	fields_text(&fields, "name", task->comm);
-	fields_text(&fields, "processName", task->process_comm);
-	fields_flag(&fields, "isMainThread", task->tid == task->pid);
-	buffer_printf(&out->text,
-		      ",\"pid\":\"%u\",\"tid\":%u,\"processType\":\"default\",\"pausedRanges\":[],"
-		      "\"processStartupTime\":0,\"processShutdownTime\":null,"
-		      "\"registerTime\":0,\"unregisterTime\":null",
-		      task->pid, task->tid);
+	struct json *json = &w->json;
+	AUTO_FREE char *pid = xasprintf("%u", task->pid);
+	json_object(json, NULL);
+	json_text(json, "name", task->comm);
+	json_text(json, "processName", task->process_comm);
+	json_bool(json, "isMainThread", task->tid == task->pid);
+	json_text(json, "pid", pid);
+	json_uint(json, "tid", task->tid);
+	json_text(json, "processType", "default");
+	json_array(json, "pausedRanges");
+	json_end(json);
+	json_uint(json, "processStartupTime", 0);
+	json_null(json, "processShutdownTime");
+	json_uint(json, "registerTime", 0);
+	json_null(json, "unregisterTime");
+
 	struct steps rows = { 0 };
 	fill_gaps(steps, &rows);
-	put_samples(out, lanes, &rows);
+	put_samples(w, &rows);
 	vector_free(&rows);
-	put_markers(out, lanes, steps);
-	buffer_putc(&out->text, '}');
+	put_markers(w, steps);
+	json_end(&w->json);
 }
 
 struct error *firefox_write(struct output *out, const struct profile *profile,
@@ -179,18 +222,18 @@ struct error *firefox_write(struct output *out, const struct profile *profile,
 {
 	AUTO(lanes_free) struct lanes lanes = lanes_of(profile);
 	lanes_put_caveat(remark, &profile->facts);
-	buffer_putc(&out->text, '{');
-	put_meta(out, &lanes, buffer_text(remark));
-	firefox_put_tables(out, &lanes);
-	if (lanes.threads.count) {
-		firefox_column(out, "threads", i, lanes.threads.count)
-			put_thread(out, &lanes, lanes.threads.items[i].task,
-				   lanes_steps(&lanes, &lanes.threads.items[i]));
-	} else { // the viewer needs one
-		firefox_column(out, "threads", i, 1)
-			put_thread(out, &lanes, &(struct profile_task){ 0, 0, "no samples", "" },
-				   &(struct steps){ 0 });
-	}
-	buffer_puts(&out->text, "}\n");
+	struct firefox_writer w = { out, json_start(&out->text, JSON_COMPACT), &lanes };
+	put_meta(&w, buffer_text(remark));
+	firefox_put_tables(&w);
+
+	json_array(&w.json, "threads");
+	for (size_t i = 0; i < lanes.threads.count && output_drain(out); i++)
+		put_thread(&w, lanes.threads.items[i].task,
+			   lanes_steps(&lanes, &lanes.threads.items[i]));
+	if (!lanes.threads.count) // the viewer needs at least one thread
+		put_thread(&w, &(struct profile_task){ 0, 0, "no samples", "" },
+			   &(struct steps){ 0 });
+	json_end(&w.json);
+	json_finish(&w.json);
 	return NULL;
 }

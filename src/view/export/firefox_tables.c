@@ -1,9 +1,6 @@
 #include "view/export/firefox_tables.h"
 
-#include "base/escape.h"
-#include "view/export/firefox_json.h"
 #include "view/facts/origin.h"
-#include "view/text/fields.h"
 
 #define RESOURCE_LIBRARY "1"
 
@@ -16,12 +13,23 @@ static const struct {
 	[FIREFOX_WAITING] = { "Waiting", "lightblue" },
 };
 
-void firefox_put_categories(struct output *out)
+void firefox_put_categories(struct firefox_writer *w)
 {
-	firefox_column(out, "categories", i, ARRAY_LEN(categories))
-		buffer_printf(&out->text,
-			      "{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
-			      categories[i].name, categories[i].colour);
+	firefox_column(w, "categories", i, ARRAY_LEN(categories)) {
+		json_object(&w->json, NULL);
+		json_text(&w->json, "name", categories[i].name);
+		json_text(&w->json, "color", categories[i].colour);
+		json_array(&w->json, "subcategories");
+		json_text(&w->json, NULL, "Other");
+		json_end(&w->json);
+		json_end(&w->json);
+	}
+}
+
+void firefox_open_table(struct firefox_writer *w, const char *name, size_t length)
+{
+	json_object(&w->json, name);
+	json_uint(&w->json, "length", length);
 }
 
 static enum firefox_category category_of(const struct profile *profile,
@@ -37,29 +45,29 @@ static enum firefox_category category_of(const struct profile *profile,
 	return by_origin[origin_of(&profile->images.items[function->image])];
 }
 
-// For columns that have nothing to tell. `names` has a space after each.
-static void put_constants(struct output *out, const char *names, const char *value, size_t length)
+// Columns in which every row has the same `value`, a JSON literal. `names` has a space after each.
+static void put_constants(struct firefox_writer *w, const char *names, const char *value,
+			  size_t length)
 {
 	for (const char *end; (end = strchr(names, ' ')); names = end + 1) {
-		buffer_printf(&out->text, ",\n\"%.*s\":[", (int)(end - names), names);
-		for (size_t i = 0; firefox_next_row(out, i, length); i++)
-			buffer_puts(&out->text, value);
+		AUTO_FREE char *name = xstrndup(names, end - names);
+		firefox_column(w, name, i, length)
+			buffer_puts(json_next(&w->json, NULL), value);
 	}
 }
 
-static void put_library(struct buffer *out, const struct profile_image *image, const char *arch)
+static void put_library(struct json *json, const struct profile_image *image, const char *arch)
 {
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_text(&fields, "name", image->label);
-	fields_text(&fields, "path", image->path);
-	fields_text(&fields, "debugName", image->name);
-	fields_text(&fields, "debugPath", image->path);
-	fields_text(&fields, "arch", arch);
-	fields_text(&fields, "breakpadId", "");
-	fields_text(&fields, "codeId",
-		    image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
-	buffer_putc(out, '}');
+	json_object(json, NULL);
+	json_text(json, "name", image->label);
+	json_text(json, "path", image->path);
+	json_text(json, "debugName", image->name);
+	json_text(json, "debugPath", image->path);
+	json_text(json, "arch", arch);
+	json_text(json, "breakpadId", "");
+	json_text(json, "codeId",
+		  image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
+	json_end(json);
 }
 
 // By id. One that no frame is in, as after a filter, keeps its place and nothing else.
@@ -75,103 +83,103 @@ static struct profile_image *used_images(const struct lanes *lanes)
 }
 
 // The names of the frames, then those of the images, then the files.
-static void put_strings(struct output *out, const struct lanes *lanes,
-			const struct profile_image *used, const struct string_set *files)
+static void put_strings(struct firefox_writer *w, const struct profile_image *used,
+			const struct string_set *files)
 {
-	size_t frames = lanes->frames.count, images = lanes->profile->images.count - 1;
-	buffer_puts(&out->text, "\"stringArray\":[");
-	for (size_t i = 0; firefox_next_row(out, i, frames + images + files->strings.count); i++) {
+	size_t frames = w->lanes->frames.count, images = w->lanes->profile->images.count - 1;
+	firefox_column(w, "stringArray", i, frames + images + files->strings.count) {
 		if (i < frames)
-			escape_json(&out->text, lanes->frames.items[i]->name);
+			json_text(&w->json, NULL, w->lanes->frames.items[i]->name);
 		else if (i < frames + images)
-			escape_json(&out->text, used[i - frames + 1].label);
+			json_text(&w->json, NULL, used[i - frames + 1].label);
 		else
-			escape_json(&out->text, files->strings.items[i - frames - images]);
+			json_text(&w->json, NULL, files->strings.items[i - frames - images]);
 	}
 }
 
-static void put_origins(struct output *out, const struct lanes *lanes, size_t files)
+static void put_origins(struct firefox_writer *w, size_t files)
 {
-	size_t frames = lanes->frames.count, images = lanes->profile->images.count - 1;
-	firefox_open_table(out, "resourceTable", images);
-	firefox_column(out, "lib", i, images)
-		buffer_put_decimal(&out->text, i);
-	firefox_column(out, "name", i, images)
-		buffer_put_decimal(&out->text, frames + i);
-	put_constants(out, "type ", RESOURCE_LIBRARY, images);
-	put_constants(out, "host ", "null", images);
-	buffer_putc(&out->text, '}');
+	size_t frames = w->lanes->frames.count, images = w->lanes->profile->images.count - 1;
+	firefox_open_table(w, "resourceTable", images);
+	firefox_column(w, "lib", i, images)
+		json_uint(&w->json, NULL, i);
+	firefox_column(w, "name", i, images)
+		json_uint(&w->json, NULL, frames + i);
+	put_constants(w, "type ", RESOURCE_LIBRARY, images);
+	put_constants(w, "host ", "null", images);
+	json_end(&w->json);
 
-	firefox_open_table(out, "sources", files);
-	firefox_column(out, "filename", i, files)
-		buffer_put_decimal(&out->text, frames + images + i);
-	put_constants(out, "uuid ", "null", files);
-	buffer_putc(&out->text, '}');
+	firefox_open_table(w, "sources", files);
+	firefox_column(w, "filename", i, files)
+		json_uint(&w->json, NULL, frames + images + i);
+	put_constants(w, "uuid ", "null", files);
+	json_end(&w->json);
 
-	firefox_open_table(out, "nativeSymbols", 0);
-	put_constants(out, "libIndex address name functionSize ", "null", 0);
-	buffer_putc(&out->text, '}');
+	firefox_open_table(w, "nativeSymbols", 0);
+	put_constants(w, "libIndex address name functionSize ", "null", 0);
+	json_end(&w->json);
 }
 
-static void put_functions(struct output *out, const struct lanes *lanes, struct string_set *files)
+static void put_functions(struct firefox_writer *w, struct string_set *files)
 {
-	const struct profile_function **functions = lanes->frames.items;
-	size_t count = lanes->frames.count;
-	firefox_open_table(out, "funcTable", count);
-	firefox_column(out, "name", i, count)
-		buffer_put_decimal(&out->text, i);
-	firefox_column(out, "resource", i, count)
-		buffer_put_signed(&out->text, (int64_t)functions[i]->image - 1);
-	firefox_column(out, "source", i, count)
-		firefox_put_row(&out->text, string_set_add(files, functions[i]->file));
-	firefox_column(out, "lineNumber", i, count)
-		firefox_put_row(&out->text, functions[i]->line ? functions[i]->line + 1 : 0);
-	put_constants(out, "isJS relevantForJS ", "false", count);
-	put_constants(out, "columnNumber ", "null", count);
-	buffer_putc(&out->text, '}');
+	const struct profile_function **functions = w->lanes->frames.items;
+	size_t count = w->lanes->frames.count;
+	firefox_open_table(w, "funcTable", count);
+	firefox_column(w, "name", i, count)
+		json_uint(&w->json, NULL, i);
+	firefox_column(w, "resource", i, count)
+		json_int(&w->json, NULL, (int64_t)functions[i]->image - 1);
+	firefox_column(w, "source", i, count)
+		firefox_put_row(&w->json, NULL, string_set_add(files, functions[i]->file));
+	firefox_column(w, "lineNumber", i, count)
+		firefox_put_row(&w->json, NULL, functions[i]->line ? functions[i]->line + 1 : 0);
+	put_constants(w, "isJS relevantForJS ", "false", count);
+	put_constants(w, "columnNumber ", "null", count);
+	json_end(&w->json);
 }
 
-static void put_frames(struct output *out, const struct lanes *lanes)
+static void put_frames(struct firefox_writer *w)
 {
-	size_t count = lanes->frames.count;
-	firefox_open_table(out, "frameTable", count);
-	firefox_column(out, "func", i, count)
-		buffer_put_decimal(&out->text, i);
-	firefox_column(out, "category", i, count)
-		buffer_put_decimal(&out->text, category_of(lanes->profile, lanes->frames.items[i]));
-	put_constants(out, "address ", "-1", count);
-	put_constants(out, "subcategory inlineDepth innerWindowID ", "0", count);
-	put_constants(out, "nativeSymbol line column ", "null", count);
-	buffer_putc(&out->text, '}');
+	size_t count = w->lanes->frames.count;
+	firefox_open_table(w, "frameTable", count);
+	firefox_column(w, "func", i, count)
+		json_uint(&w->json, NULL, i);
+	firefox_column(w, "category", i, count)
+		json_uint(&w->json, NULL,
+			  category_of(w->lanes->profile, w->lanes->frames.items[i]));
+	put_constants(w, "address ", "-1", count);
+	put_constants(w, "subcategory inlineDepth innerWindowID ", "0", count);
+	put_constants(w, "nativeSymbol line column ", "null", count);
+	json_end(&w->json);
 }
 
-static void put_stacks(struct output *out, const struct lanes *lanes)
+static void put_stacks(struct firefox_writer *w)
 {
-	const struct lane_stack *stacks = lanes->stacks.items + 1;
-	size_t count = lanes->stacks.count - 1;
-	firefox_open_table(out, "stackTable", count);
-	firefox_column(out, "prefix", i, count)
-		firefox_put_row(&out->text, stacks[i].parent);
-	firefox_column(out, "frame", i, count)
-		buffer_put_decimal(&out->text, stacks[i].frame);
-	buffer_putc(&out->text, '}');
+	const struct lane_stack *stacks = w->lanes->stacks.items + 1;
+	size_t count = w->lanes->stacks.count - 1;
+	firefox_open_table(w, "stackTable", count);
+	firefox_column(w, "prefix", i, count)
+		firefox_put_row(&w->json, NULL, stacks[i].parent);
+	firefox_column(w, "frame", i, count)
+		json_uint(&w->json, NULL, stacks[i].frame);
+	json_end(&w->json);
 }
 
-void firefox_put_tables(struct output *out, const struct lanes *lanes)
+void firefox_put_tables(struct firefox_writer *w)
 {
-	const struct profile *profile = lanes->profile;
-	AUTO_FREE struct profile_image *used = used_images(lanes);
-	firefox_column(out, "libs", i, profile->images.count - 1)
-		put_library(&out->text, &used[i + 1], profile->facts.meta.arch);
+	const struct profile *profile = w->lanes->profile;
+	AUTO_FREE struct profile_image *used = used_images(w->lanes);
+	firefox_column(w, "libs", i, profile->images.count - 1)
+		put_library(&w->json, &used[i + 1], profile->facts.meta.arch);
 
 	AUTO(string_set_free) struct string_set files = { 0 };
-	vector_for_each(function, &lanes->frames)
+	vector_for_each(function, &w->lanes->frames)
 		string_set_add(&files, (*function)->file);
-	buffer_puts(&out->text, ",\n\"shared\":{");
-	put_strings(out, lanes, used, &files);
-	put_origins(out, lanes, files.strings.count);
-	put_functions(out, lanes, &files);
-	put_frames(out, lanes);
-	put_stacks(out, lanes);
-	buffer_putc(&out->text, '}');
+	json_object(&w->json, "shared");
+	put_strings(w, used, &files);
+	put_origins(w, files.strings.count);
+	put_functions(w, &files);
+	put_frames(w);
+	put_stacks(w);
+	json_end(&w->json);
 }

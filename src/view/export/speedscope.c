@@ -1,42 +1,44 @@
 #include "view/export/speedscope.h"
 
-#include "base/escape.h"
 #include "view/export/lanes.h"
 #include "view/facts/facts.h"
 
-// The format spells out every sample's stack, so the text of each is made only once.
-struct spellings {
-	struct buffer text;
-	struct spelling {
-		size_t at, size;
-	} * of_stack;
-	VECTOR(uint32_t) frames;
+struct exporter {
+	struct output *out;
+	struct json json;
+	struct lanes lanes;
+	// The format repeats the whole stack in every sample, so the JSON of each stack is cached.
+	struct buffer stack_text;
+	struct cached_stack {
+		size_t at, size; // in `stack_text`
+	} * stacks;
+	VECTOR(uint32_t) frames; // scratch
 };
 
-static void spellings_free(struct spellings *spellings)
+static void exporter_free(struct exporter *e)
 {
-	buffer_free(&spellings->text);
-	free(spellings->of_stack);
-	vector_free(&spellings->frames);
+	lanes_free(&e->lanes);
+	buffer_free(&e->stack_text);
+	free(e->stacks);
+	vector_free(&e->frames);
 }
 
-static void put_stack(struct buffer *out, struct spellings *spellings, const struct lanes *lanes,
-		      uint32_t stack)
+static void put_stack(struct exporter *e, uint32_t stack)
 {
-	struct buffer *text = &spellings->text;
-	struct spelling *spelling = &spellings->of_stack[stack];
-	if (!spelling->size) {
-		spelling->at = text->size;
-		vector_resize(&spellings->frames, lanes->stacks.items[stack].depth);
-		lanes_unfold(lanes, stack, spellings->frames.items);
-		vector_for_each(frame, &spellings->frames) {
-			buffer_putc(text, text->size == spelling->at ? '[' : ',');
-			buffer_put_decimal(text, *frame);
-		}
-		buffer_putc(text, ']');
-		spelling->size = text->size - spelling->at;
+	struct buffer *text = &e->stack_text;
+	struct cached_stack *cached = &e->stacks[stack];
+	if (!cached->size) {
+		cached->at = text->size;
+		vector_resize(&e->frames, e->lanes.stacks.items[stack].depth);
+		lanes_unfold(&e->lanes, stack, e->frames.items);
+		struct json array = { text, .is_compact = true };
+		json_array(&array, NULL);
+		vector_for_each(frame, &e->frames)
+			json_uint(&array, NULL, *frame);
+		json_end(&array);
+		cached->size = text->size - cached->at;
 	}
-	buffer_put(out, buffer_text(text) + spelling->at, spelling->size);
+	buffer_put(json_next(&e->json, NULL), buffer_text(text) + cached->at, cached->size);
 }
 
 // Neighbours with one stack are written as one sample.
@@ -45,79 +47,76 @@ static bool ends_stretch(const struct steps *steps, size_t i)
 	return i + 1 == steps->count || steps->items[i + 1].stack != steps->items[i].stack;
 }
 
-static void put_samples(struct output *out, struct spellings *spellings, const struct lanes *lanes,
-			const struct steps *steps)
+static void put_samples(struct exporter *e, const struct steps *steps)
 {
-	buffer_puts(&out->text, ",\n\"samples\":[");
-	for (size_t i = 0; i < steps->count && output_drain(out); i++) {
-		if (!ends_stretch(steps, i))
-			continue;
-		put_stack(&out->text, spellings, lanes, steps->items[i].stack);
-		buffer_putc(&out->text, i + 1 < steps->count ? ',' : ']');
+	json_array(&e->json, "samples");
+	for (size_t i = 0; i < steps->count && output_drain(e->out); i++) {
+		if (ends_stretch(steps, i))
+			put_stack(e, steps->items[i].stack);
 	}
+	json_end(&e->json);
 }
 
-static void put_weights(struct output *out, const struct steps *steps)
+static void put_weights(struct exporter *e, const struct steps *steps)
 {
-	buffer_puts(&out->text, ",\n\"weights\":[");
+	json_array(&e->json, "weights");
 	uint64_t weight = 0;
-	for (size_t i = 0; i < steps->count && output_drain(out); i++) {
+	for (size_t i = 0; i < steps->count && output_drain(e->out); i++) {
 		weight += steps->items[i].weight;
 		if (!ends_stretch(steps, i))
 			continue;
-		buffer_put_decimal(&out->text, weight);
-		buffer_putc(&out->text, i + 1 < steps->count ? ',' : ']');
+		json_uint(&e->json, NULL, weight);
 		weight = 0;
 	}
+	json_end(&e->json);
 }
 
-static void open_profile(struct buffer *out, const char *name, bool is_time, uint64_t weight)
+static void put_profile(struct exporter *e, const char *name, bool is_time, uint64_t weight,
+			const struct steps *steps)
 {
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_puts(out, "\n{");
-	fields_text(&fields, "type", "sampled");
-	fields_text(&fields, "name", name);
-	fields_text(&fields, "unit", is_time ? "nanoseconds" : "none");
-	fields_number(&fields, "startValue", 0);
-	fields_number(&fields, "endValue", weight);
+	json_object(&e->json, NULL);
+	json_text(&e->json, "type", "sampled");
+	json_text(&e->json, "name", name);
+	json_text(&e->json, "unit", is_time ? "nanoseconds" : "none");
+	json_uint(&e->json, "startValue", 0);
+	json_uint(&e->json, "endValue", weight);
+	put_samples(e, steps);
+	put_weights(e, steps);
+	json_end(&e->json);
 }
 
-static void put_thread(struct output *out, struct spellings *spellings, struct lanes *lanes,
-		       const struct lane *lane)
+static void put_thread(struct exporter *e, const struct lane *lane)
 {
 	const struct profile_task *task = lane->task;
+	bool is_time = lanes_weigh_time(&e->lanes);
 	AUTO_BUFFER struct buffer name = { 0 };
 	buffer_printf(&name, "%s %u", task->process_comm, task->pid);
 	if (task->tid != task->pid)
 		buffer_printf(&name, ", thread %s %u", task->comm, task->tid);
-	if (!lanes_weigh_time(lanes)) // the format has no word for other units
-		buffer_printf(&name, " (%s)", lanes->profile->facts.measure.unit_name);
-	open_profile(&out->text, buffer_text(&name), lanes_weigh_time(lanes), lane->weight);
-	const struct steps *steps = lanes_steps(lanes, lane);
-	put_samples(out, spellings, lanes, steps);
-	put_weights(out, steps);
-	buffer_putc(&out->text, '}');
+	if (!is_time) // the format has no name for other units
+		buffer_printf(&name, " (%s)", e->lanes.profile->facts.measure.unit_name);
+	put_profile(e, buffer_text(&name), is_time, lane->weight, lanes_steps(&e->lanes, lane));
 }
 
-static void put_frames(struct output *out, const struct lanes *lanes)
+static void put_frames(struct exporter *e)
 {
-	for (size_t i = 0; i < lanes->frames.count && output_drain(out); i++) {
-		const struct profile_function *function = lanes->frames.items[i];
-		struct fields fields = { &out->text, FIELDS_JSON };
-		buffer_puts(&out->text, i ? ",\n{" : "\n{");
-		fields_text(&fields, "name", function->name);
+	const struct profile_image *images = e->lanes.profile->images.items;
+	json_array(&e->json, "frames");
+	for (size_t i = 0; i < e->lanes.frames.count && output_drain(e->out); i++) {
+		const struct profile_function *function = e->lanes.frames.items[i];
+		json_object(&e->json, NULL);
+		json_text(&e->json, "name", function->name);
 		if (function->file || function->image)
-			fields_text(&fields, "file",
-				    function->file ?:
-					    lanes->profile->images.items[function->image].path);
+			json_text(&e->json, "file", function->file ?: images[function->image].path);
 		if (function->file && function->line)
-			fields_number(&fields, "line", function->line);
-		buffer_putc(&out->text, '}');
+			json_uint(&e->json, "line", function->line);
+		json_end(&e->json);
 	}
+	json_end(&e->json);
 }
 
 // The title is the only room for what was measured and missed.
-static void put_title(struct fields *fields, const struct profile_facts *facts)
+static void put_title(struct json *json, const struct profile_facts *facts)
 {
 	AUTO_BUFFER struct buffer title = { 0 }, missed = { 0 };
 	buffer_printf(&title, "%s: ", facts->meta.command);
@@ -126,7 +125,7 @@ static void put_title(struct fields *fields, const struct profile_facts *facts)
 		buffer_printf(&title, "; missed: %s", buffer_text(&missed));
 	if (facts->damage.count)
 		buffer_puts(&title, "; cut short");
-	fields_text(fields, "name", buffer_text(&title));
+	json_text(json, "name", buffer_text(&title));
 }
 
 static size_t heaviest_thread(const struct lanes *lanes)
@@ -142,28 +141,25 @@ static size_t heaviest_thread(const struct lanes *lanes)
 struct error *speedscope_write(struct output *out, const struct profile *profile,
 			       struct buffer *remark)
 {
-	AUTO(lanes_free) struct lanes lanes = lanes_of(profile);
-	AUTO(spellings_free) struct spellings spellings = { 0 };
-	spellings.of_stack = xcalloc(lanes.stacks.count, sizeof(*spellings.of_stack));
+	AUTO(exporter_free)
+	struct exporter e = { out, json_start(&out->text, JSON_COMPACT), lanes_of(profile) };
+	e.stacks = xcalloc(e.lanes.stacks.count, sizeof(*e.stacks));
 
-	struct fields fields = { &out->text, FIELDS_JSON };
-	buffer_putc(&out->text, '{');
-	fields_text(&fields, "$schema", "https://www.speedscope.app/file-format-schema.json");
-	fields_text(&fields, "exporter", "sonde");
-	put_title(&fields, &profile->facts);
-	fields_number(&fields, "activeProfileIndex", heaviest_thread(&lanes));
-	buffer_puts(&out->text, ",\n\"shared\":{\"frames\":[");
-	put_frames(out, &lanes);
-	buffer_puts(&out->text, "]},\n\"profiles\":[");
-	for (size_t i = 0; i < lanes.threads.count && output_drain(out); i++) {
-		buffer_puts(&out->text, i ? "," : "");
-		put_thread(out, &spellings, &lanes, &lanes.threads.items[i]);
-	}
-	if (!lanes.threads.count) { // the viewer needs one
-		open_profile(&out->text, "no samples", false, 0);
-		buffer_puts(&out->text, ",\"samples\":[],\"weights\":[]}");
-	}
-	buffer_puts(&out->text, "]}\n");
+	json_text(&e.json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+	json_text(&e.json, "exporter", "sonde");
+	put_title(&e.json, &profile->facts);
+	json_uint(&e.json, "activeProfileIndex", heaviest_thread(&e.lanes));
+	json_object(&e.json, "shared");
+	put_frames(&e);
+	json_end(&e.json);
+
+	json_array(&e.json, "profiles");
+	for (size_t i = 0; i < e.lanes.threads.count && output_drain(out); i++)
+		put_thread(&e, &e.lanes.threads.items[i]);
+	if (!e.lanes.threads.count) // the viewer needs at least one profile
+		put_profile(&e, "no samples", false, 0, &(struct steps){ 0 });
+	json_end(&e.json);
+	json_finish(&e.json);
 	lanes_put_caveat(remark, &profile->facts);
 	return NULL;
 }

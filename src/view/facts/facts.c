@@ -290,35 +290,29 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 }
 
 // Scripts that read only the notes must still learn that a capture stops early.
-static void put_notes(struct fields *fields, const struct profile_facts *facts)
+static void put_notes(struct json *json, const struct profile_facts *facts)
 {
-	fields_key(fields, "notes");
-	buffer_putc(fields->out, '[');
-	for (size_t i = 0; i < facts->notes.count + facts->damage.count; i++) {
-		buffer_puts(fields->out, i ? ", " : "");
-		escape_json(fields->out,
-			    i < facts->notes.count ?
-				    facts->notes.items[i] :
-				    facts->damage.items[i - facts->notes.count]->cause);
-	}
-	buffer_putc(fields->out, ']');
+	json_array(json, "notes");
+	vector_for_each(note, &facts->notes)
+		json_text(json, NULL, *note);
+	vector_for_each(damage, &facts->damage)
+		json_text(json, NULL, (*damage)->cause);
+	json_end(json);
 }
 
-static void put_events(struct fields *fields, const struct profile_facts *facts)
+static void put_events(struct json *json, const struct profile_facts *facts)
 {
-	fields_key(fields, "events");
-	buffer_putc(fields->out, '[');
+	json_array(json, "events");
 	vector_for_each(event, &facts->events) {
-		struct fields own = { fields->out, FIELDS_JSON };
-		buffer_puts(fields->out, event == facts->events.items ? "{" : ", {");
-		fields_text(&own, "event", event->name);
-		fields_number(&own, "samples", event->samples);
-		buffer_putc(fields->out, '}');
+		json_object(json, NULL);
+		json_text(json, "event", event->name);
+		json_uint(json, "samples", event->samples);
+		json_end(json);
 	}
-	buffer_putc(fields->out, ']');
+	json_end(json);
 }
 
-void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
+void facts_put_json(struct json *json, const struct profile_facts *facts)
 {
 	static const char *const endings[CAPTURE_ENDING_LIMIT] = {
 		[CAPTURE_ENDING_EXITED] = "exited",
@@ -328,42 +322,42 @@ void facts_put_fields(struct fields *fields, const struct profile_facts *facts)
 		[CAPTURE_ENDING_NO_COMMAND] = "no_command",
 	};
 	const struct capture_totals *totals = &facts->totals;
-	fields_text(fields, "command", facts->meta.command);
-	fields_text(fields, "ending", endings[facts->end.ending]);
-	fields_number(fields, "exit_status", facts->end.exit_status);
-	fields_flag(fields, "failed", capture_command_failed(&facts->end));
-	fields_text(fields, "engine", facts->meta.engine);
-	fields_text(fields, "event", facts->measure.name);
-	fields_text(fields, "unit", facts->measure.unit_name);
-	fields_number(fields, "frequency_hz", facts->measure.frequency_hz);
-	fields_number(fields, "period", facts->measure.period);
-	fields_flag(fields, "hardware", facts->measure.hardware);
-	fields_flag(fields, "user_only", facts->measure.user_only);
-	fields_number(fields, "samples", totals->samples);
-	fields_number(fields, "weight", facts->all.weight);
+	json_text(json, "command", facts->meta.command);
+	json_text(json, "ending", endings[facts->end.ending]);
+	json_uint(json, "exit_status", facts->end.exit_status);
+	json_bool(json, "failed", capture_command_failed(&facts->end));
+	json_text(json, "engine", facts->meta.engine);
+	json_text(json, "event", facts->measure.name);
+	json_text(json, "unit", facts->measure.unit_name);
+	json_uint(json, "frequency_hz", facts->measure.frequency_hz);
+	json_uint(json, "period", facts->measure.period);
+	json_bool(json, "hardware", facts->measure.hardware);
+	json_bool(json, "user_only", facts->measure.user_only);
+	json_uint(json, "samples", totals->samples);
+	json_uint(json, "weight", facts->all.weight);
 	if (facts->all.waiting_samples) {
-		fields_number(fields, "waiting", facts->all.waiting_samples);
-		fields_number(fields, "waiting_weight", facts->all.waiting_weight);
+		json_uint(json, "waiting", facts->all.waiting_samples);
+		json_uint(json, "waiting_weight", facts->all.waiting_weight);
 	}
-	fields_number(fields, "instructions",
-		      facts->measure.unit == UNIT_INSTRUCTIONS ? facts->all.samples : 0);
-	fields_number(fields, "calls", facts->exact.calls);
-	fields_number(fields, "without_context", facts->exact.without_context);
-	fields_number(fields, "branches", facts->exact.branches);
-	fields_number(fields, "skipped_branches", facts->exact.skipped);
-	fields_number(fields, "gaps", facts->exact.gaps);
-	fields_number(fields, "complete_stacks", totals->by_root[CAPTURE_ROOT_WHOLE]);
-	fields_number(fields, "truncated_stacks", totals->by_root[CAPTURE_ROOT_TRUNCATED]);
-	fields_number(fields, "kernel_only", totals->by_root[CAPTURE_ROOT_KERNEL_ONLY]);
-	fields_number(fields, "lost", totals->lost);
-	fields_number(fields, "throttles", totals->throttles);
-	fields_number(fields, "duration_ns", totals->duration_ns);
-	fields_number(fields, "cpu_ns", facts->end.cpu_ns);
-	missed_put_fields(fields, facts);
-	fields_number(fields, "idle_ns", facts->end.idle_ns);
-	fields_number(fields, "own_ns", facts->end.own_ns);
-	put_events(fields, facts);
-	fields_number(fields, "captures", facts->captures.count);
-	fields_flag(fields, "cut_short", facts->damage.count);
-	put_notes(fields, facts);
+	json_uint(json, "instructions",
+		  facts->measure.unit == UNIT_INSTRUCTIONS ? facts->all.samples : 0);
+	json_uint(json, "calls", facts->exact.calls);
+	json_uint(json, "without_context", facts->exact.without_context);
+	json_uint(json, "branches", facts->exact.branches);
+	json_uint(json, "skipped_branches", facts->exact.skipped);
+	json_uint(json, "gaps", facts->exact.gaps);
+	json_uint(json, "complete_stacks", totals->by_root[CAPTURE_ROOT_WHOLE]);
+	json_uint(json, "truncated_stacks", totals->by_root[CAPTURE_ROOT_TRUNCATED]);
+	json_uint(json, "kernel_only", totals->by_root[CAPTURE_ROOT_KERNEL_ONLY]);
+	json_uint(json, "lost", totals->lost);
+	json_uint(json, "throttles", totals->throttles);
+	json_uint(json, "duration_ns", totals->duration_ns);
+	json_uint(json, "cpu_ns", facts->end.cpu_ns);
+	missed_put_json(json, facts);
+	json_uint(json, "idle_ns", facts->end.idle_ns);
+	json_uint(json, "own_ns", facts->end.own_ns);
+	put_events(json, facts);
+	json_uint(json, "captures", facts->captures.count);
+	json_bool(json, "cut_short", facts->damage.count);
+	put_notes(json, facts);
 }

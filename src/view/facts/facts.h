@@ -1,8 +1,8 @@
 // What a profile measured and what it missed: the part that every view has to tell.
 #pragma once
 
+#include "base/json.h"
 #include "profile/profile.h"
-#include "view/text/fields.h"
 #include "view/text/text.h"
 
 // "2,013 samples of cpu-clock at 999 Hz in 2.01 s", and then any ending that facts_put_ending()
@@ -24,4 +24,4 @@ bool facts_follow_time(const struct profile_facts *facts);
 void facts_put_header(struct buffer *out, const struct screen *screen,
 		      const struct profile *profile, size_t most_notes);
 // The same and more, as members of a JSON object.
-void facts_put_fields(struct fields *fields, const struct profile_facts *facts);
+void facts_put_json(struct json *json, const struct profile_facts *facts);

@@ -131,37 +131,34 @@ void missed_put_time(struct buffer *out, const struct profile_facts *facts, size
 	put_thread_time(out, &facts->end, start);
 }
 
-static void put_cause_list(struct fields *fields, const struct profile_facts *facts)
+static void put_cause_list(struct json *json, const struct profile_facts *facts)
 {
 	struct unseen rest = split_unseen(facts);
-	const char *opening = "{";
-	fields_key(fields, "unseen");
-	buffer_putc(fields->out, '[');
-	for (struct share share; (share = next_share(&rest)).ns; opening = ", {") {
-		struct fields own = { fields->out, FIELDS_JSON };
-		buffer_puts(fields->out, opening);
-		fields_text(&own, "cause", cause_words[share.cause].key);
-		fields_number(&own, "ns", share.ns);
-		fields_text(&own, "text", cause_words[share.cause].phrase);
-		fields_text(&own, "remedy", cause_words[share.cause].remedy);
-		buffer_putc(fields->out, '}');
+	json_array(json, "unseen");
+	for (struct share share; (share = next_share(&rest)).ns;) {
+		json_object(json, NULL);
+		json_text(json, "cause", cause_words[share.cause].key);
+		json_uint(json, "ns", share.ns);
+		json_text(json, "text", cause_words[share.cause].phrase);
+		json_text(json, "remedy", cause_words[share.cause].remedy);
+		json_end(json);
 	}
-	buffer_putc(fields->out, ']');
+	json_end(json);
 }
 
-void missed_put_fields(struct fields *fields, const struct profile_facts *facts)
+void missed_put_json(struct json *json, const struct profile_facts *facts)
 {
 	const struct capture_end *end = &facts->end;
-	fields_number(fields, "unseen_ns", end->unseen_ns);
-	fields_text(fields, "unseen_cause", end->unseen_cause);
-	put_cause_list(fields, facts);
-	fields_number(fields, "replaced", end->replaced);
-	fields_number(fields, "replaced_in_kernel", end->replaced_in_kernel);
-	fields_number(fields, "cut_by_limit", end->cut_by_limit);
-	fields_number(fields, "stopped_ns", end->stopped_ns);
-	fields_number(fields, "thread_ns", end->thread_ns);
-	fields_number(fields, "queued_ns", end->queued_ns);
-	fields_number(fields, "stackless_ns", end->stackless_ns);
+	json_uint(json, "unseen_ns", end->unseen_ns);
+	json_text(json, "unseen_cause", end->unseen_cause);
+	put_cause_list(json, facts);
+	json_uint(json, "replaced", end->replaced);
+	json_uint(json, "replaced_in_kernel", end->replaced_in_kernel);
+	json_uint(json, "cut_by_limit", end->cut_by_limit);
+	json_uint(json, "stopped_ns", end->stopped_ns);
+	json_uint(json, "thread_ns", end->thread_ns);
+	json_uint(json, "queued_ns", end->queued_ns);
+	json_uint(json, "stackless_ns", end->stackless_ns);
 }
 
 bool missed_explains_silence(const struct profile_facts *facts)

@@ -75,7 +75,8 @@ static void make_half(struct buffer *out, const struct writer *w,
 			fields_text(&fields, "kind", kind);
 		fields_address(&fields, name, end->address);
 		branch_end_put_fields(&fields, name, w->profile, end->place);
-		buffer_puts(out, is_source ? "" : "}\n");
+		if (!is_source)
+			json_finish(&(struct json){ out }); // of the object that start_json() opens
 		return;
 	}
 	if (is_source)
@@ -126,14 +127,13 @@ static void start_text(struct buffer *out, const struct writer *w,
 
 static void start_json(struct buffer *out, const struct traced_branch *branch)
 {
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_number(&fields, "pid", branch->task->pid);
-	fields_number(&fields, "tid", branch->task->tid);
-	fields_number(&fields, "index", branch->index);
+	struct json json = json_start(out, JSON_SPACED);
+	json_uint(&json, "pid", branch->task->pid);
+	json_uint(&json, "tid", branch->task->tid);
+	json_uint(&json, "index", branch->index);
 	if (branch->is_after_break) {
-		fields_flag(&fields, "after_break", true);
-		fields_number(&fields, "skipped", branch->skipped);
+		json_bool(&json, "after_break", true);
+		json_uint(&json, "skipped", branch->skipped);
 	}
 }
 

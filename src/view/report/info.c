@@ -100,39 +100,37 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 	}
 }
 
-static void put_images(struct buffer *out, const struct profile *profile)
+static void put_images(struct json *json, const struct profile *profile)
 {
-	buffer_putc(out, '[');
+	json_array(json, "images");
+	json_multiline(json);
 	for (size_t i = 1; i < profile->images.count; i++) {
 		const struct profile_image *image = &profile->images.items[i];
-		struct fields fields = { out, FIELDS_JSON };
-		buffer_puts(out, i == 1 ? "\n    {" : ",\n    {");
-		fields_text(&fields, "path", image->path);
-		fields_text(&fields, "build_id",
-			    image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
-		buffer_putc(out, '}');
+		json_object(json, NULL);
+		json_text(json, "path", image->path);
+		json_text(json, "build_id",
+			  image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
+		json_end(json);
 	}
-	buffer_puts(out, "\n  ]");
+	json_end(json);
 }
 
 void info_put_json(struct buffer *out, const struct profile *profile)
 {
 	const struct profile_facts *facts = &profile->facts;
 	struct census census = take_census(profile);
-	struct fields fields = { out, FIELDS_JSON_LINES };
-	buffer_putc(out, '{');
-	facts_put_fields(&fields, facts);
-	fields_number(&fields, "processes", census.processes);
-	fields_number(&fields, "threads", census.threads);
-	fields_number(&fields, "distinct_stacks", census.stacks);
-	fields_number(&fields, "functions", census.functions);
-	fields_text(&fields, "started", start_time(&facts->meta).text);
-	fields_text(&fields, "host", facts->meta.host);
-	fields_text(&fields, "kernel", facts->meta.kernel);
-	fields_text(&fields, "arch", facts->meta.arch);
-	fields_text(&fields, "writer", facts->meta.writer);
-	fields_number(&fields, "format_version", facts->version);
-	fields_key(&fields, "images");
-	put_images(out, profile);
-	buffer_puts(out, "\n}\n");
+	struct json json = json_start(out, JSON_MULTILINE);
+	facts_put_json(&json, facts);
+	json_uint(&json, "processes", census.processes);
+	json_uint(&json, "threads", census.threads);
+	json_uint(&json, "distinct_stacks", census.stacks);
+	json_uint(&json, "functions", census.functions);
+	json_text(&json, "started", start_time(&facts->meta).text);
+	json_text(&json, "host", facts->meta.host);
+	json_text(&json, "kernel", facts->meta.kernel);
+	json_text(&json, "arch", facts->meta.arch);
+	json_text(&json, "writer", facts->meta.writer);
+	json_uint(&json, "format_version", facts->version);
+	put_images(&json, profile);
+	json_finish(&json);
 }

@@ -171,19 +171,20 @@ static void put_row(struct buffer *out, enum fields_syntax syntax, const struct 
 void report_write_json(struct output *out, const struct report *report)
 {
 	const struct table *table = &report->table;
-	struct fields fields = { &out->text, FIELDS_JSON_LINES };
-	buffer_putc(&out->text, '{');
-	facts_put_fields(&fields, &table->profile->facts);
-	fields_number(&fields, "selected_samples", table->profile->selected.samples);
-	fields_number(&fields, "selected_weight", table->profile->selected.weight);
-	fields_key(&fields, "rows");
-	buffer_putc(&out->text, '[');
+	struct json json = json_start(&out->text, JSON_MULTILINE);
+	facts_put_json(&json, &table->profile->facts);
+	json_uint(&json, "selected_samples", table->profile->selected.samples);
+	json_uint(&json, "selected_weight", table->profile->selected.weight);
+
+	json_array(&json, "rows");
+	json_multiline(&json);
 	for (size_t i = 0; i < table->count && output_drain(out); i++) {
-		buffer_puts(&out->text, i ? ",\n    {" : "\n    {");
+		json_object(&json, NULL);
 		put_row(&out->text, FIELDS_JSON, table, &table->rows->items[i]);
-		buffer_putc(&out->text, '}');
+		json_end(&json);
 	}
-	buffer_puts(&out->text, "\n  ]\n}\n");
+	json_end(&json);
+	json_finish(&json);
 }
 
 void report_write_csv(struct output *out, const struct report *report)

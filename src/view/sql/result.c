@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/json.h"
 #include "base/string_set.h"
 #include "view/sql/script.h"
 
@@ -69,20 +70,21 @@ static void put_real(struct buffer *out, double number, const char *text)
 		buffer_printf(out, "%.17g", number);
 }
 
-static void put_for_scripts(struct result *r, int column, const char *null,
-			    void (*escape)(struct buffer *, const char *))
+static void put_for_scripts(struct result *r, int column, bool is_json)
 {
 	struct buffer *out = &r->out->text;
 	switch (sqlite3_column_type(r->statement, column)) {
 	case SQLITE_NULL:
-		return buffer_puts(out, null);
+		if (is_json)
+			json_put_null(out);
+		return;
 	case SQLITE_INTEGER:
 		return buffer_put_signed(out, sqlite3_column_int64(r->statement, column));
 	case SQLITE_FLOAT:
 		return put_real(out, sqlite3_column_double(r->statement, column),
 				column_text(r->statement, column));
 	default:
-		return escape(out, value_of(r, column));
+		return (is_json ? escape_json : escape_csv)(out, value_of(r, column));
 	}
 }
 
@@ -101,7 +103,7 @@ static void write_csv(struct result *r)
 	while (next_row(r)) {
 		for (int i = 0; i < r->count; i++) {
 			size_t start = out->size;
-			put_for_scripts(r, i, "", escape_csv);
+			put_for_scripts(r, i, false);
 			if (r->count == 1 && out->size == start)
 				buffer_puts(out, "\"\""); // readers skip an empty line
 			buffer_putc(out, i + 1 < r->count ? ',' : '\n');
@@ -119,7 +121,7 @@ static struct string_set json_keys(const struct result *r)
 			AUTO_FREE char *name =
 				xasprintf(repeat ? "%s:%d" : "%s", name_of(r, i), repeat);
 			key.size = 0;
-			escape_json(&key, name);
+			escape_json_bytes(&key, name, strlen(name));
 			string_set_add(&keys, buffer_text(&key));
 		}
 	}
@@ -128,19 +130,20 @@ static struct string_set json_keys(const struct result *r)
 
 static void write_json(struct result *r)
 {
-	struct buffer *out = &r->out->text;
 	AUTO(string_set_free) struct string_set keys = json_keys(r);
-	buffer_puts(out, "{\"rows\": [");
-	for (const char *opening = "\n  {"; next_row(r); opening = ",\n  {") {
+	struct json json = json_start(&r->out->text, JSON_SPACED);
+	json_array(&json, "rows");
+	json_multiline(&json);
+	while (next_row(r)) {
+		json_object(&json, NULL);
 		for (int i = 0; i < r->count; i++) {
-			buffer_puts(out, i ? ", " : opening);
-			buffer_puts(out, string_set_text(&keys, i + 1));
-			buffer_puts(out, ": ");
-			put_for_scripts(r, i, "null", escape_json);
+			json_next(&json, string_set_text(&keys, i + 1));
+			put_for_scripts(r, i, true);
 		}
-		buffer_putc(out, '}');
+		json_end(&json);
 	}
-	buffer_puts(out, "\n]}\n");
+	json_end(&json);
+	json_finish(&json);
 }
 
 // Appends the current row, or the headings, to `cells`: escaped, with a NUL after each.

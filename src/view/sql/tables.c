@@ -8,17 +8,16 @@
 static void put_facts_json(struct buffer *out, const struct profile *profile)
 {
 	const struct profile_facts *facts = &profile->facts;
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_text(&fields, "kind", facts->measure.form->name);
-	facts_put_fields(&fields, facts);
-	fields_number(&fields, "selected_samples", profile->selected.samples);
-	fields_number(&fields, "selected_weight", profile->selected.weight);
-	fields_text(&fields, "host", facts->meta.host);
-	fields_text(&fields, "kernel", facts->meta.kernel);
-	fields_text(&fields, "arch", facts->meta.arch);
-	fields_number(&fields, "realtime_ns", facts->meta.realtime_ns);
-	buffer_putc(out, '}');
+	struct json json = json_start(out, JSON_SPACED);
+	json_text(&json, "kind", facts->measure.form->name);
+	facts_put_json(&json, facts);
+	json_uint(&json, "selected_samples", profile->selected.samples);
+	json_uint(&json, "selected_weight", profile->selected.weight);
+	json_text(&json, "host", facts->meta.host);
+	json_text(&json, "kernel", facts->meta.kernel);
+	json_text(&json, "arch", facts->meta.arch);
+	json_uint(&json, "realtime_ns", facts->meta.realtime_ns);
+	json_end(&json);
 }
 
 // They go by way of the report's JSON, so that the two cannot drift apart.

@@ -12,30 +12,28 @@ static bool is_json(const struct fields *fields)
 
 bool fields_key(struct fields *fields, const char *key)
 {
-	if (fields->count++)
-		buffer_puts(fields->out, fields->syntax == FIELDS_JSON ? ", " : ",");
-	if (fields->syntax == FIELDS_JSON_LINES)
-		buffer_puts(fields->out, "\n  ");
+	bool has_items = fields->count++;
 	if (is_json(fields)) {
-		buffer_putc(fields->out, '"');
-		buffer_puts(fields->out, key);
-		buffer_puts(fields->out, "\": ");
-	} else if (fields->syntax == FIELDS_CSV_HEADER) {
-		buffer_puts(fields->out, key);
+		json_next(&(struct json){ fields->out, .has_items = has_items,
+					  .multiline = fields->syntax == FIELDS_JSON_LINES },
+			  key);
+		return true;
 	}
-	return fields->syntax != FIELDS_CSV_HEADER;
+	if (has_items)
+		buffer_putc(fields->out, ',');
+	if (fields->syntax == FIELDS_CSV_HEADER)
+		buffer_puts(fields->out, key);
+	return fields->syntax == FIELDS_CSV;
 }
 
 void fields_text(struct fields *fields, const char *key, const char *text)
 {
 	if (!fields_key(fields, key))
 		return;
-	if (!is_json(fields))
-		escape_csv(fields->out, text ?: "");
-	else if (text)
-		escape_json(fields->out, text);
+	if (is_json(fields))
+		json_text(&(struct json){ fields->out }, NULL, text);
 	else
-		buffer_puts(fields->out, "null");
+		escape_csv(fields->out, text ?: "");
 }
 
 void fields_number(struct fields *fields, const char *key, uint64_t number)

@@ -1,49 +1,46 @@
 // A JSON object on a line for each event. A call has exactly one, however long it blocks.
 #include <sys/wait.h>
 
+#include "base/json.h"
 #include "syscall/decode.h"
-#include "view/text/fields.h"
 #include "view/trace/line.h"
 
 // `task` may be 0.
-static struct fields begin(const struct trace_line *line, const char *type, uint64_t time_ns,
-			   uint32_t task_id)
+static struct json begin(const struct trace_line *line, const char *type, uint64_t time_ns,
+			 uint32_t task_id)
 {
 	const struct capture_task *task = &line->capture->tasks.items[task_id];
-	struct fields fields = { line->out, FIELDS_JSON };
-	buffer_putc(line->out, '{');
-	fields_text(&fields, "type", type);
-	fields_number(&fields, "time_ns", trace_line_time(line, time_ns));
+	struct json json = json_start(line->out, JSON_SPACED);
+	json_text(&json, "type", type);
+	json_uint(&json, "time_ns", trace_line_time(line, time_ns));
 	if (task_id) {
-		fields_number(&fields, "pid", task->pid);
-		fields_number(&fields, "tid", task->tid);
-		fields_text(&fields, "comm", task->comm);
+		json_uint(&json, "pid", task->pid);
+		json_uint(&json, "tid", task->tid);
+		json_text(&json, "comm", task->comm);
 	}
-	return fields;
+	return json;
 }
 
 // For a name from our own tables, which needs no escaping.
-static void put_name(struct fields *fields, const char *key, void (*put)(struct buffer *, int),
+static void put_name(struct json *json, const char *key, void (*put)(struct buffer *, int),
 		     int number)
 {
-	fields_key(fields, key);
-	buffer_putc(fields->out, '"');
-	put(fields->out, number);
-	buffer_putc(fields->out, '"');
+	json_put_quote(json_next(json, key));
+	put(json->out, number);
+	json_put_quote(json->out);
 }
 
-static void put_outcome(struct fields *fields, const struct syscall_call *call)
+static void put_outcome(struct json *json, const struct syscall_call *call)
 {
 	bool failed = call->returned && syscall_failed(call->result);
-	fields_key(fields, "result");
 	if (call->returned)
-		buffer_put_signed(fields->out, failed ? -1 : call->result);
+		json_int(json, "result", failed ? -1 : call->result);
 	else
-		buffer_puts(fields->out, "null");
+		json_null(json, "result");
 	if (failed)
-		put_name(fields, "errno", trace_put_errno, (int)-call->result);
+		put_name(json, "errno", trace_put_errno, (int)-call->result);
 	else
-		fields_text(fields, "errno", NULL);
+		json_null(json, "errno");
 }
 
 static void put_syscall(const struct trace_line *line, const struct capture_record *any)
@@ -53,53 +50,51 @@ static void put_syscall(const struct trace_line *line, const struct capture_reco
 		return;
 	struct syscall_call call = trace_call_of(record);
 	struct buffer *out = line->out;
-	struct fields fields = begin(line, "syscall", record->time_ns, record->task);
-	fields_number(&fields, "duration_ns", record->duration_ns);
-	fields_key(&fields, "name");
-	buffer_putc(out, '"');
+	struct json json = begin(line, "syscall", record->time_ns, record->task);
+	json_uint(&json, "duration_ns", record->duration_ns);
+	json_put_quote(json_next(&json, "name"));
 	syscall_put_name(out, call.abi, call.number);
-	buffer_putc(out, '"');
-	fields_key(&fields, "args");
-	syscall_put_args_json(out, &call);
-	put_outcome(&fields, &call);
-	fields_key(&fields, "stack");
-	buffer_putc(out, '[');
-	bool truncated = trace_stacks_put(line->stacks, out, line->capture, record->stack);
-	buffer_putc(out, ']');
-	fields_flag(&fields, "truncated", truncated);
-	buffer_puts(out, "}\n");
+	json_put_quote(out);
+	syscall_put_args_json(json_next(&json, "args"), &call);
+	put_outcome(&json, &call);
+
+	json_array(&json, "stack");
+	bool truncated = trace_stacks_put_json(line->stacks, &json, line->capture, record->stack);
+	json_end(&json);
+	json_bool(&json, "truncated", truncated);
+	json_finish(&json);
 }
 
 static void put_signal(const struct trace_line *line, const struct capture_record *record)
 {
-	struct fields fields = begin(line, "signal", record->signal.time_ns, record->signal.task);
-	put_name(&fields, "signal", syscall_put_signal, (int)record->signal.number);
+	struct json json = begin(line, "signal", record->signal.time_ns, record->signal.task);
+	put_name(&json, "signal", syscall_put_signal, (int)record->signal.number);
 	AUTO_BUFFER struct buffer info = { 0 };
 	if (record->signal.siginfo.size)
 		syscall_put_siginfo(&info, record->signal.siginfo);
-	fields_text(&fields, "info", info.size ? buffer_text(&info) : NULL);
-	buffer_puts(line->out, "}\n");
+	json_text(&json, "info", info.size ? buffer_text(&info) : NULL);
+	json_finish(&json);
 }
 
 static void put_exit(const struct trace_line *line, const struct capture_record *record)
 {
-	struct fields fields = begin(line, "exit", record->exit.time_ns, record->exit.task);
+	struct json json = begin(line, "exit", record->exit.time_ns, record->exit.task);
 	int status = (int)record->exit.status;
 	bool killed = WIFSIGNALED(status);
-	fields_number(&fields, "status", killed ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+	json_uint(&json, "status", killed ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 	if (killed)
-		put_name(&fields, "signal", syscall_put_signal, WTERMSIG(status));
+		put_name(&json, "signal", syscall_put_signal, WTERMSIG(status));
 	else
-		fields_text(&fields, "signal", NULL);
-	fields_flag(&fields, "core_dumped", killed && WCOREDUMP(status));
-	buffer_puts(line->out, "}\n");
+		json_null(&json, "signal");
+	json_bool(&json, "core_dumped", killed && WCOREDUMP(status));
+	json_finish(&json);
 }
 
 static void put_loss(const struct trace_line *line, const struct capture_record *record)
 {
-	struct fields fields = begin(line, "lost", record->loss.time_ns, 0);
-	fields_number(&fields, "count", record->loss.count);
-	buffer_puts(line->out, "}\n");
+	struct json json = begin(line, "lost", record->loss.time_ns, 0);
+	json_uint(&json, "count", record->loss.count);
+	json_finish(&json);
 }
 
 trace_line_writer *const trace_json_writers[CAPTURE_KIND_LIMIT] = {

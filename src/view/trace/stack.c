@@ -4,7 +4,6 @@
 
 #include "base/escape.h"
 #include "image/demangle.h"
-#include "view/text/fields.h"
 
 #define MOST_KEPT_TEXT MIB(8)
 #define INDENT 39 // perf's
@@ -60,17 +59,16 @@ static void put_json(struct buffer *out, const struct level *level)
 {
 	const char *image = level->path[0] == '[' ? level->path : base_name(level->path);
 	AUTO_FREE char *stand_in = xasprintf("%s+0x%" PRIx64, image, level->start);
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_text(&fields, "symbol", level->name ?: stand_in);
-	fields_text(&fields, "image", image);
-	fields_number(&fields, "offset", level->frame->address - level->start);
-	fields_text(&fields, "path", level->path);
-	fields_address(&fields, "address", level->frame->address);
-	fields_text(&fields, "file", level->place->file);
-	fields_number(&fields, "line", level->place->line);
-	fields_flag(&fields, "inlined", level->place->outer);
-	buffer_putc(out, '}');
+	struct json json = json_start(out, JSON_SPACED);
+	json_text(&json, "symbol", level->name ?: stand_in);
+	json_text(&json, "image", image);
+	json_uint(&json, "offset", level->frame->address - level->start);
+	json_text(&json, "path", level->path);
+	json_address(&json, "address", level->frame->address);
+	json_text(&json, "file", level->place->file);
+	json_uint(&json, "line", level->place->line);
+	json_bool(&json, "inlined", level->place->outer);
+	json_end(&json);
 }
 
 static uint64_t start_of(const struct capture *capture, const struct capture_place *place)
@@ -118,8 +116,9 @@ static void put_level(struct trace_stacks *stacks, struct buffer *out,
 	buffer_put(out, stacks->text.data + piece->start, piece->size);
 }
 
-bool trace_stacks_put(struct trace_stacks *stacks, struct buffer *out,
-		      const struct capture *capture, uint32_t stack)
+// `json` is NULL for text.
+static inline bool put_stack(struct trace_stacks *stacks, struct buffer *out, struct json *json,
+			     const struct capture *capture, uint32_t stack)
 {
 	const struct trace_style *style = stacks->style;
 	size_t shown = 0;
@@ -127,15 +126,15 @@ bool trace_stacks_put(struct trace_stacks *stacks, struct buffer *out,
 		uint32_t frame = capture->stacks.items[stack].frame;
 		uint32_t place = capture->frames.items[frame].place;
 		do {
-			if (shown == style->max_stack)
+			if (shown++ == style->max_stack)
 				return true;
-			if (shown++ && style->json)
-				buffer_puts(out, ", ");
+			if (json)
+				json_next(json, NULL);
 			put_level(stacks, out, capture, frame, place);
 			place = capture->places.items[place].outer;
 		} while (place);
 	}
-	if (stack == CAPTURE_ROOT_TRUNCATED && !style->json && style->max_stack) {
+	if (stack == CAPTURE_ROOT_TRUNCATED && !json && style->max_stack) {
 		put_indent(out, &style->screen);
 		text_style(out, &style->screen, STYLE_WARM);
 		buffer_puts(out, "[truncated]");
@@ -143,4 +142,16 @@ bool trace_stacks_put(struct trace_stacks *stacks, struct buffer *out,
 		buffer_putc(out, '\n');
 	}
 	return stack == CAPTURE_ROOT_TRUNCATED;
+}
+
+void trace_stacks_put_text(struct trace_stacks *stacks, struct buffer *out,
+			   const struct capture *capture, uint32_t stack)
+{
+	put_stack(stacks, out, NULL, capture, stack);
+}
+
+bool trace_stacks_put_json(struct trace_stacks *stacks, struct json *json,
+			   const struct capture *capture, uint32_t stack)
+{
+	return put_stack(stacks, json->out, json, capture, stack);
 }

@@ -2,6 +2,7 @@
 // text is kept, within a bound. Private to the trace view.
 #pragma once
 
+#include "base/json.h"
 #include "view/trace/trace.h"
 
 struct trace_piece {
@@ -20,7 +21,9 @@ struct trace_stacks {
 
 void trace_stacks_deinit(struct trace_stacks *stacks);
 
-// Appends the frames, innermost first, as lines or as the items of a JSON array. `stack` may be 0.
-// Returns whether outer frames are missing or were left out.
-bool trace_stacks_put(struct trace_stacks *stacks, struct buffer *out,
-		      const struct capture *capture, uint32_t stack);
+// Appends a line for each frame, innermost first. `stack` may be 0.
+void trace_stacks_put_text(struct trace_stacks *stacks, struct buffer *out,
+			   const struct capture *capture, uint32_t stack);
+// The same as items of an open array. Returns whether outer frames are missing or were left out.
+bool trace_stacks_put_json(struct trace_stacks *stacks, struct json *json,
+			   const struct capture *capture, uint32_t stack);

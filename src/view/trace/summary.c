@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/json.h"
 #include "syscall/decode.h"
-#include "view/text/fields.h"
 #include "view/trace/line.h"
 
 #define NAME_WIDTH 17
@@ -127,27 +127,25 @@ static void put_tally_json(struct buffer *out, const struct trace_tally *tally,
 {
 	AUTO_BUFFER struct buffer name = { 0 };
 	syscall_put_name(&name, tally->abi, tally->number);
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_putc(out, '{');
-	fields_text(&fields, "type", "summary");
-	fields_number(&fields, "pid", task->pid);
-	fields_number(&fields, "tid", task->tid);
-	fields_text(&fields, "comm", task->comm);
-	fields_text(&fields, "name", buffer_text(&name));
-	fields_number(&fields, "calls", tally->calls);
-	fields_number(&fields, "errors", tally->errors);
-	fields_number(&fields, "total_ns", tally->total_ns);
-	fields_number(&fields, "min_ns", tally->least_ns);
-	fields_number(&fields, "max_ns", tally->most_ns);
-	fields_key(&fields, "errnos");
-	buffer_putc(out, '{');
-	struct fields codes = { out, FIELDS_JSON };
+	struct json json = json_start(out, JSON_SPACED);
+	json_text(&json, "type", "summary");
+	json_uint(&json, "pid", task->pid);
+	json_uint(&json, "tid", task->tid);
+	json_text(&json, "comm", task->comm);
+	json_text(&json, "name", buffer_text(&name));
+	json_uint(&json, "calls", tally->calls);
+	json_uint(&json, "errors", tally->errors);
+	json_uint(&json, "total_ns", tally->total_ns);
+	json_uint(&json, "min_ns", tally->least_ns);
+	json_uint(&json, "max_ns", tally->most_ns);
+	json_object(&json, "errnos");
 	vector_for_each(errors, &tally->by_code) {
 		name.size = 0;
 		trace_put_errno(&name, errors->code);
-		fields_number(&codes, buffer_text(&name), errors->count);
+		json_uint(&json, buffer_text(&name), errors->count);
 	}
-	buffer_puts(out, "}}\n");
+	json_end(&json);
+	json_finish(&json);
 }
 
 static void put_losses_text(struct buffer *out, const struct capture *capture)

@@ -101,7 +101,7 @@ static void put_syscall(const struct trace_line *line, const struct capture_reco
 	buffer_putc(out, ')');
 	put_tail(line, start, &call, record->state == CAPTURE_SYSCALL_OPEN);
 	if (!record->continued)
-		trace_stacks_put(line->stacks, out, line->capture, record->stack);
+		trace_stacks_put_text(line->stacks, out, line->capture, record->stack);
 }
 
 static void begin_remark(const struct trace_line *line, uint64_t time_ns, uint32_t task,

@@ -1,9 +1,9 @@
 #include "view/trace/trace.h"
 
 #include "base/escape.h"
+#include "base/json.h"
 #include "syscall/decode.h"
 #include "view/facts/advice.h"
-#include "view/text/fields.h"
 #include "view/trace/line.h"
 #include "view/trace/summary.h"
 
@@ -83,11 +83,10 @@ static void put_note(struct trace_view *view, const char *text)
 {
 	struct buffer *out = &view->out->text;
 	if (view->style->json) {
-		struct fields fields = { out, FIELDS_JSON };
-		buffer_putc(out, '{');
-		fields_text(&fields, "type", "note");
-		fields_text(&fields, "text", text);
-		buffer_puts(out, "}\n");
+		struct json json = json_start(out, JSON_SPACED);
+		json_text(&json, "type", "note");
+		json_text(&json, "text", text);
+		json_finish(&json);
 	} else {
 		buffer_puts(out, "sonde: ");
 		escape_text(out, text);

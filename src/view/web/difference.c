@@ -1,5 +1,4 @@
 // The comparison with an earlier capture, judged here so that the page says what `sonde diff` does.
-#include <inttypes.h>
 
 #include "view/diff/words.h"
 #include "view/web/payload.h"
@@ -7,59 +6,67 @@
 // A stack with less of the whole than one part in so many is left to its caller.
 #define FINEST_PART 100000
 
-static void put_summary(struct buffer *out, const struct diff *diff)
+static void put_summary(struct json *json, const struct diff *diff)
 {
 	AUTO_BUFFER struct buffer header = { 0 };
 	words_put_header(&header, &(struct screen){ SIZE_MAX, .unicode = true }, diff);
 	buffer_printf(&header, "Engines   %s and %s\n", diff_facts(diff)->meta.engine,
 		      diff->request.profiles[AFTER]->facts.meta.engine);
 	buffer_text(&header);
-	buffer_puts(out, "\"summary\":[");
+	json_array(json, "summary");
 	for (char *rest = header.data, *line; (line = strsep(&rest, "\n"));) {
 		if (*line)
-			payload_put_text(next_item(out), line);
+			payload_put_text(json, NULL, line);
 	}
-	buffer_puts(out, "],\"verdicts\":[");
+	json_end(json);
+	json_array(json, "verdicts");
 	for (enum verdict verdict = VERDICT_SAME; verdict <= VERDICT_DOWN; verdict++)
-		payload_put_text(next_item(out), words_verdict(diff, verdict));
-	buffer_putc(out, ']');
+		payload_put_text(json, NULL, words_verdict(diff, verdict));
+	json_end(json);
 }
 
-static void put_functions(struct buffer *out, const struct payload *p)
+static void put_functions(struct json *json, const struct payload *p)
 {
 	const struct match *match = &p->page->diff->match;
 	AUTO_FREE uint32_t *twins = xcalloc(match->functions.count, sizeof(*twins));
 	for (size_t number = p->functions.ids.count; --number;)
 		twins[match->function_of[AFTER][p->functions.ids.items[number]]] = number;
-	buffer_puts(out, ",\"twins\":[");
+	json_array(json, "twins");
 	for (size_t id = 0; id < match->functions.count; id++)
-		buffer_put_decimal(next_item(out), twins[id]);
-	buffer_puts(out, "],\"functions\":[");
+		json_uint(json, NULL, twins[id]);
+	json_end(json);
+	json_array(json, "functions");
 	vector_for_each(function, &match->functions)
-		payload_put_function(out, function->name ?: "",
+		payload_put_function(json, function->name ?: "",
 				     match_image_name(match, function->image), ORIGIN_NONE);
-	buffer_putc(out, ']');
+	json_end(json);
 }
 
-static void put_row(struct buffer *out, const struct diff_row *row, uint32_t parent)
+static void put_row(struct json *json, const struct diff_row *row, uint32_t parent)
 {
-	buffer_printf(next_item(out), "[%u,%u", row->item, parent);
+	json_array(json, NULL);
+	json_uint(json, NULL, row->item);
+	json_uint(json, NULL, parent);
 	const struct change *changes[] = { &row->self, &row->total };
-	array_for_each(change, changes)
-		buffer_printf(out, ",[%" PRIu64 ",%" PRIu64 ",%u]", (*change)->weight[BEFORE],
-			      (*change)->weight[AFTER], (*change)->verdict);
-	buffer_putc(out, ']');
+	array_for_each(change, changes) {
+		json_array(json, NULL);
+		json_uint(json, NULL, (*change)->weight[BEFORE]);
+		json_uint(json, NULL, (*change)->weight[AFTER]);
+		json_uint(json, NULL, (*change)->verdict);
+		json_end(json);
+	}
+	json_end(json);
 }
 
-static void put_table(struct buffer *out, const struct diff *diff)
+static void put_table(struct json *json, const struct diff *diff)
 {
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, DIFF_FUNCTION);
 	size_t count;
 	AUTO_FREE uint32_t *order = diff_order(&rows, false, &count);
-	buffer_puts(out, ",\"rows\":[");
+	json_array(json, "rows");
 	for (size_t i = 0; i < count; i++)
-		put_row(out, &rows.items[order[i]], 0);
-	buffer_putc(out, ']');
+		put_row(json, &rows.items[order[i]], 0);
+	json_end(json);
 }
 
 static uint64_t width_of(const struct diff_row *row)
@@ -67,28 +74,28 @@ static uint64_t width_of(const struct diff_row *row)
 	return row->total.weight[BEFORE] + row->total.weight[AFTER];
 }
 
-static void put_tree(struct buffer *out, const struct diff *diff)
+static void put_tree(struct json *json, const struct diff *diff)
 {
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, DIFF_STACK);
 	AUTO_FREE uint32_t *number = xcalloc(rows.count, sizeof(*number));
-	buffer_puts(out, ",\"nodes\":[");
+	json_array(json, "nodes");
 	for (uint32_t i = 0, count = 0; i < rows.count; i++) {
 		const struct diff_row *row = &rows.items[i];
 		bool has_parent = !row->parent || number[row->parent];
 		if (i && (!has_parent || width_of(row) <= width_of(rows.items) / FINEST_PART))
 			continue;
 		number[i] = count++;
-		put_row(out, row, number[row->parent]);
+		put_row(json, row, number[row->parent]);
 	}
-	buffer_putc(out, ']');
+	json_end(json);
 }
 
-void payload_put_difference(struct buffer *out, const struct payload *payload)
+void payload_put_difference(struct json *json, const struct payload *payload)
 {
-	buffer_putc(out, '{');
-	put_summary(out, payload->page->diff);
-	put_functions(out, payload);
-	put_table(out, payload->page->diff);
-	put_tree(out, payload->page->diff);
-	buffer_putc(out, '}');
+	json_object(json, "difference");
+	put_summary(json, payload->page->diff);
+	put_functions(json, payload);
+	put_table(json, payload->page->diff);
+	put_tree(json, payload->page->diff);
+	json_end(json);
 }

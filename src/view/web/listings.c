@@ -1,5 +1,6 @@
 // The source and assembly of the hottest functions, for as long as there is room. The page works
 // out their costs itself, since those follow its selection.
+
 #include <inttypes.h>
 
 #include "profile/sum/rows.h"
@@ -16,7 +17,7 @@
 struct lister {
 	struct payload *payload;
 	const struct listing *listing;
-	struct buffer *out;
+	struct json *json;
 	struct string_set notes; // on the current function
 };
 
@@ -38,7 +39,7 @@ static void note(struct lister *l, const struct error *trouble)
 		string_set_add(&l->notes, trouble->cause);
 }
 
-static void put_lines(struct buffer *out, const struct listing_part *part)
+static void put_lines(struct json *json, const struct listing_part *part)
 {
 	const struct source_text *text = &part->source->text;
 	AUTO_BUFFER struct buffer line = { 0 };
@@ -54,9 +55,10 @@ static void put_lines(struct buffer *out, const struct listing_part *part)
 		for (uint64_t number = from; number < next; number++) {
 			line.size = 0;
 			source_text_put_line(&line, text, number);
-			buffer_printf(next_item(out), "[%" PRIu64 ",", number);
-			payload_put_text(out, buffer_text(&line));
-			buffer_putc(out, ']');
+			json_array(json, NULL);
+			json_uint(json, NULL, number);
+			payload_put_text(json, NULL, buffer_text(&line));
+			json_end(json);
 		}
 	}
 }
@@ -73,10 +75,12 @@ static void put_sources(struct lister *l, uint32_t function)
 		note(l, part->source->trouble);
 		if (!listing_has_text(part->source))
 			continue;
-		buffer_printf(next_item(l->out), "{\"file\":%u,\"lines\":[",
-			      payload_file(l->payload, part->source->path));
-		put_lines(l->out, part);
-		buffer_puts(l->out, "]}");
+		json_object(l->json, NULL);
+		json_uint(l->json, "file", payload_file(l->payload, part->source->path));
+		json_array(l->json, "lines");
+		put_lines(l->json, part);
+		json_end(l->json);
+		json_end(l->json);
 	}
 }
 
@@ -85,12 +89,18 @@ static void put_instruction(struct lister *l, const struct listing_row *row)
 	const struct profile_place *places = l->listing->profile->places.items;
 	AUTO_FREE char *aimed =
 		row->target_name ? xasprintf("%s <%s>", row->text, row->target_name) : NULL;
-	buffer_printf(next_item(l->out), "[\"%" PRIx64 "\",", row->position);
-	payload_put_text(l->out, aimed ?: row->text);
-	for (uint32_t id = row->place; places[id].file; id = places[id].outer)
-		buffer_printf(l->out, ",[%u,%u]", payload_file(l->payload, places[id].file),
-			      places[id].line);
-	buffer_putc(l->out, ']');
+	json_array(l->json, NULL);
+	json_put_quote(json_next(l->json, NULL));
+	buffer_printf(l->json->out, "%" PRIx64, row->position);
+	json_put_quote(l->json->out);
+	payload_put_text(l->json, NULL, aimed ?: row->text);
+	for (uint32_t id = row->place; places[id].file; id = places[id].outer) {
+		json_array(l->json, NULL);
+		json_uint(l->json, NULL, payload_file(l->payload, places[id].file));
+		json_uint(l->json, NULL, places[id].line);
+		json_end(l->json);
+	}
+	json_end(l->json);
 }
 
 static void put_instructions(struct lister *l, uint32_t function)
@@ -108,19 +118,23 @@ static void put_instructions(struct lister *l, uint32_t function)
 
 static void put_listing(struct lister *l, uint32_t function)
 {
-	buffer_printf(next_item(l->out), "\"%u\":{\"sources\":[",
-		      l->payload->functions.number[function]);
+	AUTO_FREE char *key = xasprintf("%u", l->payload->functions.number[function]);
+	json_object(l->json, key);
+	json_array(l->json, "sources");
 	put_sources(l, function);
-	buffer_puts(l->out, "],\"instructions\":[");
+	json_end(l->json);
+	json_array(l->json, "instructions");
 	put_instructions(l, function);
-	buffer_puts(l->out, "],\"notes\":[");
+	json_end(l->json);
+	json_array(l->json, "notes");
 	vector_for_each(text, &l->notes.strings)
-		payload_put_text(next_item(l->out), *text);
-	buffer_puts(l->out, "]}");
+		payload_put_text(l->json, NULL, *text);
+	json_end(l->json);
+	json_end(l->json);
 	string_set_free(&l->notes);
 }
 
-void payload_put_listings(struct buffer *out, struct payload *payload)
+void payload_put_listings(struct json *json, struct payload *payload)
 {
 	AUTO(rows_free) struct rows rows = rows_sum(payload->profile, ROW_FUNCTION);
 	vector_sort(&rows, compare_heat);
@@ -132,12 +146,12 @@ void payload_put_listings(struct buffer *out, struct payload *payload)
 	AUTO(listing_deinit) struct listing listing;
 	listing_init(&listing, payload->page->locator, &(struct listing_request){ subjects });
 
-	struct lister lister = { payload, &listing, out };
-	size_t start = out->size;
-	buffer_putc(out, '{');
+	struct lister lister = { payload, &listing, json };
+	size_t start = json->out->size;
+	json_object(json, "listings");
 	vector_for_each(row, &rows) {
-		if (subjects[row->item] && out->size - start < ROOM)
+		if (subjects[row->item] && json->out->size - start < ROOM)
 			put_listing(&lister, row->item);
 	}
-	buffer_putc(out, '}');
+	json_end(json);
 }

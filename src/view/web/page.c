@@ -38,18 +38,22 @@ static void put_base64(struct buffer *out, const void *data, size_t size)
 // A page from file:// may not fetch modules, so each name leads to its text.
 static void put_modules(struct buffer *out)
 {
-	const char *separator = "";
-	buffer_puts(out, "<script type=\"importmap\">{\"imports\": {");
+	buffer_puts(out, "<script type=\"importmap\">");
+	struct json json = json_start(out, JSON_SPACED);
+	json_object(&json, "imports");
+	json_multiline(&json);
 	for (const char *name = page_modules; name < page_modules + page_modules_size;
 	     name += strlen(name) + 1) {
 		const char *text = strchr(name, '\n') + 1;
-		buffer_printf(out, "%s\n\"sonde/%.*s\": \"data:text/javascript;base64,", separator,
-			      (int)(text - 1 - name), name);
-		put_base64(out, text, strlen(text));
-		buffer_putc(out, '"');
-		separator = ",";
+		AUTO_FREE char *key = xasprintf("sonde/%.*s", (int)(text - 1 - name), name);
+		AUTO_BUFFER struct buffer url = { 0 };
+		buffer_puts(&url, "data:text/javascript;base64,");
+		put_base64(&url, text, strlen(text));
+		json_text(&json, key, buffer_text(&url));
 	}
-	buffer_puts(out, "}}</script>\n");
+	json_end(&json);
+	json_end(&json);
+	buffer_puts(out, "</script>\n");
 }
 
 // No byte of the capture appears as it is, so none can end the element.

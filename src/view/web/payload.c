@@ -1,7 +1,5 @@
 #include "view/web/payload.h"
 
-#include <inttypes.h>
-
 #include "base/escape.h"
 #include "base/function_name.h"
 #include "profile/functions.h"
@@ -96,20 +94,14 @@ uint32_t payload_file(struct payload *payload, const char *path)
 }
 
 // A browser would hide control characters, and obey direction overrides.
-void payload_put_text(struct buffer *out, const char *text)
+void payload_put_text(struct json *json, const char *key, const char *text)
 {
 	AUTO_BUFFER struct buffer shown = { 0 };
 	escape_text(&shown, text);
-	escape_json(out, buffer_text(&shown));
+	json_text(json, key, buffer_text(&shown));
 }
 
-static void put_member(struct buffer *out, const char *key, const char *text)
-{
-	buffer_printf(next_item(out), "\"%s\":", key);
-	payload_put_text(out, text);
-}
-
-void payload_put_function(struct buffer *out, const char *name, const char *image_label,
+void payload_put_function(struct json *json, const char *name, const char *image_label,
 			  enum origin origin)
 {
 	static const char *const origins[] = {
@@ -119,58 +111,58 @@ void payload_put_function(struct buffer *out, const char *name, const char *imag
 	};
 	AUTO_BUFFER struct buffer brief = { 0 };
 	name_collapse(&brief, name, "<(", NULL);
-	buffer_putc(next_item(out), '{');
-	put_member(out, "name", name);
+	json_object(json, NULL);
+	payload_put_text(json, "name", name);
 	if (brief.size && !string_equal(buffer_text(&brief), name))
-		put_member(out, "short", brief.data);
-	put_member(out, "image", image_label);
-	put_member(out, "origin", origins[origin]);
-	buffer_putc(out, '}');
+		payload_put_text(json, "short", brief.data);
+	payload_put_text(json, "image", image_label);
+	payload_put_text(json, "origin", origins[origin]);
+	json_end(json);
 }
 
-static void put_measure(struct buffer *out, const struct measure *measure)
+static void put_measure(struct json *json, const struct measure *measure)
 {
 	const struct measure_form *form = measure->form;
-	struct fields fields = { out, FIELDS_JSON };
-	buffer_puts(out, ",\"measure\":{");
-	fields_text(&fields, "item", measure->item);
-	fields_text(&fields, "items", phrase_plural(measure->item).text);
-	fields_text(&fields, "heading",
-		    form->has_calls  ? "Calls" :
-		    form->has_counts ? "Count" :
-				       measure->heading);
-	fields_flag(&fields, "isTime", measure_is_time(measure));
-	fields_flag(&fields, "hasTimes", form->has_times);
-	fields_flag(&fields, "hasCalls", form->has_calls);
-	fields_flag(&fields, "hasSyscalls", form->has_syscalls);
-	buffer_putc(out, '}');
+	json_object(json, "measure");
+	json_text(json, "item", measure->item);
+	json_text(json, "items", phrase_plural(measure->item).text);
+	json_text(json, "heading",
+		  form->has_calls  ? "Calls" :
+		  form->has_counts ? "Count" :
+				     measure->heading);
+	json_bool(json, "isTime", measure_is_time(measure));
+	json_bool(json, "hasTimes", form->has_times);
+	json_bool(json, "hasCalls", form->has_calls);
+	json_bool(json, "hasSyscalls", form->has_syscalls);
+	json_end(json);
 }
 
-static void put_facts(struct buffer *out, const struct profile_facts *facts)
+static void put_facts(struct json *json, const struct profile_facts *facts)
 {
 	AUTO_BUFFER struct buffer measured = { 0 }, missed = { 0 }, others = { 0 }, stops = { 0 };
 	facts_put_measured(&measured, facts);
 	buffer_printf(&measured, " (%s engine).", facts->meta.engine);
 	facts_put_missed(&missed, facts);
-	put_member(out, "command", facts->meta.command);
-	put_member(out, "measured", buffer_text(&measured));
-	put_member(out, "missed", buffer_text(&missed));
-	put_measure(out, &facts->measure);
-	buffer_printf(out, ",\"duration\":%" PRIu64 ",\"notes\":[", facts->totals.duration_ns);
+	payload_put_text(json, "command", facts->meta.command);
+	payload_put_text(json, "measured", buffer_text(&measured));
+	payload_put_text(json, "missed", buffer_text(&missed));
+	put_measure(json, &facts->measure);
+	json_uint(json, "duration", facts->totals.duration_ns);
+	json_array(json, "notes");
 	vector_for_each(damage, &facts->damage)
-		payload_put_text(next_item(out), (*damage)->cause);
+		payload_put_text(json, NULL, (*damage)->cause);
 	if (facts_put_other_events(&others, facts))
-		payload_put_text(next_item(out), buffer_text(&others));
+		payload_put_text(json, NULL, buffer_text(&others));
 	vector_for_each(note, &facts->notes)
-		payload_put_text(next_item(out), *note);
+		payload_put_text(json, NULL, *note);
 	if (facts_put_stops(&stops, facts))
-		payload_put_text(next_item(out), buffer_text(&stops));
-	buffer_putc(out, ']');
+		payload_put_text(json, NULL, buffer_text(&stops));
+	json_end(json);
 }
 
-static void put_functions(struct buffer *out, const struct payload *p)
+static void put_functions(struct json *json, const struct payload *p)
 {
-	buffer_puts(out, ",\"functions\":[");
+	json_array(json, "functions");
 	vector_for_each(id, &p->functions.ids) {
 		const struct profile_function *function = &p->profile->functions.items[*id];
 		const struct profile_image *image = &p->profile->images.items[function->image];
@@ -178,41 +170,43 @@ static void put_functions(struct buffer *out, const struct payload *p)
 			function->qualifier ?
 				xasprintf("%s [%s]", function->name, function->qualifier) :
 				NULL;
-		payload_put_function(out, qualified ?: function->name, image->label,
+		payload_put_function(json, qualified ?: function->name, image->label,
 				     origin_of(image));
 	}
-	buffer_putc(out, ']');
+	json_end(json);
 }
 
-static void put_threads(struct buffer *out, const struct payload *p)
+static void put_threads(struct json *json, const struct payload *p)
 {
-	buffer_puts(out, ",\"threads\":[");
+	json_array(json, "threads");
 	vector_for_each(id, &p->threads) {
 		const struct profile_task *task = &p->profile->tasks.items[*id];
-		buffer_printf(next_item(out), "{\"pid\":%u,\"tid\":%u", task->pid, task->tid);
-		put_member(out, "name", task->comm);
-		put_member(out, "process", task->process_comm);
-		buffer_putc(out, '}');
+		json_object(json, NULL);
+		json_uint(json, "pid", task->pid);
+		json_uint(json, "tid", task->tid);
+		payload_put_text(json, "name", task->comm);
+		payload_put_text(json, "process", task->process_comm);
+		json_end(json);
 	}
-	buffer_putc(out, ']');
+	json_end(json);
 }
 
 static void put_about(struct buffer *out, struct payload *p)
 {
-	buffer_putc(out, '{');
-	put_facts(out, &p->profile->facts);
-	put_functions(out, p);
-	put_threads(out, p);
-	if (p->page->diff) {
-		buffer_puts(out, ",\"difference\":");
-		payload_put_difference(out, p);
-	}
-	buffer_puts(out, ",\"listings\":");
-	payload_put_listings(out, p);
-	buffer_puts(out, ",\"files\":[\"\"");
+	struct json json = json_start(out, JSON_COMPACT);
+	put_facts(&json, &p->profile->facts);
+	put_functions(&json, p);
+	put_threads(&json, p);
+	if (p->page->diff)
+		payload_put_difference(&json, p);
+	payload_put_listings(&json, p);
+
+	json_array(&json, "files");
+	json_text(&json, NULL, "");
 	vector_for_each(path, &p->files.strings)
-		payload_put_text(next_item(out), *path);
-	buffer_puts(out, "]}");
+		payload_put_text(&json, NULL, *path);
+	json_end(&json);
+	json_end(&json);
 }
 
 void payload_put(struct buffer *out, const struct page *page)

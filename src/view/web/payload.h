@@ -4,6 +4,7 @@
 // the page. Its ids are therefore its own.
 #pragma once
 
+#include "base/json.h"
 #include "view/facts/origin.h"
 #include "view/web/page.h"
 
@@ -27,20 +28,14 @@ void payload_put(struct buffer *out, const struct page *page);
 // The number of a source file, however its path is spelled. 0 for NULL.
 uint32_t payload_file(struct payload *payload, const char *path);
 
-// These append JSON.
-void payload_put_text(struct buffer *out, const char *text);
-void payload_put_function(struct buffer *out, const char *name, const char *image_label,
+// As json_text(), with the text escaped for display first.
+void payload_put_text(struct json *json, const char *key, const char *text);
+// Adds an item to an open array.
+void payload_put_function(struct json *json, const char *name, const char *image_label,
 			  enum origin origin);
-void payload_put_listings(struct buffer *out, struct payload *payload);
-void payload_put_difference(struct buffer *out, const struct payload *payload);
-
-// Goes before each item of a JSON array or object.
-static inline struct buffer *next_item(struct buffer *out)
-{
-	if (!strchr("[{", out->data[out->size - 1]))
-		buffer_putc(out, ',');
-	return out;
-}
+// Each of these adds a member to an open object.
+void payload_put_listings(struct json *json, struct payload *payload);
+void payload_put_difference(struct json *json, const struct payload *payload);
 
 // columns.c
 void payload_put_columns(struct buffer *out, struct payload *payload);
