@@ -21,8 +21,6 @@ from pathlib import Path
 
 # The packages whose code is compiled into the program or the launcher.
 BUILT_IN = ["libiberty-dev", "libhts-dev", "libc6-dev"]
-# The converters that `annotate` reads source files with.
-GCONV = ["gconv-modules", "CP1252.so", "ISO8859-1.so", "UTF-16.so"]
 UTF8_LOCALE = Path("/usr/lib/locale/C.utf8/LC_CTYPE")
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 NOTICE = """\
@@ -71,10 +69,9 @@ def libraries(program: Path) -> dict[str, Path]:
     return found | {"sonde": Path(loader)}
 
 
-def data(libc: Path) -> dict[str, Path]:
+def data() -> dict[str, Path]:
     """What those libraries read, likewise. A container has none, or that of other versions."""
-    files = {f"gconv/{name}": libc.resolve().parent / "gconv" / name for name in GCONV}
-    files["locale/C.utf8/LC_CTYPE"] = UTF8_LOCALE
+    files = {"locale/C.utf8/LC_CTYPE": UTF8_LOCALE}
     for path in run("dpkg-query", "--listfiles", "ncurses-base").splitlines():
         if terminal := re.search(r"terminfo/./.+", path):
             files[terminal[0]] = Path(path)
@@ -111,8 +108,7 @@ def assemble(build: Path, top: Path) -> None:
     install(build, top)
     run("strip", "--strip-debug", "-o", home / "program", build / "sonde")
     run("strip", "-o", top / "bin/sonde", build / "launcher")
-    carried = libraries(home / "program")
-    carried |= data(carried["libc.so.6"])
+    carried = libraries(home / "program") | data()
     for name, file in carried.items():
         copy(file, home / name)
     write_licences(owners(carried.values()) | set(BUILT_IN), top / "share/doc/sonde/licences")

@@ -224,7 +224,7 @@ def test_a_terminal_gets_escaped_source(sonde):
         shown = b""
         while b"mix total" not in shown:
             shown += terminal.read(4096)
-    assert b"\x1b" not in shown and ":mix \\x1b[2J\u203a caf\u00e9 /*".encode() in shown
+    assert b"\x1b" not in shown and rb":mix \x1b[2J\x9b caf\xe9 /*" in shown
 
 
 def test_hostile_names_stay_text(sonde):

@@ -245,6 +245,8 @@ def test_a_source_that_is_newer_than_its_binary_is_shown_only_on_request(sonde, 
     (lambda path: write_source(path, b"\n" + TEXT.encode()), "has hot on line 2, not on line 1"),
     (lambda path: (os.unlink(path), os.mkfifo(path)), "a.c is not a regular file"),
     (lambda path: os.truncate(path, 2**33), "a.c is larger than"),
+    (lambda path: write_source(path, TEXT.encode("utf-16")), "a.c is not UTF-8 text"),
+    (lambda path: write_source(path, TEXT.encode("utf-16-be")), "iconv -f UTF-16 -t UTF-8"),
 ])
 def test_lines_keep_their_counts_without_their_text(sonde, folder, spoil, said):
     source = write_source(folder / "a.c", TEXT.encode())
@@ -257,15 +259,22 @@ def test_lines_keep_their_counts_without_their_text(sonde, folder, spoil, said):
 
 
 @pytest.mark.parametrize("data", [
-    TEXT.encode(), TEXT.replace("\n", "\r\n").encode("utf-8-sig"), TEXT.encode("latin-1"),
-    TEXT.replace("\n", "\r").encode(), TEXT.encode("utf-16"), ("\ufeff" + TEXT).encode("utf-16-be"),
-    TEXT.rstrip().encode(), b"\xef\xbb\xbf" + TEXT.encode("latin-1"),
-], ids="utf-8 windows latin-1 cr utf-16 utf-16-be unended marked-latin-1".split())
+    TEXT.encode(), TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+    TEXT.replace("\n", "\r").encode(), TEXT.rstrip().encode(),
+], ids="utf-8 windows cr unended".split())
 def test_sources_line_up_however_they_were_saved(sonde, folder, data):
     capture_of_lines(folder, write_source(folder / "a.c", data), {3: 1, 5: 3})
     listing = Listing(sonde)
     assert [row.text for row in listing.rows] == TEXT.expandtabs().splitlines()
     assert listing["return 2"].count == 3
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_bytes_that_are_not_utf8_are_escaped(sonde, folder, mark):
+    source = write_source(folder / "a.c", mark + TEXT.encode("latin-1"))
+    capture_of_lines(folder, source, {3: 1, 5: 3})
+    escaped = TEXT.replace("é", r"\xe9")
+    assert [row.text for row in Listing(sonde).rows] == escaped.expandtabs().splitlines()
 
 
 @pytest.mark.parametrize("name, text", [

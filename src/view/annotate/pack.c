@@ -40,7 +40,7 @@ static void open_sources(struct locator *locator)
 static void add_source(struct pack *pack, const struct profile *profile,
 		       const struct original_source *source)
 {
-	struct span text = { (uint8_t *)source->text.utf8.data, source->text.utf8.size };
+	struct span text = { (uint8_t *)source->text.bytes.data, source->text.bytes.size };
 	vector_push(pack,
 		    (struct pack_file){ PACK_SOURCE,
 					originals_source_name(&profile->images.items[source->image],

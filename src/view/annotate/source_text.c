@@ -1,94 +1,54 @@
 #include "view/annotate/source_text.h"
 
-#include <iconv.h>
-
 #include "base/escape.h"
 #include "view/text/text.h"
 
 #define TAB_WIDTH 8
-
-// The first that has its mark and can decode the whole file is taken.
-static const struct encoding {
-	const char *mark, *name;
-} encodings[] = {
-	{ "\xef\xbb\xbf", "UTF-8" },
-	{ "\xff\xfe", "UTF-16LE" },
-	{ "\xfe\xff", "UTF-16BE" },
-	{ "\xef\xbb\xbf", "ISO-8859-1" },
-	{ "", "UTF-8" },
-	{ "", "WINDOWS-1252" },
-	{ "", "ISO-8859-1" },
-};
-
-static bool decode(struct buffer *out, struct span bytes, const struct encoding *encoding)
-{
-	size_t skipped = strlen(encoding->mark);
-	if (bytes.size <= skipped || memcmp(bytes.data, encoding->mark, skipped) != 0)
-		return false;
-	iconv_t converter = iconv_open("UTF-8", encoding->name);
-	if ((intptr_t)converter == -1)
-		return false;
-	size_t left = bytes.size - skipped, room = 3 * left;
-	char *from = (char *)bytes.data + skipped, *to = buffer_reserve(out, room);
-	bool decoded = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-	iconv_close(converter);
-	out->size = decoded ? to - out->data : 0;
-	return decoded;
-}
-
-static void find_lines(struct buffer *text, struct line_starts *starts)
-{
-	const char *all = buffer_text(text);
-	for (size_t i = 0; i < text->size; i++) {
-		if (!i || all[i - 1] == '\n' || (all[i - 1] == '\r' && all[i] != '\n'))
-			vector_push(starts, i);
-	}
-}
+#define UTF8_BOM "\xef\xbb\xbf"
 
 void source_text_init(struct source_text *text, struct span bytes)
 {
 	*text = (struct source_text){ 0 };
-	bool is_wide = false;
-	array_for_each(encoding, encodings) {
-		if (!decode(&text->utf8, bytes, encoding))
-			continue;
-		is_wide = starts_with(encoding->name, "UTF-16");
-		break;
+	buffer_put(&text->bytes, bytes.data, bytes.size);
+	const char *all = buffer_text(&text->bytes);
+	for (size_t i = 0; i < bytes.size; i++) {
+		if (!i || all[i - 1] == '\n' || (all[i - 1] == '\r' && all[i] != '\n'))
+			vector_push(&text->starts, i);
 	}
-	if (!text->utf8.size)
-		buffer_put(&text->utf8, bytes.data, bytes.size);
-	if (is_wide)
-		buffer_put(&text->original, text->utf8.data, text->utf8.size);
-	else
-		buffer_put(&text->original, bytes.data, bytes.size);
-	find_lines(&text->utf8, &text->starts);
-	find_lines(&text->original, &text->original_starts);
 }
 
 void source_text_deinit(struct source_text *text)
 {
-	buffer_free(&text->utf8);
-	buffer_free(&text->original);
+	buffer_free(&text->bytes);
 	vector_free(&text->starts);
-	vector_free(&text->original_starts);
+}
+
+// A stray NUL does no harm. But in UTF-16, half of each ASCII character is one.
+bool source_is_text(struct span bytes)
+{
+	size_t nuls = 0;
+	for (size_t i = 0; i < bytes.size; i++)
+		nuls += !bytes.data[i];
+	return nuls <= bytes.size / 4;
 }
 
 struct span source_text_original_line(const struct source_text *text, uint64_t number)
 {
-	const struct line_starts *starts = &text->original_starts;
-	if (number - 1 >= starts->count)
+	if (number - 1 >= text->starts.count)
 		return (struct span){ 0 };
-	size_t start = starts->items[number - 1];
-	size_t end = number < starts->count ? starts->items[number] : text->original.size;
-	return (struct span){ (uint8_t *)text->original.data + start, end - start };
+	size_t start = text->starts.items[number - 1];
+	size_t end = number < text->starts.count ? text->starts.items[number] : text->bytes.size;
+	return (struct span){ (uint8_t *)text->bytes.data + start, end - start };
 }
 
 void source_text_put_line(struct buffer *out, const struct source_text *text, uint64_t number)
 {
 	if (number - 1 >= text->starts.count)
 		return;
-	const char *at = text->utf8.data + text->starts.items[number - 1];
-	const char *end = text->utf8.data + text->utf8.size;
+	const char *at = text->bytes.data + text->starts.items[number - 1];
+	const char *end = text->bytes.data + text->bytes.size;
+	if (number == 1 && starts_with(at, UTF8_BOM))
+		at += strlen(UTF8_BOM);
 	for (size_t column = 0;; at++) {
 		AUTO_FREE char *run = xstrndup(at, strcspn(at, "\t\f\r\n"));
 		size_t before = out->size;

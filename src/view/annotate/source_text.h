@@ -7,26 +7,21 @@
 
 #define SOURCE_MOST_BYTES MIB(32)
 
-struct line_starts {
-	uint32_t *items; // a VECTOR
-	size_t count, capacity;
-};
-
 struct source_text {
-	struct buffer utf8;
-	struct line_starts starts;
-	// The file as it is, unless that is UTF-16, which cannot be mixed with other text.
-	struct buffer original;
-	struct line_starts original_starts;
+	struct buffer bytes; // as in the file
+	VECTOR(uint32_t) starts; // the offset of each line
 };
 
-// Copies `bytes`, which may be UTF-8, Latin-1, or UTF-16 with a byte order mark.
+// False if so many of the bytes are NULs that they cannot be shown as lines of UTF-8.
+bool source_is_text(struct span bytes);
+
+// Copies `bytes`. Lines may end in LF, CRLF or CR.
 void source_text_init(struct source_text *text, struct span bytes);
 void source_text_deinit(struct source_text *text);
 
-// Appends a line, counted from 1, with its tabs expanded and as safe as escape_text() makes it.
-// There is nothing to append for a line that the text lacks.
+// Appends a line, counted from 1, with tabs expanded and without a byte order mark. Bytes that are
+// not printable UTF-8 are escaped as by escape_text(). Appends nothing if there is no such line.
 void source_text_put_line(struct buffer *out, const struct source_text *text, uint64_t number);
 
-// The bytes that the file has for a line, with those that end it.
+// The raw bytes of a line, including its line ending.
 struct span source_text_original_line(const struct source_text *text, uint64_t number);

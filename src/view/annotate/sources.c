@@ -121,6 +121,10 @@ static struct error *check_age(struct originals *originals, uint32_t image,
 static struct error *accept(struct originals *originals, struct original_source *source,
 			    const struct candidate *candidate, struct span bytes)
 {
+	if (!source_is_text(bytes))
+		return error_create(
+			EILSEQ, "if it is UTF-16, convert it with `iconv -f UTF-16 -t UTF-8`",
+			"%s is not UTF-8 text: it is full of NUL bytes", candidate->path);
 	AUTO(source_text_deinit) struct source_text text;
 	source_text_init(&text, bytes);
 	// Many projects have a util.c.
