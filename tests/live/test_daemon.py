@@ -114,6 +114,17 @@ def test_the_size_limit_drops_the_oldest_slices_and_never_a_saved_one(daemon):
     assert any("oldest samples were dropped" in note for note in newest.info()["notes"])
 
 
+def test_a_hangup_is_ignored_and_an_interrupt_completes_the_slice(daemon):
+    daemon.start()
+    pid = daemon.status()["pid"]
+    os.kill(pid, signal.SIGHUP)
+    daemon.work(rounds=100)
+    assert daemon.status()["state"] == "recording"
+    os.kill(pid, signal.SIGINT)
+    wait_until(lambda: not is_locked(daemon.dir))
+    assert daemon.programs() == {"demo"} and not daemon.session().info()["cut_short"]
+
+
 def test_no_time_falls_between_slices(daemon):
     daemon.start()
     for _ in range(10):
