@@ -114,7 +114,8 @@ def folder_of(path: Path) -> str:
 
 
 def shortest_circle(uses: dict[str, set[str]], start: str) -> list[str] | None:
-    chains, seen = deque([[start]]), set()
+    chains = deque([[start]])
+    seen: set[str] = set()
     while chains:
         chain = chains.popleft()
         if start in uses[chain[-1]]:
