@@ -102,7 +102,7 @@ def test_files_and_symbols_can_be_chosen(sonde):
     assert list(totals(listing)) == ["mix"] and "symbols that have at least 11%" in listing
 
 
-def test_the_issues_line_shows_the_known_split(demo):
+def test_annotated_copies_show_the_known_split(demo):
     line = "--search-dirs src --source --output-dir=~/annotated session:first ./demo"
     for _ in range(2):  # the second run replaces the first one's files
         assert annotate(demo, *line.split()).stdout == ""
@@ -111,7 +111,7 @@ def test_the_issues_line_shows_the_known_split(demo):
     assert sum(count for count, _ in counted(copy)) == sum(totals(copy).values())
     assert "step" in max(counted(copy))[1]
     original = (demo.folder / "src/demo.c").read_text().splitlines()
-    assert all(ours[16:].startswith(its) for ours, its in zip(copy.splitlines(), original))
+    assert all(ours[16:].startswith(theirs) for ours, theirs in zip(copy.splitlines(), original))
     assert copy.index("Total samples for file") < copy.index("Command line: opannotate")
 
 
@@ -195,15 +195,15 @@ def test_moved_sources_are_found(sonde):
 
 
 def test_copies_keep_every_byte_and_line_number(sonde):
-    chance = random.Random(9)
+    rng = random.Random(9)
     made, files = Slice(), {}
     for n in range(40):
-        end = chance.choice([b"\n", b"\r\n", b"\r"])
+        end = rng.choice([b"\n", b"\r\n", b"\r"])
         words = [b"\t", b"caf\xe9", "\u00e9".encode(), b"\x0c", b"\x1b[2J", b"\0", b" x;"]
-        lines = [b"".join(chance.choices(words, k=chance.randint(1, 4))) for _ in range(6)]
-        data = chance.choice([b"", b"\xef\xbb\xbf"]) + end.join([b"mix()", *lines])
-        data += chance.choice([b"", end])
-        path, line = write_source(sonde.folder / f"{n}.c", data), chance.randint(1, 7)
+        lines = [b"".join(rng.choices(words, k=rng.randint(1, 4))) for _ in range(6)]
+        data = rng.choice([b"", b"\xef\xbb\xbf"]) + end.join([b"mix()", *lines])
+        data += rng.choice([b"", end])
+        path, line = write_source(sonde.folder / f"{n}.c", data), rng.randint(1, 7)
         files[path] = data, line
         made.ran(at(path, line, start=4096 * (n + 1)), n + 1)
     made.into(sonde)

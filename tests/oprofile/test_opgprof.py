@@ -10,7 +10,7 @@ from support.synthetic.oprofile_sessions import CYCLES, LIBU, MISSES, Slice, too
 from support.targets.oprofile_demo import assert_known_split, build_demo
 
 
-def test_the_issues_line_shows_the_known_split(demo):
+def test_gprof_shows_the_known_split(demo):
     assert tool(demo, "opgprof", "session:first", "./demo").stdout == ""
     assert "Each sample counts as 1 samples." in gprof(demo, "./demo", "-p")
     assert_known_split({name: row.own for name, row in flat(demo, "./demo").items()})
@@ -18,7 +18,7 @@ def test_the_issues_line_shows_the_known_split(demo):
     assert re.search(r"(\d+)/\1 +main \[\d+\]\n\[\d+\].* \1 +heavy", graph)
 
 
-def test_a_rebuilt_binary_is_refused_and_a_lost_one_is_named(demo):
+def test_a_rebuilt_binary_is_refused_and_a_missing_one_is_named(demo):
     words = "opgprof", "session:first", "./demo"
     (demo.folder / "old").mkdir()
     (demo.folder / "demo").rename(demo.folder / "old/demo")
@@ -56,8 +56,8 @@ def test_one_binary_and_one_event_must_be_chosen(sonde):
     made.ran("main", program="/bin/one", event=1)
     made.ran([Code("idle", "[kernel]")], program=None, pid=2).into(sonde)
     for words in ["event:CPU_CLK_UNHALTED"], ["/bin/one"]:
-        said = tool(sonde, "opgprof", *words, status=1).stderr
-        assert "error: specify exactly one binary to process" in said
+        stderr = tool(sonde, "opgprof", *words, status=1).stderr
+        assert "error: specify exactly one binary to process" in stderr
     assert "in a program or a library" in tool(sonde, "opgprof", "tgid:2", status=1).stderr
     for words, chosen in (["/bin/one", "event:LLC_MISSES"], "/bin/one"), ([LIBU], LIBU):
         assert f"{chosen} could not be found" in tool(sonde, "opgprof", *words).stderr

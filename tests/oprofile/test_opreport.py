@@ -112,7 +112,7 @@ def test_inlined_code_counts_towards_its_real_function(sonde):
     assert blocks(sonde)["mix"] == [{"main": 5}, {"mix[self]": 5}]
 
 
-def test_nameless_code_is_one_row_and_namesakes_are_two(sonde):
+def test_nameless_code_is_one_row_and_same_named_functions_are_two(sonde):
     made = Slice().ran([Code(None, "/bin/cat", 0x1000)], 4).ran([Code(None, "/bin/cat", 0x2000)], 2)
     for count, file in enumerate(["a.c", "b.c"], 1):
         made.ran([Code("init", DEMO, count * 64, file=file, declared=1)], count)
@@ -145,12 +145,12 @@ def test_a_truncated_stack_gets_no_caller(sonde):
 
 def test_arcs_agree_with_a_model(sonde):
     """With recursion, and with slices whose depths differ."""
-    dice, arcs, own = random.Random(9), collections.Counter(), collections.Counter()
+    rng, arcs, own = random.Random(9), collections.Counter(), collections.Counter()
     for depth in (0, 1, 3):
         made = Slice(CALLGRAPH=depth)
         for _ in range(150):
-            stack, count = dice.choices("abcdefg", k=dice.randint(1, 9)), dice.randint(1, 50)
-            made.ran(stack, count, tid=dice.randint(10, 12))
+            stack, count = rng.choices("abcdefg", k=rng.randint(1, 9)), rng.randint(1, 50)
+            made.ran(stack, count, tid=rng.randint(10, 12))
             own[stack[-1]] += count
             seen = stack[-depth - 1:] if depth else stack
             arcs.update(dict.fromkeys(zip(seen, seen[1:]), count))
@@ -242,7 +242,7 @@ def test_hostile_names_stay_text(sonde):
         assert text.count("\n") == lines * len(HOSTILE_NAMES)
 
 
-@pytest.mark.parametrize("flags, complaint", [
+@pytest.mark.parametrize("flags, message", [
     ("-g", "--debug-info is meaningless without --symbols"),
     ("-i mix", "--include-symbols is meaningless without --symbols"),
     ("-l -%", "--global-percent is meaningless"),
@@ -252,9 +252,9 @@ def test_hostile_names_stay_text(sonde):
     ("{} {}", "differential profiles are meaningless without --symbols"),
     ("-s size", "app-name"), ("-m core", "unitmask"), ("-t 101", "--threshold"),
     ("tid:me", "tid: takes numbers")])
-def test_bad_usage(sonde, flags, complaint):
+def test_bad_usage(sonde, flags, message):
     result = tool(sonde, "opreport", *flags.split(), status=1)
-    assert result.stderr.startswith("opreport error: ") and complaint in result.stderr
+    assert result.stderr.startswith("opreport error: ") and message in result.stderr
 
 
 def test_output_file(sonde):

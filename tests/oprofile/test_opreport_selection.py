@@ -1,4 +1,4 @@
-"""Which samples OProfile's report tools take, and where they file them."""
+"""Which samples OProfile's report tools select, and which application they attribute them to."""
 
 import pytest
 
@@ -20,7 +20,7 @@ def outline(sonde, *args):
 
 
 def machine(**setup):
-    """Each count is a bit of its own, so a total tells which were taken."""
+    """Each count is a different power of two, so a total shows which samples were selected."""
     made = Slice(**setup).ran("main", 1).ran(["main", FILL], 2, tid=11, cpu=1)
     made.ran("main", 4, pid=20, program="/bin/other").ran([FILL], 8, pid=20, program="/bin/other")
     made.ran(["main", READ, COPY], 16)
@@ -39,7 +39,7 @@ def test_specifications_whatever_the_separation(sonde, separate):
         assert total(sonde, *words.split()) == expected, words
 
 
-def test_the_kernel_is_filed_and_named_as_it_was_set_up(sonde):
+def test_the_kernel_is_attributed_and_named_as_it_was_set_up(sonde):
     machine(separate="lib", VMLINUX="none").into(sonde, "pooled")
     machine(separate="lib,kernel", VMLINUX="/boot/vmlinux").into(sonde, "named")
     assert outline(sonde, "session:pooled", "-t", 50)[0] == "48 /no-vmlinux"
@@ -105,7 +105,7 @@ def test_nothing_to_show(sonde):
     assert "cannot be the name of a session" in refusal("session:../samples/saved")
 
 
-def test_odd_slices_are_told_of_and_the_rest_are_shown(sonde):
+def test_bad_slices_get_warnings_and_the_rest_are_shown(sonde):
     made = Slice().ran("a", 1)
     made.write("loss", kind=0, count=7)
     made.write("note", text="the moon was full")
@@ -118,8 +118,8 @@ def test_odd_slices_are_told_of_and_the_rest_are_shown(sonde):
     ExactBuilder(CALLS).save(folder / "calls.data")
     result = tool(sonde, "opreport", "-ln")
     assert result.stdout == "3        100.000  a\n"
-    for told in ("7 lost records", "moon", "growing.data is cut short", "junk.data", "calls.data"):
-        assert result.stderr.count(told) == 1
+    for text in ("7 lost records", "moon", "growing.data is cut short", "junk.data", "calls.data"):
+        assert result.stderr.count(text) == 1
 
 
 def test_a_capture_of_sondes_own_without_programs(sonde):

@@ -14,20 +14,20 @@ struct writer {
 	const char *missing_library;
 
 	// Of the image that is being listed.
-	struct elf_file *file; // NULL if it is not at hand
+	struct elf_file *file; // NULL if it is unavailable
 	const struct elf_section *section;
 
 	// Of the symbol.
-	const struct sheet_symbol *symbol;
+	const struct annotated_symbol *symbol;
 	struct image *image; // NULL if it cannot be disassembled
-	size_t next_spot;
+	size_t next_address;
 	const char *source_path;
 	uint32_t source_line;
 };
 
 static void put_blank_gutter(struct writer *w)
 {
-	op_listing_put_gutter(w->out, w->listing->sheet, NULL);
+	op_listing_put_gutter(w->out, w->listing->annotation, NULL);
 }
 
 static void put_blank_line(struct writer *w)
@@ -44,12 +44,12 @@ static const char *format_of(const struct image *image)
 static void start_image(struct writer *w)
 {
 	elf_file_destroy(w->file);
-	w->file = originals_open_file(sheet_binary(w->symbol));
+	w->file = originals_open_file(symbol_binary(w->symbol));
 	w->section = NULL;
 	put_blank_line(w);
 	put_blank_gutter(w);
-	escape_text(w->out, sheet_image(w->symbol)->path);
-	buffer_printf(w->out, ":     file format %s\n", format_of(sheet_binary(w->symbol)->image));
+	escape_text(w->out, symbol_image(w->symbol)->path);
+	buffer_printf(w->out, ":     file format %s\n", format_of(symbol_binary(w->symbol)->image));
 	put_blank_line(w);
 }
 
@@ -77,28 +77,30 @@ static void put_label(struct writer *w, uint64_t address, bool is_fragment)
 	buffer_printf(w->out, "%016" PRIx64 " <", address);
 	escape_text(w->out, w->symbol->function.name);
 	buffer_puts(w->out, is_fragment ? ".cold>:" : ">:");
-	if (!w->next_spot)
-		op_listing_put_total(w->out, w->listing->sheet, w->symbol);
+	if (!w->next_address)
+		op_listing_put_total(w->out, w->listing->annotation, w->symbol);
 	buffer_putc(w->out, '\n');
 }
 
-// Starts the line of an address, with the counts of the next spot if that lies before `end`.
+// Starts an address's line, with the counts of the next sampled address if that is before `end`.
 static void put_address(struct writer *w, uint64_t address, uint64_t end)
 {
-	const struct sheet_spots *spots = &w->symbol->addresses;
-	bool is_sampled = w->next_spot < spots->count && spots->items[w->next_spot].position < end;
-	op_listing_put_gutter(w->out, w->listing->sheet,
-			      is_sampled ? &spots->items[w->next_spot++] : NULL);
+	const struct annotated_positions *positions = &w->symbol->addresses;
+	bool is_sampled = w->next_address < positions->count &&
+			  positions->items[w->next_address].position < end;
+	op_listing_put_gutter(w->out, w->listing->annotation,
+			      is_sampled ? &positions->items[w->next_address++] : NULL);
 	buffer_printf(w->out, "%8" PRIx64 ":\t", address);
 }
 
 // The sampled addresses before `end` that are not the start of a known instruction.
-static void put_strays(struct writer *w, uint64_t end, const char *excuse)
+static void put_unmatched_addresses(struct writer *w, uint64_t end, const char *remark)
 {
-	const struct sheet_spots *spots = &w->symbol->addresses;
-	while (w->next_spot < spots->count && spots->items[w->next_spot].position < end) {
-		put_address(w, spots->items[w->next_spot].position, end);
-		buffer_printf(w->out, "(%s)\n", excuse);
+	const struct annotated_positions *positions = &w->symbol->addresses;
+	while (w->next_address < positions->count &&
+	       positions->items[w->next_address].position < end) {
+		put_address(w, positions->items[w->next_address].position, end);
+		buffer_printf(w->out, "(%s)\n", remark);
 	}
 }
 
@@ -163,7 +165,7 @@ static void put_bytes(struct writer *w, struct code code, uint64_t address, size
 	buffer_printf(w->out, "%*s\t", (int)(BYTES_WIDTH - MIN(3 * length, BYTES_WIDTH)), "");
 }
 
-// Returns the address of the next one.
+// Returns the address of the next instruction.
 static uint64_t put_instruction(struct writer *w, struct code code, uint64_t address)
 {
 	const struct arch *arch = image_arch(w->image);
@@ -187,11 +189,11 @@ static uint64_t put_instruction(struct writer *w, struct code code, uint64_t add
 		put_name(w, import, 0);
 	}
 	buffer_putc(w->out, '\n');
-	put_strays(w, address + in.length, "inside the instruction above");
+	put_unmatched_addresses(w, address + in.length, "inside the instruction above");
 	return address + in.length;
 }
 
-// Lists the piece of the symbol that holds `sampled`.
+// Lists the contiguous part of the symbol, hot or cold, that contains `sampled`.
 static void put_piece(struct writer *w, uint64_t sampled)
 {
 	struct location piece;
@@ -207,31 +209,31 @@ static void put_piece(struct writer *w, uint64_t sampled)
 	}
 }
 
-// Returns whether it has instructions.
+// Returns whether the symbol could be disassembled.
 static bool put_symbol(struct writer *w)
 {
-	struct image *image = sheet_binary(w->symbol)->image;
-	const struct sheet_spots *spots = &w->symbol->addresses;
+	struct image *image = symbol_binary(w->symbol)->image;
+	const struct annotated_positions *positions = &w->symbol->addresses;
 	w->image = image && image_arch(image) ? image : NULL;
-	w->next_spot = 0;
+	w->next_address = 0;
 	if (!w->image)
 		put_label(w, w->symbol->function.start, false);
-	while (w->next_spot < spots->count) {
-		size_t before = w->next_spot;
+	while (w->next_address < positions->count) {
+		size_t before = w->next_address;
 		if (w->image)
-			put_piece(w, spots->items[before].position);
-		if (w->next_spot == before) {
-			put_address(w, spots->items[before].position, UINT64_MAX);
+			put_piece(w, positions->items[before].position);
+		if (w->next_address == before) {
+			put_address(w, positions->items[before].position, UINT64_MAX);
 			buffer_puts(w->out, "(code not available)\n");
-			w->next_spot = before + 1;
+			w->next_address = before + 1;
 		}
 	}
 	return w->image;
 }
 
-// A symbol, with the place of its image's heaviest one.
+// A symbol, with its image's rank. Images are ordered by their heaviest symbols.
 struct ranked {
-	const struct sheet_symbol *symbol;
+	const struct annotated_symbol *symbol;
 	uint32_t image_rank;
 };
 
@@ -248,8 +250,8 @@ size_t op_assembly_write(struct output *out, const struct op_listing *listing,
 {
 	VECTOR(struct ranked) order = { 0 };
 	AUTO(id_map_free) struct id_map ranks = { 0 };
-	vector_for_each(symbol, &listing->sheet->symbols) {
-		if (!sheet_reaches(listing->sheet, (*symbol)->row, listing->threshold))
+	vector_for_each(symbol, &listing->annotation->symbols) {
+		if (!annotation_reaches(listing->annotation, (*symbol)->row, listing->threshold))
 			continue;
 		uint32_t *rank = id_map_put(&ranks, (*symbol)->image_key);
 		*rank = *rank ?: map_count(&ranks);

@@ -7,36 +7,37 @@
 
 #define COLUMN_WIDTH 16
 
-void op_listing_put_counts(struct buffer *out, const struct sheet *sheet, sheet_row row)
+void op_listing_put_counts(struct buffer *out, const struct annotation *annotation, counts_id row)
 {
-	for (size_t i = 0; i < sheet->columns; i++) {
-		uint64_t count = counts_get(sheet_counts(sheet, row), i);
-		double share = counts_share(sheet_counts(sheet, row), sheet_counts(sheet, 0), i);
+	for (size_t i = 0; i < annotation->columns; i++) {
+		uint64_t count = counts_get(annotation_counts(annotation, row), i);
+		double share = counts_share(annotation_counts(annotation, row),
+					    annotation_counts(annotation, 0), i);
 		// However wide, a count stays apart from the share before it.
 		buffer_printf(out, i ? " %5" PRIu64 " %s" : "%6" PRIu64 " %s", count,
 			      op_percent(share).text);
 	}
 }
 
-void op_listing_put_gutter(struct buffer *out, const struct sheet *sheet,
-			   const struct sheet_spot *spot)
+void op_listing_put_gutter(struct buffer *out, const struct annotation *annotation,
+			   const struct annotated_position *sampled)
 {
-	size_t end = out->size + COLUMN_WIDTH * sheet->columns - 1;
-	if (spot) {
-		op_listing_put_counts(out, sheet, spot->row);
+	size_t end = out->size + COLUMN_WIDTH * annotation->columns - 1;
+	if (sampled) {
+		op_listing_put_counts(out, annotation, sampled->row);
 		buffer_putc(out, ' ');
 	}
 	text_pad(out, end - MIN(end, out->size));
 	buffer_putc(out, ':');
 }
 
-void op_listing_put_total(struct buffer *out, const struct sheet *sheet,
-			  const struct sheet_symbol *symbol)
+void op_listing_put_total(struct buffer *out, const struct annotation *annotation,
+			  const struct annotated_symbol *symbol)
 {
 	buffer_puts(out, " /* ");
 	escape_text(out, symbol->function.name);
 	buffer_puts(out, " total: ");
-	op_listing_put_counts(out, sheet, symbol->row);
+	op_listing_put_counts(out, annotation, symbol->row);
 	buffer_puts(out, " */");
 }
 

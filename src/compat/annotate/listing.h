@@ -1,12 +1,13 @@
-// opannotate's listings. Each line of text has the counts before it, and comments frame the whole.
+// opannotate's listings. Each line of text has the counts before it, and the headings and totals
+// are C comments.
 #pragma once
 
-#include "compat/annotate/sheet.h"
+#include "compat/annotate/annotation.h"
 #include "compat/report/binaries.h"
 #include "view/text/output.h"
 
 struct op_listing {
-	const struct sheet *sheet;
+	const struct annotation *annotation;
 	const char *heading; // the comment that says what was measured
 	double threshold; // in percent
 	bool is_for_terminal; // so the bytes of a source file are escaped
@@ -18,23 +19,23 @@ struct op_listing {
 };
 
 // "   600 60.0000", for each column.
-void op_listing_put_counts(struct buffer *out, const struct sheet *sheet, sheet_row row);
+void op_listing_put_counts(struct buffer *out, const struct annotation *annotation, counts_id row);
 // What comes before the text of a line. For NULL, it is blank.
-void op_listing_put_gutter(struct buffer *out, const struct sheet *sheet,
-			   const struct sheet_spot *spot);
+void op_listing_put_gutter(struct buffer *out, const struct annotation *annotation,
+			   const struct annotated_position *sampled);
 // " /* NAME total:    600 60.0000 */"
-void op_listing_put_total(struct buffer *out, const struct sheet *sheet,
-			  const struct sheet_symbol *symbol);
+void op_listing_put_total(struct buffer *out, const struct annotation *annotation,
+			  const struct annotated_symbol *symbol);
 // A line of a source file, without its end. Returns the bytes that end it there.
 struct span op_listing_put_text(struct buffer *out, const struct op_listing *listing,
 				const struct source_text *text, uint64_t number);
 
-// Says on stderr which binaries and sources are lost or have changed.
+// Prints on stderr which binaries and sources are missing or have changed.
 void op_listing_warn(const struct op_listing *listing, struct op_binaries *binaries,
 		     bool is_assembly);
 
 // Whether the globs and the threshold allow a source file, whose path is NULL if unknown.
-bool op_source_is_wanted(const struct op_listing *listing, const char *path, sheet_row row);
+bool op_source_is_wanted(const struct op_listing *listing, const char *path, counts_id row);
 // These return how many files they listed.
 size_t op_source_write(struct output *out, const struct op_listing *listing);
 MUST_USE struct error *op_source_save(const char *path, const struct op_listing *listing,

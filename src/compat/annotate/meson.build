@@ -1,13 +1,13 @@
 sources += files(
+  'annotation.c',
+  'archive_dir.c',
   'assembly.c',
   'listing.c',
   'objdump.c',
   'opannotate.c',
   'oparchive.c',
   'opgprof.c',
-  'sheet.c',
   'slice_copy.c',
   'source.c',
-  'tree.c',
   'warnings.c',
 )

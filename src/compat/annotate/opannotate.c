@@ -3,6 +3,7 @@
 #include "cli/options/originals.h"
 #include "compat/annotate/listing.h"
 #include "compat/annotate/objdump.h"
+#include "compat/report/selection_load.h"
 #include "compat/tool.h"
 
 enum {
@@ -140,7 +141,7 @@ static struct error *write_source(const char *folder, const struct op_listing *l
 	TRY(output_flush(&out));
 	if (count)
 		return NULL;
-	if (listing->sheet->files.count)
+	if (listing->annotation->files.count)
 		return error_create(ENOENT, "lower --threshold, or loosen the globs",
 				    "the options leave no source file to annotate");
 	return error_create(
@@ -165,7 +166,7 @@ static struct error *write_assembly(const struct op_listing *listing)
 }
 
 static void put_heading(struct buffer *out, const struct annotate_options *options,
-			const struct selection *selection, const struct columns *columns)
+			const struct selection *selection, const struct op_columns *columns)
 {
 	buffer_puts(out, "/* \n * Command line: opannotate ");
 	buffer_put(out, options->command_line.data, options->command_line.size);
@@ -192,7 +193,7 @@ static struct error *annotate(const struct annotate_options *options)
 {
 	AUTO(selection_deinit) struct selection selection = { 0 };
 	TRY(selection_load(&selection, &options->selection, 0));
-	AUTO(columns_deinit) struct columns columns = { options->selection.merge };
+	AUTO(columns_deinit) struct op_columns columns = { options->selection.merge };
 	TRY(columns_find(&columns, &selection, 1));
 	TRY(columns_check_one_axis(&columns));
 	if (!columns.count)
@@ -203,9 +204,10 @@ static struct error *annotate(const struct annotate_options *options)
 	op_binaries_init(&binaries, &selection);
 
 	struct op_listing listing = options->listing;
-	AUTO(sheet_deinit) struct sheet sheet;
-	sheet_init(&sheet, &selection, &columns, binaries.events.items, listing.with_source);
-	listing.sheet = &sheet;
+	AUTO(annotation_deinit) struct annotation annotation;
+	annotation_init(&annotation, &selection, &columns, binaries.events.items,
+			listing.with_source);
+	listing.annotation = &annotation;
 	listing.threshold = options->selection.threshold;
 	listing.keeps_mangled = options->selection.demangling == DEMANGLE_NONE;
 	listing.is_for_terminal = !options->folder && isatty(STDOUT_FILENO);

@@ -4,9 +4,10 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "cli/options/reading.h"
+#include "compat/annotate/archive_dir.h"
 #include "compat/annotate/slice_copy.h"
-#include "compat/annotate/tree.h"
 #include "compat/report/binaries.h"
+#include "compat/report/selection_load.h"
 #include "compat/tool.h"
 #include "image/debug_files.h"
 #include "session/session.h"
@@ -62,7 +63,7 @@ static const struct argp argp = {
 
 struct archiver {
 	const struct archive_options *options;
-	struct result_folder *tree; // NULL if it only lists
+	struct result_folder *folder; // NULL if it only lists
 	struct output list;
 	struct string_set listed;
 	struct string_set mixed; // the sessions of which the archive has other samples too
@@ -70,12 +71,13 @@ struct archiver {
 
 // Copies a file, which is now at `from`, to `path`. If another build is there, it goes to `alias`.
 static struct error *add(struct archiver *a, const char *from, const char *path, const char *alias,
-			 struct tree_file file)
+			 struct archive_file file)
 {
 	if (!a->options->only_lists) {
-		AUTO(error_cleanup) struct error *err = tree_add(a->tree, path, &file);
-		return err && err->code == EEXIST && alias ? tree_add(a->tree, alias, &file) :
-							     TAKE(err);
+		AUTO(error_cleanup) struct error *err = archive_dir_add(a->folder, path, &file);
+		return err && err->code == EEXIST && alias ?
+			       archive_dir_add(a->folder, alias, &file) :
+			       TAKE(err);
 	}
 	if (!string_set_find(&a->listed, from)) {
 		escape_text(&a->list.text, string_set_intern(&a->listed, from));
@@ -84,7 +86,7 @@ static struct error *add(struct archiver *a, const char *from, const char *path,
 	return NULL;
 }
 
-// Where a file is sought by its build id; NULL if it has none. The caller frees it.
+// The path by which a file is looked up by its build id; NULL if it has none. The caller frees it.
 static char *alias_of(struct build_id id, const char *suffix)
 {
 	return id.size ? originals_build_id_path(&id, suffix) : NULL;
@@ -105,7 +107,7 @@ static char *locate_debug_file(const struct original_binary *binary, const char 
 static struct error *add_debug_file(struct archiver *a, const struct original_binary *binary,
 				    const struct profile_image *image)
 {
-	struct tree_file file = { image_part(binary->image, IMAGE_DEBUG), binary->modified_ns };
+	struct archive_file file = { image_part(binary->image, IMAGE_DEBUG), binary->modified_ns };
 	AUTO_FREE char *alias = alias_of(image->build_id, ".debug");
 	AUTO_FREE char *from = file.bytes.size ? locate_debug_file(binary, image->path) : NULL;
 	if (!file.bytes.size || !(from || alias))
@@ -118,7 +120,7 @@ static struct error *add_debug_file(struct archiver *a, const struct original_bi
 	return add(a, from, alias ?: beside, NULL, file);
 }
 
-// What dwz found that several debug files share.
+// The supplementary file into which dwz moved what several debug files share.
 static struct error *add_supplement(struct archiver *a, const struct original_binary *binary)
 {
 	struct span bytes = image_part(binary->image, IMAGE_SUPPLEMENT);
@@ -128,7 +130,8 @@ static struct error *add_supplement(struct archiver *a, const struct original_bi
 	struct elf_file *file =
 		elf_file_adopt(memcpy(xmalloc(bytes.size), bytes.data, bytes.size), bytes.size);
 	AUTO_FREE char *path = file ? alias_of(file->build_id, ".debug") : NULL;
-	return path ? add(a, path, path, NULL, (struct tree_file){ bytes, binary->modified_ns }) :
+	return path ? add(a, path, path, NULL,
+			  (struct archive_file){ bytes, binary->modified_ns }) :
 		      NULL;
 }
 
@@ -136,8 +139,8 @@ static struct error *add_binary(struct archiver *a, const struct original_binary
 				const struct profile_image *image)
 {
 	AUTO_FREE char *alias = alias_of(image->build_id, "");
-	struct tree_file file = { image_part(binary->image, IMAGE_CODE), binary->modified_ns,
-				  true };
+	struct archive_file file = { image_part(binary->image, IMAGE_CODE), binary->modified_ns,
+				     true };
 	TRY(add(a, binary->found, image->path, alias, file));
 	TRY(add_debug_file(a, binary, image));
 	TRY(add_supplement(a, binary));
@@ -184,7 +187,7 @@ static struct error *add_slice(struct archiver *a, const struct selection *selec
 	const struct selected_slice *slice = &selection->slices.items[index];
 	AUTO_FREE char *path = xasprintf(OP_SYSTEM_DIR "/" SESSION_SAMPLES "/%s/%s", slice->session,
 					 base_name(slice->path));
-	AUTO_CLOSE int earlier_fd = a->tree ? tree_open(a->tree, path) : -1;
+	AUTO_CLOSE int earlier_fd = a->folder ? archive_dir_open(a->folder, path) : -1;
 	struct slice_copy copy;
 	struct error *err = slice_copy_make(selection, index, earlier_fd, &copy);
 	AUTO_BUFFER struct buffer bytes = copy.bytes;
@@ -194,9 +197,9 @@ static struct error *add_slice(struct archiver *a, const struct selection *selec
 	if (!bytes.size)
 		return NULL;
 	return add(a, slice->path, path, NULL,
-		   (struct tree_file){ { (uint8_t *)bytes.data, bytes.size },
-				       copy.modified_ns,
-				       .includes_earlier = copy.includes_earlier });
+		   (struct archive_file){ { (uint8_t *)bytes.data, bytes.size },
+					  copy.modified_ns,
+					  .includes_earlier = copy.includes_earlier });
 }
 
 // The slices of one session are next to each other.
@@ -218,7 +221,7 @@ static void find_other_slices(struct archiver *a, const struct selection *select
 	}
 }
 
-// One that the user has named needs no build id to be taken.
+// A binary that the user has named is copied even if it has no build id.
 static void name_binaries(struct search *search, const struct specification *specification)
 {
 	static const enum specification_tag tags[] = { TAG_BARE, TAG_IMAGE, TAG_LIB_IMAGE };
@@ -232,8 +235,8 @@ static struct error *add_all(struct archiver *a, struct selection *selection)
 {
 	cli_raise_file_limit();
 	if (!a->options->only_lists)
-		TRY(tree_create(a->options->dir, &a->tree));
-	// First, since a running daemon may soon drop the oldest.
+		TRY(archive_dir_create(a->options->dir, &a->folder));
+	// Slices come first, since a running daemon may soon delete the oldest.
 	for (size_t i = 0; i < selection->slices.count; i++)
 		TRY(add_slice(a, selection, i));
 	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
@@ -242,10 +245,10 @@ static struct error *add_all(struct archiver *a, struct selection *selection)
 	name_binaries(&binaries.search, selection->specification);
 	vector_for_each(originals, &binaries.events)
 		TRY(add_binaries(a, &binaries, originals));
-	if (!a->tree)
+	if (!a->folder)
 		return output_flush(&a->list);
 	find_other_slices(a, selection);
-	TRY(tree_commit(a->tree));
+	TRY(archive_dir_commit(a->folder));
 	vector_for_each(session, &a->mixed.strings)
 		tool_say("warning: %s had other samples in session %s, and now has both",
 			 a->options->dir, *session);
@@ -258,7 +261,7 @@ static struct error *archive(const struct archive_options *options)
 	TRY(selection_load(&selection, &options->selection, 0));
 	struct archiver archiver = { options, NULL, reading_stdout() };
 	struct error *err = add_all(&archiver, &selection);
-	result_folder_destroy(archiver.tree);
+	result_folder_destroy(archiver.folder);
 	output_abandon(&archiver.list);
 	string_set_free(&archiver.listed);
 	string_set_free(&archiver.mixed);

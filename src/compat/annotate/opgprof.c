@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "cli/options/reading.h"
 #include "compat/report/binaries.h"
+#include "compat/report/selection_load.h"
 #include "compat/tool.h"
 #include "view/export/gmon.h"
 
@@ -68,7 +69,7 @@ static void offer(struct choice *choice, uint32_t image)
 	choice->image = image;
 }
 
-// A program comes with its libraries, which gprof has no room for. A library may come alone.
+// gprof reads one binary. This chooses the program among its libraries, or else the only image.
 static struct error *choose_image(const struct selected_event *event, uint32_t *ret)
 {
 	const struct profile *profile = event->profile;
@@ -78,8 +79,8 @@ static struct error *choose_image(const struct selected_event *event, uint32_t *
 		uint32_t id =
 			profile->functions.items[function_of(profile, &profile->entries.items[i])]
 				.image;
-		const char *running = event->filings.items[i].program;
-		has_programs |= !string_equal(running, event->filings.items[0].program);
+		const char *running = event->attributions.items[i].program;
+		has_programs |= !string_equal(running, event->attributions.items[0].program);
 		if (!op_is_file(&profile->images.items[id]))
 			continue;
 		offer(&any, id);
@@ -99,7 +100,7 @@ static struct error *choose_image(const struct selected_event *event, uint32_t *
 	return NULL;
 }
 
-// The shares are of the image, as gprof's are.
+// The threshold is a share of the image's samples, as gprof's percentages are.
 static void apply_threshold(struct profile *profile, uint32_t image, double threshold)
 {
 	AUTO_FREE uint64_t *samples = xcalloc(profile->functions.count, sizeof(*samples));
@@ -142,8 +143,8 @@ static struct error *convert(const struct gprof_options *options)
 	apply_threshold(profile, layout.image, options->selection.threshold);
 	struct output out = reading_stdout();
 	TRY(output_open(options->path ?: DEFAULT_OUTPUT, &out));
-	AUTO_BUFFER struct buffer on_weights = { 0 }; // the selection has warned of them
-	gmon_put(&out, profile, layout, &on_weights);
+	AUTO_BUFFER struct buffer weights_remark = { 0 }; // loading has already printed it
+	gmon_put(&out, profile, layout, &weights_remark);
 	return output_flush(&out);
 }
 

@@ -7,19 +7,20 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/subset.h"
+#include "compat/report/sample_filter.h"
 
 #define PARTIAL "(samples chosen by oparchive)"
 
 struct copier {
 	const struct selection *selection;
-	struct sieve *sieve;
+	struct sample_filter *filter;
 	struct key_map earlier; // the samples of an earlier copy, and whether the slice has each
 	bool earlier_is_partial, has_chosen, has_unchosen;
 };
 
 static void copier_deinit(struct copier *copier)
 {
-	sieve_destroy(copier->sieve);
+	sample_filter_destroy(copier->filter);
 	key_map_free(&copier->earlier);
 }
 
@@ -29,7 +30,7 @@ static struct key key_of(const struct capture *capture, const struct capture_sam
 			     key_pair(capture->tasks.items[sample->task].tid, sample->event) };
 }
 
-// False if it is no capture.
+// Returns false if the file is not a capture.
 static bool read_earlier(struct copier *copier, int fd)
 {
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
@@ -56,7 +57,7 @@ static bool keeps_sample(struct copier *copier, const struct capture *capture,
 			 const struct capture_sample *sample)
 {
 	bool is_chosen = has_event(copier, capture->events.items[sample->event].name) &&
-			 sieve_passes(copier->sieve, capture, sample);
+			 sample_filter_passes(copier->filter, capture, sample);
 	uint32_t *is_found = key_map_get(&copier->earlier, key_of(capture, sample));
 	if (is_found)
 		*is_found = true;
@@ -133,7 +134,7 @@ struct error *slice_copy_make(const struct selection *selection, size_t index, i
 	*ret = (struct slice_copy){ 0 };
 	const struct selected_slice *slice = &selection->slices.items[index];
 	AUTO(copier_deinit)
-	struct copier copier = { selection, sieve_create(selection, &slice->setup) };
+	struct copier copier = { selection, sample_filter_create(selection, &slice->setup) };
 	bool has_earlier = earlier_fd >= 0 && read_earlier(&copier, earlier_fd);
 	bool is_partial = chooses_samples(selection, &slice->setup);
 	if (is_partial || copier.earlier_is_partial) {

@@ -9,7 +9,7 @@ struct slice_copy {
 	struct buffer bytes; // empty if the slice has no chosen sample
 	uint64_t modified_ns;
 	bool includes_earlier; // it has all the samples of the earlier copy
-	bool has_unchosen; // among those
+	bool has_unchosen; // some of the earlier copy's samples are not chosen now
 };
 
 // `earlier_fd` is the copy that the archive already has, or negative. The caller frees the bytes.

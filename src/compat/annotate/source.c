@@ -17,36 +17,36 @@ static bool any_matches(const struct words *globs, const char *path)
 	return false;
 }
 
-bool op_source_is_wanted(const struct op_listing *listing, const char *path, sheet_row row)
+bool op_source_is_wanted(const struct op_listing *listing, const char *path, counts_id row)
 {
-	return sheet_reaches(listing->sheet, row, listing->threshold) &&
+	return annotation_reaches(listing->annotation, row, listing->threshold) &&
 	       (!listing->included_files.count || any_matches(&listing->included_files, path)) &&
 	       !any_matches(&listing->excluded_files, path);
 }
 
-static void put_file_total(struct buffer *out, const struct sheet *sheet,
-			   const struct sheet_file *file)
+static void put_file_total(struct buffer *out, const struct annotation *annotation,
+			   const struct annotated_file *file)
 {
 	buffer_puts(out, TOTAL_START);
 	escape_text(out, file->source->path);
 	buffer_puts(out, "\"\n * \n * ");
-	op_listing_put_counts(out, sheet, file->row);
+	op_listing_put_counts(out, annotation, file->row);
 	buffer_puts(out, "\n */\n\n\n");
 }
 
 static void put_lines(struct buffer *out, const struct op_listing *listing,
-		      const struct sheet_file *file)
+		      const struct annotated_file *file)
 {
 	const struct source_text *text = &file->source->text;
-	size_t spot = 0, label = 0;
+	size_t next_line = 0, label = 0;
 	for (size_t number = 1; number <= text->starts.count; number++) {
-		bool has_spot =
-			spot < file->lines.count && file->lines.items[spot].position == number;
-		op_listing_put_gutter(out, listing->sheet,
-				      has_spot ? &file->lines.items[spot++] : NULL);
+		bool has_samples = next_line < file->lines.count &&
+				   file->lines.items[next_line].position == number;
+		op_listing_put_gutter(out, listing->annotation,
+				      has_samples ? &file->lines.items[next_line++] : NULL);
 		struct span end = op_listing_put_text(out, listing, text, number);
 		while (label < file->labels.count && file->labels.items[label].line == number)
-			op_listing_put_total(out, listing->sheet,
+			op_listing_put_total(out, listing->annotation,
 					     file->labels.items[label++].symbol);
 		buffer_put(out, end.data, end.size);
 	}
@@ -55,12 +55,12 @@ static void put_lines(struct buffer *out, const struct op_listing *listing,
 size_t op_source_write(struct output *out, const struct op_listing *listing)
 {
 	size_t count = 0;
-	vector_for_each(file, &listing->sheet->files) {
+	vector_for_each(file, &listing->annotation->files) {
 		if (!op_source_is_wanted(listing, file->source->path, file->row))
 			continue;
 		if (!count++)
 			buffer_puts(&out->text, listing->heading);
-		put_file_total(&out->text, listing->sheet, file);
+		put_file_total(&out->text, listing->annotation, file);
 		put_lines(&out->text, listing, file);
 		output_drain(out);
 	}
@@ -84,13 +84,13 @@ struct error *op_source_save(const char *path, const struct op_listing *listing,
 	AUTO(result_folder_cleanup) struct result_folder *folder = NULL;
 	TRY(folder_open(path, &folder));
 	AUTO(string_set_free) struct string_set written = { 0 };
-	vector_for_each(file, &listing->sheet->files) {
+	vector_for_each(file, &listing->annotation->files) {
 		if (!op_source_is_wanted(listing, file->source->path, file->row))
 			continue;
 		// The comments come last, so that each line keeps its number.
 		AUTO_BUFFER struct buffer text = { 0 };
 		put_lines(&text, listing, file);
-		put_file_total(&text, listing->sheet, file);
+		put_file_total(&text, listing->annotation, file);
 		buffer_puts(&text, listing->heading);
 		TRY(folder_save(folder, file->source->path, &text, is_our_copy, &written));
 	}

@@ -25,26 +25,19 @@ void op_binaries_deinit(struct op_binaries *binaries)
 		originals_deinit(originals);
 	vector_free(&binaries->events);
 	vector_free(&binaries->search.given_binaries);
-	string_set_free(&binaries->said);
-}
-
-void op_binaries_say(struct op_binaries *binaries, const char *format, ...)
-{
-	AUTO_FREE char *text = FORMATTED(format);
-	if (!string_set_find(&binaries->said, text))
-		tool_say("%s", string_set_intern(&binaries->said, text));
+	string_set_free(&binaries->printed);
 }
 
 void op_binaries_warn(struct op_binaries *binaries, struct originals *originals, uint32_t image)
 {
 	const struct error *trouble = originals_binary(originals, image)->trouble;
 	if (trouble && trouble->code == ENOENT)
-		op_binaries_say(binaries, "warning: %s could not be found.",
-				originals->profile->images.items[image].path);
+		op_print_once(&binaries->printed, "warning: %s could not be found.",
+			      originals->profile->images.items[image].path);
 	else if (trouble && trouble->code == EPERM)
-		op_binaries_say(binaries,
-				"warning: %s; name it in the specification, or its folder with -p",
-				trouble->cause);
+		op_print_once(&binaries->printed,
+			      "warning: %s; name it in the specification, or its folder with -p",
+			      trouble->cause);
 	else if (trouble)
-		op_binaries_say(binaries, "warning: %s", trouble->cause);
+		op_print_once(&binaries->printed, "warning: %s", trouble->cause);
 }

@@ -9,7 +9,7 @@ static const struct {
 	[AXIS_CPU] = { "cpu", "Samples on CPU" },
 };
 
-static bool look_alike(const struct columns *columns, const struct op_label *a,
+static bool look_alike(const struct op_columns *columns, const struct op_label *a,
 		       const struct op_label *b)
 {
 	return string_equal(a->title, b->title) &&
@@ -17,8 +17,8 @@ static bool look_alike(const struct columns *columns, const struct op_label *a,
 }
 
 // Events of one selection that look alike, such as one for user space and one for the kernel, stay
-// apart. The second selection's are paired with the first's in order.
-static uint32_t add_event(struct columns *columns, const struct selection *selection,
+// apart. The second selection's events are paired with the first's in order.
+static uint32_t add_event(struct op_columns *columns, const struct selection *selection,
 			  const struct selected_event *event)
 {
 	size_t earlier = 0;
@@ -33,14 +33,15 @@ static uint32_t add_event(struct columns *columns, const struct selection *selec
 	return columns->events.count - 1;
 }
 
-static struct column column_for(const struct columns *columns, const struct selected_event *event,
-				size_t index)
+static struct op_column column_for(const struct op_columns *columns,
+				   const struct selected_event *event, size_t index)
 {
 	const struct profile_entry *entry = &event->profile->entries.items[index];
 	const struct profile_task *task = &event->profile->tasks.items[entry->task];
-	unsigned separate = event->filings.items[index].setup->separate, merge = columns->merge;
-	struct column column = { { *id_map_get(&columns->event_indexes, (uintptr_t)event),
-				   COLUMN_ALL, COLUMN_ALL, COLUMN_ALL } };
+	unsigned separate = event->attributions.items[index].setup->separate,
+		 merge = columns->merge;
+	struct op_column column = { { *id_map_get(&columns->event_indexes, (uintptr_t)event),
+				      COLUMN_ALL, COLUMN_ALL, COLUMN_ALL } };
 	if (separate & OP_SEPARATE_THREAD && !(merge & MERGE_TID))
 		column.at[AXIS_TID] = task->tid;
 	else if (separate & OP_SEPARATE_THREAD && !(merge & MERGE_TGID))
@@ -50,13 +51,13 @@ static struct column column_for(const struct columns *columns, const struct sele
 	return column;
 }
 
-static struct key key_of(struct column column)
+static struct key key_of(struct op_column column)
 {
 	return (struct key){ key_pair(column.at[AXIS_EVENT], column.at[AXIS_CPU]),
 			     key_pair(column.at[AXIS_TID], column.at[AXIS_TGID]) };
 }
 
-static void add_column(struct columns *columns, struct column column, size_t side)
+static void add_column(struct op_columns *columns, struct op_column column, size_t side)
 {
 	uint32_t *number = key_map_put(&columns->numbers, key_of(column));
 	if (!*number) {
@@ -68,30 +69,31 @@ static void add_column(struct columns *columns, struct column column, size_t sid
 
 static int compare_columns(const void *first, const void *second)
 {
-	const struct column *a = first, *b = second;
+	const struct op_column *a = first, *b = second;
 	size_t axis = 0;
 	while (axis + 1 < AXIS_LIMIT && a->at[axis] == b->at[axis])
 		axis++;
 	return COMPARE(a->at[axis], b->at[axis]);
 }
 
-static void add_selection(struct columns *columns, const struct selection *selection, size_t side)
+static void add_selection(struct op_columns *columns, const struct selection *selection,
+			  size_t side)
 {
 	vector_for_each(event, &selection->events) {
 		uint32_t index = add_event(columns, selection, event);
 		*id_map_put(&columns->event_indexes, (uintptr_t)event) = index;
-		for (size_t i = 0; i < event->filings.count; i++)
+		for (size_t i = 0; i < event->attributions.count; i++)
 			add_column(columns, column_for(columns, event, i), side);
 	}
 }
 
-struct error *columns_find(struct columns *columns, const struct selection *selections,
+struct error *columns_find(struct op_columns *columns, const struct selection *selections,
 			   size_t count)
 {
 	for (size_t side = 0; side < count; side++)
 		add_selection(columns, &selections[side], side);
 	vector_sort(columns, compare_columns);
-	unsigned sides = 0; // -i may have left one with nothing
+	unsigned sides = 0; // -i may have left one side without samples
 	vector_for_each(column, columns) {
 		sides |= column->sides;
 		for (size_t axis = 0; axis < AXIS_LIMIT; axis++)
@@ -109,7 +111,7 @@ struct error *columns_find(struct columns *columns, const struct selection *sele
 	return NULL;
 }
 
-void columns_deinit(struct columns *columns)
+void columns_deinit(struct op_columns *columns)
 {
 	vector_free(columns);
 	vector_free(&columns->events);
@@ -117,7 +119,8 @@ void columns_deinit(struct columns *columns)
 	key_map_free(&columns->numbers);
 }
 
-uint32_t column_of(const struct columns *columns, const struct selected_event *event, size_t entry)
+uint32_t column_of(const struct op_columns *columns, const struct selected_event *event,
+		   size_t entry)
 {
 	if (columns->count == 1)
 		return 0;
@@ -125,14 +128,14 @@ uint32_t column_of(const struct columns *columns, const struct selected_event *e
 }
 
 // The first axis from `axis` on along which the columns vary, or AXIS_LIMIT.
-static enum axis varying_axis(const struct columns *columns, enum axis axis)
+static enum axis varying_axis(const struct op_columns *columns, enum axis axis)
 {
 	while (axis < AXIS_LIMIT && !columns->vary[axis])
 		axis++;
 	return axis;
 }
 
-static void put_value(struct buffer *out, const struct columns *columns, enum axis axis,
+static void put_value(struct buffer *out, const struct op_columns *columns, enum axis axis,
 		      uint32_t value)
 {
 	if (axis == AXIS_EVENT)
@@ -143,7 +146,7 @@ static void put_value(struct buffer *out, const struct columns *columns, enum ax
 		buffer_put_decimal(out, value);
 }
 
-struct error *columns_check_one_axis(const struct columns *columns)
+struct error *columns_check_one_axis(const struct op_columns *columns)
 {
 	enum axis shown = varying_axis(columns, 0), other = varying_axis(columns, shown + 1);
 	if (other >= AXIS_LIMIT)
@@ -162,9 +165,11 @@ struct error *columns_check_one_axis(const struct columns *columns)
 		other == AXIS_TID ? "tgid" : axes[other].name, axes[other].name);
 }
 
-void columns_put_header(struct buffer *out, const struct columns *columns, const struct op_cpu *cpu)
+void columns_put_header(struct buffer *out, const struct op_columns *columns,
+			const struct op_cpu *cpu)
 {
-	// An event that has no column must have no line either, since they go by order.
+	// Readers pair header lines with columns by order, so an event without a column gets no
+	// line.
 	VECTOR(struct op_label) shown = { 0 };
 	vector_for_each(column, columns) {
 		if (column == columns->items || column[-1].at[AXIS_EVENT] != column->at[AXIS_EVENT])
@@ -184,7 +189,7 @@ void columns_put_header(struct buffer *out, const struct columns *columns, const
 	}
 }
 
-char *column_title(const struct columns *columns, size_t column)
+char *column_title(const struct op_columns *columns, size_t column)
 {
 	enum axis axis = varying_axis(columns, 0) % AXIS_LIMIT;
 	AUTO_BUFFER struct buffer title = { 0 };

@@ -14,15 +14,15 @@ enum axis {
 	AXIS_LIMIT,
 };
 
-struct column {
+struct op_column {
 	uint32_t at[AXIS_LIMIT]; // the event is an index
 	unsigned sides; // a bit for each profile of a difference that has samples here
 };
 
-// Start it zeroed but for the first member.
-struct columns {
+// Set `merge`, and zero the rest.
+struct op_columns {
 	unsigned merge; // enum merge_axis
-	struct column *items; // a VECTOR
+	struct op_column *items; // a VECTOR
 	size_t count, capacity;
 	bool vary[AXIS_LIMIT];
 	VECTOR(struct op_label) events;
@@ -30,18 +30,20 @@ struct columns {
 	struct key_map numbers; // an index plus one
 };
 
-// Finds the columns of one selection, or of the two of a difference, which must have the same.
-MUST_USE struct error *columns_find(struct columns *columns, const struct selection *selections,
+// Finds the columns of one selection, or of the two of a difference, which must have the same
+// columns.
+MUST_USE struct error *columns_find(struct op_columns *columns, const struct selection *selections,
 				    size_t count);
-void columns_deinit(struct columns *columns);
+void columns_deinit(struct op_columns *columns);
 
-uint32_t column_of(const struct columns *columns, const struct selected_event *event, size_t entry);
+uint32_t column_of(const struct op_columns *columns, const struct selected_event *event,
+		   size_t entry);
 
 // Text has room for only one axis along which the columns vary.
-MUST_USE struct error *columns_check_one_axis(const struct columns *columns);
+MUST_USE struct error *columns_check_one_axis(const struct op_columns *columns);
 
 // The lines above a text report.
-void columns_put_header(struct buffer *out, const struct columns *columns,
+void columns_put_header(struct buffer *out, const struct op_columns *columns,
 			const struct op_cpu *cpu);
 // "TIMER:0", "cpu:3". The caller frees it.
-char *column_title(const struct columns *columns, size_t column);
+char *column_title(const struct op_columns *columns, size_t column);

@@ -1,7 +1,7 @@
 #include "compat/report/counts.h"
 
 // Where the column's cell is, or would go.
-static size_t position(const struct counts *counts, uint32_t column)
+static size_t position(const struct op_counts *counts, uint32_t column)
 {
 	size_t low = 0, high = counts->others.count;
 	while (low < high) {
@@ -14,12 +14,12 @@ static size_t position(const struct counts *counts, uint32_t column)
 	return low;
 }
 
-static bool holds(const struct counts *counts, size_t at, uint32_t column)
+static bool holds(const struct op_counts *counts, size_t at, uint32_t column)
 {
 	return at < counts->others.count && counts->others.items[at].column == column;
 }
 
-void counts_add(struct counts *counts, uint32_t column, uint64_t samples)
+void counts_add(struct op_counts *counts, uint32_t column, uint64_t samples)
 {
 	if (!column) {
 		counts->first += samples;
@@ -27,22 +27,22 @@ void counts_add(struct counts *counts, uint32_t column, uint64_t samples)
 	}
 	size_t at = position(counts, column);
 	if (!holds(counts, at, column)) {
-		vector_push(&counts->others, (struct cell){ 0 });
-		struct cell *cell = &counts->others.items[at];
+		vector_push(&counts->others, (struct op_cell){ 0 });
+		struct op_cell *cell = &counts->others.items[at];
 		memmove(cell + 1, cell, (counts->others.count - 1 - at) * sizeof(*cell));
-		*cell = (struct cell){ column };
+		*cell = (struct op_cell){ column };
 	}
 	counts->others.items[at].samples += samples;
 }
 
-void counts_add_all(struct counts *counts, const struct counts *more)
+void counts_add_all(struct op_counts *counts, const struct op_counts *more)
 {
 	counts->first += more->first;
 	vector_for_each(cell, &more->others)
 		counts_add(counts, cell->column, cell->samples);
 }
 
-uint64_t counts_get(const struct counts *counts, uint32_t column)
+uint64_t counts_get(const struct op_counts *counts, uint32_t column)
 {
 	if (!column)
 		return counts->first;
@@ -50,7 +50,7 @@ uint64_t counts_get(const struct counts *counts, uint32_t column)
 	return holds(counts, at, column) ? counts->others.items[at].samples : 0;
 }
 
-uint64_t counts_sum(const struct counts *counts)
+uint64_t counts_sum(const struct op_counts *counts)
 {
 	uint64_t sum = counts->first;
 	vector_for_each(cell, &counts->others)
@@ -58,13 +58,13 @@ uint64_t counts_sum(const struct counts *counts)
 	return sum;
 }
 
-double counts_share(const struct counts *part, const struct counts *whole, uint32_t column)
+double counts_share(const struct op_counts *part, const struct op_counts *whole, uint32_t column)
 {
 	uint64_t all = counts_get(whole, column);
 	return all ? 100 * (double)counts_get(part, column) / (double)all : 0;
 }
 
-bool counts_reach(const struct counts *part, const struct counts *whole, double percent)
+bool counts_reach(const struct op_counts *part, const struct op_counts *whole, double percent)
 {
 	vector_for_each(cell, &part->others) {
 		if (counts_share(part, whole, cell->column) >= percent)
@@ -73,7 +73,7 @@ bool counts_reach(const struct counts *part, const struct counts *whole, double 
 	return counts_share(part, whole, 0) >= percent;
 }
 
-int counts_compare(const struct counts *a, const struct counts *b)
+int counts_compare(const struct op_counts *a, const struct op_counts *b)
 {
 	if (a->first != b->first)
 		return COMPARE(b->first, a->first);

@@ -1,30 +1,31 @@
-// The samples of one row of a report, by column. A zeroed one is empty. Most reports have a single
-// column, which takes no allocation; with thousands of threads, most rows are in few of them.
+// The samples of one row of a report, by column. A zeroed struct is empty. Most reports have a
+// single column, which takes no allocation; with thousands of threads, most rows have samples in
+// only a few columns.
 #pragma once
 
 #include "base/vector.h"
 
-struct counts {
+struct op_counts {
 	uint64_t first;
-	VECTOR(struct cell {
+	VECTOR(struct op_cell {
 		uint32_t column;
 		uint64_t samples;
 	}) others; // in order, and none of them zero
 };
 
-void counts_add(struct counts *counts, uint32_t column, uint64_t samples);
-void counts_add_all(struct counts *counts, const struct counts *more);
-uint64_t counts_get(const struct counts *counts, uint32_t column);
-uint64_t counts_sum(const struct counts *counts);
+void counts_add(struct op_counts *counts, uint32_t column, uint64_t samples);
+void counts_add_all(struct op_counts *counts, const struct op_counts *more);
+uint64_t counts_get(const struct op_counts *counts, uint32_t column);
+uint64_t counts_sum(const struct op_counts *counts);
 
-// As a percentage; 0 of nothing.
-double counts_share(const struct counts *part, const struct counts *whole, uint32_t column);
+// A percentage, which is 0 if the whole is empty.
+double counts_share(const struct op_counts *part, const struct op_counts *whole, uint32_t column);
 // Whether the share is at least `percent` in any column.
-bool counts_reach(const struct counts *part, const struct counts *whole, double percent);
-// Orders the one with more in the first column first, and then the one with more in all.
-int counts_compare(const struct counts *a, const struct counts *b);
+bool counts_reach(const struct op_counts *part, const struct op_counts *whole, double percent);
+// Orders by the first column, and then by the sum of all columns, largest first.
+int counts_compare(const struct op_counts *a, const struct op_counts *b);
 
-static inline void counts_free(struct counts *counts)
+static inline void counts_free(struct op_counts *counts)
 {
 	vector_free(&counts->others);
 }

@@ -1,4 +1,4 @@
-// opreport's default layout: the apps, each with the images that are filed under it.
+// opreport's default layout: the applications, each with the images that are attributed to it.
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -9,7 +9,7 @@
 
 struct image_row {
 	const char *path;
-	struct counts counts;
+	struct op_counts counts;
 	struct image_rows {
 		struct image_row *items; // a VECTOR
 		size_t count, capacity;
@@ -19,17 +19,17 @@ struct image_row {
 static void apps_free(struct image_rows *apps)
 {
 	vector_for_each(app, apps) {
-		counts_free(&app->counts); // its parts borrow theirs
+		counts_free(&app->counts); // the counts of its parts are borrowed
 		vector_free(&app->parts);
 	}
 	vector_free(apps);
 }
 
-static struct image_rows gather_apps(const struct census *census)
+static struct image_rows gather_apps(const struct op_model *model)
 {
 	struct image_rows apps = { 0 };
 	AUTO(id_map_free) struct id_map numbers = { 0 };
-	vector_for_each(module, &census->modules) {
+	vector_for_each(module, &model->modules) {
 		uint32_t *number = id_map_put(&numbers, (uintptr_t)module->app);
 		if (!*number) {
 			vector_push(&apps, (struct image_row){ module->app });
@@ -44,8 +44,8 @@ static struct image_rows gather_apps(const struct census *census)
 
 static int compare_rows(const void *first, const void *second, void *context)
 {
-	const struct report *report = context;
-	const struct report_options *options = report->options;
+	const struct op_report *report = context;
+	const struct op_report_options *options = report->options;
 	const struct image_row *a = first, *b = second;
 	enum sort_key key = options->sort.count ? options->sort.items[0] : SORT_SAMPLE;
 	bool by_name = key == SORT_IMAGE || key == SORT_APP_NAME;
@@ -55,7 +55,7 @@ static int compare_rows(const void *first, const void *second, void *context)
 	return options->reverse_sort ? -order : order;
 }
 
-static void sort(struct image_rows *rows, const struct report *report)
+static void sort(struct image_rows *rows, const struct op_report *report)
 {
 	if (rows->count)
 		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows,
@@ -78,9 +78,9 @@ static void put_repeated(struct buffer *out, const char *indent, const char *tex
 	buffer_putc(out, '\n');
 }
 
-static void put_titles(const struct report *report, const char *indent)
+static void put_titles(const struct op_report *report, const char *indent)
 {
-	const struct columns *columns = &report->census->columns;
+	const struct op_columns *columns = &report->model->columns;
 	struct buffer *out = &report->out->text;
 	if (report->options->no_header)
 		return;
@@ -94,15 +94,15 @@ static void put_titles(const struct report *report, const char *indent)
 	put_repeated(out, indent, "------------------", columns->count);
 }
 
-// Returns whether it reaches the threshold.
-static bool put_row(const struct report *report, const char *indent, const struct image_row *row,
-		    const struct counts *whole)
+// Returns whether the row reaches the threshold.
+static bool put_row(const struct op_report *report, const char *indent, const struct image_row *row,
+		    const struct op_counts *whole)
 {
 	struct buffer *out = &report->out->text;
 	if (!counts_reach(&row->counts, whole, report_threshold(report)))
 		return false;
 	buffer_puts(out, indent);
-	for (size_t i = 0; i < report->census->columns.count; i++)
+	for (size_t i = 0; i < report->model->columns.count; i++)
 		buffer_printf(out, "%9" PRIu64 " %s ", counts_get(&row->counts, i),
 			      op_percent(counts_share(&row->counts, whole, i)).text);
 	escape_text(out, report_path(report, row->path));
@@ -111,25 +111,25 @@ static bool put_row(const struct report *report, const char *indent, const struc
 	return true;
 }
 
-static void put_parts(const struct report *report, struct image_row *app)
+static void put_parts(const struct op_report *report, struct image_row *app)
 {
 	if (app->parts.count == 1 && app->parts.items[0].path == app->path)
 		return;
-	const struct counts *whole =
-		report->options->global_percent ? &report->census->total : &app->counts;
+	const struct op_counts *whole =
+		report->options->global_percent ? &report->model->total : &app->counts;
 	put_titles(report, "\t");
 	sort(&app->parts, report);
 	vector_for_each(part, &app->parts)
 		put_row(report, "\t", part, whole);
 }
 
-void report_put_images(const struct report *report)
+void report_put_images(const struct op_report *report)
 {
-	AUTO(apps_free) struct image_rows apps = gather_apps(report->census);
+	AUTO(apps_free) struct image_rows apps = gather_apps(report->model);
 	put_titles(report, "");
 	sort(&apps, report);
 	vector_for_each(app, &apps) {
-		if (put_row(report, "", app, &report->census->total))
+		if (put_row(report, "", app, &report->model->total))
 			put_parts(report, app);
 	}
 }

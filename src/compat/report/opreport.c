@@ -1,11 +1,12 @@
 #include "base/file.h"
 #include "cli/options/reading.h"
 #include "compat/report/report.h"
+#include "compat/report/selection_load.h"
 #include "compat/tool.h"
 
 struct options {
 	struct selection_options selection;
-	struct report_options report;
+	struct op_report_options report;
 	char *output_path; // NULL for standard output
 };
 
@@ -28,7 +29,7 @@ static const struct argp_option option_list[] = {
 	{ 0 },
 };
 
-static void add_sort_keys(struct report_options *report, const char *list)
+static void add_sort_keys(struct op_report_options *report, const char *list)
 {
 	static const char *const keys[SORT_KEYS] = {
 		[SORT_SAMPLE] = "sample", [SORT_IMAGE] = "image", [SORT_APP_NAME] = "app-name",
@@ -40,7 +41,7 @@ static void add_sort_keys(struct report_options *report, const char *list)
 		vector_push(&report->sort, OPTIONS_CHOOSE("--sort", name->text, keys));
 }
 
-static bool *switch_for(struct report_options *report, int key)
+static bool *switch_for(struct op_report_options *report, int key)
 {
 	const struct {
 		int key;
@@ -98,12 +99,12 @@ static const struct argp argp = {
 
 static void check_options(const struct options *options)
 {
-	const struct report_options *report = &options->report;
+	const struct op_report_options *report = &options->report;
 	const struct selection_options *selection = &options->selection;
 	bool compares = selection->specifications.count > 1, images = !report->symbols;
 	const struct {
 		bool applies;
-		const char *complaint;
+		const char *message;
 	} mistakes[] = {
 		{ report->callgraph && report->details,
 		  "--callgraph is incompatible with --details" },
@@ -126,13 +127,13 @@ static void check_options(const struct options *options)
 	};
 	array_for_each(mistake, mistakes) {
 		if (mistake->applies)
-			options_fail("%s", mistake->complaint);
+			options_fail("%s", mistake->message);
 	}
 }
 
-static void settle_options(struct options *options)
+static void finish_options(struct options *options)
 {
-	struct report_options *report = &options->report;
+	struct op_report_options *report = &options->report;
 	report->symbols |= report->details || report->callgraph || report->xml;
 	report->shows_address |= report->details;
 	// A symbol that is left out may still call, or be called by, one that is not.
@@ -171,14 +172,14 @@ static bool separates_threads(const struct selection *selection)
 	return false;
 }
 
-static struct error *put_report(const struct report *report)
+static struct error *put_report(const struct op_report *report)
 {
-	const struct census *census = report->census;
+	const struct op_model *model = report->model;
 	if (report->options->xml)
 		return report_put_xml(report);
-	TRY(columns_check_one_axis(&census->columns));
+	TRY(columns_check_one_axis(&model->columns));
 	if (!report->options->no_header)
-		columns_put_header(&report->out->text, &census->columns, &census->selection->cpu);
+		columns_put_header(&report->out->text, &model->columns, &model->selection->cpu);
 	if (report->options->symbols)
 		report_put_symbols(report);
 	else
@@ -188,25 +189,25 @@ static struct error *put_report(const struct report *report)
 
 static struct error *run(const struct options *options)
 {
-	const struct report_options *asked = &options->report;
+	const struct op_report_options *asked = &options->report;
 	AUTO(selections_deinit)
 	struct selections selections = { .count = options->selection.specifications.count };
 	for (size_t i = 0; i < selections.count; i++)
 		TRY(selection_load(&selections.items[i], &options->selection, i));
 
-	struct census_request request = {
+	struct op_model_request request = {
 		.addresses = asked->details,
 		.arcs = asked->callgraph,
 		.by_thread = asked->xml && separates_threads(selections.items),
 		.by_full_path = asked->long_filenames,
 	};
-	AUTO(census_deinit) struct census census = { 0 };
-	TRY(census_take(&census, request, selections.items, selections.count));
+	AUTO(op_model_deinit) struct op_model model = { 0 };
+	TRY(op_model_init(&model, request, selections.items, selections.count));
 
 	AUTO(output_abandon) struct output out = reading_stdout();
 	if (options->output_path)
 		TRY(output_open(options->output_path, &out));
-	TRY(put_report(&(struct report){ asked, &census, &out }));
+	TRY(put_report(&(struct op_report){ asked, &model, &out }));
 	return output_flush(&out);
 }
 
@@ -219,6 +220,6 @@ int command_opreport(int argc, char **argv)
 	struct options options = { .selection.allows_difference = true,
 				   .report.command_line = buffer_text(&command_line) };
 	tool_parse(&argp, argc, argv, &options);
-	settle_options(&options);
+	finish_options(&options);
 	return selection_finish(run(&options));
 }

@@ -15,8 +15,8 @@ static void expand_home(struct term *term)
 	}
 }
 
-// Samples know a binary by its real path, so that is added to what was typed. A binary that has
-// gone may still have samples.
+// Captures name a binary by its real path, so this adds the real path of each value. A deleted
+// binary may still have samples, so its path is just made absolute.
 static void add_real_paths(struct term *term)
 {
 	expand_home(term);

@@ -19,16 +19,17 @@ enum demangling {
 	DEMANGLE_SMART,
 };
 
-// It starts zeroed.
+// Start it zeroed.
 struct selection_options {
 	// From selection_argp.
 	struct words words; // the operands
-	struct specifications specifications; // those, parsed
+	struct specifications specifications; // the parsed operands
 	bool allows_difference; // for the tool to set; else two specifications are bad usage
 	char *session_dir; // NULL if it was not given
 	struct term binary_dirs; // -p and -R
 
-	// From selection_symbols_argp. A tool without it may set these by options of its own.
+	// From selection_symbols_argp. A tool without that parser may set these by options of its
+	// own.
 	struct term included, excluded; // symbols
 	double threshold; // a percentage, for the tool to apply
 	bool excludes_dependent;

@@ -7,7 +7,7 @@
 #include "base/vector.h"
 #include "image/demangle.h"
 
-#define MOST_ARGUMENTS 5
+#define MAX_ARGUMENTS 5
 
 #define ALLOCATOR "allocator<$0>"
 #define PAIR_ALLOCATOR "allocator<pair<$0 const, $1>>"
@@ -15,7 +15,7 @@
 // $0 and $1 stand for the first two arguments. A name that ends in * is a prefix.
 static const struct defaults {
 	const char *name;
-	const char *arguments[MOST_ARGUMENTS];
+	const char *arguments[MAX_ARGUMENTS];
 } standard[] = {
 	{ "vector", { NULL, ALLOCATOR } },
 	{ "deque", { NULL, ALLOCATOR } },
@@ -38,25 +38,25 @@ static const struct defaults {
 	{ "basic_*", { NULL, "char_traits<$0>", ALLOCATOR } },
 };
 
-// A list that is open. Positions are in the output.
-struct list {
+// An argument list that is not closed yet. Positions are in the output.
+struct open_list {
 	char closer;
 	bool is_standard; // its name was in std::
 	size_t name, count;
-	size_t starts[MOST_ARGUMENTS]; // of the first arguments
+	size_t starts[MAX_ARGUMENTS]; // of the first arguments
 };
 
 struct shortener {
 	struct buffer *out;
 	size_t start; // of the name
 	size_t after_std; // where std:: was last left out
-	VECTOR(struct list) lists;
+	VECTOR(struct open_list) lists;
 };
 
 // A closed list, as strings.
 struct template
 {
-	char *name, *arguments[MOST_ARGUMENTS];
+	char *name, *arguments[MAX_ARGUMENTS];
 	size_t count;
 };
 
@@ -98,7 +98,7 @@ static void drop_defaults(struct template *template)
 	}
 }
 
-// Returns false, having put nothing, for a template that has no better name.
+// Returns false, having appended nothing, for a template that has no better name.
 static bool put_alias(struct buffer *out, const struct template *template, bool is_standard)
 {
 	const char *first = template->arguments[0];
@@ -115,7 +115,7 @@ static bool put_alias(struct buffer *out, const struct template *template, bool 
 	return true;
 }
 
-static void rewrite(struct buffer *out, const struct list *list)
+static void rewrite(struct buffer *out, const struct open_list *list)
 {
 	AUTO(template_free) struct template template = { .count = list->count };
 	template.name = xstrndup(out->data + list->name, list->starts[0] - 1 - list->name);
@@ -151,14 +151,14 @@ static void open_list(struct shortener *s, char opener, char closer)
 	size_t name = last_name(s);
 	buffer_putc(s->out, opener);
 	vector_push(&s->lists,
-		    (struct list){ closer, name == s->after_std, name, 1, { s->out->size } });
+		    (struct open_list){ closer, name == s->after_std, name, 1, { s->out->size } });
 }
 
 static void close_list(struct shortener *s)
 {
-	struct list list = s->lists.items[--s->lists.count];
+	struct open_list list = s->lists.items[--s->lists.count];
 	buffer_putc(s->out, list.closer);
-	if (list.closer == '>' && list.count && list.count <= MOST_ARGUMENTS)
+	if (list.closer == '>' && list.count && list.count <= MAX_ARGUMENTS)
 		rewrite(s->out, &list);
 	s->after_std = SIZE_MAX;
 }
@@ -181,19 +181,19 @@ static size_t skip_scope(struct shortener *s, const char *text, bool starts_name
 	return 0;
 }
 
-// Takes a piece from the start of `text`, and returns its length.
+// Consumes one token of `text`, and returns its length.
 static size_t take(struct shortener *s, const char *text, bool starts_name)
 {
-	struct list *list = s->lists.count ? vector_last(&s->lists) : NULL;
+	struct open_list *list = s->lists.count ? vector_last(&s->lists) : NULL;
 	size_t length = skip_scope(s, text, starts_name);
 	if (length)
 		return length;
-	if (starts_with(text, "operator")) { // whose brackets open and close nothing
+	if (starts_with(text, "operator")) { // its < and > are not brackets
 		length = strlen("operator");
 		length += strspn(text + length, "<>=-");
 	} else if (list && starts_with(text, ", ")) {
 		length = strlen(", ");
-		if (list->count++ < MOST_ARGUMENTS)
+		if (list->count++ < MAX_ARGUMENTS)
 			list->starts[list->count - 1] = s->out->size + length;
 	} else if (*text == '<' || *text == '(') {
 		open_list(s, *text, *text == '<' ? '>' : ')');

@@ -1,6 +1,6 @@
 // A profile specification: the words after the options of OProfile's report tools, which say what
-// samples to show. Each word is TAG:LIST or a bare LIST of binaries. A sample must suit every tag,
-// by matching any one value of its list. Nothing here touches a file.
+// samples to show. Each word is TAG:LIST or a bare LIST of binaries. A sample must satisfy every
+// tag, by matching any one value of its list. Nothing here touches a file.
 #pragma once
 
 #include "base/error.h"
@@ -33,7 +33,7 @@ struct term {
 	size_t count, capacity;
 };
 
-// A zeroed one selects all of the current session.
+// A zeroed specification selects all of the current session.
 struct specification {
 	struct term terms[TAG_LIMIT];
 };

@@ -1,7 +1,7 @@
 // Which symbols a report shows, and in what order.
 #include "compat/report/report.h"
 
-static int compare_paths(const struct report *report, const char *a, const char *b)
+static int compare_paths(const struct op_report *report, const char *a, const char *b)
 {
 	if (a == b)
 		return 0;
@@ -10,14 +10,14 @@ static int compare_paths(const struct report *report, const char *a, const char 
 	return strcmp(report_path(report, a), report_path(report, b)) ?: strcmp(a, b);
 }
 
-static int compare_by(const struct report *report, enum sort_key key, const struct symbol_row *a,
+static int compare_by(const struct op_report *report, enum sort_key key, const struct symbol_row *a,
 		      const struct symbol_row *b)
 {
-	const struct census *census = report->census;
-	const struct module *in_a = module_of(census, a->symbol),
-			    *in_b = module_of(census, b->symbol);
-	const struct routine *of_a = routine_of(census, a->symbol);
-	const struct routine *of_b = routine_of(census, b->symbol);
+	const struct op_model *model = report->model;
+	const struct op_module *in_a = module_of(model, a->symbol),
+			       *in_b = module_of(model, b->symbol);
+	const struct op_function *of_a = function_of(model, a->symbol);
+	const struct op_function *of_b = function_of(model, b->symbol);
 	switch (key) {
 	case SORT_SAMPLE:
 		return counts_compare(a->counts, b->counts);
@@ -35,7 +35,7 @@ static int compare_by(const struct report *report, enum sort_key key, const stru
 	}
 }
 
-static int compare_plainly(const void *first, const void *second, void *report)
+static int compare_by_default(const void *first, const void *second, void *report)
 {
 	const struct symbol_row *a = first, *b = second;
 	int order = 0;
@@ -46,20 +46,20 @@ static int compare_plainly(const void *first, const void *second, void *report)
 
 static int compare_backwards(const void *a, const void *b, void *report)
 {
-	return compare_plainly(b, a, report);
+	return compare_by_default(b, a, report);
 }
 
 static int compare_as_asked(const void *a, const void *b, void *context)
 {
-	const struct report *report = context;
+	const struct op_report *report = context;
 	int order = 0;
 	vector_for_each(key, &report->options->sort)
 		order = order ?: compare_by(report, *key, a, b);
-	order = order ?: compare_plainly(a, b, context);
+	order = order ?: compare_by_default(a, b, context);
 	return report->options->reverse_sort ? -order : order;
 }
 
-static void sort(struct symbol_rows *rows, const struct report *report,
+static void sort(struct symbol_rows *rows, const struct op_report *report,
 		 int (*compare)(const void *, const void *, void *))
 {
 	if (rows->count)
@@ -67,73 +67,74 @@ static void sort(struct symbol_rows *rows, const struct report *report,
 }
 
 // -x has dropped the samples of such symbols, but they may still be callers.
-static bool is_excluded(const struct census *census, const struct symbol *symbol)
+static bool is_excluded(const struct op_model *model, const struct op_symbol *symbol)
 {
-	const struct module *module = module_of(census, symbol);
-	return census->selection->options->excludes_dependent && module->app != module->image &&
+	const struct op_module *module = module_of(model, symbol);
+	return model->selection->options->excludes_dependent && module->app != module->image &&
 	       !counts_sum(&symbol->self) && !counts_sum(&symbol->before);
 }
 
-struct symbol_rows rows_of_symbols(const struct report *report)
+struct symbol_rows rows_of_symbols(const struct op_report *report)
 {
-	const struct census *census = report->census;
+	const struct op_model *model = report->model;
 	double least = report_threshold(report);
 	struct symbol_rows rows = { 0 };
-	vector_for_each(symbol, &census->symbols) {
-		if (!routine_of(census, symbol)->is_wanted || is_excluded(census, symbol))
+	vector_for_each(symbol, &model->symbols) {
+		if (!function_of(model, symbol)->is_wanted || is_excluded(model, symbol))
 			continue;
-		bool has_gone = census->is_difference && !counts_sum(&symbol->self);
-		if (counts_reach(&symbol->self, &census->total, least) ||
-		    counts_reach(&symbol->before, &census->total_before, least))
-			vector_push(&rows, (struct symbol_row){ symbol, has_gone ? &symbol->before :
+		bool has_disappeared = model->is_difference && !counts_sum(&symbol->self);
+		if (counts_reach(&symbol->self, &model->total, least) ||
+		    counts_reach(&symbol->before, &model->total_before, least))
+			vector_push(&rows,
+				    (struct symbol_row){ symbol, has_disappeared ? &symbol->before :
 										   &symbol->self });
 	}
 	sort(&rows, report, compare_as_asked);
 	return rows;
 }
 
-static void add_neighbour(struct symbol_rows *rows, const struct census *census, uint32_t id,
+static void add_neighbour(struct symbol_rows *rows, const struct op_model *model, uint32_t id,
 			  const struct op_arc *arc)
 {
-	const struct symbol *symbol = &census->symbols.items[id];
-	if (!is_excluded(census, symbol))
+	const struct op_symbol *symbol = &model->symbols.items[id];
+	if (!is_excluded(model, symbol))
 		vector_push(rows, (struct symbol_row){ symbol, &arc->counts });
 }
 
-static void sum_and_thin(struct symbol_rows *rows, const struct report *report)
+static void sum_and_apply_threshold(struct symbol_rows *rows, const struct op_report *report)
 {
 	vector_for_each(row, rows)
 		counts_add_all(&rows->sum, row->counts);
-	const struct counts *whole =
-		report->options->global_percent ? &report->census->total : &rows->sum;
+	const struct op_counts *whole =
+		report->options->global_percent ? &report->model->total : &rows->sum;
 	vector_keep_if(row, rows,
 		       row->is_self || counts_reach(row->counts, whole, report_threshold(report)));
 }
 
-struct symbol_rows rows_of_callers(const struct report *report, const struct symbol *symbol)
+struct symbol_rows rows_of_callers(const struct op_report *report, const struct op_symbol *symbol)
 {
-	const struct census *census = report->census;
+	const struct op_model *model = report->model;
 	struct symbol_rows rows = { 0 };
 	vector_for_each(id, &symbol->callers) {
-		const struct op_arc *arc = &census->arcs.items[*id];
-		add_neighbour(&rows, census, arc->caller, arc);
+		const struct op_arc *arc = &model->arcs.items[*id];
+		add_neighbour(&rows, model, arc->caller, arc);
 	}
-	sum_and_thin(&rows, report);
+	sum_and_apply_threshold(&rows, report);
 	sort(&rows, report, compare_backwards);
 	return rows;
 }
 
-struct symbol_rows rows_of_callees(const struct report *report, const struct symbol *symbol)
+struct symbol_rows rows_of_callees(const struct op_report *report, const struct op_symbol *symbol)
 {
-	const struct census *census = report->census;
+	const struct op_model *model = report->model;
 	struct symbol_rows rows = { 0 };
 	vector_for_each(id, &symbol->callees) {
-		const struct op_arc *arc = &census->arcs.items[*id];
-		add_neighbour(&rows, census, arc->callee, arc);
+		const struct op_arc *arc = &model->arcs.items[*id];
+		add_neighbour(&rows, model, arc->callee, arc);
 	}
 	vector_push(&rows, (struct symbol_row){ symbol, &symbol->self, .is_self = true });
-	sum_and_thin(&rows, report);
-	sort(&rows, report, compare_plainly);
+	sum_and_apply_threshold(&rows, report);
+	sort(&rows, report, compare_by_default);
 	return rows;
 }
 

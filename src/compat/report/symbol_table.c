@@ -15,31 +15,31 @@ enum {
 	NEEDS_LONG_ADDRESS = 1 << 2,
 };
 
-struct table {
-	const struct report *report;
+struct op_table {
+	const struct op_report *report;
 	struct buffer *out;
 	struct buffer cell;
 	unsigned needs; // NEEDS_*
-	size_t padding; // that the last cell is owed, if another follows
+	size_t padding; // spaces to write if another cell follows
 };
 
 // Rows whose shares are of the same whole.
 struct group {
 	const char *indent;
-	const struct counts *whole;
-	struct counts so_far;
+	const struct op_counts *whole;
+	struct op_counts so_far;
 };
 
 struct line {
 	uint64_t address;
-	const struct counts *counts;
+	const struct op_counts *counts;
 	const char *file;
 	uint32_t number;
-	const struct symbol *symbol; // NULL for an address
+	const struct op_symbol *symbol; // NULL for an address
 	bool is_self;
 };
 
-enum field {
+enum op_field {
 	VMA,
 	SAMPLES,
 	SAMPLES_SO_FAR,
@@ -69,9 +69,9 @@ static const struct {
 	[SYMBOL] = { "symbol name" },
 };
 
-static bool shows(const struct table *table, enum field field)
+static bool shows(const struct op_table *table, enum op_field field)
 {
-	const struct report_options *options = table->report->options;
+	const struct op_report_options *options = table->report->options;
 	switch (field) {
 	case VMA:
 		return options->shows_address;
@@ -79,7 +79,7 @@ static bool shows(const struct table *table, enum field field)
 	case SHARE_SO_FAR:
 		return options->accumulated;
 	case CHANGE:
-		return table->report->census->is_difference;
+		return table->report->model->is_difference;
 	case LINE:
 		return options->debug_info;
 	case IMAGE:
@@ -91,16 +91,16 @@ static bool shows(const struct table *table, enum field field)
 	}
 }
 
-static bool has_gone(const struct line *line)
+static bool has_disappeared(const struct line *line)
 {
 	return line->symbol && line->counts == &line->symbol->before;
 }
 
-static void put_change(struct buffer *out, const struct census *census, const struct symbol *symbol,
-		       uint32_t column)
+static void put_change(struct buffer *out, const struct op_model *model,
+		       const struct op_symbol *symbol, uint32_t column)
 {
-	double before = counts_share(&symbol->before, &census->total_before, column);
-	double after = counts_share(&symbol->self, &census->total, column);
+	double before = counts_share(&symbol->before, &model->total_before, column);
+	double after = counts_share(&symbol->self, &model->total, column);
 	if (before == 0 && after > 0)
 		buffer_puts(out, "+++");
 	else if (before > 0 && after == 0)
@@ -111,42 +111,42 @@ static void put_change(struct buffer *out, const struct census *census, const st
 			op_percent_change(before > 0 ? 100 * (after - before) / before : 0).text);
 }
 
-static void put_figure(struct buffer *out, const struct census *census, const struct group *group,
-		       const struct line *line, enum field field, uint32_t column)
+static void put_figure(struct buffer *out, const struct op_model *model, const struct group *group,
+		       const struct line *line, enum op_field field, uint32_t column)
 {
 	bool is_running = field == SAMPLES_SO_FAR || field == SHARE_SO_FAR;
-	const struct counts *counts = is_running ? &group->so_far : line->counts;
+	const struct op_counts *counts = is_running ? &group->so_far : line->counts;
 	if (field == SAMPLES || field == SAMPLES_SO_FAR)
 		buffer_put_decimal(out, counts_get(counts, column));
 	else if (field == CHANGE)
-		put_change(out, census, line->symbol, column);
-	else if (field == SHARE && has_gone(line))
+		put_change(out, model, line->symbol, column);
+	else if (field == SHARE && has_disappeared(line))
 		buffer_puts(out, "---");
 	else
 		buffer_puts(out, op_percent(counts_share(counts, group->whole, column)).text);
 }
 
-static void put_name(struct buffer *out, const struct report *report, const struct line *line,
-		     enum field field)
+static void put_name(struct buffer *out, const struct op_report *report, const struct line *line,
+		     enum op_field field)
 {
-	const struct census *census = report->census;
+	const struct op_model *model = report->model;
 	if (field == LINE && !line->file) {
 		buffer_puts(out, "(no location information)");
 	} else if (field == LINE) {
 		escape_text(out, report_path(report, line->file));
 		buffer_printf(out, ":%u", line->number);
 	} else if (field == SYMBOL) {
-		escape_text(out, routine_of(census, line->symbol)->name);
+		escape_text(out, function_of(model, line->symbol)->name);
 		buffer_puts(out, line->is_self ? " [self]" : "");
 	} else {
-		const struct module *module = module_of(census, line->symbol);
+		const struct op_module *module = module_of(model, line->symbol);
 		escape_text(out, report_path(report, field == APP ? module->app : module->image));
 	}
 }
 
-// Without a line, it puts the title.
-static void put_field(struct table *table, const struct group *group, const struct line *line,
-		      enum field field, uint32_t column)
+// If `line` is NULL, writes the field's title.
+static void put_field(struct op_table *table, const struct group *group, const struct line *line,
+		      enum op_field field, uint32_t column)
 {
 	struct buffer *cell = &table->cell;
 	if (!shows(table, field))
@@ -158,7 +158,7 @@ static void put_field(struct table *table, const struct group *group, const stru
 		buffer_printf(cell, "%0*" PRIx64, table->needs & NEEDS_LONG_ADDRESS ? 16 : 8,
 			      line->address);
 	else if (field < LINE)
-		put_figure(cell, table->report->census, group, line, field, column);
+		put_figure(cell, table->report->model, group, line, field, column);
 	else
 		put_name(cell, table->report, line, field);
 	text_pad(table->out, table->padding);
@@ -167,34 +167,34 @@ static void put_field(struct table *table, const struct group *group, const stru
 	table->padding = width < fields[field].width ? fields[field].width - width : 1;
 }
 
-static void put_line(struct table *table, struct group *group, const struct line *line)
+static void put_line(struct op_table *table, struct group *group, const struct line *line)
 {
-	if (line && table->report->options->accumulated && !has_gone(line))
+	if (line && table->report->options->accumulated && !has_disappeared(line))
 		counts_add_all(&group->so_far, line->counts);
 	buffer_puts(table->out, group->indent);
 	table->padding = 0;
 	put_field(table, group, line, VMA, 0);
-	for (size_t column = 0; column < MAX(table->report->census->columns.count, 1); column++) {
-		for (enum field field = SAMPLES; field < LINE; field++)
+	for (size_t column = 0; column < MAX(table->report->model->columns.count, 1); column++) {
+		for (enum op_field field = SAMPLES; field < LINE; field++)
 			put_field(table, group, line, field, column);
 	}
-	for (enum field field = LINE; field <= (line && !line->symbol ? LINE : SYMBOL); field++)
+	for (enum op_field field = LINE; field <= (line && !line->symbol ? LINE : SYMBOL); field++)
 		put_field(table, group, line, field, 0);
 	buffer_putc(table->out, '\n');
 }
 
-static void put_row(struct table *table, struct group *group, const struct symbol_row *row)
+static void put_row(struct op_table *table, struct group *group, const struct symbol_row *row)
 {
-	const struct routine *routine = routine_of(table->report->census, row->symbol);
+	const struct op_function *function = function_of(table->report->model, row->symbol);
 	put_line(table, group,
-		 &(struct line){ routine->start, row->counts, routine->file, routine->line,
+		 &(struct line){ function->start, row->counts, function->file, function->line,
 				 row->symbol, row->is_self });
 }
 
-static struct group nested_group(const struct report *report, const struct counts *whole)
+static struct group nested_group(const struct op_report *report, const struct op_counts *whole)
 {
 	return (struct group){ "  ",
-			       report->options->global_percent ? &report->census->total : whole };
+			       report->options->global_percent ? &report->model->total : whole };
 }
 
 static void group_deinit(struct group *group)
@@ -202,7 +202,7 @@ static void group_deinit(struct group *group)
 	counts_free(&group->so_far);
 }
 
-static void put_addresses(struct table *table, const struct symbol *symbol)
+static void put_addresses(struct op_table *table, const struct op_symbol *symbol)
 {
 	AUTO(group_deinit) struct group group = nested_group(table->report, &symbol->self);
 	vector_for_each(address, &symbol->addresses)
@@ -211,7 +211,7 @@ static void put_addresses(struct table *table, const struct symbol *symbol)
 					 address->line });
 }
 
-static void put_neighbours(struct table *table, struct symbol_rows rows)
+static void put_neighbours(struct op_table *table, struct symbol_rows rows)
 {
 	AUTO(group_deinit) struct group group = nested_group(table->report, &rows.sum);
 	vector_for_each(row, &rows)
@@ -219,7 +219,7 @@ static void put_neighbours(struct table *table, struct symbol_rows rows)
 	symbol_rows_free(&rows);
 }
 
-static void put_block(struct table *table, struct group *group, const struct symbol_row *row)
+static void put_block(struct op_table *table, struct group *group, const struct symbol_row *row)
 {
 	put_neighbours(table, rows_of_callers(table->report, row->symbol));
 	put_row(table, group, row);
@@ -228,46 +228,47 @@ static void put_block(struct table *table, struct group *group, const struct sym
 }
 
 // The image and the application are shown only if they differ from those of the first row.
-static unsigned needs_of(const struct census *census, const struct module *first,
-			 const struct symbol *symbol)
+static unsigned needs_of(const struct op_model *model, const struct op_module *first,
+			 const struct op_symbol *symbol)
 {
-	const struct module *module = module_of(census, symbol);
+	const struct op_module *module = module_of(model, symbol);
 	uint64_t last = symbol->addresses.count ? vector_last(&symbol->addresses)->value : 0;
 	return (module->image != first->image ? NEEDS_IMAGE : 0) |
 	       (module->app != first->app ? NEEDS_APP : 0) |
-	       ((routine_of(census, symbol)->start | last) > UINT32_MAX ? NEEDS_LONG_ADDRESS : 0);
+	       ((function_of(model, symbol)->start | last) > UINT32_MAX ? NEEDS_LONG_ADDRESS : 0);
 }
 
-static unsigned needs_of_rows(const struct report *report, const struct symbol_rows *rows)
+static unsigned needs_of_rows(const struct op_report *report, const struct symbol_rows *rows)
 {
-	const struct census *census = report->census;
+	const struct op_model *model = report->model;
 	if (!rows->count)
 		return 0;
-	const struct module *first = module_of(census, rows->items[0].symbol);
+	const struct op_module *first = module_of(model, rows->items[0].symbol);
 	unsigned needs = 0, possible = 0;
 	vector_for_each(row, rows)
-		needs |= needs_of(census, first, row->symbol);
-	vector_for_each(symbol, &census->symbols)
-		possible |= needs_of(census, first, symbol);
+		needs |= needs_of(model, first, row->symbol);
+	vector_for_each(symbol, &model->symbols)
+		possible |= needs_of(model, first, symbol);
 	for (size_t i = 0; report->options->callgraph && needs != possible && i < rows->count;
 	     i++) {
-		const struct symbol *symbol = rows->items[i].symbol;
+		const struct op_symbol *symbol = rows->items[i].symbol;
 		AUTO(symbol_rows_free) struct symbol_rows callers = rows_of_callers(report, symbol);
 		AUTO(symbol_rows_free) struct symbol_rows callees = rows_of_callees(report, symbol);
 		vector_for_each(row, &callers)
-			needs |= needs_of(census, first, row->symbol);
+			needs |= needs_of(model, first, row->symbol);
 		vector_for_each(row, &callees)
-			needs |= needs_of(census, first, row->symbol);
+			needs |= needs_of(model, first, row->symbol);
 	}
 	return needs;
 }
 
-void report_put_symbols(const struct report *report)
+void report_put_symbols(const struct op_report *report)
 {
-	const struct report_options *options = report->options;
+	const struct op_report_options *options = report->options;
 	AUTO(symbol_rows_free) struct symbol_rows rows = rows_of_symbols(report);
-	AUTO(group_deinit) struct group group = { "", &report->census->total };
-	struct table table = { report, &report->out->text, .needs = needs_of_rows(report, &rows) };
+	AUTO(group_deinit) struct group group = { "", &report->model->total };
+	struct op_table table = { report, &report->out->text,
+				  .needs = needs_of_rows(report, &rows) };
 	if (!options->no_header)
 		put_line(&table, &group, NULL);
 	if (options->callgraph)

@@ -1,58 +1,27 @@
-#include "compat/report/xml.h"
-
-#include "base/escape.h"
+// opreport's XML: a prologue, a tree of binaries or processes whose leaves refer to functions, and
+// then tables of those functions.
+#include "compat/report/xml_prologue.h"
+#include "compat/report/xml_tables.h"
 
 // A module, with those of its symbols that are shown.
-struct branch {
-	const struct module *module;
-	VECTOR(const struct symbol *) symbols;
+struct xml_module {
+	const struct op_module *module;
+	VECTOR(const struct op_symbol *) symbols;
 };
 
-// Some neighbours in the sorted array of all.
-struct branches {
-	struct branch *items;
+// A range of the sorted array of all modules.
+struct xml_modules {
+	struct xml_module *items;
 	size_t count;
 };
 
-void xml_put_text(struct buffer *out, const char *attribute, const char *text)
-{
-	buffer_printf(out, " %s=\"", attribute);
-	escape_xml(out, text);
-	buffer_putc(out, '"');
-}
-
-void xml_put_number(struct buffer *out, const char *attribute, uint64_t number)
-{
-	buffer_printf(out, " %s=\"", attribute);
-	buffer_put_decimal(out, number);
-	buffer_putc(out, '"');
-}
-
-static void put_count(const struct xml *xml, uint32_t column, uint64_t samples)
-{
-	if (xml->report->census->columns.count > 1)
-		buffer_printf(xml->out, "<count class=\"c%u\"> ", column);
-	else
-		buffer_puts(xml->out, "<count> ");
-	buffer_put_decimal(xml->out, samples);
-	buffer_puts(xml->out, "</count>\n");
-}
-
-void xml_put_counts(const struct xml *xml, const struct counts *counts)
-{
-	if (counts->first)
-		put_count(xml, 0, counts->first);
-	vector_for_each(cell, &counts->others)
-		put_count(xml, cell->column, cell->samples);
-}
-
 // Leaves the tag open for more attributes.
-static struct xml_entry *start_symbol(struct xml *xml, const struct symbol *symbol)
+static struct xml_entry *start_symbol(struct xml *xml, const struct op_symbol *symbol)
 {
-	uint32_t *number = &xml->numbers[symbol->routine];
+	uint32_t *number = &xml->numbers[symbol->function];
 	if (!*number) {
 		vector_push(&xml->entries,
-			    (struct xml_entry){ routine_of(xml->report->census, symbol) });
+			    (struct xml_entry){ function_of(xml->report->model, symbol) });
 		*number = xml->entries.count;
 	}
 	buffer_puts(xml->out, "<symbol");
@@ -68,7 +37,7 @@ static void open_named(struct buffer *out, const char *element, const char *name
 }
 
 // The schema does not let symbols and modules mix here.
-static void put_neighbours(struct xml *xml, const char *element, const struct symbol *of,
+static void put_neighbours(struct xml *xml, const char *element, const struct op_symbol *of,
 			   struct symbol_rows rows)
 {
 	bool names_modules = false;
@@ -78,7 +47,7 @@ static void put_neighbours(struct xml *xml, const char *element, const struct sy
 	vector_for_each(row, &rows) {
 		if (names_modules)
 			open_named(xml->out, "module",
-				   module_of(xml->report->census, row->symbol)->image);
+				   module_of(xml->report->model, row->symbol)->image);
 		start_symbol(xml, row->symbol);
 		buffer_puts(xml->out, row->is_self ? " self=\"true\">\n" : ">\n");
 		xml_put_counts(xml, row->counts);
@@ -88,7 +57,7 @@ static void put_neighbours(struct xml *xml, const char *element, const struct sy
 	symbol_rows_free(&rows);
 }
 
-static void put_symbol(struct xml *xml, const struct symbol *symbol)
+static void put_symbol(struct xml *xml, const struct op_symbol *symbol)
 {
 	struct xml_entry *entry = start_symbol(xml, symbol);
 	if (symbol->addresses.count) {
@@ -107,34 +76,34 @@ static void put_symbol(struct xml *xml, const struct symbol *symbol)
 	output_drain(xml->report->out);
 }
 
-// A binary stands for its own module, which has sorted first.
-static void put_modules(struct xml *xml, struct branches branches)
+// A binary's own module sorts first, and gets no <module> element.
+static void put_modules(struct xml *xml, struct xml_modules modules)
 {
-	vector_for_each(branch, &branches) {
-		const struct module *module = branch->module;
+	vector_for_each(shown, &modules) {
+		const struct op_module *module = shown->module;
 		bool is_implied =
-			!xml->report->census->request.by_thread && module->image == module->app;
-		if (!is_implied && !branch->symbols.count)
+			!xml->report->model->request.by_thread && module->image == module->app;
+		if (!is_implied && !shown->symbols.count)
 			continue;
 		if (!is_implied)
 			open_named(xml->out, "module", module->image);
 		xml_put_counts(xml, &module->counts);
-		vector_for_each(symbol, &branch->symbols)
+		vector_for_each(symbol, &shown->symbols)
 			put_symbol(xml, *symbol);
 		buffer_puts(xml->out, is_implied ? "" : "</module>\n");
 	}
 }
 
-// Takes from `rest` those of its first app or, with `by_thread`, of its first thread. It passes
-// over any that have nothing to show.
-static bool take_group(struct branches *rest, bool by_thread, struct branches *ret)
+// Moves the modules of the first application, or with `by_thread` of the first thread, from `rest`
+// to `ret`. It skips groups that have no symbol to show.
+static bool take_group(struct xml_modules *rest, bool by_thread, struct xml_modules *ret)
 {
 	bool shows = false;
 	while (rest->count && !shows) {
-		const struct module *first = rest->items->module;
-		for (*ret = (struct branches){ rest->items }; rest->count;
+		const struct op_module *first = rest->items->module;
+		for (*ret = (struct xml_modules){ rest->items }; rest->count;
 		     rest->count--, rest->items++, ret->count++) {
-			const struct module *module = rest->items->module;
+			const struct op_module *module = rest->items->module;
 			if (module->pid != first->pid || module->app != first->app ||
 			    (by_thread && module->tid != first->tid))
 				break;
@@ -145,23 +114,23 @@ static bool take_group(struct branches *rest, bool by_thread, struct branches *r
 }
 
 // A process or thread must have a count, even if all its symbols are only callers.
-static void put_sum(const struct xml *xml, struct branches branches)
+static void put_sum(const struct xml *xml, struct xml_modules modules)
 {
-	AUTO(counts_free) struct counts sum = { 0 };
-	vector_for_each(branch, &branches)
-		counts_add_all(&sum, &branch->module->counts);
+	AUTO(counts_free) struct op_counts sum = { 0 };
+	vector_for_each(shown, &modules)
+		counts_add_all(&sum, &shown->module->counts);
 	xml_put_counts(xml, &sum);
 	if (!counts_sum(&sum))
-		put_count(xml, 0, 0);
+		xml_put_count(xml, 0, 0);
 }
 
-static void put_process(struct xml *xml, struct branches process)
+static void put_process(struct xml *xml, struct xml_modules process)
 {
 	buffer_printf(xml->out, "<process pid=\"%u\"", process.items->module->pid);
 	xml_put_text(xml->out, "name", process.items->module->app);
 	buffer_puts(xml->out, ">\n");
 	put_sum(xml, process);
-	for (struct branches thread; take_group(&process, true, &thread);) {
+	for (struct xml_modules thread; take_group(&process, true, &thread);) {
 		buffer_printf(xml->out, "<thread tid=\"%u\">\n", thread.items->module->tid);
 		put_sum(xml, thread);
 		put_modules(xml, thread);
@@ -170,17 +139,17 @@ static void put_process(struct xml *xml, struct branches process)
 	buffer_puts(xml->out, "</process>\n");
 }
 
-static void put_binary(struct xml *xml, struct branches binary)
+static void put_binary(struct xml *xml, struct xml_modules binary)
 {
 	open_named(xml->out, "binary", binary.items->module->app);
 	put_modules(xml, binary);
 	buffer_puts(xml->out, "</binary>\n");
 }
 
-static int compare_branches(const void *first, const void *second)
+static int compare_modules(const void *first, const void *second)
 {
-	const struct module *a = ((const struct branch *)first)->module;
-	const struct module *b = ((const struct branch *)second)->module;
+	const struct op_module *a = ((const struct xml_module *)first)->module;
+	const struct op_module *b = ((const struct xml_module *)second)->module;
 	return COMPARE(a->pid, b->pid)				       ?:
 		       strcmp(a->app, b->app)			       ?:
 		       COMPARE(a->tid, b->tid)			       ?:
@@ -190,28 +159,28 @@ static int compare_branches(const void *first, const void *second)
 
 static void put_tree(struct xml *xml, const struct symbol_rows *rows)
 {
-	const struct census *census = xml->report->census;
-	struct branches all = { xcalloc(census->modules.count, sizeof(struct branch)),
-				census->modules.count };
+	const struct op_model *model = xml->report->model;
+	struct xml_modules all = { xcalloc(model->modules.count, sizeof(struct xml_module)),
+				   model->modules.count };
 	for (size_t i = 0; i < all.count; i++)
-		all.items[i].module = &census->modules.items[i];
+		all.items[i].module = &model->modules.items[i];
 	vector_for_each(row, rows)
 		vector_push(&all.items[row->symbol->module].symbols, row->symbol);
-	vector_sort(&all, compare_branches);
-	for (struct branches rest = all, app; take_group(&rest, false, &app);)
-		(census->request.by_thread ? put_process : put_binary)(xml, app);
-	vector_for_each(branch, &all)
-		vector_free(&branch->symbols);
+	vector_sort(&all, compare_modules);
+	for (struct xml_modules rest = all, app; take_group(&rest, false, &app);)
+		(model->request.by_thread ? put_process : put_binary)(xml, app);
+	vector_for_each(shown, &all)
+		vector_free(&shown->symbols);
 	free(all.items);
 }
 
-struct error *report_put_xml(const struct report *report)
+struct error *report_put_xml(const struct op_report *report)
 {
 	AUTO(symbol_rows_free) struct symbol_rows rows = rows_of_symbols(report);
 	if (!rows.count)
 		return error_create(ENOENT, "choose more with -i, -e or -t",
 				    "no symbol is left, and the XML must have one");
-	AUTO_FREE uint32_t *numbers = xcalloc(report->census->routines.count, sizeof(*numbers));
+	AUTO_FREE uint32_t *numbers = xcalloc(report->model->functions.count, sizeof(*numbers));
 	struct xml xml = { report, &report->out->text, .numbers = numbers };
 	xml_put_prologue(&xml);
 	put_tree(&xml, &rows);

@@ -1,8 +1,6 @@
-// What opreport's XML says before its samples: the machine, the options, the events and the
-// columns.
-#include <ctype.h>
+#include "compat/report/xml_prologue.h"
 
-#include "compat/report/xml.h"
+#include <ctype.h>
 
 // For an attribute that the schema wants to be an XML name.
 static void put_name(struct buffer *out, const char *attribute, const char *text)
@@ -13,16 +11,16 @@ static void put_name(struct buffer *out, const char *attribute, const char *text
 	buffer_putc(out, '"');
 }
 
-static void put_root(struct buffer *out, const struct report *report)
+static void put_root(struct buffer *out, const struct op_report *report)
 {
-	const struct selection *selection = report->census->selection;
+	const struct selection *selection = report->model->selection;
 	const char *arch = selection->events.items[0].profile->facts.meta.arch;
 	buffer_puts(out, "<profile schemaversion=\"3.1\"");
 	put_name(out, "cputype", string_equal(arch, "x86_64") ? "x86-64" : arch);
 	buffer_printf(out, " processor=\"generic\" mhz=\"%.2f\"", selection->cpu.mhz);
 	xml_put_text(out, "title", report->options->command_line);
 	uint64_t cpus = 0;
-	vector_for_each(column, &report->census->columns) {
+	vector_for_each(column, &report->model->columns) {
 		if (column->at[AXIS_CPU] != COLUMN_ALL)
 			cpus = MAX(cpus, column->at[AXIS_CPU] + 1);
 	}
@@ -46,9 +44,9 @@ static void put_switch(struct buffer *out, const char *attribute, bool is_on)
 		xml_put_text(out, attribute, "true");
 }
 
-static void put_options(struct buffer *out, const struct report *report)
+static void put_options(struct buffer *out, const struct op_report *report)
 {
-	const struct selection *selection = report->census->selection;
+	const struct selection *selection = report->model->selection;
 	const struct selection_options *shared = selection->options;
 	buffer_puts(out, "<options");
 	put_list(out, "session", &selection->specification->terms[TAG_SESSION]);
@@ -72,7 +70,7 @@ static void put_event(struct buffer *out, size_t id, const struct op_label *labe
 	buffer_puts(out, "/>\n");
 }
 
-static void put_setup(struct buffer *out, const struct columns *columns)
+static void put_setup(struct buffer *out, const struct op_columns *columns)
 {
 	buffer_puts(out, "<setup>\n");
 	if (columns->events.count == 1 && columns->events.items[0].is_timer) {
@@ -84,7 +82,7 @@ static void put_setup(struct buffer *out, const struct columns *columns)
 	buffer_puts(out, "</setup>\n");
 }
 
-static void put_classes(struct buffer *out, const struct columns *columns)
+static void put_classes(struct buffer *out, const struct op_columns *columns)
 {
 	buffer_puts(out, "<classes>\n");
 	vector_for_each(column, columns) {
@@ -104,7 +102,7 @@ static void put_classes(struct buffer *out, const struct columns *columns)
 
 void xml_put_prologue(const struct xml *xml)
 {
-	const struct columns *columns = &xml->report->census->columns;
+	const struct op_columns *columns = &xml->report->model->columns;
 	buffer_puts(xml->out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
 	put_root(xml->out, xml->report);
 	put_options(xml->out, xml->report);

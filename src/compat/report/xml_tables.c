@@ -1,8 +1,8 @@
-// The tables that end opreport's XML: the routines, their sampled addresses and their code.
+#include "compat/report/xml_tables.h"
+
 #include <inttypes.h>
 
 #include "compat/report/binaries.h"
-#include "compat/report/xml.h"
 
 static struct image *binary_of(struct op_binaries *binaries, const struct selected_event *event,
 			       uint32_t image)
@@ -16,21 +16,21 @@ static struct image *binary_of(struct op_binaries *binaries, const struct select
 	return binary->image;
 }
 
-// Empty if it cannot be had. It lasts as long as the binaries.
+// The function's machine code, borrowed from `binaries`. Empty if it is unavailable.
 static struct span code_of(struct op_binaries *binaries, const struct xml_entry *entry)
 {
-	const struct routine *routine = entry->routine;
-	const struct profile_function *function =
-		&routine->event->profile->functions.items[routine->id];
-	if (!entry->addresses.count || !function->mangled)
+	const struct op_function *function = entry->function;
+	const struct profile_function *recorded =
+		&function->event->profile->functions.items[function->id];
+	if (!entry->addresses.count || !recorded->mangled)
 		return (struct span){ 0 };
-	struct image *image = binary_of(binaries, routine->event, function->image);
+	struct image *image = binary_of(binaries, function->event, recorded->image);
 	if (!image)
 		return (struct span){ 0 };
 	struct location found;
-	image_locate(image, routine->start, &found);
-	struct code segment = image_code(image, routine->start);
-	if (found.start != routine->start || !segment.bytes.size)
+	image_locate(image, function->start, &found);
+	struct code segment = image_code(image, function->start);
+	if (found.start != function->start || !segment.bytes.size)
 		return (struct span){ 0 };
 	uint64_t offset = found.start - segment.address;
 	return (struct span){ segment.bytes.data + offset,
@@ -44,16 +44,16 @@ static void put_address(struct buffer *out, const char *attribute, uint64_t addr
 		      address);
 }
 
-static void put_routine(const struct xml *xml, size_t id, struct span code)
+static void put_function(const struct xml *xml, size_t id, struct span code)
 {
-	const struct routine *routine = xml->entries.items[id].routine;
+	const struct op_function *function = xml->entries.items[id].function;
 	buffer_printf(xml->out, "<symboldata id=\"%zu\"", id);
-	xml_put_text(xml->out, "name", routine->name);
-	if (xml->report->options->debug_info && routine->file) {
-		xml_put_text(xml->out, "file", routine->file);
-		xml_put_number(xml->out, "line", routine->line);
+	xml_put_text(xml->out, "name", function->name);
+	if (xml->report->options->debug_info && function->file) {
+		xml_put_text(xml->out, "file", function->file);
+		xml_put_number(xml->out, "line", function->line);
 	}
-	put_address(xml->out, "startingaddr", routine->start);
+	put_address(xml->out, "startingaddr", function->start);
 	if (code.size)
 		xml_put_number(xml->out, "codelength", code.size);
 	buffer_puts(xml->out, "/>\n");
@@ -64,11 +64,11 @@ static void put_details(const struct xml *xml, size_t id)
 	const struct xml_entry *entry = &xml->entries.items[id];
 	buffer_printf(xml->out, "<symboldetails id=\"%zu\">\n", id);
 	for (size_t i = 0; i < entry->addresses.count; i++) {
-		const struct address *address = entry->addresses.items[i];
+		const struct op_address *address = entry->addresses.items[i];
 		buffer_printf(xml->out, "<detaildata id=\"%zu\"", i);
 		put_address(xml->out, "vmaoffset", address->value);
 		if (xml->report->options->debug_info && address->file) {
-			if (address->file != entry->routine->file)
+			if (address->file != entry->function->file)
 				xml_put_text(xml->out, "file", address->file);
 			xml_put_number(xml->out, "line", address->line);
 		}
@@ -97,14 +97,14 @@ static void put_code(const struct xml *xml, const struct span *code)
 
 void xml_put_tables(const struct xml *xml)
 {
-	const struct selection *selection = xml->report->census->selection;
+	const struct selection *selection = xml->report->model->selection;
 	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
 	op_binaries_init(&binaries, selection);
 	AUTO_FREE struct span *code = xcalloc(xml->entries.count, sizeof(*code));
 	buffer_puts(xml->out, "<symboltable>\n");
 	for (size_t id = 0; id < xml->entries.count && output_drain(xml->report->out); id++) {
 		code[id] = code_of(&binaries, &xml->entries.items[id]);
-		put_routine(xml, id, code[id]);
+		put_function(xml, id, code[id]);
 	}
 	buffer_puts(xml->out, "</symboltable>\n");
 	if (!xml->report->options->details)

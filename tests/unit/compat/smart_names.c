@@ -56,7 +56,7 @@ TEST(only_cxx_is_shortened)
 	assert_null(smart_demangle("main"));
 }
 
-TEST(no_tangle_makes_a_name_longer_or_loses_a_word)
+TEST(random_input_never_gets_longer_or_loses_a_word)
 {
 	static const char *const pieces[] = {
 		"<",
@@ -96,7 +96,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_what_was_never_typed_is_left_out),
 		cmocka_unit_test(only_cxx_is_shortened),
-		cmocka_unit_test(no_tangle_makes_a_name_longer_or_loses_a_word),
+		cmocka_unit_test(random_input_never_gets_longer_or_loses_a_word),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

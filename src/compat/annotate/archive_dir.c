@@ -1,11 +1,11 @@
-#include "compat/annotate/tree.h"
+#include "compat/annotate/archive_dir.h"
 
 #include "profile/functions.h"
 #include "view/annotate/source_text.h"
 
 static const char remedy[] = "give --output-directory another folder";
 
-struct error *tree_create(const char *path, struct result_folder **ret)
+struct error *archive_dir_create(const char *path, struct result_folder **ret)
 {
 	AUTO(error_cleanup) struct error *err = result_folder_create(path, 0700, ret);
 	if (err && err->code == EINVAL)
@@ -13,14 +13,14 @@ struct error *tree_create(const char *path, struct result_folder **ret)
 	return err ? error_create(err->code, remedy, "%s", err->cause) : NULL;
 }
 
-int tree_open(struct result_folder *tree, const char *path)
+int archive_dir_open(struct result_folder *folder, const char *path)
 {
 	AUTO_BUFFER struct buffer inside = { 0 };
 	source_put_confined_path(&inside, path);
-	return result_folder_open(tree, buffer_text(&inside));
+	return result_folder_open(folder, buffer_text(&inside));
 }
 
-// How many bytes a file has, if `bytes` starts with all of them. Otherwise -1.
+// The file's size, if its contents are a prefix of `bytes`. Otherwise -1.
 static ssize_t size_of_prefix(int fd, struct span bytes)
 {
 	char chunk[KIB(16)];
@@ -33,26 +33,27 @@ static ssize_t size_of_prefix(int fd, struct span bytes)
 	return (ssize_t)done;
 }
 
-struct error *tree_add(struct result_folder *tree, const char *path, const struct tree_file *file)
+struct error *archive_dir_add(struct result_folder *folder, const char *path,
+			      const struct archive_file *file)
 {
 	AUTO_BUFFER struct buffer inside = { 0 };
 	source_put_confined_path(&inside, path);
-	AUTO_CLOSE int old_fd = result_folder_open(tree, buffer_text(&inside));
+	AUTO_CLOSE int old_fd = result_folder_open(folder, buffer_text(&inside));
 	if (old_fd != -ENOENT) {
 		ssize_t size = size_of_prefix(old_fd, file->bytes);
 		if (size < 0 && !file->includes_earlier)
 			return error_create(EEXIST, remedy,
 					    "will not overwrite %s/%s, which is another file",
-					    result_folder_name(tree), inside.data);
+					    result_folder_name(folder), inside.data);
 		if ((size_t)size == file->bytes.size)
 			return NULL;
 	}
 	struct result_entry entry = { file->bytes, file->is_program ? 0700 : 0600,
 				      file->modified_ns };
-	return error_advise(result_folder_add(tree, inside.data, &entry), remedy);
+	return error_advise(result_folder_add(folder, inside.data, &entry), remedy);
 }
 
-struct error *tree_commit(struct result_folder *tree)
+struct error *archive_dir_commit(struct result_folder *folder)
 {
-	return error_advise(result_folder_commit(tree), remedy);
+	return error_advise(result_folder_commit(folder), remedy);
 }

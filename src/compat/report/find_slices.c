@@ -1,9 +1,9 @@
-// Finds the slices that a specification names, and reads the start of each to learn its events.
+#include "compat/report/find_slices.h"
+
 #include <strings.h>
 #include <sys/stat.h>
 
 #include "compat/control/settings.h"
-#include "compat/report/selection.h"
 #include "compat/tool.h"
 #include "session/session.h"
 
@@ -26,23 +26,23 @@ static void choose_dir(struct selection *selection)
 		return;
 	}
 	selection->dir = given ? xstrdup(given) : usual_dir();
-	// The second profile of a difference has nothing to add, unless the first was an archive.
+	// A difference prints this only once: for the first of its profiles that is not an archive.
 	const struct specification *first = selection->options->specifications.items;
 	if (!given && (selection->specification == first || first->terms[TAG_ARCHIVE].count))
 		tool_say("Using %s/" SESSION_SAMPLES "/ for samples directory.", selection->dir);
 }
 
-static const char *keep(struct selection *selection, const char *text)
+static const char *intern(struct selection *selection, const char *text)
 {
 	return string_set_intern(&selection->strings, text);
 }
 
-static struct op_setup keep_setup(struct selection *selection, struct op_setup setup)
+static struct op_setup intern_setup(struct selection *selection, struct op_setup setup)
 {
 	for (size_t i = 0; i < setup.event_count; i++)
-		setup.events[i] = keep(selection, setup.events[i]);
-	setup.vmlinux = keep(selection, setup.vmlinux);
-	setup.images = keep(selection, setup.images);
+		setup.events[i] = intern(selection, setup.events[i]);
+	setup.vmlinux = intern(selection, setup.vmlinux);
+	setup.images = intern(selection, setup.images);
 	return setup;
 }
 
@@ -84,7 +84,7 @@ static void add_slice(struct selection *selection, struct selected_slice slice,
 		if (!wants_event(selection->specification, &label))
 			continue;
 		struct selected_event *event =
-			event_for(selection, &label, keep(selection, recorded->name));
+			event_for(selection, &label, intern(selection, recorded->name));
 		vector_push(&event->slices, selection->slices.count);
 		is_wanted = true;
 	}
@@ -95,9 +95,9 @@ static void add_slice(struct selection *selection, struct selected_slice slice,
 	vector_push(&selection->slices, slice);
 }
 
-// Counts it in *ret_sampled if it has any sample.
-static struct error *survey_slice(struct selection *selection, const char *session,
-				  const char *path, size_t *ret_sampled)
+// Increments *ret_sampled if the slice has any sample.
+static struct error *probe_slice(struct selection *selection, const char *session, const char *path,
+				 size_t *ret_sampled)
 {
 	AUTO(capture_cleanup) struct capture *capture = NULL;
 	TRY(capture_open(path, &capture));
@@ -109,14 +109,14 @@ static struct error *survey_slice(struct selection *selection, const char *sessi
 	if (capture->is_trace || capture->is_exact)
 		return error_create(EINVAL, NULL, "%s holds no samples, but a trace", path);
 	*ret_sampled += has_more;
-	struct selected_slice slice = { keep(selection, session), keep(selection, path),
-					keep_setup(selection, op_setup_of(capture)) };
+	struct selected_slice slice = { intern(selection, session), intern(selection, path),
+					intern_setup(selection, op_setup_of(capture)) };
 	add_slice(selection, slice, capture);
 	return NULL;
 }
 
-static struct error *survey_session(struct selection *selection, const char *session,
-				    size_t *ret_sampled)
+static struct error *probe_session(struct selection *selection, const char *session,
+				   size_t *ret_sampled)
 {
 	AUTO(slices_free) struct slices slices = { 0 };
 	TRY(session_slices(selection->dir, session, &slices));
@@ -124,7 +124,7 @@ static struct error *survey_session(struct selection *selection, const char *ses
 		if (!slice->size) // its recorder has yet to write
 			continue;
 		AUTO(error_cleanup)
-		struct error *err = survey_slice(selection, session, slice->path, ret_sampled);
+		struct error *err = probe_slice(selection, session, slice->path, ret_sampled);
 		if (err && err->code == EACCES)
 			return TAKE(err);
 		if (err)
@@ -161,7 +161,7 @@ static bool wants_session(const struct specification *specification, const char 
 	       !term_matches(&specification->terms[TAG_SESSION_EXCLUDE], name);
 }
 
-struct error *selection_survey(struct selection *selection)
+struct error *selection_find_slices(struct selection *selection)
 {
 	choose_dir(selection);
 	AUTO(session_names_free) struct session_names sessions = { 0 };
@@ -170,7 +170,7 @@ struct error *selection_survey(struct selection *selection)
 	size_t sampled = 0;
 	vector_for_each(session, &sessions) {
 		if (wants_session(selection->specification, *session))
-			TRY(survey_session(selection, *session, &sampled));
+			TRY(probe_session(selection, *session, &sampled));
 	}
 	return sampled ? NULL : selection_no_samples();
 }

@@ -1,0 +1,90 @@
+// What opannotate shows, without any layout. It joins the sums by place of all events' profiles, in
+// columns, under symbols, addresses and source lines. A symbol is a real function, with what was
+// inlined into it; a line is the innermost one. Each profile has its own ids, so everything is
+// matched by name.
+#pragma once
+
+#include "compat/report/columns.h"
+#include "compat/report/counts.h"
+
+// An index into the annotation's `rows`. Row 0 is the whole selection.
+typedef uint32_t counts_id;
+
+// An address or a line with samples.
+struct annotated_position {
+	uint64_t position;
+	counts_id row;
+};
+
+struct annotated_positions {
+	struct annotated_position *items; // a VECTOR, in order
+	size_t count, capacity;
+};
+
+struct annotated_symbol {
+	struct originals *originals; // of the first profile that has it
+	struct profile_function function; // in that profile
+	uint64_t image_key; // the same for all the symbols of one build of a file
+	counts_id row;
+	struct annotated_positions addresses;
+};
+
+// The line on which a symbol's total is shown.
+struct symbol_label {
+	uint32_t line;
+	const struct annotated_symbol *symbol;
+};
+
+struct annotated_file {
+	const struct original_source *source;
+	counts_id row;
+	struct annotated_positions lines;
+	VECTOR(struct symbol_label) labels; // by line
+};
+
+// Samples whose source line is unknown or cannot be shown.
+struct lineless_samples {
+	const struct original_source *source; // missing or changed; NULL if unknown
+	const struct annotated_symbol *symbol; // the first that has such samples
+	counts_id row;
+};
+
+// It borrows from the originals. All the tables have the heaviest first.
+struct annotation {
+	size_t columns;
+	VECTOR(struct op_counts) rows;
+	VECTOR(struct annotated_symbol *) symbols;
+	VECTOR(struct annotated_file) files;
+	VECTOR(struct lineless_samples) lineless;
+};
+
+// `originals` has one for each of the selection's events. Without `with_lines`, the annotation has
+// only symbols, and no file is opened.
+void annotation_init(struct annotation *annotation, const struct selection *selection,
+		     const struct op_columns *columns, struct originals *originals,
+		     bool with_lines);
+void annotation_deinit(struct annotation *annotation);
+
+static inline const struct op_counts *annotation_counts(const struct annotation *annotation,
+							counts_id row)
+{
+	return &annotation->rows.items[row];
+}
+
+// Whether a row has at least this share of the selection in some column.
+static inline bool annotation_reaches(const struct annotation *annotation, counts_id row,
+				      double percent)
+{
+	return counts_reach(annotation_counts(annotation, row), annotation_counts(annotation, 0),
+			    percent);
+}
+
+static inline const struct profile_image *symbol_image(const struct annotated_symbol *symbol)
+{
+	return &symbol->originals->profile->images.items[symbol->function.image];
+}
+
+static inline const struct original_binary *symbol_binary(const struct annotated_symbol *symbol)
+{
+	return originals_binary(symbol->originals, symbol->function.image);
+}
