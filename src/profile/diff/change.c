@@ -2,15 +2,17 @@
 
 #include <math.h>
 
-// Fewer samples than this prove nothing, so such figures need not raise the bar for the others.
-#define FEWEST_SAMPLES 8
+// Fewer samples than this prove nothing, so such figures are not tested, and do not tighten the
+// significance level for the others.
+#define MIN_SAMPLES 8
 // A smaller part of the profile says too little about the machine's speed.
-#define SMALLEST_YARDSTICK 0.1
+#define MIN_REFERENCE_SHARE 0.1
 // Drift is not even: a busy neighbour slows one phase of a run, or the code that misses the cache.
 // This much of the allowance is for one figure against the rest.
 #define UNEVEN_PART 0.7
-// A few short calls take twice as long in one trace as in the next.
-#define SMALLEST_TIMED_CHANGE 0.01
+// A few short calls can take twice as long in one trace as in the next. So a change in traced time
+// below this share of the whole counts as drift.
+#define MIN_TIMED_CHANGE 0.01
 
 static double samples_of(const struct change *change)
 {
@@ -19,7 +21,7 @@ static double samples_of(const struct change *change)
 
 bool change_is_testable(const struct change *change)
 {
-	return samples_of(change) >= FEWEST_SAMPLES;
+	return samples_of(change) >= MIN_SAMPLES;
 }
 
 static double sample_weight(const struct change *change, const struct change *whole, enum side side)
@@ -35,14 +37,15 @@ static double deviance(double seen, double expected)
 	return seen > 0 ? 2 * seen * log(seen / expected) : 0;
 }
 
-// The chance of the figure on side `high` looking this large if it were `factor` times the other.
+// The probability that the figure on side `high` would look this large if it were really `factor`
+// times the other.
 //
 // Counts of samples are at worst Poisson, so their sum would then split between the sides
 // binomially, at odds that follow from the sampling rates. This is the likelihood-ratio test of
 // that split, with a continuity correction. `certainty` is less than 1 if the factor is an
 // estimate.
-static double chance_of(const struct change *change, const struct change_scale *scale,
-			enum side high, double factor, double certainty)
+static double p_value(const struct change *change, const struct change_scale *scale, enum side high,
+		      double factor, double certainty)
 {
 	if ((double)change->weight[high] <= factor * (double)change->weight[!high])
 		return 1;
@@ -58,18 +61,18 @@ static double chance_of(const struct change *change, const struct change_scale *
 	return erfc(sqrt(certainty * g / 2)) / 2;
 }
 
-// Bonferroni's correction: the tests share the risk equally, and each can err both ways.
-static double risk_per_test(const struct change_scale *scale)
+// Bonferroni's correction: the tests share the false-alarm rate equally, and each is two-sided.
+static double significance_level(const struct change_scale *scale)
 {
 	return CHANGE_FALSE_ALARM_PERCENT / 100.0 / (2 * (double)scale->tests);
 }
 
-// All of the profile but this figure. False if that is too little to go by.
+// The rest of the profile, without this figure. Returns false if it is too small to be a reference.
 static bool find_rest(const struct change *change, const struct change *whole, struct change *ret)
 {
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		if ((double)change->weight[side] >=
-		    (1 - SMALLEST_YARDSTICK) * (double)whole->weight[side])
+		    (1 - MIN_REFERENCE_SHARE) * (double)whole->weight[side])
 			return false;
 		ret->samples[side] = whole->samples[side] - change->samples[side];
 		ret->weight[side] = whole->weight[side] - change->weight[side];
@@ -85,20 +88,20 @@ static double ratio(const struct change *change, enum side high)
 static bool exceeds_drift(const struct change *change, const struct change_scale *scale,
 			  enum side high)
 {
-	// A large figure has only a small rest to be measured by. There are few such figures, so
-	// they can take more of the risk.
+	// A large figure leaves only a small rest to compare it with. There are few such figures,
+	// so each can take more of the false-alarm rate.
 	double share = samples_of(change) / samples_of(&scale->whole);
-	double risk = fmax(risk_per_test(scale), share * CHANGE_FALSE_ALARM_PERCENT / 200);
+	double alpha = fmax(significance_level(scale), share * CHANGE_FALSE_ALARM_PERCENT / 200);
 	struct change rest;
 	if (!find_rest(change, &scale->whole, &rest))
-		return chance_of(change, scale, high, 1 + scale->drift, 1) < risk;
+		return p_value(change, scale, high, 1 + scale->drift, 1) < alpha;
 	// If the rest went further the other way, it is likelier that the rest changed and the
 	// machine drifted.
 	double speed = ratio(&rest, high), contrary = fmin(fmax(1 / speed, 1), 1 + scale->drift);
 	double least = (1 + UNEVEN_PART * scale->drift) * fmax(speed, 1);
 	return (double)change->weight[high] > least * (double)change->weight[!high] &&
-	       chance_of(change, scale, high, speed, 1 - share) < risk &&
-	       chance_of(change, scale, high, contrary, 1) < risk;
+	       p_value(change, scale, high, speed, 1 - share) < alpha &&
+	       p_value(change, scale, high, contrary, 1) < alpha;
 }
 
 enum verdict change_judge(const struct change *change, const struct change_scale *scale)
@@ -107,10 +110,10 @@ enum verdict change_judge(const struct change *change, const struct change_scale
 	enum side high = delta > 0 ? AFTER : BEFORE;
 	if (change->weight[BEFORE] == change->weight[AFTER])
 		return VERDICT_SAME;
-	if (chance_of(change, scale, high, 1, 1) >= risk_per_test(scale))
+	if (p_value(change, scale, high, 1, 1) >= significance_level(scale))
 		return VERDICT_NOISE;
 	bool is_slight = !scale->is_sampled &&
-			 fabs(delta) < SMALLEST_TIMED_CHANGE * (double)scale->whole.weight[BEFORE];
+			 fabs(delta) < MIN_TIMED_CHANGE * (double)scale->whole.weight[BEFORE];
 	if (scale->drift > 0 && (is_slight || !exceeds_drift(change, scale, high)))
 		return VERDICT_DRIFT;
 	return high == AFTER ? VERDICT_UP : VERDICT_DOWN;

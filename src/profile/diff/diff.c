@@ -21,7 +21,7 @@ static bool is_same_measure(const struct measure *a, const struct measure *b)
 	       strncmp(a->name, b->name, length) == 0 && string_equal(a->unit_name, b->unit_name);
 }
 
-static struct error *check_alike(const struct diff_request *request)
+static struct error *check_same_measure(const struct diff_request *request)
 {
 	const struct measure *a = &request->profiles[BEFORE]->facts.measure;
 	const struct measure *b = &request->profiles[AFTER]->facts.measure;
@@ -90,21 +90,21 @@ static double truncated_share(const struct profile *profile)
 {
 	if (!profile_form(profile)->has_stacks)
 		return 0;
-	AUTO_FREE bool *is_cut = xcalloc(profile->stacks.count, sizeof(*is_cut));
-	is_cut[CAPTURE_ROOT_TRUNCATED] = true;
+	AUTO_FREE bool *is_truncated = xcalloc(profile->stacks.count, sizeof(*is_truncated));
+	is_truncated[CAPTURE_ROOT_TRUNCATED] = true;
 	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++)
-		is_cut[i] = is_cut[profile->stacks.items[i].parent];
-	struct sum cut = { 0 };
+		is_truncated[i] = is_truncated[profile->stacks.items[i].parent];
+	struct sum truncated = { 0 };
 	vector_for_each(entry, &profile->entries) {
-		if (is_cut[entry->stack])
-			sum_add(&cut, entry->sum);
+		if (is_truncated[entry->stack])
+			sum_add(&truncated, entry->sum);
 	}
-	return sum_percent(cut, profile->selected) / 100;
+	return sum_percent(truncated, profile->selected) / 100;
 }
 
 struct error *diff_init(struct diff *ret, const struct diff_request *request)
 {
-	TRY(check_alike(request));
+	TRY(check_same_measure(request));
 	*ret = (struct diff){
 		.request = *request,
 		.match = match_profiles(request->profiles, request->stem_length),
@@ -130,7 +130,7 @@ double diff_excess_truncation(const struct diff *diff, enum side side)
 	return fmax(diff->truncated[side] - diff->truncated[!side], 0);
 }
 
-// For each of `count` items, the first that has the same match. The caller frees them.
+// For each of `count` items, the first item with the same match. The caller frees the array.
 static uint32_t *first_of_each(const uint32_t *match_of, size_t count)
 {
 	AUTO(id_map_free) struct id_map seen = { 0 };
@@ -142,8 +142,9 @@ static uint32_t *first_of_each(const uint32_t *match_of, size_t count)
 	return firsts;
 }
 
-// Several functions or images of a profile may be one in the match, and a sample must count once
-// for its total. So this sums a copy of the profile in which the first of them stands for all.
+// Several functions or images of a profile may have one match, and a sample must count only once
+// for that match's total. So this sums a copy of the profile in which the first of them stands for
+// all.
 static struct rows sum_matched(const struct diff *diff, enum side side, enum row_kind kind)
 {
 	struct profile copy = *diff->request.profiles[side];
@@ -159,7 +160,8 @@ static struct rows sum_matched(const struct diff *diff, enum side side, enum row
 	vector_for_each(function, &copy.functions)
 		function->image = images[function->image];
 	struct rows rows = rows_sum(&copy, kind);
-	// Exact totals are by function, and so outlast the places that led to them.
+	// Exact totals are stored by function, so merging the places has not removed those of the
+	// others.
 	vector_for_each(row, &rows)
 		row->total = (kind == ROW_IMAGE ? images : functions)[row->item] == row->item ?
 				     row->total :
@@ -227,7 +229,7 @@ struct diff_rows diff_sum(const struct diff *diff, enum diff_kind kind)
 	vector_for_each(row, &rows) {
 		row->self.verdict = change_judge(&row->self, &scale);
 		row->total.verdict = change_judge(&row->total, &scale);
-		row->holds_all =
+		row->covers_nearly_all =
 			change_percent(&row->total, &scale.whole, BEFORE) >= NEARLY_ALL_PERCENT &&
 			change_percent(&row->total, &scale.whole, AFTER) >= NEARLY_ALL_PERCENT;
 	}
@@ -235,7 +237,7 @@ struct diff_rows diff_sum(const struct diff *diff, enum diff_kind kind)
 }
 
 struct ranked {
-	int tier; // by the standing of its figures, the chosen one before the other
+	int tier; // by the significance of its self and total; the sort key's ranks higher
 	double size;
 	uint64_t weight;
 	uint32_t row;
@@ -247,12 +249,12 @@ static struct ranked rank(const struct diff_rows *rows, uint32_t row, bool by_to
 	const struct change *chosen = by_total ? &item->total : &item->self;
 	const struct change *other = by_total ? &item->self : &item->total;
 	if (!diff_other_tells(item, by_total))
-		return (struct ranked){ 2 * change_standing(chosen), fabs(change_delta(chosen)),
+		return (struct ranked){ 2 * change_significance(chosen), fabs(change_delta(chosen)),
 					chosen->weight[AFTER], row };
-	// A function's callers have its delta too, but as a smaller part of what they are.
+	// A function's callers have the same delta, but it is a smaller part of their weight.
 	double both = (double)other->weight[BEFORE] + (double)other->weight[AFTER];
-	return (struct ranked){ 2 * change_standing(other) - 1, pow(change_delta(other), 2) / both,
-				chosen->weight[AFTER], row };
+	return (struct ranked){ 2 * change_significance(other) - 1,
+				pow(change_delta(other), 2) / both, chosen->weight[AFTER], row };
 }
 
 static int compare_ranks(const void *left, const void *right)

@@ -50,16 +50,17 @@ struct diff_row {
 	uint32_t item; // an image of the match for DIFF_IMAGE; else a function
 	uint32_t parent; // for DIFF_STACK: the row of its caller, which comes earlier
 	struct change self, total;
-	bool holds_all; // nearly every sample on both sides is under it, as under main()
+	bool covers_nearly_all; // nearly every sample on both sides is under it, as under main()
 };
 
-// Whether the figure that was not chosen has more to tell. Drift of the whole is no news of a
-// caller.
+// Whether the other figure (self, if sorting by total, and vice versa) is the more significant.
+// Drift in a total that covers nearly all samples says nothing about that function.
 static inline bool diff_other_tells(const struct diff_row *row, bool by_total)
 {
 	if (by_total)
-		return change_standing(&row->self) > change_standing(&row->total);
-	return change_standing(&row->total) > MAX(change_standing(&row->self), row->holds_all);
+		return change_significance(&row->self) > change_significance(&row->total);
+	return change_significance(&row->total) >
+	       MAX(change_significance(&row->self), row->covers_nearly_all);
 }
 
 // Rows of functions and images are indexed by their items, and may be empty. Those of stacks are a
@@ -73,7 +74,7 @@ struct diff_rows {
 struct diff_rows diff_sum(const struct diff *diff, enum diff_kind kind);
 
 // The rows worth listing: real changes, then drift, and the largest first among equals. For stacks,
-// that is those with samples of their own. The caller frees the indexes.
+// only rows with self samples are listed. The caller frees the indexes.
 uint32_t *diff_order(const struct diff_rows *rows, bool by_total, size_t *ret_count);
 
 static inline void diff_rows_free(struct diff_rows *rows)
@@ -81,7 +82,7 @@ static inline void diff_rows_free(struct diff_rows *rows)
 	vector_free(rows);
 }
 
-// For what the two have in common, such as their unit.
+// For the facts that both profiles have in common, such as their unit.
 static inline const struct profile_facts *diff_facts(const struct diff *diff)
 {
 	return &diff->request.profiles[BEFORE]->facts;

@@ -5,21 +5,21 @@
 // Chance goes beyond this many standard deviations, in one direction, in 2.3% of comparisons.
 #define MARGIN_DEVIATIONS 2
 // With this many samples, a regression is unlikely to leave two figures exactly equal.
-#define FEWEST_FOR_A_TIE 100
-// Every recording misses less than this, so it is not what a close result is put down to.
-#define LEAST_MISSED_PERCENT 1
+#define MIN_SAMPLES_FOR_TIE 100
+// Every recording misses less than this, so less is not given as the reason for a close result.
+#define MIN_MISSED_PERCENT 1
 
 static const struct profile *profile_of(const struct diff *diff, enum side side)
 {
 	return diff->request.profiles[side];
 }
 
-static void add_doubt(struct gate *gate, enum doubt_kind kind, enum side side, double percent)
+static void add_caveat(struct gate *gate, enum doubt_kind kind, enum side side, double percent)
 {
 	vector_push(&gate->doubts, (struct doubt){ kind, side, percent });
 }
 
-// The next three are the weight that was missed, for each unit of weight that was selected.
+// The next three return the ratio of missed weight to selected weight.
 
 static double unseen_ratio(const struct profile *profile)
 {
@@ -46,7 +46,7 @@ static double percent_missed(const struct profile *profile)
 	return 100 - 100 / (1 + missed_ratio(profile));
 }
 
-// The command beside -p or -a, such as a load generator, counts too.
+// A command that was run with -p or -a, such as a load generator, counts too.
 static bool command_has_failed(const struct capture_end *end)
 {
 	return end->exit_status && !capture_command_unfinished(end);
@@ -58,43 +58,43 @@ static bool ends_by_time(const struct profile_facts *facts)
 	       facts->end.ending == CAPTURE_ENDING_NO_COMMAND;
 }
 
-static void check_fitness(struct gate *gate, const struct diff *diff, enum side side,
-			  struct gate_request request)
+static void check_usable(struct gate *gate, const struct diff *diff, enum side side,
+			 struct gate_request request)
 {
 	const struct profile *profile = profile_of(diff, side);
 	const struct profile_facts *facts = &profile->facts;
 	if (facts->damage.count || facts->had_damaged_source)
-		add_doubt(gate, DOUBT_CUT_SHORT, side, 0);
+		add_caveat(gate, DOUBT_CUT_SHORT, side, 0);
 	if (command_has_failed(&facts->end))
-		add_doubt(gate, DOUBT_COMMAND_FAILED, side, 0);
+		add_caveat(gate, DOUBT_COMMAND_FAILED, side, 0);
 	if (!profile->selected.weight)
-		add_doubt(gate, DOUBT_EMPTY, side, 0);
+		add_caveat(gate, DOUBT_EMPTY, side, 0);
 	else if (missed_ratio(profile) > 1)
-		add_doubt(gate, DOUBT_MOSTLY_MISSED, side, percent_missed(profile));
+		add_caveat(gate, DOUBT_MOSTLY_MISSED, side, percent_missed(profile));
 	if ((ends_by_time(facts) || request.selects_times) && !request.work_is_declared)
-		add_doubt(gate, DOUBT_FIXED_TIME, side, 0);
+		add_caveat(gate, DOUBT_FIXED_TIME, side, 0);
 	else if (string_equal(facts->meta.engine, "import") && !request.work_is_declared)
-		add_doubt(gate, DOUBT_IMPORTED, side, 0);
+		add_caveat(gate, DOUBT_IMPORTED, side, 0);
 	if (facts->exact.gaps || facts->exact.from_stacks)
-		add_doubt(gate, DOUBT_GAPS, side, 0);
+		add_caveat(gate, DOUBT_GAPS, side, 0);
 	if (facts->totals.throttles && !facts->end.cpu_ns)
-		add_doubt(gate, DOUBT_THROTTLED, side, 0);
+		add_caveat(gate, DOUBT_THROTTLED, side, 0);
 }
 
-static void check_likeness(struct gate *gate, const struct diff *diff)
+static void check_comparable(struct gate *gate, const struct diff *diff)
 {
 	const struct profile_facts *a = &profile_of(diff, BEFORE)->facts;
 	const struct profile_facts *b = &profile_of(diff, AFTER)->facts;
 	// Engines agree on counts, but each adds its own overhead to times.
 	bool is_counted = a->measure.method != MEASURE_SAMPLED && !measure_is_time(&a->measure);
 	if (!is_counted && !string_equal(a->meta.engine, b->meta.engine))
-		add_doubt(gate, DOUBT_ENGINES, SIDES, 0);
+		add_caveat(gate, DOUBT_ENGINES, SIDES, 0);
 	else if (a->measure.user_only != b->measure.user_only)
-		add_doubt(gate, DOUBT_KERNEL_SAMPLES, a->measure.user_only ? AFTER : BEFORE, 0);
+		add_caveat(gate, DOUBT_KERNEL_SAMPLES, a->measure.user_only ? AFTER : BEFORE, 0);
 	if (a->exact.was_reset != b->exact.was_reset)
-		add_doubt(gate, DOUBT_ZEROED, a->exact.was_reset ? BEFORE : AFTER, 0);
+		add_caveat(gate, DOUBT_ZEROED, a->exact.was_reset ? BEFORE : AFTER, 0);
 	if (!string_equal(a->meta.arch, b->meta.arch))
-		add_doubt(gate, DOUBT_ARCHITECTURES, SIDES, 0);
+		add_caveat(gate, DOUBT_ARCHITECTURES, SIDES, 0);
 }
 
 static double percent_of_whole(const struct diff *diff, double weight)
@@ -103,7 +103,7 @@ static double percent_of_whole(const struct diff *diff, double weight)
 }
 
 // How much more this side may have missed than the other. The kernel has measured unseen time, so
-// that cancels out. What lost records stood for is an estimate, and does not.
+// that cancels out. The weight of lost records is only an estimate, so it does not cancel.
 static double excess_missed_percent(const struct diff *diff, enum side side)
 {
 	const struct profile *own = profile_of(diff, side), *other = profile_of(diff, !side);
@@ -113,9 +113,9 @@ static double excess_missed_percent(const struct diff *diff, enum side side)
 	return percent_of_whole(diff, fmax(unseen, lost_ratio(own) * weight));
 }
 
-// Of a figure's number of samples. Which function a sample falls in is chance, but how many a
-// thread gets is not: that is its time, give or take the last period. A timer that belongs to a CPU
-// has no such tie to the threads.
+// The variance of a figure's number of samples. Which function a sample falls in is random, but a
+// thread's number of samples is fixed by its time, to within one period. That does not hold for a
+// per-CPU timer, whose counts are taken to be Poisson.
 static double count_variance(const struct profile *profile, uint64_t samples)
 {
 	const struct profile_facts *facts = &profile->facts;
@@ -125,11 +125,11 @@ static double count_variance(const struct profile *profile, uint64_t samples)
 	       (double)MIN(samples, profile->tasks.count - 1);
 }
 
-// The most that a figure may have grown by, given the chance in its samples.
-static double most_growth(const struct diff *diff, const struct change *change)
+// The most that a figure may have grown by, given its sampling error.
+static double max_growth(const struct diff *diff, const struct change *change)
 {
 	bool is_tie = change->verdict == VERDICT_SAME &&
-		      diff->scale.whole.samples[BEFORE] >= FEWEST_FOR_A_TIE;
+		      diff->scale.whole.samples[BEFORE] >= MIN_SAMPLES_FOR_TIE;
 	if (!diff->scale.is_sampled || is_tie)
 		return change_delta(change);
 	double variance = 0;
@@ -142,9 +142,9 @@ static double most_growth(const struct diff *diff, const struct change *change)
 	return change_delta(change) + MARGIN_DEVIATIONS * sqrt(variance);
 }
 
-// Where the wholes were made equal, only shares can grow. A new function may be one that has gone,
-// under another name.
-static double most_growth_of_a_share(const struct diff *diff)
+// If the profiles were normalised to equal totals, only shares can grow. A new function may be a
+// removed one under another name.
+static double max_growth_of_a_share(const struct diff *diff)
 {
 	AUTO(diff_rows_free) struct diff_rows rows = diff_sum(diff, DIFF_FUNCTION);
 	double gone = 0, most = 0;
@@ -153,7 +153,7 @@ static double most_growth_of_a_share(const struct diff *diff)
 			gone = fmax(gone, (double)row->total.weight[BEFORE]);
 	}
 	vector_for_each(row, &rows)
-		most = fmax(most, most_growth(diff, &row->total) -
+		most = fmax(most, max_growth(diff, &row->total) -
 					  (row->total.samples[BEFORE] ? 0 : gone));
 	return most;
 }
@@ -166,11 +166,11 @@ static double allowed_percent(const struct gate *gate, const struct diff *diff)
 	return fmax(gate->limit_percent, 100 * drift);
 }
 
-static double most_percent(const struct diff *diff)
+static double max_growth_percent(const struct diff *diff)
 {
 	return percent_of_whole(diff, diff->request.normal == DIFF_NORMAL_TOTAL ?
-					      most_growth_of_a_share(diff) :
-					      most_growth(diff, &diff->scale.whole));
+					      max_growth_of_a_share(diff) :
+					      max_growth(diff, &diff->scale.whole));
 }
 
 // No regression is proved. This looks for one that the figures do not rule out either.
@@ -180,17 +180,17 @@ static void check_margins(struct gate *gate, const struct diff *diff)
 		struct regression steady = regression_without_drift(diff);
 		if (steady.percent > gate->limit_percent) {
 			gate->regression = steady;
-			return add_doubt(gate, DOUBT_DRIFT, SIDES, steady.percent);
+			return add_caveat(gate, DOUBT_DRIFT, SIDES, steady.percent);
 		}
 	}
-	double allowed = allowed_percent(gate, diff), most = most_percent(diff);
+	double allowed = allowed_percent(gate, diff), most = max_growth_percent(diff);
 	double missed = excess_missed_percent(diff, AFTER);
 	if (most + missed <= allowed)
 		return;
-	if (most <= allowed && missed >= LEAST_MISSED_PERCENT)
-		add_doubt(gate, DOUBT_MISSED, AFTER, missed);
+	if (most <= allowed && missed >= MIN_MISSED_PERCENT)
+		add_caveat(gate, DOUBT_MISSED, AFTER, missed);
 	else
-		add_doubt(gate, DOUBT_FEW_SAMPLES, SIDES, most + missed);
+		add_caveat(gate, DOUBT_FEW_SAMPLES, SIDES, most + missed);
 }
 
 static bool is_interrupt_entry(const struct diff *diff, uint32_t function)
@@ -216,21 +216,21 @@ static double interrupt_growth_percent(const struct diff *diff)
 	return percent_of_whole(diff, growth);
 }
 
-// A regression is in the figures. This looks for a cause outside the program.
+// The figures show a regression. This looks for a cause outside the program.
 static void check_regression(struct gate *gate, const struct diff *diff)
 {
 	double excess = gate->regression.percent - gate->limit_percent;
 	double missed = excess_missed_percent(diff, BEFORE);
 	double interrupts = interrupt_growth_percent(diff);
-	double most = most_percent(diff) + excess_missed_percent(diff, AFTER);
+	double most = max_growth_percent(diff) + excess_missed_percent(diff, AFTER);
 	if (excess > missed + interrupts)
 		gate->result = GATE_REGRESSION;
 	else if (excess <= interrupts && most <= allowed_percent(gate, diff))
 		gate->regression.percent = fmax(gate->regression.percent - interrupts, 0);
 	else if (missed >= interrupts)
-		add_doubt(gate, DOUBT_MISSED, BEFORE, missed);
+		add_caveat(gate, DOUBT_MISSED, BEFORE, missed);
 	else
-		add_doubt(gate, DOUBT_INTERRUPTS, AFTER, interrupts);
+		add_caveat(gate, DOUBT_INTERRUPTS, AFTER, interrupts);
 }
 
 static void check_figures(struct gate *gate, const struct diff *diff)
@@ -246,8 +246,8 @@ struct gate gate_check(const struct diff *diff, struct gate_request request)
 {
 	struct gate gate = { GATE_PASS, request.limit_percent };
 	for (enum side side = BEFORE; side < SIDES; side++)
-		check_fitness(&gate, diff, side, request);
-	check_likeness(&gate, diff);
+		check_usable(&gate, diff, side, request);
+	check_comparable(&gate, diff);
 	if (!gate.doubts.count)
 		check_figures(&gate, diff);
 	if (gate.doubts.count)

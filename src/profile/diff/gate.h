@@ -1,7 +1,8 @@
 // The check of `sonde diff --fail-above`: whether the second profile of a diff is within a limit of
-// the first. It passes or fails only what the two profiles prove, and otherwise gives its doubts.
+// the first. It gives a pass or a regression only if the profiles prove it. Otherwise it lists the
+// reasons why it cannot tell.
 //
-// A pass assumes that the machine was no faster in the second run, which no pair of profiles shows.
+// A pass assumes that the machine was no faster in the second run, which the profiles cannot show.
 #pragma once
 
 #include "profile/diff/regression.h"
@@ -18,7 +19,7 @@ enum doubt_kind {
 	DOUBT_COMMAND_FAILED,
 	DOUBT_EMPTY,
 	DOUBT_FIXED_TIME, // it covers a span of time, and not an amount of work
-	DOUBT_IMPORTED, // nothing tells how its command ended
+	DOUBT_IMPORTED, // how its command ended is unknown
 	DOUBT_GAPS, // in exact counts
 	DOUBT_THROTTLED, // for an unknown time
 	DOUBT_MOSTLY_MISSED,
@@ -38,8 +39,7 @@ enum doubt_kind {
 struct doubt {
 	enum doubt_kind kind;
 	enum side side; // SIDES if it is about both
-	double percent; // what was missed, or how large the regression may be, where the kind has
-			// it
+	double percent; // for some kinds: what was missed, or the possible regression
 };
 
 struct gate_request {
@@ -51,7 +51,7 @@ struct gate_request {
 struct gate {
 	enum gate_result result;
 	double limit_percent;
-	struct regression regression; // that is proved; with DOUBT_DRIFT, that which is in doubt
+	struct regression regression; // the proved one, or the one that drift could explain
 	VECTOR(struct doubt) doubts; // why it cannot tell
 };
 

@@ -1,12 +1,11 @@
 #include "profile/diff/match.h"
 
-#include "profile/diff/match_names.h"
 #include "profile/key.h"
 
 struct matcher {
 	struct match match;
 	const struct profile *const *profiles;
-	uint32_t *names[SIDES]; // by function: its lasting name in `match.strings`, or 0
+	uint32_t *names[SIDES]; // by function: its stable name in `match.strings`, or 0
 };
 
 // "libz.so.1.2.13" and "libz-1.3.so" are both "libz.so".
@@ -52,8 +51,8 @@ static void group_images(struct matcher *m, enum side side, struct id_map *known
 	}
 }
 
-// The file that a function is in, if the other side has no match for that file. Else 0.
-static uint32_t lone_image(const struct matcher *m, enum side side, uint32_t function)
+// The function's image, if that is a file with no match on the other side. Else 0.
+static uint32_t unmatched_image(const struct matcher *m, enum side side, uint32_t function)
 {
 	const struct profile *profile = m->profiles[side];
 	uint32_t image = profile->functions.items[function].image;
@@ -73,22 +72,24 @@ static void join_images(struct matcher *m, uint32_t before, uint32_t after)
 	}
 }
 
-// Two lone files are one that was renamed if they share most of the names of the one with fewer.
+// Two unmatched files count as one renamed file if they share most of the function names of the
+// smaller.
 static void join_by_functions(struct matcher *m)
 {
 	AUTO_FREE uint32_t *named = xcalloc(m->match.images.count, sizeof(*named));
-	AUTO_FREE uint32_t *home = xcalloc(m->match.strings.strings.count + 1, sizeof(*home));
+	AUTO_FREE uint32_t *image_of_name =
+		xcalloc(m->match.strings.strings.count + 1, sizeof(*image_of_name));
 	AUTO(id_map_free) struct id_map shared = { 0 };
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		for (size_t i = 1; i < m->profiles[side]->functions.count; i++) {
-			uint32_t image = lone_image(m, side, i), name = m->names[side][i];
+			uint32_t image = unmatched_image(m, side, i), name = m->names[side][i];
 			if (!image || !name)
 				continue;
 			named[image]++;
 			if (side == BEFORE)
-				home[name] = image;
-			else if (home[name])
-				++*id_map_put(&shared, key_pair(home[name], image));
+				image_of_name[name] = image;
+			else if (image_of_name[name])
+				++*id_map_put(&shared, key_pair(image_of_name[name], image));
 		}
 	}
 	const struct match_image *images = m->match.images.items;
@@ -101,7 +102,7 @@ static void join_by_functions(struct matcher *m)
 }
 
 // The only program that the other side lacks, or 0.
-static uint32_t lone_program(const struct match *match, enum side side)
+static uint32_t unmatched_program(const struct match *match, enum side side)
 {
 	uint32_t found = 0, count = 0;
 	vector_for_each(image, &match->images) {
@@ -122,7 +123,8 @@ static void match_images(struct matcher *m)
 		group_images(m, side, &known);
 	join_by_functions(m);
 	// A stripped program has no names to go by.
-	uint32_t before = lone_program(&m->match, BEFORE), after = lone_program(&m->match, AFTER);
+	uint32_t before = unmatched_program(&m->match, BEFORE),
+		 after = unmatched_program(&m->match, AFTER);
 	if (before && after)
 		join_images(m, before, after);
 }
@@ -133,7 +135,7 @@ enum {
 	NAME_LACKS_FILE = 1 << 1,
 };
 
-struct function_index {
+struct match_index {
 	struct id_map names; // by image and name: NAME_*
 	struct key_map functions; // by image, name and file
 	struct key_map starts; // by image and address
@@ -148,7 +150,7 @@ static uint32_t intern_function(struct match *match, uint32_t *id, struct match_
 	return *id;
 }
 
-static uint32_t match_named(struct match *match, struct function_index *index, uint32_t image,
+static uint32_t match_named(struct match *match, struct match_index *index, uint32_t image,
 			    uint32_t name, const struct profile_function *function)
 {
 	const char *file = NULL;
@@ -163,7 +165,7 @@ static uint32_t match_named(struct match *match, struct function_index *index, u
 	return id;
 }
 
-static uint32_t match_nameless(struct match *match, struct function_index *index, uint32_t image,
+static uint32_t match_nameless(struct match *match, struct match_index *index, uint32_t image,
 			       const struct profile_function *function)
 {
 	struct match_image *group = &match->images.items[image];
@@ -177,7 +179,7 @@ static uint32_t match_nameless(struct match *match, struct function_index *index
 		(struct match_function){ image, string_set_intern(&match->strings, name) });
 }
 
-static void survey_names(struct matcher *m, struct function_index *index, enum side side)
+static void flag_names(struct matcher *m, struct match_index *index, enum side side)
 {
 	for (size_t i = 1; i < m->profiles[side]->functions.count; i++) {
 		const struct profile_function *f = &m->profiles[side]->functions.items[i];
@@ -187,7 +189,7 @@ static void survey_names(struct matcher *m, struct function_index *index, enum s
 	}
 }
 
-static void match_side(struct matcher *m, struct function_index *index, enum side side, bool named)
+static void match_side(struct matcher *m, struct match_index *index, enum side side, bool named)
 {
 	struct match *match = &m->match;
 	for (size_t i = 1; i < m->profiles[side]->functions.count; i++) {
@@ -202,12 +204,12 @@ static void match_side(struct matcher *m, struct function_index *index, enum sid
 
 static void match_functions(struct matcher *m)
 {
-	struct function_index index = { 0 };
+	struct match_index index = { 0 };
 	vector_push(&m->match.functions, (struct match_function){ .name = "" });
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		m->match.function_of[side] =
 			xcalloc(m->profiles[side]->functions.count, sizeof(uint32_t));
-		survey_names(m, &index, side);
+		flag_names(m, &index, side);
 	}
 	for (enum side side = BEFORE; side < SIDES; side++)
 		match_side(m, &index, side, true);

@@ -5,13 +5,7 @@
 // within one build; otherwise all of an image's nameless code is one function.
 #pragma once
 
-#include "profile/profile.h"
-
-enum side {
-	BEFORE,
-	AFTER,
-	SIDES,
-};
+#include "profile/diff/match_names.h"
 
 struct match_image {
 	const char *names[SIDES]; // NULL on a side that lacks it
@@ -23,11 +17,11 @@ struct match_image {
 struct match_function {
 	uint32_t image;
 	const char *name;
-	const char *file; // without its folder; NULL unless it tells namesakes apart
+	const char *file; // without its folder; NULL unless others have the same name
 };
 
-// As in a profile, item 0 of each table is none, and function 1 is PROFILE_TRUNCATED. Strings may
-// be the profiles', which must outlive it.
+// As in a profile, item 0 of each table is none, and function 1 is PROFILE_TRUNCATED. It borrows
+// some strings from the profiles.
 struct match {
 	VECTOR(struct match_image) images;
 	VECTOR(struct match_function) functions;
@@ -35,14 +29,11 @@ struct match {
 	struct string_set strings;
 };
 
-// The length of a symbol without the suffixes that a compiler gives to a clone or a part.
-typedef size_t match_stem_finder(const char *name);
-
 struct match match_profiles(const struct profile *const profiles[SIDES],
 			    match_stem_finder *stem_length);
 void match_free(struct match *match);
 
-// Its latest name.
+// The image's name in the second profile, or else in the first.
 static inline const char *match_image_name(const struct match *match, uint32_t image)
 {
 	const char *const *names = match->images.items[image].names;

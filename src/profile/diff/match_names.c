@@ -25,8 +25,8 @@ static void put_generated_name(struct buffer *out, const char *name)
 	}
 }
 
-static void put_lasting_name(struct buffer *out, const struct profile *profile, uint32_t function,
-			     match_stem_finder *stem_length)
+static void put_stable_name(struct buffer *out, const struct profile *profile, uint32_t function,
+			    match_stem_finder *stem_length)
 {
 	const char *name = profile->functions.items[function].name;
 	const char *clone = strstr(name, " [clone ");
@@ -39,8 +39,8 @@ static void put_lasting_name(struct buffer *out, const struct profile *profile, 
 		buffer_put(out, name, clone ? (size_t)(clone - name) : stem_length(name));
 }
 
-static uint32_t *lasting_names(const struct profile *profile, match_stem_finder *stem_length,
-			       struct string_set *strings)
+static uint32_t *stable_names(const struct profile *profile, match_stem_finder *stem_length,
+			      struct string_set *strings)
 {
 	AUTO_BUFFER struct buffer name = { 0 };
 	uint32_t *names = xcalloc(profile->functions.count, sizeof(*names));
@@ -48,13 +48,13 @@ static uint32_t *lasting_names(const struct profile *profile, match_stem_finder 
 		if (!profile->functions.items[i].mangled)
 			continue;
 		name.size = 0;
-		put_lasting_name(&name, profile, i, stem_length);
+		put_stable_name(&name, profile, i, stem_length);
 		names[i] = string_set_add(strings, buffer_text(&name));
 	}
 	return names;
 }
 
-// Its file, and its name without scopes and parameters.
+// A function's file, and its name without scopes and parameters.
 static uint64_t bare_key(struct string_set *strings, const struct profile_function *function)
 {
 	AUTO_BUFFER struct buffer bare = { 0 };
@@ -65,8 +65,8 @@ static uint64_t bare_key(struct string_set *strings, const struct profile_functi
 }
 
 // GCC gives a static C++ function no mangled name where it is inlined, so "db::scan(int)" becomes
-// "scan". Such a name on one side is the full one on the other, if only one in its file fits and
-// neither side has both. `sides` has, by name, a bit for each side that has it.
+// "scan". This matches such a name to a full name on the other side, if only one in its file fits
+// and neither side has both names. `sides` has, by name, a bit for each side that has it.
 static void complete_names(const struct profile *const profiles[SIDES], enum side side,
 			   const uint8_t *sides, struct string_set *strings, uint32_t *names[SIDES])
 {
@@ -94,7 +94,7 @@ void match_find_names(const struct profile *const profiles[SIDES], match_stem_fi
 		      struct string_set *strings, uint32_t *ret[SIDES])
 {
 	for (enum side side = BEFORE; side < SIDES; side++)
-		ret[side] = lasting_names(profiles[side], stem_length, strings);
+		ret[side] = stable_names(profiles[side], stem_length, strings);
 	AUTO_FREE uint8_t *sides = xcalloc(strings->strings.count + 1, sizeof(*sides));
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		for (size_t i = 1; i < profiles[side]->functions.count; i++)

@@ -2,7 +2,11 @@
 // profile/.
 #pragma once
 
-#include "profile/diff/match.h"
+#include "profile/diff/side.h"
+#include "profile/profile.h"
+
+// The length of a symbol without the suffixes that a compiler gives to a clone or a part.
+typedef size_t match_stem_finder(const char *name);
 
 // Gives each function of each side the id of its name in `strings`, or 0 if it has no name. The
 // caller frees both arrays.

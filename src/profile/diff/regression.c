@@ -2,12 +2,13 @@
 
 #include <math.h>
 
-// A function with this much of the first profile below it is no more than the whole by another
-// name.
+// A function with this much of the first profile below it is only a stand-in for the whole, as
+// main() is.
 #define OUTERMOST_PERCENT 90
 
-// The real changes in self together. A function that has taken in its callees has more self but the
-// same total, and their losses may each be too small to be real. So growth must show in both.
+// The sum of the real changes in self. A function that now inlines its callees has more self but
+// the same total, and each callee's decrease may be too small to be significant. So growth counts
+// only if it shows in both self and total.
 static double summed_growth(const struct diff *diff, const struct diff_rows *rows, double *ret_net)
 {
 	double growth = 0;
@@ -24,14 +25,15 @@ static double summed_growth(const struct diff *diff, const struct diff_rows *row
 	return fmin(growth, *ret_net);
 }
 
-// 0 unless the function's total has really grown, and that says something of the function.
+// 0 unless the function's total has really grown, and does not merely follow the whole.
 static double total_growth(const struct diff *diff, const struct diff_row *row)
 {
 	bool is_outermost =
 		change_percent(&row->total, &diff->scale.whole, BEFORE) >= OUTERMOST_PERCENT;
 	if (row->total.verdict != VERDICT_UP || (is_outermost && row->self.verdict != VERDICT_UP))
 		return 0;
-	// A total also grows if fewer stacks are cut short of the function. Its self does not.
+	// A total also grows if fewer stacks are truncated before they reach the function. Its self
+	// does not.
 	double growth = change_beyond_drift(&row->total, &diff->scale);
 	double hidden =
 		diff_excess_truncation(diff, BEFORE) * (double)diff->scale.whole.weight[BEFORE];
@@ -40,7 +42,7 @@ static double total_growth(const struct diff *diff, const struct diff_row *row)
 }
 
 // This finds a function that does more through callees that it shares with others. A new function
-// may be an old one renamed, and without stacks there are no totals to tell inlining by.
+// may be an old one renamed, and without stacks there are no totals by which to recognise inlining.
 static double largest_growth(const struct diff *diff, const struct diff_rows *rows)
 {
 	double largest = 0;

@@ -2,9 +2,9 @@
 
 #include "capture/branches.h"
 
-// The conditions that one end of a branch meets. It passes if the two ends meet them all.
+// The conditions that one end of a branch meets. A branch passes if its two ends together meet all.
 enum {
-	IS_BRANCH = 1, // first, so that it can be added to an index
+	IS_BRANCH = 1, // 1, so that it can be added to the branch index
 	IS_OF_KIND = 2,
 	IN_FUNCTION = 4,
 	IN_IMAGE = 8,
@@ -21,14 +21,14 @@ struct branch_cursor {
 	const struct branch_selection *selection;
 	struct capture *capture;
 	struct branch_decoder decoder;
-	uint64_t resets; // that are still to come
+	uint64_t resets; // not yet read; all that comes before the last is skipped
 	uint32_t *places; // by frame
 	bool *wanted; // by task
 	struct run_marks {
 		uint8_t as_source, as_target;
 	} * marks; // by run
 	VECTOR(struct thread_position) threads;
-	struct branch_batch batch; // what is left of it
+	struct branch_batch batch; // the unread part of the current batch
 };
 
 static struct error *read_definitions(struct branch_trace *trace)
@@ -143,7 +143,7 @@ static bool next_batch(struct branch_trace *trace)
 	return false;
 }
 
-// Moves on to the batch's next branch that passes. Returns false at its end.
+// Advances to the batch's next branch that passes the filter. Returns false if there is none.
 static bool find_in_batch(struct branch_cursor *c)
 {
 	struct branch_batch *batch = &c->batch;

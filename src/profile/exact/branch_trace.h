@@ -31,15 +31,15 @@ struct traced_branch {
 	uint64_t index; // among its thread's branches, from 0, counting those that were left out
 	uint32_t kind; // enum capture_branch_kind
 	struct branch_end from, to;
-	// Since the last branch of this thread that passed the filter: whether the trace broke off,
-	// and how many branches are known to be missing.
+	// Since the last branch of this thread that passed the filter: whether the trace was
+	// interrupted, and how many branches are known to be missing.
 	bool is_after_break;
 	uint64_t skipped;
 };
 
 struct branch_trace {
-	// It has names and facts, but no counts. Of the exact facts, only `skipped` and `gaps` are
-	// kept, for as far as the trace has been read.
+	// Has names and facts, but no counts. Of the exact facts, only `skipped` and `gaps` are
+	// set, and they cover the part of the trace that has been read.
 	struct profile *profile;
 	const struct capture *capture; // for its definitions
 	VECTOR(struct capture_mapping) mappings; // with the ids of the capture
@@ -47,12 +47,12 @@ struct branch_trace {
 	struct branch_cursor *cursor;
 };
 
-// Opens the one path of `request`. Borrows `selection` until it is closed, which it must be even if
-// this fails.
+// Opens the one path of `request`. The trace borrows `selection`, and must be closed even if this
+// fails.
 MUST_USE struct error *branch_trace_open(struct branch_trace *trace,
 					 const struct profile_request *request,
 					 const struct branch_selection *selection);
 void branch_trace_close(struct branch_trace *trace);
 
-// False at the end, by when the profile's facts tell of any damage.
+// Returns false at the end. The profile's facts then list any damage.
 bool branch_trace_next(struct branch_trace *trace, struct traced_branch *ret);

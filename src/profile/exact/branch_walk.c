@@ -1,6 +1,6 @@
 #include "profile/exact/branch_walk.h"
 
-// The other kinds are the kernel's doing, and start or end in the middle of a basic block.
+// The excluded kinds are caused by the kernel, and start or end in the middle of a basic block.
 #define TAKEN_BY_INSTRUCTIONS                                                \
 	~(1U << CAPTURE_BRANCH_SIGNAL | 1U << CAPTURE_BRANCH_SIGNAL_RETURN | \
 	  1U << CAPTURE_BRANCH_ABORT)
@@ -69,7 +69,7 @@ struct error *branch_walk_open(struct branch_walk *walk, const struct profile_re
 	vector_for_each(path, &request->paths) {
 		struct profile_request one = *request;
 		one.paths = (struct words){ path, 1 };
-		// A call into another image is no gap, so all images' branches have to come by.
+		// A call into another image is no gap, so the branches of all images must be read.
 		one.filter.images.count = 0;
 		vector_resize(&walk->traces, walk->traces.count + 1);
 		TRY(branch_trace_open(vector_last(&walk->traces), &one, &walk->selection));
@@ -162,7 +162,7 @@ bool branch_walk_next(struct branch_walk *walk, struct walk_step *ret)
 	if (unlikely(!*edge))
 		*edge = edge_id(walk, trace, &branch);
 	uint64_t *next_index = &walk->next_indexes.items[walk->thread];
-	// Where hardware does not show the way to a branch, the run that ends in it is empty.
+	// Where hardware does not record the code that led to a branch, the branch's run is empty.
 	bool follows = !branch.is_after_break && branch.index == *next_index &&
 		       trace->capture->runs.items[branch.from.run].size;
 	*ret = (struct walk_step){ walk->thread, *edge, follows };

@@ -1,8 +1,9 @@
-// The branches of several captures as an optimiser wants them: by each image's own addresses, so
-// that all processes add up, and only those that an instruction took. Use it from one thread.
+// The branches of several captures, for profile-guided optimisers. Addresses are each image's own,
+// so that all processes add up, and branches that the kernel caused are left out. Use it from one
+// thread.
 //
-// The code from the target of one step to the source of the next ran straight through, if the
-// second `follows`. It does not after a gap, a signal's entry or return, or a filtered branch.
+// If a step has `follows` set, the code from the previous step's target to this step's source ran
+// straight through. It is not set after a gap, a signal's entry or return, or a filtered branch.
 #pragma once
 
 #include "profile/exact/branch_trace.h"
@@ -10,7 +11,7 @@
 
 struct walk_image {
 	struct capture_image file; // its path is borrowed from a trace
-	bool is_selected; // by the filter on images, or for want of one
+	bool is_selected; // by the filter on images; true if there is no filter
 	// Each part of it that ran, as the first process to run that part had it mapped.
 	VECTOR(struct capture_mapping) mappings;
 };
@@ -22,7 +23,7 @@ struct walk_address {
 
 struct walk_edge {
 	struct walk_address from, to;
-	bool is_conditional, is_mispredicted; // only hardware knows the second
+	bool is_conditional, is_mispredicted; // only hardware records mispredictions
 	bool leaves_stub, leaves_nameless; // its source is in a PLT stub, or has no symbol
 	bool is_local; // it stays within one call of one function
 };

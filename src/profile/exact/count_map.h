@@ -3,15 +3,15 @@
 
 #include "profile/key.h"
 
-struct counts {
+struct count_pair {
 	uint64_t times, instructions;
 };
 
-DEFINE_KEYED_MAP(count_map, struct key, struct counts, key_hash, key_equal)
+DEFINE_KEYED_MAP(count_map, struct key, struct count_pair, key_hash, key_equal)
 
-static inline void count_map_add(struct count_map *map, struct key key, struct counts more)
+static inline void count_map_add(struct count_map *map, struct key key, struct count_pair more)
 {
-	struct counts *counts = count_map_put(map, key);
+	struct count_pair *counts = count_map_put(map, key);
 	counts->times += more.times;
 	counts->instructions += more.instructions;
 }

@@ -1,11 +1,11 @@
 // The part of a profile that only exact captures have: counts for single instructions.
 //
-// These tables are summed over the selected threads of all captures, and sorted by their places.
-// An instruction is always given by the same place, its innermost. A function is given by the place
-// of its first address, and is the outermost one there.
+// These tables are summed over the selected threads of all captures, and sorted by their places. An
+// instruction is identified by its innermost place. A function is identified by the place of its
+// first address, and is the real function there.
 //
-// The profile's entries count instructions, as both samples and weight. Those of `sonde calls` are
-// its calling contexts. Those of `sonde branches` have one frame, where each run starts.
+// The profile's entries count instructions, as both samples and weight. For `sonde calls` they are
+// the calling contexts. For `sonde branches` each has one frame, at the start of a run.
 #pragma once
 
 #include "base/vector.h"
@@ -17,7 +17,7 @@ enum exact_kind {
 	EXACT_BRANCHES,
 };
 
-// What the captures say of themselves, since their last reset.
+// Totals and settings of the captures, since their last reset.
 struct exact_facts {
 	enum exact_kind kind;
 	uint64_t sample_period, last; // as in struct capture_exact
@@ -43,10 +43,10 @@ struct exact_branch {
 	uint32_t from, to;
 	uint32_t kind; // enum capture_branch_kind
 	uint64_t count;
-	uint64_t executions; // of a conditional one, taken or not; else 0
+	uint64_t executions; // of a conditional branch, taken or not; else 0
 };
 
-// As in struct capture_run, and how often it ran.
+// A run (see struct capture_run), and how often it was executed.
 struct exact_run {
 	uint32_t first, from;
 	uint32_t size, kind;
@@ -57,15 +57,15 @@ struct exact_function {
 	uint64_t calls, total;
 };
 
-// A filter on images or functions keeps what lies in their own code, since these counts do not know
-// who called it. A branch may have either end there.
+// A filter on images or functions keeps only the counts in their own code, since these tables have
+// no stacks. A branch is kept if either end is in that code.
 struct exact_counts {
 	VECTOR(struct exact_cost) costs; // for calls
 	VECTOR(struct exact_arc) arcs; // for calls
-	VECTOR(struct exact_function) functions; // for calls: by function, and never narrowed
+	VECTOR(struct exact_function) functions; // for calls: by function, and never filtered
 	VECTOR(struct exact_branch) branches;
 	VECTOR(struct exact_run) runs; // for branches
-	uint64_t selected_branches; // the sum of their counts
+	uint64_t selected_branches; // the sum of the branches' counts
 	bool has_contexts; // the entries are calling contexts
 	bool by_image, by_function; // which filters were applied
 };

@@ -1,7 +1,7 @@
 #include "profile/exact/run_pairs.h"
 
-// This is the only work for each branch, so it is one probe of a table without chains. Pairs that
-// share a slot take turns in it. A larger table loses more in the CPU's cache than it gains.
+// This is the only work for each branch, so it is one lookup in a direct-mapped cache. Pairs that
+// share a slot evict each other. A larger table loses more in the CPU's cache than it gains.
 #define RECENT_BITS 15
 #define RECENT_SLOTS ((size_t)1 << RECENT_BITS)
 
@@ -14,7 +14,7 @@ static void evict(struct run_pairs *pairs, struct recent_pair *pair)
 {
 	struct key key = { pair->task, (uint32_t)pair->runs, pair->runs >> 32 };
 	if (pair->count)
-		count_map_add(&pairs->counts, key, (struct counts){ pair->count });
+		count_map_add(&pairs->counts, key, (struct count_pair){ pair->count });
 	pair->count = 0;
 }
 

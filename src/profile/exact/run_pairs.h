@@ -5,10 +5,10 @@
 #include "capture/branches.h"
 #include "profile/exact/count_map.h"
 
-// A zeroed one is empty.
+// A zeroed struct is empty.
 struct run_pairs {
 	struct count_map counts; // by task, first run (or 0) and second run
-	struct recent_pair *recent; // a cache of counts that have yet to be added to those
+	struct recent_pair *recent; // a cache of counts not yet added to `counts`
 };
 
 void run_pairs_add(struct run_pairs *pairs, const struct branch_batch *batch);

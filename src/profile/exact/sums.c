@@ -25,9 +25,9 @@ void exact_drop_inlined(struct profile *profile)
 }
 
 struct sorted {
-	struct item {
+	struct sorted_item {
 		struct key key;
-		struct counts counts;
+		struct count_pair counts;
 	} * items; // a VECTOR
 	size_t count, capacity;
 };
@@ -39,7 +39,8 @@ static void sorted_free(struct sorted *sorted)
 
 static int compare_items(const void *left, const void *right)
 {
-	struct key x = ((const struct item *)left)->key, y = ((const struct item *)right)->key;
+	struct key x = ((const struct sorted_item *)left)->key,
+		   y = ((const struct sorted_item *)right)->key;
 	return COMPARE(x.a, y.a) ?: COMPARE(x.b, y.b) ?: COMPARE(x.c, y.c);
 }
 
@@ -47,7 +48,8 @@ static struct sorted sort_map(const struct count_map *map)
 {
 	struct sorted sorted = { 0 };
 	map_for_each(slot, map)
-		vector_push(&sorted, (struct item){ map_key(map, slot), map_value(map, slot) });
+		vector_push(&sorted,
+			    (struct sorted_item){ map_key(map, slot), map_value(map, slot) });
 	vector_sort(&sorted, compare_items);
 	return sorted;
 }
@@ -70,14 +72,15 @@ static void fill_calls(const struct exact_sums *sums, struct profile *profile)
 			arc.calls;
 	}
 	// The parts and clones of a function have a total each. One may call another, so their sum
-	// could count an instruction twice; the contexts make up the difference.
+	// could count an instruction twice. This takes the largest, and the function's row is
+	// raised to the total of its contexts if that is larger.
 	map_for_each(slot, &sums->totals) {
 		uint32_t function = profile_real_function(profile, map_key(&sums->totals, slot).a);
 		uint64_t *total = &exact->functions.items[function].total;
 		*total = MAX(*total, map_value(&sums->totals, slot).instructions);
 	}
 	vector_for_each(branch, &exact->branches) {
-		const struct counts *cost =
+		const struct count_pair *cost =
 			count_map_get(&sums->costs, (struct key){ branch->from });
 		if (branch->kind == CAPTURE_BRANCH_CONDITIONAL)
 			branch->executions = MAX(cost ? cost->instructions : 0, branch->count);
@@ -87,7 +90,7 @@ static void fill_calls(const struct exact_sums *sums, struct profile *profile)
 // The index of the first item at or after an address.
 static size_t find_address(const struct sorted *sites, uint32_t image, uint64_t address)
 {
-	const struct item wanted = { { image, address } };
+	const struct sorted_item wanted = { { image, address } };
 	size_t low = 0;
 	for (size_t high = sites->count; low < high;) {
 		size_t middle = (low + high) / 2;
@@ -99,7 +102,8 @@ static size_t find_address(const struct sorted *sites, uint32_t image, uint64_t 
 	return low;
 }
 
-// A trace has no record of a conditional branch that was not taken, other than a run across it.
+// A trace does not record a conditional branch that was not taken, so this counts the runs that
+// cross it.
 static void find_executions(struct profile *profile)
 {
 	struct exact_counts *exact = &profile->exact;
@@ -109,7 +113,7 @@ static void find_executions(struct profile *profile)
 		struct key key = { profile_function_at(profile, branch->from)->image,
 				   places[branch->from].address, branch - exact->branches.items };
 		if (branch->kind == CAPTURE_BRANCH_CONDITIONAL)
-			vector_push(&sites, (struct item){ key });
+			vector_push(&sites, (struct sorted_item){ key });
 	}
 	vector_sort(&sites, compare_items);
 

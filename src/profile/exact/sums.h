@@ -4,7 +4,7 @@
 #include "profile/exact/count_map.h"
 #include "profile/profile.h"
 
-// A zeroed one is empty. The keys are places, as exact_sums_place() gives them.
+// A zeroed struct is empty. The keys are places, as exact_sums_place() gives them.
 struct exact_sums {
 	struct key_map places;
 	struct count_map costs;
@@ -16,11 +16,11 @@ struct exact_sums {
 
 void exact_sums_free(struct exact_sums *sums);
 
-// Each capture has places of its own. This gives the one that stands for all at an address.
+// Each capture has its own places. Returns the canonical one for this function and address.
 uint32_t exact_sums_place(struct exact_sums *sums, const struct profile *profile, uint32_t place);
 
 // After the last capture: fills the profile's tables.
 void exact_sums_finish(const struct exact_sums *sums, struct profile *profile);
 
-// Moves each of the profile's stacks out to the real function at its place.
+// Replaces each stack's place with the outermost place at that address, which drops inlined levels.
 void exact_drop_inlined(struct profile *profile);

@@ -4,11 +4,12 @@
 
 #include "profile/sum/rows.h"
 
-// Rounding cannot move a share by a point any more, and some formats spell out each count.
-#define AMPLE_COUNT 100000
+// With this many samples, rounding cannot move a share by a percentage point. Scaling further would
+// only enlarge the formats that write a record for each count.
+#define ENOUGH_SAMPLES 100000
 
-// `count` times `part` over `whole`, to the nearest.
-static uint64_t share_out(uint64_t count, uint64_t part, uint64_t whole)
+// `count` times `part` over `whole`, rounded to the nearest integer.
+static uint64_t scale_rounded(uint64_t count, uint64_t part, uint64_t whole)
 {
 	return whole ? (uint64_t)(((unsigned __int128)count * part + whole / 2) / whole) : 0;
 }
@@ -24,10 +25,11 @@ static bool weighs_equally(const struct profile *profile)
 	return true;
 }
 
-// How far shares of the counts are from shares of the weight, at the most, in points.
+// The largest difference between a share of the counts and a share of the weight, in percentage
+// points.
 struct deviation {
 	double self; // of functions and images
-	double other; // their totals, and threads
+	double other; // totals of functions and images, and threads
 };
 
 static double points_apart(struct sum counted, const struct profile *counts, struct sum weighed,
@@ -37,9 +39,9 @@ static double points_apart(struct sum counted, const struct profile *counts, str
 	return fabs(percent - sum_percent(weighed, weights->selected));
 }
 
-// Both have their rows in one order, but a row whose count is 0 may be missing.
+// Both profiles give their rows in the same order, but a row whose count is 0 may be missing.
 static void compare_rows(const struct profile *counts, const struct profile *weights,
-			 enum row_kind kind, struct deviation *most)
+			 enum row_kind kind, struct deviation *largest)
 {
 	AUTO(rows_free) struct rows counted = rows_sum(counts, kind);
 	AUTO(rows_free) struct rows weighed = rows_sum(weights, kind);
@@ -48,10 +50,10 @@ static void compare_rows(const struct profile *counts, const struct profile *wei
 		bool is_counted = next < counted.count && counted.items[next].item == row->item;
 		struct row own = is_counted ? counted.items[next++] : (struct row){ 0 };
 		if (row_kind_is_code(kind))
-			most->self = fmax(most->self,
-					  points_apart(own.self, counts, row->self, weights));
-		most->other =
-			fmax(most->other, points_apart(own.total, counts, row->total, weights));
+			largest->self = fmax(largest->self,
+					     points_apart(own.self, counts, row->self, weights));
+		largest->other =
+			fmax(largest->other, points_apart(own.total, counts, row->total, weights));
 	}
 }
 
@@ -59,10 +61,10 @@ static bool counts_follow_weights(const struct profile *counts, const struct pro
 				  struct deviation allowed)
 {
 	static const enum row_kind kinds[] = { ROW_FUNCTION, ROW_IMAGE, ROW_THREAD };
-	struct deviation most = { 0 };
+	struct deviation largest = { 0 };
 	array_for_each(kind, kinds)
-		compare_rows(counts, weights, *kind, &most);
-	return most.self <= allowed.self && most.other <= allowed.other;
+		compare_rows(counts, weights, *kind, &largest);
+	return largest.self <= allowed.self && largest.other <= allowed.other;
 }
 
 struct ranked_entry {
@@ -79,7 +81,7 @@ static int compare_entries(const void *left, const void *right)
 							   COMPARE(a->index, b->index);
 }
 
-// The caller frees them.
+// The caller frees the array.
 static struct ranked_entry *entries_by_code(const struct profile *profile)
 {
 	struct ranked_entry *order = xcalloc(profile->entries.count, sizeof(*order));
@@ -104,15 +106,16 @@ static void recount_entries(struct profile *profile, const struct ranked_entry *
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		struct sum *sum = &profile->entries.items[order[i].index].sum;
 		sum->samples =
-			share_out(count, done.weight + sum->weight, profile->selected.weight) -
+			scale_rounded(count, done.weight + sum->weight, profile->selected.weight) -
 			done.samples;
-		sum->waiting_samples = share_out(sum->samples, sum->waiting_weight, sum->weight);
+		sum->waiting_samples =
+			scale_rounded(sum->samples, sum->waiting_weight, sum->weight);
 		sum_add(&done, *sum);
 	}
 	profile->selected = done;
 }
 
-// Spreads each entry's count over its moments in the same way.
+// Distributes each entry's count over its samples in the timeline, in the same way.
 static void recount_moments(struct profile *profile, const struct timeline *original)
 {
 	AUTO_FREE struct sum *done = xcalloc(profile->entries.count, sizeof(*done));
@@ -122,10 +125,10 @@ static void recount_moments(struct profile *profile, const struct timeline *orig
 			   *own = &done[from->entry];
 		struct moment moment = *from;
 		own->weight += moment.weight;
-		uint64_t count = share_out(whole.samples, own->weight, whole.weight);
+		uint64_t count = scale_rounded(whole.samples, own->weight, whole.weight);
 		moment.samples = MIN(count - own->samples, UINT32_MAX);
-		moment.weight = share_out(whole.weight, count, whole.samples) -
-				share_out(whole.weight, own->samples, whole.samples);
+		moment.weight = scale_rounded(whole.weight, count, whole.samples) -
+				scale_rounded(whole.weight, own->samples, whole.samples);
 		own->samples = count;
 		if (moment.samples)
 			vector_push(&profile->timeline.moments, moment);
@@ -134,13 +137,14 @@ static void recount_moments(struct profile *profile, const struct timeline *orig
 
 struct resampled resample(const struct profile *profile, bool may_scale)
 {
-	// People read counts as samples, so it takes more to scale them than to share them out.
+	// People read counts as samples, so scaling them takes a larger deviation than resampling
+	// does.
 	static const struct deviation negligible = { 0.25, 0.25 }, of_rounding = { 0.5, 1 };
 	struct resampled result = { *profile };
 	if (profile->facts.measure.method != MEASURE_SAMPLED || weighs_equally(profile))
 		return result;
-	// With ample samples, sharing them out costs less than finding out whether it is needed.
-	if (profile->selected.samples < AMPLE_COUNT &&
+	// With many samples, resampling costs less than finding out whether it is needed.
+	if (profile->selected.samples < ENOUGH_SAMPLES &&
 	    counts_follow_weights(profile, profile, negligible))
 		return result;
 	struct profile *copy = &result.profile;
@@ -150,7 +154,7 @@ struct resampled resample(const struct profile *profile, bool may_scale)
 	AUTO_FREE struct ranked_entry *order = entries_by_code(profile);
 	for (result.scale = 1;; result.scale *= 10) {
 		recount_entries(copy, order, profile->selected.samples * result.scale);
-		if (!may_scale || copy->selected.samples >= AMPLE_COUNT ||
+		if (!may_scale || copy->selected.samples >= ENOUGH_SAMPLES ||
 		    counts_follow_weights(copy, profile, of_rounding))
 			break;
 	}

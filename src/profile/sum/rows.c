@@ -1,6 +1,5 @@
 #include "profile/sum/rows.h"
 
-#include "profile/exact/rows.h"
 #include "profile/key.h"
 #include "profile/sum/walk.h"
 
@@ -39,7 +38,7 @@ static void sum_entries(const struct profile *profile, struct rows *rows)
 	}
 }
 
-// Makes the rows, and returns the index of each place's. The caller frees that.
+// Creates the rows. Returns each place's row index, in an array that the caller frees.
 static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
 {
 	AUTO(key_map_free) struct key_map known = { 0 };
@@ -66,9 +65,9 @@ static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
 	return row_of;
 }
 
-// A row gets the samples below a stack only where it is not already further out, which is what
-// makes recursion count once.
-struct walk {
+// A row gets the samples below a stack only at its outermost occurrence in that stack, so recursion
+// counts once.
+struct row_walk {
 	const struct profile *profile;
 	struct rows *rows;
 	uint32_t *row_of; // by place
@@ -77,7 +76,7 @@ struct walk {
 
 static void visit(void *context, uint32_t stack, const struct sum *total, bool entering)
 {
-	struct walk *walk = context;
+	struct row_walk *walk = context;
 	const struct profile *profile = walk->profile;
 	for (uint32_t place = profile->stacks.items[stack].place; place;
 	     place = profile->places.items[place].outer) {
@@ -91,6 +90,68 @@ static void visit(void *context, uint32_t stack, const struct sum *total, bool e
 	}
 }
 
+static struct sum counted(uint64_t count)
+{
+	return (struct sum){ count, count };
+}
+
+// Calling contexts may be truncated, but the exact costs, arcs and totals are complete.
+static void take_from_costs(const struct profile *profile, struct rows *rows)
+{
+	const struct exact_counts *exact = &profile->exact;
+	vector_for_each(row, rows)
+		row->self = counted(0);
+	vector_for_each(cost, &exact->costs) {
+		uint32_t item = profile_real_function(profile, cost->place);
+		if (rows->kind == ROW_IMAGE)
+			item = profile->functions.items[item].image;
+		sum_add(&rows->items[item].self, counted(cost->count));
+	}
+	vector_for_each(row, rows) {
+		uint64_t total = MAX(row->total.samples, row->self.samples);
+		if (rows->kind == ROW_FUNCTION) {
+			struct exact_function own = exact->functions.items[row->item];
+			row->calls = own.calls;
+			total = exact->by_image ? total : MAX(total, own.total);
+		}
+		row->total = counted(total);
+	}
+}
+
+// Empties the placeholder for missing contexts, whose instructions are now in their functions'
+// rows.
+static void drop_unknown(const struct profile *profile, struct rows *rows)
+{
+	vector_for_each(entry, &profile->entries) {
+		uint32_t item = profile_leaf(profile, entry->stack)->function;
+		if (rows->kind == ROW_IMAGE)
+			item = profile->functions.items[item].image;
+		if (!rows->items[item].self.samples &&
+		    profile->stacks.items[entry->stack].parent == CAPTURE_ROOT_TRUNCATED)
+			rows->items[item].total = counted(0);
+	}
+}
+
+// Rows of functions and images must still be at the index of their item.
+static void correct_by_exact_counts(const struct profile *profile, struct rows *rows)
+{
+	if (!profile->exact.has_contexts) {
+		vector_for_each(row, rows)
+			row->total = row->self;
+	} else if (!profile->exact.by_function) {
+		take_from_costs(profile, rows);
+		drop_unknown(profile, rows);
+	}
+}
+
+static void add_branch_rows(const struct profile *profile, struct rows *rows)
+{
+	for (size_t i = 0; i < profile->exact.branches.count; i++) {
+		struct sum sum = counted(profile->exact.branches.items[i].count);
+		vector_push(rows, (struct row){ .item = i, .self = sum, .total = sum });
+	}
+}
+
 static void sum_stacks(const struct profile *profile, struct rows *rows)
 {
 	AUTO_FREE uint32_t *row_of = assign_rows(profile, rows);
@@ -100,9 +161,9 @@ static void sum_stacks(const struct profile *profile, struct rows *rows)
 		sum_add(&row->self, entry->sum);
 		row->calls += entry->calls;
 	}
-	walk_stacks(profile, visit, &(struct walk){ profile, rows, row_of, open });
+	walk_stacks(profile, visit, &(struct row_walk){ profile, rows, row_of, open });
 	if (profile_form(profile)->has_counts)
-		exact_correct_rows(profile, rows);
+		correct_by_exact_counts(profile, rows);
 	rows_drop_below(rows, 0, profile->selected);
 }
 
@@ -117,7 +178,7 @@ struct rows rows_sum(const struct profile *profile, enum row_kind kind)
 	struct rows rows = { .kind = kind };
 	vector_reserve(&rows, 1);
 	if (kind == ROW_BRANCH)
-		exact_add_branch_rows(profile, &rows);
+		add_branch_rows(profile, &rows);
 	else if (!row_kind_is_code(kind))
 		sum_entries(profile, &rows);
 	else if (profile->entries.count)

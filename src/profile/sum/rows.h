@@ -16,7 +16,7 @@ enum row_kind {
 	ROW_BRANCH, // an index into the exact branches; its sums count how often it was taken
 };
 
-// Whether rows of this kind are parts of a stack, and so have a total apart from their self.
+// Whether rows of this kind are parts of a stack, so that their total can differ from their self.
 static inline bool row_kind_is_code(enum row_kind kind)
 {
 	return kind < ROW_THREAD;
@@ -27,7 +27,7 @@ struct row {
 	uint32_t depth; // in a tree; a row's children follow it
 	struct sum self; // the samples that were running here
 	struct sum total; // the samples that have it in their stack, once each
-	bool abridged; // in a tree: its descendants are left out, being those of an earlier row
+	bool abridged; // in a tree: its descendants are omitted, as they repeat earlier rows
 	uint64_t calls; // if rows_have_calls()
 };
 
@@ -37,7 +37,7 @@ struct rows {
 	enum row_kind kind;
 };
 
-// What the shares of such rows are of.
+// The denominator for the percentages of such rows.
 static inline struct sum rows_whole(const struct profile *profile, enum row_kind kind)
 {
 	uint64_t branches = profile->exact.selected_branches;

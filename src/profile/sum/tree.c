@@ -1,31 +1,31 @@
 #include "profile/sum/tree.h"
 
-// Leaving out fewer rows than this saves less than it costs the reader.
-#define FEWEST_ABRIDGED 2
+// Omitting fewer rows than this is not worth making the reader look for them.
+#define MIN_ABRIDGED_ROWS 2
 
-struct builder {
+struct tree_builder {
 	struct tree tree;
 	// Most nodes have one child, so the first of each is found without hashing.
 	VECTOR(uint32_t) first_child;
 	struct id_map other_children;
 };
 
-static struct builder builder_start(void)
+static struct tree_builder builder_start(void)
 {
-	struct builder builder = { 0 };
+	struct tree_builder builder = { 0 };
 	vector_resize(&builder.tree.nodes, 1);
 	vector_resize(&builder.first_child, 1);
 	return builder;
 }
 
-static struct tree builder_finish(struct builder *builder)
+static struct tree builder_finish(struct tree_builder *builder)
 {
 	vector_free(&builder->first_child);
 	id_map_free(&builder->other_children);
 	return builder->tree;
 }
 
-static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t item)
+static uint32_t child_of(struct tree_builder *builder, uint32_t parent, uint32_t item)
 {
 	uint32_t *slot = &builder->first_child.items[parent];
 	if (*slot && builder->tree.nodes.items[*slot].item != item)
@@ -38,7 +38,7 @@ static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t item
 	return child;
 }
 
-static uint32_t call_from(struct builder *builder, struct tree_shape shape, uint32_t node,
+static uint32_t call_from(struct tree_builder *builder, struct tree_shape shape, uint32_t node,
 			  uint32_t function)
 {
 	uint32_t item = shape.items ? shape.items[function] : function;
@@ -47,7 +47,7 @@ static uint32_t call_from(struct builder *builder, struct tree_shape shape, uint
 	return child_of(builder, node, item);
 }
 
-// Whether each stack is part of a selected one. The caller frees the answer.
+// Whether each stack is part of a selected one. The caller frees the array.
 static bool *stacks_in_use(const struct profile *profile)
 {
 	bool *used = xcalloc(profile->stacks.count, sizeof(*used));
@@ -60,7 +60,7 @@ static bool *stacks_in_use(const struct profile *profile)
 
 struct tree tree_of_calls(const struct profile *profile, struct tree_shape shape)
 {
-	struct builder builder = builder_start();
+	struct tree_builder builder = builder_start();
 	AUTO_FREE bool *used = stacks_in_use(profile);
 	uint32_t *node_of = xcalloc(profile->stacks.count, sizeof(*node_of));
 	if (used[CAPTURE_ROOT_TRUNCATED])
@@ -97,9 +97,9 @@ struct tree tree_of_calls(const struct profile *profile, struct tree_shape shape
 struct tree tree_of_callers(const struct tree *calls, const bool *marks)
 {
 	const struct tree_node *nodes = calls->nodes.items;
-	// What was running in each node or below it, short of any marked node further in.
+	// The samples in each node or below it, except those under a deeper marked node.
 	AUTO_FREE struct sum *owned = xcalloc(calls->nodes.count, sizeof(*owned));
-	struct builder builder = builder_start();
+	struct tree_builder builder = builder_start();
 	for (size_t i = calls->nodes.count - 1; i > 0; i--) {
 		sum_add(&owned[i], nodes[i].self);
 		if (!marks[nodes[i].item]) {
@@ -179,21 +179,22 @@ struct rows tree_rows(const struct tree *tree, double least_percent)
 	return rows;
 }
 
-// The rows below a row, if they never fork. Equal runs of functions have equal ids, from 1.
-struct run {
-	uint32_t id; // 0 if they fork
+// A row and its descendants, if each has at most one child. Equal chains of functions have equal
+// ids.
+struct chain {
+	uint32_t id; // from 1; 0 if the descendants branch
 	uint32_t below;
 };
 
-static struct run *find_runs(const struct rows *rows)
+static struct chain *find_chains(const struct rows *rows)
 {
 	AUTO(id_map_free) struct id_map ids = { 0 };
-	struct run *runs = xcalloc(rows->count + 1, sizeof(*runs));
+	struct chain *chains = xcalloc(rows->count + 1, sizeof(*chains));
 	for (size_t i = rows->count; i--;) {
 		const struct row *row = &rows->items[i];
-		struct run rest = { 0 };
+		struct chain rest = { 0 };
 		if (i + 1 < rows->count && row[1].depth > row->depth) {
-			rest = (struct run){ runs[i + 1].id, runs[i + 1].below + 1 };
+			rest = (struct chain){ chains[i + 1].id, chains[i + 1].below + 1 };
 			size_t after = i + 1 + rest.below;
 			if (!rest.id ||
 			    (after < rows->count && rows->items[after].depth > row->depth))
@@ -201,22 +202,22 @@ static struct run *find_runs(const struct rows *rows)
 		}
 		uint32_t *id = id_map_put(&ids, key_pair(row->item, rest.id));
 		*id = *id ?: map_count(&ids);
-		runs[i] = (struct run){ *id, rest.below };
+		chains[i] = (struct chain){ *id, rest.below };
 	}
-	return runs;
+	return chains;
 }
 
 void tree_abridge(struct rows *rows)
 {
-	AUTO_FREE struct run *runs = find_runs(rows);
+	AUTO_FREE struct chain *chains = find_chains(rows);
 	AUTO_FREE bool *shown = xcalloc(rows->count + 1, sizeof(*shown));
 	size_t kept = 0;
 	for (size_t i = 0; i < rows->count; i++) {
 		struct row row = rows->items[i];
-		row.abridged = shown[runs[i].id] && runs[i].below >= FEWEST_ABRIDGED;
-		shown[runs[i].id] = true;
+		row.abridged = shown[chains[i].id] && chains[i].below >= MIN_ABRIDGED_ROWS;
+		shown[chains[i].id] = true;
 		rows->items[kept++] = row;
-		i += row.abridged ? runs[i].below : 0;
+		i += row.abridged ? chains[i].below : 0;
 	}
 	rows->count = kept;
 }

@@ -40,8 +40,9 @@ uint32_t *tree_order(const struct tree *tree, bool by_item, double least_percent
 // The nodes with at least `least_percent` of the root as rows of functions, heaviest first.
 struct rows tree_rows(const struct tree *tree, double least_percent);
 
-// Most paths in a tree of callers end alike, on their way out to main. This cuts each unforked run
-// of rows that ends a path where an earlier path has the same run, and marks the last row it keeps.
+// Most paths in a tree of callers end alike, on their way out to main. Where a path ends in the
+// same unbranched chain of rows as an earlier path, this removes the chain and marks the last row
+// kept.
 void tree_abridge(struct rows *rows);
 
 void tree_free(struct tree *tree);

@@ -1,17 +1,17 @@
 #include "profile/sum/walk.h"
 
-struct node {
+struct walk_node {
 	struct sum total;
 	uint32_t first_child, next_sibling;
 };
 
 void walk_stacks(const struct profile *profile, stack_visitor *visit, void *context)
 {
-	AUTO_FREE struct node *nodes = xcalloc(profile->stacks.count, sizeof(*nodes));
+	AUTO_FREE struct walk_node *nodes = xcalloc(profile->stacks.count, sizeof(*nodes));
 	vector_for_each(entry, &profile->entries)
 		sum_add(&nodes[entry->stack].total, entry->sum);
 	for (size_t i = profile->stacks.count - 1; i > 0; i--) {
-		struct node *parent = &nodes[profile->stacks.items[i].parent];
+		struct walk_node *parent = &nodes[profile->stacks.items[i].parent];
 		if (!nodes[i].total.samples)
 			continue;
 		sum_add(&parent->total, nodes[i].total);

@@ -20,8 +20,9 @@ struct writer {
 	const struct profile *profile;
 	const struct exact_counts *graph;
 	struct names objects, files, functions;
-	// By function. Readers tell functions apart by file, so each has one, wherever it is named.
-	const char **homes;
+	// By function. Readers identify a function by its file too, so it must have the same file
+	// wherever it is named.
+	const char **main_files;
 	uint32_t function; // the current one
 	struct buffer scratch;
 };
@@ -62,7 +63,8 @@ static uint32_t function_at(const struct profile *profile, uint32_t place)
 
 static const char *file_at(const struct writer *w, uint32_t place)
 {
-	return w->profile->places.items[place].file ?: w->homes[function_at(w->profile, place)];
+	return w->profile->places.items[place].file ?:
+						      w->main_files[function_at(w->profile, place)];
 }
 
 static void put_position(struct writer *w, uint32_t id)
@@ -83,16 +85,16 @@ static void put_amount(struct writer *w, uint32_t place, uint64_t amount)
 static void move_to(struct writer *w, uint32_t place)
 {
 	uint32_t function = function_at(w->profile, place);
-	const char *home = w->homes[function], *file = file_at(w, place);
+	const char *main_file = w->main_files[function], *file = file_at(w, place);
 	if (function != w->function) {
 		w->function = function;
 		buffer_putc(w->out, '\n');
 		put_object(w, "ob", function);
-		w->files.current = put_name(w, "fl", &w->files, home);
+		w->files.current = put_name(w, "fl", &w->files, main_file);
 		put_function(w, "fn", function);
 	}
 	if (string_set_find(&w->files.set, file) != w->files.current)
-		w->files.current = put_name(w, file == home ? "fe" : "fi", &w->files, file);
+		w->files.current = put_name(w, file == main_file ? "fe" : "fi", &w->files, file);
 }
 
 static void put_cost(struct writer *w, size_t index)
@@ -110,8 +112,8 @@ static void put_arc(struct writer *w, size_t index)
 	put_object(w, "cob", id);
 	// callgrind_annotate shortens paths below its own folder, but not here, and so would list
 	// the callee twice.
-	if (string_set_find(&w->files.set, w->homes[id]) != w->files.current)
-		put_name(w, "cfi", &w->files, w->homes[id]);
+	if (string_set_find(&w->files.set, w->main_files[id]) != w->files.current)
+		put_name(w, "cfi", &w->files, w->main_files[id]);
 	put_function(w, "cfn", id);
 	// With no calls, the cost would be taken for the caller's own.
 	buffer_printf(w->out, "calls=%" PRIu64 " ", MAX(arc->calls, 1));
@@ -189,15 +191,15 @@ static struct lines sorted_lines(const struct profile *profile, const struct exa
 }
 
 // The caller frees the array.
-static const char **find_homes(const struct profile *profile)
+static const char **find_main_files(const struct profile *profile)
 {
-	const char **homes = xcalloc(profile->functions.count, sizeof(*homes));
+	const char **main_files = xcalloc(profile->functions.count, sizeof(*main_files));
 	// Assembly has lines, but often no declaration.
 	vector_for_each(place, &profile->places)
-		homes[place->function] = homes[place->function] ?: place->file;
+		main_files[place->function] = main_files[place->function] ?: place->file;
 	for (size_t i = 0; i < profile->functions.count; i++)
-		homes[i] = profile->functions.items[i].file ?: homes[i] ?: unknown;
-	return homes;
+		main_files[i] = profile->functions.items[i].file ?: main_files[i] ?: unknown;
+	return main_files;
 }
 
 static void put_heading(struct writer *w, const char *key, const char *text)
@@ -208,7 +210,7 @@ static void put_heading(struct writer *w, const char *key, const char *text)
 	w->scratch.size = 0;
 }
 
-static void put_header(struct writer *w, const struct profile *profile, const char *on_weights,
+static void put_header(struct writer *w, const struct profile *profile, const char *weights_remark,
 		       uint64_t total)
 {
 	const struct profile_facts *facts = &profile->facts;
@@ -226,8 +228,8 @@ static void put_header(struct writer *w, const struct profile *profile, const ch
 		put_heading(w, "desc: Warning", (*damage)->cause);
 	vector_for_each(note, &facts->notes)
 		put_heading(w, "desc: Note", *note);
-	if (*on_weights)
-		put_heading(w, "desc: Counts", on_weights);
+	if (*weights_remark)
+		put_heading(w, "desc: Counts", weights_remark);
 	if (!facts->measure.form->has_calls)
 		put_heading(w, "desc: Calls",
 			    "not counted; each number is of the stacks that have that call");
@@ -245,8 +247,8 @@ struct error *callgrind_write(struct output *out, const struct profile *weighted
 	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
 	const struct profile *profile = &resampled.profile;
 	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
-	AUTO_FREE const char **homes = find_homes(profile);
-	struct writer w = { &out->text, profile, &profile->exact, .homes = homes };
+	AUTO_FREE const char **main_files = find_main_files(profile);
+	struct writer w = { &out->text, profile, &profile->exact, .main_files = main_files };
 	if (!profile_form(profile)->has_calls) {
 		sampled = graph_of_samples(profile);
 		w.graph = &sampled;

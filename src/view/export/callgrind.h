@@ -3,5 +3,5 @@
 
 #include "view/export/format.h"
 
-// For samples, system calls or exact calls. The last must have been loaded `per_instruction`.
+// For samples, system calls or exact calls. Exact calls must have been loaded `per_instruction`.
 MUST_USE profile_writer callgrind_write;

@@ -24,7 +24,7 @@ enum {
 // What one count in a bin stands for.
 struct unit {
 	char name[15], letter;
-	uint32_t rate; // counts for each
+	uint32_t rate; // counts per unit
 	uint64_t divisor; // from the profile's amounts to counts
 };
 
@@ -125,7 +125,7 @@ static uint64_t range_bins(struct range range)
 	return range.last->index - range.first->index + 1;
 }
 
-// Not an integer, which bins far apart would overflow.
+// A double, since an integer could overflow for bins that are far apart.
 static double range_bytes(struct range range)
 {
 	return (double)range.records * (HISTOGRAM_HEAD_BYTES + 2 * (double)range_bins(range));
@@ -174,7 +174,7 @@ static void put_histograms(struct writer *w)
 	}
 }
 
-// Equal arcs add up too.
+// gprof also adds up equal arcs, so a count beyond 32 bits is written as several.
 static void put_arc(struct writer *w, uint32_t site, uint32_t callee, uint64_t calls)
 {
 	if (!is_covered(w, site) || !is_covered(w, callee))
@@ -187,8 +187,8 @@ static void put_arc(struct writer *w, uint32_t site, uint32_t callee, uint64_t c
 	}
 }
 
-// gprof shares a function's time among its callers by these counts, so of samples they have only
-// those that are in the histogram.
+// gprof shares a function's time among its callers by these counts, so for samples they include
+// only those that are in the histogram.
 static void put_arcs(struct writer *w, const struct profile *covered)
 {
 	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
@@ -205,7 +205,7 @@ static void put_arcs(struct writer *w, const struct profile *covered)
 	}
 }
 
-// A view of the profile that has only the entries for the histogram. The caller frees those.
+// A view of the profile that has only the entries for the histogram. The caller frees the entries.
 static struct profile narrow(const struct writer *w)
 {
 	struct profile covered = *w->profile;
@@ -274,14 +274,14 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 		return error_create(ENOENT, "use --format pprof, which has room for any code",
 				    "--format gmon needs samples in a program or a library, and "
 				    "there are none");
-	// Only the file tells that a program was a 32-bit one.
+	// The capture does not record whether a program was 32-bit, so only its file can show that.
 	AUTO(elf_file_cleanup)
 	struct elf_file *file = open_unchanged(&profile->images.items[image]);
 	struct gmon_layout layout = { image, file && !elf_file_is_64(file), .prefers_seconds = true,
 				      .may_scale = true };
-	AUTO_BUFFER struct buffer on_weights = { 0 };
-	put_remark(remark, profile, image, gmon_put(out, profile, layout, &on_weights), file);
-	if (on_weights.size)
-		foreign_remark(remark, "%s", buffer_text(&on_weights));
+	AUTO_BUFFER struct buffer weights_remark = { 0 };
+	put_remark(remark, profile, image, gmon_put(out, profile, layout, &weights_remark), file);
+	if (weights_remark.size)
+		foreign_remark(remark, "%s", buffer_text(&weights_remark));
 	return NULL;
 }

@@ -10,11 +10,11 @@ MUST_USE profile_writer gmon_write;
 struct gmon_layout {
 	uint32_t image;
 	bool is_32_bit;
-	bool prefers_seconds; // to samples, where they are a clock's
+	bool prefers_seconds; // as the unit, if the samples are of a clock
 	bool may_scale; // see resample()
 };
 
-// The same for an image of the caller's choice. Returns the samples that ran in it, and remarks if
-// the counts go by weight.
+// The same for an image of the caller's choice. Returns the samples that ran in it, and adds a
+// remark if the counts were resampled.
 struct sum gmon_put(struct output *out, const struct profile *profile, struct gmon_layout layout,
 		    struct buffer *remark);

@@ -1,15 +1,16 @@
 #include "view/top/actions.h"
 
 #include "base/escape.h"
+#include "view/top/browser.h"
 #include "view/top/terminal.h"
 
-static void ask(struct browser *browser, const char *label, const char *offer,
+static void ask(struct browser *browser, const char *label, const char *initial,
 		void (*accept)(struct browser *browser, const char *answer))
 {
 	struct prompt *prompt = &browser->prompt;
 	*prompt = (struct prompt){ label, prompt->answer, true, accept };
 	prompt->answer.size = 0;
-	buffer_puts(&prompt->answer, offer);
+	buffer_puts(&prompt->answer, initial);
 }
 
 static char *title_of(const char *prefix, const char *name)
@@ -31,7 +32,7 @@ static void open_function(struct browser *browser, enum page_kind kind, uint32_t
 	const struct profile *profile = browser->profile;
 	if (function == PROFILE_TRUNCATED)
 		return browser_say(browser, "That stands for callers which could not be found.");
-	browser_open(browser, (struct page){
+	browser_open(browser, (struct top_page){
 				      kind,
 				      title_of(kind == PAGE_CODE ? "Code of " : "Calls of ",
 					       name_of_item(profile, ROW_FUNCTION, function)),
@@ -39,11 +40,11 @@ static void open_function(struct browser *browser, enum page_kind kind, uint32_t
 			      });
 }
 
-static void open_part(struct browser *browser, enum row_kind kind, uint32_t item)
+static void open_subset(struct browser *browser, enum row_kind kind, uint32_t item)
 {
 	const struct profile *profile = browser->profile;
 	const char *name = name_of_item(profile, kind, item);
-	struct page page = { PAGE_LIST, title_of("", name), .within_kind = kind };
+	struct top_page page = { PAGE_LIST, title_of("", name), .within_kind = kind };
 	if (kind == ROW_IMAGE) {
 		page.within = xstrdup(name);
 	} else {
@@ -55,12 +56,12 @@ static void open_part(struct browser *browser, enum row_kind kind, uint32_t item
 
 static void enter(struct browser *browser)
 {
-	const struct page *page = browser_page(browser);
+	const struct top_page *page = browser_page(browser);
 	const struct row *row = selected_row(browser);
 	if (!row)
 		return;
 	if (page->by != ROW_FUNCTION)
-		return open_part(browser, page->by, row->item);
+		return open_subset(browser, page->by, row->item);
 	bool is_subject = page->kind == PAGE_CALLS && page->cursor == browser->content.subject_row;
 	bool has_stacks = profile_form(browser->profile)->has_stacks;
 	open_function(browser, has_stacks && !is_subject ? PAGE_CALLS : PAGE_CODE, row->item);
@@ -68,7 +69,7 @@ static void enter(struct browser *browser)
 
 static void lay_out_again(struct browser *browser)
 {
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	page->top = page->rank = 0;
 	page->has_scrolled = false;
 	browser->content_is_stale = true;
@@ -76,7 +77,7 @@ static void lay_out_again(struct browser *browser)
 
 static void annotate(struct browser *browser)
 {
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	const struct row *row = selected_row(browser);
 	if (row && page->by == ROW_FUNCTION)
 		return open_function(browser, PAGE_CODE, row->item);
@@ -105,7 +106,7 @@ static void next_hot_line(struct browser *browser)
 
 static void set_filter(struct browser *browser, const char *text)
 {
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	free(page->filter);
 	page->filter = *text ? xstrdup(text) : NULL;
 	browser->content_is_stale = true;
@@ -119,7 +120,7 @@ static void go_back(struct browser *browser)
 		browser_close(browser);
 }
 
-static struct page *return_to_list(struct browser *browser)
+static struct top_page *return_to_list(struct browser *browser)
 {
 	while (browser_page(browser)->kind != PAGE_LIST)
 		browser_close(browser);
@@ -131,7 +132,7 @@ static struct page *return_to_list(struct browser *browser)
 static void filter(struct browser *browser)
 {
 	ask(browser, "Filter", return_to_list(browser)->filter ?: "", set_filter);
-	browser->prompt.is_eager = true;
+	browser->prompt.is_incremental = true;
 }
 
 static void sort(struct browser *browser)
@@ -146,7 +147,7 @@ static void regroup(struct browser *browser)
 					      [ROW_IMAGE] = ROW_PROCESS,
 					      [ROW_PROCESS] = ROW_THREAD,
 					      [ROW_THREAD] = ROW_FUNCTION };
-	struct page *page = return_to_list(browser);
+	struct top_page *page = return_to_list(browser);
 	page->by = next[page->by];
 	set_filter(browser, "");
 }
@@ -170,16 +171,16 @@ static void next_event(struct browser *browser)
 	}
 }
 
-static void catch_up(struct browser *browser)
+static void resume(struct browser *browser)
 {
 	browser->is_paused = false;
 	browser_advance(browser);
 }
 
-static void pause_or_go_on(struct browser *browser)
+static void toggle_pause(struct browser *browser)
 {
 	if (browser->is_paused)
-		catch_up(browser);
+		resume(browser);
 	else
 		browser->is_paused = true;
 }
@@ -187,20 +188,20 @@ static void pause_or_go_on(struct browser *browser)
 static void reset(struct browser *browser)
 {
 	browser->source->ops->reset(browser->source);
-	catch_up(browser);
+	resume(browser);
 }
 
 static void retune(struct browser *browser, const char *events, const char *rate)
 {
 	struct top_source *source = browser->source;
 	AUTO_BUFFER struct buffer shown = { 0 };
-	AUTO_BUFFER struct buffer said = { 0 };
-	browser_complain(browser, source->ops->retune(source, events, rate, &shown, &said));
+	AUTO_BUFFER struct buffer message = { 0 };
+	browser_show_error(browser, source->ops->retune(source, events, rate, &shown, &message));
 	if (shown.size)
 		show_event(browser, buffer_text(&shown));
-	if (said.size)
-		browser_say(browser, "%s", buffer_text(&said));
-	catch_up(browser);
+	if (message.size)
+		browser_say(browser, "%s", buffer_text(&message));
+	resume(browser);
 }
 
 static void set_event(struct browser *browser, const char *name)
@@ -224,15 +225,16 @@ static void set_rate(struct browser *browser, const char *rate)
 static void choose_rate(struct browser *browser)
 {
 	uint32_t now_hz = browser->profile->facts.measure.frequency_hz;
-	AUTO_FREE char *offer = now_hz ? xasprintf("%u", now_hz) : NULL;
-	ask(browser, "Samples a second", offer ?: "", set_rate);
+	AUTO_FREE char *initial = now_hz ? xasprintf("%u", now_hz) : NULL;
+	ask(browser, "Samples a second", initial ?: "", set_rate);
 }
 
 static void save_as(struct browser *browser, const char *path)
 {
-	AUTO_BUFFER struct buffer said = { 0 };
-	if (!browser_complain(browser, browser->source->ops->save(browser->source, path, &said)))
-		browser_say(browser, "%s", buffer_text(&said));
+	AUTO_BUFFER struct buffer message = { 0 };
+	if (!browser_show_error(browser,
+				browser->source->ops->save(browser->source, path, &message)))
+		browser_say(browser, "%s", buffer_text(&message));
 }
 
 static void save(struct browser *browser)
@@ -246,8 +248,9 @@ static void toggle_page(struct browser *browser, enum page_kind kind, const char
 	if (shown > PAGE_CODE)
 		browser_close(browser);
 	if (shown != kind)
-		browser_open(browser, (struct page){ kind, xstrdup(title),
-						     .top = kind == PAGE_OUTPUT ? SIZE_MAX : 0 });
+		browser_open(browser,
+			     (struct top_page){ kind, xstrdup(title),
+						.top = kind == PAGE_OUTPUT ? SIZE_MAX : 0 });
 }
 
 static void show_output(struct browser *browser)
@@ -265,9 +268,9 @@ static void show_keys(struct browser *browser)
 	toggle_page(browser, PAGE_KEYS, "Keys");
 }
 
-static void leave(struct browser *browser)
+static void quit(struct browser *browser)
 {
-	browser->wants_to_leave = true;
+	browser->wants_to_quit = true;
 }
 
 const struct binding bindings[] = {
@@ -294,12 +297,12 @@ const struct binding bindings[] = {
 	{ { '\t' }, "Tab", next_event, ANY_SOURCE, "Show the next of several events" },
 	{ { 'e' }, "e", choose_event, ANY_SOURCE, "Choose the event" },
 	{ { 'f', 'F' }, "f", choose_rate, RUNNING, "Choose the rate" },
-	{ { 'p' }, "p", pause_or_go_on, RECORDING, "Pause the screen, while sampling goes on" },
+	{ { 'p' }, "p", toggle_pause, RECORDING, "Pause the screen, while sampling goes on" },
 	{ { 'r' }, "r", reset, RUNNING, "Reset the counts" },
 	{ { 'w' }, "w", save, RECORDING, "Save a capture" },
 	{ { 'o' }, "o", show_output, RECORDING, "Show the command's output" },
 	{ { 'i' }, "i", show_facts, ANY_SOURCE, "Show all that was measured and missed" },
 	{ { '?' }, "?", show_keys, ANY_SOURCE, "Show these keys" },
-	{ { 'q' }, "q", leave, ANY_SOURCE, "Quit, which ends a command that sonde started" },
+	{ { 'q' }, "q", quit, ANY_SOURCE, "Quit, which ends a command that sonde started" },
 	{ .name = NULL },
 };

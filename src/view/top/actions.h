@@ -1,9 +1,9 @@
-// What the user can have a browser do, and with which keys. Private to this folder.
+// The browser's actions and their key bindings. Private to this folder.
 #pragma once
 
 #include "view/top/state.h"
 
-enum need {
+enum binding_need {
 	ANY_SOURCE,
 	RECORDING,
 	RUNNING
@@ -13,7 +13,7 @@ struct binding {
 	int keys[4];
 	const char *name;
 	void (*act)(struct browser *browser);
-	enum need need;
+	enum binding_need need;
 	const char *help;
 };
 

@@ -1,7 +1,9 @@
+#include "view/top/browser.h"
+
 #include "view/facts/facts.h"
 #include "view/top/state.h"
 
-#define MOST_OUTPUT KIB(256)
+#define MAX_OUTPUT KIB(256)
 
 struct browser *browser_create(struct top_source *source, struct profile *first)
 {
@@ -11,11 +13,11 @@ struct browser *browser_create(struct top_source *source, struct profile *first)
 		.profile = first,
 		.profile_is_stale = !first,
 		.is_final = first,
-		// What makes a system call is never the innermost frame of its stack.
+		// The innermost frame is the system call's name, so no function has self samples.
 		.by_total = first && profile_form(first)->has_syscalls,
 		.screen.width = 80,
 	};
-	browser_open(browser, (struct page){ PAGE_LIST });
+	browser_open(browser, (struct top_page){ PAGE_LIST });
 	return browser;
 }
 
@@ -42,7 +44,7 @@ void browser_say(struct browser *browser, const char *format, ...)
 	buffer_puts(&browser->message, text);
 }
 
-bool browser_complain(struct browser *browser, struct error *err)
+bool browser_show_error(struct browser *browser, struct error *err)
 {
 	if (!err)
 		return false;
@@ -52,7 +54,7 @@ bool browser_complain(struct browser *browser, struct error *err)
 	return browser->message_is_error = true;
 }
 
-void browser_open(struct browser *browser, struct page page)
+void browser_open(struct browser *browser, struct top_page page)
 {
 	vector_push(&browser->pages, page);
 	browser->profile_is_stale |= page.within != NULL;
@@ -93,11 +95,12 @@ static struct error *load(struct browser *browser, bool per_instruction, struct 
 	return browser->source->ops->load(browser->source, &request, ret);
 }
 
-// A page may keep to a part that no longer has any samples, and then it has to go.
+// A page may be restricted to an image, process or thread that now has no samples. It is then
+// closed.
 static void reload(struct browser *browser)
 {
 	struct profile *profile = NULL;
-	while (browser_complain(browser, load(browser, false, &profile)) &&
+	while (browser_show_error(browser, load(browser, false, &profile)) &&
 	       browser->pages.count > 1)
 		browser_close(browser);
 	if (profile) {
@@ -111,26 +114,27 @@ static void reload(struct browser *browser)
 // Exact counts are by function or by instruction, but not both.
 static void fill_code(struct browser *browser)
 {
-	AUTO(profile_cleanup) struct profile *finer = NULL;
+	AUTO(profile_cleanup) struct profile *by_instruction = NULL;
 	if (profile_form(browser->profile)->has_counts &&
-	    browser_complain(browser, load(browser, true, &finer)))
+	    browser_show_error(browser, load(browser, true, &by_instruction)))
 		return;
 	AUTO(originals_deinit)
-	struct originals originals = { finer ?: browser->profile, browser->source->search };
+	struct originals originals = { by_instruction ?: browser->profile,
+				       browser->source->search };
 	content_of_code(&browser->content, browser_page(browser), &originals, &browser->screen);
 }
 
 static void fill_output(struct browser *browser)
 {
 	AUTO_BUFFER struct buffer output = { 0 };
-	browser->source->ops->put_output(browser->source, &output, MOST_OUTPUT);
+	browser->source->ops->put_output(browser->source, &output, MAX_OUTPUT);
 	content_of_output(&browser->content, (struct span){ (void *)output.data, output.size });
 }
 
 static void fill(struct browser *browser)
 {
 	struct content *content = &browser->content;
-	const struct page *page = browser_page(browser);
+	const struct top_page *page = browser_page(browser);
 	content_clear(content);
 	switch (page->kind) {
 	case PAGE_LIST:
@@ -163,7 +167,7 @@ static identity identity_of_row(const struct browser *browser, size_t index)
 static void find_cursor(struct browser *browser)
 {
 	const struct content *content = &browser->content;
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	size_t found = content->subject_row;
 	for (size_t i = 0; page->selected && i < content->rows.count; i++) {
 		if (!row_is_heading(&content->rows.items[i]) &&
@@ -193,12 +197,12 @@ static size_t shifted(size_t index, ssize_t lines, size_t last)
 void browser_move(struct browser *browser, ssize_t lines)
 {
 	const struct content *content = &browser->content;
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	size_t length = content_length(content);
 	if (!content->rows.count) {
 		size_t last = length - MIN(length, browser->room);
 		page->top = shifted(page->top, lines, last);
-		// From its end, output is followed as it grows.
+		// Once scrolled to its end, the output page follows new output.
 		page->top = page->kind == PAGE_OUTPUT && page->top == last ? SIZE_MAX : page->top;
 		return;
 	}

@@ -1,13 +1,14 @@
-// One screenful: a title, the facts, the page and a last line.
+// One screenful: a title, the facts, the page and a footer.
 #include "base/escape.h"
 #include "view/facts/facts.h"
 #include "view/report/table.h"
+#include "view/top/browser.h"
 #include "view/top/state.h"
 #include "view/top/terminal.h"
 
-// Text is laid out for no less, and cut off.
-#define NARROWEST 40
-#define MOST_NOTES 2
+// On a narrower screen, text is laid out for this width and clipped.
+#define MIN_WIDTH 40
+#define MAX_NOTES 2
 #define LAST_OUTPUT KIB(1)
 // Rows are laid out in blocks of this many, so that the columns keep still as the cursor moves.
 #define BLOCK_ROWS 128
@@ -25,14 +26,14 @@ static void put_state(struct buffer *out, const struct browser *browser)
 	buffer_puts(out, has_ended ? "  " : "");
 }
 
-// The way to this page.
-static void put_trail(struct buffer *out, const struct browser *browser)
+// The path of pages that led to this one.
+static void put_breadcrumbs(struct buffer *out, const struct browser *browser)
 {
 	static const char *const plurals[] = { [ROW_FUNCTION] = "Functions",
 					       [ROW_IMAGE] = "Images",
 					       [ROW_THREAD] = "Threads",
 					       [ROW_PROCESS] = "Processes" };
-	const struct page *last = browser_page(browser);
+	const struct top_page *last = browser_page(browser);
 	vector_for_each(page, &browser->pages) {
 		if (page->within && page != last)
 			buffer_printf(out, "%s > ", page->title);
@@ -53,13 +54,13 @@ static void put_trail(struct buffer *out, const struct browser *browser)
 static void put_title(struct buffer *out, const struct browser *browser)
 {
 	const struct screen *screen = &browser->screen;
-	const struct page *page = browser_page(browser);
+	const struct top_page *page = browser_page(browser);
 	const struct content *content = &browser->content;
 	AUTO_BUFFER struct buffer left = { 0 };
 	AUTO_BUFFER struct buffer right = { 0 };
 	buffer_puts(&left, " sonde top  ");
 	put_state(&left, browser);
-	put_trail(&left, browser);
+	put_breadcrumbs(&left, browser);
 	size_t length = content_length(content);
 	if (page->kind == PAGE_LIST && content->rows.count)
 		buffer_printf(&right, "  %zu/%zu ", page->cursor + 1, length);
@@ -75,7 +76,7 @@ static void put_title(struct buffer *out, const struct browser *browser)
 	buffer_printf(out, "%s\n", buffer_text(&right));
 }
 
-// Returns how many there were, up to `most`.
+// Copies at most `most` lines, and returns their number.
 static size_t put_lines(struct buffer *out, struct buffer *text, size_t most)
 {
 	size_t count = 0;
@@ -106,7 +107,8 @@ static void put_last_output(struct buffer *out, const struct browser *browser)
 	buffer_putc(out, '\n');
 }
 
-// They get a third of the screen at most, and notes give way first. Returns the number of lines.
+// The facts get at most a third of the screen; notes are dropped first. Returns the number of
+// lines.
 static size_t put_facts(struct buffer *out, const struct browser *browser, size_t height)
 {
 	if (browser_page(browser)->kind > PAGE_CODE)
@@ -116,7 +118,7 @@ static size_t put_facts(struct buffer *out, const struct browser *browser, size_
 	put_last_output(&output, browser);
 	bool has_output = output.size && height >= 15;
 	size_t most = height / 3 - has_output;
-	facts_put_header(&facts, &browser->screen, browser->profile, MOST_NOTES);
+	facts_put_header(&facts, &browser->screen, browser->profile, MAX_NOTES);
 	AUTO_BUFFER struct buffer trial = { 0 };
 	if (put_lines(&trial, &facts, most + 1) > most && browser->profile->facts.notes.count) {
 		facts.size = 0;
@@ -141,8 +143,8 @@ static void put_heading(struct buffer *out, const struct browser *browser, size_
 		buffer_puts(out, rule);
 }
 
-// The heaviest calls are around their function, so that starts out in the middle.
-static void scroll_to_cursor(struct page *page, const struct content *content, size_t room)
+// The heaviest calls are around their function, so it starts near the middle.
+static void scroll_to_cursor(struct top_page *page, const struct content *content, size_t room)
 {
 	if (page->kind == PAGE_CALLS && !page->selected)
 		page->top = page->cursor - MIN(page->cursor, room / 3);
@@ -154,7 +156,7 @@ static void scroll_to_cursor(struct page *page, const struct content *content, s
 static void put_rows(struct buffer *out, struct browser *browser, bool has_headings)
 {
 	const struct content *content = &browser->content;
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	scroll_to_cursor(page, content, browser->room);
 	size_t first = page->top / BLOCK_ROWS * BLOCK_ROWS;
 	struct rows block = { content->rows.items + first,
@@ -178,8 +180,8 @@ static void put_rows(struct buffer *out, struct browser *browser, bool has_headi
 	}
 }
 
-// SIZE_MAX if no line is picked out.
-static size_t scroll_to_hot_line(struct page *page, const struct content *content, size_t room)
+// Returns the highlighted line, or SIZE_MAX if there is none.
+static size_t scroll_to_hot_line(struct top_page *page, const struct content *content, size_t room)
 {
 	if (!content->marks.count)
 		return SIZE_MAX;
@@ -194,7 +196,7 @@ static size_t scroll_to_hot_line(struct page *page, const struct content *conten
 
 static void put_text(struct buffer *out, const struct browser *browser)
 {
-	struct page *page = browser_page(browser);
+	struct top_page *page = browser_page(browser);
 	size_t hot = scroll_to_hot_line(page, &browser->content, browser->room);
 	size_t length = browser->content.starts.count;
 	size_t top = MIN(page->top, length - MIN(length, browser->room));
@@ -216,12 +218,12 @@ static void put_prompt(struct buffer *out, struct browser *browser)
 	text_style(out, screen, STYLE_BOLD);
 	buffer_printf(out, "%s: ", prompt->label);
 	text_style(out, screen, NULL);
-	text_style(out, screen, prompt->is_offer ? STYLE_FAINT : NULL);
+	text_style(out, screen, prompt->shows_default ? STYLE_FAINT : NULL);
 	text_fit(out, screen, buffer_text(&answer), screen->width - strlen(prompt->label) - 3);
 	buffer_puts(out, "_\n");
 }
 
-static void put_foot(struct buffer *out, struct browser *browser)
+static void put_footer(struct buffer *out, struct browser *browser)
 {
 	if (browser->prompt.label)
 		put_prompt(out, browser);
@@ -236,20 +238,20 @@ static void put_foot(struct buffer *out, struct browser *browser)
 
 void browser_draw(struct browser *browser, struct buffer *out, struct screen screen, size_t height)
 {
-	screen.width = MAX(screen.width, NARROWEST);
+	screen.width = MAX(screen.width, MIN_WIDTH);
 	browser->content_is_stale |= screen.width != browser->screen.width;
 	browser->screen = screen;
 	browser_refresh(browser);
 
-	AUTO_BUFFER struct buffer whole_foot = { 0 };
-	AUTO_BUFFER struct buffer foot = { 0 };
+	AUTO_BUFFER struct buffer whole_footer = { 0 };
+	AUTO_BUFFER struct buffer footer = { 0 };
 	AUTO_BUFFER struct buffer middle = { 0 };
-	put_foot(&whole_foot, browser);
+	put_footer(&whole_footer, browser);
 	// As the screen shrinks, the page is the last to go.
 	bool has_title = height >= 4, has_headings = height >= 5 && browser->content.rows.count;
-	bool has_foot = height >= 3 || browser->prompt.label || browser->message.size;
-	size_t used =
-		has_title + has_headings + put_lines(&foot, &whole_foot, height / 6 + has_foot);
+	bool has_footer = height >= 3 || browser->prompt.label || browser->message.size;
+	size_t used = has_title + has_headings +
+		      put_lines(&footer, &whole_footer, height / 6 + has_footer);
 	used += height >= 6 ? put_facts(&middle, browser, height) : 0;
 	if (middle.size && height >= 20) {
 		buffer_putc(&middle, '\n');
@@ -263,5 +265,5 @@ void browser_draw(struct browser *browser, struct buffer *out, struct screen scr
 	if (has_title)
 		put_title(out, browser);
 	buffer_put(out, middle.data, middle.size);
-	buffer_put(out, foot.data, foot.size);
+	buffer_put(out, footer.data, footer.size);
 }

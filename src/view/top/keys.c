@@ -1,11 +1,12 @@
-// Takes a key to the prompt, the cursor or an action, and tells the user which keys there are.
+// Dispatches a key to the prompt, the cursor or an action, and writes the help on keys.
 #include <limits.h>
 
 #include "view/top/actions.h"
+#include "view/top/browser.h"
 #include "view/top/terminal.h"
 
 #define FAR (SSIZE_MAX / 2)
-#define LONGEST_ANSWER 4096
+#define MAX_ANSWER 4096
 
 static void put_key(struct buffer *out, const struct screen *screen, int width, const char *name)
 {
@@ -30,7 +31,7 @@ void keys_put_list(struct buffer *out, const struct browser *browser)
 
 void keys_put_hints(struct buffer *out, const struct browser *browser)
 {
-	const struct page *page = browser_page(browser);
+	const struct top_page *page = browser_page(browser);
 	bool is_list = page->kind == PAGE_LIST, is_code = page->kind == PAGE_CODE;
 	bool on_subject = !is_list && page->cursor == browser->content.subject_row;
 	const struct {
@@ -49,7 +50,7 @@ void keys_put_hints(struct buffer *out, const struct browser *browser)
 		{ is_code, "u", page->layout.all ? "fold" : "unfold" },
 		{ is_list, "/", "filter" },
 		{ is_list, "s", "sort" },
-		{ !browser->is_final, "p", browser->is_paused ? "go on" : "pause" },
+		{ !browser->is_final, "p", browser->is_paused ? "resume" : "pause" },
 		{ !browser->is_final, "r", "reset" },
 		{ browser_is_live(browser), "w", "save" },
 		{ is_list, "b", "group" },
@@ -70,13 +71,13 @@ static void edit(struct prompt *prompt, int key)
 {
 	struct buffer *answer = &prompt->answer;
 	bool is_text = key >= ' ' && key <= UINT8_MAX;
-	if (key == TERMINAL_CONTROL('u') || (is_text && prompt->is_offer))
+	if (key == TERMINAL_CONTROL('u') || (is_text && prompt->shows_default))
 		answer->size = 0;
-	if (is_text && answer->size < LONGEST_ANSWER)
+	if (is_text && answer->size < MAX_ANSWER)
 		buffer_putc(answer, (char)key);
 	if (key == TERMINAL_BACKSPACE)
 		text_drop_last(answer);
-	prompt->is_offer = false;
+	prompt->shows_default = false;
 }
 
 static void answer(struct browser *browser, int key)
@@ -85,7 +86,7 @@ static void answer(struct browser *browser, int key)
 	if (key == TERMINAL_ENTER || key == TERMINAL_ESCAPE)
 		prompt->label = NULL;
 	edit(prompt, key == TERMINAL_ESCAPE ? TERMINAL_CONTROL('u') : key);
-	if (prompt->is_eager || (key == TERMINAL_ENTER && prompt->answer.size))
+	if (prompt->is_incremental || (key == TERMINAL_ENTER && prompt->answer.size))
 		prompt->accept(browser, buffer_text(&prompt->answer));
 }
 
@@ -122,7 +123,7 @@ static const struct binding *binding_of(int key)
 	return NULL;
 }
 
-// The screen may not show it yet, above all during a pause.
+// Asks the source, since the screen may be out of date, above all during a pause.
 static bool has_ended(const struct browser *browser)
 {
 	AUTO_BUFFER struct buffer ending = { 0 };
@@ -146,5 +147,5 @@ bool browser_press(struct browser *browser, int key)
 		browser_say(browser, "The recording has ended.");
 	else if (binding)
 		binding->act(browser);
-	return !browser->wants_to_leave;
+	return !browser->wants_to_quit;
 }

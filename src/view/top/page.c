@@ -2,7 +2,7 @@
 
 #include "profile/sum/arcs.h"
 
-void page_deinit(struct page *page)
+void page_deinit(struct top_page *page)
 {
 	free(page->title);
 	free(page->filter);
@@ -69,13 +69,13 @@ void content_put_line(struct buffer *out, const struct content *content, size_t 
 	buffer_put(out, line, strcspn(line, "\n"));
 }
 
-static void say(struct content *content, const char *text)
+static void put_notice(struct content *content, const char *text)
 {
 	buffer_printf(&content->text, "\n  %s\n", text);
 	content_find_lines(content);
 }
 
-static bool passes(const struct page *page, const struct profile *profile, uint32_t item)
+static bool passes(const struct top_page *page, const struct profile *profile, uint32_t item)
 {
 	if (!page->filter || strcasestr(name_of_item(profile, page->by, item), page->filter))
 		return true;
@@ -84,20 +84,17 @@ static bool passes(const struct page *page, const struct profile *profile, uint3
 			  page->filter);
 }
 
-void content_of_list(struct content *content, const struct page *page,
+void content_of_list(struct content *content, const struct top_page *page,
 		     const struct profile *profile, bool by_total)
 {
 	struct rows rows = rows_sum(profile, page->by);
-	size_t kept = 0, all = rows.count;
-	vector_for_each(row, &rows) {
-		if (!row_is_heading(row) && passes(page, profile, row->item))
-			rows.items[kept++] = *row;
-	}
-	rows.count = kept;
+	size_t all = rows.count;
+	vector_keep_if(row, &rows, !row_is_heading(row) && passes(page, profile, row->item));
 	rows_sort(&rows, by_total);
 	content->rows = rows;
-	if (!kept)
-		say(content, all ? "Nothing matches the filter; Esc drops it." : "No samples.");
+	if (!rows.count)
+		put_notice(content,
+			   all ? "Nothing matches the filter; Esc drops it." : "No samples.");
 }
 
 // 0 if the profile has no such function.
@@ -145,7 +142,7 @@ static void lay_out_calls(struct content *content, const struct profile *profile
 		vector_push(rows, *row);
 }
 
-void content_of_calls(struct content *content, const struct page *page,
+void content_of_calls(struct content *content, const struct top_page *page,
 		      const struct profile *profile)
 {
 	uint32_t function = find_function(profile, page->subject);
@@ -154,7 +151,7 @@ void content_of_calls(struct content *content, const struct page *page,
 		if (row->item == function)
 			return lay_out_calls(content, profile, *row);
 	}
-	say(content, "This function has no samples.");
+	put_notice(content, "This function has no samples.");
 }
 
 static int compare_marks(const void *left, const void *right)
@@ -163,8 +160,8 @@ static int compare_marks(const void *left, const void *right)
 	return sum_compare(a->total, b->total) ?: COMPARE(a->offset, b->offset);
 }
 
-void content_of_code(struct content *content, const struct page *page, struct originals *originals,
-		     const struct screen *screen)
+void content_of_code(struct content *content, const struct top_page *page,
+		     struct originals *originals, const struct screen *screen)
 {
 	const struct profile *profile = originals->profile;
 	AUTO(locator_deinit) struct locator locator = { originals };
@@ -174,7 +171,7 @@ void content_of_code(struct content *content, const struct page *page, struct or
 	AUTO(listing_deinit) struct listing listing;
 	listing_init(&listing, &locator, &(struct listing_request){ .subjects = subjects });
 	if (!listing.total.samples)
-		return say(content, "This function has no samples.");
+		return put_notice(content, "This function has no samples.");
 	struct output out = { .is_kept = true };
 	struct layout_options layout = page->layout;
 	layout.omits_facts = true;
@@ -188,7 +185,7 @@ void content_of_code(struct content *content, const struct page *page, struct or
 void content_of_output(struct content *content, struct span output)
 {
 	if (!output.size)
-		return say(content, "Nothing has been printed.");
+		return put_notice(content, "Nothing has been printed.");
 	AUTO(source_text_deinit) struct source_text text = { 0 };
 	source_text_init(&text, output);
 	for (size_t line = 1; line <= text.starts.count; line++) {

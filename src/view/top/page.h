@@ -14,26 +14,26 @@ enum page_kind {
 	PAGE_KEYS,
 };
 
-// Stands for the item of a row in any profile, whereas ids hold only in one. 0 is none.
+// A hash that identifies a row's item across profiles, whereas an id is valid in only one. 0 is
+// none.
 typedef uint64_t identity;
 
-struct page {
+struct top_page {
 	enum page_kind kind;
 	char *title; // owned and escaped
-	size_t cursor, top; // lines; a page of text has only the second
+	size_t cursor, top; // lines; a page of text has no cursor
 	identity selected; // what the cursor follows as the rows change places
 
-	// A list's.
+	// For lists.
 	enum row_kind by;
 	char *filter; // owned; NULL for none
 	enum row_kind within_kind;
-	char *within; // owned: the image, process or thread that it and later pages keep to; or
-		      // NULL
+	char *within; // owned or NULL: restricts this and later pages to an image or a task
 
 	// For calls and code.
 	identity subject;
 	struct layout_options layout;
-	size_t rank; // of the line that is picked out, from 0 for the hottest
+	size_t rank; // of the highlighted line, from 0 for the hottest
 	bool has_scrolled; // to that line, or anywhere else
 };
 
@@ -46,7 +46,7 @@ struct content {
 	layout_marks marks; // of code; the hottest first
 };
 
-void page_deinit(struct page *page);
+void page_deinit(struct top_page *page);
 void content_clear(struct content *content);
 
 static inline size_t content_length(const struct content *content)
@@ -64,13 +64,13 @@ identity identity_of_item(const struct profile *profile, enum row_kind kind, uin
 const char *name_of_item(const struct profile *profile, enum row_kind kind, uint32_t item);
 
 // These fill an empty content. Where there is nothing to show, it gets a line that says so.
-void content_of_list(struct content *content, const struct page *page,
+void content_of_list(struct content *content, const struct top_page *page,
 		     const struct profile *profile, bool by_total);
-void content_of_calls(struct content *content, const struct page *page,
+void content_of_calls(struct content *content, const struct top_page *page,
 		      const struct profile *profile);
 // The profile must have been loaded `per_instruction`.
-void content_of_code(struct content *content, const struct page *page, struct originals *originals,
-		     const struct screen *screen);
+void content_of_code(struct content *content, const struct top_page *page,
+		     struct originals *originals, const struct screen *screen);
 void content_of_output(struct content *content, struct span output);
 
 // Call it once `text` is complete.

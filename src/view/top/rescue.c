@@ -10,24 +10,24 @@ static struct {
 	int fd;
 	struct termios modes;
 	const char *sequence;
-	const char *_Atomic last_words;
-	struct sigaction earlier[NSIG];
-} rescue;
+	const char *_Atomic exit_message;
+	struct sigaction old_actions[NSIG];
+} saved;
 
 static void restore(void)
 {
-	if (!atomic_exchange(&rescue.is_armed, false))
+	if (!atomic_exchange(&saved.is_armed, false))
 		return;
-	const char *words = rescue.last_words ?: "";
-	tcsetattr(rescue.fd, TCSANOW, &rescue.modes);
-	file_write_all(rescue.fd, rescue.sequence, strlen(rescue.sequence));
-	file_write_all(rescue.fd, words, strlen(words));
+	const char *words = saved.exit_message ?: "";
+	tcsetattr(saved.fd, TCSANOW, &saved.modes);
+	file_write_all(saved.fd, saved.sequence, strlen(saved.sequence));
+	file_write_all(saved.fd, words, strlen(words));
 }
 
 static void restore_and_die(int number)
 {
 	restore();
-	sigaction(number, &rescue.earlier[number], NULL);
+	sigaction(number, &saved.old_actions[number], NULL);
 	raise(number);
 }
 
@@ -37,8 +37,8 @@ void rescue_install(void)
 				     SIGSYS,  SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU };
 	struct sigaction action = { .sa_handler = restore_and_die, .sa_flags = SA_ONSTACK };
 	array_for_each(number, fatal) {
-		sigaction(*number, NULL, &rescue.earlier[*number]);
-		if (rescue.earlier[*number].sa_handler != SIG_IGN)
+		sigaction(*number, NULL, &saved.old_actions[*number]);
+		if (saved.old_actions[*number].sa_handler != SIG_IGN)
 			sigaction(*number, &action, NULL);
 	}
 	atexit(restore);
@@ -47,18 +47,18 @@ void rescue_install(void)
 
 void rescue_arm(int fd, const struct termios *modes, const char *sequence)
 {
-	rescue.fd = fd;
-	rescue.modes = *modes;
-	rescue.sequence = sequence;
-	rescue.is_armed = true;
+	saved.fd = fd;
+	saved.modes = *modes;
+	saved.sequence = sequence;
+	saved.is_armed = true;
 }
 
 void rescue_disarm(void)
 {
-	rescue.is_armed = false;
+	saved.is_armed = false;
 }
 
 void rescue_set_last_words(const char *text)
 {
-	rescue.last_words = text;
+	saved.exit_message = text;
 }

@@ -1,5 +1,5 @@
-// Gives the terminal back if sonde dies while it has the screen: by a crash, by a signal that it
-// does not expect, or for want of memory. There is one for the whole process.
+// Restores the terminal if sonde dies in full-screen mode: by a crash, an unexpected signal or
+// running out of memory. Its state is global.
 #pragma once
 
 #include <termios.h>
@@ -7,7 +7,8 @@
 // Call it before other handlers are installed, so that those can still deal with their own faults.
 void rescue_install(void);
 
-// From now on, a death writes `sequence` to `fd`, and restores `modes`. It borrows the sequence.
+// From now on, an abnormal exit writes `sequence` to `fd`, and restores `modes`. It borrows the
+// sequence.
 void rescue_arm(int fd, const struct termios *modes, const char *sequence);
 void rescue_disarm(void);
 

@@ -1,5 +1,5 @@
-// Where a browser's profiles come from: some files, or a recording that is going on. Its own struct
-// starts with a struct top_source. The browser's thread makes all calls.
+// Where a browser's profiles come from: some files, or a recording that is going on. An
+// implementation's struct starts with a struct top_source. The browser's thread makes all calls.
 #pragma once
 
 #include "profile/load/load.h"
@@ -9,7 +9,7 @@ struct top_source {
 	const struct top_source_ops *ops;
 	const struct profile_request *request; // what the user asked for; all three are borrowed
 	struct search *search;
-	const char *save_path; // to offer
+	const char *save_path; // the default in the prompt
 };
 
 // Only a recording has more than `load`.
@@ -23,10 +23,11 @@ struct top_source_ops {
 	// Appends the last `most` bytes of what the command has printed.
 	void (*put_output)(struct top_source *source, struct buffer *out, size_t most);
 	void (*reset)(struct top_source *source);
-	// Goes on with other events or at another rate; one of the two is NULL. Appends to `shown`
-	// the name of the event to show now, if that changes, and to `said` what to tell the user.
+	// Continues with other events or at another rate; one of the two is NULL. Appends to
+	// `shown` the name of the event to show now, if that changes, and to `message` any text for
+	// the user.
 	struct error *(*retune)(struct top_source *source, const char *events, const char *rate,
-				struct buffer *shown, struct buffer *said);
-	// Appends to `said` how to read the file.
-	struct error *(*save)(struct top_source *source, const char *path, struct buffer *said);
+				struct buffer *shown, struct buffer *message);
+	// Appends to `message` how to read the file.
+	struct error *(*save)(struct top_source *source, const char *path, struct buffer *message);
 };

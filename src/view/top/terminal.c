@@ -39,9 +39,9 @@ enum {
 
 struct terminal {
 	FILE *in, *out;
-	struct screen wishes;
+	struct screen wanted;
 	struct termios modes; // as we found them
-	struct buffer way_out; // the sequences that undo ours
+	struct buffer reset_sequence; // the escape sequences that leave full-screen mode
 	SCREEN *screen; // NULL until it is first entered
 	WINDOW *window;
 	bool is_entered;
@@ -59,7 +59,7 @@ static struct error *load(void)
 	return NULL;
 }
 
-// Without its requests for delays, which only ncurses would understand.
+// Appends a terminfo string without its padding delays, which only ncurses would understand.
 static void put_capability(struct buffer *out, const char *name)
 {
 	const char *text = curses.tigetstr(name) ?: "";
@@ -67,10 +67,10 @@ static void put_capability(struct buffer *out, const char *name)
 	buffer_put(out, text, delay ? (size_t)(delay - text) : strlen(text));
 }
 
-static struct error *study(int fd, struct buffer *way_out)
+static struct error *read_terminfo(int fd, struct buffer *reset_sequence)
 {
 	static const char remedy[] = "set TERM to a type such as xterm, or use `sonde report`";
-	static const char *const undoing[] = { "sgr0", "rmkx", "cnorm", "rmcup" };
+	static const char *const resets[] = { "sgr0", "rmkx", "cnorm", "rmcup" };
 	const char *name = getenv("TERM");
 	int status;
 	if (!name || !*name)
@@ -78,8 +78,8 @@ static struct error *study(int fd, struct buffer *way_out)
 	if (curses.setupterm(name, fd, &status) != OK)
 		return error_create(ENOTTY, remedy, "the terminal type %s is unknown here", name);
 	bool can_move = curses.tigetstr("cup");
-	array_for_each(capability, undoing)
-		put_capability(way_out, *capability);
+	array_for_each(capability, resets)
+		put_capability(reset_sequence, *capability);
 	curses.del_curterm(curses.set_curterm(NULL));
 	if (!can_move)
 		return error_create(ENOTTY, remedy, "a terminal of type %s cannot show a screen",
@@ -102,11 +102,11 @@ static FILE *open_copy(int fd, const char *mode)
 
 DEFINE_CLEANUP(terminal)
 
-struct error *terminal_create(int fd, struct screen wishes, struct terminal **ret)
+struct error *terminal_create(int fd, struct screen wanted, struct terminal **ret)
 {
 	AUTO(terminal_cleanup) struct terminal *terminal = xcalloc(1, sizeof(*terminal));
 	TRY(load());
-	TRY(study(fd, &terminal->way_out));
+	TRY(read_terminfo(fd, &terminal->reset_sequence));
 	terminal->out = open_copy(fd, "w");
 	terminal->in = isatty(STDIN_FILENO)    ? open_copy(STDIN_FILENO, "r") :
 		       fopen("/dev/tty", "re") ?:
@@ -114,8 +114,8 @@ struct error *terminal_create(int fd, struct screen wishes, struct terminal **re
 	if (!terminal->in || !terminal->out)
 		return error_create(errno, "raise the limit on open files with `ulimit -n`",
 				    "cannot open the terminal: %m");
-	terminal->wishes = wishes;
-	terminal->wishes.unicode = wishes.unicode && use_utf8();
+	terminal->wanted = wanted;
+	terminal->wanted.unicode = wanted.unicode && use_utf8();
 	rescue_install();
 	*ret = TAKE(terminal);
 	return NULL;
@@ -132,7 +132,7 @@ void terminal_destroy(struct terminal *terminal)
 		fclose(terminal->in);
 	if (terminal->out)
 		fclose(terminal->out);
-	buffer_free(&terminal->way_out);
+	buffer_free(&terminal->reset_sequence);
 	free(terminal);
 }
 
@@ -159,11 +159,12 @@ static void set_up(struct terminal *terminal)
 	curses.set_escdelay(ESCAPE_DELAY_MS);
 	curses.typeahead(-1);
 	curses.def_prog_mode();
-	// Until it has been left once, ncurses writes a screen in pieces, one for each move.
+	// Until endwin() has been called once, ncurses writes a screen in pieces, one for each
+	// move.
 	curses.endwin();
-	terminal->wishes.colour = terminal->wishes.colour && curses.has_colors() &&
+	terminal->wanted.colour = terminal->wanted.colour && curses.has_colors() &&
 				  curses.start_color() == OK && curses.use_default_colors() == OK;
-	if (terminal->wishes.colour) {
+	if (terminal->wanted.colour) {
 		curses.init_pair(PAIR_HOT, COLOR_RED, -1);
 		curses.init_pair(PAIR_WARM, COLOR_YELLOW, -1);
 	}
@@ -176,7 +177,7 @@ bool terminal_enter(struct terminal *terminal)
 	if (terminal->is_entered || (foreground > 0 && foreground != getpgrp()))
 		return terminal->is_entered;
 	tcgetattr(fd, &terminal->modes);
-	rescue_arm(fd, &terminal->modes, buffer_text(&terminal->way_out));
+	rescue_arm(fd, &terminal->modes, buffer_text(&terminal->reset_sequence));
 	if (terminal->screen)
 		curses.reset_prog_mode();
 	else
@@ -209,7 +210,7 @@ struct screen terminal_screen(const struct terminal *terminal, size_t *ret_heigh
 	ioctl(fileno(terminal->out), TIOCGWINSZ, &size);
 	*ret_height = size.ws_row ?: 24;
 	// Without colour, the other styles remain.
-	return (struct screen){ size.ws_col ?: 80, true, terminal->wishes.unicode };
+	return (struct screen){ size.ws_col ?: 80, true, terminal->wanted.unicode };
 }
 
 int terminal_input(const struct terminal *terminal)
@@ -219,7 +220,7 @@ int terminal_input(const struct terminal *terminal)
 
 static attr_t with_style(const struct terminal *terminal, attr_t before, const char *style)
 {
-	bool colour = terminal->wishes.colour;
+	bool colour = terminal->wanted.colour;
 	if (before & A_REVERSE)
 		return before;
 	if (starts_with(style, STYLE_BAR "m"))
@@ -239,7 +240,7 @@ static attr_t with_style(const struct terminal *terminal, attr_t before, const c
 static size_t put_character(struct terminal *terminal, const char *text, size_t size, size_t room)
 {
 	wchar_t code = 0;
-	if (size == 1 || terminal->wishes.unicode)
+	if (size == 1 || terminal->wanted.unicode)
 		mbrtowc(&code, text, size, &(mbstate_t){ 0 });
 	int width = code ? wcwidth(code) : -1;
 	if (width < 0)

@@ -1,5 +1,5 @@
-// The whole screen of a terminal, through ncurses. That is loaded only here, since linking it would
-// slow the start of every other command. A process has one, for one thread at a time.
+// The whole screen of a terminal, through ncurses. The library is loaded on demand, since linking
+// it would slow the start of every other command. A process has one, for one thread at a time.
 #pragma once
 
 #include "base/error.h"
@@ -28,25 +28,26 @@ enum terminal_key {
 
 struct terminal;
 
-// Checks that the terminal on `fd` will do, but leaves it alone. Keys come from standard input if
-// that is a terminal too. It sets the locale, so call it before starting threads.
-MUST_USE struct error *terminal_create(int fd, struct screen wishes, struct terminal **ret);
+// Checks that the terminal on `fd` is usable, without changing its state. Keys come from standard
+// input if that is a terminal too. It sets the locale, so call it before starting threads.
+MUST_USE struct error *terminal_create(int fd, struct screen wanted, struct terminal **ret);
 void terminal_destroy(struct terminal *terminal);
 
-// Takes the screen, unless another job is in the foreground. Returns whether we have it.
+// Enters full-screen mode, unless another job is in the foreground. Returns whether it is in that
+// mode.
 bool terminal_enter(struct terminal *terminal);
-// Leaves it as it was before.
+// Leaves full-screen mode, and restores the terminal's settings.
 void terminal_leave(struct terminal *terminal);
 
-// What to lay text out for, at this moment.
+// The screen's current size and capabilities.
 struct screen terminal_screen(const struct terminal *terminal, size_t *ret_height);
 // Readable when there may be a key.
 int terminal_input(const struct terminal *terminal);
 
-// These three need the screen. The text is lines with the styles of text_style(); whatever does not
-// fit is cut off.
+// These three need full-screen mode. The text is lines with the styles of text_style(); whatever
+// does not fit is cut off.
 void terminal_show(struct terminal *terminal, const char *text);
-// Makes the next showing repair what others have written to the screen.
+// Makes the next terminal_show() redraw everything, since others may have written to the screen.
 void terminal_distrust(struct terminal *terminal);
 // Never blocks for long.
 int terminal_key(struct terminal *terminal);

@@ -9,8 +9,8 @@ struct trial {
 	unsigned samples; // that the first row can expect in the first profile
 	unsigned rate; // the second profile's, as a multiple of the first's
 	double speed; // of the machine: every row takes this many times as long
-	size_t row; // the one that has changed,
-	double factor; // by this much
+	size_t row; // the row that has changed
+	double factor; // by which it has changed
 	double drift;
 };
 
@@ -64,7 +64,7 @@ static struct outcome compare_often(struct trial trial, unsigned rounds)
 	return outcome;
 }
 
-TEST(chance_rarely_makes_any_row_look_real_at_any_rates)
+TEST(noise_rarely_makes_any_row_look_real_at_any_rates)
 {
 	for (unsigned rate = 1; rate <= 8; rate *= 8) {
 		struct outcome outcome =
@@ -114,7 +114,7 @@ TEST(exact_counts_have_no_noise)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(chance_rarely_makes_any_row_look_real_at_any_rates),
+		cmocka_unit_test(noise_rarely_makes_any_row_look_real_at_any_rates),
 		cmocka_unit_test(a_machine_of_another_speed_changes_no_row),
 		cmocka_unit_test(a_row_of_250_samples_that_doubles_is_found_and_no_other),
 		cmocka_unit_test(an_improvement_does_not_make_the_other_rows_slower),

@@ -264,7 +264,7 @@ TEST(arcs_are_right_for_any_request_and_any_group_of_entries)
 	}
 }
 
-TEST(a_stack_may_be_deeper_than_our_own_could_be)
+TEST(a_very_deep_stack_does_not_overflow_the_c_stack)
 {
 	AUTO(profile_cleanup) struct profile *profile = random_profile(1, 200000, true);
 	check_all(profile);
@@ -275,7 +275,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(recursion_counts_once_in_every_view),
 		cmocka_unit_test(arcs_are_right_for_any_request_and_any_group_of_entries),
-		cmocka_unit_test(a_stack_may_be_deeper_than_our_own_could_be),
+		cmocka_unit_test(a_very_deep_stack_does_not_overflow_the_c_stack),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
