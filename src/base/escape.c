@@ -86,8 +86,10 @@ static inline void escape_literal(struct buffer *out, const char *text, size_t s
 {
 	char *to = buffer_reserve(out, size * strlen("\\u0000"));
 	for (const char *end = size ? text + size : text; text < end;) {
-		if (likely(*text >= ' ' && *text <= '~' && !short_escape(*text))) {
-			*to++ = *text++;
+		char byte = *text;
+		if (likely(byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\')) {
+			*to++ = byte;
+			text++;
 			continue;
 		}
 		uint32_t code;

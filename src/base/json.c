@@ -4,36 +4,11 @@
 
 #include "base/escape.h"
 
-static void start_line(struct json *json)
+void json_put_newline(struct json *json)
 {
 	buffer_putc(json->out, '\n');
 	for (uint32_t rest = json->multiline; rest; rest &= rest - 1)
 		buffer_puts(json->out, "  ");
-}
-
-struct buffer *json_next_suffixed(struct json *json, const char *key, const char *suffix)
-{
-	size_t key_size = key ? strlen(key) : 0, suffix_size = suffix ? strlen(suffix) : 0;
-	struct buffer *out = json->out;
-	bool needs_space = json->has_items && !json->is_compact;
-	if (json->has_items)
-		buffer_putc(out, ',');
-	json->has_items = true;
-	if (unlikely(json->multiline & 1))
-		start_line(json);
-	else if (needs_space)
-		buffer_putc(out, ' ');
-	if (!key)
-		return out;
-
-	char *to = buffer_reserve(out, key_size + suffix_size + strlen("\"\": "));
-	*to++ = '"';
-	to = mempcpy(to, key, key_size);
-	if (suffix)
-		to = mempcpy(to, suffix, suffix_size);
-	to = mempcpy(to, "\": ", 3);
-	out->size = to - out->data - json->is_compact;
-	return out;
 }
 
 void json_object(struct json *json, const char *key)
@@ -53,7 +28,7 @@ void json_end(struct json *json)
 	bool was_multiline = json->multiline & 1;
 	json->multiline >>= 1;
 	if (was_multiline)
-		start_line(json);
+		json_put_newline(json);
 	buffer_putc(json->out, json->arrays & 1 ? ']' : '}');
 	json->arrays >>= 1;
 	json->has_items = true;
@@ -78,12 +53,24 @@ void json_put_bytes(struct buffer *out, const void *bytes, size_t size)
 	json_put_quote(out);
 }
 
-void json_text(struct json *json, const char *key, const char *text)
+void json_put_uint(struct buffer *out, uint64_t number)
+{
+	size_t digits = 1;
+	for (uint64_t limit = 10; number >= limit && digits < 20; limit *= 10)
+		digits++;
+	char *at = buffer_reserve(out, digits) + digits;
+	out->size += digits;
+	for (; number >= 10; number /= 10)
+		*--at = (char)('0' + number % 10);
+	at[-1] = (char)('0' + number);
+}
+
+void json_put_text(struct buffer *out, const char *text)
 {
 	if (text)
-		json_put_bytes(json_next(json, key), text, strlen(text));
+		json_put_bytes(out, text, strlen(text));
 	else
-		json_null(json, key);
+		json_put_null(out);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

@@ -38,33 +38,51 @@ void json_finish(struct json *json);
 void json_object(struct json *json, const char *key);
 void json_array(struct json *json, const char *key);
 void json_end(struct json *json);
-// Gives each item of the container that has just been opened an indented line of its own.
+// Gives each item of the container that has just been opened an indented line of its own. The
+// layout must not be compact.
 static inline void json_multiline(struct json *json)
 {
 	json->multiline |= 1;
 }
 
-// Any bytes; see escape_json(). NULL becomes null.
-void json_text(struct json *json, const char *key, const char *text);
 void json_bool(struct json *json, const char *key, bool value);
 // With four decimals.
 void json_percent(struct json *json, const char *key, double percent);
 // A hexadecimal string, since many readers would lose the low bits of so large a number.
 void json_address(struct json *json, const char *key, uint64_t address);
 
-// As json_next(), for the key that is `key` followed by `suffix`, which may be NULL.
-struct buffer *json_next_suffixed(struct json *json, const char *key, const char *suffix);
+// For json_next() alone.
+void json_put_newline(struct json *json);
+
+// As json_next(), for the key that is `key` followed by `suffix`. It is inlined, so that a constant
+// key is copied without a call.
+static ALWAYS_INLINE struct buffer *json_next_suffixed(struct json *json, const char *key,
+						       const char *suffix)
+{
+	struct buffer *out = json->out;
+	if (json->has_items)
+		buffer_putc(out, ',');
+	if (!json->is_compact && (json->multiline & 1))
+		json_put_newline(json);
+	else if (!json->is_compact && json->has_items)
+		buffer_putc(out, ' ');
+	json->has_items = true;
+	if (key) {
+		size_t key_size = strlen(key), suffix_size = strlen(suffix);
+		char *to = buffer_reserve(out, key_size + suffix_size + strlen("\"\": "));
+		*to++ = '"';
+		to = mempcpy(mempcpy(to, key, key_size), suffix, suffix_size);
+		to = mempcpy(to, "\": ", 3);
+		out->size = to - out->data - json->is_compact;
+	}
+	return out;
+}
 
 // Starts a member or an item, and returns the buffer. The caller appends exactly one value: a
 // number, text that another writer has made, or what one of the json_put functions writes.
-static inline struct buffer *json_next(struct json *json, const char *key)
+static ALWAYS_INLINE struct buffer *json_next(struct json *json, const char *key)
 {
-	if (key || !json->is_compact)
-		return json_next_suffixed(json, key, NULL);
-	if (json->has_items)
-		buffer_putc(json->out, ',');
-	json->has_items = true;
-	return json->out;
+	return json_next_suffixed(json, key, "");
 }
 
 // Opens an object with '{' or an array with '['.
@@ -76,6 +94,7 @@ static inline void json_put_open(struct json *json, char bracket)
 	json->has_items = false;
 }
 
+void json_put_uint(struct buffer *out, uint64_t number);
 void json_put_bytes(struct buffer *out, const void *bytes, size_t size);
 
 // Goes before and after a string that the caller appends in parts, and that needs no escaping.
@@ -89,6 +108,14 @@ static inline void json_put_null(struct buffer *out)
 	buffer_puts(out, "null");
 }
 
+// Any bytes; see escape_json(). NULL becomes null.
+void json_put_text(struct buffer *out, const char *text);
+
+static inline void json_text(struct json *json, const char *key, const char *text)
+{
+	json_put_text(json_next(json, key), text);
+}
+
 static inline void json_null(struct json *json, const char *key)
 {
 	json_put_null(json_next(json, key));
@@ -96,7 +123,7 @@ static inline void json_null(struct json *json, const char *key)
 
 static inline void json_uint(struct json *json, const char *key, uint64_t number)
 {
-	buffer_put_decimal(json_next(json, key), number);
+	json_put_uint(json_next(json, key), number);
 }
 
 static inline void json_int(struct json *json, const char *key, int64_t number)

@@ -84,7 +84,7 @@ static void put_for_scripts(struct result *r, int column, bool is_json)
 		return put_real(out, sqlite3_column_double(r->statement, column),
 				column_text(r->statement, column));
 	default:
-		return (is_json ? escape_json : escape_csv)(out, value_of(r, column));
+		return (is_json ? json_put_text : escape_csv)(out, value_of(r, column));
 	}
 }
 

@@ -31,7 +31,7 @@ void fields_text(struct fields *fields, const char *key, const char *text)
 	if (!fields_key(fields, key))
 		return;
 	if (is_json(fields))
-		json_text(&(struct json){ fields->out }, NULL, text);
+		json_put_text(fields->out, text);
 	else
 		escape_csv(fields->out, text ?: "");
 }

@@ -47,6 +47,20 @@ TEST(the_buffer_may_be_emptied_between_items)
 	assert_string_equal(buffer_text(&out), ",\n    \"0xffffffffffffffff\"\n  ]\n}\n");
 }
 
+TEST(numbers_are_exact_around_each_power_of_ten)
+{
+	uint64_t power = 1;
+	for (int digits = 1; digits <= 20; digits++, power *= 10) {
+		const uint64_t numbers[] = { power - 1, power, UINT64_MAX };
+		array_for_each(number, numbers) {
+			AUTO_BUFFER struct buffer out = { 0 };
+			AUTO_FREE char *expected = xasprintf("%ju", (uintmax_t)*number);
+			json_put_uint(&out, *number);
+			assert_string_equal(buffer_text(&out), expected);
+		}
+	}
+}
+
 TEST(one_description_gives_json_csv_and_its_header)
 {
 	static const char *const expected[] = {
@@ -70,6 +84,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(layouts_differ_only_in_whitespace),
 		cmocka_unit_test(the_buffer_may_be_emptied_between_items),
+		cmocka_unit_test(numbers_are_exact_around_each_power_of_ten),
 		cmocka_unit_test(one_description_gives_json_csv_and_its_header),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
