@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/inputs.h"
-#include "view/annotate/provenance.h"
+#include "view/annotate/trust.h"
 
 static const char remedy[] = "record again, or name a folder with the old one in --search-dirs";
 

@@ -68,10 +68,3 @@ void gutter_put(struct buffer *out, const struct gutter *gutter, const struct li
 	else if (gutter->taken_width)
 		text_pad(out, gutter->taken_width + SHARE_WIDTH);
 }
-
-void gutter_end_line(struct buffer *out)
-{
-	while (out->size && out->data[out->size - 1] == ' ')
-		out->size--;
-	buffer_putc(out, '\n');
-}

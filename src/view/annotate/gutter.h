@@ -19,6 +19,3 @@ struct gutter gutter_for(const struct screen *screen, const struct listing *list
 void gutter_put_titles(struct buffer *out, const struct gutter *gutter);
 // For a NULL row, blanks.
 void gutter_put(struct buffer *out, const struct gutter *gutter, const struct listing_row *row);
-
-// Ends a line, without the spaces at its end.
-void gutter_end_line(struct buffer *out);

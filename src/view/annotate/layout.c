@@ -61,7 +61,7 @@ static struct buffer *start_remark(const struct layout *l, const struct listing_
 static void end_remark(const struct layout *l)
 {
 	text_style(&l->out->text, l->screen, NULL);
-	gutter_end_line(&l->out->text);
+	text_end_line(&l->out->text);
 }
 
 static void put_calls(const struct layout *l, const struct listing_row *row, size_t indent)
@@ -106,7 +106,7 @@ static void put_line(const struct layout *l, const struct listing_part *part,
 	if (part->source)
 		source_text_put_line(out, &part->source->text, shown->position);
 	size_t indent = strspn(buffer_text(out) + start, " ");
-	gutter_end_line(out);
+	text_end_line(out);
 	if (shown->row)
 		put_calls(l, shown->row, indent + 2);
 }
@@ -132,7 +132,7 @@ static void put_source_above(const struct layout *l, const struct listing_row *r
 	put_origin(l, l->place);
 	text_style(out, l->screen, NULL);
 	buffer_printf(out, "  %s", text.size ? text.data + strspn(buffer_text(&text), " ") : "");
-	gutter_end_line(out);
+	text_end_line(out);
 }
 
 // Whether a line for the row's callee would say only what the row has said.
@@ -183,7 +183,7 @@ static void put_instruction(struct layout *l, const struct listing_part *part,
 		put_origin(l, place);
 		text_style(out, l->screen, NULL);
 	}
-	gutter_end_line(out);
+	text_end_line(out);
 	if (!repeats_target(l, row))
 		put_calls(l, row, 2);
 }

@@ -1,16 +1,16 @@
 sources += files(
   'binaries.c',
+  'builder.c',
   'code.c',
   'folder.c',
   'folding.c',
   'gutter.c',
   'heading.c',
   'layout.c',
-  'listing.c',
   'locator.c',
   'originals.c',
   'pack.c',
-  'provenance.c',
   'source_text.c',
   'sources.c',
+  'trust.c',
 )

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/function_name.h"
 #include "base/inputs.h"
-#include "view/annotate/provenance.h"
+#include "view/annotate/trust.h"
 
 static uint32_t last_line(struct originals *originals, const char *path)
 {

@@ -1,7 +1,7 @@
 sources += files(
   'data.c',
+  'flame_graph.c',
   'gate_words.c',
-  'graph.c',
-  'listing.c',
+  'table.c',
   'words.c',
 )

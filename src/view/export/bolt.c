@@ -1,7 +1,10 @@
-#include "view/export/bolt.h"
-
+// BOLT's pre-aggregated profile, which `perf2bolt --pa` reads: how often each branch of one image
+// was taken, and each range between two branches ran.
+// It writes the image that the filter selects, or else the program that took the most branches.
 #include <inttypes.h>
 
+#include "view/export/foreign.h"
+#include "view/export/writer.h"
 #include "view/facts/origin.h"
 
 DEFINE_MAP(pair_counts, uint64_t)
@@ -72,9 +75,10 @@ static void doubt_nameless(const struct branch_walk *walk, uint32_t image, struc
 		if (edge->from.image == image && !edge->leaves_nameless)
 			return;
 	}
-	buffer_printf(remark,
-		      "%s%s was stripped or missing, and if missing, these are only file offsets",
-		      remark->size ? "; " : "", walk->images.items[image].file.path);
+	foreign_remark(
+		remark,
+		"%s was stripped or missing while recording; if it was missing, these are file offsets and BOLT will not match them",
+		walk->images.items[image].file.path);
 }
 
 // BOLT finds no function at 0, which is how it wants another image's end of a branch.

@@ -1,8 +1,14 @@
-#include "view/export/brstack.h"
-
+// Stacks of branches for llvm-profgen, in the text of `perf script -F ip,brstack
+// --show-mmap-events`.
+//
+// That tool knows one load address for a file, whatever the process. So each image is written at
+// the address that its first process had, or above all others if that one is taken.
+// Only the stacks that touch a selected image are written.
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "view/export/foreign.h"
+#include "view/export/writer.h"
 
 #define DEPTH 32
 // Equal stacks are folded until so many differ, which bounds the memory.
@@ -85,7 +91,7 @@ static bool has_namesake_before(const struct branch_walk *walk, const struct wal
 // Only those that the branches so far need, so that a filter leaves out the rest.
 static void put_mappings(struct writer *w)
 {
-	struct buffer *text = &w->out->text, *remark = w->remark;
+	struct buffer *text = &w->out->text;
 	for (size_t i = 1; i < w->walk->images.count; i++) {
 		const struct walk_image *image = &w->walk->images.items[i];
 		struct placement *placement = &w->placements[i];
@@ -94,8 +100,10 @@ static void put_mappings(struct writer *w)
 			continue;
 		placement->is_announced = true;
 		if (has_namesake_before(w->walk, image)) {
-			buffer_printf(remark, "%s%s has another file's name, so it takes --image",
-				      remark->size ? "; " : "", image->file.path);
+			foreign_remark(
+				w->remark,
+				"%s was left out, since another file has the same base name; export it with --image",
+				image->file.path);
 			continue;
 		}
 		vector_for_each(mapping, &image->mappings) {

@@ -1,9 +1,10 @@
-#include "view/export/firefox.h"
-
-#include "syscall/decode.h"
+// The Firefox Profiler's "processed" JSON: each thread's samples in time, and system calls as
+// markers. Unlike the Gecko format, it gives samples a weight and lets threads share their stacks.
+// The viewer upgrades either from an old version.
 #include "view/export/firefox_tables.h"
+#include "view/export/writer.h"
 #include "view/facts/facts.h"
-#include "view/trace/trace.h"
+#include "view/trace/call.h"
 
 // The first processed version in which threads share their tables, and a Gecko version of its day.
 #define PROCESSED_VERSION 60
@@ -15,10 +16,12 @@ static inline void put_time(struct json *json, const char *key, uint64_t time_ns
 {
 	json_uint(json, key, time_ns / NS_PER_MS);
 	uint32_t rest = time_ns % NS_PER_MS;
-	if (rest)
-		buffer_putc(json->out, '.');
-	for (; rest; rest = rest * 10 % NS_PER_MS)
-		buffer_putc(json->out, (char)('0' + rest * 10 / NS_PER_MS));
+	if (!rest)
+		return;
+	char *to = buffer_reserve(json->out, strlen(".000000"));
+	for (*to++ = '.'; rest; rest = rest * 10 % NS_PER_MS)
+		*to++ = (char)('0' + rest * 10 / NS_PER_MS);
+	json->out->size = to - json->out->data;
 }
 
 static void put_marker_field(struct json *json, const char *key, const char *label)

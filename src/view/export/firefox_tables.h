@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "view/export/lanes.h"
+#include "view/export/tracks.h"
 #include "view/text/output.h"
 
 enum firefox_category {

@@ -1,7 +1,6 @@
-// Folded stacks, as flamegraph.pl reads them: `comm;outermost;...;leaf SAMPLES`, in a stable order.
-// A trace has calls or their nanoseconds in place of samples.
+// Folded stacks; see view/flame/folded.h.
 #pragma once
 
-#include "view/export/format.h"
+#include "view/export/writer.h"
 
 MUST_USE profile_writer folded_write;

@@ -1,7 +1,5 @@
 #include "view/export/foreign.h"
 
-#include <stdarg.h>
-
 #include "base/escape.h"
 #include "view/facts/facts.h"
 #include "view/facts/origin.h"

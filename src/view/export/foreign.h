@@ -27,8 +27,7 @@ struct row foreign_main_image(const struct profile *profile, bool by_total);
 struct string_set foreign_comments(const struct profile *profile);
 
 // Adds a clause to the remark of an export, which may have some already.
-__attribute__((format(printf, 2, 3))) void foreign_remark(struct buffer *remark, const char *format,
-							  ...);
+PRINTF(2) void foreign_remark(struct buffer *remark, const char *format, ...);
 
 // For a format that counts samples: remarks on what a count is, unless it is a sample.
 void foreign_remark_on_weights(struct buffer *remark, const struct resampled *resampled);

@@ -2,20 +2,10 @@
 
 #include <fnmatch.h>
 
-#include "view/export/bolt.h"
-#include "view/export/brstack.h"
 #include "view/export/callgrind.h"
-#include "view/export/firefox.h"
 #include "view/export/folded.h"
 #include "view/export/gmon.h"
-#include "view/export/perf_script.h"
-#include "view/export/perfetto.h"
-#include "view/export/perfetto_calls.h"
-#include "view/export/pprof.h"
 #include "view/export/speedscope.h"
-#include "view/export/sysprof.h"
-#include "view/flame/svg.h"
-#include "view/sql/sqlite.h"
 
 // clang-format off
 const struct export_format export_formats[] = {

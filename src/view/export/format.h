@@ -1,8 +1,7 @@
 // The formats of `sonde export`. Each has a file of its own, and a row in the table.
 #pragma once
 
-#include "profile/exact/branch_walk.h"
-#include "view/text/output.h"
+#include "view/export/writer.h"
 
 // What a format asks of its profile, and of its output.
 enum {
@@ -13,16 +12,6 @@ enum {
 	FORMAT_PAGE =
 		1 << 4, // the viewer, which needs more than a profile, and so has no writer here
 };
-
-// All kinds of writer append to `remark` what the user should know, and write nothing if the
-// input does not suit them.
-typedef struct error *profile_writer(struct output *out, const struct profile *profile,
-				     struct buffer *remark);
-typedef struct error *branch_writer(struct output *out, struct branch_walk *walk,
-				    struct buffer *remark);
-// It reads the captures of `request` again, after `profile` was loaded from them.
-typedef struct error *replay_writer(struct output *out, const struct profile *profile,
-				    const struct profile_request *request, struct buffer *remark);
 
 struct export_format {
 	const char *name;

@@ -8,7 +8,6 @@ sources += files(
   'foreign.c',
   'format.c',
   'gmon.c',
-  'lanes.c',
   'perf_script.c',
   'perfetto.c',
   'perfetto_calls.c',
@@ -16,5 +15,8 @@ sources += files(
   'pprof.c',
   'replay.c',
   'speedscope.c',
+  'sqlite.c',
+  'svg.c',
   'sysprof.c',
+  'tracks.c',
 )

@@ -1,11 +1,12 @@
-#include "view/export/perf_script.h"
-
+// The text that `perf script --header` prints for samples with call chains, in its default fields.
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/export/foreign.h"
 #include "view/export/replay.h"
+#include "view/export/writer.h"
+#include "view/text/text.h"
 
 // A frame that is no code.
 #define MARK(name) "\t               0 " name " ([unknown])\n"
@@ -70,19 +71,6 @@ static void put_place(void *context, struct buffer *out, uint32_t id)
 	buffer_puts(out, ")\n");
 }
 
-// As "%*lu" or "%0*lu" would.
-static void put_padded(struct buffer *out, uint64_t value, size_t width, char filler)
-{
-	char text[sizeof("18446744073709551615")];
-	char *end = text + sizeof(text), *at = end;
-	memset(text, filler, sizeof(text));
-	do
-		*--at = (char)('0' + value % 10);
-	while (value /= 10);
-	at = MIN(at, end - width);
-	buffer_put(out, at, end - at);
-}
-
 // What starts the samples of each task, by its id. The set owns the strings.
 static const char **name_tasks(const struct profile *profile, struct string_set *set)
 {
@@ -109,11 +97,11 @@ static void put_header(struct buffer *out, const struct profile *profile)
 
 static void put_time_and_weight(struct buffer *out, const struct replay_sample *sample)
 {
-	put_padded(out, sample->time_ns / NS_PER_S, 5, ' ');
+	text_put_padded(out, sample->time_ns / NS_PER_S, 5, ' ');
 	buffer_putc(out, '.');
-	put_padded(out, sample->time_ns % NS_PER_S / NS_PER_US, 6, '0');
+	text_put_padded(out, sample->time_ns % NS_PER_S / NS_PER_US, 6, '0');
 	buffer_puts(out, ": ");
-	put_padded(out, sample->weight, 10, ' ');
+	text_put_padded(out, sample->weight, 10, ' ');
 }
 
 struct error *perf_script_write(struct output *out, const struct profile *profile,

@@ -1,11 +1,11 @@
-#include "view/export/perfetto.h"
-
-#include "syscall/decode.h"
+// A Perfetto trace with a track for each thread. Samples of time and calling contexts become nested
+// slices, other samples instants with a stack, and system calls slices with their arguments.
 #include "view/export/foreign.h"
-#include "view/export/lanes.h"
 #include "view/export/perfetto_writer.h"
+#include "view/export/tracks.h"
+#include "view/export/writer.h"
 #include "view/facts/facts.h"
-#include "view/trace/trace.h"
+#include "view/trace/call.h"
 
 struct exporter {
 	struct lanes lanes;

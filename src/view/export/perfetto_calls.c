@@ -1,10 +1,12 @@
-#include "view/export/perfetto_calls.h"
-
+// A Perfetto trace of the calls in a trace of branches, in their true order. Each thread has a
+// clock of its own, on which an instruction takes a nanosecond. Memory follows the depth of the
+// calls, not their number.
 #include <sys/stat.h>
 
 #include "capture/branches.h"
 #include "profile/load/load.h"
 #include "view/export/perfetto_writer.h"
+#include "view/export/writer.h"
 
 // In place of a return address, for the handler of a signal.
 #define FROM_SIGNAL UINT64_MAX

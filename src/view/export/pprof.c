@@ -1,11 +1,11 @@
-#include "view/export/pprof.h"
-
+// The format of pprof: a gzipped protocol buffer, with a sample for each stack and thread.
 #include <libdeflate.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/export/foreign.h"
 #include "view/export/protobuf.h"
+#include "view/export/writer.h"
 
 // Higher levels take several times as long, to save a tenth.
 #define GZIP_LEVEL 1

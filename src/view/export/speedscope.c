@@ -1,6 +1,6 @@
 #include "view/export/speedscope.h"
 
-#include "view/export/lanes.h"
+#include "view/export/tracks.h"
 #include "view/facts/facts.h"
 
 struct exporter {

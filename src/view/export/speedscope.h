@@ -2,6 +2,6 @@
 // a report.
 #pragma once
 
-#include "view/export/format.h"
+#include "view/export/writer.h"
 
 MUST_USE profile_writer speedscope_write;

@@ -1,5 +1,6 @@
-#include "view/export/sysprof.h"
-
+// The capture format of Sysprof. Its viewer would look addresses up in this machine's files, so
+// each function is instead a named address in a "jitmap": the file then stands alone, and has
+// inlines.
 #include <linux/perf_event.h>
 #include <time.h>
 
@@ -7,6 +8,7 @@
 #include "base/escape.h"
 #include "view/export/foreign.h"
 #include "view/export/replay.h"
+#include "view/export/writer.h"
 #include "view/text/text.h"
 
 #define MAGIC 0xFDCA975E

@@ -97,20 +97,11 @@ static void put_half(struct buffer *out, struct writer *w, const struct traced_b
 	buffer_put(out, buffer_text(&w->halves) + half->start, half->size);
 }
 
-static void put_aligned(struct buffer *out, uint64_t number, size_t width)
-{
-	size_t digits = 1;
-	for (uint64_t rest = number; rest >= 10; rest /= 10)
-		digits++;
-	text_pad(out, width - MIN(digits, width));
-	buffer_put_decimal(out, number);
-}
-
 static void start_text(struct buffer *out, const struct writer *w,
 		       const struct traced_branch *branch)
 {
 	if (branch->is_after_break) {
-		put_aligned(out, branch->task->tid, TID_WIDTH);
+		text_put_padded(out, branch->task->tid, TID_WIDTH, ' ');
 		text_style(out, &w->style->screen, STYLE_WARM);
 		if (branch->skipped)
 			buffer_printf(out, " --- %s left out",
@@ -120,9 +111,9 @@ static void start_text(struct buffer *out, const struct writer *w,
 		text_style(out, &w->style->screen, NULL);
 		buffer_putc(out, '\n');
 	}
-	put_aligned(out, branch->task->tid, TID_WIDTH);
+	text_put_padded(out, branch->task->tid, TID_WIDTH, ' ');
 	buffer_putc(out, ' ');
-	put_aligned(out, branch->index, INDEX_WIDTH);
+	text_put_padded(out, branch->index, INDEX_WIDTH, ' ');
 }
 
 static void start_json(struct buffer *out, const struct traced_branch *branch)

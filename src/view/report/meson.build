@@ -1,6 +1,6 @@
 sources += files(
   'branch_lines.c',
-  'figures.c',
+  'count_columns.c',
   'info.c',
   'report.c',
   'table.c',

@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "capture/branches.h"
-#include "view/report/figures.h"
+#include "view/report/count_columns.h"
 
 #define MAX_COLUMNS 4
 #define GAP 2
@@ -64,7 +64,7 @@ struct writer {
 	const struct table *table;
 	const enum cell *cells;
 	size_t columns, widths[MAX_COLUMNS];
-	struct figures figures; // for exact counts; else zeroed
+	struct figures figures; // its width is 0 unless the counts are exact
 	struct twig *twigs; // by row; NULL unless it is a tree
 	VECTOR(bool) continues; // by indent: whether the fork there has more to come
 	struct buffer text, remark, fitted;
@@ -295,13 +295,6 @@ static void put_percent(struct buffer *out, const struct writer *w, struct sum s
 	text_style(out, w->screen, NULL);
 }
 
-static void end_line(struct buffer *out)
-{
-	while (out->data[out->size - 1] == ' ')
-		out->size--;
-	buffer_putc(out, '\n');
-}
-
 static void put_shares(struct buffer *out, const struct writer *w, const struct row *row)
 {
 	put_percent(out, w, row->self, true);
@@ -335,7 +328,7 @@ static void put_row(struct buffer *out, struct writer *w, size_t index)
 		used += text_width(text);
 		text_pad(out, w->widths[c] - MIN(used, w->widths[c]));
 	}
-	end_line(out);
+	text_end_line(out);
 }
 
 static void put_share_headings(struct buffer *out, const struct writer *w)
@@ -372,8 +365,9 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 		w.columns++;
 	w.columns -= w.cells[w.columns - 1] == CELL_HOST && !table_shows_hosts(table);
 	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
+	w.figures = (struct figures){ screen, table->profile, table->rows, table->is_tree };
 	if (profile_form(table->profile)->has_counts)
-		w.figures = figures_choose(screen, table);
+		figures_choose(&w.figures, table->count);
 	choose_widths(&w);
 	put_headings(&out->text, &w);
 	for (size_t i = 0; i < table->count && output_drain(out); i++)

@@ -1,8 +1,7 @@
 // The tables that come from the timeline: samples and system calls.
 #include "profile/key.h"
-#include "syscall/decode.h"
 #include "view/sql/fill.h"
-#include "view/trace/trace.h"
+#include "view/trace/call.h"
 
 #define LOOKAHEAD 16
 

@@ -8,9 +8,8 @@ sources += files(
   'insert.c',
   'result.c',
   'script.c',
-  'sqlite.c',
   'stacks.c',
   'survey.c',
   'tables.c',
-  'usage.c',
+  'used.c',
 )

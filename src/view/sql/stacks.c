@@ -1,7 +1,7 @@
 // The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a
 // call is a range of ids, which SQL finds without recursion.
 #include "profile/sum/walk.h"
-#include "view/export/folded.h"
+#include "view/flame/folded.h"
 #include "view/sql/fill.h"
 
 struct numbering {
@@ -118,8 +118,8 @@ static void insert_folded_lines(struct inserter *rows, const char *text, size_t 
 void fill_folded(struct inserter *rows, struct filling *filling)
 {
 	AUTO(output_abandon) struct output out = { .is_kept = true };
-	AUTO_BUFFER struct buffer remark = { 0 };
-	error_destroy(folded_write(&out, filling->profile, &remark)); // only a write could fail
+	AUTO(resampled_free) struct resampled resampled = resample(filling->profile, true);
+	folded_put(&out, &resampled.profile);
 	const char *text = buffer_text(&out.text);
 	insert_folded_lines(rows, text, out.text.size);
 }

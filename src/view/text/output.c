@@ -51,13 +51,6 @@ bool output_push(struct output *out)
 	return !out->failure;
 }
 
-bool output_drain(struct output *out)
-{
-	if (out->text.size >= KIB(64) && !out->is_kept)
-		output_push(out);
-	return !out->failure;
-}
-
 static bool commit(struct output *out, bool will_grow)
 {
 	if (output_push(out) && out->file) {

@@ -22,10 +22,13 @@ MUST_USE struct error *output_open(const char *path, struct output *ret);
 
 bool output_is_terminal(const struct output *out);
 
-// Writes `text` out if there is enough of it. False once there is no point in going on.
-bool output_drain(struct output *out);
-// The same, however little there is.
+// Writes `text` out. Returns false once a write has failed, when there is no point in going on.
 bool output_push(struct output *out);
+// The same, but only if enough has gathered.
+static inline bool output_drain(struct output *out)
+{
+	return out->text.size >= KIB(64) && !out->is_kept ? output_push(out) : !out->failure;
+}
 // The same, for a file that is to be followed while it grows: it now takes the old one's place.
 bool output_publish(struct output *out);
 // Writes the rest, commits a file, and frees all. A reader that has gone, as `head` does, is no

@@ -77,6 +77,25 @@ void text_pad(struct buffer *out, size_t columns)
 	out->size += columns;
 }
 
+void text_put_padded(struct buffer *out, uint64_t number, size_t width, char filler)
+{
+	char text[sizeof("18446744073709551615")];
+	char *end = text + sizeof(text), *at = end;
+	memset(text, filler, sizeof(text));
+	do
+		*--at = (char)('0' + number % 10);
+	while (number /= 10);
+	at = MIN(at, end - width);
+	buffer_put(out, at, end - at);
+}
+
+void text_end_line(struct buffer *out)
+{
+	while (out->size && out->data[out->size - 1] == ' ')
+		out->size--;
+	buffer_putc(out, '\n');
+}
+
 // The length in bytes of the longest start of `text` that fits `width`.
 static size_t prefix_size(const char *text, size_t width)
 {

@@ -25,6 +25,10 @@ const char *text_heat(double percent);
 // In terminal columns.
 size_t text_width(const char *text);
 void text_pad(struct buffer *out, size_t columns);
+// As "%*lu" or "%0*lu" would, at a fraction of the cost. `width` is at most 20.
+void text_put_padded(struct buffer *out, uint64_t number, size_t width, char filler);
+// Ends a line, without its trailing spaces.
+void text_end_line(struct buffer *out);
 
 // Appends `text` in at most `width` columns, leaving out its middle if need be.
 void text_fit(struct buffer *out, const struct screen *screen, const char *text, size_t width);

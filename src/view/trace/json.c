@@ -2,7 +2,6 @@
 #include <sys/wait.h>
 
 #include "base/json.h"
-#include "syscall/decode.h"
 #include "view/trace/line.h"
 
 // `task` may be 0.

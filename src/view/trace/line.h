@@ -1,8 +1,8 @@
 // One event of a trace, as a line of text or JSON. Private to the trace view.
 #pragma once
 
+#include "view/trace/call.h"
 #include "view/trace/stack.h"
-#include "view/trace/trace.h"
 
 struct trace_line {
 	struct buffer *out;

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "view/trace/trace.h"
+#include "capture/tables.h"
+#include "view/trace/style.h"
 
 struct trace_piece {
 	uint32_t start, size; // in the kept text; the size is 0 until it is laid out

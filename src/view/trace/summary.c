@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/json.h"
-#include "syscall/decode.h"
-#include "view/trace/line.h"
+#include "view/trace/call.h"
 
 #define NAME_WIDTH 17
 

@@ -2,8 +2,10 @@
 // to the trace view.
 #pragma once
 
+#include "capture/tables.h"
 #include "profile/key.h"
-#include "view/trace/trace.h"
+#include "view/text/output.h"
+#include "view/trace/style.h"
 
 struct trace_thread {
 	uint32_t task; // the latest, since a thread may be renamed

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "syscall/decode.h"
 #include "view/trace/line.h"
 
 #define TIME_WIDTH 10

@@ -2,7 +2,6 @@
 
 #include "base/escape.h"
 #include "base/json.h"
-#include "syscall/decode.h"
 #include "view/facts/advice.h"
 #include "view/trace/line.h"
 #include "view/trace/summary.h"
@@ -31,29 +30,6 @@ void trace_view_destroy(struct trace_view *view)
 	trace_summary_deinit(&view->summary);
 	string_set_free(&view->hinted_paths);
 	free(view);
-}
-
-struct syscall_call trace_call_of(const struct capture_syscall *record)
-{
-	struct syscall_call call = {
-		.abi = record->abi,
-		.number = record->number,
-		.returned = record->state == CAPTURE_SYSCALL_RETURNED,
-		.result = record->result,
-		.copies = record->copies,
-	};
-	_Static_assert(sizeof(call.args) == sizeof(record->args), "a record holds every argument");
-	memcpy(call.args, record->args, sizeof(call.args));
-	return call;
-}
-
-void trace_put_errno(struct buffer *out, int code)
-{
-	const char *name = syscall_errno_name(code);
-	if (name)
-		buffer_puts(out, name);
-	else
-		buffer_printf(out, "%d", code);
 }
 
 void trace_view_put(struct trace_view *view, const struct capture *capture,

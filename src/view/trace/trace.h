@@ -2,21 +2,9 @@
 // only a capture's tables and records, so a running trace and a saved one read the same.
 #pragma once
 
-#include "capture/tables.h"
-#include "syscall/call.h"
 #include "view/text/output.h"
-#include "view/text/text.h"
-
-struct trace_style {
-	bool json;
-	bool lines, summary;
-	bool summary_errnos;
-	bool absolute_time; // the monotonic clock, rather than the time since the trace began
-	size_t max_stack; // frames, inlined ones included
-	struct screen screen;
-};
-
-#define TRACE_LOSS_REMEDY "select fewer calls with -e, or use --engine ptrace, which loses none"
+#include "view/trace/call.h"
+#include "view/trace/style.h"
 
 struct trace_view;
 
@@ -36,7 +24,3 @@ void trace_view_put_notes(struct trace_view *view, const struct capture *capture
 // there is no other.
 bool trace_view_next_hint(struct trace_view *view, const struct capture *capture,
 			  struct buffer *out);
-
-struct syscall_call trace_call_of(const struct capture_syscall *record);
-// `ENOENT`, or the number if it has no name.
-void trace_put_errno(struct buffer *out, int code);

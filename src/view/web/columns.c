@@ -1,8 +1,7 @@
 // The tables that grow with a capture. Each column is a count and then as many numbers, all in
 // LEB128: like values side by side compress well, and a script reads them quickly.
 #include "profile/sum/rows.h"
-#include "syscall/decode.h"
-#include "view/trace/trace.h"
+#include "view/trace/call.h"
 #include "view/web/payload.h"
 
 // `value` is worked out for each `item` of a vector.

@@ -27,7 +27,7 @@ static void put_summary(struct json *json, const struct diff *diff)
 
 static void put_functions(struct json *json, const struct payload *p)
 {
-	const struct match *match = &p->page->diff->match;
+	const struct match *match = &p->diff->match;
 	AUTO_FREE uint32_t *twins = xcalloc(match->functions.count, sizeof(*twins));
 	for (size_t number = p->functions.ids.count; --number;)
 		twins[match->function_of[AFTER][p->functions.ids.items[number]]] = number;
@@ -93,9 +93,9 @@ static void put_tree(struct json *json, const struct diff *diff)
 void payload_put_difference(struct json *json, const struct payload *payload)
 {
 	json_object(json, "difference");
-	put_summary(json, payload->page->diff);
+	put_summary(json, payload->diff);
 	put_functions(json, payload);
-	put_table(json, payload->page->diff);
-	put_tree(json, payload->page->diff);
+	put_table(json, payload->diff);
+	put_tree(json, payload->diff);
 	json_end(json);
 }

@@ -65,7 +65,7 @@ static void put_lines(struct json *json, const struct listing_part *part)
 
 static void put_sources(struct lister *l, uint32_t function)
 {
-	if (l->payload->page->leaves_out_source) {
+	if (l->payload->leaves_out_source) {
 		string_set_add(&l->notes, "--no-source left its text out");
 		return;
 	}
@@ -144,7 +144,7 @@ void payload_put_listings(struct json *json, struct payload *payload)
 		subjects[row->item] =
 			row->item > PROFILE_TRUNCATED && payload->functions.number[row->item];
 	AUTO(listing_deinit) struct listing listing;
-	listing_init(&listing, payload->page->locator, &(struct listing_request){ subjects });
+	listing_init(&listing, payload->locator, &(struct listing_request){ subjects });
 
 	struct lister lister = { payload, &listing, json };
 	size_t start = json->out->size;

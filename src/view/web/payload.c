@@ -197,7 +197,7 @@ static void put_about(struct buffer *out, struct payload *p)
 	put_facts(&json, &p->profile->facts);
 	put_functions(&json, p);
 	put_threads(&json, p);
-	if (p->page->diff)
+	if (p->diff)
 		payload_put_difference(&json, p);
 	payload_put_listings(&json, p);
 
@@ -209,9 +209,11 @@ static void put_about(struct buffer *out, struct payload *p)
 	json_end(&json);
 }
 
-void payload_put(struct buffer *out, const struct page *page)
+void payload_put(struct buffer *out, struct locator *locator, const struct diff *diff,
+		 bool leaves_out_source)
 {
-	AUTO(payload_deinit) struct payload p = { page, page->locator->originals->profile };
+	AUTO(payload_deinit)
+	struct payload p = { locator, diff, leaves_out_source, locator->originals->profile };
 	choose_code(&p);
 	choose_threads(&p);
 	payload_put_columns(out, &p);

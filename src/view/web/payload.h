@@ -5,8 +5,9 @@
 #pragma once
 
 #include "base/json.h"
+#include "profile/diff/diff.h"
+#include "view/annotate/locator.h"
 #include "view/facts/origin.h"
-#include "view/web/page.h"
 
 // The items of one of the profile's tables that the page has, numbered in their order.
 struct subset {
@@ -15,7 +16,11 @@ struct subset {
 };
 
 struct payload {
-	const struct page *page;
+	// These three are as in page.h.
+	struct locator *locator;
+	const struct diff *diff;
+	bool leaves_out_source;
+
 	const struct profile *profile;
 	struct subset stacks, places, functions;
 	uint32_t *thread_of_task;
@@ -23,7 +28,8 @@ struct payload {
 	struct string_set files;
 };
 
-void payload_put(struct buffer *out, const struct page *page);
+void payload_put(struct buffer *out, struct locator *locator, const struct diff *diff,
+		 bool leaves_out_source);
 
 // The number of a source file, however its path is spelled. 0 for NULL.
 uint32_t payload_file(struct payload *payload, const char *path);

@@ -1,8 +1,8 @@
-#include "view/annotate/listing.h"
+// Builds a listing: adds the counts of a profile to its lines and instructions.
+#include "view/annotate/builder.h"
 
 #include "profile/functions.h"
 #include "profile/sum/walk.h"
-#include "view/annotate/builder.h"
 
 static struct listing_row *row_at(const struct listing_parts *parts, struct row_id id)
 {

@@ -1,4 +1,4 @@
-#include "view/annotate/provenance.h"
+#include "view/annotate/trust.h"
 
 #include <sys/stat.h>
 

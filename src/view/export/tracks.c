@@ -1,4 +1,4 @@
-#include "view/export/lanes.h"
+#include "view/export/tracks.h"
 
 #include "base/clock.h"
 #include "profile/sum/tree.h"

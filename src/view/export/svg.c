@@ -1,5 +1,5 @@
-#include "view/flame/svg.h"
-
+// A profile as a flame graph, coloured by the kind of code.
+#include "view/export/writer.h"
 #include "view/facts/facts.h"
 #include "view/facts/origin.h"
 #include "view/flame/flame.h"

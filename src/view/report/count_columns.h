@@ -1,7 +1,8 @@
 // The columns of numbers that start each line of a table of exact counts. Private to view/.
 #pragma once
 
-#include "view/report/table.h"
+#include "profile/sum/rows.h"
+#include "view/text/text.h"
 
 enum figure {
 	FIGURE_SELF,
@@ -13,14 +14,18 @@ enum figure {
 	FIGURES,
 };
 
+// Start it zeroed but for the first four members, and call figures_choose().
 struct figures {
 	const struct screen *screen;
-	const struct table *table;
+	const struct profile *profile;
+	const struct rows *rows;
+	bool is_tree;
 	size_t widths[FIGURES]; // 0 for a column that is not shown
 	size_t width; // of all
 };
 
-// Chooses the columns. On a narrow screen, some counts give way to their shares.
-struct figures figures_choose(const struct screen *screen, const struct table *table);
+// Chooses the columns for the first `count` rows. On a narrow screen, one column of counts is
+// dropped, and its shares remain.
+void figures_choose(struct figures *figures, size_t count);
 // For a NULL row, the headings.
 void figures_put(struct buffer *out, const struct figures *figures, const struct row *row);

@@ -1,9 +1,10 @@
-#include "view/sql/sqlite.h"
-
+// A profile as a SQLite database, with every table of schema.sql filled. SQLite cannot write to a
+// pipe, so the database is built in a nameless file in $TMPDIR and then copied out.
 #include <fcntl.h>
 
 #include "base/draft.h"
 #include "base/path.h"
+#include "view/export/writer.h"
 #include "view/sql/tables.h"
 
 #define COPY_SIZE KIB(256)
