@@ -1,5 +1,6 @@
-// Names and paths come from the target, so they may hold any bytes. These append them in a form
-// that stays text in each kind of output. The result is always valid UTF-8.
+// Names and paths come from the target, so they may hold any bytes. These functions append them in
+// a form that cannot be mistaken for markup or control codes in each kind of output. The result is
+// always valid UTF-8.
 #pragma once
 
 #include "base/buffer.h"
@@ -8,8 +9,8 @@
 // not UTF-8 become \xNN.
 void escape_text(struct buffer *out, const char *text);
 
-// The same for what goes between quotes, which may hold NULs: \n, \r, \t, \0, \" and \\ are as in
-// C.
+// The same for the inside of a quoted string, which may hold NULs: \n, \r, \t, \0, \" and \\ are as
+// in C.
 void escape_bytes(struct buffer *out, const void *bytes, size_t size);
 
 // For the text or a quoted attribute of XML or HTML: as escape_text(), with entities for markup.

@@ -132,13 +132,13 @@ def test_every_kind_of_capture_is_exported_or_refused_with_a_remedy(sonde, name)
 
 @pytest.mark.parametrize("name", ["folded", "callgrind", "gmon", "sysprof", "perfetto"])
 def test_a_format_that_counts_samples_says_when_they_weigh_unequally(sonde, name):
-    def remark(weight):
+    def note(weight):
         made = Builder("page-faults", "faults").sample("main;often", 30, weight=100)
         made.sample("main;seldom", 10, weight=weight).save(sonde.folder / "sonde.data")
         return sonde.run("export", "-f", name, "-o", "out").stderr
 
-    assert "the counts go by weight: 40 stand for 12,000 faults" in remark(900)
-    assert "unequally" not in remark(101)
+    assert "the counts go by weight: 40 stand for 12,000 faults" in note(900)
+    assert "unequally" not in note(101)
 
 
 @pytest.mark.parametrize("name", BINARY)

@@ -103,7 +103,7 @@ def test_hostile_names_stay_text(sonde):
     assert own == {f"{name}.c:{name}": count for count, name in enumerate(ESCAPED_NAMES, 1)}
 
 
-def test_waiting_and_damage_are_owned_up_to(sonde):
+def test_waiting_and_damage_are_reported(sonde):
     path = running_and_waiting(sonde.folder / "sonde.data")
     assert "--state selects" in sonde.run("export", "--format", "callgrind").stderr
     made = Builder().sample("main", 3)

@@ -62,7 +62,7 @@ def test_counts_too_large_for_gprof_go_in_thousands(sonde):
     assert {name: row.own for name, row in flat(sonde, program).items()} == {"f0": 9e6, "f1": 2}
 
 
-def test_one_image_is_chosen_and_the_rest_is_owned_up_to(sonde):
+def test_one_image_is_chosen_and_the_rest_is_reported(sonde):
     program, code = made_program(sonde)
     made = Builder().sample([code("f0"), code("f1")], 20)
     made.sample([code("f0"), code("f1"), Code("puts", "/lib/libc.so.6")], 70)

@@ -33,7 +33,7 @@ def test_three_to_one_reads_as_it_does_from_perf(sonde, monkeypatch):
 
 def test_the_firefox_profiler_imports_it(sonde):
     _, capture = sample_three_to_one(sonde)
-    # That is the file that ask_viewer() opens. The viewer goes by what is in it.
+    # ask_viewer() opens this file. The viewer detects the format from its contents.
     exported(sonde, "-o", "out.firefox.json", capture.path)
     [found] = map(totals, ask_viewer(sonde, "thread functions"))
     assert_three_to_one(found["heavy"], found["light"], capture)

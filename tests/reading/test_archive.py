@@ -1,4 +1,4 @@
-"""sonde archive: one file that gives the same answers once the originals are gone."""
+"""sonde archive: one file that gives the same answers once the binaries and sources are gone."""
 
 import os
 import random
@@ -35,7 +35,7 @@ def answers(sonde, path):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_an_archive_outlives_its_originals(sonde, folder, command):
+def test_an_archive_outlives_the_files_that_it_was_made_from(sonde, folder, command):
     program = build_loop(sonde, "-static")
     capture = follow(sonde, command, program)
     before = answers(sonde, capture.path)
@@ -109,7 +109,7 @@ def test_archives_go_through_pipes_and_a_cut_capture_stays_cut(sonde, folder):
     assert b"return 2" in shown and b"cut short" in shown
 
 
-def test_an_archive_of_an_archive_gives_each_excuse_once(sonde, folder):
+def test_an_archive_of_an_archive_gives_each_reason_once(sonde, folder):
     capture_of_lines(folder, "a.c", {3: 2})
     sonde.run("archive")
     sonde.run("archive", "sonde.archive", "-o", "again.archive")

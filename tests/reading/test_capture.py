@@ -61,7 +61,7 @@ def test_a_file_that_cannot_be_read(user_sonde, command):
 
 
 @pytest.mark.parametrize("harm", ["cut between blocks", "cut inside a block", "damaged"])
-def test_a_harmed_capture_gives_its_whole_blocks_and_says_so(sonde, harm):
+def test_a_damaged_capture_gives_its_whole_blocks_and_says_so(sonde, harm):
     made = Builder().sample("main;early", 7)
     sound = made.flush()
     path = made.sample("main;late", 9).save(sonde.folder / "sonde.data")

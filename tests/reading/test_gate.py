@@ -1,4 +1,4 @@
-"""`sonde diff --fail-above` passes only what it can vouch for. test_diff.py has the regressions."""
+"""`sonde diff --fail-above` passes only if the captures can prove it. test_diff.py has the regressions."""
 
 import json
 import random
@@ -15,7 +15,7 @@ GAP, THROTTLE = 2, 1
 
 
 def run_of(stacks=USUAL, times=1, lost=0, losses=None, end=None, **about):
-    """Returns what saves a capture of `stacks`, each `times` as long."""
+    """Returns a function that saves a capture of `stacks`, each `times` as long."""
     def save(path):
         made = Builder(**about)
         for stack, ms in stacks.items():

@@ -1,4 +1,4 @@
-"""The layouts, filters and sums of `sonde trace -i` and `report`, on traces made to measure."""
+"""The layouts, filters and sums of `sonde trace -i` and `report`, on synthetic traces."""
 
 import random
 import struct
@@ -107,7 +107,7 @@ def test_filters_apply_to_a_saved_trace(sonde, saved, options, times):
     assert [call["time_ns"] / 10**6 for call in calls(events)] == times
 
 
-def test_a_call_that_a_filter_judged_is_one_line(sonde, saved):
+def test_a_call_that_a_filter_held_back_is_one_line(sonde, saved):
     waited, frame, lost = show(sonde, saved, "--duration", "10").splitlines()
     assert "app/10 wait4(" in waited and "main" in frame and "LOST" in lost
 

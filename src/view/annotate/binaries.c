@@ -61,7 +61,7 @@ static struct error *check_without_id(const struct originals *originals,
 	return NULL;
 }
 
-// Takes `image`, and keeps it if it is the one that was recorded.
+// Takes ownership of `image`, and keeps it if it is the one that was recorded.
 static struct error *accept(const struct originals *originals, const struct wanted *wanted,
 			    struct image *image, const char *path, uint64_t modified_ns)
 {
@@ -82,15 +82,15 @@ static struct error *accept(const struct originals *originals, const struct want
 	return NULL;
 }
 
-static struct error *judge(struct originals *originals, const struct candidate *candidate,
-			   void *context)
+static struct error *check_candidate(struct originals *originals, const struct candidate *candidate,
+				     void *context)
 {
 	const struct wanted *wanted = context;
 	AUTO_CLOSE int root_fd = candidate->root ? open(candidate->root, O_PATH | O_CLOEXEC) : -1;
 	AUTO(image_cleanup) struct image *image = NULL;
 	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0),
 		       root_fd < 0 ? candidate->path : wanted->recorded->path, root_fd, &image));
-	TRY(provenance_check_binary(originals, wanted->recorded, candidate, image));
+	TRY(trust_check_binary(originals, wanted->recorded, candidate, image));
 	TRY(accept(originals, wanted, TAKE(image), candidate->path, candidate->modified_ns));
 	inputs_add(candidate->fd);
 	wanted->binary->found = xstrdup(candidate->path);
@@ -147,7 +147,8 @@ static struct error *find(struct originals *originals, struct wanted *wanted)
 	AUTO_FREE char *alias =
 		recorded->build_id.size ? originals_build_id_path(&recorded->build_id, "") : NULL;
 	if (!string_equal(recorded->path, "[vdso]") || originals->search->only_archives)
-		return originals_search(originals, recorded->path, alias, err, judge, wanted);
+		return originals_search(originals, recorded->path, alias, err, check_candidate,
+					wanted);
 	error_destroy(err);
 	return find_vdso(wanted);
 }

@@ -9,7 +9,7 @@ static struct listing_row *row_at(const struct listing_parts *parts, struct row_
 	return &parts->items[id.part].rows.items[id.row];
 }
 
-static uint32_t file_part(struct builder *b, const struct profile_place *place)
+static uint32_t file_part(struct listing_builder *b, const struct profile_place *place)
 {
 	const struct profile_function *function = &b->profile->functions.items[place->function];
 	struct originals *originals = b->locator->originals;
@@ -23,13 +23,13 @@ static uint32_t file_part(struct builder *b, const struct profile_place *place)
 			   place->file && place->file[0] == '/' };
 	uint32_t *id = key_map_put(&b->files, key);
 	if (!*id) {
-		bool is_home = function->file && place->file &&
-			       string_equal(base_name(function->file), base_name(place->file));
+		bool is_own_file = function->file && place->file &&
+				   string_equal(base_name(function->file), base_name(place->file));
 		vector_push(&b->listing->lines,
 			    (struct listing_part){
 				    .function = place->function,
 				    .is_subject = builder_is_subject(b, place->function),
-				    .start = is_home ? function->line : 0,
+				    .start = is_own_file ? function->line : 0,
 				    .source = source,
 				    .binary = originals_binary(originals, function->image),
 			    });
@@ -41,7 +41,7 @@ static uint32_t file_part(struct builder *b, const struct profile_place *place)
 	return *id - 1;
 }
 
-static struct row_id add_line(struct builder *b, uint32_t place_id)
+static struct row_id add_line(struct listing_builder *b, uint32_t place_id)
 {
 	const struct profile_place *place = &b->profile->places.items[place_id];
 	uint32_t part_id = file_part(b, place);
@@ -54,13 +54,13 @@ static struct row_id add_line(struct builder *b, uint32_t place_id)
 	return (struct row_id){ part_id, *id - 1 };
 }
 
-static struct place_rows *rows_known(struct builder *b, uint32_t place)
+static struct place_rows *rows_known(struct listing_builder *b, uint32_t place)
 {
 	vector_resize(&b->by_place, b->profile->places.count);
 	return &b->by_place.items[place];
 }
 
-static struct row_id line_of(struct builder *b, uint32_t place)
+static struct row_id line_of(struct listing_builder *b, uint32_t place)
 {
 	struct place_rows *known = rows_known(b, place);
 	if (!known->has_line)
@@ -69,7 +69,7 @@ static struct row_id line_of(struct builder *b, uint32_t place)
 	return known->line;
 }
 
-static struct row_id instruction_of(struct builder *b, uint32_t place)
+static struct row_id instruction_of(struct listing_builder *b, uint32_t place)
 {
 	struct place_rows *known = rows_known(b, place);
 	if (!known->has_instruction)
@@ -78,17 +78,18 @@ static struct row_id instruction_of(struct builder *b, uint32_t place)
 	return known->instruction;
 }
 
-// What happened at a place.
+// The cost to add to the rows of a place.
 struct charge {
 	struct sum self, total;
-	// The total counts only where it is not open already, as in a recursion: 1 opens it, -1
-	// closes it again, and 0 is for totals that never nest.
+	// So that recursion counts once, `total` is added only if the row is not on the stack
+	// already. This is 1 on entering a frame, -1 on leaving it, and 0 for totals that never
+	// nest.
 	int nesting;
 	uint32_t callee; // if not 0, the charge is for the row's calls to it, and not for the row
 	uint64_t calls;
 };
 
-static void add_total(struct builder *b, struct key key, struct sum *sum,
+static void add_total(struct listing_builder *b, struct key key, struct sum *sum,
 		      const struct charge *charge)
 {
 	uint32_t *open = key_map_put(&b->open, key);
@@ -97,7 +98,7 @@ static void add_total(struct builder *b, struct key key, struct sum *sum,
 	*open += charge->nesting;
 }
 
-static void charge_row(struct builder *b, struct listing_parts *parts, struct row_id id,
+static void charge_row(struct listing_builder *b, struct listing_parts *parts, struct row_id id,
 		       const struct charge *charge)
 {
 	struct listing_part *part = &parts->items[id.part];
@@ -119,9 +120,9 @@ static void charge_row(struct builder *b, struct listing_parts *parts, struct ro
 	add_total(b, key, &row->calls.items[*index - 1].total, charge);
 }
 
-// Charges the lines of a place from its innermost level out to the subject's. Only the first gets
-// what is its own.
-static void charge_lines(struct builder *b, uint32_t place, struct charge charge)
+// Charges the lines of a place from its innermost level out to the subject's. Only the innermost
+// gets the Self cost.
+static void charge_lines(struct listing_builder *b, uint32_t place, struct charge charge)
 {
 	uint32_t last = builder_subject_level(b, place);
 	for (;; place = b->profile->places.items[place].outer) {
@@ -132,7 +133,7 @@ static void charge_lines(struct builder *b, uint32_t place, struct charge charge
 	}
 }
 
-static void charge_place(struct builder *b, uint32_t place, struct charge charge)
+static void charge_place(struct listing_builder *b, uint32_t place, struct charge charge)
 {
 	if (!builder_subject_level(b, place))
 		return;
@@ -151,7 +152,7 @@ static void charge_place(struct builder *b, uint32_t place, struct charge charge
 
 static void visit_stack(void *context, uint32_t id, const struct sum *total, bool entering)
 {
-	struct builder *b = context;
+	struct listing_builder *b = context;
 	struct profile_stack stack = b->profile->stacks.items[id];
 	struct charge charge = { .total = *total, .nesting = entering ? 1 : -1 };
 	charge_place(b, stack.place, charge);
@@ -159,7 +160,7 @@ static void visit_stack(void *context, uint32_t id, const struct sum *total, boo
 	charge_place(b, b->profile->stacks.items[stack.parent].place, charge);
 }
 
-static void add_samples(struct builder *b)
+static void add_samples(struct listing_builder *b)
 {
 	walk_stacks(b->profile, visit_stack, b);
 	vector_for_each(entry, &b->profile->entries)
@@ -168,7 +169,7 @@ static void add_samples(struct builder *b)
 }
 
 // A call through the PLT has an arc to the stub as well as to the real callee.
-static void add_arcs(struct builder *b)
+static void add_arcs(struct listing_builder *b)
 {
 	const struct profile *profile = b->profile;
 	AUTO(id_map_free) struct id_map past_stub = { 0 };
@@ -184,7 +185,7 @@ static void add_arcs(struct builder *b)
 		charge_place(b, arc->site,
 			     (struct charge){
 				     .total = inclusive, .callee = callee, .calls = arc->calls });
-		// What a recursion runs is on the function's own lines already.
+		// The cost of a recursive call is already on the function's own lines.
 		if (callee != profile_real_function(profile, arc->site)) {
 			charge_place(b, arc->site,
 				     (struct charge){ .total = inclusive, .nesting = 1 });
@@ -196,7 +197,7 @@ static void add_arcs(struct builder *b)
 }
 
 // `from` has the same images as the listing's profile, but may have other places.
-static void add_branches(struct builder *b, const struct profile *from)
+static void add_branches(struct listing_builder *b, const struct profile *from)
 {
 	vector_for_each(branch, &from->exact.branches) {
 		if (from == b->profile && builder_subject_level(b, branch->from)) {
@@ -219,7 +220,7 @@ static void add_branches(struct builder *b, const struct profile *from)
 }
 
 // Gives every instruction's line a row, with its branches.
-static void complete_lines(struct builder *b)
+static void complete_lines(struct listing_builder *b)
 {
 	vector_for_each(part, &b->listing->code) {
 		vector_for_each(row, &part->rows) {
@@ -259,7 +260,7 @@ static int compare_parts(const void *left, const void *right)
 							 COMPARE(a->function, b->function);
 }
 
-// Exact counts have no stacks to show that calls nest, so their sums may pass what is possible.
+// Exact counts have no stacks to show that calls nest, so their sums may exceed what is possible.
 static void limit(struct sum *sum, struct sum most)
 {
 	if (sum->samples > most.samples)
@@ -279,8 +280,8 @@ static void finish_parts(struct listing_parts *parts, struct sum most)
 	vector_sort(parts, compare_parts);
 }
 
-// The most that can have run within the listed functions.
-static struct sum most_possible(const struct builder *b)
+// An upper bound on the total of the listed functions.
+static struct sum upper_bound(const struct listing_builder *b)
 {
 	const struct profile *profile = b->profile;
 	if (!profile_form(profile)->has_calls)
@@ -297,16 +298,16 @@ void listing_init(struct listing *listing, struct locator *locator,
 {
 	struct profile *profile = locator->originals->profile;
 	*listing = (struct listing){ profile };
-	struct builder b = { listing, request, locator, profile, profile->functions.count };
+	struct listing_builder b = { listing, request, locator, profile, profile->functions.count };
 	add_samples(&b);
 	add_arcs(&b);
 	add_branches(&b, request->branch_stacks ?: profile);
 	complete_lines(&b);
-	limit(&listing->total, most_possible(&b));
+	limit(&listing->total, upper_bound(&b));
 	finish_parts(&listing->lines, listing->total);
 	finish_parts(&listing->code, listing->total);
-	struct key_map *maps[] = { &b.pieces,	&b.files, &b.instructions, &b.lines,
-				   &b.piece_at, &b.calls, &b.open };
+	struct key_map *maps[] = { &b.ranges,	&b.files, &b.instructions, &b.lines,
+				   &b.range_at, &b.calls, &b.open };
 	array_for_each(map, maps)
 		key_map_free(*map);
 	vector_free(&b.by_place);

@@ -3,7 +3,7 @@
 
 #include "view/annotate/listing.h"
 
-// Where a row is. Unlike a pointer, it stays true while others are added.
+// Where a row is. Unlike a pointer, it stays valid while rows are added.
 struct row_id {
 	uint32_t part, row;
 };
@@ -14,29 +14,29 @@ struct place_rows {
 	struct row_id line, instruction;
 };
 
-struct builder {
+struct listing_builder {
 	struct listing *listing;
 	const struct listing_request *request;
 	struct locator *locator;
 	struct profile *profile;
-	size_t function_count; // that the request's subjects cover
+	size_t function_count; // the length of the request's `subjects`
 	VECTOR(struct place_rows) by_place;
 	// The values of these are indexes plus one.
-	struct key_map pieces, files; // parts, by image and start, and by function and file
+	struct key_map ranges, files; // parts, by image and start, and by function and file
 	struct key_map instructions, lines; // rows, by part and position
-	struct key_map piece_at; // a part, by the image and address of any of its instructions
+	struct key_map range_at; // a part, by the image and address of any of its instructions
 	struct key_map calls; // by row and callee
 	struct key_map open; // how often each sum is on the stack that is being visited
 };
 
-static inline bool builder_is_subject(const struct builder *b, uint32_t function)
+static inline bool builder_is_subject(const struct listing_builder *b, uint32_t function)
 {
 	const bool *subjects = b->request->subjects;
 	return !subjects || (function < b->function_count && subjects[function]);
 }
 
 // The outermost level of a place that is in a subject, or 0.
-static inline uint32_t builder_subject_level(const struct builder *b, uint32_t place)
+static inline uint32_t builder_subject_level(const struct listing_builder *b, uint32_t place)
 {
 	uint32_t found = 0;
 	for (; place; place = b->profile->places.items[place].outer) {
@@ -46,8 +46,9 @@ static inline uint32_t builder_subject_level(const struct builder *b, uint32_t p
 	return found;
 }
 
-// The instruction that a place is about. The first in a piece of a function brings in the others.
-struct row_id builder_instruction(struct builder *b, uint32_t place);
+// The row of the instruction at a place. The first lookup in a contiguous range of a function adds
+// all the instructions of that range.
+struct row_id builder_instruction(struct listing_builder *b, uint32_t place);
 // False if no listed instruction holds `address`.
-bool builder_find_instruction(const struct builder *b, uint32_t image, uint64_t address,
+bool builder_find_instruction(const struct listing_builder *b, uint32_t image, uint64_t address,
 			      struct row_id *ret);

@@ -4,18 +4,18 @@
 #include "image/demangle.h"
 #include "view/annotate/builder.h"
 
-// A real function's pieces that have yet to be listed, each by an address in it.
+// A real function's ranges that have yet to be listed, each by an address in it.
 struct pending {
 	uint64_t *items; // a VECTOR
 	size_t count, capacity;
 };
 
-static uint32_t image_of(const struct builder *b, uint32_t function)
+static uint32_t image_of(const struct listing_builder *b, uint32_t function)
 {
 	return b->profile->functions.items[function].image;
 }
 
-static uint32_t add_part(struct builder *b, uint32_t function, uint64_t start)
+static uint32_t add_part(struct listing_builder *b, uint32_t function, uint64_t start)
 {
 	vector_push(&b->listing->code, (struct listing_part){
 					       .function = function,
@@ -27,24 +27,24 @@ static uint32_t add_part(struct builder *b, uint32_t function, uint64_t start)
 	return b->listing->code.count;
 }
 
-static struct row_id add_row(struct builder *b, uint32_t part_id, struct listing_row row)
+static struct row_id add_row(struct listing_builder *b, uint32_t part_id, struct listing_row row)
 {
 	struct listing_part *part = &b->listing->code.items[part_id];
 	uint32_t image = image_of(b, part->function);
 	const char *file = b->profile->places.items[row.place].file;
 	row.source = file ? originals_source(b->locator->originals, image, file) : NULL;
 	vector_push(&part->rows, row);
-	*key_map_put(&b->piece_at, (struct key){ image, row.position }) = part_id + 1;
+	*key_map_put(&b->range_at, (struct key){ image, row.position }) = part_id + 1;
 	*key_map_put(&b->instructions, (struct key){ part_id, row.position }) = part->rows.count;
 	return (struct row_id){ part_id, part->rows.count - 1 };
 }
 
-// "name+0x1f", with `home` for a name that the binary lacks.
-static const char *name_target(struct builder *b, const char *name, const char *home,
+// "name+0x1f", with `fallback` if the binary has no name.
+static const char *name_target(struct listing_builder *b, const char *name, const char *fallback,
 			       uint64_t offset)
 {
 	AUTO_FREE char *readable = name ? demangle(name) : NULL;
-	name = readable ?: name ?: home;
+	name = readable ?: name ?: fallback;
 	AUTO_FREE char *full = name && offset ? xasprintf("%s+0x%" PRIx64, name, offset) : NULL;
 	return string_set_intern(&b->listing->strings, full ?: name);
 }
@@ -55,9 +55,9 @@ static bool is_cold(struct image *image, uint64_t address)
 	return image_symbol(image, address, &range) && range.is_fragment;
 }
 
-// Names a branch's target. One in another piece of the same function is added to `pending`.
-static void follow(struct builder *b, const struct listing_part *part, struct listing_row *row,
-		   struct pending *pending)
+// Names a branch's target. A target in another range of the same function is added to `pending`.
+static void follow(struct listing_builder *b, const struct listing_part *part,
+		   struct listing_row *row, struct pending *pending)
 {
 	const struct profile_function *function = &b->profile->functions.items[part->function];
 	struct image *image = part->binary->image;
@@ -78,7 +78,7 @@ static void follow(struct builder *b, const struct listing_part *part, struct li
 }
 
 // Returns the instruction's length.
-static uint8_t add_instruction(struct builder *b, uint32_t part_id, uint64_t address,
+static uint8_t add_instruction(struct listing_builder *b, uint32_t part_id, uint64_t address,
 			       struct pending *pending)
 {
 	const struct listing_part *part = &b->listing->code.items[part_id];
@@ -110,33 +110,34 @@ static uint8_t add_instruction(struct builder *b, uint32_t part_id, uint64_t add
 	return row.length;
 }
 
-// Lists the piece of a real function that holds `address`, and those that it jumps to.
-static void add_pieces(struct builder *b, uint32_t function, struct image *image, uint64_t address)
+// Lists the range of a real function that holds `address`, and those that it jumps to.
+static void add_ranges(struct listing_builder *b, uint32_t function, struct image *image,
+		       uint64_t address)
 {
 	struct pending pending = { 0 };
 	vector_push(&pending, address);
 	while (pending.count) {
-		struct location piece;
-		image_locate(image, pending.items[--pending.count], &piece);
+		struct location range;
+		image_locate(image, pending.items[--pending.count], &range);
 		uint32_t *id =
-			key_map_put(&b->pieces, (struct key){ image_of(b, function), piece.start });
+			key_map_put(&b->ranges, (struct key){ image_of(b, function), range.start });
 		if (*id)
 			continue;
-		*id = add_part(b, function, piece.start);
-		vector_last(&b->listing->code)->is_cold = is_cold(image, piece.start);
-		for (uint64_t at = piece.start;
-		     at - piece.start < piece.size && image_code(image, at).bytes.size;)
+		*id = add_part(b, function, range.start);
+		vector_last(&b->listing->code)->is_cold = is_cold(image, range.start);
+		for (uint64_t at = range.start;
+		     at - range.start < range.size && image_code(image, at).bytes.size;)
 			at += add_instruction(b, *id - 1, at, &pending);
 	}
 	vector_free(&pending);
 }
 
-bool builder_find_instruction(const struct builder *b, uint32_t image, uint64_t address,
+bool builder_find_instruction(const struct listing_builder *b, uint32_t image, uint64_t address,
 			      struct row_id *ret)
 {
 	for (uint64_t back = 0; back < LONGEST_INSTRUCTION; back++) {
 		const uint32_t *part =
-			key_map_get(&b->piece_at, (struct key){ image, address - back });
+			key_map_get(&b->range_at, (struct key){ image, address - back });
 		if (!part)
 			continue;
 		const uint32_t *row =
@@ -148,7 +149,7 @@ bool builder_find_instruction(const struct builder *b, uint32_t image, uint64_t 
 	return false;
 }
 
-struct row_id builder_instruction(struct builder *b, uint32_t place_id)
+struct row_id builder_instruction(struct listing_builder *b, uint32_t place_id)
 {
 	struct profile_place place = b->profile->places.items[place_id];
 	uint32_t function = profile_real_function(b->profile, place_id),
@@ -159,12 +160,12 @@ struct row_id builder_instruction(struct builder *b, uint32_t place_id)
 		uint64_t address = place.address - place.is_return;
 		if (builder_find_instruction(b, image, address, &found))
 			return found;
-		add_pieces(b, function, binary, address);
+		add_ranges(b, function, binary, address);
 		if (builder_find_instruction(b, image, address, &found))
 			return found;
 	}
 	// Only the address is known. A JIT may have had several functions there.
-	uint32_t *part = key_map_put(&b->pieces, (struct key){ image, 0, function });
+	uint32_t *part = key_map_put(&b->ranges, (struct key){ image, 0, function });
 	*part = *part ?: add_part(b, function, b->profile->functions.items[function].start);
 	const uint32_t *row =
 		key_map_get(&b->instructions, (struct key){ *part - 1, place.address });

@@ -6,9 +6,9 @@
 #include "view/annotate/heading.h"
 #include "view/facts/facts.h"
 
-#define MOST_MISSING 5
+#define MAX_MISSING 5
 
-// How a later run knows a file that it may replace.
+// By this line a later run recognises a file that it may replace.
 static const char last_line[] = "Written by sonde annotate.\n";
 static const char remedy[] = "give --output-dir another folder";
 static const struct screen plain = { .width = 100 };
@@ -48,7 +48,7 @@ struct error *folder_save(struct result_folder *folder, const char *path, const 
 {
 	AUTO_BUFFER struct buffer inside = { 0 };
 	source_put_confined_path(&inside, path);
-	// A relative path and an absolute one may come to the same.
+	// A relative path and an absolute one may map to the same file in the folder.
 	while (string_set_find(written, buffer_text(&inside)))
 		buffer_putc(&inside, '~');
 	return save(folder, string_set_intern(written, inside.data), text, is_copy);
@@ -84,7 +84,7 @@ static bool is_worth_naming(const struct listing_part *part, size_t *named)
 {
 	const struct error *trouble = part->source->trouble;
 	return !trouble || trouble->code != ENOENT ||
-	       (part->self.samples && ++*named <= MOST_MISSING);
+	       (part->self.samples && ++*named <= MAX_MISSING);
 }
 
 struct error *folder_write(struct result_folder *folder, const struct listing *listing,

@@ -2,12 +2,13 @@
 
 #define HOT_PERCENT 0.5
 #define CONTEXT_ROWS 3
-#define LONGEST_TAIL 8
+#define MAX_TAIL 8
 
-// In a long function with an even cost, no row reaches the usual share.
-static void raise_bar(double *bar, struct sum sum, struct sum whole)
+// The threshold is HOT_PERCENT, or half of the hottest row's share if that is less. Otherwise a
+// long function with an even cost would have no hot row.
+static void raise_threshold(double *threshold, struct sum sum, struct sum whole)
 {
-	*bar = MAX(*bar, MIN(sum_percent(sum, whole) / 2, HOT_PERCENT));
+	*threshold = MAX(*threshold, MIN(sum_percent(sum, whole) / 2, HOT_PERCENT));
 }
 
 struct folding folding_for(const struct listing *listing, const struct listing_parts *parts,
@@ -16,16 +17,16 @@ struct folding folding_for(const struct listing *listing, const struct listing_p
 	struct folding folding = { listing, parts == &listing->code, keeps_all };
 	vector_for_each(part, parts) {
 		vector_for_each(row, &part->rows) {
-			raise_bar(&folding.hot_self, row->self, listing->self);
-			raise_bar(&folding.hot_total, row->total, listing->total);
+			raise_threshold(&folding.hot_self, row->self, listing->self);
+			raise_threshold(&folding.hot_total, row->total, listing->total);
 		}
 	}
 	return folding;
 }
 
-static bool reaches(double bar, struct sum sum, struct sum whole)
+static bool reaches(double threshold, struct sum sum, struct sum whole)
 {
-	return sum.samples && sum_percent(sum, whole) >= bar;
+	return sum.samples && sum_percent(sum, whole) >= threshold;
 }
 
 static bool is_hot(const struct folding *folding, const struct listing_row *row)
@@ -58,7 +59,7 @@ static uint64_t closing_line(const struct listing_part *part, uint64_t last)
 	AUTO_BUFFER struct buffer text = { 0 };
 	source_text_put_line(&text, &part->source->text, part->start);
 	size_t indent = strspn(buffer_text(&text), " ");
-	for (uint64_t line = last; last > part->start && line < last + LONGEST_TAIL; line++) {
+	for (uint64_t line = last; last > part->start && line < last + MAX_TAIL; line++) {
 		text.size = 0;
 		source_text_put_line(&text, &part->source->text, line);
 		size_t depth = strspn(buffer_text(&text), " ");

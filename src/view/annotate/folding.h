@@ -6,7 +6,7 @@
 struct folding {
 	const struct listing *listing;
 	bool is_code, keeps_all;
-	double hot_self, hot_total; // the least shares of the listing that make a row hot
+	double hot_self, hot_total; // the share of the listing from which a row is hot
 };
 
 // The rows of a part as they are shown, which for source text includes lines without code.

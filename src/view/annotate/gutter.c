@@ -7,7 +7,7 @@ struct gutter gutter_for(const struct screen *screen, const struct listing *list
 {
 	const struct measure *measure = &listing->profile->facts.measure;
 	const char *title = measure->unit == UNIT_INSTRUCTIONS ? "Executed" : measure->heading;
-	// A system call counts for the frame that names it, so no code has any of its own.
+	// The Self count of a system call goes to its pseudo-frame, so no real code has any.
 	bool has_self = !measure->form->has_syscalls;
 	uint64_t most = has_self ? listing->self.samples : listing->total.samples;
 	struct gutter gutter = { screen,

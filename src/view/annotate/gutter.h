@@ -10,7 +10,7 @@ struct gutter {
 	const char *count_title;
 	size_t count_width, taken_width; // the second is 0 without branches
 	bool has_total;
-	bool has_self; // in a trace, code has no counts of its own, so the count is of the total
+	bool has_self; // false for system calls, where the count column shows the total
 };
 
 // Chooses the columns that these parts need.

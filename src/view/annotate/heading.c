@@ -3,7 +3,7 @@
 #include "base/escape.h"
 #include "view/facts/advice.h"
 
-#define MOST_NAMES 3
+#define MAX_NAMES 3
 
 void heading_put_name(struct buffer *out, const struct screen *screen, const char *name)
 {
@@ -19,7 +19,7 @@ static void put_names(struct buffer *out, const struct screen *screen,
 	AUTO(id_map_free) struct id_map named = { 0 };
 	vector_for_each(part, &listing->lines) {
 		if (!part->is_subject || (*id_map_put(&named, part->function))++ ||
-		    map_count(&named) > MOST_NAMES)
+		    map_count(&named) > MAX_NAMES)
 			continue;
 		const struct profile_function *function = &profile->functions.items[part->function];
 		buffer_puts(out, out->size ? ", " : "");
@@ -28,9 +28,9 @@ static void put_names(struct buffer *out, const struct screen *screen,
 			buffer_printf(out, " (%s)", function->qualifier);
 		buffer_printf(out, " in %s", profile->images.items[function->image].label);
 	}
-	if (map_count(&named) > MOST_NAMES)
+	if (map_count(&named) > MAX_NAMES)
 		buffer_printf(out, " and %s more",
-			      phrase_count(map_count(&named) - MOST_NAMES).text);
+			      phrase_count(map_count(&named) - MAX_NAMES).text);
 }
 
 void heading_put_subjects(struct buffer *out, const struct screen *screen,

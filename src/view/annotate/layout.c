@@ -9,10 +9,10 @@
 #include "view/annotate/heading.h"
 #include "view/facts/facts.h"
 
-#define SHORTEST_FOLD 3
-#define MOST_CALLEES 5
-#define MOST_NOTES 2
-#define MOST_WARNINGS 6
+#define MIN_FOLD 3
+#define MAX_CALLEES 5
+#define MAX_NOTES 2
+#define MAX_WARNINGS 6
 #define INSTRUCTION_WIDTH 34
 
 struct layout {
@@ -48,8 +48,8 @@ static const char *name_of(const struct layout *l, uint32_t function)
 	return l->listing->profile->functions.items[function].name;
 }
 
-// Starts a line that is neither source nor an instruction, in the column of those.
-static struct buffer *start_remark(const struct layout *l, const struct listing_row *counts)
+// Starts a line that is neither source nor an instruction, aligned with their text.
+static struct buffer *start_comment(const struct layout *l, const struct listing_row *counts)
 {
 	struct buffer *out = &l->out->text;
 	gutter_put(out, &l->gutter, counts);
@@ -58,7 +58,7 @@ static struct buffer *start_remark(const struct layout *l, const struct listing_
 	return out;
 }
 
-static void end_remark(const struct layout *l)
+static void end_comment(const struct layout *l)
 {
 	text_style(&l->out->text, l->screen, NULL);
 	text_end_line(&l->out->text);
@@ -68,8 +68,8 @@ static void put_calls(const struct layout *l, const struct listing_row *row, siz
 {
 	vector_for_each(call, &row->calls) {
 		size_t done = call - row->calls.items;
-		bool stops = !l->options.all && done == MOST_CALLEES;
-		struct buffer *out = start_remark(
+		bool stops = !l->options.all && done == MAX_CALLEES;
+		struct buffer *out = start_comment(
 			l, stops ? NULL : &(struct listing_row){ .total = call->total });
 		text_pad(out, indent);
 		buffer_puts(out, l->screen->unicode ? "\u2192 " : "-> ");
@@ -79,7 +79,7 @@ static void put_calls(const struct layout *l, const struct listing_row *row, siz
 			put_name(l, name_of(l, call->callee));
 		if (call->calls && !stops)
 			buffer_printf(out, " (%s)", phrase_counted(call->calls, "call").text);
-		end_remark(l);
+		end_comment(l);
 		if (stops)
 			return;
 	}
@@ -143,13 +143,13 @@ static bool repeats_target(const struct layout *l, const struct listing_row *row
 	       string_equal(row->target_name, name_of(l, call->callee));
 }
 
-// The code of an inlined function is strewn among that of its caller.
+// The code of an inlined function is interleaved with that of its caller.
 static void put_gap(struct layout *l, const struct listing_row *row)
 {
 	if (!l->place || !row[-1].length || row[-1].position + row[-1].length >= row->position)
 		return;
-	buffer_puts(start_remark(l, NULL), "(other code)");
-	end_remark(l);
+	buffer_puts(start_comment(l, NULL), "(other code)");
+	end_comment(l);
 	l->place = NULL;
 }
 
@@ -190,9 +190,9 @@ static void put_instruction(struct layout *l, const struct listing_part *part,
 
 static void put_fold(struct layout *l, struct sum self, size_t count, const char *noun)
 {
-	struct buffer *out = start_remark(l, &(struct listing_row){ .self = self });
+	struct buffer *out = start_comment(l, &(struct listing_row){ .self = self });
 	buffer_printf(out, "(%s folded)", phrase_counted(count, noun).text);
-	end_remark(l);
+	end_comment(l);
 	l->place = NULL;
 }
 
@@ -230,7 +230,7 @@ static void put_part(struct layout *l, const struct listing_part *part)
 			if (rows.items[i + count].row)
 				sum_add(&folded, rows.items[i + count].row->self);
 		}
-		if (count >= SHORTEST_FOLD) {
+		if (count >= MIN_FOLD) {
 			put_fold(l, folded, count, l->options.assembly ? "instruction" : "line");
 			i += count;
 		} else if (l->options.assembly && rows.items[i].row) {
@@ -288,7 +288,7 @@ static void put_warnings(const struct layout *l, bool wanted_source)
 		if (!part->source && part->total.samples)
 			heading_add_lineless(&warnings, listing, part);
 	}
-	size_t count = warnings.strings.count, most = l->options.all ? count : MOST_WARNINGS;
+	size_t count = warnings.strings.count, most = l->options.all ? count : MAX_WARNINGS;
 	for (size_t i = 0; i < MIN(count, most); i++)
 		text_paragraph(&l->out->text, l->screen, "Warning   ", STYLE_HOT,
 			       warnings.strings.items[i]);
@@ -296,8 +296,10 @@ static void put_warnings(const struct layout *l, bool wanted_source)
 		buffer_printf(&l->out->text, "          (%zu more; see --all)\n", count - most);
 }
 
-// Settles what was left open, or cannot be had.
-static struct layout_options settle(const struct listing *listing, struct layout_options options)
+// Chooses source or assembly if the options name neither, and falls back to assembly if there are
+// no lines.
+static struct layout_options resolve_options(const struct listing *listing,
+					     struct layout_options options)
 {
 	bool has_lines = false, has_text = false;
 	vector_for_each(part, &listing->lines) {
@@ -315,13 +317,13 @@ static struct layout_options settle(const struct listing *listing, struct layout
 void layout_write(struct output *out, const struct screen *screen, const struct listing *listing,
 		  struct layout_options options)
 {
-	struct layout l = { out, screen, listing, settle(listing, options) };
+	struct layout l = { out, screen, listing, resolve_options(listing, options) };
 	l.parts = l.options.assembly ? &listing->code : &listing->lines;
 	l.gutter = gutter_for(screen, listing, l.parts);
 	l.folding = folding_for(listing, l.parts, options.all);
 	l.position_width = position_width(&l);
 	if (!options.omits_facts)
-		facts_put_header(&out->text, screen, listing->profile, MOST_NOTES);
+		facts_put_header(&out->text, screen, listing->profile, MAX_NOTES);
 	heading_put_subjects(&out->text, screen, listing);
 	put_warnings(&l, options.source || !options.assembly);
 	put_parts(&l);

@@ -18,7 +18,7 @@ struct layout_options {
 	bool source, assembly;
 	bool all; // fold nothing
 	bool omits_facts; // the caller shows them
-	layout_marks *marks; // if set, it gets them
+	layout_marks *marks; // if set, receives a mark for each row with counts
 };
 
 void layout_write(struct output *out, const struct screen *screen, const struct listing *listing,

@@ -1,8 +1,8 @@
 // Some functions of a profile, line by line and instruction by instruction, with their counts. It
 // knows nothing of layout. It borrows from the profile and its originals, and owns the rest.
-//
-// A function includes its inlined copies, its clones and its cold parts. Code that was inlined into
-// it counts as Self on its own lines, and in the Total of the lines that called it.
+// The functions that were asked for are the subjects. A function includes its inlined copies, its
+// clones and its cold parts. Code that was inlined into it counts as Self on its own lines, and in
+// the Total of the lines that called it.
 #pragma once
 
 #include "view/annotate/locator.h"
@@ -30,15 +30,17 @@ struct listing_row {
 	bool is_conditional;
 };
 
-// The lines of one function in one file, or the instructions of one piece of a real function.
+// The lines of one function in one file, or the instructions of one contiguous range of a real
+// function.
 struct listing_part {
 	uint32_t function;
-	bool is_subject; // else it is inlined into one, or has one inlined into it
-	bool is_cold; // a piece that the compiler moved out of the way
+	bool is_subject; // else it is inlined into a subject, or a subject into it
+	bool is_cold; // a range that the compiler split off as rarely run
 	struct sum self, total;
-	// In order. Lines without code have none; without the binary, nor does code without counts.
+	// In order. Lines without code have no row. Without the binary, only code with counts has
+	// one.
 	VECTOR(struct listing_row) rows;
-	uint64_t start; // the line of the function's declaration, or the piece's address
+	uint64_t start; // the line of the function's declaration, or the range's address
 	const struct original_source *source; // for lines; NULL if their file is unknown
 	const struct original_binary *binary;
 };
@@ -51,8 +53,8 @@ struct listing_parts {
 struct listing {
 	const struct profile *profile;
 	struct listing_parts lines, code;
-	struct sum self, total; // the first includes inlined code
-	const char *missing_library; // for want of which the instructions are raw
+	struct sum self, total; // `self` includes inlined code
+	const char *missing_library; // the disassembler, if it could not be loaded
 	struct string_set strings;
 };
 

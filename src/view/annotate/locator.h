@@ -1,5 +1,6 @@
-// A capture has places only for the addresses that it saw. This gives a profile places for others,
-// from their binaries, along with the inlined functions that they need. Use it from one thread.
+// A capture has places only for the addresses that it saw. This adds places for other addresses to
+// a profile, from their binaries, along with the inlined functions that they need. Use it from one
+// thread.
 #pragma once
 
 #include "profile/functions.h"
@@ -19,5 +20,5 @@ void locator_deinit(struct locator *locator);
 uint32_t locator_place(struct locator *locator, uint32_t function, uint64_t address);
 
 // A capture of branches counts a run's instructions at its start. This gives each instruction its
-// own count, where the binary is there to tell them apart.
+// own count, if the binary is available to decode the run.
 void locator_spread_runs(struct locator *locator);

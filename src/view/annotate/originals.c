@@ -57,20 +57,20 @@ struct error *originals_unpack(struct originals *originals, const char *name, co
 			       struct span *ret, uint64_t *ret_modified_ns)
 {
 	static const char remedy[] = "name a folder that has it with --search-dirs";
-	static const char then[] = "when the archive was made, ";
-	const char *excuse = NULL;
+	static const char prefix[] = "when the archive was made, ";
+	const char *reason = NULL;
 	vector_for_each(archive, &originals->search->archives) {
 		const struct archive_member *member = archive_find(archive, name);
 		if (member && !member->excuse) {
 			*ret_modified_ns = member->modified_ns;
 			return archive_unpack(archive, member, ret);
 		}
-		excuse = member ? member->excuse : excuse;
+		reason = member ? member->excuse : reason;
 	}
-	// An archive that was made from another repeats its excuses.
-	if (excuse)
-		return error_create(ENOENT, remedy, "%s%s", starts_with(excuse, then) ? "" : then,
-				    excuse);
+	// If the archive was made from another archive, the reason has this prefix already.
+	if (reason)
+		return error_create(ENOENT, remedy, "%s%s",
+				    starts_with(reason, prefix) ? "" : prefix, reason);
 	return error_create(ENOENT, remedy, "%s is %s", path,
 			    originals->search->only_archives ? "not in the archive" : "missing");
 }
@@ -84,13 +84,13 @@ bool originals_is_later(const struct originals *originals, uint64_t modified_ns)
 
 struct attempt {
 	struct originals *originals;
-	candidate_judge *judge;
+	candidate_check *check;
 	void *context;
-	struct error *fault; // NULL once a file is accepted
+	struct error *error; // NULL once a file is accepted
 	const char *root;
 };
 
-static struct error *judge_file(const struct attempt *attempt, const char *folder, const char *path,
+static struct error *check_file(const struct attempt *attempt, const char *folder, const char *path,
 				bool is_guess)
 {
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
@@ -109,22 +109,22 @@ static struct error *judge_file(const struct attempt *attempt, const char *folde
 		.folder = folder,
 		.owner = st.st_uid,
 	};
-	return attempt->judge(attempt->originals, &candidate, attempt->context);
+	return attempt->check(attempt->originals, &candidate, attempt->context);
 }
 
 static void try_path(struct attempt *attempt, const char *folder, const char *rest, bool is_guess)
 {
-	if (!attempt->fault)
+	if (!attempt->error)
 		return;
 	AUTO_FREE char *path =
 		folder ? xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/",
 				   rest + strspn(rest, "/")) :
 			 xstrdup(rest);
-	AUTO(error_cleanup) struct error *err = judge_file(attempt, folder, path, is_guess);
+	AUTO(error_cleanup) struct error *err = check_file(attempt, folder, path, is_guess);
 	bool is_absent = err && (err->code == ENOENT || err->code == ENOTDIR);
-	if (!err || (attempt->fault->code == ENOENT && !is_absent)) {
-		error_destroy(attempt->fault);
-		attempt->fault = TAKE(err);
+	if (!err || (attempt->error->code == ENOENT && !is_absent)) {
+		error_destroy(attempt->error);
+		attempt->error = TAKE(err);
 	}
 }
 
@@ -138,10 +138,10 @@ static const char *below(const char *path, const char *base)
 }
 
 struct error *originals_search(struct originals *originals, const char *path, const char *alias,
-			       struct error *missing, candidate_judge *judge, void *context)
+			       struct error *missing, candidate_check *check, void *context)
 {
 	const struct search *search = originals->search;
-	struct attempt attempt = { originals, judge, context, missing };
+	struct attempt attempt = { originals, check, context, missing };
 	vector_for_each(root, &search->roots) {
 		attempt.root = *root;
 		try_path(&attempt, *root, path, false);
@@ -163,5 +163,5 @@ struct error *originals_search(struct originals *originals, const char *path, co
 		vector_for_each(folder, &search->search_dirs)
 			try_path(&attempt, *folder, rest, true);
 	}
-	return attempt.fault;
+	return attempt.error;
 }

@@ -1,6 +1,6 @@
 // The binaries and source files behind a profile, from archives or from this machine. A file is
-// handed out only if it is the one that was recorded, as far as can be told; otherwise there is the
-// reason why not. Each is opened when first asked for. Use it from one thread.
+// returned only if it passes the checks that it is the recorded one; otherwise the result has the
+// reason. Each is opened when first asked for. Use it from one thread.
 #pragma once
 
 #include "capture/archive.h"
@@ -11,11 +11,11 @@
 #include "view/annotate/source_text.h"
 
 struct original_binary {
-	struct image *image; // NULL if there is `trouble`
+	struct image *image; // NULL if there is a `problem`
 	struct error *trouble;
 	uint64_t modified_ns;
 	char *found; // where it was read; NULL unless that is a file of its own
-	const char *root; // the one of the search's roots that it is below, or NULL
+	const char *root; // the search root that contains it, or NULL
 	uid_t owner; // of the file that was `found`
 };
 
@@ -24,7 +24,7 @@ struct original_source {
 	const char *path; // as recorded
 	char *found; // where it was read; NULL if it has no text
 	struct source_text text;
-	struct error *trouble; // with `allows_newer`, it may have text all the same
+	struct error *trouble; // with `allows_newer`, there may be text despite this
 	uint64_t modified_ns;
 };
 
@@ -34,10 +34,10 @@ struct search {
 	bool only_archives; // all the captures are archives, so recorded paths mean nothing here
 	struct words search_dirs, base_dirs;
 	struct words roots; // folders that stand for /, and are tried first
-	bool allows_newer; // sources
+	bool allows_newer; // accept sources that seem to have changed since the recording
 	uint64_t end_ns; // of a recording that had pauses, by the real-time clock; else 0
-	// What is found goes into a file that may be passed on, so nothing is taken on the
-	// capture's word. See provenance.h.
+	// What is found goes into a file that may be passed on, so every path from the capture must
+	// be verified. See trust.h.
 	bool is_for_sharing;
 	struct words given_binaries; // real paths that the user has named
 };
@@ -49,7 +49,7 @@ struct originals {
 	VECTOR(struct original_binary *) binaries; // by image; NULL until asked for
 	VECTOR(struct original_source *) sources;
 	struct key_map source_ids; // an index plus one, by image and path
-	struct id_map last_lines; // by path: the highest that the capture has
+	struct id_map last_lines; // by path: the highest line number in the capture
 	// These two are by image and path.
 	struct key_map named_sources; // those that the binary is known to name
 	struct key_map first_places;
@@ -58,15 +58,16 @@ struct originals {
 
 void originals_deinit(struct originals *originals);
 
-// For a command that will need every binary: their debug files are then fetched side by side.
+// For a command that will need every binary: their debug files are then downloaded in parallel.
 void originals_start_downloads(struct originals *originals);
 
-// The answers last as long as `originals`. `path` is one of the profile's strings.
+// The results last as long as `originals`. `path` is one of the profile's strings.
 const struct original_binary *originals_binary(struct originals *originals, uint32_t image);
 const struct original_source *originals_source(struct originals *originals, uint32_t image,
 					       const char *path);
 
-// As image_locate(), in a binary that is there. The files in the answer may then be asked for.
+// As image_locate(), in a binary that was found. The source files in the result then count as named
+// by that binary; see trust.h.
 void originals_locate(struct originals *originals, uint32_t image, uint64_t address,
 		      struct location *ret);
 
@@ -87,27 +88,27 @@ MUST_USE struct error *originals_unpack(struct originals *originals, const char 
 					const char *path, struct span *ret,
 					uint64_t *ret_modified_ns);
 
-// An open file that may be the one sought.
+// An open file that may be the recorded one.
 struct candidate {
 	const char *path;
 	int fd;
 	uint64_t size, modified_ns;
-	bool is_guess; // it has only the end of the recorded path
-	const char *root; // the one of the search's roots that it is below, or NULL
+	bool is_guess; // only a suffix of the recorded path led to it
+	const char *root; // the search root that contains it, or NULL
 	const char *folder; // the root or search folder that led to it, or NULL
 	uid_t owner;
 };
 
 // Returns NULL to accept it.
-typedef struct error *candidate_judge(struct originals *originals,
+typedef struct error *candidate_check(struct originals *originals,
 				      const struct candidate *candidate, void *context);
 
 // Tries the places where the file that was at `path` may be now, until one is accepted. If none is,
-// returns the most telling of their faults, or else `missing`, which it takes. `alias` is NULL, or
-// another path that it may have below a root.
+// returns the first error other than a missing file, or else `missing`. It takes ownership of
+// `missing`. `alias` is NULL, or another path that it may have below a root.
 MUST_USE struct error *originals_search(struct originals *originals, const char *path,
 					const char *alias, struct error *missing,
-					candidate_judge *judge, void *context);
+					candidate_check *check, void *context);
 
 // Whether a file was written after the recording ended.
 bool originals_is_later(const struct originals *originals, uint64_t modified_ns);

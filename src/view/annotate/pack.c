@@ -18,7 +18,8 @@ static void add_binary(struct pack *pack, struct originals *originals, uint32_t 
 	}
 }
 
-// A listing of everything with lines asks for each file that a smaller one could.
+// Opens every source file that any listing could need, by listing all the functions that have
+// lines.
 static void open_sources(struct locator *locator)
 {
 	const struct profile *profile = locator->originals->profile;

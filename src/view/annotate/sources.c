@@ -59,8 +59,8 @@ static bool defines(const char *line, const char *name)
 	return after == strchr(line, '(') && (strchr(line, '{') || !strchr(line, ';'));
 }
 
-// The line that defines a function, if that is not where it was compiled. Else 0. Merely being
-// absent from its line proves nothing, since a macro may have made it.
+// The line that defines a function, if that is not where it was compiled. Else 0. A name that is
+// merely absent from its line proves nothing, since a macro may have defined the function.
 static uint32_t moved_to(const struct source_text *text, const struct profile_function *function)
 {
 	AUTO_BUFFER struct buffer room = { 0 };
@@ -68,7 +68,8 @@ static uint32_t moved_to(const struct source_text *text, const struct profile_fu
 	const char *name = bare_name(&room, function);
 	if (!*name || !function->line || line_has(text, function->line, name))
 		return 0;
-	// A lambda's operator(), or a method that Rust derives, often has a namesake in the file.
+	// A lambda's operator(), or a method that Rust derives, often shares its name with another
+	// function in the file.
 	if (strstr(function->name, "operator") || line_has(text, function->line, "#["))
 		return 0;
 	for (uint32_t number = 1; number <= text->starts.count; number++) {
@@ -80,14 +81,15 @@ static uint32_t moved_to(const struct source_text *text, const struct profile_fu
 	return 0;
 }
 
-static const char *doubt_remedy(const struct originals *originals)
+static const char *stale_remedy(const struct originals *originals)
 {
 	return originals->search->allows_newer ?
 		       NULL :
 		       "rebuild and record again, or add --allow-newer if it is unchanged";
 }
 
-// Times miss an edit that came before the recording, if the binary was then copied or rebuilt.
+// Catches an edit that timestamps miss: one made before the recording, after which the binary was
+// copied or relinked.
 static struct error *check_definitions(const struct originals *originals, const char *path,
 				       const struct candidate *candidate,
 				       const struct source_text *text)
@@ -95,7 +97,7 @@ static struct error *check_definitions(const struct originals *originals, const 
 	vector_for_each(function, &originals->profile->functions) {
 		uint32_t line = function->file == path ? moved_to(text, function) : 0;
 		if (line)
-			return error_create(ESTALE, doubt_remedy(originals),
+			return error_create(ESTALE, stale_remedy(originals),
 					    "%s has changed: it has %s on line %u, not on line %u",
 					    candidate->path, function->name, line, function->line);
 	}
@@ -113,7 +115,7 @@ static struct error *check_age(struct originals *originals, uint32_t image,
 		older = "the recording";
 	if (!older)
 		return NULL;
-	return error_create(ESTALE, doubt_remedy(originals),
+	return error_create(ESTALE, stale_remedy(originals),
 			    "%s is newer than %s, so its lines may have moved", candidate->path,
 			    older);
 }
@@ -127,7 +129,7 @@ static struct error *accept(struct originals *originals, struct original_source 
 			"%s is not UTF-8 text: it is full of NUL bytes", candidate->path);
 	AUTO(source_text_deinit) struct source_text text;
 	source_text_init(&text, bytes);
-	// Many projects have a util.c.
+	// A guess may have found another project's file of the same name, such as util.c.
 	if (candidate->is_guess && !declares_a_function(originals->profile, source->path, &text))
 		return error_create(ENOENT, NULL, "%s is another file", candidate->path);
 	uint32_t last = last_line(originals, source->path);
@@ -135,11 +137,11 @@ static struct error *accept(struct originals *originals, struct original_source 
 		return error_create(ESTALE, "rebuild and record again",
 				    "%s is not the file that was compiled: it has no line %u",
 				    candidate->path, last);
-	struct error *doubt = check_definitions(originals, source->path, candidate, &text) ?:
+	struct error *stale = check_definitions(originals, source->path, candidate, &text) ?:
 				      check_age(originals, source->image, candidate);
-	if (doubt && !originals->search->allows_newer)
-		return doubt;
-	source->trouble = doubt;
+	if (stale && !originals->search->allows_newer)
+		return stale;
+	source->trouble = stale;
 	source->found = xstrdup(candidate->path);
 	source->modified_ns = candidate->modified_ns;
 	source->text = text;
@@ -155,10 +157,10 @@ static struct error *check_size(const struct candidate *candidate)
 			    SOURCE_MOST_BYTES >> 20);
 }
 
-static struct error *judge(struct originals *originals, const struct candidate *candidate,
-			   void *context)
+static struct error *check_candidate(struct originals *originals, const struct candidate *candidate,
+				     void *context)
 {
-	TRY(provenance_check_source(originals, context, candidate));
+	TRY(trust_check_source(originals, context, candidate));
 	TRY(check_size(candidate));
 	// Some files under /proc look empty, but never end.
 	AUTO_BUFFER struct buffer bytes = { 0 };
@@ -195,7 +197,7 @@ const struct original_source *originals_source(struct originals *originals, uint
 	vector_push(&originals->sources, source);
 	*id = originals->sources.count;
 	struct error *err = unpack(originals, source);
-	if (err && (err = originals_search(originals, path, NULL, err, judge, source)))
+	if (err && (err = originals_search(originals, path, NULL, err, check_candidate, source)))
 		source->trouble = err;
 	return source;
 }

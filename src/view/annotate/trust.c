@@ -5,7 +5,7 @@
 #include "base/allowance.h"
 #include "base/path.h"
 
-// Neither ".." nor a link leads out of it.
+// Whether the file is within a folder that the user named, after resolving ".." and links.
 static bool is_in_given_folder(const struct candidate *candidate)
 {
 	AUTO_FREE char *folder = candidate->folder ? realpath(candidate->folder, NULL) : NULL;
@@ -13,9 +13,9 @@ static bool is_in_given_folder(const struct candidate *candidate)
 	return path && starts_with(path, folder) && (!folder[1] || path[strlen(folder)] == '/');
 }
 
-struct error *provenance_check_binary(const struct originals *originals,
-				      const struct profile_image *recorded,
-				      const struct candidate *candidate, const struct image *image)
+struct error *trust_check_binary(const struct originals *originals,
+				 const struct profile_image *recorded,
+				 const struct candidate *candidate, const struct image *image)
 {
 	const struct search *search = originals->search;
 	if (recorded->build_id.size || image_build_id(image)->size)
@@ -53,7 +53,8 @@ void originals_locate(struct originals *originals, uint32_t image, uint64_t addr
 	}
 }
 
-// The binary is asked about one address at which the capture has the file.
+// Whether the binary's debug information names this source. It is checked at one of the addresses
+// for which the capture names the source.
 static bool binary_names(struct originals *originals, const struct original_source *source)
 {
 	const struct profile *profile = originals->profile;
@@ -87,7 +88,7 @@ static bool is_public(const char *given)
 	return path;
 }
 
-// By the name of the file itself, and not of a link to it.
+// Goes by the extension of the file itself, and not of a link to it.
 static bool is_source_code(const char *given)
 {
 	static const char extensions[] =
@@ -102,9 +103,8 @@ static bool is_source_code(const char *given)
 	return !strchr(dot, ' ') && strcasestr(extensions, word);
 }
 
-struct error *provenance_check_source(struct originals *originals,
-				      const struct original_source *source,
-				      const struct candidate *candidate)
+struct error *trust_check_source(struct originals *originals, const struct original_source *source,
+				 const struct candidate *candidate)
 {
 	static const char trust[] = "if you trust the capture, set SONDE_TRUST_INPUT=1";
 	static const char name_folder[] = "if it is a source, name its folder with --search-dirs";
@@ -122,7 +122,7 @@ struct error *provenance_check_source(struct originals *originals,
 			EPERM, trust,
 			"%s is not used, since the debug information of %s does not name it",
 			candidate->path, name);
-	// Whoever made a binary chose the paths in it.
+	// Whoever built a binary chose the paths in it, so its origin must be trusted too.
 	if (!binary->found && !is_in_given_folder(candidate))
 		return error_create(EPERM, name_folder,
 				    "%s is not used, since only a binary from an archive names it",

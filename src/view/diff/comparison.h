@@ -10,8 +10,8 @@ struct comparison {
 	const struct diff_rows *rows;
 	const uint32_t *order; // the rows to list
 	size_t count;
-	size_t limit; // list no more than this; 0 for the format's own choice
-	bool by_total; // which figure a table shows
+	size_t limit; // the most rows to list; 0 for the format's own choice
+	bool by_total; // a table is about Total, and not Self
 	struct screen screen;
 	const struct gate *gate; // NULL without --fail-above
 };

@@ -86,13 +86,13 @@ static void put_side(struct json *json, const struct diff *diff, enum side side)
 	json_end(json);
 }
 
-static void put_caveats(struct json *json, const struct diff *diff)
+static void put_warnings(struct json *json, const struct diff *diff)
 {
-	AUTO(string_set_free) struct string_set caveats = { 0 };
-	words_find_caveats(diff, &caveats);
+	AUTO(string_set_free) struct string_set warnings = { 0 };
+	words_find_caveats(diff, &warnings);
 	json_array(json, "notes");
-	vector_for_each(caveat, &caveats.strings)
-		json_text(json, NULL, *caveat);
+	vector_for_each(warning, &warnings.strings)
+		json_text(json, NULL, *warning);
 	json_end(json);
 }
 
@@ -144,7 +144,7 @@ void comparison_write_json(struct output *out, const struct comparison *comparis
 	json_percent(&json, "drift_percent", 100 * diff->scale.drift);
 	put_change(&(struct fields){ &out->text, FIELDS_JSON_LINES, .count = 1 }, &total_keys,
 		   &diff->scale.whole, &diff->scale.whole);
-	put_caveats(&json, diff);
+	put_warnings(&json, diff);
 	if (comparison->gate)
 		put_gate(&json, diff, comparison->gate);
 

@@ -1,53 +1,53 @@
 // A comparison as a flame graph. A frame is as wide as both its sides together, so code that has
-// gone is as plain to see as code that is new.
+// gone is as visible as code that is new.
 #include "view/diff/comparison.h"
 #include "view/diff/words.h"
 #include "view/flame/flame.h"
 
-enum tone {
-	TONE_UP,
-	TONE_UP_OVERALL,
-	TONE_DOWN,
-	TONE_DOWN_OVERALL,
-	TONE_GONE,
-	TONE_DRIFT,
-	TONE_NOISE,
+enum colour {
+	COLOUR_UP,
+	COLOUR_UP_OVERALL,
+	COLOUR_DOWN,
+	COLOUR_DOWN_OVERALL,
+	COLOUR_GONE,
+	COLOUR_DRIFT,
+	COLOUR_NOISE,
 };
 
-static const struct flame_tone tones[] = {
-	[TONE_UP] = { "up", "more in B" },
-	[TONE_UP_OVERALL] = { "up-overall", "more, over all its stacks" },
-	[TONE_DOWN] = { "down", "less in B" },
-	[TONE_DOWN_OVERALL] = { "down-overall", "less, over all its stacks" },
-	[TONE_GONE] = { "gone", "gone" },
-	[TONE_DRIFT] = { "drift", "drift" },
-	[TONE_NOISE] = { "other", "same or noise" },
+static const struct flame_colour colours[] = {
+	[COLOUR_UP] = { "up", "more in B" },
+	[COLOUR_UP_OVERALL] = { "up-overall", "more, over all its stacks" },
+	[COLOUR_DOWN] = { "down", "less in B" },
+	[COLOUR_DOWN_OVERALL] = { "down-overall", "less, over all its stacks" },
+	[COLOUR_GONE] = { "gone", "gone" },
+	[COLOUR_DRIFT] = { "drift", "drift" },
+	[COLOUR_NOISE] = { "other", "same or noise" },
 };
 
-struct subject {
+struct graph_context {
 	const struct diff *diff;
 	const struct diff_rows *stacks, *functions;
 };
 
-static enum tone tone_of(const struct subject *subject, const struct diff_row *row)
+static enum colour colour_of(const struct graph_context *subject, const struct diff_row *row)
 {
 	const struct change *change = change_is_real(&row->total) ? &row->total : &row->self;
 	if (change->verdict == VERDICT_UP)
-		return TONE_UP;
+		return COLOUR_UP;
 	if (change->verdict == VERDICT_DOWN)
-		return row->total.samples[AFTER] ? TONE_DOWN : TONE_GONE;
+		return row->total.samples[AFTER] ? COLOUR_DOWN : COLOUR_GONE;
 	// A function's change may be spread too thinly for any one stack to prove it.
 	enum verdict overall = subject->functions->items[row->item].total.verdict;
 	if (overall == VERDICT_UP && change_delta(&row->total) > 0)
-		return TONE_UP_OVERALL;
+		return COLOUR_UP_OVERALL;
 	if (overall == VERDICT_DOWN && change_delta(&row->total) < 0)
-		return TONE_DOWN_OVERALL;
-	return row->total.verdict == VERDICT_DRIFT ? TONE_DRIFT : TONE_NOISE;
+		return COLOUR_DOWN_OVERALL;
+	return row->total.verdict == VERDICT_DRIFT ? COLOUR_DRIFT : COLOUR_NOISE;
 }
 
 static void describe(const void *context, uint32_t node, struct flame_label *label)
 {
-	const struct subject *subject = context;
+	const struct graph_context *subject = context;
 	const struct diff *diff = subject->diff;
 	const struct diff_row *row = &subject->stacks->items[node];
 	const struct change *whole = &diff->scale.whole;
@@ -56,7 +56,7 @@ static void describe(const void *context, uint32_t node, struct flame_label *lab
 	else
 		buffer_puts(&label->name, "all");
 	label->image = match_image_name(&diff->match, diff->match.functions.items[row->item].image);
-	label->tone = tone_of(subject, row);
+	label->colour = colour_of(subject, row);
 	label->before = row->total.weight[BEFORE];
 
 	words_put_change(&label->details, diff, &row->total);
@@ -73,7 +73,8 @@ static struct tree tree_of_both(const struct diff_rows *stacks)
 {
 	struct tree tree = { 0 };
 	vector_resize(&tree.nodes, stacks->count);
-	// Scaled weights are rounded, so the totals are summed afresh to make children fit.
+	// Scaled weights are rounded, so the totals are summed afresh so that children fit in their
+	// parents.
 	for (size_t i = stacks->count; i--;) {
 		const struct diff_row *row = &stacks->items[i];
 		struct tree_node *node = &tree.nodes.items[i];
@@ -96,11 +97,11 @@ void comparison_write_svg(struct output *out, const struct comparison *compariso
 	buffer_puts(&header, "Widths    A and B together\n");
 	AUTO_FREE char *title =
 		xasprintf("%s against %s", diff->request.names[AFTER], diff->request.names[BEFORE]);
-	struct subject subject = { diff, comparison->rows, &functions };
+	struct graph_context subject = { diff, comparison->rows, &functions };
 	flame_write(out, &(struct flame){ .tree = &tree,
 					  .title = title,
 					  .header = buffer_text(&header),
-					  .tones = tones,
+					  .colours = colours,
 					  .is_comparison = true,
 					  .describe = describe,
 					  .context = &subject });

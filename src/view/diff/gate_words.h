@@ -9,7 +9,7 @@ struct gate_reason {
 	struct error *error; // owned; not escaped
 };
 
-// The regression, or one for each doubt. A pass has none.
+// One reason for a regression, or one for each doubt that prevented a verdict. A pass has none.
 struct gate_reasons {
 	struct gate_reason *items; // a VECTOR
 	size_t count, capacity;

@@ -4,15 +4,15 @@
 #include "view/diff/words.h"
 #include "view/text/amount.h"
 
-#define USUAL_ROWS 12
-#define NARROWEST_NAME 24
-#define WIDEST_IMAGE 20
+#define DEFAULT_ROWS 12
+#define MIN_NAME_WIDTH 24
+#define MAX_IMAGE_WIDTH 20
 #define STYLE_BETTER "34"
 
-enum column {
+enum diff_column {
 	COLUMN_VERDICT,
 	COLUMN_DELTA,
-	COLUMN_OTHER, // the delta of the total beside that of self, or the reverse
+	COLUMN_OTHER, // the delta of Total in a table about Self, and the reverse
 	COLUMN_GROWTH,
 	COLUMN_SHARE_A,
 	COLUMN_SHARE_B,
@@ -21,7 +21,7 @@ enum column {
 	COLUMNS,
 };
 
-struct listing {
+struct diff_table {
 	const struct comparison *c;
 	size_t count;
 	size_t widths[COLUMNS]; // 0 for one that is left out
@@ -29,53 +29,55 @@ struct listing {
 	struct buffer name, plain;
 };
 
-static const struct diff_row *row_at(const struct listing *l, size_t index)
+static const struct diff_row *row_at(const struct diff_table *t, size_t index)
 {
-	return &l->c->rows->items[l->c->order[index]];
+	return &t->c->rows->items[t->c->order[index]];
 }
 
-static const struct change *shown(const struct listing *l, const struct diff_row *row)
+static const struct change *shown(const struct diff_table *t, const struct diff_row *row)
 {
-	return l->c->by_total ? &row->total : &row->self;
+	return t->c->by_total ? &row->total : &row->self;
 }
 
-static const struct change *other(const struct listing *l, const struct diff_row *row)
+static const struct change *other(const struct diff_table *t, const struct diff_row *row)
 {
-	return l->c->by_total ? &row->self : &row->total;
+	return t->c->by_total ? &row->self : &row->total;
 }
 
-// What the row is about: the chosen figure, unless the other has more to tell.
-static const struct change *telling(const struct listing *l, const struct diff_row *row)
+// The change that the row describes: the chosen one of Self and Total, unless the other has the
+// stronger verdict.
+static const struct change *described(const struct diff_table *t, const struct diff_row *row)
 {
-	return diff_other_tells(row, l->c->by_total) ? other(l, row) : shown(l, row);
+	return diff_other_tells(row, t->c->by_total) ? other(t, row) : shown(t, row);
 }
 
-static const char *heading(const struct listing *l, enum column column)
+static const char *heading(const struct diff_table *t, enum diff_column column)
 {
 	static const char *const headings[] = { "Verdict", "Self", "Total", "Change",
 						"A%",	   "B%",   "A",	    "B" };
-	if (l->c->by_total && (column == COLUMN_DELTA || column == COLUMN_OTHER))
+	if (t->c->by_total && (column == COLUMN_DELTA || column == COLUMN_OTHER))
 		column = column == COLUMN_DELTA ? COLUMN_OTHER : COLUMN_DELTA;
 	return headings[column];
 }
 
-static struct phrase cell(const struct listing *l, const struct diff_row *row, enum column column)
+static struct phrase cell(const struct diff_table *t, const struct diff_row *row,
+			  enum diff_column column)
 {
-	const struct diff *diff = l->c->diff;
-	const struct change *change = telling(l, row);
+	const struct diff *diff = t->c->diff;
+	const struct change *change = described(t, row);
 	enum side side = column == COLUMN_B || column == COLUMN_SHARE_B ? AFTER : BEFORE;
 	struct phrase phrase = { "-" };
 	switch (column) {
 	case COLUMN_VERDICT:
 		snprintf(phrase.text, sizeof(phrase.text), "%s%s",
-			 words_verdict(diff, change->verdict), change == shown(l, row) ? "" : "*");
+			 words_verdict(diff, change->verdict), change == shown(t, row) ? "" : "*");
 		return phrase;
 	case COLUMN_DELTA:
-		return phrase_delta(diff, shown(l, row));
+		return phrase_delta(diff, shown(t, row));
 	case COLUMN_GROWTH:
 		return phrase_growth(change);
 	case COLUMN_OTHER:
-		return phrase_delta(diff, other(l, row));
+		return phrase_delta(diff, other(t, row));
 	case COLUMN_A:
 	case COLUMN_B:
 		return change->samples[side] ?
@@ -89,64 +91,65 @@ static struct phrase cell(const struct listing *l, const struct diff_row *row, e
 }
 
 // These two return escaped text, which lasts until the next call of either.
-static const char *name_of(struct listing *l, const struct diff_row *row)
+static const char *name_of(struct diff_table *t, const struct diff_row *row)
 {
-	const struct diff_rows *rows = l->c->rows;
-	l->plain.size = l->name.size = 0;
+	const struct diff_rows *rows = t->c->rows;
+	t->plain.size = t->name.size = 0;
 	if (rows->kind == DIFF_IMAGE)
-		buffer_puts(&l->plain, match_image_name(&l->c->diff->match, row->item));
+		buffer_puts(&t->plain, match_image_name(&t->c->diff->match, row->item));
 	else
-		words_put_function(&l->plain, l->c->diff, row->item);
+		words_put_function(&t->plain, t->c->diff, row->item);
 	for (; row->parent; row = &rows->items[row->parent]) {
-		buffer_puts(&l->plain, " < ");
-		words_put_function(&l->plain, l->c->diff, rows->items[row->parent].item);
+		buffer_puts(&t->plain, " < ");
+		words_put_function(&t->plain, t->c->diff, rows->items[row->parent].item);
 	}
-	escape_text(&l->name, buffer_text(&l->plain));
-	return buffer_text(&l->name);
+	escape_text(&t->name, buffer_text(&t->plain));
+	return buffer_text(&t->name);
 }
 
-static const char *image_of(struct listing *l, const struct diff_row *row)
+static const char *image_of(struct diff_table *t, const struct diff_row *row)
 {
-	const struct match *match = &l->c->diff->match;
-	l->name.size = 0;
-	escape_text(&l->name, match_image_name(match, match->functions.items[row->item].image));
-	return buffer_text(&l->name);
+	const struct match *match = &t->c->diff->match;
+	t->name.size = 0;
+	escape_text(&t->name, match_image_name(match, match->functions.items[row->item].image));
+	return buffer_text(&t->name);
 }
 
-static void measure(struct listing *l)
+static void measure(struct diff_table *t)
 {
-	l->name_width = strlen("Function");
-	l->image_width = l->c->rows->kind == DIFF_FUNCTION ? strlen("Image") : 0;
-	for (enum column column = 0; column < COLUMNS; column++)
-		l->widths[column] = strlen(heading(l, column)) + 2;
-	for (size_t i = 0; i < l->count; i++) {
-		for (enum column column = 0; column < COLUMNS; column++) {
-			size_t width = strlen(cell(l, row_at(l, i), column).text) + 2;
-			l->widths[column] = MAX(l->widths[column], width);
+	t->name_width = strlen("Function");
+	t->image_width = t->c->rows->kind == DIFF_FUNCTION ? strlen("Image") : 0;
+	for (enum diff_column column = 0; column < COLUMNS; column++)
+		t->widths[column] = strlen(heading(t, column)) + 2;
+	for (size_t i = 0; i < t->count; i++) {
+		for (enum diff_column column = 0; column < COLUMNS; column++) {
+			size_t width = strlen(cell(t, row_at(t, i), column).text) + 2;
+			t->widths[column] = MAX(t->widths[column], width);
 		}
-		size_t name = text_width(name_of(l, row_at(l, i)));
-		size_t image = l->image_width ? text_width(image_of(l, row_at(l, i))) : 0;
-		l->name_width = MAX(l->name_width, name);
-		l->image_width = MAX(l->image_width, image);
+		size_t name = text_width(name_of(t, row_at(t, i)));
+		size_t image = t->image_width ? text_width(image_of(t, row_at(t, i))) : 0;
+		t->name_width = MAX(t->name_width, name);
+		t->image_width = MAX(t->image_width, image);
 	}
-	l->widths[COLUMN_VERDICT] -= 2;
+	t->widths[COLUMN_VERDICT] -= 2;
 }
 
-// On a narrow screen the amounts give way to the names, and then the images do.
-static void fit(struct listing *l)
+// To leave room for names on a narrow screen, drops the amounts and then narrows the images.
+static void fit(struct diff_table *t)
 {
-	size_t screen = l->c->screen.width, figures = 2;
-	for (enum column column = 0; column < COLUMNS; column++)
-		figures += l->widths[column];
-	if (figures + l->name_width + 2 + l->image_width > screen) {
-		figures -= l->widths[COLUMN_A] + l->widths[COLUMN_B];
-		l->widths[COLUMN_A] = l->widths[COLUMN_B] = 0;
+	size_t screen = t->c->screen.width, figures = 2;
+	for (enum diff_column column = 0; column < COLUMNS; column++)
+		figures += t->widths[column];
+	if (figures + t->name_width + 2 + t->image_width > screen) {
+		figures -= t->widths[COLUMN_A] + t->widths[COLUMN_B];
+		t->widths[COLUMN_A] = t->widths[COLUMN_B] = 0;
 	}
-	size_t room = MAX(screen, figures + NARROWEST_NAME) - figures;
-	size_t spare = room - MIN(l->name_width, NARROWEST_NAME);
-	if (l->name_width + 2 + l->image_width > room)
-		l->image_width = spare < 10 ? 0 : MIN(l->image_width, MIN(spare - 2, WIDEST_IMAGE));
-	l->name_width = MIN(l->name_width, room - (l->image_width ? l->image_width + 2 : 0));
+	size_t room = MAX(screen, figures + MIN_NAME_WIDTH) - figures;
+	size_t spare = room - MIN(t->name_width, MIN_NAME_WIDTH);
+	if (t->name_width + 2 + t->image_width > room)
+		t->image_width =
+			spare < 10 ? 0 : MIN(t->image_width, MIN(spare - 2, MAX_IMAGE_WIDTH));
+	t->name_width = MIN(t->name_width, room - (t->image_width ? t->image_width + 2 : 0));
 }
 
 static const char *style_of(const struct change *change)
@@ -157,79 +160,80 @@ static const char *style_of(const struct change *change)
 }
 
 // For a NULL row, the headings.
-static void put_row(struct buffer *out, struct listing *l, const struct diff_row *row)
+static void put_row(struct buffer *out, struct diff_table *t, const struct diff_row *row)
 {
 	static const char *const kinds[] = { "Function", "Image", "Stack" };
-	const struct screen *screen = &l->c->screen;
-	enum diff_kind kind = l->c->rows->kind;
-	text_style(out, screen, row ? style_of(telling(l, row)) : STYLE_BOLD);
-	for (enum column column = 0; column < COLUMNS; column++) {
-		int width = (int)l->widths[column];
+	const struct screen *screen = &t->c->screen;
+	enum diff_kind kind = t->c->rows->kind;
+	text_style(out, screen, row ? style_of(described(t, row)) : STYLE_BOLD);
+	for (enum diff_column column = 0; column < COLUMNS; column++) {
+		int width = (int)t->widths[column];
 		if (width)
 			buffer_printf(out, "%*s", column == COLUMN_VERDICT ? -width : width,
-				      row ? cell(l, row, column).text : heading(l, column));
+				      row ? cell(t, row, column).text : heading(t, column));
 	}
 	buffer_puts(out, "  ");
 	size_t start = out->size;
 	(kind == DIFF_STACK ? text_fit_start : text_fit_name)(
-		out, screen, row ? name_of(l, row) : kinds[kind], l->name_width);
-	if (l->image_width) {
-		text_pad(out, l->name_width + 2 - text_width(buffer_text(out) + start));
-		text_fit(out, screen, row ? image_of(l, row) : "Image", l->image_width);
+		out, screen, row ? name_of(t, row) : kinds[kind], t->name_width);
+	if (t->image_width) {
+		text_pad(out, t->name_width + 2 - text_width(buffer_text(out) + start));
+		text_fit(out, screen, row ? image_of(t, row) : "Image", t->image_width);
 	}
 	text_style(out, screen, NULL);
 	buffer_putc(out, '\n');
 }
 
-static void put_rest(struct buffer *out, const struct listing *l)
+static void put_rest(struct buffer *out, const struct diff_table *t)
 {
 	size_t real = 0;
-	for (size_t i = l->count; i < l->c->count; i++)
-		real += change_is_real(telling(l, row_at(l, i)));
-	if (l->count < l->c->count)
+	for (size_t i = t->count; i < t->c->count; i++)
+		real += change_is_real(described(t, row_at(t, i)));
+	if (t->count < t->c->count)
 		buffer_printf(out, "(%s, %s with a real change; see --all)\n",
-			      phrase_counted(l->c->count - l->count, "more row").text,
+			      phrase_counted(t->c->count - t->count, "more row").text,
 			      real ? phrase_count(real).text : "none");
 }
 
-static void put_key(struct buffer *out, const struct listing *l)
+static void put_legend(struct buffer *out, const struct diff_table *t)
 {
 	bool has[VERDICT_DOWN + 1] = { 0 }, has_star = false;
-	for (size_t i = 0; i < l->count; i++) {
-		const struct change *change = telling(l, row_at(l, i));
+	for (size_t i = 0; i < t->count; i++) {
+		const struct change *change = described(t, row_at(t, i));
 		has[change->verdict] = true;
-		has_star |= change != shown(l, row_at(l, i));
+		has_star |= change != shown(t, row_at(t, i));
 	}
 	if (has_star || has[VERDICT_NOISE] || has[VERDICT_DRIFT])
 		buffer_putc(out, '\n');
 	if (has_star)
-		text_paragraph(out, &l->c->screen, "*         ", STYLE_BOLD,
-			       l->c->by_total ?
+		text_paragraph(out, &t->c->screen, "*         ", STYLE_BOLD,
+			       t->c->by_total ?
 				       "only in Self, which the rest of the row is about" :
 				       "only in Total, which the rest of the row is about");
 	if (has[VERDICT_NOISE])
-		text_paragraph(out, &l->c->screen, "noise     ", STYLE_BOLD,
+		text_paragraph(out, &t->c->screen, "noise     ", STYLE_BOLD,
 			       "chance could explain it; more samples show smaller changes");
 	if (has[VERDICT_DRIFT])
 		text_paragraph(
-			out, &l->c->screen, "drift     ", STYLE_BOLD,
+			out, &t->c->screen, "drift     ", STYLE_BOLD,
 			"not chance, but a faster or slower machine could; see --drift, or count exactly with `sonde calls`");
 }
 
 void comparison_write_text(struct output *out, const struct comparison *comparison)
 {
-	struct listing l = { comparison, MIN(comparison->count, comparison->limit ?: USUAL_ROWS) };
+	struct diff_table t = { comparison,
+				MIN(comparison->count, comparison->limit ?: DEFAULT_ROWS) };
 	words_put_header(&out->text, &comparison->screen, comparison->diff);
-	if (!l.count)
+	if (!t.count)
 		return;
-	measure(&l);
-	fit(&l);
+	measure(&t);
+	fit(&t);
 	buffer_putc(&out->text, '\n');
-	put_row(&out->text, &l, NULL);
-	for (size_t i = 0; i < l.count && output_drain(out); i++)
-		put_row(&out->text, &l, row_at(&l, i));
-	put_rest(&out->text, &l);
-	put_key(&out->text, &l);
-	buffer_free(&l.name);
-	buffer_free(&l.plain);
+	put_row(&out->text, &t, NULL);
+	for (size_t i = 0; i < t.count && output_drain(out); i++)
+		put_row(&out->text, &t, row_at(&t, i));
+	put_rest(&out->text, &t);
+	put_legend(&out->text, &t);
+	buffer_free(&t.name);
+	buffer_free(&t.plain);
 }

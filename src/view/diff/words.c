@@ -4,13 +4,13 @@
 #include "view/facts/facts.h"
 #include "view/text/amount.h"
 
-// Less nameless code than this is not worth a line.
-#define LEAST_NAMELESS_PERCENT 1
-// A smaller difference in the share of truncated stacks is not worth one either.
-#define LEAST_TRUNCATION 0.05
-// With fewer, a quarter of the profile can double and go unnoticed.
+// A smaller share of code without symbols is not worth a warning.
+#define MIN_NAMELESS_PERCENT 1
+// A smaller difference in the share of truncated stacks is not worth a warning either.
+#define MIN_TRUNCATION 0.05
+// With fewer samples, a quarter of the profile can double and go unnoticed.
 #define FEW_SAMPLES 500
-#define MOST_NOTES 3 // of each side's recorder
+#define MAX_NOTES 3 // of each side's recorder
 
 static const char *const letters[SIDES] = { "A", "B" };
 
@@ -71,39 +71,40 @@ void words_put_regression(struct buffer *out, const struct diff *diff,
 	words_put_change(out, diff, &regression->change);
 }
 
-static void add_caveat(struct string_set *caveats, char *text)
+static void add_warning(struct string_set *warnings, char *text)
 {
-	string_set_add(caveats, text);
+	string_set_add(warnings, text);
 	free(text);
 }
 
-static void find_weaknesses(const struct diff *diff, enum side side, struct string_set *caveats)
+static void find_quality_problems(const struct diff *diff, enum side side,
+				  struct string_set *warnings)
 {
 	const struct profile *own = diff->request.profiles[side];
 	const struct profile *other = diff->request.profiles[!side];
 	vector_for_each(damage, &own->facts.damage)
-		add_caveat(caveats, xasprintf("%s; %s is only the part before that",
-					      (*damage)->cause, letters[side]));
+		add_warning(warnings, xasprintf("%s; %s is only the part before that",
+						(*damage)->cause, letters[side]));
 	if (!own->selected.samples)
-		add_caveat(caveats, xasprintf("%s is empty", letters[side]));
+		add_warning(warnings, xasprintf("%s is empty", letters[side]));
 	else if (diff->scale.is_sampled && own->selected.samples < FEW_SAMPLES)
-		string_set_add(caveats,
+		string_set_add(warnings,
 			       "with so few samples even a large change may pass for noise; "
 			       "record for longer, or at a higher rate");
-	if (diff_excess_truncation(diff, side) >= LEAST_TRUNCATION)
-		add_caveat(
-			caveats,
+	if (diff_excess_truncation(diff, side) >= MIN_TRUNCATION)
+		add_warning(
+			warnings,
 			xasprintf(
 				"more of %s's stacks are truncated, so its Totals are too low; go by Self",
 				letters[side]));
 	if (other->facts.measure.user_only && !own->facts.measure.user_only)
-		add_caveat(caveats, xasprintf("only %s has samples of the kernel; record both as "
-					      "the same user",
-					      letters[side]));
+		add_warning(warnings, xasprintf("only %s has samples of the kernel; record both as "
+						"the same user",
+						letters[side]));
 }
 
-// A note that both have, such as which timer was used, favours neither.
-static void find_notes(const struct diff *diff, enum side side, struct string_set *caveats)
+// Skips the notes that both captures have, such as which timer was used: those bias neither side.
+static void find_notes(const struct diff *diff, enum side side, struct string_set *warnings)
 {
 	AUTO(string_set_free) struct string_set others = { 0 };
 	vector_for_each(note, &diff->request.profiles[!side]->facts.notes)
@@ -111,15 +112,16 @@ static void find_notes(const struct diff *diff, enum side side, struct string_se
 	size_t shared = others.strings.count;
 	vector_for_each(note, &diff->request.profiles[side]->facts.notes) {
 		uint32_t id = string_set_add(&others, *note);
-		if (id > shared + MOST_NOTES)
-			return add_caveat(caveats, xasprintf("%s has more notes; see `sonde info`",
-							     letters[side]));
+		if (id > shared + MAX_NOTES)
+			return add_warning(
+				warnings,
+				xasprintf("%s has more notes; see `sonde info`", letters[side]));
 		if (id > shared)
-			add_caveat(caveats, xasprintf("in %s, %s", letters[side], *note));
+			add_warning(warnings, xasprintf("in %s, %s", letters[side], *note));
 	}
 }
 
-static void find_nameless(const struct diff *diff, enum side side, struct string_set *caveats)
+static void find_nameless(const struct diff *diff, enum side side, struct string_set *warnings)
 {
 	const struct profile *profile = diff->request.profiles[side];
 	const struct match *match = &diff->match;
@@ -130,35 +132,35 @@ static void find_nameless(const struct diff *diff, enum side side, struct string
 	}
 	vector_for_each(image, &match->images) {
 		if (image->nameless &&
-		    sum_percent(sums[image->nameless], profile->selected) >= LEAST_NAMELESS_PERCENT)
-			add_caveat(caveats,
-				   xasprintf("%s may not be the same build in both, so its code "
-					     "without names cannot be matched, and is all in %s; "
-					     "record with symbols",
-					     image->names[AFTER],
-					     match->functions.items[image->nameless].name));
+		    sum_percent(sums[image->nameless], profile->selected) >= MIN_NAMELESS_PERCENT)
+			add_warning(warnings,
+				    xasprintf("%s may not be the same build in both, so its code "
+					      "without names cannot be matched, and is all in %s; "
+					      "record with symbols",
+					      image->names[AFTER],
+					      match->functions.items[image->nameless].name));
 	}
 }
 
-void words_find_caveats(const struct diff *diff, struct string_set *caveats)
+void words_find_caveats(const struct diff *diff, struct string_set *warnings)
 {
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		find_weaknesses(diff, side, caveats);
-		find_nameless(diff, side, caveats);
-		find_notes(diff, side, caveats);
+		find_quality_problems(diff, side, warnings);
+		find_nameless(diff, side, warnings);
+		find_notes(diff, side, warnings);
 	}
 	vector_for_each(image, &diff->match.images) {
 		const char *const *names = image->names;
 		if (names[BEFORE] && names[AFTER] && !string_equal(names[BEFORE], names[AFTER]))
-			add_caveat(caveats, xasprintf("%s in A is taken to be %s in B",
-						      names[BEFORE], names[AFTER]));
+			add_warning(warnings, xasprintf("%s in A is taken to be %s in B",
+							names[BEFORE], names[AFTER]));
 	}
 	if (diff->request.normal)
-		add_caveat(caveats,
-			   xasprintf("B's amounts are multiplied by %.3g, to match A's %s",
-				     diff->factor,
-				     diff->request.normal == DIFF_NORMAL_TOTAL ? "total" :
-										 "duration"));
+		add_warning(warnings,
+			    xasprintf("B's amounts are multiplied by %.3g, to match A's %s",
+				      diff->factor,
+				      diff->request.normal == DIFF_NORMAL_TOTAL ? "total" :
+										  "duration"));
 }
 
 static void put_side(struct buffer *out, const struct screen *screen, const struct diff *diff,
@@ -206,9 +208,9 @@ void words_put_header(struct buffer *out, const struct screen *screen, const str
 {
 	for (enum side side = BEFORE; side < SIDES; side++)
 		put_side(out, screen, diff, side);
-	AUTO(string_set_free) struct string_set caveats = { 0 };
-	words_find_caveats(diff, &caveats);
-	vector_for_each(caveat, &caveats.strings)
-		text_paragraph(out, screen, "Note      ", STYLE_WARM, *caveat);
+	AUTO(string_set_free) struct string_set warnings = { 0 };
+	words_find_caveats(diff, &warnings);
+	vector_for_each(warning, &warnings.strings)
+		text_paragraph(out, screen, "Note      ", STYLE_WARM, *warning);
 	put_whole(out, screen, diff);
 }

@@ -1,4 +1,4 @@
-// How a comparison is put into words, in every format. The first profile is A, and the second B.
+// The text that describes a comparison, in every format. The first profile is A, and the second B.
 //
 // Only the header is escaped.
 #pragma once
@@ -20,6 +20,6 @@ void words_put_regression(struct buffer *out, const struct diff *diff,
 			  const struct regression *regression);
 
 // Adds a sentence for each thing that could make the comparison mislead.
-void words_find_caveats(const struct diff *diff, struct string_set *caveats);
-// What was measured and missed on each side, the caveats, and how the whole changed.
+void words_find_caveats(const struct diff *diff, struct string_set *warnings);
+// What was measured and missed on each side, any warnings, and how the whole changed.
 void words_put_header(struct buffer *out, const struct screen *screen, const struct diff *diff);

@@ -10,7 +10,7 @@
 DEFINE_MAP(pair_counts, uint64_t)
 
 // A branch is 'B'. A range is 'F', or 'f' if it was entered from elsewhere: BOLT then also counts
-// the way from a call to the block that it returns to.
+// the fall-through from a call to the block that it returns to.
 struct line {
 	char kind;
 	uint64_t first, second, count, mispredicted;
@@ -21,7 +21,7 @@ struct lines {
 	size_t count, capacity;
 };
 
-// Counts each edge along with the one that it follows, or 0.
+// Counts the pairs of consecutive edges in each thread. After a gap, the pair's first is 0.
 static void count_pairs(struct branch_walk *walk, struct pair_counts *pairs)
 {
 	VECTOR(uint32_t) latest = { 0 };
@@ -36,7 +36,7 @@ static void count_pairs(struct branch_walk *walk, struct pair_counts *pairs)
 }
 
 static struct error *choose_image(const struct branch_walk *walk, const struct pair_counts *pairs,
-				  struct buffer *remark, uint32_t *ret)
+				  struct buffer *notes, uint32_t *ret)
 {
 	AUTO_FREE uint64_t *taken = xcalloc(walk->images.count, sizeof(*taken));
 	map_for_each(slot, pairs)
@@ -61,7 +61,7 @@ static struct error *choose_image(const struct branch_walk *walk, const struct p
 				    "BOLT takes one file at a time, and --image matches %u",
 				    candidates);
 	if (candidates > 1)
-		buffer_printf(remark,
+		buffer_printf(notes,
 			      "that is %s, the busiest of %u programs; --image chooses another",
 			      walk->images.items[best].file.path, candidates);
 	*ret = best;
@@ -69,19 +69,19 @@ static struct error *choose_image(const struct branch_walk *walk, const struct p
 }
 
 // A file that could not be read leaves offsets in place of addresses, and BOLT would not complain.
-static void doubt_nameless(const struct branch_walk *walk, uint32_t image, struct buffer *remark)
+static void warn_if_nameless(const struct branch_walk *walk, uint32_t image, struct buffer *notes)
 {
 	vector_for_each(edge, &walk->edges) {
 		if (edge->from.image == image && !edge->leaves_nameless)
 			return;
 	}
 	foreign_remark(
-		remark,
+		notes,
 		"%s was stripped or missing while recording; if it was missing, these are file offsets and BOLT will not match them",
 		walk->images.items[image].file.path);
 }
 
-// BOLT finds no function at 0, which is how it wants another image's end of a branch.
+// BOLT expects address 0 for an end of a branch that is in another image.
 static uint64_t address_in(uint32_t image, struct walk_address end)
 {
 	return end.image == image ? end.address : 0;
@@ -123,13 +123,13 @@ static int compare_lines(const void *left, const void *right)
 						     COMPARE(a->second, b->second);
 }
 
-struct error *bolt_write(struct output *out, struct branch_walk *walk, struct buffer *remark)
+struct error *bolt_write(struct output *out, struct branch_walk *walk, struct buffer *notes)
 {
 	AUTO(pair_counts_free) struct pair_counts pairs = { 0 };
 	count_pairs(walk, &pairs);
 	uint32_t image = 0;
-	TRY(choose_image(walk, &pairs, remark, &image));
-	doubt_nameless(walk, image, remark);
+	TRY(choose_image(walk, &pairs, notes, &image));
+	warn_if_nameless(walk, image, notes);
 	struct lines lines = lines_of(walk, &pairs, image);
 	vector_sort(&lines, compare_lines);
 	uint64_t count = 0, mispredicted = 0;

@@ -1,9 +1,8 @@
 // Stacks of branches for llvm-profgen, in the text of `perf script -F ip,brstack
 // --show-mmap-events`.
-//
-// That tool knows one load address for a file, whatever the process. So each image is written at
-// the address that its first process had, or above all others if that one is taken.
-// Only the stacks that touch a selected image are written.
+// llvm-profgen supports only one load address for each file, whatever the process. So each image is
+// written at the address that its first process had, or above all others if that one is taken. Only
+// the stacks that touch a selected image are written.
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -11,8 +10,8 @@
 #include "view/export/writer.h"
 
 #define DEPTH 32
-// Equal stacks are folded until so many differ, which bounds the memory.
-#define MOST_STACKS (1 << 17)
+// Equal stacks are merged in a table, which is written out at this size to bound its memory.
+#define MAX_STACKS (1 << 17)
 #define MOVE_ALIGNMENT MIB(2)
 
 struct stack {
@@ -44,7 +43,7 @@ struct writer {
 	struct placement *placements; // by image
 	VECTOR(struct stack) open; // by thread
 	struct stack_counts counts;
-	struct buffer *remark;
+	struct buffer *notes;
 	bool has_written;
 };
 
@@ -77,7 +76,7 @@ static void place_images(struct writer *w)
 	}
 }
 
-// The reader goes by a file's base name, and would mix up two that share one.
+// llvm-profgen identifies a file by its base name, and would mix up two files that share one.
 static bool has_namesake_before(const struct branch_walk *walk, const struct walk_image *image)
 {
 	for (const struct walk_image *other = walk->images.items + 1; other < image; other++) {
@@ -88,7 +87,7 @@ static bool has_namesake_before(const struct branch_walk *walk, const struct wal
 	return false;
 }
 
-// Only those that the branches so far need, so that a filter leaves out the rest.
+// Writes only the mappings that the branches so far need, so that a filter leaves out the rest.
 static void put_mappings(struct writer *w)
 {
 	struct buffer *text = &w->out->text;
@@ -101,7 +100,7 @@ static void put_mappings(struct writer *w)
 		placement->is_announced = true;
 		if (has_namesake_before(w->walk, image)) {
 			foreign_remark(
-				w->remark,
+				w->notes,
 				"%s was left out, since another file has the same base name; export it with --image",
 				image->file.path);
 			continue;
@@ -166,13 +165,14 @@ static void count_stack(struct writer *w, const struct stack *stack)
 			break;
 		}
 	}
-	if (map_count(&w->counts) == MOST_STACKS)
+	if (map_count(&w->counts) == MAX_STACKS)
 		put_stacks(w);
 }
 
-// Two stacks share the branch at their cut, or the range after it would be in neither. Calls are
-// counted by their branches, so we cut at another kind. Always choosing the same one, the lowest
-// conditional in the newer half, makes the stacks of a loop equal.
+// Chooses where to split a full stack. The branch there goes in both stacks, or else the range
+// after it would be in neither. It must not be a call, which would then be counted twice. Always
+// choosing the conditional with the lowest target in the newer half makes the stacks of a loop
+// equal, so that they merge.
 static uint32_t choose_cut(const struct writer *w, const struct stack *stack)
 {
 	uint32_t cut = DEPTH - 1;
@@ -208,10 +208,10 @@ static void add_step(struct writer *w, struct walk_step step)
 	w->placements[edge->from.image].is_used = w->placements[edge->to.image].is_used = true;
 }
 
-struct error *brstack_write(struct output *out, struct branch_walk *walk, struct buffer *remark)
+struct error *brstack_write(struct output *out, struct branch_walk *walk, struct buffer *notes)
 {
 	AUTO_FREE struct placement *placements = xcalloc(walk->images.count, sizeof(*placements));
-	struct writer w = { out, walk, placements, .remark = remark };
+	struct writer w = { out, walk, placements, .notes = notes };
 	place_images(&w);
 	for (struct walk_step step; !out->failure && branch_walk_next(walk, &step);)
 		add_step(&w, step);

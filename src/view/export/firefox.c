@@ -6,7 +6,8 @@
 #include "view/facts/facts.h"
 #include "view/trace/call.h"
 
-// The first processed version in which threads share their tables, and a Gecko version of its day.
+// The first processed version in which threads share their tables, and the Gecko version from the
+// same release.
 #define PROCESSED_VERSION 60
 #define GECKO_VERSION 32
 #define PHASE_INTERVAL 1
@@ -63,7 +64,7 @@ static void put_entry(struct json *json, const char *label, const char *text)
 }
 
 // The header of a report, for the viewer's "Profile Info".
-static void put_facts(struct json *json, const struct profile *profile, const char *caveat)
+static void put_facts(struct json *json, const struct profile *profile, const char *axis_note)
 {
 	AUTO_BUFFER struct buffer header = { 0 };
 	facts_put_header(&header, &(struct screen){ SIZE_MAX }, profile, SIZE_MAX);
@@ -78,17 +79,17 @@ static void put_facts(struct json *json, const struct profile *profile, const ch
 		if (line)
 			put_entry(json, label, line + strspn(line, " "));
 	}
-	if (*caveat)
-		put_entry(json, "Axis", caveat);
+	if (*axis_note)
+		put_entry(json, "Axis", axis_note);
 	put_entry(json, "Weights", profile->facts.measure.unit_name);
 	json_end(json);
 	json_end(json);
 	json_end(json);
 }
 
-static void put_meta(struct firefox_writer *w, const char *caveat)
+static void put_meta(struct firefox_writer *w, const char *axis_note)
 {
-	const struct capture_meta *meta = &w->lanes->profile->facts.meta;
+	const struct capture_meta *meta = &w->tracks->profile->facts.meta;
 	struct json *json = &w->json;
 	json_object(json, "meta");
 	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
@@ -97,10 +98,10 @@ static void put_meta(struct firefox_writer *w, const char *caveat)
 	json_text(json, "product", meta->command);
 	json_text(json, "abi", meta->arch);
 	json_uint(json, "startTime", meta->realtime_ns / NS_PER_MS);
-	put_time(json, "interval", w->lanes->interval_ns);
+	put_time(json, "interval", w->tracks->interval_ns);
 	json_uint(json, "processType", 0);
 	json_uint(json, "stackwalk", 1);
-	// These keep the viewer from asking a server for names, and hide what is for browsers.
+	// These keep the viewer from asking a server for names, and hide the features for browsers.
 	json_bool(json, "symbolicated", true);
 	json_bool(json, "symbolicationNotSupported", true);
 	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
@@ -113,29 +114,30 @@ static void put_meta(struct firefox_writer *w, const char *caveat)
 	json_end(json);
 	put_marker_schema(json);
 	firefox_put_categories(w);
-	put_facts(json, w->lanes->profile, caveat);
+	put_facts(json, w->tracks->profile, axis_note);
 	json_end(json);
 }
 
-// The viewer draws a sample up to the next, so an empty one has to end each stretch.
-static void fill_gaps(const struct steps *steps, struct steps *rows)
+// The viewer draws each sample until the next one, so an empty sample must start each gap.
+static void fill_gaps(const struct track_segments *segments, struct track_segments *rows)
 {
 	rows->count = 0;
-	vector_for_each(step, steps) {
-		vector_push(rows, *step);
-		if (step == vector_last(steps) || step[1].start_ns > step->end_ns)
-			vector_push(rows, (struct step){ step->end_ns, step->end_ns });
+	vector_for_each(segment, segments) {
+		vector_push(rows, *segment);
+		if (segment == vector_last(segments) || segment[1].start_ns > segment->end_ns)
+			vector_push(rows,
+				    (struct track_segment){ segment->end_ns, segment->end_ns });
 	}
 }
 
-static uint64_t running_ns(const struct step *row)
+static uint64_t running_ns(const struct track_segment *row)
 {
 	return row->is_waiting ? 0 : row->weight;
 }
 
-static void put_samples(struct firefox_writer *w, const struct steps *rows)
+static void put_samples(struct firefox_writer *w, const struct track_segments *rows)
 {
-	bool is_time = lanes_weigh_time(w->lanes);
+	bool is_time = tracks_weigh_time(w->tracks);
 	firefox_open_table(w, "samples", rows->count);
 	json_text(&w->json, "weightType", is_time ? "tracing-ms" : "samples");
 	firefox_column(w, "stack", i, rows->count)
@@ -144,18 +146,18 @@ static void put_samples(struct firefox_writer *w, const struct steps *rows)
 		put_time(&w->json, NULL, rows->items[i].start_ns);
 	firefox_column(w, "weight", i, rows->count)
 		(is_time ? put_time : json_uint)(&w->json, NULL, rows->items[i].weight);
-	if (is_time && w->lanes->profile->facts.measure.method == MEASURE_SAMPLED) {
+	if (is_time && w->tracks->profile->facts.measure.method == MEASURE_SAMPLED) {
 		firefox_column(w, "threadCPUDelta", i, rows->count) // since the row before
 			json_uint(&w->json, NULL, i ? running_ns(&rows->items[i - 1]) : 0);
 	}
 	json_end(&w->json);
 }
 
-static void put_call(struct json *json, const struct lanes *lanes, const struct step *step,
-		     struct buffer *scratch)
+static void put_call(struct json *json, const struct tracks *tracks,
+		     const struct track_segment *segment, struct buffer *scratch)
 {
 	struct capture_syscall record =
-		timeline_call(&lanes->profile->timeline, lanes_moment(lanes, step));
+		timeline_call(&tracks->profile->timeline, tracks_moment(tracks, segment));
 	struct syscall_call call = trace_call_of(&record);
 	json_object(json, NULL);
 	json_text(json, "type", "syscall");
@@ -165,36 +167,36 @@ static void put_call(struct json *json, const struct lanes *lanes, const struct 
 	scratch->size = 0;
 	syscall_put_result(scratch, &call);
 	json_text(json, "result", buffer_text(scratch));
-	if (lanes->stacks.items[step->stack].parent) {
+	if (tracks->stacks.items[segment->stack].parent) {
 		json_object(json, "cause");
-		firefox_put_row(json, "stack", step->stack);
+		firefox_put_row(json, "stack", segment->stack);
 		json_end(json);
 	}
 	json_end(json);
 }
 
-static void put_markers(struct firefox_writer *w, const struct steps *steps)
+static void put_markers(struct firefox_writer *w, const struct track_segments *segments)
 {
-	size_t count = profile_form(w->lanes->profile)->has_syscalls ? steps->count : 0;
+	size_t count = profile_form(w->tracks->profile)->has_syscalls ? segments->count : 0;
 	AUTO_BUFFER struct buffer scratch = { 0 };
 	firefox_open_table(w, "markers", count);
 	firefox_column(w, "name", i, count) // a call is the innermost frame of its own stack
-		json_uint(&w->json, NULL, w->lanes->stacks.items[steps->items[i].stack].frame);
+		json_uint(&w->json, NULL, w->tracks->stacks.items[segments->items[i].stack].frame);
 	firefox_column(w, "startTime", i, count)
-		put_time(&w->json, NULL, steps->items[i].start_ns);
+		put_time(&w->json, NULL, segments->items[i].start_ns);
 	firefox_column(w, "endTime", i, count)
-		put_time(&w->json, NULL, steps->items[i].end_ns);
+		put_time(&w->json, NULL, segments->items[i].end_ns);
 	firefox_column(w, "phase", i, count)
 		json_uint(&w->json, NULL, PHASE_INTERVAL);
 	firefox_column(w, "category", i, count)
 		json_uint(&w->json, NULL, FIREFOX_KERNEL);
 	firefox_column(w, "data", i, count)
-		put_call(&w->json, w->lanes, &steps->items[i], &scratch);
+		put_call(&w->json, w->tracks, &segments->items[i], &scratch);
 	json_end(&w->json);
 }
 
 static void put_thread(struct firefox_writer *w, const struct profile_task *task,
-		       const struct steps *steps)
+		       const struct track_segments *segments)
 {
 	struct json *json = &w->json;
 	AUTO_FREE char *pid = xasprintf("%u", task->pid);
@@ -212,30 +214,29 @@ static void put_thread(struct firefox_writer *w, const struct profile_task *task
 	json_uint(json, "registerTime", 0);
 	json_null(json, "unregisterTime");
 
-	struct steps rows = { 0 };
-	fill_gaps(steps, &rows);
+	struct track_segments rows = { 0 };
+	fill_gaps(segments, &rows);
 	put_samples(w, &rows);
 	vector_free(&rows);
-	put_markers(w, steps);
+	put_markers(w, segments);
 	json_end(&w->json);
 }
 
-struct error *firefox_write(struct output *out, const struct profile *profile,
-			    struct buffer *remark)
+struct error *firefox_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
-	AUTO(lanes_free) struct lanes lanes = lanes_of(profile);
-	lanes_put_caveat(remark, &profile->facts);
-	struct firefox_writer w = { out, json_start(&out->text, JSON_COMPACT), &lanes };
-	put_meta(&w, buffer_text(remark));
+	AUTO(tracks_free) struct tracks tracks = tracks_of(profile);
+	tracks_put_axis_note(notes, &profile->facts);
+	struct firefox_writer w = { out, json_start(&out->text, JSON_COMPACT), &tracks };
+	put_meta(&w, buffer_text(notes));
 	firefox_put_tables(&w);
 
 	json_array(&w.json, "threads");
-	for (size_t i = 0; i < lanes.threads.count && output_drain(out); i++)
-		put_thread(&w, lanes.threads.items[i].task,
-			   lanes_steps(&lanes, &lanes.threads.items[i]));
-	if (!lanes.threads.count) // the viewer needs at least one thread
+	for (size_t i = 0; i < tracks.threads.count && output_drain(out); i++)
+		put_thread(&w, tracks.threads.items[i].task,
+			   tracks_segments(&tracks, &tracks.threads.items[i]));
+	if (!tracks.threads.count) // the viewer needs at least one thread
 		put_thread(&w, &(struct profile_task){ 0, 0, "no samples", "" },
-			   &(struct steps){ 0 });
+			   &(struct track_segments){ 0 });
 	json_end(&w.json);
 	json_finish(&w.json);
 	return NULL;

@@ -40,7 +40,7 @@ static enum firefox_category category_of(const struct profile *profile,
 		[ORIGIN_GENERATED] = FIREFOX_GENERATED, [ORIGIN_KERNEL] = FIREFOX_KERNEL,
 		[ORIGIN_NONE] = FIREFOX_OTHER,
 	};
-	if (function == &lanes_waiting)
+	if (function == &tracks_waiting)
 		return FIREFOX_WAITING;
 	return by_origin[origin_of(&profile->images.items[function->image])];
 }
@@ -70,14 +70,14 @@ static void put_library(struct json *json, const struct profile_image *image, co
 	json_end(json);
 }
 
-// By id. One that no frame is in, as after a filter, keeps its place and nothing else.
-static struct profile_image *used_images(const struct lanes *lanes)
+// The images by id. Those without frames, as after a filter, are blank. The caller frees them.
+static struct profile_image *used_images(const struct tracks *tracks)
 {
-	const struct profile *profile = lanes->profile;
+	const struct profile *profile = tracks->profile;
 	struct profile_image *images = xcalloc(profile->images.count, sizeof(*images));
 	for (size_t id = 0; id < profile->images.count; id++)
 		images[id] = (struct profile_image){ .path = "", .name = "", .label = "" };
-	vector_for_each(function, &lanes->frames)
+	vector_for_each(function, &tracks->frames)
 		images[(*function)->image] = profile->images.items[(*function)->image];
 	return images;
 }
@@ -86,10 +86,10 @@ static struct profile_image *used_images(const struct lanes *lanes)
 static void put_strings(struct firefox_writer *w, const struct profile_image *used,
 			const struct string_set *files)
 {
-	size_t frames = w->lanes->frames.count, images = w->lanes->profile->images.count - 1;
+	size_t frames = w->tracks->frames.count, images = w->tracks->profile->images.count - 1;
 	firefox_column(w, "stringArray", i, frames + images + files->strings.count) {
 		if (i < frames)
-			json_text(&w->json, NULL, w->lanes->frames.items[i]->name);
+			json_text(&w->json, NULL, w->tracks->frames.items[i]->name);
 		else if (i < frames + images)
 			json_text(&w->json, NULL, used[i - frames + 1].label);
 		else
@@ -97,9 +97,9 @@ static void put_strings(struct firefox_writer *w, const struct profile_image *us
 	}
 }
 
-static void put_origins(struct firefox_writer *w, size_t files)
+static void put_resources_and_sources(struct firefox_writer *w, size_t files)
 {
-	size_t frames = w->lanes->frames.count, images = w->lanes->profile->images.count - 1;
+	size_t frames = w->tracks->frames.count, images = w->tracks->profile->images.count - 1;
 	firefox_open_table(w, "resourceTable", images);
 	firefox_column(w, "lib", i, images)
 		json_uint(&w->json, NULL, i);
@@ -122,8 +122,8 @@ static void put_origins(struct firefox_writer *w, size_t files)
 
 static void put_functions(struct firefox_writer *w, struct string_set *files)
 {
-	const struct profile_function **functions = w->lanes->frames.items;
-	size_t count = w->lanes->frames.count;
+	const struct profile_function **functions = w->tracks->frames.items;
+	size_t count = w->tracks->frames.count;
 	firefox_open_table(w, "funcTable", count);
 	firefox_column(w, "name", i, count)
 		json_uint(&w->json, NULL, i);
@@ -140,13 +140,13 @@ static void put_functions(struct firefox_writer *w, struct string_set *files)
 
 static void put_frames(struct firefox_writer *w)
 {
-	size_t count = w->lanes->frames.count;
+	size_t count = w->tracks->frames.count;
 	firefox_open_table(w, "frameTable", count);
 	firefox_column(w, "func", i, count)
 		json_uint(&w->json, NULL, i);
 	firefox_column(w, "category", i, count)
 		json_uint(&w->json, NULL,
-			  category_of(w->lanes->profile, w->lanes->frames.items[i]));
+			  category_of(w->tracks->profile, w->tracks->frames.items[i]));
 	put_constants(w, "address ", "-1", count);
 	put_constants(w, "subcategory inlineDepth innerWindowID ", "0", count);
 	put_constants(w, "nativeSymbol line column ", "null", count);
@@ -155,8 +155,8 @@ static void put_frames(struct firefox_writer *w)
 
 static void put_stacks(struct firefox_writer *w)
 {
-	const struct lane_stack *stacks = w->lanes->stacks.items + 1;
-	size_t count = w->lanes->stacks.count - 1;
+	const struct track_stack *stacks = w->tracks->stacks.items + 1;
+	size_t count = w->tracks->stacks.count - 1;
 	firefox_open_table(w, "stackTable", count);
 	firefox_column(w, "prefix", i, count)
 		firefox_put_row(&w->json, NULL, stacks[i].parent);
@@ -167,17 +167,17 @@ static void put_stacks(struct firefox_writer *w)
 
 void firefox_put_tables(struct firefox_writer *w)
 {
-	const struct profile *profile = w->lanes->profile;
-	AUTO_FREE struct profile_image *used = used_images(w->lanes);
+	const struct profile *profile = w->tracks->profile;
+	AUTO_FREE struct profile_image *used = used_images(w->tracks);
 	firefox_column(w, "libs", i, profile->images.count - 1)
 		put_library(&w->json, &used[i + 1], profile->facts.meta.arch);
 
 	AUTO(string_set_free) struct string_set files = { 0 };
-	vector_for_each(function, &w->lanes->frames)
+	vector_for_each(function, &w->tracks->frames)
 		string_set_add(&files, (*function)->file);
 	json_object(&w->json, "shared");
 	put_strings(w, used, &files);
-	put_origins(w, files.strings.count);
+	put_resources_and_sources(w, files.strings.count);
 	put_functions(w, &files);
 	put_frames(w);
 	put_stacks(w);

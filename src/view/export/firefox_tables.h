@@ -1,6 +1,6 @@
 // What all the threads of a Firefox profile share: categories, libraries, strings, functions and
-// stacks. A frame of the lanes has the same index as a function, as a frame and as the string of
-// its name.
+// stacks. A frame's index in `struct tracks` is also its index in the tables of functions, frames
+// and strings.
 #pragma once
 
 #include "base/json.h"
@@ -19,7 +19,7 @@ enum firefox_category {
 struct firefox_writer {
 	struct output *out;
 	struct json json;
-	const struct lanes *lanes;
+	const struct tracks *tracks;
 };
 
 // Adds a member to `meta`.

@@ -3,10 +3,10 @@
 #include "view/export/foreign.h"
 #include "view/flame/folded.h"
 
-struct error *folded_write(struct output *out, const struct profile *profile, struct buffer *remark)
+struct error *folded_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
 	AUTO(resampled_free) struct resampled resampled = resample(profile, true);
 	folded_put(out, &resampled.profile);
-	foreign_remark_on_weights(remark, &resampled);
+	foreign_remark_on_weights(notes, &resampled);
 	return NULL;
 }

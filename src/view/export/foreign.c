@@ -44,27 +44,27 @@ struct string_set foreign_comments(const struct profile *profile)
 	return lines;
 }
 
-void foreign_remark(struct buffer *remark, const char *format, ...)
+void foreign_remark(struct buffer *notes, const char *format, ...)
 {
 	AUTO_FREE char *clause = FORMATTED(format);
-	buffer_printf(remark, "%s%s", remark->size ? "; " : "", clause);
+	buffer_printf(notes, "%s%s", notes->size ? "; " : "", clause);
 }
 
-void foreign_remark_on_weights(struct buffer *remark, const struct resampled *resampled)
+void foreign_remark_on_weights(struct buffer *notes, const struct resampled *resampled)
 {
 	if (!resampled->scale)
 		return;
 	const struct profile *profile = &resampled->profile;
 	AUTO_BUFFER struct buffer whole = { 0 };
 	amount_put(&whole, &profile->facts, profile->selected.weight);
-	foreign_remark(remark,
+	foreign_remark(notes,
 		       "the samples weigh unequally, so the counts go by weight: %s stand for %s",
 		       phrase_count(profile->selected.samples).text, buffer_text(&whole));
 }
 
-void foreign_remark_on_waiting(struct buffer *remark, const struct profile *profile)
+void foreign_remark_on_waiting(struct buffer *notes, const struct profile *profile)
 {
 	if (profile->selected.waiting_samples && sum_running(profile->selected).samples)
-		foreign_remark(remark, "running and waiting samples look alike in this format; "
-				       "--state selects one kind");
+		foreign_remark(notes, "running and waiting samples look alike in this format; "
+				      "--state selects one kind");
 }

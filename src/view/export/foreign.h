@@ -1,10 +1,11 @@
-// What other profilers' formats ask of a profile, and it does not hold in that form.
+// Helpers that the export formats share.
 #pragma once
 
 #include "profile/sum/resample.h"
 #include "profile/sum/rows.h"
 
-// Appends a function's name as escaped text, with what tells it from others of that name.
+// Appends a function's name as escaped text, with its qualifier if another function has the same
+// name.
 void foreign_put_name(struct buffer *out, const struct profile_function *function);
 
 // An address in the instruction that a place is about: for a caller, the last byte of its call.
@@ -20,17 +21,18 @@ static inline bool foreign_has_place(uint32_t stack)
 }
 
 // The row of the hottest program, or failing that of the hottest library. Its item is 0 if no file
-// has samples. They are those that ran in it or, with `by_total`, that have it in their stack.
+// has samples. Images are ranked by Self or, with `by_total`, by Total.
 struct row foreign_main_image(const struct profile *profile, bool by_total);
 
 // The lines above a report, to go in a format's comments. They are escaped; the caller frees them.
 struct string_set foreign_comments(const struct profile *profile);
 
-// Adds a clause to the remark of an export, which may have some already.
-PRINTF(2) void foreign_remark(struct buffer *remark, const char *format, ...);
+// Adds a clause to the notes of an export, after "; " unless it is the first.
+PRINTF(2) void foreign_remark(struct buffer *notes, const char *format, ...);
 
-// For a format that counts samples: remarks on what a count is, unless it is a sample.
-void foreign_remark_on_weights(struct buffer *remark, const struct resampled *resampled);
+// For a format that counts samples: notes what the counts mean, if they were resampled.
+void foreign_remark_on_weights(struct buffer *notes, const struct resampled *resampled);
 
-// For a format that cannot tell running from waiting: remarks if the samples are of both.
-void foreign_remark_on_waiting(struct buffer *remark, const struct profile *profile);
+// For a format that cannot tell running from waiting: adds a note if there are both kinds of
+// sample.
+void foreign_remark_on_waiting(struct buffer *notes, const struct profile *profile);

@@ -43,7 +43,7 @@ const struct export_format export_formats[] = {
 
 const size_t export_format_count = ARRAY_LEN(export_formats);
 
-// An extension counts for more than a start: callgrind.out.svg is a picture.
+// An extension overrides a prefix, so callgrind.out.svg is an SVG file.
 const struct export_format *export_format_of_path(const char *path)
 {
 	const struct export_format *found = NULL;

@@ -3,14 +3,14 @@
 
 #include "view/export/writer.h"
 
-// What a format asks of its profile, and of its output.
+// How the profile must be loaded for a format, and what its output is like.
 enum {
 	FORMAT_PER_INSTRUCTION = 1 << 0, // see struct profile_request
 	FORMAT_MAPPINGS = 1 << 1,
 	FORMAT_TIMELINE = 1 << 2,
 	FORMAT_BINARY = 1 << 3, // it is not for a terminal
-	FORMAT_PAGE =
-		1 << 4, // the viewer, which needs more than a profile, and so has no writer here
+	// The page of `sonde view`, which needs more than a profile and so has no writer here.
+	FORMAT_PAGE = 1 << 4,
 };
 
 struct export_format {
@@ -19,8 +19,8 @@ struct export_format {
 	const char *file_names[4]; // globs for the names that can mean only this format
 	unsigned flags;
 	profile_writer *write;
-	branch_writer *write_branches; // instead, for one that is made from the branches themselves
-	replay_writer *write_in_order; // if it has one: instead of `write`, for a trace of branches
+	branch_writer *write_branches; // replaces `write` in formats that are made from branches
+	replay_writer *write_in_order; // if set, it replaces `write` for a trace of branches
 };
 
 // The first is the default.

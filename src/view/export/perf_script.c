@@ -8,7 +8,7 @@
 #include "view/export/writer.h"
 #include "view/text/text.h"
 
-// A frame that is no code.
+// A pseudo-frame, such as [truncated].
 #define MARK(name) "\t               0 " name " ([unknown])\n"
 
 // Readers take a line that starts with '#' for a comment, and one with a space for a frame. They
@@ -55,12 +55,13 @@ static void put_place(void *context, struct buffer *out, uint32_t id)
 	const struct profile_function *real =
 		profile_function_at(profile, profile_outermost(profile, id));
 	const struct profile_image *image = &profile->images.items[real->image];
-	// perf steps back into the call only in the frames that it unwinds itself.
+	// perf subtracts 1 from a return address only in the user frames, which it unwinds itself.
 	uint64_t address =
 		image->kind == CAPTURE_IMAGE_KERNEL ? place->address : foreign_address(place);
 	buffer_printf(out, "\t%16" PRIx64 " ", address);
 	put_symbol(out, profile_function_at(profile, id));
-	// Readers cut off one offset, which must not be that in the name of nameless code.
+	// Readers strip one +0x suffix. A name such as libc.so+0x1234 needs a second, to stay
+	// whole.
 	if (!real->mangled || (real->start && real->start <= address))
 		buffer_printf(out, "+0x%" PRIx64, address - MIN(real->start, address));
 	buffer_puts(out, " (");
@@ -71,7 +72,7 @@ static void put_place(void *context, struct buffer *out, uint32_t id)
 	buffer_puts(out, ")\n");
 }
 
-// What starts the samples of each task, by its id. The set owns the strings.
+// The text that starts each task's samples, by its id. The set owns the strings.
 static const char **name_tasks(const struct profile *profile, struct string_set *set)
 {
 	const char **names = xcalloc(profile->tasks.count, sizeof(*names));
@@ -105,7 +106,7 @@ static void put_time_and_weight(struct buffer *out, const struct replay_sample *
 }
 
 struct error *perf_script_write(struct output *out, const struct profile *profile,
-				struct buffer *remark UNUSED)
+				struct buffer *notes UNUSED)
 {
 	TRY(replay_check(profile, "perf-script"));
 	AUTO(string_set_free) struct string_set strings = { 0 };

@@ -8,20 +8,20 @@
 #include "view/trace/call.h"
 
 struct exporter {
-	struct lanes lanes;
+	struct tracks tracks;
 	struct perfetto_writer writer;
 	struct perfetto_track track;
 	uint32_t *name_of_frame;
-	bool *is_defined; // by stack; NULL until the first is
+	bool *is_defined; // by stack; NULL until the first stack is defined
 	VECTOR(uint32_t) frames;
 	struct buffer scratch;
 };
 
-typedef void steps_writer(struct exporter *e, const struct steps *steps);
+typedef void segments_writer(struct exporter *e, const struct track_segments *segments);
 
 static void exporter_free(struct exporter *e)
 {
-	lanes_free(&e->lanes);
+	tracks_free(&e->tracks);
 	perfetto_writer_free(&e->writer);
 	free(e->name_of_frame);
 	free(e->is_defined);
@@ -29,38 +29,38 @@ static void exporter_free(struct exporter *e)
 	buffer_free(&e->scratch);
 }
 
-static void unfold(struct exporter *e, uint32_t stack)
+static void list_frames(struct exporter *e, uint32_t stack)
 {
-	vector_resize(&e->frames, e->lanes.stacks.items[stack].depth);
-	lanes_unfold(&e->lanes, stack, e->frames.items);
+	vector_resize(&e->frames, e->tracks.stacks.items[stack].depth);
+	tracks_list_frames(&e->tracks, stack, e->frames.items);
 }
 
 static void add_stack(struct exporter *e, uint32_t stack)
 {
 	if (!e->is_defined) {
-		e->is_defined = xcalloc(e->lanes.stacks.count, sizeof(*e->is_defined));
-		for (size_t i = 0; i < e->lanes.frames.count; i++)
-			perfetto_define_frame(&e->writer, i, e->lanes.frames.items[i]->name);
+		e->is_defined = xcalloc(e->tracks.stacks.count, sizeof(*e->is_defined));
+		for (size_t i = 0; i < e->tracks.frames.count; i++)
+			perfetto_define_frame(&e->writer, i, e->tracks.frames.items[i]->name);
 	}
 	if (!e->is_defined[stack]) {
 		e->is_defined[stack] = true;
-		unfold(e, stack);
+		list_frames(e, stack);
 		perfetto_define_stack(&e->writer, stack, e->frames.items, e->frames.count);
 	}
 	perfetto_add_stack(&e->writer, stack);
 }
 
-static uint32_t leaf_name(const struct exporter *e, const struct step *step)
+static uint32_t leaf_name(const struct exporter *e, const struct track_segment *segment)
 {
-	return e->name_of_frame[e->lanes.stacks.items[step->stack].frame];
+	return e->name_of_frame[e->tracks.stacks.items[segment->stack].frame];
 }
 
-static void put_system_calls(struct exporter *e, const struct steps *steps)
+static void put_system_calls(struct exporter *e, const struct track_segments *segments)
 {
-	for (size_t i = 0; i < steps->count && output_drain(e->writer.out); i++) {
-		const struct step *step = &steps->items[i];
-		struct capture_syscall record =
-			timeline_call(&e->lanes.profile->timeline, lanes_moment(&e->lanes, step));
+	for (size_t i = 0; i < segments->count && output_drain(e->writer.out); i++) {
+		const struct track_segment *segment = &segments->items[i];
+		struct capture_syscall record = timeline_call(&e->tracks.profile->timeline,
+							      tracks_moment(&e->tracks, segment));
 		struct syscall_call call = trace_call_of(&record);
 		e->scratch.size = 0;
 		syscall_put_args(&e->scratch, &call);
@@ -68,39 +68,41 @@ static void put_system_calls(struct exporter *e, const struct steps *steps)
 		e->scratch.size = 0;
 		syscall_put_result(&e->scratch, &call);
 		perfetto_add_text(&e->writer, "result", buffer_text(&e->scratch));
-		if (e->lanes.stacks.items[step->stack].parent)
-			add_stack(e, step->stack);
-		perfetto_begin(&e->writer, &e->track, step->start_ns, leaf_name(e, step));
-		perfetto_end(&e->writer, &e->track, step->end_ns);
+		if (e->tracks.stacks.items[segment->stack].parent)
+			add_stack(e, segment->stack);
+		perfetto_begin(&e->writer, &e->track, segment->start_ns, leaf_name(e, segment));
+		perfetto_end(&e->writer, &e->track, segment->end_ns);
 	}
 }
 
 // Perfetto counts instants, so a moment that stands for several samples gives as many.
-static void put_instants(struct exporter *e, const struct steps *steps)
+static void put_instants(struct exporter *e, const struct track_segments *segments)
 {
-	vector_for_each(step, steps) {
-		lanes_look_ahead(&e->lanes, step);
-		const struct moment *moment = lanes_moment(&e->lanes, step);
+	vector_for_each(segment, segments) {
+		tracks_prefetch(&e->tracks, segment);
+		const struct moment *moment = tracks_moment(&e->tracks, segment);
 		uint64_t apart_ns =
-			MIN(step->end_ns - step->start_ns, moment->time_ns) / moment->samples;
+			MIN(segment->end_ns - segment->start_ns, moment->time_ns) / moment->samples;
 		for (uint32_t left = moment->samples; left-- && output_drain(e->writer.out);) {
-			if (!lanes_weigh_time(&e->lanes))
+			if (!tracks_weigh_time(&e->tracks))
 				perfetto_add_number(&e->writer, "weight",
-						    step->weight / moment->samples);
-			add_stack(e, step->stack);
+						    segment->weight / moment->samples);
+			add_stack(e, segment->stack);
 			perfetto_instant(&e->writer, &e->track, moment->time_ns - left * apart_ns,
-					 leaf_name(e, step));
+					 leaf_name(e, segment));
 		}
 	}
 }
 
-// How many of a step's frames carry on the slices of the step before it.
-static uint32_t frames_kept(const struct lanes *lanes, const struct steps *steps, size_t i)
+// How many of a segment's frames continue the slices of the segment before it.
+static uint32_t frames_kept(const struct tracks *tracks, const struct track_segments *segments,
+			    size_t i)
 {
-	if (!i || i == steps->count || steps->items[i - 1].end_ns != steps->items[i].start_ns)
+	if (!i || i == segments->count ||
+	    segments->items[i - 1].end_ns != segments->items[i].start_ns)
 		return 0;
-	const struct lane_stack *stacks = lanes->stacks.items;
-	uint32_t a = steps->items[i - 1].stack, b = steps->items[i].stack;
+	const struct track_stack *stacks = tracks->stacks.items;
+	uint32_t a = segments->items[i - 1].stack, b = segments->items[i].stack;
 	while (a != b) {
 		if (a > b)
 			a = stacks[a].parent;
@@ -111,42 +113,44 @@ static uint32_t frames_kept(const struct lanes *lanes, const struct steps *steps
 }
 
 // A context has several entries if its thread was renamed, or is in several captures.
-static uint64_t calls_from(const struct lanes *lanes, const struct steps *steps, size_t first)
+static uint64_t calls_from(const struct tracks *tracks, const struct track_segments *segments,
+			   size_t first)
 {
-	const struct step *items = steps->items;
+	const struct track_segment *items = segments->items;
 	uint64_t calls = 0;
-	for (size_t i = first; i < steps->count && items[i].stack == items[first].stack; i++)
-		calls += lanes->profile->entries.items[items[i].source].calls;
+	for (size_t i = first; i < segments->count && items[i].stack == items[first].stack; i++)
+		calls += tracks->profile->entries.items[items[i].source].calls;
 	return calls;
 }
 
-static void put_slices(struct exporter *e, const struct steps *steps)
+static void put_slices(struct exporter *e, const struct track_segments *segments)
 {
-	bool has_calls = e->lanes.profile->exact.has_contexts;
-	for (size_t i = 0; i < steps->count && output_drain(e->writer.out); i++) {
-		const struct step *step = &steps->items[i];
-		unfold(e, step->stack);
+	bool has_calls = e->tracks.profile->exact.has_contexts;
+	for (size_t i = 0; i < segments->count && output_drain(e->writer.out); i++) {
+		const struct track_segment *segment = &segments->items[i];
+		list_frames(e, segment->stack);
 		while (e->track.depth < e->frames.count) {
 			if (has_calls && e->track.depth + 1 == e->frames.count)
 				perfetto_add_number(&e->writer, "calls",
-						    calls_from(&e->lanes, steps, i));
-			perfetto_begin(&e->writer, &e->track, step->start_ns,
+						    calls_from(&e->tracks, segments, i));
+			perfetto_begin(&e->writer, &e->track, segment->start_ns,
 				       e->name_of_frame[e->frames.items[e->track.depth]]);
 		}
-		for (uint32_t kept = frames_kept(&e->lanes, steps, i + 1); e->track.depth > kept;)
-			perfetto_end(&e->writer, &e->track, step->end_ns);
+		for (uint32_t kept = frames_kept(&e->tracks, segments, i + 1);
+		     e->track.depth > kept;)
+			perfetto_end(&e->writer, &e->track, segment->end_ns);
 	}
 }
 
 // A sample can open a slice for each of its frames.
-static bool slices_fit(struct lanes *lanes)
+static bool slices_fit(struct tracks *tracks)
 {
 	uint64_t slices = 0;
-	vector_for_each(lane, &lanes->threads) {
-		const struct steps *steps = lanes_steps(lanes, lane);
-		for (size_t i = 0; i < steps->count; i++) {
-			slices += lanes->stacks.items[steps->items[i].stack].depth -
-				  frames_kept(lanes, steps, i);
+	vector_for_each(track, &tracks->threads) {
+		const struct track_segments *segments = tracks_segments(tracks, track);
+		for (size_t i = 0; i < segments->count; i++) {
+			slices += tracks->stacks.items[segments->items[i].stack].depth -
+				  frames_kept(tracks, segments, i);
 			if (slices > PERFETTO_MANY_SLICES)
 				return false;
 		}
@@ -154,26 +158,26 @@ static bool slices_fit(struct lanes *lanes)
 	return true;
 }
 
-static steps_writer *choose_writer(struct lanes *lanes, struct buffer *remark)
+static segments_writer *choose_writer(struct tracks *tracks, struct buffer *notes)
 {
-	const struct profile_facts *facts = &lanes->profile->facts;
+	const struct profile_facts *facts = &tracks->profile->facts;
 	if (facts->measure.form->has_syscalls)
 		return put_system_calls;
 	if (!facts->measure.form->has_times) {
-		lanes_put_caveat(remark, facts);
-		buffer_printf(remark, "; Perfetto shows %s %s as 1 ns",
+		tracks_put_axis_note(notes, facts);
+		buffer_printf(notes, "; Perfetto shows %s %s as 1 ns",
 			      strchr("aeiou", *facts->measure.item) ? "an" : "a",
 			      facts->measure.item);
 		return put_slices;
 	}
-	// Only these samples tell how long their stack lasted.
-	bool lasts = lanes_weigh_time(lanes) ||
+	// Only samples of time show how long their stack lasted.
+	bool lasts = tracks_weigh_time(tracks) ||
 		     (facts_follow_time(facts) && facts->measure.frequency_hz);
-	if (lasts && slices_fit(lanes))
+	if (lasts && slices_fit(tracks))
 		return put_slices;
 	if (lasts)
 		buffer_printf(
-			remark,
+			notes,
 			"the samples are instants with stacks, since they would make over %s; "
 			"for slices, select less with --from, --to or --thread",
 			phrase_counted(PERFETTO_MANY_SLICES, "slice").text);
@@ -181,26 +185,26 @@ static steps_writer *choose_writer(struct lanes *lanes, struct buffer *remark)
 }
 
 struct error *perfetto_write(struct output *out, const struct profile *profile,
-			     struct buffer *remark)
+			     struct buffer *notes)
 {
 	AUTO(resampled_free) struct resampled resampled = { 0 };
-	AUTO(exporter_free) struct exporter e = { lanes_of(profile) };
-	steps_writer *put_steps = choose_writer(&e.lanes, remark);
-	if (put_steps == put_instants)
+	AUTO(exporter_free) struct exporter e = { tracks_of(profile) };
+	segments_writer *put_segments = choose_writer(&e.tracks, notes);
+	if (put_segments == put_instants)
 		resampled = resample(profile, true);
 	if (resampled.scale) {
-		lanes_free(&e.lanes);
-		e.lanes = lanes_of(&resampled.profile);
+		tracks_free(&e.tracks);
+		e.tracks = tracks_of(&resampled.profile);
 	}
-	foreign_remark_on_weights(remark, &resampled);
+	foreign_remark_on_weights(notes, &resampled);
 	perfetto_start(&e.writer, out);
-	e.name_of_frame = xcalloc(e.lanes.frames.count + 1, sizeof(*e.name_of_frame));
-	for (size_t i = 0; i < e.lanes.frames.count; i++)
-		e.name_of_frame[i] = perfetto_name(&e.writer, e.lanes.frames.items[i]->name);
-	vector_for_each(lane, &e.lanes.threads) {
-		e.track = (struct perfetto_track){ perfetto_thread(&e.writer, lane->task) };
-		put_steps(&e, lanes_steps(&e.lanes, lane));
+	e.name_of_frame = xcalloc(e.tracks.frames.count + 1, sizeof(*e.name_of_frame));
+	for (size_t i = 0; i < e.tracks.frames.count; i++)
+		e.name_of_frame[i] = perfetto_name(&e.writer, e.tracks.frames.items[i]->name);
+	vector_for_each(track, &e.tracks.threads) {
+		e.track = (struct perfetto_track){ perfetto_thread(&e.writer, track->task) };
+		put_segments(&e, tracks_segments(&e.tracks, track));
 	}
-	perfetto_finish(&e.writer, profile, remark);
+	perfetto_finish(&e.writer, profile, notes);
 	return NULL;
 }

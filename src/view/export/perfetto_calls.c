@@ -1,6 +1,6 @@
 // A Perfetto trace of the calls in a trace of branches, in their true order. Each thread has a
-// clock of its own, on which an instruction takes a nanosecond. Memory follows the depth of the
-// calls, not their number.
+// clock of its own, on which an instruction takes a nanosecond. Memory use depends on the depth of
+// the calls, not on their number.
 #include <sys/stat.h>
 
 #include "capture/branches.h"
@@ -19,7 +19,7 @@ struct open_call {
 	bool is_shown;
 };
 
-struct thread {
+struct replay_thread {
 	struct perfetto_track track; // without an id until the thread has something to show
 	uint32_t task;
 	bool is_wanted, is_described;
@@ -28,7 +28,7 @@ struct thread {
 };
 
 // One capture, whose branches are being read.
-struct reading {
+struct call_replay {
 	struct perfetto_writer *writer;
 	const struct filter *filter;
 	struct capture *capture;
@@ -36,11 +36,11 @@ struct reading {
 	uint32_t *place_of_frame, *name_of_function;
 	struct filter_marks marks;
 	uint64_t resets;
-	uint64_t start, end; // on the clock
-	VECTOR(struct thread) threads;
+	uint64_t start, end; // in instructions
+	VECTOR(struct replay_thread) threads;
 };
 
-static void reading_free(struct reading *r)
+static void call_replay_free(struct call_replay *r)
 {
 	vector_for_each(thread, &r->threads)
 		vector_free(&thread->calls);
@@ -52,7 +52,7 @@ static void reading_free(struct reading *r)
 	capture_destroy(r->capture);
 }
 
-static struct perfetto_track *track_of(struct reading *r, struct thread *t)
+static struct perfetto_track *track_of(struct call_replay *r, struct replay_thread *t)
 {
 	if (!t->is_described) {
 		struct profile_task task = profile_task_of(r->capture, t->task);
@@ -62,7 +62,7 @@ static struct perfetto_track *track_of(struct reading *r, struct thread *t)
 	return &t->track;
 }
 
-static void push(struct reading *r, struct thread *t, struct open_call call)
+static void push(struct call_replay *r, struct replay_thread *t, struct open_call call)
 {
 	vector_push(&t->calls, call);
 	if (!call.is_shown)
@@ -72,7 +72,8 @@ static void push(struct reading *r, struct thread *t, struct open_call call)
 	perfetto_begin(r->writer, track_of(r, t), t->instructions, *name);
 }
 
-static void enter(struct reading *r, struct thread *t, uint32_t place, uint64_t return_address)
+static void enter(struct call_replay *r, struct replay_thread *t, uint32_t place,
+		  uint64_t return_address)
 {
 	struct open_call call = { profile_real_function(r->names, place), return_address };
 	call.is_selected = !r->marks.places ||
@@ -84,7 +85,7 @@ static void enter(struct reading *r, struct thread *t, uint32_t place, uint64_t 
 	push(r, t, call);
 }
 
-static void leave(struct reading *r, struct thread *t, size_t calls_kept)
+static void leave(struct call_replay *r, struct replay_thread *t, size_t calls_kept)
 {
 	while (t->calls.count > calls_kept) {
 		if (t->calls.items[--t->calls.count].is_shown)
@@ -92,8 +93,8 @@ static void leave(struct reading *r, struct thread *t, size_t calls_kept)
 	}
 }
 
-// Leaves the calls that the innermost call of `function` has made, if there is one.
-static bool unwind_to(struct reading *r, struct thread *t, uint32_t function)
+// Ends the calls made within the innermost open call of `function`. False if none is open.
+static bool unwind_to(struct call_replay *r, struct replay_thread *t, uint32_t function)
 {
 	for (size_t depth = t->calls.count; depth; depth--) {
 		if (t->calls.items[depth - 1].function == function) {
@@ -104,8 +105,8 @@ static bool unwind_to(struct reading *r, struct thread *t, uint32_t function)
 	return false;
 }
 
-// Leaves the innermost call that has this return address, if there is one.
-static bool return_to(struct reading *r, struct thread *t, uint64_t address)
+// Ends the innermost open call that has this return address. False if there is none.
+static bool return_to(struct call_replay *r, struct replay_thread *t, uint64_t address)
 {
 	for (size_t depth = t->calls.count; depth--;) {
 		if (t->calls.items[depth].return_address == address) {
@@ -116,7 +117,7 @@ static bool return_to(struct reading *r, struct thread *t, uint64_t address)
 	return false;
 }
 
-static bool is_function_start(const struct reading *r, uint32_t place)
+static bool is_function_start(const struct call_replay *r, uint32_t place)
 {
 	return r->names->places.items[place].address ==
 	       r->names->functions.items[profile_real_function(r->names, place)].start;
@@ -124,13 +125,13 @@ static bool is_function_start(const struct reading *r, uint32_t place)
 
 // A program starts at the top of a function, and a thread where clone() returns. Anywhere else, it
 // has callers that we did not see.
-static bool is_entry(const struct reading *r, uint32_t place)
+static bool is_entry(const struct call_replay *r, uint32_t place)
 {
 	const char *name = r->names->functions.items[profile_real_function(r->names, place)].name;
 	return is_function_start(r, place) || strstr(name, "clone");
 }
 
-static void restart(struct reading *r, struct thread *t, uint32_t place, bool is_whole)
+static void restart(struct call_replay *r, struct replay_thread *t, uint32_t place, bool is_whole)
 {
 	leave(r, t, !is_whole && t->calls.count && t->calls.items[0].function == PROFILE_TRUNCATED);
 	bool is_shown = t->is_wanted && !r->marks.places && !r->marks.images;
@@ -141,7 +142,7 @@ static void restart(struct reading *r, struct thread *t, uint32_t place, bool is
 
 // The thread came to `place` other than by a call. If that is in another function, then it either
 // unwound to a caller, as longjmp() and exceptions do, or made a tail call.
-static void arrive(struct reading *r, struct thread *t, uint32_t place, bool may_unwind)
+static void arrive(struct call_replay *r, struct replay_thread *t, uint32_t place, bool may_unwind)
 {
 	uint32_t function = profile_real_function(r->names, place);
 	if (!t->calls.count)
@@ -156,23 +157,24 @@ static void arrive(struct reading *r, struct thread *t, uint32_t place, bool may
 	enter(r, t, place, top.return_address);
 }
 
-// A handler returns to the code that ends the signal, which is still part of it.
-static void take_return(struct reading *r, struct thread *t, uint32_t place, uint64_t address)
+// A signal handler returns to the sigreturn trampoline, which still counts as part of the signal.
+static void take_return(struct call_replay *r, struct replay_thread *t, uint32_t place,
+			uint64_t address)
 {
 	if (vector_last(&t->calls)->return_address == FROM_SIGNAL)
 		return arrive(r, t, place, false);
 	uint32_t function = profile_real_function(r->names, place);
 	if (return_to(r, t, address))
 		return arrive(r, t, place, false);
-	// Nothing that we saw called from there. Unless the function is a caller, this is another
-	// stack, or a part of this one from before the trace.
+	// No open call has that return address. Unless the function is one of the callers, the
+	// thread has switched stacks, or has returned to a frame from before the trace.
 	leave(r, t, t->calls.count - 1);
 	if (!unwind_to(r, t, function))
 		restart(r, t, place, false);
 }
 
-static void take_branch(struct reading *r, struct thread *t, const struct capture_run *before,
-			const struct capture_run *run)
+static void take_branch(struct call_replay *r, struct replay_thread *t,
+			const struct capture_run *before, const struct capture_run *run)
 {
 	uint32_t place = r->place_of_frame[run->first];
 	switch (before->kind) {
@@ -190,11 +192,11 @@ static void take_branch(struct reading *r, struct thread *t, const struct captur
 	}
 }
 
-static struct thread *thread_of(struct reading *r, const struct branch_batch *batch)
+static struct replay_thread *thread_of(struct call_replay *r, const struct branch_batch *batch)
 {
 	while (r->threads.count <= batch->thread)
-		vector_push(&r->threads, (struct thread){ .instructions = r->start });
-	struct thread *t = &r->threads.items[batch->thread];
+		vector_push(&r->threads, (struct replay_thread){ .instructions = r->start });
+	struct replay_thread *t = &r->threads.items[batch->thread];
 	if (t->task == batch->task)
 		return t;
 	bool is_wanted = filter_wants_task(r->filter, &r->capture->tasks.items[batch->task]);
@@ -206,7 +208,7 @@ static struct thread *thread_of(struct reading *r, const struct branch_batch *ba
 	return t;
 }
 
-static void mark_gap(struct reading *r, struct thread *t, uint64_t skipped)
+static void mark_gap(struct call_replay *r, struct replay_thread *t, uint64_t skipped)
 {
 	leave(r, t, 0);
 	if (!t->is_wanted)
@@ -218,10 +220,10 @@ static void mark_gap(struct reading *r, struct thread *t, uint64_t skipped)
 	perfetto_instant(r->writer, track, t->instructions, name);
 }
 
-static void put_batch(struct reading *r, const struct branch_batch *batch)
+static void put_batch(struct call_replay *r, const struct branch_batch *batch)
 {
 	const struct capture_run *runs = r->capture->runs.items;
-	struct thread *t = thread_of(r, batch);
+	struct replay_thread *t = thread_of(r, batch);
 	if (batch->is_gap)
 		mark_gap(r, t, batch->skipped);
 	for (size_t i = 0; i < batch->count; i++) {
@@ -238,7 +240,8 @@ static void put_batch(struct reading *r, const struct branch_batch *batch)
 }
 
 // Names may follow the branches that need them, so they take a pass of their own.
-static struct error *read_names(struct reading *r, const char *path, profile_demangler *demangle)
+static struct error *read_names(struct call_replay *r, const char *path,
+				profile_demangler *demangle)
 {
 	TRY(capture_open_to_replay(path, &r->capture));
 	for (struct capture_record record; capture_next(r->capture, &record);)
@@ -251,7 +254,7 @@ static struct error *read_names(struct reading *r, const char *path, profile_dem
 	return capture_replay(r->capture);
 }
 
-static void put_calls(struct reading *r)
+static void put_calls(struct call_replay *r)
 {
 	AUTO(branch_decoder_deinit) struct branch_decoder decoder = { 0 };
 	struct capture_record record;
@@ -266,41 +269,41 @@ static void put_calls(struct reading *r)
 		leave(r, thread, 0);
 }
 
-struct readings {
-	struct reading *items; // in a VECTOR
+struct call_replays {
+	struct call_replay *items; // in a VECTOR
 	size_t count, capacity;
 };
 
-static void readings_free(struct readings *readings)
+static void call_replays_free(struct call_replays *replays)
 {
-	vector_for_each(reading, readings)
-		reading_free(reading);
-	vector_free(readings);
+	vector_for_each(replay, replays)
+		call_replay_free(replay);
+	vector_free(replays);
 }
 
 struct error *perfetto_write_calls(struct output *out, const struct profile *profile,
-				   const struct profile_request *request, struct buffer *remark)
+				   const struct profile_request *request, struct buffer *notes)
 {
 	AUTO(perfetto_writer_free) struct perfetto_writer writer = { 0 };
-	AUTO(readings_free) struct readings readings = { 0 };
+	AUTO(call_replays_free) struct call_replays replays = { 0 };
 	vector_for_each(path, &request->paths) {
 		struct stat st;
 		if (string_equal(*path, "-") || (stat(*path, &st) == 0 && !S_ISREG(st.st_mode)))
 			return error_create(ESPIPE, "save it in a file, and name that",
 					    "--format perfetto reads a trace of branches twice, "
 					    "so it cannot take one from a pipe");
-		vector_push(&readings, (struct reading){ &writer, &request->filter });
-		TRY(read_names(vector_last(&readings), *path, request->demangle));
+		vector_push(&replays, (struct call_replay){ &writer, &request->filter });
+		TRY(read_names(vector_last(&replays), *path, request->demangle));
 	}
 	perfetto_start(&writer, out);
 	uint64_t end = 0;
-	vector_for_each(reading, &readings) {
-		reading->start = reading->end = end;
-		put_calls(reading);
-		end = reading->end;
+	vector_for_each(replay, &replays) {
+		replay->start = replay->end = end;
+		put_calls(replay);
+		end = replay->end;
 	}
-	buffer_puts(remark, "branches have no times: Perfetto shows an instruction as 1 ns, "
-			    "and each thread has a clock of its own");
-	perfetto_finish(&writer, profile, remark);
+	buffer_puts(notes, "branches have no times: Perfetto shows an instruction as 1 ns, "
+			   "and each thread has a clock of its own");
+	perfetto_finish(&writer, profile, notes);
 	return NULL;
 }

@@ -91,14 +91,13 @@ void perfetto_start(struct perfetto_writer *w, struct output *out)
 	send_packet(w, STATE_CLEARED);
 }
 
-void perfetto_finish(struct perfetto_writer *w, const struct profile *profile,
-		     struct buffer *remark)
+void perfetto_finish(struct perfetto_writer *w, const struct profile *profile, struct buffer *notes)
 {
 	if (w->was_too_deep)
-		foreign_remark(remark, "frames deeper than %d count as their callers",
-			       PERFETTO_DEEPEST);
+		foreign_remark(notes, "frames deeper than %d count as their callers",
+			       PERFETTO_MAX_DEPTH);
 	if (w->slices > PERFETTO_MANY_SLICES)
-		foreign_remark(remark,
+		foreign_remark(notes,
 			       "%s may be too many for a browser: select less with --thread, "
 			       "--function or --image",
 			       phrase_counted(w->slices, "slice").text);
@@ -109,8 +108,8 @@ void perfetto_finish(struct perfetto_writer *w, const struct profile *profile,
 	AUTO_BUFFER struct buffer header = { 0 };
 	facts_put_header(&header, &(struct screen){ SIZE_MAX }, profile, SIZE_MAX);
 	perfetto_add_text(w, "capture", buffer_text(&header));
-	if (remark->size)
-		perfetto_add_text(w, "export", buffer_text(remark));
+	if (notes->size)
+		perfetto_add_text(w, "export", buffer_text(notes));
 	perfetto_instant(w, &(struct perfetto_track){ FACTS_TRACK },
 			 w->earliest_ns == UINT64_MAX ? 0 : w->earliest_ns,
 			 perfetto_name(w, "About this trace"));
@@ -197,7 +196,7 @@ void perfetto_add_stack(struct perfetto_writer *w, uint32_t stack)
 static void send_event(struct perfetto_writer *w, enum event_type type,
 		       const struct perfetto_track *track, uint64_t time_ns, uint32_t name)
 {
-	if (track->depth >= PERFETTO_DEEPEST) {
+	if (track->depth >= PERFETTO_MAX_DEPTH) {
 		w->was_too_deep = true;
 		w->details.size = 0;
 		return;

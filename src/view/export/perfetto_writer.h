@@ -5,10 +5,11 @@
 #include "profile/profile.h"
 #include "view/text/output.h"
 
-// Perfetto drops slices at a depth of 512, and then takes their ends for those of others. So we
-// leave deeper ones out ourselves.
-#define PERFETTO_DEEPEST 500
-// These take some 200 MB. The viewer needs several times that, within the limits of a browser.
+// Perfetto drops slices at a depth of 512, but then applies their end events to other slices. So
+// deeper slices are not written.
+#define PERFETTO_MAX_DEPTH 500
+// This many slices take about 200 MB. The viewer needs several times that, within the limits of a
+// browser.
 #define PERFETTO_MANY_SLICES 5000000
 
 // Start it zeroed, and call perfetto_start().
@@ -28,12 +29,12 @@ struct perfetto_track {
 };
 
 void perfetto_start(struct perfetto_writer *w, struct output *out);
-// Adds the lines above a report and `remark`, to which it first appends what the user should know.
+// Appends any warnings to `notes`, and then adds those and a report's header to the trace.
 void perfetto_finish(struct perfetto_writer *w, const struct profile *profile,
-		     struct buffer *remark);
+		     struct buffer *notes);
 void perfetto_writer_free(struct perfetto_writer *w);
 
-// The id of a thread's track. It takes the names of the latest call.
+// The id of a thread's track. The track gets the names given in the latest call.
 uint32_t perfetto_thread(struct perfetto_writer *w, const struct profile_task *task);
 // The id of a name for events, which is never 0.
 uint32_t perfetto_name(struct perfetto_writer *w, const char *text);

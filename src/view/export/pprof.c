@@ -58,7 +58,7 @@ static void writer_deinit(struct writer *w)
 	free(w->labels);
 }
 
-// The index of what is in `text`, which it empties.
+// Interns `text` in the string table, empties it, and returns the index.
 static uint32_t take_text(struct writer *w)
 {
 	uint32_t id = w->text.size ? string_set_add(&w->strings, buffer_text(&w->text)) : 0;
@@ -80,8 +80,8 @@ static void put_type(struct writer *w, unsigned field, const char *name, const c
 	proto_put_message(&w->out, field, &w->message);
 }
 
-// A sample has a count, a weight or both, and pprof shows the last by default. Where calls were
-// counted, the count is of those.
+// A sample has a count, a weight or both, and pprof shows the last value by default. Where calls
+// were counted, the count is of those.
 static bool has_counts(const struct profile_facts *facts)
 {
 	return facts->measure.form->has_calls || !facts->measure.form->has_counts;
@@ -142,7 +142,7 @@ static void find_extents(struct writer *w)
 	}
 }
 
-// The kernel has no mappings, so only its addresses tell where it is.
+// The kernel has no mappings, so its extent comes from the sampled addresses.
 static void cover(struct extent *extent, uint64_t address)
 {
 	if (!extent->limit || address < extent->start)
@@ -165,13 +165,14 @@ static void put_mapping(struct writer *w, uint32_t id)
 	proto_put_number(message, MAPPING_PATH, string_id(w, image->path));
 	proto_put_number(message, MAPPING_BUILD_ID,
 			 string_id(w, build_id_text(&image->build_id).hex));
-	// Or else pprof would look for better names in whatever file has that path now.
+	// Without these flags, pprof would look for better names in whatever file has that path
+	// now.
 	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
 		proto_put_number(message, field, true);
 	proto_put_message(&w->out, PROFILE_MAPPING, message);
 }
 
-// pprof takes the first for the program.
+// pprof assumes that the first mapping is the main program.
 static void put_mappings(struct writer *w)
 {
 	uint32_t program = foreign_main_image(w->profile, true).item;
@@ -182,7 +183,7 @@ static void put_mappings(struct writer *w)
 	}
 }
 
-// A line has no file but its function's, so a function with lines in two files is written twice.
+// In pprof only a function has a file, so a function with lines in two files is written twice.
 static uint32_t function_id(struct writer *w, const struct profile_place *place)
 {
 	const struct profile_function *function = &w->profile->functions.items[place->function];
@@ -302,7 +303,7 @@ static void put_gzipped(struct buffer *out, const struct buffer *plain)
 	libdeflate_free_compressor(packer);
 }
 
-struct error *pprof_write(struct output *out, const struct profile *profile, struct buffer *remark)
+struct error *pprof_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
 	AUTO(writer_deinit)
 	struct writer w = {
@@ -323,7 +324,7 @@ struct error *pprof_write(struct output *out, const struct profile *profile, str
 	put_strings(&w);
 	put_gzipped(&out->text, &w.out);
 	if (!profile_form(profile)->has_stacks)
-		buffer_puts(remark,
+		buffer_puts(notes,
 			    "a trace of branches has no callers; `sonde calls` records them");
 	return NULL;
 }

@@ -4,7 +4,7 @@
 
 // Pieces are copied in whole blocks, which is much faster than a memcpy() of each one's own size.
 #define BLOCK_SIZE 32
-#define LONGEST_PATH 64
+#define MAX_PATH 64
 #define CACHE_LINE 64
 #define PREFETCH_MOMENTS 8
 
@@ -13,12 +13,12 @@ struct replay_piece {
 	uint64_t at : 36, size : 28;
 };
 
-// Each step to a stack's parent misses the cache, so an entry has its inner pieces side by side.
-// Not all of them, which in a deep recursion would take the square of its depth.
+// Each step to a stack's parent misses the cache, so the pieces of an entry's innermost frames are
+// stored contiguously. Storing all of them would take quadratic space in a deep recursion.
 struct replay_path {
 	size_t at; // in the replay's steps
 	uint32_t count;
-	uint32_t rest; // the stack outside those
+	uint32_t rest; // the stack of the remaining outer frames
 };
 
 struct error *replay_check(const struct profile *profile, const char *format)
@@ -53,7 +53,7 @@ static void make_pieces(struct replay *replay, replay_place_writer *put_place, v
 static struct replay_path make_path(struct replay *replay, uint32_t stack)
 {
 	struct replay_path path = { replay->steps.count, .rest = stack };
-	for (; foreign_has_place(path.rest) && path.count < LONGEST_PATH; path.count++) {
+	for (; foreign_has_place(path.rest) && path.count < MAX_PATH; path.count++) {
 		struct profile_stack step = replay->profile->stacks.items[path.rest];
 		vector_push(&replay->steps, replay->pieces[step.place]);
 		path.rest = step.parent;
@@ -83,7 +83,7 @@ void replay_free(struct replay *replay)
 	vector_free(&replay->steps);
 }
 
-// In stages, since each of these has to arrive before it can tell where the next one is.
+// Prefetches in three stages, since each load gives the address of the next.
 static ALWAYS_INLINE void prefetch(const struct replay *replay, const struct moment *now)
 {
 	const struct profile *profile = replay->profile;

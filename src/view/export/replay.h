@@ -1,6 +1,5 @@
-// Plays a timeline back, for the formats that spell out the whole stack of every sample.
-//
-// A format says once what each address looks like. A stack is then only copied together.
+// Plays a timeline back, for the formats that repeat the whole stack in every sample.
+// A format's text for each place is made once and cached. A stack is then built by copying.
 #pragma once
 
 #include "profile/profile.h"
@@ -33,7 +32,7 @@ struct replay replay_start(const struct profile *profile, replay_place_writer *p
 			   void *context);
 void replay_free(struct replay *replay);
 
-// Gives each sample by itself, also where a moment stands for many. Those of a thread are in order.
+// Gives one sample at a time, even where a moment stands for many. Each thread's are in order.
 bool replay_next(struct replay *replay, struct replay_sample *ret);
 
 // Appends the places of a sample's stack, from the innermost outwards.

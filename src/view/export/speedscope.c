@@ -6,7 +6,7 @@
 struct exporter {
 	struct output *out;
 	struct json json;
-	struct lanes lanes;
+	struct tracks tracks;
 	// The format repeats the whole stack in every sample, so the JSON of each stack is cached.
 	struct buffer stack_text;
 	struct cached_stack {
@@ -17,7 +17,7 @@ struct exporter {
 
 static void exporter_free(struct exporter *e)
 {
-	lanes_free(&e->lanes);
+	tracks_free(&e->tracks);
 	buffer_free(&e->stack_text);
 	free(e->stacks);
 	vector_free(&e->frames);
@@ -29,8 +29,8 @@ static void put_stack(struct exporter *e, uint32_t stack)
 	struct cached_stack *cached = &e->stacks[stack];
 	if (!cached->size) {
 		cached->at = text->size;
-		vector_resize(&e->frames, e->lanes.stacks.items[stack].depth);
-		lanes_unfold(&e->lanes, stack, e->frames.items);
+		vector_resize(&e->frames, e->tracks.stacks.items[stack].depth);
+		tracks_list_frames(&e->tracks, stack, e->frames.items);
 		struct json array = { text, .is_compact = true };
 		json_array(&array, NULL);
 		vector_for_each(frame, &e->frames)
@@ -41,29 +41,29 @@ static void put_stack(struct exporter *e, uint32_t stack)
 	buffer_put(json_next(&e->json, NULL), buffer_text(text) + cached->at, cached->size);
 }
 
-// Neighbours with one stack are written as one sample.
-static bool ends_stretch(const struct steps *steps, size_t i)
+// Consecutive samples with the same stack are written as one.
+static bool ends_run(const struct track_segments *segments, size_t i)
 {
-	return i + 1 == steps->count || steps->items[i + 1].stack != steps->items[i].stack;
+	return i + 1 == segments->count || segments->items[i + 1].stack != segments->items[i].stack;
 }
 
-static void put_samples(struct exporter *e, const struct steps *steps)
+static void put_samples(struct exporter *e, const struct track_segments *segments)
 {
 	json_array(&e->json, "samples");
-	for (size_t i = 0; i < steps->count && output_drain(e->out); i++) {
-		if (ends_stretch(steps, i))
-			put_stack(e, steps->items[i].stack);
+	for (size_t i = 0; i < segments->count && output_drain(e->out); i++) {
+		if (ends_run(segments, i))
+			put_stack(e, segments->items[i].stack);
 	}
 	json_end(&e->json);
 }
 
-static void put_weights(struct exporter *e, const struct steps *steps)
+static void put_weights(struct exporter *e, const struct track_segments *segments)
 {
 	json_array(&e->json, "weights");
 	uint64_t weight = 0;
-	for (size_t i = 0; i < steps->count && output_drain(e->out); i++) {
-		weight += steps->items[i].weight;
-		if (!ends_stretch(steps, i))
+	for (size_t i = 0; i < segments->count && output_drain(e->out); i++) {
+		weight += segments->items[i].weight;
+		if (!ends_run(segments, i))
 			continue;
 		json_uint(&e->json, NULL, weight);
 		weight = 0;
@@ -72,7 +72,7 @@ static void put_weights(struct exporter *e, const struct steps *steps)
 }
 
 static void put_profile(struct exporter *e, const char *name, bool is_time, uint64_t weight,
-			const struct steps *steps)
+			const struct track_segments *segments)
 {
 	json_object(&e->json, NULL);
 	json_text(&e->json, "type", "sampled");
@@ -80,30 +80,31 @@ static void put_profile(struct exporter *e, const char *name, bool is_time, uint
 	json_text(&e->json, "unit", is_time ? "nanoseconds" : "none");
 	json_uint(&e->json, "startValue", 0);
 	json_uint(&e->json, "endValue", weight);
-	put_samples(e, steps);
-	put_weights(e, steps);
+	put_samples(e, segments);
+	put_weights(e, segments);
 	json_end(&e->json);
 }
 
-static void put_thread(struct exporter *e, const struct lane *lane)
+static void put_thread(struct exporter *e, const struct track *track)
 {
-	const struct profile_task *task = lane->task;
-	bool is_time = lanes_weigh_time(&e->lanes);
+	const struct profile_task *task = track->task;
+	bool is_time = tracks_weigh_time(&e->tracks);
 	AUTO_BUFFER struct buffer name = { 0 };
 	buffer_printf(&name, "%s %u", task->process_comm, task->pid);
 	if (task->tid != task->pid)
 		buffer_printf(&name, ", thread %s %u", task->comm, task->tid);
 	if (!is_time) // the format has no name for other units
-		buffer_printf(&name, " (%s)", e->lanes.profile->facts.measure.unit_name);
-	put_profile(e, buffer_text(&name), is_time, lane->weight, lanes_steps(&e->lanes, lane));
+		buffer_printf(&name, " (%s)", e->tracks.profile->facts.measure.unit_name);
+	put_profile(e, buffer_text(&name), is_time, track->weight,
+		    tracks_segments(&e->tracks, track));
 }
 
 static void put_frames(struct exporter *e)
 {
-	const struct profile_image *images = e->lanes.profile->images.items;
+	const struct profile_image *images = e->tracks.profile->images.items;
 	json_array(&e->json, "frames");
-	for (size_t i = 0; i < e->lanes.frames.count && output_drain(e->out); i++) {
-		const struct profile_function *function = e->lanes.frames.items[i];
+	for (size_t i = 0; i < e->tracks.frames.count && output_drain(e->out); i++) {
+		const struct profile_function *function = e->tracks.frames.items[i];
 		json_object(&e->json, NULL);
 		json_text(&e->json, "name", function->name);
 		if (function->file || function->image)
@@ -115,7 +116,7 @@ static void put_frames(struct exporter *e)
 	json_end(&e->json);
 }
 
-// The title is the only room for what was measured and missed.
+// The title is the only place for what was measured and missed.
 static void put_title(struct json *json, const struct profile_facts *facts)
 {
 	AUTO_BUFFER struct buffer title = { 0 }, missed = { 0 };
@@ -128,38 +129,38 @@ static void put_title(struct json *json, const struct profile_facts *facts)
 	json_text(json, "name", buffer_text(&title));
 }
 
-static size_t heaviest_thread(const struct lanes *lanes)
+static size_t heaviest_thread(const struct tracks *tracks)
 {
 	size_t heaviest = 0;
-	for (size_t i = 1; i < lanes->threads.count; i++) {
-		if (lanes->threads.items[i].weight > lanes->threads.items[heaviest].weight)
+	for (size_t i = 1; i < tracks->threads.count; i++) {
+		if (tracks->threads.items[i].weight > tracks->threads.items[heaviest].weight)
 			heaviest = i;
 	}
 	return heaviest;
 }
 
 struct error *speedscope_write(struct output *out, const struct profile *profile,
-			       struct buffer *remark)
+			       struct buffer *notes)
 {
 	AUTO(exporter_free)
-	struct exporter e = { out, json_start(&out->text, JSON_COMPACT), lanes_of(profile) };
-	e.stacks = xcalloc(e.lanes.stacks.count, sizeof(*e.stacks));
+	struct exporter e = { out, json_start(&out->text, JSON_COMPACT), tracks_of(profile) };
+	e.stacks = xcalloc(e.tracks.stacks.count, sizeof(*e.stacks));
 
 	json_text(&e.json, "$schema", "https://www.speedscope.app/file-format-schema.json");
 	json_text(&e.json, "exporter", "sonde");
 	put_title(&e.json, &profile->facts);
-	json_uint(&e.json, "activeProfileIndex", heaviest_thread(&e.lanes));
+	json_uint(&e.json, "activeProfileIndex", heaviest_thread(&e.tracks));
 	json_object(&e.json, "shared");
 	put_frames(&e);
 	json_end(&e.json);
 
 	json_array(&e.json, "profiles");
-	for (size_t i = 0; i < e.lanes.threads.count && output_drain(out); i++)
-		put_thread(&e, &e.lanes.threads.items[i]);
-	if (!e.lanes.threads.count) // the viewer needs at least one profile
-		put_profile(&e, "no samples", false, 0, &(struct steps){ 0 });
+	for (size_t i = 0; i < e.tracks.threads.count && output_drain(out); i++)
+		put_thread(&e, &e.tracks.threads.items[i]);
+	if (!e.tracks.threads.count) // the viewer needs at least one profile
+		put_profile(&e, "no samples", false, 0, &(struct track_segments){ 0 });
 	json_end(&e.json);
 	json_finish(&e.json);
-	lanes_put_caveat(remark, &profile->facts);
+	tracks_put_axis_note(notes, &profile->facts);
 	return NULL;
 }

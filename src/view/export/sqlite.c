@@ -1,5 +1,5 @@
 // A profile as a SQLite database, with every table of schema.sql filled. SQLite cannot write to a
-// pipe, so the database is built in a nameless file in $TMPDIR and then copied out.
+// pipe, so the database is built in an unlinked file in $TMPDIR and then copied out.
 #include <fcntl.h>
 
 #include "base/draft.h"
@@ -18,7 +18,7 @@ static size_t page_size_for(const struct profile *profile)
 
 static struct error *build(const struct profile *profile, int *ret_fd)
 {
-	// SQLite opens the file again by its path, in which it will take no link.
+	// SQLite opens the file again by its path, which must not contain a symbolic link.
 	const char *folder = draft_folder("/tmp");
 	AUTO_FREE char *real_folder = realpath(folder, NULL), *made = NULL;
 	TRY(draft_scratch(folder, ret_fd, &made));
@@ -28,8 +28,8 @@ static struct error *build(const struct profile *profile, int *ret_fd)
 	unlink(path);
 	TRY(err);
 	TRY(tables_fill(db, profile, ALL_TABLES));
-	// A join from the samples reaches all over the other tables, which the usual 2 MB cannot
-	// hold. Every reader takes this size from the file's header.
+	// A join from the samples reads all over the other tables, which do not fit in the default
+	// cache of 2 MB. Every reader takes this size from the file's header.
 	AUTO_FREE char *sql = xasprintf("PRAGMA default_cache_size = %zu",
 					READERS_CACHE_SIZE / page_size_for(profile));
 	return database_execute(db, sql);
@@ -48,7 +48,7 @@ static void remove_journals(const char *path)
 }
 
 struct error *sqlite_write(struct output *out, const struct profile *profile,
-			   struct buffer *remark UNUSED)
+			   struct buffer *notes UNUSED)
 {
 	AUTO_CLOSE int fd = -1;
 	TRY(build(profile, &fd));

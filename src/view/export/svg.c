@@ -5,29 +5,29 @@
 #include "view/flame/flame.h"
 #include "view/text/amount.h"
 
-#define MOST_NOTES 4
+#define MAX_NOTES 4
 
 // Besides functions, the tree has these items.
 #define ITEM_WAITING UINT32_MAX
-#define ITEM_PROCESS (1U << 31) // plus one of its tasks
+#define ITEM_PROCESS (1U << 31) // plus the id of one of its tasks
 
-// The tones before these are the origins.
+// The colours before these are those of enum origin.
 enum {
-	TONE_WAITING = ORIGIN_NONE + 1,
-	TONE_TRUNCATED,
+	COLOUR_WAITING = ORIGIN_NONE + 1,
+	COLOUR_TRUNCATED,
 };
 
-static const struct flame_tone tones[] = {
+static const struct flame_colour colours[] = {
 	[ORIGIN_PROGRAM] = { "program", "program" },
 	[ORIGIN_LIBRARY] = { "library", "library" },
 	[ORIGIN_GENERATED] = { "generated", "generated code" },
 	[ORIGIN_KERNEL] = { "kernel", "kernel" },
-	[TONE_WAITING] = { "waiting", "waiting" },
-	[TONE_TRUNCATED] = { "truncated", "callers unknown" },
+	[COLOUR_WAITING] = { "waiting", "waiting" },
+	[COLOUR_TRUNCATED] = { "truncated", "callers unknown" },
 	[ORIGIN_NONE] = { "other", "not code" },
 };
 
-struct subject {
+struct graph_context {
 	const struct profile *profile;
 	const struct tree *tree;
 };
@@ -38,8 +38,8 @@ static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t item)
 	return tree->nodes.count - 1;
 }
 
-// Copies the paths of a tree of calls to below their processes, as they are needed.
-struct grafter {
+// Builds a tree with a node for each process, copying the call paths of each below its node.
+struct tree_copier {
 	const struct tree *calls;
 	struct tree tree;
 	struct id_map processes; // by name
@@ -47,7 +47,7 @@ struct grafter {
 	VECTOR(uint32_t) path;
 };
 
-static uint32_t graft(struct grafter *g, uint32_t process, uint32_t node)
+static uint32_t copy_path(struct tree_copier *g, uint32_t process, uint32_t node)
 {
 	const struct tree_node *nodes = g->calls->nodes.items;
 	const uint32_t *known = NULL;
@@ -66,13 +66,13 @@ static uint32_t graft(struct grafter *g, uint32_t process, uint32_t node)
 static struct tree tree_by_process(const struct profile *profile)
 {
 	AUTO(tree_free) struct tree calls = tree_of_calls(profile, (struct tree_shape){ 0 });
-	struct grafter g = { &calls };
+	struct tree_copier g = { &calls };
 	add_node(&g.tree, 0, 0);
 	vector_for_each(entry, &profile->entries) {
 		const char *name = profile->tasks.items[entry->task].process_comm;
 		uint32_t *process = id_map_put(&g.processes, (uintptr_t)name);
 		*process = *process ?: add_node(&g.tree, 0, ITEM_PROCESS + entry->task);
-		uint32_t node = graft(&g, *process, calls.node_of_stack[entry->stack]);
+		uint32_t node = copy_path(&g, *process, calls.node_of_stack[entry->stack]);
 		sum_add(&g.tree.nodes.items[node].self, entry->sum);
 		g.tree.nodes.items[node].calls += entry->calls;
 	}
@@ -112,7 +112,7 @@ static void add_waits(struct tree *tree)
 
 static void name_item(const struct profile *profile, uint32_t item, struct flame_label *label)
 {
-	label->tone = item == ITEM_WAITING ? TONE_WAITING : ORIGIN_NONE;
+	label->colour = item == ITEM_WAITING ? COLOUR_WAITING : ORIGIN_NONE;
 	if (!item || item == ITEM_WAITING) {
 		buffer_puts(&label->name, item ? "[waiting]" : "all");
 	} else if (item >= ITEM_PROCESS) {
@@ -124,13 +124,13 @@ static void name_item(const struct profile *profile, uint32_t item, struct flame
 		if (function->qualifier)
 			buffer_printf(&label->name, " (%s)", function->qualifier);
 		label->image = image->label;
-		label->tone = item == PROFILE_TRUNCATED ? TONE_TRUNCATED : origin_of(image);
+		label->colour = item == PROFILE_TRUNCATED ? COLOUR_TRUNCATED : origin_of(image);
 	}
 }
 
 static void describe(const void *context, uint32_t index, struct flame_label *label)
 {
-	const struct subject *subject = context;
+	const struct graph_context *subject = context;
 	const struct profile_facts *facts = &subject->profile->facts;
 	const struct tree_node *node = &subject->tree->nodes.items[index];
 	struct sum whole = subject->tree->nodes.items[0].total;
@@ -152,7 +152,7 @@ static void describe(const void *context, uint32_t index, struct flame_label *la
 			      phrase_percent(sum_percent(sum_waiting(node->total), whole)).text);
 }
 
-struct error *svg_write(struct output *out, const struct profile *profile, struct buffer *remark)
+struct error *svg_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
 	AUTO(tree_free)
 	struct tree tree = has_several_programs(profile) ?
@@ -160,15 +160,15 @@ struct error *svg_write(struct output *out, const struct profile *profile, struc
 				   tree_of_calls(profile, (struct tree_shape){ 0 });
 	add_waits(&tree);
 	AUTO_BUFFER struct buffer header = { 0 };
-	facts_put_header(&header, &flame_screen, profile, MOST_NOTES);
+	facts_put_header(&header, &flame_screen, profile, MAX_NOTES);
 	if (!profile_form(profile)->has_stacks)
-		buffer_puts(remark, "a trace of branches has no stacks, so the graph is flat; "
-				    "`sonde calls` records them");
+		buffer_puts(notes, "a trace of branches has no stacks, so the graph is flat; "
+				   "`sonde calls` records them");
 	flame_write(out, &(struct flame){ .tree = &tree,
 					  .title = profile->facts.meta.command,
 					  .header = buffer_text(&header),
-					  .tones = tones,
+					  .colours = colours,
 					  .describe = describe,
-					  .context = &(struct subject){ profile, &tree } });
+					  .context = &(struct graph_context){ profile, &tree } });
 	return NULL;
 }

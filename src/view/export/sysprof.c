@@ -1,6 +1,6 @@
 // The capture format of Sysprof. Its viewer would look addresses up in this machine's files, so
-// each function is instead a named address in a "jitmap": the file then stands alone, and has
-// inlines.
+// each function is instead a named address in a "jitmap": the file then stands alone, and includes
+// inlined functions.
 #include <linux/perf_event.h>
 #include <time.h>
 
@@ -17,8 +17,8 @@
 
 // A frame has a 16-bit size, which is a multiple of 8. Text leaves room for what comes before it.
 #define FRAME_ALIGNMENT 8
-#define LARGEST_FRAME (KIB(64) - FRAME_ALIGNMENT)
-#define LONGEST_TEXT KIB(63)
+#define MAX_FRAME_SIZE (KIB(64) - FRAME_ALIGNMENT)
+#define MAX_TEXT KIB(63)
 
 // The file is in this machine's byte order, and says which that is.
 struct file_header {
@@ -73,7 +73,7 @@ struct writer {
 	const struct profile *profile;
 	bool *is_named; // by function
 	uint64_t too_deep; // samples
-	struct buffer text; // what the next frame is to end in
+	struct buffer text; // the variable-length end of the next frame
 };
 
 // The head of a frame that is about no particular time or CPU.
@@ -84,9 +84,9 @@ static struct frame timeless(const struct writer *w, enum frame_type type, int32
 
 static void shorten(struct buffer *text)
 {
-	if (text->size <= LONGEST_TEXT)
+	if (text->size <= MAX_TEXT)
 		return;
-	text->size = LONGEST_TEXT;
+	text->size = MAX_TEXT;
 	while ((text->data[text->size] & 0xc0) == 0x80) // within a UTF-8 character
 		text->size--;
 	buffer_puts(text, "...");
@@ -106,7 +106,7 @@ static void put_with_text(struct writer *w, void *head, size_t head_size)
 	w->text.size = 0;
 }
 
-// Gives the writer's text to an id as its name.
+// Defines the writer's text as the name of `id`.
 static void put_jitmap(struct writer *w, uint32_t id)
 {
 	struct __attribute__((packed)) {
@@ -124,20 +124,20 @@ static void name_function(struct writer *w, uint32_t id)
 		return;
 	w->is_named[id] = true;
 	foreign_put_name(&w->text, function);
-	// Sysprof consults the jitmap only for user space, so the name has to tell.
+	// Sysprof consults the jitmap only for user space, so the name must mark kernel code.
 	if (w->profile->images.items[function->image].kind == CAPTURE_IMAGE_KERNEL)
 		buffer_puts(&w->text, "_[k]");
 	put_jitmap(w, id);
 }
 
-// It follows those of the functions.
+// The id of [waiting], which follows the ids of the functions.
 static uint32_t waiting_id(const struct writer *w)
 {
 	return w->profile->functions.count;
 }
 
-// Any sample may turn out to need these, and cannot have another frame in its middle.
-static void name_marks(struct writer *w)
+// These are named up front, since a sample that needs one cannot be interrupted by a jitmap frame.
+static void name_pseudo_frames(struct writer *w)
 {
 	name_function(w, PROFILE_TRUNCATED);
 	buffer_puts(&w->text, "[waiting]");
@@ -183,7 +183,7 @@ static void put_header(struct writer *w, const struct profile *profile, const ch
 	}
 }
 
-// Sysprof shows one name for a process. The latest is that of the program that it went on to run.
+// Sysprof shows one name for a process. This gives it the latest, from after any exec.
 static void put_processes(struct writer *w)
 {
 	const struct profile *profile = w->profile;
@@ -222,8 +222,8 @@ static void put_sample(struct writer *w, const struct replay *replay,
 	if (sample->moment->is_waiting)
 		put_address(w->out, waiting_id(w));
 	replay_put_stack(replay, w->out, sample);
-	if (w->out->size - start > LARGEST_FRAME) {
-		w->out->size = start + LARGEST_FRAME - sizeof(uint64_t);
+	if (w->out->size - start > MAX_FRAME_SIZE) {
+		w->out->size = start + MAX_FRAME_SIZE - sizeof(uint64_t);
 		put_address(w->out, PROFILE_TRUNCATED);
 		w->too_deep++;
 	}
@@ -249,7 +249,7 @@ static void put_mark(struct writer *w, const struct replay_sample *sample)
 }
 
 struct error *sysprof_write(struct output *out, const struct profile *weighted,
-			    struct buffer *remark)
+			    struct buffer *notes)
 {
 	AUTO(resampled_free) struct resampled resampled = resample(weighted, true);
 	const struct profile *profile = &resampled.profile;
@@ -260,10 +260,10 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 				    "Sysprof counts calls, and cannot weigh them by time");
 	AUTO_FREE bool *is_named = xcalloc(profile->functions.count, sizeof(*is_named));
 	struct writer w = { &out->text, profile, is_named };
-	foreign_remark_on_weights(remark, &resampled);
-	put_header(&w, weighted, buffer_text(remark));
+	foreign_remark_on_weights(notes, &resampled);
+	put_header(&w, weighted, buffer_text(notes));
 	put_processes(&w);
-	name_marks(&w);
+	name_pseudo_frames(&w);
 	AUTO(replay_free) struct replay replay = replay_start(profile, put_place, &w);
 	for (struct replay_sample sample; output_drain(out) && replay_next(&replay, &sample);) {
 		put_sample(&w, &replay, &sample);
@@ -272,7 +272,7 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 	}
 	buffer_free(&w.text);
 	if (w.too_deep)
-		foreign_remark(remark,
+		foreign_remark(notes,
 			       "Sysprof has no room for the outer frames of %s; see [truncated]",
 			       phrase_counted(w.too_deep, "sample").text);
 	return NULL;

@@ -1,27 +1,27 @@
-// A profile as the viewers with a time axis want it: a lane for each thread, along which its stacks
+// A profile arranged for viewers with a time axis: a track for each thread, along which its stacks
 // follow one another without overlapping. Use it from one thread at a time.
 //
-// Exact counts have no times. Their stacks are laid out as in a flame graph, heaviest first, with
-// an instruction for a nanosecond.
+// Exact counts have no times. Their stacks are laid out as in a flame graph, heaviest first, and
+// one instruction takes one nanosecond.
 #pragma once
 
 #include "view/text/amount.h"
 
 // Stacks form a tree, in which a parent has a smaller index. Stack 0 is the empty one. Inlined
 // functions are frames, as are "[truncated]" at the outer end and "[waiting]" at the inner.
-struct lane_stack {
+struct track_stack {
 	uint32_t parent, frame, depth;
 };
 
-struct lane {
+struct track {
 	const struct profile_task *task; // with the last names that it had
 	size_t first, count; // in `sources`
 	uint64_t weight;
 };
 
-// A moment of the timeline, or an entry of exact counts. One whose weight is time lasts just that
-// long, and may have been moved a little to fit.
-struct step {
+// A moment of the timeline, or an entry of exact counts. If its weight is time, it lasts exactly
+// that long, and may have been moved a little to avoid an overlap.
+struct track_segment {
 	uint64_t start_ns, end_ns;
 	uint64_t weight;
 	uint32_t stack : 31;
@@ -29,56 +29,57 @@ struct step {
 	uint32_t source; // the index of that moment or entry
 };
 
-struct steps {
-	struct step *items; // in a VECTOR
+struct track_segments {
+	struct track_segment *items; // in a VECTOR
 	size_t count, capacity;
 };
 
-struct lanes {
+struct tracks {
 	const struct profile *profile; // borrowed
-	VECTOR(struct lane) threads; // by process, then thread
+	VECTOR(struct track) threads; // by process, then thread
 	VECTOR(const struct profile_function *) frames; // only those in some stack
-	VECTOR(struct lane_stack) stacks;
-	uint64_t interval_ns; // between samples, or else the least that the axis needs to show
+	VECTOR(struct track_stack) stacks;
+	uint64_t interval_ns; // between samples; without samples, the resolution of the axis
 
 	// The rest is private.
-	struct lane_entry *entries;
+	struct track_entry *entries;
 	uint32_t *sources;
-	struct steps steps;
+	struct track_segments segments;
 };
 
-extern const struct profile_function lanes_waiting;
+extern const struct profile_function tracks_waiting;
 
-struct lanes lanes_of(const struct profile *profile);
-void lanes_free(struct lanes *lanes);
+struct tracks tracks_of(const struct profile *profile);
+void tracks_free(struct tracks *tracks);
 
-// In order. They last until the next call.
-const struct steps *lanes_steps(struct lanes *lanes, const struct lane *lane);
+// In order of time. The result is valid until the next call.
+const struct track_segments *tracks_segments(struct tracks *tracks, const struct track *track);
 
 // Fills `frames` with the `depth` frames of a stack, outermost first.
-void lanes_unfold(const struct lanes *lanes, uint32_t stack, uint32_t *frames);
+void tracks_list_frames(const struct tracks *tracks, uint32_t stack, uint32_t *frames);
 
-static inline bool lanes_weigh_time(const struct lanes *lanes)
+static inline bool tracks_weigh_time(const struct tracks *tracks)
 {
-	return measure_is_time(&lanes->profile->facts.measure);
+	return measure_is_time(&tracks->profile->facts.measure);
 }
 
-// Of a step that is not an exact count.
-static inline const struct moment *lanes_moment(const struct lanes *lanes, const struct step *step)
+// Only for profiles that have times.
+static inline const struct moment *tracks_moment(const struct tracks *tracks,
+						 const struct track_segment *segment)
 {
-	return &lanes->profile->timeline.moments.items[step->source];
+	return &tracks->profile->timeline.moments.items[segment->source];
 }
 
-// Neighbouring steps lie far apart in the other tables. A loop that reads those for each step can
-// call this to have them ready.
-static inline void lanes_look_ahead(const struct lanes *lanes, const struct step *step)
+// Neighbouring segments lie far apart in the other tables. A loop that reads those for each segment
+// can call this to prefetch them.
+static inline void tracks_prefetch(const struct tracks *tracks, const struct track_segment *segment)
 {
 	const ptrdiff_t ahead = 8;
-	if (lanes->steps.items + lanes->steps.count - step <= ahead)
+	if (tracks->segments.items + tracks->segments.count - segment <= ahead)
 		return;
-	__builtin_prefetch(lanes_moment(lanes, step + ahead));
-	__builtin_prefetch(&lanes->stacks.items[step[ahead].stack]);
+	__builtin_prefetch(tracks_moment(tracks, segment + ahead));
+	__builtin_prefetch(&tracks->stacks.items[segment[ahead].stack]);
 }
 
 // For exact counts, says what the axis means.
-void lanes_put_caveat(struct buffer *out, const struct profile_facts *facts);
+void tracks_put_axis_note(struct buffer *out, const struct profile_facts *facts);

@@ -3,7 +3,7 @@
 #include "image/image.h"
 #include "image/package.h"
 
-#define LEAST_PERCENT 5
+#define MIN_PERCENT 5
 
 static void put_file_remedy(struct buffer *out, const char *path)
 {
@@ -40,7 +40,7 @@ struct hint {
 	struct buffer remedy;
 };
 
-// Takes the worst image that has a remedy out of `unknown`, which has a sum for each.
+// `unknown` has the unnamed cost of each image. Finds the largest that has a remedy, and zeroes it.
 static struct hint next_hint(const struct profile *profile, struct sum *unknown, bool for_lines)
 {
 	for (;;) {
@@ -50,7 +50,7 @@ static struct hint next_hint(const struct profile *profile, struct sum *unknown,
 		const struct profile_image *image = &profile->images.items[worst];
 		struct hint hint = { image->label, sum_percent(unknown[worst], profile->selected) };
 		unknown[worst] = (struct sum){ 0 };
-		if (hint.percent < LEAST_PERCENT)
+		if (hint.percent < MIN_PERCENT)
 			return (struct hint){ 0 };
 		if (advice_put_remedy(&hint.remedy, image->kind, image->path, for_lines))
 			return hint;
@@ -58,20 +58,20 @@ static struct hint next_hint(const struct profile *profile, struct sum *unknown,
 }
 
 static void put_hint(struct buffer *out, const struct screen *screen, struct hint *hint,
-		     const char *companion, bool for_lines)
+		     const char *other_image, bool for_lines)
 {
 	AUTO_FREE char *text = xasprintf(
 		"%s has no %s in %s%s%s. %s, then record again.",
 		phrase_percent(hint->percent).text, for_lines ? "lines" : "names", hint->image,
-		companion ? " and " : "", companion ?: "", buffer_text(&hint->remedy));
+		other_image ? " and " : "", other_image ?: "", buffer_text(&hint->remedy));
 	text_paragraph(out, screen, "Hint      ", STYLE_BOLD, text);
 }
 
 void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
 		bool for_lines)
 {
-	// Names come late in a capture, so one that stops early lacks them for that reason alone.
-	// An import lacks them for want of the recorded files, and has a note of its own.
+	// Names come late in a capture, so a truncated capture lacks them for that reason alone. An
+	// import lacks them if the recorded files were missing, and has its own note about that.
 	if (profile->facts.damage.count || string_equal(profile->facts.meta.engine, "import"))
 		return;
 	AUTO_FREE struct sum *unknown = xcalloc(profile->images.count, sizeof(*unknown));

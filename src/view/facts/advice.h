@@ -1,4 +1,4 @@
-// What would give names to the code that a profile has none for.
+// Advice on getting symbols and source lines for the code that has none in a profile.
 #pragma once
 
 #include "profile/profile.h"
@@ -8,5 +8,6 @@
 // `for_lines`, no source line. Often there are none.
 void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,
 		bool for_lines);
-// What to do about one image, as a sentence without its end. False if nothing can be done.
+// What to do about one image, as a sentence without its full stop. Returns false if nothing can be
+// done.
 bool advice_put_remedy(struct buffer *out, uint32_t kind, const char *path, bool for_lines);

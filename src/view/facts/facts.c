@@ -123,8 +123,10 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 		buffer_printf(out, "%s (%s)", phrase_counted(truncated, "truncated stack").text,
 			      phrase_percent(100 * (double)truncated / stacks).text);
 		if (facts->end.cut_by_limit)
-			buffer_printf(out, ", %s of them to keep stops brief",
-				      phrase_count(facts->end.cut_by_limit).text);
+			buffer_printf(
+				out,
+				", %s of them cut short by sonde to limit how long it stops a thread",
+				phrase_count(facts->end.cut_by_limit).text);
 	}
 	put_uncounted(out, facts, start);
 	if (totals->lost)
@@ -162,7 +164,7 @@ static void put_state(struct buffer *out, const char *state, struct sum part, st
 		      phrase_duration(part.weight).text);
 }
 
-// What the samples are a part of.
+// The lines that put the samples in context: other events, waiting, idle CPUs and stops.
 static void put_context(struct buffer *out, const struct screen *screen,
 			const struct profile_facts *facts)
 {
@@ -242,7 +244,7 @@ static void put_selected_branches(struct buffer *out, const struct screen *scree
 }
 
 void facts_put_header(struct buffer *out, const struct screen *screen,
-		      const struct profile *profile, size_t most_notes)
+		      const struct profile *profile, size_t max_notes)
 {
 	const struct profile_facts *facts = &profile->facts;
 	put_command(out, screen, facts);
@@ -268,10 +270,10 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 						 (*damage)->cause);
 		text_paragraph(out, screen, "Warning   ", STYLE_HOT, text);
 	}
-	for (size_t i = 0; i < MIN(facts->notes.count, most_notes); i++) {
+	for (size_t i = 0; i < MIN(facts->notes.count, max_notes); i++) {
 		const char *text = facts->notes.items[i];
 		line.size = 0;
-		if (i + 1 == most_notes && facts->notes.count > most_notes) {
+		if (i + 1 == max_notes && facts->notes.count > max_notes) {
 			buffer_printf(&line, "`sonde info` shows %zu more", facts->notes.count - i);
 			text = buffer_text(&line);
 		}
@@ -289,7 +291,7 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 	}
 }
 
-// Scripts that read only the notes must still learn that a capture stops early.
+// Scripts that read only the notes must still learn that a capture was cut short.
 static void put_notes(struct json *json, const struct profile_facts *facts)
 {
 	json_array(json, "notes");

@@ -1,27 +1,29 @@
-// What a profile measured and what it missed: the part that every view has to tell.
+// What a profile measured and what it missed: the information that every view must show.
 #pragma once
 
 #include "base/json.h"
 #include "profile/profile.h"
 #include "view/text/text.h"
 
-// "2,013 samples of cpu-clock at 999 Hz in 2.01 s", and then any ending that facts_put_ending()
-// has.
+// "2,013 samples of cpu-clock at 999 Hz in 2.01 s", followed by the text of facts_put_ending(), if
+// any.
 void facts_put_measured(struct buffer *out, const struct profile_facts *facts);
-// "the command was killed by SIGSEGV". False, with nothing put, if it succeeded or there was none.
+// "the command was killed by SIGSEGV". Returns false, and appends nothing, if the command succeeded
+// or there was none.
 bool facts_put_ending(struct buffer *out, const struct profile_facts *facts);
-// For how long sonde held the target's threads. False, with nothing put, if it never did.
+// For how long sonde stopped the target's threads. Returns false, and appends nothing, if it never
+// did.
 bool facts_put_stops(struct buffer *out, const struct profile_facts *facts);
 // Truncated stacks, losses and unseen time, in one sentence. Returns whether there were any.
 bool facts_put_missed(struct buffer *out, const struct profile_facts *facts);
 
 // Names the events that were not chosen. Returns whether there were any.
 bool facts_put_other_events(struct buffer *out, const struct profile_facts *facts);
-// Whether the samples came at a frequency in CPU time, so that a higher one would give more.
+// Whether samples were taken at a frequency in CPU time, so that a higher -F would give more.
 bool facts_follow_time(const struct profile_facts *facts);
 
 // The lines above a report.
 void facts_put_header(struct buffer *out, const struct screen *screen,
-		      const struct profile *profile, size_t most_notes);
+		      const struct profile *profile, size_t max_notes);
 // The same and more, as members of a JSON object.
 void facts_put_json(struct json *json, const struct profile_facts *facts);

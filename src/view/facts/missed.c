@@ -4,28 +4,28 @@
 #include "view/text/text.h"
 
 // CPU time and samples come from different clocks, so a smaller gap between them means nothing.
-#define LEAST_UNSEEN_PERCENT 0.05
+#define MIN_UNSEEN_PERCENT 0.05
 // Less than this is within the noise of most profiles.
-#define LEAST_NOTABLE_PERCENT 2
-#define LEAST_LISTED_PERCENT 1
+#define MIN_NOTABLE_PERCENT 2
+#define MIN_LISTED_PERCENT 1
 // Less CPU time than this gives too few samples for a profile, whatever else goes wrong.
-#define LEAST_PROFILE_NS (20 * NS_PER_MS)
+#define MIN_PROFILE_NS (20 * NS_PER_MS)
 
 static double percent_of(uint64_t part, uint64_t whole)
 {
 	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
-struct share {
+struct cause_share {
 	enum capture_cause cause;
 	uint64_t ns;
 };
 
 // Takes the largest cause out of `rest`.
-static struct share next_share(struct unseen *rest)
+static struct cause_share next_share(struct unseen *rest)
 {
 	enum capture_cause cause = unseen_main_cause(rest);
-	struct share share = { cause, rest->ns[cause] };
+	struct cause_share share = { cause, rest->ns[cause] };
 	rest->ns[cause] = 0;
 	return share;
 }
@@ -43,10 +43,10 @@ static void put_causes(struct buffer *out, const struct profile_facts *facts)
 {
 	struct unseen rest = split_unseen(facts);
 	for (const char *joint = ": ";; joint = ", ") {
-		struct share share = next_share(&rest);
+		struct cause_share share = next_share(&rest);
 		const struct cause_words *words = &cause_words[share.cause];
 		double percent = percent_of(share.ns, facts->end.cpu_ns);
-		if (*joint == ',' && percent < LEAST_LISTED_PERCENT)
+		if (*joint == ',' && percent < MIN_LISTED_PERCENT)
 			return;
 		buffer_printf(out, "%s%s %s", joint, phrase_percent(percent).text, words->phrase);
 		// The count of lost records comes with a remedy of its own.
@@ -57,13 +57,14 @@ static void put_causes(struct buffer *out, const struct profile_facts *facts)
 
 static bool is_notable(const struct capture_end *end)
 {
-	// A few samples are nothing beside the waits of a program that hardly runs.
-	bool is_few = end->thread_ns && end->unseen_ns < LEAST_PROFILE_NS;
+	// In a program that mostly waits, a few missing samples are judged against all its time.
+	bool is_few = end->thread_ns && end->unseen_ns < MIN_PROFILE_NS;
 	return percent_of(end->unseen_ns, is_few ? end->thread_ns : end->cpu_ns) >=
-	       LEAST_NOTABLE_PERCENT;
+	       MIN_NOTABLE_PERCENT;
 }
 
-// Rather than left out by a modifier such as :u. The ptrace timer can stand in only for time.
+// Whether kernel samples are missing for lack of permission, and not because of a modifier such as
+// :u. It is false for events other than time, since the ptrace engine cannot sample those.
 static bool kernel_was_denied(const struct profile_facts *facts)
 {
 	return string_equal(facts->meta.engine, "perf") && measure_follows_time(&facts->measure) &&
@@ -78,11 +79,12 @@ static void put_unseen(struct buffer *out, const struct profile_facts *facts, si
 		buffer_printf(next_clause(out, start), "all time in the kernel%s",
 			      kernel_was_denied(facts) ? " (run as root, or with --engine ptrace)" :
 							 "");
-	if (percent < LEAST_UNSEEN_PERCENT)
+	if (percent < MIN_UNSEEN_PERCENT)
 		return;
 	buffer_printf(next_clause(out, start), "%s of CPU time unseen",
 		      phrase_percent(percent).text);
 	if (!unseen_total_ns(&facts->unseen)) {
+		// The capture has at most a phrase for the cause, and so no remedy.
 		if (end->unseen_cause)
 			buffer_printf(out, " (%s)", end->unseen_cause);
 	} else if (!is_notable(end)) {
@@ -98,11 +100,11 @@ static void put_replaced(struct buffer *out, const struct profile_facts *facts, 
 	const struct capture_end *end = &facts->end;
 	double percent = percent_of(end->replaced, sum_running(facts->all).samples);
 	// Samples of other events are never replaced.
-	if (percent < LEAST_LISTED_PERCENT || !measure_follows_time(&facts->measure))
+	if (percent < MIN_LISTED_PERCENT || !measure_follows_time(&facts->measure))
 		return;
 	buffer_printf(
 		next_clause(out, start),
-		"%s (%s) too deep for the kernel to copy, and given a stack from a stop close by",
+		"%s (%s) had stacks too deep for the kernel to copy, so sonde stopped the thread and used the stack that it had then",
 		phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
 	if (end->replaced_in_kernel)
 		buffer_printf(out, ", so %s that were in the kernel count as the calling function",
@@ -113,12 +115,12 @@ static void put_thread_time(struct buffer *out, const struct capture_end *end, s
 {
 	double queued = percent_of(end->queued_ns, end->thread_ns);
 	double stackless = percent_of(end->stackless_ns, end->thread_ns);
-	if (queued >= LEAST_NOTABLE_PERCENT)
+	if (queued >= MIN_NOTABLE_PERCENT)
 		buffer_printf(next_clause(out, start),
 			      "%s of thread time queued for a busy CPU, "
 			      "which is neither running nor waiting",
 			      phrase_percent(queued).text);
-	if (stackless >= LEAST_LISTED_PERCENT)
+	if (stackless >= MIN_LISTED_PERCENT)
 		buffer_printf(next_clause(out, start),
 			      "%s of thread time in waits whose stack sonde could not read in time",
 			      phrase_percent(stackless).text);
@@ -135,7 +137,7 @@ static void put_cause_list(struct json *json, const struct profile_facts *facts)
 {
 	struct unseen rest = split_unseen(facts);
 	json_array(json, "unseen");
-	for (struct share share; (share = next_share(&rest)).ns;) {
+	for (struct cause_share share; (share = next_share(&rest)).ns;) {
 		json_object(json, NULL);
 		json_text(json, "cause", cause_words[share.cause].key);
 		json_uint(json, "ns", share.ns);
@@ -163,5 +165,5 @@ void missed_put_json(struct json *json, const struct profile_facts *facts)
 
 bool missed_explains_silence(const struct profile_facts *facts)
 {
-	return facts->end.unseen_ns >= LEAST_PROFILE_NS;
+	return facts->end.unseen_ns >= MIN_PROFILE_NS;
 }

@@ -1,4 +1,4 @@
-// What kind of code an image holds, which is what pictures colour it by.
+// What kind of code an image holds, by which flame graphs and timelines colour it.
 #pragma once
 
 #include "profile/profile.h"
@@ -11,7 +11,7 @@ enum origin {
 	ORIGIN_NONE,
 };
 
-// A capture does not say which files were programs, but a library's name does.
+// A capture does not mark which files are libraries, so this goes by the file's name.
 static inline bool names_library(const char *path)
 {
 	return ends_with(path, ".so") || strstr(base_name(path), ".so.");

@@ -17,7 +17,7 @@
 #define COLUMN_WIDTH 7.25 // of the usual monospace fonts, at flame.css's size
 
 #define SHORTEST_LABEL 3
-#define LONGEST_NAME 400
+#define MAX_NAME 400
 
 extern const unsigned char flame_script[], flame_style[];
 extern const unsigned long flame_script_size, flame_style_size;
@@ -27,7 +27,7 @@ const struct screen flame_screen = { .width = 130, .unicode = true };
 struct painter {
 	const struct flame *flame;
 	struct buffer frames;
-	uint32_t used_tones; // a bit for each
+	uint32_t used_colours; // a bit for each
 	struct flame_label label;
 	struct buffer plain, fitted;
 };
@@ -61,7 +61,7 @@ static void fill_label(struct painter *p, const struct flame_box *box)
 		buffer_printf(&label->name, "[up to %s]",
 			      phrase_counted(box->elided, "more level").text);
 	} else {
-		p->used_tones |= 1U << label->tone;
+		p->used_colours |= 1U << label->colour;
 	}
 }
 
@@ -69,10 +69,10 @@ static void fill_label(struct painter *p, const struct flame_box *box)
 static void put_tooltip(struct painter *p)
 {
 	buffer_puts(&p->frames, "<title>");
-	put_name(p, buffer_text(&p->label.name), LONGEST_NAME);
+	put_name(p, buffer_text(&p->label.name), MAX_NAME);
 	if (p->label.image && *p->label.image) {
 		buffer_puts(&p->frames, "\nin ");
-		put_name(p, p->label.image, LONGEST_NAME);
+		put_name(p, p->label.image, MAX_NAME);
 	}
 	buffer_putc(&p->frames, '\n');
 	escape_xml(&p->frames, buffer_text(&p->label.details));
@@ -90,7 +90,7 @@ static void put_frame(struct painter *p, const struct flame_box *box)
 
 	fill_label(p, box);
 	buffer_printf(out, "<g class='%s' data-start='%" PRIu64 "' data-weight='%" PRIu64 "'",
-		      box->elided ? "elided" : p->flame->tones[p->label.tone].style, box->start,
+		      box->elided ? "elided" : p->flame->colours[p->label.colour].style, box->start,
 		      weight);
 	if (p->flame->is_comparison)
 		buffer_printf(out, " data-before='%" PRIu64 "'", p->label.before);
@@ -107,7 +107,7 @@ static void put_frame(struct painter *p, const struct flame_box *box)
 	buffer_puts(out, "</g>\n");
 }
 
-// These two draw from *y down, and move it on.
+// The next two functions draw from *y downwards, and advance it.
 static void put_lines(struct buffer *out, const char *lines, uint32_t *y)
 {
 	while (*lines) {
@@ -126,13 +126,13 @@ static void put_legend(struct buffer *out, const struct painter *p, uint32_t *y)
 {
 	double x = MARGIN;
 	*y += LINE_HEIGHT / 2;
-	for (uint32_t rest = p->used_tones; rest; rest &= rest - 1) {
-		const struct flame_tone *tone = &p->flame->tones[__builtin_ctz(rest)];
+	for (uint32_t rest = p->used_colours; rest; rest &= rest - 1) {
+		const struct flame_colour *colour = &p->flame->colours[__builtin_ctz(rest)];
 		buffer_printf(out,
 			      "<g class='%s'><rect x='%.0f' y='%u' width='14' height='14'/>"
 			      "<text x='%.0f' y='%u'>%s</text></g>\n",
-			      tone->style, x, *y, x + 19, *y + BASELINE, tone->meaning);
-		x += COLUMN_WIDTH * (double)(strlen(tone->meaning) + 5);
+			      colour->style, x, *y, x + 19, *y + BASELINE, colour->meaning);
+		x += COLUMN_WIDTH * (double)(strlen(colour->meaning) + 5);
 	}
 	*y += LINE_HEIGHT;
 }

@@ -7,11 +7,11 @@
 #include "view/text/output.h"
 #include "view/text/text.h"
 
-// What a header should be laid out for.
+// The screen for which to lay out `header`.
 extern const struct screen flame_screen;
 
 // A colour, and what it means.
-struct flame_tone {
+struct flame_colour {
 	const char *style; // a class in flame.css
 	const char *meaning;
 };
@@ -21,7 +21,7 @@ struct flame_label {
 	struct buffer name;
 	struct buffer details; // one line
 	const char *image; // NULL or empty if it has none
-	size_t tone; // an index
+	size_t colour; // an index in `colours`
 	uint64_t before; // in a comparison: the part of its width that is the first profile's
 };
 
@@ -29,7 +29,7 @@ struct flame {
 	const struct tree *tree; // a frame is as wide as its node's total weight
 	const char *title;
 	const char *header; // whole lines
-	const struct flame_tone *tones; // at most 32; the legend has those that are used
+	const struct flame_colour *colours; // at most 32; the legend has those that are used
 	bool is_comparison;
 	// Fills in an empty label. It is called only for the nodes that are drawn.
 	void (*describe)(const void *context, uint32_t node, struct flame_label *label);

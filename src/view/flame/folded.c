@@ -5,8 +5,8 @@
 #include "base/escape.h"
 #include "profile/sum/tree.h"
 
-// The words that lines are made of, numbered in alphabetical order from 0. Things that read the
-// same get one number, so that no two lines are alike.
+// The words that lines are made of, numbered in alphabetical order from 0. Names with the same text
+// get one number, so that no two lines are alike.
 struct vocabulary {
 	struct string_set set;
 	struct word {

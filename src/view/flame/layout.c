@@ -1,13 +1,13 @@
 #include "view/flame/layout.h"
 
 // A tenth of a pixel, which leaves something to zoom in on.
-#define NARROWEST_PERCENT 0.01
+#define MIN_WIDTH_PERCENT 0.01
 // With more, a browser is slow to open the file and to zoom.
-#define MOST_BOXES 15000
+#define MAX_BOXES 15000
 // The levels that are kept at each end of a deep stack.
 #define END_ROWS 150
 
-struct spot {
+struct node_layout {
 	uint64_t next_start; // for its next child
 	uint32_t row;
 	uint32_t height; // the levels below it
@@ -18,32 +18,32 @@ static void place(const struct tree *tree, struct flame_layout *layout)
 {
 	const struct tree_node *nodes = tree->nodes.items;
 	size_t count;
-	AUTO_FREE uint32_t *order = tree_order(tree, false, NARROWEST_PERCENT, &count);
-	AUTO_FREE struct spot *spots = xcalloc(tree->nodes.count, sizeof(*spots));
+	AUTO_FREE uint32_t *order = tree_order(tree, false, MIN_WIDTH_PERCENT, &count);
+	AUTO_FREE struct node_layout *placed = xcalloc(tree->nodes.count, sizeof(*placed));
 	for (size_t i = count; i--;) {
-		struct spot *parent = &spots[nodes[order[i]].parent];
-		parent->height = MAX(parent->height, spots[order[i]].height + 1);
+		struct node_layout *parent = &placed[nodes[order[i]].parent];
+		parent->height = MAX(parent->height, placed[order[i]].height + 1);
 	}
 
 	vector_push(&layout->boxes, (struct flame_box){ 0 });
 	for (size_t i = 0; i < count; i++) {
-		struct spot *spot = &spots[order[i]], *parent = &spots[nodes[order[i]].parent];
+		struct node_layout *own = &placed[order[i]],
+				   *parent = &placed[nodes[order[i]].parent];
 		struct flame_box box = { order[i], parent->row + 1, parent->next_start };
 		parent->next_start += nodes[box.node].total.weight;
-		spot->next_start = box.start;
-		spot->is_elided = box.row > END_ROWS && spot->height >= END_ROWS;
-		bool is_merged = spot->is_elided && parent->is_elided;
-		spot->row = box.row - is_merged;
-		// A stand-in for a single level would save nothing.
-		box.elided = spot->is_elided && spot->height > END_ROWS ?
-				     spot->height - END_ROWS + 1 :
-				     0;
+		own->next_start = box.start;
+		own->is_elided = box.row > END_ROWS && own->height >= END_ROWS;
+		bool is_merged = own->is_elided && parent->is_elided;
+		own->row = box.row - is_merged;
+		// A placeholder for a single level would save nothing.
+		box.elided =
+			own->is_elided && own->height > END_ROWS ? own->height - END_ROWS + 1 : 0;
 		if (!is_merged)
 			vector_push(&layout->boxes, box);
 	}
 }
 
-// A parent comes before its children in this order, so any start of it is a tree.
+// A parent comes before its children in this order, so any prefix of the order is a tree.
 static int compare_widths(const void *left, const void *right, void *context)
 {
 	const struct tree_node *nodes = context;
@@ -65,10 +65,10 @@ struct flame_layout flame_lay_out(const struct tree *tree)
 	if (!tree->nodes.items[0].total.weight)
 		return layout;
 	place(tree, &layout);
-	if (layout.boxes.count > MOST_BOXES) {
+	if (layout.boxes.count > MAX_BOXES) {
 		qsort_r(layout.boxes.items, layout.boxes.count, sizeof(*layout.boxes.items),
 			compare_widths, tree->nodes.items);
-		layout.boxes.count = MOST_BOXES;
+		layout.boxes.count = MAX_BOXES;
 		vector_sort(&layout.boxes, compare_places);
 	}
 	vector_for_each(box, &layout.boxes)

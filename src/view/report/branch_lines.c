@@ -37,7 +37,9 @@ void branch_end_put_fields(struct fields *fields, const char *end, const struct 
 struct writer {
 	const struct profile *profile;
 	const struct branch_lines_style *style;
-	// All but the start of a line depends only on its two runs, so each half is made once.
+	// After a line's thread and index, its first half depends only on the run that the branch
+	// leaves, and its second half on the run that it enters. So the text of each half is
+	// cached.
 	struct buffer halves;
 	struct half {
 		size_t start, size; // the size is 0 until it is made

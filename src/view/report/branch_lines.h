@@ -9,7 +9,7 @@
 struct branch_lines_style {
 	bool json;
 	struct screen screen; // for its colour: lines are never shortened
-	uint64_t most;
+	uint64_t most; // branches to write
 };
 
 // Returns how many branches it wrote. It stops early if the output fails.

@@ -4,28 +4,29 @@
 #include "profile/sum/rows.h"
 #include "view/text/text.h"
 
-enum figure {
-	FIGURE_SELF,
-	FIGURE_SELF_SHARE,
-	FIGURE_TOTAL,
-	FIGURE_TOTAL_SHARE,
-	FIGURE_CALLS,
-	FIGURE_TAKEN,
-	FIGURES,
+enum count_column {
+	COUNT_COLUMN_SELF,
+	COUNT_COLUMN_SELF_SHARE,
+	COUNT_COLUMN_TOTAL,
+	COUNT_COLUMN_TOTAL_SHARE,
+	COUNT_COLUMN_CALLS,
+	COUNT_COLUMN_TAKEN,
+	COUNT_COLUMNS,
 };
 
-// Start it zeroed but for the first four members, and call figures_choose().
-struct figures {
+// Start it zeroed but for the first four members, and call count_columns_choose().
+struct count_columns {
 	const struct screen *screen;
 	const struct profile *profile;
 	const struct rows *rows;
 	bool is_tree;
-	size_t widths[FIGURES]; // 0 for a column that is not shown
+	size_t widths[COUNT_COLUMNS]; // 0 for a column that is not shown
 	size_t width; // of all
 };
 
 // Chooses the columns for the first `count` rows. On a narrow screen, one column of counts is
 // dropped, and its shares remain.
-void figures_choose(struct figures *figures, size_t count);
+void count_columns_choose(struct count_columns *columns, size_t count);
 // For a NULL row, the headings.
-void figures_put(struct buffer *out, const struct figures *figures, const struct row *row);
+void count_columns_put(struct buffer *out, const struct count_columns *columns,
+		       const struct row *row);

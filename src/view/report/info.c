@@ -4,12 +4,12 @@
 #include "base/escape.h"
 #include "view/facts/facts.h"
 
-// How many different things the samples have.
-struct census {
+// How many distinct processes, threads, stacks and functions have samples.
+struct distinct_counts {
 	size_t processes, threads, stacks, functions;
 };
 
-static struct census take_census(const struct profile *profile)
+static struct distinct_counts count_distinct(const struct profile *profile)
 {
 	AUTO(key_map_free) struct key_map processes = { 0 };
 	AUTO(key_map_free) struct key_map threads = { 0 };
@@ -18,17 +18,17 @@ static struct census take_census(const struct profile *profile)
 		key_map_put(&processes, (struct key){ (uintptr_t)task->host, task->pid });
 		key_map_put(&threads, (struct key){ (uintptr_t)task->host, task->pid, task->tid });
 	}
-	struct census census = {
+	struct distinct_counts distinct = {
 		.processes = map_count(&processes),
 		.threads = map_count(&threads),
 		.functions = profile->functions.count - (PROFILE_TRUNCATED + 1),
 	};
 	AUTO_FREE bool *seen = xcalloc(profile->stacks.count, sizeof(*seen));
 	vector_for_each(entry, &profile->entries) {
-		census.stacks += !seen[entry->stack];
+		distinct.stacks += !seen[entry->stack];
 		seen[entry->stack] = true;
 	}
-	return census;
+	return distinct;
 }
 
 static struct phrase start_time(const struct capture_meta *meta)
@@ -65,23 +65,23 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 {
 	const struct profile_facts *facts = &profile->facts;
 	const uint64_t *by_root = facts->totals.by_root;
-	struct census census = take_census(profile);
+	struct distinct_counts distinct = count_distinct(profile);
 	facts_put_header(out, screen, profile, SIZE_MAX);
 	if (facts->measure.form->has_calls)
 		put_line(out, screen, "Stacks    ", "%s distinct",
-			 phrase_count(census.stacks).text);
+			 phrase_count(distinct.stacks).text);
 	else if (facts->measure.form->has_stacks)
 		put_line(out, screen, "Stacks    ",
 			 "%s whole, %s truncated, %s kernel-only; %s distinct",
 			 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
 			 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
 			 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
-			 phrase_count(census.stacks).text);
+			 phrase_count(distinct.stacks).text);
 	put_line(out, screen,
 		 facts->measure.method == MEASURE_SAMPLED ? "Sampled   " : "Traced    ",
-		 "%s, %s, %s", phrase_counted(census.processes, "process").text,
-		 phrase_counted(census.threads, "thread").text,
-		 phrase_counted(census.functions, "function").text);
+		 "%s, %s, %s", phrase_counted(distinct.processes, "process").text,
+		 phrase_counted(distinct.threads, "thread").text,
+		 phrase_counted(distinct.functions, "function").text);
 	if (facts->end.cpu_ns)
 		put_line(out, screen, "Target    ", "used %s of CPU time; exit status %u",
 			 phrase_duration(facts->end.cpu_ns).text, facts->end.exit_status);
@@ -118,13 +118,13 @@ static void put_images(struct json *json, const struct profile *profile)
 void info_put_json(struct buffer *out, const struct profile *profile)
 {
 	const struct profile_facts *facts = &profile->facts;
-	struct census census = take_census(profile);
+	struct distinct_counts distinct = count_distinct(profile);
 	struct json json = json_start(out, JSON_MULTILINE);
 	facts_put_json(&json, facts);
-	json_uint(&json, "processes", census.processes);
-	json_uint(&json, "threads", census.threads);
-	json_uint(&json, "distinct_stacks", census.stacks);
-	json_uint(&json, "functions", census.functions);
+	json_uint(&json, "processes", distinct.processes);
+	json_uint(&json, "threads", distinct.threads);
+	json_uint(&json, "distinct_stacks", distinct.stacks);
+	json_uint(&json, "functions", distinct.functions);
 	json_text(&json, "started", start_time(&facts->meta).text);
 	json_text(&json, "host", facts->meta.host);
 	json_text(&json, "kernel", facts->meta.kernel);

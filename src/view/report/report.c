@@ -6,9 +6,9 @@
 #include "view/facts/missed.h"
 #include "view/report/branch_lines.h"
 
-// However much else there is to say, a report is no use without some rows.
-#define FEWEST_ROWS 5
-#define MOST_NOTES 3
+// A report shows this many rows even if its header fills the screen.
+#define MIN_ROWS 5
+#define MAX_NOTES 3
 
 static size_t count_lines(const struct buffer *text)
 {
@@ -30,7 +30,7 @@ static char *why_empty(const struct table *table)
 				 phrase_plural(facts->measure.item).text);
 	return xasprintf("There are no samples. %s.",
 			 missed_explains_silence(facts) ?
-				 "The line Missed says why, and what to do" :
+				 "The Missed line above says why, and what to do" :
 			 facts_follow_time(facts) ? "Record for longer, or with a higher -F" :
 						    "Record for longer, or with a lower -c");
 }
@@ -39,7 +39,7 @@ void report_write_text(struct output *out, const struct report *report)
 {
 	const struct screen *screen = &report->screen;
 	struct table table = report->table;
-	facts_put_header(&out->text, screen, table.profile, report->height ? MOST_NOTES : SIZE_MAX);
+	facts_put_header(&out->text, screen, table.profile, report->height ? MAX_NOTES : SIZE_MAX);
 	if (report->legend)
 		text_paragraph(&out->text, screen, "Showing   ", STYLE_BOLD, report->legend);
 	buffer_putc(&out->text, '\n');
@@ -58,7 +58,7 @@ void report_write_text(struct output *out, const struct report *report)
 		size_t room = report->height - MIN(taken, report->height);
 		// If some rows are left out, a line has to say so.
 		if (table.count > room)
-			table.count = MIN(table.count, MAX(room, FEWEST_ROWS + 1) - 1);
+			table.count = MIN(table.count, MAX(room, MIN_ROWS + 1) - 1);
 	}
 	table_write(out, screen, &table);
 	if (table.count < table.rows->count) {
@@ -117,7 +117,7 @@ static void put_task(struct fields *fields, const struct table *table, uint32_t 
 
 static void put_branch(struct fields *fields, const struct profile *profile, uint32_t item)
 {
-	// The header of a CSV is made from an item 0, which there may not be.
+	// The header of a CSV is made from item 0, which may not exist.
 	struct exact_branch branch = { 0 };
 	if (item < profile->exact.branches.count)
 		branch = profile->exact.branches.items[item];

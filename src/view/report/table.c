@@ -10,10 +10,10 @@
 #define GAP 2
 #define NUMBER_WIDTH 7
 #define COUNT_WIDTH 10
-#define NARROWEST_COLUMN 8
+#define MIN_COLUMN_WIDTH 8
 #define INDENT_WIDTH 2
 
-enum cell {
+enum table_cell {
 	CELL_NONE,
 	CELL_FUNCTION,
 	CELL_IMAGE,
@@ -39,7 +39,7 @@ static const char *const headings[] = {
 	[CELL_FROM] = "From",	      [CELL_TO] = "To",
 };
 
-static const enum cell layouts[][MAX_COLUMNS] = {
+static const enum table_cell layouts[][MAX_COLUMNS] = {
 	[ROW_FUNCTION] = { CELL_FUNCTION, CELL_IMAGE },
 	[ROW_IMAGE] = { CELL_IMAGE, CELL_PATH },
 	[ROW_LINE] = { CELL_LINE, CELL_FUNCTION, CELL_IMAGE },
@@ -51,10 +51,10 @@ static const enum cell layouts[][MAX_COLUMNS] = {
 	[ROW_BRANCH] = { CELL_KIND, CELL_FROM, CELL_TO },
 };
 
-// How a row of a tree hangs from its parent. An only child stands straight below its parent, so
+// The indentation of a row of a tree. An only child stands straight below its parent, so
 // that a deep chain of calls does not run off the screen.
-struct twig {
-	uint32_t indent; // the forks at it and above it
+struct tree_indent {
+	uint32_t level; // how many of it and its ancestors have siblings
 	bool is_fork; // it has siblings
 	bool is_last;
 };
@@ -62,51 +62,53 @@ struct twig {
 struct writer {
 	const struct screen *screen;
 	const struct table *table;
-	const enum cell *cells;
+	const enum table_cell *cells;
 	size_t columns, widths[MAX_COLUMNS];
-	struct figures figures; // its width is 0 unless the counts are exact
-	struct twig *twigs; // by row; NULL unless it is a tree
-	VECTOR(bool) continues; // by indent: whether the fork there has more to come
-	struct buffer text, remark, fitted;
+	struct count_columns counts; // its width is 0 unless the counts are exact
+	struct tree_indent *indents; // by row; NULL unless it is a tree
+	VECTOR(bool) continues; // by level: whether more siblings follow at that level
+	struct buffer text, suffix, fitted;
 };
 
-static struct twig *find_twigs(const struct table *table)
+static struct tree_indent *find_indents(const struct table *table)
 {
-	struct twig *twigs = xcalloc(table->count + 1, sizeof(*twigs));
+	struct tree_indent *indents = xcalloc(table->count + 1, sizeof(*indents));
 	VECTOR(size_t) path = { 0 }; // the latest row at each depth
 	for (size_t i = 0; i < table->count; i++) {
 		uint32_t depth = table->rows->items[i].depth;
-		twigs[i].is_last = true;
+		indents[i].is_last = true;
 		if (depth < path.count) {
-			twigs[path.items[depth]] = (struct twig){ .is_fork = true };
-			twigs[i].is_fork = true;
+			indents[path.items[depth]] = (struct tree_indent){ .is_fork = true };
+			indents[i].is_fork = true;
 		}
 		vector_resize(&path, depth + 1);
 		path.items[depth] = i;
 	}
 	for (size_t i = 0; i < table->count; i++) {
 		uint32_t depth = table->rows->items[i].depth;
-		twigs[i].indent =
-			(depth ? twigs[path.items[depth - 1]].indent : 0) + twigs[i].is_fork;
+		indents[i].level =
+			(depth ? indents[path.items[depth - 1]].level : 0) + indents[i].is_fork;
 		path.items[depth] = i;
 	}
 	vector_free(&path);
-	return twigs;
+	return indents;
 }
 
 // Draws the lines to the left of a row, or the innermost that fit. Returns their width.
-static size_t put_twig(struct buffer *out, struct writer *w, const struct twig *twig, size_t room)
+static size_t put_indent(struct buffer *out, struct writer *w, const struct tree_indent *indent,
+			 size_t room)
 {
 	static const char *const ascii[] = { "  ", "| ", "`-", "|-" };
 	static const char *const boxes[] = { "  ", "\u2502 ", "\u2514\u2500", "\u251c\u2500" };
-	vector_resize(&w->continues, twig->indent);
-	if (twig->is_fork)
-		*vector_last(&w->continues) = !twig->is_last;
-	size_t shown = MIN(twig->indent, room / INDENT_WIDTH);
+	vector_resize(&w->continues, indent->level);
+	if (indent->is_fork)
+		*vector_last(&w->continues) = !indent->is_last;
+	size_t shown = MIN(indent->level, room / INDENT_WIDTH);
 	text_style(out, w->screen, STYLE_FAINT);
-	for (size_t i = twig->indent - shown; i < twig->indent; i++) {
-		size_t piece = 2 * (twig->is_fork && i + 1 == twig->indent) + w->continues.items[i];
-		if (i && i == twig->indent - shown)
+	for (size_t i = indent->level - shown; i < indent->level; i++) {
+		size_t piece =
+			2 * (indent->is_fork && i + 1 == indent->level) + w->continues.items[i];
+		if (i && i == indent->level - shown)
 			buffer_puts(out, "<<");
 		else
 			buffer_puts(out, w->screen->unicode ? boxes[piece] : ascii[piece]);
@@ -136,7 +138,8 @@ static void put_source_line(struct buffer *out, const struct profile_place *plac
 		buffer_printf(out, ":%u", place->line);
 }
 
-static void put_value(struct buffer *out, const struct table *table, enum cell cell, uint32_t item)
+static void put_value(struct buffer *out, const struct table *table, enum table_cell cell,
+		      uint32_t item)
 {
 	const struct profile *profile = table->profile;
 	switch (cell) {
@@ -168,18 +171,18 @@ static void put_value(struct buffer *out, const struct table *table, enum cell c
 	}
 }
 
-// Fits `text`, which is a function's name, and `remark` after it.
+// Fits `text`, which is a function's name, and `suffix` after it.
 static const char *fit_function(struct writer *w, size_t width)
 {
-	size_t room = MIN(text_width(buffer_text(&w->remark)), width / 2);
+	size_t room = MIN(text_width(buffer_text(&w->suffix)), width / 2);
 	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
-	text_fit(&w->fitted, w->screen, w->remark.data,
+	text_fit(&w->fitted, w->screen, w->suffix.data,
 		 width - text_width(buffer_text(&w->fitted)));
 	return buffer_text(&w->fitted);
 }
 
-// The function of a branch's target is named only if it is another.
-static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, size_t width)
+// The function of a branch's target is named only if it differs from that of its source.
+static const char *branch_text(struct writer *w, enum table_cell cell, uint32_t item, size_t width)
 {
 	const struct profile *profile = w->table->profile;
 	const struct exact_branch *branch = &profile->exact.branches.items[item];
@@ -188,7 +191,7 @@ static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, 
 	bool is_named =
 		cell == CELL_FROM || function != profile_real_function(profile, branch->from);
 	const struct profile_place *place = &profile->places.items[id];
-	struct buffer *where = is_named ? &w->remark : &w->text;
+	struct buffer *where = is_named ? &w->suffix : &w->text;
 	if (is_named)
 		escape_text(&w->text, profile->functions.items[function].name);
 	if (!place->file || w->screen->width == SIZE_MAX)
@@ -197,12 +200,12 @@ static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, 
 		buffer_puts(where, w->text.size ? " " : "");
 		put_source_line(where, place);
 	}
-	// A function implies its own file.
-	const char *home = profile->functions.items[function].file;
-	if (is_named && place->line && (home ? place->file == home : !place->outer) &&
-	    text_width(buffer_text(&w->text)) + text_width(buffer_text(&w->remark)) > width) {
-		w->remark.size = 0;
-		buffer_printf(&w->remark, ":%u", place->line);
+	// To save room, leave out the file's name if it is the function's own file.
+	const char *own_file = profile->functions.items[function].file;
+	if (is_named && place->line && (own_file ? place->file == own_file : !place->outer) &&
+	    text_width(buffer_text(&w->text)) + text_width(buffer_text(&w->suffix)) > width) {
+		w->suffix.size = 0;
+		buffer_printf(&w->suffix, ":%u", place->line);
 	}
 	return fit_function(w, width);
 }
@@ -210,13 +213,13 @@ static const char *branch_text(struct writer *w, enum cell cell, uint32_t item, 
 // The text of a cell in at most `width` columns, valid until the next call.
 static const char *cell_text(struct writer *w, size_t column, const struct row *row, size_t width)
 {
-	w->text.size = w->remark.size = w->fitted.size = 0;
+	w->text.size = w->suffix.size = w->fitted.size = 0;
 	if (w->cells[column] == CELL_FROM || w->cells[column] == CELL_TO)
 		return branch_text(w, w->cells[column], row->item, width);
 	put_value(&w->text, w->table, w->cells[column], row->item);
 	if (w->cells[column] != CELL_FUNCTION) {
-		// A library's name ends in its version, but a longer label ends in what sets it
-		// apart.
+		// A library's name ends in its version, which can be cut. A longer label ends in
+		// the part that makes it unique, so it loses its middle instead.
 		const struct profile_image *image =
 			w->cells[column] == CELL_IMAGE ? table_image(w->table, row->item) : NULL;
 		if (image && image->label == image->name)
@@ -227,25 +230,26 @@ static const char *cell_text(struct writer *w, size_t column, const struct row *
 	}
 	const char *qualifier = table_function(w->table, row->item)->qualifier;
 	if (qualifier) {
-		buffer_puts(&w->remark, " (");
-		escape_text(&w->remark, qualifier);
-		buffer_putc(&w->remark, ')');
+		buffer_puts(&w->suffix, " (");
+		escape_text(&w->suffix, qualifier);
+		buffer_putc(&w->suffix, ')');
 	}
 	if (row->abridged)
-		buffer_puts(&w->remark, " (as above)");
+		buffer_puts(&w->suffix, " (as above)");
 	return fit_function(w, width);
 }
 
-// Names of functions give way last, and addresses never.
-static size_t claim_of(const struct writer *w, size_t column)
+// The column with the highest score is narrowed next. Function names are narrowed last, and
+// addresses never.
+static size_t shrink_score(const struct writer *w, size_t column)
 {
-	enum cell cell = w->cells[column];
-	if (cell == CELL_ADDRESS || cell == CELL_KIND || w->widths[column] <= NARROWEST_COLUMN)
+	enum table_cell cell = w->cells[column];
+	if (cell == CELL_ADDRESS || cell == CELL_KIND || w->widths[column] <= MIN_COLUMN_WIDTH)
 		return 0;
 	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
 }
 
-// Samples are an estimate, but other items were counted, so code gets a column for their number.
+// Sample counts are only estimates. Other measures are exact, so their counts get a column.
 static bool shows_count(const struct writer *w)
 {
 	return w->table->profile->facts.measure.method != MEASURE_SAMPLED &&
@@ -265,32 +269,33 @@ static void choose_widths(struct writer *w)
 	const size_t widest = w->screen->width == SIZE_MAX ? 100 : w->screen->width;
 	size_t used = 2 * NUMBER_WIDTH + 1 + (shows_count(w) ? COUNT_WIDTH : 0);
 	used += shows_waiting(w) ? NUMBER_WIDTH + 1 : 0;
-	used = w->figures.width ?: used;
+	used = w->counts.width ?: used;
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t width = strlen(headings[w->cells[c]]);
 		for (size_t i = 0; i < w->table->count && width < widest; i++) {
 			size_t own =
 				text_width(cell_text(w, c, &w->table->rows->items[i], SIZE_MAX));
-			own += w->twigs && c == 0 ? w->twigs[i].indent * INDENT_WIDTH : 0;
+			own += w->indents && c == 0 ? w->indents[i].level * INDENT_WIDTH : 0;
 			width = MAX(width, own);
 		}
 		w->widths[c] = MIN(width, widest);
 		used += GAP + w->widths[c];
 	}
 	for (; used > w->screen->width; used--) {
-		size_t loser = 0;
+		size_t narrowed = 0;
 		for (size_t c = 1; c < w->columns; c++)
-			loser = claim_of(w, c) > claim_of(w, loser) ? c : loser;
-		if (!claim_of(w, loser))
+			narrowed = shrink_score(w, c) > shrink_score(w, narrowed) ? c : narrowed;
+		if (!shrink_score(w, narrowed))
 			break;
-		w->widths[loser]--;
+		w->widths[narrowed]--;
 	}
 }
 
-static void put_percent(struct buffer *out, const struct writer *w, struct sum sum, bool leads)
+static void put_percent(struct buffer *out, const struct writer *w, struct sum sum,
+			bool is_coloured)
 {
 	double percent = sum_percent(sum, w->table->profile->selected);
-	text_style(out, w->screen, leads ? text_heat(percent) : NULL);
+	text_style(out, w->screen, is_coloured ? text_heat(percent) : NULL);
 	buffer_printf(out, "%*s", NUMBER_WIDTH, sum.samples ? phrase_percent(percent).text : "-");
 	text_style(out, w->screen, NULL);
 }
@@ -314,15 +319,15 @@ static void put_shares(struct buffer *out, const struct writer *w, const struct 
 static void put_row(struct buffer *out, struct writer *w, size_t index)
 {
 	const struct row *row = &w->table->rows->items[index];
-	if (w->figures.width)
-		figures_put(out, &w->figures, row);
+	if (w->counts.width)
+		count_columns_put(out, &w->counts, row);
 	else
 		put_shares(out, w, row);
 	for (size_t c = 0; c < w->columns; c++) {
 		size_t limit = w->screen->width == SIZE_MAX ? SIZE_MAX : w->widths[c], used = 0;
 		text_pad(out, GAP);
-		if (w->twigs && c == 0)
-			used = put_twig(out, w, &w->twigs[index], limit / 2);
+		if (w->indents && c == 0)
+			used = put_indent(out, w, &w->indents[index], limit / 2);
 		const char *text = cell_text(w, c, row, limit - used);
 		buffer_puts(out, text);
 		used += text_width(text);
@@ -345,8 +350,8 @@ static void put_share_headings(struct buffer *out, const struct writer *w)
 static void put_headings(struct buffer *out, const struct writer *w)
 {
 	text_style(out, w->screen, STYLE_BOLD);
-	if (w->figures.width)
-		figures_put(out, &w->figures, NULL);
+	if (w->counts.width)
+		count_columns_put(out, &w->counts, NULL);
 	else
 		put_share_headings(out, w);
 	for (size_t c = 0; c < w->columns; c++) {
@@ -364,16 +369,17 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 	while (w.columns < MAX_COLUMNS && w.cells[w.columns])
 		w.columns++;
 	w.columns -= w.cells[w.columns - 1] == CELL_HOST && !table_shows_hosts(table);
-	AUTO_FREE struct twig *twigs = w.twigs = table->is_tree ? find_twigs(table) : NULL;
-	w.figures = (struct figures){ screen, table->profile, table->rows, table->is_tree };
+	AUTO_FREE struct tree_indent *indents = w.indents =
+		table->is_tree ? find_indents(table) : NULL;
+	w.counts = (struct count_columns){ screen, table->profile, table->rows, table->is_tree };
 	if (profile_form(table->profile)->has_counts)
-		figures_choose(&w.figures, table->count);
+		count_columns_choose(&w.counts, table->count);
 	choose_widths(&w);
 	put_headings(&out->text, &w);
 	for (size_t i = 0; i < table->count && output_drain(out); i++)
 		put_row(&out->text, &w, i);
 	vector_free(&w.continues);
 	buffer_free(&w.text);
-	buffer_free(&w.remark);
+	buffer_free(&w.suffix);
 	buffer_free(&w.fitted);
 }

@@ -1,4 +1,4 @@
-// What a database says of itself: its tables and views, with their columns and summaries.
+// Lists the schema of a database: its tables and views, with their columns and summaries.
 #pragma once
 
 #include "base/string_set.h"

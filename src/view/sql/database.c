@@ -29,7 +29,8 @@ struct error *database_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **ret)
 
 static int connect_to(const char *path, int flags, sqlite3 **ret)
 {
-	// Its statistics take a lock for each allocation. After the first time this does nothing.
+	// SQLite's memory statistics take a lock for each allocation. After the first time this
+	// does nothing.
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	// SQLite gives names such as file:x and :memory: a meaning of their own.
 	AUTO_FREE char *plain = path ? xasprintf("%s%s", *path == '/' ? "" : "./", path) : NULL;
@@ -53,7 +54,7 @@ struct error *database_open(const char *path, sqlite3 **ret)
 	AUTO_STATEMENT sqlite3_stmt *id = NULL;
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
 	inputs_add(fd);
-	close(take_fd(&fd)); // later, this would release SQLite's locks
+	close(take_fd(&fd)); // closing it later would release SQLite's POSIX locks
 	// The file may come from anywhere, so its views get only harmless functions.
 	if (connect_to(path, SQLITE_OPEN_READONLY, ret) ||
 	    sqlite3_db_config(*ret, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) ||

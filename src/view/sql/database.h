@@ -10,7 +10,7 @@
 #define SQL_SCHEMA_VERSION 1
 
 // Makes the tables and views, in memory or in the empty file at `path`. Nothing is journalled, so
-// the file is of no use after an error. Like the next, it sets *ret even if it fails.
+// the file is of no use after an error. Like database_open(), it sets *ret even if it fails.
 MUST_USE struct error *database_create(const char *path, size_t page_size, sqlite3 **ret);
 // Opens a file read-only. It fails unless sonde wrote it.
 MUST_USE struct error *database_open(const char *path, sqlite3 **ret);
@@ -18,7 +18,7 @@ MUST_USE struct error *database_open(const char *path, sqlite3 **ret);
 // Whether `path` is a regular file that starts as any SQLite database does.
 bool database_is_at(const char *path);
 
-// For SQL of our own, in which only the machine can be at fault.
+// For sonde's own SQL, so a failure is reported as a problem of the system and not of a query.
 MUST_USE struct error *database_execute(sqlite3 *db, const char *sql);
 MUST_USE struct error *database_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **ret);
 // The connection's latest failure.

@@ -5,7 +5,8 @@
 
 #define LOOKAHEAD 16
 
-// Moments reach their entries in no order, so this much is kept apart, and fetched ahead.
+// Moments refer to entries in random order, so these two ids are copied to a compact array, and
+// prefetched.
 struct owner {
 	uint32_t task, stack;
 };
@@ -91,29 +92,29 @@ void fill_syscalls(struct inserter *rows, struct filling *filling)
 	}
 }
 
-struct tally {
+struct call_stats {
 	uint32_t task, abi, number;
 	int code;
 	bool returned;
-	uint64_t calls, total_ns, least_ns, most_ns;
+	uint64_t calls, total_ns, min_ns, max_ns;
 };
 
-DEFINE_KEYED_MAP(tally_map, struct key, struct tally, key_hash, key_equal)
+DEFINE_KEYED_MAP(stats_map, struct key, struct call_stats, key_hash, key_equal)
 
-static void count_call(struct tally_map *tallies, uint32_t task,
+static void count_call(struct stats_map *all_stats, uint32_t task,
 		       const struct capture_syscall *record)
 {
 	struct syscall_call call = trace_call_of(record);
 	int code = errno_of(&call);
 	struct key key = { task, key_pair(call.abi, call.number), key_pair(call.returned, code) };
-	struct tally *tally = tally_map_put(tallies, key);
-	if (!tally->calls)
-		*tally = (struct tally){ task, call.abi,      call.number,
-					 code, call.returned, .least_ns = UINT64_MAX };
-	tally->calls++;
-	tally->total_ns += record->duration_ns;
-	tally->least_ns = MIN(tally->least_ns, record->duration_ns);
-	tally->most_ns = MAX(tally->most_ns, record->duration_ns);
+	struct call_stats *stats = stats_map_put(all_stats, key);
+	if (!stats->calls)
+		*stats = (struct call_stats){ task, call.abi,	   call.number,
+					      code, call.returned, .min_ns = UINT64_MAX };
+	stats->calls++;
+	stats->total_ns += record->duration_ns;
+	stats->min_ns = MIN(stats->min_ns, record->duration_ns);
+	stats->max_ns = MAX(stats->max_ns, record->duration_ns);
 }
 
 void fill_syscall_sums(struct inserter *rows, struct filling *filling)
@@ -121,21 +122,21 @@ void fill_syscall_sums(struct inserter *rows, struct filling *filling)
 	const struct profile *profile = filling->profile;
 	if (!profile_form(profile)->has_syscalls)
 		return;
-	AUTO(tally_map_free) struct tally_map tallies = { 0 };
+	AUTO(stats_map_free) struct stats_map all_stats = { 0 };
 	vector_for_each(moment, &profile->timeline.moments) {
 		struct capture_syscall record = timeline_call(&profile->timeline, moment);
-		count_call(&tallies, profile->entries.items[moment->entry].task, &record);
+		count_call(&all_stats, profile->entries.items[moment->entry].task, &record);
 	}
 	AUTO_BUFFER struct buffer text = { 0 };
-	map_for_each(slot, &tallies) {
-		const struct tally *tally = &map_value(&tallies, slot);
-		insert_number(rows, tally->task);
-		insert_name(rows, &text, tally->abi, tally->number);
-		insert_errno(rows, &text, tally->code);
-		insert_number(rows, tally->returned);
-		insert_number(rows, tally->calls);
-		insert_number(rows, tally->total_ns);
-		insert_number(rows, tally->least_ns);
-		insert_number(rows, tally->most_ns);
+	map_for_each(slot, &all_stats) {
+		const struct call_stats *stats = &map_value(&all_stats, slot);
+		insert_number(rows, stats->task);
+		insert_name(rows, &text, stats->abi, stats->number);
+		insert_errno(rows, &text, stats->code);
+		insert_number(rows, stats->returned);
+		insert_number(rows, stats->calls);
+		insert_number(rows, stats->total_ns);
+		insert_number(rows, stats->min_ns);
+		insert_number(rows, stats->max_ns);
 	}
 }

@@ -5,16 +5,16 @@
 #include "view/sql/insert.h"
 
 // Which of a profile's definitions go into the database, by id.
-struct usage {
+struct sql_used {
 	bool *tasks, *places, *functions, *images;
 };
 
-struct usage usage_of(const struct profile *profile);
-void usage_free(struct usage *usage);
+struct sql_used sql_used_of(const struct profile *profile);
+void sql_used_free(struct sql_used *used);
 
 struct filling {
 	const struct profile *profile;
-	struct usage usage;
+	struct sql_used used;
 	uint32_t *stack_ids; // owned; see fill_stack_ids()
 };
 

@@ -34,7 +34,7 @@ static struct error *run_batch(struct inserter *rows)
 	if (!rows->batch)
 		TRY(prepare(rows, &rows->batch));
 	for (size_t i = 0; i < rows->count; i++) {
-		struct cell cell = rows->cells[i], before = rows->bound[i];
+		struct insert_cell cell = rows->cells[i], before = rows->bound[i];
 		int number = (int)i + 1, failed;
 		if (cell.type == SQLITE_TEXT)
 			failed = sqlite3_bind_text(rows->batch, number,
@@ -76,8 +76,8 @@ struct error *insert_end(struct inserter *rows)
 
 static void end_text(struct inserter *rows, size_t start)
 {
-	insert_cell(rows,
-		    (struct cell){ SQLITE_TEXT, (int)(rows->texts.size - start), (int64_t)start });
+	insert_cell(rows, (struct insert_cell){ SQLITE_TEXT, (int)(rows->texts.size - start),
+						(int64_t)start });
 }
 
 void insert_utf8(struct inserter *rows, const char *text, size_t size)

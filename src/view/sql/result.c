@@ -8,11 +8,11 @@
 #include "view/sql/script.h"
 
 #define GAP 2
-#define MEASURED_ROWS 10000 // the widths follow these; the rest are written as they come
-#define NARROWEST_COLUMN 12
-#define WIDEST_PADDING 100 // one huge value must not pad every line
+#define MEASURED_ROWS 10000 // the rows that decide the widths; later rows stream
+#define MIN_COLUMN_WIDTH 12
+#define MAX_PADDING 100 // one huge value must not pad every line
 
-struct column {
+struct result_column {
 	size_t width;
 	bool has_text; // if not, it is aligned to the right and never shortened
 };
@@ -23,7 +23,7 @@ struct result {
 	const struct screen *screen;
 	sqlite3_stmt *statement;
 	int count; // of columns
-	struct column *columns;
+	struct result_column *columns;
 	struct buffer value;
 	bool has_ended;
 };
@@ -150,7 +150,7 @@ static void write_json(struct result *r)
 static void keep_row(struct result *r, struct buffer *cells, bool is_heading, bool measures)
 {
 	for (int i = 0; i < r->count; i++) {
-		struct column *column = &r->columns[i];
+		struct result_column *column = &r->columns[i];
 		size_t start = cells->size;
 		column->has_text |= measures && !is_heading && is_text(r, i);
 		escape_text(cells, is_heading ? name_of(r, i) : value_of(r, i));
@@ -164,15 +164,16 @@ static void keep_row(struct result *r, struct buffer *cells, bool is_heading, bo
 static void fit_columns(struct result *r)
 {
 	size_t limit = r->screen->width, used = GAP * (size_t)(r->count - 1);
-	for (struct column *column = r->columns; column < r->columns + r->count; column++) {
-		column->width = MIN(column->width, limit == SIZE_MAX ? WIDEST_PADDING : limit);
+	for (struct result_column *column = r->columns; column < r->columns + r->count; column++) {
+		column->width = MIN(column->width, limit == SIZE_MAX ? MAX_PADDING : limit);
 		used += column->width;
 	}
 	for (; used > limit; used--) {
-		struct column *widest = NULL;
-		for (struct column *column = r->columns; column < r->columns + r->count; column++) {
+		struct result_column *widest = NULL;
+		for (struct result_column *column = r->columns; column < r->columns + r->count;
+		     column++) {
 			if (column->has_text &&
-			    column->width > (widest ? widest->width : NARROWEST_COLUMN))
+			    column->width > (widest ? widest->width : MIN_COLUMN_WIDTH))
 				widest = column;
 		}
 		if (!widest)
@@ -187,7 +188,7 @@ static const char *put_row(struct result *r, const char *cell)
 	struct buffer *out = &r->out->text;
 	size_t owed = 0; // spaces, which are left out at the end of a line
 	for (int i = 0; i < r->count; i++, cell += strlen(cell) + 1) {
-		struct column column = r->columns[i];
+		struct result_column column = r->columns[i];
 		size_t spare = column.width - MIN(text_width(cell), column.width);
 		owed += column.has_text ? 0 : spare;
 		if (*cell) {
@@ -204,7 +205,7 @@ static const char *put_row(struct result *r, const char *cell)
 static void write_text(struct result *r)
 {
 	struct buffer *out = &r->out->text;
-	AUTO_FREE struct column *columns = r->columns = xcalloc(r->count, sizeof(*columns));
+	AUTO_FREE struct result_column *columns = r->columns = xcalloc(r->count, sizeof(*columns));
 	AUTO_BUFFER struct buffer cells = { 0 };
 	keep_row(r, &cells, true, true);
 	size_t kept = 0;

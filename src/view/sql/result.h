@@ -1,5 +1,5 @@
-// Runs a user's SQL, and writes the rows of each statement as a table, CSV or JSON. Memory does not
-// follow the number of rows.
+// Runs a user's SQL, and writes the rows of each statement as a table, CSV or JSON. Memory use does
+// not grow with the number of rows.
 #pragma once
 
 #include "view/sql/database.h"

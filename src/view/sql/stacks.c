@@ -1,5 +1,5 @@
-// The tables of whole stacks. Their ids are in depth-first order, so that all that lies below a
-// call is a range of ids, which SQL finds without recursion.
+// The tables of whole stacks. Their ids are in depth-first order, so that the stacks below a call
+// form a range of ids, which SQL finds without recursion.
 #include "profile/sum/walk.h"
 #include "view/flame/folded.h"
 #include "view/sql/fill.h"

@@ -1,12 +1,12 @@
-// It reads the programs that SQLite compiles. An authorizer would be simpler, but is not told of a
-// table that only a USING clause reads, which would then be silently empty.
+// The tables are found in the bytecode that EXPLAIN shows. An authorizer would be simpler, but is
+// not called for a table that only a USING clause reads, which would then be silently empty.
 #include "view/sql/survey.h"
 
 #include "base/map.h"
 #include "view/sql/script.h"
 
 // A statement that runs for longer on empty tables may be waiting for rows, and never end.
-#define MOST_INSTRUCTIONS 1000000
+#define MAX_INSTRUCTIONS 1000000
 
 enum {
 	EXPLAIN_OPCODE = 1,
@@ -19,7 +19,7 @@ struct survey {
 	sqlite3 *db;
 	struct id_map by_page; // the table_set for each root page
 	table_set needed;
-	bool is_faithful; // the schema is what it will be at this point of the real run
+	bool schema_is_exact; // the schema is what it will be at this point of the real run
 };
 
 static void survey_deinit(struct survey *survey)
@@ -38,7 +38,8 @@ static struct error *find_pages(struct survey *survey)
 	return sqlite3_reset(pages) ? database_error(survey->db) : NULL;
 }
 
-// Notes the tables that the statement opens. Returns whether it defines any, or a view.
+// Adds the tables that the statement opens to `needed`. Returns whether it creates a table or a
+// view.
 static bool read_program(struct survey *survey, sqlite3_stmt *statement)
 {
 	AUTO_FREE char *sql = xasprintf("EXPLAIN %s", sqlite3_sql(statement));
@@ -69,30 +70,30 @@ static int give_up(void *context UNUSED)
 	return 1;
 }
 
-// Only definitions are run, for the sake of the statements that use them. Of the rest, one without
-// columns may change the schema unseen, as ATTACH and DROP do.
+// Only CREATE statements are run, since later statements may use what they define. Any other
+// statement without result columns, such as ATTACH or DROP, might have changed the schema.
 static void try_statement(struct survey *survey, sqlite3_stmt *statement)
 {
 	if (sqlite3_stmt_isexplain(statement))
 		return;
 	if (read_program(survey, statement)) {
-		sqlite3_progress_handler(survey->db, MOST_INSTRUCTIONS, give_up, NULL);
-		survey->is_faithful &= sqlite3_step(statement) == SQLITE_DONE;
+		sqlite3_progress_handler(survey->db, MAX_INSTRUCTIONS, give_up, NULL);
+		survey->schema_is_exact &= sqlite3_step(statement) == SQLITE_DONE;
 		sqlite3_progress_handler(survey->db, 0, NULL, NULL);
 	} else {
-		survey->is_faithful &= sqlite3_column_count(statement) > 0;
+		survey->schema_is_exact &= sqlite3_column_count(statement) > 0;
 	}
 }
 
 struct error *survey_tables(const char *text, table_set *ret)
 {
-	AUTO(survey_deinit) struct survey survey = { .is_faithful = true };
+	AUTO(survey_deinit) struct survey survey = { .schema_is_exact = true };
 	TRY(database_create(NULL, KIB(4), &survey.db));
 	TRY(find_pages(&survey));
 	for (struct script script = { survey.db, text };;) {
 		AUTO_STATEMENT sqlite3_stmt *statement = NULL;
 		AUTO(error_cleanup) struct error *err = script_next(&script, &statement);
-		if (err && survey.is_faithful)
+		if (err && survey.schema_is_exact)
 			return TAKE(err);
 		if (!statement) {
 			*ret = err ? ALL_TABLES : survey.needed;

@@ -20,7 +20,7 @@ static void put_facts_json(struct buffer *out, const struct profile *profile)
 	json_end(&json);
 }
 
-// They go by way of the report's JSON, so that the two cannot drift apart.
+// The facts come from the report's JSON, so that the two cannot drift apart.
 static void fill_facts(struct inserter *rows, struct filling *filling)
 {
 	AUTO_BUFFER struct buffer json = { 0 };
@@ -92,7 +92,7 @@ static void fill_images(struct inserter *rows, struct filling *filling)
 	const struct profile *profile = filling->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_IMAGE, profile->images.count);
 	for (size_t id = 1; id < profile->images.count; id++) {
-		if (!filling->usage.images[id])
+		if (!filling->used.images[id])
 			continue;
 		const struct profile_image *image = &profile->images.items[id];
 		insert_number(rows, id);
@@ -110,7 +110,7 @@ static void fill_code(struct inserter *rows, struct filling *filling)
 	const struct profile *profile = filling->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_FUNCTION, profile->functions.count);
 	for (size_t id = 1; id < profile->functions.count; id++) {
-		if (!filling->usage.functions[id])
+		if (!filling->used.functions[id])
 			continue;
 		const struct profile_function *function = &profile->functions.items[id];
 		insert_number(rows, id);
@@ -130,7 +130,7 @@ static void fill_code(struct inserter *rows, struct filling *filling)
 static void fill_places(struct inserter *rows, struct filling *filling)
 {
 	for (size_t id = 1; id < filling->profile->places.count; id++) {
-		if (!filling->usage.places[id])
+		if (!filling->used.places[id])
 			continue;
 		const struct profile_place *place = &filling->profile->places.items[id];
 		insert_number(rows, id);
@@ -150,7 +150,7 @@ static void fill_tasks(struct inserter *rows, struct filling *filling)
 	vector_for_each(entry, &profile->entries)
 		sum_add(&sums[entry->task], entry->sum);
 	for (size_t id = 1; id < profile->tasks.count; id++) {
-		if (!filling->usage.tasks[id])
+		if (!filling->used.tasks[id])
 			continue;
 		const struct profile_task *task = &profile->tasks.items[id];
 		insert_number(rows, id);
@@ -261,13 +261,13 @@ bool tables_need_timeline(table_set wanted)
 
 static void filling_deinit(struct filling *filling)
 {
-	usage_free(&filling->usage);
+	sql_used_free(&filling->used);
 	free(filling->stack_ids);
 }
 
 struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted)
 {
-	AUTO(filling_deinit) struct filling filling = { profile, usage_of(profile) };
+	AUTO(filling_deinit) struct filling filling = { profile, sql_used_of(profile) };
 	TRY(database_execute(db, "BEGIN"));
 	array_for_each(table, tables) {
 		if (!(wanted & tables_named(table->name)))

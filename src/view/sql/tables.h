@@ -14,5 +14,5 @@ table_set tables_named(const char *name);
 // Whether the profile must be loaded with `keep_timeline`.
 bool tables_need_timeline(table_set wanted);
 
-// They must be empty.
+// The tables must be empty.
 MUST_USE struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted);

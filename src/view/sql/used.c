@@ -14,23 +14,23 @@ static void mark_exact_places(bool *places, const struct exact_counts *exact)
 		places[run->first] = places[run->from] = true;
 }
 
-static void mark(struct usage *usage, const struct profile *profile)
+static void mark(struct sql_used *used, const struct profile *profile)
 {
 	AUTO_FREE bool *stacks = xcalloc(profile->stacks.count, sizeof(*stacks));
 	vector_for_each(entry, &profile->entries)
-		stacks[entry->stack] = usage->tasks[entry->task] = true;
+		stacks[entry->stack] = used->tasks[entry->task] = true;
 	for (size_t id = profile->stacks.count; id--;) {
 		stacks[profile->stacks.items[id].parent] |= stacks[id];
-		usage->places[profile->stacks.items[id].place] |= stacks[id];
+		used->places[profile->stacks.items[id].place] |= stacks[id];
 	}
-	mark_exact_places(usage->places, &profile->exact);
+	mark_exact_places(used->places, &profile->exact);
 	for (size_t id = profile->places.count; id--;) {
-		usage->places[profile->places.items[id].outer] |= usage->places[id];
-		usage->functions[profile->places.items[id].function] |= usage->places[id];
+		used->places[profile->places.items[id].outer] |= used->places[id];
+		used->functions[profile->places.items[id].function] |= used->places[id];
 	}
-	usage->functions[PROFILE_TRUNCATED] = true;
+	used->functions[PROFILE_TRUNCATED] = true;
 	for (size_t id = 0; id < profile->functions.count; id++)
-		usage->images[profile->functions.items[id].image] |= usage->functions[id];
+		used->images[profile->functions.items[id].image] |= used->functions[id];
 }
 
 static bool *flags(size_t count, bool value)
@@ -38,24 +38,24 @@ static bool *flags(size_t count, bool value)
 	return memset(xcalloc(count, sizeof(bool)), value, count);
 }
 
-struct usage usage_of(const struct profile *profile)
+struct sql_used sql_used_of(const struct profile *profile)
 {
 	bool is_whole = profile->selected.samples == profile->facts.all.samples;
-	struct usage usage = {
+	struct sql_used used = {
 		flags(profile->tasks.count, is_whole),
 		flags(profile->places.count, is_whole),
 		flags(profile->functions.count, is_whole),
 		flags(profile->images.count, is_whole),
 	};
 	if (!is_whole)
-		mark(&usage, profile);
-	return usage;
+		mark(&used, profile);
+	return used;
 }
 
-void usage_free(struct usage *usage)
+void sql_used_free(struct sql_used *used)
 {
-	free(usage->tasks);
-	free(usage->places);
-	free(usage->functions);
-	free(usage->images);
+	free(used->tasks);
+	free(used->places);
+	free(used->functions);
+	free(used->images);
 }

@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "capture/reader.h"
 
-// The whole lines that a pipe takes in one piece, or else the first line.
-static size_t piece_size(const char *text, size_t size)
+// The size of the whole lines that fit in one atomic write to a pipe, or else of the first line.
+static size_t atomic_size(const char *text, size_t size)
 {
 	size_t piece = MIN(size, PIPE_BUF);
 	while (piece && text[piece - 1] != '\n')
@@ -44,7 +44,7 @@ bool output_push(struct output *out)
 	for (size_t done = 0, size; done < out->text.size && !out->failure; done += size) {
 		size = out->text.size - done;
 		if (out->is_shared_pipe)
-			size = piece_size(out->text.data + done, size);
+			size = atomic_size(out->text.data + done, size);
 		out->failure = -file_write_all(out->fd, out->text.data + done, size);
 	}
 	out->text.size = 0;
@@ -54,8 +54,8 @@ bool output_push(struct output *out)
 static bool commit(struct output *out, bool will_grow)
 {
 	if (output_push(out) && out->file) {
-		out->refusal = result_file_commit(out->file, will_grow);
-		out->failure = out->refusal ? out->refusal->code : 0;
+		out->commit_error = result_file_commit(out->file, will_grow);
+		out->failure = out->commit_error ? out->commit_error->code : 0;
 	}
 	return !out->failure;
 }
@@ -68,7 +68,7 @@ bool output_publish(struct output *out)
 void output_abandon(struct output *out)
 {
 	buffer_free(&out->text);
-	error_destroy(TAKE(out->refusal));
+	error_destroy(TAKE(out->commit_error));
 	if (out->file)
 		out->fd = -1;
 	result_file_destroy(TAKE(out->file));
@@ -77,7 +77,7 @@ void output_abandon(struct output *out)
 struct error *output_flush(struct output *out)
 {
 	bool is_done = commit(out, false) || out->failure == EPIPE;
-	struct error *err = TAKE(out->refusal);
+	struct error *err = TAKE(out->commit_error);
 	if (!is_done && !err)
 		err = error_create(out->failure, NULL, "cannot write %s: %m", out->name);
 	error_advise(err, remedy_for(out, out->failure));

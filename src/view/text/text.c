@@ -25,14 +25,14 @@ void text_style(struct buffer *out, const struct screen *screen, const char *sty
 
 // The common blocks whose characters do not take one column, in order. That is close enough for
 // alignment, and needs no locale.
-static const struct block {
+static const struct unicode_block {
 	uint32_t first, last, columns;
 } blocks[] = {
 	{ 0x300, 0x36f, 0 }, // combining accents
 	{ 0x1100, 0x115f, 2 }, // the initials of Hangul
-	{ 0x1160, 0x11ff, 0 }, // what joins those
+	{ 0x1160, 0x11ff, 0 }, // the vowels and finals of Hangul
 	{ 0x1ab0, 0x1aff, 0 }, // more accents
-	{ 0x1dc0, 0x1dff, 0 }, // and more
+	{ 0x1dc0, 0x1dff, 0 }, // yet more accents
 	{ 0x200b, 0x200d, 0 }, // joiners
 	{ 0x20d0, 0x20ff, 0 }, // marks for symbols
 	{ 0x2e80, 0x3098, 2 }, // CJK
@@ -46,7 +46,7 @@ static const struct block {
 	{ 0x1f300, 0x3ffff, 2 }, // emoji, and more CJK
 };
 
-// The columns of the UTF-8 character that starts at `text`, or 0 within one.
+// The width of the UTF-8 character that starts at `text`, or 0 for a continuation byte.
 static size_t columns_of(const char *text)
 {
 	uint8_t lead = *text;
@@ -96,7 +96,7 @@ void text_end_line(struct buffer *out)
 	buffer_putc(out, '\n');
 }
 
-// The length in bytes of the longest start of `text` that fits `width`.
+// The length in bytes of the longest prefix of `text` that fits `width`.
 static size_t prefix_size(const char *text, size_t width)
 {
 	size_t size = 0;

@@ -8,7 +8,7 @@
 struct screen {
 	size_t width; // SIZE_MAX: shorten nothing
 	bool colour;
-	bool unicode; // lines and ellipses need not be ASCII
+	bool unicode; // box drawing and ellipses need not be ASCII
 };
 
 #define STYLE_BOLD "1"
@@ -39,7 +39,7 @@ void text_fit_start(struct buffer *out, const struct screen *screen, const char 
 // outer scopes, in that order.
 void text_fit_name(struct buffer *out, const struct screen *screen, const char *name, size_t width);
 
-// Takes back the last character, as Backspace does.
+// Deletes the last character, as Backspace does.
 static inline void text_drop_last(struct buffer *text)
 {
 	while (text->size && (text->data[--text->size] & 0xc0) == 0x80)
@@ -65,5 +65,5 @@ struct phrase phrase_counted(uint64_t count, const char *noun);
 struct phrase phrase_duration(uint64_t ns);
 // "512 B", "1.5 MiB"
 struct phrase phrase_size(uint64_t bytes);
-// "12.3%". Only none is "0.0%", and only all is "100.0%".
+// "12.3%". It never rounds to "0.0%" or "100.0%".
 struct phrase phrase_percent(double percent);

@@ -5,7 +5,7 @@
 #include "base/escape.h"
 #include "image/demangle.h"
 
-#define MOST_KEPT_TEXT MIB(8)
+#define MAX_CACHED_TEXT MIB(8)
 #define INDENT 39 // perf's
 #define NARROW_INDENT 12
 #define NARROW_SCREEN 140
@@ -22,7 +22,7 @@ struct level {
 void trace_stacks_deinit(struct trace_stacks *stacks)
 {
 	vector_free(&stacks->nameless);
-	vector_free(&stacks->pieces);
+	vector_free(&stacks->cache);
 	buffer_free(&stacks->text);
 }
 
@@ -54,13 +54,13 @@ static void put_text(struct buffer *out, const struct screen *screen, const stru
 	buffer_putc(out, '\n');
 }
 
-// Code without a name goes by IMAGE+0xSTART, as it does in a report.
+// Code without a name is called IMAGE+0xSTART, as it does in a report.
 static void put_json(struct buffer *out, const struct level *level)
 {
 	const char *image = level->path[0] == '[' ? level->path : base_name(level->path);
-	AUTO_FREE char *stand_in = xasprintf("%s+0x%" PRIx64, image, level->start);
+	AUTO_FREE char *fallback = xasprintf("%s+0x%" PRIx64, image, level->start);
 	struct json json = json_start(out, JSON_SPACED);
-	json_text(&json, "symbol", level->name ?: stand_in);
+	json_text(&json, "symbol", level->name ?: fallback);
 	json_text(&json, "image", image);
 	json_uint(&json, "offset", level->frame->address - level->start);
 	json_text(&json, "path", level->path);
@@ -101,19 +101,19 @@ static void lay_out(struct trace_stacks *stacks, const struct capture *capture,
 static void put_level(struct trace_stacks *stacks, struct buffer *out,
 		      const struct capture *capture, uint32_t frame, uint32_t place)
 {
-	if (unlikely(stacks->text.size > MOST_KEPT_TEXT))
-		stacks->text.size = stacks->pieces.count = 0;
+	if (unlikely(stacks->text.size > MAX_CACHED_TEXT))
+		stacks->text.size = stacks->cache.count = 0;
 	size_t index = place ? 2 * (size_t)place : 2 * (size_t)frame + 1;
-	if (unlikely(index >= stacks->pieces.count))
-		vector_resize(&stacks->pieces, index + 1);
-	struct trace_piece *piece = &stacks->pieces.items[index];
-	if (unlikely(!piece->size)) {
-		piece->start = stacks->text.size;
+	if (unlikely(index >= stacks->cache.count))
+		vector_resize(&stacks->cache, index + 1);
+	struct trace_cached_frame *cached = &stacks->cache.items[index];
+	if (unlikely(!cached->size)) {
+		cached->start = stacks->text.size;
 		lay_out(stacks, capture, &capture->frames.items[frame],
 			&capture->places.items[place]);
-		piece->size = stacks->text.size - piece->start;
+		cached->size = stacks->text.size - cached->start;
 	}
-	buffer_put(out, stacks->text.data + piece->start, piece->size);
+	buffer_put(out, stacks->text.data + cached->start, cached->size);
 }
 
 // `json` is NULL for text.

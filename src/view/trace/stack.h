@@ -1,13 +1,13 @@
-// The stack under a call. The same frames come again and again, so each is laid out once and its
-// text is kept, within a bound. Private to the trace view.
+// The stack under a call. The same frames recur, so the text of each is cached, up to a limit.
+// Private to the trace view.
 #pragma once
 
 #include "base/json.h"
 #include "capture/tables.h"
 #include "view/trace/style.h"
 
-struct trace_piece {
-	uint32_t start, size; // in the kept text; the size is 0 until it is laid out
+struct trace_cached_frame {
+	uint32_t start, size; // in the cached text; the size is 0 until it is laid out
 };
 
 // Zeroed but for its style, it is ready.
@@ -16,7 +16,8 @@ struct trace_stacks {
 	VECTOR(bool) nameless; // by image: whether one of its frames was shown without a name
 
 	// The rest is private.
-	VECTOR(struct trace_piece) pieces; // by place, doubled; or by frame, doubled, plus 1
+	VECTOR(struct trace_cached_frame)
+	cache; // at 2 * place, or without a place at 2 * frame + 1
 	struct buffer text;
 };
 

@@ -18,20 +18,20 @@ struct trace_errors {
 };
 
 // One thread's calls of one kind.
-struct trace_tally {
+struct trace_call_stats {
 	uint32_t thread, abi, number;
 	uint64_t calls, errors;
-	uint64_t total_ns, least_ns, most_ns;
+	uint64_t total_ns, min_ns, max_ns;
 	double squares; // of the deviations from the mean
 	VECTOR(struct trace_errors) by_code;
 	uint64_t thread_calls; // filled in for sorting
 };
 
 struct trace_summary {
-	struct id_map thread_ids; // by pid and tid; an index plus one, like `tally_ids`
-	struct key_map tally_ids; // by thread and call
+	struct id_map thread_ids; // by pid and tid; an index plus one, like `stats_ids`
+	struct key_map stats_ids; // by thread and call
 	VECTOR(struct trace_thread) threads;
-	VECTOR(struct trace_tally) tallies;
+	VECTOR(struct trace_call_stats) all_stats;
 	uint64_t calls;
 };
 

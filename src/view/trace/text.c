@@ -10,9 +10,9 @@
 #define TIME_WIDTH 10
 #define DURATION_WIDTH 6
 #define RESULT_COLUMN 102
-#define RESULT_WIDTH 16 // what a narrow terminal keeps free for it
+#define RESULT_WIDTH 16 // kept free for the result on a narrow terminal
 
-// As "%*.3f" of the milliseconds, which would take a fifth of a line's time.
+// Milliseconds as "%*.3f" would give them. printf would take a fifth of the time for each line.
 static void put_ms(struct buffer *out, uint64_t ns, size_t width)
 {
 	char text[32];
@@ -28,7 +28,7 @@ static void put_ms(struct buffer *out, uint64_t ns, size_t width)
 	buffer_put(out, at, size);
 }
 
-// Puts a piece of the line in a style. Its escape codes take no room, so `start` moves past them.
+// Changes the style. Escape codes take no columns, so `start` moves past them.
 static void set_style(const struct trace_line *line, size_t *start, const char *style)
 {
 	size_t before = line->out->size;
@@ -103,14 +103,15 @@ static void put_syscall(const struct trace_line *line, const struct capture_reco
 		trace_stacks_put_text(line->stacks, out, line->capture, record->stack);
 }
 
-static void begin_remark(const struct trace_line *line, uint64_t time_ns, uint32_t task,
+// For the lines that are not system calls.
+static void begin_notice(const struct trace_line *line, uint64_t time_ns, uint32_t task,
 			 const char *style)
 {
 	put_head(line, time_ns, NULL, task);
 	text_style(line->out, &line->style->screen, style);
 }
 
-static void end_remark(const struct trace_line *line, const char *mark)
+static void end_notice(const struct trace_line *line, const char *mark)
 {
 	buffer_puts(line->out, mark);
 	text_style(line->out, &line->style->screen, NULL);
@@ -119,20 +120,20 @@ static void end_remark(const struct trace_line *line, const char *mark)
 
 static void put_signal(const struct trace_line *line, const struct capture_record *record)
 {
-	begin_remark(line, record->signal.time_ns, record->signal.task, STYLE_WARM);
+	begin_notice(line, record->signal.time_ns, record->signal.task, STYLE_WARM);
 	buffer_puts(line->out, "--- ");
 	syscall_put_signal(line->out, (int)record->signal.number);
 	if (record->signal.siginfo.size) {
 		buffer_putc(line->out, ' ');
 		syscall_put_siginfo(line->out, record->signal.siginfo);
 	}
-	end_remark(line, " ---");
+	end_notice(line, " ---");
 }
 
 static void put_exit(const struct trace_line *line, const struct capture_record *record)
 {
 	int status = (int)record->exit.status;
-	begin_remark(line, record->exit.time_ns, record->exit.task,
+	begin_notice(line, record->exit.time_ns, record->exit.task,
 		     status ? STYLE_WARM : STYLE_FAINT);
 	if (WIFSIGNALED(status)) {
 		buffer_puts(line->out, "+++ killed by ");
@@ -141,15 +142,15 @@ static void put_exit(const struct trace_line *line, const struct capture_record 
 	} else {
 		buffer_printf(line->out, "+++ exited with %d", WEXITSTATUS(status));
 	}
-	end_remark(line, " +++");
+	end_notice(line, " +++");
 }
 
 static void put_loss(const struct trace_line *line, const struct capture_record *record)
 {
-	begin_remark(line, record->loss.time_ns, 0, STYLE_HOT);
+	begin_notice(line, record->loss.time_ns, 0, STYLE_HOT);
 	buffer_printf(line->out, "!!! LOST %" PRIu64 " event%s", record->loss.count,
 		      record->loss.count == 1 ? "" : "s");
-	end_remark(line, " !!!");
+	end_notice(line, " !!!");
 }
 
 trace_line_writer *const trace_text_writers[CAPTURE_KIND_LIMIT] = {

@@ -41,7 +41,7 @@ void trace_view_put(struct trace_view *view, const struct capture *capture,
 	trace_line_writer *write =
 		(style->json ? trace_json_writers : trace_text_writers)[record->kind];
 	bool is_shown = style->lines;
-	if (record->kind == CAPTURE_LOSS) // a note tells of any other kind
+	if (record->kind == CAPTURE_LOSS) // notes report the other kinds of loss
 		is_shown = record->loss.kind == CAPTURE_LOSS_OVERFLOW && (is_shown || style->json);
 	if (!is_shown || !write || view->out->failure)
 		return;
@@ -72,7 +72,7 @@ static void put_note(struct trace_view *view, const char *text)
 
 void trace_view_put_notes(struct trace_view *view, const struct capture *capture)
 {
-	// A script gets nothing but events from a trace that lacks none.
+	// If the trace is complete, its JSON has only events.
 	if (view->style->json && !capture->totals.lost && !capture->totals.gaps && !capture->damage)
 		return;
 	vector_for_each(note, &capture->notes)

@@ -8,7 +8,7 @@
 
 struct trace_view;
 
-// It borrows both.
+// The view borrows `style` and `out`.
 struct trace_view *trace_view_create(const struct trace_style *style, struct output *out);
 void trace_view_destroy(struct trace_view *view);
 
@@ -20,7 +20,7 @@ void trace_view_put(struct trace_view *view, const struct capture *capture,
 void trace_view_finish(struct trace_view *view, const struct capture *capture);
 // At the very end: appends the capture's notes, and says if it is damaged.
 void trace_view_put_notes(struct trace_view *view, const struct capture *capture);
-// Replaces `out` with advice on the next image whose frames were shown without names. False once
-// there is no other.
+// Replaces `out` with advice on the next image whose frames were shown without names. Returns false
+// when there are no more.
 bool trace_view_next_hint(struct trace_view *view, const struct capture *capture,
 			  struct buffer *out);

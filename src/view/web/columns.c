@@ -1,5 +1,5 @@
 // The tables that grow with a capture. Each column is a count and then as many numbers, all in
-// LEB128: like values side by side compress well, and a script reads them quickly.
+// LEB128: similar values side by side compress well, and a script reads them quickly.
 #include "profile/sum/rows.h"
 #include "view/trace/call.h"
 #include "view/web/payload.h"

@@ -1,9 +1,9 @@
-// The comparison with an earlier capture, judged here so that the page says what `sonde diff` does.
+// The comparison with an earlier capture, computed here so that the page agrees with `sonde diff`.
 
 #include "view/diff/words.h"
 #include "view/web/payload.h"
 
-// A stack with less of the whole than one part in so many is left to its caller.
+// A stack with less than 1 / FINEST_PART of the whole counts only in its caller.
 #define FINEST_PART 100000
 
 static void put_summary(struct json *json, const struct diff *diff)
@@ -28,12 +28,12 @@ static void put_summary(struct json *json, const struct diff *diff)
 static void put_functions(struct json *json, const struct payload *p)
 {
 	const struct match *match = &p->diff->match;
-	AUTO_FREE uint32_t *twins = xcalloc(match->functions.count, sizeof(*twins));
+	AUTO_FREE uint32_t *current_ids = xcalloc(match->functions.count, sizeof(*current_ids));
 	for (size_t number = p->functions.ids.count; --number;)
-		twins[match->function_of[AFTER][p->functions.ids.items[number]]] = number;
-	json_array(json, "twins");
+		current_ids[match->function_of[AFTER][p->functions.ids.items[number]]] = number;
+	json_array(json, "currentIds");
 	for (size_t id = 0; id < match->functions.count; id++)
-		json_uint(json, NULL, twins[id]);
+		json_uint(json, NULL, current_ids[id]);
 	json_end(json);
 	json_array(json, "functions");
 	vector_for_each(function, &match->functions)

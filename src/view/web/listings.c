@@ -1,4 +1,4 @@
-// The source and assembly of the hottest functions, for as long as there is room. The page works
+// The source and assembly of the hottest functions, up to a limit on their size. The page works
 // out their costs itself, since those follow its selection.
 
 #include <inttypes.h>
@@ -7,12 +7,13 @@
 #include "view/annotate/listing.h"
 #include "view/web/payload.h"
 
-#define MOST_FUNCTIONS 400
-// Before compression, which leaves about a fifth.
-#define ROOM MIB(4)
-// Lines around those that have code. Further apart, the lines between are another function's.
+#define MAX_FUNCTIONS 400
+// Before compression, which shrinks the listings to about a fifth.
+#define MAX_LISTINGS_SIZE MIB(4)
+// MARGIN lines are kept around each line that has code. A gap of more than MAX_GAP lines is assumed
+// to hold other functions, and is left out.
 #define MARGIN 2
-#define LONGEST_GAP 200
+#define MAX_GAP 200
 
 struct lister {
 	struct payload *payload;
@@ -33,10 +34,10 @@ static int compare_heat(const void *left, const void *right)
 	return COMPARE(heat_of(b), heat_of(a)) ?: COMPARE(a->item, b->item);
 }
 
-static void note(struct lister *l, const struct error *trouble)
+static void note(struct lister *l, const struct error *problem)
 {
-	if (trouble)
-		string_set_add(&l->notes, trouble->cause);
+	if (problem)
+		string_set_add(&l->notes, problem->cause);
 }
 
 static void put_lines(struct json *json, const struct listing_part *part)
@@ -48,8 +49,7 @@ static void put_lines(struct json *json, const struct listing_part *part)
 		if (!row->position)
 			continue;
 		uint64_t from = next ?: MIN(part->start ?: row->position, row->position);
-		from = row->position - MIN(from, row->position) > LONGEST_GAP ? row->position :
-										from;
+		from = row->position - MIN(from, row->position) > MAX_GAP ? row->position : from;
 		from = MAX(from - MIN(from - 1, MARGIN), next);
 		next = MIN(row->position + MARGIN, text->starts.count) + 1;
 		for (uint64_t number = from; number < next; number++) {
@@ -138,7 +138,7 @@ void payload_put_listings(struct json *json, struct payload *payload)
 {
 	AUTO(rows_free) struct rows rows = rows_sum(payload->profile, ROW_FUNCTION);
 	vector_sort(&rows, compare_heat);
-	rows.count = MIN(rows.count, MOST_FUNCTIONS);
+	rows.count = MIN(rows.count, MAX_FUNCTIONS);
 	AUTO_FREE bool *subjects = xcalloc(payload->profile->functions.count, sizeof(*subjects));
 	vector_for_each(row, &rows)
 		subjects[row->item] =
@@ -150,7 +150,7 @@ void payload_put_listings(struct json *json, struct payload *payload)
 	size_t start = json->out->size;
 	json_object(json, "listings");
 	vector_for_each(row, &rows) {
-		if (subjects[row->item] && json->out->size - start < ROOM)
+		if (subjects[row->item] && json->out->size - start < MAX_LISTINGS_SIZE)
 			put_listing(&lister, row->item);
 	}
 	json_end(json);

@@ -35,7 +35,7 @@ static void put_base64(struct buffer *out, const void *data, size_t size)
 	}
 }
 
-// A page from file:// may not fetch modules, so each name leads to its text.
+// A page from file:// may not fetch modules, so an import map gives each name a data: URL.
 static void put_modules(struct buffer *out)
 {
 	buffer_puts(out, "<script type=\"importmap\">");
@@ -56,7 +56,7 @@ static void put_modules(struct buffer *out)
 	buffer_puts(out, "</script>\n");
 }
 
-// No byte of the capture appears as it is, so none can end the element.
+// The payload is in base64, so no text from the capture can end the script element.
 static void put_payload(struct buffer *out, const struct page *page)
 {
 	AUTO_BUFFER struct buffer payload = { 0 };

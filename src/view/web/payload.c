@@ -5,7 +5,7 @@
 #include "profile/functions.h"
 #include "view/facts/facts.h"
 
-// Until subset_number(), `number` holds marks.
+// Until subset_number() runs, `number` is only a flag for each item that is used.
 static void subset_init(struct subset *subset, size_t count, size_t always_kept)
 {
 	subset->number = xcalloc(count, sizeof(*subset->number));
@@ -51,7 +51,8 @@ static void choose_code(struct payload *p)
 		payload_file(p, profile->places.items[*id].file);
 }
 
-// As in `report --by thread`, a thread stays one when it is renamed, but not over an exec.
+// As in `report --by thread`, a renamed thread is still the same thread, but an exec starts a new
+// one.
 static void choose_threads(struct payload *p)
 {
 	AUTO(key_map_free) struct key_map known = { 0 };

@@ -1,7 +1,7 @@
-// All that a page knows of its capture, as page/capture.js reads it. Private to this folder.
+// The data that is embedded in the page, as page/capture.js reads it. Private to this folder.
 //
-// It has only what the selected samples use, so that a filter also keeps the rest from whoever gets
-// the page. Its ids are therefore its own.
+// It has only what the selected samples use, so whoever gets the page cannot see what a filter left
+// out. The profile's ids are therefore renumbered.
 #pragma once
 
 #include "base/json.h"

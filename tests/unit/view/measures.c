@@ -54,8 +54,8 @@ TEST(a_new_measure_needs_no_change_to_a_view)
 
 	const char *const files[] = { "a.callgrind", "a.svg", "a.speedscope", "a.firefox.json" };
 	array_for_each(file, files) {
-		AUTO_BUFFER struct buffer remark = { 0 };
-		assert_ok(export_format_of_path(*file)->write(&out, profile, &remark));
+		AUTO_BUFFER struct buffer notes = { 0 };
+		assert_ok(export_format_of_path(*file)->write(&out, profile, &notes));
 		assert_speaks_of_misses(&out.text);
 	}
 }

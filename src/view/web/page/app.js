@@ -1,5 +1,5 @@
 // What the views share. Their whole state is in the URL, so Back works and a link shows the same.
-import { remembered } from "sonde/dom.js";
+import { memoize } from "sonde/dom.js";
 import { Sums } from "sonde/sums.js";
 import { buildTree, nodesWithin } from "sonde/tree.js";
 
@@ -31,7 +31,8 @@ function stateOfUrl() {
 }
 
 /**
- * Text matches as it stands, since names are full of brackets, and also as a regular expression.
+ * A pattern matches as literal text, since names are full of brackets, and also as a regular
+ * expression.
  * @param {string} pattern
  * @returns {(text: string) => boolean}
  */
@@ -66,7 +67,7 @@ export class App {
 		this.isDark = false;
 		this.state = stateOfUrl();
 		this.hasTimes = capture.measure.hasTimes;
-		this.sumsFor = remembered(
+		this.sumsFor = memoize(
 			(/** @type {string[]} */ ...[from, to, threads, state]) =>
 				new Sums(capture, tree, {
 					from: Number(from) || 0,
@@ -75,12 +76,12 @@ export class App {
 					threads: new Set(threads ? threads.split(".").map(Number) : []),
 				}),
 		);
-		this.marksFor = remembered((/** @type {string} */ search) => {
+		this.marksFor = memoize((/** @type {string} */ search) => {
 			const matches = matcher(search);
 			return search ? capture.functions.map((f, id) => id > 0 && matches(f.name)) : null;
 		});
-		this.hottestOf = remembered(hottest);
-		this.nodesFor = remembered((/** @type {number} */ func) =>
+		this.hottestOf = memoize(hottest);
+		this.nodesFor = memoize((/** @type {number} */ func) =>
 			func ? nodesWithin(tree, func) : null,
 		);
 		addEventListener("hashchange", () => {
@@ -91,7 +92,7 @@ export class App {
 
 	/**
 	 * @param {Partial<State>} change
-	 * @param {boolean} isStep whether Back should undo it by itself
+	 * @param {boolean} isStep whether it gets its own entry in the browser's history
 	 */
 	go(change, isStep = true) {
 		const before = this.url();
@@ -126,7 +127,7 @@ export class App {
 		return this.capture.functions[func] ? func : 0;
 	}
 
-	// The one to show where some function has to be shown.
+	// The function for views that must show one: the chosen one, or else the hottest.
 	get subject() {
 		return this.chosen || this.hottestOf(this.sums, this.marks);
 	}

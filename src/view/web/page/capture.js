@@ -15,7 +15,7 @@
  * @property {string[]} summary
  * @property {string[]} verdicts
  * @property {Func[]} functions
- * @property {number[]} twins for each of those, the same one in this capture, or 0
+ * @property {number[]} currentIds for each of `functions`, its id in this capture, or 0
  * @property {ChangedRow[]} rows of functions
  * @property {ChangedRow[]} nodes of stacks
  *
@@ -78,7 +78,7 @@ class Reader {
 		const { bytes } = this;
 		let { at } = this;
 		for (let i = 0; i < values.length; i++) {
-			// Up to four bytes fit the integers with which scripts are quickest.
+			// Up to four bytes fit in a 32-bit integer, which is fastest. Others are reread.
 			const start = at;
 			let value = 0;
 			for (let shift = 0; shift === 0 || bytes[at - 1] & 128; shift += 7)
@@ -111,7 +111,7 @@ function unpack(r) {
 			weight: r.amounts(),
 			waiting: r.ids(),
 		},
-		// Exact counts, which hold even where the calling contexts were cut.
+		// Exact counts, which are right even where the calling contexts were truncated.
 		totals: { total: r.amounts(), calls: r.amounts() },
 		costs: { place: r.ids(), count: r.amounts() },
 		arcs: { site: r.ids(), callee: r.ids(), calls: r.amounts(), weight: r.amounts() },
@@ -150,7 +150,7 @@ export function placesOf({ stacks, places }, stack) {
 }
 
 /**
- * Each key's item of `table`. It is several times as fast as map().
+ * Returns table[key] for each key. It is several times as fast as map().
  * @type {(table: ArrayLike<number>, keys: Uint32Array) => Uint32Array}
  */
 export function lookUp(table, keys) {

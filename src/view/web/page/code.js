@@ -1,6 +1,6 @@
 // A function's source and assembly, with the cost of each line and instruction in the selection.
 import { FIRST_STACK } from "sonde/capture.js";
-import { h, remembered, show } from "sonde/dom.js";
+import { h, memoize, show } from "sonde/dom.js";
 import { numberCell, shareCell } from "sonde/format.js";
 import { List } from "sonde/list.js";
 import { nodesWithin } from "sonde/tree.js";
@@ -30,7 +30,7 @@ function costsOf({ capture, tree, weight }, func) {
 	const addresses = new Map();
 	/** @type {Set<Cost>} */
 	const counted = new Set();
-	const hosts = new Set([func]); // the real functions that hold its code
+	const containers = new Set([func]); // itself, and the functions that it is inlined into
 
 	/** @type {<Key>(map: Map<Key, Cost>, key: Key, amount: number, isSelf: boolean) => void} */
 	function add(map, key, amount, isSelf) {
@@ -53,9 +53,9 @@ function costsOf({ capture, tree, weight }, func) {
 			);
 			add(addresses, places.address[place], amount, isRunning);
 			isRunning = false;
-			let host = place;
-			while (places.outer[host]) host = places.outer[host];
-			hosts.add(places.func[host]);
+			let container = place;
+			while (places.outer[container]) container = places.outer[container];
+			containers.add(places.func[container]);
 		}
 	}
 
@@ -68,7 +68,7 @@ function costsOf({ capture, tree, weight }, func) {
 			counted.clear();
 			if (places.func[arcs.callee[i]] !== func) addFrame(site, arcs.weight[i], false);
 		});
-		return { lines, addresses, hosts };
+		return { lines, addresses, containers };
 	}
 	const within = nodesWithin(tree, func);
 	weight.ofEntry.forEach((amount, entry) => {
@@ -77,7 +77,7 @@ function costsOf({ capture, tree, weight }, func) {
 		for (let stack = entries.stack[entry]; stack >= FIRST_STACK; stack = stacks.parent[stack])
 			addFrame(stacks.place[stack], amount, stack === entries.stack[entry]);
 	});
-	return { lines, addresses, hosts };
+	return { lines, addresses, containers };
 }
 
 /**
@@ -104,7 +104,7 @@ function sourceRows(files, sources, costs) {
 }
 
 /**
- * Places know the low half of an address, and for a call that of its last byte.
+ * A place has only the low 32 bits of its address. For a call, it is the last byte's.
  * @type {(instructions: import("sonde/capture.js").Instruction[], costs: Map<number, Cost>) => Row[]}
  */
 function assemblyRows(instructions, costs) {
@@ -194,8 +194,8 @@ export function createCode(app) {
 		createListing(app, "Source", "52px", lines => assembly.link(lines)),
 		createListing(app, "Assembly", "84px", lines => source.link(lines)),
 	];
-	const fill = remembered((/** @type {Sums} */ sums, /** @type {number} */ func) => {
-		const { lines, addresses, hosts } = costsOf(sums, func);
+	const fill = memoize((/** @type {Sums} */ sums, /** @type {number} */ func) => {
+		const { lines, addresses, containers } = costsOf(sums, func);
 		const notes = ["The page has no room for its code; `sonde annotate` shows it."];
 		const listing = listings[func] ?? { notes, sources: [], instructions: [] };
 		show(bar, [
@@ -206,7 +206,7 @@ export function createCode(app) {
 		source.fill(sourceRows(files, listing.sources, lines));
 		assembly.fill(
 			assemblyRows(
-				[...hosts].flatMap(host => listings[host]?.instructions ?? []),
+				[...containers].flatMap(container => listings[container]?.instructions ?? []),
 				addresses,
 			),
 		);

@@ -1,11 +1,11 @@
 // What changed since an earlier capture, A: a flame graph of both, above a table of functions.
 import { matcher } from "sonde/app.js";
-import { h, remembered, show } from "sonde/dom.js";
+import { h, memoize, show } from "sonde/dom.js";
 import { Flame } from "sonde/flame.js";
 import { amount, nameCell, numberCell } from "sonde/format.js";
 import { List } from "sonde/list.js";
 
-// Verdicts. Those before these are noise or drift.
+// From enum verdict. Lower values are same, noise and drift.
 const UP = 3;
 const DOWN = 4;
 
@@ -23,10 +23,10 @@ const delta = ([before, after], measure) =>
 		: `${after > before ? "+" : "−"}${amount(Math.abs(after - before), measure)}`;
 
 /**
- * A frame is as wide as both its sides together, so what has gone is as plain as what is new.
+ * A frame is as wide as both its sides together, so code that has gone is as visible as new code.
  * @param {Difference} difference
  */
-function plantTree({ nodes, functions }) {
+function buildDiffTree({ nodes, functions }) {
 	/** @type {(ChangedFrame & {below: ChangedFrame[]})[]} */
 	const frames = [];
 	for (const [func, parent, own, total] of nodes) {
@@ -54,9 +54,9 @@ function plantTree({ nodes, functions }) {
 
 /** @type {(app: App, difference: Difference, found: () => boolean[] | null) => Flame} */
 function createGraph(app, difference, found) {
-	const { functions, verdicts, twins, rows } = difference;
+	const { functions, verdicts, currentIds, rows } = difference;
 	const { measure } = app.capture;
-	const root = plantTree(difference);
+	const root = buildDiffTree(difference);
 	const overall = new Map(rows.map(row => [row[0], row[3][2]]));
 	const changed = (/** @type {import("sonde/frames.js").Frame} */ f) =>
 		/** @type {ChangedFrame} */ (f);
@@ -70,7 +70,7 @@ function createGraph(app, difference, found) {
 	return new Flame(app, {
 		root: () => root,
 		label: ({ func }) => functions[func].short || "all",
-		funcOf: ({ func }) => twins[func],
+		funcOf: ({ func }) => currentIds[func],
 		describe: frame => [
 			h("b", {}, functions[frame.func].name || "all"),
 			line("Total", changed(frame).total),
@@ -95,12 +95,12 @@ function createGraph(app, difference, found) {
 export function createDifference(app) {
 	const difference = /** @type {Difference} */ (app.capture.difference);
 	const { measure } = app.capture;
-	const { twins, verdicts } = difference;
+	const { currentIds, verdicts } = difference;
 	const functions = difference.functions.map((func, id) => ({
 		...func,
-		origin: app.capture.functions[twins[id]].origin,
+		origin: app.capture.functions[currentIds[id]].origin,
 	}));
-	const find = remembered((/** @type {string} */ search) => {
+	const find = memoize((/** @type {string} */ search) => {
 		const matches = matcher(search);
 		return search ? functions.map(func => matches(func.name)) : null;
 	});
@@ -111,16 +111,16 @@ export function createDifference(app) {
 	const cells = change => [
 		numberCell(amount(change[0], measure)),
 		numberCell(amount(change[1], measure)),
-		h("span", { class: `number ${tone(change)}` }, delta(change, measure)),
-		h("span", { class: tone(change) }, change[2] ? verdicts[change[2]] : ""),
+		h("span", { class: `number ${classOf(change)}` }, delta(change, measure)),
+		h("span", { class: classOf(change) }, change[2] ? verdicts[change[2]] : ""),
 	];
-	const tone = (/** @type {Change} */ [, , verdict]) =>
+	const classOf = (/** @type {Change} */ [, , verdict]) =>
 		verdict === UP ? "worse" : verdict === DOWN ? "better" : "faint";
 	const list = new List({
 		label: "Changes",
 		columns: "repeat(2, 100px 100px 100px 70px) minmax(0, 5fr) minmax(0, 2fr)",
-		onPick: index => app.select(twins[rows[index][0]], !app.chosen),
-		onOpen: index => twins[rows[index][0]] && app.go({ view: "code", zoom: "" }),
+		onPick: index => app.select(currentIds[rows[index][0]], !app.chosen),
+		onOpen: index => currentIds[rows[index][0]] && app.go({ view: "code", zoom: "" }),
 		cells(index) {
 			const [func, , own, total] = rows[index];
 			return [
@@ -138,15 +138,13 @@ export function createDifference(app) {
 		h("span", {}, "Function"),
 		h("span", {}, "Image"),
 	]);
-	const fill = remembered(
-		(/** @type {boolean[] | null} */ found, /** @type {number} */ chosen) => {
-			rows = difference.rows.filter(([func]) => !found || found[func]);
-			list.fill(
-				rows.length,
-				chosen ? rows.findIndex(([func]) => twins[func] === chosen) : list.current,
-			);
-		},
-	);
+	const fill = memoize((/** @type {boolean[] | null} */ found, /** @type {number} */ chosen) => {
+		rows = difference.rows.filter(([func]) => !found || found[func]);
+		list.fill(
+			rows.length,
+			chosen ? rows.findIndex(([func]) => currentIds[func] === chosen) : list.current,
+		);
+	});
 	return {
 		element: h("div", { class: "pane" }, flame.element, list.element),
 		update() {

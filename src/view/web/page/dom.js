@@ -65,7 +65,7 @@ export const themed = name =>
  * @param {(...inputs: Inputs) => Result} compute
  * @returns {(...inputs: Inputs) => Result}
  */
-export function remembered(compute) {
+export function memoize(compute) {
 	/** @type {{inputs: Inputs, result: Result} | undefined} */
 	let last;
 	return (...inputs) => {

@@ -1,10 +1,10 @@
 // A flame graph on a canvas, with its root at the top. Only frames that are wide enough to see are
-// ever visited, so its cost follows the screen and not the capture.
-import { h, prepareCanvas, remembered, show, themed } from "sonde/dom.js";
+// ever visited, so drawing time depends on the screen's size and not the capture's.
+import { h, memoize, prepareCanvas, show, themed } from "sonde/dom.js";
 import { frameAt, pathOf } from "sonde/frames.js";
 
 const ROW = 19;
-const NARROWEST = 0.6;
+const MIN_WIDTH = 0.6;
 const PADDING = 4;
 
 /**
@@ -25,28 +25,28 @@ const PADDING = 4;
  * @param {number} width
  */
 function layOut(focus, width) {
-	const trunk = [];
+	const ancestors = [];
 	for (let frame = /** @type {Frame | null} */ (focus); frame; frame = frame.parent)
-		trunk.push(frame);
+		ancestors.push(frame);
 	/** @type {Box[][]} */
-	const rows = trunk.reverse().map((frame, depth) => [{ frame, x: 0, width, depth }]);
+	const rows = ancestors.reverse().map((frame, depth) => [{ frame, x: 0, width, depth }]);
 	const scale = width / focus.weight;
 	for (;;) {
 		const row = [];
 		for (let { frame, x } of rows[rows.length - 1]) {
 			for (const child of frame.children()) {
-				if (child.weight * scale >= NARROWEST)
+				if (child.weight * scale >= MIN_WIDTH)
 					row.push({ frame: child, x, width: child.weight * scale, depth: rows.length });
 				x += child.weight * scale;
 			}
 		}
-		if (!row.length) return { rows, focusDepth: trunk.length - 1 };
+		if (!row.length) return { rows, focusDepth: ancestors.length - 1 };
 		rows.push(row);
 	}
 }
 
 /**
- * The end tells most of a name with scopes, or of an image and an address.
+ * Shortens a label. The end of a scoped name, or of image+0xADDRESS, is the most informative part.
  * @type {(label: string, room: number) => string}
  */
 function fit(label, room) {
@@ -63,13 +63,13 @@ export class Flame {
 	constructor(app, subject) {
 		this.app = app;
 		this.subject = subject;
-		this.layOut = remembered(layOut);
+		this.layOut = memoize(layOut);
 		this.layout = { rows: /** @type {Box[][]} */ ([]), focusDepth: 0 };
 		/** @type {Box | undefined} */
 		this.cursor = undefined;
 		this.canvas = h("canvas", {
 			onmousemove: (/** @type {MouseEvent} */ event) => this.hover(event),
-			onmouseleave: () => this.explain(),
+			onmouseleave: () => this.showTooltip(),
 			onclick: (/** @type {MouseEvent} */ event) => this.zoom(this.boxAt(event)),
 		});
 		this.spacer = h("div", {}, this.canvas);
@@ -81,7 +81,7 @@ export class Flame {
 				role: "application",
 				"aria-label": "Flame graph",
 				onscroll: () => this.draw(),
-				onblur: () => this.explain(),
+				onblur: () => this.showTooltip(),
 				onkeydown: (/** @type {KeyboardEvent} */ event) => this.press(event),
 			},
 			this.spacer,
@@ -97,7 +97,7 @@ export class Flame {
 		if (layout !== this.layout) {
 			this.layout = layout;
 			this.cursor = undefined;
-			this.explain();
+			this.showTooltip();
 			this.spacer.style.height = `${layout.rows.length * ROW}px`;
 			const top = Math.max(0, layout.focusDepth - 3) * ROW;
 			const { scrollTop, clientHeight } = this.scroller;
@@ -155,11 +155,11 @@ export class Flame {
 	hover(event) {
 		const box = this.boxAt(event);
 		this.canvas.style.cursor = box ? "pointer" : "";
-		this.explain(box, event.offsetX);
+		this.showTooltip(box, event.offsetX);
 	}
 
 	/** @type {(box?: Box, x?: number) => void} */
-	explain(box, x = 0) {
+	showTooltip(box, x = 0) {
 		this.tip.hidden = !box;
 		if (!box) return;
 		show(this.tip, this.subject.describe(box.frame));
@@ -203,6 +203,6 @@ export class Flame {
 		const top = box.depth * ROW;
 		this.scroller.scrollTop = Math.min(Math.max(scrollTop, top + ROW - clientHeight), top);
 		this.app.select(this.subject.funcOf(box.frame), false);
-		this.explain(box, box.x);
+		this.showTooltip(box, box.x);
 	}
 }

@@ -1,5 +1,5 @@
 // The two flame graphs of a capture: how their frames are coloured and described.
-import { h, remembered } from "sonde/dom.js";
+import { h, memoize } from "sonde/dom.js";
 import { Flame } from "sonde/flame.js";
 import { amount, counted, countedItems, percent } from "sonde/format.js";
 
@@ -17,10 +17,10 @@ function colourOf({ capture, marks }, isDark, id) {
 	if (marks?.[id]) return isDark ? "hsl(315 60% 42%)" : "hsl(315 90% 76%)";
 	// Each image has a shade of its own, and neighbours differ a little.
 	const shade = [...image].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 997, 0);
-	const grain = (id * 0.618034) % 1;
-	const hue = HUES[origin] + (origin === "library" ? (shade % 28) - 6 : 0) + 10 * grain - 5;
+	const jitter = (id * 0.618034) % 1;
+	const hue = HUES[origin] + (origin === "library" ? (shade % 28) - 6 : 0) + 10 * jitter - 5;
 	const saturation = origin === "none" ? 0 : (isDark ? 48 : 82) * (marks ? 0.25 : 1);
-	return `hsl(${hue} ${saturation}% ${(isDark ? 29 : 70) + 9 * grain}%)`;
+	return `hsl(${hue} ${saturation}% ${(isDark ? 29 : 70) + 9 * jitter}%)`;
 }
 
 /** @type {(app: App, frame: Frame) => import("sonde/dom.js").Child[]} */
@@ -43,8 +43,8 @@ function describe({ capture, sums }, frame) {
 
 /** @type {(app: App, rootOf: (sums: import("sonde/sums.js").Sums) => Frame) => Flame} */
 export function createFlame(app, rootOf) {
-	const root = remembered(rootOf);
-	const palette = remembered((/** @type {unknown[]} */ ..._) => /** @type {string[]} */ ([]));
+	const root = memoize(rootOf);
+	const palette = memoize((/** @type {unknown[]} */ ..._) => /** @type {string[]} */ ([]));
 	return new Flame(app, {
 		root: () => root(app.sums),
 		label: ({ func }) => app.capture.functions[func].short || "all",

@@ -11,7 +11,7 @@ export const count = value => counts.format(Math.round(value));
 /** @type {(value: number, noun: string) => string} */
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-/** @param {number} share only none is 0.0%, and only all is 100.0% */
+/** @param {number} share which is never rounded to 0.0% or 100.0% */
 export function percent(share) {
 	if (share > 0 && share < 0.0005) return "<0.1%";
 	return share >= 0.9995 && share < 1 ? ">99.9%" : `${(100 * share || 0).toFixed(1)}%`;

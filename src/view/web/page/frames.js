@@ -1,5 +1,5 @@
-// Trees to show, whose branches grow only when they are looked at. Each frame stands for some nodes
-// of the tree of calls.
+// The trees that the views show. A frame's children are computed when first needed. Each frame
+// stands for some nodes of the tree of calls.
 
 /**
  * @typedef {import("sonde/sums.js").Sums} Sums
@@ -15,10 +15,10 @@
  */
 
 /** @implements {Frame} */
-class Growing {
+class LazyFrame {
 	/**
 	 * @param {Sums} sums
-	 * @param {Growing | null} parent
+	 * @param {LazyFrame | null} parent
 	 * @param {number} func
 	 */
 	constructor(sums, parent, func) {
@@ -28,8 +28,8 @@ class Growing {
 		this.weight = this.self = this.samples = this.calls = 0;
 		/** @type {number[]} */
 		this.nodes = [];
-		/** @type {Growing[] | null} */
-		this.grown = null;
+		/** @type {LazyFrame[] | null} */
+		this.cachedChildren = null;
 	}
 
 	// By name, so that frames stay where they are when the selection changes.
@@ -38,27 +38,27 @@ class Growing {
 	}
 
 	/** @param {(func: number) => any} _childFor */
-	grow(_childFor) {}
+	expand(_childFor) {}
 
 	/** @returns {Frame[]} */
 	children() {
-		if (!this.grown) {
-			const Type = /** @type {typeof Growing} */ (this.constructor);
-			/** @type {Map<number, Growing>} */
+		if (!this.cachedChildren) {
+			const Type = /** @type {typeof LazyFrame} */ (this.constructor);
+			/** @type {Map<number, LazyFrame>} */
 			const children = new Map();
-			this.grow(
+			this.expand(
 				func =>
 					children.get(func) ??
 					children.set(func, new Type(this.sums, this, func)).get(func),
 			);
-			this.grown = [...children.values()].sort((a, b) => a.rank - b.rank);
+			this.cachedChildren = [...children.values()].sort((a, b) => a.rank - b.rank);
 		}
-		return this.grown;
+		return this.cachedChildren;
 	}
 }
 
-// Leads to what its nodes call.
-class Callee extends Growing {
+// A frame whose children are the functions that it calls.
+class Callee extends LazyFrame {
 	/** @param {number} node */
 	add(node) {
 		const { weight, samples, calls } = this.sums;
@@ -71,7 +71,7 @@ class Callee extends Growing {
 	}
 
 	/** @param {(func: number) => Callee} childFor */
-	grow(childFor) {
+	expand(childFor) {
 		const {
 			tree: { func, end },
 			samples,
@@ -84,9 +84,9 @@ class Callee extends Growing {
 	}
 }
 
-// Leads to what called its nodes. Those come in pairs: one that was running, and how far out from
-// that we are.
-class Caller extends Growing {
+// A frame whose children are its callers. Its `nodes` are pairs: the node that was running, and the
+// ancestor of that node that this frame stands for.
+class Caller extends LazyFrame {
 	get rank() {
 		return -this.weight;
 	}
@@ -100,7 +100,7 @@ class Caller extends Growing {
 	}
 
 	/** @param {(func: number) => Caller} childFor */
-	grow(childFor) {
+	expand(childFor) {
 		const {
 			tree: { func, parent },
 			samples,

@@ -1,5 +1,5 @@
 // The table of functions, with the callers and the descendants of one of them beside it.
-import { h, remembered, show } from "sonde/dom.js";
+import { h, memoize, show } from "sonde/dom.js";
 import { count, nameCell, numberCell, shareCell } from "sonde/format.js";
 import { descendants } from "sonde/frames.js";
 import { List, sortButton } from "sonde/list.js";
@@ -31,7 +31,7 @@ function sortedFunctions({ capture: { functions }, tree, weight, samples, counts
 /** @type {(app: App) => View} */
 function createTable(app) {
 	const { capture } = app;
-	const sorted = remembered(sortedFunctions);
+	const sorted = memoize(sortedFunctions);
 	const order = () => app.state.sort || "self";
 	const rows = () => sorted(app.sums, app.marks, order());
 
@@ -63,26 +63,26 @@ function createTable(app) {
 			];
 		},
 	});
-	const entitle = remembered((/** @type {string} */ current) =>
+	const setHeadings = memoize((/** @type {string} */ current) =>
 		show(
 			list.head,
 			columns.map(column => sortButton(column, current, sort => app.go({ sort }))),
 		),
 	);
-	const fill = remembered((/** @type {number[]} */ all, /** @type {number} */ chosen) =>
+	const fill = memoize((/** @type {number[]} */ all, /** @type {number} */ chosen) =>
 		list.fill(all.length, all.indexOf(chosen || app.subject)),
 	);
 	return {
 		element: list.element,
 		update() {
-			entitle(order());
+			setHeadings(order());
 			fill(rows(), app.chosen);
 		},
 	};
 }
 
 /** @type {(list: List, columns: string[], title: string, func: import("sonde/app.js").Func) => void} */
-function entitleWith(list, columns, title, func) {
+function setFunctionHeading(list, columns, title, func) {
 	show(list.head, [
 		...columns.map(numberCell),
 		h(
@@ -110,9 +110,9 @@ function createCallers(app) {
 			h("span", { class: "faint" }, functions[edges[index].func].image),
 		],
 	});
-	const fill = remembered((/** @type {Sums} */ sums, /** @type {number} */ func) => {
+	const fill = memoize((/** @type {Sums} */ sums, /** @type {number} */ func) => {
 		edges = func ? sums.edges(func, "callers") : [];
-		entitleWith(
+		setFunctionHeading(
 			list,
 			measure.hasCalls ? ["Total", "Calls"] : ["Total"],
 			"Callers",
@@ -174,7 +174,7 @@ function createDescendants(app) {
 			];
 		},
 	});
-	const fill = remembered((/** @type {Sums} */ sums, /** @type {number} */ func) => {
+	const fill = memoize((/** @type {Sums} */ sums, /** @type {number} */ func) => {
 		rows = func ? [{ frame: descendants(sums, func), depth: 0 }] : [];
 		// The hot path starts open, for as long as it has most of the time.
 		for (
@@ -183,7 +183,7 @@ function createDescendants(app) {
 			i++
 		)
 			toggle(i);
-		entitleWith(list, ["Self", "Total"], "Descendants", functions[func]);
+		setFunctionHeading(list, ["Self", "Total"], "Descendants", functions[func]);
 		list.scroller.scrollTop = 0;
 		list.fill(rows.length);
 	});

@@ -1,5 +1,5 @@
 // One function between its callers and its callees, with the cost of each call on its arrow.
-import { h, remembered, show, svg } from "sonde/dom.js";
+import { h, memoize, show, svg } from "sonde/dom.js";
 import { counted, percent } from "sonde/format.js";
 
 const BOX = 40;
@@ -102,7 +102,7 @@ function draw(app, element) {
 /** @type {(app: App) => import("sonde/app.js").View} */
 export function createGraph(app) {
 	const element = h("div", { class: "graph", "aria-label": "Callers and callees" });
-	const redraw = remembered((/** @type {unknown[]} */ ..._) => draw(app, element));
+	const redraw = memoize((/** @type {unknown[]} */ ..._) => draw(app, element));
 	const update = () => redraw(app.sums, app.subject, element.clientWidth, element.clientHeight);
 	new ResizeObserver(() => element.isConnected && update()).observe(element);
 	return { element, update };

@@ -2,8 +2,8 @@
 import { h, show } from "sonde/dom.js";
 
 const ROW = 22;
-// Browsers cannot lay out much more, so a longer list scrolls faster than its bar.
-const TALLEST = 8e6;
+// Browsers cannot lay out a much taller element, so a longer list scales its scroll position.
+const MAX_HEIGHT = 8e6;
 
 /**
  * @typedef {object} Options
@@ -45,36 +45,36 @@ export class List {
 	/** @type {(length: number, current?: number) => void} */
 	fill(length, current = -1) {
 		this.length = length;
-		this.spacer.style.height = `${Math.min(length * ROW, TALLEST)}px`;
+		this.spacer.style.height = `${Math.min(length * ROW, MAX_HEIGHT)}px`;
 		this.moveTo(current);
 	}
 
-	// How many pixels of rows go by for one of scrolling.
-	get gearing() {
+	// How many pixels the rows move for each pixel of scrolling.
+	get scrollRatio() {
 		const height = this.scroller.clientHeight;
-		return Math.max(1, (this.length * ROW - height) / (TALLEST - height));
+		return Math.max(1, (this.length * ROW - height) / (MAX_HEIGHT - height));
 	}
 
 	/** @param {number} index */
 	moveTo(index) {
 		const { scrollTop, clientHeight } = this.scroller;
-		const top = scrollTop * this.gearing;
+		const top = scrollTop * this.scrollRatio;
 		const wanted = Math.min(Math.max(top, (index + 1) * ROW - clientHeight), index * ROW);
 		this.current = index;
-		if (index >= 0 && wanted !== top) this.scroller.scrollTop = wanted / this.gearing;
+		if (index >= 0 && wanted !== top) this.scroller.scrollTop = wanted / this.scrollRatio;
 		this.draw();
 	}
 
 	/** @param {number} index */
 	centre(index) {
 		this.scroller.scrollTop =
-			((index + 0.5) * ROW - this.scroller.clientHeight / 2) / this.gearing;
+			((index + 0.5) * ROW - this.scroller.clientHeight / 2) / this.scrollRatio;
 		this.draw();
 	}
 
 	draw() {
 		const { scrollTop, clientHeight } = this.scroller;
-		const top = scrollTop * this.gearing;
+		const top = scrollTop * this.scrollRatio;
 		const first = Math.floor(top / ROW);
 		const rows = [];
 		for (let i = first; i < this.length && i * ROW < top + clientHeight; i++) {

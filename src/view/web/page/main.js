@@ -1,4 +1,4 @@
-// Puts the views on the page, and has those in sight follow the state.
+// Puts the views on the page, and updates the visible ones when the state changes.
 import { App } from "sonde/app.js";
 import { loadCapture } from "sonde/capture.js";
 import { createCode } from "sonde/code.js";
@@ -57,12 +57,12 @@ function start(capture) {
 	const timeline = app.hasTimes ? new Timeline(app) : null;
 	const stage = h("main");
 	const splitter = createSplitter(functions.element);
-	const darkness = matchMedia("(prefers-color-scheme: dark)");
+	const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 	function render() {
 		const tab = current();
 		const view = (tab.view ??= tab.create(app));
-		app.isDark = app.state.theme ? app.state.theme === "dark" : darkness.matches;
+		app.isDark = app.state.theme ? app.state.theme === "dark" : prefersDark.matches;
 		document.documentElement.dataset.theme = app.isDark ? "dark" : "light";
 		if (stage.firstChild !== view.element) show(stage, [view.element]);
 		// The difference has a table of its own, and no selection applies to it.
@@ -83,7 +83,7 @@ function start(capture) {
 		splitter,
 		functions.element,
 	]);
-	darkness.addEventListener("change", render);
+	prefersDark.addEventListener("change", render);
 	render();
 	/** @type {HTMLElement | null} */ (stage.querySelector(".flame [tabindex]"))?.focus();
 }

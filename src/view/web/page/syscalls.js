@@ -1,7 +1,7 @@
 // The system calls of a trace, with the stack of one beside them.
 import { matcher } from "sonde/app.js";
 import { placesOf, TRUNCATED } from "sonde/capture.js";
-import { h, remembered, show } from "sonde/dom.js";
+import { h, memoize, show } from "sonde/dom.js";
 import { count, duration, nameCell, numberCell } from "sonde/format.js";
 import { List, sortButton } from "sonde/list.js";
 
@@ -97,7 +97,7 @@ export function createSyscalls(app) {
 		stack.fill(rows[0]);
 	}
 
-	const fill = remembered((/** @type {unknown[]} */ ..._) => {
+	const fill = memoize((/** @type {unknown[]} */ ..._) => {
 		const { sums, chosenNodes, tree, state } = app;
 		const matches = matcher(state.filter);
 		input.value = state.filter;

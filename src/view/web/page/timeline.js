@@ -1,12 +1,12 @@
 // A strip for each thread, with its running and waiting over time. Dragging selects a range, and a
-// click on a name that thread.
+// click on a name selects that thread.
 import { lookUp } from "sonde/capture.js";
-import { h, prepareCanvas, remembered, show, themed } from "sonde/dom.js";
+import { h, memoize, prepareCanvas, show, themed } from "sonde/dom.js";
 import { duration } from "sonde/format.js";
 
 const ROW = 20;
 const COLUMN = 2;
-const MOST_STRIPS = 100;
+const MAX_STRIPS = 100;
 
 /**
  * @typedef {import("sonde/app.js").App} App
@@ -25,7 +25,7 @@ function chooseStrips({ threads, entries, moments }) {
 	for (let i = 0; i < threadOf.length; i++)
 		busy[threadOf[i]] += moments.waiting[i] ? 1e-9 : moments.weight[i];
 	const ranked = [...threads.keys()].slice(1).sort((a, b) => busy[b] - busy[a]);
-	const rest = ranked.splice(MOST_STRIPS);
+	const rest = ranked.splice(MAX_STRIPS);
 	/** @type {Strip[]} */
 	const strips = ranked.map(id => ({
 		label: `${threads[id].name} ${threads[id].tid}`,
@@ -56,7 +56,7 @@ export class Timeline {
 		this.strips = strips;
 		this.stripOf = ofMoment;
 		this.nodeOf = lookUp(app.tree.ofEntry, capture.moments.entry);
-		/** @type {{from: number, to: number} | null} as parts of the whole */
+		/** @type {{from: number, to: number} | null} as fractions of the whole time */
 		this.drag = null;
 		this.names = h("div", { class: "names" });
 		this.canvas = h("canvas", {});
@@ -81,19 +81,19 @@ export class Timeline {
 			h("div", { class: "scroller" }, this.names, this.track),
 		);
 
-		this.all = remembered((/** @type {number} */ columns) =>
+		this.all = memoize((/** @type {number} */ columns) =>
 			[Uint8Array.of(1, 0), Uint8Array.of(0, 1)].map(marks =>
 				this.bin(columns, capture.moments.waiting, marks),
 			),
 		);
-		this.paint = remembered((/** @type {unknown[]} */ ..._) => this.draw());
-		this.label = remembered((/** @type {string} */ threads) => this.showNames(threads));
+		this.paint = memoize((/** @type {unknown[]} */ ..._) => this.draw());
+		this.label = memoize((/** @type {string} */ threads) => this.showNames(threads));
 		new ResizeObserver(() => this.update()).observe(this.track);
 	}
 
 	/**
-	 * The weight in each column of each strip, of the moments whose keys are marked. A long time is
-	 * spread over when it was spent.
+	 * The weight in each column of each strip, of the moments whose keys are marked. A long moment
+	 * is spread over the columns that it covers.
 	 * @type {(columns: number, keys: Uint32Array, marks: Uint8Array) => Float64Array}
 	 */
 	bin(columns, keys, marks) {
@@ -199,7 +199,7 @@ export class Timeline {
 		);
 	}
 
-	/** @type {(from: number, to: number) => void} as parts of the whole */
+	/** @type {(from: number, to: number) => void} as fractions of the whole time */
 	shade(from, to) {
 		this.shades[0].style.cssText = `left: 0; width: ${100 * from}%; display: ${from > 0 ? "" : "none"}`;
 		this.shades[1].style.cssText = `right: 0; left: ${100 * to}%; display: ${to < 1 ? "" : "none"}`;

@@ -2,7 +2,7 @@
 // no selection changes its shape.
 //
 // Nodes are numbered depth first, with siblings in the order of their names. So the nodes from `n`
-// up to `end[n]` are its subtree, and a loop with a jump stands in for every recursive walk.
+// up to `end[n]` are its subtree, and every walk of the tree is a loop instead of a recursion.
 import { FIRST_STACK, lookUp, TRUNCATED, TRUNCATED_ROOT } from "sonde/capture.js";
 
 /**
