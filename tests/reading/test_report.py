@@ -196,7 +196,7 @@ def test_the_pieces_of_a_function_are_one_row(sonde):
     assert rows(save(sonde, made), "symbol self") == [("cloned", 4), ("shared", 2)]
 
 
-def test_namesakes_stay_apart(sonde):
+def test_functions_of_one_name_stay_apart(sonde):
     made = Builder()
     made.sample([Code("init", start=0x1000, file="/s/a.c", declared=4)], 4)
     made.sample([Code("init", start=0x2000, file="/s/b.c", declared=9)], 3)
@@ -309,7 +309,7 @@ def test_a_tree_that_forks_at_every_level_stays_on_the_screen(sonde):
     assert max(map(len, lines)) <= 80 and any("level58 " in line for line in lines)
 
 
-def test_the_header_tells_all_that_was_missed(sonde):
+def test_the_header_shows_all_that_was_missed(sonde):
     made = usual().sample([Code("do_exit", "[kernel]")], root=KERNEL_ONLY)
     made.write("loss", kind=0, count=1200)
     made.write("loss", kind=1, count=2)
@@ -318,7 +318,8 @@ def test_the_header_tells_all_that_was_missed(sonde):
     for options in ([], ["--tree"], ["--by", "cpu"], ["--callers", "lex"], ["-p", "child"]):
         assert (
             "Missed 5 truncated stacks (5.0%); 1,200 lost records (record with a lower -F); "
-            "throttled by the kernel 2 times; 12.5% of CPU time unseen (in the kernel) "
+            "throttled by the kernel 2 times; 12.5% of CPU time unseen (in the kernel), "
+            "which has no samples and so is in no function's share (record again for advice) "
             "Note no hardware counters"
         ) in " ".join(text(capture, *options).split())
 
