@@ -1,4 +1,4 @@
-"""`sonde diff --fail-above` passes only if the captures can prove it. test_diff.py has the regressions."""
+"""`sonde diff --fail-above` passes only on proof. test_diff.py has the regressions."""
 
 import json
 import random

@@ -3,6 +3,9 @@
 #include "view/export/tracks.h"
 #include "view/facts/facts.h"
 
+// Samples refer to stacks in random order, so the cache entry of a later sample is prefetched.
+#define LOOKAHEAD 8
+
 struct exporter {
 	struct output *out;
 	struct json json;
@@ -51,6 +54,8 @@ static void put_samples(struct exporter *e, const struct track_segments *segment
 {
 	json_array(&e->json, "samples");
 	for (size_t i = 0; i < segments->count && output_drain(e->out); i++) {
+		if (i + LOOKAHEAD < segments->count)
+			__builtin_prefetch(&e->stacks[segments->items[i + LOOKAHEAD].stack]);
 		if (ends_run(segments, i))
 			put_stack(e, segments->items[i].stack);
 	}
