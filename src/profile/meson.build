@@ -24,7 +24,6 @@ sources += files(
   'load/session_source.c',
   'load/syscalls.c',
   'sum/arcs.c',
-  'sum/graph.c',
   'sum/groups.c',
   'sum/resample.c',
   'sum/rows.c',

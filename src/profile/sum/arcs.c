@@ -30,22 +30,21 @@ static uint32_t end_at(const struct arc_builder *b, uint32_t place, bool is_real
 	return b->request.items ? b->request.items[function] : function;
 }
 
-static struct arc arc_between(const struct arc_builder *b, uint32_t site, uint32_t target,
-			      bool is_real)
+static uint32_t caller_at(const struct arc_builder *b, uint32_t site, bool is_real)
 {
-	uint32_t caller = b->request.ends == ARCS_BY_CALL_SITE ? site : end_at(b, site, is_real);
-	return (struct arc){ caller, end_at(b, target, is_real), site, target };
+	return b->request.ends == ARCS_BY_CALL_SITE ? site : end_at(b, site, is_real);
 }
 
 // Returns the arc's index plus one, after adding it if it is new; or 0 if it is not wanted.
-static uint32_t find_arc(struct arc_builder *b, const struct arc *arc)
+static uint32_t find_arc(struct arc_builder *b, uint32_t caller, uint32_t callee, uint32_t site,
+			 uint32_t target)
 {
 	uint32_t only = b->request.only_of;
-	if (only && arc->caller != only && arc->callee != only)
+	if (only && caller != only && callee != only)
 		return 0;
-	uint32_t *number = id_map_put(&b->numbers, key_pair(arc->caller, arc->callee));
+	uint32_t *number = id_map_put(&b->numbers, key_pair(caller, callee));
 	if (!*number) {
-		vector_push(&b->arcs, *arc);
+		vector_push(&b->arcs, (struct arc){ caller, callee, site, target });
 		vector_push(&b->open_arcs, 0);
 		*number = b->arcs.count;
 	}
@@ -64,10 +63,11 @@ static void add_frame_calls(struct arc_builder *b, uint32_t id)
 		uint32_t site = outer ?: profile->stacks.items[stack.parent].place;
 		if (!site && stack.parent != CAPTURE_ROOT_TRUNCATED)
 			break;
-		struct arc arc = arc_between(b, site, target, is_real);
-		if (!b->request.fold_recursion || arc.caller != arc.callee)
-			vector_push(&b->calls,
-				    (struct stack_call){ find_arc(b, &arc), b->calls.count + 1 });
+		uint32_t caller = caller_at(b, site, is_real), callee = end_at(b, target, is_real);
+		if (b->request.fold_recursion && caller == callee)
+			continue;
+		uint32_t arc = find_arc(b, caller, callee, site, target);
+		vector_push(&b->calls, (struct stack_call){ arc, b->calls.count + 1 });
 	}
 	b->innermost_call[id] = b->innermost_call[stack.parent];
 	if (b->calls.count > first) {
@@ -133,8 +133,8 @@ static void add_selves(struct arc_builder *b)
 
 static void add_exact_calls(struct arc_builder *b, uint32_t site, uint32_t target, uint64_t calls)
 {
-	struct arc arc = arc_between(b, site, target, true);
-	uint32_t number = find_arc(b, &arc);
+	uint32_t number =
+		find_arc(b, caller_at(b, site, true), end_at(b, target, true), site, target);
 	if (number)
 		b->arcs.items[number - 1].calls += calls;
 }

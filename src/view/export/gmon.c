@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "image/elf_file.h"
-#include "profile/sum/graph.h"
+#include "profile/sum/arcs.h"
 #include "view/export/foreign.h"
 
 #include "view/text/text.h"
@@ -191,15 +191,16 @@ static void put_arc(struct writer *w, uint32_t site, uint32_t callee, uint64_t c
 // only those that are in the histogram.
 static void put_arcs(struct writer *w, const struct profile *covered)
 {
-	AUTO(exact_counts_free) struct exact_counts sampled = { 0 };
-	const struct exact_counts *graph = &covered->exact;
 	if (!profile_form(covered)->has_counts) {
-		sampled = graph_of_samples(covered);
-		graph = &sampled;
+		AUTO(arcs_free)
+		struct arcs arcs = arcs_sum(covered, (struct arc_request){ ARCS_BY_CALL_SITE });
+		vector_for_each(arc, &arcs)
+			put_arc(w, arc->site, arc->target, arc->total.samples);
+		return;
 	}
-	vector_for_each(arc, &graph->arcs)
+	vector_for_each(arc, &covered->exact.arcs)
 		put_arc(w, arc->site, arc->callee, arc->calls);
-	vector_for_each(branch, &graph->branches) {
+	vector_for_each(branch, &covered->exact.branches) {
 		if (branch->kind == CAPTURE_BRANCH_CALL)
 			put_arc(w, branch->from, branch->to, branch->count);
 	}
