@@ -71,8 +71,8 @@ static struct error *list(const struct pack *pack)
 	return output_flush(&out);
 }
 
-// Missing sources of system libraries are only counted: they are seldom installed, and a line for
-// each would hide the other warnings.
+// Missing files come last, and only the first few sources are named. Those of system libraries are
+// seldom installed, and would hide the other warnings.
 static void say_troubles(const struct pack *pack)
 {
 	size_t sources = 0;
