@@ -7,7 +7,7 @@
 #define CACHE_LINE 64
 #define HUGE_PAGE MIB(2)
 
-void alloc_give_up(void)
+void exit_out_of_memory(void)
 {
 	fputs("sonde: out of memory; " OUT_OF_MEMORY_REMEDY "\n", stderr);
 	quick_exit(1);
@@ -16,7 +16,7 @@ void alloc_give_up(void)
 void *must_allocate(void *memory)
 {
 	if (!memory)
-		alloc_give_up();
+		exit_out_of_memory();
 	return memory;
 }
 

@@ -37,4 +37,4 @@ void alloc_heap_in_huge_pages(size_t size);
 // Returns what a library has allocated, or exits if that is NULL.
 ALLOCATES void *must_allocate(void *memory);
 // Prints that memory has run out, and exits.
-__attribute__((noreturn)) void alloc_give_up(void);
+__attribute__((noreturn)) void exit_out_of_memory(void);

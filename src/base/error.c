@@ -1,6 +1,6 @@
 #include "base/error.h"
 
-const char *shortage_remedy(int code)
+const char *limit_remedy(int code)
 {
 	return code == EMFILE ? "raise the limit on open files with `ulimit -n`" :
 	       code == ENOMEM ? OUT_OF_MEMORY_REMEDY :
@@ -12,7 +12,7 @@ struct error *error_create(int code, const char *remedy, const char *format, ...
 {
 	struct error *err = xmalloc(sizeof(*err));
 	if (strstr(format, "%m") && !(remedy && strstr(remedy, "ulimit")))
-		remedy = shortage_remedy(code) ?: remedy;
+		remedy = limit_remedy(code) ?: remedy;
 	errno = code;
 	*err = (struct error){ .code = code, .cause = FORMATTED(format), .remedy = remedy };
 	return err;

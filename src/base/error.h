@@ -13,7 +13,7 @@ struct error {
 
 // How to raise the resource limit that the errno value `code` stands for; NULL if it stands for
 // none.
-const char *shortage_remedy(int code);
+const char *limit_remedy(int code);
 
 // In `format`, %m stands for the text of `code`. If that code means that sonde has hit a resource
 // limit, advice to raise the limit replaces `remedy`.

@@ -6,8 +6,8 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include "base/draft.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
+#include "base/temp_file.h"
 
 int file_open_regular(int dir_fd, const char *path, int flags)
 {
@@ -20,7 +20,7 @@ int file_open_regular(int dir_fd, const char *path, int flags)
 	AUTO_CLOSE int fd =
 		openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
 	if (fd < 0 || fstat(fd, &st) < 0)
-		return -shortage_meet(errno);
+		return -limit_note_errno(errno);
 	return S_ISREG(st.st_mode) ? take_fd(&fd) : -EINVAL;
 }
 
@@ -39,7 +39,7 @@ int file_read(struct buffer *out, const char *format, ...)
 {
 	AUTO_FREE char *path = FORMATTED(format);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -shortage_meet(errno) : file_read_fd(fd, out);
+	return fd < 0 ? -limit_note_errno(errno) : file_read_fd(fd, out);
 }
 
 long file_read_number(const char *path, long fallback)
@@ -81,7 +81,7 @@ int file_copy_start(int fd, int from_fd, uint64_t size)
 int file_spool(int fd, const void *start, size_t size)
 {
 	AUTO_CLOSE int copy = -1;
-	AUTO(error_cleanup) struct error *err = draft_scratch(draft_folder("/tmp"), &copy, NULL);
+	AUTO(error_cleanup) struct error *err = temp_scratch(temp_folder("/tmp"), &copy, NULL);
 	if (err)
 		return -err->code;
 	char chunk[KIB(64)];

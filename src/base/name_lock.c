@@ -123,21 +123,21 @@ bool name_lock_is_taken(const struct name_lock *lock)
 }
 
 // The temporary file may be the only record of a long run.
-static struct error *keep_beside(const struct name_lock *lock, struct draft *draft, int fd)
+static struct error *keep_beside(const struct name_lock *lock, struct temp_file *temp, int fd)
 {
 	AUTO_FREE char *spare = xasprintf("%s.%d", lock->name, getpid());
-	bool is_kept = *draft->name && draft_rename(draft, fd, lock->dir_fd, spare, false) == 0;
+	bool is_kept = *temp->name && temp_file_rename(temp, fd, lock->dir_fd, spare, false) == 0;
 	return error_create(EBUSY, "give each run a file of its own",
 			    "another program has meanwhile written %s%s%s", lock->path,
 			    is_kept ? ", so this run's output is beside it, in " : "",
 			    is_kept ? spare : "");
 }
 
-struct error *name_lock_pass_on(const struct name_lock *lock, struct draft *draft, int fd)
+struct error *name_lock_transfer(const struct name_lock *lock, struct temp_file *temp, int fd)
 {
 	struct stat now = holder_of(lock);
 	if (now.st_mode && !is_same_inode(&lock->holder, &now))
-		return keep_beside(lock, draft, fd);
+		return keep_beside(lock, temp, fd);
 	try_lock(fd);
 	return NULL;
 }

@@ -6,7 +6,7 @@
 // waits for it for three seconds, and then goes on.
 #pragma once
 
-#include "base/draft.h"
+#include "base/temp_file.h"
 
 struct name_lock;
 
@@ -25,4 +25,5 @@ bool name_lock_is_taken(const struct name_lock *lock);
 // Moves the lock to the temporary file `fd`; call it just before that is renamed into place. The
 // file then holds the lock while it is open, so `lock` can be destroyed. If another file has taken
 // the name meanwhile, this fails, and keeps the temporary file as NAME.PID.
-MUST_USE struct error *name_lock_pass_on(const struct name_lock *lock, struct draft *draft, int fd);
+MUST_USE struct error *name_lock_transfer(const struct name_lock *lock, struct temp_file *temp,
+					  int fd);

@@ -2,16 +2,16 @@
 
 #include <fcntl.h>
 
-#include "base/draft.h"
 #include "base/file.h"
 #include "base/inputs.h"
 #include "base/name_lock.h"
 #include "base/path.h"
+#include "base/temp_file.h"
 
 struct result_file {
 	int fd; // owned
 	char *path, *name; // `name` is in the temporary file's folder, after any links
-	struct draft draft; // none if the old file can only be rewritten in place
+	struct temp_file temp; // none if the old file can only be rewritten in place
 	struct name_lock *lock; // NULL for a stream, and once committed
 };
 
@@ -33,9 +33,9 @@ static struct error *create_temp(struct result_file *file, int dir_fd)
 		return error_cannot_write(faccessat(dir_fd, file->name, W_OK, 0) ? errno : EBUSY,
 					  file->path);
 	TRY(refuse_if_input(file, old_fd));
-	file->fd = draft_init_at(&file->draft, dir_fd);
+	file->fd = temp_file_init_at(&file->temp, dir_fd);
 	if (old_fd >= 0 && (file->fd == -EACCES || file->fd == -EPERM || file->fd == -EROFS))
-		return draft_scratch(draft_folder("/tmp"), &file->fd, NULL);
+		return temp_scratch(temp_folder("/tmp"), &file->fd, NULL);
 	return file->fd < 0 ? error_cannot_write(-file->fd, file->path) : NULL;
 }
 
@@ -57,7 +57,7 @@ void result_file_destroy(struct result_file *file)
 {
 	if (!file)
 		return;
-	draft_deinit(&file->draft);
+	temp_file_deinit(&file->temp);
 	name_lock_destroy(file->lock);
 	fd_cleanup(&file->fd);
 	free(file->path);
@@ -103,15 +103,15 @@ static struct error *replace(struct result_file *file, bool will_grow)
 	if (will_grow && old_fd >= 0 && fallocate(file->fd, FALLOC_FL_KEEP_SIZE, 0, 1) < 0 &&
 	    (errno == ENOSPC || errno == EDQUOT))
 		return error_cannot_write(errno, file->path);
-	TRY(name_lock_pass_on(file->lock, &file->draft, file->fd));
-	if (!*file->draft.name || (will_grow && is_reusable(old_fd)))
+	TRY(name_lock_transfer(file->lock, &file->temp, file->fd));
+	if (!*file->temp.name || (will_grow && is_reusable(old_fd)))
 		return rewrite_in_place(file, old_fd);
 	// NFS reports a full disk only when a descriptor is closed.
 	if (close(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0 && errno != EBADF)
 		return error_cannot_write(errno, file->path);
 	inputs_set_permissions(file->fd, old_fd);
-	int code =
-		-draft_rename(&file->draft, file->fd, file->draft.dir_fd, file->name, old_fd >= 0);
+	int code = -temp_file_rename(&file->temp, file->fd, file->temp.dir_fd, file->name,
+				     old_fd >= 0);
 	// A file that is mounted, or another user's in a sticky folder, cannot be renamed over.
 	if (old_fd >= 0 && (code == EBUSY || code == EPERM))
 		return rewrite_in_place(file, old_fd);
@@ -123,7 +123,7 @@ struct error *result_file_commit(struct result_file *file, bool will_grow)
 	if (!file->lock)
 		return NULL;
 	TRY(replace(file, will_grow));
-	draft_deinit(&file->draft);
+	temp_file_deinit(&file->temp);
 	name_lock_destroy(TAKE(file->lock));
 	return NULL;
 }

@@ -3,14 +3,14 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/draft.h"
 #include "base/file.h"
 #include "base/inputs.h"
 #include "base/path.h"
 #include "base/string_set.h"
+#include "base/temp_file.h"
 
 struct pending {
-	struct draft draft;
+	struct temp_file temp;
 	int fd; // owned
 	bool has_mode;
 };
@@ -50,7 +50,7 @@ struct error *result_folder_create(const char *path, mode_t mode, struct result_
 static void drop_pending(struct result_folder *folder)
 {
 	vector_for_each(file, &folder->files) {
-		draft_deinit(&file->draft);
+		temp_file_deinit(&file->temp);
 		close(file->fd);
 	}
 	vector_free(&folder->files);
@@ -140,7 +140,7 @@ struct error *result_folder_add(struct result_folder *folder, const char *path,
 		TRY(result_folder_commit(folder));
 	AUTO_CLOSE int parent = open_parent(folder, path);
 	struct pending file = { .has_mode = entry->mode };
-	file.fd = parent < 0 ? parent : draft_init_at(&file.draft, parent);
+	file.fd = parent < 0 ? parent : temp_file_init_at(&file.temp, parent);
 	if (file.fd < 0)
 		return cannot_write(folder, path, -file.fd);
 	vector_push(&folder->files, file);
@@ -154,11 +154,11 @@ struct error *result_folder_commit(struct result_folder *folder)
 	for (size_t i = 0; i < folder->files.count; i++) {
 		struct pending *file = &folder->files.items[i];
 		const char *path = string_set_text(&folder->paths, i + 1), *name = base_name(path);
-		AUTO_CLOSE int old_fd = file_open_regular(file->draft.dir_fd, name, O_NOFOLLOW);
+		AUTO_CLOSE int old_fd = file_open_regular(file->temp.dir_fd, name, O_NOFOLLOW);
 		if (!file->has_mode)
 			inputs_set_permissions(file->fd, old_fd);
-		int result =
-			draft_rename(&file->draft, file->fd, file->draft.dir_fd, name, old_fd >= 0);
+		int result = temp_file_rename(&file->temp, file->fd, file->temp.dir_fd, name,
+					      old_fd >= 0);
 		if (result < 0)
 			return cannot_write(folder, path, -result);
 	}

@@ -13,7 +13,7 @@
 struct spin {
 	uint64_t until_ns;
 	unsigned skips, penalty;
-	unsigned most_skips; // 0 for SPIN_MAX_SKIPS; raise it if waits are very frequent
+	unsigned max_skips; // 0 for SPIN_MAX_SKIPS; raise it if waits are very frequent
 };
 
 // Returns whether this wait should skip spinning, and if so counts it.
@@ -44,6 +44,6 @@ static inline bool spin_again(struct spin *spin, bool has_arrived)
 	if (now_ns() < spin->until_ns)
 		return true;
 	spin->skips = spin->penalty;
-	spin->penalty = MIN(2 * spin->penalty + 1, spin->most_skips ?: SPIN_MAX_SKIPS);
+	spin->penalty = MIN(2 * spin->penalty + 1, spin->max_skips ?: SPIN_MAX_SKIPS);
 	return false;
 }

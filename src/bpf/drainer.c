@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 
 #define BATCH_BYTES KIB(256) // the most bytes that are moved at once
 // A wake-up costs the target about ten microseconds. So while records keep coming, the programs
@@ -150,13 +150,12 @@ struct error *drainer_start(struct drainer *drainer)
 	sem_init(&drainer->has_priority, 0, 0);
 	int code = pthread_create(&drainer->thread, NULL, drain, drainer);
 	// EAGAIN may also mean that the thread's stack could not be mapped.
-	if (code && !shortage_has_room(USUAL_STACK_SIZE))
+	if (code && !limit_has_room(USUAL_STACK_SIZE))
 		code = ENOMEM;
 	if (code)
-		return error_create(code,
-				    shortage_remedy(code) ?:
-					    "raise the limit on processes with `ulimit -u`",
-				    "cannot start a thread: %m");
+		return error_create(
+			code, limit_remedy(code) ?: "raise the limit on processes with `ulimit -u`",
+			"cannot start a thread: %m");
 	drainer->is_running = true;
 	// On a busy machine, a target can fill the ring before a new thread is first scheduled.
 	(void)TEMP_FAILURE_RETRY(sem_wait(&drainer->has_priority));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "target/tracer.h"
+#include "target/ptrace/tracer.h"
 
 struct thread_pause {
 	struct launch *launch; // borrowed; set it in a zeroed struct

@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define SPARE_TARGETS 1024 // for the processes that start while the programs load
@@ -19,7 +19,7 @@ static int shortage; // an errno value; libbpf reports any failure to read the k
 
 static int watch_log(enum libbpf_print_level level, const char *format, va_list args)
 {
-	if (shortage_remedy(errno))
+	if (limit_remedy(errno))
 		shortage = errno;
 	if (level == LIBBPF_WARN && !first_warning[0]) {
 		vsnprintf(first_warning, sizeof(first_warning), format, args);
@@ -79,7 +79,7 @@ struct error *programs_check_privilege(void)
 static struct error *failure_to(const char *action)
 {
 	int code = shortage ?: errno;
-	if (shortage_remedy(code))
+	if (limit_remedy(code))
 		return error_create(code, NULL, "cannot %s the BPF programs: %m", action);
 	if (is_locked_down())
 		return error_create(ENOTSUP, "boot with `lockdown=integrity`, or " USE_PTRACE,

@@ -2,7 +2,7 @@
 // compiled for both sides.
 #pragma once
 
-#include "syscall/plan.h"
+#include "syscall/model/plan.h"
 
 #define CPU_LIMIT 8192
 #define RECORD_LIMIT (SYSCALL_MAX_COPIES + 4096) // no record in the ring is larger

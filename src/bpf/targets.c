@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "target/readers.h"
+#include "target/procfs/readers.h"
 
 static struct error *choose_cgroup(const char *path, struct program_settings *settings)
 {

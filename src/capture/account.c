@@ -37,8 +37,8 @@ const struct cause_words cause_words[CAUSE_LIMIT] = {
 	[CAUSE_STOP_LIMIT] = { "stop_limit",
 			       "while sonde postponed its stops, to limit the slowdown",
 			       "record for longer, or with --engine perf" },
-	[CAUSE_LET_GO] = { "let_go", "in processes that sonde had to detach from",
-			   "record as root with --engine perf" },
+	[CAUSE_DETACHED] = { "let_go", "in processes that sonde had to detach from",
+			     "record as root with --engine perf" },
 };
 
 void unseen_add(struct unseen *unseen, const struct capture_unseen *record)

@@ -13,8 +13,8 @@
 #include "base/map.h"
 #include "capture/reader.h"
 
-// The memory that a reader charges to capture_keep() for each distinct pair of runs in a thread.
-// The writer pads the file on the same assumption.
+// The memory that a reader charges to capture_charge_memory() for each distinct pair of runs in a
+// thread. The writer pads the file on the same assumption.
 #define BRANCH_PAIR_BYTES 40
 
 struct branch_batch {

@@ -79,27 +79,27 @@ struct error *capture_output_init(struct capture_output *output, const char *pat
 	// Renaming needs no right to the file, but a read-only file is not meant to be replaced.
 	if (access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_create(errno, path);
-	TRY(advise(draft_init(&output->draft, path, &output->fd)));
-	TRY(name_lock_create(output->draft.dir_fd, base_name(path), path, &output->lock));
+	TRY(advise(temp_file_init(&output->temp, path, &output->fd)));
+	TRY(name_lock_create(output->temp.dir_fd, base_name(path), path, &output->lock));
 	if (name_lock_is_taken(output->lock))
-		TRY(check_old(output->draft.dir_fd, path));
+		TRY(check_old(output->temp.dir_fd, path));
 	output->path = path;
 	return NULL;
 }
 
 struct error *capture_output_commit(struct capture_output *output)
 {
-	if (!*output->draft.name)
+	if (!*output->temp.name)
 		return NULL;
-	TRY(name_lock_pass_on(output->lock, &output->draft, output->fd));
+	TRY(name_lock_transfer(output->lock, &output->temp, output->fd));
 	// An empty file, as mktemp makes, must not replace an earlier capture in PATH.old.
 	const char *suffix = is_empty_file(output->path) ? NULL : OLD;
-	TRY(advise(draft_commit(&output->draft, output->fd, output->path, suffix)));
+	TRY(advise(temp_file_commit(&output->temp, output->fd, output->path, suffix)));
 	name_lock_destroy(TAKE(output->lock));
 	return NULL;
 }
 
-struct error *capture_output_confirm(struct capture_output *output)
+struct error *capture_output_ensure_saved(struct capture_output *output)
 {
 	struct stat ours, named;
 	if (!output->path || fstat(output->fd, &ours) < 0 ||
@@ -122,7 +122,7 @@ struct error *capture_output_confirm(struct capture_output *output)
 
 void capture_output_deinit(struct capture_output *output)
 {
-	draft_deinit(&output->draft);
+	temp_file_deinit(&output->temp);
 	name_lock_destroy(TAKE(output->lock));
 	fd_cleanup(&output->fd);
 }

@@ -3,15 +3,15 @@
 // to the same name.
 #pragma once
 
-#include "base/draft.h"
 #include "base/name_lock.h"
+#include "base/temp_file.h"
 
 struct capture_output {
 	int fd; // owned
 	const char *name; // for messages
 	const char *path; // borrowed; NULL for a pipe or a device, which cannot be read back
 	// Until it is committed:
-	struct draft draft;
+	struct temp_file temp;
 	struct name_lock *lock;
 };
 
@@ -21,6 +21,6 @@ MUST_USE struct error *capture_output_init(struct capture_output *output, const 
 MUST_USE struct error *capture_output_commit(struct capture_output *output);
 // Call it once a committed capture is complete. If its path no longer leads to it, as after a
 // command that cleans its folder, this saves it again. Either way `path` can then be read back.
-MUST_USE struct error *capture_output_confirm(struct capture_output *output);
+MUST_USE struct error *capture_output_ensure_saved(struct capture_output *output);
 // Removes the file unless it was committed. It may follow a failed init.
 void capture_output_deinit(struct capture_output *output);

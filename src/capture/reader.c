@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "base/allowance.h"
 #include "base/file.h"
+#include "base/input_budget.h"
 #include "base/inputs.h"
 #include "capture/container.h"
 #include "capture/footprint.h"
@@ -67,7 +67,7 @@ static bool is_within_limits(struct capture *capture)
 {
 	const struct capture_decoder *decoder = capture->decoder;
 	if (unlikely(decoder->footprint.bytes > decoder->allowance))
-		return finish(capture, allowance_refusal(capture->name, decoder->allowance));
+		return finish(capture, input_budget_error(capture->name, decoder->allowance));
 	if (unlikely(decoder->footprint.longest_chain > MAX_PLACES_PER_FRAME))
 		return finish(capture,
 			      error_create(EFBIG, "record again",
@@ -76,7 +76,7 @@ static bool is_within_limits(struct capture *capture)
 	return true;
 }
 
-void capture_keep(struct capture *capture, uint64_t bytes)
+void capture_charge_memory(struct capture *capture, uint64_t bytes)
 {
 	capture->decoder->footprint.bytes += bytes;
 	is_within_limits(capture);
@@ -114,7 +114,7 @@ static bool fill_block(struct capture *capture)
 		if (err || !block.data)
 			return finish(capture, err);
 		decoder->block = reader_at(block, 0);
-		decoder->allowance = allowance_of(decoder->input.block_offset);
+		decoder->allowance = input_budget_for(decoder->input.block_offset);
 	}
 	return true;
 }

@@ -46,7 +46,7 @@ void capture_reject(struct capture *capture);
 MUST_USE struct error *capture_take_refusal(struct capture *capture);
 // Charges memory that the caller keeps for other records than definitions to the capture's
 // allowance. Reading ends if that is exceeded.
-void capture_keep(struct capture *capture, uint64_t bytes);
+void capture_charge_memory(struct capture *capture, uint64_t bytes);
 // How much memory a reader may use, given the size of the file so far.
 uint64_t capture_allowance(const struct capture *capture);
 

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "base/allowance.h"
 #include "base/file.h"
+#include "base/input_budget.h"
 #include "base/string_set.h"
 #include "capture/branches.h"
 #include "capture/container.h"
@@ -89,7 +89,7 @@ static void pad(struct capture_writer *writer)
 	uint64_t size = writer->size + writer->output.size;
 	// Demangled names have a separate allowance of the same size.
 	uint64_t min_size =
-		allowance_least_size(MAX(total_footprint(writer), writer->demangled_size));
+		input_budget_min_size(MAX(total_footprint(writer), writer->demangled_size));
 	container_put_padding(&writer->output, min_size - MIN(min_size, size));
 }
 
@@ -189,7 +189,7 @@ static struct span put_fields(struct capture_writer *writer, const struct captur
 
 static void estimate_pairs(struct capture_writer *writer, const struct capture_branches *branches)
 {
-	uint64_t allowance = allowance_by_default(writer->size);
+	uint64_t allowance = input_budget_default(writer->size);
 	pair_estimate_add(&writer->pairs, branches, writer->state.count[CAPTURE_RUN],
 			  (allowance - MIN(allowance, writer->footprint.bytes)) /
 				  BRANCH_PAIR_BYTES);
@@ -217,12 +217,12 @@ const struct capture *capture_writer_mirror(struct capture_writer *writer,
 	return &writer->mirror;
 }
 
-void capture_writer_hold(struct capture_writer *writer)
+void capture_writer_lock(struct capture_writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
 }
 
-void capture_writer_release(struct capture_writer *writer)
+void capture_writer_unlock(struct capture_writer *writer)
 {
 	pthread_mutex_unlock(&writer->lock);
 }
@@ -290,11 +290,11 @@ struct error *capture_writer_flush(struct capture_writer *writer)
 	return NULL;
 }
 
-struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t duration_ns)
+struct capture_snapshot capture_writer_snapshot(struct capture_writer *writer, uint64_t duration_ns)
 {
 	pthread_mutex_lock(&writer->lock);
 	flush_locked(writer);
-	struct capture_cut cut = { writer->fd, writer->size, .failure = writer->failure };
+	struct capture_snapshot cut = { writer->fd, writer->size, .failure = writer->failure };
 	if (!writer->state.count[CAPTURE_END]) {
 		// An end record has no deltas and no new strings, so only its count has to be
 		// undone.
@@ -308,7 +308,8 @@ struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t du
 	return cut;
 }
 
-struct error *capture_cut_copy(struct capture_cut cut, const struct capture_output *output)
+struct error *capture_snapshot_copy(struct capture_snapshot cut,
+				    const struct capture_output *output)
 {
 	int code = cut.failure ?: -file_copy_start(output->fd, cut.fd, cut.size);
 	code = code ?: -file_write_all(output->fd, cut.ending.data, cut.ending.size);

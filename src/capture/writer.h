@@ -11,7 +11,7 @@
 struct capture_writer;
 
 // Sets the demangler for the whole process. Writers use it to pad a capture until its allowance
-// (base/allowance.h) covers the demangled names. The caller frees what it returns, which may be
+// (base/input_budget.h) covers the demangled names. The caller frees what it returns, which may be
 // NULL.
 void capture_writer_demangle_with(char *(*demangle)(const char *name));
 
@@ -32,8 +32,8 @@ const struct capture *capture_writer_mirror(struct capture_writer *writer,
 					    capture_observer *observe, void *context);
 
 // These lock out all writing. If several threads write, read the mirror only between the two.
-void capture_writer_hold(struct capture_writer *writer);
-void capture_writer_release(struct capture_writer *writer);
+void capture_writer_lock(struct capture_writer *writer);
+void capture_writer_unlock(struct capture_writer *writer);
 
 // Returns the record's id. Strings are copied.
 uint32_t capture_write(struct capture_writer *writer, const struct capture_record *record);
@@ -47,17 +47,18 @@ MUST_USE struct error *capture_writer_flush(struct capture_writer *writer);
 
 // A snapshot: the capture up to some moment. It is cheap to take, and any thread may then copy it
 // while the writer goes on.
-struct capture_cut {
+struct capture_snapshot {
 	int fd; // the writer's, which must be a regular file
 	uint64_t size;
 	struct buffer ending; // a block with an end record; empty if the file has one
 	int failure; // errno value
 };
 
-struct capture_cut capture_writer_cut(struct capture_writer *writer, uint64_t duration_ns);
+struct capture_snapshot capture_writer_snapshot(struct capture_writer *writer,
+						uint64_t duration_ns);
 // Frees the snapshot.
-MUST_USE struct error *capture_cut_copy(struct capture_cut cut,
-					const struct capture_output *output);
+MUST_USE struct error *capture_snapshot_copy(struct capture_snapshot cut,
+					     const struct capture_output *output);
 
 // Bytes in the file so far.
 uint64_t capture_writer_size(struct capture_writer *writer);

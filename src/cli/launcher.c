@@ -1,11 +1,11 @@
-// The tarball's bin/sonde: a static program that starts the real one, as base/carried.h describes.
+// The tarball's bin/sonde: a static program that starts the real one, as base/bundle.h describes.
 // A program's own loader must have an absolute path, and a script would need a shell.
 #include <err.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 
-#include "base/carried.h"
+#include "base/bundle.h"
 #include "base/util.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -47,10 +47,10 @@ static char **environment_for(const char *launcher, const char *home)
 	char **next = variables;
 	array_for_each(own, own_variables)
 		*next++ = join(own->setting, join(home, own->folder));
-	*next++ = join(CARRIED_BY "=", launcher);
+	*next++ = join(BUNDLE_LAUNCHER "=", launcher);
 	// Hide LD_PRELOAD and its like from sonde: they are meant for the target's C library.
 	for (char **given = environ; *given; given++)
-		*next++ = starts_with(*given, "LD_") ? join(CARRIED_HIDDEN, *given) : *given;
+		*next++ = starts_with(*given, "LD_") ? join(BUNDLE_HIDDEN, *given) : *given;
 	return variables;
 }
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/nearest.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "capture/reader.h"
 #include "capture/writer.h"
 #include "cli/cli.h"
@@ -84,7 +84,7 @@ static void hold_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	hold_standard_descriptors();
-	shortage_reserve_stack();
+	limit_reserve_stack();
 	capture_convert_with(reading_convert);
 	capture_writer_demangle_with(demangle);
 	const struct tool *tool = argc ? tool_find(base_name(argv[0])) : NULL;

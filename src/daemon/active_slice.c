@@ -92,7 +92,7 @@ void active_slice_add_counts(const struct active_slice *slice, struct settings_f
 	add(status, DAEMON_TRUNCATED, recorder->truncated);
 	add(status, DAEMON_LOST, recorder->lost);
 	for (size_t cpu = 0; cpu < recorder->cpus.count; cpu++) {
-		const struct cpu_tally *tally = &recorder->cpus.items[cpu];
+		const struct cpu_sample_counts *tally = &recorder->cpus.items[cpu];
 		add_for_cpu(status, DAEMON_CPU_SAMPLES, cpu, tally->samples);
 		add_for_cpu(status, DAEMON_CPU_TRUNCATED, cpu, tally->truncated);
 		add_for_cpu(status, DAEMON_CPU_LOST, cpu, tally->lost);

@@ -1,7 +1,7 @@
 sources += files(
   'run_function.c',
   'runs.c',
-  'count/call_counter.c',
+  'count/counter.c',
   'count/fast_path.c',
   'count/shadow_stack.c',
   'count/tally.c',

@@ -1,6 +1,6 @@
 #include "image/dwarf_file.h"
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "image/unpack.h"
 
 static const struct {
@@ -39,10 +39,10 @@ bool dwarf_file_init(struct dwarf_file *file, const struct elf_file *elf)
 		parts[0].bytes = (struct span){ no_units, sizeof(no_units) };
 
 	file->view = elf_view_create(elf, parts, ARRAY_LEN(parts));
-	shortage_catch_aborts();
+	limit_catch_aborts();
 	file->dwarf = file->view.elf ? dwarf_begin_elf(file->view.elf, DWARF_C_READ, NULL) : NULL;
 	if (file->dwarf)
-		dwarf_new_oom_handler(file->dwarf, alloc_give_up);
+		dwarf_new_oom_handler(file->dwarf, exit_out_of_memory);
 	return file->dwarf;
 }
 

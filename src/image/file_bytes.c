@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 
 #define COPY_MAX_AGE_S (24 * 60 * 60)
 #define COPY_MAX_SIZE MIB(8)
@@ -114,7 +114,7 @@ static bool map(struct file_bytes *bytes, int fd)
 	size_t reserved = bytes->size + page_size;
 	uint8_t *start = mmap(NULL, reserved, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (start == MAP_FAILED) {
-		shortage_meet(errno);
+		limit_note_errno(errno);
 		return false;
 	}
 	if (mmap(start, bytes->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) {

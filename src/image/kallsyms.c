@@ -8,7 +8,7 @@
 #include <fcntl.h>
 
 #include "base/buffer.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "base/vector.h"
 #include "image/kernel_query.h"
 #include "image/symbol_name.h"
@@ -104,7 +104,7 @@ static void parse_line(struct kallsyms *kallsyms, const char *line, const char *
 static bool read_more(struct kallsyms *kallsyms)
 {
 	if (kallsyms->fd < 0 && (kallsyms->fd = open(kallsyms->path, O_RDONLY | O_CLOEXEC)) < 0)
-		shortage_meet(errno);
+		limit_note_errno(errno);
 	struct buffer *text = &kallsyms->unparsed;
 	char *room = buffer_reserve(text, CHUNK_SIZE);
 	ssize_t got =

@@ -5,8 +5,8 @@
 #include <lzma.h>
 #include <zstd.h>
 
-#include "base/allowance.h"
 #include "base/buffer.h"
+#include "base/input_budget.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -58,7 +58,7 @@ static struct packed read_packed(const struct elf_file *file, const struct elf_s
 // The sections share one budget, since they may all be the same bytes of the file.
 bool unpack_is_refused(const struct elf_file *file)
 {
-	uint64_t left = allowance_of(file->bytes.size);
+	uint64_t left = input_budget_for(file->bytes.size);
 	vector_for_each(section, &file->sections) {
 		uint64_t size = read_packed(file, section).size;
 		if (size > left)

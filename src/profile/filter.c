@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/function_name.h"
 #include "base/nearest.h"
-#include "profile/exact/rows.h"
+#include "profile/exact/filter.h"
 
 // The kernel cuts the name of a thread to this length.
 #define LONGEST_COMM 15
@@ -253,7 +253,7 @@ struct error *filter_apply(const struct filter *filter, struct profile *profile)
 	AUTO_FREE bool *stacks = marks.places ? stacks_holding(profile, marks.places) : NULL;
 	keep_entries(profile, marks.images, stacks);
 	if (profile_form(profile)->has_counts)
-		exact_keep(profile, marks.images, marks.places);
+		exact_filter(profile, marks.images, marks.places);
 	// A branch may leave or reach code in which no run starts.
 	if (profile_form(profile)->has_branch_trace && profile->exact.selected_branches)
 		return NULL;

@@ -16,6 +16,6 @@ sources += files(
   'syscalls/trace_backlog.c',
   'tasks/address_space.c',
   'tasks/binary.c',
+  'tasks/ptrace_watch.c',
   'tasks/tasks.c',
-  'tasks/watch.c',
 )

@@ -1,13 +1,13 @@
 #include "record/notes.h"
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 
 #define MAX_NOTES_PER_SERIES 3
 
 void notes_init(struct notes *notes, struct capture_writer *writer)
 {
 	*notes = (struct notes){ .writer = writer, .lock = PTHREAD_MUTEX_INITIALIZER };
-	shortage_forget();
+	limit_clear_errno();
 }
 
 void notes_deinit(struct notes *notes)
@@ -66,10 +66,10 @@ const char *notes_get(struct notes *notes, size_t index)
 
 void notes_finish(struct notes *notes)
 {
-	int shortage = shortage_met();
+	int shortage = limit_last_errno();
 	if (shortage)
 		notes_add(notes, "%s ran out, so names, callers or samples may be missing; %s",
-			  shortage == EMFILE ? "descriptors" : "memory", shortage_remedy(shortage));
+			  shortage == EMFILE ? "descriptors" : "memory", limit_remedy(shortage));
 	vector_for_each(series, &notes->series) {
 		size_t count = series->texts.strings.count;
 		const char *last = string_set_text(&series->texts, count);

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <sys/utsname.h>
 
-#include "base/carried.h"
+#include "base/bundle.h"
 #include "base/clock.h"
 #include "base/escape.h"
 
@@ -96,9 +96,9 @@ static void prepare_if_libc(void *binaries, const struct target_mapping *mapping
 		image_prepare_names(binary->image);
 }
 
-void recorder_expect_libc(struct recorder *recorder)
+void recorder_preload_libc(struct recorder *recorder)
 {
-	if (!carried_launcher())
+	if (!bundle_launcher())
 		proc_each_mapping(getpid(), prepare_if_libc, &recorder->binaries);
 }
 
@@ -209,7 +209,7 @@ static struct recorded_stack user_stack(struct recorder *recorder, const struct 
 	struct process *process = thread->process;
 	struct stacks *stacks = &recorder->stacks;
 	struct unwind_result result = recorder_unwind(recorder, process, raw);
-	recorder->gapped += result.has_gaps;
+	recorder->gapped_callchains += result.has_gaps;
 	bool is_listed =
 		unlikely(process->runtime) && ask_runtime(recorder, thread, time_ns, raw, &result);
 	enum capture_root root = result.whole ? CAPTURE_ROOT_WHOLE : CAPTURE_ROOT_TRUNCATED;
@@ -243,7 +243,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	return stack;
 }
 
-struct cpu_tally *recorder_cpu(struct recorder *recorder, uint32_t cpu)
+struct cpu_sample_counts *recorder_cpu(struct recorder *recorder, uint32_t cpu)
 {
 	cpu = MIN(cpu, CPU_SETSIZE); // an imported file may say anything
 	if (unlikely(cpu >= recorder->cpus.count))
@@ -260,7 +260,7 @@ void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 	uint64_t truncated = stack.root == CAPTURE_ROOT_TRUNCATED ? count : 0;
 	recorder->samples += count;
 	recorder->truncated += truncated;
-	struct cpu_tally *cpu = recorder_cpu(recorder, sample.cpu);
+	struct cpu_sample_counts *cpu = recorder_cpu(recorder, sample.cpu);
 	cpu->samples += count;
 	cpu->truncated += truncated;
 }

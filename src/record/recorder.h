@@ -32,7 +32,7 @@ struct recorded_stack {
 	uint64_t extent; // see struct unwind_result
 };
 
-struct cpu_tally {
+struct cpu_sample_counts {
 	uint64_t samples, truncated, lost;
 };
 
@@ -45,9 +45,9 @@ struct recorder {
 	uint64_t samples, truncated, lost;
 	uint64_t flushed_samples; // as of the last tick that wrote them out
 	uint64_t in_kernel; // how many stacks were taken in the kernel
-	VECTOR(struct cpu_tally) cpus;
+	VECTOR(struct cpu_sample_counts) cpus;
 	struct buffer rates; // such as "cycles at 999 Hz", for each event
-	uint64_t gapped; // how many callchains may skip a caller
+	uint64_t gapped_callchains; // how many callchains may skip a caller
 	uint64_t flush_period_ns; // a second, unless the caller shortens it
 	uint64_t download_wait_ns; // how long to wait at the end for downloads of debug files
 	bool is_shown_live; // names are shown while recording, so that limit applies throughout
@@ -80,7 +80,7 @@ static inline uint64_t recorder_now_ns(const struct recorder *recorder)
 
 // Preloads the symbols and DWARF of sonde's own C library, which is usually the target's too. It
 // does nothing where sonde runs on a bundled C library.
-void recorder_expect_libc(struct recorder *recorder);
+void recorder_preload_libc(struct recorder *recorder);
 
 // Defines an event, and returns its id.
 uint32_t recorder_event(struct recorder *recorder, struct capture_event event);
@@ -95,7 +95,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 void recorder_sample(struct recorder *recorder, struct capture_sample sample,
 		     struct recorded_stack stack);
 // The counts of one CPU. The pointer lasts until the next call.
-struct cpu_tally *recorder_cpu(struct recorder *recorder, uint32_t cpu);
+struct cpu_sample_counts *recorder_cpu(struct recorder *recorder, uint32_t cpu);
 void recorder_loss(struct recorder *recorder, struct capture_loss loss);
 
 // Writes a record of a trace once all earlier frames have names; see trace_backlog.h. For example:

@@ -1,6 +1,6 @@
 #include "run/coverage.h"
 
-#include "target/family.h"
+#include "target/procfs/family.h"
 
 // A process that was signalled along with its parent has ended by then.
 #define EXIT_TIMEOUT_NS (30 * NS_PER_MS)

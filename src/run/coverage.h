@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/recorder.h"
-#include "target/orphans.h"
+#include "target/procfs/orphans.h"
 #include "target/scope.h"
 
 // Start it zeroed.

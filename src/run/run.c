@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "base/tty.h"
 
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)
@@ -102,12 +102,12 @@ static struct error *start(struct run *run)
 	TRY(run_loop_start(&run->loop, SIGNALS_OF_COMMAND));
 	if (run->output)
 		TRY(advise_on_output(run, capture_output_init(&recording->file, run->output)));
-	TRY(shortage_check_descriptors());
+	TRY(limit_check_descriptors());
 	run->scope.omissions = &run->coverage.omissions;
 	TRY((run->hooks->start ?: run_start_engine)(run));
 	coverage_begin(&run->coverage, &run->scope, !run->mode->ops->reports_no_tasks,
 		       &recording->recorder->notes);
-	TRY(shortage_check_descriptors());
+	TRY(limit_check_descriptors());
 	return advise_on_output(run, capture_writer_flush(recording->writer));
 }
 
@@ -263,7 +263,7 @@ static struct error *finish_capture(struct run *run, const struct capture_end *e
 	if (run->hooks->finish)
 		TRY(run->hooks->finish(run));
 	TRY(advise_on_output(run, recorder_finish(recorder, end)));
-	return advise_on_output(run, capture_output_confirm(&run->recording.file));
+	return advise_on_output(run, capture_output_ensure_saved(&run->recording.file));
 }
 
 static struct error *measure(struct run *run)

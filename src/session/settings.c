@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "base/draft.h"
 #include "base/file.h"
+#include "base/temp_file.h"
 
 void settings_free(struct settings_file *settings)
 {
@@ -256,11 +256,11 @@ struct error *settings_save(const struct settings_file *settings, const char *pa
 	}
 	AUTO_BUFFER struct buffer text = { 0 };
 	settings_put(&text, settings);
-	AUTO(draft_deinit) struct draft draft;
+	AUTO(temp_file_deinit) struct temp_file temp;
 	AUTO_CLOSE int fd = -1;
-	TRY(draft_init(&draft, path, &fd));
+	TRY(temp_file_init(&temp, path, &fd));
 	int code = -file_write_all(fd, text.data, text.size);
 	if (code)
 		return error_create(code, NULL, "cannot write %s: %m", path);
-	return draft_commit(&draft, fd, path, NULL);
+	return temp_file_commit(&temp, fd, path, NULL);
 }

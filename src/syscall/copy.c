@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "syscall/layout.h"
+#include "syscall/model/layout.h"
 
 struct copier {
 	const struct syscall_call *call;

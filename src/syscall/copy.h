@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "syscall/call.h"
+#include "syscall/model/call.h"
 
 // The thread that makes the call. Each function returns how many bytes it got.
 struct syscall_source {

@@ -47,7 +47,7 @@ static const struct syscall_row *row_of(const struct syscall_call *call)
 
 static struct arg_decoder decoder_of(struct buffer *out, const struct syscall_call *call, bool json)
 {
-	return (struct arg_decoder){ .emit = { out, json },
+	return (struct arg_decoder){ .emit = { out, json, { out, .is_compact = true } },
 				     .call = call,
 				     .abi = abi_of(call->abi) };
 }
@@ -56,6 +56,8 @@ static void put_args(struct buffer *out, const struct syscall_call *call, bool j
 {
 	struct arg_decoder d = decoder_of(out, call, json);
 	const struct syscall_row *row = row_of(call);
+	if (json)
+		emit_open(&d.emit, '{');
 	for_each_arg(i, row) {
 		const struct type *type = type_resolve(row->args[i].type, call);
 		if (!type)
@@ -68,6 +70,8 @@ static void put_args(struct buffer *out, const struct syscall_call *call, bool j
 			buffer_puts(out, "true");
 		}
 	}
+	if (json)
+		emit_close(&d.emit, '}', NULL);
 }
 
 void syscall_put_args(struct buffer *out, const struct syscall_call *call)
@@ -77,9 +81,7 @@ void syscall_put_args(struct buffer *out, const struct syscall_call *call)
 
 void syscall_put_args_json(struct buffer *out, const struct syscall_call *call)
 {
-	buffer_putc(out, '{');
 	put_args(out, call, true);
-	buffer_putc(out, '}');
 }
 
 const char *syscall_errno_name(int code)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "syscall/call.h"
+#include "syscall/model/call.h"
 #include "syscall/path_match.h"
 
 // NULL for a call that we do not know. A 32-bit call's name has its prefix, as below.

@@ -1,7 +1,6 @@
 sources += files(
   'copy.c',
   'decode.c',
-  'emit.c',
   'families.c',
   'path_match.c',
   'selection.c',
@@ -9,6 +8,7 @@ sources += files(
   'types/basic.c',
   'types/capabilities.c',
   'types/control.c',
+  'types/emit.c',
   'types/errors.c',
   'types/files.c',
   'types/memory.c',

@@ -1,7 +1,7 @@
 // Matches the paths in a system call against a glob. All of it is pure, and safe on any bytes.
 #pragma once
 
-#include "syscall/call.h"
+#include "syscall/model/call.h"
 
 // Removes `.`, `..` and spare slashes, in place. It looks at no file, so it knows of no links.
 void path_normalize(char *path);

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "syscall/call.h"
+#include "syscall/model/call.h"
 
 struct syscall_selection;
 

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "base/carried.h"
+#include "base/bundle.h"
 #include "base/clock.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -70,7 +70,7 @@ static __attribute__((noreturn)) void run_when_released(int channel, char *const
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	int failure = FILTER_REFUSED;
 	if (size == 1 || install((struct sock_fprog){ (size - 1) / sizeof(*code), code })) {
-		execvpe(argv[0], argv, carried_caller_environment());
+		execvpe(argv[0], argv, bundle_caller_environment());
 		failure = errno;
 		if (failure == EACCES && is_missing_from_path(argv[0]))
 			failure = ENOENT;

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "target/family.h"
-#include "target/readers.h"
+#include "target/procfs/family.h"
+#include "target/procfs/readers.h"
 
 // Each round finds only those processes whose parents were new in the round before.
 #define MAX_ROUNDS 16
@@ -66,7 +66,7 @@ bool scope_has_ended(const struct scope *scope)
 	return true;
 }
 
-struct error *scope_excuse(const struct scope *scope, pid_t tid, struct error *err)
+struct error *scope_filter_error(const struct scope *scope, pid_t tid, struct error *err)
 {
 	if (!err || !covers_descendants(scope) || id_list_holds(&scope->ids, tid))
 		return err;
@@ -134,7 +134,7 @@ struct error *scope_attach_processes(const struct scope *scope,
 			pid_t pid = pids.items[i];
 			if ((*id_map_put(&seen, pid))++ || is_our_tracee(pid))
 				continue;
-			TRY(scope_excuse(scope, pid, attach(context, pid)));
+			TRY(scope_filter_error(scope, pid, attach(context, pid)));
 			has_found = true;
 		}
 	}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "target/launch.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 
 enum scope_kind {
 	SCOPE_COMMAND, // from its exec on
@@ -54,7 +54,7 @@ bool scope_has_ended(const struct scope *scope);
 // Takes the error, which may be NULL, of attaching to thread `tid`. Returns it if the attach cannot
 // go on. A descendant that cannot be attached to becomes an omission instead, and one that has
 // ended is ignored.
-MUST_USE struct error *scope_excuse(const struct scope *scope, pid_t tid, struct error *err);
+MUST_USE struct error *scope_filter_error(const struct scope *scope, pid_t tid, struct error *err);
 
 // For an engine that stops its targets or prints what they do, and that follows new children from
 // the moment it has their parent. Calls `attach` once for each process, until no more turn up. It

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "image/demangle.h"
-#include "target/family.h"
+#include "target/procfs/family.h"
 
 #define EXPLAIN_DELAY_NS (500 * NS_PER_MS)
 
@@ -17,7 +17,7 @@ static struct error *start(struct run *run)
 	// The capture goes to a nameless file, so that all of it is there if the user saves it.
 	run->recording.file.name = "the recording";
 	AUTO(error_cleanup)
-	struct error *err = draft_scratch(top_output_folder(), &run->recording.file.fd, NULL);
+	struct error *err = temp_scratch(top_output_folder(), &run->recording.file.fd, NULL);
 	err = err ?: run_start_engine(run);
 	if (!err || !err->remedy || !top->has_default_target)
 		return TAKE(err);

@@ -4,9 +4,9 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "engine/perf/events/refusal.h"
 #include "engine/perf/probe.h"
-#include "engine/perf/refusal.h"
-#include "target/family.h"
+#include "target/procfs/family.h"
 
 #define NAMES_TIMEOUT_NS (2 * NS_PER_S)
 
@@ -193,8 +193,8 @@ static struct error *choose_rate(const char *text, struct sampling_setup *setup)
 	return NULL;
 }
 
-static struct error *retune(struct top_source *source, const char *events, const char *rate,
-			    struct buffer *shown, struct buffer *said)
+static struct error *reconfigure(struct top_source *source, const char *events, const char *rate,
+				 struct buffer *shown, struct buffer *said)
 {
 	struct top_live *top = top_of(source);
 	struct top_retuning tuning = { top, top->sampling.setup, events, shown, said };
@@ -213,7 +213,7 @@ struct top_saving {
 	struct top_live *top;
 	uint64_t deadline_ns;
 	bool is_cut;
-	struct capture_cut cut;
+	struct capture_snapshot cut;
 };
 
 // Names lag behind their samples, so the capture is cut at a moment when they have caught up.
@@ -227,7 +227,7 @@ static struct error *try_to_cut(void *context)
 			 recorder_wait_for_names(top->run.recording.recorder, NS_PER_MS) ||
 			 now_ns() > saving->deadline_ns;
 	if (saving->is_cut)
-		saving->cut = capture_writer_cut(top->run.recording.writer, elapsed_ns(top));
+		saving->cut = capture_writer_snapshot(top->run.recording.writer, elapsed_ns(top));
 	return NULL;
 }
 
@@ -242,7 +242,7 @@ static struct error *write_capture(struct top_live *top, const char *path)
 	struct top_saving saving = { top, now_ns() + NAMES_TIMEOUT_NS };
 	while (!saving.is_cut)
 		TRY(top_screen_call(top->screen, try_to_cut, &saving));
-	TRY(capture_cut_copy(saving.cut, &file));
+	TRY(capture_snapshot_copy(saving.cut, &file));
 	return capture_output_commit(&file);
 }
 
@@ -274,9 +274,9 @@ static bool advance(struct top_source *source)
 {
 	struct top_live *top = top_of(source);
 	bool had_ended = top->has_ended;
-	capture_writer_hold(top->run.recording.writer);
+	capture_writer_lock(top->run.recording.writer);
 	live_catch_up(&top->live, top->run.recording.mirror, elapsed_ns(top));
-	capture_writer_release(top->run.recording.writer);
+	capture_writer_unlock(top->run.recording.writer);
 	return !had_ended;
 }
 
@@ -284,10 +284,10 @@ static bool advance(struct top_source *source)
 static void reset(struct top_source *source)
 {
 	struct top_live *top = top_of(source);
-	capture_writer_hold(top->run.recording.writer);
+	capture_writer_lock(top->run.recording.writer);
 	live_reset(&top->live, top->run.recording.mirror,
 		   (elapsed_ns(top) / NS_PER_MS + 1) * NS_PER_MS);
-	capture_writer_release(top->run.recording.writer);
+	capture_writer_unlock(top->run.recording.writer);
 }
 
 static bool put_ending(struct top_source *source, struct buffer *out)
@@ -313,6 +313,6 @@ const struct top_source_ops top_live_source_ops = {
 	.put_ending = put_ending,
 	.put_output = put_output,
 	.reset = reset,
-	.retune = retune,
+	.reconfigure = reconfigure,
 	.save = save,
 };

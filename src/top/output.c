@@ -6,23 +6,23 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/draft.h"
 #include "base/file.h"
-#include "view/top/rescue.h"
+#include "base/temp_file.h"
+#include "view/top/terminal_restore.h"
 
 #define WRITERS_TIMEOUT_NS (500 * NS_PER_MS)
 
 // /var/tmp comes first, since /tmp is often in memory.
 const char *top_output_folder(void)
 {
-	return draft_folder(access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp");
+	return temp_folder(access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp");
 }
 
 struct error *top_output_divert(struct top_output *output)
 {
 	AUTO_FREE char *path = NULL;
 	AUTO_CLOSE int writing = -1;
-	TRY(draft_scratch(top_output_folder(), &writing, &path));
+	TRY(temp_scratch(top_output_folder(), &writing, &path));
 	fcntl(writing, F_SETFL, O_APPEND);
 	AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	// The lock lasts for as long as any process has inherited this descriptor.
@@ -30,7 +30,7 @@ struct error *top_output_divert(struct top_output *output)
 	output->fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	output->crash_message = xasprintf("sonde: died; what was printed is in %s\n", path);
 	output->path = TAKE(path);
-	rescue_set_last_words(output->crash_message);
+	terminal_restore_set_message(output->crash_message);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
 		output->originals[fd] =
 			isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
@@ -88,7 +88,7 @@ void top_output_restore(struct top_output *output, PRINTF(1) void (*say)(const c
 		say("some of the command is still running; its output goes to %s", output->path);
 	else
 		unlink(output->path);
-	rescue_set_last_words(NULL);
+	terminal_restore_set_message(NULL);
 	fd_cleanup(&output->fd);
 	free(output->crash_message);
 	free(TAKE(output->path));

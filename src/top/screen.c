@@ -111,7 +111,7 @@ static bool take_keys(struct top_screen *screen)
 	while (!screen->is_closing && take_terminal(screen)) {
 		int key = terminal_key(screen->terminal);
 		if (key == TERMINAL_CONTROL('l'))
-			terminal_distrust(screen->terminal);
+			terminal_invalidate(screen->terminal);
 		pthread_mutex_unlock(&screen->terminal_lock);
 		if (key == TERMINAL_NO_KEY)
 			break;

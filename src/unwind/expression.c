@@ -5,7 +5,7 @@
 #define MAX_OPERATIONS 1024 // branches can loop
 
 struct evaluator {
-	struct step *step;
+	struct unwind_step *step;
 	uint64_t cfa;
 	uint64_t stack[32];
 	size_t depth;
@@ -167,7 +167,7 @@ static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *b
 	return index;
 }
 
-bool expression_evaluate(struct step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
+bool expression_evaluate(struct unwind_step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
 			 uint64_t *ret)
 {
 	struct evaluator m = { .step = step, .cfa = cfa };

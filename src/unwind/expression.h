@@ -7,7 +7,7 @@
 
 // Evaluates with the callee's registers and the stack copy. Returns false if the expression is
 // malformed, runs too long, or needs an unknown register or a word outside the copy.
-bool expression_evaluate(struct step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
+bool expression_evaluate(struct unwind_step *step, const Dwarf_Op *ops, size_t count, uint64_t cfa,
 			 uint64_t *ret);
 
 // Whether the result is a register's value, rather than the address where that is stored.

@@ -7,14 +7,14 @@ static uint32_t recoverable_registers(const struct arch *arch)
 	return arch->callee_saved | UINT32_C(1) << arch->ra;
 }
 
-static void step_begin(struct step *step)
+static void step_begin(struct unwind_step *step)
 {
 	step->caller.known = 0;
 	step->interrupted = false;
 	step->missing = 0;
 }
 
-static void keep_register(struct step *step, unsigned number)
+static void keep_register(struct unwind_step *step, unsigned number)
 {
 	uint64_t value;
 	if (register_get(step->callee, number, &value))
@@ -23,7 +23,7 @@ static void keep_register(struct step *step, unsigned number)
 
 // Compilers go on describing a register's slot after the epilogue has popped it. The slot is then
 // below the stack pointer and outside the copy, but the register already holds the value.
-static void restore_register(struct step *step, unsigned number, uint64_t slot)
+static void restore_register(struct unwind_step *step, unsigned number, uint64_t slot)
 {
 	uint64_t value, sp;
 	if (register_get(step->callee, step->arch->sp, &sp) && sp - slot - 1 < KIB(4) &&
@@ -35,7 +35,7 @@ static void restore_register(struct step *step, unsigned number, uint64_t slot)
 		step->missing = slot;
 }
 
-static bool step_end(struct step *step, unsigned return_column)
+static bool step_end(struct unwind_step *step, unsigned return_column)
 {
 	if (!register_get(&step->caller, return_column, &step->caller.pc))
 		return false;
@@ -43,7 +43,8 @@ static bool step_end(struct step *step, unsigned return_column)
 	return true;
 }
 
-static bool layout_cfa(const struct step *step, const struct frame_layout *layout, uint64_t *ret)
+static bool layout_cfa(const struct unwind_step *step, const struct frame_layout *layout,
+		       uint64_t *ret)
 {
 	const struct arch *arch = step->arch;
 	uint64_t base;
@@ -60,7 +61,7 @@ static bool layout_cfa(const struct step *step, const struct frame_layout *layou
 	return false;
 }
 
-bool step_by_layout(struct step *step, const struct frame_layout *layout)
+bool step_by_layout(struct unwind_step *step, const struct frame_layout *layout)
 {
 	uint64_t cfa;
 	step_begin(step);
@@ -76,7 +77,8 @@ bool step_by_layout(struct step *step, const struct frame_layout *layout)
 	return step_end(step, step->arch->ra);
 }
 
-static void recover_by_cfi(struct step *step, Dwarf_Frame *row, unsigned number, uint64_t cfa)
+static void recover_by_cfi(struct unwind_step *step, Dwarf_Frame *row, unsigned number,
+			   uint64_t cfa)
 {
 	Dwarf_Op scratch[3], *ops;
 	size_t count;
@@ -96,7 +98,7 @@ static void recover_by_cfi(struct step *step, Dwarf_Frame *row, unsigned number,
 	}
 }
 
-bool step_by_cfi(struct step *step, Dwarf_Frame *row)
+bool step_by_cfi(struct unwind_step *step, Dwarf_Frame *row)
 {
 	const struct arch *arch = step->arch;
 	Dwarf_Op *ops;
@@ -116,7 +118,7 @@ bool step_by_cfi(struct step *step, Dwarf_Frame *row)
 	return step_end(step, return_column);
 }
 
-bool step_by_frame_pointer(struct step *step)
+bool step_by_frame_pointer(struct unwind_step *step)
 {
 	const struct arch *arch = step->arch;
 	uint64_t fp, sp;
@@ -130,7 +132,7 @@ bool step_by_frame_pointer(struct step *step)
 	return true;
 }
 
-bool step_out_of_signal(struct step *step)
+bool step_out_of_signal(struct unwind_step *step)
 {
 	const struct arch *arch = step->arch;
 	uint64_t sp, value;

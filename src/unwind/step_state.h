@@ -4,7 +4,7 @@
 #include "arch/arch.h"
 #include "unwind/stack.h"
 
-struct step {
+struct unwind_step {
 	const struct arch *arch;
 	struct stack_copy *stack;
 	const struct registers *callee;
@@ -29,7 +29,7 @@ static inline void register_set(struct registers *registers, unsigned number, ui
 	registers->known |= UINT32_C(1) << number;
 }
 
-static inline bool step_load(struct step *step, uint64_t address, uint64_t *ret)
+static inline bool step_load(struct unwind_step *step, uint64_t address, uint64_t *ret)
 {
 	if (stack_load(step->stack, address, ret))
 		return true;

@@ -92,9 +92,9 @@ static void walk_fast(struct walk *walk)
 	walk->sp = sp;
 }
 
-static struct step step_from(struct walk *walk)
+static struct unwind_step step_from(struct walk *walk)
 {
-	struct step step;
+	struct unwind_step step;
 	step.arch = walk->request->arch;
 	step.stack = &walk->stack;
 	step.callee = &walk->registers;
@@ -103,7 +103,8 @@ static struct step step_from(struct walk *walk)
 	return step;
 }
 
-static bool step_by_rule(struct step *step, const struct unwind_frame *frame, struct rule rule)
+static bool step_by_rule(struct unwind_step *step, const struct unwind_frame *frame,
+			 struct rule rule)
 {
 	switch (rule.kind) {
 	case RULE_FROM_SP:
@@ -124,7 +125,7 @@ static void recover_registers(struct walk *walk)
 	for (; walk->registers_of + 1 < walk->result.depth; walk->registers_of++) {
 		const struct unwind_frame *frame = &walk->frames[walk->registers_of];
 		struct rule rule = look_up(walk, frame->mapping, frame->pc, frame->is_return).rule;
-		struct step step = step_from(walk);
+		struct unwind_step step = step_from(walk);
 		if (step_by_rule(&step, frame, rule))
 			walk->registers = step.caller;
 		else
@@ -132,18 +133,18 @@ static void recover_registers(struct walk *walk)
 	}
 }
 
-static struct unwind_candidate caller_of(const struct walk *walk, const struct step *step)
+static struct unwind_candidate caller_of(const struct walk *walk, const struct unwind_step *step)
 {
 	return look_up(walk, NULL, step->caller.pc, !step->interrupted);
 }
 
-static bool is_plausible(const struct walk *walk, const struct step *step)
+static bool is_plausible(const struct walk *walk, const struct unwind_step *step)
 {
 	struct rule rule = caller_of(walk, step).rule;
 	return rule.follows_call || rule.kind == RULE_SIGNAL;
 }
 
-static bool moves_outwards(const struct walk *walk, const struct step *step)
+static bool moves_outwards(const struct walk *walk, const struct unwind_step *step)
 {
 	const struct arch *arch = step->arch;
 	uint64_t before, after;
@@ -156,7 +157,7 @@ static bool moves_outwards(const struct walk *walk, const struct step *step)
 }
 
 // Makes the step's caller the last frame.
-static bool advance(struct walk *walk, const struct step *step)
+static bool advance(struct walk *walk, const struct unwind_step *step)
 {
 	if (!moves_outwards(walk, step) && (step->caller.pc == last_frame(walk)->pc ||
 					    ++walk->stack_switches > MAX_STACK_SWITCHES))
@@ -184,7 +185,7 @@ static struct guess guess_last_frame(const struct walk *walk)
 
 // If a guessed return address is a function's start, it is more likely a function pointer than the
 // bottom of the stack, unless that function is known to begin stacks.
-static bool confirms_guess(const struct walk *walk, const struct step *step)
+static bool confirms_guess(const struct walk *walk, const struct unwind_step *step)
 {
 	if (!moves_outwards(walk, step))
 		return false;
@@ -197,7 +198,7 @@ static bool confirms_guess(const struct walk *walk, const struct step *step)
 
 // An interpreter such as HotSpot's pushes return addresses that follow no call. Such an address is
 // accepted if it is in generated code, and the chain of frame pointers goes on from there.
-static bool continues_chain(const struct walk *walk, const struct step *step)
+static bool continues_chain(const struct walk *walk, const struct unwind_step *step)
 {
 	const struct unwind_mapping *mapping = caller_of(walk, step).frame.mapping;
 	uint64_t before, after, next;
@@ -208,7 +209,7 @@ static bool continues_chain(const struct walk *walk, const struct step *step)
 }
 
 // A call through a null pointer faults before anything runs, so the frame is as at any entry.
-static bool step_out_of_null_call(struct step *step, const struct unwind_frame *frame)
+static bool step_out_of_null_call(struct unwind_step *step, const struct unwind_frame *frame)
 {
 	return !frame->pc && !frame->is_return && step_by_layout(step, &step->arch->entry_layout);
 }
@@ -218,7 +219,7 @@ static bool step_slowly(struct walk *walk)
 {
 	const struct unwind_frame *frame = last_frame(walk);
 	recover_registers(walk);
-	struct step by_rule = step_from(walk), guessed = step_from(walk);
+	struct unwind_step by_rule = step_from(walk), guessed = step_from(walk);
 
 	bool has_caller =
 		step_by_rule(&by_rule, frame, walk->rule) || step_out_of_null_call(&by_rule, frame);

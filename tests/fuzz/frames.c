@@ -71,7 +71,7 @@ void fuzz_expression(struct reader input)
 	AUTO_FREE Dwarf_Op *exact = xmemdup(ops.items, ops.count * sizeof(*exact));
 	struct registers registers = registers_at(&arch_x86_64, CODE_AT);
 	uint64_t value;
-	if (expression_evaluate(&(struct step){ &arch_x86_64, &stack, &registers }, exact,
+	if (expression_evaluate(&(struct unwind_step){ &arch_x86_64, &stack, &registers }, exact,
 				ops.count, STACK_AT + 16, &value))
 		expression_is_value(exact, ops.count);
 	vector_free(&ops);

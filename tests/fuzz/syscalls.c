@@ -1,7 +1,7 @@
 // System calls: choosing and filtering them, copying their arguments, and printing those.
 #include <linux/audit.h>
 
-#include "engine/exact/filter.h"
+#include "engine/exact/seccomp/filter.h"
 #include "fuzz.h"
 #include "syscall/copy.h"
 #include "syscall/decode.h"

@@ -1,8 +1,8 @@
 // sonde annotate
 #include <sys/stat.h>
 
+#include "cli/options/artifacts.h"
 #include "cli/options/options.h"
-#include "cli/options/originals.h"
 #include "view/annotate/folder.h"
 #include "view/annotate/layout.h"
 
@@ -13,7 +13,7 @@ enum {
 
 struct annotate_options {
 	struct profile_request request;
-	struct originals_options originals;
+	struct artifacts_options originals;
 	struct layout_options layout;
 	enum syntax syntax;
 	const char *function; // NULL for the hottest
@@ -53,7 +53,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case 'o':
 		if (!*arg)
 			options_fail("--output-dir takes the name of a folder");
-		options->folder = originals_options_path(&options->originals, arg);
+		options->folder = artifacts_options_path(&options->originals, arg);
 		return 0;
 	case ARGP_KEY_ARG:
 		if (options->function || names_capture(arg))
@@ -73,7 +73,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp_child children[] = {
 	{ &reading_files_argp },
 	{ &reading_filter_argp },
-	{ &originals_argp },
+	{ &artifacts_argp },
 	{ 0 },
 };
 
@@ -135,7 +135,7 @@ static struct profile *load_branch_stacks(const struct annotate_options *options
 		return NULL;
 	struct profile_request request = options->request;
 	request.prefers_branches = true;
-	originals_rewind(&options->originals);
+	artifacts_rewind(&options->originals);
 	AUTO(error_cleanup) struct error *err = reading_load(&request, &profile);
 	if (err)
 		cli_say("branch counts are left out: %s", err->cause);
@@ -176,10 +176,10 @@ static struct error *write_listing(const struct annotate_options *options,
 static struct error *annotate(struct annotate_options *options)
 {
 	AUTO(profile_cleanup) struct profile *profile = NULL;
-	TRY(originals_load(&options->originals, &options->request, &profile));
-	AUTO(originals_deinit) struct originals originals = { profile, &options->originals.search };
-	AUTO(locator_deinit) struct locator locator = { &originals };
-	locator_spread_runs(&locator);
+	TRY(artifacts_load(&options->originals, &options->request, &profile));
+	AUTO(artifacts_deinit) struct originals originals = { profile, &options->originals.search };
+	AUTO(place_resolver_deinit) struct locator locator = { &originals };
+	place_resolver_spread_runs(&locator);
 	TRY(check_profile(profile));
 	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
 	TRY(choose(options, profile, subjects));
@@ -202,7 +202,7 @@ int command_annotate(int argc, char **argv)
 	struct annotate_options options = { 0 };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(annotate(&options));
-	originals_options_deinit(&options.originals);
+	artifacts_options_deinit(&options.originals);
 	reading_request_deinit(&options.request);
 	return status;
 }

@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/escape.h"
+#include "cli/options/artifacts.h"
 #include "cli/options/options.h"
-#include "cli/options/originals.h"
 #include "view/annotate/pack.h"
 
 #define DEFAULT_ARCHIVE "sonde.archive"
@@ -12,7 +12,7 @@
 
 struct archive_options {
 	struct profile_request request;
-	struct originals_options originals;
+	struct artifacts_options originals;
 	const char *path;
 	bool no_sources, only_lists;
 };
@@ -55,7 +55,7 @@ static const struct argp argp = {
 	       "\vExamples:\n"
 	       "  sonde archive -o slow.archive && scp slow.archive laptop:\n"
 	       "  sonde annotate parse_line slow.archive",
-	.children = (const struct argp_child[]){ { &originals_argp }, { 0 } },
+	.children = (const struct argp_child[]){ { &artifacts_argp }, { 0 } },
 };
 
 static struct error *list(const struct pack *pack)
@@ -117,7 +117,7 @@ static struct error *save(const struct archive_options *options, const struct pa
 	if (reading_would_replace(options->path, input))
 		return error_create(EEXIST, "give -o another file",
 				    "will not overwrite the capture %s", input);
-	originals_rewind(&options->originals);
+	artifacts_rewind(&options->originals);
 	AUTO(capture_cleanup) struct capture *capture = NULL;
 	TRY(capture_open(input, &capture));
 	reading_stdout();
@@ -135,9 +135,9 @@ static struct error *save(const struct archive_options *options, const struct pa
 static struct error *archive(struct archive_options *options)
 {
 	AUTO(profile_cleanup) struct profile *profile = NULL;
-	TRY(originals_load(&options->originals, &options->request, &profile));
-	AUTO(originals_deinit) struct originals originals = { profile, &options->originals.search };
-	AUTO(locator_deinit) struct locator locator = { &originals };
+	TRY(artifacts_load(&options->originals, &options->request, &profile));
+	AUTO(artifacts_deinit) struct originals originals = { profile, &options->originals.search };
+	AUTO(place_resolver_deinit) struct locator locator = { &originals };
 	AUTO(pack_free) struct pack pack = pack_gather(&locator, !options->no_sources);
 	return options->only_lists ? list(&pack) : save(options, &pack, &originals);
 }
@@ -148,7 +148,7 @@ int command_archive(int argc, char **argv)
 					   .path = DEFAULT_ARCHIVE };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(archive(&options));
-	originals_options_deinit(&options.originals);
+	artifacts_options_deinit(&options.originals);
 	reading_request_deinit(&options.request);
 	return status;
 }

@@ -6,8 +6,8 @@
 #include "cli/options/reading.h"
 #include "image/symbol_name.h"
 #include "view/diff/comparison.h"
-#include "view/diff/gate_words.h"
-#include "view/diff/words.h"
+#include "view/diff/describe.h"
+#include "view/diff/gate_reasons.h"
 
 // With --fail-above, 1 means a regression and nothing else.
 #define EXIT_CANNOT_TELL 3
@@ -189,7 +189,7 @@ static struct error *load(const struct diff_options *options, enum side side, st
 static void say_caveats(const struct diff *diff)
 {
 	AUTO(string_set_free) struct string_set caveats = { 0 };
-	words_find_caveats(diff, &caveats);
+	diff_collect_warnings(diff, &caveats);
 	vector_for_each(caveat, &caveats.strings)
 		cli_say("%s", *caveat);
 	for (enum side side = BEFORE; side < SIDES; side++)

@@ -158,7 +158,7 @@ int command_export(int argc, char **argv)
 	int status = cli_finish(export(&options));
 	if (hint && !status)
 		cli_say("%s has folded stacks; you may have wanted %s", options.path, hint);
-	originals_options_deinit(&options.page.originals);
+	artifacts_options_deinit(&options.page.originals);
 	reading_request_deinit(&options.request);
 	return status;
 }

@@ -5,9 +5,9 @@
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "view/sql/catalog.h"
+#include "view/sql/needed_tables.h"
 #include "view/sql/result.h"
 #include "view/sql/script.h"
-#include "view/sql/survey.h"
 
 static const char *const formats[] = {
 	[RESULT_TEXT] = "text",
@@ -159,7 +159,7 @@ static struct error *ask_captures(struct sql_options *options, const char *query
 		return answer(options, db, NULL);
 	table_set needed = 0;
 	if (query)
-		TRY(survey_tables(query, &needed));
+		TRY(find_needed_tables(query, &needed));
 	options->request.keep_timeline = tables_need_timeline(needed);
 	AUTO(profile_cleanup) struct profile *profile = NULL;
 	TRY(reading_load(&options->request, &profile));

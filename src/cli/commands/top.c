@@ -1,6 +1,6 @@
 // sonde top: browses a live recording, or captures, in the terminal.
+#include "cli/options/artifacts.h"
 #include "cli/options/options.h"
-#include "cli/options/originals.h"
 #include "cli/options/sampling.h"
 #include "cli/options/scope.h"
 #include "cli/options/session.h"
@@ -10,7 +10,7 @@
 struct top_files {
 	struct top_source source; // first, so that its operations lead back here
 	struct profile_request request;
-	struct originals_options originals;
+	struct artifacts_options originals;
 };
 
 static error_t parse_live(int key, char *arg, struct argp_state *state)
@@ -66,7 +66,7 @@ static const struct argp files_argp = {
 	.parser = parse_files,
 	.children = (const struct argp_child[]){ { &reading_files_argp },
 						 { &reading_filter_argp },
-						 { &originals_argp },
+						 { &artifacts_argp },
 						 { 0 } },
 	.args_doc = "FILE...",
 	.doc = "Browse the functions, calls and code of captures or archives. FILE may be - for "
@@ -104,14 +104,14 @@ static struct error *open_terminal(bool has_command, struct terminal **ret)
 static struct error *load(struct top_source *source, const struct profile_request *request,
 			  struct profile **ret)
 {
-	originals_rewind(&((struct top_files *)source)->originals);
+	artifacts_rewind(&((struct top_files *)source)->originals);
 	struct profile_request copy = *request;
 	return reading_load(&copy, ret);
 }
 
 static struct error *load_first(struct top_files *files, struct profile **ret)
 {
-	struct error *err = originals_load(&files->originals, &files->request, ret);
+	struct error *err = artifacts_load(&files->originals, &files->request, ret);
 	const char *first = files->request.paths.items[0];
 	if (err && !string_equal(first, "-") && !capture_is_at(first) && !strstr(first, ".data") &&
 	    !strstr(first, "/" SESSION_SAMPLES "/"))
@@ -149,7 +149,7 @@ static int top_of_files(int argc, char **argv)
 	options_parse(&files_argp, argc, argv, &files);
 	int status = cli_finish(open_terminal(false, &terminal) ?: browse(&files, terminal));
 	terminal_destroy(terminal);
-	originals_options_deinit(&files.originals);
+	artifacts_options_deinit(&files.originals);
 	reading_request_deinit(&files.request);
 	return status;
 }

@@ -179,7 +179,7 @@ static struct error *trace_saved(struct trace_command *trace)
 	reading_stdout();
 	TRY(open_output(trace));
 
-	uint64_t calls_left = filter->most_calls ?: UINT64_MAX;
+	uint64_t calls_left = filter->max_calls ?: UINT64_MAX;
 	for (; more && calls_left && !trace->out.failure; more = capture_next(capture, &record)) {
 		bool is_call = record.kind == CAPTURE_SYSCALL;
 		struct syscall_call call;
@@ -189,7 +189,7 @@ static struct error *trace_saved(struct trace_command *trace)
 					  is_call ? &call : NULL))
 			continue;
 		if (is_call) {
-			record.syscall.continued &= !call_filter_judges_calls(filter);
+			record.syscall.continued &= !call_filter_needs_results(filter);
 			calls_left -= record.syscall.state != CAPTURE_SYSCALL_OPEN;
 		}
 		trace_view_put(trace->view, capture, &record);

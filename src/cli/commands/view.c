@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/carried.h"
+#include "base/bundle.h"
 #include "base/clock.h"
 #include "base/escape.h"
 #include "cli/options/options.h"
@@ -99,7 +99,7 @@ static int spawn_detached(const char *program, const char *path, pid_t *ret)
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
 	int code = posix_spawnp(ret, program, &actions, &attributes,
 				(char *[]){ (char *)program, (char *)path, NULL },
-				carried_caller_environment());
+				bundle_caller_environment());
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return code;
@@ -171,7 +171,7 @@ int command_view(int argc, char **argv)
 	struct view_options options = { 0 };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(view(&options));
-	originals_options_deinit(&options.page.originals);
+	artifacts_options_deinit(&options.page.originals);
 	reading_request_deinit(&options.request);
 	return status;
 }

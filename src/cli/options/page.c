@@ -25,7 +25,7 @@ static const struct argp page_argp = {
 			{ 0 },
 		},
 	.parser = parse,
-	.children = (const struct argp_child[]){ { &originals_argp }, { 0 } },
+	.children = (const struct argp_child[]){ { &artifacts_argp }, { 0 } },
 };
 
 const struct argp_child page_children[] = {
@@ -62,10 +62,10 @@ struct error *page_make(struct output *out, struct page_options *options,
 	earlier_request.paths = (struct words){ &earlier, 1 };
 	options->originals.search.is_for_sharing = true;
 	request->keep_timeline = request->keep_contexts = true;
-	TRY(originals_load(&options->originals, request, &profile));
-	AUTO(originals_deinit) struct originals originals = { profile, &options->originals.search };
-	AUTO(locator_deinit) struct locator locator = { &originals };
-	originals_start_downloads(&originals);
+	TRY(artifacts_load(&options->originals, request, &profile));
+	AUTO(artifacts_deinit) struct originals originals = { profile, &options->originals.search };
+	AUTO(place_resolver_deinit) struct locator locator = { &originals };
+	artifacts_start_downloads(&originals);
 
 	AUTO(diff_deinit) struct diff diff = { 0 };
 	if (earlier) {
@@ -79,7 +79,7 @@ struct error *page_make(struct output *out, struct page_options *options,
 				     }));
 	} else {
 		// The earlier capture's binaries may be gone, and both have to be counted alike.
-		locator_spread_runs(&locator);
+		place_resolver_spread_runs(&locator);
 	}
 	page_write(out,
 		   &(struct page){ &locator, earlier ? &diff : NULL, options->leaves_out_source });

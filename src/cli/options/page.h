@@ -1,11 +1,11 @@
 // What `view` and `export --format html` share: the options of a page, and its making.
 #pragma once
 
-#include "cli/options/originals.h"
+#include "cli/options/artifacts.h"
 
 // Start it zeroed.
 struct page_options {
-	struct originals_options originals;
+	struct artifacts_options originals;
 	bool leaves_out_source;
 };
 

@@ -185,15 +185,15 @@ static bool parse_filter(struct trace_options *options, int key, const char *arg
 	else if (key == OPTION_FAILURE)
 		filter->failures_only = true;
 	else if (key == OPTION_DURATION)
-		filter->least_duration_ns = parse_ms("--duration", arg);
+		filter->min_duration_ns = parse_ms("--duration", arg);
 	else if (key == 'D')
 		filter->delay_ns = parse_ms("--delay", arg);
 	else if (key == OPTION_FILTER_PIDS)
 		parse_pids(filter, arg);
 	else if (key == OPTION_MAX_EVENTS)
-		filter->most_calls = options_number("--max-events", arg, 1, INT64_MAX);
+		filter->max_calls = options_number("--max-events", arg, 1, INT64_MAX);
 	else if (key == OPTION_MIN_STACK)
-		filter->least_depth = options_number("--min-stack", arg, 0, UINT32_MAX);
+		filter->min_depth = options_number("--min-stack", arg, 0, UINT32_MAX);
 	else
 		return false;
 	return true;
@@ -263,9 +263,9 @@ static void finish(const struct trace_parser *parser)
 
 	style->summary = parser->summary_only || parser->with_summary || style->summary_errnos;
 	style->lines = parser->with_summary || !style->summary;
-	options->stacks |= tracing->wants_kernel_stacks || tracing->filter.least_depth ||
+	options->stacks |= tracing->wants_kernel_stacks || tracing->filter.min_depth ||
 			   (style->max_stack && style->max_stack != SIZE_MAX);
-	bool uses_stacks = style->lines || options->save || tracing->filter.least_depth;
+	bool uses_stacks = style->lines || options->save || tracing->filter.min_depth;
 	tracing->setup.stacks = options->stacks && uses_stacks;
 	tracing->setup.kernel_stacks = tracing->wants_kernel_stacks && uses_stacks;
 }

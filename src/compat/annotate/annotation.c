@@ -2,7 +2,7 @@
 
 #include "profile/functions.h"
 #include "profile/sum/groups.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 
 struct annotation_builder {
 	struct annotation *annotation;
@@ -64,7 +64,7 @@ static void count_position(struct annotation_builder *b, counts_id owner,
 }
 
 static struct annotated_file *file_of(struct annotation_builder *b,
-				      const struct original_source *source)
+				      const struct source_artifact *source)
 {
 	// Each compilation unit may spell a header's path in its own way.
 	AUTO_BUFFER struct buffer path = { 0 };
@@ -80,7 +80,7 @@ static struct annotated_file *file_of(struct annotation_builder *b,
 }
 
 static counts_id lineless_row(struct annotation_builder *b, const struct annotated_symbol *symbol,
-			      const struct original_source *source)
+			      const struct source_artifact *source)
 {
 	struct key key = { symbol->image_key,
 			   string_set_add(&b->names, source ? source->path : NULL) };
@@ -95,19 +95,19 @@ static counts_id lineless_row(struct annotation_builder *b, const struct annotat
 
 // A session may span an edit and a rebuild. Once the old binary is gone, only a source from before
 // the session is sure to be the one that it was made from.
-static bool matches(struct originals *originals, const struct original_source *source)
+static bool matches(struct originals *originals, const struct source_artifact *source)
 {
 	return source && source->found &&
-	       (originals_binary(originals, source->image)->image ||
+	       (artifacts_binary(originals, source->image)->image ||
 		originals->search->allows_newer ||
 		source->modified_ns <= originals->profile->facts.meta.realtime_ns);
 }
 
-static const struct original_source *source_of(struct originals *originals, uint32_t image,
+static const struct source_artifact *source_of(struct originals *originals, uint32_t image,
 					       const char *path)
 {
 	path = string_set_intern(&originals->profile->strings, path);
-	return path ? originals_source(originals, image, path) : NULL;
+	return path ? artifacts_source(originals, image, path) : NULL;
 }
 
 static void count_line(struct annotation_builder *b, const struct annotated_symbol *symbol,
@@ -115,13 +115,13 @@ static void count_line(struct annotation_builder *b, const struct annotated_symb
 {
 	struct location_level level = { .file = place->file, .line = place->line };
 	// Debug information may have been installed since the recording.
-	struct image *binary = level.file ? NULL : originals_binary(b->originals, image)->image;
+	struct image *binary = level.file ? NULL : artifacts_binary(b->originals, image)->image;
 	if (binary) {
 		struct location location;
-		originals_locate(b->originals, image, foreign_address(place), &location);
+		artifacts_locate(b->originals, image, export_address(place), &location);
 		level = location.levels[location.depth - 1];
 	}
-	const struct original_source *source =
+	const struct source_artifact *source =
 		level.line ? source_of(b->originals, image, level.file) : NULL;
 	if (!matches(b->originals, source) || level.line > source->text.starts.count) {
 		count(b, lineless_row(b, symbol, source), samples);
@@ -141,7 +141,7 @@ static void count_place(struct annotation_builder *b, uint32_t id, uint64_t samp
 	if (!function->image)
 		return;
 	struct annotated_symbol *symbol = symbol_of(b, function);
-	count_position(b, symbol->row, &symbol->addresses, foreign_address(place), samples);
+	count_position(b, symbol->row, &symbol->addresses, export_address(place), samples);
 	if (b->with_lines)
 		count_line(b, symbol, function->image, place, samples);
 }
@@ -173,7 +173,7 @@ static void add_label(struct annotation_builder *b, const struct annotated_symbo
 		image_locate(binary, function->start, &location);
 		level = location.levels[0].line ? location.levels[0] : level;
 	}
-	const struct original_source *source =
+	const struct source_artifact *source =
 		source_of(symbol->originals, function->image, level.file);
 	if (level.line && matches(symbol->originals, source))
 		vector_push(&file_of(b, source)->labels,

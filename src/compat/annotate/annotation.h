@@ -36,7 +36,7 @@ struct symbol_label {
 };
 
 struct annotated_file {
-	const struct original_source *source;
+	const struct source_artifact *source;
 	counts_id row;
 	struct annotated_positions lines;
 	VECTOR(struct symbol_label) labels; // by line
@@ -44,7 +44,7 @@ struct annotated_file {
 
 // Samples whose source line is unknown or cannot be shown.
 struct lineless_samples {
-	const struct original_source *source; // missing or changed; NULL if unknown
+	const struct source_artifact *source; // missing or changed; NULL if unknown
 	const struct annotated_symbol *symbol; // the first that has such samples
 	counts_id row;
 };
@@ -84,7 +84,7 @@ static inline const struct profile_image *symbol_image(const struct annotated_sy
 	return &symbol->originals->profile->images.items[symbol->function.image];
 }
 
-static inline const struct original_binary *symbol_binary(const struct annotated_symbol *symbol)
+static inline const struct binary_artifact *symbol_binary(const struct annotated_symbol *symbol)
 {
-	return originals_binary(symbol->originals, symbol->function.image);
+	return artifacts_binary(symbol->originals, symbol->function.image);
 }

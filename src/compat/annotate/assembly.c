@@ -44,7 +44,7 @@ static const char *format_of(const struct image *image)
 static void start_image(struct writer *w)
 {
 	elf_file_destroy(w->file);
-	w->file = originals_open_file(symbol_binary(w->symbol));
+	w->file = artifacts_open_file(symbol_binary(w->symbol));
 	w->section = NULL;
 	put_blank_line(w);
 	put_blank_gutter(w);
@@ -108,7 +108,7 @@ static void put_source(struct writer *w, uint64_t address)
 {
 	struct location location;
 	struct originals *originals = w->symbol->originals;
-	originals_locate(originals, w->symbol->function.image, address, &location);
+	artifacts_locate(originals, w->symbol->function.image, address, &location);
 	const struct location_level *level = &location.levels[location.depth - 1];
 	const char *path = string_set_intern(&originals->profile->strings, level->file);
 	if (!path || !level->line || (path == w->source_path && level->line == w->source_line))
@@ -120,9 +120,9 @@ static void put_source(struct writer *w, uint64_t address)
 		escape_text(w->out, path);
 		buffer_printf(w->out, ":%u\n", level->line);
 	}
-	const struct original_source *source =
+	const struct source_artifact *source =
 		w->listing->with_source ?
-			originals_source(originals, w->symbol->function.image, path) :
+			artifacts_source(originals, w->symbol->function.image, path) :
 			NULL;
 	if (!listing_has_text(source))
 		return;

@@ -49,7 +49,7 @@ struct span op_listing_put_text(struct buffer *out, const struct op_listing *lis
 		source_text_put_line(out, text, number);
 		return newline;
 	}
-	struct span line = source_text_original_line(text, number);
+	struct span line = source_text_raw_line(text, number);
 	size_t size = line.size;
 	while (size && (line.data[size - 1] == '\n' || line.data[size - 1] == '\r'))
 		size--;

@@ -1,6 +1,6 @@
 // opannotate
 #include "base/escape.h"
-#include "cli/options/originals.h"
+#include "cli/options/artifacts.h"
 #include "compat/annotate/listing.h"
 #include "compat/annotate/objdump.h"
 #include "compat/report/selection_load.h"
@@ -14,7 +14,7 @@ enum {
 
 struct annotate_options {
 	struct selection_options selection;
-	struct originals_options originals;
+	struct artifacts_options originals;
 	struct op_listing listing;
 	struct buffer command_line;
 	bool source, assembly, has_objdump_params;
@@ -52,7 +52,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case 'o':
 		if (!*arg)
 			options_fail("--output-dir takes the name of a folder");
-		options->folder = originals_options_path(&options->originals, arg);
+		options->folder = artifacts_options_path(&options->originals, arg);
 		return 0;
 	case OPTION_INCLUDE_FILE:
 		reading_add_list(&options->listing.included_files, "--include-file", arg);
@@ -75,7 +75,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp_child children[] = {
 	{ &selection_argp },
 	{ &selection_symbols_argp },
-	{ &originals_argp },
+	{ &artifacts_argp },
 	{ 0 },
 };
 
@@ -232,7 +232,7 @@ int command_opannotate(int argc, char **argv)
 	tool_parse(&argp, argc, argv, &options);
 	int status = selection_finish(annotate(&options));
 	selection_options_deinit(&options.selection);
-	originals_options_deinit(&options.originals);
+	artifacts_options_deinit(&options.originals);
 	vector_free(&options.listing.included_files);
 	vector_free(&options.listing.excluded_files);
 	buffer_free(&options.command_line);

@@ -89,13 +89,13 @@ static struct error *add(struct archiver *a, const char *from, const char *path,
 // The path by which a file is looked up by its build id; NULL if it has none. The caller frees it.
 static char *alias_of(struct build_id id, const char *suffix)
 {
-	return id.size ? originals_build_id_path(&id, suffix) : NULL;
+	return id.size ? artifacts_build_id_path(&id, suffix) : NULL;
 }
 
 // Where the debug file is now, which the caller frees. NULL if it came from debuginfod.
-static char *locate_debug_file(const struct original_binary *binary, const char *recorded)
+static char *locate_debug_file(const struct binary_artifact *binary, const char *recorded)
 {
-	AUTO(elf_file_cleanup) struct elf_file *file = originals_open_file(binary);
+	AUTO(elf_file_cleanup) struct elf_file *file = artifacts_open_file(binary);
 	AUTO_CLOSE int root_fd = binary->root ? open(binary->root, O_PATH | O_CLOEXEC) : -1;
 	char *path = NULL;
 	if (file)
@@ -104,7 +104,7 @@ static char *locate_debug_file(const struct original_binary *binary, const char 
 	return path;
 }
 
-static struct error *add_debug_file(struct archiver *a, const struct original_binary *binary,
+static struct error *add_debug_file(struct archiver *a, const struct binary_artifact *binary,
 				    const struct profile_image *image)
 {
 	struct archive_file file = { image_part(binary->image, IMAGE_DEBUG), binary->modified_ns };
@@ -121,7 +121,7 @@ static struct error *add_debug_file(struct archiver *a, const struct original_bi
 }
 
 // The supplementary file into which dwz moved what several debug files share.
-static struct error *add_supplement(struct archiver *a, const struct original_binary *binary)
+static struct error *add_supplement(struct archiver *a, const struct binary_artifact *binary)
 {
 	struct span bytes = image_part(binary->image, IMAGE_SUPPLEMENT);
 	if (!bytes.size)
@@ -135,7 +135,7 @@ static struct error *add_supplement(struct archiver *a, const struct original_bi
 		      NULL;
 }
 
-static struct error *add_binary(struct archiver *a, const struct original_binary *binary,
+static struct error *add_binary(struct archiver *a, const struct binary_artifact *binary,
 				const struct profile_image *image)
 {
 	AUTO_FREE char *alias = alias_of(image->build_id, "");
@@ -175,7 +175,7 @@ static struct error *add_binaries(struct archiver *a, struct op_binaries *binari
 		if (!wanted[id] || !op_is_file(&profile->images.items[id]))
 			continue;
 		op_binaries_warn(binaries, originals, id);
-		const struct original_binary *binary = originals_binary(originals, id);
+		const struct binary_artifact *binary = artifacts_binary(originals, id);
 		if (binary->found)
 			TRY(add_binary(a, binary, &profile->images.items[id]));
 	}

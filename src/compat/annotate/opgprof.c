@@ -126,14 +126,14 @@ static struct error *convert(const struct gprof_options *options)
 
 	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
 	op_binaries_init(&binaries, &selection);
-	const struct original_binary *binary =
-		originals_binary(binaries.events.items, layout.image);
+	const struct binary_artifact *binary =
+		artifacts_binary(binaries.events.items, layout.image);
 	// gprof would give the samples to whatever is at their addresses now.
 	if (binary->trouble && binary->trouble->code == ESTALE)
 		return error_create(ESTALE, "record again, or name the old one's folder with -p",
 				    "%s", binary->trouble->cause);
 	op_binaries_warn(&binaries, binaries.events.items, layout.image);
-	AUTO(elf_file_cleanup) struct elf_file *file = originals_open_file(binary);
+	AUTO(elf_file_cleanup) struct elf_file *file = artifacts_open_file(binary);
 	layout.is_32_bit = file && !elf_file_is_64(file);
 
 	struct profile *profile = selection.events.items[0].profile;

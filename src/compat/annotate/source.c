@@ -71,8 +71,8 @@ size_t op_source_write(struct output *out, const struct op_listing *listing)
 static bool is_our_copy(int fd)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
-	if (lseek(fd, 0, SEEK_END) > (off_t)(64 * SOURCE_MOST_BYTES) ||
-	    lseek(fd, 0, SEEK_SET) < 0 || file_read_fd(fd, &bytes) < 0)
+	if (lseek(fd, 0, SEEK_END) > (off_t)(64 * SOURCE_MAX_BYTES) || lseek(fd, 0, SEEK_SET) < 0 ||
+	    file_read_fd(fd, &bytes) < 0)
 		return false;
 	size_t gutter = strspn(buffer_text(&bytes), " 0123456789.e-");
 	return gutter && bytes.data[gutter] == ':' &&

@@ -7,7 +7,7 @@
 // The sources of system libraries are seldom there, and would bury the other warnings.
 #define MAX_MISSING_SOURCES 10
 
-static void warn_of_source(struct op_binaries *binaries, const struct original_source *source)
+static void warn_of_source(struct op_binaries *binaries, const struct source_artifact *source)
 {
 	const struct error *trouble = source->trouble;
 	if (trouble && trouble->code == ENOENT) {
@@ -46,7 +46,7 @@ static void warn_of_lines(struct op_binaries *binaries, const struct op_listing 
 	vector_for_each(file, &listing->annotation->files)
 		warn_of_source(binaries, file->source);
 	vector_for_each(lineless, &listing->annotation->lineless) {
-		const struct original_source *source = lineless->source;
+		const struct source_artifact *source = lineless->source;
 		bool is_absent = !source || (source->trouble && source->trouble->code == ENOENT);
 		if (op_source_is_wanted(listing, source ? source->path : NULL, lineless->row) &&
 		    !(is_absent && ++absent > MAX_MISSING_SOURCES))

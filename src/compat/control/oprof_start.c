@@ -5,7 +5,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "base/carried.h"
+#include "base/bundle.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/options/reading.h"
@@ -36,8 +36,8 @@ static pid_t spawn_opcontrol(const struct string_set *words, int output)
 	AUTO_FREE char **argv = xcalloc(words->strings.count + 1, sizeof(*argv));
 	memcpy(argv, words->strings.items, words->strings.count * sizeof(*argv));
 	pid_t pid;
-	errno = posix_spawn(&pid, carried_launcher() ?: "/proc/self/exe", &files, &attributes, argv,
-			    carried_caller_environment());
+	errno = posix_spawn(&pid, bundle_launcher() ?: "/proc/self/exe", &files, &attributes, argv,
+			    bundle_caller_environment());
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return errno ? -1 : pid;

@@ -145,7 +145,7 @@ static char *subject_of(const struct run *run)
 static struct error *first_refusal(struct ocount *ocount, bool may_come_later)
 {
 	for (size_t i = 0; i < ocount->events.native.counts.all.count; i++) {
-		struct count *count = &ocount->events.native.counts.all.items[i];
+		struct counter_result *count = &ocount->events.native.counts.all.items[i];
 		if (count->refusal && !(may_come_later && event_spec_is_software(count->spec)))
 			return op_event_refusal(ocount->events.specs[i].event,
 						TAKE(count->refusal));
@@ -247,7 +247,7 @@ static struct error *tick(struct run *run)
 
 static void say_caveats(const struct ocount *ocount)
 {
-	const struct counts *counts = &ocount->events.native.counts;
+	const struct counter_results *counts = &ocount->events.native.counts;
 	for (size_t i = 0; i < counts->all.count; i++) {
 		const char *name = ocount->events.specs[i].event->name;
 		if (counts->all.items[i].user_only)

@@ -22,7 +22,7 @@ void op_binaries_init(struct op_binaries *binaries, const struct selection *sele
 void op_binaries_deinit(struct op_binaries *binaries)
 {
 	vector_for_each(originals, &binaries->events)
-		originals_deinit(originals);
+		artifacts_deinit(originals);
 	vector_free(&binaries->events);
 	vector_free(&binaries->search.given_binaries);
 	string_set_free(&binaries->printed);
@@ -30,7 +30,7 @@ void op_binaries_deinit(struct op_binaries *binaries)
 
 void op_binaries_warn(struct op_binaries *binaries, struct originals *originals, uint32_t image)
 {
-	const struct error *trouble = originals_binary(originals, image)->trouble;
+	const struct error *trouble = artifacts_binary(originals, image)->trouble;
 	if (trouble && trouble->code == ENOENT)
 		op_print_once(&binaries->printed, "warning: %s could not be found.",
 			      originals->profile->images.items[image].path);

@@ -4,7 +4,7 @@
 
 #include "compat/events/label.h"
 #include "compat/report/selection_options.h"
-#include "view/annotate/originals.h"
+#include "view/annotate/artifacts.h"
 
 struct selected_slice {
 	const char *session, *path;

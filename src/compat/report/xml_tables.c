@@ -10,7 +10,7 @@ static struct image *binary_of(struct op_binaries *binaries, const struct select
 	struct originals *originals = binaries->events.items;
 	while (originals->profile != event->profile)
 		originals++;
-	const struct original_binary *binary = originals_binary(originals, image);
+	const struct binary_artifact *binary = artifacts_binary(originals, image);
 	if (!binary->image && binary->trouble->code != ENOTSUP)
 		op_binaries_warn(binaries, originals, image);
 	return binary->image;

@@ -229,7 +229,7 @@ void dispatch_losses(struct ring_dispatcher *dispatcher, uint64_t time_ns, uint3
 {
 	if (unlikely(lost_updates != dispatcher->lost_updates)) {
 		dispatcher->lost_updates = lost_updates;
-		tasks_distrust(tasks_of(dispatcher));
+		tasks_mark_stale(tasks_of(dispatcher));
 	}
 	int32_t count = (int32_t)(lost_events - dispatcher->lost_events);
 	if (unlikely(count > 0)) {

@@ -195,7 +195,7 @@ static void run_startup_job(void *context, size_t job)
 	const struct trace_setup *setup = &startup->bpf->dispatcher.setup;
 	// The main thread, whose heap is in huge pages, nearly always gets the first job.
 	if (job == 0 && setup->stacks)
-		recorder_expect_libc(setup->recorder);
+		recorder_preload_libc(setup->recorder);
 	else
 		startup->err = install_programs(startup->bpf, startup->settings, setup->selection);
 }

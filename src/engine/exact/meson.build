@@ -1,9 +1,9 @@
 sources += files(
   'channel.c',
   'engine.c',
-  'filter.c',
   'collect/backlog.c',
   'collect/collector.c',
+  'seccomp/filter.c',
   'seccomp/sandbox.c',
   'stepper/executor.c',
   'stepper/reservation.c',

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exact/runs.h"
-#include "target/tracer.h"
+#include "target/ptrace/tracer.h"
 
 // From sonde. Each except COMMAND_REPLY is answered by REPORT_DONE.
 enum command_kind {

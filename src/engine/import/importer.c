@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/allowance.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/input_budget.h"
 #include "capture/setting_names.h"
 #include "engine/import/deferred.h"
 #include "engine/import/local_files.h"
@@ -217,7 +217,7 @@ static void import_exit(struct importer *importer, pid_t tid)
 	pid_t *oldest = &importer->exited[importer->exits++ % MAX_EXITED_THREADS];
 	if (*oldest > 0) {
 		deferred_give_up(&importer->deferred, *oldest);
-		tasks_forget(&importer->recorder->tasks, *oldest);
+		tasks_remove_thread(&importer->recorder->tasks, *oldest);
 	}
 	*oldest = tid;
 }
@@ -282,7 +282,7 @@ static void check_allowance(struct importer *importer)
 	if (copies * sizeof(struct mapping) + capture_writer_footprint(recorder->writer) +
 		    importer->deferred.held_bytes >
 	    data->allowance)
-		importer->refusal = allowance_refusal(data->name, data->allowance);
+		importer->refusal = input_budget_error(data->name, data->allowance);
 }
 
 static void import_if_allowed(struct importer *importer, const struct perf_data_event *event,
@@ -365,11 +365,11 @@ static struct error *import_file(int fd, const char *name, struct capture_writer
 		importer.lost_in_all - MIN(importer.lost_in_all, importer.lost_in_rings);
 	recorder_loss(recorder,
 		      (struct capture_loss){ end.duration_ns, CAPTURE_LOSS_OVERFLOW, unplaced });
-	if (recorder->gapped)
+	if (recorder->gapped_callchains)
 		notes_add(&recorder->notes,
 			  "callers may be skipped in %" PRIu64 " of the stacks, where code has no "
 			  "frame pointer; record with --call-graph dwarf",
-			  recorder->gapped);
+			  recorder->gapped_callchains);
 	if (importer.unjoined)
 		notes_add(&recorder->notes,
 			  "the deferred user callchains of %" PRIu64

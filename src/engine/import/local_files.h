@@ -5,7 +5,7 @@
 
 #include "engine/import/first_pass.h"
 #include "image/image.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 
 // Whether the recording has this machine's name and kernel.
 bool local_is_same_machine(const struct perf_data *data);

@@ -1,6 +1,6 @@
 #include "engine/import/record_stream.h"
 
-#include "base/allowance.h"
+#include "base/input_budget.h"
 
 #define RECORD_FOOTPRINT 128
 #define SAMPLE_DISCOUNT 32
@@ -94,7 +94,7 @@ static struct error *charge_allowance(struct record_stream *stream, struct span 
 	bool is_sample = perf_record_header(record).type == PERF_RECORD_SAMPLE;
 	stream->footprint += RECORD_FOOTPRINT + record.size / (is_sample ? SAMPLE_DISCOUNT : 1);
 	return stream->footprint > data->allowance ?
-		       allowance_refusal(data->name, data->allowance) :
+		       input_budget_error(data->name, data->allowance) :
 		       NULL;
 }
 

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "engine/perf/events/event_set.h"
+#include "engine/perf/events/refusal.h"
 #include "engine/perf/probe.h"
-#include "engine/perf/refusal.h"
 
 #define FIRST_PAUSE_MS 1
 #define PAUSE_MS 10
@@ -14,12 +14,12 @@
 struct counter {
 	struct engine engine;
 	struct event_set events;
-	struct counts *counts;
+	struct counter_results *counts;
 	struct rusage usage_before;
 	uint64_t start_ns;
 };
 
-void counts_deinit(struct counts *counts)
+void counter_results_deinit(struct counter_results *counts)
 {
 	vector_for_each(count, &counts->all)
 		error_destroy(count->refusal);
@@ -47,7 +47,8 @@ static bool pump(struct engine *engine, int wake_fd)
 }
 
 // getrusage(2) has a few of the software events, even where perf events are denied.
-static void read_usage(const struct counter *counter, const struct rusage *now, struct count *count)
+static void read_usage(const struct counter *counter, const struct rusage *now,
+		       struct counter_result *count)
 {
 	const struct rusage *before = &counter->usage_before;
 	const struct event_spec *spec = count->spec;
@@ -74,12 +75,12 @@ static void read_usage(const struct counter *counter, const struct rusage *now, 
 		    !(minor || figure->is_time))
 			continue;
 		error_destroy(count->refusal);
-		*count = (struct count){ spec, .share = 1, .from_usage = true };
+		*count = (struct counter_result){ spec, .share = 1, .from_usage = true };
 		count->raw = count->value = figure->value;
 	}
 }
 
-static void read_event(const struct event_set *set, uint32_t event, struct count *count)
+static void read_event(const struct event_set *set, uint32_t event, struct counter_result *count)
 {
 	struct event_totals totals = event_set_read(set, event);
 	count->raw = count->value = totals.count;
@@ -101,7 +102,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 {
 	struct counter *counter = (struct counter *)engine;
 	const struct scope *scope = counter->events.scope;
-	struct counts *counts = counter->counts;
+	struct counter_results *counts = counter->counts;
 	event_set_stop(&counter->events);
 	counts->elapsed_ns = now_ns() - counter->start_ns;
 	counts->missed_threads = counter->events.late_threads;
@@ -115,7 +116,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 		counts->peak_rss_bytes = KIB(usage.ru_maxrss);
 	}
 	for (uint32_t event = 0; event < counts->all.count; event++) {
-		struct count *count = &counts->all.items[event];
+		struct counter_result *count = &counts->all.items[event];
 		if (!count->refusal)
 			read_event(&counter->events, event, count);
 		else if (counts->has_usage)
@@ -139,7 +140,7 @@ static void read_part(const struct counter *counter, const struct event_set *par
 		      struct count_parts *parts)
 {
 	for (uint32_t event = 0; event < counter->counts->all.count; event++) {
-		const struct count *count = &counter->counts->all.items[event];
+		const struct counter_result *count = &counter->counts->all.items[event];
 		struct event_totals totals = event_set_read(part, event);
 		if (count->from_usage)
 			totals.count = count->raw;
@@ -187,7 +188,7 @@ static struct error *refusal_for(const struct event_spec *spec, const struct sco
 	return refusal_of_uncore(&spec->codes.items[0], scope) ?: probe_event(spec, false, NULL);
 }
 
-static void add_events(struct event_set *set, const struct counts *counts)
+static void add_events(struct event_set *set, const struct counter_results *counts)
 {
 	set->per_cpu = set->scope->cpus.count;
 	vector_for_each(count, &counts->all)
@@ -204,7 +205,7 @@ static void add_events(struct event_set *set, const struct counts *counts)
 }
 
 struct error *counter_create(const struct scope *scope, const struct event_specs *events,
-			     struct counts *counts, struct engine **ret)
+			     struct counter_results *counts, struct engine **ret)
 {
 	static const struct engine_ops ops = { pump, stop, destroy };
 	AUTO(error_cleanup) struct error *denial = probe_access();
@@ -216,7 +217,8 @@ struct error *counter_create(const struct scope *scope, const struct event_specs
 	counter->events.scope = scope;
 	counter->counts = counts;
 	vector_for_each(spec, events)
-		vector_push(&counts->all, (struct count){ spec, refusal_for(spec, scope, denial) });
+		vector_push(&counts->all,
+			    (struct counter_result){ spec, refusal_for(spec, scope, denial) });
 	if (!denial) {
 		add_events(&counter->events, counts);
 		TRY(event_set_open(&counter->events, false));

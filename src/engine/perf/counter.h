@@ -2,11 +2,11 @@
 // that cannot be counted does not stop the others. Use it from one thread.
 #pragma once
 
-#include "engine/perf/event.h"
+#include "engine/perf/events/event.h"
 #include "perfabi/event_spec.h"
 #include "record/engine.h"
 
-struct count {
+struct counter_result {
 	const struct event_spec *spec; // borrowed
 	struct error *refusal; // owned; why there is no value, as a phrase to follow the name
 	uint64_t raw, value; // as counted, and scaled up for the time without a counter
@@ -16,8 +16,8 @@ struct count {
 };
 
 // Valid once the engine has stopped. A zeroed one is empty.
-struct counts {
-	VECTOR(struct count) all; // one for each event, in order
+struct counter_results {
+	VECTOR(struct counter_result) all; // one for each event, in order
 	uint64_t elapsed_ns;
 	bool has_usage; // of a command that has ended; then the next three are set
 	uint64_t user_ns, system_ns, peak_rss_bytes;
@@ -25,11 +25,11 @@ struct counts {
 	char *missed_cpus; // owned; a sentence on CPUs that came online meanwhile, or NULL
 };
 
-void counts_deinit(struct counts *counts);
+void counter_results_deinit(struct counter_results *counts);
 
 // It borrows all three. Where perf events are denied outright, only a command can be measured.
 MUST_USE struct error *counter_create(const struct scope *scope, const struct event_specs *events,
-				      struct counts *counts, struct engine **ret);
+				      struct counter_results *counts, struct engine **ret);
 
 enum count_split {
 	COUNT_TOGETHER,

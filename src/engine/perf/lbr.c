@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "engine/perf/buffers/streams.h"
 #include "engine/perf/lbr_joiner.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/sampling/task_sync.h"
-#include "engine/perf/streams.h"
 #include "perfabi/branch_filter.h"
 #include "record/perf_feed.h"
 
@@ -93,7 +93,7 @@ static void handle_record(void *context, const struct pmu_event *pmu_event,
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		if (pmu_event->event == SIDE_BAND)
-			tasks_distrust(&recorder->tasks);
+			tasks_mark_stale(&recorder->tasks);
 		lbr_joiner_lose(&lbr->joiner);
 		break;
 	default:

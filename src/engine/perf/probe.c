@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "engine/perf/buffers/ring.h"
-#include "engine/perf/event.h"
-#include "engine/perf/refusal.h"
+#include "engine/perf/events/event.h"
+#include "engine/perf/events/refusal.h"
 #include "perfabi/records.h"
 
 // Even a CPU of 100 MHz overflows this period ten times before the timeout.

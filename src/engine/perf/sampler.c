@@ -5,7 +5,7 @@
 #include "engine/perf/sampling/stop_sampler.h"
 #include "engine/perf/sampling/task_sync.h"
 #include "record/perf_feed.h"
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 // The kernel wakes us only when a ring is filling up, so we also poll: a mapped file has to be
 // opened before the target deletes it. The interval doubles while no task or mapping is new.
@@ -99,7 +99,7 @@ static void handle_record(void *context, const struct pmu_event *pmu_event,
 		return;
 	}
 	if (type == PERF_RECORD_LOST && pmu_event->event == SIDE_BAND)
-		tasks_distrust(&recorder->tasks);
+		tasks_mark_stale(&recorder->tasks);
 	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
 		follow_lifetime(sampler, type, event);
 	if (type == PERF_RECORD_EXIT && event.pid > 0 && event.tid > 0)

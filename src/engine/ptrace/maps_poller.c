@@ -17,17 +17,17 @@ void maps_poller_forget(struct maps_poller *poller, pid_t pid)
 	polled_map_remove(&poller->processes, pid);
 }
 
-bool maps_poller_force(struct maps_poller *poller, struct meter *meter, uint64_t time_ns)
+bool maps_poller_force(struct maps_poller *poller, struct thread_stats *stats, uint64_t time_ns)
 {
-	struct polled_process *process = polled_map_put(&poller->processes, meter->pid);
+	struct polled_process *process = polled_map_put(&poller->processes, stats->pid);
 	struct thread_status status;
-	if (!meter_process_status(meter, &status) ||
+	if (!process_read_stat(stats, &status) ||
 	    (status.faults && status.faults == process->faults))
 		return false;
 	process->faults = status.faults;
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (tasks_read_mappings(poller->tasks,
-				(struct task_event){ time_ns, meter->pid, meter->tid }))
+				(struct task_event){ time_ns, stats->pid, stats->tid }))
 		return true;
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	process->not_before_ns = cost_ns > CHEAP_NS ? time_ns + 10 * cost_ns : 0;
@@ -36,8 +36,8 @@ bool maps_poller_force(struct maps_poller *poller, struct meter *meter, uint64_t
 	return false;
 }
 
-void maps_poller_refresh(struct maps_poller *poller, struct meter *meter, uint64_t time_ns)
+void maps_poller_refresh(struct maps_poller *poller, struct thread_stats *stats, uint64_t time_ns)
 {
-	if (time_ns >= polled_map_put(&poller->processes, meter->pid)->not_before_ns)
-		maps_poller_force(poller, meter, time_ns);
+	if (time_ns >= polled_map_put(&poller->processes, stats->pid)->not_before_ns)
+		maps_poller_force(poller, stats, time_ns);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/tasks/tasks.h"
-#include "target/meter.h"
+#include "target/procfs/thread_stats.h"
 
 struct polled_process {
 	uint64_t faults;
@@ -22,6 +22,6 @@ void maps_poller_deinit(struct maps_poller *poller);
 void maps_poller_forget(struct maps_poller *poller, pid_t pid);
 
 // Polls the process of `meter`'s thread, unless it was read too recently.
-void maps_poller_refresh(struct maps_poller *poller, struct meter *meter, uint64_t time_ns);
+void maps_poller_refresh(struct maps_poller *poller, struct thread_stats *stats, uint64_t time_ns);
 // The same without the rate limit, for when unwinding has failed. Returns whether code was new.
-bool maps_poller_force(struct maps_poller *poller, struct meter *meter, uint64_t time_ns);
+bool maps_poller_force(struct maps_poller *poller, struct thread_stats *stats, uint64_t time_ns);

@@ -9,10 +9,10 @@
 
 #include "base/alarm.h"
 #include "base/spin.h"
-#include "record/tasks/watch.h"
+#include "record/tasks/ptrace_watch.h"
 #include "syscall/copy.h"
-#include "target/memory.h"
-#include "target/seccomp_filter.h"
+#include "target/procfs/memory.h"
+#include "target/ptrace/seccomp_filter.h"
 
 #define PUMP_MS 20
 // On a shared CPU, a spin that finds no stop costs as much as twenty stops.
@@ -181,7 +181,7 @@ static void at_detach(struct syscall_engine *engine, const struct stop *stop)
 	// Until its exec, a launched command has our own name.
 	if (launch && launch->pid == event.pid && launch_is_starting(launch))
 		tasks_rename(&engine->watch.recorder->tasks, event, base_name(launch->program));
-	syscalls_thread_left(engine->setup.syscalls, event);
+	syscalls_thread_detached(engine->setup.syscalls, event);
 	bool is_early = stop->tracee->conflict || tracer_failure(engine->watch.tracer);
 	if (is_early && engine->detached_pid != stop->tracee->pid)
 		count_gap(engine);
@@ -315,17 +315,17 @@ struct error *ptrace_syscalls_create(const struct trace_setup *setup, struct eng
 	AUTO(engine_cleanup) struct engine *base = &engine->watch.engine;
 	base->ops = &ops;
 	engine->setup = *setup;
-	engine->spin.most_skips = MAX_SPINS_SKIPPED;
+	engine->spin.max_skips = MAX_SPINS_SKIPPED;
 	bool filters = setup->uses_seccomp && !syscall_selection_is_total(setup->selection);
 	if (filters && !seccomp_filter_is_possible()) {
 		notes_add(&setup->recorder->notes,
 			  "--seccomp-bpf has no effect, since this kernel allows no such filter");
 		filters = false;
 	}
-	struct tracer_options options = { .pace = filters ? PACE_FREE : PACE_SYSCALLS,
+	struct tracer_options options = { .resume_mode = filters ? RESUME_CONT : RESUME_SYSCALL,
 					  .kill_on_exit = filters,
-					  .yields = !filters,
-					  .expects_floods = true };
+					  .detaches_on_conflict = !filters,
+					  .uses_idle_poll = true };
 	TRY(watch_init(&engine->watch, setup->recorder, scope, options));
 	if (filters)
 		scope->launch->filter = engine->filter =

@@ -1,6 +1,6 @@
 #include "engine/ptrace/time_account.h"
 
-#include "target/meter.h"
+#include "target/procfs/thread_stats.h"
 
 // CPU time beyond this was probably spent under another stack, and counts as unseen.
 #define MAX_PERIODS_IN_SAMPLE 32
@@ -87,7 +87,7 @@ void time_account_end_thread(struct time_account *account, const struct unsample
 static void close_process(struct time_account *account, const struct process_time *process)
 {
 	uint64_t known_ns = process->base_ns + process->traced_ns;
-	account->measured.ns[process->was_detached ? CAUSE_LET_GO : CAUSE_UNTRACED] +=
+	account->measured.ns[process->was_detached ? CAUSE_DETACHED : CAUSE_UNTRACED] +=
 		process->final_ns - MIN(known_ns, process->final_ns);
 }
 
@@ -95,10 +95,10 @@ static void close_process(struct time_account *account, const struct process_tim
 void time_account_add_process(struct time_account *account, pid_t pid, bool is_new)
 {
 	if (account->scope->kind == SCOPE_THREADS || account->scope->no_inherit ||
-	    meter_is_coarse())
+	    lacks_schedstat())
 		return;
 	*process_times_put(&account->processes, pid) =
-		(struct process_time){ .base_ns = is_new ? 0 : meter_process_cpu_ns(pid) };
+		(struct process_time){ .base_ns = is_new ? 0 : process_cpu_ns(pid) };
 }
 
 void time_account_end_process(struct time_account *account, pid_t pid, uint64_t clock_ns)
@@ -123,7 +123,7 @@ void time_account_read_processes(struct time_account *account)
 {
 	map_for_each(slot, &account->processes)
 		map_value(&account->processes, slot).final_ns =
-			meter_process_cpu_ns((pid_t)map_key(&account->processes, slot));
+			process_cpu_ns((pid_t)map_key(&account->processes, slot));
 }
 
 struct unseen time_account_close(struct time_account *account, uint64_t *ret_cpu_ns)
@@ -135,7 +135,7 @@ struct unseen time_account_close(struct time_account *account, uint64_t *ret_cpu
 	map_for_each(slot, &account->processes)
 		close_process(account, &map_value(&account->processes, slot));
 	uint64_t cpu_ns = account->traced_ns + account->measured.ns[CAUSE_UNTRACED] +
-			  account->measured.ns[CAUSE_LET_GO];
+			  account->measured.ns[CAUSE_DETACHED];
 	if (scope->kind == SCOPE_COMMAND && scope->launch->ended && !scope->no_inherit) {
 		cpu_ns = MAX(cpu_ns, scope->launch->user_ns + scope->launch->system_ns);
 		account->measured.ns[CAUSE_START_AND_EXIT] = account->before_exec_ns;
@@ -144,7 +144,7 @@ struct unseen time_account_close(struct time_account *account, uint64_t *ret_cpu
 	array_for_each(cause, causes)
 		unseen_explain(&unseen, *cause, account->measured.ns[*cause]);
 	if (account->has_detached)
-		unseen_explain(&unseen, CAUSE_LET_GO, cpu_ns - account->traced_ns);
+		unseen_explain(&unseen, CAUSE_DETACHED, cpu_ns - account->traced_ns);
 	*ret_cpu_ns = cpu_ns;
 	return unseen;
 }

@@ -4,14 +4,14 @@
 #include <sched.h>
 
 #include "base/clock.h"
-#include "base/punctual.h"
+#include "base/low_latency.h"
 #include "base/spin.h"
 #include "engine/ptrace/maps_poller.h"
 #include "engine/ptrace/time_account.h"
 #include "record/stacks/stops.h"
 #include "record/stacks/waits.h"
-#include "record/tasks/watch.h"
-#include "target/memory.h"
+#include "record/tasks/ptrace_watch.h"
+#include "target/procfs/memory.h"
 
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
 // The most CPU time that a thread needs to return to a wait that our stop interrupted.
@@ -21,7 +21,7 @@
 #define BUSY_NS (250 * NS_PER_MS)
 
 struct timed_thread {
-	struct meter meter;
+	struct thread_stats stats;
 	struct activity activity; // at the last poll
 	struct unsampled_time unsampled;
 	struct stop_history stops;
@@ -53,7 +53,7 @@ static struct timed_thread *thread_of(struct tracee *tracee)
 	if (tracee->data)
 		return tracee->data;
 	struct timed_thread *thread = tracee->data = xcalloc(1, sizeof(*thread));
-	meter_init(&thread->meter, tracee->pid, tracee->tid);
+	thread_stats_init(&thread->stats, tracee->pid, tracee->tid);
 	thread->unsampled.polled_ns = now_ns();
 	return thread;
 }
@@ -64,13 +64,13 @@ static void forget_thread(struct timer *timer, struct tracee *tracee)
 	if (!thread)
 		return;
 	time_account_end_thread(&timer->account, &thread->unsampled);
-	meter_deinit(&thread->meter);
+	thread_stats_deinit(&thread->stats);
 }
 
 static void count_from_now(struct tracee *tracee)
 {
 	struct timed_thread *thread = thread_of(tracee);
-	meter_activity(&thread->meter, &thread->activity);
+	thread_activity(&thread->stats, &thread->activity);
 	thread->was_running = true;
 }
 
@@ -82,9 +82,9 @@ static uint64_t periods_due(const struct timer *timer, const struct timed_thread
 static bool update(struct timer *timer, struct timed_thread *thread)
 {
 	uint64_t before_ns = thread->activity.running_ns;
-	bool lives = meter_activity(&thread->meter, &thread->activity);
+	bool lives = thread_activity(&thread->stats, &thread->activity);
 	uint64_t ran_ns = thread->activity.running_ns - MIN(before_ns, thread->activity.running_ns);
-	time_account_add(&timer->account, &thread->unsampled, thread->meter.pid, ran_ns);
+	time_account_add(&timer->account, &thread->unsampled, thread->stats.pid, ran_ns);
 	if (ran_ns && periods_due(timer, thread))
 		thread->busy_ns = now_ns();
 	return lives;
@@ -107,7 +107,7 @@ static bool was_in_wait(struct tracee *tracee, uint64_t runs_before, uint64_t pc
 {
 	struct timed_thread *thread = tracee->data;
 	bool was_blocked = tracee_was_blocked(tracee);
-	if (meter_is_coarse())
+	if (lacks_schedstat())
 		return was_blocked;
 	if (thread->activity.running_ns - thread->running_at_stop_ns > WAIT_REENTRY_NS)
 		thread->has_slept = false;
@@ -116,7 +116,7 @@ static bool was_in_wait(struct tracee *tracee, uint64_t runs_before, uint64_t pc
 		return false;
 	// A long transfer that we cut short looks blocked too.
 	if (was_blocked || stops_was_asleep(&thread->stops, &thread->activity))
-		thread->has_slept |= stops_has_slept(&thread->stops, &thread->meter, tracee);
+		thread->has_slept |= stops_has_slept(&thread->stops, &thread->stats, tracee);
 	return thread->has_slept;
 }
 
@@ -130,11 +130,11 @@ static void end_interruption(struct timer *timer, const struct stop *stop)
 	}
 	if (stop->kind != STOP_INTERRUPT)
 		update(timer, thread);
-	uint64_t stopped_ns = stops_end(&thread->stops, &thread->meter, &thread->activity, stop);
+	uint64_t stopped_ns = stops_end(&thread->stops, &thread->stats, &thread->activity, stop);
 	thread->running_at_stop_ns = thread->activity.running_ns;
 	timer->stopped_ns += stopped_ns;
 	if (timer->waits)
-		waits_excuse(timer->waits, stop->tracee->tid, stopped_ns);
+		waits_exclude_stop(timer->waits, stop->tracee->tid, stopped_ns);
 }
 
 static void resume(struct timer *timer, const struct stop *stop)
@@ -157,7 +157,7 @@ static struct recorded_stack unwind_and_resume(struct timer *timer, const struct
 	}
 	struct recorded_stack stack = recorder_stack(recorder, task, time_ns, raw);
 	if (stack.root != CAPTURE_ROOT_WHOLE &&
-	    maps_poller_force(&timer->maps, &thread->meter, time_ns) &&
+	    maps_poller_force(&timer->maps, &thread->stats, time_ns) &&
 	    (is_copied || live_stack_of(&timer->watch.stack, stop->tracee, raw)))
 		stack = recorder_stack(recorder, task, time_ns, raw);
 	stack_span_update(&thread->span, raw, &stack);
@@ -186,7 +186,7 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 	}
 
 	if (stop->time_ns - thread->stops.asked_ns > SPIN_NS)
-		maps_poller_refresh(&timer->maps, &thread->meter, event.time_ns);
+		maps_poller_refresh(&timer->maps, &thread->stats, event.time_ns);
 	struct thread *task = tasks_thread(&recorder->tasks, event);
 	struct recorded_stack stack = unwind_and_resume(timer, stop, task, &raw);
 	thread->has_slept = false;
@@ -223,8 +223,8 @@ static void handle(struct timer *timer, const struct stop *stop)
 	if (stop->kind == STOP_BIRTH && timer->waits)
 		waits_birth(timer->waits, watch_event(&timer->watch, stop));
 	if (stop->kind == STOP_EXEC) {
-		meter_deinit(&thread->meter);
-		meter_init(&thread->meter, tracee->pid, tracee->tid);
+		thread_stats_deinit(&thread->stats);
+		thread_stats_init(&thread->stats, tracee->pid, tracee->tid);
 		maps_poller_forget(&timer->maps, tracee->pid);
 		if (!timer->is_sampling) {
 			count_from_now(tracee);
@@ -252,7 +252,7 @@ static void read_last_times(void *context, struct tracee *tracee)
 	struct timer *timer = context;
 	if (!timer->is_sampling || !tracee->data)
 		return;
-	uint64_t process_ns = tracee->tid == tracee->pid ? meter_process_cpu_ns(tracee->pid) : 0;
+	uint64_t process_ns = tracee->tid == tracee->pid ? process_cpu_ns(tracee->pid) : 0;
 	update(timer, tracee->data);
 	if (process_ns)
 		time_account_end_process(&timer->account, tracee->pid, process_ns);
@@ -285,15 +285,15 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 	bool has_run = thread->activity.runs != before.runs ||
 		       thread->activity.running_ns != before.running_ns;
 	// Coarse times stand still between ticks, so a thread with a sample due may be running.
-	thread->was_running |= meter_is_coarse() && periods_due(timer, thread);
-	if ((!has_run && !thread->was_running) || !meter_status(&thread->meter, &status))
+	thread->was_running |= lacks_schedstat() && periods_due(timer, thread);
+	if ((!has_run && !thread->was_running) || !thread_read_stat(&thread->stats, &status))
 		return false;
 	thread->active_ns = now_ns();
 	thread->cpu = status.cpu;
 	thread->was_running = status.state == 'R';
 	thread->unsampled.was_seen_asleep |= !thread->was_running;
 	tracee->seen_waiting.time_ns =
-		status.state == 'S' && !meter_is_coarse() ? thread->active_ns : 0;
+		status.state == 'S' && !lacks_schedstat() ? thread->active_ns : 0;
 	tracee->seen_waiting.runs = thread->activity.runs;
 	tasks_rename(&timer->watch.recorder->tasks,
 		     (struct task_event){ time_ns, tracee->pid, tracee->tid }, status.comm);
@@ -308,7 +308,7 @@ static void sample_thread(struct timer *timer, pid_t tid)
 	if (!tracee || !is_running(timer, tracee, time_ns))
 		return;
 	struct timed_thread *thread = tracee->data;
-	maps_poller_refresh(&timer->maps, &thread->meter, time_ns);
+	maps_poller_refresh(&timer->maps, &thread->stats, time_ns);
 	stops_begin(&thread->stops, &thread->activity);
 	tracee_interrupt(tracee);
 	if (thread->cpu == sched_getcpu() || !spin_begin(&timer->spin))
@@ -337,14 +337,15 @@ static void tick(struct timer *timer)
 	timer->round++;
 	timer->running.count = timer->idle.count = 0;
 	if (timer->waits)
-		waits_look(timer->waits);
+		waits_poll(timer->waits);
 	for (struct tracee *tracee; (tracee = tracer_each(tracer, &cursor));) {
 		struct timed_thread *thread = thread_of(tracee);
 		uint64_t idle_ns =
 			thread->active_ns ? start_ns - MIN(thread->active_ns, start_ns) : 0;
 		if (thread->was_running || start_ns < thread->busy_ns + BUSY_NS)
 			vector_push(&timer->running, tracee->tid);
-		else if (meter_is_due(&thread->meter, idle_ns, timer->round, tracer_count(tracer)))
+		else if (thread_poll_is_due(&thread->stats, idle_ns, timer->round,
+					    tracer_count(tracer)))
 			vector_push(&timer->idle, tracee->tid);
 	}
 	vector_for_each(tid, &timer->running)
@@ -441,11 +442,11 @@ static bool request_stop(void *context, const struct thread *thread)
 static void refresh_mappings(void *context, const struct thread *thread)
 {
 	struct timer *timer = context;
-	AUTO(meter_deinit) struct meter own;
-	meter_init(&own, thread->process->pid, thread->tid);
+	AUTO(thread_stats_deinit) struct thread_stats own;
+	thread_stats_init(&own, thread->process->pid, thread->tid);
 	struct tracee *tracee = tracer_find(timer->watch.tracer, thread->tid);
 	struct timed_thread *timed = tracee ? tracee->data : NULL;
-	maps_poller_refresh(&timer->maps, timed ? &timed->meter : &own,
+	maps_poller_refresh(&timer->maps, timed ? &timed->stats : &own,
 			    recorder_now_ns(timer->watch.recorder));
 }
 
@@ -490,11 +491,11 @@ struct error *ptrace_timer_create(const struct sampling_setup *setup, struct eng
 	timer->due_ns = now_ns();
 	timer->is_sampling = setup->scope->kind != SCOPE_COMMAND;
 	TRY(watch_init(&timer->watch, recorder, setup->scope,
-		       (struct tracer_options){ .yields = true,
+		       (struct tracer_options){ .detaches_on_conflict = true,
 						.before_reaping = read_last_times,
 						.context = timer }));
 	start(timer, setup);
-	become_punctual();
+	request_low_latency();
 	*ret = TAKE(engine);
 	return NULL;
 }

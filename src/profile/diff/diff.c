@@ -248,7 +248,7 @@ static struct ranked rank(const struct diff_rows *rows, uint32_t row, bool by_to
 	const struct diff_row *item = &rows->items[row];
 	const struct change *chosen = by_total ? &item->total : &item->self;
 	const struct change *other = by_total ? &item->self : &item->total;
-	if (!diff_other_tells(item, by_total))
+	if (!diff_other_matters_more(item, by_total))
 		return (struct ranked){ 2 * change_significance(chosen), fabs(change_delta(chosen)),
 					chosen->weight[AFTER], row };
 	// A function's callers have the same delta, but it is a smaller part of their weight.

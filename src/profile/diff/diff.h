@@ -55,7 +55,7 @@ struct diff_row {
 
 // Whether the other figure (self, if sorting by total, and vice versa) is the more significant.
 // Drift in a total that covers nearly all samples says nothing about that function.
-static inline bool diff_other_tells(const struct diff_row *row, bool by_total)
+static inline bool diff_other_matters_more(const struct diff_row *row, bool by_total)
 {
 	if (by_total)
 		return change_significance(&row->self) > change_significance(&row->total);

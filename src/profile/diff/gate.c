@@ -14,9 +14,9 @@ static const struct profile *profile_of(const struct diff *diff, enum side side)
 	return diff->request.profiles[side];
 }
 
-static void add_caveat(struct gate *gate, enum doubt_kind kind, enum side side, double percent)
+static void add_caveat(struct gate *gate, enum caveat_kind kind, enum side side, double percent)
 {
-	vector_push(&gate->doubts, (struct doubt){ kind, side, percent });
+	vector_push(&gate->caveats, (struct caveat){ kind, side, percent });
 }
 
 // The next three return the ratio of missed weight to selected weight.
@@ -64,21 +64,21 @@ static void check_usable(struct gate *gate, const struct diff *diff, enum side s
 	const struct profile *profile = profile_of(diff, side);
 	const struct profile_facts *facts = &profile->facts;
 	if (facts->damage.count || facts->had_damaged_source)
-		add_caveat(gate, DOUBT_CUT_SHORT, side, 0);
+		add_caveat(gate, CAVEAT_CUT_SHORT, side, 0);
 	if (command_has_failed(&facts->end))
-		add_caveat(gate, DOUBT_COMMAND_FAILED, side, 0);
+		add_caveat(gate, CAVEAT_COMMAND_FAILED, side, 0);
 	if (!profile->selected.weight)
-		add_caveat(gate, DOUBT_EMPTY, side, 0);
+		add_caveat(gate, CAVEAT_EMPTY, side, 0);
 	else if (missed_ratio(profile) > 1)
-		add_caveat(gate, DOUBT_MOSTLY_MISSED, side, percent_missed(profile));
+		add_caveat(gate, CAVEAT_MOSTLY_MISSED, side, percent_missed(profile));
 	if ((ends_by_time(facts) || request.selects_times) && !request.work_is_declared)
-		add_caveat(gate, DOUBT_FIXED_TIME, side, 0);
+		add_caveat(gate, CAVEAT_FIXED_TIME, side, 0);
 	else if (string_equal(facts->meta.engine, "import") && !request.work_is_declared)
-		add_caveat(gate, DOUBT_IMPORTED, side, 0);
+		add_caveat(gate, CAVEAT_IMPORTED, side, 0);
 	if (facts->exact.gaps || facts->exact.from_stacks)
-		add_caveat(gate, DOUBT_GAPS, side, 0);
+		add_caveat(gate, CAVEAT_GAPS, side, 0);
 	if (facts->totals.throttles && !facts->end.cpu_ns)
-		add_caveat(gate, DOUBT_THROTTLED, side, 0);
+		add_caveat(gate, CAVEAT_THROTTLED, side, 0);
 }
 
 static void check_comparable(struct gate *gate, const struct diff *diff)
@@ -88,13 +88,13 @@ static void check_comparable(struct gate *gate, const struct diff *diff)
 	// Engines agree on counts, but each adds its own overhead to times.
 	bool is_counted = a->measure.method != MEASURE_SAMPLED && !measure_is_time(&a->measure);
 	if (!is_counted && !string_equal(a->meta.engine, b->meta.engine))
-		add_caveat(gate, DOUBT_ENGINES, SIDES, 0);
+		add_caveat(gate, CAVEAT_ENGINES, SIDES, 0);
 	else if (a->measure.user_only != b->measure.user_only)
-		add_caveat(gate, DOUBT_KERNEL_SAMPLES, a->measure.user_only ? AFTER : BEFORE, 0);
+		add_caveat(gate, CAVEAT_KERNEL_SAMPLES, a->measure.user_only ? AFTER : BEFORE, 0);
 	if (a->exact.was_reset != b->exact.was_reset)
-		add_caveat(gate, DOUBT_ZEROED, a->exact.was_reset ? BEFORE : AFTER, 0);
+		add_caveat(gate, CAVEAT_ZEROED, a->exact.was_reset ? BEFORE : AFTER, 0);
 	if (!string_equal(a->meta.arch, b->meta.arch))
-		add_caveat(gate, DOUBT_ARCHITECTURES, SIDES, 0);
+		add_caveat(gate, CAVEAT_ARCHITECTURES, SIDES, 0);
 }
 
 static double percent_of_whole(const struct diff *diff, double weight)
@@ -180,7 +180,7 @@ static void check_margins(struct gate *gate, const struct diff *diff)
 		struct regression steady = regression_without_drift(diff);
 		if (steady.percent > gate->limit_percent) {
 			gate->regression = steady;
-			return add_caveat(gate, DOUBT_DRIFT, SIDES, steady.percent);
+			return add_caveat(gate, CAVEAT_DRIFT, SIDES, steady.percent);
 		}
 	}
 	double allowed = allowed_percent(gate, diff), most = max_growth_percent(diff);
@@ -188,9 +188,9 @@ static void check_margins(struct gate *gate, const struct diff *diff)
 	if (most + missed <= allowed)
 		return;
 	if (most <= allowed && missed >= MIN_MISSED_PERCENT)
-		add_caveat(gate, DOUBT_MISSED, AFTER, missed);
+		add_caveat(gate, CAVEAT_MISSED, AFTER, missed);
 	else
-		add_caveat(gate, DOUBT_FEW_SAMPLES, SIDES, most + missed);
+		add_caveat(gate, CAVEAT_FEW_SAMPLES, SIDES, most + missed);
 }
 
 static bool is_interrupt_entry(const struct diff *diff, uint32_t function)
@@ -228,9 +228,9 @@ static void check_regression(struct gate *gate, const struct diff *diff)
 	else if (excess <= interrupts && most <= allowed_percent(gate, diff))
 		gate->regression.percent = fmax(gate->regression.percent - interrupts, 0);
 	else if (missed >= interrupts)
-		add_caveat(gate, DOUBT_MISSED, BEFORE, missed);
+		add_caveat(gate, CAVEAT_MISSED, BEFORE, missed);
 	else
-		add_caveat(gate, DOUBT_INTERRUPTS, AFTER, interrupts);
+		add_caveat(gate, CAVEAT_INTERRUPTS, AFTER, interrupts);
 }
 
 static void check_figures(struct gate *gate, const struct diff *diff)
@@ -248,9 +248,9 @@ struct gate gate_check(const struct diff *diff, struct gate_request request)
 	for (enum side side = BEFORE; side < SIDES; side++)
 		check_usable(&gate, diff, side, request);
 	check_comparable(&gate, diff);
-	if (!gate.doubts.count)
+	if (!gate.caveats.count)
 		check_figures(&gate, diff);
-	if (gate.doubts.count)
+	if (gate.caveats.count)
 		gate.result = GATE_CANNOT_TELL;
 	return gate;
 }

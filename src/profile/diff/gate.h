@@ -13,31 +13,31 @@ enum gate_result {
 	GATE_CANNOT_TELL,
 };
 
-enum doubt_kind {
+enum caveat_kind {
 	// These make a profile unfit to be judged, whatever its figures.
-	DOUBT_CUT_SHORT,
-	DOUBT_COMMAND_FAILED,
-	DOUBT_EMPTY,
-	DOUBT_FIXED_TIME, // it covers a span of time, and not an amount of work
-	DOUBT_IMPORTED, // how its command ended is unknown
-	DOUBT_GAPS, // in exact counts
-	DOUBT_THROTTLED, // for an unknown time
-	DOUBT_MOSTLY_MISSED,
+	CAVEAT_CUT_SHORT,
+	CAVEAT_COMMAND_FAILED,
+	CAVEAT_EMPTY,
+	CAVEAT_FIXED_TIME, // it covers a span of time, and not an amount of work
+	CAVEAT_IMPORTED, // how its command ended is unknown
+	CAVEAT_GAPS, // in exact counts
+	CAVEAT_THROTTLED, // for an unknown time
+	CAVEAT_MOSTLY_MISSED,
 	// This side has something that the other lacks.
-	DOUBT_KERNEL_SAMPLES,
-	DOUBT_ZEROED,
+	CAVEAT_KERNEL_SAMPLES,
+	CAVEAT_ZEROED,
 	// The sides differ in these.
-	DOUBT_ENGINES,
-	DOUBT_ARCHITECTURES,
+	CAVEAT_ENGINES,
+	CAVEAT_ARCHITECTURES,
 	// The figures could be on either side of the limit.
-	DOUBT_MISSED,
-	DOUBT_INTERRUPTS,
-	DOUBT_DRIFT,
-	DOUBT_FEW_SAMPLES,
+	CAVEAT_MISSED,
+	CAVEAT_INTERRUPTS,
+	CAVEAT_DRIFT,
+	CAVEAT_FEW_SAMPLES,
 };
 
-struct doubt {
-	enum doubt_kind kind;
+struct caveat {
+	enum caveat_kind kind;
 	enum side side; // SIDES if it is about both
 	double percent; // for some kinds: what was missed, or the possible regression
 };
@@ -52,12 +52,12 @@ struct gate {
 	enum gate_result result;
 	double limit_percent;
 	struct regression regression; // the proved one, or the one that drift could explain
-	VECTOR(struct doubt) doubts; // why it cannot tell
+	VECTOR(struct caveat) caveats; // why it cannot tell
 };
 
 struct gate gate_check(const struct diff *diff, struct gate_request request);
 
 static inline void gate_free(struct gate *gate)
 {
-	vector_free(&gate->doubts);
+	vector_free(&gate->caveats);
 }

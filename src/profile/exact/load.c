@@ -71,8 +71,9 @@ static void count_all(struct capture_counts *raw, struct capture *capture,
 		} else if (branch_decoder_feed(&decoder, capture, record, &batch)) {
 			size_t known = map_count(&raw->pairs.counts);
 			run_pairs_add(&raw->pairs, &batch);
-			capture_keep(capture,
-				     BRANCH_PAIR_BYTES * (map_count(&raw->pairs.counts) - known));
+			capture_charge_memory(capture,
+					      BRANCH_PAIR_BYTES *
+						      (map_count(&raw->pairs.counts) - known));
 			raw->skipped += batch.skipped;
 			raw->gaps += batch.is_gap;
 		}
@@ -208,8 +209,9 @@ static void add_branches(struct exact_loader *l, struct exact_sums *sums, const 
 	}
 }
 
-struct error *exact_admit(const struct profile_request *request, const struct profile *profile,
-			  const struct capture *capture, const struct measure_form *form)
+struct error *exact_check_compatible(const struct profile_request *request,
+				     const struct profile *profile, const struct capture *capture,
+				     const struct measure_form *form)
 {
 	const struct measure_form *earlier = profile_form(profile);
 	if (profile->facts.captures.count && form != earlier &&

@@ -6,9 +6,10 @@
 
 // Checks that the capture can be added to the profile, and has what `request` asks for. It must
 // have been read up to its first count, sample or call, and need not be an exact one.
-MUST_USE struct error *exact_admit(const struct profile_request *request,
-				   const struct profile *profile, const struct capture *capture,
-				   const struct measure_form *form);
+MUST_USE struct error *exact_check_compatible(const struct profile_request *request,
+					      const struct profile *profile,
+					      const struct capture *capture,
+					      const struct measure_form *form);
 
 // Reads the rest of an exact capture, starting with `record`, and merges it into the profile.
 // `record` is NULL if the capture has ended.

@@ -285,7 +285,7 @@ static struct error *add_capture(struct loader *loader, struct capture *capture,
 	apply_host_label(capture, &loader->source->labels);
 	struct measure measure = choose_measure(request, capture);
 	pass.form = measure.form;
-	TRY(exact_admit(request, profile, capture, measure.form));
+	TRY(exact_check_compatible(request, profile, capture, measure.form));
 	if (measure.method != MEASURE_SAMPLED)
 		TRY(adopt_measure(&pass, measure));
 	if (measure.form->has_counts) {

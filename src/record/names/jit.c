@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "image/perf_map.h"
-#include "target/memory.h"
-#include "target/proc.h"
+#include "target/procfs/memory.h"
+#include "target/procfs/proc.h"
 
 #define REFRESH_NS (NS_PER_MS / 2)
 // Cached unwind rules go stale when code is replaced, so they are dropped this often. Meanwhile,

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "image/kallsyms.h"
 #include "record/names/places.h"
 
@@ -67,7 +67,7 @@ static bool locate_in_kernel(struct namer *namer, uint64_t address, struct locat
 {
 	if (kallsyms_locate(namer->kallsyms, address, ret))
 		return true;
-	if (kallsyms_hidden(namer->kallsyms) && !shortage_met())
+	if (kallsyms_hidden(namer->kallsyms) && !limit_last_errno())
 		notes_add(namer->notes,
 			  "kernel code has no names: /proc/kallsyms hides its "
 			  "addresses; record as root, with kernel.kptr_restrict below 2");

@@ -1,6 +1,6 @@
 #include "record/stacks/live_stack.h"
 
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 // Most stacks fit in the first read. Each further one is twice as long.
 #define FIRST_READ KIB(4)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/recorder.h"
-#include "target/tracer.h"
+#include "target/ptrace/tracer.h"
 
 struct live_stack {
 	struct registers registers;

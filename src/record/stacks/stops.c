@@ -25,11 +25,11 @@ bool stops_was_asleep(const struct stop_history *history, const struct activity 
 	return (int64_t)(time_asleep(activity) - history->asleep_ns) > SHORTEST_SLEEP_NS;
 }
 
-bool stops_has_slept(const struct stop_history *history, const struct meter *meter,
+bool stops_has_slept(const struct stop_history *history, const struct thread_stats *stats,
 		     const struct tracee *tracee)
 {
 	uint32_t stops = history->stops_unmeasured + tracee->stop_count - history->stops_counted;
-	return meter_sleeps(meter) != history->sleeps + stops;
+	return thread_sleeps(stats) != history->sleeps + stops;
 }
 
 void stops_begin(struct stop_history *history, const struct activity *activity)
@@ -52,18 +52,18 @@ void stops_detach(struct stop_history *history, const struct tracee *tracee)
 
 // A stop may have begun long before `seen_ns`, when sonde saw it. If the thread has not slept
 // voluntarily, then all its time asleep since the last call was spent in sonde's stops.
-static uint64_t time_stopped(struct stop_history *history, const struct meter *meter,
+static uint64_t time_stopped(struct stop_history *history, const struct thread_stats *stats,
 			     uint64_t asleep_ns, uint64_t seen_ns)
 {
 	uint64_t time_ns = now_ns(), expected_sleeps = history->sleeps += history->stops_unmeasured;
 	int64_t since_asked_ns = (int64_t)(time_ns - history->asked_ns);
-	if (meter_is_coarse())
+	if (lacks_schedstat())
 		return since_asked_ns;
 	int64_t min_ns =
 		MAX((int64_t)(asleep_ns - history->asleep_before_ns), (int64_t)(time_ns - seen_ns));
 	int64_t max_ns = (int64_t)(asleep_ns - history->asleep_ns);
 	if (max_ns - min_ns >= SHORTEST_SLEEP_NS) {
-		history->sleeps = meter_sleeps(meter);
+		history->sleeps = thread_sleeps(stats);
 		if (history->sleeps != expected_sleeps || !history->asleep_ns)
 			return min_ns;
 	}
@@ -83,12 +83,12 @@ static void charge(struct stop_history *history, uint64_t stopped_ns, uint64_t c
 				 TIME_PER_STOPPED_TIME * (usual_ns + part_ns);
 }
 
-uint64_t stops_end(struct stop_history *history, const struct meter *meter,
+uint64_t stops_end(struct stop_history *history, const struct thread_stats *stats,
 		   const struct activity *activity, const struct stop *stop)
 {
 	uint64_t asleep_ns = time_asleep(activity);
 	count_stops(history, stop->tracee);
-	uint64_t stopped_ns = time_stopped(history, meter, asleep_ns, stop->time_ns);
+	uint64_t stopped_ns = time_stopped(history, stats, asleep_ns, stop->time_ns);
 	// No stop was possible while the thread was in the run queue, so that time is credited.
 	uint64_t queued_ns = activity->queued_ns - history->queued_ns;
 	charge(history, stopped_ns, MAX_CARRIED_NS + MIN(queued_ns, MAX_SAVED_NS));

@@ -2,8 +2,8 @@
 // take at most a twentieth of the thread's time. Use it from the recording thread.
 #pragma once
 
-#include "target/meter.h"
-#include "target/tracer.h"
+#include "target/procfs/thread_stats.h"
+#include "target/ptrace/tracer.h"
 
 // The stops of one thread. A zeroed history is ready.
 struct stop_history {
@@ -30,7 +30,7 @@ void stops_begin(struct stop_history *history, const struct activity *activity);
 // Call it just before resuming the thread, with totals read during the stop. Returns the duration
 // of this stop and of any others since the last call, such as those that complete an interrupted
 // system call. The next stop is delayed in proportion.
-uint64_t stops_end(struct stop_history *history, const struct meter *meter,
+uint64_t stops_end(struct stop_history *history, const struct thread_stats *stats,
 		   const struct activity *activity, const struct stop *stop);
 // Call it at STOP_DETACHED, for a thread that may be traced again.
 void stops_detach(struct stop_history *history, const struct tracee *tracee);
@@ -48,5 +48,5 @@ void stops_charge(struct stop_history *history, uint64_t stopped_ns);
 // A cheap test: whether the thread has spent time neither running nor queued since the last stop.
 bool stops_was_asleep(const struct stop_history *history, const struct activity *activity);
 // A slow test, for a stopped thread: whether it has slept voluntarily since the last stop.
-bool stops_has_slept(const struct stop_history *history, const struct meter *meter,
+bool stops_has_slept(const struct stop_history *history, const struct thread_stats *stats,
 		     const struct tracee *tracee);

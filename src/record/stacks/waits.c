@@ -16,7 +16,7 @@
 #define MAX_CPU_TO_RESUME_NS (200 * NS_PER_US)
 
 struct waiter {
-	struct meter meter;
+	struct thread_stats stats;
 	struct activity activity;
 	uint64_t polled_ns, active_ns;
 	int64_t unattributed_ns; // waiting time that is not attributed to a stack yet
@@ -60,7 +60,7 @@ struct waits {
 
 static void start_waiter(struct waiter *waiter, pid_t pid, pid_t tid, uint64_t time_ns)
 {
-	meter_init(&waiter->meter, pid, tid);
+	thread_stats_init(&waiter->stats, pid, tid);
 	waiter->polled_ns = waiter->active_ns = time_ns;
 }
 
@@ -68,7 +68,7 @@ static void start_waiter(struct waiter *waiter, pid_t pid, pid_t tid, uint64_t t
 static void start_existing(struct waiter *waiter, const struct thread *thread)
 {
 	start_waiter(waiter, thread->process->pid, thread->tid, now_ns());
-	meter_activity(&waiter->meter, &waiter->activity);
+	thread_activity(&waiter->stats, &waiter->activity);
 	waiter->running_at_wait_ns = waiter->activity.running_ns;
 }
 
@@ -197,7 +197,7 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 	struct thread_status status;
 	struct activity after;
 	// Skip a new ptrace stop: if it is sonde's own, it is over before the next poll.
-	if (!meter_status(&waiter->meter, &status) ||
+	if (!thread_read_stat(&waiter->stats, &status) ||
 	    (status.state == 't' && waiter->active_ns == waiter->polled_ns))
 		return;
 	tasks_rename(&recorder->tasks, (struct task_event){ 0, thread->process->pid, thread->tid },
@@ -208,7 +208,7 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 	struct recorded_stack stack =
 		recorder_stack(recorder, thread, waiter->polled_ns - recorder->start_ns, &raw);
 	// If the thread has woken meanwhile, the frames may be a mixture of two stacks.
-	if (!meter_activity(&waiter->meter, &after) || after.runs != waiter->activity.runs)
+	if (!thread_activity(&waiter->stats, &after) || after.runs != waiter->activity.runs)
 		return;
 
 	uint64_t uncertain_ns = waiter->ended_within_ns + began_within_ns;
@@ -235,7 +235,7 @@ static void find_wait(struct waits *waits, struct waiter *waiter, struct thread 
 		      const struct activity *before, uint64_t elapsed_ns)
 {
 	struct registers point;
-	bool is_waiting = meter_wait_point(&waiter->meter, &point);
+	bool is_waiting = thread_blocked_at(&waiter->stats, &point);
 	if (!is_waiting || waiter->activity.runs != before->runs)
 		waiter->active_ns = waiter->polled_ns;
 	if (is_in_wait(waiter) && is_back_from_stop(waiter, before) &&
@@ -254,8 +254,8 @@ static void find_wait(struct waits *waits, struct waiter *waiter, struct thread 
 	}
 	// Under ptrace, a process's first thread lingers until the others have ended too.
 	struct thread_status status;
-	if (waiter->activity.runs == before->runs && waiter->meter.tid == waiter->meter.pid &&
-	    meter_status(&waiter->meter, &status) && status.state == 'Z') {
+	if (waiter->activity.runs == before->runs && waiter->stats.tid == waiter->stats.pid &&
+	    thread_read_stat(&waiter->stats, &status) && status.state == 'Z') {
 		waits->thread_ns -= (int64_t)elapsed_ns;
 		waiter->unattributed_ns -= (int64_t)elapsed_ns;
 	}
@@ -271,7 +271,7 @@ static void sample_state(struct waits *waits, struct waiter *waiter, struct thre
 			 int64_t elapsed_ns, int64_t ran_ns)
 {
 	struct thread_status status;
-	if (!meter_status(&waiter->meter, &status) || strchr("RtZ", status.state)) {
+	if (!thread_read_stat(&waiter->stats, &status) || strchr("RtZ", status.state)) {
 		waits->queued_ns += elapsed_ns - ran_ns;
 		return;
 	}
@@ -292,7 +292,7 @@ static void skip_setup(const struct waits *waits, struct waiter *waiter)
 static void poll_thread(struct waits *waits, struct waiter *waiter, struct thread *thread)
 {
 	struct activity before = waiter->activity, *now = &waiter->activity;
-	if (waiter->polled_ns >= waits->end_ns || !meter_activity(&waiter->meter, now))
+	if (waiter->polled_ns >= waits->end_ns || !thread_activity(&waiter->stats, now))
 		return;
 	uint64_t time_ns = MIN(now_ns(), waits->end_ns);
 	skip_setup(waits, waiter);
@@ -303,7 +303,7 @@ static void poll_thread(struct waits *waits, struct waiter *waiter, struct threa
 	waits->running_ns += ran_ns;
 	waits->queued_ns += queued_ns;
 	waiter->polled_ns = time_ns;
-	if (meter_is_coarse())
+	if (lacks_schedstat())
 		return sample_state(waits, waiter, thread, elapsed_ns, ran_ns);
 	waiter->unattributed_ns += elapsed_ns - ran_ns - queued_ns;
 
@@ -311,7 +311,7 @@ static void poll_thread(struct waits *waits, struct waiter *waiter, struct threa
 	struct registers point;
 	if (!is_in_wait(waiter) || now->runs != before.runs ||
 	    (time_ns - waiter->active_ns < LONGEST_BRIEF_WAIT_NS &&
-	     !meter_wait_point(&waiter->meter, &point)))
+	     !thread_blocked_at(&waiter->stats, &point)))
 		find_wait(waits, waiter, thread, &before, elapsed_ns);
 	else if (waiter->stop == STOP_WANTED)
 		request_stop(waits, waiter, thread);
@@ -323,7 +323,7 @@ static void remove_waiter(struct waits *waits, pid_t tid)
 {
 	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
 	close_wait(waits, waiter, (int64_t)waiter->ended_within_ns / 2);
-	meter_deinit(&waiter->meter);
+	thread_stats_deinit(&waiter->stats);
 	waiter_map_remove(&waits->waiters, tid);
 }
 
@@ -334,7 +334,7 @@ void waits_exit(struct waits *waits, struct task_event event)
 		return;
 	struct activity last = waiter->activity;
 	skip_setup(waits, waiter);
-	meter_activity(&waiter->meter, &last); // if it is not gone yet
+	thread_activity(&waiter->stats, &last); // if it is not gone yet
 	waits->queued_ns += (int64_t)(last.queued_ns - waiter->activity.queued_ns);
 	waits->thread_ns +=
 		(int64_t)(waits->setup.recorder->start_ns + event.time_ns - waiter->polled_ns);
@@ -358,7 +358,7 @@ static bool has_time(const struct waits *waits, const struct waiter *waiter)
 	return time_ns - waits->polled_ns < (is_overdue ? 4 * period_ns : period_ns / 4);
 }
 
-void waits_look(struct waits *waits)
+void waits_poll(struct waits *waits)
 {
 	const struct thread_map *threads = &waits->setup.recorder->tasks.threads;
 	uint64_t time_ns = now_ns();
@@ -377,8 +377,8 @@ void waits_look(struct waits *waits)
 		uint64_t idle_ns = time_ns - MIN(waiter->active_ns, time_ns);
 		if (!waiter->polled_ns) {
 			start_existing(waiter, thread);
-		} else if (slot < first || !meter_is_due(&waiter->meter, idle_ns, waits->pass,
-							 map_count(threads))) {
+		} else if (slot < first || !thread_poll_is_due(&waiter->stats, idle_ns, waits->pass,
+							       map_count(threads))) {
 			continue;
 		} else if (has_time(waits, waiter)) {
 			poll_thread(waits, waiter, thread);
@@ -398,7 +398,7 @@ void waits_look(struct waits *waits)
 static bool is_still_waiting(const struct waiter *waiter, struct tracee *tracee,
 			     const struct registers *registers)
 {
-	if (meter_is_coarse())
+	if (lacks_schedstat())
 		return tracee_was_blocked(tracee);
 	// Where the kernel restarts the call, it may have moved pc back already.
 	return registers->value[arch_native()->sp] == waiter->sp &&
@@ -413,7 +413,7 @@ static void read_stack(struct waits *waits, struct waiter *waiter, struct thread
 	if (!live_stack_of(&waits->live, tracee, &raw) ||
 	    !is_still_waiting(waiter, tracee, raw.registers))
 		return;
-	if (meter_is_coarse() && setup->refresh)
+	if (lacks_schedstat() && setup->refresh)
 		setup->refresh(setup->context, thread);
 	waiter->stack =
 		recorder_stack(setup->recorder, thread, recorder_now_ns(setup->recorder), &raw);
@@ -428,7 +428,7 @@ void waits_at_stop(struct waits *waits, const struct stop *stop)
 	if (!waiter || !thread || waiter->stop != STOP_ASKED)
 		return;
 	read_stack(waits, waiter, *thread, stop->tracee);
-	if (meter_is_coarse())
+	if (lacks_schedstat())
 		close_wait(waits, waiter, waiter->unattributed_ns);
 	// Before sonde saw the stop, the thread would have been waiting anyway.
 	uint64_t stopped_ns = now_ns() - stop->time_ns;
@@ -436,13 +436,13 @@ void waits_at_stop(struct waits *waits, const struct stop *stop)
 	waits->stopped_ns += stopped_ns;
 }
 
-void waits_excuse(struct waits *waits, pid_t tid, uint64_t stopped_ns)
+void waits_exclude_stop(struct waits *waits, pid_t tid, uint64_t stopped_ns)
 {
 	struct waiter *waiter = waiter_map_get(&waits->waiters, tid);
 	if (!waiter)
 		return;
 	waits->excluded_ns += stopped_ns;
-	if (meter_is_coarse())
+	if (lacks_schedstat())
 		waits->queued_ns -= (int64_t)stopped_ns;
 	else
 		waiter->unattributed_ns -= (int64_t)stopped_ns;
@@ -493,7 +493,7 @@ void waits_destroy(struct waits *waits)
 	if (!waits)
 		return;
 	map_for_each(slot, &waits->waiters)
-		meter_deinit(&map_value(&waits->waiters, slot).meter);
+		thread_stats_deinit(&map_value(&waits->waiters, slot).stats);
 	waiter_map_free(&waits->waiters);
 	remainder_map_free(&waits->remainders);
 	live_stack_deinit(&waits->live);

@@ -36,8 +36,8 @@ void waits_birth(struct waits *waits, struct task_event event);
 void waits_exit(struct waits *waits, struct task_event event);
 
 // Polls the threads. Call it about once a period.
-void waits_look(struct waits *waits);
+void waits_poll(struct waits *waits);
 // Reads the stack of a stopped thread. It ignores a stop that it did not request.
 void waits_at_stop(struct waits *waits, const struct stop *stop);
 // Excludes from the thread's waiting time a stop that sonde itself caused.
-void waits_excuse(struct waits *waits, pid_t tid, uint64_t stopped_ns);
+void waits_exclude_stop(struct waits *waits, pid_t tid, uint64_t stopped_ns);

@@ -17,16 +17,16 @@ bool call_filter_wants_event(const struct call_filter *filter, pid_t pid, uint64
 	return time_ns >= filter->delay_ns;
 }
 
-bool call_filter_judges_calls(const struct call_filter *filter)
+bool call_filter_needs_results(const struct call_filter *filter)
 {
-	return filter->failures_only || filter->least_duration_ns || filter->least_depth ||
+	return filter->failures_only || filter->min_duration_ns || filter->min_depth ||
 	       filter->paths.count;
 }
 
 bool call_filter_wants_call(const struct call_filter *filter, const struct syscall_call *call,
 			    uint64_t duration_ns, size_t depth)
 {
-	if (duration_ns < filter->least_duration_ns || depth < filter->least_depth)
+	if (duration_ns < filter->min_duration_ns || depth < filter->min_depth)
 		return false;
 	if (filter->failures_only && !(call->returned && syscall_failed(call->result)))
 		return false;

@@ -3,17 +3,17 @@
 #pragma once
 
 #include "base/vector.h"
-#include "syscall/call.h"
+#include "syscall/model/call.h"
 
 struct call_filter {
 	VECTOR(pid_t) hidden_pids;
 	uint64_t delay_ns; // from the start of the trace
-	uint64_t most_calls; // after which the trace ends; 0 for no end. The caller counts them.
+	uint64_t max_calls; // after which the trace ends; 0 for no end. The caller counts them.
 
 	// These apply to a call once it has ended.
 	bool failures_only;
-	uint64_t least_duration_ns;
-	size_t least_depth;
+	uint64_t min_duration_ns;
+	size_t min_depth;
 	VECTOR(const char *) paths; // borrowed globs, of which one must match
 };
 
@@ -24,7 +24,7 @@ bool call_filter_wants_event(const struct call_filter *filter, pid_t pid, uint64
 
 // Whether any of those conditions is set. If so, the trace has only the calls that meet them: no
 // records of open calls, signals or exits.
-bool call_filter_judges_calls(const struct call_filter *filter);
+bool call_filter_needs_results(const struct call_filter *filter);
 // `depth` is that of the call's stack.
 bool call_filter_wants_call(const struct call_filter *filter, const struct syscall_call *call,
 			    uint64_t duration_ns, size_t depth);

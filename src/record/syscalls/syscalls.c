@@ -49,7 +49,7 @@ struct syscalls *syscalls_create(const struct trace_setup *setup, const struct c
 		.filter = filter,
 		.has_stacks = setup->stacks,
 		.stops_threads = setup->stops_threads,
-		.filters_results = call_filter_judges_calls(filter),
+		.filters_results = call_filter_needs_results(filter),
 	};
 	if (setup->scope->kind != SCOPE_COMMAND)
 		start(syscalls, 0);
@@ -76,7 +76,7 @@ void syscalls_destroy(struct syscalls *syscalls)
 
 bool syscalls_done(const struct syscalls *syscalls)
 {
-	return syscalls->filter->most_calls && syscalls->written >= syscalls->filter->most_calls;
+	return syscalls->filter->max_calls && syscalls->written >= syscalls->filter->max_calls;
 }
 
 static bool wants_event(const struct syscalls *syscalls, struct task_event event)
@@ -305,7 +305,7 @@ void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, in
 				     .exit = { event.time_ns, task_id(syscalls, event), status });
 }
 
-void syscalls_thread_left(struct syscalls *syscalls, struct task_event event)
+void syscalls_thread_detached(struct syscalls *syscalls, struct task_event event)
 {
 	if (!syscalls->started) // a launched command that is detached at its exec
 		syscalls_exec(syscalls, event, event.tid);

@@ -29,7 +29,7 @@ struct syscalls *syscalls_create(const struct trace_setup *setup, const struct c
 void syscalls_destroy(struct syscalls *syscalls);
 // Call it often: it announces the calls that have blocked.
 void syscalls_tick(struct syscalls *syscalls);
-// Whether the filter's `most_calls` have been written, so that nothing more will be.
+// Whether the filter's `max_calls` have been written, so that nothing more will be.
 bool syscalls_done(const struct syscalls *syscalls);
 // After the engine's last event: writes the calls that are still open.
 void syscalls_finish(struct syscalls *syscalls);
@@ -51,6 +51,6 @@ void syscalls_signal(struct syscalls *syscalls, struct task_event event, int num
 // Call it before tasks_exit(). `status` is as wait(2) gives it.
 void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status);
 // The thread runs on, but the engine has detached from it.
-void syscalls_thread_left(struct syscalls *syscalls, struct task_event event);
+void syscalls_thread_detached(struct syscalls *syscalls, struct task_event event);
 // `count` calls, signals and exits were dropped here, so open calls may have returned unseen.
 void syscalls_lost(struct syscalls *syscalls, uint64_t time_ns, uint64_t count);

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/shortage.h"
-#include "target/mapped_file.h"
-#include "target/memory.h"
+#include "base/resource_limits.h"
+#include "target/procfs/mapped_file.h"
+#include "target/procfs/memory.h"
 
 // Enough for the tools of a build to stay open from one run to the next.
 #define SWEEP_SLACK 256
@@ -209,9 +209,9 @@ static char *describe_failure(const struct binary_search *search, bool has_image
 	if (search->failure)
 		return xasprintf("%s, so %s; %s", search->failure->cause, effect,
 				 search->failure->remedy ?: "rebuild or reinstall it");
-	if (shortage_met())
+	if (limit_last_errno())
 		return xasprintf("%s could not be read, so %s; %s", search->path, effect,
-				 shortage_remedy(shortage_met()));
+				 limit_remedy(limit_last_errno()));
 	return xasprintf("%s was deleted, replaced or unreadable, so %s; "
 			 "keep it in place and readable while recording",
 			 search->path, effect);

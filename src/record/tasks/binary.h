@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/notes.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 #include "unwind/table.h"
 
 struct binary {

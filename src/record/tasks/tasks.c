@@ -27,7 +27,7 @@ static struct process *find_process(const struct tasks *tasks, pid_t pid)
 	return slot ? *slot : NULL;
 }
 
-void tasks_forget(struct tasks *tasks, pid_t tid)
+void tasks_remove_thread(struct tasks *tasks, pid_t tid)
 {
 	struct thread **slot = thread_map_get(&tasks->threads, tid);
 	if (!slot)
@@ -50,20 +50,20 @@ void tasks_forget(struct tasks *tasks, pid_t tid)
 
 static void remove_process(struct tasks *tasks, pid_t pid)
 {
-	tasks_forget(tasks, pid);
+	tasks_remove_thread(tasks, pid);
 	if (!find_process(tasks, pid))
 		return;
 	map_for_each(slot, &tasks->threads) {
 		const struct thread *thread = map_value(&tasks->threads, slot);
 		if (thread->process->pid == pid)
-			tasks_forget(tasks, thread->tid);
+			tasks_remove_thread(tasks, thread->tid);
 	}
 }
 
 void tasks_clear(struct tasks *tasks)
 {
 	map_for_each(slot, &tasks->threads)
-		tasks_forget(tasks, map_value(&tasks->threads, slot)->tid);
+		tasks_remove_thread(tasks, map_value(&tasks->threads, slot)->tid);
 	thread_map_free(&tasks->threads);
 	process_map_free(&tasks->processes);
 	places_deinit(&tasks->jit_places);
@@ -86,7 +86,7 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, p
 	*thread = (struct thread){ .tid = tid, .process = process };
 	comm_copy(thread->comm, comm);
 	process->thread_count++;
-	tasks_forget(tasks, tid); // its exit was lost
+	tasks_remove_thread(tasks, tid); // its exit was lost
 	return *thread_map_put(&tasks->threads, tid) = thread;
 }
 
@@ -219,7 +219,7 @@ static struct thread *discover_thread(struct tasks *tasks, struct task_event eve
 	return add_thread(tasks, process, event.tid, lives ? status.comm : process->comm);
 }
 
-struct thread *tasks_announce(struct tasks *tasks, struct task_event event)
+struct thread *tasks_add_existing(struct tasks *tasks, struct task_event event)
 {
 	struct thread **slot = thread_map_get(&tasks->threads, event.tid);
 	bool is_known = slot && (*slot)->process->pid == event.pid;
@@ -228,7 +228,7 @@ struct thread *tasks_announce(struct tasks *tasks, struct task_event event)
 
 struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
 {
-	struct thread *thread = tasks_announce(tasks, event);
+	struct thread *thread = tasks_add_existing(tasks, event);
 	if (unlikely(thread->process->is_stale))
 		reload_process(tasks, thread, event.time_ns);
 	if (unlikely(thread->process->snapshot_ns) && event.time_ns >= thread->process->snapshot_ns)
@@ -352,7 +352,7 @@ void tasks_exit(struct tasks *tasks, struct task_event event)
 			       "plain copy",
 			       process->comm);
 	}
-	tasks_forget(tasks, event.tid);
+	tasks_remove_thread(tasks, event.tid);
 }
 
 static void mark_binaries(const struct address_space *space)
@@ -374,7 +374,7 @@ void tasks_release_binaries(struct tasks *tasks)
 	binary_set_sweep(tasks->binaries);
 }
 
-void tasks_distrust(struct tasks *tasks)
+void tasks_mark_stale(struct tasks *tasks)
 {
 	map_for_each(slot, &tasks->processes)
 		map_value(&tasks->processes, slot)->is_stale = true;

@@ -60,7 +60,7 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 void tasks_clear(struct tasks *tasks);
 
 // Adds a thread that existed before the recording. Its mappings are read by tasks_thread().
-struct thread *tasks_announce(struct tasks *tasks, struct task_event event);
+struct thread *tasks_add_existing(struct tasks *tasks, struct task_event event);
 struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
 // The mapping that is known to hold `address`, or NULL.
 struct mapping *process_find_mapping(const struct process *process, uint64_t address);
@@ -77,8 +77,8 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
 void tasks_exit(struct tasks *tasks, struct task_event event);
 // Like tasks_exit(), but it does not take an exit inside exec as the sign of a hidden program.
-void tasks_forget(struct tasks *tasks, pid_t tid);
+void tasks_remove_thread(struct tasks *tasks, pid_t tid);
 // Call it now and then, between events: it frees the binaries that nothing uses any more.
 void tasks_release_binaries(struct tasks *tasks);
 // Call it when such events were lost. Each process is read from /proc again when it next runs.
-void tasks_distrust(struct tasks *tasks);
+void tasks_mark_stale(struct tasks *tasks);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 
 struct control_choice {
 	pid_t sonde;

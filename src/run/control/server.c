@@ -75,7 +75,8 @@ static struct error *dump(struct control_server *server, struct buffer *reply)
 	recorder_skip_downloads(recording->recorder);
 	recorder_wait_for_names(recording->recorder, 30 * NS_PER_S);
 	uint64_t duration_ns = recorder_now_ns(recording->recorder);
-	TRY(capture_cut_copy(capture_writer_cut(recording->writer, duration_ns), &output));
+	TRY(capture_snapshot_copy(capture_writer_snapshot(recording->writer, duration_ns),
+				  &output));
 	TRY(capture_output_commit(&output));
 	write_reset(recording);
 	server->dumps++;

@@ -8,12 +8,12 @@
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 
-#include "base/carried.h"
+#include "base/bundle.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/bpf/engine.h"
+#include "engine/perf/buffers/streams.h"
 #include "engine/perf/probe.h"
-#include "engine/perf/streams.h"
 #include "image/image.h"
 #include "image/kallsyms.h"
 #include "run/doctor/engines.h"
@@ -21,8 +21,8 @@
 #include "run/modes/exact.h"
 #include "run/modes/sampling.h"
 #include "run/modes/tracing.h"
-#include "target/memory.h"
-#include "target/tracer.h"
+#include "target/procfs/memory.h"
+#include "target/ptrace/tracer.h"
 
 // Room for 16 samples. With less, some are lost if the relay waits a few ticks for a CPU.
 #define COMFORTABLE_RING MIB(1)
@@ -124,7 +124,7 @@ static struct error *try_locked_memory(struct doctor_trials *trials)
 {
 	struct finding *finding = trials->current;
 	size_t size = 0;
-	TRY(streams_try(&size));
+	TRY(streams_probe_ring_size(&size));
 	PUT(finding->detail, "%s%zu KiB of buffer for each CPU",
 	    size < COMFORTABLE_RING ? "only " : "", size >> 10);
 	if (size < COMFORTABLE_RING) {
@@ -218,7 +218,7 @@ static struct error *try_exact(struct doctor_trials *trials)
 static struct error *try_debug_info(struct doctor_trials *trials)
 {
 	struct finding *finding = trials->current;
-	if (carried_launcher()) {
+	if (bundle_launcher()) {
 		finding->state = FINDING_UNTRIED;
 		PUT(finding->detail, "this sonde runs on a libc of its own, not the system's");
 		return NULL;

@@ -15,6 +15,6 @@ const struct run_mode_ops counting_ops = { engines, start, .reports_no_tasks = t
 
 void counting_mode_deinit(struct counting_mode *counting)
 {
-	counts_deinit(&counting->counts);
+	counter_results_deinit(&counting->counts);
 	event_specs_free(&counting->events);
 }

@@ -7,7 +7,7 @@
 struct counting_mode {
 	struct run_mode mode;
 	struct event_specs events;
-	struct counts counts;
+	struct counter_results counts;
 };
 
 extern const struct run_mode_ops counting_ops;

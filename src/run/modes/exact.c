@@ -2,7 +2,7 @@
 
 #include "arch/translator.h"
 #include "engine/perf/lbr.h"
-#include "exact/count/call_counter.h"
+#include "exact/count/counter.h"
 
 enum {
 	ENGINE_LBR,

@@ -1,6 +1,6 @@
 #include "run/modes/sampling.h"
 
-#include "engine/perf/event.h"
+#include "engine/perf/events/event.h"
 #include "engine/perf/sampler.h"
 #include "engine/ptrace/timer.h"
 

@@ -89,7 +89,7 @@ bool tracing_wants_record(const struct tracing_mode *tracing, const struct captu
 			  const struct capture_record *record, const struct syscall_call *call)
 {
 	const struct call_filter *filter = &tracing->filter;
-	bool judges = call_filter_judges_calls(filter);
+	bool judges = call_filter_needs_results(filter);
 	if (record->kind == CAPTURE_SIGNAL)
 		return !judges &&
 		       wants_event(filter, capture, record->signal.task, record->signal.time_ns);
@@ -104,5 +104,5 @@ bool tracing_wants_record(const struct tracing_mode *tracing, const struct captu
 		       ->selected &&
 	       wants_event(filter, capture, saved->task, saved->time_ns) &&
 	       call_filter_wants_call(filter, call, saved->duration_ns,
-				      depth_of(capture, saved->stack, filter->least_depth));
+				      depth_of(capture, saved->stack, filter->min_depth));
 }

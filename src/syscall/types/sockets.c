@@ -4,7 +4,7 @@
 #include <linux/netlink.h>
 #include <sys/socket.h>
 
-#include "syscall/layout.h"
+#include "syscall/model/layout.h"
 #include "syscall/types/define.h"
 
 #define FAMILIES                                                                                \

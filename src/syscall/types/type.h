@@ -3,8 +3,8 @@
 // the macros of types/define.h.
 #pragma once
 
-#include "syscall/call.h"
-#include "syscall/emit.h"
+#include "syscall/model/call.h"
+#include "syscall/types/emit.h"
 
 // The 64-bit ABIs come first: only they have types.
 enum abi {

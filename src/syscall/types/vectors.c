@@ -1,5 +1,5 @@
 // Scattered buffers: arrays of iovec, and the message headers that hold them.
-#include "syscall/layout.h"
+#include "syscall/model/layout.h"
 #include "syscall/types/define.h"
 
 const struct type type_iovec = STRUCT(sizeof(struct iovec64),

@@ -1,7 +1,7 @@
 #include "target/procfs/cgroup.h"
 
 #include "base/file.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 
 bool cgroup_is_ours(pid_t pid)
 {

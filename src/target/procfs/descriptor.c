@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 
 #define PTY_SLAVE_MAJORS 8
 

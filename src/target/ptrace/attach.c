@@ -85,7 +85,7 @@ static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct t
 	struct traced *t = traced_add(tracer, pid, tid);
 	if (tracer_checks_calls(tracer))
 		conflict_on_new_program(t, use);
-	if (t->tracee.pace != PACE_FREE || t->conflict_check != CHECK_NEVER)
+	if (t->tracee.resume_mode != RESUME_CONT || t->conflict_check != CHECK_NEVER)
 		traced_force_stop(t);
 	if (ret)
 		*ret = &t->tracee;

@@ -20,8 +20,8 @@ static void check_after_fork(struct traced *t)
 // LeakSanitizer's check at exit can be recognised only by its system calls, so all are checked.
 void conflict_on_new_program(struct traced *t, enum ptrace_use use)
 {
-	t->tracee.is_slowed = use == PTRACE_USE_LEAK_CHECK;
-	t->conflict_check = t->tracee.is_slowed ? CHECK_ALWAYS : CHECK_NEVER;
+	t->tracee.has_leak_check = use == PTRACE_USE_LEAK_CHECK;
+	t->conflict_check = t->tracee.has_leak_check ? CHECK_ALWAYS : CHECK_NEVER;
 	t->is_debugger = use == PTRACE_USE_DEBUGGER;
 	if (t->is_debugger)
 		check_after_fork(t);
@@ -31,7 +31,7 @@ void conflict_on_birth(struct traced *child, struct traced *parent)
 {
 	if (parent->is_debugger && child->tracee.pid != parent->tracee.pid)
 		check_after_fork(parent);
-	child->tracee.is_slowed = parent->tracee.is_slowed;
+	child->tracee.has_leak_check = parent->tracee.has_leak_check;
 	child->is_debugger = parent->is_debugger;
 	child->conflict_check = parent->conflict_check;
 	child->calls_to_check = parent->calls_to_check;
@@ -82,7 +82,7 @@ void conflict_on_crash(struct traced *t)
 		t->conflict_check = CHECK_IN_HANDLER;
 }
 
-void tracee_yield(struct tracee *tracee)
+void tracee_check_conflict(struct tracee *tracee)
 {
 	struct traced *t = traced_of(tracee);
 	struct tracer *tracer = t->tracer;
@@ -116,8 +116,8 @@ void conflict_on_entry(struct traced *t)
 	if ((t->conflict_check == CHECK_IN_HANDLER && t->retry.call.number == SYS_rt_sigreturn) ||
 	    (t->conflict_check == CHECK_AFTER_FORK && !--t->calls_to_check))
 		t->conflict_check = CHECK_NEVER;
-	if (t->tracer->options.yields)
-		tracee_yield(&t->tracee);
+	if (t->tracer->options.detaches_on_conflict)
+		tracee_check_conflict(&t->tracee);
 }
 
 bool conflict_release_held(struct tracer *tracer)

@@ -3,8 +3,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "target/meter.h"
 #include "target/procfs/cgroup.h"
+#include "target/procfs/thread_stats.h"
 
 // Spinning gains nothing while resumes are faster than this.
 #define SLOW_RESUME_NS (150 * NS_PER_US)
@@ -84,10 +84,10 @@ static bool is_harmless_to(pid_t pid)
 // The CPU on which the thread last ran; or -1.
 static int cpu_of(pid_t pid, pid_t tid)
 {
-	AUTO(meter_deinit) struct meter meter;
-	meter_init(&meter, pid, tid);
+	AUTO(thread_stats_deinit) struct thread_stats stats;
+	thread_stats_init(&stats, pid, tid);
 	struct thread_status status;
-	return meter_status(&meter, &status) ? status.cpu : -1;
+	return thread_read_stat(&stats, &status) ? status.cpu : -1;
 }
 
 static bool start_spinners(struct idle_poller *poller, pid_t pid, pid_t tid)

@@ -1,6 +1,6 @@
 // Asks the kernel which system call a stopped thread is in. Linux before 5.3 and gVisor lack
 // PTRACE_GET_SYSCALL_INFO, and there the answer comes from the registers.
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 #include "target/ptrace/traced.h"
 
 static bool ask_kernel(const struct traced *t, struct __ptrace_syscall_info *ret)

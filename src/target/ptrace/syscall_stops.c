@@ -2,8 +2,8 @@
 // kernel restart it or makes us retry it.
 #include <sys/syscall.h>
 
-#include "target/memory.h"
-#include "target/meter.h"
+#include "target/procfs/memory.h"
+#include "target/procfs/thread_stats.h"
 #include "target/ptrace/traced.h"
 
 static const struct state_layout *layout(void)
@@ -16,7 +16,7 @@ static void report_entry(struct traced *t)
 	struct stop stop = { STOP_ENTRY, .entry = { t->abi, t->retry.call.number } };
 	memcpy(stop.entry.args, t->retry.call.args, sizeof(stop.entry.args));
 	t->entry_reported = true;
-	t->tracee.wants_exit = t->tracee.pace == PACE_SYSCALLS;
+	t->tracee.wants_exit = t->tracee.resume_mode == RESUME_SYSCALL;
 	traced_report(t, stop);
 }
 
@@ -99,7 +99,7 @@ void call_at_entry(struct traced *t, bool is_seccomp)
 	}
 	if (t->phase == CALL_REWOUND) {
 		t->phase = CALL_RETRYING;
-		if (!t->entry_reported && t->tracee.pace == PACE_SYSCALLS)
+		if (!t->entry_reported && t->tracee.resume_mode == RESUME_SYSCALL)
 			report_entry(t);
 		return;
 	}
@@ -111,7 +111,7 @@ void call_at_entry(struct traced *t, bool is_seccomp)
 	t->first_argument_differs = false;
 	t->blind_retries = 0;
 	t->signalled_pc = 0;
-	if (t->tracee.pace != PACE_FREE || t->conflict_check == CHECK_NEVER)
+	if (t->tracee.resume_mode != RESUME_CONT || t->conflict_check == CHECK_NEVER)
 		report_entry(t);
 	conflict_on_entry(t);
 }
@@ -177,12 +177,12 @@ static bool read_returning_call(struct traced *t, const struct thread_state *sta
 static uint64_t latest_start(const struct traced *t)
 {
 	const struct tracee *tracee = &t->tracee;
-	struct meter meter;
+	struct thread_stats stats;
 	struct activity activity;
-	meter_init(&meter, tracee->pid, tracee->tid);
-	bool is_same_wait = tracee->seen_waiting.time_ns && meter_activity(&meter, &activity) &&
+	thread_stats_init(&stats, tracee->pid, tracee->tid);
+	bool is_same_wait = tracee->seen_waiting.time_ns && thread_activity(&stats, &activity) &&
 			    activity.runs == tracee->seen_waiting.runs + 1;
-	meter_deinit(&meter);
+	thread_stats_deinit(&stats);
 	return is_same_wait ? tracee->seen_waiting.time_ns : t->tracer->now_ns;
 }
 
@@ -238,7 +238,7 @@ void call_at_interruption(struct traced *t, bool is_real)
 	}
 	if (t->phase == CALL_NEEDS_RETRY || (t->phase == CALL_RESTARTING && !t->in_group_stop))
 		finish(t);
-	if (t->tracee.pace != PACE_SYSCALLS)
+	if (t->tracee.resume_mode != RESUME_SYSCALL)
 		note_real_signal(t);
 }
 
@@ -279,7 +279,7 @@ bool call_before_resume(struct traced *t)
 	if (t->probed_sp)
 		return true;
 	// The caller has turned syscall stops on in the middle of a call, and wants its exit.
-	if (t->at_event && t->phase == CALL_NONE && t->tracee.pace == PACE_SYSCALLS) {
+	if (t->at_event && t->phase == CALL_NONE && t->tracee.resume_mode == RESUME_SYSCALL) {
 		t->phase = CALL_ENTERED;
 		t->retry.call.number = UINT64_MAX;
 		t->entry_reported = t->tracee.wants_exit = true;
@@ -302,7 +302,7 @@ bool call_before_resume(struct traced *t)
 		}
 	}
 	if (t->phase == CALL_REWOUND || t->phase == CALL_RETRYING || reports_exit(t) ||
-	    t->tracee.pace == PACE_SYSCALLS || t->conflict_check != CHECK_NEVER)
+	    t->tracee.resume_mode == RESUME_SYSCALL || t->conflict_check != CHECK_NEVER)
 		return true;
 	t->phase = CALL_NONE;
 	t->entry_reported = false;

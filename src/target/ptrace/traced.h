@@ -8,11 +8,11 @@
 #include "base/map.h"
 #include "base/string_set.h"
 #include "base/vector.h"
-#include "target/conflict.h"
-#include "target/proc.h"
+#include "target/procfs/proc.h"
+#include "target/ptrace/conflict.h"
 #include "target/ptrace/idle_poll.h"
+#include "target/ptrace/tracer.h"
 #include "target/retry/retry.h"
-#include "target/tracer.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
@@ -204,7 +204,7 @@ bool traced_recover_first_argument(const struct traced *t, struct system_call *c
 // conflict_detach.c: whether threads need extra stops for their calls to be checked.
 static inline bool tracer_checks_calls(const struct tracer *tracer)
 {
-	return tracer->options.yields && tracer->options.pace == PACE_FREE;
+	return tracer->options.detaches_on_conflict && tracer->options.resume_mode == RESUME_CONT;
 }
 
 void conflict_on_new_program(struct traced *t, enum ptrace_use use);

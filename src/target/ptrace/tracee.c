@@ -35,7 +35,7 @@ static long resume(const struct traced *t)
 		return traced_request(t, PTRACE_LISTEN, 0, 0);
 	if (t->stops_at_calls)
 		return traced_request(t, PTRACE_SYSCALL, 0, t->signal);
-	if (t->tracee.pace == PACE_STEP)
+	if (t->tracee.resume_mode == RESUME_STEP)
 		return traced_request(t, PTRACE_SINGLESTEP, 0, t->signal);
 	return traced_request(t, PTRACE_CONT, 0, t->signal);
 }
@@ -67,7 +67,7 @@ void tracee_resume(struct tracee *tracee)
 		}
 		uint64_t start_ns = now_ns();
 		resume_or_detach(t);
-		if (t->tracer->options.expects_floods)
+		if (t->tracer->options.uses_idle_poll)
 			idle_poll_note_resume(&t->tracer->idle_poller, tracee->pid, tracee->tid,
 					      start_ns);
 		if (t->is_detaching && t->phase < CALL_NEEDS_RETRY)
@@ -98,7 +98,7 @@ void tracee_interrupt(struct tracee *tracee)
 	t->interrupt_wanted = true;
 	// A call that starts over would never finish between a timer's interrupts. Its exit stop
 	// answers this interrupt instead.
-	if (tracee->pace != PACE_FREE || t->is_detaching || t->phase < CALL_REWOUND ||
+	if (tracee->resume_mode != RESUME_CONT || t->is_detaching || t->phase < CALL_REWOUND ||
 	    !retry_starts_over(&t->retry))
 		traced_force_stop(t);
 }

@@ -74,7 +74,7 @@ struct traced *traced_add(struct tracer *tracer, pid_t pid, pid_t tid)
 {
 	struct traced *t = xmalloc(sizeof(*t));
 	*t = (struct traced){
-		.tracee = { .pid = pid, .tid = tid, .pace = tracer->options.pace },
+		.tracee = { .pid = pid, .tid = tid, .resume_mode = tracer->options.resume_mode },
 		.tracer = tracer,
 		.retry = { .pid = pid, .tid = tid },
 	};
@@ -136,7 +136,7 @@ static void announce_child(struct traced *child, struct traced *parent, bool is_
 		child->tracee.pid = child->retry.pid = parent->tracee.pid;
 	if (parent) {
 		child->parent_pid = child->tracee.pid == child->tracee.tid ? parent->tracee.pid : 0;
-		child->tracee.pace = parent->tracee.pace;
+		child->tracee.resume_mode = parent->tracee.resume_mode;
 		child->is_detaching |= parent->is_detaching;
 		child->tracee.conflict = parent->tracee.conflict;
 		conflict_on_birth(child, parent);
@@ -234,7 +234,8 @@ static void at_signal(struct traced *t, int number)
 static bool precedes_breakpoint(const struct traced *t, int event)
 {
 	return event == PTRACE_EVENT_STOP && !t->in_group_stop &&
-	       t->tracee.pace == PACE_BREAKPOINTS && traced_has_pending(t, signal_is_breakpoint);
+	       t->tracee.resume_mode == RESUME_BREAKPOINTS &&
+	       traced_has_pending(t, signal_is_breakpoint);
 }
 
 static void at_stop(struct traced *t, int status)
@@ -265,7 +266,7 @@ static void at_stop(struct traced *t, int status)
 
 	// Any stop clears a pending PTRACE_INTERRUPT.
 	const struct tracer *tracer = t->tracer;
-	if ((t->interrupt_wanted || t->tracee.pace == PACE_BREAKPOINTS) &&
+	if ((t->interrupt_wanted || t->tracee.resume_mode == RESUME_BREAKPOINTS) &&
 	    !(tracer->events.count && vector_last(&tracer->events)->tracee == &t->tracee))
 		traced_report(t, (struct stop){ STOP_INTERRUPT });
 	t->interrupt_wanted = false;
@@ -283,7 +284,7 @@ static void interrupt_parent(struct tracer *tracer, const struct traced *child)
 		return;
 	map_for_each(slot, &tracer->all) {
 		struct traced *t = map_value(&tracer->all, slot);
-		if (t->tracee.pid == child->parent_pid && t->tracee.pace == PACE_FREE &&
+		if (t->tracee.pid == child->parent_pid && t->tracee.resume_mode == RESUME_CONT &&
 		    count < ARRAY_LEN(threads))
 			threads[count++] = t;
 	}
@@ -295,7 +296,7 @@ static void interrupt_parent(struct tracer *tracer, const struct traced *child)
 static pid_t wait_for_any(struct tracer *tracer, int flags, int *ret_status)
 {
 	const struct tracer_options *options = &tracer->options;
-	bool guards_sigchld = options->pace == PACE_FREE && tracer_count(tracer) > 2;
+	bool guards_sigchld = options->resume_mode == RESUME_CONT && tracer_count(tracer) > 2;
 	if (!guards_sigchld && !options->before_reaping)
 		return waitpid(-1, ret_status, __WALL | flags);
 	siginfo_t info = { 0 };
@@ -345,7 +346,7 @@ void tracer_arm_timer(struct tracer *tracer, uint64_t time_ns)
 static void run_timers(struct tracer *tracer)
 {
 	tracer->timer_due_ns = 0;
-	if (tracer->failure && tracer->options.yields)
+	if (tracer->failure && tracer->options.detaches_on_conflict)
 		tracer_begin_detach(tracer);
 	attach_late_threads(tracer);
 	map_for_each(slot, &tracer->all) {

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/memory.h"
-#include "target/proc.h"
+#include "target/procfs/memory.h"
+#include "target/procfs/proc.h"
 #include "target/retry/rules.h"
 
 // An expiring IORING_OP_TIMEOUT ends a wait for several completions, but not a wait that begins

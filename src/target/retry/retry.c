@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 #include "target/retry/rules.h"
 
 #define MAX_RW_COUNT 0x7ffff000

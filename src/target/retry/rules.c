@@ -5,7 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 #define NS_PER_VTIME (100 * NS_PER_MS)
 

@@ -10,7 +10,7 @@ static const char remedy[] = "record again, or name a folder with the old one in
 struct wanted {
 	uint32_t id;
 	const struct profile_image *recorded;
-	struct original_binary *binary;
+	struct binary_artifact *binary;
 };
 
 static bool has_place(struct image *image, const struct profile *profile, uint32_t id)
@@ -46,7 +46,7 @@ static struct error *check_without_id(const struct originals *originals,
 				      const char *path, uint64_t modified_ns)
 {
 	const struct profile *profile = originals->profile;
-	if (originals_is_later(originals, modified_ns))
+	if (artifacts_is_later(originals, modified_ns))
 		return error_create(ESTALE, remedy,
 				    "%s has no build id, and is newer than the recording", path);
 	vector_for_each(other, &profile->images) {
@@ -78,7 +78,7 @@ static struct error *accept(const struct originals *originals, const struct want
 			build_id_text(then).hex);
 	if (!then->size)
 		TRY(check_without_id(originals, wanted, image, path, modified_ns));
-	*wanted->binary = (struct original_binary){ TAKE(owned), NULL, modified_ns };
+	*wanted->binary = (struct binary_artifact){ TAKE(owned), NULL, modified_ns };
 	return NULL;
 }
 
@@ -105,10 +105,10 @@ static struct error *unpack(struct originals *originals, const struct wanted *wa
 	struct span parts[IMAGE_PARTS] = { 0 };
 	uint64_t modified_ns = 0;
 	for (size_t part = 0; part < IMAGE_PARTS; part++) {
-		AUTO_FREE char *name = originals_part_name(wanted->recorded, part);
+		AUTO_FREE char *name = artifacts_part_name(wanted->recorded, part);
 		AUTO(error_cleanup)
 		struct error *err =
-			originals_unpack(originals, name, path, &parts[part], &modified_ns);
+			artifacts_unpack(originals, name, path, &parts[part], &modified_ns);
 		if (err && (part == IMAGE_CODE || err->code != ENOENT)) {
 			array_for_each(unpacked, parts)
 				free((void *)unpacked->data);
@@ -127,7 +127,7 @@ static struct error *find_vdso(const struct wanted *wanted)
 	    !build_id_equal(image_build_id(image), &wanted->recorded->build_id))
 		return error_create(ESTALE, "run `sonde archive` where it was recorded",
 				    "the vDSO of this kernel is not the one that was recorded");
-	*wanted->binary = (struct original_binary){ TAKE(image), NULL, UINT64_MAX };
+	*wanted->binary = (struct binary_artifact){ TAKE(image), NULL, UINT64_MAX };
 	return NULL;
 }
 
@@ -145,24 +145,24 @@ static struct error *find(struct originals *originals, struct wanted *wanted)
 	if (!err)
 		return NULL;
 	AUTO_FREE char *alias =
-		recorded->build_id.size ? originals_build_id_path(&recorded->build_id, "") : NULL;
+		recorded->build_id.size ? artifacts_build_id_path(&recorded->build_id, "") : NULL;
 	if (!string_equal(recorded->path, "[vdso]") || originals->search->only_archives)
-		return originals_search(originals, recorded->path, alias, err, check_candidate,
+		return artifacts_search(originals, recorded->path, alias, err, check_candidate,
 					wanted);
 	error_destroy(err);
 	return find_vdso(wanted);
 }
 
-struct elf_file *originals_open_file(const struct original_binary *binary)
+struct elf_file *artifacts_open_file(const struct binary_artifact *binary)
 {
 	AUTO_CLOSE int fd = binary->found ? file_open_regular(AT_FDCWD, binary->found, 0) : -1;
 	return fd < 0 ? NULL : elf_file_open(fd);
 }
 
-const struct original_binary *originals_binary(struct originals *originals, uint32_t image)
+const struct binary_artifact *artifacts_binary(struct originals *originals, uint32_t image)
 {
 	vector_resize(&originals->binaries, originals->profile->images.count);
-	struct original_binary **known = &originals->binaries.items[image];
+	struct binary_artifact **known = &originals->binaries.items[image];
 	if (!*known) {
 		*known = xcalloc(1, sizeof(**known));
 		struct wanted wanted = { image, &originals->profile->images.items[image], *known };
@@ -172,11 +172,11 @@ const struct original_binary *originals_binary(struct originals *originals, uint
 	return *known;
 }
 
-void originals_start_downloads(struct originals *originals)
+void artifacts_start_downloads(struct originals *originals)
 {
 	for (uint32_t id = 1; image_may_download() && id < originals->profile->images.count; id++) {
 		bool is_file = originals->profile->images.items[id].kind == CAPTURE_IMAGE_FILE;
-		struct image *image = is_file ? originals_binary(originals, id)->image : NULL;
+		struct image *image = is_file ? artifacts_binary(originals, id)->image : NULL;
 		if (image)
 			image_is_downloading(image);
 	}

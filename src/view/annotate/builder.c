@@ -13,8 +13,8 @@ static uint32_t file_part(struct listing_builder *b, const struct profile_place 
 {
 	const struct profile_function *function = &b->profile->functions.items[place->function];
 	struct originals *originals = b->locator->originals;
-	const struct original_source *source =
-		place->file ? originals_source(originals, function->image, place->file) : NULL;
+	const struct source_artifact *source =
+		place->file ? artifacts_source(originals, function->image, place->file) : NULL;
 	// Each compilation unit may spell a header's path in its own way.
 	AUTO_BUFFER struct buffer path = { 0 };
 	source_put_confined_path(&path, place->file ?: "");
@@ -31,7 +31,7 @@ static uint32_t file_part(struct listing_builder *b, const struct profile_place 
 				    .is_subject = builder_is_subject(b, place->function),
 				    .start = is_own_file ? function->line : 0,
 				    .source = source,
-				    .binary = originals_binary(originals, function->image),
+				    .binary = artifacts_binary(originals, function->image),
 			    });
 		*id = b->listing->lines.count;
 	}

@@ -59,7 +59,7 @@ static void put_file(struct buffer *out, const struct gutter *gutter, const stru
 		     const struct listing_part *part)
 {
 	const struct listing_row *row = part->rows.items, *end = row + part->rows.count;
-	const struct original_source *source = part->source;
+	const struct source_artifact *source = part->source;
 	for (size_t number = 1; number <= source->text.starts.count; number++) {
 		while (row < end && row->position < number)
 			row++;

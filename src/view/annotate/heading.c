@@ -60,7 +60,7 @@ static void add(struct string_set *warnings, const struct error *trouble, const 
 void heading_add_binary(struct string_set *warnings, const struct listing *listing,
 			const struct listing_part *part)
 {
-	const struct original_binary *binary = part->binary;
+	const struct binary_artifact *binary = part->binary;
 	if (binary->trouble)
 		add(warnings, binary->trouble, ", so there is no disassembly");
 	else if (!image_arch(binary->image))
@@ -77,7 +77,7 @@ void heading_add_binary(struct string_set *warnings, const struct listing *listi
 			       "to the next count at the first of them");
 }
 
-void heading_add_source(struct string_set *warnings, const struct original_source *source)
+void heading_add_source(struct string_set *warnings, const struct source_artifact *source)
 {
 	if (source && source->trouble)
 		add(warnings, source->trouble, "");

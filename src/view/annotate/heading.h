@@ -14,7 +14,7 @@ void heading_put_subjects(struct buffer *out, const struct screen *screen,
 // be shown.
 void heading_add_binary(struct string_set *warnings, const struct listing *listing,
 			const struct listing_part *part);
-void heading_add_source(struct string_set *warnings, const struct original_source *source);
+void heading_add_source(struct string_set *warnings, const struct source_artifact *source);
 // The same for a part whose code has no lines.
 void heading_add_lineless(struct string_set *warnings, const struct listing *listing,
 			  const struct listing_part *part);

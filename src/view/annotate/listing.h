@@ -5,7 +5,7 @@
 // the Total of the lines that called it.
 #pragma once
 
-#include "view/annotate/locator.h"
+#include "view/annotate/place_resolver.h"
 
 struct listing_call {
 	uint32_t callee; // a function
@@ -22,7 +22,7 @@ struct listing_row {
 
 	// The rest is for instructions.
 	uint32_t place; // the innermost
-	const struct original_source *source; // of that place; NULL if unknown
+	const struct source_artifact *source; // of that place; NULL if unknown
 	const char *text; // NULL without the binary
 	const char *target_name; // where it jumps or calls to; NULL if unknown
 	uint64_t target; // of a direct branch, else 0
@@ -41,8 +41,8 @@ struct listing_part {
 	// one.
 	VECTOR(struct listing_row) rows;
 	uint64_t start; // the line of the function's declaration, or the range's address
-	const struct original_source *source; // for lines; NULL if their file is unknown
-	const struct original_binary *binary;
+	const struct source_artifact *source; // for lines; NULL if their file is unknown
+	const struct binary_artifact *binary;
 };
 
 struct listing_parts {
@@ -66,7 +66,7 @@ struct listing_request {
 	const struct profile *branch_stacks;
 };
 
-// The profile must have been loaded `per_instruction`, and have had locator_spread_runs().
+// The profile must have been loaded `per_instruction`, and have had place_resolver_spread_runs().
 void listing_init(struct listing *listing, struct locator *locator,
 		  const struct listing_request *request);
 void listing_deinit(struct listing *listing);
@@ -74,7 +74,7 @@ void listing_deinit(struct listing *listing);
 // The function with the most samples of its own, or that made the most system calls. 0 if none.
 uint32_t listing_hottest(const struct profile *profile);
 
-static inline bool listing_has_text(const struct original_source *source)
+static inline bool listing_has_text(const struct source_artifact *source)
 {
 	return source && source->found;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'artifacts.c',
   'binaries.c',
   'builder.c',
   'code.c',
@@ -7,9 +8,8 @@ sources += files(
   'gutter.c',
   'heading.c',
   'layout.c',
-  'locator.c',
-  'originals.c',
   'pack.c',
+  'place_resolver.c',
   'source_text.c',
   'sources.c',
   'trust.c',

@@ -5,7 +5,7 @@
 static void add_binary(struct pack *pack, struct originals *originals, uint32_t id)
 {
 	const struct profile_image *image = &originals->profile->images.items[id];
-	const struct original_binary *binary = originals_binary(originals, id);
+	const struct binary_artifact *binary = artifacts_binary(originals, id);
 	for (size_t part = 0; part < IMAGE_PARTS; part++) {
 		struct span bytes =
 			binary->image ? image_part(binary->image, part) : (struct span){ 0 };
@@ -13,7 +13,7 @@ static void add_binary(struct pack *pack, struct originals *originals, uint32_t 
 			vector_push(pack,
 				    (struct pack_file){
 					    part == IMAGE_CODE ? PACK_BINARY : PACK_DEBUG,
-					    originals_part_name(image, part), image->path, bytes,
+					    artifacts_part_name(image, part), image->path, bytes,
 					    binary->modified_ns, binary->image, binary->trouble });
 	}
 }
@@ -23,13 +23,13 @@ static void add_binary(struct pack *pack, struct originals *originals, uint32_t 
 static void open_sources(struct locator *locator)
 {
 	const struct profile *profile = locator->originals->profile;
-	locator_spread_runs(locator);
+	place_resolver_spread_runs(locator);
 	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
 	// These may be of an event other than the one that was loaded.
 	vector_for_each(place, &profile->places) {
 		subjects[place->function] |= place->file != NULL;
 		if (place->file)
-			originals_source(locator->originals,
+			artifacts_source(locator->originals,
 					 profile->functions.items[place->function].image,
 					 place->file);
 	}
@@ -39,12 +39,12 @@ static void open_sources(struct locator *locator)
 }
 
 static void add_source(struct pack *pack, const struct profile *profile,
-		       const struct original_source *source)
+		       const struct source_artifact *source)
 {
 	struct span text = { (uint8_t *)source->text.bytes.data, source->text.bytes.size };
 	vector_push(pack,
 		    (struct pack_file){ PACK_SOURCE,
-					originals_source_name(&profile->images.items[source->image],
+					artifacts_source_name(&profile->images.items[source->image],
 							      source->path),
 					source->found ?: source->path, text, source->modified_ns,
 					source->found, source->trouble });
@@ -54,7 +54,7 @@ struct pack pack_gather(struct locator *locator, bool with_sources)
 {
 	struct originals *originals = locator->originals;
 	struct pack pack = { 0 };
-	originals_start_downloads(originals);
+	artifacts_start_downloads(originals);
 	for (size_t i = 1; i < originals->profile->images.count; i++) {
 		if (originals->profile->images.items[i].kind == CAPTURE_IMAGE_FILE)
 			add_binary(&pack, originals, i);

@@ -1,7 +1,7 @@
 // The files that an archive needs for every listing of its capture.
 #pragma once
 
-#include "view/annotate/locator.h"
+#include "view/annotate/place_resolver.h"
 
 enum pack_kind {
 	PACK_BINARY,

@@ -32,7 +32,7 @@ bool source_is_text(struct span bytes)
 	return nuls <= bytes.size / 4;
 }
 
-struct span source_text_original_line(const struct source_text *text, uint64_t number)
+struct span source_text_raw_line(const struct source_text *text, uint64_t number)
 {
 	if (number - 1 >= text->starts.count)
 		return (struct span){ 0 };

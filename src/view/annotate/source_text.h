@@ -5,7 +5,7 @@
 #include "base/reader.h"
 #include "base/vector.h"
 
-#define SOURCE_MOST_BYTES MIB(32)
+#define SOURCE_MAX_BYTES MIB(32)
 
 struct source_text {
 	struct buffer bytes; // as in the file
@@ -24,4 +24,4 @@ void source_text_deinit(struct source_text *text);
 void source_text_put_line(struct buffer *out, const struct source_text *text, uint64_t number);
 
 // The raw bytes of a line, including its line ending.
-struct span source_text_original_line(const struct source_text *text, uint64_t number);
+struct span source_text_raw_line(const struct source_text *text, uint64_t number);

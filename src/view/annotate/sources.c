@@ -107,11 +107,11 @@ static struct error *check_definitions(const struct originals *originals, const 
 static struct error *check_age(struct originals *originals, uint32_t image,
 			       const struct candidate *candidate)
 {
-	const struct original_binary *binary = originals_binary(originals, image);
+	const struct binary_artifact *binary = artifacts_binary(originals, image);
 	const char *older = NULL;
 	if (binary->image && candidate->modified_ns > binary->modified_ns)
 		older = originals->profile->images.items[image].name;
-	else if (originals_is_later(originals, candidate->modified_ns))
+	else if (artifacts_is_later(originals, candidate->modified_ns))
 		older = "the recording";
 	if (!older)
 		return NULL;
@@ -120,7 +120,7 @@ static struct error *check_age(struct originals *originals, uint32_t image,
 			    older);
 }
 
-static struct error *accept(struct originals *originals, struct original_source *source,
+static struct error *accept(struct originals *originals, struct source_artifact *source,
 			    const struct candidate *candidate, struct span bytes)
 {
 	if (!source_is_text(bytes))
@@ -151,10 +151,10 @@ static struct error *accept(struct originals *originals, struct original_source 
 
 static struct error *check_size(const struct candidate *candidate)
 {
-	if (candidate->size <= SOURCE_MOST_BYTES)
+	if (candidate->size <= SOURCE_MAX_BYTES)
 		return NULL;
 	return error_create(EFBIG, NULL, "%s is larger than %zu MiB", candidate->path,
-			    SOURCE_MOST_BYTES >> 20);
+			    SOURCE_MAX_BYTES >> 20);
 }
 
 static struct error *check_candidate(struct originals *originals, const struct candidate *candidate,
@@ -173,31 +173,31 @@ static struct error *check_candidate(struct originals *originals, const struct c
 	return NULL;
 }
 
-static struct error *unpack(struct originals *originals, struct original_source *source)
+static struct error *unpack(struct originals *originals, struct source_artifact *source)
 {
-	AUTO_FREE char *name = originals_source_name(
+	AUTO_FREE char *name = artifacts_source_name(
 		&originals->profile->images.items[source->image], source->path);
 	struct candidate candidate = { source->path };
 	struct span bytes;
-	TRY(originals_unpack(originals, name, source->path, &bytes, &candidate.modified_ns));
+	TRY(artifacts_unpack(originals, name, source->path, &bytes, &candidate.modified_ns));
 	candidate.size = bytes.size;
 	struct error *err = check_size(&candidate) ?: accept(originals, source, &candidate, bytes);
 	free((void *)bytes.data);
 	return err;
 }
 
-const struct original_source *originals_source(struct originals *originals, uint32_t image,
+const struct source_artifact *artifacts_source(struct originals *originals, uint32_t image,
 					       const char *path)
 {
 	uint32_t *id = key_map_put(&originals->source_ids, (struct key){ image, (uintptr_t)path });
 	if (*id)
 		return originals->sources.items[*id - 1];
-	struct original_source *source = xmalloc(sizeof(*source));
-	*source = (struct original_source){ image, path };
+	struct source_artifact *source = xmalloc(sizeof(*source));
+	*source = (struct source_artifact){ image, path };
 	vector_push(&originals->sources, source);
 	*id = originals->sources.count;
 	struct error *err = unpack(originals, source);
-	if (err && (err = originals_search(originals, path, NULL, err, check_candidate, source)))
+	if (err && (err = artifacts_search(originals, path, NULL, err, check_candidate, source)))
 		source->trouble = err;
 	return source;
 }

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/allowance.h"
+#include "base/input_budget.h"
 #include "base/path.h"
 
 // Whether the file is within a folder that the user named, after resolving ".." and links.
@@ -42,10 +42,10 @@ static struct key key_of(uint32_t image, const char *path)
 	return (struct key){ image, (uintptr_t)path };
 }
 
-void originals_locate(struct originals *originals, uint32_t image, uint64_t address,
+void artifacts_locate(struct originals *originals, uint32_t image, uint64_t address,
 		      struct location *ret)
 {
-	image_locate(originals_binary(originals, image)->image, address, ret);
+	image_locate(artifacts_binary(originals, image)->image, address, ret);
 	struct string_set *strings = &originals->profile->strings;
 	for (size_t i = 0; i < ret->depth; i++) {
 		const char *path = string_set_intern(strings, ret->levels[i].file);
@@ -55,7 +55,7 @@ void originals_locate(struct originals *originals, uint32_t image, uint64_t addr
 
 // Whether the binary's debug information names this source. It is checked at one of the addresses
 // for which the capture names the source.
-static bool binary_names(struct originals *originals, const struct original_source *source)
+static bool binary_names(struct originals *originals, const struct source_artifact *source)
 {
 	const struct profile *profile = originals->profile;
 	for (size_t *id = &originals->places_indexed; *id < profile->places.count; ++*id) {
@@ -69,7 +69,7 @@ static bool binary_names(struct originals *originals, const struct original_sour
 	if (id && !key_map_get(&originals->named_sources, key)) {
 		const struct profile_place *place = &profile->places.items[*id];
 		struct location location;
-		originals_locate(originals, source->image, place->address - place->is_return,
+		artifacts_locate(originals, source->image, place->address - place->is_return,
 				 &location);
 	}
 	return key_map_get(&originals->named_sources, key);
@@ -103,7 +103,7 @@ static bool is_source_code(const char *given)
 	return !strchr(dot, ' ') && strcasestr(extensions, word);
 }
 
-struct error *trust_check_source(struct originals *originals, const struct original_source *source,
+struct error *trust_check_source(struct originals *originals, const struct source_artifact *source,
 				 const struct candidate *candidate)
 {
 	static const char trust[] = "if you trust the capture, set SONDE_TRUST_INPUT=1";
@@ -111,7 +111,7 @@ struct error *trust_check_source(struct originals *originals, const struct origi
 	if (input_is_trusted() ||
 	    (!originals->search->is_for_sharing && is_source_code(candidate->path)))
 		return NULL;
-	const struct original_binary *binary = originals_binary(originals, source->image);
+	const struct binary_artifact *binary = artifacts_binary(originals, source->image);
 	const char *name = originals->profile->images.items[source->image].name;
 	if (!binary->image)
 		return error_create(EPERM, trust,

@@ -4,7 +4,7 @@
 // this folder.
 #pragma once
 
-#include "view/annotate/originals.h"
+#include "view/annotate/artifacts.h"
 
 // Both of these fail with EPERM. It is for the caller to compare build ids.
 MUST_USE struct error *trust_check_binary(const struct originals *originals,
@@ -15,5 +15,5 @@ MUST_USE struct error *trust_check_binary(const struct originals *originals,
 // Unless the result is for sharing, a file with a source code extension is allowed without checking
 // the binary, which has often been rebuilt since the recording.
 MUST_USE struct error *trust_check_source(struct originals *originals,
-					  const struct original_source *source,
+					  const struct source_artifact *source,
 					  const struct candidate *candidate);

@@ -1,7 +1,7 @@
 #include "view/daemon/daemon.h"
 
+#include "base/json.h"
 #include "base/moment.h"
-#include "view/text/fields.h"
 
 struct session_extent {
 	size_t slices;
@@ -21,12 +21,12 @@ static struct session_extent extent_of(const char *dir, const char *name)
 	return extent;
 }
 
-static void put_extent(struct fields *fields, struct session_extent extent)
+static void put_extent(struct json *json, struct session_extent extent)
 {
-	fields_number(fields, "slices", extent.slices);
-	fields_number(fields, "bytes", extent.size);
-	fields_number(fields, "start_ns", extent.start_ns);
-	fields_number(fields, "end_ns", extent.end_ns);
+	json_uint(json, "slices", extent.slices);
+	json_uint(json, "bytes", extent.size);
+	json_uint(json, "start_ns", extent.start_ns);
+	json_uint(json, "end_ns", extent.end_ns);
 }
 
 void daemon_put_status_json(struct buffer *out, const char *dir, const char *log,
@@ -41,18 +41,17 @@ void daemon_put_status_json(struct buffer *out, const char *dir, const char *log
 		{ "lost", DAEMON_LOST },
 		{ "max_size", DAEMON_MAX_SIZE },
 	};
-	struct fields fields = { out, FIELDS_JSON_LINES };
-	buffer_putc(out, '{');
-	fields_text(&fields, "state", settings_get(status, DAEMON_STATE) ?: "stopped");
-	fields_text(&fields, "trouble", settings_get(status, DAEMON_STALL_CAUSE));
-	fields_text(&fields, "session_dir", dir);
-	fields_text(&fields, "log", log);
-	fields_text(&fields, "cgroup", settings_get(status, DAEMON_SCOPE));
-	fields_text(&fields, "rates", settings_get(status, DAEMON_RATES));
+	struct json json = json_start(out, JSON_MULTILINE);
+	json_text(&json, "state", settings_get(status, DAEMON_STATE) ?: "stopped");
+	json_text(&json, "trouble", settings_get(status, DAEMON_STALL_CAUSE));
+	json_text(&json, "session_dir", dir);
+	json_text(&json, "log", log);
+	json_text(&json, "cgroup", settings_get(status, DAEMON_SCOPE));
+	json_text(&json, "rates", settings_get(status, DAEMON_RATES));
 	array_for_each(number, numbers)
-		fields_number(&fields, (*number)[0], settings_number(status, (*number)[1]));
-	put_extent(&fields, extent_of(dir, SESSION_CURRENT));
-	buffer_puts(out, "\n}\n");
+		json_uint(&json, (*number)[0], settings_number(status, (*number)[1]));
+	put_extent(&json, extent_of(dir, SESSION_CURRENT));
+	json_finish(&json);
 }
 
 static PRINTF(4) void put_line(struct buffer *out, const struct screen *screen, const char *label,
@@ -99,15 +98,17 @@ void daemon_put_status(struct buffer *out, const struct screen *screen, const ch
 
 void daemon_put_list_json(struct buffer *out, const char *dir, const struct session_names *names)
 {
-	buffer_puts(out, "{\"sessions\": [");
+	struct json json = json_start(out, JSON_SPACED);
+	json_array(&json, "sessions");
+	json_multiline(&json);
 	vector_for_each(name, names) {
-		struct fields fields = { out, FIELDS_JSON };
-		buffer_puts(out, name == names->items ? "\n  {" : ",\n  {");
-		fields_text(&fields, "name", *name);
-		put_extent(&fields, extent_of(dir, *name));
-		buffer_putc(out, '}');
+		json_object(&json, NULL);
+		json_text(&json, "name", *name);
+		put_extent(&json, extent_of(dir, *name));
+		json_end(&json);
 	}
-	buffer_puts(out, "\n]}\n");
+	json_end(&json);
+	json_finish(&json);
 }
 
 void daemon_put_list(struct buffer *out, const char *dir, const struct session_names *names)

@@ -1,7 +1,7 @@
 // A comparison as JSON or CSV, for scripts.
 #include "view/diff/comparison.h"
-#include "view/diff/gate_words.h"
-#include "view/diff/words.h"
+#include "view/diff/describe.h"
+#include "view/diff/gate_reasons.h"
 #include "view/facts/facts.h"
 #include "view/text/fields.h"
 
@@ -89,7 +89,7 @@ static void put_side(struct json *json, const struct diff *diff, enum side side)
 static void put_warnings(struct json *json, const struct diff *diff)
 {
 	AUTO(string_set_free) struct string_set warnings = { 0 };
-	words_find_caveats(diff, &warnings);
+	diff_collect_warnings(diff, &warnings);
 	json_array(json, "notes");
 	vector_for_each(warning, &warnings.strings)
 		json_text(json, NULL, *warning);

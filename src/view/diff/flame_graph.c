@@ -1,7 +1,7 @@
 // A comparison as a flame graph. A frame is as wide as both its sides together, so code that has
 // gone is as visible as code that is new.
 #include "view/diff/comparison.h"
-#include "view/diff/words.h"
+#include "view/diff/describe.h"
 #include "view/flame/flame.h"
 
 enum colour {
@@ -52,21 +52,21 @@ static void describe(const void *context, uint32_t node, struct flame_label *lab
 	const struct diff_row *row = &subject->stacks->items[node];
 	const struct change *whole = &diff->scale.whole;
 	if (node)
-		words_put_function(&label->name, diff, row->item);
+		diff_put_function(&label->name, diff, row->item);
 	else
 		buffer_puts(&label->name, "all");
 	label->image = match_image_name(&diff->match, diff->match.functions.items[row->item].image);
 	label->colour = colour_of(subject, row);
 	label->before = row->total.weight[BEFORE];
 
-	words_put_change(&label->details, diff, &row->total);
+	diff_put_change(&label->details, diff, &row->total);
 	buffer_printf(&label->details, ", %s; share %s -> %s",
-		      words_verdict(diff, row->total.verdict),
+		      diff_verdict_text(diff, row->total.verdict),
 		      phrase_percent(change_percent(&row->total, whole, BEFORE)).text,
 		      phrase_percent(change_percent(&row->total, whole, AFTER)).text);
 	if (row->self.verdict != VERDICT_SAME)
 		buffer_printf(&label->details, "; self %s, %s", phrase_delta(diff, &row->self).text,
-			      words_verdict(diff, row->self.verdict));
+			      diff_verdict_text(diff, row->self.verdict));
 }
 
 static struct tree tree_of_both(const struct diff_rows *stacks)
@@ -93,7 +93,7 @@ void comparison_write_svg(struct output *out, const struct comparison *compariso
 	AUTO(tree_free) struct tree tree = tree_of_both(comparison->rows);
 	AUTO(diff_rows_free) struct diff_rows functions = diff_sum(diff, DIFF_FUNCTION);
 	AUTO_BUFFER struct buffer header = { 0 };
-	words_put_header(&header, &flame_screen, diff);
+	diff_put_header(&header, &flame_screen, diff);
 	buffer_puts(&header, "Widths    A and B together\n");
 	AUTO_FREE char *title =
 		xasprintf("%s against %s", diff->request.names[AFTER], diff->request.names[BEFORE]);

@@ -1,7 +1,7 @@
 sources += files(
   'data.c',
+  'describe.c',
   'flame_graph.c',
-  'gate_words.c',
+  'gate_reasons.c',
   'table.c',
-  'words.c',
 )

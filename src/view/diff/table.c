@@ -1,7 +1,7 @@
 // A comparison as a table for people.
 #include "base/escape.h"
 #include "view/diff/comparison.h"
-#include "view/diff/words.h"
+#include "view/diff/describe.h"
 #include "view/text/amount.h"
 
 #define DEFAULT_ROWS 12
@@ -48,7 +48,7 @@ static const struct change *other(const struct diff_table *t, const struct diff_
 // stronger verdict.
 static const struct change *described(const struct diff_table *t, const struct diff_row *row)
 {
-	return diff_other_tells(row, t->c->by_total) ? other(t, row) : shown(t, row);
+	return diff_other_matters_more(row, t->c->by_total) ? other(t, row) : shown(t, row);
 }
 
 static const char *heading(const struct diff_table *t, enum diff_column column)
@@ -70,7 +70,8 @@ static struct phrase cell(const struct diff_table *t, const struct diff_row *row
 	switch (column) {
 	case COLUMN_VERDICT:
 		snprintf(phrase.text, sizeof(phrase.text), "%s%s",
-			 words_verdict(diff, change->verdict), change == shown(t, row) ? "" : "*");
+			 diff_verdict_text(diff, change->verdict),
+			 change == shown(t, row) ? "" : "*");
 		return phrase;
 	case COLUMN_DELTA:
 		return phrase_delta(diff, shown(t, row));
@@ -98,10 +99,10 @@ static const char *name_of(struct diff_table *t, const struct diff_row *row)
 	if (rows->kind == DIFF_IMAGE)
 		buffer_puts(&t->plain, match_image_name(&t->c->diff->match, row->item));
 	else
-		words_put_function(&t->plain, t->c->diff, row->item);
+		diff_put_function(&t->plain, t->c->diff, row->item);
 	for (; row->parent; row = &rows->items[row->parent]) {
 		buffer_puts(&t->plain, " < ");
-		words_put_function(&t->plain, t->c->diff, rows->items[row->parent].item);
+		diff_put_function(&t->plain, t->c->diff, rows->items[row->parent].item);
 	}
 	escape_text(&t->name, buffer_text(&t->plain));
 	return buffer_text(&t->name);
@@ -223,7 +224,7 @@ void comparison_write_text(struct output *out, const struct comparison *comparis
 {
 	struct diff_table t = { comparison,
 				MIN(comparison->count, comparison->limit ?: DEFAULT_ROWS) };
-	words_put_header(&out->text, &comparison->screen, comparison->diff);
+	diff_put_header(&out->text, &comparison->screen, comparison->diff);
 	if (!t.count)
 		return;
 	measure(&t);

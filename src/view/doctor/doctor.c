@@ -3,7 +3,7 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include "view/text/fields.h"
+#include "base/json.h"
 
 #define LABEL_WIDTH 15
 #define STATE_WIDTH 5
@@ -76,50 +76,45 @@ void doctor_put_text(struct buffer *out, const struct screen *screen,
 	}
 }
 
-static void put_json_checks(struct buffer *out, const struct findings *findings)
+static void put_json_checks(struct json *json, const struct findings *findings)
 {
-	buffer_putc(out, '{');
+	json_object(json, "checks");
+	json_multiline(json);
 	array_for_each(finding, findings->of) {
-		struct fields fields = { out, FIELDS_JSON };
-		buffer_printf(out, "%s\n    \"%s\": {", finding == findings->of ? "" : ",",
-			      finding->key);
-		fields_text(&fields, "status", states[finding->state].key);
-		fields_text(&fields, "detail", finding->detail);
-		fields_text(&fields, "cost", finding->cost);
-		fields_text(&fields, "remedy", finding->remedy[0] ? finding->remedy : NULL);
-		buffer_putc(out, '}');
+		json_object(json, finding->key);
+		json_text(json, "status", states[finding->state].key);
+		json_text(json, "detail", finding->detail);
+		json_text(json, "cost", finding->cost);
+		json_text(json, "remedy", finding->remedy[0] ? finding->remedy : NULL);
+		json_end(json);
 	}
-	buffer_puts(out, "\n  }");
+	json_end(json);
 }
 
-static void put_json_engines(struct buffer *out, const struct findings *findings)
+static void put_json_engines(struct json *json, const struct findings *findings)
 {
-	buffer_putc(out, '{');
+	json_object(json, "engines");
+	json_multiline(json);
 	array_for_each(row, findings->forecasts) {
-		struct fields fields = { out, FIELDS_JSON };
-		buffer_printf(out, "%s\n    \"%s\": {", row == findings->forecasts ? "" : ",",
-			      row->command);
+		json_object(json, row->command);
 		for (size_t i = 0; i < TARGET_KINDS; i++)
-			fields_text(&fields, targets[i].key, row->engines[i]);
-		buffer_putc(out, '}');
+			json_text(json, targets[i].key, row->engines[i]);
+		json_end(json);
 	}
-	buffer_puts(out, "\n  }");
+	json_end(json);
 }
 
 void doctor_put_json(struct buffer *out, const struct findings *findings)
 {
 	struct utsname system = { 0 };
 	uname(&system);
-	struct fields fields = { out, FIELDS_JSON_LINES };
-	buffer_putc(out, '{');
-	fields_text(&fields, "kernel", system.release);
-	fields_text(&fields, "machine", system.machine);
-	fields_number(&fields, "cpus", get_nprocs());
-	fields_flag(&fields, "virtual", findings->is_virtual);
-	fields_number(&fields, "uid", geteuid());
-	fields_key(&fields, "checks");
-	put_json_checks(out, findings);
-	fields_key(&fields, "engines");
-	put_json_engines(out, findings);
-	buffer_puts(out, "\n}\n");
+	struct json json = json_start(out, JSON_MULTILINE);
+	json_text(&json, "kernel", system.release);
+	json_text(&json, "machine", system.machine);
+	json_uint(&json, "cpus", get_nprocs());
+	json_bool(&json, "virtual", findings->is_virtual);
+	json_uint(&json, "uid", geteuid());
+	put_json_checks(&json, findings);
+	put_json_engines(&json, findings);
+	json_finish(&json);
 }

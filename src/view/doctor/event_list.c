@@ -1,20 +1,21 @@
 #include "view/doctor/event_list.h"
 
 #include "base/escape.h"
-#include "view/text/fields.h"
+#include "base/json.h"
 
 #define NAME_WIDTH 26
 
-static void put_json(struct buffer *out, const struct event_finding *event)
+static void put_json(struct json *json, const struct event_finding *event)
 {
-	struct fields fields = { out, FIELDS_JSON };
-	fields_text(&fields, "name", event->name);
-	fields_text(&fields, "kind", event->kind);
-	fields_flag(&fields, "counts", event->counts);
-	fields_flag(&fields, "samples", event->samples);
-	fields_flag(&fields, "fired", event->fired);
-	fields_text(&fields, "reason", event->reason);
-	fields_text(&fields, "description", event->description);
+	json_object(json, NULL);
+	json_text(json, "name", event->name);
+	json_text(json, "kind", event->kind);
+	json_bool(json, "counts", event->counts);
+	json_bool(json, "samples", event->samples);
+	json_bool(json, "fired", event->fired);
+	json_text(json, "reason", event->reason);
+	json_text(json, "description", event->description);
+	json_end(json);
 }
 
 static void put_line(struct event_list *list, const char *works, const char *name, const char *kind,
@@ -36,13 +37,20 @@ static void put_line(struct event_list *list, const char *works, const char *nam
 	buffer_putc(out, '\n');
 }
 
+static void start_json(struct event_list *list)
+{
+	list->json = json_start(&list->out.text, JSON_SPACED);
+	json_array(&list->json, "events");
+}
+
 void event_list_add(struct event_list *list, const struct event_finding *event)
 {
-	struct buffer *out = &list->out.text;
 	if (list->is_json) {
-		buffer_puts(out, list->count++ ? ",\n  {" : "{\"events\": [\n  {");
-		put_json(out, event);
-		buffer_putc(out, '}');
+		if (!list->count++) {
+			start_json(list);
+			json_multiline(&list->json);
+		}
+		put_json(&list->json, event);
 		return;
 	}
 	if (!list->count++)
@@ -59,6 +67,10 @@ void event_list_add(struct event_list *list, const struct event_finding *event)
 
 void event_list_end(struct event_list *list)
 {
-	if (list->is_json)
-		buffer_puts(&list->out.text, list->count ? "\n]}\n" : "{\"events\": []}\n");
+	if (!list->is_json)
+		return;
+	if (!list->count)
+		start_json(list);
+	json_end(&list->json);
+	json_finish(&list->json);
 }

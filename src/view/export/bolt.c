@@ -3,7 +3,7 @@
 // It writes the image that the filter selects, or else the program that took the most branches.
 #include <inttypes.h>
 
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/writer.h"
 #include "view/facts/origin.h"
 
@@ -75,7 +75,7 @@ static void warn_if_nameless(const struct branch_walk *walk, uint32_t image, str
 		if (edge->from.image == image && !edge->leaves_nameless)
 			return;
 	}
-	foreign_remark(
+	export_note(
 		notes,
 		"%s was stripped or missing while recording; if it was missing, these are file offsets and BOLT will not match them",
 		walk->images.items[image].file.path);

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/writer.h"
 
 #define DEPTH 32
@@ -99,7 +99,7 @@ static void put_mappings(struct writer *w)
 			continue;
 		placement->is_announced = true;
 		if (has_namesake_before(w->walk, image)) {
-			foreign_remark(
+			export_note(
 				w->notes,
 				"%s was left out, since another file has the same base name; export it with --image",
 				image->file.path);

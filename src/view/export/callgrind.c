@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "profile/sum/arcs.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/facts/facts.h"
 
 static const char unknown[] = "???";
@@ -46,7 +46,7 @@ static uint32_t put_name(struct writer *w, const char *key, struct names *names,
 static void put_function(struct writer *w, const char *key, uint32_t id)
 {
 	w->scratch.size = 0;
-	foreign_put_name(&w->scratch, &w->profile->functions.items[id]);
+	export_put_name(&w->scratch, &w->profile->functions.items[id]);
 	put_name(w, key, &w->functions, buffer_text(&w->scratch));
 }
 
@@ -277,7 +277,7 @@ struct error *callgrind_write(struct output *out, const struct profile *weighted
 	uint64_t total = 0;
 	vector_for_each(cost, &w.graph->costs)
 		total += cost->count;
-	foreign_remark_on_weights(remark, &resampled);
+	export_note_weights(remark, &resampled);
 	put_header(&w, weighted, buffer_text(remark), total);
 	struct lines lines = sorted_lines(profile, w.graph);
 	for (size_t i = 0; i < lines.count && output_drain(out); i++) {
@@ -290,6 +290,6 @@ struct error *callgrind_write(struct output *out, const struct profile *weighted
 	string_set_free(&w.files.set);
 	string_set_free(&w.functions.set);
 	buffer_free(&w.scratch);
-	foreign_remark_on_waiting(remark, profile);
+	export_note_waiting(remark, profile);
 	return NULL;
 }

@@ -1,12 +1,12 @@
 #include "view/export/folded.h"
 
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/flame/folded.h"
 
 struct error *folded_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
 	AUTO(resampled_free) struct resampled resampled = resample(profile, true);
 	folded_put(out, &resampled.profile);
-	foreign_remark_on_weights(notes, &resampled);
+	export_note_weights(notes, &resampled);
 	return NULL;
 }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "image/elf_file.h"
 #include "profile/sum/arcs.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 
 #include "view/text/text.h"
 
@@ -58,7 +58,7 @@ static bool is_covered(const struct writer *w, uint32_t place)
 
 static uint64_t address_of(const struct writer *w, uint32_t place)
 {
-	return foreign_address(&w->profile->places.items[place]);
+	return export_address(&w->profile->places.items[place]);
 }
 
 static int compare_bins(const void *left, const void *right)
@@ -235,7 +235,7 @@ struct sum gmon_put(struct output *out, const struct profile *profile, struct gm
 	buffer_put(&out->text, header, sizeof(header));
 	put_histograms(&w);
 	put_arcs(&w, &resampled.profile);
-	foreign_remark_on_weights(remark, &resampled);
+	export_note_weights(remark, &resampled);
 	vector_free(&covered.entries);
 	vector_free(&w.bins);
 	return covered.selected;
@@ -261,7 +261,7 @@ static void put_remark(struct buffer *remark, const struct profile *profile, uin
 	if (!has_file)
 		buffer_puts(remark, "; that file is missing or has changed, and gprof needs the "
 				    "build that ran");
-	foreign_remark_on_waiting(remark, profile);
+	export_note_waiting(remark, profile);
 }
 
 struct error *gmon_write(struct output *out, const struct profile *profile, struct buffer *remark)
@@ -270,7 +270,7 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 		return error_create(
 			EINVAL, "use --format pprof or callgrind",
 			"--format gmon is for a program's own code, not its system calls");
-	uint32_t image = foreign_main_image(profile, false).item;
+	uint32_t image = export_main_image(profile, false).item;
 	if (!image)
 		return error_create(ENOENT, "use --format pprof, which has room for any code",
 				    "--format gmon needs samples in a program or a library, and "
@@ -283,6 +283,6 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 	AUTO_BUFFER struct buffer weights_remark = { 0 };
 	put_remark(remark, profile, image, gmon_put(out, profile, layout, &weights_remark), file);
 	if (weights_remark.size)
-		foreign_remark(remark, "%s", buffer_text(&weights_remark));
+		export_note(remark, "%s", buffer_text(&weights_remark));
 	return NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/replay.h"
 #include "view/export/writer.h"
 #include "view/text/text.h"
@@ -57,7 +57,7 @@ static void put_place(void *context, struct buffer *out, uint32_t id)
 	const struct profile_image *image = &profile->images.items[real->image];
 	// perf subtracts 1 from a return address only in the user frames, which it unwinds itself.
 	uint64_t address =
-		image->kind == CAPTURE_IMAGE_KERNEL ? place->address : foreign_address(place);
+		image->kind == CAPTURE_IMAGE_KERNEL ? place->address : export_address(place);
 	buffer_printf(out, "\t%16" PRIx64 " ", address);
 	put_symbol(out, profile_function_at(profile, id));
 	// Readers strip one +0x suffix. A name such as libc.so+0x1234 needs a second, to stay
@@ -89,7 +89,7 @@ static const char **name_tasks(const struct profile *profile, struct string_set 
 
 static void put_header(struct buffer *out, const struct profile *profile)
 {
-	AUTO(string_set_free) struct string_set comments = foreign_comments(profile);
+	AUTO(string_set_free) struct string_set comments = export_header_lines(profile);
 	buffer_puts(out, "# ========\n");
 	vector_for_each(line, &comments.strings)
 		buffer_printf(out, "# %s\n", *line);

@@ -1,6 +1,6 @@
 // A Perfetto trace with a track for each thread. Samples of time and calling contexts become nested
 // slices, other samples instants with a stack, and system calls slices with their arguments.
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/perfetto_writer.h"
 #include "view/export/tracks.h"
 #include "view/export/writer.h"
@@ -196,7 +196,7 @@ struct error *perfetto_write(struct output *out, const struct profile *profile,
 		tracks_free(&e.tracks);
 		e.tracks = tracks_of(&resampled.profile);
 	}
-	foreign_remark_on_weights(notes, &resampled);
+	export_note_weights(notes, &resampled);
 	perfetto_start(&e.writer, out);
 	e.name_of_frame = xcalloc(e.tracks.frames.count + 1, sizeof(*e.name_of_frame));
 	for (size_t i = 0; i < e.tracks.frames.count; i++)

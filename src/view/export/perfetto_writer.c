@@ -1,7 +1,7 @@
 #include "view/export/perfetto_writer.h"
 
 #include "base/escape.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/protobuf.h"
 #include "view/facts/facts.h"
 
@@ -94,13 +94,13 @@ void perfetto_start(struct perfetto_writer *w, struct output *out)
 void perfetto_finish(struct perfetto_writer *w, const struct profile *profile, struct buffer *notes)
 {
 	if (w->was_too_deep)
-		foreign_remark(notes, "frames deeper than %d count as their callers",
-			       PERFETTO_MAX_DEPTH);
+		export_note(notes, "frames deeper than %d count as their callers",
+			    PERFETTO_MAX_DEPTH);
 	if (w->slices > PERFETTO_MANY_SLICES)
-		foreign_remark(notes,
-			       "%s may be too many for a browser: select less with --thread, "
-			       "--function or --image",
-			       phrase_counted(w->slices, "slice").text);
+		export_note(notes,
+			    "%s may be too many for a browser: select less with --thread, "
+			    "--function or --image",
+			    phrase_counted(w->slices, "slice").text);
 	put_number(&w->message, TRACK_UUID, FACTS_TRACK);
 	put_text(&w->message, TRACK_NAME, "sonde");
 	send_message(w, PACKET_TRACK);

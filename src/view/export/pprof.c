@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/protobuf.h"
 #include "view/export/writer.h"
 
@@ -123,7 +123,7 @@ static void put_facts(struct writer *w)
 	const struct profile_facts *facts = &w->profile->facts;
 	proto_put_number(&w->out, PROFILE_TIME, facts->meta.realtime_ns);
 	proto_put_number(&w->out, PROFILE_DURATION, facts->totals.duration_ns);
-	AUTO(string_set_free) struct string_set comments = foreign_comments(w->profile);
+	AUTO(string_set_free) struct string_set comments = export_header_lines(w->profile);
 	vector_for_each(line, &comments.strings)
 		proto_put_number(&w->out, PROFILE_COMMENT, string_set_add(&w->strings, *line));
 }
@@ -175,7 +175,7 @@ static void put_mapping(struct writer *w, uint32_t id)
 // pprof assumes that the first mapping is the main program.
 static void put_mappings(struct writer *w)
 {
-	uint32_t program = foreign_main_image(w->profile, true).item;
+	uint32_t program = export_main_image(w->profile, true).item;
 	put_mapping(w, program);
 	for (size_t i = 1; i < w->profile->images.count; i++) {
 		if (i != program)
@@ -193,7 +193,7 @@ static uint32_t function_id(struct writer *w, const struct profile_place *place)
 		return *id;
 	*id = map_count(&w->functions);
 	proto_put_number(&w->part, FUNCTION_ID, *id);
-	foreign_put_name(&w->text, function);
+	export_put_name(&w->text, function);
 	proto_put_number(&w->part, FUNCTION_NAME, take_text(w));
 	proto_put_number(&w->part, FUNCTION_SYSTEM_NAME, string_id(w, function->mangled));
 	proto_put_number(&w->part, FUNCTION_FILE, file);
@@ -219,7 +219,7 @@ static void put_location(struct writer *w, uint32_t id)
 	proto_put_number(&w->message, LOCATION_ID, w->locations[id]);
 	if (id) {
 		uint32_t image = profile_function_at(w->profile, id)->image;
-		uint64_t address = foreign_address(&places[id]);
+		uint64_t address = export_address(&places[id]);
 		cover(&w->extents[image], address);
 		proto_put_number(&w->message, LOCATION_MAPPING, image);
 		proto_put_number(&w->message, LOCATION_ADDRESS, address + w->extents[image].bias);
@@ -257,7 +257,7 @@ static const struct buffer *labels_of(struct writer *w, uint32_t id)
 static void list_locations(struct writer *w, struct buffer *list, uint32_t stack)
 {
 	const struct profile_stack *stacks = w->profile->stacks.items;
-	for (; foreign_has_place(stack); stack = stacks[stack].parent) {
+	for (; export_has_place(stack); stack = stacks[stack].parent) {
 		uint32_t place = stacks[stack].place;
 		if (!w->locations[place])
 			put_location(w, place);

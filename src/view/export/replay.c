@@ -1,6 +1,6 @@
 #include "view/export/replay.h"
 
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 
 // Pieces are copied in whole blocks, which is much faster than a memcpy() of each one's own size.
 #define BLOCK_SIZE 32
@@ -39,7 +39,7 @@ static void make_pieces(struct replay *replay, replay_place_writer *put_place, v
 		uint32_t place = profile->stacks.items[i].place;
 		struct replay_piece *piece = &replay->pieces[place];
 		used[profile->stacks.items[i].parent] |= used[i];
-		if (!used[i] || !foreign_has_place(i) || piece->size)
+		if (!used[i] || !export_has_place(i) || piece->size)
 			continue;
 		piece->at = replay->text.size;
 		do
@@ -53,7 +53,7 @@ static void make_pieces(struct replay *replay, replay_place_writer *put_place, v
 static struct replay_path make_path(struct replay *replay, uint32_t stack)
 {
 	struct replay_path path = { replay->steps.count, .rest = stack };
-	for (; foreign_has_place(path.rest) && path.count < MAX_PATH; path.count++) {
+	for (; export_has_place(path.rest) && path.count < MAX_PATH; path.count++) {
 		struct profile_stack step = replay->profile->stacks.items[path.rest];
 		vector_push(&replay->steps, replay->pieces[step.place]);
 		path.rest = step.parent;
@@ -143,6 +143,6 @@ void replay_put_stack(const struct replay *replay, struct buffer *out,
 	struct replay_path path = replay->paths[sample->moment->entry];
 	for (size_t i = 0; i < path.count; i++)
 		put_piece(replay, out, replay->steps.items[path.at + i]);
-	for (uint32_t stack = path.rest; foreign_has_place(stack); stack = stacks[stack].parent)
+	for (uint32_t stack = path.rest; export_has_place(stack); stack = stacks[stack].parent)
 		put_piece(replay, out, replay->pieces[stacks[stack].place]);
 }

@@ -2,8 +2,8 @@
 // pipe, so the database is built in an unlinked file in $TMPDIR and then copied out.
 #include <fcntl.h>
 
-#include "base/draft.h"
 #include "base/path.h"
+#include "base/temp_file.h"
 #include "view/export/writer.h"
 #include "view/sql/tables.h"
 
@@ -19,9 +19,9 @@ static size_t page_size_for(const struct profile *profile)
 static struct error *build(const struct profile *profile, int *ret_fd)
 {
 	// SQLite opens the file again by its path, which must not contain a symbolic link.
-	const char *folder = draft_folder("/tmp");
+	const char *folder = temp_folder("/tmp");
 	AUTO_FREE char *real_folder = realpath(folder, NULL), *made = NULL;
-	TRY(draft_scratch(folder, ret_fd, &made));
+	TRY(temp_scratch(folder, ret_fd, &made));
 	AUTO_FREE char *path = xasprintf("%s/%s", real_folder ?: folder, base_name(made));
 	AUTO_DATABASE sqlite3 *db = NULL;
 	struct error *err = database_create(path, page_size_for(profile), &db);

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/export/foreign.h"
+#include "view/export/common.h"
 #include "view/export/replay.h"
 #include "view/export/writer.h"
 #include "view/text/text.h"
@@ -123,7 +123,7 @@ static void name_function(struct writer *w, uint32_t id)
 	if (w->is_named[id])
 		return;
 	w->is_named[id] = true;
-	foreign_put_name(&w->text, function);
+	export_put_name(&w->text, function);
 	// Sysprof consults the jitmap only for user space, so the name must mark kernel code.
 	if (w->profile->images.items[function->image].kind == CAPTURE_IMAGE_KERNEL)
 		buffer_puts(&w->text, "_[k]");
@@ -172,7 +172,7 @@ static void put_header(struct writer *w, const struct profile *profile, const ch
 	strftime(header.date, sizeof(header.date), "%FT%TZ", gmtime_r(&seconds, &date));
 	buffer_put(w->out, &header, sizeof(header));
 
-	AUTO(string_set_free) struct string_set comments = foreign_comments(profile);
+	AUTO(string_set_free) struct string_set comments = export_header_lines(profile);
 	if (*on_weights)
 		string_set_add(&comments, on_weights);
 	vector_for_each(line, &comments.strings) {
@@ -260,7 +260,7 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 				    "Sysprof counts calls, and cannot weigh them by time");
 	AUTO_FREE bool *is_named = xcalloc(profile->functions.count, sizeof(*is_named));
 	struct writer w = { &out->text, profile, is_named };
-	foreign_remark_on_weights(notes, &resampled);
+	export_note_weights(notes, &resampled);
 	put_header(&w, weighted, buffer_text(notes));
 	put_processes(&w);
 	name_pseudo_frames(&w);
@@ -272,8 +272,8 @@ struct error *sysprof_write(struct output *out, const struct profile *weighted,
 	}
 	buffer_free(&w.text);
 	if (w.too_deep)
-		foreign_remark(notes,
-			       "Sysprof has no room for the outer frames of %s; see [truncated]",
-			       phrase_counted(w.too_deep, "sample").text);
+		export_note(notes,
+			    "Sysprof has no room for the outer frames of %s; see [truncated]",
+			    phrase_counted(w.too_deep, "sample").text);
 	return NULL;
 }

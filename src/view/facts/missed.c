@@ -167,7 +167,7 @@ void missed_put_json(struct json *json, const struct profile_facts *facts)
 	json_uint(json, "stackless_ns", end->stackless_ns);
 }
 
-bool missed_explains_silence(const struct profile_facts *facts)
+bool missed_explains_no_samples(const struct profile_facts *facts)
 {
 	return facts->end.unseen_ns >= MIN_PROFILE_NS;
 }

@@ -11,7 +11,7 @@ void missed_put_time(struct buffer *out, const struct profile_facts *facts, size
 void missed_put_json(struct json *json, const struct profile_facts *facts);
 
 // Whether enough CPU time went unsampled to explain why there are no samples.
-bool missed_explains_silence(const struct profile_facts *facts);
+bool missed_explains_no_samples(const struct profile_facts *facts);
 
 // Appends "; " unless `out` still has the size `start`. Returns `out`.
 static inline struct buffer *next_clause(struct buffer *out, size_t start)

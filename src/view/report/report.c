@@ -29,7 +29,7 @@ static char *why_empty(const struct table *table)
 								   "The trace has no %s.",
 				 phrase_plural(facts->measure.item).text);
 	return xasprintf("There are no samples. %s.",
-			 missed_explains_silence(facts) ?
+			 missed_explains_no_samples(facts) ?
 				 "The Missed line above says why, and what to do" :
 			 facts_follow_time(facts) ? "Record for longer, or with a higher -F" :
 						    "Record for longer, or with a lower -c");

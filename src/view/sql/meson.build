@@ -6,10 +6,10 @@ sources += files(
   'edges.c',
   'events.c',
   'insert.c',
+  'needed_tables.c',
   'result.c',
   'script.c',
   'stacks.c',
-  'survey.c',
   'tables.c',
   'used.c',
 )

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "view/text/fields.h"
+#include "base/json.h"
 
 #define VALUE_WIDTH 18
 
@@ -30,7 +30,8 @@ static bool cover_the_same(const struct event_spec *a, const struct event_spec *
 	       CPU_EQUAL(&a->codes.items[0].cpus, &b->codes.items[0].cpus);
 }
 
-static bool put_ratio(struct buffer *out, const struct counts *counts, const struct count *count)
+static bool put_ratio(struct buffer *out, const struct counter_results *counts,
+		      const struct counter_result *count)
 {
 	array_for_each(ratio, ratios) {
 		if (!event_spec_is(count->spec, PERF_TYPE_HARDWARE, ratio->part))
@@ -47,7 +48,8 @@ static bool put_ratio(struct buffer *out, const struct counts *counts, const str
 	return false;
 }
 
-static void put_remark(struct buffer *out, const struct counts *counts, const struct count *count)
+static void put_remark(struct buffer *out, const struct counter_results *counts,
+		       const struct counter_result *count)
 {
 	double per_ns = (double)count->value / (double)MAX(counts->elapsed_ns, 1);
 	if (event_spec_is_timer(count->spec))
@@ -61,7 +63,7 @@ static void put_remark(struct buffer *out, const struct counts *counts, const st
 			      phrase_percent(100 * count->share).text);
 }
 
-static struct phrase value_of(const struct count *count)
+static struct phrase value_of(const struct counter_result *count)
 {
 	const struct event_spec *spec = count->spec;
 	struct phrase phrase = phrase_count(count->value);
@@ -74,7 +76,7 @@ static struct phrase value_of(const struct count *count)
 	return phrase;
 }
 
-static void put_rows(struct buffer *out, const struct counts *counts)
+static void put_rows(struct buffer *out, const struct counter_results *counts)
 {
 	size_t width = 0;
 	vector_for_each(count, &counts->all)
@@ -94,7 +96,7 @@ static void put_rows(struct buffer *out, const struct counts *counts)
 }
 
 // The caller frees it. NULL if there is nothing to say.
-static char *caveat_of(const struct count *count)
+static char *caveat_of(const struct counter_result *count)
 {
 	const struct error *err = count->refusal;
 	if (err)
@@ -109,7 +111,7 @@ static char *caveat_of(const struct count *count)
 
 // Events that have the same caveat share a line.
 static void put_caveats(struct buffer *out, const struct screen *screen,
-			const struct counts *counts)
+			const struct counter_results *counts)
 {
 	AUTO_FREE char **caveats = xcalloc(counts->all.count, sizeof(*caveats));
 	for (size_t i = 0; i < counts->all.count; i++)
@@ -119,7 +121,7 @@ static void put_caveats(struct buffer *out, const struct screen *screen,
 		if (!caveat)
 			continue;
 		AUTO_BUFFER struct buffer line = { 0 };
-		const struct count *count = &counts->all.items[i];
+		const struct counter_result *count = &counts->all.items[i];
 		buffer_puts(&line, count->spec->name);
 		for (size_t j = i + 1; j < counts->all.count; j++) {
 			if (!caveats[j] || !string_equal(caveats[j], caveat))
@@ -138,7 +140,7 @@ static void put_caveats(struct buffer *out, const struct screen *screen,
 }
 
 void stat_put_text(struct buffer *out, const struct screen *screen, char *const words[],
-		   const struct counts *counts)
+		   const struct counter_results *counts)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	escape_shell_words(&line, words);
@@ -164,48 +166,46 @@ void stat_put_text(struct buffer *out, const struct screen *screen, char *const 
 	put_rows(out, counts);
 }
 
-static void put_event(struct buffer *out, const struct count *count)
+static void put_event(struct json *json, const struct counter_result *count)
 {
-	struct fields fields = { out, FIELDS_JSON };
 	const struct error *err = count->refusal;
-	fields_text(&fields, "event", count->spec->name);
-	fields_flag(&fields, "supported", !err);
+	json_text(json, "event", count->spec->name);
+	json_bool(json, "supported", !err);
 	if (err) {
-		fields_text(&fields, "count", NULL);
-		fields_text(&fields, "reason", err->cause);
-		fields_text(&fields, "remedy", err->remedy);
+		json_text(json, "count", NULL);
+		json_text(json, "reason", err->cause);
+		json_text(json, "remedy", err->remedy);
 		return;
 	}
-	fields_number(&fields, "count", count->value);
-	fields_text(&fields, "unit", count->spec->unit);
-	fields_key(&fields, "unit_scale");
-	buffer_printf(out, "%.17g", count->spec->scale);
-	fields_number(&fields, "raw_count", count->raw);
-	fields_flag(&fields, "scaled", count->share < 1);
-	fields_percent(&fields, "running_percent", 100 * count->share);
-	fields_flag(&fields, "user_only", count->user_only || count->spec->exclude_kernel);
-	fields_text(&fields, "source", count->from_usage ? "rusage" : "perf");
+	json_uint(json, "count", count->value);
+	json_text(json, "unit", count->spec->unit);
+	buffer_printf(json_next(json, "unit_scale"), "%.17g", count->spec->scale);
+	json_uint(json, "raw_count", count->raw);
+	json_bool(json, "scaled", count->share < 1);
+	json_percent(json, "running_percent", 100 * count->share);
+	json_bool(json, "user_only", count->user_only || count->spec->exclude_kernel);
+	json_text(json, "source", count->from_usage ? "rusage" : "perf");
 }
 
-void stat_put_json(struct buffer *out, char *const words[], const struct counts *counts)
+void stat_put_json(struct buffer *out, char *const words[], const struct counter_results *counts)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
-	struct fields fields = { out, FIELDS_JSON_LINES };
-	buffer_putc(out, '{');
+	struct json json = json_start(out, JSON_MULTILINE);
 	escape_shell_words(&line, words);
-	fields_text(&fields, "command", buffer_text(&line));
-	fields_number(&fields, "duration_ns", counts->elapsed_ns);
-	fields_number(&fields, "user_ns", counts->user_ns);
-	fields_number(&fields, "system_ns", counts->system_ns);
-	fields_number(&fields, "peak_rss_bytes", counts->peak_rss_bytes);
-	fields_number(&fields, "missed_threads", counts->missed_threads);
-	fields_text(&fields, "missed_cpus", counts->missed_cpus);
-	fields_key(&fields, "events");
-	buffer_putc(out, '[');
+	json_text(&json, "command", buffer_text(&line));
+	json_uint(&json, "duration_ns", counts->elapsed_ns);
+	json_uint(&json, "user_ns", counts->user_ns);
+	json_uint(&json, "system_ns", counts->system_ns);
+	json_uint(&json, "peak_rss_bytes", counts->peak_rss_bytes);
+	json_uint(&json, "missed_threads", counts->missed_threads);
+	json_text(&json, "missed_cpus", counts->missed_cpus);
+	json_array(&json, "events");
+	json_multiline(&json);
 	vector_for_each(count, &counts->all) {
-		buffer_puts(out, count == counts->all.items ? "\n    {" : ",\n    {");
-		put_event(out, count);
-		buffer_putc(out, '}');
+		json_object(&json, NULL);
+		put_event(&json, count);
+		json_end(&json);
 	}
-	buffer_puts(out, "\n  ]\n}\n");
+	json_end(&json);
+	json_finish(&json);
 }

@@ -5,5 +5,5 @@
 #include "view/text/text.h"
 
 void stat_put_text(struct buffer *out, const struct screen *screen, char *const words[],
-		   const struct counts *counts);
-void stat_put_json(struct buffer *out, char *const words[], const struct counts *counts);
+		   const struct counter_results *counts);
+void stat_put_json(struct buffer *out, char *const words[], const struct counter_results *counts);

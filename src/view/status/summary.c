@@ -21,7 +21,7 @@ void summary_print(const struct profile *profile, const char *path, const char *
 		say("missed: %s", buffer_text(&line));
 	if (!profile->selected.samples) {
 		if (facts_follow_time(&profile->facts) &&
-		    !missed_explains_silence(&profile->facts) &&
+		    !missed_explains_no_samples(&profile->facts) &&
 		    !capture_command_failed(&profile->facts.end))
 			say("%s",
 			    profile->facts.meta.command[0] == '-' ?

@@ -48,12 +48,6 @@ void fields_percent(struct fields *fields, const char *key, double percent)
 		buffer_printf(fields->out, "%.4f", percent);
 }
 
-void fields_flag(struct fields *fields, const char *key, bool flag)
-{
-	if (fields_key(fields, key))
-		buffer_puts(fields->out, flag ? "true" : "false");
-}
-
 void fields_address(struct fields *fields, const char *key, uint64_t address)
 {
 	char text[sizeof("0xffffffffffffffff")];

@@ -25,5 +25,4 @@ bool fields_key(struct fields *fields, const char *key);
 void fields_text(struct fields *fields, const char *key, const char *text);
 void fields_number(struct fields *fields, const char *key, uint64_t number);
 void fields_percent(struct fields *fields, const char *key, double percent);
-void fields_flag(struct fields *fields, const char *key, bool flag);
 void fields_address(struct fields *fields, const char *key, uint64_t address);

@@ -191,12 +191,13 @@ static void reset(struct browser *browser)
 	resume(browser);
 }
 
-static void retune(struct browser *browser, const char *events, const char *rate)
+static void reconfigure(struct browser *browser, const char *events, const char *rate)
 {
 	struct top_source *source = browser->source;
 	AUTO_BUFFER struct buffer shown = { 0 };
 	AUTO_BUFFER struct buffer message = { 0 };
-	browser_show_error(browser, source->ops->retune(source, events, rate, &shown, &message));
+	browser_show_error(browser,
+			   source->ops->reconfigure(source, events, rate, &shown, &message));
 	if (shown.size)
 		show_event(browser, buffer_text(&shown));
 	if (message.size)
@@ -206,7 +207,7 @@ static void retune(struct browser *browser, const char *events, const char *rate
 
 static void set_event(struct browser *browser, const char *name)
 {
-	retune(browser, name, NULL);
+	reconfigure(browser, name, NULL);
 }
 
 static void choose_event(struct browser *browser)
@@ -219,7 +220,7 @@ static void choose_event(struct browser *browser)
 
 static void set_rate(struct browser *browser, const char *rate)
 {
-	retune(browser, NULL, rate);
+	reconfigure(browser, NULL, rate);
 }
 
 static void choose_rate(struct browser *browser)

@@ -118,7 +118,7 @@ static void fill_code(struct browser *browser)
 	if (profile_form(browser->profile)->has_counts &&
 	    browser_show_error(browser, load(browser, true, &by_instruction)))
 		return;
-	AUTO(originals_deinit)
+	AUTO(artifacts_deinit)
 	struct originals originals = { by_instruction ?: browser->profile,
 				       browser->source->search };
 	content_of_code(&browser->content, browser_page(browser), &originals, &browser->screen);

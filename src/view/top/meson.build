@@ -4,6 +4,6 @@ sources += files(
   'frame.c',
   'keys.c',
   'page.c',
-  'rescue.c',
   'terminal.c',
+  'terminal_restore.c',
 )

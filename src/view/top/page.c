@@ -164,8 +164,8 @@ void content_of_code(struct content *content, const struct top_page *page,
 		     struct originals *originals, const struct screen *screen)
 {
 	const struct profile *profile = originals->profile;
-	AUTO(locator_deinit) struct locator locator = { originals };
-	locator_spread_runs(&locator);
+	AUTO(place_resolver_deinit) struct locator locator = { originals };
+	place_resolver_spread_runs(&locator);
 	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
 	subjects[find_function(profile, page->subject)] = true;
 	AUTO(listing_deinit) struct listing listing;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/load/load.h"
-#include "view/annotate/originals.h"
+#include "view/annotate/artifacts.h"
 
 struct top_source {
 	const struct top_source_ops *ops;
@@ -26,8 +26,9 @@ struct top_source_ops {
 	// Continues with other events or at another rate; one of the two is NULL. Appends to
 	// `shown` the name of the event to show now, if that changes, and to `message` any text for
 	// the user.
-	struct error *(*retune)(struct top_source *source, const char *events, const char *rate,
-				struct buffer *shown, struct buffer *message);
+	struct error *(*reconfigure)(struct top_source *source, const char *events,
+				     const char *rate, struct buffer *shown,
+				     struct buffer *message);
 	// Appends to `message` how to read the file.
 	struct error *(*save)(struct top_source *source, const char *path, struct buffer *message);
 };

@@ -11,7 +11,7 @@
 #include <term.h>
 #include <wchar.h>
 
-#include "view/top/rescue.h"
+#include "view/top/terminal_restore.h"
 
 #define LIBRARY "libncursesw.so.6"
 // How long the rest of a key's escape sequence may take to arrive.
@@ -116,7 +116,7 @@ struct error *terminal_create(int fd, struct screen wanted, struct terminal **re
 				    "cannot open the terminal: %m");
 	terminal->wanted = wanted;
 	terminal->wanted.unicode = wanted.unicode && use_utf8();
-	rescue_install();
+	terminal_restore_install();
 	*ret = TAKE(terminal);
 	return NULL;
 }
@@ -177,7 +177,7 @@ bool terminal_enter(struct terminal *terminal)
 	if (terminal->is_entered || (foreground > 0 && foreground != getpgrp()))
 		return terminal->is_entered;
 	tcgetattr(fd, &terminal->modes);
-	rescue_arm(fd, &terminal->modes, buffer_text(&terminal->reset_sequence));
+	terminal_restore_arm(fd, &terminal->modes, buffer_text(&terminal->reset_sequence));
 	if (terminal->screen)
 		curses.reset_prog_mode();
 	else
@@ -200,7 +200,7 @@ void terminal_leave(struct terminal *terminal)
 	curses.endwin();
 	tcsetattr(fileno(terminal->out), TCSANOW, &terminal->modes);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	rescue_disarm();
+	terminal_restore_disarm();
 	terminal->is_entered = false;
 }
 
@@ -275,7 +275,7 @@ void terminal_show(struct terminal *terminal, const char *text)
 	size_t height, width = terminal_screen(terminal, &height).width;
 	if (curses.is_term_resized((int)height, (int)width)) {
 		curses.resize_term((int)height, (int)width);
-		terminal_distrust(terminal);
+		terminal_invalidate(terminal);
 	}
 	curses.werase(terminal->window);
 	for (size_t row = 0; row < height && *text; row++) {
@@ -287,7 +287,7 @@ void terminal_show(struct terminal *terminal, const char *text)
 	curses.wrefresh(terminal->window);
 }
 
-void terminal_distrust(struct terminal *terminal)
+void terminal_invalidate(struct terminal *terminal)
 {
 	curses.clearok(terminal->window, true);
 }

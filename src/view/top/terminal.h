@@ -48,6 +48,6 @@ int terminal_input(const struct terminal *terminal);
 // does not fit is cut off.
 void terminal_show(struct terminal *terminal, const char *text);
 // Makes the next terminal_show() redraw everything, since others may have written to the screen.
-void terminal_distrust(struct terminal *terminal);
+void terminal_invalidate(struct terminal *terminal);
 // Never blocks for long.
 int terminal_key(struct terminal *terminal);

@@ -1,6 +1,6 @@
 // The comparison with an earlier capture, computed here so that the page agrees with `sonde diff`.
 
-#include "view/diff/words.h"
+#include "view/diff/describe.h"
 #include "view/web/payload.h"
 
 // A stack with less than 1 / FINEST_PART of the whole counts only in its caller.
@@ -9,7 +9,7 @@
 static void put_summary(struct json *json, const struct diff *diff)
 {
 	AUTO_BUFFER struct buffer header = { 0 };
-	words_put_header(&header, &(struct screen){ SIZE_MAX, .unicode = true }, diff);
+	diff_put_header(&header, &(struct screen){ SIZE_MAX, .unicode = true }, diff);
 	buffer_printf(&header, "Engines   %s and %s\n", diff_facts(diff)->meta.engine,
 		      diff->request.profiles[AFTER]->facts.meta.engine);
 	buffer_text(&header);
@@ -21,7 +21,7 @@ static void put_summary(struct json *json, const struct diff *diff)
 	json_end(json);
 	json_array(json, "verdicts");
 	for (enum verdict verdict = VERDICT_SAME; verdict <= VERDICT_DOWN; verdict++)
-		payload_put_text(json, NULL, words_verdict(diff, verdict));
+		payload_put_text(json, NULL, diff_verdict_text(diff, verdict));
 	json_end(json);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/diff/diff.h"
-#include "view/annotate/locator.h"
+#include "view/annotate/place_resolver.h"
 #include "view/text/output.h"
 
 struct page {

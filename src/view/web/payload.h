@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "profile/diff/diff.h"
-#include "view/annotate/locator.h"
+#include "view/annotate/place_resolver.h"
 #include "view/facts/origin.h"
 
 // The items of one of the profile's tables that the page has, numbered in their order.

@@ -61,7 +61,7 @@ TEST(a_device_is_written_in_place)
 	AUTO(capture_output_deinit) struct capture_output output;
 	assert_ok(capture_output_init(&output, "/dev/null"));
 	assert_null(output.path);
-	assert_string_equal(output.draft.name, "");
+	assert_string_equal(output.temp.name, "");
 }
 
 TEST(a_path_that_cannot_be_written_is_refused_with_a_remedy)

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "../unit.h"
-#include "base/allowance.h"
+#include "base/input_budget.h"
 #include "capture/branches.h"
 #include "capture/run_ids.h"
 #include "capture/writer.h"
@@ -76,7 +76,7 @@ static uint64_t write_threads(uint32_t threads, size_t rounds)
 static void threads_that_run_the_same_code_are_allowed_their_branches(void **state UNUSED)
 {
 	uint64_t needed = UINT64_C(5000) * RUNS * BRANCH_PAIR_BYTES;
-	assert_in_range(allowance_by_default(write_threads(5000, 1)), needed, 2 * needed);
+	assert_in_range(input_budget_default(write_threads(5000, 1)), needed, 2 * needed);
 }
 
 static void loops_take_no_padding(void **state UNUSED)
@@ -103,7 +103,7 @@ static void names_are_allowed_their_readable_form(void **state UNUSED)
 		CAPTURE_WRITE(writer, CAPTURE_FUNCTION, .function = { .name = name });
 	}
 	assert_ok(capture_writer_flush(writer));
-	assert_true(allowance_by_default(capture_writer_size(writer)) >= 5000 * KIB(64));
+	assert_true(input_budget_default(capture_writer_size(writer)) >= 5000 * KIB(64));
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "engine/exact/filter.h"
+#include "engine/exact/seccomp/filter.h"
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>

@@ -8,8 +8,8 @@
 
 #include "../unit.h"
 #include "base/clock.h"
-#include "target/proc.h"
 #include "target/procfs/cgroup.h"
+#include "target/procfs/proc.h"
 
 static cpu_set_t allowed;
 

@@ -2,7 +2,7 @@
 
 #include "../unit.h"
 #include "base/clock.h"
-#include "target/steer.h"
+#include "target/ptrace/control.h"
 
 static const struct stop *await_stop(struct tracer *tracer, enum stop_kind kind)
 {
@@ -31,7 +31,7 @@ TEST(a_thread_that_is_killed_while_held_is_not_held_at_its_exit)
 	}
 	tracee_interrupt(tracee);
 	assert_non_null(await_stop(tracer, STOP_INTERRUPT));
-	tracee_bind(tracee, true);
+	tracee_set_exitkill(tracee, true);
 	tracee_hold(tracee);
 	kill(child, SIGKILL);
 	assert_non_null(await_stop(tracer, STOP_DYING));

@@ -15,7 +15,7 @@ static bool evaluate(const Dwarf_Op *ops, size_t count, uint64_t pc, uint64_t *r
 	struct registers callee = { .pc = pc };
 	register_set(&callee, arch_x86_64.sp, stack.address);
 	register_set(&callee, arch_x86_64.ra, pc);
-	struct step step = { .arch = &arch_x86_64, .stack = &stack, .callee = &callee };
+	struct unwind_step step = { .arch = &arch_x86_64, .stack = &stack, .callee = &callee };
 	return expression_evaluate(&step, ops, count, CFA, ret);
 }
 

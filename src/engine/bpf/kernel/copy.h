@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/bpf/kernel/path_cache.h"
-#include "syscall/layout.h"
+#include "syscall/model/layout.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

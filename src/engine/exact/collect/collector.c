@@ -222,7 +222,7 @@ void collector_take(struct collector *collector, struct channel_message *report)
 	case REPORT_SHARE ... REPORT_RELEASE:
 		return take_space_report(collector, report);
 	case REPORT_CUT_SHORT:
-		return watch_note_left_short(&collector->watch, report->id);
+		return watch_note_short_calls(&collector->watch, report->id);
 	case REPORT_OPEN:
 		return open_stream(collector, report);
 	case REPORT_AWAIT:

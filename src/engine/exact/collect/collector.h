@@ -4,7 +4,7 @@
 
 #include "engine/exact/channel.h"
 #include "engine/exact/collect/backlog.h"
-#include "record/tasks/watch.h"
+#include "record/tasks/ptrace_watch.h"
 
 DEFINE_MAP(collected_space_map, struct collected_space *)
 DEFINE_MAP(stream_map, struct run_stream *)

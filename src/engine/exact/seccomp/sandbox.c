@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "engine/exact/filter.h"
-#include "target/memory.h"
-#include "target/proc.h"
+#include "engine/exact/seccomp/filter.h"
+#include "target/procfs/memory.h"
+#include "target/procfs/proc.h"
 
 #define STRICT_MODE (-1) // in place of a count of filters
 

@@ -2,7 +2,7 @@
 // simple, which makes it the reference for testing the translator.
 #include "engine/exact/tracer/executor.h"
 #include "engine/exact/stepper/reservation.h"
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 #define LONGEST_RUN 128
 #define TRAP_BIT SIGNAL_BIT(SIGTRAP)
@@ -60,7 +60,7 @@ static void decode_next(struct task *task, const struct thread_state *state)
 		s->start = s->pc;
 	if (!arch_native()->decode_transfer(code, s->pc, &s->next))
 		s->next = (struct transfer){ .kind = TRANSFER_PLAIN };
-	task->tracee->pace = s->next.kind == TRANSFER_SYSCALL ? PACE_SYSCALLS : PACE_STEP;
+	task->tracee->resume_mode = s->next.kind == TRANSFER_SYSCALL ? RESUME_SYSCALL : RESUME_STEP;
 }
 
 // The program has pushed its flags at `sp`, and must not find the single-step flag among them.
@@ -135,7 +135,7 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 		end_run(executor, task, (struct transfer){ 0 }, 0);
 	if (s->blocks_trap)
 		tracee_set_signal_mask(task->tracee, tracee_signal_mask(task->tracee) | TRAP_BIT);
-	task->tracee->pace = PACE_SYSCALLS;
+	task->tracee->resume_mode = RESUME_SYSCALL;
 	return false;
 }
 

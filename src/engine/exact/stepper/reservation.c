@@ -1,6 +1,6 @@
 #include "engine/exact/stepper/reservation.h"
 
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 static void take_registers(const struct exclusive *access, const struct thread_state *state,
 			   uint8_t *bytes)
@@ -31,7 +31,7 @@ static bool store(const struct reserved *loaded, const struct reserved *stored,
 	uint8_t current[sizeof(loaded->bytes)];
 	size_t size = stored->size;
 	return loaded->address == stored->address && loaded->size == size &&
-	       tracee_steps_alone(tracee) &&
+	       tracee_await_other_steps(tracee) &&
 	       target_read(tracee->tid, stored->address, current, size) == size &&
 	       memcmp(current, loaded->bytes, size) == 0 &&
 	       target_write(tracee->tid, stored->address, stored->bytes, size);

@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "target/conflict.h"
+#include "target/ptrace/conflict.h"
 
 void conflict_watch_at_signal(struct task *task, const siginfo_t *info)
 {

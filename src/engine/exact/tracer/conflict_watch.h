@@ -1,5 +1,5 @@
 // An uninstrumented thread normally runs without system call stops. This module turns them on
-// (`watches_conflicts`) when a call is likely to require a detach; see target/conflict.h.
+// (`watches_conflicts`) when a call is likely to require a detach; see target/ptrace/conflict.h.
 #pragma once
 
 #include "engine/exact/tracer/executor.h"

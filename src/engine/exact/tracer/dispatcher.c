@@ -11,8 +11,8 @@
 #include "engine/exact/tracer/native_call.h"
 #include "engine/exact/tracer/remapping.h"
 #include "engine/exact/translator/passthrough.h"
-#include "target/conflict.h"
-#include "target/memory.h"
+#include "target/procfs/memory.h"
+#include "target/ptrace/conflict.h"
 
 #define DEFERRAL_NS (500 * NS_PER_US)
 
@@ -131,7 +131,7 @@ static void begin_stream(struct task *task)
 {
 	if (!task->space->data)
 		task_read_mappings(task);
-	tracee_bind(task->tracee, true);
+	tracee_set_exitkill(task->tracee, true);
 	task->is_bound = true;
 	task->stream = reporter_open(&task->space->runs, task->tracee);
 }
@@ -220,7 +220,7 @@ static bool must_halt(const struct dispatcher *dispatcher, const struct task *ta
 // one of its own, as on a restart, or in the middle of a clone. It is then held at its next stop.
 static bool may_be_held(const struct dispatcher *dispatcher, const struct task *task)
 {
-	return !dispatcher_has_cache(dispatcher, task) || tracee_is_at_rest(task->tracee) ||
+	return !dispatcher_has_cache(dispatcher, task) || tracee_resumes_at_pc(task->tracee) ||
 	       tracee_was_blocked(task->tracee);
 }
 
@@ -253,8 +253,8 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, struct task *task)
 		bool is_foreign = false;
 		if (!task->space)
 			find_space(dispatcher, task);
-		tracee->pace = PACE_SYSCALLS;
-		if (tracee_is_at_rest(tracee))
+		tracee->resume_mode = RESUME_SYSCALL;
+		if (tracee_resumes_at_pc(tracee))
 			enter(dispatcher, task);
 		else if (tracee_registers(tracee, &registers, &is_foreign) && is_foreign)
 			refuse(dispatcher, task, "it is a 32-bit program", false);
@@ -262,9 +262,10 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, struct task *task)
 	if (!is_wanted(dispatcher, task)) {
 		end_stream(dispatcher, task);
 		if (task->is_bound)
-			tracee_bind(tracee, false);
+			tracee_set_exitkill(tracee, false);
 		task->is_bound = false;
-		tracee->pace = may_need_detach(dispatcher, task) ? PACE_SYSCALLS : PACE_FREE;
+		tracee->resume_mode =
+			may_need_detach(dispatcher, task) ? RESUME_SYSCALL : RESUME_CONT;
 	}
 }
 
@@ -410,12 +411,13 @@ static void at_signal(struct dispatcher *dispatcher, struct task *task, const st
 		return;
 	}
 	const struct thread_state *state = tracee_state(task->tracee);
-	bool must_stay_inside = stop->signal.is_ignored && task->tracee->pace != PACE_BREAKPOINTS &&
+	bool must_stay_inside = stop->signal.is_ignored &&
+				task->tracee->resume_mode != RESUME_BREAKPOINTS &&
 				!must_halt(dispatcher, task) && is_wanted(dispatcher, task);
 	bool runs_free = !task->is_bound && !is_wanted(dispatcher, task);
 	conflict_watch_at_signal(task, &info);
 	if (runs_free && task->watches_conflicts)
-		task->tracee->pace = PACE_SYSCALLS;
+		task->tracee->resume_mode = RESUME_SYSCALL;
 	if (!state || (task->is_inside && must_stay_inside) || runs_free)
 		return;
 	task->is_in_native_call = false; // the handler is instrumented; the call stops again later

@@ -5,7 +5,7 @@
 
 #include "base/spin.h"
 #include "engine/exact/tracer/executor.h"
-#include "record/tasks/watch.h"
+#include "record/tasks/ptrace_watch.h"
 
 DEFINE_MAP(space_map, struct space *)
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/exact/tracer/reporter.h"
-#include "target/steer.h"
+#include "target/ptrace/control.h"
 
 // An address space in which some thread is instrumented.
 struct space {
@@ -26,7 +26,7 @@ struct sandbox {
 enum task_request {
 	REQUEST_NONE,
 	REQUEST_NATIVE_CALL, // see native_call.h
-	REQUEST_DETACH, // its system call needs some thread untraced; see target/conflict.h
+	REQUEST_DETACH, // its system call needs some thread untraced; see target/ptrace/conflict.h
 };
 
 struct task {
@@ -49,7 +49,7 @@ struct task {
 	bool has_pending_step; // it left the stepper between a step and that step's SIGTRAP
 	unsigned passthrough_streak; // see translator/passthrough.h
 	bool may_pass_through; // valid once the streak is long enough
-	bool is_bound; // see tracee_bind()
+	bool is_bound; // see tracee_set_exitkill()
 	bool is_stuck; // a halt found it in an uninterruptible wait; hold it when that ends
 	enum task_request request;
 	bool is_in_native_call; // from its resumption until that call's exit

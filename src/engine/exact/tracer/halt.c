@@ -1,7 +1,7 @@
 #include "engine/exact/tracer/halt.h"
 
 #include "base/clock.h"
-#include "target/conflict.h"
+#include "target/ptrace/conflict.h"
 
 // How long to wait for an outside thread, such as the parent of a vfork, to answer an interrupt.
 #define INTERRUPT_TIMEOUT_NS (100 * NS_PER_MS)
@@ -167,7 +167,7 @@ static void detach_for_conflict(struct dispatcher *dispatcher, struct task *call
 			dispatcher_release(dispatcher, task, task->is_held);
 	}
 	reporter_gap(dispatcher->reporter, named, false, conflict.reason);
-	tracee_yield(caller->tracee);
+	tracee_check_conflict(caller->tracee);
 }
 
 static struct task *find_request(struct dispatcher *dispatcher)

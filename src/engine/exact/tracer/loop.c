@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 #include "engine/exact/tracer/halt.h"
 
 #define PUMP_MS 20
@@ -47,7 +47,7 @@ static void end_deferrals(struct dispatcher *dispatcher)
 static bool has_memory_to_spare(void)
 {
 	struct mallinfo2 heap = mallinfo2();
-	return shortage_has_room(SPARE_MEMORY + 2 * (heap.arena + heap.hblkhd));
+	return limit_has_room(SPARE_MEMORY + 2 * (heap.arena + heap.hblkhd));
 }
 
 // Returns why instrumentation cannot continue, or NULL.
@@ -57,7 +57,7 @@ static struct error *find_failure(const struct dispatcher *dispatcher)
 	if (failure)
 		return error_create(failure->code, failure->remedy, "%s", failure->cause);
 	if (dispatcher->is_memory_limited && !has_memory_to_spare())
-		return error_create(ENOMEM, shortage_remedy(ENOMEM), "out of memory");
+		return error_create(ENOMEM, limit_remedy(ENOMEM), "out of memory");
 	return NULL;
 }
 
@@ -106,8 +106,8 @@ static struct error *start(struct dispatcher *dispatcher, const struct exact_set
 {
 	dispatcher->awaits_exec = setup->scope->kind == SCOPE_COMMAND;
 	TRY(watch_init(&dispatcher->watch, NULL, setup->scope,
-		       (struct tracer_options){ .expects_floods = true }));
-	dispatcher->is_memory_limited = shortage_limits_memory();
+		       (struct tracer_options){ .uses_idle_poll = true }));
+	dispatcher->is_memory_limited = limit_applies_to_memory();
 	if (dispatcher->awaits_exec || setup->starts_off) {
 		dispatcher->is_on = !setup->starts_off;
 		for_each_task(task, dispatcher)

@@ -6,7 +6,7 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
-#include "target/proc.h"
+#include "target/procfs/proc.h"
 
 static bool is_memory_file(pid_t tid, int fd)
 {

@@ -1,6 +1,6 @@
 #include "engine/exact/tracer/reporter.h"
 
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 // Sonde reads the rest of a stack itself, if Yama lets it.
 #define STACK_SENT KIB(16)

@@ -50,7 +50,7 @@ void reporter_rename(struct reporter *reporter, const struct tracee *tracee, con
 // Has sonde read the process's mappings again, since code has appeared.
 void reporter_mappings(struct reporter *reporter, const struct tracee *tracee);
 // Reports that the process goes on natively. A refusal makes sonde's exit status 1. For any other
-// gap, `why` is a clause as in target/conflict.h.
+// gap, `why` is a clause as in target/ptrace/conflict.h.
 void reporter_gap(struct reporter *reporter, const struct tracee *tracee, bool is_refusal,
 		  const char *why);
 

@@ -160,7 +160,7 @@ static enum enter_result enter(struct executor *executor, struct task *task,
 	struct thread_layout thread = { t->buffer.base, t->cursor,
 					cache->region.trap_tables[passes_through] };
 	translator->enter(&cache->region.layout, block, thread, spill_slots(&t->buffer), state);
-	task->tracee->pace = passes_through ? PACE_BREAKPOINTS : PACE_SYSCALLS;
+	task->tracee->resume_mode = passes_through ? RESUME_BREAKPOINTS : RESUME_SYSCALL;
 	return entry;
 }
 
@@ -170,7 +170,7 @@ static bool leave(struct executor *executor, struct task *task, struct thread_st
 	struct translated_thread *t = task->data;
 	struct code_cache *cache = task->space->data;
 	struct recovery recovery;
-	task->tracee->pace = PACE_SYSCALLS;
+	task->tracee->resume_mode = RESUME_SYSCALL;
 	const struct cache_fragment *fragment =
 		cache_recover(cache, spill_slots(&t->buffer), state, &recovery);
 	bool is_trap = fragment && recovery.is_trap;

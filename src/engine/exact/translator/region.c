@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "engine/exact/translator/passthrough.h"
-#include "target/memory.h"
-#include "target/proc.h"
+#include "target/procfs/memory.h"
+#include "target/procfs/proc.h"
 
 #define HUGE_PAGE MIB(2)
 #define SHARING (MAP_SHARED | MAP_NORESERVE | MAP_FIXED)

@@ -6,7 +6,7 @@
 #include "arch/translator.h"
 #include "base/vector.h"
 #include "engine/exact/tracer/reporter.h"
-#include "target/steer.h"
+#include "target/ptrace/control.h"
 
 #define CODE_CACHE_SIZE MIB(512)
 

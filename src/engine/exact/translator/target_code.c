@@ -2,7 +2,7 @@
 
 #include <linux/rseq.h>
 
-#include "target/memory.h"
+#include "target/procfs/memory.h"
 
 // Up to this many instructions, a block duplicates the code of other blocks, since falling through
 // into another block costs a word in the log.

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/punctual.h"
+#include "base/low_latency.h"
 #include "base/queue.h"
 
 #define QUEUE_SIZE MIB(32)
@@ -90,7 +90,7 @@ static void *run(void *context)
 {
 	struct reader_threads *readers = context;
 	pthread_setname_np(pthread_self(), "ring-reader");
-	become_punctual();
+	request_low_latency();
 	for (struct epoll_event events[64];;) {
 		epoll_wait(readers->epoll_fd, events, ARRAY_LEN(events), -1);
 		if (readers->must_end)

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "base/shortage.h"
+#include "base/resource_limits.h"
 
 int ring_init(struct ring *ring, int fd, size_t size)
 {
@@ -19,7 +19,7 @@ int ring_init(struct ring *ring, int fd, size_t size)
 struct error *ring_error(int code)
 {
 	if (code == ENOMEM)
-		return error_create(ENOBUFS, shortage_remedy(code),
+		return error_create(ENOBUFS, limit_remedy(code),
 				    "no memory is left for the sample buffers");
 	if (code == EPERM)
 		return error_create(ENOBUFS, "end your other profilers, or raise `ulimit -l`",

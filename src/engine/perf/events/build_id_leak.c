@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "engine/perf/buffers/ring.h"
-#include "engine/perf/event.h"
+#include "engine/perf/events/event.h"
 #include "perfabi/records.h"
 
 extern const ElfW(Ehdr) __ehdr_start; // NOLINT(bugprone-reserved-identifier): the linker's name

@@ -7,8 +7,8 @@
 #include "base/cpus.h"
 #include "base/map.h"
 #include "engine/perf/events/build_id_leak.h"
-#include "engine/perf/refusal.h"
-#include "target/family.h"
+#include "engine/perf/events/refusal.h"
+#include "target/procfs/family.h"
 
 // Each round finds only those threads whose creators were new in the round before.
 #define MAX_ROUNDS 16
@@ -165,7 +165,7 @@ static struct error *open_on_threads(struct event_set *set, const struct id_list
 	vector_for_each(tid, tids) {
 		AUTO(error_cleanup)
 		struct error *err = open_on(set, *tid, tids->count, ALL_CPUS);
-		err = scope_excuse(set->scope, *tid, err);
+		err = scope_filter_error(set->scope, *tid, err);
 		// A thread that has ended keeps its descriptors: a child may have inherited them.
 		if (err && (err->code != ESRCH || set->scope->kind == SCOPE_THREADS))
 			return TAKE(err);

@@ -2,7 +2,7 @@
 // cgroup or CPU at a time, so each event becomes many descriptors. Use it from one thread.
 #pragma once
 
-#include "engine/perf/event.h"
+#include "engine/perf/events/event.h"
 #include "engine/perf/events/hotplug.h"
 #include "perfabi/event_spec.h"
 #include "record/tasks/tasks.h"

@@ -88,7 +88,7 @@ static void add_tasks(struct cpu_meter *meter, bool are_new)
 	AUTO(id_list_free)
 	struct id_list ids = scope_known_tasks(meter->set->scope, meter->tasks);
 	vector_for_each(id, &ids)
-		usage_add(&meter->usage, *id, are_new);
+		cpu_usage_add(&meter->usage, *id, are_new);
 }
 
 static bool needs_usage(const struct cpu_meter *meter)
@@ -100,7 +100,7 @@ static void update_usage(struct cpu_meter *meter)
 {
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	add_tasks(meter, scope_follows_tasks(meter->set->scope));
-	usage_update(&meter->usage);
+	cpu_usage_update(&meter->usage);
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	meter->due_ns = now_ns() + MAX(SHORTEST_PAUSE_NS, PAUSE_TO_COST_RATIO * cost_ns);
 }
@@ -118,7 +118,7 @@ static void add_unsampled_children(struct cpu_meter *meter)
 		pid_t parent = proc_pid_of_number(proc_origin_of_number(*number).parent);
 		if (parent &&
 		    (process_map_get(sampled, parent) || scope_omits(meter->set->scope, parent)))
-			usage_add(&meter->usage, pid, false);
+			cpu_usage_add(&meter->usage, pid, false);
 	}
 }
 
@@ -145,7 +145,7 @@ void cpu_meter_start(struct cpu_meter *meter)
 
 void cpu_meter_deinit(struct cpu_meter *meter)
 {
-	usage_deinit(&meter->usage);
+	cpu_usage_deinit(&meter->usage);
 }
 
 // A command needs no polling: wait(2) gives its usage when it ends, and /proc does until then.
@@ -170,7 +170,7 @@ struct cpu_time cpu_meter_read(const struct cpu_meter *meter)
 {
 	const struct scope *scope = meter->set->scope;
 	struct cpu_totals now = read_cpus(scope);
-	struct cpu_usage usage = usage_sum(&meter->usage);
+	struct cpu_usage usage = cpu_usage_sum(&meter->usage);
 	// `usage` has only the live processes, which the command has not reaped.
 	if (meter->has_exit_usage) {
 		usage.user_ns += scope->launch->user_ns;

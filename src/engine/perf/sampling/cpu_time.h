@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/perf/events/event_set.h"
-#include "target/usage.h"
+#include "target/procfs/cpu_usage.h"
 
 struct cpu_time {
 	uint64_t busy_ns;
@@ -29,7 +29,7 @@ struct cpu_meter {
 	uint64_t cgroup_base_ns;
 	bool needs_modes; // some event excludes the kernel or user space
 	bool has_exit_usage; // the command had ended by the stop
-	struct usage usage;
+	struct cpu_usage_set usage;
 	uint64_t due_ns;
 };
 

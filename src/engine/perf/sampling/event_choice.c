@@ -2,8 +2,8 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "engine/perf/events/refusal.h"
 #include "engine/perf/probe.h"
-#include "engine/perf/refusal.h"
 
 // The kernel lengthens a shorter period but reports it unchanged, so weights would be too small.
 #define SHORTEST_TIMER_NS 10000

@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
-#include "base/punctual.h"
+#include "base/low_latency.h"
 #include "base/spin.h"
 #include "record/stacks/stops.h"
 
@@ -24,7 +24,7 @@ struct deep_stop {
 };
 
 struct deep_thread {
-	struct meter meter;
+	struct thread_stats stats;
 	VECTOR(struct truncated_sample) pending;
 	unsigned tries; // how many more stops may be tried
 	struct stop_history stops;
@@ -89,7 +89,7 @@ struct stop_sampler *stop_sampler_create(const struct sampling_setup *setup, uin
 {
 	struct stop_sampler *sampler = xmalloc(sizeof(*sampler));
 	*sampler = (struct stop_sampler){ setup, streams, NS_PER_S / MAX(setup->frequency_hz, 1) };
-	become_punctual();
+	request_low_latency();
 	if (setup->wall)
 		sampler->waits = waits_create((struct waits_setup){
 			setup->recorder, event, sampler->period_ns, request_stop, NULL, sampler });
@@ -107,8 +107,8 @@ bool stop_sampler_replace(struct stop_sampler *sampler, const struct thread *thr
 	if (!may_stop(sampler, thread->process->pid))
 		return false;
 	struct deep_thread *deep = deep_map_put(&sampler->deep_threads, thread->tid);
-	if (!deep->meter.tid)
-		meter_init(&deep->meter, thread->process->pid, thread->tid);
+	if (!deep->stats.tid)
+		thread_stats_init(&deep->stats, thread->process->pid, thread->tid);
 	vector_push(&deep->pending, *truncated);
 	deep->active_ns = now_ns();
 	deep->tries = MIN(deep->tries + TRIES_PER_SAMPLE, MAX_TRIES);
@@ -166,7 +166,7 @@ static void forget_thread(struct stop_sampler *sampler, pid_t tid)
 {
 	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
 	resolve_pending(sampler, deep, NULL, 0, UINT64_MAX);
-	meter_deinit(&deep->meter);
+	thread_stats_deinit(&deep->stats);
 	vector_free(&deep->pending);
 	deep_map_remove(&sampler->deep_threads, tid);
 }
@@ -176,12 +176,12 @@ static void end_stop(struct stop_sampler *sampler, struct deep_thread *deep,
 {
 	struct activity activity;
 	uint64_t stopped_ns = 0;
-	if (stop->tracee->is_stopped && meter_activity(&deep->meter, &activity))
-		stopped_ns = stops_end(&deep->stops, &deep->meter, &activity, stop);
+	if (stop->tracee->is_stopped && thread_activity(&deep->stats, &activity))
+		stopped_ns = stops_end(&deep->stops, &deep->stats, &activity, stop);
 	deep->stops.asked_ns = 0;
 	sampler->stopped_ns += stopped_ns;
 	if (sampler->waits)
-		waits_excuse(sampler->waits, deep->meter.tid, stopped_ns);
+		waits_exclude_stop(sampler->waits, deep->stats.tid, stopped_ns);
 }
 
 // The rings are drained first, since the thread may have mapped new code. Draining can add threads
@@ -251,8 +251,8 @@ static void handle_stops(struct stop_sampler *sampler)
 static bool ask_for_stop(struct stop_sampler *sampler, struct deep_thread *deep)
 {
 	struct activity activity;
-	if (!meter_activity(&deep->meter, &activity) ||
-	    !interrupt(sampler, deep->meter.pid, deep->meter.tid))
+	if (!thread_activity(&deep->stats, &activity) ||
+	    !interrupt(sampler, deep->stats.pid, deep->stats.tid))
 		return false;
 	stops_begin(&deep->stops, &activity);
 	deep->tries--;
@@ -284,8 +284,8 @@ static bool poll_thread(struct stop_sampler *sampler, pid_t tid)
 	resolve_pending(sampler, deep, NULL, 0, time_ns - MIN(time_ns, timeout_ns));
 	if (deep->stops.asked_ns)
 		return true;
-	if (!deep->pending.count || !deep->tries || !may_stop(sampler, deep->meter.pid) ||
-	    !meter_status(&deep->meter, &status)) {
+	if (!deep->pending.count || !deep->tries || !may_stop(sampler, deep->stats.pid) ||
+	    !thread_read_stat(&deep->stats, &status)) {
 		resolve_pending(sampler, deep, NULL, 0, UINT64_MAX);
 		if (start_ns - deep->active_ns > timeout_ns)
 			forget_thread(sampler, tid);
@@ -307,7 +307,7 @@ uint64_t stop_sampler_pump(struct stop_sampler *sampler)
 	vector_for_each(tid, &sampler->due)
 		is_pending |= poll_thread(sampler, *tid);
 	if (sampler->waits)
-		waits_look(sampler->waits);
+		waits_poll(sampler->waits);
 	// An odd interval, so that the stops do not fall in step with a periodic target.
 	if (is_pending)
 		return 613 * NS_PER_US;

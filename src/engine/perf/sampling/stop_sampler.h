@@ -8,7 +8,7 @@
 // thread.
 #pragma once
 
-#include "engine/perf/streams.h"
+#include "engine/perf/buffers/streams.h"
 #include "record/sampling.h"
 #include "record/stacks/waits.h"
 

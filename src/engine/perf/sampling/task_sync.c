@@ -15,7 +15,7 @@ static void add_process(struct task_sync *sync, pid_t pid, uint64_t time_ns)
 	AUTO(id_list_free) struct id_list tids = proc_threads(pid);
 	vector_for_each(tid, &tids) {
 		if (*tid != pid || proc_state(pid) != 'Z')
-			tasks_announce(sync->tasks, (struct task_event){ time_ns, pid, *tid });
+			tasks_add_existing(sync->tasks, (struct task_event){ time_ns, pid, *tid });
 	}
 }
 
@@ -23,7 +23,7 @@ static void add_thread(struct task_sync *sync, pid_t tid, uint64_t time_ns)
 {
 	struct proc_status status;
 	if (tid > 0 && proc_read_status(tid, &status))
-		tasks_announce(sync->tasks, (struct task_event){ time_ns, status.pid, tid });
+		tasks_add_existing(sync->tasks, (struct task_event){ time_ns, status.pid, tid });
 }
 
 static void add_cgroup(struct task_sync *sync, uint64_t time_ns)

@@ -1,0 +1,272 @@
+#include "engine/perf/buffers/streams.h"
+
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "base/file.h"
+#include "engine/perf/buffers/reader_threads.h"
+
+// A sample takes 64 KiB however short its stack is, so 8 MiB lasts for 128 samples.
+#define LARGEST_RING MIB(8)
+#define ALL_RINGS MIB(64)
+#define SLOW_FRACTION 4
+#define SMALLEST_RING KIB(64)
+#define MIN_SAMPLES_IN_RING 8
+// Starting and ending a process takes under 1 KiB of the side-band ring.
+#define SIDE_BAND_FRACTION 8
+// The kernel grants this much without `ulimit -l`, so samples and side-band records share one ring.
+#define LARGEST_SHARED_RING KIB(512)
+
+static uint64_t monotonic_offset_ns(void)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	if (file_read(&text, "/proc/self/timens_offsets") < 0 ||
+	    !starts_with(buffer_text(&text), "monotonic"))
+		return 0;
+	char *rest = text.data + strlen("monotonic");
+	int64_t seconds = strtoll(rest, &rest, 10);
+	return seconds * NS_PER_S + strtoull(rest, NULL, 10);
+}
+
+static void close_rings_from(struct streams *streams, size_t first)
+{
+	for (; streams->merge.streams.count > first; streams->merge.streams.count--) {
+		ring_deinit(&vector_last(&streams->merge.streams)->ring);
+		close(vector_last(&streams->merge.streams)->fd);
+	}
+}
+
+// Events can share a ring only if they share a clock.
+static void set_clock(struct perf_event_attr *attr)
+{
+	attr->use_clockid = true;
+	attr->clockid = CLOCK_MONOTONIC;
+}
+
+// Gives ENOBUFS if a smaller ring might do.
+static struct error *add_ring(struct streams *streams, struct stream stream, size_t size)
+{
+	struct perf_event_attr attr = event_dummy();
+	attr.disabled = attr.watermark = true;
+	attr.wakeup_watermark = size / 4;
+	set_clock(&attr);
+	stream.fd = event_open(&attr, 0, stream.cpu);
+	if (stream.fd < 0)
+		return event_access_error(-stream.fd);
+	vector_push(&streams->merge.streams, stream);
+	int code = -ring_init(&vector_last(&streams->merge.streams)->ring, stream.fd, size);
+	return code ? ring_error(code) : NULL;
+}
+
+static struct error *add_rings_of_cpu(struct streams *streams, int cpu, size_t size)
+{
+	bool shares = size <= LARGEST_SHARED_RING;
+	struct stream samples = { .cpu = cpu, .has_samples = true, .has_side_band = shares };
+	struct stream side_band = { .cpu = cpu, .has_side_band = true };
+	if (shares || scope_has_cpu(streams->set->scope, cpu))
+		TRY(add_ring(streams, samples, size));
+	return shares ? NULL : add_ring(streams, side_band, size / SIDE_BAND_FRACTION);
+}
+
+// Halves `*size` until each of the CPUs gets rings of that size, or none does.
+static struct error *add_rings(struct streams *streams, const int *cpus, size_t count, size_t *size,
+			       size_t smallest)
+{
+	for (size_t first = streams->merge.streams.count;; *size /= 2) {
+		AUTO(error_cleanup) struct error *err = NULL;
+		for (size_t i = 0; i < count && !err; i++)
+			err = add_rings_of_cpu(streams, cpus[i], *size);
+		if (err)
+			close_rings_from(streams, first);
+		if (!err || err->code != ENOBUFS || *size <= smallest)
+			return TAKE(err);
+	}
+}
+
+static struct error *add_first_rings(struct streams *streams, size_t divisor)
+{
+	AUTO(cpu_list_free) struct cpu_list cpus = cpus_online();
+	streams->ring_size = LARGEST_RING / divisor;
+	while (streams->ring_size > MIB(1) && streams->ring_size * cpus.count > ALL_RINGS / divisor)
+		streams->ring_size /= 2;
+	return add_rings(streams, cpus.items, cpus.count, &streams->ring_size, SMALLEST_RING);
+}
+
+// Each CPU that comes online raises the kernel's allowance by enough for a shared ring.
+static struct error *ensure_rings(struct streams *streams, int cpu)
+{
+	vector_for_each(stream, &streams->merge.streams) {
+		if (stream->cpu == cpu)
+			return NULL;
+	}
+	size_t size = streams->ring_size;
+	return add_rings(streams, &cpu, 1, &size,
+			 MAX(SMALLEST_RING, 2UL * streams->merge.stack_copy));
+}
+
+struct error *streams_probe_ring_size(size_t *ret_size)
+{
+	struct event_set none = { .scope = &(struct scope){ 0 } };
+	AUTO(streams_deinit) struct streams streams = { .set = &none };
+	TRY(add_first_rings(&streams, 1));
+	*ret_size = streams.ring_size;
+	return NULL;
+}
+
+static struct error *connect_to_ring(struct streams *streams, struct event_descriptor *descriptor)
+{
+	bool is_side_band = pmu_event_of(streams->set, descriptor)->event == SIDE_BAND;
+	TRY(ensure_rings(streams, descriptor->cpu));
+	vector_for_each(stream, &streams->merge.streams) {
+		uint64_t id;
+		if (stream->cpu != descriptor->cpu ||
+		    !(is_side_band ? stream->has_side_band : stream->has_samples))
+			continue;
+		if (ioctl(descriptor->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
+		    ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, stream->fd) == 0)
+			*id_map_put(&streams->merge.descriptor_of_id, id) =
+				descriptor - streams->set->descriptors.items + 1;
+		else if (errno != ENODEV) // its thread has ended
+			return error_create(ENOSYS, NULL,
+					    "cannot connect a perf event to its buffer: %s",
+					    strerror(errno));
+	}
+	return NULL;
+}
+
+static struct error *connect_to_rings_from(struct streams *streams, size_t first)
+{
+	for (size_t i = first; i < streams->set->descriptors.count; i++)
+		TRY(connect_to_ring(streams, &streams->set->descriptors.items[i]));
+	return NULL;
+}
+
+// The kernel limits a sample to just under 64 KiB. Eight of those would fill the largest shared
+// ring to its last bytes, and leave no room for side-band records.
+static size_t largest_copy(size_t ring_size)
+{
+	return ring_size == LARGEST_SHARED_RING ? KIB(60) : ring_size / MIN_SAMPLES_IN_RING;
+}
+
+struct error *streams_open(struct streams *streams, bool is_slow)
+{
+	struct event_set *set = streams->set;
+	size_t divisor = is_slow ? SLOW_FRACTION : 1;
+	streams->merge = (struct ring_merge){ set, .clock_offset_ns = monotonic_offset_ns() };
+	TRY(add_first_rings(streams, divisor));
+	vector_for_each(pmu_event, &set->pmu_events) {
+		struct perf_event_attr *attr = &pmu_event->attr;
+		set_clock(attr);
+		attr->sample_id_all = true;
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+		attr->sample_stack_user =
+			MIN(attr->sample_stack_user, largest_copy(streams->ring_size));
+		streams->merge.stack_copy = MAX(streams->merge.stack_copy, attr->sample_stack_user);
+	}
+	set->per_cpu = set->has_rings = true;
+	TRY(event_set_open(set, true));
+	TRY(connect_to_rings_from(streams, 0));
+	if (streams->ring_size < LARGEST_RING / divisor)
+		streams->readers = reader_threads_create(&streams->merge);
+	return NULL;
+}
+
+void streams_deinit(struct streams *streams)
+{
+	reader_threads_destroy(TAKE(streams->readers));
+	close_rings_from(streams, 0);
+	vector_free(&streams->merge.streams);
+	vector_free(&streams->merge.unread);
+	vector_free(&streams->polls);
+	id_map_free(&streams->merge.descriptor_of_id);
+	duplicate_filter_deinit(&streams->duplicates);
+}
+
+static struct error *extend_to_cpu(void *context, int cpu)
+{
+	struct streams *streams = context;
+	size_t first = streams->set->descriptors.count;
+	if (streams->readers)
+		reader_threads_pause(streams->readers);
+	AUTO(error_cleanup)
+	struct error *partial = event_set_add_cpu(streams->set, cpu, &streams->recorder->tasks);
+	struct error *err = connect_to_rings_from(streams, first);
+	if (streams->readers)
+		reader_threads_resume(streams->readers);
+	event_set_start_from(streams->set, first);
+	streams->missed_side_band = true;
+	return err ?: TAKE(partial);
+}
+
+void streams_finish(struct streams *streams)
+{
+	AUTO_FREE char *missed = hotplug_finish(&streams->set->hotplug);
+	if (missed)
+		notes_add(&streams->recorder->notes, "%s", missed);
+}
+
+static bool await_records(struct streams *streams, int wake_fd, uint64_t timeout_ns)
+{
+	struct timespec timeout = timespec_of(timeout_ns);
+	streams->polls.count = 0;
+	vector_push(&streams->polls, (struct pollfd){ wake_fd, POLLIN });
+	if (streams->readers) {
+		vector_push(&streams->polls,
+			    (struct pollfd){ reader_threads_fd(streams->readers), POLLIN });
+	} else {
+		vector_for_each(stream, &streams->merge.streams)
+			vector_push(&streams->polls, (struct pollfd){ stream->fd, POLLIN });
+	}
+	return ppoll(streams->polls.items, streams->polls.count, &timeout, NULL) > 0 &&
+	       streams->polls.items[0].revents;
+}
+
+// A ring that is too full for a sample usually has room for side-band records. Checking that takes
+// a read of each descriptor, so it is skipped after an attach, which can have very many.
+static bool side_band_lost_nothing(const struct event_set *set)
+{
+	return !set->scope->ids.count &&
+	       set->pmu_events.items[0].attr.read_format & PERF_FORMAT_LOST &&
+	       !event_set_read(set, SIDE_BAND).lost;
+}
+
+static bool deliver(void *context, const struct stream_record *record)
+{
+	struct streams *streams = context;
+	struct event_set *set = streams->set;
+	const struct perf_record *decoded = &record->decoded;
+	struct event_descriptor *descriptor =
+		record->descriptor ? &set->descriptors.items[record->descriptor - 1] : NULL;
+	if (unlikely(!record->bytes.size)) // exits may be among the lost
+		duplicate_filter_deinit(&streams->duplicates);
+	bool is_overflow = decoded->type == PERF_RECORD_LOST && record->has_side_band &&
+			   (descriptor || !record->bytes.size);
+	if (unlikely(is_overflow) && side_band_lost_nothing(set))
+		streams->handle(streams->context, vector_last(&set->pmu_events), decoded);
+	else if (!descriptor || is_overflow)
+		streams->handle(streams->context, &set->pmu_events.items[0], decoded);
+	else if (!duplicate_filter_rejects(&streams->duplicates, set, descriptor, decoded))
+		streams->handle(streams->context, pmu_event_of(set, descriptor), decoded);
+	return true;
+}
+
+void streams_drain(struct streams *streams)
+{
+	if (unlikely(streams->missed_side_band))
+		deliver(streams, &(struct stream_record){ .decoded.type = PERF_RECORD_LOST });
+	streams->missed_side_band = false;
+	if (streams->readers)
+		reader_threads_drain(streams->readers, deliver, streams);
+	else
+		merge_streams(&streams->merge, now_ns(), deliver, streams);
+}
+
+bool streams_pump(struct streams *streams, int wake_fd, uint64_t timeout_ns, bool *ended)
+{
+	bool woken = await_records(streams, wake_fd, timeout_ns);
+	*ended |= event_set_pump(streams->set);
+	hotplug_follow(&streams->set->hotplug, extend_to_cpu, streams);
+	streams_drain(streams);
+	return woken;
+}
