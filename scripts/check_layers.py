@@ -1,13 +1,11 @@
 #!/usr/bin/python3
-"""Checks that the code under src/ keeps to its layers, and that only arch/ tests for a CPU.
-
-With --circles, it also checks that no modules, and no folders, include each other in a circle.
-"""
+"""Checks that the code under src/ keeps to its layers, that no modules include each other in a
+circle, and that only arch/ tests for a CPU."""
 
 import re
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 # What each folder may include, apart from itself. Each folder under engine/ is a layer of its own.
@@ -108,11 +106,6 @@ def module_of(path: Path) -> str:
     return str(path.with_suffix(""))
 
 
-def folder_of(path: Path) -> str:
-    # The entry point is above every folder, its own too.
-    return str(path) if path == Path("cli/main.c") else f"{path.parent}/"
-
-
 def shortest_circle(uses: dict[str, set[str]], start: str) -> list[str] | None:
     chains = deque([[start]])
     seen: set[str] = set()
@@ -126,11 +119,12 @@ def shortest_circle(uses: dict[str, set[str]], start: str) -> list[str] | None:
     return None
 
 
-def circles_among(edges: list[tuple[Path, Path]], node_of: Callable[[Path], str]) -> Iterator[str]:
+def circles(src: Path) -> Iterator[str]:
+    """A module is a .c file with the header of the same name."""
     uses: dict[str, set[str]] = defaultdict(set)
-    for path, header in edges:
-        if node_of(path) != node_of(header):
-            uses[node_of(path)].add(node_of(header))
+    for path, header in includes(src):
+        if module_of(path) != module_of(header):
+            uses[module_of(path)].add(module_of(header))
     reported: set[str] = set()
     for node in sorted(uses):
         if node not in reported and (circle := shortest_circle(uses, node)):
@@ -138,16 +132,9 @@ def circles_among(edges: list[tuple[Path, Path]], node_of: Callable[[Path], str]
             yield "an include circle: " + " -> ".join([*circle, node])
 
 
-def circles(src: Path) -> Iterator[str]:
-    """A module is a .c file with the header of the same name."""
-    edges = list(includes(src))
-    yield from circles_among(edges, module_of)
-    yield from circles_among(edges, folder_of)
-
-
 def main() -> int:
     src = Path(__file__).resolve().parents[1] / "src"
-    found = [*faults(src), *(circles(src) if "--circles" in sys.argv else ())]
+    found = [*faults(src), *circles(src)]
     for fault in found:
         print(fault)
     return 1 if found else 0

@@ -33,12 +33,14 @@ void buffer_printf(struct buffer *b, const char *format, ...)
 
 void buffer_put_decimal(struct buffer *b, uint64_t value)
 {
-	char digits[sizeof("18446744073709551615")];
-	char *end = digits + sizeof(digits), *at = end;
-	do
+	size_t digits = 1;
+	for (uint64_t limit = 10; value >= limit && digits < 20; limit *= 10)
+		digits++;
+	char *at = buffer_reserve(b, digits) + digits;
+	b->size += digits;
+	for (; value >= 10; value /= 10)
 		*--at = (char)('0' + value % 10);
-	while (value /= 10);
-	buffer_put(b, at, end - at);
+	at[-1] = (char)('0' + value);
 }
 
 void buffer_put_signed(struct buffer *b, int64_t value)

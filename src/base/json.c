@@ -53,18 +53,6 @@ void json_put_bytes(struct buffer *out, const void *bytes, size_t size)
 	json_put_quote(out);
 }
 
-void json_put_uint(struct buffer *out, uint64_t number)
-{
-	size_t digits = 1;
-	for (uint64_t limit = 10; number >= limit && digits < 20; limit *= 10)
-		digits++;
-	char *at = buffer_reserve(out, digits) + digits;
-	out->size += digits;
-	for (; number >= 10; number /= 10)
-		*--at = (char)('0' + number % 10);
-	at[-1] = (char)('0' + number);
-}
-
 void json_put_text(struct buffer *out, const char *text)
 {
 	if (text)

@@ -94,7 +94,6 @@ static inline void json_put_open(struct json *json, char bracket)
 	json->has_items = false;
 }
 
-void json_put_uint(struct buffer *out, uint64_t number);
 void json_put_bytes(struct buffer *out, const void *bytes, size_t size);
 
 // Goes before and after a string that the caller appends in parts, and that needs no escaping.
@@ -123,7 +122,7 @@ static inline void json_null(struct json *json, const char *key)
 
 static inline void json_uint(struct json *json, const char *key, uint64_t number)
 {
-	json_put_uint(json_next(json, key), number);
+	buffer_put_decimal(json_next(json, key), number);
 }
 
 static inline void json_int(struct json *json, const char *key, int64_t number)

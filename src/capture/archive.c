@@ -44,11 +44,11 @@ static bool add_member(struct archive *archive, struct reader r, uint64_t start)
 	member.modified_ns = reader_u64(&r);
 	member.size = reader_u64(&r);
 	uint32_t name = string_set_add(&archive->strings, reader_string(&r));
-	const char *excuse = reader_string(&r);
+	const char *omission = reader_string(&r);
 	if (r.overrun)
 		return false;
 	member.name = string_set_text(&archive->strings, name);
-	member.excuse = *excuse ? string_set_intern(&archive->strings, excuse) : NULL;
+	member.omission = *omission ? string_set_intern(&archive->strings, omission) : NULL;
 	vector_push(&archive->members, member);
 	*id_map_put(&archive->by_name, name) = archive->members.count;
 	return true;
@@ -180,7 +180,7 @@ struct error *archive_add(const struct capture_output *out, const struct archive
 	buffer_put(&payload, &member->modified_ns, sizeof(member->modified_ns));
 	buffer_put(&payload, &member->size, sizeof(member->size));
 	// No file that could have been opened has a longer name.
-	buffer_printf(&payload, "%.8192s%c%.16384s%c", member->name, 0, member->excuse ?: "", 0);
+	buffer_printf(&payload, "%.8192s%c%.16384s%c", member->name, 0, member->omission ?: "", 0);
 	TRY(put_frame(out, MEMBER_MAGIC, &payload));
 	ZSTD_CCtx *zstd = must_allocate(ZSTD_createCCtx());
 	struct error *err = put_pieces(out, zstd, reader_of(bytes, member->size));

@@ -10,7 +10,7 @@
 
 struct archive_member {
 	const char *name;
-	const char *excuse; // why the file was left out; NULL if it was packed
+	const char *omission; // why the file was left out; NULL if it was packed
 	uint64_t modified_ns;
 	uint64_t size;
 	uint64_t start, end; // filled in by the reader: where its pieces are

@@ -1,5 +1,5 @@
 // Estimates the memory that a capture's records take once they are read, including the profile and
-// view made of them. The reader refuses a capture whose footprint outgrows its allowance
+// view made of them. The reader refuses a capture whose footprint outgrows its budget
 // (base/input_budget.h), and the writer pads the file so that this never happens. Private to
 // capture/.
 #pragma once

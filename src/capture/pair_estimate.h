@@ -17,7 +17,7 @@ struct pair_estimate {
 };
 
 // `runs` is the number of runs defined so far. Counting takes a hash lookup for each branch, so it
-// is skipped while the bound is within `room`, the number of pairs that the allowance covers.
+// is skipped while the bound is within `room`, the number of pairs that the budget covers.
 void pair_estimate_add(struct pair_estimate *estimate, const struct capture_branches *branches,
 		       uint32_t runs, uint64_t room);
 // A reader counts afresh after a reset record.

@@ -20,7 +20,7 @@ struct capture_decoder {
 	struct schema_state state;
 	VECTOR(char *) strings;
 	struct footprint footprint;
-	uint64_t allowance; // the memory limit that the bytes before this block give
+	uint64_t budget; // the memory limit that the bytes before this block give
 	bool finished;
 	off_t start; // where the capture starts in its file
 	bool is_replay;
@@ -66,8 +66,8 @@ static bool data_after_end(struct capture *capture)
 static bool is_within_limits(struct capture *capture)
 {
 	const struct capture_decoder *decoder = capture->decoder;
-	if (unlikely(decoder->footprint.bytes > decoder->allowance))
-		return finish(capture, input_budget_error(capture->name, decoder->allowance));
+	if (unlikely(decoder->footprint.bytes > decoder->budget))
+		return finish(capture, input_budget_error(capture->name, decoder->budget));
 	if (unlikely(decoder->footprint.longest_chain > MAX_PLACES_PER_FRAME))
 		return finish(capture,
 			      error_create(EFBIG, "record again",
@@ -82,9 +82,9 @@ void capture_charge_memory(struct capture *capture, uint64_t bytes)
 	is_within_limits(capture);
 }
 
-uint64_t capture_allowance(const struct capture *capture)
+uint64_t capture_budget(const struct capture *capture)
 {
-	return capture->decoder ? capture->decoder->allowance : UINT64_MAX;
+	return capture->decoder ? capture->decoder->budget : UINT64_MAX;
 }
 
 struct error *capture_take_refusal(struct capture *capture)
@@ -114,7 +114,7 @@ static bool fill_block(struct capture *capture)
 		if (err || !block.data)
 			return finish(capture, err);
 		decoder->block = reader_at(block, 0);
-		decoder->allowance = input_budget_for(decoder->input.block_offset);
+		decoder->budget = input_budget_for(decoder->input.block_offset);
 	}
 	return true;
 }

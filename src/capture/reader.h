@@ -35,7 +35,7 @@ int capture_descriptor(const struct capture *capture);
 
 // The next record that happens at a time (see capture_absorb()). False at the end.
 bool capture_next(struct capture *capture, struct capture_record *ret);
-// The same, but it skips mappings. Once it has returned, `is_trace` is known.
+// The same, but it skips mappings. Once it has returned, the capture's measures are known.
 bool capture_next_event(struct capture *capture, struct capture_record *ret);
 
 // Ends the capture here, because of a fault within the latest record.
@@ -45,10 +45,10 @@ void capture_reject(struct capture *capture);
 // this moves such an error out of `damage` to the caller, or returns NULL.
 MUST_USE struct error *capture_take_refusal(struct capture *capture);
 // Charges memory that the caller keeps for other records than definitions to the capture's
-// allowance. Reading ends if that is exceeded.
+// budget. Reading ends if that is exceeded.
 void capture_charge_memory(struct capture *capture, uint64_t bytes);
 // How much memory a reader may use, given the size of the file so far.
-uint64_t capture_allowance(const struct capture *capture);
+uint64_t capture_budget(const struct capture *capture);
 
 // Once capture_next() has ended, starts it again with the tables already full. It then gives
 // records of every kind, and ends where it did before, even if the file has grown.

@@ -159,11 +159,10 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 			     1 + (uint64_t)record->sample.repeats);
 		return true;
 	case CAPTURE_TRACE:
-		if (!capture->is_trace) {
+		if (!capture_measure(capture, &form_syscalls)) {
 			vector_push(&capture->measures, measure_syscall_count);
 			vector_push(&capture->measures, measure_syscall_time);
 		}
-		capture->is_trace = true;
 		capture->trace = record->trace;
 		return false;
 	case CAPTURE_EXACT:

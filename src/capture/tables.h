@@ -37,7 +37,6 @@ struct capture {
 	VECTOR(struct capture_tally) tallies;
 	VECTOR(struct capture_unseen) unseen;
 	VECTOR(struct capture_setting) settings;
-	bool is_trace;
 	struct capture_trace trace;
 	bool is_exact; // if not, any branches are those that came with samples
 	struct capture_exact exact;

@@ -87,7 +87,7 @@ static uint64_t total_footprint(const struct capture_writer *writer)
 static void pad(struct capture_writer *writer)
 {
 	uint64_t size = writer->size + writer->output.size;
-	// Demangled names have a separate allowance of the same size.
+	// Demangled names have a separate budget of the same size.
 	uint64_t min_size =
 		input_budget_min_size(MAX(total_footprint(writer), writer->demangled_size));
 	container_put_padding(&writer->output, min_size - MIN(min_size, size));
@@ -189,10 +189,9 @@ static struct span put_fields(struct capture_writer *writer, const struct captur
 
 static void estimate_pairs(struct capture_writer *writer, const struct capture_branches *branches)
 {
-	uint64_t allowance = input_budget_default(writer->size);
+	uint64_t budget = input_budget_default(writer->size);
 	pair_estimate_add(&writer->pairs, branches, writer->state.count[CAPTURE_RUN],
-			  (allowance - MIN(allowance, writer->footprint.bytes)) /
-				  BRANCH_PAIR_BYTES);
+			  (budget - MIN(budget, writer->footprint.bytes)) / BRANCH_PAIR_BYTES);
 }
 
 static uint32_t encode(struct capture_writer *writer, const struct capture_record *record)

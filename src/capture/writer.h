@@ -10,7 +10,7 @@
 
 struct capture_writer;
 
-// Sets the demangler for the whole process. Writers use it to pad a capture until its allowance
+// Sets the demangler for the whole process. Writers use it to pad a capture until its budget
 // (base/input_budget.h) covers the demangled names. The caller frees what it returns, which may be
 // NULL.
 void capture_writer_demangle_with(char *(*demangle)(const char *name));

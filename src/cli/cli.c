@@ -70,11 +70,6 @@ int cli_run(struct run *run, const struct run_hooks *hooks)
 	return outcome.command_status ?: outcome.has_failed;
 }
 
-void cli_raise_file_limit(void)
-{
-	proc_raise_file_limit();
-}
-
 bool cli_wants_colour(int fd)
 {
 	const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");

@@ -45,8 +45,5 @@ extern const struct run_reporter cli_reporter;
 // sonde has failed.
 int cli_run(struct run *run, const struct run_hooks *hooks);
 
-// For a command that keeps many binaries open.
-void cli_raise_file_limit(void);
-
 // Whether `fd` is a terminal on which the user wants colour.
 bool cli_wants_colour(int fd);

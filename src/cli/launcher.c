@@ -14,7 +14,6 @@
 static const struct {
 	const char *setting, *folder;
 } own_variables[] = {
-	{ "GCONV_PATH=", "/gconv" },
 	{ "LOCPATH=", "/locale" },
 	{ "TERMINFO_DIRS=", "/terminfo" },
 };

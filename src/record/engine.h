@@ -24,7 +24,7 @@ struct engine_ops {
 	// If stop() was not called, this detaches from the target too.
 	void (*destroy)(struct engine *engine);
 	// Optional. Resumes any thread that is briefly stopped, before a long pause between pumps.
-	void (*rest)(struct engine *engine);
+	void (*resume_stopped)(struct engine *engine);
 };
 
 static inline void engine_destroy(struct engine *engine)

@@ -1,4 +1,5 @@
 #include "run/loop.h"
+#include "target/procfs/proc.h"
 
 #include <poll.h>
 #include <sys/epoll.h>

@@ -68,7 +68,7 @@ static void suspend(void *owner)
 	struct signals *signals = &run->loop.signals;
 	if (engine && engine->paces_target && run->scope.kind != SCOPE_COMMAND) {
 		run->reporter->say(
-			"Ctrl-Z would stop the traced processes too; Ctrl-C lets them go");
+			"Ctrl-Z would stop the traced processes too; Ctrl-C detaches from them");
 		signals->suspend = false;
 		if (command_runs(run))
 			kill(run->launch.pid, SIGCONT);
@@ -82,8 +82,8 @@ static void suspend(void *owner)
 	}
 	if (!signals->suspend) // a SIGCONT has come meanwhile
 		return;
-	if (engine && engine->ops->rest)
-		engine->ops->rest(engine);
+	if (engine && engine->ops->resume_stopped)
+		engine->ops->resume_stopped(engine);
 	if (run->hooks->suspending)
 		run->hooks->suspending(run);
 	signals_suspend(signals);

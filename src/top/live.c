@@ -130,7 +130,7 @@ struct error *top_live_run(struct top_live *top, const struct run_reporter *repo
 	};
 	TRY(top_output_divert(&top->output));
 	struct profile_request request = { .demangle = demangle };
-	struct search search = { 0 };
+	struct artifact_search search = { 0 };
 	top->source = (struct top_source){ &top_live_source_ops, &request, &search,
 					   top->source.save_path };
 	top->browser = browser_create(&top->source, NULL);

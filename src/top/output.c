@@ -32,9 +32,9 @@ struct error *top_output_divert(struct top_output *output)
 	output->path = TAKE(path);
 	terminal_restore_set_message(output->crash_message);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		output->originals[fd] =
+		output->artifacts[fd] =
 			isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-		if (output->originals[fd] >= 0)
+		if (output->artifacts[fd] >= 0)
 			dup2(fd == STDIN_FILENO ? nothing : writing, fd);
 	}
 	return NULL;
@@ -75,11 +75,11 @@ void top_output_restore(struct top_output *output, PRINTF(1) void (*say)(const c
 {
 	if (!output->path)
 		return;
-	int terminal = output->originals[STDOUT_FILENO] < 0 ? STDERR_FILENO : STDOUT_FILENO;
+	int terminal = output->artifacts[STDOUT_FILENO] < 0 ? STDERR_FILENO : STDOUT_FILENO;
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		if (output->originals[fd] >= 0)
-			dup2(output->originals[fd], fd);
-		fd_cleanup(&output->originals[fd]);
+		if (output->artifacts[fd] >= 0)
+			dup2(output->artifacts[fd], fd);
+		fd_cleanup(&output->artifacts[fd]);
 	}
 	bool is_in_use = has_writers(output->fd);
 	if (!print(output->fd, terminal))

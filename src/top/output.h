@@ -10,7 +10,7 @@
 struct top_output {
 	char *path;
 	int fd; // for reading
-	int originals[3]; // -1 for a descriptor that was left alone
+	int artifacts[3]; // -1 for a descriptor that was left alone
 	char *crash_message; // says where the output is, if sonde dies
 };
 
@@ -26,7 +26,7 @@ void top_output_restore(struct top_output *output, PRINTF(1) void (*say)(const c
 // Where a standard descriptor led before it was diverted.
 static inline int top_output_original(const struct top_output *output, int fd)
 {
-	return output->path && output->originals[fd] >= 0 ? output->originals[fd] : fd;
+	return output->path && output->artifacts[fd] >= 0 ? output->artifacts[fd] : fd;
 }
 
 // Appends the last `most` bytes, from the start of a line if there is one. Any thread may call it.

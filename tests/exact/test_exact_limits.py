@@ -33,7 +33,7 @@ def test_leak_sanitizer_gives_its_own_verdict(user_sonde, command, flags):
     program = user_sonde.compile("ptrace/leaky.c", "-fsanitize=leak")
     capture = follow(user_sonde, command, *flags, *CLEAN_ENV, program, "leak", status=23)
     assert "detected memory leaks" in capture.recording.stderr
-    assert "let go of leaky" in notes(capture) and capture.info()["gaps"]
+    assert "detached from leaky" in notes(capture) and capture.info()["gaps"]
     assert bool(capture.report()["rows"]) != bool(flags)
 
 
@@ -42,14 +42,14 @@ def test_a_target_may_use_ptrace_on_itself(sonde, mode):
     program = sonde.compile("ptrace/needs_ptrace.c", "-static")
     capture = follow(sonde, "calls", program, mode)
     assert capture.recording.stdout == run([program, mode]).stdout
-    assert "let go of" in notes(capture)
+    assert "detached from" in notes(capture)
 
 
 def test_a_crash_handler_may_use_ptrace_while_the_run_is_off(sonde):
     program = sonde.compile("ptrace/needs_ptrace.c", "-static")
     capture = follow(sonde, "calls", "--instr-atstart=no", program, "crash")
     assert capture.recording.stdout == run([program, "crash"]).stdout
-    assert "let go of" in notes(capture)
+    assert "detached from" in notes(capture)
 
 
 @pytest.mark.parametrize("flags", [[], ["--instr-atstart=no"]])
@@ -83,7 +83,7 @@ def test_strict_seccomp_ends_the_counting_but_not_the_program(user_sonde):
 @pytest.mark.parametrize("mode", ["kills-getpid", "traps-munmap", "kills-memfd", "dispatches"])
 def test_a_sandbox_that_forbids_injected_calls_is_detached(user_sonde, mode):
     capture = follow(user_sonde, "calls", compile_confined(user_sonde, mode), mode)
-    assert capture.recording.stdout == "ok\n" and "let go of confined" in notes(capture)
+    assert capture.recording.stdout == "ok\n" and "detached from confined" in notes(capture)
     assert calls_of(capture)["leaf"] == 100 and capture.info()["gaps"]
 
 

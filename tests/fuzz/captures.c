@@ -8,9 +8,7 @@
 #include "profile/exact/branch_walk.h"
 #include "profile/sum/tree.h"
 #include "syscall/decode.h"
-#include "view/export/callgrind.h"
-#include "view/export/folded.h"
-#include "view/export/speedscope.h"
+#include "view/export/writer.h"
 #include "view/report/info.h"
 #include "view/report/report.h"
 
@@ -36,21 +34,21 @@ static void write_rows(struct output *out, const struct profile *profile, const 
 static void write_views(const struct profile *profile, enum row_kind kind, unsigned choices)
 {
 	AUTO(output_abandon) struct output out = { -1, "memory", .is_kept = true };
-	AUTO_BUFFER struct buffer remark = { 0 };
+	AUTO_BUFFER struct buffer notes = { 0 };
 	info_put_text(&out.text, &screen, profile);
 	info_put_json(&out.text, profile);
 	AUTO(rows_free) struct rows rows = rows_sum(profile, kind);
 	rows_sort(&rows, false);
 	write_rows(&out, profile, &rows, false);
 	if (choices & WITH_TIMELINE) {
-		fuzz_accepts(speedscope_write(&out, profile, &remark));
+		fuzz_accepts(speedscope_write(&out, profile, &notes));
 	} else if (choices & PER_INSTRUCTION) {
-		fuzz_accepts(callgrind_write(&out, profile, &remark));
+		fuzz_accepts(callgrind_write(&out, profile, &notes));
 	} else {
 		AUTO(tree_free) struct tree tree = tree_of_calls(profile, (struct tree_shape){ 0 });
 		AUTO(rows_free) struct rows calls = tree_rows(&tree, 0);
 		write_rows(&out, profile, &calls, true);
-		fuzz_accepts(folded_write(&out, profile, &remark));
+		fuzz_accepts(folded_write(&out, profile, &notes));
 	}
 }
 
@@ -69,7 +67,7 @@ static bool read_capture(int fd, unsigned choices)
 	enum row_kind kind = (choices & ROW_KIND_MASK) % (ROW_BRANCH + 1);
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
 	struct profile_request request = {
-		.paths = { (const char *[]){ path }, 1 },
+		.sources = { (struct source[]){ source_of_file(path) }, 1 },
 		.filter.functions = { (const char *[]){ "*a*" }, !!(choices & WITH_FILTER) },
 		.keep_cpus = kind == ROW_CPU,
 		.keep_mappings = true,

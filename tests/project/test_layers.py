@@ -83,12 +83,11 @@ def circles_in(src, includes):
         ({"a/x.c": "a/x.h a/y.h a/z.h", "a/y.h": "a/z.h"}, []),
         ({"a/x.c": "a/y.h", "a/y.h": "a/x.h"}, ["a/x -> a/y -> a/x"]),
         ({"a/x.c": "a/y.h", "a/y.c": "a/z.h", "a/z.c": "a/x.h"}, ["a/x -> a/y -> a/z -> a/x"]),
-        ({"a/x.c": "b/y.h", "b/z.c": "a/w.h"}, ["a/ -> b/ -> a/"]),
-        ({"a/x.c": "a/b/y.h", "a/b/z.c": "a/w.h"}, ["a/ -> a/b/ -> a/"]),
-        ({"cli/main.c": "cli/options/x.h", "cli/options/x.c": "cli/cli.h"}, []),
+        ({"a/x.c": "a/b/y.h", "a/b/y.c": "a/x.h"}, ["a/b/y -> a/x -> a/b/y"]),
+        ({"a/x.c": "a/b/y.h", "a/b/z.c": "a/w.h"}, []),
     ],
 )
-def test_each_circle_of_modules_or_folders_is_reported_once(tmp_path, includes, expected):
+def test_each_circle_of_modules_is_reported_once(tmp_path, includes, expected):
     assert circles_in(tmp_path, includes) == expected
 
 

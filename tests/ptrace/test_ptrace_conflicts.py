@@ -24,7 +24,7 @@ def notes(sonde):
 def test_leak_sanitizer_still_finds_leaks(user_sonde, flags, use):
     program = user_sonde.compile("ptrace/leaky.c", *flags.split())
     user_sonde.run(*USES[use], *PLAIN, program)
-    assert "let go of leaky" in notes(user_sonde) and "LeakSanitizer" in notes(user_sonde)
+    assert "detached from leaky" in notes(user_sonde) and "LeakSanitizer" in notes(user_sonde)
     said = user_sonde.run(*USES[use], *PLAIN, program, "leak", status=None).stderr
     assert "detected memory leaks" in said
 
@@ -69,7 +69,7 @@ def test_pr_set_ptracer_alone_causes_no_detach(sonde):
 def test_a_debugger_works_as_the_target(sonde, use, command, sign):
     need(command[0])
     assert sign in sonde.run(*USES[use], *command).stdout
-    assert "let go of" in notes(sonde)
+    assert "detached from" in notes(sonde)
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def setuid_id(root_sonde):
 @pytest.mark.parametrize("command", [["./id", "-u"], ["sh", "-c", "./id -u; true"]])
 def test_a_setuid_program_keeps_its_privilege(user_sonde, use, command):
     assert user_sonde.run(*USES[use], *command).stdout == "0\n"
-    assert "id is setuid" in notes(user_sonde) and "let go of sonde" not in notes(user_sonde)
+    assert "id is setuid" in notes(user_sonde) and "detached from sonde" not in notes(user_sonde)
     assert use != "trace" or " sonde/" not in (user_sonde.folder / "trace.out").read_text()
 
 
@@ -100,7 +100,7 @@ def test_a_setuid_program_run_by_its_descriptor_keeps_its_privilege(user_sonde, 
 def test_many_detaches_are_counted_and_hide_no_other_note(user_sonde):
     program = user_sonde.compile("ptrace/sandboxed.c")
     user_sonde.run(*USES["trace"], "sh", "-c", "./id; " * 8 + f"{program} undumpable")
-    assert "5 more notes are not listed, such as: let go of sh" in notes(user_sonde)
+    assert "5 more notes are not listed, such as: detached from sh" in notes(user_sonde)
     assert "not dumpable" in notes(user_sonde)
 
 

@@ -318,8 +318,7 @@ def test_the_header_shows_all_that_was_missed(sonde):
     for options in ([], ["--tree"], ["--by", "cpu"], ["--callers", "lex"], ["-p", "child"]):
         assert (
             "Missed 5 truncated stacks (5.0%); 1,200 lost records (record with a lower -F); "
-            "throttled by the kernel 2 times; 12.5% of CPU time unseen (in the kernel), "
-            "which has no samples and so is in no function's share (record again for advice) "
+            "throttled by the kernel 2 times; 12.5% of CPU time unseen (in the kernel) "
             "Note no hardware counters"
         ) in " ".join(text(capture, *options).split())
 

@@ -163,7 +163,7 @@ def type_at_attached(scenario, terminal):
         wait_until((scenario.sonde.folder / CAPTURE).exists)
         terminal.type("\x1a")
         # With a ptrace engine sonde refuses to suspend, since that would block the target.
-        is_suspended = b"Stopped" in terminal.expect(rb"Stopped|Ctrl-C lets them go")
+        is_suspended = b"Stopped" in terminal.expect(rb"Stopped|Ctrl-C detaches from them")
         assert is_suspended == scenario.engine.startswith(("perf", "bpf"))
         for _ in range(2):
             print(file=target.stdin, flush=True)

@@ -13,7 +13,7 @@ enum {
 
 struct annotate_options {
 	struct profile_request request;
-	struct artifacts_options originals;
+	struct artifacts_options artifacts;
 	struct layout_options layout;
 	enum syntax syntax;
 	const char *function; // NULL for the hottest
@@ -36,7 +36,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		state->child_inputs[2] = &options->originals;
+		state->child_inputs[2] = &options->artifacts;
 		return 0;
 	case 's':
 		options->layout.source = true;
@@ -53,7 +53,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case 'o':
 		if (!*arg)
 			options_fail("--output-dir takes the name of a folder");
-		options->folder = artifacts_options_path(&options->originals, arg);
+		options->folder = artifacts_options_path(&options->artifacts, arg);
 		return 0;
 	case ARGP_KEY_ARG:
 		if (options->function || names_capture(arg))
@@ -135,7 +135,7 @@ static struct profile *load_branch_stacks(const struct annotate_options *options
 		return NULL;
 	struct profile_request request = options->request;
 	request.prefers_branches = true;
-	artifacts_rewind(&options->originals);
+	artifacts_rewind(&options->artifacts);
 	AUTO(error_cleanup) struct error *err = reading_load(&request, &profile);
 	if (err)
 		cli_say("branch counts are left out: %s", err->cause);
@@ -176,10 +176,10 @@ static struct error *write_listing(const struct annotate_options *options,
 static struct error *annotate(struct annotate_options *options)
 {
 	AUTO(profile_cleanup) struct profile *profile = NULL;
-	TRY(artifacts_load(&options->originals, &options->request, &profile));
-	AUTO(artifacts_deinit) struct originals originals = { profile, &options->originals.search };
-	AUTO(place_resolver_deinit) struct locator locator = { &originals };
-	place_resolver_spread_runs(&locator);
+	TRY(artifacts_load(&options->artifacts, &options->request, &profile));
+	AUTO(artifacts_deinit) struct artifacts artifacts = { profile, &options->artifacts.search };
+	AUTO(place_resolver_deinit) struct place_resolver resolver = { &artifacts };
+	place_resolver_spread_runs(&resolver);
 	TRY(check_profile(profile));
 	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
 	TRY(choose(options, profile, subjects));
@@ -193,7 +193,7 @@ static struct error *annotate(struct annotate_options *options)
 		.branch_stacks = branch_stacks,
 	};
 	AUTO(listing_deinit) struct listing listing;
-	listing_init(&listing, &locator, &request);
+	listing_init(&listing, &resolver, &request);
 	return write_listing(options, &listing);
 }
 
@@ -202,7 +202,7 @@ int command_annotate(int argc, char **argv)
 	struct annotate_options options = { 0 };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(annotate(&options));
-	artifacts_options_deinit(&options.originals);
+	artifacts_options_deinit(&options.artifacts);
 	reading_request_deinit(&options.request);
 	return status;
 }

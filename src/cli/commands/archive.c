@@ -12,7 +12,7 @@
 
 struct archive_options {
 	struct profile_request request;
-	struct artifacts_options originals;
+	struct artifacts_options artifacts;
 	const char *path;
 	bool no_sources, only_lists;
 };
@@ -21,7 +21,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 {
 	struct archive_options *options = state->input;
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &options->originals;
+		state->child_inputs[0] = &options->artifacts;
 	else if (key == 'o')
 		options->path = arg;
 	else if (key == 'l')
@@ -30,10 +30,10 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		options->no_sources = true;
 	else if (key != 'i' && key != ARGP_KEY_ARG)
 		return ARGP_ERR_UNKNOWN;
-	else if (options->request.paths.count)
+	else if (options->request.sources.count)
 		options_fail("an archive holds one capture; to name the archive, use -o %s", arg);
 	else
-		vector_push(&options->request.paths, arg);
+		vector_push(&options->request.sources, source_of_path(arg));
 	return 0;
 }
 
@@ -65,7 +65,7 @@ static struct error *list(const struct pack *pack)
 	vector_for_each(file, pack) {
 		buffer_printf(&out.text, "%-6s  %11s  ", kinds[file->kind],
 			      file->is_packed ? phrase_count(file->bytes.size).text : "left out");
-		escape_text(&out.text, file->trouble ? file->trouble->cause : file->path);
+		escape_text(&out.text, file->problem ? file->problem->cause : file->path);
 		buffer_putc(&out.text, '\n');
 	}
 	return output_flush(&out);
@@ -78,13 +78,13 @@ static void say_troubles(const struct pack *pack)
 	size_t sources = 0;
 	for (int is_absent = 0; is_absent <= 1; is_absent++) {
 		vector_for_each(file, pack) {
-			const struct error *trouble = file->trouble;
-			if (!trouble || (trouble->code == ENOENT) != is_absent ||
+			const struct error *problem = file->problem;
+			if (!problem || (problem->code == ENOENT) != is_absent ||
 			    (file->kind == PACK_SOURCE && sources++ >= MOST_SOURCE_WARNINGS))
 				continue;
-			AUTO_FREE char *text = error_text(trouble);
+			AUTO_FREE char *text = error_text(problem);
 			cli_say("%s: %s", file->is_packed ? "packed with a warning" : "left out",
-				is_absent ? trouble->cause : text);
+				is_absent ? problem->cause : text);
 		}
 	}
 	if (sources > MOST_SOURCE_WARNINGS)
@@ -111,21 +111,21 @@ static void say_packed(const struct pack *pack, const struct capture_output *out
 }
 
 static struct error *save(const struct archive_options *options, const struct pack *pack,
-			  const struct originals *originals)
+			  const struct artifacts *artifacts)
 {
-	const char *input = options->request.paths.items[0];
+	const char *input = options->request.sources.items[0].name;
 	if (reading_would_replace(options->path, input))
 		return error_create(EEXIST, "give -o another file",
 				    "will not overwrite the capture %s", input);
-	artifacts_rewind(&options->originals);
+	artifacts_rewind(&options->artifacts);
 	AUTO(capture_cleanup) struct capture *capture = NULL;
 	TRY(capture_open(input, &capture));
 	reading_stdout();
 	AUTO(capture_output_deinit) struct capture_output out;
 	TRY(capture_output_init(&out, options->path));
-	TRY(pack_write(pack, originals, capture, &out));
+	TRY(pack_write(pack, artifacts, capture, &out));
 	TRY(capture_output_commit(&out));
-	vector_for_each(damage, &originals->profile->facts.damage)
+	vector_for_each(damage, &artifacts->profile->facts.damage)
 		cli_say("%s; it is packed as it is", (*damage)->cause);
 	say_troubles(pack);
 	say_packed(pack, &out);
@@ -135,20 +135,20 @@ static struct error *save(const struct archive_options *options, const struct pa
 static struct error *archive(struct archive_options *options)
 {
 	AUTO(profile_cleanup) struct profile *profile = NULL;
-	TRY(artifacts_load(&options->originals, &options->request, &profile));
-	AUTO(artifacts_deinit) struct originals originals = { profile, &options->originals.search };
-	AUTO(place_resolver_deinit) struct locator locator = { &originals };
-	AUTO(pack_free) struct pack pack = pack_gather(&locator, !options->no_sources);
-	return options->only_lists ? list(&pack) : save(options, &pack, &originals);
+	TRY(artifacts_load(&options->artifacts, &options->request, &profile));
+	AUTO(artifacts_deinit) struct artifacts artifacts = { profile, &options->artifacts.search };
+	AUTO(place_resolver_deinit) struct place_resolver resolver = { &artifacts };
+	AUTO(pack_free) struct pack pack = pack_gather(&resolver, !options->no_sources);
+	return options->only_lists ? list(&pack) : save(options, &pack, &artifacts);
 }
 
 int command_archive(int argc, char **argv)
 {
-	struct archive_options options = { .originals.search.is_for_sharing = true,
+	struct archive_options options = { .artifacts.search.is_for_sharing = true,
 					   .path = DEFAULT_ARCHIVE };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(archive(&options));
-	artifacts_options_deinit(&options.originals);
+	artifacts_options_deinit(&options.artifacts);
 	reading_request_deinit(&options.request);
 	return status;
 }

@@ -64,9 +64,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	struct filter *filter = &options->request.filter;
 	switch (key) {
 	case 'i':
-		if (options->request.paths.count)
+		if (options->request.sources.count)
 			options_fail("-i takes one trace at a time");
-		vector_push(&options->request.paths, arg);
+		vector_push(&options->request.sources, source_of_path(arg));
 		return 0;
 	case 'o':
 		options->output = string_equal(arg, "-") ? NULL : arg;
@@ -101,7 +101,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_ARG:
 		options_fail("-i prints a saved trace, so drop %s", arg);
 	case ARGP_KEY_END:
-		if (!options->request.paths.count)
+		if (!options->request.sources.count)
 			options_fail("name a trace with -i FILE");
 		return 0;
 	default:

@@ -64,14 +64,14 @@ static const struct format *format_of_path(const char *path)
 	return formats;
 }
 
-static void settle(struct diff_options *options)
+static void resolve_options(struct diff_options *options)
 {
-	struct words *paths = &options->request.paths;
-	if (!paths->count) {
-		vector_push(paths, DEFAULT_CAPTURE ".old");
-		vector_push(paths, DEFAULT_CAPTURE);
+	struct sources *sources = &options->request.sources;
+	if (!sources->count) {
+		vector_push(sources, source_of_file(DEFAULT_CAPTURE ".old"));
+		vector_push(sources, source_of_file(DEFAULT_CAPTURE));
 	}
-	if (paths->count != SIDES)
+	if (sources->count != SIDES)
 		options_fail("give two captures, the earlier one first");
 	options->format = options->format ?: format_of_path(options->path);
 	if (options->format->write != comparison_write_svg)
@@ -129,7 +129,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		options->has_normal = true;
 		return 0;
 	case ARGP_KEY_END:
-		settle(options);
+		resolve_options(options);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -175,12 +175,12 @@ static const struct argp argp = {
 static struct error *load(const struct diff_options *options, enum side side, struct profile **ret)
 {
 	struct profile_request request = options->request;
-	request.paths = (struct words){ request.paths.items + side, 1 };
+	request.sources = (struct sources){ request.sources.items + side, 1 };
 	struct error *err = reading_load(&request, ret);
 	// A filter may fail on only one of the captures, so the error has to name that one.
-	if (err && !strstr(err->cause, *request.paths.items)) {
+	if (err && !strstr(err->cause, request.sources.items->name)) {
 		AUTO_FREE char *cause = err->cause;
-		err->cause = xasprintf("%s: %s", *request.paths.items, cause);
+		err->cause = xasprintf("%s: %s", request.sources.items->name, cause);
 	}
 	return err;
 }
@@ -256,7 +256,7 @@ static struct error *compare(struct diff_options *options, int *ret_status)
 	TRY(load(options, AFTER, &after));
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		options->diff.profiles[side] = side == BEFORE ? before : after;
-		options->diff.names[side] = options->request.paths.items[side];
+		options->diff.names[side] = options->request.sources.items[side].name;
 	}
 	AUTO(diff_deinit) struct diff diff = { 0 };
 	TRY(diff_init(&diff, &options->diff));

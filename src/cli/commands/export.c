@@ -77,11 +77,11 @@ static struct error *prepare_output(const struct export_options *options, struct
 	return NULL;
 }
 
-static struct error *finish(struct output *out, struct buffer *remark)
+static struct error *finish(struct output *out, struct buffer *notes)
 {
 	TRY(output_flush(out));
-	if (remark->size)
-		cli_say("%s", buffer_text(remark));
+	if (notes->size)
+		cli_say("%s", buffer_text(notes));
 	return NULL;
 }
 
@@ -90,9 +90,9 @@ static struct error *export_branches(struct export_options *options, struct outp
 	options->request.demangle = demangle;
 	AUTO(branch_walk_close) struct branch_walk walk;
 	TRY(branch_walk_open(&walk, &options->request));
-	AUTO_BUFFER struct buffer remark = { 0 };
-	TRY(options->format->write_branches(out, &walk, &remark));
-	TRY(finish(out, &remark));
+	AUTO_BUFFER struct buffer notes = { 0 };
+	TRY(options->format->write_branches(out, &walk, &notes));
+	TRY(finish(out, &notes));
 	vector_for_each(trace, &walk.traces)
 		reading_warn(trace->profile);
 	return NULL;
@@ -106,20 +106,19 @@ static struct error *export_profile(struct export_options *options, struct outpu
 	options->request.keep_timeline = flags & FORMAT_TIMELINE;
 	AUTO(profile_cleanup) struct profile *profile = NULL;
 	TRY(reading_load(&options->request, &profile));
-	AUTO_BUFFER struct buffer remark = { 0 };
+	AUTO_BUFFER struct buffer notes = { 0 };
 	if (options->format->write_in_order && profile_form(profile)->has_branch_trace)
-		TRY(options->format->write_in_order(out, profile, &options->request, &remark));
+		TRY(options->format->write_in_order(out, profile, &options->request, &notes));
 	else
-		TRY(options->format->write(out, profile, &remark));
-	TRY(finish(out, &remark));
+		TRY(options->format->write(out, profile, &notes));
+	TRY(finish(out, &notes));
 	reading_warn(profile);
 	return NULL;
 }
 
 static struct error *export(struct export_options *options)
 {
-	if (!options->request.paths.count)
-		vector_push(&options->request.paths, DEFAULT_CAPTURE);
+	reading_default_source(&options->request);
 	AUTO(output_abandon) struct output out;
 	TRY(prepare_output(options, &out));
 	if (options->format->flags & FORMAT_PAGE)
@@ -158,7 +157,7 @@ int command_export(int argc, char **argv)
 	int status = cli_finish(export(&options));
 	if (hint && !status)
 		cli_say("%s has folded stacks; you may have wanted %s", options.path, hint);
-	artifacts_options_deinit(&options.page.originals);
+	artifacts_options_deinit(&options.page.artifacts);
 	reading_request_deinit(&options.request);
 	return status;
 }

@@ -6,6 +6,7 @@
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "engine/import/importer.h"
+#include "target/procfs/proc.h"
 
 struct import_options {
 	const char *input, *output;
@@ -93,7 +94,7 @@ int command_import(int argc, char **argv)
 	struct import_options options = { .output = DEFAULT_CAPTURE };
 	options_parse(&argp, argc, argv, &options);
 	options.input = options.input ?: "perf.data";
-	cli_raise_file_limit();
+	proc_raise_file_limit();
 	reading_stdout(); // for its effect on signals
 	return cli_finish(import(&options));
 }

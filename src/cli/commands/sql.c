@@ -35,15 +35,16 @@ static bool is_query(const char *word)
 // The last operand may be the query.
 static void split_operands(struct sql_options *options)
 {
-	struct words *paths = &options->request.paths;
+	struct sources *sources = &options->request.sources;
 	if (options->query && !is_query(options->query))
-		vector_push(paths, TAKE(options->query));
+		vector_push(sources, source_of_path(TAKE(options->query)));
 	size_t readers = options->query && string_equal(options->query, "-");
-	vector_for_each(path, paths) {
-		readers += string_equal(*path, "-");
-		if (strncasecmp(*path, "select ", strlen("select ")) == 0 && is_query(*path))
+	vector_for_each(source, sources) {
+		const char *path = source->name;
+		readers += string_equal(path, "-");
+		if (strncasecmp(path, "select ", strlen("select ")) == 0 && is_query(path))
 			options_fail("give the query last, as one argument");
-		if (strcasecmp(*path, "select") == 0 && access(*path, F_OK) < 0)
+		if (strcasecmp(path, "select") == 0 && access(path, F_OK) < 0)
 			options_fail("put the query in quotes");
 	}
 	if (readers > 1)
@@ -65,7 +66,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_ARG:
 		if (options->query)
-			vector_push(&options->request.paths, options->query);
+			vector_push(&options->request.sources, source_of_path(options->query));
 		options->query = arg;
 		return 0;
 	case ARGP_KEY_END:
@@ -155,7 +156,7 @@ static struct error *ask_captures(struct sql_options *options, const char *query
 	AUTO_DATABASE sqlite3 *db = NULL;
 	TRY(database_create(NULL, KIB(16), &db));
 	// The list of tables needs no capture, but a capture that the user names must exist.
-	if (!query && !options->request.paths.count)
+	if (!query && !options->request.sources.count)
 		return answer(options, db, NULL);
 	table_set needed = 0;
 	if (query)
@@ -178,7 +179,7 @@ static bool selects(const struct profile_request *request)
 static struct error *ask_database(const struct sql_options *options, const char *path,
 				  const char *query)
 {
-	if (options->request.paths.count > 1)
+	if (options->request.sources.count > 1)
 		return error_create(EINVAL, "name only captures, or use ATTACH in the query",
 				    "cannot add the database %s to other files", path);
 	if (selects(&options->request))
@@ -194,9 +195,9 @@ static struct error *ask(struct sql_options *options)
 	AUTO_BUFFER struct buffer query = { 0 };
 	if (options->query)
 		TRY(read_query(options->query, &query));
-	vector_for_each(path, &options->request.paths) {
-		if (!string_equal(*path, "-") && database_is_at(*path))
-			return ask_database(options, *path, query.data);
+	vector_for_each(source, &options->request.sources) {
+		if (!string_equal(source->name, "-") && database_is_at(source->name))
+			return ask_database(options, source->name, query.data);
 	}
 	return ask_captures(options, query.data);
 }

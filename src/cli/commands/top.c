@@ -10,7 +10,7 @@
 struct top_files {
 	struct top_source source; // first, so that its operations lead back here
 	struct profile_request request;
-	struct artifacts_options originals;
+	struct artifacts_options artifacts;
 };
 
 static error_t parse_live(int key, char *arg, struct argp_state *state)
@@ -58,7 +58,7 @@ static error_t parse_files(int key, UNUSED char *arg, struct argp_state *state)
 	if (key != ARGP_KEY_INIT)
 		return ARGP_ERR_UNKNOWN;
 	state->child_inputs[0] = state->child_inputs[1] = &files->request;
-	state->child_inputs[2] = &files->originals;
+	state->child_inputs[2] = &files->artifacts;
 	return 0;
 }
 
@@ -104,20 +104,20 @@ static struct error *open_terminal(bool has_command, struct terminal **ret)
 static struct error *load(struct top_source *source, const struct profile_request *request,
 			  struct profile **ret)
 {
-	artifacts_rewind(&((struct top_files *)source)->originals);
+	artifacts_rewind(&((struct top_files *)source)->artifacts);
 	struct profile_request copy = *request;
 	return reading_load(&copy, ret);
 }
 
 static struct error *load_first(struct top_files *files, struct profile **ret)
 {
-	struct error *err = artifacts_load(&files->originals, &files->request, ret);
-	const char *first = files->request.paths.items[0];
+	struct error *err = artifacts_load(&files->artifacts, &files->request, ret);
+	const char *first = files->request.sources.items[0].name;
 	if (err && !string_equal(first, "-") && !capture_is_at(first) && !strstr(first, ".data") &&
 	    !strstr(first, "/" SESSION_SAMPLES "/"))
 		err->remedy = "to run a command, put -- before it";
 	TRY(err);
-	if (!(*ret)->facts.exact.kind)
+	if (!profile_form(*ret)->has_counts)
 		return NULL;
 	// Exact counts came by instruction, and the list needs them by function.
 	profile_destroy(TAKE(*ret));
@@ -128,7 +128,7 @@ static struct error *load_first(struct top_files *files, struct profile **ret)
 static struct error *browse(struct top_files *files, struct terminal *terminal)
 {
 	static const struct top_source_ops ops = { load };
-	files->source = (struct top_source){ &ops, &files->request, &files->originals.search };
+	files->source = (struct top_source){ &ops, &files->request, &files->artifacts.search };
 	struct profile *profile = NULL;
 	TRY(load_first(files, &profile));
 	struct browser *browser = browser_create(&files->source, profile);
@@ -149,7 +149,7 @@ static int top_of_files(int argc, char **argv)
 	options_parse(&files_argp, argc, argv, &files);
 	int status = cli_finish(open_terminal(false, &terminal) ?: browse(&files, terminal));
 	terminal_destroy(terminal);
-	artifacts_options_deinit(&files.originals);
+	artifacts_options_deinit(&files.artifacts);
 	reading_request_deinit(&files.request);
 	return status;
 }

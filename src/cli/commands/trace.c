@@ -152,10 +152,10 @@ static int trace_live(struct trace_command *trace)
 
 static struct error *check_saved(const struct trace_command *trace, const struct capture *capture)
 {
-	if (!capture->is_trace && capture->damage)
+	if (!capture_measure(capture, &form_syscalls) && capture->damage)
 		return error_create(capture->damage->code, capture->damage->remedy, "%s",
 				    capture->damage->cause);
-	if (!capture->is_trace)
+	if (!capture_measure(capture, &form_syscalls))
 		return error_create(EINVAL,
 				    "read it with `sonde report`, or make a trace with --save",
 				    "%s is not a trace of system calls", capture->name);

@@ -48,7 +48,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		options->merges = true;
 		return 0;
 	case ARGP_KEY_END:
-		if (options->request.paths.count > 2 && !options->merges)
+		if (options->request.sources.count > 2 && !options->merges)
 			options_fail(
 				"only two captures can be compared; to sum these, add --merge");
 		return 0;
@@ -144,17 +144,17 @@ static void say_if_only_for_root(const char *path)
 
 static struct error *view(struct view_options *options)
 {
-	struct words *paths = &options->request.paths;
-	if (!paths->count)
-		vector_push(paths, DEFAULT_CAPTURE);
+	reading_default_source(&options->request);
+	struct sources *sources = &options->request.sources;
 	AUTO_FREE char *path =
-		options->path ? xstrdup(options->path) : usual_path(*vector_last(paths));
+		options->path ? xstrdup(options->path) : usual_path(vector_last(sources)->name);
 	AUTO(output_abandon) struct output page = reading_stdout(), out = page;
 	TRY(output_open(path, &page));
-	const char *earlier = paths->count == 2 && !options->merges ? paths->items[0] : NULL;
-	if (earlier)
-		paths->items[0] = paths->items[--paths->count];
-	TRY(page_make(&page, &options->page, &options->request, earlier));
+	struct source earlier = sources->items[0];
+	bool compares = sources->count == 2 && !options->merges;
+	if (compares)
+		sources->items[0] = sources->items[--sources->count];
+	TRY(page_make(&page, &options->page, &options->request, compares ? &earlier : NULL));
 
 	AUTO_FREE char *whole = realpath(path, NULL) ?: xstrdup(path);
 	escape_text(&out.text, whole);
@@ -171,7 +171,7 @@ int command_view(int argc, char **argv)
 	struct view_options options = { 0 };
 	options_parse(&argp, argc, argv, &options);
 	int status = cli_finish(view(&options));
-	artifacts_options_deinit(&options.page.originals);
+	artifacts_options_deinit(&options.page.artifacts);
 	reading_request_deinit(&options.request);
 	return status;
 }

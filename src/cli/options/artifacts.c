@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "cli/options/options.h"
+#include "target/procfs/proc.h"
 
 #define OPTION_ALLOW_NEWER 0x1100
 
@@ -24,7 +25,7 @@ static void add_folders(struct artifacts_options *options, struct words *folders
 	}
 }
 
-static void check_folders(const struct search *search)
+static void check_folders(const struct artifact_search *search)
 {
 	if (search->base_dirs.count && !search->search_dirs.count)
 		options_fail("--base-dirs needs --search-dirs, to say where the files are now");
@@ -104,15 +105,15 @@ static struct error *open_seekable(struct artifacts_options *options, const char
 struct error *artifacts_load(struct artifacts_options *options, struct profile_request *request,
 			     struct profile **ret)
 {
-	struct search *search = &options->search;
-	if (!request->paths.count)
-		vector_push(&request->paths, DEFAULT_CAPTURE);
-	cli_raise_file_limit();
+	struct artifact_search *search = &options->search;
+	reading_default_source(request);
+	proc_raise_file_limit();
 	search->only_archives = true;
-	vector_for_each(path, &request->paths) {
-		const char *name = string_equal(*path, "-") ? "standard input" : *path;
+	vector_for_each(source, &request->sources) {
+		const char *name =
+			string_equal(source->name, "-") ? "standard input" : source->name;
 		int fd;
-		TRY(open_seekable(options, path, &fd));
+		TRY(open_seekable(options, &source->name, &fd));
 		struct archive archive;
 		archive_init(&archive, fd, name);
 		search->only_archives &= archive.members.count != 0;

@@ -6,7 +6,7 @@
 
 // Start it zeroed. It is the input of artifacts_argp.
 struct artifacts_options {
-	struct search search;
+	struct artifact_search search;
 	struct string_set paths;
 	bool reads_stdin;
 };

@@ -9,7 +9,7 @@ static error_t parse(int key, char *arg UNUSED, struct argp_state *state)
 {
 	struct page_options *options = state->input;
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &options->originals;
+		state->child_inputs[0] = &options->artifacts;
 	else if (key == OPTION_NO_SOURCE)
 		options->leaves_out_source = true;
 	else
@@ -37,16 +37,16 @@ const struct argp_child page_children[] = {
 
 // The page says beside each function why it lacks code. Files that sonde refused to read are also
 // reported here, since the user can do something about them.
-static void say_refusals(const struct originals *originals)
+static void say_refusals(const struct artifacts *artifacts)
 {
 	const struct error *first = NULL;
-	vector_for_each(binary, &originals->binaries) {
-		if (!first && *binary && (*binary)->trouble && (*binary)->trouble->code == EPERM)
-			first = (*binary)->trouble;
+	vector_for_each(binary, &artifacts->binaries) {
+		if (!first && *binary && (*binary)->problem && (*binary)->problem->code == EPERM)
+			first = (*binary)->problem;
 	}
-	vector_for_each(source, &originals->sources) {
-		if (!first && (*source)->trouble && (*source)->trouble->code == EPERM)
-			first = (*source)->trouble;
+	vector_for_each(source, &artifacts->sources) {
+		if (!first && (*source)->problem && (*source)->problem->code == EPERM)
+			first = (*source)->problem;
 	}
 	if (first) {
 		AUTO_FREE char *text = error_text(first);
@@ -55,35 +55,36 @@ static void say_refusals(const struct originals *originals)
 }
 
 struct error *page_make(struct output *out, struct page_options *options,
-			struct profile_request *request, const char *earlier)
+			struct profile_request *request, struct source *earlier)
 {
 	AUTO(profile_cleanup) struct profile *profile = NULL, *before = NULL;
 	struct profile_request earlier_request = *request;
-	earlier_request.paths = (struct words){ &earlier, 1 };
-	options->originals.search.is_for_sharing = true;
+	earlier_request.sources = (struct sources){ earlier, 1 };
+	options->artifacts.search.is_for_sharing = true;
 	request->keep_timeline = request->keep_contexts = true;
-	TRY(artifacts_load(&options->originals, request, &profile));
-	AUTO(artifacts_deinit) struct originals originals = { profile, &options->originals.search };
-	AUTO(place_resolver_deinit) struct locator locator = { &originals };
-	artifacts_start_downloads(&originals);
+	TRY(artifacts_load(&options->artifacts, request, &profile));
+	AUTO(artifacts_deinit) struct artifacts artifacts = { profile, &options->artifacts.search };
+	AUTO(place_resolver_deinit) struct place_resolver resolver = { &artifacts };
+	artifacts_start_downloads(&artifacts);
 
 	AUTO(diff_deinit) struct diff diff = { 0 };
 	if (earlier) {
 		earlier_request.per_instruction = earlier_request.keep_contexts = true;
 		TRY(reading_load(&earlier_request, &before));
-		TRY(diff_init(&diff, &(struct diff_request){
-					     .profiles = { before, profile },
-					     .names = { earlier, request->paths.items[0] },
-					     .drift_percent = -1,
-					     .stem_length = symbol_name_length,
-				     }));
+		TRY(diff_init(&diff,
+			      &(struct diff_request){
+				      .profiles = { before, profile },
+				      .names = { earlier->name, request->sources.items[0].name },
+				      .drift_percent = -1,
+				      .stem_length = symbol_name_length,
+			      }));
 	} else {
 		// The earlier capture's binaries may be gone, and both have to be counted alike.
-		place_resolver_spread_runs(&locator);
+		place_resolver_spread_runs(&resolver);
 	}
 	page_write(out,
-		   &(struct page){ &locator, earlier ? &diff : NULL, options->leaves_out_source });
+		   &(struct page){ &resolver, earlier ? &diff : NULL, options->leaves_out_source });
 	TRY(output_flush(out));
-	say_refusals(&originals);
+	say_refusals(&artifacts);
 	return NULL;
 }

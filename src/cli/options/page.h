@@ -5,14 +5,14 @@
 
 // Start it zeroed.
 struct page_options {
-	struct artifacts_options originals;
+	struct artifacts_options artifacts;
 	bool leaves_out_source;
 };
 
 // Those of reading_files_and_filters, and then one whose input is a page_options.
 extern const struct argp_child page_children[];
 
-// Loads the request and writes its page, with the difference from the capture `earlier` unless
+// Loads the request and writes its page, with the difference from `earlier` unless
 // that is NULL.
 MUST_USE struct error *page_make(struct output *out, struct page_options *options,
-				 struct profile_request *request, const char *earlier);
+				 struct profile_request *request, struct source *earlier);

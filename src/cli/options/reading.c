@@ -10,6 +10,7 @@
 #include "engine/import/importer.h"
 #include "image/demangle.h"
 #include "syscall/decode.h"
+#include "target/procfs/proc.h"
 #include "view/facts/facts.h"
 
 #define NARROWEST_SCREEN 40
@@ -27,11 +28,11 @@ static error_t parse_file(int key, char *arg, struct argp_state *state)
 	}
 	if (key != 'i' && key != ARGP_KEY_ARG)
 		return ARGP_ERR_UNKNOWN;
-	vector_for_each(path, &request->paths) {
-		if (string_equal(arg, "-") && string_equal(*path, "-"))
+	vector_for_each(source, &request->sources) {
+		if (string_equal(arg, "-") && string_equal(source->name, "-"))
 			options_fail("standard input can be read only once");
 	}
-	vector_push(&request->paths, arg);
+	vector_push(&request->sources, source_of_path(arg));
 	return 0;
 }
 
@@ -153,7 +154,7 @@ const struct argp_child reading_files_and_filters[] = { { &reading_files_argp },
 
 void reading_request_deinit(struct profile_request *request)
 {
-	vector_free(&request->paths);
+	vector_free(&request->sources);
 	filter_deinit(&request->filter);
 }
 
@@ -174,26 +175,25 @@ static void say_damage(const char *note, bool is_damage)
 
 struct error *reading_convert(int fd, struct span start, const char *name, int *ret_fd)
 {
-	cli_raise_file_limit();
+	proc_raise_file_limit();
 	return import_to_temporary(fd, start, name, say_damage, ret_fd);
+}
+
+void reading_default_source(struct profile_request *request)
+{
+	if (!request->sources.count)
+		vector_push(&request->sources, source_of_file(DEFAULT_CAPTURE));
 }
 
 struct error *reading_load(struct profile_request *request, struct profile **ret)
 {
-	if (!request->paths.count)
-		vector_push(&request->paths, DEFAULT_CAPTURE);
+	reading_default_source(request);
 	request->demangle = demangle;
 	request->put_call_name = syscall_put_name;
-	struct profile_request expanded = *request;
-	expanded.paths = (struct words){ 0 }; // TEMP
-	vector_for_each(path, &request->paths)
-		vector_push(&expanded.sources, session_source_of_path(*path));
-	struct error *err = profile_load(&expanded, ret);
-	vector_free(&expanded.sources);
-	return err;
+	return profile_load(request, ret);
 }
 
-void reading_say_other_events(const struct profile *profile)
+static void say_other_events(const struct profile *profile)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	if (facts_put_other_events(&line, &profile->facts))
@@ -219,7 +219,7 @@ void reading_warn(const struct profile *profile)
 		if (!reading_note_is_routine(*note))
 			say_once(*note);
 	}
-	reading_say_other_events(profile);
+	say_other_events(profile);
 }
 
 struct output reading_stdout(void)

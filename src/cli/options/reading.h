@@ -9,7 +9,7 @@
 #include "view/text/text.h"
 
 // Options for a command to have as its children. Each child takes a zeroed profile_request as its
-// input: FILE... and -i fill in the paths, and the rest the filter.
+// input: FILE... and -i fill in the sources, and the rest the filter.
 extern const struct argp_child reading_files[], reading_files_and_filters[];
 // The same one by one, for a command that has further children.
 extern const struct argp reading_files_argp, reading_filter_argp;
@@ -26,13 +26,14 @@ void reading_request_deinit(struct profile_request *request);
 // The capture_converter with which every command can read a perf.data.
 MUST_USE struct error *reading_convert(int fd, struct span start, const char *name, int *ret_fd);
 
-// Loads the files of the request, or the default capture.
+// Gives a request that has no source the default capture.
+void reading_default_source(struct profile_request *request);
+
+// Loads the sources of the request, or the default capture.
 MUST_USE struct error *reading_load(struct profile_request *request, struct profile **ret);
 
 // Says on stderr what the profile missed, for formats that have no room to.
 void reading_warn(const struct profile *profile);
-// Only the last part of that: which other events there are.
-void reading_say_other_events(const struct profile *profile);
 // Whether it is the note that every recording has in most VMs. Nothing is missing because of it.
 bool reading_note_is_routine(const char *note);
 

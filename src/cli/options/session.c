@@ -18,7 +18,7 @@ enum {
 // A process parses one command line, and its paths last as long as it does.
 static struct {
 	const char *dir;
-	VECTOR(size_t) named; // the paths that are still only names of sessions
+	VECTOR(size_t) named; // the sources that have only the name of a session, not yet its path
 	struct string_set folders;
 } chosen;
 
@@ -42,13 +42,13 @@ char *session_usual_dir(void)
 static void add_session(struct profile_request *request, const char *name)
 {
 	options_fail_on(session_check_name(name));
-	vector_push(&chosen.named, request->paths.count);
-	vector_push(&request->paths, name);
+	vector_push(&chosen.named, request->sources.count);
+	vector_push(&request->sources, source_of_session(name));
 }
 
 static void find_sessions(struct profile_request *request)
 {
-	if (chosen.dir && !request->paths.count)
+	if (chosen.dir && !request->sources.count)
 		add_session(request, SESSION_CURRENT);
 	AUTO_FREE char *usual = session_usual_dir();
 	bool is_missing = access(usual, F_OK) < 0 && !variable("SONDE_SESSION_DIR");
@@ -56,7 +56,7 @@ static void find_sessions(struct profile_request *request)
 				  is_missing && access(SYSTEM_DIR, F_OK) == 0 ? SYSTEM_DIR :
 										usual;
 	vector_for_each(index, &chosen.named) {
-		const char **path = &request->paths.items[*index];
+		const char **path = &request->sources.items[*index].name;
 		AUTO_FREE char *folder = xasprintf("%s/" SESSION_SAMPLES "/%s", dir, *path);
 		*path = string_set_intern(&chosen.folders, folder);
 	}
@@ -113,9 +113,3 @@ const struct argp session_argp = {
 		},
 	.parser = parse_option,
 };
-
-struct source session_source_of_path(const char *path) // TEMP
-{
-	return string_set_find(&chosen.folders, path) ? source_of_session(path) :
-							source_of_path(path);
-}

@@ -7,10 +7,8 @@
 #include "profile/load/load.h"
 #include "session/session.h"
 
-// Its input is a profile_request. A session becomes one of the paths: that of its folder.
+// Its input is a profile_request. Each session becomes one of its sources.
 extern const struct argp session_argp;
 
 // Where this user's daemon keeps its sessions, unless it is told otherwise. The caller frees it.
 char *session_usual_dir(void);
-
-struct source session_source_of_path(const char *path); // TEMP

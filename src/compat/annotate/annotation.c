@@ -7,7 +7,7 @@
 struct annotation_builder {
 	struct annotation *annotation;
 	bool with_lines;
-	struct originals *originals; // of the event that is being added
+	struct artifacts *artifacts; // of the event that is being added
 	size_t column;
 	struct string_set names;
 	struct key_map symbols, files, lineless,
@@ -35,13 +35,13 @@ static uint64_t image_key(struct annotation_builder *b, const struct profile_ima
 static struct annotated_symbol *symbol_of(struct annotation_builder *b,
 					  const struct profile_function *function)
 {
-	const struct profile_image *image = &b->originals->profile->images.items[function->image];
+	const struct profile_image *image = &b->artifacts->profile->images.items[function->image];
 	struct key key = { image_key(b, image), function->start,
 			   string_set_add(&b->names, function->name) };
 	uint32_t *id = key_map_put(&b->symbols, key);
 	if (!*id) {
 		struct annotated_symbol *symbol = xmalloc(sizeof(*symbol));
-		*symbol = (struct annotated_symbol){ b->originals, *function, key.a,
+		*symbol = (struct annotated_symbol){ b->artifacts, *function, key.a,
 						     add_row(b->annotation) };
 		vector_push(&b->annotation->symbols, symbol);
 		*id = b->annotation->symbols.count;
@@ -95,19 +95,19 @@ static counts_id lineless_row(struct annotation_builder *b, const struct annotat
 
 // A session may span an edit and a rebuild. Once the old binary is gone, only a source from before
 // the session is sure to be the one that it was made from.
-static bool matches(struct originals *originals, const struct source_artifact *source)
+static bool matches(struct artifacts *artifacts, const struct source_artifact *source)
 {
 	return source && source->found &&
-	       (artifacts_binary(originals, source->image)->image ||
-		originals->search->allows_newer ||
-		source->modified_ns <= originals->profile->facts.meta.realtime_ns);
+	       (artifacts_binary(artifacts, source->image)->image ||
+		artifacts->search->allows_newer ||
+		source->modified_ns <= artifacts->profile->facts.meta.realtime_ns);
 }
 
-static const struct source_artifact *source_of(struct originals *originals, uint32_t image,
+static const struct source_artifact *source_of(struct artifacts *artifacts, uint32_t image,
 					       const char *path)
 {
-	path = string_set_intern(&originals->profile->strings, path);
-	return path ? artifacts_source(originals, image, path) : NULL;
+	path = string_set_intern(&artifacts->profile->strings, path);
+	return path ? artifacts_source(artifacts, image, path) : NULL;
 }
 
 static void count_line(struct annotation_builder *b, const struct annotated_symbol *symbol,
@@ -115,15 +115,15 @@ static void count_line(struct annotation_builder *b, const struct annotated_symb
 {
 	struct location_level level = { .file = place->file, .line = place->line };
 	// Debug information may have been installed since the recording.
-	struct image *binary = level.file ? NULL : artifacts_binary(b->originals, image)->image;
+	struct image *binary = level.file ? NULL : artifacts_binary(b->artifacts, image)->image;
 	if (binary) {
 		struct location location;
-		artifacts_locate(b->originals, image, export_address(place), &location);
+		artifacts_locate(b->artifacts, image, export_address(place), &location);
 		level = location.levels[location.depth - 1];
 	}
 	const struct source_artifact *source =
-		level.line ? source_of(b->originals, image, level.file) : NULL;
-	if (!matches(b->originals, source) || level.line > source->text.starts.count) {
+		level.line ? source_of(b->artifacts, image, level.file) : NULL;
+	if (!matches(b->artifacts, source) || level.line > source->text.starts.count) {
 		count(b, lineless_row(b, symbol, source), samples);
 		return;
 	}
@@ -133,7 +133,7 @@ static void count_line(struct annotation_builder *b, const struct annotated_symb
 
 static void count_place(struct annotation_builder *b, uint32_t id, uint64_t samples)
 {
-	const struct profile *profile = b->originals->profile;
+	const struct profile *profile = b->artifacts->profile;
 	const struct profile_place *place = &profile->places.items[id];
 	const struct profile_function *function =
 		&profile->functions.items[profile_real_function(profile, id)];
@@ -174,8 +174,8 @@ static void add_label(struct annotation_builder *b, const struct annotated_symbo
 		level = location.levels[0].line ? location.levels[0] : level;
 	}
 	const struct source_artifact *source =
-		source_of(symbol->originals, function->image, level.file);
-	if (level.line && matches(symbol->originals, source))
+		source_of(symbol->artifacts, function->image, level.file);
+	if (level.line && matches(symbol->artifacts, source))
 		vector_push(&file_of(b, source)->labels,
 			    (struct symbol_label){ level.line, symbol });
 }
@@ -237,13 +237,13 @@ static void sort(struct annotation *annotation)
 }
 
 void annotation_init(struct annotation *annotation, const struct selection *selection,
-		     const struct op_columns *columns, struct originals *originals, bool with_lines)
+		     const struct op_columns *columns, struct artifacts *artifacts, bool with_lines)
 {
 	*annotation = (struct annotation){ columns->count };
 	add_row(annotation);
 	struct annotation_builder b = { annotation, with_lines };
 	for (size_t i = 0; i < selection->events.count; i++) {
-		b.originals = &originals[i];
+		b.artifacts = &artifacts[i];
 		add_event(&b, &selection->events.items[i], columns);
 	}
 	for (size_t i = 0; with_lines && i < annotation->symbols.count; i++)

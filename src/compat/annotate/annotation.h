@@ -22,7 +22,7 @@ struct annotated_positions {
 };
 
 struct annotated_symbol {
-	struct originals *originals; // of the first profile that has it
+	struct artifacts *artifacts; // of the first profile that has it
 	struct profile_function function; // in that profile
 	uint64_t image_key; // the same for all the symbols of one build of a file
 	counts_id row;
@@ -49,7 +49,7 @@ struct lineless_samples {
 	counts_id row;
 };
 
-// It borrows from the originals. All the tables have the heaviest first.
+// It borrows from the artifacts. All the tables have the heaviest first.
 struct annotation {
 	size_t columns;
 	VECTOR(struct op_counts) rows;
@@ -58,10 +58,10 @@ struct annotation {
 	VECTOR(struct lineless_samples) lineless;
 };
 
-// `originals` has one for each of the selection's events. Without `with_lines`, the annotation has
+// `artifacts` has one for each of the selection's events. Without `with_lines`, the annotation has
 // only symbols, and no file is opened.
 void annotation_init(struct annotation *annotation, const struct selection *selection,
-		     const struct op_columns *columns, struct originals *originals,
+		     const struct op_columns *columns, struct artifacts *artifacts,
 		     bool with_lines);
 void annotation_deinit(struct annotation *annotation);
 
@@ -81,10 +81,10 @@ static inline bool annotation_reaches(const struct annotation *annotation, count
 
 static inline const struct profile_image *symbol_image(const struct annotated_symbol *symbol)
 {
-	return &symbol->originals->profile->images.items[symbol->function.image];
+	return &symbol->artifacts->profile->images.items[symbol->function.image];
 }
 
 static inline const struct binary_artifact *symbol_binary(const struct annotated_symbol *symbol)
 {
-	return artifacts_binary(symbol->originals, symbol->function.image);
+	return artifacts_binary(symbol->artifacts, symbol->function.image);
 }

@@ -107,10 +107,10 @@ static void put_unmatched_addresses(struct writer *w, uint64_t end, const char *
 static void put_source(struct writer *w, uint64_t address)
 {
 	struct location location;
-	struct originals *originals = w->symbol->originals;
-	artifacts_locate(originals, w->symbol->function.image, address, &location);
+	struct artifacts *artifacts = w->symbol->artifacts;
+	artifacts_locate(artifacts, w->symbol->function.image, address, &location);
 	const struct location_level *level = &location.levels[location.depth - 1];
-	const char *path = string_set_intern(&originals->profile->strings, level->file);
+	const char *path = string_set_intern(&artifacts->profile->strings, level->file);
 	if (!path || !level->line || (path == w->source_path && level->line == w->source_line))
 		return;
 	w->source_path = path;
@@ -122,7 +122,7 @@ static void put_source(struct writer *w, uint64_t address)
 	}
 	const struct source_artifact *source =
 		w->listing->with_source ?
-			artifacts_source(originals, w->symbol->function.image, path) :
+			artifacts_source(artifacts, w->symbol->function.image, path) :
 			NULL;
 	if (!listing_has_text(source))
 		return;

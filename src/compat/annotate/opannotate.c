@@ -14,7 +14,7 @@ enum {
 
 struct annotate_options {
 	struct selection_options selection;
-	struct artifacts_options originals;
+	struct artifacts_options artifacts;
 	struct op_listing listing;
 	struct buffer command_line;
 	bool source, assembly, has_objdump_params;
@@ -41,7 +41,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->child_inputs[1] = &options->selection;
-		state->child_inputs[2] = &options->originals;
+		state->child_inputs[2] = &options->artifacts;
 		return 0;
 	case 's':
 		options->source = options->listing.with_source = true;
@@ -52,7 +52,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	case 'o':
 		if (!*arg)
 			options_fail("--output-dir takes the name of a folder");
-		options->folder = artifacts_options_path(&options->originals, arg);
+		options->folder = artifacts_options_path(&options->artifacts, arg);
 		return 0;
 	case OPTION_INCLUDE_FILE:
 		reading_add_list(&options->listing.included_files, "--include-file", arg);
@@ -180,7 +180,7 @@ static void put_heading(struct buffer *out, const struct annotate_options *optio
 	buffer_puts(out, " */\n");
 }
 
-static void add_source_dirs(struct search *search, const struct search *given)
+static void add_source_dirs(struct artifact_search *search, const struct artifact_search *given)
 {
 	vector_for_each(folder, &given->search_dirs)
 		vector_push(&search->search_dirs, *folder);
@@ -200,7 +200,7 @@ static struct error *annotate(const struct annotate_options *options)
 		return error_create(ENOENT, "`opreport -l` lists the symbols",
 				    "there is nothing to annotate");
 	AUTO(op_binaries_deinit) struct op_binaries binaries = { 0 };
-	add_source_dirs(&selection.search, &options->originals.search);
+	add_source_dirs(&selection.search, &options->artifacts.search);
 	op_binaries_init(&binaries, &selection);
 
 	struct op_listing listing = options->listing;
@@ -232,7 +232,7 @@ int command_opannotate(int argc, char **argv)
 	tool_parse(&argp, argc, argv, &options);
 	int status = selection_finish(annotate(&options));
 	selection_options_deinit(&options.selection);
-	artifacts_options_deinit(&options.originals);
+	artifacts_options_deinit(&options.artifacts);
 	vector_free(&options.listing.included_files);
 	vector_free(&options.listing.excluded_files);
 	buffer_free(&options.command_line);

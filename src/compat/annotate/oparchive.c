@@ -11,6 +11,7 @@
 #include "compat/tool.h"
 #include "image/debug_files.h"
 #include "session/session.h"
+#include "target/procfs/proc.h"
 
 struct archive_options {
 	struct selection_options selection;
@@ -167,15 +168,15 @@ static bool *mark_images(const struct profile *profile, bool with_callers)
 }
 
 static struct error *add_binaries(struct archiver *a, struct op_binaries *binaries,
-				  struct originals *originals)
+				  struct artifacts *artifacts)
 {
-	const struct profile *profile = originals->profile;
+	const struct profile *profile = artifacts->profile;
 	AUTO_FREE bool *wanted = mark_images(profile, !a->options->selection.excludes_dependent);
 	for (size_t id = 1; id < profile->images.count; id++) {
 		if (!wanted[id] || !op_is_file(&profile->images.items[id]))
 			continue;
-		op_binaries_warn(binaries, originals, id);
-		const struct binary_artifact *binary = artifacts_binary(originals, id);
+		op_binaries_warn(binaries, artifacts, id);
+		const struct binary_artifact *binary = artifacts_binary(artifacts, id);
 		if (binary->found)
 			TRY(add_binary(a, binary, &profile->images.items[id]));
 	}
@@ -222,7 +223,7 @@ static void find_other_slices(struct archiver *a, const struct selection *select
 }
 
 // A binary that the user has named is copied even if it has no build id.
-static void name_binaries(struct search *search, const struct specification *specification)
+static void name_binaries(struct artifact_search *search, const struct specification *specification)
 {
 	static const enum specification_tag tags[] = { TAG_BARE, TAG_IMAGE, TAG_LIB_IMAGE };
 	array_for_each(tag, tags) {
@@ -233,7 +234,7 @@ static void name_binaries(struct search *search, const struct specification *spe
 
 static struct error *add_all(struct archiver *a, struct selection *selection)
 {
-	cli_raise_file_limit();
+	proc_raise_file_limit();
 	if (!a->options->only_lists)
 		TRY(archive_dir_create(a->options->dir, &a->folder));
 	// Slices come first, since a running daemon may soon delete the oldest.
@@ -243,8 +244,8 @@ static struct error *add_all(struct archiver *a, struct selection *selection)
 	op_binaries_init(&binaries, selection);
 	binaries.search.is_for_sharing = true;
 	name_binaries(&binaries.search, selection->specification);
-	vector_for_each(originals, &binaries.events)
-		TRY(add_binaries(a, &binaries, originals));
+	vector_for_each(artifacts, &binaries.events)
+		TRY(add_binaries(a, &binaries, artifacts));
 	if (!a->folder)
 		return output_flush(&a->list);
 	find_other_slices(a, selection);

@@ -129,9 +129,9 @@ static struct error *convert(const struct gprof_options *options)
 	const struct binary_artifact *binary =
 		artifacts_binary(binaries.events.items, layout.image);
 	// gprof would give the samples to whatever is at their addresses now.
-	if (binary->trouble && binary->trouble->code == ESTALE)
+	if (binary->problem && binary->problem->code == ESTALE)
 		return error_create(ESTALE, "record again, or name the old one's folder with -p",
-				    "%s", binary->trouble->cause);
+				    "%s", binary->problem->cause);
 	op_binaries_warn(&binaries, binaries.events.items, layout.image);
 	AUTO(elf_file_cleanup) struct elf_file *file = artifacts_open_file(binary);
 	layout.is_32_bit = file && !elf_file_is_64(file);

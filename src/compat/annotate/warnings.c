@@ -9,12 +9,12 @@
 
 static void warn_of_source(struct op_binaries *binaries, const struct source_artifact *source)
 {
-	const struct error *trouble = source->trouble;
-	if (trouble && trouble->code == ENOENT) {
+	const struct error *problem = source->problem;
+	if (problem && problem->code == ENOENT) {
 		op_print_once(&binaries->printed,
 			      "opannotate (warning): unable to open for reading: %s", source->path);
-	} else if (trouble) {
-		AUTO_FREE char *text = error_text(trouble);
+	} else if (problem) {
+		AUTO_FREE char *text = error_text(problem);
 		op_print_once(&binaries->printed, "opannotate (warning): %s", text);
 	}
 }
@@ -47,7 +47,7 @@ static void warn_of_lines(struct op_binaries *binaries, const struct op_listing 
 		warn_of_source(binaries, file->source);
 	vector_for_each(lineless, &listing->annotation->lineless) {
 		const struct source_artifact *source = lineless->source;
-		bool is_absent = !source || (source->trouble && source->trouble->code == ENOENT);
+		bool is_absent = !source || (source->problem && source->problem->code == ENOENT);
 		if (op_source_is_wanted(listing, source ? source->path : NULL, lineless->row) &&
 		    !(is_absent && ++absent > MAX_MISSING_SOURCES))
 			warn_of_lineless(binaries, listing->annotation, lineless);
@@ -67,7 +67,7 @@ static void warn_of_binaries(struct op_binaries *binaries, const struct op_listi
 						      listing->threshold) :
 				  !op_is_file(image))
 			continue;
-		op_binaries_warn(binaries, (*symbol)->originals, (*symbol)->function.image);
+		op_binaries_warn(binaries, (*symbol)->artifacts, (*symbol)->function.image);
 		const struct image *found = symbol_binary(*symbol)->image;
 		if (is_assembly && found && !image_arch(found))
 			op_print_once(&binaries->printed,

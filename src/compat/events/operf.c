@@ -184,7 +184,7 @@ static struct error *review(const struct operf *operf, const char *event, uint64
 {
 	AUTO(reading_request_deinit) struct profile_request request = { .event = event };
 	AUTO(profile_cleanup) struct profile *profile = NULL;
-	vector_push(&request.paths, operf->slice);
+	vector_push(&request.sources, source_of_file(operf->slice));
 	TRY(reading_load(&request, &profile));
 	vector_for_each(entry, &profile->entries)
 		*in_kernel += is_in_kernel(profile, entry->stack) ? entry->sum.samples : 0;

@@ -5,8 +5,8 @@
 
 // Start it zeroed. It borrows from the selection.
 struct op_binaries {
-	struct search search; // a shallow copy of the selection's
-	VECTOR(struct originals) events; // by event of the selection
+	struct artifact_search search; // a shallow copy of the selection's
+	VECTOR(struct artifacts) events; // by event of the selection
 	struct string_set printed;
 };
 
@@ -14,7 +14,7 @@ void op_binaries_init(struct op_binaries *binaries, const struct selection *sele
 void op_binaries_deinit(struct op_binaries *binaries);
 
 // If the image's file is unavailable, prints why.
-void op_binaries_warn(struct op_binaries *binaries, struct originals *originals, uint32_t image);
+void op_binaries_warn(struct op_binaries *binaries, struct artifacts *artifacts, uint32_t image);
 
 // False for the kernel, the vDSO and JIT code.
 static inline bool op_is_file(const struct profile_image *image)

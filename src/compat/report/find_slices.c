@@ -106,7 +106,7 @@ static struct error *probe_slice(struct selection *selection, const char *sessio
 	do
 		has_more = capture_next_event(capture, &first);
 	while (has_more && first.kind == CAPTURE_LOSS);
-	if (capture->is_trace || capture->is_exact)
+	if (capture_measure(capture, &form_syscalls) || capture->is_exact)
 		return error_create(EINVAL, NULL, "%s holds no samples, but a trace", path);
 	*ret_sampled += has_more;
 	struct selected_slice slice = { intern(selection, session), intern(selection, path),

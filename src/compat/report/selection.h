@@ -35,7 +35,8 @@ struct selection {
 	VECTOR(struct selected_slice) slices;
 	VECTOR(struct selected_event) events; // at least one
 	struct op_cpu cpu; // of the first slice
-	struct search search; // where binaries may be, by archive:, -R and -p; a tool may add more
+	struct artifact_search
+		search; // where binaries may be, by archive:, -R and -p; a tool may add more
 	struct string_set strings;
 };
 

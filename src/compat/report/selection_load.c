@@ -29,7 +29,7 @@ static struct error *load_event(const struct selection *selection, struct select
 	};
 	vector_for_each(index, &event->slices) {
 		const struct selected_slice *slice = &selection->slices.items[*index];
-		vector_push(&request.paths, slice->path);
+		vector_push(&request.sources, source_of_file(slice->path));
 		request.keep_cpus |= slice->setup.separate & OP_SEPARATE_CPU;
 	}
 	return profile_load(&request, &event->profile);

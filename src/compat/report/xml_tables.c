@@ -7,12 +7,12 @@
 static struct image *binary_of(struct op_binaries *binaries, const struct selected_event *event,
 			       uint32_t image)
 {
-	struct originals *originals = binaries->events.items;
-	while (originals->profile != event->profile)
-		originals++;
-	const struct binary_artifact *binary = artifacts_binary(originals, image);
-	if (!binary->image && binary->trouble->code != ENOTSUP)
-		op_binaries_warn(binaries, originals, image);
+	struct artifacts *artifacts = binaries->events.items;
+	while (artifacts->profile != event->profile)
+		artifacts++;
+	const struct binary_artifact *binary = artifacts_binary(artifacts, image);
+	if (!binary->image && binary->problem->code != ENOTSUP)
+		op_binaries_warn(binaries, artifacts, image);
 	return binary->image;
 }
 

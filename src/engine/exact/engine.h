@@ -6,14 +6,9 @@
 // its tracer, so the tracer is a separate process that detaches safely however sonde ends.
 #pragma once
 
+#include "engine/exact/setup.h"
 #include "exact/run_sink.h"
 #include "record/engine.h"
-
-struct exact_setup {
-	const struct scope *scope; // borrowed; it outlives the engine
-	bool steps; // single-step; required on a CPU that has no translator
-	bool starts_off;
-};
 
 // Forks the tracer process, so call it before starting any thread.
 MUST_USE struct error *exact_create(const struct exact_setup *setup, struct engine **ret);

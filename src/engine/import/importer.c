@@ -32,7 +32,7 @@ struct importer {
 	uint64_t lost_in_rings, lost_in_all;
 	pid_t exited[MAX_EXITED_THREADS]; // a ring of thread ids; 0 once an id is reused
 	size_t exits;
-	struct error *refusal; // once the capture has outgrown the file's allowance
+	struct error *refusal; // once the capture has outgrown the file's budget
 	struct string_set by_inode; // the files that had no build id, but were found
 };
 
@@ -273,7 +273,7 @@ static void import_record(struct importer *importer, const struct perf_data_even
 }
 
 // Limits memory, as a small record can cause a copy of every mapping or thousands of frames.
-static void check_allowance(struct importer *importer)
+static void check_budget(struct importer *importer)
 {
 	const struct recorder *recorder = importer->recorder;
 	const struct perf_data *data = &importer->data;
@@ -281,8 +281,8 @@ static void check_allowance(struct importer *importer)
 		recorder->tasks.inherited + recorder->tasks.ever_inherited / FREED_DISCOUNT;
 	if (copies * sizeof(struct mapping) + capture_writer_footprint(recorder->writer) +
 		    importer->deferred.held_bytes >
-	    data->allowance)
-		importer->refusal = input_budget_error(data->name, data->allowance);
+	    data->budget)
+		importer->refusal = input_budget_error(data->name, data->budget);
 }
 
 static void import_if_allowed(struct importer *importer, const struct perf_data_event *event,
@@ -291,7 +291,7 @@ static void import_if_allowed(struct importer *importer, const struct perf_data_
 	if (importer->refusal)
 		return;
 	import_record(importer, event, record, bytes);
-	check_allowance(importer);
+	check_budget(importer);
 }
 
 static void deliver(void *context, struct span bytes)
@@ -316,14 +316,14 @@ static void deliver_deferred(void *context, struct span bytes, struct span user_
 		return;
 	importer->unjoined += !user_frames.size && !record.sample.registers.size;
 	import_sample(importer, event, &record, &user_frames);
-	check_allowance(importer);
+	check_budget(importer);
 }
 
 static struct error *import_all(struct importer *importer)
 {
 	AUTO(record_stream_deinit) struct record_stream stream = { &importer->data };
 	AUTO(time_order_deinit)
-	struct time_order order = { deliver, importer, importer->data.allowance };
+	struct time_order order = { deliver, importer, importer->data.budget };
 	for (uint64_t i = 0; i < importer->first_pass.records && !importer->refusal; i++) {
 		struct span bytes;
 		if (i % RECORDS_PER_TICK == 0)

@@ -289,7 +289,7 @@ struct error *perf_data_init(struct perf_data *data, int fd, const char *name)
 	if (fstat(fd, &st) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
 		return error_create(errno, NULL, "cannot read %s: %m", name);
 	data->size = data->records_end = st.st_size;
-	data->allowance = input_budget_for(data->size);
+	data->budget = input_budget_for(data->size);
 	data->changed_ns = timespec_ns(st.st_mtim);
 	TRY(check_magic(data, &header));
 	if (data->size < MAX(header.size, PIPE_HEADER_SIZE) && header.size <= sizeof(header))

@@ -36,7 +36,7 @@ struct perf_data {
 	int fd; // borrowed, like the name; a regular file
 	const char *name;
 	uint64_t size, changed_ns; // of the file
-	uint64_t allowance; // see base/input_budget.h
+	uint64_t budget; // see base/input_budget.h
 	uint64_t records_start, records_end;
 	struct error *damage; // the first damage that still left something to read, or NULL
 

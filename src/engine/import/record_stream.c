@@ -86,16 +86,15 @@ static struct error *inflate(struct record_stream *stream)
 	return NULL;
 }
 
-// Charges a decompressed record to the allowance. Most of a sample is a stack copy, which is not
+// Charges a decompressed record to the budget. Most of a sample is a stack copy, which is not
 // kept and compresses well, so a sample is charged only a fraction of its size.
-static struct error *charge_allowance(struct record_stream *stream, struct span record)
+static struct error *charge_budget(struct record_stream *stream, struct span record)
 {
 	const struct perf_data *data = stream->data;
 	bool is_sample = perf_record_header(record).type == PERF_RECORD_SAMPLE;
 	stream->footprint += RECORD_FOOTPRINT + record.size / (is_sample ? SAMPLE_DISCOUNT : 1);
-	return stream->footprint > data->allowance ?
-		       input_budget_error(data->name, data->allowance) :
-		       NULL;
+	return stream->footprint > data->budget ? input_budget_error(data->name, data->budget) :
+						  NULL;
 }
 
 struct error *record_stream_next(struct record_stream *stream, struct span *ret)
@@ -103,7 +102,7 @@ struct error *record_stream_next(struct record_stream *stream, struct span *ret)
 	for (;;) {
 		TRY(take_record(stream, &stream->inflated, ret));
 		if (ret->size)
-			return charge_allowance(stream, *ret);
+			return charge_budget(stream, *ret);
 		if (stream->may_inflate) {
 			TRY(inflate(stream));
 			continue;

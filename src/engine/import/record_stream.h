@@ -23,10 +23,10 @@ struct record_stream {
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer compressed;
 	bool may_inflate;
-	uint64_t footprint; // the memory charged to the allowance for decompressed records
+	uint64_t footprint; // the memory charged to the budget for decompressed records
 };
 
 // The next record, with its header; empty at the end. It lasts until the next call. Compressed
-// records that outgrow the file's allowance give EFBIG.
+// records that outgrow the file's budget give EFBIG.
 MUST_USE struct error *record_stream_next(struct record_stream *stream, struct span *ret);
 void record_stream_deinit(struct record_stream *stream);

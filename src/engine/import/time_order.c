@@ -38,7 +38,7 @@ void time_order_add(struct time_order *order, uint64_t time_ns, struct span reco
 		    (struct ordered_record){ time_ns, order->bytes.size, record.size });
 	buffer_put(&order->bytes, record.data, record.size);
 	order->newest_ns = MAX(order->newest_ns, time_ns);
-	size_t limit = MIN(MAX_HELD, order->allowance / 2);
+	size_t limit = MIN(MAX_HELD, order->budget / 2);
 	if (order->bytes.size > limit)
 		release(order, 0, limit / 2);
 }

@@ -16,7 +16,7 @@ struct ordered_record {
 struct time_order {
 	void (*deliver)(void *context, struct span record);
 	void *context;
-	uint64_t allowance; // of the file; see base/input_budget.h
+	uint64_t budget; // of the file; see base/input_budget.h
 
 	struct buffer bytes, spare;
 	VECTOR(struct ordered_record) held;

@@ -149,7 +149,7 @@ static void destroy(struct engine *engine)
 	free(sampler);
 }
 
-static void rest(struct engine *engine)
+static void resume_stopped(struct engine *engine)
 {
 	stop_sampler_detach_all(((struct sampler *)engine)->stop_sampler);
 }
@@ -172,7 +172,7 @@ static void start(struct sampler *sampler, const struct sampling_setup *setup)
 
 struct error *sampler_create(const struct sampling_setup *setup, struct engine **ret)
 {
-	static const struct engine_ops ops = { pump, stop, destroy, rest };
+	static const struct engine_ops ops = { pump, stop, destroy, resume_stopped };
 	struct recorder *recorder = setup->recorder;
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 	AUTO(engine_cleanup) struct engine *engine = &sampler->engine;

@@ -1,5 +1,7 @@
 #include "profile/exact/branch_trace.h"
 
+#include "profile/load/merge.h"
+
 #include "capture/branches.h"
 
 // The conditions that one end of a branch meets. A branch passes if its two ends together meet all.
@@ -93,7 +95,7 @@ struct error *branch_trace_open(struct branch_trace *trace, const struct profile
 	struct branch_cursor *c = xcalloc(1, sizeof(*c));
 	*trace = (struct branch_trace){ profile_create(), .cursor = c };
 	c->selection = selection;
-	TRY(capture_open_to_replay(request->paths.items[0], &c->capture));
+	TRY(capture_open_to_replay(request->sources.items[0].name, &c->capture));
 	TRY(read_definitions(trace));
 	trace->capture = c->capture;
 	trace->runs = c->capture->runs.count;

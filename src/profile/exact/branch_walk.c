@@ -66,9 +66,9 @@ struct error *branch_walk_open(struct branch_walk *walk, const struct profile_re
 	vector_resize(&walk->images, 1);
 	vector_resize(&walk->edges, 1);
 	vector_resize(&walk->next_indexes, 1);
-	vector_for_each(path, &request->paths) {
+	vector_for_each(source, &request->sources) {
 		struct profile_request one = *request;
-		one.paths = (struct words){ path, 1 };
+		one.sources = (struct sources){ source, 1 };
 		// A call into another image is no gap, so the branches of all images must be read.
 		one.filter.images.count = 0;
 		vector_resize(&walk->traces, walk->traces.count + 1);

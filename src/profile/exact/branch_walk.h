@@ -50,7 +50,7 @@ struct branch_walk {
 	uint32_t tid, thread; // of the latest step
 };
 
-// Opens all the paths of `request`. The walk must not move, and must be closed even if this fails.
+// Opens all the files of `request`. The walk must not move, and must be closed even if this fails.
 MUST_USE struct error *branch_walk_open(struct branch_walk *walk,
 					const struct profile_request *request);
 void branch_walk_close(struct branch_walk *walk);

@@ -11,15 +11,8 @@
 #include "base/vector.h"
 #include "capture/records.h"
 
-enum exact_kind {
-	EXACT_NONE,
-	EXACT_CALLS,
-	EXACT_BRANCHES,
-};
-
 // Totals and settings of the captures, since their last reset.
 struct exact_facts {
-	enum exact_kind kind;
 	uint64_t sample_period, last; // as in struct capture_exact
 	uint64_t calls; // to functions other than PLT stubs
 	uint64_t without_context; // instructions whose callers are unknown

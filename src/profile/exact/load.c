@@ -257,7 +257,6 @@ struct error *exact_load(const struct profile_request *request, struct merger *m
 	struct profile *profile = merger->profile;
 	AUTO(capture_counts_free) struct capture_counts raw = { 0 };
 	bool has_calls = profile_form(profile)->has_calls;
-	profile->facts.exact.kind = has_calls ? EXACT_CALLS : EXACT_BRANCHES;
 	count_all(&raw, capture, record, has_calls);
 	TRY(capture_take_refusal(capture));
 	add_facts(profile, capture, &raw);

@@ -1,5 +1,5 @@
 // A capture file as a source.
-#include "profile/load/load.h"
+#include "profile/load/request.h"
 
 static struct error *load_file(const struct source *source,
 			       UNUSED const struct profile_request *request, struct loader *loader)

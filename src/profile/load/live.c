@@ -123,7 +123,6 @@ struct error *live_profile(struct live *live, const struct profile_request *requ
 {
 	static const struct source_ops ops = { load_live };
 	struct profile_request own = *request;
-	own.paths = (struct words){ 0 }; // TEMP
 	own.sources = (struct sources){ &(struct source){ &ops, .context = live }, 1 };
 	return profile_load(&own, ret);
 }

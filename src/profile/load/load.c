@@ -376,10 +376,6 @@ struct error *profile_load(const struct profile_request *request, struct profile
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
 	AUTO(loader_deinit) struct loader loader = { *request, { profile, request->demangle } };
 	loader.request.event = choose_common_event(request, profile);
-	vector_for_each(path, &request->paths) { // TEMP
-		loader.source = &(struct source){ source_of_file(*path).ops, *path };
-		TRY(loader.source->ops->load(loader.source, &loader.request, &loader));
-	}
 	vector_for_each(source, &request->sources) {
 		loader.source = source;
 		TRY(source->ops->load(source, &loader.request, &loader));

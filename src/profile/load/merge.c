@@ -176,7 +176,7 @@ static uint32_t add_unknown_stack(struct merger *merger, uint32_t root)
 void merger_add(struct merger *merger, const struct capture *capture, size_t first_entry)
 {
 	struct profile *profile = merger->profile;
-	merger->room_for_names = capture_allowance(capture);
+	merger->room_for_names = capture_budget(capture);
 	free(merger->places);
 	const uint32_t *places = merger->places = add_code(merger, capture);
 	uint32_t shift = profile->stacks.count - CAPTURE_ROOT_LIMIT;

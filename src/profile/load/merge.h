@@ -1,9 +1,9 @@
 // Moves the definitions of captures into a profile, deciding which of them are the same thing.
-// Private to profile/.
+
 #pragma once
 
 #include "profile/functions.h"
-#include "profile/load/load.h"
+#include "profile/load/request.h"
 
 struct merger {
 	struct profile *profile; // borrowed
@@ -22,3 +22,8 @@ void merger_add(struct merger *merger, const struct capture *capture, size_t fir
 
 // After the last capture: gives labels and qualifiers to things that share a name.
 void merger_finish(struct merger *merger);
+
+// Gives an empty profile the names of a capture that has been read to its end. Returns the
+// innermost place of each of its frames, which the caller frees.
+uint32_t *profile_add_names(struct profile *profile, const struct capture *capture,
+			    profile_demangler *demangle);

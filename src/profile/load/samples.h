@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/key.h"
-#include "profile/load/load.h"
+#include "profile/load/request.h"
 
 // Adding a sample misses the CPU cache, so this many are prefetched and added together.
 #define SAMPLE_BATCH 32

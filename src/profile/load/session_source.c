@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
-#include "profile/load/load.h"
+#include "profile/load/request.h"
 #include "session/session.h"
 
 // A file's time stamp is coarse, and a sample's clock may drift from the real one.

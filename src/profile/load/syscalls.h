@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/key.h"
-#include "profile/load/load.h"
+#include "profile/load/request.h"
 
 struct call_site {
 	uint32_t stack, abi, number;

@@ -90,7 +90,7 @@ void watch_note_conflict(struct watch *watch, struct task_event event, const cha
 				   base_name(launch->program) :
 				   tasks_thread(&watch->recorder->tasks, event)->process->comm;
 	notes_add_file(&watch->recorder->notes,
-		       "let go of %s (pid %d) because %s; what it did from then on is missing",
+		       "detached from %s (pid %d) because %s; what it did from then on is missing",
 		       name, event.pid, reason);
 }
 

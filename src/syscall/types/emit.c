@@ -29,17 +29,10 @@ void append_octal(struct buffer *out, uint64_t value)
 	append_digits(out, value, 8);
 }
 
-static inline struct json *writer_of(struct emitter *e)
-{
-	e->writer.out = e->out;
-	e->writer.is_compact = true;
-	return &e->writer;
-}
-
 void emit_item(struct emitter *e)
 {
 	if (e->json)
-		json_next(writer_of(e), NULL);
+		json_next(&e->writer, NULL);
 	else if (e->follows)
 		buffer_puts(e->out, ", ");
 	e->follows = true;
@@ -49,7 +42,7 @@ void emit_key(struct emitter *e, const char *key)
 {
 	e->key = key;
 	if (e->json) {
-		json_next(writer_of(e), key);
+		json_next(&e->writer, key);
 		return;
 	}
 	emit_item(e);
@@ -59,13 +52,13 @@ void emit_key(struct emitter *e, const char *key)
 
 void emit_sibling(struct emitter *e, const char *suffix)
 {
-	json_next_suffixed(writer_of(e), e->key, suffix);
+	json_next_suffixed(&e->writer, e->key, suffix);
 }
 
 const char *emit_open(struct emitter *e, char bracket)
 {
 	if (e->json)
-		json_put_open(writer_of(e), bracket);
+		json_put_open(&e->writer, bracket);
 	else
 		buffer_putc(e->out, bracket);
 	e->follows = false;
@@ -75,7 +68,7 @@ const char *emit_open(struct emitter *e, char bracket)
 void emit_close(struct emitter *e, char bracket, const char *outer_key)
 {
 	if (e->json)
-		json_end(writer_of(e));
+		json_end(&e->writer);
 	else
 		buffer_putc(e->out, bracket);
 	e->follows = true;

@@ -6,28 +6,28 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-void artifacts_deinit(struct originals *originals)
+void artifacts_deinit(struct artifacts *artifacts)
 {
-	vector_for_each(binary, &originals->binaries) {
+	vector_for_each(binary, &artifacts->binaries) {
 		if (!*binary)
 			continue;
 		image_destroy((*binary)->image);
-		error_destroy((*binary)->trouble);
+		error_destroy((*binary)->problem);
 		free((*binary)->found);
 		free(*binary);
 	}
-	vector_for_each(source, &originals->sources) {
+	vector_for_each(source, &artifacts->sources) {
 		source_text_deinit(&(*source)->text);
-		error_destroy((*source)->trouble);
+		error_destroy((*source)->problem);
 		free((*source)->found);
 		free(*source);
 	}
-	vector_free(&originals->binaries);
-	vector_free(&originals->sources);
-	key_map_free(&originals->source_ids);
-	id_map_free(&originals->last_lines);
-	key_map_free(&originals->named_sources);
-	key_map_free(&originals->first_places);
+	vector_free(&artifacts->binaries);
+	vector_free(&artifacts->sources);
+	key_map_free(&artifacts->source_ids);
+	id_map_free(&artifacts->last_lines);
+	key_map_free(&artifacts->named_sources);
+	key_map_free(&artifacts->first_places);
 }
 
 static char *member_name(const char *kind, const struct profile_image *image, const char *path)
@@ -53,37 +53,37 @@ char *artifacts_build_id_path(const struct build_id *id, const char *suffix)
 	return xasprintf("/usr/lib/debug/.build-id/%.2s/%s%s", text.hex, text.hex + 2, suffix);
 }
 
-struct error *artifacts_unpack(struct originals *originals, const char *name, const char *path,
+struct error *artifacts_unpack(struct artifacts *artifacts, const char *name, const char *path,
 			       struct span *ret, uint64_t *ret_modified_ns)
 {
 	static const char remedy[] = "name a folder that has it with --search-dirs";
 	static const char prefix[] = "when the archive was made, ";
 	const char *reason = NULL;
-	vector_for_each(archive, &originals->search->archives) {
+	vector_for_each(archive, &artifacts->search->archives) {
 		const struct archive_member *member = archive_find(archive, name);
-		if (member && !member->excuse) {
+		if (member && !member->omission) {
 			*ret_modified_ns = member->modified_ns;
 			return archive_unpack(archive, member, ret);
 		}
-		reason = member ? member->excuse : reason;
+		reason = member ? member->omission : reason;
 	}
 	// If the archive was made from another archive, the reason has this prefix already.
 	if (reason)
 		return error_create(ENOENT, remedy, "%s%s",
 				    starts_with(reason, prefix) ? "" : prefix, reason);
 	return error_create(ENOENT, remedy, "%s is %s", path,
-			    originals->search->only_archives ? "not in the archive" : "missing");
+			    artifacts->search->only_archives ? "not in the archive" : "missing");
 }
 
-bool artifacts_is_later(const struct originals *originals, uint64_t modified_ns)
+bool artifacts_is_later(const struct artifacts *artifacts, uint64_t modified_ns)
 {
-	const struct profile_facts *facts = &originals->profile->facts;
+	const struct profile_facts *facts = &artifacts->profile->facts;
 	uint64_t end_ns = facts->meta.realtime_ns + facts->totals.duration_ns;
-	return facts->meta.realtime_ns && modified_ns > MAX(end_ns, originals->search->end_ns);
+	return facts->meta.realtime_ns && modified_ns > MAX(end_ns, artifacts->search->end_ns);
 }
 
 struct attempt {
-	struct originals *originals;
+	struct artifacts *artifacts;
 	candidate_check *check;
 	void *context;
 	struct error *error; // NULL once a file is accepted
@@ -109,7 +109,7 @@ static struct error *check_file(const struct attempt *attempt, const char *folde
 		.folder = folder,
 		.owner = st.st_uid,
 	};
-	return attempt->check(attempt->originals, &candidate, attempt->context);
+	return attempt->check(attempt->artifacts, &candidate, attempt->context);
 }
 
 static void try_path(struct attempt *attempt, const char *folder, const char *rest, bool is_guess)
@@ -137,11 +137,11 @@ static const char *below(const char *path, const char *base)
 	return strncmp(path, base, length) == 0 && path[length] == '/' ? path + length : NULL;
 }
 
-struct error *artifacts_search(struct originals *originals, const char *path, const char *alias,
+struct error *artifacts_search(struct artifacts *artifacts, const char *path, const char *alias,
 			       struct error *missing, candidate_check *check, void *context)
 {
-	const struct search *search = originals->search;
-	struct attempt attempt = { originals, check, context, missing };
+	const struct artifact_search *search = artifacts->search;
+	struct attempt attempt = { artifacts, check, context, missing };
 	vector_for_each(root, &search->roots) {
 		attempt.root = *root;
 		try_path(&attempt, *root, path, false);

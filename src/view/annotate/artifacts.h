@@ -12,7 +12,7 @@
 
 struct binary_artifact {
 	struct image *image; // NULL if there is a `problem`
-	struct error *trouble;
+	struct error *problem;
 	uint64_t modified_ns;
 	char *found; // where it was read; NULL unless that is a file of its own
 	const char *root; // the search root that contains it, or NULL
@@ -24,12 +24,12 @@ struct source_artifact {
 	const char *path; // as recorded
 	char *found; // where it was read; NULL if it has no text
 	struct source_text text;
-	struct error *trouble; // with `allows_newer`, there may be text despite this
+	struct error *problem; // with `allows_newer`, there may be text despite this
 	uint64_t modified_ns;
 };
 
 // Where to look. A zeroed one looks at the recorded paths.
-struct search {
+struct artifact_search {
 	VECTOR(struct archive) archives;
 	bool only_archives; // all the captures are archives, so recorded paths mean nothing here
 	struct words search_dirs, base_dirs;
@@ -43,9 +43,9 @@ struct search {
 };
 
 // Start it zeroed but for the first two members, which it borrows.
-struct originals {
+struct artifacts {
 	struct profile *profile;
-	struct search *search;
+	struct artifact_search *search;
 	VECTOR(struct binary_artifact *) binaries; // by image; NULL until asked for
 	VECTOR(struct source_artifact *) sources;
 	struct key_map source_ids; // an index plus one, by image and path
@@ -56,19 +56,19 @@ struct originals {
 	size_t places_indexed;
 };
 
-void artifacts_deinit(struct originals *originals);
+void artifacts_deinit(struct artifacts *artifacts);
 
 // For a command that will need every binary: their debug files are then downloaded in parallel.
-void artifacts_start_downloads(struct originals *originals);
+void artifacts_start_downloads(struct artifacts *artifacts);
 
-// The results last as long as `originals`. `path` is one of the profile's strings.
-const struct binary_artifact *artifacts_binary(struct originals *originals, uint32_t image);
-const struct source_artifact *artifacts_source(struct originals *originals, uint32_t image,
+// The results last as long as `artifacts`. `path` is one of the profile's strings.
+const struct binary_artifact *artifacts_binary(struct artifacts *artifacts, uint32_t image);
+const struct source_artifact *artifacts_source(struct artifacts *artifacts, uint32_t image,
 					       const char *path);
 
 // As image_locate(), in a binary that was found. The source files in the result then count as named
 // by that binary; see trust.h.
-void artifacts_locate(struct originals *originals, uint32_t image, uint64_t address,
+void artifacts_locate(struct artifacts *artifacts, uint32_t image, uint64_t address,
 		      struct location *ret);
 
 // The headers and sections of a binary that was `found`, for the caller to destroy; else NULL.
@@ -84,7 +84,7 @@ char *artifacts_part_name(const struct profile_image *image, enum image_part par
 char *artifacts_source_name(const struct profile_image *image, const char *path);
 
 // Unpacks a member, for the caller to free. Fails with ENOENT if there is none of that name.
-MUST_USE struct error *artifacts_unpack(struct originals *originals, const char *name,
+MUST_USE struct error *artifacts_unpack(struct artifacts *artifacts, const char *name,
 					const char *path, struct span *ret,
 					uint64_t *ret_modified_ns);
 
@@ -100,15 +100,15 @@ struct candidate {
 };
 
 // Returns NULL to accept it.
-typedef struct error *candidate_check(struct originals *originals,
+typedef struct error *candidate_check(struct artifacts *artifacts,
 				      const struct candidate *candidate, void *context);
 
 // Tries the places where the file that was at `path` may be now, until one is accepted. If none is,
 // returns the first error other than a missing file, or else `missing`. It takes ownership of
 // `missing`. `alias` is NULL, or another path that it may have below a root.
-MUST_USE struct error *artifacts_search(struct originals *originals, const char *path,
+MUST_USE struct error *artifacts_search(struct artifacts *artifacts, const char *path,
 					const char *alias, struct error *missing,
 					candidate_check *check, void *context);
 
 // Whether a file was written after the recording ended.
-bool artifacts_is_later(const struct originals *originals, uint64_t modified_ns);
+bool artifacts_is_later(const struct artifacts *artifacts, uint64_t modified_ns);

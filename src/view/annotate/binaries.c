@@ -41,12 +41,12 @@ static bool has_places(struct image *image, const struct profile *profile, uint3
 	return true;
 }
 
-static struct error *check_without_id(const struct originals *originals,
+static struct error *check_without_id(const struct artifacts *artifacts,
 				      const struct wanted *wanted, struct image *image,
 				      const char *path, uint64_t modified_ns)
 {
-	const struct profile *profile = originals->profile;
-	if (artifacts_is_later(originals, modified_ns))
+	const struct profile *profile = artifacts->profile;
+	if (artifacts_is_later(artifacts, modified_ns))
 		return error_create(ESTALE, remedy,
 				    "%s has no build id, and is newer than the recording", path);
 	vector_for_each(other, &profile->images) {
@@ -62,7 +62,7 @@ static struct error *check_without_id(const struct originals *originals,
 }
 
 // Takes ownership of `image`, and keeps it if it is the one that was recorded.
-static struct error *accept(const struct originals *originals, const struct wanted *wanted,
+static struct error *accept(const struct artifacts *artifacts, const struct wanted *wanted,
 			    struct image *image, const char *path, uint64_t modified_ns)
 {
 	AUTO(image_cleanup) struct image *owned = image;
@@ -77,12 +77,12 @@ static struct error *accept(const struct originals *originals, const struct want
 			path, now->size ? build_id_text(now).hex : "missing",
 			build_id_text(then).hex);
 	if (!then->size)
-		TRY(check_without_id(originals, wanted, image, path, modified_ns));
+		TRY(check_without_id(artifacts, wanted, image, path, modified_ns));
 	*wanted->binary = (struct binary_artifact){ TAKE(owned), NULL, modified_ns };
 	return NULL;
 }
 
-static struct error *check_candidate(struct originals *originals, const struct candidate *candidate,
+static struct error *check_candidate(struct artifacts *artifacts, const struct candidate *candidate,
 				     void *context)
 {
 	const struct wanted *wanted = context;
@@ -90,8 +90,8 @@ static struct error *check_candidate(struct originals *originals, const struct c
 	AUTO(image_cleanup) struct image *image = NULL;
 	TRY(image_open(fcntl(candidate->fd, F_DUPFD_CLOEXEC, 0),
 		       root_fd < 0 ? candidate->path : wanted->recorded->path, root_fd, &image));
-	TRY(trust_check_binary(originals, wanted->recorded, candidate, image));
-	TRY(accept(originals, wanted, TAKE(image), candidate->path, candidate->modified_ns));
+	TRY(trust_check_binary(artifacts, wanted->recorded, candidate, image));
+	TRY(accept(artifacts, wanted, TAKE(image), candidate->path, candidate->modified_ns));
 	inputs_add(candidate->fd);
 	wanted->binary->found = xstrdup(candidate->path);
 	wanted->binary->root = candidate->root;
@@ -99,7 +99,7 @@ static struct error *check_candidate(struct originals *originals, const struct c
 	return NULL;
 }
 
-static struct error *unpack(struct originals *originals, const struct wanted *wanted)
+static struct error *unpack(struct artifacts *artifacts, const struct wanted *wanted)
 {
 	const char *path = wanted->recorded->path;
 	struct span parts[IMAGE_PARTS] = { 0 };
@@ -108,7 +108,7 @@ static struct error *unpack(struct originals *originals, const struct wanted *wa
 		AUTO_FREE char *name = artifacts_part_name(wanted->recorded, part);
 		AUTO(error_cleanup)
 		struct error *err =
-			artifacts_unpack(originals, name, path, &parts[part], &modified_ns);
+			artifacts_unpack(artifacts, name, path, &parts[part], &modified_ns);
 		if (err && (part == IMAGE_CODE || err->code != ENOENT)) {
 			array_for_each(unpacked, parts)
 				free((void *)unpacked->data);
@@ -117,7 +117,7 @@ static struct error *unpack(struct originals *originals, const struct wanted *wa
 	}
 	struct image *image;
 	TRY(image_from_parts(parts, path, &image));
-	return accept(originals, wanted, image, path, modified_ns);
+	return accept(artifacts, wanted, image, path, modified_ns);
 }
 
 static struct error *find_vdso(const struct wanted *wanted)
@@ -131,7 +131,7 @@ static struct error *find_vdso(const struct wanted *wanted)
 	return NULL;
 }
 
-static struct error *find(struct originals *originals, struct wanted *wanted)
+static struct error *find(struct artifacts *artifacts, struct wanted *wanted)
 {
 	const struct profile_image *recorded = wanted->recorded;
 	if (recorded->kind == CAPTURE_IMAGE_KERNEL)
@@ -141,13 +141,13 @@ static struct error *find(struct originals *originals, struct wanted *wanted)
 		return error_create(ENOTSUP, NULL,
 				    "the code in %s was only in memory, and a capture has no copy",
 				    recorded->path);
-	struct error *err = unpack(originals, wanted);
+	struct error *err = unpack(artifacts, wanted);
 	if (!err)
 		return NULL;
 	AUTO_FREE char *alias =
 		recorded->build_id.size ? artifacts_build_id_path(&recorded->build_id, "") : NULL;
-	if (!string_equal(recorded->path, "[vdso]") || originals->search->only_archives)
-		return artifacts_search(originals, recorded->path, alias, err, check_candidate,
+	if (!string_equal(recorded->path, "[vdso]") || artifacts->search->only_archives)
+		return artifacts_search(artifacts, recorded->path, alias, err, check_candidate,
 					wanted);
 	error_destroy(err);
 	return find_vdso(wanted);
@@ -159,24 +159,24 @@ struct elf_file *artifacts_open_file(const struct binary_artifact *binary)
 	return fd < 0 ? NULL : elf_file_open(fd);
 }
 
-const struct binary_artifact *artifacts_binary(struct originals *originals, uint32_t image)
+const struct binary_artifact *artifacts_binary(struct artifacts *artifacts, uint32_t image)
 {
-	vector_resize(&originals->binaries, originals->profile->images.count);
-	struct binary_artifact **known = &originals->binaries.items[image];
+	vector_resize(&artifacts->binaries, artifacts->profile->images.count);
+	struct binary_artifact **known = &artifacts->binaries.items[image];
 	if (!*known) {
 		*known = xcalloc(1, sizeof(**known));
-		struct wanted wanted = { image, &originals->profile->images.items[image], *known };
-		struct error *trouble = find(originals, &wanted);
-		(*known)->trouble = trouble;
+		struct wanted wanted = { image, &artifacts->profile->images.items[image], *known };
+		struct error *problem = find(artifacts, &wanted);
+		(*known)->problem = problem;
 	}
 	return *known;
 }
 
-void artifacts_start_downloads(struct originals *originals)
+void artifacts_start_downloads(struct artifacts *artifacts)
 {
-	for (uint32_t id = 1; image_may_download() && id < originals->profile->images.count; id++) {
-		bool is_file = originals->profile->images.items[id].kind == CAPTURE_IMAGE_FILE;
-		struct image *image = is_file ? artifacts_binary(originals, id)->image : NULL;
+	for (uint32_t id = 1; image_may_download() && id < artifacts->profile->images.count; id++) {
+		bool is_file = artifacts->profile->images.items[id].kind == CAPTURE_IMAGE_FILE;
+		struct image *image = is_file ? artifacts_binary(artifacts, id)->image : NULL;
 		if (image)
 			image_is_downloading(image);
 	}

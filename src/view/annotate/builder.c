@@ -12,9 +12,9 @@ static struct listing_row *row_at(const struct listing_parts *parts, struct row_
 static uint32_t file_part(struct listing_builder *b, const struct profile_place *place)
 {
 	const struct profile_function *function = &b->profile->functions.items[place->function];
-	struct originals *originals = b->locator->originals;
+	struct artifacts *artifacts = b->resolver->artifacts;
 	const struct source_artifact *source =
-		place->file ? artifacts_source(originals, function->image, place->file) : NULL;
+		place->file ? artifacts_source(artifacts, function->image, place->file) : NULL;
 	// Each compilation unit may spell a header's path in its own way.
 	AUTO_BUFFER struct buffer path = { 0 };
 	source_put_confined_path(&path, place->file ?: "");
@@ -31,12 +31,12 @@ static uint32_t file_part(struct listing_builder *b, const struct profile_place 
 				    .is_subject = builder_is_subject(b, place->function),
 				    .start = is_own_file ? function->line : 0,
 				    .source = source,
-				    .binary = artifacts_binary(originals, function->image),
+				    .binary = artifacts_binary(artifacts, function->image),
 			    });
 		*id = b->listing->lines.count;
 	}
 	// A header may match one binary that uses it, and not another.
-	if (source && source->trouble && listing_has_text(b->listing->lines.items[*id - 1].source))
+	if (source && source->problem && listing_has_text(b->listing->lines.items[*id - 1].source))
 		b->listing->lines.items[*id - 1].source = source;
 	return *id - 1;
 }
@@ -293,12 +293,13 @@ static struct sum upper_bound(const struct listing_builder *b)
 	return (struct sum){ count, count };
 }
 
-void listing_init(struct listing *listing, struct locator *locator,
+void listing_init(struct listing *listing, struct place_resolver *resolver,
 		  const struct listing_request *request)
 {
-	struct profile *profile = locator->originals->profile;
+	struct profile *profile = resolver->artifacts->profile;
 	*listing = (struct listing){ profile };
-	struct listing_builder b = { listing, request, locator, profile, profile->functions.count };
+	struct listing_builder b = { listing, request, resolver, profile,
+				     profile->functions.count };
 	add_samples(&b);
 	add_arcs(&b);
 	add_branches(&b, request->branch_stacks ?: profile);

@@ -17,7 +17,7 @@ struct place_rows {
 struct listing_builder {
 	struct listing *listing;
 	const struct listing_request *request;
-	struct locator *locator;
+	struct place_resolver *resolver;
 	struct profile *profile;
 	size_t function_count; // the length of the request's `subjects`
 	VECTOR(struct place_rows) by_place;

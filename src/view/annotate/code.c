@@ -21,7 +21,7 @@ static uint32_t add_part(struct listing_builder *b, uint32_t function, uint64_t 
 					       .function = function,
 					       .is_subject = builder_is_subject(b, function),
 					       .start = start,
-					       .binary = artifacts_binary(b->locator->originals,
+					       .binary = artifacts_binary(b->resolver->artifacts,
 									  image_of(b, function)),
 				       });
 	return b->listing->code.count;
@@ -32,7 +32,7 @@ static struct row_id add_row(struct listing_builder *b, uint32_t part_id, struct
 	struct listing_part *part = &b->listing->code.items[part_id];
 	uint32_t image = image_of(b, part->function);
 	const char *file = b->profile->places.items[row.place].file;
-	row.source = file ? artifacts_source(b->locator->originals, image, file) : NULL;
+	row.source = file ? artifacts_source(b->resolver->artifacts, image, file) : NULL;
 	vector_push(&part->rows, row);
 	*key_map_put(&b->range_at, (struct key){ image, row.position }) = part_id + 1;
 	*key_map_put(&b->instructions, (struct key){ part_id, row.position }) = part->rows.count;
@@ -91,7 +91,7 @@ static uint8_t add_instruction(struct listing_builder *b, uint32_t part_id, uint
 			b->listing->missing_library;
 	struct listing_row row = {
 		.position = address,
-		.place = place_resolver_at(b->locator, part->function, address),
+		.place = place_resolver_at(b->resolver, part->function, address),
 		.length = disassembly.length,
 	};
 	if (!builder_subject_level(b, row.place))
@@ -154,7 +154,7 @@ struct row_id builder_instruction(struct listing_builder *b, uint32_t place_id)
 	struct profile_place place = b->profile->places.items[place_id];
 	uint32_t function = profile_real_function(b->profile, place_id),
 		 image = image_of(b, function);
-	struct image *binary = artifacts_binary(b->locator->originals, image)->image;
+	struct image *binary = artifacts_binary(b->resolver->artifacts, image)->image;
 	struct row_id found;
 	if (binary && image_arch(binary)) {
 		uint64_t address = place.address - place.is_return;

@@ -74,16 +74,16 @@ static void put_file(struct buffer *out, const struct gutter *gutter, const stru
 	gutter_put(out, gutter, &(struct listing_row){ .self = part->self, .total = part->total });
 	buffer_puts(out, " in this file\n\n");
 	facts_put_header(out, &plain, listing->profile, SIZE_MAX);
-	if (source->trouble)
-		text_paragraph(out, &plain, "Warning   ", NULL, source->trouble->cause);
+	if (source->problem)
+		text_paragraph(out, &plain, "Warning   ", NULL, source->problem->cause);
 	buffer_puts(out, last_line);
 }
 
 // The sources of system libraries are seldom there, and would bury the other warnings.
 static bool is_worth_naming(const struct listing_part *part, size_t *named)
 {
-	const struct error *trouble = part->source->trouble;
-	return !trouble || trouble->code != ENOENT ||
+	const struct error *problem = part->source->problem;
+	return !problem || problem->code != ENOENT ||
 	       (part->self.samples && ++*named <= MAX_MISSING);
 }
 

@@ -50,10 +50,10 @@ void heading_put_subjects(struct buffer *out, const struct screen *screen,
 	text_paragraph(out, screen, "Function  ", STYLE_BOLD, buffer_text(&line));
 }
 
-static void add(struct string_set *warnings, const struct error *trouble, const char *consequence)
+static void add(struct string_set *warnings, const struct error *problem, const char *consequence)
 {
-	AUTO_FREE char *text = xasprintf("%s%s%s%s", trouble->cause, consequence,
-					 trouble->remedy ? "; " : "", trouble->remedy ?: "");
+	AUTO_FREE char *text = xasprintf("%s%s%s%s", problem->cause, consequence,
+					 problem->remedy ? "; " : "", problem->remedy ?: "");
 	string_set_add(warnings, text);
 }
 
@@ -61,8 +61,8 @@ void heading_add_binary(struct string_set *warnings, const struct listing *listi
 			const struct listing_part *part)
 {
 	const struct binary_artifact *binary = part->binary;
-	if (binary->trouble)
-		add(warnings, binary->trouble, ", so there is no disassembly");
+	if (binary->problem)
+		add(warnings, binary->problem, ", so there is no disassembly");
 	else if (!image_arch(binary->image))
 		string_set_add(warnings, "only x86-64 and aarch64 code can be disassembled");
 	else
@@ -79,8 +79,8 @@ void heading_add_binary(struct string_set *warnings, const struct listing *listi
 
 void heading_add_source(struct string_set *warnings, const struct source_artifact *source)
 {
-	if (source && source->trouble)
-		add(warnings, source->trouble, "");
+	if (source && source->problem)
+		add(warnings, source->problem, "");
 }
 
 void heading_add_lineless(struct string_set *warnings, const struct listing *listing,

@@ -1,5 +1,5 @@
 // Some functions of a profile, line by line and instruction by instruction, with their counts. It
-// knows nothing of layout. It borrows from the profile and its originals, and owns the rest.
+// knows nothing of layout. It borrows from the profile and its artifacts, and owns the rest.
 // The functions that were asked for are the subjects. A function includes its inlined copies, its
 // clones and its cold parts. Code that was inlined into it counts as Self on its own lines, and in
 // the Total of the lines that called it.
@@ -67,7 +67,7 @@ struct listing_request {
 };
 
 // The profile must have been loaded `per_instruction`, and have had place_resolver_spread_runs().
-void listing_init(struct listing *listing, struct locator *locator,
+void listing_init(struct listing *listing, struct place_resolver *resolver,
 		  const struct listing_request *request);
 void listing_deinit(struct listing *listing);
 

@@ -10,7 +10,7 @@ enum pack_kind {
 	PACK_KINDS,
 };
 
-// It borrows from the originals.
+// It borrows from the artifacts.
 struct pack_file {
 	enum pack_kind kind;
 	char *name; // of its member; owned
@@ -18,7 +18,7 @@ struct pack_file {
 	struct span bytes;
 	uint64_t modified_ns;
 	bool is_packed;
-	const struct error *trouble; // why it is not packed, or why it may not match
+	const struct error *problem; // why it is not packed, or why it may not match
 };
 
 struct pack {
@@ -26,9 +26,9 @@ struct pack {
 	size_t count, capacity;
 };
 
-struct pack pack_gather(struct locator *locator, bool with_sources);
+struct pack pack_gather(struct place_resolver *resolver, bool with_sources);
 void pack_free(struct pack *pack);
 
 // Writes the whole archive.
-MUST_USE struct error *pack_write(const struct pack *pack, const struct originals *originals,
+MUST_USE struct error *pack_write(const struct pack *pack, const struct artifacts *artifacts,
 				  const struct capture *capture, const struct capture_output *out);

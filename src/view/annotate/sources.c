@@ -6,15 +6,15 @@
 #include "base/inputs.h"
 #include "view/annotate/trust.h"
 
-static uint32_t last_line(struct originals *originals, const char *path)
+static uint32_t last_line(struct artifacts *artifacts, const char *path)
 {
-	if (!map_count(&originals->last_lines)) {
-		vector_for_each(place, &originals->profile->places) {
-			uint32_t *last = id_map_put(&originals->last_lines, (uintptr_t)place->file);
+	if (!map_count(&artifacts->last_lines)) {
+		vector_for_each(place, &artifacts->profile->places) {
+			uint32_t *last = id_map_put(&artifacts->last_lines, (uintptr_t)place->file);
 			*last = MAX(*last, place->line);
 		}
 	}
-	return *id_map_put(&originals->last_lines, (uintptr_t)path);
+	return *id_map_put(&artifacts->last_lines, (uintptr_t)path);
 }
 
 // A function's name as its definition has it: without scopes, parameters or template arguments.
@@ -81,46 +81,46 @@ static uint32_t moved_to(const struct source_text *text, const struct profile_fu
 	return 0;
 }
 
-static const char *stale_remedy(const struct originals *originals)
+static const char *stale_remedy(const struct artifacts *artifacts)
 {
-	return originals->search->allows_newer ?
+	return artifacts->search->allows_newer ?
 		       NULL :
 		       "rebuild and record again, or add --allow-newer if it is unchanged";
 }
 
 // Catches an edit that timestamps miss: one made before the recording, after which the binary was
 // copied or relinked.
-static struct error *check_definitions(const struct originals *originals, const char *path,
+static struct error *check_definitions(const struct artifacts *artifacts, const char *path,
 				       const struct candidate *candidate,
 				       const struct source_text *text)
 {
-	vector_for_each(function, &originals->profile->functions) {
+	vector_for_each(function, &artifacts->profile->functions) {
 		uint32_t line = function->file == path ? moved_to(text, function) : 0;
 		if (line)
-			return error_create(ESTALE, stale_remedy(originals),
+			return error_create(ESTALE, stale_remedy(artifacts),
 					    "%s has changed: it has %s on line %u, not on line %u",
 					    candidate->path, function->name, line, function->line);
 	}
 	return NULL;
 }
 
-static struct error *check_age(struct originals *originals, uint32_t image,
+static struct error *check_age(struct artifacts *artifacts, uint32_t image,
 			       const struct candidate *candidate)
 {
-	const struct binary_artifact *binary = artifacts_binary(originals, image);
+	const struct binary_artifact *binary = artifacts_binary(artifacts, image);
 	const char *older = NULL;
 	if (binary->image && candidate->modified_ns > binary->modified_ns)
-		older = originals->profile->images.items[image].name;
-	else if (artifacts_is_later(originals, candidate->modified_ns))
+		older = artifacts->profile->images.items[image].name;
+	else if (artifacts_is_later(artifacts, candidate->modified_ns))
 		older = "the recording";
 	if (!older)
 		return NULL;
-	return error_create(ESTALE, stale_remedy(originals),
+	return error_create(ESTALE, stale_remedy(artifacts),
 			    "%s is newer than %s, so its lines may have moved", candidate->path,
 			    older);
 }
 
-static struct error *accept(struct originals *originals, struct source_artifact *source,
+static struct error *accept(struct artifacts *artifacts, struct source_artifact *source,
 			    const struct candidate *candidate, struct span bytes)
 {
 	if (!source_is_text(bytes))
@@ -130,18 +130,18 @@ static struct error *accept(struct originals *originals, struct source_artifact 
 	AUTO(source_text_deinit) struct source_text text;
 	source_text_init(&text, bytes);
 	// A guess may have found another project's file of the same name, such as util.c.
-	if (candidate->is_guess && !declares_a_function(originals->profile, source->path, &text))
+	if (candidate->is_guess && !declares_a_function(artifacts->profile, source->path, &text))
 		return error_create(ENOENT, NULL, "%s is another file", candidate->path);
-	uint32_t last = last_line(originals, source->path);
+	uint32_t last = last_line(artifacts, source->path);
 	if (last > text.starts.count)
 		return error_create(ESTALE, "rebuild and record again",
 				    "%s is not the file that was compiled: it has no line %u",
 				    candidate->path, last);
-	struct error *stale = check_definitions(originals, source->path, candidate, &text) ?:
-				      check_age(originals, source->image, candidate);
-	if (stale && !originals->search->allows_newer)
+	struct error *stale = check_definitions(artifacts, source->path, candidate, &text) ?:
+				      check_age(artifacts, source->image, candidate);
+	if (stale && !artifacts->search->allows_newer)
 		return stale;
-	source->trouble = stale;
+	source->problem = stale;
 	source->found = xstrdup(candidate->path);
 	source->modified_ns = candidate->modified_ns;
 	source->text = text;
@@ -157,47 +157,47 @@ static struct error *check_size(const struct candidate *candidate)
 			    SOURCE_MAX_BYTES >> 20);
 }
 
-static struct error *check_candidate(struct originals *originals, const struct candidate *candidate,
+static struct error *check_candidate(struct artifacts *artifacts, const struct candidate *candidate,
 				     void *context)
 {
-	TRY(trust_check_source(originals, context, candidate));
+	TRY(trust_check_source(artifacts, context, candidate));
 	TRY(check_size(candidate));
 	// Some files under /proc look empty, but never end.
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	int result = candidate->size ? file_read_fd(candidate->fd, &bytes) : 0;
 	if (result < 0)
 		return error_create(-result, NULL, "cannot read %s: %m", candidate->path);
-	TRY(accept(originals, context, candidate,
+	TRY(accept(artifacts, context, candidate,
 		   (struct span){ (uint8_t *)bytes.data, bytes.size }));
 	inputs_add(candidate->fd);
 	return NULL;
 }
 
-static struct error *unpack(struct originals *originals, struct source_artifact *source)
+static struct error *unpack(struct artifacts *artifacts, struct source_artifact *source)
 {
 	AUTO_FREE char *name = artifacts_source_name(
-		&originals->profile->images.items[source->image], source->path);
+		&artifacts->profile->images.items[source->image], source->path);
 	struct candidate candidate = { source->path };
 	struct span bytes;
-	TRY(artifacts_unpack(originals, name, source->path, &bytes, &candidate.modified_ns));
+	TRY(artifacts_unpack(artifacts, name, source->path, &bytes, &candidate.modified_ns));
 	candidate.size = bytes.size;
-	struct error *err = check_size(&candidate) ?: accept(originals, source, &candidate, bytes);
+	struct error *err = check_size(&candidate) ?: accept(artifacts, source, &candidate, bytes);
 	free((void *)bytes.data);
 	return err;
 }
 
-const struct source_artifact *artifacts_source(struct originals *originals, uint32_t image,
+const struct source_artifact *artifacts_source(struct artifacts *artifacts, uint32_t image,
 					       const char *path)
 {
-	uint32_t *id = key_map_put(&originals->source_ids, (struct key){ image, (uintptr_t)path });
+	uint32_t *id = key_map_put(&artifacts->source_ids, (struct key){ image, (uintptr_t)path });
 	if (*id)
-		return originals->sources.items[*id - 1];
+		return artifacts->sources.items[*id - 1];
 	struct source_artifact *source = xmalloc(sizeof(*source));
 	*source = (struct source_artifact){ image, path };
-	vector_push(&originals->sources, source);
-	*id = originals->sources.count;
-	struct error *err = unpack(originals, source);
-	if (err && (err = artifacts_search(originals, path, NULL, err, check_candidate, source)))
-		source->trouble = err;
+	vector_push(&artifacts->sources, source);
+	*id = artifacts->sources.count;
+	struct error *err = unpack(artifacts, source);
+	if (err && (err = artifacts_search(artifacts, path, NULL, err, check_candidate, source)))
+		source->problem = err;
 	return source;
 }

@@ -13,11 +13,11 @@ static bool is_in_given_folder(const struct candidate *candidate)
 	return path && starts_with(path, folder) && (!folder[1] || path[strlen(folder)] == '/');
 }
 
-struct error *trust_check_binary(const struct originals *originals,
+struct error *trust_check_binary(const struct artifacts *artifacts,
 				 const struct profile_image *recorded,
 				 const struct candidate *candidate, const struct image *image)
 {
-	const struct search *search = originals->search;
+	const struct artifact_search *search = artifacts->search;
 	if (recorded->build_id.size || image_build_id(image)->size)
 		return NULL;
 	if (!search->is_for_sharing || input_is_trusted() || is_in_given_folder(candidate))
@@ -42,37 +42,37 @@ static struct key key_of(uint32_t image, const char *path)
 	return (struct key){ image, (uintptr_t)path };
 }
 
-void artifacts_locate(struct originals *originals, uint32_t image, uint64_t address,
+void artifacts_locate(struct artifacts *artifacts, uint32_t image, uint64_t address,
 		      struct location *ret)
 {
-	image_locate(artifacts_binary(originals, image)->image, address, ret);
-	struct string_set *strings = &originals->profile->strings;
+	image_locate(artifacts_binary(artifacts, image)->image, address, ret);
+	struct string_set *strings = &artifacts->profile->strings;
 	for (size_t i = 0; i < ret->depth; i++) {
 		const char *path = string_set_intern(strings, ret->levels[i].file);
-		*key_map_put(&originals->named_sources, key_of(image, path)) = true;
+		*key_map_put(&artifacts->named_sources, key_of(image, path)) = true;
 	}
 }
 
 // Whether the binary's debug information names this source. It is checked at one of the addresses
 // for which the capture names the source.
-static bool binary_names(struct originals *originals, const struct source_artifact *source)
+static bool binary_names(struct artifacts *artifacts, const struct source_artifact *source)
 {
-	const struct profile *profile = originals->profile;
-	for (size_t *id = &originals->places_indexed; *id < profile->places.count; ++*id) {
-		uint32_t *first = key_map_put(&originals->first_places,
+	const struct profile *profile = artifacts->profile;
+	for (size_t *id = &artifacts->places_indexed; *id < profile->places.count; ++*id) {
+		uint32_t *first = key_map_put(&artifacts->first_places,
 					      key_of(profile_function_at(profile, *id)->image,
 						     profile->places.items[*id].file));
 		*first = *first ?: *id;
 	}
 	struct key key = key_of(source->image, source->path);
-	const uint32_t *id = key_map_get(&originals->first_places, key);
-	if (id && !key_map_get(&originals->named_sources, key)) {
+	const uint32_t *id = key_map_get(&artifacts->first_places, key);
+	if (id && !key_map_get(&artifacts->named_sources, key)) {
 		const struct profile_place *place = &profile->places.items[*id];
 		struct location location;
-		artifacts_locate(originals, source->image, place->address - place->is_return,
+		artifacts_locate(artifacts, source->image, place->address - place->is_return,
 				 &location);
 	}
-	return key_map_get(&originals->named_sources, key);
+	return key_map_get(&artifacts->named_sources, key);
 }
 
 // Whether every user can read it, and reach it.
@@ -103,21 +103,21 @@ static bool is_source_code(const char *given)
 	return !strchr(dot, ' ') && strcasestr(extensions, word);
 }
 
-struct error *trust_check_source(struct originals *originals, const struct source_artifact *source,
+struct error *trust_check_source(struct artifacts *artifacts, const struct source_artifact *source,
 				 const struct candidate *candidate)
 {
 	static const char trust[] = "if you trust the capture, set SONDE_TRUST_INPUT=1";
 	static const char name_folder[] = "if it is a source, name its folder with --search-dirs";
 	if (input_is_trusted() ||
-	    (!originals->search->is_for_sharing && is_source_code(candidate->path)))
+	    (!artifacts->search->is_for_sharing && is_source_code(candidate->path)))
 		return NULL;
-	const struct binary_artifact *binary = artifacts_binary(originals, source->image);
-	const char *name = originals->profile->images.items[source->image].name;
+	const struct binary_artifact *binary = artifacts_binary(artifacts, source->image);
+	const char *name = artifacts->profile->images.items[source->image].name;
 	if (!binary->image)
 		return error_create(EPERM, trust,
 				    "%s is not used, since %s is needed to confirm its sources",
 				    candidate->path, name);
-	if (!binary_names(originals, source))
+	if (!binary_names(artifacts, source))
 		return error_create(
 			EPERM, trust,
 			"%s is not used, since the debug information of %s does not name it",

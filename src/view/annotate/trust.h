@@ -7,13 +7,13 @@
 #include "view/annotate/artifacts.h"
 
 // Both of these fail with EPERM. It is for the caller to compare build ids.
-MUST_USE struct error *trust_check_binary(const struct originals *originals,
+MUST_USE struct error *trust_check_binary(const struct artifacts *artifacts,
 					  const struct profile_image *recorded,
 					  const struct candidate *candidate,
 					  const struct image *image);
 
 // Unless the result is for sharing, a file with a source code extension is allowed without checking
 // the binary, which has often been rebuilt since the recording.
-MUST_USE struct error *trust_check_source(struct originals *originals,
+MUST_USE struct error *trust_check_source(struct artifacts *artifacts,
 					  const struct source_artifact *source,
 					  const struct candidate *candidate);

@@ -1,5 +1,5 @@
-#include "view/export/callgrind.h"
-
+// The callgrind format, which KCachegrind and callgrind_annotate read.
+#include "view/export/writer.h"
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -259,7 +259,7 @@ static struct exact_counts graph_of_samples(const struct profile *profile)
 }
 
 struct error *callgrind_write(struct output *out, const struct profile *weighted,
-			      struct buffer *remark)
+			      struct buffer *notes)
 {
 	if (!profile_form(weighted)->has_stacks)
 		return error_create(
@@ -277,8 +277,8 @@ struct error *callgrind_write(struct output *out, const struct profile *weighted
 	uint64_t total = 0;
 	vector_for_each(cost, &w.graph->costs)
 		total += cost->count;
-	export_note_weights(remark, &resampled);
-	put_header(&w, weighted, buffer_text(remark), total);
+	export_note_weights(notes, &resampled);
+	put_header(&w, weighted, buffer_text(notes), total);
 	struct lines lines = sorted_lines(profile, w.graph);
 	for (size_t i = 0; i < lines.count && output_drain(out); i++) {
 		move_to(&w, lines.items[i].place);
@@ -290,6 +290,6 @@ struct error *callgrind_write(struct output *out, const struct profile *weighted
 	string_set_free(&w.files.set);
 	string_set_free(&w.functions.set);
 	buffer_free(&w.scratch);
-	export_note_waiting(remark, profile);
+	export_note_waiting(notes, profile);
 	return NULL;
 }

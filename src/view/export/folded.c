@@ -1,7 +1,7 @@
-#include "view/export/folded.h"
-
-#include "view/export/common.h"
+// Folded stacks; see view/flame/folded.h.
 #include "view/flame/folded.h"
+#include "view/export/common.h"
+#include "view/export/writer.h"
 
 struct error *folded_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {

@@ -2,10 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "view/export/callgrind.h"
-#include "view/export/folded.h"
 #include "view/export/gmon.h"
-#include "view/export/speedscope.h"
 
 // clang-format off
 const struct export_format export_formats[] = {

@@ -222,7 +222,7 @@ static struct profile narrow(const struct writer *w)
 }
 
 struct sum gmon_put(struct output *out, const struct profile *profile, struct gmon_layout layout,
-		    struct buffer *remark)
+		    struct buffer *notes)
 {
 	struct writer w = { out, profile, layout.image,
 			    layout.is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t) };
@@ -235,7 +235,7 @@ struct sum gmon_put(struct output *out, const struct profile *profile, struct gm
 	buffer_put(&out->text, header, sizeof(header));
 	put_histograms(&w);
 	put_arcs(&w, &resampled.profile);
-	export_note_weights(remark, &resampled);
+	export_note_weights(notes, &resampled);
 	vector_free(&covered.entries);
 	vector_free(&w.bins);
 	return covered.selected;
@@ -249,22 +249,22 @@ static struct elf_file *open_unchanged(const struct profile_image *image)
 	return file && build_id_equal(&file->build_id, &image->build_id) ? TAKE(file) : NULL;
 }
 
-static void put_remark(struct buffer *remark, const struct profile *profile, uint32_t image,
+static void put_remark(struct buffer *notes, const struct profile *profile, uint32_t image,
 		       struct sum covered, bool has_file)
 {
-	buffer_printf(remark, "this is for `gprof %s`", profile->images.items[image].path);
+	buffer_printf(notes, "this is for `gprof %s`", profile->images.items[image].path);
 	if (covered.samples < profile->selected.samples)
-		buffer_printf(remark, ", and leaves out the %s that ran elsewhere (see --image)",
+		buffer_printf(notes, ", and leaves out the %s that ran elsewhere (see --image)",
 			      phrase_percent(100 - sum_percent(covered, profile->selected)).text);
 	if (!profile_form(profile)->has_counts)
-		buffer_puts(remark, "; its \"calls\" are samples");
+		buffer_puts(notes, "; its \"calls\" are samples");
 	if (!has_file)
-		buffer_puts(remark, "; that file is missing or has changed, and gprof needs the "
-				    "build that ran");
-	export_note_waiting(remark, profile);
+		buffer_puts(notes, "; that file is missing or has changed, and gprof needs the "
+				   "build that ran");
+	export_note_waiting(notes, profile);
 }
 
-struct error *gmon_write(struct output *out, const struct profile *profile, struct buffer *remark)
+struct error *gmon_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
 	if (profile_form(profile)->has_syscalls)
 		return error_create(
@@ -281,8 +281,8 @@ struct error *gmon_write(struct output *out, const struct profile *profile, stru
 	struct gmon_layout layout = { image, file && !elf_file_is_64(file), .prefers_seconds = true,
 				      .may_scale = true };
 	AUTO_BUFFER struct buffer weights_remark = { 0 };
-	put_remark(remark, profile, image, gmon_put(out, profile, layout, &weights_remark), file);
+	put_remark(notes, profile, image, gmon_put(out, profile, layout, &weights_remark), file);
 	if (weights_remark.size)
-		export_note(remark, "%s", buffer_text(&weights_remark));
+		export_note(notes, "%s", buffer_text(&weights_remark));
 	return NULL;
 }

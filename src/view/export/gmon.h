@@ -2,7 +2,7 @@
 // calls between them.
 #pragma once
 
-#include "view/export/format.h"
+#include "view/export/writer.h"
 
 // For samples or exact counts. The latter must have been loaded `per_instruction`.
 MUST_USE profile_writer gmon_write;
@@ -15,6 +15,6 @@ struct gmon_layout {
 };
 
 // The same for an image of the caller's choice. Returns the samples that ran in it, and adds a
-// remark if the counts were resampled.
+// notes if the counts were resampled.
 struct sum gmon_put(struct output *out, const struct profile *profile, struct gmon_layout layout,
-		    struct buffer *remark);
+		    struct buffer *notes);

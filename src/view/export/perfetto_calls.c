@@ -5,6 +5,7 @@
 
 #include "capture/branches.h"
 #include "profile/load/load.h"
+#include "profile/load/merge.h"
 #include "view/export/perfetto_writer.h"
 #include "view/export/writer.h"
 
@@ -286,14 +287,15 @@ struct error *perfetto_write_calls(struct output *out, const struct profile *pro
 {
 	AUTO(perfetto_writer_free) struct perfetto_writer writer = { 0 };
 	AUTO(call_replays_free) struct call_replays replays = { 0 };
-	vector_for_each(path, &request->paths) {
+	vector_for_each(source, &request->sources) {
+		const char *path = source->name;
 		struct stat st;
-		if (string_equal(*path, "-") || (stat(*path, &st) == 0 && !S_ISREG(st.st_mode)))
+		if (string_equal(path, "-") || (stat(path, &st) == 0 && !S_ISREG(st.st_mode)))
 			return error_create(ESPIPE, "save it in a file, and name that",
 					    "--format perfetto reads a trace of branches twice, "
 					    "so it cannot take one from a pipe");
 		vector_push(&replays, (struct call_replay){ &writer, &request->filter });
-		TRY(read_names(vector_last(&replays), *path, request->demangle));
+		TRY(read_names(vector_last(&replays), path, request->demangle));
 	}
 	perfetto_start(&writer, out);
 	uint64_t end = 0;

@@ -1,6 +1,7 @@
-#include "view/export/speedscope.h"
-
+// speedscope's JSON: a sampled profile for each thread, with its stacks in order and weighted as in
+// a report.
 #include "view/export/tracks.h"
+#include "view/export/writer.h"
 #include "view/facts/facts.h"
 
 // Samples refer to stacks in random order, so the cache entry of a later sample is prefetched.

@@ -15,7 +15,8 @@ typedef struct error *branch_writer(struct output *out, struct branch_walk *walk
 typedef struct error *replay_writer(struct output *out, const struct profile *profile,
 				    const struct profile_request *request, struct buffer *notes);
 
-MUST_USE profile_writer firefox_write, perf_script_write, perfetto_write, pprof_write;
-MUST_USE profile_writer sqlite_write, svg_write, sysprof_write;
+MUST_USE profile_writer callgrind_write, firefox_write, folded_write, perf_script_write;
+MUST_USE profile_writer perfetto_write, pprof_write, speedscope_write, sqlite_write;
+MUST_USE profile_writer svg_write, sysprof_write;
 MUST_USE branch_writer bolt_write, brstack_write;
 MUST_USE replay_writer perfetto_write_calls;

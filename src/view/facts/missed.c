@@ -87,10 +87,6 @@ static void put_unseen(struct buffer *out, const struct profile_facts *facts, si
 		// The capture has at most a phrase for the cause, and so no remedy.
 		if (end->unseen_cause)
 			buffer_printf(out, " (%s)", end->unseen_cause);
-		if (is_notable(end))
-			buffer_puts(
-				out,
-				", which has no samples and so is in no function's share (record again for advice)");
 	} else if (!is_notable(end)) {
 		buffer_puts(out, " (too little to matter)");
 	} else {

@@ -12,10 +12,10 @@ struct owner {
 };
 
 // By entry. The caller frees them.
-static struct owner *list_owners(struct filling *filling)
+static struct owner *list_owners(struct fill_context *context)
 {
-	const struct profile *profile = filling->profile;
-	const uint32_t *ids = fill_stack_ids(filling);
+	const struct profile *profile = context->profile;
+	const uint32_t *ids = fill_stack_ids(context);
 	struct owner *owners = xcalloc(profile->entries.count + 1, sizeof(*owners));
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = &profile->entries.items[i];
@@ -32,12 +32,12 @@ static void insert_moment(struct inserter *rows, const struct moment *moment,
 	insert_number(rows, owners[moment->entry].stack);
 }
 
-void fill_samples(struct inserter *rows, struct filling *filling)
+void fill_samples(struct inserter *rows, struct fill_context *context)
 {
-	if (profile_form(filling->profile)->has_syscalls)
+	if (profile_form(context->profile)->has_syscalls)
 		return;
-	AUTO_FREE struct owner *owners = list_owners(filling);
-	const struct timeline *timeline = &filling->profile->timeline;
+	AUTO_FREE struct owner *owners = list_owners(context);
+	const struct timeline *timeline = &context->profile->timeline;
 	vector_for_each(moment, &timeline->moments) {
 		if (vector_last(&timeline->moments) - moment >= LOOKAHEAD)
 			__builtin_prefetch(&owners[moment[LOOKAHEAD].entry]);
@@ -71,12 +71,12 @@ static void insert_errno(struct inserter *rows, struct buffer *scratch, int code
 	insert_text(rows, code ? buffer_text(scratch) : NULL);
 }
 
-void fill_syscalls(struct inserter *rows, struct filling *filling)
+void fill_syscalls(struct inserter *rows, struct fill_context *context)
 {
-	if (!profile_form(filling->profile)->has_syscalls)
+	if (!profile_form(context->profile)->has_syscalls)
 		return;
-	const struct timeline *timeline = &filling->profile->timeline;
-	AUTO_FREE struct owner *owners = list_owners(filling);
+	const struct timeline *timeline = &context->profile->timeline;
+	AUTO_FREE struct owner *owners = list_owners(context);
 	AUTO_BUFFER struct buffer text = { 0 };
 	vector_for_each(moment, &timeline->moments) {
 		struct capture_syscall record = timeline_call(timeline, moment);
@@ -117,9 +117,9 @@ static void count_call(struct stats_map *all_stats, uint32_t task,
 	stats->max_ns = MAX(stats->max_ns, record->duration_ns);
 }
 
-void fill_syscall_sums(struct inserter *rows, struct filling *filling)
+void fill_syscall_sums(struct inserter *rows, struct fill_context *context)
 {
-	const struct profile *profile = filling->profile;
+	const struct profile *profile = context->profile;
 	if (!profile_form(profile)->has_syscalls)
 		return;
 	AUTO(stats_map_free) struct stats_map all_stats = { 0 };

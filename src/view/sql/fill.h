@@ -12,19 +12,19 @@ struct sql_used {
 struct sql_used sql_used_of(const struct profile *profile);
 void sql_used_free(struct sql_used *used);
 
-struct filling {
+struct fill_context {
 	const struct profile *profile;
 	struct sql_used used;
 	uint32_t *stack_ids; // owned; see fill_stack_ids()
 };
 
 // Gives the values of each row in the order of the columns in schema.sql.
-typedef void table_filler(struct inserter *rows, struct filling *filling);
+typedef void table_filler(struct inserter *rows, struct fill_context *context);
 
 // stacks.c
 table_filler fill_stacks, fill_sums, fill_folded;
 // By the profile's id of a stack: the database's, or 0 if no selected sample has it.
-const uint32_t *fill_stack_ids(struct filling *filling);
+const uint32_t *fill_stack_ids(struct fill_context *context);
 
 // edges.c
 table_filler fill_edges;

@@ -17,14 +17,14 @@ static void number_stack(void *context, uint32_t stack, const struct sum *total 
 		numbering->ids[stack] = ++numbering->latest;
 }
 
-const uint32_t *fill_stack_ids(struct filling *filling)
+const uint32_t *fill_stack_ids(struct fill_context *context)
 {
-	if (!filling->stack_ids) {
-		filling->stack_ids = xcalloc(filling->profile->stacks.count, sizeof(uint32_t));
-		walk_stacks(filling->profile, number_stack,
-			    &(struct numbering){ filling->stack_ids });
+	if (!context->stack_ids) {
+		context->stack_ids = xcalloc(context->profile->stacks.count, sizeof(uint32_t));
+		walk_stacks(context->profile, number_stack,
+			    &(struct numbering){ context->stack_ids });
 	}
-	return filling->stack_ids;
+	return context->stack_ids;
 }
 
 struct node {
@@ -32,10 +32,10 @@ struct node {
 	bool is_truncated;
 };
 
-void fill_stacks(struct inserter *rows, struct filling *filling)
+void fill_stacks(struct inserter *rows, struct fill_context *context)
 {
-	const struct profile *profile = filling->profile;
-	const uint32_t *ids = fill_stack_ids(filling);
+	const struct profile *profile = context->profile;
+	const uint32_t *ids = fill_stack_ids(context);
 	AUTO_FREE struct node *nodes = xcalloc(profile->stacks.count, sizeof(*nodes));
 	uint32_t count = 0;
 	for (size_t i = CAPTURE_ROOT_LIMIT; i < profile->stacks.count; i++) {
@@ -74,10 +74,10 @@ static int compare_keys(const void *left, const void *right)
 		       ((const struct keyed_entry *)right)->key);
 }
 
-void fill_sums(struct inserter *rows, struct filling *filling)
+void fill_sums(struct inserter *rows, struct fill_context *context)
 {
-	const struct profile *profile = filling->profile;
-	const uint32_t *ids = fill_stack_ids(filling);
+	const struct profile *profile = context->profile;
+	const uint32_t *ids = fill_stack_ids(context);
 	VECTOR(struct keyed_entry) sorted = { 0 };
 	vector_for_each(entry, &profile->entries) {
 		uint64_t key = key_pair(ids[entry->stack], entry->task);
@@ -115,10 +115,10 @@ static void insert_folded_lines(struct inserter *rows, const char *text, size_t 
 }
 
 // They are the export's own lines, so that the two cannot drift apart.
-void fill_folded(struct inserter *rows, struct filling *filling)
+void fill_folded(struct inserter *rows, struct fill_context *context)
 {
 	AUTO(output_abandon) struct output out = { .is_kept = true };
-	AUTO(resampled_free) struct resampled resampled = resample(filling->profile, true);
+	AUTO(resampled_free) struct resampled resampled = resample(context->profile, true);
 	folded_put(&out, &resampled.profile);
 	const char *text = buffer_text(&out.text);
 	insert_folded_lines(rows, text, out.text.size);

@@ -21,10 +21,10 @@ static void put_facts_json(struct buffer *out, const struct profile *profile)
 }
 
 // The facts come from the report's JSON, so that the two cannot drift apart.
-static void fill_facts(struct inserter *rows, struct filling *filling)
+static void fill_facts(struct inserter *rows, struct fill_context *context)
 {
 	AUTO_BUFFER struct buffer json = { 0 };
-	put_facts_json(&json, filling->profile);
+	put_facts_json(&json, context->profile);
 	char *sql = must_allocate(sqlite3_mprintf(
 		"INSERT INTO facts SELECT key, value FROM json_each(%Q) WHERE key != 'notes'",
 		buffer_text(&json)));
@@ -38,9 +38,9 @@ static void add_note(struct inserter *rows, const char *kind, const char *text)
 	insert_text(rows, text);
 }
 
-static void fill_notes(struct inserter *rows, struct filling *filling)
+static void fill_notes(struct inserter *rows, struct fill_context *context)
 {
-	const struct profile_facts *facts = &filling->profile->facts;
+	const struct profile_facts *facts = &context->profile->facts;
 	AUTO_BUFFER struct buffer text = { 0 };
 	facts_put_measured(&text, facts);
 	add_note(rows, "measured", buffer_text(&text));
@@ -81,7 +81,7 @@ static void insert_self_and_total(struct inserter *rows, const struct row *row)
 	insert_number(rows, row->total.weight);
 }
 
-static void fill_images(struct inserter *rows, struct filling *filling)
+static void fill_images(struct inserter *rows, struct fill_context *context)
 {
 	static const char *const kinds[] = {
 		[CAPTURE_IMAGE_FILE] = "file",
@@ -89,10 +89,10 @@ static void fill_images(struct inserter *rows, struct filling *filling)
 		[CAPTURE_IMAGE_ANONYMOUS] = "anonymous",
 		[CAPTURE_IMAGE_SCRIPT] = "script",
 	};
-	const struct profile *profile = filling->profile;
+	const struct profile *profile = context->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_IMAGE, profile->images.count);
 	for (size_t id = 1; id < profile->images.count; id++) {
-		if (!filling->used.images[id])
+		if (!context->used.images[id])
 			continue;
 		const struct profile_image *image = &profile->images.items[id];
 		insert_number(rows, id);
@@ -105,12 +105,12 @@ static void fill_images(struct inserter *rows, struct filling *filling)
 	}
 }
 
-static void fill_code(struct inserter *rows, struct filling *filling)
+static void fill_code(struct inserter *rows, struct fill_context *context)
 {
-	const struct profile *profile = filling->profile;
+	const struct profile *profile = context->profile;
 	AUTO_FREE struct row *sums = rows_by_item(profile, ROW_FUNCTION, profile->functions.count);
 	for (size_t id = 1; id < profile->functions.count; id++) {
-		if (!filling->used.functions[id])
+		if (!context->used.functions[id])
 			continue;
 		const struct profile_function *function = &profile->functions.items[id];
 		insert_number(rows, id);
@@ -127,12 +127,12 @@ static void fill_code(struct inserter *rows, struct filling *filling)
 	}
 }
 
-static void fill_places(struct inserter *rows, struct filling *filling)
+static void fill_places(struct inserter *rows, struct fill_context *context)
 {
-	for (size_t id = 1; id < filling->profile->places.count; id++) {
-		if (!filling->used.places[id])
+	for (size_t id = 1; id < context->profile->places.count; id++) {
+		if (!context->used.places[id])
 			continue;
-		const struct profile_place *place = &filling->profile->places.items[id];
+		const struct profile_place *place = &context->profile->places.items[id];
 		insert_number(rows, id);
 		insert_number(rows, place->function);
 		insert_nonzero(rows, place->outer);
@@ -143,14 +143,14 @@ static void fill_places(struct inserter *rows, struct filling *filling)
 	}
 }
 
-static void fill_tasks(struct inserter *rows, struct filling *filling)
+static void fill_tasks(struct inserter *rows, struct fill_context *context)
 {
-	const struct profile *profile = filling->profile;
+	const struct profile *profile = context->profile;
 	AUTO_FREE struct sum *sums = xcalloc(profile->tasks.count, sizeof(*sums));
 	vector_for_each(entry, &profile->entries)
 		sum_add(&sums[entry->task], entry->sum);
 	for (size_t id = 1; id < profile->tasks.count; id++) {
-		if (!filling->used.tasks[id])
+		if (!context->used.tasks[id])
 			continue;
 		const struct profile_task *task = &profile->tasks.items[id];
 		insert_number(rows, id);
@@ -164,38 +164,38 @@ static void fill_tasks(struct inserter *rows, struct filling *filling)
 	}
 }
 
-static void fill_line_sums(struct inserter *rows, struct filling *filling)
+static void fill_line_sums(struct inserter *rows, struct fill_context *context)
 {
-	if (filling->profile->exact.has_contexts)
+	if (context->profile->exact.has_contexts)
 		return; // their frames are whole functions
-	AUTO(rows_free) struct rows lines = rows_sum(filling->profile, ROW_LINE);
+	AUTO(rows_free) struct rows lines = rows_sum(context->profile, ROW_LINE);
 	vector_for_each(line, &lines) {
 		insert_number(rows, line->item);
 		insert_self_and_total(rows, line);
 	}
 }
 
-static void fill_costs(struct inserter *rows, struct filling *filling)
+static void fill_costs(struct inserter *rows, struct fill_context *context)
 {
-	vector_for_each(cost, &filling->profile->exact.costs) {
+	vector_for_each(cost, &context->profile->exact.costs) {
 		insert_number(rows, cost->place);
 		insert_number(rows, cost->count);
 	}
 }
 
-static void fill_arcs(struct inserter *rows, struct filling *filling)
+static void fill_arcs(struct inserter *rows, struct fill_context *context)
 {
-	vector_for_each(arc, &filling->profile->exact.arcs) {
+	vector_for_each(arc, &context->profile->exact.arcs) {
 		insert_nonzero(rows, arc->site);
-		insert_number(rows, profile_real_function(filling->profile, arc->callee));
+		insert_number(rows, profile_real_function(context->profile, arc->callee));
 		insert_number(rows, arc->calls);
 		insert_number(rows, arc->inclusive);
 	}
 }
 
-static void fill_branches(struct inserter *rows, struct filling *filling)
+static void fill_branches(struct inserter *rows, struct fill_context *context)
 {
-	vector_for_each(branch, &filling->profile->exact.branches) {
+	vector_for_each(branch, &context->profile->exact.branches) {
 		insert_number(rows, branch->from);
 		insert_number(rows, branch->to);
 		insert_text(rows, branch_kind_names[branch->kind]);
@@ -204,9 +204,9 @@ static void fill_branches(struct inserter *rows, struct filling *filling)
 	}
 }
 
-static void fill_runs(struct inserter *rows, struct filling *filling)
+static void fill_runs(struct inserter *rows, struct fill_context *context)
 {
-	vector_for_each(run, &filling->profile->exact.runs) {
+	vector_for_each(run, &context->profile->exact.runs) {
 		insert_number(rows, run->first);
 		insert_number(rows, run->from);
 		insert_number(rows, run->size);
@@ -259,21 +259,21 @@ bool tables_need_timeline(table_set wanted)
 	return false;
 }
 
-static void filling_deinit(struct filling *filling)
+static void fill_context_deinit(struct fill_context *context)
 {
-	sql_used_free(&filling->used);
-	free(filling->stack_ids);
+	sql_used_free(&context->used);
+	free(context->stack_ids);
 }
 
 struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted)
 {
-	AUTO(filling_deinit) struct filling filling = { profile, sql_used_of(profile) };
+	AUTO(fill_context_deinit) struct fill_context context = { profile, sql_used_of(profile) };
 	TRY(database_execute(db, "BEGIN"));
 	array_for_each(table, tables) {
 		if (!(wanted & tables_named(table->name)))
 			continue;
 		struct inserter rows = insert_begin(db, table->name);
-		table->fill(&rows, &filling);
+		table->fill(&rows, &context);
 		TRY(insert_end(&rows));
 	}
 	return database_execute(db, "COMMIT");

@@ -44,7 +44,7 @@ void summary_print(const struct profile *profile, const char *path, const char *
 		buffer_puts(&line, path[0] == '-' ? " ./" : " ");
 		escape_shell(&line, path);
 	}
-	if (profile->facts.exact.kind == EXACT_BRANCHES)
+	if (profile_form(profile)->has_branch_trace)
 		say("see the hot branches with `sonde report%s`, or all with `sonde branches -i %s`",
 		    buffer_text(&line), line.size ? line.data + 1 : default_path);
 	else

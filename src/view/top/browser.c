@@ -119,9 +119,9 @@ static void fill_code(struct browser *browser)
 	    browser_show_error(browser, load(browser, true, &by_instruction)))
 		return;
 	AUTO(artifacts_deinit)
-	struct originals originals = { by_instruction ?: browser->profile,
+	struct artifacts artifacts = { by_instruction ?: browser->profile,
 				       browser->source->search };
-	content_of_code(&browser->content, browser_page(browser), &originals, &browser->screen);
+	content_of_code(&browser->content, browser_page(browser), &artifacts, &browser->screen);
 }
 
 static void fill_output(struct browser *browser)

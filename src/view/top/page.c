@@ -161,15 +161,15 @@ static int compare_marks(const void *left, const void *right)
 }
 
 void content_of_code(struct content *content, const struct top_page *page,
-		     struct originals *originals, const struct screen *screen)
+		     struct artifacts *artifacts, const struct screen *screen)
 {
-	const struct profile *profile = originals->profile;
-	AUTO(place_resolver_deinit) struct locator locator = { originals };
-	place_resolver_spread_runs(&locator);
+	const struct profile *profile = artifacts->profile;
+	AUTO(place_resolver_deinit) struct place_resolver resolver = { artifacts };
+	place_resolver_spread_runs(&resolver);
 	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
 	subjects[find_function(profile, page->subject)] = true;
 	AUTO(listing_deinit) struct listing listing;
-	listing_init(&listing, &locator, &(struct listing_request){ .subjects = subjects });
+	listing_init(&listing, &resolver, &(struct listing_request){ .subjects = subjects });
 	if (!listing.total.samples)
 		return put_notice(content, "This function has no samples.");
 	struct output out = { .is_kept = true };

@@ -70,7 +70,7 @@ void content_of_calls(struct content *content, const struct top_page *page,
 		      const struct profile *profile);
 // The profile must have been loaded `per_instruction`.
 void content_of_code(struct content *content, const struct top_page *page,
-		     struct originals *originals, const struct screen *screen);
+		     struct artifacts *artifacts, const struct screen *screen);
 void content_of_output(struct content *content, struct span output);
 
 // Call it once `text` is complete.

@@ -8,7 +8,7 @@
 struct top_source {
 	const struct top_source_ops *ops;
 	const struct profile_request *request; // what the user asked for; all three are borrowed
-	struct search *search;
+	struct artifact_search *search;
 	const char *save_path; // the default in the prompt
 };
 

@@ -72,7 +72,7 @@ static void put_sources(struct lister *l, uint32_t function)
 	vector_for_each(part, &l->listing->lines) {
 		if (part->function != function || !part->source)
 			continue;
-		note(l, part->source->trouble);
+		note(l, part->source->problem);
 		if (!listing_has_text(part->source))
 			continue;
 		json_object(l->json, NULL);
@@ -108,7 +108,7 @@ static void put_instructions(struct lister *l, uint32_t function)
 	vector_for_each(part, &l->listing->code) {
 		if (part->function != function)
 			continue;
-		note(l, part->binary->trouble);
+		note(l, part->binary->problem);
 		vector_for_each(row, &part->rows) {
 			if (row->text)
 				put_instruction(l, row);
@@ -144,7 +144,7 @@ void payload_put_listings(struct json *json, struct payload *payload)
 		subjects[row->item] =
 			row->item > PROFILE_TRUNCATED && payload->functions.number[row->item];
 	AUTO(listing_deinit) struct listing listing;
-	listing_init(&listing, payload->locator, &(struct listing_request){ subjects });
+	listing_init(&listing, payload->resolver, &(struct listing_request){ subjects });
 
 	struct lister lister = { payload, &listing, json };
 	size_t start = json->out->size;

@@ -60,7 +60,7 @@ static void put_modules(struct buffer *out)
 static void put_payload(struct buffer *out, const struct page *page)
 {
 	AUTO_BUFFER struct buffer payload = { 0 };
-	payload_put(&payload, page->locator, page->diff, page->leaves_out_source);
+	payload_put(&payload, page->resolver, page->diff, page->leaves_out_source);
 	struct libdeflate_compressor *compressor =
 		must_allocate(libdeflate_alloc_compressor(COMPRESSION_LEVEL));
 	size_t room = libdeflate_gzip_compress_bound(compressor, payload.size);

@@ -9,7 +9,7 @@
 struct page {
 	// Its profile must have been loaded with `keep_timeline` and `keep_contexts`, and gains
 	// places.
-	struct locator *locator;
+	struct place_resolver *resolver;
 	const struct diff *diff; // in which that profile is the later one; or NULL
 	bool leaves_out_source;
 };

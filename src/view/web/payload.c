@@ -210,11 +210,11 @@ static void put_about(struct buffer *out, struct payload *p)
 	json_end(&json);
 }
 
-void payload_put(struct buffer *out, struct locator *locator, const struct diff *diff,
+void payload_put(struct buffer *out, struct place_resolver *resolver, const struct diff *diff,
 		 bool leaves_out_source)
 {
 	AUTO(payload_deinit)
-	struct payload p = { locator, diff, leaves_out_source, locator->originals->profile };
+	struct payload p = { resolver, diff, leaves_out_source, resolver->artifacts->profile };
 	choose_code(&p);
 	choose_threads(&p);
 	payload_put_columns(out, &p);

@@ -17,7 +17,7 @@ struct subset {
 
 struct payload {
 	// These three are as in page.h.
-	struct locator *locator;
+	struct place_resolver *resolver;
 	const struct diff *diff;
 	bool leaves_out_source;
 
@@ -28,7 +28,7 @@ struct payload {
 	struct string_set files;
 };
 
-void payload_put(struct buffer *out, struct locator *locator, const struct diff *diff,
+void payload_put(struct buffer *out, struct place_resolver *resolver, const struct diff *diff,
 		 bool leaves_out_source);
 
 // The number of a source file, however its path is spelled. 0 for NULL.

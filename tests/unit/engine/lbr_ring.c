@@ -141,7 +141,8 @@ static void run_to_interrupt(struct machine *m)
 
 static void load(struct machine *m, const char *path)
 {
-	struct profile_request request = { .paths = { &path, 1 }, .demangle = demangle };
+	struct source source = source_of_file(path);
+	struct profile_request request = { .sources = { &source, 1 }, .demangle = demangle };
 	struct branch_selection all = { .indexes.last = UINT64_MAX };
 	AUTO(branch_trace_close) struct branch_trace trace;
 	assert_ok(branch_trace_open(&trace, &request, &all));

@@ -55,7 +55,7 @@ TEST(numbers_are_exact_around_each_power_of_ten)
 		array_for_each(number, numbers) {
 			AUTO_BUFFER struct buffer out = { 0 };
 			AUTO_FREE char *expected = xasprintf("%ju", (uintmax_t)*number);
-			json_put_uint(&out, *number);
+			buffer_put_decimal(&out, *number);
 			assert_string_equal(buffer_text(&out), expected);
 		}
 	}

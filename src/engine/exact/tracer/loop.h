@@ -1,7 +1,7 @@
 // The tracer process's main loop, over ptrace stops and sonde's commands.
 #pragma once
 
-#include "engine/exact/engine.h"
+#include "engine/exact/setup.h"
 #include "engine/exact/tracer/reporter.h"
 
 // Returns once sonde has sent COMMAND_STOP or is gone, and every thread is detached. The caller has

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/exact/channel.h"
-#include "engine/exact/engine.h"
+#include "engine/exact/setup.h"
 
 struct tracer_process {
 	pid_t pid; // 0 once it is reaped or abandoned

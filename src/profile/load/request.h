@@ -1,0 +1,28 @@
+// What to load into a profile.
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/filter.h"
+#include "profile/load/source.h"
+
+// The readable form of a name, which the caller frees, or NULL if it has no other form.
+typedef char *profile_demangler(const char *name);
+
+typedef void profile_call_namer(struct buffer *out, uint32_t abi, uint32_t number);
+
+struct profile_request {
+	struct sources sources; // at least one
+	const char *event; // which one to read; NULL for the first, of a session's newest slice
+	struct filter filter;
+	bool keep_cpus; // keep the samples of different CPUs in different entries
+	bool keep_mappings;
+	bool keep_timeline; // memory then grows with the number of samples
+	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1
+	// For exact counts: entries are single addresses, with what is inlined there, rather than
+	// real functions.
+	bool per_instruction;
+	bool keep_contexts; // even so, the entries of `sonde calls` stay its calling contexts
+	bool prefers_branches; // of samples with branch stacks, read the branches instead
+	profile_demangler *demangle;
+	profile_call_namer *put_call_name;
+};
