@@ -45,7 +45,7 @@ INPUTS = {
 
 
 def page_id(page):
-    return page.name
+    return str(page.relative_to(ROOT))
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +139,7 @@ def test_nothing_runs_that_reaches_beyond_its_folder(commands, statement):
 
 
 def test_every_command_and_option_exists(commands):
-    texts = {page.name: list(mentions(page.read_text())) for page in PAGES}
+    texts = {page_id(page): list(mentions(page.read_text())) for page in PAGES}
     texts["--help"] = [example for command in commands.values() for help in command.helps
                        for example in help.examples]
     assert [(source, statement, fault) for source, statements in texts.items()
