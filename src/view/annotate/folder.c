@@ -31,18 +31,6 @@ static bool is_our_copy(int fd)
 	       memcmp(end, last_line, sizeof(end)) == 0;
 }
 
-static struct error *save(struct result_folder *folder, const char *path, const struct buffer *text,
-			  folder_copy_test *is_copy)
-{
-	AUTO_CLOSE int old_fd = result_folder_open(folder, path);
-	if (old_fd != -ENOENT && (old_fd < 0 || !is_copy(old_fd)))
-		return error_create(EEXIST, remedy,
-				    "will not overwrite %s/%s, which sonde did not write",
-				    result_folder_name(folder), path);
-	struct result_entry entry = { { (uint8_t *)text->data, text->size } };
-	return error_advise(result_folder_add(folder, path, &entry), remedy);
-}
-
 struct error *folder_save(struct result_folder *folder, const char *path, const struct buffer *text,
 			  folder_copy_test *is_copy, struct string_set *written)
 {
@@ -51,7 +39,14 @@ struct error *folder_save(struct result_folder *folder, const char *path, const 
 	// A relative path and an absolute one may map to the same file in the folder.
 	while (string_set_find(written, buffer_text(&inside)))
 		buffer_putc(&inside, '~');
-	return save(folder, string_set_intern(written, inside.data), text, is_copy);
+	const char *name = string_set_intern(written, inside.data);
+	AUTO_CLOSE int old_fd = result_folder_open(folder, name);
+	if (old_fd != -ENOENT && (old_fd < 0 || !is_copy(old_fd)))
+		return error_create(EEXIST, remedy,
+				    "will not overwrite %s/%s, which sonde did not write",
+				    result_folder_name(folder), name);
+	struct result_entry entry = { { (uint8_t *)text->data, text->size } };
+	return error_advise(result_folder_add(folder, name, &entry), remedy);
 }
 
 // The legend comes last, so that each line keeps its number.
@@ -107,12 +102,9 @@ struct error *folder_write(struct result_folder *folder, const struct listing *l
 		put_file(&text, &gutter, listing, part);
 		TRY(folder_save(folder, part->source->path, &text, is_our_copy, &written));
 	}
-	if (unnamed) {
-		AUTO_FREE char *text =
-			xasprintf("%s cannot be found; `sonde archive --list` names each",
-				  phrase_counted(unnamed, "colder source file").text);
-		string_set_add(warnings, text);
-	}
+	if (unnamed)
+		warnings_add(warnings, "%s cannot be found; `sonde archive --list` names each",
+			     phrase_counted(unnamed, "colder source file").text);
 	*ret_count = written.strings.count;
 	return folder_commit(folder);
 }

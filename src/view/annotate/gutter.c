@@ -42,12 +42,8 @@ void gutter_put_titles(struct buffer *out, const struct gutter *gutter)
 static void put_share(struct buffer *out, const struct gutter *gutter, struct sum sum)
 {
 	double percent = sum_percent(sum, gutter->whole);
-	const char *heat = text_heat(percent);
-	if (heat)
-		text_style(out, gutter->screen, heat);
-	buffer_printf(out, "%*s", SHARE_WIDTH, sum.samples ? phrase_percent(percent).text : "");
-	if (heat)
-		text_style(out, gutter->screen, NULL);
+	text_put_styled(out, gutter->screen, text_heat(percent), SHARE_WIDTH,
+			sum.samples ? phrase_percent(percent).text : "");
 }
 
 void gutter_put(struct buffer *out, const struct gutter *gutter, const struct listing_row *row)

@@ -52,9 +52,8 @@ void heading_put_subjects(struct buffer *out, const struct screen *screen,
 
 static void add(struct string_set *warnings, const struct error *problem, const char *consequence)
 {
-	AUTO_FREE char *text = xasprintf("%s%s%s%s", problem->cause, consequence,
-					 problem->remedy ? "; " : "", problem->remedy ?: "");
-	string_set_add(warnings, text);
+	warnings_add(warnings, "%s%s%s%s", problem->cause, consequence, problem->remedy ? "; " : "",
+		     problem->remedy ?: "");
 }
 
 void heading_add_binary(struct string_set *warnings, const struct listing *listing,
@@ -91,11 +90,9 @@ void heading_add_lineless(struct string_set *warnings, const struct listing *lis
 		&profile->images.items[profile->functions.items[part->function].image];
 	if (image->kind != CAPTURE_IMAGE_FILE)
 		return;
-	AUTO_BUFFER struct buffer text = { 0 };
 	AUTO_BUFFER struct buffer remedy = { 0 };
-	buffer_printf(&text, "%s has no line information for this code, so there is no source",
-		      image->label);
-	if (advice_put_remedy(&remedy, image->kind, image->path, true))
-		buffer_printf(&text, ". %s", buffer_text(&remedy));
-	string_set_add(warnings, buffer_text(&text));
+	bool has_remedy = advice_put_remedy(&remedy, image->kind, image->path, true);
+	warnings_add(warnings,
+		     "%s has no line information for this code, so there is no source%s%s",
+		     image->label, has_remedy ? ". " : "", buffer_text(&remedy));
 }

@@ -113,12 +113,14 @@ static void put_line(const struct layout *l, const struct listing_part *part,
 
 static void put_origin(const struct layout *l, const struct profile_place *place)
 {
+	text_style(&l->out->text, l->screen, STYLE_FAINT);
 	escape_text(&l->out->text, base_name(place->file));
 	buffer_printf(&l->out->text, ":%u", place->line);
 	if (place->outer) {
 		buffer_puts(&l->out->text, " in ");
 		put_name(l, name_of(l, place->function));
 	}
+	text_style(&l->out->text, l->screen, NULL);
 }
 
 static void put_source_above(const struct layout *l, const struct listing_row *row)
@@ -128,9 +130,7 @@ static void put_source_above(const struct layout *l, const struct listing_row *r
 	source_text_put_line(&text, &row->source->text, l->place->line);
 	gutter_put(out, &l->gutter, NULL);
 	text_pad(out, 2);
-	text_style(out, l->screen, STYLE_FAINT);
 	put_origin(l, l->place);
-	text_style(out, l->screen, NULL);
 	buffer_printf(out, "  %s", text.size ? text.data + strspn(buffer_text(&text), " ") : "");
 	text_end_line(out);
 }
@@ -179,9 +179,7 @@ static void put_instruction(struct layout *l, const struct listing_part *part,
 	}
 	if (has_moved && !l->options.source) {
 		text_pad(out, 2 + INSTRUCTION_WIDTH - MIN(out->size - start, INSTRUCTION_WIDTH));
-		text_style(out, l->screen, STYLE_FAINT);
 		put_origin(l, place);
-		text_style(out, l->screen, NULL);
 	}
 	text_end_line(out);
 	if (!repeats_target(l, row))
@@ -275,11 +273,9 @@ static void put_warnings(const struct layout *l, bool wanted_source)
 		if (folding_keeps(&l->folding, part))
 			heading_add_binary(&warnings, listing, part);
 	}
-	if (listing->missing_library && l->options.assembly) {
-		AUTO_FREE char *text = xasprintf("install %s to decode these instructions",
-						 listing->missing_library);
-		string_set_add(&warnings, text);
-	}
+	if (listing->missing_library && l->options.assembly)
+		warnings_add(&warnings, "install %s to decode these instructions",
+			     listing->missing_library);
 	vector_for_each(part, &listing->lines) {
 		if (!wanted_source ||
 		    !(part == listing->lines.items || folding_keeps(&l->folding, part)))

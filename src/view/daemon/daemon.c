@@ -54,30 +54,24 @@ void daemon_put_status_json(struct buffer *out, const char *dir, const char *log
 	json_finish(&json);
 }
 
-static PRINTF(4) void put_line(struct buffer *out, const struct screen *screen, const char *label,
-			       const char *format, ...)
-{
-	AUTO_FREE char *text = FORMATTED(format);
-	text_paragraph(out, screen, label, STYLE_BOLD, text);
-}
-
 static void put_running(struct buffer *out, const struct screen *screen,
 			const struct settings_file *status)
 {
 	const char *stall_cause = settings_get(status, DAEMON_STALL_CAUSE);
-	put_line(out, screen, "Daemon    ", "%s%s%s; process %s, since %s",
-		 stall_cause ? "paused" : settings_get(status, DAEMON_STATE),
-		 stall_cause ? ": " : "", stall_cause ?: "", settings_get(status, DAEMON_PID),
-		 moment_text(settings_number(status, DAEMON_STARTED_NS)).text);
-	put_line(out, screen, "Covers    ", "%s",
-		 settings_get(status, DAEMON_SCOPE) ?: "the machine");
-	put_line(out, screen, "Measured  ", "%s of %s in %s",
-		 phrase_counted(settings_number(status, DAEMON_SAMPLES), "sample").text,
-		 settings_get(status, DAEMON_RATES),
-		 phrase_duration(settings_number(status, DAEMON_RECORDED_NS)).text);
-	put_line(out, screen, "Missed    ", "%s, %s",
-		 phrase_counted(settings_number(status, DAEMON_TRUNCATED), "truncated stack").text,
-		 phrase_counted(settings_number(status, DAEMON_LOST), "lost record").text);
+	text_labelled(out, screen, "Daemon    ", "%s%s%s; process %s, since %s",
+		      stall_cause ? "paused" : settings_get(status, DAEMON_STATE),
+		      stall_cause ? ": " : "", stall_cause ?: "", settings_get(status, DAEMON_PID),
+		      moment_text(settings_number(status, DAEMON_STARTED_NS)).text);
+	text_labelled(out, screen, "Covers    ", "%s",
+		      settings_get(status, DAEMON_SCOPE) ?: "the machine");
+	text_labelled(out, screen, "Measured  ", "%s of %s in %s",
+		      phrase_counted(settings_number(status, DAEMON_SAMPLES), "sample").text,
+		      settings_get(status, DAEMON_RATES),
+		      phrase_duration(settings_number(status, DAEMON_RECORDED_NS)).text);
+	text_labelled(
+		out, screen, "Missed    ", "%s, %s",
+		phrase_counted(settings_number(status, DAEMON_TRUNCATED), "truncated stack").text,
+		phrase_counted(settings_number(status, DAEMON_LOST), "lost record").text);
 }
 
 void daemon_put_status(struct buffer *out, const struct screen *screen, const char *dir,
@@ -86,14 +80,14 @@ void daemon_put_status(struct buffer *out, const struct screen *screen, const ch
 	if (status->count)
 		put_running(out, screen, status);
 	else
-		put_line(out, screen, "Daemon    ", "not running");
+		text_labelled(out, screen, "Daemon    ", "not running");
 	struct session_extent current = extent_of(dir, SESSION_CURRENT);
 	uint64_t limit = settings_number(status, DAEMON_MAX_SIZE);
-	put_line(out, screen, "Current   ", "%s, %s%s%s",
-		 phrase_counted(current.slices, "slice").text, phrase_size(current.size).text,
-		 limit ? " of at most " : "", limit ? phrase_size(limit).text : "");
-	put_line(out, screen, "Sessions  ", "in %s", dir);
-	put_line(out, screen, "Log       ", "%s", log);
+	text_labelled(out, screen, "Current   ", "%s, %s%s%s",
+		      phrase_counted(current.slices, "slice").text, phrase_size(current.size).text,
+		      limit ? " of at most " : "", limit ? phrase_size(limit).text : "");
+	text_labelled(out, screen, "Sessions  ", "in %s", dir);
+	text_labelled(out, screen, "Log       ", "%s", log);
 }
 
 void daemon_put_list_json(struct buffer *out, const char *dir, const struct session_names *names)

@@ -17,23 +17,20 @@ static const char *const letters[SIDES] = { "A", "B" };
 struct phrase phrase_delta(const struct diff *diff, const struct change *change)
 {
 	uint64_t a = change->weight[BEFORE], b = change->weight[AFTER];
-	struct phrase phrase = { "0" };
-	if (a != b)
-		snprintf(phrase.text, sizeof(phrase.text), "%c%.40s", b > a ? '+' : '-',
-			 phrase_amount(diff_facts(diff), b > a ? b - a : a - b).text);
-	return phrase;
+	if (a == b)
+		return (struct phrase){ "0" };
+	return phrase_printf("%c%s", b > a ? '+' : '-',
+			     phrase_amount(diff_facts(diff), b > a ? b - a : a - b).text);
 }
 
 struct phrase phrase_growth(const struct change *change)
 {
-	struct phrase phrase = { "0%" };
 	if (change->weight[BEFORE] == change->weight[AFTER])
-		return phrase;
+		return (struct phrase){ "0%" };
 	if (!change->weight[BEFORE] || !change->weight[AFTER])
 		return change->weight[AFTER] ? (struct phrase){ "new" } : (struct phrase){ "gone" };
 	double percent = 100 * change_delta(change) / (double)change->weight[BEFORE];
-	snprintf(phrase.text, sizeof(phrase.text), "%+.*f%%", percent < 100, percent);
-	return phrase;
+	return phrase_printf("%+.*f%%", percent < 100, percent);
 }
 
 const char *diff_verdict_text(const struct diff *diff, enum verdict verdict)
@@ -71,36 +68,30 @@ void diff_put_regression(struct buffer *out, const struct diff *diff,
 	diff_put_change(out, diff, &regression->change);
 }
 
-static void add_warning(struct string_set *warnings, char *text)
-{
-	string_set_add(warnings, text);
-	free(text);
-}
-
 static void find_quality_problems(const struct diff *diff, enum side side,
 				  struct string_set *warnings)
 {
 	const struct profile *own = diff->request.profiles[side];
 	const struct profile *other = diff->request.profiles[!side];
 	vector_for_each(damage, &own->facts.damage)
-		add_warning(warnings, xasprintf("%s; %s is only the part before that",
-						(*damage)->cause, letters[side]));
+		warnings_add(warnings, "%s; %s is only the part before that", (*damage)->cause,
+			     letters[side]);
 	if (!own->selected.samples)
-		add_warning(warnings, xasprintf("%s is empty", letters[side]));
+		warnings_add(warnings, "%s is empty", letters[side]);
 	else if (diff->scale.is_sampled && own->selected.samples < FEW_SAMPLES)
 		string_set_add(warnings,
 			       "with so few samples even a large change may pass for noise; "
 			       "record for longer, or at a higher rate");
 	if (diff_excess_truncation(diff, side) >= MIN_TRUNCATION)
-		add_warning(
+		warnings_add(
 			warnings,
-			xasprintf(
-				"more of %s's stacks are truncated, so its Totals are too low; go by Self",
-				letters[side]));
+			"more of %s's stacks are truncated, so its Totals are too low; go by Self",
+			letters[side]);
 	if (other->facts.measure.user_only && !own->facts.measure.user_only)
-		add_warning(warnings, xasprintf("only %s has samples of the kernel; record both as "
-						"the same user",
-						letters[side]));
+		warnings_add(warnings,
+			     "only %s has samples of the kernel; record both as "
+			     "the same user",
+			     letters[side]);
 }
 
 // Skips the notes that both captures have, such as which timer was used: those bias neither side.
@@ -113,11 +104,10 @@ static void find_notes(const struct diff *diff, enum side side, struct string_se
 	vector_for_each(note, &diff->request.profiles[side]->facts.notes) {
 		uint32_t id = string_set_add(&others, *note);
 		if (id > shared + MAX_NOTES)
-			return add_warning(
-				warnings,
-				xasprintf("%s has more notes; see `sonde info`", letters[side]));
+			return warnings_add(warnings, "%s has more notes; see `sonde info`",
+					    letters[side]);
 		if (id > shared)
-			add_warning(warnings, xasprintf("in %s, %s", letters[side], *note));
+			warnings_add(warnings, "in %s, %s", letters[side], *note);
 	}
 }
 
@@ -133,12 +123,12 @@ static void find_nameless(const struct diff *diff, enum side side, struct string
 	vector_for_each(image, &match->images) {
 		if (image->nameless &&
 		    sum_percent(sums[image->nameless], profile->selected) >= MIN_NAMELESS_PERCENT)
-			add_warning(warnings,
-				    xasprintf("%s may not be the same build in both, so its code "
-					      "without names cannot be matched, and is all in %s; "
-					      "record with symbols",
-					      image->names[AFTER],
-					      match->functions.items[image->nameless].name));
+			warnings_add(warnings,
+				     "%s may not be the same build in both, so its code "
+				     "without names cannot be matched, and is all in %s; "
+				     "record with symbols",
+				     image->names[AFTER],
+				     match->functions.items[image->nameless].name);
 	}
 }
 
@@ -152,15 +142,13 @@ void diff_collect_warnings(const struct diff *diff, struct string_set *warnings)
 	vector_for_each(image, &diff->match.images) {
 		const char *const *names = image->names;
 		if (names[BEFORE] && names[AFTER] && !string_equal(names[BEFORE], names[AFTER]))
-			add_warning(warnings, xasprintf("%s in A is taken to be %s in B",
-							names[BEFORE], names[AFTER]));
+			warnings_add(warnings, "%s in A is taken to be %s in B", names[BEFORE],
+				     names[AFTER]);
 	}
 	if (diff->request.normal)
-		add_warning(warnings,
-			    xasprintf("B's amounts are multiplied by %.3g, to match A's %s",
-				      diff->factor,
-				      diff->request.normal == DIFF_NORMAL_TOTAL ? "total" :
-										  "duration"));
+		warnings_add(warnings, "B's amounts are multiplied by %.3g, to match A's %s",
+			     diff->factor,
+			     diff->request.normal == DIFF_NORMAL_TOTAL ? "total" : "duration");
 }
 
 static void put_side(struct buffer *out, const struct screen *screen, const struct diff *diff,

@@ -66,13 +66,11 @@ static struct phrase cell(const struct diff_table *t, const struct diff_row *row
 	const struct diff *diff = t->c->diff;
 	const struct change *change = described(t, row);
 	enum side side = column == COLUMN_B || column == COLUMN_SHARE_B ? AFTER : BEFORE;
-	struct phrase phrase = { "-" };
+	const struct phrase none = { "-" };
 	switch (column) {
 	case COLUMN_VERDICT:
-		snprintf(phrase.text, sizeof(phrase.text), "%s%s",
-			 diff_verdict_text(diff, change->verdict),
-			 change == shown(t, row) ? "" : "*");
-		return phrase;
+		return phrase_printf("%s%s", diff_verdict_text(diff, change->verdict),
+				     change == shown(t, row) ? "" : "*");
 	case COLUMN_DELTA:
 		return phrase_delta(diff, shown(t, row));
 	case COLUMN_GROWTH:
@@ -83,11 +81,11 @@ static struct phrase cell(const struct diff_table *t, const struct diff_row *row
 	case COLUMN_B:
 		return change->samples[side] ?
 			       phrase_amount(diff_facts(diff), change->weight[side]) :
-			       phrase;
+			       none;
 	default:
 		return change->samples[side] ?
 			       phrase_percent(change_percent(change, &diff->scale.whole, side)) :
-			       phrase;
+			       none;
 	}
 }
 
@@ -207,16 +205,15 @@ static void put_legend(struct buffer *out, const struct diff_table *t)
 	if (has_star || has[VERDICT_NOISE] || has[VERDICT_DRIFT])
 		buffer_putc(out, '\n');
 	if (has_star)
-		text_paragraph(out, &t->c->screen, "*         ", STYLE_BOLD,
-			       t->c->by_total ?
-				       "only in Self, which the rest of the row is about" :
-				       "only in Total, which the rest of the row is about");
+		text_labelled(out, &t->c->screen, "*         ",
+			      "only in %s, which the rest of the row is about",
+			      t->c->by_total ? "Self" : "Total");
 	if (has[VERDICT_NOISE])
-		text_paragraph(out, &t->c->screen, "noise     ", STYLE_BOLD,
-			       "chance could explain it; more samples show smaller changes");
+		text_labelled(out, &t->c->screen, "noise     ",
+			      "chance could explain it; more samples show smaller changes");
 	if (has[VERDICT_DRIFT])
-		text_paragraph(
-			out, &t->c->screen, "drift     ", STYLE_BOLD,
+		text_labelled(
+			out, &t->c->screen, "drift     ",
 			"not chance, but a faster or slower machine could; see --drift, or count exactly with `sonde calls`");
 }
 

@@ -199,12 +199,11 @@ static void put_thread(struct firefox_writer *w, const struct profile_task *task
 		       const struct track_segments *segments)
 {
 	struct json *json = &w->json;
-	AUTO_FREE char *pid = xasprintf("%u", task->pid);
 	json_object(json, NULL);
 	json_text(json, "name", task->comm);
 	json_text(json, "processName", task->process_comm);
 	json_bool(json, "isMainThread", task->tid == task->pid);
-	json_text(json, "pid", pid);
+	json_text(json, "pid", phrase_printf("%u", task->pid).text);
 	json_uint(json, "tid", task->tid);
 	json_text(json, "processType", "default");
 	json_array(json, "pausedRanges");

@@ -60,11 +60,10 @@ static struct hint next_hint(const struct profile *profile, struct sum *unknown,
 static void put_hint(struct buffer *out, const struct screen *screen, struct hint *hint,
 		     const char *other_image, bool for_lines)
 {
-	AUTO_FREE char *text = xasprintf(
-		"%s has no %s in %s%s%s. %s, then record again.",
-		phrase_percent(hint->percent).text, for_lines ? "lines" : "names", hint->image,
-		other_image ? " and " : "", other_image ?: "", buffer_text(&hint->remedy));
-	text_paragraph(out, screen, "Hint      ", STYLE_BOLD, text);
+	text_labelled(out, screen, "Hint      ", "%s has no %s in %s%s%s. %s, then record again.",
+		      phrase_percent(hint->percent).text, for_lines ? "lines" : "names",
+		      hint->image, other_image ? " and " : "", other_image ?: "",
+		      buffer_text(&hint->remedy));
 }
 
 void advice_put(struct buffer *out, const struct screen *screen, const struct profile *profile,

@@ -158,10 +158,11 @@ bool facts_follow_time(const struct profile_facts *facts)
 	return !facts->measure.period && measure_follows_time(&facts->measure);
 }
 
-static void put_state(struct buffer *out, const char *state, struct sum part, struct sum all)
+// "12.3% waiting (340 ms)"
+static struct phrase state_share(const char *state, struct sum part, struct sum all)
 {
-	buffer_printf(out, "%s %s (%s)", phrase_percent(sum_percent(part, all)).text, state,
-		      phrase_duration(part.weight).text);
+	return phrase_printf("%s %s (%s)", phrase_percent(sum_percent(part, all)).text, state,
+			     phrase_duration(part.weight).text);
 }
 
 // The lines that put the samples in context: other events, waiting, idle CPUs and stops.
@@ -172,29 +173,20 @@ static void put_context(struct buffer *out, const struct screen *screen,
 	AUTO_BUFFER struct buffer line = { 0 };
 	if (facts_put_other_events(&line, facts))
 		text_paragraph(out, screen, "Events    ", STYLE_BOLD, buffer_text(&line));
-	if (facts->exact.branches && !facts->measure.form->has_counts) {
-		line.size = 0;
-		buffer_printf(&line,
+	if (facts->exact.branches && !facts->measure.form->has_counts)
+		text_labelled(out, screen, "Branches  ",
 			      "%s came with the samples; `sonde report --by branch` shows them",
 			      phrase_count(facts->exact.branches).text);
-		text_paragraph(out, screen, "Branches  ", STYLE_BOLD, buffer_text(&line));
-	}
-	if (facts->all.waiting_samples) {
-		line.size = 0;
-		put_state(&line, "running", sum_running(facts->all), facts->all);
-		buffer_puts(&line, ", ");
-		put_state(&line, "waiting", sum_waiting(facts->all), facts->all);
-		text_paragraph(out, screen, "Threads   ", STYLE_BOLD, buffer_text(&line));
-	}
+	if (facts->all.waiting_samples)
+		text_labelled(out, screen, "Threads   ", "%s, %s",
+			      state_share("running", sum_running(facts->all), facts->all).text,
+			      state_share("waiting", sum_waiting(facts->all), facts->all).text);
 	if (end->idle_ns || end->own_ns) {
 		struct sum all = { 1, end->cpu_ns + end->idle_ns + end->own_ns };
-		line.size = 0;
-		put_state(&line, "busy", (struct sum){ 1, end->cpu_ns }, all);
-		buffer_puts(&line, "; set apart: ");
-		put_state(&line, "idle", (struct sum){ 1, end->idle_ns }, all);
-		buffer_puts(&line, ", ");
-		put_state(&line, "sonde", (struct sum){ 1, end->own_ns }, all);
-		text_paragraph(out, screen, "CPUs      ", STYLE_BOLD, buffer_text(&line));
+		text_labelled(out, screen, "CPUs      ", "%s; set apart: %s, %s",
+			      state_share("busy", (struct sum){ 1, end->cpu_ns }, all).text,
+			      state_share("idle", (struct sum){ 1, end->idle_ns }, all).text,
+			      state_share("sonde", (struct sum){ 1, end->own_ns }, all).text);
 	}
 	line.size = 0;
 	if (facts_put_stops(&line, facts))
@@ -239,8 +231,8 @@ static void put_selected_branches(struct buffer *out, const struct screen *scree
 	if (profile->facts.all.samples)
 		buffer_printf(&line, " and %s",
 			      count_items(&profile->facts, profile->selected.samples).text);
-	buffer_puts(&line, "; the shares below are of these");
-	text_paragraph(out, screen, "Selected  ", STYLE_BOLD, buffer_text(&line));
+	text_labelled(out, screen, "Selected  ", "%s; the shares below are of these",
+		      buffer_text(&line));
 }
 
 void facts_put_header(struct buffer *out, const struct screen *screen,
@@ -251,8 +243,8 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 
 	AUTO_BUFFER struct buffer line = { 0 };
 	put_amount(&line, facts);
-	buffer_printf(&line, " (%s engine)", facts->meta.engine);
-	text_paragraph(out, screen, "Measured  ", STYLE_BOLD, buffer_text(&line));
+	text_labelled(out, screen, "Measured  ", "%s (%s engine)", buffer_text(&line),
+		      facts->meta.engine);
 	put_ending(out, screen, facts);
 	put_context(out, screen, facts);
 
@@ -271,24 +263,20 @@ void facts_put_header(struct buffer *out, const struct screen *screen,
 		text_paragraph(out, screen, "Warning   ", STYLE_HOT, text);
 	}
 	for (size_t i = 0; i < MIN(facts->notes.count, max_notes); i++) {
-		const char *text = facts->notes.items[i];
-		line.size = 0;
-		if (i + 1 == max_notes && facts->notes.count > max_notes) {
-			buffer_printf(&line, "`sonde info` shows %zu more", facts->notes.count - i);
-			text = buffer_text(&line);
-		}
-		text_paragraph(out, screen, "Note      ", STYLE_BOLD, text);
+		if (i + 1 == max_notes && facts->notes.count > max_notes)
+			text_labelled(out, screen, "Note      ", "`sonde info` shows %zu more",
+				      facts->notes.count - i);
+		else
+			text_labelled(out, screen, "Note      ", "%s", facts->notes.items[i]);
 	}
 
-	if (facts->measure.form->has_branch_trace) {
+	if (facts->measure.form->has_branch_trace)
 		put_selected_branches(out, screen, profile);
-	} else if (profile->selected.samples != facts->all.samples) {
-		AUTO_FREE char *text =
-			xasprintf("%s (%s of all); the shares below are of these",
-				  count_items(facts, profile->selected.samples).text,
-				  phrase_percent(sum_percent(profile->selected, facts->all)).text);
-		text_paragraph(out, screen, "Selected  ", STYLE_BOLD, text);
-	}
+	else if (profile->selected.samples != facts->all.samples)
+		text_labelled(out, screen, "Selected  ",
+			      "%s (%s of all); the shares below are of these",
+			      count_items(facts, profile->selected.samples).text,
+			      phrase_percent(sum_percent(profile->selected, facts->all)).text);
 }
 
 // Scripts that read only the notes must still learn that a capture was cut short.

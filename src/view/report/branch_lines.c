@@ -9,15 +9,9 @@
 #define TID_WIDTH 7
 #define INDEX_WIDTH 11
 
-struct key_name {
-	char text[32];
-};
-
-static struct key_name key_for(const char *end, const char *what)
+static struct phrase key_for(const char *end, const char *what)
 {
-	struct key_name key;
-	snprintf(key.text, sizeof(key.text), "%s_%s", end, what);
-	return key;
+	return phrase_printf("%s_%s", end, what);
 }
 
 void branch_end_put_fields(struct fields *fields, const char *end, const struct profile *profile,

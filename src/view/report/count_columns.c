@@ -100,11 +100,7 @@ void count_columns_put(struct buffer *out, const struct count_columns *columns,
 		if (row && column == COUNT_COLUMN_SELF_SHARE)
 			style = text_heat(sum_percent(
 				row->self, rows_whole(columns->profile, columns->rows->kind)));
-		if (style)
-			text_style(out, columns->screen, style);
-		buffer_printf(out, "%*s", width,
-			      row ? value(columns, column, row).text : heading(columns, column));
-		if (style)
-			text_style(out, columns->screen, NULL);
+		text_put_styled(out, columns->screen, style, width,
+				row ? value(columns, column, row).text : heading(columns, column));
 	}
 }

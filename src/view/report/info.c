@@ -40,14 +40,6 @@ static struct phrase start_time(const struct capture_meta *meta)
 	return phrase;
 }
 
-PRINTF(4)
-static void put_line(struct buffer *out, const struct screen *screen, const char *label,
-		     const char *format, ...)
-{
-	AUTO_FREE char *text = FORMATTED(format);
-	text_paragraph(out, screen, label, STYLE_BOLD, text);
-}
-
 // A line for the first capture from each host.
 static void put_hosts(struct buffer *out, const struct screen *screen,
 		      const struct profile_facts *facts)
@@ -56,8 +48,8 @@ static void put_hosts(struct buffer *out, const struct screen *screen,
 	vector_for_each(capture, &facts->captures) {
 		const struct capture_meta *meta = &capture->meta;
 		if (!(*id_map_put(&seen, (uintptr_t)meta->host))++)
-			put_line(out, screen, "Recorded  ", "%s on %s (%s, Linux %s)",
-				 start_time(meta).text, meta->host, meta->arch, meta->kernel);
+			text_labelled(out, screen, "Recorded  ", "%s on %s (%s, Linux %s)",
+				      start_time(meta).text, meta->host, meta->arch, meta->kernel);
 	}
 }
 
@@ -68,31 +60,29 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 	struct distinct_counts distinct = count_distinct(profile);
 	facts_put_header(out, screen, profile, SIZE_MAX);
 	if (facts->measure.form->has_calls)
-		put_line(out, screen, "Stacks    ", "%s distinct",
-			 phrase_count(distinct.stacks).text);
+		text_labelled(out, screen, "Stacks    ", "%s distinct",
+			      phrase_count(distinct.stacks).text);
 	else if (facts->measure.form->has_stacks)
-		put_line(out, screen, "Stacks    ",
-			 "%s whole, %s truncated, %s kernel-only; %s distinct",
-			 phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
-			 phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
-			 phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
-			 phrase_count(distinct.stacks).text);
-	put_line(out, screen,
-		 facts->measure.method == MEASURE_SAMPLED ? "Sampled   " : "Traced    ",
-		 "%s, %s, %s", phrase_counted(distinct.processes, "process").text,
-		 phrase_counted(distinct.threads, "thread").text,
-		 phrase_counted(distinct.functions, "function").text);
+		text_labelled(out, screen, "Stacks    ",
+			      "%s whole, %s truncated, %s kernel-only; %s distinct",
+			      phrase_count(by_root[CAPTURE_ROOT_WHOLE]).text,
+			      phrase_count(by_root[CAPTURE_ROOT_TRUNCATED]).text,
+			      phrase_count(by_root[CAPTURE_ROOT_KERNEL_ONLY]).text,
+			      phrase_count(distinct.stacks).text);
+	text_labelled(out, screen,
+		      facts->measure.method == MEASURE_SAMPLED ? "Sampled   " : "Traced    ",
+		      "%s, %s, %s", phrase_counted(distinct.processes, "process").text,
+		      phrase_counted(distinct.threads, "thread").text,
+		      phrase_counted(distinct.functions, "function").text);
 	if (facts->end.cpu_ns)
-		put_line(out, screen, "Target    ", "used %s of CPU time; exit status %u",
-			 phrase_duration(facts->end.cpu_ns).text, facts->end.exit_status);
+		text_labelled(out, screen, "Target    ", "used %s of CPU time; exit status %u",
+			      phrase_duration(facts->end.cpu_ns).text, facts->end.exit_status);
 	put_hosts(out, screen, facts);
-	put_line(out, screen, "Format    ", "version %u, written by %s", facts->version,
-		 facts->meta.writer);
+	text_labelled(out, screen, "Format    ", "version %u, written by %s", facts->version,
+		      facts->meta.writer);
 	for (size_t i = 1; i < profile->images.count; i++) {
 		const struct profile_image *image = &profile->images.items[i];
-		text_style(out, screen, STYLE_BOLD);
-		buffer_puts(out, i == 1 ? "Images    " : "          ");
-		text_style(out, screen, NULL);
+		text_put_styled(out, screen, STYLE_BOLD, 0, i == 1 ? "Images    " : "          ");
 		buffer_printf(out, "%-12.12s  ",
 			      image->build_id.size ? build_id_text(&image->build_id).hex : "-");
 		escape_text(out, image->path);

@@ -66,14 +66,11 @@ static void put_remark(struct buffer *out, const struct counter_results *counts,
 static struct phrase value_of(const struct counter_result *count)
 {
 	const struct event_spec *spec = count->spec;
-	struct phrase phrase = phrase_count(count->value);
 	if (event_spec_is_timer(spec))
-		snprintf(phrase.text, sizeof(phrase.text), "%.2f ms",
-			 (double)count->value / NS_PER_MS);
-	else if (spec->scale != 1)
-		snprintf(phrase.text, sizeof(phrase.text), "%.2f %s",
-			 (double)count->value * spec->scale, spec->unit);
-	return phrase;
+		return phrase_printf("%.2f ms", (double)count->value / NS_PER_MS);
+	if (spec->scale != 1)
+		return phrase_printf("%.2f %s", (double)count->value * spec->scale, spec->unit);
+	return phrase_count(count->value);
 }
 
 static void put_rows(struct buffer *out, const struct counter_results *counts)
@@ -89,9 +86,7 @@ static void put_rows(struct buffer *out, const struct counter_results *counts)
 			text_pad(out, width + 2 - strlen(count->spec->name));
 			put_remark(out, counts, count);
 		}
-		while (out->data[out->size - 1] == ' ')
-			out->size--;
-		buffer_putc(out, '\n');
+		text_end_line(out);
 	}
 }
 
@@ -130,12 +125,9 @@ static void put_caveats(struct buffer *out, const struct screen *screen,
 			free(TAKE(caveats[j]));
 		}
 		bool is_list = line.size > strlen(count->spec->name);
-		buffer_printf(&line, "%s%s",
-			      !count->refusal ? ": " :
-			      is_list	      ? ": each " :
-						" ",
+		const char *joint = !count->refusal ? ": " : is_list ? ": each " : " ";
+		text_labelled(out, screen, "Note      ", "%s%s%s", buffer_text(&line), joint,
 			      caveat);
-		text_paragraph(out, screen, "Note      ", STYLE_BOLD, buffer_text(&line));
 	}
 }
 

@@ -14,10 +14,7 @@ static inline struct phrase phrase_amount(const struct profile_facts *facts, uin
 		return phrase_count(weight);
 	if (!weight || weight >= NS_PER_MS)
 		return phrase_duration(weight);
-	struct phrase phrase;
-	snprintf(phrase.text, sizeof(phrase.text), "%.*f us", weight < 10000,
-		 (double)weight / 1000);
-	return phrase;
+	return phrase_printf("%.*f us", weight < 10000, (double)weight / 1000);
 }
 
 // Appends "340 ms" or "12,345 cycles".

@@ -23,6 +23,16 @@ void text_style(struct buffer *out, const struct screen *screen, const char *sty
 		buffer_printf(out, "\033[%sm", style ?: "0");
 }
 
+void text_put_styled(struct buffer *out, const struct screen *screen, const char *style, int width,
+		     const char *text)
+{
+	if (style)
+		text_style(out, screen, style);
+	buffer_printf(out, "%*s", width, text);
+	if (style)
+		text_style(out, screen, NULL);
+}
+
 // The common blocks whose characters do not take one column, in order. That is close enough for
 // alignment, and needs no locale.
 static const struct unicode_block {
@@ -179,6 +189,29 @@ void text_paragraph(struct buffer *out, const struct screen *screen, const char 
 	}
 }
 
+void text_labelled(struct buffer *out, const struct screen *screen, const char *label,
+		   const char *format, ...)
+{
+	AUTO_FREE char *text = FORMATTED(format);
+	text_paragraph(out, screen, label, STYLE_BOLD, text);
+}
+
+void warnings_add(struct string_set *warnings, const char *format, ...)
+{
+	AUTO_FREE char *text = FORMATTED(format);
+	string_set_add(warnings, text);
+}
+
+struct phrase phrase_printf(const char *format, ...)
+{
+	struct phrase phrase;
+	va_list args;
+	va_start(args, format);
+	vsnprintf(phrase.text, sizeof(phrase.text), format, args);
+	va_end(args);
+	return phrase;
+}
+
 struct phrase phrase_count(uint64_t count)
 {
 	char digits[sizeof("18446744073709551615")];
@@ -194,32 +227,21 @@ struct phrase phrase_count(uint64_t count)
 
 struct phrase phrase_plural(const char *noun)
 {
-	struct phrase phrase;
-	snprintf(phrase.text, sizeof(phrase.text), "%s%s", noun,
-		 ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s");
-	return phrase;
+	return phrase_printf("%s%s", noun,
+			     ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s");
 }
 
 struct phrase phrase_counted(uint64_t count, const char *noun)
 {
-	struct phrase phrase = phrase_count(count);
-	size_t length = strlen(phrase.text);
-	phrase.text[length++] = ' ';
-	snprintf(phrase.text + length, sizeof(phrase.text) - length, "%.*s",
-		 (int)(sizeof(phrase.text) - length - 1),
-		 count == 1 ? noun : phrase_plural(noun).text);
-	return phrase;
+	return phrase_printf("%s %s", phrase_count(count).text,
+			     count == 1 ? noun : phrase_plural(noun).text);
 }
 
 struct phrase phrase_duration(uint64_t ns)
 {
-	struct phrase phrase;
 	if (ns < NS_PER_S)
-		snprintf(phrase.text, sizeof(phrase.text), "%.*f ms", ns < 10 * NS_PER_MS,
-			 (double)ns / NS_PER_MS);
-	else
-		snprintf(phrase.text, sizeof(phrase.text), "%.2f s", (double)ns / NS_PER_S);
-	return phrase;
+		return phrase_printf("%.*f ms", ns < 10 * NS_PER_MS, (double)ns / NS_PER_MS);
+	return phrase_printf("%.2f s", (double)ns / NS_PER_S);
 }
 
 struct phrase phrase_size(uint64_t bytes)
@@ -229,16 +251,12 @@ struct phrase phrase_size(uint64_t bytes)
 	double size = (double)bytes;
 	for (; size >= 1024 && unit + 1 < ARRAY_LEN(units); unit++)
 		size /= 1024;
-	struct phrase phrase;
-	snprintf(phrase.text, sizeof(phrase.text), "%.*f %s", unit > 0, size, units[unit]);
-	return phrase;
+	return phrase_printf("%.*f %s", unit > 0, size, units[unit]);
 }
 
 struct phrase phrase_percent(double percent)
 {
-	struct phrase phrase = { "<0.1%" };
 	if (percent <= 0 || percent >= 0.05)
-		snprintf(phrase.text, sizeof(phrase.text), "%.1f%%",
-			 percent < 100 ? MIN(percent, 99.9) : percent);
-	return phrase;
+		return phrase_printf("%.1f%%", percent < 100 ? MIN(percent, 99.9) : percent);
+	return (struct phrase){ "<0.1%" };
 }

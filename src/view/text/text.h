@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/string_set.h"
 
 struct screen {
 	size_t width; // SIZE_MAX: shorten nothing
@@ -18,6 +19,10 @@ struct screen {
 
 // Starts a style, or ends it for NULL. It does nothing without colour.
 void text_style(struct buffer *out, const struct screen *screen, const char *style);
+
+// Appends `text` in a style, which may be NULL, and padded as "%*s" would pad it.
+void text_put_styled(struct buffer *out, const struct screen *screen, const char *style, int width,
+		     const char *text);
 
 // The style for a share: NULL unless it is large.
 const char *text_heat(double percent);
@@ -49,12 +54,21 @@ static inline void text_drop_last(struct buffer *text)
 // Appends `label`, then `text` broken at spaces and indented to match. It escapes `text` itself.
 void text_paragraph(struct buffer *out, const struct screen *screen, const char *label,
 		    const char *style, const char *text);
+// The same with a bold label and formatted text, as in the header of a report.
+PRINTF(4)
+void text_labelled(struct buffer *out, const struct screen *screen, const char *label,
+		   const char *format, ...);
+
+// Adds a formatted sentence to `warnings`, unless it is there already.
+PRINTF(2) void warnings_add(struct string_set *warnings, const char *format, ...);
 
 // Short pieces of text, returned by value.
 struct phrase {
 	char text[48];
 };
 
+// Text that does not fit is cut off.
+PRINTF(1) struct phrase phrase_printf(const char *format, ...);
 // "12,345"
 struct phrase phrase_count(uint64_t count);
 // "samples", "branches"

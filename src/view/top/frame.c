@@ -99,9 +99,7 @@ static void put_last_output(struct buffer *out, const struct browser *browser)
 		return;
 	AUTO(content_clear) struct content lines = { 0 };
 	content_of_output(&lines, (struct span){ (void *)output.data, output.size });
-	text_style(out, &browser->screen, STYLE_BOLD);
-	buffer_puts(out, "Output    ");
-	text_style(out, &browser->screen, NULL);
+	text_put_styled(out, &browser->screen, STYLE_BOLD, 0, "Output    ");
 	if (lines.starts.count)
 		content_put_line(out, &lines, lines.starts.count - 1);
 	buffer_putc(out, '\n');
@@ -123,8 +121,7 @@ static size_t put_facts(struct buffer *out, const struct browser *browser, size_
 	if (put_lines(&trial, &facts, most + 1) > most && browser->profile->facts.notes.count) {
 		facts.size = 0;
 		facts_put_header(&facts, &browser->screen, browser->profile, 0);
-		text_paragraph(&facts, &browser->screen, "Note      ", STYLE_BOLD,
-			       "press i to read the notes");
+		text_labelled(&facts, &browser->screen, "Note      ", "press i to read the notes");
 	}
 	return put_lines(out, &facts, most) + put_lines(out, &output, has_output);
 }

@@ -8,24 +8,17 @@
 #define FAR (SSIZE_MAX / 2)
 #define MAX_ANSWER 4096
 
-static void put_key(struct buffer *out, const struct screen *screen, int width, const char *name)
-{
-	text_style(out, screen, STYLE_BOLD);
-	buffer_printf(out, "%*s", width, name);
-	text_style(out, screen, NULL);
-}
-
 void keys_put_list(struct buffer *out, const struct browser *browser)
 {
-	put_key(out, &browser->screen, 8, "Arrows");
+	text_put_styled(out, &browser->screen, STYLE_BOLD, 8, "Arrows");
 	buffer_puts(out, "  Move; so do j, k, PgUp, PgDn, Space, Home and End\n");
 	for (const struct binding *binding = bindings; binding->name; binding++) {
 		if (binding->need && !browser_is_live(browser))
 			continue;
-		put_key(out, &browser->screen, 8, binding->name);
+		text_put_styled(out, &browser->screen, STYLE_BOLD, 8, binding->name);
 		buffer_printf(out, "  %s\n", binding->help);
 	}
-	put_key(out, &browser->screen, 8, "Ctrl-L");
+	text_put_styled(out, &browser->screen, STYLE_BOLD, 8, "Ctrl-L");
 	buffer_puts(out, "  Draw the screen again\n");
 }
 
@@ -62,7 +55,7 @@ void keys_put_hints(struct buffer *out, const struct browser *browser)
 		used += hint->applies ? strlen(hint->key) + strlen(hint->text) + 3 : 0;
 		if (!hint->applies || used > browser->screen.width + 2)
 			continue;
-		put_key(out, &browser->screen, 0, hint->key);
+		text_put_styled(out, &browser->screen, STYLE_BOLD, 0, hint->key);
 		buffer_printf(out, " %s  ", hint->text);
 	}
 }

@@ -136,9 +136,7 @@ static inline bool put_stack(struct trace_stacks *stacks, struct buffer *out, st
 	}
 	if (stack == CAPTURE_ROOT_TRUNCATED && !json && style->max_stack) {
 		put_indent(out, &style->screen);
-		text_style(out, &style->screen, STYLE_WARM);
-		buffer_puts(out, "[truncated]");
-		text_style(out, &style->screen, NULL);
+		text_put_styled(out, &style->screen, STYLE_WARM, 0, "[truncated]");
 		buffer_putc(out, '\n');
 	}
 	return stack == CAPTURE_ROOT_TRUNCATED;

@@ -15,17 +15,10 @@
 // Milliseconds as "%*.3f" would give them. printf would take a fifth of the time for each line.
 static void put_ms(struct buffer *out, uint64_t ns, size_t width)
 {
-	char text[32];
-	char *end = text + sizeof(text), *at = end;
-	for (uint64_t us = ns / NS_PER_US + (ns % NS_PER_US >= NS_PER_US / 2);
-	     us || end - at < (ptrdiff_t)strlen("0.000"); us /= 10) {
-		if (end - at == 3)
-			*--at = '.';
-		*--at = (char)('0' + us % 10);
-	}
-	size_t size = end - at;
-	text_pad(out, width - MIN(size, width));
-	buffer_put(out, at, size);
+	uint64_t us = ns / NS_PER_US + (ns % NS_PER_US >= NS_PER_US / 2);
+	text_put_padded(out, us / 1000, width - strlen(".000"), ' ');
+	buffer_putc(out, '.');
+	text_put_padded(out, us % 1000, 3, '0');
 }
 
 // Changes the style. Escape codes take no columns, so `start` moves past them.

@@ -5,6 +5,7 @@
 
 #include "profile/sum/rows.h"
 #include "view/annotate/listing.h"
+#include "view/text/text.h"
 #include "view/web/payload.h"
 
 #define MAX_FUNCTIONS 400
@@ -90,9 +91,7 @@ static void put_instruction(struct lister *l, const struct listing_row *row)
 	AUTO_FREE char *aimed =
 		row->target_name ? xasprintf("%s <%s>", row->text, row->target_name) : NULL;
 	json_array(l->json, NULL);
-	json_put_quote(json_next(l->json, NULL));
-	buffer_printf(l->json->out, "%" PRIx64, row->position);
-	json_put_quote(l->json->out);
+	json_text(l->json, NULL, phrase_printf("%" PRIx64, row->position).text);
 	payload_put_text(l->json, NULL, aimed ?: row->text);
 	for (uint32_t id = row->place; places[id].file; id = places[id].outer) {
 		json_array(l->json, NULL);
@@ -118,8 +117,7 @@ static void put_instructions(struct lister *l, uint32_t function)
 
 static void put_listing(struct lister *l, uint32_t function)
 {
-	AUTO_FREE char *key = xasprintf("%u", l->payload->functions.number[function]);
-	json_object(l->json, key);
+	json_object(l->json, phrase_printf("%u", l->payload->functions.number[function]).text);
 	json_array(l->json, "sources");
 	put_sources(l, function);
 	json_end(l->json);
