@@ -5,22 +5,29 @@
 
 static const struct {
 	const char *name, *remedy;
+	const char *predicate; // follows the name of a capture; NULL if the text varies
 } kinds[] = {
-	[CAVEAT_CUT_SHORT] = { "cut_short", "record it again" },
+	[CAVEAT_CUT_SHORT] = { "cut_short", "record it again", "stops early" },
 	[CAVEAT_COMMAND_FAILED] = { "command_failed",
 				    "mend it and record again; if that status is normal, record "
 				    "`sh -c 'COMMAND || true'`" },
-	[CAVEAT_EMPTY] = { "empty", "record for longer" },
+	[CAVEAT_EMPTY] = { "empty", "record for longer", "is empty" },
 	[CAVEAT_FIXED_TIME] = { "fixed_time",
 				"record a command to its end, or give --normalize: none if the work was "
-				"equal, duration if the load was, or total to compare shares" },
-	[CAVEAT_IMPORTED] = { "imported",
-			      "if both runs did all their work, give --normalize none" },
-	[CAVEAT_GAPS] = { "gaps", "`sonde info` tells why; compare samples from `sonde record`" },
-	[CAVEAT_THROTTLED] = { "throttled", "record at a lower rate" },
+				"equal, duration if the load was, or total to compare shares",
+				"does not end with the work that it measures, so slower code "
+				"may have done less work at the same cost" },
+	[CAVEAT_IMPORTED] = { "imported", "if both runs did all their work, give --normalize none",
+			      "is from perf, which does not record how the command ended" },
+	[CAVEAT_GAPS] = { "gaps", "`sonde info` tells why; compare samples from `sonde record`",
+			  "has gaps, in which nothing was counted" },
+	[CAVEAT_THROTTLED] = { "throttled", "record at a lower rate",
+			       "lacks the time for which the kernel throttled sampling" },
 	[CAVEAT_MOSTLY_MISSED] = { "missed", "mend that, and record again" },
-	[CAVEAT_KERNEL_SAMPLES] = { "kernel_samples", "record both as the same user" },
-	[CAVEAT_ZEROED] = { "zeroed", "count the same part of both runs" },
+	[CAVEAT_KERNEL_SAMPLES] = { "kernel_samples", "record both as the same user",
+				    "has samples of the kernel, and the other capture has not" },
+	[CAVEAT_ZEROED] = { "zeroed", "count the same part of both runs",
+			    "had its counts zeroed, and the other capture had not" },
 	[CAVEAT_ENGINES] = { "engines", "record both as the same user, with the same --engine" },
 	[CAVEAT_ARCHITECTURES] = { "architectures", "record both on the same kind of machine" },
 	[CAVEAT_MISSED] = { "missed", "mend that, and record again" },
@@ -54,28 +61,11 @@ static void put_caveat_of_side(struct buffer *out, const struct diff *diff, stru
 {
 	const struct profile_facts *facts = &diff->request.profiles[caveat.side]->facts;
 	buffer_printf(out, "%s ", diff->request.names[caveat.side]);
+	if (kinds[caveat.kind].predicate)
+		return buffer_puts(out, kinds[caveat.kind].predicate);
 	switch (caveat.kind) {
-	case CAVEAT_CUT_SHORT:
-		return buffer_puts(out, "stops early");
 	case CAVEAT_COMMAND_FAILED:
 		return put_failure(out, facts);
-	case CAVEAT_EMPTY:
-		return buffer_puts(out, "is empty");
-	case CAVEAT_FIXED_TIME:
-		return buffer_puts(out,
-				   "does not end with the work that it measures, so slower code "
-				   "may have done less work at the same cost");
-	case CAVEAT_IMPORTED:
-		return buffer_puts(out,
-				   "is from perf, which does not record how the command ended");
-	case CAVEAT_GAPS:
-		return buffer_puts(out, "has gaps, in which nothing was counted");
-	case CAVEAT_THROTTLED:
-		return buffer_puts(out, "lacks the time for which the kernel throttled sampling");
-	case CAVEAT_KERNEL_SAMPLES:
-		return buffer_puts(out, "has samples of the kernel, and the other capture has not");
-	case CAVEAT_ZEROED:
-		return buffer_puts(out, "had its counts zeroed, and the other capture had not");
 	case CAVEAT_INTERRUPTS:
 		return buffer_printf(out,
 				     "has %.1f%% more cost in interrupts, which other programs "

@@ -1,5 +1,7 @@
 #include "view/export/common.h"
 
+#include <libdeflate.h>
+
 #include "base/escape.h"
 #include "view/facts/facts.h"
 #include "view/facts/origin.h"
@@ -42,6 +44,15 @@ struct string_set export_header_lines(const struct profile *profile)
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && *line;)
 		string_set_add(&lines, line);
 	return lines;
+}
+
+void export_put_gzipped(struct buffer *out, const struct buffer *plain, int level)
+{
+	struct libdeflate_compressor *packer = must_allocate(libdeflate_alloc_compressor(level));
+	size_t room = libdeflate_gzip_compress_bound(packer, plain->size);
+	char *to = buffer_reserve(out, room);
+	out->size += libdeflate_gzip_compress(packer, plain->data, plain->size, to, room);
+	libdeflate_free_compressor(packer);
 }
 
 void export_note(struct buffer *notes, const char *format, ...)

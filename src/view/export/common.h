@@ -27,6 +27,8 @@ struct row export_main_image(const struct profile *profile, bool by_total);
 // The lines above a report, to go in a format's comments. They are escaped; the caller frees them.
 struct string_set export_header_lines(const struct profile *profile);
 
+void export_put_gzipped(struct buffer *out, const struct buffer *plain, int level);
+
 // Adds a clause to the notes of an export, after "; " unless it is the first.
 PRINTF(2) void export_note(struct buffer *notes, const char *format, ...);
 

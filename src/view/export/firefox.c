@@ -1,9 +1,11 @@
 // The Firefox Profiler's "processed" JSON: each thread's samples in time, and system calls as
 // markers. Unlike the Gecko format, it gives samples a weight and lets threads share their stacks.
 // The viewer upgrades either from an old version.
-#include "view/export/firefox_tables.h"
+#include "base/json.h"
+#include "view/export/tracks.h"
 #include "view/export/writer.h"
 #include "view/facts/facts.h"
+#include "view/facts/origin.h"
 #include "view/trace/call.h"
 
 // The first processed version in which threads share their tables, and the Gecko version from the
@@ -11,6 +13,226 @@
 #define PROCESSED_VERSION 60
 #define GECKO_VERSION 32
 #define PHASE_INTERVAL 1
+#define RESOURCE_LIBRARY "1"
+
+enum firefox_category {
+	FIREFOX_OTHER,
+	FIREFOX_PROGRAM,
+	FIREFOX_LIBRARY,
+	FIREFOX_GENERATED,
+	FIREFOX_KERNEL,
+	FIREFOX_WAITING,
+};
+
+struct writer {
+	struct output *out;
+	struct json json;
+	const struct tracks *tracks;
+};
+
+// Writes an array, running the statement that follows to add the item of each row. It streams.
+#define firefox_column(w, name, row, length) \
+	for (size_t row = (json_array(&(w)->json, name), 0); has_row(w, row, length); row++)
+
+static inline bool has_row(struct writer *w, size_t row, size_t length)
+{
+	if (row < length && output_drain(w->out))
+		return true;
+	json_end(&w->json);
+	return false;
+}
+
+// Rows are numbered from 1 in sonde, so that 0 can mean none, and from 0 in the file.
+static inline void put_row(struct json *json, const char *key, uint32_t id)
+{
+	if (id)
+		json_uint(json, key, id - 1);
+	else
+		json_null(json, key);
+}
+
+static const struct {
+	const char *name, *colour;
+} categories[] = {
+	[FIREFOX_OTHER] = { "Other", "grey" }, // the viewer takes the grey one as its default
+	[FIREFOX_PROGRAM] = { "Program", "yellow" },	 [FIREFOX_LIBRARY] = { "Library", "green" },
+	[FIREFOX_GENERATED] = { "Generated", "purple" }, [FIREFOX_KERNEL] = { "Kernel", "orange" },
+	[FIREFOX_WAITING] = { "Waiting", "lightblue" },
+};
+
+static void put_categories(struct writer *w)
+{
+	firefox_column(w, "categories", i, ARRAY_LEN(categories)) {
+		json_object(&w->json, NULL);
+		json_text(&w->json, "name", categories[i].name);
+		json_text(&w->json, "color", categories[i].colour);
+		json_array(&w->json, "subcategories");
+		json_text(&w->json, NULL, "Other");
+		json_end(&w->json);
+		json_end(&w->json);
+	}
+}
+
+// A table is an object with a `length`, and an array of that length for each column. The caller
+// closes it.
+static void open_table(struct writer *w, const char *name, size_t length)
+{
+	json_object(&w->json, name);
+	json_uint(&w->json, "length", length);
+}
+
+static enum firefox_category category_of(const struct profile *profile,
+					 const struct profile_function *function)
+{
+	static const enum firefox_category by_origin[] = {
+		[ORIGIN_PROGRAM] = FIREFOX_PROGRAM,	[ORIGIN_LIBRARY] = FIREFOX_LIBRARY,
+		[ORIGIN_GENERATED] = FIREFOX_GENERATED, [ORIGIN_KERNEL] = FIREFOX_KERNEL,
+		[ORIGIN_NONE] = FIREFOX_OTHER,
+	};
+	if (function == &tracks_waiting)
+		return FIREFOX_WAITING;
+	return by_origin[origin_of(&profile->images.items[function->image])];
+}
+
+// Columns in which every row has the same `value`, a JSON literal. `names` has a space after each.
+static void put_constants(struct writer *w, const char *names, const char *value, size_t length)
+{
+	for (const char *end; (end = strchr(names, ' ')); names = end + 1) {
+		AUTO_FREE char *name = xstrndup(names, end - names);
+		firefox_column(w, name, i, length)
+			buffer_puts(json_next(&w->json, NULL), value);
+	}
+}
+
+static void put_library(struct json *json, const struct profile_image *image, const char *arch)
+{
+	json_object(json, NULL);
+	json_text(json, "name", image->label);
+	json_text(json, "path", image->path);
+	json_text(json, "debugName", image->name);
+	json_text(json, "debugPath", image->path);
+	json_text(json, "arch", arch);
+	json_text(json, "breakpadId", "");
+	json_text(json, "codeId",
+		  image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
+	json_end(json);
+}
+
+// The images by id. Those without frames, as after a filter, are blank. The caller frees them.
+static struct profile_image *used_images(const struct tracks *tracks)
+{
+	const struct profile *profile = tracks->profile;
+	struct profile_image *images = xcalloc(profile->images.count, sizeof(*images));
+	for (size_t id = 0; id < profile->images.count; id++)
+		images[id] = (struct profile_image){ .path = "", .name = "", .label = "" };
+	vector_for_each(function, &tracks->frames)
+		images[(*function)->image] = profile->images.items[(*function)->image];
+	return images;
+}
+
+// The names of the frames, then those of the images, then the files.
+static void put_strings(struct writer *w, const struct profile_image *used,
+			const struct string_set *files)
+{
+	size_t frames = w->tracks->frames.count, images = w->tracks->profile->images.count - 1;
+	firefox_column(w, "stringArray", i, frames + images + files->strings.count) {
+		if (i < frames)
+			json_text(&w->json, NULL, w->tracks->frames.items[i]->name);
+		else if (i < frames + images)
+			json_text(&w->json, NULL, used[i - frames + 1].label);
+		else
+			json_text(&w->json, NULL, files->strings.items[i - frames - images]);
+	}
+}
+
+static void put_resources_and_sources(struct writer *w, size_t files)
+{
+	size_t frames = w->tracks->frames.count, images = w->tracks->profile->images.count - 1;
+	open_table(w, "resourceTable", images);
+	firefox_column(w, "lib", i, images)
+		json_uint(&w->json, NULL, i);
+	firefox_column(w, "name", i, images)
+		json_uint(&w->json, NULL, frames + i);
+	put_constants(w, "type ", RESOURCE_LIBRARY, images);
+	put_constants(w, "host ", "null", images);
+	json_end(&w->json);
+
+	open_table(w, "sources", files);
+	firefox_column(w, "filename", i, files)
+		json_uint(&w->json, NULL, frames + images + i);
+	put_constants(w, "uuid ", "null", files);
+	json_end(&w->json);
+
+	open_table(w, "nativeSymbols", 0);
+	put_constants(w, "libIndex address name functionSize ", "null", 0);
+	json_end(&w->json);
+}
+
+static void put_functions(struct writer *w, struct string_set *files)
+{
+	const struct profile_function **functions = w->tracks->frames.items;
+	size_t count = w->tracks->frames.count;
+	open_table(w, "funcTable", count);
+	firefox_column(w, "name", i, count)
+		json_uint(&w->json, NULL, i);
+	firefox_column(w, "resource", i, count)
+		json_int(&w->json, NULL, (int64_t)functions[i]->image - 1);
+	firefox_column(w, "source", i, count)
+		put_row(&w->json, NULL, string_set_add(files, functions[i]->file));
+	firefox_column(w, "lineNumber", i, count)
+		put_row(&w->json, NULL, functions[i]->line ? functions[i]->line + 1 : 0);
+	put_constants(w, "isJS relevantForJS ", "false", count);
+	put_constants(w, "columnNumber ", "null", count);
+	json_end(&w->json);
+}
+
+static void put_frames(struct writer *w)
+{
+	size_t count = w->tracks->frames.count;
+	open_table(w, "frameTable", count);
+	firefox_column(w, "func", i, count)
+		json_uint(&w->json, NULL, i);
+	firefox_column(w, "category", i, count)
+		json_uint(&w->json, NULL,
+			  category_of(w->tracks->profile, w->tracks->frames.items[i]));
+	put_constants(w, "address ", "-1", count);
+	put_constants(w, "subcategory inlineDepth innerWindowID ", "0", count);
+	put_constants(w, "nativeSymbol line column ", "null", count);
+	json_end(&w->json);
+}
+
+static void put_stacks(struct writer *w)
+{
+	const struct track_stack *stacks = w->tracks->stacks.items + 1;
+	size_t count = w->tracks->stacks.count - 1;
+	open_table(w, "stackTable", count);
+	firefox_column(w, "prefix", i, count)
+		put_row(&w->json, NULL, stacks[i].parent);
+	firefox_column(w, "frame", i, count)
+		json_uint(&w->json, NULL, stacks[i].frame);
+	json_end(&w->json);
+}
+
+// What all the threads share. A frame's index in `struct tracks` is also its index in the tables of
+// functions, frames and strings.
+static void put_tables(struct writer *w)
+{
+	const struct profile *profile = w->tracks->profile;
+	AUTO_FREE struct profile_image *used = used_images(w->tracks);
+	firefox_column(w, "libs", i, profile->images.count - 1)
+		put_library(&w->json, &used[i + 1], profile->facts.meta.arch);
+
+	AUTO(string_set_free) struct string_set files = { 0 };
+	vector_for_each(function, &w->tracks->frames)
+		string_set_add(&files, (*function)->file);
+	json_object(&w->json, "shared");
+	put_strings(w, used, &files);
+	put_resources_and_sources(w, files.strings.count);
+	put_functions(w, &files);
+	put_frames(w);
+	put_stacks(w);
+	json_end(&w->json);
+}
 
 // In milliseconds, exactly.
 static inline void put_time(struct json *json, const char *key, uint64_t time_ns)
@@ -87,7 +309,7 @@ static void put_facts(struct json *json, const struct profile *profile, const ch
 	json_end(json);
 }
 
-static void put_meta(struct firefox_writer *w, const char *axis_note)
+static void put_meta(struct writer *w, const char *axis_note)
 {
 	const struct capture_meta *meta = &w->tracks->profile->facts.meta;
 	struct json *json = &w->json;
@@ -113,7 +335,7 @@ static void put_meta(struct firefox_writer *w, const char *axis_note)
 	json_text(json, "threadCPUDelta", "ns");
 	json_end(json);
 	put_marker_schema(json);
-	firefox_put_categories(w);
+	put_categories(w);
 	put_facts(json, w->tracks->profile, axis_note);
 	json_end(json);
 }
@@ -135,13 +357,13 @@ static uint64_t running_ns(const struct track_segment *row)
 	return row->is_waiting ? 0 : row->weight;
 }
 
-static void put_samples(struct firefox_writer *w, const struct track_segments *rows)
+static void put_samples(struct writer *w, const struct track_segments *rows)
 {
 	bool is_time = tracks_weigh_time(w->tracks);
-	firefox_open_table(w, "samples", rows->count);
+	open_table(w, "samples", rows->count);
 	json_text(&w->json, "weightType", is_time ? "tracing-ms" : "samples");
 	firefox_column(w, "stack", i, rows->count)
-		firefox_put_row(&w->json, NULL, rows->items[i].stack);
+		put_row(&w->json, NULL, rows->items[i].stack);
 	firefox_column(w, "time", i, rows->count)
 		put_time(&w->json, NULL, rows->items[i].start_ns);
 	firefox_column(w, "weight", i, rows->count)
@@ -169,17 +391,17 @@ static void put_call(struct json *json, const struct tracks *tracks,
 	json_text(json, "result", buffer_text(scratch));
 	if (tracks->stacks.items[segment->stack].parent) {
 		json_object(json, "cause");
-		firefox_put_row(json, "stack", segment->stack);
+		put_row(json, "stack", segment->stack);
 		json_end(json);
 	}
 	json_end(json);
 }
 
-static void put_markers(struct firefox_writer *w, const struct track_segments *segments)
+static void put_markers(struct writer *w, const struct track_segments *segments)
 {
 	size_t count = profile_form(w->tracks->profile)->has_syscalls ? segments->count : 0;
 	AUTO_BUFFER struct buffer scratch = { 0 };
-	firefox_open_table(w, "markers", count);
+	open_table(w, "markers", count);
 	firefox_column(w, "name", i, count) // a call is the innermost frame of its own stack
 		json_uint(&w->json, NULL, w->tracks->stacks.items[segments->items[i].stack].frame);
 	firefox_column(w, "startTime", i, count)
@@ -195,7 +417,7 @@ static void put_markers(struct firefox_writer *w, const struct track_segments *s
 	json_end(&w->json);
 }
 
-static void put_thread(struct firefox_writer *w, const struct profile_task *task,
+static void put_thread(struct writer *w, const struct profile_task *task,
 		       const struct track_segments *segments)
 {
 	struct json *json = &w->json;
@@ -225,9 +447,9 @@ struct error *firefox_write(struct output *out, const struct profile *profile, s
 {
 	AUTO(tracks_free) struct tracks tracks = tracks_of(profile);
 	tracks_put_axis_note(notes, &profile->facts);
-	struct firefox_writer w = { out, json_start(&out->text, JSON_COMPACT), &tracks };
+	struct writer w = { out, json_start(&out->text, JSON_COMPACT), &tracks };
 	put_meta(&w, buffer_text(notes));
-	firefox_put_tables(&w);
+	put_tables(&w);
 
 	json_array(&w.json, "threads");
 	for (size_t i = 0; i < tracks.threads.count && output_drain(out); i++)

@@ -4,7 +4,6 @@ sources += files(
   'callgrind.c',
   'common.c',
   'firefox.c',
-  'firefox_tables.c',
   'folded.c',
   'format.c',
   'gmon.c',

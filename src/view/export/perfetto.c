@@ -13,7 +13,6 @@ struct exporter {
 	struct perfetto_track track;
 	uint32_t *name_of_frame;
 	bool *is_defined; // by stack; NULL until the first stack is defined
-	VECTOR(uint32_t) frames;
 	struct buffer scratch;
 };
 
@@ -25,14 +24,7 @@ static void exporter_free(struct exporter *e)
 	perfetto_writer_free(&e->writer);
 	free(e->name_of_frame);
 	free(e->is_defined);
-	vector_free(&e->frames);
 	buffer_free(&e->scratch);
-}
-
-static void list_frames(struct exporter *e, uint32_t stack)
-{
-	vector_resize(&e->frames, e->tracks.stacks.items[stack].depth);
-	tracks_list_frames(&e->tracks, stack, e->frames.items);
 }
 
 static void add_stack(struct exporter *e, uint32_t stack)
@@ -44,8 +36,8 @@ static void add_stack(struct exporter *e, uint32_t stack)
 	}
 	if (!e->is_defined[stack]) {
 		e->is_defined[stack] = true;
-		list_frames(e, stack);
-		perfetto_define_stack(&e->writer, stack, e->frames.items, e->frames.count);
+		const track_frames *frames = tracks_list_frames(&e->tracks, stack);
+		perfetto_define_stack(&e->writer, stack, frames->items, frames->count);
 	}
 	perfetto_add_stack(&e->writer, stack);
 }
@@ -128,13 +120,13 @@ static void put_slices(struct exporter *e, const struct track_segments *segments
 	bool has_calls = e->tracks.profile->exact.has_contexts;
 	for (size_t i = 0; i < segments->count && output_drain(e->writer.out); i++) {
 		const struct track_segment *segment = &segments->items[i];
-		list_frames(e, segment->stack);
-		while (e->track.depth < e->frames.count) {
-			if (has_calls && e->track.depth + 1 == e->frames.count)
+		const track_frames *frames = tracks_list_frames(&e->tracks, segment->stack);
+		while (e->track.depth < frames->count) {
+			if (has_calls && e->track.depth + 1 == frames->count)
 				perfetto_add_number(&e->writer, "calls",
 						    calls_from(&e->tracks, segments, i));
 			perfetto_begin(&e->writer, &e->track, segment->start_ns,
-				       e->name_of_frame[e->frames.items[e->track.depth]]);
+				       e->name_of_frame[frames->items[e->track.depth]]);
 		}
 		for (uint32_t kept = frames_kept(&e->tracks, segments, i + 1);
 		     e->track.depth > kept;)

@@ -1,6 +1,4 @@
 // The format of pprof: a gzipped protocol buffer, with a sample for each stack and thread.
-#include <libdeflate.h>
-
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/export/common.h"
@@ -293,16 +291,6 @@ static void put_strings(struct writer *w)
 		proto_put_bytes(&w->out, PROFILE_STRING, *text, strlen(*text));
 }
 
-static void put_gzipped(struct buffer *out, const struct buffer *plain)
-{
-	struct libdeflate_compressor *packer =
-		must_allocate(libdeflate_alloc_compressor(GZIP_LEVEL));
-	size_t room = libdeflate_gzip_compress_bound(packer, plain->size);
-	char *to = buffer_reserve(out, room);
-	out->size += libdeflate_gzip_compress(packer, plain->data, plain->size, to, room);
-	libdeflate_free_compressor(packer);
-}
-
 struct error *pprof_write(struct output *out, const struct profile *profile, struct buffer *notes)
 {
 	AUTO(writer_deinit)
@@ -322,7 +310,7 @@ struct error *pprof_write(struct output *out, const struct profile *profile, str
 	}
 	put_mappings(&w);
 	put_strings(&w);
-	put_gzipped(&out->text, &w.out);
+	export_put_gzipped(&out->text, &w.out, GZIP_LEVEL);
 	if (!profile_form(profile)->has_stacks)
 		buffer_puts(notes,
 			    "a trace of branches has no callers; `sonde calls` records them");

@@ -16,7 +16,6 @@ struct exporter {
 	struct cached_stack {
 		size_t at, size; // in `stack_text`
 	} * stacks;
-	VECTOR(uint32_t) frames; // scratch
 };
 
 static void exporter_free(struct exporter *e)
@@ -24,7 +23,6 @@ static void exporter_free(struct exporter *e)
 	tracks_free(&e->tracks);
 	buffer_free(&e->stack_text);
 	free(e->stacks);
-	vector_free(&e->frames);
 }
 
 static void put_stack(struct exporter *e, uint32_t stack)
@@ -33,11 +31,10 @@ static void put_stack(struct exporter *e, uint32_t stack)
 	struct cached_stack *cached = &e->stacks[stack];
 	if (!cached->size) {
 		cached->at = text->size;
-		vector_resize(&e->frames, e->tracks.stacks.items[stack].depth);
-		tracks_list_frames(&e->tracks, stack, e->frames.items);
+		const track_frames *frames = tracks_list_frames(&e->tracks, stack);
 		struct json array = { text, .is_compact = true };
 		json_array(&array, NULL);
-		vector_for_each(frame, &e->frames)
+		vector_for_each(frame, frames)
 			json_uint(&array, NULL, *frame);
 		json_end(&array);
 		cached->size = text->size - cached->at;

@@ -142,6 +142,7 @@ void tracks_free(struct tracks *tracks)
 	vector_free(&tracks->frames);
 	vector_free(&tracks->stacks);
 	vector_free(&tracks->segments);
+	vector_free(&tracks->listed);
 	free(tracks->entries);
 	free(tracks->sources);
 }
@@ -222,10 +223,13 @@ const struct track_segments *tracks_segments(struct tracks *tracks, const struct
 	return segments;
 }
 
-void tracks_list_frames(const struct tracks *tracks, uint32_t stack, uint32_t *frames)
+const track_frames *tracks_list_frames(struct tracks *tracks, uint32_t stack)
 {
-	for (; stack; stack = tracks->stacks.items[stack].parent)
-		frames[tracks->stacks.items[stack].depth - 1] = tracks->stacks.items[stack].frame;
+	const struct track_stack *stacks = tracks->stacks.items;
+	vector_resize(&tracks->listed, stacks[stack].depth);
+	for (; stack; stack = stacks[stack].parent)
+		tracks->listed.items[stacks[stack].depth - 1] = stacks[stack].frame;
+	return &tracks->listed;
 }
 
 void tracks_put_axis_note(struct buffer *out, const struct profile_facts *facts)

@@ -34,6 +34,8 @@ struct track_segments {
 	size_t count, capacity;
 };
 
+typedef VECTOR(uint32_t) track_frames;
+
 struct tracks {
 	const struct profile *profile; // borrowed
 	VECTOR(struct track) threads; // by process, then thread
@@ -45,6 +47,7 @@ struct tracks {
 	struct track_entry *entries;
 	uint32_t *sources;
 	struct track_segments segments;
+	track_frames listed;
 };
 
 extern const struct profile_function tracks_waiting;
@@ -55,8 +58,8 @@ void tracks_free(struct tracks *tracks);
 // In order of time. The result is valid until the next call.
 const struct track_segments *tracks_segments(struct tracks *tracks, const struct track *track);
 
-// Fills `frames` with the `depth` frames of a stack, outermost first.
-void tracks_list_frames(const struct tracks *tracks, uint32_t stack, uint32_t *frames);
+// The frames of a stack, outermost first. The result is valid until the next call.
+const track_frames *tracks_list_frames(struct tracks *tracks, uint32_t stack);
 
 static inline bool tracks_weigh_time(const struct tracks *tracks)
 {

@@ -2,4 +2,5 @@ sources += files(
   'advice.c',
   'facts.c',
   'missed.c',
+  'used.c',
 )

@@ -2,6 +2,5 @@ embedded += {'flame_script': files('flame.js'), 'flame_style': files('flame.css'
 
 sources += files(
   'flame.c',
-  'folded.c',
   'layout.c',
 )

@@ -49,12 +49,6 @@ void fill_samples(struct inserter *rows, struct fill_context *context)
 	}
 }
 
-// 0 unless it failed.
-static int errno_of(const struct syscall_call *call)
-{
-	return call->returned && syscall_failed(call->result) ? (int)-call->result : 0;
-}
-
 static void insert_name(struct inserter *rows, struct buffer *scratch, uint32_t abi,
 			uint32_t number)
 {
@@ -86,8 +80,8 @@ void fill_syscalls(struct inserter *rows, struct fill_context *context)
 		text.size = 0;
 		syscall_put_args_json(&text, &call);
 		insert_utf8(rows, text.data, text.size);
-		insert_if(rows, call.returned, errno_of(&call) ? -1 : call.result);
-		insert_errno(rows, &text, errno_of(&call));
+		insert_if(rows, call.returned, trace_errno_of(&call) ? -1 : call.result);
+		insert_errno(rows, &text, trace_errno_of(&call));
 		insert_number(rows, record.duration_ns);
 	}
 }
@@ -105,7 +99,7 @@ static void count_call(struct stats_map *all_stats, uint32_t task,
 		       const struct capture_syscall *record)
 {
 	struct syscall_call call = trace_call_of(record);
-	int code = errno_of(&call);
+	int code = trace_errno_of(&call);
 	struct key key = { task, key_pair(call.abi, call.number), key_pair(call.returned, code) };
 	struct call_stats *stats = stats_map_put(all_stats, key);
 	if (!stats->calls)

@@ -2,19 +2,12 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "view/facts/used.h"
 #include "view/sql/insert.h"
-
-// Which of a profile's definitions go into the database, by id.
-struct sql_used {
-	bool *tasks, *places, *functions, *images;
-};
-
-struct sql_used sql_used_of(const struct profile *profile);
-void sql_used_free(struct sql_used *used);
 
 struct fill_context {
 	const struct profile *profile;
-	struct sql_used used;
+	struct used_ids used;
 	uint32_t *stack_ids; // owned; see fill_stack_ids()
 };
 
@@ -25,9 +18,6 @@ typedef void table_filler(struct inserter *rows, struct fill_context *context);
 table_filler fill_stacks, fill_sums, fill_folded;
 // By the profile's id of a stack: the database's, or 0 if no selected sample has it.
 const uint32_t *fill_stack_ids(struct fill_context *context);
-
-// edges.c
-table_filler fill_edges;
 
 // events.c
 table_filler fill_samples, fill_syscalls, fill_syscall_sums;

@@ -3,7 +3,6 @@ embedded += {'sql_schema': files('schema.sql')}
 sources += files(
   'catalog.c',
   'database.c',
-  'edges.c',
   'events.c',
   'insert.c',
   'needed_tables.c',
@@ -11,5 +10,4 @@ sources += files(
   'script.c',
   'stacks.c',
   'tables.c',
-  'used.c',
 )

@@ -1,7 +1,7 @@
 // The tables of whole stacks. Their ids are in depth-first order, so that the stacks below a call
 // form a range of ids, which SQL finds without recursion.
 #include "profile/sum/walk.h"
-#include "view/flame/folded.h"
+#include "view/export/writer.h"
 #include "view/sql/fill.h"
 
 struct numbering {
@@ -104,22 +104,16 @@ void fill_sums(struct inserter *rows, struct fill_context *context)
 	vector_free(&sorted);
 }
 
-static void insert_folded_lines(struct inserter *rows, const char *text, size_t size)
+// They are the export's own lines, so that the two cannot drift apart.
+void fill_folded(struct inserter *rows, struct fill_context *context)
 {
-	for (const char *line = text, *end; line < text + size; line = end + 1) {
+	AUTO(output_abandon) struct output out = { .is_kept = true };
+	AUTO_BUFFER struct buffer notes = { 0 };
+	error_destroy(folded_write(&out, context->profile, &notes)); // it never fails
+	for (const char *line = buffer_text(&out.text), *end; *line; line = end + 1) {
 		end = rawmemchr(line, '\n');
 		const char *space = memrchr(line, ' ', end - line);
 		insert_utf8(rows, line, space - line);
 		insert_number(rows, strtoull(space, NULL, 10));
 	}
-}
-
-// They are the export's own lines, so that the two cannot drift apart.
-void fill_folded(struct inserter *rows, struct fill_context *context)
-{
-	AUTO(output_abandon) struct output out = { .is_kept = true };
-	AUTO(resampled_free) struct resampled resampled = resample(context->profile, true);
-	folded_put(&out, &resampled.profile);
-	const char *text = buffer_text(&out.text);
-	insert_folded_lines(rows, text, out.text.size);
 }

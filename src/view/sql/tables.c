@@ -1,6 +1,7 @@
 #include "view/sql/tables.h"
 
 #include "capture/branches.h"
+#include "profile/sum/arcs.h"
 #include "profile/sum/rows.h"
 #include "view/facts/facts.h"
 #include "view/sql/fill.h"
@@ -175,6 +176,20 @@ static void fill_line_sums(struct inserter *rows, struct fill_context *context)
 	}
 }
 
+// The call graph between functions. Totals come from the stacks, and calls from exact counts.
+static void fill_edges(struct inserter *rows, struct fill_context *context)
+{
+	struct arc_request request = { ARCS_BY_FUNCTION, .with_exact_calls = true };
+	AUTO(arcs_free) struct arcs arcs = arcs_sum(context->profile, request);
+	vector_for_each(arc, &arcs) {
+		insert_number(rows, arc->caller);
+		insert_number(rows, arc->callee);
+		insert_nonzero(rows, arc->total.samples);
+		insert_if(rows, arc->total.samples, arc->total.weight);
+		insert_nonzero(rows, arc->calls);
+	}
+}
+
 static void fill_costs(struct inserter *rows, struct fill_context *context)
 {
 	vector_for_each(cost, &context->profile->exact.costs) {
@@ -261,13 +276,17 @@ bool tables_need_timeline(table_set wanted)
 
 static void fill_context_deinit(struct fill_context *context)
 {
-	sql_used_free(&context->used);
+	used_ids_free(&context->used);
 	free(context->stack_ids);
 }
 
 struct error *tables_fill(sqlite3 *db, const struct profile *profile, table_set wanted)
 {
-	AUTO(fill_context_deinit) struct fill_context context = { profile, sql_used_of(profile) };
+	bool is_whole = profile->selected.samples == profile->facts.all.samples;
+	AUTO(fill_context_deinit)
+	struct fill_context context = {
+		profile, used_ids_of(profile, is_whole ? USED_OR_NOT : USED_BY_ANY_COUNT)
+	};
 	TRY(database_execute(db, "BEGIN"));
 	array_for_each(table, tables) {
 		if (!(wanted & tables_named(table->name)))

@@ -1,5 +1,4 @@
 sources += files(
-  'actions.c',
   'browser.c',
   'frame.c',
   'keys.c',

@@ -18,6 +18,12 @@ static inline struct syscall_call trace_call_of(const struct capture_syscall *re
 	return call;
 }
 
+// 0 unless the call failed.
+static inline int trace_errno_of(const struct syscall_call *call)
+{
+	return call->returned && syscall_failed(call->result) ? (int)-call->result : 0;
+}
+
 // `ENOENT`, or the number if it has no name.
 static inline void trace_put_errno(struct buffer *out, int code)
 {

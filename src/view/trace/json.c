@@ -31,13 +31,13 @@ static void put_name(struct json *json, const char *key, void (*put)(struct buff
 
 static void put_outcome(struct json *json, const struct syscall_call *call)
 {
-	bool failed = call->returned && syscall_failed(call->result);
+	int code = trace_errno_of(call);
 	if (call->returned)
-		json_int(json, "result", failed ? -1 : call->result);
+		json_int(json, "result", code ? -1 : call->result);
 	else
 		json_null(json, "result");
-	if (failed)
-		put_name(json, "errno", trace_put_errno, (int)-call->result);
+	if (code)
+		put_name(json, "errno", trace_put_errno, code);
 	else
 		json_null(json, "errno");
 }

@@ -65,7 +65,7 @@ static void put_tail(const struct trace_line *line, size_t start, const struct s
 		buffer_puts(out, "...\n");
 		return;
 	}
-	bool failed = call->returned && syscall_failed(call->result);
+	bool failed = trace_errno_of(call);
 	buffer_puts(out, "= ");
 	if (failed)
 		text_style(out, screen, STYLE_HOT);

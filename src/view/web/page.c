@@ -1,7 +1,6 @@
 #include "view/web/page.h"
 
-#include <libdeflate.h>
-
+#include "view/export/common.h"
 #include "view/web/payload.h"
 
 #define COMPRESSION_LEVEL 4
@@ -59,17 +58,11 @@ static void put_modules(struct buffer *out)
 // The payload is in base64, so no text from the capture can end the script element.
 static void put_payload(struct buffer *out, const struct page *page)
 {
-	AUTO_BUFFER struct buffer payload = { 0 };
+	AUTO_BUFFER struct buffer payload = { 0 }, packed = { 0 };
 	payload_put(&payload, page->resolver, page->diff, page->leaves_out_source);
-	struct libdeflate_compressor *compressor =
-		must_allocate(libdeflate_alloc_compressor(COMPRESSION_LEVEL));
-	size_t room = libdeflate_gzip_compress_bound(compressor, payload.size);
-	AUTO_FREE void *packed = xmalloc(room);
-	size_t size =
-		libdeflate_gzip_compress(compressor, payload.data, payload.size, packed, room);
-	libdeflate_free_compressor(compressor);
+	export_put_gzipped(&packed, &payload, COMPRESSION_LEVEL);
 	buffer_puts(out, "<script id=\"capture\" type=\"application/gzip\">");
-	put_base64(out, packed, size);
+	put_base64(out, packed.data, packed.size);
 	buffer_puts(out, "</script>\n");
 }
 

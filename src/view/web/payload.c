@@ -4,49 +4,27 @@
 #include "base/function_name.h"
 #include "profile/functions.h"
 #include "view/facts/facts.h"
+#include "view/facts/used.h"
 
-// Until subset_number() runs, `number` is only a flag for each item that is used.
-static void subset_init(struct subset *subset, size_t count, size_t always_kept)
+static struct subset subset_of(const bool *used, size_t count)
 {
-	subset->number = xcalloc(count, sizeof(*subset->number));
-	for (size_t id = 0; id < always_kept; id++)
-		subset->number[id] = true;
-}
-
-static void subset_number(struct subset *subset, size_t count)
-{
+	struct subset subset = { xcalloc(count, sizeof(*subset.number)) };
 	for (size_t id = 0; id < count; id++) {
-		if (!subset->number[id])
+		if (!used[id])
 			continue;
-		subset->number[id] = subset->ids.count;
-		vector_push(&subset->ids, id);
+		subset.number[id] = subset.ids.count;
+		vector_push(&subset.ids, id);
 	}
+	return subset;
 }
 
 static void choose_code(struct payload *p)
 {
 	const struct profile *profile = p->profile;
-	subset_init(&p->stacks, profile->stacks.count, CAPTURE_ROOT_LIMIT);
-	subset_init(&p->places, profile->places.count, 1);
-	subset_init(&p->functions, profile->functions.count, PROFILE_TRUNCATED + 1);
-	uint32_t *stacks = p->stacks.number, *places = p->places.number;
-	vector_for_each(entry, &profile->entries)
-		stacks[entry->stack] = true;
-	vector_for_each(cost, &profile->exact.costs)
-		places[cost->place] = true;
-	vector_for_each(arc, &profile->exact.arcs)
-		places[arc->site] = places[arc->callee] = true;
-	for (size_t id = profile->stacks.count; --id;) {
-		stacks[profile->stacks.items[id].parent] |= stacks[id];
-		places[profile->stacks.items[id].place] |= stacks[id];
-	}
-	for (size_t id = profile->places.count; --id;) {
-		places[profile->places.items[id].outer] |= places[id];
-		p->functions.number[profile->places.items[id].function] |= places[id];
-	}
-	subset_number(&p->stacks, profile->stacks.count);
-	subset_number(&p->places, profile->places.count);
-	subset_number(&p->functions, profile->functions.count);
+	AUTO(used_ids_free) struct used_ids used = used_ids_of(profile, USED_BY_STACKS_AND_CALLS);
+	p->stacks = subset_of(used.stacks, profile->stacks.count);
+	p->places = subset_of(used.places, profile->places.count);
+	p->functions = subset_of(used.functions, profile->functions.count);
 	vector_for_each(id, &p->places.ids)
 		payload_file(p, profile->places.items[*id].file);
 }
