@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "view/flame/layout.h"
+#include "profile/sum/tree.h"
 
 // In pixels. The script fits the width to the window.
 #define WIDTH 1200
@@ -19,10 +19,103 @@
 #define SHORTEST_LABEL 3
 #define MAX_NAME 400
 
+// A tenth of a pixel, which leaves something to zoom in on.
+#define MIN_WIDTH_PERCENT 0.01
+// With more, a browser is slow to open the file and to zoom.
+#define MAX_BOXES 15000
+// The levels that are kept at each end of a deep stack.
+#define END_ROWS 150
+
 extern const unsigned char flame_script[], flame_style[];
 extern const unsigned long flame_script_size, flame_style_size;
 
 const struct screen flame_screen = { .width = 130, .unicode = true };
+
+struct flame_box {
+	uint32_t node;
+	uint32_t row; // 0 for the root
+	uint64_t start; // in weight; its width is the node's total weight
+	uint32_t elided; // if not 0, it stands for up to this many levels
+};
+
+struct flame_layout {
+	VECTOR(struct flame_box) boxes; // depth first, heaviest first; none if the tree is empty
+	uint32_t rows;
+	size_t left_out; // nodes without a box of their own
+};
+
+struct node_layout {
+	uint64_t next_start; // for its next child
+	uint32_t row;
+	uint32_t height; // the levels below it
+	bool is_elided;
+};
+
+static void place(const struct tree *tree, struct flame_layout *layout)
+{
+	const struct tree_node *nodes = tree->nodes.items;
+	size_t count;
+	AUTO_FREE uint32_t *order = tree_order(tree, false, MIN_WIDTH_PERCENT, &count);
+	AUTO_FREE struct node_layout *placed = xcalloc(tree->nodes.count, sizeof(*placed));
+	for (size_t i = count; i--;) {
+		struct node_layout *parent = &placed[nodes[order[i]].parent];
+		parent->height = MAX(parent->height, placed[order[i]].height + 1);
+	}
+
+	vector_push(&layout->boxes, (struct flame_box){ 0 });
+	for (size_t i = 0; i < count; i++) {
+		struct node_layout *own = &placed[order[i]],
+				   *parent = &placed[nodes[order[i]].parent];
+		struct flame_box box = { order[i], parent->row + 1, parent->next_start };
+		parent->next_start += nodes[box.node].total.weight;
+		own->next_start = box.start;
+		own->is_elided = box.row > END_ROWS && own->height >= END_ROWS;
+		bool is_merged = own->is_elided && parent->is_elided;
+		own->row = box.row - is_merged;
+		// A placeholder for a single level would save nothing.
+		box.elided =
+			own->is_elided && own->height > END_ROWS ? own->height - END_ROWS + 1 : 0;
+		if (!is_merged)
+			vector_push(&layout->boxes, box);
+	}
+}
+
+// A parent comes before its children in this order, so any prefix of the order is a tree.
+static int compare_widths(const void *left, const void *right, void *context)
+{
+	const struct tree_node *nodes = context;
+	const struct flame_box *a = left, *b = right;
+	return COMPARE(nodes[b->node].total.weight, nodes[a->node].total.weight) ?:
+		       COMPARE(a->row, b->row)					 ?:
+		       COMPARE(a->start, b->start);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct flame_box *a = left, *b = right;
+	return COMPARE(a->start, b->start) ?: COMPARE(a->row, b->row);
+}
+
+// However large or deep the tree, the number of boxes is bounded. A frame that is too narrow is
+// left out, and its width stays in its parent. A very deep stack keeps its outermost and innermost
+// frames, and one frame stands for all those between.
+static struct flame_layout lay_out(const struct tree *tree)
+{
+	struct flame_layout layout = { 0 };
+	if (!tree->nodes.items[0].total.weight)
+		return layout;
+	place(tree, &layout);
+	if (layout.boxes.count > MAX_BOXES) {
+		qsort_r(layout.boxes.items, layout.boxes.count, sizeof(*layout.boxes.items),
+			compare_widths, tree->nodes.items);
+		layout.boxes.count = MAX_BOXES;
+		vector_sort(&layout.boxes, compare_places);
+	}
+	vector_for_each(box, &layout.boxes)
+		layout.rows = MAX(layout.rows, box->row + 1);
+	layout.left_out = tree->nodes.count - layout.boxes.count;
+	return layout;
+}
 
 struct painter {
 	const struct flame *flame;
@@ -164,7 +257,7 @@ static void put_embedded(struct buffer *out, const char *tag, const void *text, 
 
 void flame_write(struct output *out, const struct flame *flame)
 {
-	AUTO(flame_layout_free) struct flame_layout layout = flame_lay_out(flame->tree);
+	struct flame_layout layout = lay_out(flame->tree);
 	AUTO(painter_deinit) struct painter p = { flame };
 	vector_for_each(box, &layout.boxes)
 		put_frame(&p, box);
@@ -190,4 +283,5 @@ void flame_write(struct output *out, const struct flame *flame)
 	if (layout.boxes.count)
 		put_embedded(text, "script", flame_script, flame_script_size);
 	buffer_puts(text, "</svg>\n");
+	vector_free(&layout.boxes);
 }

@@ -2,5 +2,4 @@ embedded += {'flame_script': files('flame.js'), 'flame_style': files('flame.css'
 
 sources += files(
   'flame.c',
-  'layout.c',
 )

@@ -1,7 +1,6 @@
 #include "view/report/branch_lines.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/escape.h"
 #include "capture/branches.h"

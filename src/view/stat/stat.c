@@ -1,7 +1,5 @@
 #include "view/stat/stat.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/json.h"

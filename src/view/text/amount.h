@@ -1,8 +1,6 @@
 // An amount of a profile's measure, for people.
 #pragma once
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "profile/profile.h"
 #include "view/text/text.h"
