@@ -57,16 +57,6 @@ static struct key key_of(struct op_column column)
 			     key_pair(column.at[AXIS_TID], column.at[AXIS_TGID]) };
 }
 
-static void add_column(struct op_columns *columns, struct op_column column, size_t side)
-{
-	uint32_t *number = key_map_put(&columns->numbers, key_of(column));
-	if (!*number) {
-		vector_push(columns, column);
-		*number = columns->count;
-	}
-	columns->items[*number - 1].sides |= 1 << side;
-}
-
 static int compare_columns(const void *first, const void *second)
 {
 	const struct op_column *a = first, *b = second;
@@ -82,8 +72,11 @@ static void add_selection(struct op_columns *columns, const struct selection *se
 	vector_for_each(event, &selection->events) {
 		uint32_t index = add_event(columns, selection, event);
 		*id_map_put(&columns->event_indexes, (uintptr_t)event) = index;
-		for (size_t i = 0; i < event->attributions.count; i++)
-			add_column(columns, column_for(columns, event, i), side);
+		for (size_t i = 0; i < event->attributions.count; i++) {
+			struct op_column column = column_for(columns, event, i);
+			uint32_t *slot = key_map_put(&columns->numbers, key_of(column));
+			find_or_add(columns, slot, column)->sides |= 1 << side;
+		}
 	}
 }
 

@@ -30,12 +30,9 @@ static struct image_rows gather_apps(const struct op_model *model)
 	struct image_rows apps = { 0 };
 	AUTO(id_map_free) struct id_map numbers = { 0 };
 	vector_for_each(module, &model->modules) {
-		uint32_t *number = id_map_put(&numbers, (uintptr_t)module->app);
-		if (!*number) {
-			vector_push(&apps, (struct image_row){ module->app });
-			*number = apps.count;
-		}
-		struct image_row *app = &apps.items[*number - 1];
+		struct image_row *app =
+			find_or_add(&apps, id_map_put(&numbers, (uintptr_t)module->app),
+				    (struct image_row){ module->app });
 		counts_add_all(&app->counts, &module->counts);
 		vector_push(&app->parts, (struct image_row){ module->image, module->counts });
 	}

@@ -61,14 +61,8 @@ static uint32_t find_module(struct model_builder *b, const struct profile_image 
 		app = image->path;
 	struct key key = { identity_of(b, app), identity_of(b, image->path),
 			   key_pair(b->pid, b->tid) };
-	uint32_t *number = key_map_put(&b->modules, key);
-	if (!*number) {
-		vector_push(&model->modules,
-			    (struct op_module){ intern(b, app), intern(b, image->path), b->pid,
-						b->tid });
-		*number = model->modules.count;
-	}
-	return *number - 1;
+	struct op_module module = { intern(b, app), intern(b, image->path), b->pid, b->tid };
+	return find_or_add_index(&model->modules, key_map_put(&b->modules, key), module);
 }
 
 // Equal for the profile's functions that OProfile shows as one.
@@ -87,17 +81,13 @@ static struct key function_key(struct model_builder *b, uint32_t id)
 	return key;
 }
 
-static uint32_t find_function(struct model_builder *b, uint32_t id)
+static struct op_function describe_function(struct model_builder *b, uint32_t id)
 {
-	struct op_model *model = b->model;
-	uint32_t *number = key_map_put(&b->functions, function_key(b, id));
-	if (*number)
-		return *number - 1;
 	const struct profile *profile = b->event->profile;
 	const struct profile_function *recorded = &profile->functions.items[id];
 	struct op_function added = {
 		.name = intern(b, selection_symbol_name(profile, id)),
-		.is_wanted = selection_wants(model->selection->options, profile, id),
+		.is_wanted = selection_wants(b->model->selection->options, profile, id),
 		.event = b->event,
 		.id = id,
 	};
@@ -106,9 +96,7 @@ static uint32_t find_function(struct model_builder *b, uint32_t id)
 		added.line = recorded->line;
 		added.start = recorded->start;
 	}
-	vector_push(&model->functions, added);
-	*number = model->functions.count;
-	return *number - 1;
+	return added;
 }
 
 // The symbol for a place in the stack of the current entry.
@@ -121,29 +109,15 @@ static uint32_t find_symbol(struct model_builder *b, uint32_t place)
 	if (*known)
 		return *known - 1;
 	uint32_t image = profile->functions.items[id].image;
-	struct op_symbol symbol = { find_module(b, &profile->images.items[image]),
-				    find_function(b, id) };
-	uint32_t *number = id_map_put(&b->symbols, key_pair(symbol.module, symbol.function));
-	if (!*number) {
-		vector_push(&model->symbols, symbol);
-		*number = model->symbols.count;
-	}
-	*known = *number;
-	return *number - 1;
-}
-
-static void count_address(struct model_builder *b, uint32_t id, const struct profile_entry *entry)
-{
-	struct op_symbol *symbol = &b->model->symbols.items[id];
-	const struct profile_place *place = profile_leaf(b->event->profile, entry->stack);
-	uint32_t *number = key_map_put(&b->addresses, (struct key){ id, place->address });
-	if (!*number) {
-		vector_push(
-			&symbol->addresses,
-			(struct op_address){ place->address, intern(b, place->file), place->line });
-		*number = symbol->addresses.count;
-	}
-	counts_add(&symbol->addresses.items[*number - 1].counts, b->column, entry->sum.samples);
+	uint32_t module = find_module(b, &profile->images.items[image]);
+	uint32_t function = find_or_add_index(&model->functions,
+					      key_map_put(&b->functions, function_key(b, id)),
+					      describe_function(b, id));
+	uint32_t symbol = find_or_add_index(&model->symbols,
+					    id_map_put(&b->symbols, key_pair(module, function)),
+					    (struct op_symbol){ module, function });
+	*known = symbol + 1;
+	return symbol;
 }
 
 static void enter_entry(struct model_builder *b, size_t index)
@@ -170,8 +144,13 @@ static void count_entry(struct model_builder *b, const struct profile_entry *ent
 	uint32_t id = find_symbol(b, b->event->profile->stacks.items[entry->stack].place);
 	struct op_symbol *symbol = &model->symbols.items[id];
 	counts_add(b->is_before ? &symbol->before : &symbol->self, b->column, entry->sum.samples);
-	if (model->request.addresses)
-		count_address(b, id, entry);
+	if (!model->request.addresses)
+		return;
+	const struct profile_place *place = profile_leaf(b->event->profile, entry->stack);
+	struct op_address *address = find_or_add(
+		&symbol->addresses, key_map_put(&b->addresses, (struct key){ id, place->address }),
+		(struct op_address){ place->address, intern(b, place->file), place->line });
+	counts_add(&address->counts, b->column, entry->sum.samples);
 }
 
 // For each of the profile's functions, the first one with the same key. The caller frees the array.
@@ -232,10 +211,9 @@ static size_t count_slice(struct model_builder *b, size_t next)
 		count_entry(b, entry);
 		if (!b->model->request.arcs)
 			continue;
-		uint32_t *number = id_map_put(&numbers, key_pair(b->owner, b->column));
-		*number = *number ?: map_count(&numbers);
-		vector_resize(&groups, map_count(&numbers));
-		vector_push(&groups.items[*number - 1], next);
+		uint32_t *slot = id_map_put(&numbers, key_pair(b->owner, b->column));
+		struct entry_group *group = find_or_add(&groups, slot, (struct entry_group){ 0 });
+		vector_push(group, next);
 	}
 	vector_for_each(group, &groups) {
 		add_arcs(b, group);

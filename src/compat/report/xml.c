@@ -18,15 +18,12 @@ struct xml_modules {
 // Leaves the tag open for more attributes.
 static struct xml_entry *start_symbol(struct xml *xml, const struct op_symbol *symbol)
 {
-	uint32_t *number = &xml->numbers[symbol->function];
-	if (!*number) {
-		vector_push(&xml->entries,
-			    (struct xml_entry){ function_of(xml->report->model, symbol) });
-		*number = xml->entries.count;
-	}
+	uint32_t id =
+		find_or_add_index(&xml->entries, &xml->numbers[symbol->function],
+				  (struct xml_entry){ function_of(xml->report->model, symbol) });
 	buffer_puts(xml->out, "<symbol");
-	xml_put_number(xml->out, "idref", *number - 1);
-	return &xml->entries.items[*number - 1];
+	xml_put_number(xml->out, "idref", id);
+	return &xml->entries.items[id];
 }
 
 static void open_named(struct buffer *out, const char *element, const char *name)

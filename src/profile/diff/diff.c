@@ -196,12 +196,9 @@ static void add_tree(const struct diff *diff, enum side side, struct diff_rows *
 	for (size_t i = 0; i < tree.nodes.count; i++) {
 		const struct tree_node *node = &tree.nodes.items[i];
 		uint32_t parent = row_of[node->parent];
-		uint32_t *number = id_map_put(children, key_pair(parent, node->item));
-		if (!*number) {
-			vector_push(rows, (struct diff_row){ node->item, parent });
-			*number = rows->count;
-		}
-		row_of[i] = *number - 1;
+		row_of[i] =
+			find_or_add_index(rows, id_map_put(children, key_pair(parent, node->item)),
+					  (struct diff_row){ node->item, parent });
 		set_side(diff, &rows->items[row_of[i]].self, side, node->self);
 		set_side(diff, &rows->items[row_of[i]].total, side, node->total);
 	}

@@ -10,8 +10,7 @@ static uint32_t image_id(struct branch_walk *walk, const struct capture_image *f
 	for (size_t i = 1; i < walk->images.count; i++) {
 		const struct capture_image *known = &walk->images.items[i].file;
 		if (string_equal(known->path, file->path) &&
-		    string_equal(build_id_text(&known->build_id).hex,
-				 build_id_text(&file->build_id).hex))
+		    build_id_equal(&known->build_id, &file->build_id))
 			return i;
 	}
 	vector_push(&walk->images, (struct walk_image){ *file, !walk->has_image_filter });
@@ -127,23 +126,7 @@ static uint32_t edge_id(struct branch_walk *walk, const struct branch_trace *tra
 	};
 	struct key key = { edge.from.address, edge.to.address,
 			   key_pair(edge.from.image, edge.to.image << 1 | edge.is_mispredicted) };
-	uint32_t *id = key_map_put(&walk->edge_ids, key);
-	if (!*id) {
-		*id = walk->edges.count;
-		vector_push(&walk->edges, edge);
-	}
-	return *id;
-}
-
-static void switch_thread(struct branch_walk *walk, uint32_t tid)
-{
-	uint32_t *thread = id_map_put(&walk->thread_of_tid, tid);
-	if (!*thread) {
-		*thread = walk->next_indexes.count;
-		vector_push(&walk->next_indexes, UINT64_MAX);
-	}
-	walk->tid = tid;
-	walk->thread = *thread;
+	return find_or_add_index(&walk->edges, key_map_put(&walk->edge_ids, key), edge);
 }
 
 bool branch_walk_next(struct branch_walk *walk, struct walk_step *ret)
@@ -156,8 +139,12 @@ bool branch_walk_next(struct branch_walk *walk, struct walk_step *ret)
 			break;
 	}
 	const struct branch_trace *trace = &walk->traces.items[walk->current];
-	if (!walk->thread || walk->tid != branch.task->tid)
-		switch_thread(walk, branch.task->tid);
+	if (!walk->thread || walk->tid != branch.task->tid) {
+		walk->tid = branch.task->tid;
+		walk->thread =
+			find_or_add_index(&walk->next_indexes,
+					  id_map_put(&walk->thread_of_tid, walk->tid), UINT64_MAX);
+	}
 	uint32_t *edge = id_map_put(&walk->edge_of_runs, key_pair(branch.from.run, branch.to.run));
 	if (unlikely(!*edge))
 		*edge = edge_id(walk, trace, &branch);

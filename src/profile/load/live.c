@@ -4,7 +4,6 @@ static void sums_clear(struct live_sums *sums)
 {
 	vector_free(&sums->samples);
 	key_map_free(&sums->numbers);
-	*sums = (struct live_sums){ 0 };
 }
 
 static void sums_add(struct live_sums *sums, const struct capture_sample *sample)

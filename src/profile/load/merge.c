@@ -28,16 +28,15 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 	};
 	bool unproved = image->kind == CAPTURE_IMAGE_FILE && !image->build_id.size;
 	key.c = key_pair(image->kind, unproved ? (*key_map_put(seen, key))++ : 0);
-	uint32_t *id = key_map_put(&merger->images, key);
-	if (!*id) {
-		const char *name = path[0] == '[' ? path : base_name(path);
-		*id = profile->images.count;
-		vector_push(&profile->images,
-			    (struct profile_image){ image->kind, path, name, name, image->build_id,
-						    image->checksum,
-						    intern(merger, image->language) });
-	}
-	return *id;
+	const char *name = path[0] == '[' ? path : base_name(path);
+	struct profile_image added = { image->kind,
+				       path,
+				       name,
+				       name,
+				       image->build_id,
+				       image->checksum,
+				       intern(merger, image->language) };
+	return find_or_add_index(&profile->images, key_map_put(&merger->images, key), added);
 }
 
 // Substitutions can make a demangled name a thousand times as long, so the total is limited.
@@ -89,12 +88,7 @@ static uint32_t add_task(struct merger *merger, struct profile_task task)
 		key_pair(string_set_add(strings, task.process_comm),
 			 string_set_add(strings, task.program)),
 	};
-	uint32_t *id = key_map_put(&merger->tasks, key);
-	if (!*id) {
-		*id = merger->profile->tasks.count;
-		vector_push(&merger->profile->tasks, task);
-	}
-	return *id;
+	return find_or_add_index(&merger->profile->tasks, key_map_put(&merger->tasks, key), task);
 }
 
 static uint32_t add_place(struct profile *profile, struct profile_place place)

@@ -19,12 +19,8 @@ static struct profile_entry *entry_for(struct samples *samples, const struct cap
 		slot = key_map_put(&samples->other_entries,
 				   (struct key){ sample->stack, sample->task, cpu });
 	}
-	if (!*slot) {
-		vector_push(&profile->entries,
-			    (struct profile_entry){ sample->stack, sample->task, cpu });
-		*slot = profile->entries.count;
-	}
-	return &profile->entries.items[*slot - 1];
+	return find_or_add(&profile->entries, slot,
+			   (struct profile_entry){ sample->stack, sample->task, cpu });
 }
 
 static void add_to_entry(struct samples *samples, const struct capture_sample *sample)

@@ -3,17 +3,6 @@
 #include "profile/key.h"
 #include "profile/sum/walk.h"
 
-// Returns the index, plus one, of the row for `key`.
-static uint32_t row_for(struct rows *rows, struct key_map *known, struct key key, uint32_t item)
-{
-	uint32_t *row = key_map_put(known, key);
-	if (!*row) {
-		vector_push(rows, (struct row){ .item = item });
-		*row = rows->count;
-	}
-	return *row;
-}
-
 static void sum_entries(const struct profile *profile, struct rows *rows)
 {
 	AUTO(key_map_free) struct key_map known = { 0 };
@@ -30,8 +19,7 @@ static void sum_entries(const struct profile *profile, struct rows *rows)
 			key = (struct key){ entry->cpu };
 			item = entry->cpu;
 		}
-		uint32_t number = row_for(rows, &known, key, item);
-		struct row *row = &rows->items[number - 1];
+		struct row *row = find_or_add(rows, key_map_put(&known, key), (struct row){ item });
 		row->item = MAX(row->item, item);
 		sum_add(&row->self, entry->sum);
 		row->total = row->self;
@@ -51,16 +39,16 @@ static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
 	}
 	for (size_t i = 1; i < profile->places.count; i++) {
 		const struct profile_place *place = &profile->places.items[i];
-		struct key line = { place->function, (uintptr_t)place->file, place->line };
-		struct key address = { place->function, place->address };
+		struct key key = { place->function, place->address };
+		if (rows->kind == ROW_LINE)
+			key = (struct key){ place->function, (uintptr_t)place->file, place->line };
 		if (rows->kind == ROW_FUNCTION)
 			row_of[i] = place->function;
 		else if (rows->kind == ROW_IMAGE)
 			row_of[i] = profile_function_at(profile, i)->image;
 		else
-			row_of[i] =
-				row_for(rows, &known, rows->kind == ROW_LINE ? line : address, i) -
-				1;
+			row_of[i] = find_or_add_index(rows, key_map_put(&known, key),
+						      (struct row){ i });
 	}
 	return row_of;
 }
