@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/function_name.h"
 #include "base/nearest.h"
-#include "profile/exact/filter.h"
 
 // The kernel cuts the name of a thread to this length.
 #define LONGEST_COMM 15
@@ -186,6 +185,24 @@ static void keep_entries(struct profile *profile, const bool *images, const bool
 		timeline_keep(&profile->timeline, renumbered);
 }
 
+// Keeps the exact counts whose code is in a marked image and at a marked place. NULL allows all.
+static void keep_exact_counts(struct profile *profile, const bool *images, const bool *places)
+{
+	struct exact_counts *exact = &profile->exact;
+	AUTO_FREE bool *kept_at = xcalloc(profile->places.count, sizeof(*kept_at));
+	for (size_t i = 1; i < profile->places.count; i++)
+		kept_at[i] = (!places || places[i]) &&
+			     (!images || images[profile_function_at(profile, i)->image]);
+	vector_keep_if(cost, &exact->costs, kept_at[cost->place]);
+	vector_keep_if(arc, &exact->arcs, kept_at[arc->site]);
+	vector_keep_if(run, &exact->runs, kept_at[run->first]);
+	vector_keep_if(branch, &exact->branches, kept_at[branch->from] || kept_at[branch->to]);
+	vector_for_each(branch, &exact->branches)
+		exact->selected_branches += branch->count;
+	exact->by_image = images;
+	exact->by_function = places;
+}
+
 void filter_keep_functions(struct profile *profile, const bool *marks)
 {
 	AUTO_FREE bool *places = places_within(profile, marks);
@@ -253,7 +270,7 @@ struct error *filter_apply(const struct filter *filter, struct profile *profile)
 	AUTO_FREE bool *stacks = marks.places ? stacks_holding(profile, marks.places) : NULL;
 	keep_entries(profile, marks.images, stacks);
 	if (profile_form(profile)->has_counts)
-		exact_filter(profile, marks.images, marks.places);
+		keep_exact_counts(profile, marks.images, marks.places);
 	// A branch may leave or reach code in which no run starts.
 	if (profile_form(profile)->has_branch_trace && profile->exact.selected_branches)
 		return NULL;

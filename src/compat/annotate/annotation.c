@@ -8,21 +8,14 @@ struct annotation_builder {
 	struct annotation *annotation;
 	bool with_lines;
 	struct artifacts *artifacts; // of the event that is being added
-	size_t column;
+	struct place_sum sum; // that is being added; its group is its column
 	struct string_set names;
-	struct key_map symbols, files, lineless,
-		positions; // an index plus one; for positions, a row
+	struct key_map symbols, addresses, files, lines, lineless; // an index plus one
 };
 
-static counts_id add_row(struct annotation *annotation)
+static void count(const struct annotation_builder *b, struct op_counts *counts)
 {
-	vector_push(&annotation->rows, (struct op_counts){ 0 });
-	return annotation->rows.count - 1;
-}
-
-static void count(struct annotation_builder *b, counts_id row, uint64_t samples)
-{
-	counts_add(&b->annotation->rows.items[row], b->column, samples);
+	counts_add(counts, b->sum.group, b->sum.samples);
 }
 
 // Two builds of one program are two images.
@@ -38,29 +31,21 @@ static struct annotated_symbol *symbol_of(struct annotation_builder *b,
 	const struct profile_image *image = &b->artifacts->profile->images.items[function->image];
 	struct key key = { image_key(b, image), function->start,
 			   string_set_add(&b->names, function->name) };
-	uint32_t *id = key_map_put(&b->symbols, key);
-	if (!*id) {
-		struct annotated_symbol *symbol = xmalloc(sizeof(*symbol));
-		*symbol = (struct annotated_symbol){ b->artifacts, *function, key.a,
-						     add_row(b->annotation) };
-		vector_push(&b->annotation->symbols, symbol);
-		*id = b->annotation->symbols.count;
-	}
-	return b->annotation->symbols.items[*id - 1];
+	struct annotated_symbol added = {
+		{ .order = b->annotation->symbols.count }, b->artifacts, *function, key.a
+	};
+	return *find_or_add(&b->annotation->symbols, key_map_put(&b->symbols, key),
+			    xmemdup(&added, sizeof(added)));
 }
 
-// `owner` is the row of the symbol or the file that has the positions.
-static void count_position(struct annotation_builder *b, counts_id owner,
-			   struct annotated_positions *positions, uint64_t position,
-			   uint64_t samples)
+// Counts the samples for an address and its symbol, or for a line and its file.
+static void count_position(struct annotation_builder *b, struct key_map *known,
+			   struct annotated_total *owner, struct annotated_positions *positions,
+			   uint64_t position)
 {
-	uint32_t *row = key_map_put(&b->positions, (struct key){ owner, position });
-	if (!*row) {
-		*row = add_row(b->annotation);
-		vector_push(positions, (struct annotated_position){ position, *row });
-	}
-	count(b, *row, samples);
-	count(b, owner, samples);
+	uint32_t *slot = key_map_put(known, (struct key){ owner->order, position });
+	count(b, &find_or_add(positions, slot, (struct annotated_position){ position })->counts);
+	count(b, &owner->counts);
 }
 
 static struct annotated_file *file_of(struct annotation_builder *b,
@@ -70,27 +55,20 @@ static struct annotated_file *file_of(struct annotation_builder *b,
 	AUTO_BUFFER struct buffer path = { 0 };
 	source_put_confined_path(&path, source->path);
 	struct key key = { string_set_add(&b->names, buffer_text(&path)), source->path[0] == '/' };
-	uint32_t *id = key_map_put(&b->files, key);
-	if (!*id) {
-		vector_push(&b->annotation->files,
-			    (struct annotated_file){ source, add_row(b->annotation) });
-		*id = b->annotation->files.count;
-	}
-	return &b->annotation->files.items[*id - 1];
+	struct annotated_file added = { { .order = b->annotation->files.count }, source };
+	return find_or_add(&b->annotation->files, key_map_put(&b->files, key), added);
 }
 
-static counts_id lineless_row(struct annotation_builder *b, const struct annotated_symbol *symbol,
-			      const struct source_artifact *source)
+static struct lineless_samples *lineless_of(struct annotation_builder *b,
+					    const struct annotated_symbol *symbol,
+					    const struct source_artifact *source)
 {
 	struct key key = { symbol->image_key,
 			   string_set_add(&b->names, source ? source->path : NULL) };
-	uint32_t *id = key_map_put(&b->lineless, key);
-	if (!*id) {
-		vector_push(&b->annotation->lineless,
-			    (struct lineless_samples){ source, symbol, add_row(b->annotation) });
-		*id = b->annotation->lineless.count;
-	}
-	return b->annotation->lineless.items[*id - 1].row;
+	struct lineless_samples added = { { .order = b->annotation->lineless.count },
+					  source,
+					  symbol };
+	return find_or_add(&b->annotation->lineless, key_map_put(&b->lineless, key), added);
 }
 
 // A session may span an edit and a rebuild. Once the old binary is gone, only a source from before
@@ -111,7 +89,7 @@ static const struct source_artifact *source_of(struct artifacts *artifacts, uint
 }
 
 static void count_line(struct annotation_builder *b, const struct annotated_symbol *symbol,
-		       uint32_t image, const struct profile_place *place, uint64_t samples)
+		       uint32_t image, const struct profile_place *place)
 {
 	struct location_level level = { .file = place->file, .line = place->line };
 	// Debug information may have been installed since the recording.
@@ -124,26 +102,26 @@ static void count_line(struct annotation_builder *b, const struct annotated_symb
 	const struct source_artifact *source =
 		level.line ? source_of(b->artifacts, image, level.file) : NULL;
 	if (!matches(b->artifacts, source) || level.line > source->text.starts.count) {
-		count(b, lineless_row(b, symbol, source), samples);
+		count(b, &lineless_of(b, symbol, source)->total.counts);
 		return;
 	}
 	struct annotated_file *file = file_of(b, source);
-	count_position(b, file->row, &file->lines, level.line, samples);
+	count_position(b, &b->lines, &file->total, &file->lines, level.line);
 }
 
-static void count_place(struct annotation_builder *b, uint32_t id, uint64_t samples)
+static void count_place(struct annotation_builder *b, uint32_t id)
 {
 	const struct profile *profile = b->artifacts->profile;
 	const struct profile_place *place = &profile->places.items[id];
 	const struct profile_function *function =
 		&profile->functions.items[profile_real_function(profile, id)];
-	count(b, 0, samples);
+	count(b, &b->annotation->whole);
 	if (!function->image)
 		return;
 	struct annotated_symbol *symbol = symbol_of(b, function);
-	count_position(b, symbol->row, &symbol->addresses, export_address(place), samples);
+	count_position(b, &b->addresses, &symbol->total, &symbol->addresses, export_address(place));
 	if (b->with_lines)
-		count_line(b, symbol, function->image, place, samples);
+		count_line(b, symbol, function->image, place);
 }
 
 static void add_event(struct annotation_builder *b, const struct selected_event *event,
@@ -155,8 +133,8 @@ static void add_event(struct annotation_builder *b, const struct selected_event 
 		column[i] = column_of(columns, event, i);
 	struct place_sums sums = groups_sum_places(profile, column);
 	vector_for_each(sum, &sums) {
-		b->column = sum->group;
-		count_place(b, sum->place, sum->samples);
+		b->sum = *sum;
+		count_place(b, sum->place);
 	}
 	vector_free(&sums);
 }
@@ -180,28 +158,17 @@ static void add_label(struct annotation_builder *b, const struct annotated_symbo
 			    (struct symbol_label){ level.line, symbol });
 }
 
-static int compare_rows(const struct annotation *annotation, counts_id a, counts_id b)
+// For anything that starts with a struct annotated_total.
+static int compare_totals(const void *left, const void *right)
 {
-	return counts_compare(annotation_counts(annotation, a), annotation_counts(annotation, b)) ?:
-		       COMPARE(a, b);
+	const struct annotated_total *a = left, *b = right;
+	return counts_compare(&a->counts, &b->counts) ?: COMPARE(a->order, b->order);
 }
 
-static int compare_symbols(const void *left, const void *right, void *annotation)
+static int compare_symbols(const void *left, const void *right)
 {
 	struct annotated_symbol *const *a = left, *const *b = right;
-	return compare_rows(annotation, (*a)->row, (*b)->row);
-}
-
-static int compare_files(const void *left, const void *right, void *annotation)
-{
-	const struct annotated_file *a = left, *b = right;
-	return compare_rows(annotation, a->row, b->row);
-}
-
-static int compare_lineless(const void *left, const void *right, void *annotation)
-{
-	const struct lineless_samples *a = left, *b = right;
-	return compare_rows(annotation, a->row, b->row);
+	return compare_totals(*a, *b);
 }
 
 static int compare_positions(const void *left, const void *right)
@@ -213,21 +180,14 @@ static int compare_positions(const void *left, const void *right)
 static int compare_labels(const void *left, const void *right)
 {
 	const struct symbol_label *a = left, *b = right;
-	return COMPARE(a->line, b->line) ?: COMPARE(a->symbol->row, b->symbol->row);
+	return COMPARE(a->line, b->line) ?: COMPARE(a->symbol->total.order, b->symbol->total.order);
 }
-
-#define SORT_BY_ROW(annotation, table, compare)                                                   \
-	do {                                                                                      \
-		if ((annotation)->table.count)                                                    \
-			qsort_r((annotation)->table.items, (annotation)->table.count,             \
-				sizeof(typeof(*(annotation)->table.items)), compare, annotation); \
-	} while (0)
 
 static void sort(struct annotation *annotation)
 {
-	SORT_BY_ROW(annotation, symbols, compare_symbols);
-	SORT_BY_ROW(annotation, files, compare_files);
-	SORT_BY_ROW(annotation, lineless, compare_lineless);
+	vector_sort(&annotation->symbols, compare_symbols);
+	vector_sort(&annotation->files, compare_totals);
+	vector_sort(&annotation->lineless, compare_totals);
 	vector_for_each(symbol, &annotation->symbols)
 		vector_sort(&(*symbol)->addresses, compare_positions);
 	vector_for_each(file, &annotation->files) {
@@ -240,7 +200,6 @@ void annotation_init(struct annotation *annotation, const struct selection *sele
 		     const struct op_columns *columns, struct artifacts *artifacts, bool with_lines)
 {
 	*annotation = (struct annotation){ columns->count };
-	add_row(annotation);
 	struct annotation_builder b = { annotation, with_lines };
 	for (size_t i = 0; i < selection->events.count; i++) {
 		b.artifacts = &artifacts[i];
@@ -249,25 +208,33 @@ void annotation_init(struct annotation *annotation, const struct selection *sele
 	for (size_t i = 0; with_lines && i < annotation->symbols.count; i++)
 		add_label(&b, annotation->symbols.items[i]);
 	sort(annotation);
-	struct key_map *maps[] = { &b.symbols, &b.files, &b.lineless, &b.positions };
+	struct key_map *maps[] = { &b.symbols, &b.addresses, &b.files, &b.lines, &b.lineless };
 	array_for_each(map, maps)
 		key_map_free(*map);
 	string_set_free(&b.names);
 }
 
+static void free_counts(struct annotated_total *owner, struct annotated_positions *positions)
+{
+	counts_free(&owner->counts);
+	vector_for_each(position, positions)
+		counts_free(&position->counts);
+	vector_free(positions);
+}
+
 void annotation_deinit(struct annotation *annotation)
 {
 	vector_for_each(symbol, &annotation->symbols) {
-		vector_free(&(*symbol)->addresses);
+		free_counts(&(*symbol)->total, &(*symbol)->addresses);
 		free(*symbol);
 	}
 	vector_for_each(file, &annotation->files) {
-		vector_free(&file->lines);
+		free_counts(&file->total, &file->lines);
 		vector_free(&file->labels);
 	}
-	vector_for_each(row, &annotation->rows)
-		counts_free(row);
-	vector_free(&annotation->rows);
+	vector_for_each(lineless, &annotation->lineless)
+		counts_free(&lineless->total.counts);
+	counts_free(&annotation->whole);
 	vector_free(&annotation->symbols);
 	vector_free(&annotation->files);
 	vector_free(&annotation->lineless);

@@ -7,13 +7,16 @@
 #include "compat/report/columns.h"
 #include "compat/report/counts.h"
 
-// An index into the annotation's `rows`. Row 0 is the whole selection.
-typedef uint32_t counts_id;
+// What symbols, files and lineless samples all start with.
+struct annotated_total {
+	struct op_counts counts;
+	uint32_t order; // in which it was found; it settles ties
+};
 
 // An address or a line with samples.
 struct annotated_position {
 	uint64_t position;
-	counts_id row;
+	struct op_counts counts;
 };
 
 struct annotated_positions {
@@ -22,10 +25,10 @@ struct annotated_positions {
 };
 
 struct annotated_symbol {
+	struct annotated_total total;
 	struct artifacts *artifacts; // of the first profile that has it
 	struct profile_function function; // in that profile
 	uint64_t image_key; // the same for all the symbols of one build of a file
-	counts_id row;
 	struct annotated_positions addresses;
 };
 
@@ -36,23 +39,23 @@ struct symbol_label {
 };
 
 struct annotated_file {
+	struct annotated_total total;
 	const struct source_artifact *source;
-	counts_id row;
 	struct annotated_positions lines;
 	VECTOR(struct symbol_label) labels; // by line
 };
 
 // Samples whose source line is unknown or cannot be shown.
 struct lineless_samples {
+	struct annotated_total total;
 	const struct source_artifact *source; // missing or changed; NULL if unknown
 	const struct annotated_symbol *symbol; // the first that has such samples
-	counts_id row;
 };
 
 // It borrows from the artifacts. All the tables have the heaviest first.
 struct annotation {
 	size_t columns;
-	VECTOR(struct op_counts) rows;
+	struct op_counts whole; // the samples of the selection
 	VECTOR(struct annotated_symbol *) symbols;
 	VECTOR(struct annotated_file) files;
 	VECTOR(struct lineless_samples) lineless;
@@ -64,20 +67,6 @@ void annotation_init(struct annotation *annotation, const struct selection *sele
 		     const struct op_columns *columns, struct artifacts *artifacts,
 		     bool with_lines);
 void annotation_deinit(struct annotation *annotation);
-
-static inline const struct op_counts *annotation_counts(const struct annotation *annotation,
-							counts_id row)
-{
-	return &annotation->rows.items[row];
-}
-
-// Whether a row has at least this share of the selection in some column.
-static inline bool annotation_reaches(const struct annotation *annotation, counts_id row,
-				      double percent)
-{
-	return counts_reach(annotation_counts(annotation, row), annotation_counts(annotation, 0),
-			    percent);
-}
 
 static inline const struct profile_image *symbol_image(const struct annotated_symbol *symbol)
 {

@@ -242,7 +242,7 @@ static int compare_ranked(const void *left, const void *right)
 	const struct ranked *a = left, *b = right;
 	return COMPARE(a->image_rank, b->image_rank)				     ?:
 		       COMPARE(a->symbol->function.start, b->symbol->function.start) ?:
-		       COMPARE(a->symbol->row, b->symbol->row);
+		       COMPARE(a->symbol->total.order, b->symbol->total.order);
 }
 
 size_t op_assembly_write(struct output *out, const struct op_listing *listing,
@@ -251,7 +251,7 @@ size_t op_assembly_write(struct output *out, const struct op_listing *listing,
 	VECTOR(struct ranked) order = { 0 };
 	AUTO(id_map_free) struct id_map ranks = { 0 };
 	vector_for_each(symbol, &listing->annotation->symbols) {
-		if (!annotation_reaches(listing->annotation, (*symbol)->row, listing->threshold))
+		if (!op_listing_shows(listing, &(*symbol)->total))
 			continue;
 		uint32_t *rank = id_map_put(&ranks, (*symbol)->image_key);
 		*rank = *rank ?: map_count(&ranks);

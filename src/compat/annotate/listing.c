@@ -3,20 +3,17 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "compat/report/percent.h"
 
 #define COLUMN_WIDTH 16
 
-void op_listing_put_counts(struct buffer *out, const struct annotation *annotation, counts_id row)
+void op_listing_put_counts(struct buffer *out, const struct annotation *annotation,
+			   const struct op_counts *counts)
 {
-	for (size_t i = 0; i < annotation->columns; i++) {
-		uint64_t count = counts_get(annotation_counts(annotation, row), i);
-		double share = counts_share(annotation_counts(annotation, row),
-					    annotation_counts(annotation, 0), i);
-		// However wide, a count stays apart from the share before it.
-		buffer_printf(out, i ? " %5" PRIu64 " %s" : "%6" PRIu64 " %s", count,
-			      op_percent(share).text);
-	}
+	// However wide, a count stays apart from the share before it.
+	for (size_t i = 0; i < annotation->columns; i++)
+		buffer_printf(out, i ? " %5" PRIu64 " %s" : "%6" PRIu64 " %s",
+			      counts_get(counts, i),
+			      counts_percent(counts, &annotation->whole, i).text);
 }
 
 void op_listing_put_gutter(struct buffer *out, const struct annotation *annotation,
@@ -24,7 +21,7 @@ void op_listing_put_gutter(struct buffer *out, const struct annotation *annotati
 {
 	size_t end = out->size + COLUMN_WIDTH * annotation->columns - 1;
 	if (sampled) {
-		op_listing_put_counts(out, annotation, sampled->row);
+		op_listing_put_counts(out, annotation, &sampled->counts);
 		buffer_putc(out, ' ');
 	}
 	text_pad(out, end - MIN(end, out->size));
@@ -37,7 +34,7 @@ void op_listing_put_total(struct buffer *out, const struct annotation *annotatio
 	buffer_puts(out, " /* ");
 	escape_text(out, symbol->function.name);
 	buffer_puts(out, " total: ");
-	op_listing_put_counts(out, annotation, symbol->row);
+	op_listing_put_counts(out, annotation, &symbol->total.counts);
 	buffer_puts(out, " */");
 }
 

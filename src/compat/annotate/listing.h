@@ -18,8 +18,16 @@ struct op_listing {
 	bool with_line_numbers, with_bytes, is_intel, keeps_mangled;
 };
 
+// Whether it has at least the threshold's share of the selection in some column.
+static inline bool op_listing_shows(const struct op_listing *listing,
+				    const struct annotated_total *total)
+{
+	return counts_reach(&total->counts, &listing->annotation->whole, listing->threshold);
+}
+
 // "   600 60.0000", for each column.
-void op_listing_put_counts(struct buffer *out, const struct annotation *annotation, counts_id row);
+void op_listing_put_counts(struct buffer *out, const struct annotation *annotation,
+			   const struct op_counts *counts);
 // What comes before the text of a line. For NULL, it is blank.
 void op_listing_put_gutter(struct buffer *out, const struct annotation *annotation,
 			   const struct annotated_position *sampled);
@@ -35,7 +43,8 @@ void op_listing_warn(const struct op_listing *listing, struct op_binaries *binar
 		     bool is_assembly);
 
 // Whether the globs and the threshold allow a source file, whose path is NULL if unknown.
-bool op_source_is_wanted(const struct op_listing *listing, const char *path, counts_id row);
+bool op_source_is_wanted(const struct op_listing *listing, const char *path,
+			 const struct annotated_total *total);
 // These return how many files they listed.
 size_t op_source_write(struct output *out, const struct op_listing *listing);
 MUST_USE struct error *op_source_save(const char *path, const struct op_listing *listing,

@@ -17,9 +17,10 @@ static bool any_matches(const struct words *globs, const char *path)
 	return false;
 }
 
-bool op_source_is_wanted(const struct op_listing *listing, const char *path, counts_id row)
+bool op_source_is_wanted(const struct op_listing *listing, const char *path,
+			 const struct annotated_total *total)
 {
-	return annotation_reaches(listing->annotation, row, listing->threshold) &&
+	return op_listing_shows(listing, total) &&
 	       (!listing->included_files.count || any_matches(&listing->included_files, path)) &&
 	       !any_matches(&listing->excluded_files, path);
 }
@@ -30,7 +31,7 @@ static void put_file_total(struct buffer *out, const struct annotation *annotati
 	buffer_puts(out, TOTAL_START);
 	escape_text(out, file->source->path);
 	buffer_puts(out, "\"\n * \n * ");
-	op_listing_put_counts(out, annotation, file->row);
+	op_listing_put_counts(out, annotation, &file->total.counts);
 	buffer_puts(out, "\n */\n\n\n");
 }
 
@@ -56,7 +57,7 @@ size_t op_source_write(struct output *out, const struct op_listing *listing)
 {
 	size_t count = 0;
 	vector_for_each(file, &listing->annotation->files) {
-		if (!op_source_is_wanted(listing, file->source->path, file->row))
+		if (!op_source_is_wanted(listing, file->source->path, &file->total))
 			continue;
 		if (!count++)
 			buffer_puts(&out->text, listing->heading);
@@ -85,7 +86,7 @@ struct error *op_source_save(const char *path, const struct op_listing *listing,
 	TRY(folder_open(path, &folder));
 	AUTO(string_set_free) struct string_set written = { 0 };
 	vector_for_each(file, &listing->annotation->files) {
-		if (!op_source_is_wanted(listing, file->source->path, file->row))
+		if (!op_source_is_wanted(listing, file->source->path, &file->total))
 			continue;
 		// The comments come last, so that each line keeps its number.
 		AUTO_BUFFER struct buffer text = { 0 };

@@ -19,12 +19,10 @@ static void warn_of_source(struct op_binaries *binaries, const struct source_art
 	}
 }
 
-static void warn_of_lineless(struct op_binaries *binaries, const struct annotation *annotation,
-			     const struct lineless_samples *lineless)
+static void warn_of_lineless(struct op_binaries *binaries, const struct lineless_samples *lineless)
 {
 	const char *image = symbol_image(lineless->symbol)->path;
-	struct phrase samples =
-		phrase_counted(counts_sum(annotation_counts(annotation, lineless->row)), "sample");
+	struct phrase samples = phrase_counted(counts_sum(&lineless->total.counts), "sample");
 	if (!lineless->source)
 		op_print_once(&binaries->printed,
 			      "opannotate (warning): no source lines are known for %s in %s",
@@ -48,9 +46,9 @@ static void warn_of_lines(struct op_binaries *binaries, const struct op_listing 
 	vector_for_each(lineless, &listing->annotation->lineless) {
 		const struct source_artifact *source = lineless->source;
 		bool is_absent = !source || (source->problem && source->problem->code == ENOENT);
-		if (op_source_is_wanted(listing, source ? source->path : NULL, lineless->row) &&
+		if (op_source_is_wanted(listing, source ? source->path : NULL, &lineless->total) &&
 		    !(is_absent && ++absent > MAX_MISSING_SOURCES))
-			warn_of_lineless(binaries, listing->annotation, lineless);
+			warn_of_lineless(binaries, lineless);
 	}
 	if (absent > MAX_MISSING_SOURCES)
 		tool_say(
@@ -63,8 +61,7 @@ static void warn_of_binaries(struct op_binaries *binaries, const struct op_listi
 {
 	vector_for_each(symbol, &listing->annotation->symbols) {
 		const struct profile_image *image = symbol_image(*symbol);
-		if (is_assembly ? !annotation_reaches(listing->annotation, (*symbol)->row,
-						      listing->threshold) :
+		if (is_assembly ? !op_listing_shows(listing, &(*symbol)->total) :
 				  !op_is_file(image))
 			continue;
 		op_binaries_warn(binaries, (*symbol)->artifacts, (*symbol)->function.image);

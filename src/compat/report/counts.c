@@ -1,5 +1,8 @@
 #include "compat/report/counts.h"
 
+#include <math.h>
+#include <stdio.h>
+
 // Where the column's cell is, or would go.
 static size_t position(const struct op_counts *counts, uint32_t column)
 {
@@ -79,4 +82,26 @@ int counts_compare(const struct op_counts *a, const struct op_counts *b)
 		return COMPARE(b->first, a->first);
 	uint64_t of_a = counts_sum(a), of_b = counts_sum(b);
 	return COMPARE(of_b, of_a);
+}
+
+static struct phrase format(double percent, const char *fixed, const char *scientific)
+{
+	struct phrase phrase = { "      0" };
+	if (percent != 0)
+		snprintf(phrase.text, sizeof(phrase.text),
+			 fabs(percent) > 0.001 ? fixed : scientific, percent);
+	if (starts_with(phrase.text, "100."))
+		phrase.text[strlen("100.000")] = '\0';
+	return phrase;
+}
+
+struct phrase counts_percent(const struct op_counts *part, const struct op_counts *whole,
+			     uint32_t column)
+{
+	return format(counts_share(part, whole, column), "%7.4f", "%7.1e");
+}
+
+struct phrase op_percent_change(double percent)
+{
+	return format(percent, "%+7.4f", "%+7.1e");
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "view/text/text.h"
 
 struct op_counts {
 	uint64_t first;
@@ -24,6 +25,13 @@ double counts_share(const struct op_counts *part, const struct op_counts *whole,
 bool counts_reach(const struct op_counts *part, const struct op_counts *whole, double percent);
 // Orders by the first column, and then by the sum of all columns, largest first.
 int counts_compare(const struct op_counts *a, const struct op_counts *b);
+
+// A share as OProfile prints it, in seven characters where it fits: "75.0000", " 5.0000",
+// "100.000", "      0", "1.0e-04".
+struct phrase counts_percent(const struct op_counts *part, const struct op_counts *whole,
+			     uint32_t column);
+// Any percentage in that form, with a sign unless it is zero.
+struct phrase op_percent_change(double percent);
 
 static inline void counts_free(struct op_counts *counts)
 {

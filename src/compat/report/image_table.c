@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "compat/report/percent.h"
 #include "compat/report/report.h"
 
 #define TITLE_WIDTH 17
@@ -101,7 +100,7 @@ static bool put_row(const struct op_report *report, const char *indent, const st
 	buffer_puts(out, indent);
 	for (size_t i = 0; i < report->model->columns.count; i++)
 		buffer_printf(out, "%9" PRIu64 " %s ", counts_get(&row->counts, i),
-			      op_percent(counts_share(&row->counts, whole, i)).text);
+			      counts_percent(&row->counts, whole, i).text);
 	escape_text(out, report_path(report, row->path));
 	buffer_putc(out, '\n');
 	output_drain(report->out);

@@ -172,9 +172,9 @@ static void add_arc(struct model_builder *b, const struct arc *arc)
 	uint32_t callee = find_symbol(b, arc->target), caller = find_symbol(b, arc->site);
 	uint32_t *number = id_map_put(&b->arcs, key_pair(caller, callee));
 	if (!*number) {
-		vector_push(&model->symbols.items[caller].callees, model->arcs.count);
-		vector_push(&model->symbols.items[callee].callers, model->arcs.count);
-		vector_push(&model->arcs, (struct op_arc){ caller, callee });
+		vector_push(&model->symbols.items[caller].arcs[OP_CALLEES], model->arcs.count);
+		vector_push(&model->symbols.items[callee].arcs[OP_CALLERS], model->arcs.count);
+		vector_push(&model->arcs, (struct op_arc){ { caller, callee } });
 		*number = model->arcs.count;
 	}
 	counts_add(&model->arcs.items[*number - 1].counts, b->column, arc->total.samples);
@@ -280,8 +280,8 @@ static void symbol_deinit(struct op_symbol *symbol)
 	vector_for_each(address, &symbol->addresses)
 		counts_free(&address->counts);
 	vector_free(&symbol->addresses);
-	vector_free(&symbol->callers);
-	vector_free(&symbol->callees);
+	array_for_each(arcs, symbol->arcs)
+		vector_free(arcs);
 }
 
 void op_model_deinit(struct op_model *model)

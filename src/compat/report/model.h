@@ -32,18 +32,24 @@ struct op_address {
 	struct op_counts counts;
 };
 
+enum op_direction {
+	OP_CALLERS,
+	OP_CALLEES,
+	OP_DIRECTIONS,
+};
+
 // A function in a module.
 struct op_symbol {
 	uint32_t module, function;
 	struct op_counts self;
 	struct op_counts before; // in the first profile of a difference
 	VECTOR(struct op_address) addresses; // in order
-	VECTOR(uint32_t) callers, callees; // arcs
+	VECTOR(uint32_t) arcs[OP_DIRECTIONS];
 };
 
 // The samples that have this call in their stack, once each.
 struct op_arc {
-	uint32_t caller, callee; // symbols
+	uint32_t ends[OP_DIRECTIONS]; // symbols
 	struct op_counts counts;
 };
 

@@ -60,6 +60,6 @@ struct symbol_rows {
 
 // These return the rows to show, in order.
 struct symbol_rows rows_of_symbols(const struct op_report *report);
-struct symbol_rows rows_of_callers(const struct op_report *report, const struct op_symbol *symbol);
-struct symbol_rows rows_of_callees(const struct op_report *report, const struct op_symbol *symbol);
+struct symbol_rows rows_of_neighbours(const struct op_report *report,
+				      const struct op_symbol *symbol, enum op_direction direction);
 void symbol_rows_free(struct symbol_rows *rows);

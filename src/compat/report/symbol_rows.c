@@ -93,48 +93,25 @@ struct symbol_rows rows_of_symbols(const struct op_report *report)
 	return rows;
 }
 
-static void add_neighbour(struct symbol_rows *rows, const struct op_model *model, uint32_t id,
-			  const struct op_arc *arc)
+struct symbol_rows rows_of_neighbours(const struct op_report *report,
+				      const struct op_symbol *symbol, enum op_direction direction)
 {
-	const struct op_symbol *symbol = &model->symbols.items[id];
-	if (!is_excluded(model, symbol))
-		vector_push(rows, (struct symbol_row){ symbol, &arc->counts });
-}
-
-static void sum_and_apply_threshold(struct symbol_rows *rows, const struct op_report *report)
-{
-	vector_for_each(row, rows)
-		counts_add_all(&rows->sum, row->counts);
-	const struct op_counts *whole =
-		report->options->global_percent ? &report->model->total : &rows->sum;
-	vector_keep_if(row, rows,
+	const struct op_model *model = report->model;
+	struct symbol_rows rows = { 0 };
+	vector_for_each(id, &symbol->arcs[direction]) {
+		const struct op_arc *arc = &model->arcs.items[*id];
+		const struct op_symbol *other = &model->symbols.items[arc->ends[direction]];
+		if (!is_excluded(model, other))
+			vector_push(&rows, (struct symbol_row){ other, &arc->counts });
+	}
+	if (direction == OP_CALLEES)
+		vector_push(&rows, (struct symbol_row){ symbol, &symbol->self, .is_self = true });
+	vector_for_each(row, &rows)
+		counts_add_all(&rows.sum, row->counts);
+	const struct op_counts *whole = report->options->global_percent ? &model->total : &rows.sum;
+	vector_keep_if(row, &rows,
 		       row->is_self || counts_reach(row->counts, whole, report_threshold(report)));
-}
-
-struct symbol_rows rows_of_callers(const struct op_report *report, const struct op_symbol *symbol)
-{
-	const struct op_model *model = report->model;
-	struct symbol_rows rows = { 0 };
-	vector_for_each(id, &symbol->callers) {
-		const struct op_arc *arc = &model->arcs.items[*id];
-		add_neighbour(&rows, model, arc->caller, arc);
-	}
-	sum_and_apply_threshold(&rows, report);
-	sort(&rows, report, compare_backwards);
-	return rows;
-}
-
-struct symbol_rows rows_of_callees(const struct op_report *report, const struct op_symbol *symbol)
-{
-	const struct op_model *model = report->model;
-	struct symbol_rows rows = { 0 };
-	vector_for_each(id, &symbol->callees) {
-		const struct op_arc *arc = &model->arcs.items[*id];
-		add_neighbour(&rows, model, arc->callee, arc);
-	}
-	vector_push(&rows, (struct symbol_row){ symbol, &symbol->self, .is_self = true });
-	sum_and_apply_threshold(&rows, report);
-	sort(&rows, report, compare_by_default);
+	sort(&rows, report, direction == OP_CALLERS ? compare_backwards : compare_by_default);
 	return rows;
 }
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "compat/report/percent.h"
 #include "compat/report/report.h"
 #include "view/text/text.h"
 
@@ -123,7 +122,7 @@ static void put_figure(struct buffer *out, const struct op_model *model, const s
 	else if (field == SHARE && has_disappeared(line))
 		buffer_puts(out, "---");
 	else
-		buffer_puts(out, op_percent(counts_share(counts, group->whole, column)).text);
+		buffer_puts(out, counts_percent(counts, group->whole, column).text);
 }
 
 static void put_name(struct buffer *out, const struct op_report *report, const struct line *line,
@@ -211,19 +210,21 @@ static void put_addresses(struct op_table *table, const struct op_symbol *symbol
 					 address->line });
 }
 
-static void put_neighbours(struct op_table *table, struct symbol_rows rows)
+static void put_neighbours(struct op_table *table, const struct op_symbol *symbol,
+			   enum op_direction direction)
 {
+	AUTO(symbol_rows_free)
+	struct symbol_rows rows = rows_of_neighbours(table->report, symbol, direction);
 	AUTO(group_deinit) struct group group = nested_group(table->report, &rows.sum);
 	vector_for_each(row, &rows)
 		put_row(table, &group, row);
-	symbol_rows_free(&rows);
 }
 
 static void put_block(struct op_table *table, struct group *group, const struct symbol_row *row)
 {
-	put_neighbours(table, rows_of_callers(table->report, row->symbol));
+	put_neighbours(table, row->symbol, OP_CALLERS);
 	put_row(table, group, row);
-	put_neighbours(table, rows_of_callees(table->report, row->symbol));
+	put_neighbours(table, row->symbol, OP_CALLEES);
 	buffer_puts(table->out, RULE);
 }
 
@@ -251,13 +252,13 @@ static unsigned needs_of_rows(const struct op_report *report, const struct symbo
 		possible |= needs_of(model, first, symbol);
 	for (size_t i = 0; report->options->callgraph && needs != possible && i < rows->count;
 	     i++) {
-		const struct op_symbol *symbol = rows->items[i].symbol;
-		AUTO(symbol_rows_free) struct symbol_rows callers = rows_of_callers(report, symbol);
-		AUTO(symbol_rows_free) struct symbol_rows callees = rows_of_callees(report, symbol);
-		vector_for_each(row, &callers)
-			needs |= needs_of(model, first, row->symbol);
-		vector_for_each(row, &callees)
-			needs |= needs_of(model, first, row->symbol);
+		for (enum op_direction direction = 0; direction < OP_DIRECTIONS; direction++) {
+			AUTO(symbol_rows_free)
+			struct symbol_rows others =
+				rows_of_neighbours(report, rows->items[i].symbol, direction);
+			vector_for_each(row, &others)
+				needs |= needs_of(model, first, row->symbol);
+		}
 	}
 	return needs;
 }

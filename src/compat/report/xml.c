@@ -1,7 +1,6 @@
 // opreport's XML: a prologue, a tree of binaries or processes whose leaves refer to functions, and
 // then tables of those functions.
-#include "compat/report/xml_prologue.h"
-#include "compat/report/xml_tables.h"
+#include "compat/report/xml_writer.h"
 
 // A module, with those of its symbols that are shown.
 struct xml_module {
@@ -34,9 +33,11 @@ static void open_named(struct buffer *out, const char *element, const char *name
 }
 
 // The schema does not let symbols and modules mix here.
-static void put_neighbours(struct xml *xml, const char *element, const struct op_symbol *of,
-			   struct symbol_rows rows)
+static void put_neighbours(struct xml *xml, const struct op_symbol *of, enum op_direction direction)
 {
+	const char *element = direction == OP_CALLERS ? "callers" : "callees";
+	AUTO(symbol_rows_free)
+	struct symbol_rows rows = rows_of_neighbours(xml->report, of, direction);
 	bool names_modules = false;
 	vector_for_each(row, &rows)
 		names_modules |= row->symbol->module != of->module;
@@ -51,7 +52,6 @@ static void put_neighbours(struct xml *xml, const char *element, const struct op
 		buffer_puts(xml->out, names_modules ? "</symbol>\n</module>\n" : "</symbol>\n");
 	}
 	buffer_printf(xml->out, "</%s>\n", element);
-	symbol_rows_free(&rows);
 }
 
 static void put_symbol(struct xml *xml, const struct op_symbol *symbol)
@@ -65,8 +65,8 @@ static void put_symbol(struct xml *xml, const struct op_symbol *symbol)
 	}
 	buffer_puts(xml->out, ">\n");
 	if (xml->report->options->callgraph) {
-		put_neighbours(xml, "callers", symbol, rows_of_callers(xml->report, symbol));
-		put_neighbours(xml, "callees", symbol, rows_of_callees(xml->report, symbol));
+		put_neighbours(xml, symbol, OP_CALLERS);
+		put_neighbours(xml, symbol, OP_CALLEES);
 	}
 	xml_put_counts(xml, &symbol->self);
 	buffer_puts(xml->out, "</symbol>\n");

@@ -1,6 +1,7 @@
-#include "compat/report/xml_prologue.h"
-
+// The start of opreport's XML: the machine, the options, the events and the columns.
 #include <ctype.h>
+
+#include "compat/report/xml_writer.h"
 
 // For an attribute that the schema wants to be an XML name.
 static void put_name(struct buffer *out, const char *attribute, const char *text)

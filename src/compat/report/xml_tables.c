@@ -1,8 +1,8 @@
-#include "compat/report/xml_tables.h"
-
+// The tables that end opreport's XML: the functions, their sampled addresses and their code.
 #include <inttypes.h>
 
 #include "compat/report/binaries.h"
+#include "compat/report/xml_writer.h"
 
 static struct image *binary_of(struct op_binaries *binaries, const struct selected_event *event,
 			       uint32_t image)

@@ -24,3 +24,7 @@ void xml_put_number(struct buffer *out, const char *attribute, uint64_t number);
 void xml_put_count(const struct xml *xml, uint32_t column, uint64_t samples);
 // Leaves out zeroes.
 void xml_put_counts(const struct xml *xml, const struct op_counts *counts);
+
+// The parts before and after the tree.
+void xml_put_prologue(const struct xml *xml);
+void xml_put_tables(const struct xml *xml);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/branches.h"
-#include "profile/exact/count_map.h"
+#include "profile/exact/sums.h"
 
 // A zeroed struct is empty.
 struct run_pairs {

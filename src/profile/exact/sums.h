@@ -1,8 +1,21 @@
 // The exact counts of all the captures, while they are being summed. Private to profile/.
 #pragma once
 
-#include "profile/exact/count_map.h"
+#include "profile/key.h"
 #include "profile/profile.h"
+
+struct count_pair {
+	uint64_t times, instructions;
+};
+
+DEFINE_KEYED_MAP(count_map, struct key, struct count_pair, key_hash, key_equal)
+
+static inline void count_map_add(struct count_map *map, struct key key, struct count_pair more)
+{
+	struct count_pair *counts = count_map_put(map, key);
+	counts->times += more.times;
+	counts->instructions += more.instructions;
+}
 
 // A zeroed struct is empty. The keys are places, as exact_sums_place() gives them.
 struct exact_sums {

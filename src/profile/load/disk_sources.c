@@ -1,5 +1,6 @@
-// A daemon's session as a source: those of its slices that overlap the requested times. Samples of
-// different events cannot be summed, so a session whose event has changed is read for one of them.
+// The sources on disk: a capture file, and a daemon's session. A session gives those of its slices
+// that overlap the requested times. Samples of different events cannot be summed, so a session
+// whose event has changed is read for one of them.
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -9,6 +10,20 @@
 
 // A file's time stamp is coarse, and a sample's clock may drift from the real one.
 #define SLACK_NS NS_PER_S
+
+static struct error *load_file(const struct source *source,
+			       UNUSED const struct profile_request *request, struct loader *loader)
+{
+	AUTO(capture_cleanup) struct capture *capture = NULL;
+	TRY(capture_open(source->name, &capture));
+	return loader_add_capture(loader, capture);
+}
+
+struct source source_of_file(const char *path)
+{
+	static const struct source_ops ops = { load_file };
+	return (struct source){ &ops, path };
+}
 
 static bool is_in_range(const struct slice *slice, const struct filter *filter)
 {
