@@ -7,8 +7,8 @@
 #include "profile/load/syscalls.h"
 
 struct loader {
-	struct profile_request
-		request; // with the event by its full name, if a source has chosen one
+	// With the event by its full name, if a source has chosen one.
+	struct profile_request request;
 	struct merger merger;
 	struct exact_sums exact_sums;
 	const struct source *source; // the one that is being read
@@ -160,15 +160,6 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 				  moment_of(pass->profile, entry, time_ns, one), call);
 }
 
-// Call it after the last sample. If there was none, the profile still needs its measure.
-static struct error *finish_events(struct pass *pass)
-{
-	TRY(register_events(pass));
-	if (!pass->profile->facts.all.samples && pass->last_definition)
-		return adopt_event(pass, pass->last_definition);
-	return NULL;
-}
-
 // Reads on from `record`, which is NULL if the capture has ended.
 static struct error *read_samples(struct pass *pass, struct capture_record *record)
 {
@@ -184,10 +175,7 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 		else if (record->kind == CAPTURE_SYSCALL && has_syscalls)
 			add_call(pass, &record->syscall);
 	}
-	TRY(capture_take_refusal(capture));
-	samples_flush(&pass->samples);
-	calls_add_frames(&pass->calls, pass->profile, capture, pass->request->put_call_name);
-	return finish_events(pass);
+	return capture_take_refusal(capture);
 }
 
 // Takes the other events' samples and unseen time out of the capture's totals.
@@ -210,6 +198,20 @@ static void keep_chosen_totals(struct pass *pass)
 		if (pass->events.items[unseen->event].is_chosen)
 			unseen_add(&pass->profile->facts.unseen, unseen);
 	}
+}
+
+// After a capture's last sample or call, moves what was summed into the profile.
+static struct error *finish_pass(struct pass *pass, struct merger *merger, size_t first_entry)
+{
+	samples_flush(&pass->samples);
+	calls_add_frames(&pass->calls, pass->profile, pass->capture, pass->request->put_call_name);
+	TRY(register_events(pass));
+	// A profile without samples still needs its measure.
+	if (!pass->profile->facts.all.samples && pass->last_definition)
+		TRY(adopt_event(pass, pass->last_definition));
+	merger_add(merger, pass->capture, first_entry);
+	keep_chosen_totals(pass);
+	return NULL;
 }
 
 // Whether a slice lacks the requested event, which by now has its full name.
@@ -292,8 +294,7 @@ static struct error *add_capture(struct loader *loader, struct capture *capture,
 		TRY(exact_load(request, &loader->merger, &loader->exact_sums, capture, first));
 	} else {
 		TRY(read_samples(&pass, first));
-		merger_add(&loader->merger, capture, first_entry);
-		keep_chosen_totals(&pass);
+		TRY(finish_pass(&pass, &loader->merger, first_entry));
 		profile->facts.exact.branches += capture->totals.branches;
 	}
 	facts_add_capture(profile, capture, &loader->source->labels);
@@ -322,10 +323,7 @@ struct error *loader_add_samples(struct loader *loader, struct capture *tables,
 	vector_resize(&pass.events, 1); // "none"
 	for (size_t i = 0; i < count; i++)
 		TRY(add_sample(&pass, &samples[i]));
-	samples_flush(&pass.samples);
-	TRY(finish_events(&pass));
-	merger_add(&loader->merger, tables, first_entry);
-	keep_chosen_totals(&pass);
+	TRY(finish_pass(&pass, &loader->merger, first_entry));
 	facts_add_capture(profile, tables, &loader->source->labels);
 	return NULL;
 }
