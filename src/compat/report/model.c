@@ -183,11 +183,15 @@ static void add_arc(struct model_builder *b, const struct arc *arc)
 static void add_arcs(struct model_builder *b, const struct entry_group *entries)
 {
 	enter_entry(b, entries->items[0]);
-	AUTO(group_free)
-	struct profile group = group_extract(b->event->profile, entries->items, entries->count);
+	// Usually one group has all the entries, and a copy would double the profile's memory.
+	const struct profile *profile = b->event->profile;
+	bool is_all = entries->count == profile->entries.count;
+	AUTO(group_free) struct profile group = { 0 };
+	if (!is_all)
+		group = group_extract(profile, entries->items, entries->count);
 	struct arc_request request = { ARCS_BY_REAL_FUNCTION, b->arc_items,
 				       .max_depth = b->attribution->setup->callgraph };
-	AUTO(arcs_free) struct arcs arcs = arcs_sum(&group, request);
+	AUTO(arcs_free) struct arcs arcs = arcs_sum(is_all ? profile : &group, request);
 	vector_for_each(arc, &arcs) {
 		// OProfile has no symbol for the missing callers of a truncated stack.
 		if (arc->site && arc->total.samples)
