@@ -16,7 +16,6 @@ sources += files(
   'commands/report.c',
   'commands/sql.c',
   'commands/stat.c',
-  'commands/summary.c',
   'commands/top.c',
   'commands/trace.c',
   'commands/view.c',

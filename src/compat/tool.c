@@ -5,22 +5,20 @@
 #include "base/escape.h"
 #include "base/file.h"
 
-#define USAGE 0x7000
-
 static const struct tool *running;
 static struct options_dialect dialect = { .usage_status = EXIT_FAILURE };
 
 // Old scripts may pass it anything, so it looks only for a request for help.
 static int command_obsolete(int argc, char **argv)
 {
-	static const struct argp argp = {
+	static const struct option_set option_set = {
 		.doc = "Do nothing, so that old scripts keep working. sonde's samples open on any "
 		       "machine as they are, and already hold the names of JIT code.\v"
 		       "Example:\n"
 		       "  opreport --session-dir copied/oprofile_data  # nothing to convert first",
 	};
 	if (argc == 2 && string_equal(argv[1], "--help"))
-		tool_parse(&argp, argc, argv, NULL);
+		tool_parse(&option_set, argc, argv, NULL);
 	tool_say("%s: warning: nothing to do, since sonde's samples open anywhere as they are",
 		 running->name);
 	return EXIT_SUCCESS;
@@ -71,9 +69,9 @@ void tool_say(const char *format, ...)
 	file_write_all(STDERR_FILENO, line.data, line.size);
 }
 
-void tool_ignore(const char *option)
+void tool_ignore(struct option_call *call)
 {
-	tool_say("%s: warning: %s is obsolete, and is ignored", running->name, option);
+	tool_say("%s: warning: %s is obsolete, and is ignored", running->name, call->option);
 }
 
 // Describes a typographic character that a web page or word processor put into `word`, or is NULL.
@@ -94,7 +92,7 @@ static const char *mangling(const char *word)
 	return strstr(word, "\u00a0") ? "a no-break space; retype it as a plain one" : NULL;
 }
 
-void tool_refuse_pasted(const struct argp *argp, int argc, char **argv)
+void tool_refuse_pasted(const struct option_set *set, int argc, char **argv)
 {
 	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
 		const char *word = argv[i], *fault = mangling(word);
@@ -102,42 +100,35 @@ void tool_refuse_pasted(const struct argp *argp, int argc, char **argv)
 		if (fault && access(value + (*value == '='), F_OK) < 0)
 			options_fail("%s, perhaps pasted from a web page, has %s", word, fault);
 		if (running->takes_command && word[0] != '-' &&
-		    !options_awaits_value(argp, argv[i - 1]))
+		    !options_awaits_value(set, argv[i - 1]))
 			return;
 	}
 }
 
-static error_t parse_common(int key, char *arg UNUSED, struct argp_state *state)
+static void show_help(struct option_call *call)
 {
-	switch (key) {
-	case 'h':
-	case '?':
-		options_show_help(state, ARGP_HELP_STD_HELP);
-	case 'u':
-	case USAGE:
-		options_show_help(state, ARGP_HELP_USAGE);
-	case 'v':
-		printf("%s: oprofile 1.4.0 compiled on sonde " SONDE_VERSION "\n", running->name);
-		exit(EXIT_SUCCESS);
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	options_show_help(call->state, call->row->tag);
 }
 
-void tool_parse(const struct argp *argp, int argc, char **argv, void *input)
+static void show_version(struct option_call *call UNUSED)
 {
-	static struct argp_option options[] = {
-		{ "help", '?', NULL, 0, "Show this help", -1 },
-		{ "usage", USAGE, NULL, 0, "Show only the options' names" },
-		{ "version", 'v', NULL, 0, "Show the version" },
-		{ 0 },
+	printf("%s: oprofile 1.4.0 compiled on sonde " SONDE_VERSION "\n", running->name);
+	exit(EXIT_SUCCESS);
+}
+
+void tool_parse(const struct option_set *set, int argc, char **argv, void *input)
+{
+	static struct option_row rows[] = {
+		{ "help", '?', NULL, "Show this help", show_help, ARGP_HELP_STD_HELP, .group = -1 },
+		{ "usage", 0, NULL, "Show only the options' names", show_help, ARGP_HELP_USAGE },
+		{ "version", 'v', NULL, "Show the version", show_version },
 	};
-	static const struct argp common = { options, parse_common };
+	static const struct option_set common = { OPT_ROWS(rows) };
 	dialect.common = &common;
 	if (running->has_short_help) {
-		options[0].key = 'h';
-		options[1].key = 'u';
+		rows[0].letter = 'h';
+		rows[1].letter = 'u';
 	}
-	tool_refuse_pasted(argp, argc, argv);
-	options_parse(argp, argc, argv, input);
+	tool_refuse_pasted(set, argc, argv);
+	options_parse(set, argc, argv, input);
 }

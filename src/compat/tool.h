@@ -20,17 +20,17 @@ const struct tool *tool_find(const char *name);
 int tool_run(const struct tool *tool, int argc, char **argv);
 
 // As options_parse(). It adds help, --usage and -v, and refuses words that a web page has mangled.
-void tool_parse(const struct argp *argp, int argc, char **argv, void *input);
+void tool_parse(const struct option_set *set, int argc, char **argv, void *input);
 
 // Only refuses mangled words. It accepts one that is the name of an existing file.
-void tool_refuse_pasted(const struct argp *argp, int argc, char **argv);
+void tool_refuse_pasted(const struct option_set *set, int argc, char **argv);
 
 // Prints one line on stderr, escaped, with nothing before it.
 PRINTF(1) void tool_say(const char *format, ...);
 // The same, and exits with status 1.
 #define tool_fail(...) (tool_say(__VA_ARGS__), exit(EXIT_FAILURE))
-// Warns that an option is accepted and does nothing.
-void tool_ignore(const char *option);
+// The handler of an obsolete option: it warns that the option does nothing.
+void tool_ignore(struct option_call *call);
 
 int command_opcontrol(int argc, char **argv);
 int command_oprof_start(int argc, char **argv);

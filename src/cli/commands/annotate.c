@@ -6,11 +6,6 @@
 #include "view/annotate/folder.h"
 #include "view/annotate/layout.h"
 
-enum {
-	OPTION_ALL = 0x100,
-	OPTION_SYNTAX,
-};
-
 struct annotate_options {
 	struct profile_request request;
 	struct artifacts_options artifacts;
@@ -29,76 +24,47 @@ static bool names_capture(const char *word)
 	       capture_is_at(word) || (stat(word, &st) == 0 && S_ISFIFO(st.st_mode));
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void take_function(struct option_call *call)
 {
-	static const char *const syntaxes[] = { "intel", "att" };
-	struct annotate_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		state->child_inputs[2] = &options->artifacts;
-		return 0;
-	case 's':
-		options->layout.source = true;
-		return 0;
-	case 'a':
-		options->layout.assembly = true;
-		return 0;
-	case OPTION_ALL:
-		options->layout.all = true;
-		return 0;
-	case OPTION_SYNTAX:
-		options->syntax = OPTIONS_CHOOSE("--syntax", arg, syntaxes);
-		return 0;
-	case 'o':
-		if (!*arg)
-			options_fail("--output-dir takes the name of a folder");
-		options->folder = artifacts_options_path(&options->artifacts, arg);
-		return 0;
-	case ARGP_KEY_ARG:
-		if (options->function || names_capture(arg))
-			return ARGP_ERR_UNKNOWN;
-		options->function = arg;
-		return 0;
-	case ARGP_KEY_END:
-		if (options->folder && options->layout.assembly)
-			options_fail(
-				"--output-dir writes source files; for --assembly, redirect the output");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct annotate_options *options = call->input;
+	call->declines = options->function || names_capture(call->text);
+	if (!call->declines)
+		options->function = call->text;
 }
 
-static const struct argp_child children[] = {
-	{ &reading_files_argp },
-	{ &reading_filter_argp },
-	{ &artifacts_argp },
-	{ 0 },
+static void set_folder(struct option_call *call)
+{
+	struct annotate_options *options = call->input;
+	options->folder = artifacts_output_dir(&options->artifacts, call->text);
+}
+
+static const char *const syntaxes[] = { "intel", "att" };
+
+#define OPT_INPUT struct annotate_options
+static const struct option_row rows[] = {
+	{ "source", 's', NULL, "Show source lines (the default, where there are any)",
+	  OPT_FLAG(layout.source) },
+	{ "assembly", 'a', NULL, "Show instructions; with -s, below their lines",
+	  OPT_FLAG(layout.assembly) },
+	{ "all", 0, NULL, "Do not fold the cold stretches", OPT_FLAG(layout.all) },
+	{ "syntax", 0, "SYNTAX", "For x86: intel (the default) or att",
+	  OPT_CHOICE(syntax, syntaxes) },
+	{ "output-dir", 'o', "DIR", "Write an annotated copy of each source file below DIR",
+	  set_folder },
 };
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "source", 's', NULL, 0,
-			  "Show source lines (the default, where there are any)" },
-			{ "assembly", 'a', NULL, 0,
-			  "Show instructions; with -s, below their lines" },
-			{ "all", OPTION_ALL, NULL, 0, "Do not fold the cold stretches" },
-			{ "syntax", OPTION_SYNTAX, "SYNTAX", 0,
-			  "For x86: intel (the default) or att" },
-			{ "output-dir", 'o', "DIR", 0,
-			  "Write an annotated copy of each source file below DIR" },
-			{ 0 },
-		},
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = take_function,
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) },
+		      { OPT_CHILD(artifacts_option_set, artifacts) } },
 	.args_doc = "[FUNCTION] [FILE...]",
 	.doc = "Show the hot lines and instructions of a function, by default the hottest.\n" READING_FILES_HELP
 	       "\vExamples:\n"
 	       "  sonde annotate\n"
 	       "  sonde annotate -sa parse_line old.data\n"
 	       "  sonde annotate --base-dirs /build --search-dirs ~/src --output-dir annotated",
-	.children = children,
 };
 
 static struct error *choose(const struct annotate_options *options, const struct profile *profile,
@@ -200,7 +166,10 @@ static struct error *annotate(struct annotate_options *options)
 int command_annotate(int argc, char **argv)
 {
 	struct annotate_options options = { 0 };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
+	if (options.folder && options.layout.assembly)
+		options_fail(
+			"--output-dir writes source files; for --assembly, redirect the output");
 	int status = cli_finish(annotate(&options));
 	artifacts_options_deinit(&options.artifacts);
 	reading_request_deinit(&options.request);

@@ -7,7 +7,6 @@
 #include "view/annotate/pack.h"
 
 #define DEFAULT_ARCHIVE "sonde.archive"
-#define OPTION_NO_SOURCES 0x100
 #define MOST_SOURCE_WARNINGS 5
 
 struct archive_options {
@@ -17,36 +16,27 @@ struct archive_options {
 	bool no_sources, only_lists;
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void set_input(struct option_call *call)
 {
-	struct archive_options *options = state->input;
-	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &options->artifacts;
-	else if (key == 'o')
-		options->path = arg;
-	else if (key == 'l')
-		options->only_lists = true;
-	else if (key == OPTION_NO_SOURCES)
-		options->no_sources = true;
-	else if (key != 'i' && key != ARGP_KEY_ARG)
-		return ARGP_ERR_UNKNOWN;
-	else if (options->request.sources.count)
-		options_fail("an archive holds one capture; to name the archive, use -o %s", arg);
-	else
-		vector_push(&options->request.sources, source_of_path(arg));
-	return 0;
+	struct archive_options *options = call->input;
+	if (options->request.sources.count)
+		options_fail("an archive holds one capture; to name the archive, use -o %s",
+			     call->text);
+	vector_push(&options->request.sources, source_of_path(call->text));
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
-			{ "output", 'o', "OUT", 0, "Write to OUT instead of " DEFAULT_ARCHIVE },
-			{ "no-sources", OPTION_NO_SOURCES, NULL, 0, "Leave the source files out" },
-			{ "list", 'l', NULL, 0, "Only list what would be packed" },
-			{ 0 },
-		},
-	.parser = parse,
+#define OPT_INPUT struct archive_options
+static const struct option_row rows[] = {
+	{ "input", 'i', "FILE", "Read FILE, like a FILE argument", set_input },
+	{ "output", 'o', "OUT", "Write to OUT instead of " DEFAULT_ARCHIVE, OPT_TEXT(path) },
+	{ "no-sources", 0, NULL, "Leave the source files out", OPT_FLAG(no_sources) },
+	{ "list", 'l', NULL, "Only list what would be packed", OPT_FLAG(only_lists) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = set_input,
+	.children = { { OPT_CHILD(artifacts_option_set, artifacts) } },
 	.args_doc = "[FILE]",
 	.doc = "Pack a capture with its binaries, debug files and sources, into one file that "
 	       "every command reads like the capture, on any machine.\n"
@@ -55,7 +45,6 @@ static const struct argp argp = {
 	       "\vExamples:\n"
 	       "  sonde archive -o slow.archive && scp slow.archive laptop:\n"
 	       "  sonde annotate parse_line slow.archive",
-	.children = (const struct argp_child[]){ { &artifacts_argp }, { 0 } },
 };
 
 static struct error *list(const struct pack *pack)
@@ -146,7 +135,7 @@ int command_archive(int argc, char **argv)
 {
 	struct archive_options options = { .artifacts.search.is_for_sharing = true,
 					   .path = DEFAULT_ARCHIVE };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
 	int status = cli_finish(archive(&options));
 	artifacts_options_deinit(&options.artifacts);
 	reading_request_deinit(&options.request);

@@ -15,14 +15,6 @@ struct print_options {
 	const char *output; // NULL for standard output
 };
 
-enum {
-	OPTION_FUNCTION = 0x100,
-	OPTION_IMAGE,
-	OPTION_KIND,
-	OPTION_ADDRESS,
-	OPTION_INDEX,
-};
-
 // Leaves *ret alone if no number is there.
 static const char *read_bound(const char *text, int base, uint64_t *ret)
 {
@@ -49,89 +41,68 @@ static struct number_range parse_range(const char *option, const char *text, int
 	return range;
 }
 
-static uint32_t parse_kinds(char *list)
+static void add_kinds(struct option_call *call)
 {
-	uint32_t kinds = 0;
-	for (const char *word; (word = strsep(&list, ","));)
-		kinds |= 2U << options_choose("--kind", word, branch_kind_names + 1,
-					      CAPTURE_BRANCH_KINDS - 1, sizeof(*branch_kind_names));
-	return kinds;
+	struct print_options *options = call->input;
+	for (const char *word; (word = strsep(&call->text, ","));)
+		options->selection.kinds |=
+			2U << options_choose("--kind", word, branch_kind_names + 1,
+					     CAPTURE_BRANCH_KINDS - 1, sizeof(*branch_kind_names));
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void add_addresses(struct option_call *call)
 {
-	struct print_options *options = state->input;
-	struct filter *filter = &options->request.filter;
-	switch (key) {
-	case 'i':
-		if (options->request.sources.count)
-			options_fail("-i takes one trace at a time");
-		vector_push(&options->request.sources, source_of_path(arg));
-		return 0;
-	case 'o':
-		options->output = string_equal(arg, "-") ? NULL : arg;
-		return 0;
-	case 'f':
-		options->style.json = options_is_json(arg);
-		return 0;
-	case 'n':
-		options->style.most = options_number("--limit", arg, 1, UINT64_MAX);
-		return 0;
-	case 'p':
-		reading_add_list(&filter->processes, "--process", arg);
-		return 0;
-	case 't':
-		reading_add_list(&filter->threads, "--thread", arg);
-		return 0;
-	case OPTION_FUNCTION:
-		vector_push(&filter->functions, arg);
-		return 0;
-	case OPTION_IMAGE:
-		vector_push(&filter->images, arg);
-		return 0;
-	case OPTION_KIND:
-		options->selection.kinds |= parse_kinds(arg);
-		return 0;
-	case OPTION_ADDRESS:
-		vector_push(&options->selection.addresses, parse_range("--address", arg, 16));
-		return 0;
-	case OPTION_INDEX:
-		options->selection.indexes = parse_range("--index", arg, 10);
-		return 0;
-	case ARGP_KEY_ARG:
-		options_fail("-i prints a saved trace, so drop %s", arg);
-	case ARGP_KEY_END:
-		if (!options->request.sources.count)
-			options_fail("name a trace with -i FILE");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct print_options *options = call->input;
+	vector_push(&options->selection.addresses, parse_range("--address", call->text, 16));
 }
 
-static const struct argp_option option_list[] = {
-	{ "input", 'i', "FILE", 0, "The trace, or - for standard input", 1 },
-	{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
-	OPTIONS_TEXT_OR_JSON('f'),
-	{ "limit", 'n', "N", 0, "Stop after N branches" },
-	{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 2 },
-	{ "process", 'p', "PID|NAME", 0, "Only these processes (a comma list)" },
-	{ "pid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
-	{ "thread", 't', "TID|NAME", 0, "Only these threads (a comma list)" },
-	{ "tid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
-	{ "function", OPTION_FUNCTION, "NAME", 0, "Only branches from or to this function" },
-	{ "image", OPTION_IMAGE, "NAME", 0, "Only from or to this program or library" },
-	{ "address", OPTION_ADDRESS, "FIRST-LAST", 0, "Only from or to these run-time addresses" },
-	{ "index", OPTION_INDEX, "FIRST-LAST", 0, "Only these of each thread's branches, from 0" },
-	{ "kind", OPTION_KIND, "KIND", 0,
+static void set_indexes(struct option_call *call)
+{
+	struct print_options *options = call->input;
+	options->selection.indexes = parse_range("--index", call->text, 10);
+}
+
+static void set_input(struct option_call *call)
+{
+	struct print_options *options = call->input;
+	if (options->request.sources.count)
+		options_fail("-i takes one trace at a time");
+	vector_push(&options->request.sources, source_of_path(call->text));
+}
+
+static void refuse_operand(struct option_call *call)
+{
+	options_fail("-i prints a saved trace, so drop %s", call->text);
+}
+
+#define OPT_INPUT struct print_options
+static const struct option_row rows[] = {
+	{ "input", 'i', "FILE", "The trace, or - for standard input", set_input, .group = 1 },
+	{ "output", 'o', "FILE", "Write to FILE instead of standard output", OPT_OUTPUT(output) },
+	OPT_TEXT_OR_JSON('f', style.json),
+	{ "limit", 'n', "N", "Stop after N branches", OPT_NUMBER(style.most, 1, UINT64_MAX) },
+	{ .doc = "Filters (a NAME may hold * and ?):", .group = 2 },
+	{ "process", 'p', "PID|NAME", "Only these processes (a comma list)",
+	  OPT_LIST(request.filter.processes) },
+	{ "pid", .flags = OPTION_ALIAS | OPTION_HIDDEN },
+	{ "thread", 't', "TID|NAME", "Only these threads (a comma list)",
+	  OPT_LIST(request.filter.threads) },
+	{ "tid", .flags = OPTION_ALIAS | OPTION_HIDDEN },
+	{ "function", 0, "NAME", "Only branches from or to this function",
+	  OPT_APPEND(request.filter.functions) },
+	{ "image", 0, "NAME", "Only from or to this program or library",
+	  OPT_APPEND(request.filter.images) },
+	{ "address", 0, "FIRST-LAST", "Only from or to these run-time addresses", add_addresses },
+	{ "index", 0, "FIRST-LAST", "Only these of each thread's branches, from 0", set_indexes },
+	{ "kind", 0, "KIND",
 	  "Only these kinds (a comma list): call, return, jump, conditional, signal, "
-	  "signal_return, abort, branch (any other)" },
-	{ 0 },
+	  "signal_return, abort, branch (any other)",
+	  add_kinds },
 };
 
-const struct argp branches_print_argp = {
-	.options = option_list,
-	.parser = parse,
+const struct option_set branches_print_option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = refuse_operand,
 	.args_doc = "-i FILE",
 	.doc = "Print a saved trace, a line for each branch: its thread, its index there, its kind "
 	       "and its two ends.\vExamples:\n"
@@ -167,7 +138,9 @@ int branches_print_main(int argc, char **argv)
 		.selection.indexes.last = UINT64_MAX,
 		.style.most = UINT64_MAX,
 	};
-	options_parse(&branches_print_argp, argc, argv, &options);
+	options_parse(&branches_print_option_set, argc, argv, &options);
+	if (!options.request.sources.count)
+		options_fail("name a trace with -i FILE");
 	int status = cli_finish(print(&options));
 	reading_request_deinit(&options.request);
 	vector_free(&options.selection.addresses);

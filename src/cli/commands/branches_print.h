@@ -1,9 +1,9 @@
 // sonde branches -i FILE: prints a saved trace of branches.
 #pragma once
 
-#include <argp.h>
+#include "cli/options/options.h"
 
-extern const struct argp branches_print_argp;
+extern const struct option_set branches_print_option_set;
 
 // Takes the arguments from the command's name on, and returns the exit status.
 int branches_print_main(int argc, char **argv);

@@ -12,15 +12,6 @@ struct control_options {
 	VECTOR(const char *) targets;
 };
 
-static const struct argp_option options[] = {
-	{ "instr", 'i', "on|off", 0, "The same as on or off" },
-	{ "dump", 'd', "TEXT", OPTION_ARG_OPTIONAL, "The same as dump" },
-	{ "zero", 'z', NULL, 0, "The same as zero" },
-	{ "kill", 'k', NULL, 0, "Kill the processes that are named" },
-	{ "stat", 's', NULL, 0, "Say whether it is on" },
-	{ 0 },
-};
-
 static void set_request(struct control_options *settings, const char *name)
 {
 	if (settings->request)
@@ -28,36 +19,47 @@ static void set_request(struct control_options *settings, const char *name)
 	settings->request = name;
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void switch_state(struct option_call *call)
 {
-	struct control_options *settings = state->input;
-	if (key == 'i') {
-		set_request(settings, states[OPTIONS_CHOOSE("-i", arg, states)]);
-	} else if (key == 'd' || key == 'z' || key == 'k' || key == 's') {
-		set_request(settings, key == 'd' ? "dump" :
-				      key == 'z' ? "zero" :
-				      key == 'k' ? "kill" :
-						   "status");
-	} else if (key == ARGP_KEY_ARG) {
-		array_for_each(request, requests) {
-			if (string_equal(arg, *request)) {
-				set_request(settings, arg);
-				return 0;
-			}
-		}
-		if (settings->targets.count && !settings->request && state->next == state->argc &&
-		    (*arg < '0' || *arg > '9'))
-			OPTIONS_CHOOSE("the request", arg, requests);
-		vector_push(&settings->targets, arg);
-	} else {
-		return ARGP_ERR_UNKNOWN;
-	}
-	return 0;
+	set_request(call->input, states[OPTIONS_CHOOSE("-i", call->text, states)]);
 }
 
-static const struct argp argp = {
-	.options = options,
-	.parser = parse_option,
+static void request_by_name(struct option_call *call)
+{
+	set_request(call->input, call->row->name);
+}
+
+static void request_status(struct option_call *call)
+{
+	set_request(call->input, "status");
+}
+
+static void take_operand(struct option_call *call)
+{
+	struct control_options *settings = call->input;
+	const char *word = call->text;
+	array_for_each(request, requests) {
+		if (string_equal(word, *request))
+			return set_request(settings, word);
+	}
+	bool is_last = call->state->next == call->state->argc;
+	if (settings->targets.count && !settings->request && is_last &&
+	    (*word < '0' || *word > '9'))
+		OPTIONS_CHOOSE("the request", word, requests);
+	vector_push(&settings->targets, word);
+}
+
+static const struct option_row rows[] = {
+	{ "instr", 'i', "on|off", "The same as on or off", switch_state },
+	{ "dump", 'd', "TEXT", "The same as dump", request_by_name, .flags = OPTION_ARG_OPTIONAL },
+	{ "zero", 'z', NULL, "The same as zero", request_by_name },
+	{ "kill", 'k', NULL, "Kill the processes that are named", request_by_name },
+	{ "stat", 's', NULL, "Say whether it is on", request_status },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = take_operand,
 	.args_doc = "[PID|NAME...] [on|off|dump|zero]",
 	.doc = "Steer a running `sonde calls` or `sonde branches`, named by its target. With no target "
 	       "it acts on all your own runs, and with no request it lists runs.\v"
@@ -143,7 +145,7 @@ static int visit_all(const char *request)
 int command_control(int argc, char **argv)
 {
 	struct control_options settings = { 0 };
-	options_parse(&argp, argc, argv, &settings);
+	options_parse(&option_set, argc, argv, &settings);
 	int status = settings.targets.count ? visit_named(&settings) : visit_all(settings.request);
 	vector_free(&settings.targets);
 	return status;

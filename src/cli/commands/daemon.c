@@ -15,15 +15,6 @@
 #define USUAL_FREQUENCY_HZ 19
 #define LEAST_MAX_SIZE KIB(64)
 
-enum {
-	SESSION_DIR = 0x100,
-	SLICE,
-	MAX_SIZE,
-	FOREGROUND,
-	DEFAULTS,
-	FORMAT,
-};
-
 struct daemon_options {
 	struct daemon_setup setup; // first, so that its hooks lead back here
 	const struct daemon_action *action;
@@ -224,89 +215,69 @@ static void check_options(const struct daemon_options *options)
 		options_fail("--format goes with status or list");
 }
 
-static void give(struct daemon_options *options, const char *name, const char *value)
+static void give(struct option_call *call)
 {
-	if (!*value)
-		options_fail("--%s needs a value", name);
-	settings_set(&options->given, name, value);
+	struct daemon_options *options = call->input;
+	if (!*call->text)
+		options_fail("%s needs a value", call->option);
+	settings_set(&options->given, call->row->name, call->text);
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void give_events(struct option_call *call)
 {
-	struct daemon_options *options = state->input;
+	struct daemon_options *options = call->input;
 	const char *events = settings_get(&options->given, "event");
-	AUTO_FREE char *more = NULL;
-	switch (key) {
-	case SESSION_DIR:
-		if (!*arg)
-			options_fail("--session-dir needs a directory");
-		free(options->dir);
-		options->dir = xstrdup(arg);
-		return 0;
-	case 'a':
-		settings_set(&options->given, "cgroup",
-			     settings_get(&options->given, "cgroup") ?: "");
-		return 0;
-	case 'e':
-		more = xasprintf("%s%s%s", events ?: "", events ? "," : "", arg);
-		give(options, "event", more);
-		return 0;
-	case 'G':
-	case 'F':
-		give(options, key == 'G' ? "cgroup" : "freq", arg);
-		return 0;
-	case SLICE:
-	case MAX_SIZE:
-		give(options, key == SLICE ? "slice" : "max-size", arg);
-		return 0;
-	case FOREGROUND:
-		options->in_foreground = true;
-		return 0;
-	case DEFAULTS:
-		options->ignores_stored = true;
-		return 0;
-	case FORMAT:
-		options->as_json = options_is_json(arg);
-		return 0;
-	case ARGP_KEY_ARG:
-		if (!options->action) {
-			options->action = &actions[OPTIONS_CHOOSE("daemon", arg, actions)];
-			return 0;
-		}
-		if (options->name || !string_equal(options->action->name, "save"))
-			return ARGP_ERR_UNKNOWN;
-		options_fail_on(session_check_name(options->name = arg));
-		return 0;
-	case ARGP_KEY_END:
-		check_options(options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	AUTO_FREE char *all = xasprintf("%s%s%s", events ?: "", events ? "," : "", call->text);
+	call->text = all;
+	give(call);
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "session-dir", SESSION_DIR, "DIR", 0,
-			  "Where the sessions are (/var/lib/sonde, for root)" },
-			{ "format", FORMAT, "NAME", 0, "For status and list: text or json" },
-			{ NULL, 0, NULL, 0,
-			  "Settings for start, which are stored for the next:", 1 },
-			{ "cgroup", 'G', "DIR", 0, "Cover a cgroup, and those below it" },
-			{ "all-cpus", 'a', NULL, 0, "Cover the whole machine (the default)" },
-			{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (19)" },
-			{ "event", 'e', "EVENT,...", 0,
-			  "Sample these (cycles, or else the timer)" },
-			{ "slice", SLICE, "TIME", 0, "Start a new file this often (10m)" },
-			{ "max-size", MAX_SIZE, "SIZE", 0,
-			  "Drop the current session's oldest slices beyond this (1G)" },
-			{ NULL, 0, NULL, 0, "Also for start:", 2 },
-			{ "defaults", DEFAULTS, NULL, 0, "Forget the stored settings" },
-			{ "foreground", FOREGROUND, NULL, 0, "Stay here, and log to stderr too" },
-			{ 0 },
-		},
-	.parser = parse_option,
+static void give_machine(struct option_call *call)
+{
+	struct daemon_options *options = call->input;
+	settings_set(&options->given, "cgroup", settings_get(&options->given, "cgroup") ?: "");
+}
+
+static void set_dir(struct option_call *call)
+{
+	struct daemon_options *options = call->input;
+	if (!*call->text)
+		options_fail("--session-dir needs a directory");
+	free(options->dir);
+	options->dir = xstrdup(call->text);
+}
+
+static void take_operand(struct option_call *call)
+{
+	struct daemon_options *options = call->input;
+	if (!options->action)
+		options->action = &actions[OPTIONS_CHOOSE("daemon", call->text, actions)];
+	else if (!options->name && string_equal(options->action->name, "save"))
+		options_fail_on(session_check_name(options->name = call->text));
+	else
+		call->declines = true;
+}
+
+#define OPT_INPUT struct daemon_options
+static const struct option_row rows[] = {
+	{ "session-dir", 0, "DIR", "Where the sessions are (/var/lib/sonde, for root)", set_dir },
+	{ "format", 0, "NAME", "For status and list: text or json", OPT_JSON(as_json) },
+	{ .doc = "Settings for start, which are stored for the next:", .group = 1 },
+	{ "cgroup", 'G', "DIR", "Cover a cgroup, and those below it", give },
+	{ "all-cpus", 'a', NULL, "Cover the whole machine (the default)", give_machine },
+	{ "freq", 'F', "HZ", "Samples for each second of CPU time (19)", give },
+	{ "event", 'e', "EVENT,...", "Sample these (cycles, or else the timer)", give_events },
+	{ "slice", 0, "TIME", "Start a new file this often (10m)", give },
+	{ "max-size", 0, "SIZE", "Drop the current session's oldest slices beyond this (1G)",
+	  give },
+	{ .doc = "Also for start:", .group = 2 },
+	{ "defaults", 0, NULL, "Forget the stored settings", OPT_FLAG(ignores_stored) },
+	{ "foreground", 0, NULL, "Stay here, and log to stderr too", OPT_FLAG(in_foreground) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = take_operand,
 	.args_doc = "start|stop|pause|resume|dump|reset|status|list\nsave NAME",
 	.doc = "Record the machine or a cgroup in the background, into the session `current`.\v"
 	       "dump completes the slice being written. reset empties the current session, and save "
@@ -320,7 +291,8 @@ static const struct argp argp = {
 int command_daemon(int argc, char **argv)
 {
 	struct daemon_options options = { .dir = session_usual_dir() };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
+	check_options(&options);
 	int status = cli_finish(options.action->run(&options));
 	settings_free(&options.given);
 	settings_free(&options.settings);

@@ -47,13 +47,6 @@ struct diff_options {
 	double fail_above; // percent; negative if not given
 };
 
-enum {
-	OPTION_ALL = 0x100,
-	OPTION_FAIL_ABOVE,
-	OPTION_DRIFT,
-	OPTION_NORMALIZE,
-};
-
 static const struct format *format_of_path(const char *path)
 {
 	const char *dot = path ? strrchr(path, '.') : NULL;
@@ -91,77 +84,58 @@ static double parse_growth(const char *option, const char *text)
 	return percent;
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void set_by(struct option_call *call)
 {
-	struct diff_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		return 0;
-	case 'b':
-		options->by = string_equal(arg, "symbol") ? DIFF_FUNCTION :
-							    OPTIONS_CHOOSE("--by", arg, kinds);
-		return 0;
-	case 's':
-		options->by_total = OPTIONS_CHOOSE("--sort", arg, orders);
-		return 0;
-	case 'f':
-		options->format = &formats[OPTIONS_CHOOSE("--format", arg, formats)];
-		return 0;
-	case 'o':
-		options->path = string_equal(arg, "-") ? NULL : arg;
-		return 0;
-	case 'n':
-	case OPTION_ALL:
-		options->rows = arg ? options_number("--rows", arg, 1, UINT32_MAX) : SIZE_MAX;
-		return 0;
-	case 'w':
-		options->wide = true;
-		return 0;
-	case OPTION_FAIL_ABOVE:
-		options->fail_above = parse_growth("--fail-above", arg);
-		return 0;
-	case OPTION_DRIFT:
-		options->diff.drift_percent = parse_growth("--drift", arg);
-		return 0;
-	case OPTION_NORMALIZE:
-		options->diff.normal = OPTIONS_CHOOSE("--normalize", arg, normals);
-		options->has_normal = true;
-		return 0;
-	case ARGP_KEY_END:
-		resolve_options(options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct diff_options *options = call->input;
+	options->by = string_equal(call->text, "symbol") ?
+			      DIFF_FUNCTION :
+			      OPTIONS_CHOOSE("--by", call->text, kinds);
 }
 
-static const struct argp_option option_list[] = {
-	{ NULL, 0, NULL, 0, "What to compare:", 1 },
-	{ "by", 'b', "KEY", 0, "A row for each function (the default), image or stack" },
-	{ "fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
+static void note_normal(struct option_call *call)
+{
+	struct diff_options *options = call->input;
+	options->has_normal = true;
+}
+
+static void show_all(struct option_call *call)
+{
+	struct diff_options *options = call->input;
+	options->rows = SIZE_MAX;
+}
+
+#define OPT_INPUT struct diff_options
+static const struct option_row option_rows[] = {
+	{ .doc = "What to compare:", .group = 1 },
+	{ "by", 'b', "KEY", "A row for each function (the default), image or stack", set_by },
+	{ "fail-above", 0, "PERCENT",
 	  "Exit with 1 if real changes add more than PERCENT of A's whole cost, and with 3 if the "
-	  "captures cannot tell. A function that was 20% of A and doubles adds 20" },
-	{ "drift", OPTION_DRIFT, "PERCENT", 0,
+	  "captures cannot tell. A function that was 20% of A and doubles adds 20",
+	  OPT_DOUBLE(fail_above, parse_growth) },
+	{ "drift", 0, "PERCENT",
 	  "How much slower the machine may have been in one run than in the other; 50 for time "
-	  "and cycles, else 0. Only if it is given does growth within it pass --fail-above" },
-	{ "normalize", OPTION_NORMALIZE, "WHAT", 0,
+	  "and cycles, else 0. Only if it is given does growth within it pass --fail-above",
+	  OPT_DOUBLE(diff.drift_percent, parse_growth) },
+	{ "normalize", 0, "WHAT",
 	  "For unequal amounts of work: scale B to A's duration, or to A's total. none says that "
-	  "the work was equal" },
-	{ NULL, 0, NULL, 0, "How to show it:", 2 },
-	{ "sort", 's', "ORDER", 0, "By the change in self (the default) or total" },
-	{ "rows", 'n', "N", 0, "N rows, rather than 12" },
-	{ "all", OPTION_ALL, NULL, 0, "Every row" },
-	{ "wide", 'w', NULL, 0, "Do not shorten names to fit the screen" },
-	{ "format", 'f', "FORMAT", 0,
-	  "text, json, csv or svg (a flame graph); by default FILE's extension, or else text" },
-	{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
-	{ 0 },
+	  "the work was equal",
+	  note_normal, OPT_CHOICE(diff.normal, normals) },
+	{ .doc = "How to show it:", .group = 2 },
+	{ "sort", 's', "ORDER", "By the change in self (the default) or total",
+	  OPT_CHOICE(by_total, orders) },
+	{ "rows", 'n', "N", "N rows, rather than 12", OPT_NUMBER(rows, 1, UINT32_MAX) },
+	{ "all", 0, NULL, "Every row", show_all },
+	{ "wide", 'w', NULL, "Do not shorten names to fit the screen", OPT_FLAG(wide) },
+	{ "format", 'f', "FORMAT",
+	  "text, json, csv or svg (a flame graph); by default FILE's extension, or else text",
+	  OPT_ITEM(format, formats) },
+	{ "output", 'o', "FILE", "Write to FILE instead of standard output", OPT_OUTPUT(path) },
 };
 
-static const struct argp argp = {
-	.options = option_list,
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(option_rows),
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) } },
 	.args_doc = "[A B]",
 	.doc = "Show what changed from capture A to capture B, even across a rebuild. A change is "
 	       "real if neither sampling noise nor a drift in the machine's speed explains it.\n"
@@ -169,7 +143,6 @@ static const struct argp argp = {
 	       "  sonde diff                                   # the last two recordings\n"
 	       "  sonde diff old.data new.data -o diff.svg     # as a flame graph\n"
 	       "  sonde diff main.data pr.data --fail-above 5  # in CI",
-	.children = reading_files_and_filters,
 };
 
 static struct error *load(const struct diff_options *options, enum side side, struct profile **ret)
@@ -275,7 +248,8 @@ int command_diff(int argc, char **argv)
 		.diff = { .drift_percent = -1, .stem_length = symbol_name_length },
 		.fail_above = -1,
 	};
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
+	resolve_options(&options);
 	bool is_gate = options.fail_above >= 0;
 	if (is_gate)
 		at_quick_exit(exit_cannot_tell); // when memory runs out

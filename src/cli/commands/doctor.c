@@ -6,23 +6,23 @@
 #include "run/doctor/checks.h"
 #include "view/facts/advice.h"
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+struct doctor_options {
+	bool json;
+};
+
+static void refuse_operand(struct option_call *call)
 {
-	if (key == ARGP_KEY_ARG)
-		options_fail("doctor takes no arguments, but got %s", arg);
-	if (key != 'f')
-		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = options_is_json(arg);
-	return 0;
+	options_fail("doctor takes no arguments, but got %s", call->text);
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			OPTIONS_TEXT_OR_JSON('f'),
-			{ 0 },
-		},
-	.parser = parse,
+#define OPT_INPUT struct doctor_options
+static const struct option_row rows[] = {
+	OPT_TEXT_OR_JSON('f', json),
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = refuse_operand,
 	.doc = "Try each facility that sonde can use. Say why any fails, what that costs, and how "
 	       "to fix it.\v"
 	       "It changes no setting, and measures only itself. The exit status is 0 whatever it "
@@ -51,7 +51,7 @@ static struct error *doctor(bool json)
 
 int command_doctor(int argc, char **argv)
 {
-	bool json = false;
-	options_parse(&argp, argc, argv, &json);
-	return cli_finish(doctor(json));
+	struct doctor_options options = { 0 };
+	options_parse(&option_set, argc, argv, &options);
+	return cli_finish(doctor(options.json));
 }

@@ -12,30 +12,23 @@ struct events_command {
 	size_t matches;
 };
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void set_pattern(struct option_call *call)
 {
-	struct events_command *events = state->input;
-	if (key == 'f')
-		events->list.is_json = options_is_json(arg);
-	else if (key == 'w')
-		events->only_working = true;
-	else if (key == ARGP_KEY_ARG && events->pattern)
+	struct events_command *events = call->input;
+	if (events->pattern)
 		options_fail("events takes one pattern; quote it if it has a *");
-	else if (key == ARGP_KEY_ARG)
-		events->pattern = arg;
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
+	events->pattern = call->text;
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			OPTIONS_TEXT_OR_JSON('f'),
-			{ "working", 'w', NULL, 0, "Only the events that work here" },
-			{ 0 },
-		},
-	.parser = parse_option,
+#define OPT_INPUT struct events_command
+static const struct option_row rows[] = {
+	OPT_TEXT_OR_JSON('f', list.is_json),
+	{ "working", 'w', NULL, "Only the events that work here", OPT_FLAG(only_working) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = set_pattern,
 	.args_doc = "[PATTERN]",
 	.doc = "List the events for -e, and try whether each works here.\n"
 	       "PATTERN is part of a name, a glob, or a kind: hardware, software, cache, pmu, vendor."
@@ -71,7 +64,7 @@ static struct error *list_events(struct events_command *events)
 int command_events(int argc, char **argv)
 {
 	struct events_command events = { 0 };
-	options_parse(&argp, argc, argv, &events);
+	options_parse(&option_set, argc, argv, &events);
 	events.list.out = reading_stdout();
 	events.list.screen = reading_screen(STDOUT_FILENO, NULL);
 	if (!isatty(STDOUT_FILENO))

@@ -2,7 +2,6 @@
 #include "run/modes/exact.h"
 
 #include "cli/commands/branches_print.h"
-#include "cli/commands/summary.h"
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "cli/options/scope.h"
@@ -12,17 +11,6 @@
 // Counts of this size take a second or more to read back.
 #define MOST_COUNTS_SUMMED MIB(4)
 
-enum {
-	ENGINE = 0x100,
-	DURATION,
-	INSTR_ATSTART,
-	TOGGLE_COLLECT,
-	CALLGRIND_OPTION,
-	SAMPLE,
-	LAST,
-	MAX_SIZE,
-};
-
 static const char *const engines[] = { "exact", "step", "lbr" };
 static const char *const answers[] = { "no", "yes" };
 
@@ -31,85 +19,66 @@ struct exact_command {
 	struct exact_mode exact;
 };
 
-static const struct argp_option shared_options[] = {
-	{ "output", 'o', "FILE", 0,
-	  "Write to FILE, or - for standard output (" DEFAULT_CAPTURE ")" },
-	{ "pid", 'p', "PID,...", 0, "Attach to these processes" },
-	{ "duration", DURATION, "TIME", 0, "Stop after this long, and let the target run on" },
-	{ "instr-atstart", INSTR_ATSTART, "no", 0, "Run natively until `sonde control PID on`" },
-	{ "toggle-collect", TOGGLE_COLLECT, "FUNCTION", 0,
-	  "Keep only what runs inside FUNCTION, which may hold * and ?" },
-	{ "engine", ENGINE, "NAME", 0,
-	  "exact, which translates the code; step, which is slow; or for branches lbr, the CPU's own records, which have gaps" },
-	{ "quiet", 'q', NULL, 0, "Print errors only" },
+static void add_processes(struct option_call *call)
+{
+	struct exact_command *command = call->input;
+	scope_add_processes(&command->run.scope, call->text);
+}
+
+static void set_duration(struct option_call *call)
+{
+	struct exact_command *command = call->input;
+	command->run.duration_ns = options_time_ns(call->option, call->text) ?: 1;
+}
+
+static void set_start(struct option_call *call)
+{
+	struct exact_command *command = call->input;
+	command->exact.setup.starts_off = !OPTIONS_CHOOSE(call->option, call->text, answers);
+}
+
+static void add_toggle(struct option_call *call)
+{
+	struct exact_command *command = call->input;
+	vector_push(&command->exact.log.toggles, call->text);
+}
+
+static void set_engine(struct option_call *call)
+{
+	struct exact_command *command = call->input;
+	command->exact.mode.requested = engines[OPTIONS_CHOOSE(call->option, call->text, engines)];
+}
+
+static void set_max_size(struct option_call *call)
+{
+	struct exact_command *command = call->input;
+	command->exact.log.max_size = options_size(call->option, call->text, KIB(16));
+}
+
+#define OPT_INPUT struct exact_command
+static const struct option_row shared_rows[] = {
+	{ "output", 'o', "FILE", "Write to FILE, or - for standard output (" DEFAULT_CAPTURE ")",
+	  OPT_TEXT(run.output) },
+	{ "pid", 'p', "PID,...", "Attach to these processes", add_processes },
+	{ "duration", 0, "TIME", "Stop after this long, and let the target run on", set_duration },
+	{ "instr-atstart", 0, "no", "Run natively until `sonde control PID on`", set_start },
+	{ "toggle-collect", 0, "FUNCTION",
+	  "Keep only what runs inside FUNCTION, which may hold * and ?", add_toggle },
+	{ "engine", 0, "NAME",
+	  "exact, which translates the code; step, which is slow; or for branches lbr, the CPU's own records, which have gaps",
+	  set_engine },
+	{ "quiet", 'q', NULL, "Print errors only", OPT_FLAG(run.quiet) },
 	// Options of callgrind's. sonde always does what they ask for.
-	{ "dump-instr", CALLGRIND_OPTION, "yes", OPTION_HIDDEN },
-	{ "collect-jumps", CALLGRIND_OPTION, "yes", OPTION_HIDDEN },
-	{ "separate-threads", CALLGRIND_OPTION, "yes", OPTION_HIDDEN },
-	{ 0 },
+	{ "dump-instr", 0, "yes", .flags = OPTION_HIDDEN },
+	{ "collect-jumps", 0, "yes", .flags = OPTION_HIDDEN },
+	{ "separate-threads", 0, "yes", .flags = OPTION_HIDDEN },
 };
-
-static const struct argp_option branch_options[] = {
-	{ "sample", SAMPLE, "N", 0, "Keep the last 32 branches once every N" },
-	{ "last", LAST, "N", 0, "Keep only each thread's last N, before it exits or crashes" },
-	{ "max-size", MAX_SIZE, "SIZE", 0,
-	  "Stop at this size, such as 100M, and let the target finish" },
-	{ "input", 'i', "FILE", 0, "Print a saved trace; see `sonde branches -i FILE --help`" },
-	{ 0 },
-};
-
-static error_t parse_shared(int key, char *arg, struct argp_state *state)
-{
-	struct exact_command *command = state->input;
-	switch (key) {
-	case 'p':
-		scope_add_processes(&command->run.scope, arg);
-		return 0;
-	case DURATION:
-		command->run.duration_ns = options_time_ns("--duration", arg) ?: 1;
-		return 0;
-	case INSTR_ATSTART:
-		command->exact.setup.starts_off = !OPTIONS_CHOOSE("--instr-atstart", arg, answers);
-		return 0;
-	case TOGGLE_COLLECT:
-		vector_push(&command->exact.log.toggles, arg);
-		return 0;
-	case ENGINE:
-		command->exact.mode.requested = engines[OPTIONS_CHOOSE("--engine", arg, engines)];
-		return 0;
-	case CALLGRIND_OPTION:
-		return 0;
-	default:
-		return scope_parse_run_option(&command->run, key, arg, state);
-	}
-}
-
-static error_t parse_branch_option(int key, char *arg, struct argp_state *state)
-{
-	struct exact_command *command = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = command;
-		return 0;
-	case SAMPLE:
-		command->exact.log.sample_period = options_number("--sample", arg, 1, INT64_MAX);
-		return 0;
-	case LAST:
-		command->exact.log.last = options_number("--last", arg, 1, 100000000);
-		return 0;
-	case MAX_SIZE:
-		command->exact.log.max_size = options_size("--max-size", arg, KIB(16));
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
 
 #define ARGUMENTS "[--] COMMAND [ARG...]\n-p PID"
 
-static const struct argp calls_argp = {
-	.options = shared_options,
-	.parser = parse_shared,
+static const struct option_set calls_option_set = {
+	OPT_ROWS(shared_rows),
+	.operands = { OPT_COMMAND(run.command) },
 	.args_doc = ARGUMENTS,
 	.doc = "Count exactly how many instructions and calls each function runs.\v"
 	       "Example:\n"
@@ -118,11 +87,27 @@ static const struct argp calls_argp = {
 	       "  sonde export --format callgrind -o callgrind.out",
 };
 
-static const struct argp branches_argp = {
-	.options = branch_options,
-	.parser = parse_branch_option,
-	.children = (const struct argp_child[]){ { &(struct argp){ shared_options, parse_shared } },
-						 { 0 } },
+// Only -i among other letters gets here, as in -qi; command_branches() finds the usual forms.
+static void decline(struct option_call *call)
+{
+	call->declines = true;
+}
+
+static const struct option_row branch_rows[] = {
+	{ "sample", 0, "N", "Keep the last 32 branches once every N",
+	  OPT_NUMBER(exact.log.sample_period, 1, INT64_MAX) },
+	{ "last", 0, "N", "Keep only each thread's last N, before it exits or crashes",
+	  OPT_NUMBER(exact.log.last, 1, 100000000) },
+	{ "max-size", 0, "SIZE", "Stop at this size, such as 100M, and let the target finish",
+	  set_max_size },
+	{ "input", 'i', "FILE", "Print a saved trace; see `sonde branches -i FILE --help`",
+	  decline },
+};
+
+static const struct option_set branches_option_set = {
+	OPT_ROWS(branch_rows),
+	.operands = { OPT_COMMAND(run.command) },
+	.children = { { &(const struct option_set){ OPT_ROWS(shared_rows) } } },
 	.args_doc = ARGUMENTS "\n-i FILE",
 	.doc = "Record every branch that a program takes, in order.\v"
 	       "Example:\n"
@@ -145,18 +130,18 @@ static void summarize(struct run *run)
 		cli_say("%.1f MB of counts, saved in %s; see them with `sonde report`",
 			(double)size / 1e6, path);
 	else
-		print_record_summary(path);
+		reading_summarize(path);
 }
 
-static int follow(const struct argp *argp, int argc, char **argv)
+static int follow(const struct option_set *set, int argc, char **argv)
 {
 	static const struct run_hooks hooks = { .summarize = summarize };
 	struct exact_command command = {
 		{ &command.exact.mode, .output = DEFAULT_CAPTURE },
-		{ { &exact_ops }, .counts_calls = argp == &calls_argp },
+		{ { &exact_ops }, .counts_calls = set == &calls_option_set },
 	};
 	struct exact_mode *exact = &command.exact;
-	options_parse(argp, argc, argv, &command);
+	options_parse(set, argc, argv, &command);
 	if (!scope_settle(&command.run))
 		options_fail("%s needs a command to run, or -p PID",
 			     exact->counts_calls ? "calls" : "branches");
@@ -175,19 +160,20 @@ static int follow(const struct argp *argp, int argc, char **argv)
 
 int command_calls(int argc, char **argv)
 {
-	return follow(&calls_argp, argc, argv);
+	return follow(&calls_option_set, argc, argv);
 }
 
 // Returns whether -i is among sonde's own options, which end at the command.
 static bool names_input(int argc, char **argv)
 {
-	const struct argp_child both[] = { { &branches_argp }, { &branches_print_argp }, { 0 } };
+	const struct option_set both = { .children = { { &branches_option_set },
+						       { &branches_print_option_set } } };
 	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
 		if (starts_with(argv[i], "-i") || starts_with(argv[i], "--inp"))
 			return true;
 		if (argv[i][0] != '-')
 			return false;
-		i += options_awaits_value(&(struct argp){ .children = both }, argv[i]);
+		i += options_awaits_value(&both, argv[i]);
 	}
 	return false;
 }
@@ -195,5 +181,5 @@ static bool names_input(int argc, char **argv)
 int command_branches(int argc, char **argv)
 {
 	return names_input(argc, argv) ? branches_print_main(argc, argv) :
-					 follow(&branches_argp, argc, argv);
+					 follow(&branches_option_set, argc, argv);
 }

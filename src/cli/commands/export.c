@@ -12,27 +12,6 @@ struct export_options {
 	const char *path;
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
-{
-	struct export_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		state->child_inputs[2] = &options->page;
-		return 0;
-	case 'f':
-		options->format = &export_formats[options_choose("--format", arg, export_formats,
-								 export_format_count,
-								 sizeof(*export_formats))];
-		return 0;
-	case 'o':
-		options->path = string_equal(arg, "-") ? NULL : arg;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
 static char *list_formats(int key, const char *text, void *input UNUSED)
 {
 	if (key != ARGP_KEY_HELP_POST_DOC)
@@ -47,21 +26,31 @@ static char *list_formats(int key, const char *text, void *input UNUSED)
 	return help.data;
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "format", 'f', "FORMAT", 0,
-			  "What to write; by default what the name of FILE calls for, or else folded" },
-			{ "output", 'o', "FILE", 0, "Write to FILE instead of standard output" },
-			{ 0 },
-		},
-	.parser = parse,
+static void set_format(struct option_call *call)
+{
+	struct export_options *options = call->input;
+	options->format =
+		&export_formats[options_choose("--format", call->text, export_formats,
+					       export_format_count, sizeof(*export_formats))];
+}
+
+#define OPT_INPUT struct export_options
+static const struct option_row rows[] = {
+	{ "format", 'f', "FORMAT",
+	  "What to write; by default what the name of FILE calls for, or else folded", set_format },
+	{ "output", 'o', "FILE", "Write to FILE instead of standard output", OPT_OUTPUT(path) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) },
+		      { OPT_CHILD(page_option_set, page) } },
 	.args_doc = "[FILE...]",
 	.doc = "Convert a capture for another tool.\n" READING_FILES_HELP "\vExamples:\n"
 	       "  sonde export -o flame.svg\n"
 	       "  sonde export --format pprof -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
 	       "  sonde export --process cc1plus --from 2 -o compiler.folded build.data",
-	.children = page_children,
 	.help_filter = list_formats,
 };
 
@@ -148,7 +137,7 @@ static const char *hint_for(const char *path)
 int command_export(int argc, char **argv)
 {
 	struct export_options options = { 0 };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
 	const struct export_format *named =
 		options.path ? export_format_of_path(options.path) : NULL;
 	const char *hint =

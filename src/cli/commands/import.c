@@ -2,7 +2,6 @@
 #include <fcntl.h>
 
 #include "cli/cli.h"
-#include "cli/commands/summary.h"
 #include "cli/options/options.h"
 #include "cli/options/reading.h"
 #include "engine/import/importer.h"
@@ -13,37 +12,25 @@ struct import_options {
 	bool quiet;
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void set_input(struct option_call *call)
 {
-	struct import_options *options = state->input;
-	switch (key) {
-	case 'i':
-	case ARGP_KEY_ARG:
-		if (options->input)
-			options_fail("import takes one recording at a time");
-		options->input = arg;
-		return 0;
-	case 'o':
-		options->output = arg;
-		return 0;
-	case 'q':
-		options->quiet = true;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct import_options *options = call->input;
+	if (options->input)
+		options_fail("import takes one recording at a time");
+	options->input = call->text;
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
-			{ "output", 'o', "FILE", 0,
-			  "Write FILE, not " DEFAULT_CAPTURE "; - is standard output" },
-			{ "quiet", 'q', NULL, 0, "Print no summary" },
-			{ 0 },
-		},
-	.parser = parse,
+#define OPT_INPUT struct import_options
+static const struct option_row rows[] = {
+	{ "input", 'i', "FILE", "Read FILE, like a FILE argument", set_input },
+	{ "output", 'o', "FILE", "Write FILE, not " DEFAULT_CAPTURE "; - is standard output",
+	  OPT_TEXT(output) },
+	{ "quiet", 'q', NULL, "Print no summary", OPT_FLAG(quiet) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = set_input,
 	.args_doc = "[FILE]",
 	.doc = "Turn a recording of perf's into a capture, which keeps its names on any machine.\n"
 	       "FILE is perf.data by default, or - for standard input.\vExamples:\n"
@@ -85,14 +72,14 @@ static struct error *import(const struct import_options *options)
 	TRY(import_perf_data(fd, (struct span){ 0 }, name, writer, say_note));
 	TRY(capture_output_commit(&output));
 	if (output.path && !options->quiet)
-		print_record_summary(output.path);
+		reading_summarize(output.path);
 	return NULL;
 }
 
 int command_import(int argc, char **argv)
 {
 	struct import_options options = { .output = DEFAULT_CAPTURE };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
 	options.input = options.input ?: "perf.data";
 	proc_raise_file_limit();
 	reading_stdout(); // for its effect on signals

@@ -10,31 +10,19 @@ struct info_options {
 	bool json;
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
-{
-	struct info_options *options = state->input;
-	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &options->request;
-	else if (key == 'f')
-		options->json = options_is_json(arg);
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
-}
+#define OPT_INPUT struct info_options
+static const struct option_row rows[] = {
+	OPT_TEXT_OR_JSON('f', json),
+};
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			OPTIONS_TEXT_OR_JSON('f'),
-			{ 0 },
-		},
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(reading_files_option_set, request) } },
 	.args_doc = "[FILE...]",
 	.doc = "Say what a capture measured, what it missed, and where it came from.\n" READING_FILES_HELP
 	       "\vExamples:\n"
 	       "  sonde info\n"
 	       "  sonde info --format json old.data | jq .complete_stacks",
-	.children = reading_files,
 };
 
 static struct error *info(struct info_options *options)
@@ -53,7 +41,7 @@ static struct error *info(struct info_options *options)
 int command_info(int argc, char **argv)
 {
 	struct info_options options = { 0 };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
 	int status = cli_finish(info(&options));
 	reading_request_deinit(&options.request);
 	return status;

@@ -35,19 +35,12 @@ struct report_options {
 	const struct format *format;
 	enum row_kind by;
 	bool has_by; // if not, it depends on the capture
-	const char *sort; // one of `orders`; NULL if not given
+	const char *const *sort; // one of `orders`; NULL if not given
 	bool tree;
 	const char *callers;
 	double threshold; // percent; negative if not given
 	size_t rows; // 0 if not given
 	bool wide;
-};
-
-enum {
-	OPTION_TREE = 0x100,
-	OPTION_CALLERS,
-	OPTION_THRESHOLD,
-	OPTION_ALL,
 };
 
 static void check(const struct report_options *options)
@@ -61,72 +54,46 @@ static void check(const struct report_options *options)
 		options_fail("%s always goes by total, so drop --sort", tree);
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void set_by(struct option_call *call)
 {
-	struct report_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		return 0;
-	case 'b':
-		options->has_by = true;
-		options->by = string_equal(arg, "function") ?
-				      ROW_FUNCTION :
-				      OPTIONS_CHOOSE("--by", arg, row_kinds);
-		return 0;
-	case 's':
-		options->sort = orders[OPTIONS_CHOOSE("--sort", arg, orders)];
-		return 0;
-	case 'f':
-		options->format = &formats[OPTIONS_CHOOSE("--format", arg, formats)];
-		return 0;
-	case 'n':
-		options->rows = options_number("--rows", arg, 1, UINT32_MAX);
-		return 0;
-	case 'w':
-		options->wide = true;
-		return 0;
-	case OPTION_ALL:
-		options->rows = SIZE_MAX;
-		return 0;
-	case OPTION_TREE:
-		options->tree = true;
-		return 0;
-	case OPTION_CALLERS:
-		options->callers = arg;
-		return 0;
-	case OPTION_THRESHOLD:
-		options->threshold = options_percent("--threshold", arg);
-		return 0;
-	case ARGP_KEY_END:
-		check(options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct report_options *options = call->input;
+	options->has_by = true;
+	options->by = string_equal(call->text, "function") ?
+			      ROW_FUNCTION :
+			      OPTIONS_CHOOSE("--by", call->text, row_kinds);
 }
 
-static const struct argp_option option_list[] = {
-	{ NULL, 0, NULL, 0, "What to show:", 1 },
-	{ "by", 'b', "KEY", 0,
+static void show_all(struct option_call *call)
+{
+	struct report_options *options = call->input;
+	options->rows = SIZE_MAX;
+}
+
+#define OPT_INPUT struct report_options
+static const struct option_row option_rows[] = {
+	{ .doc = "What to show:", .group = 1 },
+	{ "by", 'b', "KEY",
 	  "A row for each symbol (the default), image, line, address, thread, process, comm "
-	  "(process name), cpu or branch (for branch stacks; the default for a trace)" },
-	{ "tree", OPTION_TREE, NULL, 0, "The calls, from the outermost function down" },
-	{ "callers", OPTION_CALLERS, "FUNCTION", 0, "The calls that lead to FUNCTION, from it up" },
-	{ NULL, 0, NULL, 0, "How to show it:", 2 },
-	{ "sort", 's', "ORDER", 0, "By self (the default) or total" },
-	{ "rows", 'n', "N", 0, "N rows, rather than one screenful" },
-	{ "all", OPTION_ALL, NULL, 0, "Every row" },
-	{ "threshold", OPTION_THRESHOLD, "PERCENT", 0,
-	  "Leave out rows with a smaller total; a tree as text has 1 to 5 by default" },
-	{ "wide", 'w', NULL, 0, "Do not shorten names to fit the screen" },
-	{ "format", 'f', "FORMAT", 0, "text (the default), json or csv" },
-	{ 0 },
+	  "(process name), cpu or branch (for branch stacks; the default for a trace)",
+	  set_by },
+	{ "tree", 0, NULL, "The calls, from the outermost function down", OPT_FLAG(tree) },
+	{ "callers", 0, "FUNCTION", "The calls that lead to FUNCTION, from it up",
+	  OPT_TEXT(callers) },
+	{ .doc = "How to show it:", .group = 2 },
+	{ "sort", 's', "ORDER", "By self (the default) or total", OPT_ITEM(sort, orders) },
+	{ "rows", 'n', "N", "N rows, rather than one screenful", OPT_NUMBER(rows, 1, UINT32_MAX) },
+	{ "all", 0, NULL, "Every row", show_all },
+	{ "threshold", 0, "PERCENT",
+	  "Leave out rows with a smaller total; a tree as text has 1 to 5 by default",
+	  OPT_DOUBLE(threshold, options_percent) },
+	{ "wide", 'w', NULL, "Do not shorten names to fit the screen", OPT_FLAG(wide) },
+	{ "format", 'f', "FORMAT", "text (the default), json or csv", OPT_ITEM(format, formats) },
 };
 
-static const struct argp argp = {
-	.options = option_list,
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(option_rows),
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) } },
 	.args_doc = "[FILE...]",
 	.doc = "Show where the time went. Self is the time in a function's own code; Total adds "
 	       "all that it calls.\n" READING_FILES_HELP "\vExamples:\n"
@@ -135,7 +102,6 @@ static const struct argp argp = {
 	       "  sonde report --callers malloc          # who allocates\n"
 	       "  sonde report --by line --function mix  # the hot lines in and below mix\n"
 	       "  sonde report -p cc1plus --from 2       # one program, after two seconds",
-	.children = reading_files_and_filters,
 };
 
 // Narrows the profile to the samples that have `pattern` in their stack, so that the callers'
@@ -226,7 +192,7 @@ static struct rows make_table(const struct report_options *options, const struct
 	if (rows_have_calls(profile, rows.kind) && is_brief(options))
 		*ret_legend = drop_stubs(&rows, profile);
 	rows_drop_below(&rows, options->threshold, rows_whole(profile, rows.kind));
-	rows_sort(&rows, options->sort && string_equal(options->sort, "total"));
+	rows_sort(&rows, options->sort && string_equal(*options->sort, "total"));
 	return rows;
 }
 
@@ -286,7 +252,8 @@ static struct error *report(struct report_options *options)
 int command_report(int argc, char **argv)
 {
 	struct report_options options = { .format = formats, .threshold = -1 };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
+	check(&options);
 	int status = cli_finish(report(&options));
 	reading_request_deinit(&options.request);
 	return status;

@@ -51,40 +51,25 @@ static void split_operands(struct sql_options *options)
 		options_fail("standard input can be read only once");
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void add_operand(struct option_call *call)
 {
-	struct sql_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		return 0;
-	case 'f':
-		options->format = OPTIONS_CHOOSE("--format", arg, formats);
-		return 0;
-	case 'w':
-		options->wide = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		if (options->query)
-			vector_push(&options->request.sources, source_of_path(options->query));
-		options->query = arg;
-		return 0;
-	case ARGP_KEY_END:
-		split_operands(options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct sql_options *options = call->input;
+	if (options->query)
+		vector_push(&options->request.sources, source_of_path(options->query));
+	options->query = call->text;
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "format", 'f', "FORMAT", 0, "text (the default), csv or json" },
-			{ "wide", 'w', NULL, 0, "Do not shorten values to fit the terminal" },
-			{ 0 },
-		},
-	.parser = parse,
+#define OPT_INPUT struct sql_options
+static const struct option_row rows[] = {
+	{ "format", 'f', "FORMAT", "text (the default), csv or json", OPT_CHOICE(format, formats) },
+	{ "wide", 'w', NULL, "Do not shorten values to fit the terminal", OPT_FLAG(wide) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = add_operand,
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) } },
 	.args_doc = "[FILE...] [QUERY]",
 	.doc = "Query a capture with SQLite's SQL. Without QUERY, list the tables and views.\n"
 	       "QUERY may hold several statements, or be - for standard input.\n" READING_FILES_HELP
@@ -92,7 +77,6 @@ static const struct argp argp = {
 	       "  sonde sql 'SELECT * FROM functions LIMIT 10'\n"
 	       "  sonde sql \"SELECT caller, total FROM callers WHERE callee = 'malloc'\"\n"
 	       "  sonde sql trace.data 'SELECT * FROM syscall_errors' --format csv",
-	.children = reading_files_and_filters,
 };
 
 static struct error *read_query(const char *query, struct buffer *ret)
@@ -205,7 +189,8 @@ static struct error *ask(struct sql_options *options)
 int command_sql(int argc, char **argv)
 {
 	struct sql_options options = { 0 };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
+	split_operands(&options);
 	int status = cli_finish(ask(&options));
 	reading_request_deinit(&options.request);
 	return status;

@@ -19,39 +19,26 @@ struct stat_command {
 	struct output out;
 };
 
-static const struct argp_option options[] = {
-	{ "event", 'e', "EVENT,...", 0, "Count these, as `sonde events` lists them" },
-	{ "output", 'o', "FILE", 0, "Write to FILE, or - for standard output, not standard error" },
-	OPTIONS_TEXT_OR_JSON('f'),
-	{ "duration", OPTION_RUN_DURATION, "TIME", 0, "Stop after this long: 10, 500ms, 2m" },
-	{ 0 },
-};
-
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void add_events(struct option_call *call)
 {
-	struct stat_command *stat = state->input;
-	switch (key) {
-	case 'e':
-		options_add_events(&stat->counting.events, arg);
-		return 0;
-	case 'o':
-		stat->path = arg;
-		return 0;
-	case 'f':
-		stat->json = options_is_json(arg);
-		return 0;
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &stat->run.scope;
-		return 0;
-	default:
-		return scope_parse_run_option(&stat->run, key, arg, state);
-	}
+	struct stat_command *stat = call->input;
+	options_add_events(&stat->counting.events, call->text);
 }
 
-static const struct argp argp = {
-	.options = options,
-	.parser = parse_option,
-	.children = (const struct argp_child[]){ { &scope_argp, 0, "What to count:", 1 }, { 0 } },
+#define OPT_INPUT struct stat_command
+static const struct option_row rows[] = {
+	{ "event", 'e', "EVENT,...", "Count these, as `sonde events` lists them", add_events },
+	{ "output", 'o', "FILE", "Write to FILE, or - for standard output, not standard error",
+	  OPT_TEXT(path) },
+	OPT_TEXT_OR_JSON('f', json),
+	{ "duration", 0, "TIME", "Stop after this long: 10, 500ms, 2m",
+	  OPT_UINT64(run.duration_ns, options_positive_time_ns) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands = { OPT_COMMAND(run.command) },
+	.children = { { OPT_CHILD(scope_option_set, run.scope), "What to count:", 1 } },
 	.args_doc = "[--] COMMAND [ARG...]",
 	.doc = "Run COMMAND and count the events of its threads and children.\v"
 	       "The exit status is COMMAND's.\n\n"
@@ -89,7 +76,7 @@ int command_stat(int argc, char **argv)
 	struct stat_command stat = { .run.mode = &stat.counting.mode,
 				     .counting.mode.ops = &counting_ops,
 				     .out = { STDERR_FILENO, "standard error" } };
-	options_parse(&argp, argc, argv, &stat);
+	options_parse(&option_set, argc, argv, &stat);
 	if (!stat.counting.events.count)
 		options_add_events(&stat.counting.events, DEFAULT_EVENTS);
 	if (!scope_settle(&stat.run))

@@ -13,34 +13,18 @@ struct top_files {
 	struct artifacts_options artifacts;
 };
 
-static error_t parse_live(int key, char *arg, struct argp_state *state)
-{
-	struct top_live *top = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &top->run.scope;
-		state->child_inputs[1] = &top->sampling;
-		return 0;
-	case 'o':
-		top->source.save_path = arg;
-		return 0;
-	default:
-		return scope_parse_run_option(&top->run, key, arg, state);
-	}
-}
+#define OPT_INPUT struct top_live
+static const struct option_row live_rows[] = {
+	{ "output", 'o', "FILE", "The name that the key w offers (" DEFAULT_CAPTURE ")",
+	  OPT_TEXT(source.save_path) },
+	{ NULL, 'g', .flags = OPTION_HIDDEN }, // perf's; sonde always takes stacks
+};
 
-static const struct argp live_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "output", 'o', "FILE", 0,
-			  "The name that the key w offers (" DEFAULT_CAPTURE ")" },
-			{ NULL, 'g', NULL, OPTION_HIDDEN },
-			{ 0 },
-		},
-	.parser = parse_live,
-	.children = (const struct argp_child[]){ { &scope_argp, 0, "What to sample:", 1 },
-						 { &sampling_argp },
-						 { 0 } },
+static const struct option_set live_option_set = {
+	OPT_ROWS(live_rows),
+	.operands = { OPT_COMMAND(run.command) },
+	.children = { { OPT_CHILD(scope_option_set, run.scope), "What to sample:", 1 },
+		      { OPT_CHILD(sampling_option_set, sampling) } },
 	.args_doc = "[-- COMMAND [ARG...]]\nFILE...",
 	.doc = "Watch the hot functions of COMMAND, of running processes or, by default, of the "
 	       "machine. With FILE, browse a capture; `sonde top FILE --help` lists the filters.\v"
@@ -52,22 +36,12 @@ static const struct argp live_argp = {
 	       "  sonde top sonde.data",
 };
 
-static error_t parse_files(int key, UNUSED char *arg, struct argp_state *state)
-{
-	struct top_files *files = state->input;
-	if (key != ARGP_KEY_INIT)
-		return ARGP_ERR_UNKNOWN;
-	state->child_inputs[0] = state->child_inputs[1] = &files->request;
-	state->child_inputs[2] = &files->artifacts;
-	return 0;
-}
-
-static const struct argp files_argp = {
-	.parser = parse_files,
-	.children = (const struct argp_child[]){ { &reading_files_argp },
-						 { &reading_filter_argp },
-						 { &artifacts_argp },
-						 { 0 } },
+#undef OPT_INPUT
+#define OPT_INPUT struct top_files
+static const struct option_set files_option_set = {
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) },
+		      { OPT_CHILD(artifacts_option_set, artifacts) } },
 	.args_doc = "FILE...",
 	.doc = "Browse the functions, calls and code of captures or archives. FILE may be - for "
 	       "standard input. Several are summed.\vExample:\n"
@@ -79,13 +53,14 @@ static bool names_files(int argc, char **argv)
 {
 	// -b has a value only for files. That value then passes for a file, which has the same
 	// effect.
-	const struct argp_child both[] = { { &live_argp }, { &files_argp }, { 0 } };
+	const struct option_set both = { .children = { { &live_option_set },
+						       { &files_option_set } } };
 	for (int i = 1; i < argc && !string_equal(argv[i], "--"); i++) {
 		const char *word = argv[i];
 		if (word[0] != '-' || !word[1] || starts_with(word, "-i") ||
 		    starts_with(word, "--input") || starts_with(word, "--session"))
 			return true;
-		i += options_awaits_value(&(struct argp){ .children = both }, word);
+		i += options_awaits_value(&both, word);
 	}
 	return false;
 }
@@ -146,7 +121,7 @@ static int top_of_files(int argc, char **argv)
 {
 	struct top_files files = { 0 };
 	struct terminal *terminal = NULL;
-	options_parse(&files_argp, argc, argv, &files);
+	options_parse(&files_option_set, argc, argv, &files);
 	int status = cli_finish(open_terminal(false, &terminal) ?: browse(&files, terminal));
 	terminal_destroy(terminal);
 	artifacts_options_deinit(&files.artifacts);
@@ -158,8 +133,9 @@ int command_top(int argc, char **argv)
 {
 	if (names_files(argc, argv))
 		return top_of_files(argc, argv);
-	struct top_live top = { .source.save_path = DEFAULT_CAPTURE };
-	options_parse(&live_argp, argc, argv, &top);
+	struct top_live top = { .source.save_path = DEFAULT_CAPTURE,
+				.sampling.mode.ops = &sampling_ops };
+	options_parse(&live_option_set, argc, argv, &top);
 	struct scope *scope = &top.run.scope;
 	top.has_default_target = !top.run.command && scope->kind == SCOPE_COMMAND;
 	if (!scope_settle(&top.run))

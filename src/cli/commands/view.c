@@ -15,11 +15,6 @@
 // browser.
 #define OPENER_TIMEOUT_NS NS_PER_S
 
-enum {
-	OPTION_NO_OPEN = 0x100,
-	OPTION_MERGE,
-};
-
 struct view_options {
 	struct profile_request request;
 	struct page_options page;
@@ -27,47 +22,25 @@ struct view_options {
 	bool only_writes, merges;
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void refuse_stdout(struct option_call *call)
 {
-	struct view_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->request;
-		state->child_inputs[2] = &options->page;
-		return 0;
-	case 'o':
-		if (string_equal(arg, "-"))
-			options_fail(
-				"for a page on standard output, use `sonde export --format html`");
-		options->path = arg;
-		return 0;
-	case OPTION_NO_OPEN:
-		options->only_writes = true;
-		return 0;
-	case OPTION_MERGE:
-		options->merges = true;
-		return 0;
-	case ARGP_KEY_END:
-		if (options->request.sources.count > 2 && !options->merges)
-			options_fail(
-				"only two captures can be compared; to sum these, add --merge");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (string_equal(call->text, "-"))
+		options_fail("for a page on standard output, use `sonde export --format html`");
 }
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "output", 'o', "PAGE", 0,
-			  "Write PAGE, instead of the capture's name with .html" },
-			{ "no-open", OPTION_NO_OPEN, NULL, 0, "Only print the page's path" },
-			{ "merge", OPTION_MERGE, NULL, 0,
-			  "Sum several captures, instead of comparing two" },
-			{ 0 },
-		},
-	.parser = parse,
+#define OPT_INPUT struct view_options
+static const struct option_row rows[] = {
+	{ "output", 'o', "PAGE", "Write PAGE, instead of the capture's name with .html",
+	  refuse_stdout, OPT_TEXT(path) },
+	{ "no-open", 0, NULL, "Only print the page's path", OPT_FLAG(only_writes) },
+	{ "merge", 0, NULL, "Sum several captures, instead of comparing two", OPT_FLAG(merges) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(reading_files_option_set, request) },
+		      { OPT_CHILD(reading_filter_option_set, request) },
+		      { OPT_CHILD(page_option_set, page) } },
 	.args_doc = "[FILE]\nA B",
 	.doc = "Write a capture as one interactive HTML page, and open it in a browser. The page needs "
 	       "no network, so it can be copied or mailed.\nFILE is " DEFAULT_CAPTURE
@@ -75,7 +48,6 @@ static const struct argp argp = {
 	       "  sonde view\n"
 	       "  sonde view --no-source -o slow-start.html start.data\n"
 	       "  sonde view sonde.data.old sonde.data",
-	.children = page_children,
 };
 
 static const char *variable(const char *name)
@@ -169,7 +141,9 @@ static struct error *view(struct view_options *options)
 int command_view(int argc, char **argv)
 {
 	struct view_options options = { 0 };
-	options_parse(&argp, argc, argv, &options);
+	options_parse(&option_set, argc, argv, &options);
+	if (options.request.sources.count > 2 && !options.merges)
+		options_fail("only two captures can be compared; to sum these, add --merge");
 	int status = cli_finish(view(&options));
 	artifacts_options_deinit(&options.page.artifacts);
 	reading_request_deinit(&options.request);

@@ -7,26 +7,36 @@
 #include "cli/options/options.h"
 #include "target/procfs/proc.h"
 
-#define OPTION_ALLOW_NEWER 0x1100
-
-const char *artifacts_options_path(struct artifacts_options *options, const char *path)
+// Shells leave a ~ alone after = or a comma.
+static const char *expand_path(struct artifacts_options *options, const char *path)
 {
 	AUTO_FREE char *expanded = path_expand_home(path);
 	return string_set_intern(&options->paths, expanded);
 }
 
-static void add_folders(struct artifacts_options *options, struct words *folders,
-			const char *option, char *list)
+const char *artifacts_output_dir(struct artifacts_options *options, const char *path)
 {
-	for (const char *folder; (folder = strsep(&list, ","));) {
+	if (!*path)
+		options_fail("--output-dir takes the name of a folder");
+	return expand_path(options, path);
+}
+
+static void add_folders(struct option_call *call)
+{
+	struct artifacts_options *options = call->input;
+	struct artifact_search *search = &options->search;
+	struct words *folders =
+		call->row->letter == 'd' ? &search->search_dirs : &search->base_dirs;
+	for (const char *folder; (folder = strsep(&call->text, ","));) {
 		if (!*folder)
-			options_fail("%s takes folders, with a comma between them", option);
-		vector_push(folders, artifacts_options_path(options, folder));
+			options_fail("%s takes folders, with a comma between them", call->option);
+		vector_push(folders, expand_path(options, folder));
 	}
 }
 
-static void check_folders(const struct artifact_search *search)
+static void check_folders(void *input)
 {
+	const struct artifact_search *search = &((struct artifacts_options *)input)->search;
 	if (search->base_dirs.count && !search->search_dirs.count)
 		options_fail("--base-dirs needs --search-dirs, to say where the files are now");
 	vector_for_each(folder, &search->search_dirs) {
@@ -36,34 +46,19 @@ static void check_folders(const struct artifact_search *search)
 	}
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
-{
-	struct artifacts_options *options = state->input;
-	if (key == 'd')
-		add_folders(options, &options->search.search_dirs, "--search-dirs", arg);
-	else if (key == 'b')
-		add_folders(options, &options->search.base_dirs, "--base-dirs", arg);
-	else if (key == OPTION_ALLOW_NEWER)
-		options->search.allows_newer = true;
-	else if (key == ARGP_KEY_END)
-		check_folders(&options->search);
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
-}
+#define OPT_INPUT struct artifacts_options
+static const struct option_row rows[] = {
+	{ .doc = "Finding sources and binaries:", .group = 2 },
+	{ "search-dirs", 'd', "DIRS", "Look in these folders (a comma list)", add_folders },
+	{ "base-dirs", 'b', "DIRS", "First take these folders off the recorded paths",
+	  add_folders },
+	{ "allow-newer", 0, NULL, "Use sources that are newer than their binary",
+	  OPT_FLAG(search.allows_newer) },
+};
 
-const struct argp artifacts_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ NULL, 0, NULL, 0, "Finding sources and binaries:", 2 },
-			{ "search-dirs", 'd', "DIRS", 0, "Look in these folders (a comma list)" },
-			{ "base-dirs", 'b', "DIRS", 0,
-			  "First take these folders off the recorded paths" },
-			{ "allow-newer", OPTION_ALLOW_NEWER, NULL, 0,
-			  "Use sources that are newer than their binary" },
-			{ 0 },
-		},
-	.parser = parse,
+const struct option_set artifacts_option_set = {
+	OPT_ROWS(rows),
+	.finish = check_folders,
 };
 
 void artifacts_options_deinit(struct artifacts_options *options)

@@ -4,19 +4,19 @@
 #include "cli/options/reading.h"
 #include "view/annotate/artifacts.h"
 
-// Start it zeroed. It is the input of artifacts_argp.
+// Start it zeroed. It is the input of artifacts_option_set.
 struct artifacts_options {
 	struct artifact_search search;
 	struct string_set paths;
 	bool reads_stdin;
 };
 
-extern const struct argp artifacts_argp;
+extern const struct option_set artifacts_option_set;
 
 void artifacts_options_deinit(struct artifacts_options *options);
 
-// `path` with a leading ~ expanded, which shells leave alone after = or a comma.
-const char *artifacts_options_path(struct artifacts_options *options, const char *path);
+// The value of --output-dir, with a leading ~ expanded. It exits on bad usage.
+const char *artifacts_output_dir(struct artifacts_options *options, const char *path);
 
 // Notes which of the captures are archives, and loads them. A pipe is first copied to a nameless
 // file, so that after artifacts_rewind() the request can be read again.

@@ -4,26 +4,24 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/moment.h"
 #include "base/nearest.h"
 #include "base/vector.h"
 #include "cli/cli.h"
 
-static error_t parse_help(int key, char *arg UNUSED, struct argp_state *state)
+static void show_help(struct option_call *call)
 {
-	if (key == 'h')
-		options_show_help(state, ARGP_HELP_STD_HELP);
-	return ARGP_ERR_UNKNOWN;
+	options_show_help(call->state, ARGP_HELP_STD_HELP);
 }
 
-static const struct argp help_argp = {
-	.options = (const struct argp_option[]){ { "help", 'h', NULL, 0, "Show this help", -1 },
-						 { 0 } },
-	.parser = parse_help,
+static const struct option_row help_rows[] = {
+	{ "help", 'h', NULL, "Show this help", show_help, .group = -1 },
 };
+static const struct option_set help_option_set = { OPT_ROWS(help_rows) };
 
 static char program[32] = "sonde"; // with the command's name, once that is known
-static const struct options_dialect native = { program, EXIT_USAGE, &help_argp };
+static const struct options_dialect native = { program, EXIT_USAGE, &help_option_set };
 static const struct options_dialect *current = &native;
 
 void options_show_help(const struct argp_state *state, unsigned flags)
@@ -54,52 +52,52 @@ void options_fail_on(struct error *err)
 	options_fail("%s", text);
 }
 
-struct argp_option_list {
-	VECTOR(const struct argp_option *) options;
+struct option_list {
+	VECTOR(const struct option_row *) options;
 };
 
-static void list_options(const struct argp *argp, struct argp_option_list *list)
+static void list_options(const struct option_set *set, struct option_list *list)
 {
-	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++)
-		vector_push(&list->options, o);
-	for (const struct argp_child *child = argp->children; child && child->argp; child++)
-		list_options(child->argp, list);
+	for (size_t i = 0; i < set->row_count; i++)
+		vector_push(&list->options, &set->rows[i]);
+	for (const struct option_child *child = set->children; child->set; child++)
+		list_options(child->set, list);
 }
 
 // Finds an option by the start of its name, or else by its letter. For an alias, it returns the
 // option that the alias stands for.
-static const struct argp_option *find_option(const struct argp *argp, const char *name, char letter)
+static const struct option_row *find_option(const struct option_set *set, const char *name,
+					    char letter)
 {
-	const struct argp_option *real = NULL, *found = NULL;
-	for (const struct argp_option *o = argp->options; o && (o->key || o->name || o->doc); o++) {
-		real = o->flags & OPTION_ALIAS ? real : o;
-		if (name ? o->name && starts_with(o->name, name) : o->key == letter)
+	const struct option_row *real = NULL, *found = NULL;
+	for (size_t i = 0; i < set->row_count; i++) {
+		const struct option_row *row = &set->rows[i];
+		real = row->flags & OPTION_ALIAS ? real : row;
+		if (name ? row->name && starts_with(row->name, name) : row->letter == letter)
 			return real;
 	}
-	for (const struct argp_child *child = argp->children; !found && child && child->argp;
-	     child++)
-		found = find_option(child->argp, name, letter);
+	for (const struct option_child *child = set->children; !found && child->set; child++)
+		found = find_option(child->set, name, letter);
 	return found;
 }
 
-static bool needs_value(const struct argp_option *option)
+static bool needs_value(const struct option_row *option)
 {
 	return option && option->arg && !(option->flags & OPTION_ARG_OPTIONAL);
 }
 
-bool options_awaits_value(const struct argp *argp, const char *word)
+bool options_awaits_value(const struct option_set *set, const char *word)
 {
 	if (starts_with(word, "--"))
-		return word[2] && needs_value(find_option(argp, word + 2, 0));
+		return word[2] && needs_value(find_option(set, word + 2, 0));
 	for (const char *letter = word + 1; word[0] == '-' && *letter; letter++) {
-		if (needs_value(find_option(argp, NULL, *letter)))
+		if (needs_value(find_option(set, NULL, *letter)))
 			return !letter[1];
 	}
 	return false;
 }
 
-static void suggest_long_option(const struct argp_option_list *list, const char *word,
-				const char *name)
+static void suggest_long_option(const struct option_list *list, const char *word, const char *name)
 {
 	struct nearest nearest = { .word = name };
 	vector_for_each(option, &list->options) {
@@ -112,12 +110,12 @@ static void suggest_long_option(const struct argp_option_list *list, const char 
 }
 
 // Returns only if nothing is wrong with `word`, taken as a run of one-letter options.
-static void refuse_letters(const struct argp_option_list *list, const char *word, bool is_last)
+static void refuse_letters(const struct option_list *list, const char *word, bool is_last)
 {
 	for (const char *letter = word + 1; *letter; letter++) {
-		const struct argp_option *match = NULL;
+		const struct option_row *match = NULL;
 		vector_for_each(option, &list->options) {
-			if ((*option)->key == *letter)
+			if ((*option)->letter == *letter)
 				match = *option;
 		}
 		if (!match)
@@ -130,10 +128,10 @@ static void refuse_letters(const struct argp_option_list *list, const char *word
 }
 
 // Returns only if nothing is wrong with `word`, taken as a long option or its abbreviation.
-static void refuse_name(const struct argp_option_list *list, const char *word, bool is_last)
+static void refuse_name(const struct option_list *list, const char *word, bool is_last)
 {
 	AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
-	const struct argp_option *match = NULL, *rival = NULL;
+	const struct option_row *match = NULL, *rival = NULL;
 	vector_for_each(option, &list->options) {
 		if (!(*option)->name || !starts_with((*option)->name, name))
 			continue;
@@ -156,10 +154,11 @@ static void refuse_name(const struct argp_option_list *list, const char *word, b
 
 // Works out why getopt failed, which argp does not say. argp has by then passed the word at fault,
 // unless that word is a run of one-letter options which it has not finished.
-__attribute__((noreturn)) static void refuse(const struct argp_state *state)
+__attribute__((noreturn)) static void refuse(const struct option_set *set,
+					     const struct argp_state *state)
 {
-	struct argp_option_list list = { 0 };
-	list_options(state->root_argp, &list);
+	struct option_list list = { 0 };
+	list_options(set, &list);
 	for (int i = MAX(state->next - 1, 1); i <= state->next && i < state->argc; i++) {
 		const char *word = state->argv[i];
 		if (starts_with(word, "--") && word[2])
@@ -170,22 +169,182 @@ __attribute__((noreturn)) static void refuse(const struct argp_state *state)
 	options_fail("unexpected argument %s", state->argv[MIN(state->next, state->argc - 1)]);
 }
 
-static error_t parse_common(int key, char *arg, struct argp_state *state)
+static void add_list(struct words *words, const char *option, char *list)
 {
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->input;
-		return 0;
-	case ARGP_KEY_ARG:
-		// Web pages turn "--" into a dash, which getopt then takes for an operand.
-		if (starts_with(arg, "\u2013") || starts_with(arg, "\u2014"))
-			options_fail("%s starts with a typographic dash: retype it with --", arg);
-		return ARGP_ERR_UNKNOWN;
-	case ARGP_KEY_ERROR:
-		refuse(state);
-	default:
-		return ARGP_ERR_UNKNOWN;
+	for (const char *word; (word = strsep(&list, ","));) {
+		if (!*word)
+			options_fail("%s takes numbers or names, with a comma between them",
+				     option);
+		vector_push(words, word);
 	}
+}
+
+static void store_integer(void *member, size_t size, uint64_t value)
+{
+	if (size == sizeof(uint64_t))
+		*(uint64_t *)member = value;
+	else if (size == sizeof(uint32_t))
+		*(uint32_t *)member = value;
+	else
+		*(bool *)member = value;
+}
+
+static size_t choose(const struct option_call *call)
+{
+	const struct option_row *row = call->row;
+	return options_choose(call->option, call->text, row->choices, row->choice_count,
+			      row->choice_size);
+}
+
+static void store(const struct option_call *call)
+{
+	static const char *const formats[] = { "text", "json" };
+	const struct option_row *row = call->row;
+	const char *option = call->option, *text = call->text;
+	void *member = (char *)call->input + row->offset;
+	switch (row->kind) {
+	case OPTION_NOT_STORED:
+		break;
+	case OPTION_FLAG:
+		*(bool *)member = true;
+		break;
+	case OPTION_TEXT:
+		*(const char **)member = text;
+		break;
+	case OPTION_OUTPUT:
+		*(const char **)member = string_equal(text, "-") ? NULL : text;
+		break;
+	case OPTION_PATH:
+		free(*(char **)member);
+		*(char **)member = path_expand_home(text);
+		break;
+	case OPTION_APPEND:
+		vector_push((struct words *)member, text);
+		break;
+	case OPTION_LIST:
+		add_list(member, option, call->text);
+		break;
+	case OPTION_NUMBER:
+		store_integer(member, row->size,
+			      options_number(option, text, row->least, row->most));
+		break;
+	case OPTION_CHOICE:
+		store_integer(member, row->size, choose(call));
+		break;
+	case OPTION_ITEM:
+		*(const void **)member =
+			(const char *)row->choices + choose(call) * row->choice_size;
+		break;
+	case OPTION_JSON:
+		*(bool *)member = OPTIONS_CHOOSE(option, text, formats);
+		break;
+	case OPTION_UINT64:
+		*(uint64_t *)member = row->parse_uint64(option, text);
+		break;
+	case OPTION_DOUBLE:
+		*(double *)member = row->parse_double(option, text);
+		break;
+	case OPTION_COMMAND:
+		*(char ***)member = &call->state->argv[call->state->next - 1];
+		call->state->next = call->state->argc;
+		break;
+	}
+}
+
+// A set in the form that argp takes. It is the input of its own argp parser.
+struct option_parser {
+	struct argp argp; // first, so that a parent's child entry leads back here
+	const struct option_set *set;
+	void *input;
+	struct argp_child children[ARRAY_LEN(((struct option_set *)0)->children)];
+	struct argp_option options[];
+};
+
+static const struct option_row *row_of_key(const struct option_parser *parser, int key)
+{
+	const struct option_set *set = parser->set;
+	if (key == ARGP_KEY_ARG)
+		return set->operands.kind || set->operands.handle ? &set->operands : NULL;
+	for (size_t i = 0; i < set->row_count; i++) {
+		if (parser->options[i].key == key)
+			return &set->rows[i];
+	}
+	return NULL;
+}
+
+static error_t parse_key(int key, char *arg, struct argp_state *state)
+{
+	const struct option_parser *parser = state->input;
+	const struct option_set *set = parser->set;
+	for (size_t i = 0; key == ARGP_KEY_INIT && parser->children[i].argp; i++)
+		state->child_inputs[i] = (void *)parser->children[i].argp;
+	if (key == ARGP_KEY_INIT && set->start)
+		set->start(parser->input);
+	if (key == ARGP_KEY_END && set->finish)
+		set->finish(parser->input);
+	if (key == ARGP_KEY_ERROR) // the root gets it first
+		refuse(set, state);
+
+	const struct option_row *row = row_of_key(parser, key);
+	if (!row)
+		return ARGP_ERR_UNKNOWN;
+	char option[64];
+	snprintf(option, sizeof(option), "--%s", row->name ?: "");
+	struct option_call call = { parser->input, row, row->label ?: option, arg, state };
+	store(&call);
+	if (row->handle)
+		row->handle(&call);
+	return call.declines ? ARGP_ERR_UNKNOWN : 0;
+}
+
+static struct option_parser *parser_create(const struct option_set *set, void *input)
+{
+	struct option_parser *parser =
+		xcalloc(1, sizeof(*parser) + (set->row_count + 1) * sizeof(*parser->options));
+	*parser = (struct option_parser){
+		{ parser->options, parse_key, set->args_doc, set->doc, parser->children,
+		  set->help_filter },
+		set,
+		input,
+	};
+	for (size_t i = 0; i < set->row_count; i++) {
+		const struct option_row *row = &set->rows[i];
+		// Without a letter, any key beyond the characters will do. Headings and aliases
+		// have none.
+		bool needs_key = !row->letter && row->name && !(row->flags & OPTION_ALIAS);
+		int key = needs_key ? 0x100 + (int)i : row->letter;
+		parser->options[i] = (struct argp_option){ row->name,  key,	 row->arg,
+							   row->flags, row->doc, row->group };
+	}
+	for (size_t i = 0; set->children[i].set; i++) {
+		const struct option_child *child = &set->children[i];
+		void *part = input ? (char *)input + child->offset : NULL;
+		parser->children[i] = (struct argp_child){ &parser_create(child->set, part)->argp,
+							   0, child->heading, child->group };
+	}
+	return parser;
+}
+
+static void parser_destroy(struct option_parser *parser)
+{
+	for (const struct argp_child *child = parser->children; child->argp; child++)
+		parser_destroy((struct option_parser *)child->argp);
+	free(parser);
+}
+
+void options_print_help(const struct option_set *set)
+{
+	struct option_parser *parser = parser_create(set, NULL);
+	argp_help(&parser->argp, stderr, ARGP_HELP_STD_HELP, (char *)current->program);
+	parser_destroy(parser);
+}
+
+// Web pages turn "--" into a dash, which getopt then takes for an operand.
+static void refuse_typographic_dash(struct option_call *call)
+{
+	if (starts_with(call->text, "\u2013") || starts_with(call->text, "\u2014"))
+		options_fail("%s starts with a typographic dash: retype it with --", call->text);
+	call->declines = true;
 }
 
 void options_set_dialect(const struct options_dialect *dialect)
@@ -193,12 +352,15 @@ void options_set_dialect(const struct options_dialect *dialect)
 	current = dialect;
 }
 
-void options_parse(const struct argp *argp, int argc, char **argv, void *input)
+void options_parse(const struct option_set *set, int argc, char **argv, void *input)
 {
-	const struct argp_child children[] = { { argp }, { current->common }, { 0 } };
-	const struct argp root = { .parser = parse_common, .children = children };
+	const struct option_set root = { .operands.handle = refuse_typographic_dash,
+					 .children = { { set }, { current->common } } };
+	struct option_parser *parser = parser_create(&root, input);
 	snprintf(program, sizeof(program), "sonde %s", argv[0]);
-	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL, input);
+	argp_parse(&parser->argp, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL,
+		   parser);
+	parser_destroy(parser);
 }
 
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most)
@@ -253,12 +415,6 @@ uint64_t options_size(const char *option, const char *text, uint64_t least)
 	if (size < (double)least)
 		options_fail("%s must be at least %" PRIu64 "K", option, least >> 10);
 	return (uint64_t)size;
-}
-
-bool options_is_json(const char *text)
-{
-	static const char *const formats[] = { "text", "json" };
-	return OPTIONS_CHOOSE("--format", text, formats);
 }
 
 size_t options_choose(const char *option, const char *text, const void *items, size_t count,

@@ -3,36 +3,15 @@
 #include "image/symbol_name.h"
 #include "view/web/page.h"
 
-#define OPTION_NO_SOURCE 0x1200
-
-static error_t parse(int key, char *arg UNUSED, struct argp_state *state)
-{
-	struct page_options *options = state->input;
-	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &options->artifacts;
-	else if (key == OPTION_NO_SOURCE)
-		options->leaves_out_source = true;
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
-}
-
-static const struct argp page_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "no-source", OPTION_NO_SOURCE, NULL, 0,
-			  "Leave source text out of an HTML page" },
-			{ 0 },
-		},
-	.parser = parse,
-	.children = (const struct argp_child[]){ { &artifacts_argp }, { 0 } },
+#define OPT_INPUT struct page_options
+static const struct option_row rows[] = {
+	{ "no-source", 0, NULL, "Leave source text out of an HTML page",
+	  OPT_FLAG(leaves_out_source) },
 };
 
-const struct argp_child page_children[] = {
-	{ &reading_files_argp },
-	{ &reading_filter_argp },
-	{ &page_argp },
-	{ 0 },
+const struct option_set page_option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(artifacts_option_set, artifacts) } },
 };
 
 // The page says beside each function why it lacks code. Files that sonde refused to read are also

@@ -9,8 +9,8 @@ struct page_options {
 	bool leaves_out_source;
 };
 
-// Those of reading_files_and_filters, and then one whose input is a page_options.
-extern const struct argp_child page_children[];
+// Its input is a page_options.
+extern const struct option_set page_option_set;
 
 // Loads the request and writes its page, with the difference from `earlier` unless
 // that is NULL.

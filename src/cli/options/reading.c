@@ -12,145 +12,88 @@
 #include "syscall/decode.h"
 #include "target/procfs/proc.h"
 #include "view/facts/facts.h"
+#include "view/status/summary.h"
 
 #define NARROWEST_SCREEN 40
 
-static error_t parse_file(int key, char *arg, struct argp_state *state)
+static void add_file(struct option_call *call)
 {
-	struct profile_request *request = state->input;
-	if (key == ARGP_KEY_INIT) {
-		state->child_inputs[0] = request;
-		return 0;
-	}
-	if (key == 'e') {
-		request->event = arg;
-		return 0;
-	}
-	if (key != 'i' && key != ARGP_KEY_ARG)
-		return ARGP_ERR_UNKNOWN;
+	struct profile_request *request = call->input;
 	vector_for_each(source, &request->sources) {
-		if (string_equal(arg, "-") && string_equal(source->name, "-"))
+		if (string_equal(call->text, "-") && string_equal(source->name, "-"))
 			options_fail("standard input can be read only once");
 	}
-	vector_push(&request->sources, source_of_path(arg));
-	return 0;
+	vector_push(&request->sources, source_of_path(call->text));
 }
 
-const struct argp reading_files_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "input", 'i', "FILE", 0, "Read FILE, like a FILE argument" },
-			{ "event", 'e', "NAME", 0, "Read this event, not the capture's first" },
-			{ 0 },
-		},
-	.parser = parse_file,
-	.children = (const struct argp_child[]){ { &session_argp }, { 0 } },
+#define OPT_INPUT struct profile_request
+static const struct option_row file_rows[] = {
+	{ "input", 'i', "FILE", "Read FILE, like a FILE argument", add_file },
+	{ "event", 'e', "NAME", "Read this event, not the capture's first", OPT_TEXT(event) },
 };
 
-enum {
-	OPTION_IMAGE = 0x1000,
-	OPTION_FUNCTION,
-	OPTION_FROM,
-	OPTION_TO,
-	OPTION_WEIGHT,
-	OPTION_STATE,
-	OPTION_ON_CPU,
-	OPTION_OFF_CPU,
+const struct option_set reading_files_option_set = {
+	OPT_ROWS(file_rows),
+	.operands.handle = add_file,
+	.children = { { &session_option_set } },
 };
 
-void reading_add_list(struct words *words, const char *option, char *list)
+static void set_state(struct option_call *call)
 {
-	for (const char *word; (word = strsep(&list, ","));) {
-		if (!*word)
-			options_fail("%s takes numbers or names, with a comma between them",
-				     option);
-		vector_push(words, word);
-	}
-}
-
-static void set_state(struct filter *filter, enum filter_state state)
-{
-	if (filter->state && filter->state != state)
-		options_fail("choose running or waiting, or neither to see both");
-	filter->state = state;
-}
-
-static error_t parse_filter(int key, char *arg, struct argp_state *state)
-{
-	static const char *const weights[] = { "count", "time" };
+	struct profile_request *request = call->input;
 	static const char *const states[] = { "running", "waiting" };
-	struct profile_request *request = state->input;
-	struct filter *filter = &request->filter;
-	switch (key) {
-	case 'p':
-		reading_add_list(&filter->processes, "--process", arg);
-		return 0;
-	case 't':
-		reading_add_list(&filter->threads, "--thread", arg);
-		return 0;
-	case OPTION_IMAGE:
-		vector_push(&filter->images, arg);
-		return 0;
-	case OPTION_FUNCTION:
-		vector_push(&filter->functions, arg);
-		return 0;
-	case OPTION_FROM:
-		filter->from_ns = options_time_ns("--from", arg);
-		return 0;
-	case OPTION_TO:
-		filter->to_ns = options_time_ns("--to", arg);
-		if (!filter->to_ns)
-			options_fail("--to must be later than the start");
-		return 0;
-	case OPTION_STATE:
-		set_state(filter, FILTER_RUNNING + OPTIONS_CHOOSE("--state", arg, states));
-		return 0;
-	case OPTION_ON_CPU:
-	case OPTION_OFF_CPU:
-		set_state(filter, key == OPTION_ON_CPU ? FILTER_RUNNING : FILTER_WAITING);
-		return 0;
-	case OPTION_WEIGHT:
-		request->weigh_by_time = OPTIONS_CHOOSE("--weight", arg, weights);
-		return 0;
-	case ARGP_KEY_END:
-		if (filter->to_ns && filter->to_ns <= filter->from_ns)
-			options_fail("--to must be later than --from");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	enum filter_state state =
+		call->text ? FILTER_RUNNING + OPTIONS_CHOOSE("--state", call->text, states) :
+			     (size_t)call->row->tag;
+	if (request->filter.state && request->filter.state != state)
+		options_fail("choose running or waiting, or neither to see both");
+	request->filter.state = state;
 }
 
-const struct argp reading_filter_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ NULL, 0, NULL, 0, "Filters (a NAME may hold * and ?):", 3 },
-			{ "process", 'p', "PID|NAME", 0, "Only these processes (a comma list)" },
-			{ "pid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
-			{ "thread", 't', "TID|NAME", 0, "Only these threads (a comma list)" },
-			{ "tid", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN },
-			{ "image", OPTION_IMAGE, "NAME", 0,
-			  "Only samples running in this program or library" },
-			{ "function", OPTION_FUNCTION, "NAME", 0,
-			  "Only samples with this function in their stack" },
-			{ "from", OPTION_FROM, "TIME", 0, "Only from TIME on: 2.5, 300ms, 1m" },
-			{ "to", OPTION_TO, "TIME", 0, "Only before TIME" },
-			{ "state", OPTION_STATE, "STATE", 0,
-			  "After --wall: only running, or waiting" },
-			{ "on-cpu", OPTION_ON_CPU, NULL, 0, "The same as --state running" },
-			{ "off-cpu", OPTION_OFF_CPU, NULL, 0, "The same as --state waiting" },
-			{ NULL, 0, NULL, 0, "For a trace of system calls:", 4 },
-			{ "weight", OPTION_WEIGHT, "KIND", 0,
-			  "Sum their count (the default) or time" },
-			{ 0 },
-		},
-	.parser = parse_filter,
+static void set_to(struct option_call *call)
+{
+	struct profile_request *request = call->input;
+	request->filter.to_ns = options_time_ns("--to", call->text);
+	if (!request->filter.to_ns)
+		options_fail("--to must be later than the start");
+}
+
+static void check_times(void *input)
+{
+	const struct profile_request *request = input;
+	if (request->filter.to_ns && request->filter.to_ns <= request->filter.from_ns)
+		options_fail("--to must be later than --from");
+}
+
+static const char *const weights[] = { "count", "time" };
+
+static const struct option_row filter_rows[] = {
+	{ .doc = "Filters (a NAME may hold * and ?):", .group = 3 },
+	{ "process", 'p', "PID|NAME", "Only these processes (a comma list)",
+	  OPT_LIST(filter.processes) },
+	{ "pid", .flags = OPTION_ALIAS | OPTION_HIDDEN },
+	{ "thread", 't', "TID|NAME", "Only these threads (a comma list)",
+	  OPT_LIST(filter.threads) },
+	{ "tid", .flags = OPTION_ALIAS | OPTION_HIDDEN },
+	{ "image", 0, "NAME", "Only samples running in this program or library",
+	  OPT_APPEND(filter.images) },
+	{ "function", 0, "NAME", "Only samples with this function in their stack",
+	  OPT_APPEND(filter.functions) },
+	{ "from", 0, "TIME", "Only from TIME on: 2.5, 300ms, 1m",
+	  OPT_UINT64(filter.from_ns, options_time_ns) },
+	{ "to", 0, "TIME", "Only before TIME", set_to },
+	{ "state", 0, "STATE", "After --wall: only running, or waiting", set_state },
+	{ "on-cpu", 0, NULL, "The same as --state running", set_state, FILTER_RUNNING },
+	{ "off-cpu", 0, NULL, "The same as --state waiting", set_state, FILTER_WAITING },
+	{ .doc = "For a trace of system calls:", .group = 4 },
+	{ "weight", 0, "KIND", "Sum their count (the default) or time",
+	  OPT_CHOICE(weigh_by_time, weights) },
 };
 
-const struct argp_child reading_files[] = { { &reading_files_argp }, { 0 } };
-const struct argp_child reading_files_and_filters[] = { { &reading_files_argp },
-							{ &reading_filter_argp },
-							{ 0 } };
+const struct option_set reading_filter_option_set = {
+	OPT_ROWS(filter_rows),
+	.finish = check_times,
+};
 
 void reading_request_deinit(struct profile_request *request)
 {
@@ -203,6 +146,16 @@ static void say_other_events(const struct profile *profile)
 bool reading_note_is_routine(const char *note)
 {
 	return starts_with(note, "using the cpu-clock timer: ");
+}
+
+void reading_summarize(const char *path)
+{
+	AUTO(reading_request_deinit) struct profile_request request = { 0 };
+	AUTO(profile_cleanup) struct profile *profile = NULL;
+	vector_push(&request.sources, source_of_file(path));
+	struct screen screen = reading_screen(STDERR_FILENO, NULL);
+	if (!cli_finish(reading_load(&request, &profile)))
+		summary_print(profile, path, DEFAULT_CAPTURE, &screen, cli_say);
 }
 
 void reading_warn(const struct profile *profile)

@@ -1,25 +1,19 @@
 // What the commands that read captures share: naming the files, filtering, and printing the result.
 #pragma once
 
-#include <argp.h>
-
 #include "cli/cli.h"
+#include "cli/options/options.h"
 #include "profile/load/load.h"
 #include "view/text/output.h"
 #include "view/text/text.h"
 
 // Options for a command to have as its children. Each child takes a zeroed profile_request as its
 // input: FILE... and -i fill in the sources, and the rest the filter.
-extern const struct argp_child reading_files[], reading_files_and_filters[];
-// The same one by one, for a command that has further children.
-extern const struct argp reading_files_argp, reading_filter_argp;
+extern const struct option_set reading_files_option_set, reading_filter_option_set;
 
 #define READING_FILES_HELP         \
 	"FILE is " DEFAULT_CAPTURE \
 	" by default, or - for standard input. Several are summed. A perf.data will do too."
-
-// Adds the words of a comma list, which it splits in place.
-void reading_add_list(struct words *words, const char *option, char *list);
 
 void reading_request_deinit(struct profile_request *request);
 
@@ -31,6 +25,9 @@ void reading_default_source(struct profile_request *request);
 
 // Loads the sources of the request, or the default capture.
 MUST_USE struct error *reading_load(struct profile_request *request, struct profile **ret);
+
+// Reads back a capture that was just written, and summarizes it on stderr.
+void reading_summarize(const char *path);
 
 // Says on stderr what the profile missed, for formats that have no room to.
 void reading_warn(const struct profile *profile);

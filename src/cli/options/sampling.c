@@ -3,11 +3,6 @@
 #include "cli/options/options.h"
 #include "perfabi/branch_filter.h"
 
-enum {
-	ENGINE = 0x3000,
-	WALL,
-};
-
 void options_choose_engine(struct run_mode *mode, const char *text)
 {
 	VECTOR(const char *) names = { 0 };
@@ -27,9 +22,10 @@ void options_add_events(struct event_specs *events, const char *list)
 	options_fail_on(err);
 }
 
-static void check(const struct sampling_mode *sampling)
+static void finish(void *input)
 {
-	const struct sampling_setup *setup = &sampling->setup;
+	struct sampling_mode *sampling = input;
+	struct sampling_setup *setup = &sampling->setup;
 	if (setup->wall && (setup->events.count || setup->period || setup->branch_filter))
 		options_fail("--wall samples by the timer alone: drop %s",
 			     setup->branch_filter ? "-b and -j" : "-e and -c");
@@ -39,55 +35,44 @@ static void check(const struct sampling_mode *sampling)
 			     unsupported);
 	if (setup->period && setup->frequency_hz)
 		options_fail("-c and -F cannot be combined");
+	setup->frequency_hz = setup->frequency_hz ?: SAMPLING_USUAL_HZ;
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void set_engine(struct option_call *call)
 {
-	struct sampling_mode *sampling = state->input;
-	struct sampling_setup *setup = &sampling->setup;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		sampling->mode.ops = &sampling_ops;
-		return 0;
-	case 'F':
-		setup->frequency_hz = options_number("-F", arg, 1, SAMPLING_MOST_HZ);
-		return 0;
-	case WALL:
-		setup->wall = true;
-		return 0;
-	case ENGINE:
-		options_choose_engine(&sampling->mode, arg);
-		return 0;
-	case 'e':
-		options_add_events(&setup->events, arg);
-		return 0;
-	case 'c':
-		setup->period = options_number("-c", arg, 1, INT64_MAX);
-		return 0;
-	case 'b':
-	case 'j':
-		options_fail_on(
-			branch_filter_parse(key == 'j' ? arg : "any", &setup->branch_filter));
-		return 0;
-	case ARGP_KEY_END:
-		check(sampling);
-		setup->frequency_hz = setup->frequency_hz ?: SAMPLING_USUAL_HZ;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct sampling_mode *sampling = call->input;
+	options_choose_engine(&sampling->mode, call->text);
 }
 
-static const struct argp_option options[] = {
-	{ "freq", 'F', "HZ", 0, "Samples for each second of CPU time (999)" },
-	{ "wall", WALL, NULL, 0, "Sample where threads wait, as well as where they run" },
-	{ "engine", ENGINE, "NAME", 0, "perf or ptrace; by default, the first that works" },
-	{ "event", 'e', "EVENT,...", 0,
-	  "Sample these, as `sonde events` lists them (cycles, or else the timer)" },
-	{ "count", 'c', "N", 0, "Sample every Nth event, in place of -F" },
-	{ "branch-any", 'b', NULL, 0, "Add the CPU's record of its last branches" },
-	{ "branch-filter", 'j', "FILTER", 0, "As -b, for some of them: any_call,u or cond,k" },
-	{ 0 },
+static void add_events(struct option_call *call)
+{
+	struct sampling_mode *sampling = call->input;
+	options_add_events(&sampling->setup.events, call->text);
+}
+
+static void set_branch_filter(struct option_call *call)
+{
+	struct sampling_mode *sampling = call->input;
+	options_fail_on(branch_filter_parse(call->text ?: "any", &sampling->setup.branch_filter));
+}
+
+#define OPT_INPUT struct sampling_mode
+static const struct option_row rows[] = {
+	{ "freq", 'F', "HZ", "Samples for each second of CPU time (999)",
+	  OPT_NUMBER(setup.frequency_hz, 1, SAMPLING_MOST_HZ), .label = "-F" },
+	{ "wall", 0, NULL, "Sample where threads wait, as well as where they run",
+	  OPT_FLAG(setup.wall) },
+	{ "engine", 0, "NAME", "perf or ptrace; by default, the first that works", set_engine },
+	{ "event", 'e', "EVENT,...",
+	  "Sample these, as `sonde events` lists them (cycles, or else the timer)", add_events },
+	{ "count", 'c', "N", "Sample every Nth event, in place of -F",
+	  OPT_NUMBER(setup.period, 1, INT64_MAX), .label = "-c" },
+	{ "branch-any", 'b', NULL, "Add the CPU's record of its last branches", set_branch_filter },
+	{ "branch-filter", 'j', "FILTER", "As -b, for some of them: any_call,u or cond,k",
+	  set_branch_filter },
 };
 
-const struct argp sampling_argp = { .options = options, .parser = parse_option };
+const struct option_set sampling_option_set = {
+	OPT_ROWS(rows),
+	.finish = finish,
+};

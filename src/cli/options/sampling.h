@@ -1,13 +1,12 @@
 // The options that say how to measure: the engine, the events and the rate.
 #pragma once
 
-#include <argp.h>
-
+#include "cli/options/options.h"
 #include "run/modes/sampling.h"
 
-// -F, --wall, --engine, -e, -c, -b and -j, for `record` and `top`. Its input is a zeroed
-// struct sampling_mode, and the caller frees the events in that.
-extern const struct argp sampling_argp;
+// -F, --wall, --engine, -e, -c, -b and -j, for `record` and `top`. Its input is a struct
+// sampling_mode that is zeroed but for its ops, and the caller frees the events in that.
+extern const struct option_set sampling_option_set;
 
 // These two exit on bad usage.
 

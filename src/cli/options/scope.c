@@ -5,18 +5,7 @@
 
 #include "cli/options/options.h"
 
-#define NO_INHERIT 0x2000
 #define CGROUP_ROOT "/sys/fs/cgroup/"
-
-static const struct argp_option options[] = {
-	{ "pid", 'p', "PID,...", 0, "Attach to these processes and their descendants" },
-	{ "tid", 't', "TID,...", 0, "Attach to these threads" },
-	{ "cgroup", 'G', "DIR", 0, "Cover a cgroup, such as a container's, and those below it" },
-	{ "all-cpus", 'a', NULL, 0, "Cover the whole machine" },
-	{ "cpu", 'C', "LIST", 0, "Only on these CPUs, such as 0,2-3" },
-	{ "no-inherit", NO_INHERIT, NULL, 0, "Leave out children, and threads that start later" },
-	{ 0 },
-};
 
 static void set_kind(struct scope *scope, enum scope_kind kind)
 {
@@ -80,52 +69,54 @@ const char *scope_find_cgroup(const char *name)
 	return full;
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void start(void *input)
 {
-	struct scope *scope = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		scope->with_descendants = true;
-		return 0;
-	case 'p':
-	case 't':
-		set_kind(scope, key == 'p' ? SCOPE_PROCESSES : SCOPE_THREADS);
-		scope_parse_ids(&scope->ids, scope_kind_options[scope->kind], arg);
-		return 0;
-	case 'G':
-		set_kind(scope, SCOPE_CGROUP);
-		scope->cgroup = scope_find_cgroup(arg);
-		return 0;
-	case 'a':
-		set_kind(scope, SCOPE_MACHINE);
-		return 0;
-	case 'C':
-		scope_parse_cpus(&scope->cpus, arg);
-		return 0;
-	case NO_INHERIT:
-		scope->no_inherit = true;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct scope *scope = input;
+	scope->with_descendants = true;
 }
 
-const struct argp scope_argp = { .options = options, .parser = parse_option };
-
-error_t scope_parse_run_option(struct run *run, int key, const char *arg, struct argp_state *state)
+static void add_ids(struct option_call *call)
 {
-	if (key == 'o')
-		run->output = arg;
-	else if (key == 'q')
-		run->quiet = true;
-	else if (key == OPTION_RUN_DURATION)
-		run->duration_ns = options_positive_time_ns("--duration", arg);
-	else if (key == ARGP_KEY_ARG)
-		run->command = options_take_command(state);
-	else if (key != 'g') // sonde always takes stacks
-		return ARGP_ERR_UNKNOWN;
-	return 0;
+	struct scope *scope = call->input;
+	set_kind(scope, call->row->tag);
+	scope_parse_ids(&scope->ids, scope_kind_options[scope->kind], call->text);
 }
+
+static void set_cgroup(struct option_call *call)
+{
+	struct scope *scope = call->input;
+	set_kind(scope, SCOPE_CGROUP);
+	scope->cgroup = scope_find_cgroup(call->text);
+}
+
+static void set_machine(struct option_call *call)
+{
+	set_kind(call->input, SCOPE_MACHINE);
+}
+
+static void add_cpus(struct option_call *call)
+{
+	struct scope *scope = call->input;
+	scope_parse_cpus(&scope->cpus, call->text);
+}
+
+#define OPT_INPUT struct scope
+static const struct option_row rows[] = {
+	{ "pid", 'p', "PID,...", "Attach to these processes and their descendants", add_ids,
+	  SCOPE_PROCESSES },
+	{ "tid", 't', "TID,...", "Attach to these threads", add_ids, SCOPE_THREADS },
+	{ "cgroup", 'G', "DIR", "Cover a cgroup, such as a container's, and those below it",
+	  set_cgroup },
+	{ "all-cpus", 'a', NULL, "Cover the whole machine", set_machine },
+	{ "cpu", 'C', "LIST", "Only on these CPUs, such as 0,2-3", add_cpus },
+	{ "no-inherit", 0, NULL, "Leave out children, and threads that start later",
+	  OPT_FLAG(no_inherit) },
+};
+
+const struct option_set scope_option_set = {
+	OPT_ROWS(rows),
+	.start = start,
+};
 
 bool scope_settle(struct run *run)
 {

@@ -1,19 +1,13 @@
 // The options that say what to measure: a command, -p, -t, -a, -C, --cgroup and --no-inherit.
 #pragma once
 
-#include <argp.h>
-
+#include "cli/options/options.h"
 #include "run/run.h"
-
-#define OPTION_RUN_DURATION 0x2001
 
 // For a command to have as a child, whose input is a zeroed struct scope. Its kind stays
 // SCOPE_COMMAND unless an option names another.
-extern const struct argp scope_argp;
+extern const struct option_set scope_option_set;
 
-// For the parser of a command that measures, which lists those of these options that it has: -o,
-// -q, --duration, perf's -g, and the command to run. Returns ARGP_ERR_UNKNOWN for other keys.
-error_t scope_parse_run_option(struct run *run, int key, const char *arg, struct argp_state *state);
 // After parsing. As in perf, -C alone stands for the machine. Returns whether there is a target.
 bool scope_settle(struct run *run);
 

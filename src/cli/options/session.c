@@ -8,13 +8,6 @@
 
 #define SYSTEM_DIR "/var/lib/sonde"
 
-enum {
-	OPTION_SESSION = 0x1100,
-	OPTION_SESSION_DIR,
-	OPTION_SINCE,
-	OPTION_UNTIL,
-};
-
 // A process parses one command line, and its paths last as long as it does.
 static struct {
 	const char *dir;
@@ -46,8 +39,11 @@ static void add_session(struct profile_request *request, const char *name)
 	vector_push(&request->sources, source_of_session(name));
 }
 
-static void find_sessions(struct profile_request *request)
+static void finish(void *input)
 {
+	struct profile_request *request = input;
+	if (request->filter.until_ns && request->filter.until_ns <= request->filter.since_ns)
+		options_fail("--until must be later than --since");
 	if (chosen.dir && !request->sources.count)
 		add_session(request, SESSION_CURRENT);
 	AUTO_FREE char *usual = session_usual_dir();
@@ -63,7 +59,7 @@ static void find_sessions(struct profile_request *request)
 	vector_free(&chosen.named);
 }
 
-static uint64_t moment_of_option(const char *option, const char *text)
+static uint64_t parse_moment(const char *option, const char *text)
 {
 	uint64_t moment_ns;
 	if (!moment_parse(text, clock_ns(CLOCK_REALTIME), &moment_ns))
@@ -73,43 +69,27 @@ static uint64_t moment_of_option(const char *option, const char *text)
 	return moment_ns;
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void name_session(struct option_call *call)
 {
-	struct profile_request *request = state->input;
-	struct filter *filter = &request->filter;
-	switch (key) {
-	case OPTION_SESSION:
-		add_session(request, arg);
-		return 0;
-	case OPTION_SESSION_DIR:
-		chosen.dir = arg;
-		return 0;
-	case OPTION_SINCE:
-		filter->since_ns = moment_of_option("--since", arg);
-		return 0;
-	case OPTION_UNTIL:
-		filter->until_ns = moment_of_option("--until", arg);
-		return 0;
-	case ARGP_KEY_END:
-		if (filter->until_ns && filter->until_ns <= filter->since_ns)
-			options_fail("--until must be later than --since");
-		find_sessions(request);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	add_session(call->input, call->text);
 }
 
-const struct argp session_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "session", OPTION_SESSION, "NAME", 0,
-			  "Read a session of `sonde daemon`, such as " SESSION_CURRENT },
-			{ "session-dir", OPTION_SESSION_DIR, "DIR", 0, "Look for sessions in DIR" },
-			{ "since", OPTION_SINCE, "WHEN", 0,
-			  "Only from then on: 10m (ago), 14:30, '2030-01-31 14:30'" },
-			{ "until", OPTION_UNTIL, "WHEN", 0, "Only before then" },
-			{ 0 },
-		},
-	.parser = parse_option,
+static void set_dir(struct option_call *call)
+{
+	chosen.dir = call->text;
+}
+
+#define OPT_INPUT struct profile_request
+static const struct option_row rows[] = {
+	{ "session", 0, "NAME", "Read a session of `sonde daemon`, such as " SESSION_CURRENT,
+	  name_session },
+	{ "session-dir", 0, "DIR", "Look for sessions in DIR", set_dir },
+	{ "since", 0, "WHEN", "Only from then on: 10m (ago), 14:30, '2030-01-31 14:30'",
+	  OPT_UINT64(filter.since_ns, parse_moment) },
+	{ "until", 0, "WHEN", "Only before then", OPT_UINT64(filter.until_ns, parse_moment) },
+};
+
+const struct option_set session_option_set = {
+	OPT_ROWS(rows),
+	.finish = finish,
 };

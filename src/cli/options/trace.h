@@ -1,6 +1,7 @@
 // The command line of `sonde trace`, which takes perf trace's flags.
 #pragma once
 
+#include "profile/filter.h"
 #include "run/modes/tracing.h"
 #include "view/trace/trace.h"
 
@@ -12,7 +13,7 @@ struct trace_options {
 	struct scope scope;
 
 	struct tracing_mode tracing; // but for its selection, which is made from the next two
-	VECTOR(const char *) events;
+	struct words events;
 	size_t string_size;
 	bool stacks;
 	VECTOR(char *) whole_paths; // owned; those of the filter that were made from --path
@@ -20,6 +21,10 @@ struct trace_options {
 	const char *output; // NULL for the default
 	const char *save; // NULL for none
 	struct trace_style style; // but for its screen
+
+	// These matter only while parsing.
+	bool summary_only, with_summary;
+	const char *live_option; // the name of an option that does not apply to a saved trace
 };
 
 // It exits on bad usage.

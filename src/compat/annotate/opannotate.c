@@ -6,12 +6,6 @@
 #include "compat/report/selection_load.h"
 #include "compat/tool.h"
 
-enum {
-	OPTION_INCLUDE_FILE = 0x100,
-	OPTION_EXCLUDE_FILE,
-	OPTION_OBJDUMP_PARAMS,
-};
-
 struct annotate_options {
 	struct selection_options selection;
 	struct artifacts_options artifacts;
@@ -35,73 +29,42 @@ static void check(const struct annotate_options *options)
 		options_fail("--objdump-params needs --assembly");
 }
 
-static error_t parse(int key, char *arg, struct argp_state *state)
+static void set_folder(struct option_call *call)
 {
-	struct annotate_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->selection;
-		state->child_inputs[2] = &options->artifacts;
-		return 0;
-	case 's':
-		options->source = options->listing.with_source = true;
-		return 0;
-	case 'a':
-		options->assembly = true;
-		return 0;
-	case 'o':
-		if (!*arg)
-			options_fail("--output-dir takes the name of a folder");
-		options->folder = artifacts_options_path(&options->artifacts, arg);
-		return 0;
-	case OPTION_INCLUDE_FILE:
-		reading_add_list(&options->listing.included_files, "--include-file", arg);
-		return 0;
-	case OPTION_EXCLUDE_FILE:
-		reading_add_list(&options->listing.excluded_files, "--exclude-file", arg);
-		return 0;
-	case OPTION_OBJDUMP_PARAMS:
-		options->has_objdump_params = true;
-		objdump_params_apply(&options->listing, arg);
-		return 0;
-	case ARGP_KEY_END:
-		check(options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct annotate_options *options = call->input;
+	options->folder = artifacts_output_dir(&options->artifacts, call->text);
 }
 
-static const struct argp_child children[] = {
-	{ &selection_argp },
-	{ &selection_symbols_argp },
-	{ &artifacts_argp },
-	{ 0 },
+static void apply_objdump_params(struct option_call *call)
+{
+	struct annotate_options *options = call->input;
+	objdump_params_apply(&options->listing, call->text);
+}
+
+#define OPT_INPUT struct annotate_options
+static const struct option_row rows[] = {
+	{ "source", 's', NULL, "Show source files", OPT_FLAG(source) },
+	{ "assembly", 'a', NULL, "Show instructions; with -s, below their lines",
+	  OPT_FLAG(assembly) },
+	{ "output-dir", 'o', "DIR", "Write each source file to below DIR", set_folder },
+	{ "include-file", 0, "GLOBS", "Only these source files", OPT_LIST(listing.included_files) },
+	{ "exclude-file", 0, "GLOBS", "All but these source files",
+	  OPT_LIST(listing.excluded_files) },
+	{ "objdump-params", 0, "LIST", "As for objdump: -M intel, -l, -S or --show-raw-insn",
+	  apply_objdump_params, OPT_FLAG(has_objdump_params) },
 };
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "source", 's', NULL, 0, "Show source files" },
-			{ "assembly", 'a', NULL, 0,
-			  "Show instructions; with -s, below their lines" },
-			{ "output-dir", 'o', "DIR", 0, "Write each source file to below DIR" },
-			{ "include-file", OPTION_INCLUDE_FILE, "GLOBS", 0,
-			  "Only these source files" },
-			{ "exclude-file", OPTION_EXCLUDE_FILE, "GLOBS", 0,
-			  "All but these source files" },
-			{ "objdump-params", OPTION_OBJDUMP_PARAMS, "LIST", 0,
-			  "As for objdump: -M intel, -l, -S or --show-raw-insn" },
-			{ 0 },
-		},
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(selection_option_set, selection) },
+		      { OPT_CHILD(selection_symbols_option_set, selection) },
+		      { OPT_CHILD(artifacts_option_set, artifacts) } },
 	.args_doc = "[SPECIFICATION...]",
 	.doc = "Show samples beside the source or the instructions that they ran in."
 	       "\vExamples:\n"
 	       "  opannotate --source ./demo\n"
 	       "  opannotate -a -i mix --objdump-params=-Mintel ./demo\n"
 	       "  opannotate -s --search-dirs src --output-dir annotated session:first ./demo",
-	.children = children,
 };
 
 static void put_globs(struct buffer *out, const char *verb, const struct words *globs)
@@ -229,7 +192,9 @@ int command_opannotate(int argc, char **argv)
 		escape_text(&options.command_line, argv[i]);
 		buffer_putc(&options.command_line, ' ');
 	}
-	tool_parse(&argp, argc, argv, &options);
+	tool_parse(&option_set, argc, argv, &options);
+	check(&options);
+	options.listing.with_source |= options.source;
 	int status = selection_finish(annotate(&options));
 	selection_options_deinit(&options.selection);
 	artifacts_options_deinit(&options.artifacts);

@@ -19,47 +19,23 @@ struct archive_options {
 	bool only_lists;
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
-{
-	struct archive_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->selection;
-		return 0;
-	case 'o':
-		free(options->dir);
-		options->dir = path_expand_home(arg);
-		return 0;
-	case 'l':
-		options->only_lists = true;
-		return 0;
-	case 'x':
-		options->selection.excludes_dependent = true;
-		return 0;
-	case ARGP_KEY_END:
-		if (!options->only_lists && !(options->dir && *options->dir))
-			options_fail("the archive needs a folder: name it with --output-directory");
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
+#define OPT_INPUT struct archive_options
+static const struct option_row rows[] = {
+	{ "output-directory", 'o', "DIR", "Copy the files to below DIR", OPT_PATH(dir) },
+	{ "list-files", 'l', NULL, "Only list the files that would be copied",
+	  OPT_FLAG(only_lists) },
+	{ "exclude-dependent", 'x', NULL, "Leave out the libraries",
+	  OPT_FLAG(selection.excludes_dependent) },
+};
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "output-directory", 'o', "DIR", 0, "Copy the files to below DIR" },
-			{ "list-files", 'l', NULL, 0, "Only list the files that would be copied" },
-			{ "exclude-dependent", 'x', NULL, 0, "Leave out the libraries" },
-			{ 0 },
-		},
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(selection_option_set, selection) } },
 	.args_doc = "[SPECIFICATION...]",
 	.doc = "Copy sessions with their binaries and debug files, to be read later or elsewhere."
 	       "\vExample:\n"
 	       "  oparchive -o saved session:first\n"
 	       "  opannotate -a archive:saved session:first",
-	.children = (const struct argp_child[]){ { &selection_argp }, { 0 } },
 };
 
 struct archiver {
@@ -272,7 +248,9 @@ static struct error *archive(const struct archive_options *options)
 int command_oparchive(int argc, char **argv)
 {
 	struct archive_options options = { 0 };
-	tool_parse(&argp, argc, argv, &options);
+	tool_parse(&option_set, argc, argv, &options);
+	if (!options.only_lists && !(options.dir && *options.dir))
+		options_fail("the archive needs a folder: name it with --output-directory");
 	int status = selection_finish(archive(&options));
 	selection_options_deinit(&options.selection);
 	free(options.dir);

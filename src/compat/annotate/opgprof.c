@@ -1,5 +1,4 @@
 // opgprof
-#include "base/file.h"
 #include "cli/options/reading.h"
 #include "compat/report/binaries.h"
 #include "compat/report/selection_load.h"
@@ -15,41 +14,21 @@ struct gprof_options {
 	char *path; // NULL for the default
 };
 
-static error_t parse(int key, char *arg, struct argp_state *state)
-{
-	struct gprof_options *options = state->input;
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->selection;
-		return 0;
-	case 'o':
-		free(options->path);
-		options->path = path_expand_home(arg);
-		return 0;
-	case 't':
-		options->selection.threshold = options_percent("--threshold", arg);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
+#define OPT_INPUT struct gprof_options
+static const struct option_row rows[] = {
+	{ "output-filename", 'o', "FILE", "Write FILE instead of " DEFAULT_OUTPUT, OPT_PATH(path) },
+	{ "threshold", 't', "PERCENT", "Leave out symbols with a smaller share",
+	  OPT_DOUBLE(selection.threshold, options_percent) },
+};
 
-static const struct argp argp = {
-	.options =
-		(const struct argp_option[]){
-			{ "output-filename", 'o', "FILE", 0,
-			  "Write FILE instead of " DEFAULT_OUTPUT },
-			{ "threshold", 't', "PERCENT", 0,
-			  "Leave out symbols with a smaller share" },
-			{ 0 },
-		},
-	.parser = parse,
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(selection_option_set, selection) } },
 	.args_doc = "[SPECIFICATION...]",
 	.doc = "Write the samples of one binary and one event as a file for gprof, whose \"calls\" "
 	       "are then samples."
 	       "\vExample:\n"
 	       "  opgprof session:first ./demo && gprof -p ./demo",
-	.children = (const struct argp_child[]){ { &selection_argp }, { 0 } },
 };
 
 static uint32_t function_of(const struct profile *profile, const struct profile_entry *entry)
@@ -151,7 +130,7 @@ static struct error *convert(const struct gprof_options *options)
 int command_opgprof(int argc, char **argv)
 {
 	struct gprof_options options = { 0 };
-	tool_parse(&argp, argc, argv, &options);
+	tool_parse(&option_set, argc, argv, &options);
 	int status = selection_finish(convert(&options));
 	selection_options_deinit(&options.selection);
 	free(options.path);

@@ -232,13 +232,13 @@ static struct error *show_panel(int *ret_signal)
 
 int command_oprof_start(int argc, char **argv)
 {
-	static const struct argp argp = {
+	static const struct option_set option_set = {
 		.doc = "Choose events, rate and call-graph depth, and start, flush, stop, reset and "
 		       "save the profile, from a panel in the terminal.\v"
 		       "It shares opcontrol's settings. Quitting leaves the profiler running.\n\n"
 		       "Example:\n  sudo oprof_start",
 	};
-	tool_parse(&argp, argc, argv, NULL);
+	tool_parse(&option_set, argc, argv, NULL);
 	int signal_number = 0;
 	return cli_finish(show_panel(&signal_number)) ?: signal_number ? 128 + signal_number : 0;
 }

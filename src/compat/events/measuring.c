@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "cli/options/scope.h"
+
 #define ONE_TARGET "give one thing to measure: a command, or an option such as -p PID"
 
 void op_add_events(struct op_setup *setup, char *list)
@@ -16,17 +18,17 @@ void op_add_events(struct op_setup *setup, char *list)
 	}
 }
 
-void op_choose_scope(struct run *run, enum scope_kind kind)
+void op_choose_scope(struct option_call *call)
 {
-	if (run->scope.kind != SCOPE_COMMAND)
+	struct scope *scope = &((struct run *)call->input)->scope;
+	if (scope->kind != SCOPE_COMMAND)
 		options_fail(ONE_TARGET);
-	run->scope.kind = kind;
-}
-
-void op_choose_command(struct run *run, struct argp_state *state)
-{
-	op_choose_scope(run, SCOPE_COMMAND);
-	run->command = options_take_command(state);
+	scope->kind = call->row->tag;
+	if (scope->kind == SCOPE_PROCESSES || scope->kind == SCOPE_THREADS)
+		scope_parse_ids(&scope->ids, call->option, call->text);
+	else if (scope->kind == SCOPE_MACHINE && call->text)
+		scope_parse_cpus(&scope->cpus, call->text);
+	scope->no_inherit = scope->kind == SCOPE_THREADS;
 }
 
 void op_prepare_run(const struct run *run)

@@ -9,10 +9,9 @@
 // Appends the specifications of a comma list, which it splits in place.
 void op_add_events(struct op_setup *setup, char *list);
 
-// For an option that says what to measure.
-void op_choose_scope(struct run *run, enum scope_kind kind);
-// For ARGP_KEY_ARG: the rest of the words are the command.
-void op_choose_command(struct run *run, struct argp_state *state);
+// The handler of the command, and of each option that says what to measure. The row's tag is the
+// scope_kind, and the input starts with a struct run.
+void op_choose_scope(struct option_call *call);
 // Call it after parsing, before cli_run().
 void op_prepare_run(const struct run *run);
 

@@ -3,9 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "cli/options/reading.h"
-#include "cli/options/scope.h"
 #include "compat/events/count_layout.h"
 #include "compat/events/counting.h"
 #include "compat/events/measuring.h"
@@ -16,35 +14,21 @@ struct ocount {
 	struct run run; // first, so that its hooks lead back here
 	struct op_setup asked;
 	bool by_thread, by_cpu, is_brief, is_verbose;
-	const char *path;
+	char *path; // owned
 	uint64_t interval_ns, intervals_left; // each is 0 if it was not given
 
 	struct op_counting events;
 	struct output out;
-	char *file, *subject; // owned
+	char *subject; // owned
 	struct count_parts printed; // the totals as of the last table
 	uint64_t printed_ns, due_ns;
 	bool has_succeeded;
 };
 
-static const struct argp_option options[] = {
-	{ "events", 'e', "EVENT,...", 0, "Count these, each NAME[:MASK[:KERNEL[:USER]]]" },
-	{ "process-list", 'p', "PID,...", 0, "Count for these processes, and their new children" },
-	{ "thread-list", 'r', "TID,...", 0, "Count for just these threads" },
-	{ "system-wide", 's', NULL, 0, "Count for the whole machine" },
-	{ "cpu-list", 'C', "LIST", 0, "Count for these CPUs, such as 0,2-3" },
-	{ "separate-thread", 't', NULL, 0, "With -p or -r, give each thread its rows" },
-	{ "separate-cpu", 'c', NULL, 0, "With -s or -C, give each CPU its rows" },
-	{ "time-interval", 'i', "MS[:N]", 0,
-	  "Print and zero the counts every MS milliseconds, in steps of 100; end after N times" },
-	{ "brief-format", 'b', NULL, 0, "Print [ID,]EVENT,COUNT,PERCENT" },
-	{ "output-file", 'f', "FILE", 0, "Write to FILE, not standard output" },
-	{ "verbose", 'V', NULL, 0, "Say which of the kernel's events are counted" },
-	{ 0 },
-};
-
-static void parse_interval(struct ocount *ocount, char *text)
+static void parse_interval(struct option_call *call)
 {
+	struct ocount *ocount = call->input;
+	char *text = call->text;
 	uint64_t ms = options_number("--time-interval", strsep(&text, ":"), 1, UINT32_MAX);
 	uint64_t steps = MAX((ms + INTERVAL_STEP_MS / 2) / INTERVAL_STEP_MS, 1);
 	ocount->interval_ns = steps * INTERVAL_STEP_MS * NS_PER_MS;
@@ -59,55 +43,37 @@ static void check_separation(const struct ocount *ocount)
 		options_fail("--separate-cpu needs --system-wide or --cpu-list");
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void add_events(struct option_call *call)
 {
-	struct ocount *ocount = state->input;
-	struct scope *scope = &ocount->run.scope;
-	switch (key) {
-	case 'e':
-		op_add_events(&ocount->asked, arg);
-		return 0;
-	case 'p':
-	case 'r':
-		op_choose_scope(&ocount->run, key == 'p' ? SCOPE_PROCESSES : SCOPE_THREADS);
-		scope_parse_ids(&scope->ids, key == 'p' ? "--process-list" : "--thread-list", arg);
-		scope->no_inherit = key == 'r';
-		return 0;
-	case 's':
-	case 'C':
-		op_choose_scope(&ocount->run, SCOPE_MACHINE);
-		if (arg)
-			scope_parse_cpus(&scope->cpus, arg);
-		return 0;
-	case 't':
-		ocount->by_thread = true;
-		return 0;
-	case 'c':
-		ocount->by_cpu = true;
-		return 0;
-	case 'i':
-		parse_interval(ocount, arg);
-		return 0;
-	case 'b':
-		ocount->is_brief = true;
-		return 0;
-	case 'f':
-		ocount->path = arg;
-		return 0;
-	case 'V':
-		ocount->is_verbose = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		op_choose_command(&ocount->run, state);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct ocount *ocount = call->input;
+	op_add_events(&ocount->asked, call->text);
 }
 
-static const struct argp argp = {
-	.options = options,
-	.parser = parse_option,
+#define OPT_INPUT struct ocount
+static const struct option_row rows[] = {
+	{ "events", 'e', "EVENT,...", "Count these, each NAME[:MASK[:KERNEL[:USER]]]", add_events },
+	{ "process-list", 'p', "PID,...", "Count for these processes, and their new children",
+	  op_choose_scope, SCOPE_PROCESSES },
+	{ "thread-list", 'r', "TID,...", "Count for just these threads", op_choose_scope,
+	  SCOPE_THREADS },
+	{ "system-wide", 's', NULL, "Count for the whole machine", op_choose_scope, SCOPE_MACHINE },
+	{ "cpu-list", 'C', "LIST", "Count for these CPUs, such as 0,2-3", op_choose_scope,
+	  SCOPE_MACHINE },
+	{ "separate-thread", 't', NULL, "With -p or -r, give each thread its rows",
+	  OPT_FLAG(by_thread) },
+	{ "separate-cpu", 'c', NULL, "With -s or -C, give each CPU its rows", OPT_FLAG(by_cpu) },
+	{ "time-interval", 'i', "MS[:N]",
+	  "Print and zero the counts every MS milliseconds, in steps of 100; end after N times",
+	  parse_interval },
+	{ "brief-format", 'b', NULL, "Print [ID,]EVENT,COUNT,PERCENT", OPT_FLAG(is_brief) },
+	{ "output-file", 'f', "FILE", "Write to FILE, not standard output", OPT_PATH(path) },
+	{ "verbose", 'V', NULL, "Say which of the kernel's events are counted",
+	  OPT_FLAG(is_verbose) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands = { OPT_COMMAND(run.command), .handle = op_choose_scope, .tag = SCOPE_COMMAND },
 	.args_doc = "COMMAND [ARG...]\n-p PID,... | -r TID,... | -C LIST | -s",
 	.doc = "Count the events of COMMAND, of some tasks or of some CPUs.\v"
 	       "Without a cycle counter, the default is a clock. `ophelp` lists the events.\n\n"
@@ -158,8 +124,7 @@ static struct error *open_output(struct ocount *ocount)
 	ocount->out = reading_stdout();
 	if (!ocount->path)
 		return NULL;
-	ocount->file = path_expand_home(ocount->path);
-	struct error *err = output_open(ocount->file, &ocount->out);
+	struct error *err = output_open(ocount->path, &ocount->out);
 	if (err)
 		err->remedy = "give --output-file another file";
 	return err;
@@ -291,14 +256,14 @@ int command_ocount(int argc, char **argv)
 	};
 	struct ocount ocount = { .run.mode = &ocount.events.native.mode,
 				 .events.native.mode.ops = &counting_ops };
-	tool_parse(&argp, argc, argv, &ocount);
+	tool_parse(&option_set, argc, argv, &ocount);
 	check_separation(&ocount);
 	op_prepare_run(&ocount.run);
 	cli_run(&ocount.run, &hooks);
 	output_abandon(&ocount.out);
 	vector_free(&ocount.printed);
 	counting_mode_deinit(&ocount.events.native);
-	free(ocount.file);
+	free(ocount.path);
 	free(ocount.subject);
 	return ocount.has_succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

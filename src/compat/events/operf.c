@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/options/reading.h"
-#include "cli/options/scope.h"
 #include "compat/events/measuring.h"
 #include "compat/events/sampling.h"
 #include "run/modes/sampling.h"
@@ -30,79 +29,56 @@ struct operf {
 	int failure; // exit status
 };
 
-static const struct argp_option options[] = {
-	{ "events", 'e', "EVENT,...", 0, "Sample these, each NAME:COUNT[:MASK[:KERNEL[:USER]]]" },
-	{ "pid", 'p', "PID", 0, "Attach to a process" },
-	{ "system-wide", 's', NULL, 0, "Cover the whole machine" },
-	{ "callgraph", 'g', NULL, 0, "Keep whole stacks, as is done anyway" },
-	{ "separate-thread", 't', NULL, 0, "Have reports tell threads apart" },
-	{ "separate-cpu", 'c', NULL, 0, "Have reports tell CPUs apart" },
-	{ "session-dir", 'd', "DIR", 0, "Record into DIR (./" OP_LOCAL_DIR ")" },
-	{ "append", 'a', NULL, 0, "Add to the current session, rather than move it to previous" },
-	{ "vmlinux", 'k', "FILE", 0, "The running kernel's image" },
-	{ "lazy-conversion", 'l', NULL, OPTION_HIDDEN },
-	{ "verbose", 'V', "LIST", 0,
-	  "Print the log too. Any of debug, record, convert, misc, sfile, arcs or all does that" },
-	{ 0 },
-};
-
-static void check_topics(char *list)
+static void check_topics(struct option_call *call)
 {
 	static const char *const topics[] = { "debug", "record", "convert", "misc",
 					      "sfile", "arcs",	 "all" };
-	for (const char *topic; (topic = strsep(&list, ","));)
+	for (const char *topic; (topic = strsep(&call->text, ","));)
 		OPTIONS_CHOOSE("--verbose", topic, topics);
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void add_events(struct option_call *call)
 {
-	struct operf *operf = state->input;
-	switch (key) {
-	case 'e':
-		op_add_events(&operf->asked, arg);
-		return 0;
-	case 'p':
-		op_choose_scope(&operf->run, SCOPE_PROCESSES);
-		scope_parse_ids(&operf->run.scope.ids, "--pid", arg);
-		return 0;
-	case 's':
-		op_choose_scope(&operf->run, SCOPE_MACHINE);
-		return 0;
-	case 'g':
-		return 0;
-	case 't':
-	case 'c':
-		operf->asked.separate |= key == 't' ? OP_SEPARATE_THREAD : OP_SEPARATE_CPU;
-		return 0;
-	case 'd':
-		if (!*arg)
-			options_fail("--session-dir needs the name of a directory");
-		operf->dir = arg;
-		return 0;
-	case 'a':
-		operf->appends = true;
-		return 0;
-	case 'k':
-		operf->asked.vmlinux = arg;
-		return 0;
-	case 'l':
-		tool_ignore("--lazy-conversion");
-		return 0;
-	case 'V':
-		check_topics(arg);
-		operf->is_verbose = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		op_choose_command(&operf->run, state);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct operf *operf = call->input;
+	op_add_events(&operf->asked, call->text);
 }
 
-static const struct argp argp = {
-	.options = options,
-	.parser = parse_option,
+static void separate(struct option_call *call)
+{
+	struct operf *operf = call->input;
+	operf->asked.separate |= call->row->tag;
+}
+
+static void check_dir(struct option_call *call)
+{
+	if (!*call->text)
+		options_fail("--session-dir needs the name of a directory");
+}
+
+#define OPT_INPUT struct operf
+static const struct option_row rows[] = {
+	{ "events", 'e', "EVENT,...", "Sample these, each NAME:COUNT[:MASK[:KERNEL[:USER]]]",
+	  add_events },
+	{ "pid", 'p', "PID", "Attach to a process", op_choose_scope, SCOPE_PROCESSES },
+	{ "system-wide", 's', NULL, "Cover the whole machine", op_choose_scope, SCOPE_MACHINE },
+	{ "callgraph", 'g', NULL, "Keep whole stacks, as is done anyway" },
+	{ "separate-thread", 't', NULL, "Have reports tell threads apart", separate,
+	  OP_SEPARATE_THREAD },
+	{ "separate-cpu", 'c', NULL, "Have reports tell CPUs apart", separate, OP_SEPARATE_CPU },
+	{ "session-dir", 'd', "DIR", "Record into DIR (./" OP_LOCAL_DIR ")", check_dir,
+	  OPT_TEXT(dir) },
+	{ "append", 'a', NULL, "Add to the current session, rather than move it to previous",
+	  OPT_FLAG(appends) },
+	{ "vmlinux", 'k', "FILE", "The running kernel's image", OPT_TEXT(asked.vmlinux) },
+	{ "lazy-conversion", 'l', .handle = tool_ignore, .flags = OPTION_HIDDEN },
+	{ "verbose", 'V', "LIST",
+	  "Print the log too. Any of debug, record, convert, misc, sfile, arcs or all does that",
+	  check_topics, OPT_FLAG(is_verbose) },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands = { OPT_COMMAND(run.command), .handle = op_choose_scope, .tag = SCOPE_COMMAND },
 	.args_doc = "COMMAND [ARG...]\n--pid PID\n--system-wide",
 	.doc = "Sample the call stacks of COMMAND, a process or the machine.\v"
 	       "Without a cycle counter, a timer samples at 999 Hz. `ophelp` lists the events.\n\n"
@@ -280,7 +256,7 @@ int command_operf(int argc, char **argv)
 		.dir = OP_LOCAL_DIR,
 		.store = STORE_INIT,
 	};
-	tool_parse(&argp, argc, argv, &operf);
+	tool_parse(&option_set, argc, argv, &operf);
 	op_prepare_run(&operf.run);
 	if (cli_finish(prepare(&operf)))
 		return EXIT_FAILURE;

@@ -7,34 +7,11 @@
 
 #define WIDTH 99
 #define ALL_COUNTERS 0xff
-#define CALLGRAPH 0x100
 
 struct ophelp_request {
-	int action; // its option's key, or 0
+	char action; // its option's letter, or 0
 	struct op_setup operands;
 };
-
-static const struct argp_option options[] = {
-	{ "xml", 'X', NULL, 0, "List the events as XML" },
-	{ "get-cpu-type", 'r', NULL, 0, "Name the CPU" },
-	{ "get-default-event", 'd', NULL, 0, "Give the default event" },
-	{ "check-events", 'e', NULL, 0, "Check that the EVENTs can be sampled here" },
-	{ "unit-mask", 'u', NULL, 0, "Give EVENT's default unit mask" },
-	{ "cpu-type", 'c', "TYPE", OPTION_HIDDEN },
-	{ "extra-mask", 'E', NULL, OPTION_HIDDEN },
-	{ "ignore-count", 'i', NULL, OPTION_HIDDEN },
-	{ "callgraph", CALLGRAPH, "N", OPTION_HIDDEN },
-	{ 0 },
-};
-
-static void ignore(int key)
-{
-	array_for_each(option, options) {
-		AUTO_FREE char *name = option->key == key ? xasprintf("--%s", option->name) : NULL;
-		if (name)
-			tool_ignore(name);
-	}
-}
 
 static void check_operands(const struct ophelp_request *request)
 {
@@ -47,38 +24,37 @@ static void check_operands(const struct ophelp_request *request)
 		options_fail("unexpected argument %s", request->operands.events[most]);
 }
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+static void set_action(struct option_call *call)
 {
-	struct ophelp_request *request = state->input;
-	switch (key) {
-	case 'X':
-	case 'r':
-	case 'd':
-	case 'e':
-	case 'u':
-		if (request->action && request->action != key)
-			options_fail("-%c and -%c cannot be combined", request->action, key);
-		request->action = key;
-		return 0;
-	case 'c':
-	case 'E':
-	case 'i':
-	case CALLGRAPH:
-		ignore(key);
-		return 0;
-	case ARGP_KEY_ARG:
-		if (request->operands.event_count == OP_MOST_EVENTS)
-			options_fail("there may be at most %d events", OP_MOST_EVENTS);
-		request->operands.events[request->operands.event_count++] = arg;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct ophelp_request *request = call->input;
+	if (request->action && request->action != call->row->letter)
+		options_fail("-%c and -%c cannot be combined", request->action, call->row->letter);
+	request->action = call->row->letter;
 }
 
-static const struct argp argp = {
-	.options = options,
-	.parser = parse_option,
+static void add_event(struct option_call *call)
+{
+	struct ophelp_request *request = call->input;
+	if (request->operands.event_count == OP_MOST_EVENTS)
+		options_fail("there may be at most %d events", OP_MOST_EVENTS);
+	request->operands.events[request->operands.event_count++] = call->text;
+}
+
+static const struct option_row rows[] = {
+	{ "xml", 'X', NULL, "List the events as XML", set_action },
+	{ "get-cpu-type", 'r', NULL, "Name the CPU", set_action },
+	{ "get-default-event", 'd', NULL, "Give the default event", set_action },
+	{ "check-events", 'e', NULL, "Check that the EVENTs can be sampled here", set_action },
+	{ "unit-mask", 'u', NULL, "Give EVENT's default unit mask", set_action },
+	{ "cpu-type", 'c', "TYPE", .handle = tool_ignore, .flags = OPTION_HIDDEN },
+	{ "extra-mask", 'E', .handle = tool_ignore, .flags = OPTION_HIDDEN },
+	{ "ignore-count", 'i', .handle = tool_ignore, .flags = OPTION_HIDDEN },
+	{ "callgraph", 0, "N", .handle = tool_ignore, .flags = OPTION_HIDDEN },
+};
+
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.operands.handle = add_event,
 	.args_doc = "[EVENT...]",
 	.doc = "List the events that operf, ocount and opcontrol take, or give one's code.\v"
 	       "Examples:\n"
@@ -260,7 +236,7 @@ static struct error *answer(struct buffer *out, const struct ophelp_request *req
 int command_ophelp(int argc, char **argv)
 {
 	struct ophelp_request request = { 0 };
-	tool_parse(&argp, argc, argv, &request);
+	tool_parse(&option_set, argc, argv, &request);
 	check_operands(&request);
 	AUTO(output_abandon) struct output out = reading_stdout();
 	return cli_finish(answer(&out.text, &request) ?: output_flush(&out));

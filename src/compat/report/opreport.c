@@ -1,4 +1,3 @@
-#include "base/file.h"
 #include "cli/options/reading.h"
 #include "compat/report/report.h"
 #include "compat/report/selection_load.h"
@@ -10,79 +9,45 @@ struct options {
 	char *output_path; // NULL for standard output
 };
 
-static const struct argp_option option_list[] = {
-	{ NULL, 0, NULL, 0, "Layouts (the default has a row for each image):", 1 },
-	{ "symbols", 'l', NULL, 0, "A row for each symbol" },
-	{ "details", 'd', NULL, 0, "A row for each symbol, and each address in it" },
-	{ "callgraph", 'c', NULL, 0, "Each symbol with its callers and callees" },
-	{ "xml", 'X', NULL, 0, "XML, to OProfile's schema" },
-	{ NULL, 0, NULL, 0, "Columns and order:", 2 },
-	{ "debug-info", 'g', NULL, 0, "Add the file and line" },
-	{ "show-address", 'w', NULL, 0, "Add the address" },
-	{ "accumulated", 'a', NULL, 0, "Add running totals" },
-	{ "global-percent", '%', NULL, 0, "Give nested rows as shares of the total" },
-	{ "long-filenames", 'f', NULL, 0, "Show full paths" },
-	{ "no-header", 'n', NULL, 0, "Show only the rows" },
-	{ "sort", 's', "LIST", 0, "By sample, symbol, image, app-name, vma or debug" },
-	{ "reverse-sort", 'r', NULL, 0, "The other way round" },
-	{ "output-file", 'o', "FILE", 0, "Write to FILE" },
-	{ 0 },
-};
-
-static void add_sort_keys(struct op_report_options *report, const char *list)
+static void add_sort_keys(struct option_call *call)
 {
+	struct options *options = call->input;
 	static const char *const keys[SORT_KEYS] = {
 		[SORT_SAMPLE] = "sample", [SORT_IMAGE] = "image", [SORT_APP_NAME] = "app-name",
 		[SORT_SYMBOL] = "symbol", [SORT_DEBUG] = "debug", [SORT_VMA] = "vma",
 	};
 	AUTO(term_free) struct term names = { 0 };
-	term_add_list(&names, list);
+	term_add_list(&names, call->text);
 	vector_for_each(name, &names)
-		vector_push(&report->sort, OPTIONS_CHOOSE("--sort", name->text, keys));
+		vector_push(&options->report.sort, OPTIONS_CHOOSE("--sort", name->text, keys));
 }
 
-static bool *switch_for(struct op_report_options *report, int key)
-{
-	const struct {
-		int key;
-		bool *value;
-	} switches[] = {
-		{ 'l', &report->symbols },	  { 'd', &report->details },
-		{ 'c', &report->callgraph },	  { 'X', &report->xml },
-		{ 'g', &report->debug_info },	  { 'w', &report->shows_address },
-		{ 'a', &report->accumulated },	  { '%', &report->global_percent },
-		{ 'f', &report->long_filenames }, { 'n', &report->no_header },
-		{ 'r', &report->reverse_sort },
-	};
-	array_for_each(each, switches) {
-		if (each->key == key)
-			return each->value;
-	}
-	return NULL;
-}
+#define OPT_INPUT struct options
+static const struct option_row rows[] = {
+	{ .doc = "Layouts (the default has a row for each image):", .group = 1 },
+	{ "symbols", 'l', NULL, "A row for each symbol", OPT_FLAG(report.symbols) },
+	{ "details", 'd', NULL, "A row for each symbol, and each address in it",
+	  OPT_FLAG(report.details) },
+	{ "callgraph", 'c', NULL, "Each symbol with its callers and callees",
+	  OPT_FLAG(report.callgraph) },
+	{ "xml", 'X', NULL, "XML, to OProfile's schema", OPT_FLAG(report.xml) },
+	{ .doc = "Columns and order:", .group = 2 },
+	{ "debug-info", 'g', NULL, "Add the file and line", OPT_FLAG(report.debug_info) },
+	{ "show-address", 'w', NULL, "Add the address", OPT_FLAG(report.shows_address) },
+	{ "accumulated", 'a', NULL, "Add running totals", OPT_FLAG(report.accumulated) },
+	{ "global-percent", '%', NULL, "Give nested rows as shares of the total",
+	  OPT_FLAG(report.global_percent) },
+	{ "long-filenames", 'f', NULL, "Show full paths", OPT_FLAG(report.long_filenames) },
+	{ "no-header", 'n', NULL, "Show only the rows", OPT_FLAG(report.no_header) },
+	{ "sort", 's', "LIST", "By sample, symbol, image, app-name, vma or debug", add_sort_keys },
+	{ "reverse-sort", 'r', NULL, "The other way round", OPT_FLAG(report.reverse_sort) },
+	{ "output-file", 'o', "FILE", "Write to FILE", OPT_PATH(output_path) },
+};
 
-static error_t parse_option(int key, char *arg, struct argp_state *state)
-{
-	struct options *options = state->input;
-	bool *value = switch_for(&options->report, key);
-	if (value) {
-		*value = true;
-	} else if (key == 's') {
-		add_sort_keys(&options->report, arg);
-	} else if (key == 'o') {
-		free(options->output_path);
-		options->output_path = path_expand_home(arg);
-	} else if (key == ARGP_KEY_INIT) {
-		state->child_inputs[0] = state->child_inputs[1] = &options->selection;
-	} else {
-		return ARGP_ERR_UNKNOWN;
-	}
-	return 0;
-}
-
-static const struct argp argp = {
-	.options = option_list,
-	.parser = parse_option,
+static const struct option_set option_set = {
+	OPT_ROWS(rows),
+	.children = { { OPT_CHILD(selection_symbols_option_set, selection) },
+		      { OPT_CHILD(selection_option_set, selection) } },
 	.args_doc = "[SPECIFICATION]",
 	.doc = "Show the samples of a session, as OProfile did.\v"
 	       "SPECIFICATION is any of: BINARY, image:LIST, image-exclude:LIST, lib-image:LIST, "
@@ -92,9 +57,6 @@ static const struct argp argp = {
 	       "Examples:\n"
 	       "  opreport --symbols --threshold 1 ./demo\n"
 	       "  opreport -l ./demo { session:previous } { session:current }",
-	.children = (const struct argp_child[]){ { &selection_symbols_argp },
-						 { &selection_argp },
-						 { 0 } },
 };
 
 static void check_options(const struct options *options)
@@ -219,7 +181,7 @@ int command_opreport(int argc, char **argv)
 	AUTO(options_deinit)
 	struct options options = { .selection.allows_difference = true,
 				   .report.command_line = buffer_text(&command_line) };
-	tool_parse(&argp, argc, argv, &options);
+	tool_parse(&option_set, argc, argv, &options);
 	finish_options(&options);
 	return selection_finish(run(&options));
 }

@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "compat/tool.h"
 
-#define OPTION_SESSION_DIR 0x2000
-
 static void expand_home(struct term *term)
 {
 	vector_for_each(value, term) {
@@ -31,8 +29,9 @@ static void add_real_paths(struct term *term)
 	}
 }
 
-static void finish(struct selection_options *options)
+static void finish(void *input)
 {
+	struct selection_options *options = input;
 	struct error *err = specifications_parse(&options->words, &options->specifications);
 	if (err)
 		exit(cli_finish(err));
@@ -46,51 +45,42 @@ static void finish(struct selection_options *options)
 	expand_home(&options->binary_dirs);
 }
 
-static error_t parse_places(int key, char *arg, struct argp_state *state)
+static void check_dir(struct option_call *call)
 {
-	struct selection_options *options = state->input;
-	switch (key) {
-	case OPTION_SESSION_DIR:
-		if (!*arg)
-			options_fail("--session-dir needs a directory");
-		free(options->session_dir);
-		options->session_dir = path_expand_home(arg);
-		return 0;
-	case 'p':
-		term_add_list(&options->binary_dirs, arg);
-		return 0;
-	case 'R':
-		vector_push(&options->binary_dirs, (struct term_value){ xstrdup(arg) });
-		return 0;
-	case 'V':
-		tool_ignore("--verbose");
-		return 0;
-	case ARGP_KEY_ARG:
-		vector_push(&options->words, arg);
-		return 0;
-	case ARGP_KEY_END:
-		finish(options);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (!*call->text)
+		options_fail("--session-dir needs a directory");
 }
 
-const struct argp selection_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ NULL, 0, NULL, 0, "Where things are:", 8 },
-			{ "session-dir", OPTION_SESSION_DIR, "DIR", 0, "Read the sessions in DIR" },
-			{ "image-path", 'p', "DIRS", 0, "Look for binaries in these too" },
-			{ "root", 'R', "DIR", 0, "Look for binaries under DIR first" },
-			{ "verbose", 'V', "LIST", OPTION_HIDDEN },
-			{ 0 },
-		},
-	.parser = parse_places,
+static void add_binary_dirs(struct option_call *call)
+{
+	struct selection_options *options = call->input;
+	term_add_list(&options->binary_dirs, call->text);
+}
+
+static void add_root(struct option_call *call)
+{
+	struct selection_options *options = call->input;
+	vector_push(&options->binary_dirs, (struct term_value){ xstrdup(call->text) });
+}
+
+#define OPT_INPUT struct selection_options
+static const struct option_row place_rows[] = {
+	{ .doc = "Where things are:", .group = 8 },
+	{ "session-dir", 0, "DIR", "Read the sessions in DIR", check_dir, OPT_PATH(session_dir) },
+	{ "image-path", 'p', "DIRS", "Look for binaries in these too", add_binary_dirs },
+	{ "root", 'R', "DIR", "Look for binaries under DIR first", add_root },
+	{ "verbose", 'V', "LIST", .handle = tool_ignore, .flags = OPTION_HIDDEN },
 };
 
-static unsigned merge_axes(const struct term *names)
+const struct option_set selection_option_set = {
+	OPT_ROWS(place_rows),
+	.operands = { OPT_APPEND(words) },
+	.finish = finish,
+};
+
+static void add_merges(struct option_call *call)
 {
+	struct selection_options *options = call->input;
 	static const struct {
 		const char *name;
 		unsigned axes;
@@ -102,57 +92,34 @@ static unsigned merge_axes(const struct term *names)
 		{ "unitmask", MERGE_UNIT_MASK },
 		{ "all", UINT_MAX },
 	};
-	unsigned axes = 0;
-	vector_for_each(name, names)
-		axes |= choices[OPTIONS_CHOOSE("--merge", name->text, choices)].axes;
-	return axes;
+	term_add_list(&options->merge_names, call->text);
+	vector_for_each(name, &options->merge_names)
+		options->merge |= choices[OPTIONS_CHOOSE("--merge", name->text, choices)].axes;
 }
 
-static error_t parse_symbols(int key, char *arg, struct argp_state *state)
+static void add_symbols(struct option_call *call)
 {
-	static const char *const demanglings[] = { "normal", "none", "smart" };
-	struct selection_options *options = state->input;
-	switch (key) {
-	case 'i':
-		term_add_list(&options->included, arg);
-		return 0;
-	case 'e':
-		term_add_list(&options->excluded, arg);
-		return 0;
-	case 't':
-		options->threshold = options_percent("--threshold", arg);
-		return 0;
-	case 'x':
-		options->excludes_dependent = true;
-		return 0;
-	case 'm':
-		term_add_list(&options->merge_names, arg);
-		options->merge = merge_axes(&options->merge_names);
-		return 0;
-	case 'D':
-		options->demangling = OPTIONS_CHOOSE("--demangle", arg, demanglings);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	struct selection_options *options = call->input;
+	term_add_list(call->row->letter == 'i' ? &options->included : &options->excluded,
+		      call->text);
 }
 
-const struct argp selection_symbols_argp = {
-	.options =
-		(const struct argp_option[]){
-			{ NULL, 0, NULL, 0, "What to count:", 7 },
-			{ "include-symbols", 'i', "LIST", 0, "Only these symbols" },
-			{ "exclude-symbols", 'e', "LIST", 0, "All but these symbols" },
-			{ "threshold", 't', "PERCENT", 0, "Hide what has a smaller share" },
-			{ "exclude-dependent", 'x', NULL, 0,
-			  "Leave out a program's libraries and kernel" },
-			{ "merge", 'm', "LIST", 0,
-			  "Sum over cpu, tid, tgid, lib, unitmask or all" },
-			{ "demangle", 'D', "HOW", 0, "none, normal (the default) or smart" },
-			{ 0 },
-		},
-	.parser = parse_symbols,
+static const char *const demanglings[] = { "normal", "none", "smart" };
+
+static const struct option_row symbol_rows[] = {
+	{ .doc = "What to count:", .group = 7 },
+	{ "include-symbols", 'i', "LIST", "Only these symbols", add_symbols },
+	{ "exclude-symbols", 'e', "LIST", "All but these symbols", add_symbols },
+	{ "threshold", 't', "PERCENT", "Hide what has a smaller share",
+	  OPT_DOUBLE(threshold, options_percent) },
+	{ "exclude-dependent", 'x', NULL, "Leave out a program's libraries and kernel",
+	  OPT_FLAG(excludes_dependent) },
+	{ "merge", 'm', "LIST", "Sum over cpu, tid, tgid, lib, unitmask or all", add_merges },
+	{ "demangle", 'D', "HOW", "none, normal (the default) or smart",
+	  OPT_CHOICE(demangling, demanglings) },
 };
+
+const struct option_set selection_symbols_option_set = { OPT_ROWS(symbol_rows) };
 
 void selection_options_deinit(struct selection_options *options)
 {

@@ -1,8 +1,7 @@
 // The options and operands that OProfile's report tools share.
 #pragma once
 
-#include <argp.h>
-
+#include "cli/options/options.h"
 #include "compat/report/specification.h"
 
 enum merge_axis {
@@ -21,15 +20,15 @@ enum demangling {
 
 // Start it zeroed.
 struct selection_options {
-	// From selection_argp.
+	// From selection_option_set.
 	struct words words; // the operands
 	struct specifications specifications; // the parsed operands
 	bool allows_difference; // for the tool to set; else two specifications are bad usage
 	char *session_dir; // NULL if it was not given
 	struct term binary_dirs; // -p and -R
 
-	// From selection_symbols_argp. A tool without that parser may set these by options of its
-	// own.
+	// From selection_symbols_option_set. A tool without that parser may set these by options of
+	// its own.
 	struct term included, excluded; // symbols
 	double threshold; // a percentage, for the tool to apply
 	bool excludes_dependent;
@@ -42,6 +41,6 @@ struct selection_options {
 
 // Children for a tool's parser, each with a selection_options as its input. The first takes the
 // operands, --session-dir, -p, -R and -V, and the second -i, -e, -t, -x, -m and -D.
-extern const struct argp selection_argp, selection_symbols_argp;
+extern const struct option_set selection_option_set, selection_symbols_option_set;
 
 void selection_options_deinit(struct selection_options *options);
