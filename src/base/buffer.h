@@ -40,7 +40,7 @@ static inline void buffer_puts(struct buffer *b, const char *text)
 }
 
 // The contents as a string, valid until the buffer next changes.
-static inline const char *buffer_text(struct buffer *b)
+static inline char *buffer_text(struct buffer *b)
 {
 	*buffer_reserve(b, 1) = '\0';
 	return b->data;

@@ -25,13 +25,12 @@ bool range_list_next(char **text, unsigned long *first, unsigned long *last)
 static struct cpu_list read_list(const char *path)
 {
 	struct cpu_list cpus = { 0 };
-	AUTO_BUFFER struct buffer text = { 0 };
 	struct statfs fs;
-	if (statfs(path, &fs) < 0 || fs.f_type != SYSFS_MAGIC || file_read(&text, "%s", path) < 0)
+	if (statfs(path, &fs) < 0 || fs.f_type != SYSFS_MAGIC)
 		return cpus;
-	buffer_text(&text);
+	AUTO_FREE char *text = file_text("%s", path);
 	unsigned long first, last;
-	for (char *rest = text.data; range_list_next(&rest, &first, &last);) {
+	for (char *rest = text; range_list_next(&rest, &first, &last);) {
 		for (; first <= last; first++)
 			vector_push(&cpus, (int)first);
 	}

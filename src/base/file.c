@@ -42,14 +42,20 @@ int file_read(struct buffer *out, const char *format, ...)
 	return fd < 0 ? -limit_note_errno(errno) : file_read_fd(fd, out);
 }
 
+char *file_text(const char *format, ...)
+{
+	AUTO_FREE char *path = FORMATTED(format);
+	struct buffer text = { 0 };
+	file_read(&text, "%s", path);
+	return buffer_text(&text);
+}
+
 long file_read_number(const char *path, long fallback)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	if (file_read(&text, "%s", path) < 0)
-		return fallback;
+	AUTO_FREE char *text = file_text("%s", path);
 	char *end;
-	long number = strtol(buffer_text(&text), &end, 10);
-	return end == text.data ? fallback : number;
+	long number = strtol(text, &end, 10);
+	return end == text ? fallback : number;
 }
 
 int file_write_all(int fd, const void *bytes, size_t size)

@@ -12,6 +12,8 @@ int file_open_regular(int dir_fd, const char *path, int flags);
 int file_read_fd(int fd, struct buffer *out);
 // Appends a whole file, such as one under /proc, whose path is given by `format`.
 PRINTF(2) int file_read(struct buffer *out, const char *format, ...);
+// The text of such a file, which the caller frees. It is empty if the file cannot be read.
+ALLOCATES PRINTF(1) char *file_text(const char *format, ...);
 // The number that a file such as a sysctl starts with, or `fallback`.
 long file_read_number(const char *path, long fallback);
 

@@ -20,7 +20,7 @@ static struct error *advise(struct error *err)
 
 static struct error *cannot_create(int code, const char *path)
 {
-	return advise(error_create(code, NULL, "cannot write %s: %m", path));
+	return advise(error_cannot_write(code, path));
 }
 
 static struct error *open_stream(struct capture_output *output, const char *path)
@@ -103,8 +103,7 @@ struct error *capture_output_ensure_saved(struct capture_output *output)
 {
 	struct stat ours, named;
 	if (!output->path || fstat(output->fd, &ours) < 0 ||
-	    (stat(output->path, &named) == 0 && named.st_dev == ours.st_dev &&
-	     named.st_ino == ours.st_ino))
+	    (stat(output->path, &named) == 0 && is_same_inode(&named, &ours)))
 		return NULL;
 	AUTO_FREE char *folder =
 		xasprintf("%.*s.", (int)(base_name(output->path) - output->path), output->path);

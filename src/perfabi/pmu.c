@@ -13,9 +13,8 @@ static bool read_cpus(const char *path, const char *file, cpu_set_t *cpus)
 	AUTO_BUFFER struct buffer list = { 0 };
 	if (file_read(&list, "%s/%s", path, file) < 0)
 		return false;
-	buffer_text(&list);
 	unsigned long first, last;
-	for (char *rest = list.data; range_list_next(&rest, &first, &last);) {
+	for (char *rest = buffer_text(&list); range_list_next(&rest, &first, &last);) {
 		for (; first <= last && first < CPU_SETSIZE; first++)
 			CPU_SET(first, cpus);
 	}
@@ -123,10 +122,8 @@ struct error *pmu_set_field(const struct pmu *pmu, const char *field, uint64_t v
 		*config = value;
 		return NULL;
 	}
-	AUTO_BUFFER struct buffer format = { 0 };
-	file_read(&format, "%s/format/%s", pmu->path, field);
-	buffer_text(&format);
-	char *ranges = format.data;
+	AUTO_FREE char *format = file_text("%s/format/%s", pmu->path, field);
+	char *ranges = format;
 	config = config_named(code, strsep(&ranges, ":"));
 	if (!config || !ranges)
 		return error_create(EINVAL, "see its folder in " PMU_FOLDER,

@@ -148,10 +148,8 @@ static struct error *probe_cpu(struct lbr *lbr)
 	uint64_t seen = 0;
 	TRY(probe_branch_hardware(&seen));
 	AUTO(pmus_free) struct pmus pmus = pmus_read(PMU_FOLDER);
-	AUTO_BUFFER struct buffer cpuinfo = { 0 };
-	if (file_read(&cpuinfo, "/proc/cpuinfo") < 0)
-		cpuinfo.size = 0;
-	TRY(branch_event_find(&pmus, buffer_text(&cpuinfo), &lbr->taken));
+	AUTO_FREE char *cpuinfo = file_text("/proc/cpuinfo");
+	TRY(branch_event_find(&pmus, cpuinfo, &lbr->taken));
 	bool is_hybrid = pmus.cores > 1;
 	uint64_t depth = file_read_number(is_hybrid ? PMU_FOLDER "/cpu_core/caps/branches" :
 						      PMU_FOLDER "/cpu/caps/branches",

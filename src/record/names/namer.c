@@ -129,8 +129,7 @@ static char *list_files(const binary_list *binaries)
 		buffer_printf(&text, "%s%s", i ? ", " : "", base_name(binaries->items[i]->path));
 	if (binaries->count > MAX_FILES_LISTED)
 		buffer_printf(&text, " and %zu more", binaries->count - MAX_FILES_LISTED);
-	buffer_text(&text);
-	return text.data;
+	return buffer_text(&text);
 }
 
 static void note_skipped(struct namer *namer, const binary_list *skipped)

@@ -5,11 +5,9 @@
 
 bool cgroup_is_ours(pid_t pid)
 {
-	AUTO_BUFFER struct buffer ours = { 0 };
-	AUTO_BUFFER struct buffer theirs = { 0 };
-	file_read(&ours, "/proc/self/cgroup");
-	file_read(&theirs, "/proc/%d/cgroup", proc_number(pid));
-	return string_equal(buffer_text(&ours), buffer_text(&theirs));
+	AUTO_FREE char *ours = file_text("/proc/self/cgroup");
+	AUTO_FREE char *theirs = file_text("/proc/%d/cgroup", proc_number(pid));
+	return string_equal(ours, theirs);
 }
 
 // Checks `group` and its ancestors. A container may have its own group mounted as the root, so
@@ -28,10 +26,8 @@ static bool has_quota_along(const char *mount, const char *group, const char *fi
 // Each line is ID:CONTROLLERS:GROUP. Version 2 lists no controllers.
 bool cgroup_has_cpu_quota(void)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	file_read(&text, "/proc/self/cgroup");
-	buffer_text(&text);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+	AUTO_FREE char *text = file_text("/proc/self/cgroup");
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		strsep(&line, ":");
 		const char *controllers = strsep(&line, ":");
 		if (line && has_quota_along(controllers, line,

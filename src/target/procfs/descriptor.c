@@ -65,12 +65,10 @@ bool descriptor_socket_option(struct descriptor descriptor, int name, void *out,
 // Whether the socket is in /proc/net/`table`. `format` scans the inode from one of its lines.
 static bool is_listed(struct descriptor descriptor, const char *table, const char *format)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
 	char wanted[24], inode[24];
 	snprintf(wanted, sizeof(wanted), "%ju", (uintmax_t)descriptor_stat(descriptor).st_ino);
-	file_read(&text, "/proc/%d/net/%s", proc_number(descriptor.tid), table);
-	buffer_text(&text);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+	AUTO_FREE char *text = file_text("/proc/%d/net/%s", proc_number(descriptor.tid), table);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (sscanf(line, format, inode) == 1 && string_equal(inode, wanted))
 			return true;
 	}

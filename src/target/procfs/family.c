@@ -41,8 +41,7 @@ static bool add_listed_children(struct family_search *search, pid_t pid)
 		if (file_read(&text, "/proc/%d/task/%d/children", pid, *tid) < 0 &&
 		    !proc_thread_has_ended(*tid))
 			return false;
-		buffer_text(&text);
-		char *rest = text.data;
+		char *rest = buffer_text(&text);
 		for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
 			add_child(search, child);
 	}

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
+#include "target/procfs/cgroup.h"
 #include "target/procfs/family.h"
 
 struct orphans {
@@ -64,15 +64,6 @@ static struct id_list find_adopters(void)
 	return numbers;
 }
 
-static bool shares_our_cgroup(pid_t number)
-{
-	AUTO_BUFFER struct buffer ours = { 0 };
-	AUTO_BUFFER struct buffer theirs = { 0 };
-	file_read(&ours, "/proc/self/cgroup");
-	file_read(&theirs, "/proc/%d/cgroup", number);
-	return string_equal(buffer_text(&ours), buffer_text(&theirs));
-}
-
 struct id_list orphans_guess(const struct orphans *orphans)
 {
 	AUTO(id_list_free) struct id_list adopters = find_adopters();
@@ -81,11 +72,11 @@ struct id_list orphans_guess(const struct orphans *orphans)
 	vector_for_each(number, &numbers) {
 		struct proc_origin origin = proc_origin_of_number(*number);
 		if (origin.start_ticks < orphans->start_ticks ||
-		    !id_list_holds(&adopters, origin.parent) || id_list_holds(&adopters, *number) ||
-		    !shares_our_cgroup(*number))
+		    !id_list_holds(&adopters, origin.parent) || id_list_holds(&adopters, *number))
 			continue;
 		pid_t pid = proc_pid_of_number(*number);
-		if (pid && pid != getpid() && pid != getppid() && !proc_has_ended(pid))
+		if (pid && pid != getpid() && pid != getppid() && cgroup_is_ours(pid) &&
+		    !proc_has_ended(pid))
 			vector_push(&found, pid);
 	}
 	family_add_descendants(&found);

@@ -11,6 +11,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/resource_limits.h"
 
 // The last number on the line that starts with `key`, or `fallback`.
@@ -38,10 +39,10 @@ pid_t proc_number(pid_t pid)
 		return pid;
 	// The fdinfo of a pidfd gives the id in the namespace of the /proc that it is read from.
 	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	AUTO_BUFFER struct buffer info = { 0 };
-	if (fd < 0 || file_read(&info, "/proc/self/fdinfo/%d", fd) < 0)
+	if (fd < 0)
 		return 0;
-	return (pid_t)last_number(buffer_text(&info), "\nPid:", 0);
+	AUTO_FREE char *info = file_text("/proc/self/fdinfo/%d", fd);
+	return (pid_t)last_number(info, "\nPid:", 0);
 }
 
 // A process's ids, from the namespace of /proc inwards.
@@ -49,9 +50,8 @@ static struct id_list ids_in_namespaces(pid_t number)
 {
 	static const char key[] = "\nNSpid:";
 	struct id_list ids = { 0 };
-	AUTO_BUFFER struct buffer status = { 0 };
-	file_read(&status, "/proc/%d/status", number);
-	char *rest = strstr(buffer_text(&status), key);
+	AUTO_FREE char *status = file_text("/proc/%d/status", number);
+	char *rest = strstr(status, key);
 	for (rest = rest ? rest + strlen(key) : NULL; rest && *rest == '\t';)
 		vector_push(&ids, (pid_t)strtol(rest, &rest, 10));
 	return ids;
@@ -114,10 +114,8 @@ static uint64_t stat_field(const char *stat, int field)
 
 struct proc_origin proc_origin_of_number(pid_t number)
 {
-	AUTO_BUFFER struct buffer stat = { 0 };
-	file_read(&stat, "/proc/%d/task/%d/stat", number, number);
-	const char *text = buffer_text(&stat);
-	return (struct proc_origin){ (pid_t)stat_field(text, 4), stat_field(text, 22) };
+	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
+	return (struct proc_origin){ (pid_t)stat_field(stat, 4), stat_field(stat, 22) };
 }
 
 char *proc_plain_path(const char *path)
@@ -143,9 +141,8 @@ uint64_t proc_number_after(const char *text, const char *key, int base, uint64_t
 
 long proc_status_number(pid_t tid, const char *key, long fallback)
 {
-	AUTO_BUFFER struct buffer status = { 0 };
-	file_read(&status, "/proc/%d/status", proc_number(tid));
-	return (long)proc_number_after(buffer_text(&status), key, 10, fallback);
+	AUTO_FREE char *status = file_text("/proc/%d/status", proc_number(tid));
+	return (long)proc_number_after(status, key, 10, fallback);
 }
 
 int proc_open(pid_t pid, const char *name, int flags)
@@ -188,9 +185,8 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 	AUTO_BUFFER struct buffer maps = { 0 };
 	if (file_read(&maps, "/proc/%d/maps", proc_number(pid)) < 0 || !maps.size)
 		return false;
-	buffer_text(&maps);
 	struct target_mapping mapping;
-	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)
+	for (char *rest = buffer_text(&maps), *line; (line = strsep(&rest, "\n"));)
 		if (parse_mapping(line, &mapping))
 			visit(context, &mapping);
 	return true;
@@ -198,10 +194,9 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 
 char proc_state(pid_t tid)
 {
-	AUTO_BUFFER struct buffer stat = { 0 };
 	pid_t number = proc_number(tid);
-	file_read(&stat, "/proc/%d/task/%d/stat", number, number);
-	const char *name_end = strrchr(buffer_text(&stat), ')');
+	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
+	const char *name_end = strrchr(stat, ')');
 	return (char)(name_end && name_end[1] ? name_end[2] : 0);
 }
 
@@ -214,9 +209,8 @@ pid_t proc_process_of(pid_t tid)
 
 pid_t proc_inner_id(pid_t tid)
 {
-	AUTO_BUFFER struct buffer status = { 0 };
-	file_read(&status, "/proc/%d/status", proc_number(tid));
-	return (pid_t)last_number(buffer_text(&status), "\nNSpid:", tid);
+	AUTO_FREE char *status = file_text("/proc/%d/status", proc_number(tid));
+	return (pid_t)last_number(status, "\nNSpid:", tid);
 }
 
 struct id_list proc_threads(pid_t pid)
@@ -227,9 +221,8 @@ struct id_list proc_threads(pid_t pid)
 	if (number == pid)
 		return tids;
 	vector_for_each(tid, &tids) { // /proc has the numbers of an outer namespace
-		AUTO_BUFFER struct buffer status = { 0 };
-		file_read(&status, "%s/%d/status", path, *tid);
-		*tid = (pid_t)last_number(buffer_text(&status), "\nNSpid:", 0);
+		AUTO_FREE char *status = file_text("%s/%d/status", path, *tid);
+		*tid = (pid_t)last_number(status, "\nNSpid:", 0);
 	}
 	vector_keep_if(tid, &tids, *tid);
 	return tids;
@@ -270,8 +263,7 @@ bool proc_read_status(pid_t tid, struct proc_status *ret)
 bool proc_is_same_file(const char *a, const char *b)
 {
 	struct stat one, other;
-	return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
-	       one.st_ino == other.st_ino;
+	return stat(a, &one) == 0 && stat(b, &other) == 0 && is_same_inode(&one, &other);
 }
 
 void proc_raise_file_limit(void)

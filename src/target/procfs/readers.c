@@ -19,11 +19,9 @@ struct channel_end {
 	uint64_t device, number;
 };
 
-struct channel_ends {
-	VECTOR(struct channel_end) all;
-};
+typedef VECTOR(struct channel_end) channel_ends;
 
-static void add_end(struct channel_ends *ends, pid_t process, int folder_fd, const char *name)
+static void add_end(channel_ends *ends, pid_t process, int folder_fd, const char *name)
 {
 	// Asking a network file system could block, so we settle for what is cached.
 	struct statx st;
@@ -52,10 +50,10 @@ static void add_end(struct channel_ends *ends, pid_t process, int folder_fd, con
 	} else {
 		return;
 	}
-	vector_push(&ends->all, end);
+	vector_push(ends, end);
 }
 
-static void add_ends_of(struct channel_ends *ends, pid_t process)
+static void add_ends_of(channel_ends *ends, pid_t process)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd", process);
 	DIR *folder = opendir(path);
@@ -66,17 +64,10 @@ static void add_ends_of(struct channel_ends *ends, pid_t process)
 	closedir(folder);
 }
 
-static void list_ends(struct channel_ends *ends)
-{
-	AUTO(id_list_free) struct id_list processes = proc_all_numbers();
-	vector_for_each(process, &processes)
-		add_ends_of(ends, *process);
-}
-
-static void add_readers_of(const struct channel_ends *ends, const struct channel_end *written,
+static void add_readers_of(const channel_ends *ends, const struct channel_end *written,
 			   struct id_list *found)
 {
-	vector_for_each(end, &ends->all) {
+	vector_for_each(end, ends) {
 		if (end->reads && end->is_terminal == written->is_terminal &&
 		    end->device == written->device && end->number == written->number &&
 		    !id_list_holds(found, end->process))
@@ -95,18 +86,20 @@ static bool is_our_output(const struct channel_end *end)
 // A reader passes our output on through its standard output, or to a terminal, as tmux does.
 struct id_list readers_find(void)
 {
-	struct channel_ends ends = { 0 };
-	list_ends(&ends);
+	channel_ends ends = { 0 };
+	AUTO(id_list_free) struct id_list processes = proc_all_numbers();
+	vector_for_each(process, &processes)
+		add_ends_of(&ends, *process);
 	struct id_list found = { 0 };
 	vector_push(&found, proc_number(getpid()));
 	for (size_t i = 0; i < found.count; i++) {
-		vector_for_each(end, &ends.all) {
+		vector_for_each(end, &ends) {
 			if (end->process == found.items[i] && end->writes &&
 			    (i ? end->fd == STDOUT_FILENO || end->is_terminal : is_our_output(end)))
 				add_readers_of(&ends, end, &found);
 		}
 	}
-	vector_free(&ends.all);
+	vector_free(&ends);
 
 	struct id_list readers = { 0 };
 	for (size_t i = 1; i < found.count; i++) {

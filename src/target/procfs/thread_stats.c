@@ -107,10 +107,7 @@ bool process_read_stat(struct thread_stats *stats, struct thread_status *ret)
 uint64_t process_cpu_ns(pid_t pid)
 {
 	clockid_t clock;
-	struct timespec time;
-	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
-		return 0;
-	return timespec_ns(time);
+	return clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
 }
 
 static struct activity parse_activity(char *text)
@@ -129,9 +126,8 @@ static void probe_schedstat(void)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	int result = file_read(&text, "/proc/self/schedstat");
-	buffer_text(&text);
 	is_coarse = result < 0 ? result != -EMFILE && result != -ENFILE :
-				 !parse_activity(text.data).runs;
+				 !parse_activity(buffer_text(&text)).runs;
 }
 
 bool lacks_schedstat(void)

@@ -62,11 +62,8 @@ uintptr_t tracer_ptrace_options(const struct tracer *tracer)
 // An io_uring worker runs no user code, and a stop would fail the request that it is waiting in.
 static bool is_io_worker(pid_t pid, pid_t tid)
 {
-	AUTO_BUFFER struct buffer comm = { 0 };
-	if (tid != pid)
-		file_read(&comm, "/proc/%d/comm", proc_number(tid));
-	return starts_with(buffer_text(&comm), "iou-wrk-") ||
-	       starts_with(buffer_text(&comm), "iou-sqp-");
+	AUTO_FREE char *comm = tid == pid ? NULL : file_text("/proc/%d/comm", proc_number(tid));
+	return comm && (starts_with(comm, "iou-wrk-") || starts_with(comm, "iou-sqp-"));
 }
 
 static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)

@@ -152,9 +152,7 @@ static uint64_t mask_after(const char *status, const char *key)
 
 struct signal_masks traced_signals(const struct traced *t)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	file_read(&text, "/proc/%d/status", proc_number(t->tracee.tid));
-	const char *status = buffer_text(&text);
+	AUTO_FREE char *status = file_text("/proc/%d/status", proc_number(t->tracee.tid));
 	return (struct signal_masks){
 		.are_known = strstr(status, "\nSigCgt:"),
 		.pending = (mask_after(status, "\nSigPnd:") | mask_after(status, "\nShdPnd:")) &

@@ -55,10 +55,9 @@ struct completions {
 static bool add_completions(void *context, pid_t tid, int fd)
 {
 	struct completions *sum = context;
-	AUTO_BUFFER struct buffer info = { 0 };
 	AUTO_FREE char *timeout = xasprintf(" res:%d,", -ETIME);
-	file_read(&info, "/proc/%d/fdinfo/%d", proc_number(tid), fd);
-	const char *list = strstr(buffer_text(&info), "\nCQEs:");
+	AUTO_FREE char *info = file_text("/proc/%d/fdinfo/%d", proc_number(tid), fd);
+	const char *list = strstr(info, "\nCQEs:");
 	if (!list)
 		return false;
 	uint64_t count = strtoull(list + strlen("\nCQEs:"), NULL, 10);

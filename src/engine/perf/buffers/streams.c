@@ -20,11 +20,10 @@
 
 static uint64_t monotonic_offset_ns(void)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	if (file_read(&text, "/proc/self/timens_offsets") < 0 ||
-	    !starts_with(buffer_text(&text), "monotonic"))
+	AUTO_FREE char *text = file_text("/proc/self/timens_offsets");
+	if (!starts_with(text, "monotonic"))
 		return 0;
-	char *rest = text.data + strlen("monotonic");
+	char *rest = text + strlen("monotonic");
 	int64_t seconds = strtoll(rest, &rest, 10);
 	return seconds * NS_PER_S + strtoull(rest, NULL, 10);
 }

@@ -64,11 +64,8 @@ static void add_cpu_line(struct cpu_totals *totals, const struct scope *scope, c
 static struct cpu_totals read_cpus(const struct scope *scope)
 {
 	struct cpu_totals totals = { 0 };
-	AUTO_BUFFER struct buffer stat = { 0 };
-	if (file_read(&stat, "/proc/stat") < 0)
-		return totals;
-	buffer_text(&stat);
-	for (char *rest = stat.data, *line; (line = strsep(&rest, "\n"));) {
+	AUTO_FREE char *stat = file_text("/proc/stat");
+	for (char *rest = stat, *line; (line = strsep(&rest, "\n"));) {
 		if (starts_with(line, "cpu"))
 			add_cpu_line(&totals, scope, line + strlen("cpu"));
 	}

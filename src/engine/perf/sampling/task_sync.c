@@ -36,8 +36,7 @@ static void add_cgroup(struct task_sync *sync, uint64_t time_ns)
 		    (file_read(&list, "%s/cgroup.threads", entry->fts_path) < 0 &&
 		     file_read(&list, "%s/tasks", entry->fts_path) < 0))
 			continue;
-		buffer_text(&list);
-		for (char *rest = list.data, *line; (line = strsep(&rest, "\n"));)
+		for (char *rest = buffer_text(&list), *line; (line = strsep(&rest, "\n"));)
 			add_thread(sync, (pid_t)strtol(line, NULL, 10), time_ns);
 	}
 	if (walk)
