@@ -40,12 +40,18 @@ static char *write_hex(char *to, const char *prefix, uint32_t value, int digits)
 	return to;
 }
 
-void escape_text(struct buffer *out, const char *text)
+static ALWAYS_INLINE void escape_unquoted(struct buffer *out, const char *text, bool xml)
 {
+	static const char *const entities[256] = {
+		['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;",
+	};
 	for (const char *end = text + strlen(text); text < end;) {
 		uint32_t code;
 		size_t length = utf8_decode(text, end, &code);
-		if (length && !is_control(code)) {
+		if (xml && entities[(uint8_t)*text]) {
+			buffer_puts(out, entities[(uint8_t)*text++]);
+		} else if (length && !is_control(code) &&
+			   !(xml && (code == 0xfffe || code == 0xffff))) {
 			buffer_put(out, text, length);
 			text += length;
 		} else {
@@ -54,23 +60,14 @@ void escape_text(struct buffer *out, const char *text)
 	}
 }
 
+void escape_text(struct buffer *out, const char *text)
+{
+	escape_unquoted(out, text, false);
+}
+
 void escape_xml(struct buffer *out, const char *text)
 {
-	static const char *const entities[256] = {
-		['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;",
-	};
-	for (const char *end = text + strlen(text); text < end;) {
-		uint32_t code;
-		size_t length = utf8_decode(text, end, &code);
-		if (entities[(uint8_t)*text]) {
-			buffer_puts(out, entities[(uint8_t)*text++]);
-		} else if (length && !is_control(code) && code != 0xfffe && code != 0xffff) {
-			buffer_put(out, text, length);
-			text += length;
-		} else {
-			buffer_printf(out, "\\x%02x", (uint8_t)*text++);
-		}
-	}
+	escape_unquoted(out, text, true);
 }
 
 // The letter that follows a backslash for this byte, in C and JSON alike, or 0.
@@ -122,11 +119,17 @@ void escape_json_bytes(struct buffer *out, const void *bytes, size_t size)
 	escape_literal(out, bytes, size, true);
 }
 
-void escape_json(struct buffer *out, const char *text)
+// Appends `text` between two quotes, with `inner` in place of each quote that it holds.
+static void put_quoted(struct buffer *out, const char *text, char quote, const char *inner)
 {
-	buffer_putc(out, '"');
-	escape_json_bytes(out, text, strlen(text));
-	buffer_putc(out, '"');
+	buffer_putc(out, quote);
+	for (; *text; text++) {
+		if (*text == quote)
+			buffer_puts(out, inner);
+		else
+			buffer_putc(out, *text);
+	}
+	buffer_putc(out, quote);
 }
 
 void escape_csv(struct buffer *out, const char *text)
@@ -136,35 +139,20 @@ void escape_csv(struct buffer *out, const char *text)
 		buffer_putc(&plain, '\'');
 	escape_text(&plain, text);
 	const char *field = buffer_text(&plain);
-	if (!strpbrk(field, "\",")) {
+	if (strpbrk(field, "\","))
+		put_quoted(out, field, '"', "\"\"");
+	else
 		buffer_puts(out, field);
-		return;
-	}
-	buffer_putc(out, '"');
-	for (; *field; field++) {
-		if (*field == '"')
-			buffer_putc(out, '"');
-		buffer_putc(out, *field);
-	}
-	buffer_putc(out, '"');
 }
 
 void escape_shell(struct buffer *out, const char *text)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				    "0123456789%+,-./:=@_";
-	if (*text && !text[strspn(text, plain)]) {
+	if (*text && !text[strspn(text, plain)])
 		buffer_puts(out, text);
-		return;
-	}
-	buffer_putc(out, '\'');
-	for (; *text; text++) {
-		if (*text == '\'')
-			buffer_puts(out, "'\\''");
-		else
-			buffer_putc(out, *text);
-	}
-	buffer_putc(out, '\'');
+	else
+		put_quoted(out, text, '\'', "'\\''");
 }
 
 void escape_shell_words(struct buffer *out, char *const words[])

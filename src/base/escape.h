@@ -17,9 +17,7 @@ void escape_bytes(struct buffer *out, const void *bytes, size_t size);
 // U+FFFE and U+FFFF, which XML forbids, become \xNN too.
 void escape_xml(struct buffer *out, const char *text);
 
-// A JSON string, with its quotes. A byte that is not UTF-8 becomes the four characters \xNN.
-void escape_json(struct buffer *out, const char *text);
-// The same without the quotes, for bytes that may include NULs.
+// For the inside of a JSON string. A byte that is not UTF-8 becomes the four characters \xNN.
 void escape_json_bytes(struct buffer *out, const void *bytes, size_t size);
 
 // A CSV field, quoted if need be. A leading character that would start a spreadsheet formula gets

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/xattr.h>
 
+#include "base/lock.h"
 #include "base/vector.h"
 
 #define ACL "system.posix_acl_access"
@@ -62,21 +63,18 @@ static struct access intersect(struct access a, struct access b)
 
 static struct access allowed(void)
 {
-	pthread_mutex_lock(&lock);
-	struct access access = common;
-	pthread_mutex_unlock(&lock);
-	return access;
+	SCOPED_LOCK(&lock);
+	return common;
 }
 
 void inputs_add(int fd)
 {
 	struct access access = access_of(fd);
 	struct stat st;
-	pthread_mutex_lock(&lock);
+	SCOPED_LOCK(&lock);
 	common = intersect(common, access);
 	if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
 		vector_push(&files, (struct file_id){ st.st_dev, st.st_ino });
-	pthread_mutex_unlock(&lock);
 }
 
 void inputs_add_private(void)
@@ -86,12 +84,12 @@ void inputs_add_private(void)
 
 bool inputs_include(const struct stat *file)
 {
-	bool is_found = false;
-	pthread_mutex_lock(&lock);
-	vector_for_each(id, &files)
-		is_found |= id->device == file->st_dev && id->inode == file->st_ino;
-	pthread_mutex_unlock(&lock);
-	return is_found;
+	SCOPED_LOCK(&lock);
+	vector_for_each(id, &files) {
+		if (id->device == file->st_dev && id->inode == file->st_ino)
+			return true;
+	}
+	return false;
 }
 
 mode_t inputs_folder_mode(void)

@@ -107,7 +107,7 @@ static inline void json_put_null(struct buffer *out)
 	buffer_puts(out, "null");
 }
 
-// Any bytes; see escape_json(). NULL becomes null.
+// Any bytes; see escape_json_bytes(). NULL becomes null.
 void json_put_text(struct buffer *out, const char *text);
 
 static inline void json_text(struct json *json, const char *key, const char *text)

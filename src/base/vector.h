@@ -47,6 +47,15 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t wanted, si
 		(v)->count = wanted_;                                         \
 	} while (0)
 
+// The address of the item at `index`. A vector that is too short is first extended with zeroes.
+#define vector_slot(v, index)                         \
+	({                                            \
+		size_t index_ = (index);              \
+		if (unlikely(index_ >= (v)->count))   \
+			vector_resize(v, index_ + 1); \
+		&(v)->items[index_];                  \
+	})
+
 #define vector_last(v) (&(v)->items[(v)->count - 1])
 
 #define vector_sort(v, compare)                                                      \

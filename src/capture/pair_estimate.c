@@ -38,9 +38,7 @@ static void count(struct pair_estimate *estimate, const struct capture_branches 
 void pair_estimate_add(struct pair_estimate *estimate, const struct capture_branches *branches,
 		       uint32_t runs, uint64_t room)
 {
-	if (branches->task >= estimate->bounds.count)
-		vector_resize(&estimate->bounds, branches->task + 1);
-	uint64_t *bound = &estimate->bounds.items[branches->task];
+	uint64_t *bound = vector_slot(&estimate->bounds, branches->task);
 	uint64_t more =
 		MIN(branches->runs.size / sizeof(uint16_t), SUCCESSORS * (uint64_t)runs - *bound);
 	*bound += more;

@@ -20,9 +20,7 @@ static void subset_deinit(struct capture_subset *subset)
 
 static uint32_t *id_of(struct capture_subset *subset, enum capture_kind kind, uint32_t old)
 {
-	if (old >= subset->ids[kind].count)
-		vector_resize(&subset->ids[kind], old + 1);
-	return &subset->ids[kind].items[old];
+	return vector_slot(&subset->ids[kind], old);
 }
 
 static void mark_sample(struct capture_subset *subset, const struct capture_sample *sample)

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/input_budget.h"
+#include "base/lock.h"
 #include "base/string_set.h"
 #include "capture/branches.h"
 #include "capture/container.h"
@@ -254,12 +255,11 @@ uint32_t capture_write(struct capture_writer *writer, const struct capture_recor
 {
 	bool has_name = record->kind == CAPTURE_FUNCTION && writer->fd >= 0;
 	size_t name_size = has_name ? demangled_size(record->function.name) : 0;
-	pthread_mutex_lock(&writer->lock);
+	SCOPED_LOCK(&writer->lock);
 	writer->demangled_size += name_size;
 	uint32_t id = writer->fd < 0 ? ++writer->state.count[record->kind] : encode(writer, record);
 	if (writer->observe)
 		add_to_mirror(writer, *record);
-	pthread_mutex_unlock(&writer->lock);
 	return id;
 }
 
@@ -278,20 +278,22 @@ static const char *write_remedy(int code)
 	}
 }
 
+// NULL if `code` is 0.
+static struct error *write_error(int code, const char *name)
+{
+	return code ? error_create(code, write_remedy(code), "cannot write %s: %m", name) : NULL;
+}
+
 struct error *capture_writer_flush(struct capture_writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
+	SCOPED_LOCK(&writer->lock);
 	flush_locked(writer);
-	int code = writer->failure;
-	pthread_mutex_unlock(&writer->lock);
-	if (code)
-		return error_create(code, write_remedy(code), "cannot write %s: %m", writer->name);
-	return NULL;
+	return write_error(writer->failure, writer->name);
 }
 
 struct capture_snapshot capture_writer_snapshot(struct capture_writer *writer, uint64_t duration_ns)
 {
-	pthread_mutex_lock(&writer->lock);
+	SCOPED_LOCK(&writer->lock);
 	flush_locked(writer);
 	struct capture_snapshot cut = { writer->fd, writer->size, .failure = writer->failure };
 	if (!writer->state.count[CAPTURE_END]) {
@@ -303,7 +305,6 @@ struct capture_snapshot capture_writer_snapshot(struct capture_writer *writer, u
 		container_put_block(&cut.ending, writer->zstd, &writer->block);
 		writer->block.size = 0;
 	}
-	pthread_mutex_unlock(&writer->lock);
 	return cut;
 }
 
@@ -313,22 +314,17 @@ struct error *capture_snapshot_copy(struct capture_snapshot cut,
 	int code = cut.failure ?: -file_copy_start(output->fd, cut.fd, cut.size);
 	code = code ?: -file_write_all(output->fd, cut.ending.data, cut.ending.size);
 	buffer_free(&cut.ending);
-	return code ? error_create(code, write_remedy(code), "cannot write %s: %m", output->name) :
-		      NULL;
+	return write_error(code, output->name);
 }
 
 uint64_t capture_writer_size(struct capture_writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
-	uint64_t size = writer->size;
-	pthread_mutex_unlock(&writer->lock);
-	return size;
+	SCOPED_LOCK(&writer->lock);
+	return writer->size;
 }
 
 uint64_t capture_writer_footprint(struct capture_writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
-	uint64_t bytes = total_footprint(writer);
-	pthread_mutex_unlock(&writer->lock);
-	return bytes;
+	SCOPED_LOCK(&writer->lock);
+	return total_footprint(writer);
 }

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/resource_limits.h"
 
 #define COPY_MAX_AGE_S (24 * 60 * 60)
@@ -91,7 +92,7 @@ void file_bytes_guard_thread(bool on)
 
 static struct guard *guard_take(uint8_t *start, size_t size)
 {
-	pthread_mutex_lock(&guards_lock);
+	SCOPED_LOCK(&guards_lock);
 	struct guard *guard = guards;
 	while (guard && guard->start)
 		guard = guard->next;
@@ -103,7 +104,6 @@ static struct guard *guard_take(uint8_t *start, size_t size)
 	guard->tripped = false;
 	guard->size = size;
 	guard->start = start;
-	pthread_mutex_unlock(&guards_lock);
 	return guard;
 }
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/buffer.h"
+#include "base/lock.h"
 #include "image/debug_files.h"
 #include "image/debug_info.h"
 #include "image/frame_table.h"
@@ -221,10 +222,8 @@ static struct symbols *symbols(struct image *image)
 
 Dwarf_CFI *image_cfi(struct image *image, enum image_cfi which)
 {
-	pthread_mutex_lock(&image->frames_lock);
-	Dwarf_CFI *rules = frame_table_rules(frames(image, which));
-	pthread_mutex_unlock(&image->frames_lock);
-	return rules;
+	SCOPED_LOCK(&image->frames_lock);
+	return frame_table_rules(frames(image, which));
 }
 
 static struct image_range intersection(struct image_range a, struct image_range b)
@@ -434,20 +433,16 @@ static void check_sections(struct image *image)
 
 static bool has_damaged_symbols(struct image *image)
 {
-	pthread_mutex_lock(&image->symbols_lock);
-	bool is_damaged = symbols_damaged(symbols(image));
-	pthread_mutex_unlock(&image->symbols_lock);
-	return is_damaged;
+	SCOPED_LOCK(&image->symbols_lock);
+	return symbols_damaged(symbols(image));
 }
 
 static bool has_damaged_eh_frame(struct image *image, uint64_t address)
 {
-	pthread_mutex_lock(&image->frames_lock);
+	SCOPED_LOCK(&image->frames_lock);
 	struct frame_table *table = frames(image, IMAGE_EH_FRAME);
 	frame_table_find(table, address, &(struct image_range){ 0 });
-	bool is_damaged = frame_table_damaged(table);
-	pthread_mutex_unlock(&image->frames_lock);
-	return is_damaged;
+	return frame_table_damaged(table);
 }
 
 const char *image_damage(struct image *image, uint64_t address)

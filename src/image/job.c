@@ -3,18 +3,13 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 
 // The caller of these two holds the lock.
 
 static void dequeue(struct job *job)
 {
-	struct job_pool *pool = job->pool;
-	struct job *before = NULL, **link = &pool->first;
-	for (; *link != job; link = &before->next)
-		before = *link;
-	*link = job->next;
-	if (pool->last == job)
-		pool->last = before;
+	vector_keep_if(queued, &job->pool->queue, *queued != job);
 }
 
 static void run_queued(struct job *job)
@@ -36,12 +31,11 @@ static void run_queued(struct job *job)
 static void *work(void *context)
 {
 	struct job_pool *pool = context;
-	pthread_mutex_lock(&pool->lock);
-	while (pool->first)
-		run_queued(pool->first);
+	SCOPED_LOCK(&pool->lock);
+	while (pool->queue.count)
+		run_queued(pool->queue.items[0]);
 	pool->threads--;
 	pthread_cond_broadcast(&pool->changed);
-	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
 
@@ -64,14 +58,12 @@ static bool start_thread(struct job_pool *pool)
 void job_start(struct job_pool *pool, struct job *job)
 {
 	job->pool = pool;
-	pthread_mutex_lock(&pool->lock);
-	*(pool->last ? &pool->last->next : &pool->first) = job;
-	pool->last = job;
+	SCOPED_LOCK(&pool->lock);
+	vector_push(&pool->queue, job);
 	if (pool->threads < pool->max_threads && start_thread(pool))
 		pool->threads++;
 	if (!pool->threads)
 		run_queued(job);
-	pthread_mutex_unlock(&pool->lock);
 }
 
 void job_wait(struct job *job)
@@ -79,12 +71,11 @@ void job_wait(struct job *job)
 	if (job->is_done)
 		return;
 	struct job_pool *pool = job->pool;
-	pthread_mutex_lock(&pool->lock);
+	SCOPED_LOCK(&pool->lock);
 	if (!job->is_done && !job->is_running)
 		run_queued(job);
 	while (!job->is_done)
 		pthread_cond_wait(&pool->changed, &pool->lock);
-	pthread_mutex_unlock(&pool->lock);
 }
 
 void job_abandon(struct job *job)
@@ -103,10 +94,9 @@ bool job_pool_wait(struct job_pool *pool, uint64_t timeout_ns)
 {
 	struct timespec deadline = timespec_of(now_ns() + timeout_ns);
 	int code = 0;
-	pthread_mutex_lock(&pool->lock);
+	SCOPED_LOCK(&pool->lock);
 	while (pool->threads && !code)
 		code = pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC,
 					      &deadline);
-	pthread_mutex_unlock(&pool->lock);
 	return !code;
 }

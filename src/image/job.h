@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/vector.h"
+
 struct job {
 	void (*run)(struct job *job);
 	// For job_abandon().
@@ -14,7 +16,6 @@ struct job {
 
 	// The rest is private.
 	struct job_pool *pool;
-	struct job *next;
 	bool is_running, is_abandoned;
 	atomic_bool is_done;
 };
@@ -25,7 +26,7 @@ struct job_pool {
 	// The rest is private.
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct job *first, *last;
+	VECTOR(struct job *) queue; // oldest first
 	unsigned threads;
 };
 

@@ -1,5 +1,6 @@
 #include "record/notes.h"
 
+#include "base/lock.h"
 #include "base/resource_limits.h"
 
 #define MAX_NOTES_PER_SERIES 3
@@ -31,16 +32,14 @@ static struct note_series *series_of(struct notes *notes, const char *format)
 // `series` is the format of the note's series, or NULL.
 static const char *add(struct notes *notes, const char *series, const char *text)
 {
-	pthread_mutex_lock(&notes->lock);
+	SCOPED_LOCK(&notes->lock);
 	if (!string_set_find(&notes->texts, text) &&
 	    (!series ||
 	     string_set_add(&series_of(notes, series)->texts, text) <= MAX_NOTES_PER_SERIES)) {
 		string_set_add(&notes->texts, text);
 		CAPTURE_WRITE(notes->writer, CAPTURE_NOTE, .note = { text });
 	}
-	const char *kept = string_set_text(&notes->texts, string_set_find(&notes->texts, text));
-	pthread_mutex_unlock(&notes->lock);
-	return kept;
+	return string_set_text(&notes->texts, string_set_find(&notes->texts, text));
 }
 
 const char *notes_add(struct notes *notes, const char *format, ...)
@@ -57,11 +56,8 @@ void notes_add_file(struct notes *notes, const char *format, ...)
 
 const char *notes_get(struct notes *notes, size_t index)
 {
-	pthread_mutex_lock(&notes->lock);
-	const char *text =
-		index < notes->texts.strings.count ? notes->texts.strings.items[index] : NULL;
-	pthread_mutex_unlock(&notes->lock);
-	return text;
+	SCOPED_LOCK(&notes->lock);
+	return index < notes->texts.strings.count ? notes->texts.strings.items[index] : NULL;
 }
 
 void notes_finish(struct notes *notes)

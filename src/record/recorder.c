@@ -246,9 +246,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 struct cpu_sample_counts *recorder_cpu(struct recorder *recorder, uint32_t cpu)
 {
 	cpu = MIN(cpu, CPU_SETSIZE); // an imported file may say anything
-	if (unlikely(cpu >= recorder->cpus.count))
-		vector_resize(&recorder->cpus, cpu + 1);
-	return &recorder->cpus.items[cpu];
+	return vector_slot(&recorder->cpus, cpu);
 }
 
 void recorder_sample(struct recorder *recorder, struct capture_sample sample,

@@ -41,9 +41,7 @@ static struct advance find_advance(const struct lbr_joiner *joiner, const struct
 
 static uint64_t count_since_last(struct lbr_thread *thread, const struct lbr_snapshot *snapshot)
 {
-	if (snapshot->cpu >= thread->counted.count)
-		vector_resize(&thread->counted, snapshot->cpu + 1);
-	uint64_t *last = &thread->counted.items[snapshot->cpu];
+	uint64_t *last = vector_slot(&thread->counted, snapshot->cpu);
 	uint64_t counted = snapshot->counted - MIN(*last, snapshot->counted);
 	*last = snapshot->counted;
 	return counted;

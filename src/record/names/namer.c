@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/resource_limits.h"
 #include "image/kallsyms.h"
 #include "record/names/places.h"
@@ -58,9 +59,7 @@ struct namer {
 
 static struct binary_state *state_of(struct namer *namer, const struct binary *binary)
 {
-	if (binary->id >= namer->states.count)
-		vector_resize(&namer->states, binary->id + 1);
-	return &namer->states.items[binary->id];
+	return vector_slot(&namer->states, binary->id);
 }
 
 static bool locate_in_kernel(struct namer *namer, uint64_t address, struct location *ret)
@@ -291,12 +290,11 @@ bool namer_wait(struct namer *namer, uint64_t timeout_ns)
 {
 	struct timespec deadline = timespec_of(now_ns() + timeout_ns);
 	namer_submit(namer);
-	pthread_mutex_lock(&namer->lock);
+	SCOPED_LOCK(&namer->lock);
 	int code = 0;
 	while (!namer_has_named(namer, namer->last_frame) && !code)
 		code = pthread_cond_clockwait(&namer->changed, &namer->lock, CLOCK_MONOTONIC,
 					      &deadline);
-	pthread_mutex_unlock(&namer->lock);
 	return !code;
 }
 

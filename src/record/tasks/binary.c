@@ -106,10 +106,7 @@ void binary_set_sweep(struct binary_set *set)
 static PRINTF(2) struct binary **slot_for(struct binary_set *set, const char *format, ...)
 {
 	AUTO_FREE char *key = FORMATTED(format);
-	uint32_t id = string_set_add(&set->keys, key);
-	if (id >= set->by_key.count)
-		vector_resize(&set->by_key, id + 1);
-	return &set->by_key.items[id];
+	return vector_slot(&set->by_key, string_set_add(&set->keys, key));
 }
 
 // The path counts too: copies of one build differ in their symbols and in what users call them.

@@ -8,6 +8,7 @@
 #include "base/build_id.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/nearest.h"
 
 typedef void escaper(struct buffer *out, const char *text);
@@ -26,8 +27,8 @@ TEST(each_kind_of_output_has_its_escapes)
 		{ escape_text, "\xed\xa0\x80", "\\xed\\xa0\\x80" }, // surrogate
 		{ escape_text, "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80" }, // beyond Unicode
 		{ escape_text, "x\xe2\x82", "x\\xe2\\x82" }, // cut short, as a thread's name can be
-		{ escape_json, "\"\\\né\xff", "\"\\\"\\\\\\né\\\\xff\"" },
-		{ escape_json, "\xc0\x80", "\"\\\\xc0\\\\x80\"" }, // an overlong NUL
+		{ json_put_text, "\"\\\né\xff", "\"\\\"\\\\\\né\\\\xff\"" },
+		{ json_put_text, "\xc0\x80", "\"\\\\xc0\\\\x80\"" }, // an overlong NUL
 		{ escape_csv, "", "" },
 		{ escape_csv, "f(a, \"b\")", "\"f(a, \"\"b\"\")\"" },
 		{ escape_csv, "=1+1", "'=1+1" },
@@ -55,7 +56,7 @@ TEST(any_bytes_become_utf8_without_control_characters)
 {
 	if (!setlocale(LC_CTYPE, "C.UTF-8"))
 		skip();
-	escaper *const escapers[] = { escape_text, escape_json, escape_csv };
+	escaper *const escapers[] = { escape_text, json_put_text, escape_csv };
 	uint64_t seed = 1;
 	for (int round = 0; round < 30000; round++) {
 		AUTO_FREE char *text = random_bytes(&seed);

@@ -13,6 +13,7 @@
 #include "../unit.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "image/elf_file.h"
 #include "image/image.h"
 #include "image/kallsyms.h"
@@ -39,7 +40,7 @@ static void put_string(struct buffer *out, const char *key, const char *text)
 {
 	buffer_printf(out, "\"%s\":", key);
 	if (text)
-		escape_json(out, text);
+		json_put_text(out, text);
 	else
 		buffer_puts(out, "null");
 	buffer_putc(out, ',');
