@@ -7,6 +7,7 @@
 #include "base/build_id.h"
 #include "base/vector.h"
 #include "image/file_bytes.h"
+#include "image/types.h"
 
 struct elf_section {
 	GElf_Shdr header;
@@ -29,6 +30,11 @@ struct elf_file {
 struct elf_file *elf_file_open(int fd);
 // Takes `memory`, which came from malloc(), even on failure.
 struct elf_file *elf_file_adopt(void *memory, size_t size);
+
+// Rebuilds a 64-bit file from what a process has loaded of it, without sections or variables. NULL
+// if there is no such file at `header_address`, or it is too large.
+struct elf_file *elf_file_from_process(image_memory_reader *read, void *context,
+				       uint64_t header_address);
 
 void elf_file_destroy(struct elf_file *file);
 DEFINE_CLEANUP(elf_file)

@@ -1,7 +1,9 @@
 #include "image/image.h"
 
+#include <elf.h>
 #include <libdeflate.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 
 #include "base/buffer.h"
 #include "base/lock.h"
@@ -9,7 +11,6 @@
 #include "image/debug_info.h"
 #include "image/frame_table.h"
 #include "image/plt.h"
-#include "image/process_copy.h"
 #include "image/symbols.h"
 #include "image/unpack.h"
 
@@ -83,11 +84,25 @@ struct error *image_from_bytes(void *bytes, size_t size, const char *name, struc
 struct error *image_from_process(image_memory_reader *read, void *context, uint64_t header_address,
 				 const char *name, struct image **ret)
 {
-	struct elf_file *file = process_copy(read, context, header_address);
+	struct elf_file *file = elf_file_from_process(read, context, header_address);
 	if (!file)
 		return error_create(ENOEXEC, NULL, "cannot read %s from the process's memory",
 				    name);
 	return create(file, name, NULL, -1, ret);
+}
+
+// The kernel maps the same vDSO into this process as into every other.
+struct image *image_of_vdso(void)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	if (!header)
+		return NULL;
+	// The kernel maps the whole file, which ends with its section headers.
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	struct image *image = NULL;
+	error_destroy(image_from_bytes(xmemdup(header, size), size, "[vdso]", &image));
+	return image;
 }
 
 static struct elf_file *adopt(struct span bytes)

@@ -18,7 +18,6 @@ sources += files(
   'ptrace/detach.c',
   'ptrace/idle_poll.c',
   'ptrace/seccomp_filter.c',
-  'ptrace/syscall_info.c',
   'ptrace/syscall_stops.c',
   'ptrace/tracee.c',
   'ptrace/wait.c',

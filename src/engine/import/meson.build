@@ -6,6 +6,5 @@ sources += files(
   'perf_data.c',
   'record_stream.c',
   'time_order.c',
-  'tracepoints.c',
   'unread.c',
 )

@@ -1,6 +1,7 @@
 #include "engine/import/perf_data.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -10,6 +11,11 @@
 #define PIPE_HEADER_SIZE 16
 #define BUILD_ID_HAS_SIZE 0x8000 // in a build id record's `misc`
 #define UPDATE_NAME 2
+#define TRACING_MAGIC "\x17\x08\x44tracing"
+#define NAME_LABEL "name: "
+#define ID_LABEL "\nID: "
+// Of a format file, as far as its id.
+#define LONGEST_HEAD (NAME_MAX + 64)
 
 struct perf_file_section {
 	uint64_t offset, size;
@@ -135,14 +141,56 @@ static void read_event_names(struct perf_data *data, struct reader *r)
 	}
 }
 
+static struct span read_tracefs_file(struct reader *r)
+{
+	return reader_span(r, reader_u64(r));
+}
+
+static void read_format(struct perf_data *data, const char *system, struct span format)
+{
+	if (!format.size)
+		return;
+	AUTO_FREE char *head = xstrndup((const char *)format.data, MIN(format.size, LONGEST_HEAD));
+	char *id = strstr(head, ID_LABEL);
+	if (!id || !starts_with(head, NAME_LABEL))
+		return;
+	*id = '\0';
+	AUTO_FREE char *name = xasprintf("%.*s:%s", NAME_MAX, system, head + strlen(NAME_LABEL));
+	*id_map_put(&data->tracepoint_names, strtoull(id + strlen(ID_LABEL), NULL, 10)) =
+		string_set_add(&data->strings, name);
+}
+
+static void read_system(struct perf_data *data, const char *system, struct reader *r)
+{
+	for (uint32_t left = reader_u32(r); left && !r->overrun; left--)
+		read_format(data, system, read_tracefs_file(r));
+}
+
+// An event has only its tracepoint's id. The names are in the "tracing data", which is a copy of
+// tracefs's format files. This takes as many as come before any damage.
+static void read_tracepoints(struct perf_data *data, struct reader r)
+{
+	if (!starts_with(reader_string(&r), TRACING_MAGIC)) // and a version
+		return;
+	reader_skip(&r, 2 + sizeof(uint32_t)); // the byte order, and sizes of a long and a page
+	for (int i = 0; i < 2; i++) { // header_page and header_event
+		reader_string(&r);
+		read_tracefs_file(&r);
+	}
+	read_system(data, "ftrace", &r);
+	for (uint32_t left = reader_u32(&r); left && !r.overrun; left--)
+		read_system(data, reader_string(&r), &r);
+}
+
 const char *perf_data_event_name(const struct perf_data *data, const struct perf_data_event *event)
 {
 	size_t index = event - data->events.items;
 	const char *name = event->name && *event->name ? event->name : NULL;
 	if (!name && index < data->event_names.count)
 		name = data->event_names.items[index];
-	if (!name && event->attr.type == PERF_TYPE_TRACEPOINT)
-		name = tracepoints_name(&data->tracepoints, event->attr.config);
+	const uint32_t *tracepoint = id_map_get(&data->tracepoint_names, event->attr.config);
+	if (!name && event->attr.type == PERF_TYPE_TRACEPOINT && tracepoint)
+		name = string_set_text(&data->strings, *tracepoint);
 	return name;
 }
 
@@ -150,7 +198,7 @@ static void read_feature(struct perf_data *data, uint64_t feature, struct reader
 {
 	switch (feature) {
 	case FEATURE_TRACING_DATA:
-		tracepoints_read(&data->tracepoints, *r);
+		read_tracepoints(data, *r);
 		break;
 	case FEATURE_BUILD_IDS:
 		while (r->left && !r->overrun)
@@ -309,7 +357,7 @@ void perf_data_deinit(struct perf_data *data)
 	vector_free(&data->events);
 	id_map_free(&data->event_by_id);
 	vector_free(&data->event_names);
-	tracepoints_free(&data->tracepoints);
+	id_map_free(&data->tracepoint_names);
 	string_set_free(&data->strings);
 	string_set_free(&data->paths);
 	vector_free(&data->build_ids);
@@ -326,7 +374,7 @@ static void read_tracing_data(struct perf_data *data, uint64_t offset, uint64_t 
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	if (!data->has_tracing_data && perf_data_read(data, offset, size, &bytes))
-		tracepoints_read(&data->tracepoints, reader_of(bytes.data, bytes.size));
+		read_tracepoints(data, reader_of(bytes.data, bytes.size));
 	data->has_tracing_data = true;
 }
 

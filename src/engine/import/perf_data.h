@@ -4,8 +4,8 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/string_set.h"
-#include "engine/import/tracepoints.h"
 #include "perfabi/records.h"
 
 // The records that perf adds to the kernel's, as far as we read them.
@@ -43,7 +43,8 @@ struct perf_data {
 	VECTOR(struct perf_data_event) events;
 	struct id_map event_by_id; // an index plus one
 	VECTOR(const char *) event_names; // by index; in a pipe they may come before the events
-	struct tracepoints tracepoints;
+	struct id_map
+		tracepoint_names; // by the tracepoint's id: SYSTEM:NAME, as an id in `strings`
 	bool has_tracing_data;
 	const char *host, *kernel, *arch, *command; // "" if unknown
 	uint64_t clock_ns, clock_realtime_ns; // one moment, by the records' clock and in real time

@@ -28,3 +28,9 @@ MUST_USE struct error *probe_whole_cpu(void);
 // `ret_count`, which may be NULL, gets how often it did.
 MUST_USE struct error *probe_event(const struct event_spec *spec, bool sampling,
 				   uint64_t *ret_count);
+
+// Whether asking for build ids leaves other events unaffected. Many kernels since 5.12 build one
+// mapping record for all events, and once an event has asked for a build id, leave that flag set
+// for the rest. Another profiler then takes a device and an inode for a build id, and loses the
+// file's symbols. Use it from one thread.
+bool probe_private_build_ids(void);

@@ -195,12 +195,6 @@ void attach_late_threads(struct tracer *tracer);
 // tracee.c: interrupts the thread, without an event for the caller.
 void traced_force_stop(struct traced *t);
 
-// syscall_info.c: for a syscall stop. These fail if the thread has been killed.
-bool traced_read_entry(struct traced *t, uint32_t *ret_abi, struct system_call *ret);
-bool traced_read_result(struct traced *t, int64_t *ret);
-// At a later stop, where the result has overwritten the first argument.
-bool traced_recover_first_argument(const struct traced *t, struct system_call *call);
-
 // conflict_detach.c: whether threads need extra stops for their calls to be checked.
 static inline bool tracer_checks_calls(const struct tracer *tracer)
 {

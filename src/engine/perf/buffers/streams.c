@@ -179,7 +179,7 @@ void streams_deinit(struct streams *streams)
 	vector_free(&streams->merge.unread);
 	vector_free(&streams->polls);
 	id_map_free(&streams->merge.descriptor_of_id);
-	duplicate_filter_deinit(&streams->duplicates);
+	id_map_free(&streams->reporters);
 }
 
 static struct error *extend_to_cpu(void *context, int cpu)
@@ -230,6 +230,58 @@ static bool side_band_lost_nothing(const struct event_set *set)
 	       !event_set_read(set, SIDE_BAND).lost;
 }
 
+static uint64_t reporter_key(uint32_t tid, uint32_t pmu_event, int cpu)
+{
+	return key_pair(tid, pmu_event * cpus_possible() + cpu);
+}
+
+// Thread ids are reused.
+static void forget_thread(struct streams *streams, uint32_t tid)
+{
+	for (uint32_t pmu_event = 0; pmu_event < streams->set->pmu_events.count; pmu_event++) {
+		for (int cpu = 0; cpu < cpus_possible(); cpu++)
+			id_map_remove(&streams->reporters, reporter_key(tid, pmu_event, cpu));
+	}
+}
+
+// A thread's descriptors are opened in order, so a child that inherited one has all earlier ones.
+static void close_batch_up_to(struct event_set *set, size_t index)
+{
+	uint32_t batch = set->descriptors.items[index].batch;
+	for (size_t i = index + 1; i-- && set->descriptors.items[i].batch == batch;)
+		event_descriptor_close(&set->descriptors.items[i]);
+}
+
+// A thread that starts during an attach may or may not have inherited its creator's events, and the
+// kernel does not say which. So it gets events of its own as well. If its samples then arrive
+// through two descriptors, the newer one is redundant and is closed. This must see every record.
+static bool is_duplicate(struct streams *streams, struct event_descriptor *descriptor,
+			 const struct perf_record *record)
+{
+	struct event_set *set = streams->set;
+	if (likely(!set->late_threads))
+		return false;
+	if (record->type == PERF_RECORD_EXIT)
+		forget_thread(streams, record->tid);
+	if (record->type != PERF_RECORD_SAMPLE)
+		return false;
+	if (descriptor->fd < 0)
+		return true;
+
+	uint32_t own = descriptor - set->descriptors.items + 1;
+	uint32_t *reporter =
+		id_map_put(&streams->reporters,
+			   reporter_key(record->tid, descriptor->pmu_event, descriptor->cpu));
+	uint32_t other = *reporter;
+	if (!other || other == own || set->descriptors.items[other - 1].fd < 0) {
+		*reporter = own;
+		return false;
+	}
+	*reporter = MIN(own, other);
+	close_batch_up_to(set, MAX(own, other) - 1);
+	return true;
+}
+
 static bool deliver(void *context, const struct stream_record *record)
 {
 	struct streams *streams = context;
@@ -238,14 +290,14 @@ static bool deliver(void *context, const struct stream_record *record)
 	struct event_descriptor *descriptor =
 		record->descriptor ? &set->descriptors.items[record->descriptor - 1] : NULL;
 	if (unlikely(!record->bytes.size)) // exits may be among the lost
-		duplicate_filter_deinit(&streams->duplicates);
+		id_map_free(&streams->reporters);
 	bool is_overflow = decoded->type == PERF_RECORD_LOST && record->has_side_band &&
 			   (descriptor || !record->bytes.size);
 	if (unlikely(is_overflow) && side_band_lost_nothing(set))
 		streams->handle(streams->context, vector_last(&set->pmu_events), decoded);
 	else if (!descriptor || is_overflow)
 		streams->handle(streams->context, &set->pmu_events.items[0], decoded);
-	else if (!duplicate_filter_rejects(&streams->duplicates, set, descriptor, decoded))
+	else if (!is_duplicate(streams, descriptor, decoded))
 		streams->handle(streams->context, pmu_event_of(set, descriptor), decoded);
 	return true;
 }

@@ -5,7 +5,7 @@
 
 #include <poll.h>
 
-#include "engine/perf/buffers/duplicate_filter.h"
+#include "base/map.h"
 #include "engine/perf/buffers/merge.h"
 #include "record/recorder.h"
 
@@ -23,7 +23,9 @@ struct streams {
 	VECTOR(struct pollfd) polls;
 	struct reader_threads *readers; // if the rings are small
 	bool missed_side_band; // on a CPU that came online since the last drain
-	struct duplicate_filter duplicates;
+	// Which descriptor a thread's samples come through, by PMU event and CPU: an index plus
+	// one.
+	struct id_map reporters;
 };
 
 // Maps the largest rings that the limit on locked memory allows, or smaller ones if samples come

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/map.h"
-#include "engine/perf/events/build_id_leak.h"
 #include "engine/perf/events/refusal.h"
+#include "engine/perf/probe.h"
 #include "target/procfs/family.h"
 
 // Each round finds only those threads whose creators were new in the round before.
@@ -61,7 +61,7 @@ void event_set_add_side_band(struct event_set *set)
 	struct perf_event_attr *attr = &event_set_add(set, SIDE_BAND, NULL)->attr;
 	attr->task = attr->comm = attr->comm_exec = true;
 	attr->mmap = attr->mmap2 = true;
-	attr->build_id = build_ids_are_private();
+	attr->build_id = probe_private_build_ids();
 }
 
 void event_descriptor_close(struct event_descriptor *descriptor)
