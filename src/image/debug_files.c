@@ -156,9 +156,7 @@ static void find_in_background(struct job *job)
 
 struct debug_search *debug_search_of_files(struct debug_files files)
 {
-	struct debug_search *search = xmalloc(sizeof(*search));
-	*search = (struct debug_search){ .found = files };
-	return search;
+	return xmemdup(&(struct debug_search){ .found = files }, sizeof(struct debug_search));
 }
 
 struct debug_search *debug_search_create(const struct elf_file *file, const char *path, int root_fd)

@@ -219,25 +219,19 @@ static struct hdr_entry row_at(const struct frame_table *table, size_t index)
 // Both searches give the last FDE that starts at or before `address`, and the next one's start.
 static struct image_range search_rows(struct frame_table *table, uint64_t address, uint64_t *next)
 {
-	size_t low = 0, high = table->rows.size / sizeof(struct hdr_entry);
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		uint64_t start = table->header.address + row_at(table, middle).code;
-		if (start <= address) {
-			low = middle + 1;
-		} else {
-			high = middle;
-			*next = start;
-		}
-	}
+	size_t count = table->rows.size / sizeof(struct hdr_entry);
+	uint64_t base = table->header.address;
+	size_t low = partition_point(i, count, base + row_at(table, i).code <= address);
+	if (low < count)
+		*next = base + row_at(table, low).code;
 	// The first row is read even if it starts too late, to tell a gap from damage.
 	Dwarf_CFI_Entry entry;
 	struct hdr_entry row = row_at(table, low ? low - 1 : 0);
-	Dwarf_Off offset = table->header.address + row.entry - table->entries.address;
+	Dwarf_Off offset = base + row.entry - table->entries.address;
 	struct image_range range = { 0 };
 	if (read_entry(table, offset, &offset, &entry) == 0)
 		range = entry_range(table, &entry);
-	table->damaged |= range.start != table->header.address + row.code;
+	table->damaged |= range.start != base + row.code;
 	return low ? range : (struct image_range){ 0 };
 }
 

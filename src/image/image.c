@@ -294,12 +294,10 @@ const char *image_import(struct image *image, uint64_t address)
 	struct plt_target target;
 	if (!plt_find_target(image->file, address, &target))
 		return NULL;
-	if (!target.name) {
-		pthread_mutex_lock(&image->symbols_lock);
-		target.name = symbols_find_indirect(symbols(image), target.resolver);
-		pthread_mutex_unlock(&image->symbols_lock);
-	}
-	return target.name;
+	if (target.name)
+		return target.name;
+	SCOPED_LOCK(&image->symbols_lock);
+	return symbols_find_indirect(symbols(image), target.resolver);
 }
 
 static const char *name_stub(struct image *image, struct code plt, uint64_t address,

@@ -190,19 +190,12 @@ static bool find_in_file(struct kallsyms *kallsyms, uint64_t address, struct ker
 {
 	read_past(kallsyms, address);
 	const struct kallsym *entries = kallsyms->entries.items;
-	size_t low = 0, high = kallsyms->entries.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (entries[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t count = kallsyms->entries.count;
+	size_t low = partition_point(i, count, entries[i].address <= address);
 	if (!low)
 		return false;
 	uint64_t start = entries[low - 1].address;
-	uint64_t size =
-		size_of(&entries[low - 1], low < kallsyms->entries.count ? &entries[low] : NULL);
+	uint64_t size = size_of(&entries[low - 1], low < count ? &entries[low] : NULL);
 
 	struct alias best = { 0 };
 	for (size_t i = low; i-- && entries[i].address == start;) {

@@ -71,15 +71,7 @@ void range_index_free(struct range_index *index)
 
 size_t range_index_rank(const struct range_index *index, uint64_t address)
 {
-	size_t low = 0, high = index->ranges.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (index->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, index->ranges.count, index->ranges.items[i].start <= address);
 }
 
 const struct index_range *range_index_find(const struct range_index *index, uint64_t address)

@@ -3,15 +3,8 @@
 // The index of the first mapping that ends after `address`.
 static size_t first_after(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->mappings.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (space->mappings.items[middle].code.end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	const struct mapping *mappings = space->mappings.items;
+	return partition_point(i, space->mappings.count, mappings[i].code.end <= address);
 }
 
 // One file can be two binaries: the kernel's records give its build id, and /proc its inode.

@@ -248,12 +248,11 @@ static bool read_returning_call(struct traced *t, const struct thread_state *sta
 static uint64_t latest_start(const struct traced *t)
 {
 	const struct tracee *tracee = &t->tracee;
-	struct thread_stats stats;
+	AUTO(thread_stats_deinit) struct thread_stats stats;
 	struct activity activity;
 	thread_stats_init(&stats, tracee->pid, tracee->tid);
 	bool is_same_wait = tracee->seen_waiting.time_ns && thread_activity(&stats, &activity) &&
 			    activity.runs == tracee->seen_waiting.runs + 1;
-	thread_stats_deinit(&stats);
 	return is_same_wait ? tracee->seen_waiting.time_ns : t->tracer->now_ns;
 }
 

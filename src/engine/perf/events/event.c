@@ -96,11 +96,10 @@ struct error *event_error(int code)
 				    paranoid);
 	if (code == ENOSYS)
 		return no_perf_events();
+	const char *remedy = is_refusal ? "run as root, or with CAP_PERFMON" : NULL;
 	if (code == EMFILE || code == ENFILE)
-		return error_create(code, "raise the limit with `ulimit -n`",
-				    "cannot open a perf event: %m");
-	return error_create(code, is_refusal ? "run as root, or with CAP_PERFMON" : NULL,
-			    "cannot open a perf event: %m");
+		remedy = "raise the limit with `ulimit -n`";
+	return error_create(code, remedy, "cannot open a perf event: %m");
 }
 
 struct error *event_access_error(int code)
