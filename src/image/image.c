@@ -1,9 +1,7 @@
 #include "image/image.h"
 
-#include <elf.h>
 #include <libdeflate.h>
 #include <pthread.h>
-#include <sys/auxv.h>
 
 #include "base/buffer.h"
 #include "base/lock.h"
@@ -89,20 +87,6 @@ struct error *image_from_process(image_memory_reader *read, void *context, uint6
 		return error_create(ENOEXEC, NULL, "cannot read %s from the process's memory",
 				    name);
 	return create(file, name, NULL, -1, ret);
-}
-
-// The kernel maps the same vDSO into this process as into every other.
-struct image *image_of_vdso(void)
-{
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (!header)
-		return NULL;
-	// The kernel maps the whole file, which ends with its section headers.
-	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	struct image *image = NULL;
-	error_destroy(image_from_bytes(xmemdup(header, size), size, "[vdso]", &image));
-	return image;
 }
 
 static struct elf_file *adopt(struct span bytes)

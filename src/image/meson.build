@@ -20,4 +20,5 @@ sources += files(
   'symbol_table.c',
   'symbols.c',
   'unpack.c',
+  'vdso.c',
 )
