@@ -40,7 +40,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
 # something that is no profile gets the header with that data.
 MAY_ALSO_INCLUDE = {
     "cli/main.c": {"compat/tool.h"},
-    "compat": {"cli/cli.h", "cli/options"},
+    "compat": {"cli/cli.h", "cli/reading.h", "cli/options"},
     "view/daemon": {"daemon/status.h", "session/session.h"},
     "view/doctor": {"run/doctor/findings.h"},
     "view/stat": {"engine/perf/counter.h"},

@@ -1,5 +1,6 @@
 sources += files(
   'cli.c',
+  'reading.c',
   'commands/annotate.c',
   'commands/archive.c',
   'commands/branches_print.c',

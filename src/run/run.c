@@ -139,13 +139,13 @@ static bool quit_is_due(struct run *run, uint64_t time_ns)
 	struct signals *signals = &run->loop.signals;
 	run->quit_ns = run->quit_ns ?: time_ns;
 	uint64_t waited_ns = time_ns - run->quit_ns;
-	if (signals->quit_is_ours)
+	if (signals->quit_ends_only_measuring)
 		return true;
 	if (!command_runs(run))
 		return !run->command || waited_ns >= SIGNAL_DELAY_NS;
-	if (!signals->quit_was_shared && waited_ns >= SIGNAL_DELAY_NS) {
+	if (!signals->target_got_quit && waited_ns >= SIGNAL_DELAY_NS) {
 		kill(run->launch.pid, signals->quit);
-		signals->quit_was_shared = true;
+		signals->target_got_quit = true;
 	}
 	return waited_ns >= QUIT_TIMEOUT_NS;
 }
@@ -240,11 +240,11 @@ static struct capture_end stop_engine(struct run *run)
 		.exit_status = command_status(run),
 		.ending = ending(run),
 	};
-	bool follows_tasks = run->scope.kind < SCOPE_THREADS;
-	if (follows_tasks)
+	bool covers_whole_processes = run->scope.kind < SCOPE_THREADS;
+	if (covers_whole_processes)
 		coverage_add_tasks(&run->coverage, &recorder->tasks);
 	recording_stop_engine(&run->recording, &end);
-	if (follows_tasks)
+	if (covers_whole_processes)
 		coverage_add_tasks(&run->coverage, &recorder->tasks);
 	if (run->mode->ops->stopped)
 		run->mode->ops->stopped(run->mode, &run->recording);
@@ -282,7 +282,7 @@ static struct error *measure(struct run *run)
 			run->launch.program, run->launch.pid,
 			engine_is_needed(run) ? ", and needs sonde to stay; Ctrl-C kills it" : "");
 	// The command has had the signal, and may only be slow to end. Our exit would kill it.
-	if (command_runs(run) && engine_is_needed(run) && run->loop.signals.quit_was_shared)
+	if (command_runs(run) && engine_is_needed(run) && run->loop.signals.target_got_quit)
 		signals_clear_quit(&run->loop.signals);
 	if (run->hooks->summarize)
 		run->hooks->summarize(run);
@@ -308,7 +308,7 @@ static int wait_for_command(struct run *run)
 	run->loop.idle_ms = -1;
 	while ((command_runs(run) || engine_is_needed(run)) && !must_exit(run))
 		run_loop_wait(&run->loop);
-	if (command_runs(run) && !signals->quit_was_shared && !signals->quit_is_ours)
+	if (command_runs(run) && !signals->target_got_quit && !signals->quit_ends_only_measuring)
 		kill(run->launch.pid, signals->quit);
 	return command_status(run);
 }

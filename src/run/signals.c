@@ -64,11 +64,11 @@ void signals_read(struct signals *signals)
 			signals->suspend = info.ssi_signo == SIGTSTP;
 		} else if (info.ssi_signo != SIGCHLD && !signals->quits++) {
 			signals->quit = (int)info.ssi_signo;
-			signals->quit_is_ours = !is_for_command(signals->quit);
-			signals->quit_was_shared =
-				info.ssi_code == SI_KERNEL && !signals->quit_is_ours;
+			signals->quit_ends_only_measuring = !is_for_command(signals->quit);
+			signals->target_got_quit =
+				info.ssi_code == SI_KERNEL && !signals->quit_ends_only_measuring;
 			signals->quit_was_typed =
-				signals->quit_was_shared && signals->quit != SIGHUP;
+				signals->target_got_quit && signals->quit != SIGHUP;
 		}
 	}
 }

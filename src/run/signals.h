@@ -7,8 +7,8 @@ struct signals {
 	int fd; // owned; readable when signals_read() has something to do
 	int quit; // the first signal that asked sonde to end, or 0
 	unsigned quits; // the number of such signals
-	bool quit_is_ours; // it ends only the measuring, as SIGUSR1 does; the command runs on
-	bool quit_was_shared; // the target got the signal too
+	bool quit_ends_only_measuring; // as SIGUSR1 does; the command runs on
+	bool target_got_quit; // the same signal reached it too
 	bool quit_was_typed; // it came from a key, such as Ctrl-C
 	bool suspend; // Ctrl-Z was pressed: the caller tidies up, and calls signals_suspend()
 };

@@ -47,7 +47,7 @@ static void end_command(struct top_live *top)
 	// A stopped process acts on SIGTERM only once it is continued.
 	vector_for_each(pid, &family)
 		kill(*pid, SIGCONT);
-	top->ended_command = run->loop.signals.quit_was_shared = true;
+	top->ended_command = run->loop.signals.target_got_quit = true;
 	top->explain_ns = now_ns() + EXPLAIN_DELAY_NS;
 }
 

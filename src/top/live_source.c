@@ -79,7 +79,8 @@ static struct error *resume(struct top_live *top)
 		tasks_clear(&recorder->tasks);
 		recorder->lost = 0;
 		AUTO(error_cleanup)
-		struct error *err = sampling_restart(&top->sampling, scope, &top->run.recording);
+		struct error *err =
+			sampling_create_engine(&top->sampling, scope, &top->run.recording);
 		if (!err || err->code != ESRCH || !drop_ended(scope))
 			return TAKE(err);
 	}

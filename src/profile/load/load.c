@@ -33,7 +33,7 @@ struct pass {
 	uint64_t skipped[CAPTURE_ROOT_LIMIT]; // samples of other events
 	VECTOR(bool) wanted; // by task
 	struct samples samples;
-	struct calls calls;
+	struct syscall_sums syscalls;
 };
 
 static void pass_deinit(struct pass *pass)
@@ -41,7 +41,7 @@ static void pass_deinit(struct pass *pass)
 	vector_free(&pass->events);
 	vector_free(&pass->wanted);
 	samples_deinit(&pass->samples);
-	calls_deinit(&pass->calls);
+	syscall_sums_deinit(&pass->syscalls);
 }
 
 static bool is_wanted(struct pass *pass, uint32_t task_id, uint64_t time_ns)
@@ -143,7 +143,7 @@ static struct error *add_sample(struct pass *pass, const struct capture_sample *
 }
 
 // Times count as `sonde trace` shows them.
-static void add_call(struct pass *pass, const struct capture_syscall *call)
+static void add_syscall(struct pass *pass, const struct capture_syscall *call)
 {
 	if (call->state == CAPTURE_SYSCALL_OPEN)
 		return;
@@ -153,7 +153,7 @@ static void add_call(struct pass *pass, const struct capture_syscall *call)
 	if (!is_wanted(pass, call->task, time_ns) ||
 	    !filter_wants_state(&pass->request->filter, false))
 		return;
-	struct profile_entry *entry = calls_entry(&pass->calls, pass->profile, call);
+	struct profile_entry *entry = syscall_sums_entry(&pass->syscalls, pass->profile, call);
 	sum_add(&entry->sum, one);
 	if (pass->request->keep_timeline)
 		timeline_add_call(&pass->profile->timeline,
@@ -173,7 +173,7 @@ static struct error *read_samples(struct pass *pass, struct capture_record *reco
 		if (record->kind == CAPTURE_SAMPLE && !has_syscalls)
 			TRY(add_sample(pass, &record->sample));
 		else if (record->kind == CAPTURE_SYSCALL && has_syscalls)
-			add_call(pass, &record->syscall);
+			add_syscall(pass, &record->syscall);
 	}
 	return capture_take_refusal(capture);
 }
@@ -204,7 +204,8 @@ static void keep_chosen_totals(struct pass *pass)
 static struct error *finish_pass(struct pass *pass, struct merger *merger, size_t first_entry)
 {
 	samples_flush(&pass->samples);
-	calls_add_frames(&pass->calls, pass->profile, pass->capture, pass->request->put_call_name);
+	syscall_sums_add_frames(&pass->syscalls, pass->profile, pass->capture,
+				pass->request->put_call_name);
 	TRY(register_events(pass));
 	// A profile without samples still needs its measure.
 	if (!pass->profile->facts.all.samples && pass->last_definition)

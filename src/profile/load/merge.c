@@ -142,7 +142,9 @@ static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 		places[i] = frame->place + shift;
 		if (frame->place)
 			continue;
-		// The capture was cut before this frame's name was written.
+		// The frame has no name: its file or the kernel's symbols could not be read, or the
+		// capture
+		// was cut short.
 		struct capture_function nameless = { .start = frame->address };
 		uint32_t function = add_function(merger, images[frame->image], &nameless);
 		places[i] =

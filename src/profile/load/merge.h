@@ -20,7 +20,7 @@ void merger_deinit(struct merger *merger);
 // came from it, and have its ids: they get the profile's.
 void merger_add(struct merger *merger, const struct capture *capture, size_t first_entry);
 
-// After the last capture: gives labels and qualifiers to things that share a name.
+// After the last capture: gives images and functions that share a name longer names to show.
 void merger_finish(struct merger *merger);
 
 // Gives an empty profile the names of a capture that has been read to its end. Returns the

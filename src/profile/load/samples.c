@@ -2,7 +2,7 @@
 
 void samples_deinit(struct samples *samples)
 {
-	vector_free(&samples->tallies);
+	vector_free(&samples->first_sums);
 	vector_free(&samples->first_entry);
 	key_map_free(&samples->other_entries);
 }
@@ -35,13 +35,13 @@ static void add_to_entry(struct samples *samples, const struct capture_sample *s
 	}
 }
 
-static bool add_to_tally(struct stack_tally *tally, const struct capture_sample *sample)
+static bool add_to_first_sum(struct first_thread_sum *first, const struct capture_sample *sample)
 {
-	if (sample->waiting || sample->repeats || tally->samples == UINT32_MAX ||
-	    (tally->samples && tally->task != sample->task))
+	if (sample->waiting || sample->repeats || first->samples == UINT32_MAX ||
+	    (first->samples && first->task != sample->task))
 		return false;
-	*tally = (struct stack_tally){ sample->task, tally->samples + 1,
-				       tally->weight + sample->weight };
+	*first = (struct first_thread_sum){ sample->task, first->samples + 1,
+					    first->weight + sample->weight };
 	return true;
 }
 
@@ -53,9 +53,10 @@ static void add_batch(struct samples *samples)
 	samples->count = 0;
 	vector_resize(&samples->first_entry, stacks);
 	if (!request->keep_cpus && !request->keep_timeline) {
-		vector_resize(&samples->tallies, stacks);
+		vector_resize(&samples->first_sums, stacks);
 		for (size_t i = 0; i < count; i++) {
-			if (!add_to_tally(&samples->tallies.items[batch[i].stack], &batch[i]))
+			if (!add_to_first_sum(&samples->first_sums.items[batch[i].stack],
+					      &batch[i]))
 				add_to_entry(samples, &batch[i]);
 		}
 		return;
@@ -73,8 +74,8 @@ void samples_add(struct samples *samples, const struct capture_sample *sample)
 {
 	if (samples->count == SAMPLE_BATCH)
 		add_batch(samples);
-	if (sample->stack < samples->tallies.count)
-		__builtin_prefetch(&samples->tallies.items[sample->stack], 1, 0);
+	if (sample->stack < samples->first_sums.count)
+		__builtin_prefetch(&samples->first_sums.items[sample->stack], 1, 0);
 	else if (sample->stack < samples->first_entry.count)
 		__builtin_prefetch(&samples->first_entry.items[sample->stack]);
 	samples->batch[samples->count++] = *sample;
@@ -83,14 +84,14 @@ void samples_add(struct samples *samples, const struct capture_sample *sample)
 void samples_flush(struct samples *samples)
 {
 	add_batch(samples);
-	vector_for_each(tally, &samples->tallies) {
-		if (tally->samples)
+	vector_for_each(first, &samples->first_sums) {
+		if (first->samples)
 			add_to_entry(samples, &(struct capture_sample){
-						      .task = tally->task,
-						      .stack = tally - samples->tallies.items,
-						      .weight = tally->weight,
-						      .repeats = tally->samples - 1,
+						      .task = first->task,
+						      .stack = first - samples->first_sums.items,
+						      .weight = first->weight,
+						      .repeats = first->samples - 1,
 					      });
 	}
-	vector_free(&samples->tallies);
+	vector_free(&samples->first_sums);
 }

@@ -10,7 +10,7 @@
 
 // The sum of the first thread that was seen with a stack. It is a quarter of the size of a
 // profile_entry, so more of them stay in the cache; samples_flush() moves it to its entry.
-struct stack_tally {
+struct first_thread_sum {
 	uint32_t task, samples;
 	uint64_t weight;
 };
@@ -20,7 +20,7 @@ struct samples {
 	const struct profile_request *request;
 	struct profile *profile;
 	const struct capture *capture;
-	VECTOR(struct stack_tally) tallies; // by stack
+	VECTOR(struct first_thread_sum) first_sums; // by stack
 	// Most stacks belong to one thread, so the first entry of each is found without hashing.
 	// Both hold an entry's index plus one.
 	VECTOR(uint32_t) first_entry;

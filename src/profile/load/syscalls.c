@@ -1,16 +1,16 @@
 #include "profile/load/syscalls.h"
 
-void calls_deinit(struct calls *calls)
+void syscall_sums_deinit(struct syscall_sums *calls)
 {
 	key_map_free(&calls->entries);
 	vector_free(&calls->sites);
 }
 
-struct profile_entry *calls_entry(struct calls *calls, struct profile *profile,
-				  const struct capture_syscall *call)
+struct profile_entry *syscall_sums_entry(struct syscall_sums *calls, struct profile *profile,
+					 const struct capture_syscall *call)
 {
-	struct call_site site = { call->stack ?: CAPTURE_ROOT_KERNEL_ONLY, call->abi,
-				  call->number };
+	struct syscall_site site = { call->stack ?: CAPTURE_ROOT_KERNEL_ONLY, call->abi,
+				     call->number };
 	uint32_t *slot = key_map_put(
 		&calls->entries,
 		(struct key){ site.stack, key_pair(site.abi, site.number), call->task });
@@ -38,8 +38,8 @@ static uint32_t add_frame(struct capture *capture, uint32_t image, const char *n
 	return frame;
 }
 
-void calls_add_frames(const struct calls *calls, struct profile *profile, struct capture *capture,
-		      profile_call_namer *put_name)
+void syscall_sums_add_frames(const struct syscall_sums *calls, struct profile *profile,
+			     struct capture *capture, profile_call_namer *put_name)
 {
 	if (!calls->sites.count)
 		return;

@@ -3,7 +3,7 @@
 #include "profile/key.h"
 #include "profile/sum/walk.h"
 
-static void sum_entries(const struct profile *profile, struct rows *rows)
+static void sum_by_task_or_cpu(const struct profile *profile, struct rows *rows)
 {
 	AUTO(key_map_free) struct key_map known = { 0 };
 	vector_for_each(entry, &profile->entries) {
@@ -152,7 +152,7 @@ static void sum_stacks(const struct profile *profile, struct rows *rows)
 	walk_stacks(profile, visit, &(struct row_walk){ profile, rows, row_of, open });
 	if (profile_form(profile)->has_counts)
 		correct_by_exact_counts(profile, rows);
-	rows_drop_below(rows, 0, profile->selected);
+	rows_drop_below(rows, 0, profile->selected); // those without any samples
 }
 
 void rows_drop_below(struct rows *rows, double least_percent, struct sum whole)
@@ -168,7 +168,7 @@ struct rows rows_sum(const struct profile *profile, enum row_kind kind)
 	if (kind == ROW_BRANCH)
 		add_branch_rows(profile, &rows);
 	else if (!row_kind_is_code(kind))
-		sum_entries(profile, &rows);
+		sum_by_task_or_cpu(profile, &rows);
 	else if (profile->entries.count)
 		sum_stacks(profile, &rows);
 	return rows;

@@ -20,7 +20,8 @@ static enum fallback after_perf(const struct error *err)
 	return event_error_is_general(err) ? FALLBACK_WITH_NOTE : FALLBACK_NONE;
 }
 
-static const char *needs_events(const struct run_mode *mode, const struct scope *scope UNUSED)
+static const char *options_that_need_perf(const struct run_mode *mode,
+					  const struct scope *scope UNUSED)
 {
 	const struct sampling_setup *setup = &((const struct sampling_mode *)mode)->setup;
 	if (sampling_allows_timer(setup))
@@ -28,7 +29,7 @@ static const char *needs_events(const struct run_mode *mode, const struct scope 
 	return setup->branch_filter ? "-b and -j" : "-e and -c";
 }
 
-static bool names_tasks(const struct run_mode *mode UNUSED, const struct scope *scope)
+static bool has_task_list(const struct run_mode *mode UNUSED, const struct scope *scope)
 {
 	return scope->kind < SCOPE_CGROUP;
 }
@@ -44,16 +45,16 @@ static const struct engine_row engines[] = {
 		"ptrace",
 		.create_sampler = ptrace_timer_create,
 		.needs = NEEDS(LAUNCH) | NEEDS(PTRACE_TIMER),
-		.unsupported = needs_events,
-		.is_automatic = names_tasks,
+		.unsupported = options_that_need_perf,
+		.is_automatic = has_task_list,
 		.fallback_note = "using the ptrace timer: %s",
 		.both_failed = "cannot sample: %s, and %s",
 	},
 	{ 0 },
 };
 
-struct error *sampling_restart(struct sampling_mode *sampling, const struct scope *scope,
-			       struct recording *recording)
+struct error *sampling_create_engine(struct sampling_mode *sampling, const struct scope *scope,
+				     struct recording *recording)
 {
 	sampling->setup.scope = scope;
 	sampling->setup.recorder = recording->recorder;
@@ -68,7 +69,7 @@ static struct error *start(struct run_mode *mode, struct recording *recording)
 	sampling->setup.never_stops =
 		recording->scope->kind == SCOPE_MACHINE || sampling->setup.is_background;
 	recording_begin(recording, mode->chosen->name);
-	return sampling_restart(sampling, recording->scope, recording);
+	return sampling_create_engine(sampling, recording->scope, recording);
 }
 
 const struct run_mode_ops sampling_ops = { engines, start };

@@ -16,8 +16,9 @@ extern const struct run_mode_ops sampling_ops;
 
 // After recording_remove_engine(): starts the same kind of engine again on `scope`, which it
 // borrows, with the setup as it is now.
-MUST_USE struct error *sampling_restart(struct sampling_mode *sampling, const struct scope *scope,
-					struct recording *recording);
+MUST_USE struct error *sampling_create_engine(struct sampling_mode *sampling,
+					      const struct scope *scope,
+					      struct recording *recording);
 
 // Whether a plain timer at a frequency is all that the setup asks for, or may fall back to.
 bool sampling_allows_timer(const struct sampling_setup *setup);
