@@ -88,9 +88,13 @@ bool name_matches(const char *pattern, const char *name)
 	return string_equal(pattern, name) || (is_glob(pattern) && !fnmatch(pattern, name, 0));
 }
 
-bool function_name_matches(const char *pattern, const char *name)
+bool function_name_matches(const char *pattern, const char *name, const char *symbol)
 {
-	if (name_matches(pattern, name))
+	// Mangled names start with an underscore. Any other glob could match one only by chance.
+	if (symbol && (*pattern == '_' ? name_matches : string_equal)(pattern, symbol))
+		return true;
+	AUTO_FREE char *without_parameters = xstrndup(name, strcspn(name, "("));
+	if (name_matches(pattern, name) || name_matches(pattern, without_parameters))
 		return true;
 	AUTO_BUFFER struct buffer bare = { 0 };
 	name_collapse(&bare, name, "<(", NULL);

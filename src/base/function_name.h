@@ -12,5 +12,6 @@ void name_collapse(struct buffer *out, const char *name, const char *brackets, c
 // Returns whether `pattern` equals `name`, or matches all of it as a shell glob.
 bool name_matches(const char *pattern, const char *name);
 // As name_matches() for a demangled name, except that `pattern` may leave out the leading scopes,
-// template arguments and parameters: "push" matches "db::Stack<int>::push(int)".
-bool function_name_matches(const char *pattern, const char *name);
+// template arguments and parameters: "push" matches "db::Stack<int>::push(int)". It may also give
+// the mangled `symbol`, unless that is NULL.
+bool function_name_matches(const char *pattern, const char *name, const char *symbol);

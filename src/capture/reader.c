@@ -163,7 +163,7 @@ bool capture_next(struct capture *capture, struct capture_record *ret)
 	return false;
 }
 
-bool capture_next_event(struct capture *capture, struct capture_record *ret)
+bool capture_next_skipping_mappings(struct capture *capture, struct capture_record *ret)
 {
 	while (capture_next(capture, ret)) {
 		if (ret->kind != CAPTURE_MAPPING)

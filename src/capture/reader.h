@@ -36,7 +36,7 @@ int capture_descriptor(const struct capture *capture);
 // The next record that happens at a time (see capture_absorb()). False at the end.
 bool capture_next(struct capture *capture, struct capture_record *ret);
 // The same, but it skips mappings. Once it has returned, the capture's measures are known.
-bool capture_next_event(struct capture *capture, struct capture_record *ret);
+bool capture_next_skipping_mappings(struct capture *capture, struct capture_record *ret);
 
 // Ends the capture here, because of a fault within the latest record.
 void capture_reject(struct capture *capture);

@@ -28,7 +28,7 @@ void capture_tables_deinit(struct capture *capture)
 	vector_free(&capture->measures);
 	vector_free(&capture->mappings);
 	vector_free(&capture->notes);
-	vector_free(&capture->tallies);
+	vector_free(&capture->event_totals);
 	vector_free(&capture->unseen);
 	vector_free(&capture->settings);
 }
@@ -142,7 +142,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		vector_push(&capture->notes, record->note.text);
 		return false;
 	case CAPTURE_TALLY:
-		vector_push(&capture->tallies, record->tally);
+		vector_push(&capture->event_totals, record->tally);
 		return false;
 	case CAPTURE_UNSEEN:
 		vector_push(&capture->unseen, record->unseen);

@@ -34,7 +34,7 @@ struct capture {
 	VECTOR(struct measure) measures; // in the order of their records
 	VECTOR(struct capture_mapping) mappings; // only with `keeps_mappings`
 	VECTOR(const char *) notes;
-	VECTOR(struct capture_tally) tallies;
+	VECTOR(struct capture_tally) event_totals;
 	VECTOR(struct capture_unseen) unseen;
 	VECTOR(struct capture_setting) settings;
 	struct capture_trace trace;

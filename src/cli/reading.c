@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "capture/setting_names.h"
 #include "engine/import/importer.h"
 #include "image/demangle.h"
@@ -64,7 +65,7 @@ static void say_other_events(const struct profile *profile)
 
 bool reading_note_is_routine(const char *note)
 {
-	return starts_with(note, "using the cpu-clock timer: ");
+	return starts_with(note, CAPTURE_NOTE_TIMER);
 }
 
 void reading_summarize(const char *path)
@@ -106,7 +107,7 @@ bool reading_is_same_file(const char *path, const char *capture)
 	struct stat out, in;
 	int result = string_equal(capture, "-") ? fstat(STDIN_FILENO, &in) : stat(capture, &in);
 	return result == 0 && stat(path, &out) == 0 && S_ISREG(out.st_mode) &&
-	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+	       is_same_inode(&in, &out);
 }
 
 bool reading_would_replace(const char *path, const char *capture)

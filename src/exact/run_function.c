@@ -40,10 +40,8 @@ bool run_function_matches(struct run_origin origin, uint64_t address,
 	if (!symbol)
 		return false;
 	AUTO_FREE char *name = demangle(symbol) ?: xstrdup(symbol);
-	AUTO_FREE char *without_parameters = xstrndup(name, strcspn(name, "("));
 	vector_for_each(pattern, patterns) {
-		if (function_name_matches(*pattern, name) || name_matches(*pattern, symbol) ||
-		    name_matches(*pattern, without_parameters))
+		if (function_name_matches(*pattern, name, symbol))
 			return *patterns->has_matched = true;
 	}
 	return false;

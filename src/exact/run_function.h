@@ -24,7 +24,6 @@ struct function_names {
 	bool *has_matched; // borrowed; set once a pattern has matched
 };
 
-// Returns whether a pattern matches the function at `address`, by the rule of --function. It may
-// also spell the mangled symbol, or the name with template arguments but without parameters.
+// Returns whether a pattern matches the function at `address`, by the rule of --function.
 bool run_function_matches(struct run_origin origin, uint64_t address,
 			  const struct function_names *patterns);

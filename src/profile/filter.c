@@ -108,8 +108,7 @@ static struct error *mark_images(const struct profile *profile, const char *patt
 
 static bool function_matches(const char *pattern, const struct profile_function *function)
 {
-	if (function_name_matches(pattern, function->name) ||
-	    (function->mangled && string_equal(pattern, function->mangled)))
+	if (function_name_matches(pattern, function->name, function->mangled))
 		return true;
 	if (!function->qualifier)
 		return false;

@@ -2,13 +2,14 @@
 
 #include <sys/sysmacros.h>
 
-struct task_event perf_feed_event(const struct recorder *recorder, const struct perf_record *record)
+struct task_time task_time_from_perf(const struct recorder *recorder,
+				     const struct perf_record *record)
 {
-	return (struct task_event){ record->time_ns - MIN(record->time_ns, recorder->start_ns),
-				    (pid_t)record->pid, (pid_t)record->tid };
+	return (struct task_time){ record->time_ns - MIN(record->time_ns, recorder->start_ns),
+				   (pid_t)record->pid, (pid_t)record->tid };
 }
 
-static void feed_mapping(struct tasks *tasks, struct task_event event, const struct perf_mmap *mmap)
+static void feed_mapping(struct tasks *tasks, struct task_time event, const struct perf_mmap *mmap)
 {
 	struct target_mapping mapping = {
 		.start = mmap->start,
@@ -25,8 +26,7 @@ static void feed_mapping(struct tasks *tasks, struct task_event event, const str
 		tasks_map(tasks, event, &mapping);
 }
 
-static void feed_task(struct tasks *tasks, struct task_event event,
-		      const struct perf_record *record)
+static void feed_task(struct tasks *tasks, struct task_time event, const struct perf_record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
@@ -38,8 +38,8 @@ static void feed_task(struct tasks *tasks, struct task_event event,
 	case PERF_RECORD_FORK:
 		if (record->parent.pid)
 			tasks_fork(tasks,
-				   (struct task_event){ event.time_ns, (pid_t)record->parent.pid,
-							(pid_t)record->parent.tid },
+				   (struct task_time){ event.time_ns, (pid_t)record->parent.pid,
+						       (pid_t)record->parent.tid },
 				   event);
 		return;
 	case PERF_RECORD_EXIT:
@@ -51,7 +51,7 @@ static void feed_task(struct tasks *tasks, struct task_event event,
 
 void perf_feed_change(struct recorder *recorder, const struct perf_record *record)
 {
-	struct task_event event = perf_feed_event(recorder, record);
+	struct task_time event = task_time_from_perf(recorder, record);
 	if (record->type == PERF_RECORD_LOST)
 		recorder_cpu(recorder, record->cpu)->lost += record->lost;
 	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
@@ -79,9 +79,9 @@ static void handle_skid(struct raw_stack *raw, const struct perf_sample *sample)
 	}
 }
 
-struct raw_stack perf_feed_stack(const struct perf_sample *sample,
-				 const struct perf_event_attr *attr, const struct arch *arch,
-				 struct registers *registers)
+struct raw_stack raw_stack_from_perf(const struct perf_sample *sample,
+				     const struct perf_event_attr *attr, const struct arch *arch,
+				     struct registers *registers)
 {
 	struct raw_stack raw = {
 		.is_foreign = sample->register_abi == PERF_SAMPLE_REGS_ABI_32,
@@ -101,11 +101,11 @@ struct raw_stack perf_feed_stack(const struct perf_sample *sample,
 	return raw;
 }
 
-struct capture_sample perf_feed_sample(struct recorder *recorder, struct thread *thread,
+struct capture_sample sample_from_perf(struct recorder *recorder, struct thread *thread,
 				       uint32_t event, const struct perf_record *record)
 {
 	return (struct capture_sample){
-		.time_ns = perf_feed_event(recorder, record).time_ns,
+		.time_ns = task_time_from_perf(recorder, record).time_ns,
 		.task = tasks_thread_id(&recorder->tasks, thread),
 		.cpu = record->cpu,
 		.event = event,
@@ -131,7 +131,7 @@ static struct taken_branch taken_branch_of(struct perf_branch_entry entry)
 				      types[entry.type].is_indirect, entry.mispred };
 }
 
-struct branch_excerpt perf_feed_excerpt(struct recorder *recorder,
+struct branch_excerpt excerpt_from_perf(struct recorder *recorder,
 					const struct perf_event_attr *attr,
 					const struct perf_record *record)
 {
@@ -143,7 +143,7 @@ struct branch_excerpt perf_feed_excerpt(struct recorder *recorder,
 			vector_push(&store->scratch, taken_branch_of(entry));
 	}
 	return (struct branch_excerpt){
-		.time_ns = perf_feed_event(recorder, record).time_ns,
+		.time_ns = task_time_from_perf(recorder, record).time_ns,
 		.branches = store->scratch.items,
 		.count = store->scratch.count,
 		.is_filtered = !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY),
@@ -153,6 +153,6 @@ struct branch_excerpt perf_feed_excerpt(struct recorder *recorder,
 void perf_feed_branches(struct recorder *recorder, struct thread *thread,
 			const struct perf_event_attr *attr, const struct perf_record *record)
 {
-	struct branch_excerpt excerpt = perf_feed_excerpt(recorder, attr, record);
+	struct branch_excerpt excerpt = excerpt_from_perf(recorder, attr, record);
 	branch_stacks_write(&recorder->branch_stacks, thread, &excerpt);
 }

@@ -230,7 +230,8 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 	struct process *process = thread->process;
 	enum capture_root root =
 		raw->is_partial ? CAPTURE_ROOT_TRUNCATED : CAPTURE_ROOT_KERNEL_ONLY;
-	struct recorded_stack stack = { root, root };
+	// A root's value is also the id of its stack.
+	struct recorded_stack stack = { .id = root, .root = root };
 	if (recorder->observe)
 		recorder->observe(recorder->observer, thread, raw);
 	recorder->in_kernel += raw->in_kernel;

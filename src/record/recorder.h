@@ -51,7 +51,7 @@ struct recorder {
 	uint64_t flush_period_ns; // a second, unless the caller shortens it
 	uint64_t download_wait_ns; // how long to wait at the end for downloads of debug files
 	bool is_shown_live; // names are shown while recording, so that limit applies throughout
-	// If set, it sees each stack before the unwinder does.
+	// For the benchmark of the unwinder: if set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;
 	struct binary_set binaries;
@@ -117,3 +117,8 @@ void recorder_skip_downloads(struct recorder *recorder);
 uint64_t recorder_unwritten_names_size(const struct recorder *recorder);
 // Completes the capture, once all frames are named. It skips downloads after `download_wait_ns`.
 MUST_USE struct error *recorder_finish(struct recorder *recorder, const struct capture_end *end);
+
+static inline bool recorder_has_events(const struct recorder *recorder)
+{
+	return recorder->rates.size != 0;
+}

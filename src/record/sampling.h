@@ -23,7 +23,7 @@ struct sampling_setup {
 static inline bool sampling_moves_start(const struct sampling_setup *setup)
 {
 	return setup->scope->kind != SCOPE_COMMAND && !setup->is_background &&
-	       !setup->recorder->rates.size;
+	       !recorder_has_events(setup->recorder);
 }
 
 // Makes this moment time 0. Every event that the recorder has had so far must have the time 0.

@@ -42,7 +42,8 @@ static inline struct unwind_candidate look_up(const struct walk *walk,
 		mapping = walk->request->find_mapping(walk->request->context, inside);
 	struct unwind_candidate found = {
 		.frame = { .pc = pc, .mapping = mapping, .is_return = is_return },
-		.rule = { .kind = RULE_NONE, .follows_call = mapping },
+		// Mapped code that cannot be read is assumed to follow a call.
+		.rule = { .kind = RULE_NONE, .follows_call = mapping != NULL },
 	};
 	if (likely(mapping && mapping->table))
 		found.rule = rule_at(mapping->table, pc - mapping->bias, is_return);

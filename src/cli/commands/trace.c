@@ -174,7 +174,7 @@ static struct error *trace_saved(struct trace_command *trace)
 		err->remedy = "name a file made by `sonde trace --save FILE -- COMMAND`";
 	TRY(err);
 	struct capture_record record;
-	bool more = capture_next_event(capture, &record);
+	bool more = capture_next_skipping_mappings(capture, &record);
 	TRY(check_saved(trace, capture));
 	reading_stdout();
 	TRY(open_output(trace));

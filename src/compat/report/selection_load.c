@@ -110,7 +110,7 @@ static struct error *probe_slice(struct selection *selection, const char *sessio
 	struct capture_record first;
 	bool has_more;
 	do
-		has_more = capture_next_event(capture, &first);
+		has_more = capture_next_skipping_mappings(capture, &first);
 	while (has_more && first.kind == CAPTURE_LOSS);
 	if (capture_measure(capture, &form_syscalls) || capture->is_exact)
 		return error_create(EINVAL, NULL, "%s holds no samples, but a trace", path);

@@ -89,7 +89,7 @@ static void read_snapshot(struct ring_dispatcher *dispatcher, struct reader *r,
 		fetch_segment(&stack->copy, dispatcher->segments.items[0].address);
 }
 
-static void dispatch_entry(struct ring_dispatcher *dispatcher, struct task_event event,
+static void dispatch_entry(struct ring_dispatcher *dispatcher, struct task_time event,
 			   unsigned flags, struct reader *r)
 {
 	const struct arch *arch = arch_native();
@@ -108,7 +108,7 @@ static void dispatch_entry(struct ring_dispatcher *dispatcher, struct task_event
 		       dispatcher->setup.stacks ? &stack : NULL);
 }
 
-static void dispatch_exec(struct ring_dispatcher *dispatcher, struct task_event event,
+static void dispatch_exec(struct ring_dispatcher *dispatcher, struct task_time event,
 			  struct reader *r)
 {
 	struct exec_event exec;
@@ -120,7 +120,7 @@ static void dispatch_exec(struct ring_dispatcher *dispatcher, struct task_event 
 	syscalls_exec(dispatcher->setup.syscalls, event, exec.former_tid);
 }
 
-static void dispatch_mapping(struct ring_dispatcher *dispatcher, struct task_event event,
+static void dispatch_mapping(struct ring_dispatcher *dispatcher, struct task_time event,
 			     struct reader *r)
 {
 	struct mapping_event mapped;
@@ -139,7 +139,7 @@ static void dispatch_mapping(struct ring_dispatcher *dispatcher, struct task_eve
 	tasks_map(tasks_of(dispatcher), event, &mapping);
 }
 
-static void dispatch_signal(struct ring_dispatcher *dispatcher, struct task_event event,
+static void dispatch_signal(struct ring_dispatcher *dispatcher, struct task_time event,
 			    struct reader *r)
 {
 	siginfo_t info = { 0 };
@@ -161,8 +161,8 @@ static void dispatch_event(struct ring_dispatcher *dispatcher, const struct ring
 			   struct reader *r)
 {
 	struct tasks *tasks = tasks_of(dispatcher);
-	struct task_event event = { header->time_ns - MIN(header->time_ns, dispatcher->start_ns),
-				    header->ids.pid, header->ids.tid };
+	struct task_time event = { header->time_ns - MIN(header->time_ns, dispatcher->start_ns),
+				   header->ids.pid, header->ids.tid };
 	switch (header->kind) {
 	case EVENT_CALL_ENTRY:
 		dispatch_entry(dispatcher, event, header->flags, r);
@@ -178,8 +178,7 @@ static void dispatch_event(struct ring_dispatcher *dispatcher, const struct ring
 	case EVENT_FORK: {
 		struct task_ids child;
 		reader_copy(r, &child, sizeof(child));
-		tasks_fork(tasks, event,
-			   (struct task_event){ event.time_ns, child.pid, child.tid });
+		tasks_fork(tasks, event, (struct task_time){ event.time_ns, child.pid, child.tid });
 		break;
 	}
 	case EVENT_EXEC:

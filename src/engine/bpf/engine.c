@@ -221,7 +221,7 @@ static void record_targets(const struct target_list *targets, struct tasks *task
 		AUTO(id_list_free) struct id_list threads = proc_threads(pid);
 		vector_for_each(tid, &threads) {
 			if (!proc_thread_has_ended(*tid))
-				tasks_thread(tasks, (struct task_event){ .pid = pid, .tid = *tid });
+				tasks_thread(tasks, (struct task_time){ .pid = pid, .tid = *tid });
 		}
 	}
 }

@@ -181,8 +181,8 @@ static struct recorded_stack record_stack(struct importer *importer, struct thre
 	}
 	bool has_copy = attr->sample_type & PERF_SAMPLE_STACK_USER && importer->past.arch;
 	struct registers registers = { 0 };
-	struct raw_stack raw =
-		perf_feed_stack(sample, attr, has_copy ? importer->past.arch : NULL, &registers);
+	struct raw_stack raw = raw_stack_from_perf(
+		sample, attr, has_copy ? importer->past.arch : NULL, &registers);
 	raw.user_frames =
 		deferred_frames ? *deferred_frames : perf_sample_frames(sample, PERF_CONTEXT_USER);
 	struct span *innermost = sample->in_kernel ? &raw.kernel_frames : &raw.user_frames;
@@ -199,9 +199,10 @@ static void import_sample(struct importer *importer, const struct perf_data_even
 {
 	struct recorder *recorder = importer->recorder;
 	const struct perf_event_attr *attr = &event->attr;
-	struct thread *thread = tasks_thread(&recorder->tasks, perf_feed_event(recorder, record));
+	struct thread *thread =
+		tasks_thread(&recorder->tasks, task_time_from_perf(recorder, record));
 	struct capture_sample sample =
-		perf_feed_sample(recorder, thread, event->capture_id, record);
+		sample_from_perf(recorder, thread, event->capture_id, record);
 	if (attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD))
 		sample.weight = 1;
 	recorder_sample(recorder, sample,

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "engine/perf/buffers/streams.h"
+#include "engine/perf/buffers/ring_set.h"
 #include "engine/perf/lbr_joiner.h"
 #include "engine/perf/probe.h"
 #include "engine/perf/sampling/task_sync.h"
@@ -26,19 +26,19 @@ struct lbr {
 	struct lbr_setup setup;
 	struct event_spec taken;
 	struct event_set events;
-	struct streams streams;
+	struct ring_set rings;
 	struct task_sync task_sync;
 	struct lbr_joiner joiner;
 };
 
 static void take_snapshot(struct lbr *lbr, const struct pmu_event *pmu_event,
-			  struct task_event event, const struct perf_record *record)
+			  struct task_time event, const struct perf_record *record)
 {
 	struct recorder *recorder = lbr->setup.recorder;
 	struct thread *thread = task_sync_thread(&lbr->task_sync, event);
 	if (task_sync_has_exited(&lbr->task_sync, thread))
 		return;
-	struct branch_excerpt excerpt = perf_feed_excerpt(recorder, &pmu_event->attr, record);
+	struct branch_excerpt excerpt = excerpt_from_perf(recorder, &pmu_event->attr, record);
 	if (!lbr->setup.sample_period) {
 		struct lbr_snapshot snapshot = {
 			.tid = record->tid,
@@ -54,7 +54,7 @@ static void take_snapshot(struct lbr *lbr, const struct pmu_event *pmu_event,
 	branch_stacks_write(&recorder->branch_stacks, thread, &excerpt);
 }
 
-static void end_thread(struct lbr *lbr, struct task_event event)
+static void end_thread(struct lbr *lbr, struct task_time event)
 {
 	struct branch_excerpt tail = { event.time_ns,
 				       .skipped = lbr_joiner_end(&lbr->joiner, event.tid) };
@@ -69,7 +69,7 @@ static void handle_record(void *context, const struct pmu_event *pmu_event,
 {
 	struct lbr *lbr = context;
 	struct recorder *recorder = lbr->setup.recorder;
-	struct task_event event = perf_feed_event(recorder, record);
+	struct task_time event = task_time_from_perf(recorder, record);
 	bool has_task = event.pid > 0 && event.tid > 0;
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
@@ -105,7 +105,7 @@ static void handle_record(void *context, const struct pmu_event *pmu_event,
 static bool pump(struct engine *engine, int wake_fd)
 {
 	struct lbr *lbr = (struct lbr *)engine;
-	bool woken = streams_pump(&lbr->streams, wake_fd, PAUSE_NS, &engine->ended);
+	bool woken = ring_set_pump(&lbr->rings, wake_fd, PAUSE_NS, &engine->ended);
 	task_sync_sweep(&lbr->task_sync, recorder_now_ns(lbr->setup.recorder));
 	return woken;
 }
@@ -115,8 +115,8 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 	struct lbr *lbr = (struct lbr *)engine;
 	struct recorder *recorder = lbr->setup.recorder;
 	event_set_stop(&lbr->events);
-	streams_drain(&lbr->streams);
-	streams_finish(&lbr->streams);
+	ring_set_drain(&lbr->rings);
+	ring_set_finish(&lbr->rings);
 	uint64_t kept = recorder->branch_stacks.branches;
 	struct event_totals total = event_set_read(&lbr->events, TOTAL);
 	if (total.count >= MAX(kept, 1) && total.running_ns >= total.enabled_ns)
@@ -134,7 +134,7 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 static void destroy(struct engine *engine)
 {
 	struct lbr *lbr = (struct lbr *)engine;
-	streams_deinit(&lbr->streams);
+	ring_set_deinit(&lbr->rings);
 	event_set_deinit(&lbr->events);
 	task_sync_deinit(&lbr->task_sync);
 	lbr_joiner_deinit(&lbr->joiner);
@@ -215,8 +215,8 @@ struct error *lbr_create(struct lbr_setup setup, struct engine **ret)
 	event_set_add_side_band(&lbr->events);
 	TRY(ask_for_snapshots(lbr, event_set_add(&lbr->events, SNAPSHOTS, &lbr->taken)));
 	event_set_add(&lbr->events, TOTAL, &lbr->taken);
-	lbr->streams = (struct streams){ &lbr->events, recorder, handle_record, lbr };
-	TRY(streams_open(&lbr->streams, false));
+	lbr->rings = (struct ring_set){ &lbr->events, recorder, handle_record, lbr };
+	TRY(ring_set_open(&lbr->rings, false));
 
 	CAPTURE_WRITE(recorder->writer, CAPTURE_EXACT,
 		      .exact = { CAPTURE_EXACT_BRANCHES, setup.sample_period });

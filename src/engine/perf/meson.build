@@ -7,7 +7,7 @@ sources += files(
   'buffers/merge.c',
   'buffers/reader_threads.c',
   'buffers/ring.c',
-  'buffers/streams.c',
+  'buffers/ring_set.c',
   'events/event.c',
   'events/event_set.c',
   'events/hotplug.c',

@@ -24,7 +24,7 @@ struct sampler {
 	struct recorder *recorder;
 	struct event_choice choice;
 	struct event_set events;
-	struct streams streams;
+	struct ring_set rings;
 	struct task_sync task_sync;
 	struct perf_accounting accounting;
 	struct cpu_meter cpu_meter;
@@ -39,26 +39,29 @@ static void fault_in_stack(struct sampler *sampler, pid_t tid, const struct stac
 {
 	uint64_t hole = copy->address + copy->bytes.size;
 	target_touch(tid, hole, hole + MAX_STACK_COPY);
+	// Untouched pages may also lie further down, where they would cut the copy of a deeper
+	// stack.
 	target_touch(tid, hole, hole - MAX_STACK_COPY);
 	sampler->pause_ns = sampler->polling.shortest_ns;
 }
 
 static void handle_sample(struct sampler *sampler, const struct pmu_event *pmu_event,
-			  struct task_event event, const struct perf_record *record)
+			  struct task_time at, const struct perf_record *record)
 {
 	if (!perf_accounting_add_sample(&sampler->accounting, pmu_event->event, record))
 		return;
-	struct thread *thread = task_sync_thread(&sampler->task_sync, event);
+	struct thread *thread = task_sync_thread(&sampler->task_sync, at);
 	const struct perf_sample *sample = &record->sample;
 	struct registers registers;
+	// A thread that has exited has no mappings left to unwind with, so only its kernel frames
+	// count.
 	const struct arch *arch =
 		task_sync_has_exited(&sampler->task_sync, thread) ? NULL : arch_native();
-	struct raw_stack raw = perf_feed_stack(sample, &pmu_event->attr, arch, &registers);
+	struct raw_stack raw = raw_stack_from_perf(sample, &pmu_event->attr, arch, &registers);
 	struct capture_sample stored =
-		perf_feed_sample(sampler->recorder, thread,
+		sample_from_perf(sampler->recorder, thread,
 				 sampler->accounting.accounts.items[pmu_event->event].id, record);
-	struct recorded_stack stack =
-		recorder_stack(sampler->recorder, thread, event.time_ns, &raw);
+	struct recorded_stack stack = recorder_stack(sampler->recorder, thread, at.time_ns, &raw);
 	// An empty copy in the kernel means a page fault on the stack itself, not a deep stack.
 	bool is_too_deep = stack.missing && (sample->stack.size || !raw.in_kernel);
 	// A stop samples a moment in time, so it cannot replace a sample of, say, a cache miss.
@@ -70,17 +73,20 @@ static void handle_sample(struct sampler *sampler, const struct pmu_event *pmu_e
 	    !stop_sampler_replace(sampler->stop_sampler, thread, &truncated))
 		recorder_sample(sampler->recorder, stored, stack);
 	perf_feed_branches(sampler->recorder, thread, &pmu_event->attr, record);
-	if (stack.missing && stack.missing - raw.copy.address < sample->stack_room)
+	// The missing word lay within the range to be copied, so a page of it was not resident.
+	bool copy_ended_early =
+		stack.missing && stack.missing - raw.copy.address < sample->stack_room;
+	if (copy_ended_early)
 		fault_in_stack(sampler, thread->tid, &raw.copy);
 }
 
-static void follow_lifetime(struct sampler *sampler, uint32_t type, struct task_event event)
+static void follow_lifetime(struct sampler *sampler, uint32_t type, struct task_time at)
 {
 	struct waits *waits = stop_sampler_waits(sampler->stop_sampler);
 	if (waits && type == PERF_RECORD_EXIT)
-		waits_exit(waits, event);
-	else if (waits && event.tid > 0 && scope_covers_children(sampler->events.scope))
-		waits_birth(waits, event);
+		waits_exit(waits, at);
+	else if (waits && at.tid > 0 && scope_covers_children(sampler->events.scope))
+		waits_birth(waits, at);
 }
 
 static void handle_record(void *context, const struct pmu_event *pmu_event,
@@ -88,11 +94,11 @@ static void handle_record(void *context, const struct pmu_event *pmu_event,
 {
 	struct sampler *sampler = context;
 	struct recorder *recorder = sampler->recorder;
-	struct task_event event = perf_feed_event(recorder, record);
+	struct task_time at = task_time_from_perf(recorder, record);
 	size_t binaries = recorder->binaries.all.count;
 	uint32_t type = record->type;
 	if (type == PERF_RECORD_SAMPLE)
-		return handle_sample(sampler, pmu_event, event, record);
+		return handle_sample(sampler, pmu_event, at, record);
 	if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE) {
 		if (perf_accounting_add_throttle(&sampler->accounting, pmu_event->event, record))
 			perf_feed_change(recorder, record);
@@ -101,9 +107,9 @@ static void handle_record(void *context, const struct pmu_event *pmu_event,
 	if (type == PERF_RECORD_LOST && pmu_event->event == SIDE_BAND)
 		tasks_mark_stale(&recorder->tasks);
 	if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
-		follow_lifetime(sampler, type, event);
-	if (type == PERF_RECORD_EXIT && event.pid > 0 && event.tid > 0)
-		task_sync_exit(&sampler->task_sync, event);
+		follow_lifetime(sampler, type, at);
+	if (type == PERF_RECORD_EXIT && at.pid > 0 && at.tid > 0)
+		task_sync_exit(&sampler->task_sync, at);
 	else if (type != PERF_RECORD_FORK || scope_covers_children(sampler->events.scope))
 		perf_feed_change(recorder, record);
 	if (!sampler->polling.only_new_files_reset || recorder->binaries.all.count > binaries)
@@ -115,7 +121,7 @@ static bool pump(struct engine *engine, int wake_fd)
 	struct sampler *sampler = (struct sampler *)engine;
 	uint64_t pause_ns = sampler->pause_ns;
 	sampler->pause_ns = MIN(2 * pause_ns, sampler->polling.longest_ns);
-	bool woken = streams_pump(&sampler->streams, wake_fd, pause_ns, &engine->ended);
+	bool woken = ring_set_pump(&sampler->rings, wake_fd, pause_ns, &engine->ended);
 	task_sync_sweep(&sampler->task_sync, recorder_now_ns(sampler->recorder));
 	cpu_meter_pump(&sampler->cpu_meter);
 	uint64_t needed_ns = stop_sampler_pump(sampler->stop_sampler);
@@ -126,12 +132,12 @@ static bool pump(struct engine *engine, int wake_fd)
 static void stop(struct engine *engine, struct capture_end *end)
 {
 	struct sampler *sampler = (struct sampler *)engine;
-	streams_drain(&sampler->streams);
+	ring_set_drain(&sampler->rings);
 	cpu_meter_stop(&sampler->cpu_meter);
 	event_set_stop(&sampler->events);
-	streams_finish(&sampler->streams);
+	ring_set_finish(&sampler->rings);
 	struct cpu_time time = cpu_meter_read(&sampler->cpu_meter);
-	streams_drain(&sampler->streams);
+	ring_set_drain(&sampler->rings);
 	perf_accounting_close(&sampler->accounting, time, end);
 	stop_sampler_finish(sampler->stop_sampler, end);
 }
@@ -140,7 +146,7 @@ static void destroy(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	stop_sampler_destroy(sampler->stop_sampler);
-	streams_deinit(&sampler->streams);
+	ring_set_deinit(&sampler->rings);
 	event_set_deinit(&sampler->events);
 	cpu_meter_deinit(&sampler->cpu_meter);
 	perf_accounting_deinit(&sampler->accounting);
@@ -163,7 +169,7 @@ static void start(struct sampler *sampler, const struct sampling_setup *setup)
 	perf_accounting_init(&sampler->accounting, setup, &sampler->choice, &sampler->events);
 	cpu_meter_init(&sampler->cpu_meter, &sampler->events, &recorder->tasks);
 	sampler->stop_sampler = stop_sampler_create(setup, sampler->accounting.accounts.items[0].id,
-						    &sampler->streams);
+						    &sampler->rings);
 	if (moves_start)
 		sampling_move_start(recorder);
 	event_set_start(&sampler->events);
@@ -188,14 +194,20 @@ struct error *sampler_create(const struct sampling_setup *setup, struct engine *
 	bool is_slow = setup->is_background;
 	vector_for_each(event, &sampler->choice.events)
 		is_slow &= !event->period && event->frequency_hz <= SMALL_RING_MAX_HZ;
-	sampler->streams = (struct streams){ &sampler->events, recorder, handle_record, sampler };
-	TRY(streams_open(&sampler->streams, is_slow));
-	engine->ring_size = sampler->streams.ring_size;
-	if (sampler->streams.merge.stack_copy <= KIB(32))
-		notes_add(&recorder->notes,
-			  "locked memory is short, so a thread is stopped briefly to read "
-			  "stacks over %u KiB; raise `ulimit -l`",
-			  sampler->streams.merge.stack_copy >> 10);
+	sampler->rings = (struct ring_set){ .set = &sampler->events,
+					    .recorder = recorder,
+					    .handle = handle_record,
+					    .context = sampler };
+	TRY(ring_set_open(&sampler->rings, is_slow));
+	engine->ring_size = sampler->rings.ring_size;
+	if (sampler->rings.merge.stack_copy <= KIB(32))
+		notes_add(
+			&recorder->notes,
+			setup->never_stops ?
+				"locked memory is short, so stacks over %u KiB are truncated; raise `ulimit -l`" :
+				"locked memory is short, so a thread is stopped briefly to read "
+				"stacks over %u KiB; raise `ulimit -l`",
+			sampler->rings.merge.stack_copy >> 10);
 
 	start(sampler, setup);
 	*ret = TAKE(engine);

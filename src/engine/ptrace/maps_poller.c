@@ -27,7 +27,7 @@ bool maps_poller_force(struct maps_poller *poller, struct thread_stats *stats, u
 	process->faults = status.faults;
 	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (tasks_read_mappings(poller->tasks,
-				(struct task_event){ time_ns, stats->pid, stats->tid }))
+				(struct task_time){ time_ns, stats->pid, stats->tid }))
 		return true;
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	process->not_before_ns = cost_ns > CHEAP_NS ? time_ns + 10 * cost_ns : 0;

@@ -155,7 +155,7 @@ static void at_exit(struct syscall_engine *engine, const struct stop *stop)
 {
 	struct syscall_call *call = stop->tracee->data;
 	struct tasks *tasks = &engine->watch.recorder->tasks;
-	struct task_event event = watch_event(&engine->watch, stop);
+	struct task_time event = watch_event(&engine->watch, stop);
 	struct proc_status status;
 	if (!call)
 		return;
@@ -176,7 +176,7 @@ static void at_exit(struct syscall_engine *engine, const struct stop *stop)
 
 static void at_detach(struct syscall_engine *engine, const struct stop *stop)
 {
-	struct task_event event = watch_event(&engine->watch, stop);
+	struct task_time event = watch_event(&engine->watch, stop);
 	const struct launch *launch = engine->watch.scope->launch;
 	// Until its exec, a launched command has our own name.
 	if (launch && launch->pid == event.pid && launch_is_starting(launch))
@@ -191,7 +191,7 @@ static void at_detach(struct syscall_engine *engine, const struct stop *stop)
 static void report(struct syscall_engine *engine, const struct stop *stop)
 {
 	struct syscalls *syscalls = engine->setup.syscalls;
-	struct task_event event = watch_event(&engine->watch, stop);
+	struct task_time event = watch_event(&engine->watch, stop);
 	if (stop->kind == STOP_ENTRY)
 		at_entry(engine, stop);
 	else if (stop->kind == STOP_EXIT)

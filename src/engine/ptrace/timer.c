@@ -173,7 +173,7 @@ static void take_sample(struct timer *timer, const struct stop *stop)
 {
 	struct recorder *recorder = timer->watch.recorder;
 	struct timed_thread *thread = thread_of(stop->tracee);
-	struct task_event event = watch_event(&timer->watch, stop);
+	struct task_time event = watch_event(&timer->watch, stop);
 	uint64_t runs_before = thread->activity.runs;
 	struct raw_stack raw;
 	if (!live_stack_of(&timer->watch.stack, stop->tracee, &raw) || !update(timer, thread))
@@ -257,9 +257,8 @@ static void read_last_times(void *context, struct tracee *tracee)
 	if (process_ns)
 		time_account_end_process(&timer->account, tracee->pid, process_ns);
 	if (timer->waits)
-		waits_exit(timer->waits,
-			   (struct task_event){ recorder_now_ns(timer->watch.recorder), tracee->pid,
-						tracee->tid });
+		waits_exit(timer->waits, (struct task_time){ recorder_now_ns(timer->watch.recorder),
+							     tracee->pid, tracee->tid });
 }
 
 // A flood of stops must not keep us from the clock or from signals.
@@ -296,7 +295,7 @@ static bool is_running(struct timer *timer, struct tracee *tracee, uint64_t time
 		status.state == 'S' && !lacks_schedstat() ? thread->active_ns : 0;
 	tracee->seen_waiting.runs = thread->activity.runs;
 	tasks_rename(&timer->watch.recorder->tasks,
-		     (struct task_event){ time_ns, tracee->pid, tracee->tid }, status.comm);
+		     (struct task_time){ time_ns, tracee->pid, tracee->tid }, status.comm);
 	return thread->was_running && (has_run || periods_due(timer, thread));
 }
 
@@ -457,7 +456,7 @@ static void start(struct timer *timer, const struct sampling_setup *setup)
 	bool moves_start = sampling_moves_start(setup);
 	size_t cursor = 0;
 	for (struct tracee *tracee; timer->is_sampling && (tracee = tracer_each(tracer, &cursor));)
-		tasks_thread(&recorder->tasks, (struct task_event){ 0, tracee->pid, tracee->tid });
+		tasks_thread(&recorder->tasks, (struct task_time){ 0, tracee->pid, tracee->tid });
 	timer->event = recorder_event(
 		recorder, (struct capture_event){ setup->wall ? "wall-clock" : "cpu-clock",
 						  "nanoseconds", setup->frequency_hz });

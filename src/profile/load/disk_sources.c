@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "base/path.h"
 #include "profile/load/request.h"
 #include "session/session.h"
 
@@ -34,7 +35,7 @@ static bool is_in_range(const struct slice *slice, const struct filter *filter)
 // With the slack, a slice may be in range although it starts just after --until.
 static bool has_samples_in_range(struct capture *capture, const struct filter *filter)
 {
-	for (struct capture_record record; capture_next_event(capture, &record);) {
+	for (struct capture_record record; capture_next_skipping_mappings(capture, &record);) {
 		if (record.kind == CAPTURE_SAMPLE)
 			return !filter->until_ns ||
 			       capture->meta.realtime_ns + record.sample.time_ns < filter->until_ns;
@@ -116,6 +117,6 @@ struct source source_of_path(const char *path)
 	AUTO_FREE char *up = xasprintf("%s/..", path);
 	AUTO_FREE char *around = xasprintf("%s/../../" SESSION_SAMPLES, path);
 	bool is_session = stat(up, &parent) == 0 && stat(around, &samples) == 0 &&
-			  parent.st_dev == samples.st_dev && parent.st_ino == samples.st_ino;
+			  is_same_inode(&parent, &samples);
 	return is_session ? source_of_session(path) : source_of_file(path);
 }

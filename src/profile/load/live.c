@@ -70,7 +70,7 @@ static void copy_definitions(struct capture *tables, const struct capture *mirro
 	COPY_NEW(functions);
 	COPY_NEW(places);
 	COPY_NEW(notes);
-	COPY_NEW(tallies);
+	COPY_NEW(event_totals);
 	COPY_NEW(unseen);
 	for (size_t i = known_places; i < tables->places.count; i++)
 		tables->frames.items[tables->places.items[i].frame].place = i;

@@ -188,7 +188,7 @@ static void keep_chosen_totals(struct pass *pass)
 	}
 	// An event has a tally for each time that it was started.
 	uint64_t unseen_ns = 0;
-	vector_for_each(tally, &capture->tallies) {
+	vector_for_each(tally, &capture->event_totals) {
 		if (!pass->events.items[tally->event].is_chosen)
 			continue;
 		capture->end.unseen_ns = unseen_ns += tally->unseen_ns;
@@ -279,7 +279,8 @@ static struct error *add_capture(struct loader *loader, struct capture *capture,
 	capture->keeps_timeline = request->keep_timeline;
 	// The records before its first sample, call or count define its measures.
 	struct capture_record record;
-	struct capture_record *first = capture_next_event(capture, &record) ? &record : NULL;
+	struct capture_record *first =
+		capture_next_skipping_mappings(capture, &record) ? &record : NULL;
 	TRY(capture_take_refusal(capture));
 	if (is_slice && lacks_event(&pass)) {
 		leave_out(&pass, first);

@@ -1,5 +1,5 @@
-// A user stack between unwinding and interning, as a list of frames. Each frame is a place in
-// native code or a place in a script. record/runtime.h says who builds such a list.
+// A user stack between unwinding and interning, as a list of frames. Each frame is an address in
+// native code or a line of a script. record/runtime.h says who builds such a list.
 #pragma once
 
 #include "base/vector.h"

@@ -84,7 +84,7 @@ struct waits *waits_create(struct waits_setup setup)
 	return waits;
 }
 
-void waits_birth(struct waits *waits, struct task_event event)
+void waits_birth(struct waits *waits, struct task_time event)
 {
 	struct waiter *waiter = waiter_map_put(&waits->waiters, event.tid);
 	if (!waiter->polled_ns)
@@ -200,7 +200,7 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 	if (!thread_read_stat(&waiter->stats, &status) ||
 	    (status.state == 't' && waiter->active_ns == waiter->polled_ns))
 		return;
-	tasks_rename(&recorder->tasks, (struct task_event){ 0, thread->process->pid, thread->tid },
+	tasks_rename(&recorder->tasks, (struct task_time){ 0, thread->process->pid, thread->tid },
 		     status.comm);
 	if (setup->refresh)
 		setup->refresh(setup->context, thread);
@@ -327,7 +327,7 @@ static void remove_waiter(struct waits *waits, pid_t tid)
 	waiter_map_remove(&waits->waiters, tid);
 }
 
-void waits_exit(struct waits *waits, struct task_event event)
+void waits_exit(struct waits *waits, struct task_time event)
 {
 	struct waiter *waiter = waiter_map_get(&waits->waiters, event.tid);
 	if (!waiter)

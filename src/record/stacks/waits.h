@@ -32,8 +32,8 @@ void waits_destroy(struct waits *waits);
 void waits_stop(struct waits *waits, struct capture_end *end);
 
 // These make a thread's time count from its start, and up to its end.
-void waits_birth(struct waits *waits, struct task_event event);
-void waits_exit(struct waits *waits, struct task_event event);
+void waits_birth(struct waits *waits, struct task_time event);
+void waits_exit(struct waits *waits, struct task_time event);
 
 // Polls the threads. Call it about once a period.
 void waits_poll(struct waits *waits);

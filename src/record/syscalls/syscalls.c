@@ -79,7 +79,7 @@ bool syscalls_done(const struct syscalls *syscalls)
 	return syscalls->filter->max_calls && syscalls->written >= syscalls->filter->max_calls;
 }
 
-static bool wants_event(const struct syscalls *syscalls, struct task_event event)
+static bool wants_event(const struct syscalls *syscalls, struct task_time event)
 {
 	uint64_t start_ns = syscalls->started ? syscalls->start_ns : event.time_ns;
 	uint64_t elapsed_ns = event.time_ns - MIN(event.time_ns, start_ns);
@@ -87,7 +87,7 @@ static bool wants_event(const struct syscalls *syscalls, struct task_event event
 	       call_filter_wants_event(syscalls->filter, event.pid, elapsed_ns);
 }
 
-static uint32_t task_id(struct syscalls *syscalls, struct task_event event)
+static uint32_t task_id(struct syscalls *syscalls, struct task_time event)
 {
 	struct tasks *tasks = &syscalls->recorder->tasks;
 	return tasks_thread_id(tasks, tasks_thread(tasks, event));
@@ -212,7 +212,7 @@ static struct recorded_stack stack_of_call(struct recorder *recorder, struct thr
 	return recorder_stack(recorder, thread, slot->time_ns, &stack);
 }
 
-void syscalls_enter(struct syscalls *syscalls, struct task_event event,
+void syscalls_enter(struct syscalls *syscalls, struct task_time event,
 		    const struct syscall_call *call, const struct raw_stack *stack)
 {
 	struct call_slot *slot = find_slot(syscalls, event.tid);
@@ -246,7 +246,7 @@ void syscalls_enter(struct syscalls *syscalls, struct task_event event,
 		slot->running_ns = recorder_now_ns(recorder);
 }
 
-void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t result,
+void syscalls_exit(struct syscalls *syscalls, struct task_time event, int64_t result,
 		   struct span copies)
 {
 	struct call_slot *slot = find_slot(syscalls, event.tid);
@@ -258,14 +258,14 @@ void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t r
 	close_call(syscalls, slot, event.time_ns);
 }
 
-static void end_thread(struct syscalls *syscalls, struct task_event event)
+static void end_thread(struct syscalls *syscalls, struct task_time event)
 {
 	struct call_slot *slot = take_slot(syscalls, event.tid);
 	close_call(syscalls, slot, event.time_ns);
 	slot_destroy(slot);
 }
 
-void syscalls_exec(struct syscalls *syscalls, struct task_event event, pid_t former_tid)
+void syscalls_exec(struct syscalls *syscalls, struct task_time event, pid_t former_tid)
 {
 	struct call_slot *slot = take_slot(syscalls, former_tid);
 	end_thread(syscalls, event); // the leader, if another thread made the call
@@ -280,7 +280,7 @@ void syscalls_exec(struct syscalls *syscalls, struct task_event event, pid_t for
 }
 
 // Whether to write a signal or an exit. If so, the calls that came before it are announced.
-static bool prepare_for_event(struct syscalls *syscalls, struct task_event event)
+static bool prepare_for_event(struct syscalls *syscalls, struct task_time event)
 {
 	if (!syscalls->started || syscalls->filters_results || !wants_event(syscalls, event))
 		return false;
@@ -288,7 +288,7 @@ static bool prepare_for_event(struct syscalls *syscalls, struct task_event event
 	return !syscalls_done(syscalls);
 }
 
-void syscalls_signal(struct syscalls *syscalls, struct task_event event, int number,
+void syscalls_signal(struct syscalls *syscalls, struct task_time event, int number,
 		     struct span siginfo)
 {
 	if (prepare_for_event(syscalls, event))
@@ -297,7 +297,7 @@ void syscalls_signal(struct syscalls *syscalls, struct task_event event, int num
 			.signal = { event.time_ns, task_id(syscalls, event), number, siginfo });
 }
 
-void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status)
+void syscalls_thread_exit(struct syscalls *syscalls, struct task_time event, int status)
 {
 	end_thread(syscalls, event);
 	if (prepare_for_event(syscalls, event))
@@ -305,7 +305,7 @@ void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, in
 				     .exit = { event.time_ns, task_id(syscalls, event), status });
 }
 
-void syscalls_thread_detached(struct syscalls *syscalls, struct task_event event)
+void syscalls_thread_detached(struct syscalls *syscalls, struct task_time event)
 {
 	if (!syscalls->started) // a launched command that is detached at its exec
 		syscalls_exec(syscalls, event, event.tid);

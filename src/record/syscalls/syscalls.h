@@ -37,20 +37,20 @@ void syscalls_finish(struct syscalls *syscalls);
 // The rest is for engines.
 
 // `call` has the entry's copies. `stack` is NULL if none was asked for.
-void syscalls_enter(struct syscalls *syscalls, struct task_event event,
+void syscalls_enter(struct syscalls *syscalls, struct task_time event,
 		    const struct syscall_call *call, const struct raw_stack *stack);
 // An exit whose entry was not reported, as in a child's return from fork, is ignored.
-void syscalls_exit(struct syscalls *syscalls, struct task_event event, int64_t result,
+void syscalls_exit(struct syscalls *syscalls, struct task_time event, int64_t result,
 		   struct span copies);
 // Call it after tasks_exec(), and before the exit from that call. The thread was `former_tid`. The
 // trace of a launched command starts with the call that made its first exec.
-void syscalls_exec(struct syscalls *syscalls, struct task_event event, pid_t former_tid);
+void syscalls_exec(struct syscalls *syscalls, struct task_time event, pid_t former_tid);
 // The signal reached the thread, or would have if it were not ignored.
-void syscalls_signal(struct syscalls *syscalls, struct task_event event, int number,
+void syscalls_signal(struct syscalls *syscalls, struct task_time event, int number,
 		     struct span siginfo);
 // Call it before tasks_exit(). `status` is as wait(2) gives it.
-void syscalls_thread_exit(struct syscalls *syscalls, struct task_event event, int status);
+void syscalls_thread_exit(struct syscalls *syscalls, struct task_time event, int status);
 // The thread runs on, but the engine has detached from it.
-void syscalls_thread_detached(struct syscalls *syscalls, struct task_event event);
+void syscalls_thread_detached(struct syscalls *syscalls, struct task_time event);
 // `count` calls, signals and exits were dropped here, so open calls may have returned unseen.
 void syscalls_lost(struct syscalls *syscalls, uint64_t time_ns, uint64_t count);

@@ -6,6 +6,7 @@
 #include "target/procfs/proc.h"
 #include "unwind/table.h"
 
+// The recorder's state for one image of the capture. Its member `image` is the opened ELF file.
 struct binary {
 	// These never change, so any thread may read them.
 	enum capture_image_kind kind;

@@ -82,7 +82,7 @@ static void note_lost_privilege(struct watch *watch, pid_t pid, const char *comm
 			       comm);
 }
 
-void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason)
+void watch_note_conflict(struct watch *watch, struct task_time event, const char *reason)
 {
 	const struct launch *launch = watch->scope->launch;
 	// Until its exec, a launched command has sonde's name.
@@ -106,13 +106,13 @@ static void note_end(struct watch *watch, const struct stop *stop)
 
 static void follow_exec(struct watch *watch, const struct stop *stop)
 {
-	struct task_event event = watch_event(watch, stop);
+	struct task_time event = watch_event(watch, stop);
 	pid_t former_tid = stop->former_tid;
 	struct tasks *tasks = &watch->recorder->tasks;
 	struct proc_status status = { .comm = "[unknown]" };
 	proc_read_status(event.pid, &status);
 	if (former_tid != event.pid)
-		tasks_exit(tasks, (struct task_event){ event.time_ns, event.pid, former_tid });
+		tasks_exit(tasks, (struct task_time){ event.time_ns, event.pid, former_tid });
 	tasks_exec(tasks, event, status.comm);
 	tasks_read_mappings(tasks, event);
 	// No program is hidden from its tracer, even if its mappings are.
@@ -129,10 +129,10 @@ static void follow_exec(struct watch *watch, const struct stop *stop)
 void watch_follow(struct watch *watch, const struct stop *stop)
 {
 	struct tasks *tasks = &watch->recorder->tasks;
-	struct task_event event = watch_event(watch, stop);
+	struct task_time event = watch_event(watch, stop);
 	if (stop->kind == STOP_BIRTH && stop->birth.parent) {
 		const struct tracee *parent = stop->birth.parent;
-		tasks_fork(tasks, (struct task_event){ event.time_ns, parent->pid, parent->tid },
+		tasks_fork(tasks, (struct task_time){ event.time_ns, parent->pid, parent->tid },
 			   event);
 	} else if (stop->kind == STOP_EXEC) {
 		follow_exec(watch, stop);

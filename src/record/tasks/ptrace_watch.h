@@ -21,15 +21,14 @@ MUST_USE struct error *watch_init(struct watch *watch, struct recorder *recorder
 void watch_detach_all(struct watch *watch);
 void watch_deinit(struct watch *watch);
 
-static inline struct task_event watch_event(const struct watch *watch, const struct stop *stop)
+static inline struct task_time watch_event(const struct watch *watch, const struct stop *stop)
 {
 	uint64_t start_ns = MIN(watch->recorder->start_ns, stop->time_ns);
-	return (struct task_event){ stop->time_ns - start_ns, stop->tracee->pid,
-				    stop->tracee->tid };
+	return (struct task_time){ stop->time_ns - start_ns, stop->tracee->pid, stop->tracee->tid };
 }
 
 // Adds a note that sonde had to detach from a process. `reason` is that of a struct conflict.
-void watch_note_conflict(struct watch *watch, struct task_event event, const char *reason);
+void watch_note_conflict(struct watch *watch, struct task_time event, const char *reason);
 
 // Adds a note about `count` calls that return short, as tracer_detach_all() counts them.
 void watch_note_short_calls(struct watch *watch, size_t count);

@@ -200,7 +200,7 @@ struct mapping *process_find_mapping(const struct process *process, uint64_t add
 	return unlikely(process->snapshot_ns) && mapping && mapping->is_ambiguous ? NULL : mapping;
 }
 
-static struct thread *discover_thread(struct tasks *tasks, struct task_event event)
+static struct thread *discover_thread(struct tasks *tasks, struct task_time event)
 {
 	struct proc_status status = { .comm = "[unknown]" };
 	struct process *process = find_process(tasks, event.pid);
@@ -219,14 +219,14 @@ static struct thread *discover_thread(struct tasks *tasks, struct task_event eve
 	return add_thread(tasks, process, event.tid, lives ? status.comm : process->comm);
 }
 
-struct thread *tasks_add_existing(struct tasks *tasks, struct task_event event)
+struct thread *tasks_add_existing(struct tasks *tasks, struct task_time event)
 {
 	struct thread **slot = thread_map_get(&tasks->threads, event.tid);
 	bool is_known = slot && (*slot)->process->pid == event.pid;
 	return likely(is_known) ? *slot : discover_thread(tasks, event);
 }
 
-struct thread *tasks_thread(struct tasks *tasks, struct task_event event)
+struct thread *tasks_thread(struct tasks *tasks, struct task_time event)
 {
 	struct thread *thread = tasks_add_existing(tasks, event);
 	if (unlikely(thread->process->is_stale))
@@ -270,7 +270,7 @@ static void inherit_code(struct tasks *tasks, struct process *child, const struc
 	}
 }
 
-void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event child)
+void tasks_fork(struct tasks *tasks, struct task_time parent, struct task_time child)
 {
 	if (child.pid != parent.pid)
 		remove_process(tasks, child.pid); // its exit was lost
@@ -286,7 +286,7 @@ void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event
 }
 
 // Whichever thread called exec now has the process's id, and the others are gone.
-void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm)
+void tasks_exec(struct tasks *tasks, struct task_time event, const char *comm)
 {
 	remove_process(tasks, event.pid);
 	struct process *process =
@@ -295,12 +295,12 @@ void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm)
 	add_thread(tasks, process, event.pid, comm);
 }
 
-void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm)
+void tasks_rename(struct tasks *tasks, struct task_time event, const char *comm)
 {
 	rename_thread(tasks_thread(tasks, event), comm);
 }
 
-void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping)
+void tasks_map(struct tasks *tasks, struct task_time event, const struct target_mapping *mapping)
 {
 	if (string_equal(mapping->path, "[vsyscall]"))
 		return;
@@ -314,7 +314,7 @@ void tasks_map(struct tasks *tasks, struct task_event event, const struct target
 
 struct mapping_scan {
 	struct tasks *tasks;
-	struct task_event event;
+	struct task_time event;
 	const struct address_space *known;
 	bool differs;
 };
@@ -332,14 +332,14 @@ static void map_if_new(void *context, const struct target_mapping *mapped)
 	scan->differs = true;
 }
 
-bool tasks_read_mappings(struct tasks *tasks, struct task_event event)
+bool tasks_read_mappings(struct tasks *tasks, struct task_time event)
 {
 	struct mapping_scan scan = { tasks, event, &tasks_thread(tasks, event)->process->space };
 	proc_each_mapping(event.tid, map_if_new, &scan);
 	return scan.differs;
 }
 
-void tasks_exit(struct tasks *tasks, struct task_event event)
+void tasks_exit(struct tasks *tasks, struct task_time event)
 {
 	// The kernel hides a privileged program from perf events by reporting an exit inside its
 	// exec.

@@ -49,7 +49,7 @@ struct tasks {
 };
 
 // The task and the time of an event.
-struct task_event {
+struct task_time {
 	uint64_t time_ns;
 	pid_t pid, tid;
 };
@@ -60,22 +60,22 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 void tasks_clear(struct tasks *tasks);
 
 // Adds a thread that existed before the recording. Its mappings are read by tasks_thread().
-struct thread *tasks_add_existing(struct tasks *tasks, struct task_event event);
-struct thread *tasks_thread(struct tasks *tasks, struct task_event event);
+struct thread *tasks_add_existing(struct tasks *tasks, struct task_time event);
+struct thread *tasks_thread(struct tasks *tasks, struct task_time event);
 // The mapping that is known to hold `address`, or NULL.
 struct mapping *process_find_mapping(const struct process *process, uint64_t address);
 // Defines the thread in the capture, if it is new or was renamed.
 uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread);
 
 // `child` is a new thread of the parent's process, or the first of a new process.
-void tasks_fork(struct tasks *tasks, struct task_event parent, struct task_event child);
-void tasks_exec(struct tasks *tasks, struct task_event event, const char *comm);
-void tasks_rename(struct tasks *tasks, struct task_event event, const char *comm);
-void tasks_map(struct tasks *tasks, struct task_event event, const struct target_mapping *mapping);
+void tasks_fork(struct tasks *tasks, struct task_time parent, struct task_time child);
+void tasks_exec(struct tasks *tasks, struct task_time event, const char *comm);
+void tasks_rename(struct tasks *tasks, struct task_time event, const char *comm);
+void tasks_map(struct tasks *tasks, struct task_time event, const struct target_mapping *mapping);
 // For an engine without mapping events: reads new mappings from /proc. Returns whether it found
 // any.
-bool tasks_read_mappings(struct tasks *tasks, struct task_event event);
-void tasks_exit(struct tasks *tasks, struct task_event event);
+bool tasks_read_mappings(struct tasks *tasks, struct task_time event);
+void tasks_exit(struct tasks *tasks, struct task_time event);
 // Like tasks_exit(), but it does not take an exit inside exec as the sign of a hidden program.
 void tasks_remove_thread(struct tasks *tasks, pid_t tid);
 // Call it now and then, between events: it frees the binaries that nothing uses any more.

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/bpf/engine.h"
-#include "engine/perf/buffers/streams.h"
+#include "engine/perf/buffers/ring_set.h"
 #include "engine/perf/probe.h"
 #include "image/image.h"
 #include "image/kallsyms.h"
@@ -124,7 +124,7 @@ static struct error *try_locked_memory(struct doctor_trials *trials)
 {
 	struct finding *finding = trials->current;
 	size_t size = 0;
-	TRY(streams_probe_ring_size(&size));
+	TRY(ring_set_probe_ring_size(&size));
 	PUT(finding->detail, "%s%zu KiB of buffer for each CPU",
 	    size < COMFORTABLE_RING ? "only " : "", size >> 10);
 	if (size < COMFORTABLE_RING) {

@@ -57,16 +57,19 @@ TEST(a_pattern_may_leave_out_scopes_and_lists)
 	};
 	const char *others[] = { "", "ush", "Stack", "tack::push", "db::push", "int" };
 	array_for_each(pattern, matching)
-		assert_true(function_name_matches(*pattern, name));
+		assert_true(function_name_matches(*pattern, name, NULL));
 	array_for_each(pattern, others)
-		assert_false(function_name_matches(*pattern, name));
+		assert_false(function_name_matches(*pattern, name, NULL));
 }
 
 TEST(names_that_look_like_globs_match_themselves)
 {
-	assert_true(function_name_matches("operator[]", "A::operator[](int)"));
-	assert_true(function_name_matches("[kernel]", "[kernel]"));
-	assert_false(function_name_matches("[kernel]", "k"));
+	assert_true(function_name_matches("operator[]", "A::operator[](int)", NULL));
+	assert_true(function_name_matches("A<int>::f", "A<int>::f(int)", NULL));
+	assert_true(function_name_matches("_ZN1A1f*", "A::f()", "_ZN1A1fEv"));
+	assert_false(function_name_matches("*v", "A::f()", "_ZN1A1fEv"));
+	assert_true(function_name_matches("[kernel]", "[kernel]", NULL));
+	assert_false(function_name_matches("[kernel]", "k", NULL));
 }
 
 int main(void)

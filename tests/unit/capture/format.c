@@ -165,7 +165,7 @@ static const void *kept(const struct capture *capture, enum capture_kind kind, u
 	case CAPTURE_PLACE:
 		return &capture->places.items[id];
 	case CAPTURE_TALLY:
-		return &capture->tallies.items[id - 1];
+		return &capture->event_totals.items[id - 1];
 	case CAPTURE_UNSEEN:
 		return &capture->unseen.items[id - 1];
 	case CAPTURE_SETTING:

@@ -42,9 +42,9 @@ struct machine {
 };
 
 // The capture's one task.
-static struct task_event self(void)
+static struct task_time self(void)
 {
-	return (struct task_event){ 0, getpid(), getpid() };
+	return (struct task_time){ 0, getpid(), getpid() };
 }
 
 static uint64_t up_to(struct machine *m, uint64_t most)

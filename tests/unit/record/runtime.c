@@ -68,9 +68,9 @@ static void destroy_runtime(struct runtime *runtime)
 
 static const struct runtime_ops test_ops = { list_frames, fork_runtime, destroy_runtime };
 
-static struct task_event task(pid_t pid)
+static struct task_time task(pid_t pid)
 {
-	return (struct task_event){ 0, pid, pid };
+	return (struct task_time){ 0, pid, pid };
 }
 
 static void rig_init(struct rig *rig)
@@ -146,7 +146,7 @@ static void put_frame(struct buffer *text, const struct capture *capture, uint32
 static void assert_stacks(struct capture *capture, const char *expected)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
-	for (struct capture_record record; capture_next_event(capture, &record);) {
+	for (struct capture_record record; capture_next_skipping_mappings(capture, &record);) {
 		uint32_t id = record.sample.stack;
 		for (; id >= CAPTURE_ROOT_LIMIT; id = capture->stacks.items[id].parent)
 			put_frame(&text, capture, capture->stacks.items[id].frame);
@@ -189,7 +189,7 @@ TEST(a_runtime_passes_to_a_fork_and_ends_at_an_exec)
 	rig_init(&rig);
 	attach(&rig);
 	struct tasks *tasks = &rig.recorder->tasks;
-	tasks_fork(tasks, task(PID), (struct task_event){ 0, PID, PID + 2 });
+	tasks_fork(tasks, task(PID), (struct task_time){ 0, PID, PID + 2 });
 	assert_int_equal(rig.live, 1);
 	tasks_fork(tasks, task(PID), task(PID + 1));
 	assert_int_equal(rig.live, 2);

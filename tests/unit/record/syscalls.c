@@ -58,9 +58,9 @@ static void rig_deinit(struct rig *rig)
 	vector_free(&rig->calls);
 }
 
-static struct task_event next_event(struct rig *rig, int thread)
+static struct task_time next_event(struct rig *rig, int thread)
 {
-	return (struct task_event){ ++rig->time_ns, PID, PID + thread };
+	return (struct task_time){ ++rig->time_ns, PID, PID + thread };
 }
 
 static void enter(struct rig *rig, int thread, uint32_t number)

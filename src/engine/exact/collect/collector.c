@@ -35,13 +35,13 @@ static void reply(struct collector *collector, uint32_t answer)
 	channel_flush(collector->channel, -1);
 }
 
-static struct task_event event_of(const struct collector *collector, const struct task_report *task)
+static struct task_time event_of(const struct collector *collector, const struct task_report *task)
 {
-	return (struct task_event){ task->time_ns - collector->watch.recorder->start_ns, task->pid,
-				    task->tid };
+	return (struct task_time){ task->time_ns - collector->watch.recorder->start_ns, task->pid,
+				   task->tid };
 }
 
-static void note_gap(struct collector *collector, struct task_event event, bool is_refusal,
+static void note_gap(struct collector *collector, struct task_time event, bool is_refusal,
 		     const char *why)
 {
 	struct recorder *recorder = collector->watch.recorder;
@@ -69,13 +69,12 @@ static void take_task_report(struct collector *collector, struct channel_message
 	struct recorder *recorder = collector->watch.recorder;
 	struct task_report task;
 	reader_copy(&report->body, &task, sizeof(task));
-	struct task_event event = event_of(collector, &task);
+	struct task_time event = event_of(collector, &task);
 	switch (report->kind) {
 	case REPORT_BIRTH:
 		return tasks_fork(
 			&recorder->tasks,
-			(struct task_event){ event.time_ns, task.other_pid, task.other_tid },
-			event);
+			(struct task_time){ event.time_ns, task.other_pid, task.other_tid }, event);
 	case REPORT_EXIT:
 		return tasks_exit(&recorder->tasks, event);
 	case REPORT_RENAME:

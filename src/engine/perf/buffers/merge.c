@@ -5,7 +5,7 @@
 // The longest side-band record is one with a path.
 #define LONGEST_SIDE_BAND_RECORD (PATH_MAX + 128)
 
-void merge_decode(const struct ring_merge *merge, struct stream_record *record)
+void merge_decode(const struct ring_merge *merge, struct ring_record *record)
 {
 	const uint32_t *descriptor =
 		id_map_get(&merge->descriptor_of_id, perf_record_identifier(record->bytes));
@@ -24,71 +24,71 @@ void merge_decode(const struct ring_merge *merge, struct stream_record *record)
 	}
 }
 
-static bool has_next(const struct ring_merge *merge, struct stream *stream)
+static bool has_next(const struct ring_merge *merge, struct ring_cursor *cursor)
 {
-	if (stream->has_next)
+	if (cursor->has_next)
 		return true;
 	// The kernel reports a loss only once it is over, after newer records from other CPUs. So a
 	// marker goes where the ring was full.
-	bool was_full = stream->full_at && stream->ring.tail == stream->full_at;
+	bool was_full = cursor->full_at && cursor->ring.tail == cursor->full_at;
 	if (unlikely(was_full))
-		stream->full_at = 0;
-	stream->next.bytes = was_full ? (struct span){ 0 } : ring_peek(&stream->ring);
-	stream->next.has_side_band = stream->has_side_band;
-	stream->has_next = was_full || stream->next.bytes.size;
-	if (stream->has_next)
-		merge_decode(merge, &stream->next);
-	return stream->has_next;
+		cursor->full_at = 0;
+	cursor->next.bytes = was_full ? (struct span){ 0 } : ring_peek(&cursor->ring);
+	cursor->next.has_side_band = cursor->has_side_band;
+	cursor->has_next = was_full || cursor->next.bytes.size;
+	if (cursor->has_next)
+		merge_decode(merge, &cursor->next);
+	return cursor->has_next;
 }
 
 static void refresh(struct ring_merge *merge)
 {
 	merge->unread.count = 0;
-	vector_for_each(stream, &merge->streams) {
-		struct ring *ring = &stream->ring;
+	vector_for_each(cursor, &merge->cursors) {
+		struct ring *ring = &cursor->ring;
 		ring_refresh(ring);
-		if (ring->head == ring->tail && !stream->has_next)
+		if (ring->head == ring->tail && !cursor->has_next)
 			continue;
-		vector_push(&merge->unread, stream);
+		vector_push(&merge->unread, cursor);
 		size_t room = ring->size - (ring->head - ring->tail);
-		if (stream->has_side_band &&
-		    room < (stream->has_samples ? merge->stack_copy : LONGEST_SIDE_BAND_RECORD))
-			stream->full_at = ring->head;
+		if (cursor->has_side_band &&
+		    room < (cursor->has_samples ? merge->stack_copy : LONGEST_SIDE_BAND_RECORD))
+			cursor->full_at = ring->head;
 	}
 }
 
-static struct stream *oldest_stream(struct ring_merge *merge)
+static struct ring_cursor *oldest_cursor(struct ring_merge *merge)
 {
-	struct stream *oldest = NULL;
+	struct ring_cursor *oldest = NULL;
 	vector_for_each(item, &merge->unread) {
-		struct stream *stream = *item;
-		if (has_next(merge, stream) &&
-		    (!oldest || stream->next.decoded.time_ns < oldest->next.decoded.time_ns))
-			oldest = stream;
+		struct ring_cursor *cursor = *item;
+		if (has_next(merge, cursor) &&
+		    (!oldest || cursor->next.decoded.time_ns < oldest->next.decoded.time_ns))
+			oldest = cursor;
 	}
 	return oldest;
 }
 
 // A record's causes, such as the mapping of a sampled address, were in their rings before the
 // record got its time stamp. The horizon was read before the rings are, so no cause is missing.
-bool merge_streams(struct ring_merge *merge, uint64_t horizon_ns, merge_handler *handle,
-		   void *context)
+bool merge_rings(struct ring_merge *merge, uint64_t horizon_ns, merge_handler *handle,
+		 void *context)
 {
 	refresh(merge);
-	for (struct stream *stream;
-	     (stream = oldest_stream(merge)) && stream->next.decoded.time_ns <= horizon_ns;) {
-		if (!handle(context, &stream->next))
+	for (struct ring_cursor *cursor;
+	     (cursor = oldest_cursor(merge)) && cursor->next.decoded.time_ns <= horizon_ns;) {
+		if (!handle(context, &cursor->next))
 			return false;
-		ring_consume(&stream->ring, stream->next.bytes.size);
-		stream->has_next = false;
+		ring_consume(&cursor->ring, cursor->next.bytes.size);
+		cursor->has_next = false;
 	}
 	return true;
 }
 
 bool merge_is_complete(const struct ring_merge *merge)
 {
-	vector_for_each(stream, &merge->streams) {
-		if (!ring_is_empty(&stream->ring))
+	vector_for_each(cursor, &merge->cursors) {
+		if (!ring_is_empty(&cursor->ring))
 			return false;
 	}
 	return true;

@@ -24,7 +24,7 @@ struct reader_threads {
 	size_t thread_count;
 	// epoll wakes one thread at a time, so the others run only while the first lacks a CPU.
 	int epoll_fd;
-	size_t polled_streams;
+	size_t polled_rings;
 	int request_fd, end_fd; // eventfds that wake the threads
 	int ready_fd; // an eventfd that wakes the recording thread
 	pthread_mutex_t lock; // guards the merge, and the writing end of the queue
@@ -49,7 +49,7 @@ static void copy_without_spare_room(uint8_t *to, struct span bytes,
 	memcpy(to + start + room, &size, sizeof(size));
 }
 
-static bool enqueue(void *context, const struct stream_record *record)
+static bool enqueue(void *context, const struct ring_record *record)
 {
 	struct reader_threads *readers = context;
 	const struct perf_sample *sample = &record->decoded.sample;
@@ -75,7 +75,7 @@ static void dequeue_all(struct reader_threads *readers, merge_handler *handle, v
 	for (struct span slot; (slot = queue_read(queue, &position, end)).size;
 	     queue->popped = position) {
 		const struct queued_perf_record *entry = (const void *)slot.data;
-		struct stream_record record = {
+		struct ring_record record = {
 			.bytes = { slot.data + sizeof(*entry), slot.size - sizeof(*entry) },
 			.has_side_band = entry->has_side_band,
 		};
@@ -98,7 +98,7 @@ static void *run(void *context)
 		pthread_mutex_lock(&readers->lock);
 		bool is_requested = atomic_exchange(&readers->is_requested, false);
 		uint64_t horizon_ns = now_ns();
-		if (merge_streams(readers->merge, horizon_ns, enqueue, readers))
+		if (merge_rings(readers->merge, horizon_ns, enqueue, readers))
 			readers->reached_ns = horizon_ns;
 		pthread_mutex_unlock(&readers->lock);
 		if (is_requested || queue_used(&readers->queue) >= WAKE_BYTES)
@@ -113,10 +113,10 @@ static bool poll_fd(struct reader_threads *readers, int fd, uint32_t events)
 }
 
 // A ring that cannot be polled is still emptied at each drain.
-static void poll_new_streams(struct reader_threads *readers)
+static void poll_new_rings(struct reader_threads *readers)
 {
-	while (readers->polled_streams < readers->merge->streams.count)
-		poll_fd(readers, readers->merge->streams.items[readers->polled_streams++].fd,
+	while (readers->polled_rings < readers->merge->cursors.count)
+		poll_fd(readers, readers->merge->cursors.items[readers->polled_rings++].fd,
 			EPOLLIN | EPOLLET);
 }
 
@@ -145,7 +145,7 @@ struct reader_threads *reader_threads_create(struct ring_merge *merge)
 	queue_init(&readers->queue, QUEUE_SIZE);
 	// Zeroing a huge page would use up a reader's share of the CPU for a long time.
 	madvise(readers->queue.data, QUEUE_SIZE, MADV_NOHUGEPAGE);
-	poll_new_streams(readers);
+	poll_new_rings(readers);
 	if (readers->ready_fd >= 0 && poll_fd(readers, readers->request_fd, EPOLLIN | EPOLLET) &&
 	    poll_fd(readers, readers->end_fd, EPOLLIN))
 		start_threads(readers);
@@ -177,7 +177,7 @@ void reader_threads_pause(struct reader_threads *readers)
 
 void reader_threads_resume(struct reader_threads *readers)
 {
-	poll_new_streams(readers);
+	poll_new_rings(readers);
 	pthread_mutex_unlock(&readers->lock);
 }
 

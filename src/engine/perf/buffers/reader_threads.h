@@ -15,7 +15,7 @@ struct reader_threads *reader_threads_create(struct ring_merge *merge);
 // Accepts NULL.
 void reader_threads_destroy(struct reader_threads *readers);
 
-// Between these two calls, the caller may add streams and event descriptors.
+// Between these two calls, the caller may add rings and event descriptors.
 void reader_threads_pause(struct reader_threads *readers);
 void reader_threads_resume(struct reader_threads *readers);
 

@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "capture/setting_names.h"
 #include "engine/perf/events/refusal.h"
 #include "engine/perf/probe.h"
 
@@ -58,7 +59,7 @@ static struct error *add_event(struct event_choice *choice, const struct samplin
 	if (no_cycles) {
 		TRY(fall_back_to_timer(choice, spec, &event.spec));
 		event.period = 0; // a number of cycles says nothing of time
-		notes_add(notes, "using the cpu-clock timer: %s", no_cycles->cause);
+		notes_add(notes, CAPTURE_NOTE_TIMER "%s", no_cycles->cause);
 	}
 	vector_for_each(known, &choice->events) {
 		if (string_equal(known->spec->name, event.spec->name))

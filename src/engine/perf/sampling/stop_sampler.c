@@ -38,7 +38,7 @@ DEFINE_MAP(deep_map, struct deep_thread)
 
 struct stop_sampler {
 	const struct sampling_setup *setup;
-	struct streams *streams;
+	struct ring_set *rings;
 	uint64_t period_ns;
 	struct tracer *tracer; // NULL until needed
 	struct id_map refused; // by process
@@ -85,10 +85,10 @@ static bool request_stop(void *sampler, const struct thread *thread)
 }
 
 struct stop_sampler *stop_sampler_create(const struct sampling_setup *setup, uint32_t event,
-					 struct streams *streams)
+					 struct ring_set *rings)
 {
 	struct stop_sampler *sampler = xmalloc(sizeof(*sampler));
-	*sampler = (struct stop_sampler){ setup, streams, NS_PER_S / MAX(setup->frequency_hz, 1) };
+	*sampler = (struct stop_sampler){ setup, rings, NS_PER_S / MAX(setup->frequency_hz, 1) };
 	request_low_latency();
 	if (setup->wall)
 		sampler->waits = waits_create((struct waits_setup){
@@ -190,7 +190,7 @@ static void unwind_replacement(struct stop_sampler *sampler, const struct stop *
 			       const struct raw_stack *raw)
 {
 	struct recorder *recorder = sampler->setup->recorder;
-	streams_drain(sampler->streams);
+	ring_set_drain(sampler->rings);
 	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
 	struct thread **thread = thread_map_get(&recorder->tasks.threads, tid);
 	if (!thread)
@@ -226,7 +226,7 @@ static void handle_stop(struct stop_sampler *sampler, const struct stop *stop)
 	if (stop->kind != STOP_INTERRUPT)
 		return release(sampler, stop, tid);
 	if (!deep || !deep->stops.asked_ns || !live_stack_of(&sampler->live, stop->tracee, &raw)) {
-		streams_drain(sampler->streams);
+		ring_set_drain(sampler->rings);
 		if (sampler->waits)
 			waits_at_stop(sampler->waits, stop);
 		return release(sampler, stop, tid);

@@ -8,7 +8,7 @@
 // thread.
 #pragma once
 
-#include "engine/perf/buffers/streams.h"
+#include "engine/perf/buffers/ring_set.h"
 #include "record/sampling.h"
 #include "record/stacks/waits.h"
 
@@ -22,10 +22,10 @@ struct truncated_sample {
 	bool in_kernel;
 };
 
-// It drains `streams` at each stop, which may call stop_sampler_replace(). Waiting time is stored
+// It drains `rings` at each stop, which may call stop_sampler_replace(). Waiting time is stored
 // as samples of `event`.
 struct stop_sampler *stop_sampler_create(const struct sampling_setup *setup, uint32_t event,
-					 struct streams *streams);
+					 struct ring_set *rings);
 // Detaches from all threads. It accepts NULL.
 void stop_sampler_destroy(struct stop_sampler *sampler);
 // Detaches from all threads, writes the last samples, and adds its figures to `end`, whose CPU time

@@ -15,7 +15,7 @@ static void add_process(struct task_sync *sync, pid_t pid, uint64_t time_ns)
 	AUTO(id_list_free) struct id_list tids = proc_threads(pid);
 	vector_for_each(tid, &tids) {
 		if (*tid != pid || proc_state(pid) != 'Z')
-			tasks_add_existing(sync->tasks, (struct task_event){ time_ns, pid, *tid });
+			tasks_add_existing(sync->tasks, (struct task_time){ time_ns, pid, *tid });
 	}
 }
 
@@ -23,7 +23,7 @@ static void add_thread(struct task_sync *sync, pid_t tid, uint64_t time_ns)
 {
 	struct proc_status status;
 	if (tid > 0 && proc_read_status(tid, &status))
-		tasks_add_existing(sync->tasks, (struct task_event){ time_ns, status.pid, tid });
+		tasks_add_existing(sync->tasks, (struct task_time){ time_ns, status.pid, tid });
 }
 
 static void add_cgroup(struct task_sync *sync, uint64_t time_ns)
@@ -62,7 +62,7 @@ void task_sync_add_existing(struct task_sync *sync, uint64_t time_ns)
 	map_for_each(slot, &sync->tasks->threads) {
 		const struct thread *thread = map_value(&sync->tasks->threads, slot);
 		tasks_thread(sync->tasks,
-			     (struct task_event){ time_ns, thread->process->pid, thread->tid });
+			     (struct task_time){ time_ns, thread->process->pid, thread->tid });
 	}
 }
 
@@ -87,7 +87,7 @@ static void add_exited(struct task_sync *sync, pid_t pid, pid_t tid, const char 
 	comm_copy(exited->process_comm, process_comm);
 }
 
-void task_sync_exit(struct task_sync *sync, struct task_event event)
+void task_sync_exit(struct task_sync *sync, struct task_time event)
 {
 	struct thread **known = thread_map_get(&sync->tasks->threads, event.tid);
 	if (known)
@@ -97,7 +97,7 @@ void task_sync_exit(struct task_sync *sync, struct task_event event)
 	tasks_exit(sync->tasks, event);
 }
 
-struct thread *task_sync_thread(struct task_sync *sync, struct task_event event)
+struct thread *task_sync_thread(struct task_sync *sync, struct task_time event)
 {
 	struct exited_thread *exited = slot_of(sync, event.tid);
 	if (unlikely(event.tid == REAPED || event.pid == REAPED) && exited->tid != event.tid)
@@ -125,7 +125,7 @@ void task_sync_sweep(struct task_sync *sync, uint64_t time_ns)
 	sync->swept_ns = time_ns;
 	vector_for_each(tid, &sync->missing) {
 		if (kill(*tid, 0) < 0 && errno == ESRCH)
-			tasks_exit(tasks, (struct task_event){ time_ns, 0, *tid });
+			tasks_exit(tasks, (struct task_time){ time_ns, 0, *tid });
 	}
 	sync->missing.count = 0;
 	map_for_each(slot, &tasks->threads) {

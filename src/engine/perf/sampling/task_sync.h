@@ -28,10 +28,10 @@ struct task_sync {
 // Announces every thread that -p, -t or --cgroup covers. Call it once the side-band event is on.
 void task_sync_add_existing(struct task_sync *sync, uint64_t time_ns);
 // In place of tasks_exit().
-void task_sync_exit(struct task_sync *sync, struct task_event event);
+void task_sync_exit(struct task_sync *sync, struct task_time event);
 // In place of tasks_thread(). For a thread that has exited, it returns a placeholder that has no
 // mappings and lasts until the next call.
-struct thread *task_sync_thread(struct task_sync *sync, struct task_event event);
+struct thread *task_sync_thread(struct task_sync *sync, struct task_time event);
 
 static inline bool task_sync_has_exited(const struct task_sync *sync, const struct thread *thread)
 {

@@ -1,6 +1,7 @@
 // Delivers the records of an event set in time order, through two ring buffers for each online CPU.
 // One ring takes the samples. The other takes the side-band records, so that a flood of samples
-// cannot crowd out a mapping. Use it from one thread.
+// cannot crowd out a mapping. Where locked memory is short, they share one ring. Use it from one
+// thread.
 #pragma once
 
 #include <poll.h>
@@ -10,7 +11,7 @@
 #include "record/recorder.h"
 
 // Start it zeroed but for the first four members.
-struct streams {
+struct ring_set {
 	struct event_set *set; // both are borrowed
 	struct recorder *recorder;
 	// A PERF_RECORD_LOST comes with the side-band event if its records may be among the lost.
@@ -30,18 +31,18 @@ struct streams {
 
 // Maps the largest rings that the limit on locked memory allows, or smaller ones if samples come
 // slowly, and opens the event set. Small rings get shorter stack copies.
-MUST_USE struct error *streams_open(struct streams *streams, bool is_slow);
+MUST_USE struct error *ring_set_open(struct ring_set *rings, bool is_slow);
 // Call it even if the open failed, and before event_set_deinit().
-void streams_deinit(struct streams *streams);
+void ring_set_deinit(struct ring_set *rings);
 // Maps the rings and unmaps them again, to learn the size that each CPU would get.
-MUST_USE struct error *streams_probe_ring_size(size_t *ret_size);
+MUST_USE struct error *ring_set_probe_ring_size(size_t *ret_size);
 
 // Passes on the records that were written before this call, with times on our monotonic clock.
 // Where a ring was full, it adds a PERF_RECORD_LOST with a count of 0.
-void streams_drain(struct streams *streams);
+void ring_set_drain(struct ring_set *rings);
 // Sleeps until a ring is filling up, `wake_fd` is readable or the time is over. Then it opens
 // events on CPUs that have come online, drains, and sets `*ended` if the scope has ended. Returns
 // whether `wake_fd` is readable.
-bool streams_pump(struct streams *streams, int wake_fd, uint64_t timeout_ns, bool *ended);
+bool ring_set_pump(struct ring_set *rings, int wake_fd, uint64_t timeout_ns, bool *ended);
 // Adds a note on what was missed on CPUs that came online. Call it once, at the stop.
-void streams_finish(struct streams *streams);
+void ring_set_finish(struct ring_set *rings);
