@@ -1,6 +1,6 @@
 // Turns an engine's raw events into a capture: it tracks the target's tasks, unwinds each stack at
 // once, interns it, and has its frames named. Raw stack bytes go no further than here.
-// docs/internals/recording.md follows a sample through it.
+// docs/internals/recorder.md follows a sample through it.
 //
 // An engine reports forks, execs and mappings straight to `tasks`. One thread at a time makes
 // calls.
