@@ -112,3 +112,16 @@ def test_lockdown_is_named(guest):
 @pytest.mark.guest(f"unshare -m sh -ec 'mount -t tmpfs none /sys/kernel/btf; {WITHOUT_BPF}'")
 def test_missing_btf_is_named(guest):
     assert_trace_does_without_bpf(guest, "cannot read /sys/kernel/btf/vmlinux")
+
+
+@pytest.mark.guest("""
+    sysctl -qw kernel.perf_event_paranoid=0
+    usual=$(sysctl -n kernel.perf_event_mlock_kb)
+    sysctl -qw kernel.perf_event_mlock_kb=132
+    as_nobody sh -ec 'ulimit -l 0; sonde record -a sleep 0.1; sonde record -o one.data true'
+    sysctl -qw kernel.perf_event_mlock_kb=$usual
+""", on="amd64")
+def test_short_locked_memory_mentions_stops_only_where_there_are_any(guest):
+    machine, command = (line for line in guest.stderr.splitlines() if "locked memory" in line)
+    assert "are truncated" in machine and "stopped" not in machine
+    assert "a thread is stopped briefly" in command
