@@ -1,6 +1,6 @@
 // Finds a frame's layout by tracing on to the function's exits. There the registers are the
 // caller's again, and their values say where each was at the start of the trace.
-#include "arch/frame.h"
+#include "arch/instruction.h"
 #include "arch/trace.h"
 
 // Once there is an answer, the search for an exit that contradicts it goes on for this long.

@@ -1,6 +1,6 @@
 // Finds a frame's layout by tracing from the function's entry. Values are then in terms of the
 // caller's registers, so the layout is a matter of finding where each of those has gone.
-#include "arch/frame.h"
+#include "arch/instruction.h"
 #include "arch/trace.h"
 
 static struct abstract_cpu machine_at_entry(const struct frame_decoder *decoder)

@@ -1,5 +1,4 @@
 sources += files(
-  'run_function.c',
   'runs.c',
   'count/counter.c',
   'count/fast_path.c',

@@ -25,8 +25,7 @@ struct runs {
 	VECTOR(struct code_run) all;
 	VECTOR(uint8_t) lengths;
 	VECTOR(struct run_origin) origins;
-	struct id_map
-		empty; // the ids of empty runs plus 1, by address and kind, for the current code
+	struct id_map empty; // ids plus 1 of the current code's empty runs, by address and kind
 	void *sink_data; // the sink's own; see run_sink_ops
 };
 
@@ -69,3 +68,29 @@ static inline uint64_t run_from(const struct runs *runs, const struct code_run *
 // The capture's frame for an address in the same file as `run`.
 uint32_t run_frame(const struct runs *runs, const struct code_run *run, struct process *process,
 		   uint64_t address);
+
+enum function_kind {
+	FUNCTION_UNKNOWN, // generated code, or the cold part of some function
+	FUNCTION_REAL,
+	FUNCTION_STUB, // in a PLT
+	FUNCTION_RESOLVER, // the part of a PLT that leads to the loader's resolver
+};
+
+struct run_function {
+	enum function_kind kind;
+	uint64_t start, size; // at run time; the size is 0 where nothing bounds it
+};
+
+// The function that holds `address`, for counting calls and for --toggle-collect.
+struct run_function run_function_at(struct run_origin origin, uint64_t address);
+
+// Patterns for --toggle-collect.
+struct function_names {
+	const char **items; // borrowed globs, in a VECTOR
+	size_t count, capacity;
+	bool *has_matched; // borrowed; set once a pattern has matched
+};
+
+// Returns whether a pattern matches the function at `address`, by the rule of --function.
+bool run_function_matches(struct run_origin origin, uint64_t address,
+			  const struct function_names *patterns);

@@ -1,5 +1,4 @@
 sources += files(
-  'cfi.c',
   'entry.c',
   'expression.c',
   'step.c',

@@ -1,7 +1,7 @@
 // Reduces aarch64 instructions to their effects on a frame. The groups and fields are those of the
 // Arm Architecture Reference Manual's "A64 instruction set encoding".
 #include "arch/aarch64/aarch64.h"
-#include "arch/frame.h"
+#include "arch/instruction.h"
 
 static bool matches(uint32_t word, uint32_t mask, uint32_t bits)
 {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "arch/aarch64/aarch64.h"
+#include "base/lock.h"
 
 #define LIBRARY_OF(version) "libcapstone.so." #version
 #define LIBRARY(version) LIBRARY_OF(version)
@@ -30,12 +31,10 @@ static bool decode(uint32_t word, uint64_t pc, cs_insn *ret)
 {
 	const uint8_t *bytes = (const uint8_t *)&word;
 	size_t size = sizeof(word);
-	pthread_mutex_lock(&library.lock);
+	SCOPED_LOCK(&library.lock);
 	if (!library.tried)
 		load();
-	bool known = library.decode && library.decode(library.handle, &bytes, &size, &pc, ret);
-	pthread_mutex_unlock(&library.lock);
-	return known;
+	return library.decode && library.decode(library.handle, &bytes, &size, &pc, ret);
 }
 
 const char *aarch64_disassemble(struct code code, uint64_t pc, enum syntax syntax UNUSED,

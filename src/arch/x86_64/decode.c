@@ -1,7 +1,7 @@
 // Reduces x86-64 instructions to their effects on a frame.
 #include <Zydis/Zydis.h>
 
-#include "arch/frame.h"
+#include "arch/instruction.h"
 #include "arch/x86_64/x86_64.h"
 
 // The DWARF number of a whole general register.

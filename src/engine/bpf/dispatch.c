@@ -39,9 +39,7 @@ static void read_registers(struct span bytes, struct registers *ret)
 
 static uint8_t *mirror_of(struct ring_dispatcher *dispatcher, uint32_t cpu)
 {
-	if (cpu >= dispatcher->mirrors.count)
-		vector_resize(&dispatcher->mirrors, cpu + 1);
-	uint8_t **mirror = &dispatcher->mirrors.items[cpu];
+	uint8_t **mirror = vector_slot(&dispatcher->mirrors, cpu);
 	return *mirror = *mirror ?: xcalloc(1, MIRROR_SIZE);
 }
 

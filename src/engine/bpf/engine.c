@@ -3,16 +3,20 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "bpf/drainer.h"
 #include "bpf/targets.h"
 #include "engine/bpf/dispatch.h"
-#include "engine/bpf/plans.h"
+#include "engine/bpf/protocol.h"
+#include "syscall/decode.h"
+#include "syscall/selection.h"
 
 #define WAIT_MS 20
 #define MAX_PUMP_NS (10 * NS_PER_MS) // the longest that pump() handles records before it returns
@@ -165,6 +169,50 @@ static struct error *handshake(struct bpf_engine *bpf, const struct program_sett
 				    "the BPF programs were attached, but saw no system call");
 	if (answer.time_ns + NS_PER_MS < before_ns || answer.time_ns > after_ns + NS_PER_MS)
 		bpf->dispatcher.start_ns += answer.time_ns - before_ns;
+	return NULL;
+}
+
+static enum call_effect effect_of(uint32_t abi, uint32_t number)
+{
+	static const struct {
+		const char *name;
+		enum call_effect effect;
+	} effects[] = {
+		{ "mmap", EFFECT_MAPS },
+		{ "mprotect", EFFECT_PROTECTS },
+		{ "pkey_mprotect", EFFECT_PROTECTS },
+		{ "rename", EFFECT_MOVES },
+		{ "renameat", EFFECT_MOVES },
+		{ "renameat2", EFFECT_MOVES },
+		{ "mount", EFFECT_MOVES },
+		{ "move_mount", EFFECT_MOVES },
+		{ "umount2", EFFECT_MOVES },
+		{ "pivot_root", EFFECT_MOVES },
+	};
+	const char *name = abi == arch_native()->syscall_abi ? syscall_name(abi, number) : NULL;
+	array_for_each(row, effects) {
+		if (name && string_equal(name, row->name))
+			return row->effect;
+	}
+	return EFFECT_NONE;
+}
+
+// Fills the map that says which system calls the programs report, and what they copy for each. Call
+// it between loading the programs and attaching them.
+static struct error *plans_store(const struct programs *programs,
+				 const struct syscall_selection *selection)
+{
+	const uint32_t abis[] = { arch_native()->syscall_abi, arch_native()->syscall_abi_32 };
+	size_t count = ARRAY_LEN(abis) * PLANS_PER_ABI;
+	void *memory = NULL;
+	TRY(programs_mmap(programs, "plans", count * sizeof(struct call_plan), &memory));
+	struct call_plan *plans = memory;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t abi = abis[i / PLANS_PER_ABI], number = i % PLANS_PER_ABI;
+		plans[i] = (struct call_plan){ *syscall_selection_plan(selection, abi, number),
+					       effect_of(abi, number) };
+	}
+	munmap(plans, count * sizeof(*plans));
 	return NULL;
 }
 

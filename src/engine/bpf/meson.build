@@ -11,4 +11,7 @@ foreach build, flag : bpf_builds
   }
 endforeach
 
-sources += files('dispatch.c', 'engine.c', 'plans.c')
+sources += files(
+  'dispatch.c',
+  'engine.c',
+)

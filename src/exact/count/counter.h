@@ -3,8 +3,8 @@
 // handler. A call through a PLT stub counts for the stub, and again for the real callee.
 #pragma once
 
-#include "exact/run_function.h"
 #include "exact/run_sink.h"
+#include "exact/runs.h"
 
 // If there are `toggles`, only what runs inside one of those functions counts. Both are borrowed.
 struct run_sink *call_counter_create(struct recorder *recorder, struct function_names toggles);

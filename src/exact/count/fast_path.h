@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exact/count/shadow_stack.h"
-#include "exact/run_function.h"
+#include "exact/runs.h"
 
 // How a run ends, which decides what to do once the next run shows where the branch led.
 enum run_ending {

@@ -1,8 +1,8 @@
 // The sink that keeps the branches themselves: all of them, excerpts, or the last few.
 #pragma once
 
-#include "exact/run_function.h"
 #include "exact/run_sink.h"
+#include "exact/runs.h"
 
 #define BRANCH_EXCERPT 32
 

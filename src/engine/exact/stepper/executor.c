@@ -1,11 +1,24 @@
 // The executor that single-steps a thread, and decodes each instruction as it comes. It is slow but
 // simple, which makes it the reference for testing the translator.
 #include "engine/exact/tracer/executor.h"
-#include "engine/exact/stepper/reservation.h"
 #include "target/procfs/memory.h"
 
 #define LONGEST_RUN 128
 #define TRAP_BIT SIGNAL_BIT(SIGTRAP)
+
+struct reserved {
+	uint64_t address;
+	size_t size; // 0 for nothing
+	uint8_t bytes[16];
+};
+
+// Emulates load-exclusive and store-exclusive. Every step clears the CPU's reservation, so a
+// stepped store-exclusive always fails and its retry loop never ends. We track the reservation
+// instead, and make the store if memory still holds what the thread loaded.
+struct reservation {
+	struct exclusive next; // the instruction that is being stepped, if `pending` has a size
+	struct reserved pending, loaded;
+};
 
 struct stepped_thread {
 	uint64_t start, pc;
@@ -20,6 +33,64 @@ struct stepped_space {
 	struct id_map known; // run ids plus 1, by a hash of the run's description
 	bool has_new_code;
 };
+
+static void take_registers(const struct exclusive *access, const struct thread_state *state,
+			   uint8_t *bytes)
+{
+	for (size_t i = 0; i < access->count; i++) {
+		if (access->data[i] >= 0)
+			memcpy(bytes + i * access->size, &state->words[access->data[i]],
+			       access->size);
+	}
+}
+
+// Before each step. `code` starts at the pc.
+static void reservation_before(struct reservation *reservation, struct code code,
+			       const struct thread_state *state)
+{
+	const struct arch *arch = arch_native();
+	struct exclusive *next = &reservation->next;
+	reservation->pending = (struct reserved){ 0 };
+	if (!arch->decode_exclusive || !arch->decode_exclusive(code, code.address, next))
+		return;
+	reservation->pending.address = state->words[next->address] & arch->address_mask;
+	reservation->pending.size = (size_t)next->size * next->count;
+	take_registers(next, state, reservation->pending.bytes);
+}
+
+static bool emulate_store(const struct reserved *loaded, const struct reserved *stored,
+			  struct tracee *tracee)
+{
+	uint8_t current[sizeof(loaded->bytes)];
+	size_t size = stored->size;
+	return loaded->address == stored->address && loaded->size == size &&
+	       tracee_await_other_steps(tracee) &&
+	       target_read(tracee->tid, stored->address, current, size) == size &&
+	       memcmp(current, loaded->bytes, size) == 0 &&
+	       target_write(tracee->tid, stored->address, stored->bytes, size);
+}
+
+// After each step. If it changes the thread's registers, it changes `state` too.
+static void reservation_after(struct reservation *reservation, struct tracee *tracee,
+			      struct thread_state *state)
+{
+	const struct exclusive *access = &reservation->next;
+	struct reserved *loaded = &reservation->loaded;
+	if (!reservation->pending.size)
+		return;
+	if (!access->is_store) {
+		// Read memory too, since a load into the zero register leaves no value.
+		*loaded = reservation->pending;
+		target_read(tracee->tid, loaded->address, loaded->bytes, loaded->size);
+		return take_registers(access, state, loaded->bytes);
+	}
+	if (access->failed >= 0 && state->words[access->failed] &&
+	    emulate_store(loaded, &reservation->pending, tracee)) {
+		state->words[access->failed] = 0;
+		tracee_set_state(tracee, state);
+	}
+	loaded->size = 0;
+}
 
 static void log_run(struct executor *executor UNUSED, struct task *task, uint32_t id, uint64_t sp)
 {

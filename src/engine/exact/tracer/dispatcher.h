@@ -55,4 +55,4 @@ void dispatcher_dispatch(struct dispatcher *dispatcher, struct task *task);
 void dispatcher_remove_cache(struct dispatcher *dispatcher, struct task *task);
 // Closes an outside thread's stream, if it has one. With `unmaps_cache`, the last thread to leave
 // an address space unmaps the cache, and must be stopped for that.
-void dispatcher_release(struct dispatcher *dispatcher, struct task *task, bool tidies);
+void dispatcher_release(struct dispatcher *dispatcher, struct task *task, bool unmaps_cache);

@@ -25,7 +25,7 @@ struct sandbox {
 // Work that a thread is waiting for, and that needs all other threads to be halted first.
 enum task_request {
 	REQUEST_NONE,
-	REQUEST_NATIVE_CALL, // see native_call.h
+	REQUEST_NATIVE_CALL, // see calls.h
 	REQUEST_DETACH, // its system call needs some thread untraced; see target/ptrace/conflict.h
 };
 
@@ -54,7 +54,7 @@ struct task {
 	enum task_request request;
 	bool is_in_native_call; // from its resumption until that call's exit
 	bool was_instrumented; // true also if one of its ancestors was
-	bool watches_conflicts; // see conflict_watch.h
+	bool watches_conflicts; // see calls.h
 	uint64_t exec_sp; // the initial sp of a program that must be executed again; else 0
 	struct sandbox sandbox;
 	bool is_in_call, is_held, is_dying;

@@ -123,12 +123,9 @@ const struct cache_fragment *cache_fragment_at(const struct code_cache *cache, u
 	uint64_t offset = address - cache->region.layout.code;
 	if (offset >= cache->used)
 		return NULL;
-	size_t low = 0, high = cache->fragments.count;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-		*(cache->fragments.items[middle].offset <= offset ? &low : &high) = middle;
-	}
-	return &cache->fragments.items[low];
+	// The first fragment is at offset 0.
+	const struct cache_fragment *all = cache->fragments.items;
+	return &all[partition_point(i, cache->fragments.count, all[i].offset <= offset) - 1];
 }
 
 const struct cache_fragment *cache_recover(const struct code_cache *cache, const uint8_t *slots,

@@ -41,15 +41,9 @@ void target_code_refresh(struct target_code *source, const struct task *task)
 
 static const struct code_range *range_at(const struct target_code *source, uint64_t address)
 {
-	size_t low = 0, high = source->ranges.count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		const struct code_range *range = &source->ranges.items[middle];
-		if (address - range->start < range->end - range->start)
-			return range;
-		*(address < range->start ? &high : &low) = middle + (address >= range->start);
-	}
-	return NULL;
+	const struct code_range *ranges = source->ranges.items;
+	size_t after = partition_point(i, source->ranges.count, ranges[i].start <= address);
+	return after && address < ranges[after - 1].end ? &ranges[after - 1] : NULL;
 }
 
 static struct code code_at(struct target_code *source, pid_t tid, uint64_t address,
@@ -150,11 +144,6 @@ bool target_code_invalidate(struct target_code *source, uint64_t start, uint64_t
 	vector_for_each(range, &source->ranges)
 		had_code |= range->start < end && start < range->end;
 	source->ranges_are_current &= !had_code && !may_add_code;
-	size_t kept = 0;
-	vector_for_each(rseq, &source->rseqs) {
-		if (rseq->start < start || rseq->start >= end)
-			source->rseqs.items[kept++] = *rseq;
-	}
-	source->rseqs.count = kept;
+	vector_keep_if(rseq, &source->rseqs, rseq->start < start || rseq->start >= end);
 	return had_code;
 }
