@@ -77,12 +77,8 @@ bool x86_64_layout_in_plt(struct code plt, uint64_t pc, struct frame_layout *ret
 	}
 	if (!form_at(plt, pc) || has_role(plt, pc, PADDING))
 		return false;
-	*ret = (struct frame_layout){
-		.cfa_register = RSP,
-		.cfa_offset = 8 + 8 * pushes,
-		.saved = REGISTER_BIT(RETURN_COLUMN),
-		.saved_at[RETURN_COLUMN] = -8,
-	};
+	*ret = arch_x86_64.entry_layout;
+	ret->cfa_offset += 8 * pushes;
 	return true;
 }
 

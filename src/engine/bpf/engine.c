@@ -98,22 +98,15 @@ static void stop(struct engine *engine, struct capture_end *end UNUSED)
 			  skipped);
 }
 
-static void bpf_engine_destroy(struct bpf_engine *bpf)
+static void destroy(struct engine *engine)
 {
-	if (!bpf)
-		return;
+	struct bpf_engine *bpf = (struct bpf_engine *)engine;
 	programs_detach(&bpf->programs);
 	drainer_destroy(bpf->drainer);
 	programs_deinit(&bpf->programs);
 	dispatcher_deinit(&bpf->dispatcher);
 	vector_free(&bpf->targets);
 	free(bpf);
-}
-DEFINE_CLEANUP(bpf_engine)
-
-static void destroy(struct engine *engine)
-{
-	bpf_engine_destroy((struct bpf_engine *)engine);
 }
 
 static const struct engine_ops ops = { pump, stop, destroy };
@@ -278,8 +271,9 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 {
 	TRY(programs_check_privilege());
 	const struct scope *scope = setup->scope;
-	AUTO(bpf_engine_cleanup) struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
-	bpf->engine.ops = &ops;
+	struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
+	AUTO(engine_cleanup) struct engine *engine = &bpf->engine;
+	engine->ops = &ops;
 	bpf->dispatcher.setup = *setup;
 	bpf->dispatcher.start_ns = setup->recorder->start_ns;
 	bpf->has_ids = scope->kind == SCOPE_PROCESSES || scope->kind == SCOPE_THREADS;
@@ -295,7 +289,7 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 					bpf->dispatcher.start_ns - setup->recorder->start_ns));
 	if (bpf->has_ids)
 		record_targets(&bpf->targets, &setup->recorder->tasks);
-	*ret = &TAKE(bpf)->engine;
+	*ret = TAKE(engine);
 	return NULL;
 }
 
@@ -305,7 +299,9 @@ struct error *bpf_engine_try(void)
 	AUTO_BUFFER struct buffer notes = { 0 };
 	AUTO(syscall_selection_cleanup) struct syscall_selection *selection = NULL;
 	TRY(syscall_selection_create(NULL, 0, 0, &notes, &selection));
-	AUTO(bpf_engine_cleanup) struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
+	struct bpf_engine *bpf = xcalloc(1, sizeof(*bpf));
+	AUTO(engine_cleanup) struct engine *engine = &bpf->engine;
+	engine->ops = &ops;
 	struct program_settings settings = settings_for(&(struct trace_setup){ 0 });
 	TRY(install_programs(bpf, &settings, selection));
 	TRY(drainer_create(&bpf->programs, settings.ring_size, settings.ring_size, NULL,
