@@ -261,6 +261,6 @@ struct error *settings_save(const struct settings_file *settings, const char *pa
 	TRY(temp_file_init(&temp, path, &fd));
 	int code = -file_write_all(fd, text.data, text.size);
 	if (code)
-		return error_create(code, NULL, "cannot write %s: %m", path);
+		return error_cannot_write(code, path);
 	return temp_file_commit(&temp, fd, path, NULL);
 }

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 
 // The first refreshes come sooner.
 #define FIRST_PERIOD_NS (125 * NS_PER_MS)
@@ -166,16 +167,14 @@ static void *show(void *context)
 
 struct error *top_screen_call(struct top_screen *screen, top_callback *callback, void *context)
 {
-	pthread_mutex_lock(&screen->call_lock);
+	SCOPED_LOCK(&screen->call_lock);
 	screen->context = context;
 	screen->callback = callback;
 	eventfd_write(screen->to_main, 1);
 	while (screen->callback && !screen->is_closing)
 		pthread_cond_wait(&screen->call_ended, &screen->call_lock);
-	struct error *result = screen->callback ? error_create(EINTR, NULL, "sonde is ending") :
-						  TAKE(screen->result);
-	pthread_mutex_unlock(&screen->call_lock);
-	return result;
+	return screen->callback ? error_create(EINTR, NULL, "sonde is ending") :
+				  TAKE(screen->result);
 }
 
 struct error *top_screen_serve(struct top_screen *screen)
@@ -187,11 +186,10 @@ struct error *top_screen_serve(struct top_screen *screen)
 	screen->has_thread = true;
 	if (!screen->callback)
 		return NULL;
-	pthread_mutex_lock(&screen->call_lock);
+	SCOPED_LOCK(&screen->call_lock);
 	screen->result = screen->callback(screen->context);
 	screen->callback = NULL;
 	pthread_cond_signal(&screen->call_ended);
-	pthread_mutex_unlock(&screen->call_lock);
 	return NULL;
 }
 
@@ -203,9 +201,8 @@ bool top_screen_is_done(const struct top_screen *screen)
 void top_screen_suspend(struct top_screen *screen)
 {
 	screen->is_suspending = true;
-	pthread_mutex_lock(&screen->terminal_lock);
+	SCOPED_LOCK(&screen->terminal_lock);
 	terminal_leave(screen->terminal);
-	pthread_mutex_unlock(&screen->terminal_lock);
 }
 
 void top_screen_resume(struct top_screen *screen)

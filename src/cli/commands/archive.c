@@ -86,15 +86,14 @@ static void say_packed(const struct pack *pack, const struct capture_output *out
 	size_t counts[PACK_KINDS] = { 0 };
 	vector_for_each(file, pack)
 		counts[file->kind] += file->is_packed;
-	AUTO_BUFFER struct buffer size = { 0 };
+	struct phrase size = { "" };
 	struct stat st;
 	if (out->path && fstat(out->fd, &st) == 0)
-		buffer_printf(&size, " (%.1f MB)", (double)st.st_size / 1e6);
+		size = phrase_printf(" (%.1f MB)", (double)st.st_size / 1e6);
 	cli_say("packed the capture with %zu %s, %s and %s into %s%s", counts[PACK_BINARY],
 		counts[PACK_BINARY] == 1 ? "binary" : "binaries",
 		phrase_counted(counts[PACK_DEBUG], "debug file").text,
-		phrase_counted(counts[PACK_SOURCE], "source file").text, out->name,
-		buffer_text(&size));
+		phrase_counted(counts[PACK_SOURCE], "source file").text, out->name, size.text);
 	if (counts[PACK_SOURCE])
 		cli_say("it holds the whole text of those sources; --no-sources leaves them out");
 }

@@ -1,7 +1,5 @@
 #include "cli/options/session.h"
 
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/moment.h"
 #include "cli/options/options.h"

@@ -1,7 +1,6 @@
 #include "compat/annotate/archive_dir.h"
 
 #include "profile/functions.h"
-#include "view/annotate/source_text.h"
 
 static const char remedy[] = "give --output-directory another folder";
 

@@ -1,7 +1,5 @@
 #include "compat/control/opcontrol_options.h"
 
-#include <stdio.h>
-
 #include "base/file.h"
 #include "cli/options/scope.h"
 #include "compat/events/event.h"

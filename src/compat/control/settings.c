@@ -1,7 +1,6 @@
 #include "compat/control/settings.h"
 
 #include <pwd.h>
-#include <sys/stat.h>
 
 #include "base/nearest.h"
 #include "base/path.h"

@@ -61,9 +61,8 @@ struct op_cpu op_cpu_parse(const char *cpuinfo)
 
 struct op_cpu op_cpu_here(void)
 {
-	AUTO_BUFFER struct buffer cpuinfo = { 0 };
-	file_read(&cpuinfo, "/proc/cpuinfo");
-	struct op_cpu cpu = op_cpu_parse(buffer_text(&cpuinfo));
+	AUTO_FREE char *cpuinfo = file_text("/proc/cpuinfo");
+	struct op_cpu cpu = op_cpu_parse(cpuinfo);
 	// On Arm, cpuinfo names no model. Its speed is the current one, which may be an idle CPU's.
 	struct utsname system;
 	if (string_equal(cpu.name, "unknown") && uname(&system) == 0)

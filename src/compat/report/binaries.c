@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "compat/tool.h"
 #include "target/procfs/proc.h"
 
 void op_binaries_init(struct op_binaries *binaries, const struct selection *selection)

@@ -1,20 +1,11 @@
 #include "compat/report/counts.h"
 
 #include <math.h>
-#include <stdio.h>
 
 // Where the column's cell is, or would go.
 static size_t position(const struct op_counts *counts, uint32_t column)
 {
-	size_t low = 0, high = counts->others.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (counts->others.items[middle].column < column)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, counts->others.count, counts->others.items[i].column < column);
 }
 
 static bool holds(const struct op_counts *counts, size_t at, uint32_t column)
@@ -86,10 +77,9 @@ int counts_compare(const struct op_counts *a, const struct op_counts *b)
 
 static struct phrase format(double percent, const char *fixed, const char *scientific)
 {
-	struct phrase phrase = { "      0" };
-	if (percent != 0)
-		snprintf(phrase.text, sizeof(phrase.text),
-			 fabs(percent) > 0.001 ? fixed : scientific, percent);
+	if (percent == 0)
+		return (struct phrase){ "      0" };
+	struct phrase phrase = phrase_printf(fabs(percent) > 0.001 ? fixed : scientific, percent);
 	if (starts_with(phrase.text, "100."))
 		phrase.text[strlen("100.000")] = '\0';
 	return phrase;

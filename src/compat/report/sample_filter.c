@@ -179,8 +179,7 @@ static bool wants_symbol(struct sample_filter *filter, const struct profile_entr
 		return true;
 	uint32_t function =
 		profile_real_function(profile, profile->stacks.items[entry->stack].place);
-	vector_resize(&filter->symbols, profile->functions.count);
-	uint8_t *answer = &filter->symbols.items[function];
+	uint8_t *answer = vector_slot(&filter->symbols, function);
 	if (*answer == NOT_CACHED)
 		*answer = selection_wants(options, profile, function) ? WANTED : UNWANTED;
 	return *answer == WANTED;

@@ -91,15 +91,7 @@ static void fill_calls(const struct exact_sums *sums, struct profile *profile)
 static size_t find_address(const struct sorted *sites, uint32_t image, uint64_t address)
 {
 	const struct sorted_item wanted = { { image, address } };
-	size_t low = 0;
-	for (size_t high = sites->count; low < high;) {
-		size_t middle = (low + high) / 2;
-		if (compare_items(&sites->items[middle], &wanted) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, sites->count, compare_items(&sites->items[i], &wanted) < 0);
 }
 
 // A trace does not record a conditional branch that was not taken, so this counts the runs that

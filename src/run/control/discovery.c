@@ -33,10 +33,9 @@ void control_choices_free(struct control_choices *choices)
 static struct id_list find_runs(void)
 {
 	struct id_list runs = { 0 };
-	AUTO_BUFFER struct buffer sockets = { 0 };
+	AUTO_FREE char *sockets = file_text("/proc/net/unix");
 	AUTO_FREE char *prefix = address_prefix();
-	file_read(&sockets, "/proc/net/unix");
-	for (char *at = strstr(buffer_text(&sockets), prefix); at; at = strstr(at, prefix))
+	for (char *at = strstr(sockets, prefix); at; at = strstr(at, prefix))
 		vector_push(&runs, (pid_t)strtol(at + strlen(prefix), &at, 10));
 	id_list_sort_unique(&runs);
 	return runs;

@@ -373,9 +373,8 @@ static bool has_hypervisor(void)
 		{ "/proc/cpuinfo", " hypervisor" },
 	};
 	array_for_each(sign, signs) {
-		AUTO_BUFFER struct buffer text = { 0 };
-		if (file_read(&text, "%s", sign->path) == 0 &&
-		    strstr(buffer_text(&text), sign->text))
+		AUTO_FREE char *text = file_text("%s", sign->path);
+		if (strstr(text, sign->text))
 			return true;
 	}
 	return false;

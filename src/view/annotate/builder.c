@@ -46,12 +46,9 @@ static struct row_id add_line(struct listing_builder *b, uint32_t place_id)
 	const struct profile_place *place = &b->profile->places.items[place_id];
 	uint32_t part_id = file_part(b, place);
 	struct listing_part *part = &b->listing->lines.items[part_id];
-	uint32_t *id = key_map_put(&b->lines, (struct key){ part_id, place->line });
-	if (!*id) {
-		vector_push(&part->rows, (struct listing_row){ place->line });
-		*id = part->rows.count;
-	}
-	return (struct row_id){ part_id, *id - 1 };
+	uint32_t *slot = key_map_put(&b->lines, (struct key){ part_id, place->line });
+	uint32_t row = find_or_add_index(&part->rows, slot, (struct listing_row){ place->line });
+	return (struct row_id){ part_id, row };
 }
 
 static struct place_rows *rows_known(struct listing_builder *b, uint32_t place)
@@ -111,13 +108,10 @@ static void charge_row(struct listing_builder *b, struct listing_parts *parts, s
 		add_total(b, (struct key){ key.a, key_pair(id.part, 0) }, &part->total, charge);
 		return;
 	}
-	uint32_t *index = key_map_put(&b->calls, key);
-	if (!*index) {
-		vector_push(&row->calls, (struct listing_call){ charge->callee });
-		*index = row->calls.count;
-	}
-	row->calls.items[*index - 1].calls += charge->calls;
-	add_total(b, key, &row->calls.items[*index - 1].total, charge);
+	struct listing_call *call = find_or_add(&row->calls, key_map_put(&b->calls, key),
+						(struct listing_call){ charge->callee });
+	call->calls += charge->calls;
+	add_total(b, key, &call->total, charge);
 }
 
 // Charges the lines of a place from its innermost level out to the subject's. Only the innermost

@@ -26,9 +26,7 @@ static void count_pairs(struct branch_walk *walk, struct pair_counts *pairs)
 {
 	VECTOR(uint32_t) latest = { 0 };
 	for (struct walk_step step; branch_walk_next(walk, &step);) {
-		if (step.thread >= latest.count)
-			vector_resize(&latest, step.thread + 1);
-		uint32_t *before = &latest.items[step.thread];
+		uint32_t *before = vector_slot(&latest, step.thread);
 		++*pair_counts_put(pairs, key_pair(step.follows ? *before : 0, step.edge));
 		*before = step.edge;
 	}

@@ -190,9 +190,7 @@ static uint32_t choose_cut(const struct writer *w, const struct stack *stack)
 
 static void add_step(struct writer *w, struct walk_step step)
 {
-	if (step.thread >= w->open.count)
-		vector_resize(&w->open, step.thread + 1);
-	struct stack *stack = &w->open.items[step.thread];
+	struct stack *stack = vector_slot(&w->open, step.thread);
 	if (!step.follows) {
 		count_stack(w, stack);
 		stack->depth = 0;

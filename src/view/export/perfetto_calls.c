@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "capture/branches.h"
-#include "profile/load/load.h"
 #include "profile/load/merge.h"
 #include "view/export/perfetto_writer.h"
 #include "view/export/writer.h"

@@ -1,6 +1,5 @@
 // A profile as a SQLite database, with every table of schema.sql filled. SQLite cannot write to a
 // pipe, so the database is built in an unlinked file in $TMPDIR and then copied out.
-#include <fcntl.h>
 
 #include "base/path.h"
 #include "base/temp_file.h"

@@ -1,6 +1,7 @@
 #include "view/export/tracks.h"
 
 #include "base/clock.h"
+#include "profile/key.h"
 #include "profile/sum/tree.h"
 
 const struct profile_function tracks_waiting = { .name = "[waiting]" };
@@ -47,13 +48,9 @@ static void add_threads(struct tracks *tracks)
 static uint32_t add_stack(struct tracks *tracks, uint32_t parent,
 			  const struct profile_function *function, uint32_t *frame)
 {
-	if (!*frame) {
-		vector_push(&tracks->frames, function);
-		*frame = tracks->frames.count;
-	}
-	vector_push(
-		&tracks->stacks,
-		(struct track_stack){ parent, *frame - 1, tracks->stacks.items[parent].depth + 1 });
+	struct track_stack stack = { parent, find_or_add_index(&tracks->frames, frame, function),
+				     tracks->stacks.items[parent].depth + 1 };
+	vector_push(&tracks->stacks, stack);
 	return tracks->stacks.count - 1;
 }
 

@@ -79,7 +79,7 @@ struct error *output_flush(struct output *out)
 	bool is_done = commit(out, false) || out->failure == EPIPE;
 	struct error *err = TAKE(out->commit_error);
 	if (!is_done && !err)
-		err = error_create(out->failure, NULL, "cannot write %s: %m", out->name);
+		err = error_cannot_write(out->failure, out->name);
 	error_advise(err, remedy_for(out, out->failure));
 	output_abandon(out);
 	return err;

@@ -104,9 +104,7 @@ static void put_level(struct trace_stacks *stacks, struct buffer *out,
 	if (unlikely(stacks->text.size > MAX_CACHED_TEXT))
 		stacks->text.size = stacks->cache.count = 0;
 	size_t index = place ? 2 * (size_t)place : 2 * (size_t)frame + 1;
-	if (unlikely(index >= stacks->cache.count))
-		vector_resize(&stacks->cache, index + 1);
-	struct trace_cached_frame *cached = &stacks->cache.items[index];
+	struct trace_cached_frame *cached = vector_slot(&stacks->cache, index);
 	if (unlikely(!cached->size)) {
 		cached->start = stacks->text.size;
 		lay_out(stacks, capture, &capture->frames.items[frame],

@@ -24,20 +24,12 @@ static struct trace_call_stats *stats_for(struct trace_summary *summary,
 					  const struct capture_task *task,
 					  const struct capture_syscall *call)
 {
-	uint32_t *thread = id_map_put(&summary->thread_ids, key_pair(task->pid, task->tid));
-	if (!*thread) {
-		vector_push(&summary->threads, (struct trace_thread){ 0 });
-		*thread = summary->threads.count;
-	}
-	uint32_t *id =
-		key_map_put(&summary->stats_ids, (struct key){ *thread, call->abi, call->number });
-	if (!*id) {
-		vector_push(&summary->all_stats,
-			    (struct trace_call_stats){ *thread - 1, call->abi, call->number,
-						       .min_ns = UINT64_MAX });
-		*id = summary->all_stats.count;
-	}
-	return &summary->all_stats.items[*id - 1];
+	uint32_t *slot = id_map_put(&summary->thread_ids, key_pair(task->pid, task->tid));
+	uint32_t thread = find_or_add_index(&summary->threads, slot, (struct trace_thread){ 0 });
+	slot = key_map_put(&summary->stats_ids, (struct key){ thread, call->abi, call->number });
+	return find_or_add(
+		&summary->all_stats, slot,
+		(struct trace_call_stats){ thread, call->abi, call->number, .min_ns = UINT64_MAX });
 }
 
 static double mean_ns(const struct trace_call_stats *stats)
