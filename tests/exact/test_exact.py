@@ -238,11 +238,12 @@ def test_toggle_collect_matches_cpp_names_as_the_function_filter_does(sonde, com
         return sum(row["self"] for row in everything.report("--function", pattern)["rows"])
 
     shared = ["push", "Stack::push", "db::Stack::push", "db::Stack<int>::push(int)", "fill",
-              "_ZN2db5StackIiE4pushEi", "p[u]sh", "pop"]
+              "_ZN2db5StackIiE4pushEi", "p[u]sh", "pop", "db::Stack<int>::push",
+              "_Z*5StackIiE4push*"]
     expected = {pattern: selected(pattern) for pattern in shared}
     of_ints = expected["db::Stack<int>::push(int)"]
     assert 0 < of_ints < expected["push"]
-    expected |= {"db::Stack<int>::push": of_ints, "*5StackIiE4push*": of_ints}
+    assert expected["db::Stack<int>::push"] == expected["_Z*5StackIiE4push*"] == of_ints
     for pattern, instructions in expected.items():
         capture = follow(sonde, command, f"--toggle-collect={pattern}", program)
         assert capture.info()["instructions"] == instructions, pattern
