@@ -1,4 +1,4 @@
-// usage: quirks NAME [PROGRAM]. Each NAME does something that is hard to see from inside the kernel.
+// usage: quirks NAME [PROGRAM]. Each NAME does something that is hard to see from the kernel.
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
