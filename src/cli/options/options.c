@@ -301,9 +301,10 @@ static struct option_parser *parser_create(const struct option_set *set, void *i
 {
 	struct option_parser *parser =
 		xcalloc(1, sizeof(*parser) + (set->row_count + 1) * sizeof(*parser->options));
+	// glibc's help leaks memory for a list of options that is empty rather than NULL.
 	*parser = (struct option_parser){
-		{ parser->options, parse_key, set->args_doc, set->doc, parser->children,
-		  set->help_filter },
+		{ set->row_count ? parser->options : NULL, parse_key, set->args_doc, set->doc,
+		  parser->children, set->help_filter },
 		set,
 		input,
 	};
