@@ -159,10 +159,11 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 			     1 + (uint64_t)record->sample.repeats);
 		return true;
 	case CAPTURE_TRACE:
-		if (!capture_measure(capture, &form_syscalls)) {
+		if (!capture->has_syscalls) {
 			vector_push(&capture->measures, measure_syscall_count);
 			vector_push(&capture->measures, measure_syscall_time);
 		}
+		capture->has_syscalls = true;
 		capture->trace = record->trace;
 		return false;
 	case CAPTURE_EXACT:

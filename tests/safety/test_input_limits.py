@@ -266,3 +266,14 @@ def test_a_bomb_in_a_debug_section_is_left_packed(sonde, confined):
     first, later = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "12")
     bomb = b"ZLIB" + struct.pack(">Q", 600 * MIB) + first + later * 599
     assert "too large for its size" in notes_for(sonde, confined, ".zdebug_info", bomb)
+
+
+def test_repeated_trace_records_cost_the_same_however_many_events_there_are(confined):
+    made = Builder(event=None)
+    for _ in range(2000):
+        made.write("event", name="e", unit="u")
+    made.flush()
+    made.write("trace")
+    block = cf.compress(made.block * 50000)
+    data = bytes(made.data) + block * 400
+    assert json.loads(confined(data, "info", "--format", "json").stdout)["samples"] == 0
