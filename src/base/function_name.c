@@ -93,10 +93,11 @@ bool function_name_matches(const char *pattern, const char *name, const char *sy
 	// Mangled names start with an underscore. Any other glob could match one only by chance.
 	if (symbol && (*pattern == '_' ? name_matches : string_equal)(pattern, symbol))
 		return true;
-	AUTO_FREE char *without_parameters = xstrndup(name, strcspn(name, "("));
-	if (name_matches(pattern, name) || name_matches(pattern, without_parameters))
-		return true;
 	AUTO_BUFFER struct buffer bare = { 0 };
+	name_collapse(&bare, name, "(", NULL);
+	if (name_matches(pattern, name) || name_matches(pattern, buffer_text(&bare)))
+		return true;
+	bare.size = 0;
 	name_collapse(&bare, name, "<(", NULL);
 	for (const char *tail = buffer_text(&bare); !name_matches(pattern, tail); tail += 2) {
 		tail = strstr(tail, "::");

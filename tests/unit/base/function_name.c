@@ -66,6 +66,7 @@ TEST(names_that_look_like_globs_match_themselves)
 {
 	assert_true(function_name_matches("operator[]", "A::operator[](int)", NULL));
 	assert_true(function_name_matches("A<int>::f", "A<int>::f(int)", NULL));
+	assert_false(function_name_matches("A::operator", "A::operator()(int)", NULL));
 	assert_true(function_name_matches("_ZN1A1f*", "A::f()", "_ZN1A1fEv"));
 	assert_false(function_name_matches("*v", "A::f()", "_ZN1A1fEv"));
 	assert_true(function_name_matches("[kernel]", "[kernel]", NULL));
