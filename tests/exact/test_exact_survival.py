@@ -77,7 +77,7 @@ def test_any_other_fatal_signal_completes_the_capture(sonde, number):
         assert served.sonde.wait(TIMEOUT_S) == 0
         served.check_that_it_runs_on()
     assert calls_of(served.capture)["leaf"] == 4
-    assert "cut short" not in sonde.run("info", served.capture.path).stdout
+    assert not served.capture.info()["cut_short"]
 
 
 @pytest.mark.parametrize("words", ["calls", "record --engine ptrace", "trace --engine ptrace"])

@@ -146,7 +146,7 @@ def test_a_signal_to_sonde_alone_is_passed_on(sonde, work, number):
         recording.process.wait(TIMEOUT_S)
         capture = recording.finish(128 + number)
     assert samples(capture.stacks(), "main", "major") > 200
-    assert "cut short" not in sonde.run("info", capture.path).stdout
+    assert not capture.info()["cut_short"]
 
 
 def test_a_target_that_outlives_the_signal_gets_it_once_and_runs_on(sonde, work):
@@ -169,7 +169,8 @@ def test_killing_sonde_leaves_the_target_running_and_a_capture_that_opens(sonde,
         capture = recording.finish(-signal.SIGKILL)
     assert recording.stdout == "done\n"
     assert samples(capture.stacks(), "main", "major") > 100
-    assert "cut short" in sonde.run("info", capture.path).stdout
+    assert capture.info()["cut_short"]
+    assert "is cut short" in sonde.run("info", capture.path).stdout
 
 
 STATUS = rb"sonde: [\d.]+ s, [1-9]\d* samples, \d+ truncated, \d+ lost"

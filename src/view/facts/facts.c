@@ -124,8 +124,7 @@ bool facts_put_missed(struct buffer *out, const struct profile_facts *facts)
 			      phrase_percent(100 * (double)truncated / stacks).text);
 		if (facts->end.cut_by_limit)
 			buffer_printf(
-				out,
-				", %s of them cut short by sonde to limit how long it stops a thread",
+				out, ", %s of them because sonde limits how long it stops a thread",
 				phrase_count(facts->end.cut_by_limit).text);
 	}
 	put_uncounted(out, facts, start);

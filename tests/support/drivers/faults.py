@@ -121,4 +121,4 @@ class Trial:
 
     @property
     def is_whole(self):
-        return "cut short" not in self.scenario.sonde.run("info", CAPTURE).stdout
+        return not self.info["cut_short"]
