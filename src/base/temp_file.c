@@ -113,11 +113,9 @@ static int move_aside(const struct temp_file *temp, int dir_fd, const char *name
 	return result;
 }
 
-struct error *temp_file_commit(struct temp_file *temp, int fd, const char *path,
-			       const char *old_suffix)
+static struct error *replace_file(struct temp_file *temp, int fd, int dir_fd, const char *path,
+				  const char *old_suffix)
 {
-	AUTO_CLOSE int dir_fd = -1;
-	TRY(path_open_parent(path, &dir_fd));
 	// Linking is the step that a full disk may refuse, so it comes before any file is moved.
 	int result = link_temp_name(temp, fd);
 	if (result < 0)
@@ -128,7 +126,19 @@ struct error *temp_file_commit(struct temp_file *temp, int fd, const char *path,
 		return error_create(errno, "move it away, or write elsewhere",
 				    "cannot keep the existing %s as %s: %m", path, old);
 	result = temp_file_rename(temp, fd, dir_fd, base_name(path), !old);
-	if (result < 0)
+	return result < 0 ? error_cannot_write(-result, path) : NULL;
+}
+
+struct error *temp_file_commit(struct temp_file *temp, int fd, const char *path,
+			       const char *old_suffix)
+{
+	AUTO_CLOSE int dir_fd = -1;
+	TRY(path_open_parent(path, &dir_fd));
+	// A free name is taken in one step, so that a kill cannot leave the temporary name behind.
+	int result = temp_file_rename(temp, fd, dir_fd, base_name(path), false);
+	if (result == -EEXIST)
+		TRY(replace_file(temp, fd, dir_fd, path, old_suffix));
+	else if (result < 0)
 		return error_cannot_write(-result, path);
 	temp_file_deinit(temp);
 	return NULL;

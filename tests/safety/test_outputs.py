@@ -1,5 +1,6 @@
 """No command loses a file that was there, or makes one with wider permissions than its input."""
 
+import ctypes
 import fcntl
 import json
 import os
@@ -94,6 +95,20 @@ def test_a_kill_changes_no_file(here):
         process.kill()
         process.wait()
     assert contents(here.folder) == before
+
+
+@pytest.mark.parametrize("command", CAPTURES + FILES)
+def test_a_new_output_has_no_other_name_that_a_kill_could_leave(here, command):
+    try:
+        os.close(os.open(here.folder, os.O_TMPFILE | os.O_RDWR))
+    except OSError:
+        pytest.skip("the file system has no O_TMPFILE")
+    libc, in_create = ctypes.CDLL(None), 0x100
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb") as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(here.folder), in_create) > 0
+        write(here, command, "brand-new")
+        created = events.read()
+    assert b"brand-new" in created and b".sonde-" not in created
 
 
 @pytest.mark.parametrize("command", FILES)
