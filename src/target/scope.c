@@ -82,17 +82,36 @@ struct error *scope_filter_error(const struct scope *scope, pid_t tid, struct er
 	return NULL;
 }
 
-// A shell starts the commands of a pipeline one by one. It holds the read end of our output until
-// it has started the reader, which would be traced too if we had attached to the shell by then.
-static struct id_list find_settled_readers(const struct id_list *pids)
+static bool is_busy(pid_t pid)
 {
-	for (uint64_t deadline_ns = now_ns() + PIPELINE_TIMEOUT_NS;;) {
+	char state = proc_state(pid);
+	return state == 'R' || state == 'D';
+}
+
+// A shell starts the commands of a pipeline one by one, and holds the read end of our output until
+// it has started the reader. Each of them then redirects its own output before it first sleeps.
+static bool is_pipeline_starting(const struct id_list *readers)
+{
+	vector_for_each(reader, readers) {
+		if (*reader == getppid() || is_busy(*reader))
+			return true;
+	}
+	return is_busy(getppid());
+}
+
+// A search takes time, so it counts only if the pipeline was complete before it began.
+static struct id_list await_readers(void)
+{
+	uint64_t deadline_ns = now_ns() + PIPELINE_TIMEOUT_NS;
+	for (size_t settled_count = SIZE_MAX;;) {
 		struct id_list readers = readers_find();
-		if (!id_list_holds(pids, getppid()) || !id_list_holds(&readers, getppid()) ||
-		    now_ns() > deadline_ns)
+		if (readers.count == settled_count || now_ns() > deadline_ns)
 			return readers;
+		bool is_starting = is_pipeline_starting(&readers);
+		settled_count = is_starting ? SIZE_MAX : readers.count;
 		id_list_free(&readers);
-		nanosleep(&(struct timespec){ .tv_nsec = PIPELINE_PAUSE_NS }, NULL);
+		if (is_starting)
+			nanosleep(&(struct timespec){ .tv_nsec = PIPELINE_PAUSE_NS }, NULL);
 	}
 }
 
@@ -100,9 +119,10 @@ static struct id_list find_settled_readers(const struct id_list *pids)
 static void omit_readers(const struct scope *scope, struct id_map *seen)
 {
 	AUTO(id_list_free) struct id_list before = scope_find_processes(scope);
-	if (before.count == scope->ids.count && !id_list_holds(&before, getppid()))
+	bool has_parent = id_list_holds(&before, getppid());
+	if (before.count == scope->ids.count && !has_parent)
 		return;
-	AUTO(id_list_free) struct id_list readers = find_settled_readers(&before);
+	AUTO(id_list_free) struct id_list readers = has_parent ? await_readers() : readers_find();
 	AUTO(id_list_free) struct id_list pids = scope_find_processes(scope);
 	for (size_t i = scope->ids.count; i < pids.count; i++) {
 		if (id_list_holds(&readers, pids.items[i])) {

@@ -154,10 +154,17 @@ def test_descendants_are_found_in_the_proc_of_an_outer_namespace(root_sonde):
     assert Capture(root_sonde, root_sonde.folder / "test.data").info()["samples"] > 0
 
 
-def test_a_shell_can_trace_itself_into_a_pipeline(tracer):
-    script = """sleep 60 >/dev/null 2>&1 &
+# A shell's child redirects its output some time after it starts, when the machine is busy.
+SLOW_CAT = """{ until=$((${EPOCHREALTIME//[.,]} + 80000))
+    while ((${EPOCHREALTIME//[.,]} < until)); do :; done
+    exec cat >&3; } 3>&1 >/dev/null"""
+
+
+@pytest.mark.parametrize("reader", ["cat", SLOW_CAT], ids=["prompt", "slow"])
+def test_a_shell_can_trace_itself_into_a_pipeline(tracer, reader):
+    script = f"""sleep 60 >/dev/null 2>&1 &
         "$0" trace --engine $1 -p $$ -o - --format json -- sh -c "while kill $!; do :; done" |
-            cat | cat >out"""
+            {reader} | cat >out"""
     said = under(tracer.sonde, "bash", "-c", script).run(tracer.engine).stderr
     events = parse((tracer.sonde.folder / "out").read_text())
     assert "SIGTERM" in [event["signal"] for event in events if event["type"] == "exit"]
