@@ -111,6 +111,12 @@ def test_precise_cycles_open_on_amds_ibs(root_sonde, work):
     assert whole(stacks, "main", "major") == samples(stacks, "major") > 100
 
 
+def test_a_timer_that_first_fires_late_is_still_used(sonde, work):
+    sonde.need_perf_events()
+    capture = with_pmu(sonde, "late-timer").record(work, "split", flags=["-e", "cpu-clock"])
+    assert capture.info()["engine"] == "perf" and samples(capture.stacks(), "major") > 100
+
+
 def test_an_old_ibs_samples_a_cgroup_but_no_command(root_sonde, work):
     sonde = with_pmu(root_sonde, "old-ibs")
     sonde.need_perf_events()

@@ -15,6 +15,8 @@
 #define PERIOD 100000
 // Long enough for a multiplexed event to get a counter, since they rotate at every tick.
 #define TIMEOUT_NS (20 * NS_PER_MS)
+// A busy host delivers a guest's timer interrupts late. Only a timer that is dead costs this long.
+#define TIMER_TIMEOUT_NS NS_PER_S
 // A host that freezes our virtual CPU can use up the timeout, so at least this many rounds run.
 #define MIN_ROUNDS 32
 
@@ -59,7 +61,8 @@ static void run_here(struct trial *trial, pid_t pid, int cpu)
 		trial->map_error = -ring_init(&ring, fd, getpagesize());
 	if (trial->open_error || trial->map_error)
 		return;
-	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TIMEOUT_NS;
+	uint64_t timeout_ns = attr->type == PERF_TYPE_SOFTWARE ? TIMER_TIMEOUT_NS : TIMEOUT_NS;
+	uint64_t deadline = clock_ns(CLOCK_THREAD_CPUTIME_ID) + timeout_ns;
 	unsigned rounds = 0;
 	do {
 		if (!attr->exclude_user) // the other two calls keep us in the kernel

@@ -1,9 +1,11 @@
 // Preloaded, it gives the machine a cycle counter that is really the cpu-clock timer, but that
-// refuses what the kernel's driver for the PMU in $FAKE_PMU refuses.
+// refuses what the kernel's driver for the PMU in $FAKE_PMU refuses. With "late-timer", the first
+// timer fires only after 100 ms, as on a busy host.
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -39,6 +41,15 @@ long syscall(long number, ...)
 		timer = *attr;
 		timer.type = PERF_TYPE_SOFTWARE;
 		timer.config = PERF_COUNT_SW_CPU_CLOCK;
+		attr = &timer;
+	}
+	static bool was_late;
+	if (number == SYS_perf_event_open && attr && attr->type == PERF_TYPE_SOFTWARE &&
+	    attr->config == PERF_COUNT_SW_CPU_CLOCK && !was_late &&
+	    strcmp(getenv("FAKE_PMU") ?: "", "late-timer") == 0) {
+		was_late = true;
+		timer = *attr;
+		timer.sample_period = 100000000;
 		attr = &timer;
 	}
 	return real(number, attr, args[1], args[2], args[3], args[4], args[5]);
