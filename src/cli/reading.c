@@ -56,13 +56,6 @@ struct error *reading_load(struct profile_request *request, struct profile **ret
 	return profile_load(request, ret);
 }
 
-static void say_other_events(const struct profile *profile)
-{
-	AUTO_BUFFER struct buffer line = { 0 };
-	if (facts_put_other_events(&line, &profile->facts))
-		cli_say("that is %s; %s", profile->facts.measure.name, buffer_text(&line));
-}
-
 bool reading_note_is_routine(const char *note)
 {
 	return starts_with(note, CAPTURE_NOTE_TIMER);
@@ -92,7 +85,7 @@ void reading_warn(const struct profile *profile)
 		if (!reading_note_is_routine(*note))
 			say_once(*note);
 	}
-	say_other_events(profile);
+	summary_say_other_events(&profile->facts, cli_say);
 }
 
 struct output reading_stdout(void)

@@ -82,21 +82,15 @@ struct error *scope_filter_error(const struct scope *scope, pid_t tid, struct er
 	return NULL;
 }
 
-static bool is_busy(pid_t pid)
-{
-	char state = proc_state(pid);
-	return state == 'R' || state == 'D';
-}
-
 // A shell starts the commands of a pipeline one by one, and holds the read end of our output until
 // it has started the reader. Each of them then redirects its own output before it first sleeps.
 static bool is_pipeline_starting(const struct id_list *readers)
 {
 	vector_for_each(reader, readers) {
-		if (*reader == getppid() || is_busy(*reader))
+		if (*reader == getppid() || proc_thread_is_busy(*reader))
 			return true;
 	}
-	return is_busy(getppid());
+	return proc_thread_is_busy(getppid());
 }
 
 // A search takes time, so it counts only if the pipeline was complete before it began.

@@ -17,7 +17,7 @@ import pytest
 
 from support.drivers.faults import CAPTURE, ENGINES, ROUNDS, Scenario, child_of
 from support.drivers.record import is_stopped, wait_until
-from support.harness import TIMEOUT_S, Capture, Sonde, is_sanitized, open_folder
+from support.harness import TIMEOUT_S, Sonde, is_sanitized, open_folder
 from support.tools.terminal import shell_on_terminal
 
 MIB = 1 << 20
@@ -185,4 +185,4 @@ def interrupt(terminal, status):
 def test_ctrl_z_and_ctrl_c(scenario):
     with shell_on_terminal(scenario.sonde) as terminal:
         (type_at_attached if scenario.attaches else type_at_launched)(scenario, terminal)
-    assert not Capture(scenario.sonde, scenario.sonde.folder / CAPTURE).info()["cut_short"]
+    assert not scenario.capture.info()["cut_short"]

@@ -228,6 +228,12 @@ struct id_list proc_threads(pid_t pid)
 	return tids;
 }
 
+bool proc_thread_is_busy(pid_t tid)
+{
+	char state = proc_state(tid);
+	return state == 'R' || state == 'D';
+}
+
 bool proc_thread_has_ended(pid_t tid)
 {
 	char state = proc_state(tid);

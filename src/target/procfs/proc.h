@@ -49,6 +49,8 @@ char *proc_program(pid_t tid);
 // The thread's state as ps(1) shows it, such as R, S or Z; 0 if it is gone.
 char proc_state(pid_t tid);
 
+// Whether it runs, is queued to run, or is in an uninterruptible wait such as a page fault.
+bool proc_thread_is_busy(pid_t tid);
 bool proc_thread_has_ended(pid_t tid);
 // Whether all its threads have ended.
 bool proc_has_ended(pid_t pid);

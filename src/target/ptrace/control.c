@@ -102,7 +102,7 @@ bool tracee_await_other_steps(struct tracee *tracee)
 	for (struct tracee *other; (other = tracer_each(traced_of(tracee)->tracer, &cursor));) {
 		if (other->is_stopped || other->resume_mode != RESUME_STEP)
 			continue;
-		for (char state; (state = proc_state(other->tid)) == 'R' || state == 'D';) {
+		while (proc_thread_is_busy(other->tid)) {
 			if (now_ns() > deadline_ns)
 				return false;
 			sched_yield();

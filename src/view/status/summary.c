@@ -7,15 +7,21 @@
 
 #define SUMMARY_ROWS 5
 
+void summary_say_other_events(const struct profile_facts *facts,
+			      PRINTF(1) void (*say)(const char *format, ...))
+{
+	AUTO_BUFFER struct buffer line = { 0 };
+	if (facts_put_other_events(&line, facts))
+		say("that is %s; %s", facts->measure.name, buffer_text(&line));
+}
+
 void summary_print(const struct profile *profile, const char *path, const char *default_path,
 		   const struct screen *screen, PRINTF(1) void (*say)(const char *format, ...))
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	facts_put_measured(&line, &profile->facts);
 	say("%s, saved in %s", buffer_text(&line), path);
-	line.size = 0;
-	if (facts_put_other_events(&line, &profile->facts))
-		say("that is %s; %s", profile->facts.measure.name, buffer_text(&line));
+	summary_say_other_events(&profile->facts, say);
 	line.size = 0;
 	if (facts_put_missed(&line, &profile->facts))
 		say("missed: %s", buffer_text(&line));

@@ -9,3 +9,6 @@
 // commands take if they are given none.
 void summary_print(const struct profile *profile, const char *path, const char *default_path,
 		   const struct screen *screen, PRINTF(1) void (*say)(const char *format, ...));
+// One line of that summary: which event is shown, if the capture has others.
+void summary_say_other_events(const struct profile_facts *facts,
+			      PRINTF(1) void (*say)(const char *format, ...));

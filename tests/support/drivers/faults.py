@@ -61,6 +61,10 @@ class Scenario:
         return " ".join(["$S", *self.words()])
 
     @property
+    def capture(self):
+        return Capture(self.sonde, self.sonde.folder / CAPTURE)
+
+    @property
     def is_exact(self):
         return self.words()[0] in ("calls", "branches")
 
@@ -96,7 +100,7 @@ class Trial:
 
     @property
     def capture(self):
-        return Capture(self.scenario.sonde, self.scenario.sonde.folder / CAPTURE)
+        return self.scenario.capture
 
     def target_pid(self):
         return self.holder.pid if self.scenario.attaches else child_of(self.process.pid)
