@@ -8,7 +8,7 @@ PYTHON ?= /usr/bin/python3
 export SONDE = $(abspath $(BUILD))/sonde
 
 .PHONY: install uninstall deb tarball test-install
-.PHONY: all demo test test-sanitized test-threads test-guests fuzz lint format bench clean
+.PHONY: all demo test test-sanitized test-threads test-guests test-runtimes fuzz lint format bench clean
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -54,6 +54,14 @@ test-threads: packages-test
 
 test-guests: packages-guest all
 	$(PYTHON) -m pytest tests/guests $(ARGS)
+
+# RUNTIMES may also be `ends`, a language or releases: see scripts/runtimes.py.
+RUNTIMES ?= all
+
+test-runtimes: packages-test all
+	@$(PYTHON) -m scripts.runtimes $(RUNTIMES)
+	SONDE_RUNTIMES='$(RUNTIMES)' $(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 \
+		tests/runtimes $(ARGS)
 
 fuzz: packages-fuzz
 	@test -f $(BUILD)-fuzz/build.ninja || \

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # What each folder may include, apart from itself. Each folder under engine/ is a layer of its own.
-BELOW_RECORD = {"base", "arch", "image", "unwind", "capture", "syscall", "target", "perfabi"}
+BELOW_RUNTIMES = {"base", "arch", "image", "unwind"}
+BELOW_RECORD = BELOW_RUNTIMES | {"capture", "syscall", "target", "perfabi", "runtime"}
 BELOW_ENGINES = BELOW_RECORD | {"record", "exact", "bpf"}
 BELOW_RUN = BELOW_ENGINES | {"engine", "session"}
 BELOW_FRONT_ENDS = BELOW_RUN | {"run", "daemon", "profile", "view", "top"}
@@ -22,6 +23,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "syscall": {"base", "arch"},
     "target": {"base", "arch"},
     "perfabi": {"base", "arch"},
+    "runtime": BELOW_RUNTIMES,
     "record": BELOW_RECORD,
     "bpf": BELOW_RECORD | {"record"},
     "exact": BELOW_RECORD | {"record"},

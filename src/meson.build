@@ -11,6 +11,7 @@ foreach layer : [
   'syscall',
   'target',
   'perfabi',
+  'runtime',
   'bpf',
   'record',
   'exact',

@@ -16,6 +16,20 @@ struct registers {
 	uint32_t known; // bit N: value[N] is valid
 };
 
+static inline bool register_get(const struct registers *registers, uint64_t number, uint64_t *ret)
+{
+	if (number >= ARCH_MAX_REGISTERS || !(registers->known >> number & 1))
+		return false;
+	*ret = registers->value[number];
+	return true;
+}
+
+static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
+{
+	registers->value[number] = value;
+	registers->known |= UINT32_C(1) << number;
+}
+
 #define for_each_register(reg, mask)                                                    \
 	for (uint32_t left_ = (mask), reg; left_ && (reg = __builtin_ctz(left_), true); \
 	     left_ &= left_ - 1)

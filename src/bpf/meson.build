@@ -28,6 +28,7 @@ sources += files(
   'pause.c',
   'programs.c',
   'ring.c',
+  'runtime_requests.c',
   'snapshot.c',
   'targets.c',
 )

@@ -37,6 +37,7 @@ struct program_control {
 	__u32 may_wait_for_room; // rather than drop a record when the ring is nearly full
 	__u32 live_threads; // with ROLE_TRACED, of those that the programs have seen
 	__u32 skipped_reader; // a task was in scope, but had ROLE_READER
+	__u32 has_runtimes; // the map of struct runtime_request has been used
 };
 
 // The map of targets gives a role to each task that existed before the programs were attached. Its

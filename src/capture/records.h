@@ -138,6 +138,10 @@ struct capture_function {
 	uint64_t start, size; // both 0 for an inlined function
 	const char *file; // where it is declared; NULL if unknown
 	uint32_t line;
+	const char *language; // of native code, if it has a runtime of its own: "go"; else NULL
+	// It is part of an interpreter or a virtual machine, and readers fold it into script
+	// frames.
+	bool is_runtime;
 };
 
 // Says that `frame` lies in `function`. The first place of a frame is the real function; each

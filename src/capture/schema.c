@@ -67,6 +67,9 @@ const struct schema_field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(function, size) },
 		{ FIELD_STRING, AT(function, file), CAPTURE_STRING, .optional = true },
 		{ FIELD_NUMBER, AT(function, line) },
+		{ FIELD_STRING, AT(function, language), CAPTURE_STRING, .optional = true,
+		  .omitted_if_zero = true },
+		{ FIELD_NUMBER, AT(function, is_runtime), .omitted_if_zero = true },
 	},
 	[CAPTURE_PLACE] = {
 		{ FIELD_DELTA, AT(place, frame), CAPTURE_FRAME },

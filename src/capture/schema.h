@@ -22,7 +22,7 @@ struct schema_field {
 	uint8_t offset, size; // within the record's struct
 	uint8_t refers_to; // the kind of record whose id the value is, or 0
 	bool optional; // whether that id may be 0
-	bool omitted_if_zero; // only for a record's last field: a value of 0 is not written
+	bool omitted_if_zero; // a value of 0 is not written, unless a later field is
 	uint8_t limit; // if not 0, the value must be less: it is used as an index
 };
 

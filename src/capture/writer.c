@@ -220,7 +220,7 @@ static struct span put_fields(struct capture_writer *writer, const struct captur
 	size_t count = 0;
 	for (; fields[count].type != FIELD_END; count++)
 		values[count] = field_value(writer, &fields[count], members + fields[count].offset);
-	if (count && fields[count - 1].omitted_if_zero && !values[count - 1])
+	while (count && fields[count - 1].omitted_if_zero && !values[count - 1])
 		count--;
 
 	struct span bytes = { 0 };

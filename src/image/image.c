@@ -9,6 +9,7 @@
 #include "image/debug_info.h"
 #include "image/frame_table.h"
 #include "image/plt.h"
+#include "image/symbol_table.h"
 #include "image/symbols.h"
 #include "image/unpack.h"
 
@@ -180,6 +181,61 @@ struct code image_code(const struct image *image, uint64_t address)
 struct code image_plt(const struct image *image, uint64_t address)
 {
 	return plt_section(image->file, address);
+}
+
+struct span image_bytes_from(const struct image *image, uint64_t address)
+{
+	return elf_file_bytes_from(image->file, address);
+}
+
+struct code image_section(const struct image *image, const char *name)
+{
+	const struct elf_section *section = elf_file_section(image->file, name);
+	return section ? (struct code){ section->bytes, section->header.sh_addr } :
+			 (struct code){ 0 };
+}
+
+bool image_find_export(const struct image *image, const char *name, struct image_range *ret)
+{
+	GElf_Sym entry;
+	if (!symbol_table_find_export(image->file, name, &entry))
+		return false;
+	*ret = (struct image_range){ entry.st_value, entry.st_size };
+	return true;
+}
+
+void image_each_symbol(const struct image *image, const char *prefix, image_symbol_visitor *visit,
+		       void *context)
+{
+	const struct symbol_table tables[] = {
+		symbol_table_of(image->file, elf_file_section_of_type(image->file, SHT_SYMTAB)),
+		symbol_table_dynamic(image->file),
+	};
+	array_for_each(table, tables)
+		symbol_table_each(table, prefix, visit, context);
+}
+
+struct symbol_search {
+	const char *name;
+	struct image_range *range;
+	bool is_found;
+};
+
+static void keep_if_equal(void *context, const char *name, struct image_range range)
+{
+	struct symbol_search *search = context;
+	if (!string_equal(name, search->name))
+		return;
+	*search->range = range;
+	search->is_found = true;
+}
+
+bool image_find_symbol(const struct image *image, const char *name, struct image_range *ret)
+{
+	struct symbol_search search = { name, ret, image_find_export(image, name, ret) };
+	if (!search.is_found)
+		image_each_symbol(image, name, keep_if_equal, &search);
+	return search.is_found;
 }
 
 bool image_pins_file(const struct image *image)

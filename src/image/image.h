@@ -76,6 +76,19 @@ bool image_overwritten(const struct image *image);
 // Whether the image keeps its file mapped, so that the inode cannot be reused and any change shows.
 bool image_pins_file(const struct image *image);
 
+// The loaded bytes from `address` to the end of its segment, as the file has them.
+struct span image_bytes_from(const struct image *image, uint64_t address);
+// A section of the file itself. Its bytes are empty if there is none.
+struct code image_section(const struct image *image, const char *name);
+// Finds a function or a variable that the file exports, in under a microsecond.
+bool image_find_export(const struct image *image, const char *name, struct image_range *ret);
+// Visits the symbols that the file itself defines and whose names have this prefix. It reads the
+// whole table, which takes milliseconds in a large file. A symbol may come twice.
+void image_each_symbol(const struct image *image, const char *prefix, image_symbol_visitor *visit,
+		       void *context);
+// Finds a symbol among the exports, or else as slowly as image_each_symbol().
+bool image_find_symbol(const struct image *image, const char *name, struct image_range *ret);
+
 // For the thread that unwinds.
 
 // Owned by the image; NULL if there is none on this machine.

@@ -18,6 +18,8 @@ struct location_level {
 // Its strings are borrowed from the source, until the next lookup in that source.
 struct location {
 	uint64_t start, size; // of the real function, or of the piece of it that holds the address
+	const char *language; // these two are as in struct capture_function, for all levels
+	bool is_runtime;
 	size_t depth; // at least 1
 	struct location_level levels[LOCATION_MAX_DEPTH]; // the real function, then inlined ones
 };
@@ -28,6 +30,8 @@ static inline void location_init(struct location *location, const char *name, ui
 {
 	location->start = start;
 	location->size = size;
+	location->language = NULL;
+	location->is_runtime = false;
 	location->depth = 1;
 	location->levels[0] = (struct location_level){ .name = name };
 }

@@ -111,6 +111,55 @@ GElf_Sym symbol_table_entry(const struct symbol_table *table, size_t index)
 	};
 }
 
+void symbol_table_each(const struct symbol_table *table, const char *prefix,
+		       image_symbol_visitor *visit, void *context)
+{
+	size_t length = strlen(prefix);
+	for (size_t i = 0; i < table->count; i++) {
+		GElf_Sym entry = symbol_table_entry(table, i);
+		struct reader name = reader_at(table->strings, entry.st_name);
+		if (entry.st_shndx != SHN_UNDEF && name.left > length &&
+		    memcmp(name.pos, prefix, length) == 0)
+			visit(context, reader_string(&name),
+			      (struct image_range){ entry.st_value, entry.st_size });
+	}
+}
+
+static bool defines(const struct symbol_table *table, size_t index, const char *name, GElf_Sym *ret)
+{
+	*ret = symbol_table_entry(table, index);
+	return ret->st_shndx != SHN_UNDEF &&
+	       string_equal(elf_string(table->strings, ret->st_name), name);
+}
+
+// A file with only the older kind of hash table is rare, and is searched from end to end.
+bool symbol_table_find_export(const struct elf_file *file, const char *name, GElf_Sym *ret)
+{
+	struct symbol_table table = symbol_table_dynamic(file);
+	struct reader r = reader_at(dynamic_bytes(file, DT_GNU_HASH), 0);
+	uint32_t buckets = reader_u32(&r), first = reader_u32(&r);
+	uint64_t filter_words = reader_u32(&r);
+	for (size_t index = 0; !buckets && index < table.count; index++) {
+		if (defines(&table, index, name, ret))
+			return true;
+	}
+	if (!buckets)
+		return false;
+	reader_skip(&r, sizeof(uint32_t) + filter_words * (elf_file_is_64(file) ? 8 : 4));
+	struct reader starts = reader_slice(&r, (uint64_t)buckets * sizeof(uint32_t));
+	reader_skip(&starts, elf_gnu_hash(name) % buckets * sizeof(uint32_t));
+	size_t index = reader_u32(&starts);
+	if (index < first)
+		return false;
+	reader_skip(&r, (index - first) * sizeof(uint32_t));
+	for (bool is_last = false; !is_last && !r.overrun; index++) {
+		is_last = reader_u32(&r) & 1;
+		if (defines(&table, index, name, ret))
+			return true;
+	}
+	return false;
+}
+
 bool symbol_table_is_obsolete(const struct symbol_table *table, size_t index)
 {
 	struct reader r = reader_at(table->versions, index * sizeof(uint16_t));

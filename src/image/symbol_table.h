@@ -16,5 +16,10 @@ struct symbol_table symbol_table_dynamic(const struct elf_file *file);
 
 // All zero if `index` is out of range.
 GElf_Sym symbol_table_entry(const struct symbol_table *table, size_t index);
+// Visits the defined symbols whose names have this prefix.
+void symbol_table_each(const struct symbol_table *table, const char *prefix,
+		       image_symbol_visitor *visit, void *context);
+// Finds a defined symbol through the file's hash table, which takes under a microsecond.
+bool symbol_table_find_export(const struct elf_file *file, const char *name, GElf_Sym *ret);
 // Whether the symbol is an old version, which new programs cannot link to.
 bool symbol_table_is_obsolete(const struct symbol_table *table, size_t index);

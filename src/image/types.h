@@ -15,3 +15,5 @@ struct image_range {
 	uint64_t start, size;
 	bool is_fragment; // a function's .cold part, which is jumped to and not called
 };
+
+typedef void image_symbol_visitor(void *context, const char *name, struct image_range range);

@@ -7,6 +7,7 @@
 #include "base/bundle.h"
 #include "base/clock.h"
 #include "base/escape.h"
+#include "target/procfs/memory.h"
 
 #define SUBMIT_NS (50 * NS_PER_MS)
 #define FLUSH_NS NS_PER_S
@@ -37,6 +38,8 @@ static struct recorder *create(struct capture_writer *writer, struct capture_met
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 	recorder->writer = writer;
 	recorder->flush_period_ns = FLUSH_NS;
+	recorder->max_lag_ns = UINT64_MAX;
+	recorder->memory.read = target_read;
 	recorder->start_ns = meta.monotonic_ns;
 	recorder->submitted_ns = recorder->flushed_ns = now_ns();
 	meta.writer = "sonde " SONDE_VERSION;
@@ -114,6 +117,7 @@ void recorder_destroy(struct recorder *recorder)
 	vector_free(&recorder->cpus);
 	buffer_free(&recorder->rates);
 	vector_free(&recorder->list.frames);
+	target_memory_deinit(&recorder->memory);
 	unwinder_deinit(&recorder->unwinder);
 	free(recorder);
 }
@@ -138,46 +142,60 @@ struct unwind_result recorder_unwind(struct recorder *recorder, struct process *
 	return raw_stack_unwind(raw, process, &recorder->unwinder);
 }
 
-// Returns whether the runtime has listed the stack's frames. If so, `result` describes that list.
-static bool ask_runtime(struct recorder *recorder, const struct thread *thread, uint64_t time_ns,
-			const struct raw_stack *raw, struct unwind_result *result)
+static void identify_thread(struct thread *thread, const struct raw_stack *raw)
 {
-	struct runtime *runtime = thread->process->runtime;
-	struct unwind_request request =
-		raw_stack_request(raw, thread->process, &recorder->unwinder);
-	struct runtime_stack stack = { thread, time_ns, &request, recorder->unwinder.frames,
-				       *result };
+	thread->thread_pointer = raw->thread_pointer ?: thread->thread_pointer;
+	struct proc_status status;
+	if (unlikely(!thread->inner_tid) && raw->is_stopped &&
+	    proc_read_status(thread->tid, &status))
+		thread->inner_tid = status.inner_tid;
+}
+
+static struct recorded_stack stack_with_runtimes(struct recorder *recorder, struct thread *thread,
+						 uint64_t time_ns, const struct raw_stack *raw)
+{
+	struct process *process = thread->process;
 	struct frame_list *list = &recorder->list;
-	list->frames.count = 0;
-	list->whole = result->whole;
-	list->missing = result->missing;
-	if (raw->is_foreign || !runtime->ops->list_frames(runtime, &stack, list) ||
-	    !list->frames.count)
-		return false;
-	result->whole = list->whole && list->frames.count <= RECORDER_MAX_DEPTH;
-	result->depth = list->frames.count = MIN(list->frames.count, RECORDER_MAX_DEPTH);
-	result->missing = list->missing;
-	return true;
+	struct unwind_request request = raw_stack_request(raw, process, &recorder->unwinder);
+	identify_thread(thread, raw);
+	target_memory_select(&recorder->memory, process->pid, thread->tid,
+			     raw->is_stopped ? now_ns() : recorder->start_ns + time_ns);
+	struct runtime_stack stack = {
+		.request = &request,
+		.copy = request.stack,
+		.memory = &recorder->memory,
+		.is_stopped = raw->is_stopped,
+		.inner_tid = thread->inner_tid,
+		.thread_pointer = thread->thread_pointer,
+		.payload = raw->payload,
+		.list = list,
+	};
+	runtime_set_walk(&process->runtimes, &stack, recorder->unwinder.frames, RECORDER_MAX_DEPTH);
+	uint64_t max_lag_ns = runtime_set_max_lag_ns(&process->runtimes);
+	recorder->max_lag_ns = MIN(recorder->max_lag_ns, max_lag_ns);
+	struct recorded_stack recorded = recorded_stack_of((struct unwind_result){
+		list->frames.count, list->whole, list->missing, list->extent });
+	recorded.needs_stop = list->needs_stop;
+	recorded.id = stacks_add_list(&recorder->stacks, recorded.root, process, list);
+	return recorded;
 }
 
 // Without a runtime, the unwinder's array is interned in place: a list would only be a copy of it.
-static struct recorded_stack user_stack(struct recorder *recorder, const struct thread *thread,
+static struct recorded_stack user_stack(struct recorder *recorder, struct thread *thread,
 					uint64_t time_ns, const struct raw_stack *raw)
 {
 	struct process *process = thread->process;
-	struct stacks *stacks = &recorder->stacks;
 	// The mappings and the generated code of a process must reach the capture in time order.
 	stack_queue_drain_process(recorder->queue, process);
 	if (process->jit)
 		jit_refresh(process->jit, time_ns);
+	if (unlikely(process->runtimes.count) && raw->registers && !raw->is_foreign)
+		return stack_with_runtimes(recorder, thread, time_ns, raw);
 	struct unwind_result result = recorder_unwind(recorder, process, raw);
 	recorder->gapped_callchains += result.has_gaps;
-	bool is_listed =
-		unlikely(process->runtime) && ask_runtime(recorder, thread, time_ns, raw, &result);
 	struct recorded_stack stack = recorded_stack_of(result);
-	stack.id = is_listed ? stacks_add_list(stacks, stack.root, process, &recorder->list) :
-			       stacks_add_native(stacks, stack.root, process,
-						 recorder->unwinder.frames, result.depth);
+	stack.id = stacks_add_native(&recorder->stacks, stack.root, process,
+				     recorder->unwinder.frames, result.depth);
 	return stack;
 }
 
@@ -207,7 +225,7 @@ struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *t
 // A runtime is called on the recording thread, and may read the target as it is now.
 static bool suits_workers(const struct process *process, const struct raw_stack *raw)
 {
-	return raw->registers && !raw->is_foreign && !process->runtime &&
+	return raw->registers && !raw->is_foreign && !process->runtimes.count &&
 	       raw_stack_has_user_part(raw, process);
 }
 

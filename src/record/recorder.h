@@ -33,13 +33,17 @@ struct recorder {
 	// For the benchmarks: if set, it sees each stack before the unwinder does.
 	void (*observe)(void *observer, const struct thread *thread, const struct raw_stack *raw);
 	void *observer;
+	// For how long the latest stacks could have waited. An engine that lets stacks wait resets
+	// this to UINT64_MAX; see runtime_set_max_lag_ns().
+	uint64_t max_lag_ns;
 	struct binary_set binaries;
 	struct stacks stacks;
 	struct stack_queue *queue;
 
 	// The rest is private to record/, except that recorder_unwind() returns `unwinder.frames`.
 	struct unwinder unwinder;
-	struct frame_list list; // the latest stack, as a runtime listed it
+	struct frame_list list; // the latest stack of a process with a runtime
+	struct target_memory memory;
 	struct trace_backlog backlog;
 	uint64_t submitted_ns, flushed_ns;
 };
@@ -74,7 +78,7 @@ uint32_t recorder_event(struct recorder *recorder, struct capture_event event);
 // Leaves the native user frames in `unwinder.frames`. It asks no runtime, and stores nothing.
 struct unwind_result recorder_unwind(struct recorder *recorder, struct process *process,
 				     const struct raw_stack *raw);
-// Unwinds a stack, passes it through the process's runtime if it has one, and interns it.
+// Unwinds a stack, together with the process's runtimes, and interns it.
 struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,
 				     uint64_t time_ns, const struct raw_stack *raw);
 // Like recorder_stack(), but the work may be done later and on other threads. It copies what it

@@ -20,6 +20,7 @@ enum rule_kind {
 	RULE_OUTERMOST,
 	RULE_FAKE_RETURN, // a function's start, put at the bottom of a new stack
 	RULE_NONE, // there is no CFI, so a guess is needed
+	RULE_HANDOVER, // never in a table: a language runtime claims the code
 };
 
 struct rule {

@@ -15,20 +15,6 @@ struct unwind_step {
 	uint64_t missing; // after a failure: the address that was not in the copy, or 0
 };
 
-static inline bool register_get(const struct registers *registers, uint64_t number, uint64_t *ret)
-{
-	if (number >= ARCH_MAX_REGISTERS || !(registers->known >> number & 1))
-		return false;
-	*ret = registers->value[number];
-	return true;
-}
-
-static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
-{
-	registers->value[number] = value;
-	registers->known |= UINT32_C(1) << number;
-}
-
 static inline bool step_load(struct unwind_step *step, uint64_t address, uint64_t *ret)
 {
 	if (stack_load(step->stack, address, ret))

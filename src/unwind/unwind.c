@@ -46,7 +46,10 @@ static ALWAYS_INLINE struct unwind_candidate look_up(const struct walk *walk,
 		// Mapped code that cannot be read is assumed to follow a call.
 		.rule = { .kind = RULE_NONE, .follows_call = mapping != NULL },
 	};
-	if (likely(mapping && mapping->table))
+	const struct unwind_handover *handover = walk->request->handover;
+	if (unlikely(handover) && handover->claims(handover->context, inside, mapping))
+		found.rule.kind = RULE_HANDOVER;
+	else if (likely(mapping && mapping->table))
 		found.rule = rule_at(walk->request->cache, mapping->table, pc - mapping->bias,
 				     is_return);
 	return found;
@@ -265,9 +268,9 @@ static bool step_slowly(struct walk *walk)
 	return false;
 }
 
-// The bits of a return address that pointer authentication may use. No code lies above both the
-// highest mapping and the stack, so any higher bit belongs to the signature.
-static uint64_t signature_bits(const struct unwind_request *request)
+// No code lies above both the highest mapping and the stack, so any higher bit belongs to the
+// signature.
+uint64_t unwind_signature_bits(const struct unwind_request *request)
 {
 	const struct arch *arch = request->arch;
 	if (!arch->least_address_mask)
@@ -290,6 +293,17 @@ static bool stack_matches_pc(const struct walk *walk, struct unwind_candidate fi
 				   later_pc - mapping->bias);
 }
 
+static void hand_over(struct walk *walk, struct unwind_handover *handover)
+{
+	handover->is_reached = walk->rule.kind == RULE_HANDOVER;
+	if (handover->is_reached) {
+		recover_registers(walk);
+		handover->registers = walk->registers;
+		handover->registers.pc = last_frame(walk)->pc;
+	}
+	*handover->stack = walk->stack;
+}
+
 struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
 			    size_t capacity)
 {
@@ -299,13 +313,18 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 		.capacity = capacity,
 		.result.depth = 1,
 		.stack = request->stack,
-		.signature_bits = signature_bits(request),
+		.signature_bits = unwind_signature_bits(request),
 		.registers = *request->registers,
 	};
 	// Without a link register, expressions read pc from the return address column.
 	if (!(walk.registers.known >> request->arch->ra & 1))
 		register_set(&walk.registers, request->arch->ra, walk.registers.pc);
-	struct unwind_candidate first = look_up(&walk, NULL, walk.registers.pc, false);
+	struct unwind_candidate first =
+		look_up(&walk, NULL, walk.registers.pc, request->starts_at_return);
+	if (first.rule.kind == RULE_SIGNAL)
+		first.frame.is_return = false;
+	if (first.frame.is_return && !first.rule.follows_call)
+		return (struct unwind_result){ 0 };
 	frames[0] = first.frame;
 	frames[0].sp = walk.registers.value[request->arch->sp];
 	register_get(&walk.registers, request->arch->fp, &frames[0].fp);
@@ -317,7 +336,10 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 		walk_fast(&walk);
 		walk.result.whole =
 			walk.rule.kind == RULE_OUTERMOST || walk.rule.kind == RULE_FAKE_RETURN;
-	} while (!walk.result.whole && walk.result.depth < capacity && step_slowly(&walk));
+	} while (!walk.result.whole && walk.result.depth < capacity &&
+		 walk.rule.kind != RULE_HANDOVER && step_slowly(&walk));
+	if (unlikely(request->handover))
+		hand_over(&walk, request->handover);
 	uint64_t innermost_sp = request->registers->value[request->arch->sp];
 	walk.result.extent = walk.stack_switches ? UINT64_MAX : walk.sp - innermost_sp;
 	return walk.result;

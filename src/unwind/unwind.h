@@ -14,6 +14,19 @@ struct unwind_mapping {
 	uint64_t start, end;
 	uint64_t bias; // a run-time address minus the table's address for the same code
 	struct unwind_table *table; // NULL where nothing is known of the code
+	bool is_generated; // no file holds the code
+};
+
+// Ends a walk at the first caller whose code a language runtime claims, which only that runtime can
+// unwind. That frame is then the last one.
+struct unwind_handover {
+	bool (*claims)(void *context, uint64_t address, const struct unwind_mapping *mapping);
+	void *context;
+	// The walk sets the rest. `claims` must not read the stack, since a fetch may have moved
+	// it.
+	struct stack_copy *stack; // as the walk's last fetch left it
+	bool is_reached;
+	struct registers registers; // of that frame
 };
 
 struct unwind_request {
@@ -29,6 +42,9 @@ struct unwind_request {
 	// have the same frame layout, the stack is not the event's, and the walk ends at once.
 	uint64_t later_pc;
 	struct unwind_cache *cache; // the calling thread's; without one, each frame takes a lock
+	// The registers are those of a caller. If their pc follows no call, the depth is 0.
+	bool starts_at_return;
+	struct unwind_handover *handover; // may be NULL
 };
 
 struct unwind_frame {
@@ -41,7 +57,7 @@ struct unwind_frame {
 };
 
 struct unwind_result {
-	size_t depth; // at least 1
+	size_t depth;
 	bool whole; // the last frame is entry code
 	uint64_t missing; // if the walk needed a word that the copy lacks: its address; else 0
 	uint64_t extent; // the bytes that the frames take; UINT64_MAX if on several stacks
@@ -51,6 +67,9 @@ struct unwind_result {
 // Fills `frames`, innermost first. It allocates only for an address that is not cached yet.
 struct unwind_result unwind(const struct unwind_request *request, struct unwind_frame *frames,
 			    size_t capacity);
+
+// The bits of a return address that pointer authentication may use in this process.
+uint64_t unwind_signature_bits(const struct unwind_request *request);
 
 // Fills `frames` from a callchain: 64-bit addresses, innermost first, that the kernel found by
 // following frame pointers. It stops before the first address that does not follow a call. A chain

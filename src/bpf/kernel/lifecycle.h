@@ -2,7 +2,7 @@
 // program on the tracepoint for that event, with the followed thread that the event is about.
 #pragma once
 
-#include "bpf/kernel/stack.h"
+#include "bpf/kernel/runtimes.h"
 
 // Returns the child, or NULL if it is not followed. It sends no record.
 INLINE struct followed_thread *add_child(struct task_struct *task,
@@ -14,9 +14,10 @@ INLINE struct followed_thread *add_child(struct task_struct *task,
 					role_of_unknown(new_task, &ids) :
 					role_of_child(new_task, task, parent->role, &ids);
 	struct followed_thread *child = add_thread(new_task, ids, role);
-	if (child)
-		inherit_stack_bounds(child, user_registers(new_task)->sp, parent,
-				     user_registers(task)->sp);
+	if (!child)
+		return NULL;
+	inherit_stack_bounds(child, user_registers(new_task)->sp, parent, user_registers(task)->sp);
+	inherit_runtimes(child, parent);
 	return child;
 }
 

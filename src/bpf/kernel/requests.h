@@ -16,12 +16,9 @@ struct {
 // The verifier of Linux 6.1 refuses a key in the memory that a function's argument points to.
 INLINE const struct memory_request *request_of(const struct followed_thread *thread)
 {
+	if (!thread->is_on_unknown_stack)
+		return NULL;
 	return bpf_map_lookup_elem(&requests, &(__u32){ thread->ids.tid });
-}
-
-INLINE bool rule_applies(const struct memory_rule *rule, const struct followed_thread *thread)
-{
-	return rule->size && (!rule->is_for_unknown_stacks || thread->is_on_unknown_stack);
 }
 
 // Call it after find_stacks(). Returns how many bytes copy_requested() would try to read.
@@ -30,11 +27,9 @@ VERIFIED_ONCE int requested_size(const struct followed_thread *thread)
 	if (!thread)
 		return 0;
 	const struct memory_request *request = request_of(thread);
-	volatile __u32 size = 0; // or the verifier would explore each set of rules separately
-	for (int i = 0; request && i < MEMORY_RULES; i++) {
-		if (rule_applies(&request->rules[i], thread))
-			size += request->rules[i].size;
-	}
+	__u32 size = 0;
+	for (int i = 0; request && i < MEMORY_RULES; i++)
+		size += request->rules[i].size;
 	return size;
 }
 
@@ -45,15 +40,9 @@ VERIFIED_ONCE int copy_requested(struct record_scratch *s, const struct followed
 	if (!s || !thread)
 		return 0;
 	const struct memory_request *request = request_of(thread);
-	__u64 address = 0;
 	for (int i = 0; request && i < MEMORY_RULES; i++) {
 		const struct memory_rule *rule = &request->rules[i];
-		if (!rule_applies(rule, thread))
-			continue;
-		__u64 base = rule->base == MEMORY_FROM_SP ? sp : 0;
-		if (rule->base == MEMORY_FROM_POINTER && !read_user(&base, sizeof(base), address))
-			break;
-		address = base + rule->offset;
+		__u64 address = (rule->base == MEMORY_FROM_SP ? sp : 0) + rule->offset;
 		copy_stack_range(s, address, address + rule->size);
 	}
 	return 0;

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "bpf/drainer.h"
+#include "bpf/runtime_requests.h"
 #include "bpf/targets.h"
 #include "engine/bpf/dispatch.h"
 #include "engine/bpf/protocol.h"
@@ -103,6 +104,8 @@ static void destroy(struct engine *engine)
 	struct bpf_engine *bpf = (struct bpf_engine *)engine;
 	programs_detach(&bpf->programs);
 	drainer_destroy(bpf->drainer);
+	if (bpf->dispatcher.setup.recorder)
+		runtime_requests_stop(&bpf->programs, &bpf->dispatcher.setup.recorder->tasks);
 	programs_deinit(&bpf->programs);
 	ring_decoder_deinit(&bpf->dispatcher.decoder);
 	vector_free(&bpf->targets);
@@ -283,6 +286,7 @@ struct error *bpf_engine_create(const struct trace_setup *setup, struct engine *
 	bpf->targets.skips_readers = true;
 	TRY(targets_choose(scope, &settings, &bpf->targets));
 	TRY(start_up(bpf, &settings));
+	runtime_requests_start(&bpf->programs, &setup->recorder->tasks);
 	TRY(drainer_create(&bpf->programs, settings.ring_size, queue_size(setup),
 			   scope->kind == SCOPE_COMMAND ? scope->launch : NULL, &bpf->drainer));
 	TRY(handshake(bpf, &settings));

@@ -78,6 +78,7 @@ static bool locate_in_file(struct namer *namer, const struct binary *binary, uin
 {
 	struct binary_state *state = state_of(namer, binary);
 	image_locate_now(binary->image, address, ret);
+	ret->is_runtime = runtime_file_owns(binary->runtime, ret->levels[0].name);
 	if (unlikely(image_download_failure(binary->image)) && !state->has_listed_failure) {
 		state->has_listed_failure = true;
 		vector_push(&namer->failed, binary);

@@ -34,6 +34,8 @@ void places_write(struct places *places, uint32_t frame, uint32_t image,
 			.size = i ? 0 : location->size,
 			.file = level->declared_file,
 			.line = level->declared_line,
+			.language = location->language,
+			.is_runtime = location->is_runtime,
 		};
 		uint32_t id = function_id(places, &function);
 		CAPTURE_WRITE(places->writer, CAPTURE_PLACE,

@@ -34,7 +34,8 @@ struct raw_stack live_stack_at(struct live_stack *stack, pid_t tid,
 	stack->tid = tid;
 	stack->next_read_size = FIRST_READ;
 	return (struct raw_stack){ .registers = registers,
-				   .copy = { .fetch = fetch, .context = stack } };
+				   .copy = { .fetch = fetch, .context = stack },
+				   .is_stopped = true };
 }
 
 bool live_stack_of(struct live_stack *stack, struct tracee *tracee, struct raw_stack *ret)
@@ -59,6 +60,7 @@ bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct ra
 	if (start + size < span.top)
 		return false;
 	raw->copy = (struct stack_copy){ start, { (uint8_t *)bytes, size } };
+	raw->is_stopped = false;
 	return true;
 }
 

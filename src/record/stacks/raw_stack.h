@@ -25,6 +25,10 @@ struct raw_stack {
 	struct span kernel_frames; // 64-bit addresses, innermost first
 	struct span user_frames; // a callchain of that form; used if there are no registers
 	bool is_partial; // the user part may be absent although the thread had one
+	// For runtimes; see struct runtime_stack.
+	bool is_stopped;
+	uint64_t thread_pointer;
+	struct span payload;
 };
 
 struct recorded_stack {
@@ -33,6 +37,7 @@ struct recorded_stack {
 	size_t depth; // frames, the kernel's included
 	uint64_t missing; // if it is truncated because the copy lacked a word: that word's address
 	uint64_t extent; // see struct unwind_result
+	bool needs_stop; // see struct frame_list
 };
 
 // What one thread needs to unwind stacks.

@@ -155,9 +155,9 @@ uint32_t stacks_add_list(struct stacks *stacks, uint32_t parent, struct process 
 {
 	for (size_t index = list->frames.count; index--;) {
 		const struct stack_frame *frame = &list->frames.items[index];
-		uint32_t id = frame->is_script ?
-				      scripts_frame_id(&stacks->scripts, &frame->script) :
-				      native_frame_id(stacks, process, &frame->native);
+		uint32_t id = frame->function ? scripts_frame_id(&stacks->scripts, frame->function,
+								 frame->line) :
+						native_frame_id(stacks, process, &frame->native);
 		parent = stacks_add_frame(stacks, parent, id);
 	}
 	return parent;

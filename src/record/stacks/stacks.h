@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #include "record/names/namer.h"
-#include "record/stacks/frames.h"
+#include "record/names/scripts.h"
 #include "record/stacks/stack_tree.h"
 #include "record/tasks/tasks.h"
 

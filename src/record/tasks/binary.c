@@ -35,6 +35,8 @@ static struct binary *binary_create(struct binary_set *set, enum capture_image_k
 		binary->build_id = *image_build_id(image);
 	if (image && image_arch(image) && image_arch(image) == binary_set_arch(set))
 		binary->table = unwind_table_create(image);
+	if (binary->table && !set->past)
+		binary->runtime = runtime_file_create(image);
 	vector_push(&set->all, binary);
 	return binary;
 }
@@ -48,6 +50,7 @@ void binary_set_init(struct binary_set *set, struct notes *notes)
 
 static void binary_destroy(struct binary *binary)
 {
+	runtime_file_destroy(binary->runtime);
 	unwind_table_destroy(binary->table);
 	image_destroy(binary->image);
 	free(binary->warning);
@@ -317,6 +320,9 @@ uint32_t binary_define(struct binary_set *set, struct binary *binary)
 {
 	if (binary->warning)
 		notes_add_file(set->notes, "%s", binary->warning);
+	if (binary->runtime && binary->runtime->refusal)
+		notes_add_file(set->notes, "%s has only native frames: %s", binary->path,
+			       binary->runtime->refusal);
 	struct capture_image image = { binary->kind, binary->path, binary->build_id };
 	// The checksum identifies the file that really ran, which an import cannot be sure to have.
 	if (binary->image && !binary->build_id.size && !set->past)

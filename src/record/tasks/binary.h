@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/notes.h"
+#include "runtime/set.h"
 #include "target/procfs/proc.h"
 #include "unwind/table.h"
 
@@ -14,6 +15,7 @@ struct binary {
 	struct build_id build_id;
 	struct image *image; // NULL if it could not be read, and for the kernel
 	char *warning; // owned; a note to add once a stack needs this binary, or NULL
+	struct runtime_file *runtime; // owned; NULL unless it holds a language runtime
 
 	struct unwind_table *table; // NULL if there is no image, or its CPU is foreign
 	uint32_t id; // in the capture; 0 until a stack needs it

@@ -6,6 +6,11 @@
 
 #define MAX_ANCESTORS 8
 
+static void add_note(void *notes, const char *text)
+{
+	notes_add(notes, "%s", text);
+}
+
 void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start_ns,
 		uint64_t epoch_ns)
 {
@@ -14,6 +19,7 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 		.start_ns = start_ns,
 		.epoch_ns = epoch_ns,
 		.jit_places.writer = binaries->notes->writer,
+		.runtime_host = { .note = add_note, .context = binaries->notes },
 	};
 }
 
@@ -75,6 +81,26 @@ struct mapping *tasks_find_original(const struct tasks *tasks, const struct proc
 	return is_same ? now : NULL;
 }
 
+void tasks_attach_runtime(struct tasks *tasks, struct process *process, struct binary *binary,
+			  uint64_t bias)
+{
+	struct runtime base = { binary->runtime, &tasks->runtime_host, bias };
+	if (!runtime_set_attach(&process->runtimes, &base))
+		return;
+	process->runtime_binaries[process->runtimes.count - 1] = binary;
+	if (tasks->watch_runtimes)
+		tasks->watch_runtimes(tasks->watcher, process);
+}
+
+static void detach_runtimes(struct tasks *tasks, struct process *process)
+{
+	if (!process->runtimes.count)
+		return;
+	runtime_set_clear(&process->runtimes);
+	if (tasks->watch_runtimes)
+		tasks->watch_runtimes(tasks->watcher, process);
+}
+
 void tasks_remove_thread(struct tasks *tasks, pid_t tid)
 {
 	struct thread **slot = thread_map_get(&tasks->threads, tid);
@@ -87,8 +113,8 @@ void tasks_remove_thread(struct tasks *tasks, pid_t tid)
 		return;
 	process_map_remove(&tasks->processes, process->pid);
 	tasks->inherited -= process->inherited;
-	if (process->runtime)
-		process->runtime->ops->destroy(process->runtime);
+	tasks->last_queued = MAX(tasks->last_queued, process->last_queued);
+	detach_runtimes(tasks, process);
 	drop_copy(process);
 	jit_release(process->jit);
 	address_space_clear(&process->space);
@@ -116,6 +142,7 @@ void tasks_clear(struct tasks *tasks)
 	thread_map_free(&tasks->threads);
 	process_map_free(&tasks->processes);
 	places_deinit(&tasks->jit_places);
+	script_functions_deinit(&tasks->runtime_host.functions);
 }
 
 // The caller gives it a thread.
@@ -123,7 +150,10 @@ static struct process *add_process(struct tasks *tasks, pid_t pid, const char *c
 				   uint64_t born_ns)
 {
 	struct process *process = xmalloc(sizeof(*process));
-	*process = (struct process){ .pid = pid, .born_ns = born_ns };
+	// It may have the id of one that has ended, whose stacks must be stored first.
+	*process = (struct process){ .pid = pid,
+				     .born_ns = born_ns,
+				     .last_queued = tasks->last_queued };
 	comm_copy(process->comm, comm);
 	return *process_map_put(&tasks->processes, pid) = process;
 }
@@ -192,10 +222,13 @@ static struct mapping resolve_mapping(struct tasks *tasks, struct process *proce
 	if (mapping.binary) {
 		mapping.code.bias = mapped->start - address;
 		mapping.code.table = mapping.binary->table;
+		if (mapping.binary->runtime)
+			tasks_attach_runtime(tasks, process, mapping.binary, mapping.code.bias);
 	} else {
 		if (!process->jit)
 			process->jit = create_jit(tasks, process, NULL);
 		mapping.code.table = jit_table(process->jit);
+		mapping.code.is_generated = true;
 	}
 	process->is_loading = false;
 	return mapping;
@@ -320,8 +353,9 @@ static void inherit_code(struct tasks *tasks, struct process *child, const struc
 	tasks->ever_inherited += child->inherited;
 	if (parent->jit)
 		child->jit = create_jit(tasks, child, parent->jit);
-	if (parent->runtime)
-		child->runtime = parent->runtime->ops->fork(parent->runtime, child->pid);
+	for (size_t i = 0; i < parent->runtimes.count; i++)
+		tasks_attach_runtime(tasks, child, parent->runtime_binaries[i],
+				     parent->runtimes.runtimes[i]->bias);
 	vector_for_each(original, &parent->space.mappings) {
 		// Read /proc only if necessary: by now the child may well run another program.
 		child->is_stale |= parent->snapshot_ns && original->is_ambiguous;
@@ -354,13 +388,11 @@ void tasks_fork(struct tasks *tasks, struct task_time parent, struct task_time c
 void tasks_exec(struct tasks *tasks, struct task_time event, const char *comm)
 {
 	const struct process *before = find_process(tasks, event.pid);
-	uint64_t last_queued = before ? before->last_queued : 0;
 	pid_t parent = before ? before->parent : 0;
 	remove_process(tasks, event.pid);
 	struct process *process =
 		add_process(tasks, event.pid, comm, tasks->epoch_ns + event.time_ns);
 	process->is_loading = true;
-	process->last_queued = last_queued;
 	process->parent = parent;
 	add_thread(tasks, process, event.pid, comm);
 }
@@ -439,8 +471,11 @@ void tasks_release_binaries(struct tasks *tasks)
 	if (!binary_set_has_grown(tasks->binaries))
 		return;
 	map_for_each(slot, &tasks->processes) {
-		mark_binaries(&map_value(&tasks->processes, slot)->space);
-		mark_binaries(&map_value(&tasks->processes, slot)->snapshot);
+		const struct process *process = map_value(&tasks->processes, slot);
+		mark_binaries(&process->space);
+		mark_binaries(&process->snapshot);
+		for (size_t i = 0; i < process->runtimes.count; i++)
+			process->runtime_binaries[i]->is_mapped = true;
 	}
 	binary_set_sweep(tasks->binaries);
 }

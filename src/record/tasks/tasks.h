@@ -4,7 +4,6 @@
 #pragma once
 
 #include "record/names/jit.h"
-#include "record/runtime.h"
 #include "record/tasks/address_space.h"
 
 struct process {
@@ -18,7 +17,8 @@ struct process {
 	size_t inherited; // how many mappings it got from its parent
 	struct address_space space;
 	struct jit *jit; // NULL until it maps generated code
-	struct runtime *runtime; // owned; NULL unless one is attached
+	struct runtime_set runtimes;
+	struct binary *runtime_binaries[RUNTIMES_PER_PROCESS]; // which hold them, in the same order
 	bool is_loading; // it is inside exec, and has no code yet
 	bool is_stale; // events were lost, so its mappings may be wrong
 	// The mappings that /proc showed after a loss, and when; or 0. Events lag behind the clock,
@@ -43,6 +43,9 @@ struct thread {
 	struct process *process;
 	uint32_t id; // in the capture; 0 until needed
 	uint32_t process_renames; // the process's `renames` when the thread got that id
+	// For runtimes; 0 until they are known.
+	uint32_t inner_tid;
+	uint64_t thread_pointer;
 };
 
 DEFINE_MAP(process_map, struct process *)
@@ -52,10 +55,15 @@ struct tasks {
 	struct binary_set *binaries; // borrowed
 	uint64_t start_ns, epoch_ns; // the monotonic and the real time at time 0
 	struct places jit_places;
+	struct runtime_host runtime_host;
+	// If set, it is called when the runtimes of a process have changed. At its end it has none.
+	void (*watch_runtimes)(void *watcher, const struct process *process);
+	void *watcher;
 	struct process_map processes;
 	struct thread_map threads;
 	uint64_t births; // how many threads and processes have been created
 	uint64_t inherited, ever_inherited; // mappings, of living processes and of all
+	uint64_t last_queued; // the highest of the processes that have ended
 	uint64_t hidden; // how many programs the kernel hid from sampling
 };
 
@@ -90,6 +98,9 @@ void tasks_fork(struct tasks *tasks, struct task_time parent, struct task_time c
 void tasks_exec(struct tasks *tasks, struct task_time event, const char *comm);
 void tasks_rename(struct tasks *tasks, struct task_time event, const char *comm);
 void tasks_map(struct tasks *tasks, struct task_time event, const struct target_mapping *mapping);
+// Gives the process the runtime that `binary` holds. Mapping that binary does this too.
+void tasks_attach_runtime(struct tasks *tasks, struct process *process, struct binary *binary,
+			  uint64_t bias);
 // For an engine without mapping events: reads new mappings from /proc. Returns whether it found
 // any.
 bool tasks_read_mappings(struct tasks *tasks, struct task_time event);

@@ -262,6 +262,7 @@ bool proc_read_status(pid_t tid, struct proc_status *ret)
 	snprintf(ret->comm, sizeof(ret->comm), "%.*s", (int)comm.size - 1, comm.data);
 	ret->pid = number == tid ? (pid_t)last_number(text, "\nTgid:", tid) : tid;
 	ret->inner_pid = (pid_t)last_number(text, "\nNStgid:", last_number(text, "\nTgid:", tid));
+	ret->inner_tid = (pid_t)last_number(text, "\nNSpid:", tid);
 	ret->tracer = (pid_t)last_number(text, "\nTracerPid:", 0);
 	ret->file_uid = (uid_t)last_number(text, "\nUid:", 0);
 	return true;

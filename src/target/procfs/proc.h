@@ -107,6 +107,7 @@ struct proc_status {
 	char comm[COMM_SIZE];
 	pid_t pid; // of the thread's process
 	pid_t inner_pid; // the same, in its own PID namespace
+	pid_t inner_tid; // of the thread, likewise
 	pid_t tracer; // or 0
 	uid_t file_uid; // who owns the files that it creates
 };

@@ -1,11 +1,6 @@
-// The samplers' parts that need no real load: lowering the rate, and the memory that a runtime asks
-// for.
-#include "engine/perf/bpf/sampler.h"
-
-#include <signal.h>
-#include <sys/wait.h>
-
+// The samplers' parts that need no real load.
 #include "../unit.h"
+#include "bpf/strata.h"
 #include "engine/perf/bpf/loader.h"
 #include "engine/perf/sampling/overload.h"
 
@@ -96,78 +91,6 @@ TEST(kernels_that_can_deadlock_are_recognised)
 	assert_false(kernel_can_sleep_in_programs("6.12.9-rt-amd64", "#1 SMP PREEMPT_RT"));
 }
 
-// The target counts in a place that only a pointer leads to.
-static volatile uint64_t *volatile counter;
-
-struct counting_runtime {
-	struct runtime runtime;
-	uint64_t last, increases;
-};
-
-static void request_counter(struct runtime *runtime UNUSED, const struct thread *thread UNUSED,
-			    struct memory_rule *rules, size_t count)
-{
-	assert_true(count >= 2);
-	rules[0] = (struct memory_rule){ (intptr_t)&counter, sizeof(counter), MEMORY_FROM_ZERO };
-	rules[1] = (struct memory_rule){ 0, sizeof(*counter), MEMORY_FROM_POINTER };
-}
-
-static bool read_counter(struct runtime *runtime, const struct runtime_stack *stack,
-			 struct frame_list *list UNUSED)
-{
-	struct counting_runtime *counting = (struct counting_runtime *)runtime;
-	struct stack_copy memory = stack->request->stack;
-	uint64_t address, value;
-	if (stack_load(&memory, (uintptr_t)&counter, &address) &&
-	    stack_load(&memory, address, &value)) {
-		counting->increases += value > counting->last;
-		counting->last = value;
-	}
-	return false;
-}
-
-static void keep_runtime(struct runtime *runtime UNUSED)
-{
-}
-
-static pid_t start_counting(void)
-{
-	pid_t pid = fork();
-	if (pid)
-		return pid;
-	alarm(100);
-	for (counter = xcalloc(1, sizeof(*counter));; ++*counter)
-		continue;
-}
-
-TEST(a_runtime_gets_the_memory_that_it_asks_for_as_of_each_sample)
-{
-	static const struct runtime_ops ops = { read_counter, NULL, keep_runtime, request_counter };
-	AUTO(error_cleanup) struct error *lack = sampler_programs_check();
-	if (lack) {
-		error_destroy(TAKE(lack));
-		skip();
-	}
-	pid_t pid = start_counting();
-	struct counting_runtime runtime = { { &ops } };
-	struct capture_writer *writer = capture_writer_create(-1, "capture");
-	struct recorder *recorder = recorder_create(writer, "bpf", (char *[]){ NULL });
-	struct scope scope = { SCOPE_PROCESSES, .ids = { &pid, 1 } };
-	struct sampling_setup setup = { recorder, &scope, 999 };
-	struct engine *engine;
-	assert_ok(bpf_sampler_create(&setup, &engine));
-	tasks_thread(&recorder->tasks, (struct task_time){ 0, pid, pid })->process->runtime =
-		&runtime.runtime;
-	while (runtime.increases < 50 && recorder_now_ns(recorder) < 30 * NS_PER_S)
-		engine->ops->pump(engine, -1);
-	kill(pid, SIGKILL);
-	waitpid(pid, NULL, 0);
-	engine_destroy(engine);
-	recorder_destroy(recorder);
-	capture_writer_destroy(writer);
-	assert_true(runtime.increases >= 50);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,7 +99,6 @@ int main(void)
 		cmocka_unit_test(the_rate_falls_under_overload_and_returns_after_it),
 		cmocka_unit_test(one_long_delay_does_not_lower_the_rate),
 		cmocka_unit_test(kernels_that_can_deadlock_are_recognised),
-		cmocka_unit_test(a_runtime_gets_the_memory_that_it_asks_for_as_of_each_sample),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 // A runtime between unwinding and interning: what it is shown, and what the capture then holds.
-#include "record/runtime.h"
+#include "runtime/runtime.h"
 
 #include <sys/mman.h>
 
@@ -13,14 +13,20 @@
 // Anonymous code, whose frames are shown by their addresses.
 #define CODE_AT 0x1000
 #define INTERPRETER 0x1100
+#define STACK_AT 0x9000
 
-// It replaces each frame at INTERPRETER with `script`.
+struct script_line {
+	struct script_function function;
+	uint32_t line;
+};
+
+// It claims all generated code, whose frames hold only a return address. It replaces each frame at
+// INTERPRETER with `script`.
 struct test_runtime {
 	struct runtime runtime;
-	const struct script_place *script; // innermost first
+	const struct script_line *script; // innermost first
 	size_t script_depth, repeats;
-	bool keeps_interpreter, declines, finds_entry;
-	int *live; // how many exist
+	bool keeps_interpreter, finds_entry;
 };
 
 struct rig {
@@ -28,45 +34,59 @@ struct rig {
 	struct capture_writer *writer;
 	struct recorder *recorder;
 	uint32_t event;
-	int live;
 };
 
-static const struct script_place app[] = {
-	{ "python", "Parser.parse", "/app/parser.py", 10, 12 },
-	{ "python", "main", "/app/main.py", 1, 5 },
+static const struct script_line app[] = {
+	{ { "python", "Parser.parse", "/app/parser.py", 10 }, 12 },
+	{ { "python", "main", "/app/main.py", 1 }, 5 },
 };
 
-static bool list_frames(struct runtime *runtime, const struct runtime_stack *stack,
-			struct frame_list *list)
+static int live_runtimes;
+
+static bool claims_generated(struct runtime *runtime UNUSED, struct runtime_stack *stack UNUSED,
+			     uint64_t address UNUSED, bool is_generated)
+{
+	return is_generated;
+}
+
+static enum step_result step(struct runtime *runtime, struct runtime_stack *stack,
+			     struct frame_cursor *cursor)
 {
 	const struct test_runtime *test = (struct test_runtime *)runtime;
-	assert_ptr_equal(stack->thread->process->runtime, runtime);
-	assert_int_equal(list->frames.count, 0);
-	for (size_t i = 0; i < stack->result.depth; i++) {
-		bool is_interpreter = stack->frames[i].pc == INTERPRETER;
-		for (size_t n = 0; is_interpreter && n < test->script_depth + test->repeats; n++)
-			frame_list_add_script(list, test->script[n % test->script_depth]);
-		if (!is_interpreter || test->keeps_interpreter)
-			frame_list_add_native(list, stack->frames[i]);
+	struct unwind_frame frame = runtime_native_frame(stack, cursor);
+	bool is_interpreter = frame.pc == INTERPRETER;
+	for (size_t n = 0; is_interpreter && n < test->script_depth + test->repeats; n++) {
+		const struct script_line *at = &test->script[n % test->script_depth];
+		frame_list_add_script(
+			stack->list, script_functions_add(&runtime->host->functions, &at->function),
+			at->line);
 	}
-	list->whole |= test->finds_entry;
-	return !test->declines;
+	if (!is_interpreter || test->keeps_interpreter)
+		frame_list_add_native(stack->list, frame);
+	uint64_t pc;
+	if (!runtime_stack_load(stack, frame.sp, &pc))
+		return test->finds_entry ? STEP_WHOLE : STEP_TRUNCATED;
+	runtime_return_to(stack, cursor, pc, frame.sp + sizeof(pc), 0);
+	return STEP_TO_CALLER;
 }
 
-static struct runtime *fork_runtime(const struct runtime *parent, pid_t child_pid UNUSED)
+static struct runtime *attach_test(const struct runtime *base)
 {
-	struct test_runtime *child = xmemdup(parent, sizeof(*child));
-	++*child->live;
-	return &child->runtime;
+	live_runtimes++;
+	return xmemdup(&(struct test_runtime){ *base, app, ARRAY_LEN(app) },
+		       sizeof(struct test_runtime));
 }
 
-static void destroy_runtime(struct runtime *runtime)
+static void detach_test(struct runtime *runtime)
 {
-	--*((struct test_runtime *)runtime)->live;
+	live_runtimes--;
 	free(runtime);
 }
 
-static const struct runtime_ops test_ops = { list_frames, fork_runtime, destroy_runtime };
+static const struct runtime_ops test_ops = { "python", .attach = attach_test, .detach = detach_test,
+					     .claims = claims_generated, .step = step };
+static struct runtime_file test_file = { &test_ops };
+static struct binary test_binary = { .runtime = &test_file };
 
 static struct task_time task(pid_t pid)
 {
@@ -88,24 +108,31 @@ static struct test_runtime *attach(struct rig *rig)
 	tasks_exec(tasks, task(PID), "app");
 	tasks_map(tasks, task(PID),
 		  &(struct target_mapping){ .start = CODE_AT, .size = 0x1000, .path = "//anon" });
-	struct test_runtime model = { { &test_ops }, app, ARRAY_LEN(app), .live = &rig->live };
-	struct runtime *runtime = fork_runtime(&model.runtime, PID);
-	tasks_thread(tasks, task(PID))->process->runtime = runtime;
-	return (struct test_runtime *)runtime;
+	struct process *process = tasks_thread(tasks, task(PID))->process;
+	tasks_attach_runtime(tasks, process, &test_binary, 0);
+	return (struct test_runtime *)process->runtimes.runtimes[0];
 }
 
-// Samples a callchain in which the interpreter is called by 0x1200, and calls 0x1010.
-static struct recorded_stack sample(struct rig *rig, pid_t pid)
+// Samples a stack in which the interpreter is called by `caller`, and calls 0x1010.
+static struct recorded_stack sample_under(struct rig *rig, pid_t pid, uint64_t caller)
 {
-	static const uint64_t chain[] = { 0x1010, INTERPRETER, 0x1200 };
+	const uint64_t words[] = { INTERPRETER, caller };
 	struct recorder *recorder = rig->recorder;
 	struct thread *thread = tasks_thread(&recorder->tasks, task(pid));
-	struct raw_stack raw = { .user_frames = { (const uint8_t *)chain, sizeof(chain) } };
+	struct registers registers = { .pc = 0x1010 };
+	register_set(&registers, arch_native()->sp, STACK_AT);
+	struct raw_stack raw = { &registers,
+				 { STACK_AT, { (const uint8_t *)words, sizeof(words) } } };
 	struct recorded_stack stack = recorder_stack(recorder, thread, 0, &raw);
 	struct capture_sample record = { .task = tasks_thread_id(&recorder->tasks, thread),
 					 .event = rig->event };
 	recorder_sample(recorder, record, stack);
 	return stack;
+}
+
+static struct recorded_stack sample(struct rig *rig, pid_t pid)
+{
+	return sample_under(rig, pid, 0x1200);
 }
 
 static struct capture *open_capture(int fd)
@@ -122,7 +149,7 @@ static struct capture *rig_finish(struct rig *rig)
 	assert_ok(recorder_finish(rig->recorder, &(struct capture_end){ 0 }));
 	recorder_destroy(rig->recorder);
 	capture_writer_destroy(rig->writer);
-	assert_int_equal(rig->live, 0);
+	assert_int_equal(live_runtimes, 0);
 	return open_capture(rig->fd);
 }
 
@@ -159,7 +186,6 @@ static void assert_stacks(struct capture *capture, const char *expected)
 
 #define APP \
 	"[python] python Parser.parse /app/parser.py:10:12 < [python] python main /app/main.py:1:5 < "
-#define NATIVE "1010 < 1100 < 1200 < truncated\n"
 #define REPLACED "1010 < " APP "1200 < truncated\n"
 
 TEST(a_runtime_replaces_and_adds_frames)
@@ -173,14 +199,22 @@ TEST(a_runtime_replaces_and_adds_frames)
 	assert_stacks(rig_finish(&rig), REPLACED "1010 < " APP "1100 < 1200 < whole\n");
 }
 
-TEST(a_runtime_that_declines_leaves_the_native_stack)
+TEST(a_step_to_an_address_without_code_ends_the_walk)
 {
 	struct rig rig;
 	rig_init(&rig);
-	struct test_runtime *runtime = attach(&rig);
-	runtime->declines = runtime->finds_entry = true;
-	assert_int_equal(sample(&rig, PID).depth, 3);
-	assert_stacks(rig_finish(&rig), NATIVE);
+	attach(&rig)->finds_entry = true;
+	assert_int_equal(sample_under(&rig, PID, 0x7000).missing, 0);
+	assert_stacks(rig_finish(&rig), "1010 < " APP "truncated\n");
+}
+
+TEST(a_word_that_the_copy_lacks_is_reported)
+{
+	struct rig rig;
+	rig_init(&rig);
+	attach(&rig);
+	assert_int_equal(sample(&rig, PID).missing, STACK_AT + 2 * sizeof(uint64_t));
+	capture_destroy(rig_finish(&rig));
 }
 
 TEST(a_runtime_passes_to_a_fork_and_ends_at_an_exec)
@@ -190,25 +224,25 @@ TEST(a_runtime_passes_to_a_fork_and_ends_at_an_exec)
 	attach(&rig);
 	struct tasks *tasks = &rig.recorder->tasks;
 	tasks_fork(tasks, task(PID), (struct task_time){ 0, PID, PID + 2 });
-	assert_int_equal(rig.live, 1);
+	assert_int_equal(live_runtimes, 1);
 	tasks_fork(tasks, task(PID), task(PID + 1));
-	assert_int_equal(rig.live, 2);
+	assert_int_equal(live_runtimes, 2);
 	tasks_exec(tasks, task(PID), "other");
-	assert_int_equal(rig.live, 1);
+	assert_int_equal(live_runtimes, 1);
 	sample(&rig, PID + 1);
 	assert_stacks(rig_finish(&rig), REPLACED);
 }
 
 TEST(each_distinct_place_is_written_once)
 {
-	static const struct script_place places[] = {
-		{ "python", "f", "/a/util.py", 1, 2 },
-		{ "python", "f", "/a/util.py", 1, 3 },
-		{ "python", "f", "/a/util.py", 7, 2 },
-		{ "python", "f", "/b/util.py", 1, 2 },
-		{ "python", "g", "/a/util.py", 1, 2 },
-		{ "java", "f", "/a/util.py", 1, 2 },
-		{ "java" },
+	static const struct script_line places[] = {
+		{ { "python", "f", "/a/util.py", 1 }, 2 },
+		{ { "python", "f", "/a/util.py", 1 }, 3 },
+		{ { "python", "f", "/a/util.py", 7 }, 2 },
+		{ { "python", "f", "/b/util.py", 1 }, 2 },
+		{ { "python", "g", "/a/util.py", 1 }, 2 },
+		{ { "java", "f", "/a/util.py", 1 }, 2 },
+		{ { "java" } },
 	};
 	struct rig rig;
 	rig_init(&rig);
@@ -260,31 +294,35 @@ TEST(a_subset_keeps_script_frames)
 	assert_stacks(open_capture(fd), REPLACED);
 }
 
-// What the unwinder must report of one frame of this program.
+// One frame of this program, which the runtime claims and unwinds by its frame record.
 struct own_frame {
-	struct runtime runtime;
-	uint64_t pc, sp, fp;
+	uint64_t pc, sp, fp, caller_sp;
 	bool was_seen;
 };
 
-static bool check_own_frame(struct runtime *runtime, const struct runtime_stack *stack,
-			    struct frame_list *list UNUSED)
+static struct own_frame own;
+
+static bool claims_own_frame(struct runtime *runtime UNUSED, struct runtime_stack *stack UNUSED,
+			     uint64_t address, bool is_generated UNUSED)
 {
-	struct own_frame *own = (struct own_frame *)runtime;
-	for (size_t i = 0; i < stack->result.depth; i++) {
-		const struct unwind_frame *frame = &stack->frames[i];
-		if (frame->pc != own->pc)
-			continue;
-		assert_int_equal(frame->sp, own->sp);
-		assert_int_equal(frame->fp, own->fp);
-		// A frame record has the return address after the saved fp.
-		struct stack_copy copy = stack->request->stack;
-		uint64_t return_address = 0;
-		assert_true(stack_load(&copy, frame->fp + sizeof(uint64_t), &return_address));
-		assert_int_equal(return_address & arch_native()->address_mask, frame[1].pc);
-		own->was_seen = true;
-	}
-	return true;
+	return address == own.pc - 1;
+}
+
+static enum step_result step_own_frame(struct runtime *runtime, struct runtime_stack *stack,
+				       struct frame_cursor *cursor)
+{
+	struct unwind_frame frame = runtime_native_frame(stack, cursor);
+	assert_true(frame.is_return && stack->is_stopped);
+	assert_int_equal(frame.sp, own.sp);
+	assert_int_equal(frame.fp, own.fp);
+	uint64_t fp = 0, pc = 0;
+	assert_true(runtime_stack_load(stack, frame.fp, &fp) &&
+		    runtime_stack_load(stack, frame.fp + sizeof(fp), &pc));
+	assert_int_equal(memory_u64(stack->memory, frame.fp), fp);
+	frame_list_add_script(stack->list, runtime_marker(runtime, "own"), 0);
+	runtime_return_to(stack, cursor, pc, own.caller_sp, fp);
+	own.was_seen = true;
+	return STEP_TO_CALLER;
 }
 
 static __attribute__((noipa)) uint64_t next_pc(uint64_t *ret_sp)
@@ -293,10 +331,10 @@ static __attribute__((noipa)) uint64_t next_pc(uint64_t *ret_sp)
 	return (uintptr_t)__builtin_return_address(0);
 }
 
-static __attribute__((noipa)) void sample_self(struct rig *rig, struct own_frame *own)
+static __attribute__((noipa)) void sample_self(struct rig *rig)
 {
-	own->pc = (uintptr_t)__builtin_return_address(0);
-	own->sp = (uintptr_t)__builtin_dwarf_cfa();
+	own.pc = (uintptr_t)__builtin_return_address(0);
+	own.sp = (uintptr_t)__builtin_dwarf_cfa();
 
 	const struct arch *arch = arch_native();
 	struct registers registers = { .known = 1U << arch->sp | 1U << arch->fp };
@@ -305,19 +343,27 @@ static __attribute__((noipa)) void sample_self(struct rig *rig, struct own_frame
 	AUTO(live_stack_deinit) struct live_stack live = { 0 };
 	struct raw_stack raw = live_stack_at(&live, getpid(), &registers);
 	struct thread *thread = tasks_thread(&rig->recorder->tasks, task(getpid()));
-	thread->process->runtime = &own->runtime;
-	// The runtime adds nothing, so the native frames stay.
-	assert_true(recorder_stack(rig->recorder, thread, 0, &raw).depth > 2);
-	thread->process->runtime = NULL;
+	static const struct runtime_ops ops = { "c", .attach = attach_test, .detach = detach_test,
+						.claims = claims_own_frame,
+						.step = step_own_frame };
+	static struct runtime_file file = { &ops };
+	static struct binary binary = { .runtime = &file };
+	struct recorded_stack native = recorder_stack(rig->recorder, thread, 0, &raw);
+	tasks_attach_runtime(&rig->recorder->tasks, thread->process, &binary, 0);
+	raw = live_stack_at(&live, getpid(), &registers);
+	struct recorded_stack mixed = recorder_stack(rig->recorder, thread, 0, &raw);
+	assert_int_equal(mixed.root, CAPTURE_ROOT_WHOLE);
+	assert_int_equal(mixed.depth, native.depth);
+	assert_int_not_equal(mixed.id, native.id);
 }
 
-TEST(a_runtime_sees_the_sp_and_fp_of_each_frame_and_the_stack)
+TEST(the_unwinder_hands_over_to_a_runtime_and_goes_on_after_it)
 {
-	static const struct runtime_ops ops = { check_own_frame };
-	struct own_frame own = { { &ops }, .fp = (uintptr_t)__builtin_frame_address(0) };
+	own = (struct own_frame){ .fp = (uintptr_t)__builtin_frame_address(0),
+				  .caller_sp = (uintptr_t)__builtin_dwarf_cfa() };
 	struct rig rig;
 	rig_init(&rig);
-	sample_self(&rig, &own);
+	sample_self(&rig);
 	assert_true(own.was_seen);
 	capture_destroy(rig_finish(&rig));
 }
@@ -326,12 +372,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_runtime_replaces_and_adds_frames),
-		cmocka_unit_test(a_runtime_that_declines_leaves_the_native_stack),
+		cmocka_unit_test(a_step_to_an_address_without_code_ends_the_walk),
+		cmocka_unit_test(a_word_that_the_copy_lacks_is_reported),
 		cmocka_unit_test(a_runtime_passes_to_a_fork_and_ends_at_an_exec),
 		cmocka_unit_test(each_distinct_place_is_written_once),
 		cmocka_unit_test(a_list_that_is_too_long_is_truncated),
 		cmocka_unit_test(a_subset_keeps_script_frames),
-		cmocka_unit_test(a_runtime_sees_the_sp_and_fp_of_each_frame_and_the_stack),
+		cmocka_unit_test(the_unwinder_hands_over_to_a_runtime_and_goes_on_after_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,26 +75,26 @@ static struct image *open_image(void *context UNUSED, const struct target_mappin
 }
 
 // It puts a script frame below the native ones.
-static bool list_frames(struct runtime *runtime UNUSED, const struct runtime_stack *stack,
-			struct frame_list *list)
+static void add_script_frame(struct runtime *runtime, struct runtime_stack *stack)
 {
-	frame_list_add_script(list, (struct script_place){ "python", "f", "f.py", 1, 2 });
-	for (size_t i = 0; i < stack->result.depth; i++)
-		frame_list_add_native(list, stack->frames[i]);
-	return true;
+	frame_list_insert_script(stack->list, 0, runtime_marker(runtime, "f"), 2);
 }
 
-static struct runtime *fork_runtime(const struct runtime *parent UNUSED, pid_t child_pid UNUSED)
+static struct runtime *attach_runtime(const struct runtime *base)
 {
-	return NULL;
+	return xmemdup(base, sizeof(*base));
 }
 
-static void destroy_runtime(struct runtime *runtime UNUSED)
+static void detach_runtime(struct runtime *runtime)
 {
+	free(runtime);
 }
 
-static const struct runtime_ops runtime_ops = { list_frames, fork_runtime, destroy_runtime };
-static struct runtime runtime = { &runtime_ops };
+static const struct runtime_ops runtime_ops = { "python", .attach = attach_runtime,
+						.detach = detach_runtime,
+						.complete = add_script_frame };
+static struct runtime_file runtime_file = { &runtime_ops };
+static struct binary runtime_binary = { .runtime = &runtime_file };
 
 struct rig {
 	int fd;
@@ -216,7 +216,7 @@ static void add_random_event(struct rig *rig)
 	else if (kind < 100)
 		remap(rig, at);
 	else if (kind < 101)
-		tasks_thread(tasks, at)->process->runtime = &runtime;
+		tasks_attach_runtime(tasks, tasks_thread(tasks, at)->process, &runtime_binary, 0);
 	else if (kind < 102)
 		assert_ok(recorder_tick(rig->recorder));
 	else

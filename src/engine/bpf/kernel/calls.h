@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/kernel/mappings.h"
-#include "bpf/kernel/stack.h"
+#include "bpf/kernel/runtimes.h"
 #include "engine/bpf/kernel/copy.h"
 
 #define PROT_EXEC 0x4
@@ -110,6 +110,7 @@ INLINE void enter_call(__u64 *context, struct call_scratch *s, struct task_struc
 	if (stacks && copy_registers(&s->record, regs)) {
 		struct stacks_in_use in_use = find_stacks(&thread->base, regs->sp, true);
 		copy_stacks(&s->record, &in_use, mirror);
+		copy_runtime_state(&s->record, &thread->base);
 	}
 	thread->is_reported = send_if_room(&s->record);
 	if (thread->is_reported)

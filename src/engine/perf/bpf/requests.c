@@ -2,13 +2,11 @@
 
 #include <bpf/bpf.h>
 
-// The first rule extends the usual copy, the next few are for windows further out, and the others
-// are the runtime's.
-#define WINDOWS 3
+// The first rule extends the usual copy, and the others are for windows further out.
 enum {
 	RULE_FOR_DEPTH,
 	FIRST_WINDOW,
-	FIRST_RULE_OF_RUNTIME = FIRST_WINDOW + WINDOWS
+	WINDOWS = MEMORY_RULES - FIRST_WINDOW
 };
 
 #define GROWTH 4
@@ -32,21 +30,6 @@ static void store(struct memory_requests *requests, pid_t tid, const struct memo
 	requests->programs->timing->has_requests = true;
 }
 
-void memory_requests_ask_runtime(struct memory_requests *requests, const struct thread *thread)
-{
-	struct runtime *runtime = thread->process->runtime;
-	if (likely(!runtime) || !runtime->ops->request_memory)
-		return;
-	struct memory_request *request =
-		&thread_request_map_put(&requests->threads, thread->tid)->request;
-	struct memory_rule wanted[MEMORY_RULES - FIRST_RULE_OF_RUNTIME] = { 0 };
-	runtime->ops->request_memory(runtime, thread, wanted, ARRAY_LEN(wanted));
-	if (memcmp(wanted, request->rules + FIRST_RULE_OF_RUNTIME, sizeof(wanted)) == 0)
-		return;
-	memcpy(request->rules + FIRST_RULE_OF_RUNTIME, wanted, sizeof(wanted));
-	store(requests, thread->tid, request);
-}
-
 // Makes a rule reach well past the word at `distance` from its start. Returns whether it changed.
 static bool grow(struct memory_rule *rule, uint64_t distance)
 {
@@ -54,7 +37,6 @@ static bool grow(struct memory_rule *rule, uint64_t distance)
 	if (distance + sizeof(uint64_t) <= rule->size || size <= rule->size)
 		return false;
 	rule->size = size;
-	rule->is_for_unknown_stacks = true;
 	return true;
 }
 
@@ -74,7 +56,7 @@ static bool cover_with_window(struct thread_request *thread, uint64_t missing)
 		return false;
 	windows[thread->windows_opened++ % WINDOWS] =
 		(struct memory_rule){ (int64_t)(missing & -sizeof(uint64_t)) - WINDOW_MARGIN,
-				      UNKNOWN_STACK_SPAN, MEMORY_FROM_ZERO, true };
+				      UNKNOWN_STACK_SPAN, MEMORY_FROM_ZERO };
 	return true;
 }
 

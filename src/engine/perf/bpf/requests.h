@@ -1,6 +1,5 @@
-// Tells the programs which memory to copy beside a thread's stack: what its runtime asks for, and
-// what the unwinder has missed where the programs copy only the start of a stack. Use it from the
-// recording thread.
+// Tells the programs which memory to copy beside a thread's stack: what the unwinder has missed
+// where they copy only the start of a stack. Use it from the recording thread.
 #pragma once
 
 #include "engine/perf/bpf/loader.h"
@@ -20,8 +19,6 @@ struct memory_requests {
 };
 
 void memory_requests_deinit(struct memory_requests *requests);
-// Call it before each stack of a thread.
-void memory_requests_ask_runtime(struct memory_requests *requests, const struct thread *thread);
 // A stack that began at `sp` was truncated for lack of the word at `missing`.
 void memory_requests_extend(struct memory_requests *requests, pid_t tid, uint64_t sp,
 			    uint64_t missing);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/resource_limits.h"
+#include "bpf/runtime_requests.h"
 #include "bpf/snapshot.h"
 #include "engine/perf/bpf/saved_pages.h"
 #include "engine/perf/bpf/waits.h"
@@ -97,7 +98,6 @@ static void handle_sample(struct bpf_sampler *sampler, const struct ring_event *
 		note_lower_rate(sampler, header);
 	struct task_time at = task_time_from_perf(core->recorder, &record);
 	struct thread *thread = task_sync_thread(&core->task_sync, at);
-	memory_requests_ask_runtime(&sampler->requests, thread);
 	saved_pages_supply(&sampler->saved_pages, header, &sampler->decoder, &raw);
 	sampler->has_sampled_jit |= thread->process->jit != NULL;
 	raw.in_kernel = header->flags & EVENT_IN_KERNEL;
@@ -318,6 +318,7 @@ static void stop(struct engine *engine, struct capture_end *end)
 static void destroy(struct engine *engine)
 {
 	struct bpf_sampler *sampler = (struct bpf_sampler *)engine;
+	runtime_requests_stop(&sampler->programs.programs, &sampler->core.recorder->tasks);
 	timed_waits_destroy(sampler->waits);
 	memory_requests_deinit(&sampler->requests);
 	saved_pages_deinit(&sampler->saved_pages);
@@ -371,6 +372,7 @@ struct error *bpf_sampler_create(const struct sampling_setup *setup, struct engi
 		events.has_counter |= !event_spec_is_software(event->spec);
 	TRY(sampler_programs_init(programs, setup, events));
 	TRY(limit_check_descriptors());
+	runtime_requests_start(&programs->programs, &setup->recorder->tasks);
 	core->events.program_fd = programs->sample_fd;
 	core->events.is_filtered = programs->settings.filters;
 	TRY(sampler_core_open(core, handle_side_band));

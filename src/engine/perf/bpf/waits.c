@@ -105,7 +105,6 @@ static void unwind_wait(struct timed_waits *waits, struct timed_wait *wait, stru
 	struct sampler_core *core = waits->core;
 	struct thread *thread = task_sync_thread(&core->task_sync, at);
 	struct span kernel_frames = raw.kernel_frames;
-	memory_requests_ask_runtime(waits->requests, thread);
 	if (task_sync_has_exited(&core->task_sync, thread))
 		raw.registers = NULL;
 	reads_memory &= raw.registers != NULL;

@@ -76,6 +76,9 @@ bool sampler_core_wait(struct sampler_core *core, int wake_fd)
 void sampler_core_end_batch(struct sampler_core *core)
 {
 	recorder_drain_stacks(core->recorder);
+	core->pause_ns =
+		MIN(core->pause_ns, MAX(core->recorder->max_lag_ns, core->shortest_pause_ns));
+	core->recorder->max_lag_ns = UINT64_MAX;
 	task_sync_sweep(&core->task_sync, recorder_now_ns(core->recorder));
 	cpu_meter_pump(&core->cpu_meter);
 }

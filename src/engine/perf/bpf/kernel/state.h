@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/kernel/requests.h"
+#include "bpf/kernel/runtimes.h"
 #include "bpf/strata.h"
 #include "engine/perf/bpf/kernel/signal_frame.h"
 #include "engine/perf/bpf/protocol.h"
@@ -136,18 +137,19 @@ INLINE struct stacks_in_use measure_stacks(struct task_struct *task, struct foll
 	*ret_size += stacks.signal.high - stacks.signal.low;
 	if (timing.has_requests)
 		*ret_size += (__u32)requested_size(thread);
+	*ret_size += runtime_state_size(thread);
 	return stacks;
 }
 
 // Adds the current task's registers, stacks and requested memory. Samples are too far apart for a
 // mirror to be in the CPU's cache, and verifying its code would take a fifth of the start-up.
 INLINE void copy_user_state(struct record_scratch *s, struct task_struct *task,
-			    const struct followed_thread *thread,
-			    const struct stacks_in_use *stacks)
+			    struct followed_thread *thread, const struct stacks_in_use *stacks)
 {
 	if (!copy_registers(s, user_registers(task)) || !has_memory(task))
 		return;
 	copy_stacks(s, stacks, NULL);
 	if (timing.has_requests)
 		copy_requested(s, thread, user_registers(task)->sp);
+	copy_runtime_state(s, thread);
 }

@@ -1,0 +1,10 @@
+// What BPF programs need to know of a process's runtimes, in order to copy their state at the same
+// instant as a stack. It is compiled for those programs too.
+#pragma once
+
+#include <linux/types.h>
+
+// A runtime that the process lacks has a zeroed member.
+struct runtime_request {
+	__u64 reserved;
+};
