@@ -3,6 +3,7 @@ sources += files(
   'archive.c',
   'branches.c',
   'container.c',
+  'folding.c',
   'footprint.c',
   'measure.c',
   'output.c',

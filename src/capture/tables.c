@@ -114,6 +114,7 @@ bool capture_absorb(struct capture *capture, struct capture_record *record)
 		return false;
 	case CAPTURE_IMAGE:
 		vector_push(&capture->images, record->image);
+		capture->has_scripts |= record->image.kind == CAPTURE_IMAGE_SCRIPT;
 		return false;
 	case CAPTURE_TASK:
 		vector_push(&capture->tasks, record->task);

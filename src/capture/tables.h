@@ -37,6 +37,7 @@ struct capture {
 	VECTOR(struct capture_tally) event_totals;
 	VECTOR(struct capture_unseen) unseen;
 	VECTOR(struct capture_setting) settings;
+	bool has_scripts; // one of the images is a script image
 	bool has_syscalls; // their measures are listed, so a repeated record costs no search
 	struct capture_trace trace;
 	bool is_exact; // if not, any branches are those that came with samples

@@ -17,6 +17,7 @@ sources += files(
   'exact/sums.c',
   'load/disk_sources.c',
   'load/facts.c',
+  'load/folding.c',
   'load/live.c',
   'load/load.c',
   'load/merge.c',

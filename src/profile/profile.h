@@ -70,6 +70,8 @@ struct profile_function {
 	uint64_t start; // 0 if it was only seen inlined
 	const char *file; // where it is declared; NULL if unknown
 	uint32_t line;
+	const char *language; // of a script, or "go"; NULL for other native code
+	bool is_runtime; // part of an interpreter or a virtual machine
 };
 
 // Function 1 is no code: it stands for the missing outer frames of a truncated stack.
@@ -165,6 +167,7 @@ struct profile_facts {
 	uint64_t min_wait_ns; // the highest of the captures
 	bool keeps_wakers; // each wait has its waker
 	bool shows_wakers; // the entries are the selected waits, under their wakers
+	bool has_folded_frames; // a runtime's own frames were left out of some stack
 	struct exact_facts exact;
 	struct measure measure; // the chosen one; its rate is 0 if the captures differ in that
 	VECTOR(struct profile_event) events; // that were sampled, the chosen one included

@@ -33,7 +33,8 @@ LAYOUTS = {
     "mapping": "time_ns:delta pid:delta start image:image size file_offset address",
     "frame": "image:image is_return address:delta",
     "stack": "parent:stack frame:frame",
-    "function": "image:image name:string start:delta size file:string line",
+    "function": "image:image name:string start:delta size file:string line "
+    "language:string is_runtime",
     "place": "frame:delta function:function file:string line",
     "sample": "time_ns:delta task:task cpu event:event weight:delta waiting stack:stack repeats",
     "loss": "time_ns:delta kind count",
@@ -215,7 +216,7 @@ class Writer:
         payload = b""
         for name, how in FIELDS[record_kind]:
             value = self.string(values.get(name)) if how == "string" else values.get(name, 0)
-            if name == "language" and not value and not extra:
+            if name == "language" and not (value or values.get("is_runtime") or extra):
                 break  # as sonde leaves it out
             if how == "bytes":
                 payload += leb128(len(value or b"")) + (value or b"")
@@ -237,8 +238,8 @@ class Writer:
 
 Code = collections.namedtuple(
     "Code",
-    "name image start offset file declared line inlined language",
-    defaults=("/opt/demo/app", None, 0, None, 0, 0, (), None),
+    "name image start offset file declared line inlined language is_runtime native_language",
+    defaults=("/opt/demo/app", None, 0, None, 0, 0, (), None, False, None),
 )
 Code.__doc__ = "A frame: `offset` bytes into a function, with more Code `inlined` there."
 
@@ -284,6 +285,7 @@ class Builder(Writer):
             frame = self.known[code] = self.write("frame", image=image, address=address)
             for level in (code, *code.inlined):
                 declared = dict(name=level.name, file=level.file, line=level.declared)
+                declared.update(language=code.native_language, is_runtime=code.is_runtime)
                 function = self.once("function", image=image, start=start, **declared)
                 where = dict(file=level.file, line=level.line)
                 self.write("place", frame=frame, function=function, **where)

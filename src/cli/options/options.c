@@ -10,6 +10,8 @@
 #include "base/vector.h"
 #include "cli/cli.h"
 
+const char *const options_frames[] = { "folded", "all" };
+
 static void show_help(struct option_call *call)
 {
 	options_show_help(call->state, ARGP_HELP_STD_HELP);

@@ -123,6 +123,15 @@ struct option_set {
 		"format", letter, "FORMAT", "text (the default) or json", OPT_JSON(member) \
 	}
 
+// The whole row of --frames, for a bool that says whether to show a runtime's own frames.
+extern const char *const options_frames[2];
+#define OPT_FRAMES(member)                                                                                                \
+	{                                                                                                                 \
+		"frames", 0, "WHICH",                                                                                     \
+			"folded (the default), or all to show an interpreter's or a VM's own frames beside the script's", \
+			OPT_CHOICE(member, options_frames)                                                                \
+	}
+
 // Parses a command's arguments in order, and handles --help. `argv[0]` is the command's name.
 void options_parse(const struct option_set *set, int argc, char **argv, void *input);
 

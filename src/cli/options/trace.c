@@ -199,6 +199,7 @@ static const struct option_row rows[] = {
 	{ .doc = "Stacks:", .group = 3 },
 	{ "stacks", 0, NULL, "Show the stack that made each call", OPT_FLAG(stacks) },
 	{ "call-graph", 0, "dwarf|fp", "--stacks, as perf spells it", parse_call_graph },
+	OPT_FRAMES(style.all_frames),
 	{ "max-stack", 0, "N", "Show only the innermost N frames",
 	  OPT_NUMBER(style.max_stack, 0, UINT32_MAX) },
 	{ "min-stack", 0, "N", "Only calls with N frames or more",

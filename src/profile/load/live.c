@@ -75,6 +75,7 @@ static void copy_definitions(struct capture *tables, const struct capture *mirro
 	COPY_NEW(notes);
 	COPY_NEW(event_totals);
 	COPY_NEW(unseen);
+	tables->has_scripts = mirror->has_scripts;
 	for (size_t i = known_places; i < tables->places.count; i++)
 		tables->frames.items[tables->places.items[i].frame].place = i;
 }

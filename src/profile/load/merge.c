@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <limits.h>
 
+#include "profile/load/folding.h"
+
 static const char *intern(struct merger *merger, const char *text)
 {
 	return string_set_intern(&merger->profile->strings, text);
@@ -64,10 +66,14 @@ static uint32_t add_function(struct merger *merger, uint32_t image_id,
 		.start = from->start,
 		.file = intern(merger, from->file),
 		.line = from->line,
+		.language = image->language ?: intern(merger, from->language),
+		.is_runtime = from->is_runtime,
 	};
-	char *name = function.mangled ?
-			     demangle_if_room(merger, function.mangled) :
-			     xasprintf("%.*s+0x%" PRIx64, NAME_MAX, image->name, from->start);
+	char *name = NULL;
+	if (!function.mangled)
+		name = xasprintf("%.*s+0x%" PRIx64, NAME_MAX, image->name, from->start);
+	else if (!function.language)
+		name = demangle_if_room(merger, function.mangled);
 	function.name = name ? intern_and_free(merger, name) : function.mangled;
 
 	uint32_t id = function_index_add(&merger->functions, profile, &function);
@@ -202,6 +208,8 @@ void merger_add(struct merger *merger, const struct capture *capture, size_t fir
 		wait->waker.stack += wait->waker.stack ? shift : 0;
 		wait->waker.task = tasks[wait->waker.task];
 	}
+	if (merger->folds)
+		folding_apply(profile, capture, shift, first_entry);
 	vector_push(&profile->stack_limits, profile->stacks.count);
 }
 

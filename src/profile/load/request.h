@@ -22,6 +22,7 @@ struct profile_request {
 	// Give each sample only the root of its stack. That is enough for the facts, and much
 	// quicker where there are millions of stacks.
 	bool only_roots;
+	bool all_frames; // do not fold a runtime's own frames; see capture/folding.h
 	bool keep_mappings;
 	bool keep_timeline; // memory then grows with the number of samples
 	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1

@@ -161,12 +161,17 @@ static void put_row(struct buffer *out, enum fields_syntax syntax, const struct 
 	fields_percent(&fields, "total_percent", sum_percent(row->total, whole));
 	fields_number(&fields, "self_weight", row->self.weight);
 	fields_number(&fields, "total_weight", row->total.weight);
-	if (!profile->facts.all.waiting_samples)
-		return;
-	fields_number(&fields, "waiting", row->total.waiting_samples);
-	fields_number(&fields, "self_waiting", row->self.waiting_samples);
-	fields_percent(&fields, "waiting_percent",
-		       sum_percent(sum_waiting(row->total), profile->selected));
+	if (profile->facts.all.waiting_samples) {
+		fields_number(&fields, "waiting", row->total.waiting_samples);
+		fields_number(&fields, "self_waiting", row->self.waiting_samples);
+		fields_percent(&fields, "waiting_percent",
+			       sum_percent(sum_waiting(row->total), profile->selected));
+	}
+	// It comes last, so that the older columns of a CSV keep their positions.
+	if (kind == ROW_IMAGE)
+		fields_text(&fields, "language", table_image(table, row->item)->language);
+	else if (row_kind_is_code(kind))
+		fields_text(&fields, "language", table_function(table, row->item)->language);
 }
 
 void report_write_json(struct output *out, const struct report *report)

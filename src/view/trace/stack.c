@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "capture/folding.h"
 #include "image/demangle.h"
 
 #define MAX_CACHED_TEXT MIB(8)
@@ -12,9 +13,10 @@
 
 // One level of inlining at an address.
 struct level {
-	const struct capture_frame *frame;
+	uint64_t address; // 0 in a script
 	const struct capture_place *place; // zeroed if the frame has none
 	const char *path; // of the image
+	const char *language; // of a script, or "go"; NULL for other native code
 	const char *name; // demangled; NULL if there is none
 	uint64_t start; // of the real function
 };
@@ -31,15 +33,30 @@ static void put_indent(struct buffer *out, const struct screen *screen)
 	text_pad(out, screen->width < NARROW_SCREEN ? NARROW_INDENT : INDENT);
 }
 
+// A script has no image to tell where its code is from, so the file is given in full.
+static void put_script_text(struct buffer *out, const struct screen *screen,
+			    const struct level *level)
+{
+	put_indent(out, screen);
+	escape_text(out, level->name ?: "[unknown]");
+	if (level->place->file) {
+		buffer_putc(out, ' ');
+		escape_text(out, level->place->file);
+		if (level->place->line)
+			buffer_printf(out, ":%u", level->place->line);
+	}
+	buffer_putc(out, '\n');
+}
+
 static void put_text(struct buffer *out, const struct screen *screen, const struct level *level)
 {
 	put_indent(out, screen);
 	if (!level->name) {
-		buffer_printf(out, "[0x%" PRIx64 "]", level->frame->address);
+		buffer_printf(out, "[0x%" PRIx64 "]", level->address);
 	} else {
 		escape_text(out, level->name);
 		if (!level->place->outer)
-			buffer_printf(out, "+0x%" PRIx64, level->frame->address - level->start);
+			buffer_printf(out, "+0x%" PRIx64, level->address - level->start);
 	}
 	text_style(out, screen, STYLE_FAINT);
 	buffer_puts(out, " (");
@@ -62,12 +79,13 @@ static void put_json(struct buffer *out, const struct level *level)
 	struct json json = json_start(out, JSON_SPACED);
 	json_text(&json, "symbol", level->name ?: fallback);
 	json_text(&json, "image", image);
-	json_uint(&json, "offset", level->frame->address - level->start);
+	json_uint(&json, "offset", level->address - level->start);
 	json_text(&json, "path", level->path);
-	json_address(&json, "address", level->frame->address);
+	json_address(&json, "address", level->address);
 	json_text(&json, "file", level->place->file);
 	json_uint(&json, "line", level->place->line);
 	json_bool(&json, "inlined", level->place->outer);
+	json_text(&json, "language", level->language);
 	json_end(&json);
 }
 
@@ -81,17 +99,24 @@ static uint64_t start_of(const struct capture *capture, const struct capture_pla
 static void lay_out(struct trace_stacks *stacks, const struct capture *capture,
 		    const struct capture_frame *frame, const struct capture_place *place)
 {
-	const char *name = capture->functions.items[place->function].name;
-	AUTO_FREE char *readable = name ? demangle(name) : NULL;
+	const struct capture_image *image = &capture->images.items[frame->image];
+	const struct capture_function *function = &capture->functions.items[place->function];
+	const char *name = function->name, *language = image->language ?: function->language;
+	AUTO_FREE char *readable = name && !language ? demangle(name) : NULL;
+	bool is_script = image->kind == CAPTURE_IMAGE_SCRIPT;
+	uint64_t address = is_script ? 0 : frame->address;
 	struct level level = {
-		.frame = frame,
+		.address = address,
 		.place = place,
-		.path = capture->images.items[frame->image].path,
+		.path = image->path,
+		.language = language,
 		.name = name && *name ? readable ?: name : NULL,
-		.start = place->function ? start_of(capture, place) : frame->address,
+		.start = place->function ? start_of(capture, place) : address,
 	};
 	if (stacks->style->json)
 		put_json(&stacks->text, &level);
+	else if (is_script)
+		put_script_text(&stacks->text, &stacks->style->screen, &level);
 	else
 		put_text(&stacks->text, &stacks->style->screen, &level);
 	vector_resize(&stacks->nameless, capture->images.count);
@@ -120,8 +145,11 @@ static inline bool put_stack(struct trace_stacks *stacks, struct buffer *out, st
 {
 	const struct trace_style *style = stacks->style;
 	size_t shown = 0;
+	bool folds = !style->all_frames && capture_stack_folds(capture, stack);
 	for (; stack >= CAPTURE_ROOT_LIMIT; stack = capture->stacks.items[stack].parent) {
 		uint32_t frame = capture->stacks.items[stack].frame;
+		if (capture_frame_is_folded(capture, frame, folds))
+			continue;
 		uint32_t place = capture->frames.items[frame].place;
 		do {
 			if (shown++ == style->max_stack)

@@ -8,6 +8,7 @@ struct trace_style {
 	bool lines, summary;
 	bool summary_errnos;
 	bool absolute_time; // the monotonic clock, rather than the time since the trace began
+	bool all_frames; // do not fold a runtime's own frames; see capture/folding.h
 	size_t max_stack; // frames, inlined ones included
 	struct screen screen;
 };
