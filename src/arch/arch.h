@@ -107,6 +107,7 @@ struct state_layout {
 	uint8_t syscall_number, syscall_args[6], syscall_result;
 	// The word that holds the number of the current system call, or -1 if there is none.
 	int8_t current_syscall;
+	int8_t thread_pointer; // or -1 if it is in the set NT_ARM_TLS
 };
 
 struct arch {

@@ -25,6 +25,11 @@ struct thread_info {
 	__u32 status, cpu;
 };
 
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+#define arch_thread_pointer(task) ((task)->thread.fsbase)
 #define arch_pc(regs) ((regs)->ip)
 #define arch_goroutine(regs) ((regs)->r14)
 #define arch_returning_call(regs) ((regs)->orig_ax)
@@ -84,6 +89,14 @@ struct thread_info {
 	__u32 cpu;
 };
 
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
+// As of the thread's creation or its last context switch, since it sets the register itself.
+#define arch_thread_pointer(task) ((task)->thread.uw.tp_value)
 #define arch_pc(r) ((r)->pc)
 #define arch_goroutine(r) ((r)->regs[28])
 #define arch_returning_call(r) ((r)->syscallno)

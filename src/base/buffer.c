@@ -52,6 +52,16 @@ void buffer_put_signed(struct buffer *b, int64_t value)
 	buffer_put_decimal(b, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
+void buffer_put_utf8(struct buffer *b, uint32_t character)
+{
+	if (!character || character > 0x10ffff || (character >= 0xd800 && character <= 0xdfff))
+		character = 0xfffd;
+	unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+	buffer_putc(b, (char)((more ? 0xff80 >> more : 0) | character >> 6 * more));
+	while (more--)
+		buffer_putc(b, (char)(0x80 | (character >> 6 * more & 0x3f)));
+}
+
 void buffer_put_uleb(struct buffer *b, uint64_t value)
 {
 	char *end = uleb_put(buffer_reserve(b, LEB128_MAX_SIZE), value);

@@ -50,5 +50,7 @@ PRINTF(2) void buffer_printf(struct buffer *b, const char *format, ...);
 // As printf would, at a fraction of its cost.
 void buffer_put_decimal(struct buffer *b, uint64_t value);
 void buffer_put_signed(struct buffer *b, int64_t value);
+// A value that is no Unicode character, or is NUL, becomes U+FFFD.
+void buffer_put_utf8(struct buffer *b, uint32_t character);
 void buffer_put_uleb(struct buffer *b, uint64_t value);
 void buffer_put_sleb(struct buffer *b, int64_t value);

@@ -102,11 +102,12 @@ struct mapping_event {
 // A snapshot of a thread is a series of parts. Each has a struct syscall_copy as its header, with
 // one of these kinds.
 enum snapshot_part_kind {
-	PART_REGISTERS, // the start of a struct thread_state
+	PART_REGISTERS, // the start of a struct thread_state; its address is the thread pointer
 	PART_KERNEL_FRAMES,
 	PART_STACK, // or other memory that was asked for
 	PART_STACK_DELTA, // struct stack_delta
 	PART_UNREADABLE, // a page of the stack that is left out; the part's bytes mean nothing
+	PART_PAYLOAD, // for a runtime, which gets all of these as one
 };
 
 #define MIN_PAGE_SIZE 4096

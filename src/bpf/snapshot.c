@@ -7,6 +7,7 @@ void ring_decoder_deinit(struct ring_decoder *decoder)
 	ring_decoder_expire(decoder, UINT64_MAX);
 	partial_map_free(&decoder->partials);
 	buffer_free(&decoder->joined);
+	buffer_free(&decoder->payload);
 	vector_for_each(mirror, &decoder->mirrors)
 		free(*mirror);
 	vector_free(&decoder->mirrors);
@@ -111,7 +112,7 @@ struct raw_stack ring_decoder_snapshot(struct ring_decoder *decoder,
 				       const struct ring_event *header, struct reader *body)
 {
 	struct raw_stack stack = { .is_foreign = header->flags & EVENT_CODE_IS_32 };
-	decoder->segments.count = decoder->unreadable.count = 0;
+	decoder->segments.count = decoder->unreadable.count = decoder->payload.size = 0;
 	while (body->left && !body->overrun) {
 		struct syscall_copy part;
 		reader_copy(body, &part, sizeof(part));
@@ -125,7 +126,12 @@ struct raw_stack ring_decoder_snapshot(struct ring_decoder *decoder,
 			vector_push(&decoder->unreadable, part.address);
 		} else if (part.kind == PART_KERNEL_FRAMES) {
 			stack.kernel_frames = bytes;
+		} else if (part.kind == PART_PAYLOAD) {
+			buffer_put(&decoder->payload, bytes.data, bytes.size);
+			stack.payload = (struct span){ (uint8_t *)decoder->payload.data,
+						       decoder->payload.size };
 		} else if (bytes.size) {
+			stack.thread_pointer = part.address;
 			read_registers(bytes, &decoder->registers);
 			stack.registers = &decoder->registers;
 		}

@@ -17,6 +17,7 @@ struct ring_decoder {
 	VECTOR(struct memory_segment) segments;
 	VECTOR(uint64_t) unreadable; // the pages of its stack that it lacks
 	struct registers registers;
+	struct buffer payload;
 };
 
 void ring_decoder_deinit(struct ring_decoder *decoder);

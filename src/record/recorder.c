@@ -176,6 +176,7 @@ static struct recorded_stack stack_with_runtimes(struct recorder *recorder, stru
 	struct recorded_stack recorded = recorded_stack_of((struct unwind_result){
 		list->frames.count, list->whole, list->missing, list->extent });
 	recorded.needs_stop = list->needs_stop;
+	recorded.uses_stop = list->uses_stop;
 	recorded.id = stacks_add_list(&recorder->stacks, recorded.root, process, list);
 	return recorded;
 }

@@ -17,6 +17,7 @@ struct frame_list {
 	VECTOR(struct stack_frame) frames; // innermost first
 	bool whole; // the last frame is entry code, and no caller is missing
 	bool needs_stop; // it has unknown frames that a stop of the thread would name
+	bool uses_stop; // it has frames that could be read only because the thread was stopped
 	uint64_t missing, extent; // as in struct unwind_result
 };
 

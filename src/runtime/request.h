@@ -2,9 +2,9 @@
 // instant as a stack. It is compiled for those programs too.
 #pragma once
 
-#include <linux/types.h>
+#include "runtime/python/layout.h"
 
 // A runtime that the process lacks has a zeroed member.
 struct runtime_request {
-	__u64 reserved;
+	struct python_request python;
 };

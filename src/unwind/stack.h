@@ -27,6 +27,22 @@ static inline bool stack_holds(const struct stack_copy *stack, uint64_t address)
 	return offset < stack->bytes.size && stack->bytes.size - offset >= sizeof(uint64_t);
 }
 
+// For bytes that may lie in several parts of the copy.
+static inline bool stack_read(struct stack_copy *stack, uint64_t address, void *out, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		if (address + done - stack->address >= stack->bytes.size &&
+		    !(stack->fetch && stack->fetch(stack, address + done)))
+			return false;
+		struct reader r = reader_at(stack->bytes, address + done - stack->address);
+		if (r.overrun || !r.left)
+			return false;
+		part = MIN(size - done, r.left);
+		reader_copy(&r, (uint8_t *)out + done, part);
+	}
+	return true;
+}
+
 static inline bool stack_load(struct stack_copy *stack, uint64_t address, uint64_t *ret)
 {
 	if (unlikely(!stack_holds(stack, address)) &&

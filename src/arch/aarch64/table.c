@@ -49,6 +49,7 @@ const struct arch arch_aarch64 = {
 		.syscall_args = { 0, 1, 2, 3, 4, 5 },
 		.syscall_result = 0,
 		.current_syscall = -1,
+		.thread_pointer = -1,
 	},
 
 	.register_count = SP + 1,

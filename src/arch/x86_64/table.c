@@ -90,6 +90,7 @@ const struct arch arch_x86_64 = {
 		.syscall_args = { 14, 13, 12, 7, 9, 8 },
 		.syscall_result = 10,
 		.current_syscall = 15,
+		.thread_pointer = 21,
 	},
 
 	.register_count = RETURN_COLUMN + 1,

@@ -4,6 +4,7 @@
 
 #include "bpf/kernel/types.h"
 #include "bpf/protocol.h"
+#include "runtime/python/walk_state.h"
 
 #define PATH_SIZE 4096
 #define NAME_SIZE 256
@@ -27,6 +28,8 @@ struct record_scratch {
 	__u32 stack_budget; // how many more bytes of stack may be copied
 	__u32 changed_blocks; // for mirror.h
 	bool dropped; // a record of this event did not fit in the ring
+
+	struct python_walk python; // for python.h
 
 	// For path.h.
 	__u32 path_start; // the path is built backwards, from PATH_SIZE

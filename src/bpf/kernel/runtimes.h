@@ -2,7 +2,7 @@
 // User space recognises the runtimes, and describes them in a request for each process.
 #pragma once
 
-#include "bpf/kernel/stack.h"
+#include "bpf/kernel/python.h"
 #include "runtime/request.h"
 
 // By process id. A lookup takes no lock.
@@ -40,7 +40,7 @@ INLINE __u32 runtime_state_size(struct followed_thread *thread)
 	const struct runtime_request *request = runtimes_of(thread);
 	if (!request)
 		return 0;
-	return 0;
+	return python_frames_size(thread, &request->python);
 }
 
 // For the current task, after copy_stacks().
@@ -49,4 +49,5 @@ INLINE void copy_runtime_state(struct record_scratch *s, struct followed_thread 
 	const struct runtime_request *request = runtimes_of(thread);
 	if (!request)
 		return;
+	copy_python_frames(s, thread, &request->python);
 }

@@ -22,6 +22,21 @@ INLINE void add_part(struct record_scratch *s, enum snapshot_part_kind kind, __u
 	commit_copy(s, kind, address, size);
 }
 
+// Starts another record of the same event, unless a part of `size` bytes fits in this one.
+INLINE bool make_room(struct record_scratch *s, __u64 size)
+{
+	if (s->size + sizeof(struct syscall_copy) + size <= RECORD_LIMIT)
+		return true;
+	s->event.flags |= EVENT_CONTINUES;
+	if (!send_if_room(s))
+		return false;
+	begin_record(s,
+		     (struct ring_event){ s->event.time_ns, s->event.ids, .kind = EVENT_CONTINUATION,
+					  .flags = s->event.flags & EVENT_IS_NESTED },
+		     0);
+	return true;
+}
+
 // Copies from `address` to the end of its page or to `end`, and returns whether to go on. A page
 // that is not resident, such as the middle of a large buffer, is left out.
 VERIFIED_ONCE int copy_stack_page(struct record_scratch *s, __u64 address, __u64 end)
@@ -29,16 +44,8 @@ VERIFIED_ONCE int copy_stack_page(struct record_scratch *s, __u64 address, __u64
 	if (!s || address >= end || s->stack_budget < MIN_PAGE_SIZE)
 		return false;
 	__u64 size = MIN(end - address, MIN_PAGE_SIZE - address % MIN_PAGE_SIZE);
-	if (s->size + sizeof(struct syscall_copy) + size > RECORD_LIMIT) {
-		s->event.flags |= EVENT_CONTINUES;
-		if (!send_if_room(s))
-			return false;
-		begin_record(s,
-			     (struct ring_event){ s->event.time_ns, s->event.ids,
-						  .kind = EVENT_CONTINUATION,
-						  .flags = s->event.flags & EVENT_IS_NESTED },
-			     0);
-	}
+	if (!make_room(s, size))
+		return false;
 	struct syscall_copy *last = (void *)s->bytes + bounded(s->last_part, RECORD_LIMIT);
 	bool extends = s->last_part && last->address + last->size == address;
 	void *out = next_copy(s) - (extends ? sizeof(*last) : 0);
@@ -172,13 +179,14 @@ INLINE void copy_stacks(struct record_scratch *s, const struct stacks_in_use *st
 }
 
 // Returns whether user space can unwind a thread with these registers.
-INLINE bool copy_registers(struct record_scratch *s, const struct pt_regs *regs)
+INLINE bool copy_registers(struct record_scratch *s, struct task_struct *task,
+			   const struct pt_regs *regs)
 {
 	__u64 *words = next_copy(s);
 #pragma unroll
 	for (int i = 0; i < ARCH_STATE_WORDS; i++)
 		words[i] = ((const __u64 *)regs)[i];
-	add_part(s, PART_REGISTERS, 0, ARCH_STATE_WORDS * sizeof(*words));
+	add_part(s, PART_REGISTERS, arch_thread_pointer(task), ARCH_STATE_WORDS * sizeof(*words));
 	if (arch_code_is_32(words))
 		s->event.flags |= EVENT_CODE_IS_32;
 	return !(s->event.flags & EVENT_CODE_IS_32);

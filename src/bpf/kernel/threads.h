@@ -24,6 +24,13 @@ struct followed_thread {
 	struct stack_range own_stack; // a part of that stack, up to its top
 	struct stack_range signal_stack; // the alternate stack, as of the last signal
 	__u64 interrupted_sp; // the stack pointer that this signal interrupted
+
+	// For python.h.
+	struct {
+		__u64 state; // the last PyThreadState that was the thread's
+		__u64 searched_ns; // when all thread states were last searched
+		__u32 items; // of the last walk
+	} python;
 };
 
 // The engine defines this as bpf_task_storage_get() on a map of its own, whose values start with a

@@ -41,7 +41,7 @@ static void store_sample(void *context, const void *item, struct recorded_stack 
 	// An empty copy in the kernel means a page fault on the stack itself, not a deep stack.
 	bool is_too_deep = stack.missing && (truncated.copied || !truncated.in_kernel);
 	// A stop samples a moment in time, so it cannot replace a sample of, say, a cache miss.
-	if (!is_too_deep || !queued->follows_time ||
+	if (!(is_too_deep || stack.needs_stop) || !queued->follows_time ||
 	    !stop_sampler_replace(sampler->stop_sampler, &truncated))
 		recorder_sample(sampler->core.recorder, truncated.sample, stack);
 	// The missing word lay within the range to be copied, so a page of it was not resident.
@@ -76,7 +76,9 @@ static void handle_sample(struct sampler *sampler, const struct pmu_event *pmu_e
 			       .tid = thread->tid,
 			       .sp = raw.copy.address,
 			       .copied = sample->stack.size,
-			       .in_kernel = raw.in_kernel },
+			       .in_kernel = raw.in_kernel,
+			       .is_at_syscall = thread->process->runtimes.count && raw.registers &&
+						raw_stack_is_at_syscall(&raw, thread->process) },
 		.stack_room = sample->stack_room,
 		.follows_time = event_spec_is_timer(pmu_event->spec) ||
 				event_spec_is_cycles(pmu_event->spec),

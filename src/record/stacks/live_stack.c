@@ -41,6 +41,7 @@ struct raw_stack live_stack_at(struct live_stack *stack, pid_t tid,
 bool live_stack_of(struct live_stack *stack, struct tracee *tracee, struct raw_stack *ret)
 {
 	*ret = live_stack_at(stack, tracee->tid, &stack->registers);
+	ret->thread_pointer = tracee_thread_pointer(tracee);
 	return tracee_registers(tracee, &stack->registers, &ret->is_foreign);
 }
 
@@ -67,7 +68,7 @@ bool live_stack_copy(struct live_stack *stack, struct stack_span span, struct ra
 void stack_span_update(struct stack_span *span, const struct raw_stack *raw,
 		       const struct recorded_stack *stack)
 {
-	if (stack->root != CAPTURE_ROOT_WHOLE)
+	if (stack->root != CAPTURE_ROOT_WHOLE || stack->uses_stop)
 		*span = (struct stack_span){ 0 };
 	else if (stack->depth >= MIN_FRAMES_TO_COPY &&
 		 stack->extent / stack->depth <= LARGEST_FRAME_TO_COPY)

@@ -20,6 +20,16 @@ static struct unwind_mapping *find_mapping(void *process, uint64_t address)
 	return (struct unwind_mapping *)process_find_mapping(process, address);
 }
 
+bool raw_stack_is_at_syscall(const struct raw_stack *raw, const struct process *process)
+{
+	const struct mapping *mapping = address_space_find(&process->space, raw->registers->pc - 1);
+	if (!mapping || !mapping->binary || !mapping->binary->table)
+		return false;
+	uint64_t address = raw->registers->pc - mapping->code.bias;
+	const struct image *image = mapping->binary->image;
+	return image_arch(image)->follows_syscall(image_code(image, address - 1), address);
+}
+
 // A thread in the kernel may have no user stack to unwind. Inside exec, the saved registers are
 // those of a program that is gone. Inside exit the memory is gone, and a new thread has not touched
 // its stack before its first return from the kernel.
@@ -29,12 +39,8 @@ bool raw_stack_has_user_part(const struct raw_stack *raw, const struct process *
 		return raw->user_frames.size;
 	if (!raw->in_kernel || raw->copy.bytes.size)
 		return true;
-	const struct mapping *mapping = address_space_find(&process->space, raw->registers->pc - 1);
-	if (!mapping || !mapping->binary || !mapping->binary->table)
-		return mapping;
-	uint64_t address = raw->registers->pc - mapping->code.bias;
-	const struct image *image = mapping->binary->image;
-	return !image_arch(image)->follows_syscall(image_code(image, address - 1), address);
+	return address_space_find(&process->space, raw->registers->pc - 1) &&
+	       !raw_stack_is_at_syscall(raw, process);
 }
 
 // A linear search is enough: there are hundreds at most, and the unwinder asks once for each.

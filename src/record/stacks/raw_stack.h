@@ -37,7 +37,7 @@ struct recorded_stack {
 	size_t depth; // frames, the kernel's included
 	uint64_t missing; // if it is truncated because the copy lacked a word: that word's address
 	uint64_t extent; // see struct unwind_result
-	bool needs_stop; // see struct frame_list
+	bool needs_stop, uses_stop; // see struct frame_list
 };
 
 // What one thread needs to unwind stacks.
@@ -50,6 +50,8 @@ struct unwinder {
 void unwinder_init(struct unwinder *unwinder, const struct binary_set *binaries);
 void unwinder_deinit(struct unwinder *unwinder);
 
+// Whether the pc follows a system call instruction. The stack must have registers.
+bool raw_stack_is_at_syscall(const struct raw_stack *raw, const struct process *process);
 bool raw_stack_has_user_part(const struct raw_stack *raw, const struct process *process);
 struct unwind_request raw_stack_request(const struct raw_stack *raw, struct process *process,
 					const struct unwinder *unwinder);

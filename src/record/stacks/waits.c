@@ -219,7 +219,7 @@ static void begin_wait(struct waits *waits, struct waiter *waiter, struct thread
 	waiter->pc = point->pc;
 	waiter->sp = point->value[arch_native()->sp];
 	begin_pending(waits, waiter, thread, status.cpu);
-	if (stack.root == CAPTURE_ROOT_TRUNCATED)
+	if (stack.root == CAPTURE_ROOT_TRUNCATED || stack.needs_stop)
 		request_stop(waits, waiter, thread);
 }
 

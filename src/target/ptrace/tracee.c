@@ -145,6 +145,18 @@ bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is
 	return traced_of(tracee)->state_size;
 }
 
+uint64_t tracee_thread_pointer(struct tracee *tracee)
+{
+	int8_t word = arch_native()->state.thread_pointer;
+	const struct thread_state *state = tracee_state(tracee);
+	if (!state || word >= 0)
+		return state ? state->words[word] : 0;
+	uint64_t pointer = 0;
+	struct iovec bytes = { &pointer, sizeof(pointer) };
+	traced_request(traced_of(tracee), PTRACE_GETREGSET, NT_ARM_TLS, (uintptr_t)&bytes);
+	return pointer;
+}
+
 static uint64_t mask_after(const char *status, const char *key)
 {
 	return proc_number_after(status, key, 16, 0);

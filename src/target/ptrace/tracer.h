@@ -167,6 +167,8 @@ const struct thread_state *tracee_state(struct tracee *tracee);
 bool tracee_set_state(struct tracee *tracee, const struct thread_state *state);
 // The same by DWARF number. Of a 32-bit thread it gives only pc, and sets `*ret_is_foreign`.
 bool tracee_registers(struct tracee *tracee, struct registers *ret, bool *ret_is_foreign);
+// The pointer to its thread-local storage, or 0.
+uint64_t tracee_thread_pointer(struct tracee *tracee);
 
 // For any tracee.
 

@@ -107,7 +107,7 @@ INLINE void enter_call(__u64 *context, struct call_scratch *s, struct task_struc
 	if (settings.kernel_stacks)
 		copy_kernel_frames(&s->record, context, ARCH_TRACEPOINT_FRAMES);
 	const struct pt_regs *regs = ARGUMENT(0);
-	if (stacks && copy_registers(&s->record, regs)) {
+	if (stacks && copy_registers(&s->record, task, regs)) {
 		struct stacks_in_use in_use = find_stacks(&thread->base, regs->sp, true);
 		copy_stacks(&s->record, &in_use, mirror);
 		copy_runtime_state(&s->record, &thread->base);

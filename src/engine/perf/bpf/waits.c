@@ -108,6 +108,7 @@ static void unwind_wait(struct timed_waits *waits, struct timed_wait *wait, stru
 	if (task_sync_has_exited(&core->task_sync, thread))
 		raw.registers = NULL;
 	reads_memory &= raw.registers != NULL;
+	thread->thread_pointer = raw.thread_pointer;
 	if (reads_memory)
 		raw = live_stack_at(&waits->live, at.tid, raw.registers);
 	raw.kernel_frames = kernel_frames;

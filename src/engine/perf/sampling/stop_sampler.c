@@ -20,6 +20,7 @@ struct deep_stop {
 	struct recorded_stack stack;
 	uint32_t task;
 	uint64_t sp;
+	bool is_at_syscall, was_blocked;
 	uint64_t pause_end_ns; // the rate limit allowed no other stop before this time
 };
 
@@ -119,7 +120,7 @@ static void replace(struct stop_sampler *sampler, const struct truncated_sample 
 {
 	struct recorder *recorder = sampler->setup->recorder;
 	// A replacement that is truncated too is no better than the original.
-	bool is_better = stack->root == CAPTURE_ROOT_WHOLE;
+	bool is_better = stack->root == CAPTURE_ROOT_WHOLE || truncated->stack.needs_stop;
 	recorder_sample(recorder, truncated->sample, is_better ? *stack : truncated->stack);
 	uint64_t count = is_better ? 1 + (uint64_t)truncated->sample.repeats : 0;
 	sampler->replaced += count;
@@ -127,7 +128,19 @@ static void replace(struct stop_sampler *sampler, const struct truncated_sample 
 	// The exact counts are written at the end, which `top` or a killed recording never reaches.
 	if (is_better && truncated->in_kernel && sampler->replaced_in_kernel >= NOTABLE_SAMPLES &&
 	    sampler->replaced_in_kernel > recorder->samples / 10)
-		notes_add(&recorder->notes, "very deep stacks lack their kernel frames");
+		notes_add(&recorder->notes, "stacks that were read at a stop lack their kernel frames");
+}
+
+// A thread notices an interrupt at the end of a system call more often than its share of the time,
+// so those stops replace only samples that were at one too.
+static bool is_same_kind(const struct truncated_sample *truncated, const struct deep_stop *stop)
+{
+	if (truncated->sample.task != stop->task)
+		return false;
+	if (!truncated->stack.needs_stop)
+		return stop->stack.extent > truncated->copied;
+	return stop->stack.uses_stop && !stop->was_blocked &&
+	       stop->is_at_syscall == truncated->is_at_syscall;
 }
 
 // Stores a sample that no later stop replaces. If it came while the rate limit forbade a stop, and
@@ -138,22 +151,23 @@ static void store_unreplaced(struct stop_sampler *sampler, const struct deep_thr
 	struct recorder *recorder = sampler->setup->recorder;
 	const struct deep_stop *last = &deep->last;
 	uint64_t time_ns = recorder->start_ns + truncated->sample.time_ns;
-	if (time_ns < last->pause_end_ns && truncated->sample.task == last->task &&
-	    imaxabs((int64_t)(truncated->sp - last->sp)) <= SAME_DEPTH_BYTES)
+	if (time_ns < last->pause_end_ns && is_same_kind(truncated, last) &&
+	    (truncated->stack.needs_stop ||
+	     imaxabs((int64_t)(truncated->sp - last->sp)) <= SAME_DEPTH_BYTES))
 		return replace(sampler, truncated, &last->stack);
 	recorder_sample(recorder, truncated->sample, truncated->stack);
 	sampler->cut_by_limit += deep->postponed_ns > time_ns;
 }
 
-// Replaces each pending sample whose copy would have been too short for `stack`, which may be NULL,
-// and gives up on the samples from before `oldest_ns`.
+// Replaces each pending sample that is of the same kind as `stop`, which may be NULL, and gives up
+// on the samples from before `oldest_ns`.
 static void resolve_pending(struct stop_sampler *sampler, struct deep_thread *deep,
-			    const struct recorded_stack *stack, uint32_t task, uint64_t oldest_ns)
+			    const struct deep_stop *stop, uint64_t oldest_ns)
 {
 	size_t left = 0;
 	vector_for_each(truncated, &deep->pending) {
-		if (stack && truncated->sample.task == task && stack->extent > truncated->copied)
-			replace(sampler, truncated, stack);
+		if (stop && is_same_kind(truncated, stop))
+			replace(sampler, truncated, &stop->stack);
 		else if (truncated->sample.time_ns < oldest_ns)
 			store_unreplaced(sampler, deep, truncated);
 		else
@@ -165,7 +179,7 @@ static void resolve_pending(struct stop_sampler *sampler, struct deep_thread *de
 static void forget_thread(struct stop_sampler *sampler, pid_t tid)
 {
 	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
-	resolve_pending(sampler, deep, NULL, 0, UINT64_MAX);
+	resolve_pending(sampler, deep, NULL, UINT64_MAX);
 	thread_stats_deinit(&deep->stats);
 	vector_free(&deep->pending);
 	deep_map_remove(&sampler->deep_threads, tid);
@@ -206,11 +220,20 @@ static void unwind_replacement(struct stop_sampler *sampler, const struct stop *
 		recorder_stack(recorder, *thread, stop->time_ns - recorder->start_ns, raw);
 	stops_charge_unwinding(&deep->stops, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 	stack_span_update(&deep->span, raw, &stack);
-	uint32_t task = tasks_thread_id(&recorder->tasks, *thread);
-	uint64_t replaced = sampler->replaced, sp = raw->registers->value[arch_native()->sp];
-	resolve_pending(sampler, deep, &stack, task, 0);
+	struct deep_stop taken = {
+		.stack = stack,
+		.task = tasks_thread_id(&recorder->tasks, *thread),
+		.sp = raw->registers->value[arch_native()->sp],
+		.pause_end_ns = UINT64_MAX,
+	};
+	if (stack.uses_stop) {
+		taken.is_at_syscall = raw_stack_is_at_syscall(raw, (*thread)->process);
+		taken.was_blocked = taken.is_at_syscall && tracee_was_blocked(stop->tracee);
+	}
+	uint64_t replaced = sampler->replaced;
+	resolve_pending(sampler, deep, &taken, 0);
 	if (sampler->replaced > replaced)
-		deep->last = (struct deep_stop){ stack, task, sp, UINT64_MAX };
+		deep->last = taken;
 }
 
 static void release(struct stop_sampler *sampler, const struct stop *stop, pid_t tid)
@@ -287,12 +310,12 @@ static bool poll_thread(struct stop_sampler *sampler, pid_t tid)
 	// Where stops are far apart, a sample has to wait for longer to get its chances.
 	if (start_ns - deep->postponed_ns < timeout_ns)
 		timeout_ns *= 4;
-	resolve_pending(sampler, deep, NULL, 0, time_ns - MIN(time_ns, timeout_ns));
+	resolve_pending(sampler, deep, NULL, time_ns - MIN(time_ns, timeout_ns));
 	if (deep->stops.asked_ns)
 		return true;
 	if (!deep->pending.count || !deep->tries || !may_stop(sampler, deep->stats.pid) ||
 	    !thread_read_stat(&deep->stats, &status)) {
-		resolve_pending(sampler, deep, NULL, 0, UINT64_MAX);
+		resolve_pending(sampler, deep, NULL, UINT64_MAX);
 		if (start_ns - deep->active_ns > timeout_ns)
 			forget_thread(sampler, tid);
 		return false;

@@ -1,11 +1,12 @@
 // Stops a thread briefly with ptrace, to read the stacks that the kernel's samples lack: those that
-// are deeper than the kernel's copy, and those of waiting threads.
+// are deeper than the kernel's copy, those whose frames are on the heap as Python's are, and those
+// of waiting threads.
 //
-// The outer frames of a truncated sample may have changed since, so it cannot be completed. Its
-// stack is replaced instead, by that of the next stop at which the thread runs too deep for the
-// copy. The kernel's samples thus decide how much time is spent that deep, and the stops decide
-// where. One stop serves all pending samples, so stops can be far apart. Use it from the recording
-// thread.
+// The missing frames of a sample may have changed since, so it cannot be completed. Its stack is
+// replaced instead, by that of the next stop that is of the same kind: too deep for the copy, or in
+// need of a stop. The kernel's samples thus decide how much time is spent in such stacks, and the
+// stops decide where. One stop serves all pending samples, so stops can be far apart. Use it from
+// the recording thread.
 #pragma once
 
 #include "engine/perf/buffers/ring_set.h"
@@ -21,6 +22,7 @@ struct truncated_sample {
 	uint64_t sp;
 	size_t copied; // bytes of stack that the kernel copied
 	bool in_kernel;
+	bool is_at_syscall; // set only for a process with a runtime
 };
 
 // It drains `rings` at each stop, which may call stop_sampler_replace(). Waiting time is stored

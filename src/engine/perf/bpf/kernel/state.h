@@ -146,7 +146,7 @@ INLINE struct stacks_in_use measure_stacks(struct task_struct *task, struct foll
 INLINE void copy_user_state(struct record_scratch *s, struct task_struct *task,
 			    struct followed_thread *thread, const struct stacks_in_use *stacks)
 {
-	if (!copy_registers(s, user_registers(task)) || !has_memory(task))
+	if (!copy_registers(s, task, user_registers(task)) || !has_memory(task))
 		return;
 	copy_stacks(s, stacks, NULL);
 	if (timing.has_requests)

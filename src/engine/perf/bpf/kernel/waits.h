@@ -148,7 +148,7 @@ INLINE void describe_wait(struct record_scratch *s, struct task_struct *task,
 			add_part(s, PART_KERNEL_FRAMES, 0, size);
 	}
 	if (thread->sent_parts & SENT_USER_STACK || !has_memory(task) ||
-	    !copy_registers(s, user_registers(task)))
+	    !copy_registers(s, task, user_registers(task)))
 		return;
 	const struct saved_stack *saved = storage_in(&saved_stacks, task, 0);
 	wait->is_part = true;

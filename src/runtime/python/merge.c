@@ -1,0 +1,138 @@
+#include "runtime/python/merge.h"
+
+// A truncated stack still gets its outer Python frames, after this.
+#define GAP "[missing native frames]"
+
+struct merger {
+	const struct python_merge *merge;
+	const struct python_item *next, *end;
+	struct frame_list *out;
+};
+
+static enum python_role role_of(const struct python_merge *merge, const struct stack_frame *frame)
+{
+	if (frame->function)
+		return ROLE_OTHER;
+	const struct unwind_frame *native = &frame->native;
+	return python_role_at(merge->natives,
+			      native->pc - native->is_return - merge->codes->runtime->bias);
+}
+
+size_t python_count_entries(const struct python_merge *merge)
+{
+	size_t count = 0;
+	vector_for_each(frame, &merge->stack->list->frames)
+		count += role_of(merge, frame) == ROLE_INTERPRETER;
+	return count;
+}
+
+// One marker stands for any number of frames in a row.
+static void add_marker(struct merger *merger, const char *name)
+{
+	const struct script_function *marker = runtime_marker(merger->merge->codes->runtime, name);
+	const struct stack_frame *frames = merger->out->frames.items;
+	size_t count = merger->out->frames.count;
+	while (count && !frames[count - 1].function && !string_equal(name, SCRIPT_UNKNOWN))
+		count--;
+	if (!count || frames[count - 1].function != marker)
+		frame_list_add_script(merger->out, marker, 0);
+}
+
+static void add_frame(struct merger *merger, const struct python_item *item)
+{
+	const struct python_merge *merge = merger->merge;
+	const struct python_code *code =
+		item->kind == ITEM_FRAME ? python_codes_find(merge->codes, merge->stack, item) : NULL;
+	if (!code)
+		return add_marker(merger, SCRIPT_UNKNOWN);
+	if (!code->function)
+		return;
+	bool has_started = item->offset >= 0;
+	frame_list_add_script(merger->out, code->function,
+			      has_started ? line_table_find(&code->lines, item->offset) :
+					    code->function->line);
+}
+
+// The ITEM_ENTRY that ends the next group, or NULL.
+static const struct python_item *next_entry(const struct merger *merger)
+{
+	for (const struct python_item *item = merger->next; item < merger->end; item++) {
+		if (item->kind == ITEM_ENTRY)
+			return item;
+	}
+	return NULL;
+}
+
+// Adds the frames before `end`.
+static void add_frames(struct merger *merger, const struct python_item *end)
+{
+	for (; merger->next < end; merger->next++) {
+		if (merger->next->kind == ITEM_FRAME || merger->next->kind == ITEM_UNKNOWN)
+			add_frame(merger, merger->next);
+	}
+}
+
+// Where the stack memory of a native frame ends; 0 if that is unknown.
+static uint64_t end_of_frame(const struct frame_list *list, const struct stack_frame *frame)
+{
+	bool is_last = frame == vector_last(&list->frames);
+	return is_last || frame->function || frame[1].function ? 0 : frame[1].native.sp;
+}
+
+// Whether the group that ends at `entry` belongs to this frame.
+static bool runs_group(const struct merger *merger, const struct stack_frame *frame,
+		       enum python_role role, const struct python_item *entry)
+{
+	uint64_t end = end_of_frame(merger->merge->stack->list, frame);
+	if (!entry->address || !end)
+		return role == ROLE_INTERPRETER;
+	return entry->address >= frame->native.sp && entry->address < end;
+}
+
+// A call of the interpreter has no frame during its first and last instructions. Counting from the
+// outside shows that.
+static bool is_innermost_entry_empty(const struct python_merge *merge)
+{
+	size_t groups = 0;
+	vector_for_each(item, merge->items)
+		groups += item->kind == ITEM_ENTRY;
+	return merge->stack->list->whole && python_count_entries(merge) == groups + 1;
+}
+
+void python_merge_frames(const struct python_merge *merge)
+{
+	struct frame_list *list = merge->stack->list, *out = merge->scratch;
+	const python_items *items = merge->items;
+	struct merger merger = { merge, items->items, items->items + items->count, out };
+	bool counts_entries = merge->codes->build->request.layout.entries == ENTRIES_EVERY_FRAME;
+	bool skips_entry = items->count && counts_entries && is_innermost_entry_empty(merge);
+	const struct python_item *entry = next_entry(&merger);
+	out->frames.count = 0;
+	vector_for_each(frame, &list->frames) {
+		enum python_role role = role_of(merge, frame);
+		if (role == ROLE_INTERPRETER && skips_entry) {
+			skips_entry = false;
+		} else if (entry && runs_group(&merger, frame, role, entry)) {
+			add_frames(&merger, entry + 1);
+			entry = next_entry(&merger);
+		} else if (role == ROLE_INTERPRETER && !entry) {
+			add_frames(&merger, merger.end);
+			add_marker(&merger, SCRIPT_UNKNOWN);
+		} else if (role == ROLE_COLLECTOR || role == ROLE_COMPILER) {
+			if (merger.next < merger.end)
+				add_marker(&merger, role == ROLE_COLLECTOR ? SCRIPT_COLLECTOR :
+									     SCRIPT_COMPILER);
+		}
+		vector_push(&out->frames, *frame);
+	}
+	while (merger.next < merger.end && merger.next->kind >= ITEM_ENTRY)
+		merger.next++;
+	if (merger.next < merger.end) {
+		list->whole = false;
+		add_marker(&merger, GAP);
+		add_frames(&merger, merger.end);
+	}
+	typeof(list->frames) merged = out->frames;
+	out->frames = list->frames;
+	list->frames = merged;
+}

@@ -1,0 +1,189 @@
+// Walks a thread's chain of Python frames. It is compiled for BPF programs, which walk at the instant
+// of an event, and for user space, which walks while a thread is stopped.
+//
+// The file that includes it defines python_read(), and drives the loops.
+#pragma once
+
+#include "runtime/python/walk_state.h"
+
+#define PYTHON_INLINE static inline __attribute__((always_inline))
+
+#define PYTHON_MAX_THREADS 32768
+#define PYTHON_MAX_ITEMS 32768 // in one walk
+#define PYTHON_OWNED_BY_INTERPRETER 3 // and any higher owner of a frame
+#define PYTHON_THREAD_STRUCT_SIZE 4096 // at most, in any C library
+
+// Reads the target's memory. On failure it zeroes `out`.
+PYTHON_INLINE bool python_read(struct python_walk *walk, void *out, __u8 size, __u64 address);
+
+PYTHON_INLINE __u64 python_word(struct python_walk *walk, __u64 address)
+{
+	python_read(walk, walk->words, sizeof(__u64), address);
+	return walk->words[0];
+}
+
+PYTHON_INLINE __u64 python_member(const struct python_walk *walk, __u8 offset)
+{
+	return *(const __u64 *)(walk->object + (offset & -sizeof(__u64)));
+}
+
+PYTHON_INLINE __s32 python_int_member(const struct python_walk *walk, __u8 offset)
+{
+	return *(const __s32 *)(walk->object + (offset & -sizeof(__s32)));
+}
+
+// What a thread is known by. Either may be 0.
+struct python_thread {
+	__u64 pointer; // to its thread-local storage
+	__u32 tid; // in its own PID namespace
+};
+
+// A pthread_t points to the C library's struct for the thread, which lies at the thread pointer or
+// just below. Unlike the native id, it is right at once in a forked child.
+PYTHON_INLINE bool python_is_thread(const struct python_thread *thread, __u64 thread_id,
+				    __u64 native_id)
+{
+	return (thread_id && thread->pointer - thread_id < PYTHON_THREAD_STRUCT_SIZE) ||
+	       (native_id && native_id == thread->tid);
+}
+
+PYTHON_INLINE void python_enter_cframe(struct python_walk *walk, const struct python_layout *layout,
+				       __u64 cframe)
+{
+	__u64 previous = python_word(walk, cframe + layout->cframe.previous);
+	walk->cframe = previous ? cframe : 0; // the outermost is part of the thread state
+	walk->boundary = python_word(walk, previous + layout->cframe.current_frame);
+}
+
+// Starts a walk, if the PyThreadState at `state` is the thread's and is running Python code. A
+// thread has one in each interpreter that it uses, and a freed one still looks like its own.
+PYTHON_INLINE bool python_walk_start(struct python_walk *walk, const struct python_layout *layout,
+				     const struct python_thread *thread, __u64 state)
+{
+	python_read(walk, walk->words, 2 * sizeof(__u64), state + layout->thread.thread_id);
+	if (!python_is_thread(thread, walk->words[0],
+			      layout->thread.native_thread_id ? walk->words[1] : 0))
+		return false;
+	walk->file = walk->cframe = 0;
+	walk->owes_entry = false;
+	walk->frame = python_word(walk, state + layout->thread.frame);
+	if (layout->entries == ENTRIES_IN_CFRAMES)
+		python_enter_cframe(walk, layout, walk->frame);
+	if (layout->cframe.is_used)
+		walk->frame = python_word(walk, walk->frame + layout->cframe.current_frame);
+	if (layout->entries == ENTRIES_BY_SHIM) // from 3.15 on, even an idle state has one frame
+		return python_word(walk, walk->frame + layout->frame.previous);
+	return walk->frame;
+}
+
+PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+PYTHON_INLINE __u64 python_code_key(const struct python_item *frame)
+{
+	return python_mix(frame->address, 0) ^ ((__u64)frame->members_hash << 32 | frame->names_hash);
+}
+
+// Most names have been hashed by Python. For the others the end will do, where paths differ.
+// Returns 0 if the string cannot be read.
+PYTHON_INLINE __u64 python_string_hash(struct python_walk *walk, const struct python_layout *layout,
+				       __u64 string)
+{
+	__u64 *words = walk->words;
+	if (!python_read(walk, words, 2 * sizeof(__u64), string + layout->string.length))
+		return 0;
+	__u64 length = words[0], hash = words[1];
+	if (hash != ~0ULL)
+		return hash | 1;
+	__u8 size = length < sizeof(walk->words) ? length : sizeof(walk->words);
+	__builtin_memset(words, 0, sizeof(walk->words));
+	if (!python_read(walk, words, size, string + layout->string.ascii_data + length - size))
+		return 0;
+	for (int i = 0; i < PYTHON_TAIL_WORDS; i++)
+		length = python_mix(length, words[i]);
+	return length | 1;
+}
+
+// Sets the hashes of the item from its code object, which it leaves in `object`. Returns false if
+// there is none at that address.
+PYTHON_INLINE bool python_identify(struct python_walk *walk, const struct python_request *python)
+{
+	const struct python_layout *layout = &python->layout;
+	struct python_item *item = &walk->item;
+	if (!python_read(walk, walk->object, layout->code.lines + sizeof(__u64), item->address) ||
+	    (python->code_type && python_member(walk, layout->type) != python->code_type))
+		return false;
+	__u64 name = python_member(walk, layout->code.name);
+	__u64 file = python_member(walk, layout->code.file);
+	// The word after the header is the bytecode's length, or else has the numbers of arguments.
+	__u64 hash = python_mix(python_member(walk, layout->type + sizeof(__u64)), name);
+	hash = python_mix(python_mix(hash, file), python_member(walk, layout->code.lines));
+	item->members_hash = python_mix(hash, python_int_member(walk, layout->code.first_line));
+	if (file != walk->file)
+		walk->file_hash = python_string_hash(walk, layout, file);
+	walk->file = file;
+	hash = python_string_hash(walk, layout, name);
+	item->names_hash = hash && walk->file_hash ? python_mix(hash * 3, walk->file_hash) | 1 : 0;
+	return true;
+}
+
+// For the frame in `object`.
+PYTHON_INLINE __s32 python_offset(struct python_walk *walk, const struct python_layout *layout)
+{
+	if (!layout->code.bytecode)
+		return python_int_member(walk, layout->frame.instruction) * layout->index_unit;
+	__u64 code = walk->item.address, start = code + layout->code.bytecode;
+	__u32 copy = layout->frame.bytecode_copy ?
+			     python_int_member(walk, layout->frame.bytecode_copy) :
+			     0;
+	if (copy) // the array starts with its length
+		start = python_word(walk, python_word(walk, code + layout->code.bytecode_copies) +
+						  (copy + 1ULL) * sizeof(__u64));
+	return (__s32)(python_member(walk, layout->frame.instruction) - start);
+}
+
+// 3.11 frees a frame before it unlinks it, but its next entry is known.
+PYTHON_INLINE enum python_item_kind python_lose_frames(struct python_walk *walk)
+{
+	walk->frame = walk->cframe ? walk->boundary : 0;
+	return ITEM_UNKNOWN;
+}
+
+PYTHON_INLINE enum python_item_kind python_step(struct python_walk *walk,
+						const struct python_request *python)
+{
+	const struct python_layout *layout = &python->layout;
+	struct python_item *item = &walk->item;
+	item->address = walk->cframe;
+	if (walk->owes_entry || (walk->cframe && walk->frame == walk->boundary)) {
+		if (walk->cframe)
+			python_enter_cframe(walk, layout,
+					    python_word(walk, walk->cframe + layout->cframe.previous));
+		walk->owes_entry = false;
+		return ITEM_ENTRY;
+	}
+	item->address = python->runtime;
+	if (!walk->frame && !walk->cframe)
+		return ITEM_END;
+	item->address = walk->frame;
+	if (!python_read(walk, walk->object, layout->frame.size, walk->frame))
+		return python_lose_frames(walk);
+	walk->frame = python_member(walk, layout->frame.previous);
+	if (layout->entries == ENTRIES_BY_SHIM &&
+	    walk->object[layout->frame.owner] >= PYTHON_OWNED_BY_INTERPRETER)
+		return ITEM_ENTRY;
+	item->address = python_member(walk, layout->frame.code) & -sizeof(__u64); // 3.14 tags it
+	item->globals = python_member(walk, layout->frame.globals);
+	item->offset = python_offset(walk, layout);
+	walk->owes_entry = layout->entries == ENTRIES_EVERY_FRAME;
+	return python_identify(walk, python) ? ITEM_FRAME : ITEM_UNKNOWN;
+}
+
+// Puts the next item in `item`.
+PYTHON_INLINE void python_walk_next(struct python_walk *walk, const struct python_request *python)
+{
+	walk->item.kind = python_step(walk, python);
+}
