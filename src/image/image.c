@@ -18,6 +18,7 @@ struct image {
 	struct elf_file *file;
 	struct debug_search *search;
 	const struct arch *arch;
+	struct go_table *go_table;
 
 	// Shared by both threads, and loaded when first needed. Symbols can take long to load, and
 	// the unwinder seldom needs them, so they have a lock of their own.
@@ -33,6 +34,7 @@ struct image {
 	struct symbols *downloaded_symbols;
 	struct debug_info *debug_info;
 	struct buffer stub_name;
+	struct go_strings go_strings;
 };
 
 static bool has_dwarf(const struct elf_file *file)
@@ -56,6 +58,7 @@ static struct error *create_without_search(struct elf_file *file, const char *na
 	pthread_mutex_init(&image->frames_lock, NULL);
 	image->file = file;
 	image->arch = elf_file_is_64(file) ? arch_by_elf_machine(file->header.e_machine) : NULL;
+	image->go_table = go_table_create(file);
 	*ret = image;
 	return NULL;
 }
@@ -112,6 +115,8 @@ void image_destroy(struct image *image)
 {
 	if (!image)
 		return;
+	go_strings_clear(&image->go_strings);
+	go_table_destroy(image->go_table);
 	buffer_free(&image->stub_name);
 	debug_info_destroy(image->debug_info);
 	symbols_destroy(image->downloaded_symbols);
@@ -142,6 +147,11 @@ uint32_t image_checksum(const struct image *image)
 const struct arch *image_arch(const struct image *image)
 {
 	return image->arch;
+}
+
+const struct go_table *image_go_table(const struct image *image)
+{
+	return image->go_table;
 }
 
 uint64_t image_entry(const struct image *image)
@@ -442,6 +452,11 @@ static const char *name_function(struct image *image, uint64_t address, struct i
 
 static void locate(struct image *image, uint64_t address, struct location *ret)
 {
+	// Go's table has all that its DWARF has, and needs no loading.
+	struct go_function function;
+	if (go_table_find(image->go_table, address, &function))
+		return go_table_locate(image->go_table, &function, address, &image->go_strings,
+				       ret);
 	struct image_range range = { 0 };
 	struct code plt = image_plt(image, address);
 	const char *name = plt.bytes.size ? name_stub(image, plt, address, &range) :

@@ -13,6 +13,7 @@
 #include "arch/arch.h"
 #include "base/error.h"
 #include "image/download.h"
+#include "image/go_table.h"
 #include "image/location.h"
 #include "image/types.h"
 
@@ -59,6 +60,8 @@ const struct build_id *image_build_id(const struct image *image);
 uint32_t image_checksum(const struct image *image);
 // NULL for a CPU that sonde cannot unwind, such as 32-bit x86. Names still work there.
 const struct arch *image_arch(const struct image *image);
+// Owned by the image. NULL unless it has Go code, with a table that sonde can read.
+const struct go_table *image_go_table(const struct image *image);
 // The entry point, or 0.
 uint64_t image_entry(const struct image *image);
 // The address of the first byte of an executable mapping of `size` bytes from `file_offset`.

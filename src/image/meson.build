@@ -9,6 +9,8 @@ sources += files(
   'elf_view.c',
   'file_bytes.c',
   'frame_table.c',
+  'go_module.c',
+  'go_table.c',
   'image.c',
   'job.c',
   'kallsyms.c',

@@ -13,7 +13,7 @@ static const char *const entry_names[] = {
 	"clone3",
 	"thread_start",
 	"__start_context",
-	// Go
+	// Go, in a version whose function table sonde cannot read
 	"runtime.goexit",
 	"runtime.mstart",
 	"runtime.rt0_go",
@@ -57,6 +57,9 @@ bool entry_starts_function(struct image *image, uint64_t address)
 
 bool entry_same_function(struct image *image, uint64_t address, uint64_t other)
 {
+	struct go_function function;
+	if (go_table_find(image_go_table(image), address, &function))
+		return other - function.start < function.size;
 	struct image_range range;
 	return image_cfi_range(image, address, &range) && range_holds(range, other);
 }

@@ -20,6 +20,7 @@ enum rule_kind {
 	RULE_OUTERMOST,
 	RULE_FAKE_RETURN, // a function's start, put at the bottom of a new stack
 	RULE_NONE, // there is no CFI, so a guess is needed
+	RULE_OPAQUE, // Go code that has changed stacks, where any guess would be wrong
 	RULE_HANDOVER, // never in a table: a language runtime claims the code
 };
 
@@ -29,6 +30,7 @@ struct rule {
 	uint32_t index; // into the table's `rows` for RULE_CFI_ROW, else its `layouts`
 	uint8_t kind;
 	bool follows_call; // a call precedes the address, or the code cannot be read
+	bool has_frame_record; // fp is known to point at one, although the rule goes by sp
 };
 
 // The result of analysing the code, for where CFI is absent or gives no plausible caller.

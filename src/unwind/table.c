@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "unwind/entry.h"
+#include "unwind/go_frames.h"
 #include "unwind/rule.h"
 
 // Generated code is read two pages at a time, around the address in question.
@@ -240,6 +241,25 @@ static struct rule rule_from_image(struct unwind_table *table, uint64_t address,
 	return (struct rule){ .kind = RULE_CFI_ROW, .index = table->rows.count - 1 };
 }
 
+static bool find_go_function(const struct unwind_table *table, uint64_t address,
+			     struct go_function *ret)
+{
+	return table->image && go_table_find(image_go_table(table->image), address, ret);
+}
+
+static struct rule rule_from_go(struct unwind_table *table, const struct go_function *function,
+				uint64_t address, bool is_return)
+{
+	struct frame_layout layout;
+	if (go_starts_stack(table->image, function))
+		return (struct rule){ .kind = RULE_OUTERMOST };
+	if (!go_frame_layout(table->image, function, address, is_return, &layout))
+		return (struct rule){ .kind = RULE_OPAQUE };
+	struct rule rule = rule_from_layout(table, &layout);
+	rule.has_frame_record = go_has_frame_record(table->image, function, address, is_return);
+	return rule;
+}
+
 static struct rule rule_create(struct unwind_table *table, uint64_t address, bool is_return)
 {
 	uint8_t window[WINDOW];
@@ -248,12 +268,18 @@ static struct rule rule_create(struct unwind_table *table, uint64_t address, boo
 			    (!table->image && !code.bytes.size);
 
 	struct rule rule = { .kind = RULE_NONE };
+	struct go_function function;
+	bool is_go = find_go_function(table, address - is_return, &function);
 	if (table->arch->is_signal_trampoline(code, address))
 		rule.kind = RULE_SIGNAL;
+	else if (is_go)
+		rule = rule_from_go(table, &function, address, is_return);
 	else if (table->image && !follows_call && entry_starts_function(table->image, address))
 		rule.kind = RULE_FAKE_RETURN;
 	else if (table->image)
 		rule = rule_from_image(table, address, is_return);
+	// Go puts the address of runtime.goexit on each new stack by hand.
+	follows_call |= is_go && rule.kind == RULE_OUTERMOST;
 	rule.follows_call = follows_call && rule.kind != RULE_SIGNAL;
 
 	if (table->image && image_overwritten(table->image))
@@ -301,10 +327,13 @@ static bool analyse(struct unwind_table *table, uint64_t address, bool is_return
 static struct guess guess_create(struct unwind_table *table, uint64_t address, bool is_return)
 {
 	struct frame_layout layout = { 0 };
-	struct guess guess = {
-		.has_layout = analyse(table, address, is_return, &layout),
-		.is_entry = table->image && entry_code_holds(table->image, address - is_return),
-	};
+	struct guess guess = { 0 };
+	// Go's table is exact, so no guess can improve on it.
+	if (!find_go_function(table, address - is_return, &(struct go_function){ 0 })) {
+		guess.has_layout = analyse(table, address, is_return, &layout);
+		guess.is_entry =
+			table->image && entry_code_holds(table->image, address - is_return);
+	}
 	if (guess.has_layout)
 		guess.index = intern_layout(table, &layout);
 	if (table->image && image_overwritten(table->image))

@@ -349,8 +349,9 @@ struct unwind_result unwind(const struct unwind_request *request, struct unwind_
 // frame's caller.
 static bool hides_caller(const struct arch *arch, struct rule rule)
 {
-	return rule.kind == RULE_SIGNAL ||
-	       (rule.kind == RULE_FROM_SP && !(rule.fp_at && arch->frame_record_floats));
+	return rule.kind == RULE_SIGNAL || rule.kind == RULE_OPAQUE ||
+	       (rule.kind == RULE_FROM_SP && !rule.has_frame_record &&
+		!(rule.fp_at && arch->frame_record_floats));
 }
 
 struct unwind_result unwind_check_chain(const struct unwind_request *request, struct span chain,
