@@ -72,6 +72,8 @@ bool image_address_of(const struct image *image, uint64_t file_offset, uint64_t 
 struct code image_code(const struct image *image, uint64_t address);
 // The same for a PLT section (.plt, .plt.sec, .plt.got, .iplt).
 struct code image_plt(const struct image *image, uint64_t address);
+// The function whose address the loader puts in the GOT slot at `address`, or NULL.
+const char *image_import(struct image *image, uint64_t address);
 // Whether the file or its debug file has been overwritten in place since it was opened, so that
 // what was just read from the image may belong to another program. Check after reading. It never
 // causes a crash. For a mapped file with no build id, it costs a system call.
@@ -117,8 +119,6 @@ void image_prepare_names(struct image *image);
 void image_locate(struct image *image, uint64_t address, struct location *ret);
 // The same, but it does not wait for a download. Its strings last until the next call.
 void image_locate_now(struct image *image, uint64_t address, struct location *ret);
-// The function whose address the loader puts in the GOT slot at `address`, or NULL.
-const char *image_import(struct image *image, uint64_t address);
 // The whole of a file that names come from; empty if the image has no such part.
 struct span image_part(struct image *image, enum image_part part);
 // The name of a part that is malformed, among those that describe `address`, or NULL.

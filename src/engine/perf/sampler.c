@@ -32,6 +32,14 @@ static void fault_in_stack(struct sampler *sampler, const struct truncated_sampl
 	sampler->core.pause_ns = sampler->core.shortest_pause_ns;
 }
 
+static void note_unknown_frames(struct sampler *sampler, bool follows_time)
+{
+	notes_add(&sampler->core.recorder->notes,
+		  "some script frames are unknown, since %s; record as root, so that BPF can copy them",
+		  follows_time ? "sonde may not stop their threads to read them" :
+				 "a later stop cannot show where this event occurred");
+}
+
 static void store_sample(void *context, const void *item, struct recorded_stack stack)
 {
 	struct sampler *sampler = context;
@@ -42,8 +50,11 @@ static void store_sample(void *context, const void *item, struct recorded_stack 
 	bool is_too_deep = stack.missing && (truncated.copied || !truncated.in_kernel);
 	// A stop samples a moment in time, so it cannot replace a sample of, say, a cache miss.
 	if (!(is_too_deep || stack.needs_stop) || !queued->follows_time ||
-	    !stop_sampler_replace(sampler->stop_sampler, &truncated))
+	    !stop_sampler_replace(sampler->stop_sampler, &truncated)) {
 		recorder_sample(sampler->core.recorder, truncated.sample, stack);
+		if (stack.needs_stop)
+			note_unknown_frames(sampler, queued->follows_time);
+	}
 	// The missing word lay within the range to be copied, so a page of it was not resident.
 	if (stack.missing && stack.missing - truncated.sp < queued->stack_room)
 		fault_in_stack(sampler, &truncated);

@@ -1,7 +1,5 @@
 #include "runtime/python/codes.h"
 
-#include "runtime/python/qualify.h"
-
 // A program can make code without end, so the map starts afresh at this size.
 #define MAX_SIZE MIB(32)
 
@@ -16,6 +14,7 @@ static void forget_all(struct python_codes *codes)
 void python_codes_deinit(struct python_codes *codes)
 {
 	forget_all(codes);
+	python_qualifier_clear(&codes->qualifier);
 	buffer_free(&codes->name);
 	buffer_free(&codes->file);
 	buffer_free(&codes->lines);
@@ -45,7 +44,7 @@ static bool read_code(struct python_codes *codes, struct runtime_stack *stack,
 	    !python_read_string(stack, layout, python_member(walk, layout->code.file), &codes->file))
 		return false;
 	if (layout->frame.globals)
-		python_qualify(stack, &codes->build->request, frame, &codes->name);
+		python_qualify(&codes->qualifier, stack, codes->build, frame, &codes->name);
 	python_read_byte_string(stack, layout, python_member(walk, layout->code.lines), &codes->lines);
 	int32_t first_line = python_int_member(walk, layout->code.first_line);
 	struct script_function function = { .name = buffer_text(&codes->name),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/python/lines.h"
-#include "runtime/python/objects.h"
+#include "runtime/python/qualify.h"
 
 struct python_code {
 	uint64_t address;
@@ -18,6 +18,7 @@ struct python_codes {
 	const struct python_build *build; // with run-time addresses
 	struct python_code_map by_hashes;
 	size_t size; // in bytes, roughly
+	struct python_qualifier qualifier;
 	struct buffer name, file, lines;
 };
 

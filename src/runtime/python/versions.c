@@ -140,6 +140,8 @@ static char *find_layout(uint64_t version, struct span runtime, struct python_bu
 		return xasprintf("it is an alpha or a beta of Python 3.%u; use a final release",
 				 minor);
 	build->line_format = minor < 10 ? LINES_LNOTAB : minor < 11 ? LINES_RANGES : LINES_LOCATIONS;
+	build->function = minor < 10 ? (struct python_function_layout){ 16, 24, 48, 104 } :
+ (struct python_function_layout){ 48, 16, 72, 40 };
 	if (minor < FIRST_SELF_DESCRIBING_MINOR)
 		build->request.layout = fixed_layouts[minor];
 	else if (!read_described_layout(runtime, minor, &build->request.layout))

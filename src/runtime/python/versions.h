@@ -11,9 +11,15 @@ enum line_format {
 	LINES_LOCATIONS, // from 3.11 on
 };
 
+// Offsets in a function, for the versions whose code objects lack their qualified names.
+struct python_function_layout {
+	uint8_t code, globals, closure, qualified_name;
+};
+
 struct python_build {
 	struct python_request request; // with the file's own addresses
 	enum line_format line_format;
+	struct python_function_layout function;
 };
 
 // Returns false if the file does not hold CPython. If its version is not supported, `ret_refusal`
