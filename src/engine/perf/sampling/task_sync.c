@@ -46,9 +46,9 @@ static void add_cgroup(struct task_sync *sync, uint64_t time_ns)
 void task_sync_add_existing(struct task_sync *sync, uint64_t time_ns)
 {
 	const struct scope *scope = sync->scope;
-	if (scope->kind == SCOPE_CGROUP)
-		return add_cgroup(sync, time_ns);
-	if (scope->kind == SCOPE_THREADS) {
+	if (scope->kind == SCOPE_CGROUP) {
+		add_cgroup(sync, time_ns);
+	} else if (scope->kind == SCOPE_THREADS) {
 		vector_for_each(tid, &scope->ids)
 			add_thread(sync, *tid, time_ns);
 	} else {
@@ -58,7 +58,7 @@ void task_sync_add_existing(struct task_sync *sync, uint64_t time_ns)
 				add_process(sync, *pid, time_ns);
 		}
 	}
-	// Read all mappings now, since opening their files later would hold up the samples.
+	// Read all mappings now, since opening their files later would hold up the samples, and a runtime must be known before its first one.
 	map_for_each(slot, &sync->tasks->threads) {
 		const struct thread *thread = map_value(&sync->tasks->threads, slot);
 		tasks_thread(sync->tasks,

@@ -54,6 +54,19 @@ SEC("tp_btf/sched_process_fork") int on_fork(__u64 *context)
 	return 0;
 }
 
+// Python's frames are copied only once user space has recognised it, and it runs scripts within
+// milliseconds.
+INLINE void wake_for_python(struct task_struct *task)
+{
+	const __u64 python = 0x6e6f68747970; // the first six bytes of the name
+	__u64 name = 0;
+	bpf_probe_read_kernel(&name, sizeof("python") - 1,
+			      BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+	struct ring_event event = event_of(EVENT_NEW_PROGRAM, (struct task_ids){ 0 });
+	if (name == python)
+		send_at(&event, sizeof(event), settings.ring_size);
+}
+
 // A launched command is followed from here on.
 SEC("tp_btf/sched_process_exec") int on_exec(__u64 *context)
 {
@@ -62,6 +75,7 @@ SEC("tp_btf/sched_process_exec") int on_exec(__u64 *context)
 		reset_stack_bounds(&thread->base);
 		thread->base.ids.tid = thread->base.ids.pid;
 		thread->code_pages = 0;
+		wake_for_python(ARGUMENT(0));
 	}
 	return 0;
 }

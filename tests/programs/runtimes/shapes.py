@@ -1,0 +1,157 @@
+"""Spends CPU time under each kind of Python frame. Every call that can occur is known, and a line
+that ends in a comment is where its function's time goes."""
+
+import asyncio
+import ctypes
+import gc
+import os
+import sys
+import threading
+import time
+
+SECONDS = float(sys.argv[1])  # for each shape
+LIBC = ctypes.CDLL(None)
+
+
+def repeat(function, factor=1):
+    end = time.thread_time() + factor * SECONDS
+    while time.thread_time() < end:
+        function()
+
+
+class Pricing:
+    def __init__(self):
+        self.total = sum(range(3000))  # __init__
+
+    @staticmethod
+    def apply_rules():
+        first = sum(range(1))
+        return first + sum(range(30000))  # apply_rules
+
+
+def construct():
+    for _ in range(10):
+        Pricing()
+
+
+def produce():
+    for _ in range(10):
+        yield sum(range(3000))  # produce
+
+
+def delegate():
+    yield from produce()
+
+
+def consume():
+    for _ in delegate():
+        pass
+
+
+async def fetch():
+    await asyncio.sleep(0)
+    return sum(range(300000))  # fetch
+
+
+async def serve():
+    await fetch()
+
+
+def run_loop():
+    asyncio.run(serve())
+
+
+def enclose():
+    def größe_三():
+        return sum(range(30000))  # größe_三
+
+    return größe_三()
+
+
+def compare(left, right):
+    return sum(range(3000)) * 0  # compare
+
+
+COMPARE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
+
+
+def sort_in_c():
+    LIBC.qsort((ctypes.c_int * 8)(), 8, 4, COMPARE)
+
+
+def descend(depth=600):
+    return descend(depth - 1) if depth else bottom()
+
+
+def bottom():
+    return sum(range(300000))  # bottom
+
+
+def collect():
+    gc.collect()
+
+
+def in_thread():
+    return sum(range(30000))  # in_thread
+
+
+def in_child():
+    return sum(range(30000))  # in_child
+
+
+# These take turns within a microsecond, in frames of different sizes and in the same memory.
+def left_leaf(a=1, b=2, c=3):
+    return a + b + c
+
+
+def right_leaf():
+    yield 1
+
+
+def left():
+    return left_leaf()
+
+
+def right(a=1, b=2, c=3, d=4, e=5):
+    return max(right_leaf(), key=right_key)
+
+
+def right_key(value):
+    return value
+
+
+def alternate():
+    for _ in range(500):
+        left()
+        right()
+
+
+# Each round frees its code objects, and the next gets their addresses for other names.
+def regenerate(rounds=iter(range(100, 10**9))):
+    number = 100 + next(rounds) % 900
+    scope = {}
+    exec(compile(f"def inner_{number}():\n    return sum(range(10000))\n"
+                 f"def outer_{number}():\n    return inner_{number}()\nouter_{number}()",
+                 f"made_{number}.py", "exec"), scope)
+    scope.clear()
+
+
+def main():
+    for shape in (Pricing.apply_rules, construct, consume, run_loop, enclose, sort_in_c, descend,
+                  collect):
+        repeat(shape)
+    repeat(alternate, 4)
+    repeat(regenerate, 2)
+    if not os.fork():
+        repeat(in_child)
+        os._exit(0)
+    os.wait()
+    threads = [threading.Thread(target=repeat, args=(in_thread, 0.5)) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    print("done")
+
+
+main()

@@ -1,0 +1,160 @@
+"""CPython's frames, on each engine."""
+
+import re
+import sys
+
+import pytest
+
+from support.drivers.record import under, whole
+from support.drivers.scopes import finish, measuring, target
+from support.drivers.trace import calls
+from support.harness import PROGRAMS, Capture, need, run, samples
+from support.targets.cases import commonest
+
+UNKNOWN = "[unknown]"
+MAIN = ("<module>", "main", "repeat")
+# The whole Python part of the stack of each leaf of shapes.py, apart from the standard library.
+SHAPES = [
+    (*MAIN, "Pricing.apply_rules"),
+    (*MAIN, "construct", "Pricing.__init__"),
+    (*MAIN, "consume", "delegate", "produce"),
+    (*MAIN, "run_loop", "serve", "fetch"),
+    (*MAIN, "enclose", "enclose.<locals>.größe_三"),
+    (*MAIN, "sort_in_c", "compare"),
+    (*MAIN, *["descend"] * 601, "bottom"),
+    (*MAIN, "collect"),
+    (*MAIN, "in_child"),
+    ("repeat", "in_thread"),
+    (*MAIN, "alternate", "left", "left_leaf"),
+    (*MAIN, "alternate", "right", "right_leaf"),
+    (*MAIN, "alternate", "right", "right_key"),
+    (*MAIN, "regenerate", "<module>"),
+]
+OWN_NAMES = {name for shape in SHAPES for name in shape}
+
+
+@pytest.fixture
+def script(folder):
+    """Copies a program to where every user can read it."""
+    def copy(name):
+        (folder / name).write_bytes((PROGRAMS / "runtimes" / name).read_bytes())
+        return folder / name
+
+    return copy
+
+
+def line_of(path, text):
+    return next(number for number, line in enumerate(path.read_text().splitlines(), 1)
+                if line.endswith(text))
+
+
+def own_frames(stack):
+    return tuple(frame for frame in stack.frames if frame in OWN_NAMES)
+
+
+def assert_possible(stacks):
+    """The program's frames are the start of a shape, and code that was made calls its own twin."""
+    for stack in stacks:
+        if stack.holds("repeat") and not stack.holds(UNKNOWN):
+            own = own_frames(stack)
+            own = own[own.index("<module>"):] if own[0] == "main" else own  # C has a main too
+            assert any(shape[:len(own)] == own for shape in SHAPES), stack
+        assert len(set(re.findall(r"(?:inner|outer)_(\d+)", " ".join(stack.frames)))) <= 1, stack
+
+
+def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script):
+    program = script("shapes.py")
+    capture = sampler.record(python.program, program, 0.08)
+    assert capture.recording.stdout == "done\n"
+    stacks = capture.stacks()
+    assert_possible(stacks)
+    for shape in SHAPES[:10]:
+        assert whole(stacks, *shape) >= max(20, 0.99 * samples(stacks, shape[-1])), shape
+    assert whole(stacks, "alternate") > 200 and whole(stacks, "regenerate") > 100
+    assert sum(s.count for s in stacks if any("inner_" in frame for frame in s.frames)) > 20
+    assert samples(stacks, UNKNOWN) <= 0.03 * samples(stacks), commonest(
+        [stack for stack in stacks if stack.holds(UNKNOWN)])
+
+    # Other libraries stay in their places, and the interpreter's own frames only on request.
+    assert samples(stacks, "sort_in_c", "qsort_r", "compare") == samples(stacks, "compare")
+    assert samples(stacks, "collect", "[garbage collector]") > 0.8 * samples(stacks, "collect")
+    assert samples(stacks, "regenerate", "[compiler]") > 0
+    assert not [frame for stack in stacks if stack.holds("repeat") for frame in stack.frames
+                if frame.startswith(("_PyEval", "PyObject_"))]
+    everything = capture.stacks("--frames", "all")
+    assert whole(everything, "Py_RunMain", "<module>", "qsort_r", "compare") == samples(
+        stacks, "compare")
+
+    rows = capture.report("--by", "line", "--all")["rows"]
+    for name in ("apply_rules", "__init__", "produce", "fetch", "größe_三", "compare", "bottom"):
+        hottest = next(row for row in rows if row["symbol"].rpartition(".")[2] == name)
+        assert (hottest["file"], hottest["line"], hottest["language"]) == (
+            str(program), line_of(program, f"# {name}"), "python")
+    for row in rows:
+        if made := re.fullmatch(r"(?:inner|outer)_(\d+)", row["symbol"]):
+            assert row["file"] == f"made_{made[1]}.py"
+
+
+def assert_waits_and_work(stacks):
+    assert whole(stacks, "<module>", "nap") > 150
+    assert whole(stacks, "<module>", "work") > 150
+    assert whole(stacks, "Thread.run", "wait_for_event", "Event.wait") > 300
+    assert samples(stacks, UNKNOWN) <= 0.02 * samples(stacks)
+
+
+def test_a_running_program_has_its_frames_in_waits_too(sampler, python, script):
+    sonde = sampler.sonde
+    with target(sonde, python.program, script("serve.py")) as server:
+        with measuring(sonde, "record", "-F", 999, "--wall", "-p", server.pid):
+            finish(server)
+    assert_waits_and_work(Capture(sonde, sonde.folder / "sonde.data").stacks())
+
+
+@pytest.mark.parametrize("engine", ["bpf", "perf", "ptrace"])
+def test_a_container_has_the_same_frames(root_sonde, python, script, engine):
+    need("unshare")
+    contain = ["unshare", "--pid", "--mount", "--fork", "--mount-proc"]
+    if run([*contain, "true"], status=None).returncode:
+        pytest.skip("cannot make namespaces here")
+    capture = root_sonde.record(*contain, python.program, script("serve.py"),
+                                flags=["-F", 999, "--wall", "--engine", engine])
+    assert_waits_and_work(capture.stacks())
+
+
+def test_the_daemon_has_old_and_short_lived_programs(daemon, python, script):
+    daemon.sonde.need_sampler("bpf")
+    brief = "def brief(): sum(range(1000000))\nbrief()"
+    with target(under(daemon.sonde, *daemon.within()), python.program, script("serve.py")) as old:
+        daemon.start()
+        finish(old)
+    for _ in range(10):
+        run(daemon.within(python.program, "-S", "-c", brief))
+    daemon("stop")
+    stacks = daemon.session().stacks()
+    assert whole(stacks, "<module>", "work") > 150
+    assert whole(stacks, "<module>", "brief") > 4 * samples(stacks, UNKNOWN)
+    assert daemon.session().info()["stopped_ns"] == 0
+
+
+def test_a_trace_names_the_line_that_opened_a_file(tracer, python, script):
+    program = script("serve.py")
+    events = tracer.events("--stacks", "-e", "openat", "--", python.program, program)
+    frames = [frame for frame in calls(events)[-1]["stack"] if frame.get("file") == str(program)]
+    assert [(frame["symbol"], frame["line"]) for frame in frames] == [
+        ("open_own_source", line_of(program, '"rb"):')),
+        ("<module>", len(program.read_text().splitlines()))]
+
+
+def test_without_bpf_or_stops_the_frames_are_marked_unknown(user_sonde, script):
+    capture = user_sonde.record(sys.executable, "-c", "def f(): bytearray(10**8)\nf()",
+                                flags=["-e", "page-faults"])
+    stacks = capture.stacks()
+    assert samples(stacks, UNKNOWN) > 0.5 * samples(stacks) and not samples(stacks, "f")
+    assert any("some script frames are unknown" in note for note in capture.info()["notes"])
+
+
+def test_an_unknown_version_has_native_frames_and_a_note(sonde):
+    program = sonde.compile("runtimes/future_python.c", "-rdynamic")
+    capture = sonde.record(program)
+    assert whole(capture.stacks(), "main", "PyEval_EvalCode") > 50
+    assert any("it is Python 3.99" in note for note in capture.info()["notes"])
