@@ -156,6 +156,7 @@ struct arch {
 	// False for any other instruction. NULL if the CPU has no exclusive accesses.
 	bool (*decode_exclusive)(struct code code, uint64_t pc, struct exclusive *ret);
 	const struct translator *translator; // NULL if there is none for this CPU
+	const struct frame_decoder *decoder; // see arch/instruction.h
 
 	// Frame analysis, for code without call frame information. Each finds the layout just
 	// before the instruction at `pc` runs, or returns false rather than guess. They follow

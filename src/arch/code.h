@@ -1,4 +1,4 @@
-// Reading machine code by address. Private to this layer.
+// Reading machine code by address.
 #pragma once
 
 #include "arch/arch.h"

@@ -1,6 +1,6 @@
 // An instruction reduced to what frame analysis needs: its effects on the general registers and on
 // words of memory, and where control goes next. Each CPU has a decoder that produces this, and all
-// else in the analysis is the same for every CPU. Private to this layer.
+// else in the analysis is the same for every CPU.
 #pragma once
 
 #include "arch/code.h"

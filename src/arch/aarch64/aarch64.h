@@ -52,6 +52,7 @@ bool aarch64_decode_transfer(struct code code, uint64_t pc, struct transfer *ret
 bool aarch64_decode_exclusive(struct code code, uint64_t pc, struct exclusive *ret);
 const char *aarch64_disassemble(struct code code, uint64_t pc, enum syntax syntax,
 				struct disassembly *ret);
+extern const struct frame_decoder aarch64_decoder;
 bool aarch64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				  struct frame_layout *ret);
 bool aarch64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret);

@@ -181,15 +181,15 @@ static bool decode(struct code code, uint64_t address, struct instruction *ret)
 	return true;
 }
 
-static const struct frame_decoder decoder = { &arch_aarch64, 0, decode };
+const struct frame_decoder aarch64_decoder = { &arch_aarch64, 0, decode };
 
 bool aarch64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				  struct frame_layout *ret)
 {
-	return frame_from_prologue(&decoder, code, entry, pc, ret);
+	return frame_from_prologue(&aarch64_decoder, code, entry, pc, ret);
 }
 
 bool aarch64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret)
 {
-	return frame_from_epilogue(&decoder, code, pc, ret);
+	return frame_from_epilogue(&aarch64_decoder, code, pc, ret);
 }

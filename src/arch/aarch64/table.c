@@ -86,6 +86,7 @@ const struct arch arch_aarch64 = {
 	.disassemble = aarch64_disassemble,
 	.decode_exclusive = aarch64_decode_exclusive,
 
+	.decoder = &aarch64_decoder,
 	.layout_from_prologue = aarch64_layout_from_prologue,
 	.layout_from_epilogue = aarch64_layout_from_epilogue,
 	.layout_in_plt = aarch64_layout_in_plt,

@@ -170,15 +170,15 @@ static bool decode(struct code code, uint64_t address, struct instruction *ret)
 	return true;
 }
 
-static const struct frame_decoder decoder = { &arch_x86_64, WORD_SIZE, decode };
+const struct frame_decoder x86_64_decoder = { &arch_x86_64, WORD_SIZE, decode };
 
 bool x86_64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				 struct frame_layout *ret)
 {
-	return frame_from_prologue(&decoder, code, entry, pc, ret);
+	return frame_from_prologue(&x86_64_decoder, code, entry, pc, ret);
 }
 
 bool x86_64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret)
 {
-	return frame_from_epilogue(&decoder, code, pc, ret);
+	return frame_from_epilogue(&x86_64_decoder, code, pc, ret);
 }

@@ -140,6 +140,7 @@ const struct arch arch_x86_64 = {
 	.disassemble = x86_64_disassemble,
 	.translator = &x86_64_translator,
 
+	.decoder = &x86_64_decoder,
 	.layout_from_prologue = x86_64_layout_from_prologue,
 	.layout_from_epilogue = x86_64_layout_from_epilogue,
 	.layout_in_plt = x86_64_layout_in_plt,

@@ -28,6 +28,7 @@ enum {
 
 const char *x86_64_disassemble(struct code code, uint64_t pc, enum syntax syntax,
 			       struct disassembly *ret);
+extern const struct frame_decoder x86_64_decoder;
 bool x86_64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				 struct frame_layout *ret);
 bool x86_64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret);
