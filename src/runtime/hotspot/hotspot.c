@@ -1,8 +1,163 @@
 #include "runtime/hotspot/hotspot.h"
 
-static struct runtime_file *probe(struct image *image UNUSED)
+#include "image/image.h"
+#include "runtime/hotspot/markers.h"
+#include "runtime/hotspot/methods.h"
+#include "runtime/hotspot/sites.h"
+#include "runtime/hotspot/walk.h"
+
+#define OLDEST_VERSION 11
+#define NEWEST_VERSION 25
+#define RETRY_NS (10 * NS_PER_MS)
+#define FALLBACK "; for native frames, start it with -XX:+PreserveFramePointer and a perf map"
+
+static struct runtime_file *probe(struct image *image)
 {
+	struct jvm_file file = { 0 };
+	for (size_t i = 0; i < JVM_EXPORTS; i++) {
+		struct image_range symbol;
+		if (!image_find_export(image, jvm_export_names[i], &symbol))
+			return NULL;
+		file.exports[i] = symbol.start;
+	}
+	return xmemdup(&file, sizeof(file));
+}
+
+static void release(struct runtime_file *file)
+{
+	id_map_free(&((struct jvm_file *)file)->markers);
+}
+
+static bool owns_function(const char *name UNUSED)
+{
+	return true;
+}
+
+static struct runtime *attach(const struct runtime *base)
+{
+	struct jvm *jvm = xcalloc(1, sizeof(*jvm));
+	jvm->base = *base;
+	jvm->file = (struct jvm_file *)base->file;
+	return &jvm->base;
+}
+
+static void detach(struct runtime *runtime)
+{
+	struct jvm *jvm = (struct jvm *)runtime;
+	jvm_sites_clear(jvm);
+	jvm_methods_clear(jvm);
+	vector_free(&jvm->stubs);
+	free(jvm);
+}
+
+// Returns why the JVM's frames cannot be read, or NULL. The caller frees it.
+static char *find_obstacle(const struct jvm *jvm, const struct arch *arch, const char *missing)
+{
+	if (arch != &arch_x86_64)
+		return xasprintf("Java methods are not shown on %s" FALLBACK, arch->name);
+	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION)
+		return xasprintf("Java methods are shown only for HotSpot %d to %d" FALLBACK,
+				 OLDEST_VERSION, NEWEST_VERSION);
+	if (missing)
+		return xasprintf("Java methods are not shown for this build of HotSpot %u, whose "
+				 "tables lack %s" FALLBACK,
+				 jvm->version, missing);
 	return NULL;
 }
 
-const struct runtime_ops hotspot_runtime = { "java", .probe = probe };
+static void read_tables(struct jvm *jvm, const struct arch *arch)
+{
+	uint64_t exports[JVM_EXPORTS];
+	for (size_t i = 0; i < JVM_EXPORTS; i++)
+		exports[i] = jvm->base.bias + jvm->file->exports[i];
+	const struct jvm_layout *layout = &jvm->layout;
+	const char *missing = jvm_layout_read(jvm->memory, exports, &jvm->layout);
+	jvm->version = jvm_get(jvm, 0, layout->major_version);
+	jvm->code_low = jvm_get(jvm, 0, layout->low_bound);
+	jvm->code_high = jvm_get(jvm, 0, layout->high_bound);
+	// The JVM sets its version after its constructors have run, and makes its code cache later.
+	if (!jvm->version || (layout->high_bound.size && !jvm->code_high))
+		return;
+
+	AUTO_FREE char *obstacle = find_obstacle(jvm, arch, missing);
+	jvm->state = obstacle ? JVM_UNSUPPORTED : JVM_UNDERSTOOD;
+	if (obstacle) {
+		runtime_note(&jvm->base, obstacle);
+		jvm->keeps_frame_pointers =
+			jvm_flag_is_on(jvm->memory, layout, "PreserveFramePointer");
+	} else {
+		jvm->must_note_coarse_positions =
+			!jvm_flag_is_on(jvm->memory, layout, "DebugNonSafepoints");
+	}
+}
+
+static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
+{
+	jvm->memory = stack->memory;
+	jvm->event_ns = stack->memory->event_ns;
+	if (jvm->state == JVM_UNREAD && jvm->event_ns >= jvm->next_attempt_ns) {
+		jvm->next_attempt_ns = jvm->event_ns + RETRY_NS;
+		read_tables(jvm, stack->request->arch);
+	}
+	if (jvm->state != JVM_UNDERSTOOD)
+		return;
+	const struct jvm_layout *layout = &jvm->layout;
+	jvm->collected_heap = jvm->collected_heap ?: jvm_get(jvm, 0, layout->collected_heap);
+	uint32_t collections;
+	bool is_read = memory_read(jvm->memory, jvm->collected_heap + layout->total_collections.at,
+				   &collections, sizeof(collections));
+	jvm->has_ended = jvm->collected_heap && !is_read;
+	if (is_read && collections != jvm->collections) {
+		jvm->collections = collections;
+		jvm->collected_ns = jvm_check_now(jvm).read_ns;
+	}
+}
+
+static bool claims(struct runtime *runtime, struct runtime_stack *stack, uint64_t address,
+		   bool is_generated)
+{
+	struct jvm *jvm = (struct jvm *)runtime;
+	if (!is_generated)
+		return false;
+	if (!jvm->is_in_event)
+		begin_event(jvm, stack);
+	jvm->is_in_event = true;
+	// Compiled Java leaves an outer frame's fp in the register, so the unwinder would skip
+	// callers.
+	if (jvm->keeps_frame_pointers)
+		return false;
+	return !jvm->code_high || (address >= jvm->code_low && address < jvm->code_high);
+}
+
+static enum step_result step(struct runtime *runtime, struct runtime_stack *stack,
+			     struct frame_cursor *cursor)
+{
+	struct jvm *jvm = (struct jvm *)runtime;
+	if (jvm->state == JVM_UNDERSTOOD)
+		return jvm_step(jvm, stack, cursor);
+	frame_list_add_native(stack->list, runtime_native_frame(stack, cursor));
+	return STEP_TRUNCATED;
+}
+
+static void complete(struct runtime *runtime, struct runtime_stack *stack)
+{
+	struct jvm *jvm = (struct jvm *)runtime;
+	if (!jvm->is_in_event)
+		return;
+	jvm->is_in_event = false;
+	jvm_insert_marker(jvm, stack->list);
+	jvm_sites_trim(jvm);
+}
+
+const struct runtime_ops hotspot_runtime = {
+	.language = "java",
+	.max_lag_ns = 2 * NS_PER_MS,
+	.probe = probe,
+	.release = release,
+	.owns_function = owns_function,
+	.attach = attach,
+	.detach = detach,
+	.claims = claims,
+	.step = step,
+	.complete = complete,
+};

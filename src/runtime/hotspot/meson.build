@@ -1,1 +1,12 @@
-sources += files('hotspot.c')
+sources += files(
+  'blobs.c',
+  'emulator.c',
+  'hotspot.c',
+  'markers.c',
+  'methods.c',
+  'scopes.c',
+  'sites.c',
+  'tables.c',
+  'transitions.c',
+  'walk.c',
+)

@@ -1,0 +1,149 @@
+#include "runtime/hotspot/sites.h"
+
+#include "arch/code.h"
+#include "runtime/hotspot/scopes.h"
+
+// To free a method's code, compile another in its place and run that takes longer. Even then the
+// new code would need a call that returns to the very same address.
+#define LEASE_NS (20 * NS_PER_MS)
+#define MAX_SITES 65536
+
+// The interpreter's return entries begin by restoring sp from the frame.
+static bool restores_interpreter_sp(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
+{
+	static const char *const instructions[] = {
+		"\x48\x8b\x65\xf0", // mov rsp, [rbp - 16]
+		"\x48\x8b\x4d\xf0", // mov rcx, [rbp - 16], which from version 22 precedes:
+		"\x48\x8d\x64\xcd", // lea rsp, [rbp + rcx * 8]
+	};
+	uint8_t bytes[4];
+	struct code code = jvm_blob_code(jvm, blob, pc, bytes, sizeof(bytes));
+	array_for_each(instruction, instructions) {
+		if (code_matches(code, pc, *instruction, sizeof(bytes)))
+			return true;
+	}
+	return false;
+}
+
+static bool is_handler(const struct jvm *jvm, const struct jvm_blob *blob, struct jvm_field field,
+		       uint64_t pc)
+{
+	uint64_t base = field.size == sizeof(uint64_t) ? 0 : blob->start;
+	return pc == base + jvm_get(jvm, blob->start, field);
+}
+
+static void note_coarse_position(struct jvm *jvm)
+{
+	if (jvm->must_note_coarse_positions)
+		runtime_note(
+			&jvm->base,
+			"in compiled Java code, the innermost line and inlined methods are the "
+			"nearest that the JVM recorded; to make them exact, start it with "
+			"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+	jvm->must_note_coarse_positions = false;
+}
+
+// Returns the number of frames, which is 0 if they cannot be named.
+static size_t describe_compiled(struct jvm *jvm, struct jvm_site *site, uint64_t pc, bool is_return,
+				struct stack_frame frames[MAX_INLINED])
+{
+	const typeof(jvm->layout.nmethod) *layout = &jvm->layout.nmethod;
+	const struct jvm_blob *blob = &site->blob;
+	struct jvm_scopes scopes = jvm_scopes_of(jvm, blob);
+	if (is_return && (is_handler(jvm, blob, layout->deopt_handler, pc) ||
+			  is_handler(jvm, blob, layout->deopt_mh_handler, pc))) {
+		site->java_return = JAVA_RETURN_DEOPTIMIZED;
+		site->orig_pc_at = jvm_get(jvm, blob->start, layout->orig_pc_offset);
+		return jvm_scopes_decode(jvm, &scopes, 0, frames);
+	}
+	// Stubs follow the method's body. Most lead from one of its calls to the interpreter.
+	if (scopes.descriptor_count &&
+	    pc - is_return >= blob->start + jvm_get(jvm, blob->start, layout->stub_offset)) {
+		frames[0] = (struct stack_frame){ jvm_blob_function(jvm, blob, pc) };
+		return 1;
+	}
+	struct jvm_position position = { 0 };
+	if (pc >= blob->frame_complete)
+		position = jvm_scopes_find(jvm, &scopes, pc + !is_return);
+	// A wrapper has no positions, and that of Continuation.enterSpecial calls Java.
+	if (is_return && (position.pc == pc || !scopes.descriptor_count))
+		site->java_return = JAVA_RETURN_PLAIN;
+	if (position.pc == pc)
+		site->rule = FRAME_FIXED;
+	else if (position.scope)
+		note_coarse_position(jvm);
+	return jvm_scopes_decode(jvm, &scopes, position.scope, frames);
+}
+
+static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)
+{
+	struct jvm_site site = { .check = jvm_check_now(jvm), .frame_count = 1 };
+	struct stack_frame frames[MAX_INLINED];
+	// A return address may follow a blob's last instruction.
+	if (!jvm_blob_find(jvm, pc, &site.blob) &&
+	    !(is_return && jvm_blob_find(jvm, pc - 1, &site.blob)))
+		return NULL;
+	if (site.blob.kind != BLOB_COMPILED) {
+		frames[0] = (struct stack_frame){ jvm_blob_function(jvm, &site.blob, pc) };
+		site.is_call_stub =
+			is_return && pc == jvm_get(jvm, 0, jvm->layout.call_stub_return);
+		if (site.is_call_stub || (site.blob.kind == BLOB_INTERPRETER &&
+					  restores_interpreter_sp(jvm, &site.blob, pc)))
+			site.java_return = JAVA_RETURN_PLAIN;
+	} else if (!(site.frame_count = describe_compiled(jvm, &site, pc, is_return, frames))) {
+		frames[site.frame_count++] =
+			(struct stack_frame){ runtime_marker(&jvm->base, SCRIPT_UNKNOWN) };
+		site.check.event_ns = 0;
+		site.blob.identity = 0; // so that the next event tries again
+	}
+	struct jvm_site *copy = xmalloc(sizeof(site) + site.frame_count * sizeof(*frames));
+	*copy = site;
+	memcpy(copy->frames, frames, site.frame_count * sizeof(*frames));
+	return copy;
+}
+
+static bool is_trusted(const struct jvm *jvm, const struct jvm_site *site)
+{
+	if (site->blob.kind != BLOB_COMPILED && site->blob.kind != BLOB_STUB)
+		return true; // it is never freed
+	if (jvm->has_ended)
+		return jvm_trusts(jvm, site->check, site->java_return ? UINT64_MAX : LEASE_NS);
+	return jvm_trusts(jvm, site->check, site->java_return ? LEASE_NS : 0);
+}
+
+struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return)
+{
+	if (pc < jvm->code_low || pc >= jvm->code_high)
+		return NULL;
+	uint64_t key = pc << 1 | is_return;
+	struct jvm_site **slot = jvm_site_map_get(&jvm->sites, key), *old = slot ? *slot : NULL;
+	if (likely(old && is_trusted(jvm, old)))
+		return old;
+	if (old && old->blob.identity) {
+		if (jvm_blob_is_current(jvm, &old->blob)) {
+			old->check = jvm_check_now(jvm);
+			return old;
+		}
+		if (jvm_may_predate_change(jvm, old->check))
+			return NULL;
+	}
+	struct jvm_site *site = read_site(jvm, pc, is_return);
+	if (site) {
+		free(old);
+		*jvm_site_map_put(&jvm->sites, key) = site;
+	}
+	return site;
+}
+
+void jvm_sites_trim(struct jvm *jvm)
+{
+	if (map_count(&jvm->sites) > MAX_SITES)
+		jvm_sites_clear(jvm);
+}
+
+void jvm_sites_clear(struct jvm *jvm)
+{
+	map_for_each(slot, &jvm->sites)
+		free(map_value(&jvm->sites, slot));
+	jvm_site_map_free(&jvm->sites);
+}

@@ -1,0 +1,42 @@
+// What is known about each pc in the code cache that a stack has had: its blob, its frames and how
+// to find its caller. Once a site is cached, a frame costs one look-up.
+#pragma once
+
+#include "runtime/hotspot/blobs.h"
+
+// A call to a Java method returns to one of these.
+enum java_return {
+	JAVA_RETURN_NONE,
+	JAVA_RETURN_PLAIN,
+	// The caller was deoptimised during the call, and its frame has the original address.
+	JAVA_RETURN_DEOPTIMIZED,
+};
+
+enum frame_rule {
+	FRAME_UNKNOWN, // it takes emulation or analysis
+	FRAME_FIXED, // it has the blob's size, and is complete
+	FRAME_ANALYZED, // see the members below
+	FRAME_UNANALYZABLE,
+};
+
+struct jvm_site {
+	struct jvm_blob blob;
+	struct jvm_check check;
+	enum java_return java_return;
+	uint32_t orig_pc_at; // for JAVA_RETURN_DEOPTIMIZED: an offset from sp
+	bool is_call_stub; // the return address of each call from native code to Java
+
+	// The walk fills these in.
+	enum frame_rule rule;
+	uint8_t cfa_register;
+	int32_t cfa_offset, fp_at; // `fp_at` is relative to the CFA; 0 if fp is unchanged
+
+	uint32_t frame_count;
+	struct stack_frame frames[]; // innermost first; the interpreter has one for itself
+};
+
+// Returns NULL if no known code is at `pc`. The result lasts until the end of the event.
+struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return);
+// Keeps the cache within its limit. Call it between events.
+void jvm_sites_trim(struct jvm *jvm);
+void jvm_sites_clear(struct jvm *jvm);

@@ -1,0 +1,179 @@
+#include "runtime/hotspot/transitions.h"
+
+#include "runtime/hotspot/emulator.h"
+#include "runtime/hotspot/scopes.h"
+
+// No sequence that saves registers, or removes a frame, leaves sp alone for so many instructions.
+#define QUIET_STEPS 40
+#define LONGEST_OSR_PROLOGUE 32
+#define ROUTINE_REACH KIB(16)
+
+// Generated code makes its calls with an aligned sp. So sp is aligned in a complete frame, and is
+// not when only the return address is on the stack.
+static bool is_aligned(uint64_t sp)
+{
+	return sp % (2 * WORD_SIZE) == 0;
+}
+
+// Where the return address is on top of the emulated stack.
+static bool caller_on_top(struct emulator *emulator, struct jvm_caller *ret)
+{
+	*ret = (struct jvm_caller){ .sp = emulator_sp(emulator) + WORD_SIZE };
+	register_get(&emulator->registers, JVM_FP, &ret->fp);
+	return emulator_load(emulator, emulator_sp(emulator), &ret->pc);
+}
+
+// The frame is complete at a call that the JVM can walk from. Nothing need follow such a call.
+static bool is_at_safepoint_call(const struct emulator *emulator)
+{
+	if (emulator->next.flow != FLOW_CALL)
+		return false;
+	if (emulator->blob->kind != BLOB_COMPILED)
+		return true;
+	uint64_t next = emulator->registers.pc + emulator->next.size;
+	struct jvm_scopes scopes = jvm_scopes_of(emulator->jvm, emulator->blob);
+	return jvm_scopes_find(emulator->jvm, &scopes, next).pc == next;
+}
+
+// C1 puts the prologue for on-stack replacement in the midst of a method.
+static bool is_in_second_prologue(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
+{
+	if (blob->kind != BLOB_COMPILED)
+		return false;
+	uint64_t entry = jvm_get(jvm, blob->start, jvm->layout.nmethod.osr_entry);
+	return entry >= blob->frame_complete && pc - entry < LONGEST_OSR_PROLOGUE;
+}
+
+bool jvm_caller_of_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm_site *site,
+			  const struct registers *registers, struct jvm_caller *ret)
+{
+	const struct jvm_blob *blob = &site->blob;
+	if (is_in_second_prologue(jvm, blob, registers->pc))
+		return false;
+	struct emulator emulator;
+	emulator_init(&emulator, jvm, blob, stack, registers);
+	// A prologue lowers sp to the frame's base. A method's body lowers it further for a while.
+	bool is_prologue = registers->pc < blob->frame_complete || blob->kind != BLOB_COMPILED;
+	uint64_t base = emulator_sp(&emulator), cfa = 0;
+	for (unsigned quiet = 0; quiet < QUIET_STEPS || is_prologue; quiet++) {
+		if (!emulator_fetch(&emulator))
+			return false;
+		uint64_t sp = emulator_sp(&emulator);
+		base = is_prologue ? sp : MAX(base, sp);
+		if (emulator_leaves(&emulator) && !is_aligned(sp))
+			cfa = sp + WORD_SIZE;
+		if (emulator_leaves(&emulator) || emulator.next.flow == FLOW_STOP ||
+		    is_at_safepoint_call(&emulator) ||
+		    (is_prologue && emulator.registers.pc == blob->frame_complete))
+			break;
+		emulator_execute(&emulator);
+		quiet = emulator_sp(&emulator) == sp ? quiet : 0;
+	}
+
+	uint64_t fp_slot = (cfa ?: base + blob->frame_size) - 2 * WORD_SIZE;
+	if (fp_slot == registers->value[JVM_SP] + blob->frame_size - 2 * WORD_SIZE &&
+	    !emulator_has_stored(&emulator, fp_slot) &&
+	    !emulator_has_stored(&emulator, fp_slot + WORD_SIZE) &&
+	    blob->frame_size >= 2 * WORD_SIZE) {
+		site->rule = FRAME_FIXED;
+		return jvm_caller_at(stack, fp_slot + 2 * WORD_SIZE, ret);
+	}
+	if (cfa)
+		return caller_on_top(&emulator, ret);
+	*ret = (struct jvm_caller){ .sp = base + blob->frame_size };
+	if (!emulator_load(&emulator, fp_slot, &ret->fp))
+		ret->fp = 0;
+	return is_aligned(base) && emulator_load(&emulator, fp_slot + WORD_SIZE, &ret->pc);
+}
+
+static bool returns_from_java(struct jvm *jvm, uint64_t pc)
+{
+	const struct jvm_site *site = jvm_site_at(jvm, pc, true);
+	return site && site->java_return;
+}
+
+static bool sets_frame_pointer(const struct instruction *instruction)
+{
+	const struct register_effect *effect = &instruction->effects[0];
+	return instruction->effect_count == 1 && effect->kind == EFFECT_MOVE &&
+	       effect->reg == JVM_FP && effect->base == JVM_SP;
+}
+
+// An interpreted method's arguments and locals may lie between its return address and its caller's
+// frame. That matters only if the caller is compiled, since any other is found by its fp.
+static bool take_sender_sp(struct jvm *jvm, const struct emulator *emulator, struct jvm_caller *ret)
+{
+	const struct jvm_site *caller = jvm_site_at(jvm, ret->pc, true);
+	if (caller && caller->blob.kind == BLOB_COMPILED)
+		return register_get(&emulator->registers, JVM_R13, &ret->sp);
+	ret->sp = emulator->first_sp;
+	return caller;
+}
+
+static bool caller_at_jump(struct jvm *jvm, struct emulator *emulator, struct jvm_caller *ret)
+{
+	enum blob_kind kind = emulator->blob->kind;
+	bool is_on_top = caller_on_top(emulator, ret);
+	if (emulator->next.flow != FLOW_COMPUTED_JUMP)
+		return is_on_top;
+	uint64_t target = emulator_jump_target(emulator);
+	// Only the interpreter returns by a jump. Its other jumps go to the next bytecode, or call.
+	if (kind != BLOB_INTERPRETER && is_on_top && returns_from_java(jvm, ret->pc))
+		return kind != BLOB_ADAPTER || take_sender_sp(jvm, emulator, ret);
+	ret->sp = emulator_sp(emulator);
+	ret->pc = target;
+	return returns_from_java(jvm, ret->pc) ||
+	       (register_get(&emulator->registers, JVM_RDX, &ret->pc) &&
+		returns_from_java(jvm, ret->pc));
+}
+
+bool jvm_caller_of_frameless(struct jvm *jvm, struct runtime_stack *stack,
+			     const struct jvm_site *site, const struct registers *registers,
+			     struct jvm_caller *ret)
+{
+	struct emulator emulator;
+	emulator_init(&emulator, jvm, &site->blob, stack, registers);
+	while (emulator_fetch(&emulator) && emulator.next.flow != FLOW_STOP) {
+		if (emulator_leaves(&emulator))
+			return caller_at_jump(jvm, &emulator, ret);
+		if (site->blob.kind == BLOB_INTERPRETER && sets_frame_pointer(&emulator.next)) {
+			uint64_t sp = emulator_sp(&emulator);
+			ret->sp = sp + 2 * WORD_SIZE;
+			return emulator_load(&emulator, sp, &ret->fp) &&
+			       emulator_load(&emulator, sp + WORD_SIZE, &ret->pc) &&
+			       take_sender_sp(jvm, &emulator, ret);
+		}
+		emulator_execute(&emulator);
+	}
+	return false;
+}
+
+static void analyze(const struct jvm *jvm, struct jvm_site *site, uint64_t pc)
+{
+	uint64_t start = pc - MIN(pc - site->blob.code, ROUTINE_REACH / 2);
+	AUTO_FREE uint8_t *bytes = xmalloc(ROUTINE_REACH);
+	struct code code = jvm_blob_code(jvm, &site->blob, start, bytes, ROUTINE_REACH);
+	struct frame_layout layout;
+	site->rule = FRAME_UNANALYZABLE;
+	if (!arch_x86_64.layout_from_epilogue(code, pc, &layout) ||
+	    layout.lost & REGISTER_BIT(JVM_FP))
+		return;
+	site->rule = FRAME_ANALYZED;
+	site->cfa_register = layout.cfa_register;
+	site->cfa_offset = layout.cfa_offset;
+	site->fp_at = layout.saved & REGISTER_BIT(JVM_FP) ? layout.saved_at[JVM_FP] : 0;
+}
+
+bool jvm_caller_of_routine(struct jvm *jvm, struct runtime_stack *stack, struct jvm_site *site,
+			   const struct registers *registers, struct jvm_caller *ret)
+{
+	if (site->rule == FRAME_UNKNOWN)
+		analyze(jvm, site, registers->pc);
+	*ret = (struct jvm_caller){ 0 };
+	if (site->rule != FRAME_ANALYZED || !register_get(registers, site->cfa_register, &ret->sp))
+		return false;
+	ret->sp += site->cfa_offset;
+	register_get(registers, JVM_FP, &ret->fp);
+	return (!site->fp_at || runtime_stack_load(stack, ret->sp + site->fp_at, &ret->fp)) &&
+	       runtime_stack_load(stack, ret->sp - WORD_SIZE, &ret->pc);
+}
