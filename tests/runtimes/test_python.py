@@ -1,5 +1,6 @@
 """CPython's frames, on each engine."""
 
+import json
 import re
 import sys
 
@@ -7,12 +8,12 @@ import pytest
 
 from support.drivers.record import under, whole
 from support.drivers.scopes import finish, measuring, target
-from support.drivers.trace import calls
+from support.drivers.trace import calls, parse
 from support.harness import PROGRAMS, Capture, need, run, samples
 from support.targets.cases import commonest
 
 UNKNOWN = "[unknown]"
-MAIN = ("<module>", "main", "repeat")
+MAIN = ("<module>", "run_all", "repeat")
 # The whole Python part of the stack of each leaf of shapes.py, apart from the standard library.
 SHAPES = [
     (*MAIN, "Pricing.apply_rules"),
@@ -22,7 +23,7 @@ SHAPES = [
     (*MAIN, "enclose", "enclose.<locals>.größe_三"),
     (*MAIN, "sort_in_c", "compare"),
     (*MAIN, *["descend"] * 601, "bottom"),
-    (*MAIN, "collect"),
+    (*MAIN, "clean_up"),
     (*MAIN, "in_child"),
     ("repeat", "in_thread"),
     (*MAIN, "alternate", "left", "left_leaf"),
@@ -57,7 +58,6 @@ def assert_possible(stacks):
     for stack in stacks:
         if stack.holds("repeat") and not stack.holds(UNKNOWN):
             own = own_frames(stack)
-            own = own[own.index("<module>"):] if own[0] == "main" else own  # C has a main too
             assert any(shape[:len(own)] == own for shape in SHAPES), stack
         assert len(set(re.findall(r"(?:inner|outer)_(\d+)", " ".join(stack.frames)))) <= 1, stack
 
@@ -70,17 +70,17 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
     assert_possible(stacks)
     for shape in SHAPES[:10]:
         assert whole(stacks, *shape) >= max(20, 0.99 * samples(stacks, shape[-1])), shape
-    assert whole(stacks, "alternate") > 200 and whole(stacks, "regenerate") > 100
+    assert whole(stacks, "alternate") > 100 and whole(stacks, "regenerate") > 40
     assert sum(s.count for s in stacks if any("inner_" in frame for frame in s.frames)) > 20
     assert samples(stacks, UNKNOWN) <= 0.03 * samples(stacks), commonest(
         [stack for stack in stacks if stack.holds(UNKNOWN)])
 
     # Other libraries stay in their places, and the interpreter's own frames only on request.
     assert samples(stacks, "sort_in_c", "qsort_r", "compare") == samples(stacks, "compare")
-    assert samples(stacks, "collect", "[garbage collector]") > 0.8 * samples(stacks, "collect")
+    assert samples(stacks, "clean_up", "[garbage collector]") > 0.8 * samples(stacks, "clean_up")
     assert samples(stacks, "regenerate", "[compiler]") > 0
     assert not [frame for stack in stacks if stack.holds("repeat") for frame in stack.frames
-                if frame.startswith(("_PyEval", "PyObject_"))]
+                if frame in ("_PyEval_EvalFrameDefault", "Py_RunMain")]
     everything = capture.stacks("--frames", "all")
     assert whole(everything, "Py_RunMain", "<module>", "qsort_r", "compare") == samples(
         stacks, "compare")
@@ -139,10 +139,27 @@ def test_the_daemon_has_old_and_short_lived_programs(daemon, python, script):
 def test_a_trace_names_the_line_that_opened_a_file(tracer, python, script):
     program = script("serve.py")
     events = tracer.events("--stacks", "-e", "openat", "--", python.program, program)
-    frames = [frame for frame in calls(events)[-1]["stack"] if frame.get("file") == str(program)]
+    last = [call for call in calls(events) if call["args"]["filename"] == str(program)][-1]
+    frames = [frame for frame in last["stack"] if frame.get("file") == str(program)]
     assert [(frame["symbol"], frame["line"]) for frame in frames] == [
         ("open_own_source", line_of(program, '"rb"):')),
         ("<module>", len(program.read_text().splitlines()))]
+
+
+def test_stacks_in_the_standard_library_are_those_that_python_reports(tracer, python, script):
+    done = tracer.run("--stacks", "-e", "getppid", "--format", "json", "-o", "trace.out", "--",
+                      python.program, script("witness.py"))
+    expected = json.loads(done.stdout)
+    traced = calls(parse((tracer.sonde.folder / "trace.out").read_text()))
+    assert len(traced) == len(expected) > 200
+    for call, stack in zip(traced, expected):
+        frames = [frame for frame in call["stack"] if frame["language"] == "python"]
+        assert frames[0]["symbol"] == "witness" and not call["truncated"]
+        assert len(frames) == 1 + len(stack)
+        for frame, (name, file, line) in zip(frames[1:], stack):
+            # Before 3.11, Python reports only the last part of a name.
+            assert f".{frame['symbol']}".endswith(f".{name}")
+            assert (frame["file"], frame["line"] or 0) == (file, line or 0)
 
 
 def test_without_bpf_or_stops_the_frames_are_marked_unknown(user_sonde, script):

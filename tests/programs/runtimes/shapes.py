@@ -87,7 +87,7 @@ def bottom():
     return sum(range(300000))  # bottom
 
 
-def collect():
+def clean_up():
     gc.collect()
 
 
@@ -136,9 +136,9 @@ def regenerate(rounds=iter(range(100, 10**9))):
     scope.clear()
 
 
-def main():
+def run_all():
     for shape in (Pricing.apply_rules, construct, consume, run_loop, enclose, sort_in_c, descend,
-                  collect):
+                  clean_up):
         repeat(shape)
     repeat(alternate, 4)
     repeat(regenerate, 2)
@@ -154,4 +154,4 @@ def main():
     print("done")
 
 
-main()
+run_all()
