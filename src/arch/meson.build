@@ -1,6 +1,7 @@
 sources += files(
   'arch.c',
   'epilogue.c',
+  'lookahead.c',
   'machine.c',
   'prologue.c',
   'syscall_entry.c',
