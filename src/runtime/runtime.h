@@ -65,6 +65,8 @@ struct runtime_ops {
 	const char *language; // in lower case
 	// For a runtime that reads its heap after the event: how long a stack may wait for that.
 	uint64_t max_lag_ns;
+	// It maps parts of its own file again elsewhere, and those are not further runtimes.
+	bool remaps_its_code;
 
 	// Returns NULL unless the file holds this runtime. It sees every file that a target maps,
 	// so it must say no within microseconds.

@@ -49,6 +49,8 @@ bool runtime_set_attach(struct runtime_set *set, const struct runtime *base)
 	{
 		if ((*runtime)->file->ops == base->file->ops && (*runtime)->bias == base->bias)
 			return false;
+		if ((*runtime)->file == base->file && base->file->ops->remaps_its_code)
+			return false;
 	}
 	if (base->file->refusal || set->count == ARRAY_LEN(set->runtimes))
 		return false;

@@ -55,6 +55,11 @@ void unwind_table_clear(struct unwind_table *table)
 	vector_free(&table->rows);
 }
 
+const struct image *unwind_table_image(const struct unwind_table *table)
+{
+	return table->image;
+}
+
 void unwind_table_destroy(struct unwind_table *table)
 {
 	if (table)

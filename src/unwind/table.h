@@ -15,6 +15,9 @@ struct unwind_table *unwind_table_create_live(const struct arch *arch, image_mem
 
 void unwind_table_destroy(struct unwind_table *table);
 
+// NULL for generated code.
+const struct image *unwind_table_image(const struct unwind_table *table);
+
 // Whether the stack at `address` is as a call leaves it, which is not so in a function's cold part.
 bool unwind_table_is_callable(struct unwind_table *table, uint64_t address);
 
