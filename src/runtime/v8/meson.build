@@ -1,1 +1,12 @@
-sources += files('v8.c')
+sources += files(
+  'builtins.c',
+  'code.c',
+  'functions.c',
+  'heap.c',
+  'layout.c',
+  'scripts.c',
+  'symbols.c',
+  'tables.c',
+  'v8.c',
+  'walk.c',
+)

@@ -1,3 +1,4 @@
+// JavaScript frames of V8, as Node has it. docs/internals/runtime-v8.md explains the design.
 #pragma once
 
 #include "runtime/runtime.h"

@@ -1,0 +1,52 @@
+// The machine code that V8 has generated, by address. Each piece follows a header in the heap,
+// which is found by searching backwards from the address. All that names its frames is copied then.
+#pragma once
+
+#include "runtime/v8/functions.h"
+
+enum v8_code_kind {
+	V8_CODE_OTHER, // such as a wrapper around WebAssembly
+	V8_CODE_REGEXP,
+	V8_CODE_BASELINE, // from Sparkplug
+	V8_CODE_OPTIMIZED, // from Maglev or TurboFan
+};
+
+struct v8_inlined_call {
+	const struct script_function *function; // NULL if unknown
+	uint32_t line; // of the call
+	int32_t inlining; // the call that the caller is in, which comes earlier; or -1
+};
+
+struct v8_code {
+	uint64_t start;
+	uint32_t size;
+	enum v8_code_kind kind;
+	// Their sources are offsets in the bytecode for baseline code, and lines for optimised
+	// code.
+	struct v8_positions positions;
+	struct v8_lease lease;
+
+	// Baseline code.
+	uint64_t bytecode;
+	uint32_t prologue_size; // up to the end of the call that builds its frame
+
+	// Optimised code.
+	uint64_t shared;
+	const struct script_function *function; // NULL if unknown
+	VECTOR(struct v8_inlined_call) calls;
+	struct v8_positions trampolines;
+
+	// Private.
+	uint64_t header, object, identity;
+};
+
+// Start it zeroed but for `functions`, which is borrowed.
+struct v8_codes {
+	struct v8_functions *functions;
+	VECTOR(struct v8_code *) all; // by address
+	size_t size; // in bytes, roughly
+};
+
+// Returns NULL if no code object holds `address`. The result lasts until the next call.
+const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t witness);
+void v8_codes_clear(struct v8_codes *codes);

@@ -1,0 +1,52 @@
+// JavaScript functions: their names, and which of them a frame's bytecode belongs to.
+//
+// Bytecode identifies a function better than a closure does, since it is in the old generation and
+// rarely moves. But it has no pointer to its function. That is found once, from other words of a
+// frame, and accepted only if the function points back to the bytecode.
+#pragma once
+
+#include "runtime/runtime.h"
+#include "runtime/v8/lease.h"
+#include "runtime/v8/scripts.h"
+#include "runtime/v8/tables.h"
+
+struct v8_bytecode {
+	const struct script_function *function;
+	struct v8_positions lines;
+	// Private.
+	uint64_t shared, identity;
+	struct v8_lease lease;
+};
+
+DEFINE_MAP(v8_bytecode_map, struct v8_bytecode)
+
+// Start it zeroed but for the first two members, which are borrowed.
+struct v8_functions {
+	const struct runtime *runtime;
+	struct v8_heap *heap;
+	struct v8_scripts scripts;
+	struct v8_bytecode_map by_bytecode;
+	size_t size; // of the latter, in bytes, roughly
+};
+
+void v8_functions_clear(struct v8_functions *functions);
+
+// These give 0 if there is none.
+uint64_t v8_shared_of_closure(struct v8_heap *heap, uint64_t closure);
+uint64_t v8_bytecode_of_shared(struct v8_heap *heap, uint64_t shared);
+uint64_t v8_script_of_shared(struct v8_heap *heap, uint64_t shared);
+// For Sparkplug's code.
+uint64_t v8_bytecode_of_code(struct v8_heap *heap, uint64_t code);
+
+// Returns NULL unless `shared` is a function of a script, and has been compiled.
+const struct script_function *v8_function_of_shared(struct v8_functions *functions,
+						    uint64_t shared);
+
+// Words that may be the closure or the feedback vector of a frame. The first is the likeliest.
+struct v8_hints {
+	uint64_t words[4];
+};
+
+// Returns NULL if the function cannot be proven. The result lasts until the next call.
+const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint64_t bytecode,
+					    const struct v8_hints *hints);

@@ -1,0 +1,373 @@
+// Steps over one of V8's frames. All its code keeps a frame pointer and makes calls only from a
+// frame, so only the innermost function may have none.
+#include "runtime/v8/process.h"
+
+// The words below a frame pointer, by their distance from it.
+enum slot {
+	SLOT_CONTEXT = 1, // in a frame that is not a JavaScript function's, twice its type
+	SLOT_CLOSURE,
+	SLOT_ARGUMENT_COUNT,
+	SLOT_BYTECODE,
+	SLOT_BYTECODE_OFFSET, // in a baseline frame, its feedback vector or cell
+	SLOT_FEEDBACK_VECTOR, // from Node 22
+	SLOTS,
+};
+
+#define MAX_FRAME_TYPE 63
+
+// DWARF numbers of the registers that x86-64 code uses for these.
+#define CLOSURE_REGISTER 5
+#define BYTECODE_OFFSET_REGISTER 9
+#define BYTECODE_REGISTER 12
+
+// How the interpreter calls a bytecode's handler: mov rcx, [r15 + r10 * 8]; call rcx.
+static const uint8_t dispatch[] = { 0x4b, 0x8b, 0x0c, 0xd7, 0xff, 0xd1 };
+
+// Prologues and epilogues are short, so this much of generated code is enough to find one.
+#define LOOKAHEAD_SIZE 192
+// No full collection ends, and has its free space reused, within this time.
+#define HARMLESS_LAG_NS (3 * NS_PER_MS)
+
+struct v8_frame {
+	struct v8_process *v8;
+	struct runtime_stack *stack;
+	struct unwind_frame native;
+	uint64_t builtin; // the file's address for the pc, if that is in a builtin; else 0
+	uint64_t slots[SLOTS]; // 0 for those that have not been pushed
+};
+
+static void add_script(const struct v8_frame *frame, const struct script_function *function,
+		       uint32_t line)
+{
+	frame_list_add_script(frame->stack->list, function ?: frame->v8->unknown,
+			      function ? line : 0);
+}
+
+// An anonymous copy of a builtin has no symbols, so its frame gets the address of the original.
+static void add_native(const struct v8_frame *frame)
+{
+	const struct unwind_request *request = frame->stack->request;
+	struct unwind_frame native = frame->native;
+	if (frame->builtin && native.mapping->is_generated) {
+		uint64_t pc = frame->builtin + frame->v8->base.bias;
+		struct unwind_mapping *mapping = request->find_mapping(request->context, pc);
+		if (v8_address_in_file(frame->v8, mapping, pc) == frame->builtin) {
+			native.pc = pc;
+			native.mapping = mapping;
+		}
+	}
+	frame_list_add_native(frame->stack->list, native);
+}
+
+static uint32_t frame_type(const struct v8_frame *frame)
+{
+	uint64_t marker = frame->slots[SLOT_CONTEXT];
+	return marker % 2 == 0 && marker / 2 <= MAX_FRAME_TYPE ? marker / 2 : 0;
+}
+
+static bool has_closure(const struct v8_frame *frame)
+{
+	return v8_is_pointer(frame->slots[SLOT_CONTEXT]) &&
+	       v8_is_pointer(frame->slots[SLOT_CLOSURE]);
+}
+
+// The file's address for `address` if that is in a builtin, as far as is known; or 0.
+static uint64_t builtin_at(const struct v8_process *v8, const struct unwind_mapping *mapping,
+			   uint64_t address)
+{
+	if (mapping && mapping->is_generated)
+		return v8_builtin_in_copy(&v8->copies, v8->file->builtins, address);
+	address = v8_address_in_file(v8, mapping, address);
+	return v8_is_builtin(v8, address) ? address : 0;
+}
+
+// Copies the code that comes before `address`.
+static bool read_code_before(const struct v8_frame *frame, uint64_t address, uint8_t *out,
+			     size_t size)
+{
+	const struct unwind_request *request = frame->stack->request;
+	const struct unwind_mapping *mapping = request->find_mapping(request->context, address - 1);
+	uint64_t builtin = builtin_at(frame->v8, mapping, address);
+	if (!builtin)
+		return mapping && memory_read(frame->stack->memory, address - size, out, size);
+	struct code builtins = frame->v8->file->builtins;
+	struct reader r = reader_at(builtins.bytes, builtin - size - builtins.address);
+	reader_copy(&r, out, size);
+	return !r.overrun;
+}
+
+static bool follows_call(const struct v8_frame *frame, uint64_t address)
+{
+	uint8_t bytes[LONGEST_INSTRUCTION];
+	struct code code = { { bytes, sizeof(bytes) }, address - sizeof(bytes) };
+	return read_code_before(frame, address, bytes, sizeof(bytes)) &&
+	       frame->stack->request->arch->follows_call(code, address);
+}
+
+static bool follows_dispatch(const struct v8_frame *frame)
+{
+	uint8_t bytes[sizeof(dispatch)];
+	return read_code_before(frame, frame->native.pc, bytes, sizeof(bytes)) &&
+	       memcmp(bytes, dispatch, sizeof(dispatch)) == 0;
+}
+
+static uint64_t innermost_register(const struct v8_frame *frame, unsigned number)
+{
+	uint64_t value = 0;
+	register_get(frame->stack->request->registers, number, &value);
+	return value;
+}
+
+static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uint64_t bytecode)
+{
+	struct v8_hints hints = { { frame->slots[SLOT_CLOSURE], frame->slots[SLOT_FEEDBACK_VECTOR],
+				    frame->slots[SLOT_BYTECODE_OFFSET],
+				    innermost_register(frame, CLOSURE_REGISTER) } };
+	return v8_functions_find(&frame->v8->functions, bytecode, &hints);
+}
+
+// `offset` is -1 at the function's entry.
+static void add_unoptimized(const struct v8_frame *frame, uint64_t bytecode, int64_t offset)
+{
+	const struct v8_bytecode *found = find_bytecode(frame, bytecode);
+	const struct v8_position *position = found ? v8_position_at(&found->lines, offset) : NULL;
+	add_script(frame, found ? found->function : NULL, position ? position->source : 0);
+}
+
+// A handler stores its offset in the frame only before it calls something.
+static void add_interpreted(const struct v8_frame *frame)
+{
+	uint64_t bytecode = frame->slots[SLOT_BYTECODE];
+	int64_t data = frame->v8->file->layout.release.bytecode_data - V8_HEAP_TAG;
+	int64_t offset = v8_smi(frame->slots[SLOT_BYTECODE_OFFSET]);
+	uint64_t live = innermost_register(frame, BYTECODE_OFFSET_REGISTER);
+	if (frame->stack->list->frames.count <= 1 &&
+	    innermost_register(frame, BYTECODE_REGISTER) == bytecode &&
+	    live - data < (uint32_t)v8_smi(v8_word(&frame->v8->heap, bytecode, 8)))
+		offset = live;
+	add_unoptimized(frame, bytecode, offset - data);
+}
+
+static void add_baseline(const struct v8_frame *frame, const struct v8_code *code)
+{
+	uint32_t offset = frame->native.pc - frame->native.is_return - code->start;
+	const struct v8_position *position = v8_position_at(&code->positions, offset);
+	uint64_t bytecode = frame->slots[SLOT_BYTECODE];
+	if (offset < code->prologue_size || !bytecode)
+		add_unoptimized(frame, code->bytecode, -1);
+	else if (position && (bytecode == code->bytecode ||
+			      v8_cast(&frame->v8->heap, bytecode, V8_BYTECODE) == code->bytecode))
+		add_unoptimized(frame, bytecode, position->source);
+	else
+		add_unoptimized(frame, bytecode, INT32_MIN);
+}
+
+// Code that was first read well after the event may have replaced the code that ran.
+static bool was_in_place(const struct v8_frame *frame, const struct v8_code *code)
+{
+	uint64_t closure =
+		frame->slots[SLOT_CLOSURE] ?: innermost_register(frame, CLOSURE_REGISTER);
+	return code->lease.first_ns <=
+		       target_memory_event_ns(frame->stack->memory) + HARMLESS_LAG_NS ||
+	       v8_shared_of_closure(&frame->v8->heap, closure) == code->shared;
+}
+
+static void add_optimized(const struct v8_frame *frame, const struct v8_code *code)
+{
+	if (!code->function || !was_in_place(frame, code))
+		return add_script(frame, NULL, 0);
+	int64_t offset = frame->native.pc - code->start;
+	const struct v8_position *trampoline = v8_position_at(&code->trampolines, offset);
+	offset = trampoline && trampoline->offset == offset ? trampoline->source - INT64_C(1) :
+							      offset - frame->native.is_return;
+	const struct v8_position *position = v8_position_at(&code->positions, offset);
+	uint32_t line = position ? (uint32_t)position->source : code->function->line;
+	for (int32_t inlining = position ? position->inlining : -1; inlining >= 0;) {
+		struct v8_inlined_call call = { .inlining = -1 };
+		if ((size_t)inlining < code->calls.count)
+			call = code->calls.items[inlining];
+		add_script(frame, call.function, line);
+		line = call.line;
+		inlining = call.inlining;
+	}
+	add_script(frame, code->function, line);
+}
+
+// A frame with a closure may be the builtin's own, as for Array.prototype.map. Or else the builtin
+// is entering, leaving or deoptimising a script's function, and the frame is that function's.
+static void add_builtin_with_closure(const struct v8_frame *frame)
+{
+	struct v8_process *v8 = frame->v8;
+	if (follows_dispatch(frame))
+		return add_interpreted(frame);
+	bool calls_native = frame->stack->list->frames.count &&
+			    !vector_last(&frame->stack->list->frames)->function;
+	add_native(frame);
+	uint64_t closure = frame->slots[SLOT_CLOSURE], key = closure ^ frame->builtin << 32;
+	uint64_t *proven = &v8->builtin_closures[hash_u64(key) % V8_BUILTIN_CLOSURES];
+	if (*proven == key || !frame->slots[SLOT_BYTECODE])
+		return;
+	uint64_t shared = v8_shared_of_closure(&v8->heap, closure);
+	uint64_t bytecode = v8_bytecode_of_shared(&v8->heap, shared);
+	if (shared && !bytecode)
+		*proven = key;
+	else if (bytecode == frame->slots[SLOT_BYTECODE])
+		add_unoptimized(frame, bytecode, INT32_MIN);
+	else if (bytecode && calls_native)
+		add_script(frame, v8_function_of_shared(&v8->functions, shared), 0);
+	else if (bytecode ||
+		 v8_bytecode_map_get(&v8->functions.by_bytecode, frame->slots[SLOT_BYTECODE]))
+		add_script(frame, NULL, 0);
+}
+
+static bool is_wasm(const struct v8_frame *frame)
+{
+	return !frame->builtin && frame_type(frame) == frame->v8->file->layout.wasm_frame;
+}
+
+// Returns false if nothing shows that the frame is V8's.
+static bool add_frames(const struct v8_frame *frame, const struct v8_code *code)
+{
+	if (code && code->kind == V8_CODE_OPTIMIZED)
+		add_optimized(frame, code);
+	else if (code && code->kind == V8_CODE_BASELINE)
+		add_baseline(frame, code);
+	else if (code && code->kind == V8_CODE_REGEXP)
+		add_script(frame, frame->v8->regexp, 0);
+	else if (is_wasm(frame))
+		add_script(frame, frame->v8->wasm, 0);
+	else if (has_closure(frame) && (frame->builtin || code))
+		add_builtin_with_closure(frame);
+	else if (has_closure(frame))
+		add_unoptimized(frame, frame->slots[SLOT_BYTECODE], INT32_MIN);
+	else
+		add_native(frame);
+	return code || frame_type(frame) || has_closure(frame) ||
+	       (frame->builtin && !frame->native.is_return);
+}
+
+static void load_slots(struct v8_frame *frame)
+{
+	for (uint64_t slot = SLOT_CONTEXT, address = frame->native.fp - 8;
+	     slot < SLOTS && address >= frame->native.sp; slot++, address -= 8) {
+		if (!stack_load(&frame->stack->copy, address, &frame->slots[slot]))
+			return;
+	}
+}
+
+static const struct v8_code *find_code(struct v8_frame *frame)
+{
+	struct v8_process *v8 = frame->v8;
+	if (frame->builtin || is_wasm(frame))
+		return NULL;
+	const struct v8_code *code = v8_codes_find(
+		&v8->codes, frame->native.pc - frame->native.is_return, frame->slots[SLOT_CLOSURE]);
+	if (!code)
+		frame->builtin = v8_builtin_in_new_copy(&v8->copies, v8->file->builtins,
+							frame->stack->memory, frame->native.pc);
+	return code;
+}
+
+// For the innermost frame. Returns false if its code cannot be read.
+static bool find_return_site(const struct v8_frame *frame, const struct v8_code *code,
+			     struct return_site *ret)
+{
+	const struct arch *arch = frame->stack->request->arch;
+	uint64_t pc = frame->native.pc;
+	if (frame->builtin) {
+		if (!arch->find_return_site(frame->v8->file->builtins, frame->builtin, ret))
+			*ret = (struct return_site){ RETURN_ON_STACK, .is_guess = true };
+		return true;
+	}
+	*ret = (struct return_site){ RETURN_ON_STACK };
+	if (code && pc - code->start < code->prologue_size)
+		return true;
+	uint8_t bytes[LOOKAHEAD_SIZE];
+	uint64_t end = code ? code->start + code->size : frame->native.mapping->end;
+	struct code ahead = { { bytes, MIN(sizeof(bytes), end - pc) }, pc };
+	if (!memory_read(frame->stack->memory, pc, bytes, ahead.bytes.size))
+		return false;
+	if (!arch->find_return_site(ahead, pc, ret) || ret->is_guess)
+		*ret = (struct return_site){ RETURN_IN_FRAME };
+	return true;
+}
+
+// Sparkplug's code first calls a builtin that builds its frame. Until that has begun, the stack has
+// two return addresses.
+static void add_baseline_being_entered(const struct v8_frame *frame)
+{
+	struct v8_frame entered = { frame->v8, frame->stack, { .is_return = true } };
+	const struct unwind_request *request = frame->stack->request;
+	if (!stack_load(&frame->stack->copy, frame->native.sp, &entered.native.pc))
+		return;
+	const struct unwind_mapping *mapping =
+		request->find_mapping(request->context, entered.native.pc);
+	if (!mapping || !mapping->is_generated || builtin_at(frame->v8, mapping, entered.native.pc))
+		return;
+	const struct v8_code *code = v8_codes_find(&frame->v8->codes, entered.native.pc, 0);
+	if (code && entered.native.pc == code->start + code->prologue_size)
+		add_baseline(&entered, code);
+}
+
+// Returns false, with the cursor unchanged, if the site was a guess and is wrong.
+static bool step_frameless(struct v8_frame *frame, const struct v8_code *code,
+			   struct return_site site, struct frame_cursor *cursor)
+{
+	uint64_t pc = 0, sp = frame->native.sp;
+	if (site.kind == RETURN_IN_REGISTER) {
+		register_get(&cursor->registers, site.reg, &pc);
+	} else {
+		runtime_stack_load(frame->stack, sp + site.offset, &pc);
+		sp += site.offset + 8;
+	}
+	if (site.is_guess && !follows_call(frame, pc))
+		return false;
+	// The slots are the caller's. Only WebAssembly's own frames and its wrappers call it.
+	const struct v8_layout *layout = &frame->v8->file->layout;
+	bool is_in_wasm = frame_type(frame) == layout->wasm_frame ||
+			  frame_type(frame) == layout->wasm_entry_frame;
+	memset(frame->slots, 0, sizeof(frame->slots));
+	frame->slots[SLOT_CONTEXT] = is_in_wasm ? 2 * layout->wasm_frame : 0;
+	add_frames(frame, code);
+	if (frame->builtin && site.kind == RETURN_ON_STACK && site.offset == 8)
+		add_baseline_being_entered(frame);
+	runtime_return_to(frame->stack, cursor, pc, sp, frame->native.fp);
+	return true;
+}
+
+static enum step_result result_at(const struct runtime_stack *stack,
+				  const struct frame_cursor *cursor)
+{
+	return runtime_native_frame(stack, cursor).mapping ? STEP_TO_CALLER : STEP_TRUNCATED;
+}
+
+enum step_result v8_step(struct runtime *runtime, struct runtime_stack *stack,
+			 struct frame_cursor *cursor)
+{
+	struct v8_process *v8 = (struct v8_process *)runtime;
+	struct v8_frame frame = { v8, stack, runtime_native_frame(stack, cursor) };
+	uint64_t fp = frame.native.fp, caller_fp, pc;
+	v8->heap.memory = stack->memory;
+	frame.builtin = builtin_at(v8, frame.native.mapping, frame.native.pc);
+	load_slots(&frame);
+	const struct v8_code *code = find_code(&frame);
+
+	struct return_site site = { RETURN_IN_FRAME };
+	bool is_known = cursor->is_return || find_return_site(&frame, code, &site);
+	if (is_known && site.kind != RETURN_IN_FRAME) {
+		if (step_frameless(&frame, code, site, cursor))
+			return result_at(stack, cursor);
+		// The guess may have come from a switch, in a stub that has its frame.
+		is_known = false;
+	}
+	if (!is_known || fp < frame.native.sp) {
+		memset(frame.slots, 0, sizeof(frame.slots));
+		add_frames(&frame, code);
+		return STEP_TRUNCATED;
+	}
+	if (!runtime_stack_load(stack, fp, &caller_fp) || !runtime_stack_load(stack, fp + 8, &pc) ||
+	    !add_frames(&frame, code))
+		return STEP_TRUNCATED;
+	runtime_return_to(stack, cursor, pc, fp + 16, caller_fp);
+	return result_at(stack, cursor);
+}
