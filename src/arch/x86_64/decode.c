@@ -185,5 +185,5 @@ bool x86_64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_lay
 
 bool x86_64_find_return_site(struct code code, uint64_t pc, struct return_site *ret)
 {
-	return frame_find_return_site(&decoder, code, pc, ret);
+	return frame_find_return_site(&x86_64_decoder, code, pc, ret);
 }
