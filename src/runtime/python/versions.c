@@ -128,7 +128,7 @@ static uint64_t version_of(const struct image *image, struct span runtime)
 	return 0;
 }
 
-static char *find_layout(uint64_t version, struct span runtime, struct python_build *build)
+char *python_find_layout(uint64_t version, struct span runtime, struct python_build *build)
 {
 	unsigned major = version >> 24 & 0xff, minor = version >> 16 & 0xff;
 	if (!version)
@@ -163,6 +163,6 @@ bool python_recognise(const struct image *image, struct python_build *ret, char 
 	image_find_symbol(image, "PyCode_Type", &type);
 	*ret = (struct python_build){ { runtime.start, type.start } };
 	struct span bytes = image_bytes_from(image, runtime.start);
-	*ret_refusal = find_layout(runtime.start ? version_of(image, bytes) : 0, bytes, ret);
+	*ret_refusal = python_find_layout(runtime.start ? version_of(image, bytes) : 0, bytes, ret);
 	return true;
 }

@@ -25,3 +25,6 @@ struct python_build {
 // Returns false if the file does not hold CPython. If its version is not supported, `ret_refusal`
 // gets a text that says so, which the caller frees.
 bool python_recognise(const struct image *image, struct python_build *ret, char **ret_refusal);
+// Its second half, for a version as in PY_VERSION_HEX and the initial bytes of _PyRuntime. Returns
+// the refusal, or NULL.
+char *python_find_layout(uint64_t version, struct span runtime, struct python_build *build);

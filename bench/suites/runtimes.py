@@ -1,0 +1,67 @@
+"""What script frames cost: Python's beside py-spy, and Java's and Node's."""
+
+from functools import partial
+from statistics import median
+
+from scripts import runtimes
+
+from ..runner import Argv, Run, Runner, Workload
+from ..table import Limit, Table
+from .record import slowdown_percent
+
+PY_SPY = runtimes.HOME / "py-spy"
+# py-spy prints on the target's output, and often fails to notice that the target has ended well.
+QUIETLY = ('flags=$1; shift; exec 3>&1; '
+           '"$0" record $flags -- sh -c \'exec "$@" >&3\' sh "$@" >&2; :')
+# What an ordinary user gets, whoever runs the benchmark.
+WITHOUT_BPF = ["--engine", "perf", "-e", "cpu-clock:u"]
+
+
+def with_sonde(runner: Runner, flags: Argv, workload: Workload) -> Run:
+    capture = runner.scratch / "runtime.data"
+    run = runner.run(workload, [runner.sonde, "record", "-F", "999", *flags, "-o", capture, "--"])
+    capture.unlink()
+    return run
+
+
+def with_py_spy(runner: Runner, flags: str, workload: Workload) -> Run:
+    flags += f" --subprocesses --rate 999 --format raw --output {runner.scratch}/py-spy.txt"
+    return runner.run(workload, ["sh", "-c", QUIETLY, PY_SPY / "bin/py-spy", flags])
+
+
+def python(runner: Runner) -> list[Table]:
+    runtimes.install("py-spy", PY_SPY)
+    slowdown = "Slowdown of Python at 999 Hz, {} (%, median of paired runs)"
+    cpu = "The profiler's own CPU time on Python, {} (ms, median)"
+    ways = [("as root", 5), ("as an ordinary user", 10)]
+    tables = [(Table(slowdown.format(who), "py-spy", Limit(most), decimals=1),
+               Table(cpu.format(who), "py-spy", Limit(0.2, on_ratio=True))) for who, most in ways]
+    native = Table(slowdown.format("with native frames"), "py-spy", decimals=1)
+    for workload in runner.workloads("python", "cpu"):
+        if "python" not in workload.argv[0]:
+            continue
+        bare, tools = runner.interleave(
+            workload, partial(with_sonde, runner, []), partial(with_sonde, runner, WITHOUT_BPF),
+            partial(with_py_spy, runner, ""), partial(with_py_spy, runner, "--native"))
+        percent = [slowdown_percent(bare, [run.target.wall_s for run in runs]) for runs in tools]
+        cpu_ms = [median(1000 * run.tool.cpu_s for run in runs) for runs in tools]
+        for index, (slowdown_table, cpu_table) in enumerate(tables):
+            slowdown_table.add(workload.name, percent[index], percent[2])
+            cpu_table.add(workload.name, cpu_ms[index], cpu_ms[2])
+        native.add(workload.name, percent[0], percent[3])
+    return [table for pair in tables for table in pair] + [native]
+
+
+def compiled(runner: Runner) -> Table:
+    table = Table("Slowdown of Java and Node at 999 Hz (%, median of paired runs)", limit=Limit(5),
+                  decimals=1)
+    for workload in runner.workloads("jit"):
+        bare, tools = runner.interleave(workload, partial(with_sonde, runner, []),
+                                        partial(with_sonde, runner, WITHOUT_BPF))
+        for name, runs in zip((workload.name, f"{workload.name}, user"), tools):
+            table.add(name, slowdown_percent(bare, [run.target.wall_s for run in runs]))
+    return table
+
+
+def run(runner: Runner) -> list[Table]:
+    return [*python(runner), compiled(runner)]
