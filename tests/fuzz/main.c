@@ -16,7 +16,7 @@ static const struct {
 	{ "perf_map", fuzz_perf_map },	   { "event", fuzz_event },
 	{ "op_event", fuzz_op_event },	   { "specification", fuzz_specification },
 	{ "names", fuzz_names },	   { "settings", fuzz_settings },
-	{ "moment", fuzz_moment },
+	{ "moment", fuzz_moment },	   { "python", fuzz_python },
 };
 
 char *fuzz_text(struct reader input)

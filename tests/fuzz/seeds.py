@@ -2,6 +2,7 @@
 
 import struct
 
+import python_seeds
 from support import capture_format as cf
 from support.capture_format import Code, leb128
 from support.synthetic import perf_data as pd
@@ -214,6 +215,7 @@ def make_pmus(folder):
 
 TARGETS = {
     "records": records,
+    "python": python_seeds.seeds,
     "perf_data": perf_data,
     "container": container,
     "cfi": cfi,
