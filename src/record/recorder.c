@@ -151,6 +151,16 @@ static void identify_thread(struct thread *thread, const struct raw_stack *raw)
 		thread->inner_tid = status.inner_tid;
 }
 
+static void check_access(struct recorder *recorder, struct process *process)
+{
+	if (!process->was_checked_for_access && target_is_hidden(process->pid))
+		notes_add_file(&recorder->notes,
+			       "%s has no script frames, since sonde may not read its memory; record as "
+			       "root, or let sonde start it",
+			       process->comm);
+	process->was_checked_for_access = true;
+}
+
 static struct recorded_stack stack_with_runtimes(struct recorder *recorder, struct thread *thread,
 						 uint64_t time_ns, const struct raw_stack *raw)
 {
@@ -173,6 +183,8 @@ static struct recorded_stack stack_with_runtimes(struct recorder *recorder, stru
 	runtime_set_walk(&process->runtimes, &stack, recorder->unwinder.frames, RECORDER_MAX_DEPTH);
 	uint64_t max_lag_ns = runtime_set_max_lag_ns(&process->runtimes);
 	recorder->max_lag_ns = MIN(recorder->max_lag_ns, max_lag_ns);
+	if (max_lag_ns != UINT64_MAX) // a runtime reads the process
+		check_access(recorder, process);
 	struct recorded_stack recorded = recorded_stack_of((struct unwind_result){
 		list->frames.count, list->whole, list->missing, list->extent });
 	recorded.needs_stop = list->needs_stop;

@@ -19,6 +19,7 @@ struct process {
 	struct jit *jit; // NULL until it maps generated code
 	struct runtime_set runtimes;
 	struct binary *runtime_binaries[RUNTIMES_PER_PROCESS]; // which hold them, in the same order
+	bool was_checked_for_access; // to its memory
 	bool is_loading; // it is inside exec, and has no code yet
 	bool is_stale; // events were lost, so its mappings may be wrong
 	// The mappings that /proc showed after a loss, and when; or 0. Events lag behind the clock,
