@@ -14,11 +14,12 @@
 #define ARCH_STATE_WORDS 21 // the rest of struct thread_state is not in pt_regs
 #define ARCH_PC_WORD 16
 #define ARCH_RED_ZONE 128
+#define ARCH_FIRST_TLS_WORD (-8) // from the thread pointer, in a program with one such variable
 #define ARCH_SIGNAL_SP_AT 160 // in a ucontext_t
 #define ARCH_TRACEPOINT_FRAMES 2 // the least that a BPF program adds to the kernel's stack
 
 struct pt_regs {
-	unsigned long r14, bp, bx, r10, r9, r8, cx, dx, si, di, orig_ax, ip, sp;
+	unsigned long r14, r12, bp, bx, r10, r9, r8, cx, dx, si, di, orig_ax, ip, sp;
 };
 
 struct thread_info {
@@ -32,6 +33,7 @@ struct thread_struct {
 #define arch_thread_pointer(task) ((task)->thread.fsbase)
 #define arch_pc(regs) ((regs)->ip)
 #define arch_goroutine(regs) ((regs)->r14)
+#define arch_go_vdso_sp(regs) ((regs)->r12) // where Go keeps its sp while it calls the vDSO
 #define arch_returning_call(regs) ((regs)->orig_ax)
 
 // Whether a task's current call uses the 32-bit ABI, which 64-bit code can do too.
@@ -76,6 +78,7 @@ static inline void arch_call_args(const struct pt_regs *regs, bool is_32, __u64 
 #define ARCH_STATE_WORDS 34
 #define ARCH_PC_WORD 32
 #define ARCH_RED_ZONE 0
+#define ARCH_FIRST_TLS_WORD 16
 #define ARCH_SIGNAL_SP_AT 432
 #define ARCH_TRACEPOINT_FRAMES 4
 
@@ -99,6 +102,7 @@ struct thread_struct {
 #define arch_thread_pointer(task) ((task)->thread.uw.tp_value)
 #define arch_pc(r) ((r)->pc)
 #define arch_goroutine(r) ((r)->regs[28])
+#define arch_go_vdso_sp(r) ((r)->regs[20])
 #define arch_returning_call(r) ((r)->syscallno)
 
 #define TIF_32BIT 22

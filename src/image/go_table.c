@@ -258,8 +258,7 @@ bool go_function_is(const struct go_table *table, const struct go_function *func
 	return stored.size == strlen(name) && memcmp(stored.data, name, stored.size) == 0;
 }
 
-void go_table_each(const struct go_table *table, const char *prefix, go_function_visitor *visit,
-		   void *context)
+void go_table_each(const struct go_table *table, go_name_visitor *visit, void *context)
 {
 	for (size_t i = 0; i < table->count; i++) {
 		struct reader r = record_of(table, i);
@@ -269,9 +268,7 @@ void go_table_each(const struct go_table *table, const char *prefix, go_function
 			continue;
 		char name[LONGEST_VISITED_NAME + 1];
 		*(char *)mempcpy(name, stored.data, stored.size) = '\0';
-		struct go_function function;
-		if (starts_with(name, prefix) && read_function(table, i, &function))
-			visit(context, name, &function);
+		visit(context, name, start_of(table, i));
 	}
 }
 

@@ -34,12 +34,10 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 bool go_function_is(const struct go_table *table, const struct go_function *function,
 		    const char *name);
 
-typedef void go_function_visitor(void *context, const char *name,
-				 const struct go_function *function);
-// Visits the functions whose names have this prefix, by rising address. A function and its wrapper
-// for the other calling convention have the same name. It takes a millisecond in a large program.
-void go_table_each(const struct go_table *table, const char *prefix, go_function_visitor *visit,
-		   void *context);
+typedef void go_name_visitor(void *context, const char *name, uint64_t address);
+// Visits the functions by rising address, but for those with very long names. A function and its
+// wrapper for the other calling convention have the same name. It takes a millisecond or so.
+void go_table_each(const struct go_table *table, go_name_visitor *visit, void *context);
 
 // How far sp has moved down since the function's entry, just before the instruction at `address`.
 bool go_frame_size(const struct go_table *table, const struct go_function *function,

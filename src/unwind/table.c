@@ -275,7 +275,9 @@ static struct rule rule_create(struct unwind_table *table, uint64_t address, boo
 	struct rule rule = { .kind = RULE_NONE };
 	struct go_function function;
 	bool is_go = find_go_function(table, address - is_return, &function);
-	if (table->arch->is_signal_trampoline(code, address))
+	// Go's trampoline has no CFI to cover the address after its system call.
+	if (table->arch->is_signal_trampoline(code, address) ||
+	    (is_go && table->arch->is_signal_trampoline(code, function.start)))
 		rule.kind = RULE_SIGNAL;
 	else if (is_go)
 		rule = rule_from_go(table, &function, address, is_return);

@@ -2,6 +2,7 @@
 // User space recognises the runtimes, and describes them in a request for each process.
 #pragma once
 
+#include "bpf/kernel/go.h"
 #include "bpf/kernel/python.h"
 #include "runtime/request.h"
 
@@ -38,15 +39,17 @@ INLINE void inherit_runtimes(const struct followed_thread *child,
 INLINE __u32 runtime_state_size(struct followed_thread *thread)
 {
 	const struct runtime_request *request = runtimes_of(thread);
+	__u32 go_size = go_state_size(thread, request ? &request->go : NULL);
 	if (!request)
-		return 0;
-	return python_frames_size(thread, &request->python);
+		return go_size;
+	return go_size + python_frames_size(thread, &request->python);
 }
 
 // For the current task, after copy_stacks().
 INLINE void copy_runtime_state(struct record_scratch *s, struct followed_thread *thread)
 {
 	const struct runtime_request *request = runtimes_of(thread);
+	copy_go_state(s, thread, request ? &request->go : NULL);
 	if (!request)
 		return;
 	copy_python_frames(s, thread, &request->python);

@@ -2,18 +2,12 @@
 // by heuristics. If they err, the unwinder lacks bytes and marks the stack as truncated.
 #pragma once
 
+#include "bpf/kernel/go_thread.h"
 #include "bpf/kernel/mirror.h"
-#include "bpf/kernel/threads.h"
 
 #define MAIN_STACK_GAP MIB(128) // the kernel maps nothing else this close to the main stack
 #define TOP_SLACK 64 // a thread's first function may read above the initial stack pointer
-#define SMALLEST_GO_STACK 2048
 #define MAX_KERNEL_STACK KIB(1)
-
-INLINE bool range_holds(const struct stack_range *range, __u64 address)
-{
-	return address >= range->low && address < range->high;
-}
 
 INLINE void add_part(struct record_scratch *s, enum snapshot_part_kind kind, __u64 address,
 		     __u32 size)
@@ -31,7 +25,8 @@ INLINE bool make_room(struct record_scratch *s, __u64 size)
 	if (!send_if_room(s))
 		return false;
 	begin_record(s,
-		     (struct ring_event){ s->event.time_ns, s->event.ids, .kind = EVENT_CONTINUATION,
+		     (struct ring_event){ s->event.time_ns, s->event.ids,
+					  .kind = EVENT_CONTINUATION,
 					  .flags = s->event.flags & EVENT_IS_NESTED },
 		     0);
 	return true;
@@ -82,18 +77,6 @@ VERIFIED_ONCE int copy_stack_range(struct record_scratch *s, __u64 start, __u64 
 	return s ? bpf_loop(MAX_STACK_SPAN / MIN_PAGE_SIZE, stack_step, &walk, 0) : 0;
 }
 
-// Go keeps a pointer to the current goroutine in a register. That struct starts with the bounds of
-// the goroutine's stack. Returns 0 if the register does not point to such bounds.
-INLINE __u64 goroutine_top(struct task_struct *task, __u64 sp)
-{
-	struct stack_range stack;
-	if (!read_user(&stack, sizeof(stack), arch_goroutine(user_registers(task))))
-		return 0;
-	__u64 size = stack.high - stack.low;
-	bool is_go = !(size & (size - 1)) && !((stack.low | size) % SMALLEST_GO_STACK);
-	return is_go && range_holds(&stack, sp) ? stack.high : 0;
-}
-
 static long get_vma_bounds(struct task_struct *task UNUSED, struct vm_area_struct *vma,
 			   struct stack_range *ret)
 {
@@ -101,24 +84,18 @@ static long get_vma_bounds(struct task_struct *task UNUSED, struct vm_area_struc
 	return 0;
 }
 
-// Returns how many bytes from `sp` on may be in use, on any stack but the main one.
+// Returns how many bytes from `sp` on may be in use, on any stack but the main one and Go's.
 VERIFIED_ONCE int other_stack_in_use(struct followed_thread *thread, __u64 sp, bool may_lock)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!thread)
 		return 0;
-	__u64 top;
-	bool is_own = range_holds(&thread->own_stack, sp);
-	if ((thread->runs_go || !is_own) && (top = goroutine_top(task, sp))) {
-		thread->runs_go = true;
-		return MIN(top - sp, MAX_STACK_SPAN);
-	}
-	if (is_own)
+	if (range_holds(&thread->own_stack, sp))
 		return thread->own_stack.high - sp;
 
 	// For a thread that started before the trace, the best clue is where the C library keeps
 	// its id: just above the stack. If the mappings are locked, only the distance is checked.
-	top = (thread->stack_top ?: (__u64)BPF_CORE_READ(task, clear_child_tid)) + TOP_SLACK;
+	__u64 top = (thread->stack_top ?: (__u64)BPF_CORE_READ(task, clear_child_tid)) + TOP_SLACK;
 	struct stack_range mapping = { sp, ~0ULL };
 	bool has_mapping = may_lock && bpf_find_vma(task, sp, get_vma_bounds, &mapping, 0) == 0;
 	thread->is_on_unknown_stack = top - sp > MAX_STACK_SPAN || top - TOP_SLACK > mapping.high;
@@ -137,6 +114,18 @@ VERIFIED_ONCE int other_stack_in_use(struct followed_thread *thread, __u64 sp, b
 VERIFIED_ONCE __u64 main_stack_start(void)
 {
 	return bpf_get_current_task_btf()->mm->start_stack;
+}
+
+// Returns how many bytes from `sp` on may be in use, on a stack that is not for signals.
+VERIFIED_ONCE int thread_stack_in_use(struct followed_thread *thread, __u64 sp, bool may_lock)
+{
+	__u64 size = main_stack_start() + TOP_SLACK - sp;
+	if (!thread || size < MAIN_STACK_GAP)
+		return size;
+	if (!thread->go.m && (thread->go.runs_go || !range_holds(&thread->own_stack, sp)))
+		read_go_thread_by_register(thread);
+	__u64 top = thread->go.m ? go_stack_top(thread, sp) : 0;
+	return top ? MIN(top - sp, MAX_STACK_SPAN) : other_stack_in_use(thread, sp, may_lock);
 }
 
 // The parts of a thread's stacks that are in use.
@@ -159,10 +148,10 @@ INLINE struct stacks_in_use find_stacks(struct followed_thread *thread, __u64 sp
 		stacks.ordinary.low = sp - ARCH_RED_ZONE;
 	}
 	thread->is_on_unknown_stack = false;
-	__u64 size = main_stack_start() + TOP_SLACK - sp;
-	if (size >= MAIN_STACK_GAP)
-		size = (__u32)other_stack_in_use(thread, sp, may_lock);
-	stacks.ordinary.high = sp + size;
+	thread->go.sp = sp;
+	thread->go.m = 0;
+	thread->go.is_complete = false;
+	stacks.ordinary.high = sp + (__u32)thread_stack_in_use(thread, sp, may_lock);
 	return stacks;
 }
 
@@ -216,7 +205,8 @@ INLINE void reset_stack_bounds(struct followed_thread *thread)
 {
 	thread->own_stack = thread->signal_stack = (struct stack_range){ 0 };
 	thread->stack_top = 0;
-	thread->runs_go = false;
+	thread->go.runs_go = false;
+	thread->go.searches = 0;
 }
 
 INLINE void inherit_stack_bounds(struct followed_thread *child, __u64 child_sp,

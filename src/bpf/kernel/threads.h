@@ -12,18 +12,41 @@ struct stack_range {
 	__u64 low, high;
 };
 
+INLINE bool range_holds(const struct stack_range *range, __u64 address)
+{
+	return address >= range->low && address < range->high;
+}
+
+// One of Go's g's. See runtime/go/layout.h.
+struct go_stack {
+	__u64 g;
+	struct stack_range range;
+	__u64 saved_sp;
+};
+
 struct followed_thread {
 	struct task_ids ids;
 	__u8 role;
 	bool needs_initial_mappings; // it has run exec, and those mappings have yet to be reported
 
 	// For stack.h.
-	bool runs_go;
 	bool is_on_unknown_stack; // at its last event, so the top of that stack was a guess
 	__u64 stack_top; // its first stack pointer; 0 if unknown
 	struct stack_range own_stack; // a part of that stack, up to its top
 	struct stack_range signal_stack; // the alternate stack, as of the last signal
 	__u64 interrupted_sp; // the stack pointer that this signal interrupted
+
+	// For go_thread.h and go.h.
+	struct {
+		bool runs_go; // at some event since its exec
+		__u32 searches; // that have found no sign of Go
+		// The rest is of the current event, and valid if `m` is set.
+		bool is_complete;
+		__u64 sp; // outside any signal handler
+		__u64 m, g, tls_slot;
+		struct go_stack goroutine, system;
+		struct stack_range other_stack; // the part in use of the one that `sp` is not on
+	} go;
 
 	// For python.h.
 	struct {

@@ -1,1 +1,1 @@
-sources += files('go.c')
+sources += files('abi.c', 'file.c', 'go.c', 'step.c', 'thread.c')
