@@ -74,6 +74,13 @@ void name_collapse(struct buffer *out, const char *name, const char *brackets, c
 	}
 }
 
+const char *name_drop_dotted_scope(const char *name)
+{
+	// Brackets hold Go's type arguments or a computed name. After a space, a file may follow.
+	const char *end = name + strcspn(name, "./[ ");
+	return (*end == '.' || *end == '/') && end[1] ? end + 1 : NULL;
+}
+
 static bool is_glob(const char *pattern)
 {
 	if (strpbrk(pattern, "*?\\"))
@@ -105,4 +112,11 @@ bool function_name_matches(const char *pattern, const char *name, const char *sy
 			return false;
 	}
 	return true;
+}
+
+bool dotted_name_matches(const char *pattern, const char *name)
+{
+	while (name && !name_matches(pattern, name))
+		name = name_drop_dotted_scope(name);
+	return name;
 }

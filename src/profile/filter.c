@@ -117,13 +117,27 @@ static bool library_matches(const char *pattern, const char *name)
 	       name[length] == '.';
 }
 
-static struct error *mark_images(const struct profile *profile, const char *pattern, bool *marks)
+static bool script_matches(const char *pattern, const struct profile_function *function)
+{
+	return name_matches(pattern, function->file) ||
+	       name_matches(pattern, function->short_file) ||
+	       name_matches(pattern, base_name(function->file));
+}
+
+static struct error *mark_images(const struct profile *profile, const char *pattern, bool *marks,
+				 bool *scripts)
 {
 	struct search search = search_for(pattern);
+	for (size_t i = 1; i < profile->functions.count; i++) {
+		const struct profile_function *function = &profile->functions.items[i];
+		if (function->short_file && script_matches(pattern, function))
+			scripts[i] = search.found = true;
+	}
 	for (size_t i = 1; i < profile->images.count; i++) {
 		const struct profile_image *image = &profile->images.items[i];
 		if (name_matches(pattern, image->name) || name_matches(pattern, image->path) ||
-		    name_matches(pattern, image->label) || library_matches(pattern, image->name))
+		    name_matches(pattern, image->label) || library_matches(pattern, image->name) ||
+		    (image->language && string_equal(pattern, image->language)))
 			marks[i] = search.found = true;
 		search_suggest(&search, image->name);
 	}
@@ -132,12 +146,19 @@ static struct error *mark_images(const struct profile *profile, const char *patt
 
 static bool function_matches(const char *pattern, const struct profile_function *function)
 {
-	if (function_name_matches(pattern, function->name, function->mangled))
+	if (function->language ? dotted_name_matches(pattern, function->name) :
+				 function_name_matches(pattern, function->name, function->mangled))
 		return true;
-	if (!function->qualifier)
+	if (!ends_with(pattern, ")"))
 		return false;
-	AUTO_FREE char *qualified = xasprintf("%s (%s)", function->name, function->qualifier);
-	return string_equal(pattern, qualified);
+	const char *qualifiers[] = { function->qualifier, function->short_file };
+	array_for_each(qualifier, qualifiers) {
+		AUTO_FREE char *qualified =
+			*qualifier ? xasprintf("%s (%s)", function->name, *qualifier) : NULL;
+		if (qualified && string_equal(pattern, qualified))
+			return true;
+	}
+	return false;
 }
 
 struct error *filter_mark_functions(const struct profile *profile, const char *pattern, bool *marks)
@@ -151,16 +172,26 @@ struct error *filter_mark_functions(const struct profile *profile, const char *p
 	AUTO_BUFFER struct buffer bare = { 0 };
 	for (size_t i = PROFILE_TRUNCATED + 1; i < profile->functions.count && !search.found; i++) {
 		bare.size = 0;
-		name_collapse(&bare, profile->functions.items[i].name, "<(", NULL);
+		const struct profile_function *function = &profile->functions.items[i];
+		name_collapse(&bare, function->name, function->language ? "" : "<(", NULL);
 		string_set_add(&bare_names, buffer_text(&bare));
 	}
 	vector_for_each(name, &bare_names.strings) {
 		search_suggest(&search, *name);
-		const char *colon = strrchr(*name, ':');
-		if (colon)
-			search_suggest(&search, colon + 1);
+		const char *scope_end = strrchr(*name, ':') ?: strrchr(*name, '.');
+		if (scope_end)
+			search_suggest(&search, scope_end + 1);
 	}
 	return search_result(&search, profile, "function", "`sonde report --all` lists them");
+}
+
+const char *filter_folding_remedy(const struct profile *profile, const bool *marks)
+{
+	for (size_t i = 1; profile->facts.has_folded_frames && i < profile->functions.count; i++) {
+		if (marks[i] && profile->functions.items[i].is_runtime)
+			return "add --frames all, since the runtime's own frames are folded";
+	}
+	return NULL;
 }
 
 // Whether each place is in a marked function. The caller frees the answer.
@@ -187,16 +218,23 @@ static bool *stacks_holding(const struct profile *profile, const bool *places)
 
 // A timed wait is in the kernel, and also in the image that gets its Self.
 static bool is_in_images(const struct profile *profile, const struct profile_entry *entry,
-			 const bool *images)
+			 const struct filter_marks *marks)
 {
-	uint32_t leaf = profile->stacks.items[entry->stack].place;
-	return images[profile_function_at(profile, leaf)->image] ||
-	       images[profile_function_at(profile, profile_self(profile, entry).place)->image];
+	uint32_t places[] = { profile->stacks.items[entry->stack].place,
+			      profile_self(profile, entry).place };
+	array_for_each(place, places) {
+		uint32_t function = profile->places.items[*place].function;
+		if (marks->scripts[function] ||
+		    marks->images[profile->functions.items[function].image])
+			return true;
+	}
+	return false;
 }
 
-// Either array may be NULL, which allows all.
-static void keep_entries(struct profile *profile, const bool *images, const bool *stacks)
+static void keep_entries(struct profile *profile, const struct filter_marks *marks)
 {
+	const bool *images = marks->images;
+	AUTO_FREE bool *stacks = marks->places ? stacks_holding(profile, marks->places) : NULL;
 	size_t kept = 0;
 	bool renumbers = profile->timeline.moments.count && (images || stacks);
 	AUTO_FREE uint32_t *renumbered =
@@ -204,7 +242,7 @@ static void keep_entries(struct profile *profile, const bool *images, const bool
 	profile->selected = (struct sum){ 0 };
 	vector_for_each(entry, &profile->entries) {
 		if ((stacks && !stacks[entry->stack]) ||
-		    (images && !is_in_images(profile, entry, images)))
+		    (images && !is_in_images(profile, entry, marks)))
 			continue;
 		sum_add(&profile->selected, entry->sum);
 		profile->entries.items[kept++] = *entry;
@@ -237,13 +275,28 @@ static void keep_exact_counts(struct profile *profile, const bool *images, const
 void filter_keep_functions(struct profile *profile, const bool *marks)
 {
 	AUTO_FREE bool *places = places_within(profile, marks);
-	AUTO_FREE bool *stacks = stacks_holding(profile, places);
-	keep_entries(profile, NULL, stacks);
+	keep_entries(profile, &(struct filter_marks){ .places = places });
 }
 
-static struct error *nothing_selected(const struct filter *filter, const struct profile *profile)
+// The advice for a filter that names a runtime's own code, or NULL.
+static const char *remedy_for_runtime(const struct profile *profile,
+				      const struct filter_marks *marks)
+{
+	AUTO_FREE bool *named = xcalloc(profile->functions.count, sizeof(*named));
+	for (size_t i = 1; i < profile->places.count; i++)
+		named[profile->places.items[i].function] |=
+			(marks->places && marks->places[i]) ||
+			(marks->images && marks->images[profile_function_at(profile, i)->image]);
+	return filter_folding_remedy(profile, named);
+}
+
+static struct error *nothing_selected(const struct filter *filter, const struct profile *profile,
+				      const struct filter_marks *marks)
 {
 	struct sum all = profile->facts.all;
+	const char *remedy = remedy_for_runtime(profile, marks);
+	if (remedy)
+		return error_create(ENOENT, remedy, "no sample passes the filters");
 	if (profile->exact.has_contexts && profile->exact.costs.count)
 		return error_create(
 			ENOENT, "add --by line",
@@ -281,13 +334,15 @@ struct error *filter_mark(const struct filter *filter, const struct profile *pro
 	vector_for_each(pattern, &filter->threads)
 		TRY(find_task(profile, *pattern, true));
 	AUTO_FREE bool *images = xcalloc(profile->images.count, sizeof(*images));
+	AUTO_FREE bool *scripts = xcalloc(profile->functions.count, sizeof(*scripts));
 	vector_for_each(pattern, &filter->images)
-		TRY(mark_images(profile, *pattern, images));
+		TRY(mark_images(profile, *pattern, images, scripts));
 	AUTO_FREE bool *functions = xcalloc(profile->functions.count, sizeof(*functions));
 	vector_for_each(pattern, &filter->functions)
 		TRY(filter_mark_functions(profile, *pattern, functions));
 
 	ret->images = filter->images.count ? TAKE(images) : NULL;
+	ret->scripts = filter->images.count ? TAKE(scripts) : NULL;
 	ret->places = filter->functions.count ? places_within(profile, functions) : NULL;
 	return NULL;
 }
@@ -295,6 +350,7 @@ struct error *filter_mark(const struct filter *filter, const struct profile *pro
 void filter_marks_free(struct filter_marks *marks)
 {
 	free(marks->images);
+	free(marks->scripts);
 	free(marks->places);
 }
 
@@ -302,15 +358,14 @@ struct error *filter_apply(const struct filter *filter, struct profile *profile)
 {
 	AUTO(filter_marks_free) struct filter_marks marks = { 0 };
 	TRY(filter_mark(filter, profile, &marks));
-	AUTO_FREE bool *stacks = marks.places ? stacks_holding(profile, marks.places) : NULL;
-	keep_entries(profile, marks.images, stacks);
+	keep_entries(profile, &marks);
 	if (profile_form(profile)->has_counts)
 		keep_exact_counts(profile, marks.images, marks.places);
 	// A branch may leave or reach code in which no run starts.
 	if (profile_form(profile)->has_branch_trace && profile->exact.selected_branches)
 		return NULL;
 	if (profile->facts.all.samples && !profile->selected.samples)
-		return nothing_selected(filter, profile);
+		return nothing_selected(filter, profile, &marks);
 	return NULL;
 }
 

@@ -19,7 +19,7 @@ enum filter_state {
 
 struct filter {
 	struct words processes, threads;
-	struct words images; // that the sample was running in
+	struct words images; // that the sample was running in; or the files of scripts
 	struct words functions; // anywhere in its stack
 	uint64_t from_ns; // counted from the start of each capture
 	uint64_t to_ns; // the first time left out; 0 for no end
@@ -62,9 +62,10 @@ static inline bool filter_wants_state(const struct filter *filter, bool waiting)
 	return filter->state != (waiting ? FILTER_RUNNING : FILTER_WAITING);
 }
 
-// What the conditions that need names allow. Either is NULL if there is no such condition.
+// What the conditions that need names allow. Each is NULL if there is no such condition.
 struct filter_marks {
 	bool *images;
+	bool *scripts; // by function: its file is among the images. NULL just if `images` is.
 	bool *places; // in one of the functions, or in code that was inlined into one
 };
 
@@ -81,6 +82,9 @@ MUST_USE struct error *filter_apply(const struct filter *filter, struct profile 
 // or without parameters, template arguments and outer scopes. It fails if there is none.
 MUST_USE struct error *filter_mark_functions(const struct profile *profile, const char *pattern,
 					     bool *marks);
+
+// If one of the marked functions was folded into script frames, the advice to show it. Else NULL.
+const char *filter_folding_remedy(const struct profile *profile, const bool *marks);
 
 // Drops the selected samples that have no marked function in their stack.
 void filter_keep_functions(struct profile *profile, const bool *marks);

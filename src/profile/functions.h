@@ -22,9 +22,16 @@ void function_index_deinit(struct function_index *index);
 uint32_t function_index_add(struct function_index *index, struct profile *profile,
 			    const struct profile_function *function);
 
-// Gives a qualifier to each function whose image has others of its name.
+// Gives each script's function its short file, and a qualifier to each function whose image has
+// others of its name.
 void functions_qualify(struct profile *profile);
 
 // Appends `path` without its "." parts and doubled slashes, and with each ".." taking the part
 // before it away, if there is one. The result has no leading slash, so it stays inside any folder.
 void source_put_confined_path(struct buffer *out, const char *path);
+
+// Two paths that differ only before this many last parts are compared whole.
+#define SOURCE_MAX_TAIL 12
+
+// The last `parts` parts of a path, or all of it if it has no more.
+const char *source_path_tail(const char *path, size_t parts);

@@ -1,6 +1,7 @@
 sources += files(
   'filter.c',
   'functions.c',
+  'languages.c',
   'profile.c',
   'timeline.c',
   'waits.c',
@@ -9,6 +10,7 @@ sources += files(
   'diff/gate.c',
   'diff/match.c',
   'diff/match_names.c',
+  'diff/match_scripts.c',
   'diff/regression.c',
   'exact/branch_trace.c',
   'exact/branch_walk.c',

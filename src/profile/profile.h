@@ -58,7 +58,7 @@ struct profile_image {
 	const char *label; // the name, or more where two images share it
 	struct build_id build_id;
 	uint32_t checksum; // as in struct capture_image
-	const char *language; // of scripts; NULL for native code
+	const char *language; // NULL unless it is a script image
 };
 
 // A function of the source code: its inlined copies and its real one are the same function.
@@ -66,12 +66,16 @@ struct profile_function {
 	uint32_t image;
 	const char *name; // demangled, or IMAGE+0xSTART
 	const char *mangled; // NULL in code without a name
-	const char *qualifier; // FILE:LINE, if its image has others of that name; else NULL
+	// FILE:LINE, if its image has others of that name; else NULL. That of a script has the line
+	// only if its file has others.
+	const char *qualifier;
 	uint64_t start; // 0 if it was only seen inlined
 	const char *file; // where it is declared; NULL if unknown
 	uint32_t line;
 	const char *language; // of a script, or "go"; NULL for other native code
 	bool is_runtime; // part of an interpreter or a virtual machine
+	// Of a script that has a file: enough of the path's end to tell it from the other scripts.
+	const char *short_file;
 };
 
 // Function 1 is no code: it stands for the missing outer frames of a truncated stack.
@@ -272,6 +276,19 @@ static inline uint32_t profile_outermost(const struct profile *profile, uint32_t
 static inline uint32_t profile_real_function(const struct profile *profile, uint32_t place)
 {
 	return profile->places.items[profile_outermost(profile, place)].function;
+}
+
+static inline bool profile_is_script(const struct profile *profile,
+				     const struct profile_function *function)
+{
+	return profile->images.items[function->image].kind == CAPTURE_IMAGE_SCRIPT;
+}
+
+// Where a function is, for a column of images. A script's image would say only its language.
+static inline const char *profile_where(const struct profile *profile,
+					const struct profile_function *function)
+{
+	return function->short_file ?: profile->images.items[function->image].label;
 }
 
 static inline bool profile_is_stub(const struct profile *profile, uint32_t function)

@@ -1,5 +1,7 @@
 #include "profile/waits.h"
 
+#include "profile/languages.h"
+
 const struct waker_words waker_words[] = {
 	[CAPTURE_WAKER_UNKNOWN] = { "unknown", "[unknown waker]" },
 	[CAPTURE_WAKER_THREAD] = { "thread", "[unknown waker]" }, // if its stack or id is missing
@@ -15,6 +17,7 @@ const struct waker_words waker_words[] = {
 enum code_rank {
 	RANK_KERNEL,
 	RANK_STANDARD_LIBRARY,
+	RANK_LANGUAGE_LIBRARY, // the standard library of a script's language, or of Go
 	RANK_OWN
 };
 
@@ -40,10 +43,15 @@ static enum code_rank rank_of(const struct profile *profile,
 	const struct profile_image *image = &profile->images.items[function->image];
 	if (image->kind == CAPTURE_IMAGE_KERNEL)
 		return RANK_KERNEL;
-	bool is_standard = starts_with_any(image->name, images) ||
+	if (function->language && !function->is_runtime)
+		return language_is_library(language_find(function->language), function->name,
+					   function->file) ?
+			       RANK_LANGUAGE_LIBRARY :
+			       RANK_OWN;
+	bool is_standard = function->is_runtime || starts_with_any(image->name, images) ||
 			   starts_with_any(function->file, files) ||
 			   starts_with_any(function->name, names);
-	return is_standard && !image->language ? RANK_STANDARD_LIBRARY : RANK_OWN;
+	return is_standard ? RANK_STANDARD_LIBRARY : RANK_OWN;
 }
 
 bool waits_is_system_code(const struct profile *profile, const struct profile_function *function)
@@ -56,12 +64,15 @@ struct ranked_self {
 	enum code_rank rank;
 };
 
-// By stack: where its Self goes if no function ranks above `highest`. The caller frees the array.
+// By stack: where its Self goes if no function without a language ranks above `highest`. The caller
+// frees the array.
 static struct ranked_self *find_self(const struct profile *profile, enum code_rank highest)
 {
 	AUTO_FREE uint8_t *ranks = xcalloc(profile->functions.count, sizeof(*ranks));
-	for (size_t i = 1; i < profile->functions.count; i++)
-		ranks[i] = MIN(rank_of(profile, &profile->functions.items[i]), highest);
+	for (size_t i = 1; i < profile->functions.count; i++) {
+		const struct profile_function *function = &profile->functions.items[i];
+		ranks[i] = MIN(rank_of(profile, function), function->language ? RANK_OWN : highest);
+	}
 
 	AUTO_FREE struct ranked_self *places = xcalloc(profile->places.count, sizeof(*places));
 	for (uint32_t i = 1; i < profile->places.count; i++) {

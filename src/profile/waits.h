@@ -5,6 +5,8 @@
 // Every wait ends in the same kernel functions, and so does every wake-up, so the innermost frame
 // says nothing. In tables, the Self of a waiter therefore goes to its innermost function outside
 // the kernel, and that of a waker to the innermost one that is also outside the standard libraries.
+// A waiter's Self goes to its innermost function in a script or in Go, if it has one, and outside
+// that language's standard library if possible: all its waits end in the same few native calls.
 #pragma once
 
 #include "profile/profile.h"
@@ -23,7 +25,7 @@ extern const struct waker_words waker_words[WAKER_NONE_YET + 1];
 // Sets the `self` members of all the profile's waits. Call it once the last capture is merged.
 void waits_find_self(struct profile *profile);
 
-// Whether a function is in the kernel, or in the standard library of C, C++, Rust or Go.
+// Whether a function is in the kernel, in a runtime, or in a language's standard library.
 bool waits_is_system_code(const struct profile *profile, const struct profile_function *function);
 
 // Moves each entry to the stack and task of its waker. All must be waits whose wakers were kept.

@@ -129,7 +129,7 @@ struct error *top_live_run(struct top_live *top, const struct run_reporter *repo
 		.release = close_screen,
 	};
 	TRY(top_output_divert(&top->output));
-	struct profile_request request = { .all_frames = top->all_frames, .demangle = demangle };
+	struct profile_request request = { .frames = top->frames, .demangle = demangle };
 	struct artifact_search search = { 0 };
 	top->source = (struct top_source){ &top_live_source_ops, &request, &search,
 					   top->source.save_path };

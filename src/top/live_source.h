@@ -14,7 +14,7 @@ struct top_live {
 	struct sampling_mode sampling;
 	struct terminal *terminal;
 	bool has_default_target; // the user named no target, so it is the machine
-	bool all_frames; // as in struct profile_request
+	enum shown_frames frames;
 	struct top_source source;
 
 	// The rest is private.

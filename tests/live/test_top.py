@@ -13,6 +13,7 @@ from support.drivers.record import denying, wait_until
 from support.drivers.scopes import cgroup
 from support.harness import Capture, run, start
 from support.synthetic.hostile_names import HOSTILE_NAMES, hostile_capture
+from support.synthetic.script_captures import namesakes
 from support.targets.three_to_one import count_three_to_one
 from support.tools.tmux import open_terminal, sample_count, shares
 
@@ -415,3 +416,12 @@ def test_what_cannot_work_is_explained(terminal, known, args, options, status, m
     terminal.top(*args, **options)
     assert terminal.status() == status
     assert message in terminal.text("-J") and not (terminal.sonde.folder / "ran").exists()
+
+
+def test_namesakes_in_scripts_have_their_files_and_their_own_calls(terminal, folder):
+    terminal.top(namesakes().save(folder / "scripts.data"))
+    terminal.see(r"Cart\.total +cart\.py")
+    terminal.press("/", "srv/shop", "Enter")
+    terminal.see("matching srv/shop")
+    terminal.press("Enter")
+    assert "vendor" not in terminal.see("1 caller", r"<module> +srv/shop/__init__\.py")

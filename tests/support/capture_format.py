@@ -253,11 +253,11 @@ class Builder(Writer):
     """Writes a capture from stacks of names, a sample each millisecond."""
 
     def __init__(self, event="cpu-clock", unit="nanoseconds", command="./app --fast", version=1,
-                 engine="perf", host="box", **of_event):
+                 engine="perf", host="box", clocks=(0, 1700000000 * 10**9), **of_event):
         super().__init__(version)
         self.known, self.starts, self.time_ns = {}, {}, 0
         about = dict(writer="tests", engine=engine, host=host, kernel="6.1.0", arch="x86_64")
-        self.write("meta", command=command, realtime_ns=1700000000 * 10**9, **about)
+        self.write("meta", command=command, monotonic_ns=clocks[0], realtime_ns=clocks[1], **about)
         if event is not None:
             self.write("event", name=event, unit=unit, frequency_hz=1000, **of_event)
 

@@ -126,11 +126,12 @@ static struct error *write_folder(const char *path, const struct listing *listin
 }
 
 static struct error *write_listing(const struct annotate_options *options,
-				   const struct listing *listing)
+				   const struct listing *listing, const char *remedy)
 {
 	struct output out = reading_stdout();
 	if (!listing->total.samples)
-		return error_create(ENOENT, "`sonde report --all` lists the functions that have",
+		return error_create(ENOENT,
+				    remedy ?: "`sonde report --all` lists the functions that have",
 				    "'%s' has no counts among those selected", options->function);
 	if (options->folder)
 		return write_folder(options->folder, listing);
@@ -149,6 +150,7 @@ static struct error *annotate(struct annotate_options *options)
 	TRY(check_profile(profile));
 	AUTO_FREE bool *subjects = xcalloc(profile->functions.count, sizeof(*subjects));
 	TRY(choose(options, profile, subjects));
+	const char *remedy = filter_folding_remedy(profile, subjects);
 
 	AUTO(profile_cleanup)
 	struct profile *branch_stacks = load_branch_stacks(options, profile);
@@ -160,7 +162,7 @@ static struct error *annotate(struct annotate_options *options)
 	};
 	AUTO(listing_deinit) struct listing listing;
 	listing_init(&listing, &resolver, &request);
-	return write_listing(options, &listing);
+	return write_listing(options, &listing, remedy);
 }
 
 int command_annotate(int argc, char **argv)

@@ -132,7 +132,8 @@ static struct error *archive(struct archive_options *options)
 
 int command_archive(int argc, char **argv)
 {
-	struct archive_options options = { .artifacts.search.is_for_sharing = true,
+	struct archive_options options = { .request.frames = FRAMES_ALL,
+					   .artifacts.search.is_for_sharing = true,
 					   .path = DEFAULT_ARCHIVE };
 	options_parse(&option_set, argc, argv, &options);
 	int status = cli_finish(archive(&options));

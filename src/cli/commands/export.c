@@ -93,6 +93,8 @@ static struct error *export_profile(struct export_options *options, struct outpu
 	options->request.per_instruction = flags & FORMAT_PER_INSTRUCTION;
 	options->request.keep_mappings = flags & FORMAT_MAPPINGS;
 	options->request.keep_timeline = flags & FORMAT_TIMELINE;
+	if (flags & FORMAT_MACHINE_CODE)
+		options->request.frames = FRAMES_MACHINE;
 	options->request.keep_wakers =
 		flags & FORMAT_WAKERS && reading_may_add_wakers(&options->request);
 	AUTO(profile_cleanup) struct profile *profile = NULL;

@@ -13,7 +13,7 @@ struct info_options {
 #define OPT_INPUT struct info_options
 static const struct option_row rows[] = {
 	OPT_TEXT_OR_JSON('f', json),
-	OPT_FRAMES(request.all_frames),
+	OPT_FRAMES(request.frames),
 };
 
 static const struct option_set option_set = {

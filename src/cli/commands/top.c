@@ -17,7 +17,7 @@ struct top_files {
 static const struct option_row live_rows[] = {
 	{ "output", 'o', "FILE", "The name that the key w offers (" DEFAULT_CAPTURE ")",
 	  OPT_TEXT(source.save_path) },
-	OPT_FRAMES(all_frames),
+	OPT_FRAMES(frames),
 	{ NULL, 'g', .flags = OPTION_HIDDEN }, // perf's; sonde always takes stacks
 };
 

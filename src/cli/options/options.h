@@ -123,7 +123,7 @@ struct option_set {
 		"format", letter, "FORMAT", "text (the default) or json", OPT_JSON(member) \
 	}
 
-// The whole row of --frames, for a bool that says whether to show a runtime's own frames.
+// The whole row of --frames, for an enum shown_frames or a bool that is true for all.
 extern const char *const options_frames[2];
 #define OPT_FRAMES(member)                                                                                                \
 	{                                                                                                                 \

@@ -75,7 +75,7 @@ static const struct option_row filter_rows[] = {
 	{ "off-cpu", 0, NULL, "The same as --state waiting", set_state, FILTER_WAITING },
 	{ "wakers", 0, NULL, "Show each wait that the filters choose under the stack that ended it",
 	  OPT_FLAG(show_wakers) },
-	OPT_FRAMES(all_frames),
+	OPT_FRAMES(frames),
 	{ .doc = "For a trace of system calls:", .group = 4 },
 	{ "weight", 0, "KIND", "Sum their count (the default) or time",
 	  OPT_CHOICE(weigh_by_time, weights) },

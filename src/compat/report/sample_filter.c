@@ -1,5 +1,7 @@
 #include "compat/report/sample_filter.h"
 
+#include "profile/languages.h"
+
 #define NO_VMLINUX "/no-vmlinux"
 #define KALLSYMS "kallsyms"
 // The kernel cuts the name of a process to this length.
@@ -221,10 +223,20 @@ void sample_filter_destroy(struct sample_filter *filter)
 	free(filter);
 }
 
+// The image of a stack's innermost frame, as FRAMES_MACHINE has it.
+static uint32_t running_image(const struct capture *capture, uint32_t stack)
+{
+	for (;; stack = capture->stacks.items[stack].parent) {
+		uint32_t id = capture->frames.items[capture->stacks.items[stack].frame].image;
+		if (!language_find(capture->images.items[id].language)->is_interpreted)
+			return id;
+	}
+}
+
 bool sample_filter_passes(struct sample_filter *filter, const struct capture *capture,
 			  const struct capture_sample *sample)
 {
-	uint32_t id = capture->frames.items[capture->stacks.items[sample->stack].frame].image;
+	uint32_t id = running_image(capture, sample->stack);
 	const struct capture_image *recorded = &capture->images.items[id];
 	struct profile_image image = id ? (struct profile_image){ recorded->kind, recorded->path } :
 					  filter->profile->images.items[0];

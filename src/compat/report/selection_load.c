@@ -199,6 +199,7 @@ static struct error *load_event(const struct selection *selection, struct select
 	struct profile_request request = {
 		.event = event->recorded_name,
 		.keep_cpus = selection->specification->terms[TAG_CPU].count,
+		.frames = FRAMES_MACHINE,
 		.demangle = demanglers[selection->options->demangling],
 	};
 	vector_for_each(index, &event->slices) {

@@ -1,11 +1,13 @@
 #include "profile/diff/match.h"
 
+#include "profile/diff/match_scripts.h"
 #include "profile/key.h"
 
 struct matcher {
 	struct match match;
 	const struct profile *const *profiles;
 	uint32_t *names[SIDES]; // by function: its stable name in `match.strings`, or 0
+	uint32_t *scripts[SIDES]; // by function; see match_scripts.h
 };
 
 // "libz.so.1.2.13" and "libz-1.3.so" are both "libz.so".
@@ -139,6 +141,7 @@ struct match_index {
 	struct id_map names; // by image and name: NAME_*
 	struct key_map functions; // by image, name and file
 	struct key_map starts; // by image and address
+	struct key_map in_scripts; // by image, name and the number of the script
 };
 
 static uint32_t intern_function(struct match *match, uint32_t *id, struct match_function function)
@@ -158,10 +161,30 @@ static uint32_t match_named(struct match *match, struct match_index *index, uint
 		file = string_set_intern(&match->strings, base_name(function->file));
 	uint32_t id = intern_function(
 		match, key_map_put(&index->functions, (struct key){ image, name, (uintptr_t)file }),
-		(struct match_function){ image, string_set_text(&match->strings, name), file });
+		(struct match_function){ image, string_set_text(&match->strings, name), file,
+					 function->language });
 	// One side may have had debug symbols that the other lacked.
 	if (function->start)
 		*key_map_put(&index->starts, (struct key){ image, function->start }) = id;
+	return id;
+}
+
+// Namesakes in one file become one function, since their lines may have moved.
+static uint32_t match_in_script(struct matcher *m, struct match_index *index, enum side side,
+				uint32_t function)
+{
+	struct match *match = &m->match;
+	const struct profile_function *f = &m->profiles[side]->functions.items[function];
+	uint32_t image = match->image_of[side][f->image], name = m->names[side][function];
+	struct key key = { image, name, m->scripts[side][function] };
+	uint32_t id = intern_function(
+		match, key_map_put(&index->in_scripts, key),
+		(struct match_function){ image, string_set_text(&match->strings, name),
+					 .language = f->language });
+	struct match_function *matched = &match->functions.items[id];
+	matched->short_file = f->short_file;
+	if (*id_map_put(&index->names, key_pair(image, name)) & NAME_IS_SHARED)
+		matched->file = f->short_file;
 	return id;
 }
 
@@ -195,7 +218,9 @@ static void match_side(struct matcher *m, struct match_index *index, enum side s
 	for (size_t i = 1; i < m->profiles[side]->functions.count; i++) {
 		const struct profile_function *f = &m->profiles[side]->functions.items[i];
 		uint32_t image = match->image_of[side][f->image], name = m->names[side][i];
-		if (named && name)
+		if (named && name && m->scripts[side][i])
+			match->function_of[side][i] = match_in_script(m, index, side, i);
+		else if (named && name)
 			match->function_of[side][i] = match_named(match, index, image, name, f);
 		else if (!named && !name)
 			match->function_of[side][i] = match_nameless(match, index, image, f);
@@ -218,6 +243,7 @@ static void match_functions(struct matcher *m)
 	id_map_free(&index.names);
 	key_map_free(&index.functions);
 	key_map_free(&index.starts);
+	key_map_free(&index.in_scripts);
 }
 
 struct match match_profiles(const struct profile *const profiles[SIDES],
@@ -225,10 +251,13 @@ struct match match_profiles(const struct profile *const profiles[SIDES],
 {
 	struct matcher m = { .profiles = profiles };
 	match_find_names(profiles, stem_length, &m.match.strings, m.names);
+	match_find_scripts(profiles, m.scripts);
 	match_images(&m);
 	match_functions(&m);
-	for (enum side side = BEFORE; side < SIDES; side++)
+	for (enum side side = BEFORE; side < SIDES; side++) {
 		free(m.names[side]);
+		free(m.scripts[side]);
+	}
 	return m.match;
 }
 

@@ -2,7 +2,8 @@
 //
 // Functions match by name within matched images. Images match by build id, else by name without a
 // library's version, else by the functions that they share. Nameless code matches by address only
-// within one build; otherwise all of an image's nameless code is one function.
+// within one build; otherwise all of an image's nameless code is one function. A script's functions
+// match by name within matched files, wherever their lines are.
 #pragma once
 
 #include "profile/diff/match_names.h"
@@ -18,6 +19,7 @@ struct match_function {
 	uint32_t image;
 	const char *name;
 	const char *file; // without its folder; NULL unless others have the same name
+	const char *language, *short_file; // as in the second profile, or else in the first
 };
 
 // As in a profile, item 0 of each table is none, and function 1 is PROFILE_TRUNCATED. It borrows
@@ -38,4 +40,11 @@ static inline const char *match_image_name(const struct match *match, uint32_t i
 {
 	const char *const *names = match->images.items[image].names;
 	return names[AFTER] ?: names[BEFORE] ?: "";
+}
+
+// As profile_where().
+static inline const char *match_where(const struct match *match, uint32_t function)
+{
+	const struct match_function *matched = &match->functions.items[function];
+	return matched->short_file ?: match_image_name(match, matched->image);
 }

@@ -25,6 +25,24 @@ static void put_generated_name(struct buffer *out, const char *name)
 	}
 }
 
+// Java's generated classes have a serial number and an address in their names, as in
+// "Shop$$Lambda$14/0x00007f10.apply".
+static void put_dotted_name(struct buffer *out, const char *name)
+{
+	static const char lambda[] = "$$Lambda";
+	for (const char *at = name; *at;) {
+		if (starts_with(at, lambda)) {
+			buffer_puts(out, lambda);
+			at += strlen(lambda);
+			at += strspn(at, "$0123456789");
+		} else if (strchr("/.+", *at) && starts_with(at + 1, "0x")) {
+			at += 3 + strspn(at + 3, "0123456789abcdef");
+		} else {
+			buffer_putc(out, *at++);
+		}
+	}
+}
+
 static void put_stable_name(struct buffer *out, const struct profile *profile, uint32_t function,
 			    match_stem_finder *stem_length)
 {
@@ -33,6 +51,8 @@ static void put_stable_name(struct buffer *out, const struct profile *profile, u
 	if (profile->images.items[profile->functions.items[function].image].kind ==
 	    CAPTURE_IMAGE_ANONYMOUS)
 		put_generated_name(out, name);
+	else if (profile->functions.items[function].language)
+		put_dotted_name(out, name);
 	else if (profile_is_stub(profile, function))
 		buffer_puts(out, name);
 	else
@@ -81,7 +101,7 @@ static void complete_names(const struct profile *const profiles[SIDES], enum sid
 	}
 	for (size_t i = 1; i < profiles[side]->functions.count; i++) {
 		const struct profile_function *f = &profiles[side]->functions.items[i];
-		if (!f->file || f->start || f->name != f->mangled ||
+		if (!f->file || f->language || f->start || f->name != f->mangled ||
 		    sides[names[side][i]] != 1 << side)
 			continue;
 		const uint32_t *full = id_map_get(&full_names, bare_key(strings, f));

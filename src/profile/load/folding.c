@@ -1,15 +1,17 @@
 #include "profile/load/folding.h"
 
 #include "capture/folding.h"
+#include "profile/languages.h"
 
 // What is known of one of the capture's stacks.
 struct folded_stack {
-	uint32_t bare; // the profile's stack that has the same frames, but for the runtime's
-	bool folds;
+	uint32_t bare; // the profile's stack that has the same frames, without the hidden ones
+	bool folds; // it is shown as `bare`, which then has at least one frame
 };
 
 struct folding {
 	struct profile *profile;
+	enum shown_frames frames;
 	uint32_t shift; // from a capture's stack to the profile's
 	struct folded_stack *stacks; // owned
 };
@@ -19,12 +21,28 @@ static void folding_deinit(struct folding *folding)
 	free(folding->stacks);
 }
 
+struct frame_use {
+	bool is_hidden, folds_stack;
+};
+
+static struct frame_use use_of(const struct capture *capture, uint32_t frame,
+			       enum shown_frames frames)
+{
+	if (frames == FRAMES_FOLDED) {
+		enum frame_role role = capture_frame_role(capture, frame);
+		return (struct frame_use){ role == FRAME_RUNTIME, role == FRAME_SCRIPT };
+	}
+	uint32_t image = capture->frames.items[frame].image;
+	bool is_interpreted = language_find(capture->images.items[image].language)->is_interpreted;
+	return (struct frame_use){ is_interpreted, !is_interpreted };
+}
+
 static void add_bare_stacks(struct folding *folding, const struct capture *capture)
 {
 	struct profile *profile = folding->profile;
-	AUTO_FREE uint8_t *roles = xcalloc(capture->frames.count, sizeof(*roles));
+	AUTO_FREE struct frame_use *uses = xcalloc(capture->frames.count, sizeof(*uses));
 	for (uint32_t i = 1; i < capture->frames.count; i++)
-		roles[i] = capture_frame_role(capture, i);
+		uses[i] = use_of(capture, i, folding->frames);
 
 	AUTO(id_map_free) struct id_map known = { 0 }; // by parent and place
 	for (uint32_t root = 0; root < CAPTURE_ROOT_LIMIT; root++)
@@ -33,8 +51,8 @@ static void add_bare_stacks(struct folding *folding, const struct capture *captu
 		struct capture_stack stack = capture->stacks.items[i];
 		struct folded_stack *own = &folding->stacks[i];
 		*own = folding->stacks[stack.parent];
-		own->folds |= roles[stack.frame] == FRAME_SCRIPT;
-		if (roles[stack.frame] == FRAME_RUNTIME)
+		own->folds |= uses[stack.frame].folds_stack;
+		if (uses[stack.frame].is_hidden)
 			continue;
 		struct profile_stack whole = profile->stacks.items[i + folding->shift];
 		uint32_t *id = id_map_put(&known, key_pair(own->bare, whole.place));
@@ -96,12 +114,12 @@ static size_t first_moment_of(const struct timeline *timeline, size_t first_entr
 	return first;
 }
 
-void folding_apply(struct profile *profile, const struct capture *capture, uint32_t shift,
-		   size_t first_entry)
+void folding_apply(struct profile *profile, const struct capture *capture, enum shown_frames frames,
+		   uint32_t shift, size_t first_entry)
 {
-	if (!capture->has_scripts || capture->keeps_only_roots)
+	if (frames == FRAMES_ALL || !capture->has_scripts || capture->keeps_only_roots)
 		return;
-	AUTO(folding_deinit) struct folding folding = { profile, shift };
+	AUTO(folding_deinit) struct folding folding = { profile, frames, shift };
 	folding.stacks = xcalloc(capture->stacks.count, sizeof(*folding.stacks));
 	add_bare_stacks(&folding, capture);
 
@@ -115,7 +133,7 @@ void folding_apply(struct profile *profile, const struct capture *capture, uint3
 		wait->waiter.stack = entry->stack;
 		has_folded |= fold(&folding, capture, &wait->waker.stack);
 	}
-	profile->facts.has_folded_frames |= has_folded;
+	profile->facts.has_folded_frames |= has_folded && frames == FRAMES_FOLDED;
 	if (has_folded)
 		add_up_equal_entries(profile, first_entry,
 				     first_moment_of(&profile->timeline, first_entry));

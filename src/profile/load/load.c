@@ -431,8 +431,8 @@ static void loader_deinit(struct loader *loader)
 struct error *profile_load(const struct profile_request *request, struct profile **ret)
 {
 	AUTO(profile_cleanup) struct profile *profile = profile_create();
-	AUTO(loader_deinit) struct loader loader = { *request, { profile, request->demangle } };
-	loader.merger.folds = !request->all_frames;
+	AUTO(loader_deinit)
+	struct loader loader = { *request, { profile, request->demangle, request->frames } };
 	loader.request.event = choose_common_event(request, profile);
 	if (request->show_wakers)
 		loader.request.filter.state = FILTER_WAITING;

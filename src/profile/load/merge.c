@@ -31,13 +31,10 @@ static uint32_t add_image(struct merger *merger, const struct capture_image *ima
 	bool unproved = image->kind == CAPTURE_IMAGE_FILE && !image->build_id.size;
 	key.c = key_pair(image->kind, unproved ? (*key_map_put(seen, key))++ : 0);
 	const char *name = path[0] == '[' ? path : base_name(path);
-	struct profile_image added = { image->kind,
-				       path,
-				       name,
-				       name,
-				       image->build_id,
-				       image->checksum,
-				       intern(merger, image->language) };
+	struct profile_image added = { image->kind,	path,		name, name,
+				       image->build_id, image->checksum };
+	if (image->kind == CAPTURE_IMAGE_SCRIPT)
+		added.language = intern(merger, image->language ?: "unknown");
 	return find_or_add_index(&profile->images, key_map_put(&merger->images, key), added);
 }
 
@@ -208,8 +205,7 @@ void merger_add(struct merger *merger, const struct capture *capture, size_t fir
 		wait->waker.stack += wait->waker.stack ? shift : 0;
 		wait->waker.task = tasks[wait->waker.task];
 	}
-	if (merger->folds)
-		folding_apply(profile, capture, shift, first_entry);
+	folding_apply(profile, capture, merger->frames, shift, first_entry);
 	vector_push(&profile->stack_limits, profile->stacks.count);
 }
 
@@ -246,7 +242,7 @@ void merger_finish(struct merger *merger)
 uint32_t *profile_add_names(struct profile *profile, const struct capture *capture,
 			    profile_demangler *demangle)
 {
-	AUTO(merger_deinit) struct merger merger = { profile, demangle };
+	AUTO(merger_deinit) struct merger merger = { profile, demangle, FRAMES_ALL };
 	merger_add(&merger, capture, 0);
 	merger_finish(&merger);
 	return TAKE(merger.places);

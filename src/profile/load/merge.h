@@ -8,7 +8,7 @@
 struct merger {
 	struct profile *profile; // borrowed
 	profile_demangler *demangle;
-	bool folds; // see capture/folding.h
+	enum shown_frames frames;
 	struct key_map images, tasks;
 	struct function_index functions;
 	uint32_t *places; // owned: the innermost one of each frame of the latest capture

@@ -10,6 +10,16 @@ typedef char *profile_demangler(const char *name);
 
 typedef void profile_call_namer(struct buffer *out, uint32_t abi, uint32_t number);
 
+// Which frames the stacks keep where they have script frames.
+enum shown_frames {
+	FRAMES_FOLDED, // all but the runtime's own; see capture/folding.h
+	FRAMES_ALL,
+	// For tools that know only machine code: all but the frames of interpreted scripts. A
+	// method that a JIT compiler may have compiled stays, since no native frame stands for its
+	// code.
+	FRAMES_MACHINE,
+};
+
 struct profile_request {
 	struct sources sources; // at least one
 	const char *event; // which one to read; NULL for the first, of a session's newest slice
@@ -22,7 +32,7 @@ struct profile_request {
 	// Give each sample only the root of its stack. That is enough for the facts, and much
 	// quicker where there are millions of stacks.
 	bool only_roots;
-	bool all_frames; // do not fold a runtime's own frames; see capture/folding.h
+	enum shown_frames frames;
 	bool keep_mappings;
 	bool keep_timeline; // memory then grows with the number of samples
 	bool weigh_by_time; // for traces: a call weighs its duration, rather than 1

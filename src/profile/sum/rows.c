@@ -40,7 +40,9 @@ static uint32_t *assign_rows(const struct profile *profile, struct rows *rows)
 	for (size_t i = 1; i < profile->places.count; i++) {
 		const struct profile_place *place = &profile->places.items[i];
 		struct key key = { place->function, place->address };
-		if (rows->kind == ROW_LINE)
+		// A script has no addresses.
+		if (rows->kind == ROW_LINE ||
+		    profile_is_script(profile, profile_function_at(profile, i)))
 			key = (struct key){ place->function, (uintptr_t)place->file, place->line };
 		if (rows->kind == ROW_FUNCTION)
 			row_of[i] = place->function;

@@ -28,6 +28,7 @@ void artifacts_deinit(struct artifacts *artifacts)
 	id_map_free(&artifacts->last_lines);
 	key_map_free(&artifacts->named_sources);
 	key_map_free(&artifacts->first_places);
+	string_set_free(&artifacts->source_roots);
 }
 
 static char *member_name(const char *kind, const struct profile_image *image, const char *path)
@@ -163,5 +164,19 @@ struct error *artifacts_search(struct artifacts *artifacts, const char *path, co
 		vector_for_each(folder, &search->search_dirs)
 			try_path(&attempt, *folder, rest, true);
 	}
+	return attempt.error;
+}
+
+struct error *artifacts_search_project(struct artifacts *artifacts, const char *path,
+				       struct error *err, candidate_check *check, void *context)
+{
+	struct attempt attempt = { artifacts, check, context, err };
+	vector_for_each(root, &artifacts->source_roots.strings) {
+		if (path[0] != '/')
+			try_path(&attempt, *root, path, false);
+	}
+	for (const char *rest = path;
+	     *rest && !artifacts->search->only_archives && (rest = strchr(rest + 1, '/'));)
+		try_path(&attempt, ".", rest, true);
 	return attempt.error;
 }

@@ -8,6 +8,7 @@
 #include "image/image.h"
 #include "profile/filter.h"
 #include "profile/key.h"
+#include "profile/languages.h"
 #include "view/annotate/source_text.h"
 
 struct binary_artifact {
@@ -24,7 +25,9 @@ struct source_artifact {
 	const char *path; // as recorded
 	char *found; // where it was read; NULL if it has no text
 	struct source_text text;
-	struct error *problem; // with `allows_newer`, there may be text despite this
+	// With `allows_newer`, there may be text despite this. ENODATA says that it never had a
+	// file.
+	struct error *problem;
 	uint64_t modified_ns;
 };
 
@@ -54,6 +57,10 @@ struct artifacts {
 	struct key_map named_sources; // those that the binary is known to name
 	struct key_map first_places;
 	size_t places_indexed;
+	// The folders such as src/main/java that exist, for the languages that have been looked
+	// for.
+	struct string_set source_roots;
+	bool has_source_roots[LANGUAGE_OTHER + 1];
 };
 
 void artifacts_deinit(struct artifacts *artifacts);
@@ -109,6 +116,12 @@ typedef struct error *candidate_check(struct artifacts *artifacts,
 MUST_USE struct error *artifacts_search(struct artifacts *artifacts, const char *path,
 					const char *alias, struct error *missing,
 					candidate_check *check, void *context);
+
+// Goes on from a search that gave `err`, which it takes, unless that is NULL. It tries a relative
+// path in each source root, and then any trailing part of the path in the current folder.
+MUST_USE struct error *artifacts_search_project(struct artifacts *artifacts, const char *path,
+						struct error *err, candidate_check *check,
+						void *context);
 
 // Whether a file was written after the recording ended.
 bool artifacts_is_later(const struct artifacts *artifacts, uint64_t modified_ns);

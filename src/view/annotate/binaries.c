@@ -137,6 +137,9 @@ static struct error *find(struct artifacts *artifacts, struct wanted *wanted)
 	if (recorded->kind == CAPTURE_IMAGE_KERNEL)
 		return error_create(ENOTSUP, NULL,
 				    "a capture has no copy of the kernel's code, nor its lines");
+	if (recorded->kind == CAPTURE_IMAGE_SCRIPT)
+		return error_create(ENOTSUP, NULL, "a capture has no machine code for %s",
+				    recorded->language);
 	if (recorded->kind != CAPTURE_IMAGE_FILE)
 		return error_create(ENOTSUP, NULL,
 				    "the code in %s was only in memory, and a capture has no copy",

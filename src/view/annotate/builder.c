@@ -4,10 +4,23 @@
 #include "profile/functions.h"
 #include "profile/sum/walk.h"
 #include "profile/waits.h"
+#include "view/annotate/scripts.h"
+#include "view/text/text.h"
+
+#define MAX_SCRIPT_LINE 400 // bytes
 
 static struct listing_row *row_at(const struct listing_parts *parts, struct row_id id)
 {
 	return &parts->items[id.part].rows.items[id.row];
+}
+
+// The first line to show of a function in its own file.
+static uint32_t first_line(const struct profile_function *function,
+			   const struct source_artifact *source)
+{
+	if (!function->short_file || !listing_has_text(source))
+		return function->line;
+	return MIN(script_definition_line(&source->text, function) ?: UINT32_MAX, function->line);
 }
 
 static uint32_t file_part(struct listing_builder *b, const struct profile_place *place)
@@ -30,7 +43,8 @@ static uint32_t file_part(struct listing_builder *b, const struct profile_place 
 			    (struct listing_part){
 				    .function = place->function,
 				    .is_subject = builder_is_subject(b, place->function),
-				    .start = is_own_file ? function->line : 0,
+				    .start = is_own_file ? first_line(function, source) : 0,
+				    .is_script = profile_is_script(b->profile, function),
 				    .source = source,
 				    .binary = artifacts_binary(artifacts, function->image),
 			    });
@@ -132,13 +146,14 @@ static void charge_place(struct listing_builder *b, uint32_t place, struct charg
 {
 	if (!builder_subject_level(b, place))
 		return;
-	struct row_id id = instruction_of(b, place);
-	charge_row(b, &b->listing->code, id, &charge);
-	// Debug information may have been installed since the recording.
-	charge_lines(b,
-		     b->profile->places.items[place].file ? place :
-							    row_at(&b->listing->code, id)->place,
-		     charge);
+	if (!profile_is_script(b->profile, profile_function_at(b->profile, place))) {
+		struct row_id id = instruction_of(b, place);
+		charge_row(b, &b->listing->code, id, &charge);
+		// Debug information may have been installed since the recording.
+		if (!b->profile->places.items[place].file)
+			place = row_at(&b->listing->code, id)->place;
+	}
+	charge_lines(b, place, charge);
 	if (!charge.callee) {
 		sum_add(&b->listing->self, charge.self);
 		add_total(b, (struct key){ 0 }, &b->listing->total, &charge);
@@ -326,6 +341,17 @@ void listing_deinit(struct listing *listing)
 	string_set_free(&listing->strings);
 }
 
+void listing_put_line(struct buffer *out, const struct listing_part *part, uint64_t number)
+{
+	size_t start = out->size;
+	source_text_put_line(out, &part->source->text, number);
+	if (!part->is_script || out->size - start <= MAX_SCRIPT_LINE)
+		return;
+	out->size = start + MAX_SCRIPT_LINE;
+	text_drop_last(out);
+	buffer_puts(out, " ...");
+}
+
 uint32_t listing_hottest(const struct profile *profile)
 {
 	AUTO_FREE struct sum *sums = xcalloc(profile->functions.count, sizeof(*sums));
@@ -338,9 +364,13 @@ uint32_t listing_hottest(const struct profile *profile)
 	}
 	uint32_t hottest = 0;
 	sums[0] = (struct sum){ 0 };
+	uint32_t marker = 0;
 	for (size_t i = 1; i < profile->functions.count; i++) {
-		if (sum_compare(sums[i], sums[hottest]) < 0)
-			hottest = i;
+		const struct profile_function *function = &profile->functions.items[i];
+		uint32_t *best = profile_is_script(profile, function) && !function->file ? &marker :
+											   &hottest;
+		if (sum_compare(sums[i], sums[*best]) < 0)
+			*best = i;
 	}
-	return hottest;
+	return hottest ?: marker;
 }

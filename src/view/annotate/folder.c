@@ -78,7 +78,7 @@ static void put_file(struct buffer *out, const struct gutter *gutter, const stru
 static bool is_worth_naming(const struct listing_part *part, size_t *named)
 {
 	const struct error *problem = part->source->problem;
-	return !problem || problem->code != ENOENT ||
+	return !problem || (problem->code != ENOENT && problem->code != ENODATA) ||
 	       (part->self.samples && ++*named <= MAX_MISSING);
 }
 

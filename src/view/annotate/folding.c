@@ -53,18 +53,22 @@ static bool has_counts(const struct listing_row *row)
 }
 
 // A function's last instruction need not be on its last line, so look a little further for a brace
-// that lines up with its declaration.
+// that lines up with its declaration. A script has rows only where it was sampled, so there all the
+// lines that are indented further count too.
 static uint64_t closing_line(const struct listing_part *part, uint64_t last)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	source_text_put_line(&text, &part->source->text, part->start);
 	size_t indent = strspn(buffer_text(&text), " ");
-	for (uint64_t line = last; last > part->start && line < last + MAX_TAIL; line++) {
+	uint64_t end = part->is_script ? part->source->text.starts.count + 1 : last + MAX_TAIL;
+	for (uint64_t line = last; last > part->start && line < end; line++) {
 		text.size = 0;
 		source_text_put_line(&text, &part->source->text, line);
 		size_t depth = strspn(buffer_text(&text), " ");
 		if (text.data[depth] && depth <= indent)
 			return text.data[depth] == '}' ? line : last;
+		if (text.data[depth] && part->is_script)
+			last = line;
 	}
 	return last;
 }

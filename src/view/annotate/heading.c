@@ -5,11 +5,12 @@
 
 #define MAX_NAMES 3
 
-void heading_put_name(struct buffer *out, const struct screen *screen, const char *name)
+void heading_put_name(struct buffer *out, const struct screen *screen, const char *name,
+		      const char *language)
 {
 	AUTO_BUFFER struct buffer safe = { 0 };
 	escape_text(&safe, name);
-	text_fit_name(out, screen, buffer_text(&safe), screen->width * 3 / 4);
+	text_name_fitter(language)(out, screen, buffer_text(&safe), screen->width * 3 / 4);
 }
 
 static void put_names(struct buffer *out, const struct screen *screen,
@@ -23,10 +24,10 @@ static void put_names(struct buffer *out, const struct screen *screen,
 			continue;
 		const struct profile_function *function = &profile->functions.items[part->function];
 		buffer_puts(out, out->size ? ", " : "");
-		heading_put_name(out, screen, function->name);
-		if (function->qualifier)
+		heading_put_name(out, screen, function->name, function->language);
+		if (function->qualifier && !function->short_file)
 			buffer_printf(out, " (%s)", function->qualifier);
-		buffer_printf(out, " in %s", profile->images.items[function->image].label);
+		buffer_printf(out, " in %s", profile_where(profile, function));
 	}
 	if (map_count(&named) > MAX_NAMES)
 		buffer_printf(out, " and %s more",
@@ -60,6 +61,8 @@ void heading_add_binary(struct string_set *warnings, const struct listing *listi
 			const struct listing_part *part)
 {
 	const struct binary_artifact *binary = part->binary;
+	if (part->is_script)
+		return;
 	if (binary->problem)
 		add(warnings, binary->problem, ", so there is no disassembly");
 	else if (!image_arch(binary->image))
@@ -88,6 +91,12 @@ void heading_add_lineless(struct string_set *warnings, const struct listing *lis
 	const struct profile *profile = listing->profile;
 	const struct profile_image *image =
 		&profile->images.items[profile->functions.items[part->function].image];
+	if (part->is_script)
+		warnings_add(warnings, "%s has no source%s",
+			     profile->functions.items[part->function].name,
+			     profile->facts.has_folded_frames ?
+				     "; --frames all shows the runtime's code below it" :
+				     "");
 	if (image->kind != CAPTURE_IMAGE_FILE)
 		return;
 	AUTO_BUFFER struct buffer remedy = { 0 };

@@ -5,7 +5,8 @@
 #include "view/text/text.h"
 
 // A function's name, escaped, and shortened to leave room on its line.
-void heading_put_name(struct buffer *out, const struct screen *screen, const char *name);
+void heading_put_name(struct buffer *out, const struct screen *screen, const char *name,
+		      const char *language);
 // Names the functions, with their shares.
 void heading_put_subjects(struct buffer *out, const struct screen *screen,
 			  const struct listing *listing);

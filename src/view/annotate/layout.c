@@ -38,14 +38,27 @@ static int position_width(const struct layout *l)
 	return MAX(digits, (int)strlen(l->options.assembly ? "Address" : "Line"));
 }
 
-static void put_name(const struct layout *l, const char *name)
+static const struct profile_function *function_of(const struct layout *l, uint32_t id)
 {
-	heading_put_name(&l->out->text, l->screen, name);
+	return &l->listing->profile->functions.items[id];
 }
 
-static const char *name_of(const struct layout *l, uint32_t function)
+static void put_name(const struct layout *l, uint32_t id)
 {
-	return l->listing->profile->functions.items[function].name;
+	const struct profile_function *function = function_of(l, id);
+	heading_put_name(&l->out->text, l->screen, function->name, function->language);
+}
+
+// Scripts have many namesakes, such as <module>.
+static void put_callee(const struct layout *l, uint32_t id)
+{
+	const struct profile_function *function = function_of(l, id);
+	put_name(l, id);
+	if (!function->short_file || !function->qualifier)
+		return;
+	buffer_puts(&l->out->text, " (");
+	escape_text(&l->out->text, function->qualifier);
+	buffer_putc(&l->out->text, ')');
 }
 
 // Starts a line that is neither source nor an instruction, aligned with their text.
@@ -76,7 +89,7 @@ static void put_calls(const struct layout *l, const struct listing_row *row, siz
 		if (stops)
 			buffer_printf(out, "(%zu more)", row->calls.count - done);
 		else
-			put_name(l, name_of(l, call->callee));
+			put_callee(l, call->callee);
 		if (call->calls && !stops)
 			buffer_printf(out, " (%s)", phrase_counted(call->calls, "call").text);
 		end_comment(l);
@@ -104,7 +117,7 @@ static void put_line(const struct layout *l, const struct listing_part *part,
 		buffer_printf(out, "  %*s  ", l->position_width, "?");
 	size_t start = out->size;
 	if (part->source)
-		source_text_put_line(out, &part->source->text, shown->position);
+		listing_put_line(out, part, shown->position);
 	size_t indent = strspn(buffer_text(out) + start, " ");
 	text_end_line(out);
 	if (shown->row)
@@ -118,7 +131,7 @@ static void put_origin(const struct layout *l, const struct profile_place *place
 	buffer_printf(&l->out->text, ":%u", place->line);
 	if (place->outer) {
 		buffer_puts(&l->out->text, " in ");
-		put_name(l, name_of(l, place->function));
+		put_name(l, place->function);
 	}
 	text_style(&l->out->text, l->screen, NULL);
 }
@@ -140,7 +153,7 @@ static bool repeats_target(const struct layout *l, const struct listing_row *row
 {
 	const struct listing_call *call = row->calls.items;
 	return row->calls.count == 1 && row->target_name && !call->calls &&
-	       string_equal(row->target_name, name_of(l, call->callee));
+	       string_equal(row->target_name, function_of(l, call->callee)->name);
 }
 
 // The code of an inlined function is interleaved with that of its caller.
@@ -174,7 +187,8 @@ static void put_instruction(struct layout *l, const struct listing_part *part,
 		buffer_printf(out, "<+0x%" PRIx64 ">", row->position - part->start);
 	if (row->target_name) {
 		buffer_puts(out, " <");
-		put_name(l, row->target_name);
+		heading_put_name(out, l->screen, row->target_name,
+				 function_of(l, part->function)->language);
 		buffer_putc(out, '>');
 	}
 	if (has_moved && !l->options.source) {
@@ -201,7 +215,7 @@ static void put_title(const struct layout *l, const struct listing_part *part)
 	text_style(out, l->screen, STYLE_BOLD);
 	if (l->options.assembly && !part->is_subject)
 		buffer_puts(out, "Inlined into ");
-	put_name(l, name_of(l, part->function));
+	put_name(l, part->function);
 	if (part->is_cold)
 		buffer_puts(out, ".cold");
 	if (l->options.assembly && part->start)
@@ -265,8 +279,9 @@ static void put_parts(struct layout *l)
 	}
 }
 
-static void put_warnings(const struct layout *l, bool wanted_source)
+static void put_warnings(const struct layout *l, struct layout_options asked)
 {
+	bool wanted_source = asked.source || !asked.assembly || !l->options.assembly;
 	const struct listing *listing = l->listing;
 	AUTO(string_set_free) struct string_set warnings = { 0 };
 	vector_for_each(part, l->parts) {
@@ -277,6 +292,9 @@ static void put_warnings(const struct layout *l, bool wanted_source)
 		warnings_add(&warnings, "install %s to decode these instructions",
 			     listing->missing_library);
 	vector_for_each(part, &listing->lines) {
+		if (part->is_script && (asked.assembly || l->options.assembly))
+			warnings_add(&warnings, "a script has no instructions to show%s",
+				     l->options.assembly ? ", so it is left out" : "");
 		if (!wanted_source ||
 		    !(part == listing->lines.items || folding_keeps(&l->folding, part)))
 			continue;
@@ -293,7 +311,7 @@ static void put_warnings(const struct layout *l, bool wanted_source)
 }
 
 // Chooses source or assembly if the options name neither, and falls back to assembly if there are
-// no lines.
+// no lines. Scripts have only source.
 static struct layout_options resolve_options(const struct listing *listing,
 					     struct layout_options options)
 {
@@ -306,7 +324,7 @@ static struct layout_options resolve_options(const struct listing *listing,
 		options.source = has_text || !listing->lines.items[0].binary->image;
 		options.assembly = !options.source;
 	}
-	options.assembly |= !has_lines;
+	options.assembly = (options.assembly || !has_lines) && listing->code.count;
 	return options;
 }
 
@@ -321,6 +339,6 @@ void layout_write(struct output *out, const struct screen *screen, const struct 
 	if (!options.omits_facts)
 		facts_put_header(&out->text, screen, listing->profile, MAX_NOTES);
 	heading_put_subjects(&out->text, screen, listing);
-	put_warnings(&l, options.source || !options.assembly);
+	put_warnings(&l, options);
 	put_parts(&l);
 }

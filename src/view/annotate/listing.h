@@ -35,6 +35,7 @@ struct listing_row {
 struct listing_part {
 	uint32_t function;
 	bool is_subject; // else it is inlined into a subject, or a subject into it
+	bool is_script; // such a function has only lines
 	bool is_cold; // a range that the compiler split off as rarely run
 	struct sum self, total;
 	// In order. Lines without code have no row. Without the binary, only code with counts has
@@ -72,9 +73,13 @@ void listing_init(struct listing *listing, struct place_resolver *resolver,
 void listing_deinit(struct listing *listing);
 
 // The function with the most samples of its own, or that made the most system calls. 0 if none.
+// A marker such as [garbage collector] has nothing to list, so it is the last resort.
 uint32_t listing_hottest(const struct profile *profile);
 
 static inline bool listing_has_text(const struct source_artifact *source)
 {
 	return source && source->found;
 }
+
+// As source_text_put_line(), for a part that has a source. A minified script's line is cut short.
+void listing_put_line(struct buffer *out, const struct listing_part *part, uint64_t number);

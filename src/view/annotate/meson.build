@@ -10,6 +10,7 @@ sources += files(
   'layout.c',
   'pack.c',
   'place_resolver.c',
+  'scripts.c',
   'source_text.c',
   'sources.c',
   'trust.c',

@@ -61,8 +61,10 @@ struct pack pack_gather(struct place_resolver *resolver, bool with_sources)
 	}
 	if (with_sources)
 		open_sources(resolver);
-	vector_for_each(source, &artifacts->sources)
-		add_source(&pack, artifacts->profile, *source);
+	vector_for_each(source, &artifacts->sources) {
+		if (!(*source)->problem || (*source)->problem->code != ENODATA)
+			add_source(&pack, artifacts->profile, *source);
+	}
 	return pack;
 }
 

@@ -1,9 +1,10 @@
-// Finds the source file that some code was compiled from.
+// Finds the source file that some code was compiled from, or that of a script.
 #include <ctype.h>
 
 #include "base/file.h"
 #include "base/function_name.h"
 #include "base/inputs.h"
+#include "view/annotate/scripts.h"
 #include "view/annotate/trust.h"
 
 static uint32_t last_line(struct artifacts *artifacts, const char *path)
@@ -81,23 +82,35 @@ static uint32_t moved_to(const struct source_text *text, const struct profile_fu
 	return 0;
 }
 
-static const char *stale_remedy(const struct artifacts *artifacts)
+static const char *stale_remedy(const struct artifacts *artifacts, uint32_t image)
 {
-	return artifacts->search->allows_newer ?
-		       NULL :
+	if (artifacts->search->allows_newer)
+		return NULL;
+	return script_language(artifacts, image) ?
+		       "record again, or add --allow-newer if it is unchanged" :
 		       "rebuild and record again, or add --allow-newer if it is unchanged";
 }
 
 // Catches an edit that timestamps miss: one made before the recording, after which the binary was
 // copied or relinked.
-static struct error *check_definitions(const struct artifacts *artifacts, const char *path,
+static struct error *check_definitions(const struct artifacts *artifacts,
+				       const struct source_artifact *source,
 				       const struct candidate *candidate,
 				       const struct source_text *text)
 {
+	const char *remedy = stale_remedy(artifacts, source->image);
+	if (script_language(artifacts, source->image)) {
+		const struct profile_function *moved =
+			script_fit_of(artifacts->profile, source->path, text).moved;
+		return moved ? error_create(ESTALE, remedy,
+					    "%s has changed: it does not have %s at line %u",
+					    candidate->path, moved->name, moved->line) :
+			       NULL;
+	}
 	vector_for_each(function, &artifacts->profile->functions) {
-		uint32_t line = function->file == path ? moved_to(text, function) : 0;
+		uint32_t line = function->file == source->path ? moved_to(text, function) : 0;
 		if (line)
-			return error_create(ESTALE, stale_remedy(artifacts),
+			return error_create(ESTALE, remedy,
 					    "%s has changed: it has %s on line %u, not on line %u",
 					    candidate->path, function->name, line, function->line);
 	}
@@ -115,7 +128,7 @@ static struct error *check_age(struct artifacts *artifacts, uint32_t image,
 		older = "the recording";
 	if (!older)
 		return NULL;
-	return error_create(ESTALE, stale_remedy(artifacts),
+	return error_create(ESTALE, stale_remedy(artifacts, image),
 			    "%s is newer than %s, so its lines may have moved", candidate->path,
 			    older);
 }
@@ -130,14 +143,17 @@ static struct error *accept(struct artifacts *artifacts, struct source_artifact 
 	AUTO(source_text_deinit) struct source_text text;
 	source_text_init(&text, bytes);
 	// A guess may have found another project's file of the same name, such as util.c.
-	if (candidate->is_guess && !declares_a_function(artifacts->profile, source->path, &text))
+	bool is_script = script_language(artifacts, source->image);
+	if (candidate->is_guess &&
+	    !(is_script ? script_fit_of(artifacts->profile, source->path, &text).found :
+			  declares_a_function(artifacts->profile, source->path, &text)))
 		return error_create(ENOENT, NULL, "%s is another file", candidate->path);
 	uint32_t last = last_line(artifacts, source->path);
 	if (last > text.starts.count)
-		return error_create(ESTALE, "rebuild and record again",
-				    "%s is not the file that was compiled: it has no line %u",
-				    candidate->path, last);
-	struct error *stale = check_definitions(artifacts, source->path, candidate, &text) ?:
+		return error_create(ESTALE, is_script ? "record again" : "rebuild and record again",
+				    "%s is not the file that %s: it has no line %u",
+				    candidate->path, is_script ? "ran" : "was compiled", last);
+	struct error *stale = check_definitions(artifacts, source, candidate, &text) ?:
 				      check_age(artifacts, source->image, candidate);
 	if (stale && !artifacts->search->allows_newer)
 		return stale;
@@ -186,6 +202,22 @@ static struct error *unpack(struct artifacts *artifacts, struct source_artifact 
 	return err;
 }
 
+static struct error *find(struct artifacts *artifacts, struct source_artifact *source)
+{
+	bool is_script = script_language(artifacts, source->image);
+	if (is_script && script_is_built_in(source->path))
+		return error_create(
+			ENODATA, NULL,
+			"%s has no source file: it is built into the runtime, or was compiled from a string",
+			source->path);
+	struct error *err = unpack(artifacts, source);
+	if (!err)
+		return NULL;
+	return is_script ? script_search(artifacts, source, err, check_candidate) :
+			   artifacts_search(artifacts, source->path, NULL, err, check_candidate,
+					    source);
+}
+
 const struct source_artifact *artifacts_source(struct artifacts *artifacts, uint32_t image,
 					       const char *path)
 {
@@ -196,8 +228,8 @@ const struct source_artifact *artifacts_source(struct artifacts *artifacts, uint
 	*source = (struct source_artifact){ image, path };
 	vector_push(&artifacts->sources, source);
 	*id = artifacts->sources.count;
-	struct error *err = unpack(artifacts, source);
-	if (err && (err = artifacts_search(artifacts, path, NULL, err, check_candidate, source)))
+	struct error *err = find(artifacts, source);
+	if (err)
 		source->problem = err;
 	return source;
 }

@@ -2,15 +2,29 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/input_budget.h"
 #include "base/path.h"
+#include "view/annotate/scripts.h"
 
-// Whether the file is within a folder that the user named, after resolving ".." and links.
+// How far two readings of the time of boot may differ.
+#define BOOT_TOLERANCE_NS NS_PER_S
+
+static const char trust[] = "if you trust the capture, set SONDE_TRUST_INPUT=1";
+static const char name_folder[] = "if it is a source, name its folder with --search-dirs";
+
+// Whether a file is within a folder, after resolving ".." and links.
+static bool is_within(const char *given_path, const char *given_folder)
+{
+	AUTO_FREE char *folder = realpath(given_folder, NULL);
+	AUTO_FREE char *path = folder ? realpath(given_path, NULL) : NULL;
+	return path && starts_with(path, folder) && (!folder[1] || path[strlen(folder)] == '/');
+}
+
+// Whether it is within the folder that led to it, which the user named.
 static bool is_in_given_folder(const struct candidate *candidate)
 {
-	AUTO_FREE char *folder = candidate->folder ? realpath(candidate->folder, NULL) : NULL;
-	AUTO_FREE char *path = folder ? realpath(candidate->path, NULL) : NULL;
-	return path && starts_with(path, folder) && (!folder[1] || path[strlen(folder)] == '/');
+	return candidate->folder && is_within(candidate->path, candidate->folder);
 }
 
 struct error *trust_check_binary(const struct artifacts *artifacts,
@@ -103,13 +117,75 @@ static bool is_source_code(const char *given)
 	return !strchr(dot, ' ') && strcasestr(extensions, word);
 }
 
+// Goes by the extension of the file itself, or by its #! line.
+static bool is_script(const struct language *language, const struct candidate *candidate)
+{
+	AUTO_FREE char *path = realpath(candidate->path, NULL);
+	for (const char *const *extension = language->extensions; path && *extension; extension++) {
+		if (ends_with(path, *extension))
+			return true;
+	}
+	char line[128] = "";
+	if (!language->interpreter || pread(candidate->fd, line, sizeof(line) - 1, 0) < 0)
+		return false;
+	*strchrnul(line, '\n') = '\0';
+	return starts_with(line, "#!") && strstr(line, language->interpreter);
+}
+
+// Whether each capture is in a file of a trusted user, and was made on this machine since it
+// booted. Its two clocks then differ by the time of that boot, which a stranger does not know.
+static bool was_recorded_here(const struct artifacts *artifacts)
+{
+	vector_for_each(archive, &artifacts->search->archives) {
+		struct stat st;
+		if (fstat(archive->fd, &st) < 0 || !path_trusts_user(st.st_uid))
+			return false;
+	}
+	uint64_t boot_ns = clock_ns(CLOCK_REALTIME) - now_ns();
+	vector_for_each(capture, &artifacts->profile->facts.captures) {
+		uint64_t then_ns = capture->meta.realtime_ns - capture->meta.monotonic_ns;
+		if (MAX(boot_ns, then_ns) - MIN(boot_ns, then_ns) > BOOT_TOLERANCE_NS)
+			return false;
+	}
+	return true;
+}
+
+static struct error *check_script(const struct artifacts *artifacts,
+				  const struct language *language,
+				  const struct candidate *candidate)
+{
+	if (!is_script(language, candidate))
+		return error_create(EPERM, trust,
+				    "%s is not used, since it does not look like a script",
+				    candidate->path);
+	if (!artifacts->search->is_for_sharing)
+		return NULL;
+	vector_for_each(folder, &artifacts->search->search_dirs) {
+		if (is_within(candidate->path, *folder))
+			return NULL;
+	}
+	if (!was_recorded_here(artifacts))
+		return error_create(EPERM, name_folder,
+				    "%s is not used, since the capture may come from elsewhere",
+				    candidate->path);
+	// The program chose the paths of its scripts, and it may have been another user's.
+	if (!is_public(candidate->path) && !is_within(candidate->path, "."))
+		return error_create(
+			EPERM, name_folder,
+			"%s is not used, since it is private and outside the current folder",
+			candidate->path);
+	return NULL;
+}
+
 struct error *trust_check_source(struct artifacts *artifacts, const struct source_artifact *source,
 				 const struct candidate *candidate)
 {
-	static const char trust[] = "if you trust the capture, set SONDE_TRUST_INPUT=1";
-	static const char name_folder[] = "if it is a source, name its folder with --search-dirs";
-	if (input_is_trusted() ||
-	    (!artifacts->search->is_for_sharing && is_source_code(candidate->path)))
+	if (input_is_trusted())
+		return NULL;
+	const struct language *language = script_language(artifacts, source->image);
+	if (language)
+		return check_script(artifacts, language, candidate);
+	if (!artifacts->search->is_for_sharing && is_source_code(candidate->path))
 		return NULL;
 	const struct binary_artifact *binary = artifacts_binary(artifacts, source->image);
 	const char *name = artifacts->profile->images.items[source->image].name;

@@ -1,7 +1,7 @@
 // Decides which local files sonde may read on behalf of a capture. A capture may come from anyone,
 // so a path in it is not trusted. A build id or a checksum proves that the capture's writer had the
-// binary. The sources that such a binary's debug information names may then be read too. Private to
-// this folder.
+// binary. The sources that such a binary's debug information names may then be read too. A script
+// has no binary, so there the proof is that the capture was made here. Private to this folder.
 #pragma once
 
 #include "view/annotate/artifacts.h"

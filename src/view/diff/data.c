@@ -68,7 +68,7 @@ static void put_row(struct fields fields, const struct comparison *c, const stru
 	if (c->rows->kind != DIFF_IMAGE) {
 		const struct match_function *function = &match->functions.items[row->item];
 		fields_text(&fields, "symbol", function->name);
-		fields_text(&fields, "file", function->file);
+		fields_text(&fields, "file", function->short_file ?: function->file);
 		image = function->image;
 	}
 	fields_text(&fields, "image", match_image_name(match, image));
@@ -76,6 +76,8 @@ static void put_row(struct fields fields, const struct comparison *c, const stru
 	put_change(&fields, &total_keys, &row->total, &c->diff->scale.whole);
 	if (c->rows->kind == DIFF_STACK)
 		put_stack(&fields, c, row);
+	if (c->rows->kind != DIFF_IMAGE)
+		fields_text(&fields, "language", match->functions.items[row->item].language);
 }
 
 static void put_side(struct json *json, const struct diff *diff, enum side side)

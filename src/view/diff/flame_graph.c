@@ -55,7 +55,8 @@ static void describe(const void *context, uint32_t node, struct flame_label *lab
 		diff_put_function(&label->name, diff, row->item);
 	else
 		buffer_puts(&label->name, "all");
-	label->image = match_image_name(&diff->match, diff->match.functions.items[row->item].image);
+	label->image = match_where(&diff->match, row->item);
+	label->language = diff->match.functions.items[row->item].language;
 	label->colour = colour_of(subject, row);
 	label->before = row->total.weight[BEFORE];
 

@@ -26,6 +26,7 @@ struct diff_table {
 	size_t count;
 	size_t widths[COLUMNS]; // 0 for one that is left out
 	size_t name_width, image_width;
+	bool has_scripts; // their files are in the column of images
 	struct buffer name, plain;
 };
 
@@ -110,7 +111,7 @@ static const char *image_of(struct diff_table *t, const struct diff_row *row)
 {
 	const struct match *match = &t->c->diff->match;
 	t->name.size = 0;
-	escape_text(&t->name, match_image_name(match, match->functions.items[row->item].image));
+	escape_text(&t->name, match_where(match, row->item));
 	return buffer_text(&t->name);
 }
 
@@ -127,6 +128,8 @@ static void measure(struct diff_table *t)
 		}
 		size_t name = text_width(name_of(t, row_at(t, i)));
 		size_t image = t->image_width ? text_width(image_of(t, row_at(t, i))) : 0;
+		t->has_scripts |= t->image_width &&
+				  t->c->diff->match.functions.items[row_at(t, i)->item].short_file;
 		t->name_width = MAX(t->name_width, name);
 		t->image_width = MAX(t->image_width, image);
 	}
@@ -173,11 +176,18 @@ static void put_row(struct buffer *out, struct diff_table *t, const struct diff_
 	}
 	buffer_puts(out, "  ");
 	size_t start = out->size;
-	(kind == DIFF_STACK ? text_fit_start : text_fit_name)(
+	const char *language = row && kind == DIFF_FUNCTION ?
+				       t->c->diff->match.functions.items[row->item].language :
+				       NULL;
+	(kind == DIFF_STACK ? text_fit_start : text_name_fitter(language))(
 		out, screen, row ? name_of(t, row) : kinds[kind], t->name_width);
 	if (t->image_width) {
 		text_pad(out, t->name_width + 2 - text_width(buffer_text(out) + start));
-		text_fit(out, screen, row ? image_of(t, row) : "Image", t->image_width);
+		text_fit(out, screen,
+			 row		? image_of(t, row) :
+			 t->has_scripts ? "File" :
+					  "Image",
+			 t->image_width);
 	}
 	text_style(out, screen, NULL);
 	buffer_putc(out, '\n');

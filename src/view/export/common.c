@@ -27,7 +27,7 @@ struct row export_main_image(const struct profile *profile, bool by_total)
 		if (!row->item || image->kind != CAPTURE_IMAGE_FILE || image->path[0] == '[' ||
 		    !(by_total ? row->total : row->self).samples)
 			continue;
-		if (origin_of(image) == ORIGIN_PROGRAM)
+		if (origin_of_image(image) == ORIGIN_PROGRAM)
 			return *row;
 		if (!library.item)
 			library = *row;

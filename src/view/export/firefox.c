@@ -22,6 +22,8 @@ enum firefox_category {
 	FIREFOX_GENERATED,
 	FIREFOX_KERNEL,
 	FIREFOX_WAITING,
+	FIREFOX_RUNTIME,
+	FIREFOX_LANGUAGE, // plus an enum language_id
 };
 
 struct writer {
@@ -55,9 +57,17 @@ static const struct {
 	const char *name, *colour;
 } categories[] = {
 	[FIREFOX_OTHER] = { "Other", "grey" }, // the viewer takes the grey one as its default
-	[FIREFOX_PROGRAM] = { "Program", "yellow" },	 [FIREFOX_LIBRARY] = { "Library", "green" },
-	[FIREFOX_GENERATED] = { "Generated", "purple" }, [FIREFOX_KERNEL] = { "Kernel", "orange" },
+	[FIREFOX_PROGRAM] = { "Program", "yellow" },
+	[FIREFOX_LIBRARY] = { "Library", "green" },
+	[FIREFOX_GENERATED] = { "Generated", "purple" },
+	[FIREFOX_KERNEL] = { "Kernel", "orange" },
 	[FIREFOX_WAITING] = { "Waiting", "lightblue" },
+	[FIREFOX_RUNTIME] = { "Runtime", "darkgrey" },
+	[FIREFOX_LANGUAGE + LANGUAGE_PYTHON] = { "Python", "blue" },
+	[FIREFOX_LANGUAGE + LANGUAGE_JAVA] = { "Java", "red" },
+	[FIREFOX_LANGUAGE + LANGUAGE_JAVASCRIPT] = { "JavaScript", "magenta" },
+	[FIREFOX_LANGUAGE + LANGUAGE_GO] = { "Go", "lightred" },
+	[FIREFOX_LANGUAGE + LANGUAGE_OTHER] = { "Script", "brown" },
 };
 
 static void put_categories(struct writer *w)
@@ -87,11 +97,15 @@ static enum firefox_category category_of(const struct profile *profile,
 	static const enum firefox_category by_origin[] = {
 		[ORIGIN_PROGRAM] = FIREFOX_PROGRAM,	[ORIGIN_LIBRARY] = FIREFOX_LIBRARY,
 		[ORIGIN_GENERATED] = FIREFOX_GENERATED, [ORIGIN_KERNEL] = FIREFOX_KERNEL,
-		[ORIGIN_NONE] = FIREFOX_OTHER,
+		[ORIGIN_RUNTIME] = FIREFOX_RUNTIME,
 	};
 	if (function == &tracks_waiting)
 		return FIREFOX_WAITING;
-	return by_origin[origin_of(&profile->images.items[function->image])];
+	enum origin origin = origin_of(profile, function);
+	if (origin == ORIGIN_NONE)
+		return FIREFOX_OTHER;
+	return origin < ORIGIN_LANGUAGE ? by_origin[origin] :
+					  FIREFOX_LANGUAGE + (origin - ORIGIN_LANGUAGE);
 }
 
 // Columns in which every row has the same `value`, a JSON literal. `names` has a space after each.
@@ -181,7 +195,10 @@ static void put_functions(struct writer *w, struct string_set *files)
 		put_row(&w->json, NULL, string_set_add(files, functions[i]->file));
 	firefox_column(w, "lineNumber", i, count)
 		put_row(&w->json, NULL, functions[i]->line ? functions[i]->line + 1 : 0);
-	put_constants(w, "isJS relevantForJS ", "false", count);
+	// The viewer calls every script JavaScript, and can hide either those frames or the others.
+	firefox_column(w, "isJS", i, count)
+		json_bool(&w->json, NULL, profile_is_script(w->tracks->profile, functions[i]));
+	put_constants(w, "relevantForJS ", "false", count);
 	put_constants(w, "columnNumber ", "null", count);
 	json_end(&w->json);
 }
@@ -309,6 +326,15 @@ static void put_facts(struct json *json, const struct profile *profile, const ch
 	json_end(json);
 }
 
+static bool has_scripts(const struct tracks *tracks)
+{
+	vector_for_each(function, &tracks->frames) {
+		if (profile_is_script(tracks->profile, *function))
+			return true;
+	}
+	return false;
+}
+
 static void put_meta(struct writer *w, const char *axis_note)
 {
 	const struct capture_meta *meta = &w->tracks->profile->facts.meta;
@@ -327,7 +353,7 @@ static void put_meta(struct writer *w, const char *axis_note)
 	json_bool(json, "symbolicated", true);
 	json_bool(json, "symbolicationNotSupported", true);
 	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
-	json_bool(json, "usesOnlyOneStackType", true);
+	json_bool(json, "usesOnlyOneStackType", !has_scripts(w->tracks));
 
 	json_object(json, "sampleUnits");
 	json_text(json, "time", "ms");

@@ -12,6 +12,7 @@ enum {
 	// The page of `sonde view`, which needs more than a profile and so has no writer here.
 	FORMAT_PAGE = 1 << 4,
 	FORMAT_WAKERS = 1 << 5, // it has room for the waker of each wait
+	FORMAT_MACHINE_CODE = 1 << 6, // its reader looks addresses up in a binary
 };
 
 struct export_format {

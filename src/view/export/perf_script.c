@@ -23,7 +23,7 @@ static void put_word(struct buffer *out, const char *word, const char *bad_start
 
 static void put_symbol(struct buffer *out, const struct profile_function *function)
 {
-	static const char anonymous[] = "(anonymous namespace)";
+	const char *anonymous = function->language ? "(anonymous)" : "(anonymous namespace)";
 	const char *name = function->name;
 	if (starts_with(name, anonymous)) {
 		buffer_puts(out, "{anonymous}");

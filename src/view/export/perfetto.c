@@ -27,12 +27,23 @@ static void exporter_free(struct exporter *e)
 	buffer_free(&e->scratch);
 }
 
+// A slice has nothing but its name to tell namesakes apart. The text lasts until `scratch` is used.
+static const char *frame_name(struct exporter *e, size_t frame)
+{
+	const struct profile_function *function = e->tracks.frames.items[frame];
+	if (!function->qualifier)
+		return function->name;
+	e->scratch.size = 0;
+	buffer_printf(&e->scratch, "%s (%s)", function->name, function->qualifier);
+	return buffer_text(&e->scratch);
+}
+
 static void add_stack(struct exporter *e, uint32_t stack)
 {
 	if (!e->is_defined) {
 		e->is_defined = xcalloc(e->tracks.stacks.count, sizeof(*e->is_defined));
 		for (size_t i = 0; i < e->tracks.frames.count; i++)
-			perfetto_define_frame(&e->writer, i, e->tracks.frames.items[i]->name);
+			perfetto_define_frame(&e->writer, i, frame_name(e, i));
 	}
 	if (!e->is_defined[stack]) {
 		e->is_defined[stack] = true;
@@ -192,7 +203,7 @@ struct error *perfetto_write(struct output *out, const struct profile *profile,
 	perfetto_start(&e.writer, out);
 	e.name_of_frame = xcalloc(e.tracks.frames.count + 1, sizeof(*e.name_of_frame));
 	for (size_t i = 0; i < e.tracks.frames.count; i++)
-		e.name_of_frame[i] = perfetto_name(&e.writer, e.tracks.frames.items[i]->name);
+		e.name_of_frame[i] = perfetto_name(&e.writer, frame_name(&e, i));
 	vector_for_each(track, &e.tracks.threads) {
 		e.track = (struct perfetto_track){ perfetto_thread(&e.writer, track->task) };
 		put_segments(&e, tracks_segments(&e.tracks, track));

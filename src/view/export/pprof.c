@@ -193,7 +193,9 @@ static uint32_t function_id(struct writer *w, const struct profile_place *place)
 	proto_put_number(&w->part, FUNCTION_ID, *id);
 	export_put_name(&w->text, function);
 	proto_put_number(&w->part, FUNCTION_NAME, take_text(w));
-	proto_put_number(&w->part, FUNCTION_SYSTEM_NAME, string_id(w, function->mangled));
+	// If the two names are equal, pprof shortens them as C++, and <module> would vanish.
+	if (!profile_is_script(w->profile, function))
+		proto_put_number(&w->part, FUNCTION_SYSTEM_NAME, string_id(w, function->mangled));
 	proto_put_number(&w->part, FUNCTION_FILE, file);
 	if (file == string_id(w, function->file))
 		proto_put_number(&w->part, FUNCTION_LINE, function->line);

@@ -23,6 +23,12 @@ static const struct flame_colour colours[] = {
 	[ORIGIN_LIBRARY] = { "library", "library" },
 	[ORIGIN_GENERATED] = { "generated", "generated code" },
 	[ORIGIN_KERNEL] = { "kernel", "kernel" },
+	[ORIGIN_RUNTIME] = { "runtime", "runtime" },
+	[ORIGIN_LANGUAGE + LANGUAGE_PYTHON] = { "python", "Python" },
+	[ORIGIN_LANGUAGE + LANGUAGE_JAVA] = { "java", "Java" },
+	[ORIGIN_LANGUAGE + LANGUAGE_JAVASCRIPT] = { "javascript", "JavaScript" },
+	[ORIGIN_LANGUAGE + LANGUAGE_GO] = { "go", "Go" },
+	[ORIGIN_LANGUAGE + LANGUAGE_OTHER] = { "script", "script" },
 	[COLOUR_WAITING] = { "waiting", "waiting" },
 	[COLOUR_TRUNCATED] = { "truncated", "callers unknown" },
 	[ORIGIN_NONE] = { "other", "not code" },
@@ -130,12 +136,13 @@ static void name_item(const struct profile *profile, uint32_t item, struct flame
 		buffer_puts(&label->name, profile->tasks.items[item - ITEM_PROCESS].process_comm);
 	} else {
 		const struct profile_function *function = &profile->functions.items[item];
-		const struct profile_image *image = &profile->images.items[function->image];
 		buffer_puts(&label->name, function->name);
 		if (function->qualifier)
 			buffer_printf(&label->name, " (%s)", function->qualifier);
-		label->image = image->label;
-		label->colour = item == PROFILE_TRUNCATED ? COLOUR_TRUNCATED : origin_of(image);
+		label->image = profile_where(profile, function);
+		label->language = function->language;
+		label->colour =
+			item == PROFILE_TRUNCATED ? COLOUR_TRUNCATED : origin_of(profile, function);
 	}
 }
 

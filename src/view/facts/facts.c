@@ -175,7 +175,8 @@ bool facts_put_min_wait(struct buffer *out, const struct profile_facts *facts)
 	return facts->min_wait_ns;
 }
 
-// The lines that put the samples in context: other events, waiting, idle CPUs, stops and thinning.
+// The lines that put the samples in context: other events, waiting, idle CPUs, stops, thinning and
+// folded frames.
 static void put_context(struct buffer *out, const struct screen *screen,
 			const struct profile_facts *facts)
 {
@@ -209,6 +210,8 @@ static void put_context(struct buffer *out, const struct screen *screen,
 			out, screen, "Thinned   ",
 			"sonde lowered the rate and skipped %s; the others are counted in their place",
 			phrase_counted(end->thinned, "sample").text);
+	if (facts->has_folded_frames)
+		text_paragraph(out, screen, "Folded    ", STYLE_BOLD, FACTS_FOLDED_FRAMES);
 }
 
 static void put_command(struct buffer *out, const struct screen *screen,
@@ -357,6 +360,7 @@ void facts_put_json(struct json *json, const struct profile_facts *facts)
 	json_bool(json, "has_wakes", facts->has_wakes);
 	json_uint(json, "min_wait_ns", facts->min_wait_ns);
 	json_bool(json, "wakers", facts->shows_wakers);
+	json_bool(json, "folded_frames", facts->has_folded_frames);
 	json_uint(json, "instructions",
 		  facts->measure.unit == UNIT_INSTRUCTIONS ? facts->all.samples : 0);
 	json_uint(json, "calls", facts->exact.calls);

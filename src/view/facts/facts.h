@@ -5,6 +5,8 @@
 #include "profile/profile.h"
 #include "view/text/text.h"
 
+#define FACTS_FOLDED_FRAMES "the runtime's frames count as their callers; see --frames all"
+
 // "2,013 samples of cpu-clock at 999 Hz in 2.01 s", followed by the text of facts_put_ending(), if
 // any, and by a clause that says so if wakers are shown.
 void facts_put_measured(struct buffer *out, const struct profile_facts *facts);

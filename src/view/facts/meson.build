@@ -1,6 +1,7 @@
 sources += files(
   'advice.c',
   'facts.c',
+  'languages.c',
   'missed.c',
   'used.c',
 )

@@ -138,7 +138,8 @@ static void put_name(struct painter *p, const char *name, size_t columns)
 {
 	p->plain.size = p->fitted.size = 0;
 	escape_text(&p->plain, name);
-	text_fit_name(&p->fitted, &flame_screen, buffer_text(&p->plain), columns);
+	text_name_fitter(p->label.language)(&p->fitted, &flame_screen, buffer_text(&p->plain),
+					    columns);
 	escape_xml(&p->frames, buffer_text(&p->fitted));
 }
 
@@ -150,7 +151,7 @@ static void fill_label(struct painter *p, const struct flame_box *box)
 	p->flame->describe(p->flame->context, box->node, label);
 	if (box->elided) {
 		label->name.size = 0;
-		label->image = NULL;
+		label->image = label->language = NULL;
 		buffer_printf(&label->name, "[up to %s]",
 			      phrase_counted(box->elided, "more level").text);
 	} else {
@@ -185,6 +186,8 @@ static void put_frame(struct painter *p, const struct flame_box *box)
 	buffer_printf(out, "<g class='%s' data-start='%" PRIu64 "' data-weight='%" PRIu64 "'",
 		      box->elided ? "elided" : p->flame->colours[p->label.colour].style, box->start,
 		      weight);
+	if (p->label.language)
+		buffer_puts(out, " data-dotted=''");
 	if (p->flame->is_comparison)
 		buffer_printf(out, " data-before='%" PRIu64 "'", p->label.before);
 	buffer_putc(out, '>');

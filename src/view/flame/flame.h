@@ -21,6 +21,7 @@ struct flame_label {
 	struct buffer name;
 	struct buffer details; // one line
 	const char *image; // NULL or empty if it has none
+	const char *language; // of its function, as in a profile
 	size_t colour; // an index in `colours`
 	uint64_t before; // in a comparison: the part of its width that is the first profile's
 };

@@ -56,10 +56,13 @@ const hoveredName = add(details, "span", { id: "name" });
 const hoveredFigures = add(details, "span", { textContent: HINT });
 
 // A name loses its template arguments and parameters, then its outer scopes, then its end.
-/** @type {(name: string, columns: number) => string} */
-function fit(name, columns) {
-	const steps = [/(?<=\w)<[^<>]*>/g, /(?<=\w)\([^()]*\)( const)?/g, /^[^:]*::(?=.)/];
-	for (const step of steps) {
+const NATIVE_STEPS = [/(?<=\w)<[^<>]*>/g, /(?<=\w)\([^()]*\)( const)?/g, /^[^:]*::(?=.)/];
+// In Python, Java, JavaScript and Go, it has only scopes to lose.
+const DOTTED_STEPS = [/^[^ ./[]+[./](?=.)/];
+
+/** @type {(frame: Frame, columns: number) => string} */
+function fit({ name, group }, columns) {
+	for (const step of "dotted" in group.dataset ? DOTTED_STEPS : NATIVE_STEPS) {
 		for (let last; name.length > columns && name !== last; name = name.replace(step, ""))
 			last = name;
 	}
@@ -78,7 +81,7 @@ function place(frame, x, width) {
 	}
 	if (frame.label) {
 		frame.label.setAttribute("x", `${x + PADDING}`);
-		frame.label.textContent = columns >= SHORTEST_LABEL ? fit(frame.name, columns) : "";
+		frame.label.textContent = columns >= SHORTEST_LABEL ? fit(frame, columns) : "";
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/facts/facts.h"
+#include "view/facts/languages.h"
 
 // How many distinct processes, threads, stacks and functions have samples.
 struct distinct_counts {
@@ -74,6 +75,7 @@ void info_put_text(struct buffer *out, const struct screen *screen, const struct
 		      "%s, %s, %s", phrase_counted(distinct.processes, "process").text,
 		      phrase_counted(distinct.threads, "thread").text,
 		      phrase_counted(distinct.functions, "function").text);
+	languages_put_text(out, screen, profile);
 	if (facts->end.cpu_ns)
 		text_labelled(out, screen, "Target    ", "used %s of CPU time; exit status %u",
 			      phrase_duration(facts->end.cpu_ns).text, facts->end.exit_status);
@@ -121,6 +123,7 @@ void info_put_json(struct buffer *out, const struct profile *profile)
 	json_text(&json, "arch", facts->meta.arch);
 	json_text(&json, "writer", facts->meta.writer);
 	json_uint(&json, "format_version", facts->version);
+	languages_put_json(&json, profile);
 	put_images(&json, profile);
 	json_finish(&json);
 }

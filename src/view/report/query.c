@@ -23,9 +23,9 @@ static struct error *find_callers(struct profile *profile, const char *pattern, 
 				    "drop a filter, or use --by line --function if it is inlined",
 				    "no call to '%s' passes the filters", pattern);
 	if (!profile->selected.samples)
-		return error_create(ENOENT, "drop a filter",
-				    "no sample that passes the filters has '%s' in its stack",
-				    pattern);
+		return error_create(
+			ENOENT, filter_folding_remedy(profile, marks) ?: "drop a filter",
+			"no sample that passes the filters has '%s' in its stack", pattern);
 	AUTO(tree_free) struct tree calls = tree_of_calls(profile, tree_shape);
 	*ret = tree_of_callers(&calls, marks);
 	return NULL;

@@ -94,7 +94,9 @@ static void put_code(struct fields *fields, const struct table *table, uint32_t 
 		fields_number(fields, "line", function->line);
 	} else {
 		const struct profile_place *place = &table->profile->places.items[item];
-		if (kind == ROW_ADDRESS)
+		if (kind == ROW_ADDRESS && image->language)
+			fields_text(fields, "address", NULL);
+		else if (kind == ROW_ADDRESS)
 			fields_address(fields, "address", place->address);
 		fields_text(fields, "file", place->file);
 		fields_number(fields, "line", place->line);

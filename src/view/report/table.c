@@ -64,6 +64,7 @@ struct writer {
 	const struct table *table;
 	const enum table_cell *cells;
 	size_t columns, widths[MAX_COLUMNS];
+	bool has_scripts; // some row is in a script's file
 	struct count_columns counts; // its width is 0 unless the counts are exact
 	struct tree_indent *indents; // by row; NULL unless it is a tree
 	VECTOR(bool) continues; // by level: whether more siblings follow at that level
@@ -131,11 +132,25 @@ const struct profile_image *table_image(const struct table *table, uint32_t item
 	return &table->profile->images.items[item];
 }
 
-static void put_source_line(struct buffer *out, const struct profile_place *place)
+static void put_source_line(struct buffer *out, const struct profile *profile, uint32_t id)
 {
-	escape_text(out, place->file ? base_name(place->file) : "?");
+	const struct profile_place *place = &profile->places.items[id];
+	const struct profile_function *function = profile_function_at(profile, id);
+	if (function->short_file && place->file == function->file)
+		escape_text(out, function->short_file);
+	else
+		escape_text(out, place->file ? base_name(place->file) : "?");
 	if (place->file && place->line)
 		buffer_printf(out, ":%u", place->line);
+}
+
+// In a table of functions, a script's file takes the place of its image and of its qualifier.
+static const char *script_of(const struct table *table, uint32_t item)
+{
+	if (table->rows->kind != ROW_FUNCTION)
+		return NULL;
+	const struct profile_function *function = table_function(table, item);
+	return function->short_file ? function->qualifier ?: function->short_file : NULL;
 }
 
 static void put_value(struct buffer *out, const struct table *table, enum table_cell cell,
@@ -146,12 +161,14 @@ static void put_value(struct buffer *out, const struct table *table, enum table_
 	case CELL_FUNCTION:
 		return escape_text(out, table_function(table, item)->name);
 	case CELL_IMAGE:
-		return escape_text(out, table_image(table, item)->label);
+		return escape_text(out, script_of(table, item) ?: table_image(table, item)->label);
 	case CELL_PATH:
 		return escape_text(out, table_image(table, item)->path);
 	case CELL_LINE:
-		return put_source_line(out, &profile->places.items[item]);
+		return put_source_line(out, profile, item);
 	case CELL_ADDRESS:
+		if (table_image(table, item)->language)
+			return put_source_line(out, profile, item);
 		return buffer_printf(out, "0x%" PRIx64, profile->places.items[item].address);
 	case CELL_THREAD:
 		return escape_text(out, profile->tasks.items[item].comm);
@@ -172,10 +189,10 @@ static void put_value(struct buffer *out, const struct table *table, enum table_
 }
 
 // Fits `text`, which is a function's name, and `suffix` after it.
-static const char *fit_function(struct writer *w, size_t width)
+static const char *fit_function(struct writer *w, const char *language, size_t width)
 {
 	size_t room = MIN(text_width(buffer_text(&w->suffix)), width / 2);
-	text_fit_name(&w->fitted, w->screen, buffer_text(&w->text), width - room);
+	text_name_fitter(language)(&w->fitted, w->screen, buffer_text(&w->text), width - room);
 	text_fit(&w->fitted, w->screen, w->suffix.data,
 		 width - text_width(buffer_text(&w->fitted)));
 	return buffer_text(&w->fitted);
@@ -198,7 +215,7 @@ static const char *branch_text(struct writer *w, enum table_cell cell, uint32_t 
 		buffer_printf(where, "%s0x%" PRIx64, w->text.size ? " " : "", place->address);
 	if (place->file) {
 		buffer_puts(where, w->text.size ? " " : "");
-		put_source_line(where, place);
+		put_source_line(where, profile, id);
 	}
 	// To save room, leave out the file's name if it is the function's own file.
 	const char *own_file = profile->functions.items[function].file;
@@ -207,7 +224,7 @@ static const char *branch_text(struct writer *w, enum table_cell cell, uint32_t 
 		w->suffix.size = 0;
 		buffer_printf(&w->suffix, ":%u", place->line);
 	}
-	return fit_function(w, width);
+	return fit_function(w, profile->functions.items[function].language, width);
 }
 
 // The text of a cell in at most `width` columns, valid until the next call.
@@ -222,21 +239,22 @@ static const char *cell_text(struct writer *w, size_t column, const struct row *
 		// the part that makes it unique, so it loses its middle instead.
 		const struct profile_image *image =
 			w->cells[column] == CELL_IMAGE ? table_image(w->table, row->item) : NULL;
-		if (image && image->label == image->name)
+		if (image && image->label == image->name && !image->language)
 			text_fit_start(&w->fitted, w->screen, buffer_text(&w->text), width);
 		else
 			text_fit(&w->fitted, w->screen, buffer_text(&w->text), width);
 		return buffer_text(&w->fitted);
 	}
-	const char *qualifier = table_function(w->table, row->item)->qualifier;
-	if (qualifier) {
+	// Every row of a script has its file in another column.
+	const struct profile_function *function = table_function(w->table, row->item);
+	if (function->qualifier && !function->short_file) {
 		buffer_puts(&w->suffix, " (");
-		escape_text(&w->suffix, qualifier);
+		escape_text(&w->suffix, function->qualifier);
 		buffer_putc(&w->suffix, ')');
 	}
 	if (row->abridged)
 		buffer_puts(&w->suffix, " (as above)");
-	return fit_function(w, width);
+	return fit_function(w, function->language, width);
 }
 
 // The column with the highest score is narrowed next. Function names are narrowed last, and
@@ -246,7 +264,12 @@ static size_t shrink_score(const struct writer *w, size_t column)
 	enum table_cell cell = w->cells[column];
 	if (cell == CELL_ADDRESS || cell == CELL_KIND || w->widths[column] <= MIN_COLUMN_WIDTH)
 		return 0;
-	return w->widths[column] * (cell == CELL_FUNCTION ? 2 : 5);
+	if (cell == CELL_FUNCTION)
+		return 2 * w->widths[column];
+	// A script's file says more than the name of a library.
+	bool has_script =
+		w->has_scripts && (cell == CELL_LINE || w->table->rows->kind == ROW_FUNCTION);
+	return (has_script ? 3 : 5) * w->widths[column];
 }
 
 // Sample counts are only estimates. Other measures are exact, so their counts get a column.
@@ -263,6 +286,22 @@ static bool shows_waiting(const struct writer *w)
 	return selected.waiting_samples && selected.waiting_samples < selected.samples;
 }
 
+static const char *heading_of(const struct writer *w, size_t column)
+{
+	bool has_files = w->has_scripts && w->table->rows->kind == ROW_FUNCTION;
+	return has_files && w->cells[column] == CELL_IMAGE ? "File" : headings[w->cells[column]];
+}
+
+static bool has_scripts(const struct table *table)
+{
+	enum row_kind kind = table->rows->kind;
+	for (size_t i = 0; row_kind_is_code(kind) && kind != ROW_IMAGE && i < table->count; i++) {
+		if (table_function(table, table->rows->items[i].item)->short_file)
+			return true;
+	}
+	return false;
+}
+
 static void choose_widths(struct writer *w)
 {
 	// With no limit, one huge name must not pad every line: it just overflows its column.
@@ -271,7 +310,7 @@ static void choose_widths(struct writer *w)
 	used += shows_waiting(w) ? NUMBER_WIDTH + 1 : 0;
 	used = w->counts.width ?: used;
 	for (size_t c = 0; c < w->columns; c++) {
-		size_t width = strlen(headings[w->cells[c]]);
+		size_t width = strlen(heading_of(w, c));
 		for (size_t i = 0; i < w->table->count && width < widest; i++) {
 			size_t own =
 				text_width(cell_text(w, c, &w->table->rows->items[i], SIZE_MAX));
@@ -357,7 +396,7 @@ static void put_headings(struct buffer *out, const struct writer *w)
 	for (size_t c = 0; c < w->columns; c++) {
 		text_pad(out, GAP);
 		buffer_printf(out, "%-*s", c + 1 < w->columns ? (int)w->widths[c] : 0,
-			      headings[w->cells[c]]);
+			      heading_of(w, c));
 	}
 	text_style(out, w->screen, NULL);
 	buffer_putc(out, '\n');
@@ -374,6 +413,7 @@ void table_write(struct output *out, const struct screen *screen, const struct t
 	w.counts = (struct count_columns){ screen, table->profile, table->rows, table->is_tree };
 	if (profile_form(table->profile)->has_counts)
 		count_columns_choose(&w.counts, table->count);
+	w.has_scripts = has_scripts(table);
 	choose_widths(&w);
 	put_headings(&out->text, &w);
 	for (size_t i = 0; i < table->count && output_drain(out); i++)

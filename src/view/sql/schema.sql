@@ -23,7 +23,8 @@ CREATE TABLE images ( -- Programs, libraries, the kernel and generated code
   self INTEGER, -- samples that were running here
   total INTEGER, -- samples that have it in their stack, once each
   self_weight INTEGER, -- the same two in the event's unit
-  total_weight INTEGER
+  total_weight INTEGER,
+  language TEXT -- NULL unless it is a script
 );
 
 CREATE TABLE code ( -- Each function; its inlined copies are the same function
@@ -40,7 +41,9 @@ CREATE TABLE code ( -- Each function; its inlined copies are the same function
   total_weight INTEGER,
   self_waiting INTEGER, -- the part of self that was off the CPU
   waiting INTEGER, -- the same part of total
-  calls INTEGER -- NULL unless `sonde calls` counted them
+  calls INTEGER, -- NULL unless `sonde calls` counted them
+  language TEXT, -- python, java, javascript or go; NULL for other native code
+  is_runtime INTEGER -- 1 in an interpreter or a virtual machine
 );
 
 CREATE TABLE places ( -- Each address, with a row for each level of inlining there
@@ -119,7 +122,7 @@ CREATE TABLE waits ( -- Each wait that the scheduler timed, with what ended it
   duration_ns INTEGER,
   task_id INTEGER REFERENCES tasks, -- the waiter's, also under --wakers
   stack_id INTEGER REFERENCES stacks,
-  place_id INTEGER REFERENCES places, -- the innermost of that stack outside the kernel
+  place_id INTEGER REFERENCES places, -- the one that gets the wait's Self in a report
   waker TEXT, -- thread, exit, kernel_thread, outsider, timer, interrupt, unknown, or none yet
   waker_task_id INTEGER REFERENCES tasks,
   waker_stack_id INTEGER REFERENCES stacks,
@@ -182,26 +185,27 @@ CREATE VIEW functions ( -- The rows of `sonde report`, heaviest first
 
 CREATE VIEW function_details ( -- The same with shares, weights, calls and source
   symbol, image, self, total, self_percent, total_percent, self_weight, total_weight,
-  self_waiting, waiting, calls, file, line, code_id
+  self_waiting, waiting, calls, file, line, code_id, language
 ) AS
 SELECT symbol, i.name, c.self, c.total,
   round(100.0 * c.self_weight / (SELECT value FROM facts WHERE name = 'selected_weight'), 4),
   round(100.0 * c.total_weight / (SELECT value FROM facts WHERE name = 'selected_weight'), 4),
-  c.self_weight, c.total_weight, self_waiting, waiting, calls, file, line, c.id
+  c.self_weight, c.total_weight, self_waiting, waiting, calls, file, line, c.id, c.language
 FROM code c LEFT JOIN images i ON i.id = image_id
 WHERE c.total > 0
 ORDER BY c.self_weight DESC, c.self DESC, c.total_weight DESC, c.total DESC, c.id;
 
 CREATE VIEW locations ( -- Each place with its names, to join to any id of a place
-  place_id, symbol, image, address, file, line
+  place_id, symbol, image, address, file, line, language
 ) AS
-SELECT p.id, symbol, i.name, printf('0x%x', p.address), p.file, p.line
+SELECT p.id, symbol, i.name, iif(i.kind = 'script', NULL, printf('0x%x', p.address)),
+  p.file, p.line, c.language
 FROM places p JOIN code c ON c.id = code_id JOIN images i ON i.id = image_id;
 
 CREATE VIEW lines ( -- Source lines, heaviest first
-  file, line, symbol, image, self, total, self_weight, total_weight
+  file, line, symbol, image, self, total, self_weight, total_weight, language
 ) AS
-SELECT file, line, symbol, image, self, total, self_weight, total_weight
+SELECT file, line, symbol, image, self, total, self_weight, total_weight, language
 FROM (
   SELECT * FROM line_sums
   UNION ALL

@@ -107,6 +107,7 @@ static void fill_images(struct inserter *rows, struct fill_context *context)
 		insert_text(rows,
 			    image->build_id.size ? build_id_text(&image->build_id).hex : NULL);
 		insert_self_and_total(rows, &sums[id]);
+		insert_text(rows, image->language);
 	}
 }
 
@@ -129,6 +130,8 @@ static void fill_code(struct inserter *rows, struct fill_context *context)
 		insert_number(rows, sums[id].self.waiting_samples);
 		insert_number(rows, sums[id].total.waiting_samples);
 		insert_if(rows, rows_have_calls(profile, ROW_FUNCTION), sums[id].calls);
+		insert_text(rows, function->language);
+		insert_number(rows, function->is_runtime);
 	}
 }
 

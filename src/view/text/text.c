@@ -168,6 +168,22 @@ void text_fit_name(struct buffer *out, const struct screen *screen, const char *
 	text_fit(out, screen, text, width);
 }
 
+void text_fit_dotted(struct buffer *out, const struct screen *screen, const char *name,
+		     size_t width)
+{
+	size_t left = text_width(name), gap = text_width(ellipsis(screen));
+	const char *rest = name;
+	for (const char *next;
+	     left + (rest > name ? gap : 0) > width && (next = name_drop_dotted_scope(rest));) {
+		while (rest < next)
+			left -= columns_of(rest++);
+	}
+	if (rest == name || width <= gap)
+		return text_fit(out, screen, name, width);
+	buffer_puts(out, ellipsis(screen));
+	text_fit_start(out, screen, rest, width - gap);
+}
+
 void text_paragraph(struct buffer *out, const struct screen *screen, const char *label,
 		    const char *style, const char *text)
 {

@@ -44,6 +44,19 @@ void text_fit_start(struct buffer *out, const struct screen *screen, const char 
 // outer scopes, in that order.
 void text_fit_name(struct buffer *out, const struct screen *screen, const char *name, size_t width);
 
+// The same for a name in Python, Java, JavaScript or Go, which first loses its outer scopes.
+void text_fit_dotted(struct buffer *out, const struct screen *screen, const char *name,
+		     size_t width);
+
+typedef void text_fitter(struct buffer *out, const struct screen *screen, const char *text,
+			 size_t width);
+
+// The one for a function in `language`, which is NULL for other native code than Go.
+static inline text_fitter *text_name_fitter(const char *language)
+{
+	return language ? text_fit_dotted : text_fit_name;
+}
+
 // Deletes the last character, as Backspace does.
 static inline void text_drop_last(struct buffer *text)
 {

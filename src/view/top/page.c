@@ -43,7 +43,10 @@ identity identity_of_item(const struct profile *profile, enum row_kind kind, uin
 	}
 	const struct profile_function *function = &profile->functions.items[item];
 	identity hash = mix(identity_of_image(profile, function->image), function->name);
-	return function->file ? mix(hash + function->line, base_name(function->file)) : hash;
+	if (!function->file)
+		return hash;
+	return mix(hash + function->line,
+		   function->short_file ? function->file : base_name(function->file));
 }
 
 const char *name_of_item(const struct profile *profile, enum row_kind kind, uint32_t item)
@@ -80,8 +83,7 @@ static bool passes(const struct top_page *page, const struct profile *profile, u
 	if (!page->filter || strcasestr(name_of_item(profile, page->by, item), page->filter))
 		return true;
 	return page->by == ROW_FUNCTION &&
-	       strcasestr(name_of_item(profile, ROW_IMAGE, profile->functions.items[item].image),
-			  page->filter);
+	       strcasestr(profile_where(profile, &profile->functions.items[item]), page->filter);
 }
 
 void content_of_list(struct content *content, const struct top_page *page,

@@ -36,9 +36,13 @@ static void put_functions(struct json *json, const struct payload *p)
 		json_uint(json, NULL, current_ids[id]);
 	json_end(json);
 	json_array(json, "functions");
-	vector_for_each(function, &match->functions)
-		payload_put_function(json, function->name ?: "",
-				     match_image_name(match, function->image), ORIGIN_NONE);
+	for (size_t id = 0; id < match->functions.count; id++) {
+		const struct match_function *function = &match->functions.items[id];
+		payload_put_function(
+			json, &(struct payload_function){ function->name ?: "", function->file,
+							  match_where(match, id),
+							  function->language, ORIGIN_NONE });
+	}
 	json_end(json);
 }
 

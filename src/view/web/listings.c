@@ -55,7 +55,7 @@ static void put_lines(struct json *json, const struct listing_part *part)
 		next = MIN(row->position + MARGIN, text->starts.count) + 1;
 		for (uint64_t number = from; number < next; number++) {
 			line.size = 0;
-			source_text_put_line(&line, text, number);
+			listing_put_line(&line, part, number);
 			json_array(json, NULL);
 			json_uint(json, NULL, number);
 			payload_put_text(json, NULL, buffer_text(&line));

@@ -82,22 +82,35 @@ void payload_put_text(struct json *json, const char *key, const char *text)
 	json_text(json, key, buffer_text(&shown));
 }
 
-void payload_put_function(struct json *json, const char *name, const char *image_label,
-			  enum origin origin)
+// The page's class for an origin.
+static const char *origin_name(const struct payload_function *function)
 {
-	static const char *const origins[] = {
+	static const char *const names[] = {
 		[ORIGIN_PROGRAM] = "program", [ORIGIN_LIBRARY] = "library",
 		[ORIGIN_KERNEL] = "kernel",   [ORIGIN_GENERATED] = "generated",
+		[ORIGIN_RUNTIME] = "runtime", [ORIGIN_LANGUAGE + LANGUAGE_OTHER] = "script",
 		[ORIGIN_NONE] = "none",
 	};
-	AUTO_BUFFER struct buffer brief = { 0 };
-	name_collapse(&brief, name, "<(", NULL);
+	return names[function->origin] ?: function->language;
+}
+
+void payload_put_function(struct json *json, const struct payload_function *function)
+{
+	AUTO_BUFFER struct buffer name = { 0 }, brief = { 0 };
+	buffer_puts(&name, function->name);
+	if (function->qualifier)
+		buffer_printf(&name, " [%s]", function->qualifier);
+	buffer_text(&name);
+	if (!function->language)
+		name_collapse(&brief, name.data, "<(", NULL);
 	json_object(json, NULL);
-	payload_put_text(json, "name", name);
-	if (brief.size && !string_equal(buffer_text(&brief), name))
+	payload_put_text(json, "name", name.data);
+	if (brief.size && !string_equal(buffer_text(&brief), name.data))
 		payload_put_text(json, "short", brief.data);
-	payload_put_text(json, "image", image_label);
-	payload_put_text(json, "origin", origins[origin]);
+	payload_put_text(json, "image", function->where);
+	payload_put_text(json, "origin", origin_name(function));
+	if (function->is_script)
+		json_bool(json, "isScript", true);
 	json_end(json);
 }
 
@@ -143,6 +156,8 @@ static void put_facts(struct json *json, const struct profile_facts *facts)
 		payload_put_text(json, NULL, *note);
 	if (facts_put_min_wait(&waits, facts))
 		payload_put_text(json, NULL, buffer_text(&waits));
+	if (facts->has_folded_frames)
+		payload_put_text(json, NULL, FACTS_FOLDED_FRAMES);
 	if (facts_put_stops(&stops, facts))
 		payload_put_text(json, NULL, buffer_text(&stops));
 	json_end(json);
@@ -153,13 +168,12 @@ static void put_functions(struct json *json, const struct payload *p)
 	json_array(json, "functions");
 	vector_for_each(id, &p->functions.ids) {
 		const struct profile_function *function = &p->profile->functions.items[*id];
-		const struct profile_image *image = &p->profile->images.items[function->image];
-		AUTO_FREE char *qualified =
-			function->qualifier ?
-				xasprintf("%s [%s]", function->name, function->qualifier) :
-				NULL;
-		payload_put_function(json, qualified ?: function->name, image->label,
-				     origin_of(image));
+		payload_put_function(json,
+				     &(struct payload_function){
+					     function->name, function->qualifier,
+					     profile_where(p->profile, function),
+					     function->language, origin_of(p->profile, function),
+					     profile_is_script(p->profile, function) });
 	}
 	json_end(json);
 }

@@ -36,9 +36,16 @@ uint32_t payload_file(struct payload *payload, const char *path);
 
 // As json_text(), with the text escaped for display first.
 void payload_put_text(struct json *json, const char *key, const char *text);
+
+// The first four members are as in a profile; see profile_where().
+struct payload_function {
+	const char *name, *qualifier, *where, *language;
+	enum origin origin;
+	bool is_script;
+};
+
 // Adds an item to an open array.
-void payload_put_function(struct json *json, const char *name, const char *image_label,
-			  enum origin origin);
+void payload_put_function(struct json *json, const struct payload_function *function);
 // Each of these adds a member to an open object.
 void payload_put_listings(struct json *json, struct payload *payload);
 void payload_put_difference(struct json *json, const struct payload *payload);

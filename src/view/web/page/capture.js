@@ -1,8 +1,16 @@
 // Unpacks what payload.c put in the page: columns of numbers, lines of text, then some JSON.
 
 /**
- * @typedef {"program" | "library" | "kernel" | "generated" | "none"} Origin
- * @typedef {{name: string, short: string, image: string, origin: Origin}} Func
+ * @typedef {"program" | "library" | "kernel" | "generated" | "runtime" | "none"} Native
+ * @typedef {Native | "python" | "java" | "javascript" | "go" | "script"} Origin
+ *
+ * @typedef {object} Func
+ * @property {string} name
+ * @property {string} short
+ * @property {string} image for a script, its file
+ * @property {Origin} origin
+ * @property {boolean} [isScript] it has lines, but no instructions
+ *
  * @typedef {{name: string, process: string, pid: number, tid: number}} Thread
  * @typedef {{file: number, lines: [number, string][]}} Source
  * @typedef {[address: string, text: string, ...lines: [number, number][]]} Instruction

@@ -207,7 +207,7 @@ export function createCode(app) {
 		assembly.fill(
 			assemblyRows(
 				[...containers].flatMap(container => listings[container]?.instructions ?? []),
-				addresses,
+				functions[func].isScript ? new Map() : addresses,
 			),
 		);
 	});

@@ -6,6 +6,8 @@ import { frameAt, pathOf } from "sonde/frames.js";
 const ROW = 19;
 const MIN_WIDTH = 0.6;
 const PADDING = 4;
+// The outermost scope of a name in Python, Java, JavaScript or Go.
+const DOTTED_SCOPE = /^[^ ./[]+[./](?=\D)/;
 
 /**
  * @typedef {import("sonde/frames.js").Frame} Frame
@@ -51,7 +53,8 @@ function layOut(focus, width) {
  */
 function fit(label, room) {
 	if (label.length <= room) return label;
-	const last = label.replace(/^.*(::|(?=\+0x))/, "");
+	let last = label.replace(/^.*(::|(?=\+0x))/, "");
+	while (last.length > room && DOTTED_SCOPE.test(last)) last = last.replace(DOTTED_SCOPE, "");
 	return last.length <= room ? last : `${last.slice(0, room - 1)}…`;
 }
 

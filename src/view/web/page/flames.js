@@ -9,7 +9,21 @@ import { amount, counted, countedItems, percent } from "sonde/format.js";
  */
 
 // The style sheet has the same hues, for the dots beside names.
-const HUES = { program: 28, library: 205, kernel: 135, generated: 265, none: 0 };
+const HUES = {
+	program: 28,
+	library: 205,
+	kernel: 135,
+	generated: 265,
+	runtime: 30,
+	python: 54,
+	java: 352,
+	javascript: 86,
+	go: 174,
+	script: 240,
+	none: 0,
+};
+/** @type {Partial<Record<import("sonde/capture.js").Origin, number>>} */
+const VIVIDNESS = { runtime: 0.22, none: 0 };
 
 /** @type {(app: App, isDark: boolean, id: number) => string} */
 function colourOf({ capture, marks }, isDark, id) {
@@ -19,7 +33,7 @@ function colourOf({ capture, marks }, isDark, id) {
 	const shade = [...image].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 997, 0);
 	const jitter = (id * 0.618034) % 1;
 	const hue = HUES[origin] + (origin === "library" ? (shade % 28) - 6 : 0) + 10 * jitter - 5;
-	const saturation = origin === "none" ? 0 : (isDark ? 48 : 82) * (marks ? 0.25 : 1);
+	const saturation = (VIVIDNESS[origin] ?? 1) * (isDark ? 48 : 82) * (marks ? 0.25 : 1);
 	return `hsl(${hue} ${saturation}% ${(isDark ? 29 : 70) + 9 * jitter}%)`;
 }
 

@@ -8,6 +8,20 @@ import { counted, countedItems, duration, percent } from "sonde/format.js";
  * @typedef {{key: string, title: string}} Tab
  */
 
+// By origin.
+const LEGEND = {
+	python: "Python",
+	java: "Java",
+	javascript: "JavaScript",
+	go: "Go",
+	script: "script",
+	runtime: "runtime",
+	program: "program",
+	library: "library",
+	kernel: "kernel",
+	generated: "generated",
+};
+
 const KEYS = [
 	["1 to 6", "Choose a view"],
 	["/", "Search the functions"],
@@ -167,10 +181,10 @@ export function createHeader(app, tabs, current) {
 			h(
 				"div",
 				{ class: "legend" },
-				...["program", "library", "kernel", "generated"].map(
-					origin =>
+				...Object.entries(LEGEND).map(
+					([origin, text]) =>
 						origins.has(/** @type {any} */ (origin)) &&
-						h("span", { class: `name ${origin}` }, origin),
+						h("span", { class: `name ${origin}` }, text),
 				),
 				!states.hidden && h("span", { class: "name waiting" }, "waiting"),
 				h("button", { title: "Light or dark (t)", onclick: () => switchTheme(app) }, "◐"),

@@ -1,0 +1,159 @@
+#include "view/annotate/scripts.h"
+
+#include <ctype.h>
+#include <glob.h>
+
+// The most lines that the decorators of one function are expected to take.
+#define MAX_DECORATOR_LINES 500
+
+const struct language *script_language(const struct artifacts *artifacts, uint32_t image)
+{
+	const char *key = artifacts->profile->images.items[image].language;
+	return key ? language_find(key) : NULL;
+}
+
+static void add_roots(struct artifacts *artifacts, const char *folder, const char *root)
+{
+	AUTO_BUFFER struct buffer pattern = { 0 };
+	for (; *folder; folder++)
+		buffer_printf(&pattern, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
+	buffer_printf(&pattern, "/%s", root);
+	glob_t found;
+	if (glob(buffer_text(&pattern), GLOB_ONLYDIR, NULL, &found) == 0) {
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			string_set_add(&artifacts->source_roots, found.gl_pathv[i]);
+	}
+	globfree(&found);
+}
+
+static void find_roots(struct artifacts *artifacts, const struct language *language)
+{
+	for (const char *const *root = language->source_roots; *root; root++) {
+		vector_for_each(folder, &artifacts->search->search_dirs)
+			add_roots(artifacts, *folder, *root);
+		if (!artifacts->search->only_archives)
+			add_roots(artifacts, ".", *root);
+	}
+}
+
+// Node names an ES module by its URL. The caller frees the path.
+static char *path_of(const char *file)
+{
+	static const char scheme[] = "file://";
+	if (!starts_with(file, "file:///"))
+		return xstrdup(file);
+	struct buffer path = { 0 };
+	for (const char *at = file + strlen(scheme); *at && !strchr("?#", *at); at++) {
+		if (*at == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
+			buffer_putc(&path, (char)strtoul((char[]){ at[1], at[2], 0 }, NULL, 16));
+			at += 2;
+		} else {
+			buffer_putc(&path, *at);
+		}
+	}
+	buffer_text(&path);
+	return path.data;
+}
+
+struct error *script_search(struct artifacts *artifacts, struct source_artifact *source,
+			    struct error *missing, candidate_check *check)
+{
+	const struct language *language = script_language(artifacts, source->image);
+	if (!artifacts->has_source_roots[language->id])
+		find_roots(artifacts, language);
+	artifacts->has_source_roots[language->id] = true;
+
+	AUTO_FREE char *path = path_of(source->path);
+	struct error *err = artifacts_search(artifacts, path, NULL, missing, check, source);
+	return artifacts_search_project(artifacts, path, err, check, source);
+}
+
+static bool is_word(char c)
+{
+	return isalnum((uint8_t)c) || c == '_' || c == '$' || (uint8_t)c >= 0x80;
+}
+
+// A function's name as its source has it, or NULL. Java compiles a lambda to lambda$main$0.
+static const char *written_name(const struct profile_function *function)
+{
+	const char *end = strchr(function->name, '\0'), *name = end;
+	while (name > function->name && is_word(name[-1]))
+		name--;
+	bool is_whole = name == function->name || strchr(". ", name[-1]);
+	return function->mangled && name < end && is_whole && !strchr(name, '$') ? name : NULL;
+}
+
+static bool has_word(struct span text, const char *word)
+{
+	const char *start = (const char *)text.data, *end = start + text.size;
+	size_t length = strlen(word);
+	for (const char *at = start; at < end && (at = memmem(at, end - at, word, length));
+	     at += length) {
+		if ((at == start || !is_word(at[-1])) &&
+		    (at + length == end || !is_word(at[length])))
+			return true;
+	}
+	return false;
+}
+
+static bool is_decorator(struct span line)
+{
+	size_t at = 0;
+	while (at < line.size && isblank(line.data[at]))
+		at++;
+	return at < line.size && line.data[at] == '@';
+}
+
+// The first line from a decorator on that defines something.
+static uint32_t skip_decorators(const struct source_text *text, uint32_t first)
+{
+	for (uint32_t number = first; number - first < MAX_DECORATOR_LINES; number++) {
+		struct span line = source_text_raw_line(text, number);
+		if (has_word(line, "def") || has_word(line, "class"))
+			return number;
+	}
+	return first;
+}
+
+uint32_t script_definition_line(const struct source_text *text,
+				const struct profile_function *function)
+{
+	const char *name = written_name(function);
+	uint32_t line = function->line, distance = language_find(function->language)->name_distance;
+	if (!name || !line)
+		return 0;
+	if (!distance && is_decorator(source_text_raw_line(text, line)))
+		line = skip_decorators(text, line);
+	for (uint32_t back = 0; back <= distance && back < line; back++) {
+		if (has_word(source_text_raw_line(text, line - back), name))
+			return line - back;
+	}
+	return 0;
+}
+
+struct script_fit script_fit_of(const struct profile *profile, const char *path,
+				const struct source_text *text)
+{
+	struct script_fit fit = { 0 };
+	const struct profile_function *missing = NULL;
+	size_t missing_count = 0;
+	struct span all = { (uint8_t *)text->bytes.data, text->bytes.size };
+	vector_for_each(function, &profile->functions) {
+		if (function->file != path || !function->line || !written_name(function))
+			continue;
+		if (script_definition_line(text, function)) {
+			fit.found++;
+			continue;
+		}
+		missing = missing ?: function;
+		missing_count++;
+		// A name that is nowhere in the file proves little, since the program may have made
+		// it up. Nor does one function whose recorded line is only near its name.
+		if (!fit.moved && !language_find(function->language)->name_distance &&
+		    has_word(all, written_name(function)))
+			fit.moved = function;
+	}
+	if (!fit.moved && missing_count > fit.found)
+		fit.moved = missing;
+	return fit;
+}
