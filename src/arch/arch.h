@@ -52,19 +52,6 @@ struct frame_layout {
 	// address column too, where the CPU has a link register.
 };
 
-// Where the return address is at one instruction of code that keeps a frame pointer.
-struct return_site {
-	enum {
-		RETURN_IN_FRAME, // the function has its frame, and the frame pointer locates it
-		// In the other cases, the frame pointer is the caller's.
-		RETURN_ON_STACK, // at sp + offset
-		RETURN_IN_REGISTER,
-	} kind;
-	bool is_guess; // the caller must check that address, and may well find none there
-	uint8_t reg;
-	int64_t offset;
-};
-
 enum transfer_kind {
 	TRANSFER_PLAIN,
 	TRANSFER_CONDITIONAL,
@@ -184,10 +171,6 @@ struct arch {
 				     struct frame_layout *ret);
 	// By tracing from `pc` to a return or a tail call. It needs no symbol.
 	bool (*layout_from_epilogue)(struct code code, uint64_t pc, struct frame_layout *ret);
-	// For code that makes calls only from a standard frame, as V8's does, and that may move its
-	// return address about. It traces from `pc` until a frame is built, used or removed. NULL
-	// if the CPU has a link register.
-	bool (*find_return_site)(struct code code, uint64_t pc, struct return_site *ret);
 	// In `plt`, which is a whole PLT section, whichever linker made it.
 	bool (*layout_in_plt)(struct code plt, uint64_t pc, struct frame_layout *ret);
 

@@ -73,7 +73,5 @@ static inline void instruction_add_sum(struct instruction *instruction, bool sub
 // Frame analysis for any CPU that has a decoder; struct arch says what each function promises.
 bool frame_from_prologue(const struct frame_decoder *decoder, struct code code, uint64_t entry,
 			 uint64_t pc, struct frame_layout *ret);
-bool frame_find_return_site(const struct frame_decoder *decoder, struct code code, uint64_t pc,
-			    struct return_site *ret);
 bool frame_from_epilogue(const struct frame_decoder *decoder, struct code code, uint64_t pc,
 			 struct frame_layout *ret);

@@ -1,7 +1,6 @@
 sources += files(
   'arch.c',
   'epilogue.c',
-  'lookahead.c',
   'machine.c',
   'prologue.c',
   'syscall_entry.c',

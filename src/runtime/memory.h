@@ -25,11 +25,6 @@ void target_memory_deinit(struct target_memory *memory);
 // Further reads are for an event of this thread, at this time on the monotonic clock.
 void target_memory_select(struct target_memory *memory, pid_t pid, pid_t tid, uint64_t event_ns);
 
-static inline uint64_t target_memory_event_ns(const struct target_memory *memory)
-{
-	return memory->event_ns;
-}
-
 // False, with `out` zeroed, unless all of it could be read.
 bool memory_read(struct target_memory *memory, uint64_t address, void *out, size_t size);
 

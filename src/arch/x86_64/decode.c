@@ -182,8 +182,3 @@ bool x86_64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_lay
 {
 	return frame_from_epilogue(&x86_64_decoder, code, pc, ret);
 }
-
-bool x86_64_find_return_site(struct code code, uint64_t pc, struct return_site *ret)
-{
-	return frame_find_return_site(&x86_64_decoder, code, pc, ret);
-}

@@ -143,7 +143,6 @@ const struct arch arch_x86_64 = {
 	.decoder = &x86_64_decoder,
 	.layout_from_prologue = x86_64_layout_from_prologue,
 	.layout_from_epilogue = x86_64_layout_from_epilogue,
-	.find_return_site = x86_64_find_return_site,
 	.layout_in_plt = x86_64_layout_in_plt,
 	.find_plt_stub = x86_64_find_plt_stub,
 };

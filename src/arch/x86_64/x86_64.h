@@ -32,7 +32,6 @@ extern const struct frame_decoder x86_64_decoder;
 bool x86_64_layout_from_prologue(struct code code, uint64_t entry, uint64_t pc,
 				 struct frame_layout *ret);
 bool x86_64_layout_from_epilogue(struct code code, uint64_t pc, struct frame_layout *ret);
-bool x86_64_find_return_site(struct code code, uint64_t pc, struct return_site *ret);
 bool x86_64_layout_in_plt(struct code plt, uint64_t pc, struct frame_layout *ret);
 bool x86_64_find_plt_stub(struct code plt, uint64_t pc, uint64_t *ret_start, uint64_t *ret_size,
 			  uint64_t *ret_got_slot);

@@ -245,7 +245,7 @@ const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, ui
 	size_t index = first_ending_after(codes, address);
 	struct v8_code *known = index < codes->all.count ? codes->all.items[index] : NULL;
 	known = known && known->start <= address ? known : NULL;
-	if (known && v8_lease_covers(&known->lease, target_memory_event_ns(heap->memory), witness))
+	if (known && v8_lease_covers(&known->lease, heap->memory->event_ns, witness))
 		return known;
 	struct v8_code *code = known && is_in_place(heap, known) ? known : load(codes, address);
 	if (code)

@@ -160,7 +160,7 @@ const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint
 	struct v8_heap *heap = functions->heap;
 	uint64_t closure = hints->words[0];
 	struct v8_bytecode *known = v8_bytecode_map_get(&functions->by_bytecode, bytecode), loaded;
-	if (known && v8_lease_covers(&known->lease, target_memory_event_ns(heap->memory), closure))
+	if (known && v8_lease_covers(&known->lease, heap->memory->event_ns, closure))
 		return known;
 	if (!known || !is_in_place(heap, known, bytecode)) {
 		uint64_t moved = v8_cast(heap, bytecode, V8_BYTECODE);

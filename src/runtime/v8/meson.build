@@ -4,6 +4,7 @@ sources += files(
   'functions.c',
   'heap.c',
   'layout.c',
+  'return_site.c',
   'scripts.c',
   'symbols.c',
   'tables.c',

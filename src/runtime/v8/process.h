@@ -3,9 +3,11 @@
 
 #include "runtime/v8/builtins.h"
 #include "runtime/v8/code.h"
+#include "runtime/v8/return_site.h"
 #include "runtime/v8/symbols.h"
 
 #define V8_BUILTIN_CLOSURES 256
+#define V8_RETURN_SITES 1024
 
 struct v8_file {
 	struct runtime_file base;
@@ -24,6 +26,10 @@ struct v8_process {
 	struct v8_builtin_copies copies;
 	// Hashes of a builtin's address with the closure of a frame that proved to be its own.
 	uint64_t builtin_closures[V8_BUILTIN_CLOSURES];
+	struct {
+		uint64_t builtin;
+		struct v8_return_site site;
+	} sites[V8_RETURN_SITES]; // of the addresses that were met lately
 	const struct script_function *unknown, *regexp, *wasm, *activities[V8_ACTIVITIES];
 };
 

@@ -167,8 +167,7 @@ static bool was_in_place(const struct v8_frame *frame, const struct v8_code *cod
 {
 	uint64_t closure =
 		frame->slots[SLOT_CLOSURE] ?: innermost_register(frame, CLOSURE_REGISTER);
-	return code->lease.first_ns <=
-		       target_memory_event_ns(frame->stack->memory) + HARMLESS_LAG_NS ||
+	return code->lease.first_ns <= frame->stack->memory->event_ns + HARMLESS_LAG_NS ||
 	       v8_shared_of_closure(&frame->v8->heap, closure) == code->shared;
 }
 
@@ -268,18 +267,29 @@ static const struct v8_code *find_code(struct v8_frame *frame)
 	return code;
 }
 
-// For the innermost frame. Returns false if its code cannot be read.
-static bool find_return_site(const struct v8_frame *frame, const struct v8_code *code,
-			     struct return_site *ret)
+static struct v8_return_site site_in_builtin(const struct v8_frame *frame)
 {
-	const struct arch *arch = frame->stack->request->arch;
+	struct v8_process *v8 = frame->v8;
+	__auto_type known = &v8->sites[hash_u64(frame->builtin) % V8_RETURN_SITES];
+	if (known->builtin != frame->builtin &&
+	    !v8_find_return_site(frame->stack->request->arch, v8->file->builtins, frame->builtin,
+				 &known->site))
+		known->site = (struct v8_return_site){ RETURN_ON_STACK, .is_guess = true };
+	known->builtin = frame->builtin;
+	return known->site.is_guess && frame->native.is_return ?
+		       (struct v8_return_site){ RETURN_IN_FRAME } :
+		       known->site;
+}
+
+// Returns false if the code cannot be read.
+static bool find_return_site(const struct v8_frame *frame, const struct v8_code *code,
+			     struct v8_return_site *ret)
+{
 	uint64_t pc = frame->native.pc;
-	if (frame->builtin) {
-		if (!arch->find_return_site(frame->v8->file->builtins, frame->builtin, ret))
-			*ret = (struct return_site){ RETURN_ON_STACK, .is_guess = true };
+	*ret = frame->builtin ? site_in_builtin(frame) : (struct v8_return_site){ RETURN_IN_FRAME };
+	if (frame->builtin || frame->native.is_return)
 		return true;
-	}
-	*ret = (struct return_site){ RETURN_ON_STACK };
+	*ret = (struct v8_return_site){ RETURN_ON_STACK };
 	if (code && pc - code->start < code->prologue_size)
 		return true;
 	uint8_t bytes[LOOKAHEAD_SIZE];
@@ -287,8 +297,8 @@ static bool find_return_site(const struct v8_frame *frame, const struct v8_code 
 	struct code ahead = { { bytes, MIN(sizeof(bytes), end - pc) }, pc };
 	if (!memory_read(frame->stack->memory, pc, bytes, ahead.bytes.size))
 		return false;
-	if (!arch->find_return_site(ahead, pc, ret) || ret->is_guess)
-		*ret = (struct return_site){ RETURN_IN_FRAME };
+	if (!v8_find_return_site(frame->stack->request->arch, ahead, pc, ret) || ret->is_guess)
+		*ret = (struct v8_return_site){ RETURN_IN_FRAME };
 	return true;
 }
 
@@ -311,7 +321,7 @@ static void add_baseline_being_entered(const struct v8_frame *frame)
 
 // Returns false, with the cursor unchanged, if the site was a guess and is wrong.
 static bool step_frameless(struct v8_frame *frame, const struct v8_code *code,
-			   struct return_site site, struct frame_cursor *cursor)
+			   struct v8_return_site site, struct frame_cursor *cursor)
 {
 	uint64_t pc = 0, sp = frame->native.sp;
 	if (site.kind == RETURN_IN_REGISTER) {
@@ -352,8 +362,8 @@ enum step_result v8_step(struct runtime *runtime, struct runtime_stack *stack,
 	load_slots(&frame);
 	const struct v8_code *code = find_code(&frame);
 
-	struct return_site site = { RETURN_IN_FRAME };
-	bool is_known = cursor->is_return || find_return_site(&frame, code, &site);
+	struct v8_return_site site;
+	bool is_known = find_return_site(&frame, code, &site);
 	if (is_known && site.kind != RETURN_IN_FRAME) {
 		if (step_frameless(&frame, code, site, cursor))
 			return result_at(stack, cursor);

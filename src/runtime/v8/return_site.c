@@ -1,11 +1,13 @@
-// Finds a return address by tracing forwards, in code that makes calls only from a standard frame.
-// A path ends as soon as it shows whether the frame exists: one that calls or removes the frame had
-// it, and one that builds it or returns did not.
+// It traces forwards, and a path ends as soon as it shows whether the frame exists: one that calls
+// or removes the frame had it, and one that builds it or returns did not.
+#include "runtime/v8/return_site.h"
+
 #include "arch/instruction.h"
 
 #define MAX_INSTRUCTIONS 400
 #define MAX_BRANCHES 32
 #define MAX_STORES 8
+#define MAX_RESTORES 4
 
 // A word, in terms of the state where the trace began.
 struct origin {
@@ -29,7 +31,7 @@ struct lookahead_path {
 };
 
 struct lookahead {
-	const struct frame_decoder *decoder;
+	const struct arch *arch;
 	struct code code;
 	struct lookahead_path pending[MAX_BRANCHES];
 	size_t pending_count;
@@ -65,21 +67,21 @@ static struct origin word_at(const struct arch *arch, const struct lookahead_pat
 }
 
 // For a path that had no frame, and has now come to where its return address is at sp + `offset`.
-static struct return_site site_without_frame(const struct arch *arch,
-					     const struct lookahead_path *path, int64_t offset)
+static struct v8_return_site site_without_frame(const struct arch *arch,
+						const struct lookahead_path *path, int64_t offset)
 {
 	struct origin word = word_at(arch, path, sum_of(path, arch->sp, offset));
 	if (word.kind == ORIGIN_REGISTER && !word.offset)
-		return (struct return_site){ RETURN_IN_REGISTER, .reg = word.reg };
+		return (struct v8_return_site){ RETURN_IN_REGISTER, .reg = word.reg };
 	if (word.kind == ORIGIN_STACK)
-		return (struct return_site){ RETURN_ON_STACK, .offset = word.offset };
+		return (struct v8_return_site){ RETURN_ON_STACK, .offset = word.offset };
 	// Code that shifts its arguments in a loop has the address on top before and after.
-	return (struct return_site){ RETURN_ON_STACK, .is_guess = true };
+	return (struct v8_return_site){ RETURN_ON_STACK, .is_guess = true };
 }
 
 // Returns true if the effect ends the path.
 static bool apply(const struct arch *arch, struct lookahead_path *path,
-		  const struct register_effect *effect, struct return_site *ret)
+		  const struct register_effect *effect, struct v8_return_site *ret)
 {
 	struct origin sum = sum_of(path, effect->base, effect->offset);
 	if (effect->kind == EFFECT_STORE) {
@@ -95,7 +97,7 @@ static bool apply(const struct arch *arch, struct lookahead_path *path,
 		return true;
 	}
 	if (effect->reg == arch->fp || (effect->reg == arch->sp && effect->base == arch->fp)) {
-		*ret = (struct return_site){ RETURN_IN_FRAME };
+		*ret = (struct v8_return_site){ RETURN_IN_FRAME };
 		return true;
 	}
 	if (effect->reg != NO_REGISTER)
@@ -107,7 +109,7 @@ static bool apply(const struct arch *arch, struct lookahead_path *path,
 }
 
 static bool execute(const struct arch *arch, struct lookahead_path *path,
-		    const struct instruction *instruction, struct return_site *ret)
+		    const struct instruction *instruction, struct v8_return_site *ret)
 {
 	for (size_t i = 0; i < instruction->effect_count; i++) {
 		if (apply(arch, path, &instruction->effects[i], ret))
@@ -141,23 +143,40 @@ static bool fork_path(struct lookahead *trace, const struct lookahead_path *path
 static bool is_return(const struct lookahead *trace, uint64_t pc)
 {
 	struct transfer transfer;
-	return trace->decoder->arch->decode_transfer(trace->code, pc, &transfer) &&
+	return trace->arch->decode_transfer(trace->code, pc, &transfer) &&
 	       transfer.kind == TRANSFER_RETURN;
 }
 
-// Returns false if the path shows nothing.
-static bool follow(struct lookahead *trace, struct lookahead_path *path, struct return_site *ret)
+// Write barriers and conversions are called even without a frame. Such a call is out of line, and
+// only restores a few registers before it jumps back.
+static bool is_out_of_line_call(const struct lookahead *trace, uint64_t return_pc)
 {
-	const struct arch *arch = trace->decoder->arch;
+	struct transfer transfer;
+	for (int i = 0;
+	     i < MAX_RESTORES && trace->arch->decode_transfer(trace->code, return_pc, &transfer);
+	     i++, return_pc += transfer.length) {
+		if (transfer.kind != TRANSFER_PLAIN)
+			return transfer.kind == TRANSFER_JUMP && !transfer.is_indirect &&
+			       transfer.target < return_pc;
+	}
+	return false;
+}
+
+// Returns false if the path shows nothing.
+static bool follow(struct lookahead *trace, struct lookahead_path *path, struct v8_return_site *ret)
+{
+	const struct arch *arch = trace->arch;
 	while (trace->instructions++ < MAX_INSTRUCTIONS) {
 		struct instruction instruction = { 0 };
-		if (!trace->decoder->decode(trace->code, path->pc, &instruction))
+		if (!arch->decoder->decode(trace->code, path->pc, &instruction))
 			return false;
 		if (execute(arch, path, &instruction, ret))
 			return true;
 		switch (instruction.flow) {
 		case FLOW_CALL:
-			*ret = (struct return_site){ RETURN_IN_FRAME };
+			if (is_out_of_line_call(trace, path->pc + instruction.size))
+				break;
+			*ret = (struct v8_return_site){ RETURN_IN_FRAME };
 			return true;
 		case FLOW_STOP:
 		case FLOW_RETURN:
@@ -180,11 +199,11 @@ static bool follow(struct lookahead *trace, struct lookahead_path *path, struct 
 	return false;
 }
 
-bool frame_find_return_site(const struct frame_decoder *decoder, struct code code, uint64_t pc,
-			    struct return_site *ret)
+bool v8_find_return_site(const struct arch *arch, struct code code, uint64_t pc,
+			 struct v8_return_site *ret)
 {
 	struct lookahead trace; // too large to clear
-	trace.decoder = decoder;
+	trace.arch = arch;
 	trace.code = code;
 	trace.pending_count = trace.branch_count = trace.instructions = 0;
 	struct lookahead_path path = { pc };
@@ -192,7 +211,7 @@ bool frame_find_return_site(const struct frame_decoder *decoder, struct code cod
 		path.registers[reg] = (struct origin){ ORIGIN_REGISTER, reg };
 
 	for (bool is_found = false;; path = trace.pending[--trace.pending_count]) {
-		struct return_site site;
+		struct v8_return_site site;
 		if (follow(&trace, &path, &site) && !(is_found && site.is_guess)) {
 			*ret = site;
 			is_found = true;
