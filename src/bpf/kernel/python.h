@@ -85,19 +85,26 @@ VERIFIED_ONCE int python_find_thread(struct record_scratch *s, struct followed_t
 	return search.is_found;
 }
 
-// Copies a string or bytes. A string that is not ASCII has a longer header, and wider characters.
-VERIFIED_ONCE int python_copy_text(struct record_scratch *s, const struct python_layout *layout,
+// The size of a string or of bytes. A string that is not ASCII has a longer header, and wider characters.
+VERIFIED_ONCE int python_text_size(struct python_walk *walk, const struct python_layout *layout,
 				   __u64 address, bool is_string)
 {
-	if (!s || !layout)
+	if (!walk || !layout)
 		return 0;
-	__u64 *words = s->python.words;
+	__u64 *words = walk->words;
 	read_user(words, 3 * sizeof(*words), address + layout->string.length);
 	__u64 size = layout->string.length + PYTHON_BYTES_DATA + MIN(words[0], MAX_LINE_TABLE);
 	if (is_string)
 		size = layout->string.wide_data +
 		       MIN(words[0], PYTHON_MAX_STRING) * (words[2] >> layout->string.kind_shift & 7);
-	return copy_stack_range(s, address, address + size);
+	return (int)size;
+}
+
+INLINE void python_copy_text(struct record_scratch *s, const struct python_layout *layout,
+			     __u64 address, bool is_string)
+{
+	copy_stack_range(s, address,
+			 address + (__u32)python_text_size(&s->python, layout, address, is_string));
 }
 
 // For the frame that the walk has just given.
@@ -153,14 +160,13 @@ static long python_copy_step(__u32 index UNUSED, const struct python_copy *copy)
 	return python_copy_item(copy->s, copy->python) ? 0 : 1;
 }
 
-// For the current task.
-VERIFIED_ONCE int copy_python_frames(struct record_scratch *s, struct followed_thread *thread,
-				     const struct python_request *python)
+// For the current task. Older verifiers allow a depth of only 8 calls, of which this takes 6.
+INLINE void copy_python_frames(struct record_scratch *s, struct followed_thread *thread,
+			       const struct python_request *python)
 {
 	struct python_copy copy = { s, python };
-	if (s && thread && python && python->runtime && python_find_thread(s, thread, python))
+	if (python->runtime && python_find_thread(s, thread, python))
 		thread->python.items = bpf_loop(PYTHON_MAX_ITEMS, python_copy_step, &copy, 0);
-	return 0;
 }
 
 // Judges by the thread's last walk.

@@ -103,7 +103,7 @@ void python_merge_frames(const struct python_merge *merge)
 {
 	struct frame_list *list = merge->stack->list, *out = merge->scratch;
 	const python_items *items = merge->items;
-	struct merger merger = { merge, items->items, items->items + items->count, out };
+	struct merger merger = { merge, items->items, items->count ? vector_last(items) + 1 : items->items, out };
 	bool counts_entries = merge->codes->build->request.layout.entries == ENTRIES_EVERY_FRAME;
 	bool skips_entry = items->count && counts_entries && is_innermost_entry_empty(merge);
 	const struct python_item *entry = next_entry(&merger);
