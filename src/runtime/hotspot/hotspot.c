@@ -94,7 +94,7 @@ static void read_tables(struct jvm *jvm, const struct arch *arch)
 static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
 {
 	jvm->memory = stack->memory;
-	jvm->event_ns = stack->memory->event_ns;
+	jvm->event_ns = target_memory_event_ns(stack->memory);
 	if (jvm->state == JVM_UNREAD && jvm->event_ns >= jvm->next_attempt_ns) {
 		jvm->next_attempt_ns = jvm->event_ns + RETRY_NS;
 		read_tables(jvm, stack->request->arch);

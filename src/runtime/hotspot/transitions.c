@@ -8,13 +8,6 @@
 #define LONGEST_OSR_PROLOGUE 32
 #define ROUTINE_REACH KIB(16)
 
-// Generated code makes its calls with an aligned sp. So sp is aligned in a complete frame, and is
-// not when only the return address is on the stack.
-static bool is_aligned(uint64_t sp)
-{
-	return sp % (2 * WORD_SIZE) == 0;
-}
-
 // Where the return address is on top of the emulated stack.
 static bool caller_on_top(struct emulator *emulator, struct jvm_caller *ret)
 {
@@ -44,52 +37,75 @@ static bool is_in_second_prologue(const struct jvm *jvm, const struct jvm_blob *
 	return entry >= blob->frame_complete && pc - entry < LONGEST_OSR_PROLOGUE;
 }
 
-bool jvm_caller_of_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm_site *site,
-			  const struct registers *registers, struct jvm_caller *ret)
-{
-	const struct jvm_blob *blob = &site->blob;
-	if (is_in_second_prologue(jvm, blob, registers->pc))
-		return false;
-	struct emulator emulator;
-	emulator_init(&emulator, jvm, blob, stack, registers);
-	// A prologue lowers sp to the frame's base. A method's body lowers it further for a while.
-	bool is_prologue = registers->pc < blob->frame_complete || blob->kind != BLOB_COMPILED;
-	uint64_t base = emulator_sp(&emulator), cfa = 0;
-	for (unsigned quiet = 0; quiet < QUIET_STEPS || is_prologue; quiet++) {
-		if (!emulator_fetch(&emulator))
-			return false;
-		uint64_t sp = emulator_sp(&emulator);
-		base = is_prologue ? sp : MAX(base, sp);
-		if (emulator_leaves(&emulator) && !is_aligned(sp))
-			cfa = sp + WORD_SIZE;
-		if (emulator_leaves(&emulator) || emulator.next.flow == FLOW_STOP ||
-		    is_at_safepoint_call(&emulator) ||
-		    (is_prologue && emulator.registers.pc == blob->frame_complete))
-			break;
-		emulator_execute(&emulator);
-		quiet = emulator_sp(&emulator) == sp ? quiet : 0;
-	}
-
-	uint64_t fp_slot = (cfa ?: base + blob->frame_size) - 2 * WORD_SIZE;
-	if (fp_slot == registers->value[JVM_SP] + blob->frame_size - 2 * WORD_SIZE &&
-	    !emulator_has_stored(&emulator, fp_slot) &&
-	    !emulator_has_stored(&emulator, fp_slot + WORD_SIZE) &&
-	    blob->frame_size >= 2 * WORD_SIZE) {
-		site->rule = FRAME_FIXED;
-		return jvm_caller_at(stack, fp_slot + 2 * WORD_SIZE, ret);
-	}
-	if (cfa)
-		return caller_on_top(&emulator, ret);
-	*ret = (struct jvm_caller){ .sp = base + blob->frame_size };
-	if (!emulator_load(&emulator, fp_slot, &ret->fp))
-		ret->fp = 0;
-	return is_aligned(base) && emulator_load(&emulator, fp_slot + WORD_SIZE, &ret->pc);
-}
-
 static bool returns_from_java(struct jvm *jvm, uint64_t pc)
 {
 	const struct jvm_site *site = jvm_site_at(jvm, pc, true);
 	return site && site->java_return;
+}
+
+// Runs until the frame is known to be complete, or the code leaves the blob. Returns the sp of the
+// complete frame, or 0 if it gets to neither point.
+static uint64_t run_to_known_state(struct emulator *emulator)
+{
+	const struct jvm_blob *blob = emulator->blob;
+	// A prologue lowers sp to the frame's base. A method's body lowers it further for a while.
+	bool is_prologue =
+		emulator->registers.pc < blob->frame_complete || blob->kind != BLOB_COMPILED;
+	uint64_t base = 0;
+	for (unsigned quiet = 0; emulator_fetch(emulator); quiet++) {
+		uint64_t sp = emulator_sp(emulator);
+		base = is_prologue ? sp : MAX(base, sp);
+		if (emulator_leaves(emulator) || emulator->next.flow == FLOW_STOP ||
+		    is_at_safepoint_call(emulator) ||
+		    (is_prologue ? emulator->registers.pc == blob->frame_complete :
+				   quiet >= QUIET_STEPS))
+			return base;
+		emulator_execute(emulator);
+		quiet = emulator_sp(emulator) == sp ? quiet : 0;
+	}
+	return 0;
+}
+
+// A stub that passes an exception on pops its return address, and jumps to the handler.
+static bool caller_of_thrower(struct jvm *jvm, struct emulator *emulator,
+			      const struct registers *first, struct jvm_caller *ret)
+{
+	*ret = (struct jvm_caller){ .sp = emulator_sp(emulator) };
+	register_get(&emulator->registers, JVM_FP, &ret->fp);
+	if (ret->sp > emulator->first_sp)
+		emulator_load(emulator, ret->sp - WORD_SIZE, &ret->pc);
+	else
+		register_get(first, JVM_RDX, &ret->pc);
+	return returns_from_java(jvm, ret->pc);
+}
+
+bool jvm_caller_of_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm_site *site,
+			  const struct registers *registers, struct jvm_caller *ret)
+{
+	const struct jvm_blob *blob = &site->blob;
+	struct emulator emulator;
+	emulator_init(&emulator, jvm, blob, stack, registers);
+	uint64_t base = run_to_known_state(&emulator);
+	if (!base || is_in_second_prologue(jvm, blob, registers->pc))
+		return false;
+	bool is_popped = emulator_leaves(&emulator) && !jvm_is_aligned(emulator_sp(&emulator));
+	if (!is_popped && emulator.next.flow == FLOW_COMPUTED_JUMP && blob->kind != BLOB_COMPILED)
+		return caller_of_thrower(jvm, &emulator, registers, ret);
+
+	uint64_t cfa = is_popped ? emulator_sp(&emulator) + WORD_SIZE : base + blob->frame_size;
+	uint64_t pc_slot = cfa - WORD_SIZE, fp_slot = pc_slot - WORD_SIZE;
+	if (!jvm_is_aligned(cfa))
+		return false;
+	if (cfa == emulator.first_sp + blob->frame_size &&
+	    !emulator_has_stored(&emulator, fp_slot) && !emulator_has_stored(&emulator, pc_slot)) {
+		site->rule = FRAME_FIXED;
+		return jvm_caller_at(stack, cfa, ret);
+	}
+	if (is_popped)
+		return caller_on_top(&emulator, ret);
+	*ret = (struct jvm_caller){ .sp = cfa };
+	emulator_load(&emulator, fp_slot, &ret->fp);
+	return emulator_load(&emulator, pc_slot, &ret->pc);
 }
 
 static bool sets_frame_pointer(const struct instruction *instruction)

@@ -20,6 +20,13 @@ bool jvm_caller_of_frameless(struct jvm *jvm, struct runtime_stack *stack,
 bool jvm_caller_of_routine(struct jvm *jvm, struct runtime_stack *stack, struct jvm_site *site,
 			   const struct registers *registers, struct jvm_caller *ret);
 
+// Generated code makes its calls with an aligned sp. So sp is aligned in a complete frame, and is
+// not when only the return address is on the stack.
+static inline bool jvm_is_aligned(uint64_t sp)
+{
+	return sp % (2 * sizeof(uint64_t)) == 0;
+}
+
 // For a frame that ends at `cfa` with the saved fp and the return address.
 static inline bool jvm_caller_at(struct runtime_stack *stack, uint64_t cfa, struct jvm_caller *ret)
 {

@@ -103,6 +103,8 @@ static bool step_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm
 			const struct frame_cursor *cursor, struct jvm_caller *ret)
 {
 	uint64_t sp = cursor->registers.value[JVM_SP], original;
+	if (site->java_return && !jvm_is_aligned(sp))
+		return false;
 	if (site->java_return == JAVA_RETURN_DEOPTIMIZED) {
 		const struct jvm_site *deoptimized = NULL;
 		if (runtime_stack_load(stack, sp + site->orig_pc_at, &original))
@@ -161,6 +163,12 @@ static bool is_return_barrier(const struct jvm_site *site)
 	       (strstr(name, "return barrier") || strstr(name, "returnBarrier"));
 }
 
+// Native code calls Java through one if it uses the foreign function interface.
+static bool is_upcall_stub(const struct jvm_site *site)
+{
+	return starts_with(site->frames[0].function->name, "[upcall_stub");
+}
+
 // Whether code at `site` can return to `caller`, which is NULL if it is outside the code cache.
 static bool can_return_to(const struct jvm_site *site, const struct jvm_site *caller)
 {
@@ -168,14 +176,13 @@ static bool can_return_to(const struct jvm_site *site, const struct jvm_site *ca
 	case BLOB_COMPILED:
 	case BLOB_INTERPRETER:
 	case BLOB_ADAPTER:
-		// Native code also calls Java through the stubs of the foreign function interface.
-		return caller && (caller->java_return ||
-				  starts_with(caller->frames[0].function->name, "[upcall_stub"));
+		return caller && (caller->java_return || is_upcall_stub(caller));
 	case BLOB_DEOPTIMIZER:
 		// Interpreted frames beneath it have not been filled in yet.
 		return caller && caller->java_return && caller->blob.kind == BLOB_COMPILED;
 	default:
-		return !site->is_call_stub || !caller;
+		// A stub with a frame size is one through which Java code calls the JVM.
+		return caller ? !site->is_call_stub : !site->blob.frame_size;
 	}
 }
 
