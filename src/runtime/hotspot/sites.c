@@ -63,16 +63,20 @@ static size_t describe_compiled(struct jvm *jvm, struct jvm_site *site, uint64_t
 		return 1;
 	}
 	struct jvm_position position = { 0 };
-	if (pc >= blob->frame_complete)
+	bool is_in_body = scopes.descriptor_count && pc >= blob->frame_complete;
+	if (is_in_body)
 		position = jvm_scopes_find(jvm, &scopes, pc + !is_return);
 	// A wrapper has no positions, and that of Continuation.enterSpecial calls Java.
 	if (is_return && (position.pc == pc || !scopes.descriptor_count))
 		site->java_return = JAVA_RETURN_PLAIN;
 	if (position.pc == pc)
 		site->rule = FRAME_FIXED;
-	else if (position.scope)
+	else if (is_in_body)
 		note_coarse_position(jvm);
-	return jvm_scopes_decode(jvm, &scopes, position.scope, frames);
+	size_t count = jvm_scopes_decode(jvm, &scopes, position.scope, frames);
+	if (is_in_body && !position.scope)
+		frames[0].line = 0;
+	return count;
 }
 
 static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)

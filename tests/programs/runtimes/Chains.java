@@ -11,7 +11,7 @@ import java.util.function.LongUnaryOperator;
 
 public class Chains {
     static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
-    static final byte[] FROM = new byte[1 << 18], TO = new byte[1 << 18];
+    static final byte[] FROM = new byte[1 << 16], TO = new byte[1 << 16];
     static final Shape[] SHAPES = { new Square(), new Circle(), new Line() };
     static MethodHandle handle;
     static volatile long sink;
@@ -77,8 +77,10 @@ public class Chains {
         }
     }
 
+    static void copy() { System.arraycopy(FROM, 1, TO, 0, FROM.length - 1); }
+
     static void intrinsics() throws Exception {
-        for (int i = 0; i < 50; i++) System.arraycopy(FROM, 1, TO, 0, FROM.length - 1);
+        for (int i = 0; i < 1000; i++) copy();
         MessageDigest.getInstance("SHA-256").digest(TO);
     }
 
@@ -90,7 +92,9 @@ public class Chains {
         for (int i = 0; i < 200; i++) sink += down(i);
     }
 
-    static void collect() { System.gc(); }
+    static void collect() {
+        for (int i = 0; i < 20; i++) System.gc();
+    }
 
     static void sleep() throws Exception { Thread.sleep(300); } // line: sleep
 
