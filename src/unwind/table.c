@@ -275,8 +275,10 @@ static struct rule rule_create(struct unwind_table *table, uint64_t address, boo
 	struct rule rule = { .kind = RULE_NONE };
 	struct go_function function;
 	bool is_go = find_go_function(table, address - is_return, &function);
-	// Go's trampoline has no CFI to cover the address after its system call.
+	// While rt_sigreturn runs, the pc is past its instruction, and so past the trampoline's CFI.
 	if (table->arch->is_signal_trampoline(code, address) ||
+	    (!is_return && table->arch->follows_syscall(code, address) &&
+	     table->arch->is_signal_trampoline(code, address - table->arch->syscall_size)) ||
 	    (is_go && table->arch->is_signal_trampoline(code, function.start)))
 		rule.kind = RULE_SIGNAL;
 	else if (is_go)
