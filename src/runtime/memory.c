@@ -29,7 +29,7 @@ void target_memory_select(struct target_memory *memory, pid_t pid, pid_t tid, ui
 }
 
 // Either the event's thread or the process's first one may have ended while others run on.
-static bool read_uncached(const struct target_memory *memory, uint64_t address, void *out,
+bool memory_read_uncached(const struct target_memory *memory, uint64_t address, void *out,
 			  size_t size)
 {
 	return memory->read(memory->tid, address, out, size) == size ||
@@ -46,7 +46,8 @@ static const struct memory_block *block_at(struct target_memory *memory, uint64_
 	block->address = address;
 	block->pid = memory->pid;
 	block->read_ns = MAX(now_ns(), memory->event_ns);
-	block->is_readable = address && read_uncached(memory, address, block->bytes, BLOCK_SIZE);
+	block->is_readable =
+		address && memory_read_uncached(memory, address, block->bytes, BLOCK_SIZE);
 	return block;
 }
 
@@ -65,8 +66,9 @@ static bool read_cached(struct target_memory *memory, uint64_t address, uint8_t 
 
 bool memory_read(struct target_memory *memory, uint64_t address, void *out, size_t size)
 {
-	bool is_read = size > LARGEST_CACHED_READ ? read_uncached(memory, address, out, size) :
-						    read_cached(memory, address, out, size);
+	bool is_read = size > LARGEST_CACHED_READ ?
+			       memory_read_uncached(memory, address, out, size) :
+			       read_cached(memory, address, out, size);
 	if (unlikely(!is_read))
 		memset(out, 0, size);
 	return is_read;

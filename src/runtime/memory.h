@@ -27,6 +27,9 @@ void target_memory_select(struct target_memory *memory, pid_t pid, pid_t tid, ui
 
 // False, with `out` zeroed, unless all of it could be read.
 bool memory_read(struct target_memory *memory, uint64_t address, void *out, size_t size);
+// Bypasses the cache, for a value that must be newer than what has been read so far.
+bool memory_read_uncached(const struct target_memory *memory, uint64_t address, void *out,
+			  size_t size);
 
 // These give 0 for memory that cannot be read.
 #define DEFINE_MEMORY_READER(name, type)                                                 \
