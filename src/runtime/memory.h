@@ -15,9 +15,9 @@ typedef size_t process_reader(pid_t tid, uint64_t address, void *out, size_t siz
 // Start it zeroed but for `read`.
 struct target_memory {
 	process_reader *read;
+	uint64_t event_ns; // as last selected
 	// Private.
 	pid_t pid, tid;
-	uint64_t event_ns;
 	struct memory_block *blocks;
 };
 

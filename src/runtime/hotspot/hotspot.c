@@ -94,23 +94,13 @@ static void read_tables(struct jvm *jvm, const struct arch *arch)
 static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
 {
 	jvm->memory = stack->memory;
-	jvm->event_ns = target_memory_event_ns(stack->memory);
-	if (jvm->state == JVM_UNREAD && jvm->event_ns >= jvm->next_attempt_ns) {
-		jvm->next_attempt_ns = jvm->event_ns + RETRY_NS;
+	uint64_t event_ns = stack->memory->event_ns;
+	if (jvm->state == JVM_UNREAD && event_ns >= jvm->next_attempt_ns) {
+		jvm->next_attempt_ns = event_ns + RETRY_NS;
 		read_tables(jvm, stack->request->arch);
 	}
-	if (jvm->state != JVM_UNDERSTOOD)
-		return;
-	const struct jvm_layout *layout = &jvm->layout;
-	jvm->collected_heap = jvm->collected_heap ?: jvm_get(jvm, 0, layout->collected_heap);
-	uint32_t collections;
-	bool is_read = memory_read(jvm->memory, jvm->collected_heap + layout->total_collections.at,
-				   &collections, sizeof(collections));
-	jvm->has_ended = jvm->collected_heap && !is_read;
-	if (is_read && collections != jvm->collections) {
-		jvm->collections = collections;
-		jvm->collected_ns = jvm_check_now(jvm).read_ns;
-	}
+	if (jvm->state == JVM_UNDERSTOOD)
+		reuse_begin_event(&jvm->guard, jvm->memory, &jvm->layout);
 }
 
 static bool claims(struct runtime *runtime, struct runtime_stack *stack, uint64_t address,

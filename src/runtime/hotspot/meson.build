@@ -4,6 +4,7 @@ sources += files(
   'hotspot.c',
   'markers.c',
   'methods.c',
+  'reuse.c',
   'scopes.c',
   'sites.c',
   'tables.c',

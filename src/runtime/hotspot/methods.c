@@ -141,7 +141,7 @@ static struct jvm_method *read_method(struct jvm *jvm, uint64_t address)
 	method->code_size = code_size;
 	method->pool_cache =
 		jvm_get(jvm, jvm_get(jvm, const_method, layout->constants), jvm->layout.pool.cache);
-	method->check = jvm_check_now(jvm);
+	method->check = reuse_check_now(&jvm->guard);
 	method->function = read_function(jvm, const_method, jvm_method_line(method, 0));
 	if (method->function)
 		return method;
@@ -153,12 +153,16 @@ const struct jvm_method *jvm_method_at(struct jvm *jvm, uint64_t address)
 {
 	struct jvm_method **slot = jvm_method_map_get(&jvm->methods, address);
 	struct jvm_method *old = slot ? *slot : NULL;
-	if (likely(old && jvm_trusts(jvm, old->check, jvm->has_ended ? UINT64_MAX : LEASE_NS)))
+	struct reuse_guard *guard = &jvm->guard;
+	if (likely(old && reuse_trusts(guard, old->check, guard->has_ended ? INT64_MAX : LEASE_NS)))
 		return old;
 
 	AUTO_FREE struct jvm_method *method = read_method(jvm, address);
-	if (!method ||
-	    (old && old->function != method->function && jvm_may_predate_change(jvm, old->check)))
+	if (!method)
+		return NULL;
+	bool is_new = !old || old->function != method->function;
+	guard->has_seen_reuse |= old && is_new;
+	if (is_new && reuse_suspects(guard, jvm->memory, old ? &old->check : NULL))
 		return NULL;
 	if (!old && map_count(&jvm->methods) >= MAX_METHODS)
 		jvm_methods_clear(jvm);

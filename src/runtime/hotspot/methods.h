@@ -8,7 +8,7 @@ struct jvm_method {
 	uint64_t code; // the address of its bytecode
 	uint64_t pool_cache; // its class's ConstantPoolCache, which an interpreted frame also has
 	uint32_t code_size; // 0 for a native method
-	struct jvm_check check;
+	struct reuse_check check;
 	uint32_t line_count;
 	struct jvm_line {
 		uint16_t bci, line; // sorted by bytecode index

@@ -8,6 +8,11 @@
 #define LEASE_NS (20 * NS_PER_MS)
 #define MAX_SITES 65536
 
+static uint64_t key_of(uint64_t pc, bool is_return)
+{
+	return pc << 1 | is_return;
+}
+
 // The interpreter's return entries begin by restoring sp from the frame.
 static bool restores_interpreter_sp(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
 {
@@ -81,7 +86,7 @@ static size_t describe_compiled(struct jvm *jvm, struct jvm_site *site, uint64_t
 
 static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)
 {
-	struct jvm_site site = { .check = jvm_check_now(jvm), .frame_count = 1 };
+	struct jvm_site site = { .check = reuse_check_now(&jvm->guard), .frame_count = 1 };
 	struct stack_frame frames[MAX_INLINED];
 	// A return address may follow a blob's last instruction.
 	if (!jvm_blob_find(jvm, pc, &site.blob) &&
@@ -97,7 +102,6 @@ static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)
 	} else if (!(site.frame_count = describe_compiled(jvm, &site, pc, is_return, frames))) {
 		frames[site.frame_count++] =
 			(struct stack_frame){ runtime_marker(&jvm->base, SCRIPT_UNKNOWN) };
-		site.check.event_ns = 0;
 		site.blob.identity = 0; // so that the next event tries again
 	}
 	struct jvm_site *copy = xmalloc(sizeof(site) + site.frame_count * sizeof(*frames));
@@ -106,36 +110,49 @@ static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)
 	return copy;
 }
 
+static bool is_permanent(const struct jvm_blob *blob)
+{
+	return blob->kind != BLOB_COMPILED && blob->kind != BLOB_STUB;
+}
+
 static bool is_trusted(const struct jvm *jvm, const struct jvm_site *site)
 {
-	if (site->blob.kind != BLOB_COMPILED && site->blob.kind != BLOB_STUB)
-		return true; // it is never freed
-	if (jvm->has_ended)
-		return jvm_trusts(jvm, site->check, site->java_return ? UINT64_MAX : LEASE_NS);
-	return jvm_trusts(jvm, site->check, site->java_return ? LEASE_NS : 0);
+	const struct reuse_guard *guard = &jvm->guard;
+	if (site->used_ns == guard->event_ns || is_permanent(&site->blob))
+		return true;
+	if (!site->blob.identity)
+		return false;
+	if (guard->has_ended)
+		return reuse_trusts(guard, site->check, site->java_return ? INT64_MAX : LEASE_NS);
+	return reuse_trusts(guard, site->check, site->java_return ? LEASE_NS : 0);
+}
+
+// Checks `old`, which may be NULL, or replaces it.
+static struct jvm_site *renew(struct jvm *jvm, struct jvm_site *old, uint64_t pc, bool is_return)
+{
+	bool was_known = old && old->blob.identity;
+	if (was_known && jvm_blob_is_current(jvm, &old->blob)) {
+		old->check = reuse_check_now(&jvm->guard);
+		return old;
+	}
+	AUTO_FREE struct jvm_site *site = read_site(jvm, pc, is_return);
+	if (!site || (site->blob.kind == BLOB_COMPILED &&
+		      reuse_suspects(&jvm->guard, jvm->memory, was_known ? &old->check : NULL)))
+		return NULL;
+	free(old);
+	return *jvm_site_map_put(&jvm->sites, key_of(pc, is_return)) = TAKE(site);
 }
 
 struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return)
 {
 	if (pc < jvm->code_low || pc >= jvm->code_high)
 		return NULL;
-	uint64_t key = pc << 1 | is_return;
-	struct jvm_site **slot = jvm_site_map_get(&jvm->sites, key), *old = slot ? *slot : NULL;
-	if (likely(old && is_trusted(jvm, old)))
-		return old;
-	if (old && old->blob.identity) {
-		if (jvm_blob_is_current(jvm, &old->blob)) {
-			old->check = jvm_check_now(jvm);
-			return old;
-		}
-		if (jvm_may_predate_change(jvm, old->check))
-			return NULL;
-	}
-	struct jvm_site *site = read_site(jvm, pc, is_return);
-	if (site) {
-		free(old);
-		*jvm_site_map_put(&jvm->sites, key) = site;
-	}
+	struct jvm_site **slot = jvm_site_map_get(&jvm->sites, key_of(pc, is_return));
+	struct jvm_site *site = slot ? *slot : NULL;
+	if (unlikely(!site || !is_trusted(jvm, site)))
+		site = renew(jvm, site, pc, is_return);
+	if (site)
+		site->used_ns = jvm->guard.event_ns;
 	return site;
 }
 

@@ -21,7 +21,8 @@ enum frame_rule {
 
 struct jvm_site {
 	struct jvm_blob blob;
-	struct jvm_check check;
+	struct reuse_check check;
+	uint64_t used_ns; // the last event for which it was returned
 	enum java_return java_return;
 	uint32_t orig_pc_at; // for JAVA_RETURN_DEOPTIMIZED: an offset from sp
 	bool is_call_stub; // the return address of each call from native code to Java

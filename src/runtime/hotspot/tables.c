@@ -40,6 +40,7 @@ static const struct wanted_field {
 	{ "Flag", "_name", AT(flag.name), 8 },
 	{ "Flag", "_addr", AT(flag.address), 8 },
 	{ "Universe", "_collectedHeap", AT(collected_heap), 8 },
+	{ "PerfMemory", "_start", AT(perf_memory), 8 },
 	{ "CollectedHeap", "_total_collections", AT(total_collections), 4 },
 	{ "StubRoutines", "_call_stub_return_address", AT(call_stub_return), 8 },
 	{ "CodeCache", "_heaps", AT(heaps), 8 },
@@ -224,4 +225,27 @@ bool jvm_flag_is_on(struct target_memory *memory, const struct jvm_layout *layou
 			return memory_u8(memory, jvm_field_get(memory, row, layout->flag.address));
 	}
 	return false;
+}
+
+uint64_t jvm_find_counter(struct target_memory *memory, const struct jvm_layout *layout,
+			  const char *name)
+{
+	// The format of an hsperfdata file.
+	struct {
+		uint32_t unused[6], first_entry, entry_count;
+	} header;
+	struct {
+		uint32_t size, name_at, unused[2], value_at;
+	} entry;
+	uint64_t address = jvm_field_get(memory, 0, layout->perf_memory);
+	memory_read(memory, address, &header, sizeof(header));
+	address += header.first_entry;
+	for (size_t i = 0; i < MIN(header.entry_count, MAX_ROWS); i++, address += entry.size) {
+		char found[LONGEST_NAME];
+		memory_read(memory, address, &entry, sizeof(entry));
+		jvm_read_string(memory, address + entry.name_at, found, sizeof(found));
+		if (string_equal(found, name))
+			return address + entry.value_at;
+	}
+	return 0;
 }

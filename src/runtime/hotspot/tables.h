@@ -31,7 +31,7 @@ struct jvm_field {
 // Members have HotSpot's names. Those that only some versions have are marked.
 struct jvm_layout {
 	struct jvm_field major_version, flags, flag_count, heaps, low_bound, high_bound,
-		call_stub_return, collected_heap; // all static
+		call_stub_return, collected_heap, perf_memory; // all static
 	struct jvm_field total_collections;
 	struct {
 		struct jvm_field name, address;
@@ -90,6 +90,9 @@ const char *jvm_layout_read(struct target_memory *memory, const uint64_t exports
 // Whether the JVM has a boolean option of that name, and it is on.
 bool jvm_flag_is_on(struct target_memory *memory, const struct jvm_layout *layout,
 		    const char *name);
+// The address of a performance counter, as jstat names it; 0 if the JVM keeps none.
+uint64_t jvm_find_counter(struct target_memory *memory, const struct jvm_layout *layout,
+			  const char *name);
 // Cuts off a string that does not fit. One that cannot be read is empty.
 void jvm_read_string(struct target_memory *memory, uint64_t address, char *out, size_t size);
 

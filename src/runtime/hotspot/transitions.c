@@ -29,10 +29,8 @@ static bool is_at_safepoint_call(const struct emulator *emulator)
 }
 
 // C1 puts the prologue for on-stack replacement in the midst of a method.
-static bool is_in_second_prologue(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
+static bool is_in_osr_prologue(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
 {
-	if (blob->kind != BLOB_COMPILED)
-		return false;
 	uint64_t entry = jvm_get(jvm, blob->start, jvm->layout.nmethod.osr_entry);
 	return entry >= blob->frame_complete && pc - entry < LONGEST_OSR_PROLOGUE;
 }
@@ -49,16 +47,18 @@ static uint64_t run_to_known_state(struct emulator *emulator)
 {
 	const struct jvm_blob *blob = emulator->blob;
 	// A prologue lowers sp to the frame's base. A method's body lowers it further for a while.
-	bool is_prologue =
-		emulator->registers.pc < blob->frame_complete || blob->kind != BLOB_COMPILED;
+	bool is_method = blob->kind == BLOB_COMPILED;
+	uint64_t pc = emulator->registers.pc;
+	bool is_prologue = !is_method || pc < blob->frame_complete ||
+			   is_in_osr_prologue(emulator->jvm, blob, pc);
 	uint64_t base = 0;
 	for (unsigned quiet = 0; emulator_fetch(emulator); quiet++) {
 		uint64_t sp = emulator_sp(emulator);
 		base = is_prologue ? sp : MAX(base, sp);
 		if (emulator_leaves(emulator) || emulator->next.flow == FLOW_STOP ||
 		    is_at_safepoint_call(emulator) ||
-		    (is_prologue ? emulator->registers.pc == blob->frame_complete :
-				   quiet >= QUIET_STEPS))
+		    (is_prologue && emulator->registers.pc == blob->frame_complete) ||
+		    (is_method && quiet >= QUIET_STEPS))
 			return base;
 		emulator_execute(emulator);
 		quiet = emulator_sp(emulator) == sp ? quiet : 0;
@@ -86,7 +86,7 @@ bool jvm_caller_of_framed(struct jvm *jvm, struct runtime_stack *stack, struct j
 	struct emulator emulator;
 	emulator_init(&emulator, jvm, blob, stack, registers);
 	uint64_t base = run_to_known_state(&emulator);
-	if (!base || is_in_second_prologue(jvm, blob, registers->pc))
+	if (!base)
 		return false;
 	bool is_popped = emulator_leaves(&emulator) && !jvm_is_aligned(emulator_sp(&emulator));
 	if (!is_popped && emulator.next.flow == FLOW_COMPUTED_JUMP && blob->kind != BLOB_COMPILED)

@@ -196,6 +196,10 @@ enum step_result jvm_step(struct jvm *jvm, struct runtime_stack *stack, struct f
 		frame_list_add_script(stack->list, runtime_marker(&jvm->base, SCRIPT_UNKNOWN), 0);
 		return STEP_TRUNCATED;
 	}
+	// Native code never returns there. So it had no CFI, and the unwinder took an outer fp.
+	if (site->java_return && site->blob.kind != BLOB_COMPILED && cursor->is_return && depth &&
+	    !stack->list->frames.items[depth - 1].function)
+		return STEP_TRUNCATED;
 	bool is_found;
 	if (site->blob.kind == BLOB_INTERPRETER)
 		is_found = step_interpreter(jvm, stack, site, cursor, &caller);

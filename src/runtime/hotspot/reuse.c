@@ -1,0 +1,62 @@
+#include "runtime/hotspot/reuse.h"
+
+#include "base/clock.h"
+
+// To unload a class that is running and load another takes a collection, and longer than this.
+#define FASTEST_REUSE_NS (2 * NS_PER_MS)
+
+static void count(struct reuse_guard *guard, struct target_memory *memory)
+{
+	uint32_t count;
+	guard->has_ended = !memory_read_uncached(memory, guard->counter, &count, sizeof(count));
+	guard->counted_ns = reuse_check_now(guard).read_ns;
+	if (guard->has_ended || count == guard->count)
+		return;
+	guard->count = count;
+	guard->changed_ns = guard->counted_ns;
+}
+
+static void find_counter(struct reuse_guard *guard, struct target_memory *memory,
+			 const struct jvm_layout *layout)
+{
+	uint64_t heap = jvm_field_get(memory, 0, layout->collected_heap);
+	if (!heap)
+		return; // no class has been loaded yet
+	guard->counter = jvm_find_counter(memory, layout, "java.cls.unloadedClasses");
+	guard->counts_unloading = guard->counter;
+	guard->counter = guard->counter ?: heap + layout->total_collections.at;
+	guard->count = memory_u32(memory, guard->counter);
+}
+
+void reuse_begin_event(struct reuse_guard *guard, struct target_memory *memory,
+		       const struct jvm_layout *layout)
+{
+	guard->event_ns = memory->event_ns;
+	if (!guard->counter)
+		find_counter(guard, memory, layout);
+	if (guard->counter && guard->counted_ns < guard->event_ns)
+		count(guard, memory);
+}
+
+struct reuse_check reuse_check_now(const struct reuse_guard *guard)
+{
+	uint64_t now = now_ns();
+	return (struct reuse_check){ guard->event_ns, MAX(now, guard->event_ns) };
+}
+
+bool reuse_suspects(struct reuse_guard *guard, struct target_memory *memory,
+		    const struct reuse_check *replaced)
+{
+	uint64_t now = reuse_check_now(guard).read_ns, event_ns = guard->event_ns;
+	if (now - event_ns < FASTEST_REUSE_NS)
+		return false;
+	// The change came at some time since that check, and the event is in the first half.
+	if (replaced && event_ns < replaced->read_ns + (now - event_ns))
+		return true;
+	// Most collections unload nothing, and to suspect them all would leave much unknown.
+	if (!guard->counter || !(guard->counts_unloading || guard->has_seen_reuse))
+		return false;
+	if (now - guard->counted_ns > FASTEST_REUSE_NS / 2)
+		count(guard, memory);
+	return guard->changed_ns > event_ns;
+}
