@@ -162,6 +162,27 @@ def test_stacks_in_the_standard_library_are_those_that_python_reports(tracer, py
             assert (frame["file"], frame["line"] or 0) == (file, line or 0)
 
 
+GREENLETS = """
+import greenlet, time
+def spin():
+    end = time.thread_time() + 0.1
+    while time.thread_time() < end: sum(range(10000))
+def task(): spin()
+def start(): greenlet.greenlet(task).switch()
+max([1], key=lambda _: start())
+"""
+
+
+def test_a_greenlet_has_a_stack_of_its_own(sampler):
+    if run([sys.executable, "-c", "import greenlet"], status=None).returncode:
+        pytest.skip("greenlet is not installed")
+    stacks = sampler.record(sys.executable, "-c", GREENLETS).stacks()
+    own = [stack for stack in stacks if stack.holds("spin")]
+    assert whole(own, "task", "spin") == samples(own) > 50
+    assert all("greenlet" in frame.lower() for stack in own
+               for frame in stack.frames[:stack.frames.index("task")]), commonest(own)
+
+
 def test_without_bpf_or_stops_the_frames_are_marked_unknown(user_sonde, script):
     capture = user_sonde.record(sys.executable, "-c", "def f(): bytearray(10**8)\nf()",
                                 flags=["-e", "page-faults"])

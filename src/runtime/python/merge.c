@@ -7,6 +7,7 @@ struct merger {
 	const struct python_merge *merge;
 	const struct python_item *next, *end;
 	struct frame_list *out;
+	size_t merged_count; // of the frames in `out` up to the last Python frame
 };
 
 static enum python_role role_of(const struct python_merge *merge, const struct stack_frame *frame)
@@ -63,13 +64,27 @@ static const struct python_item *next_entry(const struct merger *merger)
 	return NULL;
 }
 
+static bool is_frame(const struct python_item *item)
+{
+	return item->kind == ITEM_FRAME || item->kind == ITEM_UNKNOWN;
+}
+
+static bool has_frames_left(const struct merger *merger)
+{
+	const struct python_item *item = merger->next;
+	while (item < merger->end && !is_frame(item))
+		item++;
+	return item < merger->end;
+}
+
 // Adds the frames before `end`.
 static void add_frames(struct merger *merger, const struct python_item *end)
 {
 	for (; merger->next < end; merger->next++) {
-		if (merger->next->kind == ITEM_FRAME || merger->next->kind == ITEM_UNKNOWN)
+		if (is_frame(merger->next))
 			add_frame(merger, merger->next);
 	}
+	merger->merged_count = merger->out->frames.count;
 }
 
 // Where the stack memory of a native frame ends; 0 if that is unknown.
@@ -99,38 +114,68 @@ static bool is_innermost_entry_empty(const struct python_merge *merge)
 	return merge->stack->list->whole && python_count_entries(merge) == groups + 1;
 }
 
+static bool is_in_greenlet_module(const struct stack_frame *frame)
+{
+	const struct unwind_mapping *mapping = frame->function ? NULL : frame->native.mapping;
+	const struct image *image = mapping && mapping->table ? unwind_table_image(mapping->table) : NULL;
+	return image && image_find_export(image, "PyInit__greenlet", &(struct image_range){ 0 });
+}
+
+// A greenlet runs on top of whatever the thread's stack holds, so the frames beyond its start are
+// not its callers. Returns whether the Python frames so far are a greenlet's.
+static bool end_at_greenlet(struct merger *merger)
+{
+	struct frame_list *out = merger->out;
+	for (size_t i = merger->merged_count; i && i < out->frames.count; i++) {
+		if (is_in_greenlet_module(&out->frames.items[i])) {
+			out->frames.count = i + 1;
+			return merger->merge->stack->list->whole = true;
+		}
+	}
+	return false;
+}
+
+// Adds the list's frames, each after the Python frames that it runs.
+static void interleave(struct merger *merger)
+{
+	const struct python_merge *merge = merger->merge;
+	bool counts_entries = merge->codes->build->request.layout.entries == ENTRIES_EVERY_FRAME;
+	bool skips_entry = merge->items->count && counts_entries && is_innermost_entry_empty(merge);
+	const struct python_item *entry = next_entry(merger);
+	vector_for_each(frame, &merge->stack->list->frames) {
+		enum python_role role = role_of(merge, frame);
+		if (role == ROLE_INTERPRETER && skips_entry) {
+			skips_entry = false;
+		} else if (entry && runs_group(merger, frame, role, entry)) {
+			add_frames(merger, entry + 1);
+			entry = next_entry(merger);
+		} else if (role == ROLE_INTERPRETER && !(entry && has_frames_left(merger))) {
+			if (has_frames_left(merger))
+				add_frames(merger, merger->end);
+			else if (end_at_greenlet(merger))
+				return;
+			add_marker(merger, SCRIPT_UNKNOWN);
+		} else if ((role == ROLE_COLLECTOR || role == ROLE_COMPILER) && has_frames_left(merger)) {
+			add_marker(merger, role == ROLE_COLLECTOR ? SCRIPT_COLLECTOR : SCRIPT_COMPILER);
+		}
+		vector_push(&merger->out->frames, *frame);
+	}
+}
+
 void python_merge_frames(const struct python_merge *merge)
 {
 	struct frame_list *list = merge->stack->list, *out = merge->scratch;
 	const python_items *items = merge->items;
-	struct merger merger = { merge, items->items, items->count ? vector_last(items) + 1 : items->items, out };
-	bool counts_entries = merge->codes->build->request.layout.entries == ENTRIES_EVERY_FRAME;
-	bool skips_entry = items->count && counts_entries && is_innermost_entry_empty(merge);
-	const struct python_item *entry = next_entry(&merger);
+	struct merger merger = { merge, items->items,
+				 items->count ? vector_last(items) + 1 : items->items, out };
 	out->frames.count = 0;
-	vector_for_each(frame, &list->frames) {
-		enum python_role role = role_of(merge, frame);
-		if (role == ROLE_INTERPRETER && skips_entry) {
-			skips_entry = false;
-		} else if (entry && runs_group(&merger, frame, role, entry)) {
-			add_frames(&merger, entry + 1);
-			entry = next_entry(&merger);
-		} else if (role == ROLE_INTERPRETER && !entry) {
-			add_frames(&merger, merger.end);
-			add_marker(&merger, SCRIPT_UNKNOWN);
-		} else if (role == ROLE_COLLECTOR || role == ROLE_COMPILER) {
-			if (merger.next < merger.end)
-				add_marker(&merger, role == ROLE_COLLECTOR ? SCRIPT_COLLECTOR :
-									     SCRIPT_COMPILER);
-		}
-		vector_push(&out->frames, *frame);
-	}
-	while (merger.next < merger.end && merger.next->kind >= ITEM_ENTRY)
-		merger.next++;
-	if (merger.next < merger.end) {
+	interleave(&merger);
+	if (has_frames_left(&merger)) {
 		list->whole = false;
 		add_marker(&merger, GAP);
 		add_frames(&merger, merger.end);
+	} else if (!list->whole) {
+		end_at_greenlet(&merger);
 	}
 	typeof(list->frames) merged = out->frames;
 	out->frames = list->frames;
