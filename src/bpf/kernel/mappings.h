@@ -74,8 +74,9 @@ static long get_vma_region(struct task_struct *task UNUSED, struct vm_area_struc
 	return 0;
 }
 
-// Reports the mapping at `*address` if it is code, and advances the address past it. Returns
-// whether there was a mapping.
+// Reports the mapping at `*address` if it is code, and advances the address past it. If there is
+// none, as between two segments of a program, it advances by a page. Returns false if it cannot
+// tell.
 VERIFIED_ONCE int send_code_at(struct record_scratch *s, struct followed_thread *thread,
 			       __u64 *address)
 {
@@ -89,8 +90,8 @@ VERIFIED_ONCE int send_code_at(struct record_scratch *s, struct followed_thread 
 	}
 	if (region.is_code)
 		send_mapping(s, thread, &region);
-	*address = region.end;
-	return code == 0;
+	*address = code ? *address + settings.page_size : region.end;
+	return code == 0 || code == -ENOENT;
 }
 
 VERIFIED_ONCE int send_code_in(struct record_scratch *s, struct followed_thread *thread,
