@@ -1,10 +1,12 @@
 #include "bpf/drainer.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "base/resource_limits.h"
 
 #define BATCH_BYTES KIB(256) // the most bytes that are moved at once
@@ -17,6 +19,10 @@
 #define BUSY_WAIT_MS 4
 #define IDLE_WAIT_MS 250
 #define URGENT_WAIT_MS 1
+#define URGENT_DEADLINE_NS (200 * NS_PER_US)
+// Urgency slows the target, so it ends if records keep coming faster than this for long.
+#define URGENT_RECORD_NS (100 * NS_PER_US)
+#define URGENT_BURST_NS (500 * NS_PER_MS)
 #define USUAL_STACK_SIZE MIB(8)
 
 struct error *drainer_create(const struct programs *programs, size_t ring_size, size_t queue_size,
@@ -48,16 +54,29 @@ bool drainer_move(struct drainer *drainer)
 {
 	struct shared_ring *ring = &drainer->ring;
 	uint64_t start = *ring->consumed, moved = start, produced = *ring->produced;
-	for (uint64_t next = start; moved - start < BATCH_BYTES; moved = next) {
+	uint64_t count = 0;
+	for (uint64_t next = start; moved - start < BATCH_BYTES; moved = next, count++) {
 		struct span record = shared_ring_read(ring, &next, produced);
 		if (!record.size || !queue_push(&drainer->queue, record))
 			break;
 	}
 	if (moved == start)
 		return false;
+	uint64_t time_ns = now_ns();
+	drainer->sparse_ns = MIN(MAX(drainer->sparse_ns, time_ns) + count * URGENT_RECORD_NS,
+				 time_ns + 2 * URGENT_BURST_NS);
 	queue_publish(&drainer->queue);
 	*ring->consumed = moved;
 	return true;
+}
+
+static void pause_producer(struct drainer *drainer, struct span record)
+{
+	struct reader r = reader_at(record, 0);
+	struct ring_event event;
+	reader_copy(&r, &event, sizeof(event));
+	if (event.kind != EVENT_THREAD_EXIT)
+		pause_thread(&drainer->pause, event.ids.tid);
 }
 
 // Scans the ring rather than the queue, which may have no room for the newest records.
@@ -66,13 +85,29 @@ static void pause_producers(struct drainer *drainer)
 	uint64_t consumed = *drainer->ring.consumed, produced = *drainer->ring.produced;
 	drainer->scanned = MAX(drainer->scanned, consumed);
 	for (struct span record;
-	     (record = shared_ring_read(&drainer->ring, &drainer->scanned, produced)).size;) {
-		struct reader r = reader_at(record, 0);
-		struct ring_event event;
-		reader_copy(&r, &event, sizeof(event));
-		if (event.kind != EVENT_THREAD_EXIT)
-			pause_thread(&drainer->pause, event.ids.tid);
+	     (record = shared_ring_read(&drainer->ring, &drainer->scanned, produced)).size;)
+		pause_producer(drainer, record);
+}
+
+static bool is_urgent(const struct drainer *drainer)
+{
+	uint64_t time_ns = now_ns();
+	return time_ns < drainer->urgent_until_ns && drainer->sparse_ns < time_ns + URGENT_BURST_NS;
+}
+
+// Returns whether urgent records are overdue. A short script may free its heap a millisecond
+// after its last event, so it would be too late to wait for the producers' next ones.
+static bool pause_if_overdue(struct drainer *drainer)
+{
+	struct queue *queue = &drainer->queue;
+	uint64_t position = queue->popped, end = queue->published;
+	if (position >= drainer->due || !is_urgent(drainer) || now_ns() < drainer->due_ns)
+		return false;
+	if (!drainer->pause.is_active) {
+		for (struct span record; (record = queue_read(queue, &position, end)).size;)
+			pause_producer(drainer, record);
 	}
+	return true;
 }
 
 // The ring fills before the queue if several CPUs produce events faster than one can move them.
@@ -80,7 +115,7 @@ static void apply_backpressure(struct drainer *drainer)
 {
 	size_t in_ring = shared_ring_used(&drainer->ring), ring_eighth = drainer->ring.size / 8;
 	size_t in_queue = queue_used(&drainer->queue);
-	if (in_ring < ring_eighth && in_queue < 2 * MAX_BACKLOG / 3)
+	if (!pause_if_overdue(drainer) && in_ring < ring_eighth && in_queue < 2 * MAX_BACKLOG / 3)
 		pause_end(&drainer->pause);
 	else if (drainer->pause.is_active || in_ring > 3 * ring_eighth || in_queue > MAX_BACKLOG)
 		pause_producers(drainer);
@@ -100,7 +135,7 @@ static void raise_priority(void)
 static bool wait_for_records(struct drainer *drainer, bool had_records)
 {
 	int wait_ms = had_records ? BUSY_WAIT_MS : IDLE_WAIT_MS;
-	uint64_t wake_at = had_records ? WAKE_BYTES : 0;
+	uint64_t wake_at = had_records && !is_urgent(drainer) ? WAKE_BYTES : 0;
 	size_t used = shared_ring_used(&drainer->ring);
 	// The queue is full, or the drainer is behind. Large stacks can fill the ring within the
 	// shortest wait.
@@ -108,13 +143,24 @@ static bool wait_for_records(struct drainer *drainer, bool had_records)
 		wait_ms = URGENT_WAIT_MS;
 		wake_at = used + BATCH_BYTES;
 	}
-	if (drainer->pause.tracer)
+	if (drainer->queue.popped >= drainer->due) {
+		drainer->due = drainer->queue.published;
+		drainer->due_ns = now_ns() + URGENT_DEADLINE_NS;
+	}
+	if (drainer->pause.tracer ||
+	    (is_urgent(drainer) && (had_records || queue_used(&drainer->queue))))
 		wait_ms = URGENT_WAIT_MS;
 	drainer->control->wake_at = wake_at;
 	// A record may have arrived just before the programs could see the new `wake_at`.
 	if (!wake_at && shared_ring_used(&drainer->ring))
 		wait_ms = MIN(wait_ms, BUSY_WAIT_MS);
 	struct epoll_event ready[2] = { 0 };
+	if (drainer->pause.launch && !drainer->pause.is_active && is_urgent(drainer) &&
+	    queue_used(&drainer->queue)) {
+		struct timespec deadline = timespec_of(URGENT_DEADLINE_NS);
+		ppoll(&(struct pollfd){ drainer->epoll_fd, POLLIN }, 1, &deadline, NULL);
+		wait_ms = 0;
+	}
 	epoll_wait(drainer->epoll_fd, ready, ARRAY_LEN(ready), wait_ms);
 	drainer->control->wake_at = NEVER_WAKE;
 	return !ready[0].data.u32 && !ready[1].data.u32;

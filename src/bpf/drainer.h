@@ -18,6 +18,9 @@ struct drainer {
 	struct shared_ring ring;
 	struct queue queue;
 	int ready_fd; // an eventfd that becomes readable when the queue has grown
+	// Until this time, stacks are of use only while fresh, since a runtime reads its heap. The
+	// drainer then moves records at once, and pauses their producers if they wait in the queue.
+	_Atomic uint64_t urgent_until_ns;
 
 	// The rest is private.
 	volatile struct program_control *control;
@@ -27,6 +30,8 @@ struct drainer {
 	bool is_running;
 	struct thread_pause pause;
 	uint64_t scanned; // the producers of the records before this position have been paused
+	uint64_t due, due_ns; // when urgent, the queue should be read up to there by then
+	uint64_t sparse_ns; // when the records so far would have come at the highest urgent rate
 };
 
 // Borrows `programs`, and `launch`, which is NULL if the target must not be paused.

@@ -21,6 +21,9 @@
 
 #define WAIT_MS 20
 #define MAX_PUMP_NS (10 * NS_PER_MS) // the longest that pump() handles records before it returns
+// After a stack that could wait no longer than the first, records are urgent for the second.
+#define URGENT_LAG_NS NS_PER_MS
+#define URGENT_PERIOD_NS (5 * NS_PER_S)
 #define RECORDS_AT_ONCE 64
 #define LIBC_HEAP MIB(8) // about what libdw and libbpf allocate at start-up
 
@@ -71,6 +74,10 @@ static bool pump(struct engine *engine, int wake_fd)
 	for (uint64_t start_ns = now_ns(); dispatch_some(bpf) && now_ns() - start_ns < MAX_PUMP_NS;)
 		continue;
 	report_last_losses(bpf);
+	struct recorder *recorder = bpf->dispatcher.setup.recorder;
+	if (recorder->max_lag_ns <= URGENT_LAG_NS)
+		bpf->drainer->urgent_until_ns = now_ns() + URGENT_PERIOD_NS;
+	recorder->max_lag_ns = UINT64_MAX;
 	// The count is read again, since a target may have started a task just before it ended.
 	engine->ended = bpf->has_ids && !bpf->programs.control->live_threads &&
 			targets_have_ended(&bpf->targets) && !bpf->programs.control->live_threads;
