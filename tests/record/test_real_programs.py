@@ -84,7 +84,7 @@ def test_node_has_whole_named_stacks_through_native_frames(stacks_of, folder):
     script.write_text((PROGRAMS / "runtimes/hot.js").read_text())
     stacks = stacks_of("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
                        "--no-turbo-inlining", script)
-    right = through(stacks, "node::Start", "outer", "RunInContext", "middle", "inner")
+    right = through(stacks, "_start", "outer", "runInThisContext", "middle", "inner")
     assert whole(right) > 0.95 * samples(through(stacks, "inner")) > 250
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from support.drivers.record import denying, prioritised
-from support.harness import Sonde
+from support.harness import PROGRAMS, Sonde
 from support.tools.runtimes import SYSTEM_PROGRAMS, installations
 
 
@@ -36,3 +36,13 @@ def sampler(request):
     if engine == "ptrace":
         sonde = denying(sonde, "perf_event_open,bpf")
     return Sampler(prioritised(sonde) if engine == "perf" else sonde, engine)
+
+
+@pytest.fixture
+def script(folder):
+    """Copies a program to where every user can read it."""
+    def copy(name):
+        (folder / name).write_bytes((PROGRAMS / "runtimes" / name).read_bytes())
+        return folder / name
+
+    return copy

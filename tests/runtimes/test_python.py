@@ -9,8 +9,9 @@ import pytest
 from support.drivers.record import under, whole
 from support.drivers.scopes import finish, measuring, target
 from support.drivers.trace import calls, parse
-from support.harness import PROGRAMS, Capture, need, run, samples
+from support.harness import Capture, need, run, samples
 from support.targets.cases import commonest
+from support.tools.runtimes import line_of
 
 UNKNOWN = "[unknown]"
 MAIN = ("<module>", "run_all", "repeat")
@@ -32,21 +33,6 @@ SHAPES = [
     (*MAIN, "regenerate", "<module>"),
 ]
 OWN_NAMES = {name for shape in SHAPES for name in shape}
-
-
-@pytest.fixture
-def script(folder):
-    """Copies a program to where every user can read it."""
-    def copy(name):
-        (folder / name).write_bytes((PROGRAMS / "runtimes" / name).read_bytes())
-        return folder / name
-
-    return copy
-
-
-def line_of(path, text):
-    return next(number for number, line in enumerate(path.read_text().splitlines(), 1)
-                if line.endswith(text))
 
 
 def own_frames(stack):

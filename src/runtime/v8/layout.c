@@ -75,12 +75,12 @@ char *v8_layout_init(struct v8_layout *layout, const struct image *image)
 			layout->release = *release;
 	}
 	if (!layout->release.major)
-		return xasprintf("JavaScript functions are not shown for V8 %u.%u; use Node 18, "
-				 "20, 22, 24, 25 or 26, or run node with --perf-prof",
-				 major, minor);
+		return xasprintf(
+			"it has V8 %u.%u, and sonde knows only the releases in Node 18, 20, 22, 24, 25 and 26" V8_REMEDY,
+			major, minor);
 	if (image_arch(image) != &arch_x86_64 || constant(image, "v8dbg_TaggedSize") != 8)
-		return xstrdup("JavaScript functions are shown only on x86-64, and for V8 without "
-			       "pointer compression; run node with --perf-prof");
+		return xstrdup(
+			"sonde reads V8 only on x86-64, and without pointer compression" V8_REMEDY);
 
 	memset(layout->types, V8_STRING, FIRST_NONSTRING_TYPE);
 	array_for_each(row, type_symbols)

@@ -52,6 +52,8 @@ struct v8_layout {
 	struct span bytecode_sizes; // borrowed; by operand scale, then by opcode
 };
 
+#define V8_REMEDY "; for the names of compiled functions, run node with --perf-prof"
+
 // Whether the file holds V8 at all.
 bool v8_is_in(const struct image *image);
 // Fills in all but the bytecode sizes. Returns NULL, or a refusal that the caller must free.

@@ -30,7 +30,7 @@ struct v8_process {
 		uint64_t builtin;
 		struct v8_return_site site;
 	} sites[V8_RETURN_SITES]; // of the addresses that were met lately
-	const struct script_function *unknown, *regexp, *wasm, *activities[V8_ACTIVITIES];
+	const struct script_function *unknown, *regexp, *wasm, *stub, *activities[V8_ACTIVITIES];
 };
 
 // The file's address for `address`, or 0 if `mapping` is not of that file.

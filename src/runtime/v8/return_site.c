@@ -75,8 +75,7 @@ static struct v8_return_site site_without_frame(const struct arch *arch,
 		return (struct v8_return_site){ RETURN_IN_REGISTER, .reg = word.reg };
 	if (word.kind == ORIGIN_STACK)
 		return (struct v8_return_site){ RETURN_ON_STACK, .offset = word.offset };
-	// Code that shifts its arguments in a loop has the address on top before and after.
-	return (struct v8_return_site){ RETURN_ON_STACK, .is_guess = true };
+	return (struct v8_return_site){ RETURN_SHIFTING, .is_guess = true };
 }
 
 // Returns true if the effect ends the path.
@@ -170,7 +169,7 @@ static bool follow(struct lookahead *trace, struct lookahead_path *path, struct 
 		struct instruction instruction = { 0 };
 		if (!arch->decoder->decode(trace->code, path->pc, &instruction))
 			return false;
-		if (execute(arch, path, &instruction, ret))
+		if (instruction.flow == FLOW_NEXT && execute(arch, path, &instruction, ret))
 			return true;
 		switch (instruction.flow) {
 		case FLOW_CALL:

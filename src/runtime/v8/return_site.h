@@ -11,6 +11,8 @@ struct v8_return_site {
 		// In the other cases, the frame pointer is the caller's.
 		RETURN_ON_STACK, // at sp + offset
 		RETURN_IN_REGISTER,
+		RETURN_SHIFTING, // a loop moves it with the arguments; before and after, it is at
+				 // sp
 	} kind;
 	bool is_guess; // the caller must check that address, and may well find none there
 	uint8_t reg;

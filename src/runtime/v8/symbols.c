@@ -69,8 +69,8 @@ enum v8_activity v8_activity_at(const struct v8_symbols *symbols, uint64_t addre
 }
 
 // Mangled, these are the namespaces of V8 and Node, and of the templates that they instantiate.
-static const char *const own_namespaces[] = { "2v8",	  "4node", "5cppgc",	"4heap",
-					      "7unibrow", "St",	   "9__gnu_cxx" };
+static const char *const own_namespaces[] = { "2v8",	  "4node", "5cppgc", "4heap",
+					      "7unibrow", "4absl", "St",     "9__gnu_cxx" };
 static const char *const own_prefixes[] = { "Builtins_", "v8_", "napi_", "node_",
 					    "PushAllRegistersAndIterateStack" };
 

@@ -14,8 +14,7 @@ static struct runtime_file *probe(struct image *image)
 		return &file->base;
 	file->builtins = v8_find_builtins(image);
 	if (!file->builtins.bytes.size)
-		file->base.refusal = xstrdup("JavaScript functions are not shown, since V8's "
-					     "builtins were not found; run node with --perf-prof");
+		file->base.refusal = xstrdup("V8's builtins were not found in it" V8_REMEDY);
 	v8_symbols_init(&file->symbols, image);
 	struct image_range sizes = file->symbols.bytecode_sizes;
 	struct reader r = reader_at(image_bytes_from(image, sizes.start), 0);
@@ -39,6 +38,8 @@ static struct runtime *attach(const struct runtime *base)
 	v8->unknown = runtime_marker(base, SCRIPT_UNKNOWN);
 	v8->regexp = runtime_marker(base, "[regular expression]");
 	v8->wasm = runtime_marker(base, "[WebAssembly]");
+	v8->stub = runtime_function(
+		base, (struct script_function){ .name = "[stub]", .is_runtime = true });
 	v8->activities[V8_COLLECTING] = runtime_marker(base, SCRIPT_COLLECTOR);
 	v8->activities[V8_COMPILING] = runtime_marker(base, SCRIPT_COMPILER);
 	return &v8->base;

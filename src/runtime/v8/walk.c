@@ -197,7 +197,9 @@ static void add_optimized(const struct v8_frame *frame, const struct v8_code *co
 static void add_builtin_with_closure(const struct v8_frame *frame)
 {
 	struct v8_process *v8 = frame->v8;
-	if (follows_dispatch(frame))
+	// The deoptimiser makes frames that return to the start of a builtin, which resumes them.
+	if (follows_dispatch(frame) ||
+	    (frame->native.is_return && !follows_call(frame, frame->native.pc)))
 		return add_interpreted(frame);
 	bool calls_native = frame->stack->list->frames.count &&
 			    !vector_last(&frame->stack->list->frames)->function;
@@ -239,6 +241,8 @@ static bool add_frames(const struct v8_frame *frame, const struct v8_code *code)
 		add_builtin_with_closure(frame);
 	else if (has_closure(frame))
 		add_unoptimized(frame, frame->slots[SLOT_BYTECODE], INT32_MIN);
+	else if (!frame->builtin && (code || frame_type(frame)))
+		add_script(frame, frame->v8->stub, 0);
 	else
 		add_native(frame);
 	return code || frame_type(frame) || has_closure(frame) ||
@@ -274,7 +278,7 @@ static struct v8_return_site site_in_builtin(const struct v8_frame *frame)
 	if (known->builtin != frame->builtin &&
 	    !v8_find_return_site(frame->stack->request->arch, v8->file->builtins, frame->builtin,
 				 &known->site))
-		known->site = (struct v8_return_site){ RETURN_ON_STACK, .is_guess = true };
+		known->site = (struct v8_return_site){ RETURN_SHIFTING, .is_guess = true };
 	known->builtin = frame->builtin;
 	return known->site.is_guess && frame->native.is_return ?
 		       (struct v8_return_site){ RETURN_IN_FRAME } :
@@ -367,8 +371,8 @@ enum step_result v8_step(struct runtime *runtime, struct runtime_stack *stack,
 	if (is_known && site.kind != RETURN_IN_FRAME) {
 		if (step_frameless(&frame, code, site, cursor))
 			return result_at(stack, cursor);
-		// The guess may have come from a switch, in a stub that has its frame.
-		is_known = false;
+		// What looked like a tail call was a switch, in a builtin that has its frame.
+		is_known = site.kind == RETURN_ON_STACK;
 	}
 	if (!is_known || fp < frame.native.sp) {
 		memset(frame.slots, 0, sizeof(frame.slots));

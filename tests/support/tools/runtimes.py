@@ -46,3 +46,9 @@ def installations(language):
         return [Installation(language)]
     return [Installation(language, release) for release in runtimes.select(selection.split())
             if release.language == language]
+
+
+def line_of(path, text):
+    """The number of the first line of a program that ends with this text."""
+    return next(number for number, line in enumerate(path.read_text().splitlines(), 1)
+                if line.endswith(text))
