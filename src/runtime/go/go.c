@@ -2,6 +2,8 @@
 
 #include "runtime/go/thread.h"
 
+#define NEARBY KIB(64) // the most that the kernel copies of a stack
+
 static struct runtime *attach(const struct runtime *base)
 {
 	struct go_process *process = xmalloc(sizeof(*process));
@@ -41,17 +43,36 @@ static enum step_result step(struct runtime *runtime, struct runtime_stack *stac
 	return go_step((struct go_process *)runtime, stack, cursor, special);
 }
 
-// The stacks that need the scheduler's state are a kind of their own: a stop in one replaces only
-// samples in one. It has no extent, so that it does not also replace samples that were too deep.
+static bool is_on_other_stack(uint64_t address, uint64_t sp)
+{
+	return address && sp && address - sp > NEARBY;
+}
+
+// Whether the unwinder has gone to another stack, or wanted to, as from the vDSO or a signal.
+static bool has_left_stack(const struct frame_list *list)
+{
+	uint64_t sp = 0;
+	vector_for_each(frame, &list->frames) {
+		if (frame->function)
+			continue;
+		if (is_on_other_stack(frame->native.sp, sp))
+			return true;
+		sp = frame->native.sp;
+	}
+	return is_on_other_stack(list->missing, sp);
+}
+
+// Stacks that span two of the thread's are a kind of their own, and a stop in one replaces samples
+// in any. It has no extent, so that it does not also replace samples that were merely too deep.
 static void complete(struct runtime *runtime, struct runtime_stack *stack)
 {
 	struct go_thread *thread = &((struct go_process *)runtime)->thread;
 	struct frame_list *list = stack->list;
-	if (!thread->was_needed)
-		return;
-	list->uses_stop |= stack->is_stopped && list->whole;
-	list->needs_stop |= !stack->is_stopped && !list->whole;
-	list->extent = 0;
+	bool *kind = stack->is_stopped ? &list->uses_stop : &list->needs_stop;
+	if (list->whole == stack->is_stopped && (thread->was_needed || has_left_stack(list))) {
+		*kind = true;
+		list->extent = 0;
+	}
 	*thread = (struct go_thread){ 0 };
 }
 

@@ -104,7 +104,7 @@ static void put_replaced(struct buffer *out, const struct profile_facts *facts, 
 		return;
 	buffer_printf(
 		next_clause(out, start),
-		"%s (%s) had stacks that the kernel could not copy whole, being too deep or in Python's heap, so sonde stopped the thread and used the stack that it had then",
+		"%s (%s) had stacks that the kernel could not copy whole, being too deep, on two of Go's stacks or in Python's heap, so sonde stopped the thread and used the stack that it had then",
 		phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
 	if (end->replaced_in_kernel)
 		buffer_printf(out, ", so %s that were in the kernel count as the calling function",

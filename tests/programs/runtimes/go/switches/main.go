@@ -87,13 +87,13 @@ func load(from *uint64) uint64 {
 func recoverFromFault() {
 	defer func() {
 		recover()
-		sink = spin(sink, 2000)
+		sink = spin(sink, 200000)
 	}()
 	load(nil)
 }
 
 func fault() {
-	for i := 0; i < 100; i++ {
+	for i := 0; i < 10; i++ {
 		recoverFromFault()
 	}
 }
