@@ -13,6 +13,8 @@ typedef void fuzz_target(struct reader input);
 fuzz_target fuzz_container, fuzz_records, fuzz_perf_data;
 // frames.c
 fuzz_target fuzz_cfi, fuzz_expression, fuzz_x86_64, fuzz_aarch64;
+// go.c
+fuzz_target fuzz_go;
 // python.c
 fuzz_target fuzz_python;
 // syscalls.c

@@ -8,15 +8,25 @@ static const struct {
 	const char *name;
 	fuzz_target *run;
 } targets[] = {
-	{ "container", fuzz_container },   { "records", fuzz_records },
-	{ "perf_data", fuzz_perf_data },   { "cfi", fuzz_cfi },
-	{ "expression", fuzz_expression }, { "x86_64", fuzz_x86_64 },
-	{ "aarch64", fuzz_aarch64 },	   { "syscall", fuzz_syscall },
-	{ "selection", fuzz_selection },   { "seccomp", fuzz_seccomp },
-	{ "perf_map", fuzz_perf_map },	   { "event", fuzz_event },
-	{ "op_event", fuzz_op_event },	   { "specification", fuzz_specification },
-	{ "names", fuzz_names },	   { "settings", fuzz_settings },
-	{ "moment", fuzz_moment },	   { "python", fuzz_python },
+	{ "container", fuzz_container },
+	{ "records", fuzz_records },
+	{ "perf_data", fuzz_perf_data },
+	{ "cfi", fuzz_cfi },
+	{ "expression", fuzz_expression },
+	{ "x86_64", fuzz_x86_64 },
+	{ "aarch64", fuzz_aarch64 },
+	{ "syscall", fuzz_syscall },
+	{ "selection", fuzz_selection },
+	{ "seccomp", fuzz_seccomp },
+	{ "perf_map", fuzz_perf_map },
+	{ "event", fuzz_event },
+	{ "op_event", fuzz_op_event },
+	{ "specification", fuzz_specification },
+	{ "names", fuzz_names },
+	{ "settings", fuzz_settings },
+	{ "moment", fuzz_moment },
+	{ "python", fuzz_python },
+	{ "go", fuzz_go },
 };
 
 char *fuzz_text(struct reader input)

@@ -1,4 +1,5 @@
 targets = files('captures.c', 'frames.c', 'main.c', 'syscalls.c', 'texts.c')
+targets += files('go.c')
 targets += files('python.c')
 
 # Any other build compiles just the targets, so that they keep up with the code and can be linted.

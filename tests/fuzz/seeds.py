@@ -2,6 +2,7 @@
 
 import struct
 
+import go_seeds
 import python_seeds
 from support import capture_format as cf
 from support.capture_format import Code, leb128
@@ -219,6 +220,7 @@ TARGETS = {
     "perf_data": perf_data,
     "container": container,
     "cfi": cfi,
+    "go": lambda: go_seeds.seeds(elf),
     "expression": expression,
     "x86_64": lambda: functions(x86_64, X86_CODE),
     "aarch64": lambda: functions(aarch64, AARCH64_CODE),
