@@ -43,6 +43,6 @@ def test_go_stacks_cross_to_c_and_back(guest, engine):
 def test_a_trace_names_the_go_line_that_opened_a_file(guest):
     traced = calls(parse(guest.read("trace.out")))
     assert not [call for call in traced if call["truncated"]]
-    opened, = [call for call in traced if call["args"].get("filename") == "/dev/null"]
+    opened, = [call for call in traced if call["args"].get("filename") == "/dev/zero"]
     assert [frame["line"] for frame in opened["stack"] if frame["symbol"] == "main.open"] == [
         line_of("the opening line")]

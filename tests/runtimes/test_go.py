@@ -60,7 +60,7 @@ def test_a_trace_names_the_line_that_opened_a_file(tracer, go):
     traced = calls(tracer.events("--stacks", "-e", "openat,clone,gettid,rt_sigreturn", "--",
                                  program, 0, "open", "spawn", "fault"))
     assert not [call for call in traced if call["truncated"]]
-    opened, = [call for call in traced if call["args"].get("filename") == "/dev/null"]
+    opened, = [call for call in traced if call["args"].get("filename") == "/dev/zero"]
     assert [(frame["symbol"], frame["file"], frame["line"]) for frame in opened["stack"]
             if frame["symbol"] == "main.open"] == [
         ("main.open", SOURCE, line_of("the opening line"))]

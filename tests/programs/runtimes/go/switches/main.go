@@ -128,7 +128,7 @@ func preempt() {
 }
 
 func open() {
-	file, _ := os.Open("/dev/null") // the opening line
+	file, _ := os.Open("/dev/zero") // the opening line
 	file.Close()
 }
 
