@@ -32,10 +32,11 @@ static void fault_in_stack(struct sampler *sampler, const struct truncated_sampl
 	sampler->core.pause_ns = sampler->core.shortest_pause_ns;
 }
 
-static void note_unknown_frames(struct sampler *sampler, bool follows_time)
+static void note_unknown_frames(struct sampler *sampler, bool is_whole, bool follows_time)
 {
 	notes_add(&sampler->core.recorder->notes,
-		  "some script frames are unknown, since %s; record as root, so that BPF can copy them",
+		  "some %s frames are unknown, since %s; record as root, so that BPF can copy them",
+		  is_whole ? "script" : "outer",
 		  follows_time ? "sonde may not stop their threads to read them" :
 				 "a later stop cannot show where this event occurred");
 }
@@ -53,7 +54,8 @@ static void store_sample(void *context, const void *item, struct recorded_stack 
 	    !stop_sampler_replace(sampler->stop_sampler, &truncated)) {
 		recorder_sample(sampler->core.recorder, truncated.sample, stack);
 		if (stack.needs_stop)
-			note_unknown_frames(sampler, queued->follows_time);
+			note_unknown_frames(sampler, stack.root == CAPTURE_ROOT_WHOLE,
+					    queued->follows_time);
 	}
 	// The missing word lay within the range to be copied, so a page of it was not resident.
 	if (stack.missing && stack.missing - truncated.sp < queued->stack_room)
