@@ -22,6 +22,8 @@ fuzz_target fuzz_syscall, fuzz_selection, fuzz_seccomp;
 // texts.c
 fuzz_target fuzz_perf_map, fuzz_event, fuzz_op_event, fuzz_specification, fuzz_names, fuzz_settings,
 	fuzz_moment;
+// v8.c
+fuzz_target fuzz_v8;
 
 // The rest of the input, up to its first zero byte. The caller frees it.
 char *fuzz_text(struct reader input);

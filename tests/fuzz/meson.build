@@ -1,6 +1,7 @@
 targets = files('captures.c', 'frames.c', 'main.c', 'syscalls.c', 'texts.c')
 targets += files('go.c')
 targets += files('python.c')
+targets += files('v8.c')
 
 # Any other build compiles just the targets, so that they keep up with the code and can be linted.
 if not get_option('fuzz')

@@ -4,6 +4,7 @@ import struct
 
 import go_seeds
 import python_seeds
+import v8_seeds
 from support import capture_format as cf
 from support.capture_format import Code, leb128
 from support.synthetic import perf_data as pd
@@ -217,6 +218,7 @@ def make_pmus(folder):
 TARGETS = {
     "records": records,
     "python": python_seeds.seeds,
+    "v8": v8_seeds.seeds,
     "perf_data": perf_data,
     "container": container,
     "cfi": cfi,

@@ -7,7 +7,7 @@
 #define FIRST_NONSTRING_TYPE 128
 
 // clang-format off
-static const struct v8_release releases[] = {
+const struct v8_release v8_releases[V8_RELEASES] = {
 	//        closure  shared      scope  bytecode  code                       kinds   deopt
 	{ 10, 2,  24,      16, 32, 52, false, 32, 56,   0,  128, 16, 24, 48, 40,   3, 11,  2, 5 }, // Node 18
 	{ 11, 3,  24,      16, 32, 52, false, 32, 54,   32, 40,  16, 24, 48, 56,   3, 11,  2, 5 }, // 20
@@ -70,7 +70,7 @@ bool v8_is_in(const struct image *image)
 char *v8_layout_init(struct v8_layout *layout, const struct image *image)
 {
 	uint32_t major = constant(image, MAJOR_VERSION), minor = constant(image, MINOR_VERSION);
-	array_for_each(release, releases) {
+	array_for_each(release, v8_releases) {
 		if (release->major == major && release->minor == minor)
 			layout->release = *release;
 	}

@@ -45,6 +45,10 @@ struct v8_release {
 	bool positions_have_flags; // two bits lie below the code offset, in place of its sign
 };
 
+#define V8_RELEASES 6
+
+extern const struct v8_release v8_releases[V8_RELEASES];
+
 struct v8_layout {
 	struct v8_release release;
 	uint8_t types[V8_INSTANCE_TYPES]; // enum v8_type, by V8's instance type

@@ -1,4 +1,4 @@
-// Says that it is ready, waits for a line, and then works, sleeps and opens its own source.
+// Says that it is ready, waits for a line, and then opens its own source, works and sleeps.
 import fs from "fs";
 import { fileURLToPath } from "url";
 
@@ -19,6 +19,6 @@ function openOwnSource() {
 
 fs.writeSync(1, "ready\n");
 fs.readSync(0, Buffer.alloc(1));
+openOwnSource();
 work();
 nap();
-openOwnSource();
