@@ -94,7 +94,7 @@ def test_java_has_whole_named_stacks_through_native_frames(stacks_of, folder):
     stacks = stacks_of("java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
                        "-XX:+DumpPerfMapAtExit", "-XX:-Inline", "-XX:-UsePerfData", "-Xbatch",
                        "-XX:CompileThresholdScaling=0.1", "Hot")
-    compiled = through(stacks, "start_thread", "JavaCalls::call", "Hot.outer", "Hot.inner")
+    compiled = through(stacks, "start_thread", "Hot.main", "Hot.outer", "Hot.inner")
     native = through(stacks, "start_thread", "Hot.outer", "Hot.squeeze", "Java_java_util_zip")
     assert whole(compiled) > 0.9 * samples(through(stacks, "Hot.inner")) > 50
     assert whole(native) > 0.9 * samples(through(stacks, "Java_java_util_zip")) > 50
