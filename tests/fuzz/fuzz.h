@@ -15,6 +15,8 @@ fuzz_target fuzz_container, fuzz_records, fuzz_perf_data;
 fuzz_target fuzz_cfi, fuzz_expression, fuzz_x86_64, fuzz_aarch64;
 // go.c
 fuzz_target fuzz_go;
+// hotspot.c
+fuzz_target fuzz_hotspot;
 // python.c
 fuzz_target fuzz_python;
 // syscalls.c

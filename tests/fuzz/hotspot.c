@@ -54,7 +54,7 @@ static struct fake_jvm {
 		uint64_t holder, cache, length, source_index, class_name, entries[3];
 	} pool;
 	struct fake_symbol symbols[3];
-	uint64_t stack[20];
+	uint64_t stack[20] __attribute__((aligned(16)));
 	struct fake_row fields[64], types[6];
 	char strings[2560];
 } process __attribute__((aligned(1024)));
@@ -148,9 +148,9 @@ static void add_tables(void)
 {
 	struct fake_row *field = process.fields, *type = process.types;
 	array_for_each(fact, facts)
-		*(fact->name ? field++ : type++) = (struct fake_row){
-			add_string(fact->owner), add_string(fact->name ?: "type"), fact->at
-		};
+		*(fact->name ? field++ : type++) =
+			(struct fake_row){ add_string(fact->owner),
+					   add_string(fact->name ?: "type"), fact->at };
 	const uint64_t exports[JVM_EXPORTS] = {
 		[JVM_FIELDS] = AT(fields),
 		[JVM_FIELD_STRIDE] = sizeof(*field),
@@ -208,11 +208,22 @@ static void build_process(void)
 		.heap_array = { 1, AT(heap_pointer) },
 		.heap_pointer = AT(heap),
 		.heap = { AT(blobs), AT(exports), AT(segmap), 0, SEGMENT_SHIFT },
-		.pool = { AT(pool), 7, 3, 1, AT(symbols[0]), { 0, AT(symbols[1]), AT(symbols[2]) } },
+		.pool = { AT(pool),
+			  7,
+			  3,
+			  1,
+			  AT(symbols[0]),
+			  { 0, AT(symbols[1]), AT(symbols[2]) } },
 		.symbols = { { 22, "p/A$$Lambda$1+0x000001" }, { 5, "outer" }, { 5, "inner" } },
-		.stack = { [2] = AT(stack[14]), AT(blobs[1].code), // the compiled frame
-			   [6] = AT(methods[0].code), [8] = 7, [11] = AT(methods[0]), AT(stack[4]),
-			   AT(stack[16]), AT(stack[18]), AT(blobs[2].code[6]) },
+		.stack = { [2] = AT(stack[14]),
+			   AT(blobs[1].code), // the compiled frame
+			   [6] = AT(methods[0].code),
+			   [8] = 7,
+			   [11] = AT(methods[0]),
+			   AT(stack[4]),
+			   AT(stack[16]),
+			   AT(stack[18]),
+			   AT(blobs[2].code[6]) },
 	};
 	for (uint16_t i = 0; i < 2; i++)
 		process.methods[i] = (struct fake_method){
@@ -277,7 +288,8 @@ void fuzz_hotspot(struct reader input)
 			assert(!frame->function || *frame->function->name);
 		if (is_intact && pc == AT(blobs[0].code[5]))
 			assert(list.frames.count == 4 && list.frames.items[0].line == 11 &&
-			       string_equal(list.frames.items[2].function->name, "p.A$$Lambda.outer"));
+			       string_equal(list.frames.items[2].function->name,
+					    "p.A$$Lambda.outer"));
 	}
 	runtime_set_clear(&set);
 	hotspot_runtime.release(&file.base);

@@ -25,8 +25,10 @@ static const struct {
 	{ "names", fuzz_names },
 	{ "settings", fuzz_settings },
 	{ "moment", fuzz_moment },
-	{ "python", fuzz_python }, { "v8", fuzz_v8 },
+	{ "python", fuzz_python },
+	{ "v8", fuzz_v8 },
 	{ "go", fuzz_go },
+	{ "hotspot", fuzz_hotspot },
 };
 
 char *fuzz_text(struct reader input)

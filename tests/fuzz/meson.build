@@ -1,5 +1,6 @@
 targets = files('captures.c', 'frames.c', 'main.c', 'syscalls.c', 'texts.c')
 targets += files('go.c')
+targets += files('hotspot.c')
 targets += files('python.c')
 targets += files('v8.c')
 

@@ -215,7 +215,15 @@ def make_pmus(folder):
         (folder / "cpu" / name).write_text(text + "\n")
 
 
+def hotspot():
+    """A pc in each blob's code, alone and with damage to the first 2 KiB, where the objects are."""
+    pcs = [struct.pack("<H", blob * 256 + 72 + at) for blob in range(3) for at in range(19)]
+    damage = [struct.pack("<HB", at, at % 251) for at in range(0, 2048, 3)]
+    return pcs + [pcs[number % len(pcs)] + patch for number, patch in enumerate(damage)]
+
+
 TARGETS = {
+    "hotspot": hotspot,
     "records": records,
     "python": python_seeds.seeds,
     "v8": v8_seeds.seeds,

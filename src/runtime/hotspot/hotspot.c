@@ -51,27 +51,39 @@ static void detach(struct runtime *runtime)
 }
 
 // Returns why the JVM's frames cannot be read, or NULL. The caller frees it.
-static char *find_obstacle(const struct jvm *jvm, const struct arch *arch, const char *missing)
+static char *find_obstacle(const struct jvm *jvm, const struct arch *arch)
 {
 	if (arch != &arch_x86_64)
 		return xasprintf("Java methods are not shown on %s" FALLBACK, arch->name);
 	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION)
 		return xasprintf("Java methods are shown only for HotSpot %d to %d" FALLBACK,
 				 OLDEST_VERSION, NEWEST_VERSION);
-	if (missing)
+	if (jvm->missing)
 		return xasprintf("Java methods are not shown for this build of HotSpot %u, whose "
 				 "tables lack %s" FALLBACK,
-				 jvm->version, missing);
+				 jvm->version, jvm->missing);
 	return NULL;
 }
 
-static void read_tables(struct jvm *jvm, const struct arch *arch)
+static void read_tables(struct jvm *jvm)
 {
-	uint64_t exports[JVM_EXPORTS];
+	uint64_t exports[JVM_EXPORTS], fields;
 	for (size_t i = 0; i < JVM_EXPORTS; i++)
 		exports[i] = jvm->base.bias + jvm->file->exports[i];
+	bool is_readable = memory_read(jvm->memory, exports[JVM_FIELDS], &fields, sizeof(fields));
+	jvm->state = is_readable ? JVM_UNSTARTED : JVM_UNREADABLE;
+	if (!is_readable)
+		runtime_note(
+			&jvm->base,
+			"some Java methods are not shown, since a JVM's memory could not be read: "
+			"it had ended, or this user may not trace it");
+	jvm->missing = jvm_layout_read(jvm->memory, exports, &jvm->layout);
+	jvm->next_attempt_ns = jvm->missing ? jvm->memory->event_ns + RETRY_NS : UINT64_MAX;
+}
+
+static void check_start(struct jvm *jvm, const struct arch *arch)
+{
 	const struct jvm_layout *layout = &jvm->layout;
-	const char *missing = jvm_layout_read(jvm->memory, exports, &jvm->layout);
 	jvm->version = jvm_get(jvm, 0, layout->major_version);
 	jvm->code_low = jvm_get(jvm, 0, layout->low_bound);
 	jvm->code_high = jvm_get(jvm, 0, layout->high_bound);
@@ -79,7 +91,7 @@ static void read_tables(struct jvm *jvm, const struct arch *arch)
 	if (!jvm->version || (layout->high_bound.size && !jvm->code_high))
 		return;
 
-	AUTO_FREE char *obstacle = find_obstacle(jvm, arch, missing);
+	AUTO_FREE char *obstacle = find_obstacle(jvm, arch);
 	jvm->state = obstacle ? JVM_UNSUPPORTED : JVM_UNDERSTOOD;
 	if (obstacle) {
 		runtime_note(&jvm->base, obstacle);
@@ -94,11 +106,11 @@ static void read_tables(struct jvm *jvm, const struct arch *arch)
 static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
 {
 	jvm->memory = stack->memory;
-	uint64_t event_ns = stack->memory->event_ns;
-	if (jvm->state == JVM_UNREAD && event_ns >= jvm->next_attempt_ns) {
-		jvm->next_attempt_ns = event_ns + RETRY_NS;
-		read_tables(jvm, stack->request->arch);
-	}
+	if ((jvm->state == JVM_UNSTARTED || jvm->state == JVM_UNREADABLE) &&
+	    jvm->memory->event_ns >= jvm->next_attempt_ns)
+		read_tables(jvm);
+	if (jvm->state == JVM_UNSTARTED)
+		check_start(jvm, stack->request->arch);
 	if (jvm->state == JVM_UNDERSTOOD)
 		reuse_begin_event(&jvm->guard, jvm->memory, &jvm->layout);
 }
@@ -114,7 +126,7 @@ static bool claims(struct runtime *runtime, struct runtime_stack *stack, uint64_
 	jvm->is_in_event = true;
 	// Compiled Java leaves an outer frame's fp in the register, so the unwinder would skip
 	// callers.
-	if (jvm->keeps_frame_pointers)
+	if (jvm->state == JVM_UNSTARTED || jvm->keeps_frame_pointers)
 		return false;
 	return !jvm->code_high || (address >= jvm->code_low && address < jvm->code_high);
 }

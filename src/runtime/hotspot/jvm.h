@@ -18,7 +18,8 @@ struct jvm_file {
 };
 
 enum jvm_state {
-	JVM_UNREAD, // it has not initialised yet, or its memory cannot be read
+	JVM_UNSTARTED, // it has no code cache yet
+	JVM_UNREADABLE,
 	JVM_UNDERSTOOD,
 	JVM_UNSUPPORTED,
 };
@@ -34,7 +35,8 @@ struct jvm {
 	struct jvm_file *file;
 	struct target_memory *memory; // of the current event
 	enum jvm_state state;
-	uint64_t next_attempt_ns; // at reading the tables
+	uint64_t next_attempt_ns; // at reading the tables; UINT64_MAX once they are complete
+	const char *missing; // from the tables
 	struct jvm_layout layout;
 	unsigned version;
 	bool keeps_frame_pointers;
