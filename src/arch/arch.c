@@ -13,6 +13,17 @@ const struct arch *arch_native(void)
 #endif
 }
 
+uint64_t arch_read_counter(void)
+{
+#if defined(__x86_64__)
+	return __builtin_ia32_rdtsc();
+#else
+	uint64_t count;
+	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count));
+	return count;
+#endif
+}
+
 const struct arch *arch_by_elf_machine(uint16_t machine)
 {
 	for (size_t i = 0; i < ARRAY_LEN(all); i++)

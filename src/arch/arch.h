@@ -184,6 +184,8 @@ extern const struct arch arch_x86_64, arch_aarch64;
 
 // The CPU that sonde runs on.
 const struct arch *arch_native(void);
+// That CPU's counter of time, which any process can read.
+uint64_t arch_read_counter(void);
 // NULL for a CPU that sonde does not support.
 const struct arch *arch_by_elf_machine(uint16_t machine);
 const struct arch *arch_by_name(const char *name);

@@ -132,6 +132,9 @@ struct capture_stack {
 	uint32_t parent, frame;
 };
 
+// Generated code without a name has one function for each region, whose name starts with this.
+#define CAPTURE_UNNAMED_REGION "[unnamed region "
+
 struct capture_function {
 	uint32_t image;
 	const char *name; // mangled; NULL in stripped code

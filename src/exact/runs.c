@@ -19,11 +19,13 @@ static uint32_t origin_of(struct runs *runs, struct process *process, uint64_t a
 	struct run_origin origin = { stacks->binaries->unknown };
 	if (mapping) {
 		stacks_store_mapping(stacks, process, mapping);
-		origin = (struct run_origin){ mapping->binary, mapping->code.bias };
+		origin =
+			(struct run_origin){ mapping->binary, mapping->code.bias, mapping->region };
 	}
 	for (size_t index = runs->origins.count; index--;) {
 		const struct run_origin *known = &runs->origins.items[index];
-		if (known->binary == origin.binary && known->bias == origin.bias)
+		if (known->binary == origin.binary && known->bias == origin.bias &&
+		    known->region.number == origin.region.number)
 			return index;
 	}
 	vector_push(&runs->origins, origin);
@@ -33,6 +35,8 @@ static uint32_t origin_of(struct runs *runs, struct process *process, uint64_t a
 uint32_t runs_add(struct runs *runs, struct process *process, struct code_run run)
 {
 	run.origin = origin_of(runs, process, run.start);
+	if (process->jit && !runs->origins.items[run.origin].binary)
+		run.time_ns = jit_date_code(process->jit, run.start, run.time_ns ?: now_ns());
 	vector_push(&runs->all, run);
 	return runs->all.count - 1;
 }
@@ -74,8 +78,8 @@ uint32_t run_frame(const struct runs *runs, const struct code_run *run, struct p
 	if (origin->binary || !process->jit)
 		return stacks_frame(stacks, origin->binary ?: stacks->binaries->unknown,
 				    address - origin->bias);
-	jit_refresh(process->jit, recorder_now_ns(runs->recorder));
-	return jit_frame_id(process->jit, address, false);
+	jit_set_time(process->jit, run->time_ns - runs->recorder->start_ns);
+	return jit_frame_id(process->jit, &origin->region, address, false);
 }
 
 struct run_function run_function_at(struct run_origin origin, uint64_t address)

@@ -9,6 +9,7 @@
 struct run_origin {
 	struct binary *binary; // NULL for generated code
 	uint64_t bias;
+	struct jit_region region; // of generated code
 };
 
 struct code_run {
@@ -18,6 +19,8 @@ struct code_run {
 	uint16_t count; // of instructions
 	uint8_t kind; // enum capture_branch_kind
 	bool is_indirect;
+	uint64_t time_ns; // on the monotonic clock: when it was first met, which names generated
+			  // code
 };
 
 struct runs {

@@ -17,6 +17,8 @@ sources += files(
   'kernel_query.c',
   'package.c',
   'perf_map.c',
+  'code_log.c',
+  'jitdump.c',
   'plt.c',
   'range_index.c',
   'symbol_name.c',

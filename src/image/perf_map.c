@@ -2,75 +2,41 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <search.h>
-
-#include "base/buffer.h"
-#include "base/string_set.h"
+#include <sys/stat.h>
 
 #define CHUNK_SIZE KIB(64) // a longer line is cut to this
 
-// The part of one line's range that later lines have not overwritten.
-struct jit_range {
-	uint64_t start, end;
-	uint32_t line, name;
-};
-
-struct perf_map {
-	int fd;
-	uint64_t offset; // of the first byte that is not yet parsed
-	char tail[64]; // the bytes just before it, by which a rewritten file is noticed
-	size_t tail_size;
-	bool in_long_line;
-	uint32_t lines;
-	void *pieces; // a tsearch() tree; no two overlap
-	struct string_set names;
-};
-
-struct perf_map *perf_map_create(int fd)
+struct perf_map *perf_map_create(int fd, uint64_t absent_ns, uint64_t (*clock)(clockid_t))
 {
-	struct perf_map *map = xcalloc(1, sizeof(*map));
-	map->fd = fd;
-	return map;
-}
-
-// Line numbers go on rising, so that the new code is not taken for the old.
-static void reset(struct perf_map *map)
-{
-	tdestroy(map->pieces, free);
-	string_set_free(&map->names);
-	*map = (struct perf_map){ .fd = map->fd, .lines = map->lines };
+	return xmemdup(&(struct perf_map){ .fd = fd, .clock = clock, .absent_ns = absent_ns },
+		       sizeof(struct perf_map));
 }
 
 void perf_map_destroy(struct perf_map *map)
 {
 	if (!map)
 		return;
-	reset(map);
+	code_log_deinit(&map->log);
 	fd_cleanup(&map->fd);
 	free(map);
 }
 
-// Pieces that overlap compare equal.
-static int compare_pieces(const void *left, const void *right)
+// Sets `latest` for all that has been read since `read_ns`.
+static void date_lines(struct perf_map *map, uint64_t read_ns)
 {
-	const struct jit_range *a = left, *b = right;
-	return (a->start >= b->end) - (a->end <= b->start);
-}
-
-static struct jit_range *find_overlap(struct perf_map *map, const struct jit_range *piece)
-{
-	struct jit_range **node = tfind(piece, &map->pieces, compare_pieces);
-	return node ? *node : NULL;
-}
-
-static void insert(struct perf_map *map, struct jit_range piece, uint64_t start, uint64_t end)
-{
-	piece.start = start;
-	piece.end = end;
-	if (start >= end)
-		return;
-	UNUSED void *node = must_allocate(
-		tsearch(xmemdup(&piece, sizeof(piece)), &map->pieces, compare_pieces));
+	struct stat st;
+	// A file system that keeps only seconds says too little.
+	bool has_time = fstat(map->fd, &st) == 0 && st.st_mtim.tv_nsec;
+	uint64_t real_ns = map->clock(CLOCK_REALTIME), now = map->clock(CLOCK_MONOTONIC);
+	uint64_t age_ns = has_time ? real_ns - MIN(real_ns, timespec_ns(st.st_mtim)) : 0;
+	uint64_t modified_ns = MAX(now - MIN(now, age_ns), map->absent_ns);
+	uint64_t written_ns = MIN(now, modified_ns + FILE_TIME_SLACK_NS);
+	map->latest = (struct code_entry){
+		.absent_ns = map->absent_ns,
+		.written_ns = MAX(written_ns, map->latest.written_ns),
+		.modified_ns = modified_ns,
+		.read_ns = read_ns,
+	};
 }
 
 static bool parse_hex(char **text, uint64_t *ret)
@@ -86,20 +52,34 @@ static bool parse_hex(char **text, uint64_t *ret)
 
 static void parse_line(struct perf_map *map, char *text)
 {
-	uint64_t start, size;
+	struct code_entry entry = map->latest;
 	text[strcspn(text, "\r")] = '\0';
 	text += strspn(text, " \t");
-	if (!parse_hex(&text, &start) || !parse_hex(&text, &size) || !*text ||
-	    start + size <= start)
+	if (!parse_hex(&text, &entry.start) || !parse_hex(&text, &entry.size) || !*text)
 		return;
-	struct jit_range piece = { start, start + size, ++map->lines,
-				   string_set_add(&map->names, text) };
-	for (struct jit_range *old; (old = find_overlap(map, &piece)); free(old)) {
-		tdelete(old, &map->pieces, compare_pieces);
-		insert(map, *old, old->start, piece.start);
-		insert(map, *old, piece.end, old->end);
+	entry.name = text;
+	// A line's code is in place before the line is begun.
+	entry.absent_ns = map->is_unfinished ? map->unfinished_absent_ns : entry.absent_ns;
+	code_log_trim(&map->log);
+	code_log_add(&map->log, entry);
+}
+
+// `text` has room for one more byte.
+static void parse_lines(struct perf_map *map, char *text, size_t size)
+{
+	for (char *end = text + size; text < end;) {
+		char *newline = memchr(text, '\n', end - text) ?: end;
+		size_t length = newline - text + (newline < end);
+		map->offset += length;
+		map->tail_size = MIN(length, sizeof(map->tail));
+		memcpy(map->tail, text + length - map->tail_size, map->tail_size);
+		*newline = '\0';
+		if (!map->in_long_line)
+			parse_line(map, text);
+		map->in_long_line = newline == end;
+		map->is_unfinished = false;
+		text += length;
 	}
-	insert(map, piece, piece.start, piece.end);
 }
 
 static bool was_rewritten(const struct perf_map *map)
@@ -110,43 +90,36 @@ static bool was_rewritten(const struct perf_map *map)
 				  memcmp(now, map->tail, map->tail_size) != 0);
 }
 
-// `text` has room for one more byte.
-static void parse_lines(struct perf_map *map, char *text, size_t size)
+static void start_afresh(struct perf_map *map, uint64_t read_ns)
 {
-	map->offset += size;
-	map->tail_size = MIN(size, sizeof(map->tail));
-	memcpy(map->tail, text + size - map->tail_size, map->tail_size);
-	for (char *end = text + size; text < end;) {
-		char *newline = memchr(text, '\n', end - text) ?: end;
-		*newline = '\0';
-		if (!map->in_long_line)
-			parse_line(map, text);
-		map->in_long_line = newline == end;
-		text = newline + 1;
-	}
+	date_lines(map, read_ns);
+	struct code_entry nothing = map->latest;
+	nothing.size = UINT64_MAX;
+	code_log_trim(&map->log);
+	code_log_add(&map->log, nothing);
+	map->offset = map->tail_size = 0;
+	map->in_long_line = map->is_unfinished = false;
 }
 
 void perf_map_refresh(struct perf_map *map, bool final)
 {
+	uint64_t read_ns = map->clock(CLOCK_MONOTONIC);
 	if (was_rewritten(map))
-		reset(map);
+		start_afresh(map, read_ns);
 	AUTO_FREE char *text = xmalloc(CHUNK_SIZE + 1);
-	for (ssize_t got; (got = pread(map->fd, text, CHUNK_SIZE, map->offset)) > 0;) {
+	uint64_t last_read_ns = read_ns;
+	ssize_t got;
+	while ((got = pread(map->fd, text, CHUNK_SIZE, map->offset)) > 0) {
 		const char *newline = memrchr(text, '\n', got);
 		if (!newline && got < (ssize_t)CHUNK_SIZE && !final)
-			return;
+			break;
+		date_lines(map, read_ns);
 		parse_lines(map, text, newline ? newline + 1 - text : got);
+		last_read_ns = map->clock(CLOCK_MONOTONIC);
 	}
-}
-
-uint32_t perf_map_locate(struct perf_map *map, uint64_t address, struct location *ret)
-{
-	if (address == UINT64_MAX)
-		return 0;
-	const struct jit_range *piece =
-		find_overlap(map, &(struct jit_range){ address, address + 1 });
-	if (piece && ret)
-		location_init(ret, string_set_text(&map->names, piece->name), piece->start,
-			      piece->end - piece->start);
-	return piece ? piece->line : 0;
+	if (got > 0 && !map->is_unfinished) {
+		map->is_unfinished = true;
+		map->unfinished_absent_ns = map->absent_ns;
+	}
+	map->absent_ns = last_read_ns;
 }

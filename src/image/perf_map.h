@@ -1,20 +1,36 @@
-// Names that a JIT compiler gives its code, in a file that it keeps appending to. Each line is
-// "START SIZE NAME", in hex. A later line replaces what it overlaps. Use it from one thread.
+// Reads a perf map: a file to which a JIT compiler keeps appending the names of its code. Each line
+// is "START SIZE NAME", in hex. Lines have no times, so each gets the interval in which it
+// appeared. Use it from one thread.
 #pragma once
 
-#include "image/location.h"
+#include "base/clock.h"
+#include "image/code_log.h"
 
-struct perf_map;
+// File times come from a clock that is up to this much behind.
+#define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
 
-// Takes `fd`. Nothing is read before the first refresh.
-struct perf_map *perf_map_create(int fd);
+struct perf_map {
+	struct code_log log;
+	struct code_entry latest; // only the times, of the latest lines
+	bool is_unfinished; // the file ends inside a line
+
+	// The rest is private.
+	int fd;
+	uint64_t (*clock)(clockid_t);
+	uint64_t offset; // of the first byte that is not yet parsed
+	char tail[64]; // the bytes just before it, by which a rewritten file is noticed
+	size_t tail_size;
+	bool in_long_line;
+	uint64_t absent_ns; // when the end of the file was last reached
+	uint64_t unfinished_absent_ns; // the same, before the unfinished line was begun
+};
+
+// Takes `fd`. The file had no lines at `absent_ns`, which may be 0. `clock` is clock_ns(), except
+// in tests. Nothing is read before the first refresh.
+struct perf_map *perf_map_create(int fd, uint64_t absent_ns, uint64_t (*clock)(clockid_t));
 void perf_map_destroy(struct perf_map *map);
 
-// Reads the lines added since the last call, or starts afresh if the file was rewritten. A last
-// line with no newline may still be growing, so it waits unless `final`. Malformed lines are
-// skipped.
+// Logs the lines added since the last call. If the file was rewritten, an
+// entry with no name first covers all addresses. A last line with no newline may still be growing,
+// so it waits unless `final`. Malformed lines are skipped.
 void perf_map_refresh(struct perf_map *map, bool final);
-
-// Returns 0 if no line covers `address`. Otherwise it returns a number that is different for each
-// line, so that a caller can tell when other code has taken the address. `ret` may be NULL.
-uint32_t perf_map_locate(struct perf_map *map, uint64_t address, struct location *ret);

@@ -154,10 +154,11 @@ static void identify_thread(struct thread *thread, const struct raw_stack *raw)
 static void check_access(struct recorder *recorder, struct process *process)
 {
 	if (!process->was_checked_for_access && target_is_hidden(process->pid))
-		notes_add_file(&recorder->notes,
-			       "%s has no script frames, since sonde may not read its memory; record as "
-			       "root, or let sonde start it",
-			       process->comm);
+		notes_add_file(
+			&recorder->notes,
+			"%s has no script frames, since sonde may not read its memory; record as "
+			"root, or let sonde start it",
+			process->comm);
 	process->was_checked_for_access = true;
 }
 
@@ -201,7 +202,7 @@ static struct recorded_stack user_stack(struct recorder *recorder, struct thread
 	// The mappings and the generated code of a process must reach the capture in time order.
 	stack_queue_drain_process(recorder->queue, process);
 	if (process->jit)
-		jit_refresh(process->jit, time_ns);
+		jit_set_time(process->jit, time_ns);
 	if (unlikely(process->runtimes.count) && raw->registers && !raw->is_foreign)
 		return stack_with_runtimes(recorder, thread, time_ns, raw);
 	struct unwind_result result = recorder_unwind(recorder, process, raw);
@@ -324,6 +325,7 @@ struct error *recorder_tick(struct recorder *recorder)
 
 bool recorder_wait_for_names(struct recorder *recorder, uint64_t timeout_ns)
 {
+	tasks_name_generated_code(&recorder->tasks);
 	bool is_named = namer_wait(recorder->stacks.namer, timeout_ns);
 	if (recorder->backlog.first)
 		drain_backlog(recorder, UINT64_MAX);

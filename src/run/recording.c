@@ -14,6 +14,7 @@ void recording_begin(struct recording *recording, const char *engine_name)
 							  recording->observer);
 	recording->recorder = recorder_create(recording->writer, engine_name, recording->words);
 	recording->recorder->is_shown_live = recording->observe;
+	recording->recorder->tasks.jit_host.names_at_once = recording->observe;
 	const struct settings_file *settings = recording->settings;
 	for (size_t i = 0; settings && i < settings->count; i++)
 		CAPTURE_WRITE(recording->writer, CAPTURE_SETTING,

@@ -19,11 +19,12 @@ fuzz_target fuzz_go;
 fuzz_target fuzz_hotspot;
 // python.c
 fuzz_target fuzz_python;
+// jit.c
+fuzz_target fuzz_jitdump, fuzz_perf_map;
 // syscalls.c
 fuzz_target fuzz_syscall, fuzz_selection, fuzz_seccomp;
 // texts.c
-fuzz_target fuzz_perf_map, fuzz_event, fuzz_op_event, fuzz_specification, fuzz_names, fuzz_settings,
-	fuzz_moment;
+fuzz_target fuzz_event, fuzz_op_event, fuzz_specification, fuzz_names, fuzz_settings, fuzz_moment;
 // v8.c
 fuzz_target fuzz_v8;
 

@@ -25,6 +25,7 @@ static const struct {
 	{ "names", fuzz_names },
 	{ "settings", fuzz_settings },
 	{ "moment", fuzz_moment },
+	{ "jitdump", fuzz_jitdump },
 	{ "python", fuzz_python },
 	{ "v8", fuzz_v8 },
 	{ "go", fuzz_go },

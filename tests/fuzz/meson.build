@@ -1,4 +1,4 @@
-targets = files('captures.c', 'frames.c', 'main.c', 'syscalls.c', 'texts.c')
+targets = files('captures.c', 'frames.c', 'jit.c', 'main.c', 'syscalls.c', 'texts.c')
 targets += files('go.c')
 targets += files('hotspot.c')
 targets += files('python.c')

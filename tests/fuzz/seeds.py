@@ -222,6 +222,26 @@ def hotspot():
     return pcs + [pcs[number % len(pcs)] + patch for number, patch in enumerate(damage)]
 
 
+def jitdump():
+    def record(kind, time, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), time) + body
+
+    def load(time, start, name):
+        fields = struct.pack("<8x4Q", start, start, 32, 0)
+        return record(0, time, fields + name + b"\0" + bytes(range(32)))
+
+    def lines(start, shift):
+        rows = [struct.pack("<QII", start + shift + 8 * i, i + 1, 0) + name + b"\0"
+                for i, name in enumerate([b"a.js", b"\xff", b"b.js"])]
+        return record(2, 1, struct.pack("<QQ", start, len(rows)) + b"".join(rows))
+
+    move = record(1, 30, struct.pack("<8x5Q", 0x2000, 0x1010, 0x2000, 32, 0))
+    return [struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 0, flags) + lines(0x1000, shift)
+            + load(10, 0x1000, b"first") + record(4, 15, bytes(24)) + load(20, 0x1010, b"second")
+            + move + load(40, 0x1000, b"third") + record(3, 50, b"")
+            for flags, shift in [(0, 0), (1, 64)]]
+
+
 TARGETS = {
     "hotspot": hotspot,
     "records": records,
@@ -239,6 +259,7 @@ TARGETS = {
         (0x20, 0, 0, 0), (0x54, 0, 0, 255), (0x15, 0, 1, 39), (0x05, 0, 0, 1), (0x16, 0, 0, 0),
         (0x06, 0, 0, 0x7fff0000)])],
     "selection": lambda: ["open,read*", "!%file,%net", "i386:open,all", "opne"],
+    "jitdump": jitdump,
     "perf_map": lambda: ["1000 20 first\n1010 8 second\r\n0x2000 10 a b\n ff8 1010 all"],
     "event": lambda: ["cycles:upp,task-clock", "cpu/event=0x3c,umask=1,period=9/k", "r1a8:u",
                       "cpu/loads,freq=99/", "L1-dcache-load-misses", "any_call,u",

@@ -7,38 +7,8 @@
 #include "compat/report/smart_names.h"
 #include "compat/report/specification.h"
 #include "fuzz.h"
-#include "image/perf_map.h"
 #include "perfabi/branch_filter.h"
 #include "session/settings.h"
-
-static void look_up(struct perf_map *map)
-{
-	static const uint64_t addresses[] = { 0, 0x1000, 0x1010, 0x2000, UINT64_MAX - 1 };
-	array_for_each(address, addresses) {
-		struct location found;
-		if (perf_map_locate(map, *address, &found))
-			assert(*address - found.start < found.size && *found.levels[0].name);
-	}
-}
-
-// The file is read as it grows, and again once it has shrunk.
-void fuzz_perf_map(struct reader input)
-{
-	size_t half = input.left / 2;
-	int fd = fuzz_file(input.pos, half);
-	struct perf_map *map = perf_map_create(fd);
-	perf_map_refresh(map, false);
-	look_up(map);
-	if (pwrite(fd, input.pos + half, input.left - half, half) < 0)
-		abort();
-	perf_map_refresh(map, true);
-	look_up(map);
-	if (ftruncate(fd, half) < 0)
-		abort();
-	perf_map_refresh(map, true);
-	look_up(map);
-	perf_map_destroy(map);
-}
 
 // The PMUs are those that seeds.py makes, so that every machine runs the same.
 void fuzz_event(struct reader input)

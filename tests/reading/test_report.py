@@ -335,6 +335,11 @@ def test_much_time_without_names_gets_a_hint(sonde, image, hint):
         assert (hint in " ".join(text(save(sonde, made)).split())) == expected
 
 
+def test_a_region_of_generated_code_counts_as_having_no_name(sonde):
+    made = Builder().sample([Code("[unnamed region 1]", "[jit]")])
+    assert "100.0% has no names in [jit]" in " ".join(text(save(sonde, made)).split())
+
+
 def test_the_hint_does_not_ask_for_a_variable_that_is_set(sonde, monkeypatch):
     capture = save(sonde, Builder().sample([Code(None, "/usr/lib/libunpackaged.so")]))
     monkeypatch.setenv("DEBUGINFOD_URLS", (sonde.folder / "server").as_uri())

@@ -80,7 +80,8 @@ static uint64_t define(const struct branch_stream *b, uint32_t id)
 {
 	const struct runs *runs = b->stream.runs;
 	const struct code_run *run = &runs->all.items[id & ~START_ONLY];
-	const struct code_run start = { run->start, .origin = run->origin };
+	const struct code_run start = { run->start, .origin = run->origin,
+					.time_ns = run->time_ns };
 	run = id & START_ONLY ? &start : run;
 	struct process *process = b->stream.thread->process;
 	struct capture_run record = {

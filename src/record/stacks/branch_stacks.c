@@ -20,7 +20,7 @@ static uint32_t frame_at(struct stacks *stacks, struct process *process, uint64_
 		return stacks_frame(stacks, stacks->binaries->unknown, address);
 	stacks_store_mapping(stacks, process, mapping);
 	if (!mapping->binary)
-		return jit_frame_id(process->jit, address, false);
+		return jit_frame_id(process->jit, &mapping->region, address, false);
 	return stacks_frame(stacks, mapping->binary, address - mapping->code.bias);
 }
 
@@ -67,7 +67,7 @@ void branch_stacks_write(struct branch_stacks *store, struct thread *thread,
 	if (!excerpt->count && !excerpt->skipped)
 		return;
 	if (process->jit)
-		jit_refresh(process->jit, excerpt->time_ns);
+		jit_set_time(process->jit, excerpt->time_ns);
 	store->words.count = 0;
 	uint64_t at = excerpt->continues_at;
 	for (size_t i = 0; i < excerpt->count; i++) {

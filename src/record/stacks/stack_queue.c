@@ -204,7 +204,7 @@ static void intern_job(struct stack_queue *queue, const struct batch *batch, str
 		stacks_store_mapping(queue->stacks, process, mapping);
 	}
 	if (process->jit)
-		jit_refresh(process->jit, job->time_ns);
+		jit_set_time(process->jit, job->time_ns);
 	job->process->usual_depth = (7 * job->process->usual_depth + job->stack.depth + 7) / 8;
 	job->stack.id = stacks_add_found(queue->stacks, job->stack.id, process, found);
 	job->stack.id = stacks_add_kernel(queue->stacks, job->stack.id, job->kernel_frames);

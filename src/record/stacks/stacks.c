@@ -101,7 +101,7 @@ static uint32_t native_frame_id(struct stacks *stacks, struct process *process,
 		return frame_id(stacks, stacks->binaries->unknown, frame->pc, false);
 	stacks_store_mapping(stacks, process, mapping);
 	if (!mapping->binary)
-		return jit_frame_id(process->jit, frame->pc, frame->is_return);
+		return jit_frame_id(process->jit, &mapping->region, frame->pc, frame->is_return);
 	return frame_id(stacks, mapping->binary, frame->pc - mapping->code.bias, frame->is_return);
 }
 

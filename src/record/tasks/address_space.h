@@ -3,6 +3,7 @@
 // The kernel does not report unmapping, so a mapping stays until another takes its place.
 #pragma once
 
+#include "record/names/jit.h"
 #include "record/tasks/binary.h"
 #include "unwind/unwind.h"
 
@@ -12,6 +13,7 @@ struct mapping {
 	uint64_t file_offset;
 	uint64_t time_ns;
 	uint64_t identity; // a hash that is equal for all parts of one mapping in /proc
+	struct jit_region region; // of generated code
 	bool is_ambiguous; // other code has been at these addresses, or is about to be
 	_Atomic bool stored; // it has been written to the capture
 };

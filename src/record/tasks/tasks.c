@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "image/jitdump.h"
 
 #define MAX_ANCESTORS 8
 
@@ -18,7 +19,8 @@ void tasks_init(struct tasks *tasks, struct binary_set *binaries, uint64_t start
 		.binaries = binaries,
 		.start_ns = start_ns,
 		.epoch_ns = epoch_ns,
-		.jit_places.writer = binaries->notes->writer,
+		.jit_host = { binaries->notes, &tasks->start_ns,
+			      .places.writer = binaries->notes->writer },
 		.runtime_host = { .note = add_note, .context = binaries->notes },
 	};
 }
@@ -141,7 +143,7 @@ void tasks_clear(struct tasks *tasks)
 		tasks_remove_thread(tasks, map_value(&tasks->threads, slot)->tid);
 	thread_map_free(&tasks->threads);
 	process_map_free(&tasks->processes);
-	places_deinit(&tasks->jit_places);
+	jit_host_deinit(&tasks->jit_host);
 	script_functions_deinit(&tasks->runtime_host.functions);
 }
 
@@ -186,8 +188,10 @@ static struct jit *create_jit(struct tasks *tasks, const struct process *process
 			      struct jit *parent)
 {
 	if (tasks->binaries->past)
-		return jit_create_nameless(&tasks->jit_places);
-	return jit_create(&tasks->jit_places, process->pid, parent, process->born_ns);
+		return jit_create_nameless(&tasks->jit_host, parent);
+	return jit_create(&tasks->jit_host, process->pid, parent,
+			  process->born_ns ? process->born_ns - tasks->epoch_ns + tasks->start_ns :
+					     0);
 }
 
 // A process through which to look for the files of this one. If it has ended, an ancestor is likely
@@ -203,17 +207,33 @@ static pid_t living_relative(const struct tasks *tasks, const struct process *pr
 	return process->pid;
 }
 
+// A region goes on where the kernel has grown a mapping, or changed the protection of a part.
+static void resolve_generated(struct tasks *tasks, struct process *process,
+			      const struct target_mapping *mapped, struct mapping *mapping)
+{
+	if (!process->jit)
+		process->jit = create_jit(tasks, process, NULL);
+	const struct mapping *old =
+		address_space_find(&process->space, mapping->code.start) ?:
+			address_space_find(&process->space, mapping->code.end - 1);
+	mapping->region = jit_map(process->jit, mapped, old && !old->binary ? &old->region : NULL);
+	mapping->code.table = jit_table(process->jit);
+	mapping->code.is_generated = true;
+}
+
 static struct mapping resolve_mapping(struct tasks *tasks, struct process *process,
 				      uint64_t time_ns, const struct target_mapping *mapped)
 {
 	struct mapping mapping = {
 		.code = { .start = mapped->start, .end = mapped->start + mapped->size },
-		.binary = binary_for_mapping(tasks->binaries, living_relative(tasks, process),
-					     mapped, tasks->epoch_ns + time_ns),
 		.file_offset = mapped->file_offset,
 		.time_ns = time_ns,
 		.identity = identity_of(mapped),
 	};
+	if (!jitdump_pid_in_path(mapped->path))
+		mapping.binary =
+			binary_for_mapping(tasks->binaries, living_relative(tasks, process), mapped,
+					   tasks->epoch_ns + time_ns);
 	uint64_t address = mapped->file_offset;
 	if (mapping.binary && mapping.binary->image &&
 	    !image_address_of(mapping.binary->image, mapped->file_offset, mapped->size, &address))
@@ -225,10 +245,7 @@ static struct mapping resolve_mapping(struct tasks *tasks, struct process *proce
 		if (mapping.binary->runtime)
 			tasks_attach_runtime(tasks, process, mapping.binary, mapping.code.bias);
 	} else {
-		if (!process->jit)
-			process->jit = create_jit(tasks, process, NULL);
-		mapping.code.table = jit_table(process->jit);
-		mapping.code.is_generated = true;
+		resolve_generated(tasks, process, mapped, &mapping);
 	}
 	process->is_loading = false;
 	return mapping;
@@ -339,7 +356,7 @@ uint32_t tasks_thread_id(struct tasks *tasks, struct thread *thread)
 	if (likely(thread->id && thread->process_renames == process->renames))
 		return thread->id;
 	thread->process_renames = process->renames;
-	return thread->id = CAPTURE_WRITE(tasks->jit_places.writer, CAPTURE_TASK,
+	return thread->id = CAPTURE_WRITE(tasks->binaries->notes->writer, CAPTURE_TASK,
 					  .task = { process->pid, thread->tid, thread->comm,
 						    process->comm, process->program });
 }
@@ -478,6 +495,12 @@ void tasks_release_binaries(struct tasks *tasks)
 			process->runtime_binaries[i]->is_mapped = true;
 	}
 	binary_set_sweep(tasks->binaries);
+}
+
+void tasks_name_generated_code(struct tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes)
+		jit_name_frames(map_value(&tasks->processes, slot)->jit);
 }
 
 void tasks_mark_stale(struct tasks *tasks)

@@ -55,7 +55,7 @@ DEFINE_MAP(thread_map, struct thread *)
 struct tasks {
 	struct binary_set *binaries; // borrowed
 	uint64_t start_ns, epoch_ns; // the monotonic and the real time at time 0
-	struct places jit_places;
+	struct jit_host jit_host;
 	struct runtime_host runtime_host;
 	// If set, it is called when the runtimes of a process have changed. At its end it has none.
 	void (*watch_runtimes)(void *watcher, const struct process *process);
@@ -110,5 +110,7 @@ void tasks_exit(struct tasks *tasks, struct task_time event);
 void tasks_remove_thread(struct tasks *tasks, pid_t tid);
 // Call it now and then, between events: it frees the binaries that nothing uses any more.
 void tasks_release_binaries(struct tasks *tasks);
+// Names the frames in generated code that still wait for evidence, by what is known now.
+void tasks_name_generated_code(struct tasks *tasks);
 // Call it when such events were lost. Each process is read from /proc again when it next runs.
 void tasks_mark_stale(struct tasks *tasks);

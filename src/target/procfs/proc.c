@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/resource_limits.h"
@@ -144,6 +145,16 @@ long proc_status_number(pid_t tid, const char *key, long fallback)
 {
 	AUTO_FREE char *status = file_text("/proc/%d/status", proc_number(tid));
 	return (long)proc_number_after(status, key, 10, fallback);
+}
+
+uint64_t proc_clock_offset_ns(pid_t pid, uint64_t fallback)
+{
+	AUTO_FREE char *text = file_text("/proc/%d/timens_offsets", proc_number(pid));
+	if (!starts_with(text, "monotonic"))
+		return fallback;
+	char *rest = text + strlen("monotonic");
+	int64_t seconds = strtoll(rest, &rest, 10);
+	return seconds * NS_PER_S + strtoull(rest, NULL, 10);
 }
 
 int proc_open(pid_t pid, const char *name, int flags)

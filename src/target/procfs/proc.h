@@ -103,6 +103,9 @@ uint64_t proc_number_after(const char *text, const char *key, int base, uint64_t
 // `fallback`.
 long proc_status_number(pid_t tid, const char *key, long fallback);
 
+// What its time namespace adds to CLOCK_MONOTONIC, modulo 2^64; or `fallback`.
+uint64_t proc_clock_offset_ns(pid_t pid, uint64_t fallback);
+
 struct proc_status {
 	char comm[COMM_SIZE];
 	pid_t pid; // of the thread's process

@@ -28,8 +28,10 @@ bool advice_put_remedy(struct buffer *out, uint32_t kind, const char *path, bool
 			    "If /proc/kallsyms shows only zeroes, set kernel.kptr_restrict to 0 "
 			    "or run as root");
 	else if (!for_lines && string_equal(path, "[jit]"))
-		buffer_puts(out, "Have the runtime write a perf map (node --perf-basic-prof, java "
-				 "-XX:+DumpPerfMapAtExit, DOTNET_PerfMapEnabled=1)");
+		buffer_puts(out,
+			    "Have the runtime write a perf map or a jitdump file as it compiles "
+			    "(DOTNET_PerfMapEnabled=1, erl +JPperf true, php -d "
+			    "opcache.jit_debug=32)");
 	else
 		return false;
 	return true;
@@ -67,6 +69,11 @@ static void put_hint(struct buffer *out, const struct screen *screen, struct hin
 		      buffer_text(&hint->remedy));
 }
 
+static bool is_nameless(const struct profile_function *function)
+{
+	return !function->mangled || starts_with(function->mangled, CAPTURE_UNNAMED_REGION);
+}
+
 void advice_put_wakers(struct buffer *out, const struct screen *screen,
 		       const struct profile *profile)
 {
@@ -90,7 +97,7 @@ void advice_put(struct buffer *out, const struct screen *screen, const struct pr
 			continue;
 		const struct profile_place *leaf = &profile->places.items[place];
 		const struct profile_function *function = &profile->functions.items[leaf->function];
-		if (for_lines ? !leaf->file : !function->mangled)
+		if (for_lines ? !leaf->file : is_nameless(function))
 			sum_add(&unknown[function->image], entry->sum);
 	}
 	struct hint first = next_hint(profile, unknown, for_lines);

@@ -176,16 +176,21 @@ TEST(hidden_or_missing_kallsyms_is_reported)
 	}
 }
 
-static const char *jit_name(struct perf_map *map, uint64_t address)
+static const struct code_entry *latest_line(const struct perf_map *map, uint64_t address)
 {
-	struct location location;
-	return perf_map_locate(map, address, &location) ? location.levels[0].name : "";
+	static const struct code_entry none;
+	return code_log_find(&map->log, address, UINT64_MAX).before ?: &none;
+}
+
+static const char *jit_name(const struct perf_map *map, uint64_t address)
+{
+	return latest_line(map, address)->name ?: "";
 }
 
 TEST(a_later_perf_map_line_replaces_what_it_overlaps)
 {
 	int fd = memfd_create("map", 0);
-	struct perf_map *map = perf_map_create(fd);
+	struct perf_map *map = perf_map_create(fd, 0, clock_ns);
 	uint32_t owners[300] = { 0 };
 	uint64_t seed = 1;
 	for (uint32_t line = 1; line < 300; line++) {
@@ -195,7 +200,7 @@ TEST(a_later_perf_map_line_replaces_what_it_overlaps)
 			owners[start + size] = line;
 		perf_map_refresh(map, false);
 		for (size_t address = 0; address < ARRAY_LEN(owners); address++)
-			assert_int_equal(perf_map_locate(map, address, NULL), owners[address]);
+			assert_int_equal(latest_line(map, address)->serial, owners[address]);
 	}
 	perf_map_destroy(map);
 }
@@ -203,7 +208,7 @@ TEST(a_later_perf_map_line_replaces_what_it_overlaps)
 TEST(a_perf_map_may_be_malformed_unfinished_or_rewritten)
 {
 	int fd = memfd_create("map", 0);
-	struct perf_map *map = perf_map_create(fd);
+	struct perf_map *map = perf_map_create(fd, 0, clock_ns);
 	dprintf(fd, "0x100 0x10 JS:*f a.js:1\r\njunk\n\n200 10\n200 -1 negative\n200 0 empty\n");
 	dprintf(fd, "ffffffffffffffff 300 wraps\n500 10 long%65526s200 10 rest\n300 10 grow", "");
 	perf_map_refresh(map, false);
@@ -215,13 +220,13 @@ TEST(a_perf_map_may_be_malformed_unfinished_or_rewritten)
 	assert_string_equal(jit_name(map, 0x300), "growing");
 	assert_string_equal(jit_name(map, 0x400), "last");
 
-	uint32_t before = perf_map_locate(map, 0x100, NULL);
+	uint32_t before = latest_line(map, 0x100)->serial;
 	assert_int_equal(ftruncate(fd, 0) + lseek(fd, 0, SEEK_SET), 0);
 	dprintf(fd, "100 10 again\n%100000s\n", "");
 	perf_map_refresh(map, false);
 	assert_string_equal(jit_name(map, 0x100), "again");
 	assert_string_equal(jit_name(map, 0x300), "");
-	assert_int_not_equal(perf_map_locate(map, 0x100, NULL), before);
+	assert_int_not_equal(latest_line(map, 0x100)->serial, before);
 	perf_map_destroy(map);
 }
 

@@ -258,8 +258,8 @@ TEST(each_distinct_place_is_written_once)
 	assert_ok(capture->damage);
 	assert_int_equal(capture->images.count - 1, 3); // with [jit]
 	assert_int_equal(capture->frames.count - 1, ARRAY_LEN(places) + 2);
-	assert_int_equal(capture->places.count - 1, ARRAY_LEN(places));
-	assert_int_equal(capture->functions.count - 1, ARRAY_LEN(places) - 1);
+	assert_int_equal(capture->places.count - 1, ARRAY_LEN(places) + 2);
+	assert_int_equal(capture->functions.count - 1, ARRAY_LEN(places)); // with the region
 }
 
 TEST(a_list_that_is_too_long_is_truncated)

@@ -1,5 +1,7 @@
 #include "engine/exact/tracer/reporter.h"
 
+#include "base/clock.h"
+
 #include "target/procfs/memory.h"
 
 // Sonde reads the rest of a stack itself, if Yama lets it.
@@ -175,6 +177,7 @@ uint32_t reporter_lengths(const struct reported_stream *stream, const uint8_t *l
 uint32_t reporter_run(const struct reported_stream *stream, struct code_run run)
 {
 	struct reported_runs *runs = stream->runs;
+	run.time_ns = now_ns();
 	struct run_report report = { run, runs->logs_sp.count };
 	channel_put(&runs->reporter->channel, REPORT_RUN, stream->id, &report, sizeof(report));
 	vector_push(&runs->logs_sp, runs->reporter->wants_sp && run_has_sp(&run));

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/cpus.h"
-#include "base/file.h"
 #include "engine/perf/buffers/reader_threads.h"
+#include "target/procfs/proc.h"
 
 // A sample takes 64 KiB however short its stack is, so 8 MiB lasts for 128 samples.
 #define LARGEST_RING MIB(8)
@@ -17,16 +17,6 @@
 #define SIDE_BAND_FRACTION 8
 // The kernel grants this much without `ulimit -l`, so samples and side-band records share one ring.
 #define LARGEST_SHARED_RING KIB(512)
-
-static uint64_t monotonic_offset_ns(void)
-{
-	AUTO_FREE char *text = file_text("/proc/self/timens_offsets");
-	if (!starts_with(text, "monotonic"))
-		return 0;
-	char *rest = text + strlen("monotonic");
-	int64_t seconds = strtoll(rest, &rest, 10);
-	return seconds * NS_PER_S + strtoull(rest, NULL, 10);
-}
 
 static void close_rings_from(struct ring_set *rings, size_t first)
 {
@@ -153,7 +143,8 @@ struct error *ring_set_open(struct ring_set *rings, bool is_slow)
 	struct event_set *set = rings->set;
 	size_t largest = (set->program_fd ? LARGEST_SHARED_RING : LARGEST_RING) /
 			 (is_slow ? SLOW_FRACTION : 1);
-	rings->merge = (struct ring_merge){ set, .clock_offset_ns = monotonic_offset_ns() };
+	rings->merge =
+		(struct ring_merge){ set, .clock_offset_ns = proc_clock_offset_ns(getpid(), 0) };
 	TRY(add_first_rings(rings, largest));
 	vector_for_each(pmu_event, &set->pmu_events) {
 		struct perf_event_attr *attr = &pmu_event->attr;
