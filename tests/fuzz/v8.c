@@ -72,7 +72,8 @@ void fuzz_v8(struct reader input)
 		runtime_set_walk(&set, &stack, scratch, MAX_DEPTH);
 		assert(list.frames.count && list.frames.count <= MAX_DEPTH && !list.whole);
 		vector_for_each(frame, &list.frames)
-			assert(!frame->function || (*frame->function->name && frame->line <= INT32_MAX));
+			assert(!frame->function ||
+			       (*frame->function->name && frame->line <= INT32_MAX));
 	}
 
 	runtime_set_clear(&set);

@@ -10,6 +10,9 @@ PROLOGUE, CALL = b"\x55\x48\x89\xe5\x56\x57\x50", b"\xff\xd1"
 EPILOGUE = b"\x48\x89\xec\x5d\x41\x5a\x48\x8d\x24\xcc\x41\x52\xc3"
 # The interpreter's call of a handler, and then a handler that calls a write barrier.
 BUILTINS = b"\x4b\x8b\x0c\xd7" + CALL + EPILOGUE + b"\x75\x02\xff\xe1\x57" + CALL + b"\x5f\xeb\xf8"
+NODE_24 = 3
+# Two frames, and then a translation that repeats them.
+TRANSLATIONS = b"\x0e\0\4\4" + b"\1\2\0\0\0" * 2 + b"\x0e\x0e\4\4\x2f"
 HANDLER = 6 + len(EPILOGUE)
 
 
@@ -18,7 +21,7 @@ def smi(value):
 
 
 class Process:
-    """Node 18, or else Node 26."""
+    """Node 18, or else Node 24 or later."""
 
     def __init__(self, is_new):
         self.is_new, self.memory, self.used, self.maps = is_new, bytearray(7680), 1024, {}
@@ -51,7 +54,8 @@ class Process:
         return self.add(BYTE_ARRAY, {8: smi(len(data)), 16: data})
 
     def array(self, items):
-        return self.add(ARRAY, {8: smi(9), **{16 + 8 * at: item for at, item in items.items()}})
+        return self.add(ARRAY, {8: smi(max(items) + 1),
+                                **{16 + 8 * at: item for at, item in items.items()}})
 
     def function(self, name, script):
         """Returns its SharedFunctionInfo, its bytecode and a closure."""
@@ -79,8 +83,9 @@ class Process:
         return stream + 31
 
 
-def seed(is_new, innermost):
+def seed(release, innermost):
     """A stack with an optimised, a baseline and an interpreted frame."""
+    is_new = release > 0
     process = Process(is_new)
     source = process.add(CONS, {8: smi(8), 16: process.string("a\r\nb"),
                                 24: process.string("\u2028c\nd", WIDE)})
@@ -89,10 +94,13 @@ def seed(is_new, innermost):
     shared, bytecode, closure = process.function(sliced, script)
     inlined = process.function(process.string("g\U0001f600", WIDE), script)[0]
     owner = process.add(WRAPPER, {8: shared}) if is_new else shared
-    data = process.array({2 + is_new: process.array({0: inlined | 2}), 5 + is_new: smi(1),
-                          6 + is_new: owner, 7 + is_new: process.bytes(struct.pack("<qq", 8, 0))})
-    optimized = process.code(13, data, process.bytes(b"\4\4\x08\x80\x80\x80\x80\x10"))
-    baseline = process.code(11, bytecode, process.bytes(b"\x09\2\3\4"))
+    data = process.array({
+        0: process.bytes(TRANSLATIONS), 2 + is_new: process.array({0: inlined | 2}),
+        5 + is_new: smi(1), 6 + is_new: owner, 7 + is_new: process.bytes(struct.pack("<qq", 8, 0)),
+        14: smi(10), 16: smi(14), 17: smi(12)})
+    positions = b"" if release == NODE_24 else b"\4\4\x08\x80\x80\x80\x80\x10"
+    optimized = process.code(13 - (release == NODE_24), data, process.bytes(positions))
+    baseline = process.code(11 - (release == NODE_24), bytecode, process.bytes(b"\x09\2\3\4"))
     fp = first_fp = MEMORY_AT + STACK_OFFSET + 56
     process.store(MEMORY_AT + STACK_OFFSET, {0: optimized + 10})
     for caller in (baseline + 11, MEMORY_AT + 6, 0):
@@ -100,8 +108,9 @@ def seed(is_new, innermost):
                            8: caller})
         fp += 64
     pc = HANDLER if innermost is None else optimized + innermost - MEMORY_AT
-    return struct.pack("<BHH", 5 * is_new, pc, first_fp - MEMORY_AT) + process.memory
+    return struct.pack("<BHH", release, pc, first_fp - MEMORY_AT) + process.memory
 
 
 def seeds():
-    return [seed(is_new, innermost) for is_new in (False, True) for innermost in (None, 0, 7, 13)]
+    return [seed(release, innermost) for release in (0, NODE_24, 5)
+            for innermost in (None, 0, 7, 13)]

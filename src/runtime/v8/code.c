@@ -1,5 +1,7 @@
 #include "runtime/v8/code.h"
 
+#include "runtime/v8/deopt_points.h"
+
 #define STREAM_CODE 8
 #define KIND_MASK 15
 
@@ -179,6 +181,9 @@ static void load_optimized(struct v8_functions *functions, struct v8_code *code)
 	vector_for_each(position, &code->positions.all)
 		position->source = line_of(&inlining, *position);
 	load_trampolines(heap, code);
+	code->is_approximate = !code->positions.all.count && release->maglev_lacks_positions;
+	if (code->is_approximate)
+		v8_load_deopt_points(functions, code, data);
 }
 
 static void code_destroy(struct v8_code *code)

@@ -35,6 +35,7 @@ struct v8_code {
 	const struct script_function *function; // NULL if unknown
 	VECTOR(struct v8_inlined_call) calls;
 	struct v8_positions trampolines;
+	bool is_approximate; // only the positions of calls are exact
 
 	// Private.
 	uint64_t header, object, identity;

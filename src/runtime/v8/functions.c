@@ -119,7 +119,8 @@ static uint64_t identity_of(struct v8_heap *heap, uint64_t shared)
 static uint64_t owner_among(struct v8_heap *heap, uint64_t bytecode, const struct v8_hints *hints)
 {
 	array_for_each(word, hints->words) {
-		uint64_t shared = v8_shared_of_closure(heap, *word) ?:
+		uint64_t shared = v8_cast(heap, *word, V8_SHARED)	    ?:
+					  v8_shared_of_closure(heap, *word) ?:
 					  v8_field(heap, v8_cast(heap, *word, V8_FEEDBACK_VECTOR),
 						   FEEDBACK_VECTOR_SHARED, V8_SHARED);
 		if (v8_bytecode_of_shared(heap, shared) == bytecode)

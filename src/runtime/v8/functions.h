@@ -42,7 +42,7 @@ uint64_t v8_bytecode_of_code(struct v8_heap *heap, uint64_t code);
 const struct script_function *v8_function_of_shared(struct v8_functions *functions,
 						    uint64_t shared);
 
-// Words that may be the closure or the feedback vector of a frame. The first is the likeliest.
+// Words that may be a function, its closure or its feedback vector. The first is the likeliest.
 struct v8_hints {
 	uint64_t words[4];
 };
@@ -50,3 +50,11 @@ struct v8_hints {
 // Returns NULL if the function cannot be proven. The result lasts until the next call.
 const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint64_t bytecode,
 					    const struct v8_hints *hints);
+
+// 0 if unknown. `bytecode` may be NULL, and `offset` is -1 at the function's entry.
+static inline uint32_t v8_bytecode_line(const struct v8_bytecode *bytecode, int64_t offset)
+{
+	const struct v8_position *position =
+		bytecode ? v8_position_at(&bytecode->lines, offset) : NULL;
+	return position ? position->source : 0;
+}

@@ -1,6 +1,7 @@
 sources += files(
   'builtins.c',
   'code.c',
+  'deopt_points.c',
   'functions.c',
   'heap.c',
   'layout.c',

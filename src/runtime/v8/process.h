@@ -30,6 +30,7 @@ struct v8_process {
 		uint64_t builtin;
 		struct v8_return_site site;
 	} sites[V8_RETURN_SITES]; // of the addresses that were met lately
+	bool has_noted_approximation;
 	const struct script_function *unknown, *regexp, *wasm, *stub, *activities[V8_ACTIVITIES];
 };
 

@@ -84,6 +84,11 @@ static int compare_offsets(const void *a, const void *b)
 		       ((const struct v8_position *)b)->offset);
 }
 
+void v8_sort_positions(struct v8_positions *positions)
+{
+	vector_sort(&positions->all, compare_offsets);
+}
+
 void v8_decode_trampolines(const struct v8_release *release, struct span table, bool is_maglev,
 			   struct v8_positions *out)
 {
@@ -103,5 +108,5 @@ void v8_decode_trampolines(const struct v8_release *release, struct span table, 
 		if (position.offset > 0 && !r.overrun)
 			vector_push(&out->all, position);
 	}
-	vector_sort(&out->all, compare_offsets);
+	v8_sort_positions(out);
 }

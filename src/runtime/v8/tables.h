@@ -19,6 +19,8 @@ struct v8_positions {
 // The position that covers `offset`, or NULL.
 const struct v8_position *v8_position_at(const struct v8_positions *positions, int64_t offset);
 
+void v8_sort_positions(struct v8_positions *positions);
+
 // Splits one of V8's 64-bit source positions.
 struct v8_position v8_unpack_position(uint64_t packed);
 // Adds the entries of a source position table. Their sources are characters.

@@ -130,8 +130,7 @@ static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uin
 static void add_unoptimized(const struct v8_frame *frame, uint64_t bytecode, int64_t offset)
 {
 	const struct v8_bytecode *found = find_bytecode(frame, bytecode);
-	const struct v8_position *position = found ? v8_position_at(&found->lines, offset) : NULL;
-	add_script(frame, found ? found->function : NULL, position ? position->source : 0);
+	add_script(frame, found ? found->function : NULL, v8_bytecode_line(found, offset));
 }
 
 // A handler stores its offset in the frame only before it calls something.
@@ -175,6 +174,15 @@ static void add_optimized(const struct v8_frame *frame, const struct v8_code *co
 {
 	if (!code->function || !was_in_place(frame, code))
 		return add_script(frame, NULL, 0);
+	if (code->is_approximate && !frame->v8->has_noted_approximation) {
+		frame->v8->has_noted_approximation = true;
+		runtime_note(
+			&frame->v8->base,
+			"in code from Node 24's Maglev compiler, the innermost JavaScript line and inlined function are approximate");
+	}
+	// Without positions, any of the inlined functions may be running.
+	if (code->calls.count && !code->positions.all.count)
+		add_script(frame, NULL, 0);
 	int64_t offset = frame->native.pc - code->start;
 	const struct v8_position *trampoline = v8_position_at(&code->trampolines, offset);
 	offset = trampoline && trampoline->offset == offset ? trampoline->source - INT64_C(1) :

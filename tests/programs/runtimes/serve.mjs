@@ -1,4 +1,4 @@
-// Says that it is ready, waits for a line, and then opens its own source, works and sleeps.
+// Says that it is ready, waits for a line, and then opens its own source, sleeps and works.
 import fs from "fs";
 import { fileURLToPath } from "url";
 
@@ -20,5 +20,5 @@ function openOwnSource() {
 fs.writeSync(1, "ready\n");
 fs.readSync(0, Buffer.alloc(1));
 openOwnSource();
-work();
 nap();
+work();
