@@ -288,9 +288,11 @@ static struct v8_return_site site_in_builtin(const struct v8_frame *frame)
 				 &known->site))
 		known->site = (struct v8_return_site){ RETURN_SHIFTING, .is_guess = true };
 	known->builtin = frame->builtin;
-	return known->site.is_guess && frame->native.is_return ?
-		       (struct v8_return_site){ RETURN_IN_FRAME } :
-		       known->site;
+	// Of callers, only that of a write barrier has no frame.
+	if (frame->native.is_return && known->site.kind != RETURN_IN_FRAME &&
+	    (known->site.is_guess || !follows_call(frame, frame->native.pc)))
+		return (struct v8_return_site){ RETURN_IN_FRAME };
+	return known->site;
 }
 
 // Returns false if the code cannot be read.
