@@ -291,6 +291,14 @@ static inline const char *profile_where(const struct profile *profile,
 	return function->short_file ?: profile->images.items[function->image].label;
 }
 
+// The same, with a script's qualifier, which then need not follow its name.
+static inline const char *profile_where_exactly(const struct profile *profile,
+						const struct profile_function *function)
+{
+	return function->short_file && function->qualifier ? function->qualifier :
+							     profile_where(profile, function);
+}
+
 static inline bool profile_is_stub(const struct profile *profile, uint32_t function)
 {
 	return ends_with(profile->functions.items[function].name, "@plt");

@@ -27,7 +27,7 @@ static void put_names(struct buffer *out, const struct screen *screen,
 		heading_put_name(out, screen, function->name, function->language);
 		if (function->qualifier && !function->short_file)
 			buffer_printf(out, " (%s)", function->qualifier);
-		buffer_printf(out, " in %s", profile_where(profile, function));
+		buffer_printf(out, " in %s", profile_where_exactly(profile, function));
 	}
 	if (map_count(&named) > MAX_NAMES)
 		buffer_printf(out, " and %s more",

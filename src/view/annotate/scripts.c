@@ -104,6 +104,13 @@ static bool is_decorator(struct span line)
 	return at < line.size && line.data[at] == '@';
 }
 
+static bool is_statement(struct span line)
+{
+	while (line.size && isspace(line.data[line.size - 1]))
+		line.size--;
+	return line.size && line.data[line.size - 1] == ';';
+}
+
 // The first line from a decorator on that defines something.
 static uint32_t skip_decorators(const struct source_text *text, uint32_t first)
 {
@@ -124,11 +131,20 @@ uint32_t script_definition_line(const struct source_text *text,
 		return 0;
 	if (!distance && is_decorator(source_text_raw_line(text, line)))
 		line = skip_decorators(text, line);
+	// V8 names a constructor after its class.
+	if (has_word(source_text_raw_line(text, line), "constructor"))
+		return line;
+	uint32_t statement = 0;
 	for (uint32_t back = 0; back <= distance && back < line; back++) {
-		if (has_word(source_text_raw_line(text, line - back), name))
+		struct span near = source_text_raw_line(text, line - back);
+		if (!has_word(near, name))
+			continue;
+		// A statement may be a call to a namesake, with the definition further up.
+		if (!is_statement(near))
 			return line - back;
+		statement = statement ?: line - back;
 	}
-	return 0;
+	return statement;
 }
 
 struct script_fit script_fit_of(const struct profile *profile, const char *path,

@@ -144,15 +144,6 @@ static void put_source_line(struct buffer *out, const struct profile *profile, u
 		buffer_printf(out, ":%u", place->line);
 }
 
-// In a table of functions, a script's file takes the place of its image and of its qualifier.
-static const char *script_of(const struct table *table, uint32_t item)
-{
-	if (table->rows->kind != ROW_FUNCTION)
-		return NULL;
-	const struct profile_function *function = table_function(table, item);
-	return function->short_file ? function->qualifier ?: function->short_file : NULL;
-}
-
 static void put_value(struct buffer *out, const struct table *table, enum table_cell cell,
 		      uint32_t item)
 {
@@ -161,7 +152,10 @@ static void put_value(struct buffer *out, const struct table *table, enum table_
 	case CELL_FUNCTION:
 		return escape_text(out, table_function(table, item)->name);
 	case CELL_IMAGE:
-		return escape_text(out, script_of(table, item) ?: table_image(table, item)->label);
+		if (table->rows->kind == ROW_FUNCTION)
+			return escape_text(
+				out, profile_where_exactly(profile, table_function(table, item)));
+		return escape_text(out, table_image(table, item)->label);
 	case CELL_PATH:
 		return escape_text(out, table_image(table, item)->path);
 	case CELL_LINE:
