@@ -62,8 +62,18 @@ def waits():
     return made.wake(cf.TIMER, TICK, tid=12).wait(LOCK, 6, 7).wake(9).wait([MAIN], 8, 9)
 
 
+def scripts():
+    run = Code("run", is_runtime=True)
+    outer = [run, cf.script("<module>", "/a/__init__.py", 2, 1), run]
+    inner = [*outer, cf.script("<module>", "/b/a/__init__.py", 3, 1), run]
+    made = WakeBuilder().sample(outer).sample(inner).sample(inner[:-1]).sample([run])
+    made.sample([cf.script("a.B.main", "a/B.java", language="java"),
+                 Code("main.f", native_language="go")])
+    return made.wait(outer + NAP, 5, 7).wake(cf.THREAD, inner, HOLDER)
+
+
 def blocks():
-    for made in samples(), waits(), trace(), calls(), branches():
+    for made in samples(), waits(), scripts(), trace(), calls(), branches():
         made.write("end", duration_ns=10**9, cpu_ns=10**9)
         yield bytes(made.block)
 

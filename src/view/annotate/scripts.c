@@ -111,6 +111,12 @@ static bool is_statement(struct span line)
 	return line.size && line.data[line.size - 1] == ';';
 }
 
+// V8 names a constructor after its class, and javac adds methods to an enum or a record.
+static bool defines_implicitly(struct span line)
+{
+	return has_word(line, "constructor") || has_word(line, "enum") || has_word(line, "record");
+}
+
 // The first line from a decorator on that defines something.
 static uint32_t skip_decorators(const struct source_text *text, uint32_t first)
 {
@@ -131,8 +137,7 @@ uint32_t script_definition_line(const struct source_text *text,
 		return 0;
 	if (!distance && is_decorator(source_text_raw_line(text, line)))
 		line = skip_decorators(text, line);
-	// V8 names a constructor after its class.
-	if (has_word(source_text_raw_line(text, line), "constructor"))
+	if (distance && defines_implicitly(source_text_raw_line(text, line)))
 		return line;
 	uint32_t statement = 0;
 	for (uint32_t back = 0; back <= distance && back < line; back++) {

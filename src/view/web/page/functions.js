@@ -40,7 +40,11 @@ function createTable(app) {
 		{ title: "Total", key: "total" },
 		{ title: capture.measure.heading, key: "calls" },
 		{ title: "Function", key: "name", isText: true },
-		{ title: "Image", key: "image", isText: true },
+		{
+			title: capture.functions.some(func => func.isScript) ? "File" : "Image",
+			key: "image",
+			isText: true,
+		},
 	];
 	const list = new List({
 		label: "Functions",
