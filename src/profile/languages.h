@@ -14,8 +14,8 @@ enum language_id {
 
 // Each list ends with NULL.
 struct language {
-	enum language_id id;
 	const char *key; // as in a capture
+	enum language_id id;
 	// Its frames stand beside the native ones that run them, and never replace machine code.
 	bool is_interpreted;
 	const char *const *library_names; // how those of the standard library's functions start

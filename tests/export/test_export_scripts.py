@@ -17,7 +17,8 @@ def test_pprof_keeps_the_names_and_has_the_lines(sonde):
     namesakes().save(sonde.folder / "sonde.data")
     pprof.export(sonde)
     assert pprof.top(sonde, "-sample_index=samples") == SELF
-    assert pprof.top(sonde, "-sample_index=samples", "-lines")["Cart.total /srv/shop/cart.py:7"] == 4
+    by_line = pprof.top(sonde, "-sample_index=samples", "-lines")
+    assert by_line["Cart.total /srv/shop/cart.py:7"] == 4
 
 
 def test_pprof_does_not_take_a_lone_module_for_template_arguments(sonde):

@@ -103,7 +103,7 @@ def test_a_module_is_found_by_its_url_and_a_minified_line_is_cut(sonde):
 def test_a_javascript_constructor_has_the_name_of_its_class(sonde):
     path = write(sonde.folder / "a.js", "class Cart {\n" + "\n" * 5 + "  constructor() {}\n}\n")
     Builder().sample([javascript("Cart", str(path), 7, 7)]).save(sonde.folder / "sonde.data")
-    assert listed(sonde) == ("", ["1 100.0% 100.0% 7 constructor() {}"])
+    assert listed(sonde) == ("", ["1 100.0% 7 constructor() {}"])
 
 
 @pytest.mark.parametrize("file", ["node:fs", "<frozen importlib._bootstrap>", "<string>"])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -86,7 +87,8 @@ def test_diff_matches_functions_whose_lines_and_checkout_have_moved(sonde):
         ("<module>", "new/shop/__init__.py", "python"): (2, 2),
         ("<module>", "vendor/shop/__init__.py", "python"): (3, 3),
         ("(anonymous)", "web.js", "javascript"): (11, 11)}
-    assert "Cart.total" in sonde.run("diff", "--wide", "a.data", "b.data").stdout.split("cart.py")[0]
+    text = sonde.run("diff", "--wide", "a.data", "b.data").stdout
+    assert re.search(r"Cart\.total +cart\.py", text)
 
 
 def test_diff_keeps_other_files_and_suffixes_apart_but_not_the_addresses_of_lambdas(sonde):
