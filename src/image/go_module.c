@@ -2,7 +2,8 @@
 
 #define LARGEST_HEADER 256 // the names follow the header
 
-// The section, with its relative relocations applied. Some linkers leave those words zero.
+// The section, with its relative relocations applied. Until then those words may be zero, or even
+// wrong by their addend.
 static uint8_t *relocated_copy(const struct elf_file *file, const struct elf_section *section,
 			       size_t size)
 {
@@ -47,8 +48,6 @@ bool go_module_find(const struct elf_file *file, bool (*accepts)(struct span hea
 		return false;
 	// The linker sorts variables by size, so large ones such as embedded files come later.
 	size_t size = MIN(section->bytes.size, MIB(4));
-	if (search(file, (struct span){ section->bytes.data, size }, accepts, ret))
-		return true;
 	AUTO_FREE uint8_t *relocated = relocated_copy(file, section, size);
 	return search(file, (struct span){ relocated, size }, accepts, ret);
 }
