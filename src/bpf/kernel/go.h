@@ -19,36 +19,31 @@ INLINE __u64 go_tls_slot(const struct go_request *request)
 	return arch_thread_pointer(bpf_get_current_task_btf()) + offset;
 }
 
-struct go_sp_search {
-	__u64 address, low, sp;
-};
+// The range is kept in the thread's storage, where the verifier does not track it through the loop.
+INLINE void extend_other_stack(struct followed_thread *thread, __u64 sp)
+{
+	if (sp >= thread->go.goroutine.range.low && sp < thread->go.other_stack.low)
+		thread->go.other_stack.low = sp;
+}
 
-static long try_saved_sp(__u32 index UNUSED, struct go_sp_search *search)
+static long try_pushed_word(__u32 index, struct followed_thread *const *thread)
 {
 	__u64 word;
-	search->address -= sizeof(word);
-	read_user(&word, sizeof(word), search->address);
-	if (word >= search->low && word < search->sp)
-		search->sp = word;
+	read_user(&word, sizeof(word), (*thread)->go.system.saved_sp - (index + 1) * sizeof(word));
+	extend_other_stack(*thread, word);
 	return 0;
 }
 
-// Where the goroutine's stack is in use from, while the thread is on its system stack. A call to
-// the vDSO leaves that in a register instead of the g, and the vDSO may have pushed the register.
-// The lowest of all candidates is safe.
-INLINE __u64 goroutine_sp(const struct followed_thread *thread)
+// For a thread on its system stack. A call to the vDSO leaves the goroutine's sp in a register
+// instead of the g, and the vDSO may have pushed that register. The lowest candidate is safe.
+INLINE void find_goroutine_stack(struct followed_thread *thread)
 {
-	const struct go_stack *goroutine = &thread->go.goroutine;
-	struct go_sp_search search = { thread->go.system.saved_sp, goroutine->range.low,
-				       goroutine->range.high };
-	__u64 in_register = arch_go_vdso_sp(user_registers(bpf_get_current_task_btf()));
-	if (goroutine->saved_sp >= search.low)
-		search.sp = MIN(search.sp, goroutine->saved_sp);
-	if (in_register >= search.low)
-		search.sp = MIN(search.sp, in_register);
-	bpf_loop(MIN((search.address - thread->go.sp) / sizeof(__u64), GO_VDSO_FRAME_WORDS),
-		 try_saved_sp, &search, 0);
-	return search.sp;
+	__u64 top = thread->go.goroutine.range.high;
+	__u64 words = (thread->go.system.saved_sp - thread->go.sp) / sizeof(__u64);
+	thread->go.other_stack = (struct stack_range){ top, top };
+	extend_other_stack(thread, thread->go.goroutine.saved_sp);
+	extend_other_stack(thread, arch_go_vdso_sp(user_registers(bpf_get_current_task_btf())));
+	bpf_loop(MIN(words, GO_VDSO_FRAME_WORDS), try_pushed_word, &thread, 0);
 }
 
 // For the current task, after find_stacks(). It sets `go.other_stack`, once for each event.
@@ -72,8 +67,7 @@ VERIFIED_ONCE int find_other_go_stack(struct followed_thread *thread,
 	if (!goroutine->g)
 		return 0;
 	if (!range_holds(&goroutine->range, thread->go.sp))
-		thread->go.other_stack =
-			(struct stack_range){ goroutine_sp(thread), goroutine->range.high };
+		find_goroutine_stack(thread);
 	else if (system->range.high - sp > GO_IDLE_SYSTEM_STACK)
 		thread->go.other_stack =
 			(struct stack_range){ sp,
