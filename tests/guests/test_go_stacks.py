@@ -31,7 +31,7 @@ def test_go_stacks_cross_each_switch(guest, engine):
     judge_switches(guest.capture().stacks(), engine)
 
 
-@pytest.mark.parametrize("engine", ["bpf", "perf"])
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
 @pytest.mark.guest("sonde record -F 999 --engine $engine ./cgo 80", prepare=build_cgo)
 def test_go_stacks_cross_to_c_and_back(guest, engine):
     judge_callbacks(guest.capture().stacks(), C_OUTER, ("c_thread",))

@@ -7,6 +7,7 @@
 
 #define MAIN_STACK_GAP MIB(128) // the kernel maps nothing else this close to the main stack
 #define TOP_SLACK 64 // a thread's first function may read above the initial stack pointer
+#define INJECTED_CALL_SIZE 16 // what Go's signal handlers may push on the interrupted stack
 #define MAX_KERNEL_STACK KIB(1)
 
 INLINE void add_part(struct record_scratch *s, enum snapshot_part_kind kind, __u64 address,
@@ -145,7 +146,7 @@ INLINE struct stacks_in_use find_stacks(struct followed_thread *thread, __u64 sp
 	if (range_holds(&thread->signal_stack, sp)) {
 		stacks.signal = (struct stack_range){ sp, thread->signal_stack.high };
 		sp = thread->interrupted_sp;
-		stacks.ordinary.low = sp - ARCH_RED_ZONE;
+		stacks.ordinary.low = sp - MAX(ARCH_RED_ZONE, INJECTED_CALL_SIZE);
 	}
 	thread->is_on_unknown_stack = false;
 	thread->go.sp = sp;
