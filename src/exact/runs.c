@@ -25,7 +25,7 @@ static uint32_t origin_of(struct runs *runs, struct process *process, uint64_t a
 	for (size_t index = runs->origins.count; index--;) {
 		const struct run_origin *known = &runs->origins.items[index];
 		if (known->binary == origin.binary && known->bias == origin.bias &&
-		    known->region.number == origin.region.number)
+		    jit_region_key(&known->region) == jit_region_key(&origin.region))
 			return index;
 	}
 	vector_push(&runs->origins, origin);

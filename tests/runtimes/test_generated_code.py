@@ -61,6 +61,11 @@ def test_a_perf_map_names_no_code_that_ran_before_its_line(sampler, jit):
     assert shares.keys() == NAMES.keys() and sum(shares.values()) > 0.7 * len(NAMES)
 
 
+def test_a_late_line_names_the_earlier_samples_of_code_that_stayed(sonde, jit):
+    shares = named_shares(sonde.record(jit, "map", "halfway", flags=["-F", 999]).stacks())
+    assert max(shares["in_early"], shares["in_first"], shares["in_moved"]) > 0.7
+
+
 def test_a_perf_map_written_at_exit_names_nothing(sonde, jit):
     shares = named_shares(sonde.record(jit, "map", "exit", flags=["-F", 999]).stacks())
     assert {caller for caller, share in shares.items() if share} == {

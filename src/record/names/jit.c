@@ -23,8 +23,7 @@ struct jit_frame {
 	uint32_t id;
 	uint32_t waiting; // 1 plus its index among the waiting frames, or 0 once it is named
 	struct jit_key key;
-	uint32_t region;
-	uint64_t epoch_ns;
+	uint64_t region, epoch_ns;
 };
 
 DEFINE_MAP(jit_frame_map, struct jit_frame)
@@ -236,6 +235,7 @@ void jit_release(struct jit *jit)
 		return;
 	if (jit->users == 1 && (jit->waiting.count || jit->references > 1)) {
 		jit->evidence.has_ended |= has_ended(jit);
+		notice_ends(jit->parent);
 		read_all_files(jit, now_ns());
 		name_waiting_frames(jit);
 	}
@@ -291,7 +291,8 @@ struct jit_region jit_map(struct jit *jit, const struct target_mapping *mapping,
 	}
 	AUTO_FREE char *label = label_of(mapping);
 	region.label = string_set_add(&jit->host->labels, label);
-	region.number = old && old->number ? old->number : ++jit->regions;
+	if (!label)
+		region.number = old && old->number ? old->number : ++jit->regions;
 	return region;
 }
 
@@ -359,7 +360,7 @@ uint32_t jit_frame_id(struct jit *jit, const struct jit_region *region, uint64_t
 	struct jit_key key = jit_evidence_add_sample(&jit->evidence, address - is_return, time_ns);
 	uint64_t epoch_ns = epoch_of(jit, key);
 	struct jit_frame *frame = jit_frame_map_put(&jit->frames, address << 1 | is_return);
-	if (frame->id && frame->region == region->number && frame->epoch_ns == epoch_ns &&
+	if (frame->id && frame->region == jit_region_key(region) && frame->epoch_ns == epoch_ns &&
 	    memcmp(&frame->key, &key, sizeof(key)) == 0) {
 		if (frame->waiting) {
 			struct jit_samples *samples =
@@ -372,7 +373,7 @@ uint32_t jit_frame_id(struct jit *jit, const struct jit_region *region, uint64_t
 
 	uint32_t id = CAPTURE_WRITE(jit->host->places.writer, CAPTURE_FRAME,
 				    .frame = { jit_image_id(jit), address, is_return });
-	*frame = (struct jit_frame){ id, 0, key, region->number, epoch_ns };
+	*frame = (struct jit_frame){ id, 0, key, jit_region_key(region), epoch_ns };
 	struct waiting_frame waiting = { id, { address - is_return, time_ns, time_ns }, *region };
 	bool is_final = key.flags & JIT_KEY_FINAL && (key.record || !jit->parent || !has_any_file);
 	if (is_final || jit->host->names_at_once) {

@@ -24,9 +24,15 @@ void jit_host_deinit(struct jit_host *host);
 // one function.
 struct jit_region {
 	uint64_t start, size;
-	uint32_t number; // from 1, in the order in which the process mapped its regions
 	uint32_t label; // in the host's set; or 0 for a mapping with no name
+	uint32_t number; // if it has no label: from 1, in the order in which such regions were
+			 // mapped
 };
+
+static inline uint64_t jit_region_key(const struct jit_region *region)
+{
+	return key_pair(region->label, region->number);
+}
 
 struct jit;
 
