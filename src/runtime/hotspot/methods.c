@@ -125,6 +125,14 @@ static struct jvm_method *read_lines(const struct jvm *jvm, uint64_t table, size
 	return xreallocarray(method, 1, sizeof(*method) + method->line_count * sizeof(entry));
 }
 
+static uint64_t read_identity(const struct jvm *jvm, uint64_t address)
+{
+	const typeof(jvm->layout.const_method) *layout = &jvm->layout.const_method;
+	uint64_t const_method = jvm_get(jvm, address, layout->of_method);
+	return const_method * 31 + jvm_get(jvm, const_method, layout->constants) +
+	       (jvm_get(jvm, const_method, layout->name_index) << 48);
+}
+
 static struct jvm_method *read_method(struct jvm *jvm, uint64_t address)
 {
 	const typeof(jvm->layout.const_method) *layout = &jvm->layout.const_method;
@@ -139,6 +147,7 @@ static struct jvm_method *read_method(struct jvm *jvm, uint64_t address)
 		jvm, const_method + table_at, MIN(size - table_at, has_lines * LONGEST_LINE_TABLE));
 	method->code = const_method + layout->size;
 	method->code_size = code_size;
+	method->identity = read_identity(jvm, address);
 	method->pool_cache =
 		jvm_get(jvm, jvm_get(jvm, const_method, layout->constants), jvm->layout.pool.cache);
 	method->check = reuse_check_now(&jvm->guard);
@@ -154,8 +163,13 @@ const struct jvm_method *jvm_method_at(struct jvm *jvm, uint64_t address)
 	struct jvm_method **slot = jvm_method_map_get(&jvm->methods, address);
 	struct jvm_method *old = slot ? *slot : NULL;
 	struct reuse_guard *guard = &jvm->guard;
-	if (likely(old && reuse_trusts(guard, old->check, guard->has_ended ? INT64_MAX : LEASE_NS)))
+	if (likely(old && reuse_trusts(guard, old->check, LEASE_NS)))
 		return old;
+	if (old && reuse_trusts(guard, old->check, REUSE_FOREVER) &&
+	    (guard->has_ended || read_identity(jvm, address) == old->identity)) {
+		old->check = reuse_check_now(guard);
+		return old;
+	}
 
 	AUTO_FREE struct jvm_method *method = read_method(jvm, address);
 	if (!method)

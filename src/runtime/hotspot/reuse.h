@@ -5,6 +5,8 @@
 
 #include "runtime/hotspot/tables.h"
 
+#define REUSE_FOREVER INT64_MAX // as a lease
+
 // Start it zeroed.
 struct reuse_guard {
 	// The JVM's count of unloaded classes. Without one, that of its collections stands in.

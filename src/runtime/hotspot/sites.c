@@ -123,7 +123,8 @@ static bool is_trusted(const struct jvm *jvm, const struct jvm_site *site)
 	if (!site->blob.identity)
 		return false;
 	if (guard->has_ended)
-		return reuse_trusts(guard, site->check, site->java_return ? INT64_MAX : LEASE_NS);
+		return reuse_trusts(guard, site->check,
+				    site->java_return ? REUSE_FOREVER : LEASE_NS);
 	return reuse_trusts(guard, site->check, site->java_return ? LEASE_NS : 0);
 }
 
