@@ -209,4 +209,4 @@ def test_an_unknown_version_has_native_frames_and_a_note(sonde):
     capture = sonde.record(sonde.compile("runtimes/future_jvm.c", "-rdynamic"))
     stacks = capture.stacks()
     assert samples(stacks, "JVM_Work") > 50 and not whole(stacks, "JVM_Work")
-    assert any("only for HotSpot 11 to 25" in note for note in capture.info()["notes"])
+    assert any("only for usual builds of Java 11 to 25" in note for note in capture.info()["notes"])

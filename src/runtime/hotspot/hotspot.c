@@ -55,13 +55,11 @@ static char *find_obstacle(const struct jvm *jvm, const struct arch *arch)
 {
 	if (arch != &arch_x86_64)
 		return xasprintf("Java methods are not shown on %s" FALLBACK, arch->name);
-	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION)
-		return xasprintf("Java methods are shown only for HotSpot %d to %d" FALLBACK,
-				 OLDEST_VERSION, NEWEST_VERSION);
-	if (jvm->missing)
-		return xasprintf("Java methods are not shown for this build of HotSpot %u, whose "
-				 "tables lack %s" FALLBACK,
-				 jvm->version, jvm->missing);
+	// Java 8 has HotSpot 25, from an older series, but its tables lack much.
+	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION || !jvm->has_layout)
+		return xasprintf(
+			"Java methods are shown only for usual builds of Java %d to %d" FALLBACK,
+			OLDEST_VERSION, NEWEST_VERSION);
 	return NULL;
 }
 
@@ -77,8 +75,8 @@ static void read_tables(struct jvm *jvm)
 			&jvm->base,
 			"some Java methods are not shown, since a JVM's memory could not be read: "
 			"it had ended, or this user may not trace it");
-	jvm->missing = jvm_layout_read(jvm->memory, exports, &jvm->layout);
-	jvm->next_attempt_ns = jvm->missing ? jvm->memory->event_ns + RETRY_NS : UINT64_MAX;
+	jvm->has_layout = jvm_layout_read(jvm->memory, exports, &jvm->layout);
+	jvm->next_attempt_ns = jvm->has_layout ? UINT64_MAX : jvm->memory->event_ns + RETRY_NS;
 }
 
 static void check_start(struct jvm *jvm, const struct arch *arch)
@@ -98,7 +96,7 @@ static void check_start(struct jvm *jvm, const struct arch *arch)
 		jvm->keeps_frame_pointers =
 			jvm_flag_is_on(jvm->memory, layout, "PreserveFramePointer");
 	} else {
-		jvm->must_note_coarse_positions =
+		jvm->has_coarse_positions =
 			!jvm_flag_is_on(jvm->memory, layout, "DebugNonSafepoints");
 	}
 }

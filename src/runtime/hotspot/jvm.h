@@ -36,11 +36,11 @@ struct jvm {
 	struct target_memory *memory; // of the current event
 	enum jvm_state state;
 	uint64_t next_attempt_ns; // at reading the tables; UINT64_MAX once they are complete
-	const char *missing; // from the tables
+	bool has_layout;
 	struct jvm_layout layout;
 	unsigned version;
 	bool keeps_frame_pointers;
-	bool must_note_coarse_positions;
+	bool has_coarse_positions; // it records them only at calls and safepoint polls
 	uint64_t code_low, code_high; // the bounds of the code cache
 
 	uint64_t stubs_head; // the first StubCodeDesc, when `stubs` was read

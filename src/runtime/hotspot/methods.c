@@ -68,7 +68,8 @@ static bool is_method_handle_glue(const char *name)
 {
 	return starts_with(name, "java.lang.invoke.") &&
 	       (strstr(name, ".LambdaForm$") || strstr(name, "$Holder.") ||
-		strstr(name, ".MethodHandle.linkTo") || ends_with(name, ".invokeBasic"));
+		strstr(name, ".VarHandleGuards.") || strstr(name, ".MethodHandle.linkTo") ||
+		ends_with(name, ".invokeBasic"));
 }
 
 static const struct script_function *read_function(struct jvm *jvm, uint64_t const_method,

@@ -42,11 +42,22 @@ static struct jvm_position position_at(const struct jvm *jvm, const struct jvm_s
 				      jvm_get(jvm, descriptor, layout->scope_offset) };
 }
 
+static size_t count_before(const struct jvm *jvm, const struct jvm_scopes *scopes, uint64_t pc)
+{
+	return partition_point(i, scopes->descriptor_count, position_at(jvm, scopes, i).pc < pc);
+}
+
+uint32_t jvm_scopes_before(const struct jvm *jvm, const struct jvm_scopes *scopes, uint64_t pc)
+{
+	size_t count = count_before(jvm, scopes, pc);
+	return count ? position_at(jvm, scopes, count - 1).scope : 0;
+}
+
 struct jvm_position jvm_scopes_find(const struct jvm *jvm, const struct jvm_scopes *scopes,
 				    uint64_t pc)
 {
 	size_t count = scopes->descriptor_count;
-	size_t first = partition_point(i, count, position_at(jvm, scopes, i).pc < pc);
+	size_t first = count_before(jvm, scopes, pc);
 	for (size_t i = first; i < MIN(count, first + MAX_EMPTY_DESCRIPTORS); i++) {
 		struct jvm_position position = position_at(jvm, scopes, i);
 		if (position.scope)

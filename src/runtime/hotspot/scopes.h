@@ -22,6 +22,8 @@ struct jvm_scopes jvm_scopes_of(const struct jvm *jvm, const struct jvm_blob *bl
 // The first position at or after `pc`. It describes the code that ends there.
 struct jvm_position jvm_scopes_find(const struct jvm *jvm, const struct jvm_scopes *scopes,
 				    uint64_t pc);
+// The scope of the last position before `pc`, or 0.
+uint32_t jvm_scopes_before(const struct jvm *jvm, const struct jvm_scopes *scopes, uint64_t pc);
 // Fills in the frames of a scope, innermost first, and returns their number, which is 0 if they
 // cannot be proven. The scope 0 gives just the compiled method, at its first line.
 size_t jvm_scopes_decode(struct jvm *jvm, const struct jvm_scopes *scopes, uint32_t scope,

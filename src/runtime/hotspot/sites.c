@@ -37,15 +37,21 @@ static bool is_handler(const struct jvm *jvm, const struct jvm_blob *blob, struc
 	return pc == base + jvm_get(jvm, blob->start, field);
 }
 
-static void note_coarse_position(struct jvm *jvm)
+// A call to an intrinsic has no position. The next one would often claim that an unrelated inlined
+// method made the call, so this keeps only the frames that the previous position has too.
+static size_t keep_shared_frames(struct jvm *jvm, const struct jvm_scopes *scopes, uint64_t pc,
+				 struct stack_frame *frames, size_t count)
 {
-	if (jvm->must_note_coarse_positions)
-		runtime_note(
-			&jvm->base,
-			"in compiled Java code, the innermost line and inlined methods are the "
-			"nearest that the JVM recorded; to make them exact, start it with "
-			"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
-	jvm->must_note_coarse_positions = false;
+	struct stack_frame before[MAX_INLINED];
+	size_t left = jvm_scopes_decode(jvm, scopes, jvm_scopes_before(jvm, scopes, pc), before);
+	size_t first = count - 1;
+	for (; first && left > 1; first--, left--) {
+		if (frames[first].line != before[left - 1].line ||
+		    frames[first - 1].function != before[left - 2].function)
+			break;
+	}
+	memmove(frames, &frames[first], (count - first) * sizeof(*frames));
+	return count - first;
 }
 
 // Returns the number of frames, which is 0 if they cannot be named.
@@ -76,12 +82,20 @@ static size_t describe_compiled(struct jvm *jvm, struct jvm_site *site, uint64_t
 		site->java_return = JAVA_RETURN_PLAIN;
 	if (position.pc == pc)
 		site->rule = FRAME_FIXED;
-	else if (is_in_body)
-		note_coarse_position(jvm);
 	size_t count = jvm_scopes_decode(jvm, &scopes, position.scope, frames);
-	if (is_in_body && !position.scope)
+	if (!count || !is_in_body || position.pc == pc)
+		return count;
+
+	if (!position.scope)
 		frames[0].line = 0;
-	return count;
+	if (!jvm->has_coarse_positions)
+		return count;
+	runtime_note(
+		&jvm->base,
+		"in compiled Java code, the innermost line and inlined methods are the nearest "
+		"that the JVM recorded; to make them exact, start it with "
+		"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+	return is_return ? keep_shared_frames(jvm, &scopes, pc, frames, count) : count;
 }
 
 static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)

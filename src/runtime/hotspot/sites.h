@@ -16,6 +16,7 @@ enum frame_rule {
 	FRAME_UNKNOWN, // it takes emulation or analysis
 	FRAME_FIXED, // it has the blob's size, and is complete
 	FRAME_ANALYZED, // see the members below
+	FRAME_REALIGNED, // sp was saved on the stack, and the code at `epilogue` restores it
 	FRAME_UNANALYZABLE,
 };
 
@@ -29,6 +30,7 @@ struct jvm_site {
 
 	// The walk fills these in.
 	enum frame_rule rule;
+	uint64_t epilogue;
 	uint8_t cfa_register;
 	int32_t cfa_offset, fp_at; // `fp_at` is relative to the CFA; 0 if fp is unchanged
 

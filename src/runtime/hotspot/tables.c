@@ -177,33 +177,30 @@ static void read_types(struct target_memory *memory, const uint64_t *exported,
 	}
 }
 
-static const char *find_missing(struct jvm_layout *layout)
+static bool is_complete(struct jvm_layout *layout)
 {
 	array_for_each(wanted, wanted_fields) {
 		const struct jvm_field *field = member_at(layout, wanted->member);
 		if (!field->size && !wanted->is_optional)
-			return wanted->name;
+			return false;
 	}
 	array_for_each(wanted, wanted_types) {
 		const uint64_t *size = member_at(layout, wanted->member);
 		if (!*size)
-			return wanted->name;
+			return false;
 	}
 	const typeof(layout->nmethod) *nmethod = &layout->nmethod;
-	if (!layout->blob.code_begin.size && !layout->blob.code_offset.size)
-		return "_code_offset";
-	if (nmethod->immutable_data.size ?
-		    !nmethod->scopes_offset.size :
-		    !nmethod->scopes_begin.size || !nmethod->dependencies_offset.size)
-		return "_scopes_data_offset";
-	if (layout->blob.mutable_data.size ? !layout->blob.relocation_size.size :
-					     !nmethod->metadata_offset.size)
-		return "_metadata_offset";
-	return NULL;
+	bool has_code = layout->blob.code_begin.size || layout->blob.code_offset.size;
+	bool has_scopes = nmethod->immutable_data.size ?
+				  nmethod->scopes_offset.size :
+				  nmethod->scopes_begin.size && nmethod->dependencies_offset.size;
+	bool has_metadata = layout->blob.mutable_data.size ? layout->blob.relocation_size.size :
+							     nmethod->metadata_offset.size;
+	return has_code && has_scopes && has_metadata;
 }
 
-const char *jvm_layout_read(struct target_memory *memory, const uint64_t exports[JVM_EXPORTS],
-			    struct jvm_layout *ret)
+bool jvm_layout_read(struct target_memory *memory, const uint64_t exports[JVM_EXPORTS],
+		     struct jvm_layout *ret)
 {
 	uint64_t exported[JVM_EXPORTS];
 	for (size_t i = 0; i < JVM_EXPORTS; i++)
@@ -211,7 +208,7 @@ const char *jvm_layout_read(struct target_memory *memory, const uint64_t exports
 	memset(ret, 0, sizeof(*ret));
 	read_fields(memory, exported, ret);
 	read_types(memory, exported, ret);
-	return find_missing(ret);
+	return is_complete(ret);
 }
 
 bool jvm_flag_is_on(struct target_memory *memory, const struct jvm_layout *layout, const char *name)

@@ -83,10 +83,10 @@ struct jvm_layout {
 	} symbol;
 };
 
-// `exports` has the run-time addresses of those variables. Returns the name of something that the
-// tables lack although every supported version has it, or NULL.
-const char *jvm_layout_read(struct target_memory *memory, const uint64_t exports[JVM_EXPORTS],
-			    struct jvm_layout *ret);
+// `exports` has the run-time addresses of those variables. False if the tables lack anything
+// that is needed; `ret` then has the rest.
+bool jvm_layout_read(struct target_memory *memory, const uint64_t exports[JVM_EXPORTS],
+		     struct jvm_layout *ret);
 // Whether the JVM has a boolean option of that name, and it is on.
 bool jvm_flag_is_on(struct target_memory *memory, const struct jvm_layout *layout,
 		    const char *name);

@@ -164,16 +164,34 @@ bool jvm_caller_of_frameless(struct jvm *jvm, struct runtime_stack *stack,
 	return false;
 }
 
+// Finds a series of loads from the stack that ends by loading sp, before the code returns. Returns
+// its start, or 0.
+static uint64_t find_restoring_loads(struct code code, uint64_t pc)
+{
+	for (uint64_t start = pc;;) {
+		struct instruction next = { 0 };
+		if (!arch_x86_64.decoder->decode(code, pc, &next) || next.flow == FLOW_RETURN)
+			return 0;
+		pc += next.size;
+		if (next.effects[0].kind != EFFECT_LOAD || next.effects[0].base != JVM_SP)
+			start = pc;
+		else if (next.effects[0].reg == JVM_SP)
+			return start;
+	}
+}
+
 static void analyze(const struct jvm *jvm, struct jvm_site *site, uint64_t pc)
 {
 	uint64_t start = pc - MIN(pc - site->blob.code, ROUTINE_REACH / 2);
 	AUTO_FREE uint8_t *bytes = xmalloc(ROUTINE_REACH);
 	struct code code = jvm_blob_code(jvm, &site->blob, start, bytes, ROUTINE_REACH);
 	struct frame_layout layout;
-	site->rule = FRAME_UNANALYZABLE;
 	if (!arch_x86_64.layout_from_epilogue(code, pc, &layout) ||
-	    layout.lost & REGISTER_BIT(JVM_FP))
+	    layout.lost & REGISTER_BIT(JVM_FP)) {
+		site->epilogue = find_restoring_loads(code, pc);
+		site->rule = site->epilogue ? FRAME_REALIGNED : FRAME_UNANALYZABLE;
 		return;
+	}
 	site->rule = FRAME_ANALYZED;
 	site->cfa_register = layout.cfa_register;
 	site->cfa_offset = layout.cfa_offset;
@@ -185,6 +203,12 @@ bool jvm_caller_of_routine(struct jvm *jvm, struct runtime_stack *stack, struct 
 {
 	if (site->rule == FRAME_UNKNOWN)
 		analyze(jvm, site, registers->pc);
+	if (site->rule == FRAME_REALIGNED) {
+		struct registers later = *registers;
+		later.pc = site->epilogue;
+		later.known &= REGISTER_BIT(JVM_SP) | REGISTER_BIT(JVM_FP);
+		return jvm_caller_of_frameless(jvm, stack, site, &later, ret);
+	}
 	*ret = (struct jvm_caller){ 0 };
 	if (site->rule != FRAME_ANALYZED || !register_get(registers, site->cfa_register, &ret->sp))
 		return false;

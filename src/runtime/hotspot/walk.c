@@ -121,7 +121,9 @@ static bool step_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm
 	if (site->rule == FRAME_FIXED || site->java_return == JAVA_RETURN_DEOPTIMIZED ||
 	    (cursor->is_return && site->blob.kind != BLOB_COMPILED))
 		return jvm_caller_at(stack, sp + site->blob.frame_size, ret);
-	return jvm_caller_of_framed(jvm, stack, site, &cursor->registers, ret);
+	// The wrapper of Continuation.doYield goes on to switch stacks, which cannot be emulated.
+	return jvm_caller_of_framed(jvm, stack, site, &cursor->registers, ret) ||
+	       (site->java_return && jvm_caller_at(stack, sp + site->blob.frame_size, ret));
 }
 
 // A stub may keep an outer frame's fp. That frame is a Java method's, and so its return address

@@ -70,7 +70,7 @@ public class Chains {
     static void exceptions() {
         for (int i = 0; i < 200; i++) {
             try {
-                sink += raise(6, i % 2 == 0 ? null : new int[i % 3]);
+                sink += raise(6, i == 0 ? null : new int[i % 3]);
             } catch (RuntimeException e) {
                 sink++;
             }

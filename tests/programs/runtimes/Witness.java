@@ -13,11 +13,23 @@ public class Witness {
     static final StringBuilder OUT = new StringBuilder();
     static int calls;
 
+    static class Step {
+        int take(int x) { return witness(x); }
+    }
+
+    // To load it deoptimises the frames that took Step to have no subclass.
+    static class OtherStep extends Step {
+        int take(int x) { return x; }
+    }
+
+    static Step step = new Step();
+
     static int witness(int x) {
         if (++calls % 997 != 0) return x;
         try {
+            if (calls > 150000) Class.forName("Witness$OtherStep");
             new FileInputStream("/dev/null").close(); // line: open
-        } catch (java.io.IOException e) {
+        } catch (Exception e) {
             throw new IllegalStateException(e);
         }
         for (StackTraceElement frame : new Throwable().getStackTrace())
@@ -27,11 +39,11 @@ public class Witness {
     }
 
     static void round(int seed) {
-        TreeMap<Integer, Integer> tree = new TreeMap<>((a, b) -> witness(a) - b);
-        List<Integer> list = IntStream.range(0, 40).map(i -> witness(i * seed % 41)).boxed()
-            .sorted((a, b) -> witness(b) - a).collect(Collectors.toCollection(ArrayList::new));
+        TreeMap<Integer, Integer> tree = new TreeMap<>((a, b) -> step.take(a) - b);
+        List<Integer> list = IntStream.range(0, 40).map(i -> step.take(i * seed % 41)).boxed()
+            .sorted((a, b) -> step.take(b) - a).collect(Collectors.toCollection(ArrayList::new));
         ConcurrentHashMap<Integer, Integer> map = new ConcurrentHashMap<>();
-        list.forEach(i -> tree.merge(i, map.computeIfAbsent(i, Witness::witness), Integer::sum));
+        list.forEach(i -> tree.merge(i, map.computeIfAbsent(i, step::take), Integer::sum));
     }
 
     public static void main(String[] args) {
