@@ -275,7 +275,7 @@ static struct rule rule_create(struct unwind_table *table, uint64_t address, boo
 	struct rule rule = { .kind = RULE_NONE };
 	struct go_function function;
 	bool is_go = find_go_function(table, address - is_return, &function);
-	// While rt_sigreturn runs, the pc is past its instruction, and so past the trampoline's CFI.
+	// While rt_sigreturn runs, the pc is past its instruction and the trampoline's CFI.
 	if (table->arch->is_signal_trampoline(code, address) ||
 	    (!is_return && table->arch->follows_syscall(code, address) &&
 	     table->arch->is_signal_trampoline(code, address - table->arch->syscall_size)) ||

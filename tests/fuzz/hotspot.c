@@ -140,7 +140,7 @@ static uint64_t add_string(const char *text)
 	char *at = process.strings;
 	while (*at && !string_equal(at, text))
 		at += strlen(at) + 1;
-	memcpy(at, text, strlen(text));
+	memcpy(at, text, strlen(text) + 1);
 	return AT(strings) + (at - process.strings);
 }
 

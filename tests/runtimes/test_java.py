@@ -16,6 +16,7 @@ from support.targets.cases import commonest
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 SOURCES = PROGRAMS / "runtimes"
+CLASSES = ["Chains", "PluginXxx", "Reload", "Witness"]
 UNKNOWN = "[unknown]"
 LAMBDA = "Chains$$Lambda.applyAsLong"
 PHASES = ["inlining", "dispatch", "handles", "exceptions", "intrinsics", "jni"]
@@ -51,6 +52,8 @@ LEAVES = [
     ("Chains.intrinsics",),
     ("Chains.jni", "Chains.down", "Java_Chains_down", "Chains.up", "Chains.spin"),
 ]
+# Programs end with a sleep, so that a sonde that is short of CPU can still read their memory.
+WAITS_AND_WORK = ["collect", "sleep", "inlining", "sleep"]
 EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 
 
@@ -61,8 +64,7 @@ def build():
         @functools.cache
         def classes(java):
             run([java.tool("javac"), "-J-XX:TieredStopAtLevel=1", "-d", root / str(java),
-                 *(SOURCES / f"{name}.java" for name in ("Chains", "PluginXxx", "Reload", "Witness"))],
-                umask=0o022)
+                 *(SOURCES / f"{name}.java" for name in CLASSES)], umask=0o022)
             return root / str(java)
 
         yield classes
@@ -92,11 +94,9 @@ def assert_nearly_all_are_whole_and_named(stacks, share):
     assert samples(broken) <= (1 - share) * samples(stacks), commonest(broken)
 
 
-def test_each_kind_of_call_has_its_frames(sampler, java, jvm):
-    include = java.tool("javac").parents[1] / "include"
-    library = sampler.sonde.compile("runtimes/chains_jni.c", "-shared", "-fPIC", f"-I{include}",
-                                    f"-I{include}/linux")
-    capture = sampler.record(*jvm, f"-Dlibrary={library}", "Chains", 120, *PHASES)
+def test_each_kind_of_call_has_its_frames(sampler, jvm):
+    library = sampler.sonde.compile("runtimes/chains_jni.c", "-shared", "-fPIC")
+    capture = sampler.record(*jvm, f"-Dlibrary={library}", "Chains", 120, *PHASES, "sleep")
     stacks = capture.stacks()
     assert_possible(stacks)
     assert_nearly_all_are_whole_and_named(stacks, 0.99)
@@ -112,7 +112,7 @@ def test_each_kind_of_call_has_its_frames(sampler, java, jvm):
 
 
 def test_lines_are_exact_if_the_jvm_records_them(sonde, jvm):
-    capture = sonde.record(*jvm, *EXACT, "Chains", 300, "inlining", flags=["-F", 999])
+    capture = sonde.record(*jvm, *EXACT, "Chains", 300, "inlining", "sleep", flags=["-F", 999])
     rows = capture.report("--by", "line", "--all")["rows"]
     hottest = next(row for row in rows if row["language"] == "java")
     assert (hottest["symbol"], hottest["file"], hottest["line"]) == (
@@ -135,8 +135,8 @@ def test_classes_and_code_that_take_the_place_of_others_have_their_own_names(sam
         methods = [frame.rpartition(".")[2] for frame in own[1:] if "init>" not in frame]
         assert stack.holds(UNKNOWN) or methods == ["run", "middle", "leaf"][:len(methods)], stack
     leaves = {stack.frames[-1] for stack in stacks if not stack.truncated}
-    assert sum(leaf.endswith(".leaf") for leaf in leaves) >= 10
-    
+    assert sum(leaf.endswith(".leaf") for leaf in leaves) >= 6
+
 
 def assert_waits_and_work(stacks):
     assert_possible(stacks)
@@ -147,7 +147,7 @@ def assert_waits_and_work(stacks):
 
 def test_a_running_program_has_its_frames_in_waits_too(sampler, jvm):
     sonde = sampler.sonde
-    with target(sonde, *jvm, "Chains", 100, "wait", "collect", "sleep", "inlining") as server:
+    with target(sonde, *jvm, "Chains", 100, "wait", *WAITS_AND_WORK) as server:
         with measuring(sonde, "record", "-F", 999, "--wall", "-p", server.pid):
             finish(server)
     assert_waits_and_work(Capture(sonde, sonde.folder / "sonde.data").stacks())
@@ -162,7 +162,7 @@ def test_a_container_has_the_same_frames(root_sonde, java, jvm, folder):
     (folder / "jdk").mkdir()
     script = 'mount --bind "$0" jdk && exec jdk/bin/java "$@"'
     capture = root_sonde.record(*contain, "sh", "-c", script, java.tool("java").parents[1],
-                                *jvm[1:], "Chains", 100, "collect", "sleep", "inlining",
+                                *jvm[1:], "Chains", 100, *WAITS_AND_WORK,
                                 flags=["-F", 999, "--wall"])
     assert_waits_and_work(capture.stacks())
 

@@ -13,6 +13,7 @@ void emulator_init(struct emulator *emulator, const struct jvm *jvm, const struc
 	emulator->registers = *registers;
 	emulator->first_sp = emulator_sp(emulator);
 	emulator->steps = emulator->store_count = 0;
+	emulator->has_jumped_back = false;
 	emulator->code = (struct code){ 0 };
 }
 
@@ -105,7 +106,13 @@ void emulator_execute(struct emulator *emulator)
 		registers->known &= arch_x86_64.callee_saved | REGISTER_BIT(JVM_SP);
 	else
 		registers->known &= ~next->clobbered;
-	registers->pc = next->flow == FLOW_JUMP ? next->target : registers->pc + next->size;
+
+	bool is_forward = next->target > registers->pc;
+	bool is_taken = next->flow == FLOW_JUMP ||
+			(next->flow == FLOW_BRANCH && is_forward && emulator->has_jumped_back);
+	if (is_taken)
+		emulator->has_jumped_back = !is_forward;
+	registers->pc = is_taken ? next->target : registers->pc + next->size;
 	emulator->steps++;
 }
 

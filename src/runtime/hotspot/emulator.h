@@ -1,8 +1,8 @@
 // Runs a thread's next few instructions in a blob, on its real registers and stack. Code that is
 // building or removing a frame soon reaches a point where the caller's state is in a known place.
 //
-// Only whole registers and words of the stack are tracked. A conditional branch is never taken,
-// since all paths keep the stack consistent, and a call returns at once.
+// Only whole registers and words of the stack are tracked. All paths keep the stack consistent, so
+// a conditional branch is taken only to get out of a loop. A call returns at once.
 #pragma once
 
 #include "arch/instruction.h"
@@ -28,6 +28,7 @@ struct emulator {
 
 	// Private.
 	unsigned steps, store_count;
+	bool has_jumped_back; // and has taken no branch since
 	struct emulated_store {
 		uint64_t address, value;
 		bool is_known;

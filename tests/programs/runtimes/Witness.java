@@ -46,8 +46,9 @@ public class Witness {
         list.forEach(i -> tree.merge(i, map.computeIfAbsent(i, step::take), Integer::sum));
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         for (int seed = 0; seed < 600; seed++) round(seed);
         System.out.print(OUT);
+        Thread.sleep(300);
     }
 }

@@ -1,11 +1,20 @@
-// The native method of Chains.java, which calls back into Java.
-#include <jni.h>
+// The native method of Chains.java, which calls back into Java. The JNI specification fixes each
+// function's index in the table, so this needs no header from a JDK.
+#include <stdint.h>
 
-JNIEXPORT jlong JNICALL Java_Chains_down(JNIEnv *env, jclass chains, jlong x);
+struct jni {
+	void *before[113];
+	void *(*get_static_method_id)(struct jni **env, void *class, const char *name,
+				      const char *signature);
+	void *between[21];
+	int64_t (*call_static_long_method)(struct jni **env, void *class, void *method, ...);
+};
 
-JNIEXPORT jlong JNICALL Java_Chains_down(JNIEnv *env, jclass chains, jlong x)
+int64_t Java_Chains_down(struct jni **env, void *chains, int64_t x);
+
+int64_t Java_Chains_down(struct jni **env, void *chains, int64_t x)
 {
-	static jmethodID up;
-	up = up ?: (*env)->GetStaticMethodID(env, chains, "up", "(J)J");
-	return (*env)->CallStaticLongMethod(env, chains, up, x) + 1;
+	static void *up;
+	up = up ?: (*env)->get_static_method_id(env, chains, "up", "(J)J");
+	return (*env)->call_static_long_method(env, chains, up, x) + 1;
 }
