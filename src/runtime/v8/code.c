@@ -65,6 +65,7 @@ static bool read_header(struct v8_heap *heap, uint64_t header, struct v8_code *r
 		ret->identity = ret->bytecode = v8_bytecode_of_code(heap, object);
 	} else if (kind > release->baseline_kind) {
 		ret->kind = V8_CODE_OPTIMIZED;
+		ret->is_maglev = kind == release->baseline_kind + 1U;
 		uint64_t data = v8_word(heap, object, release->code_data);
 		ret->identity = v8_element(heap, data, release->deopt_id);
 	}
@@ -151,13 +152,11 @@ static void load_trampolines(struct v8_heap *heap, struct v8_code *code)
 	uint64_t table = code->start + code->size;
 	size_t count = memory_u32(heap->memory, table + 4 * release->safepoints_count_slots);
 	size_t size = SAFEPOINTS_HEADER_SIZE + MIN(count, code->size) * MAX_SAFEPOINT_SIZE;
-	uint32_t kind = v8_u32(heap, code->object, release->code_flags) & KIND_MASK;
 	// The size is an upper bound, and may reach past the end of the mapping.
 	struct span span = v8_read(heap, table, size, &bytes);
 	if (!span.size)
 		span = v8_read(heap, table, size - (table + size) % KIB(4), &bytes);
-	v8_decode_trampolines(release, span, kind == release->baseline_kind + 1U,
-			      &code->trampolines);
+	v8_decode_trampolines(release, span, code->is_maglev, &code->trampolines);
 }
 
 static void load_optimized(struct v8_functions *functions, struct v8_code *code)
@@ -181,8 +180,7 @@ static void load_optimized(struct v8_functions *functions, struct v8_code *code)
 	vector_for_each(position, &code->positions.all)
 		position->source = line_of(&inlining, *position);
 	load_trampolines(heap, code);
-	code->is_approximate = !code->positions.all.count && release->maglev_lacks_positions;
-	if (code->is_approximate)
+	if (code->is_maglev && release->has_known_translations)
 		v8_load_deopt_points(functions, code, data);
 }
 
@@ -190,6 +188,7 @@ static void code_destroy(struct v8_code *code)
 {
 	vector_free(&code->positions.all);
 	vector_free(&code->calls);
+	vector_free(&code->call_sites.all);
 	vector_free(&code->trampolines.all);
 	free(code);
 }
@@ -212,7 +211,8 @@ static void insert(struct v8_codes *codes, struct v8_code *code)
 	codes->all.count += first + 1 - end;
 	all[first] = code;
 	codes->size += sizeof(*code) + code->calls.capacity * sizeof(struct v8_inlined_call) +
-		       (code->positions.all.capacity + code->trampolines.all.capacity) *
+		       (code->positions.all.capacity + code->call_sites.all.capacity +
+			code->trampolines.all.capacity) *
 			       sizeof(struct v8_position);
 }
 

@@ -31,9 +31,11 @@ struct v8_code {
 	uint32_t prologue_size; // up to the end of the call that builds its frame
 
 	// Optimised code.
+	bool is_maglev;
 	uint64_t shared;
 	const struct script_function *function; // NULL if unknown
 	VECTOR(struct v8_inlined_call) calls;
+	struct v8_positions call_sites; // by return address; they override the positions
 	struct v8_positions trampolines;
 	bool is_approximate; // only the positions of calls are exact
 

@@ -75,6 +75,7 @@ struct deopt_load {
 	struct v8_code *code;
 	uint64_t literals;
 	struct span translations;
+	struct v8_positions exits; // their sources are offsets in the translations
 };
 
 // Makes `position` that of one more frame, which the frame before it called.
@@ -114,28 +115,45 @@ static struct v8_position position_of(const struct deopt_load *load, uint32_t st
 	return position;
 }
 
-// Each point has an exit at the end of the code. If one starts at `exit`, this gives its position
-// to the instruction that ends at `end`.
-static void add_site(struct v8_code *code, const struct v8_positions *exits, int64_t exit,
-		     int32_t end)
+// Each point has an exit at the end of the code. If one starts at `exit`, this adds its position
+// for the instruction that ends at `end`.
+static void add_site(const struct deopt_load *load, int64_t exit, int32_t end,
+		     struct v8_positions *out)
 {
-	const struct v8_position *found = v8_position_at(exits, exit);
-	if (found && found->offset == exit)
-		vector_push(&code->positions.all,
-			    (struct v8_position){ end, found->source, found->inlining });
+	const struct v8_position *found = v8_position_exactly_at(&load->exits, exit);
+	if (!found || out->all.count >= MAX_POINTS)
+		return;
+	struct v8_position position = position_of(load, found->source);
+	position.offset = end;
+	vector_push(&out->all, position);
 }
 
 // A check ends with a conditional jump to its exit: 0f 8x, and a distance of four bytes.
-static void add_checks(struct v8_heap *heap, struct v8_code *code, const struct v8_positions *exits)
+static void add_checks(const struct deopt_load *load, struct v8_positions *out)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
-	struct span body = v8_read(heap, code->start, code->size, &bytes);
+	struct span body =
+		v8_read(load->functions->heap, load->code->start, load->code->size, &bytes);
 	for (size_t at = 0; at + 6 <= body.size; at++) {
 		if (body.data[at] != 0x0f || body.data[at + 1] >> 4 != 8)
 			continue;
 		struct reader r = reader_at(body, at + 2);
-		add_site(code, exits, (int64_t)at + 6 + (int32_t)reader_u32(&r), at + 6);
+		add_site(load, (int64_t)at + 6 + (int32_t)reader_u32(&r), at + 6, out);
 	}
+}
+
+static void approximate_positions(const struct deopt_load *load)
+{
+	struct v8_positions *positions = &load->code->positions;
+	vector_for_each(site, &load->code->call_sites.all)
+		vector_push(&positions->all, *site);
+	add_checks(load, positions);
+	// So far each offset is where a position ends, and not where it starts.
+	v8_sort_positions(positions);
+	vector_push(&positions->all, (struct v8_position){ .inlining = -1 });
+	for (size_t i = positions->all.count; i--;)
+		positions->all.items[i].offset = i ? positions->all.items[i - 1].offset : 0;
+	load->code->is_approximate = true;
 }
 
 void v8_load_deopt_points(struct v8_functions *functions, struct v8_code *code, uint64_t data)
@@ -146,27 +164,19 @@ void v8_load_deopt_points(struct v8_functions *functions, struct v8_code *code, 
 		functions, code, v8_element(heap, data, heap->layout->release.deopt_literals),
 		v8_read_byte_array(heap, v8_element(heap, data, DATA_TRANSLATIONS), &bytes)
 	};
-	struct v8_positions exits = { 0 };
-	code->calls.count = 0;
-	for (uint32_t at = DATA_FIRST_POINT; exits.all.count < MAX_POINTS; at += POINT_SIZE) {
-		int32_t exit = v8_smi(v8_element(heap, data, at + POINT_EXIT));
-		if (exit <= 0)
+	for (uint32_t at = DATA_FIRST_POINT; load.exits.all.count < MAX_POINTS; at += POINT_SIZE) {
+		struct v8_position exit = { v8_smi(v8_element(heap, data, at + POINT_EXIT)),
+					    v8_smi(v8_element(heap, data,
+							      at + POINT_TRANSLATION)) };
+		if (exit.offset <= 0)
 			break;
-		struct v8_position position =
-			position_of(&load, v8_smi(v8_element(heap, data, at + POINT_TRANSLATION)));
-		position.offset = exit;
-		vector_push(&exits.all, position);
+		vector_push(&load.exits.all, exit);
 	}
-	v8_sort_positions(&exits);
+	v8_sort_positions(&load.exits);
 	vector_for_each(trampoline, &code->trampolines.all)
-		add_site(code, &exits, trampoline->offset, trampoline->source);
-	add_checks(heap, code, &exits);
-	vector_free(&exits.all);
-
-	// So far each offset is where a position ends, and not where it starts.
-	v8_sort_positions(&code->positions);
-	vector_push(&code->positions.all, (struct v8_position){ .inlining = -1 });
-	for (size_t i = code->positions.all.count; i--;)
-		code->positions.all.items[i].offset =
-			i ? code->positions.all.items[i - 1].offset : 0;
+		add_site(&load, trampoline->offset, trampoline->source, &code->call_sites);
+	v8_sort_positions(&code->call_sites);
+	if (!code->positions.all.count)
+		approximate_positions(&load);
+	vector_free(&load.exits.all);
 }

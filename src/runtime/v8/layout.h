@@ -43,7 +43,7 @@ struct v8_release {
 	uint8_t deopt_literals, deopt_id;
 	bool safepoints_count_slots; // their table starts with the size of the frame
 	bool positions_have_flags; // two bits lie below the code offset, in place of its sign
-	bool maglev_lacks_positions; // and its translations are as deopt_points.c expects
+	bool has_known_translations; // they are as deopt_points.c expects
 };
 
 #define V8_RELEASES 6

@@ -11,6 +11,13 @@ const struct v8_position *v8_position_at(const struct v8_positions *positions, i
 	return after ? &all[after - 1] : NULL;
 }
 
+const struct v8_position *v8_position_exactly_at(const struct v8_positions *positions,
+						 int64_t offset)
+{
+	const struct v8_position *position = v8_position_at(positions, offset);
+	return position && position->offset == offset ? position : NULL;
+}
+
 struct v8_position v8_unpack_position(uint64_t packed)
 {
 	bool is_external = packed & 1; // a line of V8's own source

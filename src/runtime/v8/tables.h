@@ -19,6 +19,9 @@ struct v8_positions {
 // The position that covers `offset`, or NULL.
 const struct v8_position *v8_position_at(const struct v8_positions *positions, int64_t offset);
 
+// The position that starts at `offset`, or NULL.
+const struct v8_position *v8_position_exactly_at(const struct v8_positions *positions,
+						 int64_t offset);
 void v8_sort_positions(struct v8_positions *positions);
 
 // Splits one of V8's 64-bit source positions.

@@ -170,6 +170,18 @@ static bool was_in_place(const struct v8_frame *frame, const struct v8_code *cod
 	       v8_shared_of_closure(&frame->v8->heap, closure) == code->shared;
 }
 
+static const struct v8_position *optimized_position(const struct v8_frame *frame,
+						    const struct v8_code *code)
+{
+	int64_t offset = frame->native.pc - code->start;
+	const struct v8_position *trampoline = v8_position_exactly_at(&code->trampolines, offset);
+	if (!trampoline && !frame->native.is_return)
+		return v8_position_at(&code->positions, offset);
+	offset = trampoline ? trampoline->source : offset;
+	return v8_position_exactly_at(&code->call_sites, offset) ?:
+		       v8_position_at(&code->positions, offset - 1);
+}
+
 static void add_optimized(const struct v8_frame *frame, const struct v8_code *code)
 {
 	if (!code->function || !was_in_place(frame, code))
@@ -183,11 +195,7 @@ static void add_optimized(const struct v8_frame *frame, const struct v8_code *co
 	// Without positions, any of the inlined functions may be running.
 	if (code->calls.count && !code->positions.all.count)
 		add_script(frame, NULL, 0);
-	int64_t offset = frame->native.pc - code->start;
-	const struct v8_position *trampoline = v8_position_at(&code->trampolines, offset);
-	offset = trampoline && trampoline->offset == offset ? trampoline->source - INT64_C(1) :
-							      offset - frame->native.is_return;
-	const struct v8_position *position = v8_position_at(&code->positions, offset);
+	const struct v8_position *position = optimized_position(frame, code);
 	uint32_t line = position ? (uint32_t)position->source : code->function->line;
 	for (int32_t inlining = position ? position->inlining : -1; inlining >= 0;) {
 		struct v8_inlined_call call = { .inlining = -1 };
