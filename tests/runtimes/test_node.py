@@ -10,7 +10,7 @@ import pytest
 from support.drivers.record import whole
 from support.drivers.scopes import finish, measuring, target
 from support.drivers.trace import calls, parse
-from support.harness import Capture, samples
+from support.harness import Capture, run, samples
 from support.targets.cases import commonest
 from support.tools.runtimes import line_of
 
@@ -62,8 +62,9 @@ def assert_shapes(capture):
     assert whole(stacks, "match", "[regular expression]") > 0.7 * samples(stacks, "match") > 10
     assert whole(stacks, "alternate") > 25 and whole(stacks, "churn") > 25
     assert whole(stacks) >= 0.98 * samples(stacks)
-    assert samples(stacks, UNKNOWN) <= 0.03 * samples(stacks), commonest(
-        [stack for stack in stacks if stack.holds(UNKNOWN)])
+    # Functions that are freed within milliseconds cannot be proven if sonde is scheduled late.
+    unknown = [stack for stack in stacks if stack.holds(UNKNOWN) and not stack.holds("regenerate")]
+    assert samples(unknown) <= 0.02 * samples(stacks), commonest(unknown)
     return stacks
 
 
@@ -110,6 +111,16 @@ def test_builtins_are_known_in_an_anonymous_copy(sonde, node, script, folder):
     shutil.copy(node.program, folder / "node")
     start = 'exec 3<node && rm node && exec /proc/self/fd/3 "$0" 60'
     assert_shapes(sonde.record("sh", "-c", start, script("shapes.js"), flags=["-F", 999]))
+
+
+def test_the_daemon_has_no_wrong_names_although_it_reads_late(daemon, node, script):
+    daemon.sonde.need_sampler("bpf")
+    daemon.start()
+    run(daemon.within(node.program, script("shapes.js"), 80))
+    daemon("stop")
+    stacks = daemon.session().stacks()
+    assert_possible(stacks)
+    assert whole(stacks, "repeat", "churn") > 25 and whole(stacks, "repeat", "compare") > 25
 
 
 def test_a_trace_names_the_line_that_opened_a_file(tracer, node, script):

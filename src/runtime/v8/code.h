@@ -1,5 +1,4 @@
-// The machine code that V8 has generated, by address. Each piece follows a header in the heap,
-// which is found by searching backwards from the address. All that names its frames is copied then.
+// One piece of the machine code that V8 has generated. The set in codes.h owns it.
 #pragma once
 
 #include "runtime/v8/functions.h"
@@ -39,17 +38,6 @@ struct v8_code {
 	struct v8_positions trampolines;
 	bool is_approximate; // only the positions of calls are exact
 
-	// Private.
+	// Private to that set.
 	uint64_t header, object, identity;
 };
-
-// Start it zeroed but for `functions`, which is borrowed.
-struct v8_codes {
-	struct v8_functions *functions;
-	VECTOR(struct v8_code *) all; // by address
-	size_t size; // in bytes, roughly
-};
-
-// Returns NULL if no code object holds `address`. The result lasts until the next call.
-const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t witness);
-void v8_codes_clear(struct v8_codes *codes);

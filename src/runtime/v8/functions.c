@@ -167,9 +167,10 @@ const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint
 		uint64_t moved = v8_cast(heap, bytecode, V8_BYTECODE);
 		uint64_t shared = moved ? owner_among(heap, moved, hints) : 0;
 		// Memory that is gone has no successor, as when the process has ended.
-		if (!shared && known && known->lease.witness == closure &&
-		    !v8_word(heap, bytecode, 0))
-			return known;
+		if (!v8_word(heap, bytecode, 0))
+			return known && known->lease.witness == closure ? known : NULL;
+		if (!moved || known)
+			functions->freed_ns = now_ns();
 		if (!shared || !load(functions, moved, shared, &loaded))
 			return NULL;
 		known = v8_bytecode_map_put(&functions->by_bytecode, bytecode);

@@ -13,9 +13,9 @@
 struct v8_bytecode {
 	const struct script_function *function;
 	struct v8_positions lines;
+	struct v8_lease lease;
 	// Private.
 	uint64_t shared, identity;
-	struct v8_lease lease;
 };
 
 DEFINE_MAP(v8_bytecode_map, struct v8_bytecode)
@@ -27,6 +27,7 @@ struct v8_functions {
 	struct v8_scripts scripts;
 	struct v8_bytecode_map by_bytecode;
 	size_t size; // of the latter, in bytes, roughly
+	uint64_t freed_ns; // when some bytecode was last found to have been freed
 };
 
 void v8_functions_clear(struct v8_functions *functions);

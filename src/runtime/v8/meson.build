@@ -1,6 +1,6 @@
 sources += files(
   'builtins.c',
-  'code.c',
+  'codes.c',
   'deopt_points.c',
   'functions.c',
   'heap.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/v8/builtins.h"
-#include "runtime/v8/code.h"
+#include "runtime/v8/codes.h"
 #include "runtime/v8/return_site.h"
 #include "runtime/v8/symbols.h"
 

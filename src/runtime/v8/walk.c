@@ -27,6 +27,7 @@ static const uint8_t dispatch[] = { 0x4b, 0x8b, 0x0c, 0xd7, 0xff, 0xd1 };
 #define LOOKAHEAD_SIZE 192
 // No full collection ends, and has its free space reused, within this time.
 #define HARMLESS_LAG_NS (3 * NS_PER_MS)
+#define REUSE_PERIOD_NS NS_PER_S
 
 struct v8_frame {
 	struct v8_process *v8;
@@ -118,12 +119,27 @@ static uint64_t innermost_register(const struct v8_frame *frame, unsigned number
 	return value;
 }
 
+// What was first read well after the event may have replaced what the frame refers to.
+static bool is_late(const struct v8_frame *frame, const struct v8_lease *lease)
+{
+	return lease->first_ns > frame->stack->memory->event_ns + HARMLESS_LAG_NS;
+}
+
+// In a process that keeps freeing functions, a closure may have been replaced as well.
+static bool is_reusing_addresses(const struct v8_frame *frame)
+{
+	uint64_t freed_ns = frame->v8->functions.freed_ns;
+	return freed_ns && freed_ns + REUSE_PERIOD_NS > frame->stack->memory->event_ns;
+}
+
 static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uint64_t bytecode)
 {
 	struct v8_hints hints = { { frame->slots[SLOT_CLOSURE], frame->slots[SLOT_FEEDBACK_VECTOR],
 				    frame->slots[SLOT_BYTECODE_OFFSET],
 				    innermost_register(frame, CLOSURE_REGISTER) } };
-	return v8_functions_find(&frame->v8->functions, bytecode, &hints);
+	const struct v8_bytecode *found =
+		v8_functions_find(&frame->v8->functions, bytecode, &hints);
+	return found && is_late(frame, &found->lease) && is_reusing_addresses(frame) ? NULL : found;
 }
 
 // `offset` is -1 at the function's entry.
@@ -161,13 +177,13 @@ static void add_baseline(const struct v8_frame *frame, const struct v8_code *cod
 		add_unoptimized(frame, bytecode, INT32_MIN);
 }
 
-// Code that was first read well after the event may have replaced the code that ran.
 static bool was_in_place(const struct v8_frame *frame, const struct v8_code *code)
 {
 	uint64_t closure =
 		frame->slots[SLOT_CLOSURE] ?: innermost_register(frame, CLOSURE_REGISTER);
-	return code->lease.first_ns <= frame->stack->memory->event_ns + HARMLESS_LAG_NS ||
-	       v8_shared_of_closure(&frame->v8->heap, closure) == code->shared;
+	return !is_late(frame, &code->lease) ||
+	       (!is_reusing_addresses(frame) &&
+		v8_shared_of_closure(&frame->v8->heap, closure) == code->shared);
 }
 
 static const struct v8_position *optimized_position(const struct v8_frame *frame,

@@ -1,4 +1,4 @@
-#include "runtime/v8/code.h"
+#include "runtime/v8/codes.h"
 
 #include "runtime/v8/deopt_points.h"
 
