@@ -255,7 +255,8 @@ bool go_function_is(const struct go_table *table, const struct go_function *func
 		    const char *name)
 {
 	struct span stored = string_at(table->names, function->name, strlen(name));
-	return stored.size == strlen(name) && memcmp(stored.data, name, stored.size) == 0;
+	return stored.data && stored.size == strlen(name) &&
+	       memcmp(stored.data, name, stored.size) == 0;
 }
 
 void go_table_each(const struct go_table *table, go_name_visitor *visit, void *context)
@@ -329,27 +330,26 @@ void go_table_locate(const struct go_table *table, const struct go_function *fun
 	location_init(ret, copy_name(table, strings, function->name), function->start,
 		      function->size);
 	ret->language = "go";
-	struct location_level *real = &ret->levels[0], inlined[LOCATION_MAX_DEPTH - 1];
 	struct location_level entry = position_at(table, function, function->start, strings);
-	real->declared_file = entry.file;
-	real->declared_line = function->declared_line ?: entry.line;
+	ret->levels[0].declared_file = entry.file;
+	ret->levels[0].declared_line = function->declared_line ?: entry.line;
 
-	size_t count = 0;
-	for (int32_t index; (index = inline_index_at(table, function, address)) >= 0; count++) {
+	// The tree leads outwards, so the levels are filled from the array's end.
+	struct location_level *end = ret->levels + LOCATION_MAX_DEPTH, *level = end;
+	for (int32_t index; (index = inline_index_at(table, function, address)) >= 0;) {
 		struct inlined_call call;
 		// The position would be in a function that has no name, so it is left out.
-		if (count == ARRAY_LEN(inlined) ||
-		    !read_inlined_call(table, function, index, &call))
+		if (--level == ret->levels || !read_inlined_call(table, function, index, &call))
 			return;
-		inlined[count] = position_at(table, function, address, strings);
-		inlined[count].name = copy_name(table, strings, call.name);
-		inlined[count].declared_file = inlined[count].file;
-		inlined[count].declared_line = call.declared_line;
+		*level = position_at(table, function, address, strings);
+		level->name = copy_name(table, strings, call.name);
+		level->declared_file = level->file;
+		level->declared_line = call.declared_line;
 		address = call.caller;
 	}
 	struct location_level position = position_at(table, function, address, strings);
-	real->file = position.file;
-	real->line = position.line;
-	while (count)
-		ret->levels[ret->depth++] = inlined[--count];
+	ret->levels[0].file = position.file;
+	ret->levels[0].line = position.line;
+	memmove(ret->levels + 1, level, (end - level) * sizeof(*level));
+	ret->depth += end - level;
 }

@@ -63,6 +63,8 @@ bool go_frame_layout(const struct image *image, const struct go_function *functi
 // Go's tracebacks also end at its signal handler, but that one returns to the signal frame.
 bool go_starts_stack(const struct image *image, const struct go_function *function)
 {
+	if (image_entry(image) == function->start)
+		return true;
 	return function->flags & GO_OUTERMOST &&
 	       !go_function_is(image_go_table(image), function, "runtime.sigtramp");
 }

@@ -278,8 +278,7 @@ static struct rule rule_create(struct unwind_table *table, uint64_t address, boo
 	// While rt_sigreturn runs, the pc is past its instruction and the trampoline's CFI.
 	if (table->arch->is_signal_trampoline(code, address) ||
 	    (!is_return && table->arch->follows_syscall(code, address) &&
-	     table->arch->is_signal_trampoline(code, address - table->arch->syscall_size)) ||
-	    (is_go && table->arch->is_signal_trampoline(code, function.start)))
+	     table->arch->is_signal_trampoline(code, address - table->arch->syscall_size)))
 		rule.kind = RULE_SIGNAL;
 	else if (is_go)
 		rule = rule_from_go(table, &function, address, is_return);

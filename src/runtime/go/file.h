@@ -74,7 +74,7 @@ struct go_file {
 };
 
 struct runtime_file *go_file_probe(struct image *image);
-void go_file_release(struct runtime_file *file);
+void go_file_release(struct runtime_file *base);
 
 static inline const struct go_special *go_special_at(const go_special_list *list, uint64_t address)
 {

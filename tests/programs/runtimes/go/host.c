@@ -8,6 +8,6 @@ int main(int argc, char **argv)
 	if (!library)
 		return 1;
 	void (*go_middle)(int) = (void (*)(int))dlsym(library, "goMiddle");
-	go_middle(atoi(argv[2]));
+	go_middle((int)strtol(argv[2], NULL, 10));
 	return 0;
 }
