@@ -65,6 +65,7 @@ struct runtime_ops {
 	const char *language; // in lower case
 	// For a runtime that reads its heap after the event: how long a stack may wait for that.
 	uint64_t max_lag_ns;
+	bool suits_imports; // it reads a running process only if it is given a thread pointer
 	// It maps parts of its own file again elsewhere, and those are not further runtimes.
 	bool remaps_its_code;
 

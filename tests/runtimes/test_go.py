@@ -6,7 +6,7 @@ import pytest
 
 from support.drivers.record import whole
 from support.drivers.trace import calls
-from support.harness import need, samples
+from support.harness import Capture, need, perf_record, run, samples
 from support.targets.go import (C_OUTER, MAIN, PHASES, SOURCES, STRIPPED, build, judge_callbacks,
                                 judge_switches, line_of)
 
@@ -81,3 +81,14 @@ def test_an_unknown_table_gives_symbols_and_a_note(sonde, go):
     done = sonde.run("trace", "--stacks", "-e", "openat", "--", program, status=None)
     assert "its Go function table has an unknown format" in done.stderr
     assert "runtime.osinit" in done.stderr + done.stdout
+
+
+def test_an_import_has_names_and_the_stacks_of_workers(sonde, go):
+    need("perf")
+    sonde.need_perf_events()
+    program = build(go.program, "switches", sonde.folder, STRIPPED)
+    run([*perf_record(), "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf", "-o", "perf.data",
+         program, 100, "compute", "collect"], cwd=sonde.folder)
+    stacks = Capture(sonde, sonde.folder / "perf.data").stacks()
+    assert whole(stacks, *PHASES["compute"]) >= 20
+    assert whole(stacks, *PHASES["collect"]) == samples(stacks, "runtime.gcDrain") > 0

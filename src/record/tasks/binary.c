@@ -35,8 +35,10 @@ static struct binary *binary_create(struct binary_set *set, enum capture_image_k
 		binary->build_id = *image_build_id(image);
 	if (image && image_arch(image) && image_arch(image) == binary_set_arch(set))
 		binary->table = unwind_table_create(image);
-	if (binary->table && !set->past)
+	if (binary->table)
 		binary->runtime = runtime_file_create(image);
+	if (set->past && binary->runtime && !binary->runtime->ops->suits_imports)
+		runtime_file_destroy(TAKE(binary->runtime));
 	vector_push(&set->all, binary);
 	return binary;
 }

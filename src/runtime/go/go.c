@@ -78,6 +78,7 @@ static void complete(struct runtime *runtime, struct runtime_stack *stack)
 
 const struct runtime_ops go_runtime = {
 	.language = "go",
+	.suits_imports = true,
 	.probe = go_file_probe,
 	.release = go_file_release,
 	.attach = attach,

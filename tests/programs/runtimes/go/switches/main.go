@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"strconv"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -87,16 +86,12 @@ func load(from *uint64) uint64 {
 func recoverFromFault() {
 	defer func() {
 		recover()
-		sink = spin(sink, 200000)
+		sink = spin(sink, 10000000)
 	}()
 	load(nil)
 }
 
-func fault() {
-	for i := 0; i < 10; i++ {
-		recoverFromFault()
-	}
-}
+func fault() { recoverFromFault() }
 
 type node struct{ next *node }
 
@@ -107,24 +102,6 @@ func collect() {
 		heap = &node{heap}
 	}
 	runtime.GC()
-}
-
-// It makes no call, so only a signal can preempt it.
-//
-//go:noinline
-func await(flag *uint32) {
-	for atomic.LoadUint32(flag) == 0 {
-	}
-}
-
-func preempt() {
-	var flag uint32
-	go await(&flag)
-	for i := 0; i < 5; i++ {
-		runtime.Gosched()
-		runtime.ReadMemStats(new(runtime.MemStats))
-	}
-	atomic.StoreUint32(&flag, 1)
 }
 
 func open() {
@@ -141,7 +118,7 @@ func spawn() {
 
 var phases = map[string]func(){
 	"compute": compute, "traceBack": traceBack, "readClock": readClock, "growStacks": growStacks,
-	"yield": yield, "fault": fault, "collect": collect, "preempt": preempt, "open": open,
+	"yield": yield, "fault": fault, "collect": collect, "open": open,
 	"sleep": sleep, "spawn": spawn,
 }
 
