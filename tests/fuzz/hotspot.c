@@ -3,6 +3,7 @@
 // three bytes are an offset in its memory and a new value.
 #include "runtime/hotspot/hotspot.h"
 
+#include "base/clock.h"
 #include "fuzz.h"
 #include "runtime/hotspot/jvm.h"
 #include "runtime/set.h"

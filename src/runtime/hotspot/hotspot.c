@@ -1,5 +1,6 @@
 #include "runtime/hotspot/hotspot.h"
 
+#include "base/clock.h"
 #include "image/image.h"
 #include "runtime/hotspot/markers.h"
 #include "runtime/hotspot/methods.h"
@@ -122,10 +123,9 @@ static bool claims(struct runtime *runtime, struct runtime_stack *stack, uint64_
 	if (!jvm->is_in_event)
 		begin_event(jvm, stack);
 	jvm->is_in_event = true;
-	// Compiled Java leaves an outer frame's fp in the register, so the unwinder would skip
-	// callers.
 	if (jvm->state == JVM_UNSTARTED || jvm->keeps_frame_pointers)
 		return false;
+	// Code that is not understood is claimed too, since the unwinder would skip its callers.
 	return !jvm->code_high || (address >= jvm->code_low && address < jvm->code_high);
 }
 

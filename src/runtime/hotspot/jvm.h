@@ -1,7 +1,6 @@
 // What is known of one JVM. Private to this folder, and used by the recording thread alone.
 #pragma once
 
-#include "base/clock.h"
 #include "runtime/hotspot/reuse.h"
 #include "runtime/runtime.h"
 

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/methods.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
 #define LEASE_NS (250 * NS_PER_MS)
 #define MAX_METHODS 32768

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/sites.h"
 
 #include "arch/code.h"
+#include "base/clock.h"
 #include "runtime/hotspot/scopes.h"
 
 // To free a method's code, compile another in its place and run that takes longer. Even then the

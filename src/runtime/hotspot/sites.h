@@ -40,6 +40,13 @@ struct jvm_site {
 
 // Returns NULL if no known code is at `pc`. The result lasts until the end of the event.
 struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return);
+
+static inline bool jvm_is_java_return(struct jvm *jvm, uint64_t pc)
+{
+	const struct jvm_site *site = jvm_site_at(jvm, pc, true);
+	return site && site->java_return;
+}
+
 // Keeps the cache within its limit. Call it between events.
 void jvm_sites_trim(struct jvm *jvm);
 void jvm_sites_clear(struct jvm *jvm);

@@ -35,12 +35,6 @@ static bool is_in_osr_prologue(const struct jvm *jvm, const struct jvm_blob *blo
 	return entry >= blob->frame_complete && pc - entry < LONGEST_OSR_PROLOGUE;
 }
 
-static bool returns_from_java(struct jvm *jvm, uint64_t pc)
-{
-	const struct jvm_site *site = jvm_site_at(jvm, pc, true);
-	return site && site->java_return;
-}
-
 // Runs until the frame is known to be complete, or the code leaves the blob. Returns the sp of the
 // complete frame, or 0 if it gets to neither point.
 static uint64_t run_to_known_state(struct emulator *emulator)
@@ -76,7 +70,7 @@ static bool caller_of_thrower(struct jvm *jvm, struct emulator *emulator,
 		emulator_load(emulator, ret->sp - WORD_SIZE, &ret->pc);
 	else
 		register_get(first, JVM_RDX, &ret->pc);
-	return returns_from_java(jvm, ret->pc);
+	return jvm_is_java_return(jvm, ret->pc);
 }
 
 bool jvm_caller_of_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm_site *site,
@@ -134,13 +128,13 @@ static bool caller_at_jump(struct jvm *jvm, struct emulator *emulator, struct jv
 		return is_on_top;
 	uint64_t target = emulator_jump_target(emulator);
 	// Only the interpreter returns by a jump. Its other jumps go to the next bytecode, or call.
-	if (kind != BLOB_INTERPRETER && is_on_top && returns_from_java(jvm, ret->pc))
+	if (kind != BLOB_INTERPRETER && is_on_top && jvm_is_java_return(jvm, ret->pc))
 		return kind != BLOB_ADAPTER || take_sender_sp(jvm, emulator, ret);
 	ret->sp = emulator_sp(emulator);
 	ret->pc = target;
-	return returns_from_java(jvm, ret->pc) ||
+	return jvm_is_java_return(jvm, ret->pc) ||
 	       (register_get(&emulator->registers, JVM_RDX, &ret->pc) &&
-		returns_from_java(jvm, ret->pc));
+		jvm_is_java_return(jvm, ret->pc));
 }
 
 bool jvm_caller_of_frameless(struct jvm *jvm, struct runtime_stack *stack,

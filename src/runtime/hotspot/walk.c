@@ -11,8 +11,8 @@ struct interpreted_frame {
 	uint64_t sender_sp; // the caller's sp, before an adapter or the callee's locals lowered it
 };
 
-// The largest offset from fp, in words, as which version 22 and later store `last_sp`.
-#define MAX_RELATIVE_SP (1 << 20)
+// A method has at most 65,535 locals, and as many operands.
+#define MAX_FRAME_WORDS (UINT64_C(1) << 18)
 
 static bool load_interpreted_frame(struct runtime_stack *stack, uint64_t fp,
 				   struct interpreted_frame *ret)
@@ -23,7 +23,8 @@ static bool load_interpreted_frame(struct runtime_stack *stack, uint64_t fp,
 			return false;
 	}
 	memcpy(ret, words, sizeof(*ret));
-	if (ret->last_sp && -ret->last_sp < MAX_RELATIVE_SP)
+	// From version 22 it is in words from fp.
+	if (ret->last_sp && -ret->last_sp < MAX_FRAME_WORDS)
 		ret->last_sp = fp + ret->last_sp * WORD_SIZE;
 	return true;
 }
@@ -31,6 +32,16 @@ static bool load_interpreted_frame(struct runtime_stack *stack, uint64_t fp,
 static bool holds_bytecode(const struct jvm_method *method, uint64_t bcp)
 {
 	return bcp - method->code < method->code_size;
+}
+
+// Whether a frame whose method cannot be proven is linked to its caller as an interpreted one is.
+static bool is_linked(struct jvm *jvm, struct runtime_stack *stack, uint64_t fp,
+		      const struct interpreted_frame *frame)
+{
+	struct jvm_caller caller;
+	return jvm_caller_at(stack, fp + 2 * WORD_SIZE, &caller) &&
+	       frame->sender_sp - caller.sp < MAX_FRAME_WORDS * WORD_SIZE &&
+	       jvm_is_java_return(jvm, caller.pc);
 }
 
 // Adds the method whose frame is at fp, if that is the frame of the code at the cursor. In the
@@ -50,7 +61,7 @@ static bool add_interpreted(struct jvm *jvm, struct runtime_stack *stack,
 	const struct jvm_method *method = jvm_method_at(jvm, frame->method);
 	if (!method || method->pool_cache != frame->pool_cache ||
 	    (method->code_size && !holds_bytecode(method, frame->bcp))) {
-		if (!site->java_return || frame->last_sp < sp - WORD_SIZE || frame->last_sp > fp)
+		if (!is_linked(jvm, stack, fp, frame))
 			return false;
 		frame_list_add_script(stack->list, runtime_marker(&jvm->base, SCRIPT_UNKNOWN), 0);
 		return true;
