@@ -10,6 +10,8 @@
 
 // A pending sample is stored as it is if no stop replaces it within this time.
 #define TIMEOUT_NS (250 * NS_PER_MS)
+// An odd interval, so that the stops do not fall in step with a periodic target.
+#define POLL_NS (613 * NS_PER_US)
 #define TRIES_PER_SAMPLE 32
 #define MAX_TRIES 256
 #define NOTABLE_SAMPLES 100
@@ -31,7 +33,7 @@ struct deep_thread {
 	struct stop_history stops;
 	struct stack_span span;
 	struct deep_stop last; // the latest stop that replaced a sample
-	uint64_t postponed_ns; // when the rate limit last postponed a stop
+	uint64_t postponed_ns; // until when the rate limit last postponed a stop
 	uint64_t active_ns; // when it last had a sample to replace
 };
 
@@ -296,51 +298,52 @@ static void await_stop(struct stop_sampler *sampler, pid_t tid)
 			  !deep_map_get(&sampler->deep_threads, tid)->stops.asked_ns));
 }
 
-// Returns whether the thread still has samples to replace.
-static bool poll_thread(struct stop_sampler *sampler, pid_t tid)
+// Returns how soon the thread has to be polled again.
+static uint64_t poll_thread(struct stop_sampler *sampler, pid_t tid)
 {
 	struct deep_thread *deep = deep_map_get(&sampler->deep_threads, tid);
 	uint64_t start_ns = now_ns(), time_ns = start_ns - sampler->setup->recorder->start_ns;
 	uint64_t timeout_ns = MAX(TIMEOUT_NS, 20 * sampler->period_ns);
 	struct thread_status status;
 	if (!deep->stops.asked_ns && !stops_allowed(&deep->stops)) {
-		deep->postponed_ns = deep->pending.count ? start_ns : deep->postponed_ns;
-		return deep->pending.count;
+		deep->postponed_ns = deep->stops.not_before_ns;
+		return deep->stops.not_before_ns - start_ns;
 	}
 	// Where stops are far apart, a sample has to wait for longer to get its chances.
-	if (start_ns - deep->postponed_ns < timeout_ns)
+	if (start_ns < deep->postponed_ns + timeout_ns)
 		timeout_ns *= 4;
 	resolve_pending(sampler, deep, NULL, time_ns - MIN(time_ns, timeout_ns));
 	if (deep->stops.asked_ns)
-		return true;
+		return POLL_NS;
 	if (!deep->pending.count || !deep->tries || !may_stop(sampler, deep->stats.pid) ||
 	    !thread_read_stat(&deep->stats, &status)) {
 		resolve_pending(sampler, deep, NULL, UINT64_MAX);
 		if (start_ns - deep->active_ns > timeout_ns)
 			forget_thread(sampler, tid);
-		return false;
+		return sampler->period_ns;
 	}
 	if (status.state == 'R' && ask_for_stop(sampler, deep) && status.cpu != sched_getcpu() &&
 	    spin_begin(&sampler->spin))
 		await_stop(sampler, tid);
-	return true;
+	// Draining during the stop may have moved the map's entries.
+	uint64_t allowed_ns = deep_map_get(&sampler->deep_threads, tid)->stops.not_before_ns;
+	return MAX(POLL_NS, allowed_ns - MIN(allowed_ns, now_ns()));
 }
 
 uint64_t stop_sampler_pump(struct stop_sampler *sampler)
 {
-	bool is_pending = false;
+	uint64_t pause_ns = sampler->waits ? sampler->period_ns : UINT64_MAX;
 	handle_stops(sampler);
 	sampler->due.count = 0;
 	map_for_each(slot, &sampler->deep_threads)
 		vector_push(&sampler->due, (pid_t)map_key(&sampler->deep_threads, slot));
-	vector_for_each(tid, &sampler->due)
-		is_pending |= poll_thread(sampler, *tid);
+	vector_for_each(tid, &sampler->due) {
+		uint64_t wanted_ns = poll_thread(sampler, *tid);
+		pause_ns = MIN(pause_ns, wanted_ns);
+	}
 	if (sampler->waits)
 		waits_poll(sampler->waits);
-	// An odd interval, so that the stops do not fall in step with a periodic target.
-	if (is_pending)
-		return 613 * NS_PER_US;
-	return sampler->waits || sampler->due.count ? sampler->period_ns : UINT64_MAX;
+	return pause_ns;
 }
 
 void stop_sampler_detach_all(struct stop_sampler *sampler)
