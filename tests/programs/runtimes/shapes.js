@@ -142,8 +142,11 @@ function inWorker() {
 
 if (isMainThread) {
 	const all = [priceBasket, named.größe_三, alternate, churn, sortInBuiltin, consume, match];
-	for (const work of [...all, compress, callWasm, descend, regenerate]) repeat(work);
-	new Worker(__filename, { workerData: budget / 1000 }).on("exit", () => console.log("done"));
+	for (const work of [...all, compress, callWasm, descend]) repeat(work);
+	new Worker(__filename, { workerData: budget / 1000 }).on("exit", () => {
+		console.log("done");
+		repeat(regenerate);
+	});
 } else {
 	repeat(inWorker);
 }
