@@ -10,7 +10,7 @@ const budget = 1000 * (isMainThread ? Number(process.argv[2]) : workerData);
 function repeat(work) {
 	const start = process.cpuUsage();
 	for (let used = 0; used < budget; ) {
-		work();
+		globalThis.result = work(); // or the compiler would drop the work
 		const { user, system } = process.cpuUsage(start);
 		used = user + system;
 	}
@@ -24,12 +24,16 @@ class Pricing {
 }
 
 function priceBasket() {
-	for (let i = 0, x = 1; i < 20; i++) x = new Pricing().applyRules(x);
+	let x = 1;
+	for (let i = 0; i < 100; i++) x = new Pricing().applyRules(x);
+	return x;
 }
 
 const named = {};
 named.größe_三 = function () {
-	for (let i = 0, x = 1; i < 100000; i++) x = (x * 31 + i) % 1000003; // named.größe_三
+	let x = 1;
+	for (let i = 0; i < 100000; i++) x = (x * 31 + i) % 1000003; // named.größe_三
+	return x;
 };
 
 // Short functions, which spend much of their time without a frame.
@@ -74,7 +78,7 @@ function* produce() {
 }
 
 function consume() {
-	produce().next();
+	return produce().next().value;
 }
 
 function match() {
@@ -101,7 +105,9 @@ const wasm = new WebAssembly.Module(
 const { exports: counter } = new WebAssembly.Instance(wasm, { a: { b: calledFromWasm } });
 
 function calledFromWasm() {
-	for (let i = 0, x = 1; i < 30000; i++) x = (x * 31 + i) % 1000003; // calledFromWasm
+	let x = 1;
+	for (let i = 0; i < 30000; i++) x = (x * 31 + i) % 1000003; // calledFromWasm
+	globalThis.result = x;
 }
 
 function callWasm() {
@@ -109,7 +115,9 @@ function callWasm() {
 }
 
 function bottom() {
-	for (let i = 0, x = 1; i < 300000; i++) x = (x * 31 + i) % 1000003; // bottom
+	let x = 1;
+	for (let i = 0; i < 300000; i++) x = (x * 31 + i) % 1000003; // bottom
+	return x;
 }
 
 function descend(depth = 300) {
@@ -137,7 +145,9 @@ function regenerate() {
 }
 
 function inWorker() {
-	for (let i = 0, x = 1; i < 100000; i++) x = (x * 31 + i) % 1000003; // inWorker
+	let x = 1;
+	for (let i = 0; i < 100000; i++) x = (x * 31 + i) % 1000003; // inWorker
+	return x;
 }
 
 if (isMainThread) {
