@@ -148,8 +148,8 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
 	ret->caller = function->start + offset;
 	ret->declared_line = format->has_declared_lines ? reader_u32(&r) : 0;
 	struct reader before_name = reader_at(table->names, (uint64_t)ret->name - 1);
-	return !r.overrun && offset < function->size && !reader_u8(&before_name) &&
-	       !before_name.overrun;
+	bool starts_name = !ret->name || (!reader_u8(&before_name) && !before_name.overrun);
+	return !r.overrun && offset < function->size && starts_name;
 }
 
 // The call that was inlined at `address`, or -1.
@@ -160,10 +160,11 @@ static int32_t inline_index_at(const struct go_table *table, const struct go_fun
 	return value_at(table, function, function->inline_indexes, address, &index) ? index : -1;
 }
 
-// The first call in a tree is one that the real function makes.
+// The first call in a tree is one that the real function makes. Zeroes would pass as such a call,
+// to the function with the first name.
 static bool inline_trees_are_sound(const struct go_table *table)
 {
-	size_t checked = 0;
+	size_t checked = 0, zeroes = 0;
 	for (size_t i = 0;
 	     i < MIN(table->count, FUNCTIONS_TO_CHECK) && checked < INLINE_TREES_TO_CHECK; i++) {
 		struct go_function function;
@@ -174,8 +175,9 @@ static bool inline_trees_are_sound(const struct go_table *table)
 		    inline_index_at(table, &function, call.caller) >= 0)
 			return false;
 		checked++;
+		zeroes += !call.name;
 	}
-	return true;
+	return zeroes <= checked / 2;
 }
 
 // The word that points to the trees moves between versions that share a format, so each candidate
