@@ -67,7 +67,7 @@ void fuzz_v8(struct reader input)
 	};
 	runtime_set_attach(&set, &(struct runtime){ &file.base, &host });
 	// The second walk finds everything cached, but too long ago to be believed.
-	for (uint64_t event_ns = UINT64_MAX / 4; event_ns < UINT64_MAX / 2 + 1; event_ns *= 2) {
+	for (uint64_t event_ns = 0; event_ns <= INT64_MAX; event_ns += INT64_MAX) {
 		target_memory_select(&memory, 1, 1, event_ns);
 		runtime_set_walk(&set, &stack, scratch, MAX_DEPTH);
 		assert(list.frames.count && list.frames.count <= MAX_DEPTH && !list.whole);

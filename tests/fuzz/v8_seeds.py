@@ -73,7 +73,8 @@ class Process:
     def code(self, kind, data, table):
         """Returns the address of its instructions."""
         body = PROLOGUE + CALL + EPILOGUE
-        safepoints = bytes(4 * self.is_new) + struct.pack("<II", 1, 0x91) + b"\x09\1\x0b"
+        header = struct.pack("<II", 1, 0x91) + bytes(4 * (kind == 11))  # Maglev's is longer
+        safepoints = bytes(4 * self.is_new) + header + b"\x09\1\x0b\0"
         if not self.is_new:
             return self.add(CODE, {16: data, 24: table, 40: len(body), 48: kind,
                                    128: body + safepoints}) + 127
@@ -97,10 +98,10 @@ def seed(release, innermost):
     data = process.array({
         0: process.bytes(TRANSLATIONS), 2 + is_new: process.array({0: inlined | 2}),
         5 + is_new: smi(1), 6 + is_new: owner, 7 + is_new: process.bytes(struct.pack("<qq", 8, 0)),
-        14: smi(10), 16: smi(14), 17: smi(12)})
+        13: smi(14), 14: smi(10), 17: smi(12)})
     positions = b"" if release == NODE_24 else b"\4\4\x08\x80\x80\x80\x80\x10"
-    optimized = process.code(13 - (release == NODE_24), data, process.bytes(positions))
-    baseline = process.code(11 - (release == NODE_24), bytecode, process.bytes(b"\x09\2\3\4"))
+    optimized = process.code(11 if release == NODE_24 else 13, data, process.bytes(positions))
+    baseline = process.code(10 if release == NODE_24 else 11, bytecode, process.bytes(b"\x09\2\3"))
     fp = first_fp = MEMORY_AT + STACK_OFFSET + 56
     process.store(MEMORY_AT + STACK_OFFSET, {0: optimized + 10})
     for caller in (baseline + 11, MEMORY_AT + 6, 0):

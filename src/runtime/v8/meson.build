@@ -2,6 +2,7 @@ sources += files(
   'builtins.c',
   'codes.c',
   'deopt_points.c',
+  'frame.c',
   'functions.c',
   'heap.c',
   'layout.c',
