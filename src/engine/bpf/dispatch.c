@@ -59,6 +59,11 @@ static void dispatch_mapping(struct ring_dispatcher *dispatcher, struct task_tim
 		.generation = mapped.generation,
 	};
 	tasks_map(tasks_of(dispatcher), event, &mapping);
+	// A process's first stack is the slowest to handle, so its limit must be known before that.
+	struct recorder *recorder = dispatcher->setup.recorder;
+	const struct process *process = tasks_thread(tasks_of(dispatcher), event)->process;
+	recorder->max_lag_ns =
+		MIN(recorder->max_lag_ns, runtime_set_max_lag_ns(&process->runtimes));
 }
 
 static void dispatch_signal(struct ring_dispatcher *dispatcher, struct task_time event,

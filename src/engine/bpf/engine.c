@@ -40,6 +40,14 @@ struct bpf_engine {
 	bool has_ids; // the scope is a list of processes or threads, and ends when they do
 };
 
+static void update_urgency(struct bpf_engine *bpf)
+{
+	struct recorder *recorder = bpf->dispatcher.setup.recorder;
+	if (recorder->max_lag_ns <= URGENT_LAG_NS)
+		bpf->drainer->urgent_until_ns = now_ns() + URGENT_PERIOD_NS;
+	recorder->max_lag_ns = UINT64_MAX;
+}
+
 // Returns false once the queue is empty.
 static bool dispatch_some(struct bpf_engine *bpf)
 {
@@ -47,8 +55,10 @@ static bool dispatch_some(struct bpf_engine *bpf)
 	uint64_t position = queue->popped, end = queue->published;
 	struct span record;
 	for (int i = 0; i < RECORDS_AT_ONCE && (record = queue_read(queue, &position, end)).size;
-	     i++)
+	     i++) {
 		dispatch_record(&bpf->dispatcher, record);
+		update_urgency(bpf);
+	}
 	queue->popped = position;
 	return position != end;
 }
@@ -74,10 +84,6 @@ static bool pump(struct engine *engine, int wake_fd)
 	for (uint64_t start_ns = now_ns(); dispatch_some(bpf) && now_ns() - start_ns < MAX_PUMP_NS;)
 		continue;
 	report_last_losses(bpf);
-	struct recorder *recorder = bpf->dispatcher.setup.recorder;
-	if (recorder->max_lag_ns <= URGENT_LAG_NS)
-		bpf->drainer->urgent_until_ns = now_ns() + URGENT_PERIOD_NS;
-	recorder->max_lag_ns = UINT64_MAX;
 	// The count is read again, since a target may have started a task just before it ended.
 	engine->ended = bpf->has_ids && !bpf->programs.control->live_threads &&
 			targets_have_ended(&bpf->targets) && !bpf->programs.control->live_threads;
