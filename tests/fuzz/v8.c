@@ -26,6 +26,11 @@ static struct unwind_mapping *find_mapping(void *mapping, uint64_t address)
 	return address - MEMORY_AT < MEMORY_SIZE ? mapping : NULL;
 }
 
+static void check_note(void *context UNUSED, const char *text)
+{
+	assert(*text);
+}
+
 // A type's number is that of a string, or else 128 plus its value in enum v8_type.
 static void describe(struct v8_file *file, const struct v8_release *release)
 {
@@ -50,7 +55,7 @@ void fuzz_v8(struct reader input)
 	memset(process, 0, sizeof(process));
 	reader_copy(&input, process, MIN(input.left, sizeof(process)));
 
-	struct runtime_host host = { 0 };
+	struct runtime_host host = { .note = check_note };
 	struct runtime_set set = { 0 };
 	struct target_memory memory = { read_process };
 	struct frame_list list = { 0 };
