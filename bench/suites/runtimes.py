@@ -1,6 +1,7 @@
 """What script frames cost: Python's beside py-spy, and Java's and Node's."""
 
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from scripts import runtimes
@@ -15,6 +16,11 @@ QUIETLY = ('flags=$1; shift; exec 3>&1; '
            '"$0" record $flags -- sh -c \'exec "$@" >&3\' sh "$@" >&2; :')
 # What an ordinary user gets, whoever runs the benchmark.
 WITHOUT_BPF = ["--engine", "perf", "-e", "cpu-clock:u"]
+
+
+def workloads_of(runner: Runner, *programs: str) -> list[Workload]:
+    return [workload for workload in runner.workloads("cpu", "runtimes")
+            if Path(workload.argv[0]).name in programs]
 
 
 def with_sonde(runner: Runner, flags: Argv, workload: Workload) -> Run:
@@ -37,9 +43,7 @@ def python(runner: Runner) -> list[Table]:
     tables = [(Table(slowdown.format(who), "py-spy", Limit(most), decimals=1),
                Table(cpu.format(who), "py-spy", Limit(0.2, on_ratio=True))) for who, most in ways]
     native = Table(slowdown.format("with native frames"), "py-spy", decimals=1)
-    for workload in runner.workloads("python", "cpu"):
-        if "python" not in workload.argv[0]:
-            continue
+    for workload in workloads_of(runner, "python3"):
         bare, tools = runner.interleave(
             workload, partial(with_sonde, runner, []), partial(with_sonde, runner, WITHOUT_BPF),
             partial(with_py_spy, runner, ""), partial(with_py_spy, runner, "--native"))
@@ -55,7 +59,7 @@ def python(runner: Runner) -> list[Table]:
 def compiled(runner: Runner) -> Table:
     table = Table("Slowdown of Java and Node at 999 Hz (%, median of paired runs)", limit=Limit(5),
                   decimals=1)
-    for workload in runner.workloads("jit"):
+    for workload in workloads_of(runner, "java", "node"):
         bare, tools = runner.interleave(workload, partial(with_sonde, runner, []),
                                         partial(with_sonde, runner, WITHOUT_BPF))
         for name, runs in zip((workload.name, f"{workload.name}, user"), tools):
@@ -64,4 +68,4 @@ def compiled(runner: Runner) -> Table:
 
 
 def run(runner: Runner) -> list[Table]:
-    return [*python(runner), compiled(runner)]
+    return [table for table in (*python(runner), compiled(runner)) if table.rows]
