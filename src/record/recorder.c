@@ -219,6 +219,7 @@ static void count_stack(struct recorder *recorder, const struct thread *thread,
 	if (recorder->observe)
 		recorder->observe(recorder->observer, thread, raw);
 	recorder->in_kernel += raw->in_kernel;
+	thread->process->is_starting &= raw->in_kernel && !raw->copy.bytes.size;
 }
 
 struct recorded_stack recorder_stack(struct recorder *recorder, struct thread *thread,

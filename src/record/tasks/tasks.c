@@ -409,7 +409,7 @@ void tasks_exec(struct tasks *tasks, struct task_time event, const char *comm)
 	remove_process(tasks, event.pid);
 	struct process *process =
 		add_process(tasks, event.pid, comm, tasks->epoch_ns + event.time_ns);
-	process->is_loading = true;
+	process->is_loading = process->is_starting = true;
 	process->parent = parent;
 	add_thread(tasks, process, event.pid, comm);
 }

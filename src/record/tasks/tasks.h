@@ -21,6 +21,7 @@ struct process {
 	struct binary *runtime_binaries[RUNTIMES_PER_PROCESS]; // which hold them, in the same order
 	bool was_checked_for_access; // to its memory
 	bool is_loading; // it is inside exec, and has no code yet
+	bool is_starting; // no stack has shown yet that its exec has returned
 	bool is_stale; // events were lost, so its mappings may be wrong
 	// The mappings that /proc showed after a loss, and when; or 0. Events lag behind the clock,
 	// so until they reach that time, the code at an ambiguous address is unknown.

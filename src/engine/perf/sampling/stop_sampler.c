@@ -21,7 +21,7 @@
 struct deep_stop {
 	struct recorded_stack stack;
 	uint32_t task;
-	uint64_t sp;
+	uint64_t sp, time_ns;
 	bool is_at_syscall, was_blocked;
 	uint64_t pause_end_ns; // the rate limit allowed no other stop before this time
 };
@@ -145,18 +145,27 @@ static bool is_same_kind(const struct truncated_sample *truncated, const struct 
 	       stop->is_at_syscall == truncated->is_at_syscall;
 }
 
-// Stores a sample that no later stop replaces. If it came while the rate limit forbade a stop, and
-// at the same depth as the previous stop, that stop's stack is as good as a later one and is used.
+// Whether the previous stop's stack is as good for a sample as a later one would have been. For a
+// deep stack, the rate limit must have forbidden a stop in between, and the depth must be the same.
+static bool may_use_last(const struct deep_stop *last, const struct truncated_sample *truncated,
+			 uint64_t time_ns)
+{
+	if (!is_same_kind(truncated, last))
+		return false;
+	if (truncated->stack.needs_stop)
+		return time_ns < MAX(last->pause_end_ns, last->time_ns + TIMEOUT_NS);
+	return time_ns < last->pause_end_ns &&
+	       imaxabs((int64_t)(truncated->sp - last->sp)) <= SAME_DEPTH_BYTES;
+}
+
+// Stores a sample that no later stop replaces.
 static void store_unreplaced(struct stop_sampler *sampler, const struct deep_thread *deep,
 			     const struct truncated_sample *truncated)
 {
 	struct recorder *recorder = sampler->setup->recorder;
-	const struct deep_stop *last = &deep->last;
 	uint64_t time_ns = recorder->start_ns + truncated->sample.time_ns;
-	if (time_ns < last->pause_end_ns && is_same_kind(truncated, last) &&
-	    (truncated->stack.needs_stop ||
-	     imaxabs((int64_t)(truncated->sp - last->sp)) <= SAME_DEPTH_BYTES))
-		return replace(sampler, truncated, &last->stack);
+	if (may_use_last(&deep->last, truncated, time_ns))
+		return replace(sampler, truncated, &deep->last.stack);
 	recorder_sample(recorder, truncated->sample, truncated->stack);
 	sampler->cut_by_limit += deep->postponed_ns > time_ns;
 }
@@ -226,6 +235,7 @@ static void unwind_replacement(struct stop_sampler *sampler, const struct stop *
 		.stack = stack,
 		.task = tasks_thread_id(&recorder->tasks, *thread),
 		.sp = raw->registers->value[arch_native()->sp],
+		.time_ns = stop->time_ns,
 		.pause_end_ns = UINT64_MAX,
 	};
 	if (stack.uses_stop) {
