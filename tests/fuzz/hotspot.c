@@ -1,6 +1,6 @@
 // HotSpot's frames. There is a small JVM whose thread is in compiled code, with an inlined method,
-// called from the interpreter. The input chooses an instruction and then damages that JVM: each
-// three bytes are an offset in its memory and a new value.
+// called from the interpreter. The input chooses a CPU and an instruction, and then damages that
+// JVM: each three bytes are an offset in its memory and a new value.
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/clock.h"
@@ -12,6 +12,7 @@
 #define AT(member) (MEMORY_AT + offsetof(struct fake_jvm, member))
 #define OFFSET(type, member) offsetof(struct fake_##type, member)
 #define SEGMENT_SHIFT 8
+#define ON_AARCH64 0x8000 // in the first two bytes
 
 struct fake_row {
 	uint64_t owner, name, at;
@@ -240,6 +241,26 @@ static void build_process(void)
 	add_blobs();
 }
 
+static void port_to_aarch64(void)
+{
+	static const uint32_t code[][sizeof(process.blobs->code) / sizeof(uint32_t)] = {
+		// sub sp, sp, 32; stp fp, lr, [sp, 16]; bl; ldp fp, lr, [sp, 16]; add sp, sp, 32;
+		// ret
+		{ 0xd10083ff, 0xa9017bfd, 0x94000001, 0xa9417bfd, 0x910083ff, 0xd65f03c0 },
+		// A return entry, an exit, and a method's entry.
+		{ 0xf85f03b4, 0xf81f03bf, 0x910003bf, 0xa8c17bfd, 0x927cee9f, 0xd65f03c0,
+		  0xa9ba5bf4, 0xa9057bfd, 0x910143fd, 0xa90437ff, 0xd61f0120 },
+		{ 0xa9bf7bfd, 0x910003fd, 0xd63f0080, 0x910003bf, 0xa8c17bfd, 0xd65f03c0 },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(code); i++)
+		memcpy(process.blobs[i].code, code[i], sizeof(*code));
+	process.blobs[0].frame_complete = 8;
+	process.call_stub_return = process.stack[15] = AT(blobs[2].code[12]);
+	// The interpreted frame has one more word, below its method.
+	memmove(&process.stack[5], &process.stack[6], 3 * sizeof(*process.stack));
+	process.stack[3] |= UINT64_C(0x2a) << 48; // a signature
+}
+
 static struct unwind_mapping *find_mapping(void *context UNUSED, uint64_t address)
 {
 	static struct unwind_mapping code_cache = { AT(blobs), AT(exports), .is_generated = true };
@@ -253,8 +274,12 @@ static void ignore_note(void *context UNUSED, const char *text UNUSED)
 void fuzz_hotspot(struct reader input)
 {
 	bool is_intact = input.left <= 2;
-	uint64_t pc = AT(blobs) + reader_u16(&input) % sizeof(process.blobs);
+	uint16_t choice = reader_u16(&input);
+	const struct arch *arch = choice & ON_AARCH64 ? &arch_aarch64 : &arch_x86_64;
+	uint64_t pc = AT(blobs) + choice % ON_AARCH64 % sizeof(process.blobs);
 	build_process();
+	if (arch == &arch_aarch64)
+		port_to_aarch64();
 	while (input.left >= 3) {
 		uint16_t offset = reader_u16(&input) % sizeof(process);
 		((uint8_t *)&process)[offset] = reader_u8(&input);
@@ -267,11 +292,11 @@ void fuzz_hotspot(struct reader input)
 	struct runtime_set set = { 0 };
 	runtime_set_attach(&set, &(struct runtime){ &file.base, &host });
 	struct registers registers = { pc };
-	for (unsigned i = 0; i < arch_x86_64.ra; i++)
+	for (unsigned i = 0; i < arch->ra; i++)
 		register_set(&registers, i, AT(stack[14]));
-	register_set(&registers, arch_x86_64.sp, AT(stack));
+	register_set(&registers, arch->sp, AT(stack));
 	struct unwind_request request = {
-		.arch = &arch_x86_64,
+		.arch = arch,
 		.registers = &registers,
 		.stack = { AT(stack), { (uint8_t *)process.stack, sizeof(process.stack) } },
 		.find_mapping = find_mapping,
@@ -287,7 +312,7 @@ void fuzz_hotspot(struct reader input)
 		runtime_set_walk(&set, &stack, scratch, ARRAY_LEN(scratch));
 		vector_for_each(frame, &list.frames)
 			assert(!frame->function || *frame->function->name);
-		if (is_intact && pc == AT(blobs[0].code[5]))
+		if (is_intact && pc == AT(blobs[0].code) + process.blobs[0].frame_complete)
 			assert(list.frames.count == 4 && list.frames.items[0].line == 11 &&
 			       string_equal(list.frames.items[2].function->name,
 					    "p.A$$Lambda.outer"));

@@ -228,6 +228,9 @@ def make_pmus(folder):
 def hotspot():
     """A pc in each blob's code, alone and with damage to the first 2 KiB, where the objects are."""
     pcs = [struct.pack("<H", blob * 256 + 72 + at) for blob in range(3) for at in range(19)]
+    on_aarch64 = 0x8000
+    pcs += [struct.pack("<H", on_aarch64 + blob * 256 + 72 + at)
+            for blob in range(3) for at in range(0, 48, 4)]
     damage = [struct.pack("<HB", at, at % 251) for at in range(0, 2048, 3)]
     return pcs + [pcs[number % len(pcs)] + patch for number, patch in enumerate(damage)]
 

@@ -1,7 +1,6 @@
 """HotSpot's frames, on each engine."""
 
 import functools
-import platform
 import re
 import shutil
 
@@ -13,11 +12,10 @@ from support.drivers.trace import calls, parse
 from support.harness import PROGRAMS, Capture, need, open_folder, run, samples
 from support.targets.cases import commonest
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
-
 SOURCES = PROGRAMS / "runtimes"
 CLASSES = ["Chains", "PluginXxx", "Reload", "Witness"]
 UNKNOWN = "[unknown]"
+HEAP = "[frames in the heap]"
 LAMBDA = "Chains$$Lambda.applyAsLong"
 PHASES = ["inlining", "dispatch", "handles", "exceptions", "intrinsics", "jni"]
 # Every call that one function of Chains.java can make to another.
@@ -190,7 +188,7 @@ def test_a_trace_has_the_stacks_that_java_reports(tracer, jvm):
         assert [f"{frame['symbol']}:{frame['line']}" for frame in frames[inner + 1:]] == stack[1:]
 
 
-def test_a_virtual_thread_has_a_whole_stack_or_a_truncated_one(sonde, java):
+def test_a_virtual_thread_is_whole_or_marks_its_missing_frames(sonde, java):
     version = run([java.program, "--version"]).stdout.split()[1]
     if int(re.match(r"\d+", version)[0]) < 21:
         pytest.skip("needs Java 21")
@@ -201,7 +199,16 @@ def test_a_virtual_thread_has_a_whole_stack_or_a_truncated_one(sonde, java):
     assert whole(stacks, "start_thread", "Fibers.task", "Fibers.before", "Fibers.spin") > 20
     resumed = [stack for stack in stacks if stack.holds("Fibers.after", "Fibers.spin")]
     assert samples(resumed) > 20
-    assert all(stack.truncated or stack.frames.count("Fibers.after") == 101 for stack in resumed)
+    for stack in resumed:
+        if not stack.truncated:
+            assert stack.frames.count("Fibers.after") == 101 and not stack.holds(HEAP), stack
+    carried = [stack for stack in resumed
+               if stack.holds("start_thread", "jdk.internal.vm.Continuation.run", HEAP)]
+    assert samples(carried) > 0.9 * samples(resumed)
+    for stack in carried:
+        gap = stack.frames.index(HEAP)
+        assert stack.frames[gap - 1] == "jdk.internal.vm.Continuation.run", stack
+        assert stack.frames[gap + 1] == "Fibers.after", stack
     assert any("virtual threads" in note for note in capture.info()["notes"])
 
 

@@ -24,6 +24,7 @@ static const struct {
 	{ "native nmethod", BLOB_COMPILED },
 	{ "Interpreter", BLOB_INTERPRETER },
 	{ "I2C/C2I adapters", BLOB_ADAPTER },
+	{ "MethodHandles adapters", BLOB_ADAPTER },
 	{ "DeoptimizationBlob", BLOB_DEOPTIMIZER },
 	{ "UncommonTrapBlob", BLOB_DEOPTIMIZER },
 	{ "StubRoutines", BLOB_ROUTINES },
@@ -112,6 +113,12 @@ bool jvm_blob_is_current(const struct jvm *jvm, const struct jvm_blob *blob)
 	return read_identity(jvm, blob) == blob->identity;
 }
 
+bool jvm_blob_is_past_body(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
+{
+	return blob->kind == BLOB_COMPILED &&
+	       pc >= blob->start + jvm_get(jvm, blob->start, jvm->layout.nmethod.stub_offset);
+}
+
 static const struct script_function *stub_function(const struct jvm *jvm, const char *name,
 						   bool is_runtime)
 {
@@ -184,4 +191,19 @@ struct code jvm_blob_code(const struct jvm *jvm, const struct jvm_blob *blob, ui
 	size = MIN(size, blob->code_end - address);
 	bool is_read = memory_read(jvm->memory, address, buffer, size);
 	return (struct code){ { buffer, is_read ? size : 0 }, address };
+}
+
+struct code jvm_blob_code_near(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc,
+			       uint8_t buffer[2 * JVM_CPU_REACH])
+{
+	return jvm_blob_code(jvm, blob, MAX(blob->code, pc - JVM_CPU_REACH), buffer,
+			     2 * JVM_CPU_REACH);
+}
+
+uint32_t jvm_blob_pushed_for_call(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
+{
+	uint8_t bytes[2 * JVM_CPU_REACH];
+	if (!jvm->cpu->pushed_for_call)
+		return 0;
+	return jvm->cpu->pushed_for_call(jvm_blob_code_near(jvm, blob, pc, bytes), pc);
 }

@@ -28,6 +28,13 @@ bool jvm_blob_is_current(const struct jvm *jvm, const struct jvm_blob *blob);
 // What stands for the code at `address`, in a blob that is not a method.
 const struct script_function *jvm_blob_function(struct jvm *jvm, const struct jvm_blob *blob,
 						uint64_t address);
+// Whether `pc` is in the stubs that follow a compiled method's body.
+bool jvm_blob_is_past_body(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc);
 // Reads at most `size` bytes of its code from `address` on, into `buffer`.
 struct code jvm_blob_code(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t address,
 			  uint8_t *buffer, size_t size);
+// The same on both sides of `pc`, as the functions of a struct jvm_cpu need it.
+struct code jvm_blob_code_near(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc,
+			       uint8_t buffer[2 * JVM_CPU_REACH]);
+// The bytes that were pushed below a complete frame for the call that returns to `pc`.
+uint32_t jvm_blob_pushed_for_call(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc);

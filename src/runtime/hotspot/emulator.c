@@ -1,13 +1,13 @@
 #include "runtime/hotspot/emulator.h"
 
-#define STACK_ALIGNMENT 16
 // Code also stores pages below sp, to provoke a stack overflow early.
-#define RED_ZONE 128
+#define LARGEST_PUSH 512
 
 void emulator_init(struct emulator *emulator, const struct jvm *jvm, const struct jvm_blob *blob,
 		   struct runtime_stack *stack, const struct registers *registers)
 {
 	emulator->jvm = jvm;
+	emulator->arch = jvm->cpu->arch;
 	emulator->blob = blob;
 	emulator->stack = stack;
 	emulator->registers = *registers;
@@ -19,16 +19,15 @@ void emulator_init(struct emulator *emulator, const struct jvm *jvm, const struc
 
 bool emulator_fetch(struct emulator *emulator)
 {
-	uint64_t pc = emulator->registers.pc, sp;
-	if (emulator->steps == EMULATOR_MAX_STEPS ||
-	    !register_get(&emulator->registers, JVM_SP, &sp))
+	uint64_t pc = emulator->registers.pc;
+	if (emulator->steps == EMULATOR_MAX_STEPS)
 		return false;
 	if (!code_contains(emulator->code, pc) ||
 	    !code_contains(emulator->code, pc + LONGEST_INSTRUCTION))
 		emulator->code = jvm_blob_code(emulator->jvm, emulator->blob, pc, emulator->bytes,
 					       sizeof(emulator->bytes));
 	emulator->next = (struct instruction){ 0 };
-	return arch_x86_64.decoder->decode(emulator->code, pc, &emulator->next);
+	return emulator->arch->decoder->decode(emulator->code, pc, &emulator->next);
 }
 
 bool emulator_leaves(const struct emulator *emulator)
@@ -66,10 +65,14 @@ bool emulator_load(struct emulator *emulator, uint64_t address, uint64_t *ret)
 static void apply(struct emulator *emulator, const struct register_effect *effect)
 {
 	struct registers *registers = &emulator->registers;
+	const struct arch *arch = emulator->arch;
 	uint64_t base = 0, value = 0;
 	bool is_known = register_get(registers, effect->base, &base);
-	// Other registers may point anywhere.
-	bool is_on_stack = is_known && effect->base == JVM_SP && effect->offset >= -RED_ZONE;
+	// Other registers may point anywhere. Some stubs replace a saved link register through fp.
+	bool is_stack_base =
+		effect->base == arch->sp ||
+		(effect->base == arch->fp && jvm_has_link_register(emulator->jvm->cpu));
+	bool is_on_stack = is_known && is_stack_base && effect->offset >= -LARGEST_PUSH;
 	switch (effect->kind) {
 	case EFFECT_STORE:
 		if (!is_on_stack)
@@ -84,8 +87,14 @@ static void apply(struct emulator *emulator, const struct register_effect *effec
 	case EFFECT_MOVE:
 		value = base + effect->offset;
 		break;
-	default:
-		is_known = false;
+	case EFFECT_CONSTANT:
+		is_known = true;
+		value = effect->offset;
+		break;
+	case EFFECT_ADD:
+	case EFFECT_SUBTRACT:
+		is_known = is_known && register_get(registers, effect->index, &value);
+		value = effect->kind == EFFECT_ADD ? base + value : base - value;
 	}
 	if (effect->reg == NO_REGISTER)
 		return;
@@ -95,17 +104,16 @@ static void apply(struct emulator *emulator, const struct register_effect *effec
 
 void emulator_execute(struct emulator *emulator)
 {
-	static const uint8_t align_sp[] = { 0x48, 0x83, 0xe4, 0xf0 }; // and rsp, -16
+	const struct arch *arch = emulator->arch;
 	const struct instruction *next = &emulator->next;
 	struct registers *registers = &emulator->registers;
-	for (size_t i = 0; i < next->effect_count; i++)
-		apply(emulator, &next->effects[i]);
-	if (code_matches(emulator->code, registers->pc, align_sp, sizeof(align_sp)))
-		registers->value[JVM_SP] -= emulator_sp(emulator) % STACK_ALIGNMENT;
-	else if (next->flow == FLOW_CALL)
-		registers->known &= arch_x86_64.callee_saved | REGISTER_BIT(JVM_SP);
-	else
-		registers->known &= ~next->clobbered;
+	if (!emulator->jvm->cpu->execute(emulator->code, registers)) {
+		for (size_t i = 0; i < next->effect_count; i++)
+			apply(emulator, &next->effects[i]);
+		registers->known &= next->flow == FLOW_CALL ?
+					    arch->callee_saved | REGISTER_BIT(arch->sp) :
+					    ~next->clobbered;
+	}
 
 	bool is_forward = next->target > registers->pc;
 	bool is_taken = next->flow == FLOW_JUMP ||
@@ -118,14 +126,6 @@ void emulator_execute(struct emulator *emulator)
 
 uint64_t emulator_jump_target(const struct emulator *emulator)
 {
-	static const uint8_t dwarf_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
-	struct reader r = code_reader(emulator->code, emulator->registers.pc);
-	bool is_extended = emulator->next.size == 3 && reader_u8(&r) == 0x41;
-	uint16_t opcode = reader_u16(&r);
-	uint8_t low_bits = opcode >> 8 & 7;
-	uint64_t target = 0;
-	if ((opcode & 0xf8ff) == 0xe0ff)
-		register_get(&emulator->registers,
-			     is_extended ? 8 + low_bits : dwarf_numbers[low_bits], &target);
-	return target;
+	const struct jvm_cpu *cpu = emulator->jvm->cpu;
+	return emulator_get(emulator, cpu->jump_register(emulator->code, emulator->registers.pc));
 }

@@ -5,21 +5,13 @@
 // a conditional branch is taken only to get out of a loop. A call returns at once.
 #pragma once
 
-#include "arch/instruction.h"
 #include "runtime/hotspot/blobs.h"
 
 #define EMULATOR_MAX_STEPS 256
 
-// x86-64's registers, by their DWARF numbers.
-enum {
-	JVM_RDX = 1, // while an exception is thrown: the address that it is to return to
-	JVM_FP = 6,
-	JVM_SP = 7,
-	JVM_R13 = 13, // in the interpreter: the bytecode pointer; on entry to it: the caller's sp
-};
-
 struct emulator {
 	const struct jvm *jvm;
+	const struct arch *arch;
 	const struct jvm_blob *blob;
 	struct runtime_stack *stack;
 	struct registers registers;
@@ -32,14 +24,14 @@ struct emulator {
 	struct emulated_store {
 		uint64_t address, value;
 		bool is_known;
-	} stores[EMULATOR_MAX_STEPS];
+	} stores[2 * EMULATOR_MAX_STEPS]; // an instruction may store a pair
 	struct code code;
 	uint8_t bytes[256];
 };
 
 void emulator_init(struct emulator *emulator, const struct jvm *jvm, const struct jvm_blob *blob,
 		   struct runtime_stack *stack, const struct registers *registers);
-// False if there is no instruction, sp is unknown, or the limit on steps is reached.
+// False if there is no instruction, or the limit on steps is reached.
 bool emulator_fetch(struct emulator *emulator);
 // Whether the fetched instruction returns, or jumps out of the blob or to an unknown address.
 bool emulator_leaves(const struct emulator *emulator);
@@ -51,7 +43,15 @@ bool emulator_load(struct emulator *emulator, uint64_t address, uint64_t *ret);
 // If the fetched instruction jumps to the address in a register, that address; else 0.
 uint64_t emulator_jump_target(const struct emulator *emulator);
 
+// 0 if it is unknown.
+static inline uint64_t emulator_get(const struct emulator *emulator, uint8_t reg)
+{
+	uint64_t value = 0;
+	register_get(&emulator->registers, reg, &value);
+	return value;
+}
+
 static inline uint64_t emulator_sp(const struct emulator *emulator)
 {
-	return emulator->registers.value[JVM_SP];
+	return emulator_get(emulator, emulator->arch->sp);
 }

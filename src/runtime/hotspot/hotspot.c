@@ -52,12 +52,11 @@ static void detach(struct runtime *runtime)
 }
 
 // Returns why the JVM's frames cannot be read, or NULL. The caller frees it.
-static char *find_obstacle(const struct jvm *jvm, const struct arch *arch)
+static char *find_obstacle(const struct jvm *jvm)
 {
-	if (arch != &arch_x86_64)
-		return xasprintf("Java methods are not shown on %s" FALLBACK, arch->name);
 	// Java 8 has HotSpot 25, from an older series, but its tables lack much.
-	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION || !jvm->has_layout)
+	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION || !jvm->has_layout ||
+	    !jvm->cpu)
 		return xasprintf(
 			"Java methods are shown only for usual builds of Java %d to %d" FALLBACK,
 			OLDEST_VERSION, NEWEST_VERSION);
@@ -90,7 +89,8 @@ static void check_start(struct jvm *jvm, const struct arch *arch)
 	if (!jvm->version || (layout->high_bound.size && !jvm->code_high))
 		return;
 
-	AUTO_FREE char *obstacle = find_obstacle(jvm, arch);
+	jvm->cpu = jvm_cpu_of(arch, jvm->version);
+	AUTO_FREE char *obstacle = find_obstacle(jvm);
 	jvm->state = obstacle ? JVM_UNSUPPORTED : JVM_UNDERSTOOD;
 	if (obstacle) {
 		runtime_note(&jvm->base, obstacle);
@@ -105,6 +105,7 @@ static void check_start(struct jvm *jvm, const struct arch *arch)
 static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
 {
 	jvm->memory = stack->memory;
+	jvm->signature_bits = unwind_signature_bits(stack->request);
 	if ((jvm->state == JVM_UNSTARTED || jvm->state == JVM_UNREADABLE) &&
 	    jvm->memory->event_ns >= jvm->next_attempt_ns)
 		read_tables(jvm);
@@ -144,7 +145,8 @@ static void complete(struct runtime *runtime, struct runtime_stack *stack)
 	struct jvm *jvm = (struct jvm *)runtime;
 	if (!jvm->is_in_event)
 		return;
-	jvm->is_in_event = false;
+	stack->list->whole &= !jvm->has_gap;
+	jvm->is_in_event = jvm->has_gap = false;
 	jvm_insert_marker(jvm, stack->list);
 	jvm_sites_trim(jvm);
 }

@@ -1,6 +1,7 @@
 // What is known of one JVM. Private to this folder, and used by the recording thread alone.
 #pragma once
 
+#include "runtime/hotspot/cpus.h"
 #include "runtime/hotspot/reuse.h"
 #include "runtime/runtime.h"
 
@@ -38,6 +39,8 @@ struct jvm {
 	bool has_layout;
 	struct jvm_layout layout;
 	unsigned version;
+	const struct jvm_cpu *cpu;
+	uint64_t signature_bits; // of pointer authentication, in a return address
 	bool keeps_frame_pointers;
 	bool has_coarse_positions; // it records them only at calls and safepoint polls
 	uint64_t code_low, code_high; // the bounds of the code cache
@@ -49,6 +52,7 @@ struct jvm {
 
 	struct reuse_guard guard;
 	bool is_in_event;
+	bool has_gap; // the current stack goes on beyond frames that are missing
 };
 
 static inline uint64_t jvm_get(const struct jvm *jvm, uint64_t object, struct jvm_field field)

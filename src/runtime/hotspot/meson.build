@@ -1,5 +1,6 @@
 sources += files(
   'blobs.c',
+  'cpus.c',
   'emulator.c',
   'hotspot.c',
   'markers.c',

@@ -1,6 +1,5 @@
 #include "runtime/hotspot/sites.h"
 
-#include "arch/code.h"
 #include "base/clock.h"
 #include "runtime/hotspot/scopes.h"
 
@@ -14,21 +13,15 @@ static uint64_t key_of(uint64_t pc, bool is_return)
 	return pc << 1 | is_return;
 }
 
-// The interpreter's return entries begin by restoring sp from the frame.
-static bool restores_interpreter_sp(const struct jvm *jvm, const struct jvm_blob *blob, uint64_t pc)
+static void describe_interpreter(const struct jvm *jvm, struct jvm_site *site, uint64_t pc,
+				 bool is_return)
 {
-	static const char *const instructions[] = {
-		"\x48\x8b\x65\xf0", // mov rsp, [rbp - 16]
-		"\x48\x8b\x4d\xf0", // mov rcx, [rbp - 16], which from version 22 precedes:
-		"\x48\x8d\x64\xcd", // lea rsp, [rbp + rcx * 8]
-	};
-	uint8_t bytes[4];
-	struct code code = jvm_blob_code(jvm, blob, pc, bytes, sizeof(bytes));
-	array_for_each(instruction, instructions) {
-		if (code_matches(code, pc, *instruction, sizeof(bytes)))
-			return true;
-	}
-	return false;
+	const struct jvm_cpu *cpu = jvm->cpu;
+	uint8_t bytes[2 * JVM_CPU_REACH];
+	struct code code = jvm_blob_code_near(jvm, &site->blob, pc, bytes);
+	if (cpu->is_return_entry(code, pc, is_return))
+		site->java_return = JAVA_RETURN_PLAIN;
+	site->is_filling_frame = cpu->is_filling_frame && cpu->is_filling_frame(code, pc);
 }
 
 static bool is_handler(const struct jvm *jvm, const struct jvm_blob *blob, struct jvm_field field,
@@ -68,9 +61,9 @@ static size_t describe_compiled(struct jvm *jvm, struct jvm_site *site, uint64_t
 		site->orig_pc_at = jvm_get(jvm, blob->start, layout->orig_pc_offset);
 		return jvm_scopes_decode(jvm, &scopes, 0, frames);
 	}
-	// Stubs follow the method's body. Most lead from one of its calls to the interpreter.
-	if (scopes.descriptor_count &&
-	    pc - is_return >= blob->start + jvm_get(jvm, blob->start, layout->stub_offset)) {
+	// Stubs follow the method's body. Most lead from one of its calls to the interpreter. One
+	// that makes a call itself handles an exception, in the method's frame.
+	if (scopes.descriptor_count && !is_return && jvm_blob_is_past_body(jvm, blob, pc)) {
 		frames[0] = (struct stack_frame){ jvm_blob_function(jvm, blob, pc) };
 		return 1;
 	}
@@ -107,13 +100,16 @@ static struct jvm_site *read_site(struct jvm *jvm, uint64_t pc, bool is_return)
 	if (!jvm_blob_find(jvm, pc, &site.blob) &&
 	    !(is_return && jvm_blob_find(jvm, pc - 1, &site.blob)))
 		return NULL;
+	if (is_return)
+		site.pushed = jvm_blob_pushed_for_call(jvm, &site.blob, pc);
 	if (site.blob.kind != BLOB_COMPILED) {
 		frames[0] = (struct stack_frame){ jvm_blob_function(jvm, &site.blob, pc) };
 		site.is_call_stub =
 			is_return && pc == jvm_get(jvm, 0, jvm->layout.call_stub_return);
-		if (site.is_call_stub || (site.blob.kind == BLOB_INTERPRETER &&
-					  restores_interpreter_sp(jvm, &site.blob, pc)))
+		if (site.is_call_stub)
 			site.java_return = JAVA_RETURN_PLAIN;
+		else if (site.blob.kind == BLOB_INTERPRETER)
+			describe_interpreter(jvm, &site, pc, is_return);
 	} else if (!(site.frame_count = describe_compiled(jvm, &site, pc, is_return, frames))) {
 		frames[site.frame_count++] =
 			(struct stack_frame){ runtime_marker(&jvm->base, SCRIPT_UNKNOWN) };
@@ -161,6 +157,7 @@ static struct jvm_site *renew(struct jvm *jvm, struct jvm_site *old, uint64_t pc
 
 struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return)
 {
+	pc &= ~jvm->signature_bits;
 	if (pc < jvm->code_low || pc >= jvm->code_high)
 		return NULL;
 	struct jvm_site **slot = jvm_site_map_get(&jvm->sites, key_of(pc, is_return));

@@ -27,18 +27,22 @@ struct jvm_site {
 	enum java_return java_return;
 	uint32_t orig_pc_at; // for JAVA_RETURN_DEOPTIMIZED: an offset from sp
 	bool is_call_stub; // the return address of each call from native code to Java
+	bool is_filling_frame; // the interpreter has set fp, but has not stored the sender's sp
+	uint32_t pushed; // at a return address: the bytes between sp and a frame of fixed size
 
 	// The walk fills these in.
 	enum frame_rule rule;
 	uint64_t epilogue;
 	uint8_t cfa_register;
-	int32_t cfa_offset, fp_at; // `fp_at` is relative to the CFA; 0 if fp is unchanged
+	int32_t cfa_offset;
+	int32_t fp_at, pc_at; // relative to the CFA; 0 if the value is still in its register
 
 	uint32_t frame_count;
 	struct stack_frame frames[]; // innermost first; the interpreter has one for itself
 };
 
-// Returns NULL if no known code is at `pc`. The result lasts until the end of the event.
+// Returns NULL if no known code is at `pc`, which may be signed. The result lasts until the end of
+// the event.
 struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return);
 
 static inline bool jvm_is_java_return(struct jvm *jvm, uint64_t pc)

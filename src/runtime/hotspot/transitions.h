@@ -1,5 +1,5 @@
-// Finds the caller of x86-64 code whose frame is incomplete, unusual or absent: prologues and
-// epilogues, adapters, the interpreter's entries and exits, and stubs.
+// Finds the caller of code whose frame is incomplete, unusual or absent: prologues and epilogues,
+// adapters, the interpreter's entries and exits, and stubs.
 #pragma once
 
 #include "runtime/hotspot/sites.h"
@@ -21,7 +21,7 @@ bool jvm_caller_of_routine(struct jvm *jvm, struct runtime_stack *stack, struct 
 			   const struct registers *registers, struct jvm_caller *ret);
 
 // Generated code makes its calls with an aligned sp. So sp is aligned in a complete frame, and is
-// not when only the return address is on the stack.
+// not when a call has pushed only the return address.
 static inline bool jvm_is_aligned(uint64_t sp)
 {
 	return sp % (2 * sizeof(uint64_t)) == 0;

@@ -30,10 +30,17 @@ KEEP void JVM_Work(void)
 
 int main(void)
 {
-	static const uint8_t calls_its_argument[] = { 0x50, 0xff, 0xd7, 0x58, 0xc3 }; // x86-64
+#ifdef __aarch64__
+	// stp fp, lr, [sp, -16]!; blr x0; ldp fp, lr, [sp], 16; ret
+	static const uint32_t calls_its_argument[] = { 0xa9bf7bfd, 0xd63f0000, 0xa8c17bfd,
+						       0xd65f03c0 };
+#else
+	static const uint8_t calls_its_argument[] = { 0x50, 0xff, 0xd7, 0x58, 0xc3 };
+#endif
 	void *code = mmap(NULL, sizeof(calls_its_argument), PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	memcpy(code, calls_its_argument, sizeof(calls_its_argument));
+	__builtin___clear_cache(code, (char *)code + sizeof(calls_its_argument));
 	((void (*)(void (*)(void)))code)(JVM_Work);
 	return 0;
 }
