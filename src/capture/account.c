@@ -111,6 +111,8 @@ void capture_end_add(struct capture_end *sum, const struct capture *capture)
 	sum->own_ns += end->own_ns;
 	sum->stopped_ns += end->stopped_ns;
 	sum->replaced += end->replaced;
+	sum->stopped_for_runtime += end->stopped_for_runtime;
+	sum->missed_stop_for_runtime += end->missed_stop_for_runtime;
 	sum->replaced_in_kernel += end->replaced_in_kernel;
 	sum->cut_by_limit += end->cut_by_limit;
 	sum->thread_ns += end->thread_ns;

@@ -243,6 +243,9 @@ struct capture_end {
 	// Samples that were not unwound, because sonde had lowered the rate to keep up or to limit
 	// the cost of deep stacks. The samples that were unwound stand for them, through `repeats`.
 	uint64_t thinned;
+	// Samples that got the stack of a nearby stop since a runtime keeps frames outside the
+	// kernel's copy, and those of them for which no stop came.
+	uint64_t stopped_for_runtime, missed_stop_for_runtime;
 };
 
 // The totals of one event. The end record follows, and repeats the first event's unseen time.

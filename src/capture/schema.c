@@ -112,6 +112,8 @@ const struct schema_field schema[CAPTURE_KIND_LIMIT][SCHEMA_MAX_FIELDS] = {
 		{ FIELD_NUMBER, AT(end, queued_ns) },
 		{ FIELD_NUMBER, AT(end, stackless_ns) },
 		{ FIELD_NUMBER, AT(end, thinned) },
+		{ FIELD_NUMBER, AT(end, stopped_for_runtime), .omitted_if_zero = true },
+		{ FIELD_NUMBER, AT(end, missed_stop_for_runtime), .omitted_if_zero = true },
 	},
 	[CAPTURE_TRACE] = {
 		{ FIELD_NUMBER, AT(trace, start_ns) },

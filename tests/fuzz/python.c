@@ -23,10 +23,9 @@ static size_t read_process(pid_t tid UNUSED, uint64_t address, void *out, size_t
 static void add_native_frames(struct frame_list *list)
 {
 	for (uint64_t i = 0; i < 4; i++)
-		frame_list_add_native(list,
-				      (struct unwind_frame){ .pc = i % 2 ? 1 : INTERPRETER_AT,
-							     .sp = MEMORY_AT + MEMORY_SIZE - 1024 +
-								   i * 256 });
+		frame_list_add_native(list, (struct unwind_frame){ .pc = i % 2 ? 1 : INTERPRETER_AT,
+								   .sp = MEMORY_AT + MEMORY_SIZE -
+									 1024 + i * 256 });
 }
 
 static void merge_frames(const struct python_build *build)

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,10 @@ SHAPES = [
     (*MAIN, "alternate", "right", "right_leaf"),
     (*MAIN, "alternate", "right", "right_key"),
     (*MAIN, "regenerate", "<module>"),
+    (*MAIN, "recompile", "near", "<module>"),
+    (*MAIN, "recompile", "far", "<module>"),
+    (*MAIN, "run_cancel", "cancel"),
+    (*MAIN, "run_cancel", "await_twice", "await_tidy", "tidy"),
 ]
 OWN_NAMES = {name for shape in SHAPES for name in shape}
 
@@ -39,12 +44,12 @@ def own_frames(stack):
     return tuple(frame for frame in stack.frames if frame in OWN_NAMES)
 
 
-def assert_possible(stacks):
+def assert_possible(stacks, shapes):
     """The program's frames are the start of a shape, and code that was made calls its own twin."""
     for stack in stacks:
         if stack.holds("repeat") and not stack.holds(UNKNOWN):
             own = own_frames(stack)
-            assert any(shape[:len(own)] == own for shape in SHAPES), stack
+            assert any(shape[:len(own)] == own for shape in shapes), stack
         assert len(set(re.findall(r"(?:inner|outer)_(\d+)", " ".join(stack.frames)))) <= 1, stack
 
 
@@ -53,7 +58,16 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
     capture = sampler.record(python.program, program, 0.08)
     assert capture.recording.stdout == "done\n"
     stacks = capture.stacks()
-    assert_possible(stacks)
+    # In a cancellation, Python 3.8 leaves out the awaiting coroutines, and 3.9 all but one caller.
+    version = run([python.program, "--version"]).stdout.split(".")[1]
+    unlinked = [(*MAIN, "run_cancel", name) for name in ("tidy", "await_tidy")]
+    assert_possible(stacks, SHAPES + (version == "8") * unlinked)
+    callers, inner = {"8": ("Handle._run", "tidy"), "9": (UNKNOWN, "await_tidy;tidy")}.get(
+        version, ("Handle._run", "await_twice;await_tidy;tidy"))
+    tidying = [stack for stack in stacks if stack.holds("tidy")]
+    assert whole(tidying, callers, "tidy") == samples(tidying) > 20
+    assert sum(s.count for s in tidying if inner in ";".join(s.frames)) > 0.9 * samples(tidying)
+    stacks = [stack for stack in stacks if stack not in tidying]
     for shape in SHAPES[:10]:
         assert whole(stacks, *shape) >= max(20, 0.99 * samples(stacks, shape[-1])), shape
     assert whole(stacks, "alternate") > 100 and whole(stacks, "regenerate") > 40
@@ -77,8 +91,11 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
         assert (hottest["file"], hottest["line"], hottest["language"]) == (
             str(program), line_of(program, f"# {name}"), "python")
     for row in rows:
-        if made := re.fullmatch(r"(?:inner|outer)_(\d+)", row["symbol"]):
-            assert row["file"] == f"made_{made[1]}.py"
+        if made := re.match(r"inner_(\d+)", row["symbol"]):
+            assert row["file"] == f"made_{made[1]}.py" and row["line"] in (1, 1 + int(made[1]))
+    for caller, line in ("near", 11), ("far", 21):
+        rows = capture.report("--by", "line", "--all", "--function", caller)["rows"]
+        assert {row["line"] for row in rows if row["file"] == "<text>"} - {0, 1} == {line}
 
 
 def assert_waits_and_work(stacks):
@@ -167,6 +184,17 @@ def test_a_greenlet_has_a_stack_of_its_own(sampler):
     assert whole(own, "task", "spin") == samples(own) > 50
     assert all("greenlet" in frame.lower() for stack in own
                for frame in stack.frames[:stack.frames.index("task")]), commonest(own)
+
+
+def test_a_trampoline_for_perf_is_folded(sonde, python):
+    if "trampoline" not in run([python.program, "-c", "import sys; print(dir(sys))"]).stdout:
+        pytest.skip("needs Python 3.12")
+    code = "import os\ndef f(): sum(range(10**7))\nf(); print(os.getpid())"
+    capture = sonde.record(python.program, "-X", "perf", "-c", code)
+    Path(f"/tmp/perf-{int(capture.recording.stdout)}.map").unlink()
+    assert any("py::f:" in frame for s in capture.stacks("--frames", "all") for frame in s.frames)
+    assert {tuple(s.frames[s.frames.index("<module>"):][:2]) for s in capture.stacks()
+            if s.holds("f")} == {("<module>", "f")}
 
 
 def test_without_bpf_or_stops_the_frames_are_marked_unknown(user_sonde, script):

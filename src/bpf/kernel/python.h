@@ -11,7 +11,7 @@
 // A new thread state is at the front of its list, so a thread that had none searches only that far.
 #define QUICK_SEARCH_STEPS 32
 #define FULL_SEARCH_PERIOD_NS 100000000
-#define PYTHON_ITEM_COST 256 // a stack of this many bytes takes as long to copy
+#define BYTES_PER_NS 2 // at which a stack is taken to be copied
 
 // Hashes of the code objects that were sent. Programs may race, which at worst sends one twice, or
 // lets user space look for one in the process.
@@ -85,7 +85,8 @@ VERIFIED_ONCE int python_find_thread(struct record_scratch *s, struct followed_t
 	return search.is_found;
 }
 
-// The size of a string or of bytes. A string that is not ASCII has a longer header, and wider characters.
+// The size of a string or of bytes. A string that is not ASCII has a longer header, and wider
+// characters.
 VERIFIED_ONCE int python_text_size(struct python_walk *walk, const struct python_layout *layout,
 				   __u64 address, bool is_string)
 {
@@ -96,7 +97,8 @@ VERIFIED_ONCE int python_text_size(struct python_walk *walk, const struct python
 	__u64 size = layout->string.length + PYTHON_BYTES_DATA + MIN(words[0], MAX_LINE_TABLE);
 	if (is_string)
 		size = layout->string.wide_data +
-		       MIN(words[0], PYTHON_MAX_STRING) * (words[2] >> layout->string.kind_shift & 7);
+		       MIN(words[0], PYTHON_MAX_STRING) *
+			       (words[2] >> layout->string.kind_shift & 7);
 	return (int)size;
 }
 
@@ -145,7 +147,7 @@ VERIFIED_ONCE int python_copy_item(struct record_scratch *s, const struct python
 	*(struct python_item *)next_copy(s) = *item;
 	s->last_part = 0;
 	add_part(s, PART_PAYLOAD, 0, sizeof(*item));
-	if (item->kind == ITEM_FRAME)
+	if (item->kind == ITEM_FRAME && !s->python.is_repeat)
 		python_copy_code(s, &python->layout);
 	return item->kind != ITEM_END;
 }
@@ -165,13 +167,20 @@ INLINE void copy_python_frames(struct record_scratch *s, struct followed_thread 
 			       const struct python_request *python)
 {
 	struct python_copy copy = { s, python };
-	if (python->runtime && python_find_thread(s, thread, python))
-		thread->python.items = bpf_loop(PYTHON_MAX_ITEMS, python_copy_step, &copy, 0);
+	if (!python->runtime)
+		return;
+	__u64 start_ns = bpf_ktime_get_ns();
+	if (python_find_thread(s, thread, python))
+		bpf_loop(PYTHON_MAX_ITEMS, python_copy_step, &copy, 0);
+	// One walk may have been interrupted, or have had new code to copy.
+	__u32 cost_ns = MIN(bpf_ktime_get_ns() - start_ns, MAX_STACK_SPAN);
+	thread->python.usual_ns = MIN(cost_ns, thread->python.last_ns);
+	thread->python.last_ns = cost_ns;
 }
 
-// Judges by the thread's last walk.
+// The size of a stack that would take as long to copy as the thread's recent walks did.
 INLINE __u32 python_frames_size(const struct followed_thread *thread,
 				const struct python_request *python)
 {
-	return python->runtime ? (1 + thread->python.items) * PYTHON_ITEM_COST : 0;
+	return python->runtime ? 1 + thread->python.usual_ns * BYTES_PER_NS : 0;
 }

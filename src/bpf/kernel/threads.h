@@ -52,7 +52,7 @@ struct followed_thread {
 	struct {
 		__u64 state; // the last PyThreadState that was the thread's
 		__u64 searched_ns; // when all thread states were last searched
-		__u32 items; // of the last walk
+		__u32 last_ns, usual_ns; // what the last walk took, and the lesser of the last two
 	} python;
 };
 

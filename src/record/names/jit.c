@@ -140,6 +140,8 @@ static void name_frame(struct jit *jit, const struct waiting_frame *frame)
 				xasprintf(CAPTURE_UNNAMED_REGION "%u]", region->number);
 		location_init(&location, region_name, region->start, region->size);
 	}
+	// With -X perf, Python gives each function a trampoline, which would repeat its frame.
+	location.is_runtime = starts_with(location.levels[0].name ?: "", "py::");
 	places_write(&jit->host->places, frame->id, jit->image_id, &location);
 }
 

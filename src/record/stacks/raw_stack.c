@@ -39,7 +39,8 @@ bool raw_stack_has_user_part(const struct raw_stack *raw, const struct process *
 		return raw->user_frames.size;
 	if (!raw->in_kernel || raw->copy.bytes.size)
 		return true;
-	return !process->is_starting && address_space_find(&process->space, raw->registers->pc - 1) &&
+	return !process->is_starting &&
+	       address_space_find(&process->space, raw->registers->pc - 1) &&
 	       !raw_stack_is_at_syscall(raw, process);
 }
 

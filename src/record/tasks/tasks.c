@@ -91,16 +91,14 @@ void tasks_attach_runtime(struct tasks *tasks, struct process *process, struct b
 		return;
 	process->runtime_binaries[process->runtimes.count - 1] = binary;
 	if (tasks->watch_runtimes)
-		tasks->watch_runtimes(tasks->watcher, process);
+		tasks->watch_runtimes(tasks, process);
 }
 
 static void detach_runtimes(struct tasks *tasks, struct process *process)
 {
-	if (!process->runtimes.count)
-		return;
 	runtime_set_clear(&process->runtimes);
 	if (tasks->watch_runtimes)
-		tasks->watch_runtimes(tasks->watcher, process);
+		tasks->watch_runtimes(tasks, process);
 }
 
 void tasks_remove_thread(struct tasks *tasks, pid_t tid)

@@ -58,8 +58,9 @@ struct tasks {
 	uint64_t start_ns, epoch_ns; // the monotonic and the real time at time 0
 	struct jit_host jit_host;
 	struct runtime_host runtime_host;
-	// If set, it is called when the runtimes of a process have changed. At its end it has none.
-	void (*watch_runtimes)(void *watcher, const struct process *process);
+	// If set, it is called when the runtimes of a process have changed, and at the end of every
+	// process, which then has none.
+	void (*watch_runtimes)(struct tasks *tasks, const struct process *process);
 	void *watcher;
 	struct process_map processes;
 	struct thread_map threads;

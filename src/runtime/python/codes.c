@@ -20,11 +20,11 @@ void python_codes_deinit(struct python_codes *codes)
 	buffer_free(&codes->lines);
 }
 
-// Names that were not resident cannot have been written lately, so they need no hash.
+// Contents that were not resident cannot have been written lately, so they need no hash.
 static bool is_same_code(const struct python_item *now, const struct python_item *then)
 {
 	return now->members_hash == then->members_hash &&
-	       (now->names_hash == then->names_hash || !then->names_hash);
+	       (now->contents_hash == then->contents_hash || !then->contents_hash);
 }
 
 // From 3.13 on, a frame of this code checks what a specialised call of __init__ returns.
@@ -40,12 +40,15 @@ static bool read_code(struct python_codes *codes, struct runtime_stack *stack,
 	struct python_reader reader = { .walk.item.address = frame->address, .stack = stack };
 	struct python_walk *walk = &reader.walk;
 	if (!python_identify(walk, &codes->build->request) || !is_same_code(&walk->item, frame) ||
-	    !python_read_string(stack, layout, python_member(walk, layout->code.name), &codes->name) ||
-	    !python_read_string(stack, layout, python_member(walk, layout->code.file), &codes->file))
+	    !python_read_string(stack, layout, python_member(walk, layout->code.name),
+				&codes->name) ||
+	    !python_read_string(stack, layout, python_member(walk, layout->code.file),
+				&codes->file))
 		return false;
 	if (layout->frame.globals)
 		python_qualify(&codes->qualifier, stack, codes->build, frame, &codes->name);
-	python_read_byte_string(stack, layout, python_member(walk, layout->code.lines), &codes->lines);
+	python_read_byte_string(stack, layout, python_member(walk, layout->code.lines),
+				&codes->lines);
 	int32_t first_line = python_int_member(walk, layout->code.first_line);
 	struct script_function function = { .name = buffer_text(&codes->name),
 					    .file = buffer_text(&codes->file),

@@ -31,21 +31,30 @@ struct python_layout {
 	} cframe;
 	struct {
 		__u8 previous, code, instruction;
-		__u8 owner; // only with ENTRIES_BY_SHIM
+		__u8 owner; // from 3.11 on
 		__u8 bytecode_copy; // tlbc_index; 0 unless each thread has its own bytecode
 		__u8 globals; // 0 unless code objects lack their qualified names
+		// Up to 3.10: an int that has the value `running` once the interpreter has taken
+		// the frame.
+		__u8 stack_state;
+		__s8 running;
 		__u8 size; // up to the last of these
 	} frame;
 	struct {
 		__u8 first_line, file, name, lines;
 		__u8 bytecode; // 0 if it is elsewhere, and a frame's instruction is an index
 		__u8 bytecode_copies; // co_tlbc
+		__u8 version; // a number that no other code object has; 0 before 3.12
 	} code;
 	struct {
 		__u8 length; // of bytes too; a string's hash and state follow it
 		__u8 ascii_data, wide_data;
 		__u8 kind_shift; // the lowest bit of the state's `kind`
 	} string;
+	struct {
+		__u8 opcode; // YIELD_VALUE; 0 before 3.11
+		__u8 distance; // from that instruction to where a suspended frame points
+	} yield;
 	__u8 type; // in any object
 	__u8 index_unit; // the size in bytes of a step of that index
 	__u8 entries; // enum python_entries

@@ -63,7 +63,8 @@ static void decode_location(struct line_decoder *decoder)
 		decoder->line += read_signed_varint(r);
 	else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
 		decoder->line += kind - LOCATION_ONE_LINE;
-	add_range(decoder, ((first & 7) + 1) * CODE_UNIT, kind == LOCATION_NONE ? 0 : decoder->line);
+	add_range(decoder, ((first & 7) + 1) * CODE_UNIT,
+		  kind == LOCATION_NONE ? 0 : decoder->line);
 	while (r->left && !r->overrun && !(*r->pos & 0x80))
 		reader_skip(r, 1);
 }

@@ -8,6 +8,7 @@ struct merger {
 	const struct python_item *next, *end;
 	struct frame_list *out;
 	size_t merged_count; // of the frames in `out` up to the last Python frame
+	bool counts_entries;
 };
 
 static enum python_role role_of(const struct python_merge *merge, const struct stack_frame *frame)
@@ -43,7 +44,8 @@ static void add_frame(struct merger *merger, const struct python_item *item)
 {
 	const struct python_merge *merge = merger->merge;
 	const struct python_code *code =
-		item->kind == ITEM_FRAME ? python_codes_find(merge->codes, merge->stack, item) : NULL;
+		item->kind == ITEM_FRAME ? python_codes_find(merge->codes, merge->stack, item) :
+					   NULL;
 	if (!code)
 		return add_marker(merger, SCRIPT_UNKNOWN);
 	if (!code->function)
@@ -54,11 +56,13 @@ static void add_frame(struct merger *merger, const struct python_item *item)
 					    code->function->line);
 }
 
-// The ITEM_ENTRY that ends the next group, or NULL.
-static const struct python_item *next_entry(const struct merger *merger)
+// The ITEM_ENTRY that ends the next group, or NULL. The walk gives one after every frame before
+// 3.11, even if that is suspended.
+static const struct python_item *next_entry(const struct merger *merger, bool has_suspended)
 {
 	for (const struct python_item *item = merger->next; item < merger->end; item++) {
-		if (item->kind == ITEM_ENTRY)
+		if (item->kind == ITEM_ENTRY && !(merger->counts_entries && has_suspended &&
+						  item > merger->next && item[-1].is_suspended))
 			return item;
 	}
 	return NULL;
@@ -104,20 +108,37 @@ static bool runs_group(const struct merger *merger, const struct stack_frame *fr
 	return entry->address >= frame->native.sp && entry->address < end;
 }
 
-// A call of the interpreter has no frame during its first and last instructions. Counting from the
-// outside shows that.
-static bool is_innermost_entry_empty(const struct python_merge *merge)
+// Before 3.11, the calls of the interpreter have to match the frames in number.
+struct entry_count {
+	size_t calls, frames, suspended;
+	bool ends_suspended; // in 3.9, throw() cuts the chain after the one frame that it links in
+};
+
+static struct entry_count count_entries(const struct python_merge *merge)
 {
-	size_t groups = 0;
-	vector_for_each(item, merge->items)
-		groups += item->kind == ITEM_ENTRY;
-	return merge->stack->list->whole && python_count_entries(merge) == groups + 1;
+	struct entry_count count = { python_count_entries(merge) };
+	vector_for_each(item, merge->items) {
+		count.frames += item->kind == ITEM_ENTRY;
+		count.suspended += item->is_suspended;
+		count.ends_suspended = is_frame(item) ? item->is_suspended : count.ends_suspended;
+	}
+	return count;
+}
+
+// Adds the suspended frames that come next, which throw() has linked to the last group.
+static void add_suspended(struct merger *merger)
+{
+	while (merger->next < merger->end && merger->next->is_suspended) {
+		const struct python_item *end = merger->next + 1;
+		add_frames(merger, end + (merger->counts_entries && end < merger->end));
+	}
 }
 
 static bool is_in_greenlet_module(const struct stack_frame *frame)
 {
 	const struct unwind_mapping *mapping = frame->function ? NULL : frame->native.mapping;
-	const struct image *image = mapping && mapping->table ? unwind_table_image(mapping->table) : NULL;
+	const struct image *image =
+		mapping && mapping->table ? unwind_table_image(mapping->table) : NULL;
 	return image && image_find_export(image, "PyInit__greenlet", &(struct image_range){ 0 });
 }
 
@@ -139,24 +160,36 @@ static bool end_at_greenlet(struct merger *merger)
 static void interleave(struct merger *merger)
 {
 	const struct python_merge *merge = merger->merge;
-	bool counts_entries = merge->codes->build->request.layout.entries == ENTRIES_EVERY_FRAME;
-	bool skips_entry = merge->items->count && counts_entries && is_innermost_entry_empty(merge);
-	const struct python_item *entry = next_entry(merger);
+	// A call of the interpreter has no frame during its first and last instructions, and a
+	// frame looks suspended before its first. Counting from the outside shows both.
+	struct entry_count count =
+		merger->counts_entries ? count_entries(merge) : (struct entry_count){ 0 };
+	bool can_count = count.frames && merge->stack->list->whole && !count.ends_suspended;
+	bool has_suspended = !can_count || count.frames > count.calls;
+	bool skips_entry =
+		can_count && count.calls == count.frames - has_suspended * count.suspended + 1;
+	const struct python_item *entry = next_entry(merger, has_suspended);
 	vector_for_each(frame, &merge->stack->list->frames) {
 		enum python_role role = role_of(merge, frame);
 		if (role == ROLE_INTERPRETER && skips_entry) {
 			skips_entry = false;
 		} else if (entry && runs_group(merger, frame, role, entry)) {
 			add_frames(merger, entry + 1);
-			entry = next_entry(merger);
+			vector_push(&merger->out->frames, *frame);
+			if (has_suspended)
+				add_suspended(merger);
+			entry = next_entry(merger, has_suspended);
+			continue;
 		} else if (role == ROLE_INTERPRETER && !(entry && has_frames_left(merger))) {
 			if (has_frames_left(merger))
 				add_frames(merger, merger->end);
 			else if (end_at_greenlet(merger))
 				return;
 			add_marker(merger, SCRIPT_UNKNOWN);
-		} else if ((role == ROLE_COLLECTOR || role == ROLE_COMPILER) && has_frames_left(merger)) {
-			add_marker(merger, role == ROLE_COLLECTOR ? SCRIPT_COLLECTOR : SCRIPT_COMPILER);
+		} else if ((role == ROLE_COLLECTOR || role == ROLE_COMPILER) &&
+			   has_frames_left(merger)) {
+			add_marker(merger,
+				   role == ROLE_COLLECTOR ? SCRIPT_COLLECTOR : SCRIPT_COMPILER);
 		}
 		vector_push(&merger->out->frames, *frame);
 	}
@@ -168,6 +201,7 @@ void python_merge_frames(const struct python_merge *merge)
 	const python_items *items = merge->items;
 	struct merger merger = { merge, items->items,
 				 items->count ? vector_last(items) + 1 : items->items, out };
+	merger.counts_entries = merge->codes->build->request.layout.entries == ENTRIES_EVERY_FRAME;
 	out->frames.count = 0;
 	interleave(&merger);
 	if (has_frames_left(&merger)) {

@@ -68,8 +68,9 @@ static struct function_outline outline_of(struct image *image, uint64_t entry)
 		part = outline.parts.items[i];
 		struct code code = image_code(image, part.start);
 		struct transfer next;
-		for (uint64_t pc = part.start; pc - part.start < MIN(part.size, MAX_FUNCTION_SIZE) &&
-					       image_arch(image)->decode_transfer(code, pc, &next);
+		for (uint64_t pc = part.start;
+		     pc - part.start < MIN(part.size, MAX_FUNCTION_SIZE) &&
+		     image_arch(image)->decode_transfer(code, pc, &next);
 		     pc += next.length) {
 			if (next.target && !next.is_indirect)
 				add_branch(image, &outline, &next);
@@ -112,7 +113,8 @@ static void find_collector(struct image *image, python_natives *natives)
 			return add_parts(natives, &outline.parts, ROLE_COLLECTOR);
 		vector_for_each(callee, &outline.callees) {
 			if (count < ARRAY_LEN(queue) && queue[next].calls < MAX_CALLS_TO_COLLECTOR)
-				queue[count++] = (typeof(*queue)){ resolve_stub(image, *callee), queue[next].calls + 1 };
+				queue[count++] = (typeof(*queue)){ resolve_stub(image, *callee),
+								   queue[next].calls + 1 };
 		}
 	}
 }
@@ -137,12 +139,9 @@ python_natives python_natives_find(struct image *image, bool needs_rare_paths)
 		enum python_role role;
 	} others[] = {
 		{ "collect.", ROLE_COLLECTOR }, // clones, which PyGC_Collect() may not call
-		{ "Py_CompileString", ROLE_COMPILER },
-		{ "_Py_CompileString", ROLE_COMPILER },
-		{ "PyAST_Compile", ROLE_COMPILER },
-		{ "_PyAST_Compile", ROLE_COMPILER },
-		{ "PyParser_AST", ROLE_COMPILER },
-		{ "_PyParser_AST", ROLE_COMPILER },
+		{ "Py_CompileString", ROLE_COMPILER }, { "_Py_CompileString", ROLE_COMPILER },
+		{ "PyAST_Compile", ROLE_COMPILER },    { "_PyAST_Compile", ROLE_COMPILER },
+		{ "PyParser_AST", ROLE_COMPILER },     { "_PyParser_AST", ROLE_COMPILER },
 	};
 	python_natives natives = { 0 };
 	image_each_symbol(image, "_PyEval_EvalFrameDefault", add_symbol,

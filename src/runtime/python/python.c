@@ -96,8 +96,8 @@ static void complete(struct runtime *runtime, struct runtime_stack *stack)
 				      &python->scratch };
 	take_payload(python, stack->payload);
 	// Most threads without a call of the interpreter have no thread state to find.
-	bool may_have_frames =
-		python->items.count || !list->whole || !merge.natives->count || python_count_entries(&merge);
+	bool may_have_frames = python->items.count || !list->whole || !merge.natives->count ||
+			       python_count_entries(&merge);
 	if (!may_have_frames)
 		return;
 	if (!python->items.count && stack->is_stopped) {

@@ -146,9 +146,9 @@ static void visit_function(struct module_index *index, uint64_t function, unsign
 	uint64_t code = member(index, function, layout->code);
 	if (member(index, function, layout->globals) == index->globals) {
 		if (!(memory_u32(index->memory, code + CODE_FLAGS) & CODE_IS_NESTED))
-			*name_source_map_put(&index->qualifier->sources, code) = (struct name_source){
-				function + layout->code, function + layout->qualified_name, 1
-			};
+			*name_source_map_put(&index->qualifier->sources, code) =
+				(struct name_source){ function + layout->code,
+						      function + layout->qualified_name, 1 };
 		if (index->wants_nested)
 			index_constants(index, code, 0);
 	}
@@ -173,8 +173,8 @@ static void visit(struct module_index *index, uint64_t object, unsigned depth)
 						 kind == KIND_PROPERTY ? 3 : 1, WORD };
 		visit_all(index, wrapped, depth);
 	} else if (kind == KIND_OTHER) {
-		int64_t offset =
-			(int64_t)member(index, member(index, object, OBJECT_TYPE), TYPE_DICT_OFFSET);
+		int64_t offset = (int64_t)member(index, member(index, object, OBJECT_TYPE),
+						 TYPE_DICT_OFFSET);
 		uint64_t dict = offset > 0 ? member(index, object, offset) : 0;
 		if (dict)
 			visit_all(index, values_of_dict(index, dict), MAX_DEPTH - 1);
@@ -209,7 +209,8 @@ static bool read_name(struct python_qualifier *qualifier, struct runtime_stack *
 			continue;
 		const char *text = buffer_text(&qualifier->text), *dot = strrchr(text, '.');
 		bool is_local = strstr(text, ".<locals>.") && !strchr(text, ' ');
-		if (string_equal(dot ? dot + 1 : text, name) && (source->name_count == 1 || is_local))
+		if (string_equal(dot ? dot + 1 : text, name) &&
+		    (source->name_count == 1 || is_local))
 			return true;
 	}
 	return false;

@@ -13,10 +13,12 @@ static void list_states(python_states *states, const struct python_request *pyth
 			interpreter = memory_u64(memory, interpreter + layout->interpreter.next);
 			continue;
 		}
-		struct listed_state listed = { state,
-					       memory_u64(memory, state + layout->thread.thread_id) };
+		struct listed_state listed = {
+			state, memory_u64(memory, state + layout->thread.thread_id)
+		};
 		if (layout->thread.native_thread_id)
-			listed.native_id = memory_u64(memory, state + layout->thread.native_thread_id);
+			listed.native_id =
+				memory_u64(memory, state + layout->thread.native_thread_id);
 		vector_push(states, listed);
 		state = memory_u64(memory, state + layout->thread.next);
 	}

@@ -11,21 +11,22 @@
 // The layouts of versions that do not describe themselves, from their headers. They are the same on
 // x86-64 and aarch64.
 #define STRINGS_BEFORE_3_12 .string = { 16, 48, 72, 2 }, .type = 8
-#define FRAME_OBJECTS(lasti)                                                                    \
-	.first_interpreter = 32, .interpreter = { 0, 8 }, .thread = { 8, 176, 0, 24 },          \
-	.frame = { 24, 32, lasti, .globals = 48, .size = (lasti) + 4 }, .code = { 40, 104, 112, 120 }, \
-	STRINGS_BEFORE_3_12, .entries = ENTRIES_EVERY_FRAME
+#define FRAME_OBJECTS(lasti, state, value)                                             \
+	.first_interpreter = 32, .interpreter = { 0, 8 }, .thread = { 8, 176, 0, 24 }, \
+	.frame = { 24, 32, lasti, .globals = 48, state, value, (lasti) + 4 },          \
+	.code = { 40, 104, 112, 120 }, STRINGS_BEFORE_3_12, .entries = ENTRIES_EVERY_FRAME
 
 static const struct python_layout fixed_layouts[FIRST_SELF_DESCRIBING_MINOR] = {
-	[8] = { FRAME_OBJECTS(104), .index_unit = 1 },
-	[9] = { FRAME_OBJECTS(104), .index_unit = 1 },
-	[10] = { FRAME_OBJECTS(96), .index_unit = 2 },
+	[8] = { FRAME_OBJECTS(104, 72, 0), .index_unit = 1 },
+	[9] = { FRAME_OBJECTS(104, 72, 0), .index_unit = 1 },
+	[10] = { FRAME_OBJECTS(96, 80, -1), .index_unit = 2 },
 	[11] = {
 		.first_interpreter = 40,
 		.interpreter = { .next = 0, .first_thread = 16 },
 		.thread = { .next = 8, .thread_id = 152, .native_thread_id = 160, .frame = 56 },
 		.cframe = { .is_used = true, .current_frame = 8, .previous = 16 },
-		.frame = { .previous = 48, .code = 32, .instruction = 56, .size = 64 },
+		.frame = { .previous = 48, .code = 32, .instruction = 56, .owner = 69, .size = 70 },
+		.yield = { 86 },
 		.code = { .first_line = 72, .file = 112, .name = 128, .lines = 136, .bytecode = 184 },
 		STRINGS_BEFORE_3_12,
 		.entries = ENTRIES_IN_CFRAMES,
@@ -36,7 +37,9 @@ static const struct python_layout fixed_layouts[FIRST_SELF_DESCRIBING_MINOR] = {
 		.thread = { .next = 8, .thread_id = 136, .native_thread_id = 144, .frame = 56 },
 		.cframe = { .is_used = true, .current_frame = 0, .previous = 8 },
 		.frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 70, .size = 71 },
-		.code = { .first_line = 68, .file = 112, .name = 128, .lines = 136, .bytecode = 192 },
+		.code = { .first_line = 68, .file = 112, .name = 128, .lines = 136, .bytecode = 192,
+			  .version = 92 },
+		.yield = { 150 },
 		.string = { .length = 16, .ascii_data = 40, .wide_data = 56, .kind_shift = 2 },
 		.type = 8,
 		.entries = ENTRIES_BY_SHIM,
@@ -76,6 +79,10 @@ static const struct described_offset {
 	{ MEMBER(string.ascii_data), { 70, 80, 92 } },
 };
 
+// What _Py_DebugOffsets leaves out.
+static const uint8_t yield_opcodes[NEWEST_MINOR + 1] = { [13] = 118, [14] = 120, [15] = 119 };
+#define VERSION_BEFORE_FILE 20 // the distance from co_version to co_filename
+
 static uint64_t word_at(struct span bytes, size_t index)
 {
 	struct reader r = reader_at(bytes, index * sizeof(uint64_t));
@@ -102,6 +109,9 @@ static bool read_described_layout(struct span table, unsigned minor, struct pyth
 			return false;
 		memcpy((char *)ret + row->offset, &value, row->size);
 	}
+	ret->yield.opcode = yield_opcodes[minor];
+	ret->yield.distance = 2;
+	ret->code.version = ret->code.file - VERSION_BEFORE_FILE;
 	ret->frame.size = ret->frame.owner + 1;
 	ret->string.wide_data = ret->string.ascii_data + 2 * sizeof(uint64_t);
 	// From 3.14 on, a free-threaded build gives the state's first member a byte of its own.
@@ -134,14 +144,17 @@ char *python_find_layout(uint64_t version, struct span runtime, struct python_bu
 	if (!version)
 		return xasprintf("its Python is older than 3.%d, or has no symbols", OLDEST_MINOR);
 	if (major != 3 || minor < OLDEST_MINOR || minor > NEWEST_MINOR)
-		return xasprintf("it is Python %u.%u, and this sonde knows 3.%d to 3.%d; upgrade sonde",
-				 major, minor, OLDEST_MINOR, NEWEST_MINOR);
+		return xasprintf(
+			"it is Python %u.%u, and this sonde knows 3.%d to 3.%d; upgrade sonde",
+			major, minor, OLDEST_MINOR, NEWEST_MINOR);
 	if ((version & 0xff) < RELEASE_CANDIDATE)
 		return xasprintf("it is an alpha or a beta of Python 3.%u; use a final release",
 				 minor);
-	build->line_format = minor < 10 ? LINES_LNOTAB : minor < 11 ? LINES_RANGES : LINES_LOCATIONS;
+	build->line_format = minor < 10 ? LINES_LNOTAB :
+			     minor < 11 ? LINES_RANGES :
+					  LINES_LOCATIONS;
 	build->function = minor < 10 ? (struct python_function_layout){ 16, 24, 48, 104 } :
- (struct python_function_layout){ 48, 16, 72, 40 };
+				       (struct python_function_layout){ 48, 16, 72, 40 };
 	if (minor < FIRST_SELF_DESCRIBING_MINOR)
 		build->request.layout = fixed_layouts[minor];
 	else if (!read_described_layout(runtime, minor, &build->request.layout))

@@ -1,5 +1,5 @@
-// Walks a thread's chain of Python frames. It is compiled for BPF programs, which walk at the instant
-// of an event, and for user space, which walks while a thread is stopped.
+// Walks a thread's chain of Python frames. It is compiled for BPF programs, which walk at the
+// instant of an event, and for user space, which walks while a thread is stopped.
 //
 // The file that includes it defines python_read(), and drives the loops.
 #pragma once
@@ -9,7 +9,8 @@
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
 #define PYTHON_MAX_THREADS 32768
-#define PYTHON_MAX_ITEMS 32768 // in one walk
+#define PYTHON_MAX_ITEMS 8192 // in one walk, which BPF makes with interrupts off
+#define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_INTERPRETER 3 // and any higher owner of a frame
 #define PYTHON_THREAD_STRUCT_SIZE 4096 // at most, in any C library
 
@@ -66,6 +67,8 @@ PYTHON_INLINE bool python_walk_start(struct python_walk *walk, const struct pyth
 		return false;
 	walk->file = walk->cframe = 0;
 	walk->owes_entry = false;
+	walk->may_be_suspended = layout->entries == ENTRIES_EVERY_FRAME;
+	__builtin_memset(walk->recent, 0, sizeof(walk->recent));
 	walk->frame = python_word(walk, state + layout->thread.frame);
 	if (layout->entries == ENTRIES_IN_CFRAMES)
 		python_enter_cframe(walk, layout, walk->frame);
@@ -84,27 +87,48 @@ PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 word)
 
 PYTHON_INLINE __u64 python_code_key(const struct python_item *frame)
 {
-	return python_mix(frame->address, 0) ^ ((__u64)frame->members_hash << 32 | frame->names_hash);
+	return python_mix(frame->address, 0) ^
+	       ((__u64)frame->members_hash << 32 | frame->contents_hash);
 }
 
-// Most names have been hashed by Python. For the others the end will do, where paths differ.
-// Returns 0 if the string cannot be read.
-PYTHON_INLINE __u64 python_string_hash(struct python_walk *walk, const struct python_layout *layout,
-				       __u64 string)
+// For a string or bytes, whose data is at that offset. Most names have been hashed by Python. For
+// the others the end will do, where paths differ. Returns 0 if the object cannot be read.
+PYTHON_INLINE __u64 python_text_hash(struct python_walk *walk, const struct python_layout *layout,
+				     __u64 text, __u8 data)
 {
 	__u64 *words = walk->words;
-	if (!python_read(walk, words, 2 * sizeof(__u64), string + layout->string.length))
+	if (!python_read(walk, words, 2 * sizeof(__u64), text + layout->string.length))
 		return 0;
 	__u64 length = words[0], hash = words[1];
 	if (hash != ~0ULL)
 		return hash | 1;
 	__u8 size = length < sizeof(walk->words) ? length : sizeof(walk->words);
 	__builtin_memset(words, 0, sizeof(walk->words));
-	if (!python_read(walk, words, size, string + layout->string.ascii_data + length - size))
+	if (!python_read(walk, words, size, text + data + length - size))
 		return 0;
 	for (int i = 0; i < PYTHON_TAIL_WORDS; i++)
 		length = python_mix(length, words[i]);
 	return length | 1;
+}
+
+// For the code object in `object`.
+PYTHON_INLINE __u32 python_contents_hash(struct python_walk *walk,
+					 const struct python_layout *layout)
+{
+	__u32 version = python_int_member(walk, layout->code.version);
+	if (layout->code.version && version)
+		return version;
+	__u64 file = python_member(walk, layout->code.file);
+	if (file != walk->file)
+		walk->file_hash = python_text_hash(walk, layout, file, layout->string.ascii_data);
+	walk->file = file;
+	__u64 name = python_text_hash(walk, layout, python_member(walk, layout->code.name),
+				      layout->string.ascii_data);
+	__u64 lines = python_text_hash(walk, layout, python_member(walk, layout->code.lines),
+				       layout->string.length + PYTHON_BYTES_DATA);
+	if (!(walk->file_hash & name & lines))
+		return 0;
+	return python_mix(python_mix(name * 3, lines), walk->file_hash) | 1;
 }
 
 // Sets the hashes of the item from its code object, which it leaves in `object`. Returns false if
@@ -116,18 +140,48 @@ PYTHON_INLINE bool python_identify(struct python_walk *walk, const struct python
 	if (!python_read(walk, walk->object, layout->code.lines + sizeof(__u64), item->address) ||
 	    (python->code_type && python_member(walk, layout->type) != python->code_type))
 		return false;
-	__u64 name = python_member(walk, layout->code.name);
-	__u64 file = python_member(walk, layout->code.file);
 	// The word after the header is the bytecode's length, or else has the numbers of arguments.
-	__u64 hash = python_mix(python_member(walk, layout->type + sizeof(__u64)), name);
-	hash = python_mix(python_mix(hash, file), python_member(walk, layout->code.lines));
+	__u64 hash = python_member(walk, layout->type + sizeof(__u64));
+	hash = python_mix(hash, python_member(walk, layout->code.name));
+	hash = python_mix(hash, python_member(walk, layout->code.file));
+	hash = python_mix(hash, python_member(walk, layout->code.lines));
 	item->members_hash = python_mix(hash, python_int_member(walk, layout->code.first_line));
-	if (file != walk->file)
-		walk->file_hash = python_string_hash(walk, layout, file);
-	walk->file = file;
-	hash = python_string_hash(walk, layout, name);
-	item->names_hash = hash && walk->file_hash ? python_mix(hash * 3, walk->file_hash) | 1 : 0;
+	item->contents_hash = python_contents_hash(walk, layout);
 	return true;
+}
+
+// The same, but it reads nothing for recursive code.
+PYTHON_INLINE bool python_identify_once(struct python_walk *walk,
+					const struct python_request *python)
+{
+	struct python_item *item = &walk->item;
+	struct python_identity *recent =
+		&walk->recent[item->address * 0x9e3779b97f4a7c15 >> (64 - PYTHON_RECENT_BITS)];
+	walk->is_repeat = item->address && recent->address == item->address;
+	if (walk->is_repeat) {
+		item->members_hash = recent->members_hash;
+		item->contents_hash = recent->contents_hash;
+		return true;
+	}
+	if (!python_identify(walk, python))
+		return false;
+	*recent =
+		(struct python_identity){ item->address, item->members_hash, item->contents_hash };
+	return true;
+}
+
+// For the frame in `object`. An `await` or a `yield from` is followed by a RESUME whose argument
+// has bit 1 set.
+PYTHON_INLINE bool python_is_suspended(struct python_walk *walk, const struct python_layout *layout)
+{
+	if (!layout->yield.opcode)
+		return python_int_member(walk, layout->frame.stack_state) != layout->frame.running;
+	if (walk->object[layout->frame.owner] != PYTHON_OWNED_BY_GENERATOR)
+		return false;
+	__u8 *code = (__u8 *)walk->words;
+	python_read(walk, code, 4,
+		    python_member(walk, layout->frame.instruction) - layout->yield.distance);
+	return code[0] == layout->yield.opcode && code[3] & 2;
 }
 
 // For the frame in `object`.
@@ -160,8 +214,9 @@ PYTHON_INLINE enum python_item_kind python_step(struct python_walk *walk,
 	item->address = walk->cframe;
 	if (walk->owes_entry || (walk->cframe && walk->frame == walk->boundary)) {
 		if (walk->cframe)
-			python_enter_cframe(walk, layout,
-					    python_word(walk, walk->cframe + layout->cframe.previous));
+			python_enter_cframe(
+				walk, layout,
+				python_word(walk, walk->cframe + layout->cframe.previous));
 		walk->owes_entry = false;
 		return ITEM_ENTRY;
 	}
@@ -179,11 +234,14 @@ PYTHON_INLINE enum python_item_kind python_step(struct python_walk *walk,
 	item->globals = python_member(walk, layout->frame.globals);
 	item->offset = python_offset(walk, layout);
 	walk->owes_entry = layout->entries == ENTRIES_EVERY_FRAME;
-	return python_identify(walk, python) ? ITEM_FRAME : ITEM_UNKNOWN;
+	item->is_suspended = walk->may_be_suspended && python_is_suspended(walk, layout);
+	return python_identify_once(walk, python) ? ITEM_FRAME : ITEM_UNKNOWN;
 }
 
 // Puts the next item in `item`.
 PYTHON_INLINE void python_walk_next(struct python_walk *walk, const struct python_request *python)
 {
+	walk->item.is_suspended = false;
 	walk->item.kind = python_step(walk, python);
+	walk->may_be_suspended = walk->item.kind == ITEM_ENTRY || walk->item.is_suspended;
 }

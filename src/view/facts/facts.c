@@ -90,6 +90,11 @@ bool facts_put_stops(struct buffer *out, const struct profile_facts *facts)
 		return false;
 	buffer_printf(out, "sonde held threads for %s in all to read their stacks; they ran for %s",
 		      phrase_duration(end->stopped_ns).text, phrase_duration(end->cpu_ns).text);
+	if (end->stopped_for_runtime)
+		buffer_printf(
+			out,
+			"; %s took the stack of a nearby stop, since the kernel's copy lacks some frames of Python and Go",
+			phrase_counted(end->stopped_for_runtime, "sample").text);
 	return true;
 }
 

@@ -104,11 +104,22 @@ static void put_replaced(struct buffer *out, const struct profile_facts *facts, 
 		return;
 	buffer_printf(
 		next_clause(out, start),
-		"%s (%s) had stacks that the kernel could not copy whole, being too deep, on two of Go's stacks or in Python's heap, so sonde stopped the thread and used the stack that it had then",
+		"%s (%s) had stacks too deep for the kernel to copy, so sonde stopped the thread and used the stack that it had then",
 		phrase_counted(end->replaced, "sample").text, phrase_percent(percent).text);
 	if (end->replaced_in_kernel)
 		buffer_printf(out, ", so %s that were in the kernel count as the calling function",
 			      phrase_count(end->replaced_in_kernel).text);
+}
+
+static void put_missed_stops(struct buffer *out, const struct profile_facts *facts, size_t start)
+{
+	uint64_t count = facts->end.missed_stop_for_runtime;
+	double percent = percent_of(count, sum_running(facts->all).samples);
+	if (percent >= MIN_LISTED_PERCENT && measure_follows_time(&facts->measure))
+		buffer_printf(
+			next_clause(out, start),
+			"%s (%s) with unknown script frames, since the thread had ended or gone to sleep before sonde could stop it (record as root)",
+			phrase_counted(count, "sample").text, phrase_percent(percent).text);
 }
 
 static void put_thread_time(struct buffer *out, const struct profile_facts *facts, size_t start)
@@ -138,6 +149,7 @@ static void put_thread_time(struct buffer *out, const struct profile_facts *fact
 void missed_put_time(struct buffer *out, const struct profile_facts *facts, size_t start)
 {
 	put_replaced(out, facts, start);
+	put_missed_stops(out, facts, start);
 	put_unseen(out, facts, start);
 	put_thread_time(out, facts, start);
 }
@@ -165,6 +177,8 @@ void missed_put_json(struct json *json, const struct profile_facts *facts)
 	put_cause_list(json, facts);
 	json_uint(json, "replaced", end->replaced);
 	json_uint(json, "replaced_in_kernel", end->replaced_in_kernel);
+	json_uint(json, "stopped_for_runtime", end->stopped_for_runtime);
+	json_uint(json, "missed_stop_for_runtime", end->missed_stop_for_runtime);
 	json_uint(json, "cut_by_limit", end->cut_by_limit);
 	json_uint(json, "stopped_ns", end->stopped_ns);
 	json_uint(json, "thread_ns", end->thread_ns);

@@ -61,6 +61,32 @@ def run_loop():
     asyncio.run(serve())
 
 
+async def tidy():
+    try:
+        await asyncio.sleep(60)
+    except asyncio.CancelledError:
+        sum(range(300000))
+
+
+async def await_tidy():
+    await tidy()
+
+
+async def await_twice():
+    await await_tidy()
+
+
+async def cancel():
+    task = asyncio.ensure_future(await_twice())
+    await asyncio.sleep(0)
+    task.cancel()
+    await task
+
+
+def run_cancel():
+    asyncio.run(cancel())
+
+
 def enclose():
     def größe_三():
         return sum(range(30000))  # größe_三
@@ -126,22 +152,36 @@ def alternate():
         right()
 
 
-# Each round frees its code objects, and the next gets their addresses for other names.
-def regenerate(rounds=iter(range(100, 10**9))):
-    number = 100 + next(rounds) % 900
-    scope = {}
-    exec(compile(f"def inner_{number}():\n    return sum(range(10000))\n"
-                 f"def outer_{number}():\n    return inner_{number}()\nouter_{number}()",
+# Each round frees its code objects, and the next gets their addresses for other names and lines.
+def regenerate(rounds=iter(range(10**9))):
+    number = 10 + next(rounds) % 90
+    inner, scope = f"inner_{number}" + "_x" * 30, {}
+    exec(compile(f"def {inner}():" + "\n" * number + "    return sum(range(10000))\n"
+                 f"def outer_{number}():\n    return {inner}()\nouter_{number}()",
                  f"made_{number}.py", "exec"), scope)
     scope.clear()
 
 
+def near(code):
+    exec(code)
+
+
+def far(code):
+    exec(code)
+
+
+def recompile():
+    near(compile("x = 0" + "\n" * 10 + "sum(range(10000))", "<text>", "exec"))
+    far(compile("x = 0" + "\n" * 20 + "sum(range(10000))", "<text>", "exec"))
+
+
 def run_all():
     for shape in (Pricing.apply_rules, construct, consume, run_loop, enclose, sort_in_c, descend,
-                  clean_up):
+                  clean_up, run_cancel):
         repeat(shape)
     repeat(alternate, 4)
     repeat(regenerate, 2)
+    repeat(recompile)
     if not os.fork():
         repeat(in_child)
         os._exit(0)

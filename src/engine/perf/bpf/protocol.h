@@ -50,7 +50,8 @@ enum sampler_event_kind {
 	EVENT_WAIT, // struct wait_event, then those parts
 	EVENT_WAKE, // struct wake_event, then a snapshot of the waker, which the header names
 	EVENT_SCAN_WANTED, // nothing: it only wakes user space
-	EVENT_NEW_PROGRAM, // nothing: a process has begun to run Python, or a file that had not run lately
+	EVENT_NEW_PROGRAM, // nothing: a process has begun to run Python, or a file that had not run
+			   // lately
 };
 
 enum sampler_event_flag {

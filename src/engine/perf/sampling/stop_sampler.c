@@ -51,6 +51,7 @@ struct stop_sampler {
 	struct live_stack live;
 	struct waits *waits;
 	uint64_t replaced, replaced_in_kernel, cut_by_limit, stopped_ns;
+	uint64_t for_runtime, missed_for_runtime, kernel_frames_lost;
 };
 
 static bool may_stop(const struct stop_sampler *sampler, pid_t pid)
@@ -125,12 +126,19 @@ static void replace(struct stop_sampler *sampler, const struct truncated_sample 
 	bool is_better = stack->root == CAPTURE_ROOT_WHOLE || truncated->stack.needs_stop;
 	recorder_sample(recorder, truncated->sample, is_better ? *stack : truncated->stack);
 	uint64_t count = is_better ? 1 + (uint64_t)truncated->sample.repeats : 0;
-	sampler->replaced += count;
-	sampler->replaced_in_kernel += truncated->in_kernel ? count : 0;
+	uint64_t in_kernel = truncated->in_kernel ? count : 0;
+	if (truncated->stack.needs_stop) {
+		sampler->for_runtime += count;
+	} else {
+		sampler->replaced += count;
+		sampler->replaced_in_kernel += in_kernel;
+	}
 	// The exact counts are written at the end, which `top` or a killed recording never reaches.
-	if (is_better && truncated->in_kernel && sampler->replaced_in_kernel >= NOTABLE_SAMPLES &&
-	    sampler->replaced_in_kernel > recorder->samples / 10)
-		notes_add(&recorder->notes, "stacks that were read at a stop lack their kernel frames");
+	sampler->kernel_frames_lost += in_kernel;
+	if (in_kernel && sampler->kernel_frames_lost >= NOTABLE_SAMPLES &&
+	    sampler->kernel_frames_lost > recorder->samples / 10)
+		notes_add(&recorder->notes,
+			  "stacks that were read at a stop lack their kernel frames");
 }
 
 // A thread notices an interrupt at the end of a system call more often than its share of the time,
@@ -167,7 +175,10 @@ static void store_unreplaced(struct stop_sampler *sampler, const struct deep_thr
 	if (may_use_last(&deep->last, truncated, time_ns))
 		return replace(sampler, truncated, &deep->last.stack);
 	recorder_sample(recorder, truncated->sample, truncated->stack);
-	sampler->cut_by_limit += deep->postponed_ns > time_ns;
+	if (truncated->stack.root == CAPTURE_ROOT_WHOLE)
+		sampler->missed_for_runtime += 1 + (uint64_t)truncated->sample.repeats;
+	else
+		sampler->cut_by_limit += deep->postponed_ns > time_ns;
 }
 
 // Replaces each pending sample that is of the same kind as `stop`, which may be NULL, and gives up
@@ -242,9 +253,9 @@ static void unwind_replacement(struct stop_sampler *sampler, const struct stop *
 		taken.is_at_syscall = raw_stack_is_at_syscall(raw, (*thread)->process);
 		taken.was_blocked = taken.is_at_syscall && tracee_was_blocked(stop->tracee);
 	}
-	uint64_t replaced = sampler->replaced;
+	uint64_t replaced = sampler->replaced + sampler->for_runtime;
 	resolve_pending(sampler, deep, &taken, 0);
-	if (sampler->replaced > replaced)
+	if (sampler->replaced + sampler->for_runtime > replaced)
 		deep->last = taken;
 }
 
@@ -377,6 +388,8 @@ void stop_sampler_finish(struct stop_sampler *sampler, struct capture_end *end)
 	detach_and_flush(sampler);
 	end->replaced = sampler->replaced;
 	end->replaced_in_kernel = sampler->replaced_in_kernel;
+	end->stopped_for_runtime = sampler->for_runtime;
+	end->missed_stop_for_runtime = sampler->missed_for_runtime;
 	end->cut_by_limit = sampler->cut_by_limit;
 	end->stopped_ns = sampler->stopped_ns;
 	if (sampler->waits)

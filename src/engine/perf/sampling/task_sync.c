@@ -58,7 +58,8 @@ void task_sync_add_existing(struct task_sync *sync, uint64_t time_ns)
 				add_process(sync, *pid, time_ns);
 		}
 	}
-	// Read all mappings now, since opening their files later would hold up the samples, and a runtime must be known before its first one.
+	// Read all mappings now, since opening their files later would hold up the samples, and a
+	// runtime must be known before its first one.
 	map_for_each(slot, &sync->tasks->threads) {
 		const struct thread *thread = map_value(&sync->tasks->threads, slot);
 		tasks_thread(sync->tasks,
