@@ -64,9 +64,9 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
     assert_possible(stacks, SHAPES + (version == "8") * unlinked)
     callers, inner = {"8": ("Handle._run", "tidy"), "9": (UNKNOWN, "await_tidy;tidy")}.get(
         version, ("Handle._run", "await_twice;await_tidy;tidy"))
-    tidying = [stack for stack in stacks if stack.holds("tidy")]
+    tidying = [stack for stack in stacks if stack.holds("sweep")]
     assert whole(tidying, callers, "tidy") == samples(tidying) > 20
-    assert sum(s.count for s in tidying if inner in ";".join(s.frames)) > 0.9 * samples(tidying)
+    assert all(inner in ";".join(stack.frames) for stack in tidying), commonest(tidying)
     stacks = [stack for stack in stacks if stack not in tidying]
     for shape in SHAPES[:10]:
         assert whole(stacks, *shape) >= max(20, 0.99 * samples(stacks, shape[-1])), shape

@@ -61,11 +61,15 @@ def run_loop():
     asyncio.run(serve())
 
 
+def sweep():
+    sum(range(300000))
+
+
 async def tidy():
     try:
         await asyncio.sleep(60)
     except asyncio.CancelledError:
-        sum(range(300000))
+        sweep()
 
 
 async def await_tidy():
