@@ -1,6 +1,7 @@
 #include "runtime/v8/tables.h"
 
 #define OPERAND_SCALES 3
+#define MAX_OPCODES 256
 // Opcodes up to this one are prefixes that widen operands: twice if even, else four times.
 #define LAST_PREFIX 3
 
@@ -47,6 +48,21 @@ void v8_decode_positions(const struct v8_release *release, struct span table,
 		position.offset = offset;
 		vector_push(&out->all, position);
 	}
+}
+
+// The table has a row for each scale. A row starts with the prefixes and the debugger's breaks.
+struct span v8_search_bytecode_sizes(struct span data)
+{
+	static const uint8_t single[] = { 1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6 };
+	static const uint8_t doubled[] = { 1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9 };
+	const uint8_t *first =
+		data.size ? memmem(data.data, data.size, single, sizeof(single)) : NULL;
+	if (!first)
+		return (struct span){ 0 };
+	struct reader r = reader_at(data, first - data.data);
+	const uint8_t *second =
+		memmem(first, MIN(r.left, MAX_OPCODES + sizeof(doubled)), doubled, sizeof(doubled));
+	return reader_span(&r, second ? OPERAND_SCALES * (second - first) : 0);
 }
 
 // Steps over one bytecode, with its prefix.

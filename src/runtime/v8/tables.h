@@ -33,6 +33,9 @@ void v8_decode_positions(const struct v8_release *release, struct span table,
 // Their sources are offsets in `bytecode`.
 void v8_decode_bytecode_offsets(struct span table, struct span bytecode, struct span sizes,
 				struct v8_positions *out);
+// Finds `sizes` in the constants of a file that has no symbol for it. The result is
+// part of `data`, or empty.
+struct span v8_search_bytecode_sizes(struct span data);
 // To deoptimise a frame, V8 replaces its return address with that of a trampoline. This adds an
 // entry for each trampoline, whose source is the original address. `table` may run past its end.
 void v8_decode_trampolines(const struct v8_release *release, struct span table, bool is_maglev,

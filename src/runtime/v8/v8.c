@@ -18,7 +18,9 @@ static struct runtime_file *probe(struct image *image)
 	v8_symbols_init(&file->symbols, image);
 	struct image_range sizes = file->symbols.bytecode_sizes;
 	struct reader r = reader_at(image_bytes_from(image, sizes.start), 0);
-	file->layout.bytecode_sizes = reader_span(&r, sizes.size);
+	file->layout.bytecode_sizes =
+		sizes.size ? reader_span(&r, sizes.size) :
+			     v8_search_bytecode_sizes(image_section(image, ".rodata").bytes);
 	return &file->base;
 }
 
