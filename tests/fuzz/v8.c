@@ -1,5 +1,5 @@
-// V8's frames. The input is the index of a release, two offsets into memory for pc and fp, and then
-// that memory. Its first part is code, and its last part is the stack.
+// V8's frames. The input is a byte that picks a CPU and a release, two offsets into memory for pc
+// and fp, and then that memory. Its first part is code, and its last part is the stack.
 #include "runtime/v8/v8.h"
 
 #include "fuzz.h"
@@ -10,6 +10,7 @@
 #define MEMORY_SIZE 8192
 #define BUILTINS_SIZE 1024
 #define STACK_OFFSET 7168
+#define LINK_OFFSET 8
 #define MAX_DEPTH 64
 
 static uint8_t process[MEMORY_SIZE];
@@ -32,12 +33,13 @@ static void check_note(void *context UNUSED, const char *text)
 }
 
 // A type's number is that of a string, or else 128 plus its value in enum v8_type.
-static void describe(struct v8_file *file, const struct v8_release *release)
+static void describe(struct v8_file *file, const struct v8_release *release,
+		     const struct v8_cpu *cpu)
 {
 	static const uint8_t sizes[3 * 8] = { 1, 1, 1, 1, 1, 2, 3, 0, 1, 1, 1, 1, 1, 3, 5 };
 	file->base.ops = &v8_runtime;
 	file->builtins = (struct code){ { process, BUILTINS_SIZE }, BUILTINS_SIZE };
-	file->layout = (struct v8_layout){ *release, .wasm_frame = 4, .wasm_entry_frame = 7,
+	file->layout = (struct v8_layout){ *release, cpu, .wasm_frame = 4, .wasm_entry_frame = 7,
 					   .bytecode_sizes = { sizes, sizeof(sizes) } };
 	memset(file->layout.types, V8_STRING, 128);
 	for (int type = V8_OTHER; type < V8_STRING; type++)
@@ -46,12 +48,16 @@ static void describe(struct v8_file *file, const struct v8_release *release)
 
 void fuzz_v8(struct reader input)
 {
-	const struct arch *arch = &arch_x86_64;
+	uint8_t choice = reader_u8(&input);
+	const struct v8_cpu *cpu = choice & 0x80 ? &v8_aarch64 : &v8_x86_64;
+	const struct arch *arch = cpu->arch;
 	struct v8_file file = { 0 };
-	describe(&file, &v8_releases[reader_u8(&input) % V8_RELEASES]);
+	describe(&file, &v8_releases[(choice & 0x7f) % V8_RELEASES], cpu);
 	struct registers registers = { MEMORY_AT + reader_u16(&input) % MEMORY_SIZE };
 	register_set(&registers, arch->fp, MEMORY_AT + reader_u16(&input));
 	register_set(&registers, arch->sp, MEMORY_AT + STACK_OFFSET);
+	if (v8_has_link_register(cpu))
+		register_set(&registers, arch->ra, MEMORY_AT + LINK_OFFSET);
 	memset(process, 0, sizeof(process));
 	reader_copy(&input, process, MIN(input.left, sizeof(process)));
 

@@ -10,7 +10,11 @@ PROLOGUE, CALL = b"\x55\x48\x89\xe5\x56\x57\x50", b"\xff\xd1"
 EPILOGUE = b"\x48\x89\xec\x5d\x41\x5a\x48\x8d\x24\xcc\x41\x52\xc3"
 # The interpreter's call of a handler, and then a handler that calls a write barrier.
 BUILTINS = b"\x4b\x8b\x0c\xd7" + CALL + EPILOGUE + b"\x75\x02\xff\xe1\x57" + CALL + b"\x5f\xeb\xf8"
-NODE_24 = 3
+# The same for aarch64, with a handler that then builds a frame, removes it and makes a tail call.
+AARCH64_BUILTINS = struct.pack("<12I", 0xf8616aa2, 0xd63f0040, 0xa9bf7bff, 0x94000100, 0xa8c17bff,
+                               0xb4000060, 0x94000100, 0xd4200000, 0xa9bf7bfd, 0x910003fd,
+                               0xa8c17bfd, 0xd61f0220)
+AARCH64, NODE_24 = 0x80, 3
 # Two frames, and then a translation that repeats them.
 TRANSLATIONS = b"\x0e\0\4\4" + b"\1\2\0\0\0" * 2 + b"\x0e\x0e\4\4\x2f"
 HANDLER = 6 + len(EPILOGUE)
@@ -112,6 +116,13 @@ def seed(release, innermost):
     return struct.pack("<BHH", release, pc, first_fp - MEMORY_AT) + process.memory
 
 
+def aarch64_seed(pc):
+    data = bytearray(seed(NODE_24, None))
+    struct.pack_into("<BH", data, 0, AARCH64 | NODE_24, pc)
+    data[5:5 + len(AARCH64_BUILTINS)] = AARCH64_BUILTINS
+    return bytes(data)
+
+
 def seeds():
-    return [seed(release, innermost) for release in (0, NODE_24, 5)
-            for innermost in (None, 0, 7, 13)]
+    return [*(seed(release, innermost) for release in (0, NODE_24, 5)
+              for innermost in (None, 0, 7, 13)), *map(aarch64_seed, (8, 12, 40))]

@@ -1,7 +1,6 @@
 """V8's frames in Node, on each engine."""
 
 import json
-import platform
 import re
 import shutil
 
@@ -13,8 +12,6 @@ from support.drivers.trace import calls, parse
 from support.harness import Capture, run, samples
 from support.targets.cases import commonest
 from support.tools.runtimes import line_of
-
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="V8 is read only on x86-64")
 
 UNKNOWN = "[unknown]"
 WASM = "[WebAssembly]"

@@ -51,8 +51,9 @@ static bool read_header(struct v8_heap *heap, uint64_t header, struct v8_code *r
 	const struct v8_release *release = &heap->layout->release;
 	uint64_t object = object_of(heap, header);
 	*ret = (struct v8_code){
-		.start = release->code_stream ? v8_word(heap, object, release->code_instructions) :
-						header - V8_HEAP_TAG + release->code_instructions,
+		.start = release->code_stream ?
+				 v8_word(heap, object, release->code_instructions) :
+				 header - V8_HEAP_TAG + heap->layout->cpu->code_header_size,
 		.size = v8_u32(heap, object, release->code_size),
 		.header = header,
 		.object = object,
@@ -80,7 +81,7 @@ static uint32_t measure_prologue(struct v8_heap *heap, const struct v8_code *cod
 	struct transfer transfer = { .kind = TRANSFER_PLAIN };
 	uint32_t size = 0;
 	while (transfer.kind != TRANSFER_CALL &&
-	       arch_x86_64.decode_transfer(prologue, code->start + size, &transfer))
+	       heap->layout->cpu->arch->decode_transfer(prologue, code->start + size, &transfer))
 		size += transfer.length;
 	return size;
 }

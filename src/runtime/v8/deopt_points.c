@@ -128,17 +128,16 @@ static void add_site(const struct deopt_load *load, int64_t exit, int32_t end,
 	vector_push(&out->all, position);
 }
 
-// A check ends with a conditional jump to its exit: 0f 8x, and a distance of four bytes.
+// A check ends with a conditional jump to its exit.
 static void add_checks(const struct deopt_load *load, struct v8_positions *out)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	struct span body =
 		v8_read(load->functions->heap, load->code->start, load->code->size, &bytes);
-	for (size_t at = 0; at + 6 <= body.size; at++) {
-		if (body.data[at] != 0x0f || body.data[at + 1] >> 4 != 8)
-			continue;
-		struct reader r = reader_at(body, at + 2);
-		add_site(load, (int64_t)at + 6 + (int32_t)reader_u32(&r), at + 6, out);
+	for (size_t at = 0; at < body.size; at++) {
+		struct transfer jump;
+		if (load->functions->heap->layout->cpu->decode_check(body, at, &jump))
+			add_site(load, jump.target, at + jump.length, out);
 	}
 }
 

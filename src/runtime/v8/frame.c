@@ -2,14 +2,6 @@
 
 #define MAX_FRAME_TYPE 63
 
-// DWARF numbers of the registers that x86-64 code uses for these.
-#define CLOSURE_REGISTER 5
-#define BYTECODE_OFFSET_REGISTER 9
-#define BYTECODE_REGISTER 12
-
-// How the interpreter calls a bytecode's handler: mov rcx, [r15 + r10 * 8]; call rcx.
-static const uint8_t dispatch[] = { 0x4b, 0x8b, 0x0c, 0xd7, 0xff, 0xd1 };
-
 // No full collection ends, and has its free space reused, within this time.
 #define HARMLESS_LAG_NS (3 * NS_PER_MS)
 #define REUSE_PERIOD_NS NS_PER_S
@@ -73,7 +65,7 @@ static bool read_code_before(const struct v8_frame *frame, uint64_t address, uin
 	return !r.overrun;
 }
 
-bool v8_follows_call(const struct v8_frame *frame, uint64_t address)
+static bool follows_call(const struct v8_frame *frame, uint64_t address)
 {
 	uint8_t bytes[LONGEST_INSTRUCTION];
 	struct code code = { { bytes, sizeof(bytes) }, address - sizeof(bytes) };
@@ -81,11 +73,25 @@ bool v8_follows_call(const struct v8_frame *frame, uint64_t address)
 	       frame->stack->request->arch->follows_call(code, address);
 }
 
-static bool follows_dispatch(const struct v8_frame *frame)
+bool v8_follows(const struct v8_frame *frame, uint64_t address, const struct v8_pattern *pattern)
 {
-	uint8_t bytes[sizeof(dispatch)];
-	return read_code_before(frame, frame->native.pc, bytes, sizeof(bytes)) &&
-	       memcmp(bytes, dispatch, sizeof(dispatch)) == 0;
+	uint8_t bytes[V8_MAX_PATTERN_SIZE];
+	return pattern->size && read_code_before(frame, address, bytes, pattern->size) &&
+	       memcmp(bytes, pattern->bytes, pattern->size) == 0;
+}
+
+static bool follows_dispatch(const struct v8_frame *frame, uint64_t address)
+{
+	array_for_each(dispatch, v8_cpu_of(frame)->dispatches) {
+		if (v8_follows(frame, address, dispatch))
+			return true;
+	}
+	return false;
+}
+
+bool v8_is_return_address(const struct v8_frame *frame, uint64_t address)
+{
+	return follows_call(frame, address) || follows_dispatch(frame, address);
 }
 
 static uint64_t innermost_register(const struct v8_frame *frame, unsigned number)
@@ -112,7 +118,8 @@ static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uin
 {
 	struct v8_hints hints = { { frame->slots[SLOT_CLOSURE], frame->slots[SLOT_FEEDBACK_VECTOR],
 				    frame->slots[SLOT_BYTECODE_OFFSET],
-				    innermost_register(frame, CLOSURE_REGISTER) } };
+				    innermost_register(frame,
+						       v8_cpu_of(frame)->closure_register) } };
 	const struct v8_bytecode *found =
 		v8_functions_find(&frame->v8->functions, bytecode, &hints);
 	return found && is_late(frame, &found->lease) && is_reusing_addresses(frame) ? NULL : found;
@@ -131,9 +138,9 @@ static void add_interpreted(const struct v8_frame *frame)
 	uint64_t bytecode = frame->slots[SLOT_BYTECODE];
 	int64_t data = frame->v8->file->layout.release.bytecode_data - V8_HEAP_TAG;
 	int64_t offset = v8_smi(frame->slots[SLOT_BYTECODE_OFFSET]);
-	uint64_t live = innermost_register(frame, BYTECODE_OFFSET_REGISTER);
+	uint64_t live = innermost_register(frame, v8_cpu_of(frame)->bytecode_offset_register);
 	if (frame->stack->list->frames.count <= 1 &&
-	    innermost_register(frame, BYTECODE_REGISTER) == bytecode &&
+	    innermost_register(frame, v8_cpu_of(frame)->bytecode_register) == bytecode &&
 	    live - data < (uint32_t)v8_smi(v8_word(&frame->v8->heap, bytecode, 8)))
 		offset = live;
 	add_unoptimized(frame, bytecode, offset - data);
@@ -155,8 +162,8 @@ void v8_add_baseline(const struct v8_frame *frame, const struct v8_code *code)
 
 static bool was_in_place(const struct v8_frame *frame, const struct v8_code *code)
 {
-	uint64_t closure =
-		frame->slots[SLOT_CLOSURE] ?: innermost_register(frame, CLOSURE_REGISTER);
+	uint64_t closure = frame->slots[SLOT_CLOSURE] ?:
+				   innermost_register(frame, v8_cpu_of(frame)->closure_register);
 	return !is_late(frame, &code->lease) ||
 	       (!is_reusing_addresses(frame) &&
 		v8_shared_of_closure(&frame->v8->heap, closure) == code->shared);
@@ -206,8 +213,8 @@ static void add_builtin_with_closure(const struct v8_frame *frame)
 {
 	struct v8_process *v8 = frame->v8;
 	// The deoptimiser makes frames that return to the start of a builtin, which resumes them.
-	if (follows_dispatch(frame) ||
-	    (frame->native.is_return && !v8_follows_call(frame, frame->native.pc)))
+	if (follows_dispatch(frame, frame->native.pc) ||
+	    (frame->native.is_return && !follows_call(frame, frame->native.pc)))
 		return add_interpreted(frame);
 	bool calls_native = frame->stack->list->frames.count &&
 			    !vector_last(&frame->stack->list->frames)->function;

@@ -9,7 +9,7 @@
 // clang-format off
 const struct v8_release v8_releases[V8_RELEASES] = {
 	//        closure  shared      scope  bytecode  code                       kinds   deopt
-	{ 10, 2,  24,      16, 32, 52, false, 32, 56,   0,  128, 16, 24, 48, 40,   3, 11,  2, 5 }, // Node 18
+	{ 10, 2,  24,      16, 32, 52, false, 32, 56,   0,  0,   16, 24, 48, 40,   3, 11,  2, 5 }, // Node 18
 	{ 11, 3,  24,      16, 32, 52, false, 32, 54,   32, 40,  16, 24, 48, 56,   3, 11,  2, 5 }, // 20
 	{ 12, 4,  32,      16, 32, 52, false, 24, 64,   32, 40,  8,  16, 48, 52,   3, 10,  2, 5 }, // 22
 	{ 13, 6,  32,      24, 40, 60, true,  24, 64,   32, 40,  8,  16, 52, 56,   3, 10,  3, 6, true, false, true }, // 24
@@ -17,6 +17,8 @@ const struct v8_release v8_releases[V8_RELEASES] = {
 	{ 14, 6,  32,      24, 40, 60, true,  24, 64,   32, 40,  8,  16, 52, 56,   4, 11,  3, 6, true, true,  true }, // 26
 };
 // clang-format on
+
+static const struct v8_cpu *const cpus[] = { &v8_x86_64, &v8_aarch64 };
 
 static const struct {
 	const char *symbol;
@@ -78,9 +80,14 @@ char *v8_layout_init(struct v8_layout *layout, const struct image *image)
 		return xasprintf(
 			"it has V8 %u.%u, and sonde knows only the releases in Node 18, 20, 22, 24, 25 and 26" V8_REMEDY,
 			major, minor);
-	if (image_arch(image) != &arch_x86_64 || constant(image, "v8dbg_TaggedSize") != 8)
-		return xstrdup(
-			"sonde reads V8 only on x86-64, and without pointer compression" V8_REMEDY);
+	if (constant(image, "v8dbg_TaggedSize") != 8)
+		return xstrdup("sonde cannot read a V8 that compresses its pointers" V8_REMEDY);
+	array_for_each(cpu, cpus) {
+		if ((*cpu)->arch == image_arch(image))
+			layout->cpu = *cpu;
+	}
+	if (!layout->cpu)
+		return xstrdup("sonde reads V8 only on x86-64 and aarch64" V8_REMEDY);
 
 	memset(layout->types, V8_STRING, FIRST_NONSTRING_TYPE);
 	array_for_each(row, type_symbols)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/image.h"
+#include "runtime/v8/cpu.h"
 
 // The types of heap objects that sonde reads. Several of V8's types may count as one of these.
 enum v8_type {
@@ -33,7 +34,7 @@ struct v8_release {
 	uint8_t shared_scope, shared_script, shared_literal_id;
 	bool scope_starts_with_position; // otherwise it follows the names
 	uint8_t bytecode_positions, bytecode_data;
-	// If this is 0, the instructions follow the Code object at once, at `code_instructions`.
+	// If this is 0, the instructions follow the Code object at once.
 	// Otherwise they are in an InstructionStream, and both members locate pointers.
 	uint8_t code_stream, code_instructions;
 	uint8_t code_data, code_positions, code_flags, code_size;
@@ -52,6 +53,7 @@ extern const struct v8_release v8_releases[V8_RELEASES];
 
 struct v8_layout {
 	struct v8_release release;
+	const struct v8_cpu *cpu;
 	uint8_t types[V8_INSTANCE_TYPES]; // enum v8_type, by V8's instance type
 	uint32_t wasm_frame, wasm_entry_frame; // frame types
 	struct span bytecode_sizes; // borrowed; by operand scale, then by opcode

@@ -1,6 +1,7 @@
 sources += files(
   'builtins.c',
   'codes.c',
+  'cpu.c',
   'deopt_points.c',
   'frame.c',
   'functions.c',

@@ -5,7 +5,7 @@
 #include "arch/instruction.h"
 
 #define MAX_INSTRUCTIONS 400
-#define MAX_BRANCHES 32
+#define MAX_BRANCHES 64
 #define MAX_STORES 8
 #define MAX_RESTORES 4
 
@@ -31,6 +31,7 @@ struct lookahead_path {
 };
 
 struct lookahead {
+	const struct v8_cpu *cpu;
 	const struct arch *arch;
 	struct code code;
 	struct lookahead_path pending[MAX_BRANCHES];
@@ -66,16 +67,34 @@ static struct origin word_at(const struct arch *arch, const struct lookahead_pat
 	return (struct origin){ ORIGIN_STACK, .offset = address.offset };
 }
 
-// For a path that had no frame, and has now come to where its return address is at sp + `offset`.
-static struct v8_return_site site_without_frame(const struct arch *arch,
-						const struct lookahead_path *path, int64_t offset)
+// For a path that had no frame, and has now found its return address and its caller's sp.
+static struct v8_return_site site_without_frame(struct origin word, struct origin sp)
 {
-	struct origin word = word_at(arch, path, sum_of(path, arch->sp, offset));
-	if (word.kind == ORIGIN_REGISTER && !word.offset)
-		return (struct v8_return_site){ RETURN_IN_REGISTER, .reg = word.reg };
-	if (word.kind == ORIGIN_STACK)
-		return (struct v8_return_site){ RETURN_ON_STACK, .offset = word.offset };
-	return (struct v8_return_site){ RETURN_SHIFTING, .is_guess = true };
+	struct v8_return_site site = {
+		.pushed_size = sp.kind == ORIGIN_REGISTER ? MAX(sp.offset, 0) : 0,
+	};
+	if (word.kind == ORIGIN_REGISTER && !word.offset) {
+		site.kind = RETURN_IN_REGISTER;
+		site.reg = word.reg;
+	} else if (word.kind == ORIGIN_STACK) {
+		site.kind = RETURN_ON_STACK;
+		site.offset = word.offset;
+	} else {
+		site.kind = RETURN_LOST;
+		site.is_guess = true;
+	}
+	return site;
+}
+
+// For a path that has come to a return or a tail call.
+static struct v8_return_site site_at_exit(const struct lookahead *trace,
+					  const struct lookahead_path *path)
+{
+	const struct arch *arch = trace->arch;
+	struct origin sp = path->registers[arch->sp];
+	return site_without_frame(v8_has_link_register(trace->cpu) ? path->registers[arch->ra] :
+								     word_at(arch, path, sp),
+				  sp);
 }
 
 // Returns true if the effect ends the path.
@@ -92,7 +111,9 @@ static bool apply(const struct arch *arch, struct lookahead_path *path,
 		return false;
 	}
 	if (effect->reg == arch->fp && effect->kind == EFFECT_MOVE && effect->base == arch->sp) {
-		*ret = site_without_frame(arch, path, effect->offset + WORD_SIZE);
+		struct origin slot = sum_of(path, arch->sp, effect->offset + WORD_SIZE);
+		*ret = site_without_frame(word_at(arch, path, slot),
+					  sum_of(path, arch->sp, effect->offset + 2 * WORD_SIZE));
 		return true;
 	}
 	if (effect->reg == arch->fp || (effect->reg == arch->sp && effect->base == arch->fp)) {
@@ -161,6 +182,40 @@ static bool is_out_of_line_call(const struct lookahead *trace, uint64_t return_p
 	return false;
 }
 
+// With a link register, a call without a frame is one after which that register is restored alone.
+static bool restores_link_register(const struct lookahead *trace, uint64_t pc)
+{
+	for (int i = 0; i < MAX_RESTORES; i++) {
+		struct instruction next = { 0 };
+		if (!trace->arch->decoder->decode(trace->code, pc, &next) || next.flow != FLOW_NEXT)
+			return false;
+		for (size_t n = 0; n < next.effect_count; n++) {
+			if (next.effects[n].reg == trace->arch->fp)
+				return false;
+			if (next.effects[n].reg == trace->arch->ra)
+				return next.effects[n].kind == EFFECT_LOAD;
+		}
+		pc += next.size;
+	}
+	return false;
+}
+
+static bool may_lack_frame(const struct lookahead *trace, uint64_t return_pc)
+{
+	return v8_has_link_register(trace->cpu) ? restores_link_register(trace, return_pc) :
+						  is_out_of_line_call(trace, return_pc);
+}
+
+// A failed assertion makes its call without a frame, and without saving the link register. Like a
+// throw, which has a frame, it is followed by a trap.
+static bool may_abort(const struct lookahead *trace, uint64_t return_pc)
+{
+	struct instruction next = { 0 };
+	return v8_has_link_register(trace->cpu) &&
+	       trace->arch->decoder->decode(trace->code, return_pc, &next) &&
+	       next.flow == FLOW_STOP;
+}
+
 // Returns false if the path shows nothing.
 static bool follow(struct lookahead *trace, struct lookahead_path *path, struct v8_return_site *ret)
 {
@@ -173,16 +228,22 @@ static bool follow(struct lookahead *trace, struct lookahead_path *path, struct 
 			return true;
 		switch (instruction.flow) {
 		case FLOW_CALL:
-			if (is_out_of_line_call(trace, path->pc + instruction.size))
+			if (may_lack_frame(trace, path->pc + instruction.size))
 				break;
-			*ret = (struct v8_return_site){ RETURN_IN_FRAME };
+			*ret = (struct v8_return_site){
+				RETURN_IN_FRAME, may_abort(trace, path->pc + instruction.size)
+			};
 			return true;
 		case FLOW_STOP:
 		case FLOW_RETURN:
-			*ret = site_without_frame(arch, path, 0);
+			*ret = site_at_exit(trace, path);
 			return instruction.flow == FLOW_RETURN || is_return(trace, path->pc);
 		case FLOW_COMPUTED_JUMP: // a tail call, unless it is a switch
-			*ret = site_without_frame(arch, path, 0);
+			*ret = site_at_exit(trace, path);
+			// A stale link register looks like a return address, so no guess would do.
+			if (v8_has_link_register(trace->cpu))
+				return v8_pattern_is_at(&trace->cpu->tail_call, trace->code,
+							path->pc);
 			ret->is_guess = true;
 			return true;
 		case FLOW_BRANCH:
@@ -198,11 +259,12 @@ static bool follow(struct lookahead *trace, struct lookahead_path *path, struct 
 	return false;
 }
 
-bool v8_find_return_site(const struct arch *arch, struct code code, uint64_t pc,
+bool v8_find_return_site(const struct v8_cpu *cpu, struct code code, uint64_t pc,
 			 struct v8_return_site *ret)
 {
 	struct lookahead trace; // too large to clear
-	trace.arch = arch;
+	trace.cpu = cpu;
+	trace.arch = cpu->arch;
 	trace.code = code;
 	trace.pending_count = trace.branch_count = trace.instructions = 0;
 	struct lookahead_path path = { pc };

@@ -3,7 +3,7 @@
 // register while it rearranges arguments.
 #pragma once
 
-#include "arch/arch.h"
+#include "runtime/v8/cpu.h"
 
 struct v8_return_site {
 	enum {
@@ -11,15 +11,18 @@ struct v8_return_site {
 		// In the other cases, the frame pointer is the caller's.
 		RETURN_ON_STACK, // at sp + offset
 		RETURN_IN_REGISTER,
-		RETURN_SHIFTING, // a loop moves it with the arguments; before and after, it is at
-				 // sp
+		// The trace lost it. Without a link register, that is because a loop moves it with
+		// the arguments; before and after, it is at sp.
+		RETURN_LOST,
 	} kind;
-	bool is_guess; // the caller must check that address, and may well find none there
+	bool is_guess; // no path proved it, so the caller must check any address that it finds
+		       // there
 	uint8_t reg;
 	int64_t offset;
+	uint32_t pushed_size; // with a link register: what lies between sp and the caller's sp
 };
 
 // For the state just before the instruction at `pc` runs. Returns false if `code` does not show it.
 // Its work is bounded.
-bool v8_find_return_site(const struct arch *arch, struct code code, uint64_t pc,
+bool v8_find_return_site(const struct v8_cpu *cpu, struct code code, uint64_t pc,
 			 struct v8_return_site *ret);
