@@ -85,8 +85,8 @@ VERIFIED_ONCE int python_find_thread(struct record_scratch *s, struct followed_t
 	return search.is_found;
 }
 
-// The size of a string or of bytes. A string that is not ASCII has a longer header, and wider
-// characters.
+// How much to copy of a string or of bytes: at least all that its hash reads. A string that is not
+// ASCII has a longer header, and wider characters.
 VERIFIED_ONCE int python_text_size(struct python_walk *walk, const struct python_layout *layout,
 				   __u64 address, bool is_string)
 {
@@ -99,7 +99,7 @@ VERIFIED_ONCE int python_text_size(struct python_walk *walk, const struct python
 		size = layout->string.wide_data +
 		       MIN(words[0], PYTHON_MAX_STRING) *
 			       (words[2] >> layout->string.kind_shift & 7);
-	return (int)size;
+	return (int)MAX(size, layout->string.length + PYTHON_TEXT_HEADER + PYTHON_HASHED_SIZE);
 }
 
 INLINE void python_copy_text(struct record_scratch *s, const struct python_layout *layout,

@@ -8,6 +8,13 @@
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
+#ifdef __bpf__ // the verifier checks such a function only once
+#define PYTHON_FUNCTION __attribute__((noinline))
+#else
+#define PYTHON_FUNCTION static inline
+#endif
+
+#define PYTHON_PAGE_SIZE 4096 // at least
 #define PYTHON_MAX_THREADS 32768
 #define PYTHON_MAX_ITEMS 8192 // in one walk, which BPF makes with interrupts off
 #define PYTHON_OWNED_BY_GENERATOR 1
@@ -91,24 +98,39 @@ PYTHON_INLINE __u64 python_code_key(const struct python_item *frame)
 	       ((__u64)frame->members_hash << 32 | frame->contents_hash);
 }
 
-// For a string or bytes, whose data is at that offset. Most names have been hashed by Python. For
-// the others the end will do, where paths differ. Returns 0 if the object cannot be read.
-PYTHON_INLINE __u64 python_text_hash(struct python_walk *walk, const struct python_layout *layout,
-				     __u64 text, __u8 data)
+// For a string or bytes: `address` is that of its length, and its data starts `header` bytes later.
+// Most names have been hashed by Python. Returns 0 if the object cannot be read, or else an odd
+// number.
+//
+// Each read takes longer than all the rest, so the first takes what may follow on the same page.
+PYTHON_FUNCTION int python_text_hash(struct python_walk *walk, __u64 address, __u8 header)
 {
-	__u64 *words = walk->words;
-	if (!python_read(walk, words, 2 * sizeof(__u64), text + layout->string.length))
+	if (!walk)
 		return 0;
-	__u64 length = words[0], hash = words[1];
+	__u8 *bytes = (__u8 *)walk->words;
+	__u64 on_page = PYTHON_PAGE_SIZE - address % PYTHON_PAGE_SIZE;
+	header &= PYTHON_TEXT_HEADER * 2 - sizeof(__u64);
+	__u8 size = header + PYTHON_HASHED_SIZE;
+	size = on_page < header ? header : on_page < size ? on_page : size;
+	if (!python_read(walk, bytes, size, address))
+		return 0;
+	__u64 length = walk->words[0], hash = walk->words[1];
 	if (hash != ~0ULL)
-		return hash | 1;
-	__u8 size = length < sizeof(walk->words) ? length : sizeof(walk->words);
-	__builtin_memset(words, 0, sizeof(walk->words));
-	if (!python_read(walk, words, size, text + data + length - size))
+		return (int)python_mix(hash, length) | 1;
+	__u8 used = length < PYTHON_HASHED_SIZE ? length : PYTHON_HASHED_SIZE;
+	if (header + used > size && !python_read(walk, bytes + header, used, address + header))
 		return 0;
-	for (int i = 0; i < PYTHON_TAIL_WORDS; i++)
-		length = python_mix(length, words[i]);
-	return length | 1;
+	__builtin_memset(bytes + header + used, 0, sizeof(__u64));
+	const __u64 *data = (const __u64 *)(bytes + header);
+	for (__u32 i = 0; i < PYTHON_HASHED_SIZE / sizeof(*data) && i * sizeof(*data) < used; i++)
+		length = python_mix(length, data[i]);
+	return (int)length | 1;
+}
+
+PYTHON_INLINE __u32 python_hash_member(struct python_walk *walk, const struct python_layout *layout,
+				       __u8 member, __u8 header)
+{
+	return python_text_hash(walk, python_member(walk, member) + layout->string.length, header);
 }
 
 // For the code object in `object`.
@@ -119,16 +141,15 @@ PYTHON_INLINE __u32 python_contents_hash(struct python_walk *walk,
 	if (layout->code.version && version)
 		return version;
 	__u64 file = python_member(walk, layout->code.file);
+	__u8 header = layout->string.ascii_data - layout->string.length;
 	if (file != walk->file)
-		walk->file_hash = python_text_hash(walk, layout, file, layout->string.ascii_data);
+		walk->file_hash = python_hash_member(walk, layout, layout->code.file, header);
 	walk->file = file;
-	__u64 name = python_text_hash(walk, layout, python_member(walk, layout->code.name),
-				      layout->string.ascii_data);
-	__u64 lines = python_text_hash(walk, layout, python_member(walk, layout->code.lines),
-				       layout->string.length + PYTHON_BYTES_DATA);
+	__u64 name = python_hash_member(walk, layout, layout->code.name, header);
+	__u64 lines = python_hash_member(walk, layout, layout->code.lines, PYTHON_BYTES_DATA);
 	if (!(walk->file_hash & name & lines))
 		return 0;
-	return python_mix(python_mix(name * 3, lines), walk->file_hash) | 1;
+	return python_mix(python_mix(name << 32, lines), walk->file_hash) | 1;
 }
 
 // Sets the hashes of the item from its code object, which it leaves in `object`. Returns false if

@@ -5,7 +5,8 @@
 
 #include "runtime/python/layout.h"
 
-#define PYTHON_TAIL_WORDS 16 // how much of a string's end is hashed
+#define PYTHON_TEXT_HEADER 32 // the most bytes from a string's length to its characters
+#define PYTHON_HASHED_SIZE 128 // of those characters
 #define PYTHON_RECENT_BITS 4
 
 // A walk gives a series of items, from the innermost frame outwards.
@@ -45,7 +46,7 @@ struct python_walk {
 		__u32 members_hash, contents_hash;
 	} recent[1 << PYTHON_RECENT_BITS];
 	struct python_item item; // the latest
-	// The last object that was read. The slack is for the verifier.
+	// The last object that was read, and anything else. Both have slack for the verifier.
 	__u8 object[PYTHON_OBJECT_SIZE + sizeof(__u64)];
-	__u64 words[PYTHON_TAIL_WORDS];
+	__u64 words[(2 * PYTHON_TEXT_HEADER + PYTHON_OBJECT_SIZE) / sizeof(__u64)];
 };
