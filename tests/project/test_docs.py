@@ -34,6 +34,7 @@ INPUTS = {
     r"": "cp $SOURCE app.c; cc -O2 -g app.c -o app; echo all: >Makefile",
     r"\./(crashes|demo|parser|program|server)": "for name in crashes demo parser program server; "
                                                 "do cp app $name; done",
+    r"app\.py": "echo 'sum(range(10**6))' >app.py",
     r"big\.tar": "seq 30000 >big.tar",
     r"sonde (annotate|archive|diff|export|info|report|sql|view)":
         "sonde record -q -F 4999 ./app; for name in sonde.data.old {a,b,big,old,new}.data; "
