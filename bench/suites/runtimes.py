@@ -9,6 +9,7 @@ from scripts import runtimes
 from ..runner import Argv, Run, Runner, Workload
 from ..table import Limit, Table
 from .record import slowdown_percent
+from .slowdown import LEAN_PERF_FLAGS
 
 PY_SPY = runtimes.HOME / "py-spy"
 # py-spy prints on the target's output, and often fails to notice that the target has ended well.
@@ -44,26 +45,39 @@ def python(runner: Runner) -> list[Table]:
                Table(cpu.format(who), "py-spy", Limit(0.2, on_ratio=True))) for who, most in ways]
     native = Table(slowdown.format("with native frames"), "py-spy", decimals=1)
     for workload in workloads_of(runner, "python3"):
-        bare, tools = runner.interleave(
-            workload, partial(with_sonde, runner, []), partial(with_sonde, runner, WITHOUT_BPF),
-            partial(with_py_spy, runner, ""), partial(with_py_spy, runner, "--native"))
+        trials = [partial(with_sonde, runner, []), partial(with_sonde, runner, WITHOUT_BPF),
+                  partial(with_py_spy, runner, "")]
+        if workload.name == "python":  # on deep stacks, this would take py-spy minutes
+            trials.append(partial(with_py_spy, runner, "--native"))
+        bare, tools = runner.interleave(workload, *trials)
         percent = [slowdown_percent(bare, [run.target.wall_s for run in runs]) for runs in tools]
         cpu_ms = [median(1000 * run.tool.cpu_s for run in runs) for runs in tools]
         for index, (slowdown_table, cpu_table) in enumerate(tables):
             slowdown_table.add(workload.name, percent[index], percent[2])
             cpu_table.add(workload.name, cpu_ms[index], cpu_ms[2])
-        native.add(workload.name, percent[0], percent[3])
+        for theirs in percent[3:]:
+            native.add(workload.name, percent[0], theirs)
     return [table for pair in tables for table in pair] + [native]
 
 
+def with_perf(runner: Runner, workload: Workload) -> Run:
+    capture = runner.scratch / "runtime.perf"
+    run = runner.run(workload, [runner.perf, "record", "-F", "999", *LEAN_PERF_FLAGS, "-o", capture,
+                                "--"])
+    capture.unlink()
+    return run
+
+
 def compiled(runner: Runner) -> Table:
-    table = Table("Slowdown of Java and Node at 999 Hz (%, median of paired runs)", limit=Limit(5),
-                  decimals=1)
+    table = Table("Slowdown of Java and Node at 999 Hz, beside perf without stacks "
+                  "(%, median of paired runs)", "perf", Limit(5), decimals=1)
     for workload in workloads_of(runner, "java", "node"):
         bare, tools = runner.interleave(workload, partial(with_sonde, runner, []),
-                                        partial(with_sonde, runner, WITHOUT_BPF))
-        for name, runs in zip((workload.name, f"{workload.name}, user"), tools):
-            table.add(name, slowdown_percent(bare, [run.target.wall_s for run in runs]))
+                                        partial(with_sonde, runner, WITHOUT_BPF),
+                                        partial(with_perf, runner))
+        percent = [slowdown_percent(bare, [run.target.wall_s for run in runs]) for runs in tools]
+        table.add(workload.name, percent[0], percent[2])
+        table.add(f"{workload.name}, user", percent[1], percent[2])
     return table
 
 

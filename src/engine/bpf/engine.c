@@ -21,8 +21,7 @@
 
 #define WAIT_MS 20
 #define MAX_PUMP_NS (10 * NS_PER_MS) // the longest that pump() handles records before it returns
-// After a stack that could wait no longer than the first, records are urgent for the second.
-#define URGENT_LAG_NS NS_PER_MS
+// After a stack whose runtime reads its heap, records are urgent for this long.
 #define URGENT_PERIOD_NS (5 * NS_PER_S)
 #define RECORDS_AT_ONCE 64
 #define LIBC_HEAP MIB(8) // about what libdw and libbpf allocate at start-up
@@ -43,7 +42,7 @@ struct bpf_engine {
 static void update_urgency(struct bpf_engine *bpf)
 {
 	struct recorder *recorder = bpf->dispatcher.setup.recorder;
-	if (recorder->max_lag_ns <= URGENT_LAG_NS)
+	if (recorder->max_lag_ns != UINT64_MAX)
 		bpf->drainer->urgent_until_ns = now_ns() + URGENT_PERIOD_NS;
 	recorder->max_lag_ns = UINT64_MAX;
 }

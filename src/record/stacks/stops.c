@@ -11,6 +11,8 @@
 // Only a frozen machine makes a stop longer than this, and waiting would not make up for that.
 #define MAX_CHARGED_NS (25 * NS_PER_MS)
 
+#define RESUMING_NS (100 * NS_PER_US) // in a virtual machine
+
 // A thread's clocks cannot distinguish a shorter sleep from none.
 #define SHORTEST_SLEEP_NS (100 * (int64_t)NS_PER_US)
 
@@ -101,4 +103,9 @@ uint64_t stops_end(struct stop_history *history, const struct thread_stats *stat
 void stops_charge(struct stop_history *history, uint64_t stopped_ns)
 {
 	charge(history, stopped_ns, MAX_CARRIED_NS);
+}
+
+void stops_charge_resuming(struct stop_history *history)
+{
+	history->not_before_ns += TIME_PER_STOPPED_TIME * RESUMING_NS;
 }

@@ -45,6 +45,11 @@ static inline void stops_charge_unwinding(struct stop_history *history, uint64_t
 // Delays the next stop, after one that has just lasted `stopped_ns`.
 void stops_charge(struct stop_history *history, uint64_t stopped_ns);
 
+// Delays the next stop by what a stop costs beyond its measured time: the thread's CPU has to wake,
+// and its caches are cold. That matters where a thread is stopped all the time, on top of its
+// samples.
+void stops_charge_resuming(struct stop_history *history);
+
 // A cheap test: whether the thread has spent time neither running nor queued since the last stop.
 bool stops_was_asleep(const struct stop_history *history, const struct activity *activity);
 // A slow test, for a stopped thread: whether it has slept voluntarily since the last stop.

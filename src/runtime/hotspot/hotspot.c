@@ -153,7 +153,7 @@ static void complete(struct runtime *runtime, struct runtime_stack *stack)
 
 const struct runtime_ops hotspot_runtime = {
 	.language = "java",
-	.max_lag_ns = NS_PER_MS,
+	.max_lag_ns = 4 * NS_PER_MS,
 	.probe = probe,
 	.release = release,
 	.owns_function = owns_function,

@@ -106,7 +106,7 @@ static void complete(struct runtime *runtime, struct runtime_stack *stack)
 
 const struct runtime_ops v8_runtime = {
 	.language = "javascript",
-	.max_lag_ns = NS_PER_MS,
+	.max_lag_ns = 2 * NS_PER_MS,
 	.remaps_its_code = true,
 	.probe = probe,
 	.release = release,

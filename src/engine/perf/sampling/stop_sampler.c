@@ -290,8 +290,11 @@ static void handle_stop(struct stop_sampler *sampler, const struct stop *stop)
 	if (!is_copied)
 		release(sampler, stop, tid);
 	deep = deep_map_get(&sampler->deep_threads, tid);
-	if (deep->last.pause_end_ns == UINT64_MAX)
-		deep->last.pause_end_ns = deep->stops.not_before_ns;
+	if (deep->last.pause_end_ns != UINT64_MAX)
+		return;
+	if (deep->last.stack.uses_stop)
+		stops_charge_resuming(&deep->stops);
+	deep->last.pause_end_ns = deep->stops.not_before_ns;
 }
 
 static void handle_stops(struct stop_sampler *sampler)
