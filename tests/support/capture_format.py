@@ -40,7 +40,8 @@ LAYOUTS = {
     "loss": "time_ns:delta kind count",
     "note": "text:string",
     "end": "duration_ns exit_status cpu_ns unseen_ns unseen_cause:string idle_ns own_ns ending "
-    "stopped_ns replaced replaced_in_kernel cut_by_limit thread_ns queued_ns stackless_ns thinned",
+    "stopped_ns replaced replaced_in_kernel cut_by_limit thread_ns queued_ns stackless_ns thinned "
+    "stopped_for_runtime missed_stop_for_runtime",
     "trace": "start_ns has_stacks",
     "syscall": "time_ns:delta duration_ns task:task stack:stack state continued abi:delta number "
     "arg0 arg1 arg2 arg3 arg4 arg5 result:delta copies:bytes",
