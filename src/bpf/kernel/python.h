@@ -24,7 +24,8 @@ struct {
 
 PYTHON_INLINE bool python_read(struct python_walk *walk UNUSED, void *out, __u8 size, __u64 address)
 {
-	return read_user(out, size, address);
+	return read_user(out, __builtin_constant_p(size) ? size : bounded(size, PYTHON_OBJECT_SIZE),
+			 address);
 }
 
 VERIFIED_ONCE int python_start(struct python_walk *walk, const struct python_request *python,

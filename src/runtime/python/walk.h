@@ -8,10 +8,12 @@
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
-#ifdef __bpf__ // the verifier checks such a function only once
+#ifdef __bpf__ // the verifier checks such a function only once, and learns such a bound
 #define PYTHON_FUNCTION __attribute__((noinline))
+#define python_at_most(value, most) bounded(value, most)
 #else
 #define PYTHON_FUNCTION static inline
+#define python_at_most(value, most) ((value) < (most) ? (value) : (most))
 #endif
 
 #define PYTHON_PAGE_SIZE 4096 // at least
@@ -117,7 +119,7 @@ PYTHON_FUNCTION int python_text_hash(struct python_walk *walk, __u64 address, __
 	__u64 length = walk->words[0], hash = walk->words[1];
 	if (hash != ~0ULL)
 		return (int)python_mix(hash, length) | 1;
-	__u8 used = length < PYTHON_HASHED_SIZE ? length : PYTHON_HASHED_SIZE;
+	__u64 used = python_at_most(length, PYTHON_HASHED_SIZE);
 	if (header + used > size && !python_read(walk, bytes + header, used, address + header))
 		return 0;
 	__builtin_memset(bytes + header + used, 0, sizeof(__u64));
