@@ -12,7 +12,7 @@ from support.synthetic.script_captures import EVAL, MALLOC, java, javascript
 CART = """\
 class Cart:
     @cached(
-        size=2)
+        per="class")
     def total(self):
         t = 0
         for item in self.items:
@@ -28,7 +28,7 @@ package com.example;
 class Shop {
     static int price(int n,
                      int each) {
-        int sum = price(0);
+        int sum = price(record);
         sum += n * each;
         return sum;
     }
@@ -62,7 +62,7 @@ def test_the_hottest_function_is_listed_whole_with_its_shares_and_no_instruction
     cart(sonde, write(sonde.folder / "lib/cart.py", CART))
     warnings, lines = listed(sonde, "--all", env=os.environ | {"LC_ALL": "C"})
     assert (warnings, lines) == ("", [
-        "2 @cached(", "3 size=2)", "4 def total(self):", "5 t = 0",
+        "2 @cached(", '3 per="class")', "4 def total(self):", "5 t = 0",
         "2 10.0% 10.0% 6 for item in self.items:", "6 30.0% 40.0% 7 t += item.price",
         "10.0% -> malloc", "8 return t"])
     assert listed(sonde, "--all", "-a", env=os.environ | {"LC_ALL": "C"}) == (
@@ -104,6 +104,12 @@ def test_a_javascript_constructor_has_the_name_of_its_class(sonde):
     path = write(sonde.folder / "a.js", "class Cart {\n" + "\n" * 5 + "  constructor() {}\n}\n")
     Builder().sample([javascript("Cart", str(path), 7, 7)]).save(sonde.folder / "sonde.data")
     assert listed(sonde) == ("", ["1 100.0% 7 constructor() {}"])
+
+
+def test_the_function_that_python_makes_of_annotations_is_not_looked_for(sonde):
+    path = write(sonde.folder / "a.py", "size: int\n")
+    Builder().sample([script("__annotate__", str(path), 1, 1)]).save(sonde.folder / "sonde.data")
+    assert listed(sonde) == ("", ["1 100.0% 1 size: int"])
 
 
 @pytest.mark.parametrize("file", ["node:fs", "<frozen importlib._bootstrap>", "<string>"])

@@ -73,14 +73,16 @@ static bool is_word(char c)
 	return isalnum((uint8_t)c) || c == '_' || c == '$' || (uint8_t)c >= 0x80;
 }
 
-// A function's name as its source has it, or NULL. Java compiles a lambda to lambda$main$0.
+// A function's name as its source has it, or NULL. Java compiles a lambda to lambda$main$0, and
+// Python compiles annotations to __annotate__.
 static const char *written_name(const struct profile_function *function)
 {
 	const char *end = strchr(function->name, '\0'), *name = end;
 	while (name > function->name && is_word(name[-1]))
 		name--;
 	bool is_whole = name == function->name || strchr(". ", name[-1]);
-	return function->mangled && name < end && is_whole && !strchr(name, '$') ? name : NULL;
+	bool is_generated = strchr(name, '$') || string_equal(name, "__annotate__");
+	return function->mangled && name < end && is_whole && !is_generated ? name : NULL;
 }
 
 static bool has_word(struct span text, const char *word)
@@ -96,14 +98,6 @@ static bool has_word(struct span text, const char *word)
 	return false;
 }
 
-static bool is_decorator(struct span line)
-{
-	size_t at = 0;
-	while (at < line.size && isblank(line.data[at]))
-		at++;
-	return at < line.size && line.data[at] == '@';
-}
-
 static bool is_statement(struct span line)
 {
 	while (line.size && isspace(line.data[line.size - 1]))
@@ -117,12 +111,20 @@ static bool defines_implicitly(struct span line)
 	return has_word(line, "constructor") || has_word(line, "enum") || has_word(line, "record");
 }
 
-// The first line from a decorator on that defines something.
+// The `def` or `class` that a Python decorator on line `first` belongs to, or else `first`.
 static uint32_t skip_decorators(const struct source_text *text, uint32_t first)
 {
+	size_t indent = 0;
 	for (uint32_t number = first; number - first < MAX_DECORATOR_LINES; number++) {
-		struct span line = source_text_raw_line(text, number);
-		if (has_word(line, "def") || has_word(line, "class"))
+		const char *line = (const char *)source_text_raw_line(text, number).data ?: "";
+		const char *code = line + strspn(line, " \t");
+		if (number == first && *code != '@')
+			break;
+		if (number == first)
+			indent = code - line;
+		if (code == line + indent &&
+		    (starts_with(code, "def ") || starts_with(code, "async def ") ||
+		     starts_with(code, "class ")))
 			return number;
 	}
 	return first;
@@ -135,10 +137,8 @@ uint32_t script_definition_line(const struct source_text *text,
 	uint32_t line = function->line, distance = language_find(function->language)->name_distance;
 	if (!name || !line)
 		return 0;
-	if (!distance && is_decorator(source_text_raw_line(text, line)))
+	if (!distance)
 		line = skip_decorators(text, line);
-	if (distance && defines_implicitly(source_text_raw_line(text, line)))
-		return line;
 	uint32_t statement = 0;
 	for (uint32_t back = 0; back <= distance && back < line; back++) {
 		struct span near = source_text_raw_line(text, line - back);
@@ -149,6 +149,8 @@ uint32_t script_definition_line(const struct source_text *text,
 			return line - back;
 		statement = statement ?: line - back;
 	}
+	if (distance && defines_implicitly(source_text_raw_line(text, line)))
+		return line;
 	return statement;
 }
 
