@@ -94,10 +94,12 @@ def test_diff_matches_functions_whose_lines_and_checkout_have_moved(sonde):
 def test_diff_keeps_other_files_and_suffixes_apart_but_not_the_addresses_of_lambdas(sonde):
     def made(file, number):
         both = Builder().sample([script("main", file)], 2).sample([script("Page.cold")], 3)
+        both.sample([go("github.com/0xbad/x.F")], 5)
         return both.sample([java(f"Shop$$Lambda${number}/0x0007f{number}.apply")], 4)
 
     assert changes(sonde, made("/a/one.py", 14), made("/a/two.py", 15)) == {
         ("main", "one.py", "python"): (2, 0), ("main", "two.py", "python"): (0, 2),
+        ("github.com/0xbad/x.F", None, "go"): (5, 5),
         ("Page.cold", None, "python"): (3, 3), ("Shop$$Lambda.apply", None, "java"): (4, 4)}
 
 

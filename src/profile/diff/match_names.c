@@ -1,5 +1,6 @@
 #include "profile/diff/match_names.h"
 
+#include "profile/languages.h"
 #include <ctype.h>
 
 #include "base/function_name.h"
@@ -27,7 +28,7 @@ static void put_generated_name(struct buffer *out, const char *name)
 
 // Java's generated classes have a serial number and an address in their names, as in
 // "Shop$$Lambda$14/0x00007f10.apply".
-static void put_dotted_name(struct buffer *out, const char *name)
+static void put_java_name(struct buffer *out, const char *name)
 {
 	static const char lambda[] = "$$Lambda";
 	for (const char *at = name; *at;) {
@@ -47,13 +48,14 @@ static void put_stable_name(struct buffer *out, const struct profile *profile, u
 			    match_stem_finder *stem_length)
 {
 	const char *name = profile->functions.items[function].name;
+	const char *language = profile->functions.items[function].language;
 	const char *clone = strstr(name, " [clone ");
 	if (profile->images.items[profile->functions.items[function].image].kind ==
 	    CAPTURE_IMAGE_ANONYMOUS)
 		put_generated_name(out, name);
-	else if (profile->functions.items[function].language)
-		put_dotted_name(out, name);
-	else if (profile_is_stub(profile, function))
+	else if (language_find(language)->id == LANGUAGE_JAVA)
+		put_java_name(out, name);
+	else if (language || profile_is_stub(profile, function))
 		buffer_puts(out, name);
 	else
 		buffer_put(out, name, clone ? (size_t)(clone - name) : stem_length(name));
