@@ -37,6 +37,17 @@ def test_each_language_has_the_colour_of_its_legend_in_light_and_dark(view, sond
     assert abs(lightness[0] - lightness[1]) > 150
 
 
+def test_only_a_dotted_name_loses_what_precedes_a_dot_in_a_narrow_frame(view, sonde):
+    made = Builder().sample([script("Shop" * 30 + ".total")]).sample(["send" * 30 + ".isra.0"])
+    made.sample("wide", 8).save(sonde.folder / "sonde.data")
+    page = view()
+    page.browser.evaluate(
+        "window.drawn = []; CanvasRenderingContext2D.prototype.fillText = t => drawn.push(t); 0")
+    page.browser.press("t")
+    page.settle()
+    assert {"total", "sends"} <= {label[:5] for label in page.browser.evaluate("drawn")}
+
+
 def test_functions_have_their_files_also_in_a_difference(view, sonde):
     before = namesakes("/old", cart=400).save(sonde.folder / "a.data")
     page = view(before, namesakes().save(sonde.folder / "b.data"), state="view=flame")

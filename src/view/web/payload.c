@@ -109,6 +109,8 @@ void payload_put_function(struct json *json, const struct payload_function *func
 		payload_put_text(json, "short", brief.data);
 	payload_put_text(json, "image", function->where);
 	payload_put_text(json, "origin", origin_name(function));
+	if (function->language)
+		json_bool(json, "isDotted", true);
 	if (function->is_script)
 		json_bool(json, "isScript", true);
 	json_end(json);

@@ -9,6 +9,7 @@
  * @property {string} short
  * @property {string} image for a script, its file
  * @property {Origin} origin
+ * @property {boolean} [isDotted] the scopes in its name end in dots or slashes
  * @property {boolean} [isScript] it has lines, but no instructions
  *
  * @typedef {{name: string, process: string, pid: number, tid: number}} Thread

@@ -69,7 +69,7 @@ function createGraph(app, difference, found) {
 		);
 	return new Flame(app, {
 		root: () => root,
-		label: ({ func }) => functions[func].short || "all",
+		func: ({ func }) => functions[func],
 		funcOf: ({ func }) => currentIds[func],
 		describe: frame => [
 			h("b", {}, functions[frame.func].name || "all"),

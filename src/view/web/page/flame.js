@@ -7,15 +7,16 @@ const ROW = 19;
 const MIN_WIDTH = 0.6;
 const PADDING = 4;
 // The outermost scope of a name in Python, Java, JavaScript or Go.
-const DOTTED_SCOPE = /^[^ ./[]+[./](?=\D)/;
+const DOTTED_SCOPE = /^[^ ./[]+[./](?=.)/;
 
 /**
+ * @typedef {import("sonde/capture.js").Func} Func
  * @typedef {import("sonde/frames.js").Frame} Frame
  * @typedef {{frame: Frame, x: number, width: number, depth: number}} Box
  *
  * @typedef {object} Subject
  * @property {() => Frame} root
- * @property {(frame: Frame) => string} label
+ * @property {(frame: Frame) => Func} func
  * @property {(frame: Frame) => string} colour
  * @property {(frame: Frame) => import("sonde/dom.js").Child[]} describe
  * @property {(frame: Frame) => number} funcOf the function to choose for it, or 0
@@ -49,12 +50,14 @@ function layOut(focus, width) {
 
 /**
  * Shortens a label. The end of a scoped name, or of image+0xADDRESS, is the most informative part.
- * @type {(label: string, room: number) => string}
+ * @type {(func: Func, room: number) => string}
  */
-function fit(label, room) {
+function fit({ short, isDotted }, room) {
+	const label = short || "all";
 	if (label.length <= room) return label;
 	let last = label.replace(/^.*(::|(?=\+0x))/, "");
-	while (last.length > room && DOTTED_SCOPE.test(last)) last = last.replace(DOTTED_SCOPE, "");
+	while (isDotted && last.length > room && DOTTED_SCOPE.test(last))
+		last = last.replace(DOTTED_SCOPE, "");
 	return last.length <= room ? last : `${last.slice(0, room - 1)}…`;
 }
 
@@ -135,7 +138,7 @@ export class Flame {
 			if (room >= 3) {
 				context.fillStyle = ink;
 				context.fillText(
-					fit(this.subject.label(box.frame), room),
+					fit(this.subject.func(box.frame), room),
 					box.x + PADDING,
 					y + ROW / 2,
 					width - PADDING,

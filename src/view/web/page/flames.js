@@ -61,7 +61,7 @@ export function createFlame(app, rootOf) {
 	const palette = memoize((/** @type {unknown[]} */ ..._) => /** @type {string[]} */ ([]));
 	return new Flame(app, {
 		root: () => root(app.sums),
-		label: ({ func }) => app.capture.functions[func].short || "all",
+		func: ({ func }) => app.capture.functions[func],
 		colour: ({ func }) =>
 			(palette(app.marks, app.isDark)[func] ??= colourOf(app, app.isDark, func)),
 		describe: frame => describe(app, frame),
