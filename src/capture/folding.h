@@ -14,10 +14,3 @@ enum frame_role capture_frame_role(const struct capture *capture, uint32_t frame
 
 // Whether the stack has a FRAME_SCRIPT. It costs nothing in a capture without scripts.
 bool capture_stack_folds(const struct capture *capture, uint32_t stack);
-
-// Whether `frame` is left out of a stack, given what capture_stack_folds() says of that stack.
-static inline bool capture_frame_is_folded(const struct capture *capture, uint32_t frame,
-					   bool stack_folds)
-{
-	return stack_folds && capture_frame_role(capture, frame) == FRAME_RUNTIME;
-}

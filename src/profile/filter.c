@@ -130,8 +130,11 @@ static struct error *mark_images(const struct profile *profile, const char *patt
 	struct search search = search_for(pattern);
 	for (size_t i = 1; i < profile->functions.count; i++) {
 		const struct profile_function *function = &profile->functions.items[i];
-		if (function->short_file && script_matches(pattern, function))
+		if (!function->short_file)
+			continue;
+		if (script_matches(pattern, function))
 			scripts[i] = search.found = true;
+		search_suggest(&search, function->short_file);
 	}
 	for (size_t i = 1; i < profile->images.count; i++) {
 		const struct profile_image *image = &profile->images.items[i];

@@ -65,7 +65,7 @@ static inline bool filter_wants_state(const struct filter *filter, bool waiting)
 // What the conditions that need names allow. Each is NULL if there is no such condition.
 struct filter_marks {
 	bool *images;
-	bool *scripts; // by function: its file is among the images. NULL just if `images` is.
+	bool *scripts; // by function: its file is among the images. NULL if `images` is.
 	bool *places; // in one of the functions, or in code that was inlined into one
 };
 

@@ -3,41 +3,30 @@
 #include "base/util.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define NONE ((const char *const[]){ NULL })
 
 // clang-format off
 static const struct language languages[] = {
 	{ "python", LANGUAGE_PYTHON,
 	  .is_interpreted = true,
-	  .library_names = NONE,
 	  .library_folder = "/python3.",
 	  .extensions = LIST(".py", ".pyw"),
-	  .interpreter = "python",
-	  .source_roots = NONE },
+	  .interpreter = "python" },
 	{ "java", LANGUAGE_JAVA,
 	  .library_names = LIST("java.", "javax.", "jdk.", "sun."),
 	  .extensions = LIST(".java", ".kt", ".scala", ".groovy", ".clj"),
-	  .source_roots = LIST("src", "src/*/java", "src/*/kotlin", "src/*/scala", "*/src/*/java",
-			       "*/src/*/kotlin", "*/src/*/scala"),
 	  // A class file has only the lines of statements.
 	  .name_distance = 12 },
 	{ "javascript", LANGUAGE_JAVASCRIPT,
-	  .library_names = NONE,
 	  .extensions = LIST(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
 	  .interpreter = "node",
-	  .source_roots = NONE,
 	  // A function may be named after the variable or the property that it is assigned to.
 	  .name_distance = 2 },
+	// The packages through which a program usually waits.
 	{ "go", LANGUAGE_GO,
 	  .library_names = LIST("runtime.", "runtime/", "internal/", "sync.", "sync/", "syscall.",
-				"os.", "os/", "io.", "bufio.", "net.", "time."),
-	  .extensions = NONE,
-	  .source_roots = NONE },
-	{ NULL, LANGUAGE_OTHER,
-	  .library_names = NONE,
-	  .extensions = NONE,
-	  .source_roots = NONE,
-	  .name_distance = 2 },
+				"os.", "os/", "io.", "bufio.", "fmt.", "log.", "time.", "net.",
+				"net/", "crypto/", "database/", "encoding/") },
+	{ NULL, LANGUAGE_OTHER, .name_distance = 2 },
 };
 // clang-format on
 
@@ -51,7 +40,7 @@ const struct language *language_find(const char *key)
 
 bool language_is_library(const struct language *language, const char *name, const char *file)
 {
-	for (const char *const *start = language->library_names; *start; start++) {
+	for (const char *const *start = language->library_names; start && *start; start++) {
 		if (starts_with(name, *start))
 			return true;
 	}

@@ -12,7 +12,7 @@ enum language_id {
 	LANGUAGE_OTHER,
 };
 
-// Each list ends with NULL.
+// Each list is NULL, or ends with NULL.
 struct language {
 	const char *key; // as in a capture
 	enum language_id id;
@@ -23,7 +23,6 @@ struct language {
 
 	const char *const *extensions; // of its source files
 	const char *interpreter; // a word in the #! line of a source without an extension, or NULL
-	const char *const *source_roots; // globs: where a project keeps files with relative paths
 	// By how many lines a function's name may precede its recorded line. 0 means that the
 	// runtime records the very line of the definition, or of its first decorator.
 	unsigned name_distance;

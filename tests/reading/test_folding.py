@@ -101,7 +101,7 @@ def self_of(sonde, *options):
      script("Condition.wait", "/usr/lib/python3.11/threading.py")),
     (java("com.example.Pool.take"), java("jdk.internal.misc.Unsafe.park")),
     (javascript("take", "/srv/pool.js"), javascript("readSync", "node:fs")),
-    (go("main.take"), go("syscall.Syscall6")),
+    (go("main.take"), go("net/http.(*body).Read")),
 ], ids=lambda code: code.name)
 def test_a_wait_and_its_waker_count_for_the_users_own_function(sonde, own, library):
     give = own._replace(name="give")

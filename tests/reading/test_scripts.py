@@ -39,6 +39,11 @@ def test_filters_name_functions_and_files(sonde, words, count):
     assert capture.report(*words)["selected_samples"] == count
 
 
+def test_a_mistyped_file_gets_a_suggestion(sonde):
+    namesakes().save(sonde.folder / "sonde.data")
+    assert "mean 'cart.py'" in sonde.run("report", "--image", "card.py", status=1).stderr
+
+
 def test_names_are_not_demangled_and_lose_only_their_scopes(sonde):
     made = Builder().sample([java("com.example.shop.pricing.rules.Basket.price", "B.java")], 4)
     made.sample([javascript("_ZN1A1fEv", "a.js")], 3)

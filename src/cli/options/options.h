@@ -125,11 +125,11 @@ struct option_set {
 
 // The whole row of --frames, for an enum shown_frames or a bool that is true for all.
 extern const char *const options_frames[2];
-#define OPT_FRAMES(member)                                                                                                \
-	{                                                                                                                 \
-		"frames", 0, "WHICH",                                                                                     \
-			"folded (the default), or all to show an interpreter's or a VM's own frames beside the script's", \
-			OPT_CHOICE(member, options_frames)                                                                \
+#define OPT_FRAMES(member)                                                             \
+	{                                                                              \
+		"frames", 0, "WHICH",                                                  \
+			"folded (the default), or all for a runtime's own frames too", \
+			OPT_CHOICE(member, options_frames)                             \
 	}
 
 // Parses a command's arguments in order, and handles --help. `argv[0]` is the command's name.

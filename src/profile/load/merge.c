@@ -146,8 +146,7 @@ static uint32_t *add_code(struct merger *merger, const struct capture *capture)
 		if (frame->place)
 			continue;
 		// The frame has no name: its file or the kernel's symbols could not be read, or the
-		// capture
-		// was cut short.
+		// capture was cut short.
 		struct capture_function nameless = { .start = frame->address };
 		uint32_t function = add_function(merger, images[frame->image], &nameless);
 		places[i] =

@@ -8,7 +8,6 @@
 #include "image/image.h"
 #include "profile/filter.h"
 #include "profile/key.h"
-#include "profile/languages.h"
 #include "view/annotate/source_text.h"
 
 struct binary_artifact {
@@ -57,10 +56,8 @@ struct artifacts {
 	struct key_map named_sources; // those that the binary is known to name
 	struct key_map first_places;
 	size_t places_indexed;
-	// The folders such as src/main/java that exist, for the languages that have been looked
-	// for.
-	struct string_set source_roots;
-	bool has_source_roots[LANGUAGE_OTHER + 1];
+	struct string_set source_roots; // the folders such as src/main/java that exist
+	bool has_source_roots; // they have been looked for
 };
 
 void artifacts_deinit(struct artifacts *artifacts);

@@ -26,9 +26,13 @@ static void add_roots(struct artifacts *artifacts, const char *folder, const cha
 	globfree(&found);
 }
 
-static void find_roots(struct artifacts *artifacts, const struct language *language)
+static void find_roots(struct artifacts *artifacts)
 {
-	for (const char *const *root = language->source_roots; *root; root++) {
+	static const char *const roots[] = { "src",	     "src/*/java",   "src/*/kotlin",
+					     "src/*/scala",  "*/src/*/java", "*/src/*/kotlin",
+					     "*/src/*/scala" };
+	artifacts->has_source_roots = true;
+	array_for_each(root, roots) {
 		vector_for_each(folder, &artifacts->search->search_dirs)
 			add_roots(artifacts, *folder, *root);
 		if (!artifacts->search->only_archives)
@@ -58,12 +62,9 @@ static char *path_of(const char *file)
 struct error *script_search(struct artifacts *artifacts, struct source_artifact *source,
 			    struct error *missing, candidate_check *check)
 {
-	const struct language *language = script_language(artifacts, source->image);
-	if (!artifacts->has_source_roots[language->id])
-		find_roots(artifacts, language);
-	artifacts->has_source_roots[language->id] = true;
-
 	AUTO_FREE char *path = path_of(source->path);
+	if (path[0] != '/' && !artifacts->has_source_roots)
+		find_roots(artifacts);
 	struct error *err = artifacts_search(artifacts, path, NULL, missing, check, source);
 	return artifacts_search_project(artifacts, path, err, check, source);
 }

@@ -8,7 +8,7 @@
 // NULL unless the image is a script's.
 const struct language *script_language(const struct artifacts *artifacts, uint32_t image);
 
-// As artifacts_search(), but also in the current folder and in the language's source roots.
+// As artifacts_search(), but also in the current folder and in source roots such as src.
 MUST_USE struct error *script_search(struct artifacts *artifacts, struct source_artifact *source,
 				     struct error *missing, candidate_check *check);
 

@@ -121,8 +121,8 @@ static bool is_source_code(const char *given)
 static bool is_script(const struct language *language, const struct candidate *candidate)
 {
 	AUTO_FREE char *path = realpath(candidate->path, NULL);
-	for (const char *const *extension = language->extensions; path && *extension; extension++) {
-		if (ends_with(path, *extension))
+	for (const char *const *end = language->extensions; path && end && *end; end++) {
+		if (ends_with(path, *end))
 			return true;
 	}
 	char line[128] = "";

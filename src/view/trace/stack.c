@@ -148,7 +148,7 @@ static inline bool put_stack(struct trace_stacks *stacks, struct buffer *out, st
 	bool folds = !style->all_frames && capture_stack_folds(capture, stack);
 	for (; stack >= CAPTURE_ROOT_LIMIT; stack = capture->stacks.items[stack].parent) {
 		uint32_t frame = capture->stacks.items[stack].frame;
-		if (capture_frame_is_folded(capture, frame, folds))
+		if (folds && capture_frame_role(capture, frame) == FRAME_RUNTIME)
 			continue;
 		uint32_t place = capture->frames.items[frame].place;
 		do {
