@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/reader.h"
+#include "runtime/memory.h"
 
 typedef void fuzz_target(struct reader input);
 
@@ -32,5 +33,7 @@ fuzz_target fuzz_v8;
 char *fuzz_text(struct reader input);
 // A file in memory with these bytes. The caller closes it.
 int fuzz_file(const void *bytes, size_t size);
+// A process that has only these borrowed bytes, at `address`. There is one such process at a time.
+struct target_memory fuzz_memory(uint64_t address, struct span bytes);
 // Whether `err` is NULL. Otherwise it checks that it has a cause, and destroys it.
 bool fuzz_accepts(struct error *err);

@@ -8,13 +8,6 @@
 
 static struct span process;
 
-static size_t read_process(pid_t tid UNUSED, uint64_t address, void *out, size_t size)
-{
-	struct reader r = reader_at(process, address);
-	reader_copy(&r, out, size);
-	return r.overrun ? 0 : size;
-}
-
 static struct unwind_mapping *find_mapping(void *mapping, uint64_t address)
 {
 	return address < process.size ? mapping : NULL;
@@ -39,7 +32,7 @@ static void walk(const struct runtime_file *file, const struct registers *regist
 	struct unwind_request request = {
 		image_arch(file->image), registers, { 0, process }, find_mapping, &mapping
 	};
-	struct target_memory memory = { read_process };
+	struct target_memory memory = fuzz_memory(0, process);
 	struct frame_list list = { 0 };
 	struct runtime_stack stack = { &request,
 				       request.stack,

@@ -59,7 +59,7 @@ static struct fake_jvm {
 	uint64_t stack[20] __attribute__((aligned(16)));
 	struct fake_row fields[64], types[6];
 	char strings[2560];
-} process __attribute__((aligned(1024)));
+} __attribute__((aligned(1024))) process; // memory is read in whole blocks of that size
 
 static const struct fact {
 	const char *owner, *name;
@@ -124,18 +124,6 @@ static const struct fact {
 	{ "ConstMethod", NULL, OFFSET(method, code) },
 	{ "ConstantPool", NULL, OFFSET(pool, entries) },
 };
-
-static size_t read_process(pid_t tid UNUSED, uint64_t address, void *out, size_t size)
-{
-	// Whole blocks are read, so zeroes follow the last member.
-	struct reader r = reader_at((struct span){ (uint8_t *)&process, sizeof(process) },
-				    address - MEMORY_AT);
-	if (r.overrun)
-		return 0;
-	memset(out, 0, size);
-	reader_copy(&r, out, MIN(size, r.left));
-	return size;
-}
 
 static uint64_t add_string(const char *text)
 {
@@ -301,7 +289,8 @@ void fuzz_hotspot(struct reader input)
 		.stack = { AT(stack), { (uint8_t *)process.stack, sizeof(process.stack) } },
 		.find_mapping = find_mapping,
 	};
-	struct target_memory memory = { read_process };
+	struct target_memory memory =
+		fuzz_memory(MEMORY_AT, (struct span){ (uint8_t *)&process, sizeof(process) });
 	struct frame_list list = { 0 };
 
 	// The second walk finds what the first has cached.

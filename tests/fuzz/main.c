@@ -45,6 +45,23 @@ int fuzz_file(const void *bytes, size_t size)
 	return fd;
 }
 
+static uint64_t process_address;
+static struct span process_bytes;
+
+static size_t read_process(pid_t tid UNUSED, uint64_t address, void *out, size_t size)
+{
+	struct reader r = reader_at(process_bytes, address - process_address);
+	reader_copy(&r, out, size);
+	return r.overrun ? 0 : size;
+}
+
+struct target_memory fuzz_memory(uint64_t address, struct span bytes)
+{
+	process_address = address;
+	process_bytes = bytes;
+	return (struct target_memory){ read_process };
+}
+
 bool fuzz_accepts(struct error *err)
 {
 	if (!err)

@@ -12,13 +12,6 @@
 
 static uint8_t process[MEMORY_SIZE];
 
-static size_t read_process(pid_t tid UNUSED, uint64_t address, void *out, size_t size)
-{
-	struct reader r = reader_at((struct span){ process, sizeof(process) }, address - MEMORY_AT);
-	reader_copy(&r, out, size);
-	return r.overrun ? 0 : size;
-}
-
 // The C stack is taken to be the last KiB of that memory, and to hold two calls of the interpreter.
 static void add_native_frames(struct frame_list *list)
 {
@@ -33,7 +26,8 @@ static void merge_frames(const struct python_build *build)
 	struct runtime_host host = { 0 };
 	struct runtime_file file = { &python_runtime };
 	struct runtime runtime = { &file, &host };
-	struct target_memory memory = { read_process };
+	struct target_memory memory =
+		fuzz_memory(MEMORY_AT, (struct span){ process, sizeof(process) });
 	struct frame_list list = { .whole = true }, scratch = { 0 };
 	struct runtime_stack stack = {
 		.memory = &memory, .is_stopped = true, .thread_pointer = 0x5000, .list = &list

@@ -15,13 +15,6 @@
 
 static uint8_t process[MEMORY_SIZE];
 
-static size_t read_process(pid_t tid UNUSED, uint64_t address, void *out, size_t size)
-{
-	struct reader r = reader_at((struct span){ process, sizeof(process) }, address - MEMORY_AT);
-	reader_copy(&r, out, size);
-	return r.overrun ? 0 : size;
-}
-
 static struct unwind_mapping *find_mapping(void *mapping, uint64_t address)
 {
 	return address - MEMORY_AT < MEMORY_SIZE ? mapping : NULL;
@@ -63,7 +56,8 @@ void fuzz_v8(struct reader input)
 
 	struct runtime_host host = { .note = check_note };
 	struct runtime_set set = { 0 };
-	struct target_memory memory = { read_process };
+	struct target_memory memory =
+		fuzz_memory(MEMORY_AT, (struct span){ process, sizeof(process) });
 	struct frame_list list = { 0 };
 	struct unwind_frame scratch[MAX_DEPTH];
 	struct unwind_mapping code = { MEMORY_AT, MEMORY_AT + MEMORY_SIZE, .is_generated = true };
