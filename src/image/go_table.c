@@ -325,17 +325,10 @@ static struct location_level position_at(const struct go_table *table,
 	return (struct location_level){ .file = path, .line = path ? line : 0 };
 }
 
-void go_table_locate(const struct go_table *table, const struct go_function *function,
-		     uint64_t address, struct go_strings *strings, struct location *ret)
+// Sets the position in the real function, and all the inlined levels.
+static void fill_levels(const struct go_table *table, const struct go_function *function,
+			uint64_t address, struct go_strings *strings, struct location *ret)
 {
-	go_strings_clear(strings);
-	location_init(ret, copy_name(table, strings, function->name), function->start,
-		      function->size);
-	ret->language = "go";
-	struct location_level entry = position_at(table, function, function->start, strings);
-	ret->levels[0].declared_file = entry.file;
-	ret->levels[0].declared_line = function->declared_line ?: entry.line;
-
 	// The tree leads outwards, so the levels are filled from the array's end.
 	struct location_level *end = ret->levels + LOCATION_MAX_DEPTH, *level = end;
 	for (int32_t index; (index = inline_index_at(table, function, address)) >= 0;) {
@@ -353,5 +346,22 @@ void go_table_locate(const struct go_table *table, const struct go_function *fun
 	ret->levels[0].file = position.file;
 	ret->levels[0].line = position.line;
 	memmove(ret->levels + 1, level, (end - level) * sizeof(*level));
-	ret->depth += end - level;
+	ret->depth = 1 + (end - level);
+}
+
+void go_table_locate(const struct go_table *table, const struct go_function *function,
+		     uint64_t address, struct go_strings *strings, struct location *ret)
+{
+	go_strings_clear(strings);
+	const char *name = copy_name(table, strings, function->name);
+	// Even the first instruction may belong to an inlined call.
+	location_init(ret, name, function->start, function->size);
+	fill_levels(table, function, function->start, strings, ret);
+	struct location_level entry = ret->levels[0];
+
+	location_init(ret, name, function->start, function->size);
+	fill_levels(table, function, address, strings, ret);
+	ret->levels[0].declared_file = entry.file;
+	ret->levels[0].declared_line = function->declared_line ?: entry.line;
+	ret->language = "go";
 }

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 
+from support.drivers.image_probe import ask
 from support.drivers.record import whole
 from support.drivers.trace import calls
 from support.harness import Capture, need, perf_record, run, samples
@@ -69,6 +70,16 @@ def test_a_trace_names_the_line_that_opened_a_file(tracer, go):
                   ["runtime.main", "runtime.systemstack", "runtime.clone"],
                   [*MAIN, "main.fault"]):
         assert any(set(names) <= set(stack) for stack in stacks), names
+
+
+# Up to Go 1.19, its first instruction is inlined from alg.go.
+def test_a_function_that_starts_with_inlined_code_is_declared_in_its_own_file(folder, go):
+    need("nm")
+    program = build(go.program, "switches", folder)
+    symbols = run(["nm", program]).stdout.splitlines()
+    found, = ask(program, [int(line.split()[0], 16) for line in symbols
+                           if line.endswith(" runtime.memhash32Fallback")])
+    assert found["levels"][0]["declared_file"].endswith("/hash64.go")
 
 
 def test_an_unknown_table_gives_symbols_and_a_note(sonde, go):
