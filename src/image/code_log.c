@@ -50,6 +50,11 @@ static struct piece *find_overlap(const struct code_log *log, uint64_t start, ui
 	return node ? *node : NULL;
 }
 
+static struct piece *piece_at(const struct code_log *log, uint64_t address)
+{
+	return address < UINT64_MAX ? find_overlap(log, address, address + 1) : NULL;
+}
+
 static struct piece *insert(struct code_log *log, struct piece piece)
 {
 	struct piece **node = must_allocate(
@@ -59,7 +64,7 @@ static struct piece *insert(struct code_log *log, struct piece piece)
 
 static void split_at(struct code_log *log, uint64_t address)
 {
-	struct piece *piece = address < UINT64_MAX ? find_overlap(log, address, address + 1) : NULL;
+	struct piece *piece = piece_at(log, address);
 	if (!piece || piece->start == address)
 		return;
 	struct piece rest = { address, piece->end, piece->layer };
@@ -70,7 +75,7 @@ static void split_at(struct code_log *log, uint64_t address)
 // The piece that starts at `start`. If there is a gap there, a new piece fills it, up to `end`.
 static struct piece *piece_from(struct code_log *log, uint64_t start, uint64_t end)
 {
-	struct piece *piece = find_overlap(log, start, start + 1);
+	struct piece *piece = piece_at(log, start);
 	if (piece)
 		return piece;
 	while ((piece = find_overlap(log, start, end)))
@@ -115,6 +120,13 @@ void code_log_add(struct code_log *log, struct code_entry entry)
 	}
 }
 
+void code_log_vacate_all(struct code_log *log, struct code_entry times)
+{
+	times.size = UINT64_MAX;
+	code_log_trim(log);
+	code_log_add(log, times);
+}
+
 static const struct code_entry *entry_of(const struct code_log *log, uint32_t layer)
 {
 	return layer ? &log->entries.items[log->layers.items[layer].entry] : NULL;
@@ -127,8 +139,7 @@ static bool is_later(const struct code_log *log, uint32_t layer, uint64_t time_n
 
 struct code_span code_log_find(const struct code_log *log, uint64_t address, uint64_t time_ns)
 {
-	const struct piece *piece =
-		address < UINT64_MAX ? find_overlap(log, address, address + 1) : NULL;
+	const struct piece *piece = piece_at(log, address);
 	uint32_t before = piece ? piece->layer : 0, after = 0;
 	while (is_later(log, before, time_ns)) {
 		const struct code_layer *layer = &log->layers.items[before];

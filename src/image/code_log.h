@@ -42,6 +42,9 @@ void code_log_deinit(struct code_log *log);
 // `written_ns` must be no less than that of any earlier entry. A range that is empty or wraps
 // around is ignored.
 void code_log_add(struct code_log *log, struct code_entry entry);
+// Adds an entry with no name for all addresses, as for a file that was rewritten. `times` has only
+// its times set. It may trim the log.
+void code_log_vacate_all(struct code_log *log, struct code_entry times);
 
 // The entries for one address on each side of a time. They last until the log changes.
 struct code_span {

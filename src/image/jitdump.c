@@ -9,12 +9,15 @@
 #define FLAG_CPU_COUNTER 1
 #define HEADER_SIZE 40
 #define RECORD_HEADER_SIZE 16
+#define LOAD_NAME_AT 56
 
 #define CHUNK_SIZE KIB(64) // a longer name is cut to fit
 #define MAX_LINE_TABLE_SIZE MIB(1)
 #define MAX_BATCH 16384
 // For the error in converting the CPU's counter, and for the time that a write may take.
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
+// The counter's rate is known to one part in this many, so the error grows with a record's age.
+#define COUNTER_PRECISION 1000
 // perf puts each function in an ELF file, just after a header of this size. V8 and LLVM add it to
 // the addresses in their line tables, and other writers do not.
 #define ELF_HEADER_SHIFT 64
@@ -24,11 +27,6 @@ enum record_kind {
 	RECORD_MOVE,
 	RECORD_LINES,
 	RECORD_CLOSE,
-};
-
-enum line_shift {
-	UNSHIFTED = 1,
-	SHIFTED = 2,
 };
 
 struct code_change {
@@ -131,17 +129,19 @@ static bool read_row(struct line_table *table, uint64_t code_size, struct line_r
 }
 
 // Nothing says whether a table is shifted, but most have a row that fits only one way.
-static unsigned shifts_of(struct line_table table, uint64_t code_size)
+static enum jitdump_shift shift_of(struct line_table table, uint64_t code_size)
 {
-	unsigned shifts = 0;
+	bool needs_no_shift = false, needs_shift = false;
 	struct line_row row = { 0 };
 	for (uint64_t i = 0; i < table.count; i++) {
 		if (!read_row(&table, code_size, &row))
-			return 0;
-		shifts |= row.offset < ELF_HEADER_SHIFT ? UNSHIFTED : 0;
-		shifts |= row.offset > code_size ? SHIFTED : 0;
+			return JITDUMP_SHIFT_UNKNOWN;
+		needs_no_shift |= row.offset < ELF_HEADER_SHIFT;
+		needs_shift |= row.offset > code_size;
 	}
-	return shifts == (UNSHIFTED | SHIFTED) ? 0 : shifts;
+	if (needs_shift == needs_no_shift)
+		return JITDUMP_SHIFT_UNKNOWN;
+	return needs_shift ? JITDUMP_SHIFTED : JITDUMP_UNSHIFTED;
 }
 
 void jitdump_locate(struct jitdump *dump, const struct code_entry *entry, uint64_t address,
@@ -149,10 +149,11 @@ void jitdump_locate(struct jitdump *dump, const struct code_entry *entry, uint64
 {
 	location_init(ret, entry->name, entry->start, entry->size);
 	struct line_table table = read_line_table(dump, entry->lines_at);
-	unsigned shifts = shifts_of(table, entry->size) ?: dump->line_shifts;
-	if (shifts != UNSHIFTED && shifts != SHIFTED)
+	enum jitdump_shift shift = shift_of(table, entry->size) ?: dump->line_shift;
+	if (!shift)
 		return;
-	uint64_t offset = address - entry->start + (shifts == SHIFTED ? ELF_HEADER_SHIFT : 0);
+	uint64_t offset =
+		address - entry->start + (shift == JITDUMP_SHIFTED ? ELF_HEADER_SHIFT : 0);
 	struct line_row row = { 0 }, best = { 0 };
 	for (uint64_t i = 0; i < table.count; i++) {
 		if (!read_row(&table, entry->size, &row))
@@ -186,13 +187,13 @@ static void parse_load(struct jitdump *dump, struct batch *batch, struct reader 
 	if (body.overrun || !body.left || !*body.pos)
 		return;
 	entry.name = xstrndup((const char *)body.pos, body.left);
-	size_t length = strlen(entry.name), code_at = RECORD_HEADER_SIZE + 40 + length + 1;
+	size_t length = strlen(entry.name), code_at = LOAD_NAME_AT + length + 1;
 	if (length < body.left && entry.size <= size - code_at)
 		entry.code_at = dump->offset + code_at;
 	entry.lines_at = dump->lines_for == entry.start ? dump->lines_at : 0;
 	dump->lines_at = 0;
-	if (entry.lines_at && !dump->line_shifts)
-		dump->line_shifts = shifts_of(read_line_table(dump, entry.lines_at), entry.size);
+	if (entry.lines_at && !dump->line_shift)
+		dump->line_shift = shift_of(read_line_table(dump, entry.lines_at), entry.size);
 	batch->name_bytes += length;
 	vector_push(&batch->changes, (struct code_change){ entry });
 }
@@ -217,6 +218,13 @@ static uint64_t time_of(const struct jitdump *dump, const struct jitdump_clock *
 	return time_ns < 1 ? 1 : time_ns < 0x1p63 ? (uint64_t)time_ns : UINT64_MAX;
 }
 
+// Such a record is left from an earlier process, and may yet be overwritten.
+static bool predates_process(const struct jitdump *dump, uint64_t now_ns, uint64_t time_ns)
+{
+	uint64_t error_ns = dump->uses_counter ? (now_ns - time_ns) / COUNTER_PRECISION : 0;
+	return time_ns < dump->born_ns && dump->born_ns - time_ns > CLOCK_SLACK_NS + error_ns;
+}
+
 // `r` starts at the record, and may lack its end. False if the record cannot be used, or not yet.
 static bool parse_record(struct jitdump *dump, struct batch *batch, struct reader *r)
 {
@@ -230,8 +238,7 @@ static bool parse_record(struct jitdump *dump, struct batch *batch, struct reade
 		dump->fault = "it is damaged";
 	else if (is_timed && time_ns > batch->clock.now_ns + CLOCK_SLACK_NS)
 		dump->fault = "its timestamps are not from the clock that it names";
-	// An old record is left from an earlier process, and may yet be overwritten.
-	if (dump->fault || (is_timed && time_ns + CLOCK_SLACK_NS < dump->born_ns))
+	if (dump->fault || (is_timed && predates_process(dump, batch->clock.now_ns, time_ns)))
 		return false;
 
 	struct reader body = reader_slice(r, MIN(size - RECORD_HEADER_SIZE, r->left));
@@ -299,6 +306,15 @@ static int compare_changes(const void *left, const void *right)
 	return COMPARE(a->written_ns, b->written_ns) ?: COMPARE(a->serial, b->serial);
 }
 
+static void start_afresh(struct jitdump *dump)
+{
+	uint64_t time_ns = ++dump->latest_ns;
+	code_log_vacate_all(&dump->log,
+			    (struct code_entry){ .absent_ns = time_ns, .written_ns = time_ns });
+	dump->complete_ns = time_ns;
+	dump->offset = dump->lines_at = 0;
+}
+
 // False if there is no header, or not yet. It starts afresh if the file was rewritten.
 static bool read_header(struct jitdump *dump, uint64_t file_size)
 {
@@ -308,16 +324,12 @@ static bool read_header(struct jitdump *dump, uint64_t file_size)
 	reader_skip(&r, 3 * sizeof(uint32_t)); // the CPU, padding and the pid
 	// Many writers take this timestamp from another clock than their records'.
 	uint64_t created = reader_u64(&r), flags = reader_u64(&r);
-	if (dump->offset && (file_size < dump->offset || created != dump->created)) {
-		code_log_trim(&dump->log);
-		code_log_add(&dump->log,
-			     (struct code_entry){ 0, UINT64_MAX, NULL, dump->latest_ns + 1,
-						  dump->latest_ns + 1 });
-		dump->complete_ns = ++dump->latest_ns;
-		dump->offset = dump->lines_at = 0;
-	}
-	if (dump->offset || r.overrun || !magic || (magic == MAGIC && size > file_size))
-		return dump->offset;
+	if (dump->offset && (file_size < dump->offset || created != dump->created))
+		start_afresh(dump);
+	if (dump->offset)
+		return true;
+	if (r.overrun || !magic || (magic == MAGIC && size > file_size))
+		return false;
 	if (magic != MAGIC || size < HEADER_SIZE)
 		dump->fault = "it is not a jitdump file";
 	else if (version > LAST_VERSION || flags & ~(uint64_t)FLAG_CPU_COUNTER)
@@ -335,8 +347,8 @@ void jitdump_refresh(struct jitdump *dump)
 		return;
 	struct batch batch = { .file_size = st.st_size };
 	dump->read_clock(dump->context, dump->uses_counter, &batch.clock);
-	bool has_more = dump->offset < batch.file_size;
-	for (; has_more; batch.changes.count = batch.name_bytes = 0) {
+	for (bool has_more = dump->offset < batch.file_size; has_more;) {
+		batch.changes.count = batch.name_bytes = 0;
 		has_more = read_batch(dump, &batch);
 		vector_sort(&batch.changes, compare_changes);
 		vector_for_each(change, &batch.changes) {

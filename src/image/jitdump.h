@@ -19,6 +19,13 @@ struct jitdump_clock {
 // Fills in a clock. The counter's members are needed only if `uses_counter`.
 typedef void jitdump_clock_reader(void *context, bool uses_counter, struct jitdump_clock *ret);
 
+// Whether the addresses in a line table are beyond those of its code, by the size of an ELF header.
+enum jitdump_shift {
+	JITDUMP_SHIFT_UNKNOWN,
+	JITDUMP_UNSHIFTED,
+	JITDUMP_SHIFTED,
+};
+
 struct jitdump {
 	struct code_log log;
 	uint64_t complete_ns; // the log lacks nothing up to this time
@@ -37,7 +44,7 @@ struct jitdump {
 	uint64_t read_ns, latest_ns; // of the previous refresh, and of the latest record
 	bool uses_counter;
 	uint64_t lines_at, lines_for; // the latest line table's offset, and the address of its code
-	unsigned line_shifts; // a mask of the shifts that line tables have been seen to have
+	enum jitdump_shift line_shift; // of the first table that showed it
 	struct buffer scratch;
 };
 

@@ -93,12 +93,23 @@ static bool was_rewritten(const struct perf_map *map)
 static void start_afresh(struct perf_map *map, uint64_t read_ns)
 {
 	date_lines(map, read_ns);
-	struct code_entry nothing = map->latest;
-	nothing.size = UINT64_MAX;
-	code_log_trim(&map->log);
-	code_log_add(&map->log, nothing);
+	code_log_vacate_all(&map->log, map->latest);
 	map->offset = map->tail_size = 0;
 	map->in_long_line = map->is_unfinished = false;
+}
+
+// A map that is truncated while its writer keeps its offset gets a hole, which may be of any size.
+static ssize_t read_chunk(struct perf_map *map, char *text)
+{
+	ssize_t got = pread(map->fd, text, CHUNK_SIZE, map->offset);
+	if (got < (ssize_t)CHUNK_SIZE || *text)
+		return got;
+	off_t data = lseek(map->fd, map->offset, SEEK_DATA);
+	if (data < 0)
+		return 0;
+	map->offset = data;
+	map->tail_size = 0;
+	return pread(map->fd, text, CHUNK_SIZE, map->offset);
 }
 
 void perf_map_refresh(struct perf_map *map, bool final)
@@ -109,7 +120,7 @@ void perf_map_refresh(struct perf_map *map, bool final)
 	AUTO_FREE char *text = xmalloc(CHUNK_SIZE + 1);
 	uint64_t last_read_ns = read_ns;
 	ssize_t got;
-	while ((got = pread(map->fd, text, CHUNK_SIZE, map->offset)) > 0) {
+	while ((got = read_chunk(map, text)) > 0) {
 		const char *newline = memrchr(text, '\n', got);
 		if (!newline && got < (ssize_t)CHUNK_SIZE && !final)
 			break;

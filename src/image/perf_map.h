@@ -30,7 +30,7 @@ struct perf_map {
 struct perf_map *perf_map_create(int fd, uint64_t absent_ns, uint64_t (*clock)(clockid_t));
 void perf_map_destroy(struct perf_map *map);
 
-// Logs the lines added since the last call. If the file was rewritten, an
-// entry with no name first covers all addresses. A last line with no newline may still be growing,
-// so it waits unless `final`. Malformed lines are skipped.
+// Logs the lines added since the last call. If the file was rewritten, an entry with no name first
+// covers all addresses. A last line with no newline may still be growing, so it waits unless
+// `final`. Malformed lines are skipped.
 void perf_map_refresh(struct perf_map *map, bool final);

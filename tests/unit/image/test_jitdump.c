@@ -173,6 +173,17 @@ TEST(timestamps_are_converted_and_impossible_ones_are_refused)
 	}
 }
 
+TEST(an_old_record_is_not_refused_for_a_small_error_in_the_counters_rate)
+{
+	AUTO_BUFFER struct buffer file = { 0 };
+	struct jitdump *dump = create(10 * NS_PER_S, NULL);
+	put_header(&file, 1);
+	put_load(&file, 2 * (10 * NS_PER_S - 50 * NS_PER_MS), 0x1000, "code", code);
+	append(dump, &file);
+	assert_string_equal(name_at(dump, 0x1000, NOW_NS), "code");
+	jitdump_destroy(dump);
+}
+
 // Lines 1 and 2 of the code at `start` begin at these offsets.
 static void put_code_with_lines(struct buffer *out, uint64_t start, uint64_t first, uint64_t second,
 				const char *second_file)
@@ -226,6 +237,8 @@ int main(void)
 		cmocka_unit_test(
 			records_out_of_order_are_sorted_and_a_rewritten_file_starts_afresh),
 		cmocka_unit_test(timestamps_are_converted_and_impossible_ones_are_refused),
+		cmocka_unit_test(
+			an_old_record_is_not_refused_for_a_small_error_in_the_counters_rate),
 		cmocka_unit_test(lines_are_given_only_once_their_shift_is_known),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

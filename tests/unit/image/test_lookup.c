@@ -227,6 +227,14 @@ TEST(a_perf_map_may_be_malformed_unfinished_or_rewritten)
 	assert_string_equal(jit_name(map, 0x100), "again");
 	assert_string_equal(jit_name(map, 0x300), "");
 	assert_int_not_equal(latest_line(map, 0x100)->serial, before);
+
+	const off_t hole = (off_t)1 << 50;
+	assert_true(lseek(fd, hole, SEEK_SET) == hole);
+	dprintf(fd, "\n600 10 beyond a hole\n");
+	assert_int_equal(ftruncate(fd, 2 * hole), 0);
+	perf_map_refresh(map, true);
+	assert_string_equal(jit_name(map, 0x100), "again");
+	assert_string_equal(jit_name(map, 0x600), "beyond a hole");
 	perf_map_destroy(map);
 }
 
