@@ -42,8 +42,9 @@ struct jit {
 
 	struct jit_files files; // its pid is 0 in an import
 	struct jit_evidence evidence;
-	uint64_t time_ns, read_ns,
-		cleared_ns; // of the event, and of the latest refresh and clearing
+	uint64_t time_ns; // of the event
+	uint64_t read_ns; // when the files were last read
+	uint64_t cleared_ns; // when the unwind table was last cleared
 	uint64_t first_epoch_ns, epoch_ns; // when the first and the current one began
 
 	struct unwind_table *table;
@@ -66,8 +67,8 @@ static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 // Once the process has ended, its id may be another program's.
 static size_t watch_code(void *context, uint64_t address, void *out, size_t size)
 {
-	return ((struct jit *)context)->evidence.has_ended ? 0 :
-							     read_code(context, address, out, size);
+	struct jit *jit = context;
+	return jit->evidence.has_ended ? 0 : read_code(jit, address, out, size);
 }
 
 // Naming
@@ -101,8 +102,8 @@ static void read_files(struct jit *jit, uint64_t time_ns)
 	jit->read_ns = evidence->watch.round_ns;
 	if (evidence->dump && evidence->dump->fault && !had_fault)
 		notes_add_file(jit->host->notes,
-			       "generated code may lack names: jit-%d.dump is "
-			       "not read further, since %s",
+			       "generated code may lack names: jit-%d.dump is not read further, "
+			       "since %s",
 			       jit->files.inner_pid, evidence->dump->fault);
 }
 
@@ -245,11 +246,12 @@ void jit_release(struct jit *jit)
 		return;
 	jit_frame_map_free(&jit->frames);
 	unwind_table_destroy(TAKE(jit->table));
+	jit_files_deinit(&jit->files);
 
+	// The evidence stays for as long as a descendant may inherit names from it.
 	while (jit && !--jit->references) {
 		struct jit *parent = jit->parent;
 		jit_evidence_deinit(&jit->evidence);
-		jit_files_deinit(&jit->files);
 		free(jit);
 		jit = parent;
 	}
@@ -274,7 +276,7 @@ static void open_dump(struct jit *jit, const struct target_mapping *mapping)
 			       mapping->path);
 }
 
-// The name of a memfd, of a file or of named anonymous memory; NULL for any other mapping.
+// The name of a memfd or of named anonymous memory; NULL for any other mapping.
 static char *label_of(const struct target_mapping *mapping)
 {
 	const char *path = mapping->path;

@@ -25,8 +25,7 @@ void jit_host_deinit(struct jit_host *host);
 struct jit_region {
 	uint64_t start, size;
 	uint32_t label; // in the host's set; or 0 for a mapping with no name
-	uint32_t number; // if it has no label: from 1, in the order in which such regions were
-			 // mapped
+	uint32_t number; // if it has no label: from 1, in order of mapping
 };
 
 static inline uint64_t jit_region_key(const struct jit_region *region)

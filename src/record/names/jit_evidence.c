@@ -1,8 +1,5 @@
 #include "record/names/jit_evidence.h"
 
-// In a key's flags: a line for the address appeared at about the time of the sample.
-#define KEY_NEAR_LINE 4
-
 // When a line appears, the start of its code is read for later comparison. One refresh does this
 // for only so many lines, and not at all once the watch is large.
 #define MAX_FIRST_LOOKS 256
@@ -283,7 +280,7 @@ struct jit_key jit_evidence_add_sample(struct jit_evidence *evidence, uint64_t a
 	if (evidence->map) {
 		struct code_span span = code_log_find(&evidence->map->log, address, time_ns);
 		key.line = span.before ? span.before->serial : 0;
-		key.flags |= span.after && span.after->absent_ns < time_ns ? KEY_NEAR_LINE : 0;
+		key.flags |= span.after && span.after->absent_ns < time_ns ? JIT_KEY_NEAR_LINE : 0;
 	}
 
 	struct code_block *block = code_watch_look(&evidence->watch, address, time_ns);

@@ -24,6 +24,12 @@ void jit_evidence_deinit(struct jit_evidence *evidence);
 // Reads what was added to the files.
 void jit_evidence_refresh(struct jit_evidence *evidence);
 
+enum jit_key_flag {
+	JIT_KEY_FINAL = 1, // later evidence cannot change the answer
+	JIT_KEY_EARLY = 2, // the sample's version was first seen later, so other code may have run
+	JIT_KEY_NEAR_LINE = 4, // a line for the address appeared at about the time of the sample
+};
+
 // Samples at one address can share a frame if they have the same key, since the evidence so far
 // does not tell them apart.
 struct jit_key {
@@ -31,11 +37,6 @@ struct jit_key {
 	uint32_t version; // of its block, counted from 1; or 0
 	uint32_t flags;
 };
-
-// In a key's flags: later evidence cannot change the answer.
-#define JIT_KEY_FINAL 1
-// The sample is older than the first sight of its version, so other code may have run.
-#define JIT_KEY_EARLY 2
 
 // Takes note of a sample. The files must have been refreshed since `time_ns`.
 struct jit_key jit_evidence_add_sample(struct jit_evidence *evidence, uint64_t address,

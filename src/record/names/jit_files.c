@@ -31,7 +31,8 @@ void jit_files_init(struct jit_files *files, pid_t pid, uint64_t born_ns)
 		.born_ns = born_ns ?: start_time_ns(pid),
 		.tmp_fd = proc_open(pid, "root/tmp", O_PATH | O_DIRECTORY),
 	};
-	if (files->tmp_fd < 0)
+	// With a PID from another namespace, a map in sonde's own /tmp would be another process's.
+	if (files->tmp_fd < 0 && files->inner_pid == pid)
 		files->tmp_fd = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 

@@ -19,6 +19,7 @@ struct jit_files {
 
 // Call it while the process lives. `born_ns` is 0 if it is unknown.
 void jit_files_init(struct jit_files *files, pid_t pid, uint64_t born_ns);
+// Files that were opened stay usable, but no map can be opened afterwards.
 void jit_files_deinit(struct jit_files *files);
 
 // Each returns NULL if there is no such file to be trusted.
