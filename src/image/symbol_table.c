@@ -139,12 +139,13 @@ bool symbol_table_find_export(const struct elf_file *file, const char *name, GEl
 	struct reader r = reader_at(dynamic_bytes(file, DT_GNU_HASH), 0);
 	uint32_t buckets = reader_u32(&r), first = reader_u32(&r);
 	uint64_t filter_words = reader_u32(&r);
-	for (size_t index = 0; !buckets && index < table.count; index++) {
-		if (defines(&table, index, name, ret))
-			return true;
-	}
-	if (!buckets)
+	if (!buckets) {
+		for (size_t index = 0; index < table.count; index++) {
+			if (defines(&table, index, name, ret))
+				return true;
+		}
 		return false;
+	}
 	reader_skip(&r, sizeof(uint32_t) + filter_words * (elf_file_is_64(file) ? 8 : 4));
 	struct reader starts = reader_slice(&r, (uint64_t)buckets * sizeof(uint32_t));
 	reader_skip(&starts, elf_gnu_hash(name) % buckets * sizeof(uint32_t));

@@ -22,8 +22,7 @@ struct unwind_mapping {
 struct unwind_handover {
 	bool (*claims)(void *context, uint64_t address, const struct unwind_mapping *mapping);
 	void *context;
-	// The walk sets the rest. `claims` must not read the stack, since a fetch may have moved
-	// it.
+	// The walk sets the rest. `claims` must not read the stack, which a fetch may have moved.
 	struct stack_copy *stack; // as the walk's last fetch left it
 	bool is_reached;
 	struct registers registers; // of that frame

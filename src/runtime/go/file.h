@@ -76,6 +76,11 @@ struct go_file {
 struct runtime_file *go_file_probe(struct image *image);
 void go_file_release(struct runtime_file *base);
 
+static inline const struct go_file *go_file_of(const struct runtime *runtime)
+{
+	return (const struct go_file *)runtime->file;
+}
+
 static inline const struct go_special *go_special_at(const go_special_list *list, uint64_t address)
 {
 	size_t after = partition_point(i, list->count, list->items[i].function.start <= address);

@@ -18,15 +18,14 @@ static void detach(struct runtime *runtime)
 
 static void describe(const struct runtime *runtime, struct runtime_request *request)
 {
-	request->go = go_file_of((const struct go_process *)runtime)->tls;
+	request->go = go_file_of(runtime)->tls;
 	if (request->go.tls_offset_at)
 		request->go.tls_offset_at += runtime->bias;
 }
 
 static const struct go_special *claimed_at(const struct runtime *runtime, uint64_t address)
 {
-	const struct go_file *file = go_file_of((const struct go_process *)runtime);
-	return go_special_at(&file->claimed, address - runtime->bias);
+	return go_special_at(&go_file_of(runtime)->claimed, address - runtime->bias);
 }
 
 static bool claims(struct runtime *runtime, struct runtime_stack *stack UNUSED, uint64_t address,
@@ -68,9 +67,11 @@ static void complete(struct runtime *runtime, struct runtime_stack *stack)
 {
 	struct go_thread *thread = &((struct go_process *)runtime)->thread;
 	struct frame_list *list = stack->list;
-	bool *kind = stack->is_stopped ? &list->uses_stop : &list->needs_stop;
-	if (list->whole == stack->is_stopped && (thread->was_needed || has_left_stack(list))) {
-		*kind = true;
+	bool uses_stop = stack->is_stopped && list->whole;
+	bool needs_stop = !stack->is_stopped && !list->whole;
+	if ((uses_stop || needs_stop) && (thread->was_needed || has_left_stack(list))) {
+		list->uses_stop |= uses_stop;
+		list->needs_stop |= needs_stop;
 		list->extent = 0;
 	}
 	*thread = (struct go_thread){ 0 };

@@ -129,7 +129,7 @@ static enum step_result leave_systemstack(const struct go_step *step)
 
 // mcall and morestack never return. They stay on the system stack after the thread has let go of
 // the goroutine that called them, and even once it has chosen the next one.
-static enum step_result leave_for_good(const struct go_step *step)
+static enum step_result leave_one_way_switch(const struct go_step *step)
 {
 	if (callee_has_role(step, GO_SCHEDULER, SCHEDULER_DEPTH))
 		return STEP_WHOLE;
@@ -229,8 +229,8 @@ static const struct {
 	bool switches, switches_back;
 } roles[] = {
 	[GO_SYSTEMSTACK] = { leave_systemstack, true, true },
-	[GO_MCALL] = { leave_for_good, true },
-	[GO_MORESTACK] = { leave_for_good, true },
+	[GO_MCALL] = { leave_one_way_switch, true },
+	[GO_MORESTACK] = { leave_one_way_switch, true },
 	[GO_CALL_TO_C] = { leave_call_to_c, true, true },
 	[GO_CALL_FROM_C] = { leave_call_from_c, true, true },
 	[GO_INJECTED] = { leave_injected_call },
@@ -241,7 +241,7 @@ static const struct {
 enum step_result go_step(struct go_process *process, struct runtime_stack *stack,
 			 struct frame_cursor *cursor, const struct go_special *special)
 {
-	const struct go_file *file = go_file_of(process);
+	const struct go_file *file = go_file_of(&process->base);
 	struct go_step step = {
 		.process = process,
 		.file = file,

@@ -18,7 +18,7 @@ static bool load_g(struct runtime_stack *stack, uint64_t address, struct go_g *r
 // Both g0 and curg must point back to the m, which proves the pointer and the layout.
 static bool read_from(struct go_process *process, struct runtime_stack *stack, uint64_t g)
 {
-	const struct go_file *file = go_file_of(process);
+	const struct go_file *file = go_file_of(&process->base);
 	struct go_thread thread = { .was_needed = true };
 	uint64_t g0, *curg = &thread.curg_address;
 	if (!g || !load(stack, g + offsetof(struct go_g, m), &thread.m) || !thread.m ||
@@ -37,7 +37,7 @@ static bool read_from(struct go_process *process, struct runtime_stack *stack, u
 
 static uint64_t g_in_tls(const struct go_process *process, struct runtime_stack *stack)
 {
-	struct go_request tls = go_file_of(process)->tls;
+	struct go_request tls = go_file_of(&process->base)->tls;
 	uint64_t g, offset = tls.tls_offset;
 	if (!stack->thread_pointer)
 		return 0;
@@ -49,7 +49,8 @@ static uint64_t g_in_tls(const struct go_process *process, struct runtime_stack 
 bool go_thread_read(struct go_process *process, struct runtime_stack *stack, uint64_t hint)
 {
 	uint64_t innermost = 0;
-	register_get(stack->request->registers, go_file_of(process)->abi->g_register, &innermost);
+	register_get(stack->request->registers, go_file_of(&process->base)->abi->g_register,
+		     &innermost);
 	process->thread.was_needed = true;
 	return process->thread.m || read_from(process, stack, hint) ||
 	       read_from(process, stack, g_in_tls(process, stack)) ||

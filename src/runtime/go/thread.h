@@ -22,11 +22,6 @@ struct go_process {
 	struct go_thread thread; // of the current walk
 };
 
-static inline const struct go_file *go_file_of(const struct go_process *process)
-{
-	return (const struct go_file *)process->base.file;
-}
-
 // Fills in the process's `thread`, unless that has been done. `hint` may be one of its g's.
 bool go_thread_read(struct go_process *process, struct runtime_stack *stack, uint64_t hint);
 
