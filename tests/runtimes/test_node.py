@@ -89,6 +89,13 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, node, script):
             assert row["file"] == f"made_{made[1]}.js"
 
 
+def test_a_worker_has_no_names_from_the_one_before(sonde, node, script):
+    stacks = sonde.record(node.program, script("workers.js"), flags=["-F", 999]).stacks()
+    assert_possible(stacks)
+    for number in range(6):
+        assert whole(stacks, f"outer_{number}", f"inner_{number}") > 5
+
+
 def test_a_running_module_has_its_frames_in_waits_too(sampler, node, script, folder):
     sonde = sampler.sonde
     program = script("serve.mjs").rename(folder / "serve #1.mjs")  # its URL has escapes

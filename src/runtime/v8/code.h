@@ -39,5 +39,5 @@ struct v8_code {
 	bool is_approximate; // only the positions of calls are exact
 
 	// Private to that set.
-	uint64_t header, object, identity;
+	uint64_t header, object, optimization_id;
 };

@@ -3,6 +3,7 @@
 #include "runtime/v8/deopt_points.h"
 
 #define STREAM_CODE 8
+#define WRAPPER_SHARED 8
 #define KIND_MASK 15
 
 #define HEADER_ALIGNMENT 16
@@ -45,6 +46,13 @@ static uint64_t search_header(struct v8_heap *heap, uint64_t address)
 	return 0;
 }
 
+static uint64_t shared_of_data(struct v8_heap *heap, uint64_t data)
+{
+	uint64_t owner = v8_element(heap, data, heap->layout->release.deopt_id + 1);
+	uint64_t wrapper = v8_cast(heap, owner, V8_SHARED_WRAPPER);
+	return v8_cast(heap, wrapper ? v8_word(heap, wrapper, WRAPPER_SHARED) : owner, V8_SHARED);
+}
+
 // Reads what tells this code from any that may later take its place.
 static bool read_header(struct v8_heap *heap, uint64_t header, struct v8_code *ret)
 {
@@ -63,12 +71,13 @@ static bool read_header(struct v8_heap *heap, uint64_t header, struct v8_code *r
 		ret->kind = V8_CODE_REGEXP;
 	} else if (kind == release->baseline_kind) {
 		ret->kind = V8_CODE_BASELINE;
-		ret->identity = ret->bytecode = v8_bytecode_of_code(heap, object);
+		ret->bytecode = v8_bytecode_of_code(heap, object);
 	} else if (kind > release->baseline_kind) {
 		ret->kind = V8_CODE_OPTIMIZED;
 		ret->is_maglev = kind == release->baseline_kind + 1U;
 		uint64_t data = v8_word(heap, object, release->code_data);
-		ret->identity = v8_element(heap, data, release->deopt_id);
+		ret->optimization_id = v8_element(heap, data, release->deopt_id);
+		ret->shared = shared_of_data(heap, data);
 	}
 	return object && ret->start - header <= MAX_HEADER_SIZE && ret->size <= MAX_CODE_SIZE;
 }
@@ -165,10 +174,6 @@ static void load_optimized(struct v8_functions *functions, struct v8_code *code)
 	struct v8_heap *heap = functions->heap;
 	const struct v8_release *release = &heap->layout->release;
 	uint64_t data = v8_word(heap, code->object, release->code_data);
-	uint64_t owner = v8_element(heap, data, release->deopt_id + 1);
-	code->shared =
-		v8_cast(heap, owner, V8_SHARED) ?:
-			v8_field(heap, v8_cast(heap, owner, V8_SHARED_WRAPPER), 8, V8_SHARED);
 	code->function = v8_function_of_shared(functions, code->shared);
 	if (!code->function)
 		return;
@@ -239,10 +244,14 @@ static bool is_in_place(struct v8_heap *heap, const struct v8_code *known)
 	if (!read_header(heap, known->header, &now) || now.size != known->size ||
 	    now.kind != known->kind)
 		return false;
+	if (now.kind != V8_CODE_OPTIMIZED)
+		return now.bytecode == known->bytecode;
 	// V8 drops the data of optimised code when the last frame leaves it for good.
-	return now.kind != V8_CODE_OPTIMIZED ? now.identity == known->identity :
-	       now.identity		     ? now.identity == known->identity && known->function :
-					       now.object == known->object;
+	if (!now.shared)
+		return now.object == known->object;
+	// A new worker gets the code addresses of one that has ended, and counts its ids afresh.
+	return known->function && now.optimization_id == known->optimization_id &&
+	       now.shared == known->shared;
 }
 
 const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t witness)
