@@ -1,5 +1,7 @@
 #include "runtime/v8/builtins.h"
 
+#include "base/map.h"
+
 #define LEAST_SIZE KIB(512)
 #define ALIGNMENT 32
 #define COMPARED_SIZE 512
@@ -18,11 +20,19 @@ struct code v8_find_builtins(struct image *image)
 	return (struct code){ 0 };
 }
 
-static bool matches(struct code builtins, uint64_t address, const uint8_t *bytes)
+// The address of the only block of the builtins that has these bytes, or 0.
+static uint64_t find_original(struct code builtins, const uint8_t *bytes)
 {
-	struct reader r = reader_at(builtins.bytes, address - builtins.address);
-	struct span span = reader_span(&r, COMPARED_SIZE);
-	return span.data && memcmp(span.data, bytes, COMPARED_SIZE) == 0;
+	uint64_t found = 0;
+	for (size_t at = -builtins.address % ALIGNMENT; at + COMPARED_SIZE <= builtins.bytes.size;
+	     at += ALIGNMENT) {
+		if (memcmp(builtins.bytes.data + at, bytes, COMPARED_SIZE) != 0)
+			continue;
+		if (found) // some builtins are alike
+			return 0;
+		found = builtins.address + at;
+	}
+	return found;
 }
 
 uint64_t v8_builtin_in_copy(const struct v8_builtin_copies *copies, struct code builtins,
@@ -39,19 +49,15 @@ uint64_t v8_builtin_in_new_copy(struct v8_builtin_copies *copies, struct code bu
 				struct target_memory *memory, uint64_t address)
 {
 	uint8_t bytes[COMPARED_SIZE];
-	uint64_t block = address & -COMPARED_SIZE, found = 0;
-	if (!memory_read(memory, block, bytes, sizeof(bytes)))
+	uint64_t block = address & -COMPARED_SIZE;
+	uint64_t *miss = &copies->misses[hash_u64(block) % V8_BUILTIN_MISSES];
+	if (*miss == block || !memory_read(memory, block, bytes, sizeof(bytes)))
 		return 0;
-	for (uint64_t at = builtins.address & -ALIGNMENT;
-	     at < builtins.address + builtins.bytes.size; at += ALIGNMENT) {
-		if (!matches(builtins, at, bytes))
-			continue;
-		if (found) // some builtins are alike
-			return 0;
-		found = at;
+	uint64_t original = find_original(builtins, bytes);
+	if (!original) {
+		*miss = block;
+		return 0;
 	}
-	if (!found)
-		return 0;
-	copies->biases[copies->count++ % V8_BUILTIN_COPIES] = block - found;
-	return found + address - block;
+	copies->biases[copies->count++ % V8_BUILTIN_COPIES] = block - original;
+	return original + address - block;
 }

@@ -9,11 +9,14 @@
 #include "runtime/memory.h"
 
 #define V8_BUILTIN_COPIES 64
+#define V8_BUILTIN_MISSES 256
 
 // The anonymous copies in one process. A zeroed set is empty.
 struct v8_builtin_copies {
 	uint64_t biases[V8_BUILTIN_COPIES]; // the latest ones, as a ring
 	size_t count;
+	// Blocks of code that were sought in vain, such as WebAssembly's wrappers.
+	uint64_t misses[V8_BUILTIN_MISSES];
 };
 
 // The builtins in the file, or empty bytes.
