@@ -88,8 +88,12 @@ void v8_decode_bytecode_offsets(struct span table, struct span bytecode, struct 
 		vector_push(&out->all, position);
 		position.source = bytecode.size - bytecodes.left;
 		if (size > (uint64_t)INT32_MAX - position.offset ||
-		    !skip_bytecode(&bytecodes, sizes))
+		    !skip_bytecode(&bytecodes, sizes)) {
+			// The last position must not cover the code of further bytecodes.
+			if (r.left)
+				out->all.count = 0;
 			return;
+		}
 		position.offset += size;
 	}
 }

@@ -30,11 +30,11 @@ struct v8_position v8_unpack_position(uint64_t packed);
 void v8_decode_positions(const struct v8_release *release, struct span table,
 			 struct v8_positions *out);
 // Adds the entries of Sparkplug's table, which has the size of the machine code for each bytecode.
-// Their sources are offsets in `bytecode`.
+// Their sources are offsets in `bytecode`. There are none if that does not fit the table.
 void v8_decode_bytecode_offsets(struct span table, struct span bytecode, struct span sizes,
 				struct v8_positions *out);
-// Finds `sizes` in the constants of a file that has no symbol for it. The result is
-// part of `data`, or empty.
+// Finds `sizes` in the constants of a file that has no symbol for it. The result is part of `data`,
+// or empty.
 struct span v8_search_bytecode_sizes(struct span data);
 // To deoptimise a frame, V8 replaces its return address with that of a trampoline. This adds an
 // entry for each trampoline, whose source is the original address. `table` may run past its end.

@@ -104,7 +104,8 @@ static void add_baseline_being_entered(const struct v8_frame *frame)
 	    v8_builtin_at(frame->v8, mapping, entered.native.pc))
 		return;
 	const struct v8_code *code = v8_codes_find(&frame->v8->codes, entered.native.pc, 0);
-	if (code && entered.native.pc == code->start + code->prologue_size)
+	if (code && code->kind == V8_CODE_BASELINE &&
+	    entered.native.pc == code->start + code->prologue_size)
 		v8_add_baseline(&entered, code);
 }
 
