@@ -20,8 +20,7 @@ struct v8_code {
 	uint64_t start;
 	uint32_t size;
 	enum v8_code_kind kind;
-	// Their sources are offsets in the bytecode for baseline code, and lines for optimised
-	// code.
+	// Their sources are offsets in bytecode for baseline code, and lines for optimised code.
 	struct v8_positions positions;
 	struct v8_lease lease;
 

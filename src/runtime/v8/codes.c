@@ -111,20 +111,15 @@ struct inlining {
 	struct v8_functions *functions;
 	uint64_t scripts[1 + MAX_INLINED_CALLS]; // the outer function's, then by call
 	size_t count;
-	// The last one that was looked up, since most positions are in the same script.
-	uint64_t address;
-	const struct v8_script *script;
 };
 
-static uint32_t line_of(struct inlining *inlining, struct v8_position position)
+static uint32_t line_of(const struct inlining *inlining, struct v8_position position)
 {
+	struct v8_functions *functions = inlining->functions;
 	size_t index = position.inlining + 1;
-	uint64_t address = index < inlining->count ? inlining->scripts[index] : 0;
-	if (address != inlining->address || !inlining->script)
-		inlining->script = v8_scripts_find(&inlining->functions->scripts,
-						   inlining->functions->heap, address);
-	inlining->address = address;
-	return v8_script_line(inlining->script, position.source);
+	uint64_t script = index < inlining->count ? inlining->scripts[index] : 0;
+	return v8_script_line(v8_scripts_find(&functions->scripts, functions->heap, script),
+			      position.source);
 }
 
 static void load_calls(struct inlining *inlining, struct v8_code *code, uint64_t data)
@@ -145,10 +140,9 @@ static void load_calls(struct inlining *inlining, struct v8_code *code, uint64_t
 			return;
 		struct v8_inlined_call call = {
 			.function = v8_function_of_shared(inlining->functions, shared),
+			.line = line_of(inlining, position),
 			.inlining = position.inlining,
 		};
-		inlining->script = NULL; // naming the function may have replaced it
-		call.line = line_of(inlining, position);
 		vector_push(&code->calls, call);
 		inlining->scripts[inlining->count++] = v8_script_of_shared(heap, shared);
 	}
@@ -254,19 +248,19 @@ static bool is_in_place(struct v8_heap *heap, const struct v8_code *known)
 	       now.shared == known->shared;
 }
 
-const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t witness)
+const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t closure)
 {
 	struct v8_heap *heap = codes->functions->heap;
 	size_t index = first_ending_after(codes, address);
 	struct v8_code *known = index < codes->all.count ? codes->all.items[index] : NULL;
 	known = known && known->start <= address ? known : NULL;
-	if (known && v8_lease_covers(&known->lease, heap->memory->event_ns, witness))
+	if (known && v8_lease_covers(&known->lease, heap->memory->event_ns, closure))
 		return known;
 	struct v8_code *code = known && is_in_place(heap, known) ? known : load(codes, address);
 	if (code)
-		v8_lease_renew(&code->lease, witness);
+		v8_lease_renew(&code->lease, closure);
 	// Memory that is gone has no successor, as when the process has ended.
-	else if (known && known->lease.witness == witness && !v8_word(heap, known->header, 0))
+	else if (known && known->lease.closure == closure && !v8_word(heap, known->header, 0))
 		return known;
 	return code;
 }

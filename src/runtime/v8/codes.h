@@ -11,6 +11,7 @@ struct v8_codes {
 	size_t size; // in bytes, roughly
 };
 
-// Returns NULL if no code object holds `address`. The result lasts until the next call.
-const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t witness);
+// Returns NULL if no code object holds `address`. `closure` is the word in the frame's slot for
+// one. The result lasts until the next call.
+const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t closure);
 void v8_codes_clear(struct v8_codes *codes);

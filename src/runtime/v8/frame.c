@@ -2,6 +2,10 @@
 
 #define MAX_FRAME_TYPE 63
 
+// Offsets in bytecode.
+#define ENTRY_OFFSET (-1)
+#define UNKNOWN_OFFSET INT32_MIN // no position covers it
+
 // No full collection ends, and has its free space reused, within this time.
 #define HARMLESS_LAG_NS (3 * NS_PER_MS)
 #define REUSE_PERIOD_NS NS_PER_S
@@ -125,7 +129,6 @@ static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uin
 	return found && is_late(frame, &found->lease) && is_reusing_addresses(frame) ? NULL : found;
 }
 
-// `offset` is -1 at the function's entry.
 static void add_unoptimized(const struct v8_frame *frame, uint64_t bytecode, int64_t offset)
 {
 	const struct v8_bytecode *found = find_bytecode(frame, bytecode);
@@ -141,7 +144,7 @@ static void add_interpreted(const struct v8_frame *frame)
 	uint64_t live = innermost_register(frame, v8_cpu_of(frame)->bytecode_offset_register);
 	if (frame->stack->list->frames.count <= 1 &&
 	    innermost_register(frame, v8_cpu_of(frame)->bytecode_register) == bytecode &&
-	    live - data < (uint32_t)v8_smi(v8_word(&frame->v8->heap, bytecode, 8)))
+	    live - data < v8_array_length(&frame->v8->heap, bytecode))
 		offset = live;
 	add_unoptimized(frame, bytecode, offset - data);
 }
@@ -152,12 +155,12 @@ void v8_add_baseline(const struct v8_frame *frame, const struct v8_code *code)
 	const struct v8_position *position = v8_position_at(&code->positions, offset);
 	uint64_t bytecode = frame->slots[SLOT_BYTECODE];
 	if (offset < code->prologue_size || !bytecode)
-		add_unoptimized(frame, code->bytecode, -1);
+		add_unoptimized(frame, code->bytecode, ENTRY_OFFSET);
 	else if (position && (bytecode == code->bytecode ||
 			      v8_cast(&frame->v8->heap, bytecode, V8_BYTECODE) == code->bytecode))
 		add_unoptimized(frame, bytecode, position->source);
 	else
-		add_unoptimized(frame, bytecode, INT32_MIN);
+		add_unoptimized(frame, bytecode, UNKNOWN_OFFSET);
 }
 
 static bool was_in_place(const struct v8_frame *frame, const struct v8_code *code)
@@ -228,7 +231,7 @@ static void add_builtin_with_closure(const struct v8_frame *frame)
 	if (shared && !bytecode)
 		*proven = key;
 	else if (bytecode == frame->slots[SLOT_BYTECODE])
-		add_unoptimized(frame, bytecode, INT32_MIN);
+		add_unoptimized(frame, bytecode, UNKNOWN_OFFSET);
 	else if (bytecode && calls_native)
 		add_script(frame, v8_function_of_shared(&v8->functions, shared), 0);
 	else if (bytecode ||
@@ -254,7 +257,7 @@ bool v8_add_frames(const struct v8_frame *frame, const struct v8_code *code)
 	else if (has_closure(frame) && (frame->builtin || code))
 		add_builtin_with_closure(frame);
 	else if (has_closure(frame))
-		add_unoptimized(frame, frame->slots[SLOT_BYTECODE], INT32_MIN);
+		add_unoptimized(frame, frame->slots[SLOT_BYTECODE], UNKNOWN_OFFSET);
 	else if (!frame->builtin && (code || v8_frame_type(frame)))
 		add_script(frame, frame->v8->stub, 0);
 	else

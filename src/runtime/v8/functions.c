@@ -35,8 +35,8 @@ uint64_t v8_bytecode_of_code(struct v8_heap *heap, uint64_t code)
 uint64_t v8_bytecode_of_shared(struct v8_heap *heap, uint64_t shared)
 {
 	uint64_t data = v8_word(heap, shared, SHARED_DATA);
-	return unwrap_bytecode(heap, data) ?:
-					     v8_bytecode_of_code(heap, v8_cast(heap, data, V8_CODE));
+	uint64_t baseline = v8_cast(heap, data, V8_CODE);
+	return baseline ? v8_bytecode_of_code(heap, baseline) : unwrap_bytecode(heap, data);
 }
 
 uint64_t v8_script_of_shared(struct v8_heap *heap, uint64_t shared)
@@ -116,13 +116,18 @@ static uint64_t identity_of(struct v8_heap *heap, uint64_t shared)
 			literal_id(heap, shared));
 }
 
+static uint64_t shared_of_hint(struct v8_heap *heap, uint64_t word)
+{
+	uint64_t vector = v8_cast(heap, word, V8_FEEDBACK_VECTOR);
+	if (vector)
+		return v8_field(heap, vector, FEEDBACK_VECTOR_SHARED, V8_SHARED);
+	return v8_shared_of_closure(heap, word) ?: v8_cast(heap, word, V8_SHARED);
+}
+
 static uint64_t owner_among(struct v8_heap *heap, uint64_t bytecode, const struct v8_hints *hints)
 {
 	array_for_each(word, hints->words) {
-		uint64_t shared = v8_cast(heap, *word, V8_SHARED)	    ?:
-					  v8_shared_of_closure(heap, *word) ?:
-					  v8_field(heap, v8_cast(heap, *word, V8_FEEDBACK_VECTOR),
-						   FEEDBACK_VECTOR_SHARED, V8_SHARED);
+		uint64_t shared = shared_of_hint(heap, *word);
 		if (v8_bytecode_of_shared(heap, shared) == bytecode)
 			return shared;
 	}
@@ -168,7 +173,7 @@ const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint
 		uint64_t shared = moved ? owner_among(heap, moved, hints) : 0;
 		// Memory that is gone has no successor, as when the process has ended.
 		if (!v8_word(heap, bytecode, 0))
-			return known && known->lease.witness == closure ? known : NULL;
+			return known && known->lease.closure == closure ? known : NULL;
 		if (!moved || known)
 			functions->freed_ns = now_ns();
 		if (!shared || !load(functions, moved, shared, &loaded))

@@ -74,7 +74,7 @@ uint64_t v8_cast(struct v8_heap *heap, uint64_t word, enum v8_type type)
 	return 0;
 }
 
-static uint32_t array_length(struct v8_heap *heap, uint64_t array)
+uint32_t v8_array_length(struct v8_heap *heap, uint64_t array)
 {
 	return v8_smi(v8_word(heap, array, ARRAY_LENGTH));
 }
@@ -82,7 +82,7 @@ static uint32_t array_length(struct v8_heap *heap, uint64_t array)
 uint64_t v8_element(struct v8_heap *heap, uint64_t array, uint32_t index)
 {
 	array = v8_cast(heap, array, V8_ARRAY);
-	if (index >= array_length(heap, array))
+	if (index >= v8_array_length(heap, array))
 		return 0;
 	return v8_word(heap, array, ARRAY_DATA + (size_t)index * 8) & ~(uint64_t)WEAK_TAG;
 }
@@ -99,14 +99,14 @@ struct span v8_read(struct v8_heap *heap, uint64_t address, size_t size, struct 
 struct span v8_read_byte_array(struct v8_heap *heap, uint64_t array, struct buffer *out)
 {
 	array = v8_cast(heap, array, V8_BYTE_ARRAY);
-	return v8_read(heap, array - V8_HEAP_TAG + ARRAY_DATA, array_length(heap, array), out);
+	return v8_read(heap, array - V8_HEAP_TAG + ARRAY_DATA, v8_array_length(heap, array), out);
 }
 
 struct span v8_read_bytecode(struct v8_heap *heap, uint64_t bytecode, struct buffer *out)
 {
 	bytecode = v8_cast(heap, bytecode, V8_BYTECODE);
 	return v8_read(heap, bytecode - V8_HEAP_TAG + heap->layout->release.bytecode_data,
-		       array_length(heap, bytecode), out);
+		       v8_array_length(heap, bytecode), out);
 }
 
 struct string_visit {
@@ -173,15 +173,6 @@ bool v8_visit_string(struct v8_heap *heap, uint64_t string, uint32_t most,
 	return is_read;
 }
 
-static void put_utf8(struct buffer *out, uint32_t point)
-{
-	static const uint8_t prefixes[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	buffer_putc(out, prefixes[more] | point >> 6 * more);
-	while (more--)
-		buffer_putc(out, 0x80 | (point >> 6 * more & 0x3f));
-}
-
 static void put_text(void *out, struct v8_characters characters)
 {
 	for (size_t i = 0, count = v8_character_count(characters); i < count; i++) {
@@ -191,7 +182,7 @@ static void put_text(void *out, struct v8_characters characters)
 			point = 0x10000 + ((point & 0x3ff) << 10 | (next & 0x3ff));
 			i++;
 		}
-		put_utf8(out, !point || point >> 11 == 0x1b ? 0xfffd : point);
+		buffer_put_utf8(out, point);
 	}
 }
 

@@ -53,6 +53,8 @@ static inline uint64_t v8_field(struct v8_heap *heap, uint64_t object, size_t of
 	return v8_cast(heap, v8_word(heap, object, offset), type);
 }
 
+// For an array or bytecode. It does not check the type.
+uint32_t v8_array_length(struct v8_heap *heap, uint64_t array);
 // An element of an array. A weak reference comes back as a strong one.
 uint64_t v8_element(struct v8_heap *heap, uint64_t array, uint32_t index);
 

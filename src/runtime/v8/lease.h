@@ -2,7 +2,7 @@
 //
 // To check every frame would take several system calls each. But an old object leaves its address
 // only in a full collection, and a frame that held its successor would also hold another closure.
-// So a check is skipped if the frame has the same `witness` word as before, and the last check was
+// So a check is skipped if the frame has the same closure as before, and the last check was
 // recent compared with how long the object has stayed in place.
 #pragma once
 
@@ -13,21 +13,21 @@
 
 struct v8_lease {
 	uint64_t first_ns, checked_ns; // when the fact was first and last read
-	uint64_t witness;
+	uint64_t closure; // of the frame for which it was last read
 };
 
-static inline void v8_lease_renew(struct v8_lease *lease, uint64_t witness)
+static inline void v8_lease_renew(struct v8_lease *lease, uint64_t closure)
 {
 	lease->checked_ns = now_ns();
 	lease->first_ns = lease->first_ns ?: lease->checked_ns;
-	lease->witness = witness;
+	lease->closure = closure;
 }
 
 static inline bool v8_lease_covers(const struct v8_lease *lease, uint64_t event_ns,
-				   uint64_t witness)
+				   uint64_t closure)
 {
 	uint64_t term_ns = (lease->checked_ns - lease->first_ns) / V8_AGE_PER_LEASE;
 	return event_ns <= lease->checked_ns ||
-	       (witness == lease->witness &&
+	       (closure == lease->closure &&
 		event_ns <= lease->checked_ns + MIN(term_ns, V8_LONGEST_LEASE_NS));
 }

@@ -15,8 +15,7 @@ struct v8_return_site {
 		// the arguments; before and after, it is at sp.
 		RETURN_LOST,
 	} kind;
-	bool is_guess; // no path proved it, so the caller must check any address that it finds
-		       // there
+	bool is_guess; // no path proved it, so the address that is found there must be checked
 	uint8_t reg;
 	int64_t offset;
 	uint32_t pushed_size; // with a link register: what lies between sp and the caller's sp

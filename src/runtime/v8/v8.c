@@ -85,9 +85,10 @@ static void mark_activities(const struct v8_process *v8, struct frame_list *list
 	size_t natives = 0;
 	while (natives < list->frames.count && !list->frames.items[natives].function)
 		natives++;
+	if (natives == list->frames.count)
+		return;
 	enum v8_activity current = V8_NO_ACTIVITY;
-	for (size_t i = natives < list->frames.count ? natives : 0;
-	     i-- && current != V8_COLLECTING;) {
+	for (size_t i = natives; i-- && current != V8_COLLECTING;) {
 		enum v8_activity activity = activity_of(v8, &list->frames.items[i].native);
 		if (activity == V8_NO_ACTIVITY || activity == current)
 			continue;

@@ -6,22 +6,12 @@
 #define LINK_REGISTER 30
 
 // Each expectation is of the state before its instruction.
-#define FRAME                   \
-	{                       \
-		RETURN_IN_FRAME \
-	}
-#define LINK(pushed)                                                              \
-	{                                                                         \
-		RETURN_IN_REGISTER, .reg = LINK_REGISTER, .pushed_size = (pushed) \
-	}
-#define STACK(at, pushed)                                                \
-	{                                                                \
-		RETURN_ON_STACK, .offset = (at), .pushed_size = (pushed) \
-	}
-#define LOST                \
-	{                   \
-		RETURN_LOST \
-	}
+// clang-format off
+#define FRAME { RETURN_IN_FRAME }
+#define LINK(pushed) { RETURN_IN_REGISTER, .reg = LINK_REGISTER, .pushed_size = (pushed) }
+#define STACK(at, pushed) { RETURN_ON_STACK, .offset = (at), .pushed_size = (pushed) }
+#define LOST { RETURN_LOST }
+// clang-format on
 
 struct line {
 	uint32_t word;
