@@ -159,4 +159,5 @@ if (isMainThread) {
 	});
 } else {
 	repeat(inWorker);
+	setTimeout(() => {}, 50); // its code must outlast sonde's reading of the last samples
 }
