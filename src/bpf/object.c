@@ -27,6 +27,7 @@ static const struct section {
 	unsigned target_kind;
 } sections[] = {
 	{ "tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, "btf_trace_", BTF_KIND_TYPEDEF },
+	{ "raw_tp/", BPF_PROG_TYPE_RAW_TRACEPOINT },
 	{ "iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, "bpf_iter_", BTF_KIND_FUNC },
 	{ "perf_event", BPF_PROG_TYPE_PERF_EVENT },
 };
@@ -70,14 +71,7 @@ static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *
 	return fill_placeholders(program);
 }
 
-static int attach_tracepoint(const struct bpf_program *program, long row UNUSED,
-			     struct bpf_link **ret)
-{
-	*ret = bpf_program__attach_trace(program);
-	return *ret ? 0 : -errno;
-}
-
-// These handlers replace libbpf's own for the same sections. Only tracepoints attach by themselves.
+// These handlers replace libbpf's own for the same sections.
 static bool register_sections(void)
 {
 	static size_t row;
@@ -85,8 +79,6 @@ static bool register_sections(void)
 		const struct section *section = &sections[row];
 		LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)row,
 			    .prog_prepare_load_fn = prepare_load);
-		if (section->attach_type == BPF_TRACE_RAW_TP)
-			options.prog_attach_fn = attach_tracepoint;
 		if (libbpf_register_prog_handler(section->prefix, section->type,
 						 section->attach_type, &options) < 0)
 			return false;

@@ -195,11 +195,10 @@ struct error *programs_mmap(const struct programs *programs, const char *name, s
 	return NULL;
 }
 
-struct error *programs_add_target(const struct programs *programs, uint32_t key,
-				  enum target_role role)
+struct error *programs_store(const struct programs *programs, const char *name, uint32_t key,
+			     uint32_t value)
 {
-	uint32_t value = role;
-	if (bpf_map__update_elem(map_named(programs, "targets"), &key, sizeof(key), &value,
+	if (bpf_map__update_elem(map_named(programs, name), &key, sizeof(key), &value,
 				 sizeof(value), BPF_ANY))
 		return failure_to("set up");
 	return NULL;
@@ -209,10 +208,13 @@ struct error *programs_attach(struct programs *programs)
 {
 	struct bpf_program *program;
 	bpf_object__for_each_program(program, programs->object) {
+		bool is_raw = bpf_program__type(program) == BPF_PROG_TYPE_RAW_TRACEPOINT;
 		if (!bpf_program__autoload(program) ||
-		    bpf_program__expected_attach_type(program) != BPF_TRACE_RAW_TP)
+		    (!is_raw && bpf_program__expected_attach_type(program) != BPF_TRACE_RAW_TP))
 			continue;
-		struct bpf_link *link = bpf_program__attach(program);
+		const char *name = strchr(bpf_program__section_name(program), '/') + 1;
+		struct bpf_link *link = is_raw ? bpf_program__attach_raw_tracepoint(program, name) :
+						 bpf_program__attach_trace(program);
 		if (!link)
 			return failure_to("attach");
 		vector_push(&programs->links, link);

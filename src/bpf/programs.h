@@ -34,9 +34,9 @@ int programs_map_fd(const struct programs *programs, const char *name);
 // Maps the first `size` bytes of the array map `name`. The caller unmaps them.
 MUST_USE struct error *programs_mmap(const struct programs *programs, const char *name, size_t size,
 				     void **ret);
-// `key` is as described at TARGET_PROCESS.
-MUST_USE struct error *programs_add_target(const struct programs *programs, uint32_t key,
-					   enum target_role role);
+// For a map whose keys and values have 32 bits.
+MUST_USE struct error *programs_store(const struct programs *programs, const char *name,
+				      uint32_t key, uint32_t value);
 // Attaches the programs that belong to a tracepoint.
 // The programs follow no task until the engine has made the handshake. See kernel/threads.h.
 MUST_USE struct error *programs_attach(struct programs *programs);

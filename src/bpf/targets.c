@@ -99,7 +99,7 @@ struct error *targets_choose(const struct scope *scope, struct program_settings 
 struct error *targets_store(const struct target_list *targets, const struct programs *programs)
 {
 	vector_for_each(target, targets)
-		TRY(programs_add_target(programs, target->key, target->role));
+		TRY(programs_store(programs, "targets", target->key, target->role));
 	return NULL;
 }
 
@@ -116,7 +116,7 @@ static struct error *add_descendant(void *context, pid_t id)
 	if (!pid || (*id_map_put(&search->keys, TARGET_PROCESS | pid))++)
 		return NULL;
 	add_target(search->targets, TARGET_PROCESS | pid, ROLE_TRACED);
-	return programs_add_target(search->programs, TARGET_PROCESS | pid, ROLE_TRACED);
+	return programs_store(search->programs, "targets", TARGET_PROCESS | pid, ROLE_TRACED);
 }
 
 struct error *targets_add_new_descendants(const struct scope *scope, struct programs *programs,

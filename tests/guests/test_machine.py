@@ -84,6 +84,14 @@ def test_a_calls_kernel_frames_start_below_those_of_bpf(guest):
     assert call["stack"][0]["symbol"].startswith("syscall_trace_enter")
 
 
+@pytest.mark.guest("sonde trace --engine bpf --stacks -e chdir --format json -o trace "
+                   "./quirks rejected", on="amd64", programs=["bpf/quirks.c"])
+def test_a_call_that_seccomp_rejects_has_its_result_and_its_stack(guest):
+    (call,) = calls(parse(guest.read("trace")))
+    assert (call["args"]["filename"], call["errno"]) == ("/usr", "EXDEV")
+    assert "rejected" in [frame["symbol"] for frame in call["stack"]]
+
+
 # The BPF verifier of Linux 6.1 fails with EAGAIN when a ptrace stop is pending. Newer ones go on.
 @pytest.mark.guest("sonde record --engine ptrace ./early_returns load_program", on="amd64",
                    programs=["ptrace/early_returns.c"])

@@ -163,7 +163,7 @@ static long python_copy_step(__u32 index UNUSED, const struct python_copy *copy)
 	return python_copy_item(copy->s, copy->python) ? 0 : 1;
 }
 
-// For the current task. Older verifiers allow a depth of only 8 calls, of which this takes 6.
+// For the current task. Older verifiers allow a depth of only 8 calls, of which this takes 7.
 INLINE void copy_python_frames(struct record_scratch *s, struct followed_thread *thread,
 			       const struct python_request *python)
 {

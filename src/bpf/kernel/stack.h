@@ -17,11 +17,11 @@ INLINE void add_part(struct record_scratch *s, enum snapshot_part_kind kind, __u
 	commit_copy(s, kind, address, size);
 }
 
-// Starts another record of the same event, unless a part of `size` bytes fits in this one.
-INLINE bool make_room(struct record_scratch *s, __u64 size)
+// Sends the record, and starts another of the same event. Returns whether it could.
+VERIFIED_ONCE int continue_record(struct record_scratch *s)
 {
-	if (s->size + sizeof(struct syscall_copy) + size <= RECORD_LIMIT)
-		return true;
+	if (!s)
+		return false;
 	s->event.flags |= EVENT_CONTINUES;
 	if (!send_if_room(s))
 		return false;
@@ -31,6 +31,12 @@ INLINE bool make_room(struct record_scratch *s, __u64 size)
 					  .flags = s->event.flags & EVENT_IS_NESTED },
 		     0);
 	return true;
+}
+
+// For a part of `size` bytes.
+INLINE bool make_room(struct record_scratch *s, __u64 size)
+{
+	return s->size + sizeof(struct syscall_copy) + size <= RECORD_LIMIT || continue_record(s);
 }
 
 // Copies from `address` to the end of its page or to `end`, and returns whether to go on. A page

@@ -225,6 +225,18 @@ static struct error *plans_store(const struct programs *programs,
 	return NULL;
 }
 
+static struct error *allow_tail_calls(const struct programs *programs, bool stacks)
+{
+	const char *names[CALL_PROGRAMS] = {
+		[PROGRAM_FOR_ENTRY] = stacks ? "on_entry_if_stacks" : "on_entry_unless_stacks",
+		[PROGRAM_FOR_EXIT] = stacks ? "on_return_if_stacks" : "on_return_unless_stacks",
+	};
+	for (uint32_t key = 0; key < CALL_PROGRAMS; key++)
+		TRY(programs_store(programs, "call_programs", key,
+				   programs_fd(programs, names[key])));
+	return NULL;
+}
+
 static struct error *install_programs(struct bpf_engine *bpf,
 				      const struct program_settings *settings,
 				      const struct syscall_selection *selection)
@@ -235,6 +247,7 @@ static struct error *install_programs(struct bpf_engine *bpf,
 	};
 	TRY(programs_open(&bpf->programs, objects, settings, bpf->targets.count));
 	TRY(programs_load(&bpf->programs));
+	TRY(allow_tail_calls(&bpf->programs, settings->stacks));
 	TRY(plans_store(&bpf->programs, selection));
 	TRY(targets_store(&bpf->targets, &bpf->programs));
 	return programs_attach(&bpf->programs);

@@ -16,6 +16,13 @@ enum call_effect {
 	EFFECT_MOVES, // a directory or a mount, which changes the paths of open files
 };
 
+// The programs that every call runs, as keys of maps.
+enum call_program {
+	PROGRAM_FOR_ENTRY,
+	PROGRAM_FOR_EXIT,
+	CALL_PROGRAMS
+};
+
 struct call_plan {
 	struct syscall_plan copies;
 	__u32 effect;

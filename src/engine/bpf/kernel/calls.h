@@ -88,15 +88,15 @@ INLINE void begin_entry(struct call_scratch *s, struct call_thread *thread,
 
 // `stacks` is `settings.stacks` as a constant. `mirror` may be NULL.
 INLINE void enter_call(__u64 *context, struct call_scratch *s, struct task_struct *task,
-		       struct call_thread *thread, __u32 number, bool stacks,
-		       struct stack_mirror *mirror)
+		       const struct pt_regs *regs, struct call_thread *thread, __u32 number,
+		       bool stacks, struct stack_mirror *mirror)
 {
 	thread->phase = PHASE_INSIDE;
 	thread->number = number;
 	thread->is_32 = arch_call_is_32(task);
 	thread->is_reported = thread->exec.succeeded = false;
 	thread->missed_rules = 0;
-	arch_call_args(pointer_to(context[0]), thread->is_32, thread->args);
+	arch_call_args(regs, thread->is_32, thread->args);
 	const struct call_plan *plan = plan_of(thread);
 	if (!plan)
 		return;
@@ -106,7 +106,6 @@ INLINE void enter_call(__u64 *context, struct call_scratch *s, struct task_struc
 	begin_entry(s, thread, &plan->copies);
 	if (settings.kernel_stacks)
 		copy_kernel_frames(&s->record, context, ARCH_TRACEPOINT_FRAMES);
-	const struct pt_regs *regs = ARGUMENT(0);
 	if (stacks && copy_registers(&s->record, task, regs)) {
 		struct stacks_in_use in_use = find_stacks(&thread->base, regs->sp, true);
 		copy_stacks(&s->record, &in_use, mirror);

@@ -13,10 +13,20 @@ INLINE __u64 number_in(const __u64 *argument)
 	return number;
 }
 
-PROGRAM_VARIANTS("tp_btf/sys_enter", on_entry, stacks)
+// A call that a seccomp filter rejects has an exit, but no entry. So on_return() goes through
+// on_entry() and back, by tail calls. A second copy of that code would take long to verify.
+// The two are raw_tp programs, since newer kernels allow no such call between tp_btf programs.
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, CALL_PROGRAMS);
+	__type(key, __u32);
+	__type(value, __u32);
+} call_programs SEC(".maps");
+
+PROGRAM_VARIANTS("raw_tp/sys_enter", on_entry, stacks)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = ARGUMENT(0);
+	const struct pt_regs *regs = user_registers(task);
 	if (!sonde.handshake_ns) {
 		__u64 args[SYSCALL_ARGS];
 		arch_call_args(regs, false, args);
@@ -27,33 +37,41 @@ PROGRAM_VARIANTS("tp_btf/sys_enter", on_entry, stacks)
 		return 0;
 	}
 	struct call_thread *thread = as_call_thread(find_or_add_thread(task));
-	struct call_scratch *s = scratch_of(SCRATCH_FOR_ENTRY);
-	if (!thread || !s)
+	if (!thread)
 		return 0;
 	if (resumes_interrupted_call(task, thread, regs)) {
 		thread->phase = PHASE_RESUMED;
 		return 0;
 	}
 	flush_deferred_exit(thread);
-	enter_call(context, s, task, thread, context[1], stacks, stacks ? mirror_of_cpu() : NULL);
+	bool is_rejected = thread->phase == PHASE_REJECTED;
+	struct call_scratch *s = scratch_of(is_rejected ? PROGRAM_FOR_EXIT : PROGRAM_FOR_ENTRY);
+	if (!s)
+		return 0;
+	enter_call(context, s, task, regs, thread, is_rejected ? thread->number : context[1],
+		   stacks, stacks && !is_rejected ? mirror_of_cpu() : NULL);
+	if (is_rejected)
+		bpf_tail_call(context, &call_programs, PROGRAM_FOR_EXIT);
 	return 0;
 }
 
-PROGRAM_VARIANTS("tp_btf/sys_exit", on_return, stacks)
+PROGRAM_VARIANTS("raw_tp/sys_exit", on_return, stacks)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *regs = ARGUMENT(0);
+	const struct pt_regs *regs = user_registers(task);
 	__s64 result = context[1];
 	struct call_thread *thread = as_call_thread(find_thread(task));
-	struct call_scratch *s = scratch_of(SCRATCH_FOR_EXIT);
+	struct call_scratch *s = scratch_of(PROGRAM_FOR_EXIT);
 	if (!thread || !s)
 		return 0;
 	flush_deferred_exit(thread);
 	if (stacks && thread->base.needs_initial_mappings)
 		send_initial_mappings(&s->record, &thread->base);
-	// A call that a seccomp filter rejects has an exit, but no entry.
-	if (thread->phase == PHASE_OUTSIDE || (thread->phase == PHASE_NEW_THREAD && result))
-		enter_call(context, s, task, thread, arch_returning_call(regs), stacks, NULL);
+	if (thread->phase == PHASE_OUTSIDE || (thread->phase == PHASE_NEW_THREAD && result)) {
+		thread->phase = PHASE_REJECTED;
+		thread->number = arch_returning_call(regs);
+		bpf_tail_call(context, &call_programs, PROGRAM_FOR_ENTRY);
+	}
 	if (thread->phase >= PHASE_INSIDE)
 		leave_call(s, thread, result, stacks);
 	if (thread->phase != PHASE_INTERRUPTED)

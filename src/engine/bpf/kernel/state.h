@@ -9,6 +9,7 @@ enum call_thread_phase {
 	PHASE_UNKNOWN, // it may be in a call that began before the trace
 	PHASE_NEW_THREAD, // it may yet return from the call that created it
 	PHASE_OUTSIDE,
+	PHASE_REJECTED, // it leaves a call that had no entry
 	PHASE_INSIDE,
 	PHASE_RESUMED, // inside a call that continues one that a pause interrupted
 	PHASE_INTERRUPTED, // a pause may have ended its call early, so the exit is deferred
@@ -86,20 +87,14 @@ struct call_scratch {
 };
 
 // The kernel never runs a program twice at once on a CPU, but one may preempt another.
-enum scratch_owner {
-	SCRATCH_FOR_ENTRY,
-	SCRATCH_FOR_EXIT,
-	SCRATCH_OWNERS
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, SCRATCH_OWNERS);
+	__uint(max_entries, CALL_PROGRAMS);
 	__type(key, __u32);
 	__type(value, struct call_scratch);
 } scratches SEC(".maps");
 
-INLINE struct call_scratch *scratch_of(__u32 owner)
+INLINE struct call_scratch *scratch_of(__u32 program)
 {
-	return bpf_map_lookup_elem(&scratches, &owner);
+	return bpf_map_lookup_elem(&scratches, &program);
 }

@@ -39,16 +39,14 @@ INLINE struct sampled_thread *find_or_add_sampled(struct task_struct *task, __u3
 	return thread;
 }
 
-SEC("tp_btf/sched_process_fork") int on_fork(__u64 *context)
+PROGRAM_VARIANTS("tp_btf/sched_process_fork", on_fork, is_launched)
 {
 	struct task_struct *task = ARGUMENT(0), *new_task = ARGUMENT(1);
-	struct sampled_thread *parent = settings.is_launched ?
-						find_sampled(task) :
-						find_or_add_sampled(task, ACTIVITY_RUNNING);
+	struct sampled_thread *parent =
+		is_launched ? find_sampled(task) : find_or_add_sampled(task, ACTIVITY_RUNNING);
 	if (!parent)
 		return 0;
-	struct followed_thread *child =
-		add_child(task, &parent->base, new_task, settings.is_launched);
+	struct followed_thread *child = add_child(task, &parent->base, new_task, is_launched);
 	if (child)
 		begin_timing(new_task, (struct sampled_thread *)child, ACTIVITY_QUEUED);
 	return 0;
