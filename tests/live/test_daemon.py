@@ -273,10 +273,12 @@ def test_systemd_accepts_the_unit(sonde):
     assert "sonde.service" not in checked.stdout + checked.stderr
 
 
+# Few and long rounds, since the timer could keep in step with short ones for a whole brief run.
+BRIEF = "brief 4 1000000"
 SHORT_LIVES = {
-    "deleted": "cp demo brief && ./brief 40 && rm brief",
+    "deleted": f"cp demo brief && ./{BRIEF} && rm brief",
     "in its own mount namespace":
-        "unshare -m sh -c 'mount -t tmpfs none own && cp demo own/brief && exec own/brief 40'",
+        f"unshare -m sh -c 'mount -t tmpfs none own && cp demo own/brief && exec own/{BRIEF}'",
 }
 
 
@@ -302,7 +304,7 @@ def test_without_bpf_a_short_program_is_found_in_its_parents_mount_namespace(dae
     sonde.compile("three_to_one.c", output="demo")
     (sonde.folder / "own").mkdir()
     daemon.start("--engine", "perf")
-    script = "mount -t tmpfs none own && cp demo own/brief && sleep 0.6 && own/brief 40; sleep 1"
+    script = f"mount -t tmpfs none own && cp demo own/brief && sleep 0.6 && own/{BRIEF}; sleep 1"
     run(daemon.within("unshare", "-m", "sh", "-c", script), cwd=sonde.folder)
     daemon("stop")
     stacks = [stack for stack in daemon.session().stacks() if stack.comm == "brief"]
