@@ -17,6 +17,7 @@ CLASSES = ["Chains", "PluginXxx", "Reload", "Witness"]
 UNKNOWN = "[unknown]"
 HEAP = "[frames in the heap]"
 LAMBDA = "Chains$$Lambda.applyAsLong"
+VIA_HANDLE = "Chains.viaHandle\U0001d49c"
 PHASES = ["inlining", "dispatch", "handles", "exceptions", "intrinsics", "jni"]
 # Every call that one function of Chains.java can make to another.
 CALLEES = {
@@ -29,10 +30,10 @@ CALLEES = {
     "Chains.dispatch": ["Chains.descend", "Chains$Square.area", "Chains$Circle.area",
                         "Chains$Line.area"],
     "Chains.descend": ["Chains.descend"],
-    "Chains.handles": [LAMBDA, "Chains$$Lambda.<init>", "Chains.viaHandle"],
+    "Chains.handles": [LAMBDA, "Chains$$Lambda.<init>", VIA_HANDLE],
     LAMBDA: ["Chains.lambda$handles$0"],
     "Chains.lambda$handles$0": ["Chains.spin"],
-    "Chains.viaHandle": ["Chains.spin"],
+    VIA_HANDLE: ["Chains.spin"],
     "Chains.exceptions": ["Chains.raise"],
     "Chains.raise": ["Chains.raise"],
     "Chains.intrinsics": ["Chains.copy"],
@@ -45,7 +46,7 @@ LEAVES = [
     ("Chains.inlining", "Chains.spin", "Chains.spin"),
     ("Chains.dispatch",),
     ("Chains.handles", LAMBDA, "Chains.spin"),
-    ("Chains.handles", "Chains.viaHandle", "Chains.spin"),
+    ("Chains.handles", VIA_HANDLE, "Chains.spin"),
     ("Chains.exceptions",),
     ("Chains.intrinsics",),
     ("Chains.jni", "Chains.down", "Java_Chains_down", "Chains.up", "Chains.spin"),

@@ -29,19 +29,34 @@ static uint32_t read_signed_number(const struct jvm *jvm, struct reader *r)
 	return zigzag >> 1 ^ -(zigzag & 1);
 }
 
+// Java's modified UTF-8 codes a character above U+FFFF as two surrogates, in three bytes each.
+// Returns that character, or 0 and reads nothing.
+static uint32_t read_surrogate_pair(struct reader *r)
+{
+	const uint8_t *b = r->pos;
+	if (r->left < 6 || b[0] != 0xed || b[1] >> 4 != 0xa || b[3] != 0xed || b[4] >> 4 != 0xb)
+		return 0;
+	reader_skip(r, 6);
+	return 0x10000 + ((b[1] & 15) << 16 | (b[2] & 63) << 10 | (b[4] & 15) << 6 | (b[5] & 63));
+}
+
 // Appends a Symbol's text. False unless it could be a name.
 static bool put_symbol(const struct jvm *jvm, uint64_t symbol, struct buffer *out)
 {
+	uint8_t text[LONGEST_SYMBOL];
 	size_t length = jvm_get(jvm, symbol, jvm->layout.symbol.length);
-	if (!length || length > LONGEST_SYMBOL)
+	if (!length || length > sizeof(text))
 		return false;
-	uint8_t *text = (uint8_t *)buffer_reserve(out, length);
 	memory_read(jvm->memory, symbol + jvm->layout.symbol.body.at, text, length);
-	for (size_t i = 0; i < length; i++) {
-		if (text[i] < ' ')
+	for (struct reader r = reader_of(text, length); r.left;) {
+		if (*r.pos < ' ')
 			return false;
+		uint32_t character = read_surrogate_pair(&r);
+		if (character)
+			buffer_put_utf8(out, character);
+		else
+			buffer_putc(out, (char)reader_u8(&r));
 	}
-	out->size += length;
 	return true;
 }
 

@@ -38,10 +38,10 @@ public class Chains {
         return x;
     }
 
-    static long spin(double x) { return spin((long) x); } // line: overload
+    static long spin(double x) { return spin((long) x); }
 
     static void inlining() {
-        for (int i = 0; i < 500; i++) sink += spin(i + 0.5); // line: inlining
+        for (int i = 0; i < 500; i++) sink += spin(i + 0.5);
     }
 
     // Nearly all of this is prologues, epilogues and dispatch.
@@ -56,7 +56,8 @@ public class Chains {
         return descend(depth - 1, b, c, d, e, f, g, a) + descend(depth - 2, g, f, e, d, c, b, a);
     }
 
-    static long viaHandle(long x) { return spin(x); }
+    // The JVM has a coding of its own for the last character of this name.
+    static long viaHandle\ud835\udc9c(long x) { return spin(x); }
 
     static void handles() throws Throwable {
         LongUnaryOperator lambda = x -> spin(x);
@@ -96,7 +97,7 @@ public class Chains {
         for (int i = 0; i < 20; i++) System.gc();
     }
 
-    static void sleep() throws Exception { Thread.sleep(300); } // line: sleep
+    static void sleep() throws Exception { Thread.sleep(300); }
 
     static void run(String phase) throws Throwable {
         switch (phase) {
@@ -116,7 +117,7 @@ public class Chains {
     public static void main(String[] args) throws Throwable {
         if (System.getProperty("library") != null) System.load(System.getProperty("library"));
         MethodType type = MethodType.methodType(long.class, long.class);
-        handle = MethodHandles.lookup().findStatic(Chains.class, "viaHandle", type);
+        handle = MethodHandles.lookup().findStatic(Chains.class, "viaHandle\ud835\udc9c", type);
         for (int i = 1; i < args.length; i++) {
             boolean once = args[i].matches("sleep|wait|collect");
             long end = THREADS.getCurrentThreadCpuTime() + Long.parseLong(args[0]) * 1000000;
