@@ -10,7 +10,6 @@
 #define OLDEST_VERSION 11
 #define NEWEST_VERSION 25
 #define RETRY_NS (10 * NS_PER_MS)
-#define FALLBACK "; for native frames, start it with -XX:+PreserveFramePointer and a perf map"
 
 static struct runtime_file *probe(struct image *image)
 {
@@ -51,55 +50,57 @@ static void detach(struct runtime *runtime)
 	free(jvm);
 }
 
-// Returns why the JVM's frames cannot be read, or NULL. The caller frees it.
-static char *find_obstacle(const struct jvm *jvm)
+static void read_layout(struct jvm *jvm)
 {
-	// Java 8 has HotSpot 25, from an older series, but its tables lack much.
-	if (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION || !jvm->has_layout ||
-	    !jvm->cpu)
-		return xasprintf(
-			"Java methods are shown only for usual builds of Java %d to %d" FALLBACK,
-			OLDEST_VERSION, NEWEST_VERSION);
-	return NULL;
-}
-
-static void read_tables(struct jvm *jvm)
-{
-	uint64_t exports[JVM_EXPORTS], fields;
+	uint64_t exports[JVM_EXPORTS];
 	for (size_t i = 0; i < JVM_EXPORTS; i++)
 		exports[i] = jvm->base.bias + jvm->file->exports[i];
-	bool is_readable = memory_read(jvm->memory, exports[JVM_FIELDS], &fields, sizeof(fields));
-	jvm->state = is_readable ? JVM_UNSTARTED : JVM_UNREADABLE;
-	if (!is_readable)
+	jvm->has_layout = jvm_layout_read(jvm->memory, exports, &jvm->layout);
+	jvm->next_attempt_ns = jvm->has_layout ? 0 : jvm->memory->event_ns + RETRY_NS;
+}
+
+static bool is_readable(const struct jvm *jvm)
+{
+	uint8_t byte;
+	return memory_read_uncached(jvm->memory, jvm->base.bias + jvm->file->exports[JVM_FIELDS],
+				    &byte, sizeof(byte));
+}
+
+static enum jvm_state find_state(struct jvm *jvm, const struct arch *arch)
+{
+	const struct jvm_layout *layout = &jvm->layout;
+	if (!jvm->has_layout)
+		read_layout(jvm);
+	jvm->version = jvm_get(jvm, 0, layout->major_version);
+	jvm->code_low = jvm_get(jvm, 0, layout->low_bound);
+	jvm->code_high = jvm_get(jvm, 0, layout->high_bound);
+	// This comes last, since a JVM that ends during those reads looks unstarted or unusual.
+	if (!is_readable(jvm)) {
 		runtime_note(
 			&jvm->base,
 			"some Java methods are not shown, since a JVM's memory could not be read: "
 			"it had ended, or this user may not trace it");
-	jvm->has_layout = jvm_layout_read(jvm->memory, exports, &jvm->layout);
-	jvm->next_attempt_ns = jvm->has_layout ? UINT64_MAX : jvm->memory->event_ns + RETRY_NS;
-}
-
-static void check_start(struct jvm *jvm, const struct arch *arch)
-{
-	const struct jvm_layout *layout = &jvm->layout;
-	jvm->version = jvm_get(jvm, 0, layout->major_version);
-	jvm->code_low = jvm_get(jvm, 0, layout->low_bound);
-	jvm->code_high = jvm_get(jvm, 0, layout->high_bound);
+		return JVM_UNREADABLE;
+	}
 	// The JVM sets its version after its constructors have run, and makes its code cache later.
 	if (!jvm->version || (layout->high_bound.size && !jvm->code_high))
-		return;
+		return JVM_UNSTARTED;
 
 	jvm->cpu = jvm_cpu_of(arch, jvm->version);
-	AUTO_FREE char *obstacle = find_obstacle(jvm);
-	jvm->state = obstacle ? JVM_UNSUPPORTED : JVM_UNDERSTOOD;
-	if (obstacle) {
-		runtime_note(&jvm->base, obstacle);
-		jvm->keeps_frame_pointers =
-			jvm_flag_is_on(jvm->memory, layout, "PreserveFramePointer");
-	} else {
+	// Java 8 has HotSpot 25, from an older series, but its tables lack much.
+	if (jvm->has_layout && jvm->cpu && jvm->version >= OLDEST_VERSION &&
+	    jvm->version <= NEWEST_VERSION) {
 		jvm->has_coarse_positions =
 			!jvm_flag_is_on(jvm->memory, layout, "DebugNonSafepoints");
+		return JVM_UNDERSTOOD;
 	}
+	AUTO_FREE char *note =
+		xasprintf("Java methods are shown only for usual builds of Java %d to %d; for "
+			  "native frames, start it with -XX:+PreserveFramePointer and a perf map",
+			  OLDEST_VERSION, NEWEST_VERSION);
+	runtime_note(&jvm->base, note);
+	jvm->keeps_frame_pointers = jvm_flag_is_on(jvm->memory, layout, "PreserveFramePointer");
+	return JVM_UNSUPPORTED;
 }
 
 static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
@@ -108,9 +109,7 @@ static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
 	jvm->signature_bits = unwind_signature_bits(stack->request);
 	if ((jvm->state == JVM_UNSTARTED || jvm->state == JVM_UNREADABLE) &&
 	    jvm->memory->event_ns >= jvm->next_attempt_ns)
-		read_tables(jvm);
-	if (jvm->state == JVM_UNSTARTED)
-		check_start(jvm, stack->request->arch);
+		jvm->state = find_state(jvm, stack->request->arch);
 	if (jvm->state == JVM_UNDERSTOOD)
 		reuse_begin_event(&jvm->guard, jvm->memory, &jvm->layout);
 }

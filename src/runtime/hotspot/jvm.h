@@ -19,7 +19,7 @@ struct jvm_file {
 
 enum jvm_state {
 	JVM_UNSTARTED, // it has no code cache yet
-	JVM_UNREADABLE,
+	JVM_UNREADABLE, // it has ended, or may not be traced
 	JVM_UNDERSTOOD,
 	JVM_UNSUPPORTED,
 };
@@ -35,13 +35,13 @@ struct jvm {
 	struct jvm_file *file;
 	struct target_memory *memory; // of the current event
 	enum jvm_state state;
-	uint64_t next_attempt_ns; // at reading the tables; UINT64_MAX once they are complete
+	uint64_t next_attempt_ns; // at reading the tables, while they are incomplete
 	bool has_layout;
 	struct jvm_layout layout;
 	unsigned version;
 	const struct jvm_cpu *cpu;
 	uint64_t signature_bits; // of pointer authentication, in a return address
-	bool keeps_frame_pointers;
+	bool keeps_frame_pointers; // known only for JVM_UNSUPPORTED
 	bool has_coarse_positions; // it records them only at calls and safepoint polls
 	uint64_t code_low, code_high; // the bounds of the code cache
 
@@ -51,7 +51,7 @@ struct jvm {
 	struct jvm_site_map sites; // see sites.c
 
 	struct reuse_guard guard;
-	bool is_in_event;
+	bool is_in_event; // the current stack has had generated code
 	bool has_gap; // the current stack goes on beyond frames that are missing
 };
 
