@@ -9,7 +9,6 @@
 #define FREE_SEGMENT 0xff
 #define LARGEST_FRAME MIB(1)
 #define MAX_STUBS 2048
-#define LONGEST_NAME 64
 
 // A StubCodeDesc. The tables do not describe it, but it has not changed since version 9.
 struct stub_description {
@@ -63,9 +62,9 @@ static uint64_t find_start(const struct jvm *jvm, uint64_t address)
 	return start;
 }
 
-static void read_name(const struct jvm *jvm, uint64_t start, char out[LONGEST_NAME])
+static void read_name(const struct jvm *jvm, uint64_t start, char out[JVM_NAME_SIZE])
 {
-	jvm_read_string(jvm->memory, jvm_get(jvm, start, jvm->layout.blob.name), out, LONGEST_NAME);
+	jvm_read_name(jvm->memory, jvm_get(jvm, start, jvm->layout.blob.name), out);
 }
 
 static uint64_t read_identity(const struct jvm *jvm, const struct jvm_blob *blob)
@@ -98,7 +97,7 @@ bool jvm_blob_find(struct jvm *jvm, uint64_t address, struct jvm_blob *ret)
 	ret->frame_size = frame_size < LARGEST_FRAME ? frame_size : 0;
 	ret->frame_complete = prologue_size < INT16_MAX ? ret->code + prologue_size : 0;
 
-	char name[LONGEST_NAME];
+	char name[JVM_NAME_SIZE];
 	read_name(jvm, start, name);
 	array_for_each(row, kinds) {
 		if (starts_with(name, row->prefix))
@@ -122,7 +121,7 @@ bool jvm_blob_is_past_body(const struct jvm *jvm, const struct jvm_blob *blob, u
 static const struct script_function *stub_function(const struct jvm *jvm, const char *name,
 						   bool is_runtime)
 {
-	char text[LONGEST_NAME + sizeof("[]")];
+	char text[JVM_NAME_SIZE + sizeof("[]")];
 	snprintf(text, sizeof(text), "[%s]", name);
 	return runtime_function(&jvm->base,
 				(struct script_function){ .name = text, .is_runtime = is_runtime });
@@ -168,14 +167,12 @@ static bool is_glue(const char *stub)
 const struct script_function *jvm_blob_function(struct jvm *jvm, const struct jvm_blob *blob,
 						uint64_t address)
 {
-	char name[LONGEST_NAME];
+	char name[JVM_NAME_SIZE];
 	if (blob->kind == BLOB_ROUTINES) {
 		refresh_stubs(jvm);
 		vector_for_each(stub, &jvm->stubs) {
-			if (address < stub->start || address >= stub->end)
-				continue;
-			jvm_read_string(jvm->memory, stub->name, name, sizeof(name));
-			if (*name)
+			if (address >= stub->start && address < stub->end &&
+			    jvm_read_name(jvm->memory, stub->name, name))
 				return stub_function(jvm, name, is_glue(name));
 		}
 	}

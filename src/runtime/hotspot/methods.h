@@ -7,8 +7,7 @@ struct jvm_method {
 	const struct script_function *function;
 	uint64_t code; // the address of its bytecode
 	uint64_t pool_cache; // its class's ConstantPoolCache, which an interpreted frame also has
-	uint64_t
-		identity; // tells it from others that have had its address in the same class loader
+	uint64_t identity; // tells it from others of its class loader that have had its address
 	uint32_t code_size; // 0 for a native method
 	struct reuse_check check;
 	uint32_t line_count;

@@ -2,10 +2,11 @@
 
 #include "base/clock.h"
 
-// To unload a class that is running and load another takes a collection, and longer than this.
+// The JVM needs a collection, and longer than this, to unload a class and load another in its
+// place.
 #define FASTEST_REUSE_NS (2 * NS_PER_MS)
 
-static void count(struct reuse_guard *guard, struct target_memory *memory)
+static void read_count(struct reuse_guard *guard, struct target_memory *memory)
 {
 	uint32_t count;
 	guard->has_ended = !memory_read_uncached(memory, guard->counter, &count, sizeof(count));
@@ -35,7 +36,7 @@ void reuse_begin_event(struct reuse_guard *guard, struct target_memory *memory,
 	if (!guard->counter)
 		find_counter(guard, memory, layout);
 	if (guard->counter && guard->counted_ns < guard->event_ns)
-		count(guard, memory);
+		read_count(guard, memory);
 }
 
 struct reuse_check reuse_check_now(const struct reuse_guard *guard)
@@ -50,13 +51,14 @@ bool reuse_suspects(struct reuse_guard *guard, struct target_memory *memory,
 	uint64_t now = reuse_check_now(guard).read_ns, event_ns = guard->event_ns;
 	if (now - event_ns < FASTEST_REUSE_NS)
 		return false;
-	// The change came at some time since that check, and the event is in the first half.
+	// It was replaced at some time between that check and now. If the event is nearer to the
+	// check, it more likely saw the old one.
 	if (replaced && event_ns < replaced->read_ns + (now - event_ns))
 		return true;
 	// Most collections unload nothing, and to suspect them all would leave much unknown.
 	if (!guard->counter || !(guard->counts_unloading || guard->has_seen_reuse))
 		return false;
 	if (now - guard->counted_ns > FASTEST_REUSE_NS / 2)
-		count(guard, memory);
+		read_count(guard, memory);
 	return guard->changed_ns > event_ns;
 }

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "runtime/hotspot/scopes.h"
 
-// To free a method's code, compile another in its place and run that takes longer. Even then the
-// new code would need a call that returns to the very same address.
+// The JVM needs longer than this to free a method's code, compile another in its place and run
+// that. Even then the new code would need a call that returns to the very same address.
 #define LEASE_NS (20 * NS_PER_MS)
 #define MAX_SITES 65536
 
@@ -75,7 +75,7 @@ static size_t describe_compiled(struct jvm *jvm, struct jvm_site *site, uint64_t
 	if (is_return && (position.pc == pc || !scopes.descriptor_count))
 		site->java_return = JAVA_RETURN_PLAIN;
 	if (position.pc == pc)
-		site->rule = FRAME_FIXED;
+		site->rule = RULE_FIXED;
 	size_t count = jvm_scopes_decode(jvm, &scopes, position.scope, frames);
 	if (!count || !is_in_body || position.pc == pc)
 		return count;

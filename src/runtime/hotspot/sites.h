@@ -13,11 +13,11 @@ enum java_return {
 };
 
 enum frame_rule {
-	FRAME_UNKNOWN, // it takes emulation or analysis
-	FRAME_FIXED, // it has the blob's size, and is complete
-	FRAME_ANALYZED, // see the members below
-	FRAME_REALIGNED, // sp was saved on the stack, and the code at `epilogue` restores it
-	FRAME_UNANALYZABLE,
+	RULE_UNKNOWN, // it takes emulation or analysis
+	RULE_FIXED, // it has the blob's size, and is complete
+	RULE_ANALYZED, // see the members below
+	RULE_REALIGNED, // sp was saved on the stack, and the code at `epilogue` restores it
+	RULE_UNANALYZABLE,
 };
 
 struct jvm_site {

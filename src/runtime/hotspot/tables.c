@@ -2,8 +2,6 @@
 
 // Version 25 has about 600 fields, 350 types and 1,300 options.
 #define MAX_ROWS 8192
-#define LONGEST_NAME 64
-#define STRING_CHUNK 64 // an aligned chunk never crosses into an unmapped page
 
 const char *const jvm_export_names[JVM_EXPORTS] = {
 	[JVM_FIELDS] = "gHotSpotVMStructs",
@@ -116,28 +114,28 @@ static void *member_at(struct jvm_layout *layout, size_t offset)
 	return (char *)layout + offset;
 }
 
-void jvm_read_string(struct target_memory *memory, uint64_t address, char *out, size_t size)
+bool jvm_read_name(struct target_memory *memory, uint64_t address, char out[JVM_NAME_SIZE])
 {
-	for (size_t done = 0, part; done < size; done += part) {
-		part = MIN(size - done, STRING_CHUNK - (address + done) % STRING_CHUNK);
-		memory_read(memory, address + done, out + done, part);
-		if (memchr(out + done, 0, part))
-			return;
-	}
-	out[size - 1] = '\0';
+	// The string may end just before an unmapped page, but an aligned part cannot cross into
+	// one.
+	size_t part = JVM_NAME_SIZE - address % JVM_NAME_SIZE;
+	memory_read(memory, address, out, part);
+	if (!memchr(out, 0, part))
+		memory_read(memory, address + part, out + part, JVM_NAME_SIZE - part);
+	out[JVM_NAME_SIZE - 1] = '\0';
+	return *out;
 }
 
-// Reads the string that the pointer at `address` leads to. False if it is empty.
-static bool read_name(struct target_memory *memory, uint64_t address, char out[LONGEST_NAME])
+// The same for the string that the pointer at `address` leads to.
+static bool read_name(struct target_memory *memory, uint64_t address, char out[JVM_NAME_SIZE])
 {
-	jvm_read_string(memory, memory_u64(memory, address), out, LONGEST_NAME);
-	return *out;
+	return jvm_read_name(memory, memory_u64(memory, address), out);
 }
 
 static struct jvm_field read_field(struct target_memory *memory, const uint64_t *exported,
 				   uint64_t row, uint8_t usual_size)
 {
-	char type[LONGEST_NAME];
+	char type[JVM_NAME_SIZE];
 	read_name(memory, row + exported[JVM_FIELD_TYPE], type);
 	bool is_short = string_equal(type, "u2") || ends_with(type, "int16_t");
 	bool is_static = memory_u32(memory, row + exported[JVM_FIELD_IS_STATIC]);
@@ -148,7 +146,7 @@ static struct jvm_field read_field(struct target_memory *memory, const uint64_t 
 static void read_fields(struct target_memory *memory, const uint64_t *exported,
 			struct jvm_layout *layout)
 {
-	char owner[LONGEST_NAME], name[LONGEST_NAME];
+	char owner[JVM_NAME_SIZE], name[JVM_NAME_SIZE];
 	uint64_t row = exported[JVM_FIELDS];
 	for (size_t i = 0;
 	     i < MAX_ROWS && read_name(memory, row + exported[JVM_FIELD_OWNER], owner);
@@ -165,7 +163,7 @@ static void read_fields(struct target_memory *memory, const uint64_t *exported,
 static void read_types(struct target_memory *memory, const uint64_t *exported,
 		       struct jvm_layout *layout)
 {
-	char name[LONGEST_NAME];
+	char name[JVM_NAME_SIZE];
 	uint64_t row = exported[JVM_TYPES];
 	for (size_t i = 0; i < MAX_ROWS && read_name(memory, row + exported[JVM_TYPE_NAME], name);
 	     i++, row += exported[JVM_TYPE_STRIDE]) {
@@ -216,7 +214,7 @@ bool jvm_flag_is_on(struct target_memory *memory, const struct jvm_layout *layou
 	uint64_t row = jvm_field_get(memory, 0, layout->flags);
 	uint64_t count = jvm_field_get(memory, 0, layout->flag_count);
 	for (size_t i = 0; i < MIN(count, MAX_ROWS); i++, row += layout->flag.size) {
-		char found[LONGEST_NAME];
+		char found[JVM_NAME_SIZE];
 		read_name(memory, row + layout->flag.name.at, found);
 		if (string_equal(found, name))
 			return memory_u8(memory, jvm_field_get(memory, row, layout->flag.address));
@@ -238,9 +236,9 @@ uint64_t jvm_find_counter(struct target_memory *memory, const struct jvm_layout 
 	memory_read(memory, address, &header, sizeof(header));
 	address += header.first_entry;
 	for (size_t i = 0; i < MIN(header.entry_count, MAX_ROWS); i++, address += entry.size) {
-		char found[LONGEST_NAME];
+		char found[JVM_NAME_SIZE];
 		memory_read(memory, address, &entry, sizeof(entry));
-		jvm_read_string(memory, address + entry.name_at, found, sizeof(found));
+		jvm_read_name(memory, address + entry.name_at, found);
 		if (string_equal(found, name))
 			return address + entry.value_at;
 	}

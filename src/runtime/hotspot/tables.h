@@ -4,6 +4,8 @@
 
 #include "runtime/memory.h"
 
+#define JVM_NAME_SIZE 64
+
 // The exported variables that lead to the tables and describe their rows.
 enum jvm_export {
 	JVM_FIELDS,
@@ -93,8 +95,8 @@ bool jvm_flag_is_on(struct target_memory *memory, const struct jvm_layout *layou
 // The address of a performance counter, as jstat names it; 0 if the JVM keeps none.
 uint64_t jvm_find_counter(struct target_memory *memory, const struct jvm_layout *layout,
 			  const char *name);
-// Cuts off a string that does not fit. One that cannot be read is empty.
-void jvm_read_string(struct target_memory *memory, uint64_t address, char *out, size_t size);
+// Reads a C string, and cuts it off if it does not fit. False if it is empty or cannot be read.
+bool jvm_read_name(struct target_memory *memory, uint64_t address, char out[JVM_NAME_SIZE]);
 
 // The field's value in `object`, which is 0 for a static one. It is 0 if it cannot be read.
 static inline uint64_t jvm_field_get(struct target_memory *memory, uint64_t object,

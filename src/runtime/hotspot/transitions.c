@@ -144,7 +144,7 @@ bool jvm_caller_of_framed(struct jvm *jvm, struct runtime_stack *stack, struct j
 		return false;
 	if (cfa == emulator.first_sp + blob->frame_size &&
 	    !emulator_has_stored(&emulator, fp_slot) && !emulator_has_stored(&emulator, pc_slot)) {
-		site->rule = FRAME_FIXED;
+		site->rule = RULE_FIXED;
 		return jvm_caller_at(stack, cfa, ret);
 	}
 	if (is_popped)
@@ -249,10 +249,10 @@ static void analyze(const struct jvm *jvm, struct jvm_site *site, uint64_t pc)
 	if (!arch->layout_from_epilogue(code, pc, &layout) ||
 	    layout.lost & REGISTER_BIT(arch->fp)) {
 		site->epilogue = find_restoring_loads(arch, code, pc);
-		site->rule = site->epilogue ? FRAME_REALIGNED : FRAME_UNANALYZABLE;
+		site->rule = site->epilogue ? RULE_REALIGNED : RULE_UNANALYZABLE;
 		return;
 	}
-	site->rule = FRAME_ANALYZED;
+	site->rule = RULE_ANALYZED;
 	site->cfa_register = layout.cfa_register;
 	site->cfa_offset = layout.cfa_offset;
 	site->fp_at = layout.saved & REGISTER_BIT(arch->fp) ? layout.saved_at[arch->fp] : 0;
@@ -263,16 +263,16 @@ bool jvm_caller_of_routine(struct jvm *jvm, struct runtime_stack *stack, struct 
 			   const struct registers *registers, struct jvm_caller *ret)
 {
 	const struct arch *arch = jvm->cpu->arch;
-	if (site->rule == FRAME_UNKNOWN)
+	if (site->rule == RULE_UNKNOWN)
 		analyze(jvm, site, registers->pc);
-	if (site->rule == FRAME_REALIGNED) {
+	if (site->rule == RULE_REALIGNED) {
 		struct registers later = *registers;
 		later.pc = site->epilogue;
 		later.known &= REGISTER_BIT(arch->sp) | REGISTER_BIT(arch->fp);
 		return jvm_caller_of_frameless(jvm, stack, site, &later, ret);
 	}
 	*ret = (struct jvm_caller){ 0 };
-	if (site->rule != FRAME_ANALYZED || !register_get(registers, site->cfa_register, &ret->sp))
+	if (site->rule != RULE_ANALYZED || !register_get(registers, site->cfa_register, &ret->sp))
 		return false;
 	ret->sp += site->cfa_offset;
 	register_get(registers, arch->fp, &ret->fp);

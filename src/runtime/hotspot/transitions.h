@@ -24,13 +24,13 @@ bool jvm_caller_of_routine(struct jvm *jvm, struct runtime_stack *stack, struct 
 // not when a call has pushed only the return address.
 static inline bool jvm_is_aligned(uint64_t sp)
 {
-	return sp % (2 * sizeof(uint64_t)) == 0;
+	return sp % (2 * WORD_SIZE) == 0;
 }
 
 // For a frame that ends at `cfa` with the saved fp and the return address.
 static inline bool jvm_caller_at(struct runtime_stack *stack, uint64_t cfa, struct jvm_caller *ret)
 {
 	ret->sp = cfa;
-	return runtime_stack_load(stack, cfa - 2 * sizeof(uint64_t), &ret->fp) &&
-	       runtime_stack_load(stack, cfa - sizeof(uint64_t), &ret->pc);
+	return runtime_stack_load(stack, cfa - 2 * WORD_SIZE, &ret->fp) &&
+	       runtime_stack_load(stack, cfa - WORD_SIZE, &ret->pc);
 }

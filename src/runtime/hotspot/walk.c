@@ -10,6 +10,13 @@ struct interpreted_frame {
 	uint64_t sender_sp; // the caller's sp, before an adapter or the callee's locals lowered it
 };
 
+// The slots of that part that are the same on every CPU, in words below fp.
+enum {
+	SENDER_SP_SLOT = 1,
+	LAST_SP_SLOT,
+	METHOD_SLOT
+};
+
 // A method has at most 65,535 locals, and as many operands.
 #define MAX_FRAME_WORDS (UINT64_C(1) << 18)
 // A method's arguments take at most 255 words.
@@ -26,12 +33,18 @@ static bool load_slot(struct runtime_stack *stack, uint64_t fp, uint64_t slot, u
 	return runtime_stack_load(stack, fp - slot * WORD_SIZE, ret);
 }
 
+static bool caller_at_fp(struct runtime_stack *stack, uint64_t fp, struct jvm_caller *ret)
+{
+	return jvm_caller_at(stack, fp + 2 * WORD_SIZE, ret);
+}
+
 static bool load_interpreted_frame(const struct jvm *jvm, struct runtime_stack *stack, uint64_t sp,
 				   uint64_t fp, struct interpreted_frame *ret)
 {
 	ret->fp = fp;
-	if (fp < sp + fixed_size(jvm) || !load_slot(stack, fp, 1, &ret->sender_sp) ||
-	    !load_slot(stack, fp, 2, &ret->last_sp) || !load_slot(stack, fp, 3, &ret->method) ||
+	if (fp < sp + fixed_size(jvm) || !load_slot(stack, fp, SENDER_SP_SLOT, &ret->sender_sp) ||
+	    !load_slot(stack, fp, LAST_SP_SLOT, &ret->last_sp) ||
+	    !load_slot(stack, fp, METHOD_SLOT, &ret->method) ||
 	    !load_slot(stack, fp, jvm->cpu->pool_cache_slot, &ret->pool_cache) ||
 	    !load_slot(stack, fp, jvm->cpu->bcp_slot, &ret->bcp))
 		return false;
@@ -75,7 +88,7 @@ static bool is_linked(struct jvm *jvm, struct runtime_stack *stack,
 	// On aarch64 a frame may overlap the unused operand stack of its caller.
 	uint64_t reach = MAX_FRAME_WORDS * WORD_SIZE;
 	uint64_t overlap = jvm_has_link_register(jvm->cpu) ? reach : 0;
-	return jvm_caller_at(stack, frame->fp + 2 * WORD_SIZE, &caller) &&
+	return caller_at_fp(stack, frame->fp, &caller) &&
 	       frame->sender_sp - caller.sp + overlap < reach + overlap &&
 	       jvm_is_java_return(jvm, caller.pc);
 }
@@ -122,11 +135,11 @@ static bool caller_of_partial_frame(const struct jvm *jvm, struct runtime_stack 
 	uint64_t sp = registers->value[cpu->arch->sp], fp;
 	if (!register_get(registers, cpu->arch->fp, &fp) ||
 	    !(cpu->is_filling_frame ? site->is_filling_frame : fp - sp < fixed_size(jvm)) ||
-	    !jvm_caller_at(stack, fp + 2 * WORD_SIZE, ret))
+	    !caller_at_fp(stack, fp, ret))
 		return false;
 	if (fp == sp || site->is_filling_frame)
 		return register_get(registers, cpu->sender_sp, &ret->sp);
-	return load_slot(stack, fp, 1, &ret->sp);
+	return load_slot(stack, fp, SENDER_SP_SLOT, &ret->sp);
 }
 
 static void add_frames(struct runtime_stack *stack, const struct jvm_site *site)
@@ -141,7 +154,7 @@ static bool step_interpreter(struct jvm *jvm, struct runtime_stack *stack,
 {
 	struct interpreted_frame frame;
 	if (add_interpreted(jvm, stack, site, cursor, &frame)) {
-		bool is_found = jvm_caller_at(stack, frame.fp + 2 * WORD_SIZE, ret);
+		bool is_found = caller_at_fp(stack, frame.fp, ret);
 		ret->sp = MAX(ret->sp, frame.sender_sp);
 		return is_found;
 	}
@@ -171,7 +184,7 @@ static bool step_framed(struct jvm *jvm, struct runtime_stack *stack, struct jvm
 	}
 	uint64_t cfa = sp + site->pushed + site->blob.frame_size;
 	// A stub that has a frame size calls only from a complete frame.
-	if (site->rule == FRAME_FIXED || site->java_return == JAVA_RETURN_DEOPTIMIZED ||
+	if (site->rule == RULE_FIXED || site->java_return == JAVA_RETURN_DEOPTIMIZED ||
 	    (cursor->is_return && site->blob.kind != BLOB_COMPILED))
 		return jvm_caller_at(stack, cfa, ret);
 	// The wrapper of Continuation.doYield goes on to switch stacks, which cannot be emulated.
@@ -186,8 +199,7 @@ static bool caller_by_frame_pointer(struct jvm *jvm, struct runtime_stack *stack
 {
 	uint64_t fp;
 	if (jvm_has_link_register(jvm->cpu) || !register_get(registers, jvm->cpu->arch->fp, &fp) ||
-	    fp < registers->value[jvm->cpu->arch->sp] ||
-	    !jvm_caller_at(stack, fp + 2 * WORD_SIZE, ret))
+	    fp < registers->value[jvm->cpu->arch->sp] || !caller_at_fp(stack, fp, ret))
 		return false;
 	const struct jvm_site *caller = jvm_site_at(jvm, ret->pc, true);
 	return caller && !caller->java_return;
@@ -200,7 +212,7 @@ static bool step_stub(struct jvm *jvm, struct runtime_stack *stack, struct jvm_s
 	add_frames(stack, site);
 	if (site->is_call_stub)
 		return register_get(registers, jvm->cpu->arch->fp, &fp) &&
-		       jvm_caller_at(stack, fp + 2 * WORD_SIZE, ret);
+		       caller_at_fp(stack, fp, ret);
 	if (site->blob.kind == BLOB_ROUTINES)
 		return jvm_caller_of_routine(jvm, stack, site, registers, ret) ||
 		       jvm_caller_of_frameless(jvm, stack, site, registers, ret) ||
@@ -290,7 +302,8 @@ enum step_result jvm_step(struct jvm *jvm, struct runtime_stack *stack, struct f
 		frame_list_add_script(stack->list, runtime_marker(&jvm->base, SCRIPT_UNKNOWN), 0);
 		return STEP_TRUNCATED;
 	}
-	// Native code never returns there. So it had no CFI, and the unwinder took an outer fp.
+	// Only Java code returns to these. So the native frame before had no CFI, and the unwinder
+	// followed an outer fp.
 	if (site->java_return && site->blob.kind != BLOB_COMPILED && cursor->is_return && depth &&
 	    !stack->list->frames.items[depth - 1].function)
 		return STEP_TRUNCATED;
