@@ -75,3 +75,9 @@ bool frame_from_prologue(const struct frame_decoder *decoder, struct code code, 
 			 uint64_t pc, struct frame_layout *ret);
 bool frame_from_epilogue(const struct frame_decoder *decoder, struct code code, uint64_t pc,
 			 struct frame_layout *ret);
+
+// Whether a call leaves its return address in a register, and not on the stack.
+static inline bool arch_has_link_register(const struct arch *arch)
+{
+	return !arch->decoder->call_push_size;
+}

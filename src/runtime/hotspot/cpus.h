@@ -38,8 +38,3 @@ struct jvm_cpu {
 
 // NULL if there is none.
 const struct jvm_cpu *jvm_cpu_of(const struct arch *arch, unsigned version);
-
-static inline bool jvm_has_link_register(const struct jvm_cpu *cpu)
-{
-	return !cpu->arch->decoder->call_push_size;
-}

@@ -71,7 +71,7 @@ static void apply(struct emulator *emulator, const struct register_effect *effec
 	// Other registers may point anywhere. Some stubs replace a saved link register through fp.
 	bool is_stack_base =
 		effect->base == arch->sp ||
-		(effect->base == arch->fp && jvm_has_link_register(emulator->jvm->cpu));
+		(effect->base == arch->fp && arch_has_link_register(emulator->jvm->cpu->arch));
 	bool is_on_stack = is_known && is_stack_base && effect->offset >= -LARGEST_PUSH;
 	switch (effect->kind) {
 	case EFFECT_STORE:

@@ -13,7 +13,7 @@ static bool caller_without_frame(struct emulator *emulator, struct jvm_caller *r
 	uint64_t sp = emulator_sp(emulator);
 	*ret = (struct jvm_caller){ .sp = sp + arch->decoder->call_push_size,
 				    .fp = emulator_get(emulator, arch->fp) };
-	if (jvm_has_link_register(emulator->jvm->cpu))
+	if (arch_has_link_register(emulator->jvm->cpu->arch))
 		return sp && register_get(&emulator->registers, arch->ra, &ret->pc);
 	return emulator_load(emulator, sp, &ret->pc);
 }
@@ -116,7 +116,7 @@ static enum frame_state state_of(struct jvm *jvm, struct emulator *emulator)
 {
 	if (!emulator_leaves(emulator))
 		return FRAME_PRESENT;
-	if (jvm_has_link_register(jvm->cpu))
+	if (arch_has_link_register(jvm->cpu->arch))
 		return state_by_link_register(jvm, emulator);
 	return jvm_is_aligned(emulator_sp(emulator)) ? FRAME_PRESENT : FRAME_ABSENT;
 }
@@ -180,7 +180,7 @@ static bool caller_at_jump(struct jvm *jvm, struct emulator *emulator, struct jv
 		return is_found;
 	// Without a link register, the interpreter returns by a jump. Its other jumps go to the
 	// next bytecode, or call.
-	if ((kind != BLOB_INTERPRETER || jvm_has_link_register(jvm->cpu)) && is_found &&
+	if ((kind != BLOB_INTERPRETER || arch_has_link_register(jvm->cpu->arch)) && is_found &&
 	    jvm_is_java_return(jvm, ret->pc))
 		return kind != BLOB_ADAPTER || take_sender_sp(jvm, emulator, ret);
 	ret->sp = emulator_sp(emulator);
@@ -199,7 +199,7 @@ static bool caller_at_entry(struct jvm *jvm, struct emulator *emulator, struct j
 {
 	const struct arch *arch = emulator->arch;
 	ret->fp = emulator_get(emulator, arch->fp);
-	if (jvm_has_link_register(jvm->cpu))
+	if (arch_has_link_register(jvm->cpu->arch))
 		ret->pc = emulator_get(emulator, arch->ra);
 	else if (!emulator_load(emulator, emulator_sp(emulator) + WORD_SIZE, &ret->pc))
 		return false;

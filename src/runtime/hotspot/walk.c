@@ -74,7 +74,7 @@ static bool load_frame_behind_record(struct jvm *jvm, struct runtime_stack *stac
 				     struct interpreted_frame *ret)
 {
 	uint64_t outer;
-	return jvm_has_link_register(jvm->cpu) && stack_load(&stack->copy, fp, &outer) &&
+	return arch_has_link_register(jvm->cpu->arch) && stack_load(&stack->copy, fp, &outer) &&
 	       outer - fp < MAX_FRAME_WORDS * WORD_SIZE &&
 	       load_interpreted_frame(jvm, stack, fp, outer, ret) && !ret->last_sp &&
 	       method_of(jvm, ret);
@@ -87,7 +87,7 @@ static bool is_linked(struct jvm *jvm, struct runtime_stack *stack,
 	struct jvm_caller caller;
 	// On aarch64 a frame may overlap the unused operand stack of its caller.
 	uint64_t reach = MAX_FRAME_WORDS * WORD_SIZE;
-	uint64_t overlap = jvm_has_link_register(jvm->cpu) ? reach : 0;
+	uint64_t overlap = arch_has_link_register(jvm->cpu->arch) ? reach : 0;
 	return caller_at_fp(stack, frame->fp, &caller) &&
 	       frame->sender_sp - caller.sp + overlap < reach + overlap &&
 	       jvm_is_java_return(jvm, caller.pc);
@@ -198,7 +198,8 @@ static bool caller_by_frame_pointer(struct jvm *jvm, struct runtime_stack *stack
 				    const struct registers *registers, struct jvm_caller *ret)
 {
 	uint64_t fp;
-	if (jvm_has_link_register(jvm->cpu) || !register_get(registers, jvm->cpu->arch->fp, &fp) ||
+	if (arch_has_link_register(jvm->cpu->arch) ||
+	    !register_get(registers, jvm->cpu->arch->fp, &fp) ||
 	    fp < registers->value[jvm->cpu->arch->sp] || !caller_at_fp(stack, fp, ret))
 		return false;
 	const struct jvm_site *caller = jvm_site_at(jvm, ret->pc, true);

@@ -54,11 +54,6 @@ const struct v8_cpu v8_aarch64 = {
 	.decode_check = decode_aarch64_check,
 };
 
-bool v8_has_link_register(const struct v8_cpu *cpu)
-{
-	return !cpu->arch->decoder->call_push_size;
-}
-
 bool v8_pattern_is_at(const struct v8_pattern *pattern, struct code code, uint64_t address)
 {
 	struct reader r = code_reader(code, address);

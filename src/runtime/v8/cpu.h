@@ -28,5 +28,4 @@ struct v8_cpu {
 
 extern const struct v8_cpu v8_x86_64, v8_aarch64;
 
-bool v8_has_link_register(const struct v8_cpu *cpu);
 bool v8_pattern_is_at(const struct v8_pattern *pattern, struct code code, uint64_t address);

@@ -92,8 +92,8 @@ static struct v8_return_site site_at_exit(const struct lookahead *trace,
 {
 	const struct arch *arch = trace->arch;
 	struct origin sp = path->registers[arch->sp];
-	return site_without_frame(v8_has_link_register(trace->cpu) ? path->registers[arch->ra] :
-								     word_at(arch, path, sp),
+	return site_without_frame(arch_has_link_register(trace->arch) ? path->registers[arch->ra] :
+									word_at(arch, path, sp),
 				  sp);
 }
 
@@ -202,8 +202,8 @@ static bool restores_link_register(const struct lookahead *trace, uint64_t pc)
 
 static bool may_lack_frame(const struct lookahead *trace, uint64_t return_pc)
 {
-	return v8_has_link_register(trace->cpu) ? restores_link_register(trace, return_pc) :
-						  is_out_of_line_call(trace, return_pc);
+	return arch_has_link_register(trace->arch) ? restores_link_register(trace, return_pc) :
+						     is_out_of_line_call(trace, return_pc);
 }
 
 // A failed assertion makes its call without a frame, and without saving the link register. Like a
@@ -211,7 +211,7 @@ static bool may_lack_frame(const struct lookahead *trace, uint64_t return_pc)
 static bool may_abort(const struct lookahead *trace, uint64_t return_pc)
 {
 	struct instruction next = { 0 };
-	return v8_has_link_register(trace->cpu) &&
+	return arch_has_link_register(trace->arch) &&
 	       trace->arch->decoder->decode(trace->code, return_pc, &next) &&
 	       next.flow == FLOW_STOP;
 }
@@ -241,7 +241,7 @@ static bool follow(struct lookahead *trace, struct lookahead_path *path, struct 
 		case FLOW_COMPUTED_JUMP: // a tail call, unless it is a switch
 			*ret = site_at_exit(trace, path);
 			// A stale link register looks like a return address, so no guess would do.
-			if (v8_has_link_register(trace->cpu))
+			if (arch_has_link_register(trace->arch))
 				return v8_pattern_is_at(&trace->cpu->tail_call, trace->code,
 							path->pc);
 			ret->is_guess = true;

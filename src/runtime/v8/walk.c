@@ -1,5 +1,6 @@
 // Steps over one of V8's frames. All its code keeps a frame pointer, but the innermost functions
 // may have no frame of their own.
+#include "arch/instruction.h"
 #include "runtime/v8/frame.h"
 
 // Prologues and epilogues are short, so this much of generated code is enough to find one.
@@ -73,7 +74,7 @@ static bool find_return_site(const struct v8_frame *frame, const struct v8_code 
 	if (code && code->kind == V8_CODE_BASELINE && pc - code->start >= code->prologue_size)
 		return true;
 	const struct v8_cpu *cpu = v8_cpu_of(frame);
-	bool has_link_register = v8_has_link_register(cpu);
+	bool has_link_register = arch_has_link_register(cpu->arch);
 	*ret = has_link_register ?
 		       (struct v8_return_site){ RETURN_IN_REGISTER, .reg = cpu->arch->ra } :
 		       (struct v8_return_site){ RETURN_ON_STACK };
@@ -128,7 +129,7 @@ static bool step_frameless(struct v8_frame *frame, const struct v8_code *code,
 		runtime_stack_load(frame->stack, sp + site.offset, &pc);
 		sp += site.offset + 8;
 	}
-	bool has_link_register = v8_has_link_register(v8_cpu_of(frame));
+	bool has_link_register = arch_has_link_register(v8_cpu_of(frame)->arch);
 	if (has_link_register) {
 		pc &= ~unwind_signature_bits(frame->stack->request);
 		sp = frame->native.sp + site.pushed_size;
