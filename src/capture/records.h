@@ -240,8 +240,9 @@ struct capture_end {
 	uint64_t thread_ns;
 	uint64_t queued_ns; // ready to run, but without a CPU
 	uint64_t stackless_ns; // in waits whose stack was not read
-	// Samples that were not unwound, because sonde had lowered the rate to keep up or to limit
-	// the cost of deep stacks. The samples that were unwound stand for them, through `repeats`.
+	// Samples whose stack only repeats another's. sonde had lowered the rate to keep up or to
+	// limit the cost of deep stacks, so others stand for them through `repeats`; or they shared
+	// a stop with another.
 	uint64_t thinned;
 	// Samples that got the stack of a nearby stop since a runtime keeps frames outside the
 	// kernel's copy, and those of them for which no stop came.

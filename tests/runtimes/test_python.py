@@ -75,6 +75,10 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
     assert samples(stacks, UNKNOWN) <= 0.03 * samples(stacks), commonest(
         [stack for stack in stacks if stack.holds(UNKNOWN)])
 
+    if sampler.engine == "perf":  # most samples share a stop, and `diff` has to know
+        facts = capture.info()
+        assert 0.5 * facts["samples"] < facts["thinned"] < facts["stopped_for_runtime"]
+
     # Other libraries stay in their places, and the interpreter's own frames only on request.
     assert samples(stacks, "sort_in_c", "qsort_r", "compare") == samples(stacks, "compare")
     assert samples(stacks, "clean_up", "[garbage collector]") > 0.8 * samples(stacks, "clean_up")

@@ -11,7 +11,7 @@
 // Only a frozen machine makes a stop longer than this, and waiting would not make up for that.
 #define MAX_CHARGED_NS (25 * NS_PER_MS)
 
-#define RESUMING_NS (100 * NS_PER_US) // in a virtual machine
+#define RESUMING_NS (200 * NS_PER_US) // in a virtual machine
 
 // A thread's clocks cannot distinguish a shorter sleep from none.
 #define SHORTEST_SLEEP_NS (100 * (int64_t)NS_PER_US)

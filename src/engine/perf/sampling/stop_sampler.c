@@ -23,6 +23,7 @@ struct deep_stop {
 	uint32_t task;
 	uint64_t sp, time_ns;
 	bool is_at_syscall, was_blocked;
+	bool is_used; // it has replaced a sample
 	uint64_t pause_end_ns; // the rate limit allowed no other stop before this time
 };
 
@@ -52,6 +53,7 @@ struct stop_sampler {
 	struct waits *waits;
 	uint64_t replaced, replaced_in_kernel, cut_by_limit, stopped_ns;
 	uint64_t for_runtime, missed_for_runtime, kernel_frames_lost;
+	uint64_t thinned; // samples that share their stop with an earlier one
 };
 
 static bool may_stop(const struct stop_sampler *sampler, pid_t pid)
@@ -119,14 +121,17 @@ bool stop_sampler_replace(struct stop_sampler *sampler, const struct truncated_s
 }
 
 static void replace(struct stop_sampler *sampler, const struct truncated_sample *truncated,
-		    const struct recorded_stack *stack)
+		    struct deep_stop *stop)
 {
+	const struct recorded_stack *stack = &stop->stack;
 	struct recorder *recorder = sampler->setup->recorder;
 	// A replacement that is truncated too is no better than the original.
 	bool is_better = stack->root == CAPTURE_ROOT_WHOLE || truncated->stack.needs_stop;
 	recorder_sample(recorder, truncated->sample, is_better ? *stack : truncated->stack);
 	uint64_t count = is_better ? 1 + (uint64_t)truncated->sample.repeats : 0;
 	uint64_t in_kernel = truncated->in_kernel ? count : 0;
+	sampler->thinned += is_better && stop->is_used;
+	stop->is_used |= is_better;
 	if (truncated->stack.needs_stop) {
 		sampler->for_runtime += count;
 	} else {
@@ -167,13 +172,13 @@ static bool may_use_last(const struct deep_stop *last, const struct truncated_sa
 }
 
 // Stores a sample that no later stop replaces.
-static void store_unreplaced(struct stop_sampler *sampler, const struct deep_thread *deep,
+static void store_unreplaced(struct stop_sampler *sampler, struct deep_thread *deep,
 			     const struct truncated_sample *truncated)
 {
 	struct recorder *recorder = sampler->setup->recorder;
 	uint64_t time_ns = recorder->start_ns + truncated->sample.time_ns;
 	if (may_use_last(&deep->last, truncated, time_ns))
-		return replace(sampler, truncated, &deep->last.stack);
+		return replace(sampler, truncated, &deep->last);
 	recorder_sample(recorder, truncated->sample, truncated->stack);
 	if (truncated->stack.root == CAPTURE_ROOT_WHOLE)
 		sampler->missed_for_runtime += 1 + (uint64_t)truncated->sample.repeats;
@@ -184,12 +189,12 @@ static void store_unreplaced(struct stop_sampler *sampler, const struct deep_thr
 // Replaces each pending sample that is of the same kind as `stop`, which may be NULL, and gives up
 // on the samples from before `oldest_ns`.
 static void resolve_pending(struct stop_sampler *sampler, struct deep_thread *deep,
-			    const struct deep_stop *stop, uint64_t oldest_ns)
+			    struct deep_stop *stop, uint64_t oldest_ns)
 {
 	size_t left = 0;
 	vector_for_each(truncated, &deep->pending) {
 		if (stop && is_same_kind(truncated, stop))
-			replace(sampler, truncated, &stop->stack);
+			replace(sampler, truncated, stop);
 		else if (truncated->sample.time_ns < oldest_ns)
 			store_unreplaced(sampler, deep, truncated);
 		else
@@ -253,9 +258,8 @@ static void unwind_replacement(struct stop_sampler *sampler, const struct stop *
 		taken.is_at_syscall = raw_stack_is_at_syscall(raw, (*thread)->process);
 		taken.was_blocked = taken.is_at_syscall && tracee_was_blocked(stop->tracee);
 	}
-	uint64_t replaced = sampler->replaced + sampler->for_runtime;
 	resolve_pending(sampler, deep, &taken, 0);
-	if (sampler->replaced + sampler->for_runtime > replaced)
+	if (taken.is_used)
 		deep->last = taken;
 }
 
@@ -393,6 +397,7 @@ void stop_sampler_finish(struct stop_sampler *sampler, struct capture_end *end)
 	end->replaced_in_kernel = sampler->replaced_in_kernel;
 	end->stopped_for_runtime = sampler->for_runtime;
 	end->missed_stop_for_runtime = sampler->missed_for_runtime;
+	end->thinned += sampler->thinned;
 	end->cut_by_limit = sampler->cut_by_limit;
 	end->stopped_ns = sampler->stopped_ns;
 	if (sampler->waits)
