@@ -9,7 +9,7 @@ from scripts import runtimes
 from ..runner import Argv, Run, Runner, Workload
 from ..table import Limit, Table
 from .record import slowdown_percent
-from .slowdown import LEAN_PERF_FLAGS
+from .slowdown import LEAN_PERF_FLAGS, steady_slowdowns
 
 PY_SPY = runtimes.HOME / "py-spy"
 # py-spy prints on the target's output, and often fails to notice that the target has ended well.
@@ -17,6 +17,11 @@ QUIETLY = ('flags=$1; shift; exec 3>&1; '
            '"$0" record $flags -- sh -c \'exec "$@" >&3\' sh "$@" >&2; :')
 # What an ordinary user gets, whoever runs the benchmark.
 WITHOUT_BPF = ["--engine", "perf", "-e", "cpu-clock:u"]
+STEADY = {
+    "python": ["/usr/bin/python3", "steady.py"],
+    "java": ["java", "-XX:-UsePerfData", "Steady.java"],
+    "node": ["node", "steady.js"],
+}
 
 
 def workloads_of(runner: Runner, *programs: str) -> list[Workload]:
@@ -34,6 +39,22 @@ def with_sonde(runner: Runner, flags: Argv, workload: Workload) -> Run:
 def with_py_spy(runner: Runner, flags: str, workload: Workload) -> Run:
     flags += f" --subprocesses --rate 999 --format raw --output {runner.scratch}/py-spy.txt"
     return runner.run(workload, ["sh", "-c", QUIETLY, PY_SPY / "bin/py-spy", flags])
+
+
+def steady(runner: Runner) -> list[Table]:
+    record: Argv = ["record", "-q", "-F", "999", "-o", runner.scratch / "steady.data"]
+    tools: dict[str, Argv] = {"root": [runner.sonde, *record, "--"],
+                              "user": [runner.sonde, *record, *WITHOUT_BPF, "--"],
+                              "perf": [runner.perf, *record, *LEAN_PERF_FLAGS, "--"]}
+    title = "Slowdown of a steady loop at 999 Hz{}, beside perf without stacks (%, median)"
+    table = Table(title.format(""), "perf", Limit(5), decimals=1)
+    stopped = Table(title.format(" with stops"), "perf", Limit(10), decimals=1)
+    for name, target in STEADY.items():
+        percent = steady_slowdowns(runner, target, tools)
+        table.add(name, percent["root"], percent["perf"])
+        (stopped if name == "python" else table).add(f"{name}, user", percent["user"],
+                                                     percent["perf"])
+    return [table, stopped]
 
 
 def python(runner: Runner) -> list[Table]:
@@ -82,4 +103,4 @@ def compiled(runner: Runner) -> Table:
 
 
 def run(runner: Runner) -> list[Table]:
-    return [table for table in (*python(runner), compiled(runner)) if table.rows]
+    return [table for table in (*steady(runner), *python(runner), compiled(runner)) if table.rows]

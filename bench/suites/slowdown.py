@@ -13,23 +13,30 @@ DD_CALLS = 20_000
 LEAN_PERF_FLAGS = ["--no-bpf-event", "--no-buildid"]
 
 
+def steady_slowdowns(runner: Runner, target: Argv, tools: dict[str, Argv]) -> dict[str, float]:
+    """The median percentage under each tool, for a target that prints what steady.c does."""
+    def stretch(tool: Argv) -> float:
+        return 1 + float(output_of([*tool, *target]))
+
+    rounds = [(stretch([]), {name: stretch(tool) for name, tool in tools.items()})
+              for _ in range(runner.rounds)]
+    return {name: median(100 * (under[name] / bare - 1) for bare, under in rounds)
+            for name in tools}
+
+
 def sampling(runner: Runner, cpus: list[str]) -> list[Table]:
     steady, capture = runner.scratch / "steady", runner.scratch / "steady.data"
     output_of(["gcc", "-O2", f"-I{HERE.parent}/src", "-o", steady, HERE / "steady.c"])
     record: Argv = ["record", "-q", "-F", "999", "-o", capture]
     timer: Argv = [runner.sonde, *record, "--engine", "ptrace", "--"]
     tools: dict[str, Argv] = {
-        "bare": [],
         "timer": timer,
         "timer on one": ["taskset", "-c", cpus[0], *timer],
         "sonde": [runner.sonde, *record, "--engine", "perf", "--"],
         "bpf": [runner.sonde, *record, "--engine", "bpf", "--"],
         "perf": [runner.perf, *record, *LEAN_PERF_FLAGS, "--"],
     }
-    rounds = [{name: 1 + float(output_of([*tool, steady])) for name, tool in tools.items()}
-              for _ in range(runner.rounds)]
-    percent = {name: median(100 * (times[name] / times["bare"] - 1) for times in rounds)
-               for name in tools}
+    percent = steady_slowdowns(runner, [steady], tools)
 
     title = "Slowdown of a steady target at 999 Hz"
     ptrace = Table(f"{title}, ptrace timer (%, median)", limit=Limit(10), decimals=1)
