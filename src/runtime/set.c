@@ -45,8 +45,7 @@ bool runtime_file_owns(const struct runtime_file *file, const char *name)
 
 bool runtime_set_attach(struct runtime_set *set, const struct runtime *base)
 {
-	runtime_set_for_each(runtime, set)
-	{
+	runtime_set_for_each(runtime, set) {
 		if ((*runtime)->file->ops == base->file->ops && (*runtime)->bias == base->bias)
 			return false;
 		if ((*runtime)->file == base->file && base->file->ops->remaps_its_code)
@@ -60,7 +59,8 @@ bool runtime_set_attach(struct runtime_set *set, const struct runtime *base)
 
 void runtime_set_clear(struct runtime_set *set)
 {
-	runtime_set_for_each(runtime, set)(*runtime)->file->ops->detach(*runtime);
+	runtime_set_for_each(runtime, set)
+		(*runtime)->file->ops->detach(*runtime);
 	set->count = 0;
 }
 
@@ -68,8 +68,7 @@ bool runtime_set_request(const struct runtime_set *set, struct runtime_request *
 {
 	bool is_needed = false;
 	memset(ret, 0, sizeof(*ret));
-	runtime_set_for_each(runtime, set)
-	{
+	runtime_set_for_each(runtime, set) {
 		const struct runtime_ops *ops = (*runtime)->file->ops;
 		if (ops->request)
 			ops->request(*runtime, ret);
@@ -81,8 +80,8 @@ bool runtime_set_request(const struct runtime_set *set, struct runtime_request *
 uint64_t runtime_set_max_lag_ns(const struct runtime_set *set)
 {
 	uint64_t lag_ns = UINT64_MAX;
-	runtime_set_for_each(runtime, set) lag_ns =
-		MIN(lag_ns, (*runtime)->file->ops->max_lag_ns ?: UINT64_MAX);
+	runtime_set_for_each(runtime, set)
+		lag_ns = MIN(lag_ns, (*runtime)->file->ops->max_lag_ns ?: UINT64_MAX);
 	return lag_ns;
 }
 
@@ -95,8 +94,7 @@ struct runtime_walk {
 static struct runtime *claimant(const struct runtime_walk *walk, uint64_t address,
 				const struct unwind_mapping *mapping)
 {
-	runtime_set_for_each(runtime, walk->set)
-	{
+	runtime_set_for_each(runtime, walk->set) {
 		const struct runtime_ops *ops = (*runtime)->file->ops;
 		if (mapping && ops->claims &&
 		    ops->claims(*runtime, walk->stack, address, mapping->is_generated))
@@ -179,8 +177,7 @@ void runtime_set_walk(const struct runtime_set *set, struct runtime_stack *stack
 	list->extent = list->extent ?: *sp - innermost_sp;
 	if (!list->frames.count)
 		frame_list_add_native(list, runtime_native_frame(stack, &innermost));
-	runtime_set_for_each(runtime, set)
-	{
+	runtime_set_for_each(runtime, set) {
 		if ((*runtime)->file->ops->complete)
 			(*runtime)->file->ops->complete(*runtime, stack);
 	}
