@@ -2,6 +2,7 @@
 // and fp, and then that memory. Its first part is code, and its last part is the stack.
 #include "runtime/v8/v8.h"
 
+#include "arch/instruction.h"
 #include "fuzz.h"
 #include "runtime/set.h"
 #include "runtime/v8/process.h"
@@ -49,7 +50,7 @@ void fuzz_v8(struct reader input)
 	struct registers registers = { MEMORY_AT + reader_u16(&input) % MEMORY_SIZE };
 	register_set(&registers, arch->fp, MEMORY_AT + reader_u16(&input));
 	register_set(&registers, arch->sp, MEMORY_AT + STACK_OFFSET);
-	if (v8_has_link_register(cpu))
+	if (arch_has_link_register(cpu->arch))
 		register_set(&registers, arch->ra, MEMORY_AT + LINK_OFFSET);
 	memset(process, 0, sizeof(process));
 	reader_copy(&input, process, MIN(input.left, sizeof(process)));
