@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from support.capture_format import Builder
+from support.capture_format import Builder, read
 from support.drivers import scopes
 from support.drivers.record import denying, is_stopped, prioritised, under, wait_until, whole
 from support.harness import TICK_NS, Capture, Stack, need, run, samples, start, stolen_ns
@@ -333,6 +333,13 @@ def test_stops_are_measured_and_kept_to_a_small_share(sonde, engine):
     assert facts["stopped_ns"] == pytest.approx(stopped_ns, rel=0.3, abs=outcome.stolen_ns)
     assert 0 < stopped_ns < 0.1 * facts["duration_ns"] + outcome.stolen_ns + 20 * MS
     assert whole(outcome.capture.stacks(), "very_deep", "spin") > 50
+
+
+def test_the_ptrace_timer_counts_the_samples_that_share_a_stop(sonde):
+    sonde.need_sampler("ptrace")
+    outcome = record_mix(sonde, "very_deep:1:200", "--engine", "ptrace", "-F", 5000)
+    stops = len(read(outcome.capture.path)["sample"][1:])
+    assert outcome.facts["thinned"] == outcome.facts["samples"] - stops > 0
 
 
 def test_gvisor_gets_whole_stacks_and_a_true_account(root_sonde):

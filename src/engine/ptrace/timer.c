@@ -407,6 +407,7 @@ static void stop(struct engine *engine, struct capture_end *end)
 	end->unseen_ns = tally.unseen_ns;
 	end->unseen_cause = tally.unseen_cause;
 	end->stopped_ns = timer->stopped_ns;
+	end->thinned = timer->account.sampled_ns / timer->period_ns - timer->stops;
 	timer->is_sampling = false;
 	// Detaching wakes every thread, which would hide for how long each had been waiting.
 	if (timer->waits)
