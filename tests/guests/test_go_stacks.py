@@ -24,10 +24,11 @@ def build_cgo(step, **_):
     cross_compile(step, "cgo", "-buildmode=pie")
 
 
-@pytest.mark.parametrize("engine", ["bpf", "ptrace"])
-@pytest.mark.guest(f"sonde record -F 999 --engine $engine ./switches 120 {' '.join(PHASES)}",
+# An emulated stop is so slow that the ptrace timer makes fewer than 100 a second.
+@pytest.mark.parametrize("engine, ms", [("bpf", 120), ("ptrace", 700)])
+@pytest.mark.guest(f"sonde record -F 999 --engine $engine ./switches $ms {' '.join(PHASES)}",
                    on="arm64 amd64", prepare=build_switches)
-def test_go_stacks_cross_each_switch(guest, engine):
+def test_go_stacks_cross_each_switch(guest, engine, ms):
     judge_switches(guest.capture().stacks(), engine)
 
 
