@@ -42,7 +42,7 @@ def threads_of(pid):
 
 
 def wait_for_engine(process):
-    """The drainer starts last."""
+    """The drainer starts once the programs report calls."""
     def has_started():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a start-up thread ended
             return "drainer\n" in [(t / "comm").read_text() for t in threads_of(process.pid)]
@@ -55,6 +55,8 @@ def attached(bpf, *args):
     """Yields a function that waits for the trace to end, and returns its events."""
     with bpf.start(*JSON, "-o", "trace.out", *args) as process:
         wait_for_engine(process)
+        # It then reads the targets' mappings, and only after that does it poll.
+        wait_until(lambda: "poll" in Path(f"/proc/{process.pid}/wchan").read_text())
 
         def events(interrupt=False):
             if interrupt:
