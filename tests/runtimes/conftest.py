@@ -33,9 +33,11 @@ def sampler(request):
     engine = request.param
     sonde = request.getfixturevalue("root_sonde" if engine == "bpf" else "user_sonde")
     sonde.need_sampler(engine)
+    if engine != "bpf":  # or one stop, during which sonde waits for a CPU, delays many others
+        sonde = prioritised(sonde)
     if engine == "ptrace":
         sonde = denying(sonde, "perf_event_open,bpf")
-    return Sampler(prioritised(sonde) if engine == "perf" else sonde, engine)
+    return Sampler(sonde, engine)
 
 
 @pytest.fixture
