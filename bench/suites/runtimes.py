@@ -9,7 +9,7 @@ from scripts import runtimes
 from ..runner import Argv, Run, Runner, Workload
 from ..table import Limit, Table
 from .record import slowdown_percent
-from .slowdown import LEAN_PERF_FLAGS, steady_slowdowns
+from .slowdown import LEAN_PERF_FLAGS, steady_slowdowns, with_lean_perf, with_sonde
 
 PY_SPY = runtimes.HOME / "py-spy"
 # py-spy prints on the target's output, and often fails to notice that the target has ended well.
@@ -27,13 +27,6 @@ STEADY = {
 def workloads_of(runner: Runner, *programs: str) -> list[Workload]:
     return [workload for workload in runner.workloads("cpu", "runtimes")
             if Path(workload.argv[0]).name in programs]
-
-
-def with_sonde(runner: Runner, flags: Argv, workload: Workload) -> Run:
-    capture = runner.scratch / "runtime.data"
-    run = runner.run(workload, [runner.sonde, "record", "-F", "999", *flags, "-o", capture, "--"])
-    capture.unlink()
-    return run
 
 
 def with_py_spy(runner: Runner, flags: str, workload: Workload) -> Run:
@@ -81,21 +74,13 @@ def python(runner: Runner) -> list[Table]:
     return [table for pair in tables for table in pair] + [native]
 
 
-def with_perf(runner: Runner, workload: Workload) -> Run:
-    capture = runner.scratch / "runtime.perf"
-    run = runner.run(workload, [runner.perf, "record", "-F", "999", *LEAN_PERF_FLAGS, "-o", capture,
-                                "--"])
-    capture.unlink()
-    return run
-
-
 def compiled(runner: Runner) -> Table:
     table = Table("Slowdown of Java and Node at 999 Hz, beside perf without stacks "
                   "(%, median of paired runs)", "perf", Limit(5), decimals=1)
     for workload in workloads_of(runner, "java", "node"):
         bare, tools = runner.interleave(workload, partial(with_sonde, runner, []),
                                         partial(with_sonde, runner, WITHOUT_BPF),
-                                        partial(with_perf, runner))
+                                        partial(with_lean_perf, runner))
         percent = [slowdown_percent(bare, [run.target.wall_s for run in runs]) for runs in tools]
         table.add(workload.name, percent[0], percent[2])
         table.add(f"{workload.name}, user", percent[1], percent[2])

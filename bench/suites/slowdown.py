@@ -49,17 +49,26 @@ def sampling(runner: Runner, cpus: list[str]) -> list[Table]:
     return [ptrace, perf]
 
 
+def recorded(runner: Runner, tool: Argv, workload: Workload) -> Run:
+    """`tool` is the record command of sonde or of perf."""
+    capture = runner.scratch / "slowdown.data"
+    run = runner.run(workload, [*tool, "-F", "999", "-o", capture, "--"])
+    capture.unlink()
+    return run
+
+
+def with_sonde(runner: Runner, flags: Argv, workload: Workload) -> Run:
+    return recorded(runner, [runner.sonde, "record", *flags], workload)
+
+
+def with_lean_perf(runner: Runner, workload: Workload) -> Run:
+    return recorded(runner, [runner.perf, "record", *LEAN_PERF_FLAGS], workload)
+
+
 def compiling(runner: Runner) -> Table:
-    capture = runner.scratch / "compile.data"
-
-    def record(tool: Argv, workload: Workload) -> Run:
-        run = runner.run(workload, [*tool, "-F", "999", "-o", capture, "--"])
-        capture.unlink()
-        return run
-
     workload = next(workload for workload in all_workloads() if workload.name == "compile")
-    bare, tools = runner.interleave(workload, partial(record, [runner.sonde, "record"]),
-                                    partial(record, [runner.perf, "record", *LEAN_PERF_FLAGS]))
+    bare, tools = runner.interleave(workload, partial(with_sonde, runner, []),
+                                    partial(with_lean_perf, runner))
     ours, theirs = (slowdown_percent(bare, [run.wall_s for run in runs]) for runs in tools)
     table = Table("Whole slowdown at 999 Hz, beside perf without stacks (%, median of paired runs)",
                   "perf", Limit(theirs + 1), decimals=1)
