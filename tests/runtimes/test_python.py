@@ -26,6 +26,7 @@ SHAPES = [
     (*MAIN, "sort_in_c", "compare"),
     (*MAIN, *["descend"] * 601, "bottom"),
     (*MAIN, "clean_up"),
+    (*MAIN, "compile_text"),
     (*MAIN, "in_child"),
     ("repeat", "in_thread"),
     (*MAIN, "alternate", "left", "left_leaf"),
@@ -68,7 +69,7 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
     assert whole(tidying, callers, "tidy") == samples(tidying) > 20
     assert all(inner in ";".join(stack.frames) for stack in tidying), commonest(tidying)
     stacks = [stack for stack in stacks if stack not in tidying]
-    for shape in SHAPES[:10]:
+    for shape in SHAPES[:11]:
         assert whole(stacks, *shape) >= max(20, 0.99 * samples(stacks, shape[-1])), shape
     assert whole(stacks, "alternate") > 100 and whole(stacks, "regenerate") > 40
     assert sum(s.count for s in stacks if any("inner_" in frame for frame in s.frames)) > 20
@@ -81,8 +82,8 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, python, script)
 
     # Other libraries stay in their places, and the interpreter's own frames only on request.
     assert samples(stacks, "sort_in_c", "qsort_r", "compare") == samples(stacks, "compare")
-    assert samples(stacks, "clean_up", "[garbage collector]") > 0.8 * samples(stacks, "clean_up")
-    assert samples(stacks, "regenerate", "[compiler]") > 0
+    for caller, marker in ("clean_up", "[garbage collector]"), ("compile_text", "[compiler]"):
+        assert samples(stacks, caller, marker) > 0.8 * samples(stacks, caller), marker
     assert not [frame for stack in stacks if stack.holds("repeat") for frame in stack.frames
                 if frame in ("_PyEval_EvalFrameDefault", "Py_RunMain")]
     everything = capture.stacks("--frames", "all")

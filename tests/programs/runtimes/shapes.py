@@ -121,6 +121,10 @@ def clean_up():
     gc.collect()
 
 
+def compile_text(text="total = first + second * len(third)\n" * 100):
+    compile(text, "<long text>", "exec")
+
+
 def in_thread():
     return sum(range(30000))  # in_thread
 
@@ -181,7 +185,7 @@ def recompile():
 
 def run_all():
     for shape in (Pricing.apply_rules, construct, consume, run_loop, enclose, sort_in_c, descend,
-                  clean_up, run_cancel):
+                  clean_up, compile_text, run_cancel):
         repeat(shape)
     repeat(alternate, 4)
     repeat(regenerate, 2)
