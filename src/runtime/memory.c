@@ -9,7 +9,7 @@
 #define LARGEST_CACHED_READ (4 * BLOCK_SIZE)
 
 struct memory_block {
-	uint64_t address, read_ns;
+	uint64_t address, refreshed_ns;
 	pid_t pid;
 	bool is_readable;
 	uint8_t bytes[BLOCK_SIZE];
@@ -26,6 +26,14 @@ void target_memory_select(struct target_memory *memory, pid_t pid, pid_t tid, ui
 	memory->tid = tid;
 	memory->event_ns = event_ns;
 	memory->blocks = memory->blocks ?: xcalloc(BLOCKS, sizeof(*memory->blocks));
+	if (event_ns >= memory->refreshed_ns)
+		target_memory_refresh(memory);
+}
+
+void target_memory_refresh(struct target_memory *memory)
+{
+	uint64_t now = now_ns();
+	memory->refreshed_ns = MAX(MAX(now, memory->event_ns), memory->refreshed_ns + 1);
 }
 
 // Either the event's thread or the process's first one may have ended while others run on.
@@ -41,11 +49,11 @@ static const struct memory_block *block_at(struct target_memory *memory, uint64_
 {
 	struct memory_block *block = &memory->blocks[hash_u64(address + memory->pid) % BLOCKS];
 	if (likely(block->address == address && block->pid == memory->pid &&
-		   block->read_ns >= memory->event_ns))
+		   block->refreshed_ns == memory->refreshed_ns))
 		return block;
 	block->address = address;
 	block->pid = memory->pid;
-	block->read_ns = MAX(now_ns(), memory->event_ns);
+	block->refreshed_ns = memory->refreshed_ns;
 	block->is_readable =
 		address && memory_read_uncached(memory, address, block->bytes, BLOCK_SIZE);
 	return block;

@@ -6,15 +6,21 @@
 // place.
 #define FASTEST_REUSE_NS (2 * NS_PER_MS)
 
+static uint64_t present_ns(const struct reuse_guard *guard)
+{
+	uint64_t now = now_ns();
+	return MAX(now, guard->event_ns);
+}
+
 static void read_count(struct reuse_guard *guard, struct target_memory *memory)
 {
 	uint32_t count;
+	guard->counted_ns = present_ns(guard);
 	guard->has_ended = !memory_read_uncached(memory, guard->counter, &count, sizeof(count));
-	guard->counted_ns = reuse_check_now(guard).read_ns;
 	if (guard->has_ended || count == guard->count)
 		return;
 	guard->count = count;
-	guard->changed_ns = guard->counted_ns;
+	guard->changed_ns = present_ns(guard);
 }
 
 static void find_counter(struct reuse_guard *guard, struct target_memory *memory,
@@ -33,22 +39,17 @@ void reuse_begin_event(struct reuse_guard *guard, struct target_memory *memory,
 		       const struct jvm_layout *layout)
 {
 	guard->event_ns = memory->event_ns;
+	guard->refreshed_ns = memory->refreshed_ns;
 	if (!guard->counter)
 		find_counter(guard, memory, layout);
 	if (guard->counter && guard->counted_ns < guard->event_ns)
 		read_count(guard, memory);
 }
 
-struct reuse_check reuse_check_now(const struct reuse_guard *guard)
-{
-	uint64_t now = now_ns();
-	return (struct reuse_check){ guard->event_ns, MAX(now, guard->event_ns) };
-}
-
 bool reuse_suspects(struct reuse_guard *guard, struct target_memory *memory,
 		    const struct reuse_check *replaced)
 {
-	uint64_t now = reuse_check_now(guard).read_ns, event_ns = guard->event_ns;
+	uint64_t now = present_ns(guard), event_ns = guard->event_ns;
 	if (now - event_ns < FASTEST_REUSE_NS)
 		return false;
 	// It was replaced at some time between that check and now. If the event is nearer to the

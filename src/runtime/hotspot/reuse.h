@@ -15,7 +15,7 @@ struct reuse_guard {
 	uint32_t count;
 	uint64_t counted_ns, changed_ns; // when it was last read, and last found to have changed
 
-	uint64_t event_ns;
+	uint64_t event_ns, refreshed_ns; // as the memory has them
 	bool has_ended; // the JVM's memory is gone
 	bool has_seen_reuse;
 };
@@ -27,7 +27,11 @@ struct reuse_check {
 
 void reuse_begin_event(struct reuse_guard *guard, struct target_memory *memory,
 		       const struct jvm_layout *layout);
-struct reuse_check reuse_check_now(const struct reuse_guard *guard);
+
+static inline struct reuse_check reuse_check_now(const struct reuse_guard *guard)
+{
+	return (struct reuse_check){ guard->event_ns, guard->refreshed_ns };
+}
 
 // Whether a cached thing needs no new check for the current event. The lease limits the harm of the
 // other ways in which memory is reused: compiled code is freed, and classes are redefined.

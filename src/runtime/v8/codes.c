@@ -232,17 +232,20 @@ static struct v8_code *load(struct v8_codes *codes, uint64_t address)
 	return code;
 }
 
-static bool is_in_place(struct v8_heap *heap, const struct v8_code *known)
+static bool is_in_place(struct v8_functions *functions, const struct v8_code *known)
 {
+	struct v8_heap *heap = functions->heap;
 	struct v8_code now;
 	if (!read_header(heap, known->header, &now) || now.size != known->size ||
 	    now.kind != known->kind)
 		return false;
 	if (now.kind != V8_CODE_OPTIMIZED)
 		return now.bytecode == known->bytecode;
-	// V8 drops the data of optimised code when the last frame leaves it for good.
+	// V8 drops the data of optimised code when the last frame leaves it for good. Then
+	// nothing tells it from a successor of the same size.
 	if (!now.shared)
-		return now.object == known->object;
+		return now.object == known->object &&
+		       !v8_functions_are_being_freed(functions, heap->memory->refreshed_ns);
 	// A new worker gets the code addresses of one that has ended, and counts its ids afresh.
 	return known->function && now.optimization_id == known->optimization_id &&
 	       now.shared == known->shared;
@@ -256,9 +259,11 @@ const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, ui
 	known = known && known->start <= address ? known : NULL;
 	if (known && v8_lease_covers(&known->lease, heap->memory->event_ns, closure))
 		return known;
-	struct v8_code *code = known && is_in_place(heap, known) ? known : load(codes, address);
+	uint64_t checked_ns = heap->memory->refreshed_ns;
+	struct v8_code *code =
+		known && is_in_place(codes->functions, known) ? known : load(codes, address);
 	if (code)
-		v8_lease_renew(&code->lease, closure);
+		v8_lease_renew(&code->lease, checked_ns, closure);
 	// Memory that is gone has no successor, as when the process has ended.
 	else if (known && known->lease.closure == closure && !v8_word(heap, known->header, 0))
 		return known;

@@ -8,7 +8,6 @@
 
 // No full collection ends, and has its free space reused, within this time.
 #define HARMLESS_LAG_NS (3 * NS_PER_MS)
-#define REUSE_PERIOD_NS NS_PER_S
 
 static void add_script(const struct v8_frame *frame, const struct script_function *function,
 		       uint32_t line)
@@ -112,10 +111,10 @@ static bool is_late(const struct v8_frame *frame, const struct v8_lease *lease)
 }
 
 // In a process that keeps freeing functions, a closure may have been replaced as well.
-static bool is_reusing_addresses(const struct v8_frame *frame)
+static bool may_be_successor(const struct v8_frame *frame, const struct v8_lease *lease)
 {
-	uint64_t freed_ns = frame->v8->functions.freed_ns;
-	return freed_ns && freed_ns + REUSE_PERIOD_NS > frame->stack->memory->event_ns;
+	return is_late(frame, lease) &&
+	       v8_functions_are_being_freed(&frame->v8->functions, lease->first_ns);
 }
 
 static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uint64_t bytecode)
@@ -126,7 +125,7 @@ static const struct v8_bytecode *find_bytecode(const struct v8_frame *frame, uin
 						       v8_cpu_of(frame)->closure_register) } };
 	const struct v8_bytecode *found =
 		v8_functions_find(&frame->v8->functions, bytecode, &hints);
-	return found && is_late(frame, &found->lease) && is_reusing_addresses(frame) ? NULL : found;
+	return found && may_be_successor(frame, &found->lease) ? NULL : found;
 }
 
 static void add_unoptimized(const struct v8_frame *frame, uint64_t bytecode, int64_t offset)
@@ -168,7 +167,7 @@ static bool was_in_place(const struct v8_frame *frame, const struct v8_code *cod
 	uint64_t closure = frame->slots[SLOT_CLOSURE] ?:
 				   innermost_register(frame, v8_cpu_of(frame)->closure_register);
 	return !is_late(frame, &code->lease) ||
-	       (!is_reusing_addresses(frame) &&
+	       (!may_be_successor(frame, &code->lease) &&
 		v8_shared_of_closure(&frame->v8->heap, closure) == code->shared);
 }
 

@@ -5,6 +5,8 @@
 #define INTERPRETER_DATA_BYTECODE 8
 #define DEBUG_INFO_SCRIPT 24
 
+#define REUSE_PERIOD_NS NS_PER_S
+
 #define SCOPE_FLAGS 8
 #define SCOPE_LOCAL_COUNT 24
 #define SCOPE_VARIABLE_PART 32
@@ -95,11 +97,12 @@ const struct script_function *v8_function_of_shared(struct v8_functions *functio
 	struct v8_heap *heap = functions->heap;
 	AUTO_BUFFER struct buffer name = { 0 };
 	int32_t start = 0;
-	uint64_t scope = v8_field(heap, shared, heap->layout->release.shared_scope, V8_SCOPE_INFO);
-	if (!scope || (literal_id(heap, shared) && !read_scope(heap, scope, &name, &start)))
-		return NULL;
+	// A new script refreshes the memory, so the name is never that of an earlier function.
 	const struct v8_script *script = script_of(functions, shared);
-	if (!script)
+	uint64_t scope = v8_field(heap, shared, heap->layout->release.shared_scope, V8_SCOPE_INFO);
+	if (!script || !scope ||
+	    (literal_id(heap, shared) && !read_scope(heap, scope, &name, &start)) ||
+	    v8_script_id(heap, v8_script_of_shared(heap, shared)) != script->id)
 		return NULL;
 	struct script_function function = {
 		.name = name.size ? buffer_text(&name) : "(anonymous)",
@@ -139,9 +142,9 @@ static bool load(struct v8_functions *functions, uint64_t bytecode, uint64_t sha
 {
 	struct v8_heap *heap = functions->heap;
 	const struct v8_release *release = &heap->layout->release;
-	*ret = (struct v8_bytecode){ v8_function_of_shared(functions, shared), .shared = shared,
-				     .identity = identity_of(heap, shared) };
-	if (!ret->function)
+	*ret = (struct v8_bytecode){ .shared = shared, .identity = identity_of(heap, shared) };
+	ret->function = v8_function_of_shared(functions, shared);
+	if (!ret->function || identity_of(heap, shared) != ret->identity)
 		return false;
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	uint64_t table = v8_word(heap, bytecode, release->bytecode_positions);
@@ -168,6 +171,7 @@ const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint
 	struct v8_bytecode *known = v8_bytecode_map_get(&functions->by_bytecode, bytecode), loaded;
 	if (known && v8_lease_covers(&known->lease, heap->memory->event_ns, closure))
 		return known;
+	uint64_t checked_ns = heap->memory->refreshed_ns;
 	if (!known || !is_in_place(heap, known, bytecode)) {
 		uint64_t moved = v8_cast(heap, bytecode, V8_BYTECODE);
 		uint64_t shared = moved ? owner_among(heap, moved, hints) : 0;
@@ -182,8 +186,16 @@ const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint
 		vector_free(&known->lines.all);
 		*known = loaded;
 	}
-	v8_lease_renew(&known->lease, closure);
+	v8_lease_renew(&known->lease, checked_ns, closure);
 	return known;
+}
+
+bool v8_functions_are_being_freed(struct v8_functions *functions, uint64_t until_ns)
+{
+	if (v8_scripts_lost_one(&functions->scripts, functions->heap, until_ns))
+		functions->freed_ns = now_ns();
+	return functions->freed_ns &&
+	       functions->freed_ns + REUSE_PERIOD_NS > functions->heap->memory->event_ns;
 }
 
 void v8_functions_clear(struct v8_functions *functions)

@@ -27,7 +27,7 @@ struct v8_functions {
 	struct v8_scripts scripts;
 	struct v8_bytecode_map by_bytecode;
 	size_t size; // of the latter, in bytes, roughly
-	uint64_t freed_ns; // when some bytecode was last found to have been freed
+	uint64_t freed_ns; // when bytecode or a script was last found to have been freed
 };
 
 void v8_functions_clear(struct v8_functions *functions);
@@ -51,6 +51,9 @@ struct v8_hints {
 // Returns NULL if the function cannot be proven. The result lasts until the next call.
 const struct v8_bytecode *v8_functions_find(struct v8_functions *functions, uint64_t bytecode,
 					    const struct v8_hints *hints);
+
+// Whether the process has freed functions between shortly before the event and `until_ns`.
+bool v8_functions_are_being_freed(struct v8_functions *functions, uint64_t until_ns);
 
 // 0 if unknown. `bytecode` may be NULL, and `offset` is -1 at the function's entry.
 static inline uint32_t v8_bytecode_line(const struct v8_bytecode *bytecode, int64_t offset)

@@ -33,6 +33,7 @@ static const struct {
 	{ "v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE", V8_INSTRUCTION_STREAM },
 	{ "v8dbg_type_InterpreterData__INTERPRETER_DATA_TYPE", V8_INTERPRETER_DATA },
 	{ "v8dbg_type_Map__MAP_TYPE", V8_MAP },
+	{ "v8dbg_type_Oddball__ODDBALL_TYPE", V8_ODDBALL },
 	{ "v8dbg_type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE", V8_ARRAY },
 	{ "v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE", V8_SCOPE_INFO },
 	{ "v8dbg_type_Script__SCRIPT_TYPE", V8_SCRIPT },

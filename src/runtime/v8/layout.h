@@ -18,6 +18,7 @@ enum v8_type {
 	V8_INSTRUCTION_STREAM,
 	V8_INTERPRETER_DATA,
 	V8_MAP,
+	V8_ODDBALL, // such as `undefined`
 	V8_SCOPE_INFO,
 	V8_SCRIPT,
 	V8_SHARED, // SharedFunctionInfo: what the closures of one function have in common

@@ -12,21 +12,24 @@
 #define V8_AGE_PER_LEASE 16
 
 struct v8_lease {
-	uint64_t first_ns, checked_ns; // when the fact was first and last read
+	uint64_t first_ns; // the fact was first read no later than this
+	uint64_t checked_ns; // and last read no earlier than this
 	uint64_t closure; // of the frame for which it was last read
 };
 
-static inline void v8_lease_renew(struct v8_lease *lease, uint64_t closure)
+// `checked_ns` is the memory's `refreshed_ns` from before the check.
+static inline void v8_lease_renew(struct v8_lease *lease, uint64_t checked_ns, uint64_t closure)
 {
-	lease->checked_ns = now_ns();
-	lease->first_ns = lease->first_ns ?: lease->checked_ns;
+	lease->checked_ns = checked_ns;
+	lease->first_ns = lease->first_ns ?: now_ns();
 	lease->closure = closure;
 }
 
 static inline bool v8_lease_covers(const struct v8_lease *lease, uint64_t event_ns,
 				   uint64_t closure)
 {
-	uint64_t term_ns = (lease->checked_ns - lease->first_ns) / V8_AGE_PER_LEASE;
+	uint64_t age_ns = lease->checked_ns - MIN(lease->first_ns, lease->checked_ns);
+	uint64_t term_ns = age_ns / V8_AGE_PER_LEASE;
 	return event_ns <= lease->checked_ns ||
 	       (closure == lease->closure &&
 		event_ns <= lease->checked_ns + MIN(term_ns, V8_LONGEST_LEASE_NS));

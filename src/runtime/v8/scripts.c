@@ -2,11 +2,15 @@
 
 #include <ctype.h>
 
+#include "base/clock.h"
+
 #define SCRIPT_SOURCE 8
 #define SCRIPT_NAME 16
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_ID 64
+#define SCRIPT_WORDS (SCRIPT_ID / sizeof(uint64_t) + 1)
 
+#define MAX_ATTEMPTS 2
 #define MAX_SOURCE_LENGTH MIB(256)
 #define MAX_LINES MIB(4)
 #define URL_PREFIX "file://"
@@ -73,22 +77,36 @@ int32_t v8_script_id(struct v8_heap *heap, uint64_t script)
 	return v8_smi(v8_word(heap, script, SCRIPT_ID));
 }
 
+// Reads a Script's words up to its id, as they are now.
+static bool read_members(struct v8_heap *heap, uint64_t object, uint64_t ret[SCRIPT_WORDS])
+{
+	return memory_read_uncached(heap->memory, object - V8_HEAP_TAG, ret, 8 * SCRIPT_WORDS);
+}
+
+// A new script's strings are young. They may have moved since any earlier read, and other strings
+// then soon take their places. So this reads them afresh, and checks that they have stayed.
 static struct v8_script *script_create(struct v8_heap *heap, uint64_t object)
 {
+	uint64_t before[SCRIPT_WORDS], after[SCRIPT_WORDS];
+	if (!read_members(heap, object, before))
+		return NULL;
+	target_memory_refresh(heap->memory);
 	AUTO_BUFFER struct buffer name = { 0 };
-	uint64_t string = v8_field(heap, object, SCRIPT_NAME, V8_STRING);
-	if (string && !v8_read_text(heap, string, &name))
+	uint64_t string = before[SCRIPT_NAME / 8];
+	if (!v8_cast(heap, string, V8_ODDBALL) && !v8_read_text(heap, string, &name))
 		return NULL;
 	struct v8_script *script = xcalloc(1, sizeof(*script));
-	script->id = v8_script_id(heap, object);
+	script->id = v8_smi(before[SCRIPT_ID / 8]);
 	script->path = name.size ? path_of(buffer_text(&name)) : NULL;
-	uint32_t first_line = 1U + v8_smi(v8_word(heap, object, SCRIPT_LINE_OFFSET));
 	struct line_count count = { script };
-	if (v8_visit_string(heap, v8_word(heap, object, SCRIPT_SOURCE), MAX_SOURCE_LENGTH,
-			    count_lines, &count) &&
+	if (v8_visit_string(heap, before[SCRIPT_SOURCE / 8], MAX_SOURCE_LENGTH, count_lines,
+			    &count) &&
 	    count.characters < MAX_SOURCE_LENGTH && script->line_starts.count < MAX_LINES)
-		script->first_line = first_line;
-	return script;
+		script->first_line = 1U + v8_smi(before[SCRIPT_LINE_OFFSET / 8]);
+	if (read_members(heap, object, after) && memcmp(before, after, sizeof(before)) == 0)
+		return script;
+	script_destroy(script);
+	return NULL;
 }
 
 const struct v8_script *v8_scripts_find(struct v8_scripts *scripts, struct v8_heap *heap,
@@ -99,10 +117,37 @@ const struct v8_script *v8_scripts_find(struct v8_scripts *scripts, struct v8_he
 	struct v8_script **known = v8_script_map_put(&scripts->by_address, script);
 	if (*known && (*known)->id == v8_script_id(heap, script))
 		return *known;
+	bool is_replaced = *known;
 	script_destroy(*known);
-	*known = script_create(heap, script);
+	*known = NULL;
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && !*known; attempt++)
+		*known = script_create(heap, script);
 	scripts->size += *known ? script_size(*known) : sizeof(struct v8_script);
+	// Memory that is gone has no successor, as when the process has ended.
+	uint64_t map = v8_word(heap, script, 0);
+	scripts->has_lost_one |= map && (is_replaced || !*known);
+	if (*known)
+		scripts->watched[scripts->next_watched++ % V8_WATCHED_SCRIPTS] =
+			(struct v8_watched_script){ script, map, (*known)->id };
 	return *known;
+}
+
+bool v8_scripts_lost_one(struct v8_scripts *scripts, struct v8_heap *heap, uint64_t since_ns)
+{
+	bool has_lost_one = scripts->has_lost_one;
+	scripts->has_lost_one = false;
+	if (scripts->checked_ns >= since_ns)
+		return has_lost_one;
+	scripts->checked_ns = now_ns();
+	array_for_each(watched, scripts->watched) {
+		uint64_t members[SCRIPT_WORDS];
+		if (watched->object && read_members(heap, watched->object, members) &&
+		    (members[0] != watched->map || v8_smi(members[SCRIPT_ID / 8]) != watched->id)) {
+			watched->object = 0;
+			has_lost_one = true;
+		}
+	}
+	return has_lost_one;
 }
 
 void v8_scripts_clear(struct v8_scripts *scripts)
