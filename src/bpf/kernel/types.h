@@ -201,6 +201,10 @@ struct signal_struct {
 	struct task_struct *group_exec_task;
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
@@ -209,7 +213,8 @@ struct task_struct {
 	unsigned long jobctl, nvcsw, sas_ss_sp, sas_ss_size;
 	int pid, tgid, exit_code;
 	int *clear_child_tid;
-	__u64 start_time;
+	__u64 start_time, self_exec_id;
+	struct sched_entity se;
 	char comm[16];
 	struct task_struct *parent, *group_leader;
 	struct pid *thread_pid;

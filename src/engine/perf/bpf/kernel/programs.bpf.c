@@ -121,9 +121,11 @@ SEC("tp_btf/sched_switch") int on_switch(__u64 *context)
 		return 0;
 	__u64 now_ns = bpf_ktime_get_ns();
 	if (arriving)
-		switch_in(next, arriving, now_ns);
-	if (leaving)
+		switch_in(next, arriving, AT_SWITCH_IN, now_ns);
+	if (leaving) {
+		make_up_switch_in(previous, leaving, now_ns);
 		switch_out(previous, leaving, (__u8)context[0], now_ns);
+	}
 	return 0;
 }
 
@@ -137,7 +139,7 @@ SEC("tp_btf/sched_waking") int on_waking(__u64 *context)
 	// This changes nothing, but orders the reads of the saved stack after that of the activity.
 	if (__sync_val_compare_and_swap(&thread->activity, ACTIVITY_ASLEEP, ACTIVITY_ASLEEP) ==
 	    ACTIVITY_ASLEEP)
-		end_wait(context, true, task, thread, bpf_ktime_get_ns());
+		end_wait(context, AT_WAKE_UP, task, thread, bpf_ktime_get_ns());
 	else
 		thread->was_woken_early = true;
 	return 0;

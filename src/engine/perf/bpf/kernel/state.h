@@ -26,6 +26,7 @@ struct sampled_thread {
 	__u32 activity; // enum thread_activity
 	__u32 code_pages; // how many executable pages its process had at its last sample
 	__u64 since_ns;
+	__u64 cpu_ns, execs; // the task's own counts, when it last left the CPU
 	// Of its current wait.
 	__u64 sleeps; // the task's voluntary context switches, with this one
 	__u64 needs_stack_ns; // if its stack was not copied: from when on the scan is to report it

@@ -7,11 +7,12 @@
 #include "engine/perf/bpf/kernel/rate.h"
 
 // With the kernel's header this fits in 8 KiB, the most that all kernels allocate for storage.
-#define SAVED_STACK_SIZE (KIB(8) - 256)
+#define SAVED_STACK_SIZE (KIB(8) - 256 - ARCH_STATE_WORDS * sizeof(__u64))
 #define LONG_WAIT_NS 10000000
 
 struct saved_stack {
 	__u64 since_ns; // of the wait that it belongs to
+	__u64 registers[ARCH_STATE_WORDS];
 	__u64 address;
 	__u32 size;
 	bool is_part;
@@ -56,6 +57,8 @@ INLINE void begin_timing(struct task_struct *task, struct sampled_thread *thread
 	if (sampling.samples_waits && thread->base.role == ROLE_TRACED)
 		storage_in(&saved_stacks, task, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	thread->since_ns = bpf_ktime_get_ns();
+	thread->cpu_ns = task->se.sum_exec_runtime;
+	thread->execs = task->self_exec_id;
 	thread->sleeps = task->nvcsw;
 	thread->count = 1;
 	thread->needs_stack_ns = thread->since_ns;
@@ -94,6 +97,8 @@ INLINE void save_stack(struct cpu_state *cpu, struct task_struct *task,
 	struct stacks_in_use stacks = measure_stacks(task, &thread->base, true, &size);
 	if (saved) {
 		saved->since_ns = now_ns;
+		bpf_probe_read_kernel(saved->registers, sizeof(saved->registers),
+				      user_registers(task));
 		saved->address = sp;
 		saved->size = size;
 		saved->is_part = size > SAVED_STACK_SIZE || stacks.ordinary.high != sp + size ||
@@ -120,6 +125,8 @@ INLINE void switch_out(struct task_struct *task, struct sampled_thread *thread, 
 {
 	count_activity(task, thread, thread->activity, now_ns);
 	thread->since_ns = now_ns;
+	thread->cpu_ns = task->se.sum_exec_runtime;
+	thread->execs = task->self_exec_id;
 	__u32 state = task->__state;
 	if (state & TASK_DEAD || is_preempted || !state || !sampling.samples_waits) {
 		thread->activity = state & TASK_DEAD ? ACTIVITY_UNKNOWN : ACTIVITY_QUEUED;
@@ -137,22 +144,25 @@ INLINE void switch_out(struct task_struct *task, struct sampled_thread *thread, 
 	__sync_lock_test_and_set(&thread->activity, ACTIVITY_ASLEEP);
 }
 
-// Builds the record of a sleeping task, with the parts of its snapshot that user space lacks.
+// Builds the record of a wait, with the parts of its snapshot that user space lacks. If the task
+// `has_run` since, only what was saved still belongs to the wait.
 INLINE void describe_wait(struct record_scratch *s, struct task_struct *task,
-			  const struct sampled_thread *thread, __u64 now_ns, __u8 flags)
+			  const struct sampled_thread *thread, __u64 now_ns, __u8 flags,
+			  bool has_run)
 {
 	struct wait_event *wait = begin_wait_record(s, task, thread, now_ns, flags);
-	if (!(thread->sent_parts & SENT_KERNEL_FRAMES)) {
+	if (!has_run && !(thread->sent_parts & SENT_KERNEL_FRAMES)) {
 		long size = bpf_get_task_stack(task, next_copy(s), MAX_KERNEL_STACK, 0);
 		if (size > 0)
 			add_part(s, PART_KERNEL_FRAMES, 0, size);
 	}
 	if (thread->sent_parts & SENT_USER_STACK || !has_memory(task) ||
-	    !copy_registers(s, task, user_registers(task)))
+	    (!has_run && !copy_registers(s, task, user_registers(task))))
 		return;
 	const struct saved_stack *saved = storage_in(&saved_stacks, task, 0);
 	wait->is_part = true;
-	if (!saved || saved->since_ns != thread->since_ns)
+	if (!saved || saved->since_ns != thread->since_ns ||
+	    (has_run && !copy_registers(s, task, (const struct pt_regs *)saved->registers)))
 		return;
 	wait->is_part = saved->is_part;
 	__u32 size = bounded(saved->size, SAVED_STACK_SIZE);
@@ -220,19 +230,30 @@ INLINE void send_wake_by_unknown(struct wake_event *wake, __u64 now_ns)
 	send(&record.event, sizeof(record));
 }
 
+// Where the end of a wait is first seen. The kernel can skip a program, and then that is later.
+enum wait_end {
+	AT_WAKE_UP,
+	AT_SWITCH_IN,
+	AT_SWITCH_OUT,
+};
+
 // The time of a wait whose records do not fit in the ring is declared as having no stack.
-// With `has_waker`, `context` is that of the wake-up's tracepoint.
-INLINE void end_wait(void *context, bool has_waker, struct task_struct *task,
+// Only AT_WAKE_UP needs the tracepoint's `context`.
+INLINE void end_wait(void *context, enum wait_end seen, struct task_struct *task,
 		     struct sampled_thread *thread, __u64 now_ns)
 {
 	struct cpu_state *cpu = state_for(FOR_SCHEDULER);
 	struct wake_event wake = { .since_ns = thread->since_ns };
 	count_activity(task, thread, ACTIVITY_ASLEEP, now_ns);
-	if (cpu && is_shown(task, &thread->base) && weigh_wait(cpu, thread, now_ns, &wake)) {
-		describe_wait(&cpu->record, task, thread, now_ns, 0);
+	// After an exit or an exec, user space no longer has the mappings of the wait.
+	bool has_run = seen == AT_SWITCH_OUT;
+	bool is_stale = has_run && (!has_memory(task) || thread->execs != task->self_exec_id);
+	if (cpu && !is_stale && is_shown(task, &thread->base) &&
+	    weigh_wait(cpu, thread, now_ns, &wake)) {
+		describe_wait(&cpu->record, task, thread, now_ns, 0, has_run);
 		wake.waiter = cpu->record.event.ids;
 		send_if_room(&cpu->record);
-		if (has_waker)
+		if (seen == AT_WAKE_UP)
 			send_wake(context, cpu, &wake, now_ns);
 		else
 			send_wake_by_unknown(&wake, now_ns);
@@ -241,16 +262,26 @@ INLINE void end_wait(void *context, bool has_waker, struct task_struct *task,
 	thread->since_ns = now_ns;
 }
 
-// The kernel can skip a program. A wait whose wake-up was not seen ends when its thread runs.
-INLINE void switch_in(struct task_struct *task, struct sampled_thread *thread, __u64 now_ns)
+// A wait whose wake-up was not seen ends when its thread runs.
+INLINE void switch_in(struct task_struct *task, struct sampled_thread *thread, enum wait_end seen,
+		      __u64 now_ns)
 {
 	if (sampling.samples_waits && thread->activity == ACTIVITY_ASLEEP &&
 	    !thread->was_woken_early)
-		end_wait(NULL, false, task, thread, now_ns);
+		end_wait(NULL, seen, task, thread, now_ns);
 	count_activity(task, thread, ACTIVITY_QUEUED, now_ns);
 	thread->activity = ACTIVITY_RUNNING;
 	thread->since_ns = now_ns;
 	thread->was_woken_early = false;
+}
+
+// For a task that leaves the CPU. If it was not seen to get it, its CPU time tells when that was.
+INLINE void make_up_switch_in(struct task_struct *task, struct sampled_thread *thread, __u64 now_ns)
+{
+	if (thread->activity != ACTIVITY_ASLEEP && thread->activity != ACTIVITY_QUEUED)
+		return;
+	__u64 run_ns = MIN(task->se.sum_exec_runtime - thread->cpu_ns, now_ns - thread->since_ns);
+	switch_in(task, thread, AT_SWITCH_OUT, now_ns - run_ns);
 }
 
 // Reports a wait that has yet to end. The thread may wake meanwhile, on another CPU.
@@ -265,7 +296,7 @@ INLINE void scan_wait(struct task_struct *task, struct sampled_thread *thread, _
 		timing.wants_scan |= thread->needs_stack_ns != NOT_YET;
 		return;
 	}
-	describe_wait(&cpu->record, task, thread, now_ns, EVENT_IS_FROM_SCAN);
+	describe_wait(&cpu->record, task, thread, now_ns, EVENT_IS_FROM_SCAN, false);
 	asm volatile("" ::: "memory");
 	// Without its parts, the record still says that the wait lasted until `now_ns`.
 	bool has_woken = task->nvcsw != sleeps || !task->__state;
