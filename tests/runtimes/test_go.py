@@ -16,7 +16,8 @@ SOURCE = str(SOURCES / "switches/main.go")
 
 def test_a_stripped_program_has_names_lines_and_stacks_across_each_switch(sampler, go):
     program = build(go.program, "switches", sampler.sonde.folder, STRIPPED)
-    capture = sampler.record(program, 120, *PHASES)
+    # Without BPF a phase gets some 20 stops, and only a quarter of those in `yield` find its stack.
+    capture = sampler.record(program, 120, *PHASES, "yield", "yield")
     judge_switches(capture.stacks(), sampler.engine)
     rows = [row for row in capture.report("--by", "line", "--all")["rows"]
             if row["image"].endswith("switches")]

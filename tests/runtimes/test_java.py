@@ -95,7 +95,8 @@ def assert_nearly_all_are_whole_and_named(stacks, share):
 
 def test_each_kind_of_call_has_its_frames(sampler, jvm):
     library = sampler.sonde.compile("runtimes/chains_jni.c", "-shared", "-fPIC")
-    capture = sampler.record(*jvm, f"-Dlibrary={library}", "Chains", 120, *PHASES, "sleep")
+    capture = sampler.record(*jvm, f"-Dlibrary={library}", "Chains", 120, *PHASES, "handles",
+                             "sleep")
     stacks = capture.stacks()
     assert_possible(stacks)
     assert_nearly_all_are_whole_and_named(stacks, 0.99)

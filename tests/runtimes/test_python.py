@@ -135,7 +135,7 @@ def test_the_daemon_has_old_and_short_lived_programs(daemon, python, script):
     with target(under(daemon.sonde, *daemon.within()), python.program, script("serve.py")) as old:
         daemon.start()
         finish(old)
-    for _ in range(10):
+    for _ in range(25):
         run(daemon.within(python.program, "-S", "-c", brief))
     daemon("stop")
     stacks = daemon.session().stacks()

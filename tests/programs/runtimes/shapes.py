@@ -184,9 +184,10 @@ def recompile():
 
 
 def run_all():
-    for shape in (Pricing.apply_rules, construct, consume, run_loop, enclose, sort_in_c, descend,
-                  clean_up, compile_text, run_cancel):
+    for shape in (Pricing.apply_rules, construct, consume, run_loop, enclose, sort_in_c, clean_up,
+                  compile_text, run_cancel):
         repeat(shape)
+    repeat(descend, 4)  # stops in so deep a stack are far apart
     repeat(alternate, 4)
     repeat(regenerate, 2)
     repeat(recompile)
