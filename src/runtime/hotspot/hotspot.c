@@ -111,7 +111,7 @@ static void begin_event(struct jvm *jvm, struct runtime_stack *stack)
 	    jvm->memory->event_ns >= jvm->next_attempt_ns)
 		jvm->state = find_state(jvm, stack->request->arch);
 	if (jvm->state == JVM_UNDERSTOOD)
-		reuse_begin_event(&jvm->guard, jvm->memory, &jvm->layout);
+		reuse_begin_event(&jvm->guard, jvm->memory, &jvm->layout, stack->is_stopped);
 }
 
 static bool claims(struct runtime *runtime, struct runtime_stack *stack, uint64_t address,

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 
-// The JVM needs a collection, and longer than this, to unload a class and load another in its
-// place.
-#define FASTEST_REUSE_NS (2 * NS_PER_MS)
+// To unload a class and load another in its place, the JVM needs a full collection. That of an
+// empty heap takes half a millisecond on a fast CPU.
+#define FASTEST_REUSE_NS (200 * NS_PER_US)
 
 static uint64_t present_ns(const struct reuse_guard *guard)
 {
@@ -36,8 +36,9 @@ static void find_counter(struct reuse_guard *guard, struct target_memory *memory
 }
 
 void reuse_begin_event(struct reuse_guard *guard, struct target_memory *memory,
-		       const struct jvm_layout *layout)
+		       const struct jvm_layout *layout, bool is_stopped)
 {
+	guard->is_stopped = is_stopped;
 	guard->event_ns = memory->event_ns;
 	guard->refreshed_ns = memory->refreshed_ns;
 	if (!guard->counter)
@@ -50,7 +51,7 @@ bool reuse_suspects(struct reuse_guard *guard, struct target_memory *memory,
 		    const struct reuse_check *replaced)
 {
 	uint64_t now = present_ns(guard), event_ns = guard->event_ns;
-	if (now - event_ns < FASTEST_REUSE_NS)
+	if (guard->is_stopped || now - event_ns < FASTEST_REUSE_NS)
 		return false;
 	// It was replaced at some time between that check and now. If the event is nearer to the
 	// check, it more likely saw the old one.

@@ -16,6 +16,7 @@ struct reuse_guard {
 	uint64_t counted_ns, changed_ns; // when it was last read, and last found to have changed
 
 	uint64_t event_ns, refreshed_ns; // as the memory has them
+	bool is_stopped; // the event's thread, whose frames thus keep their classes and code alive
 	bool has_ended; // the JVM's memory is gone
 	bool has_seen_reuse;
 };
@@ -26,7 +27,7 @@ struct reuse_check {
 };
 
 void reuse_begin_event(struct reuse_guard *guard, struct target_memory *memory,
-		       const struct jvm_layout *layout);
+		       const struct jvm_layout *layout, bool is_stopped);
 
 static inline struct reuse_check reuse_check_now(const struct reuse_guard *guard)
 {

@@ -6,8 +6,9 @@
 #define ENTRY_OFFSET (-1)
 #define UNKNOWN_OFFSET INT32_MIN // no position covers it
 
-// No full collection ends, and has its free space reused, within this time.
-#define HARMLESS_LAG_NS (3 * NS_PER_MS)
+// No full collection ends, and has its free space reused, within this time. That of an empty heap
+// takes just over a millisecond on a fast CPU.
+#define HARMLESS_LAG_NS (500 * NS_PER_US)
 
 static void add_script(const struct v8_frame *frame, const struct script_function *function,
 		       uint32_t line)
