@@ -77,7 +77,9 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, node, script):
     assert not [frame for stack in stacks if stack.holds("repeat") for frame in stack.frames
                 if frame.startswith(("v8::", "node::", "Builtins_", "[jit]"))]
     everything = capture.stacks("--frames", "all")
-    assert whole(everything, "Start", "repeat", "compare") == whole(stacks, "compare")
+    assert whole(everything, "Start", "repeat", "compare") == whole(stacks, "repeat", "compare")
+    assert all(s.truncated or s.holds("repeat") or s.holds(UNKNOWN)
+               for s in stacks if s.holds("sortInBuiltin"))
 
     rows = capture.report("--by", "line", "--all")["rows"]
     for name in (shape[-1] for shape in HOT_SHAPES):
