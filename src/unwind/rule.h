@@ -56,7 +56,9 @@ struct unwind_table {
 	VECTOR(struct frame_layout) layouts; // few are distinct, so rules share them
 	struct id_map layouts_by_hash; // index + 1
 	VECTOR(Dwarf_Frame *) rows;
-	// Guards the five members above, and the image's CFI, which libdw changes as it reads it.
+	uint8_t *window; // holds `last_read`
+	struct code last_read; // of generated code
+	// Guards the seven members above, and the image's CFI, which libdw changes as it reads it.
 	// It comes last, so as not to share a cache line with `version`.
 	pthread_mutex_t lock;
 };

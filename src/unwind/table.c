@@ -53,6 +53,8 @@ void unwind_table_clear(struct unwind_table *table)
 	vector_for_each(row, &table->rows)
 		free(*row);
 	vector_free(&table->rows);
+	free(TAKE(table->window));
+	table->last_read = (struct code){ 0 };
 }
 
 const struct image *unwind_table_image(const struct unwind_table *table)
@@ -67,16 +69,21 @@ void unwind_table_destroy(struct unwind_table *table)
 	free(table);
 }
 
-static struct code code_around(const struct unwind_table *table, uint64_t address,
-			       uint8_t window[WINDOW])
+// A process's last samples are unwound after it has ended, from the code that was read last.
+static struct code code_around(struct unwind_table *table, uint64_t address)
 {
 	if (table->image)
 		return image_code(table->image, address);
+	table->window = table->window ?: xmalloc(WINDOW);
 	uint64_t start = (address - PAGE / 2) & -PAGE;
-	size_t size = table->read(table->context, start, window, WINDOW);
+	size_t size = table->read(table->context, start, table->window, WINDOW);
 	if (!size && address - start >= PAGE) // the mapping begins at the second page
-		size = table->read(table->context, start += PAGE, window, WINDOW);
-	return (struct code){ { window, size }, start };
+		size = table->read(table->context, start += PAGE, table->window, WINDOW);
+	if (size)
+		table->last_read = (struct code){ { table->window, size }, start };
+	else if (address - table->last_read.address >= table->last_read.bytes.size)
+		return (struct code){ .address = start };
+	return table->last_read;
 }
 
 static bool layout_equal(const struct frame_layout *a, const struct frame_layout *b)
@@ -267,8 +274,7 @@ static struct rule rule_from_go(struct unwind_table *table, const struct go_func
 
 static struct rule rule_create(struct unwind_table *table, uint64_t address, bool is_return)
 {
-	uint8_t window[WINDOW];
-	struct code code = code_around(table, address - is_return, window);
+	struct code code = code_around(table, address - is_return);
 	bool follows_call = !is_return || table->arch->follows_call(code, address) ||
 			    (!table->image && !code.bytes.size);
 
@@ -317,8 +323,7 @@ static bool analyse(struct unwind_table *table, uint64_t address, bool is_return
 		    struct frame_layout *ret)
 {
 	const struct arch *arch = table->arch;
-	uint8_t window[WINDOW];
-	struct code code = code_around(table, address - is_return, window);
+	struct code code = code_around(table, address - is_return);
 	struct image_range function;
 	if (table->image && image_symbol(table->image, address - is_return, &function)) {
 		struct reader r = reader_at(code.bytes, function.start - code.address);

@@ -1,4 +1,4 @@
-// Signed return addresses, and samples whose stack is younger than their pc.
+// Signed return addresses, and samples that are older than their stack or outlast their code.
 #include <fcntl.h>
 #include <link.h>
 
@@ -126,11 +126,54 @@ TEST(a_later_stack_is_used_only_within_the_same_frame)
 	unwind_table_destroy(mapping.table);
 }
 
+#define CODE_AT 0x400000
+
+static size_t read_until_gone(void *is_gone, uint64_t address, void *out, size_t size UNUSED)
+{
+	static const uint8_t code[] = { 0xff, 0xd7, 0x90, 0x90, 0xc3 }; // call *%rdi; nop; nop; ret
+	if (*(bool *)is_gone || address != CODE_AT)
+		return 0;
+	memcpy(out, code, sizeof(code));
+	return sizeof(code);
+}
+
+static size_t depth_in_leaf(struct unwind_mapping *mapping, uint64_t pc)
+{
+	const uint64_t return_address = CODE_AT + 2;
+	struct registers registers = { .pc = pc };
+	set(&registers, arch_x86_64.sp, 0x10000);
+	struct unwind_request request = {
+		.arch = &arch_x86_64,
+		.registers = &registers,
+		.stack = { 0x10000, { (const uint8_t *)&return_address, sizeof(return_address) } },
+		.find_mapping = find_mapping,
+		.context = mapping,
+	};
+	struct unwind_frame frames[MOST_FRAMES];
+	return unwind(&request, frames, MOST_FRAMES).depth;
+}
+
+TEST(generated_code_is_analysed_after_its_process_has_ended)
+{
+	bool is_gone = false;
+	struct unwind_mapping mapping = { CODE_AT, CODE_AT + MIB(1),
+					  .table = unwind_table_create_live(
+						  &arch_x86_64, read_until_gone, &is_gone) };
+	assert_int_equal(depth_in_leaf(&mapping, CODE_AT + 3), 2);
+	is_gone = true;
+	assert_int_equal(depth_in_leaf(&mapping, CODE_AT + KIB(64)), 1);
+	assert_int_equal(depth_in_leaf(&mapping, CODE_AT + 4), 2);
+	unwind_table_clear(mapping.table);
+	assert_int_equal(depth_in_leaf(&mapping, CODE_AT + 4), 1);
+	unwind_table_destroy(mapping.table);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_signature_is_stripped_whatever_the_width_of_addresses),
 		cmocka_unit_test(a_later_stack_is_used_only_within_the_same_frame),
+		cmocka_unit_test(generated_code_is_analysed_after_its_process_has_ended),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
