@@ -33,8 +33,8 @@ def sampler(request):
     engine = request.param
     sonde = request.getfixturevalue("root_sonde" if engine == "bpf" else "user_sonde")
     sonde.need_sampler(engine)
-    if engine != "bpf":  # or one stop, during which sonde waits for a CPU, delays many others
-        sonde = prioritised(sonde)
+    # While sonde waits for a CPU, a stopped thread stays so, and a runtime frees its names.
+    sonde = prioritised(sonde)
     if engine == "ptrace":
         sonde = denying(sonde, "perf_event_open,bpf")
     return Sampler(sonde, engine)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.drivers.record import whole
+from support.drivers.record import prioritised, whole
 from support.drivers.scopes import finish, measuring, target
 from support.drivers.trace import calls, parse
 from support.harness import Capture, run, samples
@@ -92,6 +92,7 @@ def test_each_kind_of_frame_has_its_name_place_and_line(sampler, node, script):
 
 
 def test_a_worker_has_no_names_from_the_one_before(sonde, node, script):
+    sonde = prioritised(sonde)  # a worker's names are gone once it has ended
     stacks = sonde.record(node.program, script("workers.js"), flags=["-F", 999]).stacks()
     assert_possible(stacks)
     for number in range(6):
