@@ -148,7 +148,7 @@ def test_each_event_keeps_its_own_samples_in_children_too(bpf):
 
 def test_a_recorder_that_falls_behind_lowers_the_rate_and_loses_nothing(bpf):
     """While sonde is stopped, the samples are several times what the ring holds."""
-    with scopes.target(bpf, bpf.compile("record/large_stacks.c"), "turns") as process:
+    with scopes.target(bpf, bpf.compile("record/large_stacks.c"), "phases") as process:
         with scopes.measuring(bpf, "record", "-F", 2000, "-p", process.pid) as recorder:
             os.kill(recorder.pid, signal.SIGSTOP)
             wait_until(lambda: is_stopped(recorder.pid))

@@ -158,12 +158,12 @@ static void wait_for_word(void)
 
 static KEEP void major(void)
 {
-	BURN_MS(3);
+	BURN_MS(900);
 }
 
 static KEEP void minor(void)
 {
-	BURN_MS(1);
+	BURN_MS(300);
 }
 
 static KEEP void long_doze(void)
@@ -201,12 +201,12 @@ static KEEP unsigned long wander(unsigned long seed, int depth)
 	return depth ? (seed >> 63 ? turn_left : turn_right)(seed, depth - 1) : seed;
 }
 
-static KEEP void take_turns(void)
+// Each phase is long, so that even the lowest rate finds its share to within one sample.
+static KEEP void run_phases(void)
 {
-	for (int turn = 0; turn < 300; turn++) {
-		major();
-		minor();
-	}
+	major();
+	minor();
+	__asm__ volatile("");
 }
 
 static KEEP void fault_often(void)
@@ -255,8 +255,8 @@ int main(int argc, char **argv)
 		unsigned long seed = 0;
 		FOR_CPU_MS(1000, seed = wander(seed, 500));
 	}
-	if (strcmp(argv[1], "turns") == 0)
-		on_demand(take_turns);
+	if (strcmp(argv[1], "phases") == 0)
+		on_demand(run_phases);
 	if (strcmp(argv[1], "faults") == 0)
 		on_demand(fault_often);
 	return 0;
