@@ -37,8 +37,9 @@ def test_sampling_ends_no_io_uring_wait_early(sonde, engine):
     assert capture.recording.stdout == "0 early\n"
 
 
-def test_attaching_fails_no_request_of_an_io_uring_worker(sonde):
-    with start([sonde.compile("ptrace/deep_ring.c"), "worker"], stdin=-1) as target:
+@pytest.mark.parametrize("worker", ["named", "unnamed"])
+def test_attaching_fails_no_request_of_an_io_uring_worker(sonde, worker):
+    with start([sonde.compile("ptrace/deep_ring.c"), worker], stdin=-1) as target:
         if not target.stdout.readline() and target.wait() == UNSUPPORTED:
             pytest.skip("this kernel has no io_uring")
         sonde.run(*USES["trace"], "-p", target.pid, "true")

@@ -10,11 +10,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/resource_limits.h"
+
+#define PF_IO_WORKER 0x10 // in the flags of /proc/PID/stat
 
 // The last number on the line that starts with `key`, or `fallback`.
 static long last_number(const char *status, const char *key, long fallback)
@@ -210,6 +213,18 @@ char proc_state(pid_t tid)
 	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
 	const char *name_end = strrchr(stat, ')');
 	return (char)(name_end && name_end[1] ? name_end[2] : 0);
+}
+
+// Its name does not tell: a worker has its creator's until it first runs. Workers are threads of
+// the process since Linux 5.12, and older kernels set this flag for a thread that runs a virtual
+// CPU.
+bool proc_is_io_worker(pid_t tid)
+{
+	pid_t number = proc_number(tid);
+	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
+	struct utsname system;
+	return (stat_field(stat, 9) & PF_IO_WORKER) && uname(&system) == 0 &&
+	       strverscmp(system.release, "5.12") >= 0;
 }
 
 pid_t proc_process_of(pid_t tid)

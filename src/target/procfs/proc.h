@@ -55,6 +55,9 @@ bool proc_thread_has_ended(pid_t tid);
 // Whether all its threads have ended.
 bool proc_has_ended(pid_t pid);
 
+// Whether the kernel made this thread for io_uring.
+bool proc_is_io_worker(pid_t tid);
+
 // The process that a thread belongs to; 0 if it is gone.
 pid_t proc_process_of(pid_t tid);
 

@@ -59,16 +59,10 @@ uintptr_t tracer_ptrace_options(const struct tracer *tracer)
 	return options;
 }
 
-// An io_uring worker runs no user code, and a stop would fail the request that it is waiting in.
-static bool is_io_worker(pid_t pid, pid_t tid)
-{
-	AUTO_FREE char *comm = tid == pid ? NULL : file_text("/proc/%d/comm", proc_number(tid));
-	return comm && (starts_with(comm, "iou-wrk-") || starts_with(comm, "iou-sqp-"));
-}
-
 static struct error *seize(struct tracer *tracer, pid_t pid, pid_t tid, struct tracee **ret)
 {
-	if (is_io_worker(pid, tid))
+	// It runs no user code, and a stop would fail the request that it is waiting in.
+	if (tid != pid && proc_is_io_worker(tid))
 		return error_create(ESRCH, "name one of the program's own threads",
 				    "thread %d is a worker of io_uring, in the kernel", tid);
 	bool checks_program = tracer->options.is_brief || tracer_checks_calls(tracer);

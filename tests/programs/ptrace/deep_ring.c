@@ -1,7 +1,10 @@
 // Works on a deep stack between io_uring calls that submit and wait, and prints how many of the
-// waits ended early. With an argument, an io_uring worker waits for standard input instead. It
-// exits with 77 if there is no io_uring.
+// waits ended early. With an argument, an io_uring worker waits for standard input instead: a
+// "named" one, or an "unnamed" one. It exits with 77 if there is no io_uring.
+#include <fcntl.h>
+#include <glob.h>
 #include <linux/io_uring.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -62,8 +65,21 @@ static KEEP int serve(char *deep, size_t size)
 	return early;
 }
 
+// A worker has its creator's name until it first runs, which can take long on a busy machine.
+static void take_workers_name(void)
+{
+	glob_t names;
+	CHECK(glob("/proc/self/task/*/comm", 0, NULL, &names) == 0);
+	usleep(20000);
+	for (size_t i = 0; i < names.gl_pathc; i++) {
+		int name = open(names.gl_pathv[i], O_WRONLY);
+		CHECK(dprintf(name, "deep_ring") > 0 && close(name) == 0);
+	}
+	globfree(&names);
+}
+
 // A splice always goes to a worker.
-static int splice_input(void)
+static int splice_input(bool unnamed)
 {
 	int ends[2];
 	CHECK(pipe(ends) == 0);
@@ -73,6 +89,8 @@ static int splice_input(void)
 				      .splice_off_in = -1,
 				      .len = 100 },
 	       0);
+	if (unnamed)
+		take_workers_name();
 	dprintf(1, "ready\n");
 	await_completion();
 	return completion->res;
@@ -83,7 +101,7 @@ int main(int argc, char **argv)
 	char deep[100 * 1024];
 	make_ring();
 	if (argc > 1 && *argv[1])
-		printf("%d bytes\n", splice_input());
+		printf("%d bytes\n", splice_input(strcmp(argv[1], "unnamed") == 0));
 	else
 		printf("%d early\n", serve(deep, sizeof(deep)));
 }
