@@ -228,6 +228,25 @@ static struct kernel_query *start_query(struct kallsyms *kallsyms)
 	return NULL;
 }
 
+// On x86-64, a system call without arguments is one function with up to three names. For any other
+// call __do_sys_NAME is a function of its own, and too common to read the file for.
+static bool may_be_call_alias(const char *name)
+{
+	static const char *const calls[] = {
+		"fork",	       "getegid",    "geteuid", "getgid",	   "getpgrp",
+		"getpid",      "getppid",    "gettid",	"getuid",	   "inotify_init",
+		"munlockall",  "ni_syscall", "pause",	"restart_syscall", "rt_sigreturn",
+		"sched_yield", "setsid",     "sync",	"uprobe",	   "uretprobe",
+		"vfork",       "vhangup",
+	};
+	if (!starts_with(name, "__do_sys_"))
+		return starts_with(name, "__ia32_sys_");
+	array_for_each(call, calls)
+		if (string_equal(name + strlen("__do_sys_"), *call))
+			return true;
+	return false;
+}
+
 static bool find(struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *ret)
 {
 	if (!kallsyms->started)
@@ -237,9 +256,8 @@ static bool find(struct kallsyms *kallsyms, uint64_t address, struct kernel_symb
 		return find_in_file(kallsyms, address, ret);
 	if (!kernel_query_symbol(kallsyms->query, address, ret))
 		return false;
-	// The kernel gives only one alias, which may be a poor one: a system call without arguments
-	// shares its code with the 32-bit entry point.
-	bool misleading = is_boundary(ret->name) || starts_with(ret->name, "__ia32_sys_");
+	// The kernel gives only one alias, which may be a poor one.
+	bool misleading = is_boundary(ret->name) || may_be_call_alias(ret->name);
 	return !misleading || find_in_file(kallsyms, address, ret);
 }
 
