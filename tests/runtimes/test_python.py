@@ -202,9 +202,11 @@ def test_a_trampoline_for_perf_is_folded(sonde, python):
             if s.holds("f")} == {("<module>", "f")}
 
 
-def test_without_bpf_or_stops_the_frames_are_marked_unknown(user_sonde, script):
-    capture = user_sonde.record(sys.executable, "-c", "def f(): bytearray(10**8)\nf()",
-                                flags=["-e", "page-faults"])
+def test_without_bpf_or_stops_the_frames_are_marked_unknown(user_sonde):
+    # Blocks that are smaller than a huge page take some 24,000 faults, and starting Python 1,000.
+    program = "def f(): [bytearray(10**6) for _ in range(100)]\nf()"
+    capture = user_sonde.record(sys.executable, "-c", program,
+                                flags=["-e", "page-faults", "-c", "100"])
     stacks = capture.stacks()
     assert samples(stacks, UNKNOWN) > 0.5 * samples(stacks) and not samples(stacks, "f")
     assert any("some script frames are unknown" in note for note in capture.info()["notes"])
