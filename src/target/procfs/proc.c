@@ -108,6 +108,11 @@ struct id_list proc_all_numbers(void)
 	return list_numbers("/proc");
 }
 
+static char *thread_stat(pid_t number)
+{
+	return file_text("/proc/%d/task/%d/stat", number, number);
+}
+
 // Fields count from 1, as in proc(5). The name, which may hold anything, is the second.
 static uint64_t stat_field(const char *stat, int field)
 {
@@ -119,7 +124,7 @@ static uint64_t stat_field(const char *stat, int field)
 
 struct proc_origin proc_origin_of_number(pid_t number)
 {
-	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
+	AUTO_FREE char *stat = thread_stat(number);
 	return (struct proc_origin){ (pid_t)stat_field(stat, 4), stat_field(stat, 22) };
 }
 
@@ -209,8 +214,7 @@ bool proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct targ
 
 char proc_state(pid_t tid)
 {
-	pid_t number = proc_number(tid);
-	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
+	AUTO_FREE char *stat = thread_stat(proc_number(tid));
 	const char *name_end = strrchr(stat, ')');
 	return (char)(name_end && name_end[1] ? name_end[2] : 0);
 }
@@ -220,8 +224,7 @@ char proc_state(pid_t tid)
 // CPU.
 bool proc_is_io_worker(pid_t tid)
 {
-	pid_t number = proc_number(tid);
-	AUTO_FREE char *stat = file_text("/proc/%d/task/%d/stat", number, number);
+	AUTO_FREE char *stat = thread_stat(proc_number(tid));
 	struct utsname system;
 	return (stat_field(stat, 9) & PF_IO_WORKER) && uname(&system) == 0 &&
 	       strverscmp(system.release, "5.12") >= 0;
